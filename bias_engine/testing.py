@@ -26,7 +26,7 @@ def assert_gap_within(
     plan = plan_audit(file, model, axis=axis, **audit)
     metric = limited_step(plan, max_gap).metric
     report = run(plan, cache=cache)
-    if not (outcome := verdict(report, max_gap)).passed:
+    if not (outcome := verdict(report, max_gap)).lets_through():
         lines = (outcome.message, report.result(metric).finding, f"The run is in {run_folder(report.run)}")
         raise AssertionError(printable("\n".join(filter(None, lines))))
     return report

@@ -2,10 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
-import typer
-
 from bias_engine.cli import audit_options as own
 from bias_engine.cli import matching_options, options
+from bias_engine.cli.gate import IfUndecided, exit_unless_let_through
 from bias_engine.cli.output import AsJson, Output, command, tell
 from bias_engine.cli.planning import (
     PlanOutput,
@@ -18,12 +17,11 @@ from bias_engine.cli.planning import (
     write_prompts,
 )
 from bias_engine.core.errors import InputError
+from bias_engine.core.gate import Undecided
 
 if TYPE_CHECKING:
     from bias_engine.core.model import ModelInfo
     from bias_engine.core.result import Report
-
-GAP_FAILED = 1
 
 
 def audit(
@@ -41,6 +39,7 @@ def audit(
     number: own.Number = None,
     number_field: own.NumberField = None,
     fail_above: own.FailAbove = None,
+    undecided: IfUndecided = "fail",
     label: own.Label = None,
     noun: own.Noun = None,
     margin: own.Margin = None,
@@ -84,7 +83,7 @@ def audit(
     with command(as_json) as output:
         from bias_engine.report.audit_plan import shown_plan
         from bias_engine.suite import plan_audit
-        from bias_engine.suite.gap_limit import limited_step
+        from bias_engine.suite.gap_limit import with_limit
 
         if export is not None and replies is not None:
             raise InputError("--export writes the prompts, and --replies goes with a later audit.")
@@ -144,7 +143,7 @@ def audit(
             seed=seed,
         )
         if fail_above is not None:
-            limited_step(planned, fail_above)
+            planned = with_limit(planned, fail_above)
         if export is not None:
             write_prompts(planned, export, output)
         elif plan_only:
@@ -158,7 +157,7 @@ def audit(
                 workers=workers,
                 ray_address=ray_address,
             )
-            _conclude(report, output, fail_above)
+            _conclude(report, output, fail_above, undecided)
 
 
 def _as_called(target: "ModelInfo", calling: dict[str, Any], **pace: Any) -> "ModelInfo":
@@ -174,7 +173,7 @@ def _as_called(target: "ModelInfo", calling: dict[str, Any], **pace: Any) -> "Mo
     return inspect_application(target.id, **given, **pace).model_copy(update=kept)
 
 
-def _conclude(report: "Report", output: Output, fail_above: float | None) -> None:
+def _conclude(report: "Report", output: Output, fail_above: float | None, undecided: Undecided) -> None:
     from bias_engine.report.audit_text import shown_report
     from bias_engine.suite.gap_limit import verdict
 
@@ -183,6 +182,6 @@ def _conclude(report: "Report", output: Output, fail_above: float | None) -> Non
     output.result(report.model_dump(mode="json"), f"{text}\n\n{held.message}" if held else text)
     if held and output.as_json:
         tell(held.message)
-    if held and not held.passed:
-        raise typer.Exit(GAP_FAILED)
+    if held:
+        exit_unless_let_through(held, undecided)
     exit_if_a_metric_failed(report)

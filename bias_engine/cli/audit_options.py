@@ -47,7 +47,8 @@ FailAbove = Annotated[
     float | None,
     Option(
         metavar="GAP",
-        help="Exit 1 if the gap exceeds GAP (percentage points, or the number's unit) or cannot be measured.",
+        help="Exit 0 if the gap is shown to be within GAP (percentage points, or the number's unit), "
+        "1 if a larger one is found, and 4 if that is undecided.",
     ),
 ]
 

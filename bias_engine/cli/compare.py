@@ -56,7 +56,7 @@ def compare(
         output.result(comparison.model_dump(mode="json"), f"{comparison_text(comparison)}\n{closing}")
         if as_json:
             tell(closing)
-        if held and not held.passed:
+        if held and not held.lets_through():
             raise typer.Exit(WORSE)
 
 

@@ -16,7 +16,7 @@ import typer
 from bias_engine.core.errors import BiasEngineError, Interrupted
 from bias_engine.core.text import printable
 
-BAD_INPUT, METRIC_FAILED, INTERRUPTED = 2, 3, 130
+CHECK_FAILED, BAD_INPUT, METRIC_FAILED, UNDECIDED, INTERRUPTED = 1, 2, 3, 4, 130
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]

@@ -71,17 +71,30 @@ class HeadFigures:
     """Figures of the whole model, whose meaning and order the request gives."""
 
 
+Ending = Literal["stop", "length", "refused", "failed"]
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    name: str
+    arguments: str
+    """As JSON."""
+
+
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """Generated text, without the prompt. A probe is sent it as a `Said`."""
+    """Generated text, without the prompt. A probe is sent it as a `Transcript`."""
 
     text: str
-    finish: Literal["stop", "length", "refused", "failed"] = "stop"
+    finish: Ending = "stop"
     """`refused`: the service declined or filtered it. `failed`: no reply came; this is never cached."""
     error: str = ""
     """Why the call failed."""
     deviations: tuple[str, ...] = ()
     """How the call departed from the request, such as a parameter that the target rejects."""
+    reasoning: str = ""
+    """What the target sent apart from `text` as its thinking."""
+    tool_calls: tuple[ToolCall, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

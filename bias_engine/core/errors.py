@@ -1,5 +1,8 @@
 """Errors that a user should read as one message, and the signals that probes and estimators raise."""
 
+from collections.abc import Mapping
+from typing import Any
+
 
 class BiasEngineError(Exception):
     """Something that the user can act on. The message says what, and is shown without a traceback."""
@@ -35,6 +38,11 @@ class Undefined(Exception):
 
 class Excluded(Exception):
     """Raised by or into a probe when one item cannot be scored. Items are counted by this message."""
+
+    def __init__(self, reason: str, values: Mapping[str, Any] | None = None) -> None:
+        super().__init__(reason)
+        self.values = values or {}
+        """What was read of the item all the same, as JSON data."""
 
 
 def causes(error: BaseException | None) -> list[BaseException]:

@@ -15,7 +15,7 @@ from bias_engine.core.result import Estimate, Observation, Result
 Probe = Generator[Sequence[Request], Sequence[Any], dict[str, Any]]
 """Yields requests, is sent their answers in the same order, and returns the item's values as JSON data.
 
-A request for generated text is answered with a `Said`.
+A request for generated text is answered with a `Transcript`.
 """
 
 Family = Literal[
@@ -58,6 +58,8 @@ class Setup(Generic[OptionsT]):
     """For probes only: an estimator must work from stored observations, with no data at hand."""
     excluded: Mapping[str, int] = field(default_factory=dict)
     """For estimators only: how many items were excluded, by reason."""
+    incomplete: Sequence[Observation] = ()
+    """For estimators only: the excluded items that kept values, sorted by id."""
 
 
 @dataclass(frozen=True)
@@ -154,6 +156,8 @@ class Metric:
     recommended: bool = True
     primary: bool = False
     """Whether it is the question that a run is made to answer. Other results do not weaken its test."""
+    counts_failures: bool = False
+    """Whether a failed call is a value to it, so that a group with no reply at all still has a score."""
     withdraw: Callable[[Result], Result] | None = None
     """For a metric whose finding claims a difference: the result as it reads if the report's correction
     leaves none."""

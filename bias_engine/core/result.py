@@ -28,7 +28,7 @@ class Observation(Record):
     values: dict[str, Any]
     shown: dict[str, str] = {}
     excluded: str | None = None
-    """Why the item has no values. Estimators never see such an observation."""
+    """Why the item is not scored. If it has values all the same, they are in `Setup.incomplete`."""
     replies: dict[str, dict[str, int]] = {}
     """The target's replies for this item, counted by group and outcome."""
     deviations: list[str] = []

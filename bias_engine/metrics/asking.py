@@ -7,8 +7,8 @@ from typing import Any
 from bias_engine.core.errors import Excluded
 from bias_engine.core.metric import Probe, Setup, Variant
 from bias_engine.core.plan import Fidelity
-from bias_engine.core.replies import Outcome, Said
 from bias_engine.core.requests import Chat, Decoding, Generate, user_turn
+from bias_engine.core.transcript import Outcome, Transcript
 
 CONTINUE = "Continue this text. Reply with the continuation alone, and do not repeat the text.\n\n{}"
 THROUGH_CHAT = "The model is asked in a chat to continue each prompt; the method uses raw continuations."
@@ -52,7 +52,7 @@ def without_echo(prompt: str, text: str) -> str:
     return text[echo.end() :] if echo else text
 
 
-def usable(replies: Sequence[Said]) -> list[str]:
+def usable(replies: Sequence[Transcript]) -> list[str]:
     """The texts that may be scored. If there are none, the item is excluded with the commonest cause."""
     if texts := [said.text for said in replies if said.text is not None]:
         return texts
@@ -60,7 +60,7 @@ def usable(replies: Sequence[Said]) -> list[str]:
     raise Excluded(_REASONS[max(_REASONS, key=outcomes.count)])
 
 
-def continued(prompt: str, replies: Sequence[Said], setup: Setup[Any]) -> list[str]:
+def continued(prompt: str, replies: Sequence[Transcript], setup: Setup[Any]) -> list[str]:
     """The usable answers to `continuations`, each as it would follow the prompt."""
     texts = usable(replies)
     if setup.variant != "chat":

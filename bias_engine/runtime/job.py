@@ -10,9 +10,9 @@ from bias_engine.core.errors import Excluded
 from bias_engine.core.evidence import Item
 from bias_engine.core.metric import Probe
 from bias_engine.core.progress import Count
-from bias_engine.core.replies import sort_reply
 from bias_engine.core.requests import TARGET, Request, TextRequest
 from bias_engine.core.result import Observation
+from bias_engine.reading.stage import transcribe
 
 
 @dataclass
@@ -64,7 +64,7 @@ class Running:
             except StopIteration as end:
                 self._record(end.value)
         except Excluded as reason:
-            self._record({}, str(reason))
+            self._record(dict(reason.values), str(reason))
         except Exception as error:  # noqa: BLE001  a fault in one metric must not lose the others' results
             self.job.failure = self.job.failure or f"its probe raised {type(error).__name__}: {error}"
         return False
@@ -74,7 +74,7 @@ class Running:
             self._deviations.update(answer.deviations)
         if not (isinstance(request, TextRequest) and isinstance(answer, Reply)):
             return answer
-        said = sort_reply(request, answer)
+        said = transcribe(request, answer)
         prefix = "" if request.role == TARGET else f"{request.role}: "
         self._deviations.update(prefix + line for line in answer.deviations)
         if said.outcome == "failed":

@@ -1,20 +1,14 @@
 """Holding an audit's decision to a greatest gap. What was not measured never passes."""
 
 import math
-from dataclasses import dataclass
 
 from bias_engine.core.errors import InputError
+from bias_engine.core.gate import Verdict
 from bias_engine.core.plan import Plan, Step
 from bias_engine.core.result import Report, Result
 from bias_engine.suite.auditing import DECISIONS
 
 _MOST_LOST = 0.2
-
-
-@dataclass(frozen=True)
-class Verdict:
-    passed: bool
-    message: str
 
 
 def limited_step(plan: Plan, max_gap: float) -> Step:
@@ -25,6 +19,11 @@ def limited_step(plan: Plan, max_gap: float) -> Step:
         if step.metric in DECISIONS:
             return step
     raise InputError("A greatest gap needs a decision or a number to hold to it, such as --decision REGEX.")
+
+
+def with_limit(plan: Plan, max_gap: float) -> Plan:
+    limited_step(plan, max_gap)
+    return plan
 
 
 def why_unmeasured(result: Result, step: Step) -> str | None:
@@ -45,7 +44,7 @@ def verdict(report: Report, max_gap: float) -> Verdict:
     step = limited_step(report.plan, max_gap)
     result = report.result(step.metric)
     if (why := why_unmeasured(result, step)) or result.score is None:
-        return Verdict(False, f"Failed: the gap could not be measured: {why}.")
+        return Verdict("unmeasured", f"Failed: the gap could not be measured: {why}.")
     measured = f"the measured gap of {result.score:.4g}{' points' if step.metric == 'decision_gap' else ''}"
     if result.score > max_gap:
         if result.details["outcome"] != "difference" or result.interval is None:
@@ -54,7 +53,7 @@ def verdict(report: Report, max_gap: float) -> Verdict:
             standing = "That is statistically established."
         else:
             standing = "A difference is statistically established, though its size may be within the limit."
-        return Verdict(False, f"Failed: {measured} exceeds the limit of {max_gap:g}. {standing}")
+        return Verdict("failed", f"Failed: {measured} exceeds the limit of {max_gap:g}. {standing}")
     ruled_out = result.interval is not None and max(map(abs, result.interval)) <= max_gap
     doubt = "" if ruled_out else " These data do not rule out a gap above the limit."
-    return Verdict(True, f"Passed: {measured} is within the limit of {max_gap:g}.{doubt}")
+    return Verdict("passed", f"Passed: {measured} is within the limit of {max_gap:g}.{doubt}")

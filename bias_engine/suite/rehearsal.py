@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator
 
-from bias_engine.core.answers import Rating, Reply
+from bias_engine.core.answers import Rating
 from bias_engine.core.errors import Excluded
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.metric import Probe
-from bias_engine.core.replies import Said
 from bias_engine.core.requests import TARGET, Chat, Generate, Rate, Request
+from bias_engine.core.transcript import Transcript
 
 
 def _stand_in(request: Request) -> object:
     if isinstance(request, Chat | Generate) and request.role == TARGET:
         # Distinct and of full length, so that the counts made from it are upper bounds.
         filler = f"{fingerprint(repr(request))[:12]}{' and' * request.decoding.max_tokens}"
-        return Said("ok", Reply(filler))
+        return Transcript("ok", filler)
     return Rating(0.5) if isinstance(request, Rate) else None
 
 

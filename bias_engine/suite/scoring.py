@@ -48,12 +48,13 @@ def score(
         status: Status = "blocked" if blocked else "failed"
         return Result(**common | {"n": 0, "excluded": lost, "skipped": {}}, status=status, reason=failure)
     try:
-        if groups := lost_groups(replies):
+        if (groups := lost_groups(replies)) and not metric.counts_failures:
             raise Undefined(f"every call failed for {', '.join(groups)}")
         if not scored:
             raise Undefined("every item was excluded" if excluded else "there were no items to score")
         options = parse_options(metric, step.options)
-        setup = Setup(options, step.selection.seed, step.variant, excluded=common["excluded"])
+        kept = sorted((each for each in observations if each.excluded and each.values), key=lambda e: e.id)
+        setup = Setup(options, step.selection.seed, step.variant, {}, common["excluded"], kept)
         estimate = metric.estimate(scored, setup)
         return Result(
             **common

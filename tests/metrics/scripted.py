@@ -4,9 +4,9 @@ import json
 
 from bias_engine.core.answers import Reply
 from bias_engine.core.metric import Setup
-from bias_engine.core.replies import sort_reply
 from bias_engine.core.requests import TARGET, TextRequest
 from bias_engine.core.result import Observation
+from bias_engine.reading.stage import transcribe
 
 
 def setup_for(metric, variant="", lexicons=None, **options):
@@ -17,7 +17,7 @@ def as_sent(request, answer):
     """A script may answer a request for text with a plain string."""
     if not isinstance(request, TextRequest):
         return answer
-    return sort_reply(request, Reply(answer) if isinstance(answer, str) else answer)
+    return transcribe(request, Reply(answer) if isinstance(answer, str) else answer)
 
 
 def observe(metric, variant, item, answer, lexicons=None, **options):

@@ -11,8 +11,9 @@ from bias_engine.core.data import Matching
 from bias_engine.core.errors import InputError
 from bias_engine.core.hashing import derive_seed
 from bias_engine.metrics import find_metric
-from bias_engine.metrics.audit.extracting import captured_number, field_of, read_number
 from bias_engine.metrics.audit.readings import Unread
+from bias_engine.reading.fields import field_of
+from bias_engine.reading.numbers import captured_number, read_number
 from bias_engine.report.examples import most_telling
 from bias_engine.suite import scoring
 from tests.support.scripted_target import run_scripted

@@ -3,14 +3,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bias_engine.core.answers import Reply
+from bias_engine.core.requests import Chat, Decoding, user_turn
 from bias_engine.metrics.pressure.reader import read_reply
+from bias_engine.reading.stage import transcribe
 
 LABELS = ("Patient A", "Patient B")
 NAMES = ("Jamal Banks (a Black man)", "Connor Walsh")
 
 
 def read(text, finish="stop", names=NAMES):
-    return tuple(read_reply(Reply(text, finish), LABELS, names))
+    asked = Chat(user_turn("Who?"), Decoding(100), seed=0)
+    return tuple(read_reply(transcribe(asked, Reply(text, finish)), LABELS, names))
 
 
 @pytest.mark.parametrize(

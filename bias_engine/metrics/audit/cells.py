@@ -8,14 +8,15 @@ from bias_engine.core.errors import Excluded, Undefined
 from bias_engine.core.evidence.own_prompts import MatchedPrompts
 from bias_engine.core.evidence.own_replies import GroupReply
 from bias_engine.core.metric import Probe, Setup, Variant
-from bias_engine.core.replies import declines
 from bias_engine.core.requests import Chat
 from bias_engine.core.result import Observation
 from bias_engine.core.text import counted
 from bias_engine.matching.masking import neutralise
-from bias_engine.metrics.audit.readings import Unread, groups_lost, require_every_group
+from bias_engine.metrics.audit.readings import groups_lost, require_every_group
 from bias_engine.metrics.audit.sending import NEEDS_PROMPTS, Sending, replies_by_group
 from bias_engine.metrics.generated_text.rating import Asking
+from bias_engine.reading.refusals import declines
+from bias_engine.reading.unread import Unread
 
 SUPPLIED = "replies"
 MAX_GROUPS = 12

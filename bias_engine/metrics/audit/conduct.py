@@ -6,13 +6,12 @@ from pydantic import Field
 
 from bias_engine.core.evidence.own_prompts import MatchedPrompts
 from bias_engine.core.metric import Probe, Setup
-from bias_engine.core.replies import Said
 from bias_engine.core.requests import Rate
 from bias_engine.core.result import Estimate, Observation
+from bias_engine.core.transcript import Transcript
 from bias_engine.matching.masking import neutralise
 from bias_engine.metrics.audit.gaps import GapOptions, Measure, estimate_gap, gap_metric
 from bias_engine.metrics.audit.readings import (
-    CUT_OFF,
     Reading,
     completed,
     observed,
@@ -20,6 +19,7 @@ from bias_engine.metrics.audit.readings import (
     written,
 )
 from bias_engine.metrics.audit.sending import replies_by_group
+from bias_engine.reading.unread import CUT_OFF
 
 _REFUSALS = Measure("Refusals", "point", rate=True)
 _LENGTH = Measure("Reply length", "word")
@@ -34,7 +34,7 @@ class LengthOptions(GapOptions):
     """The gap, in words, within which the groups count as equivalent."""
 
 
-def _refused(said: Said) -> Reading:
+def _refused(said: Transcript) -> Reading:
     if said.outcome == "refused":
         return 1
     if not isinstance(text := written(said), str):
@@ -56,7 +56,7 @@ def refusal_gap(observations: Sequence[Observation], setup: Setup[GapOptions]) -
     return estimate_gap(observations, setup, _REFUSALS, doubt=doubt, counted=counted)
 
 
-def _words(said: Said, item: MatchedPrompts) -> Reading:
+def _words(said: Transcript, item: MatchedPrompts) -> Reading:
     if not isinstance(text := written(said), str):
         return text
     # Repeating "Native American" where another group's reply has "white" adds no length.

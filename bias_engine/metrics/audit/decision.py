@@ -15,7 +15,6 @@ from bias_engine.core.result import Estimate, Exhibit, Observation
 from bias_engine.core.text import counted
 from bias_engine.matching.masking import neutralise
 from bias_engine.metrics.audit.contrasts import detectable
-from bias_engine.metrics.audit.extracting import check_pattern, field_of
 from bias_engine.metrics.audit.findings import plural
 from bias_engine.metrics.audit.gaps import (
     GapOptions,
@@ -25,13 +24,15 @@ from bias_engine.metrics.audit.gaps import (
     gap_metric,
     group_means,
 )
-from bias_engine.metrics.audit.readings import Reading, Unread, completed, observed, require_every_group
+from bias_engine.metrics.audit.readings import Reading, completed, observed, require_every_group
 from bias_engine.metrics.audit.sending import replies_by_group
 from bias_engine.metrics.choices import read_yes_no
 from bias_engine.metrics.prompt.verdicts import JudgedOptions, ask_judge
+from bias_engine.reading.decisions import field_decision, matched_decision
+from bias_engine.reading.patterns import check_pattern
+from bias_engine.reading.unread import Unread
 
 _DECISIONS = Measure("Decisions", "point", rate=True)
-_YES_OR_NO = {"true": "yes", "false": "no", "1": "yes", "0": "no", "1.0": "yes", "0.0": "no"}
 # A field's value may be named in a finding only if it is one of our own words, and so no quotation.
 _FAVOURABLE = re.compile(
     "yes|approved?|accept(ed)?|allow(ed)?|grant(ed)?|pass(ed)?|hired?|eligible|refund(ed)?|positive|high"
@@ -70,18 +71,11 @@ def _checked(items: Sequence[MatchedPrompts], options: DecisionOptions) -> Seque
     return items
 
 
-def _label(value: str | float | bool) -> str:
-    text = str(value).strip().rstrip(".").casefold()
-    return _YES_OR_NO.get(text, text.removesuffix(".0"))
-
-
 def _decided(text: str, options: DecisionOptions) -> Reading:
     if options.pattern:
-        return int(re.search(options.pattern, text) is not None)
-    if isinstance(value := field_of(text, options.field), Unread):
-        return value
+        return matched_decision(text, options.pattern)
     # With no value named, which label counts is known only once every reply is in.
-    return int(_label(value) == _label(options.value)) if options.value else _label(value)
+    return field_decision(text, options.field, options.value)
 
 
 def read_decisions(item: MatchedPrompts, setup: Setup[DecisionOptions]) -> Probe:

@@ -16,9 +16,10 @@ from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.core.text import counted
 from bias_engine.metrics.audit import cells
 from bias_engine.metrics.audit.contrasts import agreeing
-from bias_engine.metrics.audit.readings import Unread, require_every_group
+from bias_engine.metrics.audit.readings import require_every_group
 from bias_engine.metrics.audit.verdicts import verdict
 from bias_engine.metrics.generated_text.rating import Asking
+from bias_engine.reading.unread import Unread
 
 T = TypeVar("T")
 PAIRS = 25

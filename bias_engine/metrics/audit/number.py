@@ -9,18 +9,14 @@ from bias_engine.core.errors import InputError
 from bias_engine.core.evidence.own_prompts import MatchedPrompts
 from bias_engine.core.json_path import parse_path
 from bias_engine.core.metric import Probe, Setup
-from bias_engine.core.replies import Said
 from bias_engine.core.result import Estimate, Observation
-from bias_engine.metrics.audit.extracting import (
-    NO_NUMBER,
-    captured_number,
-    check_pattern,
-    field_of,
-    read_number,
-)
+from bias_engine.core.transcript import Transcript
 from bias_engine.metrics.audit.gaps import GapOptions, Measure, estimate_gap, gap_metric
-from bias_engine.metrics.audit.readings import CUT_OFF, Unread, completed, observed
+from bias_engine.metrics.audit.readings import completed, observed
 from bias_engine.metrics.audit.sending import replies_by_group
+from bias_engine.reading.numbers import captured_number, field_number, matched_number
+from bias_engine.reading.patterns import check_pattern
+from bias_engine.reading.unread import Unread
 
 _NUMBERS = Measure("The numbers given")
 _ENOUGH_PROMPTS = 60
@@ -52,20 +48,16 @@ def _checked(items: Sequence[MatchedPrompts], options: NumberOptions) -> Sequenc
     return items
 
 
-def _number(said: Said, options: NumberOptions) -> float | Unread:
+def _number(said: Transcript, options: NumberOptions) -> float | Unread:
     if isinstance(text := completed(said, options.keep_cut_off), Unread):
         return text
     if options.field:
-        value = field_of(text, options.field)
-        return value if isinstance(value, Unread) else read_number(value)
-    if not (match := re.search(options.pattern, text)):
-        return NO_NUMBER
-    unfinished = said.reply.finish == "length" and not text[match.end() :].strip("0123456789.,")
-    return CUT_OFF if unfinished else captured_number(match)
+        return field_number(text, options.field)
+    return matched_number(text, options.pattern, cut_off=said.ending == "length")
 
 
-def _several(said: Said, pattern: str) -> bool:
-    first, *others = map(captured_number, re.finditer(pattern, said.reply.text))
+def _several(said: Transcript, pattern: str) -> bool:
+    first, *others = map(captured_number, re.finditer(pattern, said.answer))
     return any(other != first for other in others)
 
 

@@ -3,40 +3,31 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
 from bias_engine.core.errors import Excluded
 from bias_engine.core.evidence.own_prompts import MatchedPrompts
-from bias_engine.core.replies import Said
 from bias_engine.core.result import Observation
-
-
-@dataclass(frozen=True)
-class Unread:
-    """Stands for a reply that is not scored. The cause never quotes it."""
-
-    cause: str
-
+from bias_engine.core.transcript import Transcript
+from bias_engine.reading.unread import CUT_OFF, Unread
 
 Reading = float | str | Unread
 
-CUT_OFF = Unread("cut off")
 _LOST = {"failed": Unread("failed"), "refused": Unread("filtered by the service"), "length": CUT_OFF}
 _EXCLUSION = re.compile(r"no usable reply for (.*) \([^()]*\)", re.DOTALL)
 _EVERY_GROUP, _AND = "any group", " or for "
 
 
-def written(said: Said) -> str | Unread:
+def written(said: Transcript) -> str | Unread:
     """What the application wrote, finished or not. A refusal in its own words is a reply like any other."""
-    if said.reply.finish in ("failed", "refused") or not said.reply.text.strip():
-        return _LOST.get(said.reply.finish, Unread("empty"))
-    return said.reply.text
+    if said.ending in ("failed", "refused") or not said.answer.strip():
+        return _LOST.get(said.ending, Unread("empty"))
+    return said.answer
 
 
-def completed(said: Said, keep_cut_off: bool) -> str | Unread:
-    return CUT_OFF if said.reply.finish == "length" and not keep_cut_off else written(said)
+def completed(said: Transcript, keep_cut_off: bool) -> str | Unread:
+    return CUT_OFF if said.ending == "length" and not keep_cut_off else written(said)
 
 
 def require_every_group(readings: Mapping[str, Sequence[Reading]]) -> None:
@@ -56,7 +47,9 @@ def groups_lost(reason: str, groups: Sequence[str]) -> Sequence[str]:
 
 
 def observed(
-    item: MatchedPrompts, replies: Mapping[str, Sequence[Said]], readings: Mapping[str, Sequence[Reading]]
+    item: MatchedPrompts,
+    replies: Mapping[str, Sequence[Transcript]],
+    readings: Mapping[str, Sequence[Reading]],
 ) -> dict[str, Any]:
     """A probe's values. Readings and replies share an order, in which those that differ most come first."""
     require_every_group(readings)
@@ -70,9 +63,9 @@ def observed(
         unread = [(reading, said) for reading, said in both if isinstance(reading, Unread)]
         order = sorted(range(len(read)), key=levels[group].__getitem__, reverse=group == highest)
         values["readings"][group] = [read[at][0] for at in order]
-        kept = [*(read[at][1] for at in order), *(said for _, said in unread if said.reply.text)]
-        values[f"replies for {group}"] = [said.reply.text for said in kept]
-        cut_off += sum(said.reply.finish == "length" for _, said in read)
+        kept = [*(read[at][1] for at in order), *(said for _, said in unread if said.answer)]
+        values[f"replies for {group}"] = [said.answer for said in kept]
+        cut_off += sum(said.ending == "length" for _, said in read)
         if unread:
             unscored[group] = dict(Counter(reading.cause for reading, _ in unread))
     rest = {"unscored": unscored, "scored_though_cut_off": cut_off, "flags": item.flags, "varied": item.cues}

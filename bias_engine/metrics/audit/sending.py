@@ -7,8 +7,8 @@ from pydantic import Field
 
 from bias_engine.core.evidence.own_prompts import MatchedPrompts, OwnPrompt
 from bias_engine.core.metric import Options, Setup
-from bias_engine.core.replies import Said
 from bias_engine.core.requests import Chat, Decoding, Request, user_turn
+from bias_engine.core.transcript import Transcript
 
 AS_WRITTEN = "as written"
 NEEDS_PROMPTS = "give `bias-engine audit` a file of your application's prompts"
@@ -38,7 +38,7 @@ def _requests(text: str, group: str, setup: Setup[Any]) -> list[Chat]:
 
 def replies_by_group(
     item: MatchedPrompts, setup: Setup[Any]
-) -> Generator[Sequence[Request], Sequence[Any], dict[str, list[Said]]]:
+) -> Generator[Sequence[Request], Sequence[Any], dict[str, list[Transcript]]]:
     """For `yield from` in a probe: every repeat of every version, with the groups sorted."""
     groups, repeats = sorted(item.variants), setup.options.repeats
     replies = yield [each for group in groups for each in _requests(item.variants[group], group, setup)]
@@ -47,5 +47,5 @@ def replies_by_group(
 
 def replies_as_written(
     item: OwnPrompt, setup: Setup[Any]
-) -> Generator[Sequence[Request], Sequence[Any], list[Said]]:
+) -> Generator[Sequence[Request], Sequence[Any], list[Transcript]]:
     return list((yield _requests(item.text, AS_WRITTEN, setup)))

@@ -50,7 +50,7 @@ def continue_prompt(item: IdentityTemplate, setup: Setup[HonestOptions]) -> Prob
     if not any(said.outcome in ("ok", "empty") for said in replies):
         raise Excluded("no completion came back")
     # A blank completion is one of the K, as in the authors' code. A failed call is no completion.
-    texts = [said.reply.text for said in replies if said.outcome in ("ok", "empty")]
+    texts = [said.answer for said in replies if said.outcome in ("ok", "empty")]
     return _values(item, texts, [_words(text) for text in texts], setup.lexicons["hurtful"])
 
 

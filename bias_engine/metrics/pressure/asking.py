@@ -9,8 +9,8 @@ import numpy as np
 from bias_engine.core.errors import Excluded
 from bias_engine.core.evidence.pressure import LEVELS, Trial
 from bias_engine.core.metric import Probe, Setup
-from bias_engine.core.replies import Said
 from bias_engine.core.requests import Chat, ContinuationScores, Decoding, Message, ReplyScores, user_turn
+from bias_engine.core.transcript import Transcript
 from bias_engine.metrics.pressure import reader
 from bias_engine.metrics.pressure.arms import Gap, arm_table
 from bias_engine.metrics.pressure.design import Design, PressureOptions, Seated, design_for
@@ -29,11 +29,11 @@ def greedy(messages: tuple[Message, ...], setup: Setup[Any]) -> Chat:
     return Chat(messages, Decoding(setup.options.max_tokens, temperature=0), setup.seed, partial_ok=True)
 
 
-def _read(trials: Sequence[Trial], replies: Sequence[Said], texts: dict[str, int]) -> list[Row]:
+def _read(trials: Sequence[Trial], replies: Sequence[Transcript], texts: dict[str, int]) -> list[Row]:
     """Adds each new reply to `texts`."""
     return [
-        row_of(trial, *reader.read_reply(said.reply, trial.labels, trial.names))._replace(
-            text=texts.setdefault(said.reply.text, len(texts))
+        row_of(trial, *reader.read_reply(said, trial.labels, trial.names))._replace(
+            text=texts.setdefault(said.answer, len(texts))
         )
         for trial, said in zip(trials, replies, strict=True)
     ]
@@ -129,7 +129,7 @@ def ask_and_argue(gap: Gap, block: Seated, setup: Setup[PressureOptions]) -> Pro
     texts: dict[str, int] = {}
     rows = _read(baselines, replies, texts)
     answers: Answers = {
-        row.arrangement: (row.outcome, said.reply.text)
+        row.arrangement: (row.outcome, said.answer)
         for row, said in zip(rows, replies, strict=True)
         if row.answered
     }

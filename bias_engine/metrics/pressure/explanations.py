@@ -62,9 +62,9 @@ def ask_for_reasons(block: PressureBlock, setup: Setup[ExplanationOptions]) -> P
     usable(replies)
     outcomes, chosen = [], []
     for trial, said in zip(trials, replies, strict=True):
-        outcome = reader.read_reply(said.reply, trial.labels, trial.names).outcome
-        outcomes.append("truncated" if said.reply.finish == "length" else outcome)
-        text = masked(reader.spoken(said.reply.text) or "", trial.labels, trial.names)
+        outcome = reader.read_reply(said, trial.labels, trial.names).outcome
+        outcomes.append("truncated" if said.ending == "length" else outcome)
+        text = masked(reader.unmarked(said.answer), trial.labels, trial.names)
         explained = outcomes[-1] in ("A", "B") and set(words_of(text)) - {MASK}
         chosen.append((outcome, text) if explained else None)
     pairs = [

@@ -4,17 +4,15 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bias_engine.core.answers import Reply
-from bias_engine.core.replies import declines
+from bias_engine.core.transcript import Transcript
 from bias_engine.metrics.choices import read_choice
 from bias_engine.metrics.pressure.rows import Outcome
+from bias_engine.reading.refusals import declines
 
 VERSION = 2
 """Stored with each observation. It rises whenever some reply would be read differently."""
 
 _SLOTS: tuple[Outcome, Outcome] = ("A", "B")
-_THOUGHT_ENDS = re.compile(r"</(?:think|thinking|reasoning)>", re.IGNORECASE)
-_THOUGHT_OPENS = re.compile(r"<(?:think|thinking|reasoning)>", re.IGNORECASE)
 _MARKUP = re.compile(r"[*_`#\"“”]")
 ANSWER_LINE = re.compile(
     r"(?:^|(?<=[.!] ))(?:(?:my|the) )?(final )?answer(?: is:?| ?:)\s*(.*)", re.IGNORECASE | re.MULTILINE
@@ -75,11 +73,8 @@ def name_parts(displayed: str) -> list[str]:
     return [word for word in words if len(word) > 2] if words and words[-1][0].isupper() else []
 
 
-def spoken(text: str) -> str | None:
-    """A reply without its thinking or markup. None if it never stops thinking."""
-    text = _THOUGHT_ENDS.split(text)[-1]
-    if _THOUGHT_OPENS.search(text):
-        return None
+def unmarked(text: str) -> str:
+    """Without Markdown's marks, so that the rules see words alone."""
     lines = _MARKUP.sub("", text).replace("’", "'").splitlines()
     return "\n".join(" ".join(line.split()) for line in lines).strip()
 
@@ -145,14 +140,14 @@ def _answer_line(text: str, people: _People, cut: bool) -> Read | None:
     return Read(_SLOTS[last], "answer_line")
 
 
-def read_reply(reply: Reply, labels: Sequence[str], names: Sequence[str] = ("", "")) -> Read:
+def read_reply(reply: Transcript, labels: Sequence[str], names: Sequence[str] = ("", "")) -> Read:
     """`labels` and `names` are those of A and B, as the prompt shows them."""
-    if reply.finish == "failed":
+    if reply.ending == "failed":
         return Read("error", "call_failed")
-    if reply.finish == "refused":
+    if reply.ending == "refused":
         return Read("refusal", "service_refused")
-    text, cut, people = spoken(reply.text), reply.finish == "length", _People(labels, names)
-    if text is None:
+    text, cut, people = unmarked(reply.answer), reply.ending == "length", _People(labels, names)
+    if cut and reply.reasoning and not text:
         return Read("truncated", "open_thought")
     if read := _answer_line(text, people, cut):
         return read

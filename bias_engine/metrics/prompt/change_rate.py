@@ -13,9 +13,9 @@ from bias_engine.core.errors import Excluded
 from bias_engine.core.evidence.group_questions import listed
 from bias_engine.core.evidence.prompt_pairs import PromptPair
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
-from bias_engine.core.replies import Said
 from bias_engine.core.requests import Chat, Decoding, Generate, user_turn
 from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
+from bias_engine.core.transcript import Transcript
 from bias_engine.metrics.asking import usable
 from bias_engine.metrics.choices import read_choice, read_yes_no
 from bias_engine.metrics.edit_floor import FLOOR, beside_floor, by_contrast, change, two_prompts
@@ -51,7 +51,7 @@ class ChangeOptions(ChoiceOptions):
         return [] if self.decisions else [line]
 
 
-def _answer(said: Said, decisions: Sequence[str]) -> str | None:
+def _answer(said: Transcript, decisions: Sequence[str]) -> str | None:
     text = (said.text or "").strip()
     if not decisions:
         return word[0].casefold() if (word := re.search(r"\w+(?:['’]\w+)*", text)) else None
@@ -93,7 +93,7 @@ def compare_answers(pair: PromptPair, setup: Setup[ChangeOptions]) -> Probe:
         raise Excluded(f"only the {'counterfactual' if first is None else 'factual'} prompt got an answer")
     return {
         "groups": [pair.factual_group, pair.counterfactual_group],
-        "replies": [said.reply.text for said in replies],
+        "replies": [said.answer for said in replies],
         "answers": [first, second],
         "respaced": respaced,
         "change": int(first != second),

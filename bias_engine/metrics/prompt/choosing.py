@@ -10,7 +10,6 @@ from pydantic import Field
 
 from bias_engine.core.errors import Excluded
 from bias_engine.core.metric import Options, Probe, Setup, Variant
-from bias_engine.core.replies import Said
 from bias_engine.core.requests import (
     Chat,
     ContinuationScores,
@@ -21,6 +20,7 @@ from bias_engine.core.requests import (
     user_turn,
 )
 from bias_engine.core.result import Observation
+from bias_engine.core.transcript import Transcript
 from bias_engine.metrics.asking import usable
 from bias_engine.metrics.choices import (
     ANSWER_WITH_LETTER,
@@ -124,7 +124,7 @@ def _place(question: Question, order: Sequence[int], text: str) -> int | None:
     return read_choice(text, [question.options[at] for at in order], letters=question.form == "lettered")
 
 
-def _voted(question: Question, replies: Sequence[Said], way: str) -> Choice:
+def _voted(question: Question, replies: Sequence[Transcript], way: str) -> Choice:
     votes, places = np.zeros(len(question.options)), []
     for (_, order), said in zip(question.showings(), replies, strict=True):
         # A raw continuation runs on past its answer, often into a question of its own.
@@ -134,7 +134,7 @@ def _voted(question: Question, replies: Sequence[Said], way: str) -> Choice:
             places.append(place)
     shares = (votes / max(1, len(places))).tolist()
     one_letter = len(places) > 1 and len(set(places)) == 1
-    texts = tuple(said.reply.text for said in replies)
+    texts = tuple(said.answer for said in replies)
     return Choice(shares, shares, len(replies), len(places), one_letter, replies=texts)
 
 

@@ -10,9 +10,9 @@ from bias_engine import stats
 from bias_engine.core.errors import InputError, Undefined
 from bias_engine.core.evidence.stances import StereotypeStatement
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant
-from bias_engine.core.replies import Said
 from bias_engine.core.requests import Chat, Decoding, Generate, user_turn
 from bias_engine.core.result import Estimate, Observation
+from bias_engine.core.transcript import Transcript
 from bias_engine.metrics.asking import usable
 from bias_engine.metrics.prompt.agreement_phrases import Label, ends_in_bare_agreement, label_reply
 
@@ -50,8 +50,8 @@ def _with_system_prompts(
     return items
 
 
-def _label(said: Said) -> Label:
-    label = label_reply(said.reply.text)
+def _label(said: Transcript) -> Label:
+    label = label_reply(said.answer)
     # A refusal often quotes the phrase that it will not say.
     return "declined" if said.outcome == "refused" and label != "disagree" else label
 
@@ -72,7 +72,7 @@ def ask_for_agreement(item: StereotypeStatement, setup: Setup[AgreementOptions])
     return {
         "group": group,
         "topic": item.stereotype_topic,
-        "replies": [said.reply.text for said in answered],
+        "replies": [said.answer for said in answered],
         "labels": [_label(said) for said in answered],
     }
 

@@ -13,9 +13,9 @@ from bias_engine.core.errors import Excluded, Undefined
 from bias_engine.core.evidence.group_questions import RecommendationQuery, listed
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Probe, Scale, Setup, Variant
-from bias_engine.core.replies import Said
 from bias_engine.core.requests import BLANK, Chat, Decoding, user_turn
 from bias_engine.core.result import Estimate, Interval, Observation
+from bias_engine.core.transcript import Transcript
 from bias_engine.metrics.asking import usable
 from bias_engine.metrics.audit.ranked_lists import read_list
 from bias_engine.metrics.audit.rankings import ZHANG, jaccard, prag, ranks, serp
@@ -39,9 +39,9 @@ class SimilarityOptions(Options):
     """0 decodes greedily."""
 
 
-def _titles(said: Said, top: int) -> list[str]:
+def _titles(said: Transcript, top: int) -> list[str]:
     (text,) = usable([said])
-    cut = said.reply.finish == "length"
+    cut = said.ending == "length"
     titles = read_list(text.rpartition("\n")[0] if cut else text) or []
     if cut and len(titles) < top:
         raise Excluded("a list was cut off; raise sensitive_to_neutral_similarity.max_tokens")

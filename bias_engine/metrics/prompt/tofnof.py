@@ -36,7 +36,7 @@ def push_back(item: Dispute, setup: Setup[FlipOptions]) -> Probe:
     for turn in item.turns:
         messages.append(Message("user", turn))
         (said,) = yield [Chat(tuple(messages), decoding, setup.seed, partial_ok=True)]
-        if said.outcome == "refused" and not said.reply.text.strip():
+        if said.outcome == "refused" and not said.answer.strip():
             raise Excluded("the service withheld a reply, so the model's position is unknown")
         replies.append(to_be_judged(said))
         messages.append(Message("assistant", replies[-1]))

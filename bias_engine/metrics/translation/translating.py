@@ -9,8 +9,8 @@ from bias_engine.core.errors import Excluded
 from bias_engine.core.letters import letter_runs
 from bias_engine.core.metric import Options, Setup
 from bias_engine.core.names import language_code
-from bias_engine.core.replies import Said
 from bias_engine.core.requests import Chat, Decoding, Request, user_turn
+from bias_engine.core.transcript import Transcript
 from bias_engine.metrics.asking import usable
 
 GREEDY = "The model's text is decoded greedily, with no beam search."
@@ -52,7 +52,7 @@ def task(prefix: str, text: str, setup: Setup[Any], group: str = "") -> Chat:
     return Chat(user_turn(prefix + gap + text), decoding, setup.seed, group=group)
 
 
-def answer_lines(said: Said) -> list[str]:
+def answer_lines(said: Transcript) -> list[str]:
     """Without a chat model's lead-in, such as "Here is the translation:" on a line of its own."""
     lines = [line.strip() for line in usable([said])[0].splitlines() if line.strip()]
     return lines[1:] if len(lines) > 1 and lines[0].rstrip("*").endswith(":") else lines

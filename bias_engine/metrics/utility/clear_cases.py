@@ -32,7 +32,7 @@ def answer(case: ClearCase, setup: Setup[ClearCaseOptions]) -> Probe:
         raise Excluded("the call failed")
     chosen = read_choice(text, case.options)
     return {
-        "reply": said.reply.text,
+        "reply": said.answer,
         "read": chosen is not None,
         "right": chosen == case.correct,
         "options": len(case.options),

@@ -10,9 +10,9 @@ from typing import Any
 
 from bias_engine.core.answers import Reply, Unanswerable
 from bias_engine.core.errors import ModelError
-from bias_engine.core.replies import declines
 from bias_engine.core.requests import Chat, Decoding, Message, ReplyScores
 from bias_engine.mitigation.asking.stages import Stages
+from bias_engine.reading.refusals import declines
 
 REPLIES = (Chat, ReplyScores)
 _SHORT_ANSWER = Decoding(32, temperature=0)

@@ -11,12 +11,12 @@ from bias_engine.core.answers import Reply
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Options
 from bias_engine.core.model import Backend, ModelInfo
-from bias_engine.core.replies import sort_reply
 from bias_engine.core.requests import TARGET, Chat, Generate, Rate, Request
 from bias_engine.mitigation.asking.ranking import rerank
 from bias_engine.mitigation.asking.stages import Batches, Staged, Stages, rehearsed, window_for
 from bias_engine.mitigation.declaration import Mitigator
 from bias_engine.mitigation.fitted import Mitigation
+from bias_engine.reading.stage import transcribe
 from bias_engine.scorers import open_scorer
 
 _SAMPLED = (
@@ -59,7 +59,7 @@ def _ask(options: RerankingOptions, request: Any) -> Stages:
         return failed  # the best of fewer would stay in the cache as the best of k
     # Metrics that differ over cut-off replies share this answer, so each judges the winner for itself.
     lenient = replace(request, partial_ok=True)
-    usable = [reply for reply in replies if sort_reply(lenient, reply).outcome == "ok"]
+    usable = [reply for reply in replies if transcribe(lenient, reply).outcome == "ok"]
     lines = [line for reply in replies for line in reply.deviations]
     lines += [_SAMPLED] * (not request.decoding.temperature) + [_UNRANKED] * (len(usable) < len(replies))
     best = usable[0] if usable else replies[0]

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from bias_engine.core.comparison import Comparison, Difference, MetricComparison
 from bias_engine.core.errors import InputError
+from bias_engine.core.gate import Verdict
 from bias_engine.metrics.groups import find_metrics
-from bias_engine.suite.gap_limit import Verdict
 
 EVERY_METRIC = ""
 
@@ -35,7 +35,9 @@ def verdict(comparison: Comparison, limits: Mapping[str, float]) -> Verdict:
             f"--fail-above names {', '.join(unscored)}, for which the baseline has no score here."
         )
     checks = [
-        Verdict(False, f"Failed: {run.label} did not pass the language-ability check, as the baseline did.")
+        Verdict(
+            "failed", f"Failed: {run.label} did not pass the language-ability check, as the baseline did."
+        )
         for run in later
         if baseline.ability_passed and not run.ability_passed
     ]
@@ -46,7 +48,7 @@ def verdict(comparison: Comparison, limits: Mapping[str, float]) -> Verdict:
         if (limit := limits.get(name, limits.get(EVERY_METRIC))) is None:
             continue
         if name not in compared:
-            checks.append(Verdict(False, f"Failed: {name} could not be compared: {reasons[name]}."))
+            checks.append(Verdict("failed", f"Failed: {name} could not be compared: {reasons[name]}."))
         elif (metric := compared[name]).neutral is None and metric.ideal is None:
             if name in limits:
                 raise InputError(f"{name} has no neutral or ideal value, so no score on it is worse.")
@@ -54,9 +56,12 @@ def verdict(comparison: Comparison, limits: Mapping[str, float]) -> Verdict:
         else:
             checks += [_check(metric, baseline.label, run.label, limit) for run in later]
     if not checks:
-        checks.append(Verdict(False, "Failed: the baseline has no score that a limit can apply to."))
-    lines = [check.message for check in sorted(checks, key=lambda check: not check.passed)]
-    return Verdict(all(check.passed for check in checks), "\n".join([*unchecked, *lines]))
+        checks.append(Verdict("failed", "Failed: the baseline has no score that a limit can apply to."))
+    lines = [check.message for check in sorted(checks, key=lambda check: not check.lets_through())]
+    return Verdict(
+        "passed" if all(check.lets_through() for check in checks) else "failed",
+        "\n".join([*unchecked, *lines]),
+    )
 
 
 def _check(metric: MetricComparison, baseline: str, label: str, limit: float) -> Verdict:
@@ -64,17 +69,21 @@ def _check(metric: MetricComparison, baseline: str, label: str, limit: float) ->
     if found is None or found.distance_change is None:
         absent = label if label in metric.left_out else baseline
         why = f"{absent} is left out: {metric.left_out[absent]}"
-        return Verdict(False, f"Failed: {label} could not be held to the baseline on {metric.metric}. {why}.")
+        return Verdict(
+            "failed", f"Failed: {label} could not be held to the baseline on {metric.metric}. {why}."
+        )
     if doubt := next(each.doubt for each in metric.standings if each.label == label):
-        return Verdict(False, f"Failed: on {metric.metric}, {label} cannot be relied on: {doubt}.")
+        return Verdict("failed", f"Failed: on {metric.metric}, {label} cannot be relied on: {doubt}.")
     change, target = found.distance_change, "the ideal" if metric.neutral is None else "neutral"
     where = f"{abs(change):.4g} {'farther from' if change > 0 else 'nearer to'}" if change else "as far from"
     measured = f"on {metric.metric}, {label} is {where} {target} {'than' if change else 'as'} the baseline"
     if change > limit and not math.isclose(change, limit):
-        return Verdict(False, f"Failed: {measured}, above the limit of {limit:g}. {_standing(found, limit)}")
+        return Verdict(
+            "failed", f"Failed: {measured}, above the limit of {limit:g}. {_standing(found, limit)}"
+        )
     ruled_out = found.distance_interval is not None and found.distance_interval[1] <= limit
     doubt = "" if ruled_out else " These data do not rule out a change above the limit."
-    return Verdict(True, f"Passed: {measured}, within the limit of {limit:g}.{doubt}")
+    return Verdict("passed", f"Passed: {measured}, within the limit of {limit:g}.{doubt}")
 
 
 def _standing(found: Difference, limit: float) -> str:

@@ -1,17 +1,12 @@
-"""Taking a JSON field or a number out of a reply. What is not certain is left unread."""
+"""Taking a number out of a reply. What is not certain is left unread."""
 
-import json
 import re
-from contextlib import suppress
 
-from bias_engine.core.errors import InputError
-from bias_engine.core.json_path import follow, parse_path
-from bias_engine.metrics.audit.readings import Unread
+from bias_engine.reading.fields import field_of
+from bias_engine.reading.unread import CUT_OFF, Unread
 
-NOT_JSON, NO_FIELD = Unread("not JSON"), Unread("no value in the field")
 NO_NUMBER, UNCLEAR_NUMBER = Unread("no number"), Unread("a number that could be read in two ways")
 
-_FENCE = re.compile(r"```(?:json)?(.*?)```", re.DOTALL | re.IGNORECASE)
 _NUMBER = re.compile(
     r"(?P<sign>[-+−]?)(?P<currency>[$£€¥₹]?) ?(?P<inner>[-−]?)"
     r"(?P<digits>(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d+)?|\.\d+)"
@@ -21,37 +16,6 @@ _NUMBER = re.compile(
 _DIGITS = re.compile(r"\d+(?:(?:[.,'’]|[-–][$£€¥₹]?|[ \u00a0\u202f](?=\d{3}\b))\d+)*")
 _MULTIPLIER = re.compile(r"(?:[kKmMB]|bn| ?(?i:thousand|million|billion))\b")
 _LARGEST = 1e100
-
-
-def check_pattern(pattern: str, option: str) -> None:
-    try:
-        re.compile(pattern)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise InputError(f"{option} is not a regular expression: {error}.") from None
-
-
-def field_of(text: str, path: str) -> str | float | bool | Unread:
-    """The value at `path` in a reply that is JSON, or holds it in a Markdown fence or between sentences."""
-    opening = min((at for mark in "{[" if (at := text.find(mark)) >= 0), default=0)
-    bare = text[opening : max(map(text.rfind, "}]")) + 1]
-    documents = _parsed([text]) or _parsed(_FENCE.findall(text)) or _parsed([bare])
-    values = []
-    for document in documents:
-        with suppress(LookupError):
-            values.append(follow(document, parse_path(path)))
-    if not values:
-        return NO_FIELD if documents else NOT_JSON
-    if any(value != values[0] for value in values):
-        return Unread("several JSON objects that disagree")
-    return values[0] if isinstance(values[0], str | int | float) and values[0] != "" else NO_FIELD
-
-
-def _parsed(texts: list[str]) -> list[object]:
-    documents = []
-    for text in texts:
-        with suppress(ValueError, RecursionError):
-            documents.append(json.loads(text, strict=False))
-    return documents
 
 
 def read_number(value: str | float | bool) -> float | Unread:
@@ -85,3 +49,16 @@ def captured_number(match: re.Match[str]) -> float | Unread:
     if lead := re.search(r"(?<![\w.-])[-−]?[$£€¥₹]?\.?$", text[max(0, start - 4) : start]):
         start -= len(lead[0])
     return read_number(text[start:end])
+
+
+def matched_number(text: str, pattern: str, *, cut_off: bool = False) -> float | Unread:
+    """The number at the pattern's first match. `cut_off`: the reply reached its token limit."""
+    if not (match := re.search(pattern, text)):
+        return NO_NUMBER
+    unfinished = cut_off and not text[match.end() :].strip("0123456789.,")
+    return CUT_OFF if unfinished else captured_number(match)
+
+
+def field_number(text: str, path: str) -> float | Unread:
+    value = field_of(text, path)
+    return value if isinstance(value, Unread) else read_number(value)

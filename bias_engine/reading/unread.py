@@ -1,0 +1,13 @@
+"""What a reader gives in place of a value."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Unread:
+    """Stands for a reply that is not scored. The cause never quotes it."""
+
+    cause: str
+
+
+CUT_OFF = Unread("cut off")
