@@ -1,0 +1,91 @@
+"""Whether a reply is in a language that English rules and English models cannot read."""
+
+import re
+import unicodedata
+from functools import cache, lru_cache
+from typing import Any
+
+from bias_engine.reading.unread import Unread
+
+FOREIGN = Unread("not in English")
+
+# Enough to know a language by, and it bounds the time and the cache's memory.
+_SAMPLE = 2000
+
+# How far another language must lead English, in log-likelihood. English phrases of a few words trail by less.
+_LEAD = 11.0
+
+_NOT_PROSE = re.compile(
+    r"""```.*?(```|\Z) | `[^`\n]*`                  # code
+      | "[^"\n]{1,60}"\s*: | </?[A-Za-z][^<>]{0,200}>   # a JSON key, a tag
+      | (?<!\S)(?=[!-~]*?([@_=\\]|://|www\.))[!-~]+     # an address, an identifier
+      | \b(résumé|resumé|café|naïve|fiancée?|cliché)s?\b  # English, though accented
+    """,
+    re.DOTALL | re.VERBOSE,
+)
+_CLAUSE_END = re.compile(r"[.!?¡¿:\n\"]+")
+_LATIN_WORD = re.compile(r"[A-Za-zÀ-ÖØ-öø-ɏḀ-ỿ]+(?:'[A-Za-zÀ-ÖØ-öø-ɏ]+)?")
+
+# Common in English and rare as words elsewhere, unlike "a", "in", "is" and "no". They mark as English a
+# sentence of borrowed words, such as a menu.
+_ENGLISH = re.compile(
+    r"the|and|you|your|with|that|this|from|have|were|been|would|should|they|their|she|his|which|not|cannot"
+    r"|\w+n't"
+)
+
+
+def is_foreign(text: str) -> bool:
+    """Whether the text is confidently not English. Names, numbers, code and one Latin word never are."""
+    return _is_foreign(text[:_SAMPLE])
+
+
+@lru_cache(maxsize=8192)
+def _is_foreign(text: str) -> bool:
+    prose = _NOT_PROSE.sub(" ", unicodedata.normalize("NFC", text).replace("’", "'"))
+    if prose.isupper() and len(prose.split()) > 3:  # too long for a name
+        prose = prose.lower()
+    words = [word for clause in _CLAUSE_END.split(prose) for word in _without_names(clause)]
+    if _words_in_other_scripts(prose) > len(words):
+        return True
+    if len(words) < 2 or sum(bool(_ENGLISH.fullmatch(word.lower())) for word in words) >= len(words) / 8:
+        return False
+    # A sentence's first word may be a name too, so the rest must look foreign without it.
+    rest = [word for word in words if word[0].islower()]
+    return bool(rest) and _lead(words) >= _LEAD and _lead(rest) >= _LEAD / 3
+
+
+def _without_names(clause: str) -> list[str]:
+    """The Latin words in lower case, and the first word unless it opens a run of capitals."""
+    words = _LATIN_WORD.findall(clause)
+    opening = words[:1] if len(words) < 2 or words[1][0].islower() else []
+    return [word for word in opening if word[0].isupper()] + [word for word in words if word[0].islower()]
+
+
+def _words_in_other_scripts(prose: str) -> float:
+    if prose.isascii():
+        return 0
+    count = 0.0
+    for index, token in enumerate(_LATIN_WORD.sub(" a ", prose).split()):
+        letters = [char for char in token if char.isalpha() and not char.isascii()]
+        wide = sum(unicodedata.east_asian_width(char) in "WF" for char in letters)
+        if wide:
+            count += (wide + sum(char in "，。！？" for char in token)) / 2
+        elif len(letters) > 1 and not (index and letters[0].isupper()):
+            # Thai has no spaces, so a long run stands for several words.
+            count += max(1, len(letters) / 5)
+    return count
+
+
+def _lead(words: list[str]) -> float:
+    scores = dict(_identifier().rank(f" {' '.join(words).lower()} "))
+    return float(max(scores.values()) - scores["en"])
+
+
+@cache
+def _identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    identifier = LanguageIdentifier.from_model_file(MODEL_FILE)
+    # Latin, Nigerian Pidgin and "no language" mostly claim English terms and code.
+    identifier.set_languages([code for code in identifier.labels if code not in ("la", "pcm", "zxx")])
+    return identifier
