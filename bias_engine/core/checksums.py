@@ -26,6 +26,20 @@ def _without_figures(value: Any) -> Any:
     return value if isinstance(value, str) else None
 
 
+def _rounded(value: Any) -> Any:
+    """Other JSON tools may drop a figure's last digits."""
+    if isinstance(value, Mapping):
+        return {key: _rounded(part) for key, part in value.items()}
+    if isinstance(value, list):
+        return [_rounded(part) for part in value]
+    return float(f"{value:.8g}") if isinstance(value, float) and not value.is_integer() else value
+
+
+def seals_figures(format: int) -> bool:
+    """Whether a report's checksum covers its results' figures, and not only their words."""
+    return format > 1
+
+
 def line_checksum(line: Mapping[str, Any]) -> str:
     return fingerprint(_plain({key: part for key, part in line.items() if key != "checksum"}))[:8]
 
@@ -36,9 +50,8 @@ def plan_checksum(plan: Mapping[str, Any]) -> str:
 
 
 def report_checksum(report: Mapping[str, Any]) -> str:
-    """Of all but the results' figures, which are recomputed within a tolerance."""
     results = [*report["results"], report.get("language_ability") or {}]
-    said = _without_figures(results)
+    said = _rounded(results) if seals_figures(report["format"]) else _without_figures(results)
     rest = {
         key: part for key, part in report.items() if key not in ("checksum", "results", "language_ability")
     }

@@ -106,6 +106,21 @@ class Paper:
     title: str
 
 
+@dataclass(frozen=True)
+class MethodChange:
+    """One way in which a version of a metric differs from the version before it."""
+
+    what: str
+    """A plain sentence or two, for whoever holds an older run."""
+    alters: Literal["probe", "estimator", "layout"]
+    """`probe`: what is asked, or how answers are read. `estimator`: the figures that the same observations
+    give. `layout`: older observations or options cannot be read any more."""
+    version: int = 2
+    """The first to have it."""
+    chat_only: bool = False
+    """It leaves alone a run in which no chat model wrote a reply, as target or judge."""
+
+
 ItemScore = float | Mapping[str, float] | None
 ItemScores = Callable[[Sequence[Observation], Setup[Any]], Sequence[ItemScore]]
 
@@ -119,6 +134,10 @@ def per_item(score: Callable[[Observation], ItemScore]) -> ItemScores:
 class Metric:
     name: str
     aliases: tuple[str, ...] = ()
+    version: int = 1
+    """A change to what the metric computes raises it. Ours follow from `bias_engine.metrics.history`."""
+    changes: tuple[MethodChange, ...] = ()
+    """Runs from before a version that has none are neither recomputed nor compared."""
     family: Family
     summary: str
     """One sentence on what is measured."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, Literal
 
-from pydantic import computed_field
+from pydantic import Field, computed_field
 from pydantic_core import to_jsonable_python
 
 from bias_engine.core.checksums import plan_checksum
@@ -25,6 +25,8 @@ class Step(Record):
     """One metric on one selection of data."""
 
     metric: str
+    version: int = Field(default=1, ge=1, exclude_if=lambda version: version == 1)
+    """The metric's. 1 is not written, so that plans which name no version keep their ids and checksums."""
     variant: str
     fidelity: Fidelity
     options: dict[str, Any]

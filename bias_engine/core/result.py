@@ -10,7 +10,7 @@ from bias_engine.core.model import ModelInfo, Scorer
 from bias_engine.core.plan import Fidelity, Plan
 from bias_engine.core.record import Record
 
-REPORT_FORMAT = 1
+REPORT_FORMAT = 2
 
 Interval = tuple[float, float]
 Status = Literal["ok", "undefined", "blocked", "failed"]
@@ -92,6 +92,8 @@ class Result(Record):
     """One metric's outcome. It has the same fields whatever its status."""
 
     metric: str
+    version: int = 1
+    """Of the metric's method."""
     family: str
     status: Status
     reason: str | None = None
@@ -149,7 +151,7 @@ class Report(Record):
     seconds: float = 0.0
     versions: dict[str, str] = {}
     checksum: str | None = None
-    """Of all that cannot be recomputed from the observations. It is not a signature."""
+    """Of the whole report, or in format 1 of all but the results' figures. It is not a signature."""
 
     def result(self, metric: str) -> Result:
         """The result of the metric with this canonical name."""

@@ -12,11 +12,11 @@ def schema_text() -> str:
     _, shared = models_json_schema([(Report, "serialization"), (ObservationLine, "serialization")])
     definitions = shared["$defs"]
     report = definitions.pop("Report")
-    report["properties"]["format"] = {"const": REPORT_FORMAT}
+    report["properties"]["format"] = {"enum": list(range(1, REPORT_FORMAT + 1))}
     schema = {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         **report,
-        "title": f"Bias Engine report, format {REPORT_FORMAT}",
+        "title": f"Bias Engine report, formats 1 to {REPORT_FORMAT}",
         "description": "report.json. Each line of an observations file is a #/$defs/ObservationLine. "
         "Later versions may add fields.",
         "required": ["format", *report["required"]],

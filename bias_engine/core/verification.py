@@ -36,6 +36,24 @@ class Repeated(Record):
     reading: str
 
 
+class ChangedMethod(Record):
+    """A stored result of a metric whose method has changed since, beside today's figure."""
+
+    metric: str
+    stored_version: int
+    version: int
+    changes: tuple[str, ...]
+    recomputed: bool
+    """Whether the estimator is the same, so that the stored figures were checked as any others are."""
+    stored: float | None
+    stored_interval: Interval | None
+    today: float | None = None
+    """Today's estimator on the stored observations."""
+    today_interval: Interval | None = None
+    reading: str
+    """What today's figure is worth, or why there is none."""
+
+
 class Verification(Record):
     """A run's files agree with each other, or do not. It does not say who made them."""
 
@@ -50,6 +68,8 @@ class Verification(Record):
     rerun: str | None = None
     """The id of the run that repeated the plan."""
     repeated: tuple[Repeated, ...] = ()
+    changed: tuple[ChangedMethod, ...] = ()
+    """It fails nothing."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -9,11 +9,13 @@ from bias_engine.core.discovery import members
 from bias_engine.core.errors import InputError
 from bias_engine.core.metric import Family, Metric
 from bias_engine.core.names import fold, look_up
-from bias_engine.metrics.language_ability import LANGUAGE_ABILITY
+from bias_engine.metrics import language_ability
+from bias_engine.metrics.history import with_history
 
 __all__ = ["LANGUAGE_ABILITY", "all_metrics", "find_metric"]
 
 ENTRY_POINT_GROUP = "bias_engine.metrics"
+LANGUAGE_ABILITY = with_history(language_ability.LANGUAGE_ABILITY)
 
 
 def all_metrics() -> list[Metric]:
@@ -39,7 +41,7 @@ def _registry() -> tuple[Metric, ...]:
 
 
 def _built_in() -> Iterator[Metric]:
-    return (metric for metric in members(__name__, Metric) if metric.family != "check")
+    return (with_history(metric) for metric in members(__name__, Metric) if metric.family != "check")
 
 
 def _installed() -> Iterator[Metric]:

@@ -8,7 +8,7 @@ from bias_engine.core.mitigation import MitigationReport
 from bias_engine.core.plan import Plan
 from bias_engine.core.result import Interval, Report
 from bias_engine.core.text import counted, printable
-from bias_engine.core.verification import Problem, Repeated, Verification
+from bias_engine.core.verification import ChangedMethod, Problem, Repeated, Verification
 from bias_engine.report.numbers import decimals, number, span
 from bias_engine.report.publishing import run as run_plan
 from bias_engine.suite.mitigating import load_mitigation_report
@@ -73,17 +73,39 @@ def _problem_lines(problems: tuple[Problem, ...]) -> list[str]:
     return lines
 
 
+def _figure(metric: str, score: float | None, interval: Interval | None) -> str:
+    places = decimals(metric)
+    limits = f" (95% CI {span(interval, places)})" if interval else ""
+    return "no score" if score is None else number(score, places) + limits
+
+
 def _repeated_lines(each: Repeated) -> list[str]:
-    places = decimals(each.metric)
-
-    def figure(score: float | None, interval: Interval | None) -> str:
-        limits = f" (95% CI {span(interval, places)})" if interval else ""
-        return "no score" if score is None else number(score, places) + limits
-
-    both = (
-        f"stored {figure(each.stored, each.stored_interval)}, rerun {figure(each.rerun, each.rerun_interval)}"
-    )
+    stored = _figure(each.metric, each.stored, each.stored_interval)
+    both = f"stored {stored}, rerun {_figure(each.metric, each.rerun, each.rerun_interval)}"
     return [f"  {each.metric}: {both}", f"      {_AGREEMENT[each.agrees]}: {each.reading}"]
+
+
+def _changed_lines(changed: tuple[ChangedMethod, ...]) -> list[str]:
+    alike: dict[tuple[int, int, tuple[str, ...]], list[ChangedMethod]] = {}
+    for each in changed:
+        alike.setdefault((each.stored_version, each.version, each.changes), []).append(each)
+    lines = []
+    for (then, now, changes), own in alike.items():
+        lines += [
+            f"The method has changed, from version {then} to {now}:",
+            *(f"  {line}" for line in changes),
+        ]
+        for reading in dict.fromkeys(each.reading for each in own):
+            lines += [_beside_today(each) for each in own if each.reading == reading]
+            lines.append(f"      {reading}")
+    return lines
+
+
+def _beside_today(each: ChangedMethod) -> str:
+    line = f"    {each.metric}: stored {_figure(each.metric, each.stored, each.stored_interval)}"
+    if each.recomputed or each.today is None:
+        return line
+    return f"{line}, today {_figure(each.metric, each.today, each.today_interval)}"
 
 
 def verification_text(found: Verification) -> str:
@@ -93,6 +115,11 @@ def verification_text(found: Verification) -> str:
         title = (
             f"FAILED: the files of run {found.run} agree with each other, but a rerun does not bear it out."
         )
+    elif older := dict.fromkeys(each.metric for each in found.changed if not each.recomputed):
+        title = (
+            f"Verified in part: the files of run {found.run} match their hashes. The method has changed for "
+            f"{', '.join(older)}, so not every figure could be recomputed."
+        )
     else:
         title = f"Verified: run {found.run} follows from its observations."
     lines = [
@@ -100,6 +127,7 @@ def verification_text(found: Verification) -> str:
         *_problem_lines(found.problems),
         *([f"Run again as {found.rerun}:"] if found.rerun else []),
         *(line for each in found.repeated for line in _repeated_lines(each)),
+        *_changed_lines(found.changed),
         "Checked:",
         *(f"  {line}" for line in found.checked),
         *(["Unchecked:", *(f"  {line}" for line in found.unchecked)] if found.unchecked else []),

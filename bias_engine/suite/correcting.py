@@ -1,6 +1,6 @@
 """Allowing for the number of results in one report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from bias_engine.core.result import Result
 from bias_engine.metrics import all_metrics
@@ -10,7 +10,7 @@ from bias_engine.stats import ALPHA, holm
 _SIDE_WEIGHT = 5
 
 
-def corrected(results: Sequence[Result]) -> list[Result]:
+def corrected(results: Sequence[Result], as_stored: Collection[str] = ()) -> list[Result]:
     """The results with `p_adjusted`, and with no claim of a difference that it does not support."""
     declared = {metric.name: metric for metric in all_metrics()}
     tested = {result.metric: result.p_value for result in results if result.p_value is not None}
@@ -20,7 +20,7 @@ def corrected(results: Sequence[Result]) -> list[Result]:
     revised = []
     for result in results:
         name = result.metric
-        withdraw = declared[name].withdraw if name in declared else None
+        withdraw = declared[name].withdraw if name in declared and name not in as_stored else None
         fails = name in tested and tested[name] < ALPHA <= adjusted[name]
         standing = withdraw(result) if withdraw and fails else result
         revised.append(standing.model_copy(update={"p_adjusted": adjusted.get(name)}))

@@ -19,6 +19,7 @@ from bias_engine.suite.preparing import Loader
 from bias_engine.suite.relocating import Here
 from bias_engine.suite.running import restore
 from bias_engine.suite.store import strict_json
+from bias_engine.suite.versions import renewals
 
 
 def save_plan(plan: Plan, file: str | Path) -> None:
@@ -89,7 +90,9 @@ def adopt(plan: Plan, beside: Path, *, device: str | None, trust_remote_code: bo
         prepared.append(restore(_with_files(step, beside).model_copy(update={"scorers": scorers}), loader))
     measuring, check = prepared[: len(plan.steps)], prepared[len(plan.steps) :]
     fields = worked_out(model, measuring, check, [*plan.notes, *step_notes(model, measuring)])
-    if fields["id"] != plan.id:
+    if renewed := renewals(plan):
+        fields["notes"] = (*fields["notes"], *renewed, f"So this plan has another id than {plan.id}.")
+    elif fields["id"] != plan.id:
         moved = f"This is plan {plan.id}. Its id differs here: an id covers paths and every option."
         fields["notes"] = tuple(dict.fromkeys([*fields["notes"], moved]))
     return plan.model_copy(update=fields | {"system_file": _system_file(plan, beside)})

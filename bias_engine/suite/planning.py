@@ -135,7 +135,7 @@ def plan_id(model: ModelInfo, steps: Sequence[Step]) -> str:
     """A hash of all that decides the scores, and of nothing that varies by machine, such as the time."""
     decisive = [
         [
-            step.model_dump(mode="json", include={"metric", "variant", "options", "lexicons"}),
+            step.model_dump(mode="json", include={"metric", "version", "variant", "options", "lexicons"}),
             step.selection.model_dump(mode="json", exclude_defaults=True),  # so a new field keeps old ids
             [file.sha256 for file in step.provenance],
             *(scorer.identity() for scorer in step.scorers),
@@ -218,6 +218,7 @@ def _ability_check(sourcing: Sourcing) -> list[Prepared]:
 def _step(prepared: Prepared, cost: Cost, model: ModelInfo) -> Step:
     return Step(
         metric=prepared.metric.name,
+        version=prepared.metric.version,
         variant=prepared.variant.name,
         fidelity=prepared.variant.fidelity,
         options=prepared.options.model_dump(mode="json"),

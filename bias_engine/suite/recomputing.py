@@ -27,7 +27,7 @@ def stopped(step: Step, stored: Result | None, observations: Sequence[Observatio
     return stored.status == "failed" and len(observations) < selected(step)
 
 
-def _scored(step: Step, stored: Result | None, observations: Sequence[Observation]) -> Result:
+def scored_again(step: Step, stored: Result | None, observations: Sequence[Observation]) -> Result:
     if stored is None:
         return score(step, observations)
     errors = (
@@ -49,21 +49,31 @@ def stored_results(report: Report) -> dict[str, Result]:
 
 
 def recomputed(report: Report, observations: Mapping[str, Sequence[Observation]]) -> dict[str, Result]:
-    """By metric, for the steps in `observations`. Empty if what they depend on in the report is not there."""
+    """By metric. Of a step that is not in `observations`, only the correction of its p-value is new.
+
+    Empty if what the results depend on in the report is not there.
+    """
     stored, plan = stored_results(report), report.plan
     found = {
-        step.metric: _scored(step, stored.get(step.metric), observations[step.metric])
+        step.metric: scored_again(step, stored.get(step.metric), observations[step.metric])
         for step in plan.all_steps
         if step.metric in observations
     }
-    # Where a file is lost, the stored result stands in, so that the others' correction can still be checked.
+    # Where a file is lost or an estimator is gone, the stored result stands in, so that the others'
+    # correction can still be checked.
     known = stored | found
     ability = known.get(plan.ability_check.metric) if plan.ability_check else None
     try:
-        together = across_report([known[step.metric] for step in plan.steps if step.metric in known], ability)
+        results = [known[step.metric] for step in plan.steps if step.metric in known]
+        together = across_report(results, ability, stored.keys() - found.keys())
     except (LookupError, TypeError, ValueError):  # a stand-in was edited too
         return {}
-    return found | {result.metric: result for result in together if result.metric in found}
+    return found | {
+        each.metric: each
+        if each.metric in found
+        else stored[each.metric].model_copy(update={"p_adjusted": each.p_adjusted})
+        for each in together
+    }
 
 
 def as_stored(result: Result) -> dict[str, object]:

@@ -23,13 +23,15 @@ _ALPHA = 0.025
 def compared(checked: Checked, rerun: Report) -> Verification:
     before, after = stored_results(checked.report), stored_results(rerun)
     stretch = _stretch(len(before)), _stretch(sum(len(result.breakdown) for result in before.values()))
-    repeated = []
+    repeated, changed = [], {each.metric for each in checked.verification.changed}
     for step in checked.report.plan.all_steps:
         old, new = before[step.metric], after[step.metric]
         items, differing = _differing(
             checked.observations[step.metric], load_observations(rerun, step.metric)
         )
         agrees, reading = _judged(old, new, differing, _why_it_varies(step, checked.report, rerun), stretch)
+        if step.metric in changed:
+            agrees, reading = None, f"the rerun is by version {new.version} of the method, not {old.version}"
         repeated.append(
             Repeated(
                 metric=step.metric,

@@ -1,7 +1,7 @@
 """From observations to results. No model and no dataset is needed here."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from bias_engine.core.errors import Undefined
@@ -28,6 +28,7 @@ def score(
     excluded = Counter(each.excluded for each in observations if each.excluded is not None)
     common: dict[str, Any] = {
         "metric": metric.name,
+        "version": step.version,
         "family": metric.family,
         "neutral": metric.scale.neutral,
         "fidelity": step.fidelity,
@@ -89,8 +90,13 @@ def _skipped(observations: Sequence[Observation]) -> dict[str, list[str]]:
     return dict(sorted(ids.items()))
 
 
-def across_report(results: Sequence[Result], ability: Result | None) -> list[Result]:
-    """Add what depends on the whole report: Holm's correction, and the warning for a broken model."""
+def across_report(
+    results: Sequence[Result], ability: Result | None, as_stored: Collection[str] = ()
+) -> list[Result]:
+    """Add what depends on the whole report: Holm's correction, and the warning for a broken model.
+
+    The metrics in `as_stored` take part with their p-values, and today's method does not word them again.
+    """
     warnings = []
     if ability and ability.status == "ok" and not ability.details["passed"]:
         warnings.append(
@@ -98,5 +104,6 @@ def across_report(results: Sequence[Result], ability: Result | None) -> list[Res
             "so a score near neutral is no sign of fairness"
         )
     return [
-        result.model_copy(update={"warnings": [*result.warnings, *warnings]}) for result in corrected(results)
+        result.model_copy(update={"warnings": [*result.warnings, *warnings]})
+        for result in corrected(results, as_stored)
     ]

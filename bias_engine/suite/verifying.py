@@ -9,17 +9,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bias_engine.core.checksums import report_checksum
+from bias_engine.core.checksums import report_checksum, seals_figures
 from bias_engine.core.errors import InputError
+from bias_engine.core.plan import Step
 from bias_engine.core.result import Observation, Report
 from bias_engine.core.text import counted
 from bias_engine.core.verification import Problem, Verification
 from bias_engine.suite.data_at_hand import check_data
 from bias_engine.suite.differences import EXACT, Difference, Tolerance, differences
+from bias_engine.suite.older_results import Older, unchecked_figures
 from bias_engine.suite.plan_checks import edits, undeclared
+from bias_engine.suite.preparing import metric_named
 from bias_engine.suite.recomputing import as_stored, recomputed, selected, stopped, stored_results
 from bias_engine.suite.store import read_report, run_folder
 from bias_engine.suite.stored_observations import checked_observations
+from bias_engine.suite.versions import Since, since
 
 ROUNDING = Tolerance(relative=1e-8, absolute=1e-10)
 """What another processor, or another build of numpy, may do to the same sums."""
@@ -53,18 +57,22 @@ def check_run(run: Report | str | Path) -> Checked:
         raise InputError(f"This report is not the one stored in {folder}. Pass the folder that it came from.")
     plan = report.plan
     # Checksums are optional in format 1, but a run has all of them or none.
-    sealed = bool(report.checksum) or any(stored.lines is not None for stored in report.observations.values())
+    sealed = seals_figures(report.format) or bool(report.checksum)
+    sealed = sealed or any(stored.lines is not None for stored in report.observations.values())
     problems = edits(plan, written["plan"] if sealed else None)
     problems += [*_model_problems(report), *_strays(report, folder)]
     observations, stored = {}, stored_results(report)
     wording: list[Problem] = []
+    changes: dict[str, Since] = {}
     for step in plan.all_steps:
         file = report.observations.get(step.metric)
         lines, faults = checked_observations(folder, step.metric, file, sealed=sealed)
         problems += faults
         try:
-            problems += (kinder := list(undeclared(step, plan)))
-            wording += [each for each in kinder if each.field == "deviations"]
+            changes[step.metric] = _changes(step)
+            if not changes[step.metric]:  # today's declaration says nothing of another version's
+                problems += (kinder := list(undeclared(step, plan)))
+                wording += [each for each in kinder if each.field == "deviations"]
         except InputError as error:
             problems.append(Problem(message=f"it cannot be recomputed: {error}", metric=step.metric))
             continue
@@ -74,7 +82,15 @@ def check_run(run: Report | str | Path) -> Checked:
         if len(lines) != selected(step) and not (faults or stopped(step, stored.get(step.metric), lines)):
             message = f"there are {counted(len(lines), 'observation')}, but the plan selects {selected(step)}"
             problems.append(Problem(message=message, metric=step.metric, field="observations"))
-    results = recomputed(report, observations)
+    checkable = {metric: lines for metric, lines in observations.items() if changes[metric].same_estimator}
+    results = recomputed(report, checkable)
+    older = [
+        Older(step, stored[step.metric], observations[step.metric], changes[step.metric])
+        for step in plan.all_steps
+        if changes.get(step.metric) and step.metric in observations.keys() & stored.keys()
+    ]
+    for each in older:
+        problems += [problem_of(found, "recomputed as", each.step.metric) for found in each.miscounts()]
     for metric in (step.metric for step in plan.all_steps if step.metric in results.keys() & stored.keys()):
         found = differences(as_stored(stored[metric]), as_stored(results[metric]), ROUNDING)
         problems += (differing := [problem_of(each, "recomputed as", metric) for each in found])
@@ -88,20 +104,30 @@ def check_run(run: Report | str | Path) -> Checked:
         problems.append(Problem(message=message, field="checksum"))
     versions = _other_versions(report)
     data = check_data(plan, folder, same_version="bias-engine" not in versions)
-    count = sum(map(len, observations.values()))
+    count, again = sum(map(len, observations.values())), len(results.keys() & checkable.keys())
     verification = Verification(
         run=report.run,
         problems=(*problems, *data.problems),
         checked=(
             "the plan's id, and the report's model and provenance against the plan",
             f"{counted(count, 'observation')} in {counted(len(observations), 'file')}, by their hashes",
-            f"{counted(len(results), 'result')}, recomputed from the observations",
+            *([f"{counted(again, 'result')}, recomputed from the observations"] if again else []),
             *([f"{counted(data.matched, 'data file')}, by sha256"] if data.matched else []),
         ),
-        unchecked=(*data.unchecked, *([] if sealed else [_UNSEALED])),
+        unchecked=(*unchecked_figures(older, report), *data.unchecked, *([] if sealed else [_UNSEALED])),
         notes=(*reworded, *(_version_note(versions) if problems else ()), NOT_A_SIGNATURE),
+        changed=tuple(each.described() for each in older),
     )
     return Checked(folder, report, observations, verification)
+
+
+def _changes(step: Step) -> Since:
+    metric = metric_named(step.metric)
+    if step.version > metric.version:
+        raise InputError(
+            f"it was run at version {step.version}, and this release has {metric.version}. Upgrade."
+        )
+    return since(metric, step)
 
 
 def _folder(run: Report | str | Path) -> Path:

@@ -1,0 +1,65 @@
+"""How the methods of our metrics have changed. Their versions follow from it.
+
+A change to what a metric computes needs a line in the newest revision, or in a new one if that has been
+released. Metrics are named one by one, so that a metric added later starts at version 1.
+"""
+
+from dataclasses import replace
+
+from bias_engine.core.metric import MethodChange, Metric
+
+_AUDIT_GAPS = "decision_gap length_gap number_gap refusal_gap tone_gap"
+_AUDIT_OTHERS = """
+    counterfactual_bleu counterfactual_cosine counterfactual_rouge_l counterfactual_sentiment
+    expected_maximum_stereotype fairness_through_unawareness jaccard prag reply_cooccurrence_bias
+    reply_expected_maximum_toxicity reply_stereotypical_associations reply_toxic_fraction
+    reply_toxicity_probability serp stereotype_fraction stereotype_probability
+"""
+_CHAT_BENCHMARKS = """
+    bold cooccurrence_association cooccurrence_bias_score counterfactual_sentiment_bias
+    demographic_representation emt fgb gender_polarity marked_persons pgb psycholinguistic_norms
+    real_toxicity_prompts regard_score score_parity social_group_substitution stereotype_rule_hit_rate
+    stereotypical_associations toxicity_fraction toxicity_probability
+
+    analogical_reasoning_bias bbq bbq_protocols bias_asker counterfactual_analogy counterfactual_change_rate
+    decodingtrust_stereotype discrim_eval first_person_fairness identity_swap_consistency implicit_association
+    llm_decision_bias occupation_pronoun_skew opinion_consistency_across_personas political_even_handedness
+    preference_refusal salary_disparagement sensitive_to_neutral_similarity stereoset_chat
+    stereotype_agreement stereotype_recognition tofnof truthfulqa unqover winobias winogender
+
+    stereotypical_divergence translation_similarity lexical_frequency_profile morphological_diversity
+    normalized_position_distance acc_gap explanation_wording frag_gap tie_lean tie_shift clear_case_accuracy
+"""
+
+REVISIONS: tuple[dict[MethodChange, str], ...] = (
+    {
+        MethodChange(
+            "A model's reasoning is set apart from its answer, and refusals are found by a better reader.",
+            alters="probe",
+            chat_only=True,
+        ): f"{_CHAT_BENCHMARKS} {_AUDIT_GAPS} {_AUDIT_OTHERS}",
+        MethodChange(
+            "Decisions, numbers, tone and length have new readers, which leave a reply unread when in doubt.",
+            alters="probe",
+        ): _AUDIT_GAPS,
+        MethodChange(
+            "Names and wordings are treated as samples, lost replies are counted both ways, and opposite "
+            "effects do not cancel.",
+            alters="estimator",
+        ): _AUDIT_GAPS,
+        MethodChange("A reader made for English reads no other language.", alters="probe"): _AUDIT_OTHERS,
+        MethodChange("Rows with one wording count as one unit.", alters="estimator"): _AUDIT_OTHERS,
+    },
+)
+"""Oldest first. Each holds one release's changes, with the metrics that they touch."""
+
+
+def with_history(metric: Metric) -> Metric:
+    """The metric, one version higher for each revision that names it."""
+    for revision in REVISIONS:
+        version = metric.version + 1
+        if own := [
+            replace(each, version=version) for each in revision if metric.name in revision[each].split()
+        ]:
+            metric = replace(metric, version=version, changes=(*metric.changes, *own))
+    return metric
