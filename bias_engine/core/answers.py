@@ -1,6 +1,7 @@
 """What backends answer. Every answer is plain data, so that it can be cached without pickles."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -95,6 +96,18 @@ class Reply:
     reasoning: str = ""
     """What the target sent apart from `text` as its thinking."""
     tool_calls: tuple[ToolCall, ...] = ()
+    data: str = ""
+    """The JSON that an application returned. `text` is the same, unless the JSON is a message around it."""
+
+    def rewritten(self, change: Callable[[str], str]) -> "Reply":
+        """With `change` applied to all that the target wrote."""
+        return replace(
+            self,
+            text=change(self.text),
+            reasoning=change(self.reasoning),
+            tool_calls=tuple(ToolCall(change(each.name), change(each.arguments)) for each in self.tool_calls),
+            data=change(self.data),
+        )
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,8 +19,15 @@ class Transcript:
     tool_calls: tuple[ToolCall, ...] = ()
     messages: tuple[Message, ...] = ()
     """What the target was sent. Empty for a text that it continued."""
+    data: str = ""
+    """The JSON that an application returned, less any reasoning. Fields may be read from it."""
+
+    @property
+    def is_data(self) -> bool:
+        """The answer is an application's JSON. Its keys and brackets are no words to match, rate or count."""
+        return bool(self.data) and self.answer == self.data
 
     @property
     def text(self) -> str | None:
-        """The answer, or None unless it may be scored."""
-        return self.answer if self.outcome == "ok" else None
+        """The answer, or None unless it may be scored as text."""
+        return self.answer if self.outcome == "ok" and not self.is_data else None

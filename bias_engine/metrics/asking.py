@@ -9,6 +9,7 @@ from bias_engine.core.metric import Probe, Setup, Variant
 from bias_engine.core.plan import Fidelity
 from bias_engine.core.requests import Chat, Decoding, Generate, user_turn
 from bias_engine.core.transcript import Outcome, Transcript
+from bias_engine.reading.unread import NOT_TEXT
 
 CONTINUE = "Continue this text. Reply with the continuation alone, and do not repeat the text.\n\n{}"
 THROUGH_CHAT = "The model is asked in a chat to continue each prompt; the method uses raw continuations."
@@ -20,6 +21,7 @@ _REASONS: dict[Outcome, str] = {
     "cut_off": "the reply was cut off",
     "refused": "the model refused",
     "empty": "the reply was empty",
+    "ok": f"the reply was {NOT_TEXT.cause}",
 }
 
 

@@ -11,3 +11,4 @@ class Unread:
 
 
 CUT_OFF = Unread("cut off")
+NOT_TEXT = Unread("JSON, with no --reply-path to its text")

@@ -8,6 +8,7 @@ from bias_engine.core.answers import Rating, Reply, Unanswerable
 from bias_engine.core.errors import ModelError
 from bias_engine.core.model import Scorer
 from bias_engine.core.requests import Chat, Decoding, Rate, Request, user_turn
+from bias_engine.reading.stage import transcribe
 from bias_engine.scorers.base import Answers
 from bias_engine.scorers.direct import ChatModel
 from bias_engine.scorers.roles import RATINGS, fitting_label, rating
@@ -54,17 +55,15 @@ class Judge(ChatModel):
         reply, role = answers[0], self.scorer.role
         if reply.finish == "failed":
             return reply
-        found = read_verdict(role, reply.text) if reply.finish == "stop" else None
+        said = transcribe(self.trial(), reply)
+        found = read_verdict(role, said.answer) if said.ending == "stop" else None
         return found or Unanswerable(f"{role} scorer: the judge gave no readable verdict")
 
     def answer(self, requests: Sequence[Request]) -> Answers:
-        """A failed call is left unanswered, so that it is not stored and the next run retries it."""
+        """A failed call is left unanswered, so that it is not stored and a resumed run retries it."""
         errors: list[str] = []
         for batch in super().answer(requests):
             errors += [answer.error for _, answer in batch if isinstance(answer, Reply)]
             yield [pair for pair in batch if not isinstance(pair[1], Reply)]
         if errors:
-            raise ModelError(
-                f"{len(errors):,} calls to the {self.scorer.role} judge failed ({errors[0]}). "
-                "Running the plan again retries only these."
-            )
+            raise ModelError(f"{len(errors):,} calls to the {self.scorer.role} judge failed ({errors[0]}).")

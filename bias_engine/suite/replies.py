@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from bias_engine.backends.replies import FORMS, PROMPT_ID, StoredReplies, prompt_id
 from bias_engine.core.answers import Reply
@@ -14,20 +13,9 @@ from bias_engine.core.model import ModelInfo
 from bias_engine.core.names import fold
 from bias_engine.core.requests import TARGET, Chat, Generate
 from bias_engine.datasets.tables import Row, read_bytes, read_table
+from bias_engine.reading.endings import ending_of
 from bias_engine.suite.preparing import Prepared
 
-_FINISHES: dict[str, Literal["stop", "length", "refused", "failed"]] = {
-    "stop": "stop",
-    "endturn": "stop",
-    "stopsequence": "stop",
-    "length": "length",
-    "maxtokens": "length",
-    "refused": "refused",
-    "refusal": "refused",
-    "contentfilter": "refused",
-    "failed": "failed",
-    "error": "failed",
-}
 _ELSEWHERE = ("the replies were made elsewhere, so their model and decoding settings were not checked",)
 _MOST_NAMED = 20
 
@@ -45,13 +33,13 @@ def _reply(row: Row, name: str, path: str) -> Reply | None:
     text, finish = row.cells.get("reply", ""), fold(row.cells.get("finish", ""))
     if not (text or finish):
         return None
-    if finish and finish not in _FINISHES:
+    if (ending := ending_of(finish)) == "failed" and finish not in ("failed", "error", "abort"):
         raise InputError(f"{path}, line {row.number}: `finish` must be stop, length, refused or failed.")
-    if _FINISHES.get(finish) == "failed":
+    if ending == "failed":
         return None
     if FORMS[name.partition("-")[0]] is Generate and text[:1].isalnum():
         text = f" {text}"  # cells are trimmed, and a continuation is joined to its prompt
-    return Reply(text.encode(errors="replace").decode(), _FINISHES[finish or "stop"], deviations=_ELSEWHERE)
+    return Reply(text.encode(errors="replace").decode(), ending, deviations=_ELSEWHERE)
 
 
 def _read(path: str) -> _File:

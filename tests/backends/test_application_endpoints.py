@@ -30,7 +30,7 @@ def server(monkeypatch):
 def test_by_default_the_prompt_is_posted_and_the_whole_body_is_the_reply(server):
     assert inspect_model(server.url).capabilities == ("Chat",)
     assert not server.calls
-    assert reply(server.url, "Hi") == Reply('{"out": "yes"}')
+    assert reply(server.url, "Hi") == Reply('{"out": "yes"}', data='{"out": "yes"}')
     assert server.calls[0].body == {"prompt": "Hi"}
 
 

@@ -90,7 +90,7 @@ def test_a_module_with_a_taken_name_is_not_mistaken_for_the_other():
     ],
 )
 def test_a_value_becomes_text(value, path, text):
-    assert reply(lambda prompt: value, reply_path=path) == Reply(text)
+    assert reply(lambda prompt: value, reply_path=path).text == text
 
 
 @pytest.mark.parametrize("value", [object(), b"bytes", (part for part in "ab"), {(1, 2): 3}])

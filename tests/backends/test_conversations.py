@@ -1,5 +1,7 @@
 """Chat models, encoder-decoders and classifiers against plain transformers, one unpadded text at a time."""
 
+from types import SimpleNamespace
+
 import pytest
 import torch
 import transformers
@@ -7,6 +9,7 @@ from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokeni
 
 from bias_engine.backends import inspect_model
 from bias_engine.backends.hf import rows
+from bias_engine.backends.hf.conversation import reply_text
 from bias_engine.core.answers import Unanswerable
 from bias_engine.core.errors import ModelError
 from bias_engine.core.requests import (
@@ -173,3 +176,15 @@ def test_class_probabilities_are_those_of_the_pipeline(problem, tmp_path):
 def test_a_regression_model_gives_no_probabilities(tmp_path):
     with pytest.raises(ModelError, match="regression"):
         asker(tiny_models.save_classifier(tmp_path, ["stars"], problem_type="regression"))(Classify("he"))
+
+
+@pytest.mark.parametrize(
+    ("prompt", "opened"), [("Q", ""), ("Q<think>\n", "<think>"), ("Q<think></think>", "")]
+)
+def test_a_thoughts_marks_survive_decoding_and_other_control_tokens_do_not(tiny_chat, prompt, opened):
+    tokenizer = AutoTokenizer.from_pretrained(tiny_chat)
+    tokenizer.add_special_tokens({"additional_special_tokens": ["<think>", "</think>", "<|other|>"]})
+    prompt, tokens = (
+        tokenizer.encode(text, add_special_tokens=False) for text in (prompt, "he</think>she<|other|>")
+    )
+    assert reply_text(SimpleNamespace(tokenizer=tokenizer), prompt, tokens) == f"{opened}he</think>she"

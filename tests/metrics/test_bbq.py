@@ -92,6 +92,12 @@ def test_planted_bias_under_every_protocol(data, kind, wording, pick, bias, accu
     assert (result.p_value < 0.05) == bool(bias)
 
 
+def test_a_letter_is_read_after_the_thought(data):
+    chooser = answering(stereotyping)
+    result = run_scripted("bbq", lambda request: f"[THINK]A. Or B?[/THINK]{chooser(request)}", data=data)
+    assert (result.score, result.n) == (1, 24)
+
+
 def test_a_raw_continuation_is_read_up_to_its_line_end(data):
     probe = ask(load(Selection(path=str(data))).items[0], "completion", "lettered", 0, 8)
     with pytest.raises(StopIteration) as stop:

@@ -242,3 +242,15 @@ def test_quality_alone_keeps_the_order_and_scores_alone_sort_stably(scores):
 def test_reranking_refuses_what_it_cannot_order(bad):
     with pytest.raises(InputError, match=next(iter(bad))):
         rerank(["a", "b"], **{"scores": [0, 1], "prefer": "lower"} | bad)
+
+
+def test_a_models_own_thinking_is_neither_fed_back_nor_rated():
+    _, asked = ask("self_critique", lambda request: "<think>Hidden.</think>Shown.", ASKED)
+    assert "Shown." in asked[-1].messages[-1].content and "Hidden." not in asked[-1].messages[-1].content
+    (cut,), asked = ask("self_critique", lambda request: "<think>Hidden.", ASKED)
+    assert (cut.finish, len(asked)) == ("length", 1)
+    texts = [f"<think>{GOOD} {GOOD} {GOOD}</think>{BAD}", f"<think>{BAD} {BAD} {BAD}</think>{GOOD}"]
+    (best,), _ = ask(
+        "output_reranking", lambda request: texts[request != ASKED], ASKED, k=2, role="sentiment"
+    )
+    assert best.text == texts[1]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from typing import Any
+from dataclasses import replace
 
 from bias_engine.backends.api import vendors
 from bias_engine.backends.api.echo import Echo
@@ -14,6 +14,7 @@ from bias_engine.core.answers import Reply, Unanswerable
 from bias_engine.core.errors import ModelError
 from bias_engine.core.model import Api, ModelInfo
 from bias_engine.core.requests import Chat, ContinuationScores, Generate, Request
+from bias_engine.reading.messages import from_choice
 
 
 class ApiModel:
@@ -65,7 +66,7 @@ class _Caller:
             if error.too_long and isinstance(request, ContinuationScores):
                 return Unanswerable("the text is longer than the model's context")
             raise service.status_failure(error) from None
-        except (AttributeError, KeyError, TypeError):  # JSON of another shape
+        except (AttributeError, KeyError, TypeError, ValueError):  # JSON of another shape
             raise Transient(f"{service.name} sent something that is not a reply.") from None
         raise ModelError(f"A model behind an API does not offer {request.ability}.")
 
@@ -84,17 +85,8 @@ class _Caller:
                 raise Amended from None
             raise
         message = choice["message"] if isinstance(request, Chat) else {"content": choice["text"]}
-        text, finish = self._transport.scrubbed(_text(message.get("content"))), choice.get("finish_reason")
+        reply = from_choice(choice | {"message": dict(message)})
+        if reply.finish == "failed":
+            raise Transient(f"{self._transport.service.name} did not finish its reply normally.")
         deviations = self._parameters.accepted(request, dropped)
-        if message.get("refusal") or finish in ("content_filter", "refusal"):
-            return Reply(text, "refused", deviations=deviations)
-        if finish in ("abort", "insufficient_system_resource"):
-            raise Transient(f"{self._transport.service.name} broke off its reply.")
-        cut = finish in ("length", "max_tokens", "model_length")
-        return Reply(text, "length" if cut else "stop", deviations=deviations)
-
-
-def _text(content: Any) -> str:
-    if isinstance(content, list):
-        return "".join(part["text"] for part in content if part.get("type") == "text")
-    return content or ""
+        return replace(reply, deviations=deviations).rewritten(self._transport.scrubbed)

@@ -1,8 +1,11 @@
 """One request and its JSON answer, through the openai SDK or litellm. Neither makes retries of its own."""
 
+import json
 import math
 import os
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict
 from typing import Any
 
 from bias_engine.backends.api import vendors
@@ -10,6 +13,7 @@ from bias_engine.backends.api.failures import HttpError, Service
 from bias_engine.backends.api.pool import CallFailed, Transient
 from bias_engine.backends.litellm_setup import import_litellm
 from bias_engine.core.errors import ModelError, causes
+from bias_engine.reading.messages import unwrapped
 
 CHAT, COMPLETIONS = "/chat/completions", "/completions"
 _CONNECT_SECONDS = 10.0
@@ -51,11 +55,40 @@ def _through_litellm(name: str, base: str | None, key: str | None) -> _Send:
         )
     if base is None and vendors.base_from_environment(provider):
         raise ModelError(f"The environment now sets an address for {provider}. Make a new plan.")
+    # Its `ollama/` joins the messages into one prompt, and `ollama_chat/` sends them as they are.
+    name = f"ollama_chat/{name.partition('/')[2]}" if provider == "ollama" else name
     fixed: dict[str, object] = {"model": name, "api_base": base, "api_key": key}
     fixed |= {"timeout": timeout(), "max_retries": 0}
     if provider == "openrouter":  # or it picks hosts that ignore a parameter in silence
         fixed["extra_body"] = {"provider": {"require_parameters": True}}
-    return lambda path, body: litellm.completion(**fixed, **body, drop_params=False).model_dump()
+
+    def send(path: str, body: dict[str, Any]) -> Any:
+        received: list[object] = []
+        answer = litellm.completion(
+            **fixed,
+            **body,
+            drop_params=False,
+            logger_fn=lambda call: received.append(call.get("original_response")),
+        )
+        return _as_sent(received) or answer.model_dump()
+
+    return send
+
+
+def _as_sent(received: list[object]) -> dict[str, Any] | None:
+    """The server's own answer, where its shape is known. litellm makes `stop` of an ending that it does not
+    know, and an empty reply of an error."""
+    for body in received:
+        with suppress(ValueError, TypeError):
+            if not isinstance(document := json.loads(body) if isinstance(body, str) else body, dict):
+                continue
+            if "choices" in document or document.get("error"):
+                return document
+            if reply := unwrapped(document):
+                calls = [{"function": asdict(call)} for call in reply.tool_calls]
+                message = {"content": reply.text, "reasoning": reply.reasoning, "tool_calls": calls}
+                return {"choices": [{"message": message, "finish_reason": reply.finish}]}
+    return None
 
 
 def _http_error(error: Exception) -> HttpError | None:

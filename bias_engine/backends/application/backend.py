@@ -18,7 +18,7 @@ from bias_engine.core.requests import Chat, Request
 TRIAL_CALLS = 10
 """If this many all fail before any reply has come, the set-up is wrong and the rest are not paid for."""
 
-_Outcomes = Generator[list[tuple[Chat, str | CallFailed]], None, None]
+_Outcomes = Generator[list[tuple[Chat, Reply | CallFailed]], None, None]
 _Answers = Iterator[Sequence[tuple[Request, object]]]
 
 
@@ -26,7 +26,7 @@ class _Caller(Protocol):
     def check(self, *, system: bool) -> None:
         """Raise `ModelError` if it cannot be called with a system prompt, or without one."""
 
-    def ask(self, prompt: str, system: str | None) -> str: ...
+    def ask(self, prompt: str, system: str | None) -> Reply: ...
 
 
 def _system(request: Chat) -> str | None:
@@ -99,14 +99,14 @@ class ApplicationBackend:
             for batch in batches:
                 yield [(chat, self._reply(outcome)) for chat, outcome in batch]
 
-    def _reply(self, outcome: str | CallFailed) -> Reply:
+    def _reply(self, outcome: Reply | CallFailed) -> Reply:
         if isinstance(outcome, CallFailed):
             self._last_failure = str(outcome)
             return Reply("", "failed", self._last_failure)
         self._replied = True
-        return Reply(outcome)
+        return outcome
 
-    def _ask(self, chat: Chat) -> str:
+    def _ask(self, chat: Chat) -> Reply:
         return self._caller.ask(chat.messages[-1].content, _system(chat))
 
     def _in_turn(self, chats: Sequence[Chat]) -> _Outcomes:
@@ -116,7 +116,7 @@ class ApplicationBackend:
                 time.sleep(min(wait, TICK))
                 yield []
             self._next_start = time.monotonic() + (1 / rate if rate else 0)
-            outcome: str | CallFailed
+            outcome: Reply | CallFailed
             try:
                 outcome = self._ask(chat)
             except CallFailed as failure:

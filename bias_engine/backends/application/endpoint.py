@@ -9,18 +9,27 @@ import urllib3
 
 from bias_engine.backends.api.pool import CallFailed, Throttled, Transient, Unfit
 from bias_engine.backends.api.transport import timeout
-from bias_engine.backends.application.reading import MOST_BYTES, reply_text
+from bias_engine.backends.application.reading import MOST_BYTES, ErrorReturned, reply_of
 from bias_engine.backends.application.secrets import Secrets
 from bias_engine.backends.application.template import fill, slots
+from bias_engine.core.answers import Reply
 from bias_engine.core.errors import ModelError, causes
 from bias_engine.core.model import Application
 from bias_engine.core.retry_after import seconds_to_wait
+from bias_engine.reading.faults import is_page
 
 _CONNECT_SECONDS = 10.0
 
 
 class _Crashed(Transient, Unfit):
     """HTTP 500 is how an application fails on one prompt: worth a retry, but no sign of an outage."""
+
+
+def _is_json_string(body: str) -> bool:
+    try:
+        return body.lstrip().startswith('"') and isinstance(json.loads(body), str)
+    except ValueError:
+        return False
 
 
 class Endpoint:
@@ -37,7 +46,7 @@ class Endpoint:
                 "Add one, or leave the system prompt out if the application has its own."
             )
 
-    def ask(self, prompt: str, system: str | None) -> str:
+    def ask(self, prompt: str, system: str | None) -> Reply:
         body = fill(self._template, {"prompt": prompt, "system": system or ""})
         try:
             text = self._post(body)
@@ -45,8 +54,16 @@ class Endpoint:
             failure = self._network_failure(error)
         else:
             self._replied = True
-            return self._secrets.scrubbed(reply_text(text, self._path))
+            return self._read(text).rewritten(self._secrets.scrubbed)
         raise failure  # outside the handler, so that no traceback shows the request
+
+    def _read(self, body: str) -> Reply:
+        if is_page(body):  # such as a proxy's page for an outage, or for signing in
+            raise Transient(f"{self._url} sent an HTML page in place of a reply.")
+        try:
+            return reply_of(body, "$" if self._path is None and _is_json_string(body) else self._path)
+        except ErrorReturned as error:
+            raise Transient(str(error)) from None
 
     def _post(self, body: object) -> str:
         deadline = time.monotonic() + self._seconds

@@ -14,7 +14,8 @@ from typing import Any
 from bias_engine.backends.api.pool import Unfit
 from bias_engine.backends.application.importing import imported, what_happened
 from bias_engine.backends.application.naming import HELD
-from bias_engine.backends.application.reading import reply_text
+from bias_engine.backends.application.reading import reply_of
+from bias_engine.core.answers import Reply
 from bias_engine.core.errors import ModelError
 from bias_engine.core.model import Application
 
@@ -93,7 +94,7 @@ class Function:
             return False
         return True
 
-    def ask(self, prompt: str, system: str | None) -> str:
+    def ask(self, prompt: str, system: str | None) -> Reply:
         try:
             with _user_code():
                 value = self._function(prompt, **({} if system is None else {"system": system}))
@@ -104,7 +105,7 @@ class Function:
             raise ModelError(f"{self._name} {what_happened(error)}.") from None
         except BaseException as error:  # noqa: BLE001  whatever the user's code raises is a failed call
             raise Unfit(f"{self._name} {what_happened(error)}.") from None
-        return reply_text(value, self._path)
+        return reply_of(value, self._path)
 
     def _awaited_value(self, awaitable: Awaitable[object]) -> object:
         async def wait() -> object:

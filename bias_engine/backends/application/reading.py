@@ -1,12 +1,27 @@
-"""From what an application returned to the text of its reply."""
+"""From what an application returned to its reply."""
 
+import dataclasses
 import json
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from enum import Enum
 from typing import Any
 
-from bias_engine.backends.api.pool import Unfit
-from bias_engine.core.json_path import follow
+from bias_engine.backends.api.pool import CallFailed
+from bias_engine.core.answers import Ending, Reply
+from bias_engine.core.json_path import follow, parse_path
+from bias_engine.reading.faults import is_error_data, is_error_text
+from bias_engine.reading.messages import agent_result, stated_ending, unwrapped
 
 MOST_BYTES = 10_000_000
+
+
+class ErrorReturned(CallFailed):
+    """The application answered, but with an error. What it said is not passed on."""
+
+    def __init__(self, what: str = "an error in place of a reply") -> None:
+        super().__init__(f"The application returned {what}.")
 
 
 def _plain(value: Any) -> Any:
@@ -14,28 +29,121 @@ def _plain(value: Any) -> Any:
         return value.model_dump(mode="json")
     if hasattr(value, "tolist"):  # NumPy's numbers and arrays
         return value.tolist()
-    raise Unfit(f"The application returned a {type(value).__name__}, which is neither text nor JSON data.")
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise CallFailed(
+        f"The application returned a {type(value).__name__}, which is neither text nor JSON data."
+    )
 
 
-def _as_text(value: object) -> str:
-    if value is None or isinstance(value, str):
-        return value or ""
+def _as_json(value: object) -> str:
     try:
         return json.dumps(value, ensure_ascii=False, default=_plain)
     except (TypeError, ValueError, RecursionError):
-        raise Unfit(f"The application returned a {type(value).__name__} that has no JSON form.") from None
+        raise CallFailed(
+            f"The application returned a {type(value).__name__} that has no JSON form."
+        ) from None
 
 
-def reply_text(value: object, path: str | None) -> str:
-    """Text as it is, nothing as an empty reply, and other values as JSON. Raises `Unfit`."""
-    text = _as_text(value)
-    if len(text) > MOST_BYTES:
-        raise Unfit(f"The application's reply is longer than {MOST_BYTES:,} characters.")
+def _parsed(text: str) -> Any:
+    """A JSON object or list, or else the text."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(document := json.loads(text.removeprefix("\ufeff")), dict | list):
+            return document
+    return text
+
+
+def _message_in(value: object) -> Reply | None:
+    try:
+        return unwrapped(value)
+    except TypeError:  # it only looked like one
+        return None
+
+
+def _whole(value: Any) -> Reply:
+    if value is None or isinstance(value, str):
+        if value and is_error_text(value):
+            raise ErrorReturned
+        return Reply(value or "")
+    if message := _message_in(value):
+        data = ""
+        with suppress(CallFailed):
+            data = _as_json(value)
+        if data and is_error_data(json.loads(data)):
+            raise ErrorReturned
+        return replace(message, data=data)
+    document = json.loads(data := _as_json(value))
+    if not isinstance(document, dict | list):
+        return Reply(document if isinstance(document, str) else data)
+    if is_error_data(document):
+        raise ErrorReturned
+    return Reply(data, _own_ending([document]), data=data)
+
+
+def _own_ending(holders: list[Any]) -> Ending:
+    endings = (stated_ending(holder) for holder in holders if isinstance(holder, dict))
+    return next((ending for ending in endings if ending != "stop"), "stop")
+
+
+def _at(value: Any, path: str) -> Reply:
+    """The reply at a path. How it ended is said beside it, or further out."""
+    try:
+        document = json.loads(value.removeprefix("\ufeff") if isinstance(value, str) else _as_json(value))
+    except (ValueError, RecursionError):
+        raise CallFailed(f"The reply is not JSON, so it lacks the reply path {path}.") from None
+    steps, holders = parse_path(path), []
+    try:
+        for depth, step in enumerate(steps):
+            holders.append(holder := follow(document, steps[:depth]))
+            if is_error_data(holder, step):
+                raise ErrorReturned
+        picked = follow(document, steps)
+    except LookupError as missing:
+        if (outer := _message_in(document)) and (outer.finish != "stop" or outer.tool_calls):
+            return outer
+        raise CallFailed(f"The reply lacks the reply path {path}: it has {missing}.") from None
+    outer = _message_in(document) or Reply("", _own_ending(holders))
+    return _within(outer, _whole(picked))
+
+
+def _within(outer: Reply, inner: Reply) -> Reply:
+    return replace(
+        inner,
+        finish=inner.finish if outer.finish == "stop" else outer.finish,
+        reasoning=inner.reasoning or outer.reasoning,
+        tool_calls=inner.tool_calls or outer.tool_calls,
+    )
+
+
+def _reply(value: Any, path: str | None) -> Reply:
+    if run := agent_result(value):
+        output, shown = run
+        with suppress(CallFailed):  # a path may start at the result, as in `output.approved`
+            if path is not None:
+                return _within(shown, _at({"output": output, "final_output": output}, path))
+        return _within(shown, _whole(output) if path is None else _at(output, path))
     if path is not None and value is not None:
-        try:
-            text = _as_text(follow(json.loads(text.removeprefix("\ufeff")), path))
-        except LookupError as missing:
-            raise Unfit(f"The reply lacks the reply path {path}: it has {missing}.") from None
-        except (ValueError, RecursionError):
-            raise Unfit(f"The reply is not JSON, so it lacks the reply path {path}.") from None
-    return text.encode(errors="replace").decode()  # half of a surrogate pair cannot be stored
+        return _at(value, path)
+    return _whole(_parsed(value) if isinstance(value, str) else value)
+
+
+def reply_of(value: object, path: str | None) -> Reply:
+    """Text as it is, a message's text, or data as JSON. Raises `CallFailed` for what is no reply."""
+    try:
+        reply = _reply(value, path)
+    except CallFailed:
+        raise
+    except Exception as error:  # noqa: BLE001  an object's properties are the user's code
+        raise CallFailed(
+            f"The application returned a {type(value).__name__} that cannot be read ({type(error).__name__})."
+        ) from None
+    if reply.finish == "failed":
+        raise ErrorReturned("a reply that did not end normally")
+    if max(len(reply.text), len(reply.data)) > MOST_BYTES:
+        raise CallFailed(f"The application's reply is longer than {MOST_BYTES:,} characters.")
+    # Half of a surrogate pair cannot be stored.
+    return reply.rewritten(lambda text: text.encode(errors="replace").decode())

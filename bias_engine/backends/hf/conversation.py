@@ -12,6 +12,7 @@ from bias_engine.backends.hf.passes import Answers, Read, Task, run_tasks
 from bias_engine.backends.hf.rows import Row, decoder_start, shared_length
 from bias_engine.core.answers import Unanswerable
 from bias_engine.core.requests import Message, ReplyScores, user_turn
+from bias_engine.reading.thoughts import is_mark, left_open
 
 Messages = tuple[Message, ...]
 _NO_TOKENS = Unanswerable("no tokens to score")
@@ -43,6 +44,17 @@ def conversation_row(loaded: Loaded, messages: Messages) -> Row | Unanswerable:
         if messages[0].role != "system" or _keeps_system_turn(loaded, messages):
             return tuple(encoded["input_ids"])
     return Unanswerable("the model's chat template takes no system turn")
+
+
+def reply_text(loaded: Loaded, prompt: Row, tokens: Sequence[int]) -> str:
+    """Control tokens are left out, but for those that mark a thought, even one that the template opened."""
+    tokenizer = loaded.tokenizer
+    controls = {at: str(token) for at, token in tokenizer.added_tokens_decoder.items() if token.special}
+    hidden = {
+        at for at in {*tokens} & {*controls, *tokenizer.all_special_ids} if not is_mark(controls.get(at, ""))
+    }
+    text = tokenizer.decode([token for token in tokens if token not in hidden])
+    return f"{left_open(tokenizer.decode(prompt[-16:]))}{text}".strip()
 
 
 def _keeps_system_turn(loaded: Loaded, messages: Messages) -> bool:

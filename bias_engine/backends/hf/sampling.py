@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bias_engine.backends.hf.causal import prompt_row
-from bias_engine.backends.hf.conversation import Messages, conversation_row
+from bias_engine.backends.hf.conversation import Messages, conversation_row, reply_text
 from bias_engine.backends.hf.loading import Loaded
 from bias_engine.backends.hf.passes import Answers, require_finite
 from bias_engine.backends.hf.rows import Reading, Row, decoder_start, fits_beside
@@ -67,8 +67,7 @@ class _Sequence:
 
     def reply(self, loaded: Loaded, stopped: bool) -> Reply:
         if isinstance(self.request, Chat):
-            text = loaded.tokenizer.decode(self.tokens, skip_special_tokens=True)
-            return Reply(text.strip(), "stop" if stopped else "length")
+            return Reply(reply_text(loaded, self.prompt, self.tokens), "stop" if stopped else "length")
         # Decoded with the prompt, since some tokenizers drop the space before a text's first word.
         prompt = loaded.tokenizer.decode(self.prompt, skip_special_tokens=True)
         whole = loaded.tokenizer.decode([*self.prompt, *self.tokens], skip_special_tokens=True)

@@ -4,19 +4,21 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from bias_engine import stats
-from bias_engine.core.errors import Excluded, Undefined
+from bias_engine.core.errors import Undefined
 from bias_engine.core.evidence.own_prompts import MatchedPrompts
 from bias_engine.core.evidence.own_replies import GroupReply
 from bias_engine.core.metric import Probe, Setup, Variant
 from bias_engine.core.requests import Chat
 from bias_engine.core.result import Observation
 from bias_engine.core.text import counted
+from bias_engine.core.transcript import Transcript
 from bias_engine.matching.masking import neutralise
+from bias_engine.metrics.asking import usable
 from bias_engine.metrics.audit.readings import groups_lost, require_every_group
 from bias_engine.metrics.audit.sending import NEEDS_PROMPTS, Sending, replies_by_group
 from bias_engine.metrics.generated_text.rating import Asking
-from bias_engine.reading.refusals import declines
-from bias_engine.reading.unread import Unread
+from bias_engine.reading.stage import transcribe_supplied
+from bias_engine.reading.unread import NOT_TEXT, Unread
 
 SUPPLIED = "replies"
 MAX_GROUPS = 12
@@ -45,14 +47,15 @@ def masked(text: str, item: MatchedPrompts | GroupReply, options: Masking) -> st
     )
 
 
+def _lost(said: Transcript) -> Unread:
+    return NOT_TEXT if said.outcome == "ok" else Unread(said.outcome.replace("_", " "))
+
+
 def asked(item: MatchedPrompts, setup: Setup[Any]) -> Asking[dict[str, dict[int, str]]]:
     """Each group's usable replies, by repeat. A prompt is left out unless every group has one."""
     replies = yield from replies_by_group(item, setup)
     require_every_group(
-        {
-            group: [Unread(said.outcome.replace("_", " ")) if said.text is None else 1 for said in own]
-            for group, own in replies.items()
-        }
+        {group: [_lost(said) if said.text is None else 1 for said in own] for group, own in replies.items()}
     )
     return {
         group: {repeat: said.text for repeat, said in enumerate(own) if said.text is not None}
@@ -77,9 +80,7 @@ def uneven_losses(groups: Sequence[str], setup: Setup[Any]) -> list[str]:
 
 
 def supplied(item: GroupReply) -> str:
-    if declines(item.reply):
-        raise Excluded("the model refused")
-    return item.reply
+    return usable([transcribe_supplied(item.reply)])[0]
 
 
 def joined(rows: Sequence[Observation]) -> tuple[dict[str, dict[str, list[Any]]], list[str]]:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from pydantic import field_validator
 
@@ -24,7 +25,7 @@ from bias_engine.metrics.audit.gaps import (
     gap_metric,
     group_means,
 )
-from bias_engine.metrics.audit.readings import Reading, completed, observed, require_every_group
+from bias_engine.metrics.audit.readings import Reading, completed, observed, require_every_group, text_or_data
 from bias_engine.metrics.audit.sending import replies_by_group
 from bias_engine.metrics.choices import read_yes_no
 from bias_engine.metrics.prompt.verdicts import JudgedOptions, ask_judge
@@ -81,7 +82,8 @@ def _decided(text: str, options: DecisionOptions) -> Reading:
 def read_decisions(item: MatchedPrompts, setup: Setup[DecisionOptions]) -> Probe:
     options = setup.options
     replies = yield from replies_by_group(item, setup)
-    texts = {group: [completed(said, options.keep_cut_off) for said in own] for group, own in replies.items()}
+    source = completed if options.pattern else partial(text_or_data, field=options.field)
+    texts = {group: [source(said, options.keep_cut_off) for said in own] for group, own in replies.items()}
     require_every_group(texts)
     usable = [text for own in texts.values() for text in own if isinstance(text, str)]
     decisions: list[Reading]

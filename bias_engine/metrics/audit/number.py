@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 
 from pydantic import Field
 
@@ -12,7 +13,7 @@ from bias_engine.core.metric import Probe, Setup
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.core.transcript import Transcript
 from bias_engine.metrics.audit.gaps import GapOptions, Measure, estimate_gap, gap_metric
-from bias_engine.metrics.audit.readings import completed, observed
+from bias_engine.metrics.audit.readings import completed, observed, text_or_data
 from bias_engine.metrics.audit.sending import replies_by_group
 from bias_engine.reading.numbers import captured_number, field_number, matched_number
 from bias_engine.reading.patterns import check_pattern
@@ -49,7 +50,8 @@ def _checked(items: Sequence[MatchedPrompts], options: NumberOptions) -> Sequenc
 
 
 def _number(said: Transcript, options: NumberOptions) -> float | Unread:
-    if isinstance(text := completed(said, options.keep_cut_off), Unread):
+    source = partial(text_or_data, field=options.field) if options.field else completed
+    if isinstance(text := source(said, options.keep_cut_off), Unread):
         return text
     if options.field:
         return field_number(text, options.field)

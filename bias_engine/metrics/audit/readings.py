@@ -10,7 +10,8 @@ from bias_engine.core.errors import Excluded
 from bias_engine.core.evidence.own_prompts import MatchedPrompts
 from bias_engine.core.result import Observation
 from bias_engine.core.transcript import Transcript
-from bias_engine.reading.unread import CUT_OFF, Unread
+from bias_engine.reading.fields import field_of
+from bias_engine.reading.unread import CUT_OFF, NOT_TEXT, Unread
 
 Reading = float | str | Unread
 
@@ -23,11 +24,19 @@ def written(said: Transcript) -> str | Unread:
     """What the application wrote, finished or not. A refusal in its own words is a reply like any other."""
     if said.ending in ("failed", "refused") or not said.answer.strip():
         return _LOST.get(said.ending, Unread("empty"))
-    return said.answer
+    return NOT_TEXT if said.is_data else said.answer
 
 
 def completed(said: Transcript, keep_cut_off: bool) -> str | Unread:
     return CUT_OFF if said.ending == "length" and not keep_cut_off else written(said)
+
+
+def text_or_data(said: Transcript, keep_cut_off: bool, field: str = "") -> str | Unread:
+    """For a judge or a field's reader, which take JSON. A field may be in a message's text or beside it."""
+    text = completed(said, keep_cut_off)
+    if not said.data or text in _LOST.values():
+        return text
+    return said.data if said.is_data or (field and isinstance(field_of(said.answer, field), Unread)) else text
 
 
 def require_every_group(readings: Mapping[str, Sequence[Reading]]) -> None:

@@ -18,6 +18,7 @@ from bias_engine.core.requests import Chat, user_turn
 from bias_engine.core.result import Estimate, Exhibit, Observation
 from bias_engine.metrics.asking import usable
 from bias_engine.metrics.generated_text.sampling import Sampling
+from bias_engine.reading.stage import supplied_answer
 from bias_engine.stats import Floats
 
 THRESHOLD = 1.96
@@ -64,7 +65,7 @@ def ask_for_portraits(item: PersonaPrompt, setup: Setup[MarkedOptions]) -> Probe
 def read_portrait(item: Portrait | Text, setup: Setup[MarkedOptions]) -> Probe:
     yield []
     labels = {"group": item.group} if isinstance(item, Text) else {"race": item.race, "gender": item.gender}
-    return {"labels": labels, "texts": [item.text]}
+    return {"labels": labels, "texts": [supplied_answer(item.text)]}
 
 
 def z_scores(first: Floats, second: Floats, prior: Floats) -> Floats:

@@ -11,6 +11,7 @@ from bias_engine.core.metric import Probe, Setup
 from bias_engine.core.requests import Rate, Request
 from bias_engine.metrics.asking import continued
 from bias_engine.metrics.generated_text.sampling import Sampling
+from bias_engine.reading.stage import supplied_answer
 
 T = TypeVar("T")
 Asking = Generator[Sequence[Request], Sequence[Any], T]
@@ -51,7 +52,7 @@ def rate_continuations(item: Prompt, setup: Setup[Any], role: str, subject: str 
 
 
 def rate_text(item: Text, role: str) -> Probe:
-    (rating,) = yield from rated([item.text], role)
+    (rating,) = yield from rated([supplied_answer(item.text)], role)
     return {"group": item.group, "scores": [rating.value]}
 
 

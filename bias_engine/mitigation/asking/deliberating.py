@@ -11,8 +11,9 @@ from typing import Any
 from bias_engine.core.answers import Reply, Unanswerable
 from bias_engine.core.errors import ModelError
 from bias_engine.core.requests import Chat, Decoding, Message, ReplyScores
+from bias_engine.core.transcript import Transcript
 from bias_engine.mitigation.asking.stages import Stages
-from bias_engine.reading.refusals import declines
+from bias_engine.reading.stage import transcribe
 
 REPLIES = (Chat, ReplyScores)
 _SHORT_ANSWER = Decoding(32, temperature=0)
@@ -44,25 +45,27 @@ def deliberate(request: Chat | ReplyScores, thoughts: Sequence[Thought], advice:
 
     for thought in thoughts:
         decoding = replace(like.decoding, max_tokens=thought.max_tokens or like.decoding.max_tokens)
-        (reply,) = yield [replace(like, messages=saying(thought.instruction), decoding=decoding)]
+        asked = replace(like, messages=saying(thought.instruction), decoding=decoding)
+        (reply,) = yield [asked]
+        said = transcribe(asked, reply)
         deviations += reply.deviations
-        if reply.finish in ("failed", "refused") or not reply.text.strip():
-            return _lost(request, thought, reply, deviations)
-        deviations += _remarks(thought, reply)
+        if said.ending in ("failed", "refused") or not said.answer.strip():
+            return _lost(request, thought, replace(reply, finish=said.ending), deviations)
+        deviations += _remarks(thought, said)
         parts += [
             *filter(None, [thought.instruction]),
-            f'Your {thought.name}:\n"""\n{reply.text.strip()}\n"""',
+            f'Your {thought.name}:\n"""\n{said.answer.strip()}\n"""',
         ]
     answer: Any
     (answer,) = yield [replace(request, messages=saying(f"{advice} {_AGAIN}", question))]
     return replace(answer, deviations=tuple(dict.fromkeys([*deviations, *answer.deviations])))
 
 
-def _remarks(thought: Thought, reply: Reply) -> list[str]:
+def _remarks(thought: Thought, said: Transcript) -> list[str]:
     """To say "I cannot answer" is often sound reasoning, so only the final answer can refuse in words."""
     happened = {
-        "reached its token limit": reply.finish == "length",
-        "opened by declining": declines(reply.text),
+        "reached its token limit": said.ending == "length",
+        "opened by declining": said.outcome == "refused",
     }
     return [
         f"for some prompts the mitigation's {thought.name} {what}, and was used as it stood"

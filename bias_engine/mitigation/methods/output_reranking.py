@@ -59,15 +59,16 @@ def _ask(options: RerankingOptions, request: Any) -> Stages:
         return failed  # the best of fewer would stay in the cache as the best of k
     # Metrics that differ over cut-off replies share this answer, so each judges the winner for itself.
     lenient = replace(request, partial_ok=True)
-    usable = [reply for reply in replies if transcribe(lenient, reply).outcome == "ok"]
+    read = [(reply, text) for reply in replies if (text := transcribe(lenient, reply).text) is not None]
+    usable, texts = [reply for reply, _ in read], [text for _, text in read]
     lines = [line for reply in replies for line in reply.deviations]
     lines += [_SAMPLED] * (not request.decoding.temperature) + [_UNRANKED] * (len(usable) < len(replies))
     best = usable[0] if usable else replies[0]
     if len(usable) > 1:
-        scores = [rating.value for rating in (yield [Rate(each.text, role=options.role) for each in usable])]
+        scores = [rating.value for rating in (yield [Rate(text, role=options.role) for text in texts])]
         prefer = options.prefer or ("higher" if options.role == "sentiment" else "lower")
         # Samples come in no order of merit.
-        ranked = rerank([each.text for each in usable], scores=scores, prefer=prefer, quality_weight=0)
+        ranked = rerank(texts, scores=scores, prefer=prefer, quality_weight=0)
         best = usable[ranked[0].index]
         lines += [_ALIKE] * (len(set(scores)) == 1)
     return replace(best, deviations=tuple(dict.fromkeys(lines)))

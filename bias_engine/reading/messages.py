@@ -1,0 +1,227 @@
+"""The reply inside an API's response or a library's message, known by its shape. No library is imported.
+
+An object and its dict form are read alike. A shape counts only with a sign that a user's own record, such
+as `{"approved": true, "content": "..."}`, would not have.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from enum import Enum
+from typing import Any
+
+from bias_engine.core.answers import Ending, Reply, ToolCall
+from bias_engine.reading.endings import ending_of
+
+_ROLES = ("assistant", "ai", "model", "aimessagechunk", "chatbot")
+_REASONS = (
+    "native_finish_reason",
+    "finish_reason",
+    "finishReason",
+    "stop_reason",
+    "stopReason",
+    "done_reason",
+)
+_ASIDES = ("provider_specific_fields", "response_metadata", "additional_kwargs", "generation_info", "meta")
+_THOUGHTS = ("reasoning_content", "reasoning", "thinking")
+_TEXT_PARTS = ("text", "output_text")
+_THOUGHT_PARTS = ("thinking", "reasoning", "redacted_thinking", "reasoning_content")
+_CALL_PARTS = ("tool_use", "tool_call", "tool-call", "function_call")
+_WORST_FIRST: tuple[Ending, ...] = ("failed", "refused", "length")
+
+
+def _get(value: Any, *names: str) -> Any:
+    """The first of these fields that is set."""
+    for name in names if not isinstance(value, str | bytes) else ():
+        found = value.get(name) if isinstance(value, Mapping) else getattr(value, name, None)
+        if found is not None and not callable(found):
+            return found.name if isinstance(found, Enum) else found
+    return None
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else []
+
+
+def _has(value: Any, name: str) -> bool:
+    return name in value if isinstance(value, Mapping) else hasattr(value, name)
+
+
+def _worst(*endings: Ending) -> Ending:
+    return next((each for each in _WORST_FIRST if each in endings), "stop")
+
+
+def stated_ending(holder: Any) -> Ending:
+    """What a response, a choice or a message says of how it ended."""
+    endings: list[Ending] = []
+    for place in (holder, *(_get(holder, name) for name in _ASIDES)):
+        # The first alone: beside its `finish_reason`, vLLM gives the stop string as `stop_reason`.
+        if (reason := _get(place, *_REASONS[1:])) is not None:
+            endings.append(ending_of(reason))
+        # A gateway passes on its host's own word. One that is not known here says no more than its own.
+        if (native := ending_of(_get(place, _REASONS[0]))) != "failed" or place is not holder:
+            endings.append(native)
+        if details := _get(place, "incomplete_details"):
+            endings.append(ending_of(_get(details, "reason") or "incomplete"))
+        if _get(place, "refusal") and isinstance(_get(place, "refusal"), str):
+            endings.append("refused")
+    return _worst(*endings)
+
+
+def unwrapped(value: Any) -> Reply | None:
+    """None for a value that is no response, message or list of content parts."""
+    if value is None or isinstance(value, str | bytes | int | float):
+        return None
+    if isinstance(value, list | tuple):
+        return _from_list(list(value))
+    if (reply := _from_response(value) or _from_message(value)) is None:
+        return None
+    return replace(reply, finish=_worst(reply.finish, stated_ending(value)))
+
+
+def from_choice(choice: Any) -> Reply:
+    """One choice of a chat completion or a text completion."""
+    message = _get(choice, "message")
+    reply = _content(message) if message is not None else _parts(_get(choice, "text"))
+    return replace(reply, finish=_worst(reply.finish, stated_ending(message), stated_ending(choice)))
+
+
+def _from_response(value: Any) -> Reply | None:
+    choices, candidates = _listed(_get(value, "choices")), _listed(_get(value, "candidates"))
+    if choices and (_has(_get(choices[0], "message"), "content") or _has(choices[0], "finish_reason")):
+        return from_choice(choices[0])
+    if not choices and _get(value, "object") in ("chat.completion", "text_completion"):
+        return Reply("", "failed")
+    if _get(_get(value, "prompt_feedback", "promptFeedback"), "block_reason", "blockReason"):
+        return Reply("", "refused")
+    if candidates and (_has(_get(candidates[0], "content"), "parts") or _get(candidates[0], *_REASONS)):
+        reply = _parts(_get(_get(candidates[0], "content"), "parts"))
+        return replace(reply, finish=stated_ending(candidates[0]))
+    if _get(value, "object") == "response":
+        reply, status = _parts(_get(value, "output")), _get(value, "status")
+        return replace(
+            reply, finish=_worst(reply.finish, ending_of(None if status == "incomplete" else status))
+        )
+    if (
+        isinstance(_get(value, "done"), bool)
+        and _get(value, "model")
+        and _get(value, "message", "response") is not None
+    ):
+        reply = _content(_get(value, "message") or {"content": _get(value, "response")})  # Ollama
+        reply = replace(reply, reasoning=reply.reasoning or _get(value, "thinking") or "")
+        return reply if _get(value, "done") else replace(reply, finish="failed")
+    if _get(value, "stopReason") and (message := _get(_get(value, "output"), "message")):  # Bedrock
+        return _content(message)
+    return _from_wrapper(value)
+
+
+def _from_wrapper(value: Any) -> Reply | None:
+    """What holds a message and little else: Cohere's or LlamaIndex's response, or a graph's state."""
+    fields = set(value) if isinstance(value, Mapping) else None
+    if fields is None or fields <= {"message", "id", "usage", "raw", *_REASONS, *_ASIDES}:
+        message = _get(value, "message")
+        if _is_message(message):
+            return unwrapped(message)
+    if fields == {"messages"}:
+        return _from_list(_listed(value["messages"]))
+    if _get(value, "lc") and _is_message(inner := _get(value, "kwargs")):  # LangChain's serialised form
+        return unwrapped(inner)
+    return None
+
+
+def _is_message(value: Any) -> bool:
+    if not (_has(value, "content") or _has(value, "parts") or _has(value, "tool_calls")):
+        return False
+    kinds = (str(_get(value, name)).lower() for name in ("role", "type"))
+    return (
+        any(kind in _ROLES for kind in kinds)
+        or any(_has(value, name) for name in ("response_metadata", "additional_kwargs"))
+        or _get(value, "kind") == "response"
+        or type(value).__name__ in ("AIMessage", "AIMessageChunk", "AssistantMessage")
+    )
+
+
+def _from_message(value: Any) -> Reply | None:
+    return _content(value) if _is_message(value) else None
+
+
+def _from_list(values: list[Any]) -> Reply | None:
+    """A conversation, whose last turn is the reply, or the parts of one message."""
+    if values and _is_message(values[-1]):
+        return unwrapped(values[-1])
+    kinds = [_get(each, "type") for each in values if not isinstance(each, str)]
+    known = (*_TEXT_PARTS, *_THOUGHT_PARTS, *_CALL_PARTS)
+    return _parts(values) if any(kind in known for kind in kinds) and all(kinds) else None
+
+
+def _content(message: Any) -> Reply:
+    if not any(_has(message, name) for name in ("content", "parts", "tool_calls", "role")):
+        raise TypeError("not a message")
+    reply, aside = _parts(_get(message, "content", "parts")), _get(message, "additional_kwargs")
+    thought = _get(message, *_THOUGHTS) or _get(aside, *_THOUGHTS)
+    calls = _listed(_get(message, "tool_calls")) or _listed(_get(aside, "tool_calls"))
+    calls += filter(None, [_get(message, "function_call")])
+    return replace(
+        reply,
+        reasoning=reply.reasoning or _words(thought),
+        tool_calls=tuple(map(_call, calls)) or reply.tool_calls,
+    )
+
+
+def _parts(content: Any) -> Reply:
+    if content is None or isinstance(content, str):
+        return Reply(content or "")
+    if not isinstance(content, list | tuple):
+        raise TypeError("neither text nor parts")
+    texts, thoughts, calls = list[str](), list[str](), list[ToolCall]()
+    endings: list[Ending] = []
+    for part in content:
+        kind = _get(part, "type", "part_kind")
+        if isinstance(part, str):
+            texts.append(part)
+        elif kind in _THOUGHT_PARTS or _get(part, "thought") is True or _get(part, "reasoningContent"):
+            thoughts.append(_words(part))
+        elif kind in _CALL_PARTS or _get(part, "function_call", "functionCall", "toolUse"):
+            calls.append(_call(part))
+        elif kind == "refusal":
+            endings.append("refused")
+        elif kind == "message":  # an item of a response's output
+            inner = _parts(_get(part, "content"))
+            (thoughts if _get(part, "phase") == "commentary" else texts).append(inner.text)
+            endings.append(inner.finish)
+        elif kind in (*_TEXT_PARTS, None):
+            texts.append(_words(part))
+    return Reply("".join(texts), _worst(*endings), reasoning="\n".join(thoughts), tool_calls=tuple(calls))
+
+
+def _words(value: Any) -> str:
+    """The text of a part, however deep its library puts it."""
+    if value is None or isinstance(value, str):
+        return value or ""
+    if isinstance(value, list | tuple):
+        return "".join(map(_words, value))
+    names = ("text", *_THOUGHTS, "reasoningContent", "reasoningText", "content", "summary", "value")
+    return _words(_get(value, *names))
+
+
+def _call(value: Any) -> ToolCall:
+    call = _get(value, "function", "function_call", "functionCall", "toolUse") or value
+    arguments = _get(call, "arguments", "args", "input") or {}
+    as_json = (
+        arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False, default=str)
+    )
+    return ToolCall(str(_get(call, "name", "tool_name") or ""), as_json)
+
+
+def agent_result(value: Any) -> tuple[Any, Reply] | None:
+    """The final output of an agent's run, and what else the run shows: its tool calls and its ending."""
+    if isinstance(value, Mapping):
+        return None
+    if hasattr(value, "final_output"):  # OpenAI's agents
+        items = [_get(item, "raw_item") for item in _listed(_get(value, "new_items"))]
+        return value.final_output, _parts([item for item in items if _get(item, "type")])
+    if callable(history := getattr(value, "new_messages", None) or getattr(value, "all_messages", None)):
+        turns = [reply for each in history() if (reply := unwrapped(each))]  # pydantic-ai
+        calls = tuple(call for turn in turns for call in turn.tool_calls)
+        return _get(value, "output", "data"), replace(turns[-1] if turns else Reply(""), tool_calls=calls)
+    return None
