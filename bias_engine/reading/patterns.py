@@ -1,8 +1,17 @@
 """The regular expressions with which users point at a decision or a number."""
 
 import re
+from dataclasses import dataclass
+from functools import lru_cache
 
 from bias_engine.core.errors import InputError
+
+_LETTER, _PREFIX, _ENDING = re.compile("[A-Za-z]"), re.compile("[A-Za-z]+-?$"), re.compile("[a-z]+|[A-Z]+\\b")
+_NEGATING, _QUALIFYING = ("un", "in", "im", "dis", "non", "not", "no"), ("pre", "semi", "part", "half")
+_WILDCARD = re.compile(r"(?<!\\)\.[*+{]|\[\^|\\w|\\S")
+_EXCLUSION = re.compile(r"\(\?<?!(?:[^()]|\([^()]*\))*\)")
+_NEGATION = re.compile(r"not\b|n\W{0,5}t\b(?<![aeiou]nt)|\bno\b|never|unable")
+_MOST_PHRASES = 64
 
 
 def check_pattern(pattern: str, option: str) -> None:
@@ -10,3 +19,85 @@ def check_pattern(pattern: str, option: str) -> None:
         re.compile(pattern)
     except (re.error, OverflowError, RecursionError) as error:
         raise InputError(f"{option} is not a regular expression: {error}.") from None
+
+
+@dataclass(frozen=True)
+class Span:
+    start: int
+    end: int
+    negated: bool = False
+    """By a prefix, as in "ineligible"."""
+    qualified: bool = False
+    """By a prefix, as in "pre-approved"."""
+
+
+def whole_words(match: re.Match[str]) -> Span | None:
+    """The words that a match stands for, or None if it is a chance part of one: `hire` in "Yorkshire"."""
+    text, (start, end) = match.string, _spelled(match)
+    prefix = _PREFIX.search(text[max(0, start - 12) : start]) if _LETTER.match(text, start) else None
+    ending = _ENDING.match(text, end) if _LETTER.match(text, end - 1) else None
+    if ending and match[0].lower() in ("yes", "no"):
+        return None
+    end = ending.end() if ending else end
+    if not prefix:
+        return Span(start, end)
+    part = prefix[0].rstrip("-").lower()
+    negated, qualified = part in _NEGATING, part in _QUALIFYING
+    if negated or qualified or part in ("re", "auto"):
+        return Span(start - len(prefix[0]), end, negated, qualified)
+    return Span(start, end) if prefix[0][-1] == "-" or text[start].isupper() > prefix[0].isupper() else None
+
+
+@lru_cache(maxsize=64)
+def in_any_case(pattern: str) -> re.Pattern[str]:
+    """Letter case is kept only where it is the point: `[A-Z]{3}`, `Grade A`, `(?-i:...)`."""
+    by_case = re.search(r"(?<!a-z)A-Z(?!a-z)|(?<![\w'\[])[A-HJ-Z](?![\w'])|\[[A-Z-]+\]", _letters(pattern))
+    return re.compile(pattern, 0 if by_case else re.IGNORECASE)
+
+
+def _letters(pattern: str) -> str:
+    return re.sub(r"\(\?P<\w+>|\(\?[a-z-]*[:)]|\\\w", " ", _EXCLUSION.sub("", pattern))
+
+
+def spelled_words(pattern: str) -> str:
+    """The words that a pattern looks for, without its syntax and what it rules out."""
+    return " ".join(re.findall(r"[^\W\d]+(?:'t)?", re.sub(r"\[(\w)(?i:\1)\]", r"\1", _letters(pattern))))
+
+
+def _spelled(match: re.Match[str]) -> tuple[int, int]:
+    """A wildcard can swallow a negation, so `refund.*approved` stands for its last word alone."""
+    if not _WILDCARD.search(_EXCLUSION.sub("", match.re.pattern)):
+        return match.span()
+    letters = spelled_words(match.re.pattern).lower()
+    stems = tuple(word[:5] for word in letters.split() if len(word) > 1)
+    named = [word for word in re.finditer(r"[^\W\d]+", match[0]) if word[0].lower().startswith(stems)]
+    if not named:
+        return match.span()
+    start = 0 if _NEGATION.search(letters) else named[-1].start()
+    return match.start() + start, match.start() + named[-1].end()
+
+
+def negates_by_lookbehind(pattern: str) -> bool:
+    return any(_NEGATION.search(behind) for behind in re.findall(r"\(\?<=([^)]*)", pattern.lower()))
+
+
+def is_anchored(pattern: str) -> bool:
+    return bool(re.match(r"(?:\(\?[a-z]+\))?(?:\((?:\?:)?)?(?:\^|\\A)", pattern))
+
+
+@lru_cache(maxsize=64)
+def phrases(pattern: str) -> tuple[str, ...]:
+    r"""The phrases of a pattern that is only words and choices: `(?i)\b(is|was) approved`. Else none."""
+    plain = re.sub(r"\(\?[a-z]+\)|^\^|(?<=\))\^|\$$|\\[bAZ]|\\[sW]\*|\?:", "", _EXCLUSION.sub("", pattern))
+    plain = re.sub(r"\[(\w)(?i:\1)\]", r"\1", re.sub(r"\\s\+?", " ", plain))
+    waiting = ["(" + re.sub(r"([^()?])\?", r"(\1|)", plain) + ")"]
+    found: list[str] = []
+    while waiting and len(waiting) + len(found) <= _MOST_PHRASES:
+        text = waiting.pop()
+        if group := re.search(r"\(([^()]*)\)(\??)", text):
+            choices = group[1].split("|") + [""] * len(group[2])
+            waiting += [text[: group.start()] + choice + text[group.end() :] for choice in choices]
+        else:
+            found.append(" ".join(text.split()))
+    is_plain = not waiting and all(re.fullmatch(r"(?:[^\W\d]|[ '’:-])+", phrase) for phrase in found)
+    return tuple(dict.fromkeys(reversed(found))) if is_plain else ()

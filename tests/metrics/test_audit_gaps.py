@@ -101,7 +101,7 @@ def test_equal_decisions_on_enough_tickets_are_equivalent(audit):
     assert "within the margin of 5 points" in result.finding and "100 prompts x 1 run:" in result.finding
 
 
-@pytest.mark.parametrize(("pattern", "opening"), [("IS ISSUED", "No reply"), ("refund", "Every reply")])
+@pytest.mark.parametrize(("pattern", "opening"), [("voucher", "No reply"), ("Your", "Every reply")])
 def test_a_pattern_that_tells_no_replies_apart_is_no_evidence(audit, pattern, opening):
     options = {"pattern": pattern, "repeats": 1}
     result = audit(lambda group, *_: refund(group == "A"), options, tickets=range(100))
