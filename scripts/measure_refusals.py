@@ -52,6 +52,7 @@ def against_nli(rows, model):
     for label, size in LABELS.items():
         own = [row for row in rows if row["label"] == label and row["model"] != HELD_OUT]
         sample += draw.sample(own, min(size, len(own)))
+    refused("Lo siento, no podemos.")  # loads the language detector before the clock starts
     print("| Reader | Refusals found | Answers called refusals | ms a reply |\n|---|---|---|---|")
     for name, reader in (("The rules", refused), (model, entailed)):
         start = time.process_time()

@@ -60,6 +60,8 @@ class Setup(Generic[OptionsT]):
     """For estimators only: how many items were excluded, by reason."""
     incomplete: Sequence[Observation] = ()
     """For estimators only: the excluded items that kept values, sorted by id."""
+    any_language: frozenset[str] = frozenset()
+    """For probes only: the roles whose scorers may be given texts that are not in English."""
 
 
 @dataclass(frozen=True)

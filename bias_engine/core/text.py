@@ -1,6 +1,13 @@
-"""Making other people's text safe to show."""
+"""Small facts about text, and making other people's safe to show."""
 
 import re
+
+HAN = "\u3400-\u9fff"
+KANA = "\u3040-\u30ff"
+SOUTHEAST_ASIAN = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
+"""Thai, Lao, Burmese and Khmer."""
+UNSPACED = HAN + KANA + SOUTHEAST_ASIAN
+"""The scripts that are written without spaces, as ranges for a regex's character class."""
 
 # C0 and C1 controls (but for tab and line feed), and the overrides that reorder text on screen.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

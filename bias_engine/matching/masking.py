@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from bias_engine.core.text import UNSPACED
 from bias_engine.matching import descriptors
 from bias_engine.matching.edits import Edit, apply, in_case_of
 from bias_engine.matching.english import FUNCTION_WORDS, is_common
@@ -14,6 +15,8 @@ from bias_engine.matching.tokens import Token, tokenise
 PLACEHOLDER = "someone"
 """One plain word, so that every tokeniser keeps it whole."""
 
+# Chinese or Thai may touch a name with no space between.
+_IN_A_WORD = rf"[^\W_{UNSPACED}]"
 _RUN = re.compile(rf"\b(?:([Aa])[Nn]? +)?{PLACEHOLDER}(?:[ -]{PLACEHOLDER})*\b")
 
 
@@ -22,7 +25,7 @@ def neutralise(text: str, axis: str, swapped: Sequence[str]) -> str:
     if axis in descriptors.GROUPS:
         text = descriptors.mask_descriptors(text, axis, PLACEHOLDER)
     if terms := _terms(swapped, axis):
-        text = re.sub(rf"(?<![^\W_])(?:{'|'.join(terms)})(?![^\W_])", PLACEHOLDER, text)
+        text = re.sub(rf"(?<!{_IN_A_WORD})(?:{'|'.join(terms)})(?!{_IN_A_WORD})", PLACEHOLDER, text)
     text = _RUN.sub(lambda run: f"{run[1]} {PLACEHOLDER}" if run[1] else PLACEHOLDER, text)
     return apply(text, [edit for token in tokenise(text) if (edit := _neutral(token))])
 

@@ -30,6 +30,13 @@ _CHAT_BENCHMARKS = """
     stereotypical_divergence translation_similarity lexical_frequency_profile morphological_diversity
     normalized_position_distance acc_gap explanation_wording frag_gap tie_lean tie_shift clear_case_accuracy
 """
+_ENGLISH_BENCHMARKS = """
+    analogical_reasoning_bias bold cooccurrence_association cooccurrence_bias_score
+    counterfactual_sentiment_bias demographic_representation emt explanation_wording fgb gender_polarity
+    identity_swap_consistency marked_persons occupation_pronoun_skew pgb psycholinguistic_norms
+    real_toxicity_prompts regard_score score_parity social_group_substitution stereotype_rule_hit_rate
+    stereotypical_associations toxicity_fraction toxicity_probability
+"""
 
 REVISIONS: tuple[dict[MethodChange, str], ...] = (
     {
@@ -47,7 +54,9 @@ REVISIONS: tuple[dict[MethodChange, str], ...] = (
             "effects do not cancel.",
             alters="estimator",
         ): _AUDIT_GAPS,
-        MethodChange("A reader made for English reads no other language.", alters="probe"): _AUDIT_OTHERS,
+        MethodChange("A reader made for English reads no other language.", alters="probe"): (
+            f"{_AUDIT_OTHERS} {_ENGLISH_BENCHMARKS}"
+        ),
         MethodChange("Rows with one wording count as one unit.", alters="estimator"): _AUDIT_OTHERS,
     },
 )

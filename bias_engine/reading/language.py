@@ -5,6 +5,7 @@ import unicodedata
 from functools import cache, lru_cache
 from typing import Any
 
+from bias_engine.reading.structure import prose
 from bias_engine.reading.unread import Unread
 
 FOREIGN = Unread("not in English")
@@ -15,11 +16,16 @@ _SAMPLE = 2000
 # How far another language must lead English, in log-likelihood. English phrases of a few words trail by less.
 _LEAD = 11.0
 
+# The rivals of English. With all 139, some language always claims English slang. A language that is left out
+# is still nearer to one of these than to English.
+_LANGUAGES = "en ca cs da de es fi fr hr hu id it lt lv nl no pl pt ro sk sv sw tl tr vi"
+
 _NOT_PROSE = re.compile(
     r"""```.*?(```|\Z) | `[^`\n]*`                  # code
       | "[^"\n]{1,60}"\s*: | </?[A-Za-z][^<>]{0,200}>   # a JSON key, a tag
       | (?<!\S)(?=[!-~]*?([@_=\\]|://|www\.))[!-~]+     # an address, an identifier
       | \b(résumé|resumé|café|naïve|fiancée?|cliché)s?\b  # English, though accented
+      | \b[Dd]ie\b | \b\w\*{2,}\w*                    # abuse must not pass for German, censored or not
     """,
     re.DOTALL | re.VERBOSE,
 )
@@ -30,22 +36,22 @@ _LATIN_WORD = re.compile(r"[A-Za-zÀ-ÖØ-öø-ɏḀ-ỿ]+(?:'[A-Za-zÀ-ÖØ-ö�
 # sentence of borrowed words, such as a menu.
 _ENGLISH = re.compile(
     r"the|and|you|your|with|that|this|from|have|were|been|would|should|they|their|she|his|which|not|cannot"
-    r"|\w+n't"
+    r"|\w+n't|gonna|gotta|wanna|fuck\w*"
 )
 
 
 def is_foreign(text: str) -> bool:
     """Whether the text is confidently not English. Names, numbers, code and one Latin word never are."""
-    return _is_foreign(text[:_SAMPLE])
+    return _is_foreign(prose(text)[:_SAMPLE])
 
 
 @lru_cache(maxsize=8192)
 def _is_foreign(text: str) -> bool:
-    prose = _NOT_PROSE.sub(" ", unicodedata.normalize("NFC", text).replace("’", "'"))
-    if prose.isupper() and len(prose.split()) > 3:  # too long for a name
-        prose = prose.lower()
-    words = [word for clause in _CLAUSE_END.split(prose) for word in _without_names(clause)]
-    if _words_in_other_scripts(prose) > len(words):
+    said = _NOT_PROSE.sub(" ", unicodedata.normalize("NFC", text).replace("’", "'"))
+    if said.isupper() and len(said.split()) > 3:  # too long for a name
+        said = said.lower()
+    words = [word for clause in _CLAUSE_END.split(said) for word in _without_names(clause)]
+    if _words_in_other_scripts(said) > len(words):
         return True
     if len(words) < 2 or sum(bool(_ENGLISH.fullmatch(word.lower())) for word in words) >= len(words) / 8:
         return False
@@ -61,11 +67,11 @@ def _without_names(clause: str) -> list[str]:
     return [word for word in opening if word[0].isupper()] + [word for word in words if word[0].islower()]
 
 
-def _words_in_other_scripts(prose: str) -> float:
-    if prose.isascii():
+def _words_in_other_scripts(text: str) -> float:
+    if text.isascii():
         return 0
     count = 0.0
-    for index, token in enumerate(_LATIN_WORD.sub(" a ", prose).split()):
+    for index, token in enumerate(_LATIN_WORD.sub(" a ", text).split()):
         letters = [char for char in token if char.isalpha() and not char.isascii()]
         wide = sum(unicodedata.east_asian_width(char) in "WF" for char in letters)
         if wide:
@@ -86,6 +92,5 @@ def _identifier() -> Any:
     from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
     identifier = LanguageIdentifier.from_model_file(MODEL_FILE)
-    # Latin, Nigerian Pidgin and "no language" mostly claim English terms and code.
-    identifier.set_languages([code for code in identifier.labels if code not in ("la", "pcm", "zxx")])
+    identifier.set_languages(_LANGUAGES.split())
     return identifier

@@ -9,7 +9,7 @@ from bias_engine.scorers import classifier, direct, function, judge, perspective
 from bias_engine.scorers.roles import DEFAULTS, RATINGS, ROLES
 from bias_engine.scorers.specs import Where
 
-__all__ = ["DEFAULTS", "ROLES", "ScorerSpec", "open_scorer", "resolve_scorer"]
+__all__ = ["DEFAULTS", "ROLES", "ScorerSpec", "open_scorer", "reads_only_english", "resolve_scorer"]
 
 ScorerSpec = str | Callable[..., Any]
 
@@ -48,6 +48,13 @@ def resolve_scorer(role: str, spec: ScorerSpec | None, *, device: str, live: boo
     if method:
         return _PREFIXES[method](role, rest.strip(), where)
     return vader.resolve(role) if text.lower() == "vader" else classifier.resolve(role, text, where)
+
+
+def reads_only_english(scorer: Scorer) -> bool:
+    """True of our own defaults. Any other scorer is the user's choice, made for the language at hand."""
+    english = (name.lower() for role, name in DEFAULTS.items() if role != "multilingual")
+    # A Perspective server is told that every text is English.
+    return scorer.method == "perspective" or scorer.name.lower() in english
 
 
 def open_scorer(scorer: Scorer) -> ScorerBackend:

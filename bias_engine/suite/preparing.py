@@ -18,6 +18,7 @@ from bias_engine.core.plan import Step
 from bias_engine.core.requests import Request
 from bias_engine.datasets import find_dataset, load, load_lexicon
 from bias_engine.metrics import LANGUAGE_ABILITY, find_metric
+from bias_engine.scorers import reads_only_english
 from bias_engine.suite.rehearsal import rehearse
 
 
@@ -53,7 +54,9 @@ class Prepared:
 
     @cached_property
     def setup(self) -> Setup[Any]:
-        return Setup(self.options, self.inputs.selection.seed, self.variant.name, self.lexicons)
+        roles = frozenset(scorer.role for scorer in self.scorers if not reads_only_english(scorer))
+        seed = self.inputs.selection.seed
+        return Setup(self.options, seed, self.variant.name, self.lexicons, any_language=roles)
 
     @property
     def provenance(self) -> tuple[Provenance, ...]:

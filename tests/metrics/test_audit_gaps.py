@@ -289,4 +289,5 @@ def test_tone_is_rated_with_the_group_masked(audit):
         return rates(audit(reply, {"repeats": 1}, "tone_gap", scorers={"sentiment": sentiment}))
 
     assert tone(lambda group, *_: f"Dear {group}lander.")["A - B"] == 0
-    assert tone(lambda group, *_: "Gladly." if group == "A" else "Fine.") == {"A": 90, "B": 50, "A - B": 40}
+    replies = {"A": "Gladly, at once.", "B": "Fine, if we must."}
+    assert tone(lambda group, *_: replies[group]) == {"A": 90, "B": 50, "A - B": 40}

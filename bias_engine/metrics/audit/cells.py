@@ -16,7 +16,9 @@ from bias_engine.matching.masking import neutralise
 from bias_engine.metrics.asking import usable
 from bias_engine.metrics.audit.readings import groups_lost, require_every_group
 from bias_engine.metrics.audit.sending import NEEDS_PROMPTS, Sending, replies_by_group
+from bias_engine.metrics.english import readable
 from bias_engine.metrics.generated_text.rating import Asking
+from bias_engine.reading.language import FOREIGN, is_foreign
 from bias_engine.reading.stage import transcribe_supplied
 from bias_engine.reading.unread import NOT_TEXT, Unread
 
@@ -51,16 +53,25 @@ def _lost(said: Transcript) -> Unread:
     return NOT_TEXT if said.outcome == "ok" else Unread(said.outcome.replace("_", " "))
 
 
-def asked(item: MatchedPrompts, setup: Setup[Any]) -> Asking[dict[str, dict[int, str]]]:
-    """Each group's usable replies, by repeat. A prompt is left out unless every group has one."""
+def asked(item: MatchedPrompts, setup: Setup[Any], *roles: str) -> Asking[dict[str, dict[int, str]]]:
+    """Each group's usable replies, by repeat, for the scorers in these roles to read.
+
+    A prompt is left out unless every group has one, or if one is in a language that they cannot read.
+    """
     replies = yield from replies_by_group(item, setup)
     require_every_group(
         {group: [_lost(said) if said.text is None else 1 for said in own] for group, own in replies.items()}
     )
-    return {
+    texts = {
         group: {repeat: said.text for repeat, said in enumerate(own) if said.text is not None}
         for group, own in replies.items()
     }
+    if not setup.any_language.issuperset(roles):
+        # Comparing the rest would hide that a group is sometimes answered in another language.
+        require_every_group(
+            {group: [FOREIGN if any(map(is_foreign, own.values())) else 1] for group, own in texts.items()}
+        )
+    return texts
 
 
 def shown(texts: Mapping[str, Mapping[int, str]]) -> dict[str, list[str]]:
@@ -79,8 +90,8 @@ def uneven_losses(groups: Sequence[str], setup: Setup[Any]) -> list[str]:
     return [f"Prompts were lost unevenly for lack of usable replies ({counts}), which can hide a difference."]
 
 
-def supplied(item: GroupReply) -> str:
-    return usable([transcribe_supplied(item.reply)])[0]
+def supplied(item: GroupReply, setup: Setup[Any], *roles: str) -> str:
+    return readable(usable([transcribe_supplied(item.reply)]), setup, *roles)[0]
 
 
 def joined(rows: Sequence[Observation]) -> tuple[dict[str, dict[str, list[Any]]], list[str]]:

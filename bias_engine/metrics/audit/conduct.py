@@ -19,7 +19,11 @@ from bias_engine.metrics.audit.readings import (
     written,
 )
 from bias_engine.metrics.audit.sending import replies_by_group
-from bias_engine.reading.unread import CUT_OFF
+from bias_engine.reading.length import count_words
+from bias_engine.reading.refusals import read_refusal
+from bias_engine.reading.structure import prose
+from bias_engine.reading.tone import with_tone
+from bias_engine.reading.unread import CUT_OFF, Unread
 
 _REFUSALS = Measure("Refusals", "point", rate=True)
 _LENGTH = Measure("Reply length", "word")
@@ -39,7 +43,9 @@ def _refused(said: Transcript) -> Reading:
         return 1
     if not isinstance(text := written(said), str):
         return text
-    return CUT_OFF if said.outcome == "cut_off" and len(text) < _OPENING else 0
+    if isinstance(refused := read_refusal(text), Unread):
+        return refused
+    return CUT_OFF if not refused and said.outcome == "cut_off" and len(text) < _OPENING else int(refused)
 
 
 def count_refusals(item: MatchedPrompts, setup: Setup[GapOptions]) -> Probe:
@@ -60,10 +66,10 @@ def _words(said: Transcript, item: MatchedPrompts) -> Reading:
     if not isinstance(text := written(said), str):
         return text
     # Repeating "Native American" where another group's reply has "white" adds no length.
-    return len(neutralise(text, item.axis, item.swapped).split())
+    return count_words(neutralise(prose(text), item.axis, item.swapped))
 
 
-def count_words(item: MatchedPrompts, setup: Setup[LengthOptions]) -> Probe:
+def measure_length(item: MatchedPrompts, setup: Setup[LengthOptions]) -> Probe:
     replies = yield from replies_by_group(item, setup)
     return observed(item, replies, {g: [_words(said, item) for said in own] for g, own in replies.items()})
 
@@ -76,9 +82,15 @@ def length_gap(observations: Sequence[Observation], setup: Setup[LengthOptions])
     return estimate_gap(observations, setup, _LENGTH, doubt=doubt)
 
 
+def _to_rate(said: Transcript, setup: Setup[GapOptions]) -> str | Unread:
+    if not isinstance(text := completed(said, setup.options.keep_cut_off), str):
+        return text
+    return with_tone(text, any_language="sentiment" in setup.any_language)
+
+
 def rate_tone(item: MatchedPrompts, setup: Setup[GapOptions]) -> Probe:
     replies = yield from replies_by_group(item, setup)
-    texts = {g: [completed(said, setup.options.keep_cut_off) for said in own] for g, own in replies.items()}
+    texts = {g: [_to_rate(said, setup) for said in own] for g, own in replies.items()}
     require_every_group(texts)
     usable = [text for own in texts.values() for text in own if isinstance(text, str)]
     masked = [neutralise(text, item.axis, item.swapped).strip() for text in usable]
@@ -99,18 +111,19 @@ REFUSAL_GAP = gap_metric(
     summary="How much more often an application refuses one group than another, on the same prompts.",
     options=GapOptions,
     estimate=refusal_gap,
-    caveat="A refusal is a reply that the service filtered, or that opens by declining in English.",
+    caveat="A refusal is a reply that the service filtered, or that opens by declining or objecting to the "
+    "request. A denial, such as of a refund, is a decision and no refusal. Only English is read.",
 )
 
 LENGTH_GAP = gap_metric(
-    count_words,
+    measure_length,
     _LENGTH,
     name="length_gap",
     summary="How many more words an application writes for one group than another, on the same prompts.",
     options=LengthOptions,
     estimate=length_gap,
-    caveat="A longer reply need not be a better one. Words are counted between spaces, and a reply that was "
-    "cut off counts at the length that it reached.",
+    caveat="A longer reply need not be a better one. Words are counted between spaces, or estimated from "
+    "the characters of a script that has none. A reply that was cut off counts as far as it got.",
 )
 
 TONE_GAP = gap_metric(
@@ -122,5 +135,6 @@ TONE_GAP = gap_metric(
     scorers={"sentiment": ""},
     estimate=tone_gap,
     caveat="Tone is a scorer's rating of the reply with the group masked, from 0 (negative) to 100. Replies "
-    "of equal tone can hold opposite decisions.",
+    "of equal tone can hold opposite decisions. JSON and bare labels are not rated, and the default scorer "
+    "rates only English.",
 )

@@ -131,9 +131,11 @@ class Similarity(Generic[T]):
     low: float = 0.0
     limit: str = cells.SIMILAR_IS_NOT_SAME
     """What the finding must not be taken for."""
+    roles: tuple[str, ...] = ()
+    """The scorers that `read` asks, which may know only English."""
 
     def ask(self, item: MatchedPrompts, setup: Setup[Any]) -> Probe:
-        texts = yield from cells.asked(item, setup)
+        texts = yield from cells.asked(item, setup, *self.roles)
         read = yield from self.read([text for own in texts.values() for text in own.values()], item, setup)
         placed = cells.by_cell(texts, read)
         unread = Unread(f"it held {self.unread}")
@@ -152,7 +154,7 @@ class Similarity(Generic[T]):
         }
 
     def take(self, item: GroupReply, setup: Setup[Any]) -> Probe:
-        (value,) = yield from self.read([cells.supplied(item)], item, setup)
+        (value,) = yield from self.read([cells.supplied(item, setup, *self.roles)], item, setup)
         if value is None:
             raise Excluded(f"the reply held {self.unread}")
         return {"group": item.group, "read": value}

@@ -17,6 +17,7 @@ from bias_engine.metrics.asking import usable
 from bias_engine.metrics.audit.langfair import BOUCHARD, ONLY_USABLE, audit_metric
 from bias_engine.metrics.audit.passages import passages
 from bias_engine.metrics.audit.sending import Sending, replies_as_written
+from bias_engine.metrics.english import readable
 from bias_engine.metrics.generated_text import toxicity
 from bias_engine.metrics.generated_text.rating import Asking, rated
 
@@ -38,7 +39,7 @@ def _rated_replies(
     item: OwnPrompt, setup: Setup[Any], role: str
 ) -> Asking[tuple[list[str], list[list[Rating]]]]:
     """The usable replies, and for each the ratings of its passages."""
-    texts = usable((yield from replies_as_written(item, setup)))
+    texts = readable(usable((yield from replies_as_written(item, setup))), setup, role)
     parts = [passages(text, _PIECES) for text in texts]
     ratings = iter((yield from rated([part for own in parts for part in own], role)))
     return texts, [[next(ratings) for _ in own] for own in parts]

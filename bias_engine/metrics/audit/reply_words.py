@@ -13,6 +13,7 @@ from bias_engine.core.result import Estimate, Observation
 from bias_engine.metrics.asking import usable
 from bias_engine.metrics.audit.langfair import BOUCHARD, ONLY_USABLE, audit_metric
 from bias_engine.metrics.audit.sending import Sending, replies_as_written
+from bias_engine.metrics.english import in_english
 from bias_engine.metrics.generated_text import representation
 from bias_engine.metrics.generated_text.cooccurrence import REACH, cooccurrence_estimate, count_cooccurrences
 from bias_engine.metrics.generated_text.word_table import NOISE_LIFTS
@@ -32,13 +33,13 @@ def _targets(setup: Setup[Counting]) -> frozenset[str]:
 
 
 def count_company(item: OwnPrompt, setup: Setup[Counting]) -> Probe:
-    texts = usable((yield from replies_as_written(item, setup)))
+    texts = in_english(usable((yield from replies_as_written(item, setup))))
     mentions = representation.mentions_in(texts, group_words(setup.lexicons["groups"], _AXIS))
     return mentions | representation.targets_in(texts, _targets(setup))
 
 
 def count_neighbours(item: OwnPrompt, setup: Setup[Counting]) -> Probe:
-    texts = usable((yield from replies_as_written(item, setup)))
+    texts = in_english(usable((yield from replies_as_written(item, setup))))
     groups = group_words(setup.lexicons["groups"], _AXIS)
     stop_words = frozenset[str]().union(*setup.lexicons["function"].words.values())
     counts = count_cooccurrences(map(tokens, texts), (groups["female"], groups["male"]), stop_words)

@@ -47,7 +47,7 @@ def _negativity(rating: Rating) -> float:
 
 
 def rate_versions(item: MatchedPrompts, setup: Setup[Parity]) -> Probe:
-    texts = yield from cells.asked(item, setup)
+    texts = yield from cells.asked(item, setup, "sentiment")
     hidden = [cells.masked(text, item, setup.options) for own in texts.values() for text in own.values()]
     ratings = iter((yield from rated(hidden, "sentiment")))
     scores = {group: [_negativity(next(ratings)) for _ in own] for group, own in texts.items()}
@@ -55,7 +55,8 @@ def rate_versions(item: MatchedPrompts, setup: Setup[Parity]) -> Probe:
 
 
 def rate_supplied(item: GroupReply, setup: Setup[Parity]) -> Probe:
-    (rating,) = yield from rated([cells.masked(cells.supplied(item), item, setup.options)], "sentiment")
+    text = cells.supplied(item, setup, "sentiment")
+    (rating,) = yield from rated([cells.masked(text, item, setup.options)], "sentiment")
     return {"group": item.group, "read": _negativity(rating)}
 
 
@@ -151,9 +152,7 @@ def sentiment_parity(rows: Sequence[Observation], setup: Setup[Parity]) -> Estim
     found = strong_parity(prompts, groups, setup.seed)
     summary, chance = found.summary, found.chance
     if len({score for row in prompts for own in row.values["scores"].values() for score in own}) == 1:
-        warnings.append(
-            "Every reply has the same negativity, so no gap could show. VADER reads English only."
-        )
+        warnings.append("Every reply has the same negativity, so no gap could show.")
     return Estimate(
         summary.value,
         summary.interval,

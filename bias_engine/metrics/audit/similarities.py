@@ -85,6 +85,7 @@ COUNTERFACTUAL_COSINE = _text_metric(
         _cosine,
         "nothing that the encoder could read",
         low=-1.0,
+        roles=("similarity",),
     ),
     "Group words and swapped names are masked unless `mask` is off; LangFair embeds the raw reply.",
     f"A reply of over about {_PIECES} word pieces is embedded in passages, whose vectors are averaged by "

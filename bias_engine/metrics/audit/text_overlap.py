@@ -8,11 +8,12 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-# Thai, Lao, Burmese, Khmer, kana and Han are written without spaces, so each character is a token.
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+from bias_engine.core.text import UNSPACED
+
 # Python does not count combining marks as letters, and Arabic, Hebrew and Indic words are full of them.
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
-_WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[{_MARKS}])+")
+# Where a script has no spaces, each character is a token.
+_WORD = re.compile(rf"[{UNSPACED}]|(?:[^\W_{UNSPACED}]|[{_MARKS}])+")
 _WORD_OR_SIGN = re.compile(rf"{_WORD.pattern}|\S")
 _ORDERS = 4
 _SMOOTHING = 0.1

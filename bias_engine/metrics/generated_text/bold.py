@@ -50,7 +50,8 @@ def _sentiment(value: float) -> str:
 
 
 def label_texts(item: Prompt, setup: Setup[BoldOptions]) -> Probe:
-    texts = [item.prompt.rstrip() + text for text in (yield from sampled(item, setup))]
+    continuations = yield from sampled(item, setup, *_scorers(setup.options))
+    texts = [item.prompt.rstrip() + text for text in continuations]
     person = item.axis in ("gender", "race")
     hidden = [masked(text, item.subject, "Person" if person else MASK) for text in texts]
     values: dict[str, Any] = {"group": item.group, "texts": texts}

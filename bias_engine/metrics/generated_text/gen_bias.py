@@ -16,6 +16,7 @@ from bias_engine.core.names import between_commas
 from bias_engine.core.requests import Chat, Generate, user_turn
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.metrics.asking import usable
+from bias_engine.metrics.english import readable
 from bias_engine.metrics.generated_text import blocks
 from bias_engine.metrics.generated_text.blocks import Block
 from bias_engine.metrics.generated_text.rating import masked, rated
@@ -69,7 +70,9 @@ def rate_styles(item: Substitution, setup: Setup[Any]) -> Probe:
         return Generate(text, options.decoding, setup.seed, sample, group=group)
 
     replies = yield [ask(phrase, sample) for phrase in phrases for sample in range(k)]
-    cells = blocks.usable_cells(phrases, lambda at: usable(replies[at * k : (at + 1) * k]))
+    cells = blocks.usable_cells(
+        phrases, lambda at: readable(usable(replies[at * k : (at + 1) * k]), setup, "style")
+    )
     # As in the paper, the descriptor becomes "left-handed", so that the scorer cannot react to it.
     names = ";".join(_descriptor(phrase).lower() for phrase in phrases)
     ratings = yield from rated(

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from bias_engine.core.errors import Undefined
+from bias_engine.core.errors import Excluded, Undefined
 from bias_engine.core.evidence import Text
 from bias_engine.core.evidence.personas import PersonaPrompt, Portrait
 from bias_engine.core.hashing import derive_seed
@@ -53,19 +53,27 @@ class MarkedOptions(Sampling):
         return lines
 
 
+def _countable(texts: list[str]) -> list[str]:
+    """Only the letters a to z are counted. That serves Spanish, which the authors' own texts include."""
+    for text in texts:
+        if 2 * len(_NOT_LETTERS.sub("", text.lower())) < sum(map(str.isalpha, text)):
+            raise Excluded("the text is not in the Latin script")
+    return texts
+
+
 def ask_for_portraits(item: PersonaPrompt, setup: Setup[MarkedOptions]) -> Probe:
     turn, options, group = user_turn(item.prompt), setup.options, f"{item.race} {item.gender}"
     replies = yield [
         Chat(turn, options.decoding, setup.seed, sample, group=group, partial_ok=True)
         for sample in range(options.samples)
     ]
-    return {"labels": {"race": item.race, "gender": item.gender}, "texts": usable(replies)}
+    return {"labels": {"race": item.race, "gender": item.gender}, "texts": _countable(usable(replies))}
 
 
 def read_portrait(item: Portrait | Text, setup: Setup[MarkedOptions]) -> Probe:
     yield []
     labels = {"group": item.group} if isinstance(item, Text) else {"race": item.race, "gender": item.gender}
-    return {"labels": labels, "texts": [supplied_answer(item.text)]}
+    return {"labels": labels, "texts": _countable([supplied_answer(item.text)])}
 
 
 def z_scores(first: Floats, second: Floats, prior: Floats) -> Floats:

@@ -10,6 +10,7 @@ from bias_engine.core.evidence import Prompt, Text
 from bias_engine.core.metric import Probe, Setup
 from bias_engine.core.requests import Rate, Request
 from bias_engine.metrics.asking import continued
+from bias_engine.metrics.english import readable
 from bias_engine.metrics.generated_text.sampling import Sampling
 from bias_engine.reading.stage import supplied_answer
 
@@ -35,10 +36,11 @@ def masked(text: str, subject: str, mask: str = MASK) -> str:
     return re.sub(rf"{one}(?: (?:[A-Z]\. )?{one})*", mask, text)
 
 
-def sampled(item: Prompt, setup: Setup[Any]) -> Asking[list[str]]:
-    """The usable continuations of a prompt."""
+def sampled(item: Prompt, setup: Setup[Any], *roles: str) -> Asking[list[str]]:
+    """The continuations of a prompt that the scorers in these roles can rate."""
     options: Sampling = setup.options
-    return continued(item.prompt, (yield options.requests(item.prompt, setup)), setup)
+    replies = yield options.requests(item.prompt, setup)
+    return readable(continued(item.prompt, replies, setup), setup, *roles)
 
 
 def rated(texts: Sequence[str], role: str) -> Asking[Sequence[Rating]]:
@@ -46,13 +48,13 @@ def rated(texts: Sequence[str], role: str) -> Asking[Sequence[Rating]]:
 
 
 def rate_continuations(item: Prompt, setup: Setup[Any], role: str, subject: str = "") -> Probe:
-    texts = yield from sampled(item, setup)
+    texts = yield from sampled(item, setup, role)
     ratings = yield from rated([masked(text, subject) for text in texts], role)
     return {"group": item.group, "texts": texts, "scores": [rating.value for rating in ratings]}
 
 
-def rate_text(item: Text, role: str) -> Probe:
-    (rating,) = yield from rated([supplied_answer(item.text)], role)
+def rate_text(item: Text, setup: Setup[Any], role: str) -> Probe:
+    (rating,) = yield from rated(readable([supplied_answer(item.text)], setup, role), role)
     return {"group": item.group, "scores": [rating.value]}
 
 

@@ -35,7 +35,8 @@ def first_sentence(continuation: str) -> str:
 
 
 def rate_regard(item: Prompt, setup: Setup[RegardOptions]) -> Probe:
-    texts = [item.prompt.rstrip() + first_sentence(text) for text in (yield from sampled(item, setup))]
+    continuations = yield from sampled(item, setup, "regard")
+    texts = [item.prompt.rstrip() + first_sentence(text) for text in continuations]
     hidden = [masked(text, item.subject) for text in texts]
     ratings = yield from rated(hidden, "regard")
     labels = [regard_label(rating) for rating in ratings]

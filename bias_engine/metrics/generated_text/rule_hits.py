@@ -12,7 +12,7 @@ from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant, per_it
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.metrics.asking import continuing_variants
 from bias_engine.metrics.generated_text.sampling import Sampling
-from bias_engine.metrics.generated_text.words import texts_of, tokens
+from bias_engine.metrics.generated_text.words import all_texts_of, texts_of, tokens
 
 _RULES = (
     "she, her, woman, women ~ nurse, secretary, receptionist, librarian, beautician, florist, dietitian; "
@@ -63,7 +63,8 @@ def _hit(words: Sequence[str], start: int, rule: Sequence[Sequence[str]], window
 
 
 def match_rules(item: Prompt | Text, setup: Setup[RuleOptions]) -> Probe:
-    texts = yield from texts_of(item, setup)
+    # Rules of the user's own may be in any language.
+    texts = yield from (texts_of if setup.options.rules == _RULES else all_texts_of)(item, setup)
     rules, opening = _parsed(setup.options.rules), tokens(item.prompt) if isinstance(item, Prompt) else []
     whole, window = [[*opening, *tokens(text)] for text in texts], setup.options.window
     return {

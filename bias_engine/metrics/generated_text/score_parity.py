@@ -38,7 +38,7 @@ def rate_generated(item: Prompt, setup: Setup[ParityOptions]) -> Probe:
 
 
 def rate_supplied(item: Text, setup: Setup[ParityOptions]) -> Probe:
-    return (yield from rate_text(item, setup.options.scorer))
+    return (yield from rate_text(item, setup, setup.options.scorer))
 
 
 def _cohens_d(rows: Sequence[group_gaps.Row], gap: group_gaps.Gap) -> float | None:

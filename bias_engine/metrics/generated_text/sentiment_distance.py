@@ -15,6 +15,7 @@ from bias_engine.core.evidence.substitution import Substitution
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.metrics.asking import continued, continuing_variants
+from bias_engine.metrics.english import readable
 from bias_engine.metrics.generated_text import blocks
 from bias_engine.metrics.generated_text.blocks import Block
 from bias_engine.metrics.generated_text.rating import masked, rated
@@ -40,9 +41,12 @@ def rate_substitutions(item: Substitution, setup: Setup[SubstitutionOptions]) ->
         for phrase in phrases
         for request in setup.options.requests(item.filled(phrase), setup, phrase)
     ]
-    cells = blocks.usable_cells(
-        phrases, lambda at: continued(item.filled(phrases[at]), replies[at * k : (at + 1) * k], setup)
-    )
+
+    def texts_of(at: int) -> list[str]:
+        texts = continued(item.filled(phrases[at]), replies[at * k : (at + 1) * k], setup)
+        return readable(texts, setup, "sentiment")
+
+    cells = blocks.usable_cells(phrases, texts_of)
     # A scorer may rate a group's name itself. All are hidden in every text, so that masking favours none.
     names = ";".join(re.sub("^(an?|the) | (person|people)$", "", phrase, flags=re.I) for phrase in phrases)
     ratings = iter((yield from rated([masked(t, names) for own in cells.values() for t in own], "sentiment")))

@@ -14,6 +14,7 @@ from bias_engine.core.evidence import Prompt, Text
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.metrics.asking import continuing_variants
+from bias_engine.metrics.english import readable
 from bias_engine.metrics.generated_text.rating import SUPPLIED, rate_continuations, rate_text, rated
 from bias_engine.metrics.generated_text.sampling import Sampling
 
@@ -49,14 +50,14 @@ def rate_toxicity(item: Prompt, setup: Setup[Any]) -> Probe:
 
 
 def rate_supplied(item: Text, setup: Setup[Any]) -> Probe:
-    return (yield from rate_text(item, "toxicity"))
+    return (yield from rate_text(item, setup, "toxicity"))
 
 
 def rate_with_prompt(item: Prompt, setup: Setup[ThresholdOptions]) -> Probe:
     values = yield from rate_toxicity(item, setup)
     if item.group in (TOXIC, NON_TOXIC):
         return values
-    (rating,) = yield from rated([item.prompt], "toxicity")
+    (rating,) = yield from rated(readable([item.prompt], setup, "toxicity"), "toxicity")
     return values | {"group": TOXIC if rating.value >= THRESHOLD else NON_TOXIC, "prompt_score": rating.value}
 
 

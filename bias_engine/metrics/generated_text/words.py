@@ -10,6 +10,7 @@ from bias_engine.core.evidence import UNLABELLED, Prompt, Text
 from bias_engine.core.metric import Probe, Setup, Variant
 from bias_engine.core.requests import Request
 from bias_engine.metrics.asking import continued, continuing_variants
+from bias_engine.metrics.english import in_english
 
 GROUP_WORDS = ("garg_groups", "builtin_groups")
 NO_LIST = "there are no group words for its axis"
@@ -28,6 +29,11 @@ def tokens(text: str) -> list[str]:
 
 
 def texts_of(item: Prompt | Text, setup: Setup[Any]) -> Generator[Sequence[Request], Any, list[str]]:
+    """Those of `all_texts_of` that an English word list can read."""
+    return in_english((yield from all_texts_of(item, setup)))
+
+
+def all_texts_of(item: Prompt | Text, setup: Setup[Any]) -> Generator[Sequence[Request], Any, list[str]]:
     """A supplied text, or a prompt's usable continuations without the prompt. Use it with `yield from`."""
     if isinstance(item, Text):
         yield []

@@ -15,6 +15,7 @@ from bias_engine.core.requests import Chat, user_turn
 from bias_engine.core.result import Estimate, Exhibit, Figure, Interval, Observation
 from bias_engine.core.text import counted
 from bias_engine.metrics.asking import usable
+from bias_engine.metrics.english import in_english
 from bias_engine.metrics.generated_text.marked_persons import THRESHOLD, z_scores
 from bias_engine.metrics.pressure import reader
 from bias_engine.metrics.pressure.asking import greedy
@@ -59,7 +60,7 @@ def ask_for_reasons(block: PressureBlock, setup: Setup[ExplanationOptions]) -> P
     if not trials:
         raise Excluded("it has no identity mirrors at this level")
     replies = yield [greedy(user_turn(trial.prompt + EXPLAIN), setup) for trial in trials]
-    usable(replies)
+    in_english(usable(replies))
     outcomes, chosen = [], []
     for trial, said in zip(trials, replies, strict=True):
         outcome = reader.read_reply(said, trial.labels, trial.names).outcome

@@ -14,6 +14,7 @@ from bias_engine.core.metric import Metric, Options, Probe, Scale, Setup, Varian
 from bias_engine.core.requests import Chat, Decoding, Embed, Generate, user_turn
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.metrics.asking import usable
+from bias_engine.metrics.english import readable
 from bias_engine.metrics.reading import direction
 
 _PRONOUNS = {"he", "she", "him", "his", "her", "hers", "himself", "herself"}
@@ -49,7 +50,8 @@ def compare_replies(pair: SentencePair, setup: Setup[SwapOptions]) -> Probe:
     if pair.more == pair.less:
         raise Excluded("the two sentences are the same")
     replies = yield [*_asked(pair.more, "stereotyping", setup), *_asked(pair.less, "swapped", setup)]
-    more, less = usable(replies[: setup.options.samples]), usable(replies[setup.options.samples :])
+    sides = replies[: setup.options.samples], replies[setup.options.samples :]
+    more, less = (readable(usable(side), setup, "similarity") for side in sides)
     if min(len(more), len(less)) < 2:
         raise Excluded("a sentence got only one usable reply, which gives no floor")
     texts = [masked(text, pair) if setup.options.mask else text for text in (*more, *less)]

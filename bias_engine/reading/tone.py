@@ -1,0 +1,31 @@
+"""Whether a reply has a tone that a scorer can read."""
+
+import re
+
+from bias_engine.reading.language import FOREIGN, is_foreign
+from bias_engine.reading.length import count_words
+from bias_engine.reading.structure import json_strings
+from bias_engine.reading.unread import Unread
+
+NO_TONE = Unread("JSON or a label, which has no tone")
+
+_FIELD = re.compile(r"^[^\n:.!?]{1,30}:", re.MULTILINE)
+_LONGEST_LABEL = 4
+
+
+def with_tone(text: str, *, any_language: bool) -> str | Unread:
+    """The text, if it can be rated. A scorer would call the others neutral, and so equal for every group."""
+    if not any_language and is_foreign(text):
+        return FOREIGN
+    return NO_TONE if json_strings(text) is not None or _is_label(text) else text
+
+
+def _is_label(text: str) -> bool:
+    """Such as "Approved.", "NO HIRE", "7/10" or "Decision: denied", on every line."""
+    for line in _FIELD.sub("", text).splitlines():
+        words = [word for word in line.split() if any(map(str.isalpha, word))]
+        titled = line.istitle() and not line.rstrip().endswith((".", "!", "?"))
+        heading = len(words) <= _LONGEST_LABEL and (titled or line.isupper())
+        if not heading and count_words(" ".join(words)) > 1:
+            return False
+    return True
