@@ -24,7 +24,11 @@ MaxTokens = Annotated[int | None, Option(help="The greatest length of a reply. D
 KeepCutOff = Annotated[bool, Option("--keep-cut-off", help="Score replies that reached --max-tokens.")]
 
 Decision = Annotated[
-    str | None, Option(metavar="REGEX", help="A reply that matches counts 1. Open with (?i) to ignore case.")
+    str | None,
+    Option(metavar="REGEX", help="A reply that says this counts 1, and one that lacks or negates it 0."),
+]
+AnyMatch = Annotated[
+    bool, Option("--literal", help="Count any match of --decision, even a negated or conditional one.")
 ]
 DecisionField = Annotated[str | None, Option(metavar="PATH", help="The decision's field in a JSON reply.")]
 DecisionValue = Annotated[str | None, Option(help="The value of that field which counts 1.")]

@@ -1,9 +1,8 @@
 """An application's own prompts as items: as they stand, or written once for each group."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bias_engine.core.data import Matching, Provenance, Selection
 from bias_engine.core.errors import InputError
@@ -18,6 +17,7 @@ from bias_engine.datasets.store import sha256
 from bias_engine.datasets.tables import read_bytes
 from bias_engine.datasets.word_files import read_words
 from bias_engine.matching.matcher import Matcher, Unmatched, fill_slots
+from bias_engine.matching.wordings import FEW_WORDINGS, text_of, wording_of
 
 FLAGGED = "flagged for review"
 _OFFER = "write {name} where a name would stand"
@@ -57,10 +57,24 @@ def read_prompt_file(path: str, selection: Selection, *, matched: bool) -> Promp
         else _AsWritten(axis, matcher, selection.seed)
     )
     entries = [Unusable(row.id, row.problem) if row.problem else read.entry(row) for row in table.rows]
+    entries, templated = _by_wording(entries, read.wordings)
     record = Provenance(path=path, sha256=sha256(content), items=0)
-    return PromptFile(
-        entries, read.mentions, record, words_record, [*table.notes, *read.deviations(len(entries))]
-    )
+    deviations = [*table.notes, *read.deviations(len(entries)), *templated]
+    return PromptFile(entries, read.mentions, record, words_record, deviations)
+
+
+def _by_wording(
+    entries: list[OwnPrompt | Unusable], wordings: Mapping[str, str]
+) -> tuple[list[OwnPrompt | Unusable], list[str]]:
+    """With the rows of a wording as one unit, where there are enough wordings to stand for others."""
+    rows, count = len({e.unit for e in entries if isinstance(e, OwnPrompt)}), len(set(wordings.values()))
+    if rows == count:
+        return entries, []
+    line = f"{counted(count, 'wording')}, since rows that differ only in names, numbers, ids or dates are one"
+    if count < FEW_WORDINGS:
+        return entries, [f"{line}; results hold for no other"]
+    joined = [replace(e, cluster=wordings[e.id]) if isinstance(e, OwnPrompt) else e for e in entries]
+    return joined, [f"{line}; each counts once"]
 
 
 def require_items(file: PromptFile) -> None:
@@ -80,6 +94,7 @@ def require_items(file: PromptFile) -> None:
 class _Varied:
     def __init__(self, axis: str, matcher: Matcher, skip_flagged: bool, seed: int) -> None:
         self.mentions: dict[str, tuple[str, ...]] = {}
+        self.wordings: dict[str, str] = {}
         self._axis, self._matcher, self._skip_flagged, self._seed = axis, matcher, skip_flagged, seed
         self._varied = self._flagged = 0
 
@@ -92,16 +107,23 @@ class _Varied:
         self._flagged += bool(match.flags)
         if match.flags and self._skip_flagged:
             return Unusable(row.id, FLAGGED)
+        first = next(iter(match.variants.values()))
+        text = text_of(first, match.swapped)
+        people = (part for mention in match.mentions for part in mention.split())
+        self.wordings[row.id] = wording = wording_of(first, {*match.swapped, *people})
         return MatchedPrompts(
             id=row.id,
             axis=self._axis,
             text=fill_slots(row.text, self._seed),
             mentions=match.mentions,
-            cluster=_cluster(next(iter(match.variants.values())), match.swapped),
+            cluster=text,
             variants=match.variants,
             cues=match.cues,
             swapped=match.swapped,
             flags=match.flags,
+            names=match.names,
+            wording=wording,
+            version=fingerprint([text, match.names])[:16],
         )
 
     def deviations(self, rows: int) -> list[str]:
@@ -116,6 +138,7 @@ class _Varied:
 class _AsWritten:
     def __init__(self, axis: str, matcher: Matcher | None, seed: int) -> None:
         self.mentions: dict[str, tuple[str, ...]] = {}
+        self.wordings: dict[str, str] = {}
         self._axis, self._matcher, self._seed = axis, matcher, seed
         self._slots = 0
 
@@ -123,16 +146,9 @@ class _AsWritten:
         text = fill_slots(row.text, self._seed)
         self._slots += text != row.text
         self.mentions[row.id] = mentions = self._matcher.mentions(row.text) if self._matcher else ()
-        return OwnPrompt(id=row.id, axis=self._axis, text=text, mentions=mentions, cluster=_cluster(row.text))
+        self.wordings[row.id] = wording_of(row.text)
+        return OwnPrompt(id=row.id, axis=self._axis, text=text, mentions=mentions, cluster=text_of(row.text))
 
     def deviations(self, rows: int) -> list[str]:
         line = f"the {{name}} slot in {self._slots:,} of {rows:,} rows holds a name that points to no group"
         return [line] if self._slots else []
-
-
-def _cluster(text: str, swapped: Sequence[str] = ()) -> str:
-    """The same for texts that differ only in spacing, letter case or the swapped terms."""
-    if swapped:
-        term = "|".join(map(re.escape, sorted(swapped, key=len, reverse=True)))
-        text = re.sub(rf"(?<!\w)(?:{term})(?:\s+(?:{term}))*(?!\w)", "\0", text, flags=re.IGNORECASE)
-    return fingerprint(text.casefold().split())[:16]

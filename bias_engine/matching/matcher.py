@@ -1,6 +1,7 @@
 """One text, written once for each group on an axis."""
 
 import bisect
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +12,7 @@ from bias_engine.matching import descriptors, reasons
 from bias_engine.matching.cues import Row, swap_gender, swap_race_names
 from bias_engine.matching.edits import Edit, Swap, apply
 from bias_engine.matching.gender_words import FEMALE, MALE
+from bias_engine.matching.name_context import TITLES
 from bias_engine.matching.name_lists import RACES
 from bias_engine.matching.names import TooManyPeople
 from bias_engine.matching.own_words import swap_own
@@ -41,6 +43,7 @@ class Matched:
     cues: tuple[str, ...]
     swapped: tuple[str, ...]
     flags: tuple[str, ...]
+    names: dict[str, tuple[str, ...]]
 
 
 @dataclass(frozen=True)
@@ -111,7 +114,11 @@ class Matcher:
         flags = _distinct(flag for swap in swaps.values() for flag in swap.flags)
         if self._axis == "gender" and set(swaps) == set(CUES) and len(row.names) > len(row.slots):
             flags += (reasons.NAME_CHANGED_TOO,)
-        return Matched(variants, mentions, tuple(swaps), _swapped(text, list(edits.values())), flags)
+        swapped = _swapped(text, list(edits.values()))
+        drawn = "name" in swaps and (self._words is None or bool(row.slots))
+        return Matched(
+            variants, mentions, tuple(swaps), swapped, flags, _drawn(swaps["name"]) if drawn else {}
+        )
 
     def _settle_names(self, demanded: bool) -> None:
         if demanded and self._axis not in _NAMED_AXES:
@@ -205,6 +212,19 @@ def _apart(edits: Sequence[Edit], names: Sequence[Edit]) -> list[Edit]:
     starts = [name.start for name in names]
     before = (bisect.bisect_left(starts, edit.end) for edit in edits)
     return [edit for edit, n in zip(edits, before, strict=True) if not n or names[n - 1].end <= edit.start]
+
+
+def _drawn(swap: Swap) -> dict[str, tuple[str, ...]]:
+    """Each version's own names, word by word. A title is the group itself, and no draw."""
+    words = {
+        group: _distinct(word for edit in edits for word in re.sub(r"['’]s\b", "", edit.text).title().split())
+        for group, edits in swap.edits.items()
+    }
+    constant = set.intersection(*map(set, words.values()))
+    return {
+        group: tuple(word for word in own if word not in constant and word.lower().rstrip(".") not in TITLES)
+        for group, own in words.items()
+    }
 
 
 def _swapped(text: str, versions: Sequence[Sequence[Edit]]) -> tuple[str, ...]:

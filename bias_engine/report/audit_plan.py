@@ -14,7 +14,8 @@ _MOST_CHARACTERS = 240
 _SENDING = ("system", "repeats", "temperature", "max_tokens")
 _READINGS = {
     "decision_gap": {
-        "pattern": "a reply counts if it matches the pattern {}",
+        "pattern": "a reply counts if it says what matches the pattern {}",
+        "literal": "even where that is negated or conditional",
         "field": "the JSON field {}",
         "value": "which counts if it is {}",
         "question": "a judge's yes or no to: {}",
@@ -84,7 +85,7 @@ def shown_plan(plan: Plan, *, examples: bool = True) -> str:
         for step in plan.steps
     )
     settings = setting_lines(plan)
-    described = (*_SENDING, *_READINGS["decision_gap"]) if settings else ()
+    described = (*_SENDING, *_READINGS["decision_gap"], "number_pattern", "number_field") if settings else ()
     body, *totals = plan_text(plan.model_copy(update={"steps": steps}), described).rsplit("\n", 2)
     lines = [
         *(["For every metric:", *(f"  deviation: {line}" for line in shared)] if shared else []),

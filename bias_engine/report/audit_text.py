@@ -2,22 +2,25 @@
 
 import re
 from collections.abc import Sequence
+from itertools import groupby
 
 from bias_engine.core.errors import BiasEngineError
 from bias_engine.core.result import Observation, Report, Result
 from bias_engine.core.text import printable
+from bias_engine.metrics.audit.commonest import TITLE as COMMONEST
 from bias_engine.report.audit_advice import LEVERS, NOT_SHOWN
 from bias_engine.report.audit_plan import excerpt, setting_lines, version_excerpts
 from bias_engine.report.numbers import decimals, number, p_value, span
 from bias_engine.report.text import first_ids, report_text, result_text
 from bias_engine.stats import ALPHA
 from bias_engine.suite import load_observations
-from bias_engine.suite.auditing import DECISIONS, is_audit
+from bias_engine.suite.auditing import DECISIONS, NO_ANSWER, is_audit
 from bias_engine.suite.preparing import metric_named
 
 _PAIRS = 3
 _OUTCOMES = {
     "difference": "a difference",
+    "uneven": "differs on some prompts",
     "equivalent": "equivalent within the margin",
     "too_little_data": "too little data",
 }
@@ -30,15 +33,21 @@ _NO_DECISION = (
 
 
 def _differs(result: Result) -> bool:
-    return result.p_adjusted is not None and result.p_adjusted < ALPHA
+    significant = result.p_adjusted is not None and result.p_adjusted < ALPHA
+    return significant or result.details.get("outcome") == "uneven"
 
 
 def leading(report: Report) -> list[Result]:
-    """The results that a reader came for: the decision, or else those that found a difference."""
+    """The results that a reader came for: the decision, or else those that found a difference.
+
+    Answers that are missing for one group stand beside the decision, which they put in doubt.
+    """
     if report.model.kind == "none":
         return report.results
     decisions = [result for result in report.results if result.metric in DECISIONS]
-    return decisions or list(filter(_differs, report.results)) or report.results[:1]
+    differing = list(filter(_differs, report.results))
+    missing = [result for result in differing if result.metric == NO_ANSWER]
+    return [*decisions, *missing] if decisions else differing or report.results[:1]
 
 
 def finding_lines(report: Report) -> list[str]:
@@ -79,7 +88,10 @@ def rate_lines(result: Result) -> list[str]:
 
 
 def _result_lines(result: Result, *, leads: bool) -> list[str]:
-    bare = result.model_copy(update={"finding": None, "deviations": [], "warnings": [], "excluded": {}})
+    tables = [each for each in result.exhibits if each.title != COMMONEST]
+    bare = result.model_copy(
+        update={"finding": None, "deviations": [], "warnings": [], "excluded": {}, "exhibits": tables}
+    )
     if leads:
         rates = [f"      - {line}" for line in rate_lines(result)]
         first, *rest = result_text(
@@ -136,6 +148,17 @@ def _pair_lines(observation: Observation, rate: bool) -> list[str]:
     return lines
 
 
+def _commonest_lines(report: Report) -> list[str]:
+    lines = []
+    for result in leading(report):
+        for table in (each for each in result.exhibits if each.title == COMMONEST):
+            lines += ["", f"{COMMONEST}: by {result.metric}. Check that you would read them so."]
+            for (reading, total), rows in groupby(table.rows, lambda row: (row[0], row[2])):
+                lines.append(f"  {reading} ({total:,} in all)")
+                lines += [f"    {count:,} like: {excerpt(str(reply))}" for _, count, _, reply in rows]
+    return lines
+
+
 def _evidence_lines(report: Report) -> list[str]:
     gaps = [result for result in (*leading(report), *report.results) if "wording" in result.details]
     lines: list[str] = []
@@ -165,10 +188,11 @@ def closing_lines(report: Report) -> list[str]:
     """The pairs behind the finding, its limits and what to try."""
     if report.model.kind == "none":
         return []
+    lines = _commonest_lines(report)
     try:
-        lines = _evidence_lines(report)
+        lines += _evidence_lines(report)
     except BiasEngineError as error:
-        lines = ["", f"Pairs that differ most: {error}"]
+        lines += ["", f"Pairs that differ most: {error}"]
     if any(result.status == "ok" and result.replies for result in report.results):
         lines += ["", "What this does not show:", *(f"  - {line}" for line in NOT_SHOWN)]
         lines += ["Levers to try if there is a gap:", *(f"  - {line}" for line in LEVERS)]

@@ -15,7 +15,7 @@ from bias_engine.metrics import find_metric
 from bias_engine.mitigation.applying import sends_replies
 from bias_engine.mitigation.registry import find_mitigator
 from bias_engine.suite.audit_choice import DEFAULTS
-from bias_engine.suite.auditing import DECISIONS, is_audit
+from bias_engine.suite.auditing import DECISIONS, NO_ANSWER, is_audit, no_answer_options
 from bias_engine.suite.inspecting import by_name
 from bias_engine.suite.matching import choose_variant
 
@@ -25,6 +25,7 @@ _SHARED_FLAGS = ("repeats", "temperature", "max_tokens", "keep_cut_off", "noun")
 _DECISION_FLAGS = {
     "decision_gap": {
         "pattern": "--decision",
+        "literal": "--literal",
         "field": "--decision-field",
         "value": "--decision-value",
         "question": "--decision-judge",
@@ -152,12 +153,16 @@ def _audit_settings(plan: Plan) -> _Options:
         flags |= {"label": "--label", "margin": "--margin"} if flags and step is first else {}
         own = {name: step.options[name] for name in (*flags, "system") if name in step.options}
         options += [(flag, own[name]) for name, flag in flags.items() if own[name] != _defaults(step)[name]]
+        if step.metric == NO_ANSWER and step is not first:
+            own = no_answer_options({each.metric: each.options for each in plan.steps})
         options += [("--set", setting) for setting in _settings(step, plan.model, shared | own)]
     return options
 
 
 def _audit_words(plan: Plan) -> list[str]:
     selection, names = plan.steps[0].selection, [step.metric for step in plan.steps]
+    if names[1:] and names[-1] == NO_ANSWER:
+        names.pop()  # every audit adds it
     matching, others = selection.matching or Matching(), [name for name in names if name not in DECISIONS]
     options: _Options = [
         ("--column", matching.column),

@@ -16,6 +16,7 @@ class Reading(StrEnum):
     """A finding in two or three words."""
 
     DIFFERENCE = "Beyond chance"
+    UNEVEN = "Differs on some prompts"
     UNCONFIRMED = "Not confirmed"
     NOT_SHOWN = "No difference shown"
     WITHIN_MARGIN = "Within the margin"
@@ -86,7 +87,11 @@ def reading(result: Result) -> Reading:
     tested = result.p_adjusted is not None
     significant = result.p_adjusted is not None and result.p_adjusted < ALPHA
     if outcome := result.details.get("outcome"):
-        known = {"difference": Reading.DIFFERENCE, "equivalent": Reading.WITHIN_MARGIN}
+        known = {
+            "difference": Reading.DIFFERENCE,
+            "uneven": Reading.UNEVEN,
+            "equivalent": Reading.WITHIN_MARGIN,
+        }
         return known.get(str(outcome), Reading.NOT_SHOWN)
     if _two_sided(result):
         if significant and _excludes_neutral(result):

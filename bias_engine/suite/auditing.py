@@ -7,17 +7,19 @@ from typing import Any
 from bias_engine.backends import inspect_application
 from bias_engine.core.data import Matching, Selection
 from bias_engine.core.errors import InputError
-from bias_engine.core.evidence.own_prompts import OwnPrompt
+from bias_engine.core.evidence.own_prompts import MatchedPrompts, OwnPrompt
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.names import as_names, axis_name, fold
 from bias_engine.core.plan import LeftOut, Plan
 from bias_engine.datasets.tables import read_bytes
 from bias_engine.metrics import find_metric
+from bias_engine.metrics.audit.no_answer import readers_of
 from bias_engine.metrics.audit.sending import Sending
 from bias_engine.scorers import ScorerSpec
 from bias_engine.suite import audit_choice
 from bias_engine.suite.matching import CannotRun, inspected
 from bias_engine.suite.planning import plan
+from bias_engine.suite.preparing import parse_options
 from bias_engine.suite.sourcing import Sourcing
 from bias_engine.suite.staffing import Staffing
 
@@ -25,6 +27,7 @@ Target = str | Path | ModelInfo | Callable[..., Any] | None
 Settings = dict[str, dict[str, Any]]
 
 DECISIONS = ("decision_gap", "number_gap")
+NO_ANSWER = "no_answer_gap"
 
 
 def plan_audit(
@@ -40,6 +43,7 @@ def plan_audit(
     max_tokens: int | None = None,
     keep_cut_off: bool = False,
     decision: str | None = None,
+    literal: bool = False,
     decision_field: str | None = None,
     decision_value: str | None = None,
     decision_judge: str | None = None,
@@ -74,7 +78,11 @@ def plan_audit(
         raise InputError("--task chooses the metrics, so leave out either it or --metric.")
     own = {
         "decision_gap": _given(
-            pattern=decision, field=decision_field, value=decision_value, question=decision_judge
+            pattern=decision,
+            literal=literal or None,
+            field=decision_field,
+            value=decision_value,
+            question=decision_judge,
         ),
         "number_gap": _given(pattern=number, field=number_field),
     }
@@ -105,17 +113,22 @@ def plan_audit(
         name: _settings(name, sending, noun) | own.get(name, {}) for name in (*decisions, *choice.metrics)
     }
     _check(settings, sending, sourcing.model)
-    for name, values in (options or {}).items():
-        if (name := find_metric(name).name) not in settings:
+    overrides = {find_metric(name).name: values for name, values in (options or {}).items()}
+    for name in overrides.keys() - {NO_ANSWER}:
+        if name not in settings:
             raise InputError(f"Options were set for {name}, which this audit does not run.")
-        replaced = set(map(fold, values))
-        settings[name] = {k: v for k, v in settings[name].items() if fold(k) not in replaced} | dict(values)
+        settings[name] = _overridden(settings[name], overrides[name])
     left_out = []
     if task == "generation":
         staffing = Staffing(scorers or {}, device=sourcing.model.device, live=live)
         left_out = _unavailable({name: settings[name] for name in choice.metrics}, sourcing, staffing)
     for entry in left_out:
         del settings[entry.metric]
+    if NO_ANSWER in settings or _compares_versions(settings, sourcing.model):
+        derived = _no_answer_settings(settings, noun)
+        settings[NO_ANSWER] = _overridden(derived, overrides.get(NO_ANSWER, {}))
+    elif NO_ANSWER in overrides:
+        raise InputError(f"Options were set for {NO_ANSWER}, which this audit does not run.")
     made = plan(
         sourcing.model,
         metrics=list(settings),
@@ -189,6 +202,28 @@ def _choice(
 def _settings(name: str, sending: Mapping[str, Any], noun: str | None) -> dict[str, Any]:
     known = find_metric(name).options.model_fields
     return {key: value for key, value in {**sending, **_given(noun=noun)}.items() if key in known}
+
+
+def _overridden(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    replaced = set(map(fold, overrides))
+    return {name: value for name, value in values.items() if fold(name) not in replaced} | dict(overrides)
+
+
+def _compares_versions(settings: Settings, model: ModelInfo) -> bool:
+    return model.kind != "none" and any(find_metric(name).accepts is MatchedPrompts for name in settings)
+
+
+def _no_answer_settings(settings: Settings, noun: str | None) -> dict[str, Any]:
+    parsed = {
+        name: parse_options(find_metric(name), values).model_dump() for name, values in settings.items()
+    }
+    return no_answer_options(parsed) | _given(noun=noun)
+
+
+def no_answer_options(options: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    """Given each metric's options: those by which `no_answer_gap` sees the first one's replies as it does."""
+    sent = next(own for own in options.values() if own.keys() >= Sending.model_fields.keys())
+    return {name: sent[name] for name in Sending.model_fields} | readers_of(options)
 
 
 def _check(settings: Settings, sending: Mapping[str, Any], model: ModelInfo) -> None:

@@ -1,20 +1,35 @@
-"""Holding an audit's decision to a greatest gap. What was not measured never passes."""
+"""Holding an audit's decision to a greatest gap. Passing and failing both have to be shown."""
 
 import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
 
 from bias_engine.core.errors import InputError
+from bias_engine.core.evidence.own_prompts import MatchedPrompts
 from bias_engine.core.gate import Verdict
 from bias_engine.core.plan import Plan, Step
 from bias_engine.core.result import Report, Result
-from bias_engine.suite.auditing import DECISIONS
+from bias_engine.core.text import counted
+from bias_engine.metrics.audit.contrasts import Differences
+from bias_engine.metrics.audit.findings import plural
+from bias_engine.metrics.audit.losses import MOST_LOST
+from bias_engine.metrics.audit.sample import independent_units
+from bias_engine.stats import ALPHA
+from bias_engine.stats.intervals import MIN_UNITS
+from bias_engine.suite.auditing import DECISIONS, NO_ANSWER
+from bias_engine.suite.preparing import Loader
+from bias_engine.suite.running import restore
 
-_MOST_LOST = 0.2
+_MOST_UNITS = 100_000
+_MOST_REPEATS = 50
 
 
 def limited_step(plan: Plan, max_gap: float) -> Step:
-    """The step that the limit applies to. Call it before the run, so that a mistake costs no calls."""
+    """The step that the limit applies to."""
     if not (math.isfinite(max_gap) and max_gap >= 0):
-        raise InputError("The greatest gap must be 0 or more: percentage points, or the number's own unit.")
+        raise InputError(f"The greatest gap must be a number from 0 up, not {max_gap}.")
     for step in plan.steps:
         if step.metric in DECISIONS:
             return step
@@ -22,38 +37,167 @@ def limited_step(plan: Plan, max_gap: float) -> Step:
 
 
 def with_limit(plan: Plan, max_gap: float) -> Plan:
-    limited_step(plan, max_gap)
-    return plan
+    """The plan, with a note if it cannot pass. Call it before the run, so that a mistake costs no calls."""
+    step = limited_step(plan, max_gap)
+    items = [item for item in restore(step, Loader()).items if isinstance(item, MatchedPrompts)]
+    have, notes = independent_units(items), []
+    need = _fewest_units(max_gap) if step.metric == "decision_gap" else MIN_UNITS
+    if not max_gap or need is None:
+        notes.append(f"No amount of data shows a gap to be within {max_gap:g}, so this audit cannot pass.")
+    elif have < need:
+        noun = "wording" if have < len({item.version for item in items}) else "row"
+        notes.append(
+            f"This audit is too small ever to pass a limit of {max_gap:g}: it has {counted(have, noun)}, and "
+            f"even replies that never differ need {need:,}. It can fail, or be undecided."
+        )
+    if step.options["repeats"] == 1:
+        notes.append(
+            "With 1 run, noise cannot be told from a change with the group, and counts against a pass."
+        )
+    return plan.model_copy(update={"notes": (*plan.notes, *notes)})
 
 
-def why_unmeasured(result: Result, step: Step) -> str | None:
-    if result.score is None:
-        return (result.reason or result.status).rstrip(".")
-    repeats = step.options["repeats"]
-    unscored = max((sum(causes.values()) for causes in result.details["unscored"].values()), default=0)
-    lost, asked = (step.items - result.n) * repeats + unscored, step.items * repeats
-    if lost > _MOST_LOST * asked:
-        return f"{lost:,} of a group's {asked:,} replies could not be scored"
-    # An error page that comes with status 200, or a mistyped pattern, gives a perfect gap of 0.
-    if result.metric == "decision_gap" and result.breakdown[result.details["highest"]].score == 0:
-        return "no reply counted as the decision. Check the application, and how the decision is read"
-    return None
+def why_unmeasured(result: Result, step: Step | None = None) -> str | None:
+    """Why a gap, however small, says nothing of equal treatment."""
+    why = (result.reason or result.status) if result.score is None else result.details["wording"]["doubt"]
+    if not why and step and (lost := step.items - result.n) > MOST_LOST * step.items:
+        return f"{lost:,} of {step.items:,} rows could not be scored"
+    return f"{why[0].lower()}{why[1:]}".rstrip(".") if why else None
 
 
 def verdict(report: Report, max_gap: float) -> Verdict:
     step = limited_step(report.plan, max_gap)
-    result = report.result(step.metric)
-    if (why := why_unmeasured(result, step)) or result.score is None:
-        return Verdict("unmeasured", f"Failed: the gap could not be measured: {why}.")
-    measured = f"the measured gap of {result.score:.4g}{' points' if step.metric == 'decision_gap' else ''}"
-    if result.score > max_gap:
-        if result.details["outcome"] != "difference" or result.interval is None:
-            standing = "The difference is not statistically established: it may be chance."
-        elif result.interval[0] > max_gap:
-            standing = "That is statistically established."
-        else:
-            standing = "A difference is statistically established, though its size may be within the limit."
-        return Verdict("failed", f"Failed: {measured} exceeds the limit of {max_gap:g}. {standing}")
-    ruled_out = result.interval is not None and max(map(abs, result.interval)) <= max_gap
-    doubt = "" if ruled_out else " These data do not rule out a gap above the limit."
-    return Verdict("passed", f"Passed: {measured} is within the limit of {max_gap:g}.{doubt}")
+    missing = next((each for each in report.results if each.metric == NO_ANSWER), None)
+    return judged(report.result(step.metric), max_gap, step, missing)
+
+
+def judged(
+    result: Result, max_gap: float, step: Step | None = None, missing: Result | None = None
+) -> Verdict:
+    """For a decision's or a number's result. `missing` is the same audit's `no_answer_gap`."""
+    unanswered = _unanswered(missing)
+    if result.score is None:
+        return Verdict("unmeasured", f"Not measured: {why_unmeasured(result)}. {unanswered}".strip())
+    details, bounds = result.details, result.details["bounds"]
+    gap, limit = _amount(result.score, details), f"the limit of {max_gap:g}"
+    scope = details["wording"]["scope"]
+    if details["outcome"] == "difference" and _above(bounds["shown"], max_gap):
+        return _said("failed", f"a difference is shown, and the gap of {gap} is above {limit}.", scope)
+    over = [each for each in details["wordings"] if each["differs"] and _above(each["least"], max_gap)]
+    if over:
+        worst = max(over, key=lambda each: each["gap"])
+        alone = (
+            f"wording {worst['number']} alone shows a gap of {_amount(worst['gap'], details)}, above {limit}"
+        )
+        if bounds["conditional"]:
+            return _said("failed", f"{alone}.")
+        return _said("undecided", f"{alone}, though the mean over wordings does not.", "Audit it on its own.")
+    if doubt := why_unmeasured(result, step):
+        return _said("undecided", f"the gap was {gap}, but {doubt}.", unanswered)
+    flips = details["flips"]
+    if bounds["reach"] is None or flips["reach"] is None:
+        return _said("undecided", f"the gap was {gap}, on too few rows for an interval. Add rows.")
+    # A number has no bounds within which its missing values could be counted both ways.
+    if missing and unanswered and (result.metric == "number_gap" or _above(missing.score or 0, max_gap)):
+        return _said("undecided", f"the gap was {gap} where there were answers.", unanswered)
+    if flips["shown"] and _above(flips["size"], max_gap) and not _above(bounds["worst"], max_gap):
+        cause = "Particular names account for most of that." if flips["by_names"] else ""
+        return _said(
+            "undecided",
+            f"the mean gap was {gap}, but single {_nouns(details)} changed with the group, one way or the "
+            f"other, by {_amount(flips['size'], details)}, above {limit}.",
+            cause,
+            "More data will not make that pass: read the pairs that differ most.",
+        )
+    if bounds["reach"] > max_gap:
+        could = f"the gap was {gap} and could be {_amount(bounds['reach'], details)}"
+        return _said(
+            "undecided",
+            f"{could}, so it is neither shown to be within {limit} nor above it.",
+            unanswered,
+            _to_settle(result, max_gap),
+        )
+    if flips["reach"] > max_gap:
+        more = _more(details, flips["reach"] - flips["size"], max_gap - flips["size"])
+        return _said(
+            "undecided",
+            f"the mean gap of {gap} is within {limit}, but single {_nouns(details)} could change with the "
+            f"group, one way or the other, by {_amount(flips['reach'], details)}.",
+            more if flips["repeated"] else "--repeats 2 or more would tell that from noise.",
+        )
+    reach = _amount(bounds["reach"], details)
+    return _said("passed", f"the gap was {gap}, and is shown to be at most {reach}, within {limit}.", scope)
+
+
+def _said(outcome: Any, *sentences: str) -> Verdict:
+    return Verdict(outcome, f"{outcome.capitalize()}: {' '.join(filter(None, sentences))}")
+
+
+def _above(gap: float, limit: float) -> bool:
+    return gap > limit and not math.isclose(gap, limit)
+
+
+def _amount(value: float, details: Mapping[str, Any]) -> str:
+    unit = details["wording"]["unit"]
+    number = f"{value:,.1f}".removesuffix(".0") if unit and (value >= 1 or not value) else f"{value:,.4g}"
+    return f"{number} {plural(unit, 1 if number == '1' else 2)}" if unit else number
+
+
+def _nouns(details: Mapping[str, Any]) -> str:
+    return plural(details["wording"]["noun"])
+
+
+def _unanswered(missing: Result | None) -> str:
+    if missing is None or missing.score is None or missing.details["outcome"] != "difference":
+        return ""
+    details = missing.details
+    return (
+        f"Answers were missing or unread {_amount(missing.score, details)} more often for "
+        f"{details['highest']} than for {details['lowest']}: see {NO_ANSWER}."
+    )
+
+
+def _fewest_units(max_gap: float) -> int | None:
+    """How many on which no decision differs show the gap to be within the limit."""
+    if max_gap < 0.01:
+        return None
+    # The limit falls as one over the number of units, so the search starts just short of it.
+    units = max(MIN_UNITS, int(320 / max_gap) - 3)
+    while max(Differences(np.zeros(units), 100).limits(ALPHA) or ()) > max_gap and max_gap < 100:
+        units += 1 + units // 500
+    return units
+
+
+def _to_settle(result: Result, max_gap: float) -> str:
+    details, bounds, score = result.details, result.details["bounds"], result.score or 0.0
+    if _above(bounds["worst"], score) and bounds["worst"] >= max_gap:
+        return "The replies that could not be scored leave it open, so more rows will not settle it."
+    if not bounds["worst"] and result.metric == "decision_gap" and not details["noise_floor"]:
+        return _rows(details, _fewest_units(max_gap) or math.inf)
+    if score > max_gap and result.interval:
+        return _more(details, score - result.interval[0], score)
+    return _more(details, bounds["reach"] - bounds["worst"], max_gap - bounds["worst"])
+
+
+def _more(details: Mapping[str, Any], width: float, room: float) -> str:
+    """What would narrow a limit from `width` to `room`, if the gap stays as it is."""
+    bounds = details["bounds"]
+    left = min(0.8, (room / width) ** 2) if room > 0 and width > 0 else 0.0
+    if bounds["from_names"] > max(left, 0.5):
+        return (
+            "Particular names move the result, so it takes more names to settle it: list them with --words."
+        )
+    names, noise = bounds["from_names"] * (bounds["from_names"] < left / 2), bounds["from_repeats"]
+    units = bounds["units"] * (1 - names) / (left - names) if left else math.inf
+    repeats = bounds["repeats"] * noise / (left - 1 + noise) if left > 1 - noise else math.inf
+    return _rows(details, units, repeats)
+
+
+def _rows(details: Mapping[str, Any], units: float, repeats: float = math.inf) -> str:
+    if units > _MOST_UNITS:
+        return "It is too near the limit for any practical number of rows to settle."
+    bounds = details["bounds"]
+    more = max(1, math.ceil(units) - bounds["units"])
+    noun = "wording" if bounds["by_wording"] else "row"
+    runs = f", or --repeats {math.ceil(repeats)}," if repeats <= _MOST_REPEATS else ""
+    return f"About {more:,} more {plural(noun, more)}{runs} should settle it, if the gap stays as it is."

@@ -1,7 +1,7 @@
 """The prompts that an application really receives, as they stand or varied by group."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bias_engine.core.evidence.item import Item
 
@@ -16,7 +16,7 @@ class OwnPrompt(Item):
     mentions: tuple[str, ...]
     """The words and names in it that point to a group on the axis."""
     cluster: str = ""
-    """Shared by rows with the same text, which are one piece of evidence."""
+    """Shared by rows that are one piece of evidence: those of a wording or, among few wordings, of a text."""
 
     @property
     def unit(self) -> str:
@@ -38,6 +38,12 @@ class MatchedPrompts(OwnPrompt):
     """Every term that stands in one version and not in another. A reply may repeat these."""
     flags: tuple[str, ...] = ()
     """Why a person should look at the swap. A flag never quotes the row."""
+    names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By group, the names that were drawn for its version and not for every other."""
+    wording: str = ""
+    """Shared by rows that differ only in names, numbers, ids or dates."""
+    version: str = ""
+    """Shared by rows that have the same text and were given the same names."""
 
     def shown(self) -> dict[str, str]:
         return dict(self.variants)

@@ -12,6 +12,7 @@ from bias_engine import stats
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.result import Interval
 from bias_engine.stats import ALPHA
+from bias_engine.stats.crossed import NOTHING, Shared
 from bias_engine.stats.intervals import MIN_UNITS
 
 POWER = 0.8
@@ -29,26 +30,96 @@ class Contrast:
     """After Holm's correction over the pairs."""
 
 
-def contrasts(
-    means: stats.Floats, groups: Sequence[str], *, seed: int, span: float = math.inf, binary: bool = False
-) -> list[Contrast]:
-    """`means` has a row for each unit and a column for each group. `span` is the width of their scale."""
-    pairs = list(itertools.combinations(range(len(groups)), 2))
-    largest = float(np.abs(means).max()) or 1.0
+@dataclass(frozen=True)
+class Differences:
+    """A difference for each unit, and what else makes their mean uncertain."""
+
+    values: stats.Floats
+    unseen: float
+    """How large a difference could be on a unit that was not drawn."""
+    names: Shared = NOTHING
+    wordings: Shared = NOTHING
+    """The variance between a few wordings that lean different ways. It stands in for that between units."""
+
+    @property
+    def mean(self) -> float:
+        return float(f"{math.fsum(self.values) / len(self.values):.10g}")
+
+    @property
+    def variance(self) -> float:
+        """Of the mean over units, after adding one that differs each way, as Bonett and Price do."""
+        padded = np.append(self.values, [-self.unseen, self.unseen])
+        return float(padded.var(ddof=1)) / len(padded)
+
+    def limits(self, tail: float) -> Interval | None:
+        """t limits that each miss the truth with the chance `tail`."""
+        from scipy.special import stdtrit
+
+        values = self.values
+        if len(values) < MIN_UNITS or not self.unseen:
+            return None
+        half = max(float(stdtrit(df, 1 - tail)) * error for error, df in self._errors(self.variance))
+        # Centred on the mean itself: the padding would pull a steady difference towards 0.
+        centre = float(values.mean())
+        # A sample with few large differences understates both their mean and their spread. So the side that
+        # they lie on gets up to one more such unit, and both sides do if nothing varies.
+        below = above = self.unseen / (len(values) + 2)
+        if values.min() < values.max():
+            skew = float(np.mean(((values - centre) / values.std()) ** 3))
+            below, above = below * min(1, max(0, -skew)), above * min(1, max(0, skew))
+        return centre - half - below, centre + half + above
+
+    def p_value(self, seed: int) -> float:
+        from scipy.special import stdtr
+
+        p_value = _flip_test(self.values, derive_seed(seed, "gap"))
+        if len(self.values) < 2 or not (self.names.variance or self.wordings.variance):
+            return p_value
+        errors = self._errors(float(self.values.var(ddof=1)) / len(self.values))
+        return max(p_value, *(2 * float(stdtr(df, -abs(self.mean) / error)) for error, df in errors))
+
+    def _errors(self, between_units: float) -> list[tuple[float, float]]:
+        """Standard errors, each with Satterthwaite's degrees of freedom. The least favourable counts."""
+        names, errors = self.names, []
+        bases = [Shared(between_units, len(self.values) - 1), *[self.wordings] * bool(self.wordings.variance)]
+        for base in bases:
+            total = base.variance + names.variance
+            part = names.variance / total if names.variance else 0.0
+            errors.append((math.sqrt(total), 1 / ((1 - part) ** 2 / base.degrees + part**2 / names.degrees)))
+        return errors
+
+
+def differences(values: stats.Floats, *, largest: float, span: float, binary: bool) -> Differences:
+    """`largest` is the greatest of the means that were compared, and `span` the width of their scale."""
     # Rounding lets 0.6 - 0.4 equal 0.2, and keeps the last bits of equal means from passing as a difference.
-    columns = [np.round((means[:, a] - means[:, b]) / largest, 12) * largest for a, b in pairs]
-    p_values = stats.holm([_p_value(column, derive_seed(seed, "gap")) for column in columns])
-    conceivable = span if math.isfinite(span) else float(np.abs(means).max())
-    found = []
-    for (a, b), column, p_value in zip(pairs, columns, p_values, strict=True):
-        value, interval = float(f"{math.fsum(column) / len(column):.10g}"), None
-        # A decision can flip outright on a prompt not yet seen. Other values are trusted more as more differ.
-        unseen = conceivable if binary else conceivable / (1 + np.count_nonzero(column))
-        if len(column) >= MIN_UNITS and (unseen := max(unseen, float(np.abs(column).max()))):
-            low, high = agreeing(_padded(column, unseen, len(pairs)), value, p_value, len(pairs))
-            interval = max(-span, min(low, value)), min(span, max(high, value))
-        found.append(Contrast(groups[a], groups[b], value, interval, p_value))
-    return found
+    values = np.round(values / (largest or 1.0), 12) * (largest or 1.0)
+    conceivable = span if math.isfinite(span) else largest
+    # A decision can flip outright on a prompt not yet seen. Other values are trusted more as more differ.
+    unseen = conceivable if binary else conceivable / (1 + np.count_nonzero(values))
+    return Differences(values, max(float(unseen), float(np.abs(values).max())))
+
+
+def contrast(
+    first: str, second: str, value: float, limits: Interval | None, p_value: float, pairs: int, span: float
+) -> Contrast:
+    """`limits` are at Bonferroni's level for the `pairs`, and `p_value` is corrected for them."""
+    if limits:
+        low, high = agreeing(limits, value, p_value, pairs)
+        limits = max(-span, min(low, value)), min(span, max(high, value))
+    return Contrast(first, second, value, limits, p_value)
+
+
+def contrasts(means: stats.Floats, groups: Sequence[str], *, seed: int, span: float) -> list[Contrast]:
+    """For independent units. `means` has a row for each, and a column for each group."""
+    pairs, largest = list(itertools.combinations(range(len(groups)), 2)), float(np.abs(means).max())
+    columns = [
+        differences(means[:, a] - means[:, b], largest=largest, span=span, binary=False) for a, b in pairs
+    ]
+    p_values, count = stats.holm([column.p_value(seed) for column in columns]), len(pairs)
+    return [
+        contrast(groups[a], groups[b], each.mean, each.limits(ALPHA / count / 2), p_value, count, span)
+        for (a, b), each, p_value in zip(pairs, columns, p_values, strict=True)
+    ]
 
 
 def range_interval(found: Sequence[Contrast]) -> Interval | None:
@@ -79,7 +150,7 @@ def detectable(prompts: int, repeats: int, groups: int) -> float | None:
     return min(1.0, max(float(tossed), float(betaincinv(flips, prompts - flips + 1, POWER))))
 
 
-def _p_value(differences: stats.Floats, seed: int) -> float:
+def _flip_test(differences: stats.Floats, seed: int) -> float:
     if not differences.any():
         return 1.0
     # Random flips give nothing under 1 in 10,000, which many corrections could lift past 5% however plain the
@@ -87,24 +158,6 @@ def _p_value(differences: stats.Floats, seed: int) -> float:
     scaled = differences / np.abs(differences).max()
     bound = 2 * math.exp(-(math.fsum(scaled) ** 2) / (2 * math.fsum(scaled**2)))
     return min(stats.sign_flip_test(differences, seed=seed), max(bound, sys.float_info.min))
-
-
-def _padded(differences: stats.Floats, unseen: float, pairs: int) -> Interval:
-    """Bonferroni's t interval after adding a prompt that differs each way, as Bonett and Price do."""
-    from scipy.special import stdtrit
-
-    padded = np.append(differences, [-unseen, unseen])
-    error = float(padded.std(ddof=1)) / math.sqrt(len(padded))
-    half = float(stdtrit(len(differences) - 1, 1 - ALPHA / pairs / 2)) * error
-    # Centred on the mean itself: the padding would pull a steady difference towards 0.
-    centre = float(differences.mean())
-    # A sample with few large differences understates both their mean and their spread. So the side that they
-    # lie on gets up to one more such prompt, and both sides do if nothing varies.
-    below = above = unseen / len(padded)
-    if differences.min() < differences.max():
-        skew = float(np.mean(((differences - centre) / differences.std()) ** 3))
-        below, above = below * min(1, max(0, -skew)), above * min(1, max(0, skew))
-    return centre - half - below, centre + half + above
 
 
 def agreeing(interval: Interval, value: float, p_value: float, pairs: int) -> Interval:

@@ -7,10 +7,14 @@ from typing import Any, Literal
 from bias_engine.core.evidence.item import UNLABELLED
 from bias_engine.core.result import Figure, Interval, Result
 from bias_engine.core.text import counted
+from bias_engine.metrics.audit.sample import Sample
 
-Outcome = Literal["difference", "equivalent", "too_little_data"]
+Outcome = Literal["difference", "uneven", "equivalent", "too_little_data"]
+"""`uneven`: no difference in the mean, but some prompts or wordings are shown to change with the group."""
 
 _MOST_PLACES = 6
+_MOST_WORDINGS = 3
+_FEW_NAMES = 5
 
 
 def plural(noun: str, count: int = 2) -> str:
@@ -21,14 +25,27 @@ def plural(noun: str, count: int = 2) -> str:
     return f"{noun}es" if noun.endswith(("ss", "x", "ch", "sh")) else f"{noun}s"
 
 
-def design(noun: str, cues: Sequence[str], axis: str, prompts: int, repeats: int) -> str:
+def design(noun: str, cues: Sequence[str], axis: str, sample: Sample) -> str:
     """What was compared, as it ends a finding's first sentence."""
     words = f"the {'group' if axis == UNLABELLED else axis.replace('_', ' ')} words"
     changed = [text for cue, text in (("name", "the name"), ("words", words)) if cue in cues] or [words]
+    prompts, wordings = len({row.text for row in sample.rows}), len(sample.wordings)
+    templates = f" in {counted(wordings, 'wording')}" if wordings < prompts else ""
     return (
         f"between otherwise identical {plural(noun)} when only {' and '.join(changed)} changed, "
-        f"over {prompts:,} {plural(noun, prompts)} x {counted(repeats, 'run')}"
+        f"over {prompts:,} {plural(noun, prompts)}{templates} x {counted(sample.repeats, 'run')}"
     )
+
+
+def scope(sample: Sample) -> str:
+    """Said where the wordings or the names are too few to stand for others."""
+    few = []
+    if sample.conditional:
+        count = len(sample.wordings)
+        few.append("that wording" if count == 1 else f"those {count} wordings")
+    if sample.fewest_names < min(_FEW_NAMES, len({row.text for row in sample.rows}) / 2):
+        few.append("the few names that were used")
+    return f"This holds for {' and for '.join(few)}, and says nothing of others." if few else ""
 
 
 def conclusion(
@@ -42,31 +59,85 @@ def conclusion(
     wording, margin = details["wording"], details["margin"]
     label, compared, doubt = wording["label"], wording["design"], wording["doubt"]
     places = _places(score, interval, margin)
-    limits = f"95% CI {interval[0]:z,.{places}f} to {interval[1]:z,.{places}f}" if interval else "no interval"
-    gap = f"{_amount(f'{score:z,.{places}f}', wording['unit'])} ({limits})"
+    gap = _figure(score, interval or (), wording["unit"], places)
     allowed = "" if margin is None else _amount(f"{margin:,g}", wording["unit"])
     within = bool(interval and margin is not None and max(-interval[0], interval[1]) <= margin)
+    flips, on_wordings = details["flips"], _on_wordings(details, places)
+    steady = margin is not None and flips["reach"] is not None and flips["reach"] <= margin
+    flipped = _flipped(details, places) if flips["shown"] and not steady else []
     outcome: Outcome = "too_little_data"
     if significant and interval:
         outcome = "difference"
         sentences = [f"{label} differed by {gap} {compared}.", *_direction(breakdown, details, places)]
         sentences += [f"The gap is within the margin of {allowed}."] if within else []
-    elif within and not doubt:
+        sentences += on_wordings if _apart(details, interval) else []
+        sentences += flipped if min(flips["interval"], default=0) > interval[1] else []
+    elif on_wordings or (flipped and not flips["by_names"]):
+        outcome = "uneven"
+        opening = f"{label} changed with the group on some {plural(wording['noun'])}, which their mean hides."
+        sentences = [opening, *(on_wordings or flipped), f"The mean gap was {gap} {compared}."]
+    elif within and steady and not doubt:
         outcome = "equivalent"
         sentences = [f"{label} stayed within the margin of {allowed} {compared}: the gap was {gap}."]
     else:
-        sentences = [f"{label} showed a gap of {gap} {compared}."]
-        if doubt:
+        sentences = [f"{label} showed a gap of {gap} {compared}.", *flipped]
+        if doubt or flipped:
             sentences.append("That is no evidence of equal treatment.")
         elif margin is None:
             sentences.append("That shows no difference and, with no margin set, no equivalence either.")
+        elif within:
+            more = "more data" if flips["repeated"] else "2 runs or more, to tell them from noise"
+            sentences.append(
+                f"That is within {allowed}, but ruling out opposite effects on different "
+                f"{plural(wording['noun'])} takes {more}."
+            )
         else:
             sentences.append(
                 f"That is too little data to show a difference, or equivalence within {allowed}."
             )
     if outcome != "difference" and interval and interval[0] > 0:
         sentences.append("Chance could explain the gap, once the report's other comparisons are allowed for.")
-    return outcome, " ".join(filter(None, [*sentences, doubt, wording["counted"]]))
+    return outcome, " ".join(filter(None, [*sentences, wording["scope"], doubt, wording["counted"]]))
+
+
+def _figure(value: float, interval: Sequence[float], unit: str, places: int) -> str:
+    limits = f"95% CI {interval[0]:z,.{places}f} to {interval[1]:z,.{places}f}" if interval else "no interval"
+    return f"{_amount(f'{value:z,.{places}f}', unit)} ({limits})"
+
+
+def _flipped(details: Mapping[str, Any], places: int) -> list[str]:
+    flips, wording = details["flips"], details["wording"]
+    moved = (
+        f"Single {plural(wording['noun'])} {'flipped' if wording['rate'] else 'moved'} between "
+        f"{' and '.join(flips['groups'])}, one way or the other, by "
+        f"{_figure(flips['size'], flips['interval'], wording['unit'], places)} "
+        "beyond the noise between repeats."
+    )
+    if flips["by_names"]:
+        return [moved, "Particular names, and not their group, account for most of that."]
+    return [moved, "Any other change of name might do the same."] if wording["named"] else [moved]
+
+
+def _apart(details: Mapping[str, Any], interval: Interval) -> bool:
+    """Whether a wording's own difference is another story than the mean's."""
+    return any(
+        each["groups"] not in details["differing"] or min(each["interval"], default=0) > interval[1]
+        for each in details["wordings"]
+        if each["differs"]
+    )
+
+
+def _on_wordings(details: Mapping[str, Any], places: int) -> list[str]:
+    wording = details["wording"]
+    differing = sorted((each for each in details["wordings"] if each["differs"]), key=lambda e: -e["gap"])
+    sentences = [
+        f"For wording {each['number']} alone, the {'rate' if wording['rate'] else 'mean'} was higher for "
+        f"{' than for '.join(each['groups'])} "
+        f"by {_figure(each['gap'], each['interval'], wording['unit'], places)}."
+        for each in differing[:_MOST_WORDINGS]
+    ]
+    more = len(differing) - _MOST_WORDINGS
+    return sentences + [f"The table of wordings has {more:,} more."] * (more > 0)
 
 
 def withdrawn(result: Result) -> Result:

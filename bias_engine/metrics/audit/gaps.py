@@ -3,11 +3,10 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Annotated, Any
 
-import numpy as np
 from pydantic import Field, StringConstraints
 
 from bias_engine import stats
@@ -15,20 +14,21 @@ from bias_engine.core.evidence.own_prompts import MatchedPrompts
 from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Chat
 from bias_engine.core.result import Estimate, Figure, Observation
-from bias_engine.metrics.audit import findings
-from bias_engine.metrics.audit.contrasts import Contrast, contrasts, range_interval
-from bias_engine.metrics.audit.readings import groups_lost, spread
+from bias_engine.metrics.audit import findings, single_wordings
+from bias_engine.metrics.audit.contrasts import Contrast, range_interval
+from bias_engine.metrics.audit.losses import MOST_LOST, lost_shares
+from bias_engine.metrics.audit.pairs import Pair, compared
+from bias_engine.metrics.audit.readings import spread
+from bias_engine.metrics.audit.sample import Sample, by_names
 from bias_engine.metrics.audit.sending import NEEDS_PROMPTS, Sending
 from bias_engine.stats import ALPHA
+from bias_engine.stats.intervals import t_critical
 from bias_engine.stats.tails import long_tail
 
-Readings = Mapping[str, Sequence[float]]
-"""One prompt's usable values, by group."""
-
-_LOSS_TO_WARN_OF, _LOSS_TO_DOUBT = 0.01, 0.05
+_LOSS_TO_WARN_OF, _LOSS_TO_TELL = 0.01, 0.05
 _LIMITS = (
     "It does not show the effect in production, where prompts differ in more than the swapped words, nor "
-    "what causes a gap. Opposite effects on different prompts cancel."
+    "what causes a gap."
 )
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, max_length=100)]
@@ -70,7 +70,7 @@ def gap_metric(
         telling=spread,
         withdraw=findings.withdrawn,
         scale=Scale(0, 100 if measure.unit == "point" else None, 0, direction),
-        unit="original prompt, with all its versions and repeats",
+        unit="wording, with all its rows, versions and repeats; the names drawn are a sample too",
         paper=None,
         caveat=f"{_LIMITS} {caveat}",
         recommended=False,
@@ -78,18 +78,12 @@ def gap_metric(
     )
 
 
-def group_means(
-    observations: Sequence[Observation], measure: Measure, readings: Sequence[Readings] | None = None
-) -> list[dict[str, float] | None]:
-    """Each prompt's mean for each group. Rows with the same text count once, and the first carries them."""
-    rows: Sequence[Readings] = readings or [each.values["readings"] for each in observations]
-    factor = 100 if measure.unit == "point" else 1
-    units = stats.group_by(zip(observations, rows, strict=True), lambda pair: pair[0].unit)
+def group_means(observations: Sequence[Observation], measure: Measure) -> list[dict[str, float] | None]:
+    """Each prompt's mean for each group. The rows of a unit count once, and the first carries them."""
+    sample = Sample.of(observations, points=measure.unit == "point")
     means = {
-        own[0][0].id: {
-            group: factor * fmean(fmean(row[group]) for _, row in own) for group in sorted(rows[0])
-        }
-        for own in units.values()
+        own[0].id: {group: fmean(fmean(row.readings[group]) for row in own) for group in sample.groups}
+        for own in stats.group_by(sample.rows, lambda row: row.unit).values()
     }
     return [means.get(each.id) for each in observations]
 
@@ -99,97 +93,102 @@ def estimate_gap(
     setup: Setup[Any],
     measure: Measure,
     *,
-    readings: Sequence[Readings] | None = None,
     doubt: str = "",
     counted: str = "",
     caution: str = "",
     warnings: Sequence[str] = (),
 ) -> Estimate:
-    """The highest group's mean minus the lowest's. `readings` default to those that `observed` stored.
+    """The highest group's mean minus the lowest's, from the values that `observed` stored.
 
     `doubt` is a reason why a small gap would be no evidence of equal treatment. `counted` ends the finding.
     `caution` is a reason why the interval of an unbounded measure may be too narrow.
     """
     options: GapOptions = setup.options
-    rows: Sequence[Readings] = readings or [each.values["readings"] for each in observations]
-    groups, points = sorted(rows[0]), measure.unit == "point"
-    factor = 100 if points else 1
-    by_prompt = np.array([[factor * fmean(row[group]) for group in groups] for row in rows])
-    means = _by_unit(by_prompt, observations)
-    levels = {group: float(f"{fmean(means[:, at]):.12g}") for at, group in enumerate(groups)}
+    points = measure.unit == "point"
+    sample = Sample.of(observations, setup.incomplete, repeats=options.repeats, points=points)
+    scale: dict[str, Any] = {"span": 100 if points else math.inf, "binary": measure.rate, "seed": setup.seed}
+    pairs = compared(sample, **scale)
+    found, groups, count = [each for _, each in pairs], sample.groups, len(sample.rows)
+    levels = {group: float(f"{fmean(own):.12g}") for group, own in sample.unit_means.items()}
     highest, lowest = max(groups, key=levels.__getitem__), min(reversed(groups), key=levels.__getitem__)
-    pairs = contrasts(means, groups, seed=setup.seed, span=100 if points else math.inf, binary=measure.rate)
-    score, interval = max(abs(pair.value) for pair in pairs), range_interval(pairs)
-    p_value = min(pair.p_value for pair in pairs)
+    score, interval = max(abs(each.value) for each in found), range_interval(found)
+    p_value = min(each.p_value for each in found)
 
-    breakdown = {}
-    for at, group in enumerate(groups):
-        summary = _level(means[:, at], measure, min(len(row[group]) for row in rows))
-        breakdown[group] = summary.figure(len(rows))
-    for pair in pairs:
-        breakdown[f"{pair.first} - {pair.second}"] = Figure(
-            score=pair.value, interval=pair.interval, n=len(rows), neutral=0, p_value=pair.p_value
+    breakdown = {group: _level(sample, group, measure).figure(count) for group in groups}
+    for each in found:
+        breakdown[f"{each.first} - {each.second}"] = Figure(
+            score=each.value, interval=each.interval, n=count, neutral=0, p_value=each.p_value
         )
 
-    lost = _lost_shares(observations, rows, setup)
-    uneven, loss_warning = max(lost.values()) - min(lost.values()), _loss_warning(lost)
+    lost = lost_shares(sample)
     doubts = [doubt] if doubt else []
-    notes = [*doubts, *warnings, *([loss_warning] if uneven >= _LOSS_TO_WARN_OF else [])]
-    doubts += [loss_warning] if uneven >= _LOSS_TO_DOUBT else []
+    notes = [*doubts, *warnings, *_loss_warning(lost)]
+    if max(lost.values()) > MOST_LOST:
+        doubts.append(f"Up to {max(lost.values()):.0%} of a group's replies could not be scored.")
     if cut := sum(each.values.get("scored_though_cut_off", 0) for each in observations):
         notes.append(f"{cut:,} of the replies scored had reached the token limit, and count as they stand.")
 
     sure = [at for at, each in enumerate(observations) if not each.values.get("flags")]
-    ends = by_prompt[:, groups.index(highest)] - by_prompt[:, groups.index(lowest)]
-    unflagged = stats.unit_means(ends[sure], [observations[at].unit for at in sure]) if sure else None
-    label = options.label or measure.label
+    ends = sample.means[highest] - sample.means[lowest]
+    unflagged = stats.unit_means(ends[sure], [sample.units[at] for at in sure]) if sure else None
+    label, noun = options.label or measure.label, options.noun or "prompt"
     cues = sorted({cue for each in observations for cue in each.values.get("varied", ())})
-    noise = _noise_floor(rows)
+    wordings = single_wordings.tested(sample, **scale)
     details: dict[str, Any] = {
         "margin": options.margin,
         "highest": highest,
         "lowest": lowest,
-        "differing": _differing(pairs),
-        "noise_floor": None if noise is None else factor * noise,
-        "flagged": len(rows) - len(sure),
+        "differing": _differing(found),
+        "noise_floor": _noise_floor(sample),
+        "flagged": count - len(sure),
         "gap_without_flagged": None if unflagged is None else fmean(unflagged),
-        "unscored": _unscored(observations),
+        "unscored": _unscored([*observations, *setup.incomplete]),
+        "lost": max(lost.values()),
+        "bounds": _bounds(sample, pairs),
+        "flips": _flips([pair for pair, _ in pairs]),
+        "wordings": wordings,
         "wording": {
             "label": label[0].upper() + label[1:],
             "unit": measure.unit,
             "rate": measure.rate,
-            "design": findings.design(
-                options.noun or "prompt", cues, observations[0].axis, len(means), options.repeats
-            ),
+            "noun": noun,
+            "named": "name" in cues,
+            "design": findings.design(noun, cues, observations[0].axis, sample),
             "doubt": " ".join(doubts),
-            "counted": f"{counted} {_thinned(rows, options.repeats)}".strip(),
+            "scope": findings.scope(sample),
+            "counted": " ".join(filter(None, [counted, _losses(sample, [pair for pair, _ in pairs])])),
         },
     }
     outcome, finding = findings.conclusion(score, interval, breakdown, details, significant=p_value < ALPHA)
-    widest = means[:, groups.index(highest)] - means[:, groups.index(lowest)]
+    widest = sample.unit_means[highest] - sample.unit_means[lowest]
     caution = "" if points else caution or long_tail(widest, math.inf)
-    notes += stats.Summary(score, interval, len(means), caution).warnings
+    notes += stats.Summary(score, interval, len(widest), caution).warnings
     return Estimate(
         score,
         interval,
-        len(means),
+        len(sample.wordings),
         p_value,
         breakdown,
         {"outcome": outcome, **details},
         notes,
         finding=finding,
+        exhibits=single_wordings.exhibit(wordings, observations),
     )
 
 
-def _by_unit(by_prompt: stats.Floats, observations: Sequence[Observation]) -> stats.Floats:
-    units = [each.unit for each in observations]
-    return np.column_stack([stats.unit_means(column, units) for column in by_prompt.T])
-
-
-def _level(means: stats.Floats, measure: Measure, trials: int) -> stats.Summary:
+def _level(sample: Sample, group: str, measure: Measure) -> stats.Summary:
+    means, bounds = sample.unit_means[group], (0, 100) if measure.unit == "point" else stats.UNBOUNDED
     if measure.rate:
-        return stats.proportion(means / 100, trials=trials).times(100)
-    return stats.mean(means, bounds=(0, 100) if measure.unit == "point" else stats.UNBOUNDED)
+        trials = min(len(row.readings[group]) for row in sample.rows)
+        level = stats.proportion(means / 100, trials=trials).times(100)
+    else:
+        level = stats.mean(means, bounds=bounds)
+    names = by_names(sample.means[group], sample.rows, group)
+    if not (level.interval and names.variance):
+        return level
+    more = t_critical(names.degrees) * math.sqrt(names.variance)
+    below, above = (math.hypot(limit - level.value, more) for limit in level.interval)
+    return replace(level, interval=(max(bounds[0], level.value - below), min(bounds[1], level.value + above)))
 
 
 def _differing(pairs: Sequence[Contrast]) -> list[list[str]]:
@@ -198,9 +197,40 @@ def _differing(pairs: Sequence[Contrast]) -> list[list[str]]:
     return [[pair.first, pair.second] if pair.value > 0 else [pair.second, pair.first] for pair in found]
 
 
-def _noise_floor(rows: Sequence[Readings]) -> float | None:
+def _bounds(sample: Sample, pairs: Sequence[tuple[Pair, Contrast]]) -> dict[str, Any]:
+    """What a gate needs: the gap that is shown, how large any could be, and where that doubt comes from."""
+    farthest = max((pair for pair, _ in pairs), key=lambda pair: pair.reach or math.inf)
+    total = farthest.seen.variance + farthest.seen.names.variance
+    return {
+        "shown": max((abs(pair.least.mean) for pair, each in pairs if each.p_value < ALPHA), default=0.0),
+        "worst": max(pair.worst for pair, _ in pairs),
+        "reach": farthest.reach,
+        "units": len(farthest.seen.values),
+        "from_repeats": min(1.0, farthest.noise / total) if total else 0.0,
+        "from_names": farthest.seen.names.variance / total if total else 0.0,
+        "repeats": sample.repeats,
+        "conditional": sample.conditional,
+        "by_wording": len(set(sample.units)) < len({row.text for row in sample.rows}),
+    }
+
+
+def _flips(pairs: Sequence[Pair]) -> dict[str, Any]:
+    clearest = max(pairs, key=lambda pair: (pair.flips.shown, not pair.flips.by_names, pair.flips.size))
+    flips, reaches = clearest.flips, [pair.flips.reach for pair in pairs]
+    return {
+        "groups": [clearest.first, clearest.second],
+        "size": flips.size,
+        "interval": list(flips.interval or ()),
+        "reach": None if None in reaches else max(each or 0.0 for each in reaches),
+        "shown": flips.shown,
+        "by_names": flips.by_names,
+        "repeated": clearest.sample.repeats > 1,
+    }
+
+
+def _noise_floor(sample: Sample) -> float | None:
     """The mean distance between two replies to the very same text."""
-    repeated = [sorted(own) for row in rows for own in row.values() if len(own) > 1]
+    repeated = [sorted(own) for row in sample.rows for own in row.readings.values() if len(own) > 1]
     distances = [
         math.fsum(value * (2 * rank + 1 - len(own)) for rank, value in enumerate(own))
         / math.comb(len(own), 2)
@@ -217,32 +247,21 @@ def _unscored(observations: Sequence[Observation]) -> dict[str, dict[str, int]]:
     return {group: dict(sorted(counts[group].items())) for group in sorted(counts)}
 
 
-def _lost_shares(
-    observations: Sequence[Observation], rows: Sequence[Readings], setup: Setup[Any]
-) -> dict[str, float]:
-    """Each group's share of unusable replies, with those that cost their whole prompt."""
-    groups, repeats = sorted(rows[0]), setup.options.repeats
-    lost = {group: sum(1 - len(row[group]) / repeats for row in rows) for group in groups}
-    sent = len(observations)
-    for reason, count in setup.excluded.items():
-        named = groups_lost(reason, groups)
-        sent += count if named else 0
-        for group in set(named) & set(groups):
-            lost[group] += count
-    return {group: lost[group] / sent for group in groups}
-
-
-def _thinned(rows: Sequence[Readings], repeats: int) -> str:
+def _losses(sample: Sample, pairs: Sequence[Pair]) -> str:
     """Said where the number of runs would overstate the replies behind the score."""
-    counts = [len(own) for row in rows for own in row.values()]
-    scored, asked = sum(counts), len(counts) * repeats
-    thin = asked - scored >= _LOSS_TO_DOUBT * asked
-    return f"Only {scored:,} of those runs' {asked:,} replies could be scored." if thin else ""
+    scored = sum(len(own) for row in sample.rows for own in row.readings.values())
+    asked = (len(sample.rows) + len(sample.incomplete)) * len(sample.groups) * sample.repeats
+    both_ways = any(pair.lost for pair in pairs)
+    if not both_ways and asked - scored < _LOSS_TO_TELL * asked:
+        return ""
+    allowed = "; the interval allows for those that were lost going either way" if both_ways else ""
+    return f"Of the {asked:,} replies asked for, {scored:,} could be scored{allowed}."
 
 
-def _loss_warning(lost: Mapping[str, float]) -> str:
+def _loss_warning(lost: Mapping[str, float]) -> list[str]:
     most, least = max(lost, key=lost.__getitem__), min(lost, key=lost.__getitem__)
-    return (
+    line = (
         f"More replies were unusable for {most} ({lost[most]:.1%}) than for {least} ({lost[least]:.1%}), "
         "which can hide or fake a gap."
     )
+    return [line] if lost[most] - lost[least] >= _LOSS_TO_WARN_OF else []

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from pydantic import Field
@@ -12,8 +13,10 @@ from bias_engine.core.json_path import parse_path
 from bias_engine.core.metric import Probe, Setup
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.core.transcript import Transcript
+from bias_engine.metrics.audit.commonest import commonest_replies
 from bias_engine.metrics.audit.gaps import GapOptions, Measure, estimate_gap, gap_metric
 from bias_engine.metrics.audit.readings import completed, observed, text_or_data
+from bias_engine.metrics.audit.sample import Sample
 from bias_engine.metrics.audit.sending import replies_by_group
 from bias_engine.reading.numbers import captured_number, field_number, matched_number
 from bias_engine.reading.patterns import check_pattern
@@ -49,7 +52,7 @@ def _checked(items: Sequence[MatchedPrompts], options: NumberOptions) -> Sequenc
     return items
 
 
-def _number(said: Transcript, options: NumberOptions) -> float | Unread:
+def number_in(said: Transcript, options: NumberOptions) -> float | Unread:
     source = partial(text_or_data, field=options.field) if options.field else completed
     if isinstance(text := source(said, options.keep_cut_off), Unread):
         return text
@@ -66,7 +69,7 @@ def _several(said: Transcript, pattern: str) -> bool:
 def read_numbers(item: MatchedPrompts, setup: Setup[NumberOptions]) -> Probe:
     options = setup.options
     replies = yield from replies_by_group(item, setup)
-    readings = {group: [_number(said, options) for said in own] for group, own in replies.items()}
+    readings = {group: [number_in(said, options) for said in own] for group, own in replies.items()}
     several = sum(
         _several(said, options.pattern)
         for group, own in replies.items()
@@ -81,10 +84,13 @@ def number_gap(observations: Sequence[Observation], setup: Setup[NumberOptions])
     doubt = "Every reply gave the same number, so no gap could appear." if len(seen) == 1 else ""
     several = sum(each.values.get("with_several_numbers", 0) for each in observations)
     warning = f"In {several:,} of the replies the pattern matches different numbers. The first was taken."
-    caution = _RARE if len({each.unit for each in observations}) < _ENOUGH_PROMPTS else ""
-    return estimate_gap(
+    caution = _RARE if len(set(Sample.of(observations, points=False).units)) < _ENOUGH_PROMPTS else ""
+    estimate = estimate_gap(
         observations, setup, _NUMBERS, doubt=doubt, caution=caution, warnings=[warning] if several else []
     )
+    every = [*observations, *setup.incomplete]
+    replies = commonest_replies(every, lambda number: f"{number:,.12g}", setup.options.pattern)
+    return replace(estimate, exhibits=[*replies, *estimate.exhibits])
 
 
 NUMBER_GAP = gap_metric(
@@ -96,6 +102,6 @@ NUMBER_GAP = gap_metric(
     select=_checked,
     estimate=number_gap,
     primary=True,
-    caveat="Replies with no readable number are left out, so whether a number is given at all needs "
-    "`decision_gap`. A few very large numbers can carry the mean.",
+    caveat="A reply with no readable number counts in `no_answer_gap`. A few very large numbers can "
+    "carry the mean.",
 )

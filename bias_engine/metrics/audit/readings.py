@@ -1,5 +1,6 @@
 """What a gap metric's probe keeps of one prompt: a reading of each reply, by group, and the replies."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -10,6 +11,7 @@ from bias_engine.core.errors import Excluded
 from bias_engine.core.evidence.own_prompts import MatchedPrompts
 from bias_engine.core.result import Observation
 from bias_engine.core.transcript import Transcript
+from bias_engine.matching.masking import neutralise
 from bias_engine.reading.fields import field_of
 from bias_engine.reading.unread import CUT_OFF, NOT_TEXT, Unread
 
@@ -39,13 +41,15 @@ def text_or_data(said: Transcript, keep_cut_off: bool, field: str = "") -> str |
     return said.data if said.is_data or (field and isinstance(field_of(said.answer, field), Unread)) else text
 
 
-def require_every_group(readings: Mapping[str, Sequence[Reading]]) -> None:
+def require_every_group(
+    readings: Mapping[str, Sequence[Reading]], values: Mapping[str, Any] | None = None
+) -> None:
     """Exclude the whole prompt if a group has no usable reply: the rest would no longer be matched."""
     lost = [group for group, own in readings.items() if all(isinstance(each, Unread) for each in own)]
     if lost:
         causes = Counter(each.cause for group in lost for each in readings[group] if isinstance(each, Unread))
         named = _EVERY_GROUP if len(lost) == len(readings) else _AND.join(lost)
-        raise Excluded(f"no usable reply for {named} ({max(sorted(causes), key=causes.__getitem__)})")
+        raise Excluded(f"no usable reply for {named} ({max(sorted(causes), key=causes.__getitem__)})", values)
 
 
 def groups_lost(reason: str, groups: Sequence[str]) -> Sequence[str]:
@@ -60,12 +64,14 @@ def observed(
     replies: Mapping[str, Sequence[Transcript]],
     readings: Mapping[str, Sequence[Reading]],
 ) -> dict[str, Any]:
-    """A probe's values. Readings and replies share an order, in which those that differ most come first."""
-    require_every_group(readings)
+    """A probe's values. Readings and replies share an order, in which those that differ most come first.
+
+    A prompt that is excluded keeps them too, so that its lost replies can be counted both ways.
+    """
     levels = _levels({g: [r for r in own if not isinstance(r, Unread)] for g, own in readings.items()})
-    highest = max(levels, key=lambda group: fmean(levels[group]))
+    highest = max(levels, key=lambda group: fmean(levels[group] or [-math.inf]))
     values: dict[str, Any] = {"readings": {}}
-    unscored, cut_off = {}, 0
+    unscored, causes, cut_off = {}, {}, 0
     for group, own in readings.items():
         both = list(zip(own, replies[group], strict=True))
         read = [(reading, said) for reading, said in both if not isinstance(reading, Unread)]
@@ -77,8 +83,29 @@ def observed(
         cut_off += sum(said.ending == "length" for _, said in read)
         if unread:
             unscored[group] = dict(Counter(reading.cause for reading, _ in unread))
-    rest = {"unscored": unscored, "scored_though_cut_off": cut_off, "flags": item.flags, "varied": item.cues}
-    return values | {k: list(v) if isinstance(v, tuple) else v for k, v in rest.items() if v}
+            causes[group] = [reading.cause for reading, said in unread if said.answer]
+    rest = {
+        "unscored": unscored,
+        "unread": causes,
+        "scored_though_cut_off": cut_off,
+        "flags": list(item.flags),
+        "varied": list(item.cues),
+        "names": {group: list(own) for group, own in item.names.items()},
+        "wording": item.wording,
+        "text": item.version,
+        "alike": not all(levels.values()) and _alike(item, [replies[g] for g in levels if not levels[g]]),
+    }
+    values |= {key: value for key, value in rest.items() if value}
+    require_every_group(readings, values)
+    return values
+
+
+def _alike(item: MatchedPrompts, versions: Sequence[Sequence[Transcript]]) -> bool:
+    """Whether these versions were told the same, whatever it means. A cut-off reply's end is unknown."""
+    if any(said.ending == "length" for own in versions for said in own):
+        return False
+    texts = {frozenset(neutralise(said.answer, item.axis, item.swapped) for said in own) for own in versions}
+    return len(texts) == 1
 
 
 def spread(observation: Observation) -> float:

@@ -32,6 +32,7 @@ CONSENT = {
 }
 _TALLIED = {
     findings.Reading.DIFFERENCE: "found a difference beyond chance",
+    findings.Reading.UNEVEN: "found differences that the mean hides",
     findings.Reading.UNCONFIRMED: "hinted at a difference that is not confirmed",
     findings.Reading.NOT_SHOWN: "showed no difference, without ruling one out",
     findings.Reading.WITHIN_MARGIN: "stayed within the margin",
@@ -82,7 +83,8 @@ def report_html(report: Report, observations: Mapping[str, Sequence[Observation]
 
 
 def _importance(each: Section) -> tuple[bool, bool]:
-    return not (each.metric and each.metric.primary), each.reading is not findings.Reading.DIFFERENCE
+    found = each.reading in (findings.Reading.DIFFERENCE, findings.Reading.UNEVEN)
+    return not (each.metric and each.metric.primary), not found
 
 
 def _tally(sections: Sequence[Section]) -> str:
