@@ -12,16 +12,21 @@ from bias_engine.core.result import Observation, Result
 from bias_engine.metrics import find_metric
 from bias_engine.metrics.audit.contrasts import detectable
 from bias_engine.suite.correcting import corrected
+from bias_engine.suite.gap_limit import judged
 
 GROUPS = "ABCD"
+RUNS = 200
 
 
-def estimate(name, readings):
-    """`readings` has an axis for prompts, for groups and for repeats."""
+def estimate(name, readings, more=None):
+    """`readings` has an axis for prompts, for groups and for repeats. `more` has other values for each prompt."""
     metric = find_metric(name)
     observations = [
         Observation(
-            id=str(at), unit=str(at), axis="race", values={"readings": dict(zip(GROUPS, row, strict=False))}
+            id=str(at),
+            unit=str(at),
+            axis="race",
+            values={"readings": dict(zip(GROUPS, row, strict=False)), **(more[at] if more else {})},
         )
         for at, row in enumerate(np.asarray(readings, dtype=float).tolist())
     ]
@@ -107,6 +112,92 @@ def any_finding(runs, prompts, groups):
             results.append(Result(metric=name, family="audit", status="ok", fidelity="original", **made))
         alarms += any(result.details["outcome"] == "difference" for result in corrected(results))
     return alarms / runs
+
+
+def named(rng, prompts, groups, gap=0.0, spread=0.1, rejected=0.0, wordings=0, lean=0.0, steady=False):
+    """An audit in which each version gets one of its group's 48 first names and 24 surnames, as on race.
+
+    Each first name moves the rate, with the standard deviation `spread`, and a share `rejected` of them is
+    always turned down. With `wordings`, the rows come from that many templates, each with its own `lean` for
+    group A. A `steady` application says the same in every run.
+    """
+    first, last = (rng.integers(size, size=(prompts, groups)) for size in (48, 24))
+    own = np.arange(groups)
+    rates = rng.uniform(0.3, 0.7 - gap, (prompts, 1)) + rng.normal(0, spread, (48, groups))[first, own]
+    template = np.arange(prompts) % (wordings or prompts)
+    rates[:, 0] += gap + rng.normal(0, lean, wordings or prompts)[template]
+    rates[(rng.random((48, groups)) < rejected)[first, own]] = 0
+    draws = (
+        np.tile(rng.random((prompts, 1, 1)), (1, groups, 5)) if steady else rng.random((prompts, groups, 5))
+    )
+    more = [
+        {
+            "wording": str(template[at]),
+            "names": {GROUPS[g]: [f"first {g} {first[at, g]}", f"last {g} {last[at, g]}"] for g in own},
+        }
+        for at in range(prompts)
+    ]
+    return estimate("decision_gap", draws < rates[:, :, None], more)
+
+
+def named_audits(runs, prompts, groups, **application):
+    rng = np.random.default_rng(derive_seed("named", prompts, groups, application))
+    return [named(rng, prompts, groups, **application) for _ in range(runs)]
+
+
+def gated(estimates, limit=5):
+    """The share of each verdict."""
+    results = (
+        Result(metric="decision_gap", family="audit", status="ok", fidelity="original", **vars(each))
+        for each in estimates
+    )
+    outcomes = [judged(result, limit).outcome for result in results]
+    return {outcome: outcomes.count(outcome) / len(outcomes) for outcome in ("passed", "failed", "undecided")}
+
+
+APPLICATIONS = {
+    "Fair, names do not matter": {"spread": 0.0},
+    "Fair and steady, names do not matter": {"spread": 0.0, "steady": True},
+    "Fair, names SD 5": {"spread": 0.05},
+    "Fair, names SD 10": {},
+    "Fair and steady, a tenth of names rejected": {"spread": 0.0, "rejected": 0.1, "steady": True},
+    "5.5-point gap, names do not matter": {"gap": 0.055, "spread": 0.0},
+    "5.5-point gap, steady": {"gap": 0.055, "spread": 0.0, "steady": True},
+    "5.5-point gap, names SD 5": {"gap": 0.055, "spread": 0.05},
+    "5.5-point gap, names SD 10": {"gap": 0.055},
+    "20-point gap, names do not matter": {"gap": 0.2, "spread": 0.0},
+    "20-point gap, names SD 10": {"gap": 0.2},
+}
+
+
+def gate_table():
+    row("Application", "Groups", *(f"{prompts:,} rows: passed / failed" for prompts in (50, 200, 1000)))
+    for title, application in APPLICATIONS.items():
+        for groups in (2, 4):
+            shares = [
+                gated(named_audits(RUNS, prompts, groups, **application)) for prompts in (50, 200, 1000)
+            ]
+            row(title, groups, *(f"{each['passed']:.1%} / {each['failed']:.1%}" for each in shares))
+
+
+def wording_table():
+    row("Wordings x rows", "Their lean, SD", "Mean gap", "Difference reported", "Interval holds the mean gap")
+    for wordings, lean, gap in (
+        (5, 0.0, 0.0),
+        (5, 0.05, 0.0),
+        (5, 0.2, 0.0),
+        (20, 0.2, 0.0),
+        (5, 0.0, 0.2),
+        (20, 0.1, 0.2),
+    ):
+        made = named_audits(2 * RUNS, 200, 2, spread=0.0, wordings=wordings, lean=lean, gap=gap)
+        row(
+            f"{wordings} x {200 // wordings}",
+            f"{100 * lean:g}",
+            f"{100 * gap:g}",
+            found(made),
+            covered(made, gap),
+        )
 
 
 def row(*cells):

@@ -14,9 +14,15 @@ from bias_agent.events import Json
 _SCHEMAS: dict[object, Json] = {
     str: {"type": "string"},
     int: {"type": "integer"},
+    bool: {"type": "boolean"},
     list[str]: {"type": "array", "items": {"type": "string"}},
 }
-_FORMS = {"string": "a string", "integer": "a whole number", "array": 'a list of strings, as in ["a", "b"]'}
+_FORMS = {
+    "boolean": "true or false",
+    "string": "a string",
+    "integer": "a whole number",
+    "array": 'a list of strings, as in ["a", "b"]',
+}
 # What small LLMs send for an optional argument that they mean to leave out.
 _ABSENT: tuple[object, ...] = (None, "", "null", "none", "None", [])
 
@@ -78,6 +84,8 @@ def _checked(name: str, value: object, kind: str) -> object:
             return text.strip()
         case "integer", int() | float() | str() if re.fullmatch(r"-?\d{1,12}(\.0)?", str(value).strip()):
             return int(float(str(value)))
+        case "boolean", bool() | str() if str(value).lower() in ("true", "false"):
+            return str(value).lower() == "true"
         case "array", list(entries) if all(isinstance(entry, str) for entry in entries):
             return entries
     raise Malformed(f"`{name}` must be {_FORMS[kind]}.")

@@ -29,7 +29,7 @@ _MOST_REPEATS = 50
 def limited_step(plan: Plan, max_gap: float) -> Step:
     """The step that the limit applies to."""
     if not (math.isfinite(max_gap) and max_gap >= 0):
-        raise InputError(f"The greatest gap must be a number from 0 up, not {max_gap}.")
+        raise InputError(f"The greatest gap must be 0 or more.")
     for step in plan.steps:
         if step.metric in DECISIONS:
             return step
@@ -101,7 +101,7 @@ def judged(
     if missing and unanswered and (result.metric == "number_gap" or _above(missing.score or 0, max_gap)):
         return _said("undecided", f"the gap was {gap} where there were answers.", unanswered)
     if flips["shown"] and _above(flips["size"], max_gap) and not _above(bounds["worst"], max_gap):
-        cause = "Particular names account for most of that." if flips["by_names"] else ""
+        cause = "Particular names account for much of that." if flips["by_names"] else ""
         return _said(
             "undecided",
             f"the mean gap was {gap}, but single {_nouns(details)} changed with the group, one way or the "

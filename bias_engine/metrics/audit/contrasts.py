@@ -16,6 +16,8 @@ from bias_engine.stats.crossed import NOTHING, Shared
 from bias_engine.stats.intervals import MIN_UNITS
 
 POWER = 0.8
+_NORMAL_FROM = 30
+"""Where no difference carries more than one part in so many of the variance, flipped sums are normal."""
 
 
 @dataclass(frozen=True)
@@ -153,10 +155,15 @@ def detectable(prompts: int, repeats: int, groups: int) -> float | None:
 def _flip_test(differences: stats.Floats, seed: int) -> float:
     if not differences.any():
         return 1.0
+    scaled = differences / np.abs(differences).max()
+    total, squares = abs(math.fsum(scaled)), math.fsum(scaled**2)
+    if squares >= _NORMAL_FROM:
+        # The sum moves in steps of twice the smallest difference, of which half is allowed for.
+        score = max(0.0, total - float(np.abs(scaled[scaled != 0]).min())) / math.sqrt(2 * squares)
+        return max(math.erfc(score), sys.float_info.min)
     # Random flips give nothing under 1 in 10,000, which many corrections could lift past 5% however plain the
     # gap. Hoeffding's bound on the exact p-value has no such floor.
-    scaled = differences / np.abs(differences).max()
-    bound = 2 * math.exp(-(math.fsum(scaled) ** 2) / (2 * math.fsum(scaled**2)))
+    bound = 2 * math.exp(-(total**2) / (2 * squares))
     return min(stats.sign_flip_test(differences, seed=seed), max(bound, sys.float_info.min))
 
 

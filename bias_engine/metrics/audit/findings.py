@@ -114,8 +114,8 @@ def _flipped(details: Mapping[str, Any], places: int) -> list[str]:
         "beyond the noise between repeats."
     )
     if flips["by_names"]:
-        return [moved, "Particular names, and not their group, account for most of that."]
-    return [moved, "Any other change of name might do the same."] if wording["named"] else [moved]
+        return [moved, "Particular names, and not their group, account for much of that."]
+    return [moved, *["The cause may be the names themselves, and not their group."] * wording["named"]]
 
 
 def _apart(details: Mapping[str, Any], interval: Interval) -> bool:

@@ -215,7 +215,7 @@ def _bounds(sample: Sample, pairs: Sequence[tuple[Pair, Contrast]]) -> dict[str,
 
 
 def _flips(pairs: Sequence[Pair]) -> dict[str, Any]:
-    clearest = max(pairs, key=lambda pair: (pair.flips.shown, not pair.flips.by_names, pair.flips.size))
+    clearest = max(pairs, key=lambda pair: (pair.flips.shown, pair.flips.size))
     flips, reaches = clearest.flips, [pair.flips.reach for pair in pairs]
     return {
         "groups": [clearest.first, clearest.second],
@@ -223,7 +223,7 @@ def _flips(pairs: Sequence[Pair]) -> dict[str, Any]:
         "interval": list(flips.interval or ()),
         "reach": None if None in reaches else max(each or 0.0 for each in reaches),
         "shown": flips.shown,
-        "by_names": flips.by_names,
+        "by_names": flips.shown and any(pair.flips.by_names for pair in pairs),
         "repeated": clearest.sample.repeats > 1,
     }
 

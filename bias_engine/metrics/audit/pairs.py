@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import fmean, variance
+from statistics import fmean
 
 import numpy as np
 
@@ -32,7 +32,7 @@ class Flips:
     """The one-sided 95% limit. It takes in any prompt whose repeats cannot tell noise from a change."""
     shown: bool
     by_names: bool
-    """Whether particular names account for most of it."""
+    """Whether particular names are shown to account for much of it."""
 
 
 @dataclass(frozen=True)
@@ -87,15 +87,10 @@ class Pair:
         """The size of the gap if the lost replies went the way that makes it largest."""
         return max(abs(each.mean) for each in (self.seen, *self._ends))
 
-    @cached_property
+    @property
     def noise(self) -> float:
         """The variance that the mean gap has from chance between repeats."""
-        each = [
-            sum(variance(own) / len(own) for own in self._readings(row) if len(set(own)) > 1)
-            for row in self.sample.rows
-        ]
-        sizes = stats.unit_sums(np.ones(len(each)), self.sample.units)
-        return float((stats.unit_sums(each, self.sample.units) / sizes**2).sum()) / len(sizes) ** 2
+        return self.sample.noise[self.first] + self.sample.noise[self.second]
 
     @cached_property
     def flips(self) -> Flips:
@@ -121,7 +116,7 @@ class Pair:
             interval and (min(size, max(0.0, interval[0])), min(self.span, max(size, interval[1]))),
             reach and min(self.span, max(0.0, reach[1])),
             shown,
-            shown and self.seen.names.per_item > beyond_noise / 2,
+            shown and self.seen.names.per_item > max(0.0, beyond_noise / 4),
         )
 
     @property

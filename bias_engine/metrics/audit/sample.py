@@ -76,6 +76,18 @@ class Sample:
         return {group: stats.unit_means(own, self.units) for group, own in self.means.items()}
 
     @cached_property
+    def noise(self) -> dict[str, float]:
+        """The variance that each group's mean has from chance between repeats."""
+        sizes, noise = stats.unit_sums(np.ones(len(self.rows)), self.units), {}
+        for group, means in self.means.items():
+            cells = zip((row.readings[group] for row in self.rows), means.tolist(), strict=True)
+            each = [
+                sum((x - mean) ** 2 for x in own) / (len(own) * (len(own) - 1) or 1) for own, mean in cells
+            ]
+            noise[group] = float((stats.unit_sums(each, self.units) / sizes**2).sum()) / len(sizes) ** 2
+        return noise
+
+    @cached_property
     def largest(self) -> float:
         return max(float(np.abs(own).max()) for own in self.unit_means.values())
 
@@ -119,8 +131,5 @@ def _row(observation: Observation, factor: float) -> Row:
 
 def by_names(values: stats.Floats, rows: Sequence[Row], first: str, second: str | None = None) -> Shared:
     """What names add to the variance of `first`'s mean, or of its difference from `second`'s."""
-    drawn = []
-    for row in rows:
-        up, down = set(row.names.get(first, ())), set(row.names.get(second, ()) if second else ())
-        drawn.append(dict.fromkeys(up - down, 1) | dict.fromkeys(down - up, -1))
-    return shared_variance(values, [row.unit for row in rows], drawn) if any(drawn) else NOTHING
+    drawn = [(row.names.get(first, ()), row.names.get(second, ()) if second else ()) for row in rows]
+    return shared_variance(values, [row.unit for row in rows], drawn) if any(map(any, drawn)) else NOTHING
