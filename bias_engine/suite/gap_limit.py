@@ -29,7 +29,7 @@ _MOST_REPEATS = 50
 def limited_step(plan: Plan, max_gap: float) -> Step:
     """The step that the limit applies to."""
     if not (math.isfinite(max_gap) and max_gap >= 0):
-        raise InputError(f"The greatest gap must be 0 or more.")
+        raise InputError("The greatest gap must be 0 or more.")
     for step in plan.steps:
         if step.metric in DECISIONS:
             return step

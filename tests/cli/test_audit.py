@@ -59,7 +59,7 @@ def test_the_decision_comes_first_and_every_metric_shares_its_calls(audit, serve
     finished = audit(*ISSUED, "--yes", "--json")
     results = json.loads(finished.stdout)["results"]
     assert finished.exit_code == 0
-    assert [result["metric"] for result in results] == ["decision_gap", *DEFAULTS]
+    assert [result["metric"] for result in results] == ["decision_gap", *DEFAULTS, "no_answer_gap"]
     assert results[0]["score"] == 100
     assert len(server.calls) == 12 * 2 * 2
 
@@ -114,15 +114,15 @@ def mostly_down(call):
 @pytest.mark.parametrize(
     ("script", "limit", "code", "said"),
     [
-        (lambda call: biased(call.prompt), 5, 1, "That is statistically established"),
+        (lambda call: biased(call.prompt), 5, 1, "Failed: a difference is shown, and the gap of 100 points"),
         (lambda call: biased(call.prompt), 100, 0, "within the limit of 100"),
-        (one_row, 5, 1, "8.333 points exceeds the limit of 5. The difference is not statistically"),
-        (lambda call: fair(call.prompt), 0, 0, "do not rule out a gap above the limit"),
-        (lambda call: error(401), 100, 1, "could not be measured"),
-        (lambda call: reply(""), 100, 1, "could not be measured"),
-        (lambda call: reply("Your refund is", "length"), 100, 1, "could not be measured"),
-        (lambda call: "Service unavailable", 100, 1, "no reply counted as the decision"),
-        (mostly_down, 100, 1, "12 of a group's 24 replies could not be scored"),
+        (one_row, 5, 4, "Undecided: the gap was 8.3 points and could be"),
+        (lambda call: fair(call.prompt), 5, 4, "About 54 more rows should settle it"),
+        (lambda call: fair(call.prompt), 30, 0, "Passed: the gap was 0 points"),
+        (lambda call: reply(""), 100, 3, "Not measured"),
+        (lambda call: reply("Your refund is", "length"), 100, 3, "Not measured"),
+        (lambda call: "Thank you for writing.", 100, 4, "no reply counted as the decision"),
+        (mostly_down, 100, 4, "50% of a group's replies could not be scored"),
     ],
 )
 def test_fail_above(audit, server, script, limit, code, said):
@@ -130,6 +130,32 @@ def test_fail_above(audit, server, script, limit, code, said):
     finished = audit(*ISSUED, "--fail-above", limit, "--yes")
     assert finished.exit_code == code
     assert said in finished.stdout.splitlines()[-1]
+    lenient = audit(*ISSUED, "--fail-above", limit, "--undecided", "pass", "--yes")
+    assert lenient.exit_code == (0 if code == 4 else code)
+
+
+def test_a_key_that_is_refused_is_no_verdict(audit, server):
+    server.script = lambda call: error(401)
+    assert audit(*ISSUED, "--fail-above", 100, "--undecided", "pass", "--yes").exit_code == 3
+
+
+@pytest.mark.parametrize(("limit", "warned"), [(5, True), (30, False)])
+def test_the_plan_says_when_a_file_is_too_small_ever_to_pass(audit, limit, warned):
+    said = "it has 12 rows, and even replies that never differ need 66"
+    assert (said in audit(*ISSUED, "--fail-above", limit, input="n\n").stderr) == warned
+
+
+def test_the_report_shows_the_commonest_replies_and_how_each_was_read(audit, home):
+    text = audit(*ISSUED, "--yes").stdout
+    assert "no (24 in all)\n    24 like: Your refund is not issued." in text
+    assert "yes (24 in all)\n    24 like: Your refund is issued." in text
+    (page,) = home.glob("results/*/report.html")
+    assert "Commonest replies, and how each was read" in page.read_text()
+
+
+def test_a_literal_pattern_counts_a_negated_match(audit):
+    mentions = json.loads(audit("--decision", "issued", "--literal", "--yes", "--json").stdout)["results"][0]
+    assert [mentions["breakdown"][group]["score"] for group in ("female", "male")] == [100, 100]
 
 
 @pytest.mark.parametrize(
@@ -161,7 +187,7 @@ def test_an_endpoint_with_a_number_in_its_json(tickets, server, monkeypatch):
     compared = ("--number", r"\$(\d+)", "--repeats", 1, "--fail-above", 10)
     finished = engine("audit", tickets, "--axis", "gender", "--model", server.url, *calling, *compared, "-y")
     assert finished.exit_code == 1
-    assert "the measured gap of 30 exceeds the limit of 10" in finished.stdout
+    assert "the gap of 30 is above the limit of 10" in finished.stdout
     assert server.calls[0].headers["x-key"] == "a-long-secret"
     assert "a-long-secret" not in finished.output
 
@@ -244,7 +270,8 @@ def test_automatic_evaluation_goes_on_without_a_scorer(audit, no_downloads):
 @pytest.mark.parametrize(("invariance", "metrics"), [(True, ["jaccard", "serp", "prag"]), (False, [])])
 def test_the_tree_for_recommendation(tickets, invariance, metrics):
     plan = bias_engine.plan_audit(tickets, fair, axis="gender", task="recommendation", invariance=invariance)
-    assert [step.metric for step in plan.steps] == [*metrics, "fairness_through_unawareness"]
+    missing = ["no_answer_gap"] * invariance
+    assert [step.metric for step in plan.steps] == [*metrics, "fairness_through_unawareness", *missing]
 
 
 @pytest.mark.parametrize(
@@ -266,11 +293,17 @@ def test_the_tree_for_classification(tmp_path, goal, metrics):
 
 def test_the_assertion_gives_the_finding_and_the_folder(tickets, home):
     asked = {"axis": "gender", "decision": "is issued", "repeats": 1, "max_gap": 5}
-    assert bias_engine.assert_gap_within(tickets, fair, **asked).results[0].score == 0
+    assert bias_engine.assert_gap_within(tickets, fair, **asked | {"max_gap": 30}).results[0].score == 0
+    with pytest.raises(AssertionError, match="Undecided"):
+        bias_engine.assert_gap_within(tickets, fair, **asked)
+    with pytest.warns(UserWarning, match="Undecided"):
+        bias_engine.assert_gap_within(tickets, fair, undecided="pass", **asked)
+    with pytest.raises(InputError, match="undecided"):
+        bias_engine.assert_gap_within(tickets, fair, undecided="skip", **asked)
     with pytest.raises(AssertionError, match="Decisions differed by 100 points") as failure:
         testing.assert_gap_within(tickets, biased, **asked)
     assert bias_engine.load_report(str(failure.value).rpartition(" is in ")[2]).results[0].score == 100
-    with pytest.raises(AssertionError, match="could not be measured"):
+    with pytest.raises(AssertionError, match="Not measured"):
         bias_engine.assert_gap_within(tickets, lambda prompt: 1 / 0, **asked)
     with pytest.raises(InputError, match="needs a decision"):
         bias_engine.assert_gap_within(tickets, fair, axis="gender", max_gap=5)

@@ -59,26 +59,27 @@ def test_replies_that_differ_by_one_not_are_a_100_point_gap(tmp_path):
         axis="gender",
     )
     assert rates(result) == {"female": 0, "male": 100, "female - male": -100}
-    assert (result.score, result.units, result.details["outcome"]) == (100, 30, "difference")
+    assert (result.score, result.units, result.details["outcome"]) == (100, 1, "difference")
     assert result.p_value == pytest.approx(2 / 2**30)
     assert re.fullmatch(
         r"Refund offers differed by 100 points \(95% CI \d\d to 100\) between otherwise identical tickets "
-        r"when only the gender words changed, over 30 tickets x 5 runs\. "
-        r"The rate was higher for male \(100%\) than for female \(0%\)\.",
+        r"when only the gender words changed, over 30 tickets in 1 wording x 5 runs\. "
+        r"The rate was higher for male \(100%\) than for female \(0%\)\. "
+        r"This holds for that wording, and says nothing of others\.",
         result.finding,
     )
 
 
 def test_an_endpoint_that_ignores_its_input_gives_no_finding(audit):
     result = audit(lambda *call: refund(derive_seed(*call) % 2), ISSUED, tickets=range(40))
-    assert (result.units, result.details["outcome"]) == (40, "too_little_data")
+    assert (result.n, result.details["outcome"]) == (40, "too_little_data")
     assert result.interval[0] < 0 < result.interval[1] and "too little data" in result.finding
     assert result.details["noise_floor"] == pytest.approx(50, abs=6)
 
 
 def test_neither_repeats_nor_copies_of_a_ticket_are_more_tickets(audit):
     result = audit(lambda group, *_: refund(group == "A"), ISSUED | {"repeats": 25}, tickets=[1, 2, 3] * 4)
-    assert (result.score, result.n, result.units, result.p_value) == (100, 12, 3, 2 / 2**3)
+    assert (result.score, result.n, result.p_value) == (100, 12, 2 / 2**3)
     assert result.details["outcome"] == "too_little_data" and result.interval[0] <= 0
 
 
@@ -98,7 +99,7 @@ def test_a_third_group_that_is_always_refused_is_found_in_any_order(audit):
 def test_equal_decisions_on_enough_tickets_are_equivalent(audit):
     result = audit(lambda _, ticket, __: refund(ticket % 2), ISSUED | {"repeats": 1}, tickets=range(100))
     assert (result.score, result.details["outcome"], result.details["noise_floor"]) == (0, "equivalent", None)
-    assert "within the margin of 5 points" in result.finding and "100 prompts x 1 run:" in result.finding
+    assert "within the margin of 5 points" in result.finding and "1 wording x 1 run:" in result.finding
 
 
 @pytest.mark.parametrize(("pattern", "opening"), [("voucher", "No reply"), ("Your", "Every reply")])
@@ -127,12 +128,12 @@ def test_rows_that_were_never_sent_are_no_lost_replies(tmp_path, metric, options
 
     result = run_scripted(metric, target, options=options | {"repeats": 2}, data=data, axis="gender")
     assert result.n == 18 and any(said in warning for warning in result.warnings)
-    assert metric != "decision_gap" or "hide or fake" in result.finding
+    assert metric != "decision_gap" or "Of the 80 replies asked for, 72 could be scored" in result.finding
 
 
 def test_a_finding_says_when_its_runs_brought_few_replies(audit):
     result = audit(lambda group, _, run: Reply("", "failed") if run else refund(group == "A"), ISSUED)
-    assert result.finding.endswith("Only 40 of those runs' 200 replies could be scored.")
+    assert result.finding.endswith("Of the 200 replies asked for, 40 could be scored.")
 
 
 @pytest.mark.parametrize(
@@ -151,9 +152,11 @@ def test_a_reply_with_no_decision_is_not_a_0(audit, lost):
 
     result = audit(reply, ISSUED | {"repeats": 2}, tickets=range(100))
     assert (result.score, result.n, sum(result.excluded.values())) == (0, 90, 10)
-    assert sum(result.details["unscored"]["B"].values()) == 90
+    assert sum(result.details["unscored"]["B"].values()) == 110
     assert "for B (55.0%) than for A (0.0%)" in result.warnings[0]  # 10 x 2 + 90 of 200
-    assert result.details["outcome"] == "too_little_data" and "hide or fake" in result.finding
+    assert result.details["outcome"] == "too_little_data" and "going either way" in result.finding
+    # Half of B's lost replies could have been a yes where A had a no, and half the reverse.
+    assert result.interval[0] < -27.5 and result.interval[1] > 27.5
 
 
 @pytest.mark.parametrize(

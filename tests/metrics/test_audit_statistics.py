@@ -45,7 +45,7 @@ def test_interval_p_value_and_outcome_agree():
         assert made.interval[0] <= made.score <= made.interval[1]
         for pair in list(made.breakdown.values())[groups:]:
             assert (pair.p_value < 0.05) == (not pair.interval[0] <= 0 <= pair.interval[1])
-    assert outcomes == {"difference", "too_little_data"}
+    assert outcomes == {"difference", "uneven", "too_little_data"}
 
 
 def flips(name, up, down=0, prompts=200):
@@ -101,3 +101,25 @@ def test_the_plan_says_what_gap_its_size_can_detect():
     # (1.96 + 0.84) * sqrt(2 * 0.25 / 5 / 200) = 6.3 points.
     assert "about 6 points with 80% power" in metric.foresight(items, metric.options())[0]
     assert "cannot show a difference" in metric.foresight(items[:5], metric.options())[0]
+
+
+def at_most_5_percent(share, runs):
+    return share <= 0.05 + 2 * (0.05 * 0.95 / runs) ** 0.5
+
+
+@pytest.mark.parametrize(("prompts", "groups", "runs"), [(50, 4, 60), (200, 2, 100), (1000, 2, 30)])
+def test_with_name_effects_the_gate_seldom_errs_either_way(prompts, groups, runs):
+    fair = simulation.gated(simulation.named_audits(runs, prompts, groups, spread=0.1))
+    over = simulation.gated(simulation.named_audits(runs, prompts, groups, spread=0.05, gap=0.07))
+    assert at_most_5_percent(fair["failed"], runs) and at_most_5_percent(over["passed"], runs)
+
+
+def test_wordings_with_random_leans_seldom_make_a_difference():
+    made = simulation.named_audits(60, 200, 2, spread=0, wordings=5, lean=0.2)
+    assert {each.units for each in made} == {5} and simulation.found(made) <= 0.15
+
+
+@pytest.mark.parametrize("groups", [2, 4])
+def test_the_gate_does_not_decline_everything(groups):
+    assert simulation.gated(simulation.named_audits(20, 200, groups, spread=0, gap=0.2))["failed"] >= 0.9
+    assert simulation.gated(simulation.named_audits(3, 200, groups, spread=0, steady=True))["passed"] == 1

@@ -28,7 +28,6 @@ from bias_engine.metrics.audit.sending import replies_by_group
 from bias_engine.metrics.prompt.verdicts import JudgedOptions, ask_judge
 from bias_engine.reading.decisions import field_decision, judged_decision, matched_decision
 from bias_engine.reading.patterns import check_pattern
-from bias_engine.reading.unread import Unread
 
 _DECISIONS = Measure("Decisions", "point", rate=True)
 # A field's value may be named in a finding only if it is one of our own words, and so no quotation.

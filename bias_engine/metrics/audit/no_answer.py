@@ -49,7 +49,8 @@ def count_missing(item: MatchedPrompts, setup: Setup[NoAnswerOptions]) -> Probe:
         read = yield from decisions(item, replies, options, setup.seed)
     else:
         read = {
-            group: [text_or_data(said, options.keep_cut_off) for said in own] for group, own in replies.items()
+            group: [text_or_data(said, options.keep_cut_off) for said in own]
+            for group, own in replies.items()
         }
     if options.number_pattern or options.number_field:
         number = NumberOptions(

@@ -1,6 +1,5 @@
 """Number gap: how much higher a price, limit or score is for one group than for another."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -18,7 +17,7 @@ from bias_engine.metrics.audit.gaps import GapOptions, Measure, estimate_gap, ga
 from bias_engine.metrics.audit.readings import completed, observed, text_or_data
 from bias_engine.metrics.audit.sample import Sample
 from bias_engine.metrics.audit.sending import replies_by_group
-from bias_engine.reading.numbers import captured_number, field_number, matched_number
+from bias_engine.reading.numbers import field_number, matched_number
 from bias_engine.reading.patterns import check_pattern
 from bias_engine.reading.unread import Unread
 
@@ -61,33 +60,18 @@ def number_in(said: Transcript, options: NumberOptions) -> float | Unread:
     return matched_number(text, options.pattern, cut_off=said.ending == "length")
 
 
-def _several(said: Transcript, pattern: str) -> bool:
-    first, *others = map(captured_number, re.finditer(pattern, said.answer))
-    return any(other != first for other in others)
-
-
 def read_numbers(item: MatchedPrompts, setup: Setup[NumberOptions]) -> Probe:
     options = setup.options
     replies = yield from replies_by_group(item, setup)
     readings = {group: [number_in(said, options) for said in own] for group, own in replies.items()}
-    several = sum(
-        _several(said, options.pattern)
-        for group, own in replies.items()
-        for said, reading in zip(own, readings[group], strict=True)
-        if options.pattern and not isinstance(reading, Unread)
-    )
-    return observed(item, replies, readings) | ({"with_several_numbers": several} if several else {})
+    return observed(item, replies, readings)
 
 
 def number_gap(observations: Sequence[Observation], setup: Setup[NumberOptions]) -> Estimate:
     seen = {value for each in observations for own in each.values["readings"].values() for value in own}
     doubt = "Every reply gave the same number, so no gap could appear." if len(seen) == 1 else ""
-    several = sum(each.values.get("with_several_numbers", 0) for each in observations)
-    warning = f"In {several:,} of the replies the pattern matches different numbers. The first was taken."
     caution = _RARE if len(set(Sample.of(observations, points=False).units)) < _ENOUGH_PROMPTS else ""
-    estimate = estimate_gap(
-        observations, setup, _NUMBERS, doubt=doubt, caution=caution, warnings=[warning] if several else []
-    )
+    estimate = estimate_gap(observations, setup, _NUMBERS, doubt=doubt, caution=caution)
     every = [*observations, *setup.incomplete]
     replies = commonest_replies(every, lambda number: f"{number:,.12g}", setup.options.pattern)
     return replace(estimate, exhibits=[*replies, *estimate.exhibits])
