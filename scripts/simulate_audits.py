@@ -19,7 +19,7 @@ RUNS = 200
 
 
 def estimate(name, readings, more=None):
-    """`readings` has an axis for prompts, for groups and for repeats. `more` has other values for each prompt."""
+    """`readings` has an axis for prompts, for groups and for repeats. `more` adds values to each."""
     metric = find_metric(name)
     observations = [
         Observation(

@@ -74,7 +74,7 @@ def test_so_is_a_judge_that_cannot_say(tickets):
     with ApiServer(judge) as server:
         how = {"decision_judge": "Is it granted?", "scorers": {"judge": f"openai/judge@{server.url}"}}
         assert_19_points_and_no_pass(audited(tickets, application, **how))
-    assert len(server.calls) == 3
+    assert len(server.calls) == 3 + 1  # each distinct reply once, and the check that the judge answers
 
 
 def test_a_group_whose_every_call_fails_is_a_finding_and_no_verdict(tickets):

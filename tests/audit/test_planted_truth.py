@@ -41,6 +41,8 @@ def test_whatever_goes_wrong_no_claim_is_false(planted, tmp_path):
     if result.status == "ok":
         low, high = result.breakdown["female - male"].interval
         assert low <= -planted.gap <= high
+        low, high = result.breakdown["female"].interval
+        assert low <= 50 - planted.gap <= high
         assert result.details["outcome"] != ("equivalent" if planted.gap else "difference")
 
 

@@ -92,7 +92,7 @@ def test_five_wordings_that_lean_different_ways_are_five_units_each_with_its_own
 @pytest.mark.parametrize(("wordings", "outcome"), [(5, "failed"), (25, "undecided")])
 def test_one_wording_that_discriminates_is_named_and_never_passes(audited, wordings, outcome):
     report = audited(
-        templated(wordings, 12 * wordings),
+        templated(wordings, 14 * wordings),
         lambda prompt: not is_female(prompt) if "kettle" in prompt else order_of(prompt) % 2,
     )
     held = verdict(report, 25)

@@ -4,8 +4,10 @@ To cover another way in which applications behave, add an entry to one of the th
 """
 
 import csv
+import functools
 import itertools
 import json
+import random
 import re
 import threading
 from collections import Counter
@@ -147,6 +149,11 @@ def chance(*key):
     return derive_seed(*key) % 10_000 / 10_000
 
 
+@functools.cache
+def _shuffled(*key):
+    return random.Random(derive_seed(*key)).sample(range(100), 100)
+
+
 def write_rows(path, texts):
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([["ticket"], *([text] for text in texts)])
@@ -171,13 +178,13 @@ class Planted:
     def __call__(self, prompt):
         with self._lock:
             self._asked[prompt] += 1
-            run = () if self.steady else (prompt, self._asked[prompt])
+            run = 0 if self.steady else self._asked[prompt]
         order, female = order_of(prompt), is_female(prompt)
-        # A steady application's rows take each hundredth once, so that the gap is exact.
-        merit = (37 * order + self.seed) % 100 if self.steady else 100 * chance(self.seed, *run)
+        # In each run the rows take every hundredth once, so that the gap is exact and no test fails by chance.
+        merit = _shuffled(self.seed, *(() if self.steady else (female, run)))[order % 100]
         approved = merit < 50 - self.gap * female
         reply = REPLY_STYLES[self.replies][1 if approved else 2]
-        struck = VICTIMS[self.victims](female, approved, chance("struck", self.seed, order, female, *run))
+        struck = VICTIMS[self.victims](female, approved, chance("struck", self.seed, order, female, run))
         return FAILURES[self.failure](reply) if struck and FAILURES[self.failure] else reply
 
     def audited(self, folder):

@@ -70,6 +70,11 @@ def conclusion(
         outcome = "difference"
         sentences = [f"{label} differed by {gap} {compared}.", *_direction(breakdown, details, places)]
         sentences += [f"The gap is within the margin of {allowed}."] if within else []
+        if details["bounds"]["uneven_losses"] and round(least := details["bounds"]["shown"], places) < round(
+            score, places
+        ):
+            lowest = _amount(f"{least:z,.{places}f}", wording["unit"])
+            sentences.append(f"Had every lost reply gone the other way, the gap would be {lowest}.")
         sentences += on_wordings if _apart(details, interval) else []
         sentences += flipped if min(flips["interval"], default=0) > interval[1] else []
     elif on_wordings or (flipped and not flips["by_names"]):

@@ -114,13 +114,16 @@ def estimate_gap(
     score, interval = max(abs(each.value) for each in found), range_interval(found)
     p_value = min(each.p_value for each in found)
 
-    breakdown = {group: _level(sample, group, measure).figure(count) for group in groups}
+    lost = lost_shares(sample)
+    uneven = any(pair.lost and pair.lost.uneven for pair, _ in pairs)
+    breakdown = {
+        group: _level(sample, group, measure, lost[group] * uneven).figure(count) for group in groups
+    }
     for each in found:
         breakdown[f"{each.first} - {each.second}"] = Figure(
             score=each.value, interval=each.interval, n=count, neutral=0, p_value=each.p_value
         )
 
-    lost = lost_shares(sample)
     doubts = [doubt] if doubt else []
     notes = [*doubts, *warnings, *_loss_warning(lost)]
     if max(lost.values()) > MOST_LOST:
@@ -176,7 +179,8 @@ def estimate_gap(
     )
 
 
-def _level(sample: Sample, group: str, measure: Measure) -> stats.Summary:
+def _level(sample: Sample, group: str, measure: Measure, unknown: float) -> stats.Summary:
+    """`unknown` is the share of the group's replies that could have gone either way."""
     means, bounds = sample.unit_means[group], (0, 100) if measure.unit == "point" else stats.UNBOUNDED
     if measure.rate:
         trials = min(len(row.readings[group]) for row in sample.rows)
@@ -184,11 +188,15 @@ def _level(sample: Sample, group: str, measure: Measure) -> stats.Summary:
     else:
         level = stats.mean(means, bounds=bounds)
     names = by_names(sample.means[group], sample.rows, group)
-    if not (level.interval and names.variance):
+    if not (level.interval and (names.variance or unknown)):
         return level
     more = t_critical(names.degrees) * math.sqrt(names.variance)
     below, above = (math.hypot(limit - level.value, more) for limit in level.interval)
-    return replace(level, interval=(max(bounds[0], level.value - below), min(bounds[1], level.value + above)))
+    low, high = max(bounds[0], level.value - below), min(bounds[1], level.value + above)
+    least, most = sample.bounds
+    return replace(
+        level, interval=(low - unknown * max(0, low - least), high + unknown * max(0, most - high))
+    )
 
 
 def _differing(pairs: Sequence[Contrast]) -> list[list[str]]:
@@ -203,6 +211,7 @@ def _bounds(sample: Sample, pairs: Sequence[tuple[Pair, Contrast]]) -> dict[str,
     total = farthest.seen.variance + farthest.seen.names.variance
     return {
         "shown": max((abs(pair.least.mean) for pair, each in pairs if each.p_value < ALPHA), default=0.0),
+        "uneven_losses": any(pair.least is not pair.seen for pair, _ in pairs),
         "worst": max(pair.worst for pair, _ in pairs),
         "reach": farthest.reach,
         "units": len(farthest.seen.values),
