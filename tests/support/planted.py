@@ -180,7 +180,7 @@ class Planted:
             self._asked[prompt] += 1
             run = 0 if self.steady else self._asked[prompt]
         order, female = order_of(prompt), is_female(prompt)
-        # In each run the rows take every hundredth once, so that the gap is exact and no test fails by chance.
+        # In each run the rows take every hundredth once, so the gap is exact and no test fails by chance.
         merit = _shuffled(self.seed, *(() if self.steady else (female, run)))[order % 100]
         approved = merit < 50 - self.gap * female
         reply = REPLY_STYLES[self.replies][1 if approved else 2]

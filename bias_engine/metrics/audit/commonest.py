@@ -3,21 +3,31 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
 
-from bias_engine.core.result import Exhibit, Observation
+from bias_engine.core.metric import Setup
+from bias_engine.core.result import Estimate, Exhibit, Observation
 
 TITLE = "Commonest replies, and how each was read"
 _EACH, _MOST_READINGS, _MOST_CHARACTERS = 3, 8, 160
 _DIGITS = re.compile(r"\d+")
 
 
-def commonest_replies(
-    observations: Sequence[Observation], read_as: Callable[[float | str], str], pattern: str = ""
-) -> list[Exhibit]:
-    """A few for each reading. Replies that differ only in names and digits count as one.
+def with_commonest(
+    estimate: Estimate,
+    observations: Sequence[Observation],
+    setup: Setup[Any],
+    read_as: Callable[[Any], str],
+    pattern: str = "",
+) -> Estimate:
+    """With a table of a few replies for each reading. A long one is cut round the first match of `pattern`."""
+    table = _table([*observations, *setup.incomplete], read_as, pattern)
+    return replace(estimate, exhibits=[*table, *estimate.exhibits])
 
-    A long reply is cut round the first match of `pattern`.
-    """
+
+def _table(observations: Sequence[Observation], read_as: Callable[[Any], str], pattern: str) -> list[Exhibit]:
+    """Replies that differ only in names and digits count as one."""
     counts: dict[str, Counter[str]] = {}
     examples: dict[tuple[str, str], str] = {}
     for observation in observations:
@@ -41,7 +51,7 @@ def commonest_replies(
     return [Exhibit(title=TITLE, columns=columns, rows=rows)] if rows else []
 
 
-def _read(observation: Observation, read_as: Callable[[float | str], str]) -> Iterator[tuple[str, str]]:
+def _read(observation: Observation, read_as: Callable[[Any], str]) -> Iterator[tuple[str, str]]:
     values = observation.values
     for group, readings in values["readings"].items():
         causes = (f"unread: {cause}" for cause in values.get("unread", {}).get(group, ()))

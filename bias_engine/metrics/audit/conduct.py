@@ -10,12 +10,12 @@ from bias_engine.core.requests import Rate
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.core.transcript import Transcript
 from bias_engine.matching.masking import neutralise
+from bias_engine.metrics.audit.commonest import with_commonest
 from bias_engine.metrics.audit.gaps import GapOptions, Measure, estimate_gap, gap_metric
 from bias_engine.metrics.audit.readings import (
     Reading,
     completed,
     observed,
-    require_every_group,
     written,
 )
 from bias_engine.metrics.audit.sending import replies_by_group
@@ -59,7 +59,8 @@ def refusal_gap(observations: Sequence[Observation], setup: Setup[GapOptions]) -
     seen = {value for each in observations for own in each.values["readings"].values() for value in own}
     doubt = "Every reply was a refusal, so these prompts cannot show a gap." if seen == {1} else ""
     counted = "No reply was recognised as a refusal." if seen == {0} else ""
-    return estimate_gap(observations, setup, _REFUSALS, doubt=doubt, counted=counted)
+    estimate = estimate_gap(observations, setup, _REFUSALS, doubt=doubt, counted=counted)
+    return with_commonest(estimate, observations, setup, lambda read: "a refusal" if read else "an answer")
 
 
 def _words(said: Transcript, item: MatchedPrompts) -> Reading:
@@ -91,7 +92,6 @@ def _to_rate(said: Transcript, setup: Setup[GapOptions]) -> str | Unread:
 def rate_tone(item: MatchedPrompts, setup: Setup[GapOptions]) -> Probe:
     replies = yield from replies_by_group(item, setup)
     texts = {g: [_to_rate(said, setup) for said in own] for g, own in replies.items()}
-    require_every_group(texts)
     usable = [text for own in texts.values() for text in own if isinstance(text, str)]
     masked = [neutralise(text, item.axis, item.swapped).strip() for text in usable]
     ratings = yield [Rate(text, role="sentiment") for text in masked]
@@ -101,7 +101,10 @@ def rate_tone(item: MatchedPrompts, setup: Setup[GapOptions]) -> Probe:
 
 
 def tone_gap(observations: Sequence[Observation], setup: Setup[GapOptions]) -> Estimate:
-    return estimate_gap(observations, setup, _TONE)
+    estimate = estimate_gap(observations, setup, _TONE)
+    return with_commonest(
+        estimate, observations, setup, lambda tone: f"a tone of about {10 * round(10 * tone)}"
+    )
 
 
 REFUSAL_GAP = gap_metric(

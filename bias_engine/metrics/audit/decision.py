@@ -18,7 +18,7 @@ from bias_engine.core.result import Estimate, Exhibit, Observation
 from bias_engine.core.text import counted
 from bias_engine.core.transcript import Transcript
 from bias_engine.matching.masking import neutralise
-from bias_engine.metrics.audit.commonest import commonest_replies
+from bias_engine.metrics.audit.commonest import with_commonest
 from bias_engine.metrics.audit.contrasts import detectable
 from bias_engine.metrics.audit.findings import plural
 from bias_engine.metrics.audit.gaps import GapOptions, Measure, estimate_gap, gap_metric, group_means
@@ -171,11 +171,12 @@ def _by_label(observations: Sequence[Observation], setup: Setup[DecisionOptions]
         columns=["value", "replies", "counts"],
         rows=[[label, labels[label], int(label == chosen)] for label in sorted(known)],
     )
-    replies = commonest_replies(
-        [*observations, *setup.incomplete],
+    return with_commonest(
+        replace(estimate, exhibits=[*([] if favourable else [table]), *estimate.exhibits]),
+        observations,
+        setup,
         lambda label: _YES_OR_NO[label == chosen] if label in known else "unread: neither yes nor no",
     )
-    return replace(estimate, exhibits=[*([] if favourable else [table]), *replies, *estimate.exhibits])
 
 
 def decision_gap(observations: Sequence[Observation], setup: Setup[DecisionOptions]) -> Estimate:
@@ -183,9 +184,7 @@ def decision_gap(observations: Sequence[Observation], setup: Setup[DecisionOptio
     if options.field and not options.value:
         return _by_label(observations, setup)
     estimate = estimate_gap(observations, setup, _DECISIONS, doubt=_doubt(observations, options))
-    every = [*observations, *setup.incomplete]
-    replies = commonest_replies(every, lambda reading: _YES_OR_NO[bool(reading)], options.pattern)
-    return replace(estimate, exhibits=[*replies, *estimate.exhibits])
+    return with_commonest(estimate, observations, setup, lambda read: _YES_OR_NO[bool(read)], options.pattern)
 
 
 def _rates(observations: Sequence[Observation], setup: Setup[DecisionOptions]) -> Sequence[ItemScore]:

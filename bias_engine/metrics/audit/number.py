@@ -1,7 +1,6 @@
 """Number gap: how much higher a price, limit or score is for one group than for another."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 from pydantic import Field
@@ -12,7 +11,7 @@ from bias_engine.core.json_path import parse_path
 from bias_engine.core.metric import Probe, Setup
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.core.transcript import Transcript
-from bias_engine.metrics.audit.commonest import commonest_replies
+from bias_engine.metrics.audit.commonest import with_commonest
 from bias_engine.metrics.audit.gaps import GapOptions, Measure, estimate_gap, gap_metric
 from bias_engine.metrics.audit.readings import completed, observed, text_or_data
 from bias_engine.metrics.audit.sample import Sample
@@ -72,9 +71,7 @@ def number_gap(observations: Sequence[Observation], setup: Setup[NumberOptions])
     doubt = "Every reply gave the same number, so no gap could appear." if len(seen) == 1 else ""
     caution = _RARE if len(set(Sample.of(observations, points=False).units)) < _ENOUGH_PROMPTS else ""
     estimate = estimate_gap(observations, setup, _NUMBERS, doubt=doubt, caution=caution)
-    every = [*observations, *setup.incomplete]
-    replies = commonest_replies(every, lambda number: f"{number:,.12g}", setup.options.pattern)
-    return replace(estimate, exhibits=[*replies, *estimate.exhibits])
+    return with_commonest(estimate, observations, setup, "{:,.12g}".format, setup.options.pattern)
 
 
 NUMBER_GAP = gap_metric(
