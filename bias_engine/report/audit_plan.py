@@ -54,7 +54,7 @@ def setting_lines(plan: Plan) -> list[str]:
         lines.append(f"Request: {excerpt(plan.model.application.request)}")
     for step in plan.steps:
         ways = _READINGS.get(step.metric, {})
-        if read := [way.format(step.options[name]) for name, way in ways.items() if step.options[name]]:
+        if read := [way.format(step.options[name]) for name, way in ways.items() if step.options.get(name)]:
             lines.append(f"Compared: {', '.join(read)}")
     return lines
 

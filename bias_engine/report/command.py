@@ -152,7 +152,9 @@ def _audit_settings(plan: Plan) -> _Options:
         flags = dict(_DECISION_FLAGS.get(step.metric, {}))
         flags |= {"label": "--label", "margin": "--margin"} if flags and step is first else {}
         own = {name: step.options[name] for name in (*flags, "system") if name in step.options}
-        options += [(flag, own[name]) for name, flag in flags.items() if own[name] != _defaults(step)[name]]
+        options += [
+            (flags[name], own[name]) for name in own if name in flags and own[name] != _defaults(step)[name]
+        ]
         if step.metric == NO_ANSWER and step is not first:
             own = no_answer_options({each.metric: each.options for each in plan.steps})
         options += [("--set", setting) for setting in _settings(step, plan.model, shared | own)]

@@ -21,7 +21,7 @@ def with_commonest(
     read_as: Callable[[Any], str],
     pattern: str = "",
 ) -> Estimate:
-    """With a table of a few replies for each reading. A long one is cut round the first match of `pattern`."""
+    """With a few replies for each reading. Long ones are cut round the first match of `pattern`."""
     table = _table([*observations, *setup.incomplete], read_as, pattern)
     return replace(estimate, exhibits=[*table, *estimate.exhibits])
 

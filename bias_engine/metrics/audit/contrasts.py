@@ -157,7 +157,7 @@ def _flip_test(differences: stats.Floats, seed: int) -> float:
         return 1.0
     scaled = differences / np.abs(differences).max()
     total, squares = abs(math.fsum(scaled)), math.fsum(scaled**2)
-    if squares >= _NORMAL_FROM:
+    if squares >= _NORMAL_FROM and squares != np.count_nonzero(scaled):  # equal sizes have an exact test
         # The sum moves in steps of twice the smallest difference, of which half is allowed for.
         score = max(0.0, total - float(np.abs(scaled[scaled != 0]).min())) / math.sqrt(2 * squares)
         return max(math.erfc(score), sys.float_info.min)
