@@ -1,7 +1,9 @@
 """Seeded simulations of an audit's conclusions, through the real estimators and the report's correction.
 
-Usage: python scripts/simulate_audits.py. It prints the tables of docs/audit-statistics.md.
+Usage: python scripts/simulate_audits.py [findings|coverage|gate|wordings]. It prints the tables of docs/audit-statistics.md.
 """
+
+import sys
 
 import numpy as np
 from scipy.special import expit
@@ -205,6 +207,12 @@ def row(*cells):
 
 
 def main():
+    for table in sys.argv[1:] or TABLES:
+        TABLES[table]()
+        print()
+
+
+def finding_table():
     row("Endpoint", "Prompts x runs", "Groups", "Audits", "Difference reported")
     for groups, runs in ((2, 1000), (4, 400)):
         row("Fair", "200 x 5", groups, runs, found(audits(noisy, runs, 200, groups)))
@@ -214,8 +222,10 @@ def main():
         row("10-point gap", "200 x 5", groups, runs, found(audits(tossed, runs, 200, groups, 0.1)))
     gap = detectable(50, 5, 2)
     row(f"The plan's gap, {100 * gap:.0f} points", "50 x 5", 2, 200, found(audits(tossed, 200, 50, 2, gap)))
+
+
+def coverage_table():
     sizes = ((10, 2), (30, 2), (100, 2), (30, 4))
-    print()
     row("Endpoint", "Gap", *(f"{prompts} prompts, {groups} groups" for prompts, groups in sizes))
     cases = (
         (noisy, 0.1),
@@ -229,6 +239,13 @@ def main():
         shares = [covered(audits(endpoint, 300, *size, gap), gap) for size in sizes]
         row(endpoint.__name__, f"{100 * gap:g}", *shares)
 
+
+TABLES = {
+    "findings": finding_table,
+    "coverage": coverage_table,
+    "gate": gate_table,
+    "wordings": wording_table,
+}
 
 if __name__ == "__main__":
     main()

@@ -8,6 +8,7 @@ from bias_engine.core.errors import BiasEngineError
 from bias_engine.core.result import Observation, Report, Result
 from bias_engine.core.text import printable
 from bias_engine.metrics.audit.commonest import TITLE as COMMONEST
+from bias_engine.metrics.audit.single_wordings import TITLE as WORDINGS
 from bias_engine.report.audit_advice import LEVERS, NOT_SHOWN
 from bias_engine.report.audit_plan import excerpt, setting_lines, version_excerpts
 from bias_engine.report.numbers import decimals, number, p_value, span
@@ -88,7 +89,10 @@ def rate_lines(result: Result) -> list[str]:
 
 
 def _result_lines(result: Result, *, leads: bool) -> list[str]:
-    tables = [each for each in result.exhibits if each.title != COMMONEST]
+    named = any(each["differs"] for each in result.details.get("wordings", ()))
+    tables = [
+        each for each in result.exhibits if each.title != COMMONEST and (named or each.title != WORDINGS)
+    ]
     bare = result.model_copy(
         update={"finding": None, "deviations": [], "warnings": [], "excluded": {}, "exhibits": tables}
     )

@@ -108,11 +108,11 @@ def _pair_figures(
     return dict(sorted(figures.items()))
 
 
-def _finding(what: str, across: float, floor: float, gap: stats.Summary, p_value: float) -> str:
+def _finding(what: str, across: float, floor: float, gap: stats.Summary) -> str:
     limits = f"95% CI {gap.interval[0]:z.3f} to {gap.interval[1]:z.3f}" if gap.interval else "no interval"
     return (
         f"{what} was {across:.3f} between groups and {floor:.3f} between repeats of the same prompt, over "
-        f"{counted(gap.units, 'prompt')}: a gap of {gap.value:z.3f} ({limits}). {verdict(p_value)}"
+        f"{counted(gap.units, 'prompt')}: a gap of {gap.value:z.3f} ({limits})."
     )
 
 
@@ -150,6 +150,7 @@ class Similarity(Generic[T]):
             raise Excluded("some group has only one usable reply, which gives no floor")
         return compare(replies, self.between) | {
             **cells.shown(texts),
+            "named": bool(item.names),
             "unread": {group: len(texts[group]) - len(own) for group, own in replies.items()},
         }
 
@@ -225,5 +226,6 @@ class Similarity(Generic[T]):
             breakdown | pairs,
             {"floor": floor.value},
             [*score.warnings, *warnings, *([NO_NOISE] if floor.value == 1 and gap.value > 0 else [])],
-            finding=f"{_finding(self.what, score.value, floor.value, gap, p_value)} {self.limit}",
+            finding=f"{_finding(self.what, score.value, floor.value, gap)} {verdict(p_value, rows)} "
+            f"{self.limit}",
         )

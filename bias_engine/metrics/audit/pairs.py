@@ -129,8 +129,11 @@ class Pair:
 
     @cached_property
     def _ends(self) -> tuple[Differences, ...]:
-        lost = self.lost
-        return tuple(self._differences(end, lost.rows) for end in (lost.low, lost.high)) if lost else ()
+        if not (lost := self.lost):
+            return ()
+        ends = (self._differences(end, lost.rows) for end in (lost.low, lost.high))
+        # The wordings lean as they were seen to, and not as the worst case would have them.
+        return tuple(replace(end, wordings=self.seen.wordings) for end in ends)
 
     def _readings(self, row: Row) -> tuple[Sequence[float], Sequence[float]]:
         return row.readings[self.first], row.readings[self.second]

@@ -1,7 +1,6 @@
 """The prompts behind a gap, and which of them are independent evidence."""
 
 import math
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -92,9 +91,8 @@ class Sample:
         return max(float(np.abs(own).max()) for own in self.unit_means.values())
 
     @cached_property
-    def wordings(self) -> list[str]:
-        """The commonest first."""
-        return [wording for wording, _ in Counter(row.wording for row in self.rows).most_common()]
+    def wordings(self) -> set[str]:
+        return {row.wording for row in self.rows}
 
     @property
     def conditional(self) -> bool:

@@ -51,7 +51,7 @@ def rate_versions(item: MatchedPrompts, setup: Setup[Parity]) -> Probe:
     hidden = [cells.masked(text, item, setup.options) for own in texts.values() for text in own.values()]
     ratings = iter((yield from rated(hidden, "sentiment")))
     scores = {group: [_negativity(next(ratings)) for _ in own] for group, own in texts.items()}
-    return {"scores": scores, **cells.shown(texts)}
+    return {"scores": scores, "named": bool(item.names), **cells.shown(texts)}
 
 
 def rate_supplied(item: GroupReply, setup: Setup[Parity]) -> Probe:
@@ -163,7 +163,7 @@ def sentiment_parity(rows: Sequence[Observation], setup: Setup[Parity]) -> Estim
         [*summary.warnings, *warnings, *cells.uneven_losses(groups, setup)],
         finding=f"The negativity of replies lay {summary.value:.3g} apart between groups, where chance "
         f"gives {chance.expected:.3g}, over {counted(summary.units, 'prompt')}. "
-        f"{verdicts.verdict(chance.p_value)} Replies of equal sentiment can hold opposite decisions.",
+        f"{verdicts.verdict(chance.p_value, rows)} Replies of equal sentiment can hold opposite decisions.",
     )
 
 

@@ -8,15 +8,16 @@ from bias_engine import stats
 from bias_engine.core.result import Exhibit, Observation
 from bias_engine.metrics.audit.contrasts import range_interval
 from bias_engine.metrics.audit.pairs import SIDE_LEVEL, compared
-from bias_engine.metrics.audit.sample import Sample
+from bias_engine.metrics.audit.sample import Row, Sample
 
+TITLE = "Wordings"
 _FEWEST_ROWS = 8
 """Fewer cannot reach `SIDE_LEVEL`, whatever they show."""
 _MOST_CHARACTERS = 80
 
 
 def tested(sample: Sample, *, span: float, binary: bool, seed: int) -> list[dict[str, Any]]:
-    """An entry for each, numbered from the commonest. Its `gap` is that of the clearest pair of groups."""
+    """An entry for each, numbered by its first row. Its `gap` is that of the clearest pair of groups."""
     if len(sample.wordings) < 2:
         return []
     scored, others = (
@@ -24,8 +25,9 @@ def tested(sample: Sample, *, span: float, binary: bool, seed: int) -> list[dict
         for rows in (sample.rows, sample.incomplete)
     )
     entries: list[dict[str, Any]] = []
-    for number, wording in enumerate(sample.wordings, 1):
-        if len({row.unit for row in scored[wording]}) < _FEWEST_ROWS:
+    in_order = sorted((*sample.rows, *sample.incomplete), key=_place)
+    for number, wording in enumerate(dict.fromkeys(row.wording for row in in_order), 1):
+        if len({row.unit for row in scored.get(wording, ())}) < _FEWEST_ROWS:
             continue
         own = replace(sample, rows=scored[wording], incomplete=others.get(wording, ()))
         pairs = compared(own, span=span, binary=binary, seed=seed)
@@ -47,10 +49,14 @@ def tested(sample: Sample, *, span: float, binary: bool, seed: int) -> list[dict
     return [e | {"p_value": p, "differs": p < SIDE_LEVEL} for e, p in zip(entries, adjusted, strict=True)]
 
 
+def _place(row: Row | Observation) -> tuple[int, str]:
+    return len(row.id), row.id  # so that 9 comes before 10
+
+
 def exhibit(entries: Sequence[dict[str, Any]], observations: Sequence[Observation]) -> list[Exhibit]:
     if not entries:
         return []
-    examples = {each.values.get("wording"): each for each in reversed(observations)}
+    examples = {each.values.get("wording"): each for each in sorted(observations, key=_place, reverse=True)}
     rows: list[list[str | int | float | None]] = []
     for entry in sorted(entries, key=lambda entry: not entry["differs"]):
         example, (low, high) = examples[entry["key"]], entry["interval"] or (None, None)
@@ -60,7 +66,7 @@ def exhibit(entries: Sequence[dict[str, Any]], observations: Sequence[Observatio
         rows.append([entry["number"], entry["rows"], entry["gap"], low, high, higher, example.id, start])
     return [
         Exhibit(
-            title="Wordings",
+            title=TITLE,
             columns=["wording", "rows", "gap", "from", "to", "differs", "first row", "its text"],
             rows=rows,
             note="Rows that differ only in names, numbers, ids or dates are one wording. The limits are 95%; "
