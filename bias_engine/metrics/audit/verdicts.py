@@ -7,8 +7,8 @@ from bias_engine.stats import ALPHA
 
 FOUND = "So the replies changed with the group by more than noise explains."
 FOUND_WITH_NAMES = (
-    "So the replies changed by more than noise explains. This test does not tell the group from the particular "
-    "names that stood for it."
+    "So the replies changed by more than noise explains. This test does not tell the group from the "
+    "particular names that stood for it."
 )
 NOT_FOUND = "That shows no difference beyond noise, which is not proof that there is none."
 WITHDRAWN = "Chance could explain that, once the report's other comparisons are allowed for."
