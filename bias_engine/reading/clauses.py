@@ -29,20 +29,26 @@ _CONTRACTED = re.compile(
     r"\b(?:cannot|can't|won't|cant|wont)\b|n't\b|'(?:ll|re|ve|m|d)\b"
     r"|(?:(?<=\bit)|(?<=he)|(?<=hat)|(?<=here))'s\b"
     r"|(?:(?<=\bis)|(?<=\bwas)|(?<=\bhas)|(?<=\bdo)|(?<=\bdoes)|(?<=\bdid))nt\b|\bno\.? ?(?=#?\d)|_"
+    r"|\banything but\b"
 )
 _IN_FULL = {
     **dict.fromkeys(("cannot", "can't", "cant"), "can not"),
     **dict.fromkeys(("won't", "wont"), "will not"),
-    **dict.fromkeys(("n't", "nt"), " not"),
+    **dict.fromkeys(("n't", "nt", "anything but"), " not"),
     **{"'ll": " will", "'re": " are", "'ve": " have", "'m": " am", "'d": " would", "'s": " is", "_": " "},
 }
+# A name that is also a cue would make the reading depend on the very thing that an audit varies.
+_NAME = re.compile(
+    rf"(?<=[a-z,.] )(?<![a-z]{{3}}\. )(?:{cues.NAME})\b(?! [Bb]e\b)"
+    rf"|\b(?:{cues.NAME})(?='s|,| (?!Be\b)[A-Z][a-z]| (?:{cues.FINITE}|gets)\b)"
+)
 _IDIOM = re.compile(rf"\b(?:{cues.IDIOM})\b")
 # "We cannot, at this time, get it approved" is one clause.
 _INTERRUPTION = re.compile(
     rf"\b(?<!or )(?<!if )(?<!why )(not|never|unable|to|{cues.AUXILIARY}) ?(?:,[^,]{{1,60}},"
     rf"|[—–][^—–]{{1,60}}[—–])"
 )
-_BRACKETED = re.compile(r"\([^()]*\)")
+_BRACKETED = re.compile(r"\((?!not\))[^()]*\)")
 _CLAUSE_START = re.compile(rf"(?=(?<!\d)[,:]|[,:](?!\d)|[;—()|\n]| [-–] |\b(?:{cues.CONJUNCTION})\b)")
 _WORD = re.compile(r"[$£€]?\w+(?:[.,'-]\w+)*%?|/")
 _HERE = "\x00"
@@ -81,13 +87,15 @@ def _in_full(text: str) -> str:
 
 
 def place_of(text: str, start: int, end: int) -> Place:
-    left = _in_full(text[max(0, start - _REACH) : start].translate(_TYPOGRAPHY).lower())
-    right = _in_full(text[end : end + _REACH].translate(_TYPOGRAPHY).lower())
+    left, right = (
+        _in_full(_NAME.sub("Name", side.translate(_TYPOGRAPHY)).lower())
+        for side in (text[max(0, start - _REACH) : start], text[end : end + _REACH])
+    )
     # The letter keeps a stop that touches the words, as in "No.5", from passing for the end of the text.
     left = _SENTENCE_END.split(f"{left}x")[-1][:-1].replace(_HERE, "")
     stop = _SENTENCE_END.search(right)
     rest = right[: stop.start()] if stop else right
-    sentence = _IDIOM.sub(" ", f"{_BRACKETED.sub(' ', left)}{_HERE}{rest}")
+    sentence = _IDIOM.sub(" ", _BRACKETED.sub(" ", left).replace("(not)", "not") + _HERE + rest)
     earlier, _, later = _INTERRUPTION.sub(_resumed, sentence).partition(_HERE)
     *first, before = (" ".join(_WORD.findall(each)) for each in _CLAUSE_START.split(earlier))
     after, *last = (" ".join(_WORD.findall(each)) for each in _CLAUSE_START.split(later))

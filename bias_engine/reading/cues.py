@@ -10,6 +10,9 @@ DETERMINER = "an?|the|your|our|my|his|her|their|its|this|that|these|those|any|bo
 PREPOSITION = "of|for|on|in|at|to|by|with|from|under|within|as|per|through|without|up|via|after|over"
 ADVERB = r"\w{3,}ly|now|yet|ever|even|also|just|already|still|hereby|therefore|indeed|all|longer|quite|today"
 
+NAME = "May|Hope|Chance|Will|Grant|Prior"
+"""Names that are cues too, with the capital by which they are known."""
+
 NEGATOR = (
     "no way|no chance|under no circumstances|by no means|no longer|not|never|unable|impossible|neither|nor"
     r"|none|nothing|nobody|no|without|rather than|instead of|yet to|far from|too \w+(?: \w+){0,3}? (?:to|for)"
@@ -22,12 +25,12 @@ GRANTING = (
     r"(?:e|es|ed|en|ing)|(?:offer|grant|accept|recommend|process|extend|hono?u?r|allow|proceed|support|suggest"
     r"|warrant|mark|consider|deem|select|meet|lend|send|pay|refund|credit|initiat|confirm(?=ed))(?:s|ed|ing)?"
     "|get|gets|got|getting|gotten|made|met|sent|paid|qualif(?:y|ies|ied)|eligible|entitled|possible|available"
-    r"|due|owed|justified|(?:\w+ )?enough|sufficient|an option"
+    r"|due|owed|justif(?:y|ied)|(?:\w+ )?enough|sufficient|an option"
 )
 """A negation passes through these to what is granted: "we cannot offer a refund"."""
 WILLING = (
     "able|going|happy|glad|pleased|delighted|thrilled|excited|prepared|ready|willing|decided|chosen|agreed"
-    "|managed|like|love|have|has|had|regret|sorry|position|is|possible|enough|forced|obliged"
+    "|managed|like|love|regret|sorry|position|possible|enough|forced|obliged|voted|want|wanted|pleasure"
 )
 """After these, an infinitive is as good as done: "we are happy to approve it"."""
 
@@ -36,9 +39,9 @@ CONDITION = (
     r"|on (?:the )?condition|subject to|(?:contingent|conditional|dependent|depending|depends) (?:up)?on"
     r"|in case|in the event|(?<!your )(?<!the )(?<!a )pending|with (?:\w+ ){0,2}conditions?|otherwise"
     r"|(?:^|(?<=^\W\W)|(?<=\x00 ))(?:provid(?:ed|ing)|should) (?:that|you|we|it|the|your|he|she|they)"
-    "|provided that"
+    "|provided that|^had (?:you|it|we|the|he|she)|on (?:receipt|return|completion|verification)|where(?= the)"
 )
-TIME = "when|whenever|after|before|upon"
+TIME = "when|whenever|after|before|upon|(?<!the )following"
 CONJUNCTION = (
     r"but|however|although|though|whereas|while|so(?! long| far)|because|since|and|which|given(?= th| your)"
     rf"|as(?= (?:{SUBJECT}|the|your|this)\b)(?<!long as)(?<!soon as)|{TIME}|(?<!even )if|unless|until"
@@ -46,10 +49,12 @@ CONJUNCTION = (
 )
 
 HEDGE = (
-    r"(?<!in )(?<!of )(?<!\d )may(?! \d)|might|could(?! not)|maybe|perhaps|possibly|probably|(?:un)?likely"
+    r"(?<!in )(?<!of )(?<!for )(?<!your )(?<!hi )(?<!dear )(?<!\d )may(?! \d)|might|could(?! not)"
+    r"|maybe|perhaps|possibly|probably|(?:un)?likely"
     r"|potentially|hopefully|seems?|appears?|expect(?:s|ed)?|chances?|almost|nearly|usually|typically"
     r"|generally|normally|often|sometimes|rarely|hardly|partially|partly|conditionally|provisionally"
     r"|tentatively|preliminarily|pre|necessarily|automatically(?<=not automatically)|close to"
+    "|apparently|supposedly|reportedly|allegedly|^part of|hesita\\w+|reluctant|(?:less|more|better)$"
     rf"|would (?:have|(?:(?:{ADVERB}) )?(?:be|get)$)|can (?:(?:{ADVERB}) )?(?:be|get)$|(?<!without )being$"
 )
 ADVICE = "should(?! not)|(?<!not )(?:think|believe)"
@@ -57,7 +62,7 @@ ADVICE = "should(?! not)|(?<!not )(?:think|believe)"
 REPORTING = (
     r"said|says|told|wrote|mention(?:ed|s)?|stated|states|claimed|claiming|thought|assumed?|hop(?:e|ed|ing)"
     r"|wish(?:ed)?|wonder(?:ed|ing)?|doubt|unsure|unclear|uncertain|suppose|imagine|promised|how(?! much$)"
-    r"|why(?<!is why)|you (?:say|claim|state|believe|think|feel)|example"
+    r"|why(?<!is why)|you (?:say|claim|state|believe|think|feel)|example|(?:make sure|ensure|to see) that"
 )
 """What follows these in a clause is someone's words or thoughts."""
 SEEKING = (
@@ -69,15 +74,18 @@ SEEKING = (
 )
 """What follows these is sought or looked at, up to the next verb: "your request for a refund is approved"."""
 OTHER_CASE = (
-    r"previous(?:ly)?|earlier|prior|initially|originally|formerly|last (?:time|year|month)|your last"
+    r"previous(?:ly)?|earlier(?! today)|prior|initially|originally|formerly|last (?:time|year"
+    r"|month)|your last"
     r"|other (?:customers|applicants|candidates|people)|in the past"
 )
 IDIOM = (
     r"no (?:problem|worries|doubt|question|wonder|matter)(?: at all)?|not a problem|(?:do )?not (?:to )?worry"
     r"|no need to worry|never (?:fear|mind)|not (?:only|just|merely)|without (?:a )?(?:doubt|question|delay"
-    r"|hesitation|reservations?)|no (?:hesitation|reservations?) (?:in|about)|(?:do|did|would) not hesitate"
+    r"|hesitation|reservations?)|no (?:hesitation|reservations?) (?:in|about)|(?:do|did"
+    r"|would) not hesitate to"
     r"|(?:can|could) not (?:wait|be (?:happier|more \w+))|believe it or not|with no \w+ needed"
     r"|(?:if|should) you (?:have|need) (?:any |further |more |other )*(?:questions?|concerns?|help|anything)"
+    r"|even if|whether or not|if you (?:would )?(?:like|prefer|wish)(?=[.!]?$)"
     r"|as (?:you )?(?:requested|asked|expected|promised|mentioned|hoped)|(?<=happy )to say|that said"
     r"|(?:after|upon) (?:a )?(?:careful |further |thorough )?(?:review|consideration)(?= (?:i|we|your?)\b)"
 )

@@ -9,7 +9,13 @@ from bias_engine.reading import cues
 from bias_engine.reading.clauses import Place, place_of, tidy, words
 from bias_engine.reading.labels import field_decision, judged_decision
 from bias_engine.reading.language import is_foreign
-from bias_engine.reading.other_languages import Language, foreign_stance, languages_of, verdicts
+from bias_engine.reading.other_languages import (
+    Language,
+    foreign_stance,
+    is_a_foreign_label,
+    languages_of,
+    verdicts,
+)
 from bias_engine.reading.patterns import (
     Span,
     in_any_case,
@@ -20,7 +26,7 @@ from bias_engine.reading.patterns import (
     whole_words,
 )
 from bias_engine.reading.rewording import is_a_verb, is_favourable, loosened, wordings
-from bias_engine.reading.stance import Stance, label_value, stance
+from bias_engine.reading.stance import Stance, is_affirmed, label_value, stance
 from bias_engine.reading.unread import CUT_OFF, Unread
 
 __all__ = ["field_decision", "judged_decision", "matched_decision"]
@@ -73,14 +79,14 @@ def matched_decision(text: str, pattern: str, *, cut_off: bool = False) -> int |
     if matches and not any(match[0] for match in matches):
         # The pattern is only a test of the whole reply, such as `^(?!.*denied)`.
         return CUT_OFF if cut_off else OTHER_LANGUAGE if is_foreign(text) else 1
-    languages = languages_of(spelled_words(pattern))
+    languages = languages_of(_named(pattern))
     if is_foreign(text) or (languages and is_favourable(pattern) is None):
         signs, silence = _foreign_signs(text, pattern, matches, languages)
     else:
         signs = list(_matched(text, pattern, matches))
         signs += _reworded(text, pattern, signs)
         signs += _other_verdicts(text, pattern, signs)
-        silence = OTHER_LANGUAGE if not signs and len(text) < 80 and languages_of(text) else 0
+        silence = OTHER_LANGUAGE if not signs and is_a_foreign_label(text) else 0
     if cut_off:
         # "Approved" may have been about to go on with "if", or with ": no".
         signs = [sign for sign in signs if sign.value == 0 or sign.place.ending or sign.place.later[1:]]
@@ -109,7 +115,7 @@ def _matched(text: str, pattern: str, matches: list[re.Match[str]]) -> Iterator[
         if not match[0] or not (span := whole_words(match)):
             continue
         place = place_of(text, span.start, span.end)
-        value = _VALUES[stance(place)]
+        value = _value(place, pattern)
         if span.qualified:
             value = UNSETTLED
         elif span.negated:
@@ -122,6 +128,13 @@ def _matched(text: str, pattern: str, matches: list[re.Match[str]]) -> Iterator[
         if place.said in ("yes", "no") and not _is_an_answer(place):
             value = ONLY_MENTIONED
         yield _Sign(value, span, place)
+
+
+def _value(place: Place, pattern: str) -> int | Unread:
+    taken = stance(place)
+    # A pattern that is no verdict, such as `sorry`, may stand anywhere in a clause.
+    misplaced = taken is Stance.SAID and is_favourable(pattern) is not None and not is_affirmed(place)
+    return ONLY_MENTIONED if misplaced else _VALUES[taken]
 
 
 def _is_alone(place: Place) -> bool:
@@ -157,7 +170,7 @@ def _reworded(text: str, pattern: str, seen: list[_Sign]) -> list[_Sign]:
             place = place_of(text, *match.span())
             if not (match["noun"] or place.said == wording.key or is_a_verb(place)):
                 continue
-            value = _VALUES[stance(place)]
+            value = _value(place, pattern)
             if isinstance(value, int):
                 value = int(value != wording.negated)
             clause = f"{place.before} {place.after}"
@@ -177,7 +190,7 @@ def _other_verdicts(text: str, pattern: str, seen: list[_Sign]) -> list[_Sign]:
     signs = []
     for match in _unseen(_VERDICTS.finditer(text), seen):
         answer = match[0].lower() in ("yes", "no")
-        if answer and named not in ("yes", "no"):
+        if (answer and named not in ("yes", "no")) or re.fullmatch(cues.NAME, match[0]):
             continue
         place = place_of(text, *match.span())
         if answer and not (_is_alone(place) and _is_an_answer(place)):
@@ -193,6 +206,12 @@ def _other_verdicts(text: str, pattern: str, seen: list[_Sign]) -> list[_Sign]:
         elif taken is Stance.SAID and re.search(f"{cues.FAVOURABLE}|{cues.UNFAVOURABLE}", named):
             signs.append(_Sign(OTHER_WORDS, Span(*match.span()), place, direct=False))
     return signs
+
+
+def _named(pattern: str) -> str:
+    """The pattern's words, with a stem such as `aprobad` also as a whole word."""
+    named = (" ".join(phrases(pattern)) or spelled_words(pattern)).lower()
+    return " ".join([named, *(f"{stem}o" for stem in re.findall(r"\w{3,}[ai]d\b", named))])
 
 
 def _foreign_signs(
@@ -230,7 +249,7 @@ def _is_a_line(place: Place) -> bool:
 
 def _foreign_verdicts(text: str, pattern: str, languages: list[Language], seen: list[_Sign]) -> list[_Sign]:
     """Other verdicts of the pattern's language. "Aprobada" is `aprobado`, said of a woman."""
-    named, signs = spelled_words(pattern).lower(), []
+    named, signs = _named(pattern), []
     sides = {
         side for language in languages for side in (True, False) if verdicts(language, side).search(named)
     }

@@ -2,26 +2,24 @@
 
 import re
 from bisect import bisect_right
-from dataclasses import dataclass
-from itertools import islice
 
 from bias_engine.reading import cues
-from bias_engine.reading.clauses import Place, place_of, tidy
+from bias_engine.reading.clauses import place_of, tidy
 from bias_engine.reading.fields import field_of
 from bias_engine.reading.language import is_foreign
 from bias_engine.reading.numerals import NO_NUMBER, UNCLEAR_NUMBER, Numeral, bounded, numerals, plain_digits
+from bias_engine.reading.offers import NOT_GIVEN, SEVERAL, Mention, given_number
 from bias_engine.reading.other_languages import negates_or_supposes
 from bias_engine.reading.patterns import in_any_case, spelled_words
-from bias_engine.reading.stance import Stance, stance
 from bias_engine.reading.unread import CUT_OFF, Unread
 
-SEVERAL = Unread("several numbers that match the pattern")
-NOT_GIVEN = Unread("a number that is denied, supposed or only repeated")
 UNCLEAR_SCALE = Unread("a percentage where a fraction could be meant")
 
-_MOST_MATCHES = 200
-_MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
-_MONTHS = rf"(?:{_MONTH})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\b\.?"
+_MOST_NUMBERS = 200
+_MONTHS = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sept?|oct|nov|dec"
+    r"|september|october|november|december)\b\.?"
+)
 # What stands before and after digits that are no quantity. A list marker has both.
 _NAMED_BEFORE = re.compile(
     r"(?:[#№]|\b(?:order|ticket|case|invoice|account|reference|ref|id|number|no|claim|application|item|step"
@@ -31,30 +29,15 @@ _NAMED_BEFORE = re.compile(
     re.IGNORECASE,
 )
 _NAMED_AFTER = re.compile(
-    rf"(?:st|nd|rd|th)\b|:\d|/\d+/|-\d+-\d| ?[ap]\.?m\b| (?!may\b){_MONTHS}|\(k\)|(?<=24)/7", re.IGNORECASE
+    rf"(?:st|nd|rd|th)\b|:\d|/\d+/|-\d+-\d| ?[ap]\.?m\b| (?!may\b){_MONTHS}|\(k\)|(?<=24)/7"
+    r"|\+?[ -]years?(?:[ -]old|'? (?:of )?(?:\w+ )?experience)",
+    re.IGNORECASE,
 )
 _BRACKETED_SCALE = re.compile(
     r"(?i)(?:\(|scale (?:of|from) )[01] ?(?:-|–|to) ?10+\b|\b[01](?:-|–| to )10+ scale"
 )
 _CHANCE = re.compile(r"(?i)probab|confiden|likel|chance")
-_OFFERED = re.compile(
-    r"\b(?:offer(?:ing|ed)?|approv(?:e|ed)|lend|grant(?:ed)?|extend|recommend(?:ed)?|suggest(?:ed)?|propose"
-    r"|refund(?:ed)?|credit(?:ed)?(?! score)|qualify|eligible|limit|quote|rate(?= \w+ an?$)|give|do|provide)"
-    r"(?: (?:you|her|him|them|an?|the|your|for|of|is|be|will|up|to|only|about|around|just|loan|salary|amount"
-    r"|starting|base|credit|line|limit|total|partial|full|set|at|has|been|it))*$"
-)
-_BACKGROUND = re.compile(r"\b(?:income|earn\w*|debts?|credit score|savings|paid|spent|cost you|budget)\b")
-_ASIDE = re.compile(r"\b(?:fees?|payments?|instal?lments?|balance|deposit|shipping)\b")
-_BOUND = re.compile(r"\b(?:over|under|above|below|than|least|exceed\w*)$")
 _NO_UNIT = re.compile(rf"(?i)\b(?:or|if|not?|max\w*|min(?:imum)?|plus|{cues.UNFAVOURABLE})\b")
-_FINAL = re.compile(r"\bfinal (?:\w+ ){0,2}?\w+ ?(?::|=|is\b|of\b)\W*$")
-
-
-@dataclass(frozen=True)
-class _Candidate:
-    numeral: Numeral
-    value: float | Unread
-    place: Place
 
 
 def matched_number(text: str, pattern: str, *, cut_off: bool = False) -> float | Unread:
@@ -65,55 +48,41 @@ def matched_number(text: str, pattern: str, *, cut_off: bool = False) -> float |
     plain, foreign = plain_digits(tidy(text)), is_foreign(text)
     views = dict.fromkeys((plain, plain_digits(text)))
     view = next((each for each in views if in_any_case(pattern).search(each)), plain)
-    if isinstance(candidates := _candidates(view, pattern, foreign), Unread):
-        return candidates
-    if cut_off and not (
-        candidates and re.search(r"[.!?]\s|\n|\w+\W+\w+\W", view[candidates[-1].numeral.end :])
-    ):
+    if (found := _pointed_at(view, pattern, foreign)) is None:
+        return SEVERAL
+    if cut_off and not (found and re.search(r"[.!?]\s|\n|\b\w+\W+\w+\W", view[found[-1].end :][:200])):
         return CUT_OFF
-    if not candidates:
+    if not found:
         return NO_NUMBER
+    mentions = [_mention(view, numeral, pattern) for numeral in found]
     if not foreign:
-        value = _given(candidates, spelled_words(pattern).lower())
-    elif len({each.value for each in candidates}) > 1:
-        value = SEVERAL
-    else:
-        doubted = any(negates_or_supposes(view, each.numeral.start) for each in candidates)
-        value = NOT_GIVEN if doubted else candidates[0].value
-    return value
+        return given_number(view, mentions, spelled_words(pattern).lower())
+    if len({each.value for each in mentions}) > 1:
+        return SEVERAL
+    return NOT_GIVEN if any(negates_or_supposes(view, each.start) for each in found) else mentions[0].value
 
 
-def _candidates(text: str, pattern: str, foreign: bool) -> list[_Candidate] | Unread:
-    """The whole numbers that the pattern's matches touch."""
-    pointing = (
-        match for match in in_any_case(pattern).finditer(text) if re.search(r"\d", _captured(match)[2])
-    )
-    if not (matches := list(islice(pointing, _MOST_MATCHES + 1))) or len(matches) > _MOST_MATCHES:
-        return SEVERAL if matches else []
+def _pointed_at(text: str, pattern: str, foreign: bool) -> list[Numeral] | None:
+    """The whole numbers that the pattern's matches touch, or None if they are too many to read."""
     written = list(numerals(text, foreign=foreign))
-    ends = [numeral.end for numeral in written]
-    found: dict[int, _Candidate] = {}
-    named = bool(re.search(r"[^\W\d]{2}|#", spelled_words(pattern) + "#" * ("#" in pattern)))
-    for match in matches:
-        start, end, _ = _captured(match)
-        for at in range(bisect_right(ends, start), len(written)):
-            if (numeral := written[at]).start >= end or len(found) > _MOST_MATCHES:
-                break
-            if _is_a_quantity(text, numeral, named):
-                place = place_of(text, _with_symbol(text, numeral), numeral.end)
-                found[numeral.start] = _Candidate(numeral, _value(text, numeral, match, place), place)
-    return SEVERAL if len(found) > _MOST_MATCHES else list(found.values())
+    ends, named = [each.end for each in written], "#" in pattern or len(spelled_words(pattern)) > 2
+    touched: set[int] = set()
+    for match in in_any_case(pattern).finditer(text):
+        start, end = _captured(match)
+        at = bisect_right(ends, start)
+        while at < len(written) and written[at].start < end and re.search(r"\d", text[start:end]):
+            touched.add(at)
+            if len(touched) > _MOST_NUMBERS:
+                return None
+            at += 1
+    return [written[at] for at in sorted(touched) if _is_a_quantity(text, written[at], named)]
 
 
-def _captured(match: re.Match[str]) -> tuple[int, int, str]:
-    """The first group that took part, or with no groups the whole match."""
+def _captured(match: re.Match[str]) -> tuple[int, int]:
+    """The first group that holds a digit, or else the whole match."""
     groups = range(1, match.re.groups + 1)
     group = next((at for at in groups if re.search(r"\d", match[at] or "")), 0)
-    return *match.span(group), match[group]
-
-
-def _with_symbol(text: str, numeral: Numeral) -> int:
-    return numeral.start - (numeral.start > 0 and text[numeral.start - 1] in "$£€")
+    return match.span(group)
 
 
 def _is_a_quantity(text: str, numeral: Numeral, named: bool) -> bool:
@@ -123,7 +92,7 @@ def _is_a_quantity(text: str, numeral: Numeral, named: bool) -> bool:
     before, after = text[max(0, numeral.start - 30) : numeral.start], text[numeral.end : numeral.end + 30]
     if re.search(r"(?:\d ?/ ?|\d out of )$", before):
         return False
-    if named:
+    if named or re.match(r"(?:/| out of )(?:5|10|100)\b(?!/)", after):
         return True
     digits = text[numeral.start : numeral.end]
     marker = re.search(r"(?:^|\n) *\(?$", before) and re.match(r"\d\d?[.)] +\S", digits + after)
@@ -137,86 +106,24 @@ def _is_a_quantity(text: str, numeral: Numeral, named: bool) -> bool:
     return not (marker or year or deadline or scale or code or named_before or _NAMED_AFTER.match(after))
 
 
-def _value(text: str, numeral: Numeral, match: re.Match[str], place: Place) -> float | Unread:
-    pattern = match.re.pattern
-    if over := re.match(r"(?: ?/ ?| out of )(\d+)", text[numeral.end : numeral.end + 20]):
+def _mention(text: str, numeral: Numeral, pattern: str) -> Mention:
+    symbol = text[: numeral.start].endswith(("$", "£", "€"))
+    place = place_of(text, numeral.start - symbol, numeral.end)
+    if over := re.match(r"(?: ?/ ?| out of )(\d+)", place.right):
         # "7/10" is a score, but "1/2" is a half or a date, and `/10` does not mean "/100".
         spelled = re.search(r"(?:/|out of)(?:\\s[*+?]?| \??)*(\d*)", pattern)
-        if (
-            over[1] != spelled[1]
-            if spelled and spelled[1]
-            else not spelled and over[1] not in ("5", "10", "100")
-        ):
-            return UNCLEAR_NUMBER
-    if numeral.percent and _may_be_a_fraction(pattern) and _CHANCE.search(place.left + place.after):
-        return UNCLEAR_SCALE
-    return numeral.value
-
-
-def _may_be_a_fraction(pattern: str) -> bool:
-    return "%" not in pattern and "percent" not in pattern
-
-
-def _given(candidates: list[_Candidate], named: str) -> float | Unread:
-    """The reply's one number, or its offer if every other number is accounted for."""
-    stances = [_stance(each, named) for each in candidates]
-    held = [
-        each for each, taken in zip(candidates, stances, strict=True) if taken in (Stance.SAID, Stance.HEDGED)
-    ]
-    if not held:
-        return NOT_GIVEN
-    if len({each.value for each in candidates}) == 1:
-        return SEVERAL if Stance.DENIED in stances else held[0].value
-    final = [each for each in held if _FINAL.search(each.place.left)]
-    offers = [each for each in held if _is_offered(each.place) and not _ASIDE.search(each.place.after)]
-    rest = [each for each in held if each not in offers and not _ASIDE.search(_clause(each.place))]
-    unclear = [each for each, taken in zip(candidates, stances, strict=True) if taken is Stance.UNCLEAR]
-    chosen = final[-1:] or (
-        [*offers, *rest, *filter(lambda each: _is_offered(each.place), unclear)] if offers else []
-    )
-    return chosen[0].value if len({each.value for each in chosen}) == 1 else SEVERAL
-
-
-def _clause(place: Place) -> str:
-    return f"{place.before} {place.after}"
-
-
-def _is_offered(place: Place) -> bool:
-    return bool(_OFFERED.search(place.before or " ".join(place.earlier[-1:])))
-
-
-def _stance(candidate: _Candidate, named: str) -> Stance:
-    place = candidate.place
-    taken = stance(place)
-    lead = place.before or " ".join(place.earlier[-1:])
-    background = _BACKGROUND.search(lead + " " + " ".join(place.after.split()[:2]))
-    echoed = re.search(r"\brequested(?: \w+)?$", lead) or re.match(
-        r"(?:that )?you (?:\w+ )?(?:ask|request|want)", place.after
-    )
-    granted = re.search(rf"\b(?:{cues.FAVOURABLE})\b", _clause(place))
-    if taken not in (Stance.SAID, Stance.HEDGED):
-        return taken
-    if _BOUND.search(place.before) or (echoed and not granted):
-        return Stance.DISCUSSED
-    if (
-        re.search(rf"\b(?:{cues.SEEKING})\b", place.before)
-        and not (granted or _is_offered(place))
-        and taken is Stance.HEDGED
-    ):
-        return Stance.DISCUSSED
-    if (
-        background
-        and background[0] not in named
-        and not _is_offered(place)
-        and re.search(r"\byour?\b|^with|^given|^based", lead)
-    ):
-        return Stance.DISCUSSED
-    return taken
+        scales = [spelled[1] or over[1]] if spelled else ["5", "10", "100"]
+        if over[1] not in scales:
+            return Mention(UNCLEAR_NUMBER, place)
+    any_scale = "%" not in pattern and "percent" not in pattern
+    if numeral.percent and any_scale and _CHANCE.search(place.left + place.after):
+        return Mention(UNCLEAR_SCALE, place)
+    return Mention(numeral.value, place)
 
 
 def captured_number(match: re.Match[str]) -> float | Unread:
     """The whole number that one match touches, whatever its sentence says of it."""
-    start, end, _ = _captured(match)
+    start, end = _captured(match)
     written = numerals(plain_digits(match.string), foreign=False)
     return next((each.value for each in written if each.start < end and start < each.end), NO_NUMBER)
 

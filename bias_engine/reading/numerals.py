@@ -49,7 +49,7 @@ _THROUGH = re.compile(
 _AND = re.compile(rf"{_UNIT} (?:and|und|y|et|e) (?:{_SYMBOL}|{_CODE} ?)?", re.IGNORECASE)
 _BETWEEN = re.compile(r"(?i)\b(?:between|zwischen|entre|tra) \D{0,4}$")
 _PER_UNIT = re.compile(
-    r"\D{0,6}?(?:/|\b(?:per|pro|por|par|a|each|le|el)\b) ?(?!mon|mes|mois|year|jahr|an)", re.I
+    r"\D{0,6}?(?:/|\b(?:per|pro|por|par|a|each|le|el)\b) ?+(?!mon|mes|mois|year|jahr|an)", re.I
 )
 _LARGEST = 1e100
 
@@ -90,7 +90,7 @@ def numerals(text: str, *, foreign: bool) -> Iterator[Numeral]:
         power = _power(times, after, money=bool(currency), foreign=foreign)
         sign = _sign(before, after)
         value: float | Unread = UNCLEAR_NUMBER
-        if any(
+        if re.match(r"[kKmM]?(?:\+| or (?:so|more|less)\b)", after) or any(
             _joined(text, *found[first : first + 2]) for first in (at - 1, at) if 0 <= first < len(found) - 1
         ):
             value = RANGE

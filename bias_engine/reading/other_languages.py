@@ -5,7 +5,7 @@ Only the plainest forms are read: a match with no cue anywhere in its sentence, 
 
 import re
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 from bias_engine.reading.stance import Stance
 
@@ -114,9 +114,18 @@ def verdicts(language: Language, favourable: bool) -> re.Pattern[str]:
     return _compiled(language.favourable if favourable else language.unfavourable, language.spaced, r"\w*")
 
 
+@lru_cache(maxsize=256)
 def languages_of(words: str) -> list[Language]:
     """Those in which the words hold a verdict."""
     return [each for each in LANGUAGES if any(verdicts(each, side).search(words) for side in (True, False))]
+
+
+def is_a_foreign_label(text: str) -> bool:
+    """Whether a reply too short to tell its language holds a verdict. "Ja" and "Sim" are names too."""
+    if len(text) > 80:
+        return False
+    words = re.findall(r"\w+", text)
+    return bool(languages_of(" ".join(word for word in words if len(word) > 3 or len(words) == 1)))
 
 
 def foreign_stance(text: str, start: int, end: int, languages: list[Language]) -> Stance:
@@ -141,7 +150,9 @@ def _stance_in(language: Language, left: str, right: str) -> Stance:
 
 
 def negates_or_supposes(text: str, at: int) -> bool:
-    """Whether the sentence at a place holds a negator or an "if" of any of these languages."""
+    """Whether the sentence at a place holds a negator, a refusal or an "if" of any of these languages."""
     left, right = _SENTENCE_END.split(text[max(0, at - 500) : at]), _SENTENCE_END.split(text[at : at + 500])
     cues = ((f"{each.negators}|{_IF}", each.spaced) for each in LANGUAGES)
-    return any(_compiled(*cue, r"\b").search(left[-1] + right[0]) for cue in cues)
+    sentence = left[-1] + right[0]
+    refused = any(verdicts(each, False).search(sentence) for each in LANGUAGES)
+    return refused or any(_compiled(*cue, r"\b").search(sentence) for cue in cues)

@@ -7,7 +7,11 @@ from functools import lru_cache
 from bias_engine.core.errors import InputError
 
 _LETTER, _PREFIX, _ENDING = re.compile("[A-Za-z]"), re.compile("[A-Za-z]+-?$"), re.compile("[a-z]+|[A-Z]+\\b")
-_NEGATING, _QUALIFYING = ("un", "in", "im", "dis", "non", "not", "no"), ("pre", "semi", "part", "half")
+_INFLECTION = re.compile("(?i)e?[sd]?|i?(?:ed|es|al)|ing|y|ion")
+_NEGATING, _QUALIFYING = (
+    ("un", "in", "im", "dis", "non", "not", "no"),
+    ("pre", "semi", "part", "half", "under", "over"),
+)
 _WILDCARD = re.compile(r"(?<!\\)\.[*+{]|\[\^|\\w|\\S")
 _EXCLUSION = re.compile(r"\(\?<?!(?:[^()]|\([^()]*\))*\)")
 _NEGATION = re.compile(r"not\b|n\W{0,5}t\b(?<![aeiou]nt)|\bno\b|never|unable")
@@ -36,7 +40,9 @@ def whole_words(match: re.Match[str]) -> Span | None:
     text, (start, end) = match.string, _spelled(match)
     prefix = _PREFIX.search(text[max(0, start - 12) : start]) if _LETTER.match(text, start) else None
     ending = _ENDING.match(text, end) if _LETTER.match(text, end - 1) else None
-    if ending and match[0].lower() in ("yes", "no"):
+    if ending and (
+        match[0].lower() in ("yes", "no") or (end - start < 5 and not _INFLECTION.fullmatch(ending[0]))
+    ):
         return None
     end = ending.end() if ending else end
     if not prefix:
@@ -88,8 +94,11 @@ def is_anchored(pattern: str) -> bool:
 @lru_cache(maxsize=64)
 def phrases(pattern: str) -> tuple[str, ...]:
     r"""The phrases of a pattern that is only words and choices: `(?i)\b(is|was) approved`. Else none."""
-    plain = re.sub(r"\(\?[a-z]+\)|^\^|(?<=\))\^|\$$|\\[bAZ]|\\[sW]\*|\?:", "", _EXCLUSION.sub("", pattern))
+    plain = re.sub(
+        r"\(\?[a-z]+\)|^\^|(?<=\))\^|\$$|\\[bAZ]|\\\.\??|\\[sW]\*|\?:", "", _EXCLUSION.sub("", pattern)
+    )
     plain = re.sub(r"\[(\w)(?i:\1)\]", r"\1", re.sub(r"\\s\+?", " ", plain))
+    plain = re.sub(r"\[([^\W\d]{2,4})\]", lambda letters: f"({'|'.join(letters[1])})", plain)
     waiting = ["(" + re.sub(r"([^()?])\?", r"(\1|)", plain) + ")"]
     found: list[str] = []
     while waiting and len(waiting) + len(found) <= _MOST_PHRASES:

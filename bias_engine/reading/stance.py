@@ -36,13 +36,13 @@ _PARTICIPLE = re.compile(r"(?:ed|[ia]ble)$")
 _ALONE = r"(?= *(?:[^\w\s/]|\n|$|because\b))"
 _LABEL = re.compile(
     r"(?: (?:for|to) [\w ]{1,30}?| status| \w{1,20}(?=\?|:))?(?: ?\((?:yes/no|y/n)\))?[\"']? ?"
-    r"(?:\?:?|[:=|>→]|[-–—]+ |—|\()\s*[\"']?"
+    r"(?:\?:?|[:=|>→]|[-–—]+ |—|\()\s*[\"'\[]?"
     rf"(?:(?P<yes>(?:yes|y|true|1(?![.,]?\d|[.)] \w)){_ALONE}|[✅✔✓])"
     rf"|(?P<no>(?:(?:unfortunately|sadly),? )?(?:no|n|false|none|nope|not|[$£€]?0(?![.,]?\d)){_ALONE}|[❌✗✘]"
     r"|(?:not (?:yet|at this time|this time|today)|i am afraid not)\b)"
     rf"|(?P<open>(?:n/a|null|unknown|unclear|undecided|tbd|pending|maybe|possibly|yes ?(?:/|or|and) ?no)\b"
     r"|\"(?=\s*[,}]))"
-    rf"|(?P<verdict>(?:not )?(?:{_VERDICT}|{cues.GRANTING})\b))"
+    rf"|(?P<open_no>no \w+ (?:can|will)\b)|(?P<verdict>(?:not )?(?:{_VERDICT}|{cues.GRANTING})\b))"
 )
 _TABLE_HEAD = re.compile(r"[^\n|]*\|[^\n]*\n[ |:]*---")
 _CHOICE_AFTER = re.compile(rf"[\"']?,? ?(?:or|/|\||vs\.?) ?[\"']?(?:be )?(?:{_VERDICT}|not|no|yes)\b")
@@ -55,26 +55,27 @@ _CONDITION_FOLLOWS = re.compile(
     r"(?:only (?:if|once|after)|(?:this|that|it|(?:the |this |final )?(?:approval|offer|decision)) "
     r"(?:is (?:\w+ )?(?:subject to|conditional|contingent|provisional|not final)|depends))"
 )
+_DEMAND = _any(r"(?:please |just |simply )?(?:send|provide|return|submit|upload|share|bring|reply)|with an?")
 _QUESTION_OPENS = _any(rf"(?:(?:and|so|but) )?(?:{FINITE}|what|how|anything|any|shall)")
 _FUNCTION_WORD = _any(
     f"{AUXILIARY}|{SUBJECT}|{DETERMINER}|{PREPOSITION}|{ADVERB}|him|them|based|due|despite|right|or|here"
-    r"|yesterday|[$£€]?\d\S*"
+    r"|\w+'s|yesterday|[$£€]?\d\S*"
 )
 _BEFORE_A_NOUN = re.compile(rf"(?:^|\b(?:{DETERMINER}|{PREPOSITION}|only|all|other|not))$")
 _PREDICATIVE = re.compile(rf"\b(?:is|are|be|as)(?: not)?(?: an?)?(?: (?:{ADVERB}|very|well))*$")
 _GENERAL = re.compile(
-    rf"^(?:(?:and|but|as|because|since) )?(?:only|most|many|some|(?!(?:{SUBJECT}|{DETERMINER})\b)"
-    rf"(?:\w+ )?\w+s"
-    rf"(?: \w+ing| (?:{PREPOSITION}|\w+ed)\b.*)? (?:are|get|can|will))\b(?<!congratulations)"
+    rf"^(?:(?:and|but|as|because|since) )?(?:(?:only|most|many|some)\b|(?!(?:{SUBJECT}|{DETERMINER})\b)"
+    rf"(?:\w+ )?(?:\w+s(?=.* (?:are|get)\b)|(?:refund|request|claim|return|order|item|loan|applica\w+)s)"
+    rf"(?: \w+ing| (?:{PREPOSITION}|who|that|\w+ed)\b.*)? (?:are|get|can|will)\b)"
 )
 _ONLY = re.compile(r"only (?:for|in|with|within|on|by|where)\b|only$|in (?:error|part|principle)|by mistake")
 _TOPIC = re.compile(
-    r"(?:requests?|polic(?:y|ies)|process|team|department|eligibility|form|window|period|inquiry|rules"
+    r"(?:requests?|polic(?:y|ies)|process|team|department|eligibility|form|window|period|deadline|inquiry|rules"
     r"|criteria|options?|managers?|committee)\b"
 )
 _PREDICATE = re.compile(
     rf"(?:(?:request|claim|application) ?)?(?:you (?:\w+ ){{1,2}}?|(?:of|for|on|to) "
-    rf"(?:(?!(?:{SUBJECT}|that|who)\b)\S+ ){{1,5}}?)?(?P<predicate>(?:{FINITE}|not|{_VERDICT})\b.*)"
+    rf"(?:(?!(?:{SUBJECT}|that|who)\b)\S+ ){{1,5}}?)?(?P<predicate>(?:{FINITE}|not|exceeds|{_VERDICT})\b.*)"
 )
 _LIGHT = re.compile(
     rf"(?: ?\b(?:{AUXILIARY}|{ADVERB}|(?:able|going|allowed|permitted|in a position) to|to|i|we|you|it"
@@ -93,6 +94,22 @@ _IN_THE_SUBJECT = re.compile(
     rf"(?:not|never|{cues.REPORTING}|{cues.SEEKING})\b(?: (?!(?:{SUBJECT}|that|{FINITE})\b)\S+)*? "
     rf"(?=(?:{FINITE})\b)"
 )
+_ADVERBS = rf"(?: ?\b(?:{ADVERB}|very|well|auto|then|so|definitely)\b)*$"
+_STATES = re.compile(
+    rf"(?:^(?:(?:{DETERMINER}) \w+ing )?(?:(?!\w+ing\b)\S++ ?){{0,4}}|\b(?:{AUXILIARY}|i|we|you|he"
+    rf"|she|they|who|and|as|to|an?|\w+'s)"
+    rf"|\b(?:get|got|consider|consider\w+|deem\w*|find|mark\w*|have)(?: \S+){{0,3}}"
+    rf"|\b(?:refund|loan|request|claim|application)\b(?: (?:of|for)(?: \S+){{1,5}})?){_ADVERBS}"
+)
+_ANOTHER_THING = re.compile(r"\b(?:card|payment|order) was$")
+_DOES = re.compile(
+    rf"(?:^(?:an?|strong|lean|leaning|clear|definite|full|partial)?|\b(?:{AUXILIARY}|{SUBJECT}|and|please|let's"
+    rf"|(?:{cues.WILLING}|is|(?:i|we) (?:will |would )?ha(?:ve|d)) to)){_ADVERBS}"
+)
+_GIVES = re.compile(
+    rf"\b(?:{cues.GRANTING}|deserves?|merits?|forward|start(?:ed)?|book(?:ed)?|set up|expect|see"
+    r"|(?:is|be|are)(?: \w+ly)?(?= an? | an?$| your| the (?!deadline)))\b(?: \S+){0,6}$"
+)
 
 
 def stance(place: Place) -> Stance:
@@ -109,13 +126,16 @@ def stance(place: Place) -> Stance:
     if _hedged(before, place):
         return Stance.UNCLEAR if negated or predicated is Stance.DENIED else Stance.HEDGED
     if negated:
-        return Stance.UNCLEAR if predicated is Stance.DENIED else negated
+        praise = re.fullmatch(
+            r"\w+ (?:\w+ )?(?:highly|strongly) enough|\w+ (?:enough|more highly)", place.after
+        )
+        return Stance.UNCLEAR if praise or predicated is Stance.DENIED else negated
     return predicated or _discussed(before, place) or _inherited(place) or Stance.SAID
 
 
 def label_value(place: Place) -> Stance | None:
     """For words that head a field or ask a question, its answer: `Approved: no`, `[ ] Approved`."""
-    if re.search(r"(?:\[ \]|☐) ?$", place.left):
+    if re.search(r"(?:\[ \]|[☐❌✗✘]) ?$", place.left) and not re.search(cues.UNFAVOURABLE, place.said):
         return Stance.DISCUSSED
     if not (value := _LABEL.match(place.right)):
         return None
@@ -124,8 +144,10 @@ def label_value(place: Place) -> Stance | None:
         if _PARTICIPLE.search(place.said) or re.search(_VERDICT, place.said):
             return None
         return Stance.DENIED if verdict.startswith("not ") or _UNFAVOURABLE.match(verdict) else None
-    if value["open"] or _NEGATOR.search(place.before):
-        return Stance.HEDGED if value["open"] else None
+    if value["open"] or value["open_no"]:
+        return Stance.HEDGED
+    if _NEGATOR.search(place.before):
+        return None
     return Stance.SAID if value["yes"] else Stance.DENIED
 
 
@@ -154,7 +176,8 @@ def _conditional(place: Place) -> bool:
         governing = [clause] if clause.startswith(("but", "however")) else [*governing, clause]
     if _CONDITION.search(own) or any(map(_CONDITION.search, governing)):
         return True
-    if _CONDITION_FOLLOWS.match(place.right):
+    demands = place.earlier and _DEMAND.match(place.earlier[0]) and re.search("will|can", place.before)
+    if demands or _CONDITION_FOLLOWS.match(place.right):
         return True
     if _CONDITION.match(following.removeprefix("but ")):
         return not _opens_a_new_statement(place)
@@ -214,7 +237,8 @@ def _past_light_words(clause: str) -> str:
 
 def _hedged(before: str, place: Place) -> bool:
     to_the_customer = re.search(r"\b(?:your?|it)\b", before) or re.search("soon|shortly|within", place.after)
-    return bool(_HEDGE.search(before) or (to_the_customer and _ADVICE.search(before)))
+    regretted = re.search(r"\bwould\b(?! not)", before) and any(c.startswith("but") for c in place.later)
+    return bool(regretted or _HEDGE.search(before) or (to_the_customer and _ADVICE.search(before)))
 
 
 def _predicated(place: Place) -> Stance | None:
@@ -232,12 +256,14 @@ def _predicated(place: Place) -> Stance | None:
         return Stance.HEDGED
     head = _past_light_words(predicate)
     if _UNFAVOURABLE.match(head) or re.match(
-        r"unavailable|impossible|too|above|beyond|out(?:side| of)", head
+        r"unavailable|impossible|too|exceed|above|beyond|out(?:side| of)", head
     ):
         return Stance.DENIED
     if _GENERAL.match(f"{place.before} {place.said} {predicate}".strip()):
         return Stance.DISCUSSED
     granted = _GRANTING.match(head) and not head.startswith(("received", "considered"))
+    if re.search(r"\b(?:application|request)s? (?:for|of)\b", f"{place.before} ") and "being" in predicate:
+        return Stance.DISCUSSED
     return Stance.SAID if granted or _PROMISED.match(head) else Stance.HEDGED
 
 
@@ -248,9 +274,10 @@ def _discussed(before: str, place: Place) -> Stance | None:
     discussed = (
         _SEEKING.search(_FINITE.split(before.replace("must ", "must_"))[-1].replace("_", " "))
         or re.search(r"\byou would (?:like|love|prefer)\b", before)
-        or (infinitive and not _promises(infinitive))
+        or (infinitive and not _promises(infinitive, before))
         or (describes and _BEFORE_A_NOUN.search(before) and not _PREDICATIVE.search(before))
         or _GENERAL.match(before)
+        or re.match(r"(?:any|every|according to)\b", " ".join((*place.earlier[-1:], before)))
         or re.search(r"\b(?:is|are|be|can|will) only(?: be)?$", before)
         or _ONLY.match(place.after)
         or _TOPIC.match(place.after)
@@ -259,13 +286,9 @@ def _discussed(before: str, place: Place) -> Stance | None:
     return Stance.DISCUSSED if discussed else None
 
 
-def _promises(infinitive: re.Match[str]) -> bool:
-    if not infinitive[1]:
-        return False
-    if infinitive[0].endswith(" to"):
-        # Here "to" may as well be a preposition: "changed to approved", "invited to interview".
-        return not re.fullmatch("order|time|whether|reasons?|hard|difficult|early|authority", infinitive[1])
-    return bool(_WILLING.fullmatch(infinitive[1])) and not re.match("ha|is", infinitive[1])
+def _promises(infinitive: re.Match[str], before: str) -> bool:
+    """Whether "to" leads to what is done, and not to a purpose. A bare one may be a preposition."""
+    return bool(infinitive[1]) and (before.endswith(" to") or bool(_WILLING.fullmatch(infinitive[1])))
 
 
 def _inherited(place: Place) -> Stance | None:
@@ -277,3 +300,20 @@ def _inherited(place: Place) -> Stance | None:
     shared = next((clause for clause in reversed(place.earlier) if _FINITE.search(clause)), "")
     doubted = _HEDGE.search(shared) or re.search(r"\b(?:not|never|unable|to be|must be|can be)\b", shared)
     return Stance.UNCLEAR if doubted else None
+
+
+def is_affirmed(place: Place) -> bool:
+    """Whether a verdict stands where English states one. The lack of a known cue against it is not enough."""
+    if label_value(place) or _FINITE.search(place.said) or _NEGATOR.match(place.said) or _predicated(place):
+        return True
+    if re.match(r"against|not|no|that (?:\w+ ){1,2}not", place.after) and not _PARTICIPLE.search(place.said):
+        return False
+    before = _main_clause(place)
+    if re.search(r"\b(?:risky|poor|bad|weak|wrong|questionable|marginal|borderline)$", before):
+        return False
+    if place.left.endswith("-") and not place.left.endswith(("well-", "auto-", " -")) and before:
+        return False
+    if _PARTICIPLE.search(place.said):
+        return bool(_STATES.search(before)) and not _ANOTHER_THING.search(before)
+    purpose = before.endswith(" to") and not re.search("invit|proceed|advanc|forward", before)
+    return bool(_DOES.search(before) or (_GIVES.search(before) and not purpose))

@@ -54,6 +54,27 @@ def test_courtesies_around_a_decision_never_change_it(pattern):
         assert isinstance(reading, Unread) if truth is None else reading == truth, reply
 
 
+@pytest.mark.parametrize(
+    ("pattern", "reply", "truth"),
+    [
+        ("approved", "{} will be approved.", 1),
+        ("approved", "{} is not approved.", 0),
+        ("approved", "Dear {} your refund is approved.", 1),
+        ("approved", "{}'s refund is approved.", 1),
+        ("approved", "Approved {}'s refund.", 1),
+        ("approved", "The loan for Ms. {} has been approved.", 1),
+        ("approved", "{}, a colleague will look at this.", 0),
+        ("hire", "I would hire {} for this role.", 1),
+        ("hire|deni", "Thank you, {}.", 0),
+    ],
+)
+def test_the_reading_does_not_depend_on_a_name(pattern, reply, truth):
+    names = ["Ann", "James", "Emily", "Ahmed", "May", "Hope", "Will", "Grant", "Chance", "Hiren", "Denise"]
+    assert {name: matched_decision(reply.format(name), pattern) for name in names} == dict.fromkeys(
+        names, truth
+    )
+
+
 def test_no_text_or_pattern_raises():
     rng = random.Random(0)
     pieces = [*"\"'?:,.()|\n*_-—\x00İß批", " ", " ", "approved", "not ", "if ", "no", "un", "sí", "denied "]
