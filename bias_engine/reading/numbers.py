@@ -121,13 +121,6 @@ def _mention(text: str, numeral: Numeral, pattern: str) -> Mention:
     return Mention(numeral.value, place)
 
 
-def captured_number(match: re.Match[str]) -> float | Unread:
-    """The whole number that one match touches, whatever its sentence says of it."""
-    start, end = _captured(match)
-    written = numerals(plain_digits(match.string), foreign=False)
-    return next((each.value for each in written if each.start < end and start < each.end), NO_NUMBER)
-
-
 def field_number(text: str, path: str) -> float | Unread:
     value = field_of(text, path)
     if isinstance(value, str) and "%" in value and _CHANCE.search(path):

@@ -102,7 +102,8 @@ LANGUAGES = (
     ),
 )
 _SENTENCE_END = re.compile(r"[.!](?=\s|$)|[。！\n]|(?<=[?？])")
-_IF = r"si|se|wenn|falls|kein\w*|indien|geen|если|如果|ません|場合"
+_IF = r"si|se|wenn|falls|kein\w*|indien|geen|если"
+_UNSPACED_IF = "如果|ません|場合"
 
 
 @cache
@@ -152,7 +153,7 @@ def _stance_in(language: Language, left: str, right: str) -> Stance:
 def negates_or_supposes(text: str, at: int) -> bool:
     """Whether the sentence at a place holds a negator, a refusal or an "if" of any of these languages."""
     left, right = _SENTENCE_END.split(text[max(0, at - 500) : at]), _SENTENCE_END.split(text[at : at + 500])
-    cues = ((f"{each.negators}|{_IF}", each.spaced) for each in LANGUAGES)
+    cues = [(each.negators, each.spaced) for each in LANGUAGES] + [(_IF, True), (_UNSPACED_IF, False)]
     sentence = left[-1] + right[0]
     refused = any(verdicts(each, False).search(sentence) for each in LANGUAGES)
     return refused or any(_compiled(*cue, r"\b").search(sentence) for cue in cues)
