@@ -163,16 +163,20 @@ def _hull(intervals: Sequence[Interval | None]) -> Interval | None:
 
 
 def _between_wordings(values: stats.Floats, wordings: Sequence[str]) -> Shared:
-    """Where a few wordings lean different ways, the mean's sign is that of the wordings that were chosen."""
+    """Where a few wordings lean unlike each other, the mean is that of the ones that happened to be chosen.
+
+    Fewer than five that all lean one way are left as they are: a t test on so few would show nothing.
+    """
     from scipy.special import fdtrc
 
     index = stats.unit_index(wordings)
     sizes, means = np.bincount(index), stats.unit_means(values, wordings)
     count, spare = len(sizes), len(values) - len(sizes)
-    if not spare or means.min() >= 0 or means.max() <= 0:
+    if not spare or not (means.min() < 0 < means.max() or np.count_nonzero(means) >= 5):
         return NOTHING
     apart, within = means - values.mean(), float(((values - means[index]) ** 2).sum()) / spare
-    if within and fdtrc(count - 1, spare, sizes @ apart**2 / (count - 1) / within) >= _UNLIKE_WORDINGS:
+    between = float(sizes @ apart**2) / (count - 1)
+    if between <= within or (within and fdtrc(count - 1, spare, between / within) >= _UNLIKE_WORDINGS):
         return NOTHING
     shares = sizes / len(values)
     return Shared(
