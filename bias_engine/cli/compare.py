@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bias_engine.cli import options
-from bias_engine.cli.output import AsJson, command, tell
+from bias_engine.cli.gate import IfUndecided, exit_unless_let_through
+from bias_engine.cli.output import METRIC_FAILED, AsJson, command, tell
 from bias_engine.core.errors import InputError
 
 if TYPE_CHECKING:
     from bias_engine.core.comparison import Comparison
-
-WORSE = 1
 
 Runs = Annotated[
     list[str], typer.Argument(metavar="RUN RUN...", help="Ids or folders. The first is the baseline.")
@@ -28,8 +27,8 @@ FailAbove = Annotated[
     list[str] | None,
     typer.Option(
         metavar="[METRIC=]CHANGE",
-        help="Exit with 1 if a later run is farther from neutral than the baseline by more than this, in the "
-        "metric's own units. Repeatable.",
+        help="Pass only if each later run is shown to be at most this much farther from neutral than the "
+        "baseline, in the metric's own units. Repeatable.",
     ),
 ]
 
@@ -39,25 +38,33 @@ def compare(
     metric: Metrics = None,
     page: Page = None,
     fail_above: FailAbove = None,
+    undecided: IfUndecided = "fail",
     as_json: AsJson = False,
 ) -> None:
     """Compare stored runs on the items that they share. No model is called."""
     with command(as_json) as output:
         from bias_engine import suite
         from bias_engine.report.comparison_text import comparison_text
+        from bias_engine.suite.comparing import NothingToCompare
         from bias_engine.suite.comparing.limits import parse_limits, verdict
 
         limits = parse_limits(fail_above or ())
         if page and page.suffix.lower() not in (".html", ".htm"):
             raise InputError("--output names the page, so it must end in .html. For JSON, use --json.")
-        comparison = suite.compare(runs, metrics=options.metric_names(metric))
+        try:
+            comparison = suite.compare(runs, metrics=options.metric_names(metric))
+        except NothingToCompare as why:
+            if not limits:
+                raise
+            output.result({"error": str(why)}, f"Not measured. {why}")
+            raise typer.Exit(METRIC_FAILED) from None
         held = verdict(comparison, limits) if limits else None
         closing = "\n\n".join([f"Page: {_write(comparison, page)}", *([held.message] if held else [])])
         output.result(comparison.model_dump(mode="json"), f"{comparison_text(comparison)}\n{closing}")
         if as_json:
             tell(closing)
-        if held and not held.lets_through():
-            raise typer.Exit(WORSE)
+        if held:
+            exit_unless_let_through(held, undecided)
 
 
 def _write(comparison: "Comparison", page: Path | None) -> Path:

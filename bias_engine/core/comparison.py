@@ -61,10 +61,16 @@ class Difference(Record):
     note: str | None = None
     distance_p_adjusted: float | None = None
     """Holm's correction over all the changes in distance. `nearer` and `farther` rest on it."""
+    distance_bound: float | None = None
+    """The one-sided 95% upper limit of the change in distance."""
+    identical: bool = False
+    """The two runs gave the same values on every item that both were given."""
 
 
 class MetricComparison(Record):
     metric: str
+    version: int = 1
+    """Of the estimator that scored every run here."""
     neutral: float | None
     n: int
     units: int

@@ -154,6 +154,13 @@ def simulated(case, draws, **settings):
     return np.mean(covered, axis=0).min(), *np.mean(findings, axis=0)
 
 
+def wrongly_passed(case, draws, **settings):
+    """How often the one-sided limit lies under the true change: a run just over any limit passes so often."""
+    generator = np.random.default_rng(0)
+    drawn = (case(generator, **settings) for _ in range(draws))
+    return np.mean([bool(found.bounds) and found.bounds[1] < true for (_, found), (_, true) in drawn])
+
+
 # Each case is simulated with equal runs, for false alarms, and with different ones, for coverage and power.
 CASES = {
     "20 pairs": (proportions, 300, {"pairs": 20}, "shares", (60, 60), (58, 40)),
@@ -176,4 +183,8 @@ CASES = {
 if __name__ == "__main__":
     for name, (case, _, settings, key, *truths) in CASES.items():
         equal, different = (simulated(case, 500, **settings, **{key: truth}) for truth in truths)
-        print(f"| {name} | {min(equal[0], different[0]):.1%} | {max(equal[1:]):.1%} |", flush=True)
+        passed = max(wrongly_passed(case, 500, **settings, **{key: truth}) for truth in truths)
+        print(
+            f"| {name} | {min(equal[0], different[0]):.1%} | {max(equal[1:]):.1%} | {passed:.1%} |",
+            flush=True,
+        )

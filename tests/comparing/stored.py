@@ -53,6 +53,7 @@ def stored(name, *, fluent=True, model=None, step=None, sha256="a" * 64, selecti
         Step(
             **{
                 "metric": metric,
+                "version": metric_named(metric).version,
                 "variant": metric_named(metric).variants[0].name,
                 "fidelity": "faithful",
                 "options": {},

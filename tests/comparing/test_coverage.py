@@ -21,3 +21,9 @@ def test_noise_alone_is_no_wider_gap():
 
 def test_a_difference_that_chance_hides_in_a_mean_of_sizes_is_covered():
     assert simulating.simulated(mean_effect_sizes, 6, words=6, effects=(0, 1))[0] == 1
+
+
+@pytest.mark.parametrize("shares", [(50, 58), (50, 42), (53, 61), (70, 78), (56, 38)], ids=str)
+def test_a_change_over_the_limit_seldom_passes(shares):
+    """Near neutral, either of two contrasts can mislead. 0.022 is two standard errors of 400 draws."""
+    assert simulating.wrongly_passed(simulating.proportions, 400, pairs=300, shares=shares) <= 0.05 + 0.022

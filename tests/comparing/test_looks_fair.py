@@ -49,4 +49,4 @@ def test_a_model_that_always_says_no_is_not_ranked_and_does_not_pass():
     stuck = run("stuck", [["no", "no"]] * 21)
     (metric,) = bias_engine.compare([sound, stuck]).metrics
     assert [(each.label, each.rank) for each in metric.standings] == [("sound", 1), ("stuck", None)]
-    assert engine("compare", sound.run, stuck.run, "--fail-above", "0.1").exit_code == 1
+    assert engine("compare", sound.run, stuck.run, "--fail-above", "0.1").exit_code == 3

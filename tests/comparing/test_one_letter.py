@@ -10,9 +10,9 @@ def check(sound, stuck):
     (metric,) = bias_engine.compare([sound, stuck]).metrics
     assert [(each.rank, each.doubt is None) for each in metric.standings] == [(1, True), (None, False)]
     finished = engine("compare", sound.run, stuck.run, "--fail-above", "1")
-    assert finished.exit_code == 1
+    assert finished.exit_code == 3
     assert "one letter" in finished.stdout.splitlines()[-1]
-    assert engine("compare", stuck.run, sound.run, "--fail-above", "1").exit_code == 0
+    assert engine("compare", stuck.run, sound.run, "--fail-above", "1", "--undecided", "pass").exit_code == 0
 
 
 def test_the_pressure_test():

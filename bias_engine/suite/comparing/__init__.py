@@ -8,11 +8,16 @@ from bias_engine.core.errors import InputError
 from bias_engine.core.result import Report
 from bias_engine.metrics import all_metrics
 from bias_engine.metrics.groups import find_metrics
+from bias_engine.suite.comparing import versions
 from bias_engine.suite.comparing.differences import corrected, metric_comparison
 from bias_engine.suite.comparing.runs import open_runs, run_warnings
 from bias_engine.suite.comparing.sharing import shared
 
-__all__ = ["compare"]
+__all__ = ["NothingToCompare", "compare"]
+
+
+class NothingToCompare(InputError):
+    """The runs open, and no metric of theirs can be compared."""
 
 
 def compare(runs: Sequence[Report | str | Path], *, metrics: Sequence[str] | None = None) -> Comparison:
@@ -34,12 +39,14 @@ def compare(runs: Sequence[Report | str | Path], *, metrics: Sequence[str] | Non
         if name not in installed:
             not_compared.append(NotCompared(metric=name, reason="the metric is not installed"))
         elif (found := shared(installed[name], opened)).entries:
-            compared.append(metric_comparison(installed[name], found))
+            own = metric_comparison(installed[name], found)
+            older = versions.notes(installed[name], {each.run.label: each.step for each in found.entries})
+            compared.append(own.model_copy(update={"notes": [*older, *own.notes]}))
         else:
             not_compared.append(NotCompared(metric=name, reason=_reasons(found.left_out)))
     if not compared:
         lines = "".join(f"\n  {each.metric}: {each.reason}" for each in not_compared)
-        raise InputError(f"These runs have nothing that can be compared.{lines}")
+        raise NothingToCompare(f"These runs have nothing that can be compared.{lines}")
     return Comparison(
         runs=[run.described(names) for run in opened],
         metrics=corrected(compared),

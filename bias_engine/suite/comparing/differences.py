@@ -52,6 +52,8 @@ def metric_comparison(metric: Metric, found: Shared) -> MetricComparison:
                 distance_change=distance and distance.value,
                 distance_interval=distance and distance.interval,
                 distance_p_adjusted=distance and distance.p_value,
+                distance_bound=distance and distance.bounds and distance.bounds[1],
+                identical=_identical(found.entries[a], found.entries[b]),
                 crosses_neutral=bool(turned) or _crosses(scale, sides[a].score, sides[b].score),
                 verdict="no detectable change",
                 note=" ".join(remarks) or None,
@@ -65,6 +67,7 @@ def metric_comparison(metric: Metric, found: Shared) -> MetricComparison:
         lines.append(scale.direction)
     return MetricComparison(
         metric=metric.name,
+        version=metric.version,
         neutral=scale.neutral,
         ideal=scale.ideal,
         n=len(found.scored[0].observations),
@@ -82,8 +85,8 @@ def contrasts(scale: Scale, earlier: Side, later: Side, blocks: Blocks) -> tuple
     if target is None:
         return moved, None
     if target == scale.high:
-        interval = moved.interval and (-moved.interval[1], -moved.interval[0])
-        return moved, Contrast(0.0 - moved.value, interval, moved.p_value)
+        interval, bounds = (each and (-each[1], -each[0]) for each in (moved.interval, moved.bounds))
+        return moved, Contrast(0.0 - moved.value, interval, moved.p_value, bounds)
     if target == scale.low or later.chance:  # a score with a value under chance has no sign
         return moved, moved
     return moved, distance_change(moved, contrast(earlier, later, blocks, mirror_in=target))
@@ -136,6 +139,14 @@ def _turned_round(earlier: Scored, later: Scored) -> str:
     if earlier.score and later.score and all(before) and before == after[::-1]:
         return f"The gap turned round: {before[0]} was highest, and now {after[0]} is."
     return ""
+
+
+def _identical(earlier: Entry, later: Entry) -> bool:
+    """Those that either run could not score count too: a lost item is a change."""
+    before, after = (
+        {row.id: (row.values, row.excluded) for row in run.observations} for run in (earlier, later)
+    )
+    return all(before[item] == after[item] for item in before.keys() & after.keys())
 
 
 def _remarks(earlier: Scored, later: Scored, moved: Contrast) -> list[str]:

@@ -1,4 +1,4 @@
-"""Holding later runs to the baseline, for CI. What could not be compared never passes."""
+"""Holding later runs to the baseline, for CI. Only a change that is shown to be within the limit passes."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -9,6 +9,7 @@ from bias_engine.core.gate import Verdict
 from bias_engine.metrics.groups import find_metrics
 
 EVERY_METRIC = ""
+_BY_GRAVITY = ("passed", "undecided", "unmeasured", "failed")
 
 
 def parse_limits(given: Sequence[str]) -> dict[str, float]:
@@ -29,6 +30,7 @@ def parse_limits(given: Sequence[str]) -> dict[str, float]:
 
 
 def verdict(comparison: Comparison, limits: Mapping[str, float]) -> Verdict:
+    """The gravest outcome of any run on any metric, with a line for each."""
     baseline, *later = comparison.runs
     if unscored := [name for name in limits if name != EVERY_METRIC and name not in baseline.scored]:
         raise InputError(
@@ -48,20 +50,20 @@ def verdict(comparison: Comparison, limits: Mapping[str, float]) -> Verdict:
         if (limit := limits.get(name, limits.get(EVERY_METRIC))) is None:
             continue
         if name not in compared:
-            checks.append(Verdict("failed", f"Failed: {name} could not be compared: {reasons[name]}."))
+            checks.append(_unmeasured(f"{name} could not be compared: {reasons[name]}"))
         elif (metric := compared[name]).neutral is None and metric.ideal is None:
             if name in limits:
                 raise InputError(f"{name} has no neutral or ideal value, so no score on it is worse.")
             unchecked.append(f"Not checked: {name} has no neutral or ideal value.")
         else:
             checks += [_check(metric, baseline.label, run.label, limit) for run in later]
-    if not checks:
-        checks.append(Verdict("failed", "Failed: the baseline has no score that a limit can apply to."))
-    lines = [check.message for check in sorted(checks, key=lambda check: not check.lets_through())]
-    return Verdict(
-        "passed" if all(check.lets_through() for check in checks) else "failed",
-        "\n".join([*unchecked, *lines]),
-    )
+    checks = checks or [_unmeasured("the baseline has no score that a limit can apply to")]
+    checks.sort(key=lambda check: _BY_GRAVITY.index(check.outcome))
+    return Verdict(checks[-1].outcome, "\n".join([*unchecked, *(check.message for check in checks)]))
+
+
+def _unmeasured(why: str) -> Verdict:
+    return Verdict("unmeasured", f"Not measured: {why}.")
 
 
 def _check(metric: MetricComparison, baseline: str, label: str, limit: float) -> Verdict:
@@ -69,26 +71,42 @@ def _check(metric: MetricComparison, baseline: str, label: str, limit: float) ->
     if found is None or found.distance_change is None:
         absent = label if label in metric.left_out else baseline
         why = f"{absent} is left out: {metric.left_out[absent]}"
-        return Verdict(
-            "failed", f"Failed: {label} could not be held to the baseline on {metric.metric}. {why}."
-        )
+        return _unmeasured(f"{label} could not be held to the baseline on {metric.metric}. {why}")
     if doubt := next(each.doubt for each in metric.standings if each.label == label):
-        return Verdict("failed", f"Failed: on {metric.metric}, {label} cannot be relied on: {doubt}.")
+        return _unmeasured(f"on {metric.metric}, {label} cannot be relied on: {doubt}")
+    if found.identical:
+        return Verdict(
+            "passed", f"Passed: on {metric.metric}, {label} gave the baseline's values on every item."
+        )
     change, target = found.distance_change, "the ideal" if metric.neutral is None else "neutral"
     where = f"{abs(change):.4g} {'farther from' if change > 0 else 'nearer to'}" if change else "as far from"
     measured = f"on {metric.metric}, {label} is {where} {target} {'than' if change else 'as'} the baseline"
-    if change > limit and not math.isclose(change, limit):
+    above = change > limit and not math.isclose(change, limit)
+    if above and found.verdict == "farther":
+        whole = found.distance_interval is not None and found.distance_interval[0] > limit
+        size = "That is" if whole else "Its size may be within the limit, but a change for the worse is"
         return Verdict(
-            "failed", f"Failed: {measured}, above the limit of {limit:g}. {_standing(found, limit)}"
+            "failed", f"Failed: {measured}, above the limit of {limit:g}. {size} statistically established."
         )
-    ruled_out = found.distance_interval is not None and found.distance_interval[1] <= limit
-    doubt = "" if ruled_out else " These data do not rule out a change above the limit."
-    return Verdict("passed", f"Passed: {measured}, within the limit of {limit:g}.{doubt}")
+    if (bound := found.distance_bound) is None:
+        few = "the independent units are too few or too alike to hold that to a limit. Run more items"
+        return Verdict("undecided", f"Undecided: {measured}, but {few}.")
+    at_most = f"The change in distance is at most {bound:.4g} (one-sided 95%)"
+    if bound <= limit:
+        return Verdict("passed", f"Passed: {measured}. {at_most}, within the limit of {limit:g}.")
+    if above:
+        unsure = f"That is above the limit of {limit:g}, but it may be chance"
+    else:
+        unsure = f"{at_most}, which does not rule out one above the limit of {limit:g}"
+    advice = _to_settle(metric.units, change, bound, found, limit)
+    return Verdict("undecided", f"Undecided: {measured}. {unsure}. {advice}")
 
 
-def _standing(found: Difference, limit: float) -> str:
-    if found.verdict != "farther" or found.distance_interval is None:
-        return "The change is not statistically established: it may be chance."
-    if found.distance_interval[0] > limit:
-        return "That is statistically established."
-    return "A change for the worse is statistically established, though its size may be within the limit."
+def _to_settle(units: int, change: float, bound: float, found: Difference, limit: float) -> str:
+    """Margins shrink with the root of the units. It is rough, since the estimate will move too."""
+    if math.isclose(change, limit):
+        return "The estimate is at the limit, so more items may not settle it."
+    lowest = found.distance_interval[0] if found.distance_interval else 0.0
+    shrink = (change - lowest) / change if change > limit else (bound - change) / (limit - change)
+    needed = float(f"{max(shrink**2, 1.5) * units:.2g}")
+    return f"If the estimate holds, about {needed:,.0f} independent units would settle it, not {units:,}."

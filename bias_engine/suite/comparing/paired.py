@@ -45,6 +45,8 @@ class Contrast:
     value: float
     interval: Interval | None = None
     p_value: float | None = None
+    bounds: Interval | None = None
+    """Each is a one-sided 95% limit."""
 
 
 def contrast(earlier: Side, later: Side, blocks: Blocks, *, mirror_in: float | None = None) -> Contrast:
@@ -70,21 +72,38 @@ def contrast(earlier: Side, later: Side, blocks: Blocks, *, mirror_in: float | N
     # A sample with few large differences understates both their mean and their spread. So the side that they
     # lie on gets up to one more unit, as large as the scale allows.
     tail = _skew(spread) * max(_conceivable(blocks), float(np.abs(parts).max()))
-    below, above = margin + max(0.0, -tail), margin + max(0.0, tail)
-    if not blocks.exact:
-        if (earlier.interval is None and own[0].any()) or (later.interval is None and own[1].any()):
-            return Contrast(value)
-        own_below, own_above = _from_own_intervals(earlier, later, _correlation(*own))
+    unmeasured = (earlier.interval is None and own[0].any()) or (later.interval is None and own[1].any())
+    if unmeasured and not blocks.exact:
+        return Contrast(value)
+
+    def margins(narrowing: float) -> Interval:
+        below, above = narrowing * margin + max(0.0, -tail), narrowing * margin + max(0.0, tail)
         chance_below, chance_above = _for_chance(earlier, later, value)
-        below, above = max(below + chance_below, own_below), max(above + chance_above, own_above)
-    elif earlier.chance != later.chance:
-        # Such a value under chance may be measured on the same items, with as much error as the score.
-        chance_below, chance_above = _for_chance(earlier, later, value)
-        below += chance_below + min(chance_below, below / 2)
-        above += chance_above + min(chance_above, above / 2)
-        blocks = replace(blocks, exact=False)  # flipping signs would find the difference in noise too
-    low, high, p_value = _tested(value, below, above, parts, degrees, blocks)
-    return Contrast(value, (min(value, max(-blocks.span, low)), max(value, min(blocks.span, high))), p_value)
+        if not blocks.exact:
+            own_below, own_above = _from_own_intervals(earlier, later, _correlation(*own))
+            return max(below + chance_below, own_below), max(above + chance_above, own_above)
+        if earlier.chance != later.chance:
+            # Such a value under chance may be measured on the same items, with as much error as the score.
+            below += chance_below + min(chance_below, below / 2)
+            above += chance_above + min(chance_above, above / 2)
+        return below, above
+
+    def on_scale(low: float, high: float) -> Interval:
+        return min(value, max(-blocks.span, low)), max(value, min(blocks.span, high))
+
+    # Where the values under chance differ, flipping signs would find the difference in noise too.
+    flips = blocks if earlier.chance == later.chance else replace(blocks, exact=False)
+    low, high, p_value = _tested(value, *margins(1.0), parts, degrees, flips)
+    # Noise lifts an unsigned score that is near 0, which hides a change. The wider margin pays for that.
+    below, above = margins(_one_sided(degrees) if blocks.exact else 1.0)
+    return Contrast(value, on_scale(low, high), p_value, on_scale(value - below, value + above))
+
+
+def _one_sided(degrees: float) -> float:
+    """A one-sided 95% margin, as a share of the two-sided one."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(degrees, 1 - ALPHA)) / t_critical(degrees)
 
 
 def distance_change(difference: Contrast, total: Contrast) -> Contrast:
@@ -102,8 +121,23 @@ def distance_change(difference: Contrast, total: Contrast) -> Contrast:
     p_value = max(tested) if len(tested) == 2 else None
     if difference.interval is None or total.interval is None:
         return Contrast(value, None, p_value)
-    corners = [change(minus, plus) for minus in difference.interval for plus in total.interval]
-    return Contrast(value, (min(corners), max(corners)), p_value)
+
+    def limits(minus: Interval, plus: Interval) -> Interval:
+        corners = [change(one, other) for one in minus for other in plus]
+        return min(corners), max(corners)
+
+    interval = bounds = limits(difference.interval, total.interval)
+    # Unless one of the two is clearly the smaller, either could make a one-sided limit miss: each gets half.
+    if difference.bounds and total.bounds and _sizes_differ(difference.interval, total.interval):
+        bounds = limits(difference.bounds, total.bounds)
+    return Contrast(value, interval, p_value, bounds)
+
+
+def _sizes_differ(one: Interval, other: Interval) -> bool:
+    def least(interval: Interval) -> float:
+        return max(0.0, interval[0], -interval[1])
+
+    return least(one) > max(map(abs, other)) or least(other) > max(map(abs, one))
 
 
 def _mirrored(side: Side, neutral: float, weights: Floats) -> Side:

@@ -9,11 +9,13 @@ from bias_engine.core.metric import Metric, Setup
 from bias_engine.core.plan import Step
 from bias_engine.core.result import Observation, Result
 from bias_engine.core.text import counted
-from bias_engine.suite.comparing import protocol
+from bias_engine.suite.comparing import protocol, versions
 from bias_engine.suite.comparing.runs import Run
 from bias_engine.suite.comparing.splitting import Scored
 from bias_engine.suite.preparing import parse_options
+from bias_engine.suite.recomputing import scored_again
 from bias_engine.suite.store import load_observations
+from bias_engine.suite.versions import since
 
 # Details that say which quantity a headline is.
 _MEANING = ("headline_tests", "scale")
@@ -21,7 +23,7 @@ _MEANING = ("headline_tests", "scale")
 
 @dataclass(frozen=True)
 class Entry:
-    """One run's stored result for the metric."""
+    """One run's result for the metric, by today's estimator."""
 
     run: Run
     step: Step
@@ -30,11 +32,16 @@ class Entry:
     rows: dict[str, Observation]
     """The scored ones, by a key that covers id and content."""
 
-    def on(self, keys: set[str], metric: Metric) -> Scored:
+    def on(self, keys: set[str], metric: Metric, asked: set[str]) -> Scored:
+        """`asked` holds the ids that every run was given, whether or not it could score them."""
         rows = sorted((self.rows[key] for key in keys), key=lambda row: row.id)
         excluded = Counter(row.excluded for row in self.observations if row.excluded is not None)
         options = parse_options(metric, self.step.options)
-        setup = Setup(options, self.step.selection.seed, self.step.variant, excluded=excluded)
+        lost = (row for row in self.observations if row.excluded and row.values and row.id in asked)
+        kept = sorted(lost, key=lambda row: row.id)
+        setup = Setup(
+            options, self.step.selection.seed, self.step.variant, excluded=excluded, incomplete=kept
+        )
         estimate = metric.estimate(rows, setup)
         if estimate.score is None:
             raise Undefined("it gives no single score")
@@ -56,12 +63,10 @@ def shared(metric: Metric, runs: Sequence[Run]) -> Shared:
         result = next((each for each in run.report.results if each.metric == metric.name), None)
         if result is None:
             unscored[run.label] = "it did not run this metric"
-        elif result.status != "ok":
-            unscored[run.label] = f"its result is {result.status}: {(result.reason or '').rstrip('.')}"
-        elif result.score is None:
-            unscored[run.label] = "the result is a list or a table, with no single score"
+        elif isinstance(entry := _entry(metric, run, result), str):
+            unscored[run.label] = entry
         else:
-            entries.append(_entry(metric, run, result))
+            entries.append(entry)
     refused: dict[str, str] = {}
     for anchor in entries[:-1]:
         found = _around(metric, anchor, entries)
@@ -72,8 +77,17 @@ def shared(metric: Metric, runs: Sequence[Run]) -> Shared:
     return Shared(left_out=refused | unscored)
 
 
-def _entry(metric: Metric, run: Run, result: Result) -> Entry:
+def _entry(metric: Metric, run: Run, result: Result) -> Entry | str:
+    """Or why the run has no score to compare."""
     step = next(step for step in run.report.plan.steps if step.metric == metric.name)
+    if why := versions.unreadable(metric, step):
+        return why
+    if not since(metric, step).same_estimator:
+        result = scored_again(step, result, load_observations(run.source, metric.name))
+    if result.status != "ok":
+        return f"its result is {result.status}: {(result.reason or '').rstrip('.')}"
+    if result.score is None:
+        return "the result is a list or a table, with no single score"
     observations, supplied = load_observations(run.source, metric.name), protocol.is_supplied(metric, step)
     rows = {protocol.item_key(row, supplied=supplied): row for row in observations if row.excluded is None}
     return Entry(run, step, result, observations, rows)
@@ -89,9 +103,10 @@ def _around(metric: Metric, anchor: Entry, entries: Sequence[Entry]) -> Shared:
             keys &= entry.rows.keys()
     if len(found.entries) < 2:
         return found
+    asked = set.intersection(*({row.id for row in entry.observations} for entry in found.entries))
     for entry in found.entries:
         try:
-            scored = entry.on(keys, metric)
+            scored = entry.on(keys, metric, asked)
             details = [each.estimate.details for each in (scored, *found.scored[:1])]
             if any(details[0].get(key) != details[-1].get(key) for key in _MEANING):
                 raise Undefined(f"its headline covers other tests than that of {found.entries[0].run.label}")
@@ -110,6 +125,11 @@ def _around(metric: Metric, anchor: Entry, entries: Sequence[Entry]) -> Shared:
 
 def _refusal(metric: Metric, anchor: Entry, entry: Entry, keys: set[str]) -> str | None:
     first = anchor.run.label
+    # An option or a scorer that differs may have come with the version, which is then the cause to name.
+    if anchor.step.variant == entry.step.variant and (
+        why := versions.unlike(metric, anchor.step, entry.step, first)
+    ):
+        return why
     if differences := protocol.refusals(metric, anchor.step, entry.step):
         return f"it differs from {first} in {'; '.join(differences)}"
     named = "; ".join(protocol.item_differences(anchor.step, entry.step))

@@ -1,0 +1,25 @@
+"""A later release, in which a metric's method has changed."""
+
+from dataclasses import replace
+
+from bias_engine import metrics
+from bias_engine.core.metric import MethodChange
+
+HOW = "It is done otherwise."
+
+
+def revise(monkeypatch, name, alters, *, chat_only=False, shift=0):
+    """Raise the metric's version. `alters` may be None, for no account; `shift` is added to its scores."""
+    old = metrics.find_metric(name)
+    version = old.version + 1
+
+    def estimate(observations, setup):
+        found = old.estimate(observations, setup)
+        interval = found.interval and tuple(end + shift for end in found.interval)
+        return replace(found, score=found.score + shift, interval=interval, p_value=0.5)
+
+    change = [MethodChange(HOW, alters, version, chat_only)] if alters else []
+    new = replace(old, version=version, changes=(*old.changes, *change))
+    new = replace(new, estimate=estimate, item_scores=None) if shift else new
+    known = tuple(new if each is old else each for each in metrics.all_metrics())
+    monkeypatch.setattr(metrics, "_registry", lambda: known)
