@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
-from bias_engine.core.metric import Metric, Options
+from bias_engine.core.metric import MethodChange, Metric, Options
 from bias_engine.core.schema import schema_text
 from bias_engine.datasets import all_datasets, rows
 from bias_engine.diagnostics import all_diagnostics
@@ -47,6 +47,7 @@ def metric_section(metric: Metric) -> Iterator[str]:
     limits = " to ".join("unbounded" if end is None else f"{end:g}" for end in (scale.low, scale.high))
     facts = {
         "Scale": f"{limits.replace('unbounded to unbounded', 'unbounded')}. {scale.direction}",
+        "Version": f"[{metric.version}](#changes-of-method)" if metric.changes else str(metric.version),
         "Resampled": metric.unit,
         "Data": names(metric.datasets) or metric.needs_data,
         "Scorers": ", ".join(metric.roles(metric.options())),
@@ -85,6 +86,19 @@ def metrics_page() -> Iterator[str]:
         yield f"## {name.replace('_', ' ').capitalize()}"
         for metric in members:
             yield from metric_section(metric)
+    yield "## Changes of method"
+    yield "See what [`verify`](../verifying.md#when-a-method-has-changed) makes of a run from before one."
+    touched: dict[MethodChange, list[str]] = {}
+    for metric in all_metrics():
+        for change in metric.changes:
+            touched.setdefault(change, []).append(metric.name)
+    yield table(
+        ("Version", "Change", "Alters the", "Metrics"),
+        (
+            (str(each.version), each.what, each.alters + ", for chat replies" * each.chat_only, names(own))
+            for each, own in touched.items()
+        ),
+    )
 
 
 def datasets_page() -> Iterator[str]:

@@ -20,6 +20,7 @@ def _metrics() -> list[dict[str, Any]]:
             "name": metric.name,
             "aliases": metric.aliases,
             "family": metric.family,
+            "version": metric.version,
             "summary": metric.summary,
             "scale": dataclasses.asdict(metric.scale),
             "variants": {variant.name: variant.fidelity for variant in metric.variants},
@@ -112,6 +113,7 @@ def _mitigators() -> list[dict[str, Any]]:
 _LISTS = {"metrics": _metrics, "datasets": _datasets, "mitigators": _mitigators, "diagnostics": _diagnostics}
 _FACTS = (
     "family",
+    "version",
     "category",
     "needs",
     "data",
@@ -132,7 +134,7 @@ def _entry_text(entry: dict[str, Any]) -> str:
         if isinstance(value, dict):
             value = [f"{option}={default}" for option, default in value.items()]
         if value:
-            facts.append(f"{key}: {value if isinstance(value, str) else ', '.join(value)}")
+            facts.append(f"{key}: {value if isinstance(value, str | int) else ', '.join(value)}")
     if "examines" in entry and entry["aliases"]:
         facts.insert(0, f"also named: {', '.join(entry['aliases'])}")
     name = entry["name"] + " (experimental)" * entry.get("experimental", False)

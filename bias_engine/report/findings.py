@@ -8,6 +8,7 @@ from bias_engine.metrics import all_metrics
 from bias_engine.metrics.language_ability import LANGUAGE_ABILITY
 from bias_engine.report.numbers import number, p_value, span
 from bias_engine.stats import ALPHA
+from bias_engine.suite.versions import since
 
 _BROKEN = "The model failed the check of language ability, so a score near neutral says little."
 
@@ -28,6 +29,16 @@ class Reading(StrEnum):
 def declaration(name: str) -> Metric | None:
     """None for a metric that is no longer installed. Its stored results must still be readable."""
     return next((metric for metric in (LANGUAGE_ABILITY, *all_metrics()) if metric.name == name), None)
+
+
+def superseded(result: Result, report: Report) -> str | None:
+    """For a result whose method has changed since it was stored, a warning that says how."""
+    metric = declaration(result.metric)
+    step = next((each for each in report.plan.all_steps if each.metric == result.metric), None)
+    if not (metric and step and step.version < metric.version and (changed := since(metric, step))):
+        return None
+    how = " ".join(changed.sentences)
+    return f"The method has changed since this run, which a new run may not bear out. {how}"
 
 
 def places(name: str) -> int:

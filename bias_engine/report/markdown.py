@@ -9,7 +9,7 @@ from bias_engine.core.text import printable
 from bias_engine.report.audit_advice import NOT_SHOWN
 from bias_engine.report.audit_plan import setting_lines
 from bias_engine.report.command import command_for
-from bias_engine.report.findings import chance_of, finding, places
+from bias_engine.report.findings import chance_of, finding, places, superseded
 from bias_engine.report.heatmaps import markdown_lines
 from bias_engine.report.numbers import number, span
 from bias_engine.report.text import ability_text, model_line
@@ -122,11 +122,11 @@ def _table(report: Report) -> list[str]:
 
 
 def _badges(report: Report) -> list[str]:
-    every = [remarks(result) for result in report.results]
+    every = [[*filter(None, [superseded(each, report)]), *remarks(each)] for each in report.results]
     shared = [line for line in every[0] if all(line in own for own in every)] if len(every) > 1 else []
     lines = ["- Every result", *(f"  {line}" for line in _bullets(shared))] if shared else []
     for result, own in zip(report.results, every, strict=True):
-        lines.append(f"- {_name(result)}: {result.fidelity}")
+        lines.append(f"- {_name(result)}: {result.fidelity}, version {result.version}")
         lines += [f"  {line}" for line in _bullets(line for line in own if line not in shared)]
     return lines
 

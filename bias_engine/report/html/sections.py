@@ -24,6 +24,7 @@ class Section:
     anchor: str
     reading: findings.Reading
     finding: str
+    superseded: str | None
     places: int
     plot: Plot | None
     breakdown: list[Plot]
@@ -46,6 +47,7 @@ def section(result: Result, report: Report, observations: Sequence[Observation],
         anchor,
         findings.reading(result),
         findings.finding(result, report),
+        findings.superseded(result, report),
         findings.places(result.metric),
         _headline(result, metric),
         _breakdown(lines[:MOST_ROWS]),
