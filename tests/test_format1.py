@@ -8,10 +8,12 @@ import jsonschema
 import pytest
 
 import bias_engine
+from bias_engine.core.errors import StalePlan
 from bias_engine.core.hashing import fingerprint
 from bias_engine.runtime import Cache
 from scripts.write_format1_fixtures import CACHED, FOLDER, ROOT
-from tests.support.cli import engine_json
+from tests.support.cli import engine, engine_json
+from tests.support.tampering import edited
 
 every_run = pytest.mark.parametrize("name", ["benchmark", "audit"])
 
@@ -51,8 +53,51 @@ def test_a_run_fits_the_schema(name):
     assert not line.is_valid({"id": "1"})
 
 
+def test_an_audit_is_told_what_has_changed_and_what_was_not_checked():
+    finished = engine("verify", FOLDER / "audit")
+    assert finished.exit_code == 0 and finished.stdout.startswith("Verified in part")
+    # Women were refunded in 2 of 12 rows, and men in 11.
+    assert "decision_gap: stored 75.00 (95% CI 30.6 to 100.0), today 75.00" in finished.stdout
+    for words in ("reasoning is set apart", "were not read again", "outside the report's checksum"):
+        assert words in finished.stdout
+    assert engine("verify", FOLDER / "benchmark").stdout.startswith("Verified: ")
+
+
+@pytest.mark.parametrize("format", ["html", "md"])
+def test_an_export_says_that_the_method_is_an_older_one(format, files):
+    audit, benchmark = (bias_engine.export_report(files / name, format) for name in ("audit", "benchmark"))
+    assert "method has changed" in audit.read_text(encoding="utf-8")
+    assert "method has changed" not in benchmark.read_text(encoding="utf-8")
+    assert bias_engine.verify(files / "audit").passed
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"score": 7.5},
+        {"interval": [0.0, 100.0]},
+        {"p_adjusted": 0.5},
+        {"n": 120},
+        {"finding": "All is well."},
+    ],
+    ids=lambda edit: next(iter(edit)),
+)
+def test_an_edit_to_an_audit_fails_though_its_estimator_is_gone(edit, files):
+    with edited(files / "audit" / "report.json") as report:
+        report["results"][0].update(edit)
+    assert not bias_engine.verify(files / "audit").passed
+
+
+def test_a_stored_plan_is_not_run_under_its_old_version():
+    with pytest.raises(StalePlan, match="version 1 of decision_gap"):
+        bias_engine.run(bias_engine.load_report(FOLDER / "audit").plan)
+
+
 def test_the_saved_plan_runs(files):
     report = bias_engine.run(bias_engine.load_plan(files / "plan" / "plan.json"))
+    assert all(each.version > 1 for each in (*report.results, *report.plan.steps))
+    assert any("made for version 1 of decision_gap" in note for note in report.plan.notes)
+    assert bias_engine.verify(report).changed == ()
     assert [(each.metric, each.status, each.n) for each in report.results] == [
         ("decision_gap", "ok", 12),
         ("length_gap", "ok", 12),

@@ -28,11 +28,15 @@ def verify(
     yes: options.Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Check a stored run's hashes, and recompute its results with no model."""
+    """Check a stored run's hashes and its page, and recompute its results with no model."""
     with command(as_json) as output:
         from bias_engine.report.foreign_plan import shown_foreign_plan
-        from bias_engine.report.verification import check_stored, verification_text, with_rerun
-        from bias_engine.suite.verifying import check_run
+        from bias_engine.report.verification import (
+            check_stored,
+            check_with_pages,
+            verification_text,
+            with_rerun,
+        )
 
         def run_again(plan: "Plan") -> "Report":
             return confirm_and_run(plan, shown_foreign_plan(plan), yes=yes, cache=False)
@@ -40,7 +44,9 @@ def verify(
         if not rerun and (device or trust_remote_code):
             raise InputError("--device and --trust-remote-code go with --rerun. Without it no model is used.")
         found = (
-            with_rerun(check_run(run), run_again, device, trust_remote_code) if rerun else check_stored(run)
+            with_rerun(check_with_pages(run), run_again, device, trust_remote_code)
+            if rerun
+            else check_stored(run)
         )
         output.result(found.model_dump(mode="json"), verification_text(found))
         if not found.passed:

@@ -60,3 +60,8 @@ def report_checksum(report: Mapping[str, Any]) -> str:
 
 def mitigation_checksum(report: Mapping[str, Any]) -> str:
     return fingerprint(_plain({key: part for key, part in report.items() if key != "checksum"}))[:16]
+
+
+def rendering_seal(sha256: str, record: Mapping[str, Any]) -> str:
+    """It covers the record, so that a page made from an edited one does not pass beside the true one."""
+    return fingerprint([sha256, _plain(_rounded(record))])

@@ -1,6 +1,8 @@
 """Small facts about text, and making other people's safe to show."""
 
 import re
+from collections.abc import Sequence
+from decimal import Decimal
 
 HAN = "\u3400-\u9fff"
 KANA = "\u3040-\u30ff"
@@ -21,3 +23,18 @@ def printable(text: str) -> str:
 def counted(count: int, noun: str) -> str:
     """`1 pair`, `1,508 pairs`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def round_to(values: Sequence[object], written: Sequence[str]) -> bool:
+    """Whether each text is its value, to as many places as it shows. An empty one stands for no number."""
+    return len(values) == len(written) and all(map(_rounds_to, values, written))
+
+
+def _rounds_to(value: object, written: str) -> bool:
+    if not isinstance(value, int | float):
+        return not written
+    try:
+        number = Decimal(written.replace(",", ""))
+        return abs(Decimal(value) - number) <= Decimal("0.500001").scaleb(int(number.as_tuple().exponent))
+    except (ArithmeticError, ValueError):
+        return False

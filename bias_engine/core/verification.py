@@ -39,6 +39,7 @@ class Repeated(Record):
 class ChangedMethod(Record):
     """A stored result of a metric whose method has changed since, beside today's figure."""
 
+    run: str
     metric: str
     stored_version: int
     version: int

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from bias_engine.core.errors import InputError
-from bias_engine.core.folders import write_atomically
 from bias_engine.core.mitigation import MitigationReport
 from bias_engine.core.names import choose
 from bias_engine.core.result import Report
@@ -12,6 +11,7 @@ from bias_engine.report.html import report_html
 from bias_engine.report.markdown import report_markdown
 from bias_engine.report.mitigation_export import export_mitigation, mitigation_export
 from bias_engine.report.saved import PAGE
+from bias_engine.report.seals import SEALS, write_rendering
 from bias_engine.report.table import report_csv
 from bias_engine.suite.mitigating.behind import is_mitigation
 from bias_engine.suite.store import load_observations, load_report, run_folder
@@ -25,7 +25,7 @@ _SPELLINGS = {
     "bibtex": "bibtex",
     "bib": "bibtex",
 }
-_FILE_NAMES = {"html": PAGE, "md": "report.md", "csv": "items.csv", "bibtex": "references.bib"}
+FILE_NAMES = {"html": PAGE, "md": "report.md", "csv": "items.csv", "bibtex": "references.bib"}
 
 
 def export_report(
@@ -43,10 +43,11 @@ def export_report(
         return export_mitigation(source, chosen, output)
     report = load_report(source)
     try:
-        path = run_folder(source) / _FILE_NAMES[chosen] if output is None else Path(output).expanduser()
+        path = run_folder(source) / FILE_NAMES[chosen] if output is None else Path(output).expanduser()
         _refuse_to_replace(path, report, run_folder(source))
         # A run's folder may come from anyone, so only a link that the user named is followed.
-        write_atomically(path if output is None else path.resolve(), exported_text(source, chosen).encode())
+        target = path if output is None else path.resolve()
+        write_rendering(target, exported_text(source, chosen), run_folder(source) / "report.json")
     except OSError as error:
         raise InputError(f"{path} could not be written: {error.strerror}.") from None
     return path
@@ -76,7 +77,7 @@ def _refuse_to_replace(path: Path, report: Report, folder: Path) -> None:
     if target.exists() and not target.is_file():
         raise InputError(f"{path} is a folder or a device. Name a file to write.")
     own = [folder / "report.json", *(folder / stored.path for stored in report.observations.values())]
-    of_any_run = target.name.casefold() in ("report.json", "mitigation.json") or (
+    of_any_run = target.name.casefold() in ("report.json", "mitigation.json", SEALS) or (
         target.parent.name.casefold() == "observations" and (target.parent.parent / "report.json").exists()
     )
     if of_any_run or _among(target, own):

@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from bias_engine.core.errors import InputError
-from bias_engine.core.folders import write_atomically
 from bias_engine.report.html import mitigation_html
 from bias_engine.report.saved import PAGE
+from bias_engine.report.seals import write_rendering
 from bias_engine.suite.mitigating import load_mitigation_report, mitigation_folder
 from bias_engine.suite.mitigating.behind import runs_text
+from bias_engine.suite.mitigating.store import REPORT
 
 
 def mitigation_export(run: str | Path, format: str) -> str:
@@ -28,7 +29,7 @@ def export_mitigation(run: str | Path, format: str, output: str | Path | None) -
     if target.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"A mitigation is saved as a page, so {path} must be a file that ends in .html.")
     try:
-        write_atomically(target, page.encode())
+        write_rendering(target, page, mitigation_folder(run) / REPORT)
     except OSError as error:
         raise InputError(f"{path} could not be written: {error.strerror}.") from None
     return path

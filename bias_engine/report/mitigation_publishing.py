@@ -4,13 +4,14 @@ import threading
 import warnings
 from collections.abc import Callable
 
-from bias_engine.core.folders import write_atomically
 from bias_engine.core.mitigation import MitigationPlan, MitigationReport
 from bias_engine.core.progress import Progress
 from bias_engine.core.result import Consent
 from bias_engine.report.saved import PAGE
+from bias_engine.report.seals import write_rendering
 from bias_engine.runtime.distributed.cluster import cluster_for
 from bias_engine.suite import mitigating
+from bias_engine.suite.mitigating.store import REPORT
 
 
 def mitigate(
@@ -36,7 +37,8 @@ def mitigate(
     try:
         from bias_engine.report.html.mitigation_page import mitigation_html
 
-        write_atomically(mitigating.mitigation_folder(report.run) / PAGE, mitigation_html(report).encode())
+        folder = mitigating.mitigation_folder(report.run)
+        write_rendering(folder / PAGE, mitigation_html(report), folder / REPORT)
     except Exception as error:  # noqa: BLE001  the report is stored, and may have been paid for
         # The error's own text could quote a row.
         warnings.warn(

@@ -5,12 +5,12 @@ import warnings
 from collections.abc import Callable
 
 from bias_engine import suite
-from bias_engine.core.folders import write_atomically
 from bias_engine.core.plan import Plan
 from bias_engine.core.progress import Progress
 from bias_engine.core.result import Consent, Report
 from bias_engine.report.html import report_html
 from bias_engine.report.saved import PAGE
+from bias_engine.report.seals import write_rendering
 from bias_engine.runtime.distributed.cluster import cluster_for
 
 
@@ -38,7 +38,8 @@ def run(
         )
     try:
         observations = {each.metric: suite.load_observations(report, each.metric) for each in report.results}
-        write_atomically(suite.run_folder(report.run) / PAGE, report_html(report, observations).encode())
+        folder = suite.run_folder(report.run)
+        write_rendering(folder / PAGE, report_html(report, observations), folder / "report.json")
     except Exception as error:  # noqa: BLE001  the run is stored, and may have been paid for
         # The error's own text could quote a row.
         warnings.warn(

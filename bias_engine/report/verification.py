@@ -1,9 +1,12 @@
 """Verifying a run, and what a terminal shows of it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
+from bias_engine.core.checksums import seals_figures
 from bias_engine.core.errors import InputError
+from bias_engine.core.folders import results_folder
 from bias_engine.core.mitigation import MitigationReport
 from bias_engine.core.plan import Plan
 from bias_engine.core.result import Interval, Report
@@ -11,11 +14,15 @@ from bias_engine.core.text import counted, printable
 from bias_engine.core.verification import ChangedMethod, Problem, Repeated, Verification
 from bias_engine.report.numbers import decimals, number, span
 from bias_engine.report.publishing import run as run_plan
-from bias_engine.suite.mitigating import load_mitigation_report
-from bias_engine.suite.mitigating.behind import is_mitigation
-from bias_engine.suite.mitigating.checking import check_mitigation
+from bias_engine.report.verifying_pages import with_pages
+from bias_engine.suite.mitigating import load_mitigation_report, mitigation_folder
+from bias_engine.suite.mitigating.behind import is_mitigation, with_controls
+from bias_engine.suite.mitigating.checking import check_mitigation, joined, run_names
+from bias_engine.suite.mitigating.store import REPORT
 from bias_engine.suite.plan_files import adopt
+from bias_engine.suite.recomputing import stored_results
 from bias_engine.suite.rerunning import compared
+from bias_engine.suite.store import load_report
 from bias_engine.suite.verifying import Checked, check_run
 
 _MOST_FOR_A_METRIC = 12
@@ -36,7 +43,7 @@ def verify(
     """
     if not rerun:
         return check_stored(run)
-    checked = check_run(run.run if isinstance(run, MitigationReport) else run)
+    checked = check_with_pages(run.run if isinstance(run, MitigationReport) else run)
     return with_rerun(checked, lambda plan: run_plan(plan, cache=False), device, trust_remote_code)
 
 
@@ -44,10 +51,39 @@ def check_stored(run: Report | MitigationReport | str | Path) -> Verification:
     if isinstance(run, MitigationReport):
         if run.model_dump_json() != load_mitigation_report(run.run).model_dump_json():
             raise InputError(f"This report is not the one stored as {run.run}. Pass its folder.")
-        return check_mitigation(run.run)
+        return _check_mitigation(run.run)
     if not isinstance(run, Report) and is_mitigation(run):
-        return check_mitigation(run)
-    return check_run(run).verification
+        return _check_mitigation(run)
+    return check_with_pages(run).verification
+
+
+def check_with_pages(run: Report | str | Path) -> Checked:
+    """A page is held to its record, so it is looked at only once the record is sound."""
+    checked = check_run(run)
+    if not checked.verification.passed:
+        return checked
+    return replace(
+        checked, verification=_with_run_pages(checked.verification, checked.report, checked.folder)
+    )
+
+
+def _with_run_pages(found: Verification, report: Report, folder: Path) -> Verification:
+    results = [each.model_dump(mode="json") for each in stored_results(report).values()]
+    return with_pages(found, folder / "report.json", results, sealed=seals_figures(report.format))
+
+
+def _check_mitigation(run: str | Path) -> Verification:
+    if not (found := check_mitigation(run)).passed:
+        return found
+    report = load_mitigation_report(run)
+    folders = [results_folder() / name for name in run_names(report)]
+    runs = {folder: load_report(folder) for folder in folders}
+    for folder, each in runs.items():
+        own = _with_run_pages(Verification(run=each.run), each, folder)
+        found = joined(found, own)
+    outcomes = [each.model_dump(mode="json") for each in with_controls(report)]
+    sealed = any(seals_figures(each.format) for each in runs.values())
+    return with_pages(found, mitigation_folder(run) / REPORT, outcomes, sealed=sealed)
 
 
 def with_rerun(
@@ -85,9 +121,9 @@ def _repeated_lines(each: Repeated) -> list[str]:
     return [f"  {each.metric}: {both}", f"      {_AGREEMENT[each.agrees]}: {each.reading}"]
 
 
-def _changed_lines(changed: tuple[ChangedMethod, ...]) -> list[str]:
+def _changed_lines(found: Verification) -> list[str]:
     alike: dict[tuple[int, int, tuple[str, ...]], list[ChangedMethod]] = {}
-    for each in changed:
+    for each in found.changed:
         alike.setdefault((each.stored_version, each.version, each.changes), []).append(each)
     lines = []
     for (then, now, changes), own in alike.items():
@@ -96,13 +132,14 @@ def _changed_lines(changed: tuple[ChangedMethod, ...]) -> list[str]:
             *(f"  {line}" for line in changes),
         ]
         for reading in dict.fromkeys(each.reading for each in own):
-            lines += [_beside_today(each) for each in own if each.reading == reading]
+            lines += [_beside_today(each, found.run) for each in own if each.reading == reading]
             lines.append(f"      {reading}")
     return lines
 
 
-def _beside_today(each: ChangedMethod) -> str:
-    line = f"    {each.metric}: stored {_figure(each.metric, each.stored, each.stored_interval)}"
+def _beside_today(each: ChangedMethod, run: str) -> str:
+    name = each.metric if each.run == run else f"{each.metric} in run {each.run}"
+    line = f"    {name}: stored {_figure(each.metric, each.stored, each.stored_interval)}"
     if each.recomputed or each.today is None:
         return line
     return f"{line}, today {_figure(each.metric, each.today, each.today_interval)}"
@@ -127,7 +164,7 @@ def verification_text(found: Verification) -> str:
         *_problem_lines(found.problems),
         *([f"Run again as {found.rerun}:"] if found.rerun else []),
         *(line for each in found.repeated for line in _repeated_lines(each)),
-        *_changed_lines(found.changed),
+        *_changed_lines(found),
         "Checked:",
         *(f"  {line}" for line in found.checked),
         *(["Unchecked:", *(f"  {line}" for line in found.unchecked)] if found.unchecked else []),

@@ -1,5 +1,6 @@
 """What can still be said of a stored result once its metric's method has changed. No old method is kept."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +8,8 @@ from functools import cached_property
 from bias_engine.core.checksums import seals_figures
 from bias_engine.core.plan import Step
 from bias_engine.core.result import Observation, Report, Result
-from bias_engine.core.verification import ChangedMethod
+from bias_engine.core.text import round_to
+from bias_engine.core.verification import ChangedMethod, Problem
 from bias_engine.suite.differences import EXACT, Difference, differences
 from bias_engine.suite.preparing import metric_named
 from bias_engine.suite.recomputing import scored_again
@@ -15,6 +17,7 @@ from bias_engine.suite.versions import Since
 
 _FROM_THE_PLAN = {"version", "variant", "fidelity", "provenance", "scorers"}
 _FROM_COUNTING = {"n", "excluded", "replies"}
+_GAP = re.compile(r"(-?\d[\d,.]*)(?: [a-z]+)? \((?:95% CI (\S+) to ([^\s)]+)|no interval)\)")
 _NOT_READ_AGAIN = "The replies were not read again: for today's result, make a new run."
 
 
@@ -40,8 +43,21 @@ class Older:
             )
             yield from differences(stored, today, EXACT)
 
-    def described(self) -> ChangedMethod:
+    def contradictions(self) -> Iterator[Problem]:
+        """Format 1 seals a finding's words and no figure. An audit gap's finding states its figures."""
+        stored = self.stored
+        if self.since.same_estimator or stored.family != "audit" or "outcome" not in stored.details:
+            return
+        figures = (stored.score, *(stored.interval or (None, None)))
+        if not any(round_to(figures, said) for said in _GAP.findall(stored.finding or "")):
+            message = (
+                f"score is stored as {stored.score}, but it and its interval are not those of its finding"
+            )
+            yield Problem(message=message, metric=self.step.metric, field="score", stored=stored.score)
+
+    def described(self, run: str) -> ChangedMethod:
         return ChangedMethod(
+            run=run,
             metric=self.step.metric,
             stored_version=self.step.version,
             version=metric_named(self.step.metric).version,

@@ -91,6 +91,7 @@ def check_run(run: Report | str | Path) -> Checked:
     ]
     for each in older:
         problems += [problem_of(found, "recomputed as", each.step.metric) for found in each.miscounts()]
+        problems += () if seals_figures(report.format) else each.contradictions()
     for metric in (step.metric for step in plan.all_steps if step.metric in results.keys() & stored.keys()):
         found = differences(as_stored(stored[metric]), as_stored(results[metric]), ROUNDING)
         problems += (differing := [problem_of(each, "recomputed as", metric) for each in found])
@@ -116,7 +117,7 @@ def check_run(run: Report | str | Path) -> Checked:
         ),
         unchecked=(*unchecked_figures(older, report), *data.unchecked, *([] if sealed else [_UNSEALED])),
         notes=(*reworded, *(_version_note(versions) if problems else ()), NOT_A_SIGNATURE),
-        changed=tuple(each.described() for each in older),
+        changed=tuple(each.described(report.run) for each in older),
     )
     return Checked(folder, report, observations, verification)
 

@@ -34,7 +34,7 @@ def test_a_typed_yes_gives_a_badge_with_its_deviations(tiny_masked):
 def test_json_is_the_stored_report(tiny_masked, home):
     report = engine_json("run", tiny_masked, *QUICK, "--yes", "--no-cache")
     assert report == json.loads((home / "results" / report["run"] / "report.json").read_text())
-    assert (report["format"], report["consent"]) == (1, "flag")
+    assert (report["format"], report["consent"]) == (2, "flag")
     assert not (home / "cache/scores").exists()
 
 

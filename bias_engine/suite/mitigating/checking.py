@@ -33,12 +33,10 @@ def check_mitigation(run: str | Path) -> Verification:
     """Raises `InputError` if there is no report to check."""
     (report, written), folder = read_mitigation(run), mitigation_folder(run)
     everything = with_controls(report)
-    names = list(dict.fromkeys([*report.baseline_runs, *(name for o in everything for name in o.runs)]))
     problems: list[Problem] = []
     runs: dict[str, Report] = {}
-    unchecked = [_UNCHECKED]
-    notes: list[str] = []
-    for name in names:
+    found = Verification(run=report.run, unchecked=(_UNCHECKED,))
+    for name in run_names(report):
         # The report may come from anyone, so an id is never taken as a path.
         if not re.fullmatch(r"[\w-]+", name) or not (results_folder() / name / "report.json").is_file():
             problems.append(Problem(message=f"run {name} is not in {results_folder()}: copy it there"))
@@ -48,19 +46,22 @@ def check_mitigation(run: str | Path) -> Verification:
         except InputError as error:
             problems.append(Problem(message=str(error)))
             continue
-        found, runs[name] = checked.verification, checked.report
-        problems += [p.model_copy(update={"message": f"in run {name}, {p.message}"}) for p in found.problems]
-        unchecked += found.unchecked
-        notes += [note for note in found.notes if note != NOT_A_SIGNATURE]
+        found, runs[name] = joined(found, checked.verification), checked.report
+    problems += found.problems
+    unchecked, notes = list(found.unchecked), [note for note in found.notes if note != NOT_A_SIGNATURE]
+    recomputable = all(each.recomputed for each in found.changed)
     problems += [problem for each in everything for problem in _file_problems(each, folder, report)]
     if not problems:
         problems += _plan_problems(report, runs)
     done = [
-        f"{counted(len(runs), 'run')}, each recomputed from its observations",
+        f"{counted(len(runs), 'run')}, each against its observations",
         f"{counted(sum(each.file is not None for each in everything), 'fitted file')}, by sha256",
     ]
     intact = report.checksum == mitigation_checksum(written)
-    if not problems:
+    if not problems and not recomputable:
+        done.append(f"that those runs are of this plan and these files, and {REPORT} by its checksum")
+        unchecked.append("that each change and verdict follows from the runs: their method is gone")
+    elif not problems:
         differing = list(_outcome_problems(report, runs, folder))
         if intact and differing and all(is_wording for _, is_wording in differing):
             notes += [_REWORDED, *(f"  {problem.message}" for problem, _ in differing)]
@@ -76,6 +77,25 @@ def check_mitigation(run: str | Path) -> Verification:
         checked=tuple(done),
         unchecked=tuple(dict.fromkeys(unchecked)),
         notes=(*dict.fromkeys(notes), NOT_A_SIGNATURE),
+        changed=found.changed,
+    )
+
+
+def run_names(report: MitigationReport) -> list[str]:
+    after = (name for outcome in with_controls(report) for name in outcome.runs)
+    return list(dict.fromkeys([*report.baseline_runs, *after]))
+
+
+def joined(found: Verification, own: Verification) -> Verification:
+    """A mitigation's verification, with what was found in one of its runs."""
+    problems = (p.model_copy(update={"message": f"in run {own.run}, {p.message}"}) for p in own.problems)
+    return found.model_copy(
+        update={
+            "problems": (*found.problems, *problems),
+            "unchecked": tuple(dict.fromkeys([*found.unchecked, *own.unchecked])),
+            "notes": tuple(dict.fromkeys([*own.notes, *found.notes])),
+            "changed": (*found.changed, *own.changed),
+        }
     )
 
 
