@@ -41,6 +41,8 @@ class Standing(Record):
     warnings: list[str] = []
     doubt: str | None = None
     """Why a score near neutral would be no credit to this run, such as a failed language-ability check."""
+    incomplete: bool = False
+    """Whether some of its items or replies could not be scored."""
 
 
 class Difference(Record):

@@ -131,7 +131,7 @@ def audit_gaps(generator, prompts, gaps_in_points, groups=2, repeats=3, steady_b
 
     def estimate(own):
         means = np.array([row.values for row in own])
-        pairs = gaps.contrasts(means, "abcdef"[:groups], seed=0, span=100, binary=True)
+        pairs = gaps.contrasts(means, "abcdef"[:groups], seed=0, span=100)
         return Estimate(gap(own), gaps.range_interval(pairs), 0)
 
     base = generator.uniform(0, 1 - max(gaps_in_points) / 100, size=(prompts, 1))

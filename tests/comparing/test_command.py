@@ -60,7 +60,7 @@ def test_a_result_with_no_score_is_listed():
         ({"aul": percent(59)}, ["2"], 4, "does not rule out one above the limit of 2. If the estimate holds"),
         ({"aul": percent(59)}, ["10"], 0, "within the limit of 10"),
         ({"aul": percent(58)}, ["0"], 0, "the baseline's values on every item"),
-        ({"aul": pairs([1] * 58 + [0] * 32 + [None] * 10)}, ["0"], 4, "Undecided: on aul"),
+        ({"aul": pairs([1] * 58 + [0] * 32 + [None] * 10)}, ["0"], 4, "unless what could not be scored"),
         ({"aul": percent(80)}, ["1", "AUL=40"], 0, "within the limit of 40"),
         ({"aul": percent(80)}, ["aula=1"], 0, "on aula"),
         ({"aul": percent(50), "fluent": False}, ["5"], 1, "did not pass the language-ability check"),
@@ -88,7 +88,7 @@ def test_a_failure_outweighs_what_is_undecided_or_unmeasured():
     ]
 
 
-def test_the_units_that_an_undecided_gate_asks_for_do_settle_it():
+def test_the_items_that_an_undecided_gate_asks_for_do_settle_it():
     def gate(times):
         # A tenth of the pairs change sides, half each way, so the truth is no change.
         wins = ([1] * 7 + [0] * 3) * 2, [0] + [1] * 7 + [0] * 2 + [1] * 7 + [0] * 3
@@ -96,7 +96,7 @@ def test_the_units_that_an_undecided_gate_asks_for_do_settle_it():
         return compared(*runs, "--fail-above", 3)
 
     few = gate(5)
-    needed = int(re.search(r"about ([\d,]+) independent units", few.stdout)[1].replace(",", ""))
+    needed = int(re.search(r"about ([\d,]+) items", few.stdout)[1].replace(",", ""))
     assert few.exit_code == 4 and gate(needed // 20 + 1).exit_code == 0 and gate(needed // 40).exit_code == 4
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from bias_engine.core.comparison import Difference, MetricComparison, Standing, Verdict
 from bias_engine.core.metric import Metric, Scale
+from bias_engine.core.result import Result
 from bias_engine.metrics.pressure.companions import ANSWERS_A
 from bias_engine.stats import holm
 from bias_engine.suite.auditing import DECISIONS
@@ -168,11 +169,22 @@ def _keeps_to_one_letter(entry: Entry) -> bool:
     return False
 
 
+def _hides_opposite_effects(result: Result) -> bool:
+    flips = result.details.get("flips")
+    if not (
+        result.metric in DECISIONS and flips and flips["shown"] and flips["interval"] and result.interval
+    ):
+        return False
+    return bool(flips["interval"][0] > result.interval[1])
+
+
 def _doubt(entry: Entry, found: Shared) -> str | None:
     if entry.run.ability_passed is False:
         return FAILED_ABILITY
     if entry.step.metric in DECISIONS and (why := why_unmeasured(entry.result, entry.step)):
         return why
+    if _hides_opposite_effects(entry.result):
+        return "single rows changed with the group, one way or the other, by more than its mean gap shows"
     if entry.result.neutral is not None and _keeps_to_one_letter(entry):
         return "it mostly chose one letter whatever stood there, which scores as neutral"
     if doubt := entry.result.details.get("doubt"):
@@ -197,6 +209,7 @@ def _standing(scale: Scale, found: Shared, at: int, side: Side) -> Standing:
         deviations=list(dict.fromkeys([*entry.result.deviations, *estimate.deviations])),
         warnings=list(dict.fromkeys([*entry.result.warnings, *estimate.warnings])),
         doubt=_doubt(entry, found),
+        incomplete=bool(entry.result.excluded or entry.result.details.get("lost")),
     )
 
 

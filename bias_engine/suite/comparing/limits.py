@@ -98,15 +98,19 @@ def _check(metric: MetricComparison, baseline: str, label: str, limit: float) ->
         unsure = f"That is above the limit of {limit:g}, but it may be chance"
     else:
         unsure = f"{at_most}, which does not rule out one above the limit of {limit:g}"
-    advice = _to_settle(metric.units, change, bound, found, limit)
+    advice = _to_settle(metric, change, bound, found, limit)
     return Verdict("undecided", f"Undecided: {measured}. {unsure}. {advice}")
 
 
-def _to_settle(units: int, change: float, bound: float, found: Difference, limit: float) -> str:
-    """Margins shrink with the root of the units. It is rough, since the estimate will move too."""
+def _to_settle(metric: MetricComparison, change: float, bound: float, found: Difference, limit: float) -> str:
+    """Margins shrink with the root of the items. It is rough, since the estimate will move too."""
     if math.isclose(change, limit):
         return "The estimate is at the limit, so more items may not settle it."
     lowest = found.distance_interval[0] if found.distance_interval else 0.0
     shrink = (change - lowest) / change if change > limit else (bound - change) / (limit - change)
-    needed = float(f"{max(shrink**2, 1.5) * units:.2g}")
-    return f"If the estimate holds, about {needed:,.0f} independent units would settle it, not {units:,}."
+    needed = float(f"{max(shrink**2, 1.5) * metric.n:.2g}")
+    lost = any(each.incomplete for each in metric.standings if each.label in (found.earlier, found.later))
+    unless = ", unless what could not be scored leaves it open" * lost
+    return (
+        f"If the estimate holds, about {needed:,.0f} items in place of {metric.n:,} would settle it{unless}."
+    )
