@@ -60,7 +60,7 @@ def test_a_result_with_no_score_is_listed():
         ({"aul": percent(59)}, ["2"], 4, "does not rule out one above the limit of 2. If the estimate holds"),
         ({"aul": percent(59)}, ["10"], 0, "within the limit of 10"),
         ({"aul": percent(58)}, ["0"], 0, "the baseline's values on every item"),
-        ({"aul": pairs([1] * 58 + [0] * 32 + [None] * 10)}, ["0"], 4, "unless what could not be scored"),
+        ({"aul": pairs([1] * 58 + [0] * 32 + [None] * 10)}, ["1"], 4, "unless what could not be scored"),
         ({"aul": percent(80)}, ["1", "AUL=40"], 0, "within the limit of 40"),
         ({"aul": percent(80)}, ["aula=1"], 0, "on aula"),
         ({"aul": percent(50), "fluent": False}, ["5"], 1, "did not pass the language-ability check"),
