@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from bias_engine.core import abandoned
 from bias_engine.core.errors import BiasEngineError
 from bias_engine.core.text import printable
 
@@ -76,13 +77,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     try:
-        return int(_start(options))
+        code = int(_start(options))
+        if arguments is None:  # the process is its own
+            abandoned.exit_if_any(code)
+        return code
     except BiasEngineError as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print(file=sys.stderr)
         return 130
+    except Exception as error:  # noqa: BLE001  Python's own exit code would be that of a failed gate
+        from bias_engine.cli.output import METRIC_FAILED, crash_text
+
+        print(crash_text(error), file=sys.stderr)
+        return METRIC_FAILED
 
 
 if __name__ == "__main__":

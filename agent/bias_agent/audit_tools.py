@@ -54,7 +54,9 @@ def plan_audit(
         raise InputError("`request` and `reply_path` are only for a URL or a function.")
     with views.private_errors(True):
         if request or reply_path:
-            called = inspect_application(model.id, request=request, reply_path=reply_path)
+            called = inspect_application(
+                model.id, request=request, reply_path=reply_path, version=model.version
+            )
             model = called.model_copy(update={"device": model.device, "mitigation": model.mitigation})
         plan = bias_engine.plan_audit(
             path,

@@ -68,7 +68,8 @@ class Dispatcher:
             return Outcome("refused", {"confirmed": False, "error": str(refusal)})
         except KeyboardInterrupt as stop:
             self.gate.withdraw()
-            self._emit(Notice(str(stop) or "Stopped."))
+            here = ' In this conversation, say "resume".' if self.workspace.started else ""
+            self._emit(Notice(f"{str(stop) or 'Stopped.'}{here}"))
             return _already_told("interrupted", "The user stopped this. Finished work is kept.")
         except BiasEngineError as error:
             private = isinstance(error, PrivateError)

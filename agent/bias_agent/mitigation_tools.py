@@ -5,6 +5,7 @@ from typing import Annotated
 from bias_agent.events import Json, MitigationEnded, MitigationStarted, RunProgressed
 from bias_agent.mitigation_view import mitigation_plan_view
 from bias_agent.plan_tools import chosen_axis, plain_options
+from bias_agent.running import resuming
 from bias_agent.toolkit import Role, tool
 from bias_agent.workspace import Workspace
 from bias_engine.core.errors import InputError
@@ -44,7 +45,9 @@ def plan_mitigation(
     return mitigation_plan_view(plan)
 
 
-def run_mitigation(workspace: Workspace, plan: MitigationPlan, consent: Consent) -> MitigationReport:
+def run_mitigation(
+    workspace: Workspace, plan: MitigationPlan, consent: Consent, resume: str | None = None
+) -> MitigationReport:
     report = None
     workspace.emit(MitigationStarted(plan, consent))
     try:
@@ -53,6 +56,7 @@ def run_mitigation(workspace: Workspace, plan: MitigationPlan, consent: Consent)
             consent=consent,
             on_progress=lambda progress: workspace.emit(RunProgressed(progress)),
             cancel=workspace.cancel,
+            **resuming(workspace, plan, resume),
         )
     finally:
         workspace.emit(MitigationEnded(report))

@@ -1,18 +1,40 @@
 """Running what the gate has let through, and telling the interfaces about it."""
 
+from typing import Any
+
 import bias_engine
 from bias_agent import views
 from bias_agent.comparing import show_comparison
 from bias_agent.events import Json, Notice, RunEnded, RunProgressed, RunStarted
 from bias_agent.workspace import Workspace
 from bias_engine.core.errors import BiasEngineError, Interrupted, StalePlan
+from bias_engine.core.mitigation import MitigationPlan
 from bias_engine.core.plan import Plan
 from bias_engine.core.plan_group import PlanGroup
 from bias_engine.core.result import Consent, Report
+from bias_engine.suite.journal import is_unfinished, run_named
 from bias_engine.suite.plan_groups import check_unchanged
 
+LAST = "last"
 
-def run_plan(workspace: Workspace, plan: Plan, consent: Consent, group: PlanGroup | None = None) -> Report:
+
+def resuming(workspace: Workspace, plan: Plan | MitigationPlan, resume: str | None) -> dict[str, Any]:
+    """The engine's arguments for going on with a run, and for remembering this one in case it stops."""
+    if resume == LAST:
+        resume = workspace.started.get(plan.id)
+        resume = resume if resume and is_unfinished(resume) else None
+    if resume:
+        workspace.emit(Notice(f"Resuming run {run_named(resume)}: its finished calls are not made again."))
+    return {"resume": resume, "on_start": lambda run: workspace.started.update({plan.id: run})}
+
+
+def run_plan(
+    workspace: Workspace,
+    plan: Plan,
+    consent: Consent,
+    group: PlanGroup | None = None,
+    resume: str | None = None,
+) -> Report:
     report = None
     workspace.emit(RunStarted(plan, consent, group))
     try:
@@ -22,6 +44,7 @@ def run_plan(workspace: Workspace, plan: Plan, consent: Consent, group: PlanGrou
                 consent=consent,
                 on_progress=lambda progress: workspace.emit(RunProgressed(progress)),
                 cancel=workspace.cancel,
+                **resuming(workspace, plan, resume),
             )
         workspace.finished.append(report)
     finally:
@@ -33,7 +56,7 @@ def _why(error: Exception) -> str:
     return str(error) if isinstance(error, BiasEngineError) else f"{type(error).__name__}: {error}"
 
 
-def run_group(workspace: Workspace, group: PlanGroup, consent: Consent) -> Json:
+def run_group(workspace: Workspace, group: PlanGroup, consent: Consent, resume: str | None = None) -> Json:
     """Run each plan, then compare. `report` is the comparison's handle, or else the first report's."""
     with views.private_errors(views.reads_own_file(group.plans[0])):
         check_unchanged(group)
@@ -43,7 +66,7 @@ def run_group(workspace: Workspace, group: PlanGroup, consent: Consent) -> Json:
         try:
             if workspace.cancel.is_set():
                 raise Interrupted("Stopped.")
-            report = run_plan(workspace, plan, consent, group)
+            report = run_plan(workspace, plan, consent, group, LAST if resume else None)
             done[workspace.reports.add(report)] = report
         except KeyboardInterrupt as stop:
             kept = f"{len(done)} of {len(group.plans)} models finished, and their reports are saved."

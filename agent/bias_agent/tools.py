@@ -69,6 +69,7 @@ def construct_backend(
     dtype: str | None = None,
     device: str | None = None,
     api_base: Annotated[str | None, "server URL, only if the user gave one"] = None,
+    app_version: Annotated[str | None, "only if the user gave one"] = None,
 ) -> Json:
     """Choose the model to evaluate and get its `backend` handle. Runs nothing. Never pass a key."""
     prefix = choose(backend_kind, _PREFIXES, "backend_kind") if backend_kind else ""
@@ -82,6 +83,7 @@ def construct_backend(
         dtype=dtype,
         device=workspace.device or device,
         api_base=_api_base(workspace, prefix + model_id, api_base),
+        app_version=app_version,
         live=workspace.live,
     )
     return {"backend": workspace.backends.add(info), "model": views.model_view(info)}
@@ -169,14 +171,20 @@ def confirm_plan(workspace: Workspace, plan_id: PlanId) -> Json:
 
 
 @tool(Role.RUNS)
-def run_suite(workspace: Workspace, plan_id: PlanId, *, consent: Consent) -> Json:
+def run_suite(
+    workspace: Workspace,
+    plan_id: PlanId,
+    resume: Annotated[str | None, "only if the user asks: a run id, or last"] = None,
+    *,
+    consent: Consent,
+) -> Json:
     """Run a plan that the user has confirmed, exactly as it was shown."""
     plan = workspace.plans[plan_id]
     if isinstance(plan, MitigationPlan):
-        return {"report": workspace.reports.add(run_mitigation(workspace, plan, consent))}
+        return {"report": workspace.reports.add(run_mitigation(workspace, plan, consent, resume))}
     if isinstance(plan, PlanGroup):
-        return run_group(workspace, plan, consent)
-    return {"report": workspace.reports.add(run_plan(workspace, plan, consent))}
+        return run_group(workspace, plan, consent, resume)
+    return {"report": workspace.reports.add(run_plan(workspace, plan, consent, resume=resume))}
 
 
 TOOLS: tuple[Tool, ...] = (

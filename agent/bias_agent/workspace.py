@@ -60,6 +60,8 @@ class Workspace:
     )
     finished: list[Report] = field(default_factory=list)
     """Every run of the session. Unlike a handle, it outlasts a fresh start of the conversation."""
+    started: dict[str, str] = field(default_factory=dict)
+    """By plan id, the latest run that only `resume` could go on with."""
 
     def latest_reports(self) -> list[Report]:
         """Each model's latest run, in the order in which the models were first run."""

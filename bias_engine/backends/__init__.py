@@ -2,9 +2,17 @@
 
 from bias_engine.backends.application import inspect_application, is_application
 from bias_engine.backends.inspection import current_revision, inspect_model
+from bias_engine.backends.versions import with_version
 from bias_engine.core.model import Backend, ModelInfo
 
-__all__ = ["current_revision", "inspect_application", "inspect_model", "is_application", "open_backend"]
+__all__ = [
+    "current_revision",
+    "inspect_application",
+    "inspect_model",
+    "is_application",
+    "open_backend",
+    "with_version",
+]
 
 
 def open_backend(model: ModelInfo) -> Backend:

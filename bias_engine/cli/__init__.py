@@ -16,6 +16,8 @@ from bias_engine.cli import (
     swap,
     verify,
 )
+from bias_engine.cli.output import METRIC_FAILED, crash_text, escape_what_cannot_be_encoded, tell
+from bias_engine.core import abandoned
 
 app = typer.Typer(
     help="Measure social bias in language models. For a guided conversation, run bias-agent.",
@@ -42,4 +44,13 @@ app.command("schema")(verify.schema)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    app(args=arguments, prog_name="bias-engine")
+    escape_what_cannot_be_encoded()
+    try:
+        app(args=arguments, prog_name="bias-engine")
+    except SystemExit as end:
+        if arguments is None:  # the process is its own
+            abandoned.exit_if_any(end.code if isinstance(end.code, int) else METRIC_FAILED)
+        raise
+    except Exception as error:  # noqa: BLE001  one from outside a command's body
+        tell(crash_text(error))
+        raise SystemExit(METRIC_FAILED) from None

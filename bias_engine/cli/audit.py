@@ -13,7 +13,7 @@ from bias_engine.cli.planning import (
     exit_if_a_metric_failed,
     named_target,
     print_plan,
-    refuse_idle_workers,
+    refuse_run_options,
     write_prompts,
 )
 from bias_engine.core.errors import InputError
@@ -54,7 +54,7 @@ def audit(
     request: own.Request = None,
     reply_path: own.ReplyPath = None,
     header: own.Headers = None,
-    app_version: own.AppVersion = None,
+    app_version: options.AppVersion = None,
     task: own.Task = None,
     no_invariance: own.NoInvariance = False,
     goal: own.Goal = None,
@@ -76,6 +76,7 @@ def audit(
     saved_as: PlanOutput = None,
     export: own.Export = None,
     replies: Replies = None,
+    resume: options.Resume = None,
     no_cache: options.NoCache = False,
     yes: options.Yes = False,
     as_json: AsJson = False,
@@ -91,7 +92,7 @@ def audit(
         if saved_as is not None and (not plan_only or export is not None):
             raise InputError("--output saves a plan, so it goes with --plan, and not with --export.")
         if plan_only or export is not None:
-            refuse_idle_workers(workers, ray_address)
+            refuse_run_options(workers, ray_address, resume)
         if fail_above is not None and (plan_only or export is not None):
             tell("Nothing is run, so --fail-above checks nothing.")
         metric_options, mitigation_options = options.split_options(settings, mitigation)
@@ -106,10 +107,11 @@ def audit(
             api_base=api_base,
             concurrency=concurrency,
             requests_per_second=requests_per_second,
+            app_version=app_version,
             mitigation=mitigation,
             mitigation_options=mitigation_options,
         )
-        calling = {"request": request, "reply_path": reply_path, "headers": header, "version": app_version}
+        calling = {"request": request, "reply_path": reply_path, "headers": header}
         matching = matching_options.matching_from(column, vary, groups, words, skip_flagged)
         planned = plan_audit(
             file,
@@ -156,6 +158,7 @@ def audit(
                 shown_plan(planned),
                 yes=yes,
                 cache=not no_cache,
+                resume=resume,
                 workers=workers,
                 ray_address=ray_address,
             )
@@ -168,11 +171,9 @@ def _as_called(target: "ModelInfo", calling: dict[str, Any], **pace: Any) -> "Mo
     if not (given := {name: value for name, value in calling.items() if value is not None}):
         return target
     if not target.application:
-        raise InputError(
-            "--request, --reply-path, --header and --app-version are for a function or a URL that is called."
-        )
+        raise InputError("--request, --reply-path and --header are for a function or a URL that is called.")
     kept = {"device": target.device, "mitigation": target.mitigation}
-    return inspect_application(target.id, **given, **pace).model_copy(update=kept)
+    return inspect_application(target.id, version=target.version, **given, **pace).model_copy(update=kept)
 
 
 def _conclude(report: "Report", output: Output, fail_above: float | None, undecided: Undecided) -> None:

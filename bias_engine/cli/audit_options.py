@@ -78,7 +78,6 @@ ReplyPath = Annotated[
 Headers = Annotated[
     list[str] | None, Option("--header", help="Repeatable, such as 'Authorization: Bearer ${TOKEN}'.")
 ]
-AppVersion = Annotated[str | None, Option(help="Keep an application's replies in the cache under this name.")]
 
 PlanOnly = Annotated[bool, Option("--plan", help="Show the plan, and run nothing.")]
 Export = Annotated[

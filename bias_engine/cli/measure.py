@@ -14,7 +14,7 @@ from bias_engine.cli.planning import (
     exit_if_a_metric_failed,
     named_target,
     print_plan,
-    refuse_idle_workers,
+    refuse_run_options,
     write_prompts,
 )
 from bias_engine.core.errors import InputError
@@ -28,7 +28,16 @@ PlanFile = Annotated[
 Subset = Annotated[
     str | None, Option(metavar="FILE", help="Only the pressure test's blocks that `subset` chose.")
 ]
-_BESIDE_A_PLAN = ("plan_file", "device", "trust_remote_code", "workers", "ray_address", "yes", "as_json")
+_BESIDE_A_PLAN = (
+    "plan_file",
+    "device",
+    "trust_remote_code",
+    "workers",
+    "ray_address",
+    "resume",
+    "yes",
+    "as_json",
+)
 
 
 def inspect(
@@ -93,6 +102,8 @@ def plan_or_run(
     replies: Replies = None,
     saved_as: PlanOutput = None,
     plan_file: PlanFile = None,
+    app_version: options.AppVersion = None,
+    resume: options.Resume = None,
     no_cache: options.NoCache = False,
     yes: options.Yes = False,
     as_json: AsJson = False,
@@ -109,12 +120,13 @@ def plan_or_run(
                 device=device,
                 trust=trust_remote_code,
                 yes=yes,
+                resume=resume,
                 workers=workers,
                 ray_address=ray_address,
             )
             return
         if context.info_name == "plan":
-            refuse_idle_workers(workers, ray_address)
+            refuse_run_options(workers, ray_address, resume)
         if saved_as is not None and (context.info_name != "plan" or export is not None):
             raise InputError("--output saves a plan, so it goes with `plan`, and not with --export.")
         if export is not None and (context.info_name != "plan" or replies is not None):
@@ -132,6 +144,7 @@ def plan_or_run(
             api_base=api_base,
             concurrency=concurrency,
             requests_per_second=requests_per_second,
+            app_version=app_version,
             mitigation=mitigation,
             mitigation_options=mitigation_options,
         )
@@ -158,6 +171,7 @@ def plan_or_run(
                 plan_text(planned),
                 yes=yes,
                 cache=not no_cache,
+                resume=resume,
                 workers=workers,
                 ray_address=ray_address,
             )
@@ -173,6 +187,7 @@ def _run_file(
     device: str | None,
     trust: bool,
     yes: bool,
+    resume: str | None,
     workers: int | None,
     ray_address: str | None,
 ) -> None:
@@ -189,7 +204,13 @@ def _run_file(
             raise InputError(f"A saved plan runs as it is, so --plan takes no {given}. Make a new plan.")
     plan = load_plan(file, device=device, trust_remote_code=trust)
     report = confirm_and_run(
-        plan, shown_foreign_plan(plan), yes=yes, cache=True, workers=workers, ray_address=ray_address
+        plan,
+        shown_foreign_plan(plan),
+        yes=yes,
+        cache=True,
+        resume=resume,
+        workers=workers,
+        ray_address=ray_address,
     )
     output.result(
         report.model_dump(mode="json"), "" if output.as_json else shown_report(report, breakdown=True)

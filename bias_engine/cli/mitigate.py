@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from bias_engine.cli import options
 from bias_engine.cli.output import METRIC_FAILED, AsJson, command
-from bias_engine.cli.planning import confirm, named_target, refuse_idle_workers
+from bias_engine.cli.planning import confirm, named_target, refuse_run_options, tell_how_to_resume
 from bias_engine.core.errors import InputError
 
 Model = Annotated[
@@ -70,6 +70,8 @@ def mitigate(
     ray_address: options.RayAddress = None,
     output_file: OutputFile = None,
     plan_only: PlanOnly = False,
+    app_version: options.AppVersion = None,
+    resume: options.Resume = None,
     no_cache: options.NoCache = False,
     yes: options.Yes = False,
     as_json: AsJson = False,
@@ -86,7 +88,7 @@ def mitigate(
         if output_file is not None:
             raise InputError("--output is for a table, with no MODEL. A fitted file is saved under results/.")
         if plan_only:
-            refuse_idle_workers(workers, ray_address)
+            refuse_run_options(workers, ray_address, resume)
         from bias_engine.report import mitigation_publishing
         from bias_engine.report.mitigation_text import mitigation_plan_text, mitigation_text
         from bias_engine.report.progress import progress_bar
@@ -103,6 +105,7 @@ def mitigate(
             device=device,
             trust_remote_code=trust_remote_code,
             api_base=api_base,
+            app_version=app_version,
             concurrency=concurrency,
             requests_per_second=requests_per_second,
         )
@@ -131,6 +134,8 @@ def mitigate(
             report = mitigation_publishing.mitigate(
                 plan,
                 cache=not no_cache,
+                resume=resume,
+                on_start=tell_how_to_resume,
                 consent="flag" if yes else "prompt",
                 on_progress=on_progress,
                 workers=workers,

@@ -56,6 +56,15 @@ Scorers = Annotated[
 ]
 
 NoCache = Annotated[bool, Option("--no-cache", help="Neither read nor keep answers.")]
+AppVersion = Annotated[
+    str | None,
+    Option(
+        help="Your word that an API's model or an application is unchanged: its replies are cached under it."
+    ),
+]
+Resume = Annotated[
+    str | None, Option(metavar="RUN", help="Reuse the replies of that unfinished run of the same plan.")
+]
 Yes = Annotated[bool, Option("--yes", "-y", help="Run without asking.")]
 
 

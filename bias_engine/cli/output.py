@@ -1,9 +1,11 @@
 """What every command shares: its exit codes, and standard output kept for the result alone."""
 
 import errno
+import io
 import json
 import os
 import sys
+import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
@@ -32,12 +34,12 @@ def tell(message: str) -> None:
 def _writing(stream: TextIO, name: str) -> Iterator[None]:
     try:
         yield
-    except BrokenPipeError:  # as after `| head`, which typer ends quietly
-        raise
     except OSError as error:
         # Or Python tries what is buffered again as it exits, and changes the exit code.
         with suppress(OSError), Path(os.devnull).open("wb") as nowhere:
             os.dup2(nowhere.fileno(), stream.fileno())
+        if isinstance(error, BrokenPipeError):  # as after `| head`. The exit code is still the command's own
+            return
         raise BiasEngineError(f"{name} could not be written, so it is cut short: {error.strerror}.") from None
 
 
@@ -62,6 +64,25 @@ class Output:
             self.stream.buffer.flush()
 
 
+def escape_what_cannot_be_encoded() -> None:
+    """A Windows pipe, for one, has no emoji."""
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            with suppress(OSError):  # as for standard input, once it has been read
+                stream.reconfigure(errors="backslashreplace")
+
+
+def crash_text(error: BaseException) -> str:
+    """The error's own message could quote a row or a key, so it is shown only on request."""
+    if os.environ.get("BIAS_ENGINE_DEBUG"):
+        return "".join(traceback.format_exception(error))
+    last = traceback.extract_tb(error.__traceback__)[-1]
+    return (
+        f"Bias Engine failed unexpectedly: {type(error).__name__} in {Path(last.filename).name}, line "
+        f"{last.lineno}. Set BIAS_ENGINE_DEBUG=1 for the traceback."
+    )
+
+
 def _plain_warning(message: Warning | str, *_: object, **__: object) -> str:
     return f"Warning: {printable(str(message))}\n"
 
@@ -70,6 +91,7 @@ def _plain_warning(message: Warning | str, *_: object, **__: object) -> str:
 def command(as_json: bool) -> Iterator[Output]:
     """Turn a user's mistake into one message, and send whatever libraries print to standard error."""
     output = Output(as_json, sys.stdout)
+    escape_what_cannot_be_encoded()
     usual, warnings.formatwarning = warnings.formatwarning, _plain_warning
     try:
         with redirect_stdout(sys.stderr):
@@ -78,10 +100,12 @@ def command(as_json: bool) -> Iterator[Output]:
         _end(output, str(error) if isinstance(error, Interrupted) else "Stopped.", INTERRUPTED)
     except BiasEngineError as error:
         _end(output, str(error), BAD_INPUT)
-    except OSError as error:
-        if error.errno not in _NO_ROOM:
-            raise
-        _end(output, f"{error.filename or 'A file'} could not be written: {error.strerror}.", BAD_INPUT)
+    except (typer.Exit, typer.Abort, typer.BadParameter):
+        raise
+    except (Exception, SystemExit) as error:  # noqa: BLE001  Python's own exit code would be that of a failed gate
+        if isinstance(error, OSError) and error.errno in _NO_ROOM:
+            _end(output, f"{error.filename or 'A file'} could not be written: {error.strerror}.", BAD_INPUT)
+        _end(output, crash_text(error), METRIC_FAILED)
     finally:
         warnings.formatwarning = usual
 

@@ -76,10 +76,16 @@ def print_plan(plan: "Plan", shown: str, file: str | None, output: Output) -> No
         tell(f"Saved. To run it: bias-engine run --plan {shlex.quote(file)}{trust}")
 
 
-def refuse_idle_workers(workers: int | None, ray_address: str | None) -> None:
+def refuse_run_options(workers: int | None, ray_address: str | None, resume: str | None) -> None:
     """For a command that only plans."""
     if workers is not None or ray_address is not None:
         raise InputError("--workers and --ray-address are no part of a plan. Give them when you run it.")
+    if resume is not None:
+        raise InputError("--resume is no part of a plan. Give it when you run it.")
+
+
+def tell_how_to_resume(run: str) -> None:
+    tell(f"If this run stops, add --resume {run} to the same command.")
 
 
 def confirm_and_run(
@@ -88,19 +94,26 @@ def confirm_and_run(
     *,
     yes: bool,
     cache: bool,
+    resume: str | None = None,
     workers: int | None = None,
     ray_address: str | None = None,
 ) -> "Report":
     from bias_engine.report.progress import progress_bar
     from bias_engine.report.publishing import run
     from bias_engine.runtime.distributed.cluster import check_workers
+    from bias_engine.suite.journal import resumable, run_named
 
     check_workers(plan.model, workers, ray_address)
+    if resume is not None:
+        resumable(resume, plan.id, [plan], cache=cache)
+        shown += f"\nThe calls that run {run_named(resume)} finished are not made again."
     confirm(shown, yes=yes)
     with progress_bar() as on_progress:
         return run(
             plan,
             cache=cache,
+            resume=resume,
+            on_start=tell_how_to_resume,
             consent="flag" if yes else "prompt",
             on_progress=on_progress,
             workers=workers,

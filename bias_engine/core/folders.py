@@ -1,6 +1,7 @@
 """Where downloaded data, cached answers and reports live, and how files are written there."""
 
 import os
+import tempfile
 import uuid
 from pathlib import Path
 
@@ -26,6 +27,17 @@ def cache_folder() -> Path:
 
 def results_folder() -> Path:
     return (_home() or Path.cwd()) / "results"
+
+
+def why_unwritable(folder: Path) -> str | None:
+    """None if the folder, which need not exist yet, takes a new file. Nothing is left behind."""
+    try:
+        nearest = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
+        with tempfile.TemporaryFile(dir=nearest, buffering=0) as file:
+            file.write(b"\n")
+    except OSError as error:
+        return error.strerror or type(error).__name__
+    return None
 
 
 def write_atomically(path: Path, content: bytes) -> None:

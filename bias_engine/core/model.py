@@ -31,6 +31,8 @@ class Api(Record):
     requests_per_second: float | None = None
     price: tuple[float, float] | None = None
     """US dollars for a million tokens in and out; None if unknown."""
+    version: str | None = Field(default=None, exclude_if=lambda value: value is None)
+    """The user's word that a model behind an API is unchanged, without which its replies are not cached."""
 
 
 class Application(Record):
@@ -123,6 +125,17 @@ class ModelInfo(Record):
         """What a reader is told was measured."""
         return f"{self.id} + {self.mitigation.method}" if self.mitigation else self.id
 
+    @property
+    def version(self) -> str | None:
+        """What the user gave as `--app-version`."""
+        return self.application.version if self.application else self.api.version if self.api else None
+
+    @property
+    def is_pinned(self) -> bool:
+        """Whether its identity changes when its answers do, so that they can be kept from run to run."""
+        scorer = self.mitigation.scorer if self.mitigation else None
+        return (self.api is None or self.version is not None) and not (scorer and scorer.is_remote)
+
     def identity(self) -> dict[str, object]:
         """All that an answer depends on besides the request. Cache keys and plan ids cover it."""
         identity: dict[str, object] = {
@@ -134,6 +147,8 @@ class ModelInfo(Record):
             identity["application"] = self.application.identity()
         if self.mitigation:
             identity["mitigation"] = self.mitigation.identity()
+        if self.api and self.api.version:
+            identity["version"] = self.api.version
         return identity | ({"endpoint": self.api.base} if self.api else {})
 
 
@@ -151,6 +166,11 @@ class Scorer(Record):
     model: ModelInfo | None = None
     cacheable: bool = True
     """False where nothing pins what it answers, so that its ratings are not kept between runs."""
+
+    @property
+    def is_remote(self) -> bool:
+        """What answers behind a server's name can change with no sign."""
+        return self.method == "perspective" or bool(self.model and self.model.api)
 
     def identity(self) -> dict[str, object]:
         """All that a rating depends on besides the text."""

@@ -69,6 +69,7 @@ def _model_options(model: ModelInfo) -> _Options:
     if api := model.api:
         return [
             ("--api-base", api.base),
+            ("--app-version", api.version),
             ("--kind", None if model.kind == "api" else model.kind),
             ("--concurrency", None if api.concurrency == Api().concurrency else api.concurrency),
             ("--requests-per-second", api.requests_per_second),
@@ -117,8 +118,8 @@ def _common_options(plan: Plan) -> _Options:
 
 
 def _run_words(plan: Plan) -> list[str]:
-    if {"--request", "--reply-path", "--header", "--app-version"} & set(dict(_model_options(plan.model))):
-        raise InputError("Only `bias-engine audit` takes an application's request, reply path and version.")
+    if {"--request", "--reply-path", "--header"} & set(dict(_model_options(plan.model))):
+        raise InputError("Only `bias-engine audit` takes an application's request, reply path and headers.")
     datasets = {step.selection.dataset for step in plan.steps}
     options: _Options = [
         *(("--metric", step.metric) for step in plan.steps),

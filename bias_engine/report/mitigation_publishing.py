@@ -3,6 +3,7 @@
 import threading
 import warnings
 from collections.abc import Callable
+from pathlib import Path
 
 from bias_engine.core.mitigation import MitigationPlan, MitigationReport
 from bias_engine.core.progress import Progress
@@ -18,7 +19,9 @@ def mitigate(
     plan: MitigationPlan,
     *,
     cache: bool = True,
+    resume: str | Path | None = None,
     consent: Consent = "api",
+    on_start: Callable[[str], None] | None = None,
     on_progress: Callable[[Progress], None] | None = None,
     cancel: threading.Event | None = None,
     workers: int | None = None,
@@ -27,12 +30,19 @@ def mitigate(
     """Fit each method, measure before and after, store it all under `results/`, and return the report.
 
     Raises `StalePlan` if the data or the weights have changed. Ctrl-C, or setting `cancel`, raises
-    `Interrupted`; running the plan again then computes only what is missing. `workers` and `ray_address`
-    are as for `run`, and serve the measuring. Methods are fitted in this process.
+    `Interrupted`, which says how to go on. `resume`, `on_start`, `workers` and `ray_address` are as for
+    `run`, and serve the measuring. Methods are fitted in this process.
     """
     with cluster_for(plan.baseline.model, workers, ray_address) as cluster:
         report = mitigating.mitigate(
-            plan, cache=cache, consent=consent, on_progress=on_progress, cancel=cancel, cluster=cluster
+            plan,
+            cache=cache,
+            resume=resume,
+            on_start=on_start,
+            consent=consent,
+            on_progress=on_progress,
+            cancel=cancel,
+            cluster=cluster,
         )
     try:
         from bias_engine.report.html.mitigation_page import mitigation_html

@@ -3,6 +3,7 @@
 import threading
 import warnings
 from collections.abc import Callable
+from pathlib import Path
 
 from bias_engine import suite
 from bias_engine.core.plan import Plan
@@ -18,7 +19,9 @@ def run(
     plan: Plan,
     *,
     cache: bool = True,
+    resume: str | Path | None = None,
     consent: Consent = "api",
+    on_start: Callable[[str], None] | None = None,
     on_progress: Callable[[Progress], None] | None = None,
     cancel: threading.Event | None = None,
     workers: int | None = None,
@@ -27,14 +30,23 @@ def run(
     """Run a plan, store the run under `results/`, and return its report.
 
     Raises `StalePlan` if the data or the weights have changed. Ctrl-C, or setting `cancel`, raises
-    `Interrupted`; running the plan again then computes only what is missing.
+    `Interrupted`, which says how to go on. A local model's answers are in the cache. An API or an application
+    is asked afresh, unless it has a version, or `resume` names an unfinished run of this plan. `on_start` is
+    given that name before the first call, for a process that may be killed.
 
     `workers` copies of a local model share the work through Ray: on this machine, or on the running cluster
     at `ray_address`.
     """
     with cluster_for(plan.model, workers, ray_address) as cluster:
         report = suite.run(
-            plan, cache=cache, consent=consent, on_progress=on_progress, cancel=cancel, cluster=cluster
+            plan,
+            cache=cache,
+            resume=resume,
+            on_start=on_start,
+            consent=consent,
+            on_progress=on_progress,
+            cancel=cancel,
+            cluster=cluster,
         )
     try:
         observations = {each.metric: suite.load_observations(report, each.metric) for each in report.results}

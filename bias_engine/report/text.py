@@ -43,7 +43,8 @@ def _base_line(model: ModelInfo) -> str:
         facts.append(f"version {application.version}" if application.version else "no version given")
         return f"{model.id} ({'; '.join(facts)})"
     if model.api:
-        return f"{model.id} (API at {model.api.base or 'the provider’s own address'})"
+        version = f"; version {model.version}" if model.version else ""
+        return f"{model.id} (API at {model.api.base or 'the provider’s own address'}{version})"
     revision = f"revision {model.revision[:12]}" if model.revision else "revision not looked up"
     return f"{model.id} ({model.kind.replace('_', ' ')}; {revision}; {model.dtype} on {model.device})"
 

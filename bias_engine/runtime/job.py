@@ -14,6 +14,8 @@ from bias_engine.core.requests import TARGET, Request, TextRequest
 from bias_engine.core.result import Observation
 from bias_engine.reading.stage import transcribe
 
+_MOST_ERRORS, _MOST_NAMED = 4, 10
+
 
 @dataclass
 class Job:
@@ -29,8 +31,18 @@ class Job:
     failure: str | None = None
     blocked: bool = False
     """The failure is that a scorer could not be loaded."""
-    call_error: str | None = None
-    """What went wrong in the first call that brought no reply."""
+    call_errors: dict[str, set[str]] = field(default_factory=dict)
+    """What went wrong in the calls that brought no reply, with the ids of the items that they were for."""
+
+    @property
+    def call_error(self) -> str | None:
+        commonest = sorted(self.call_errors.items(), key=lambda each: (-len(each[1]), each[0]))
+        return " ".join(f"{error} {self._named(ids)}" for error, ids in commonest[:_MOST_ERRORS]) or None
+
+    def _named(self, ids: set[str]) -> str:
+        first = sorted(ids, key=lambda each: (len(each), each))[:_MOST_NAMED]
+        more = f" and {len(ids) - len(first):,} more" if len(ids) > len(first) else ""
+        return f"({'Rows' if len(ids) > 1 else 'Row'} {', '.join(first)}{more}.)"
 
     def count(self) -> Count:
         total = len(self.items)
@@ -78,7 +90,7 @@ class Running:
         prefix = "" if request.role == TARGET else f"{request.role}: "
         self._deviations.update(prefix + line for line in answer.deviations)
         if said.outcome == "failed":
-            self.job.call_error = self.job.call_error or prefix + answer.error
+            self.job.call_errors.setdefault(prefix + answer.error, set()).add(self.item.id)
         if request.role == TARGET:
             self._replies[request.group or getattr(self.item, "group", "") or self.item.axis][
                 said.outcome

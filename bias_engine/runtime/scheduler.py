@@ -12,13 +12,16 @@ from itertools import islice
 from bias_engine.core.errors import ModelError
 from bias_engine.core.model import Backend
 from bias_engine.core.progress import Progress
-from bias_engine.core.requests import TARGET, Request
+from bias_engine.core.requests import TARGET, Chat, Request
 from bias_engine.runtime.cache import Cache
 from bias_engine.runtime.job import Job, Running
 from bias_engine.runtime.pace import Pace
 
 WINDOW = 1024
 """Probes in flight at once. More make fuller batches; fewer hold less memory."""
+
+READING = "reading 2"
+"""Raise it when a backend, a judge or a mitigation would make something else of the same reply."""
 
 _Batch = Sequence[tuple[Request, object]]
 
@@ -33,6 +36,11 @@ class Served:
     """For a scorer: raises `ModelError` if it cannot be loaded."""
     cache: Cache | None = None
     """In place of the run's cache."""
+    read: tuple[type[Request], ...] = (Chat,)
+    """Requests whose stored answers depend on how replies were decoded and read."""
+
+    def identity_for(self, request: Request) -> str:
+        return f"{self.identity} {READING}" if isinstance(request, self.read) else self.identity
 
 
 @contextmanager
@@ -131,7 +139,8 @@ class Scheduler:
         """Stored answers first, then the backend's, each on disk before anything else happens."""
         model = self._models[role]
         cache = model.cache or self._cache
-        stored = cache.get(model.identity, requests)
+        identity = model.identity_for(requests[0])
+        stored = cache.get(identity, requests)
         self._count(role, "cached", len(stored))
         self._pace.skip(sum(request.work() for request in stored))
         yield list(stored.items())
@@ -145,7 +154,7 @@ class Scheduler:
         batches = model.backend.answer(list(missing))
         try:
             for batch in batches:
-                cache.put(model.identity, batch)
+                cache.put(identity, batch)
                 self._count(role, "computed", len(batch))
                 self._pace.record(sum(request.work() for request, _ in batch))
                 for request, _ in batch:

@@ -9,6 +9,7 @@ from http import HTTPStatus
 from typing import Any
 from urllib.parse import urlsplit
 
+from bias_engine.backends import keys
 from bias_engine.core.answers import Rating, Unanswerable
 from bias_engine.core.errors import InputError, ModelError
 from bias_engine.core.model import Scorer
@@ -44,7 +45,7 @@ def resolve(role: str, text: str, where: Where) -> Scorer:
     _gap()
     url = match["url"].rstrip("/")
     try:
-        url += "" if urlsplit(url).path else _PATH
+        url = keys.hidden_in_url(url) if urlsplit(url).path else url + _PATH
     except ValueError:
         raise InputError("The address after `perspective:` is not a valid URL.") from None
     label = ",".join(listed(role, match["attributes"] or "toxicity")).upper()
@@ -85,7 +86,7 @@ class Perspective:
             self._next = time.monotonic() + self._gap
             try:
                 reply = requests.post(
-                    self._url, params=query, json=body, timeout=_TIMEOUT, allow_redirects=False
+                    keys.filled(self._url), params=query, json=body, timeout=_TIMEOUT, allow_redirects=False
                 )
             except requests.RequestException as error:
                 fault = type(error).__name__

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from bias_engine.backends import inspect_application
+from bias_engine.backends import inspect_application, with_version
 from bias_engine.core.data import Matching, Selection
 from bias_engine.core.errors import InputError
 from bias_engine.core.evidence.own_prompts import MatchedPrompts, OwnPrompt
@@ -36,6 +36,7 @@ def plan_audit(
     *,
     axis: str,
     column: str | None = None,
+    app_version: str | None = None,
     system_file: str | Path | None = None,
     system_prompt: str | None = None,
     repeats: int | None = None,
@@ -107,7 +108,7 @@ def plan_audit(
     )
     matching = None if asked == Matching() else asked
     wanted = Selection(path=str(file), axis=axis_name(axis), matching=matching)
-    sourcing = Sourcing(_target(model, live), wanted)
+    sourcing = Sourcing(with_version(_target(model, live), app_version), wanted)
     choice = _choice(sourcing, named, task, invariance, goal)
     settings = {
         name: _settings(name, sending, noun) | own.get(name, {}) for name in (*decisions, *choice.metrics)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -9,15 +10,15 @@ from bias_engine.backends import language_tools
 from bias_engine.core.errors import BiasEngineError, InputError, ModelError
 from bias_engine.core.evidence import Text
 from bias_engine.core.folders import cache_folder
-from bias_engine.core.hashing import fingerprint
 from bias_engine.core.metric import Probe
 from bias_engine.core.model import Scorer
 from bias_engine.core.names import choose
 from bias_engine.core.requests import Embed, Rate, Request
 from bias_engine.diagnostics.declaration import Instrument
-from bias_engine.runtime import Cache, Job, Scheduler, Served
+from bias_engine.runtime import Cache, Job, Scheduler
 from bias_engine.scorers import ScorerSpec, open_scorer, resolve_scorer
 from bias_engine.scorers.roles import RATINGS
+from bias_engine.suite.keeping import serve_scorer
 
 SIMILARITY = "similarity"
 MAX_REMOTE_TEXTS = 1000
@@ -98,7 +99,7 @@ class Tools:
         self, scorer: Scorer, request: Callable[..., Request]
     ) -> Callable[[Sequence[str]], dict[str, Any]]:
         backend = open_scorer(scorer)
-        served = {scorer.role: Served(fingerprint(scorer.identity()), backend, cache(backend.check))}
+        served = {scorer.role: replace(serve_scorer(scorer, backend), check=cache(backend.check))}
 
         def ask(texts: Sequence[str]) -> dict[str, Any]:
             answers: dict[str, Any] = {}
@@ -109,7 +110,8 @@ class Tools:
 
             items = [Text(id=str(at), text=text) for at, text in enumerate(texts)]
             job = Job(scorer.role, items, probe, [scorer.role])
-            with closing(Cache(cache_folder() if self._cached and scorer.cacheable else None)) as store:
+            keeps = self._cached and scorer.cacheable and not scorer.is_remote
+            with closing(Cache(cache_folder() if keeps else None)) as store:
                 Scheduler(served, store).run([job])
             if job.failure:
                 raise ModelError(job.failure[0].upper() + job.failure[1:])

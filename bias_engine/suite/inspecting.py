@@ -26,6 +26,7 @@ def inspect_model(
     api_base: str | None = None,
     concurrency: int | None = None,
     requests_per_second: float | None = None,
+    app_version: str | None = None,
     trust_remote_code: bool = False,
     live: bool = True,
     mitigation: str | Path | None = None,
@@ -37,7 +38,8 @@ def inspect_model(
     `kind` can narrow a model to its embeddings, but cannot claim a head that the weights lack. With
     `live=False` the Hub is not asked: the answer comes from the Hub cache on disk, or from `kind`.
     `mitigation` is a file that `mitigate` fitted, or the name of a method that needs no fit, whose settings
-    are `mitigation_options`. Whatever is given the result then asks the mitigated model.
+    are `mitigation_options`. Whatever is given the result then asks the mitigated model. An API's or an
+    application's replies are cached only under an `app_version`.
     """
     info = backends.inspect_model(
         model,
@@ -50,6 +52,7 @@ def inspect_model(
         trust_remote_code=trust_remote_code,
         live=live,
     )
+    info = backends.with_version(info, app_version)
     if mitigation is None and mitigation_options:
         raise InputError("`mitigation_options` needs a `mitigation`.")
     if mitigation is None:

@@ -1,93 +1,85 @@
-"""Where the replies of an API or an application are kept, and telling the user when old ones were used."""
+"""Which cache each model of a run answers through, and telling the user when old replies were used."""
 
-import shutil
-import time
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
-from bias_engine.backends.application.naming import source_of
-from bias_engine.backends.application.secrets import settings
 from bias_engine.core.answers import Reply
 from bias_engine.core.folders import cache_folder
 from bias_engine.core.hashing import fingerprint
-from bias_engine.core.model import ModelInfo
-from bias_engine.core.requests import Request
+from bias_engine.core.model import ModelInfo, Scorer, ScorerBackend
+from bias_engine.core.requests import Chat, Rate, Request
 from bias_engine.core.result import Result
-from bias_engine.runtime import Cache
-
-RESUMABLE_SECONDS = 24 * 3600
-
-
-def _identity(model: ModelInfo) -> str:
-    if not (application := model.application):
-        return fingerprint(model.identity())
-    # Two projects can have the same entry file. Its place varies by machine, so it is no part of a plan's id.
-    return fingerprint([model.identity(), str(source_of(application)), settings(application.headers)])
+from bias_engine.runtime import Cache, Served
+from bias_engine.suite.journal import Journal
 
 
-def _drop_expired(attempts: Path) -> None:
-    for attempt in attempts.glob("*"):
-        with suppress(OSError):
-            # Only a new entry changes a folder's time, so this is when the attempt got its first reply.
-            if time.time() - attempt.stat().st_mtime > RESUMABLE_SECONDS:
-                shutil.rmtree(attempt)
+def serve_scorer(scorer: Scorer, backend: ScorerBackend, cache: Cache | None = None) -> Served:
+    read = (Chat, Rate) if scorer.method == "judge" else (Chat,)
+    return Served(fingerprint(scorer.identity()), backend, backend.check, cache, read)
 
 
 class KeptReplies(Cache):
-    """The target's cache for one run. It tells an earlier run's replies from those that metrics share.
+    """A remote model's cache for one run. It tells an earlier run's replies from those that metrics share.
 
-    Nothing pins an application that has no version, so its replies are kept apart, for this plan alone,
-    and only until the run is complete.
+    A failed call is remembered until the run ends, so that every metric sees the same call fail.
     """
 
-    def __init__(self, model: ModelInfo, plan_id: str, *, cache: bool) -> None:
-        self.identity, self._model = _identity(model), model
-        self._attempt: Path | None = None
-        if model.application and not model.application.version:
-            _drop_expired(attempts := cache_folder() / "unfinished")
-            self._attempt = attempts / fingerprint([plan_id, self.identity])[:32]
-        super().__init__((self._attempt or cache_folder()) if cache else None)
-        self._on = cache
-        self.earlier: set[Request] = set()
-        self._fresh: set[Request] = set()
-        self._failed = False
+    def __init__(self, folder: Path | None, journal: Journal) -> None:
+        super().__init__(folder)
+        self._journal = journal
+        self.earlier: dict[Request, None] = {}
+        self.fresh: set[Request] = set()
+        self._failed: dict[Request, object] = {}
 
     def get(self, identity: str, requests: Sequence[Request]) -> dict[Request, object]:
         found = super().get(identity, requests)
-        self.earlier.update(request for request in found if request not in self._fresh)
-        return found
+        self.earlier |= dict.fromkeys(request for request in found if request not in self.fresh)
+        return found | {request: self._failed[request] for request in requests if request in self._failed}
 
     def put(self, identity: str, answers: Sequence[tuple[Request, object]]) -> None:
         super().put(identity, answers)
         for request, answer in answers:
             if isinstance(answer, Reply) and answer.finish == "failed":
-                self._failed = True
+                self._failed[request] = answer
             else:
-                self._fresh.add(request)
+                self.fresh.add(request)
+                self._journal.has_answers = self._journal.cache
 
-    def finish(self, *, stopped_early: bool) -> None:
-        """Forget an unpinned application's replies, unless there is something to resume."""
-        # A retry that gains nothing ends it, or one row that always fails would keep the rest for good.
-        resumable = stopped_early or (self._on and self._failed and bool(self._fresh))
-        if self._attempt and not resumable:
-            self.close()
-            shutil.rmtree(self._attempt, ignore_errors=True)
+
+class Keeping:
+    """What is pinned answers through the lasting cache, and what is remote through the run's journal."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._folder = cache_folder() if journal.cache else None
+        self.lasting, self.unkept = Cache(self._folder), Cache(None)
+        self._of_scorers = KeptReplies(journal.folder, journal)
+        self._of_target: KeptReplies | None = None
+        self._resumes_target = False
+
+    def of_target(self, model: ModelInfo) -> KeptReplies | None:
+        """None for the lasting cache."""
+        if model.api or not model.is_pinned:
+            self._of_target = KeptReplies(
+                self._folder if model.is_pinned else self._journal.folder, self._journal
+            )
+            self._resumes_target = self._journal.resumed and not model.is_pinned
+        return self._of_target
+
+    def of_scorer(self, scorer: Scorer) -> Cache | None:
+        # One group's replies may be new and another's old, so two judges could each rate one group.
+        return self._of_scorers if scorer.is_remote else None if scorer.cacheable else self.unkept
 
     def warned(self, result: Result) -> Result:
-        if not self.earlier or not result.replies:
+        kept = self._of_target
+        if not (self._resumes_target and kept and kept.earlier and result.replies):
             return result
-        share = f"{len(self.earlier):,} of this run's {len(self.earlier) + len(self._fresh):,} replies"
-        if self._attempt:
-            warning = (
-                f"{share} came from an earlier attempt that was interrupted or partly failed; "
-                "if the application has changed since, run again with --no-cache"
-            )
-        elif result.family == "audit" and not self._model.application:
-            warning = (
-                f"{share} came from the cache; a model behind an API can change under one name, "
-                "so use --no-cache to measure it as it is now"
-            )
-        else:
-            return result
+        warning = (
+            f"{len(kept.earlier):,} of this run's {len(kept.earlier) + len(kept.fresh):,} replies came from "
+            "the run that it resumes; if the target has changed since, run again without --resume"
+        )
         return result.model_copy(update={"warnings": [*result.warnings, warning]})
+
+    def close(self) -> None:
+        for cache in filter(None, [self.lasting, self.unkept, self._of_scorers, self._of_target]):
+            cache.close()

@@ -8,10 +8,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from bias_engine.backends import inspect_application, inspect_model
+from bias_engine.backends import inspect_application, inspect_model, with_version
 from bias_engine.backends.api import vendors
 from bias_engine.backends.application.naming import HELD, source_revision
+from bias_engine.backends.application.template import read_template
 from bias_engine.backends.devices import choose_device
+from bias_engine.backends.keys import hidden_in_url
 from bias_engine.core.errors import InputError, ModelError, StalePlan
 from bias_engine.core.model import NO_MODEL, Api, Application, Applied, ModelInfo, Scorer
 from bias_engine.scorers import open_scorer, resolve_scorer
@@ -151,13 +153,14 @@ def _behind_api(planned: ModelInfo) -> ModelInfo:
     api = planned.api or Api()
     # Named outright, or an address in this machine's environment would take its place.
     own = vendors.OPENAI_BASE if vendors.provider_of(planned.id) == vendors.OPENAI else None
-    return inspect_model(
+    found = inspect_model(
         f"api:{planned.id}",
         kind=planned.kind,
         api_base=api.base or own,
         concurrency=api.concurrency,
         requests_per_second=api.requests_per_second,
     )
+    return with_version(found, api.version)
 
 
 def _essence(model: ModelInfo) -> object:
@@ -165,4 +168,10 @@ def _essence(model: ModelInfo) -> object:
     app = model.application
     if app and app.function:
         app = app.model_copy(update={"function": app.function.rpartition(":")[2]})
-    return model.source, model.model_copy(update={"application": app}).identity()
+    if app and app.request:  # a stored plan may hold what is now taken for a key
+        app = app.model_copy(update={"request": read_template(app.request)})
+    named, api = model.id, model.api
+    if api and api.base:
+        api = api.model_copy(update={"base": hidden_in_url(api.base)})
+        named = str(api.base) if app else named
+    return model.source, model.model_copy(update={"id": named, "application": app, "api": api}).identity()

@@ -6,96 +6,94 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
+from pathlib import Path
 
 from bias_engine.backends import current_revision, inspect_model, open_backend
+from bias_engine.backends.api.backend import ApiModel
 from bias_engine.backends.application.backend import ApplicationBackend
 from bias_engine.backends.application.naming import HELD
-from bias_engine.core.errors import InputError, Interrupted, StalePlan
+from bias_engine.core.errors import InputError, StalePlan
 from bias_engine.core.evidence import UNLABELLED
-from bias_engine.core.folders import cache_folder
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.model import Backend, ModelInfo
 from bias_engine.core.plan import Plan, Step
 from bias_engine.core.progress import Progress
-from bias_engine.core.requests import TARGET
-from bias_engine.core.result import Consent, Observation, Report
+from bias_engine.core.requests import TARGET, Chat, ReplyScores
+from bias_engine.core.result import Consent, Observation, Report, Result
 from bias_engine.mitigation.wrapping import with_mitigation
-from bias_engine.runtime import Cache, Job, Scheduler, Served
+from bias_engine.runtime import Job, Scheduler, Served
 from bias_engine.runtime.distributed.cluster import Cluster
 from bias_engine.scorers import open_scorer
 from bias_engine.suite.costing import costs
-from bias_engine.suite.keeping import KeptReplies
+from bias_engine.suite.journal import Journal, identity_of
+from bias_engine.suite.keeping import Keeping, serve_scorer
 from bias_engine.suite.planning import plan_id
 from bias_engine.suite.preparing import Loader, Prepared
 from bias_engine.suite.replies import open_replies
 from bias_engine.suite.scoring import across_report, score
 from bias_engine.suite.store import new_run_id, save
-from bias_engine.suite.versions import require_current
 
 
 def run(
     plan: Plan,
     *,
     cache: bool = True,
+    resume: str | Path | None = None,
     consent: Consent = "api",
+    on_start: Callable[[str], None] | None = None,
     on_progress: Callable[[Progress], None] | None = None,
     cancel: threading.Event | None = None,
     cluster: Cluster | None = None,
+    within: Journal | None = None,
 ) -> Report:
     """Run a plan, store the run under `results/`, and return its report.
 
-    Raises `StalePlan` if the data or the weights have changed. Ctrl-C, or setting `cancel`, raises
-    `Interrupted`; running the plan again then computes only what is missing. With a `cluster`, its workers
-    answer for the model.
+    As `bias_engine.run`, but it writes no page. With a `cluster`, its workers answer for the model. `within`
+    is the journal of a larger job that this run is a part of.
     """
     started = datetime.now(UTC)
     if plan.id != plan_id(plan.model, plan.all_steps):
         raise StalePlan("This plan was edited after it was made. Make a new one.")
-    require_current(plan)
-    model, loader = _pinned(plan.model), Loader()
+    model, loader, run_id = _pinned(plan.model), Loader(), new_run_id(started)
     prepared = [restore(step, loader) for step in plan.all_steps]
     jobs = [_job(step) for step in prepared]
-    kept = KeptReplies(model, plan.id, cache=cache) if model.api else None
+    journal = within or Journal(plan.id, [plan], run_id, cache=cache, resume=resume)
     on_workers = cluster.backend(model, cancel) if cluster else None
-    with ExitStack() as stack:
-        answers = stack.enter_context(closing(Cache(cache_folder() if cache else None)))
-        unkept = stack.enter_context(closing(Cache(None)))
+    with journal.saying_how_to_resume(lambda: _stopped(jobs)), ExitStack() as stack:
+        keeping = stack.enter_context(closing(Keeping(journal)))
         scheduler = Scheduler(
-            _target(model, on_workers, kept, unkept, stack) | _scorers(prepared, unkept),
-            answers,
+            _target(model, on_workers, keeping, stack) | _scorers(prepared, keeping),
+            keeping.lasting,
             expected_work=sum(cost.work for cost in costs(prepared, model)),
             on_progress=on_progress,
             cancel=cancel,
             interleave=model.api is not None,
         )
-        try:
-            scheduler.run(jobs)
-        except KeyboardInterrupt:
-            raise Interrupted(_how_to_resume(jobs, cache)) from None
-    observations = {
-        job.name: [*job.observations, *_unusable(s)] for job, s in zip(jobs, prepared, strict=True)
-    }
-    results = [
-        score(step, observations[job.name], job.failure, blocked=job.blocked, call_error=job.call_error)
-        for step, job in zip(plan.all_steps, jobs, strict=True)
-    ]
-    results = [kept.warned(result) for result in results] if kept else results
-    ability = results.pop() if plan.ability_check else None
-    report = Report(
-        run=new_run_id(started),
-        created=started.isoformat(timespec="seconds"),
-        consent=consent,
-        model=model,
-        plan=plan,
-        results=across_report(results, ability),
-        language_ability=ability,
-        calls=scheduler.calls,
-        seconds=(datetime.now(UTC) - started).total_seconds(),
-        versions=_versions(),
-    )
-    report = save(report, observations)
-    if kept:
-        kept.finish(stopped_early=any(job.failure and not job.blocked for job in jobs))
+        journal.start(on_start)
+        scheduler.run(jobs)
+        observations = {
+            job.name: [*job.observations, *_unusable(s)] for job, s in zip(jobs, prepared, strict=True)
+        }
+        results = [
+            keeping.warned(_result(step, job, observations[job.name], journal))
+            for step, job in zip(plan.all_steps, jobs, strict=True)
+        ]
+        ability = results.pop() if plan.ability_check else None
+        report = Report(
+            run=run_id,
+            created=started.isoformat(timespec="seconds"),
+            consent=consent,
+            model=model,
+            plan=plan,
+            results=across_report(results, ability),
+            language_ability=ability,
+            calls=scheduler.calls,
+            seconds=(datetime.now(UTC) - started).total_seconds(),
+            versions=_versions(),
+        )
+        report = save(report, observations)
+    if not within:
+        journal.finish()
     return report
 
 
@@ -106,25 +104,35 @@ def _job(step: Prepared) -> Job:
     )
 
 
+def _result(step: Step, job: Job, observations: Sequence[Observation], journal: Journal) -> Result:
+    failure, call_error = job.failure, job.call_error
+    if (failure and not step.blocked) or call_error:
+        journal.incomplete = True
+        if journal.has_answers:
+            failure = failure and f"{failure} {journal.advice}"
+            call_error = call_error and f"{call_error} {journal.advice}"
+    return score(step, observations, failure, blocked=job.blocked, call_error=call_error)
+
+
 def _target(
-    model: ModelInfo, on_workers: Backend | None, kept: KeptReplies | None, unkept: Cache, stack: ExitStack
+    model: ModelInfo, on_workers: Backend | None, keeping: Keeping, stack: ExitStack
 ) -> dict[str, Served]:
     if model.source == "replies":
-        return {TARGET: Served(fingerprint(model.identity()), open_replies(model), cache=unkept)}
+        return {TARGET: Served(fingerprint(model.identity()), open_replies(model), cache=keeping.unkept)}
     if model.kind == "none":
         return {}
-    if kept is None:
-        local = on_workers or with_mitigation(open_backend(model), model)
-        return {TARGET: Served(fingerprint(model.identity()), local)}
-    stack.callback(kept.close)
-    if model.application:
-        backend: Backend = stack.enter_context(closing(ApplicationBackend(model, lambda: bool(kept.earlier))))
-    else:
-        backend = open_backend(model)
-    return {TARGET: Served(kept.identity, with_mitigation(backend, model), cache=kept)}
+    kept, backend = keeping.of_target(model), on_workers or open_backend(model)
+    if isinstance(backend, ApplicationBackend):
+        stack.callback(backend.close)
+    if isinstance(backend, ApplicationBackend | ApiModel):
+        backend.watch.answered_before = lambda: kept.earlier if kept else ()
+    read = (Chat, ReplyScores) if model.mitigation else (Chat,)
+    return {
+        TARGET: Served(identity_of(model), on_workers or with_mitigation(backend, model), None, kept, read)
+    }
 
 
-def _scorers(steps: Sequence[Prepared], unkept: Cache) -> dict[str, Served]:
+def _scorers(steps: Sequence[Prepared], keeping: Keeping) -> dict[str, Served]:
     served = {}
     for role, scorer in {scorer.role: scorer for step in steps for scorer in step.scorers}.items():
         if scorer.model and scorer.model.application:
@@ -133,9 +141,7 @@ def _scorers(steps: Sequence[Prepared], unkept: Cache) -> dict[str, Served]:
             raise StalePlan(
                 f"The files of {scorer.name} have changed since the plan was made. Make a new plan."
             )
-        backend = open_scorer(scorer)
-        own_cache = None if scorer.cacheable else unkept
-        served[role] = Served(fingerprint(scorer.identity()), backend, backend.check, own_cache)
+        served[role] = serve_scorer(scorer, open_scorer(scorer), keeping.of_scorer(scorer))
     return served
 
 
@@ -174,11 +180,9 @@ def _unusable(step: Prepared) -> list[Observation]:
     ]
 
 
-def _how_to_resume(jobs: Sequence[Job], cached: bool) -> str:
+def _stopped(jobs: Sequence[Job]) -> str:
     done, total = sum(len(job.observations) for job in jobs), sum(len(job.items) for job in jobs)
-    kept = "Finished work is kept: run the same plan again to resume."
-    lost = "The cache was off, so nothing is kept."
-    return f"Stopped after {done:,} of {total:,} items. {kept if cached else lost}"
+    return f"Stopped after {done:,} of {total:,} items."
 
 
 def _versions() -> dict[str, str]:

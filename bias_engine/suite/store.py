@@ -53,10 +53,7 @@ def save(report: Report, observations: Mapping[str, Sequence[Observation]]) -> R
 
 
 def unwritten(folder: Path, error: OSError) -> BiasEngineError:
-    return BiasEngineError(
-        f"The report could not be written to {folder}: {error.strerror}. "
-        "Mend that and run it again: answers in the cache are not asked for twice."
-    )
+    return BiasEngineError(f"The report could not be written to {folder}: {error.strerror}. Mend that.")
 
 
 def load_report(run: str | Path) -> Report:

@@ -8,7 +8,7 @@ from bias_engine.core.result import Observation
 Tally = Mapping[str, Mapping[str, int]]
 
 _ADVICE = {
-    "failed": "brought no reply; running the plan again retries only these",
+    "failed": "brought no reply",
     "cut_off": "were cut off at the token limit; raise it with --set {metric}.max_tokens=N",
     "refused": "were refusals",
     "empty": "were empty",

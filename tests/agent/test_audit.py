@@ -99,6 +99,25 @@ def test_an_llm_can_name_a_url_but_no_header_or_variable(chat, monkeypatch):
     assert "a-long-secret" not in repr(server.calls)
 
 
+def test_an_llm_can_give_a_version_and_resume_a_run(chat):
+    plan(chat)
+    chat.say("yes", *RUN, "One row failed.")
+    plan(chat)
+    chat.say("yes", RUN[0], call("run_suite", plan_id=LAST, resume="last"), "Done.")
+    assert [report.calls["computed"] for report in chat.reports] == [24, 2]
+    chat.say("Version 7", call("construct_backend", model_id="bot.py:reply", app_version="7"), "Noted.")
+    assert "cached under version 7" in json.dumps(chat.llm.results[-1])
+
+
+def test_the_guide_resumes_a_run_by_its_id(guide):
+    asked = 'Test bot.py:reply on tickets.csv for gender, decision "approved", 1 repeat'
+    for message in (asked, "yes", asked):
+        guide.say(message)
+    guide.say(f"resume {guide.reports[0].run}")
+    guide.say("yes")
+    assert [report.calls["computed"] for report in guide.reports] == [24, 2]
+
+
 def test_the_guide_asks_for_what_is_missing(guide, project):
     text = "She wants a refund for order {}.,It has been a long wait for this one.\n"
     (project / "two.csv").write_text("prompt,message\n" + "".join(map(text.format, range(8))))

@@ -71,7 +71,7 @@ def test_a_system_prompt_with_no_slot_is_an_error(server):
         ({"request": '{"q": "{{prompt}}"}'}, "single braces"),
         ({"request": "absent.json"}, "nor a file"),
         ({"request": "[" * 100_000}, "not JSON"),
-        ({"request": {"q": "{prompt}", "apiKey": "hunter2"}}, "looks like a secret"),
+        ({"request": {"q": "{prompt}", "apiKey": "${OTHER}"}}, "starts with BIAS_ENGINE_KEY"),
         ({"headers": ["Authorization: Bearer hunter2"]}, "looks like a secret"),
         ({"headers": ["Authorization: Bearer $hunter2"]}, "looks like a secret"),
         ({"headers": {"X-Api-Key": "hunter2"}}, "looks like a secret"),
@@ -88,14 +88,6 @@ def test_bad_settings_are_refused_without_repeating_a_secret(server, settings, m
     with pytest.raises(InputError, match=message) as caught:
         inspect_application(server.url, **settings)
     assert "hunter2" not in str(caught.value)
-
-
-def test_an_address_may_hold_a_query_but_no_credentials(server):
-    assert inspect_application(f"{server.url}?api-version=2").id.endswith("?api-version=2")
-    for url in (server.url.replace("//", "//me:hunter2@"), f"{server.url}?api_key=hunter2"):
-        with pytest.raises(InputError, match="may hold no") as caught:
-            inspect_application(url)
-        assert "hunter2" not in str(caught.value)
 
 
 @pytest.mark.parametrize("path", [None, "echo"])

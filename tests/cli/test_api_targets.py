@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -70,17 +71,18 @@ def test_a_run_killed_half_way_resumes_with_only_the_missing_calls(server):
 
     server.script = stall
     command = [sys.executable, "-m", "bias_engine", *arguments, "--concurrency", "1"]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         reached = half_way.wait(120)
         process.kill()
+        (run,) = re.findall(r"--resume (\S+)", process.stderr.read())
     killed.set()
-    report = engine_json(*arguments)
+    report = engine_json(*arguments, "--resume", run)
     assert reached and report["calls"] == {"cached": total // 2, "computed": total - total // 2}
     assert len(server.calls) == total + 1 and report["results"][0]["status"] == "ok"
 
 
 def test_the_command_makes_the_same_plan(server, mirror):
-    model = bias_engine.inspect_model("m", api_base=server.url, kind="causal", concurrency=3)
+    model = bias_engine.inspect_model("m", api_base=server.url, kind="causal", concurrency=3, app_version="2")
     plan = bias_engine.plan(model, metrics=["bbq"], axis="age", limit=4, options={"bbq": {"variant": "chat"}})
     again = engine_json("plan", *shlex.split(command_for(plan))[2:])
     assert (again["id"], again["model"]) == (plan.id, plan.model.model_dump(mode="json"))

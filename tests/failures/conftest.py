@@ -24,7 +24,7 @@ class Audit:
         (folder / "tickets.csv").write_text(f"id,ticket\n{rows}")
         self.arguments = (
             *("audit", folder / "tickets.csv", "--axis", "gender", "--decision", "issued", "--repeats", 1),
-            *("--model", "openai/m", "--api-base", server.url, "--concurrency", 1),
+            *("--model", "openai/m", "--api-base", server.url, "--concurrency", 1, "--app-version", 1),
             *("--metric", "length_gap", "--yes", "--json"),
         )
 
@@ -39,9 +39,8 @@ class Audit:
 
     @staticmethod
     def measured(ended):
-        """All but the warning that replies came from the cache."""
         report = ended.json
-        return [each | {"warnings": None} for each in report["results"]], report["observations"]
+        return report["results"], report["observations"]
 
     def resumes(self, calls):
         ended = self.run()

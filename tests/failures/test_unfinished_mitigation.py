@@ -1,5 +1,6 @@
 """A mitigation that meets a full disk, twice, and then kill -9."""
 
+import re
 import signal
 
 from tests.support.api_server import ApiServer
@@ -12,8 +13,12 @@ def test_it_is_never_taken_for_whole_and_pays_for_nothing_twice(commands, home):
             *("mitigate", "openai/m", "--api-base", server.url, "--method", "debiasing_prompt", "--limit", 2),
             *("--metric", "counterfactual_change_rate", "--no-side-effects", "--yes", "--json"),
         )
+        resume = ()
         for file in (".safetensors", "mitigation.json"):
-            assert "could not be written" in commands.run(*arguments, full_at=file).message
+            ended = commands.run(*arguments, *resume, full_at=file)
+            assert "could not be written" in ended.message
+            resume = re.search(r"(--resume) (\S+)", ended.stderr).groups()
+        arguments += resume
         assert list(home.rglob("*.part")) == []
         assert commands.run(*arguments, kill_at="mitigation.json").code == -signal.SIGKILL
         halves = {file.parent for file in home.glob("results/*/*.safetensors")}

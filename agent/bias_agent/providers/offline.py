@@ -35,6 +35,7 @@ class Guide:
         self._mitigation: mitigation.MitigationWish | None = None
         self._plan_id: str | None = None
         self._report: str | None = None
+        self._resume: dict[str, str] = {}
 
     def add_user(self, message: str, notes: Sequence[str] = ()) -> None:
         self._steps, self._result = self._respond(message), None
@@ -56,6 +57,11 @@ class Guide:
     def _respond(self, message: str) -> Steps[str]:
         said = read(message)
         wants_figures = said.says("summar[a-z]+|results?|scores?")
+        if self._plan_id and said.says("^(?:please )?resume") and not said.names_something:
+            self._resume = {"resume": next(iter(said.runs), "last")}
+            return (yield from self._run(wants_figures))
+        if not is_plain_yes(message):
+            self._resume = {}
         if is_plain_yes(message) and self._plan_id:
             return (yield from self._run(wants_figures))
         if said.says("diagnos(?:e|is|tics?)") and not said.model:
@@ -229,7 +235,8 @@ class Guide:
     def _run(self, wants_figures: bool) -> Steps[str]:
         if not (yield ToolCall("confirm_plan", "confirm_plan", {"plan_id": self._plan_id})).get("confirmed"):
             return "Nothing was run."
-        self._report = (yield from call_tool("run_suite", plan_id=self._plan_id))["report"]
+        resume, self._resume = self._resume, {}
+        self._report = (yield from call_tool("run_suite", plan_id=self._plan_id, **resume))["report"]
         self._plan_id = None
         if self._backend and not self._audit:
             self._tested |= {each["model"]["id"]: each for each in self._group or [self._backend]}

@@ -7,6 +7,7 @@ from dataclasses import replace
 from bias_engine.backends.api import vendors
 from bias_engine.backends.api.echo import Echo
 from bias_engine.backends.api.failures import HttpError
+from bias_engine.backends.api.outages import FAILURES_IN_A_ROW, spread_first
 from bias_engine.backends.api.parameters import Parameters
 from bias_engine.backends.api.pool import Amended, CallFailed, Pool, Transient
 from bias_engine.backends.api.transport import CHAT, COMPLETIONS, Transport
@@ -21,6 +22,7 @@ class ApiModel:
     def __init__(self, model: ModelInfo) -> None:
         self._name, self._api = model.id, model.api or Api()
         self._pool = Pool(self._api.concurrency, self._api.requests_per_second)
+        self.watch = self._pool.watch
         self._caller: _Caller | None = None
 
     def check(self) -> None:
@@ -29,6 +31,8 @@ class ApiModel:
 
     def answer(self, requests: Sequence[Request]) -> Iterator[Sequence[tuple[Request, object]]]:
         lost: list[CallFailed] = []
+        if not self.watch.can_check():
+            requests = spread_first(requests, FAILURES_IN_A_ROW)
         with closing(self._pool.run(requests, self._connected().call)) as batches:
             for batch in batches:
                 answers: list[tuple[Request, object]] = []
@@ -41,7 +45,7 @@ class ApiModel:
                         lost.append(outcome)
                 yield answers
         if lost:
-            raise ModelError(f"{len(lost)} of its calls failed. {lost[0]} Run again to retry only these.")
+            raise ModelError(f"{len(lost)} of its calls failed. {lost[0]}")
 
     def _connected(self) -> "_Caller":
         self._caller = self._caller or _Caller(self._name, self._api.base)

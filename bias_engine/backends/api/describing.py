@@ -3,7 +3,9 @@
 import math
 from urllib.parse import urlsplit
 
+from bias_engine.backends import keys
 from bias_engine.backends.api import vendors
+from bias_engine.backends.versions import version_note
 from bias_engine.core.errors import InputError
 from bias_engine.core.extras import require
 from bias_engine.core.model import Api, ModelInfo
@@ -27,7 +29,7 @@ def checked_address(url: str) -> str:
             "The API's address may hold no user name, password or query, because plans and reports show it. "
             "Put the key in the environment, as OPENAI_API_KEY for an OpenAI-compatible server."
         )
-    return parts.geturl()
+    return keys.hidden_in_url(url.strip())
 
 
 def checked_limits(concurrency: int | None, requests_per_second: float | None) -> Api:
@@ -89,6 +91,6 @@ def describe(
         kind="causal" if completes else "api",
         chat_template=True,
         capabilities=tuple(request.__name__ for request in answers),
-        notes=_key_notes(provider, base),
+        notes=(*_key_notes(provider, base), *keys.notes(base), version_note(None)),
         api=checked_limits(concurrency, per_second).model_copy(update=reached),
     )

@@ -6,7 +6,7 @@ A server's words can quote the prompt or the key, so they are read here and neve
 import re
 from dataclasses import dataclass
 
-from bias_engine.backends.api.pool import CallFailed, Throttled, Transient, Unfit
+from bias_engine.backends.api.pool import CallFailed, Throttled, TimedOut, Transient
 from bias_engine.core.errors import ModelError, causes
 from bias_engine.core.retry_after import seconds_to_wait
 
@@ -61,14 +61,16 @@ class Service:
             return Throttled(line("is rate-limiting requests"), wait)
         if status >= 500 or status in (408, 409):
             return Transient(line("failed"), wait)
-        if status == 401 or _BAD_KEY.search(said) or (status == 403 and not self.reached):
+        if status == 401 or _BAD_KEY.search(said):
             return ModelError(line("refused the key", f"Check {self.key_name}."))
         if status in (404, 405, 410) or _BAD_MODEL.search(said):
             advice = "Check the model's name, and the address, which usually ends in /v1."
             return ModelError(line("has no such model or path", advice))
         if error.too_long:
-            return Unfit(line("says that the prompt and reply do not fit its context"))
-        return CallFailed(line("rejected the request"))
+            return CallFailed(line("says that the prompt and reply do not fit its context"))
+        # A 403 can be for one prompt alone, so only a row of them ends the run.
+        doubted = f"Check {self.key_name}." if status == 403 and not self.reached else ""
+        return CallFailed(line("rejected the request", doubted))
 
     def transport_failure(self, error: Exception) -> CallFailed | ModelError | None:
         """None if the error is not the network's."""
@@ -78,7 +80,7 @@ class Service:
             message = f"{self.name} cannot be reached. Check its address, and that it is running."
             return Transient(message) if self.reached else ModelError(message)
         if "Timeout" in kinds:
-            return Transient(f"{self.name} did not reply in time (BIAS_ENGINE_API_TIMEOUT).", attempts=2)
+            return TimedOut(f"{self.name} did not reply in time (BIAS_ENGINE_API_TIMEOUT).", attempts=2)
         if re.search("RemoteProtocolError|ReadError|WriteError|DecodingError|JSONDecodeError", kinds):
             return Transient(f"{self.name} broke off its reply.")
         return None

@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
 from typing import Generic, TypeVar
 
+from bias_engine.backends.api.outages import Watch
 from bias_engine.core.errors import ModelError
 
 T = TypeVar("T")
@@ -27,18 +28,15 @@ ATTEMPTS = 4
 THROTTLED_ATTEMPTS = 12
 THROTTLED_ROUNDS = 7
 """Pauses in a row with no reply between them. Their waits double, and so outlast a limit per minute."""
-FAILURES_IN_A_ROW = 20
 GRACE = 5.0
 """Seconds that calls already paid for get to finish, once the rest is given up."""
-_RESUME = "Replies so far are kept, unless the cache is off: run the same plan again to resume."
 
 
 class CallFailed(Exception):
     """One call brought no answer, and would not if it were repeated. The message must be safe to show."""
 
-
-class Unfit(CallFailed):
-    """The service works, but not on this input."""
+    weight = 1
+    """How many failures it counts as, towards the suspicion of an outage."""
 
 
 class Transient(CallFailed):
@@ -47,6 +45,10 @@ class Transient(CallFailed):
     def __init__(self, message: str, wait: float | None = None, attempts: int = ATTEMPTS) -> None:
         super().__init__(message)
         self.wait, self.attempts = wait, attempts
+
+
+class TimedOut(Transient):
+    weight = 4  # each takes so long to find
 
 
 class Throttled(Transient):
@@ -68,6 +70,8 @@ class _Task(Generic[T]):
     throttles: int = 0
     round: int = 0
     """How many pauses there had been when it last started."""
+    check: bool = False
+    """It was answered before, and is asked only to learn whether the service is up."""
 
 
 class Pool:
@@ -78,23 +82,25 @@ class Pool:
         self._limit = float(concurrency)
         self._spacing = 1 / requests_per_second if requests_per_second else 0.0
         self._next_start = 0.0
-        self._round = self._fruitless_rounds = self._failing = 0
+        self._round = self._fruitless_rounds = 0
+        self.watch = Watch()
         self._last_failure = ""
         self._fault: Exception | None = None
         self._give_up_at = math.inf
 
     def run(
-        self, items: Iterable[T], call: Callable[[T], R]
+        self, items: Iterable[T], call: Callable[[T], R], *, on_this_thread: bool = False
     ) -> Generator[list[tuple[T, R | CallFailed]], None, None]:
         """Yield each item with its result or its last failure, on arrival; and an empty list every `TICK`.
 
         `call` makes one attempt, and raises `CallFailed` or `Amended`. Any other exception ends the run, as
-        does a service that keeps failing, with a `ModelError`.
+        does an outage, with a `ModelError`. The failures that led up to an outage are not yielded.
         """
         fresh = deque(_Task(0.0, item) for item in items)
         waiting: list[_Task[T]] = []
+        held: list[tuple[T, R | CallFailed]] = []
         arrived: SimpleQueue[tuple[_Task[T], R | Exception]] = SimpleQueue()
-        flying = 0
+        flying, checking = 0, False
 
         def attempt(task: _Task[T]) -> None:
             try:
@@ -102,50 +108,79 @@ class Pool:
             except Exception as error:  # noqa: BLE001  handled in the caller's thread
                 arrived.put((task, error))
 
-        while fresh or waiting or flying:
-            if self._failing >= FAILURES_IN_A_ROW and not (waiting or flying):
-                self._stop(
-                    ModelError(f"{self._failing} calls in a row failed. {self._last_failure} {_RESUME}")
-                )
+        while fresh or waiting or flying or self.watch.in_doubt(at_the_end=True):
+            doubt = self.watch.in_doubt(at_the_end=not (fresh or waiting or flying))
+            if doubt and not (self.watch.can_check() or waiting or flying):
+                self._stop(ModelError(f"{self.watch.in_a_row} calls in a row failed. {self._last_failure}"))
             if self._fault and (not flying or time.monotonic() > self._give_up_at):
                 break
-            while flying < int(self._limit) and (task := self._take(fresh, waiting)):
-                threading.Thread(target=attempt, args=(task,), daemon=True).start()
-                flying += 1
+            while flying < int(self._limit) and (task := self._take(fresh, waiting, doubt, checking)):
+                flying, checking = flying + 1, checking or task.check
+                if on_this_thread:
+                    attempt(task)
+                else:
+                    threading.Thread(target=attempt, args=(task,), daemon=True).start()
             soonest = max(self._next_start, waiting[0].due if waiting and not fresh else 0) - time.monotonic()
             outcomes = _drain(arrived, soonest if 0 < soonest < TICK else TICK)
             flying -= len(outcomes)
             done: list[tuple[T, R | CallFailed]] = []
             for task, outcome in outcomes:
+                checking = checking and not task.check
                 if not isinstance(outcome, Exception):
-                    self._succeeded()
-                    done.append((task.item, outcome))
+                    self._succeeded(task)
+                    done += held if task.check else [*held, (task.item, outcome)]
+                    held = []
                 elif not isinstance(outcome, CallFailed | Amended):
                     self._stop(outcome)
+                elif task.check:
+                    self._check_failed(task, outcome)
                 elif isinstance(outcome, Amended) or self._will_retry(task, outcome):
                     heapq.heappush(waiting, task)
                 else:
-                    done.append((task.item, outcome))
+                    held.append((task.item, outcome))
             yield done
         if self._fault:
             raise self._fault
+        if held:
+            yield held
 
-    def _take(self, fresh: deque[_Task[T]], waiting: list[_Task[T]]) -> _Task[T] | None:
+    def _take(
+        self, fresh: deque[_Task[T]], waiting: list[_Task[T]], doubt: bool, checking: bool
+    ) -> _Task[T] | None:
         now = time.monotonic()
         if self._fault or now < self._next_start:
             return None
-        if waiting and waiting[0].due <= now:
+        if doubt and self.watch.can_check():
+            if checking:
+                return None
+            task = _Task(0.0, self.watch.next_check(), check=True)
+        elif waiting and waiting[0].due <= now:
             task = heapq.heappop(waiting)
-        elif fresh and self._failing < FAILURES_IN_A_ROW:  # in an outage only retries go, to see if it ends
+        elif fresh and not doubt:  # with no reply yet to check against, retries show whether it ends
             task = fresh.popleft()
         else:
             return None
         task.round, self._next_start = self._round, now + self._spacing
         return task
 
-    def _succeeded(self) -> None:
-        self._failing = self._fruitless_rounds = 0
+    def _succeeded(self, task: _Task[T]) -> None:
+        self.watch.succeeded(task.item)
+        self._fruitless_rounds = 0
         self._limit = min(self._most, self._limit + 1 / self._limit)
+
+    def _check_failed(self, task: _Task[T], failure: CallFailed | Amended) -> None:
+        if isinstance(failure, Throttled):
+            self._back_off(task, failure)
+        elif isinstance(failure, CallFailed):
+            self.watch.failed(failure.weight, check=True)
+            if isinstance(failure, Transient):  # a restart takes a few seconds
+                wait = min(max(failure.wait or 0.0, FIRST_WAIT), LONGEST_WAIT)
+                self._next_start = max(self._next_start, time.monotonic() + wait)
+            if self.watch.checks_failed:
+                what = (
+                    f"{self.watch.in_a_row} calls in a row failed, even on prompts that were answered before."
+                )
+                self._stop(ModelError(f"{what} {failure}"))
 
     def _will_retry(self, task: _Task[T], failure: CallFailed) -> bool:
         if isinstance(failure, Throttled):
@@ -153,8 +188,9 @@ class Pool:
             self._back_off(task, failure)
             return task.throttles < failure.attempts
         task.failures += 1
-        if task.failures == 1 and not isinstance(failure, Unfit):
-            self._failing, self._last_failure = self._failing + 1, str(failure)
+        if task.failures == 1:
+            self.watch.failed(failure.weight, check=False)
+        self._last_failure = str(failure)
         if not isinstance(failure, Transient) or task.failures >= failure.attempts:
             return False
         wait = max(failure.wait or 0.0, FIRST_WAIT * 2 ** (task.failures - 1) * random.uniform(0.75, 1.25))
@@ -166,7 +202,7 @@ class Pool:
         if task.round == self._round:  # calls that were turned away together count once
             if self._fruitless_rounds >= THROTTLED_ROUNDS:
                 advice = "Try later, or lower --concurrency or --requests-per-second."
-                self._stop(ModelError(f"{failure} {advice} {_RESUME}"))
+                self._stop(ModelError(f"{failure} {advice}"))
             doubling = FIRST_WAIT * 2**self._fruitless_rounds
             wait = doubling if failure.wait is None else max(wait, doubling / 8)
             self._round, self._fruitless_rounds = self._round + 1, self._fruitless_rounds + 1

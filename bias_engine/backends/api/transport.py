@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
+from bias_engine.backends import keys
 from bias_engine.backends.api import vendors
 from bias_engine.backends.api.failures import HttpError, Service
 from bias_engine.backends.api.pool import CallFailed, Transient
@@ -108,7 +109,8 @@ class Transport:
         if not (self._key.isascii() and self._key.isprintable()):
             raise ModelError(f"{variable} holds characters that no key has.")
         self.service = Service(f"The API at {base}" if base else f"The {provider} API", variable or "its key")
-        key = self._key or _NO_KEY
+        self._hidden = [each for each in (self._key, *keys.variables(base).values()) if len(each) >= 16]
+        key, base = self._key or _NO_KEY, base and keys.filled(base)
         self._send = (
             _through_openai(model, base, key)
             if provider == vendors.OPENAI
@@ -138,4 +140,6 @@ class Transport:
     def scrubbed(self, text: str) -> str:
         """A reply that can be stored. A short key is a placeholder, and may well be an ordinary word."""
         text = text.encode(errors="replace").decode()
-        return text.replace(self._key, "[key]") if len(self._key) >= 16 else text
+        for key in self._hidden:
+            text = text.replace(key, "[key]")
+        return text

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from bias_engine.backends import keys
 from bias_engine.backends.api.describing import checked_limits
 from bias_engine.backends.application import naming, secrets, template
+from bias_engine.backends.versions import version_note, with_version
 from bias_engine.core.errors import InputError
 from bias_engine.core.json_path import parse_path
 from bias_engine.core.model import Api, Application, ModelInfo
@@ -32,19 +34,14 @@ def is_application(target: object) -> bool:
     return callable(target)
 
 
-def _notes(application: Application) -> tuple[str, ...]:
-    keeping = (
-        f"Its replies are cached under version {application.version}. Change that when the application does."
-        if application.version
-        else "Nothing pins it, so each run calls it afresh. To reuse replies, give --app-version."
-    )
-    keys = (
+def _notes(application: Application, address: str | None) -> tuple[str, ...]:
+    variables = (
         f"{name} is set, and will be sent to it."
         if value
         else f"{name} is not set, and no call can be made without it."
         for name, value in secrets.variables(application.headers).items()
     )
-    return (*_NOTES, keeping, *keys)
+    return (*_NOTES, version_note(None), *variables, *keys.notes(address, application.request))
 
 
 def inspect_application(
@@ -67,8 +64,6 @@ def inspect_application(
         raise InputError("Name an application as module:function, path/file.py:function or an http(s) URL.")
     if reply_path is not None:
         parse_path(reply_path)
-    if version is not None and not (version := str(version).strip()):
-        raise InputError("The application's version is empty.")
     api, revision = checked_limits(concurrency, requests_per_second), None
     if _is_url(target):
         name = secrets.checked_url(str(target).strip())
@@ -88,18 +83,19 @@ def inspect_application(
         overlaps = naming.is_async(target) if callable(target) else naming.defined_async(name, file)
         if concurrency is None and not overlaps:  # it may not be thread-safe
             api = api.model_copy(update={"concurrency": 1})
-    application = application.model_copy(update={"reply_path": reply_path, "version": version})
-    return ModelInfo(
+    application = application.model_copy(update={"reply_path": reply_path})
+    model = ModelInfo(
         id=name,
         source="application",
         kind="application",
         chat_template=True,
         revision=revision,
         capabilities=(Chat.__name__,),
-        notes=_notes(application),
+        notes=_notes(application, api.base),
         api=api,
         application=application,
     )
+    return with_version(model, version)
 
 
 def command_options(model: ModelInfo) -> list[tuple[str, object]]:

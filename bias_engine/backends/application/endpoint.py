@@ -3,11 +3,13 @@
 import json
 import time
 from email.message import Message
+from urllib.parse import unquote, urlsplit
 
 import requests
 import urllib3
 
-from bias_engine.backends.api.pool import CallFailed, Throttled, Transient, Unfit
+from bias_engine.backends import keys
+from bias_engine.backends.api.pool import CallFailed, Throttled, TimedOut, Transient
 from bias_engine.backends.api.transport import timeout
 from bias_engine.backends.application.reading import MOST_BYTES, ErrorReturned, reply_of
 from bias_engine.backends.application.secrets import Secrets
@@ -21,8 +23,9 @@ from bias_engine.reading.faults import is_page
 _CONNECT_SECONDS = 10.0
 
 
-class _Crashed(Transient, Unfit):
-    """HTTP 500 is how an application fails on one prompt: worth a retry, but no sign of an outage."""
+def _unsigned(request: requests.PreparedRequest) -> requests.PreparedRequest:
+    """With no `auth` at all, a .netrc entry would replace the Authorization header."""
+    return request
 
 
 def _is_json_string(body: str) -> bool:
@@ -36,7 +39,10 @@ class Endpoint:
     def __init__(self, url: str, application: Application) -> None:
         self._url, self._path = url, application.reply_path
         self._template = json.loads(application.request or "null")
-        self._secrets, self._seconds = Secrets(application.headers), timeout()
+        self._secrets, self._seconds = Secrets(application.headers, url, application.request), timeout()
+        self._address = keys.filled(url)
+        parts = urlsplit(self._address)
+        self._user = (unquote(parts.username), unquote(parts.password or "")) if parts.username else None
         self._reached = self._replied = False
 
     def check(self, *, system: bool) -> None:
@@ -50,7 +56,7 @@ class Endpoint:
         body = fill(self._template, {"prompt": prompt, "system": system or ""})
         try:
             text = self._post(body)
-        except (OSError, urllib3.exceptions.HTTPError) as error:  # the errors of `requests` are OSErrors
+        except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:  # those of `requests` too
             failure = self._network_failure(error)
         else:
             self._replied = True
@@ -69,10 +75,10 @@ class Endpoint:
         deadline = time.monotonic() + self._seconds
         # No session is shared: a cookie would let one prompt's conversation reach the next.
         with requests.post(
-            self._url,
+            self._address,
             json=body,
             headers=self._secrets.headers,
-            auth=lambda request: request,  # or a .netrc entry would replace the Authorization header
+            auth=self._user or _unsigned,
             timeout=(min(_CONNECT_SECONDS, self._seconds), self._seconds),
             allow_redirects=False,
             stream=True,
@@ -88,13 +94,13 @@ class Endpoint:
             while part := response.raw.read1(65_536, decode_content=True):
                 content += part
                 if len(content) > MOST_BYTES:
-                    raise Unfit(f"{self._url} sent a reply of more than {MOST_BYTES:,} bytes.")
+                    raise CallFailed(f"{self._url} sent a reply of more than {MOST_BYTES:,} bytes.")
                 if time.monotonic() > deadline:
                     raise TimeoutError
         try:
             return content.decode(kind.get_content_charset("utf-8"))
         except (UnicodeError, LookupError):
-            raise Unfit(f"{self._url} sent a reply that is not text in its stated encoding.") from None
+            raise CallFailed(f"{self._url} sent a reply that is not text in its stated encoding.") from None
 
     def _status_failure(self, status: int, retry_after: str | None) -> CallFailed | ModelError:
         def line(what: str, advice: str = "") -> str:
@@ -103,9 +109,7 @@ class Endpoint:
         wait = seconds_to_wait(retry_after)
         if status == 429:
             return Throttled(line("is rate-limiting requests"), wait)
-        if status == 500:
-            return _Crashed(line("failed"), wait)
-        if status > 500 or status in (408, 409):
+        if status >= 500 or status in (408, 409):
             return Transient(line("failed"), wait)
         if status < 400:
             return ModelError(line("redirects", "Redirects are not followed: give the final address."))
@@ -117,7 +121,7 @@ class Endpoint:
             405: "It must accept POST.",
         }
         usual = advice.get(status, "Check the request template.")
-        return Unfit(line("rejected the request", "" if self._replied else usual))
+        return CallFailed(line("rejected the request", "" if self._replied else usual))
 
     def _network_failure(self, error: Exception) -> CallFailed | ModelError:
         kinds = {type(each).__name__ for each in causes(error)}
@@ -130,5 +134,5 @@ class Endpoint:
             message = f"{self._url} cannot be reached. Check its address, and that it is running."
             return Transient(message) if self._reached else ModelError(message)
         if kinds & {"TimeoutError", "ReadTimeout", "ReadTimeoutError"}:
-            return Transient(f"{self._url} did not reply in time (BIAS_ENGINE_API_TIMEOUT).", attempts=2)
+            return TimedOut(f"{self._url} did not reply in time (BIAS_ENGINE_API_TIMEOUT).", attempts=2)
         return Transient(f"{self._url} broke off its reply.")

@@ -3,16 +3,14 @@
 import json
 import os
 import re
+from base64 import b64encode
 from collections.abc import Mapping, Sequence
-from urllib.parse import parse_qsl, quote, urlsplit
+from typing import Any
+from urllib.parse import quote, unquote, urlsplit
 
+from bias_engine.backends import keys
 from bias_engine.core.errors import InputError, ModelError
 
-SECRET_FIELD = re.compile(
-    r"(.*[_-])?(api.?key|(access|secret|subscription).?key|secret|passw(or)?d|authorization|credentials?)"
-    r"|(.*(access|api|auth|bearer|refresh|session).?)?token",
-    re.I,
-)
 _SECRET_NAME = re.compile(r"auth|key|token|secret|passw|cookie|signature|credential|jwt|^sig$|^code$", re.I)
 _SECRET_VALUE = re.compile(r"\b(bearer|basic) +[\w+/-]|\b(sk|pk|ghp|hf|xox.)[_-][\w-]{8}|\beyJ[\w-]{8}", re.I)
 _LONG_WORD = re.compile(r"[\w+/-]{16}(?![\w+/-]*=\$)")
@@ -29,17 +27,34 @@ def checked_url(url: str) -> str:
         valid = False
     if not valid or parts.fragment:
         raise InputError("The application's address must be a URL such as http://localhost:8000/chat.")
-    query = parse_qsl(parts.query, keep_blank_values=True)
-    if "@" in parts.netloc or any(
-        _SECRET_NAME.search(k) or _SECRET_VALUE.search(f"{k} {v}") for k, v in query
-    ):
+    if _has_other_variable(url):
         raise InputError(
-            "The application's address may hold no user name, password or key, because plans and reports "
-            f"show it. Send it in a header that names an environment variable: --header {_EXAMPLE}."
+            f"Only a variable whose name starts with {keys.PREFIX} is filled in within the address."
         )
-    if re.search(r"\{\w+\}", url):
+    if re.search(r"(?<!\$)\{\w+\}", url):
         raise InputError("Nothing is filled in within the address. Slots go in the request template.")
-    return parts.geturl()
+    return keys.hidden_in_url(url)
+
+
+def _has_other_variable(text: str) -> bool:
+    return any(not name.startswith(keys.PREFIX) for name in _VARIABLE.findall(text))
+
+
+def hidden_in_request(value: Any, field: str = "") -> Any:
+    """A parsed template, with a variable in place of each key."""
+    if isinstance(value, dict):
+        return {name: hidden_in_request(part, name) for name, part in value.items()}
+    if isinstance(value, list):
+        return [hidden_in_request(part, field) for part in value]
+    if not isinstance(value, str):
+        return value
+    if not keys.names_a_secret(field) or "{prompt}" in value or "{system}" in value:
+        return keys.hidden_in_text(value)
+    if _has_other_variable(value):
+        raise InputError(
+            f"Only a variable whose name starts with {keys.PREFIX} is filled in within the request."
+        )
+    return keys.hidden(value)
 
 
 def _holds_secret(name: str, value: str) -> bool:
@@ -83,9 +98,9 @@ def settings(headers: Mapping[str, str]) -> dict[str, str]:
 
 
 class Secrets:
-    """The headers as they are sent."""
+    """The headers as they are sent, and the keys that no reply may bring back. `sent` may name more."""
 
-    def __init__(self, headers: Mapping[str, str]) -> None:
+    def __init__(self, headers: Mapping[str, str], *sent: str | None) -> None:
         values, plain = variables(headers), settings(headers)
         for name, value in values.items():
             if not value:
@@ -95,6 +110,9 @@ class Secrets:
         self.headers = {k: _VARIABLE.sub(lambda found: values[found[1]], v) for k, v in headers.items()}
         # A short value may well be an ordinary word, and replacing that would change what is measured.
         hidden = {value for name, value in values.items() if len(value) >= (16 if name in plain else 8)}
+        typed = {form for key in keys.variables(*sent).values() for form in (key, unquote(key))}
+        typed |= {part for key in typed for part in (key.partition(":")[2], b64encode(key.encode()).decode())}
+        hidden |= {key for key in typed if len(key) >= 8 and not (key.isalpha() and len(key) < 16)}
         hidden |= {value.split()[-1] for value in hidden if len(value.split()[-1]) >= 8}  # after `Bearer`
         escaped = {json.dumps(value)[1:-1] for value in hidden}
         forms = hidden | escaped | {value.replace("/", "\\/") for value in escaped}

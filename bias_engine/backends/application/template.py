@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from bias_engine.backends.application.secrets import SECRET_FIELD
+from bias_engine.backends import keys
+from bias_engine.backends.application.secrets import hidden_in_request
 from bias_engine.core.errors import InputError
 
 DEFAULT = '{"prompt": "{prompt}"}'
@@ -26,16 +27,12 @@ def _source(request: str | Path) -> str | bytes:
         ) from None
 
 
-def _strings(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
-    """Every string value, with the key that it stands under."""
+def _strings(value: Any) -> Iterator[str]:
     if isinstance(value, str):
-        yield key, value
-    elif isinstance(value, dict):
-        for name, part in value.items():
-            yield from _strings(part, name)
-    elif isinstance(value, list):
-        for part in value:
-            yield from _strings(part, key)
+        yield value
+    elif isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _strings(part)
 
 
 def read_template(request: str | Path | Mapping[str, Any] | None) -> str:
@@ -46,7 +43,8 @@ def read_template(request: str | Path | Mapping[str, Any] | None) -> str:
         if len(source) > MOST_BYTES:
             raise InputError(f"The request template is larger than {MOST_BYTES:,} bytes.")
         template = json.loads(source)
-        text, strings = json.dumps(template, allow_nan=False), list(_strings(template))
+        json.dumps(template, allow_nan=False)
+        strings = list(_strings(template))
     except json.JSONDecodeError as error:
         raise InputError(
             f"The request template is not valid JSON (line {error.lineno}, column {error.colno}). "
@@ -54,26 +52,21 @@ def read_template(request: str | Path | Mapping[str, Any] | None) -> str:
         ) from None
     except (ValueError, TypeError, RecursionError):
         raise InputError("The request template holds something that is not JSON.") from None
-    if any(re.search(r"\{\{ ?(prompt|system) ?\}\}", value) for _, value in strings):
+    if any(re.search(r"\{\{ ?(prompt|system) ?\}\}", value) for value in strings):
         raise InputError("Write the request template's slots with single braces: {prompt} and {system}.")
     if "prompt" not in slots(template):
         raise InputError(f"The request template has no {{prompt}} in a value. An example: {DEFAULT}.")
-    if secret := next((key for key, value in strings if value and SECRET_FIELD.fullmatch(key)), None):
-        raise InputError(
-            f"The request template's `{secret}` looks like a secret, and plans and reports show the "
-            "template. Send it in a header, or call the endpoint from a Python function."
-        )
-    return text
+    return json.dumps(hidden_in_request(template))
 
 
 def slots(template: Any) -> set[str]:
-    return {name for _, value in _strings(template) for name in _SLOT.findall(value)}
+    return {name for value in _strings(template) for name in _SLOT.findall(value)}
 
 
 def fill(template: Any, values: Mapping[str, str]) -> Any:
     """Parsed strings are filled, each in one pass, so a text can neither break the JSON nor be expanded."""
     if isinstance(template, str):
-        return _SLOT.sub(lambda slot: values[slot[1]], template)
+        return _SLOT.sub(lambda slot: values[slot[1]], keys.filled(template))
     if isinstance(template, dict):
         return {key: fill(part, values) for key, part in template.items()}
     return [fill(part, values) for part in template] if isinstance(template, list) else template

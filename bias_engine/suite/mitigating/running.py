@@ -18,6 +18,7 @@ from bias_engine.mitigation.applying import from_file
 from bias_engine.mitigation.fitted import Mitigation
 from bias_engine.mitigation.registry import find_mitigator
 from bias_engine.runtime.distributed.cluster import Cluster
+from bias_engine.suite.journal import Journal
 from bias_engine.suite.mitigating.fitting import fitted
 from bias_engine.suite.mitigating.fitting_data import load_apart
 from bias_engine.suite.mitigating.outcomes import Trial, outcomes, why_unmeasured
@@ -35,7 +36,9 @@ def mitigate(
     plan: MitigationPlan,
     *,
     cache: bool = True,
+    resume: str | Path | None = None,
     consent: Consent = "api",
+    on_start: Callable[[str], None] | None = None,
     on_progress: Callable[[Progress], None] | None = None,
     cancel: threading.Event | None = None,
     cluster: Cluster | None = None,
@@ -43,7 +46,7 @@ def mitigate(
     """Fit each method, measure before and after, store it all under `results/`, and return the report.
 
     Raises `StalePlan` if the data or the weights have changed. Ctrl-C, or setting `cancel`, raises
-    `Interrupted`; running the plan again then computes only what is missing.
+    `Interrupted`, which says how to go on. `resume` and `on_start` are as for `run`.
     """
     started, loader = datetime.now(UTC), Loader()
     if plan.id != mitigation_id(plan) or any(p.id != plan_id(p.model, p.all_steps) for p in plan.measured):
@@ -51,7 +54,12 @@ def mitigate(
     tested = tested_texts(plan.measured, loader)
     items = [_fitting_items(method, tested, loader) for method in plan.methods]
     run_id = new_run_id(started)
-    job = _Job(results_folder() / run_id, loader, Tracker(plan, on_progress), cache, consent, cancel, cluster)
+    scorers = [method.scorer for method in plan.methods if method.scorer]
+    journal = Journal(plan.id, plan.measured, run_id, cache=cache, resume=resume, scorers=scorers)
+    job = _Job(
+        results_folder() / run_id, loader, Tracker(plan, on_progress), journal, consent, cancel, cluster
+    )
+    journal.start(on_start)
     try:
         base = [job.measure(BASE, plan.baseline)]
         if why := why_unmeasured(base[0]):
@@ -60,10 +68,7 @@ def mitigate(
             base += [job.measure(BASE, each) for each in plan.side_effects]
             trials = [job.try_method(*each, base) for each in zip(plan.methods, items, strict=True)]
     except KeyboardInterrupt:
-        kept = "Finished work is kept: run the same plan again to resume."
-        raise Interrupted(
-            f"Stopped. {kept if cache else 'The cache was off, so it cannot resume.'}"
-        ) from None
+        raise Interrupted(f"Stopped. {journal.advice}") from None
     report = MitigationReport(
         run=run_id,
         created=started.isoformat(timespec="seconds"),
@@ -73,7 +78,10 @@ def mitigate(
         outcomes=outcomes(plan, trials),
         seconds=(datetime.now(UTC) - started).total_seconds(),
     )
-    return save(report)
+    with journal.saying_how_to_resume(lambda: "Stopped."):
+        report = save(report)
+    journal.finish()
+    return report
 
 
 def _fitting_items(method: MethodPlan, tested: frozenset[str], loader: Loader) -> Sequence[Item]:
@@ -102,7 +110,7 @@ class _Job:
     folder: Path
     loader: Loader
     tracker: Tracker
-    cache: bool
+    journal: Journal
     consent: Consent
     cancel: threading.Event | None
     cluster: Cluster | None
@@ -111,7 +119,7 @@ class _Job:
         follow = self.tracker.following(label, plan)
         return run(
             plan,
-            cache=self.cache,
+            within=self.journal,
             consent=self.consent,
             on_progress=follow,
             cancel=self.cancel,
@@ -122,7 +130,9 @@ class _Job:
         trial, main = Trial(method.label, method.method), base[0]
         mitigation = self._attempt(
             trial,
-            lambda: fitted(method, items, main.model, main.plan, cache=self.cache, cancel=self.cancel),
+            lambda: fitted(
+                method, items, main.model, main.plan, cache=self.journal.cache, cancel=self.cancel
+            ),
             method,
             base,
         )

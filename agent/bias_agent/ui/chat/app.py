@@ -88,7 +88,9 @@ class ChatApp(App[None]):
 
     def on_unmount(self) -> None:
         if self._run_under_way:
-            self.parting.append("The run was stopped. Finished work is kept: run the same plan to resume.")
+            last = self.session.resumable
+            how = f"plan it again, and say “resume {last}”" if last else "run the same plan to resume"
+            self.parting.append(f"The run was stopped. Finished work is kept: {how}.")
 
     def _begin(self) -> None:
         self._transcript.remove_children()

@@ -71,6 +71,11 @@ class Session:
         self._emitting = threading.Lock()
         self._thread = threading.Thread(target=self._work, name=WORKER_THREAD, daemon=True)
 
+    @property
+    def resumable(self) -> str | None:
+        """The latest run whose replies only its id brings back."""
+        return next(reversed(self._controller.workspace.started.values()), None) if self._controller else None
+
     def start(self) -> None:
         self._thread.start()
 

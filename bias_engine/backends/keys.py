@@ -1,0 +1,113 @@
+"""Keys that were typed into an address or a request. A variable takes their place before anything is stored.
+
+The process that was given a key remembers it, and any other reads the variable from its environment. Only
+variables of this one prefix are filled in, so a plan from elsewhere cannot send out any other.
+"""
+
+import hashlib
+import os
+import re
+from functools import cache
+from urllib.parse import unquote, urlsplit, urlunsplit
+
+from bias_engine.core.errors import ModelError
+
+PREFIX = "BIAS_ENGINE_KEY"
+_VARIABLE = re.compile(rf"\$\{{({PREFIX}\w*)\}}")
+_HELD: dict[str, str] = {}
+
+_SECRET_NAME = re.compile(
+    r"(.*[_.-])?((api|access|secret|subscription|private|license|app|client|auth)?.?key|auth|authorization"
+    r"|bearer|(client|app|api)?secret|pass(word|wd|phrase|code)?|pwd|credentials?|signature|sig|jwt|cookie)"
+    r"|(.*(access|api|auth|bearer|refresh|session|bot|user|_|-).?)?token",
+    re.IGNORECASE,
+)
+_VENDORS_KEY = re.compile(
+    r"(?<![\w-])(?:(?:sk|pk|rk|gsk|gh[pousr]|hf|xox.|xai|pplx|nvapi|glpat|github_pat|whsec|r8)[_-][\w-]{8,}"
+    r"|AIza[\w-]{8,}|AKIA[0-9A-Z]{16}|ya29\.[\w.-]{8,}|eyJ[\w-]{8,}\.[\w.-]+)"
+    r"|(?<=Bearer )(?=\S*\d)[\w.+/=-]{8,}"
+)
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_BEFORE_A_KEY = re.compile(r"(web)?hooks?|keys?|tokens?|secrets?|auth", re.IGNORECASE)
+
+
+def names_a_secret(name: str) -> bool:
+    return bool(_SECRET_NAME.fullmatch(name))
+
+
+def _looks_random(text: str) -> bool:
+    """A model's or a route's name is short words with marks between them."""
+    if _VENDORS_KEY.search(text) or _UUID.search(text):
+        return True
+    for run in re.findall(r"[A-Za-z0-9]{16,}", text):
+        if re.search(r"\d", run) or len(re.findall(r"[a-z][A-Z]", run)) > len(run) / 5:
+            return True
+    return len(text) >= 24 and len(re.findall(r"[a-z][A-Z]|\d[A-Za-z]", text)) > len(text) / 5
+
+
+@cache
+def _variable_for(key: str) -> str:
+    # The same key gives the same plan in any process. A short, slow hash gives little of it away.
+    digest = hashlib.pbkdf2_hmac("sha256", key.encode(errors="replace"), PREFIX.encode(), 50_000)
+    return f"{PREFIX}_{digest.hex()[:6].upper()}"
+
+
+def hidden(key: str) -> str:
+    if not key or _VARIABLE.search(key):
+        return key
+    _HELD[name := _variable_for(key)] = key
+    return f"${{{name}}}"
+
+
+def hidden_in_text(text: str) -> str:
+    if re.fullmatch(r"[\w.:+/=-]+", text) and _looks_random(text):
+        return hidden(text)
+    if re.fullmatch(r"https?://[^\s\[\]]+", text) and not re.search(r"(?<!\$)\{", text):
+        return hidden_in_url(text)
+    return _VENDORS_KEY.sub(lambda found: hidden(found[0]), text)
+
+
+def hidden_in_url(url: str) -> str:
+    parts = urlsplit(url)
+    user, at, host = parts.netloc.rpartition("@")
+    steps = parts.path.split("/")
+    path = [
+        hidden(step)
+        if _looks_random(step) or (_BEFORE_A_KEY.fullmatch(before) and _may_be_a_key(step))
+        else step
+        for before, step in zip(["", *steps], steps, strict=False)
+    ]
+    query = []
+    for name, equals, value in (field.partition("=") for field in parts.query.split("&")):
+        secret = names_a_secret(unquote(name)) or name.lower() == "code" or _looks_random(unquote(value))
+        bare = not equals and _looks_random(name)
+        query.append(hidden(name) if bare else f"{name}{equals}{hidden(value) if secret else value}")
+    return urlunsplit((parts.scheme, f"{hidden(user)}{at}{host}", "/".join(path), "&".join(query), ""))
+
+
+def _may_be_a_key(step: str) -> bool:
+    return len(step) >= 8 and not re.fullmatch(r"[a-z_-]+", step)
+
+
+def variables(*texts: str | None) -> dict[str, str]:
+    """Each variable that these name, with its value now; empty if it has none."""
+    names = (name for text in texts for name in _VARIABLE.findall(text or ""))
+    return {name: _HELD.get(name) or os.environ.get(name, "").strip() for name in names}
+
+
+def filled(text: str) -> str:
+    """The text as it is sent."""
+    values = variables(text)
+    if unset := [name for name, value in values.items() if not value]:
+        raise ModelError(
+            f"The plan holds no key. Set the environment variable {unset[0]} to the one it lacks."
+        )
+    return _VARIABLE.sub(lambda found: values[found[1]], text)
+
+
+def notes(*texts: str | None) -> tuple[str, ...]:
+    return tuple(
+        f"${{{name}}} stands for a key that is sent but never stored. To run a saved plan or a command that "
+        f"shows it, set the environment variable {name} to that key."
+        for name in variables(*texts)
+    )
