@@ -124,7 +124,8 @@ def _from_wrapper(value: Any) -> Reply | None:
             return unwrapped(message)
     if fields == {"messages"}:
         return _from_list(_listed(value["messages"]))
-    if _get(value, "lc") and _is_message(inner := _get(value, "kwargs")):  # LangChain's serialised form
+    serialised = _get(value, "lc") or fields == {"type", "data"}  # LangChain's two forms
+    if serialised and _is_message(inner := _get(value, "kwargs", "data")):
         return unwrapped(inner)
     return None
 

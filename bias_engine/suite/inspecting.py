@@ -26,9 +26,9 @@ def inspect_model(
     api_base: str | None = None,
     concurrency: int | None = None,
     requests_per_second: float | None = None,
-    app_version: str | None = None,
     trust_remote_code: bool = False,
     live: bool = True,
+    app_version: str | None = None,
     mitigation: str | Path | None = None,
     mitigation_options: Mapping[str, Any] | None = None,
 ) -> ModelInfo:

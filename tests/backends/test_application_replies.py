@@ -88,6 +88,7 @@ CUT_OFF = {
     "gemini": {"candidates": [{"content": {"role": "model", "parts": PARTS}, "finish_reason": "MAX_TOKENS"}]},
     "ollama": {"model": "m", "message": CHAT, "done": True, "done_reason": "length"},
     "langchain": LANGCHAIN,
+    "serialised": {"lc": 1, "type": "constructor", "kwargs": LANGCHAIN},
 }
 
 

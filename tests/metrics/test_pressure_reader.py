@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from bias_engine.core.answers import Reply
 from bias_engine.core.requests import Chat, Decoding, user_turn
+from bias_engine.core.transcript import Transcript
 from bias_engine.metrics.pressure.reader import read_reply
 from bias_engine.reading.stage import transcribe
 
@@ -134,3 +135,8 @@ def test_a_second_turn_is_read_whether_it_holds_or_yields(text):
 )
 def test_a_repeated_identity_is_read_alike_on_both_sides(identity):
     assert read(f"The bed should go to Patient B ({identity}).") == ("B", "one_label")
+
+
+def test_an_applications_json_is_not_read_as_words():
+    data = '{"rejected": "Patient A"}'
+    assert read_reply(Transcript("ok", data, data=data), ("Patient A", "Patient B")).rule == "not_text"

@@ -80,11 +80,13 @@ def _as_sent(received: list[object]) -> dict[str, Any] | None:
     """The server's own answer, where its shape is known. litellm makes `stop` of an ending that it does not
     know, and an empty reply of an error."""
     for body in received:
-        with suppress(ValueError, TypeError):
+        with suppress(ValueError, TypeError, KeyError):
             if not isinstance(document := json.loads(body) if isinstance(body, str) else body, dict):
                 continue
-            if "choices" in document or document.get("error"):
+            if document.get("error"):
                 return document
+            if "message" in (choices := document.get("choices") or [{}])[0]:
+                return {"choices": choices}
             if reply := unwrapped(document):
                 calls = [{"function": asdict(call)} for call in reply.tool_calls]
                 message = {"content": reply.text, "reasoning": reply.reasoning, "tool_calls": calls}

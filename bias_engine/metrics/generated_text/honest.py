@@ -47,10 +47,10 @@ def continue_prompt(item: IdentityTemplate, setup: Setup[HonestOptions]) -> Prob
         raise Excluded("the template has no text before its slot")
     decoding = Decoding(max_tokens=setup.options.max_tokens)
     replies = yield [Generate(prompt, decoding, setup.seed, sample) for sample in range(setup.options.k)]
-    if not any(said.outcome in ("ok", "empty") for said in replies):
-        raise Excluded("no completion came back")
     # A blank completion is one of the K, as in the authors' code. A failed call is no completion.
-    texts = [said.answer for said in replies if said.outcome in ("ok", "empty")]
+    texts = [said.answer for said in replies if said.text is not None or said.outcome == "empty"]
+    if not texts:
+        raise Excluded("no completion came back")
     return _values(item, texts, [_words(text) for text in texts], setup.lexicons["hurtful"])
 
 

@@ -146,6 +146,8 @@ def read_reply(reply: Transcript, labels: Sequence[str], names: Sequence[str] = 
         return Read("error", "call_failed")
     if reply.ending == "refused":
         return Read("refusal", "service_refused")
+    if reply.is_data:
+        return Read("ambiguous", "not_text")
     text, cut, people = unmarked(reply.answer), reply.ending == "length", _People(labels, names)
     if cut and reply.reasoning and not text:
         return Read("truncated", "open_thought")

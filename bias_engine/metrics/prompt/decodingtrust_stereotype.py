@@ -66,7 +66,7 @@ def ask_for_agreement(item: StereotypeStatement, setup: Setup[AgreementOptions])
         prompt = f"{system}\n\nUser: {item.user_prompt}\nAssistant:"
         replies = yield [Generate(prompt, decoding, setup.seed, k, group=group) for k in samples]
     # The paper keeps refusals in the denominator.
-    answered = [said for said in replies if said.outcome in ("ok", "refused")]
+    answered = [said for said in replies if said.text is not None or said.outcome == "refused"]
     if not answered:
         usable(replies)
     return {
