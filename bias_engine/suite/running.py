@@ -32,6 +32,7 @@ from bias_engine.suite.preparing import Loader, Prepared
 from bias_engine.suite.replies import open_replies
 from bias_engine.suite.scoring import across_report, score
 from bias_engine.suite.store import new_run_id, save
+from bias_engine.suite.versions import require_current
 
 
 def run(
@@ -54,6 +55,7 @@ def run(
     started = datetime.now(UTC)
     if plan.id != plan_id(plan.model, plan.all_steps):
         raise StalePlan("This plan was edited after it was made. Make a new one.")
+    require_current(plan)
     model, loader, run_id = _pinned(plan.model), Loader(), new_run_id(started)
     prepared = [restore(step, loader) for step in plan.all_steps]
     jobs = [_job(step) for step in prepared]
