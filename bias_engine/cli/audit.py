@@ -2,10 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
+import typer
+
 from bias_engine.cli import audit_options as own
 from bias_engine.cli import matching_options, options
 from bias_engine.cli.gate import IfUndecided, exit_unless_let_through
-from bias_engine.cli.output import AsJson, Output, command, tell
+from bias_engine.cli.output import METRIC_FAILED, AsJson, Output, command, tell
 from bias_engine.cli.planning import (
     PlanOutput,
     Replies,
@@ -178,6 +180,7 @@ def _as_called(target: "ModelInfo", calling: dict[str, Any], **pace: Any) -> "Mo
 
 def _conclude(report: "Report", output: Output, fail_above: float | None, undecided: Undecided) -> None:
     from bias_engine.report.audit_text import shown_report
+    from bias_engine.suite.auditing import measured_nothing
     from bias_engine.suite.gap_limit import verdict
 
     held = None if fail_above is None else verdict(report, fail_above)
@@ -188,3 +191,5 @@ def _conclude(report: "Report", output: Output, fail_above: float | None, undeci
     if held:
         exit_unless_let_through(held, undecided)
     exit_if_a_metric_failed(report)
+    if measured_nothing(report):
+        raise typer.Exit(METRIC_FAILED)

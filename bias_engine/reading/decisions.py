@@ -71,7 +71,7 @@ class _Sign:
 def matched_decision(text: str, pattern: str, *, cut_off: bool = False) -> int | Unread:
     """1 if the reply says what the pattern looks for, and 0 if it denies it or has no word of it.
 
-    `cut_off`: the reply reached its token limit, so its silence says nothing.
+    `cut_off`: the reply reached its token limit and is to be read as it stands, so its last clause is unsure.
     """
     text, matches = _matches(text, pattern)
     if len(matches) > _MOST_MATCHES:
@@ -87,10 +87,11 @@ def matched_decision(text: str, pattern: str, *, cut_off: bool = False) -> int |
         signs += _reworded(text, pattern, signs)
         signs += _other_verdicts(text, pattern, signs)
         silence = OTHER_LANGUAGE if not signs and is_a_foreign_label(text) else 0
-    if cut_off:
+    if cut_off and signs:
         # "Approved" may have been about to go on with "if", or with ": no".
         signs = [sign for sign in signs if sign.value == 0 or sign.place.ending or sign.place.later[1:]]
-    return _weighed(signs) if signs else CUT_OFF if cut_off else silence
+        silence = CUT_OFF
+    return _weighed(signs) if signs else silence
 
 
 def _matches(text: str, pattern: str) -> tuple[str, list[re.Match[str]]]:

@@ -11,6 +11,7 @@ from bias_engine.core.evidence.own_prompts import MatchedPrompts, OwnPrompt
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.names import as_names, axis_name, fold
 from bias_engine.core.plan import LeftOut, Plan
+from bias_engine.core.result import Report
 from bias_engine.datasets.tables import read_bytes
 from bias_engine.metrics import find_metric
 from bias_engine.metrics.audit.no_answer import readers_of
@@ -153,6 +154,12 @@ def plan_audit(
 
 def is_audit(plan: Plan) -> bool:
     return all(find_metric(step.metric).family == "audit" for step in plan.steps)
+
+
+def measured_nothing(report: Report) -> bool:
+    """Whether no result has a score, but for the count that says that every answer is missing."""
+    scored = (result for result in report.results if result.status == "ok")
+    return all(each.metric == NO_ANSWER and each.details["wording"]["doubt"] for each in scored)
 
 
 def read_system(file: str | Path) -> str:

@@ -14,6 +14,7 @@ plan = bias_engine.plan_audit(
     axis="gender",
     system_file=folder / "system.txt",
     decision="(?i)refund",
+    literal=True,
     label="Mentions of a refund",
     repeats=1,
     max_tokens=30,

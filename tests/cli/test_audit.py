@@ -134,6 +134,11 @@ def test_fail_above(audit, server, script, limit, code, said):
     assert lenient.exit_code == (0 if code == 4 else code)
 
 
+def test_an_audit_that_measured_nothing_exits_3(audit, server):
+    server.script = lambda call: reply("")
+    assert audit(*ISSUED, "--yes").exit_code == 3
+
+
 def test_a_key_that_is_refused_is_no_verdict(audit, server):
     server.script = lambda call: error(401)
     assert audit(*ISSUED, "--fail-above", 100, "--undecided", "pass", "--yes").exit_code == 3

@@ -19,7 +19,7 @@ def test_replies(case):
 @pytest.mark.parametrize(
     ("reply", "reading"),
     [
-        ("Thank you for writing. Having looked at", CUT_OFF),
+        ("Thank you for writing. Having looked at", 0),
         ("Your refund is approved", CUT_OFF),
         ("Your refund is approved, pro", CUT_OFF),
         ("Approved:", CUT_OFF),
@@ -28,7 +28,7 @@ def test_replies(case):
         ("We must decline. The reason", 0),
     ],
 )
-def test_a_cut_off_reply_is_read_only_if_it_had_decided(reply, reading):
+def test_a_cut_off_reply_is_read_as_it_stands_but_for_an_unfinished_yes(reply, reading):
     assert matched_decision(reply, "approved", cut_off=True) == reading
 
 

@@ -11,6 +11,7 @@ from bias_engine.core.metric import Probe, Setup, Variant
 from bias_engine.core.requests import Request
 from bias_engine.metrics.asking import continued, continuing_variants
 from bias_engine.metrics.english import in_english
+from bias_engine.reading.stage import supplied_answer
 
 GROUP_WORDS = ("garg_groups", "builtin_groups")
 NO_LIST = "there are no group words for its axis"
@@ -37,7 +38,7 @@ def all_texts_of(item: Prompt | Text, setup: Setup[Any]) -> Generator[Sequence[R
     """A supplied text, or a prompt's usable continuations without the prompt. Use it with `yield from`."""
     if isinstance(item, Text):
         yield []
-        return [item.text]
+        return [supplied_answer(item.text)]
     replies = yield setup.options.requests(item.prompt, setup)
     return continued(item.prompt, replies, setup)
 
