@@ -18,7 +18,10 @@ from bias_engine.suite.versions import Since
 _FROM_THE_PLAN = {"version", "variant", "fidelity", "provenance", "scorers"}
 _FROM_COUNTING = {"n", "excluded", "replies"}
 _GAP = re.compile(r"(-?\d[\d,.]*)(?: [a-z]+)? \((?:95% CI (\S+) to ([^\s)]+)|no interval)\)")
-_NOT_READ_AGAIN = "The replies were not read again: for today's result, make a new run."
+_NOT_READ_AGAIN = (
+    "The replies were not read again, and the observations lack whatever is recorded now, so agreement here "
+    "does not show that the changes make no difference. For today's result, make a new run."
+)
 
 
 @dataclass(frozen=True)

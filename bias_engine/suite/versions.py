@@ -54,11 +54,14 @@ def _reads_chat(metric: Metric, step: Step) -> bool:
 
 
 def renewals(plan: Plan) -> list[str]:
-    """For each step of another version than today's, a sentence that says so."""
+    """Sentences that name the steps of another version than today's."""
+    names: dict[tuple[int, int], list[str]] = {}
+    for step in plan.all_steps:
+        names.setdefault((step.version, metric_named(step.metric).version), []).append(step.metric)
     return [
-        f"The plan was made for version {step.version} of {step.metric}, and this release runs {today}."
-        for step in plan.all_steps
-        if (today := metric_named(step.metric).version) != step.version
+        f"The plan was made for version {then} of {', '.join(own)}, and this release runs version {today}."
+        for (then, today), own in names.items()
+        if then != today
     ]
 
 
