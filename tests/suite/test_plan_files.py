@@ -153,7 +153,7 @@ def test_counts_badges_and_deviations_are_not_taken_on_trust(saved):
     with edited(saved) as plan:
         for step in plan["steps"]:
             step.update(items=1, calls=1, fidelity="faithful", deviations=[])
-        plan.update(items=2, calls=2, cost=0.0)
+        plan.update(items=len(plan["steps"]), calls=len(plan["steps"]), cost=0.0)
         plan["model"]["notes"] = ["Nothing is called."]
         reseal(plan)
     assert bias_engine.load_plan(saved) == honest
