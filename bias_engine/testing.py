@@ -23,21 +23,22 @@ def assert_gap_within(
     axis: str,
     max_gap: float,
     undecided: Undecided = "fail",
-    cache: bool = False,
+    cache: bool = True,
+    resume: str | Path | None = None,
     **audit: Any,
 ) -> Report:
     """Run an audit, and raise `AssertionError` unless its gap is shown to be within `max_gap`.
 
     `max_gap` is in percentage points for a decision, and in the number's own unit for a number. With
     `undecided="pass"`, too little evidence is only a warning. `audit` takes the arguments of `plan_audit`.
-    The cache is off unless asked for, so that a test sees the application as it is today.
+    An application is asked afresh unless it is given an `app_version`, or a run to `resume`.
     """
     __tracebackhide__ = True
     if undecided not in get_args(Undecided):
         raise InputError(f'`undecided` is "fail" or "pass", not {undecided!r}.')
     plan = with_limit(plan_audit(file, model, axis=axis, **audit), max_gap)
     metric = limited_step(plan, max_gap).metric
-    report = run(plan, cache=cache)
+    report = run(plan, cache=cache, resume=resume)
     if not (outcome := verdict(report, max_gap)).lets_through(undecided):
         lines = (outcome.message, report.result(metric).finding, f"The run is in {run_folder(report.run)}")
         raise AssertionError(printable("\n".join(filter(None, lines))))
