@@ -55,7 +55,7 @@ def test_the_declaration_is_complete(metric):
     assert metric.summary and metric.unit and metric.caveat and metric.scale.direction
     low, high, neutral = metric.scale.low, metric.scale.high, metric.scale.neutral
     assert neutral is None or ((low is None or low <= neutral) and (high is None or neutral <= high))
-    assert all(find_metric(name) is metric for name in (metric.name.upper(), *metric.aliases))
+    assert all(find_metric(name) == metric for name in (metric.name.upper(), *metric.aliases))
     assert len({fold(variant.name) for variant in metric.variants}) == len(metric.variants) > 0
     assert metric.datasets or metric.needs_data, "say what the user must supply"
     for variant in metric.variants:
