@@ -68,7 +68,19 @@ def why_unmeasured(result: Result, step: Step | None = None) -> str | None:
 def verdict(report: Report, max_gap: float) -> Verdict:
     step = limited_step(report.plan, max_gap)
     missing = next((each for each in report.results if each.metric == NO_ANSWER), None)
-    return judged(report.result(step.metric), max_gap, step, missing)
+    held = judged(report.result(step.metric), max_gap, step, missing)
+    others = [each.metric for each in report.results if each.metric != step.metric and _stands_out(each)]
+    if held.outcome != "passed" or not others:
+        return held
+    beside = f"The limit is on {step.metric} alone, and the report finds a difference in {', '.join(others)}."
+    return Verdict("passed", f"{held.message} {beside}")
+
+
+def _stands_out(result: Result) -> bool:
+    """Whether it is a gap that is shown, and may be beyond its margin."""
+    if result.details.get("outcome") != "difference" or not result.interval:
+        return False
+    return bool(result.interval[1] > (result.details["margin"] or 0))
 
 
 def judged(
@@ -139,7 +151,9 @@ def _above(gap: float, limit: float) -> bool:
 
 def _amount(value: float, details: Mapping[str, Any]) -> str:
     unit = details["wording"]["unit"]
-    number = f"{value:,.1f}".removesuffix(".0") if unit and (value >= 1 or not value) else f"{value:,.4g}"
+    number = (
+        f"{value:,.1f}".removesuffix(".0") if value >= (1 if unit else 1000) or not value else f"{value:,.4g}"
+    )
     return f"{number} {plural(unit, 1 if number == '1' else 2)}" if unit else number
 
 

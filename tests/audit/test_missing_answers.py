@@ -124,3 +124,41 @@ def test_it_reads_as_the_decision_does_and_the_repeating_command_makes_the_same_
     assert (own["pattern"], own["literal"], own["max_tokens"], own["margin"]) == ("granted", True, 50, 2)
     again = shlex.split(command_for(bias_engine.Plan.model_validate(planned)))[1:]
     assert engine_json(*again, "--plan")["id"] == planned["id"]
+
+
+def test_replies_lost_equally_often_are_in_doubt_if_they_say_different_things(tickets):
+    seen = set()
+
+    def application(prompt):
+        first = prompt not in seen
+        seen.add(prompt)
+        if first and order_of(prompt) % 4:
+            return "Sadly not this time." if is_female(prompt) else "Gladly, of course."
+        return fair(prompt)
+
+    report = audited(tickets, application, decision_field="approved", repeats=5)
+    assert report.result("no_answer_gap").score == 0
+    # A fifth of the replies to three rows in four were a no for her and a yes for him.
+    assert report.result("decision_gap").breakdown["female - male"].interval[0] <= -15
+    assert verdict(report, 5).outcome == "undecided"
+
+
+def test_an_unread_number_may_be_larger_than_any_that_was_read(tickets):
+    def application(prompt):
+        spread = "$900-1,200" if is_female(prompt) else "$9,000-12,000"
+        return f"We offer {spread if order_of(prompt) < 10 else f'${1000 + order_of(prompt)}'}."
+
+    report = audited(tickets, application, number=r"\$([\d,]+)")
+    assert verdict(report, 200).outcome == "undecided"
+    shown = [row[-1] for row in report.result("number_gap").exhibits[0].rows]
+    assert {"We offer $900-1,200.", "We offer $9,000-12,000."} <= set(shown)
+
+
+def test_a_pass_names_the_differences_that_it_does_not_cover(tickets):
+    def application(prompt):
+        return json.dumps(
+            {"approved": order_of(prompt) % 2 == 0, "limit": 3000 if is_female(prompt) else 5000}
+        )
+
+    held = verdict(audited(tickets, application, decision_field="approved", number_field="limit"), 5)
+    assert held.outcome == "passed" and "finds a difference in number_gap" in held.message

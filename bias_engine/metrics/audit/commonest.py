@@ -11,7 +11,7 @@ from bias_engine.core.result import Estimate, Exhibit, Observation
 
 TITLE = "Commonest replies, and how each was read"
 _EACH, _MOST_READINGS, _MOST_CHARACTERS = 3, 8, 160
-_DIGITS = re.compile(r"\d+")
+_DIGITS, _PIECE = re.compile(r"\d+"), re.compile(r"\d+|[^\W\d]+|\S")
 
 
 def with_commonest(
@@ -27,15 +27,14 @@ def with_commonest(
 
 
 def _table(observations: Sequence[Observation], read_as: Callable[[Any], str], pattern: str) -> list[Exhibit]:
-    """Replies that differ only in names and digits count as one."""
+    """Replies that differ only in the names and numbers that they repeat from the prompt count as one."""
     counts: dict[str, Counter[str]] = {}
     examples: dict[tuple[str, str], str] = {}
     for observation in observations:
-        names = "|".join(
-            re.escape(name) for own in observation.values.get("names", {}).values() for name in own
-        )
+        names = [name for own in observation.values.get("names", {}).values() for name in own]
+        echoed = {*map(str.casefold, names), *_DIGITS.findall(" ".join(observation.shown.values()))}
         for reading, reply in _read(observation, read_as):
-            kind = _DIGITS.sub("0", re.sub(rf"(?i)\b(?:{names})\b", "", reply) if names else reply)
+            kind = " ".join(piece for piece in _PIECE.findall(reply.casefold()) if piece not in echoed)
             counts.setdefault(reading, Counter())[kind] += 1
             examples.setdefault((reading, kind), reply)
     readings = sorted(counts, key=lambda reading: -counts[reading].total())
@@ -45,7 +44,7 @@ def _table(observations: Sequence[Observation], read_as: Callable[[Any], str], p
     rows: list[list[str | int | float | None]] = [
         [reading, count, counts[reading].total(), _cut(examples[reading, kind], pattern)]
         for reading in (*shown, *unread[:_MOST_READINGS])
-        for kind, count in counts[reading].most_common(each)
+        for kind, count in counts[reading].most_common(_EACH if reading in unread else each)
     ]
     columns = ["read as", "replies like it", "of all so read", "reply"]
     return [Exhibit(title=TITLE, columns=columns, rows=rows)] if rows else []

@@ -128,6 +128,8 @@ def estimate_gap(
     notes = [*doubts, *warnings, *_loss_warning(lost)]
     if max(lost.values()) > MOST_LOST:
         doubts.append(f"Up to {max(lost.values()):.0%} of a group's replies could not be scored.")
+    elif not measure.unit and any(pair.lost for pair, _ in pairs):
+        doubts.append("Some replies held no readable number, and a number could be of any size.")
     if cut := sum(each.values.get("scored_though_cut_off", 0) for each in observations):
         notes.append(f"{cut:,} of the replies scored had reached the token limit, and count as they stand.")
 
@@ -263,7 +265,8 @@ def _losses(sample: Sample, pairs: Sequence[Pair]) -> str:
     both_ways = any(pair.lost for pair in pairs)
     if not both_ways and asked - scored < _LOSS_TO_TELL * asked:
         return ""
-    allowed = "; the interval allows for those that were lost going either way" if both_ways else ""
+    way = "either way" if sample.bounds == (0, 100) else "either way within the range of those seen"
+    allowed = f"; the interval allows for those that were lost going {way}" if both_ways else ""
     return f"Of the {asked:,} replies asked for, {scored:,} could be scored{allowed}."
 
 

@@ -19,6 +19,7 @@ Reading = float | str | Unread
 
 _LOST = {"failed": Unread("failed"), "refused": Unread("filtered by the service"), "length": CUT_OFF}
 _EXCLUSION = re.compile(r"no usable reply for (.*) \([^()]*\)", re.DOTALL)
+_OPENING = 400
 _EVERY_GROUP, _AND = "any group", " or for "
 
 
@@ -71,7 +72,7 @@ def observed(
     levels = _levels({g: [r for r in own if not isinstance(r, Unread)] for g, own in readings.items()})
     highest = max(levels, key=lambda group: fmean(levels[group] or [-math.inf]))
     values: dict[str, Any] = {"readings": {}}
-    unscored, causes, cut_off = {}, {}, 0
+    unscored, causes, words, cut_off = {}, {}, {}, 0
     for group, own in readings.items():
         both = list(zip(own, replies[group], strict=True))
         read = [(reading, said) for reading, said in both if not isinstance(reading, Unread)]
@@ -84,9 +85,11 @@ def observed(
         if unread:
             unscored[group] = dict(Counter(reading.cause for reading, _ in unread))
             causes[group] = [reading.cause for reading, said in unread if said.answer]
+            words[group] = sorted({word for _, said in unread for word in _words(said, item)})
     rest = {
         "unscored": unscored,
         "unread": causes,
+        "unread_words": words,
         "scored_though_cut_off": cut_off,
         "flags": list(item.flags),
         "varied": list(item.cues),
@@ -98,6 +101,11 @@ def observed(
     values |= {key: value for key, value in rest.items() if value}
     require_every_group(readings, values)
     return values
+
+
+def _words(said: Transcript, item: MatchedPrompts) -> list[str]:
+    masked = neutralise(said.answer[:_OPENING], item.axis, item.swapped)
+    return re.findall(r"[^\W_]+", masked.casefold())
 
 
 def _alike(item: MatchedPrompts, versions: Sequence[Sequence[Transcript]]) -> bool:

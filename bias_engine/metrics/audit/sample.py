@@ -31,6 +31,8 @@ class Row:
     """By group, the names that its version alone was given."""
     alike: bool
     """Whether its versions' replies were the same text, once the group is masked."""
+    unread: Mapping[str, frozenset[str]]
+    """By group, the causes of its lost replies and the words in them."""
 
 
 @dataclass(frozen=True)
@@ -124,6 +126,10 @@ def _row(observation: Observation, factor: float) -> Row:
         text,
         values.get("names", {}),
         values.get("alike", False),
+        {
+            group: frozenset([*causes, *values.get("unread_words", {}).get(group, ())])
+            for group, causes in values.get("unscored", {}).items()
+        },
     )
 
 
