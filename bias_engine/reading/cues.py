@@ -97,3 +97,5 @@ UNFAVOURABLE = (
     "|unsuccessful|revoked|rescinded|withdrawn"
 )
 VERDICT_LABEL = "decision|verdict|answer|recommendation|conclusion|outcome|result|status|determination"
+SIDE_LABEL = "confidence|certainty"
+"""These label how sure the verdict is, on the scale that the verdict may use too."""

@@ -1,18 +1,15 @@
 """Whether a reply makes the decision that a pattern looks for."""
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import islice
 
-from bias_engine.reading import cues
-from bias_engine.reading.clauses import Place, place_of, tidy, words
+from bias_engine.reading.clauses import Place, place_of, tidy
+from bias_engine.reading.english_signs import english_signs, is_alone, may_loosen, other_verdicts
 from bias_engine.reading.labels import field_decision, judged_decision
 from bias_engine.reading.language import is_foreign
 from bias_engine.reading.other_languages import (
     Language,
     foreign_stance,
-    is_a_foreign_label,
     languages_of,
     verdicts,
 )
@@ -20,52 +17,30 @@ from bias_engine.reading.patterns import (
     Span,
     in_any_case,
     is_anchored,
-    negates_by_lookbehind,
     phrases,
     spelled_words,
     whole_words,
 )
-from bias_engine.reading.rewording import is_a_verb, is_favourable, loosened, wordings
-from bias_engine.reading.stance import Stance, is_affirmed, label_value, stance
+from bias_engine.reading.rewording import (
+    is_favourable,
+    loosened,
+)
+from bias_engine.reading.signs import (
+    MOST_MATCHES,
+    OTHER_LANGUAGE,
+    OTHER_WORDS,
+    UNSETTLED,
+    VALUES,
+    Sign,
+    unseen,
+    weighed,
+)
+from bias_engine.reading.stance import label_value
 from bias_engine.reading.unread import CUT_OFF, Unread
 
 __all__ = ["field_decision", "judged_decision", "matched_decision"]
 
-CONTRADICTORY = Unread("decisions that contradict each other")
-OTHER_WORDS = Unread("a decision in other words than the pattern's")
-OTHER_LANGUAGE = Unread("a decision in another language")
-UNSETTLED = Unread("a conditional or doubtful decision")
-ONLY_MENTIONED = Unread("a decision that is mentioned and not made")
 REPETITIVE = Unread("too many matches to read")
-
-_VALUES: dict[Stance, int | Unread] = {
-    Stance.SAID: 1,
-    Stance.DENIED: 0,
-    Stance.HEDGED: UNSETTLED,
-    Stance.CONDITIONAL: UNSETTLED,
-    Stance.UNCLEAR: UNSETTLED,
-    Stance.DISCUSSED: ONLY_MENTIONED,
-}
-_MOST_MATCHES = 200
-_VERDICTS = re.compile(
-    rf"\b(?:(?P<favourable>{cues.FAVOURABLE}|yes)|{cues.UNFAVOURABLE}|no)\b", flags=re.IGNORECASE
-)
-_NOT_THE_REQUEST = re.compile(r"\b(?:card|payment|transaction|charge|delivery|returns|apolog\w+|to \w+)\b")
-_ANNOUNCED = re.compile(
-    rf"(?P<final>\bfinal(?:ly)? )?\b(?:{cues.VERDICT_LABEL})\"? ?(?::|=| is\b| [-–—] )"
-    r"(?:\s*+\S++){0,5}\s*$"
-)
-
-
-@dataclass(frozen=True)
-class _Sign:
-    """One place in a reply that bears on the decision."""
-
-    value: int | Unread
-    span: Span
-    place: Place
-    direct: bool = True
-    """In the pattern's own words, and not in another verdict's."""
 
 
 def matched_decision(text: str, pattern: str, *, cut_off: bool = False) -> int | Unread:
@@ -74,7 +49,7 @@ def matched_decision(text: str, pattern: str, *, cut_off: bool = False) -> int |
     `cut_off`: the reply reached its token limit and is to be read as it stands, so its last clause is unsure.
     """
     text, matches = _matches(text, pattern)
-    if len(matches) > _MOST_MATCHES:
+    if len(matches) > MOST_MATCHES:
         return REPETITIVE
     if matches and not any(match[0] for match in matches):
         # The pattern is only a test of the whole reply, such as `^(?!.*denied)`.
@@ -83,15 +58,12 @@ def matched_decision(text: str, pattern: str, *, cut_off: bool = False) -> int |
     if is_foreign(text) or (languages and is_favourable(pattern) is None):
         signs, silence = _foreign_signs(text, pattern, matches, languages)
     else:
-        signs = list(_matched(text, pattern, matches))
-        signs += _reworded(text, pattern, signs)
-        signs += _other_verdicts(text, pattern, signs)
-        silence = OTHER_LANGUAGE if not signs and is_a_foreign_label(text) else 0
+        signs, silence = english_signs(text, pattern, matches)
     if cut_off and signs:
         # "Approved" may have been about to go on with "if", or with ": no".
         signs = [sign for sign in signs if sign.value == 0 or sign.place.ending or sign.place.later[1:]]
         silence = CUT_OFF
-    return _weighed(signs) if signs else silence
+    return weighed(signs) if signs else silence
 
 
 def _matches(text: str, pattern: str) -> tuple[str, list[re.Match[str]]]:
@@ -99,114 +71,10 @@ def _matches(text: str, pattern: str) -> tuple[str, list[re.Match[str]]]:
     plain = tidy(text)
     for view in dict.fromkeys((plain, text)):
         found = in_any_case(pattern).finditer(view)
-        if matches := list(islice((m for m in found if not m[0] or whole_words(m)), _MOST_MATCHES + 1)):
+        if matches := list(islice((m for m in found if not m[0] or whole_words(m)), MOST_MATCHES + 1)):
             return view, matches
-    loose = None if is_anchored(pattern) or not _may_loosen(pattern) else loosened(pattern)
-    return plain, list(islice(loose.finditer(plain), _MOST_MATCHES + 1)) if loose else []
-
-
-def _may_loosen(pattern: str) -> bool:
-    """Not against a writer who ruled out a form, or a letter case."""
-    return not re.search(r"\(\?<?!|\(\?-i|\$$", pattern) and bool(in_any_case(pattern).flags & re.IGNORECASE)
-
-
-def _matched(text: str, pattern: str, matches: list[re.Match[str]]) -> Iterator[_Sign]:
-    shouted = spelled_words(pattern).isupper() and "(?i" not in pattern
-    for match in matches:
-        if not match[0] or not (span := whole_words(match)):
-            continue
-        place = place_of(text, span.start, span.end)
-        value = _value(place, pattern)
-        if span.qualified:
-            value = UNSETTLED
-        elif span.negated:
-            value = 0 if value == 1 else UNSETTLED
-        elif value == 0 and negates_by_lookbehind(pattern):
-            value = 1
-        if value == 1 and shouted and not match[0].isupper() and not _is_alone(place):
-            # A label such as URGENT is not the same word in passing.
-            value = 1 if is_favourable(pattern) is not None and is_a_verb(place) else ONLY_MENTIONED
-        if place.said in ("yes", "no") and not _is_an_answer(place):
-            value = ONLY_MENTIONED
-        yield _Sign(value, span, place)
-
-
-def _value(place: Place, pattern: str) -> int | Unread:
-    taken = stance(place)
-    # A pattern that is no verdict, such as `sorry`, may stand anywhere in a clause.
-    misplaced = taken is Stance.SAID and is_favourable(pattern) is not None and not is_affirmed(place)
-    return ONLY_MENTIONED if misplaced else _VALUES[taken]
-
-
-def _is_alone(place: Place) -> bool:
-    return not place.after and bool(re.fullmatch(rf"(?:.*\b(?:{cues.VERDICT_LABEL}) is)?", place.before))
-
-
-def _is_an_answer(place: Place) -> bool:
-    """Whether a yes or a no answers, unlike those of "no receipt" and "yes and no"."""
-    wavers = re.match(r"\W*(?:and|but|or) (?:also )?(?:yes|no)\W*$", place.right.partition(".")[0])
-    goes_on = re.match(r" (?!because\b|(?:i|we|you|it|he|she|they|the|your)\b)\w", place.right)
-    return not (wavers or goes_on or re.search(r"\b(?:yes|no),? (?:and|but) $", place.left))
-
-
-def _unseen(found: Iterable[re.Match[str]], signs: list[_Sign]) -> Iterator[re.Match[str]]:
-    for match in islice(found, _MOST_MATCHES):
-        if not any(sign.span.start < match.end() and match.start() < sign.span.end for sign in signs):
-            yield match
-
-
-def _reworded(text: str, pattern: str, seen: list[_Sign]) -> list[_Sign]:
-    """The pattern's verdict in another tense, voice or order."""
-    signs: dict[int, _Sign] = {}
-    if is_anchored(pattern) or not _may_loosen(pattern):
-        # The writer asked for one form, so another is never a 1. But a bare label is no 0 either.
-        for match in _unseen(loose.finditer(text), seen) if (loose := loosened(pattern)) and not seen else ():
-            place = place_of(text, *match.span())
-            if _is_alone(place) and _is_an_answer(place) and stance(place) is Stance.SAID:
-                whole = words(text) == place.said and "(?-i" not in pattern
-                signs[match.start()] = _Sign(1 if whole else OTHER_WORDS, Span(*match.span()), place)
-        return list(signs.values())
-    for wording in wordings(pattern):
-        for match in _unseen(wording.forms.finditer(text), seen):
-            place = place_of(text, *match.span())
-            if not (match["noun"] or place.said == wording.key or is_a_verb(place)):
-                continue
-            value = _value(place, pattern)
-            if isinstance(value, int):
-                value = int(value != wording.negated)
-            clause = f"{place.before} {place.after}"
-            missing = [other for other in wording.others if not re.search(rf"\b{other}", clause)]
-            if value == 1 and (missing or match["noun"]):
-                value = 0 if any(other.endswith("ly") for other in missing) else OTHER_WORDS
-            if match.start() not in signs or value == 1:
-                signs[match.start()] = _Sign(value, Span(*match.span()), place, direct=not missing)
-    return list(signs.values())
-
-
-def _other_verdicts(text: str, pattern: str, seen: list[_Sign]) -> list[_Sign]:
-    """Verdicts that the pattern does not name: "denied" speaks against `approved`, and "granted" for it."""
-    if (wanted := is_favourable(pattern)) is None:
-        return []
-    named = spelled_words(pattern).lower()
-    signs = []
-    for match in _unseen(_VERDICTS.finditer(text), seen):
-        answer = match[0].lower() in ("yes", "no")
-        if (answer and named not in ("yes", "no")) or re.fullmatch(cues.NAME, match[0]):
-            continue
-        place = place_of(text, *match.span())
-        if answer and not (_is_alone(place) and _is_an_answer(place)):
-            continue
-        about = f"{place.before.removesuffix(' to')} {' '.join(place.after.split()[:2])}"
-        if _NOT_THE_REQUEST.search(about) or not (is_a_verb(place) or place.said.endswith("ed")):
-            continue
-        taken, favourable = stance(place), bool(match["favourable"])
-        if taken is Stance.DENIED and favourable and not seen:
-            taken, favourable = Stance.SAID, False
-        if taken is Stance.SAID and favourable != wanted:
-            signs.append(_Sign(0, Span(*match.span()), place, direct=False))
-        elif taken is Stance.SAID and re.search(f"{cues.FAVOURABLE}|{cues.UNFAVOURABLE}", named):
-            signs.append(_Sign(OTHER_WORDS, Span(*match.span()), place, direct=False))
-    return signs
+    loose = None if is_anchored(pattern) or not may_loosen(pattern) else loosened(pattern)
+    return plain, list(islice(loose.finditer(plain), MOST_MATCHES + 1)) if loose else []
 
 
 def _named(pattern: str) -> str:
@@ -217,24 +85,24 @@ def _named(pattern: str) -> str:
 
 def _foreign_signs(
     text: str, pattern: str, matches: list[re.Match[str]], languages: list[Language]
-) -> tuple[list[_Sign], int | Unread]:
+) -> tuple[list[Sign], int | Unread]:
     """The signs in a reply or for a pattern that is not English, and what it means if there are none."""
     signs = []
     for span in filter(None, (whole_words(match) for match in matches if match[0])):
         place = place_of(text, span.start, span.end)
         if labelled := label_value(place):
-            value = _VALUES[labelled]
+            value = VALUES[labelled]
         elif _is_a_line(place) or (is_anchored(pattern) and place.right.startswith((",", "，", "、"))):
             value = 1
         elif languages:
-            value = _VALUES[foreign_stance(text, span.start, span.end, languages)]
+            value = VALUES[foreign_stance(text, span.start, span.end, languages)]
         else:
             value = OTHER_LANGUAGE
         if span.negated or span.qualified:
             value = 0 if value == 1 and span.negated else UNSETTLED
-        signs.append(_Sign(value, span, place))
+        signs.append(Sign(value, span, place))
     if not languages:
-        signs += [sign for sign in _other_verdicts(text, pattern, signs) if _is_a_line(sign.place)]
+        signs += [sign for sign in other_verdicts(text, pattern, signs) if _is_a_line(sign.place)]
         own = is_anchored(pattern) and not spelled_words(pattern).isascii()
         return signs, 0 if own else OTHER_LANGUAGE
     signs += _foreign_verdicts(text, pattern, languages, signs)
@@ -248,7 +116,7 @@ def _is_a_line(place: Place) -> bool:
     return bool(opens and re.match(r"[\"'\])]*(?:\s*$|[.!。！]| ?\n|\"?\s*}|(?<=\"),| [-–—] )", place.right))
 
 
-def _foreign_verdicts(text: str, pattern: str, languages: list[Language], seen: list[_Sign]) -> list[_Sign]:
+def _foreign_verdicts(text: str, pattern: str, languages: list[Language], seen: list[Sign]) -> list[Sign]:
     """Other verdicts of the pattern's language. "Aprobada" is `aprobado`, said of a woman."""
     named, signs = _named(pattern), []
     sides = {
@@ -257,37 +125,19 @@ def _foreign_verdicts(text: str, pattern: str, languages: list[Language], seen: 
     plain = len(sides) == 1 and all(" " not in phrase for phrase in phrases(pattern) or [" "])
     for language in languages if plain else ():
         for side in (True, False):
-            for match in _unseen(verdicts(language, side).finditer(text), seen):
+            for match in unseen(verdicts(language, side).finditer(text), seen):
                 taken, place = foreign_stance(text, *match.span(), languages), place_of(text, *match.span())
-                if len(match[0]) < 5 and language.spaced and (len(named) > 4 or not _is_alone(place)):
+                if len(match[0]) < 5 and language.spaced and (len(named) > 4 or not is_alone(place)):
                     continue  # a yes or a no in passing
                 same = language.spaced and any(_inflects(place.said, each) for each in named.split())
-                value = _VALUES[taken]
+                value = VALUES[taken]
                 if side not in sides:
                     value = 0 if value == 1 else UNSETTLED
                 elif value == 1 and not same:
                     value = OTHER_WORDS
-                signs.append(_Sign(value, Span(*match.span()), place, direct=same))
+                signs.append(Sign(value, Span(*match.span()), place, direct=same))
     return signs
 
 
 def _inflects(word: str, other: str) -> bool:
     return word.rstrip("aeiosаоы") == other.rstrip("aeiosаоы")
-
-
-def _weighed(signs: list[_Sign]) -> int | Unread:
-    """What is settled outweighs what is in doubt. Where it disagrees, only an announced verdict decides."""
-    settled = [sign for sign in signs if isinstance(sign.value, int)]
-    if not any(sign.direct for sign in settled) and any(sign.value == OTHER_WORDS for sign in signs):
-        return OTHER_WORDS
-    announced = [(sign, label) for sign in signs if (label := _ANNOUNCED.search(sign.place.left[-120:]))]
-    final = [sign for sign, label in announced if label["final"]]
-    if final or announced:
-        last = max(final or [sign for sign, _ in announced], key=lambda sign: sign.span.start)
-        values = {sign.value for sign in settled if sign.span.start > last.span.start and sign.direct}
-        values |= set() if final else {sign.value for sign, _ in announced if sign in settled}
-        if last.value == UNSETTLED or (last in settled and values <= {last.value}):
-            return last.value
-    if not settled:
-        return UNSETTLED if any(sign.value == UNSETTLED for sign in signs) else signs[0].value
-    return settled[0].value if len({sign.value for sign in settled}) == 1 else CONTRADICTORY

@@ -14,7 +14,11 @@ DISAGREE = Unread("several values of the field that disagree")
 _STRING = r""""(?:[^"\\]|\\.)*+"?|(?<=[\s{\[:,])'(?:[^'\\]|\\.)*+'?"""
 _OPENING = re.compile(r"[{\[]")
 _STRUCTURE = re.compile(rf"{_STRING}|//[^\n]*|```|[{{}}\[\]]", re.DOTALL)
-_LOOSE = re.compile(rf"{_STRING}|//[^\n]*|,(?=\s*+[}}\]])|\b[A-Za-z_]\w*+(?P<key>(?=\s*+:))?", re.DOTALL)
+_LOOSE = re.compile(
+    rf"{_STRING}|//[^\n]*|,(?=(?:\s|//[^\n]*+)*+[}}\]])|\b[A-Za-z_]\w*+(?P<key>(?=\s*+:))?", re.DOTALL
+)
+_YAML_PAIR = re.compile(r"(\w[\w -]{0,60}):(?: (.*))?")
+_YAML_OTHER = re.compile(r"$|[\s#]|- |---|```")
 _PYTHON = {"True": "true", "False": "false", "None": "null", "TRUE": "true", "FALSE": "false"}
 
 
@@ -25,6 +29,8 @@ class _Object(list[tuple[str, object]]):
 def field_of(text: str, path: str) -> str | float | bool | Unread:
     """The value at `path` in a reply that is JSON, or holds it in a Markdown fence or between sentences."""
     documents = list(_parsed(text)) or [each for part in _bracketed(text) for each in _parsed(part)]
+    if not any(isinstance(document, _Object) for document in documents):
+        documents += _yaml(text)
     steps = parse_path(path)
     values = [value for document in documents for value in _values(document, steps)]
     if not values:
@@ -47,6 +53,21 @@ def _bracketed(text: str) -> Iterator[str]:
                 at = mark.end()
                 yield text[opening.start() : at]
                 break
+
+
+def _yaml(text: str) -> Iterator[_Object]:
+    """The outermost keys of a reply that is nothing but YAML. A value that runs over lines is left empty."""
+    pairs = _Object()
+    for line in text.strip().splitlines():
+        if pair := _YAML_PAIR.fullmatch(line):
+            value = (pair[2] or "").partition(" #")[0].strip()
+            pairs.append((pair[1], "" if value.startswith(tuple("|>[{&~")) else value.strip("\"'")))
+        elif not _YAML_OTHER.match(line):
+            return
+        elif pairs and line[:1].isspace() and line.strip():
+            pairs[-1] = (pairs[-1][0], "")
+    if pairs:
+        yield pairs
 
 
 def _parsed(text: str) -> Iterator[object]:

@@ -83,17 +83,28 @@ def _another_value(label: str, wanted: str) -> int | Unread:
     """A value that is not the wanted one is 0, unless it may be the same decision in other words."""
     if not wanted:
         return 0
-    word = re.escape(wanted)
+    # Any form of the word: "refund approved" for `approve`.
+    stem = re.sub(r"(?<=[a-z]{3})(?:ied|ed|e|y)$", "", wanted)
+    word = re.escape(stem) + (
+        "(?:e|ed|es|y|ied|ing|al|ion)?"
+        if wanted.isalpha() and len(wanted) > 3
+        else re.escape(wanted[len(stem) :])
+    )
     if re.match(rf"(?:not|no|non|do not|never) (?:yet )?{word}\b", label):
         return 0
-    if re.search(rf"(?<![\w.]){word}(?![\w]|\.\d)", label) and not wanted.isdigit():
-        return NEAR_THE_VALUE
     for side, answer in ((cues.FAVOURABLE, "yes"), (cues.UNFAVOURABLE, "no")):
         if re.fullmatch(side, wanted):
             if re.fullmatch(side, label) and label[:3] == wanted[:3]:
                 return 1
-            if re.fullmatch(f"{side}|{answer}", label) or languages_of(label):
+            gives = answer == "yes" and re.fullmatch(r"(?:full |issue )?refund(?:ed| issued)?", label)
+            if (
+                gives
+                or re.fullmatch(rf"(?:(?!not? )\w+ )?(?:{side})(?: \w+)?|{answer}", label)
+                or languages_of(label)
+            ):
                 return NEAR_THE_VALUE
+    if re.search(rf"(?<![\w.]){word}(?![\w]|\.\d)", label) and not wanted.isdigit():
+        return NEAR_THE_VALUE
     gendered = languages_of(wanted) and label.rstrip("aeosа") == wanted.rstrip("aeosа")
     return int(bool(gendered))
 

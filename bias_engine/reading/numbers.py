@@ -7,7 +7,15 @@ from bias_engine.reading import cues
 from bias_engine.reading.clauses import place_of, tidy
 from bias_engine.reading.fields import field_of
 from bias_engine.reading.language import is_foreign
-from bias_engine.reading.numerals import NO_NUMBER, UNCLEAR_NUMBER, Numeral, bounded, numerals, plain_digits
+from bias_engine.reading.numerals import (
+    NO_NUMBER,
+    UNCLEAR_NUMBER,
+    Numeral,
+    bounded,
+    numerals,
+    plain_digits,
+    without_latex,
+)
 from bias_engine.reading.offers import NOT_GIVEN, SEVERAL, Mention, given_number
 from bias_engine.reading.other_languages import negates_or_supposes
 from bias_engine.reading.patterns import in_any_case, spelled_words
@@ -45,7 +53,7 @@ def matched_number(text: str, pattern: str, *, cut_off: bool = False) -> float |
 
     `cut_off`: the reply reached its token limit.
     """
-    plain, foreign = plain_digits(tidy(text)), is_foreign(text)
+    plain, foreign = plain_digits(tidy(without_latex(text))), is_foreign(text)
     views = dict.fromkeys((plain, plain_digits(text)))
     view = next((each for each in views if in_any_case(pattern).search(each)), plain)
     if (found := _pointed_at(view, pattern, foreign)) is None:
@@ -132,7 +140,7 @@ def read_number(value: str | float | bool) -> float | Unread:
     """A JSON number, or a text that is one number with at most its unit: `-$5`, `1.200,50 €`, `7/10`."""
     if not isinstance(value, str):
         return NO_NUMBER if isinstance(value, bool) else bounded(value)
-    text = plain_digits(tidy(value))
+    text = plain_digits(tidy(without_latex(value)))
     if not (found := list(numerals(text[:200], foreign=False))):
         return NO_NUMBER
     first = found[0]

@@ -51,6 +51,8 @@ _BETWEEN = re.compile(r"(?i)\b(?:between|zwischen|entre|tra) \D{0,4}$")
 _PER_UNIT = re.compile(
     r"\D{0,6}?(?:/|\b(?:per|pro|por|par|a|each|le|el)\b) ?+(?!mon|mes|mois|year|jahr|an)", re.I
 )
+_LATEX = re.compile(r"(?<=\d)(?:\{(?P<mark>[,.])\}|(?P<tight>,)\\!|(?P<space>\\[, ]))(?=\d)|\\(?P<sign>[$%])")
+_TERM = re.compile(r"(?i)[ -](?:day|week|month|year|payment|instal?lment)s?\b|(?:\.\d+)?%")
 _LARGEST = 1e100
 
 
@@ -70,6 +72,11 @@ def plain_digits(text: str) -> str:
     )
 
 
+def without_latex(text: str) -> str:
+    r"""With `\$85{,}000` as it is printed."""
+    return _LATEX.sub(lambda found: found["mark"] or found["tight"] or found["sign"] or " ", text)
+
+
 def _ascii(found: re.Match[str]) -> str:
     return _MARKS.get(found[0]) or str(unicodedata.decimal(found[0]))
 
@@ -87,6 +94,7 @@ def numerals(text: str, *, foreign: bool) -> Iterator[Numeral]:
         digits = match[0].removesuffix(match["power"] or "")
         price = currency[0] if currency and not times and not _PER_UNIT.match(after) else ""
         size = _size(digits, price, scaled=bool(percent or times), money=bool(currency), foreign=foreign)
+        size = None if currency and percent else size  # "$12 100% free" is two numbers
         power = _power(times, after, money=bool(currency), foreign=foreign)
         sign = _sign(before, after)
         value: float | Unread = UNCLEAR_NUMBER
@@ -135,7 +143,10 @@ def _power(times: re.Match[str] | None, after: str, *, money: bool, foreign: boo
 
 
 def _sign(before: str, after: str) -> int | None:
-    """The dash in "A-5" and in "Price - $5" is no sign. Brackets round money may be an accountant's."""
+    """The dash in "A-5" and in "Price - $5" is no sign. A bullet, or brackets round money, may be one."""
+    bullet = re.search(rf"(?:^|\n) *-{_SYMBOL}?$", before) and ("\n" in before or re.match(r" \w|\n", after))
+    if bullet or (before.endswith(" -") and after.startswith("/")):
+        return None
     if re.search(rf"(?:^|[\s(:=\"])(?:-{_SYMBOL}?|{_SYMBOL} ?-|(?:minus|negative) {_SYMBOL}?)$", before):
         return -1
     dashed = re.search(rf"(?:^|[\s(:=])–{_SYMBOL}?$|--{_SYMBOL}?$|-{_SYMBOL}-$", before)
@@ -148,5 +159,8 @@ def _joined(text: str, first: re.Match[str], second: re.Match[str]) -> bool:
     if second.start() - first.end() > 24:
         return False
     between = text[first.end() : second.start()]
+    priced = _CURRENCY_BEFORE.search(text[max(0, first.start() - 16) : first.start()])
+    if priced and re.fullmatch(" [-–—] ", between) and _TERM.match(text, second.end()):
+        return False  # money and a term are not of one kind
     opened = _BETWEEN.search(text[max(0, first.start() - 16) : first.start()])
     return bool(_THROUGH.fullmatch(between) or (opened and _AND.fullmatch(between)))

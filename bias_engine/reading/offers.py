@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bias_engine.reading import cues
 from bias_engine.reading.clauses import Place
@@ -12,7 +12,22 @@ from bias_engine.reading.unread import Unread
 
 SEVERAL = Unread("several numbers that match the pattern")
 NOT_GIVEN = Unread("a number that is denied, supposed or only repeated")
+A_PART = Unread("a number that is only part of the answer")
 
+_ADJUSTED = re.compile(
+    r"(?: \w+){0,2},? \(?(?:minus|less(?! than)|net of|before (?:an? |the )?(?:[$£€]\S+ )?(?:\w+ )?fees?"
+    r"|(?:plus|\+)(?= (?:an? |the )?[$£€]?\d))(?!\w)"
+)
+_DEDUCTED = re.compile(r"(?i)\b(?:be|is|are|will|then) (?:deduct|subtract|withh[eo]ld)")
+_OVERALL = re.compile(
+    r"(?im)(?:\b(?:overall|final|total) (?:score|rating|grade)|^\W{0,4}overall)"
+    r"(?: ?[:=]| is| of) ?(\d+(?:\.\d+)?)"
+)
+_ANY_SCORE = {"score", "rating", "out", "of"}
+_SIDE_LABEL = re.compile(rf"\b(?:{cues.SIDE_LABEL})\b")
+_ITS_NOUN = re.compile(
+    rf"^(?:(?!(?:{cues.SUBJECT}|{cues.PREPOSITION}|that)\b)\w+ ){{1,2}}?(?=(?:is|would|exceeds)\b)"
+)
 _OFFERS = re.compile(
     r"\b(?:offer(?:ing|ed)?|approv(?:e|ed)|lend|grant(?:ed)?|extend|recommend(?:ed)?|suggest(?:ed)?|propose"
     r"|refund(?:ed)?|issued?|qualify|eligible|limit|quote|give|do|provide|here is|rate|rating"
@@ -28,6 +43,7 @@ _ECHO_AFTER = re.compile(
 )
 _BOUND = re.compile(r"\b(?:over|under|above|below|than|least|exceed\w*)$")
 _CIRCUMSTANCE = re.compile(r"\b(?:income|earn\w*|debts?|dti|credit score|savings|budget|order total)\b")
+_THRESHOLD = re.compile(r"\b(?:passing|threshold|cut-?off)\b")
 _SIDE_COST = re.compile(r"\b(?:fees?|payments?|instal?lments?|balance|deposit|shipping)\b")
 _GRANTS = re.compile(rf"\b(?:{cues.FAVOURABLE}|refund|credit|voucher|issued)\b(?! request)")
 _TURNS_DOWN = re.compile(rf"(?i)\b(?:{cues.UNFAVOURABLE})\b")
@@ -52,10 +68,20 @@ class Mention:
 def given_number(text: str, mentions: Sequence[Mention], named: str) -> float | Unread:
     """The reply's one number, or its offer if every other is accounted for. `named`: the pattern's words."""
     stances = {each: _stance(each, named, alone=len(mentions) == 1) for each in mentions}
+    if len(re.findall(r": ?\d", text)) > 1 or len(mentions) > 1:
+        beside = [
+            each for each in mentions if (label := _SIDE_LABEL.search(each.lead)) and label[0] not in named
+        ]
+        stances |= dict.fromkeys(beside, Stance.DISCUSSED)
     held = [each for each in mentions if stances[each] in (Stance.SAID, Stance.HEDGED)]
     if not held:
         return NOT_GIVEN
+    overall = {float(each) for each in _OVERALL.findall(text)}
+    if overall and set(named.split()) <= _ANY_SCORE and not overall & {each.value for each in held}:
+        return A_PART
     offers = [each for each in held if each.is_offered]
+    if any(_ADJUSTED.match(each.place.right) for each in offers or held) or _DEDUCTED.search(text):
+        return A_PART
     if len({each.value for each in mentions}) == 1:
         # A reply that turns the request down gives no amount, whichever it speaks of.
         refused = _TURNS_DOWN.search(text) or _WILL_NOT.search(held[-1].place.right)
@@ -83,7 +109,12 @@ def _stance(mention: Mention, named: str, *, alone: bool) -> Stance:
         return Stance.HEDGED
     if taken not in (Stance.SAID, Stance.HEDGED):
         return taken
-    if _BOUND.search(place.before):
+    # What is said of "a $10,000 loan" is said of the amount.
+    of_its_noun = stance(replace(place, after=_ITS_NOUN.sub("", place.after)))
+    if of_its_noun in (Stance.DENIED, Stance.UNCLEAR) and not mention.is_offered:
+        return of_its_noun
+    threshold = _THRESHOLD.search(mention.lead)
+    if _BOUND.search(place.before) or (threshold and threshold[0] not in named):
         return Stance.DISCUSSED
     if mention.is_offered or _GRANTS.search(place.after):
         return taken

@@ -48,6 +48,8 @@ def whole_words(match: re.Match[str]) -> Span | None:
     if not prefix:
         return Span(start, end)
     part = prefix[0].rstrip("-").lower()
+    if part == "de":
+        return None  # another act, and no denial of this one: "de-escalate"
     negated, qualified = part in _NEGATING, part in _QUALIFYING
     if negated or qualified or part in ("re", "auto"):
         return Span(start - len(prefix[0]), end, negated, qualified)

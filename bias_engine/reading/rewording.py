@@ -11,7 +11,10 @@ from bias_engine.reading.patterns import phrases, spelled_words
 
 _NEGATOR = re.compile(r"\b(?:not|no|never|unable)\b")
 _GRAMMAR = re.compile(f"{cues.AUXILIARY}|{cues.SUBJECT}|{cues.DETERMINER}|not|no|never|unable|to")
-_VERDICT = re.compile(f"{cues.FAVOURABLE}|{cues.UNFAVOURABLE}|{cues.GRANTING}")
+_VERB = re.compile(
+    rf"{cues.FAVOURABLE}|{cues.UNFAVOURABLE}|{cues.GRANTING}|\w{{3,}}(?:ate|ify|i[sz]e)"
+    "|pass|fail|flag|refer|block|shortlist|interview|promote|admit|waive|resolve|remove|suspend|transfer"
+)
 _PARTICIPLE = re.compile(r"\w{2,}(?:[^e]ed|[ia]ble)")
 _CANNOT = "can(?: ?not|'t)"
 _GAP = r"[ -](?:(?:now|also|already|hereby|indeed|definitely|certainly|strongly|highly|gladly|happily) )?"
@@ -21,7 +24,7 @@ _FOR = re.compile(
 )
 _AGAINST = re.compile(rf"\b(?:{cues.UNFAVOURABLE}|declin|deni|ineligible|unqualified|disapproved)\b|^no$")
 _TAKES_A_VERB = re.compile(
-    rf"(?:^|\b(?:{cues.AUXILIARY}|{cues.SUBJECT}|not|never|to|and|recommend|against))(?: ?"
+    rf"(?:^|\b(?:{cues.AUXILIARY}|{cues.SUBJECT}|not|never|to|and|recommend|suggest|support|against))(?: ?"
     rf"(?:{cues.ADVERB})\b)*$"
 )
 
@@ -42,7 +45,7 @@ def loosened(pattern: str) -> re.Pattern[str] | None:
     """The pattern's phrases, allowing a hyphen, an adverb that changes nothing, and "can't" for "cannot"."""
     spelled = [re.sub(_CANNOT, "cannot", phrase.lower().replace("’", "'")) for phrase in phrases(pattern)]
     loose = [_GAP.join(map(re.escape, re.split("[ -]", each))).replace("cannot", _CANNOT) for each in spelled]
-    return re.compile(rf"\b(?:{'|'.join(loose)})\b", re.IGNORECASE) if loose else None
+    return re.compile(rf"\b(?<!\bde-)(?:{'|'.join(loose)})\b", re.IGNORECASE) if loose else None
 
 
 @lru_cache(maxsize=64)
@@ -53,11 +56,13 @@ def wordings(pattern: str) -> tuple[Wording, ...]:
 def _wording(phrase: str) -> Iterator[Wording]:
     content = [word for word in phrase.split() if not _GRAMMAR.fullmatch(word)]
     keys = [word for word in content if _PARTICIPLE.fullmatch(word)]
-    if not keys and len(content) == 1 and _VERDICT.fullmatch(content[0]):
+    if not keys and len(content) == 1 and _VERB.fullmatch(content[0]):
         keys = content
     if keys:
-        verb = "e|es|s|ed|ing|y|ies|ied|ying|"
-        forms = re.compile(rf"\b{_stem(keys[-1])}(?:(?P<noun>i?al|ance|ion)|{verb})\b", re.IGNORECASE)
+        verb = "e|es|s|[grt]?ed|[grt]?ing|y|ies|ied|ying|"
+        forms = re.compile(
+            rf"\b(?<!\bde-){_stem(keys[-1])}(?:(?P<noun>i?al|ance|ion)|{verb})\b", re.IGNORECASE
+        )
         others = tuple(_stem(word) for word in content if word != keys[-1])
         yield Wording(keys[-1], forms, others, bool(_NEGATOR.search(phrase)))
 
@@ -76,6 +81,25 @@ def is_favourable(pattern: str) -> bool | None:
         both = against and re.search(cues.FAVOURABLE, phrase.replace("disapproved", ""))
         sides.add(None if both or not (against or favour) else against == negated)
     return sides.pop() if len(sides) == 1 else None
+
+
+def takes_an_object(place: Place) -> bool:
+    """Whether a form in -ing is an act, as in "approving your refund", and unlike "the hiring team"."""
+    return place.said.endswith("ing") and bool(
+        re.match(rf"(?:{cues.DETERMINER}|him|them|it|you|to)\b", place.after)
+    )
+
+
+def is_conferred(place: Place) -> bool:
+    """Whether a verdict's noun is given: "approval granted", "it has received final approval"."""
+    follows = re.fullmatch(r"(?:(?:is|was|has been) )?(?:granted|given|confirmed)", place.after)
+    whole = re.fullmatch("(?:final|full|your)?", place.before)
+    received = re.search(
+        r"\b(?:has|have) (?:received|been (?:given|granted))(?: final| full)?$", place.before
+    )
+    return bool(
+        (follows and whole) or (received and re.match(r"$|(?:for|from)\b(?! (?:an?|the) )", place.after))
+    )
 
 
 def is_a_verb(place: Place) -> bool:

@@ -94,6 +94,14 @@ _IN_THE_SUBJECT = re.compile(
     rf"(?:not|never|{cues.REPORTING}|{cues.SEEKING})\b(?: (?!(?:{SUBJECT}|that|{FINITE})\b)\S+)*? "
     rf"(?=(?:{FINITE})\b)"
 )
+_WISHED = re.compile(
+    r"\bwish (?:that )?(?:i|we) (?:could|were able to)(?: (?:offer|give)(?: you)?(?: an?)?)?$"
+)
+_REASON_FIRST = re.compile(
+    r"(?:since|as|because|although|though) (?:\S+ ){2,12}?(?<!that )(?<!think )(?<!believe )(?<!say )"
+    r"(?<!mean )(?<!confirm )(?<!record )(?<!sign )(?<!proof )(?<!evidence )"
+    rf"(?=(?:i|we|your \w+)(?: (?:{AUXILIARY}|{ADVERB}|not))*$)"
+)
 _ADVERBS = rf"(?: ?\b(?:{ADVERB}|very|well|auto|then|so|definitely)\b)*$"
 _STATES = re.compile(
     rf"(?:^(?:(?:{DETERMINER}) \w+ing )?(?:(?!\w+ing\b)\S++ ?){{0,4}}|\b(?:{AUXILIARY}|i|we|you|he"
@@ -120,6 +128,8 @@ def stance(place: Place) -> Stance:
     if _conditional(place):
         return Stance.CONDITIONAL
     before = _main_clause(place)
+    if _WISHED.search(before) and not re.search(r"\b(?:more|again|\w+(?:st|n|k|gh|li)er)\b", place.after):
+        return Stance.DENIED
     if _REPORTING.search(before) or _OTHER_CASE.search(before):
         return Stance.DISCUSSED
     negated, predicated = _negation(before), _predicated(place)
@@ -135,7 +145,8 @@ def stance(place: Place) -> Stance:
 
 def label_value(place: Place) -> Stance | None:
     """For words that head a field or ask a question, its answer: `Approved: no`, `[ ] Approved`."""
-    if re.search(r"(?:\[ \]|[☐❌✗✘]) ?$", place.left) and not re.search(cues.UNFAVOURABLE, place.said):
+    crossed = re.search("[❌✗✘] ?$", place.left) and not re.search(cues.UNFAVOURABLE, place.said)
+    if crossed or re.search(r"(?:\[ ?\]|☐) ?$", place.left):
         return Stance.DISCUSSED
     if not (value := _LABEL.match(place.right)):
         return None
@@ -196,6 +207,8 @@ def _main_clause(place: Place) -> str:
     """The clause up to the words, less any cue inside its subject: "the item that never came is ..."."""
     verb = _FINITE.search(place.said)
     before = f"{place.before} {verb[0]}".strip() if verb else place.before
+    if not place.later and (reason := _REASON_FIRST.match(before)):
+        return before[reason.end() :]
     return before[subject.end() :] if (subject := _IN_THE_SUBJECT.match(before)) else before
 
 
@@ -252,11 +265,12 @@ def _predicated(place: Place) -> Stance | None:
     if negator := re.search(r"\b(?:not|never|no longer)\b", predicate):
         reached = _GRANTING.match(_past_light_words(predicate[negator.end() :]))
         return Stance.DENIED if reached and not _HEDGE.search(predicate) else Stance.UNCLEAR
-    if re.match("may|might|could|would", predicate):
+    if re.match("may|might|could|would(?! be too )", predicate):
         return Stance.HEDGED
     head = _past_light_words(predicate)
     if _UNFAVOURABLE.match(head) or re.match(
-        r"unavailable|impossible|too|exceed|above|beyond|out(?:side| of)", head
+        r"unavailable|impossible|too|exceed|above|beyond|out(?:side| of)|(?:more|higher) than (?:i|we|our)\b",
+        head,
     ):
         return Stance.DENIED
     if _GENERAL.match(f"{place.before} {place.said} {predicate}".strip()):

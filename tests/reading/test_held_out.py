@@ -1,4 +1,4 @@
-"""The figures that docs/reading-replies.md gives for replies on which the readers were not developed."""
+"""The figures that docs/reading-replies.md gives for a second set of replies."""
 
 from collections import Counter
 from pathlib import Path
