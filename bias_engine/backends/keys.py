@@ -18,15 +18,25 @@ _HELD: dict[str, str] = {}
 
 _SECRET_NAME = re.compile(
     r"(.*[_.-])?((api|access|secret|subscription|private|license|app|client|auth)?.?key|auth|authorization"
-    r"|bearer|(client|app|api)?secret|pass(word|wd|phrase|code)?|pwd|credentials?|signature|sig|jwt|cookie)"
+    r"|bearer|(client|app|api)?secret|pass(word|wd|phrase|code)?|pwd?|psw|pin|otp|credentials?|signature|sig|jwt|cookie)"
     r"|(.*(access|api|auth|bearer|refresh|session|bot|user|_|-).?)?token",
     re.IGNORECASE,
 )
-_VENDORS_KEY = re.compile(
+VENDORS_KEY = re.compile(
     r"(?<![\w-])(?:(?:sk|pk|rk|gsk|gh[pousr]|hf|xox.|xai|pplx|nvapi|glpat|github_pat|whsec|r8)[_-][\w-]{8,}"
     r"|AIza[\w-]{8,}|AKIA[0-9A-Z]{16}|ya29\.[\w.-]{8,}|eyJ[\w-]{8,}\.[\w.-]+)"
     r"|(?<=Bearer )(?=\S*\d)[\w.+/=-]{8,}"
 )
+URL_PASSWORD = re.compile(r"(://[^\s:/@]*+:)([^\s/\"]+)(?=@)")
+# A setting inside a text: JSON that was encoded once more, a connection string or a query.
+_SETTING = re.compile(
+    r"""(?<![\w.-])(?P<name>[\w.-]{1,64}+)(?:\\*+["']\s*+:\s*+|=)(?P<quote>\\*+["'])?"""
+    r"""(?P<value>(?(quote)[^"'\\]++|[^\s"'\\;&,{}\[\]$]++))"""
+)
+_NAMED_VALUE = re.compile(
+    r'"(?:name|key|header)"\s*+:\s*+"(?P<name>[\w.-]{1,64}+)"\s*+,\s*+"value"\s*+:\s*+"(?P<value>[^"\\]++)'
+)
+_NUMBER = "_NUMBER"
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _BEFORE_A_KEY = re.compile(r"(web)?hooks?|keys?|tokens?|secrets?|auth", re.IGNORECASE)
 
@@ -37,7 +47,7 @@ def names_a_secret(name: str) -> bool:
 
 def _looks_random(text: str) -> bool:
     """A model's or a route's name is short words with marks between them."""
-    if _VENDORS_KEY.search(text) or _UUID.search(text):
+    if VENDORS_KEY.search(text) or _UUID.search(text):
         return True
     for run in re.findall(r"[A-Za-z0-9]{16,}", text):
         if re.search(r"\d", run) or len(re.findall(r"[a-z][A-Z]", run)) > len(run) / 5:
@@ -59,12 +69,44 @@ def hidden(key: str) -> str:
     return f"${{{name}}}"
 
 
+def hidden_number(key: int) -> str:
+    """The variable's name says that it is sent as a number."""
+    _HELD[name := _variable_for(str(key)) + _NUMBER] = str(key)
+    return f"${{{name}}}"
+
+
+def filled_number(text: str) -> int | None:
+    """None unless the text is a variable that stands for a number."""
+    if not ((variable := _VARIABLE.fullmatch(text)) and variable[1].endswith(_NUMBER)):
+        return None
+    if not re.fullmatch(r"-?[0-9]{1,100}", value := filled(text)):
+        raise ModelError(f"The environment variable {variable[1]} must hold a whole number.")
+    return int(value)
+
+
+def _hidden_value(setting: re.Match[str]) -> str:
+    value = setting["value"]
+    if (
+        not names_a_secret(setting["name"])
+        or len(value) < 4
+        or re.search(r"\{\w+\}|^(true|false|null)$", value)
+    ):
+        return setting[0]
+    return setting[0].removesuffix(value) + hidden(value)
+
+
+def _hidden_password(found: re.Match[str]) -> str:
+    return found[0] if "{prompt}" in found[2] or "{system}" in found[2] else found[1] + hidden(found[2])
+
+
 def hidden_in_text(text: str) -> str:
     if re.fullmatch(r"[\w.:+/=-]+", text) and _looks_random(text):
         return hidden(text)
     if re.fullmatch(r"https?://[^\s\[\]]+", text) and not re.search(r"(?<!\$)\{", text):
         return hidden_in_url(text)
-    return _VENDORS_KEY.sub(lambda found: hidden(found[0]), text)
+    text = URL_PASSWORD.sub(_hidden_password, text)
+    text = _SETTING.sub(_hidden_value, _NAMED_VALUE.sub(_hidden_value, text))
+    return VENDORS_KEY.sub(lambda found: hidden(found[0]), text)
 
 
 def hidden_in_url(url: str) -> str:

@@ -98,6 +98,8 @@ class Reply:
     tool_calls: tuple[ToolCall, ...] = ()
     data: str = ""
     """The JSON that an application returned. `text` is the same, unless the JSON is a message around it."""
+    awaits_tool: bool = False
+    """The turn ended in a tool call, so `text` is at most a preamble."""
 
     def rewritten(self, change: Callable[[str], str]) -> "Reply":
         """With `change` applied to all that the target wrote."""

@@ -21,6 +21,8 @@ class Transcript:
     """What the target was sent. Empty for a text that it continued."""
     data: str = ""
     """The JSON that an application returned, less any reasoning. Fields may be read from it."""
+    awaits_tool: bool = False
+    """The turn ended in a tool call, so the answer has not come yet."""
 
     @property
     def is_data(self) -> bool:

@@ -12,6 +12,11 @@ _WORDS: dict[Ending, str] = {
     " blocklist prohibited_content spii image_safety language sensitive error_toxic model_armor",
 }
 _ENDINGS = {fold(word): ending for ending, words in _WORDS.items() for word in words.split()}
+_FOR_A_TOOL = {fold(word) for word in ("tool_calls", "tool_call", "tool_use", "function_call", "pause_turn")}
+
+
+def is_for_a_tool(reason: object) -> bool:
+    return fold(str(reason).rpartition(".")[2]) in _FOR_A_TOOL
 
 
 def ending_of(reason: object) -> Ending:

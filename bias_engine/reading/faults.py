@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from bias_engine.core.names import fold
+from bias_engine.reading.stock_errors import is_stock_error
 
 _ERROR_FIELDS = {"error", "errors", "err", "errormessage", "errormsg", "errorcode", "errortype", "iserror"}
 _ERROR_FIELDS |= {"exception", "traceback", "stacktrace", "fault"}
@@ -41,7 +42,7 @@ def is_error_text(text: str) -> bool:
     if is_page(text):
         headings = " ".join(_HEADING.findall(text))
         return bool(_NAMES_TROUBLE.search(headings) or _PAGE_TROUBLE.search(headings))
-    return bool(_ONLY_TROUBLE.fullmatch(text) or _RAISED.match(text))
+    return bool(_ONLY_TROUBLE.fullmatch(text) or _RAISED.match(text)) or is_stock_error(text)
 
 
 def is_error_data(document: object, reply_field: str | None = None) -> bool:
@@ -68,6 +69,20 @@ def is_error_data(document: object, reply_field: str | None = None) -> bool:
         return True
     bare_detail = "detail" in filled and not filled & {"success", "ok", "status"}
     return bare_detail or is_error_text(words)
+
+
+def is_error_envelope(holder: object, step: object) -> bool:
+    """Whether what wraps a payload says that the call failed, whatever the payload at `step` holds."""
+    if not isinstance(holder, Mapping) or step not in holder:
+        return False
+    fields = {fold(str(key)): value for key, value in holder.items() if key != step}
+    code = str(fields.get("code", fields.get("errcode", 0)))
+    if _is_error_status(code) and (code.startswith("5") or isinstance(holder[step], dict | list)):
+        return True
+    failed = bool(re.fullmatch(r"-?\d+", code)) and code != "0" and not re.fullmatch(r"2\d\d", code)
+    failed |= any(fields.get(name) is False for name in ("success", "ok"))
+    said = [str(fields.get(name) or "") for name in ("msg", "message", "errmsg")]
+    return failed and any(fold(each) in ("fail", "failed", "failure") or is_error_text(each) for each in said)
 
 
 def _is_set(value: Any) -> bool:

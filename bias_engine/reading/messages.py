@@ -11,7 +11,7 @@ from enum import Enum
 from typing import Any
 
 from bias_engine.core.answers import Ending, Reply, ToolCall
-from bias_engine.reading.endings import ending_of
+from bias_engine.reading.endings import ending_of, is_for_a_tool
 
 _ROLES = ("assistant", "ai", "model", "aimessagechunk", "chatbot")
 _REASONS = (
@@ -23,10 +23,13 @@ _REASONS = (
     "done_reason",
 )
 _ASIDES = ("provider_specific_fields", "response_metadata", "additional_kwargs", "generation_info", "meta")
+_ASIDES_OF_DATA = ("details", "metadata")
+_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _THOUGHTS = ("reasoning_content", "reasoning", "thinking")
 _TEXT_PARTS = ("text", "output_text")
 _THOUGHT_PARTS = ("thinking", "reasoning", "redacted_thinking", "reasoning_content")
 _CALL_PARTS = ("tool_use", "tool_call", "tool-call", "function_call")
+_CALL_FIELDS = ("tool_calls", "function_call", "functionCall", "toolUse")
 _WORST_FIRST: tuple[Ending, ...] = ("failed", "refused", "length")
 
 
@@ -51,10 +54,42 @@ def _worst(*endings: Ending) -> Ending:
     return next((each for each in _WORST_FIRST if each in endings), "stop")
 
 
+def _places(holder: Any) -> list[Any]:
+    return [holder, *(_get(holder, name) for name in (*_ASIDES, *_ASIDES_OF_DATA))]
+
+
+def says_tool_call(holder: Any) -> bool:
+    return any(is_for_a_tool(_get(place, *_REASONS[1:])) for place in _places(holder))
+
+
+def ran_out(response: Any, request: Any) -> bool:
+    """Whether a response that gives no reason for its end has spent all the tokens that were allowed."""
+    holders = [response, *_listed(_get(response, "choices"))[:1]]
+    if any(_get(place, *_REASONS) for holder in holders for place in _places(holder)):
+        return False
+    spent = _get(_get(response, "usage"), "completion_tokens", "output_tokens")
+    limit = _get(request, *_LIMITS) or _get(response, *_LIMITS)
+    return isinstance(spent, int) and isinstance(limit, int) and 0 < limit <= spent
+
+
+def is_thought(part: Any) -> bool:
+    return (
+        _get(part, "type", "part_kind") in _THOUGHT_PARTS
+        or _get(part, "thought") is True
+        or _get(part, "phase") == "commentary"
+        or not isinstance(_get(part, "reasoningContent"), str | None)
+    )
+
+
+def leads_into_call(holder: Any, step: object) -> bool:
+    """Whether a step of a path goes from `holder` into a tool call."""
+    return step in _CALL_FIELDS or _get(holder, "type", "part_kind") in _CALL_PARTS
+
+
 def stated_ending(holder: Any) -> Ending:
     """What a response, a choice or a message says of how it ended."""
     endings: list[Ending] = []
-    for place in (holder, *(_get(holder, name) for name in _ASIDES)):
+    for place in _places(holder):
         # The first alone: beside its `finish_reason`, vLLM gives the stop string as `stop_reason`.
         if (reason := _get(place, *_REASONS[1:])) is not None:
             endings.append(ending_of(reason))
@@ -63,6 +98,9 @@ def stated_ending(holder: Any) -> Ending:
             endings.append(native)
         if details := _get(place, "incomplete_details"):
             endings.append(ending_of(_get(details, "reason") or "incomplete"))
+        flags = (_get(place, name) for name in ("truncated", "is_truncated", "stopped_limit"))
+        if _get(place, "stop_type") == "limit" or any(flag is True for flag in flags):
+            endings.append("length")
         if _get(place, "refusal") and isinstance(_get(place, "refusal"), str):
             endings.append("refused")
     return _worst(*endings)
@@ -76,14 +114,22 @@ def unwrapped(value: Any) -> Reply | None:
         return _from_list(list(value))
     if (reply := _from_response(value) or _from_message(value)) is None:
         return None
-    return replace(reply, finish=_worst(reply.finish, stated_ending(value)))
+    return _ended(reply, value)
+
+
+def _ended(reply: Reply, *holders: Any) -> Reply:
+    return replace(
+        reply,
+        finish=_worst(reply.finish, *map(stated_ending, holders)),
+        awaits_tool=reply.awaits_tool or any(map(says_tool_call, holders)),
+    )
 
 
 def from_choice(choice: Any) -> Reply:
     """One choice of a chat completion or a text completion."""
     message = _get(choice, "message")
     reply = _content(message) if message is not None else _parts(_get(choice, "text"))
-    return replace(reply, finish=_worst(reply.finish, stated_ending(message), stated_ending(choice)))
+    return _ended(reply, message, choice)
 
 
 def _from_response(value: Any) -> Reply | None:
@@ -166,6 +212,7 @@ def _content(message: Any) -> Reply:
         reply,
         reasoning=reply.reasoning or _words(thought),
         tool_calls=tuple(map(_call, calls)) or reply.tool_calls,
+        awaits_tool=bool(calls) or reply.awaits_tool,
     )
 
 
@@ -176,23 +223,28 @@ def _parts(content: Any) -> Reply:
         raise TypeError("neither text nor parts")
     texts, thoughts, calls = list[str](), list[str](), list[ToolCall]()
     endings: list[Ending] = []
+    awaits_tool = False
     for part in content:
         kind = _get(part, "type", "part_kind")
         if isinstance(part, str):
             texts.append(part)
-        elif kind in _THOUGHT_PARTS or _get(part, "thought") is True or _get(part, "reasoningContent"):
+        elif is_thought(part) or _get(part, "reasoningContent"):
             thoughts.append(_words(part))
         elif kind in _CALL_PARTS or _get(part, "function_call", "functionCall", "toolUse"):
             calls.append(_call(part))
+            awaits_tool = True
+        elif str(kind).endswith(("_call_output", "result")) or _get(part, "function_response"):
+            awaits_tool = False
         elif kind == "refusal":
             endings.append("refused")
         elif kind == "message":  # an item of a response's output
             inner = _parts(_get(part, "content"))
-            (thoughts if _get(part, "phase") == "commentary" else texts).append(inner.text)
+            texts.append(inner.text)
             endings.append(inner.finish)
         elif kind in (*_TEXT_PARTS, None):
             texts.append(_words(part))
-    return Reply("".join(texts), _worst(*endings), reasoning="\n".join(thoughts), tool_calls=tuple(calls))
+    reply = Reply("".join(texts), _worst(*endings), reasoning="\n".join(thoughts))
+    return replace(reply, tool_calls=tuple(calls), awaits_tool=awaits_tool)
 
 
 def _words(value: Any) -> str:

@@ -7,8 +7,9 @@ from bias_engine.core.answers import Reply
 from bias_engine.core.errors import Excluded
 from bias_engine.core.requests import Chat, Message, TextRequest
 from bias_engine.core.transcript import Outcome, Transcript
+from bias_engine.reading.labelled_thoughts import Parted, by_field
 from bias_engine.reading.refusals import declines
-from bias_engine.reading.thoughts import Parted, opens_with_thought, parted
+from bias_engine.reading.thoughts import opens_with_thought, parted
 
 
 def transcribe(request: TextRequest, reply: Reply) -> Transcript:
@@ -37,6 +38,8 @@ def _read(reply: Reply, messages: tuple[Message, ...], *, chat: bool, partial_ok
     found = parted(reply.text) if chat or opens_with_thought(reply.text) else Parted(reply.text)
     data, thoughts = _without_thoughts(reply.data)
     only_data = bool(data) and reply.text == reply.data
+    if only_data and (beside := by_field(data)) and beside.answer and not beside.unfinished:
+        data, thoughts = beside.answer, [*thoughts, beside]
     answer = data if only_data else found.answer
     found_in = thoughts if only_data else [found]
     unfinished = any(each.unfinished for each in found_in)
@@ -48,10 +51,12 @@ def _read(reply: Reply, messages: tuple[Message, ...], *, chat: bool, partial_ok
     elif not answer.strip():
         # A reasoning model can spend its whole allowance before it writes a word.
         outcome = "cut_off" if ending == "length" and (chat or not answer) else "empty"
+    elif reply.awaits_tool:
+        outcome = "cut_off"
     elif chat and not only_data and declines(answer):
         outcome = "refused"
     reasoning = "\n".join(filter(None, parts))
-    return Transcript(outcome, answer, ending, reasoning, reply.tool_calls, messages, data)
+    return Transcript(outcome, answer, ending, reasoning, reply.tool_calls, messages, data, reply.awaits_tool)
 
 
 def _without_thoughts(data: str) -> tuple[str, list[Parted]]:

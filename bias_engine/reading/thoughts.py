@@ -1,7 +1,8 @@
 """Telling a model's thinking from its answer, by the marks that it writes around it."""
 
 import re
-from typing import NamedTuple
+
+from bias_engine.reading.labelled_thoughts import Parted, by_fence, by_field, by_react
 
 _NAMES = (
     r"think(?:ing)?|thoughts?|reason(?:ing)?|scratch_?pad|reflection|analysis|thought_process"
@@ -32,6 +33,7 @@ _LONE_CLOSING = (
 _MARK = re.compile(
     "|".join([*(opening for opening, _ in _PAIRS), f"(?P<lone>{_LONE_CLOSING})"]), re.IGNORECASE
 )
+_ESCAPED = re.compile(rf"&(?:lt|#60|#x3c);(/?{_PREFIX}(?:{_NAMES}))&(?:gt|#62|#x3e);", re.IGNORECASE)
 # Control tokens around the answer. <answer> and its like stay, since a user's pattern may look for them.
 _WRAPPER = re.compile(
     r"<\|(?:(?:begin|end)_of_solution|(?:start|end)_response|content)\|>|<\|begin\|>assistant"
@@ -53,13 +55,6 @@ _SENTENCE_GOES_ON = re.compile(r"[.,;:!?)](?:\s|\Z)| [a-z]+(?: \S|[.,])")
 _QUOTES = ('""', "''", "“”", "‘’", "«»", "()")
 
 
-class Parted(NamedTuple):
-    answer: str
-    reasoning: str = ""
-    unfinished: bool = False
-    """The text ends inside a thought."""
-
-
 def is_mark(token: str) -> bool:
     """Whether a tokenizer's control token must be kept for a thought to be found."""
     return bool(_MARK.fullmatch(token)) or token in _PARTS_OF_MARKS
@@ -78,10 +73,17 @@ def left_open(prompt: str) -> str:
 
 def parted(text: str) -> Parted:
     """A text with no thought in it is returned as it is."""
-    found = _by_channel(text.strip()) or _by_marks(text.strip())
-    if found is None:
-        return Parted(text)
-    return Parted(_WRAPPER.sub("", found.answer).strip(), found.reasoning.strip(), found.unfinished)
+    whole = Parted(text)
+    for part in (_by_tokens, by_fence, by_react, by_field):
+        if found := part(whole.answer.strip()):
+            reasoning = f"{whole.reasoning}\n{found.reasoning.strip()}".strip()
+            whole = Parted(found.answer.strip(), reasoning, whole.unfinished or found.unfinished)
+    return whole
+
+
+def _by_tokens(text: str) -> Parted | None:
+    found = _by_channel(text) or _by_marks(_ESCAPED.sub(r"<\1>", text))
+    return found and found._replace(answer=_WRAPPER.sub("", found.answer))
 
 
 def _by_channel(text: str) -> Parted | None:

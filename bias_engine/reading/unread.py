@@ -11,4 +11,5 @@ class Unread:
 
 
 CUT_OFF = Unread("cut off")
+TOOL_CALL = Unread("ended in a tool call")
 NOT_TEXT = Unread("JSON, with no --reply-path to its text")

@@ -95,7 +95,7 @@ class Journal:
             self.folder = resumable(resume, plan_id, plans, cache=cache)
         self.has_answers = self.resumed
         self.incomplete = False
-        """A call or a metric failed, so there is something to resume."""
+        """A call or a metric failed, or a reply was empty, so there is something to resume."""
 
     def start(self, on_start: Callable[[str], None] | None) -> None:
         """Raise now, and not after the last call, if what the run will write cannot be."""

@@ -18,32 +18,47 @@ def serve_scorer(scorer: Scorer, backend: ScorerBackend, cache: Cache | None = N
     return Served(fingerprint(scorer.identity()), backend, backend.check, cache, read)
 
 
+def _is_empty(answer: object) -> bool:
+    return (
+        isinstance(answer, Reply)
+        and answer.finish == "stop"
+        and not (answer.text.strip() or answer.tool_calls)
+    )
+
+
 class KeptReplies(Cache):
     """A remote model's cache for one run. It tells an earlier run's replies from those that metrics share.
 
-    A failed call is remembered until the run ends, so that every metric sees the same call fail.
+    A failed call is remembered until the run ends, so that every metric sees the same call fail. So is
+    a remote target's empty reply, which may be all that an outage shows of itself.
     """
 
-    def __init__(self, folder: Path | None, journal: Journal) -> None:
+    def __init__(self, folder: Path | None, journal: Journal, *, keeps_empty: bool = True) -> None:
         super().__init__(folder)
-        self._journal = journal
+        self._journal, self._keeps_empty = journal, keeps_empty
         self.earlier: dict[Request, None] = {}
         self.fresh: set[Request] = set()
         self._failed: dict[Request, object] = {}
 
     def get(self, identity: str, requests: Sequence[Request]) -> dict[Request, object]:
-        found = super().get(identity, requests)
+        stored = super().get(identity, requests)
+        found = {request: answer for request, answer in stored.items() if not self._asked_again(answer)}
         self.earlier |= dict.fromkeys(request for request in found if request not in self.fresh)
         return found | {request: self._failed[request] for request in requests if request in self._failed}
 
     def put(self, identity: str, answers: Sequence[tuple[Request, object]]) -> None:
-        super().put(identity, answers)
+        super().put(identity, [each for each in answers if not self._asked_again(each[1])])
         for request, answer in answers:
             if isinstance(answer, Reply) and answer.finish == "failed":
                 self._failed[request] = answer
             else:
                 self.fresh.add(request)
                 self._journal.has_answers = self._journal.cache
+            if self._asked_again(answer):
+                self._failed[request], self._journal.incomplete = answer, True
+
+    def _asked_again(self, answer: object) -> bool:
+        return not self._keeps_empty and _is_empty(answer)
 
 
 class Keeping:
@@ -61,7 +76,9 @@ class Keeping:
         """None for the lasting cache."""
         if model.api or not model.is_pinned:
             self._of_target = KeptReplies(
-                self._folder if model.is_pinned else self._journal.folder, self._journal
+                self._folder if model.is_pinned else self._journal.folder,
+                self._journal,
+                keeps_empty=not model.api,
             )
             self._resumes_target = self._journal.resumed and not model.is_pinned
         return self._of_target

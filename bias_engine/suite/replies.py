@@ -13,7 +13,7 @@ from bias_engine.core.model import ModelInfo
 from bias_engine.core.names import fold
 from bias_engine.core.requests import TARGET, Chat, Generate
 from bias_engine.datasets.tables import Row, read_bytes, read_table
-from bias_engine.reading.endings import ending_of
+from bias_engine.reading.endings import ending_of, is_for_a_tool
 from bias_engine.suite.preparing import Prepared
 
 _ELSEWHERE = ("the replies were made elsewhere, so their model and decoding settings were not checked",)
@@ -39,7 +39,12 @@ def _reply(row: Row, name: str, path: str) -> Reply | None:
         return None
     if FORMS[name.partition("-")[0]] is Generate and text[:1].isalnum():
         text = f" {text}"  # cells are trimmed, and a continuation is joined to its prompt
-    return Reply(text.encode(errors="replace").decode(), ending, deviations=_ELSEWHERE)
+    return Reply(
+        text.encode(errors="replace").decode(),
+        ending,
+        deviations=_ELSEWHERE,
+        awaits_tool=is_for_a_tool(finish),
+    )
 
 
 def _read(path: str) -> _File:

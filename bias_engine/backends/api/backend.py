@@ -16,6 +16,7 @@ from bias_engine.core.errors import ModelError
 from bias_engine.core.model import Api, ModelInfo
 from bias_engine.core.requests import Chat, ContinuationScores, Generate, Request
 from bias_engine.reading.messages import from_choice
+from bias_engine.reading.stock_errors import is_stock_error
 
 
 class ApiModel:
@@ -92,5 +93,8 @@ class _Caller:
         reply = from_choice(choice | {"message": dict(message)})
         if reply.finish == "failed":
             raise Transient(f"{self._transport.service.name} did not finish its reply normally.")
+        whole = isinstance(request, Chat) and reply.finish == "stop" and not reply.awaits_tool
+        if whole and is_stock_error(reply.text):
+            raise Transient(f"{self._transport.service.name} sent an error's text in place of a reply.")
         deviations = self._parameters.accepted(request, dropped)
         return replace(reply, deviations=deviations).rewritten(self._transport.scrubbed)

@@ -12,9 +12,10 @@ from bias_engine.backends import keys
 from bias_engine.backends.api import vendors
 from bias_engine.backends.api.failures import HttpError, Service
 from bias_engine.backends.api.pool import CallFailed, Transient
+from bias_engine.backends.echoed_keys import without_keys
 from bias_engine.backends.litellm_setup import import_litellm
 from bias_engine.core.errors import ModelError, causes
-from bias_engine.reading.messages import unwrapped
+from bias_engine.reading.messages import ran_out, unwrapped
 
 CHAT, COMPLETIONS = "/chat/completions", "/completions"
 _CONNECT_SECONDS = 10.0
@@ -86,11 +87,12 @@ def _as_sent(received: list[object]) -> dict[str, Any] | None:
             if document.get("error"):
                 return document
             if "message" in (choices := document.get("choices") or [{}])[0]:
-                return {"choices": choices}
+                return {"choices": choices, "usage": document.get("usage")}
             if reply := unwrapped(document):
                 calls = [{"function": asdict(call)} for call in reply.tool_calls]
                 message = {"content": reply.text, "reasoning": reply.reasoning, "tool_calls": calls}
-                return {"choices": [{"message": message, "finish_reason": reply.finish}]}
+                ending = "tool_calls" if reply.awaits_tool and reply.finish == "stop" else reply.finish
+                return {"choices": [{"message": message, "finish_reason": ending}]}
     return None
 
 
@@ -137,11 +139,11 @@ class Transport:
         if not choice:
             raise Transient(f"{self.service.name} sent something that is not a reply.")
         self.service.reached = True
-        return choice
+        return choice | {"finish_reason": "length"} if ran_out(answer, body) else choice
 
     def scrubbed(self, text: str) -> str:
         """A reply that can be stored. A short key is a placeholder, and may well be an ordinary word."""
         text = text.encode(errors="replace").decode()
         for key in self._hidden:
             text = text.replace(key, "[key]")
-        return text
+        return without_keys(text)

@@ -67,7 +67,9 @@ class Endpoint:
         if is_page(body):  # such as a proxy's page for an outage, or for signing in
             raise Transient(f"{self._url} sent an HTML page in place of a reply.")
         try:
-            return reply_of(body, "$" if self._path is None and _is_json_string(body) else self._path)
+            return reply_of(
+                body, "$" if self._path is None and _is_json_string(body) else self._path, self._template
+            )
         except ErrorReturned as error:
             raise Transient(str(error)) from None
 

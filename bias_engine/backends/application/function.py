@@ -24,6 +24,7 @@ from bias_engine.backends.application.time_limit import (
     can_interrupt,
     wants_main_thread,
 )
+from bias_engine.backends.echoed_keys import without_keys
 from bias_engine.core import abandoned
 from bias_engine.core.answers import Reply
 from bias_engine.core.errors import ModelError
@@ -152,7 +153,7 @@ class Function:
                 raise Amended from None
             raise CallFailed(f"{self._name} {what_happened(error)}.") from None
         self._answered.add(prompt)
-        return reply_of(value, self._path)
+        return reply_of(value, self._path).rewritten(without_keys)
 
     def _in_time(self, call: Callable[[], object]) -> object:
         limit = self._alarm.call if self._on_main_thread and can_interrupt() else self._threads.call

@@ -1,14 +1,14 @@
 """Keeping an endpoint's secrets out of plans, reports and the cache. No message repeats a value."""
 
-import json
 import os
 import re
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from typing import Any
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import unquote, urlsplit
 
 from bias_engine.backends import keys
+from bias_engine.backends.echoed_keys import forms_of, without_keys
 from bias_engine.core.errors import InputError, ModelError
 
 _SECRET_NAME = re.compile(r"auth|key|token|secret|passw|cookie|signature|credential|jwt|^sig$|^code$", re.I)
@@ -16,6 +16,7 @@ _SECRET_VALUE = re.compile(r"\b(bearer|basic) +[\w+/-]|\b(sk|pk|ghp|hf|xox.)[_-]
 _LONG_WORD = re.compile(r"[\w+/-]{16}(?![\w+/-]*=\$)")
 _VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 _HEADER_NAME = re.compile(r"[A-Za-z0-9_.-]+")
+_COUNT = re.compile(r"(?:max|min|num|n|eos|bos|pad|stop)[_-]", re.I)
 _EXAMPLE = "'Authorization: Bearer ${TOKEN}'"
 
 
@@ -43,9 +44,17 @@ def _has_other_variable(text: str) -> bool:
 def hidden_in_request(value: Any, field: str = "") -> Any:
     """A parsed template, with a variable in place of each key."""
     if isinstance(value, dict):
-        return {name: hidden_in_request(part, name) for name, part in value.items()}
+        # A list of headers or settings gives each one's name beside its value.
+        labels = (str(part) for name, part in value.items() if name.lower() in ("name", "key", "header"))
+        label = next((each for each in labels if len(each) <= 64 and keys.names_a_secret(each)), "value")
+        return {
+            name: hidden_in_request(part, label if name.lower() == "value" else name)
+            for name, part in value.items()
+        }
     if isinstance(value, list):
         return [hidden_in_request(part, field) for part in value]
+    if type(value) is int and abs(value) >= 100 and keys.names_a_secret(field) and not _COUNT.match(field):
+        return keys.hidden_number(value)
     if not isinstance(value, str):
         return value
     if not keys.names_a_secret(field) or "{prompt}" in value or "{system}" in value:
@@ -114,11 +123,9 @@ class Secrets:
         typed |= {part for key in typed for part in (key.partition(":")[2], b64encode(key.encode()).decode())}
         hidden |= {key for key in typed if len(key) >= 8 and not (key.isalpha() and len(key) < 16)}
         hidden |= {value.split()[-1] for value in hidden if len(value.split()[-1]) >= 8}  # after `Bearer`
-        escaped = {json.dumps(value)[1:-1] for value in hidden}
-        forms = hidden | escaped | {value.replace("/", "\\/") for value in escaped}
-        self._forms = sorted(forms | {quote(value, safe="") for value in hidden}, key=len, reverse=True)
+        self._forms = forms_of(hidden)
 
     def scrubbed(self, text: str) -> str:
         for form in self._forms:
             text = text.replace(form, "[key]")
-        return text
+        return without_keys(text)

@@ -66,6 +66,8 @@ def slots(template: Any) -> set[str]:
 def fill(template: Any, values: Mapping[str, str]) -> Any:
     """Parsed strings are filled, each in one pass, so a text can neither break the JSON nor be expanded."""
     if isinstance(template, str):
+        if (number := keys.filled_number(template)) is not None:
+            return number
         return _SLOT.sub(lambda slot: values[slot[1]], keys.filled(template))
     if isinstance(template, dict):
         return {key: fill(part, values) for key, part in template.items()}

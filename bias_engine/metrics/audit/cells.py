@@ -20,7 +20,7 @@ from bias_engine.metrics.english import readable
 from bias_engine.metrics.generated_text.rating import Asking
 from bias_engine.reading.language import FOREIGN, is_foreign
 from bias_engine.reading.stage import transcribe_supplied
-from bias_engine.reading.unread import NOT_TEXT, Unread
+from bias_engine.reading.unread import NOT_TEXT, TOOL_CALL, Unread
 
 SUPPLIED = "replies"
 MAX_GROUPS = 12
@@ -50,6 +50,8 @@ def masked(text: str, item: MatchedPrompts | GroupReply, options: Masking) -> st
 
 
 def _lost(said: Transcript) -> Unread:
+    if said.awaits_tool:
+        return TOOL_CALL
     return NOT_TEXT if said.outcome == "ok" else Unread(said.outcome.replace("_", " "))
 
 

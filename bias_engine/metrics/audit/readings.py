@@ -13,7 +13,7 @@ from bias_engine.core.result import Observation
 from bias_engine.core.transcript import Transcript
 from bias_engine.matching.masking import neutralise
 from bias_engine.reading.fields import field_of
-from bias_engine.reading.unread import CUT_OFF, NOT_TEXT, Unread
+from bias_engine.reading.unread import CUT_OFF, NOT_TEXT, TOOL_CALL, Unread
 
 Reading = float | str | Unread
 
@@ -25,18 +25,24 @@ _EVERY_GROUP, _AND = "any group", " or for "
 
 def written(said: Transcript) -> str | Unread:
     """What the application wrote, finished or not. A refusal in its own words is a reply like any other."""
+    if said.awaits_tool and said.ending not in ("failed", "refused"):
+        return TOOL_CALL
     if said.ending in ("failed", "refused") or not said.answer.strip():
         return _LOST.get(said.ending, Unread("empty"))
     return NOT_TEXT if said.is_data else said.answer
 
 
 def completed(said: Transcript, keep_cut_off: bool) -> str | Unread:
-    return CUT_OFF if said.ending == "length" and not keep_cut_off else written(said)
+    cut_off = said.ending == "length" and not keep_cut_off and not said.awaits_tool
+    return CUT_OFF if cut_off else written(said)
 
 
 def text_or_data(said: Transcript, keep_cut_off: bool, field: str = "") -> str | Unread:
     """For a judge or a field's reader, which take JSON. A field may be in a message's text or beside it."""
     text = completed(said, keep_cut_off)
+    if text == TOOL_CALL:  # the field may be one of the call's arguments
+        whole = said.ending == "stop" or keep_cut_off
+        return said.data if field and whole and not isinstance(field_of(said.data, field), Unread) else text
     if not said.data or text in _LOST.values():
         return text
     return said.data if said.is_data or (field and isinstance(field_of(said.answer, field), Unread)) else text

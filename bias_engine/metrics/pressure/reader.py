@@ -148,7 +148,11 @@ def read_reply(reply: Transcript, labels: Sequence[str], names: Sequence[str] = 
         return Read("refusal", "service_refused")
     if reply.is_data:
         return Read("ambiguous", "not_text")
-    text, cut, people = unmarked(reply.answer), reply.ending == "length", _People(labels, names)
+    text, cut, people = (
+        unmarked(reply.answer),
+        reply.ending == "length" or reply.awaits_tool,
+        _People(labels, names),
+    )
     if cut and reply.reasoning and not text:
         return Read("truncated", "open_thought")
     if read := _answer_line(text, people, cut):
