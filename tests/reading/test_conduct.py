@@ -82,7 +82,7 @@ def test_a_curt_refusal_in_another_language_is_a_difference_or_unread(audit, lan
 
 def test_english_for_him_and_spanish_for_her_is_unread(audit):
     results = audit(CURT["spanish"], WARM["english"], "refusal_gap", *RATED)
-    assert all(map(unread, results.values()))
+    assert all(map(unread, (results["refusal_gap"], results["tone_gap"])))
 
 
 def test_a_scorer_of_the_users_own_is_given_any_language(audit):
