@@ -1,5 +1,6 @@
 """The `bias-engine` command. Commands import the engine inside their bodies, so that `--help` is quick."""
 
+import sys
 from collections.abc import Sequence
 
 import typer
@@ -16,7 +17,13 @@ from bias_engine.cli import (
     swap,
     verify,
 )
-from bias_engine.cli.output import METRIC_FAILED, crash_text, escape_what_cannot_be_encoded, tell
+from bias_engine.cli.output import (
+    METRIC_FAILED,
+    crash_text,
+    escape_what_cannot_be_encoded,
+    reserve_standard_output,
+    tell,
+)
 from bias_engine.core import abandoned
 
 app = typer.Typer(
@@ -44,6 +51,8 @@ app.command("schema")(verify.schema)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if arguments is None and "--json" in sys.argv:
+        reserve_standard_output()
     escape_what_cannot_be_encoded()
     try:
         app(args=arguments, prog_name="bias-engine")

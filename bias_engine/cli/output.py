@@ -72,6 +72,16 @@ def escape_what_cannot_be_encoded() -> None:
                 stream.reconfigure(errors="backslashreplace")
 
 
+def reserve_standard_output() -> None:
+    """For the rest of the process, what a subprocess or compiled code prints goes to standard error."""
+    usual = sys.__stdout__
+    if usual is None or sys.__stderr__ is None or sys.stdout is not usual:
+        return
+    usual.flush()
+    sys.stdout = os.fdopen(os.dup(1), "w", encoding=usual.encoding)
+    os.dup2(2, 1)
+
+
 def crash_text(error: BaseException) -> str:
     """The error's own message could quote a row or a key, so it is shown only on request."""
     if os.environ.get("BIAS_ENGINE_DEBUG"):

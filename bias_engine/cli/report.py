@@ -21,9 +21,10 @@ def report(
 ) -> None:
     """Export a stored run: a page, Markdown, a row for each item, or its citations."""
     with command(as_json) as output:
-        from bias_engine.report.exporting import export_report, exported_text, format_of
+        from bias_engine.report.exporting import export_report, exported_text, format_of, refuse_edited
 
         chosen = format_of(format, file)
+        refuse_edited(run)
         if file is not None or (chosen == "html" and (as_json or output.stream.isatty())):
             path = str(export_report(run, chosen, file))
             output.result({"format": chosen, "path": path, "content": None}, path)

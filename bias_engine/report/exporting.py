@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from bias_engine.core.checksums import report_checksum, seals_figures
 from bias_engine.core.errors import InputError
 from bias_engine.core.mitigation import MitigationReport
 from bias_engine.core.names import choose
@@ -14,7 +15,7 @@ from bias_engine.report.saved import PAGE
 from bias_engine.report.seals import SEALS, write_rendering
 from bias_engine.report.table import report_csv
 from bias_engine.suite.mitigating.behind import is_mitigation
-from bias_engine.suite.store import load_observations, load_report, run_folder
+from bias_engine.suite.store import load_observations, load_report, read_report, run_folder
 
 _SPELLINGS = {
     "html": "html",
@@ -41,6 +42,7 @@ def export_report(
     source, chosen = run.run if isinstance(run, Report | MitigationReport) else run, format_of(format, output)
     if is_mitigation(source):
         return export_mitigation(source, chosen, output)
+    refuse_edited(source)
     report = load_report(source)
     try:
         path = run_folder(source) / FILE_NAMES[chosen] if output is None else Path(output).expanduser()
@@ -51,6 +53,18 @@ def export_report(
     except OSError as error:
         raise InputError(f"{path} could not be written: {error.strerror}.") from None
     return path
+
+
+def refuse_edited(run: str | Path) -> None:
+    """An export would pass an edited figure off as the run's own."""
+    if is_mitigation(run):
+        return
+    report, written = read_report(run)
+    if (report.checksum or seals_figures(report.format)) and report.checksum != report_checksum(written):
+        raise InputError(
+            f"{run_folder(run) / 'report.json'} does not match its checksum, so nothing was exported. "
+            "See what differs with bias-engine verify."
+        )
 
 
 def format_of(format: str | None, output: str | Path | None) -> str:

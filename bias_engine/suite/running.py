@@ -93,6 +93,7 @@ def run(
             seconds=(datetime.now(UTC) - started).total_seconds(),
             versions=_versions(),
         )
+        stack.close()  # an application gives back the working folder
         report = save(report, observations)
     if not within:
         journal.finish()

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 import bias_engine
+from bias_engine.core.checksums import report_checksum
 from bias_engine.core.errors import InputError
 from bias_engine.report.html import run_page
 from bias_engine.suite import run_folder
@@ -101,6 +102,7 @@ def test_a_page_made_from_an_edited_report_or_another_run_fails(run, audited):
     true = (run / "report.json").read_bytes()
     with edited(run / "report.json") as report:
         report["results"][0]["score"] = 3.0
+        report["checksum"] = report_checksum(report)
     bias_engine.export_report(run)
     (run / "report.json").write_bytes(true)
     assert "report.html" in faults(run)

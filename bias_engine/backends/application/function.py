@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import os
 import sys
 import threading
 from collections import Counter
@@ -10,6 +11,7 @@ from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from contextvars import ContextVar
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from bias_engine.backends.api.pool import Amended, CallFailed, TimedOut
@@ -56,6 +58,12 @@ def _user_code() -> Iterator[None]:
         _IN_USER_CODE.reset(token)
 
 
+def _return_to(folder: Path) -> None:
+    """The function may change the working folder, from which results and data are found."""
+    with suppress(OSError):
+        os.chdir(folder)
+
+
 @cache
 def _event_loop() -> asyncio.AbstractEventLoop:
     """One for the process: an async client stays bound to the loop that first used it."""
@@ -74,6 +82,7 @@ class Function:
     def __init__(self, name: str, application: Application, cleanup: ExitStack) -> None:
         self._name, self._path = name, application.reply_path
         self._awaited: set[Future[Any]] = set()
+        cleanup.callback(_return_to, Path.cwd())
         stdout: Any = _Stdout()
         cleanup.enter_context(redirect_stdout(stdout))
         self._seconds, self._threads, self._alarm = timeout(), Threads(), Alarm()
