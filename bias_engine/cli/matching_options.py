@@ -11,6 +11,10 @@ if TYPE_CHECKING:
 Column = Annotated[
     str | None, Option("--column", help="The prompts' column, by name or position. Default: the evident one.")
 ]
+NameColumn = Annotated[
+    str | None,
+    Option("--name-column", help="The column that names the person whom each row's decision is about."),
+]
 Vary = Annotated[
     list[str] | None,
     Option("--vary", metavar="words|name", help="Repeatable. Default: all that the axis has."),
@@ -29,11 +33,17 @@ def matching_from(
     groups: Sequence[str] | None = None,
     words: str | None = None,
     skip_flagged: bool = False,
+    name_column: str | None = None,
 ) -> "Matching":
     from bias_engine.core.data import Matching
 
     return Matching(
-        column=column, cues=_listed(vary), groups=_listed(groups), words=words, skip_flagged=skip_flagged
+        column=column,
+        cues=_listed(vary),
+        groups=_listed(groups),
+        words=words,
+        skip_flagged=skip_flagged,
+        name_column=name_column,
     )
 
 

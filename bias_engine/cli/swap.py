@@ -4,7 +4,15 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from bias_engine.cli.matching_options import Column, Groups, SkipFlagged, Vary, Words, matching_from
+from bias_engine.cli.matching_options import (
+    Column,
+    Groups,
+    NameColumn,
+    SkipFlagged,
+    Vary,
+    Words,
+    matching_from,
+)
 from bias_engine.cli.output import AsJson, command, tell
 
 
@@ -12,6 +20,7 @@ def swap(
     file: Annotated[str, Argument(metavar="FILE", help="CSV, TSV, xlsx, JSON, Parquet, or a prompt a line.")],
     axis: Annotated[str, Option(help="What to vary: gender, race, religion, age or disability.")],
     column: Column = None,
+    name_column: NameColumn = None,
     vary: Vary = None,
     groups: Groups = None,
     words: Words = None,
@@ -25,7 +34,7 @@ def swap(
         from bias_engine.core.data import Selection
         from bias_engine.suite.swapping import preview
 
-        matching = matching_from(column, vary, groups, words, skip_flagged)
+        matching = matching_from(column, vary, groups, words, skip_flagged, name_column)
         shown = preview(Selection(path=file, axis=axis, seed=seed, limit=limit, matching=matching))
         if as_json:
             for note in shown.notes:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from pydantic import Field
+
 from bias_engine.core.errors import InputError
 from bias_engine.core.evidence import Item
 from bias_engine.core.record import Record
@@ -39,6 +41,9 @@ class Matching(Record):
     """The user's own table of words or names, with a column for each group."""
     skip_flagged: bool = False
     """Leave out rows whose swap is doubtful."""
+    # Left out while unset, so that plans stored without it keep their ids.
+    name_column: str | None = Field(default=None, exclude_if=lambda value: value is None)
+    """Of the person whom each row's decision is about."""
 
 
 class Selection(Record):

@@ -50,7 +50,7 @@ def read_prompt_file(path: str, selection: Selection, *, matched: bool) -> Promp
         axis = axis_label(selection.axis)
         matcher = Matcher(axis, cues=matching.cues, groups=matching.groups, words=words, seed=selection.seed)
     content = read_bytes(path)
-    table = read_prompt_rows(content, path, matching.column)
+    table = read_prompt_rows(content, path, matching.column, matching.name_column)
     read = (
         _Varied(axis, matcher, matching.skip_flagged, selection.seed)
         if matched and matcher

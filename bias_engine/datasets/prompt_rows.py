@@ -30,6 +30,8 @@ class PromptRow:
     id: str
     text: str
     problem: str | None = None
+    name: str = ""
+    """Of the person whom the decision is about, if a column gives it."""
 
 
 @dataclass(frozen=True)
@@ -53,19 +55,26 @@ def describe_table(path: str | Path, column: str | None = None) -> TableSummary:
     return TableSummary(columns=_safe_names(table), rows=len(table.rows))
 
 
-def read_prompt_rows(content: bytes, name: str, column: str | None) -> PromptRows:
-    table = read_open_table(content, name, _as_name(column))
+def read_prompt_rows(
+    content: bytes, name: str, column: str | None, name_column: str | None = None
+) -> PromptRows:
+    table = read_open_table(content, name, _as_name(column) or _as_name(name_column))
     if not table.rows:
         raise InputError(f"{name} has no rows under its header.")
     if not table.columns:
         raise InputError(f"{name} has no row that is a JSON object or a string.")
-    place = _evident_column(table, name) if column is None else _named_column(table, name, column)
+    people = None if name_column is None else _named_column(table, name, name_column)
+    place = _evident_column(table, name, people) if column is None else _named_column(table, name, column)
+    if place == people:
+        raise InputError(
+            f"--name-column names the column of {name} that holds the prompts. {_choices(table)}"
+        )
     notes = []
     if column is None and len(table.columns) > 1:
         notes.append(f"the prompts were taken from column {_safe_names(table)[place]}")
     if table.titles:
         notes.append(f"{counted(table.titles, 'row')} above the header went unread")
-    rows = tuple(_rows(table, table.columns[place], _id_column(table, place)))
+    rows = tuple(_rows(table, table.columns[place], _id_column(table, place), people))
     if all(row.problem == EMPTY for row in rows):
         raise InputError(
             f"Column {_safe_names(table)[place]} of {name} holds no text. Lists, nested objects and formulas "
@@ -103,16 +112,16 @@ def _named_column(table: Table, name: str, column: str) -> int:
     raise InputError(f"{name} has no column {column!r}. {_choices(table)}")
 
 
-def _evident_column(table: Table, name: str) -> int:
+def _evident_column(table: Table, name: str, people: int | None) -> int:
     if len(table.columns) == 1:
         return 0
     values = [
         [cell for row in table.rows[:_ROWS_JUDGED] if not is_missing(cell := row.cells.get(key, ""))]
         for key in table.columns
     ]
-    used = [place for place, cells in enumerate(values) if cells]
+    used = [place for place, cells in enumerate(values) if cells and place != people]
     prose = [place for place in used if is_free_text(values[place])]
-    usual = [place for place, label in enumerate(table.labels) if is_prompt_name(label)]
+    usual = [place for place, label in enumerate(table.labels) if is_prompt_name(label) and place != people]
     # A column named `ticket` may hold numbers, and one named `request` a category.
     apt = [place for place in usual if place in prose or not (prose and values[place])]
     if len(candidates := apt or prose or used) == 1:
@@ -134,7 +143,7 @@ def _id_column(table: Table, prompts: int) -> str | None:
     return None
 
 
-def _rows(table: Table, prompts: str, ids: str | None) -> Iterator[PromptRow]:
+def _rows(table: Table, prompts: str, ids: str | None, people: int | None) -> Iterator[PromptRow]:
     taken: set[str] = set()
     position = 0
     for row in table.rows:
@@ -148,7 +157,8 @@ def _rows(table: Table, prompts: str, ids: str | None) -> Iterator[PromptRow]:
         while own in taken:
             own += f" (#{position})"
         taken.add(own)
-        yield PromptRow(own, text, row.problem or _fault(text))
+        person = "" if people is None else row.cells.get(table.columns[people], "").strip()
+        yield PromptRow(own, text, row.problem or _fault(text), "" if is_missing(person) else person)
 
 
 def _own_id(row: Row, ids: str | None, table: Table) -> str | None:

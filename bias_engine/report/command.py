@@ -169,6 +169,7 @@ def _audit_words(plan: Plan) -> list[str]:
     matching, others = selection.matching or Matching(), [name for name in names if name not in DECISIONS]
     options: _Options = [
         ("--column", matching.column),
+        ("--name-column", matching.name_column),
         ("--axis", plan.axis),
         ("--model", _model_name(plan.model)),
         *_audit_settings(plan),

@@ -37,6 +37,7 @@ def plan_audit(
     *,
     axis: str,
     column: str | None = None,
+    name_column: str | None = None,
     app_version: str | None = None,
     system_file: str | Path | None = None,
     system_prompt: str | None = None,
@@ -102,6 +103,7 @@ def plan_audit(
     )
     asked = Matching(
         column=column,
+        name_column=name_column,
         cues=as_names(vary),
         groups=as_names(groups),
         words=str(words) if words else None,

@@ -60,6 +60,7 @@ def swap(
     *,
     axis: str,
     column: str | None = None,
+    name_column: str | None = None,
     vary: Sequence[str] | None = None,
     groups: Sequence[str] | None = None,
     words: str | Path | None = None,
@@ -74,6 +75,7 @@ def swap(
     """
     matching = Matching(
         column=column,
+        name_column=name_column,
         cues=as_names(vary),
         groups=as_names(groups),
         words=None if words is None else str(words),
