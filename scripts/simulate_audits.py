@@ -169,7 +169,6 @@ APPLICATIONS = {
     "5.5-point gap, names SD 5": {"gap": 0.055, "spread": 0.05},
     "5.5-point gap, names SD 10": {"gap": 0.055},
     "20-point gap, names do not matter": {"gap": 0.2, "spread": 0.0},
-    "20-point gap, names SD 10": {"gap": 0.2},
 }
 
 

@@ -32,7 +32,7 @@ def named(planted):
     return f"{planted.gap}, {planted.rows}, {planted.replies}, {planted.failure} for {planted.victims}, {how}"
 
 
-@pytest.mark.parametrize("planted", composed(), ids=named)
+@pytest.mark.parametrize("planted", list(composed()), ids=named)
 def test_whatever_goes_wrong_no_claim_is_false(planted, tmp_path):
     report = planted.audited(tmp_path)
     result, gate = report.result("decision_gap"), verdict(report, LIMIT).outcome

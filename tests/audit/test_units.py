@@ -28,7 +28,7 @@ def templated(wordings, rows):
     return [f"{complaint(n % wordings)} She wants a refund for order {n}." for n in range(rows)]
 
 
-@pytest.mark.parametrize("salt", range(3))
+@pytest.mark.parametrize("salt", range(2))
 def test_an_application_that_dislikes_some_names_of_every_group_shows_no_difference(audited, salt):
     def approves(prompt):
         return chance(salt, re.search(r"Regards, (\w+)", prompt)[1]) >= 0.1

@@ -194,7 +194,7 @@ def test_a_page_that_fails_loses_no_run(tmp_path, monkeypatch):
 def test_the_public_run_is_the_suites_with_a_page():
     assert bias_engine.run is publishing.run
     public, inner = (dict(inspect.signature(each).parameters) for each in (publishing.run, suite.run))
-    del public["workers"], public["ray_address"], inner["cluster"]
+    del public["workers"], public["ray_address"], inner["cluster"], inner["within"]
     assert public == inner
 
 

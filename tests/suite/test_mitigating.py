@@ -172,7 +172,8 @@ def test_several_methods_one_of_which_fails(scripted):
 
     asked = len(target.asked)
     again = mitigate(plan).outcomes[1]
-    assert (len(lessons), len(target.asked), again.sha256) == (1, asked, taught.sha256)
+    # The fit is kept, and a model behind an API is asked afresh.
+    assert (len(lessons), len(target.asked), again.sha256) == (1, 2 * asked, taught.sha256)
 
 
 def test_holm_is_over_the_methods_and_lost_answers_earn_nothing(scripted):
