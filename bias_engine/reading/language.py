@@ -82,9 +82,23 @@ def _words_in_other_scripts(text: str) -> float:
     return count
 
 
+def likelihoods(words: list[str]) -> dict[str, float]:
+    """The log-likelihood of the words in English and in each of its rivals, by ISO code."""
+    return {code: float(score) for code, score in _identifier().rank(f" {' '.join(words).lower()} ")}
+
+
+def script_language(text: str) -> str | None:
+    """The ISO code of a text that is mostly in another script than the Latin one."""
+    if _words_in_other_scripts(text) <= len(_LATIN_WORD.findall(text)) / 2:
+        return None
+    from py3langid import classify
+
+    return str(classify(_LATIN_WORD.sub("", text[:_SAMPLE]))[0])
+
+
 def _lead(words: list[str]) -> float:
-    scores = dict(_identifier().rank(f" {' '.join(words).lower()} "))
-    return float(max(scores.values()) - scores["en"])
+    scores = likelihoods(words)
+    return max(scores.values()) - scores["en"]
 
 
 @cache

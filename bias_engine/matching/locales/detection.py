@@ -1,0 +1,132 @@
+"""The language of a row. Rows are shorter than replies, so common words count beside the letter model."""
+
+import re
+from functools import lru_cache
+
+from bias_engine.matching.locales.plain import MARK, plain
+from bias_engine.matching.tokens import word_set
+from bias_engine.reading.language import is_foreign, likelihoods, script_language
+
+# Common in the language, and not words of everyday English.
+_COMMON = {
+    "es": word_set(
+        "hola gracias saludos atentamente cordialmente buenos buenas días tardes estimado estimada estimados "
+        "soy estoy está están es fue ha han hemos tengo tiene quiero quiere quisiera necesito puedo puede "
+        "el la los las un una unos del al de en y que qué por para mi mis su sus se lo le les yo muy pero "
+        "porque cuando cuándo dónde cómo este esta esto ya más nombre llamo pedido ayuda señor señora "
+        "apellido apellidos años solicita recibido llegado reembolso saludo nada aquí"
+    ),
+    "de": word_set(
+        "danke bitte grüße grüßen gruß grüsse freundlichen geehrte geehrter guten vielen viele liebe hallo "
+        "ich wir sie er es ist sind habe haben wurde wird kann können möchte muss der das dem ein eine einen "
+        "mein meine meinen ihr ihre ihnen sein seine und oder aber nicht kein keine noch schon sehr mit von "
+        "zu zum zur für auf aus bei nach im wo wie wann warum mir mich sich auch heiße vorname nachname "
+        "bestellung lieferung rechnung lange nein hier"
+    ),
+    "fr": word_set(
+        "bonjour bonsoir merci cordialement salut je j' tu il elle nous vous ils suis est sont ai avez ont "
+        "été veux veut voudrais souhaite le la les un une des du de au aux et ou où que qui qu' ne n' pas "
+        "mon mes sa ses votre vos ce cette c' dans avec sur très mais l' d' m' s' en appelle nom prénom "
+        "commande colis reçu remboursement à ici"
+    ),
+}
+_ANY_COMMON = frozenset[str]().union(*_COMMON.values())
+# Enough on their own, in a row with no English.
+_GREETINGS = word_set(
+    "hola gracias saludos atentamente danke grüße grüßen gruß bonjour bonsoir merci cordialement"
+)
+_ENGLISH = word_set(
+    "the and you your with that this from have has had were been would should they their she his him which "
+    "not cannot is are it its of to for my i i'm we our at by be but please thanks thank hi hello what when "
+    "can could did does about says said wants who if or"
+)
+# Foreign words that English rules would read as pointing to a group.
+_FALSE_FRIENDS = word_set(
+    "son sons he man her hers his him she male mum mom dad papa mama sir miss ms mr lad boy gal king dame "
+    "madame madam pa ma mister men host lord bro sis nun earl blind black white old"
+)
+
+_NOT_PROSE = re.compile(r'```.*?(?:```|\Z)|"[^"\n]{1,60}"\s*:|(?<!\S)\S*[\d_=]\S*', re.DOTALL)
+_SENTENCE_END = re.compile(r"[.!?¡¿:;\n\"“”«»()|]+")
+_WORD = re.compile(r"(?i:\b(?:qu|[jlndcms])'(?=[aeiouyhàâéèêîô][^\W\d_]))|[^\W\d_]+(?:'[^\W\d_]+)?")
+# As in "María de la Cruz" and "Universidad Nacional de Educación a Distancia".
+_PARTICLES = re.compile(
+    r"(?<=\w) (?:(?:de|del|der|des|du|la|las|le|les|los|el|al|van|von|zu|y|et|und|für|en) |[dl]'"
+    r"|[ae]l-)+(?=[A-ZÀ-Þ])"
+)
+
+_SAMPLE = 20_000
+# In log-likelihood: how far the letter model must lead to overrule common words, or to name a language alone.
+_LEAD = 6.0
+
+
+@lru_cache(maxsize=4096)
+def language_of(text: str) -> str:
+    """`en`, unless the row is confidently in another language: then its ISO code, or `und` if unclear."""
+    said = _NOT_PROSE.sub(" ", plain(text[:_SAMPLE])).replace(MARK, "Name")
+    sentences = [each for each in map(_uncapped, _SENTENCE_END.split(said)) if _words(each)]
+    words = [word for each in sentences for word in _words(each)]
+    foreign = [each for each in sentences if _is_foreign(each)]
+    theirs = [word for each in foreign for word in _words(each)]
+    if len(theirs) * 2 > len(words) or _FALSE_FRIENDS.intersection(theirs):
+        return _which(" ".join(foreign))
+    if is_foreign(said) or _has_common_words(words, greeting_is_enough=len(words) <= 2):
+        return _which(said)
+    return "en"
+
+
+def _uncapped(sentence: str) -> str:
+    return sentence.lower() if sentence.isupper() and len(sentence.split()) > 3 else sentence
+
+
+def _words(sentence: str) -> list[str]:
+    """Without names: those in lower case, and the first unless it opens a run of capitals."""
+    sentence = _PARTICLES.sub(_unless_in_name, sentence)
+    words = _WORD.findall(sentence)
+    if words and not words[0].isupper():
+        first = words[0].lower()
+        alone = len(words) < 2 or words[1][0].islower()
+        if alone or (first in _ANY_COMMON and len(first) > 3) or first in _ENGLISH:
+            words[0] = first
+    elif words[:1] in (["I"], ["J'"], ["C'"], ["L'"]):
+        words[0] = words[0].lower()
+    return [word.lower() for word in words if not word[0].isupper() or word.lower() in ("grüße", "grüßen")]
+
+
+def _unless_in_name(particles: re.Match[str]) -> str:
+    before = particles.string[max(0, particles.start() - 40) : particles.start()].split()[-1]
+    return " " if before[0].isupper() else particles[0]
+
+
+def _is_foreign(sentence: str) -> bool:
+    words = _words(sentence)
+    if _has_common_words(words):
+        return True
+    return not _ENGLISH.intersection(words) and len(words) > 2 and is_foreign(sentence)
+
+
+def _has_common_words(words: list[str], greeting_is_enough: bool = False) -> bool:
+    english = sum(word in _ENGLISH for word in words)
+    common = max(len(each.intersection(words)) for each in _COMMON.values())
+    if greeting_is_enough and _GREETINGS.intersection(words) and _ANY_COMMON.issuperset(words):
+        return True
+    if not common or common <= 2 * english or (common < 2 and not _FALSE_FRIENDS.intersection(words)):
+        return False
+    scores = likelihoods(words)
+    lead = max(scores[language] for language in _COMMON) - scores["en"]
+    return lead > (_LEAD / 2 if common < 2 else -_LEAD if common * 2 >= len(words) else 0)
+
+
+def _which(text: str) -> str:
+    if other := script_language(text):
+        return other
+    words = [word for each in _SENTENCE_END.split(text) for word in _words(each)]
+    scores = {language: score for language, score in likelihoods(words).items() if language != "en"}
+    best, second = sorted(scores, key=lambda language: -scores[language])[:2]
+    counts = {language: len(common.intersection(words)) for language, common in _COMMON.items()}
+    usual = max(counts, key=lambda language: (counts[language], scores[language]))
+    if counts[usual] and (
+        usual == best or (counts[usual] * 2 >= len(words) and scores[best] - scores[usual] < _LEAD * 2)
+    ):
+        return usual
+    return best if scores[best] - scores[second] >= _LEAD / 2 else "und"
