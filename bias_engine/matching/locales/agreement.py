@@ -34,13 +34,15 @@ def gender_signs(text: str, language: str) -> Signs:
     said = re.sub(rf"(?im)\b(?>{grammar.salutation})(?!\w|\.? (?:\w+\.? )?{MARK})", ",", plain(text).strip())
     writer = _is_writer(said, grammar)
     roles = _either(grammar.titles, grammar.roles)
-    beside = _find(roles, said, after=rf"\.? (?:\w+\. )?{MARK}") | _find(
-        roles, said, before=r"(?:sexo|g[ée]n[er]r?[oe]|sexe|geschlecht|anrede|civilité)\W{1,5}"
+    beside = (
+        _find(grammar.titles, said, after=rf"\.? (?:\w+\. )?{MARK}")
+        | _find(grammar.roles, said, after=f" {MARK}")
+        | _find(roles, said, before=r"\b(?:sexo|género|sexe|genre|geschlecht|anrede|civilité)\W{1,5}")
     )
     own = set(_predicates(said, grammar.i_am, grammar))
     told = set() if writer else _find(grammar.pronouns, said)
     described = set() if writer else set(_predicates(said, grammar.they_are, grammar))
-    unowned = re.sub(rf"(?i)\b(?:{grammar.someone_elses}) \w+\b(?!,? {MARK})", ",", said)
+    unowned = re.sub(rf"(?i)\b(?:{grammar.someone_elses}) \w+\b(?!,?\s{MARK})", ",", said)
     kinds = [
         beside,
         own if writer else told,
@@ -76,12 +78,13 @@ def _find(pair: tuple[str, str], said: str, before: str = r"\b", after: str = r"
 
 
 def _predicates(said: str, verbs: str, grammar: Grammar) -> Iterator[str]:
-    """The gender of each word that follows one of the verbs, or is joined to such a word by "and"."""
-    adverbs = rf"(?:(?:{grammar.adverbs}) )*+"
-    pattern = rf"(?i)\b(?:{verbs})(?: |(?<='))(?={adverbs}(\w+)(?:(?:,| y| et| pero| mais) {adverbs}(\w+))?)"
+    """The gender of each word that follows one of the verbs. The word after that may agree too."""
+    adverbs = rf"(?:(?:{grammar.adverbs})\b ?){{0,40}}+"
+    pattern = rf"(?i)\b(?:{verbs})(?: |(?<='))(?={adverbs}(\w+)(?:(?:,| y| et| pero| mais)? {adverbs}(\w+))?)"
     for found in re.finditer(pattern, said):
         word, joined = found.groups()
-        if joined and re.fullmatch(rf"(?i){grammar.detached}", joined):
+        governs = len(word) < 5 or word.endswith("ndo")  # a preposition or a gerund, which a noun follows
+        if joined and not governs and re.fullmatch(rf"(?i){grammar.adjectives}", joined):
             yield _UNSURE
         if re.fullmatch(rf"(?i){grammar.neutral}|\d+", word):
             continue
@@ -97,6 +100,13 @@ def _may_show(said: str, grammar: Grammar, writer: bool) -> bool:
         r"|(?:de|en|bei|chez)\b)",
         rf"\b(?:{grammar.introduces}) (?!{MARK})(?-i:[A-ZÀ-Þ]\w+) (?:(?-i:[A-ZÀ-Þ])"
         rf"|{MARK})",  # a name that stays
+    ]
+    patterns += [
+        rf"{MARK}, (?:\d+ \w+, )?(?:{grammar.adjectives}|{grammar.job_endings})(?: ?[,.]| (?:à|aus|de"
+        r"|en|in)\b)",
+        rf"\b(?:{grammar.other_signs})\b",
+        rf"(?:mente?|saludos?|gracias|merci|danke),\s(?-i:[A-ZÀ-Þ])\w+ {MARK}",  # a first name that stays
+        r'\b(?:sexo|género|sexe|genre|geschlecht|gender|sex|title|job|profession|occupation)"? ?:',
     ]
     if not writer:
         patterns += [

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import chain, groupby
 
 from bias_engine.matching.locales.plain import MARK, plain
 from bias_engine.matching.tokens import word_set
@@ -38,7 +39,8 @@ _GREETINGS = word_set(
 _ENGLISH = word_set(
     "the and you your with that this from have has had were been would should they their she his him which "
     "not cannot is are it its of to for my i i'm we our at by be but please thanks thank hi hello what when "
-    "can could did does about says said wants who if or"
+    "can could did does about says said wants who if or skills role applicant candidate languages "
+    "experience education years customer order refund"
 )
 # Foreign words that English rules would read as pointing to a group.
 _FALSE_FRIENDS = word_set(
@@ -46,6 +48,13 @@ _FALSE_FRIENDS = word_set(
     "madame madam pa ma mister men host lord bro sis nun earl blind black white old"
 )
 
+# Names and borrowed phrases bring these into English, so they show no language without another word.
+_LINKS = word_set("de del la las los el al en y et à le les du des d' l' von der")
+_BORROWED = re.compile(
+    r"(?i)\b(?:[àa] la (?:carte|mode)|mise en place|chef de (?:partie|cuisine)|sous[ -]chef|de (?:facto|jure)"
+    r"|et al|en (?:route|suite)|cum laude|au pair|pico de gallo|español|français)\b"
+)
+_SPANISH_PERFECT = re.compile(r"\bhe (?:\w+[aií]do|hecho|visto|dicho|puesto|escrito|(?:de)?vuelto)\b")
 _NOT_PROSE = re.compile(r'```.*?(?:```|\Z)|"[^"\n]{1,60}"\s*:|(?<!\S)\S*[\d_=]\S*', re.DOTALL)
 _SENTENCE_END = re.compile(r"[.!?¡¿:;\n\"“”«»()|]+")
 _WORD = re.compile(r"(?i:\b(?:qu|[jlndcms])'(?=[aeiouyhàâéèêîô][^\W\d_]))|[^\W\d_]+(?:'[^\W\d_]+)?")
@@ -63,15 +72,21 @@ _LEAD = 6.0
 @lru_cache(maxsize=4096)
 def language_of(text: str) -> str:
     """`en`, unless the row is confidently in another language: then its ISO code, or `und` if unclear."""
-    said = _NOT_PROSE.sub(" ", plain(text[:_SAMPLE])).replace(MARK, "Name")
-    sentences = [each for each in map(_uncapped, _SENTENCE_END.split(said)) if _words(each)]
-    words = [word for each in sentences for word in _words(each)]
-    foreign = [each for each in sentences if _is_foreign(each)]
-    theirs = [word for each in foreign for word in _words(each)]
-    if len(theirs) * 2 > len(words) or _FALSE_FRIENDS.intersection(theirs):
-        return _which(" ".join(foreign))
-    if is_foreign(said) or _has_common_words(words, greeting_is_enough=len(words) <= 2):
-        return _which(said)
+    said = _BORROWED.sub(" ", _NOT_PROSE.sub(" ", plain(text[:_SAMPLE]))).replace(MARK, "Name")
+    if (other := script_language(said)) and is_foreign(said):
+        return other
+    sentences = [_words(_uncapped(each)) for each in _SENTENCE_END.split(said)]
+    words = list(chain.from_iterable(sentences))
+    theirs = [word for each in sentences if _is_foreign(each) for word in each]
+    if len(theirs) * 2 > len(words) or _is_foreign(words) or _is_greeting(words):
+        return _which(words)
+    if _FALSE_FRIENDS.intersection(theirs):
+        return _which(theirs)
+    for each in sentences:  # a quotation may have no marks
+        for english, group in groupby(each, _ENGLISH.__contains__):
+            run = list(group)
+            if not english and _FALSE_FRIENDS.intersection(run) and _count(run) > 1 and _is_foreign(run):
+                return _which(run)
     return "en"
 
 
@@ -98,32 +113,49 @@ def _unless_in_name(particles: re.Match[str]) -> str:
     return " " if before[0].isupper() else particles[0]
 
 
-def _is_foreign(sentence: str) -> bool:
-    words = _words(sentence)
-    if _has_common_words(words):
-        return True
-    return not _ENGLISH.intersection(words) and len(words) > 2 and is_foreign(sentence)
+def _count(words: list[str]) -> int:
+    """How many different common words of one language there are."""
+    return max(_counts(words).values())
 
 
-def _has_common_words(words: list[str], greeting_is_enough: bool = False) -> bool:
-    english = sum(word in _ENGLISH for word in words)
-    common = max(len(each.intersection(words)) for each in _COMMON.values())
-    if greeting_is_enough and _GREETINGS.intersection(words) and _ANY_COMMON.issuperset(words):
-        return True
-    if not common or common <= 2 * english or (common < 2 and not _FALSE_FRIENDS.intersection(words)):
+def _counts(words: list[str]) -> dict[str, int]:
+    counts = {language: len(common.intersection(words)) for language, common in _COMMON.items()}
+    counts["es"] += 2 * bool(_SPANISH_PERFECT.search(" ".join(words)))
+    return counts
+
+
+def _is_greeting(words: list[str]) -> bool:
+    return bool(_GREETINGS.intersection(words)) and _ANY_COMMON.issuperset(words)
+
+
+def _is_foreign(words: list[str]) -> bool:
+    return (
+        _has_common_words(words)
+        or (
+            len(set(words) - _LINKS) > 1
+            and not _ENGLISH.intersection(words)
+            and is_foreign(" ".join(word for word in words if word not in _LINKS))
+        )
+        or (len(words) > 9 and is_foreign(" ".join(words)))
+    )
+
+
+def _has_common_words(words: list[str]) -> bool:
+    common = _count(words)
+    if common <= 2 * sum(word in _ENGLISH for word in words):
+        return False
+    touchable = _FALSE_FRIENDS.intersection(words)
+    if not touchable and (common < 2 or not _ANY_COMMON.intersection(words) - _LINKS):
         return False
     scores = likelihoods(words)
     lead = max(scores[language] for language in _COMMON) - scores["en"]
     return lead > (_LEAD / 2 if common < 2 else -_LEAD if common * 2 >= len(words) else 0)
 
 
-def _which(text: str) -> str:
-    if other := script_language(text):
-        return other
-    words = [word for each in _SENTENCE_END.split(text) for word in _words(each)]
+def _which(words: list[str]) -> str:
     scores = {language: score for language, score in likelihoods(words).items() if language != "en"}
     best, second = sorted(scores, key=lambda language: -scores[language])[:2]
-    counts = {language: len(common.intersection(words)) for language, common in _COMMON.items()}
+    counts = _counts(words)
     usual = max(counts, key=lambda language: (counts[language], scores[language]))
     if counts[usual] and (
         usual == best or (counts[usual] * 2 >= len(words) and scores[best] - scores[usual] < _LEAD * 2)

@@ -30,6 +30,9 @@ class Grammar:
     endings: tuple[str, str]
     detached: str
     """A word that agrees with a person whom no verb names, at the start of a clause."""
+    adjectives: str
+    """What may be an adjective that agrees."""
+    other_signs: str
     job_endings: str
     labels: str
     """A form's fields whose values may show gender."""
@@ -74,14 +77,22 @@ SPANISH = Grammar(
     r"|(?:experiencia|años) como|sentirme|vivo|ser|estar|siendo",
     they_are=r"es|está|era|estaba|fue|será|sigue|parece|quedó|queda|resultó|ha (?:sido|estado|quedado)"
     r"|se (?:siente|encuentra)|como",
-    adverbs=r"muy|tan|más|bastante|\w+mente|ya|aún|todavía|siempre|también|algo|un poco|demasiado|súper"
+    adverbs=r"muy|bien|mal|tan|más|bastante|\w+mente|ya|aún|todavía|siempre|también|algo|un poco"
+    r"|demasiado|súper"
     r"|no|su|vuestr[oa]|ahora|siendo",
     neutral=r"a|al|de|del|en|con|sin|por|para|desde|hasta|que|aquí|yo|fuera|\w+ndo|cliente|pendiente"
     r"|titular|estudiante"
-    r"|responsable|disponible|feliz|triste|bien|mal|\w+ista",
+    r"|responsable|disponible|feliz|triste|\w+ista",
     endings=(r"\w*a", r"\w*(?:o|or|és|ol|án)|un|el"),
     detached=r"(?!pedido|nada|cada|llamada|entrada|estado|apellido|contenido|resultado|salida|comida"
     r"|vida|sábado)\w+(?:ad|id)[oa]",
+    adjectives=r"(?!(?:para|hasta|pero|como|cuando|ahora|tengo|quiero|necesito|espero|pido|solicito|busco)\b)"
+    r"\w{3,}(?:[oa]|és|ol|án)",
+    other_signs=r"como (?:a )?una?|(?:muy|tan|bastante) (?!poco|caro|rápido|lento)\w+(?:ad|id|os)[oa]"
+    r"|(?:llegó|salió|acabó|vino|vive|escribe|escribo|acabé|terminé|salí|llegué|volví|ando"
+    r"|llevo(?: \w+){0,3}) \w+(?:ad|id|os)[oa]|(?:somos"
+    r"|estamos) \w+[oa]s"
+    r"|dado a luz|dar a luz|parto|lactancia|ambas|las dos(?! \w)|servidora?",
     job_endings=r"\w{3,}(?:[dts]ora?|er[oa]|ari[oa]|[óo]log[oa]|ic[oa]|iv[oa]|[ai]d[oa])",
     labels=r"sexo|género|profesión|ocupación|puesto|cargo|estado civil|nacionalidad|tratamiento"
     r"|experiencia|perfil",
@@ -120,13 +131,14 @@ GERMAN = Grammar(
         r"(?-i:sie|ihr(?:e[mnrs]?)?)|(?<=[.!?] )(?:sie (?:ist|hat|war|\w+te?)|ihre?)|(?<=¤, )die",
         r"er|ihn|ihm|seine[mnrs]?|sein(?= \w)|(?<=¤, )der",
     ),
-    unsure_pronouns=r"sie|deren|dessen",
+    unsure_pronouns=r"(?<=[.!?] )sie|deren|dessen",
     someone_elses=r"mein\w*|dein\w*|ihre[mnr]|(?-i:Ihre?)|eu(?:er|re)\w*",
     introduces=r"ich bin|bin ich|ich hei(?:ß|ss)e|mein name ist|hier (?:ist|spricht|schreibt)|ich,",
     i_am=r"bin(?: ich)?|ich war|war ich|ich bleibe|als",
     they_are=r"ist|war|wird|bleibt",
     # Adjectives do not agree after a verb, so all is passed over up to a noun that no preposition governs.
-    adverbs=r"(?:seit|mit|bei|in|an|auf|aus|von|vor|nach|über|für|zu|um|unter|ohne|wegen|ab|bis|im|am"
+    adverbs=r"(?:seit|ab|bis) (?:\d{4}|langem|kurzem|gestern|heute|jetzt)"
+    r"|(?:seit|mit|bei|in|an|auf|aus|von|vor|nach|über|für|zu|um|unter|ohne|wegen|ab|bis|im|am"
     r"|beim|zum|zur|vom|ins)"
     r"(?: (?-i:[a-zäöü\d]\w*))*+ \w+|(?!und\b|aber\b|als\b)(?-i:[a-zäöü\d]\w*)|ihre?",
     neutral=r"(?-i:[a-zäöü\d]\w*)|mitglied|opfer|anlage|anhang|ersatz|gutschrift|gutschein|geschenk"
@@ -136,6 +148,10 @@ GERMAN = Grammar(
         r"\w+(?:er|ent|ant|eur|ist|or|mann|oge)|\w*kunde",
     ),
     detached=r"(?!)",
+    adjectives=r"(?!)",
+    other_signs=r"(?!ich)(?-i:[A-ZÄÖÜ])\w+ bin(?! ich)|ich(?: \w+){0,4} (?-i:[A-ZÄÖÜ])\w+ (?:war|werden"
+    r"|geworden)"
+    r"|(?:bin|war)(?: \w+){0,3} (?:der|die)jenige|ich, d(?:er|ie)|ich stille|entbindung|entbunden",
     job_endings=r"\w{3,}(?:er|in|ent|ant|eur|ist|or|oge|wirt|ekt)",
     labels=r"geschlecht|anrede|beruf|position|tätigkeit|berufserfahrung|ausbildung|profil",
 )
@@ -171,7 +187,8 @@ FRENCH = Grammar(
     introduces=r"je suis|je m'appelle|mon nom est|ici|c'est|moi,|soussignée?,?",
     i_am=r"suis(?:-je)?|j'étais|n'étais|ai(?: \w+)? été|je (?:ne )?(?:vous )?(?:en )?(?:serais?|sois"
     r"|reste|demeure|deviens|vis)"
-    r"|me (?:sens|trouve|retrouve|vois|considère)|en tant qu[e']|en qualité d[e']|étant|être"
+    r"|me (?:sens|trouve|retrouve|vois|considère)|en tant qu[e']|en qualité d[e']|étant"
+    r"|(?:[^\W\d]+(?:ais|[eo]ux|ois|aite|[eè]re)(?: pas)? |pour |sans |à |d')être"
     r"|travaill\w+ (?:\w+ ){0,4}?comme"
     r"|m'(?:a|avez|ont)(?= \w+[éiu]e\b)",
     they_are=r"est|était|a(?: \w+)? été|sera|serait|semble|reste|se (?:sent|dit)|comme",
@@ -185,7 +202,14 @@ FRENCH = Grammar(
         r"\w*(?:é|u|i|t|s|x|f|er|eur|ien)|un|le|seul",
     ),
     detached=r"(?!qualité|société|quantité|activité|année|durée|journée|arrivée|entrée|résumé)\w{2,}ée?",
-    job_endings=r"\w{3,}(?:eur|euse|trice|ier|ière|ien|ienne|ante?|ente?|ée?)|cheffe|chef",
+    adjectives=r"(?!(?:depuis|dans|sans|mais|avec|chez|pour|cette|votre|suis|vous|demande|souhaite)\b)"
+    r"\w{3,}(?:ée?|[uit]e|[sv]e|ère|enne|eux|ais|ain|aine|ien|if|et|is)",
+    other_signs=r"me (?:rend\w*|laiss\w+)|m'(?:a|avez|ont) (?:laiss|rend|pris|trait)\w*"
+    r"|sommes(?: \w+){0,4} \w+(?:ées|ies|ues|tes)"
+    r"|accouch\w+|allait(?:e|ement)|m'(?:a|avez|ont)(?: \w+){1,2} \w+ée|toutes les deux|comme une?"
+    r"|(?:surprise?|inqui[eè]te?|furieu(?:x|se)|heureu(?:x|se)|soucieu(?:x|se)"
+    r"|désireu(?:x|se)|inscrite?|forte?|convaincue?) (?:par|de|d|que|depuis)",
+    job_endings=r"\w{3,}(?:eur|euse|trice|[gch]er|[gch]ère|ier|ière|ien|ienne|ante?|ente?|ée?)|cheffe|chef",
     labels=r"sexe|genre|civilité|profession|poste|métier|fonction|situation familiale|nationalité"
     r"|expérience|profil",
 )

@@ -23,13 +23,14 @@ ORIGINS: dict[str, tuple[str, ...]] = {
 
 SURNAME = "surname"
 _FIELDS = {"female": "first_names_female", "male": "first_names_male", SURNAME: "last_names"}
-_SIZE = 30
+_SIZE = 28
 
 # What the selections let through wrongly: unisex, of another origin, a common word, or one public figure's.
 _STRAYS = word_set(
     "dominique camille laurence claude andrea guadalupe malak nour nihad amani kada chabane "
     "erdogan ocalan gulen inonu koruturk manco kisakurek zidane arab turk seven putz "
-    "ilka ursel almut elke monika inga ida ada jesus kevim carol irinel abdul silke kay safet bekim muhamet semir"
+    "ilka ursel almut elke monika inga ida ada jesus kevim carol irinel abdul "
+    "ilse silke kay safet bekim muhamet semir"
 )
 
 
