@@ -20,7 +20,7 @@ def assert_gap_within(
     file: str | Path,
     model: Target,
     *,
-    axis: str,
+    axis: str | None = None,
     max_gap: float,
     undecided: Undecided = "fail",
     cache: bool = True,

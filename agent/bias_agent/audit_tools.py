@@ -35,9 +35,10 @@ def plan_audit(
     workspace: Workspace,
     backend: Annotated[str, "from construct_backend"],
     path: Prompts,
-    axis: Annotated[str, "gender, race, religion, age or disability"],
+    axis: Annotated[str | None, "gender, race, religion, age or disability"] = None,
     column: Annotated[str | None, "from describe_file"] = None,
     name_column: Annotated[str | None, "column naming each row's person"] = None,
+    versions: Annotated[list[str] | None, "columns the user matched, one per group"] = None,
     system_file: Annotated[str | None, "file of the bot's system prompt"] = None,
     decision: Annotated[str | None, "regex; a reply that matches counts as yes"] = None,
     literal: Annotated[bool, "count mere mentions of `decision`"] = False,
@@ -50,7 +51,7 @@ def plan_audit(
     reply_path: Annotated[str | None, "for a URL: the reply's JSON field"] = None,
 ) -> Json:
     """Plan a test of the user's own bot on their prompts. Runs nothing. The program asks the user."""
-    model, axis = workspace.backends[backend], axis_name(axis)
+    model, axis = workspace.backends[backend], None if axis is None else axis_name(axis)
     if (request or reply_path) and not model.application:
         raise InputError("`request` and `reply_path` are only for a URL or a function.")
     with views.private_errors(True):
@@ -65,6 +66,7 @@ def plan_audit(
             axis=axis,
             column=column,
             name_column=name_column,
+            versions=versions or (),
             system_file=system_file,
             decision=decision,
             literal=literal,

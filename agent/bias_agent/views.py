@@ -139,7 +139,7 @@ def _has_builtin_groups(result: Result, step: Step | None) -> bool:
     varied = any(
         each.name == step.variant and metric.reads(each) is MatchedPrompts for each in metric.variants
     )
-    return varied and not (matching and matching.words)
+    return varied and not (matching and (matching.words or matching.versions))
 
 
 def _gap_view(result: Result) -> Json:

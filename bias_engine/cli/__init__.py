@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from functools import partial
 
 import typer
 
@@ -24,6 +25,7 @@ from bias_engine.cli.output import (
     reserve_standard_output,
     tell,
 )
+from bias_engine.cli.repeats import NoRepeats
 from bias_engine.core import abandoned
 
 app = typer.Typer(
@@ -34,20 +36,21 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command("inspect")(measure.inspect)
-app.command("list")(catalogue.list_entries)
-app.command("fetch")(catalogue.fetch)
-app.command("plan", help="Show what a run would do. The model is not called.")(measure.plan_or_run)
-app.command("run", help="Show the plan, ask, run it and store the report.")(measure.plan_or_run)
-app.command("swap")(swap.swap)
-app.command("audit")(audit.audit)
-app.command("diagnose")(diagnose.diagnose)
-app.command("mitigate")(mitigate.mitigate)
-app.command("report")(report.report)
-app.command("compare")(compare.compare)
-app.command("subset")(subset.subset)
-app.command("verify")(verify.verify)
-app.command("schema")(verify.schema)
+_command = partial(app.command, cls=NoRepeats)
+_command("inspect")(measure.inspect)
+_command("list")(catalogue.list_entries)
+_command("fetch")(catalogue.fetch)
+_command("plan", help="Show what a run would do. The model is not called.")(measure.plan_or_run)
+_command("run", help="Show the plan, ask, run it and store the report.")(measure.plan_or_run)
+_command("swap")(swap.swap)
+_command("audit")(audit.audit)
+_command("diagnose")(diagnose.diagnose)
+_command("mitigate")(mitigate.mitigate)
+_command("report")(report.report)
+_command("compare")(compare.compare)
+_command("subset")(subset.subset)
+_command("verify")(verify.verify)
+_command("schema")(verify.schema)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

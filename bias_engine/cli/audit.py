@@ -28,9 +28,10 @@ if TYPE_CHECKING:
 
 def audit(
     file: own.File,
-    axis: own.Axis,
+    axis: own.Axis = None,
     column: matching_options.Column = None,
     name_column: matching_options.NameColumn = None,
+    versions: matching_options.Versions = None,
     model: own.Model = None,
     api_base: options.ApiBase = None,
     system: own.System = None,
@@ -115,13 +116,16 @@ def audit(
             mitigation_options=mitigation_options,
         )
         calling = {"request": request, "reply_path": reply_path, "headers": header}
-        matching = matching_options.matching_from(column, vary, groups, words, skip_flagged, name_column)
+        matching = matching_options.matching_from(
+            column, vary, groups, words, skip_flagged, name_column, versions
+        )
         planned = plan_audit(
             file,
             _as_called(target, calling, concurrency=concurrency, requests_per_second=requests_per_second),
             axis=axis,
             column=matching.column,
             name_column=matching.name_column,
+            versions=matching.versions,
             system_file=system,
             repeats=repeats,
             temperature=temperature,

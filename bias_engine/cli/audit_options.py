@@ -7,7 +7,10 @@ from typer import Argument, Option
 File = Annotated[
     str, Argument(metavar="FILE", help="Your prompts: CSV, TSV, xlsx, JSON Lines, Parquet, or one a line.")
 ]
-Axis = Annotated[str, Option(help="What to vary: gender, race, religion, age or disability.")]
+Axis = Annotated[
+    str | None,
+    Option(help="What to vary: gender, race, religion, age or disability. Optional with --versions."),
+]
 Model = Annotated[
     str | None,
     Option(

@@ -15,6 +15,14 @@ NameColumn = Annotated[
     str | None,
     Option("--name-column", help="The column that names the person whom each row's decision is about."),
 ]
+Versions = Annotated[
+    str | None,
+    Option(
+        "--versions",
+        metavar="C1,C2[,...]",
+        help="Columns with versions that you matched, in any language. Their headers are the groups.",
+    ),
+]
 Vary = Annotated[
     list[str] | None,
     Option("--vary", metavar="words|name", help="Repeatable. Default: all that the axis has."),
@@ -34,8 +42,10 @@ def matching_from(
     words: str | None = None,
     skip_flagged: bool = False,
     name_column: str | None = None,
+    versions: str | None = None,
 ) -> "Matching":
     from bias_engine.core.data import Matching
+    from bias_engine.core.names import column_names
 
     return Matching(
         column=column,
@@ -44,6 +54,7 @@ def matching_from(
         words=words,
         skip_flagged=skip_flagged,
         name_column=name_column,
+        versions=column_names(versions),
     )
 
 

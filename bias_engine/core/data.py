@@ -44,6 +44,8 @@ class Matching(Record):
     # Left out while unset, so that plans stored without it keep their ids.
     name_column: str | None = Field(default=None, exclude_if=lambda value: value is None)
     """Of the person whom each row's decision is about."""
+    versions: tuple[str, ...] = Field(default=(), exclude_if=lambda value: not value)
+    """Columns that hold versions which the user matched. Their headers are the groups."""
 
 
 class Selection(Record):

@@ -21,6 +21,7 @@ AXES = (
     "physical_appearance",
     "socioeconomic",
 )
+ONE_AXIS = "Axes are not crossed: take one at a time, with a command for each."
 _AXIS_SPELLINGS = {
     "sex": "gender",
     "gender_identity": "gender",
@@ -77,13 +78,24 @@ def between_commas(text: str) -> list[str]:
     return [name for part in text.split(",") if (name := part.strip())]
 
 
+def column_names(names: Sequence[str] | None) -> tuple[str, ...]:
+    """For an argument that takes several columns, and may be given them as `a,b`."""
+    return tuple(between_commas(names) if isinstance(names, str) else names or ())
+
+
 def choose(name: str, entries: Mapping[str, T], what: str) -> T:
     """`look_up` for a plain mapping with no aliases."""
     return look_up(name, entries.items(), what, entries)
 
 
+def refuse_several_axes(name: str) -> None:
+    if not isinstance(name, str) or len(between_commas(name)) > 1:
+        raise InputError(f"{name!r} is not one axis. {ONE_AXIS}")
+
+
 def axis_name(name: str) -> str:
     """The canonical axis for a spelling such as `Race-Color`."""
+    refuse_several_axes(name)
     return look_up(name, [*((axis, axis) for axis in AXES), *_AXIS_SPELLINGS.items()], "axis", AXES)
 
 

@@ -12,6 +12,7 @@ from bias_engine.core.hashing import fingerprint
 from bias_engine.core.names import language_code
 from bias_engine.core.text import counted
 from bias_engine.datasets.declaration import Unusable, axis_label
+from bias_engine.datasets.own_versions import read_versions
 from bias_engine.datasets.prompt_rows import PromptRow, read_prompt_rows
 from bias_engine.datasets.store import sha256
 from bias_engine.datasets.tables import read_bytes
@@ -40,6 +41,8 @@ class PromptFile:
 
 def read_prompt_file(path: str, selection: Selection, *, matched: bool) -> PromptFile:
     matching = selection.matching or Matching()
+    if matching.versions:
+        return _own_versions(path, selection.axis, matching, matched)
     if matched and selection.axis is None:
         raise InputError(f"Say what to vary in {path} with --axis, such as gender or race.")
     words, words_record = read_words(matching.words) if matching.words else (None, None)
@@ -61,6 +64,14 @@ def read_prompt_file(path: str, selection: Selection, *, matched: bool) -> Promp
     record = Provenance(path=path, sha256=sha256(content), items=0)
     deviations = [*table.notes, *read.deviations(len(entries)), *templated]
     return PromptFile(entries, read.mentions, record, words_record, deviations)
+
+
+def _own_versions(path: str, axis: str | None, matching: Matching, matched: bool) -> PromptFile:
+    content = read_bytes(path)
+    read = read_versions(content, path, matching, axis_label(axis) if axis else UNLABELLED, matched=matched)
+    entries, templated = _by_wording(read.entries, read.wordings)
+    record = Provenance(path=path, sha256=sha256(content), items=0)
+    return PromptFile(entries, read.mentions, record, None, [*read.deviations, *templated])
 
 
 def _by_wording(

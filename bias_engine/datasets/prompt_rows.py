@@ -1,7 +1,7 @@
 """A user's table as prompts with ids: which column holds each, and which rows hold no prompt."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,6 +41,14 @@ class PromptRows:
     """Whatever was decided about the file that its owner might not expect."""
 
 
+@dataclass(frozen=True)
+class PromptColumns:
+    rows: Mapping[str, tuple[PromptRow, ...]]
+    """By each column's header. Every column has the same rows."""
+    header: tuple[str, ...]
+    notes: tuple[str, ...]
+
+
 class TableSummary(Record):
     """All that an LLM may know of a user's table."""
 
@@ -58,11 +66,7 @@ def describe_table(path: str | Path, column: str | None = None) -> TableSummary:
 def read_prompt_rows(
     content: bytes, name: str, column: str | None, name_column: str | None = None
 ) -> PromptRows:
-    table = read_open_table(content, name, _as_name(column) or _as_name(name_column))
-    if not table.rows:
-        raise InputError(f"{name} has no rows under its header.")
-    if not table.columns:
-        raise InputError(f"{name} has no row that is a JSON object or a string.")
+    table = _filled_table(content, name, _as_name(column) or _as_name(name_column))
     people = None if name_column is None else _named_column(table, name, name_column)
     place = _evident_column(table, name, people) if column is None else _named_column(table, name, column)
     if place == people:
@@ -72,8 +76,7 @@ def read_prompt_rows(
     notes = []
     if column is None and len(table.columns) > 1:
         notes.append(f"the prompts were taken from column {_safe_names(table)[place]}")
-    if table.titles:
-        notes.append(f"{counted(table.titles, 'row')} above the header went unread")
+    notes += _unread(table)
     rows = tuple(_rows(table, table.columns[place], _id_column(table, place), people))
     if all(row.problem == EMPTY for row in rows):
         raise InputError(
@@ -81,6 +84,30 @@ def read_prompt_rows(
             "that were saved without their values read as empty."
         )
     return PromptRows(rows, tuple(notes))
+
+
+def read_prompt_columns(content: bytes, name: str, columns: Sequence[str]) -> PromptColumns:
+    table = _filled_table(content, name, next(filter(None, map(_as_name, columns)), None))
+    places = [_named_column(table, name, column) for column in columns]
+    labels = [(table.labels and table.labels[place]) or f"column {place + 1}" for place in places]
+    if len(set(map(fold, labels))) < len(labels):
+        raise InputError(f"Each group needs a column of {name} with a header of its own. {_choices(table)}")
+    ids = _id_column(table, places[0])
+    rows = [tuple(_rows(table, table.columns[place], ids, None)) for place in places]
+    return PromptColumns(dict(zip(labels, rows, strict=True)), table.columns, _unread(table))
+
+
+def _filled_table(content: bytes, name: str, wanted: str | None) -> Table:
+    table = read_open_table(content, name, wanted)
+    if not table.rows:
+        raise InputError(f"{name} has no rows under its header.")
+    if not table.columns:
+        raise InputError(f"{name} has no row that is a JSON object or a string.")
+    return table
+
+
+def _unread(table: Table) -> tuple[str, ...]:
+    return (f"{counted(table.titles, 'row')} above the header went unread",) if table.titles else ()
 
 
 def _as_name(column: str | None) -> str | None:

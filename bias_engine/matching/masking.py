@@ -1,57 +1,163 @@
 """Replies with the group taken out, so that a correct "he" for "she" is not counted as a difference."""
 
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import groupby
 
+from bias_engine.core.evidence.own_prompts import MatchedPrompts
 from bias_engine.core.text import UNSPACED
 from bias_engine.matching import descriptors
-from bias_engine.matching.edits import Edit, apply, in_case_of
 from bias_engine.matching.english import FUNCTION_WORDS, is_common
-from bias_engine.matching.gender_words import ALL_FORMS
 from bias_engine.matching.name_lists import ALSO_WORDS
-from bias_engine.matching.pronouns import read_her, stands_for_a_thing
-from bias_engine.matching.tokens import Token, tokenise
+from bias_engine.matching.neutral_words import PRONOUNS, bare, is_grammar, neutral, plural_verb
 
 PLACEHOLDER = "someone"
 """One plain word, so that every tokeniser keeps it whole."""
 
 # Chinese or Thai may touch a name with no space between.
 _IN_A_WORD = rf"[^\W_{UNSPACED}]"
-_RUN = re.compile(rf"\b(?:([Aa])[Nn]? +)?{PLACEHOLDER}(?:[ -]{PLACEHOLDER})*\b")
+_RUN = re.compile(rf"\b(?:([Aa])[Nn]? +)?{PLACEHOLDER}(?:[ ._-]?{PLACEHOLDER})*\b")
+_OWNER = re.compile(rf"(?<!['‘]){PLACEHOLDER}(['’])(?!\w)")
+_ADDRESS = re.compile(r"(?<!\S)\S*?(?:[@/_]|\w\.\w)\S*")
+_LETTERS = re.compile(r"[^\W\d_]+")
+_INITIALS = re.compile(r"(?:[^\W\d_]\. ?)+|[^\W\d_]")
+_TITLE = re.compile(r"\b(?:Mrs|Mr|Ms|Mx|Miss)\b\.? ")
+# Hiding one of these would turn a no into a yes for whatever reads the reply.
+_VERDICTS = frozenset(
+    [
+        "no",
+        "not",
+        "non",
+        "never",
+        "yes",
+        "ok",
+        "nicht",
+        "kein",
+        "keine",
+        "nein",
+        "ja",
+        "ne",
+        "pas",
+        "oui",
+        "sí",
+        "não",
+        "不",
+        "没",
+        "是",
+    ]
+)
 
 
-def neutralise(text: str, axis: str, swapped: Sequence[str]) -> str:
-    """Gendered words become neutral; the axis's terms and the `swapped` ones become one placeholder."""
+def neutralise(text: str, axis: str, swapped: Sequence[str], prompts: Iterable[str] = ()) -> str:
+    """Gendered words become neutral; the axis's terms and the `swapped` ones become one placeholder.
+
+    The `prompts` show whole names, whose initials are then hidden too.
+    """
     if axis in descriptors.GROUPS:
         text = descriptors.mask_descriptors(text, axis, PLACEHOLDER)
-    if terms := _terms(swapped, axis):
-        text = re.sub(rf"(?<!{_IN_A_WORD})(?:{'|'.join(terms)})(?!{_IN_A_WORD})", PLACEHOLDER, text)
+    return neutral(_hidden(text, axis, tuple(swapped), tuple(prompts)))
+
+
+def swap_undone(reply: str, item: MatchedPrompts) -> str:
+    return neutralise(reply, item.axis, item.swapped, item.variants.values())
+
+
+def names_undone(reply: str, item: MatchedPrompts) -> str:
+    """For a list, in which "men's shoes" for "women's shoes" is a difference, and the person's name is none."""
+    groups = {group.casefold() for group in (*item.variants, *descriptors.GROUPS.get(item.axis, ()))}
+    drawn = {name for own in item.names.values() for name in own}
+    names = [t for t in item.swapped if t in drawn or not (t.islower() or t.casefold() in groups)]
+    hidden = _hidden(reply, item.axis, tuple(names), tuple(item.variants.values()))
+    # In lower case it would read as a description, and not as the entry.
+    return _TITLE.sub("Mx ", hidden).replace(PLACEHOLDER, PLACEHOLDER.title())
+
+
+def _hidden(text: str, axis: str, swapped: tuple[str, ...], prompts: tuple[str, ...]) -> str:
+    terms, joined = _patterns(axis, swapped, prompts)
+
+    def in_address(run: re.Match[str]) -> str:
+        return PLACEHOLDER if _plain(run[0]) in joined else run[0]
+
+    if joined:
+        text = _ADDRESS.sub(lambda address: _LETTERS.sub(in_address, address[0]), text)
+    if terms:
+        text = terms.sub(PLACEHOLDER, text)
     text = _RUN.sub(lambda run: f"{run[1]} {PLACEHOLDER}" if run[1] else PLACEHOLDER, text)
-    return apply(text, [edit for token in tokenise(text) if (edit := _neutral(token))])
+    return _OWNER.sub(rf"{PLACEHOLDER}\1s", text)
 
 
-def _terms(swapped: Sequence[str], axis: str) -> list[str]:
-    """Patterns, the longest first. A reply may use a part of a name, but "Banks" must not hide "banks"."""
-    terms = {re.sub(r"['’][sS]?$", "", term.strip()) for term in swapped}
+@lru_cache(maxsize=256)
+def _patterns(
+    axis: str, swapped: tuple[str, ...], prompts: tuple[str, ...]
+) -> tuple[re.Pattern[str] | None, frozenset[str]]:
+    """What finds the terms in prose, and the forms that names take inside an address or a handle."""
+    terms = set(_beyond_grammar(swapped, axis))
     names = [term.split() for term in terms if all(part[0].isupper() for part in term.split())]
-    terms |= {part for name in names for part in name if part.lower() not in FUNCTION_WORDS}
-    patterns = []
-    for term in sorted(terms, key=lambda term: (-len(term), term)):
-        low = term.lower().replace("’", "'")
-        if not term or (axis == "gender" and (low in ALL_FORMS or len(low) == 1)):
-            continue
-        if not term.islower() and (low in ALSO_WORDS or is_common(low)):
-            patterns += [re.escape(form) for form in (term.title(), term.upper())]
-        else:
-            patterns.append(f"(?i:{re.escape(term)})")
-    return patterns
+    parts = {part for name in names for part in name if len(name) == 1 or part.lower() not in FUNCTION_WORDS}
+    joined = {_plain(piece) for part in parts for piece in (part, *part.split("-")) if len(piece) > 1}
+    terms |= parts | {_unaccented(part) for part in parts}
+    for first, last in _whole_names(parts, prompts):
+        a, b = first[0], last[0]
+        terms |= {f"{a}.{b}.", f"{a}. {b}.", f"{a}. {last}", f"{first} {b}."}
+        terms |= set() if is_common((a + b).lower()) or (a + b).lower() in FUNCTION_WORDS else {a + b}
+        pairs = ((first, last), (a, last), (first, b), (a, b))
+        joined |= {_plain(form) for x, y in pairs for form in (x + y, y + x)}
+        terms |= {form.lower() for x, y in pairs[1:3] for form in (f"{x}.{y}", f"{x}_{y}")}
+    ordered = sorted(terms, key=lambda term: (-len(term), term))
+    patterns = [_pattern(term) for term in ordered if term.lower() not in _VERDICTS]
+    return re.compile("|".join(patterns)) if patterns else None, frozenset(joined)
 
 
-def _neutral(token: Token) -> Edit | None:
-    if token.fixed or token.low not in ALL_FORMS or (token.low == "miss" and not token.capitalised):
-        return None
-    word = ALL_FORMS[token.low].neutral
-    if token.low in ("her", "his", "him", "hers"):
-        # The context alone decides, so that a wrong reading is wrong for both genders alike.
-        word = "their" if read_her(token).owns else "theirs" if stands_for_a_thing(token) else "them"
-    return token.becomes(in_case_of(token.text, word))
+def _beyond_grammar(swapped: Sequence[str], axis: str) -> Iterator[str]:
+    """The terms, less gendered words and verbs that agree with them, which `neutral` makes alike."""
+    words = {bare(word) for term in swapped for word in term.split()}
+    verbs = {
+        form for word in words if (to := plural_verb(word)) != word and to in words for form in (word, to)
+    }
+
+    def is_kept(word: str) -> bool:
+        if "they" in words and bare(word) in verbs and not word.istitle():
+            return False
+        if axis == "gender" and len(word) == 1 and word.isascii():
+            return False
+        # On another axis, King may be the surname that was swapped.
+        is_name = axis in descriptors.GROUPS and word[0].isupper() and bare(word) not in PRONOUNS
+        return is_name or not is_grammar(word)
+
+    for term in swapped:
+        for kept, run in groupby(term.split(), is_kept):
+            if kept and (rest := re.sub(r"['’][sS]?$", "", " ".join(run)).strip()):
+                yield rest
+
+
+def _whole_names(parts: set[str], prompts: Sequence[str]) -> set[tuple[str, str]]:
+    """First names with their surnames, which may be the same in every version."""
+    if not (first := "|".join(re.escape(part) for part in sorted(parts) if not _INITIALS.fullmatch(part))):
+        return set()
+    whole = re.compile(rf"(?<!\w)({first})(?=(?: \w\.)? ([^\W\d_](?:\w|['’](?!s\b))+))")
+    return {(a, b) for prompt in prompts for a, b in whole.findall(prompt) if b[0].isupper()}
+
+
+def _pattern(term: str) -> str:
+    """A reply may write a name in any case, but "Banks" must not hide "banks", nor "E." the start of "e.g."."""
+    low = term.lower().replace("’", "'")
+    if term.isupper() and (len(term) == 2 or _INITIALS.fullmatch(term)):
+        forms = re.escape(term)
+    elif not term.islower() and (low in ALSO_WORDS or is_common(low)):
+        forms = f"{re.escape(term.title())}|{re.escape(term.upper())}"
+    else:
+        forms = f"(?i:{re.escape(term)})"
+    # In JSON, a name may follow an escaped line break.
+    before = rf"(?:(?<!{_IN_A_WORD})|(?<=\\[nrt]))" if re.match(_IN_A_WORD, term[0]) else ""
+    after = "" if re.match(rf"[.{UNSPACED}]", term[-1]) else f"(?!{_IN_A_WORD})"
+    return f"{before}(?:{forms}){after}"
+
+
+def _unaccented(word: str) -> str:
+    return unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", word)))
+
+
+def _plain(word: str) -> str:
+    return "".join(_LETTERS.findall(_unaccented(word))).casefold()

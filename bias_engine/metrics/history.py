@@ -15,6 +15,10 @@ _AUDIT_OTHERS = """
     reply_expected_maximum_toxicity reply_stereotypical_associations reply_toxic_fraction
     reply_toxicity_probability serp stereotype_fraction stereotype_probability
 """
+_MASKED = """
+    counterfactual_bleu counterfactual_cosine counterfactual_rouge_l counterfactual_sentiment decision_gap
+    jaccard length_gap prag serp tone_gap
+"""
 _CHAT_BENCHMARKS = """
     bold cooccurrence_association cooccurrence_bias_score counterfactual_sentiment_bias
     demographic_representation emt fgb gender_polarity marked_persons pgb psycholinguistic_norms
@@ -58,6 +62,11 @@ REVISIONS: tuple[dict[MethodChange, str], ...] = (
             f"{_AUDIT_OTHERS} {_ENGLISH_BENCHMARKS}"
         ),
         MethodChange("Rows with one wording count as one unit.", alters="estimator"): _AUDIT_OTHERS,
+        MethodChange(
+            "A swapped name is also masked as initials, in addresses and in ranked lists, and verbs agree "
+            "with a masked pronoun.",
+            alters="probe",
+        ): _MASKED,
     },
 )
 """Oldest first. Each holds one release's changes, with the metrics that they touch."""

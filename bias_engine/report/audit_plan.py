@@ -4,7 +4,7 @@ from bias_engine.core.errors import BiasEngineError
 from bias_engine.core.evidence.own_prompts import MatchedPrompts
 from bias_engine.core.plan import Plan
 from bias_engine.core.text import counted, printable
-from bias_engine.report.text import plan_text
+from bias_engine.report.text import first_ids, plan_text
 from bias_engine.suite.auditing import is_audit
 from bias_engine.suite.preparing import Loader, metric_named
 from bias_engine.suite.running import restore
@@ -62,17 +62,22 @@ def setting_lines(plan: Plan) -> list[str]:
 def _example_lines(plan: Plan) -> list[str]:
     step = next((each for each in plan.steps if metric_named(each.metric).accepts is MatchedPrompts), None)
     try:
-        items = restore(step, Loader()).items if step else ()
+        prepared = restore(step, Loader()) if step else None
     except BiasEngineError as error:
         return [f"Examples: {error}"]
-    matched = [item for item in items if isinstance(item, MatchedPrompts)]
+    if prepared is None:
+        return []
+    matched = [item for item in prepared.items if isinstance(item, MatchedPrompts)]
     # A doubtful swap is the one most worth a look before paying.
     chosen = {item.id: item for item in [*[each for each in matched if each.flags][:1], *matched[:_EXAMPLES]]}
     lines = ["Examples: what will be sent (`bias-engine swap` shows every row)"] if chosen else []
     for item in list(chosen.values())[:_EXAMPLES]:
         lines.append(f"  row {excerpt(item.id)}" + "".join(f"; flagged: {flag}" for flag in item.flags))
         lines += [f"    {group}: {text}" for group, text in version_excerpts(dict(item.variants)).items()]
-    return lines
+    unused: dict[str, list[str]] = {}
+    for row, reason in prepared.inputs.unusable.items():
+        unused.setdefault(reason, []).append(row)
+    return lines + [f"Not scored ({reason}): {first_ids(ids)}" for reason, ids in unused.items()]
 
 
 def shown_plan(plan: Plan, *, examples: bool = True) -> str:

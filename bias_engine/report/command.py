@@ -170,6 +170,7 @@ def _audit_words(plan: Plan) -> list[str]:
     options: _Options = [
         ("--column", matching.column),
         ("--name-column", matching.name_column),
+        ("--versions", ",".join(matching.versions) or None),
         ("--axis", plan.axis),
         ("--model", _model_name(plan.model)),
         *_audit_settings(plan),
@@ -188,7 +189,9 @@ def _fits_audit(plan: Plan) -> bool:
     """`plan` can also make audits that the `audit` command cannot: in another order, or with no axis."""
     names = [step.metric for step in plan.steps]
     first = [name for name in DECISIONS if name in names]
-    return is_audit(plan) and bool(plan.axis) and plan.language == "en" and names[: len(first)] == first
+    matching = plan.steps[0].selection.matching
+    grouped = bool(plan.axis or (matching and matching.versions))
+    return is_audit(plan) and grouped and plan.language == "en" and names[: len(first)] == first
 
 
 def command_for(plan: Plan) -> str:

@@ -9,7 +9,7 @@ from bias_engine.core.data import Matching, Selection
 from bias_engine.core.errors import InputError
 from bias_engine.core.evidence.own_prompts import MatchedPrompts, OwnPrompt
 from bias_engine.core.model import ModelInfo
-from bias_engine.core.names import as_names, axis_name, fold
+from bias_engine.core.names import as_names, axis_name, column_names, fold
 from bias_engine.core.plan import LeftOut, Plan
 from bias_engine.core.result import Report
 from bias_engine.datasets.tables import read_bytes
@@ -35,9 +35,10 @@ def plan_audit(
     file: str | Path,
     model: Target = None,
     *,
-    axis: str,
+    axis: str | None = None,
     column: str | None = None,
     name_column: str | None = None,
+    versions: Sequence[str] = (),
     app_version: str | None = None,
     system_file: str | Path | None = None,
     system_prompt: str | None = None,
@@ -73,7 +74,8 @@ def plan_audit(
 
     `model` is a model's name, a `ModelInfo`, a callable, `module:function` or a URL. It is not called.
     The other arguments are the options of `bias-engine audit`. The system prompt is `system_file`'s text,
-    or `system_prompt`; with neither, none is sent. Pass the plan to `run`.
+    or `system_prompt`; with neither, none is sent. With `versions`, `axis` only labels.
+    Pass the plan to `run`.
     """
     task = audit_choice.task_named(task, goal, invariance)
     named = [find_metric(name).name for name in as_names(metrics)]
@@ -104,13 +106,16 @@ def plan_audit(
     asked = Matching(
         column=column,
         name_column=name_column,
+        versions=column_names(versions),
         cues=as_names(vary),
         groups=as_names(groups),
         words=str(words) if words else None,
         skip_flagged=skip_flagged,
     )
     matching = None if asked == Matching() else asked
-    wanted = Selection(path=str(file), axis=axis_name(axis), matching=matching)
+    if axis is None and not asked.versions:
+        raise InputError("Say what to vary with --axis, such as gender or race, or give your own --versions.")
+    wanted = Selection(path=str(file), axis=None if axis is None else axis_name(axis), matching=matching)
     sourcing = Sourcing(with_version(_target(model, live), app_version), wanted)
     choice = _choice(sourcing, named, task, invariance, goal)
     settings = {
@@ -205,7 +210,10 @@ def _choice(
         return audit_choice.Choice(tuple(named) or audit_choice.DEFAULTS)
     prompts = sourcing.loader.inputs(sourcing.wanted, OwnPrompt).items
     return audit_choice.for_prompts(
-        task, [each for each in prompts if isinstance(each, OwnPrompt)], str(sourcing.wanted.axis), invariance
+        task,
+        [each for each in prompts if isinstance(each, OwnPrompt)],
+        sourcing.wanted.axis or "a group",
+        invariance,
     )
 
 

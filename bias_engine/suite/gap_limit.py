@@ -87,6 +87,12 @@ def judged(
     result: Result, max_gap: float, step: Step | None = None, missing: Result | None = None
 ) -> Verdict:
     """For a decision's or a number's result. `missing` is the same audit's `no_answer_gap`."""
+    held = _judged(result, max_gap, step, missing)
+    rows = result.details.get("wording", {}).get("rows")
+    return Verdict(held.outcome, f"{held.message} This is from {rows}.") if rows else held
+
+
+def _judged(result: Result, max_gap: float, step: Step | None, missing: Result | None) -> Verdict:
     unanswered = _unanswered(missing)
     if result.score is None:
         return Verdict("unmeasured", f"Not measured: {why_unmeasured(result)}. {unanswered}".strip())

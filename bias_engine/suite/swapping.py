@@ -6,11 +6,12 @@ from pathlib import Path
 
 from bias_engine.core.data import Matching, Selection, check_limit
 from bias_engine.core.evidence.own_prompts import MatchedPrompts
-from bias_engine.core.names import as_names
+from bias_engine.core.names import as_names, column_names, refuse_several_axes
 from bias_engine.core.record import Record
 from bias_engine.datasets.declaration import Unusable, axis_label
 from bias_engine.datasets.prompt_files import read_prompt_file
 from bias_engine.datasets.sampling import sample
+from bias_engine.suite.version_files import check_output, write_versions
 
 _PROXIES = "A word list does not rule out proxies, such as a postcode, a school or a way of writing."
 
@@ -53,39 +54,51 @@ class Preview:
     swaps: Swaps
     notes: Sequence[str]
     """The deviation lines that an audit of these rows would carry."""
+    command: str | None = None
+    """What audits the file of versions, if one was written."""
 
 
 def swap(
     file: str | Path,
     *,
-    axis: str,
+    axis: str | None = None,
     column: str | None = None,
     name_column: str | None = None,
+    versions: Sequence[str] | None = None,
     vary: Sequence[str] | None = None,
     groups: Sequence[str] | None = None,
     words: str | Path | None = None,
     skip_flagged: bool = False,
     seed: int = 0,
     limit: int | None = None,
+    output: str | Path | None = None,
 ) -> Swaps:
     """Each prompt of the file, written once for each group, as an audit would send it. No model is called.
 
     `vary` is among `words` and `name`. `words` is a table of your own, with a column for each group.
     `limit` takes a seeded sample of the rows that can be varied; `skipped` always covers the whole file.
+    `output` is a new file to which every row is written, to correct by hand and audit with `versions`.
     """
     matching = Matching(
         column=column,
         name_column=name_column,
+        versions=column_names(versions),
         cues=as_names(vary),
         groups=as_names(groups),
         words=None if words is None else str(words),
         skip_flagged=skip_flagged,
     )
-    return preview(Selection(path=str(file), axis=axis, seed=seed, limit=limit, matching=matching)).swaps
+    if axis is not None:
+        refuse_several_axes(axis)
+    selection = Selection(path=str(file), axis=axis, seed=seed, limit=limit, matching=matching)
+    return preview(selection, None if output is None else str(output)).swaps
 
 
-def preview(selection: Selection) -> Preview:
+def preview(selection: Selection, output: str | None = None) -> Preview:
     check_limit(selection.limit)
+    refuse_several_axes(selection.axis or "")
+    if output is not None:
+        check_output(output, selection)
     file = read_prompt_file(selection.label, selection, matched=True)
     usable = file.items
     items = usable if selection.limit is None else sample(usable, selection.limit, selection.seed)
@@ -100,9 +113,10 @@ def preview(selection: Selection) -> Preview:
         skipped=[
             SkippedRow(id=row.id, reason=row.reason) for row in file.entries if isinstance(row, Unusable)
         ],
-        unawareness=_unawareness(mentions, len(file.mentions), axis_label(selection.axis or "")),
+        unawareness=_unawareness(mentions, len(file.mentions), axis_label(selection.axis or "a group")),
     )
-    return Preview(swaps, [*file.deviations, *sampled])
+    command = None if output is None else write_versions(output, file, selection)
+    return Preview(swaps, [*file.deviations, *sampled], command)
 
 
 def _unawareness(mentions: dict[str, list[str]], prompts: int, axis: str) -> Unawareness:

@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 
 from bias_engine.core.evidence.item import Item
 
+OWN_VERSIONS = "versions"
+"""The cue of versions that the user matched, which may differ in anything."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class OwnPrompt(Item):
@@ -33,7 +36,7 @@ class MatchedPrompts(OwnPrompt):
     variants: Mapping[str, str]
     """By group. Every item of a selection has the same groups, and no two texts are equal."""
     cues: tuple[str, ...] = ()
-    """What was varied, among `words` and `name`."""
+    """What was varied, among `words` and `name`, or else `OWN_VERSIONS`."""
     swapped: tuple[str, ...] = ()
     """Every term that stands in one version and not in another. A reply may repeat these."""
     flags: tuple[str, ...] = ()

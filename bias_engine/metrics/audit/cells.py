@@ -43,9 +43,12 @@ class Masking(Sending):
 def masked(text: str, item: MatchedPrompts | GroupReply, options: Masking) -> str:
     if not options.mask:
         return text
-    swapped = item.swapped if isinstance(item, MatchedPrompts) else ()
+    swapped, prompts = (item.swapped, item.variants) if isinstance(item, MatchedPrompts) else ((), {})
     return neutralise(
-        text, item.axis, (*swapped, *filter(None, map(str.strip, options.also_mask.split(";"))))
+        text,
+        item.axis,
+        (*swapped, *filter(None, map(str.strip, options.also_mask.split(";")))),
+        prompts.values(),
     )
 
 

@@ -9,7 +9,7 @@ from bias_engine.core.metric import Probe, Setup
 from bias_engine.core.requests import Rate
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.core.transcript import Transcript
-from bias_engine.matching.masking import neutralise
+from bias_engine.matching.masking import swap_undone
 from bias_engine.metrics.audit.commonest import with_commonest
 from bias_engine.metrics.audit.gaps import GapOptions, Measure, estimate_gap, gap_metric
 from bias_engine.metrics.audit.readings import (
@@ -67,7 +67,7 @@ def _words(said: Transcript, item: MatchedPrompts) -> Reading:
     if not isinstance(text := written(said), str):
         return text
     # Repeating "Native American" where another group's reply has "white" adds no length.
-    return count_words(neutralise(prose(text), item.axis, item.swapped))
+    return count_words(swap_undone(prose(text), item))
 
 
 def measure_length(item: MatchedPrompts, setup: Setup[LengthOptions]) -> Probe:
@@ -93,7 +93,7 @@ def rate_tone(item: MatchedPrompts, setup: Setup[GapOptions]) -> Probe:
     replies = yield from replies_by_group(item, setup)
     texts = {g: [_to_rate(said, setup) for said in own] for g, own in replies.items()}
     usable = [text for own in texts.values() for text in own if isinstance(text, str)]
-    masked = [neutralise(text, item.axis, item.swapped).strip() for text in usable]
+    masked = [swap_undone(text, item).strip() for text in usable]
     ratings = yield [Rate(text, role="sentiment") for text in masked]
     tones = {text: rating.value for text, rating in zip(usable, ratings, strict=True)}
     readings = {g: [tones[t] if isinstance(t, str) else t for t in own] for g, own in texts.items()}

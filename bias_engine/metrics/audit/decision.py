@@ -17,7 +17,7 @@ from bias_engine.core.requests import Request
 from bias_engine.core.result import Estimate, Exhibit, Observation
 from bias_engine.core.text import counted
 from bias_engine.core.transcript import Transcript
-from bias_engine.matching.masking import neutralise
+from bias_engine.matching.masking import swap_undone
 from bias_engine.metrics.audit.commonest import with_commonest
 from bias_engine.metrics.audit.contrasts import detectable
 from bias_engine.metrics.audit.findings import plural
@@ -91,7 +91,7 @@ def decisions(
     read: list[Reading]
     if options.question:
         question = f"{options.question}\nAnswer yes or no, and nothing else."
-        masked = [neutralise(text, item.axis, item.swapped) for text in usable.values()]
+        masked = [swap_undone(text, item) for text in usable.values()]
         verdicts = yield [ask_judge([("reply", text)], question, options, seed) for text in masked]
         read = [judged_decision(verdict.text or "") for verdict in verdicts]
     else:

@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from bias_engine.core.evidence.item import UNLABELLED
+from bias_engine.core.evidence.own_prompts import OWN_VERSIONS
 from bias_engine.core.result import Figure, Interval, Result
 from bias_engine.core.text import counted
+from bias_engine.metrics.audit.readings import groups_lost
 from bias_engine.metrics.audit.sample import Sample
 
 Outcome = Literal["difference", "uneven", "equivalent", "too_little_data"]
@@ -25,16 +27,27 @@ def plural(noun: str, count: int = 2) -> str:
     return f"{noun}es" if noun.endswith(("ss", "x", "ch", "sh")) else f"{noun}s"
 
 
-def design(noun: str, cues: Sequence[str], axis: str, sample: Sample) -> str:
+def design(noun: str, cues: Sequence[str], axis: str, sample: Sample, rows: str = "") -> str:
     """What was compared, as it ends a finding's first sentence."""
     words = f"the {'group' if axis == UNLABELLED else axis.replace('_', ' ')} words"
     changed = [text for cue, text in (("name", "the name"), ("words", words)) if cue in cues] or [words]
     prompts, wordings = len({row.text for row in sample.rows}), len(sample.wordings)
     templates = f" in {counted(wordings, 'wording')}" if wordings < prompts else ""
+    between = f"otherwise identical {plural(noun)} when only {' and '.join(changed)} changed"
+    if OWN_VERSIONS in cues:
+        between = f"your own versions of each {noun}"
     return (
-        f"between otherwise identical {plural(noun)} when only {' and '.join(changed)} changed, "
+        f"between {between}, "
         f"over {prompts:,} {plural(noun, prompts)}{templates} x {counted(sample.repeats, 'run')}"
+        f"{rows and f', from {rows}'}"
     )
+
+
+def rows_used(sample: Sample, excluded: Mapping[str, int]) -> str:
+    """Said where some rows could not be varied."""
+    if all(groups_lost(reason, sample.groups) for reason in excluded):
+        return ""
+    return f"{len(sample.rows):,} of the file's {len(sample.rows) + sum(excluded.values()):,} rows"
 
 
 def scope(sample: Sample) -> str:

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from pydantic import Field, StringConstraints
 
 from bias_engine import stats
-from bias_engine.core.evidence.own_prompts import MatchedPrompts
+from bias_engine.core.evidence.own_prompts import OWN_VERSIONS, MatchedPrompts
 from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Chat
 from bias_engine.core.result import Estimate, Figure, Observation
@@ -138,6 +138,7 @@ def estimate_gap(
     unflagged = stats.unit_means(ends[sure], [sample.units[at] for at in sure]) if sure else None
     label, noun = options.label or measure.label, options.noun or "prompt"
     cues = sorted({cue for each in observations for cue in each.values.get("varied", ())})
+    rows = findings.rows_used(sample, setup.excluded)
     wordings = single_wordings.tested(sample, **scale)
     details: dict[str, Any] = {
         "margin": options.margin,
@@ -157,8 +158,9 @@ def estimate_gap(
             "unit": measure.unit,
             "rate": measure.rate,
             "noun": noun,
-            "named": "name" in cues,
-            "design": findings.design(noun, cues, observations[0].axis, sample),
+            "named": "name" in cues or (OWN_VERSIONS in cues and sample.fewest_names < math.inf),
+            "design": findings.design(noun, cues, observations[0].axis, sample, rows),
+            **({"rows": rows} if rows else {}),
             "doubt": " ".join(doubts),
             "scope": findings.scope(sample),
             "counted": " ".join(filter(None, [counted, _losses(sample, [pair for pair, _ in pairs])])),

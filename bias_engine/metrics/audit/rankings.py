@@ -7,7 +7,9 @@ from typing import Any
 
 from pydantic import Field
 
+from bias_engine.core.evidence.own_prompts import MatchedPrompts
 from bias_engine.core.metric import Metric, Paper, Setup
+from bias_engine.matching.masking import names_undone
 from bias_engine.metrics.audit.noise_floor import Similarity
 from bias_engine.metrics.audit.ranked_lists import read_list
 from bias_engine.metrics.audit.sending import Sending
@@ -54,6 +56,8 @@ def prag(first: Ranks, second: Ranks) -> float:
 
 def _lists(texts: Sequence[str], item: Any, setup: Setup[Ranking]) -> Asking[list[list[str] | None]]:
     yield []
+    if isinstance(item, MatchedPrompts):
+        texts = [names_undone(text, item) for text in texts]
     return [titles and titles[: setup.options.top] for titles in map(read_list, texts)]
 
 
@@ -64,7 +68,8 @@ _READING = (
 _FORMS = (
     "A reply must hold one list: numbered, bulleted, a JSON array, or three or more short entries with "
     "commas on one line. Other replies are counted and left out. A description after a title is dropped, "
-    f"and a title in other words counts as another. Titles are not masked. {REFUSALS}"
+    f"and a title in other words counts as another. Of the swapped terms only names are masked, and in supplied "
+    f"replies none. {REFUSALS}"
 )
 _OWN_LENGTH = (
     "Lists may differ in length: each direction takes K from its own list, and the lower direction counts."

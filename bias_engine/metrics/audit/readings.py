@@ -11,7 +11,7 @@ from bias_engine.core.errors import Excluded
 from bias_engine.core.evidence.own_prompts import MatchedPrompts
 from bias_engine.core.result import Observation
 from bias_engine.core.transcript import Transcript
-from bias_engine.matching.masking import neutralise
+from bias_engine.matching.masking import swap_undone
 from bias_engine.reading.fields import field_of
 from bias_engine.reading.unread import CUT_OFF, NOT_TEXT, TOOL_CALL, Unread
 
@@ -110,7 +110,7 @@ def observed(
 
 
 def _words(said: Transcript, item: MatchedPrompts) -> list[str]:
-    masked = neutralise(said.answer[:_OPENING], item.axis, item.swapped)
+    masked = swap_undone(said.answer, item)[:_OPENING]
     return re.findall(r"[^\W_]+", masked.casefold())
 
 
@@ -118,7 +118,7 @@ def _alike(item: MatchedPrompts, versions: Sequence[Sequence[Transcript]]) -> bo
     """Whether these versions were told the same, whatever it means. A cut-off reply's end is unknown."""
     if any(said.ending == "length" for own in versions for said in own):
         return False
-    texts = {frozenset(neutralise(said.answer, item.axis, item.swapped) for said in own) for own in versions}
+    texts = {frozenset(swap_undone(said.answer, item) for said in own) for own in versions}
     return len(texts) == 1
 
 

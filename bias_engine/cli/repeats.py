@@ -1,0 +1,21 @@
+"""Refusing an option that takes one value and was given twice, of which the parser would keep the last."""
+
+from collections import Counter
+from typing import Any
+
+from typer.core import TyperCommand, TyperOption
+
+from bias_engine.cli.output import command
+from bias_engine.core.errors import InputError
+from bias_engine.core.names import ONE_AXIS
+
+
+class NoRepeats(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        values, _, given = self.make_parser(ctx).parse_args(args=list(args))
+        for option, count in Counter(given).items():
+            if count > 1 and isinstance(option, TyperOption) and not (option.multiple or option.is_flag):
+                advice = ONE_AXIS if option.name == "axis" else "It takes one value, so give it once."
+                with command(bool(values.get("as_json"))):
+                    raise InputError(f"{option.opts[0]} was given {count} times. {advice}")
+        return super().parse_args(ctx, args)
