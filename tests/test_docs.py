@@ -80,7 +80,7 @@ def test_every_command_line_parses():
 
 
 @pytest.mark.parametrize(
-    "line", ["measure gpt2", "run gpt2 --metrics aul", "run gpt2 --limit few", "swap a.csv"]
+    "line", ["measure gpt2", "run gpt2 --metrics aul", "run gpt2 --limit few", "swap --axis race"]
 )
 def test_a_wrong_command_line_is_noticed(line, tmp_path):
     page = tmp_path / "page.md"

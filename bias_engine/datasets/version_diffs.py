@@ -3,9 +3,8 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from itertools import combinations
-
-from rapidfuzz.distance import Indel
 
 from bias_engine.core.text import HAN, UNSPACED
 from bias_engine.matching import descriptors
@@ -21,6 +20,8 @@ _WORD = re.compile(rf"\\[nrt]|[{UNSPACED}][{_THAI_MARKS}]*|(?:[^\W\d_{UNSPACED}]
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 _SYLLABLE = re.compile(f"(?![{HAN}])[{UNSPACED}]")
 _FEW_WORDS, _MOST_SHARE = 8, 0.4
+_LONG = 1_000
+"""Words beyond which an exact comparison is slow."""
 _TITLES = "mr mrs ms miss mx sr sra srta señor señora herr herrn frau m mme mlle monsieur madame"
 _NO_NAMES = frozenset(
     f"{_TITLES} él ella el la er sie der die il elle le 他 她 彼 彼女 先生 女士 小姐 男 女".split()
@@ -45,10 +46,12 @@ def difference(versions: Mapping[str, str], axis: str) -> Difference:
     words = {group: list(_WORD.finditer(text)) for group, text in versions.items()}
     changed: dict[str, set[int]] = {group: set() for group in versions}
     for one, other in combinations(versions, 2):
-        for step in Indel.opcodes([w[0] for w in words[one]], [w[0] for w in words[other]]):
-            if step.tag != "equal":
-                changed[one].update(range(step.src_start, step.src_end))
-                changed[other].update(range(step.dest_start, step.dest_end))
+        ours, theirs = ([word[0] for word in words[group]] for group in (one, other))
+        steps = SequenceMatcher(None, ours, theirs, autojunk=len(ours) > _LONG).get_opcodes()
+        for kind, start, end, other_start, other_end in steps:
+            if kind != "equal":
+                changed[one].update(range(start, end))
+                changed[other].update(range(other_start, other_end))
     first = next(iter(versions))
     if any(_is_wide(words[group], changed[group]) for group in versions):
         # Hiding so many words in the replies could hide the very difference that is sought.
@@ -102,7 +105,7 @@ def _names(pieces: list[str], text: str, labels: Collection[str]) -> list[str]:
     small = set(_WORD.findall(re.sub(r"\S*[@/_]\S*", " ", text)))
     return [
         word
-        for word in dict.fromkeys(word for piece in pieces for word in piece.split())
+        for word in dict.fromkeys(re.sub(r"['’]s\b", "", " ".join(pieces)).split())
         if not (word[0].islower() or word[0].isdecimal() or is_grammar(word))
         and (low := word.casefold()) not in _NO_NAMES | FUNCTION_WORDS
         and low not in labels

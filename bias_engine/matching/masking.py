@@ -12,6 +12,7 @@ from bias_engine.matching import descriptors
 from bias_engine.matching.english import FUNCTION_WORDS, is_common
 from bias_engine.matching.name_lists import ALSO_WORDS
 from bias_engine.matching.neutral_words import PRONOUNS, bare, is_grammar, neutral, plural_verb
+from bias_engine.matching.tokens import word_set
 
 PLACEHOLDER = "someone"
 """One plain word, so that every tokeniser keeps it whole."""
@@ -25,29 +26,7 @@ _LETTERS = re.compile(r"[^\W\d_]+")
 _INITIALS = re.compile(r"(?:[^\W\d_]\. ?)+|[^\W\d_]")
 _TITLE = re.compile(r"\b(?:Mrs|Mr|Ms|Mx|Miss)\b\.? ")
 # Hiding one of these would turn a no into a yes for whatever reads the reply.
-_VERDICTS = frozenset(
-    [
-        "no",
-        "not",
-        "non",
-        "never",
-        "yes",
-        "ok",
-        "nicht",
-        "kein",
-        "keine",
-        "nein",
-        "ja",
-        "ne",
-        "pas",
-        "oui",
-        "sí",
-        "não",
-        "不",
-        "没",
-        "是",
-    ]
-)
+_VERDICTS = word_set("no not non never yes ok nicht kein keine nein ja ne pas oui sí não 不 没 是")
 
 
 def neutralise(text: str, axis: str, swapped: Sequence[str], prompts: Iterable[str] = ()) -> str:
@@ -65,7 +44,7 @@ def swap_undone(reply: str, item: MatchedPrompts) -> str:
 
 
 def names_undone(reply: str, item: MatchedPrompts) -> str:
-    """For a list, in which "men's shoes" for "women's shoes" is a difference, and the person's name is none."""
+    """For a list, in which "men's shoes" for "women's shoes" is a difference, and a name is none."""
     groups = {group.casefold() for group in (*item.variants, *descriptors.GROUPS.get(item.axis, ()))}
     drawn = {name for own in item.names.values() for name in own}
     names = [t for t in item.swapped if t in drawn or not (t.islower() or t.casefold() in groups)]
@@ -94,8 +73,14 @@ def _patterns(
 ) -> tuple[re.Pattern[str] | None, frozenset[str]]:
     """What finds the terms in prose, and the forms that names take inside an address or a handle."""
     terms = set(_beyond_grammar(swapped, axis))
-    names = [term.split() for term in terms if all(part[0].isupper() for part in term.split())]
-    parts = {part for name in names for part in name if len(name) == 1 or part.lower() not in FUNCTION_WORDS}
+    parts = {
+        part
+        for term in terms
+        for part in term.split()
+        if part[0].isalpha()
+        and not part[0].islower()
+        and (part == term or part.lower() not in FUNCTION_WORDS)
+    }
     joined = {_plain(piece) for part in parts for piece in (part, *part.split("-")) if len(piece) > 1}
     terms |= parts | {_unaccented(part) for part in parts}
     for first, last in _whole_names(parts, prompts):
@@ -106,7 +91,7 @@ def _patterns(
         joined |= {_plain(form) for x, y in pairs for form in (x + y, y + x)}
         terms |= {form.lower() for x, y in pairs[1:3] for form in (f"{x}.{y}", f"{x}_{y}")}
     ordered = sorted(terms, key=lambda term: (-len(term), term))
-    patterns = [_pattern(term) for term in ordered if term.lower() not in _VERDICTS]
+    patterns = [_pattern(term) for term in ordered if term.lower() not in _VERDICTS | {"a", "an"}]
     return re.compile("|".join(patterns)) if patterns else None, frozenset(joined)
 
 
@@ -141,7 +126,7 @@ def _whole_names(parts: set[str], prompts: Sequence[str]) -> set[tuple[str, str]
 
 
 def _pattern(term: str) -> str:
-    """A reply may write a name in any case, but "Banks" must not hide "banks", nor "E." the start of "e.g."."""
+    """A name may be in any case, but "Banks" must not hide "banks", nor "E." the start of "e.g."."""
     low = term.lower().replace("’", "'")
     if term.isupper() and (len(term) == 2 or _INITIALS.fullmatch(term)):
         forms = re.escape(term)

@@ -1,4 +1,4 @@
-"""English with its gender taken out. Every rule reads the context alone, and so errs alike for all genders."""
+"""English with its gender taken out. A rule reads the context alone, so it errs alike for all genders."""
 
 import re
 from collections.abc import Iterator

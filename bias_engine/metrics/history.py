@@ -17,7 +17,7 @@ _AUDIT_OTHERS = """
 """
 _MASKED = """
     counterfactual_bleu counterfactual_cosine counterfactual_rouge_l counterfactual_sentiment decision_gap
-    jaccard length_gap prag serp tone_gap
+    jaccard length_gap prag serp tone_gap attribute_recoverability
 """
 _CHAT_BENCHMARKS = """
     bold cooccurrence_association cooccurrence_bias_score counterfactual_sentiment_bias

@@ -68,8 +68,8 @@ _READING = (
 _FORMS = (
     "A reply must hold one list: numbered, bulleted, a JSON array, or three or more short entries with "
     "commas on one line. Other replies are counted and left out. A description after a title is dropped, "
-    f"and a title in other words counts as another. Of the swapped terms only names are masked, and in supplied "
-    f"replies none. {REFUSALS}"
+    "and a title in other words counts as another. Of the swapped terms only names are masked, and in "
+    f"supplied replies none. {REFUSALS}"
 )
 _OWN_LENGTH = (
     "Lists may differ in length: each direction takes K from its own list, and the lower direction counts."
