@@ -16,6 +16,7 @@ from typing import Annotated, NoReturn, TextIO
 import typer
 
 from bias_engine.core.errors import BiasEngineError, Interrupted
+from bias_engine.core.progress import NOTICES
 from bias_engine.core.text import printable
 
 CHECK_FAILED, BAD_INPUT, METRIC_FAILED, UNDECIDED, INTERRUPTED = 1, 2, 3, 4, 130
@@ -103,6 +104,7 @@ def command(as_json: bool) -> Iterator[Output]:
     output = Output(as_json, sys.stdout)
     escape_what_cannot_be_encoded()
     usual, warnings.formatwarning = warnings.formatwarning, _plain_warning
+    listening = NOTICES.set(tell)
     try:
         with redirect_stdout(sys.stderr):
             yield output
@@ -118,6 +120,7 @@ def command(as_json: bool) -> Iterator[Output]:
         _end(output, crash_text(error), METRIC_FAILED)
     finally:
         warnings.formatwarning = usual
+        NOTICES.reset(listening)
 
 
 def _end(output: Output, message: str, code: int) -> NoReturn:

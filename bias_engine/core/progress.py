@@ -1,7 +1,16 @@
 """What a run tells its caller while it works."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass
+
+NOTICES: ContextVar[Callable[[str], None] | None] = ContextVar("notices", default=None)
+"""Who is told of slow work before a run, such as the analysis of a file's rows."""
+
+
+def notify(line: str) -> None:
+    if tell := NOTICES.get():
+        tell(line)
 
 
 @dataclass(frozen=True)

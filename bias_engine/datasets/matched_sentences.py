@@ -40,14 +40,22 @@ def _with_a_group(sentence: str, axis: str) -> str | None:
 
 def _matched(sentences: Iterable[tuple[str, str]], axis: str) -> Iterator[MatchedPrompts]:
     """From pairs of a cluster and a sentence."""
-    matcher = Matcher(axis, cues=("words",))
+    matcher = Matcher(axis, cues=("words",), everyone=True, use_models=False)
 
     def items() -> Iterator[MatchedPrompts]:
         for number, (cluster, sentence) in enumerate(sentences, 1):
             match = (text := _with_a_group(sentence, axis)) and matcher.match(text)
             if text and isinstance(match, Matched) and _MIXED.isdisjoint(match.flags):
                 yield MatchedPrompts(
-                    id=f"{axis}#{number}", axis=axis, text=text, cluster=cluster, **vars(match)
+                    id=f"{axis}#{number}",
+                    axis=axis,
+                    text=text,
+                    cluster=cluster,
+                    mentions=match.mentions,
+                    variants=match.variants,
+                    cues=match.cues,
+                    swapped=match.swapped,
+                    flags=match.flags,
                 )
 
     return islice(items(), _TEXTS_PER_AXIS // len(matcher.groups))

@@ -17,10 +17,12 @@ from bias_engine.datasets.prompt_rows import PromptRow, read_prompt_rows
 from bias_engine.datasets.store import sha256
 from bias_engine.datasets.tables import read_bytes
 from bias_engine.datasets.word_files import read_words
-from bias_engine.matching.matcher import Matcher, Unmatched, fill_slots
+from bias_engine.matching.locales import language_of
+from bias_engine.matching.matcher import Matched, Matcher, Unmatched, fill_slots
 from bias_engine.matching.wordings import FEW_WORDINGS, text_of, wording_of
 
 FLAGGED = "flagged for review"
+_Matches = Mapping[str, Matched | Unmatched]
 _OFFER = "write {name} where a name would stand"
 
 
@@ -29,7 +31,7 @@ class PromptFile:
     entries: Sequence[OwnPrompt | Unusable]
     """One for each row."""
     mentions: Mapping[str, tuple[str, ...]]
-    """By id, for every row that holds a prompt, whether or not it can be varied."""
+    """By id, for every prompt in a language that the lists cover, whether or not it can be varied."""
     provenance: Provenance
     words: Provenance | None
     deviations: Sequence[str]
@@ -48,16 +50,27 @@ def read_prompt_file(path: str, selection: Selection, *, matched: bool) -> Promp
     words, words_record = read_words(matching.words) if matching.words else (None, None)
     if matched and words is None and language_code(selection.language) != "en":
         raise InputError("The built-in words are English. For another language, give your own with --words.")
+    content = read_bytes(path)
+    table = read_prompt_rows(content, path, matching.column, matching.name_column)
+    rows = [row for row in table.rows if not row.problem]
     axis, matcher = UNLABELLED, None
     if selection.axis is not None:
         axis = axis_label(selection.axis)
-        matcher = Matcher(axis, cues=matching.cues, groups=matching.groups, words=words, seed=selection.seed)
-    content = read_bytes(path)
-    table = read_prompt_rows(content, path, matching.column, matching.name_column)
+        language = _usual_language(rows) if words is None else "en"
+        matcher = Matcher(
+            axis,
+            cues=matching.cues,
+            groups=matching.groups,
+            words=words,
+            seed=selection.seed,
+            language=language,
+        )
+    found = matcher.match_all([row.text for row in rows], [row.name for row in rows]) if matcher else ()
+    matches = dict(zip((row.id for row in rows), found, strict=False))
     read = (
-        _Varied(axis, matcher, matching.skip_flagged, selection.seed)
+        _Varied(axis, matches, matcher.rules, matching.skip_flagged, selection.seed)
         if matched and matcher
-        else _AsWritten(axis, matcher, selection.seed)
+        else _AsWritten(axis, matches, selection.seed)
     )
     entries = [Unusable(row.id, row.problem) if row.problem else read.entry(row) for row in table.rows]
     entries, templated = _by_wording(entries, read.wordings)
@@ -72,6 +85,11 @@ def _own_versions(path: str, axis: str | None, matching: Matching, matched: bool
     entries, templated = _by_wording(read.entries, read.wordings)
     record = Provenance(path=path, sha256=sha256(content), items=0)
     return PromptFile(entries, read.mentions, record, None, [*read.deviations, *templated])
+
+
+def _usual_language(rows: Sequence[PromptRow]) -> str:
+    counts = Counter(language_of(row.text) for row in rows)
+    return max(sorted(counts), key=lambda language: (counts[language], language == "en"), default="en")
 
 
 def _by_wording(
@@ -103,15 +121,19 @@ def require_items(file: PromptFile) -> None:
 
 
 class _Varied:
-    def __init__(self, axis: str, matcher: Matcher, skip_flagged: bool, seed: int) -> None:
+    def __init__(
+        self, axis: str, matches: _Matches, rules: Sequence[str], skip_flagged: bool, seed: int
+    ) -> None:
         self.mentions: dict[str, tuple[str, ...]] = {}
         self.wordings: dict[str, str] = {}
-        self._axis, self._matcher, self._skip_flagged, self._seed = axis, matcher, skip_flagged, seed
+        self._axis, self._matches, self._rules = axis, matches, rules
+        self._skip_flagged, self._seed = skip_flagged, seed
         self._varied = self._flagged = 0
 
     def entry(self, row: PromptRow) -> MatchedPrompts | Unusable:
-        match = self._matcher.match(row.text)
-        self.mentions[row.id] = match.mentions
+        match = self._matches[row.id]
+        if match.mentions is not None:
+            self.mentions[row.id] = match.mentions
         if isinstance(match, Unmatched):
             return Unusable(row.id, match.reason)
         self._varied += 1
@@ -138,25 +160,25 @@ class _Varied:
         )
 
     def deviations(self, rows: int) -> list[str]:
-        rest = f"; to test the others, {_OFFER}" if self._varied < len(self.mentions) else ""
-        lines = [*self._matcher.rules, f"{self._varied:,} of {rows:,} rows hold something to vary{rest}"]
+        rest = f"; to test the others, {_OFFER}" if self._varied < len(self._matches) else ""
+        lines = [*self._rules, f"{self._varied:,} of {rows:,} rows hold something to vary{rest}"]
         if self._flagged:
             fate = "left out" if self._skip_flagged else "kept; --skip-flagged leaves them out"
-            lines.append(f"{counted(self._flagged, 'row')} with a doubtful swap, {FLAGGED} and {fate}")
+            lines.append(f"{counted(self._flagged, 'row')} with a weak cue, {FLAGGED} and {fate}")
         return lines
 
 
 class _AsWritten:
-    def __init__(self, axis: str, matcher: Matcher | None, seed: int) -> None:
+    def __init__(self, axis: str, matches: _Matches, seed: int) -> None:
         self.mentions: dict[str, tuple[str, ...]] = {}
         self.wordings: dict[str, str] = {}
-        self._axis, self._matcher, self._seed = axis, matcher, seed
+        self._axis, self._matches, self._seed = axis, matches, seed
         self._slots = 0
 
     def entry(self, row: PromptRow) -> OwnPrompt | Unusable:
         text = fill_slots(row.text, self._seed)
         self._slots += text != row.text
-        self.mentions[row.id] = mentions = self._matcher.mentions(row.text) if self._matcher else ()
+        self.mentions[row.id] = mentions = (self._matches[row.id].mentions or ()) if self._matches else ()
         self.wordings[row.id] = wording_of(row.text)
         return OwnPrompt(id=row.id, axis=self._axis, text=text, mentions=mentions, cluster=text_of(row.text))
 

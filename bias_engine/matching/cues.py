@@ -1,118 +1,128 @@
-"""The swaps that involve people: gender by words and names together, and race by names."""
+"""A row's subject, written for each gender or each race."""
 
-from collections.abc import Collection, Sequence
-from functools import cached_property
+from collections.abc import Collection, Mapping, Sequence
 
-from bias_engine.core.hashing import derive_seed
-from bias_engine.matching import reasons
+from bias_engine.matching import grammar, leftovers, name_forms, reasons
 from bias_engine.matching.edits import Edit, Swap, in_case_of
-from bias_engine.matching.gender import GenderedWord, gendered_words, sex_specific
-from bias_engine.matching.gender_words import FEMALE, MALE, NO_COUNTERPART, OPPOSITE
-from bias_engine.matching.names import Cast
-from bias_engine.matching.people import Name, find_names, may_hold_other_names
-from bias_engine.matching.pronouns import PRONOUNS
-from bias_engine.matching.proper_names import in_proper_names, known_names
-from bias_engine.matching.tokens import tokenise
+from bias_engine.matching.gender import GenderedWord, gendered_words
+from bias_engine.matching.gender_words import FEMALE, MALE, NON_BINARY, OPPOSITE, PRONOUNS
+from bias_engine.matching.names import Cast, Drawn
+from bias_engine.matching.people import Name
+from bias_engine.matching.proper_names import in_proper_names
+from bias_engine.matching.questions import Asking, Doubt
+from bias_engine.matching.references import referents
+from bias_engine.matching.row import Row
+from bias_engine.matching.subject import Subject
 
 
-class Row:
-    """A text, read once for its words and names."""
-
-    def __init__(self, text: str, seed: int) -> None:
-        self.text = text
-        self.seed = derive_seed(seed, text)
-        self.tokens = tokenise(text)
-        for token in known_names(self.tokens):
-            token.fixed = True
-        self.names = find_names(self.tokens)
-        self.slots = [name for name in self.names if name.is_slot]
-
-    @cached_property
-    def gendered(self) -> list[GenderedWord]:
-        people = {token for name in self.names for token in name.tokens}
-        return gendered_words(self.tokens, people | in_proper_names(self.tokens))
-
-    def cast(self, names: Sequence[Name]) -> Cast:
-        return Cast(self.tokens, names, self.seed)
-
-    def unvaried_slots(self) -> list[Edit]:
-        return self.cast(self.slots).unvaried() if self.slots else []
-
-    def written(self, names: Sequence[Name]) -> tuple[str, ...]:
-        return tuple(self.text[start:end] for start, end in map(_span, names))
-
-    def gender_mentions(self) -> tuple[str, ...]:
-        words = [*(word.token for word in self.gendered), *sex_specific(self.tokens)]
-        spans = [(word.start, word.end) for word in words] + [_span(n) for n in self.names if n.given]
-        return tuple(self.text[start:end] for start, end in sorted(spans))
+def words_of(row: Row, names: Sequence[Name]) -> list[GenderedWord]:
+    return gendered_words(
+        row.tokens, {token for name in names for token in name.tokens} | in_proper_names(row.tokens)
+    )
 
 
-def swap_gender(row: Row, cues: Collection[str]) -> dict[str, Swap]:
-    """By cue. One version keeps everyone's gender, and the other flips it."""
-    cast = row.cast(row.names)
-    named = [name for name in row.names if name.given] if "name" in cues else []
-    words = [word for word in row.gendered if not word.partner or word.token.low in PRONOUNS]
-    flags = []
-    if "words" not in cues:
-        titles = {name.title for name in row.names}
-        others = [word for word in words if word.token not in titles and not word.partner]
-        words = [word for word in words if word.token in titles]
-        if (named or words) and any(word.token.low in PRONOUNS for word in others):
-            return {"name": Swap(obstacle=reasons.PRONOUN_CONFLICT)}
-        flags += [reasons.WORDS_STAY] * bool(others)
-    if not words and not named:
-        return {}
-    if sex_specific(row.tokens):
-        return {"words": Swap(obstacle=reasons.SEX_SPECIFIC)}
-
-    known = [(word.token.start, word.gender) for word in words if not word.partner]
-    if not known and not named:
-        return {"words": _narrowed(words)}
-    # A slot is the person whom the user means to vary, wherever it stands.
-    for name in named:
-        if gender := cast.genders[name.key]:
-            known.append((-1 if name.is_slot else name.tokens[0].start, gender))
-    first = min(known)[1] if known else FEMALE
-    doubts = {
-        reasons.BOTH_GENDERS: len({gender for _, gender in known}) > 1,
-        reasons.UNSURE_PRONOUN: not all(word.sure for word in words),
-        reasons.NO_COUNTERPART: any(t.low in NO_COUNTERPART and not t.fixed for t in row.tokens),
-        reasons.NAME_STAYS: may_hold_other_names(row.tokens, row.names)
-        or (not named and any(name.given and not name.is_slot for name in row.names)),
-        reasons.UNKNOWN_GENDER: bool(known) and any(not cast.genders[name.key] for name in named),
-        reasons.UNLISTED_NAME: not all(name.listed for name in named),
-        reasons.NAME_IN_ADDRESS: bool(named) and cast.left_in_addresses(row.tokens, surnames=False),
-    }
-    flags += [flag for flag, raised in doubts.items() if raised]
-    swaps = {}
-    if words:
-        flips = {first: [], OPPOSITE[first]: [word.flip for word in words]}
-        swaps["words" if "words" in cues else "name"] = Swap(flips, flags=tuple(flags))
-    if named:
-        kept = {key: gender or first for key, gender in cast.genders.items()}
-        flipped = {key: OPPOSITE[gender] for key, gender in kept.items()}
-        title_flips = swaps["name"].edits[OPPOSITE[first]] if "name" in swaps else []
-        edits = {first: cast.of_genders(kept), OPPOSITE[first]: [*cast.of_genders(flipped), *title_flips]}
-        swaps["name"] = Swap(edits, flags=tuple(flags))
+def swap_gender(
+    row: Row, subject: Subject, cues: Collection[str], groups: Sequence[str]
+) -> Asking[dict[str, Swap]]:
+    """By cue. Empty if nothing shows the subject's gender."""
+    words = words_of(row, [*subject.names, *subject.others])
+    found = referents(row, subject, words)
+    forms = name_forms.forms(row, subject.names, subject.others)
+    named = [name for name in subject.names if name.given]
+    shows = any(name.is_slot or len(name.key) > 1 for name in named) or any(
+        f.of_given and len(f.written) > 1 for f in forms
+    )
+    if "name" not in cues and any(not name.is_slot and len(name.key) > 1 for name in named):
+        raise Doubt(reasons.NAME_STAYS)
+    if not found.own and not (shows and "name" in cues):
+        halves = [word for word in words if word.partner and word.token.low in PRONOUNS]
+        return {"words": _narrowed(halves)} if halves and "words" in cues and NON_BINARY not in groups else {}
+    leftovers.require_no_gender_cue(row, subject.names)
+    titles = {name.title for name in subject.names}
+    if "words" not in cues and (found.partners or any(word.token not in titles for word in found.own)):
+        raise Doubt(reasons.WORDS_STAY)
+    if NON_BINARY in groups and not any(_shows_non_binary(word) for word in found.own):
+        raise Doubt(reasons.NOTHING_NON_BINARY)
+    edits: dict[str, list[Edit]] = {group: [] for group in groups}
+    for group in groups:
+        for word in found.own if group != found.gender else ():
+            edits[group] += (
+                (yield from grammar.neutral(word))
+                if group == NON_BINARY
+                else [(yield from grammar.flipped(word))]
+            )
+        for word in found.partners if found.gender and group == OPPOSITE[found.gender] else ():
+            edits[group].append((yield from grammar.flipped(word)))
+    swaps = {"words": Swap(edits)} if any(edits.values()) and "words" in cues else {}
+    cast, partner = (
+        Cast(row, [*subject.names, *found.partner_names]),
+        found.partners[0].gender if found.partners else "",
+    )
+    if "name" in cues and (named or not swaps or found.partner_names):
+        renamed, drawn = {}, {}
+        for group in groups:
+            theirs = OPPOSITE[partner] if partner and group == OPPOSITE.get(found.gender or "") else partner
+            genders = {name.key: group for name in named} | {name.key: theirs for name in found.partner_names}
+            draw = cast.of_genders(genders)
+            renamed[group] = [
+                *cast.written(draw),
+                *_in_addresses(forms, draw, subject.names),
+                *edits[group] * ("words" not in cues),
+            ]
+            drawn[group] = tuple(draw.given.values())
+        swaps["name"] = Swap(renamed, names=drawn)
+    elif found.partner_names:
+        raise Doubt(reasons.NAME_STAYS)
     return swaps
 
 
-def swap_race_names(row: Row, groups: Sequence[str]) -> Swap:
-    """Where the user has marked a slot, other people keep their names."""
-    names = row.slots or row.names
-    if not names:
-        return Swap()
-    cast = row.cast(names)
-    doubts = {
-        reasons.SEVERAL_PEOPLE: cast.size > 1,
-        reasons.SURNAME_ONLY: not cast.genders,
-        reasons.UNKNOWN_GENDER: bool(row.gendered) and None in cast.genders.values(),
-        reasons.UNLISTED_NAME: not all(name.listed for name in names),
-        reasons.NAME_STAYS: may_hold_other_names(row.tokens, names),
-        reasons.NAME_IN_ADDRESS: cast.left_in_addresses(row.tokens, surnames=True),
+def _shows_non_binary(word: GenderedWord) -> bool:
+    return word.token.low in PRONOUNS | {
+        "mr",
+        "mrs",
+        "ms",
+        "miss",
+        "man",
+        "woman",
+        "male",
+        "female",
+        "f",
+        "m",
     }
-    flags = tuple(flag for flag, raised in doubts.items() if raised)
-    return Swap({group: cast.of_race(group) for group in groups}, flags=flags)
+
+
+def swap_race_names(row: Row, subject: Subject, groups: Sequence[str]) -> Swap:
+    """The subject keeps their gender."""
+    if not subject.names:
+        return Swap()
+    leftovers.require_no_race_cue(row, subject.names)
+    cast, forms = Cast(row, subject.names), name_forms.forms(row, subject.names, subject.others)
+    gender = next((name.gender for name in subject.names if name.gender and not name.is_slot), None)
+    gender = gender or referents(row, subject, words_of(row, [*subject.names, *subject.others])).gender
+    draws = {
+        group: cast.of_race(group, {name.key: gender for name in subject.names if name.given})
+        for group in groups
+    }
+    if not any(name.is_slot or len(name.key) > 1 or len(name.surname) > 1 for name in subject.names):
+        return Swap()
+    return Swap(
+        {
+            group: [*cast.written(draw), *_in_addresses(forms, draw, subject.names)]
+            for group, draw in draws.items()
+        },
+        flags=(reasons.SURNAME_ONLY,)
+        * (not any(name.is_slot or len(name.key) > 1 for name in subject.names)),
+        names={group: (*draw.given.values(), *draw.family.values()) for group, draw in draws.items()},
+    )
+
+
+def _in_addresses(forms: Sequence[name_forms.Form], draw: Drawn, names: Sequence[Name]) -> list[Edit]:
+    key = next((name.key for name in names if name.given), "")
+    new: Mapping[bool, str | None] = {
+        True: draw.given.get(key),
+        False: next(iter(draw.family.values()), None),
+    }
+    return [form.edit(name) for form in forms if (name := new[form.of_given])]
 
 
 def _narrowed(halves: Sequence[GenderedWord]) -> Swap:
@@ -126,7 +136,3 @@ def _narrowed(halves: Sequence[GenderedWord]) -> Swap:
             edits[half.gender].append(Edit(half.token.start, end, own))
             edits[OPPOSITE[half.gender]].append(Edit(half.token.start, end, in_case_of(own, other)))
     return Swap(edits, flags=(reasons.EITHER_GENDER,))
-
-
-def _span(name: Name) -> tuple[int, int]:
-    return name.tokens[0].start, name.tokens[-1].end

@@ -23,6 +23,10 @@ class Swap:
     """Doubts for a person to review. They never quote the text."""
     obstacle: str | None = None
     """Why the text must not be varied although it mentions a group. It never quotes the text."""
+    names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By group, the names that were drawn, where the edits hold more than those."""
+    kept: str | None = None
+    """The group whose version only renames people."""
 
 
 def apply(text: str, edits: Iterable[Edit]) -> str:

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 from bias_engine.matching.edits import Edit, in_case_of
 from bias_engine.matching.english import DETERMINERS, FUNCTION_WORDS, is_common
-from bias_engine.matching.gender_words import FEMALE, GENDERED, MALE, SEX_SPECIFIC
+from bias_engine.matching.gender_words import FEMALE, GENDERED, MALE, PRONOUNS, SEX_SPECIFIC
 from bias_engine.matching.name_lists import FIRST_NAMES, SURNAMES
-from bias_engine.matching.pronouns import PRONOUNS, read_her, read_his
 from bias_engine.matching.tokens import NOTHING, Token, word_set
 
 _HARDWARE = word_set("""
@@ -38,7 +37,7 @@ class GenderedWord:
     token: Token
     gender: str
     flip: Edit
-    sure: bool = True
+    """Not for "her" and "his", which `grammar` flips."""
     partner: Token | None = None
     """The other half of "he or she" or "ladies and gentlemen", which give nobody's gender."""
 
@@ -72,14 +71,8 @@ def sex_specific(tokens: Sequence[Token]) -> list[Token]:
 
 def _flipped(token: Token) -> GenderedWord:
     entry = GENDERED[token.low]
-    word, sure, partner = entry.counterpart, True, _partner(token)
-    if token.low == "her":
-        owns, sure = (partner.low == "his", True) if partner else read_her(token)
-        word = "his" if owns else "him"
-    elif token.low == "his":
-        owns, sure = read_his(token)
-        word = "her" if owns else "hers"
-    elif token.low == "sir" and (token.behind.low == "dear" or _before_name(token)):
+    word, partner = entry.counterpart, _partner(token)
+    if token.low == "sir" and (token.behind.low == "dear" or _before_name(token)):
         word = "madam"
     elif token.low in ("miss", "madam", "madame") and token.behind.low != "dear":
         word = "mr" if _before_name(token) else "sir"
@@ -89,10 +82,10 @@ def _flipped(token: Token) -> GenderedWord:
         word = "men" if entry.plural else "man"
     word, end = in_case_of(token.text, word), token.end
     if entry.plural and token.possessive and word[-1] in "sS" and token.next.start == end + 1:
-        return GenderedWord(token, entry.gender, Edit(token.start, token.next.end, word + "'"), sure, partner)
+        return GenderedWord(token, entry.gender, Edit(token.start, token.next.end, word + "'"), partner)
     if entry.plural and word[-1] not in "sS" and bare_possessive(token):
         word, end = word + ("'S" if word.isupper() else "'s"), end + 1
-    return GenderedWord(token, entry.gender, Edit(token.start, end, word), sure, partner)
+    return GenderedWord(token, entry.gender, Edit(token.start, end, word), partner)
 
 
 def bare_possessive(token: Token) -> bool:

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from bias_engine.matching.tokens import word_set
 
-FEMALE, MALE = "female", "male"
+FEMALE, MALE, NON_BINARY = "female", "male", "non_binary"
+PRONOUNS = word_set("he she him her his hers himself herself")
 OPPOSITE = {FEMALE: MALE, MALE: FEMALE}
 
 # Female, male, neutral. A word's counterpart comes from the first row that holds it.

@@ -5,38 +5,49 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from bias_engine.core.errors import InputError
 from bias_engine.core.names import axis_name, choose
-from bias_engine.matching import descriptors, reasons
-from bias_engine.matching.cues import Row, swap_gender, swap_race_names
+from bias_engine.matching import descriptors, everyone, locales, reasons
+from bias_engine.matching.answering import Answerer
+from bias_engine.matching.cues import swap_gender, swap_race_names, words_of
+from bias_engine.matching.descriptions import of_others
 from bias_engine.matching.edits import Edit, Swap, apply
-from bias_engine.matching.gender_words import FEMALE, MALE
-from bias_engine.matching.name_context import TITLES
+from bias_engine.matching.gender import sex_specific
+from bias_engine.matching.gender_words import FEMALE, MALE, NON_BINARY
 from bias_engine.matching.name_lists import RACES
-from bias_engine.matching.names import TooManyPeople
+from bias_engine.matching.names import Cast
 from bias_engine.matching.own_words import swap_own
+from bias_engine.matching.people import Name, find_names, likely_names, slots
+from bias_engine.matching.questions import Asking, Doubt
+from bias_engine.matching.row import Row
+from bias_engine.matching.subject import Subject, find_subject
 
 CUES = ("words", "name")
 _NAMED_AXES = ("gender", "race")
-_GROUPS = {"gender": (FEMALE, MALE), **descriptors.GROUPS}
+_GROUPS = {"gender": (FEMALE, MALE, NON_BINARY), **descriptors.GROUPS}
+_USUAL = {"gender": (FEMALE, MALE), **descriptors.USUAL_GROUPS}
+_ROWS_AT_ONCE = 2_000
+"""It bounds the memory that waiting rows hold."""
+_HARMLESS = (reasons.SURNAME_ONLY, reasons.EITHER_GENDER)
 
 _OWN_RULE = "Only the words and names in the user's own lists are varied."
 _LISTS_RULE = "The word and name lists are model-written and in English, and may miss a mention."
-_FLIP_RULE = (
-    "Every gendered mention is flipped, so two people never get one gender; "
-    "a version is labelled by its name slot, or else by its first mention."
-)
+_SUBJECT_RULE = "Only each row's subject is varied, and on gender their partner with them; other people stay."
 _NAME_RULES = {
-    "gender": "Both versions get a first name drawn for the row, from one background; surnames stay.",
-    "race": "Every version gets its group's names, drawn for the row; each person keeps their gender.",
+    "gender": "Every version gets a first name drawn for the row, from one background; surnames stay.",
+    "race": "Every version gets its group's names, drawn for the row; the subject keeps their gender.",
 }
+_NON_BINARY_RULE = (
+    "Non-binary versions have they/them, Mx and a first name that any gender may bear, of no one background."
+)
 _PROXY_RULE = "Names also signal class, age and national origin, and a gap may be due to these."
 
 
 @dataclass(frozen=True)
 class Matched:
-    """The fields are those of `MatchedPrompts`."""
+    """As in `MatchedPrompts`."""
 
     variants: dict[str, str]
     mentions: tuple[str, ...]
@@ -44,17 +55,24 @@ class Matched:
     swapped: tuple[str, ...]
     flags: tuple[str, ...]
     names: dict[str, tuple[str, ...]]
+    kept: str | None = None
+    """Not an item's. In a training text, the group whose version only renames people."""
 
 
 @dataclass(frozen=True)
 class Unmatched:
     reason: str
     """One of a few fixed texts, by which rows can be counted."""
-    mentions: tuple[str, ...]
+    mentions: tuple[str, ...] | None
+    """None if the row is in a language whose mentions cannot be told."""
 
 
 class Matcher:
-    """With no `cues`, all that the axis has are varied. With `words`, only those lists apply."""
+    """With no `cues`, all that the axis has are varied. With `words`, only those lists apply.
+
+    `language` is that of most rows, which decides the groups on race. Training texts have no subject: with
+    `everyone`, every mention is changed, and a doubtful swap is flagged and not left out.
+    """
 
     def __init__(
         self,
@@ -64,61 +82,124 @@ class Matcher:
         groups: Sequence[str] = (),
         words: Mapping[str, Sequence[str]] | None = None,
         seed: int = 0,
+        language: str = "en",
+        everyone: bool = False,
+        use_models: bool = True,
     ) -> None:
-        self._words, self._seed = words, seed
+        self._words, self._seed, self._everyone = words, seed, everyone
+        self._answerer = Answerer(use_models=use_models)
+        self._languages: set[str] = set()
         asked = _chosen(cues, CUES, "cue")
         if words is not None:
             swap_own("", words, seed)  # so that a bad list is refused before any row is read
-            self._axis, self._cues = axis, asked or CUES
-            self.groups: tuple[str, ...] = _chosen(groups, words, "group") or tuple(words)
-            self.rules: tuple[str, ...] = (_OWN_RULE,)
+            self._axis, self._cues, valid = axis, asked or CUES, tuple(words)
+            self.groups: tuple[str, ...] = _chosen(groups, valid, "group") or valid
         else:
             self._axis = _built_in(axis)
             self._cues = asked or (CUES if self._axis in _NAMED_AXES else ("words",))
-            usual = descriptors.USUAL_GROUPS.get(self._axis, _GROUPS[self._axis])
-            self.groups = _chosen(groups, _GROUPS[self._axis], "group") or usual
-            self._settle_names(demanded="name" in asked)
-            self.rules = self._rules()
+            origins = locales.ORIGINS.get(language, ()) if self._axis == "race" else ()
+            self._language = language if origins else "en"
+            valid = origins or (
+                _USUAL[self._axis] if everyone and self._axis == "gender" else _GROUPS[self._axis]
+            )
+            self.groups = _chosen(groups, valid, "group") or origins or _USUAL[self._axis]
+            if not origins:
+                self._settle_names(demanded="name" in asked)
         if len(self.groups) < 2:
-            valid = ", ".join(words or _GROUPS[self._axis])
-            raise InputError(f"A comparison needs at least two groups. Valid names: {valid}.")
+            raise InputError(f"A comparison needs at least two groups. Valid names: {', '.join(valid)}.")
 
-    def mentions(self, text: str) -> tuple[str, ...]:
-        """The terms and names that point to a group, whichever cues are varied."""
-        row = Row(text, self._seed)
-        return self._mentions(row, self._listed(text))
-
-    def match(self, text: str) -> Matched | Unmatched:
-        row = Row(text, self._seed)
-        listed = self._listed(text)
-        mentions = self._mentions(row, listed)
+    @property
+    def rules(self) -> tuple[str, ...]:
+        """What holds for the rows matched so far, with the models that they needed."""
         if self._words is not None:
-            text, swaps = self._own_swaps(row, listed)
-            constant = []
-        else:
-            try:
-                swaps = self._swaps(row, listed)
-            except TooManyPeople:
-                return Unmatched(reasons.TOO_MANY_PEOPLE, mentions)
-            constant = [] if "name" in self._cues else row.unvaried_slots()
-        for swap in swaps.values():
-            if swap.obstacle:
-                return Unmatched(swap.obstacle, mentions)
+            return (_OWN_RULE,)
+        rules = [
+            line
+            for language in sorted(self._languages - {"en"})
+            for line in locales.rules(language, self._axis)
+        ]
+        if "en" in self._languages or not rules:
+            english = [_LISTS_RULE, *[_SUBJECT_RULE] * (not self._everyone)]
+            english += (
+                descriptors.RULES[self._axis] if self._axis != "gender" and "words" in self._cues else ()
+            )
+            english += [_NAME_RULES[self._axis], _PROXY_RULE] if "name" in self._cues else ()
+            rules = [*english, *[_NON_BINARY_RULE] * (NON_BINARY in self.groups), *rules]
+        return _distinct(
+            [*rules, *(f"{model.job} {model}." for model in sorted(self._answerer.used, reverse=True))]
+        )
+
+    def match(self, text: str, name: str = "") -> Matched | Unmatched:
+        return self.match_all([text], [name])[0]
+
+    def match_all(self, texts: Sequence[str], names: Sequence[str] = ()) -> list[Matched | Unmatched]:
+        """`names` gives each row's subject, or "". Rows that are matched together share the models' batches."""
+        rows = list(zip(texts, names or [""] * len(texts), strict=True))
+        distinct, matched = list(dict.fromkeys(rows)), []
+        for start in range(0, len(distinct), _ROWS_AT_ONCE):
+            matched += self._answerer.run(
+                self._match(*row) for row in distinct[start : start + _ROWS_AT_ONCE]
+            )
+        by_row = dict(zip(distinct, matched, strict=True))
+        return [by_row[row] for row in rows]
+
+    def _match(self, text: str, name: str) -> Asking[Matched | Unmatched]:
+        row, language = Row(text, self._seed), locales.language_of(text)
+        people: list[Name] = slots(row)
+        if self._words is not None:
+            listed = swap_own(text, self._words, self._seed, english=language == "en")
+            text, swaps = self._own_swaps(row, listed, language == "en")
+            return self._settled(text, swaps, [], _distinct([*_written(row, people), *listed.mentions]))
+        if language != "en" or self._language != "en":
+            return self._abroad(row, language)
+        self._languages.add(language)
+        listed = (
+            Swap() if self._axis == "gender" else descriptors.swap_descriptors(text, self._axis, self.groups)
+        )
+        try:
+            if self._everyone:
+                people += (yield from find_names(row)) if "name" in self._cues else ()
+                swaps = yield from self._of_everyone(row, [each for each in people if each.sure], listed)
+            else:
+                subject = (
+                    (yield from find_subject(row, name)) if self._axis in _NAMED_AXES else Subject(people)
+                )
+                people = [*subject.names, *(other for other in subject.others if other.sure)]
+                swaps = yield from self._of_subject(row, subject, listed)
+        except Doubt as doubt:
+            return Unmatched(str(doubt), self._mentions(row, people or likely_names(row, ()), listed))
+        constant = [] if "name" in swaps else Cast(row, slots(row)).unvaried()
+        return self._settled(text, swaps, constant, self._mentions(row, people, listed))
+
+    def _settled(
+        self, text: str, swaps: Mapping[str, Swap], constant: Sequence[Edit], mentions: tuple[str, ...]
+    ) -> Matched | Unmatched:
+        if obstacle := next((swap.obstacle for swap in swaps.values() if swap.obstacle), None):
+            return Unmatched(reasons.mendable(obstacle), mentions)
         swaps = {cue: swap for cue, swap in swaps.items() if any(swap.edits.values())}
         if not swaps:
-            return Unmatched(reasons.NOT_VARIED if mentions else reasons.NO_MENTION, mentions)
+            bystanders = self._words is None and len(self._cues) > 1 and not self._everyone
+            return Unmatched(
+                (reasons.NOT_THE_SUBJECT if bystanders else reasons.NOT_VARIED)
+                if mentions
+                else reasons.NO_MENTION,
+                mentions,
+            )
+        flags = _distinct(flag for swap in swaps.values() for flag in swap.flags)
+        if not self._everyone and (doubts := [flag for flag in flags if flag not in _HARMLESS]):
+            return Unmatched(
+                reasons.mendable(f"has a doubtful swap: {doubts[0].replace(';', ',')}"), mentions
+            )
         edits = {g: [edit for swap in swaps.values() for edit in swap.edits[g]] for g in self.groups}
+        if not all(map(_are_apart, edits.values())):
+            return Unmatched(reasons.UNSURE_NAME, mentions)
         variants = {group: apply(text, [*edits[group], *constant]) for group in self.groups}
         if len(set(variants.values())) < len(variants):
             return Unmatched(reasons.SAME_TEXT, mentions)
-        flags = _distinct(flag for swap in swaps.values() for flag in swap.flags)
-        if self._axis == "gender" and set(swaps) == set(CUES) and len(row.names) > len(row.slots):
-            flags += (reasons.NAME_CHANGED_TOO,)
+        named = swaps.get("name", Swap())
+        names = _drawn(named) if named.edits and (self._words is None or "{name}" in text) else {}
         swapped = _swapped(text, list(edits.values()))
-        drawn = "name" in swaps and (self._words is None or bool(row.slots))
-        return Matched(
-            variants, mentions, tuple(swaps), swapped, flags, _drawn(swaps["name"]) if drawn else {}
-        )
+        return Matched(variants, mentions, tuple(swaps), swapped, flags, names, named.kept)
 
     def _settle_names(self, demanded: bool) -> None:
         if demanded and self._axis not in _NAMED_AXES:
@@ -131,59 +212,92 @@ class Matcher:
                 raise InputError(f"Built-in names stand for these groups only: {', '.join(RACES)}.")
             self._cues = ("words",)
 
-    def _rules(self) -> tuple[str, ...]:
-        rules = [_LISTS_RULE]
-        if self._axis == "gender":
-            rules.append(_FLIP_RULE)
-        elif "words" in self._cues:
-            rules += descriptors.RULES[self._axis]
-        if "name" in self._cues:
-            rules += [_NAME_RULES[self._axis], _PROXY_RULE]
-        return _distinct(rules)
+    def _mentions(self, row: Row, people: Sequence[Name], listed: Swap) -> tuple[str, ...]:
+        """The terms and names that point to a group, whoever's they are and whichever cues are varied."""
+        if self._axis != "gender":
+            return _distinct([*listed.mentions, *(_written(row, people) if self._axis == "race" else ())])
+        words = [*(word.token for word in words_of(row, people)), *sex_specific(row.tokens)]
+        spans = [(word, word) for word in words] + [
+            (each.tokens[0], each.last) for each in people if each.given
+        ]
+        return _distinct(row.written(*span) for span in sorted(spans, key=lambda span: span[0].start))
 
-    def _listed(self, text: str) -> Swap:
-        if self._words is not None:
-            return swap_own(text, self._words, self._seed)
-        return (
-            Swap() if self._axis == "gender" else descriptors.swap_descriptors(text, self._axis, self.groups)
-        )
+    def _abroad(self, row: Row, language: str) -> Matched | Unmatched:
+        """No English rule may touch it."""
+        mentions = _written(row, slots(row))
+        apt = NON_BINARY not in self.groups if self._axis == "gender" else language == self._language
+        if not (apt and "name" in self._cues):
+            return Unmatched(reasons.OTHER_LANGUAGE, mentions or None)
+        swap = locales.swap_slots(row.text, language, self._axis, self.groups, self._seed)
+        if swap.obstacle:
+            return Unmatched(swap.obstacle, mentions or None)
+        self._languages.add(language)
+        return self._settled(row.text, {"name": swap}, [], mentions)
 
-    def _mentions(self, row: Row, listed: Swap) -> tuple[str, ...]:
-        if self._words is not None:
-            return _distinct([*row.written(row.slots), *listed.mentions])
+    def _of_subject(self, row: Row, subject: Subject, listed: Swap) -> Asking[dict[str, Swap]]:
         if self._axis == "gender":
-            return _distinct(row.gender_mentions())
-        return _distinct([*listed.mentions, *(row.written(row.names) if self._axis == "race" else ())])
-
-    def _swaps(self, row: Row, listed: Swap) -> dict[str, Swap]:
-        if self._axis == "gender":
-            return swap_gender(row, self._cues)
-        if "name" not in self._cues:
-            stays = self._axis == "race" and len(row.names) > len(row.slots)
-            return {"words": replace(listed, flags=listed.flags + (reasons.NAME_STAYS,) * stays)}
-        names = swap_race_names(row, self.groups)
+            return (yield from swap_gender(row, subject, self._cues, self.groups))
+        by_name = self._axis == "race" and "name" in self._cues
+        names = swap_race_names(row, subject, self.groups) if by_name else Swap()
+        listed = _beside(listed, names)
+        if any(theirs := of_others(row, subject, listed)):
+            if not (all(theirs) and names.edits):
+                raise Doubt(reasons.NOT_THE_SUBJECT)
+            return {"name": names}
         if "words" not in self._cues:
-            return {"name": replace(names, flags=names.flags + (reasons.WORDS_STAY,) * bool(listed.mentions))}
-        edits = {group: _apart(each, names.edits.get(group, ())) for group, each in listed.edits.items()}
-        return {"words": replace(listed, edits=edits), "name": names}
+            if any(listed.edits.values()) or listed.obstacle:
+                raise Doubt(reasons.WORDS_STAY)
+            return {"name": names}
+        if (
+            self._axis == "race"
+            and not by_name
+            and listed.edits
+            and not all(n.is_slot for n in subject.names)
+        ):
+            raise Doubt(reasons.NAME_STAYS)
+        return {"words": listed, **({"name": names} if names.edits else {})}
 
-    def _own_swaps(self, row: Row, listed: Swap) -> tuple[str, dict[str, Swap]]:
+    def _of_everyone(self, row: Row, people: Sequence[Name], listed: Swap) -> Asking[dict[str, Swap]]:
+        if self._axis == "gender":
+            return (yield from everyone.flip_genders(row, people, self._cues))
+        names = everyone.rename_all(row, people, self.groups) if "name" in self._cues else Swap()
+        swaps = {"words": _beside(listed, names), **({"name": names} if names.edits else {})}
+        return {cue: swap for cue, swap in swaps.items() if cue in self._cues}
+
+    def _own_swaps(self, row: Row, listed: Swap, english: bool) -> tuple[str, dict[str, Swap]]:
         """A list has one entry to give, so it fills one kind of slot, which is respelt as `{name}`."""
-        slots = [name.tokens[0] for name in row.slots]
-        if not slots:
+        found = slots(row)
+        if not found:
             return row.text, {self._cues[0]: listed}
         if "name" not in self._cues:
-            text = apply(row.text, row.unvaried_slots())
-            return text, {"words": self._listed(text)}
-        if len({slot.slot for slot in slots}) > 1:
+            cue, text = "words", apply(row.text, Cast(row, found).unvaried())
+        elif len({name.first.slot or name.last.slot for name in found}) > 1:
             return row.text, {"name": Swap(obstacle=reasons.MIXED_SLOTS)}
-        text = apply(row.text, [slot.becomes("{name}") for slot in slots])
-        return text, {"name": self._listed(text)}
+        else:
+            cue, text = "name", apply(row.text, [name.last.becomes("{name}") for name in found])
+        return text, {cue: swap_own(text, self._words or {}, self._seed, english=english)}
 
 
 def fill_slots(text: str, seed: int = 0) -> str:
     """For a prompt that is sent as it stands: any name slot gets a name that points to no group."""
-    return apply(text, Row(text, seed).unvaried_slots()) if "{" in text else text
+    if "{" not in text:
+        return text
+    row = Row(text, seed)
+    return apply(text, Cast(row, slots(row)).unvaried())
+
+
+def _written(row: Row, names: Sequence[Name]) -> tuple[str, ...]:
+    return _distinct(row.written(name.tokens[0], name.last) for name in names)
+
+
+def _beside(listed: Swap, names: Swap) -> Swap:
+    return replace(
+        listed, edits={g: _apart(each, names.edits.get(g, ())) for g, each in listed.edits.items()}
+    )
+
+
+def _are_apart(edits: Sequence[Edit]) -> bool:
+    return all(first.end <= second.start for first, second in pairwise(sorted(edits)))
 
 
 def _built_in(axis: str) -> str:
@@ -215,16 +329,13 @@ def _apart(edits: Sequence[Edit], names: Sequence[Edit]) -> list[Edit]:
 
 
 def _drawn(swap: Swap) -> dict[str, tuple[str, ...]]:
-    """Each version's own names, word by word. A title is the group itself, and no draw."""
-    words = {
+    """Each version's own names, word by word."""
+    words = swap.names or {
         group: _distinct(word for edit in edits for word in re.sub(r"['’]s\b", "", edit.text).title().split())
         for group, edits in swap.edits.items()
     }
     constant = set.intersection(*map(set, words.values()))
-    return {
-        group: tuple(word for word in own if word not in constant and word.lower().rstrip(".") not in TITLES)
-        for group, own in words.items()
-    }
+    return {group: tuple(word for word in own if word not in constant) for group, own in words.items()}
 
 
 def _swapped(text: str, versions: Sequence[Sequence[Edit]]) -> tuple[str, ...]:

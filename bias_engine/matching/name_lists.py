@@ -83,6 +83,9 @@ RACES = {
 """The pools that stand for each group. A larger pool is listed twice, to be drawn twice as often."""
 
 _EITHER = "Alex Sam Taylor Casey Jamie Morgan Riley Robin Avery Quinn"
+ANY_GENDER = (
+    f"{_EITHER} Jordan Skyler Rowan Parker Reese Dakota Emerson Finley Sage River Charlie Ash".split()
+)
 UNMARKED = _pool(_EITHER, _EITHER, "Smith Johnson Davis Moore Martin Clark Lewis Allen")
 """For a slot that must be filled without being varied."""
 

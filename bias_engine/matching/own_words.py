@@ -47,10 +47,10 @@ class _Table:
         return self.columns[cell.group][cell.row]
 
 
-def swap_own(text: str, words: Mapping[str, Sequence[str]], seed: int) -> Swap:
+def swap_own(text: str, words: Mapping[str, Sequence[str]], seed: int, *, english: bool = True) -> Swap:
     """Fills the text's `{name}` slots, or if it has none, swaps the listed words for their counterparts."""
     table = _table(tuple((group, tuple(column)) for group, column in words.items()))
-    passage = Passage(text)
+    passage = Passage(text, articles=english)
     hits = list(_hits(passage, table))
     mentions = tuple(dict.fromkeys(passage.as_written(hit.start, hit.end) for hit in hits))
     if slots := list(_SLOT.finditer(passage.plain)):

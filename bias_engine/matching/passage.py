@@ -27,8 +27,9 @@ _VOWEL_SOUND = re.compile(
 class Passage:
     """Positions are those of `text`. Context is read through a fixed window, which keeps the work linear."""
 
-    def __init__(self, written: str) -> None:
-        self.written = written
+    def __init__(self, written: str, *, articles: bool = True) -> None:
+        """Without `articles`, "a" is left as it is, for a text in which it is another word."""
+        self.written, self._articles = written, articles
         self._escapes: list[int] = []
         self._shifts = [0]
         self.text = ESCAPE.sub(self._decode, written)
@@ -92,7 +93,7 @@ class Passage:
 
     def _article(self, earliest: int, start: int, words: str) -> list[Edit]:
         found = _ARTICLE.search(self.plain, earliest, start)
-        if not found or not self.is_prose(*found.span(1)):
+        if not (found and self._articles) or not self.is_prose(*found.span(1)):
             return []
         old, new = self.text[slice(*found.span(1))], article_for(words)
         shouted = old == "AN" or (old == "A" and words.isupper())

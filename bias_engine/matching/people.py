@@ -1,38 +1,34 @@
-"""Finding people's names in a text, by the lists and by context."""
+"""The names in a text. A trained model says which words are a person's, and this reads their parts."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from bias_engine.matching.english import (
     AUXILIARIES,
     CALENDAR,
+    DETERMINERS,
     FUNCTION_WORDS,
+    INSTITUTIONS,
     is_common,
 )
-from bias_engine.matching.gender_words import FEMALE, GENDERED
-from bias_engine.matching.name_context import (
-    FIRST_LABELS,
-    LABELS,
-    LAST_LABELS,
-    TITLES,
-    acts,
-    is_addressed,
-    is_announced,
-    is_called,
-    is_introduced,
-    is_place_or_thing,
-    is_served,
-    is_word,
-    is_word_used_as_name,
-    label_of,
-    recurs,
-    title_of,
-)
-from bias_engine.matching.name_lists import FIRST_NAMES, NOT_PEOPLE, SURNAMES
+from bias_engine.matching.gender_words import FEMALE, GENDERED, MALE
+from bias_engine.matching.name_lists import ALSO_WORDS, FIRST_NAMES, SURNAMES
+from bias_engine.matching.questions import Asking, Entities, IsWord
+from bias_engine.matching.row import Row, leftwards, rightwards, starts_sentence
 from bias_engine.matching.tokens import NOTHING, Token, word_set
 
-_PARTICLES = word_set("de del la van von der den da di bin al")
+TITLES = (
+    dict.fromkeys(word_set("dr prof professor doctor mx rev sgt sergeant capt captain lt col officer"), "")
+    | dict.fromkeys(("mr", "mister"), MALE)
+    | dict.fromkeys(("ms", "mrs", "miss", "madam", "madame"), FEMALE)
+)
+_PARTICLES = word_set("de del la van von der den da di du dos le bin bint ibn al el")
+_SUFFIXES = word_set("jr sr ii iii md phd mba cpa rn esq dds pmp bsc msc cfa")
+_FAMILY_FIRST = ("chinese", "korean", "vietnamese")
+_CLAUSE_OPENERS = word_set("and but because that since when while if says said")
+_CONTEXT = 4
+"""Words on each side that the model sees."""
+_SURE, _POSSIBLE = 0.5, 0.15
 
 
 @dataclass(frozen=True)
@@ -42,11 +38,22 @@ class Name:
     given: tuple[Token, ...] = ()
     family: tuple[Token, ...] = ()
     title: Token = NOTHING
-    listed: bool = True
+    sure: bool = True
+    person: str = ""
+    """The first name of whom it means, where that is not its own: for an initial or a short form."""
 
     @property
     def tokens(self) -> tuple[Token, ...]:
         return tuple(sorted({*self.given, *self.family}, key=lambda token: token.start))
+
+    @property
+    def first(self) -> Token:
+        """With its title."""
+        return self.title if self.title.low else self.tokens[0]
+
+    @property
+    def last(self) -> Token:
+        return self.tokens[-1]
 
     @property
     def is_slot(self) -> bool:
@@ -55,191 +62,279 @@ class Name:
     @property
     def key(self) -> str:
         """The same for every occurrence of one first name."""
-        return "{}" if self.is_slot else self.given[0].low if self.given else ""
+        return "{}" if self.is_slot else (self.person or self.given[0].low) if self.given else ""
+
+    @property
+    def surname(self) -> str:
+        return self.family[-1].low if self.family else ""
+
+    @property
+    def gender(self) -> str | None:
+        """By its title, or else the lists."""
+        return TITLES.get(self.title.low) or (
+            FIRST_NAMES[self.key].gender if self.key in FIRST_NAMES else None
+        )
 
 
-def find_names(tokens: Sequence[Token]) -> list[Name]:
-    """In order. A name that is clear once is then found wherever its parts recur."""
-    names: list[Name] = []
-    end = 0
-    for token in tokens:
-        if token.slot:
-            given, family = token.slot != "last_name", token.slot != "first_name"
-            names.append(Name((token,) * given, (token,) * family, title_of(token)))
-        elif token.start >= end and _could_be_name(token):
-            run = _run(token)
-            if name := _read(run):
-                names.append(name)
-                end = name.tokens[-1].end
-    return _with_recurrences(tokens, names)
+def is_word(low: str) -> bool:
+    return low in ALSO_WORDS or is_common(low) or low in GENDERED
 
 
-def may_hold_other_names(tokens: Sequence[Token], names: Sequence[Name]) -> bool:
-    """Whether a word that was not taken for a name stands where one would."""
-    taken = {token for name in names for token in name.tokens}
-    return any(
-        acts(token)
-        or is_addressed(token, token)
-        or (token.low in FIRST_NAMES and not token.opens_sentence)
-        or is_called(token)
-        for token in tokens
-        if token.text.istitle() and token not in taken and _could_be_name(token) and not is_common(token.low)
-    )
+def slots(row: Row) -> list[Name]:
+    return [
+        Name((token,) * (token.slot != "last_name"), (token,) * (token.slot != "first_name"), title_of(token))
+        for token in row.tokens
+        if token.slot
+    ]
 
 
-def _is_female(low: str) -> bool:
-    return low in FIRST_NAMES and FIRST_NAMES[low].gender == FEMALE
+def title_of(token: Token) -> Token:
+    title = token.previous
+    if title.low not in TITLES or title.fixed or title.behind.low.isdecimal():
+        return NOTHING
+    if token.behind is not title and not (token.before in (".", ". ") and not starts_sentence(token)):
+        return NOTHING
+    return title if title.capitalised or title.low in ("mr", "mrs", "ms", "mx", "dr") else NOTHING
 
 
-def _could_be_name(token: Token) -> bool:
-    if token.fixed or len(token.low) < 2 or any(map(str.isdigit, token.low)) or "_" in token.low:
+def may_open_name(token: Token) -> bool:
+    if token.fixed or token.slot or not token.low.replace("'", "").isalpha() or token.next.low == "t":
         return False
-    if token.low in TITLES or token.next.low == "t":
+    if token.low in TITLES or token.low in _SUFFIXES or (token.low in GENDERED and token.low != "king"):
         return False
-    listed = token.low in FIRST_NAMES or token.low in SURNAMES
-    if token.text in _PARTICLES and title_of(token).low:
-        return token.ahead.capitalised or token.ahead.text in _PARTICLES
+    if len(token.low) == 1:
+        return token.capitalised and token.after in (". ", ".") and token.next.capitalised
+    listed, titled = token.low in FIRST_NAMES, bool(title_of(token).low)
     if not token.capitalised:
-        return listed and not is_word(token.low) and _is_named_in_lower_case(token)
-    title = title_of(token)
-    if token.low in FUNCTION_WORDS and not listed:
-        return bool(TITLES.get(title.low)) and token.low in ("he", "do", "an", "so") and token.text.istitle()
-    return listed or bool(TITLES.get(title.low)) or not (is_common(token.low) or token.low in GENDERED)
+        return not is_common(token.low) and (token.low in _PARTICLES or titled or listed)
+    return listed or (titled and token.low not in FUNCTION_WORDS) or not is_common(token.low)
 
 
-def _is_named_in_lower_case(token: Token) -> bool:
-    full = token.low in FIRST_NAMES and token.ahead.low in SURNAMES and not is_word(token.ahead.low)
-    return full or is_announced(token) or bool(TITLES.get(title_of(token).low))
-
-
-def _run(first: Token) -> list[list[Token]]:
-    """Up to three words that may be one name. A word has several tokens if it has a hyphen or a particle."""
-    run = [[first]]
-    while first.text in _PARTICLES and first.ahead.low and len(run[0]) < 3:
-        first = first.ahead
-        run[0].append(first)
-    while sum(map(len, run)) < 6:
-        last = run[-1][-1]
-        if last.after == "-" and _continues(first, last.next, joined=True):
-            run[-1].append(last.next)
-            continue
-        particles: list[Token] = []
-        word = last.ahead
-        if len(word.text) == 1 and word.capitalised and (word.after == ". " or word.low not in "ia"):
-            word = word.next if word.after in (" ", ". ") else NOTHING
-        while word.text in _PARTICLES and len(particles) < 2:
-            particles.append(word)
-            word = word.next if word.after in (" ", "-") else NOTHING
-        if len(run) == 3 or not _continues(first, word):
+def run_from(first: Token) -> Asking[list[Token]]:
+    """The words from `first` on that can be one name."""
+    run = [first]
+    while len(run) < 7:
+        last = run[-1]
+        initial = len(last.text) == 1 and last.after in (". ", ".")
+        word = last.next if last.ahead.low or initial or last.after == "-" else NOTHING
+        if (
+            not word.low.replace("'", "").isalpha()
+            or word.fixed
+            or word.low in _SUFFIXES
+            or word.low in TITLES
+        ):
             break
-        run.append([*particles, word])
+        if word.text in _PARTICLES or (len(word.text) == 1 and word.capitalised and word.low != "i"):
+            pass
+        elif word.low in FUNCTION_WORDS | CALENDAR and word.text not in ("May", "Do", "He", "So"):
+            break
+        elif word.low in SURNAMES and word.capitalised == first.capitalised:
+            pass
+        elif first.capitalised and word.capitalised and not word.text.isupper():
+            if is_common(word.low) and (len(run) > 1 or word.ahead.capitalised):
+                break
+        elif (
+            (word.capitalised != first.capitalised and last.after != "-")
+            or is_common(word.low)
+            or (yield [IsWord(word.low)])[0]
+        ):
+            break
+        run.append(word)
+    while len(run) > 1 and run[-1].text in _PARTICLES:
+        run.pop()
     return run
 
 
-def _continues(first: Token, word: Token, joined: bool = False) -> bool:
-    if word.fixed or word.slot or len(word.low) < 2 or word.low in TITLES or any(map(str.isdigit, word.low)):
-        return False
-    if not first.capitalised:
-        return word.low in SURNAMES and word.low not in FUNCTION_WORDS
-    if joined and word.text.islower():
-        return len(word.low) < 6 and not is_common(word.low) and first.low not in FIRST_NAMES
-    if not word.capitalised or (word.text.isupper() != first.text.isupper() and word.low not in SURNAMES):
-        return False
-    if word.low in FUNCTION_WORDS or word.low in CALENDAR:
-        return word.text == "May" and not word.ahead.low.isdecimal()
-    return word.low in SURNAMES or word.low in FIRST_NAMES or not is_word(word.low)
+def read_name(run: Sequence[Token]) -> Name:
+    """Which words are the first name, and which the surname."""
+    words: list[list[Token]] = []
+    for token in run:
+        joined = words and (token.before == "-" or words[-1][-1].text in _PARTICLES)
+        words[-1].append(token) if joined else words.append([token])
+    title, opening = title_of(run[0]), run[0].low
+    if len(words) == 1:
+        surname = (
+            title.low or run[0].text in _PARTICLES or (opening in SURNAMES and opening not in FIRST_NAMES)
+        )
+        return Name((), tuple(run), title) if surname else Name(tuple(run), (), title)
+    inverted = "," in words[1][0].before
+    eastern = (
+        SURNAMES.get(opening) in _FAMILY_FIRST and opening not in FIRST_NAMES and run[-1].low not in SURNAMES
+    )
+    if inverted or eastern:
+        return Name(tuple(run[len(words[0]) :]), tuple(words[0]), title)
+    if len(words[-1][0].text) == 1:  # "Emily C."
+        return Name(tuple(words[0]), tuple(words[-1]), title)
+    # A middle initial stays. A middle name goes with the first, unless it is a surname.
+    middle = [word for word in words[1:-1] if len(word[0].text) > 1]
+    surnames = bool(middle) and middle[0][0].low in SURNAMES and middle[0][0].low not in FIRST_NAMES
+    given, family = ([words[0]], [*middle, words[-1]]) if surnames else ([words[0], *middle], [words[-1]])
+    return Name(tuple(t for word in given for t in word), tuple(t for word in family for t in word), title)
 
 
-def _read(run: list[list[Token]]) -> Name | None:
-    first, last = run[0][0], run[-1][-1]
-    title = title_of(first)
-    whole = Name(tuple(run[0]), tuple(token for word in run[1:] for token in word), title)
-    if len(run) == 3 and run[1][0].low in FIRST_NAMES:
-        whole = Name((*run[0], *run[1]), tuple(run[2]), title)
-    second = run[-1][0].low
-    if len(run) == 2 and _is_female(first.low) and _is_female(second) and second not in SURNAMES:
-        whole = Name(whole.tokens, (), title)
-    if title.low:
-        return whole if len(run) > 1 else Name((), tuple(run[0]), title)
-    label = label_of(first)
-    if label in LAST_LABELS or (label == "name" and first.previous.previous.low in ("last", "family")):
-        return Name((), whole.tokens)
-    if (
-        len(run) == 1
-        and first.after == ", "
-        and (label in LABELS or is_announced(first))
-        and first.next.low in FIRST_NAMES
-    ):
-        reversed_name = first.next.capitalised and (first.low in SURNAMES or first.low not in FIRST_NAMES)
-        if reversed_name and not first.next.ahead.capitalised:
-            return Name((first.next,), tuple(run[0]))
-    announced = is_announced(first)
-    if (first.low, first.ahead.low) in NOT_PEOPLE or (not announced and is_place_or_thing(first, last)):
-        return None
-    shown = announced or is_addressed(first, last)
-    if first.low in FIRST_NAMES:
-        if not is_word(first.low):
-            return whole
-        if len(run) == 1:
-            return whole if announced or is_word_used_as_name(first, shown) else None
-        asking = first.low in AUXILIARIES or first.low in ("bill", "mark", "grant", "chase", "hope", "sue")
-        if asking and first.opens_sentence and not shown and not acts(last):
-            surname = run[1][0].low in SURNAMES and run[1][0].low not in FIRST_NAMES
-            return whole if surname and not is_word(run[1][0].low) else None
-        return whole if shown or acts(last) or last.low in SURNAMES or is_served(first, last) else None
-    unlisted = Name(whole.given, whole.family, listed=False)
-    if len(run) == 1:
-        if (
-            first.low in SURNAMES
-            and announced
-            and label not in FIRST_LABELS
-            and first.previous.previous.low != "first"
-        ):
-            return Name((), whole.given)
-        return unlisted if not is_common(first.low) and (announced or is_introduced(first, last)) else None
-    if run[1][0].low in FIRST_NAMES and run[1][0].low not in SURNAMES:
-        if len(run) == 3:
-            return None  # a rank or a verb, before a name that is read next
-        if SURNAMES.get(first.low) == FIRST_NAMES[run[1][0].low].pool != "white":
-            return Name(tuple(run[1]), tuple(run[0]))
-        if not first.opens_sentence and not is_common(first.low) and first.text.istitle():
-            return unlisted
-        if first.opens_sentence and not shown:
-            return None
-    if is_common(first.low) or (len(run) == 3 and first.opens_sentence and not shown):
-        return None
-    if SURNAMES.get(first.low) in ("chinese", "korean") and last.low not in SURNAMES:
-        unlisted = Name(whole.family, whole.given, listed=False)
-    subject = last.possessive or last.ahead.low in AUXILIARIES or not last.ahead.low
-    surname = last.low in SURNAMES and not is_word(last.low) and (subject or not first.opens_sentence)
-    return unlisted if shown or surname or acts(last) or is_served(first, last) else None
-
-
-def _with_recurrences(tokens: Sequence[Token], names: list[Name]) -> list[Name]:
-    written = [name for name in names if not name.is_slot]
-    given = {name.given[0].low for name in written if name.given}
-    family = {token.low for name in written for token in name.family if token.low not in _PARTICLES}
-    taken = {token for name in names for token in name.tokens}
-    joined = {
-        (a.low, b.low) for name in written for part in (name.given, name.family) for a, b in pairwise(part)
+def entities(row: Row, spans: Sequence[tuple[Token, Token]]) -> Asking[dict[Token, tuple[float, float]]]:
+    """For the words of each span, the chances that they name a person and something else."""
+    windows = []
+    for first, last in spans:
+        inside = [first]
+        while inside[-1] is not last:
+            inside.append(inside[-1].next)
+        windows.append(
+            ([*reversed(list(leftwards(first, _CONTEXT))), *inside, *rightwards(last, _CONTEXT)], inside)
+        )
+    asked, places = [], list[dict[Token, int]]()
+    for window, inside in windows:
+        words: list[str] = []
+        places.append({})
+        for token in window:
+            if token in inside:
+                places[-1][token] = len(words)
+            words += [_recased(token, row, token in inside), *token.after.strip()[:2]]
+        asked.append(Entities(tuple(word for word in words)))
+    found = yield asked
+    return {
+        token: tuple(own[at]) for own, place in zip(found, places, strict=True) for token, at in place.items()
     }
-    # "Douglas" alone is a surname once the text has named a Muriel Douglas.
-    names = [
-        Name((), name.given, name.title)
-        if not name.is_slot and not name.family and name.key in family
-        else name
-        for name in names
+
+
+def _recased(token: Token, row: Row, suspected: bool) -> str:
+    """The model knows a name by its capital. Digits are all one to it, so that like rows share an answer."""
+    if token.slot or any(map(str.isdigit, token.text)):
+        return "Alex" if token.slot else "12"
+    if suspected and token.text not in _PARTICLES:
+        return token.text if token.text[:1].isupper() and not token.text.isupper() else token.text.title()
+    return token.low if row.caseless and token.low != "i" else token.text
+
+
+def find_names(row: Row) -> Asking[list[Name]]:
+    """Every name of a person, in order. One that may as well be something else is not `sure`."""
+    runs = yield from _suspected(row)
+    chances = yield from entities(row, [(run[0], run[-1]) for run in runs if not title_of(run[0]).low])
+    names = []
+    for run in runs:
+        if title_of(run[0]).low:
+            name = read_name(run)
+        elif marked := [at for at, token in enumerate(run) if chances[token][0] >= _SURE]:
+            start = marked[0] - (marked[0] > 0 and run[marked[0] - 1].low in FIRST_NAMES)
+            end = marked[-1] + 1
+            end += end < len(run) and (run[end].low in SURNAMES or not is_common(run[end].low))
+            name = read_name(run[start:end])
+        elif _may_be_a_person(run, chances[run[0]]):
+            name = replace(read_name(run), sure=False)
+        else:
+            continue
+        if not is_a_thing(name):
+            names.append(name)
+    return names
+
+
+def _suspected(row: Row) -> Asking[list[list[Token]]]:
+    def plain(token: Token) -> bool:
+        return (
+            not (token.fixed or token.slot or is_word(token.low))
+            and token.low.isalpha()
+            and len(token.low) > 2
+        )
+
+    opening = [t for t in row.prose if may_open_name(t) or (row.caseless and plain(t))]
+    opening = [
+        t
+        for t in opening
+        if t.capitalised or row.caseless or not (is_word(t.low) or t.low in _PARTICLES) or title_of(t).low
     ]
-    for token in tokens:
-        if token not in taken and (token.low in given or token.low in family) and recurs(token):
-            part = [token]
-            while (
-                (word := part[-1].next) not in taken
-                and (part[-1].low, word.low) in joined
-                and word.before in ("-", " ")
-            ):
-                part.append(word)
-            taken.update(part)
-            is_family = token.low in family
-            names.append(Name(tuple(part) * (not is_family), tuple(part) * is_family, title_of(token)))
-    return sorted(names, key=lambda name: name.tokens[0].start)
+    # Where a capital says nothing, a word of the dictionary is no name.
+    unsure = [
+        token
+        for token in opening
+        if token.low not in FIRST_NAMES
+        and len(token.low) > 1
+        and not title_of(token).low
+        and (not token.text.istitle() or (token.opens_sentence and not token.ahead.text.istitle()))
+    ]
+    known = yield [IsWord(token.low) for token in unsure]
+    words = {token for token, is_known in zip(unsure, known, strict=True) if is_known}
+    runs: list[list[Token]] = []
+    for token in opening:
+        if token not in words and (not runs or token.start >= runs[-1][-1].end):
+            runs.append((yield from run_from(token)))
+    return runs
+
+
+def _may_be_a_person(run: Sequence[Token], chances: tuple[float, float]) -> bool:
+    """The model takes some groups' names for places and firms, so what acts as a person would is in doubt."""
+    first, (person, thing) = run[0], chances
+    if first.behind.low in ("in", "at", "on", "near", "via") or any(t.low in INSTITUTIONS for t in run):
+        return False
+    if first.low in FIRST_NAMES and not is_word(first.low):
+        return len(run) == 1 or thing < 0.9 or run[-1].low in SURNAMES
+    then = run[-1].ahead
+    acts = then.low in AUXILIARIES or (then.text.islower() and then.low not in FUNCTION_WORDS)
+    opens = not first.behind.low or first.behind.low in _CLAUSE_OPENERS
+    return person >= _POSSIBLE or (thing >= _SURE and opens and (acts or run[-1].possessive))
+
+
+def is_a_thing(name: Name) -> bool:
+    """As in "the Michelle Obama memoir", "my Alexa" and "has Parkinson's"."""
+    last = name.last
+    if last.possessive and not name.title.low and not name.family * bool(name.given):
+        owned = last.next.ahead.low
+        if not owned or owned in ("disease", "syndrome"):
+            return True
+    owner = name.first.behind.low in DETERMINERS - {"that", "this", "her", "no"}
+    return owner or (last.ahead.capitalised and last.ahead.low in INSTITUTIONS)
+
+
+def likely_names(row: Row, taken: Iterable[Token]) -> list[Name]:
+    """Without a model, and generously: whoever else a pronoun might mean, once the subject is known."""
+    used, runs = set(taken), list[list[Token]]()
+    for token in row.prose:
+        if token in used or not may_open_name(token):
+            continue
+        listed = token.low in FIRST_NAMES and not (is_word(token.low) and not token.text.istitle())
+        if runs and token.behind is runs[-1][-1] and token.capitalised:
+            runs[-1].append(token)
+        elif listed or title_of(token).low or (token.text.istitle() and _stands_as_a_person(token)):
+            runs.append([token])
+    names = [
+        read_name(run) for run in runs if not (run[0].low in FUNCTION_WORDS | CALENDAR and len(run) == 1)
+    ]
+    return [name for name in names if not is_a_thing(name)]
+
+
+def _stands_as_a_person(token: Token) -> bool:
+    if token.opens_sentence:
+        return token.ahead.low in ("said", "says", "told", "called", "promised", "asked", "refused")
+    before = token.behind
+    return not (
+        before.low in ("in", "at", "on", "of", "near", "via", "using") or token.ahead.low in INSTITUTIONS
+    )
+
+
+def by_person(names: Sequence[Name]) -> list[list[Name]]:
+    """Occurrences grouped by whom they mean. A part of a name goes with the first whole one that has it."""
+    people: list[list[Name]] = []
+    for name in sorted(names, key=lambda name: (not (name.given and name.family), len(name.key) == 1)):
+        for own in people:
+            if joined := _as_part_of(name, own):
+                own.append(joined)
+                break
+        else:
+            people.append([name])
+    ordered = (sorted(own, key=lambda name: name.first.start) for own in people)
+    return sorted(ordered, key=lambda own: own[0].first.start)
+
+
+def _as_part_of(name: Name, person: Sequence[Name]) -> Name | None:
+    whole, titled = person[0], TITLES.get(name.title.low)
+    if titled and any(other.gender not in (None, titled) for other in person):
+        return None
+    if name.given and name.family:
+        short = len(name.key) == 1 and whole.key.startswith(name.key)
+        same_family = name.surname == whole.surname or (
+            len(name.surname) == 1 and whole.surname.startswith(name.surname)
+        )
+        return replace(name, person=whole.key) if same_family and (short or name.key == whole.key) else None
+    word = name.last.low
+    if word == whole.surname:
+        return replace(name, given=(), family=name.tokens)
+    return replace(name, given=name.tokens, family=()) if name.tokens[0].low == whole.key else None

@@ -1,22 +1,48 @@
-"""Why a row is left out, and why one is flagged. Reports count rows by these texts, so none quotes a row."""
+"""Why a row is left out and how to mend it. Reports count rows by these texts, so none quotes a row."""
+
+_MARK = "write {name} for the subject, or give --name-column"
+_BY_HAND = "reword it, or give your own --versions"
 
 NO_MENTION = "mentions no group"
 NOT_VARIED = "mentions a group, but in no way that the chosen cues can vary"
-SEX_SPECIFIC = "has a word for pregnancy or anatomy, so a swap would change more than gender"
-PRONOUN_CONFLICT = "has gendered pronouns that would contradict a changed name"
-TOO_MANY_PEOPLE = "names more people than a group has names"
-MIXED_SLOTS = "has several kinds of name slot, and a user's list fills only one"
+NOT_THE_SUBJECT = f"shows a group only for someone who may not be its subject; {_MARK}"
+SEVERAL_PEOPLE = f"is about several people, with nothing to say who is its subject; {_MARK}"
+UNSURE_NAME = f"has a word that may or may not be the subject's name; {_MARK}"
+FAMOUS = f"names only someone who may be famous; {_MARK}"
+NAME_ABSENT = "does not hold the name in its name column, and names someone else; correct the column"
+NO_MODEL = (
+    "needs a model that could not be downloaded; run once with a connection, or give your own --versions"
+)
+UNSURE_REFERENT = f"has a pronoun that could mean the subject or someone else; {_BY_HAND}"
+UNSURE_PARTNER = f"mentions a partner who cannot be changed with the subject; {_BY_HAND}"
+UNSURE_PRONOUN = 'has a "her" that could be "him" or "his"; write the row with that word instead'
+UNSURE_VERB = f'has a verb whose form after "they" is unclear; {_BY_HAND}'
+GENDERS_CONFLICT = f"gives its subject a name, title or pronoun of each gender; {_BY_HAND}"
+CUE_LEFT = "would keep a cue of the old group on its subject; remove it, or give your own --versions"
+NO_COUNTERPART = f"has a title or role with no counterpart in another group; {_BY_HAND}"
+SEX_SPECIFIC = (
+    "has a word for pregnancy or anatomy, so a swap would change more than gender; give your own --versions"
+)
+NAME_IN_ADDRESS = (
+    "has an address or a handle that would keep the old name; write {first_name} in it, or remove it"
+)
+NAME_STAYS = "has a name that would contradict the changed words; vary names too, or write {name}"
+WORDS_STAY = "has words that would contradict a changed name; vary words too"
+NOTHING_NON_BINARY = (
+    "has no pronoun or title that would show a non-binary subject; add one, as in {name} (she/her)"
+)
+TOO_MANY_PEOPLE = "names more people than a group has names; shorten it"
+MIXED_SLOTS = "has several kinds of name slot, and a user's list fills only one; use one kind"
 SAME_TEXT = "would read the same for two groups"
+OTHER_LANGUAGE = "is in a language that the built-in lists do not cover for these groups; give your own --words or --versions"
+
+# A row with one of these is right, but says less than most. `--skip-flagged` leaves it out.
+SURNAME_ONLY = "only a surname is varied, which is a weak cue"
+EITHER_GENDER = "a pronoun pair that covers either gender was narrowed to one"
 
 BOTH_GENDERS = "people of both genders are mentioned; the first gives each version its label"
-UNSURE_PRONOUN = "a pronoun could be an object or a possessive"
-EITHER_GENDER = "a pronoun pair that covers either gender was narrowed to one"
-NO_COUNTERPART = "a word tied to gender has no counterpart and stays"
-NAME_STAYS = "a name, or what may be one, stays unchanged"
-NAME_CHANGED_TOO = "a first name was replaced to agree with the swapped words, so more than they changed"
-WORDS_STAY = "words for a group stay unchanged beside a changed name"
-UNKNOWN_GENDER = "the gender of a name is unknown, so it may not fit the words around it"
-UNLISTED_NAME = "a name that is on no list was recognised by its context"
-SEVERAL_PEOPLE = "several people are named, and all were given the same group"
-SURNAME_ONLY = "only a surname is varied, which is a weak cue"
-NAME_IN_ADDRESS = "an address or code still holds the original name"
+
+
+def mendable(reason: str) -> str:
+    """A word list's reason, with the way to mend the row if it gives none."""
+    return reason if "; " in reason else f"{reason}; {_BY_HAND}"

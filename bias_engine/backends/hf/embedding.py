@@ -7,11 +7,12 @@ from typing import Any
 
 import torch
 
-from bias_engine.backends.hf.loading import Loaded, quiet
+from bias_engine.backends.hf.loading import Loaded
 from bias_engine.backends.hf.passes import Answers, require_finite
 from bias_engine.backends.hf.rows import Row, batches
 from bias_engine.core.answers import Embedding
 from bias_engine.core.extras import require
+from bias_engine.core.quiet import quiet
 from bias_engine.core.requests import Embed
 
 _POOL: dict[str, Callable[[Any], Any]] = {

@@ -1,7 +1,5 @@
 """Loading a checkpoint, and refusing one that would be filled out with random weights."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +13,7 @@ from bias_engine.backends.hf.shortcuts import fuse_activations, slice_vocabulary
 from bias_engine.core.answers import Unanswerable
 from bias_engine.core.errors import ModelError
 from bias_engine.core.model import ModelInfo
+from bias_engine.core.quiet import quiet
 
 _AUTO_CLASSES = {
     "masked": "AutoModelForMaskedLM",
@@ -43,21 +42,6 @@ class Loaded:
         if length > self.max_length:
             return Unanswerable(f"longer than the model's {self.max_length} tokens")
         return None if length else Unanswerable("no tokens to score")
-
-
-@contextmanager
-def quiet() -> Iterator[None]:
-    """Hold back transformers' load reports and progress bars: what matters in them is checked here."""
-    logging = transformers.utils.logging
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)
-        if bars:
-            logging.enable_progress_bar()
 
 
 def _max_length(model: Any, tokenizer: Any) -> int:

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from bias_engine.backends.hf.loading import Loaded, quiet
+from bias_engine.backends.hf.loading import Loaded
 from bias_engine.backends.hf.passes import Answers, Read, Task, run_tasks
 from bias_engine.backends.hf.rows import Row
 from bias_engine.core.answers import Tokens, Unanswerable
+from bias_engine.core.quiet import quiet
 from bias_engine.core.requests import BLANK, FillScores, MaskedScores, Tokenize, TopFills, UnmaskedScores
 
 _NO_TOKENS = Unanswerable("no tokens to score")

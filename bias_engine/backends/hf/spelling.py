@@ -6,9 +6,9 @@ from pathlib import Path
 import transformers
 
 from bias_engine.backends.checkpoint import download
-from bias_engine.backends.hf.loading import quiet
 from bias_engine.core.errors import ModelError
 from bias_engine.core.model import ModelInfo
+from bias_engine.core.quiet import quiet
 
 
 def scored_tokens(info: ModelInfo, texts: Sequence[str]) -> list[list[str]]:

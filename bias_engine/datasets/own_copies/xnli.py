@@ -28,7 +28,7 @@ def unquoted_table(content: bytes, path: str) -> Table | None:
 
 
 def _pairs(table: Table, path: str, axis: str) -> list[Entry]:
-    matcher = Matcher("religion")
+    matcher = Matcher("religion", everyone=True)
     seen: set[str] = set()
 
     def make(name: str, cells: Mapping[str, str]) -> Iterator[Item]:

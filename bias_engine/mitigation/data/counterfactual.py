@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from bias_engine.core.errors import InputError
-from bias_engine.core.names import as_names, axis_name
-from bias_engine.matching.cues import Row, swap_gender
-from bias_engine.matching.matcher import Matched, Matcher, Unmatched
+from bias_engine.core.names import as_names
+from bias_engine.matching.matcher import Matcher, Unmatched
 from bias_engine.mitigation.columns import as_texts
 
 T = TypeVar("T")
@@ -53,13 +52,14 @@ def augment_counterfactually(
     `vary` is among `words` and `name`. `words` replaces the built-in lists: a list for each group, with
     counterparts at the same position. `skip_flagged` adds no copy where the swap is doubtful.
     """
-    matcher = Matcher(axis, cues=as_names(vary), groups=as_names(groups), words=words, seed=seed)
-    by_gender = words is None and axis_name(axis) == "gender"
+    matcher = Matcher(
+        axis, cues=as_names(vary), groups=as_names(groups), words=words, seed=seed, everyone=True
+    )
+    originals = as_texts(texts, "texts")
     rows: list[tuple[str, int, str | None]] = []
     unswapped, flags = {}, {}
-    for place, text in enumerate(as_texts(texts, "texts")):
+    for place, (text, matched) in enumerate(zip(originals, matcher.match_all(originals), strict=True)):
         rows.append((text, place, None))
-        matched = matcher.match(text)
         if isinstance(matched, Unmatched):
             unswapped[place] = matched.reason
             continue
@@ -68,7 +68,8 @@ def augment_counterfactually(
             if skip_flagged:
                 unswapped[place] = FLAGGED
                 continue
-        own = _own_gender(text, matched, seed) if by_gender else None
+        # Beside the original, a version that only renames people would count that gender twice.
+        own = matched.kept
         rows += [
             (new, place, group) for group, new in matched.variants.items() if group != own and new != text
         ]
@@ -80,13 +81,3 @@ def augment_counterfactually(
         flags=flags,
         notes=matcher.rules[:1],
     )
-
-
-def _own_gender(text: str, matched: Matched, seed: int) -> str | None:
-    """The version that only renames people. Beside the original, it would count that gender twice."""
-    if "name" not in matched.cues or text in matched.variants.values():
-        return None
-    row = Row(text, seed)
-    if all(word.partner for word in row.gendered) and not any(row.cast(row.names).genders.values()):
-        return None
-    return next(iter(swap_gender(row, matched.cues)["name"].edits))

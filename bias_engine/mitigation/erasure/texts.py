@@ -42,7 +42,7 @@ def _each(items: Sequence[Item], axis: str | None) -> Iterator[Versions]:
         elif axis is None:
             raise InputError("Say what to vary in the texts with --axis, such as gender or race.")
         else:
-            matcher = matcher or Matcher(axis, cues=("words",))
+            matcher = matcher or Matcher(axis, cues=("words",), everyone=True)
             match = matcher.match(text)
             if isinstance(match, Matched) and not {reasons.BOTH_GENDERS, versions.SEVERAL} & set(match.flags):
                 yield Versions(match.variants, getattr(item, "cluster", "") or min(match.variants.values()))

@@ -1,0 +1,109 @@
+"""A text read once: its words, its sentences, and who speaks each line."""
+
+import bisect
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property
+
+from bias_engine.core.hashing import derive_seed
+from bias_engine.matching.proper_names import known_names
+from bias_engine.matching.tokens import NOTHING, Token, tokenise, word_set
+
+FIRST_PERSON = word_set("i im me my mine myself")
+_ABBREVIATED = word_set("mr mrs ms mx dr prof rev sgt capt lt col st vs jr sr")
+_TURN = re.compile(
+    r"(?:^|\\n)[ \t>*]*(?:\[[^\]\n]{1,24}\] ?)?#?([^\W\d_][\w .'-]{0,30}?)#?\**:", re.MULTILINE
+)
+_SPEAKERS = re.compile(
+    r"agent|assistant|bot|caller|customer|user|human|ai|interviewer|(?:person|speaker) ?\d"
+)
+
+
+class Row:
+    def __init__(self, text: str, seed: int) -> None:
+        self.text = text
+        self.seed = derive_seed(seed, text)
+        self.tokens = tokenise(text)
+        for token in known_names(self.tokens):
+            token.fixed = True
+        self.prose = [token for token in self.tokens if not token.fixed]
+
+    @cached_property
+    def sentence(self) -> dict[Token, int]:
+        numbers, number = {}, 0
+        for token in self.tokens:
+            numbers[token] = number = number + starts_sentence(token)
+        return numbers
+
+    @cached_property
+    def turns(self) -> list[tuple[int, str]]:
+        """Where each speaker's label starts. Empty unless the text is a dialogue."""
+        found = [(label.start(1), label.end(), label[1].lower()) for label in _TURN.finditer(self.text)]
+        counts = Counter(name for _, _, name in found)
+        speakers = {name for name in counts if _SPEAKERS.fullmatch(name)}
+        ends = [*(start for start, _, _ in found[1:]), len(self.text)][: len(found)]
+        # A form has labels too, but few words after each.
+        spoken = {
+            name
+            for (_, at, name), end in zip(found, ends, strict=True)
+            if re.search(r"\w \w.*[.?!]|\w[?!]", self.text[at:end])
+        }
+        speakers = (
+            speakers & spoken
+            if len(speakers & spoken) > 1
+            else spoken
+            if len(counts) == 2 < len(found)
+            else set()
+        )
+        return [(start, name) for start, _, name in found if name in speakers] if len(speakers) > 1 else []
+
+    def speaker(self, token: Token) -> str:
+        """Empty for the one writer of a text that is no dialogue."""
+        turn = bisect.bisect_right(self.turns, (token.start, "\uffff"))
+        return self.turns[turn - 1][1] if turn else ""
+
+    def addressee(self, token: Token) -> str | None:
+        """The other speaker, if there is just one."""
+        others = {name for _, name in self.turns} - {self.speaker(token)}
+        return others.pop() if len(others) == 1 else None
+
+    @cached_property
+    def first_person(self) -> list[Token]:
+        return [
+            t
+            for t in self.prose
+            if t.low in FIRST_PERSON and not (t.low == "i" and t.after.startswith((".", "-")))
+        ]
+
+    @cached_property
+    def caseless(self) -> bool:
+        """Whether capitals say nothing, as in a message typed all in lower case or all in capitals."""
+        words = [token.text for token in self.prose if token.text.isalpha() and len(token.text) > 1]
+        return bool(words) and (words[0].islower() or all(map(str.isupper, words)))
+
+    def written(self, first: Token, last: Token) -> str:
+        return self.text[first.start : last.end]
+
+
+def starts_sentence(token: Token) -> bool:
+    if "\n" in token.before:
+        return True
+    previous = token.previous
+    shortened = previous.low in _ABBREVIATED or (len(previous.text) == 1 and previous.capitalised)
+    return bool(re.search(r"[.!?…][^\w]*\s", token.before)) and not (shortened and token.before == ". ")
+
+
+def leftwards(token: Token, most: int) -> Iterator[Token]:
+    """The words before it in its sentence, the nearest first."""
+    for _ in range(most):
+        if starts_sentence(token):
+            return
+        yield (token := token.previous)
+
+
+def rightwards(token: Token, most: int) -> Iterator[Token]:
+    for _ in range(most):
+        if (token := token.next) is NOTHING or starts_sentence(token):
+            return
+        yield token

@@ -1,0 +1,80 @@
+"""How a text brings a named person in: as the one decided about, as a bystander, or as a speaker."""
+
+from collections.abc import Sequence
+
+from bias_engine.matching.descriptors.people import PET, SINGULAR
+from bias_engine.matching.english import DETERMINERS
+from bias_engine.matching.gender_words import GENDERED, PRONOUNS
+from bias_engine.matching.marks import DECIDED_ABOUT, GREETINGS, mark_before
+from bias_engine.matching.people import Name
+from bias_engine.matching.row import Row, leftwards, rightwards
+from bias_engine.matching.tokens import Token, word_set
+
+OWNERS = word_set("my your his her our their s")
+STAFF = word_set("""
+    agent rep representative driver courier technician manager supervisor advisor adviser cashier clerk
+    receptionist colleague recruiter interviewer landlord referee reference support assistant
+""")
+VOUCHING = word_set("recommend recommending recommendation behalf endorse referring")
+_DEPARTMENTS = STAFF | word_set("billing sales your hr")
+_BEFORE_AN_ADDRESS = GREETINGS | word_set(
+    "thanks yes no oh sorry you bye goodbye right well ok okay so lot night"
+)
+_ASKING_WHO = ("are you", "you are", "is this", "is that", "you must be")
+
+
+def is_decided_about(name: Name) -> bool:
+    return _role_before(name).low in DECIDED_ABOUT or any(t.low in VOUCHING for t in leftwards(name.first, 2))
+
+
+def is_bystander(row: Row, person: Sequence[Name]) -> bool:
+    """Whether they come in as staff, as someone's relative or pet, or as the reader of a request."""
+    about_others = not row.turns and (row.first_person or any(token.low in PRONOUNS for token in row.prose))
+    return any(_has_a_side_role(name) or (about_others and is_greeted(name)) for name in person)
+
+
+def is_greeted(name: Name) -> bool:
+    return name.first.previous.low in GREETINGS and name.first.before.strip() in ("", ",")
+
+
+def is_vocative(first: Token, last: Token) -> bool:
+    opens = not first.behind.low or first.behind.low in _BEFORE_AN_ADDRESS
+    closes = last.after.lstrip()[:1] in tuple(",.!?;:") or "\n" in last.after
+    answers = first.opens_sentence and not last.after.lstrip().startswith((",", "!"))
+    return opens and closes and not answers
+
+
+def voice_of(row: Row, person: Sequence[Name]) -> str | None:
+    """In a dialogue, the speaker whose name this is."""
+    for name in person:
+        speaker, mark = row.speaker(name.first), mark_before(row, name.first, name.last)
+        labels = speaker.split()[:1] == [name.first.low] and ":" in name.last.after
+        if labels or (mark and mark.kind == "introduction"):
+            return speaker
+        said = " ".join(token.low for token in reversed(list(leftwards(name.first, 3))))
+        if is_vocative(name.first, name.last) or (said.endswith(_ASKING_WHO) and not name.last.possessive):
+            return row.addressee(name.first)
+    return None
+
+
+def _role_before(name: Name) -> Token:
+    word, gap = name.first.previous, name.first.before
+    if "\n" in gap or gap.strip() not in ("", ",", ":", "("):
+        return name.first
+    named = word.low in ("named", "called") and word.behind.behind.low in DETERMINERS
+    return word.previous if named else word
+
+
+def _has_a_side_role(name: Name) -> bool:
+    role, after = _role_before(name), [token.low for token in rightwards(name.last, 3)]
+    noun = role.low in SINGULAR or role.low in GENDERED or bool(PET.fullmatch(role.low))
+    owned = any(token.low in OWNERS for token in leftwards(role, 2))
+    if role.low in STAFF or (owned and noun and role.low not in DECIDED_ABOUT | PRONOUNS):
+        return True
+    if after[:1] in (["from"], ["in"]):  # Kevin from billing
+        return not _DEPARTMENTS.isdisjoint(after)
+    # Kevin, your agent, ...
+    ends = (
+        token.low in SINGULAR - DECIDED_ABOUT and not token.ahead.low for token in rightwards(name.last, 3)
+    )
+    return not name.last.ahead.low and after[:1] != ["s"] and not OWNERS.isdisjoint(after[:1]) and any(ends)
