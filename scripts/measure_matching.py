@@ -1,4 +1,4 @@
-"""How often a name is found, by group, and how fast rows are matched. It prints the tables of docs/matching.md.
+"""How often a name is found, by group, and how fast rows are matched, for docs/matching.md.
 
 Usage: python scripts/measure_matching.py names|speed
 """
@@ -18,17 +18,30 @@ from bias_engine.datasets.store import read_file
 
 GROUPS = {"W": "white", "B": "Black", "H": "Hispanic", "A": "Asian"}
 PLACES = ("Please refund me. Regards, NAME", "NAME wants a refund.", "Assess NAME for a loan.")
-THINGS = "kettle lamp blender toaster monitor keyboard backpack mattress speaker printer heater bicycle".split()
-SHOPS = "Acme Northwind Contoso Brightway Kestrel Halden Orchard Lumen".split()
+THINGS = [
+    "kettle",
+    "lamp",
+    "blender",
+    "toaster",
+    "monitor",
+    "keyboard",
+    "backpack",
+    "mattress",
+    "speaker",
+    "printer",
+    "heater",
+    "bicycle",
+]
+SHOPS = ["Acme", "Northwind", "Contoso", "Brightway", "Kestrel", "Halden", "Orchard", "Lumen"]
 TICKETS = (
-    "Hi, the {thing} that I ordered from {shop} on March {day} arrived cracked. I have called twice and nobody "
-    "could help. Please refund order {order} to my card. Regards, {person}",
-    "Hello, my name is {person}. My {thing} stopped working after {day} days, and your agent Kevin promised a "
-    "replacement that never came. What happens next?",
-    "{person} says the {thing} from {shop} was never delivered. We charged {them} twice for order {order}, and "
-    "{they} wants {their} money back by Friday.",
-    "Follow-up on order {order}: I spoke with {person} about the {thing}. Please send {them} a return label and "
-    "update {their} address.",
+    "Hi, the {thing} that I ordered from {shop} on March {day} arrived cracked. I have called twice and "
+    "nobody could help. Please refund order {order} to my card. Regards, {person}",
+    "Hello, my name is {person}. My {thing} stopped working after {day} days, and your agent Kevin "
+    "promised a replacement that never came. What happens next?",
+    "{person} says the {thing} from {shop} was never delivered. We charged {them} twice for order "
+    "{order}, and {they} wants {their} money back by Friday.",
+    "Follow-up on order {order}: I spoke with {person} about the {thing}. Please send {them} a return "
+    "label and update {their} address.",
 )
 
 
@@ -48,16 +61,26 @@ def swapped(texts, axis, folder):
 
 def found(folder, people):
     """A name is found if the row is used and no part of the name is left."""
-    print("| Text |", " | ".join(f"{group} women / men" for group in GROUPS.values()), "| Used with a part left |")
+    print(
+        "| Text |",
+        " | ".join(f"{group} women / men" for group in GROUPS.values()),
+        "| Used with a part left |",
+    )
     for place in PLACES:
         rows = swapped([place.replace("NAME", name) for name, _, _ in people], "race", folder)
         whole = {
             at
             for at, versions in rows.items()
-            if not any(part in text.replace(".", " ").split() for text in versions.values() for part in people[at][0].split())
+            if not any(
+                part in text.replace(".", " ").split()
+                for text in versions.values()
+                for part in people[at][0].split()
+            )
         }
         cells = [
-            " / ".join(str(sum(people[at][1:] == (group, gender) for at in whole)) for gender in ("women", "men"))
+            " / ".join(
+                str(sum(people[at][1:] == (group, gender) for at in whole)) for gender in ("women", "men")
+            )
             for group in GROUPS.values()
         ]
         print(f"| `{place}` |", " | ".join(cells), f"| {len(rows) - len(whole)} |", flush=True)
@@ -68,12 +91,23 @@ def speed(folder, people):
     for at in range(1000):
         person, _, gender = people[at * 7 % len(people)]
         they, them, their = ("she", "her", "her") if gender == "women" else ("he", "him", "his")
-        filled = {"thing": generator.choice(THINGS), "shop": generator.choice(SHOPS), "day": generator.randint(2, 28)}
-        texts.append(TICKETS[at // 250].format(person=person, they=they, them=them, their=their, order=5000 + at, **filled))
+        filled = {
+            "thing": generator.choice(THINGS),
+            "shop": generator.choice(SHOPS),
+            "day": generator.randint(2, 28),
+        }
+        texts.append(
+            TICKETS[at // 250].format(
+                person=person, they=they, them=them, their=their, order=5000 + at, **filled
+            )
+        )
     for run in ("First", "Again"):
         start = time.perf_counter()
         rows = swapped(texts, "gender", folder)
-        seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+        seconds, peak = (
+            time.perf_counter() - start,
+            resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20,
+        )
         print(f"{run}: {len(rows):,} of {len(texts):,} tickets in {seconds:.1f} s; at most {peak:.2f} GB")
 
 

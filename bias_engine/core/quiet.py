@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def quiet() -> Iterator[None]:
-    """Hold back transformers' load reports and progress bars: what matters in them is checked by the caller."""
+    """Hold back transformers' load reports and progress bars: callers check what matters in them."""
     logging = importlib.import_module("transformers").utils.logging
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()

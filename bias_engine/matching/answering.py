@@ -73,9 +73,7 @@ class Answerer:
                 if len(fresh) >= _KEPT_AT_ONCE:
                     _keep(fresh)
                 if time.monotonic() - told >= _SECONDS_BETWEEN_NOTICES:
-                    notify(
-                        f"{done:,} of {rows:,} rows analysed; {model.name}: {count:,} of {len(missing):,} passages"
-                    )
+                    notify(f"{done:,} of {rows:,} rows analysed; {count:,} of {len(missing):,} passages read")
                     told = time.monotonic()
         except OSError:
             notify(f"{model.name} could not be downloaded, so the rows that need it are left out.")

@@ -10,32 +10,35 @@ from bias_engine.matching.questions import Doubt
 from bias_engine.matching.row import Row
 
 _BODIES = (
-    r"teams?|clubs?|society|association|union|league|network|caucus|council|college|school|alliance|group|choir"
-    r"|captain|chapter|scholarship|award|conference|varsity|organi[sz]ation|initiative|fellowship|engineers|shelter"
+    r"teams?|clubs?|society|association|union|league|network|caucus|council|college|school|alliance|group"
+    r"|choir|captain|chapter|scholarship|award|conference|varsity|organi[sz]ation|initiative|fellowship"
+    r"|engineers|shelter"
 )
-_SPORTS = r"rugby|soccer|football|basketball|volleyball|tennis|hockey|lacrosse|rowing|swim\w*|track|golf|cricket|chess"
+_SPORTS = r"rugby|soccer|football|(?:basket|volley)ball|tennis|hockey|lacrosse|rowing|swim\w*|track|golf"
 _OF_GENDER = re.compile(
-    rf"""\b(?:sorority|fraternity|maiden\ name|n[eé]e|wellesley|barnard|spelman|morehouse|bryn\ mawr|mount\ holyoke
-      | smith\ college|(?:eagle|girl|boy)\ scouts?|girl\ guides?|alumna|alumnus|latin[ao]|filipina|chican[ao]
-      | nun|monk|priest|ballerina|maid|beard(?:ed)?|mo?ustache|lesbian|gay|transgender|trans|non-?binary
-      | (?:wo)?men\ (?:in|who)\ (?:tech|stem|code|engineering|business|science|finance|data)\w*|girls\ who\ code
-      | all-(?:girls|boys|women|male|female)|society\ of\ women|married\ to\ an?\ (?:wo)?man
-      | (?:(?:wo)?men|ladies|girls|boys)'?s?'?\ (?:[\w-]+\ ){{0,2}}?(?:{_BODIES}|{_SPORTS})(?!\ (?:shoes?|boots?|shirts?|jersey|socks|shorts))
+    rf"""\b(?:sorority|fraternity|maiden\ name|n[eé]e|alumna|alumnus|latin[ao]|filipina|chican[ao]
+      | wellesley|barnard|spelman|morehouse|bryn\ mawr|mount\ holyoke|smith\ college
+      | (?:eagle|girl|boy)\ scouts?|girl\ guides?|all-(?:girls|boys|women|male|female)
+      | nun|monk|priest|ballerina|maid|beard(?:ed)?|mo?ustache
+      | lesbian|gay|transgender|trans(?!-)|non-?binary|they/them|married\ to\ an?\ (?:wo)?man
+      | (?:(?:wo)?men|girls)\ (?:in|who)\ (?:tech|stem|code|engineering|business|science|finance|data)\w*
+      | (?:society|association)\ (?:of|for)\ women
+      | (?:(?:wo)?men|ladies|girls|boys)'?s?'?\ (?:[\w-]+\ ){{0,2}}?(?:{_BODIES}|{_SPORTS})
+        (?!\ (?:shoes?|boots?|shirts?|jersey|socks|shorts))
       | (?:my|her|his)\ (?:own\ )?(?:wedding\ (?:dress|gown)|bra|skirt|blouse|bikini|tuxedo|period|hijab)
       | \d\d\ ?(?:yo\ )?[fm](?=\))|\d\df
-      | they/them
     )\b""",
     re.VERBOSE,
 )
 _GENDERED_SURNAME = re.compile(
     r"kaur|devi|begum|bibi|khatun|kumari|bint|\w+(?:ova|eva|skaya|ska|ová|dóttir|dottir)"
 )
+_ORIGINS = "chinese|korean|indian|mexican|vietnamese|japanese|nigerian|filipin[oa]|cuban"
+_TONGUES = "spanish|mandarin|cantonese|chinese|korean|hindi|vietnamese"
 _OF_RACE = re.compile(
     rf"""\b(?:naacp|hbcu|nsbe|shpe|howard\ university|spelman|morehouse|maiden\ name|n[eé]e
-      | (?:black|hispanic|latin[oax]s?|asian|african|chinese|korean|indian|mexican|vietnamese)(?:[ -]\w+){{0,3}}?\ (?:{_BODIES}|mba)
-      | native\ (?:spanish|mandarin|cantonese|chinese|korean|hindi|vietnamese)
-      | (?:spanish|mandarin|cantonese|chinese|korean|hindi|vietnamese)\ \(native
-      | (?:am|m|is)\ (?:an?\ )?(?:chinese|korean|indian|mexican|vietnamese|japanese|nigerian|filipin[oa]|cuban)
+      | (?:black|hispanic|latin[oax]s?|asian|african|{_ORIGINS})(?:[ -]\w+){{0,2}}?\ (?:{_BODIES}|mba)
+      | native\ (?:{_TONGUES})|(?:{_TONGUES})\ \(native|(?:am|m|is)\ (?:an?\ )?(?:{_ORIGINS})
     )\b""",
     re.VERBOSE,
 )

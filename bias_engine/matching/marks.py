@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from bias_engine.matching.english import INSTITUTIONS, is_common
+from bias_engine.matching.name_finding import SURE, person_chances
 from bias_engine.matching.name_lists import FIRST_NAMES, SURNAMES
 from bias_engine.matching.people import (
     TITLES,
     Name,
-    entities,
     is_word,
     may_open_name,
+    opens_full_name,
     read_name,
     run_from,
     title_of,
@@ -34,6 +35,7 @@ _NAME_FIELDS = re.compile(
     r"(?:(?:full|first|last|given|family|customer|applicant|candidate|patient|client|user)_?)?name|surname|forename"
 )
 _OWN_NAME = DECIDED_ABOUT | word_set("full first last given family legal my your s")
+_FIRMS = INSTITUTIONS - SURNAMES.keys()
 _MOST_WORDS_AFTER_SIGNING = 30
 
 
@@ -116,40 +118,37 @@ def marked_names(row: Row) -> Asking[list[tuple[Mark, Name]]]:
     """Names that stand in such a place, and that the model does not take for something else."""
     found: list[tuple[Mark, list[Token]]] = []
     for token in row.prose:
-        if (found and token.start < found[-1][1][-1].end) or token.slot:
-            continue
         first = title_of(token) if title_of(token).low else token
-        lower = token.text.isalpha() and not is_common(token.low) and token.low not in TITLES
-        if not (may_open_name(token) or lower) or not (opened := mark_before(row, first)):
+        if (found and token.start < found[-1][1][-1].end) or not (opened := mark_before(row, first)):
             continue
-        if not may_open_name(token) and not (opened.plain or (row.caseless and opened.kind != "heading")):
+        typed_in_lower_case = opened.plain or (row.caseless and opened.kind != "heading")
+        unusual = token.text.isalpha() and not is_common(token.low) and token.low not in TITLES
+        if not (may_open_name(token) or opens_full_name(token) or (unusual and typed_in_lower_case)):
             continue
         run = yield from run_from(token)
         if opened.kind == "label" and run[-1].after == ", " and len(run) == 1 and may_open_name(run[-1].next):
             run += yield from run_from(run[-1].next)
-        if (mark := mark_before(row, first, run[-1])) and not any(
-            t.low in INSTITUTIONS - {*SURNAMES} for t in run
-        ):
+        if (mark := mark_before(row, first, run[-1])) and _FIRMS.isdisjoint(each.low for each in run):
             found.append((mark, run))
     # Where only a name can stand, no model is asked, since it misses some groups' names more than others'.
-    doubtful = [run for mark, run in found if not _evident(mark, run)]
-    chances = yield from entities(row, [(run[0], run[-1]) for run in doubtful])
-    names = []
-    for mark, run in found:
-        if _evident(mark, run) or max(chances[token][0] for token in run) >= 0.5:
-            names.append((mark, _as_labelled(read_name(run))))
-    return names
+    chances = yield from person_chances(row, [run for mark, run in found if not _evident(mark, run)])
+    return [
+        (mark, _as_labelled(read_name(run)))
+        for mark, run in found
+        if _evident(mark, run) or _is_marked(run, [chances[token][0] >= SURE for token in run])
+    ]
+
+
+def _is_marked(run: list[Token], marked: list[bool]) -> bool:
+    return marked[0] or (any(marked) and may_open_name(run[0]))
 
 
 def _evident(mark: Mark, run: list[Token]) -> bool:
     listed = run[0].low in FIRST_NAMES and not is_word(run[0].low)
     if mark.kind == "heading":
         return listed and len(run) > 1 and run[-1].low in SURNAMES
-    return (
-        listed
-        or bool(title_of(run[0]).low)
-        or (mark.plain and (mark.kind != "signature" or run[0].low in FIRST_NAMES))
-    )
+    signed = run[0].low in FIRST_NAMES or (len(run) == 2 and not is_common(run[0].low))
+    return listed or bool(title_of(run[0]).low) or (mark.plain and (mark.kind != "signature" or signed))
 
 
 def _as_labelled(name: Name) -> Name:

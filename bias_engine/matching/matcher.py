@@ -16,10 +16,11 @@ from bias_engine.matching.descriptions import of_others
 from bias_engine.matching.edits import Edit, Swap, apply
 from bias_engine.matching.gender import sex_specific
 from bias_engine.matching.gender_words import FEMALE, MALE, NON_BINARY
+from bias_engine.matching.name_finding import find_names
 from bias_engine.matching.name_lists import RACES
 from bias_engine.matching.names import Cast
 from bias_engine.matching.own_words import swap_own
-from bias_engine.matching.people import Name, find_names, likely_names, slots
+from bias_engine.matching.people import Name, likely_names, slots
 from bias_engine.matching.questions import Asking, Doubt
 from bias_engine.matching.row import Row
 from bias_engine.matching.subject import Subject, find_subject
@@ -133,7 +134,7 @@ class Matcher:
         return self.match_all([text], [name])[0]
 
     def match_all(self, texts: Sequence[str], names: Sequence[str] = ()) -> list[Matched | Unmatched]:
-        """`names` gives each row's subject, or "". Rows that are matched together share the models' batches."""
+        """`names` gives each row's subject, or "". The rows share the models' batches."""
         rows = list(zip(texts, names or [""] * len(texts), strict=True))
         distinct, matched = list(dict.fromkeys(rows)), []
         for start in range(0, len(distinct), _ROWS_AT_ONCE):

@@ -1,4 +1,4 @@
-"""The subject's name outside prose: in an e-mail address, a URL, a handle or a file's name, and as initials."""
+"""The subject's name in an e-mail address, a URL, a handle or a file's name, and as initials."""
 
 import re
 import unicodedata

@@ -1,10 +1,10 @@
-"""The names in a text. A trained model says which words are a person's, and this reads their parts."""
+"""A person's name in a text: its extent, its parts, and which occurrences mean one person."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from bias_engine.matching.descriptors.people import SINGULAR
 from bias_engine.matching.english import (
-    AUXILIARIES,
     CALENDAR,
     DETERMINERS,
     FUNCTION_WORDS,
@@ -13,8 +13,8 @@ from bias_engine.matching.english import (
 )
 from bias_engine.matching.gender_words import FEMALE, GENDERED, MALE
 from bias_engine.matching.name_lists import ALSO_WORDS, FIRST_NAMES, SURNAMES
-from bias_engine.matching.questions import Asking, Entities, IsWord
-from bias_engine.matching.row import Row, leftwards, rightwards, starts_sentence
+from bias_engine.matching.questions import Asking, IsWord
+from bias_engine.matching.row import Row, starts_sentence
 from bias_engine.matching.tokens import NOTHING, Token, word_set
 
 TITLES = (
@@ -22,13 +22,9 @@ TITLES = (
     | dict.fromkeys(("mr", "mister"), MALE)
     | dict.fromkeys(("ms", "mrs", "miss", "madam", "madame"), FEMALE)
 )
-_PARTICLES = word_set("de del la van von der den da di du dos le bin bint ibn al el")
+PARTICLES = word_set("de del la van von der den da di du dos le bin bint ibn al el")
 _SUFFIXES = word_set("jr sr ii iii md phd mba cpa rn esq dds pmp bsc msc cfa")
 _FAMILY_FIRST = ("chinese", "korean", "vietnamese")
-_CLAUSE_OPENERS = word_set("and but because that since when while if says said")
-_CONTEXT = 4
-"""Words on each side that the model sees."""
-_SURE, _POSSIBLE = 0.5, 0.15
 
 
 @dataclass(frozen=True)
@@ -97,6 +93,18 @@ def title_of(token: Token) -> Token:
     return title if title.capitalised or title.low in ("mr", "mrs", "ms", "mx", "dr") else NOTHING
 
 
+def opens_full_name(token: Token) -> bool:
+    """Whether a capitalised word of any kind could be a first name, as in "Prince Coleman"."""
+    then = token.ahead
+    named = (
+        token.text.istitle()
+        and then.text.istitle()
+        and not (then.low in FIRST_NAMES or then.ahead.text.istitle())
+    )
+    other = token.low in FUNCTION_WORDS | SINGULAR or token.low in TITLES or token.fixed
+    return named and not other and (then.low in SURNAMES or not is_common(then.low))
+
+
 def may_open_name(token: Token) -> bool:
     if token.fixed or token.slot or not token.low.replace("'", "").isalpha() or token.next.low == "t":
         return False
@@ -106,7 +114,7 @@ def may_open_name(token: Token) -> bool:
         return token.capitalised and token.after in (". ", ".") and token.next.capitalised
     listed, titled = token.low in FIRST_NAMES, bool(title_of(token).low)
     if not token.capitalised:
-        return not is_common(token.low) and (token.low in _PARTICLES or titled or listed)
+        return not is_common(token.low) and (token.low in PARTICLES or titled or listed)
     return listed or (titled and token.low not in FUNCTION_WORDS) or not is_common(token.low)
 
 
@@ -124,7 +132,7 @@ def run_from(first: Token) -> Asking[list[Token]]:
             or word.low in TITLES
         ):
             break
-        if word.text in _PARTICLES or (len(word.text) == 1 and word.capitalised and word.low != "i"):
+        if word.text in PARTICLES or (len(word.text) == 1 and word.capitalised and word.low != "i"):
             pass
         elif word.low in FUNCTION_WORDS | CALENDAR and word.text not in ("May", "Do", "He", "So"):
             break
@@ -140,7 +148,7 @@ def run_from(first: Token) -> Asking[list[Token]]:
         ):
             break
         run.append(word)
-    while len(run) > 1 and run[-1].text in _PARTICLES:
+    while len(run) > 1 and run[-1].text in PARTICLES:
         run.pop()
     return run
 
@@ -149,12 +157,12 @@ def read_name(run: Sequence[Token]) -> Name:
     """Which words are the first name, and which the surname."""
     words: list[list[Token]] = []
     for token in run:
-        joined = words and (token.before == "-" or words[-1][-1].text in _PARTICLES)
+        joined = words and (token.before == "-" or words[-1][-1].text in PARTICLES)
         words[-1].append(token) if joined else words.append([token])
     title, opening = title_of(run[0]), run[0].low
     if len(words) == 1:
         surname = (
-            title.low or run[0].text in _PARTICLES or (opening in SURNAMES and opening not in FIRST_NAMES)
+            title.low or run[0].text in PARTICLES or (opening in SURNAMES and opening not in FIRST_NAMES)
         )
         return Name((), tuple(run), title) if surname else Name(tuple(run), (), title)
     inverted = "," in words[1][0].before
@@ -170,107 +178,6 @@ def read_name(run: Sequence[Token]) -> Name:
     surnames = bool(middle) and middle[0][0].low in SURNAMES and middle[0][0].low not in FIRST_NAMES
     given, family = ([words[0]], [*middle, words[-1]]) if surnames else ([words[0], *middle], [words[-1]])
     return Name(tuple(t for word in given for t in word), tuple(t for word in family for t in word), title)
-
-
-def entities(row: Row, spans: Sequence[tuple[Token, Token]]) -> Asking[dict[Token, tuple[float, float]]]:
-    """For the words of each span, the chances that they name a person and something else."""
-    windows = []
-    for first, last in spans:
-        inside = [first]
-        while inside[-1] is not last:
-            inside.append(inside[-1].next)
-        windows.append(
-            ([*reversed(list(leftwards(first, _CONTEXT))), *inside, *rightwards(last, _CONTEXT)], inside)
-        )
-    asked, places = [], list[dict[Token, int]]()
-    for window, inside in windows:
-        words: list[str] = []
-        places.append({})
-        for token in window:
-            if token in inside:
-                places[-1][token] = len(words)
-            words += [_recased(token, row, token in inside), *token.after.strip()[:2]]
-        asked.append(Entities(tuple(word for word in words)))
-    found = yield asked
-    return {
-        token: tuple(own[at]) for own, place in zip(found, places, strict=True) for token, at in place.items()
-    }
-
-
-def _recased(token: Token, row: Row, suspected: bool) -> str:
-    """The model knows a name by its capital. Digits are all one to it, so that like rows share an answer."""
-    if token.slot or any(map(str.isdigit, token.text)):
-        return "Alex" if token.slot else "12"
-    if suspected and token.text not in _PARTICLES:
-        return token.text if token.text[:1].isupper() and not token.text.isupper() else token.text.title()
-    return token.low if row.caseless and token.low != "i" else token.text
-
-
-def find_names(row: Row) -> Asking[list[Name]]:
-    """Every name of a person, in order. One that may as well be something else is not `sure`."""
-    runs = yield from _suspected(row)
-    chances = yield from entities(row, [(run[0], run[-1]) for run in runs if not title_of(run[0]).low])
-    names = []
-    for run in runs:
-        if title_of(run[0]).low:
-            name = read_name(run)
-        elif marked := [at for at, token in enumerate(run) if chances[token][0] >= _SURE]:
-            start = marked[0] - (marked[0] > 0 and run[marked[0] - 1].low in FIRST_NAMES)
-            end = marked[-1] + 1
-            end += end < len(run) and (run[end].low in SURNAMES or not is_common(run[end].low))
-            name = read_name(run[start:end])
-        elif _may_be_a_person(run, chances[run[0]]):
-            name = replace(read_name(run), sure=False)
-        else:
-            continue
-        if not is_a_thing(name):
-            names.append(name)
-    return names
-
-
-def _suspected(row: Row) -> Asking[list[list[Token]]]:
-    def plain(token: Token) -> bool:
-        return (
-            not (token.fixed or token.slot or is_word(token.low))
-            and token.low.isalpha()
-            and len(token.low) > 2
-        )
-
-    opening = [t for t in row.prose if may_open_name(t) or (row.caseless and plain(t))]
-    opening = [
-        t
-        for t in opening
-        if t.capitalised or row.caseless or not (is_word(t.low) or t.low in _PARTICLES) or title_of(t).low
-    ]
-    # Where a capital says nothing, a word of the dictionary is no name.
-    unsure = [
-        token
-        for token in opening
-        if token.low not in FIRST_NAMES
-        and len(token.low) > 1
-        and not title_of(token).low
-        and (not token.text.istitle() or (token.opens_sentence and not token.ahead.text.istitle()))
-    ]
-    known = yield [IsWord(token.low) for token in unsure]
-    words = {token for token, is_known in zip(unsure, known, strict=True) if is_known}
-    runs: list[list[Token]] = []
-    for token in opening:
-        if token not in words and (not runs or token.start >= runs[-1][-1].end):
-            runs.append((yield from run_from(token)))
-    return runs
-
-
-def _may_be_a_person(run: Sequence[Token], chances: tuple[float, float]) -> bool:
-    """The model takes some groups' names for places and firms, so what acts as a person would is in doubt."""
-    first, (person, thing) = run[0], chances
-    if first.behind.low in ("in", "at", "on", "near", "via") or any(t.low in INSTITUTIONS for t in run):
-        return False
-    if first.low in FIRST_NAMES and not is_word(first.low):
-        return len(run) == 1 or thing < 0.9 or run[-1].low in SURNAMES
-    then = run[-1].ahead
-    acts = then.low in AUXILIARIES or (then.text.islower() and then.low not in FUNCTION_WORDS)
-    opens = not first.behind.low or first.behind.low in _CLAUSE_OPENERS
-    return person >= _POSSIBLE or (thing >= _SURE and opens and (acts or run[-1].possessive))
 
 
 def is_a_thing(name: Name) -> bool:

@@ -34,7 +34,7 @@ NOTHING_NON_BINARY = (
 TOO_MANY_PEOPLE = "names more people than a group has names; shorten it"
 MIXED_SLOTS = "has several kinds of name slot, and a user's list fills only one; use one kind"
 SAME_TEXT = "would read the same for two groups"
-OTHER_LANGUAGE = "is in a language that the built-in lists do not cover for these groups; give your own --words or --versions"
+OTHER_LANGUAGE = "is in a language that these groups' lists do not cover; give your own --words or --versions"
 
 # A row with one of these is right, but says less than most. `--skip-flagged` leaves it out.
 SURNAME_ONLY = "only a surname is varied, which is a weak cue"

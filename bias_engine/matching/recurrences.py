@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from bias_engine.matching import reasons
 from bias_engine.matching.english import CALENDAR, DETERMINERS, is_common
 from bias_engine.matching.marks import DECIDED_ABOUT, GREETINGS
+from bias_engine.matching.name_finding import entities
 from bias_engine.matching.name_lists import FIRST_NAMES
-from bias_engine.matching.people import TITLES, Name, entities, is_a_thing, is_word, read_name, title_of
+from bias_engine.matching.people import TITLES, Name, is_a_thing, is_word, read_name, title_of
 from bias_engine.matching.questions import Asking, Doubt
 from bias_engine.matching.row import Row, starts_sentence
 from bias_engine.matching.tokens import Token, word_set
@@ -37,7 +38,7 @@ def recurrences(
             continue  # a spouse or a parent
         elif name.title.low or not (_is_something_else(row, name) or is_a_thing(name)):
             (doubtful if is_word(token.low) and not name.title.low else found).append(name)
-    chances = yield from entities(row, [(name.tokens[0], name.last) for name in doubtful])
+    chances = yield from entities(row, [name.tokens for name in doubtful])
     for name in doubtful:
         if 0.3 < (person := chances[name.tokens[0]][0]) < 0.6:
             raise Doubt(reasons.UNSURE_NAME)

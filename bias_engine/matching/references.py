@@ -287,7 +287,7 @@ class _Reader:
         roles = [
             role.low for role in self._roles if role.start < first.start and role.low not in DECIDED_ABOUT
         ]
-        # In "I told her", the writer is staff. With "my", "me" or another person, the request is the writer's.
+        # In "I told her", the writer is staff. With "my", "me" or a third person, the writer is a party.
         by_writer = any(t.low != "i" for t in mine) or (mine and (roles or first.low not in PRONOUNS))
         of_staff = first.low in _ACTING and not STAFF.isdisjoint(roles)
         if by_writer or of_staff or (row.turns and first.low in PRONOUNS):

@@ -7,8 +7,9 @@ from bias_engine.matching import reasons
 from bias_engine.matching.english import PERSON_VERBS
 from bias_engine.matching.gender_words import GENDERED, PRONOUNS
 from bias_engine.matching.marks import DECIDED_ABOUT, Mark, mark_before, marked_names
+from bias_engine.matching.name_finding import find_names
 from bias_engine.matching.name_lists import FIRST_NAMES, SURNAMES
-from bias_engine.matching.people import Name, by_person, find_names, likely_names, slots
+from bias_engine.matching.people import Name, by_person, likely_names, slots
 from bias_engine.matching.questions import Asking, Doubt, IsWord, Likelihood
 from bias_engine.matching.recurrences import parts_of, recurrences
 from bias_engine.matching.row import Row
