@@ -63,6 +63,9 @@ REVISIONS: tuple[dict[MethodChange, str], ...] = (
         ),
         MethodChange("Rows with one wording count as one unit.", alters="estimator"): _AUDIT_OTHERS,
         MethodChange(
+            "Only a row's subject is varied, and a doubtful row is left out.", alters="probe"
+        ): f"{_AUDIT_GAPS} {_AUDIT_OTHERS}",
+        MethodChange(
             "A swapped name is also masked as initials, in addresses and in ranked lists, and verbs agree "
             "with a masked pronoun.",
             alters="probe",
