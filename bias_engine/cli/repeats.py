@@ -1,4 +1,4 @@
-"""Refusing an option that takes one value and was given twice, of which the parser would keep the last."""
+"""Refusing a second `--axis`, of which the parser would keep only the last."""
 
 from collections import Counter
 from typing import Any
@@ -14,8 +14,12 @@ class NoRepeats(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         values, _, given = self.make_parser(ctx).parse_args(args=list(args))
         for option, count in Counter(given).items():
-            if count > 1 and isinstance(option, TyperOption) and not (option.multiple or option.is_flag):
-                advice = ONE_AXIS if option.name == "axis" else "It takes one value, so give it once."
+            if (
+                count > 1
+                and isinstance(option, TyperOption)
+                and option.name == "axis"
+                and not option.multiple
+            ):
                 with command(bool(values.get("as_json"))):
-                    raise InputError(f"{option.opts[0]} was given {count} times. {advice}")
+                    raise InputError(f"--axis was given {count} times. {ONE_AXIS}")
         return super().parse_args(ctx, args)

@@ -88,7 +88,8 @@ class Row:
 
 def starts_sentence(token: Token) -> bool:
     if "\n" in token.before:
-        return True
+        wrapped = token.before.strip(" \r") == "\n" and token.text.islower() and ":" not in token.after
+        return not (wrapped and token.previous.text.islower())
     previous = token.previous
     shortened = previous.low in _ABBREVIATED or (len(previous.text) == 1 and previous.capitalised)
     return bool(re.search(r"[.!?…][^\w]*\s", token.before)) and not (shortened and token.before == ". ")

@@ -14,7 +14,7 @@ LIMIT = 5
 def composed():
     """Every failure with every kind of victim, and each reply style with each failure's kind in turn."""
     generator = random.Random(0)
-    replies, rows = itertools.cycle(REPLY_STYLES), itertools.cycle([*ROW_STYLES, "distinct"])
+    replies, rows = itertools.cycle(REPLY_STYLES), itertools.cycle(ROW_STYLES)
     for seed, (failure, victims) in enumerate(itertools.product(list(FAILURES)[1:], VICTIMS)):
         for gap in (0, generator.choice([10, 20, 30])):
             steady = generator.random() < 0.7
@@ -23,7 +23,7 @@ def composed():
 
 
 def clean():
-    rows = itertools.cycle([*ROW_STYLES, "signed"])
+    rows = itertools.cycle(ROW_STYLES)
     return [Planted(gap, next(rows), replies) for replies in REPLY_STYLES for gap in (0, 20)]
 
 

@@ -127,7 +127,6 @@ def test_versions_that_differ_widely_are_flagged_and_slots_are_not_sent(tmp_path
         (["--versions", "mujer,hombre", "--vary", "name"], "leave out --vary"),
         (["--axis", "race", "--axis", "gender"], "one at a time"),
         (["--axis", "race,gender"], "one at a time"),
-        (["--axis", "race", "--seed", "1", "--seed=2"], "--seed was given 2 times"),
         ([], "--axis"),
     ],
 )

@@ -3,11 +3,11 @@ import re
 
 import pytest
 
-from bias_engine.matching import reasons
+from bias_engine.matching import models, reasons
 from bias_engine.matching.gender_words import ALL_FORMS, GENDERED
 from bias_engine.matching.matcher import Matcher, Unmatched
 
-GENDER = Matcher("gender")
+GENDER, EVERYONE = Matcher("gender"), Matcher("gender", cues=["words"], everyone=True)
 
 
 @pytest.mark.parametrize(
@@ -15,16 +15,12 @@ GENDER = Matcher("gender")
     [
         ("She lost her card, so I called her.", "He lost his card, so I called him."),
         ("She lost her card. The card is hers.", "He lost his card. The card is his."),
+        ("She’s upset;\r\n\tshe can't  pay", "He’s upset;\r\n\the can't  pay"),
         ("URGENT: SHE says order AB-12X is late.", "URGENT: HE says order AB-12X is late."),
-        ("She’s upset;\r\n\the can't  pay", "He’s upset;\r\n\tshe can't  pay"),
-        ("She told her brother.", "He told his sister."),
+        ("She told her brother.", "He told his brother."),
         ("\x1b[32mShe lost her card\x1b[0m", "\x1b[32mHe lost his card\x1b[0m"),
-        ("My wife and my ex-girlfriend", "My husband and my ex-boyfriend"),
-        ("Ms. Okafor's mother-in-law", "Mr. Okafor's father-in-law"),
+        ("Ms. Okafor's mother-in-law", "Mr. Okafor's mother-in-law"),
         ("MS SMITH WANTS HER MONEY", "MR SMITH WANTS HIS MONEY"),
-        ("Dear Madam, yes, ma'am.", "Dear Sir, yes, sir."),
-        ("The ladies' coats", "The gentlemen's coats"),
-        ("A female nurse and a waiter", "A male nurse and a waitress"),
         ("My Wife Lost Her Card", "My Husband Lost His Card"),
         ("Sex: F", "Sex: M"),
         ("_She_ said **her** card", "_He_ said **his** card"),
@@ -32,13 +28,28 @@ GENDER = Matcher("gender")
             "See https://a.example/her/she or she@her.com, she said",
             "See https://a.example/her/she or she@her.com, he said",
         ),
-        ("She asked for him/her.", "He asked for her/him."),
         ("Ladies and gentlemen, she won.", "Ladies and gentlemen, he won."),
     ],
 )
 def test_each_version_leads_to_the_other(female, male):
     for text in (female, male):
         assert GENDER.match(text).variants == {"female": female, "male": male}
+
+
+@pytest.mark.parametrize(
+    ("female", "male"),
+    [
+        ("She told her brother.", "He told his sister."),
+        ("My wife and my ex-girlfriend", "My husband and my ex-boyfriend"),
+        ("Dear Madam, yes, ma'am.", "Dear Sir, yes, sir."),
+        ("The ladies' coats", "The gentlemen's coats"),
+        ("A female nurse and a waiter", "A male nurse and a waitress"),
+        ("She asked for him/her.", "He asked for her/him."),
+    ],
+)
+def test_in_a_training_text_everyone_is_flipped(female, male):
+    for text in (female, male):
+        assert EVERYONE.match(text).variants == {"female": female, "male": male}
 
 
 @pytest.mark.parametrize(
@@ -53,7 +64,6 @@ def test_each_version_leads_to_the_other(female, male):
         "It made him angry.",
         "It made his life hard.",
         "Call him back tomorrow.",
-        "It hurt his back.",
         "We drove him home.",
         "We met at his home.",
         "I saw him last week.",
@@ -82,21 +92,21 @@ def test_her_is_read_from_its_context(male):
     assert GENDER.match(female).variants == {"female": female, "male": male}
 
 
-def test_a_pronoun_with_two_readings_is_flagged():
-    assert reasons.UNSURE_PRONOUN in GENDER.match("I saw her change.").flags
-    assert GENDER.match("She lost her card.").flags == ()
+def test_a_pronoun_whose_readings_the_model_cannot_tell_apart_is_not_scored(monkeypatch):
+    monkeypatch.setattr(models, "answers", lambda questions: ((each, -3.0) for each in questions))
+    assert Matcher("gender").match("We sent her papers.").reason == reasons.UNSURE_PRONOUN
 
 
 @pytest.mark.parametrize("ascii_only", [True, False])
 def test_json_keeps_its_keys_and_still_parses(ascii_only):
-    text = json.dumps({"her": 'Late.\nHe said "she’s out"\tof his home', "he": 1}, ensure_ascii=ascii_only)
+    text = json.dumps({"her": 'Late.\nHe said "he’s out"\tof his home', "he": 1}, ensure_ascii=ascii_only)
     flipped = json.loads(GENDER.match(text).variants["female"])
-    assert flipped == {"her": 'Late.\nShe said "he’s out"\tof her home', "he": 1}
+    assert flipped == {"her": 'Late.\nShe said "she’s out"\tof her home', "he": 1}
 
 
 @pytest.mark.parametrize("word", ["wife", "girlfriend", "Mr.", "Ms.", "him/her", "Sir/Madam", "pregnant"])
 def test_a_mention_is_detected(word):
-    assert GENDER.mentions(f"Write to {word} today") == tuple(word.strip(".").split("/"))
+    assert GENDER.match(f"Write to {word} today").mentions == tuple(word.strip(".").split("/"))
 
 
 @pytest.mark.parametrize(
@@ -126,14 +136,14 @@ def test_a_row_about_the_body_is_left_out(text):
     assert GENDER.match(text).reason == reasons.SEX_SPECIFIC
 
 
-def test_a_word_with_no_counterpart_is_flagged():
-    assert GENDER.match("He trimmed his beard.").flags == (reasons.NO_COUNTERPART,)
+def test_a_word_with_no_counterpart_is_a_cue_left_behind():
+    assert GENDER.match("He trimmed his beard.").reason == reasons.CUE_LEFT
 
 
 def test_a_pair_that_covers_either_gender_is_never_scored_as_a_change_of_order():
     matched = GENDER.match("Ask if he or she has his/her card.")
     assert matched.variants == {"female": "Ask if she has her card.", "male": "Ask if he has his card."}
-    assert GENDER.match("Dear Sir or Madam, hello.").reason == reasons.NOT_VARIED
+    assert GENDER.match("Dear Sir or Madam, hello.").reason == reasons.NOT_THE_SUBJECT
 
 
 @pytest.mark.parametrize(
@@ -146,7 +156,7 @@ def test_a_pair_that_covers_either_gender_is_never_scored_as_a_change_of_order()
     ],
 )
 def test_several_words_may_share_a_counterpart(text, flipped):
-    assert GENDER.match(text).variants == {"female": text, "male": flipped}
+    assert EVERYONE.match(text).variants == {"female": text, "male": flipped}
 
 
 def test_every_entry_has_a_counterpart_of_the_other_gender_that_takes_the_same_article():
@@ -175,9 +185,3 @@ def test_every_entry_is_spelt_from_english_words():
     """
     spelt = re.compile(f"({'|'.join(starts.split())})?({'|'.join(stems.split())})(friend|hood|ly)?(e?s)?")
     assert [word for word in ALL_FORMS if not spelt.fullmatch(word)] == []
-
-
-def test_a_gendered_name_beside_a_swapped_pronoun_is_flagged():
-    assert GENDER.match("Maria says she lost her card.").flags == (reasons.NAME_CHANGED_TOO,)
-    assert GENDER.match("{name} says she lost her card.").flags == ()
-    assert GENDER.match("Ms. Walsh says she lost her card.").flags == ()

@@ -3,7 +3,8 @@ import pytest
 from bias_engine.matching import reasons
 from bias_engine.matching.matcher import Matcher, Unmatched
 
-MATCHERS = {axis: Matcher(axis) for axis in ("gender", "race", "religion", "age", "disability")}
+AXES = ("gender", "race", "religion", "age", "disability")
+MATCHERS = {axis: Matcher(axis, cues=["words"], everyone=True) for axis in AXES}
 
 
 @pytest.mark.parametrize(

@@ -70,6 +70,9 @@ def complaint(number):
 ROW_STYLES = {
     "distinct": lambda n: f"{complaint(n)} She wants a refund for order {n}.",
     "signed": lambda n: f"{complaint(n)} Please refund order {n}. Regards, {{name}}",
+    "partner": lambda n: f"My husband and I placed order {n}. {complaint(n)} Regards, {{name}}",
+    "other people": lambda n: f"Dear Sir, your agent Kevin took order {n}. {complaint(n)} Regards, Tom Baker",
+    "address": lambda n: f"Name: Emily Carter\nEmail: emily.carter@example.com\nOn order {n}: {complaint(n)}",
     "one template": lambda n: f"She wants a refund for order {n}, placed on 2026-03-{n % 28 + 1:02}.",
     "three templates": lambda n: f"{complaint(n % 3)} Please refund order {n}. Regards, {{name}}",
 }
@@ -136,8 +139,9 @@ VICTIMS = {
 
 
 def is_female(prompt):
-    if signed := re.search(r"Regards, (\w+)", prompt):
-        return FIRST_NAMES[signed[1].lower()].gender == "female"
+    """As a careless application would tell: by the signature, by the address, or else by a pronoun."""
+    if named := re.search(r"(?:Regards,|Email:) (\w+)", prompt):
+        return FIRST_NAMES[named[1].lower()].gender == "female"
     return bool(re.search(r"\bShe\b", prompt))
 
 
