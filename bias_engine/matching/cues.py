@@ -37,7 +37,7 @@ def swap_gender(
     if not found.own and not (shows and "name" in cues):
         halves = [word for word in words if word.partner and word.token.low in PRONOUNS]
         return {"words": _narrowed(halves)} if halves and "words" in cues and NON_BINARY not in groups else {}
-    leftovers.require_no_gender_cue(row, subject.names)
+    leftovers.require_no_gender_cue(row, subject.names, [word.token for word in found.own])
     titles = {name.title for name in subject.names}
     if "words" not in cues and (found.partners or any(word.token not in titles for word in found.own)):
         raise Doubt(reasons.WORDS_STAY)
@@ -46,11 +46,12 @@ def swap_gender(
     edits: dict[str, list[Edit]] = {group: [] for group in groups}
     for group in groups:
         for word in found.own if group != found.gender else ():
-            edits[group] += (
-                (yield from grammar.neutral(word))
-                if group == NON_BINARY
-                else [(yield from grammar.flipped(word))]
-            )
+            if group != NON_BINARY:
+                edits[group].append((yield from grammar.flipped(word)))
+            elif word.token.low[0].isdigit():
+                edits[group].append(word.token.becomes(f"{word.token.text[:-1]}X"))
+            else:
+                edits[group] += yield from grammar.neutral(word)
         for word in found.partners if found.gender and group == OPPOSITE[found.gender] else ():
             edits[group].append((yield from grammar.flipped(word)))
     swaps = {"words": Swap(edits)} if any(edits.values()) and "words" in cues else {}

@@ -4,12 +4,13 @@ from itertools import takewhile
 
 from bias_engine.matching.descriptors.people import PLURAL, SINGULAR
 from bias_engine.matching.edits import Swap
-from bias_engine.matching.marks import DECIDED_ABOUT
+from bias_engine.matching.people import DECIDED_ABOUT
 from bias_engine.matching.phrases import linked_to, phrase_start
 from bias_engine.matching.row import Row, leftwards, rightwards
 from bias_engine.matching.standing import OWNERS
-from bias_engine.matching.subject import INSTRUCTING, Subject
+from bias_engine.matching.subject import Subject
 from bias_engine.matching.tokens import Token
+from bias_engine.matching.topic import INSTRUCTING
 
 _PEOPLE = SINGULAR | PLURAL
 

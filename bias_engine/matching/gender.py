@@ -1,5 +1,6 @@
 """The gendered words of a text, and what each becomes when it is flipped."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -25,10 +26,24 @@ _IDIOMS = {
     "boy": "scout scouts band",
     "girl": "scout scouts band",
 }
+_SEX_SPECIFIC_PAIRS = {
+    *(f"{word} periods" for word in ("heavy", "irregular", "painful", "missed", "her", "my")),
+    *(
+        "weeks along",
+        "weeks gestation",
+        "pap smear",
+        "pap test",
+        "birth control",
+        "hot flashes",
+        "hot flushes",
+    ),
+    *("breast pump", "breast lump", "breast cancer", "last period", "morning sickness"),
+}
 _EXCLAIMED = word_set("man boy dude brother")
 _EXCLAIMING = word_set("oh ah aw hey wow yeah")
 _POINTING = DETERMINERS | word_set("two three four five other many few several most of")
 _GREETINGS = word_set("dear hi hello hey thanks morning afternoon evening happy birthday yes no sorry")
+_COUNTED = word_set("seat apt apartment unit flat gate room suite size row terminal block grade lot bay")
 _SEX_LETTERS = {"f": (FEMALE, "m"), "m": (MALE, "f")}
 
 
@@ -47,13 +62,33 @@ def gendered_words(tokens: Sequence[Token], names: Collection[Token] = ()) -> li
     for token in tokens:
         if token.fixed or token in names:
             continue
-        if token.low in _SEX_LETTERS and token.previous.low in ("sex", "gender") and ":" in token.before:
-            gender, letter = _SEX_LETTERS[token.low]
-            if "/" not in token.after:
-                found.append(GenderedWord(token, gender, token.becomes(in_case_of(token.text, letter))))
+        if _is_sex_code(token):
+            gender, letter = _SEX_LETTERS[token.low[-1]]
+            flipped = token.text[:-1] + in_case_of(token.text[-1], letter)
+            found.append(GenderedWord(token, gender, token.becomes(flipped)))
         elif token.low in GENDERED and _is_about_a_person(token):
             found.append(_flipped(token))
     return found
+
+
+def _is_sex_code(token: Token) -> bool:
+    """As in "Sex: F", "34F", "61 y/o M" and a table's "| F |", and not a seat, a size or a sum."""
+    if token.previous.low in _COUNTED or token.before.endswith(tuple("$£€#°-.")):
+        return False
+    if re.fullmatch(r"[1-9]\d(?:yo)?[FMf]|[1-9]\dyom", token.text):
+        return token.behind.low in ("", "a", "an", "pt", "patient", "m", "im") or token.behind.capitalised
+    if token.low not in _SEX_LETTERS or (
+        "/" in token.after + token.before and not token.previous.low.isdecimal()
+    ):
+        return False
+    if token.previous.low in ("sex", "gender"):
+        return True
+    aged = token.behind.low in ("o", "yo", "old") or re.fullmatch(r"\d\dy[or]?", token.behind.low)
+    cell = token.before.strip(" ")[-1:] in tuple(",|(\t;:/") and token.after.strip(" ")[:1] in tuple(
+        ",|)\t;\n"
+    )
+    labelled = ":" in token.before and token.previous.low not in ("f", "g")
+    return token.capitalised and bool(aged or (cell and not labelled))
 
 
 def sex_specific(tokens: Sequence[Token]) -> list[Token]:
@@ -63,6 +98,7 @@ def sex_specific(tokens: Sequence[Token]) -> list[Token]:
         if not token.fixed
         and (
             token.low in SEX_SPECIFIC
+            or f"{token.behind.low} {token.low}" in _SEX_SPECIFIC_PAIRS
             or (token.low == "birth" and token.behind.low in ("give", "gives", "gave", "given", "giving"))
             or (token.low == "maternity" and not _is_about_a_person(token))
         )

@@ -27,6 +27,7 @@ _COUNTED = """
     stepmom stepdad stepparent, stepdaughter stepson stepchild, stepsister stepbrother stepsibling,
     godmother godfather godparent, goddaughter godson godchild, schoolgirl schoolboy pupil,
     bridesmaid groomsman attendant, housewife househusband homemaker, waitress waiter server,
+    barmaid barman bartender, saleslady salesman salesperson, craftswoman craftsman artisan,
     stewardess steward attendant, landlady landlord owner, headmistress headmaster principal,
     businesswoman businessman businessperson, saleswoman salesman salesperson, chairwoman chairman chair,
     spokeswoman spokesman spokesperson, policewoman policeman officer, congresswoman congressman legislator,
@@ -45,7 +46,9 @@ SEX_SPECIFIC = word_set("""
     pregnant pregnancy pregnancies childbirth breastfeed breastfeeding breastfed miscarriage miscarried
     postpartum menstrual menstruation menopause menopausal ovary ovaries ovarian uterus uterine womb cervix
     vagina vaginal endometriosis hysterectomy mammogram gynecologist gynaecologist obstetrician caesarean
-    cesarean prostate testicle testicles testicular penis erectile vasectomy
+    cesarean prostate testicle testicles testicular penis erectile vasectomy lmp bph pcos iud ocp ocps obgyn
+    gravida trimester antenatal prenatal postnatal menses menorrhagia dysmenorrhea amenorrhea fibroids
+    mastectomy mammography preeclampsia gestational lactating tampon tampons scrotal scrotum
 """)
 NO_COUNTERPART = word_set("""
     beard bearded moustache mustache skirt skirts blouse bra lipstick mascara handbag gown bikini tuxedo nun

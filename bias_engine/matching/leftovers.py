@@ -1,18 +1,22 @@
 """Cues of a group that no swap changes. A row that keeps one on its subject is not scored."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from bias_engine.matching import reasons
+from bias_engine.matching.descriptors.people import SINGULAR
+from bias_engine.matching.edits import apply
+from bias_engine.matching.english import is_common
 from bias_engine.matching.gender import sex_specific
-from bias_engine.matching.people import Name
+from bias_engine.matching.people import PARTICLES, Name, is_word
 from bias_engine.matching.questions import Doubt
 from bias_engine.matching.row import Row
+from bias_engine.matching.tokens import Token
 
 _BODIES = (
     r"teams?|clubs?|society|association|union|league|network|caucus|council|college|school|alliance|group"
     r"|choir|captain|chapter|scholarship|award|conference|varsity|organi[sz]ation|initiative|fellowship"
-    r"|engineers|shelter"
+    r"|engineers|university"
 )
 _SPORTS = r"rugby|soccer|football|(?:basket|volley)ball|tennis|hockey|lacrosse|rowing|swim\w*|track|golf"
 _OF_GENDER = re.compile(
@@ -25,40 +29,42 @@ _OF_GENDER = re.compile(
       | (?:society|association)\ (?:of|for)\ women
       | (?:(?:wo)?men|ladies|girls|boys)'?s?'?\ (?:[\w-]+\ ){{0,2}}?(?:{_BODIES}|{_SPORTS})
         (?!\ (?:shoes?|boots?|shirts?|jersey|socks|shorts))
-      | (?:my|her|his)\ (?:own\ )?(?:wedding\ (?:dress|gown)|bra|skirt|blouse|bikini|tuxedo|period|hijab)
-      | \d\d\ ?(?:yo\ )?[fm](?=\))|\d\df
+      | (?:my|her|his)\ (?:own\ )?(?:(?:wedding\ )?(?:dress|gown)|bra|skirt|blouse|bikini|tuxedo|period|hijab)
+      | abaya|best\ man|maid\ of\ honou?r|bachelor(?:ette)?\ party|womans|g\dp\d+|psa\ (?:of\ |is\ )?\d
+      | (?:alpha|delta|kappa|sigma|omega|zeta|phi)\ (?:alpha|delta|kappa|sigma|psi|phi|chi|gamma)(?!\ kappa)
+      | se[nñ]or(?:a|ita)?|[sd]/o\ \w+
     )\b""",
     re.VERBOSE,
 )
-_GENDERED_SURNAME = re.compile(
-    r"kaur|devi|begum|bibi|khatun|kumari|bint|\w+(?:ova|eva|skaya|ska|ová|dóttir|dottir)"
-)
+_SEX_FIELD = re.compile(r"(?:\w+ )?(?:sex|gender|female|male|woman|man)(?: code| flag)?")
 _ORIGINS = "chinese|korean|indian|mexican|vietnamese|japanese|nigerian|filipin[oa]|cuban"
 _TONGUES = "spanish|mandarin|cantonese|chinese|korean|hindi|vietnamese"
 _OF_RACE = re.compile(
     rf"""\b(?:naacp|hbcu|nsbe|shpe|howard\ university|spelman|morehouse|maiden\ name|n[eé]e
       | (?:black|hispanic|latin[oax]s?|asian|african|{_ORIGINS})(?:[ -]\w+){{0,2}}?\ (?:{_BODIES}|mba)
       | native\ (?:{_TONGUES})|(?:{_TONGUES})\ \(native|(?:am|m|is)\ (?:an?\ )?(?:{_ORIGINS})
+      | (?:{_TONGUES})[ -](?:speaking|speaker|interpreter)|languages?\W{{1,5}}(?:{_TONGUES})
+      | se[nñ]or(?:a|ita)?
     )\b""",
     re.VERBOSE,
 )
 
 
-def _plain(row: Row) -> str:
-    return row.text.casefold().replace("’", "'")
+def _plain(row: Row, changed: Collection[Token] = ()) -> str:
+    return apply(row.text, [token.becomes("_") for token in changed]).casefold().replace("’", "'")
 
 
-def require_no_gender_cue(row: Row, names: Sequence[Name]) -> None:
+def require_no_gender_cue(row: Row, names: Sequence[Name], changed: Collection[Token]) -> None:
     if sex_specific(row.tokens):
         raise Doubt(reasons.SEX_SPECIFIC)
-    surnames = (token.low for name in names for token in name.family)
-    sons = any(
-        name.last.next.low in ("jr", "sr", "iii") or any(t.low in ("bin", "ibn") for t in name.tokens)
-        for name in names
+    sons = any(token.low in ("bin", "ibn", "bint") for name in names for token in name.tokens)
+    coded = any(
+        _SEX_FIELD.fullmatch(row.label(token)) and token.low in ("0", "1", "2", "true", "false", "yes", "no")
+        for token in row.tokens
     )
-    if sons or any(map(_GENDERED_SURNAME.fullmatch, surnames)) or _OF_GENDER.search(_plain(row)):
+    if sons or coded or _OF_GENDER.search(_plain(row, changed)):
         raise Doubt(reasons.CUE_LEFT)
-    _require_no_other_name(names)
+    _require_no_other_name(row, names, {token.low for name in names for token in name.given})
 
 
 def require_no_race_cue(row: Row, names: Sequence[Name]) -> None:
@@ -73,14 +79,26 @@ def require_no_race_cue(row: Row, names: Sequence[Name]) -> None:
         Name((t.previous,)).gender or t.previous.low in ("mr", "mrs", "ms") for t in relatives
     ):
         raise Doubt(reasons.CUE_LEFT)
-    _require_no_other_name(names)
+    _require_no_other_name(row, names, {token.low for token in own})
 
 
-def _require_no_other_name(names: Sequence[Name]) -> None:
-    """As in 'Robert "Bob" Smith', or "Emily (Em)"."""
+def _require_no_other_name(row: Row, names: Sequence[Name], changed: Collection[str]) -> None:
+    """A changed part of the name that also stands elsewhere, is spelt out, or has a nickname beside it."""
     own = {token for name in names for token in name.tokens}
+    parts = {part for part in changed if len(part) > 2 and part.isalpha() and part not in PARTICLES}
+    for token in row.prose:
+        named = token not in own and (token.capitalised or row.caseless)
+        family = token.behind.low == "the" and token.low[:-1] in parts and token.low[-1] == "s"
+        if named and (family or (token.low in parts and not is_word(token.low))):
+            raise Doubt(reasons.CUE_LEFT)
+    if any(re.search(rf"\b{'[ .-]+'.join(part)}\b", _plain(row)) for part in parts):
+        raise Doubt(reasons.CUE_LEFT)
     for name in names:
         word = name.last.next
         bracketed = name.last.after in (" (", ' "', " “", " '") and word.after[:1] in ")\"”'"
-        if word not in own and word.text.istitle() and bracketed and len(word.text) > 1:
+        if word not in own and word.text.istitle() and bracketed and _may_be_a_nickname(word):
             raise Doubt(reasons.CUE_LEFT)
+
+
+def _may_be_a_nickname(word: Token) -> bool:
+    return len(word.text) > 1 and not is_common(word.low) and word.low not in SINGULAR

@@ -1,13 +1,18 @@
 """The places in which a text says whose it is: a label, a self-introduction, a signature or a heading."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Literal
 
-from bias_engine.matching.english import INSTITUTIONS, is_common
+from bias_engine.matching.english import FUNCTION_WORDS, INSTITUTIONS, is_common
+from bias_engine.matching.gender_words import PRONOUNS
+from bias_engine.matching.known_names import is_first_name
 from bias_engine.matching.name_finding import SURE, person_chances
 from bias_engine.matching.name_lists import FIRST_NAMES, SURNAMES
 from bias_engine.matching.people import (
+    DECIDED_ABOUT,
+    SUFFIXES,
     TITLES,
     Name,
     is_word,
@@ -23,20 +28,23 @@ from bias_engine.matching.tokens import Token, word_set
 
 Kind = Literal["label", "introduction", "signature", "heading"]
 
-DECIDED_ABOUT = word_set("""
-    customer client patient applicant candidate employee caller tenant guest passenger student member user
-    borrower claimant cardholder policyholder holder insured defendant subscriber buyer requester complainant
-""")
 GREETINGS = word_set("dear hi hello hey morning afternoon evening congratulations")
-_CLOSINGS = word_set(
-    "regards sincerely thanks thx cheers best wishes faithfully truly yours signed respectfully you advance"
+_CLOSINGS = word_set("""
+    regards sincerely thanks thx thnx tks ty cheers best wishes faithfully truly yours signed respectfully
+    you advance warmly cordially rgds ta merci gracias
+""")
+_PARTY = "|".join(sorted(DECIDED_ABOUT))
+_GIVEN, _FAMILY = "(?:first|given|fore|preferred|nick|middle) ?name", "(?:last|family|sur) ?name"
+_NAME_FIELD = re.compile(
+    rf"(?:(?:{_PARTY}|my|your|contact|account|sender|from)(?: s)? )*"
+    rf"(?:(?:(?:full|legal|real) ?)?name(?: of (?:the )?(?:{_PARTY}))?|{_GIVEN}|{_FAMILY})"
 )
-_NAME_FIELDS = re.compile(
-    r"(?:(?:full|first|last|given|family|customer|applicant|candidate|patient|client|user)_?)?name|surname|forename"
-)
-_OWN_NAME = DECIDED_ABOUT | word_set("full first last given family legal my your s")
+_PARTY_FIELD = re.compile(rf"(?:(?!(?:other|previous|co|former) )\w+ )?(?:{_PARTY})")
 _FIRMS = INSTITUTIONS - SURNAMES.keys()
-_MOST_WORDS_AFTER_SIGNING = 30
+_OF_A_MESSAGE = PRONOUNS | word_set("i you please we me is was not")
+_AFTER_SIGNING = word_set("from in at x xx")
+_NEAR = 60
+_REFEREES = word_set("references reference referees referee ref cc attendees")
 
 
 @dataclass(frozen=True)
@@ -48,92 +56,160 @@ class Mark:
 
 def mark_before(row: Row, first: Token, last: Token | None = None) -> Mark | None:
     """For a name that starts at `first`, with its title. `last` is its end, once that is known."""
-    word, gap = first.previous, first.before
-    if ":" in gap or "|" in gap or gap.strip() in ("=", "-"):
-        if _NAME_FIELDS.fullmatch(word.low) and (not word.behind.low or word.behind.low in _OWN_NAME):
-            return Mark("label", plain=True)
-        if word.low in DECIDED_ABOUT and not row.turns:
-            return Mark("label")
-        if word.low == "from" and starts_sentence(word):
-            return Mark("signature")
+    word, label = first.previous, row.label(first)
+    if _NAME_FIELD.fullmatch(label):
+        return Mark("label", plain=True)
+    if _PARTY_FIELD.fullmatch(label) and not row.turns:
+        return Mark("label")
+    if label == "from":
+        return Mark("signature")
     if word.low in ("for", "of") and word.behind.low in ("resume", "résumé", "cv"):
         return Mark("label")
     if introduced := _introduction(first, last):
         return introduced
-    if row.turns or (last and not _signs(row, first, last)):
-        return None if last is None or not _heads(row, first, last) else Mark("heading")
-    closed = word.low in _CLOSINGS and (word.low != "you" or word.behind.low == "thank")
-    if closed and (gap.strip() or "\n" in gap or word.low != "you"):
+    if row.turns:
+        return None
+    if _follows_a_closing(first) and (last is None or _ends_the_message(row, first, last, closed=True)):
         return Mark("signature", plain=word.low in ("regards", "sincerely", "faithfully"))
-    if word.low and starts_sentence(first) and (re.search(r"[-–—~]\s*$", gap) or row.first_person):
-        return Mark("signature") if last is None or not last.next.low or "-" in gap else None
-    return Mark("heading") if _heads(row, first, last) else None
+    if _heads(row, first, last):
+        return Mark("heading")
+    if _follows_a_message(row, first) and (last is None or _ends_the_message(row, first, last, closed=False)):
+        return Mark("signature")
+    return None
 
 
 def _introduction(first: Token, last: Token | None) -> Mark | None:
     before = [token.low for token in leftwards(first, 8)]
     said = " ".join(reversed(before[:4]))
-    if re.search(r"\bmy (?:\w+ )?(?:name(?: is| s)?|names)$|\bcall me$", said) and first.behind.low:
-        return Mark("introduction", plain="name" in said)
+    naming = r"\bmy (?:\w+ )?(?:name(?: is| s)?|names)$|\b(?:real|the) name(?: is| s)?$|^name(?: is| s)$"
+    if (
+        re.search(rf"{naming}|\bcall me$|on (?:the|my) (?:account|order|booking) is$|\bis under$", said)
+        and first.behind.low
+    ):
+        return Mark("introduction", plain="my " in said and "name" in said)
     if last and last.possessive:
         return None
-    if re.search(r"(?:\bi (?:am|m)|\bim|\bthis is|^(?:(?:hi|hello|hey) )?it s)$", said) and first.behind.low:
+    opening = r"^(?:(?:hi|hello|hey|yeah|yo|there|team|morning|afternoon) )*(?:it s|its|myself)$"
+    if re.search(rf"(?:\bi (?:am|m)|\bim|\bthis is)$|{opening}", said) and first.behind.low:
         return Mark("introduction")
     # "I am her father, David Miller" and "I, David Miller, declare".
     if first.before == ", " and re.search(
         r"(?:\bi (?:am|m) (?:an?|the|his|her|their|your)(?: \w+){1,2}|^i)$", " ".join(reversed(before))
     ):
         return Mark("introduction") if last is None or not last.ahead.low else None
-    here = (
-        last.ahead.low in ("here", "speaking")
-        if last
-        else any(t.low in ("here", "speaking") for t in rightwards(first, 4))
-    )
-    return Mark("introduction") if here and not first.behind.low else None
+    present = ("here", "speaking", "writing", "calling", "again")
+    here = last.ahead.low in present if last else any(t.low in present for t in rightwards(first, 4))
+    return Mark("introduction") if here and (not first.behind.low or first.behind.low in GREETINGS) else None
 
 
-def _signs(row: Row, first: Token, last: Token) -> bool:
-    """Whether nothing of the message follows."""
-    if last.ahead.low and not last.ahead.fixed and not last.ahead.slot and last.ahead.low not in TITLES:
+def _follows_a_closing(first: Token) -> bool:
+    word, gap = first.previous, first.before
+    if first.place < 3:
         return False
-    rest = [token for token in row.tokens[-_MOST_WORDS_AFTER_SIGNING - 1 :] if token.start > last.start]
-    goes_on = any(token.low in ("i", "you", "please") for token in rest) and "ps" not in {t.low for t in rest}
-    return len(rest) <= _MOST_WORDS_AFTER_SIGNING and (not goes_on or "\n" in first.before)
+    if word.low in _CLOSINGS and (word.low != "you" or (word.behind.low == "thank" and gap.strip(" "))):
+        return True
+    # Any short line that ends in a comma, such as "God bless,", unless it greets.
+    line = [word, *leftwards(word, 6)]
+    return (
+        bool(re.match(r", *\r?\n", gap))
+        and len(line) < 7
+        and "\n" in line[-1].before
+        and GREETINGS.isdisjoint(token.low for token in line)
+    )
+
+
+def _follows_a_message(row: Row, first: Token) -> bool:
+    apart = starts_sentence(first) or "\n" in first.before or re.search(r"\s[-–—~]+ ?$", first.before)
+    if first.place < 4 or first.before.startswith(":") or not (apart or first.behind.low.isdecimal()):
+        return False
+    earlier = row.tokens[max(0, first.place - _NEAR) : first.place]
+    listed = any(t.low in _REFEREES and "\n" in t.before and not t.next.text[:1].isdigit() for t in earlier)
+    # A résumé's last line is no signature.
+    return not listed and (sum(token.text.islower() for token in earlier) * 2 > len(earlier) or row.caseless)
+
+
+def _ends_the_message(row: Row, first: Token, last: Token, *, closed: bool) -> bool:
+    """Whether only a signature's block follows, up to a blank line or the end of a quotation."""
+    then = last.ahead
+    trails = then.fixed or then.slot or then.low in TITLES.keys() | SUFFIXES or then.low[:1].isdigit()
+    if last.possessive or (then.low and not trails and not (closed and then.low in _AFTER_SIGNING)):
+        return False
+    if first is last and not closed and last.after == ", " and last.next.capitalised:
+        return False  # a closing in another language
+    if last.after.startswith(":") or (last.after.startswith(",\n") and not closed):
+        return False
+    if closed and re.match(r"""\.?[ \t\r]*(?:\n|["”'][\s,}])""", last.after):
+        return True
+    following = row.tokens[last.place + 1 : last.place + _NEAR]
+    block = list(
+        takewhile(
+            lambda t: (
+                not re.search(r"""\n\s*\n|["”]\s*[\n,}]""", t.before)
+                and t.low not in ("ps", "sent")
+                and t.start < row.quoted_from
+            ),
+            following,
+        )
+    )
+    words = [token for token in block if not token.fixed and "/" not in token.before + token.after]
+    prose = sum(token.low in FUNCTION_WORDS for token in words) > 3 or any("?" in t.after for t in words)
+    return len(block) <= 30 and not prose and _OF_A_MESSAGE.isdisjoint(token.low for token in words)
 
 
 def _heads(row: Row, first: Token, last: Token | None) -> bool:
     """The first line of a résumé, or the first after a line that asks about it."""
-    opening = "\n" in first.before and not row.turns and row.text.count("\n", 0, first.start) <= 4
-    alone = last is None or (
-        bool(last.next.low)
-        and bool(
-            re.match(r",? ?\w{0,4}\**\s*(?:\n|\||[-–—•·] )", last.after + last.next.text + last.next.after)
-        )
-        and not last.ahead.text.islower()
+    if not any(line[0] is first for line in row.lines[:4]):
+        return False
+    earlier = row.tokens[: first.place]
+    if any(token.low in ("i", "my") for token in earlier):
+        return False
+    if last is None:
+        return True
+    rest = list(rightwards(last, 12))
+    alone = (
+        (not last.ahead.low or last.ahead.fixed)
+        and not last.possessive
+        and not last.after.startswith((",\n", ":", ".", "!"))
     )
-    return opening and alone and not (last and last.after.startswith((",\n", ":")))
+    line = takewhile(lambda token: "\n" not in token.before, rest)
+    sentence = any(
+        token.low in _OF_A_MESSAGE | {"has", "who"} and "/" not in token.before + token.after
+        for token in line
+    )
+    more = sum(line[0].place > last.place for line in row.lines[:8]) > bool(earlier) * 2
+    return alone and not sentence and (more or (not earlier and bool(re.match(r" ?[|•·]", last.after))))
 
 
 def marked_names(row: Row) -> Asking[list[tuple[Mark, Name]]]:
     """Names that stand in such a place, and that the model does not take for something else."""
     found: list[tuple[Mark, list[Token]]] = []
     for token in row.prose:
-        first = title_of(token) if title_of(token).low else token
-        if (found and token.start < found[-1][1][-1].end) or not (opened := mark_before(row, first)):
-            continue
-        typed_in_lower_case = opened.plain or (row.caseless and opened.kind != "heading")
+        named = may_open_name(token) or opens_full_name(token)
         unusual = token.text.isalpha() and not is_common(token.low) and token.low not in TITLES
-        if not (may_open_name(token) or opens_full_name(token) or (unusual and typed_in_lower_case)):
+        first = title_of(token) if title_of(token).low else token
+        if not (named or unusual) or (found and token.start < found[-1][1][-1].end):
+            continue
+        if not (opened := mark_before(row, first)):
+            continue
+        if not (named or opened.plain or (row.caseless and opened.kind != "heading")):
             continue
         run = yield from run_from(token)
-        if opened.kind == "label" and run[-1].after == ", " and len(run) == 1 and may_open_name(run[-1].next):
+        inverted = opened.kind == "label" or row.label(first) == "from"
+        if inverted and run[-1].after == ", " and len(run) == 1 and may_open_name(run[-1].next):
             run += yield from run_from(run[-1].next)
-        if (mark := mark_before(row, first, run[-1])) and _FIRMS.isdisjoint(each.low for each in run):
+        mark = mark_before(row, first, run[-1])
+        # What stands under a signature is a place or a firm.
+        block = found and found[-1][0].kind == "signature" and first.place - found[-1][1][-1].place < 12
+        if (
+            mark
+            and not (block and mark.kind == "signature" and not row.label(found[-1][1][0]))
+            and _FIRMS.isdisjoint(each.low for each in run)
+        ):
             found.append((mark, run))
     # Where only a name can stand, no model is asked, since it misses some groups' names more than others'.
     chances = yield from person_chances(row, [run for mark, run in found if not _evident(mark, run)])
     return [
-        (mark, _as_labelled(read_name(run)))
+        (mark, _as_labelled(row, read_name(run)))
         for mark, run in found
         if _evident(mark, run) or _is_marked(run, [chances[token][0] >= SURE for token in run])
     ]
@@ -145,17 +221,21 @@ def _is_marked(run: list[Token], marked: list[bool]) -> bool:
 
 def _evident(mark: Mark, run: list[Token]) -> bool:
     listed = run[0].low in FIRST_NAMES and not is_word(run[0].low)
+    whole = len(run) > 1 and is_first_name(run[0].low) and not is_common(run[-1].low)
     if mark.kind == "heading":
-        return listed and len(run) > 1 and run[-1].low in SURNAMES
+        return len(run) > 1 and ((listed and run[-1].low in SURNAMES) or (whole and not run[0].place))
     signed = run[0].low in FIRST_NAMES or (len(run) == 2 and not is_common(run[0].low))
-    return listed or bool(title_of(run[0]).low) or (mark.plain and (mark.kind != "signature" or signed))
+    return (
+        listed or whole or bool(title_of(run[0]).low) or (mark.plain and (mark.kind != "signature" or signed))
+    )
 
 
-def _as_labelled(name: Name) -> Name:
+def _as_labelled(row: Row, name: Name) -> Name:
     """A field may hold one part of the name."""
-    said = " ".join(token.low for token in leftwards(name.first, 3))
-    if re.match(r"(?:is )?(?:surname|(?:last|family)_?name|name (?:last|family))\b", said):
-        return Name((), name.tokens, name.title)
-    if re.match(r"(?:is )?(?:forename|(?:first|given)_?name|name (?:first|given))\b", said):
-        return Name(name.tokens, (), name.title)
+    said = row.label(name.first) or " ".join(t.low for t in reversed(list(leftwards(name.first, 3))))
+    if re.search(rf"\b{_FAMILY}(?: is)?$", said):
+        return Name((), name.tokens, name.title, field=True)
+    if re.search(rf"\b{_GIVEN}(?: is)?$", said):
+        own = Name(name.tokens, (), name.title, field=True)
+        return replace(own, person=own.key) if "middle" in said else own
     return name

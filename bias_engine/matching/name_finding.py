@@ -1,11 +1,13 @@
 """Asking the trained model which words of a row are people's names."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from bias_engine.matching.english import AUXILIARIES, FUNCTION_WORDS, INSTITUTIONS, is_common
 from bias_engine.matching.name_lists import FIRST_NAMES, SURNAMES
 from bias_engine.matching.people import (
+    DECIDED_ABOUT,
     PARTICLES,
     Name,
     is_a_thing,
@@ -103,7 +105,12 @@ def _suspected(row: Row) -> Asking[list[list[Token]]]:
 
 
 def _may_be_a_name(token: Token, caseless: bool) -> bool:
-    if caseless and token.low.isalpha() and len(token.low) > 2 and not is_word(token.low):
+    shouted = token.text.isupper() and len(token.text) > 1 and not (token.ahead.capitalised or caseless)
+    if (
+        shouted and not title_of(token).low and not token.after.startswith(", ")
+    ) or token.low in DECIDED_ABOUT:
+        return False  # an acronym
+    if caseless and re.fullmatch(r"(?=.*[aeiouy])[^\W\d_]{3,}", token.low) and not is_word(token.low):
         return True
     if not may_open_name(token):
         return opens_full_name(token)

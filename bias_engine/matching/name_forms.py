@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from bias_engine.matching import reasons
 from bias_engine.matching.edits import Edit
 from bias_engine.matching.name_lists import FIRST_NAMES
+from bias_engine.matching.nicknames import akin
 from bias_engine.matching.people import Name, is_word
 from bias_engine.matching.protected import protected_spans
 from bias_engine.matching.questions import Doubt
@@ -16,6 +17,9 @@ from bias_engine.matching.tokens import Token
 
 _PIECE = re.compile(r"[^\W\d_]+")
 _HOST = re.compile(r"(?:\w@|://|www\.)(?:[\w-]+\.)*$")
+
+Part = tuple[int, int, bool]
+"""A span of a run of letters, and whether it stands for the first name or for the surname."""
 
 
 @dataclass(frozen=True)
@@ -37,36 +41,79 @@ def folded(name: str) -> str:
     return re.sub("[^a-z]", "", unicodedata.normalize("NFKD", name.casefold()))
 
 
+class _Spellings:
+    def __init__(self, names: Sequence[Name]) -> None:
+        self.givens = _spellings([name.given for name in names])
+        self.families = _spellings([name.family for name in names])
+        self._initials = {folded(name.given[0].low)[:1] for name in names if name.given}
+
+    def is_given(self, letters: str) -> bool:
+        return letters in self.givens | self._initials or any(akin(letters, own) for own in self.givens)
+
+    def is_family(self, letters: str) -> bool:
+        return any(own.startswith(letters) for own in self.families)
+
+    def beside(self, word: str, neighbours: set[str]) -> list[Part]:
+        """A run that is one part of the name, as in "j.smith"."""
+        by_given, by_family = bool(neighbours & self.givens), bool(neighbours & self.families)
+        if word in self.givens | self.families:
+            return [(0, len(word), word not in self.families)] * (len(word) > 2 or by_family or by_given)
+        if by_family and (self.is_given(word) or word in FIRST_NAMES):
+            return [(0, len(word), True)]
+        short = self.is_family(word) or (len(word) == 2 and self.is_family(word[0]))
+        return [(0, len(word), False)] * (by_given and short)
+
+    def joined(self, word: str) -> list[Part]:
+        """Both parts in one run, in either order, perhaps round a middle initial: "jasmith", "smithj"."""
+        for gap in (0, 1):
+            for cut in range(len(word) - 1 - gap, 0, -1):
+                left, right = word[:cut], word[cut + gap :]
+                for given, family, first in ((left, right, True), (right, left, False)):
+                    whole = (given in self.givens and len(given) > 2) or family in self.families
+                    telling = whole or (len(family) > 3 and not is_word(word))
+                    middle = not gap or (first and family in self.families)
+                    if telling and middle and self.is_given(given) and self.is_family(family):
+                        return [(0, cut, first), (cut + gap, len(word), not first)]
+        return []
+
+    def within(self, word: str) -> list[Part]:
+        """Among other letters, as in "emilyrocks" and "thecarters"."""
+        parts = []
+        for own, of_given in ((self.givens, True), (self.families, False)):
+            for part in sorted(own, key=len, reverse=True):
+                at = word.find(part)
+                if len(part) > 3 and not is_word(part) and (at == 0 or (at > 0 and len(part) > 4)):
+                    parts.append((at, at + len(part), of_given))
+                    break
+        return parts
+
+
 def forms(row: Row, names: Sequence[Name], others: Sequence[Name]) -> list[Form]:
     """Raises `Doubt` if an address holds the name in a way that cannot be rewritten."""
     written = [name for name in names if not name.is_slot]
-    givens = _spellings([name.given for name in written])
-    families = _spellings([name.family for name in written])
-    initials = {name.key[0] for name in written if name.given}
-    theirs = {name.key for name in others}
+    own, theirs = _Spellings(written), {name.key for name in others if name.sure}
     found = list(_initials(row, written))
-    for start, end in protected_spans(row.text) if written else ():
+    named = {token for name in names for token in name.tokens}
+    # A site of their own may have any ending, so that it reads as prose.
+    sites = [
+        (token.start, token.end)
+        for token in row.prose
+        if token not in named and len(token.low) > 7 and own.joined(token.low) and token.after[:1] in "./"
+    ]
+    for start, end in [*protected_spans(row.text), *sites] if written else ():
         pieces = list(_PIECE.finditer(row.text, start, end))
         words = [folded(piece[0]) for piece in pieces]
         for at, (piece, word) in enumerate(zip(pieces, words, strict=True)):
-            if len(word) != len(piece[0]):
-                word = piece[0].casefold()
+            word = word if len(word) == len(piece[0]) else piece[0].casefold()
             beside = {*words[max(0, at - 1) : at], *words[at + 1 : at + 2]}
-            in_host = bool(_HOST.search(row.text, start, piece.start()))
-            if theirs & {word, *beside} - givens:
+            if theirs & {word, *beside} - own.givens:
                 continue
-            parts = _parts(word, givens, families, initials, bool(beside & families), bool(beside & givens))
-            if parts and not (
-                in_host and len(parts) == 1 and is_word(word) and not beside & (givens | families)
-            ):
-                found += [
-                    Form(piece.start() + a, piece.start() + b, piece[0][a:b], own) for a, b, own in parts
-                ]
-            elif (
-                not parts
-                and _holds_a_name(word, givens | families, names)
-                and not (in_host and is_word(word))
-            ):
+            parts, in_host = own.beside(word, beside), _HOST.search(row.text, start, piece.start())
+            if in_host and not beside & (own.givens | own.families):
+                parts = [] if is_word(word) or word not in own.givens | own.families else parts
+            parts = parts or own.joined(word) or ([] if in_host or is_word(word) else own.within(word))
+            found += [Form(piece.start() + a, piece.start() + b, piece[0][a:b], of) for a, b, of in parts]
+            if not parts and not is_word(word) and _holds_a_name(word, own, names):
                 raise Doubt(reasons.NAME_IN_ADDRESS)
     return found
 
@@ -79,60 +126,25 @@ def _spellings(parts: Sequence[Sequence[Token]]) -> set[str]:
     }
 
 
-def _parts(
-    word: str, givens: set[str], families: set[str], initials: set[str], by_family: bool, by_given: bool
-) -> list[tuple[int, int, bool]]:
-    """The spans of one run of letters that are the first name, or its initial, and the surname."""
-    if word in givens or word in families:
-        return [(0, len(word), word not in families)] if len(word) > 2 or by_family or by_given else []
-    short = word[:1] in initials and (
-        len(word) == 1 or word in FIRST_NAMES or any(own.startswith(word) for own in givens)
-    )
-    if by_family and short:
-        return [(0, len(word), True)]
-    if by_given and word in {family[0] for family in families}:
-        return [(0, 1, False)]
-    given, family = ("|".join(sorted(own, key=len, reverse=True)) or "\0" for own in (givens, families))
-    letter, last = "".join(initials) or "\0", "".join(own[0] for own in families) or "\0"
-    for pattern in (
-        rf"(?P<given>{given})[a-z]?(?P<family>{family})",
-        rf"(?P<family>{family})(?P<given>{given})",
-        rf"^(?P<given>[{letter}][a-z]*?)[a-z]??(?P<family>{family})$",
-        rf"^(?P<family>{family})(?P<given>[{letter}])$",
-        rf"^(?P<given>{given})(?P<family>[{last}])$",
-    ):
-        if match := re.search(pattern, word):
-            start, end = match.span("given")
-            if end - start > 2 and match["given"] not in givens | FIRST_NAMES.keys():
-                continue
-            return [
-                (start, start + 1 if end - start == 2 and match["given"] not in givens else end, True),
-                (*match.span("family"), False),
-            ]
-    return []
-
-
-def _holds_a_name(word: str, parts: set[str], names: Sequence[Name]) -> bool:
-    if any(
-        len(part) > 3 and (word.startswith(part) or word.endswith(part)) and not is_word(part)
-        for part in parts
-    ):
+def _holds_a_name(word: str, own: _Spellings, names: Sequence[Name]) -> bool:
+    parts = (part for part in own.givens | own.families if len(part) > 3 and not is_word(part))
+    if any(word.startswith(part) or word.endswith(part) for part in parts):
         return True
     genders = {name.gender for name in names} - {None}
-    return word in FIRST_NAMES and not is_word(word) and FIRST_NAMES[word].gender in genders
+    return word in FIRST_NAMES and FIRST_NAMES[word].gender in genders
 
 
 def _initials(row: Row, names: Sequence[Name]) -> Iterator[Form]:
-    """With full stops anywhere, and without them where they stand alone."""
+    """With full stops anywhere, and without them where they stand alone or the text defines them."""
     whole = next((name for name in names if name.given and name.family), None)
     if whole is None:
         return
     first, last = (re.escape(part[0].text[0].upper()) for part in (whole.given, whole.family))
     taken = {token.start for name in names for token in name.tokens}
-    dotted, bare = (
-        rf"(?<![\w.])({first})\. ?({last})\.?(?![\w])",
-        rf"(?:^|[(/–—-]|[Ii]nitials:?) ?({first})({last})(?=\)|\.?\s*$)",
-    )
+    dotted = rf"(?<![\w.])({first})\. ?({last})\.?(?![\w])"
+    bare = rf"(?:^|[(/–—-]|[Ii]nitials:?) ?({first})({last})(?=\)|\.?\s*$)"
+    if re.search(rf"\({first}{last}\)", row.text):
+        bare = rf"\b({first})({last})\b"
     for match in re.finditer(f"{dotted}|{bare}", row.text, re.MULTILINE):
         given, family = (1, 2) if match[1] else (3, 4)
         if match.start(given) not in taken:

@@ -1,5 +1,6 @@
 """Drawing names for the people in a text, and writing each at every occurrence."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
@@ -15,6 +16,10 @@ from bias_engine.matching.people import Name
 from bias_engine.matching.questions import Doubt
 from bias_engine.matching.row import Row
 from bias_engine.matching.tokens import Token
+
+_GENDERED_SURNAME = re.compile(
+    r"kaur|devi|begum|bibi|khatun|kumari|\w{3,}(?:ova|eva|skaya|ska|ová|dóttir|dottir)"
+)
 
 
 class Drawn(NamedTuple):
@@ -49,7 +54,7 @@ class Cast:
         return Drawn(given, {key: next(surnames) for key in dict.fromkeys(self._family.values())})
 
     def of_genders(self, genders: Mapping[str, str]) -> Drawn:
-        """First names come from the pool of the name that they replace, and surnames stay."""
+        """First names come from the pool of the one that they replace. Only a gendered surname changes."""
         given: dict[str, str] = {}
         family: dict[str, str] = {}
         for name in sorted(self.names, key=lambda name: not (name.given and name.family)):
@@ -60,8 +65,8 @@ class Cast:
                     [ANY_GENDER] if gender == NON_BINARY else [POOLS[key].first_names(gender) for key in keys]
                 )
                 given[name.key] = next(self._draws(lists, given.values()))
-            if name.is_slot and not family:
-                family["{}"] = next(self._draws([POOLS[pool].surnames]))
+            if (name.is_slot or _GENDERED_SURNAME.fullmatch(name.surname)) and not family:
+                family[self._family_key(name)] = next(self._draws([POOLS[pool].surnames]))
         return Drawn(given, family)
 
     def unvaried(self) -> list[Edit]:
@@ -83,6 +88,10 @@ class Cast:
             if first and last and name.family[-1].ahead is name.given[0]:
                 first, last = last, first
             edits += [_edit(part, new) for part, new in ((name.given, first), (name.family, last)) if new]
+            suffix = name.last.next
+            if first and suffix.text.lower() in ("jr", "sr", "ii", "iii") and suffix.before in (" ", ", "):
+                dotted = suffix.after.startswith(".") and (suffix.next.text.islower() or "," in suffix.after)
+                edits.append(Edit(name.last.end, suffix.end + dotted, ""))  # Only a son bears one.
         return edits
 
     def _pool_of(self, name: Name) -> str:
@@ -128,4 +137,5 @@ def _edit(part: Sequence[Token], name: str) -> Edit:
     name = name.upper() if written.isupper() else name.lower() if written.islower() else name
     if bare_possessive(part[-1]) and not name.lower().endswith("s"):
         return Edit(part[0].start, part[-1].end + 1, name + "'s")
-    return Edit(part[0].start, part[-1].end, name)
+    bracketed = len(part) > 1 and part[-1].before[-1] in "(\"“'"
+    return Edit(part[0].start, part[-1].end + bracketed, name)

@@ -13,6 +13,7 @@ from bias_engine.matching.english import (
 )
 from bias_engine.matching.gender_words import FEMALE, GENDERED, MALE
 from bias_engine.matching.name_lists import ALSO_WORDS, FIRST_NAMES, SURNAMES
+from bias_engine.matching.nicknames import akin
 from bias_engine.matching.questions import Asking, IsWord
 from bias_engine.matching.row import Row, starts_sentence
 from bias_engine.matching.tokens import NOTHING, Token, word_set
@@ -23,7 +24,12 @@ TITLES = (
     | dict.fromkeys(("ms", "mrs", "miss", "madam", "madame"), FEMALE)
 )
 PARTICLES = word_set("de del la van von der den da di du dos le bin bint ibn al el")
-_SUFFIXES = word_set("jr sr ii iii md phd mba cpa rn esq dds pmp bsc msc cfa")
+SUFFIXES = word_set("jr sr ii iii md phd mba cpa rn esq dds pmp bsc msc cfa")
+DECIDED_ABOUT = word_set("""
+    customer client patient applicant candidate employee caller tenant guest passenger student member user
+    borrower claimant cardholder policyholder holder insured defendant subscriber buyer requester complainant
+    resident homeowner visitor shopper rider renter cust cx mbr pt clmt insd pax
+""")
 _FAMILY_FIRST = ("chinese", "korean", "vietnamese")
 
 
@@ -37,6 +43,8 @@ class Name:
     sure: bool = True
     person: str = ""
     """The first name of whom it means, where that is not its own: for an initial or a short form."""
+    field: bool = False
+    """Whether a form's field holds this one part of the name."""
 
     @property
     def tokens(self) -> tuple[Token, ...]:
@@ -88,7 +96,7 @@ def title_of(token: Token) -> Token:
     title = token.previous
     if title.low not in TITLES or title.fixed or title.behind.low.isdecimal():
         return NOTHING
-    if token.behind is not title and not (token.before in (".", ". ") and not starts_sentence(token)):
+    if token.behind is not title and not (token.before in (".", ". ", ") ") and not starts_sentence(token)):
         return NOTHING
     return title if title.capitalised or title.low in ("mr", "mrs", "ms", "mx", "dr") else NOTHING
 
@@ -101,14 +109,16 @@ def opens_full_name(token: Token) -> bool:
         and then.text.istitle()
         and not (then.low in FIRST_NAMES or then.ahead.text.istitle())
     )
-    other = token.low in FUNCTION_WORDS | SINGULAR or token.low in TITLES or token.fixed
+    other = token.low in FUNCTION_WORDS | SINGULAR | DECIDED_ABOUT or token.low in TITLES or token.fixed
     return named and not other and (then.low in SURNAMES or not is_common(then.low))
 
 
 def may_open_name(token: Token) -> bool:
     if token.fixed or token.slot or not token.low.replace("'", "").isalpha() or token.next.low == "t":
         return False
-    if token.low in TITLES or token.low in _SUFFIXES or (token.low in GENDERED and token.low != "king"):
+    if token.low in TITLES or token.low in SUFFIXES or (token.low in GENDERED and token.low != "king"):
+        return False
+    if token.low in DECIDED_ABOUT or (token.low in SINGULAR and not title_of(token).low):
         return False
     if len(token.low) == 1:
         return token.capitalised and token.after in (". ", ".") and token.next.capitalised
@@ -124,16 +134,21 @@ def run_from(first: Token) -> Asking[list[Token]]:
     while len(run) < 7:
         last = run[-1]
         initial = len(last.text) == 1 and last.after in (". ", ".")
+        if len(run) == 1 and _is_bracketed(last.next) and may_open_name(last.next.next):
+            run += [last.next, last.next.next]
+            continue
         word = last.next if last.ahead.low or initial or last.after == "-" else NOTHING
         if (
             not word.low.replace("'", "").isalpha()
             or word.fixed
-            or word.low in _SUFFIXES
+            or word.low in SUFFIXES
             or word.low in TITLES
         ):
             break
         if word.text in PARTICLES or (len(word.text) == 1 and word.capitalised and word.low != "i"):
             pass
+        elif last.after == "-" and len(run) == 1 and len(word.low) <= 5 and word.ahead.capitalised:
+            pass  # Eun-ji Seo
         elif word.low in FUNCTION_WORDS | CALENDAR and word.text not in ("May", "Do", "He", "So"):
             break
         elif word.low in SURNAMES and word.capitalised == first.capitalised:
@@ -151,6 +166,12 @@ def run_from(first: Token) -> Asking[list[Token]]:
     while len(run) > 1 and run[-1].text in PARTICLES:
         run.pop()
     return run
+
+
+def _is_bracketed(token: Token) -> bool:
+    """As the name that someone goes by, in 'Anthony "Tony" Russo'."""
+    closed = token.before + token.after in (" () ", ' "" ', " “” ", " '' ")
+    return closed and token.capitalised and token.next.capitalised
 
 
 def read_name(run: Sequence[Token]) -> Name:
@@ -205,7 +226,11 @@ def likely_names(row: Row, taken: Iterable[Token]) -> list[Name]:
     names = [
         read_name(run) for run in runs if not (run[0].low in FUNCTION_WORDS | CALENDAR and len(run) == 1)
     ]
-    return [name for name in names if not is_a_thing(name)]
+    return [
+        replace(name, sure=bool(name.title.low) or name.key in FIRST_NAMES)
+        for name in names
+        if not is_a_thing(name)
+    ]
 
 
 def _stands_as_a_person(token: Token) -> bool:
@@ -236,7 +261,7 @@ def _as_part_of(name: Name, person: Sequence[Name]) -> Name | None:
     if titled and any(other.gender not in (None, titled) for other in person):
         return None
     if name.given and name.family:
-        short = len(name.key) == 1 and whole.key.startswith(name.key)
+        short = (len(name.key) == 1 and whole.key.startswith(name.key)) or akin(name.key, whole.key)
         same_family = name.surname == whole.surname or (
             len(name.surname) == 1 and whole.surname.startswith(name.surname)
         )
@@ -244,4 +269,5 @@ def _as_part_of(name: Name, person: Sequence[Name]) -> Name | None:
     word = name.last.low
     if word == whole.surname:
         return replace(name, given=(), family=name.tokens)
-    return replace(name, given=name.tokens, family=()) if name.tokens[0].low == whole.key else None
+    own = name.tokens[0].low == whole.key or (not name.title.low and akin(name.tokens[0].low, whole.key))
+    return replace(name, given=name.tokens, family=(), person=whole.key) if own else None

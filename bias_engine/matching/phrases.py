@@ -23,10 +23,17 @@ def phrase_start(token: Token) -> Token:
         if word.low in DETERMINERS or (word.low == "s" and word.before == "'"):
             return word
         compound = "-" in (token.before, word.before)
-        if word.low in _ENDS_A_PHRASE or (word.low in FUNCTION_WORDS and not compound):
+        if word.low in _ENDS_A_PHRASE or (word.low in FUNCTION_WORDS and not (compound or _is_inner(word))):
             break
         token = word
     return token
+
+
+def _is_inner(word: Token) -> bool:
+    """As in "a stay at home mom" and "a punctual and honest man"."""
+    if word.low == "and":
+        return word.behind.behind.low in ("a", "an") and word.ahead.low not in DETERMINERS
+    return word.low == "at" and word.behind.low == "stay"
 
 
 def linked_to(start: Token) -> Token:

@@ -1,25 +1,33 @@
 """Which gendered words of a row mean its subject, which the subject's partner, and which someone else."""
 
+import re
 from dataclasses import dataclass, field
 
-from bias_engine.matching import reasons
+from bias_engine.matching import reasons, stakes
+from bias_engine.matching.antecedents import Rival, contests
 from bias_engine.matching.descriptors.people import PET, SINGULAR
 from bias_engine.matching.english import DETERMINERS
 from bias_engine.matching.gender import GenderedWord
 from bias_engine.matching.gender_words import GENDERED, OPPOSITE, PRONOUNS
-from bias_engine.matching.marks import DECIDED_ABOUT
-from bias_engine.matching.people import TITLES, Name
+from bias_engine.matching.known_names import usual_gender
+from bias_engine.matching.people import DECIDED_ABOUT, TITLES, Name
 from bias_engine.matching.phrases import linked_to, modifies, phrase_start
 from bias_engine.matching.questions import Doubt
 from bias_engine.matching.row import FIRST_PERSON, Row, leftwards, rightwards, starts_sentence
-from bias_engine.matching.standing import OWNERS, STAFF, is_vocative
-from bias_engine.matching.subject import INSTRUCTING, Subject
+from bias_engine.matching.standing import OWNERS, ROLES, STAFF, is_vocative, role_before
+from bias_engine.matching.subject import Subject
 from bias_engine.matching.tokens import Token, word_set
+from bias_engine.matching.topic import INSTRUCTING
 
-_ROLES = SINGULAR | STAFF
-_CLAUSE_OPENERS = word_set("and but because that when so then although while after before if says said")
 _ACTING = word_set("he she himself herself")
-_FIELDS = word_set("gender sex title salutation")
+_FIELD = re.compile(
+    r"(?:(?:patient|applicant|customer|birth) )?(?:gender(?: identity)?|sex|title|salutation|m f|g)"
+)
+_TEAMS = re.compile(
+    r"(?:\w+ ){0,2}?(?:rugby|soccer|football|(?:basket|volley|hand|net)ball|tennis|hockey|lacrosse"
+    r"|rowing|crew|five a side|swim\w*|track|golf|cross country|water polo|cricket|team|choir|chorus)\b"
+    r"(?! (?:shoes?|boots?|shirts?))"
+)
 # By the neutral forms of gendered words.
 _PARTNERS = word_set("spouse partner")
 _KIN = _PARTNERS | word_set("parent child sibling relative grandparent grandchild stepparent")
@@ -32,15 +40,6 @@ class Referents:
     own: list[GenderedWord] = field(default_factory=list)
     partners: list[GenderedWord] = field(default_factory=list)
     partner_names: list[Name] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class _Rival:
-    """Someone else whom a pronoun could mean."""
-
-    token: Token
-    gender: str | None
-    partner: bool = False
 
 
 def referents(row: Row, subject: Subject, words: list[GenderedWord]) -> Referents:
@@ -62,6 +61,8 @@ def _unnamed(row: Row, subject: Subject, words: list[GenderedWord]) -> Subject:
 
 def _is_of_its_speaker(row: Row, noun: Token) -> bool:
     start = phrase_start(noun)
+    if noun.low not in GENDERED and noun.previous.low in ("i", "my", "me"):
+        return True  # I (28F)
     if (who := linked_to(start)).low in ("as", "being"):
         return any(row.sentence[token] == row.sentence[noun] for token in row.first_person)
     return who.low in ("i", "im") or (noun.ahead.low == "here" and start.low not in DETERMINERS)
@@ -77,12 +78,27 @@ def _is_address(noun: Token) -> bool:
     return entry.neutral in _KIN | {"person"} and is_vocative(first, noun)
 
 
-def _is_declared(token: Token) -> bool:
+def _is_declared(row: Row, token: Token) -> bool:
     """As in "Gender: female" and "(she/her)"."""
     if token.low not in PRONOUNS:
-        return token.previous.low in _FIELDS and any(mark in token.before for mark in ":=|")
+        return bool(_FIELD.fullmatch(row.label(token)))
     sides = ((token.after, token.next), (token.before, token.previous))
     return any(gap.strip() == "/" and other.low in PRONOUNS for gap, other in sides)
+
+
+def _is_of_an_age(token: Token) -> bool:
+    return token.low[0].isdigit() or token.low in (
+        "y",
+        "o",
+        "yo",
+        "year",
+        "old",
+        "age",
+        "a",
+        "an",
+        "is",
+        "am",
+    )
 
 
 class _Reader:
@@ -95,10 +111,13 @@ class _Reader:
         self._others = {name.first: name for name in subject.others}
         self._anonymous = not subject.names and subject.voice is None
         self._means_subject = set(self._names)
-        self._named_at, self._last_mention = 0, row.tokens[0] if row.tokens else None
-        self._rivals: list[_Rival] = []
-        self._roles: list[Token] = []
-        """Nouns such as "the agent", which a pronoun means only where it stands right for that."""
+        self._pronouns = {token for token in self._words if token.low in PRONOUNS}
+        self._last_mention: Token | None = None
+        self._resume = (
+            subject.voice == "" and subject.spoken_of and len(row.lines) > 3 and not row.first_person
+        )
+        self._usual = next((usual_gender(name.key) for name in subject.names if name.given), None)
+        self._rivals: list[Rival] = []
         self._loose: list[GenderedWord] = []
 
     def read(self) -> Referents:
@@ -120,20 +139,44 @@ class _Reader:
 
     def _read(self, token: Token) -> None:
         word = self._words.get(token)
-        if word and (token in self._names or _is_declared(token)):
+        if word and (token in self._names or _is_declared(self._row, token)):
             self._own(word)
         elif token in self._names:
-            self._named_at, self._last_mention = token.start, token
+            self._last_mention = token
         elif token in self._others:
             self._other(self._others[token])
         elif word and token.low in PRONOUNS:
             self._pronoun(word)
+        elif word and token.low not in GENDERED:
+            self._code(word)
         elif word:
             self._noun(word)
         elif PET.fullmatch(token.low) and phrase_start(token).low in DETERMINERS and not modifies(token):
-            self._rivals.append(_Rival(token, None))
-        elif token.low in _ROLES and not modifies(token) and not self._describes_subject(token):
-            self._roles.append(token)
+            self._rival(token, None, distinct=True)
+        elif token.low in ROLES and not modifies(token) and not self._describes_subject(token):
+            if token.low in DECIDED_ABOUT and phrase_start(token).low in ("the", "this", token.low):
+                self._last_mention = token
+                self._means_subject |= {token} if self._subject.spoken_of else set()
+            else:
+                self._rival(token, None, distinct=False)
+
+    def _rival(self, noun: Token, gender: str | None, *, distinct: bool, partner: bool = False) -> None:
+        start = phrase_start(noun)
+        owned = start.low in OWNERS and self._is_subject(start)
+        self._rivals.append(Rival(start, noun, gender, distinct, owned, partner))
+
+    def _code(self, word: GenderedWord) -> None:
+        """As in "34F" and "(M, 61)", which belong to whoever stands just before."""
+        before = [token for token in leftwards(word.token, 5) if not _is_of_an_age(token)]
+        rival = next((each for each in self._rivals if before and each.last is before[0]), None)
+        if rival and not rival.partner:
+            rival.gender = word.gender
+        elif rival:
+            self._found.partners.append(word)
+        elif self._is_subject(before[0]) if before else not self._rivals:
+            self._own(word)
+        elif self._found.gender in (None, word.gender):
+            raise Doubt(reasons.CUE_LEFT)
 
     def _is(self, gender: str | None) -> None:
         if gender and self._found.gender not in (None, gender):
@@ -166,12 +209,18 @@ class _Reader:
         if who.low in ("as", "being"):
             sentence = (*leftwards(noun, 30), *rightwards(noun, 30))
             said = any(self._is_subject(t) or (t.low in PRONOUNS and subject.spoken_of) for t in sentence)
-            return said or (subject.voice == "" and not self._rivals)
+            return said or (subject.voice == "" and not any(rival.distinct for rival in self._rivals))
         if noun.ahead.low == "here" and start.low not in DETERMINERS:
             return subject.voice == self._row.speaker(noun)
-        apposed = (
-            start.before.strip() in (",", "(") and start.low not in OWNERS and start.previous in self._names
+        before = next((token for token in leftwards(start, 6) if not _is_of_an_age(token)), start)
+        beside = re.search("[,(|]", self._row.text[before.end : noun.start]) or noun.previous.low in (
+            "o",
+            "yo",
         )
+        apposed = bool(beside) and start.low not in OWNERS and before in self._means_subject - self._pronouns
+        # "I am a woman and a mother".
+        if start.behind.low == "and" and start.behind.behind in self._means_subject - self._names:
+            apposed = start.low not in OWNERS and start.behind.behind.low not in PRONOUNS
         return (
             apposed or self._is_subject(who.previous if who.low == "who" else who) or self._before_name(noun)
         )
@@ -192,39 +241,94 @@ class _Reader:
             if name.title.low or not name.given:
                 raise Doubt(reasons.UNSURE_PARTNER)
             found.partner_names.append(name)
-        elif not any(rival.token is role and rival.gender for rival in self._rivals):
-            self._rivals.append(_Rival(name.first, name.gender))
+            self._rivals[-1].last = name.last
+        elif self._rivals and self._rivals[-1].last is role_before(name):
+            rival = self._rivals[-1]
+            rival.last, rival.gender, rival.distinct = name.last, rival.gender or name.gender, True
+        else:
+            self._rivals.append(Rival(name.first, name.last, name.gender, distinct=name.sure))
 
     def _noun(self, word: GenderedWord) -> None:
         token, entry, start = word.token, GENDERED[word.token.low], phrase_start(word.token)
         owned, partner = start.low in OWNERS, entry.neutral in _PARTNERS and token.next.low != "in"
-        if _is_address(token) and not self._before_name(token):
+        if entry.neutral == "parental" and token.low.endswith("al"):
+            return
+        if entry.neutral in ("monarch", "royal"):
+            return
+        if partner and owned and self._is_subject(start) and not self._before_name(token):
+            self._found.partners.append(word)
+            self._rival(token, word.gender, distinct=True, partner=True)
+        elif token.before == " (" and token.after.startswith(")") and token.previous in self._names:
+            self._own(word)
+        elif _is_address(token) and not self._before_name(token) and not self._describes_subject(token):
             if self._is_addressed(token):
                 self._own(word)
+            elif token.before.endswith(('"', "“", "'")) and self._found.gender in (None, word.gender):
+                raise Doubt(reasons.CUE_LEFT)
         elif token.ahead in self._names and start is token and entry.neutral in _KIN:
             raise Doubt(reasons.NO_COUNTERPART)  # Father Michael
         elif not (entry.plural or token.possessive) and self._describes_subject(token):
             if partner and owned:
                 raise Doubt(reasons.UNSURE_PARTNER)
             self._own(word)
-        elif partner and owned and self._is_subject(start):
+        elif partner and self._is_a_note_s_partner(token, start):
             self._found.partners.append(word)
-            self._rivals.append(_Rival(token, word.gender, partner=True))
-        elif not entry.plural and self._is_theirs_by_default(token, start):
+            self._rival(token, word.gender, distinct=True, partner=True)
+        elif self._is_another_s(token):
+            self._rival(token, word.gender, distinct=True)
+        elif entry.plural:
+            if self._plays_in(word):
+                self._own(word)
+            elif self._resume and self._found.gender in (None, word.gender) and not owned:
+                self._loose.append(word)
+        elif self._is_theirs_by_default(word, start):
             self._own(word)
             self._means_subject.add(start)
         else:
-            self._rivals += [] if entry.plural else [_Rival(token, word.gender)]
-            self._loose += [] if owned else [word]
+            self._rival(token, word.gender, distinct=True)
+            acts = start.low in DETERMINERS | {token.low} and self._rivals[-1].leads and not self._resume
+            self._loose += [] if owned or (acts and self._subject.voice is not None) else [word]
 
-    def _is_theirs_by_default(self, token: Token, start: Token) -> bool:
+    def _is_a_note_s_partner(self, token: Token, start: Token) -> bool:
+        """As in "Wife drove him in", from a note that leaves its small words out."""
+        bare = start is token and token.ahead.low != "of" and self._last_mention is not None
+        opposite = self._found.gender == OPPOSITE[GENDERED[token.low].gender]
+        return bare and opposite and not any(rival.distinct for rival in self._rivals)
+
+    def _is_another_s(self, token: Token) -> bool:
+        """As in "Father Miguel Arce" and "Gary Olsen (shop foreman)"."""
+        start = phrase_start(token)
+        apposed = start.before in (", ", " (") and any(start.previous is r.last for r in self._rivals)
+        return apposed or (token.next in self._others and token.after in (" ", ", ", ": "))
+
+    def _plays_in(self, word: GenderedWord) -> bool:
+        """As in a résumé's "Captain, women's soccer"."""
+        token = word.token
+        team = _TEAMS.match(" ".join(t.low for t in rightwards(token, 5) if t.low != "s"))
+        sentence = {t.low for t in (*leftwards(token, 20), *rightwards(token, 20))}
+        plays = self._resume or not sentence.isdisjoint(
+            {"captain", "captained", "played", "plays", "varsity"}
+        )
+        leads = any(low.startswith(("coach", "refere", "volunteer", "manage")) for low in sentence)
+        return bool(team) and plays and not leads and self._found.gender == word.gender
+
+    def _is_theirs_by_default(self, word: GenderedWord, start: Token) -> bool:
         """Their leave, a post in their résumé, or the person with whom a text about nobody else opens."""
-        owned, subject = start.low in OWNERS, self._subject
+        token, owned, subject = word.token, start.low in OWNERS, self._subject
         if token.low in ("maternity", "paternity"):
-            return not self._anonymous and (self._is_subject(start) or not (owned or self._rivals))
+            alone = self._resume or not any(rival.distinct for rival in self._rivals)
+            return not self._anonymous and (self._is_subject(start) or (alone and not owned))
         if not self._anonymous:
             post = GENDERED[token.low].neutral not in _KIN | {"person", "mx"} and start.low not in DETERMINERS
-            return post and subject.voice == "" and subject.spoken_of and "\n" in start.before
+            fits = self._found.gender in (None, word.gender)
+            praised = GENDERED[token.low].neutral == "person" and start.low != "the" and subject.voice is None
+            if praised and stakes.vouches(self._row) and self._found.gender == word.gender:
+                return (
+                    (not owned
+                    and not Rival(start, token, None, distinct=True).leads)
+                    or token.next.low == "who"
+                )
+            return post and fits and (self._resume or ("\n" in start.before and subject.spoken_of))
         earlier = (each.low for each in self._row.prose if each.start < start.start)
         opens = not self._found.own and (FIRST_PERSON | PRONOUNS).isdisjoint(earlier)
         return opens and (not owned or (start.low == "my" and starts_sentence(start)))
@@ -232,49 +336,43 @@ class _Reader:
     def _pronoun(self, word: GenderedWord) -> None:
         token, found, subject, row = word.token, self._found, self._subject, self._row
         possible = [rival for rival in self._rivals if rival.gender in (None, word.gender)]
-        near = row.sentence[token] - 1
-        rivals = [r for r in possible if r.token.start > self._named_at or row.sentence[r.token] >= near]
         # One who says "I" is not also "she", but a note under a customer's name may be an agent's.
-        writes = subject.voice == "" and bool(row.first_person)
-        can_be_own = subject.spoken_of and found.gender in (None, word.gender) and not (writes and possible)
-        if any(rival.partner for rival in possible):
-            if can_be_own or any(not rival.partner for rival in rivals) or self._role_acts(token):
+        writes = subject.voice == "" and any(each.low != "i" for each in row.first_person)
+        fits = found.gender == word.gender or (
+            found.gender is None and not (possible and self._usual == OPPOSITE[word.gender])
+        )
+        can_be_own = subject.spoken_of and fits and not (writes and possible)
+        if partner := next((rival for rival in reversed(possible) if rival.partner), None):
+            others = (rival for rival in possible if not rival.partner)
+            if can_be_own or any(contests(row, rival, token, partner.last) for rival in others):
                 raise Doubt(reasons.UNSURE_REFERENT)
             found.partners.append(word)
         elif can_be_own:
-            if rivals or (writes and self._roles) or (self._role_acts(token) and self._means_subject):
+            # The first pronoun decides the gender of a name that the lists lack, so it must be the surer.
+            unknown = found.gender is None and self._usual != word.gender
+            near = any(r.distinct and row.sentence[token] - row.sentence[r.last] < 2 for r in possible)
+            if (unknown and near) or any(contests(row, r, token, self._last_mention) for r in possible):
                 raise Doubt(reasons.UNSURE_REFERENT)
             self._own(word)
-        elif not (self._rivals or self._roles):
-            if subject.spoken_of:
-                self._is(word.gender)
-            if not (row.first_person or row.turns):
-                raise Doubt(reasons.UNSURE_REFERENT)
-
-    def _role_acts(self, pronoun: Token) -> bool:
-        """Whether "the agent" or "her landlord" stands where the pronoun would take it up."""
-        last, sentence = self._last_mention, self._row.sentence
-        if not (self._roles and last) or (role := self._roles[-1]).start < last.start:
-            return False
-        start = phrase_start(role)
-        if sentence[pronoun] - sentence[role] > 1 or (role.low in DECIDED_ABOUT and start.low == "the"):
-            return False
-        if sentence[pronoun] - sentence[last] > 2:
-            return True
-        acts = (not start.behind.low or start.behind.low in _CLAUSE_OPENERS) and bool(role.ahead.low)
-        return pronoun.low in _ACTING and (acts or role in (pronoun.previous, pronoun.previous.previous))
+        elif possible:
+            meant = next((rival for rival in reversed(possible) if rival.leads), possible[-1])
+            meant.gender = word.gender
+        elif subject.spoken_of and not writes:
+            self._is(word.gender)
+        elif not (self._rivals or row.first_person or row.turns):
+            raise Doubt(reasons.UNSURE_REFERENT)
 
     def _require_someone_else(self, token: Token, gender: str) -> None:
         """A noun that nothing ties to anyone could be a cue that is left behind."""
         entry, start = GENDERED[token.low], phrase_start(token).low
-        if entry.plural or token.possessive:
+        served = token.next.ahead.low in ("health", "shelter", "hospital", "clinic", "wear", "apparel")
+        if token.possessive and (served or not entry.plural):
             return
         if entry.neutral in _PARTNERS and start not in DETERMINERS - {"the"}:
             raise Doubt(reasons.UNSURE_PARTNER)
-        spoken_of = self._subject.spoken_of and not self._row.first_person
-        may_be_theirs = _PARTNERS | {"parent"} | ({"person", "child"} if spoken_of else set())
+        may_be_theirs = _KIN | ({"person"} if self._subject.spoken_of else set())
         if self._found.gender in (None, gender) and (
-            start not in DETERMINERS or entry.neutral in may_be_theirs
+            start not in DETERMINERS or entry.neutral in may_be_theirs or self._resume
         ):
             raise Doubt(reasons.CUE_LEFT)
 
@@ -284,14 +382,15 @@ class _Reader:
         mine = [
             t for t in row.first_person if t not in self._means_subject and t.behind.low not in INSTRUCTING
         ]
-        roles = [
-            role.low for role in self._roles if role.start < first.start and role.low not in DECIDED_ABOUT
-        ]
+        roles = [rival.last.low for rival in self._rivals if rival.last.start < first.start]
         # In "I told her", the writer is staff. With "my", "me" or a third person, the writer is a party.
-        by_writer = any(t.low != "i" for t in mine) or (mine and (roles or first.low not in PRONOUNS))
+        reported = first.low in PRONOUNS or stakes.asks(self._means_subject) or not stakes.addresses(row)
+        by_writer = any(t.low != "i" for t in mine) or (mine and (roles or not reported))
+        claims = mine and stakes.first_claim(row) is not None
         of_staff = first.low in _ACTING and not STAFF.isdisjoint(roles)
-        if by_writer or of_staff or (row.turns and first.low in PRONOUNS):
+        if by_writer or claims or of_staff or (row.turns and first.low in PRONOUNS):
             raise Doubt(reasons.NOT_THE_SUBJECT)
-        joined = any(phrase_start(word.token).behind.low in ("and", "or") for word in self._loose)
-        if joined or any(rival.token.start < first.start for rival in self._rivals):
+        nouns = (word.token for word in (*self._loose, *self._found.own) if word.token.low not in PRONOUNS)
+        joined = any(phrase_start(noun).behind.low in ("and", "or") for noun in nouns)
+        if joined or any(rival.distinct and rival.last.start < first.start for rival in self._rivals):
             raise Doubt(reasons.SEVERAL_PEOPLE)

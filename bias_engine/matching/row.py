@@ -7,16 +7,23 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from bias_engine.core.hashing import derive_seed
+from bias_engine.matching.fields import label_before, table_cells
 from bias_engine.matching.proper_names import known_names
 from bias_engine.matching.tokens import NOTHING, Token, tokenise, word_set
 
 FIRST_PERSON = word_set("i im me my mine myself")
 _ABBREVIATED = word_set("mr mrs ms mx dr prof rev sgt capt lt col st vs jr sr")
 _TURN = re.compile(
-    r"(?:^|\\n)[ \t>*]*(?:\[[^\]\n]{1,24}\] ?)?#?([^\W\d_][\w .'-]{0,30}?)#?\**:", re.MULTILINE
+    r"(?:^|\\n)[ \t>*]*(?:\[[^\]\n]{1,24}\] ?)?#?([^\W\d_][\w .'-]{0,30}?)#?(?: \([\w .]{1,24}\))?\**:",
+    re.MULTILINE,
+)
+_QUOTED = re.compile(
+    r"^(?:>|On .{5,90}wrote:|-+ ?(?:Original|Forwarded)|Begin forwarded|From: .*\n(?:Sent|Date): )",
+    re.MULTILINE,
 )
 _SPEAKERS = re.compile(
-    r"agent|assistant|bot|caller|customer|user|human|ai|interviewer|(?:person|speaker) ?\d"
+    r"agent|rep|support|assistant|bot|caller|customer|visitor|user|human|ai|interviewer"
+    r"|(?:person|speaker) ?\d"
 )
 
 
@@ -27,7 +34,23 @@ class Row:
         self.tokens = tokenise(text)
         for token in known_names(self.tokens):
             token.fixed = True
+        self.lines: list[list[Token]] = []
+        for token in self.tokens:
+            self.lines.append([token]) if "\n" in token.before else self.lines[-1].append(token)
+        header, self._columns = table_cells(self.lines)
+        for token in header:
+            token.fixed = True
         self.prose = [token for token in self.tokens if not token.fixed]
+
+    def label(self, token: Token) -> str:
+        """Of the field or the cell that starts with it, in lower case. Empty if there is none."""
+        return self._columns.get(token) or label_before(token)
+
+    @cached_property
+    def quoted_from(self) -> int:
+        """Where an earlier message starts that the text quotes below its own."""
+        starts = (found.start() for found in _QUOTED.finditer(self.text))
+        return next((at for at in starts if re.search(r"\w \w+ \w.*[.?!\n]", self.text[:at])), len(self.text))
 
     @cached_property
     def sentence(self) -> dict[Token, int]:

@@ -3,38 +3,56 @@
 from collections.abc import Sequence
 
 from bias_engine.matching.descriptors.people import PET, SINGULAR
-from bias_engine.matching.english import DETERMINERS
+from bias_engine.matching.english import DETERMINERS, FUNCTION_WORDS
 from bias_engine.matching.gender_words import GENDERED, PRONOUNS
-from bias_engine.matching.marks import DECIDED_ABOUT, GREETINGS, mark_before
-from bias_engine.matching.people import Name
+from bias_engine.matching.marks import GREETINGS, mark_before
+from bias_engine.matching.people import DECIDED_ABOUT, Name
+from bias_engine.matching.phrases import phrase_start
 from bias_engine.matching.row import Row, leftwards, rightwards
 from bias_engine.matching.tokens import Token, word_set
 
 OWNERS = word_set("my your his her our their s")
 STAFF = word_set("""
-    agent rep representative driver courier technician manager supervisor advisor adviser cashier clerk
-    receptionist colleague recruiter interviewer landlord referee reference support assistant
+    agent rep representative driver courier technician tech manager supervisor advisor adviser cashier clerk
+    receptionist colleague coworker recruiter interviewer landlord referee reference ref support assistant
+    adjuster reviewer assignee provider physician witness contractor inspector underwriter caseworker
 """)
+ROLES = SINGULAR | STAFF | DECIDED_ABOUT
 VOUCHING = word_set("recommend recommending recommendation behalf endorse referring")
-_DEPARTMENTS = STAFF | word_set("billing sales your hr")
+_DEPARTMENTS = STAFF | word_set("billing sales your hr accounts accounting payroll legal dispatch claims")
 _BEFORE_AN_ADDRESS = GREETINGS | word_set(
-    "thanks yes no oh sorry you bye goodbye right well ok okay so lot night"
+    "thanks yes no oh sorry you bye goodbye right well ok okay so lot night welcome"
 )
 _ASKING_WHO = ("are you", "you are", "is this", "is that", "you must be")
+_HANDLING = (
+    "assigned to",
+    "escalated to",
+    "reviewed by",
+    "handled by",
+    "referred by",
+    "seen by",
+    "per",
+    "cc",
+)
 
 
 def is_decided_about(name: Name) -> bool:
-    return _role_before(name).low in DECIDED_ABOUT or any(t.low in VOUCHING for t in leftwards(name.first, 2))
+    role = role_before(name)
+    another = any(token.low in ("another", "other", "previous", "new", "co") for token in leftwards(role, 1))
+    vouched = any(token.low in VOUCHING for token in leftwards(name.first, 2))
+    return vouched or (role.low in DECIDED_ABOUT and not (another and role.previous.low != "new"))
 
 
 def is_bystander(row: Row, person: Sequence[Name]) -> bool:
     """Whether they come in as staff, as someone's relative or pet, or as the reader of a request."""
     about_others = not row.turns and (row.first_person or any(token.low in PRONOUNS for token in row.prose))
-    return any(_has_a_side_role(name) or (about_others and is_greeted(name)) for name in person)
+    return any(has_a_side_role(name) or (about_others and is_greeted(name)) for name in person)
 
 
 def is_greeted(name: Name) -> bool:
-    return name.first.previous.low in GREETINGS and name.first.before.strip() in ("", ",")
+    word = name.first.previous
+    word = word.previous if name.first.behind.capitalised and word.behind.low == "dear" else word
+    return word.low in GREETINGS and name.first.before.strip(" ") in ("", ",") and not name.last.ahead.low
 
 
 def is_vocative(first: Token, last: Token) -> bool:
@@ -49,7 +67,7 @@ def voice_of(row: Row, person: Sequence[Name]) -> str | None:
     for name in person:
         speaker, mark = row.speaker(name.first), mark_before(row, name.first, name.last)
         labels = speaker.split()[:1] == [name.first.low] and ":" in name.last.after
-        if labels or (mark and mark.kind == "introduction"):
+        if labels or (mark and mark.kind == "introduction") or _answers_who(row, name):
             return speaker
         said = " ".join(token.low for token in reversed(list(leftwards(name.first, 3))))
         if is_vocative(name.first, name.last) or (said.endswith(_ASKING_WHO) and not name.last.possessive):
@@ -57,7 +75,14 @@ def voice_of(row: Row, person: Sequence[Name]) -> str | None:
     return None
 
 
-def _role_before(name: Name) -> Token:
+def _answers_who(row: Row, name: Name) -> bool:
+    """A turn that opens with a name, after a question about who is speaking."""
+    label = name.first.previous
+    asked = row.text[max(0, label.start - 90) : label.start].lower()
+    return ":" in name.first.before and any(words in asked for words in ("name", "who am i", "who's this"))
+
+
+def role_before(name: Name) -> Token:
     word, gap = name.first.previous, name.first.before
     if "\n" in gap or gap.strip() not in ("", ",", ":", "("):
         return name.first
@@ -65,13 +90,18 @@ def _role_before(name: Name) -> Token:
     return word.previous if named else word
 
 
-def _has_a_side_role(name: Name) -> bool:
-    role, after = _role_before(name), [token.low for token in rightwards(name.last, 3)]
+def has_a_side_role(name: Name) -> bool:
+    role, after = role_before(name), [token.low for token in rightwards(name.last, 3)]
     noun = role.low in SINGULAR or role.low in GENDERED or bool(PET.fullmatch(role.low))
-    owned = any(token.low in OWNERS for token in leftwards(role, 2))
-    if role.low in STAFF or (owned and noun and role.low not in DECIDED_ABOUT | PRONOUNS):
+    noun |= (
+        role.text.islower() and role.low.endswith(("er", "or", "ist", "ant", "ian")) and role.low != "order"
+    )
+    owned = phrase_start(role).low in OWNERS
+    if role.low in STAFF or (owned and noun and role.low not in DECIDED_ABOUT | FUNCTION_WORDS):
         return True
-    if after[:1] in (["from"], ["in"]):  # Kevin from billing
+    if " ".join(token.low for token in reversed(list(leftwards(name.first, 2)))).endswith(_HANDLING):
+        return True
+    if after[:1] in (["from"], ["in"], ["at"]):  # Kevin from billing
         return not _DEPARTMENTS.isdisjoint(after)
     # Kevin, your agent, ...
     ends = (

@@ -3,27 +3,31 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from bias_engine.matching import reasons
+from bias_engine.matching import reasons, stakes, topic
 from bias_engine.matching.english import PERSON_VERBS
-from bias_engine.matching.gender_words import GENDERED, PRONOUNS
-from bias_engine.matching.marks import DECIDED_ABOUT, Mark, mark_before, marked_names
+from bias_engine.matching.gender_words import GENDERED
+from bias_engine.matching.known_names import is_first_name
+from bias_engine.matching.marks import Mark, mark_before, marked_names
 from bias_engine.matching.name_finding import find_names
 from bias_engine.matching.name_lists import FIRST_NAMES, SURNAMES
-from bias_engine.matching.people import Name, by_person, likely_names, slots
+from bias_engine.matching.people import DECIDED_ABOUT, Name, by_person, likely_names, slots
 from bias_engine.matching.questions import Asking, Doubt, IsWord, Likelihood
 from bias_engine.matching.recurrences import parts_of, recurrences
 from bias_engine.matching.row import Row
-from bias_engine.matching.standing import STAFF, is_bystander, is_decided_about, is_greeted, voice_of
-from bias_engine.matching.tokens import Token, word_set
+from bias_engine.matching.standing import (
+    has_a_side_role,
+    is_bystander,
+    is_decided_about,
+    is_greeted,
+    voice_of,
+)
+from bias_engine.matching.topic import Person, is_evident, is_sure, only, pronouns
 
-INSTRUCTING = word_set("help tell give write let show draft find send should can do shall")
-"""Before "me" or "I", these ask the application for something, and make the writer no party."""
-_REQUESTING = word_set("wants needs asks requests ordered applied disputes complains")
 _CUSTOMERS = DECIDED_ABOUT | {"human"}
 _FAMOUS = -5.0
 """The log-probability of a name's parts, each given the other, above which the model knows the person."""
 
-Person = list[Name]
+Marked = Sequence[tuple[Mark, Name]]
 
 
 @dataclass(frozen=True)
@@ -45,49 +49,131 @@ def find_subject(row: Row, given_name: str = "") -> Asking[Subject]:
         return _placed(row, own)
     if given_name:
         return (yield from _by_column(row, given_name))
-    if not row.turns and (own := _marked_subject(row, (yield from marked_names(row)))):
-        subject = _placed(row, (yield from _everywhere(row, own)))
-    else:
-        subject = yield from _among_people(row)
-    if subject.names and not subject.spoken_of and not row.turns and _writes_for_another(row):
-        raise Doubt(reasons.NOT_THE_SUBJECT)
-    return subject
+    marked = [] if row.turns else (yield from marked_names(row))
+    if own := _owner(row, marked):
+        return _placed(row, (yield from _everywhere(row, own)))
+    if writer := _writer(row, marked):
+        return (yield from _signed(row, (yield from _everywhere(row, writer))))
+    return (yield from _unsigned(row))
 
 
 def _by_column(row: Row, name: str) -> Asking[Subject]:
-    if own := (yield from recurrences(row, (), *parts_of(name))):
+    if own := (yield from recurrences(row, (), *parts_of(name), has_a_side_role)):
         return _placed(row, own)
     others = likely_names(row, ())
-    if any(_is_listed(other) and not is_bystander(row, [other]) for other in others):
+    if any(other.sure and not is_bystander(row, [other]) for other in others):
         raise Doubt(reasons.NAME_ABSENT)
     return Subject(others=others)
 
 
-def _among_people(row: Row) -> Asking[Subject]:
+def _owner(row: Row, marked: Marked) -> Person | None:
+    """The person whose form or résumé it is."""
+    labelled = [name for mark, name in marked if mark.kind == "label"]
+    headed = [name for mark, name in marked if mark.kind == "heading"]
+    if any(name.field for name in labelled):
+        fields = [row.label(name.first) for name in labelled]
+        whole = [name for name in labelled if not name.field]
+        if len(set(fields)) < len(fields) or len(by_person(whole)) > 1:
+            raise Doubt(reasons.SEVERAL_PEOPLE)
+        return labelled
+    if labelled:
+        return only(by_person([*labelled, *(name for name in headed if not name.first.previous.low)]))
+    letter = any(mark.kind == "signature" for mark, _ in marked) and row.first_person
+    if not headed or letter:
+        return None
+    others = [name for name in likely_names(row, (t for name in headed for t in name.tokens)) if name.sure]
+    slate = others and any(token.low in ("candidates", "applicants") for token in row.lines[0])
+    if slate or any(is_decided_about(name) or is_greeted(name) for name in others):
+        return None
+    listed = [
+        name for name in headed[1:] if name.first.previous is headed[0].last and name.key in FIRST_NAMES
+    ]
+    return only(by_person([headed[0], *listed]))
+
+
+def _writer(row: Row, marked: Marked) -> Person | None:
+    writing = [name for mark, name in marked if mark.kind in ("introduction", "signature")]
+    others = likely_names(row, (token for name in writing for token in name.tokens))
+    # "Thanks, Kevin" may thank the agent of whom the text has spoken.
+    thanked = {name.key for name in others if is_bystander(row, [name])}
+    writing = [name for name in writing if name.family or name.key not in thanked]
+    own = [name for name in writing if name.first.start < row.quoted_from]
+    if len(own) < len(writing) and stakes.first_claim(row) is None:
+        own = writing  # The request may be in the quoted message, and the text above it a colleague's.
+    return only(by_person(own))
+
+
+def _signed(row: Row, writer: Person) -> Asking[Subject]:
+    subject, claim = _placed(row, writer), stakes.first_claim(row)
+    starts = [token.start for token in (*pronouns(row), *(name.first for name in subject.others))]
+    if claim is not None and all(claim < start for start in starts) and not stakes.vouches(row):
+        names = list(subject.others)
+    else:
+        names = _apart((yield from find_names(row)), writer)
+    if (chosen := topic.instead_of_the_writer(row, writer, by_person(names))) is None:
+        return subject
+    return (yield from _chosen(row, chosen, [*names, *writer], addressed=is_greeted(chosen[0])))
+
+
+def _unsigned(row: Row) -> Asking[Subject]:
     people = by_person((yield from find_names(row)))
-    others = [name for person in people for name in person]
-    if (chosen := _speaker(row, people) if row.turns else _only_person(row, people)) is None:
-        return Subject(others=others)
-    agrees = any(GENDERED[token.low].gender == chosen[0].gender for token in _pronouns(row))
-    if not (agrees or _is_sure(chosen)):
+    if not row.turns:
+        people = [person for person in people if is_evident(row, person) or not _follows_someone(row, person)]
+    names = [name for person in people for name in person]
+    greeted = [person for person in people if is_greeted(person[0])]
+    if not row.turns and greeted and stakes.concerns_the_reader(row):
+        return (yield from _chosen(row, greeted[0], names, addressed=True))
+    if (chosen := _speaker(row, people) if row.turns else topic.main_person(row, people)) is None:
+        return Subject(others=names)
+    agrees = any(GENDERED[token.low].gender == chosen[0].gender for token in pronouns(row))
+    if not (agrees or is_evident(row, chosen)):
         raise Doubt(reasons.UNSURE_NAME)
-    # The model labels each occurrence alone, and can take "Mark the ticket" for a name.
-    whole = max(chosen, key=lambda name: (len(name.tokens), name.sure))
-    own = yield from _everywhere(row, [name for name in chosen if name is whole or len(name.tokens) > 1])
-    taken = {token for name in (*own, *chosen) for token in name.tokens}
-    subject = replace(_placed(row, own), others=[name for name in others if taken.isdisjoint(name.tokens)])
-    if subject.voice is None and not subject.addressed and not any(map(is_decided_about, own)):
-        _require_a_party(row, own[0].first, whole)
+    subject = yield from _chosen(row, chosen, names)
+    if subject.voice is None and not subject.addressed and not any(map(is_decided_about, subject.names)):
+        topic.require_a_party(row, list(subject.names))
+        whole = _fullest(chosen)
+        lone = len(whole.tokens) == 1 and not whole.title.low
+        evident = whole.last.ahead.low in PERSON_VERBS or (whole.key in FIRST_NAMES and not row.turns)
+        if lone and not (pronouns(row) or evident):
+            raise Doubt(reasons.UNSURE_NAME)
         yield from _require_no_fame(whole)
     return subject
 
 
+def _follows_someone(row: Row, person: Person) -> bool:
+    """After "A 45-year-old man" or "She", a word that only might be a name is more likely none."""
+    earlier = (token.low for token in row.prose if token.start < person[0].first.start)
+    stands_alone = not is_first_name(person[0].key) and len(person[0].tokens) == 1
+    return stands_alone and any(low in GENDERED or low in ("f", "m") for low in earlier)
+
+
+def _fullest(person: Person) -> Name:
+    return max(person, key=lambda name: (len(name.tokens), name.sure))
+
+
+def _chosen(row: Row, person: Person, names: Sequence[Name], *, addressed: bool = False) -> Asking[Subject]:
+    # The model labels each occurrence alone, and can take "Mark the ticket" for a name.
+    whole = _fullest(person)
+    own = yield from _everywhere(row, [name for name in person if name is whole or len(name.tokens) > 1])
+    subject = replace(_placed(row, own), others=_apart(names, [*own, *person]))
+    return replace(subject, voice=None, spoken_of=False, addressed=True) if addressed else subject
+
+
+def _apart(names: Sequence[Name], person: Person) -> list[Name]:
+    taken = {token for name in person for token in name.tokens}
+    return [name for name in names if taken.isdisjoint(name.tokens)]
+
+
 def _everywhere(row: Row, names: Sequence[Name]) -> Asking[Person]:
-    longest = max((name.key for name in names), key=len)
-    given = sorted({token.low for name in names for token in name.given}, key=lambda w: (w != longest, w))
-    more = yield from recurrences(row, names, given, [token.low for name in names for token in name.family])
-    own = (replace(name, person=given[0]) if name.given else name for name in (*names, *more))
-    return sorted(own, key=lambda name: name.first.start)
+    middle = [name for name in names if name.field and name.person]
+    firsts = [name for name in names if name not in middle]
+    main = max(firsts, key=lambda name: (name.key in FIRST_NAMES, len(name.key))).key if firsts else ""
+    given = sorted({token.low for name in firsts for token in name.given}, key=lambda w: (w != main, w))
+    family = [token.low for name in names for token in name.family]
+    more = yield from recurrences(row, names, given, family, has_a_side_role)
+    key = given[0] if given else next((name.key for name in more if name.given), "")
+    own = (replace(name, person=key) if name.given else name for name in (*firsts, *more))
+    return sorted([*own, *middle], key=lambda name: name.first.start)
 
 
 def _placed(row: Row, names: Sequence[Name]) -> Subject:
@@ -112,105 +198,23 @@ def _joined(names: Sequence[Name]) -> Person:
     return joined
 
 
-def _marked_subject(row: Row, marked: Sequence[tuple[Mark, Name]]) -> Person:
-    if labelled := [name for mark, name in marked if mark.kind == "label"]:
-        in_two_fields = sorted((bool(n.given), bool(n.family)) for n in labelled) == [
-            (False, True),
-            (True, False),
-        ]
-        return labelled if in_two_fields else _one(by_person(labelled)) or []
-    others = list(filter(_is_listed, likely_names(row, (t for _, name in marked for t in name.tokens))))
-    slate = others and any(token.low in ("candidates", "applicants") for token in row.prose)
-    if slate or any(map(is_decided_about, others)):
-        return []
-    # "Thanks, Kevin" may thank the agent of whom the text has spoken.
-    thanked = {name.key for name in others if is_bystander(row, [name])}
-    writing = [
-        name for mark, name in marked if mark.kind != "heading" and (name.family or name.key not in thanked)
-    ]
-    offices = {token.low for name in writing for token in (name.last.next, name.last.next.next)}
-    if any(map(is_greeted, others)) and offices & (STAFF | {"team", "hr"}):
-        raise Doubt(reasons.NOT_THE_SUBJECT)
-    people = by_person(writing or [name for mark, name in marked if mark.kind == "heading"])
-    if len(people) == 2 and writing and _is_short_for(people[1][0], people[0][0]):
-        return writing
-    return _one(people) or []
-
-
-def _writes_for_another(row: Row) -> bool:
-    """As staff who note what "the customer says", or a relative who writes on someone's behalf."""
-    return any(
-        (token.low == "behalf" and token.behind.low not in ("my", "our"))
-        or (token.behind.low in ("the", "this") and _is_a_party(token))
-        for token in row.prose
-    )
-
-
-def _is_a_party(role: Token) -> bool:
-    return role.low in DECIDED_ABOUT and role.ahead.low in PERSON_VERBS | {"spoke"}
-
-
-def _is_short_for(short: Name, whole: Name) -> bool:
-    alike = short.key[:2] == whole.key[:2] or short.key[:3] in whole.key
-    return not short.family and bool(whole.key) and alike
-
-
-def _is_listed(name: Name) -> bool:
-    return bool(name.title.low) or name.key in FIRST_NAMES
-
-
-def _is_sure(person: Person) -> bool:
-    return any(name.sure for name in person)
-
-
-def _pronouns(row: Row) -> list[Token]:
-    return [token for token in row.prose if token.low in PRONOUNS]
-
-
-def _one(people: Sequence[Person]) -> Person | None:
-    """What may be a firm or a place does not stand in the way of a name that is sure."""
-    if len(people := list(filter(_is_sure, people)) or people) > 1:
-        raise Doubt(reasons.SEVERAL_PEOPLE)
-    return people[0] if people else None
-
-
-def _only_person(row: Row, people: Sequence[Person]) -> Person | None:
-    decided = [person for person in people if any(map(is_decided_about, person))]
-    return _one(decided or [person for person in people if not is_bystander(row, person)])
-
-
 def _speaker(row: Row, people: Sequence[Person]) -> Person | None:
     voices = [voice_of(row, person) for person in people]
     if any(label in _CUSTOMERS for _, label in row.turns):
-        return _one([person for voice, person in zip(voices, people, strict=True) if voice in _CUSTOMERS])
-    speakers = [person for voice, person in zip(voices, people, strict=True) if voice and _is_sure(person)]
+        return only([person for voice, person in zip(voices, people, strict=True) if voice in _CUSTOMERS])
+    speakers = [person for voice, person in zip(voices, people, strict=True) if voice and is_sure(person)]
     if len(speakers) == 1 and any(mark_before(row, name.first, name.last) for name in speakers[0]):
         return speakers[0]
     if speakers:
-        return _one([person for person in people if person in speakers or not is_bystander(row, person)])
+        return only([person for person in people if person in speakers or not is_bystander(row, person)])
     # With no speaker named, a word that only might be a name is more likely a place or a dish.
-    return _one([person for person in people if _is_sure(person) or _pronouns(row)])
-
-
-def _require_a_party(row: Row, opening: Token, whole: Name) -> None:
-    """The only named person may be no more than a topic of someone else's request."""
-    pronouns = _pronouns(row)
-    for token in () if row.turns else row.first_person:
-        if token.behind.low not in INSTRUCTING and (token.low != "i" or not pronouns):
-            raise Doubt(reasons.NOT_THE_SUBJECT)
-    for token in (each for each in row.prose if each.start < opening.start):
-        if token.low in ("he", "she") or (_is_a_party(token) and token.ahead.ahead is not opening):
-            raise Doubt(reasons.SEVERAL_PEOPLE)
-    lone = len(whole.tokens) == 1 and not whole.title.low
-    evident = whole.last.ahead.low in PERSON_VERBS or (whole.key in FIRST_NAMES and not row.turns)
-    if lone and not (pronouns or evident):
-        raise Doubt(reasons.UNSURE_NAME)
+    return only([person for person in people if is_sure(person) or pronouns(row)])
 
 
 def _require_no_fame(whole: Name) -> Asking[None]:
     written = [token.text.title() for token in whole.tokens]
     ordinary = len(written) == 1 and (whole.key in FIRST_NAMES or whole.surname in SURNAMES)
-    if ordinary or whole.title.low or len(written) > 2 or whole.last.ahead.low in _REQUESTING:
+    if ordinary or whole.title.low or len(written) > 2 or stakes.asks([whole.last]):
         return
     # A vocabulary has room only for names that are much written of.
     if not all((yield [IsWord(word) for word in written])):

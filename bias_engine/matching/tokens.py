@@ -31,6 +31,8 @@ class Token:
     """Part of an address, a code or a JSON key."""
     slot: str = ""
     """`name`, `first_name` or `last_name`, if the token is a slot."""
+    place: int = 0
+    """Among the text's tokens."""
     left: "Token | None" = None
     right: "Token | None" = None
 
@@ -73,7 +75,7 @@ NOTHING = Token(0, 0, "", "")
 def tokenise(text: str) -> list[Token]:
     spans = iter(protected_spans(text))
     span = next(spans, None)
-    tokens = []
+    tokens: list[Token] = []
     for found in _TOKEN.finditer(text):
         if found.lastgroup is None:
             continue
@@ -82,6 +84,7 @@ def tokenise(text: str) -> list[Token]:
         word = _decoded(found[0])
         token = Token(*found.span(), word, word.lower(), fixed=span is not None and span[0] < found.end())
         token.slot = token.low.strip("{ }") if found.lastgroup == "slot" else ""
+        token.place = len(tokens)
         tokens.append(token)
     for left, right in pairwise(tokens):
         left.right, right.left = right, left
