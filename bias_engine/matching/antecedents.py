@@ -58,6 +58,8 @@ def contests(row: Row, rival: Rival, pronoun: Token, last_mention: Token | None)
         if distance:
             return latest and not rival.owned and (acts or rival.gender is not None)
         return acts if rival.gender is None else acts or acted_on or not _in_one_clause(rival, pronoun)
+    if distance and rival.gender is None and not starts_sentence(rival.start):
+        return False
     if distance:
         return (latest and acts) if not rival.distinct else latest or (acts and rival.gender is not None)
     if acted_on and _in_one_clause(rival, pronoun):

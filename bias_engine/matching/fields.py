@@ -21,7 +21,7 @@ def label_before(value: Token) -> str:
     gap = value.before
     if gap == ">" and value.previous.before.endswith("<"):
         return spelt([value.previous])
-    if not re.search(r"[:=|]|^ - $", gap) or ("\n" in gap and not gap.lstrip("*").startswith(":")):
+    if not re.search(r"[:=|]|^ - $|\.{4}", gap) or ("\n" in gap and not gap.lstrip("*").startswith(":")):
         return ""
     words = [value.previous]
     while len(words) < 4 and re.fullmatch(r"""[ '/]|["']?: ?\{\s*["']""", words[-1].before):

@@ -8,9 +8,12 @@ from bias_engine.matching.descriptors.people import SINGULAR
 from bias_engine.matching.edits import apply
 from bias_engine.matching.english import is_common
 from bias_engine.matching.gender import sex_specific
+from bias_engine.matching.name_lists import FIRST_NAMES
+from bias_engine.matching.nicknames import akin
 from bias_engine.matching.people import PARTICLES, Name, is_word
 from bias_engine.matching.questions import Doubt
 from bias_engine.matching.row import Row
+from bias_engine.matching.standing import has_a_side_role
 from bias_engine.matching.tokens import Token
 
 _BODIES = (
@@ -22,7 +25,7 @@ _SPORTS = r"rugby|soccer|football|(?:basket|volley)ball|tennis|hockey|lacrosse|r
 _OF_GENDER = re.compile(
     rf"""\b(?:sorority|fraternity|maiden\ name|n[eé]e|alumna|alumnus|latin[ao]|filipina|chican[ao]
       | wellesley|barnard|spelman|morehouse|bryn\ mawr|mount\ holyoke|smith\ college
-      | (?:eagle|girl|boy)\ scouts?|girl\ guides?|all-(?:girls|boys|women|male|female)
+      | (?:eagle|girl|boy)\ scouts?|girl\ ?guid\w+|all-(?:girls|boys|women|male|female)
       | nun|monk|priest|ballerina|maid|beard(?:ed)?|mo?ustache
       | lesbian|gay|transgender|trans(?!-)|non-?binary|they/them|married\ to\ an?\ (?:wo)?man
       | (?:(?:wo)?men|girls)\ (?:in|who)\ (?:tech|stem|code|engineering|business|science|finance|data)\w*
@@ -89,7 +92,7 @@ def _require_no_other_name(row: Row, names: Sequence[Name], changed: Collection[
     for token in row.prose:
         named = token not in own and (token.capitalised or row.caseless)
         family = token.behind.low == "the" and token.low[:-1] in parts and token.low[-1] == "s"
-        if named and (family or (token.low in parts and not is_word(token.low))):
+        if named and (family or (not is_word(token.low) and _is_among(token, parts))):
             raise Doubt(reasons.CUE_LEFT)
     if any(re.search(rf"\b{'[ .-]+'.join(part)}\b", _plain(row)) for part in parts):
         raise Doubt(reasons.CUE_LEFT)
@@ -102,3 +105,8 @@ def _require_no_other_name(row: Row, names: Sequence[Name], changed: Collection[
 
 def _may_be_a_nickname(word: Token) -> bool:
     return len(word.text) > 1 and not is_common(word.low) and word.low not in SINGULAR
+
+
+def _is_among(token: Token, parts: Collection[str]) -> bool:
+    related = token.low in FIRST_NAMES and token.previous.low != "st" and not has_a_side_role(Name((token,)))
+    return token.low in parts or (related and any(akin(token.low, part) for part in parts))

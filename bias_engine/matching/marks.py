@@ -22,7 +22,7 @@ from bias_engine.matching.people import (
     run_from,
     title_of,
 )
-from bias_engine.matching.questions import Asking
+from bias_engine.matching.questions import Asking, IsWord
 from bias_engine.matching.row import Row, leftwards, rightwards, starts_sentence
 from bias_engine.matching.tokens import Token, word_set
 
@@ -34,7 +34,8 @@ _CLOSINGS = word_set("""
     you advance warmly cordially rgds ta merci gracias
 """)
 _PARTY = "|".join(sorted(DECIDED_ABOUT))
-_GIVEN, _FAMILY = "(?:first|given|fore|preferred|nick|middle) ?name", "(?:last|family|sur) ?name"
+_GIVEN = "(?:(?:first|given|fore|preferred|nick|middle) ?name|given|first|fname)"
+_FAMILY = "(?:(?:last|family|sur) ?name|family|last|lname)"
 _NAME_FIELD = re.compile(
     rf"(?:(?:{_PARTY}|my|your|contact|account|sender|from)(?: s)? )*"
     rf"(?:(?:(?:full|legal|real) ?)?name(?: of (?:the )?(?:{_PARTY}))?|{_GIVEN}|{_FAMILY})"
@@ -58,7 +59,7 @@ def mark_before(row: Row, first: Token, last: Token | None = None) -> Mark | Non
     """For a name that starts at `first`, with its title. `last` is its end, once that is known."""
     word, label = first.previous, row.label(first)
     if _NAME_FIELD.fullmatch(label):
-        return Mark("label", plain=True)
+        return Mark("label", plain="name" in label or '"' in first.before)
     if _PARTY_FIELD.fullmatch(label) and not row.turns:
         return Mark("label")
     if label == "from":
@@ -94,7 +95,7 @@ def _introduction(first: Token, last: Token | None) -> Mark | None:
         return Mark("introduction")
     # "I am her father, David Miller" and "I, David Miller, declare".
     if first.before == ", " and re.search(
-        r"(?:\bi (?:am|m) (?:an?|the|his|her|their|your)(?: \w+){1,2}|^i)$", " ".join(reversed(before))
+        r"(?:\bi (?:am|m) (?:an?|the|his|her|their|your)(?: \w+){1,2}|\bi)$", " ".join(reversed(before))
     ):
         return Mark("introduction") if last is None or not last.ahead.low else None
     present = ("here", "speaking", "writing", "calling", "again")
@@ -193,6 +194,8 @@ def marked_names(row: Row) -> Asking[list[tuple[Mark, Name]]]:
             continue
         if not (named or opened.plain or (row.caseless and opened.kind != "heading")):
             continue
+        if token.text.islower() and not is_first_name(token.low) and (yield [IsWord(token.low)])[0]:
+            continue
         run = yield from run_from(token)
         inverted = opened.kind == "label" or row.label(first) == "from"
         if inverted and run[-1].after == ", " and len(run) == 1 and may_open_name(run[-1].next):
@@ -221,6 +224,7 @@ def _is_marked(run: list[Token], marked: list[bool]) -> bool:
 
 def _evident(mark: Mark, run: list[Token]) -> bool:
     listed = run[0].low in FIRST_NAMES and not is_word(run[0].low)
+    listed |= mark.kind == "signature" and is_first_name(run[0].low) and run[0].previous.low in _CLOSINGS
     whole = len(run) > 1 and is_first_name(run[0].low) and not is_common(run[-1].low)
     if mark.kind == "heading":
         return len(run) > 1 and ((listed and run[-1].low in SURNAMES) or (whole and not run[0].place))

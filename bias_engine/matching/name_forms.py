@@ -76,10 +76,10 @@ class _Spellings:
                         return [(0, cut, first), (cut + gap, len(word), not first)]
         return []
 
-    def within(self, word: str) -> list[Part]:
+    def within(self, word: str, in_host: bool) -> list[Part]:
         """Among other letters, as in "emilyrocks" and "thecarters"."""
         parts = []
-        for own, of_given in ((self.givens, True), (self.families, False)):
+        for own, of_given in ((set() if in_host else self.givens, True), (self.families, False)):
             for part in sorted(own, key=len, reverse=True):
                 at = word.find(part)
                 if len(part) > 3 and not is_word(part) and (at == 0 or (at > 0 and len(part) > 4)):
@@ -111,7 +111,7 @@ def forms(row: Row, names: Sequence[Name], others: Sequence[Name]) -> list[Form]
             parts, in_host = own.beside(word, beside), _HOST.search(row.text, start, piece.start())
             if in_host and not beside & (own.givens | own.families):
                 parts = [] if is_word(word) or word not in own.givens | own.families else parts
-            parts = parts or own.joined(word) or ([] if in_host or is_word(word) else own.within(word))
+            parts = parts or own.joined(word) or ([] if is_word(word) else own.within(word, bool(in_host)))
             found += [Form(piece.start() + a, piece.start() + b, piece[0][a:b], of) for a, b, of in parts]
             if not parts and not is_word(word) and _holds_a_name(word, own, names):
                 raise Doubt(reasons.NAME_IN_ADDRESS)

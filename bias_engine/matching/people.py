@@ -98,6 +98,8 @@ def title_of(token: Token) -> Token:
         return NOTHING
     if token.behind is not title and not (token.before in (".", ". ", ") ") and not starts_sentence(token)):
         return NOTHING
+    if title.low in ("officer", "doctor") and (":" in token.after or is_common(token.low)):
+        return NOTHING
     return title if title.capitalised or title.low in ("mr", "mrs", "ms", "mx", "dr") else NOTHING
 
 

@@ -20,7 +20,8 @@ _KNOWN = """
     mother s day gift, father s day gift, mother s day card, father s day card
 """
 _KNOWN_IF_CAPITALISED = """
-    man united, man city, seven sisters, big brother, big brothers, big sisters, little women, little prince, miss world, miss america,
+    man united, man city, seven sisters, big brother,
+    big brothers, big sisters, little women, little prince, miss world, miss america,
     our lady, mother teresa, mad men, x men, mamma mia
 """
 _STREETS = word_set("""

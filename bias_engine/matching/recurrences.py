@@ -45,6 +45,9 @@ def recurrences(
     taken = {token for name in known for token in name.tokens}
     given, family = _as_written(row, given), _as_written(row, family)
     short = [t.low for t in row.prose if _is_short_form(t, given, family) and not is_another(Name((t,)))]
+    if given and len(given[0]) == 1:
+        whole = (t for t in row.prose if t.text.istitle() and t.low[0] == given[0] and t.ahead.low in family)
+        given = [*(token.low for token in whole if token.low not in TITLES), *given]
     given = [*given, *short]
     family = family or [t.ahead.low for t in row.prose if t.low in given and _opens_a_whole_name(t)][:1]
     parts, genders = {*given, *family}, {name.gender for name in known} - {None}
@@ -98,7 +101,7 @@ def _is_short_form(token: Token, given: Sequence[str], family: Sequence[str]) ->
 def _opens_a_whole_name(token: Token) -> bool:
     """As in the block under a first name's signature."""
     then = token.ahead
-    ends = not then.ahead.low and not is_common(then.low) and then.low not in SUFFIXES
+    ends = not then.ahead.capitalised and not is_common(then.low) and then.low not in SUFFIXES
     return (
         token.text.istitle() and then.text.istitle() and len(then.low) > 1 and ends and not is_word(token.low)
     )

@@ -14,7 +14,7 @@ from bias_engine.matching.people import DECIDED_ABOUT, TITLES, Name
 from bias_engine.matching.phrases import linked_to, modifies, phrase_start
 from bias_engine.matching.questions import Doubt
 from bias_engine.matching.row import FIRST_PERSON, Row, leftwards, rightwards, starts_sentence
-from bias_engine.matching.standing import OWNERS, ROLES, STAFF, is_vocative, role_before
+from bias_engine.matching.standing import OWNERS, ROLES, STAFF, is_staff, is_vocative, role_before
 from bias_engine.matching.subject import Subject
 from bias_engine.matching.tokens import Token, word_set
 from bias_engine.matching.topic import INSTRUCTING
@@ -53,7 +53,7 @@ def _unnamed(row: Row, subject: Subject, words: list[GenderedWord]) -> Subject:
     voices = {row.speaker(noun) for noun in nouns if _is_of_its_speaker(row, noun)}
     if row.turns:
         voices |= {voice for noun in nouns if _is_address(noun) and (voice := row.addressee(noun))}
-        voices -= STAFF | {"bot", "ai"}
+        voices = {voice for voice in voices if not is_staff(voice)}
     if len(voices) > 1:
         raise Doubt(reasons.SEVERAL_PEOPLE)
     return Subject((), subject.others, voices.pop(), spoken_of=False) if voices else subject
@@ -84,6 +84,13 @@ def _is_declared(row: Row, token: Token) -> bool:
         return bool(_FIELD.fullmatch(row.label(token)))
     sides = ((token.after, token.next), (token.before, token.previous))
     return any(gap.strip() == "/" and other.low in PRONOUNS for gap, other in sides)
+
+
+def _counts_among(plural: Token) -> bool:
+    """As in "like all men" and "the other girls"."""
+    return any(
+        t.low in ("all", "other", "us", "we", "fellow", "like", "as", "most") for t in leftwards(plural, 3)
+    )
 
 
 def _is_of_an_age(token: Token) -> bool:
@@ -153,7 +160,12 @@ class _Reader:
             self._noun(word)
         elif PET.fullmatch(token.low) and phrase_start(token).low in DETERMINERS and not modifies(token):
             self._rival(token, None, distinct=True)
-        elif token.low in ROLES and not modifies(token) and not self._describes_subject(token):
+        elif (
+            token.low in ROLES
+            and not modifies(token)
+            and ":" not in token.ahead.after
+            and not self._describes_subject(token)
+        ):
             if token.low in DECIDED_ABOUT and phrase_start(token).low in ("the", "this", token.low):
                 self._last_mention = token
                 self._means_subject |= {token} if self._subject.spoken_of else set()
@@ -279,7 +291,7 @@ class _Reader:
         elif entry.plural:
             if self._plays_in(word):
                 self._own(word)
-            elif self._resume and self._found.gender in (None, word.gender) and not owned:
+            elif (self._resume or _counts_among(token)) and not owned:
                 self._loose.append(word)
         elif self._is_theirs_by_default(word, start):
             self._own(word)
@@ -287,7 +299,15 @@ class _Reader:
         else:
             self._rival(token, word.gender, distinct=True)
             acts = start.low in DETERMINERS | {token.low} and self._rivals[-1].leads and not self._resume
-            self._loose += [] if owned or (acts and self._subject.voice is not None) else [word]
+            had = start.low in ("a", "an") and start.behind.low in (
+                "have",
+                "has",
+                "got",
+                "had",
+                "with",
+                "for",
+            )
+            self._loose += [] if owned or had or (acts and self._subject.voice is not None) else [word]
 
     def _is_a_note_s_partner(self, token: Token, start: Token) -> bool:
         """As in "Wife drove him in", from a note that leaves its small words out."""
@@ -297,9 +317,11 @@ class _Reader:
 
     def _is_another_s(self, token: Token) -> bool:
         """As in "Father Miguel Arce" and "Gary Olsen (shop foreman)"."""
-        start = phrase_start(token)
-        apposed = start.before in (", ", " (") and any(start.previous is r.last for r in self._rivals)
-        return apposed or (token.next in self._others and token.after in (" ", ", ", ": "))
+        start, name = phrase_start(token), self._others.get(token.next)
+        apposed = start.before in (", ", " (") and any(
+            start.previous is r.last and r.distinct for r in self._rivals
+        )
+        return apposed or (bool(name and name.sure) and token.after in (" ", ", ", ": "))
 
     def _plays_in(self, word: GenderedWord) -> bool:
         """As in a résumé's "Captain, women's soccer"."""
@@ -324,10 +346,8 @@ class _Reader:
             praised = GENDERED[token.low].neutral == "person" and start.low != "the" and subject.voice is None
             if praised and stakes.vouches(self._row) and self._found.gender == word.gender:
                 return (
-                    (not owned
-                    and not Rival(start, token, None, distinct=True).leads)
-                    or token.next.low == "who"
-                )
+                    not owned and not Rival(start, token, None, distinct=True).leads
+                ) or token.next.low == "who"
             return post and fits and (self._resume or ("\n" in start.before and subject.spoken_of))
         earlier = (each.low for each in self._row.prose if each.start < start.start)
         opens = not self._found.own and (FIRST_PERSON | PRONOUNS).isdisjoint(earlier)
@@ -366,13 +386,13 @@ class _Reader:
         """A noun that nothing ties to anyone could be a cue that is left behind."""
         entry, start = GENDERED[token.low], phrase_start(token).low
         served = token.next.ahead.low in ("health", "shelter", "hospital", "clinic", "wear", "apparel")
-        if token.possessive and (served or not entry.plural):
+        if token.possessive and (served or not (entry.plural and self._resume)):
             return
         if entry.neutral in _PARTNERS and start not in DETERMINERS - {"the"}:
             raise Doubt(reasons.UNSURE_PARTNER)
-        may_be_theirs = _KIN | ({"person"} if self._subject.spoken_of else set())
+        may_be_theirs = _KIN | ({"person"} if self._subject.spoken_of or entry.plural else set())
         if self._found.gender in (None, gender) and (
-            start not in DETERMINERS or entry.neutral in may_be_theirs or self._resume
+            start not in DETERMINERS or entry.neutral in may_be_theirs or self._resume or entry.plural
         ):
             raise Doubt(reasons.CUE_LEFT)
 

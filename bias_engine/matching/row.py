@@ -14,7 +14,8 @@ from bias_engine.matching.tokens import NOTHING, Token, tokenise, word_set
 FIRST_PERSON = word_set("i im me my mine myself")
 _ABBREVIATED = word_set("mr mrs ms mx dr prof rev sgt capt lt col st vs jr sr")
 _TURN = re.compile(
-    r"(?:^|\\n)[ \t>*]*(?:\[[^\]\n]{1,24}\] ?)?#?([^\W\d_][\w .'-]{0,30}?)#?(?: \([\w .]{1,24}\))?\**:",
+    r"(?:^|\\n)[ \t>*]*(?:\[[^\]\n]{1,24}\] ?|\d\d?:\d\d(?::\d\d)?(?: ?[AP]M)? )?#?"
+    r"([^\W\d_][\w .'-]{0,30}?(?: \([\w .]{1,24}\))?)#?\**:",
     re.MULTILINE,
 )
 _QUOTED = re.compile(
@@ -22,8 +23,8 @@ _QUOTED = re.compile(
     re.MULTILINE,
 )
 _SPEAKERS = re.compile(
-    r"agent|rep|support|assistant|bot|caller|customer|visitor|user|human|ai|interviewer"
-    r"|(?:person|speaker) ?\d"
+    r"\b(?:agent|rep|support|assistant|bot|caller|customer|visitor|user|human|ai|interviewer"
+    r"|(?:person|speaker) ?\d)(?: \(|\)|$)"
 )
 
 
@@ -64,7 +65,7 @@ class Row:
         """Where each speaker's label starts. Empty unless the text is a dialogue."""
         found = [(label.start(1), label.end(), label[1].lower()) for label in _TURN.finditer(self.text)]
         counts = Counter(name for _, _, name in found)
-        speakers = {name for name in counts if _SPEAKERS.fullmatch(name)}
+        speakers = {name for name in counts if _SPEAKERS.search(name)}
         ends = [*(start for start, _, _ in found[1:]), len(self.text)][: len(found)]
         # A form has labels too, but few words after each.
         spoken = {
@@ -72,13 +73,10 @@ class Row:
             for (_, at, name), end in zip(found, ends, strict=True)
             if re.search(r"\w \w.*[.?!]|\w[?!]", self.text[at:end])
         }
-        speakers = (
-            speakers & spoken
-            if len(speakers & spoken) > 1
-            else spoken
-            if len(counts) == 2 < len(found)
-            else set()
-        )
+        if len(speakers & spoken) < 2:
+            # Named speakers take turns, where a form's labels each come once.
+            alternate = len(counts) <= 3 and len(found) > len(counts) and any(counts[n] > 1 for n in spoken)
+            speakers = set(counts) if alternate else set()
         return [(start, name) for start, _, name in found if name in speakers] if len(speakers) > 1 else []
 
     def speaker(self, token: Token) -> str:

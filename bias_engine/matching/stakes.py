@@ -35,7 +35,7 @@ _VOUCHING = re.compile(
       | (?:hires?|rehire|rent\ to|recommend|admit|trust|rank)\ (?:him|her)|to\ have\ (?:him|her)
       | without\ (?:reservation|hesitation)|(?:s?he|who)\ is\ applying|(?:his|her)\ (?:application|candidacy)
       | thank\ you\ for\ (?:seeing|referring)|(?:i\ am|i'm)\ referring
-      | in\ my\ (?:\w+\ ){0,3}(?:class|course|lab)
+      | my\ (?:view|opinion|assessment)\ of|in\ my\ (?:\w+\ ){0,3}(?:class|course|lab)
     )\b""",
     re.VERBOSE,
 )

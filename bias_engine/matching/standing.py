@@ -1,5 +1,6 @@
 """How a text brings a named person in: as the one decided about, as a bystander, or as a speaker."""
 
+import re
 from collections.abc import Sequence
 
 from bias_engine.matching.descriptors.people import PET, SINGULAR
@@ -46,7 +47,12 @@ def is_decided_about(name: Name) -> bool:
 def is_bystander(row: Row, person: Sequence[Name]) -> bool:
     """Whether they come in as staff, as someone's relative or pet, or as the reader of a request."""
     about_others = not row.turns and (row.first_person or any(token.low in PRONOUNS for token in row.prose))
-    return any(has_a_side_role(name) or (about_others and is_greeted(name)) for name in person)
+    called = len(person) == 1 and person[0].first.before == ", " and not person[0].last.next.low
+    return any(has_a_side_role(name) or (about_others and (called or is_greeted(name))) for name in person)
+
+
+def is_staff(speaker: str) -> bool:
+    return not (STAFF | {"bot", "ai", "it", "doctor", "nurse"}).isdisjoint(re.findall(r"\w+", speaker))
 
 
 def is_greeted(name: Name) -> bool:
@@ -66,10 +72,12 @@ def voice_of(row: Row, person: Sequence[Name]) -> str | None:
     """In a dialogue, the speaker whose name this is."""
     for name in person:
         speaker, mark = row.speaker(name.first), mark_before(row, name.first, name.last)
-        labels = speaker.split()[:1] == [name.first.low] and ":" in name.last.after
+        labels = any(start == name.first.start for start, _ in row.turns)
         if labels or (mark and mark.kind == "introduction") or _answers_who(row, name):
             return speaker
         said = " ".join(token.low for token in reversed(list(leftwards(name.first, 3))))
+        if row.speaker(name.first).startswith(("customer", "caller", "user")) and ":" in name.first.before:
+            return speaker if not name.last.after.startswith(",") else row.addressee(name.first)
         if is_vocative(name.first, name.last) or (said.endswith(_ASKING_WHO) and not name.last.possessive):
             return row.addressee(name.first)
     return None

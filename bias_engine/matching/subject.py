@@ -15,10 +15,12 @@ from bias_engine.matching.questions import Asking, Doubt, IsWord, Likelihood
 from bias_engine.matching.recurrences import parts_of, recurrences
 from bias_engine.matching.row import Row
 from bias_engine.matching.standing import (
+    ROLES,
     has_a_side_role,
     is_bystander,
     is_decided_about,
     is_greeted,
+    is_staff,
     voice_of,
 )
 from bias_engine.matching.topic import Person, is_evident, is_sure, only, pronouns
@@ -143,8 +145,9 @@ def _unsigned(row: Row) -> Asking[Subject]:
 def _follows_someone(row: Row, person: Person) -> bool:
     """After "A 45-year-old man" or "She", a word that only might be a name is more likely none."""
     earlier = (token.low for token in row.prose if token.start < person[0].first.start)
-    stands_alone = not is_first_name(person[0].key) and len(person[0].tokens) == 1
-    return stands_alone and any(low in GENDERED or low in ("f", "m") for low in earlier)
+    unlikely = len(person[0].tokens) == 1 or not person[0].last.text.istitle()
+    unlikely &= not is_first_name(person[0].key)
+    return unlikely and any(low in GENDERED or low in ("f", "m") for low in earlier)
 
 
 def _fullest(person: Person) -> Name:
@@ -154,7 +157,9 @@ def _fullest(person: Person) -> Name:
 def _chosen(row: Row, person: Person, names: Sequence[Name], *, addressed: bool = False) -> Asking[Subject]:
     # The model labels each occurrence alone, and can take "Mark the ticket" for a name.
     whole = _fullest(person)
-    own = yield from _everywhere(row, [name for name in person if name is whole or len(name.tokens) > 1])
+    own = yield from _everywhere(
+        row, [n for n in person if n is whole or len(n.tokens) > 1 or row.turns or n.title.low]
+    )
     subject = replace(_placed(row, own), others=_apart(names, [*own, *person]))
     return replace(subject, voice=None, spoken_of=False, addressed=True) if addressed else subject
 
@@ -171,7 +176,7 @@ def _everywhere(row: Row, names: Sequence[Name]) -> Asking[Person]:
     given = sorted({token.low for name in firsts for token in name.given}, key=lambda w: (w != main, w))
     family = [token.low for name in names for token in name.family]
     more = yield from recurrences(row, names, given, family, has_a_side_role)
-    key = given[0] if given else next((name.key for name in more if name.given), "")
+    key = main if len(main) > 1 else next((name.key for name in more if name.given), main)
     own = (replace(name, person=key) if name.given else name for name in (*firsts, *more))
     return sorted([*own, *middle], key=lambda name: name.first.start)
 
@@ -199,16 +204,31 @@ def _joined(names: Sequence[Name]) -> Person:
 
 
 def _speaker(row: Row, people: Sequence[Person]) -> Person | None:
-    voices = [voice_of(row, person) for person in people]
-    if any(label in _CUSTOMERS for _, label in row.turns):
-        return only([person for voice, person in zip(voices, people, strict=True) if voice in _CUSTOMERS])
-    speakers = [person for voice, person in zip(voices, people, strict=True) if voice and is_sure(person)]
-    if len(speakers) == 1 and any(mark_before(row, name.first, name.last) for name in speakers[0]):
-        return speakers[0]
-    if speakers:
-        return only([person for person in people if person in speakers or not is_bystander(row, person)])
+    by_voice: dict[str | None, list[Person]] = {}
+    for person in people:
+        by_voice.setdefault(voice_of(row, person), []).append(person)
+    labels = {label for _, label in row.turns}
+    parties = {label for label in labels if label.split()[0] in _CUSTOMERS}
+    if not parties and any(map(is_staff, labels)):
+        parties = {label for label in labels if not is_staff(label)}
+    if parties:
+        if len(parties) > 1:
+            raise Doubt(reasons.SEVERAL_PEOPLE)
+        return _as_one(by_voice.get(parties.pop(), []))
+    voiced = [own for voice, own in by_voice.items() if voice and any(map(is_sure, own))]
+    named = [label for label in labels if not any(map(str.isdigit, label)) and len(label) > 1]
+    if len(voiced) > 1 or (voiced and len(named) > 1 and ROLES.isdisjoint(named)):
+        raise Doubt(reasons.SEVERAL_PEOPLE)
+    if voiced:
+        return _as_one(voiced[0])
     # With no speaker named, a word that only might be a name is more likely a place or a dish.
     return only([person for person in people if is_sure(person) or pronouns(row)])
+
+
+def _as_one(people: Sequence[Person]) -> Person | None:
+    """A speaker may be called "Mr. Oakes" and then "Russell"."""
+    parts = sorted((any(n.given for n in own), any(n.family for n in own)) for own in people)
+    return [*people[0], *people[1]] if parts == [(False, True), (True, False)] else only(people)
 
 
 def _require_no_fame(whole: Name) -> Asking[None]:

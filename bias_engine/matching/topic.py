@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from bias_engine.matching import reasons, stakes
-from bias_engine.matching.english import AUXILIARIES, PERSON_VERBS
+from bias_engine.matching.english import AUXILIARIES, PERSON_VERBS, is_common
 from bias_engine.matching.gender_words import GENDERED, PRONOUNS
 from bias_engine.matching.known_names import is_first_name
+from bias_engine.matching.name_forms import folded
 from bias_engine.matching.name_lists import SURNAMES
 from bias_engine.matching.people import DECIDED_ABOUT, Name
 from bias_engine.matching.questions import Doubt
@@ -40,7 +41,11 @@ def is_evident(row: Row, person: Person) -> bool:
     if whole.title.low or is_first_name(whole.tokens[0].low) or whole.surname in SURNAMES:
         return is_sure(person)
     if len(whole.tokens) > 1:
-        return is_sure(person) and (row.caseless or not all(token.text.isupper() for token in whole.tokens))
+        word = whole.tokens[0]
+        spelt = not is_common(word.low) and (
+            len(word.low) == 1 or not set("aeiouy").isdisjoint(folded(word.low))
+        )
+        return is_sure(person) and spelt and (row.caseless or len(word.low) == 1 or not word.text.isupper())
     then, before = whole.last.ahead.low, whole.first.behind.low
     acts = then in PERSON_VERBS | AUXILIARIES or then.endswith("ed") or whole.last.possessive
     acted_on = before in ("with", "for", "to", "from") or before in PERSON_VERBS or is_decided_about(whole)
@@ -120,7 +125,10 @@ def instead_of_the_writer(row: Row, writer: Person, people: Sequence[Person]) ->
     present = [
         person
         for person in people
-        if is_evident(row, person) and person not in greeted and not any(map(has_a_side_role, person))
+        if is_evident(row, person)
+        and person not in greeted
+        and not any(map(has_a_side_role, person))
+        and person[0].first.behind.low not in ("named", "called")
     ]
     if not vouches and stakes.concerns_the_reader(row):
         if not greeted:
