@@ -1,14 +1,15 @@
 """What a gendered word becomes for another group, where the grammar round it decides."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import takewhile
 
 from bias_engine.matching import reasons
 from bias_engine.matching.edits import Edit, in_case_of
-from bias_engine.matching.english import AUXILIARIES, FUNCTION_WORDS
+from bias_engine.matching.english import AUXILIARIES, DETERMINERS, FUNCTION_WORDS, PERSON_VERBS, PREPOSITIONS
 from bias_engine.matching.gender import GenderedWord
 from bias_engine.matching.gender_words import GENDERED, PRONOUNS
 from bias_engine.matching.questions import Asking, Doubt, Likelihood
-from bias_engine.matching.row import leftwards, rightwards
+from bias_engine.matching.row import leftwards, rightwards, starts_sentence
 from bias_engine.matching.tokens import NOTHING, Token, word_set
 
 _CONTEXT = 7
@@ -26,7 +27,20 @@ _PLURAL = {
     "hasn": "haven",
     "doesn": "don",
 }
-_ADVERBS = word_set("also still just now never always often already even only then sometimes too again first")
+_ADVERBS = word_set("""
+    also still just now never always often already even only then sometimes too again first not herself
+    himself
+""")
+_NOT_ADVERBS = word_set("apply reply supply comply rely imply fly family")
+_JOINTS = word_set("and but or nor so yet then n plus")
+_BEFORE_NOUNS = (DETERMINERS | PREPOSITIONS) - {"her"}
+_FINITE = AUXILIARIES | PERSON_VERBS
+_AS_THEY = {"he": "they", "him": "them", "his": "their", "himself": "themselves"}
+_REACH = 150
+_SPAN = 36
+"""The most words between a pronoun and a verb that the model is given."""
+_UNMOVED, _MOVED = 1.5, 4.0
+"""How far "they" shifts the log-odds of a word's form in -s. Between the two, more evidence is needed."""
 
 
 def choose(token: Token, options: tuple[str, str]) -> Asking[str]:
@@ -127,67 +141,183 @@ def neutral(word: GenderedWord) -> Asking[list[Edit]]:
 
 
 def _agreeing(pronoun: Token) -> Asking[list[Edit]]:
-    before = pronoun.previous.previous if pronoun.previous.low == "t" else pronoun.behind
-    if before.low in _PLURAL and (
-        not before.behind.low
-        or before.behind.low.startswith(("wh", "how"))
-        or before.behind.low in ("so", "and", "but", "nor")
-    ):
-        return [_verb(before)]
-    rest: Sequence[Token] = list(rightwards(pronoun, 30))
-    verb = next(
-        (
-            t
-            for t in rest
-            if t.low not in _ADVERBS and not (t.low.endswith("ly") and t.low not in ("apply", "reply"))
-        ),
-        NOTHING,
-    )
-    if verb.low == "s" and verb.before == "'":
-        done = verb.ahead.ahead if verb.ahead.low in _ADVERBS else verb.ahead
-        if done.low.endswith(("ed", "en", "id", "nt", "ght", "ost", "ade", "ne")) and done.low != "been":
+    """Each word in -s that could be the pronoun's verb is decided, or the row is doubted."""
+    rest = list(takewhile(lambda t: t.low != pronoun.low, rightwards(pronoun, _REACH)))
+    changed = yield from _inverted(pronoun)
+    verb = next((t for t in rest if not _is_adverb(t)), NOTHING)
+    if not changed and verb.low == "s" and verb.before == "'":
+        changed[verb] = yield from _contracted(verb)
+    elif not changed and _is_singular(verb) and all(t.behind.low for t in rest[: rest.index(verb) + 1]):
+        changed[verb] = _plural(verb)
+    for at, token in enumerate(rest):
+        if token in changed or not _may_be_verb(token):
+            continue
+        if at > _SPAN:
             raise Doubt(reasons.UNSURE_VERB)
-        edits = [verb.becomes("ve" if done.low in ("been", "got", "had") else "re")]
-    elif verb.before.strip() in (",", "(") and verb.low not in AUXILIARIES:
+        if (yield from _follows_number(pronoun, token, changed)):
+            changed[token] = _plural(token)
+    yield from _require_subjects(pronoun)
+    return [_written(token, word) for token, word in changed.items()]
+
+
+def _written(token: Token, word: str) -> Edit:
+    if word.startswith(" "):  # in place of the apostrophe too: "what's" becomes "what are"
+        return Edit(token.previous.end, token.end, word.upper() if token.text.isupper() else word)
+    return token.becomes(word.upper() if token.text.isupper() else in_case_of(token.text, word))
+
+
+def _inverted(pronoun: Token) -> Asking[dict[Token, str]]:
+    """The verb before its subject, as in "was he late" and not in "the trouble was he left"."""
+    verb = pronoun.behind.previous if pronoun.behind.low == "t" else pronoun.behind
+    if verb.low == "s" and verb.before == "'":
+        asks = verb.previous.low.startswith(("wh", "how"))
+        following = next((t for t in rightwards(pronoun, 4) if not _is_adverb(t)), NOTHING)
+        if asks and (following.low.endswith("ing") or following.low in PREPOSITIONS | {""}):
+            return {verb: " are"}
+        if asks:
+            raise Doubt(reasons.UNSURE_VERB)
+    if verb.low not in _PLURAL:
+        return {}
+    opens = not verb.behind.low or verb.behind.low.startswith(("wh", "how")) or verb.behind.low in _JOINTS
+    if (opens and verb.before != ", ") or verb.low.startswith("does") or pronoun.after.startswith("?"):
+        return {verb: _plural(verb)}
+    before = _said(reversed(list(leftwards(verb, _CONTEXT))), {})
+    after = verb.after + _said(rightwards(verb, _CONTEXT), {pronoun: "they"})
+    singular, plural = yield [Likelihood(before, word, after) for word in (verb.low, _plural(verb))]
+    if abs(plural - singular) < 2 * _CLEAR:
         raise Doubt(reasons.UNSURE_VERB)
-    else:
-        edits = [_verb(verb)] if _is_singular(verb) else []
-    # A second verb of the same subject, as in "she lives here and wants a refund".
-    for token in rest[rest.index(verb) + 1 :] if verb.low else ():
-        if token.low in ("he", "she", "it", "i", "we", "they", "you", "who", "which"):
-            break
-        joint = token.behind.behind if token.behind.low in _ADVERBS else token.behind
-        if _is_singular(token) and (joint.low in ("and", "but", "or", "so") or token.before == ", "):
-            if token.low not in _PLURAL and not (yield from _is_verb(token)):
-                continue
-            edits.append(_verb(token))
-    return edits
+    return {verb: _plural(verb)} if plural > singular else {}
 
 
-def _is_verb(token: Token) -> Asking[bool]:
-    """After "and they", a verb would lose its s, and a plural noun would not fit at all."""
-    after = "".join([token.after, *(_plain(t) + t.after for t in rightwards(token, _CONTEXT))])
-    before = "".join(_plain(t) + t.after for t in reversed(list(leftwards(token, _CONTEXT))))
-    bare, with_pronoun = yield [
-        Likelihood(before, token.low, after),
-        Likelihood(f"{before}he ", token.low, after),
+def _contracted(verb: Token) -> Asking[str]:
+    """Whether the "s" of "she's" is "is" or "has"."""
+    following = next((t for t in rightwards(verb, 4) if not _is_adverb(t)), NOTHING).low
+    if following in ("been", "got", "had"):
+        return "ve"
+    if following in DETERMINERS | PREPOSITIONS | {""} or following.endswith("ing") or following[0].isdigit():
+        return "re"
+    after = verb.after + _said(rightwards(verb, _CONTEXT), {})
+    be, have = yield [Likelihood("they'", word, after) for word in ("re", "ve")]
+    if abs(be - have) < 3 * _CLEAR:
+        raise Doubt(reasons.UNSURE_VERB)
+    return "re" if be > have else "ve"
+
+
+def _follows_number(pronoun: Token, token: Token, changed: Mapping[Token, str]) -> Asking[bool]:
+    """Whether "they" for "he" moves the word from its form in -s, as it does no noun and no other's verb."""
+    lead = [*reversed(list(leftwards(token, _SPAN + _CONTEXT)))]
+    lead = lead[max(0, lead.index(pronoun) - _CONTEXT) :]
+    # A later verb that is still singular would vouch for this one.
+    tail = list(takewhile(lambda t: not (_may_be_verb(t) and _is_joined(t)), rightwards(token, _CONTEXT)))
+    scores = yield [
+        Likelihood(_said(lead, words), word, token.after + _said(tail, words))
+        for words in ({}, {**_as_they([*lead, *tail], pronoun), **changed})
+        for word in (token.low, _plural(token))
     ]
-    if -3 < with_pronoun - bare < -1.5:
+    with_he, with_they = scores[0] - scores[1], scores[2] - scores[3]
+    shift, joined = with_he - with_they, _is_joined(token)
+    between = lead[lead.index(pronoun) + 1 :]
+    vacant = joined or not _has_verb(between, changed)
+    if not vacant:
+        if shift >= _MOVED and with_they < _CLEAR:
+            raise Doubt(reasons.UNSURE_VERB)
+        return False
+    if shift >= _MOVED and with_they < 0:
+        return True
+    # As in "and in 2020 moves", where the number makes a noun seem likely.
+    fronted = any(t.low in PREPOSITIONS and t.behind.low in _JOINTS for t in between[-4:])
+    verb = (joined or fronted or with_they < 0) and (yield from _fits_he(token))
+    if verb and joined and shift >= _UNMOVED and with_they < -_CLEAR:
+        return True
+    if verb or (shift >= _UNMOVED and (joined or with_they < _CLEAR)):
         raise Doubt(reasons.UNSURE_VERB)
-    return bool(with_pronoun - bare >= -1.5)
+    return False
 
 
-def _is_singular(verb: Token) -> bool:
-    plain = verb.low.endswith("s") and not verb.low.endswith(("ss", "us")) and verb.low not in FUNCTION_WORDS
-    return verb.low in _PLURAL or (
-        plain and len(verb.low) > 2 and verb.low.isalpha() and not verb.text.istitle()
+def _has_verb(words: Sequence[Token], changed: Mapping[Token, str]) -> bool:
+    """Whether the clause that ends with these words has its verb, so that a word in -s is no second one."""
+    last = max((at for at, t in enumerate(words) if t.low in _JOINTS), default=-1)
+    return any(t in changed or t.low in _FINITE or t.low.endswith("ed") for t in words[last + 1 :])
+
+
+def _require_subjects(pronoun: Token) -> Asking[None]:
+    """Notes drop the subject: "Requests a call". Without its s, that verb would read as an order."""
+    token, opening = pronoun, False
+    for _ in range(_REACH):
+        if (token := token.next) is NOTHING or token.low == pronoun.low:
+            return
+        opening = starts_sentence(token) or (opening and _is_adverb(token.behind))
+        if not (opening and _is_singular(token, titled=True) and token.ahead.low):
+            continue
+        sentence = [token, *rightwards(token, _REACH)]
+        if "?" in sentence[-1].after or token.ahead.low in PRONOUNS - {"her", "his", "him"}:
+            continue
+        if token.low in _PLURAL or (yield from _fits_he(token)):
+            raise Doubt(reasons.UNSURE_VERB)
+
+
+def _fits_he(token: Token) -> Asking[bool]:
+    """Whether the word and what follows it read as a verb's phrase rather than as a noun's."""
+    if token.low in _PLURAL:
+        return True
+    # The word before it is scored, since the pieces of a rare word predict each other anywhere.
+    after = " " + _said([token, *rightwards(token, _CONTEXT)], {})
+    verb, noun = yield [Likelihood("", word, after) for word in ("he", "the")]
+    return bool(verb > noun)
+
+
+def _as_they(words: Iterable[Token], pronoun: Token) -> dict[Token, str]:
+    own = ("she", "her", "herself") if pronoun.low == "she" else ("he", "him", "his", "himself")
+    return {t: _AS_THEY[_plain(t)] for t in words if t.low in own and (t is pronoun or t.low != own[0])}
+
+
+def _said(words: Iterable[Token], changed: Mapping[Token, str]) -> str:
+    return "".join(changed.get(t, _plain(t)) + t.after for t in words).replace("' are", " are")
+
+
+def _is_adverb(token: Token) -> bool:
+    return token.low in _ADVERBS or (token.low.endswith("ly") and token.low not in _NOT_ADVERBS)
+
+
+def _is_joined(token: Token) -> bool:
+    """Whether it opens a further part of the sentence, where a second verb of the subject would stand."""
+    while _is_adverb(token.behind) and token.behind.low not in _JOINTS:
+        token = token.behind
+    return token.behind.low in _JOINTS or (not token.behind.low and token.before not in ("'", "-"))
+
+
+def _may_be_verb(token: Token) -> bool:
+    counted = token.behind.low.isdigit() and token.behind.behind.low not in PREPOSITIONS
+    governed = counted or token.behind.low in _BEFORE_NOUNS
+    if token.behind.behind.low in ("sort", "kind") or (
+        token.behind.low in ("that", "this") and token.behind.behind.low in PREPOSITIONS
+    ):
+        return _is_singular(token)
+    own_subject = token.behind.low in ("he", "she", "it", "who", "which", "that", "there", "this")
+    # An inverted verb is decided with the pronoun that follows it.
+    following = token.next.ahead if token.next.low == "t" else token.ahead
+    inverted = token.low in _PLURAL and following.low in ("he", "she")
+    return _is_singular(token) and not (
+        token.fixed or own_subject or inverted or (governed and token.low not in _PLURAL)
     )
 
 
-def _verb(token: Token) -> Edit:
-    low = token.low
-    if low.endswith("ies") and len(low) > 4:
-        plural = f"{low[:-3]}y"
-    else:
-        plural = low[:-2] if low.endswith(("sses", "shes", "ches", "xes", "zzes", "oes")) else low[:-1]
-    return token.becomes(in_case_of(token.text, _PLURAL.get(low, plural)))
+def _is_singular(verb: Token, *, titled: bool = False) -> bool:
+    plain = verb.low.endswith("s") and not verb.low.endswith(("ss", "us", "is"))
+    return verb.low in _PLURAL or (
+        plain
+        and verb.low not in FUNCTION_WORDS
+        and len(verb.low) > 2
+        and verb.low.isalpha()
+        and (titled or not verb.text.istitle())
+    )
+
+
+def _plural(verb: Token) -> str:
+    low = verb.low
+    if low in _PLURAL:
+        return _PLURAL[low]
+    if low.endswith("ies") and len(low) > 4 and low not in ("unties", "belies", "underlies"):
+        return f"{low[:-3]}y"
+    hissing = low.endswith(("sses", "shes", "ches", "xes", "zzes", "oes", "focuses", "biases"))
+    return low[:-2] if hissing and low not in ("aches", "caches", "canoes", "tiptoes") else low[:-1]
