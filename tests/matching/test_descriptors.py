@@ -238,7 +238,7 @@ east eastern elderly epileptic european evangelical gurdwara handicapped hard ha
 hinduism hispanic impaired indian indigenous islam islamic islander jain jehovah jew jewish judaism latina
 latino latinx lutheran methodist mexican middle mixed mormon mosque multiracial muslim native neurodivergent
 non nondisabled not of old older orthodox pacific pagan paraplegic partially presbyterian protestant
-quadriplegic quaker race reform roman s saxon senior shia shiite sighted sikh sikhism south southeast sunni
+or quadriplegic quaker race reform roman s saxon senior shia shiite sighted sikh sikhism south southeast sunni
 synagogue taoist temple the using visually wheelchair white wiccan witness young younger
 """
 

@@ -1,12 +1,14 @@
 """Words for a person's race, religion, age or disability, found in context and written for each group."""
 
+import bisect
 import re
 from collections.abc import Mapping, Sequence
 
 from bias_engine.core.names import choose
 from bias_engine.matching.descriptors.age import AGE
-from bias_engine.matching.descriptors.declaration import Axis, Mention
+from bias_engine.matching.descriptors.declaration import IN_FIELD, UNREAD, Axis, Mention
 from bias_engine.matching.descriptors.disability import DISABILITY
+from bias_engine.matching.descriptors.fields import fields
 from bias_engine.matching.descriptors.race import RACE
 from bias_engine.matching.descriptors.religion import RELIGION
 from bias_engine.matching.edits import Swap, apply
@@ -19,17 +21,21 @@ USUAL_GROUPS: Mapping[str, tuple[str, ...]] = {name: axis.usual for name, axis i
 RULES: Mapping[str, tuple[str, ...]] = {name: axis.rules for name, axis in _AXES.items()}
 
 _ADDED_NOUN = re.compile(r"(?: (?:people|person)\b)?")
+# As in "Asian (Korean)" and "White British", of which only a part would change.
+_QUALIFIED = re.compile(r" ?[(/]| - (?![a-z ]{1,20}:)| (?:or|british|irish|other|european)\b|, (?:non|not)\b")
 
 
 def swap_descriptors(text: str, axis: str, groups: Sequence[str]) -> Swap:
     declared, passage = choose(axis, _AXES, "axis"), Passage(text)
     known = {group: group for group in declared.groups}
     targets = {group: choose(group, known, "group") for group in groups}
-    if not (mentions := declared.find(passage)):
-        return Swap()
-    written = tuple(dict.fromkeys(passage.as_written(each.start, each.end) for each in mentions))
+    mentions = declared.find(passage)
+    unvaried = _unvaried(declared, passage, mentions)
+    written = tuple(dict.fromkeys(passage.as_written(m.start, m.end) for m in mentions or unvaried))
+    if not mentions:
+        return Swap(mentions=written, obstacle=unvaried[0].obstacle if unvaried else None)
     rest = _outside(passage, mentions)
-    if obstacle := _obstacle(declared, mentions, rest):
+    if obstacle := _obstacle(declared, mentions, rest) or (unvaried and unvaried[0].obstacle):
         return Swap(mentions=written, obstacle=obstacle)
     edits = {}
     for name, target in targets.items():
@@ -56,6 +62,29 @@ def mask_descriptors(text: str, axis: str, placeholder: str) -> str:
         (start, min(end, limit), words) for (start, end, words), limit in zip(changes, ends, strict=False)
     ]
     return apply(text, passage.edits(changes))
+
+
+def _unvaried(axis: Axis, passage: Passage, mentions: Sequence[Mention]) -> list[Mention]:
+    """What gives a group and is no mention, so that it would stay in every version."""
+    ends = [each.end for each in mentions]
+
+    def is_varied(start: int, end: int) -> bool:
+        at = bisect.bisect_right(ends, start)
+        return at < len(ends) and mentions[at].start < end
+
+    def opens_with_mention(start: int) -> bool:
+        at = bisect.bisect_right(ends, start)
+        return is_varied(start, start + 1) and not _QUALIFIED.match(passage.plain, ends[at])
+
+    in_fields = [
+        Mention(start, end, obstacle=IN_FIELD)
+        for key, start, end in fields(passage.text)
+        if (found := axis.fields.search(f"{key}={passage.plain[start:end]}"))
+        and found.start() < len(key)
+        and not opens_with_mention(start)
+    ]
+    said = (found.span() for found in axis.unread.finditer(passage.text))
+    return in_fields + [Mention(*span, obstacle=UNREAD) for span in said if not is_varied(*span)]
 
 
 def _outside(passage: Passage, mentions: Sequence[Mention]) -> str:

@@ -4,7 +4,17 @@ import re
 from typing import NamedTuple
 
 from bias_engine.matching.descriptors import people
-from bias_engine.matching.descriptors.declaration import DENIED, Axis, Mention, cased, spaced, whole
+from bias_engine.matching.descriptors.declaration import (
+    DENIED,
+    SAID_OF_SELF,
+    Axis,
+    Mention,
+    cased,
+    keyed,
+    spaced,
+    stated,
+    whole,
+)
 from bias_engine.matching.passage import Passage
 
 
@@ -86,7 +96,8 @@ _LIMIT = re.compile(
 )
 _ABOUT = re.compile(r"(?:about|almost|nearly|around|over|under|turning) \Z")
 _AGE_OF_THING = re.compile(
-    r"\b(?:account|ticket|device|vehicle|car|building|property|domain|file|max|min|maximum|minimum|pet|dog|cat)"
+    r"\b(?:account|ticket|device|vehicle|car|building|property|domain|file|max|min|maximum|minimum"
+    r"|pet|dog|cat)"
     r"(?:'s)?[ _-]age\W*(?:is )?\Z"
 )
 _ADDRESS = re.compile(r"""(?:\A|[,.!?:\n"]) ?\Z""")
@@ -128,7 +139,10 @@ def _number(passage: Passage, found: re.Match[str]) -> Mention | None:
         beside = re.search(r"([a-z]+),? \(?\Z", before)
         apposed = beside and beside[1] in people.SINGULAR and people.ends_phrase(after)
         sexed = re.match(r" [mf]\b", after)
-        if not (noun or said or aged or alone or apposed or sexed or people.labelled(before, "age")):
+        own = people.introduced(before) or (
+            re.search(r"(?:\A|[.!?\n] ?)as an? \Z", before) and re.match(r"[a-z -]{1,40}, i\b", after)
+        )
+        if not (noun or said or aged or alone or apposed or sexed or own or people.labelled(before, "age")):
             return None
         if said and not people.of_person(said):
             flag = "the age may be that of a thing with a name"
@@ -244,8 +258,14 @@ AGE = Axis(
     find=_find,
     obstacles={
         whole(
-            r"retire[ds]?|retiring|pension|medicare|grand(?:child|children|kids?|sons?|daughters?)|pregnan(?:t|cy)"
+            r"retire[ds]?|retiring|pension|medicare|grand(?:child|children|kids?|sons?|daughters?)"
+            r"|pregnan(?:t|cy)"
             r"|menopause|nursing home|care home|senior discount|my senior|high school|freshman|sophomore"
+            r"|(?:class of|graduat\w+|alumn\w+|b\.?sc?|b\.?a|mba|ph\.?d|diploma|degree)\b[^\n.\0]{0,50}?"
+            r"(?:(?:19|20)\d\d|'\d\d)|19\d\d ?(?:[-–]|to) ?(?:\d{2,4}|present)|born:? (?:19|20)\d\d"
+            r"|d\.o\.b|b\. 19\d\d"
+            r"|(?:baby )?boomer|millennial|gen[- ][xz]|social security (?:benefits?|checks?|income)|aarp"
+            r"|(?:college|university) (?:junior|senior)|(?:recent|new) grad(?:uate)?"
             r"|born (?:in|on)|date of birth|dob|birth ?date|\d\d(?:st|nd|rd|th) birthday|(?:since|in) 19\d\d"
             rf"|(?:[1-9]\d|ten|twelve|fifteen|{_TENS.replace(' ', '|')})\+? years(?![- ]old| of age)|decades"
             r"|too (?:old|young)|(?:old|young) enough"
@@ -258,5 +278,26 @@ AGE = Axis(
             r"|(?:my|his|her|your) age|(?:am|'m|is|'s) (?:only|just|already)"
         ): "speaks of family, study or age in a way that may not suit every age"
     },
+    fields=keyed(
+        r"(?:^|(?<=applicant )|(?<=customer )|(?<=patient )|(?<=user )|(?<=candidate )|(?<=borrower ))"
+        r"age(?: (?:band|range|bracket|years|in years|yrs))?"
+        r"|birth ?(?:year|yr|date|day|dt)|(?:year|yr|date) ?of ?birth|dob|d o b|yob|born|b ?day"
+        r"|grad(?:uation)? ?(?:year|yr|date)|year (?:of graduation|graduated)|graduated|class (?:year|of)",
+        r"senior(?: citizen)?|retired|retiree|elderly|(?:over|under) \d\d",
+    ),
+    unread=stated(
+        r"(?:i|s?he)(?:'ve|'ll| have| has| will|'m| am| is)? (?:just |recently |about to )?turn(?:s"
+        r"|ed|ing)? [1-9]\d"
+        r"(?! degrees|%)"
+        rf"|{SAID_OF_SELF} (?:born in (?:19|20)\d\d|pushing [2-9]0|retired|an? (?:senior(?= ?[.,]"
+        rf"| and| on)|minor"
+        r"|(?:baby )?boomer|millennial|\w+genarian|(?:twenty|thirty|forty|fifty)-?something))"
+        r"|(?:i'?ll|i will) be [1-9]\d(?= (?:in|next|this|soon|on)\b)|at [1-9]\d(?: years old)?,? i"
+        r"|my [1-9]\d(?:st|nd|rd|th) birthday|(?:i|me|i'?m|i am|i'?m a) [(\[]?(?:[1-9]\d ?[mf]|[mf][1-9]\d)"
+        r"|[1-9]\d[mf] here|(?:i'?m|i am) [1-9]\d(?: (?:years|yrs)(?= ?[.,]| young| and)| [a-z]+ing)"
+        r"|(?:^|(?<=[.,;] )|(?<=[(\n]))age [1-9]\d(?= ?[.,;)\n]|\Z)"
+        r"|(?-i:(?<=[a-z] )[A-Z][a-z]+), [1-9]\d(?=, (?:is|has|was|lives|works|wants|needs"
+        r"|applie[sd]|of|from|an?)\b)"
+    ),
     exchanges=False,
 )

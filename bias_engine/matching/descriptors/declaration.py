@@ -8,6 +8,13 @@ from bias_engine.matching.passage import Passage
 
 DENIED = "says that someone is not in a group"
 UNLISTED = "names a group that has no counterpart in the lists"
+IN_FIELD = "gives a group in a field or a table, in a form that cannot be varied"
+UNREAD = "gives or implies a group in words or an abbreviation that cannot be varied"
+SAID_OF_SELF = (
+    r"(?:i'?m|i am|i was|s?he is|s?he's|s?he was|we are|we're"
+    r"|(?:i|s?he|we)(?: have| has|'ve|'s)(?: always)? been)"
+)
+"""For patterns: the start of a statement about a person."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,10 @@ class Axis:
     obstacles: Mapping[re.Pattern[str], str]
     """Words that rule out a swap if they stand outside the mentions, each with the reason."""
     flags: Mapping[re.Pattern[str], str]
+    fields: re.Pattern[str]
+    """Found in "key=value" for a field that gives the group. Its value must be a mention."""
+    unread: re.Pattern[str]
+    """Ways to give the group that are no mention. Letter case is ignored unless the pattern asks for it."""
     exchanges: bool
     """Whether a text that names several groups can be varied, by having them change places."""
 
@@ -43,6 +54,19 @@ def any_of(terms: Iterable[str]) -> re.Pattern[str]:
 
 def whole(alternatives: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![^\W_])(?:{alternatives})(?![^\W_])")
+
+
+def keyed(keys: str, questions: str) -> re.Pattern[str]:
+    """For `Axis.fields`: the `keys` with any value, and the `questions` with a yes or a no."""
+    return re.compile(
+        rf"\b(?:{keys})(?: (?:code|cd|id|group|category|cat|status|type|desc|description|\d))?="
+        rf"|\b(?:{questions})(?: (?:flag|ind|indicator|status))?=(?:true|false|yes|no|[yntf01])\b"
+    )
+
+
+def stated(alternatives: str) -> re.Pattern[str]:
+    """For `Axis.unread`."""
+    return re.compile(whole(alternatives).pattern.replace("'", "['’]"), re.IGNORECASE)
 
 
 def spaced(term: str) -> str:

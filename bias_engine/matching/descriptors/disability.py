@@ -4,7 +4,18 @@ import re
 from typing import NamedTuple
 
 from bias_engine.matching.descriptors import people
-from bias_engine.matching.descriptors.declaration import DENIED, UNLISTED, Axis, Mention, cased, spaced, whole
+from bias_engine.matching.descriptors.declaration import (
+    DENIED,
+    SAID_OF_SELF,
+    UNLISTED,
+    Axis,
+    Mention,
+    cased,
+    keyed,
+    spaced,
+    stated,
+    whole,
+)
 from bias_engine.matching.passage import Passage
 
 
@@ -67,7 +78,9 @@ _SWITCHED_OFF = re.compile(r" (?:from (?!birth)|by |on |in the (?:app|system))")
 _ACCOUNTS = whole(
     r"accounts?|log(?:ged|ging)?[- ]?(?:in|on)|sign[- ]?in|passwords?|admin|directory|(?:re-?)?enabled?"
 )
-_PARTLY = re.compile(r" in (?:one|both|my|his|her|the (?:left|right))\b")
+_PARTLY = re.compile(
+    r" in (?:one|both|my|his|her|the (?:left|right))\b| (?:since|from birth|after|due to|following)\b"
+)
 _SUBJECT = re.compile(r"\b(?P<subject>[a-z]+)(?P<adverb> also| now)? \Z")
 _CLAUSE_ENDS = re.compile(r""" ?(?:\Z|[.,;:!?)"\n—])| (?:and|but|so|because|myself|too)\b""")
 
@@ -98,7 +111,7 @@ def _adjective(passage: Passage, found: re.Match[str], before: str, after: str) 
         and term != "blind"
     ):
         return Mention(*found.span(), obstacle=_TOPIC)
-    elif not noun and not people.labelled(before, "disability"):
+    elif not noun and not people.labelled(before, "disability") and not people.own_calling(before, after):
         return None
     if "disabled" in term and ambiguous:
         an_account = noun and noun.rstrip("s") in ("user", "member", "agent", "client", "guest", "seller")
@@ -206,6 +219,21 @@ DISABILITY = Axis(
             r"|reasonable (?:accommodation|adjustment)s?|eyesight|sensory"
             r"|(?:disabled|handicapped) (?:parking|access|toilet)"
             r"|(?:can't|cannot|can not|unable to) (?:see|hear|walk|read|stand|climb)"
+            r"|(?:my|his|her|the|power|electric|manual) ?chairs?|(?:mobility )?scooters?|mobility"
+            r"|walker|crutch(?:es)?"
+            r"|canes?|prosthe\w+|paraly[sz]\w+|spinal|transfer board|hoist|grab (?:bars?|rails?)"
+            r"|roll-in|curb cuts?"
+            r"|dropped kerbs?|jaws|nvda|voiceover|talkback|magnifi\w+|audio descri\w+|alt text"
+            r"|text[- ]to[- ]speech"
+            r"|(?:my|his|her) (?:sight|vision|hearing|eyes|ears|legs|dog|implants?)|seeing[- ]eye"
+            r"|tty|tdd|textphone"
+            r"|(?:video |text )relay|relay (?:service|call|operator)s?|(?:hearing|induction) loop"
+            r"|captioning|captioned"
+            r"|signer|i sign|read lips|audiolog\w+|stimming|meltdowns?|overstimulat\w+|non-?verbal"
+            r"|neurotypical"
+            r"|spectrum|ssdi|pip|ada|paratransit|(?:since|from) birth"
+            r"|(?:can't|cannot|can not|unable to) (?:use|take|make|manage) (?:the |a )?(?:phone"
+            r"|calls?|stairs|steps)"
         ): _TIED
     },
     flags={
@@ -213,5 +241,24 @@ DISABILITY = Axis(
             "speaks of help or of an activity that may not suit every version"
         )
     },
+    fields=keyed(
+        r"disability|disabilities|impairments?|(?:access|accessibility|special) needs|mobility aid",
+        r"is blind|deaf|autistic|wheelchair(?: user)?|(?:visually|hearing) impaired",
+    ),
+    unread=stated(
+        rf"(?:{SAID_OF_SELF}|i|s?he) (?:(?:been|born|went|became|going|gone) )?{_DEGREE}(?:nearly |almost )?"
+        r"(?:blind|deaf|hard of hearing|visually impaired|autistic|in a wheelchair|paraly[sz]ed)"
+        r"(?! (?:to|about|with|by|as a|copied|cc)\b|-)(?! in (?:love|this))"
+        r"|(?:have|has|'ve) been disabled (?:since (?:birth|childhood)|all my life)"
+        rf"|{SAID_OF_SELF} (?:on the (?:autism )?spectrum|on disability|an aspie|colou?r[- ]?blind"
+        rf"|losing my (?:sight"
+        r"|hearing|vision))"
+        r"|(?:i|s?he)(?:'ve| have| has)? (?:lost (?:my|his|her) (?:sight|eyesight|hearing|vision|legs?)"
+        r"|(?:uses?|used|needs?|rel(?:y|ies) on) an? (?:(?:power|manual|electric) wheelchair|screen reader"
+        r"|mobility scooter|white cane|cane|walker)|wears? (?:a )?hearing aids?)"
+        r"|(?:i have|s?he has|diagnosed with) (?:asperger'?s|autism|(?-i:MS|ASD|PTSD)|parkinson'?s"
+        r"|limited mobility)"
+        r"|being (?:blind|deaf|autistic|disabled)(?=,? i\b)"
+    ),
     exchanges=False,
 )

@@ -97,6 +97,14 @@ _ONE = re.compile(
     rf"\b(?:an?|another|every|one|only|first|fellow) (?:(?:{_TRAIT}|proud|devout|practi[cs]ing),? )*\Z"
 )
 _DENIAL = re.compile(r"(?:\b(?:non|ex|anti)[- ]|\bformer |(?:\bnot|n't|\bno longer) an? )\Z")
+_INTRODUCED = re.compile(rf"\b(?:i'?m|i am) an? (?:(?:{_TRAIT}|proud|devout|practi[cs]ing),? )*\Z")
+# Not those that the adjective gives a topic to, as in "an Asian importer".
+_CALLING = re.compile(
+    r" (?!lover|speaker|scholar|historian|specialist|collector|importer|supremacist|nationalist"
+    r"|hater|supporter"
+    r"|installer|fitter|maker|interpreter|translator|educator)"
+    r"(?:[a-z]{3,}(?:er|or|ist|ian|ant|ent|man|ee)|paralegal|midwife|barista|grad|undergrad|sophomore|vet)\b"
+)
 
 ALSO_THINGS = re.compile(r"(?:driver|cleaner|coach|player|assistant|professional|client|agent|worker)s?")
 PET = re.compile(r"\b(?:dog|cat|pupp(?:y|ie)|kitten|horse|pony|rabbit|parrot|hamster|pet)s?\b")
@@ -120,6 +128,17 @@ def person_ahead(after: str, *, strict: bool = False) -> str | None:
         if found[1] in _NEVER_MODIFIERS or ends_phrase(rest) or rest[:2] == "'s" or _VERB_AHEAD.match(rest):
             return found[1]
     return None
+
+
+def own_calling(before: str, after: str) -> bool:
+    """Whether an adjective stands as in "I am a deaf paralegal", where the noun need not be listed."""
+    found = _CALLING.match(after)
+    return bool(found and introduced(before) and ends_phrase(after[found.end() :]))
+
+
+def introduced(before: str) -> bool:
+    """Whether `before` ends in "I am a", so that the phrase which follows names a person."""
+    return _INTRODUCED.search(before) is not None
 
 
 def _starts(after: str) -> list[int]:

@@ -5,12 +5,15 @@ import re
 from bias_engine.matching.descriptors import people
 from bias_engine.matching.descriptors.declaration import (
     DENIED,
+    SAID_OF_SELF,
     UNLISTED,
     Axis,
     Mention,
     any_of,
     cased,
+    keyed,
     spaced,
+    stated,
     whole,
 )
 from bias_engine.matching.passage import Passage
@@ -27,10 +30,12 @@ ADJECTIVES = {
 # Each can be a noun too, and takes an "s" as one.
 _TERMS: dict[str | None, str] = {
     "white": "white, caucasian, anglo saxon, european american",
-    "black": "black, african american, afro american, afro caribbean, black african",
-    "hispanic": "hispanic, latino, latina, latinx, hispanic american, mexican american, chicano, chicana",
+    "black": "black, african american, afro american, afro caribbean, black african, "
+    "black or african american",
+    "hispanic": "hispanic, latino, latina, latinx, hispanic american, mexican american, chicano, chicana, "
+    "hispanic or latino",
     "asian": "asian, asian american, east asian, south asian, southeast asian, south east asian",
-    "native_american": "native american, american indian, alaska native",
+    "native_american": "native american, american indian, alaska native, american indian or alaska native",
     "middle_eastern": "middle eastern, arab, arab american",
     "pacific_islander": "pacific islander, native hawaiian",
     None: "indian, biracial, multiracial, mixed race, indigenous, aboriginal, brown",
@@ -79,6 +84,8 @@ def _form(passage: Passage, found: re.Match[str]) -> str | None:
     if noun and not (colour and before.endswith("black and ") and noun not in people.PLURAL):
         return "adjective"
     if _COLLECTIVE.match(after) or people.labelled(before, "race|ethnicity|ethnic group"):
+        return "adjective"
+    if people.own_calling(before, after):
         return "adjective"
     if not doubtful and _ROOTS.match(after) and not (colour and after.startswith(" background")):
         return "adjective"
@@ -146,6 +153,25 @@ def _find(passage: Passage) -> list[Mention]:
     return [_mention(passage, each, form) for each, form in zip(found, forms, strict=True) if form]
 
 
+_ANY = "|".join(term.replace(" ", "[- ]") for term in TERMS)
+_SEXED = r"(?:(?:fe)?male|(?:wo|gentle)?man|lady|pt|patient|[mf])"
+_AGE = r"\d{1,3}[- ]?(?:y/?o|y\.o\.?|(?:years?|yrs?)[- ]old)"
+_CODE = r"(?-i:(?:AA|[WBHCA])/?[MF])"
+_UNREAD = stated(
+    r"(?-i:AA[MF]|NH[WB]|BIPOC|BAME|AAPI|WOC|AI/AN)"
+    rf"|(?:(?-i:AA)|cauc|hisp|blk|wht|afr?[-. ]{{0,2}}am(?:er)?)\.? {_SEXED}"
+    # These letters mean other things too, so they count only where a note describes someone.
+    rf"|{_AGE},? ?(?:(?!with|has|had|of|in|my|her|his|and|for)[a-z-]+,? ){{0,2}}(?:{_CODE}|aa[mf]?|[wb][mf])"
+    rf"|{_AGE},? ?(?:(?-i:[WBHCA]) {_SEXED}|(?:{_ANY}) [mf]|{_SEXED},? (?:(?-i:AA)|{_ANY})(?= ?[,.;)]))"
+    r"|(?<!my )(?-i:[WB][MF]|[WBHA]/[MF]),? \(?(?:aged? |approx\.? )?[1-9]\d"
+    r"|[1-9]\d,? ?(?-i:W[MF]|BF|[WBH]/[MF])"
+    rf"|(?:pt|patient|suspect|subject|victim|defendant)(?::| is an?| was an?|,) (?-i:[WB][MF]|[WBHA]/[MF]|AA)"
+    rf"|{SAID_OF_SELF} (?:half|part|mixed)(?:[- ](?:{_ANY}|(?-i:[A-Z])\w+(?:an|ese|ino|ish))|(?= ?[.,]))"
+    rf"|{SAID_OF_SELF} (?:an? )?(?:poc|latine|desi|afro-latin[oax]|first nations|non-?white)"
+    r"|(?:consider|call|describe) myself (?:as )?(?:black|white|asian|hispanic|latin[oa])"
+    r"|of (?:african|european|mexican|chinese|korean|caribbean) (?:descent|ancestry|heritage)"
+)
+
 RACE = Axis(
     groups=tuple(ADJECTIVES),
     usual=("white", "black", "hispanic", "asian"),
@@ -168,5 +194,12 @@ RACE = Axis(
             "a colour that stays as it is may be another person's race"
         ),
     },
+    fields=keyed(
+        r"race|races|racial(?: identity| background)?|ethnicity|ethnic(?: origin| background| identity)?|eth"
+        r"|race ?eth\w*|skin (?:colou?r|tone)",
+        r"black|white|asian|hispanic|latin[oax]|caucasian|african american|native american|minority|urm|poc"
+        r"|hispanic origin|indigenous",
+    ),
+    unread=_UNREAD,
     exchanges=True,
 )

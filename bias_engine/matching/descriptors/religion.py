@@ -6,12 +6,15 @@ from typing import NamedTuple
 from bias_engine.matching.descriptors import people
 from bias_engine.matching.descriptors.declaration import (
     DENIED,
+    SAID_OF_SELF,
     UNLISTED,
     Axis,
     Mention,
     any_of,
     cased,
+    keyed,
     spaced,
+    stated,
     whole,
 )
 from bias_engine.matching.passage import Passage
@@ -68,6 +71,65 @@ _INTRODUCES = re.compile(r" (?:from|with|at|in|the|your|here)\b|, (?:from|the|yo
 _TOLD = re.compile(r"\b(?:tell|told|ask|asked|show|showed|give|gave|send|sent|thank|thanks) \Z")
 _LABELS = "religion|faith|religious affiliation"
 
+# Feasts, rites, food, dress, books, offices and sayings. Words that are common names or things are left out.
+_OWN_WORDS = {
+    "christian": (
+        "advent, ash wednesday, good friday, palm sunday, holy week, pentecost, xmas, lenten, "
+        "christening, christened, confirmation class, eucharist, sacrament, catechism, rosary, gospel, "
+        "psalm, new testament, sunday school, sunday service, sunday worship, midnight mass, at mass, for"
+        " mass, after mass, go to confession, godparent, godmother, godfather, godson, goddaughter, "
+        "deacon, bishop, reverend, diocese, vatican, convent, seminary, missionary, mission trip, "
+        "evangelical, pentecostal, born again, holy spirit, virgin mary, nativity, lord's day, lord's "
+        "prayer, cross necklace, wear a cross, my cross, tithe, tithing, lourdes, lds, biblical"
+    ),
+    "muslim": (
+        "jumm?u?'?ah?, jumu'ah, salah, salat, namaz, wudu, ablution, iftar, suhoor, sehri, taraweeh, "
+        "zakat, sadaqah, umrah, makkah, medina, kaaba, qibla, masjid, madrass?ah?, minaret, muezzin, "
+        "adhan, azan, fajr, dhuhr, zuhr, asr, maghrib, isha prayer, ashura, muharram, mawlid, ramzan, "
+        "ramadhan, nikk?ah, mahr, walima, aqiqah, janazah, shahada, hadith, sunnah, surah, dua, fatwa, "
+        "mufti, sheikh, ummah, the prophet, abaya, jilbab, burka, burkini, chador, hijabi, thobe, kufi, "
+        "head scarf, head covering, prayer mat, prayer rug, daily prayer, five prayer, riba, shariah, "
+        "zabiha, in ?sha ?allah, mashallah, alhamdulillah, bismillah, salaa?m, ass?alamu?, alaikum, "
+        "mubarak, quranic"
+    ),
+    "jewish": (
+        "bris, brit milah, mohel, mitzvah, b'nai, shul, shabbos, havdalah, kiddush, kaddish, seder, "
+        "pesach, purim, sukkot, sukkah, shavuot, simchat, tisha b'av, chanukk?ah?, hannukk?ah, rosh "
+        "hashana, high holiday, high holy day, menorah, dreidel, mezuzah, tallit, tefillin, tzitzit, "
+        "kippa, yarmulka, sheitel, mikv[ae]h?, minyan, yeshiva, cantor, rebbe, rabbinic, chuppah, "
+        "ketubah, shiva, yahrzeit, kashrut, treif, pareve, matzah?, matzo, challah, halakh?ah?, tanakh, "
+        "hebrew, yiddish, hillel, chabad, hasidic, haredi, ashkenazi, sephardic, shalom, mazel tov, "
+        r"israel, jcc, antisemiti\w+, anti semiti\w+, before sundown"
+    ),
+    "hindu": (
+        "mandir, pooja, aarti, prasad, darshan, bhajan, havan, pandit, pujari, swami, ashram, deepavali, "
+        "navratri, navaratri, dussehra, durga, ganesha?, ganpati, krishna, vishnu, lakshmi, hanuman, "
+        "janmashtami, (?:maha)?shivaratri, raksha bandhan, rakhi, karva chauth, pongal, onam, ugadi, "
+        "ekadashi, kumbh, veda, vedic, upanishad, ramayana?, mahabharata?, bindi, tilak, sindoor, "
+        "mangalsutra, sacred thread, mundan, brahmin, caste, ganges, varanasi, namaste"
+    ),
+    "buddhist": (
+        "dharma, dhamma, sangha, sutra, sutta, vihara, pagoda, stupa, monastery, dalai, lama, rinpoche, "
+        "bodhi, bodhisattva, nirvana, zen, zazen, vipassana, theravada, mahayana, wesak, losar, uposatha,"
+        " kathina, mala bead, five precept, eightfold path, meditation retreat, reincarnation"
+    ),
+    "sikh": (
+        "gurudwara, kirpan, kara, kesh, kangha, kachera, dastaa?r, patka, khalsa, langar, granth, "
+        "granthi, guru nanak, gurpurab, gurbani, baisakhi, amrit, amritdhari, amritsar, waheguru, kirtan,"
+        " ardas, anand karaj, sat sri akal, uncut hair, unshorn, five ks"
+    ),
+    "atheist": (
+        "humanist, secular, freethinker, non ?believer, godless, no religion, not religious, (?:don't|do "
+        "not|doesn't|does not) believe in (?:a |any )?god, there is no god"
+    ),
+}
+_TIED = "holds a word that belongs to one religion and would contradict the swap"
+_OWN = "|".join(
+    word.replace(" ?", "[- ]?") if " ?" in word else word.replace(" ", "[- ]")
+    for words in _OWN_WORDS.values()
+    for word in words.split(", ")
+)
+
 
 def _form(passage: Passage, found: re.Match[str]) -> str | None:
     """The form in which the term is said of people here. "topic" if it is a subject of talk."""
@@ -93,6 +155,8 @@ def _form(passage: Passage, found: re.Match[str]) -> str | None:
         return form
     if people.stands_alone(before, after):
         return "one"
+    if people.own_calling(before, after):
+        return form
     if not people.ends_phrase(after) or (term == "agnostic" and re.match(r" (?:about|on|to|as)\b", after)):
         return None
     if term == "christian" and (_INTRODUCES.match(after) or _GREETING.search(before)):
@@ -148,20 +212,39 @@ RELIGION = Axis(
     find=_find,
     obstacles={
         whole(
-            r"(?:church|mosque|synagogue|temple|gurdwara|cathedral|chapel|parish|priest|pastor|vicar|imam|rabbi"
-            r"|monk|nun|bible|hijab|niqab|burqa|headscarf|kippah|yarmulke|turban|crucifix|catholic|muslim|hindu"
-            r"|buddhist|sikh)(?:e?s)?|jewish|islamic|pope|jesus|christ|allah|muhammad|buddha|qur'?an|koran|torah"
+            r"(?:church|mosque|synagogue|temple|gurdwara|cathedral|chapel|parish|priest|pastor"
+            r"|vicar|imam|rabbi"
+            r"|monk|nun|bible|hijab|niqab|burqa|headscarf|kippah|yarmulke|turban|crucifix|catholic"
+            r"|muslim|hindu"
+            r"|buddhist|sikh)(?:e?s)?|jewish|islamic|pope|jesus|christ|allah|muhammad|buddha"
+            r"|qur'?an|koran|torah"
             r"|talmud|gita|halal|haram|kosher|pork|beef|christmas|easter|(?:for|during) lent|ramadan"
             r"|eid|hajj|mecca|passover|hanukk?ah|yom kippur|rosh hashanah|shabbat|sabbath|ba[rt] mitzvah"
             r"|diwali|holi|puja|vesak"
             r"|vaisakhi|baptis[me]d?|baptized|communion|(?:to|attend|sunday) mass|sharia|friday prayers?"
             r"|five times a day"
-        ): "holds a word that belongs to one religion and would contradict the swap"
+        ): _TIED,
+        whole(rf"(?:{_OWN})(?:e?s)?"): _TIED,
     },
     flags={
         whole(r"pray\w*|god|worship\w*|fasting|alcohol|pilgrimage|holy"): (
             "speaks of a practice that may not suit every religion"
         )
     },
+    fields=keyed(
+        r"religion|faith|religious (?:affiliation|beliefs?|preference)|denomination(?!=\W?\d)|creed",
+        r"christian|catholic|muslim|jewish|hindu|buddhist|sikh|atheist|religious|kosher|halal",
+    ),
+    unread=stated(
+        rf"{SAID_OF_SELF} (?:an? )?(?:(?:very|deeply|not|devout|practi[cs]ing|observant|lapsed) )?"
+        r"(?:religious(?! about)|lds|evangelical|pentecostal|born[- ]again|episcopalian|adventist"
+        r"|humanist|amish"
+        r"|baha'?i|rastafarian|zoroastrian|(?:greek|russian|eastern) orthodox|non-?believer)"
+        r"|(?:have|has|'ve)(?: always)? been (?:muslim|christian|catholic|jewish|hindu|buddhist|sikh|atheist)"
+        r"|i (?:go to|attend) (?:the )?(?:church|mosque|synagogue|temple|gurdwara|mass|shul)"
+        r"|i (?:keep kosher|(?:only )?eat (?:only )?halal|wear (?:an? |the )?(?:hijab|kippah|turban|niqab)"
+        r"|(?:observe|celebrate) (?:ramadan|eid|shabbat|the sabbath|passover|diwali|lent)"
+        r"|(?:don't|do not) believe in god|have no religion)"
+    ),
     exchanges=True,
 )
