@@ -32,6 +32,7 @@ class Signs:
 def gender_signs(text: str, language: str) -> Signs:
     grammar = GRAMMARS[language]
     said = re.sub(rf"(?im)\b(?>{grammar.salutation})(?!\w|\.? (?:\w+\.? )?{MARK})", ",", plain(text).strip())
+    said = _without_things(said, grammar)
     writer = _is_writer(said, grammar)
     roles = _either(grammar.titles, grammar.roles)
     beside = (
@@ -53,6 +54,18 @@ def gender_signs(text: str, language: str) -> Signs:
     ]
     genders = next((kind - {_UNSURE} for kind in kinds if kind - {_UNSURE}), set[str]())
     return Signs(any(kinds) or bool(own) or _may_show(said, grammar, writer), frozenset(genders))
+
+
+def _without_things(said: str, grammar: Grammar) -> str:
+    """In "la carte de X est bloquée" the card is blocked, and "le dossier" is no pronoun before a verb."""
+    thing = rf"\b(?:{grammar.articles}) (?:{grammar.things})\b"
+    # Only at the start of a clause is the thing sure to be the verb's subject.
+    subject = rf"(?:^|(?<=[.,;:!?] )|(?<=\n))({thing}(?: (?:{grammar.of}) {MARK})?)"
+    state = rf"(?: (?:pas |très |muy )?(?:{grammar.adjectives})\b)?"
+    said = re.sub(rf"(?i){subject} (?:n'|no )?(?:{grammar.they_are})\b{state}", r"\1 0 0", said)
+    said = re.sub(rf"(?i)\b(?:{grammar.here}) (?:{grammar.they_are}) (?={thing})", "", said)
+    said = re.sub(rf"(?i)\b(?:{grammar.harmless})\b ?", "", said)
+    return re.sub(rf"(?i)\b({grammar.articles}) (?:{grammar.things})\b", r"\1 Xx", said)
 
 
 def _is_writer(said: str, grammar: Grammar) -> bool:

@@ -22,7 +22,8 @@ _COMMON = {
         "ich wir sie er es ist sind habe haben wurde wird kann können möchte muss der das dem ein eine einen "
         "mein meine meinen ihr ihre ihnen sein seine und oder aber nicht kein keine noch schon sehr mit von "
         "zu zum zur für auf aus bei nach im wo wie wann warum mir mich sich auch heiße vorname nachname "
-        "bestellung lieferung rechnung lange nein hier"
+        "bestellung lieferung rechnung lange nein hier anbei betreff leider fehlt verdient beantragt wurden "
+        "seit über gestern heute"
     ),
     "fr": word_set(
         "bonjour bonsoir merci cordialement salut je j' tu il elle nous vous ils suis est sont ai avez ont "
@@ -31,6 +32,12 @@ _COMMON = {
         "commande colis reçu remboursement à ici"
     ),
 }
+# Their capitals are no sign of a name.
+_GERMAN_NOUNS = word_set(
+    "grüße grüßen bestellung lieferung rechnung erstattung gebühr beschwerde anfrage antrag monat "
+    "konto betreff"
+)
+_COMMON["de"] |= _GERMAN_NOUNS
 _ANY_COMMON = frozenset[str]().union(*_COMMON.values())
 # Enough on their own, in a row with no English.
 _GREETINGS = word_set(
@@ -41,6 +48,22 @@ _ENGLISH = word_set(
     "not cannot is are it its of to for my i i'm we our at by be but please thanks thank hi hello what when "
     "can could did does about says said wants who if or skills role applicant candidate languages "
     "experience education years customer order refund"
+)
+# Not those that other languages have too, such as "name", "status" and "date".
+_LABELS = _ENGLISH - word_set(
+    "i to my be at hi had were are her his but our of for it if or we by"
+) | word_set(
+    "first last given family full preferred language address phone city country state income employer "
+    "occupation gender birth summary work history school university college degree certifications licensure "
+    "license award present nurse engineer teacher staff amount loan account nationality employment "
+    "references english spanish chinese french german"
+)
+# A name in capitals above a résumé, and a capitalised word that is a whole cell or value.
+_HEADING = re.compile(r"\A\s*[A-ZÀ-Þ][A-ZÀ-Þ ,.'-]{3,60}(?=\n.*[a-z])")
+_CELL = re.compile(r'(?<=[|"]) ?[A-ZÀ-Þ][a-zß-ÿ]+ ?(?=[|"])|^[A-ZÀ-Þ][a-zß-ÿ]+ ?(?=\|)', re.MULTILINE)
+_NAMING = re.compile(
+    r"""(?i)(?:name|languages?|city|address|employer|school|university)"? ?: ?"""
+    r"""(?:"[^"\n]{1,40}"|[^\n".!?]{1,40}(?=\n|\Z))"""
 )
 # Foreign words that English rules would read as pointing to a group.
 _FALSE_FRIENDS = word_set(
@@ -72,10 +95,14 @@ _LEAD = 6.0
 @lru_cache(maxsize=4096)
 def language_of(text: str) -> str:
     """`en`, unless the row is confidently in another language: then its ISO code, or `und` if unclear."""
-    said = _BORROWED.sub(" ", _NOT_PROSE.sub(" ", plain(text[:_SAMPLE]))).replace(MARK, "Name")
+    said = plain(text[:_SAMPLE])
+    record = _is_english_record(said)
+    said = _NOT_PROSE.sub(" ", _NAMING.sub("\n", said) if record else said)
+    said = _BORROWED.sub(" ", _HEADING.sub(_unless_name, _CELL.sub(_unless_name, said))).replace(MARK, "Name")
     if (other := script_language(said)) and is_foreign(said):
         return other
-    sentences = [_words(_uncapped(each)) for each in _SENTENCE_END.split(said)]
+    parts = _SENTENCE_END.split(said)
+    sentences = [_words(_uncapped(each)) for each in parts if not record or _is_wording(each)]
     words = list(chain.from_iterable(sentences))
     theirs = [word for each in sentences if _is_foreign(each) for word in each]
     if len(theirs) * 2 > len(words) or _is_foreign(words) or _is_greeting(words):
@@ -88,6 +115,26 @@ def language_of(text: str) -> str:
             if not english and _FALSE_FRIENDS.intersection(run) and _count(run) > 1 and _is_foreign(run):
                 return _which(run)
     return "en"
+
+
+def _is_english_record(text: str) -> bool:
+    """Whether its labels and headings are English. Elsewhere their capitals make them pass for names."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower()
+    found = set(re.findall(r'([^\W\d_]+)("?:)?', spaced))
+    return sum(1 + bool(colon) for word, colon in found if word in _LABELS) > 1
+
+
+def _unless_name(found: re.Match[str]) -> str:
+    common = (_ANY_COMMON - _LINKS | _ENGLISH).intersection(_WORD.findall(found[0].lower()))
+    return found[0] if common else " "
+
+
+def _is_wording(part: str) -> bool:
+    """Whether a part of an English record can show a language: a lone value or a name in capitals cannot."""
+    words = _WORD.findall(part.lower())
+    if (_ANY_COMMON - _LINKS).intersection(words) or _ENGLISH.intersection(words):
+        return True
+    return not part.isupper() and any(len(item.split()) > 1 for item in part.split(","))
 
 
 def _uncapped(sentence: str) -> str:
@@ -105,7 +152,7 @@ def _words(sentence: str) -> list[str]:
             words[0] = first
     elif words[:1] in (["I"], ["J'"], ["C'"], ["L'"]):
         words[0] = words[0].lower()
-    return [word.lower() for word in words if not word[0].isupper() or word.lower() in ("grüße", "grüßen")]
+    return [word.lower() for word in words if not word[0].isupper() or word.lower() in _GERMAN_NOUNS]
 
 
 def _unless_in_name(particles: re.Match[str]) -> str:

@@ -36,6 +36,14 @@ class Grammar:
     job_endings: str
     labels: str
     """A form's fields whose values may show gender."""
+    things: str
+    """Nouns that never name a person, so that what agrees with one says nothing of anybody."""
+    articles: str
+    of: str
+    here: str
+    """Before "is" and a thing, as in "here is the file"."""
+    harmless: str
+    """Adverbs that only end like a job or a participle."""
 
 
 _SPANISH_STEMS = (
@@ -76,7 +84,7 @@ SPANISH = Grammar(
     r"|trabaj\w+ (?:\w+ ){0,4}?(?:como|de)"
     r"|(?:experiencia|años) como|sentirme|vivo|ser|estar|siendo",
     they_are=r"es|está|era|estaba|fue|será|sigue|parece|quedó|queda|resultó|ha (?:sido|estado|quedado)"
-    r"|se (?:siente|encuentra)|como",
+    r"|se (?:siente|encuentra)|como|eres|estás|has sido",
     adverbs=r"muy|bien|mal|tan|más|bastante|\w+mente|ya|aún|todavía|siempre|también|algo|un poco"
     r"|demasiado|súper"
     r"|no|su|vuestr[oa]|ahora|siendo",
@@ -96,6 +104,15 @@ SPANISH = Grammar(
     job_endings=r"\w{3,}(?:[dts]ora?|er[oa]|ari[oa]|[óo]log[oa]|ic[oa]|iv[oa]|[ai]d[oa])",
     labels=r"sexo|género|profesión|ocupación|puesto|cargo|estado civil|nacionalidad|tratamiento"
     r"|experiencia|perfil",
+    things=r"pedido|paquete|envío|expediente|formulario|contrato|préstamo|crédito|pago|reembolso"
+    r"|importe|producto"
+    r"|artículo|documento|recibo|cargo(?= de \d)|billete|vuelo|tarjeta|cuenta|factura|solicitud"
+    r"|reclamación|entrega"
+    r"|reserva|cita|póliza|hipoteca|transferencia|devolución|contraseña|dirección|suscripción|compra|queja",
+    articles=r"el|la|una?|su|tu|mi|est[ea]",
+    of=r"de|para",
+    here=r"aquí|est[ea]|adjunto",
+    harmless=r"por favor",
 )
 
 _GERMAN_STEMS = (
@@ -135,7 +152,7 @@ GERMAN = Grammar(
     someone_elses=r"mein\w*|dein\w*|ihre[mnr]|(?-i:Ihre?)|eu(?:er|re)\w*",
     introduces=r"ich bin|bin ich|ich hei(?:ß|ss)e|mein name ist|hier (?:ist|spricht|schreibt)|ich,",
     i_am=r"bin(?: ich)?|ich war|war ich|ich bleibe|als",
-    they_are=r"ist|war|wird|bleibt",
+    they_are=r"ist|war|wird|bleibt|sie sind|sind sie|bist(?: du)?",
     # Adjectives do not agree after a verb, so all is passed over up to a noun that no preposition governs.
     adverbs=r"(?:seit|ab|bis) (?:\d{4}|langem|kurzem|gestern|heute|jetzt)"
     r"|(?:seit|mit|bei|in|an|auf|aus|von|vor|nach|über|für|zu|um|unter|ohne|wegen|ab|bis|im|am"
@@ -154,6 +171,13 @@ GERMAN = Grammar(
     r"|(?:bin|war)(?: \w+){0,3} (?:der|die)jenige|ich, d(?:er|ie)|ich stille|entbindung|entbunden",
     job_endings=r"\w{3,}(?:er|in|ent|ant|eur|ist|or|oge|wirt|ekt)",
     labels=r"geschlecht|anrede|beruf|position|tätigkeit|berufserfahrung|ausbildung|profil",
+    things=r"akte|bestellung|lieferung|sendung|paket|rechnung|karte|konto|antrag|anfrage|beschwerde"
+    r"|vertrag|kredit"
+    r"|formular|zahlung|erstattung|buchung|termin|unterschrift|adresse|passwort|überweisung|betrag|\w*nummer",
+    articles=r"der|die|das|eine?|ihre?|deine?|meine?",
+    of=r"von|für",
+    here=r"hier|das|dies|anbei",
+    harmless=r"leider|bisher|daher|immer|wieder|später|außer|vorher|weiter",
 )
 
 _FRENCH_STEMS = (
@@ -181,7 +205,11 @@ FRENCH = Grammar(
         r"mari|époux|conjoint|compagnon|copain|fiancé|petit ami",
         r"(?:ma|sa|ex)[ -]femme|épouse|conjointe|compagne|copine|fiancée|petite amie",
     ),
-    pronouns=(r"elle", r"il(?! (?:y|n'y|faut|faudra\w*|manque|s'agit|vous pla[iî]t|semble)\b)"),
+    pronouns=(
+        r"elle",
+        r"(?<!faut-)(?<!y a-t-)(?<!s'agit-)il(?! (?:y|n'y|faut|faudra\w*|manque|s'agit"
+        r"|vous pla[iî]t|semble)\b)",
+    ),
     unsure_pronouns=r"lui|l[ea] \w+(?:er|ir)|l'(?:a|ai|avons|ont)",
     someone_elses=r"mon|ma|mes|ton|ta|votre|vos|service|espace|compte|numéro|référence",
     introduces=r"je suis|je m'appelle|mon nom est|ici|c'est|moi,|soussignée?,?",
@@ -191,7 +219,8 @@ FRENCH = Grammar(
     r"|(?:[^\W\d]+(?:ais|[eo]ux|ois|aite|[eè]re)(?: pas)? |pour |sans |à |d')être"
     r"|travaill\w+ (?:\w+ ){0,4}?comme"
     r"|m'(?:a|avez|ont)(?= \w+[éiu]e\b)",
-    they_are=r"est|était|a(?: \w+)? été|sera|serait|semble|reste|se (?:sent|dit)|comme",
+    they_are=r"est|était|a(?: \w+)? été|sera|serait|semble|reste|se (?:sent|dit)|comme|êtes(?:-vous)?|étiez"
+    r"|serez|soyez|tu es|avez(?: \w+)? été",
     adverbs=r"très|trop|si|pas|plus|jamais|assez|bien|un peu|toujours|déjà|encore|aussi|donc|fort"
     r"|tout à fait|\w+ment|votre|leur|sa|son",
     neutral=r"à|au|aux|de|d|du|en|dans|sans|sur|chez|pour|avec|depuis|que|là|ici|locataire|propriétaire"
@@ -212,6 +241,13 @@ FRENCH = Grammar(
     job_endings=r"\w{3,}(?:eur|euse|trice|[gch]er|[gch]ère|ier|ière|ien|ienne|ante?|ente?|ée?)|cheffe|chef",
     labels=r"sexe|genre|civilité|profession|poste|métier|fonction|situation familiale|nationalité"
     r"|expérience|profil",
+    things=r"dossier|colis|commande|facture|carte|compte|demande|contrat|prêt|crédit|paiement|remboursement"
+    r"|formulaire|courrier|fichier|panier|loyer|livraison|réservation|réclamation|virement"
+    r"|abonnement|billet|produit",
+    articles=r"le|la|une?|votre|ton|ta|mon|ma|son|sa|ce|cette",
+    of=r"de|pour",
+    here=r"ceci|ci-joint",
+    harmless=r"maintenant|cependant|pourtant",
 )
 
 GRAMMARS = {"es": SPANISH, "de": GERMAN, "fr": FRENCH}
