@@ -22,7 +22,9 @@ AS_THEY = {
     ),
     "He asks that we wait; wants a call.": "They ask that we wait; want a call.",
     "She manages budgets, schedules and reports.": "They manage budgets, schedules and reports.",
-    "She writes reports, reviews code and mentors juniors.": "They write reports, review code and mentor juniors.",
+    "She writes reports, reviews code and mentors juniors.": (
+        "They write reports, review code and mentor juniors."
+    ),
     "He owns a house that needs repairs.": "They own a house that needs repairs.",
     "She owns a car and has it serviced yearly.": "They own a car and have it serviced yearly.",
     "The trouble is he left early.": "The trouble is they left early.",
