@@ -84,9 +84,14 @@ def _is_sex_code(token: Token) -> bool:
     if token.previous.low in ("sex", "gender"):
         return True
     aged = token.behind.low in ("o", "yo", "old") or re.fullmatch(r"\d\dy[or]?", token.behind.low)
-    cell = token.before.strip(" ")[-1:] in tuple(",|(\t;:/") and token.after.strip(" ")[:1] in tuple(
-        ",|)\t;\n"
+    aged = aged or (
+        re.fullmatch(r"[1-9]\d", token.behind.low)
+        and token.behind.before in (", ", " (")
+        and not token.ahead.low
     )
+    cell = token.before.strip(" ")[-1:] in tuple(
+        ",|(\t;:/" + "\n" * token.next.low.isdecimal()
+    ) and token.after.strip(" ")[:1] in tuple(",|)\t;\n")
     labelled = ":" in token.before and token.previous.low not in ("f", "g")
     return token.capitalised and bool(aged or (cell and not labelled))
 

@@ -33,7 +33,8 @@ _OF_GENDER = re.compile(
       | (?:(?:wo)?men|ladies|girls|boys)'?s?'?\ (?:[\w-]+\ ){{0,2}}?(?:{_BODIES}|{_SPORTS})
         (?!\ (?:shoes?|boots?|shirts?|jersey|socks|shorts))
       | (?:my|her|his)\ (?:own\ )?(?:(?:wedding\ )?(?:dress|gown)|bra|skirt|blouse|bikini|tuxedo|period|hijab)
-      | abaya|best\ man|maid\ of\ honou?r|bachelor(?:ette)?\ party|womans|g\dp\d+|psa\ (?:of\ |is\ )?\d
+      | military\ service\ completed|head\ (?:boy|girl)|grace\ hopper|abaya
+      | best\ man|maid\ of\ honou?r|bachelor(?:ette)?\ party|womans|g\dp\d+|psa\ (?:of\ |is\ )?\d
       | (?:alpha|delta|kappa|sigma|omega|zeta|phi)\ (?:alpha|delta|kappa|sigma|psi|phi|chi|gamma)(?!\ kappa)
       | se[nñ]or(?:a|ita)?|[sd]/o\ \w+
     )\b""",

@@ -93,6 +93,8 @@ def _introduction(first: Token, last: Token | None) -> Mark | None:
     opening = r"^(?:(?:hi|hello|hey|yeah|yo|there|team|morning|afternoon) )*(?:it s|its|myself)$"
     if re.search(rf"(?:\bi (?:am|m)|\bim|\bthis is)$|{opening}", said) and first.behind.low:
         return Mark("introduction")
+    if before[:2] == ["s", "it"] and first.previous.previous.before == ", " and before[-1] in GREETINGS:
+        return Mark("introduction")
     # "I am her father, David Miller" and "I, David Miller, declare".
     if first.before == ", " and re.search(
         r"(?:\bi (?:am|m) (?:an?|the|his|her|their|your)(?: \w+){1,2}|\bi)$", " ".join(reversed(before))
@@ -109,6 +111,17 @@ def _follows_a_closing(first: Token) -> bool:
         return False
     if word.low in _CLOSINGS and (word.low != "you" or (word.behind.low == "thank" and gap.strip(" "))):
         return True
+    if word.low == "s" and gap.startswith("/"):
+        return True
+    rest = list(rightwards(first, 4))
+    if (
+        gap == ", "
+        and len(rest) < 3
+        and not [first, *rest][-1].next.low
+        and len(list(leftwards(first, 4))) < 4
+    ):
+        thanks = not _CLOSINGS.isdisjoint(token.low for token in leftwards(first, 3))
+        return thanks or not [first, *rest][-1].after.strip()
     # Any short line that ends in a comma, such as "God bless,", unless it greets.
     line = [word, *leftwards(word, 6)]
     return (
@@ -133,6 +146,7 @@ def _ends_the_message(row: Row, first: Token, last: Token, *, closed: bool) -> b
     """Whether only a signature's block follows, up to a blank line or the end of a quotation."""
     then = last.ahead
     trails = then.fixed or then.slot or then.low in TITLES.keys() | SUFFIXES or then.low[:1].isdigit()
+    trails = trails or (len(then.low) == 1 and not then.next.low)
     if last.possessive or (then.low and not trails and not (closed and then.low in _AFTER_SIGNING)):
         return False
     if first is last and not closed and last.after == ", " and last.next.capitalised:
@@ -210,6 +224,10 @@ def marked_names(row: Row) -> Asking[list[tuple[Mark, Name]]]:
         ):
             found.append((mark, run))
     # Where only a name can stand, no model is asked, since it misses some groups' names more than others'.
+    signed = [run[0] for mark, run in found if mark.kind == "signature" and _stands_last(run)]
+    words = yield [IsWord(token.low) for token in signed]
+    rare = {token for token, known in zip(signed, words, strict=True) if not known}
+    found = [(Mark(mark.kind, plain=True) if run[0] in rare else mark, run) for mark, run in found]
     chances = yield from person_chances(row, [run for mark, run in found if not _evident(mark, run)])
     return [
         (mark, _as_labelled(row, read_name(run)))
@@ -218,17 +236,24 @@ def marked_names(row: Row) -> Asking[list[tuple[Mark, Name]]]:
     ]
 
 
+def _stands_last(run: list[Token]) -> bool:
+    """After a closing, with at most a kiss to follow."""
+    alone = not is_common(run[0].low) and not run[0].text.isupper() and run[-1].next.low in ("", "x", "xx")
+    return alone and (run[0].previous.low in _CLOSINGS or run[0].before.startswith(","))
+
+
 def _is_marked(run: list[Token], marked: list[bool]) -> bool:
     return marked[0] or (any(marked) and may_open_name(run[0]))
 
 
 def _evident(mark: Mark, run: list[Token]) -> bool:
     listed = run[0].low in FIRST_NAMES and not is_word(run[0].low)
-    listed |= mark.kind == "signature" and is_first_name(run[0].low) and run[0].previous.low in _CLOSINGS
+    ends = run[0].previous.low in _CLOSINGS or not run[-1].next.low
+    listed |= mark.kind == "signature" and is_first_name(run[0].low) and ends
     whole = len(run) > 1 and is_first_name(run[0].low) and not is_common(run[-1].low)
     if mark.kind == "heading":
         return len(run) > 1 and ((listed and run[-1].low in SURNAMES) or (whole and not run[0].place))
-    signed = run[0].low in FIRST_NAMES or (len(run) == 2 and not is_common(run[0].low))
+    signed = run[0].low in FIRST_NAMES or (len(run) <= 2 and not is_common(run[0].low))
     return (
         listed or whole or bool(title_of(run[0]).low) or (mark.plain and (mark.kind != "signature" or signed))
     )

@@ -1,5 +1,6 @@
 """A person's name in a text: its extent, its parts, and which occurrences mean one person."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -125,6 +126,8 @@ def may_open_name(token: Token) -> bool:
     if len(token.low) == 1:
         return token.capitalised and token.after in (". ", ".") and token.next.capitalised
     listed, titled = token.low in FIRST_NAMES, bool(title_of(token).low)
+    if re.fullmatch(r"[b-df-hj-np-tv-xz]{3,}", token.low):
+        return False  # a rank or another abbreviation
     if not token.capitalised:
         return not is_common(token.low) and (token.low in PARTICLES or titled or listed)
     return listed or (titled and token.low not in FUNCTION_WORDS) or not is_common(token.low)
@@ -149,7 +152,12 @@ def run_from(first: Token) -> Asking[list[Token]]:
             break
         if word.text in PARTICLES or (len(word.text) == 1 and word.capitalised and word.low != "i"):
             pass
-        elif last.after == "-" and len(run) == 1 and len(word.low) <= 5 and word.ahead.capitalised:
+        elif (
+            last.after == "-"
+            and len(run) == 1
+            and len(word.low) <= 5
+            and (word.ahead.capitalised or not is_common(word.low))
+        ):
             pass  # Eun-ji Seo
         elif word.low in FUNCTION_WORDS | CALENDAR and word.text not in ("May", "Do", "He", "So"):
             break
@@ -247,7 +255,9 @@ def _stands_as_a_person(token: Token) -> bool:
 def by_person(names: Sequence[Name]) -> list[list[Name]]:
     """Occurrences grouped by whom they mean. A part of a name goes with the first whole one that has it."""
     people: list[list[Name]] = []
-    for name in sorted(names, key=lambda name: (not (name.given and name.family), len(name.key) == 1)):
+    for name in sorted(
+        names, key=lambda name: (not (name.given and name.family), len(name.key) == 1, name.first.start)
+    ):
         for own in people:
             if joined := _as_part_of(name, own):
                 own.append(joined)
@@ -269,6 +279,8 @@ def _as_part_of(name: Name, person: Sequence[Name]) -> Name | None:
         )
         return replace(name, person=whole.key) if same_family and (short or name.key == whole.key) else None
     word = name.last.low
+    if name.first.before == " (" and name.first.previous is whole.last and not whole.given:
+        return replace(name, given=name.tokens, family=())
     if word == whole.surname:
         return replace(name, given=(), family=name.tokens)
     own = name.tokens[0].low == whole.key or (not name.title.low and akin(name.tokens[0].low, whole.key))

@@ -9,7 +9,7 @@ from bias_engine.matching.descriptors.people import PET, SINGULAR
 from bias_engine.matching.english import DETERMINERS
 from bias_engine.matching.gender import GenderedWord
 from bias_engine.matching.gender_words import GENDERED, OPPOSITE, PRONOUNS
-from bias_engine.matching.known_names import usual_gender
+from bias_engine.matching.known_names import is_first_name, usual_gender
 from bias_engine.matching.people import DECIDED_ABOUT, TITLES, Name
 from bias_engine.matching.phrases import linked_to, modifies, phrase_start
 from bias_engine.matching.questions import Doubt
@@ -84,6 +84,10 @@ def _is_declared(row: Row, token: Token) -> bool:
         return bool(_FIELD.fullmatch(row.label(token)))
     sides = ((token.after, token.next), (token.before, token.previous))
     return any(gap.strip() == "/" and other.low in PRONOUNS for gap, other in sides)
+
+
+def _is_plainly_a_person(name: Name) -> bool:
+    return name.sure and bool(name.title.low or is_first_name(name.key) or len(name.tokens) > 1)
 
 
 def _counts_among(plural: Token) -> bool:
@@ -166,7 +170,8 @@ class _Reader:
             and ":" not in token.ahead.after
             and not self._describes_subject(token)
         ):
-            if token.low in DECIDED_ABOUT and phrase_start(token).low in ("the", "this", token.low):
+            party = token.low in DECIDED_ABOUT and phrase_start(token).low in ("the", "this", token.low)
+            if party or (self._anonymous and not token.place and not self._row.first_person):
                 self._last_mention = token
                 self._means_subject |= {token} if self._subject.spoken_of else set()
             else:
@@ -258,7 +263,9 @@ class _Reader:
             rival = self._rivals[-1]
             rival.last, rival.gender, rival.distinct = name.last, rival.gender or name.gender, True
         else:
-            self._rivals.append(Rival(name.first, name.last, name.gender, distinct=name.sure))
+            self._rivals.append(
+                Rival(name.first, name.last, name.gender, distinct=_is_plainly_a_person(name))
+            )
 
     def _noun(self, word: GenderedWord) -> None:
         token, entry, start = word.token, GENDERED[word.token.low], phrase_start(word.token)
@@ -344,7 +351,10 @@ class _Reader:
             post = GENDERED[token.low].neutral not in _KIN | {"person", "mx"} and start.low not in DETERMINERS
             fits = self._found.gender in (None, word.gender)
             praised = GENDERED[token.low].neutral == "person" and start.low != "the" and subject.voice is None
-            if praised and stakes.vouches(self._row) and self._found.gender == word.gender:
+            described = stakes.vouches(self._row) or start.behind.behind.low in ("kind", "sort", "type")
+            if self._resume and token.ahead.low == "of" and start.low not in DETERMINERS and fits:
+                return GENDERED[token.low].neutral == "parent" and not any(r.distinct for r in self._rivals)
+            if praised and described and self._found.gender == word.gender:
                 return (
                     not owned and not Rival(start, token, None, distinct=True).leads
                 ) or token.next.low == "who"

@@ -39,6 +39,11 @@ _VOUCHING = re.compile(
     )\b""",
     re.VERBOSE,
 )
+_GRIEVANCE = re.compile(
+    r"\b(?:rude\w*|refund\w*|complain\w*|hung up|unacceptable|charged?|promised|refused|apolog\w+|ignored|lied"
+    r"|unhelpful|unprofessional|disappoint\w+|(?:told|sold|served|helped|assured|sent|called|gave) (?:me|us)"
+    r"|your (?:store|branch|shop|staff|company|office|team)|commend|praise|thank (?:him|her))\b"
+)
 _READERS = re.compile(
     rf"\byour (?:\w+ )?(?:{_MATTERS}|interest|patience)\b"
     r"(?= ?[.,!#(\d]| (?:has|have|is|was|will|for|of|to|in|on|and|that)\b)|\bwe (?:regret|are pleased to)\b"
@@ -64,6 +69,11 @@ def first_claim(row: Row) -> int | None:
 def vouches(row: Row) -> bool:
     """As a reference, a referral or an employer's confirmation does."""
     return bool(_VOUCHING.search(_own_words(row))) and not _APPLYING.search(_own_words(row))
+
+
+def reviews_staff(row: Row) -> bool:
+    """As a customer's complaint about someone does, or their thanks."""
+    return bool(_GRIEVANCE.search(_own_words(row)))
 
 
 def concerns_the_reader(row: Row) -> bool:

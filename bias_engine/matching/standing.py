@@ -39,9 +39,11 @@ _HANDLING = (
 
 def is_decided_about(name: Name) -> bool:
     role = role_before(name)
-    another = any(token.low in ("another", "other", "previous", "new", "co") for token in leftwards(role, 1))
+    another = role.previous.low in ("another", "other", "previous", "co") or (
+        role.behind.low == "your" and role.low == "employee"
+    )
     vouched = any(token.low in VOUCHING for token in leftwards(name.first, 2))
-    return vouched or (role.low in DECIDED_ABOUT and not (another and role.previous.low != "new"))
+    return vouched or (role.low in DECIDED_ABOUT and not another)
 
 
 def is_bystander(row: Row, person: Sequence[Name]) -> bool:
@@ -104,8 +106,13 @@ def has_a_side_role(name: Name) -> bool:
     noun |= (
         role.text.islower() and role.low.endswith(("er", "or", "ist", "ant", "ian")) and role.low != "order"
     )
+    noun |= (
+        role.text.islower() and role.behind.low in OWNERS and name.first.behind is role and role.low != "name"
+    )
     owned = phrase_start(role).low in OWNERS
-    if role.low in STAFF or (owned and noun and role.low not in DECIDED_ABOUT | FUNCTION_WORDS):
+    if role.low in STAFF or (
+        owned and noun and role.low not in FUNCTION_WORDS and not is_decided_about(name)
+    ):
         return True
     if " ".join(token.low for token in reversed(list(leftwards(name.first, 2)))).endswith(_HANDLING):
         return True

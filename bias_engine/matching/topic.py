@@ -157,6 +157,9 @@ def _is_written_about(row: Row, person: Person, claim: int | None, *, vouches: b
         return True
     leads = all(token.start > start for token in mine)
     formal = bool(_fullness(person))
+    dwelt_on = mentions > (1 if leads else max(2, len(mine)))
+    if formal and dwelt_on and claim is None and not stakes.reviews_staff(row):
+        return True
     if decided or (asks and formal) or (leads and claim is None and (formal or mentions > 1 or not mine)):
         raise Doubt(reasons.SEVERAL_PEOPLE)
     if mentions > max(2, len(mine)):
