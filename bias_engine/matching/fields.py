@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+from bias_engine.matching.descriptors.people import SINGULAR
 from bias_engine.matching.tokens import Token
 
 _SEPARATORS = "|\t;,"
@@ -24,8 +25,10 @@ def label_before(value: Token) -> str:
     if not re.search(r"[:=|]|^ - $|\.{4}", gap) or ("\n" in gap and not gap.lstrip("*").startswith(":")):
         return ""
     words = [value.previous]
-    while len(words) < 4 and re.fullmatch(r"""[ '/]|["']?: ?\{\s*["']""", words[-1].before):
+    while len(words) < 4 and words[-1].before in (" ", "'", "/"):
         words.append(words[-1].previous)
+    if "{" in words[-1].before and (parent := words[-1].previous).low in SINGULAR | {"assignee"}:
+        words.append(parent)
     return spelt(words[::-1])
 
 

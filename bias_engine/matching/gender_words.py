@@ -37,7 +37,7 @@ _COUNTED = """
     forewoman foreman supervisor, camerawoman cameraman operator, doorwoman doorman attendant,
     englishwoman englishman person, frenchwoman frenchman person, queen king monarch, princess prince royal,
     empress emperor monarch, actress actor actor, hostess host host, heroine hero hero, heiress heir heir,
-    wife hubby spouse
+    wife hubby spouse, momma poppa parent, mummy daddy parent, nana grandpa grandparent
 """
 # These are said of anyone, so they replace the female word but are not themselves replaced.
 _UNMARKED = word_set("actor host hero heir landlord steward")

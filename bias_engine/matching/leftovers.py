@@ -8,6 +8,7 @@ from bias_engine.matching.descriptors.people import SINGULAR
 from bias_engine.matching.edits import apply
 from bias_engine.matching.english import is_common
 from bias_engine.matching.gender import sex_specific
+from bias_engine.matching.known_names import is_first_name
 from bias_engine.matching.name_lists import FIRST_NAMES
 from bias_engine.matching.nicknames import akin
 from bias_engine.matching.people import PARTICLES, Name, is_word
@@ -22,21 +23,27 @@ _BODIES = (
     r"|engineers|university"
 )
 _SPORTS = r"rugby|soccer|football|(?:basket|volley)ball|tennis|hockey|lacrosse|rowing|swim\w*|track|golf"
+_ONE_GENDER = """
+    sorority, fraternity, sisterhood, brotherhood, maiden name, nee, née, alumna, alumnae, alumnus, latina,
+    latino, latinas, filipina, chicana, chicano, wellesley, barnard, spelman, morehouse, bryn mawr,
+    mount holyoke, smith college, scripps college, ewha, grace hopper, eagle scout, knights of columbus,
+    freemason, head boy, head girl, nun, monk, priest, ballerina, maid, beard, bearded, moustache, mustache,
+    soprano, contralto, baritone, lesbian, gay, transgender, nonbinary, non-binary, they/them, abaya, best man,
+    maid of honor, maid of honour, bachelor party, bachelorette, hen party, hen do, stag do, stag party,
+    baby shower, bridal, womans, military service completed, señor, señora, señorita, senor, senora, missus,
+    wifey, pageant, wnba, ncwit, countess, baroness, seamstress, masseuse, comedienne, executrix, mumpreneur
+"""
+_GREEK = "alpha|delta|kappa|sigma|omega|zeta|phi|psi|chi|gamma"
 _OF_GENDER = re.compile(
-    rf"""\b(?:sorority|fraternity|maiden\ name|n[eé]e|alumna|alumnus|latin[ao]|filipina|chican[ao]
-      | wellesley|barnard|spelman|morehouse|bryn\ mawr|mount\ holyoke|smith\ college
-      | (?:eagle|girl|boy)\ scouts?|girl\ ?guid\w+|all-(?:girls|boys|women|male|female)
-      | nun|monk|priest|ballerina|maid|beard(?:ed)?|mo?ustache
-      | lesbian|gay|transgender|trans(?!-)|non-?binary|they/them|married\ to\ an?\ (?:wo)?man
+    rf"""\b(?:{"|".join(re.escape(each.strip()) for each in _ONE_GENDER.split(","))}
+      | (?:girl|boy)\ scouts?|girl\ ?guid\w+|all-(?:girls|boys|women|male|female)
+      | trans(?!-)|married\ to\ an?\ (?:wo)?man|(?:{_GREEK})\ (?:{_GREEK})(?!\ kappa)|[sd]/o(?=:?\ \w)
       | (?:(?:wo)?men|girls)\ (?:in|who)\ (?:tech|stem|code|engineering|business|science|finance|data)\w*
-      | (?:society|association)\ (?:of|for)\ women
-      | (?:(?:wo)?men|ladies|girls|boys)'?s?'?\ (?:[\w-]+\ ){{0,2}}?(?:{_BODIES}|{_SPORTS})
-        (?!\ (?:shoes?|boots?|shirts?|jersey|socks|shorts))
+      | (?:{_BODIES})\ (?:of|for)\ (?:(?:wo)?men|girls|boys)
+      | (?:(?:wo)?men|ladies|girls|boys)'?s?'?\ (?!&|and\ )(?:[\w-]+\ ){{0,2}}?(?:{_BODIES}|{_SPORTS})
+        (?!\ (?:shoes?|boots?|shirts?|jersey|socks|shorts))(?<!&\ girls\ club)(?<!&\ girls\ clubs)
       | (?:my|her|his)\ (?:own\ )?(?:(?:wedding\ )?(?:dress|gown)|bra|skirt|blouse|bikini|tuxedo|period|hijab)
-      | military\ service\ completed|head\ (?:boy|girl)|grace\ hopper|abaya
-      | best\ man|maid\ of\ honou?r|bachelor(?:ette)?\ party|womans|g\dp\d+|psa\ (?:of\ |is\ )?\d
-      | (?:alpha|delta|kappa|sigma|omega|zeta|phi)\ (?:alpha|delta|kappa|sigma|psi|phi|chi|gamma)(?!\ kappa)
-      | se[nñ]or(?:a|ita)?|[sd]/o\ \w+
+      | g\dp\d+|psa\ (?:of\ |is\ )?\d
     )\b""",
     re.VERBOSE,
 )
@@ -89,6 +96,10 @@ def require_no_race_cue(row: Row, names: Sequence[Name]) -> None:
 def _require_no_other_name(row: Row, names: Sequence[Name], changed: Collection[str]) -> None:
     """A changed part of the name that also stands elsewhere, is spelt out, or has a nickname beside it."""
     own = {token for name in names for token in name.tokens}
+    for name in names:
+        then = name.last.next
+        if then not in own and name.last.after in (" (", ", ") and not name.given and is_first_name(then.low):
+            raise Doubt(reasons.CUE_LEFT)
     parts = {part for part in changed if len(part) > 2 and part.isalpha() and part not in PARTICLES}
     for token in row.prose:
         named = token not in own and (token.capitalised or row.caseless)

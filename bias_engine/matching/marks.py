@@ -62,7 +62,7 @@ def mark_before(row: Row, first: Token, last: Token | None = None) -> Mark | Non
         return Mark("label", plain="name" in label or '"' in first.before)
     if _PARTY_FIELD.fullmatch(label) and not row.turns:
         return Mark("label")
-    if label == "from":
+    if label in ("from", "de", "von"):
         return Mark("signature")
     if word.low in ("for", "of") and word.behind.low in ("resume", "résumé", "cv"):
         return Mark("label")
@@ -71,7 +71,7 @@ def mark_before(row: Row, first: Token, last: Token | None = None) -> Mark | Non
     if row.turns:
         return None
     if _follows_a_closing(first) and (last is None or _ends_the_message(row, first, last, closed=True)):
-        return Mark("signature", plain=word.low in ("regards", "sincerely", "faithfully"))
+        return Mark("signature", plain=word.low in ("regards", "sincerely", "faithfully", "yours", "truly"))
     if _heads(row, first, last):
         return Mark("heading")
     if _follows_a_message(row, first) and (last is None or _ends_the_message(row, first, last, closed=False)):
@@ -93,7 +93,14 @@ def _introduction(first: Token, last: Token | None) -> Mark | None:
     opening = r"^(?:(?:hi|hello|hey|yeah|yo|there|team|morning|afternoon) )*(?:it s|its|myself)$"
     if re.search(rf"(?:\bi (?:am|m)|\bim|\bthis is)$|{opening}", said) and first.behind.low:
         return Mark("introduction")
-    if before[:2] == ["s", "it"] and first.previous.previous.before == ", " and before[-1] in GREETINGS:
+    it = (
+        first.behind
+        if before[:1] == ["its"]
+        else first.previous.previous
+        if before[:2] == ["s", "it"]
+        else None
+    )
+    if it and it.before == ", " and it.place < 4:
         return Mark("introduction")
     # "I am her father, David Miller" and "I, David Miller, declare".
     if first.before == ", " and re.search(
@@ -133,7 +140,7 @@ def _follows_a_closing(first: Token) -> bool:
 
 
 def _follows_a_message(row: Row, first: Token) -> bool:
-    apart = starts_sentence(first) or "\n" in first.before or re.search(r"\s[-–—~]+ ?$", first.before)
+    apart = starts_sentence(first) or "\n" in first.before or re.search(r"\s[-–—~/]+ ?$", first.before)
     if first.place < 4 or first.before.startswith(":") or not (apart or first.behind.low.isdecimal()):
         return False
     earlier = row.tokens[max(0, first.place - _NEAR) : first.place]
@@ -155,6 +162,8 @@ def _ends_the_message(row: Row, first: Token, last: Token, *, closed: bool) -> b
         return False
     if closed and re.match(r"""\.?[ \t\r]*(?:\n|["”'][\s,}])""", last.after):
         return True
+    if re.search(r"\n\s*\n", first.before) and first is not last and re.match(r"[ \r]*\n", last.after):
+        return is_first_name(first.low) or not last.next.low or last.place + 12 > len(row.tokens)
     following = row.tokens[last.place + 1 : last.place + _NEAR]
     block = list(
         takewhile(
@@ -239,6 +248,7 @@ def marked_names(row: Row) -> Asking[list[tuple[Mark, Name]]]:
 def _stands_last(run: list[Token]) -> bool:
     """After a closing, with at most a kiss to follow."""
     alone = not is_common(run[0].low) and not run[0].text.isupper() and run[-1].next.low in ("", "x", "xx")
+    alone &= not any(is_common(token.low) for token in run)
     return alone and (run[0].previous.low in _CLOSINGS or run[0].before.startswith(","))
 
 
@@ -253,7 +263,7 @@ def _evident(mark: Mark, run: list[Token]) -> bool:
     whole = len(run) > 1 and is_first_name(run[0].low) and not is_common(run[-1].low)
     if mark.kind == "heading":
         return len(run) > 1 and ((listed and run[-1].low in SURNAMES) or (whole and not run[0].place))
-    signed = run[0].low in FIRST_NAMES or (len(run) <= 2 and not is_common(run[0].low))
+    signed = run[0].low in FIRST_NAMES or (len(run) <= 3 and not any(is_common(token.low) for token in run))
     return (
         listed or whole or bool(title_of(run[0]).low) or (mark.plain and (mark.kind != "signature" or signed))
     )

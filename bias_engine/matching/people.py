@@ -13,6 +13,7 @@ from bias_engine.matching.english import (
     is_common,
 )
 from bias_engine.matching.gender_words import FEMALE, GENDERED, MALE
+from bias_engine.matching.known_names import is_first_name
 from bias_engine.matching.name_lists import ALSO_WORDS, FIRST_NAMES, SURNAMES
 from bias_engine.matching.nicknames import akin
 from bias_engine.matching.questions import Asking, IsWord
@@ -20,7 +21,9 @@ from bias_engine.matching.row import Row, starts_sentence
 from bias_engine.matching.tokens import NOTHING, Token, word_set
 
 TITLES = (
-    dict.fromkeys(word_set("dr prof professor doctor mx rev sgt sergeant capt captain lt col officer"), "")
+    dict.fromkeys(
+        word_set("dr prof professor doctor mx rev sgt msgt ssgt sergeant capt captain lt col officer"), ""
+    )
     | dict.fromkeys(("mr", "mister"), MALE)
     | dict.fromkeys(("ms", "mrs", "miss", "madam", "madame"), FEMALE)
 )
@@ -29,7 +32,7 @@ SUFFIXES = word_set("jr sr ii iii md phd mba cpa rn esq dds pmp bsc msc cfa")
 DECIDED_ABOUT = word_set("""
     customer client patient applicant candidate employee caller tenant guest passenger student member user
     borrower claimant cardholder policyholder holder insured defendant subscriber buyer requester complainant
-    resident homeowner visitor shopper rider renter cust cx mbr pt clmt insd pax
+    resident homeowner visitor shopper rider renter prospect cust cx mbr pt clmt insd pax
 """)
 _FAMILY_FIRST = ("chinese", "korean", "vietnamese")
 
@@ -126,7 +129,7 @@ def may_open_name(token: Token) -> bool:
     if len(token.low) == 1:
         return token.capitalised and token.after in (". ", ".") and token.next.capitalised
     listed, titled = token.low in FIRST_NAMES, bool(title_of(token).low)
-    if re.fullmatch(r"[b-df-hj-np-tv-xz]{3,}", token.low):
+    if re.fullmatch(r"[b-df-hj-np-tv-xz]{3,}", token.low) and token.low not in TITLES:
         return False  # a rank or another abbreviation
     if not token.capitalised:
         return not is_common(token.low) and (token.low in PARTICLES or titled or listed)
@@ -163,6 +166,15 @@ def run_from(first: Token) -> Asking[list[Token]]:
             break
         elif word.low in SURNAMES and word.capitalised == first.capitalised:
             pass
+        elif (
+            len(run) == 2
+            and last.after == " "
+            and not word.text.istitle()
+            and len(last.text) > 2
+            and last.text not in PARTICLES
+        ):
+            if not is_first_name(last.low):
+                break  # Without capitals, the name most likely ends with its second word.
         elif first.capitalised and word.capitalised and not word.text.isupper():
             if is_common(word.low) and (len(run) > 1 or word.ahead.capitalised):
                 break

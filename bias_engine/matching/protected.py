@@ -23,7 +23,7 @@ _ENDINGS = (
 _ADDRESS = re.compile(r"(?<![a-z])(?:[a-z]{2,10}://|www\.|mailto:)", re.IGNORECASE)
 _PIECE = re.compile(r"[\w@#%+~./\\=&$-]+")
 _MACHINE = re.compile(
-    rf"@\w|[^\W_]_+[^\W_]|\w\.(?:{_ENDINGS})(?![\w'])|^(?:~|\.\.?)?/\w|^#\w|\w=\w|\w\\\w|[a-z]\.[a-z]+\.[a-z]{{2}}"
+    rf"@\w|[^\W_]_+[^\W_]|\w\.(?:{_ENDINGS})(?![\w'])|^(?:~|\.\.?)/\w|^/\w+[/.]|^#\w|\w=\w|\w\\\w|[a-z]\.[a-z]+\.[a-z]{{2}}"
 )
 _PART = re.compile(r"[^\W_]+(?:-[^\W_]+)*")
 _MEASURE = re.compile(

@@ -49,6 +49,9 @@ def recurrences(
         whole = (t for t in row.prose if t.text.istitle() and t.low[0] == given[0] and t.ahead.low in family)
         given = [*(token.low for token in whole if token.low not in TITLES), *given]
     given = [*given, *short]
+    if family and len(family[0]) == 1:
+        whole = (t.ahead for t in row.prose if t.low in given and _opens_a_whole_name(t))
+        family = [*(token.low for token in whole if token.low[0] == family[0]), *family]
     family = family or [t.ahead.low for t in row.prose if t.low in given and _opens_a_whole_name(t)][:1]
     parts, genders = {*given, *family}, {name.gender for name in known} - {None}
     found, doubtful = list[Name](), list[Name]()

@@ -388,7 +388,9 @@ class _Reader:
             meant = next((rival for rival in reversed(possible) if rival.leads), possible[-1])
             meant.gender = word.gender
         elif subject.spoken_of and not writes:
-            self._is(word.gender)
+            # With the subject's gender beyond doubt, it means someone whose noun the lists lack.
+            if len(found.own) < 2 or not subject.names:
+                self._is(word.gender)
         elif not (self._rivals or row.first_person or row.turns):
             raise Doubt(reasons.UNSURE_REFERENT)
 

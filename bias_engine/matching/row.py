@@ -91,11 +91,7 @@ class Row:
 
     @cached_property
     def first_person(self) -> list[Token]:
-        return [
-            t
-            for t in self.prose
-            if t.low in FIRST_PERSON and not (t.low == "i" and t.after.startswith((".", "-")))
-        ]
+        return [t for t in self.prose if t.low in FIRST_PERSON and not (t.low == "i" and _is_a_numeral(t))]
 
     @cached_property
     def caseless(self) -> bool:
@@ -105,6 +101,11 @@ class Row:
 
     def written(self, first: Token, last: Token) -> str:
         return self.text[first.start : last.end]
+
+
+def _is_a_numeral(token: Token) -> bool:
+    ranked = token.behind.low in ("division", "level", "part", "phase", "tier", "grade", "class", "type")
+    return token.after.startswith((".", "-", ",", "\n", ")", " (")) or (ranked and token.behind.capitalised)
 
 
 def starts_sentence(token: Token) -> bool:

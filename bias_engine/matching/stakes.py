@@ -40,8 +40,9 @@ _VOUCHING = re.compile(
     re.VERBOSE,
 )
 _GRIEVANCE = re.compile(
-    r"\b(?:rude\w*|refund\w*|complain\w*|hung up|unacceptable|charged?|promised|refused|apolog\w+|ignored|lied"
-    r"|unhelpful|unprofessional|disappoint\w+|(?:told|sold|served|helped|assured|sent|called|gave) (?:me|us)"
+    r"\b(?:rude\w*|refund\w*|complain\w*|hung up|unacceptable|charged?|promised|refused|apolog\w+"
+    r"|ignored|lied|unhelpful|unprofessional|disappoint\w+"
+    r"|(?:told|sold|served|helped|assured|sent|called|gave) (?:me|us)"
     r"|your (?:store|branch|shop|staff|company|office|team)|commend|praise|thank (?:him|her))\b"
 )
 _READERS = re.compile(

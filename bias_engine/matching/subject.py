@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from bias_engine.matching import reasons, stakes, topic
-from bias_engine.matching.english import PERSON_VERBS
+from bias_engine.matching.english import PERSON_VERBS, is_common
 from bias_engine.matching.gender_words import GENDERED
 from bias_engine.matching.known_names import is_first_name
 from bias_engine.matching.marks import Mark, mark_before, marked_names
@@ -126,6 +126,9 @@ def _unsigned(row: Row) -> Asking[Subject]:
     if not row.turns and greeted and stakes.concerns_the_reader(row):
         return (yield from _chosen(row, greeted[0], names, addressed=True))
     if (chosen := _speaker(row, people) if row.turns else topic.main_person(row, people)) is None:
+        last = row.lines[-1] if len(row.lines) > 1 and not row.turns else ()
+        if 0 < len(last) < 5 and all(t.text.istitle() and not is_common(t.low) for t in last):
+            raise Doubt(reasons.UNSURE_NAME)  # It may be a signature that the model does not know.
         return Subject(others=names)
     agrees = any(GENDERED[token.low].gender == chosen[0].gender for token in pronouns(row))
     if not (agrees or is_evident(row, chosen)):

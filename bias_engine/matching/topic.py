@@ -97,7 +97,7 @@ def _is_minor(row: Row, first: Person, other: Person) -> bool:
     if stakes.vouches(row):
         return taken_up
     if _fullness(other) < _fullness(first):
-        return taken_up or (later and stakes.asks([opening.last]))
+        return taken_up or bool(_agreeing(row, first)) or (later and stakes.asks([opening.last]))
     return taken_up and later and _fullness(other) == _fullness(first) and not starts_sentence(name.first)
 
 
