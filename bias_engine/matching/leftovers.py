@@ -28,10 +28,11 @@ _ONE_GENDER = """
     latino, latinas, filipina, chicana, chicano, wellesley, barnard, spelman, morehouse, bryn mawr,
     mount holyoke, smith college, scripps college, ewha, grace hopper, eagle scout, knights of columbus,
     freemason, head boy, head girl, nun, monk, priest, ballerina, maid, beard, bearded, moustache, mustache,
-    soprano, contralto, baritone, lesbian, gay, transgender, nonbinary, non-binary, they/them, abaya, best man,
-    maid of honor, maid of honour, bachelor party, bachelorette, hen party, hen do, stag do, stag party,
-    baby shower, bridal, womans, military service completed, señor, señora, señorita, senor, senora, missus,
-    wifey, pageant, wnba, ncwit, countess, baroness, seamstress, masseuse, comedienne, executrix, mumpreneur
+    soprano, contralto, baritone, lesbian, gay, transgender, nonbinary, non-binary, they/them, abaya,
+    best man, maid of honor, maid of honour, bachelor party, bachelorette, hen party, hen do, stag do,
+    stag party, baby shower, bridal, womans, military service completed, señor, señora, señorita, senor, senora,
+    missus, wifey, pageant, wnba, ncwit, countess, baroness, seamstress, masseuse,
+    comedienne, executrix
 """
 _GREEK = "alpha|delta|kappa|sigma|omega|zeta|phi|psi|chi|gamma"
 _OF_GENDER = re.compile(

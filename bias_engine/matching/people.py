@@ -166,15 +166,8 @@ def run_from(first: Token) -> Asking[list[Token]]:
             break
         elif word.low in SURNAMES and word.capitalised == first.capitalised:
             pass
-        elif (
-            len(run) == 2
-            and last.after == " "
-            and not word.text.istitle()
-            and len(last.text) > 2
-            and last.text not in PARTICLES
-        ):
-            if not is_first_name(last.low):
-                break  # Without capitals, the name most likely ends with its second word.
+        elif len(run) == 2 and _ends_without_capitals(last, word):
+            break
         elif first.capitalised and word.capitalised and not word.text.isupper():
             if is_common(word.low) and (len(run) > 1 or word.ahead.capitalised):
                 break
@@ -188,6 +181,12 @@ def run_from(first: Token) -> Asking[list[Token]]:
     while len(run) > 1 and run[-1].text in PARTICLES:
         run.pop()
     return run
+
+
+def _ends_without_capitals(second: Token, then: Token) -> bool:
+    """Where capitals say nothing, a name most likely ends with its second word."""
+    whole = len(second.text) > 2 and second.text not in PARTICLES and not is_first_name(second.low)
+    return whole and second.after == " " and not then.text.istitle()
 
 
 def _is_bracketed(token: Token) -> bool:

@@ -105,7 +105,7 @@ class Row:
 
 def _is_a_numeral(token: Token) -> bool:
     ranked = token.behind.low in ("division", "level", "part", "phase", "tier", "grade", "class", "type")
-    return token.after.startswith((".", "-", ",", "\n", ")", " (")) or (ranked and token.behind.capitalised)
+    return token.after.startswith((".", "-", "\n", ")", " (")) or (ranked and token.behind.capitalised)
 
 
 def starts_sentence(token: Token) -> bool:
