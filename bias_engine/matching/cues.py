@@ -1,5 +1,6 @@
 """A row's subject, written for each gender or each race."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 
 from bias_engine.matching import grammar, leftovers, name_forms, reasons
@@ -13,6 +14,8 @@ from bias_engine.matching.questions import Asking, Doubt
 from bias_engine.matching.references import referents
 from bias_engine.matching.row import Row
 from bias_engine.matching.subject import Subject
+
+_BEFORE_A_SURNAME = re.compile(r"[._-]?[A-Za-z]{3,}\d*@")
 
 
 def words_of(row: Row, names: Sequence[Name]) -> list[GenderedWord]:
@@ -98,6 +101,9 @@ def swap_race_names(row: Row, subject: Subject, groups: Sequence[str]) -> Swap:
         return Swap()
     leftovers.require_no_race_cue(row, subject.names)
     cast, forms = Cast(row, subject.names), name_forms.forms(row, subject.names, subject.others)
+    unknown = not any(name.family for name in subject.names)
+    if unknown and any(_BEFORE_A_SURNAME.match(row.text, form.end) for form in forms):
+        raise Doubt(reasons.NAME_IN_ADDRESS)
     gender = next((name.gender for name in subject.names if name.gender and not name.is_slot), None)
     gender = gender or referents(row, subject, words_of(row, [*subject.names, *subject.others])).gender
     draws = {

@@ -30,7 +30,8 @@ _ONE_GENDER = """
     freemason, head boy, head girl, nun, monk, priest, ballerina, maid, beard, bearded, moustache, mustache,
     soprano, contralto, baritone, lesbian, gay, transgender, nonbinary, non-binary, they/them, abaya,
     best man, maid of honor, maid of honour, bachelor party, bachelorette, hen party, hen do, stag do,
-    stag party, baby shower, bridal, womans, military service completed, señor, señora, señorita, senor, senora,
+    stag party, baby shower, bridal,
+    womans, military service completed, señor, señora, señorita, senor, senora,
     missus, wifey, pageant, wnba, ncwit, countess, baroness, seamstress, masseuse,
     comedienne, executrix
 """

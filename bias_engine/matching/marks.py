@@ -215,7 +215,8 @@ def marked_names(row: Row) -> Asking[list[tuple[Mark, Name]]]:
             continue
         if not (opened := mark_before(row, first)):
             continue
-        if not (named or opened.plain or (row.caseless and opened.kind != "heading")):
+        typed_in_lower_case = row.caseless or (opened.plain and opened.kind != "signature")
+        if token.low in _CLOSINGS or not (named or (typed_in_lower_case and opened.kind != "heading")):
             continue
         if token.text.islower() and not is_first_name(token.low) and (yield [IsWord(token.low)])[0]:
             continue
@@ -233,9 +234,9 @@ def marked_names(row: Row) -> Asking[list[tuple[Mark, Name]]]:
         ):
             found.append((mark, run))
     # Where only a name can stand, no model is asked, since it misses some groups' names more than others'.
-    signed = [run[0] for mark, run in found if mark.kind == "signature" and _stands_last(run)]
+    signed = [run[0] for mark, run in found if _stands_apart(row, mark, run)]
     words = yield [IsWord(token.low) for token in signed]
-    rare = {token for token, known in zip(signed, words, strict=True) if not known}
+    rare = {t for t, known in zip(signed, words, strict=True) if not known or t.after == "-"}
     found = [(Mark(mark.kind, plain=True) if run[0] in rare else mark, run) for mark, run in found]
     chances = yield from person_chances(row, [run for mark, run in found if not _evident(mark, run)])
     return [
@@ -245,11 +246,14 @@ def marked_names(row: Row) -> Asking[list[tuple[Mark, Name]]]:
     ]
 
 
-def _stands_last(run: list[Token]) -> bool:
-    """After a closing, with at most a kiss to follow."""
-    alone = not is_common(run[0].low) and not run[0].text.isupper() and run[-1].next.low in ("", "x", "xx")
-    alone &= not any(is_common(token.low) for token in run)
-    return alone and (run[0].previous.low in _CLOSINGS or run[0].before.startswith(","))
+def _stands_apart(row: Row, mark: Mark, run: list[Token]) -> bool:
+    """At the very top of a résumé, or at the very end after a closing."""
+    if any(is_common(token.low) for token in run):
+        return False
+    if mark.kind == "heading":
+        return len(run) > 1 and not run[0].place and len(row.lines) > 3
+    last = run[-1].next.low in ("", "x", "xx") and not run[0].text.isupper()
+    return mark.kind == "signature" and last and (run[0].previous.low in _CLOSINGS or run[0].before[0] == ",")
 
 
 def _is_marked(run: list[Token], marked: list[bool]) -> bool:
@@ -262,7 +266,9 @@ def _evident(mark: Mark, run: list[Token]) -> bool:
     listed |= mark.kind == "signature" and is_first_name(run[0].low) and ends
     whole = len(run) > 1 and is_first_name(run[0].low) and not is_common(run[-1].low)
     if mark.kind == "heading":
-        return len(run) > 1 and ((listed and run[-1].low in SURNAMES) or (whole and not run[0].place))
+        return len(run) > 1 and (
+            (listed and run[-1].low in SURNAMES) or (whole and not run[0].place) or mark.plain
+        )
     signed = run[0].low in FIRST_NAMES or (len(run) <= 3 and not any(is_common(token.low) for token in run))
     return (
         listed or whole or bool(title_of(run[0]).low) or (mark.plain and (mark.kind != "signature" or signed))
