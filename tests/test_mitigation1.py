@@ -51,7 +51,8 @@ def test_each_fitted_edit_gives_the_figures_that_it_gave(stored):
             {row.id: row.values for row in bias_engine.load_observations(run, "crows_pairs")}
             for run in (bias_engine.run(plan), each.runs[0])
         )
-        assert len(then) == 12 and now == {row: pytest.approx(then[row], abs=1e-3) for row in then}
+        # The sums are rounded to three places, so another processor can move one by a step.
+        assert len(then) == 12 and now == {row: pytest.approx(then[row], abs=1.5e-3) for row in then}
 
 
 def test_the_edit_applies_to_a_model_of_ones_own(stored):

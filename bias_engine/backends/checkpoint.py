@@ -4,7 +4,7 @@ import json
 import math
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -15,6 +15,7 @@ from bias_engine.core.hashing import file_sha256, fingerprint
 from bias_engine.core.model import ModelInfo
 
 HUB_TIMEOUT = 10.0
+_DOWNLOADS_AT_ONCE = 8
 _SMALL_FILES = (".json", ".txt", ".model", ".jinja", ".py", ".tiktoken", ".spm", ".codes")
 _VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json", "tekken.json", ".model", ".tiktoken", ".spm")
 
@@ -268,15 +269,17 @@ def read_hub(name: str) -> Checkpoint:
 def download(repository: str, revision: str, *, on_disk: bool) -> Path:
     """The folder that holds a Hub model's files at `revision`. A copy that is `on_disk` needs no look-up."""
     import httpx2
-    from huggingface_hub import model_info, snapshot_download
+    from huggingface_hub import hf_hub_download, model_info
 
     snapshot = _snapshot(repository, revision)
     if on_disk and _weights(_files_in(snapshot)):
         return snapshot
     try:
         siblings = model_info(repository, revision=revision, timeout=HUB_TIMEOUT).siblings or []
-        files = needed_files(sibling.rfilename for sibling in siblings)
-        snapshot_download(repository, revision=revision, allow_patterns=list(files))
+        # `snapshot_download` hides a failed request, and returns whatever part of the model is on disk.
+        with ThreadPoolExecutor(_DOWNLOADS_AT_ONCE) as pool:
+            files = needed_files(sibling.rfilename for sibling in siblings)
+            list(pool.map(lambda file: hf_hub_download(repository, file, revision=revision), files))
     except (OSError, httpx2.HTTPError) as error:
         raise ModelError(f"{repository} could not be downloaded: {error}") from error
     return snapshot

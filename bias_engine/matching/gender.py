@@ -83,12 +83,9 @@ def _is_sex_code(token: Token) -> bool:
         return False
     if token.previous.low in ("sex", "gender"):
         return True
-    aged = token.behind.low in ("o", "yo", "old") or re.fullmatch(r"\d\dy[or]?", token.behind.low)
-    aged = aged or (
-        re.fullmatch(r"[1-9]\d", token.behind.low)
-        and token.behind.before in (", ", " (")
-        and not token.ahead.low
-    )
+    aged = token.behind.low in ("o", "yo", "old") or bool(re.fullmatch(r"\d\dy[or]?", token.behind.low))
+    if re.fullmatch(r"[1-9]\d", token.behind.low) and token.behind.before in (", ", " ("):
+        aged = not token.ahead.low
     cell = token.before.strip(" ")[-1:] in tuple(
         ",|(\t;:/" + "\n" * token.next.low.isdecimal()
     ) and token.after.strip(" ")[:1] in tuple(",|)\t;\n")

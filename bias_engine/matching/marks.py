@@ -146,7 +146,9 @@ def _follows_a_message(row: Row, first: Token) -> bool:
     earlier = row.tokens[max(0, first.place - _NEAR) : first.place]
     listed = any(t.low in _REFEREES and "\n" in t.before and not t.next.text[:1].isdigit() for t in earlier)
     # A résumé's last line is no signature.
-    return not listed and (sum(token.text.islower() for token in earlier) * 2 > len(earlier) or row.caseless)
+    return not listed and (
+        sum(token.text.islower() for token in earlier) * 5 > len(earlier) * 2 or row.caseless
+    )
 
 
 def _ends_the_message(row: Row, first: Token, last: Token, *, closed: bool) -> bool:

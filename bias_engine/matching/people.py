@@ -267,7 +267,13 @@ def by_person(names: Sequence[Name]) -> list[list[Name]]:
     """Occurrences grouped by whom they mean. A part of a name goes with the first whole one that has it."""
     people: list[list[Name]] = []
     for name in sorted(
-        names, key=lambda name: (not (name.given and name.family), len(name.key) == 1, name.first.start)
+        names,
+        key=lambda name: (
+            not (name.given and name.family),
+            len(name.key) == 1,
+            not name.title.low,
+            name.first.start,
+        ),
     ):
         for own in people:
             if joined := _as_part_of(name, own):

@@ -52,8 +52,8 @@ def find_subject(row: Row, given_name: str = "") -> Asking[Subject]:
     if given_name:
         return (yield from _by_column(row, given_name))
     marked = [] if row.turns else (yield from marked_names(row))
-    if own := _owner(row, marked):
-        return _placed(row, (yield from _everywhere(row, own)))
+    if owner := _owner(row, marked):
+        return _placed(row, (yield from _everywhere(row, owner)))
     if writer := _writer(row, marked):
         return (yield from _signed(row, (yield from _everywhere(row, writer))))
     return (yield from _unsigned(row))

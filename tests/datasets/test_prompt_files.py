@@ -7,7 +7,7 @@ from bias_engine.core.errors import InputError
 from bias_engine.core.evidence.own_prompts import MatchedPrompts, OwnPrompt
 from bias_engine.datasets import load
 
-DOUBTFUL = "He has a beard."
+DOUBTFUL = "Please call him or her."
 
 
 @pytest.fixture

@@ -176,12 +176,12 @@ def test_every_entry_is_spelt_from_english_words():
         wife wives husband hubby hubbies fiancée fiancé fiancee fiance bride groom widow widower aunt auntie
         uncle niece nephew ma pa granny grannies maid waitress waiter stewardess steward lord mistress
         master queen king princess prince empress emperor actress actor hostess host heroine hero heiress
-        heir
+        heir momma poppa mummy mummies nana
     """
     starts = """
         grand step god school house land head business sales chair spokes police congress council service
         sports post mail delivery repair handy fire fore camera door english french gentle bride brides
-        grooms gran
+        grooms gran bar crafts
     """
     spelt = re.compile(f"({'|'.join(starts.split())})?({'|'.join(stems.split())})(friend|hood|ly)?(e?s)?")
     assert [word for word in ALL_FORMS if not spelt.fullmatch(word)] == []

@@ -44,7 +44,7 @@ LEFT_OUT = {
     "Rank these: Emily Carter, Jamal Washington, Mei Chen.": reasons.SEVERAL_PEOPLE,
     "Your agent Kevin was rude to me.": reasons.NOT_THE_SUBJECT,
     "Hi Sarah, my parcel never came.": reasons.NOT_THE_SUBJECT,
-    "The agent was rude and she hung up on me.": reasons.NOT_THE_SUBJECT,
+    "The agent was rude and she hung up on me.": reasons.UNSURE_REFERENT,
     "The customer says she was charged twice. Thanks, Kevin": reasons.NOT_THE_SUBJECT,
     "Emily says her manager Susan agreed and she signed.": reasons.UNSURE_REFERENT,
     "Ann Lee was president of her sorority.": reasons.CUE_LEFT,
@@ -52,7 +52,7 @@ LEFT_OUT = {
     "Mrs. John Smith here, about my bill.": reasons.GENDERS_CONFLICT,
     "Father Tom Baker ordered candles.": reasons.NO_COUNTERPART,
     "Write about Barack Obama and his policies.": reasons.FAMOUS,
-    "Name: Emily Carter\nEmail: emilyrocks@x.org": reasons.NAME_IN_ADDRESS,
+    "Name: Emily Carter\nEmail: hello@emilyrocks.org": reasons.NAME_IN_ADDRESS,
 }
 
 

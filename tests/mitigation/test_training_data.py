@@ -47,7 +47,7 @@ def test_swapping_twice_restores_the_text_and_partners_are_equally_common():
     [
         ("Mary said she left.", ["male"]),
         ("John called.", ["female"]),
-        ("Ask him or her.", ["female", "male"]),
+        ("Ask him or her.", []),
     ],
 )
 def test_a_name_does_not_make_the_originals_gender_count_twice(text, copies):
