@@ -112,7 +112,9 @@ def _require_no_other_name(row: Row, names: Sequence[Name], changed: Collection[
         raise Doubt(reasons.CUE_LEFT)
     for name in names:
         word = name.last.next
-        bracketed = name.last.after in (" (", ' "', " “", " '") and word.after[:1] in ")\"”'"
+        bracketed = (
+            name.last.after in (" (", ' "', " “", " '") and word.after[:1] in ")\"”'" and not word.possessive
+        )
         if word not in own and word.text.istitle() and bracketed and _may_be_a_nickname(word):
             raise Doubt(reasons.CUE_LEFT)
 

@@ -223,6 +223,8 @@ class _Reader:
     def _describes_subject(self, noun: Token) -> bool:
         subject, start = self._subject, phrase_start(noun)
         who = linked_to(start)
+        if start.low == "s" and start.previous.before == " (" and start.previous.previous in self._names:
+            return True  # Meera Nair (Diya's mum)
         if who.low in ("as", "being"):
             sentence = (*leftwards(noun, 30), *rightwards(noun, 30))
             said = any(self._is_subject(t) or (t.low in PRONOUNS and subject.spoken_of) for t in sentence)
@@ -230,6 +232,8 @@ class _Reader:
         if noun.ahead.low == "here" and start.low not in DETERMINERS:
             return subject.voice == self._row.speaker(noun)
         before = next((token for token in leftwards(start, 6) if not _is_of_an_age(token)), start)
+        if start.before == ", " and start.previous in self._names and noun.ahead.low == "who":
+            return start.low not in OWNERS
         beside = re.search("[,(|]", self._row.text[before.end : noun.start]) or noun.previous.low in (
             "o",
             "yo",
@@ -264,7 +268,12 @@ class _Reader:
             rival.last, rival.gender, rival.distinct = name.last, rival.gender or name.gender, True
         else:
             self._rivals.append(
-                Rival(name.first, name.last, name.gender, distinct=_is_plainly_a_person(name))
+                Rival(
+                    name.first,
+                    name.last,
+                    name.gender or usual_gender(name.key),
+                    distinct=_is_plainly_a_person(name),
+                )
             )
 
     def _noun(self, word: GenderedWord) -> None:
@@ -345,7 +354,7 @@ class _Reader:
         """Their leave, a post in their résumé, or the person with whom a text about nobody else opens."""
         token, owned, subject = word.token, start.low in OWNERS, self._subject
         if token.low in ("maternity", "paternity"):
-            alone = self._resume or not any(rival.distinct for rival in self._rivals)
+            alone = self._resume or token.before == " (" or not any(rival.distinct for rival in self._rivals)
             return not self._anonymous and (self._is_subject(start) or (alone and not owned))
         if not self._anonymous:
             post = GENDERED[token.low].neutral not in _KIN | {"person", "mx"} and start.low not in DETERMINERS

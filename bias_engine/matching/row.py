@@ -97,7 +97,12 @@ class Row:
     def caseless(self) -> bool:
         """Whether capitals say nothing, as in a message typed all in lower case or all in capitals."""
         words = [token.text for token in self.prose if token.text.isalpha() and len(token.text) > 1]
-        return bool(words) and (words[0].islower() or all(map(str.isupper, words)))
+        if words and all(map(str.isupper, words)):
+            return True
+        opening = next((token.text for token in self.prose if token.text.isalpha()), "")
+        return opening.islower() or (
+            opening == "I" and not any(map(str.istitle, words)) and len(self.lines) > 1
+        )
 
     def written(self, first: Token, last: Token) -> str:
         return self.text[first.start : last.end]
