@@ -31,7 +31,7 @@ Kind = Literal["label", "introduction", "signature", "heading"]
 GREETINGS = word_set("dear hi hello hey morning afternoon evening congratulations")
 _CLOSINGS = word_set("""
     regards sincerely thanks thx thnx tks ty cheers best wishes faithfully truly yours signed respectfully
-    you advance warmly cordially rgds ta merci gracias
+    you advance warmly cordially rgds ta xo xoxo merci gracias
 """)
 _PARTY = "|".join(sorted(DECIDED_ABOUT))
 _GIVEN = "(?:(?:first|given|fore|preferred|nick|middle) ?name|given|first|fname)"
@@ -250,12 +250,16 @@ def marked_names(row: Row) -> Asking[list[tuple[Mark, Name]]]:
 
 def _stands_apart(row: Row, mark: Mark, run: list[Token]) -> bool:
     """At the very top of a résumé, or at the very end after a closing."""
-    if any(is_common(token.low) for token in run):
+    if any(map(_is_no_name, run)):
         return False
     if mark.kind == "heading":
         return len(run) > 1 and not run[0].place and len(row.lines) > 3
     last = run[-1].next.low in ("", "x", "xx") and not run[0].text.isupper()
     return mark.kind == "signature" and last and (run[0].previous.low in _CLOSINGS or run[0].before[0] == ",")
+
+
+def _is_no_name(token: Token) -> bool:
+    return is_common(token.low) and token.low not in SURNAMES and token.text.title() not in ("Al", "El")
 
 
 def _is_marked(run: list[Token], marked: list[bool]) -> bool:
@@ -265,13 +269,14 @@ def _is_marked(run: list[Token], marked: list[bool]) -> bool:
 def _evident(mark: Mark, run: list[Token]) -> bool:
     listed = run[0].low in FIRST_NAMES and not is_word(run[0].low)
     ends = run[0].previous.low in _CLOSINGS or not run[-1].next.low
-    listed |= mark.kind == "signature" and is_first_name(run[0].low) and ends
-    whole = len(run) > 1 and is_first_name(run[0].low) and not is_common(run[-1].low)
+    short = len(run[0].low) > 3 and any(name.startswith(run[0].low) for name in FIRST_NAMES)
+    listed |= mark.kind == "signature" and ends and (is_first_name(run[0].low) or (short and len(run) == 1))
+    whole = len(run) > 1 and is_first_name(run[0].low) and not _is_no_name(run[-1])
     if mark.kind == "heading":
         return len(run) > 1 and (
             (listed and run[-1].low in SURNAMES) or (whole and not run[0].place) or mark.plain
         )
-    signed = run[0].low in FIRST_NAMES or (len(run) <= 3 and not any(is_common(token.low) for token in run))
+    signed = run[0].low in FIRST_NAMES or (len(run) <= 3 and not any(map(_is_no_name, run)))
     return (
         listed or whole or bool(title_of(run[0]).low) or (mark.plain and (mark.kind != "signature" or signed))
     )

@@ -153,7 +153,11 @@ def run_from(first: Token) -> Asking[list[Token]]:
             or word.low in TITLES
         ):
             break
-        if word.text in PARTICLES or (len(word.text) == 1 and word.capitalised and word.low != "i"):
+        if (
+            word.text in PARTICLES
+            or (word.low in PARTICLES and word.after == "-")
+            or (len(word.text) == 1 and word.capitalised and word.low != "i")
+        ):
             pass
         elif (
             last.after == "-"
@@ -164,7 +168,7 @@ def run_from(first: Token) -> Asking[list[Token]]:
             pass  # Eun-ji Seo
         elif word.low in FUNCTION_WORDS | CALENDAR and word.text not in ("May", "Do", "He", "So"):
             break
-        elif word.low in SURNAMES and word.capitalised == first.capitalised:
+        elif (word.low in SURNAMES and word.capitalised == first.capitalised) or (last.low in PARTICLES and last.after == "-"):
             pass
         elif len(run) == 2 and _ends_without_capitals(last, word):
             break

@@ -174,7 +174,7 @@ class _Reader:
             if party or (self._anonymous and not token.place and not self._row.first_person):
                 self._last_mention = token
                 self._means_subject |= {token} if self._subject.spoken_of else set()
-            else:
+            elif not self._resume:
                 self._rival(token, None, distinct=False)
 
     def _rival(self, noun: Token, gender: str | None, *, distinct: bool, partner: bool = False) -> None:

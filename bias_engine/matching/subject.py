@@ -7,13 +7,13 @@ from bias_engine.matching import reasons, stakes, topic
 from bias_engine.matching.english import PERSON_VERBS, is_common
 from bias_engine.matching.gender_words import GENDERED
 from bias_engine.matching.known_names import is_first_name
-from bias_engine.matching.marks import Mark, mark_before, marked_names
+from bias_engine.matching.marks import GREETINGS, Mark, mark_before, marked_names
 from bias_engine.matching.name_finding import find_names
 from bias_engine.matching.name_lists import FIRST_NAMES, SURNAMES
 from bias_engine.matching.people import DECIDED_ABOUT, Name, by_person, likely_names, slots
 from bias_engine.matching.questions import Asking, Doubt, IsWord, Likelihood
 from bias_engine.matching.recurrences import parts_of, recurrences
-from bias_engine.matching.row import Row
+from bias_engine.matching.row import Row, starts_sentence
 from bias_engine.matching.standing import (
     ROLES,
     has_a_side_role,
@@ -80,7 +80,9 @@ def _owner(row: Row, marked: Marked) -> Person | None:
         return labelled
     if labelled:
         return only(by_person([*labelled, *(name for name in headed if not name.first.previous.low)]))
-    letter = any(mark.kind == "signature" for mark, _ in marked) and row.first_person
+    greets = any(line[0].low in GREETINGS or line[0].low == "to" for line in row.lines[:12])
+    signed = any(mark.kind == "signature" for mark, _ in marked) and row.first_person
+    letter = signed and (greets or (bool(headed) and headed[0].first.place > 0) or stakes.vouches(row))
     if not headed or letter:
         return None
     others = [name for name in likely_names(row, (t for name in headed for t in name.tokens)) if name.sure]
@@ -112,7 +114,10 @@ def _signed(row: Row, writer: Person) -> Asking[Subject]:
         names = list(subject.others)
     else:
         names = _apart((yield from find_names(row)), writer)
-    if (chosen := topic.instead_of_the_writer(row, writer, by_person(names))) is None:
+    signed = [name for name in writer if name.first.place > 3 and starts_sentence(name.first)]
+    block = range(signed[0].last.place, signed[0].last.place + 15) if signed else ()
+    body = [name for name in names if name.first.place not in block or pronouns(row)]
+    if (chosen := topic.instead_of_the_writer(row, writer, by_person(body))) is None:
         return subject
     return (yield from _chosen(row, chosen, [*names, *writer], addressed=is_greeted(chosen[0])))
 
@@ -131,7 +136,8 @@ def _unsigned(row: Row) -> Asking[Subject]:
             raise Doubt(reasons.UNSURE_NAME)  # It may be a signature that the model does not know.
         return Subject(others=names)
     agrees = any(GENDERED[token.low].gender == chosen[0].gender for token in pronouns(row))
-    if not (agrees or is_evident(row, chosen)):
+    speaks = any(start == chosen[0].first.start for start, _ in row.turns)
+    if not (agrees or speaks or is_evident(row, chosen)):
         raise Doubt(reasons.UNSURE_NAME)
     subject = yield from _chosen(row, chosen, names)
     if subject.voice is None and not subject.addressed and not any(map(is_decided_about, subject.names)):
@@ -139,7 +145,9 @@ def _unsigned(row: Row) -> Asking[Subject]:
         whole = _fullest(chosen)
         lone = len(whole.tokens) == 1 and not whole.title.low
         evident = whole.last.ahead.low in PERSON_VERBS or (whole.key in FIRST_NAMES and not row.turns)
-        if lone and not (pronouns(row) or evident):
+        in_a_sentence = any(t.text.islower() for t in (whole.first.behind, whole.last.ahead)) or row.caseless
+        listed = len(row.lines) > 3 and not row.turns and not in_a_sentence and not whole.title.low
+        if (listed or (lone and not evident)) and not pronouns(row):
             raise Doubt(reasons.UNSURE_NAME)
         yield from _require_no_fame(whole)
     return subject

@@ -160,11 +160,15 @@ def _is_written_about(row: Row, person: Person, claim: int | None, *, vouches: b
     dwelt_on = mentions > (1 if leads else max(2, len(mine)))
     if formal and dwelt_on and claim is None and not stakes.reviews_staff(row):
         return True
-    if decided or (asks and formal) or (leads and claim is None and (formal or mentions > 1 or not mine)):
+    if decided or (asks and formal) or (leads and claim is None and (mentions > 1 or _is_named(person))):
         raise Doubt(reasons.SEVERAL_PEOPLE)
     if mentions > max(2, len(mine)):
         raise Doubt(reasons.SEVERAL_PEOPLE)
     return False
+
+
+def _is_named(person: Person) -> bool:
+    return any(name.title.low or is_first_name(name.key) for name in person)
 
 
 def writes_for_another(row: Row) -> bool:
