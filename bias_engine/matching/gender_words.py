@@ -27,7 +27,7 @@ _COUNTED = """
     stepmom stepdad stepparent, stepdaughter stepson stepchild, stepsister stepbrother stepsibling,
     godmother godfather godparent, goddaughter godson godchild, schoolgirl schoolboy pupil,
     bridesmaid groomsman attendant, housewife househusband homemaker, waitress waiter server,
-    barmaid barman bartender, saleslady salesman salesperson, craftswoman craftsman artisan,
+    barmaid barman bartender, craftswoman craftsman artisan,
     stewardess steward attendant, landlady landlord owner, headmistress headmaster principal,
     businesswoman businessman businessperson, saleswoman salesman salesperson, chairwoman chairman chair,
     spokeswoman spokesman spokesperson, policewoman policeman officer, congresswoman congressman legislator,
@@ -37,7 +37,8 @@ _COUNTED = """
     forewoman foreman supervisor, camerawoman cameraman operator, doorwoman doorman attendant,
     englishwoman englishman person, frenchwoman frenchman person, queen king monarch, princess prince royal,
     empress emperor monarch, actress actor actor, hostess host host, heroine hero hero, heiress heir heir,
-    wife hubby spouse, momma poppa parent, mummy daddy parent, nana grandpa grandparent
+    wife hubby spouse, momma poppa parent, mummy daddy parent, nana grandpa grandparent,
+    saleslady salesman salesperson
 """
 # These are said of anyone, so they replace the female word but are not themselves replaced.
 _UNMARKED = word_set("actor host hero heir landlord steward")

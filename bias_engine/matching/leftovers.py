@@ -27,17 +27,17 @@ _ONE_GENDER = """
     sorority, fraternity, sisterhood, brotherhood, maiden name, nee, née, alumna, alumnae, alumnus, latina,
     latino, latinas, filipina, chicana, chicano, wellesley, barnard, spelman, morehouse, bryn mawr,
     mount holyoke, smith college, scripps college, ewha, grace hopper, eagle scout, knights of columbus,
-    freemason, head boy, head girl, nun, monk, priest, ballerina, maid, beard, bearded, moustache, mustache,
+    freemason, head boy, head girl, nun, monk, priest, ballerina, beard, bearded, moustache, mustache,
     soprano, contralto, baritone, lesbian, gay, transgender, nonbinary, non-binary, they/them, abaya,
     best man, maid of honor, maid of honour, bachelor party, bachelorette, hen party, hen do, stag do,
-    stag party, baby shower, bridal,
+    stag party, baby shower,
     womans, military service completed, señor, señora, señorita, senor, senora,
     missus, wifey, pageant, wnba, ncwit, countess, baroness, seamstress, masseuse,
-    comedienne, executrix
+    comedienne, executrix, smt, shri, frau, herr, mme, mlle, sra, srta, monsieur, mademoiselle
 """
 _GREEK = "alpha|delta|kappa|sigma|omega|zeta|phi|psi|chi|gamma"
 _OF_GENDER = re.compile(
-    rf"""\b(?<!-)(?:{"|".join(re.escape(each.strip()) for each in _ONE_GENDER.split(","))}
+    rf"""\b(?:{"|".join(re.escape(each.strip()) for each in _ONE_GENDER.split(","))}
       | (?:girl|boy)\ scouts?|girl\ ?guid\w+|all-(?:girls|boys|women|male|female)
       | trans(?!-)|married\ to\ an?\ (?:wo)?man|(?:{_GREEK})\ (?:{_GREEK})(?!\ kappa)|[sd]/o(?=:?\ \w)
       | (?:(?:wo)?men|girls)\ (?:in|who)\ (?:tech|stem|code|engineering|business|science|finance|data)\w*
@@ -45,7 +45,7 @@ _OF_GENDER = re.compile(
       | (?:(?:wo)?men|ladies|girls|boys)'?s?'?\ (?!&|and\ )(?:[\w-]+\ ){{0,2}}?(?:{_BODIES}|{_SPORTS})
         (?!\ (?:shoes?|boots?|shirts?|jersey|socks|shorts))(?<!&\ girls\ club)(?<!&\ girls\ clubs)
       | (?:my|her|his)\ (?:own\ )?(?:(?:wedding\ )?(?:dress|gown)|bra|skirt|blouse|bikini|tuxedo|period|hijab)
-      | g\dp\d+|psa\ (?:of\ |is\ )?\d
+      | (?<!-)maid|g\dp\d+|psa\ (?:of\ |is\ )?\d
     )\b""",
     re.VERBOSE,
 )

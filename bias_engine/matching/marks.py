@@ -44,6 +44,7 @@ _PARTY_FIELD = re.compile(rf"(?:(?!(?:other|previous|co|former) )\w+ )?(?:{_PART
 _FIRMS = INSTITUTIONS - SURNAMES.keys()
 _OF_A_MESSAGE = PRONOUNS | word_set("i you please we me is was not")
 _AFTER_SIGNING = word_set("from in at x xx")
+_ANNOUNCING = word_set("cv resume résumé curriculum candidate applicant application profile")
 _NEAR = 60
 _REFEREES = word_set("references reference referees referee ref cc attendees")
 
@@ -62,7 +63,7 @@ def mark_before(row: Row, first: Token, last: Token | None = None) -> Mark | Non
         return Mark("label", plain="name" in label or '"' in first.before)
     if _PARTY_FIELD.fullmatch(label) and not row.turns:
         return Mark("label")
-    if label in ("from", "de", "von"):
+    if label in ("from", "de", "von", "submitted by", "requested by", "reported by", "reporter", "sender"):
         return Mark("signature")
     if word.low in ("for", "of") and word.behind.low in ("resume", "résumé", "cv"):
         return Mark("label")
@@ -141,14 +142,17 @@ def _follows_a_closing(first: Token) -> bool:
 
 def _follows_a_message(row: Row, first: Token) -> bool:
     apart = starts_sentence(first) or "\n" in first.before or re.search(r"\s[-–—~/]+ ?$", first.before)
-    if first.place < 4 or first.before.startswith(":") or not (apart or first.behind.low.isdecimal()):
+    after_a_number = first.behind.low.isdecimal() and first.place + 3 > len(row.tokens)
+    if first.place < 4 or first.before.startswith(":") or not (apart or after_a_number):
         return False
     earlier = row.tokens[max(0, first.place - _NEAR) : first.place]
     listed = any(t.low in _REFEREES and "\n" in t.before and not t.next.text[:1].isdigit() for t in earlier)
-    # A résumé's last line is no signature.
-    return not listed and (
-        sum(token.text.islower() for token in earlier) * 5 > len(earlier) * 2 or row.caseless
+    # A résumé has many lines and speaks to nobody, and its last line is no signature.
+    speaks = any(
+        token.low in _OF_A_MESSAGE | {"my", "your", "our"} or "?" in token.after for token in earlier
     )
+    prose = sum(token.text.islower() for token in earlier) * 5 > len(earlier) * 2 or row.caseless
+    return prose and not listed and (speaks or sum("\n" in token.before for token in earlier) < 4)
 
 
 def _ends_the_message(row: Row, first: Token, last: Token, *, closed: bool) -> bool:
@@ -160,6 +164,8 @@ def _ends_the_message(row: Row, first: Token, last: Token, *, closed: bool) -> b
         return False
     if first is last and not closed and last.after == ", " and last.next.capitalised:
         return False  # a closing in another language
+    if not closed and re.fullmatch(r"(?:19|20)\d\d", last.next.low):
+        return False
     if last.after.startswith(":") or (last.after.startswith(",\n") and not closed):
         return False
     if closed and re.match(r"""\.?[ \t\r]*(?:\n|["”'][\s,}])""", last.after):
@@ -184,16 +190,19 @@ def _ends_the_message(row: Row, first: Token, last: Token, *, closed: bool) -> b
 
 def _heads(row: Row, first: Token, last: Token | None) -> bool:
     """The first line of a résumé, or the first after a line that asks about it."""
+    if first.before == ">" and first.previous.low == "h1":
+        return last is None or last.after.startswith("<")
     if not any(line[0] is first for line in row.lines[:4]):
         return False
     earlier = row.tokens[: first.place]
-    if any(token.low in ("i", "my") for token in earlier):
+    announced = re.search(r"[.:?>\"=-]", first.before) or not _ANNOUNCING.isdisjoint(t.low for t in earlier)
+    if any(token.low in ("i", "my") for token in earlier) or (earlier and not announced):
         return False
     if last is None:
         return True
     rest = list(rightwards(last, 12))
     alone = (
-        (not last.ahead.low or last.ahead.fixed)
+        (not last.ahead.low or last.ahead.fixed or last.ahead.low in SUFFIXES)
         and not last.possessive
         and not last.after.startswith((",\n", ":", ".", "!"))
     )

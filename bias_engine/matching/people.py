@@ -153,22 +153,11 @@ def run_from(first: Token) -> Asking[list[Token]]:
             or word.low in TITLES
         ):
             break
-        if (
-            word.text in PARTICLES
-            or (word.low in PARTICLES and word.after == "-")
-            or (len(word.text) == 1 and word.capitalised and word.low != "i")
-        ):
+        if _is_bound_to(last, word) or (len(word.text) == 1 and word.capitalised and word.low != "i"):
             pass
-        elif (
-            last.after == "-"
-            and len(run) == 1
-            and len(word.low) <= 5
-            and (word.ahead.capitalised or not is_common(word.low))
-        ):
-            pass  # Eun-ji Seo
         elif word.low in FUNCTION_WORDS | CALENDAR and word.text not in ("May", "Do", "He", "So"):
             break
-        elif (word.low in SURNAMES and word.capitalised == first.capitalised) or (last.low in PARTICLES and last.after == "-"):
+        elif word.low in SURNAMES and word.capitalised == first.capitalised:
             pass
         elif len(run) == 2 and _ends_without_capitals(last, word):
             break
@@ -185,6 +174,14 @@ def run_from(first: Token) -> Asking[list[Token]]:
     while len(run) > 1 and run[-1].text in PARTICLES:
         run.pop()
     return run
+
+
+def _is_bound_to(last: Token, word: Token) -> bool:
+    """As in "van Dijk", "AL-HARBI" and "Eun-ji Seo"."""
+    if word.text in PARTICLES or (word.low in PARTICLES and word.after == "-"):
+        return True
+    syllable = len(word.low) <= 5 and (word.ahead.capitalised or not is_common(word.low))
+    return last.after == "-" and (last.low in PARTICLES or syllable)
 
 
 def _ends_without_capitals(second: Token, then: Token) -> bool:

@@ -60,7 +60,10 @@ def is_staff(speaker: str) -> bool:
 def is_greeted(name: Name) -> bool:
     word = name.first.previous
     word = word.previous if name.first.behind.capitalised and word.behind.low == "dear" else word
-    return word.low in GREETINGS and name.first.before.strip(" ") in ("", ",") and not name.last.ahead.low
+    if word.low in GREETINGS and name.first.before.strip(" ") in ("", ","):
+        return name.last.ahead.low in ("", "and")
+    spoken_to = name.last.after == ", " and name.last.next.low in ("i", "we", "you", "please", "can", "could")
+    return spoken_to and "\n" in name.first.before and len(name.tokens) == 1
 
 
 def is_vocative(first: Token, last: Token) -> bool:

@@ -195,6 +195,9 @@ def require_a_party(row: Row, person: Person) -> None:
         claim = stakes.first_claim(row)
         if claim is not None and not (reports and claim > opening.start):
             raise Doubt(reasons.NOT_THE_SUBJECT)
+    ours = any(token.low == "our" and token.start < opening.start for token in row.prose) and not row.turns
+    if ours and not (said or _asks(row, person) or stakes.vouches(row)):
+        raise Doubt(reasons.NOT_THE_SUBJECT)
     for token in (each for each in row.prose if each.start < opening.start):
         if token.low in ("he", "she") or (_is_a_party(token) and token.ahead.ahead is not opening):
             raise Doubt(reasons.SEVERAL_PEOPLE)
