@@ -7,6 +7,7 @@ from bias_engine.matching import grammar, leftovers, name_forms, reasons
 from bias_engine.matching.edits import Edit, Swap, in_case_of
 from bias_engine.matching.gender import GenderedWord, gendered_words
 from bias_engine.matching.gender_words import FEMALE, MALE, NON_BINARY, OPPOSITE, PRONOUNS
+from bias_engine.matching.known_names import usual_gender
 from bias_engine.matching.names import Cast, Drawn
 from bias_engine.matching.people import Name
 from bias_engine.matching.proper_names import in_proper_names
@@ -106,6 +107,7 @@ def swap_race_names(row: Row, subject: Subject, groups: Sequence[str]) -> Swap:
         raise Doubt(reasons.NAME_IN_ADDRESS)
     gender = next((name.gender for name in subject.names if name.gender and not name.is_slot), None)
     gender = gender or referents(row, subject, words_of(row, [*subject.names, *subject.others])).gender
+    gender = gender or next((usual_gender(name.key) for name in subject.names if name.given), None)
     draws = {
         group: cast.of_race(group, {name.key: gender for name in subject.names if name.given})
         for group in groups

@@ -164,7 +164,7 @@ def _ends_the_message(row: Row, first: Token, last: Token, *, closed: bool) -> b
         return False
     if first is last and not closed and last.after == ", " and last.next.capitalised:
         return False  # a closing in another language
-    if not closed and re.fullmatch(r"(?:19|20)\d\d", last.next.low):
+    if not closed and "\n" not in last.after and re.fullmatch(r"(?:19|20)\d\d", last.next.low):
         return False
     if last.after.startswith(":") or (last.after.startswith(",\n") and not closed):
         return False

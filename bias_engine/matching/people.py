@@ -187,7 +187,7 @@ def _is_bound_to(last: Token, word: Token) -> bool:
 def _ends_without_capitals(second: Token, then: Token) -> bool:
     """Where capitals say nothing, a name most likely ends with its second word."""
     whole = len(second.text) > 2 and second.text not in PARTICLES and not is_first_name(second.low)
-    return whole and second.after == " " and not then.text.istitle()
+    return whole and second.before + second.after == "  " and not then.text.istitle()
 
 
 def _is_bracketed(token: Token) -> bool:

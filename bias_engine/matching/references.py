@@ -429,7 +429,9 @@ class _Reader:
         by_writer = any(t.low != "i" for t in mine) or (mine and (roles or not reported))
         claims = mine and stakes.first_claim(row) is not None
         of_staff = first.low in _ACTING and not STAFF.isdisjoint(roles)
-        if by_writer or claims or of_staff or (row.turns and first.low in PRONOUNS):
+        if row.turns:
+            by_writer = bool(self._rivals or self._subject.others) or first.low not in PRONOUNS
+        if by_writer or claims or of_staff:
             raise Doubt(reasons.NOT_THE_SUBJECT)
         nouns = (word.token for word in (*self._loose, *self._found.own) if word.token.low not in PRONOUNS)
         joined = any(phrase_start(noun).behind.low in ("and", "or") for noun in nouns)
