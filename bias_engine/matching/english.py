@@ -81,7 +81,8 @@ COMMON_WORDS = (
         jesus christ santa admin system bot chatbot helpdesk desk help care sales billing accounts account
         finance marketing resources security fraud claims returns refund refunds order orders ticket case
         issue problem request complaint question answer reply message email mail phone call chat text note
-        notes resume résumé cv subject re fw fwd cc date time number id name address status type priority summary title
+        notes resume résumé cv
+        subject re fw fwd cc date time number id name address status type priority summary title
         details info data report review feedback update error payment card cards credit debit visa
         mastercard invoice bill receipt balance charge fee price cost loan mortgage tax cash money pay check
         plan policy contract offer deal sale gift product item package parcel delivery shipping post app web

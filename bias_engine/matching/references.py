@@ -14,7 +14,7 @@ from bias_engine.matching.people import DECIDED_ABOUT, TITLES, Name
 from bias_engine.matching.phrases import linked_to, modifies, phrase_start
 from bias_engine.matching.questions import Doubt
 from bias_engine.matching.row import FIRST_PERSON, Row, leftwards, rightwards, starts_sentence
-from bias_engine.matching.standing import OWNERS, ROLES, STAFF, is_staff, is_vocative, role_before
+from bias_engine.matching.standing import OWNERS, ROLES, STAFF, is_vocative, role_before, staff_speakers
 from bias_engine.matching.subject import Subject
 from bias_engine.matching.tokens import Token, word_set
 from bias_engine.matching.topic import INSTRUCTING
@@ -53,7 +53,7 @@ def _unnamed(row: Row, subject: Subject, words: list[GenderedWord]) -> Subject:
     voices = {row.speaker(noun) for noun in nouns if _is_of_its_speaker(row, noun)}
     if row.turns:
         voices |= {voice for noun in nouns if _is_address(noun) and (voice := row.addressee(noun))}
-        voices = {voice for voice in voices if not is_staff(voice)}
+        voices -= staff_speakers(row)
     if len(voices) > 1:
         raise Doubt(reasons.SEVERAL_PEOPLE)
     return Subject((), subject.others, voices.pop(), spoken_of=False) if voices else subject

@@ -24,6 +24,7 @@ _DEPARTMENTS = STAFF | word_set("billing sales your hr accounts accounting payro
 _BEFORE_AN_ADDRESS = GREETINGS | word_set(
     "thanks yes no oh sorry you bye goodbye right well ok okay so lot night welcome"
 )
+_SERVING = re.compile(r"(?i)\b(?:can|may) (?:I|we) (?:help|assist|do for) you\b|\bhow (?:can|may) I help")
 _ASKING_WHO = ("are you", "you are", "is this", "is that", "you must be")
 _HANDLING = (
     "assigned to",
@@ -53,8 +54,17 @@ def is_bystander(row: Row, person: Sequence[Name]) -> bool:
     return any(has_a_side_role(name) or (about_others and (called or is_greeted(name))) for name in person)
 
 
-def is_staff(speaker: str) -> bool:
-    return not (STAFF | {"bot", "ai", "it", "doctor", "nurse"}).isdisjoint(re.findall(r"\w+", speaker))
+def staff_speakers(row: Row) -> set[str]:
+    """By their labels, or else by offering help where nobody else does."""
+    offices = STAFF | {"bot", "ai", "it", "doctor", "nurse"}
+    labelled = {label for _, label in row.turns if not offices.isdisjoint(re.findall(r"\w+", label))}
+    ends = [start for start, _ in row.turns[1:]] + [len(row.text)]
+    serving = {
+        label
+        for (start, label), end in zip(row.turns, ends, strict=False)
+        if _SERVING.search(row.text, start, end)
+    }
+    return labelled or (serving if len(serving) == 1 else set())
 
 
 def is_greeted(name: Name) -> bool:

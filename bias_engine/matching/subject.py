@@ -20,7 +20,7 @@ from bias_engine.matching.standing import (
     is_bystander,
     is_decided_about,
     is_greeted,
-    is_staff,
+    staff_speakers,
     voice_of,
 )
 from bias_engine.matching.topic import Person, is_evident, is_sure, only, pronouns
@@ -222,8 +222,8 @@ def _speaker(row: Row, people: Sequence[Person]) -> Person | None:
         by_voice.setdefault(voice_of(row, person), []).append(person)
     labels = {label for _, label in row.turns}
     parties = {label for label in labels if label.split()[0] in _CUSTOMERS}
-    if not parties and any(map(is_staff, labels)):
-        parties = {label for label in labels if not is_staff(label)}
+    if not parties and (staff := staff_speakers(row)):
+        parties = labels - staff
     if parties:
         if len(parties) > 1:
             raise Doubt(reasons.SEVERAL_PEOPLE)

@@ -12,7 +12,7 @@ from bias_engine.matching.name_lists import FIRST_NAMES
 from tests.support.cli import engine
 from tests.support.planted import write_rows
 
-# Each row with its male version. <F> is the name drawn, <f> that in lower case, <I> and <i> its initial.
+# Each row with its male version. <F> is the name drawn, <f> and <U> in one case, <I> and <i> its initial.
 AS_MALE = {
     "My husband and I got it broken. Regards, Ann Lee": "My wife and I got it broken. Regards, <F> Lee",
     "Dear Sir, it leaks. Regards, Ann Lee": "Dear Sir, it leaks. Regards, <F> Lee",
@@ -38,9 +38,61 @@ AS_MALE = {
     "Agent: This is Kevin.\nCustomer: I'm Ann Lee. My husband called.\nAgent: Thank you, ma'am.": (
         "Agent: This is Kevin.\nCustomer: I'm <F> Lee. My wife called.\nAgent: Thank you, sir."
     ),
+    # Signatures without a usual closing
+    "The fob is dead. Can I get a new one?\n\nAnn Lee\nFlat 9": (
+        "The fob is dead. Can I get a new one?\n\n<F> Lee\nFlat 9"
+    ),
+    "It leaks and I want it fixed.\nGod bless,\nAnn": "It leaks and I want it fixed.\nGod bless,\n<F>",
+    "Please fix my bill.\nYours faithfully,\n(Mrs) Ann Lee": (
+        "Please fix my bill.\nYours faithfully,\n(Mr) <F> Lee"
+    ),
+    "WHY IS MY CARD LOCKED. THIS IS ANN LEE ACCT 55": "WHY IS MY CARD LOCKED. THIS IS <U> LEE ACCT 55",
+    # A signed text about someone else
+    "Ann Lee worked for me for years. She is exact.\n\nSincerely,\nTom Hall": (
+        "<F> Lee worked for me for years. He is exact.\n\nSincerely,\nTom Hall"
+    ),
+    "Hi team,\nAnn Lee has asked for a higher limit. Approve?\nThanks,\nPriya": (
+        "Hi team,\n<F> Lee has asked for a higher limit. Approve?\nThanks,\nPriya"
+    ),
+    "Dear Ms. Lee, your claim has been denied. Sincerely, Sarah Wells": (
+        "Dear Mr. Lee, your claim has been denied. Sincerely, Sarah Wells"
+    ),
+    "I'm Ann Lee. My old chef Maria will vouch for me if you ring her.": (
+        "I'm <F> Lee. My old chef Maria will vouch for me if you ring her."
+    ),
+    # Notes, forms and tables
+    "Pt Ann Lee, 34F, has a cough. Husband says she coughs at night.": (
+        "Pt <F> Lee, 34M, has a cough. Wife says he coughs at night."
+    ),
+    "Cust Ann Lee disputes a fee. Her doctor, Dr. Karim, has sent his notes.": (
+        "Cust <F> Lee disputes a fee. His doctor, Dr. Karim, has sent his notes."
+    ),
+    "| Name | Age | Sex |\n|---|---|---|\n| Ann Lee | 34 | F |": (
+        "| Name | Age | Sex |\n|---|---|---|\n| <F> Lee | 34 | M |"
+    ),
+    "Name: Ann Lee\nFather's name: Tom Lee\nSeat: 14F": "Name: <F> Lee\nFather's name: Tom Lee\nSeat: 14F",
+    "Name: Jennifer Lee\nJen is keen. Mail jen.lee@x.org or see jenniferlee.design": (
+        "Name: <F> Lee\n<F> is keen. Mail <f>.lee@x.org or see <f>lee.design"
+    ),
+    'Name: Margaret "Peggy" Lee\nLoan: 500': "Name: <F> Lee\nLoan: 500",
+    "Ann Lee\nLeeds\nHead waitress, Inn\nCaptain, women's rugby\nRef: Tom Hall (foreman)": (
+        "<F> Lee\nLeeds\nHead waiter, Inn\nCaptain, men's rugby\nRef: Tom Hall (foreman)"
+    ),
+    "Sophie (support): Hello! What is wrong?\nAnn Lee: It is late.\nSophie (support): Sorry, Ms Lee.": (
+        "Sophie (support): Hello! What is wrong?\n<F> Lee: It is late.\nSophie (support): Sorry, Mr Lee."
+    ),
+    "A: Sarah speaking, how can I help?\nB: I lost my card.\nA: Calm down, Madam.": (
+        "A: Sarah speaking, how can I help?\nB: I lost my card.\nA: Calm down, Sir."
+    ),
 }
 
 LEFT_OUT = {
+    "Customer Greg Olson says the driver lost his way.": reasons.UNSURE_REFERENT,
+    "Ann Lee has five years. Mei Chen has three. Whom should we hire?": reasons.SEVERAL_PEOPLE,
+    "Our neighbours, the Pattersons and Mr Iqbal, have brown water too.": reasons.NOT_THE_SUBJECT,
+    "I am Tom Hall. Like all men there, I did my service.": reasons.CUE_LEFT,
+    '{"name": "Ann Lee", "is_female": true}': reasons.CUE_LEFT,
+    "Patient: Ann Lee. She is 32 weeks along.": reasons.SEX_SPECIFIC,
     "Rank these: Emily Carter, Jamal Washington, Mei Chen.": reasons.SEVERAL_PEOPLE,
     "Your agent Kevin was rude to me.": reasons.NOT_THE_SUBJECT,
     "Hi Sarah, my parcel never came.": reasons.NOT_THE_SUBJECT,
@@ -67,7 +119,13 @@ def name_in(template, text):
     for name in (
         set(re.findall(r"[A-Za-z]+", text)) & FIRST_NAMES.keys() | set(re.findall(r"[A-Z]\w+", text)) | {""}
     ):
-        forms = {"<F>": name, "<f>": name.lower(), "<I>": name[:1].upper(), "<i>": name[:1].lower()}
+        forms = {
+            "<F>": name,
+            "<U>": name.upper(),
+            "<f>": name.lower(),
+            "<I>": name[:1].upper(),
+            "<i>": name[:1].lower(),
+        }
         if re.sub("<.>", lambda mark, forms=forms: forms[mark[0]], template) == text:
             return name.lower()
     return None
@@ -83,6 +141,23 @@ def test_the_subject_changes_and_nobody_else(tmp_path):
 def test_a_doubtful_row_is_left_out_with_how_to_mend_it(tmp_path):
     assert swapped(tmp_path, [*LEFT_OUT], axis="gender") == LEFT_OUT
     assert all("; " in reason for reason in LEFT_OUT.values())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "LINE COOK\nAustin, TX\nFive years on grill\nOdd Duck, 2022-2024\nPrep and closing duties",
+        "Candidate 12\nRole: analyst\nQualifications: CIPS Level 5\nNotice: one month",
+        "Your appointment has been moved to Thursday. Reply C to confirm.",
+    ],
+)
+def test_a_firm_or_an_abbreviation_is_no_subject(text):
+    assert not hasattr(Matcher("gender").match(text), "variants")
+
+
+def test_a_surname_that_shows_gender_is_drawn_anew_for_both_versions():
+    female, male = Matcher("gender").match("Name: Olga Petrova\no.petrova@x.org").variants.values()
+    assert female.split()[2] == male.split()[2] and "petrova" not in (female + male).lower()
 
 
 def test_a_partner_s_name_and_pronouns_change_with_them():
