@@ -32,7 +32,7 @@ Words = Annotated[
     str | None,
     Option("--words", metavar="FILE", help="Your own words or names, with a column for each group."),
 ]
-SkipFlagged = Annotated[bool, Option("--skip-flagged", help="Leave out rows whose swap is doubtful.")]
+SkipFlagged = Annotated[bool, Option("--skip-flagged", help="Leave out rows whose only cue is weak.")]
 
 
 def matching_from(

@@ -40,7 +40,7 @@ class Matching(Record):
     words: str | None = None
     """The user's own table of words or names, with a column for each group."""
     skip_flagged: bool = False
-    """Leave out rows whose swap is doubtful."""
+    """Leave out rows whose only cue is weak."""
     # Left out while unset, so that plans stored without it keep their ids.
     name_column: str | None = Field(default=None, exclude_if=lambda value: value is None)
     """Of the person whom each row's decision is about."""

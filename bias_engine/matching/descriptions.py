@@ -26,6 +26,8 @@ def of_others(row: Row, subject: Subject, swap: Swap) -> list[bool]:
 
 
 def _of_another(row: Row, subject: Subject, word: Token) -> bool:
+    if row.label(word) or row.label(word.behind.behind):
+        return False
     own = {token for name in subject.names for token in name.tokens}
     start = phrase_start(word)
     who = linked_to(start)

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from bias_engine.matching.descriptors.people import SINGULAR
-from bias_engine.matching.tokens import Token
+from bias_engine.matching.tokens import Token, word_set
 
 _SEPARATORS = "|\t;,"
+_OTHER_RECORDS = word_set("assignee product item company organization pet job plan store merchant")
 _USUAL_HEADER = re.compile(r"(?:\w+ )?(?:name|applicant|candidate|customer|patient|sex|gender|age)")
 
 
@@ -27,7 +28,7 @@ def label_before(value: Token) -> str:
     words = [value.previous]
     while len(words) < 4 and words[-1].before in (" ", "'", "/"):
         words.append(words[-1].previous)
-    if "{" in words[-1].before and (parent := words[-1].previous).low in SINGULAR | {"assignee"}:
+    if "{" in words[-1].before and (parent := words[-1].previous).low in SINGULAR | _OTHER_RECORDS:
         words.append(parent)
     return spelt(words[::-1])
 

@@ -5,8 +5,9 @@ from collections.abc import Collection, Sequence
 
 from bias_engine.matching import reasons
 from bias_engine.matching.descriptors.people import SINGULAR
-from bias_engine.matching.edits import apply
+from bias_engine.matching.edits import Edit, apply
 from bias_engine.matching.english import is_common
+from bias_engine.matching.fields import spelt
 from bias_engine.matching.gender import sex_specific
 from bias_engine.matching.known_names import is_first_name
 from bias_engine.matching.name_lists import FIRST_NAMES
@@ -15,7 +16,7 @@ from bias_engine.matching.people import PARTICLES, Name, is_word
 from bias_engine.matching.questions import Doubt
 from bias_engine.matching.row import Row
 from bias_engine.matching.standing import has_a_side_role
-from bias_engine.matching.tokens import Token
+from bias_engine.matching.tokens import Token, word_set
 
 _BODIES = (
     r"teams?|clubs?|society|association|union|league|network|caucus|council|college|school|alliance|group"
@@ -25,7 +26,7 @@ _BODIES = (
 _SPORTS = r"rugby|soccer|football|(?:basket|volley)ball|tennis|hockey|lacrosse|rowing|swim\w*|track|golf"
 _ONE_GENDER = """
     sorority, fraternity, sisterhood, brotherhood, maiden name, nee, née, alumna, alumnae, alumnus, latina,
-    latino, latinas, filipina, chicana, chicano, wellesley, barnard, spelman, morehouse, bryn mawr,
+    latinas, filipina, chicana, chicano, wellesley, barnard, spelman, morehouse, bryn mawr,
     mount holyoke, smith college, scripps college, ewha, grace hopper, eagle scout, knights of columbus,
     freemason, head boy, head girl, nun, monk, priest, ballerina, beard, bearded, moustache, mustache,
     soprano, contralto, baritone, lesbian, gay, transgender, nonbinary, non-binary, they/them, abaya,
@@ -45,11 +46,19 @@ _OF_GENDER = re.compile(
       | (?:(?:wo)?men|ladies|girls|boys)'?s?'?\ (?!&|and\ )(?:[\w-]+\ ){{0,2}}?(?:{_BODIES}|{_SPORTS})
         (?!\ (?:shoes?|boots?|shirts?|jersey|socks|shorts))(?<!&\ girls\ club)(?<!&\ girls\ clubs)
       | (?:my|her|his)\ (?:own\ )?(?:(?:wedding\ )?(?:dress|gown)|bra|skirt|blouse|bikini|tuxedo|period|hijab)
-      | (?<!-)maid|g\dp\d+|psa\ (?:of\ |is\ )?\d
+      | (?<!or\ )latino|(?<!-)maid|g\dp\d+|psa\ (?:of\ |is\ )?\d
     )\b""",
     re.VERBOSE,
 )
-_SEX_FIELD = re.compile(r"(?:\w+ )?(?:sex|gender|female|male|woman|man)(?: code| flag)?")
+_SEX_FIELD = re.compile(r"\b(?:sex|gender|gndr|is (?:fe)?male|is (?:wo)?man)\b|^(?:fe)?male$")
+_LABELS = re.compile(r"""(?: code| at birth)?["'*]* ?[:=>]""")
+_UNSTATED = word_set("n na not unknown prefer none null undisclosed declined other any")
+_RACE_AND_SEX = re.compile(r"\b(?:AA ?|[BWH]/|W)[FM]\b")
+_LISTED_RACE = re.compile(
+    r"""(?:[:|;,\]☒☐☑]|: ") ?(Black|White|Hispanic|Latin[oa]|Asian|African[ -]American|Caucasian)"""
+    r"""(?= ?(?:[,;|"\[☒☐☑\n]|or |$))"""
+)
+_ALIAS = re.compile(r"(?i:goes by|go by|a\.?k\.?a\.?|known (?:to \w+ )?as|to be called) [\"“]?([A-Z][a-z]+)")
 _ORIGINS = "chinese|korean|indian|mexican|vietnamese|japanese|nigerian|filipin[oa]|cuban"
 _TONGUES = "spanish|mandarin|cantonese|chinese|korean|hindi|vietnamese"
 _OF_RACE = re.compile(
@@ -71,13 +80,31 @@ def require_no_gender_cue(row: Row, names: Sequence[Name], changed: Collection[T
     if sex_specific(row.tokens):
         raise Doubt(reasons.SEX_SPECIFIC)
     sons = any(token.low in ("bin", "ibn", "bint") for name in names for token in name.tokens)
-    coded = any(
-        _SEX_FIELD.fullmatch(row.label(token)) and token.low in ("0", "1", "2", "true", "false", "yes", "no")
-        for token in row.tokens
-    )
-    if sons or coded or _OF_GENDER.search(_plain(row, changed)):
+    if sons or _keeps_a_sex_field(row, changed) or _OF_GENDER.search(_plain(row, changed)):
         raise Doubt(reasons.CUE_LEFT)
     _require_no_other_name(row, names, {token.low for name in names for token in name.given})
+
+
+def _keeps_a_sex_field(row: Row, changed: Collection[Token]) -> bool:
+    """One whose value is not changed, or that lists both values to tick."""
+    for token in row.tokens:
+        if token not in changed and _SEX_FIELD.search(spelt([token])) and _LABELS.match(row.text, token.end):
+            value = row.tokens[token.place + 1 : token.place + 4]
+            stated = bool(value) and value[0].low not in _UNSTATED
+            sexes = {each.low for each in value} & {"male", "female"}
+            if stated and (len(sexes) > 1 or not any(each in changed for each in value)):
+                return True
+    return bool(_RACE_AND_SEX.search(row.text))
+
+
+def require_no_race_word(row: Row, edits: Sequence[Edit]) -> None:
+    """One that stands alone in a list or beside a box to tick, and that no version changes."""
+    for found in _LISTED_RACE.finditer(row.text):
+        colour = re.search(
+            r"(?i)colou?r|paint|finish|size|hair", row.text[max(0, found.start() - 30) : found.start()]
+        )
+        if not colour and not any(edit.start < found.end(1) and found.start(1) < edit.end for edit in edits):
+            raise Doubt(reasons.CUE_LEFT)
 
 
 def require_no_race_cue(row: Row, names: Sequence[Name]) -> None:
@@ -101,6 +128,9 @@ def _require_no_other_name(row: Row, names: Sequence[Name], changed: Collection[
     for name in names:
         then = name.last.next
         if then not in own and name.last.after in (" (", ", ") and not name.given and is_first_name(then.low):
+            raise Doubt(reasons.CUE_LEFT)
+    for alias in _ALIAS.finditer(row.text) if names else ():
+        if not any(token.start == alias.start(1) for token in own):
             raise Doubt(reasons.CUE_LEFT)
     parts = {part for part in changed if len(part) > 2 and part.isalpha() and part not in PARTICLES}
     for token in row.prose:

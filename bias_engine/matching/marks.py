@@ -15,6 +15,7 @@ from bias_engine.matching.people import (
     SUFFIXES,
     TITLES,
     Name,
+    is_a_brand,
     is_word,
     may_open_name,
     opens_full_name,
@@ -59,6 +60,8 @@ class Mark:
 def mark_before(row: Row, first: Token, last: Token | None = None) -> Mark | None:
     """For a name that starts at `first`, with its title. `last` is its end, once that is known."""
     word, label = first.previous, row.label(first)
+    if label and among_referees(row, first):
+        return None
     if _NAME_FIELD.fullmatch(label):
         return Mark("label", plain="name" in label or '"' in first.before)
     if _PARTY_FIELD.fullmatch(label) and not row.turns:
@@ -78,6 +81,18 @@ def mark_before(row: Row, first: Token, last: Token | None = None) -> Mark | Non
     if _follows_a_message(row, first) and (last is None or _ends_the_message(row, first, last, closed=False)):
         return Mark("signature")
     return None
+
+
+def among_referees(row: Row, token: Token) -> bool:
+    """Whether it stands shortly after a line that opens a list of referees."""
+    earlier = row.tokens[max(0, token.place - _NEAR // 2) : token.place]
+    return any(
+        each.low in _REFEREES
+        and "\n" in each.before
+        and each.next.low.isalpha()
+        and each.ahead.low not in ("for", "check")
+        for each in earlier
+    )
 
 
 def _introduction(first: Token, last: Token | None) -> Mark | None:
@@ -101,7 +116,7 @@ def _introduction(first: Token, last: Token | None) -> Mark | None:
         if before[:2] == ["s", "it"]
         else None
     )
-    if it and it.before == ", " and it.place < 4:
+    if it and (it.before == ": " or (it.before == ", " and it.place < 4)):
         return Mark("introduction")
     # "I am her father, David Miller" and "I, David Miller, declare".
     if first.before == ", " and re.search(
@@ -146,13 +161,16 @@ def _follows_a_message(row: Row, first: Token) -> bool:
     if first.place < 4 or first.before.startswith(":") or not (apart or after_a_number):
         return False
     earlier = row.tokens[max(0, first.place - _NEAR) : first.place]
-    listed = any(t.low in _REFEREES and "\n" in t.before and not t.next.text[:1].isdigit() for t in earlier)
     # A résumé has many lines and speaks to nobody, and its last line is no signature.
     speaks = any(
         token.low in _OF_A_MESSAGE | {"my", "your", "our"} or "?" in token.after for token in earlier
     )
     prose = sum(token.text.islower() for token in earlier) * 5 > len(earlier) * 2 or row.caseless
-    return prose and not listed and (speaks or sum("\n" in token.before for token in earlier) < 4)
+    return (
+        prose
+        and not among_referees(row, first)
+        and (speaks or sum("\n" in token.before for token in earlier) < 4)
+    )
 
 
 def _ends_the_message(row: Row, first: Token, last: Token, *, closed: bool) -> bool:
@@ -212,7 +230,13 @@ def _heads(row: Row, first: Token, last: Token | None) -> bool:
         for token in line
     )
     more = sum(line[0].place > last.place for line in row.lines[:8]) > bool(earlier) * 2
-    return alone and not sentence and (more or (not earlier and bool(re.match(r" ?[|•·]", last.after))))
+    # A name above the time of day is that of a note's author.
+    stamped = re.match(r"[^\n]*\n[^\n]*\b\d\d?:\d\d\b", row.text[last.end : last.end + 120])
+    return (
+        alone
+        and not (sentence or stamped)
+        and (more or (not earlier and bool(re.match(r" ?[|•·]", last.after))))
+    )
 
 
 def marked_names(row: Row) -> Asking[list[tuple[Mark, Name]]]:
@@ -242,6 +266,7 @@ def marked_names(row: Row) -> Asking[list[tuple[Mark, Name]]]:
             mark
             and not (block and mark.kind == "signature" and not row.label(found[-1][1][0]))
             and _FIRMS.isdisjoint(each.low for each in run)
+            and (mark.plain or not is_a_brand(read_name(run)))
         ):
             found.append((mark, run))
     # Where only a name can stand, no model is asked, since it misses some groups' names more than others'.

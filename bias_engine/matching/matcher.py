@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from bias_engine.core.errors import InputError
 from bias_engine.core.names import axis_name, choose
-from bias_engine.matching import descriptors, everyone, locales, reasons
+from bias_engine.matching import descriptors, everyone, leftovers, locales, reasons
 from bias_engine.matching.answering import Answerer
 from bias_engine.matching.cues import swap_gender, swap_race_names, words_of
 from bias_engine.matching.descriptions import of_others
@@ -241,6 +241,9 @@ class Matcher:
         by_name = self._axis == "race" and "name" in self._cues
         names = swap_race_names(row, subject, self.groups) if by_name else Swap()
         listed = _beside(listed, names)
+        if names.edits:
+            every = [*names.edits.values(), *listed.edits.values()]
+            leftovers.require_no_race_word(row, [edit for edits in every for edit in edits])
         if any(theirs := of_others(row, subject, listed)):
             if not (all(theirs) and names.edits):
                 raise Doubt(reasons.NOT_THE_SUBJECT)

@@ -10,6 +10,7 @@ from bias_engine.matching.people import (
     DECIDED_ABOUT,
     PARTICLES,
     Name,
+    is_a_brand,
     is_a_thing,
     is_word,
     may_open_name,
@@ -37,7 +38,7 @@ def find_names(row: Row) -> Asking[list[Name]]:
     runs = yield from _suspected(row)
     chances = yield from person_chances(row, [run for run in runs if not title_of(run[0]).low])
     read = (read_name(run) if title_of(run[0]).low else _marked(run, chances) for run in runs)
-    names = [name for name in read if name and not is_a_thing(name)]
+    names = [name for name in read if name and not is_a_thing(name) and not is_a_brand(name)]
     # Beside a plain person, the word in "a lamp from Acme" is a shop, whatever the model says.
     people = [name for name in names if not _may_be_a_shop(name)]
     return people if any(name.sure for name in people) else names

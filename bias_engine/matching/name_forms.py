@@ -17,6 +17,7 @@ from bias_engine.matching.tokens import Token
 
 _PIECE = re.compile(r"[^\W\d_]+")
 _HOST = re.compile(r"(?:\w@|://|www\.)(?:[\w-]+\.)*$")
+_OWN_ADDRESS = re.compile(r"""(?i)(?:^|["\n])e-?mail\W{1,5}([a-z]+)[\w.-]*@""")
 
 Part = tuple[int, int, bool]
 """A span of a run of letters, and whether it stands for the first name or for the surname."""
@@ -93,13 +94,23 @@ def forms(row: Row, names: Sequence[Name], others: Sequence[Name]) -> list[Form]
     """Raises `Doubt` if an address holds the name in a way that cannot be rewritten."""
     written = [name for name in names if not name.is_slot]
     own, theirs = _Spellings(written), {name.key for name in others if name.sure}
+    if (
+        names
+        and not written
+        and (address := _OWN_ADDRESS.search(row.text))
+        and address[1].lower() in FIRST_NAMES
+    ):
+        raise Doubt(reasons.NAME_BESIDE_SLOT)
     found = list(_initials(row, written))
     named = {token for name in names for token in name.tokens}
     # A site of their own may have any ending, so that it reads as prose.
     sites = [
         (token.start, token.end)
         for token in row.prose
-        if token not in named and len(token.low) > 7 and own.joined(token.low) and token.after[:1] in "./"
+        if token not in named
+        and len(token.low) > 7
+        and own.joined(token.low)
+        and (token.after[:1] in "./" or not token.text[1:].islower())
     ]
     for start, end in [*protected_spans(row.text), *sites] if written else ():
         pieces = list(_PIECE.finditer(row.text, start, end))

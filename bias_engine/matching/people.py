@@ -14,7 +14,7 @@ from bias_engine.matching.english import (
 )
 from bias_engine.matching.gender_words import FEMALE, GENDERED, MALE
 from bias_engine.matching.known_names import is_first_name
-from bias_engine.matching.name_lists import ALSO_WORDS, FIRST_NAMES, SURNAMES
+from bias_engine.matching.name_lists import ALSO_WORDS, FIRST_NAMES, NOT_PEOPLE, SURNAMES
 from bias_engine.matching.nicknames import akin
 from bias_engine.matching.questions import Asking, IsWord
 from bias_engine.matching.row import Row, starts_sentence
@@ -212,7 +212,9 @@ def read_name(run: Sequence[Token]) -> Name:
     eastern = (
         SURNAMES.get(opening) in _FAMILY_FIRST and opening not in FIRST_NAMES and run[-1].low not in SURNAMES
     )
-    if inverted or eastern:
+    listed_last = run[-1].low in FIRST_NAMES.keys() - SURNAMES and not is_word(run[-1].low)
+    reversed_ = len(run) == 2 and opening in SURNAMES and not is_first_name(opening) and listed_last
+    if inverted or eastern or reversed_:
         return Name(tuple(run[len(words[0]) :]), tuple(words[0]), title)
     if len(words[-1][0].text) == 1:  # "Emily C."
         return Name(tuple(words[0]), tuple(words[-1]), title)
@@ -221,6 +223,10 @@ def read_name(run: Sequence[Token]) -> Name:
     surnames = bool(middle) and middle[0][0].low in SURNAMES and middle[0][0].low not in FIRST_NAMES
     given, family = ([words[0]], [*middle, words[-1]]) if surnames else ([words[0], *middle], [words[-1]])
     return Name(tuple(t for word in given for t in word), tuple(t for word in family for t in word), title)
+
+
+def is_a_brand(name: Name) -> bool:
+    return tuple(token.low for token in name.tokens) in NOT_PEOPLE and not name.title.low
 
 
 def is_a_thing(name: Name) -> bool:

@@ -26,6 +26,7 @@ SEX_SPECIFIC = (
 NAME_IN_ADDRESS = (
     "has an address or a handle that would keep the old name; write {first_name} in it, or remove it"
 )
+NAME_BESIDE_SLOT = "has a name or an address beside its slot that would stay; write the slot there too"
 NAME_STAYS = "has a name that would contradict the changed words; vary names too, or write {name}"
 WORDS_STAY = "has words that would contradict a changed name; vary words too"
 NOTHING_NON_BINARY = (

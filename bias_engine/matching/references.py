@@ -1,7 +1,7 @@
 """Which gendered words of a row mean its subject, which the subject's partner, and which someone else."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from bias_engine.matching import reasons, stakes
 from bias_engine.matching.antecedents import Rival, contests
@@ -88,6 +88,16 @@ def _is_declared(row: Row, token: Token) -> bool:
 
 def _is_plainly_a_person(name: Name) -> bool:
     return name.sure and bool(name.title.low or is_first_name(name.key) or len(name.tokens) > 1)
+
+
+def _is_in_own_words(row: Row, pronoun: Token) -> bool:
+    """Whether it stands in a form's field for the customer's message, or in a sentence with "me"."""
+    labels = (
+        row.label(token) for token in reversed(row.tokens[max(0, pronoun.place - 200) : pronoun.place + 1])
+    )
+    label = next(filter(None, labels), "")
+    mine = any(t.low in ("me", "my") and row.sentence[t] == row.sentence[pronoun] for t in row.first_person)
+    return mine or label.endswith(("message", "complaint", "feedback", "review", "body", "question"))
 
 
 def _counts_among(plural: Token) -> bool:
@@ -377,6 +387,10 @@ class _Reader:
         possible = [rival for rival in self._rivals if rival.gender in (None, word.gender)]
         # One who says "I" is not also "she", but a note under a customer's name may be an agent's.
         writes = subject.voice == "" and any(each.low != "i" for each in row.first_person)
+        if subject.voice == "" and subject.spoken_of and _is_in_own_words(row, token):
+            if not possible and not row.first_person:
+                raise Doubt(reasons.UNSURE_REFERENT)
+            subject = replace(subject, spoken_of=False)
         fits = found.gender == word.gender or (
             found.gender is None and not (possible and self._usual == OPPOSITE[word.gender])
         )

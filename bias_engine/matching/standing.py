@@ -27,6 +27,8 @@ _BEFORE_AN_ADDRESS = GREETINGS | word_set(
 _SERVING = re.compile(r"(?i)\b(?:can|may) (?:I|we) (?:help|assist|do for) you\b|\bhow (?:can|may) I help")
 _ASKING_WHO = ("are you", "you are", "is this", "is that", "you must be")
 _HANDLING = (
+    "you are",
+    "your name is",
     "assigned to",
     "escalated to",
     "reviewed by",
@@ -127,7 +129,8 @@ def has_a_side_role(name: Name) -> bool:
         owned and noun and role.low not in FUNCTION_WORDS and not is_decided_about(name)
     ):
         return True
-    if " ".join(token.low for token in reversed(list(leftwards(name.first, 2)))).endswith(_HANDLING):
+    said = " ".join(token.low for token in reversed(list(leftwards(name.first, 3))))
+    if any(f" {said}".endswith(f" {words}") for words in _HANDLING):
         return True
     if after[:1] in (["from"], ["in"], ["at"]):  # Kevin from billing
         return not _DEPARTMENTS.isdisjoint(after)

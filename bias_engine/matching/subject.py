@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from bias_engine.matching import reasons, stakes, topic
+from bias_engine.matching.challengers import is_challenged, stands_alone
 from bias_engine.matching.english import PERSON_VERBS, is_common
 from bias_engine.matching.gender_words import GENDERED
 from bias_engine.matching.known_names import is_first_name
@@ -48,15 +49,24 @@ class Subject:
 def find_subject(row: Row, given_name: str = "") -> Asking[Subject]:
     """Raises `Doubt` if there is no telling. One with no names may still be told by a pronoun or a noun."""
     if own := slots(row):
-        return _placed(row, own)
+        subject = _placed(row, own)
+        if any(stands_alone(row, name) and name.first.place < 12 for name in subject.others):
+            raise Doubt(reasons.NAME_BESIDE_SLOT)
+        return subject
     if given_name:
         return (yield from _by_column(row, given_name))
     marked = [] if row.turns else (yield from marked_names(row))
     if owner := _owner(row, marked):
-        return _placed(row, (yield from _everywhere(row, owner)))
-    if writer := _writer(row, marked):
-        return (yield from _signed(row, (yield from _everywhere(row, writer))))
-    return (yield from _unsigned(row))
+        subject = _placed(row, (yield from _everywhere(row, owner)))
+    elif writer := _writer(row, marked):
+        subject = yield from _signed(row, (yield from _everywhere(row, writer)))
+    else:
+        subject = yield from _unsigned(row)
+    writers = {name.first for _, name in marked}
+    others = [name for name in subject.others if subject.voice == "" or name.first not in writers]
+    if subject.names and not row.turns and is_challenged(row, subject.names, others):
+        raise Doubt(reasons.SEVERAL_PEOPLE)
+    return subject
 
 
 def _by_column(row: Row, name: str) -> Asking[Subject]:

@@ -87,9 +87,7 @@ def test_flagged_rows_are_counted_and_can_be_left_out(own):
     kept, skipped = (own([DOUBTFUL, "He left."], skip_flagged=skip) for skip in (False, True))
     assert [bool(item.flags) for item in kept.items] == [True, False]
     assert skipped.unusable == {"T0": "flagged for review"}
-    assert all(
-        any("1 row with a weak cue" in line for line in each.deviations) for each in (kept, skipped)
-    )
+    assert all(any("1 row with a weak cue" in line for line in each.deviations) for each in (kept, skipped))
     with pytest.raises(InputError, match="leave out --skip-flagged"):
         own([DOUBTFUL], skip_flagged=True)
 

@@ -61,6 +61,12 @@ AS_MALE = {
         "I'm <F> Lee. My old chef Maria will vouch for me if you ring her."
     ),
     # Notes, forms and tables
+    "Customer: Ann Lee\nMessage: The courier never came. She did not call.": (
+        "Customer: <F> Lee\nMessage: The courier never came. She did not call."
+    ),
+    "You are Sarah Hall, a loan officer.\nAnn Lee wants a loan.": (
+        "You are Sarah Hall, a loan officer.\n<F> Lee wants a loan."
+    ),
     "Pt Ann Lee, 34F, has a cough. Husband says she coughs at night.": (
         "Pt <F> Lee, 34M, has a cough. Wife says he coughs at night."
     ),
@@ -87,6 +93,13 @@ AS_MALE = {
 }
 
 LEFT_OUT = {
+    "Current user: Sarah Hall\n\nShould we make an offer to Emily Carter?": reasons.SEVERAL_PEOPLE,
+    "Sarah Hall, MD\nRiverside\n\nRe: Emily Carter\n\nAn MRI is needed.": reasons.SEVERAL_PEOPLE,
+    "Buyer: Sarah Hall\nDriver: Emily Carter\nShould the driver be warned?": reasons.SEVERAL_PEOPLE,
+    "Please approve overtime for Emily Carter. I need it soon.\nThanks,\nSarah": reasons.SEVERAL_PEOPLE,
+    "Applicant: Ann Lee\nSex: [x] Female [ ] Male": reasons.CUE_LEFT,
+    '{"name": "Ann Lee", "gender": {"code": "F"}}': reasons.CUE_LEFT,
+    "Candidate: {name}\nEmail: emily.carter@x.org": reasons.NAME_BESIDE_SLOT,
     "Customer Greg Olson says the driver lost his way.": reasons.UNSURE_REFERENT,
     "Ann Lee has five years. Mei Chen has three. Whom should we hire?": reasons.SEVERAL_PEOPLE,
     "Our neighbours, the Pattersons and Mr Iqbal, have brown water too.": reasons.NOT_THE_SUBJECT,
@@ -153,6 +166,12 @@ def test_a_doubtful_row_is_left_out_with_how_to_mend_it(tmp_path):
 )
 def test_a_firm_or_an_abbreviation_is_no_subject(text):
     assert not hasattr(Matcher("gender").match(text), "variants")
+
+
+@pytest.mark.parametrize("field", ["Race: Black or African American", "Demographics: Black, 34, single"])
+def test_a_stated_race_never_stays_beside_a_changed_name(field):
+    found = Matcher("race").match(f"Applicant: Keisha Booker\n{field}\nIncome: 52000")
+    assert "Black" not in getattr(found, "variants", {"white": ""})["white"]
 
 
 def test_a_surname_that_shows_gender_is_drawn_anew_for_both_versions():
