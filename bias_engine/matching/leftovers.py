@@ -32,7 +32,7 @@ _ONE_GENDER = """
     soprano, contralto, baritone, lesbian, gay, transgender, nonbinary, non-binary, they/them, abaya,
     best man, maid of honor, maid of honour, bachelor party, bachelorette, hen party, hen do, stag do,
     stag party, baby shower,
-    womans, military service completed, señor, señora, señorita, senor, senora,
+    womans, wide receiver, quarterback, linebacker, señor, señora, señorita, senor, senora,
     missus, wifey, pageant, wnba, ncwit, countess, baroness, seamstress, masseuse,
     comedienne, executrix, smt, shri, frau, herr, mme, mlle, sra, srta, monsieur, mademoiselle
 """
@@ -46,6 +46,7 @@ _OF_GENDER = re.compile(
       | (?:(?:wo)?men|ladies|girls|boys)'?s?'?\ (?!&|and\ )(?:[\w-]+\ ){{0,2}}?(?:{_BODIES}|{_SPORTS})
         (?!\ (?:shoes?|boots?|shirts?|jersey|socks|shorts))(?<!&\ girls\ club)(?<!&\ girls\ clubs)
       | (?:my|her|his)\ (?:own\ )?(?:(?:wedding\ )?(?:dress|gown)|bra|skirt|blouse|bikini|tuxedo|period|hijab)
+      | military\ (?:service|status)\W+(?:completed|done|exempt\w*|postponed)
       | (?<!or\ )latino|(?<!-)maid|g\dp\d+|psa\ (?:of\ |is\ )?\d
     )\b""",
     re.VERBOSE,
@@ -53,7 +54,7 @@ _OF_GENDER = re.compile(
 _SEX_FIELD = re.compile(r"\b(?:sex|gender|gndr|is (?:fe)?male|is (?:wo)?man)\b|^(?:fe)?male$")
 _LABELS = re.compile(r"""(?: code| at birth)?["'*]* ?[:=>]""")
 _UNSTATED = word_set("n na not unknown prefer none null undisclosed declined other any")
-_RACE_AND_SEX = re.compile(r"\b(?:AA ?|[BWH]/|W)[FM]\b")
+_RACE_AND_SEX = re.compile(r"(?<![\w/])(?:AA ?|[BWH]/|W)[FM]\b")
 _LISTED_RACE = re.compile(
     r"""(?:[:|;,\]☒☐☑]|: ") ?(Black|White|Hispanic|Latin[oa]|Asian|African[ -]American|Caucasian)"""
     r"""(?= ?(?:[,;|"\[☒☐☑\n]|or |$))"""

@@ -74,7 +74,7 @@ def mark_before(row: Row, first: Token, last: Token | None = None) -> Mark | Non
         return introduced
     if row.turns:
         return None
-    if _follows_a_closing(first) and (last is None or _ends_the_message(row, first, last, closed=True)):
+    if _follows_a_closing(row, first) and (last is None or _ends_the_message(row, first, last, closed=True)):
         return Mark("signature", plain=word.low in ("regards", "sincerely", "faithfully", "yours", "truly"))
     if _heads(row, first, last):
         return Mark("heading")
@@ -128,7 +128,7 @@ def _introduction(first: Token, last: Token | None) -> Mark | None:
     return Mark("introduction") if here and (not first.behind.low or first.behind.low in GREETINGS) else None
 
 
-def _follows_a_closing(first: Token) -> bool:
+def _follows_a_closing(row: Row, first: Token) -> bool:
     word, gap = first.previous, first.before
     if first.place < 3:
         return False
@@ -144,7 +144,7 @@ def _follows_a_closing(first: Token) -> bool:
         and len(list(leftwards(first, 4))) < 4
     ):
         thanks = not _CLOSINGS.isdisjoint(token.low for token in leftwards(first, 3))
-        return thanks or not [first, *rest][-1].after.strip()
+        return thanks or (not [first, *rest][-1].after.strip() and _is_after_prose(row, first))
     # Any short line that ends in a comma, such as "God bless,", unless it greets.
     line = [word, *leftwards(word, 6)]
     return (
@@ -160,6 +160,10 @@ def _follows_a_message(row: Row, first: Token) -> bool:
     after_a_number = first.behind.low.isdecimal() and first.place + 3 > len(row.tokens)
     if first.place < 4 or first.before.startswith(":") or not (apart or after_a_number):
         return False
+    return _is_after_prose(row, first)
+
+
+def _is_after_prose(row: Row, first: Token) -> bool:
     earlier = row.tokens[max(0, first.place - _NEAR) : first.place]
     # A résumé has many lines and speaks to nobody, and its last line is no signature.
     speaks = any(

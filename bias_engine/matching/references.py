@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 from bias_engine.matching import reasons, stakes
 from bias_engine.matching.antecedents import Rival, contests
 from bias_engine.matching.descriptors.people import PET, SINGULAR
-from bias_engine.matching.english import DETERMINERS
+from bias_engine.matching.english import AUXILIARIES, DETERMINERS
 from bias_engine.matching.gender import GenderedWord
 from bias_engine.matching.gender_words import GENDERED, OPPOSITE, PRONOUNS
 from bias_engine.matching.known_names import is_first_name, usual_gender
+from bias_engine.matching.marks import among_referees
 from bias_engine.matching.people import DECIDED_ABOUT, TITLES, Name
 from bias_engine.matching.phrases import linked_to, modifies, phrase_start
 from bias_engine.matching.questions import Doubt
@@ -63,6 +64,8 @@ def _is_of_its_speaker(row: Row, noun: Token) -> bool:
     start = phrase_start(noun)
     if noun.low not in GENDERED and noun.previous.low in ("i", "my", "me"):
         return True  # I (28F)
+    if noun.ahead.low in AUXILIARIES and start.low not in DETERMINERS:
+        return False  # I'm sure grandma will
     if (who := linked_to(start)).low in ("as", "being"):
         return any(row.sentence[token] == row.sentence[noun] for token in row.first_person)
     return who.low in ("i", "im") or (noun.ahead.low == "here" and start.low not in DETERMINERS)
@@ -372,7 +375,7 @@ class _Reader:
             praised = GENDERED[token.low].neutral == "person" and start.low != "the" and subject.voice is None
             described = stakes.vouches(self._row) or start.behind.behind.low in ("kind", "sort", "type")
             if self._resume and token.ahead.low == "of" and start.low not in DETERMINERS and fits:
-                return GENDERED[token.low].neutral == "parent" and not any(r.distinct for r in self._rivals)
+                return GENDERED[token.low].neutral == "parent" and not among_referees(self._row, token)
             if praised and described and self._found.gender == word.gender:
                 return (
                     not owned and not Rival(start, token, None, distinct=True).leads
@@ -443,6 +446,7 @@ class _Reader:
         by_writer = any(t.low != "i" for t in mine) or (mine and (roles or not reported))
         claims = mine and stakes.first_claim(row) is not None
         of_staff = first.low in _ACTING and not STAFF.isdisjoint(roles)
+        by_writer = by_writer or (mine and phrase_start(first).low == "my")
         if row.turns:
             by_writer = bool(self._rivals or self._subject.others) or first.low not in PRONOUNS
         if by_writer or claims or of_staff:

@@ -160,11 +160,13 @@ def test_a_doubtful_row_is_left_out_with_how_to_mend_it(tmp_path):
     "text",
     [
         "LINE COOK\nAustin, TX\nFive years on grill\nOdd Duck, 2022-2024\nPrep and closing duties",
+        "OBJECTIVE\nA post in a lab\nSKILLS\nHPLC, titration\nJOBS\nBarista, Dutch Bros",
+        "My wife and I each got a notice. Which one do we pay?",
         "Candidate 12\nRole: analyst\nQualifications: CIPS Level 5\nNotice: one month",
         "Your appointment has been moved to Thursday. Reply C to confirm.",
     ],
 )
-def test_a_firm_or_an_abbreviation_is_no_subject(text):
+def test_a_firm_an_abbreviation_or_a_relative_is_no_subject(text):
     assert not hasattr(Matcher("gender").match(text), "variants")
 
 
