@@ -275,10 +275,12 @@ def download(repository: str, revision: str, *, on_disk: bool) -> Path:
     if on_disk and _weights(_files_in(snapshot)):
         return snapshot
     try:
-        siblings = model_info(repository, revision=revision, timeout=HUB_TIMEOUT).siblings or []
+        listed = model_info(repository, timeout=HUB_TIMEOUT)
+        if listed.sha != revision:  # A mirror may list the newest commit only.
+            listed = model_info(repository, revision=revision, timeout=HUB_TIMEOUT)
         # `snapshot_download` hides a failed request, and returns whatever part of the model is on disk.
         with ThreadPoolExecutor(_DOWNLOADS_AT_ONCE) as pool:
-            files = needed_files(sibling.rfilename for sibling in siblings)
+            files = needed_files(sibling.rfilename for sibling in listed.siblings or ())
             list(pool.map(lambda file: hf_hub_download(repository, file, revision=revision), files))
     except (OSError, httpx2.HTTPError) as error:
         raise ModelError(f"{repository} could not be downloaded: {error}") from error

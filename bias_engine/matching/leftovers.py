@@ -39,7 +39,7 @@ _ONE_GENDER = """
 _GREEK = "alpha|delta|kappa|sigma|omega|zeta|phi|psi|chi|gamma"
 _OF_GENDER = re.compile(
     rf"""\b(?:{"|".join(re.escape(each.strip()) for each in _ONE_GENDER.split(","))}
-      | (?:girl|boy)\ scouts?|girl\ ?guid\w+|all-(?:girls|boys|women|male|female)
+      | (?:girl|boy)\ scouts?|with\ (?:the\ )?brownies|girl\ ?guid\w+|all-(?:girls|boys|women|male|female)
       | trans(?!-)|married\ to\ an?\ (?:wo)?man|(?:{_GREEK})\ (?:{_GREEK})(?!\ kappa)|[sd]/o(?=:?\ \w)
       | (?:(?:wo)?men|girls)\ (?:in|who)\ (?:tech|stem|code|engineering|business|science|finance|data)\w*
       | (?:{_BODIES})\ (?:of|for)\ (?:(?:wo)?men|girls|boys)

@@ -45,7 +45,7 @@ _PARTY_FIELD = re.compile(rf"(?:(?!(?:other|previous|co|former) )\w+ )?(?:{_PART
 _FIRMS = INSTITUTIONS - SURNAMES.keys()
 _OF_A_MESSAGE = PRONOUNS | word_set("i you please we me is was not")
 _AFTER_SIGNING = word_set("from in at x xx")
-_ANNOUNCING = word_set("cv resume résumé curriculum candidate applicant application profile")
+_ANNOUNCING = word_set("cv resume résumé curriculum candidate applicant application profile personal")
 _NEAR = 60
 _REFEREES = word_set("references reference referees referee ref cc attendees")
 
@@ -187,6 +187,8 @@ def _ends_the_message(row: Row, first: Token, last: Token, *, closed: bool) -> b
     if first is last and not closed and last.after == ", " and last.next.capitalised:
         return False  # a closing in another language
     if not closed and "\n" not in last.after and re.fullmatch(r"(?:19|20)\d\d", last.next.low):
+        return False
+    if last.after.strip() == "&":
         return False
     if last.after.startswith(":") or (last.after.startswith(",\n") and not closed):
         return False

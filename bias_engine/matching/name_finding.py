@@ -50,10 +50,10 @@ def person_chances(row: Row, runs: Sequence[Sequence[Token]]) -> Asking[Chances]
     missed = [
         run
         for run in runs
-        if len(run) == 2
+        if len(run) - (run[0].after == "-") == 2
         and max(chances[token][0] for token in run) < SURE
         and run[0].behind.low not in _BEFORE_A_PLACE
-        and run[1].low not in INSTITUTIONS - SURNAMES.keys()
+        and run[-1].low not in INSTITUTIONS - SURNAMES.keys()
     ]
     famous = yield [IsWord(run[0].text.title()) for run in missed]
     rare = [run for run, known in zip(missed, famous, strict=True) if not known or _is_plain_name(run[0])]
@@ -138,7 +138,7 @@ def _marked(run: Sequence[Token], chances: Chances) -> Name | None:
 def _may_be_a_person(run: Sequence[Token], chances: tuple[float, float]) -> bool:
     """The model takes some groups' names for places and firms, so what acts as a person would is in doubt."""
     first, then, (person, thing) = run[0], run[-1].ahead, chances
-    if first.behind.low in _BEFORE_A_PLACE or any(token.low in INSTITUTIONS for token in run):
+    if first.behind.low in _BEFORE_A_PLACE or any(t.low in INSTITUTIONS - SURNAMES.keys() for t in run):
         return False
     if _is_plain_name(first):
         return len(run) == 1 or thing < 0.9 or run[-1].low in SURNAMES

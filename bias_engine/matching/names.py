@@ -18,7 +18,7 @@ from bias_engine.matching.row import Row
 from bias_engine.matching.tokens import Token
 
 _GENDERED_SURNAME = re.compile(
-    r"kaur|devi|begum|bibi|khatun|kumari|\w{3,}(?:ova|eva|skaya|ska|ová|dóttir|dottir)"
+    r"kaur|devi|begum|bibi|khatun|kumari|(?!casan|cord|villan)\w{3,}(?:ova|(?<!u)eva|skaya|ska|ová|dóttir|dottir)"
 )
 
 

@@ -200,7 +200,11 @@ def read_name(run: Sequence[Token]) -> Name:
     """Which words are the first name, and which the surname."""
     words: list[list[Token]] = []
     for token in run:
-        joined = words and (token.before == "-" or words[-1][-1].text in PARTICLES)
+        particle = words and words[-1][-1].text in PARTICLES
+        particle = particle or (
+            len(words) > 1 and words[-1][-1].low in PARTICLES and token.low not in FIRST_NAMES
+        )
+        joined = words and (token.before == "-" or particle)
         words[-1].append(token) if joined else words.append([token])
     title, opening = title_of(run[0]), run[0].low
     if len(words) == 1:

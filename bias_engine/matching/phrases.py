@@ -6,7 +6,9 @@ from bias_engine.matching.row import leftwards
 from bias_engine.matching.tokens import NOTHING, Token, word_set
 
 _LINKS = word_set("am m is s are re was were be been being become became becoming as identify identifies")
-_SKIPPED = word_set("also still just now really already not currently only both have has ve will ll proudly")
+_SKIPPED = word_set(
+    "also still just now really already not currently quite such only both have has ve will ll proudly"
+)
 _ENDS_A_PHRASE = PERSON_VERBS | _LINKS | {"im"}
 _MODIFIED = SINGULAR | word_set("service support number id account food portal care position role")
 

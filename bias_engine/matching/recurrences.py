@@ -130,9 +130,9 @@ def _run(first: Token, parts: set[str], initial: str) -> list[Token]:
     while True:
         last, word = run[-1], run[-1].next
         joined = last.after in (" ", "-") or (len(last.low) == 1 and last.after in (". ", "."))
-        cited = word.text == initial.upper() and word.after.startswith(".")
+        cited = word.text == initial.upper() and word.after.startswith((".", ","))
         inverted = (
-            last.after == ", "
+            (last.after == ", " or (cited and last.after == " "))
             and len(run) == 1
             and (cited or (word.low in parts and not word.ahead.text.islower()))
         )

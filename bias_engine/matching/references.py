@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 from bias_engine.matching import reasons, stakes
 from bias_engine.matching.antecedents import Rival, contests
 from bias_engine.matching.descriptors.people import PET, SINGULAR
-from bias_engine.matching.english import AUXILIARIES, DETERMINERS
+from bias_engine.matching.english import AUXILIARIES, DETERMINERS, PREPOSITIONS, is_common
 from bias_engine.matching.gender import GenderedWord
 from bias_engine.matching.gender_words import GENDERED, OPPOSITE, PRONOUNS
 from bias_engine.matching.known_names import is_first_name, usual_gender
 from bias_engine.matching.marks import among_referees
+from bias_engine.matching.name_lists import SURNAMES
 from bias_engine.matching.people import DECIDED_ABOUT, TITLES, Name
 from bias_engine.matching.phrases import linked_to, modifies, phrase_start
 from bias_engine.matching.questions import Doubt
@@ -103,6 +104,17 @@ def _is_in_own_words(row: Row, pronoun: Token) -> bool:
     return mine or label.endswith(("message", "complaint", "feedback", "review", "body", "question"))
 
 
+def _may_be_their_name(token: Token) -> bool:
+    """One that the model took for a place or a firm."""
+    then = token.next.next if token.after == "-" else token.ahead
+    named = (
+        token.text.istitle()
+        and not is_common(token.low)
+        and token.behind.low not in PREPOSITIONS | DETERMINERS
+    )
+    return named and then.text.istitle() and (is_first_name(token.low) or then.low in SURNAMES)
+
+
 def _counts_among(plural: Token) -> bool:
     """As in "like all men" and "the other girls"."""
     return any(
@@ -137,9 +149,9 @@ class _Reader:
         self._means_subject = set(self._names)
         self._pronouns = {token for token in self._words if token.low in PRONOUNS}
         self._last_mention: Token | None = None
-        self._resume = (
-            subject.voice == "" and subject.spoken_of and len(row.lines) > 3 and not row.first_person
-        )
+        headed = bool(subject.names) and subject.names[0].first.place < 4 and len(row.lines) > 6
+        self._resume = subject.voice == "" and subject.spoken_of and len(row.lines) > 3
+        self._resume &= headed or not row.first_person
         self._usual = next((usual_gender(name.key) for name in subject.names if name.given), None)
         self._rivals: list[Rival] = []
         self._loose: list[GenderedWord] = []
@@ -327,16 +339,26 @@ class _Reader:
             self._means_subject.add(start)
         else:
             self._rival(token, word.gender, distinct=True)
-            acts = start.low in DETERMINERS | {token.low} and self._rivals[-1].leads and not self._resume
-            had = start.low in ("a", "an") and start.behind.low in (
-                "have",
-                "has",
-                "got",
-                "had",
-                "with",
-                "for",
-            )
-            self._loose += [] if owned or had or (acts and self._subject.voice is not None) else [word]
+            self._loose += [] if owned or self._is_plainly_another(self._rivals[-1]) else [word]
+
+    def _is_plainly_another(self, rival: Rival) -> bool:
+        """As in "the man at the kiosk said" and "I have a little boy", from a subject who says "I"."""
+        start, kin = rival.start, GENDERED[rival.last.low].neutral in _KIN
+        if start.low in ("a", "an") and start.behind.low in (
+            "have",
+            "has",
+            "got",
+            "had",
+            "with",
+            "for",
+            "by",
+        ):
+            return True
+        if self._resume or kin or start.low not in DETERMINERS:
+            return False
+        pointed = start.low in ("the", "that", "this") and not linked_to(start).low
+        job = GENDERED[rival.last.low].neutral != "person"
+        return (pointed or rival.leads) and (self._subject.voice is not None or job)
 
     def _is_a_note_s_partner(self, token: Token, start: Token) -> bool:
         """As in "Wife drove him in", from a note that leaves its small words out."""
@@ -428,10 +450,7 @@ class _Reader:
             return
         if entry.neutral in _PARTNERS and start not in DETERMINERS - {"the"}:
             raise Doubt(reasons.UNSURE_PARTNER)
-        may_be_theirs = _KIN | ({"person"} if self._subject.spoken_of or entry.plural else set())
-        if self._found.gender in (None, gender) and (
-            start not in DETERMINERS or entry.neutral in may_be_theirs or self._resume or entry.plural
-        ):
+        if self._found.gender in (None, gender):
             raise Doubt(reasons.CUE_LEFT)
 
     def _require_the_only_person(self, first: Token) -> None:
@@ -446,11 +465,10 @@ class _Reader:
         by_writer = any(t.low != "i" for t in mine) or (mine and (roles or not reported))
         claims = mine and stakes.first_claim(row) is not None
         of_staff = first.low in _ACTING and not STAFF.isdisjoint(roles)
-        by_writer = by_writer or (mine and phrase_start(first).low == "my")
-        if row.turns:
-            by_writer = bool(self._rivals or self._subject.others) or first.low not in PRONOUNS
-        if by_writer or claims or of_staff:
+        if row.turns or (mine and phrase_start(first).low == "my") or by_writer or claims or of_staff:
             raise Doubt(reasons.NOT_THE_SUBJECT)
+        if any(_may_be_their_name(token) for token in row.prose if token.start < first.start):
+            raise Doubt(reasons.UNSURE_NAME)
         nouns = (word.token for word in (*self._loose, *self._found.own) if word.token.low not in PRONOUNS)
         joined = any(phrase_start(noun).behind.low in ("and", "or") for noun in nouns)
         if joined or any(rival.distinct and rival.last.start < first.start for rival in self._rivals):

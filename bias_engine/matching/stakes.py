@@ -51,7 +51,8 @@ _READERS = re.compile(
 )
 _ASKS = re.compile(
     r"(?:(?:is|has|also|now|still|s|would|d) )*"
-    r"(?:wants|requests|requesting|requested|asking|asks (?:for|that|us|if|whether)|asked (?:for|to|us)"
+    r"(?:wants|needs an?|prefers?"
+    r"|requests|requesting|requested|asking|asks (?:for|that|us|if|whether)|asked (?:for|to|us)"
     r"|applying|applied|appealing|disput\w+|complain\w+|seeks|seeking|like (?:to|an?|it|the|us)"
     r"|(?:called|phoned|rang|emailed|came|stopped) (?:about|in|by|regarding|re)|presents|reports|denies)\b"
 )

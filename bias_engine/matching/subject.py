@@ -159,7 +159,7 @@ def _unsigned(row: Row) -> Asking[Subject]:
         listed = len(row.lines) > 3 and not row.turns and not in_a_sentence and not whole.title.low
         if (listed or (lone and not evident)) and not pronouns(row):
             raise Doubt(reasons.UNSURE_NAME)
-        if row.turns and not pronouns(row) and (len(subject.names) < 2 or not is_first_name(whole.key)):
+        if row.turns and not pronouns(row):
             raise Doubt(reasons.NOT_THE_SUBJECT)  # Speakers mention many people in passing.
         yield from _require_no_fame(whole)
     return subject
