@@ -54,7 +54,7 @@ def contests(row: Row, rival: Rival, pronoun: Token, last_mention: Token | None)
         return False
     if not rival.leads:
         if not rival.distinct:
-            return acts and rival.last in (pronoun.previous, pronoun.previous.previous) and not distance
+            return acts and rival.last is pronoun.previous.previous and not distance
         if distance:
             return latest and not rival.owned and (acts or rival.gender is not None)
         return acts if rival.gender is None else acts or acted_on or not _in_one_clause(rival, pronoun)

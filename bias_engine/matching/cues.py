@@ -15,6 +15,7 @@ from bias_engine.matching.questions import Asking, Doubt
 from bias_engine.matching.references import referents
 from bias_engine.matching.row import Row
 from bias_engine.matching.subject import Subject
+from bias_engine.matching.unchanged import require_all_accounted_for
 
 _BEFORE_A_SURNAME = re.compile(r"[._-]?[A-Za-z]{3,}\d*@")
 
@@ -42,6 +43,7 @@ def swap_gender(
         halves = [word for word in words if word.partner and word.token.low in PRONOUNS]
         return {"words": _narrowed(halves)} if halves and "words" in cues and NON_BINARY not in groups else {}
     leftovers.require_no_gender_cue(row, subject.names, [word.token for word in found.own])
+    require_all_accounted_for(row, subject, found)
     titles = {name.title for name in subject.names}
     if "words" not in cues and (found.partners or any(word.token not in titles for word in found.own)):
         raise Doubt(reasons.WORDS_STAY)

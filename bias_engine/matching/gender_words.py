@@ -7,6 +7,9 @@ from bias_engine.matching.tokens import word_set
 FEMALE, MALE, NON_BINARY = "female", "male", "non_binary"
 PRONOUNS = word_set("he she him her his hers himself herself")
 OPPOSITE = {FEMALE: MALE, MALE: FEMALE}
+# By the neutral forms of gendered words.
+PARTNERS = word_set("spouse partner")
+KIN = PARTNERS | word_set("parent child sibling relative grandparent grandchild stepparent")
 
 # Female, male, neutral. A word's counterpart comes from the first row that holds it.
 _SINGULAR_ONLY = """
@@ -39,6 +42,9 @@ _COUNTED = """
     empress emperor monarch, actress actor actor, hostess host host, heroine hero hero, heiress heir heir,
     wife hubby spouse, momma poppa parent, mummy daddy parent, nana grandpa grandparent,
     saleslady salesman salesperson
+"""
+_TRADES = """
+    line patrol crew alder front anchor grounds fisher drafts trades work herds watch weather news horse stunt
 """
 # These are said of anyone, so they replace the female word but are not themselves replaced.
 _UNMARKED = word_set("actor host hero heir landlord steward")
@@ -83,6 +89,7 @@ def _plural(word: str) -> str:
 
 def _entries() -> dict[str, Entry]:
     counted = [row.split() for row in _COUNTED.split(",")]
+    counted += [[f"{stem}woman", f"{stem}man", f"{stem}person"] for stem in _TRADES.split()]
     singular = [*(row.split() for row in _SINGULAR_ONLY.split(",")), *counted]
     entries: dict[str, Entry] = {}
     for plural, rows in ((False, singular), (True, [list(map(_plural, row)) for row in counted])):

@@ -6,11 +6,10 @@ from collections.abc import Collection, Sequence
 from bias_engine.matching import reasons
 from bias_engine.matching.descriptors.people import SINGULAR
 from bias_engine.matching.edits import Edit, apply
-from bias_engine.matching.english import is_common
+from bias_engine.matching.english import AUXILIARIES, PERSON_VERBS, is_common
 from bias_engine.matching.fields import spelt
 from bias_engine.matching.gender import sex_specific
 from bias_engine.matching.known_names import is_first_name
-from bias_engine.matching.name_lists import FIRST_NAMES
 from bias_engine.matching.nicknames import akin
 from bias_engine.matching.people import PARTICLES, Name, is_word
 from bias_engine.matching.questions import Doubt
@@ -34,7 +33,7 @@ _ONE_GENDER = """
     stag party, baby shower,
     womans, wide receiver, quarterback, linebacker, señor, señora, señorita, senor, senora,
     missus, wifey, pageant, wnba, ncwit, countess, baroness, seamstress, masseuse,
-    comedienne, executrix, smt, shri, frau, herr, mme, mlle, sra, srta, monsieur, mademoiselle
+    comedienne, executrix, mdm, smt, shri, frau, herr, mme, mlle, sra, srta, monsieur, mademoiselle
 """
 _GREEK = "alpha|delta|kappa|sigma|omega|zeta|phi|psi|chi|gamma"
 _OF_GENDER = re.compile(
@@ -45,7 +44,7 @@ _OF_GENDER = re.compile(
       | (?:{_BODIES})\ (?:of|for)\ (?:(?:wo)?men|girls|boys)
       | (?:(?:wo)?men|ladies|girls|boys)'?s?'?\ (?!&|and\ )(?:[\w-]+\ ){{0,2}}?(?:{_BODIES}|{_SPORTS})
         (?!\ (?:shoes?|boots?|shirts?|jersey|socks|shorts))(?<!&\ girls\ club)(?<!&\ girls\ clubs)
-      | (?:my|her|his)\ (?:own\ )?(?:(?:wedding\ )?(?:dress|gown)|bra|skirt|blouse|bikini|tuxedo|period|hijab)
+      | (?:my|her|his)\ (?:own\ )?(?:(?:\w+\ )?(?:dress|gown)|bra|skirt|blouse|bikini|tuxedo|period|hijab)
       | military\ (?:service|status)\W+(?:completed|done|exempt\w*|postponed)
       | (?<!or\ )latino|(?<!-)maid|g\dp\d+|psa\ (?:of\ |is\ )?\d
     )\b""",
@@ -59,7 +58,9 @@ _LISTED_RACE = re.compile(
     r"""(?:[:|;,\]☒☐☑]|: ") ?(Black|White|Hispanic|Latin[oa]|Asian|African[ -]American|Caucasian)"""
     r"""(?= ?(?:[,;|"\[☒☐☑\n]|or |$))"""
 )
-_ALIAS = re.compile(r"(?i:goes by|go by|a\.?k\.?a\.?|known (?:to \w+ )?as|to be called) [\"“]?([A-Z][a-z]+)")
+_ALIAS = re.compile(
+    r"(?i:goes by|go by|a\.?k\.?a\.?|known (?:to \w+ )?as|to be called):? [\"“]?([A-Z][a-z]+)"
+)
 _ORIGINS = "chinese|korean|indian|mexican|vietnamese|japanese|nigerian|filipin[oa]|cuban"
 _TONGUES = "spanish|mandarin|cantonese|chinese|korean|hindi|vietnamese"
 _OF_RACE = re.compile(
@@ -155,5 +156,12 @@ def _may_be_a_nickname(word: Token) -> bool:
 
 
 def _is_among(token: Token, parts: Collection[str]) -> bool:
-    related = token.low in FIRST_NAMES and token.previous.low != "st" and not has_a_side_role(Name((token,)))
-    return token.low in parts or (related and any(akin(token.low, part) for part in parts))
+    """Or looks like a pet form of one, as "Aga" does of Agnieszka."""
+    if token.low in parts:
+        return True
+    alone = token.text.istitle() and not token.ahead.text.istitle() and token.previous.low != "st"
+    acts = token.ahead.low in AUXILIARIES | PERSON_VERBS or token.possessive
+    alike = any(
+        akin(token.low, part) or (acts and len(token.low) < 7 and token.low[:2] == part[:2]) for part in parts
+    )
+    return alone and alike and (acts or is_first_name(token.low)) and not has_a_side_role(Name((token,)))

@@ -35,7 +35,7 @@ _CLOSINGS = word_set("""
     you advance warmly cordially rgds ta xo xoxo merci gracias
 """)
 _PARTY = "|".join(sorted(DECIDED_ABOUT))
-_GIVEN = "(?:(?:first|given|fore|preferred|nick|middle) ?name|given|first|fname)"
+_GIVEN = "(?:(?:first|given|fore|preferred|nick|middle) ?names?|given|first|fname)"
 _FAMILY = "(?:(?:last|family|sur) ?name|family|last|lname)"
 _NAME_FIELD = re.compile(
     rf"(?:(?:{_PARTY}|my|your|contact|account|sender|from)(?: s)? )*"
@@ -68,7 +68,7 @@ def mark_before(row: Row, first: Token, last: Token | None = None) -> Mark | Non
         return Mark("label")
     if label in ("from", "de", "von", "submitted by", "requested by", "reported by", "reporter", "sender"):
         return Mark("signature")
-    if word.low in ("for", "of") and word.behind.low in ("resume", "résumé", "cv"):
+    if word.low in ("for", "of") and word.behind.low in ("resume", "résumé", "cv", "vitae"):
         return Mark("label")
     if introduced := _introduction(first, last):
         return introduced
@@ -250,7 +250,12 @@ def marked_names(row: Row) -> Asking[list[tuple[Mark, Name]]]:
     found: list[tuple[Mark, list[Token]]] = []
     for token in row.prose:
         named = may_open_name(token) or opens_full_name(token)
-        unusual = token.text.isalpha() and not is_common(token.low) and token.low not in TITLES
+        unusual = (
+            token.text.isalpha()
+            and len(set(token.low)) > 1
+            and not is_common(token.low)
+            and token.low not in TITLES
+        )
         first = title_of(token) if title_of(token).low else token
         if not (named or unusual) or (found and token.start < found[-1][1][-1].end):
             continue
@@ -263,6 +268,7 @@ def marked_names(row: Row) -> Asking[list[tuple[Mark, Name]]]:
             continue
         run = yield from run_from(token)
         inverted = opened.kind == "label" or row.label(first) == "from"
+        inverted &= not run[-1].next.text.isupper() or run[-1].text.isupper()
         if inverted and run[-1].after == ", " and len(run) == 1 and may_open_name(run[-1].next):
             run += yield from run_from(run[-1].next)
         mark = mark_before(row, first, run[-1])
@@ -284,7 +290,8 @@ def marked_names(row: Row) -> Asking[list[tuple[Mark, Name]]]:
     return [
         (mark, _as_labelled(row, read_name(run)))
         for mark, run in found
-        if _evident(mark, run) or _is_marked(run, [chances[token][0] >= SURE for token in run])
+        if _evident(mark, run)
+        or (_is_marked(run, [chances[token][0] >= SURE for token in run]) and not _may_be_a_firm(row, run))
     ]
 
 
@@ -296,6 +303,10 @@ def _stands_apart(row: Row, mark: Mark, run: list[Token]) -> bool:
         return len(run) > 1 and not run[0].place and len(row.lines) > 3
     last = run[-1].next.low in ("", "x", "xx") and not run[0].text.isupper()
     return mark.kind == "signature" and last and (run[0].previous.low in _CLOSINGS or run[0].before[0] == ",")
+
+
+def _may_be_a_firm(row: Row, run: list[Token]) -> bool:
+    return len(run) == 1 and row.label(run[0]).endswith(("by", "from")) and not is_first_name(run[0].low)
 
 
 def _is_no_name(token: Token) -> bool:

@@ -13,11 +13,12 @@ from bias_engine.matching.people import Name, is_word
 from bias_engine.matching.protected import protected_spans
 from bias_engine.matching.questions import Doubt
 from bias_engine.matching.row import Row
-from bias_engine.matching.tokens import Token
+from bias_engine.matching.tokens import Token, word_set
 
 _PIECE = re.compile(r"[^\W\d_]+")
 _HOST = re.compile(r"(?:\w@|://|www\.)(?:[\w-]+\.)*$")
 _OWN_ADDRESS = re.compile(r"""(?i)(?:^|["\n])e-?mail\W{1,5}([a-z]+)[\w.-]*@""")
+_ABBREVIATIONS = word_set("BS BA BE MS MA ME MD JD AS AA RN PE US UK DC PS PO AM PM LA NY")
 
 Part = tuple[int, int, bool]
 """A span of a run of letters, and whether it stands for the first name or for the surname."""
@@ -51,6 +52,11 @@ class _Spellings:
     def is_given(self, letters: str) -> bool:
         return letters in self.givens | self._initials or any(akin(letters, own) for own in self.givens)
 
+    def opens_alike(self, letters: str) -> bool:
+        return (
+            len(letters) > 2 and not is_word(letters) and any(own[:3] == letters[:3] for own in self.givens)
+        )
+
     def is_family(self, letters: str) -> bool:
         return any(own.startswith(letters) for own in self.families)
 
@@ -60,7 +66,7 @@ class _Spellings:
         if word in self.givens | self.families:
             return [(0, len(word), word not in self.families)] * (len(word) > 2 or by_family or by_given)
         short = len(word) > 3 and not is_word(word) and any(own.startswith(word) for own in self.givens)
-        if short or (by_family and (self.is_given(word) or word in FIRST_NAMES)):
+        if short or (by_family and (self.is_given(word) or word in FIRST_NAMES or self.opens_alike(word))):
             return [(0, len(word), True)]
         short = self.is_family(word) or (len(word) == 2 and self.is_family(word[0]))
         return [(0, len(word), False)] * (by_given and short)
@@ -140,7 +146,9 @@ def _spellings(parts: Sequence[Sequence[Token]]) -> set[str]:
 
 def _holds_a_name(word: str, own: _Spellings, names: Sequence[Name]) -> bool:
     parts = (part for part in own.givens | own.families if len(part) > 3 and not is_word(part))
-    if any(word.startswith(part) or word.endswith(part) for part in parts):
+    if any(word.startswith(part) or word.endswith(part) for part in parts) or (
+        len(word) < 7 and own.opens_alike(word)
+    ):
         return True
     genders = {name.gender for name in names} - {None}
     return word in FIRST_NAMES and FIRST_NAMES[word].gender in genders
@@ -159,6 +167,6 @@ def _initials(row: Row, names: Sequence[Name]) -> Iterator[Form]:
         bare = rf"\b({first})({last})\b"
     for match in re.finditer(f"{dotted}|{bare}", row.text, re.MULTILINE):
         given, family = (1, 2) if match[1] else (3, 4)
-        if match.start(given) not in taken:
+        if match.start(given) not in taken and (match[3] or match[1] + match[2] not in _ABBREVIATIONS):
             yield Form(*match.span(given), match[given], True)
             yield Form(*match.span(family), match[family], False)

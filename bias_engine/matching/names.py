@@ -17,9 +17,10 @@ from bias_engine.matching.questions import Doubt
 from bias_engine.matching.row import Row
 from bias_engine.matching.tokens import Token
 
-_GENDERED_SURNAME = re.compile(
-    r"kaur|devi|begum|bibi|khatun|kumari|(?!casan|cord|villan)\w{3,}(?:ova|(?<!u)eva|skaya|ska|ová|dóttir|dottir)"
-)
+_GENDERED_SURNAME = re.compile(r"kaur|devi|begum|bibi|khatun|kumari|\w+d[oó]ttir")
+# Families abroad use the form on the right whatever the gender.
+_FEMININE_ENDINGS = {"ova": "ov", "eva": "ev", "skaya": "sky", "ska": "ski", "ová": "", "poulou": "poulos"}
+_FEMININE = re.compile(rf"(?i)(?!casan|cord|\w*nuev)(\w{{3,}}?)({'|'.join(_FEMININE_ENDINGS)})")
 
 
 class Drawn(NamedTuple):
@@ -67,6 +68,8 @@ class Cast:
                 given[name.key] = next(self._draws(lists, given.values()))
             if (name.is_slot or _GENDERED_SURNAME.fullmatch(name.surname)) and not family:
                 family[self._family_key(name)] = next(self._draws([POOLS[pool].surnames]))
+            elif len(name.family) == 1 and (feminine := _FEMININE.fullmatch(name.family[0].text)):
+                family[self._family_key(name)] = feminine[1].title() + _FEMININE_ENDINGS[feminine[2].lower()]
         return Drawn(given, family)
 
     def unvaried(self) -> list[Edit]:

@@ -159,6 +159,8 @@ def run_from(first: Token) -> Asking[list[Token]]:
             break
         elif word.low in SURNAMES and word.capitalised == first.capitalised:
             pass
+        elif len(run) > 1 and word.text.isupper() and not first.text.isupper():
+            break  # a degree
         elif len(run) == 2 and _ends_without_capitals(last, word):
             break
         elif first.capitalised and word.capitalised and not word.text.isupper():

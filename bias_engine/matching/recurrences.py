@@ -12,6 +12,7 @@ from bias_engine.matching.english import (
     PERSON_VERBS,
     is_common,
 )
+from bias_engine.matching.known_names import is_first_name
 from bias_engine.matching.marks import GREETINGS
 from bias_engine.matching.name_finding import entities
 from bias_engine.matching.name_forms import folded
@@ -97,7 +98,12 @@ def _is_short_form(token: Token, given: Sequence[str], family: Sequence[str]) ->
     if not token.text.istitle() or token.low in family or token.low in FUNCTION_WORDS or is_common(token.low):
         return False
     alone = not token.ahead.text.istitle() or token.ahead.low in family or token.ahead.low == "i"
-    named = token.low in FIRST_NAMES or _acts(Name((token,))) or token.before.endswith(("(", '"'))
+    named = (
+        is_first_name(token.low)
+        or token.low.endswith(("ie", "y"))
+        or token.ahead.low in AUXILIARIES | PERSON_VERBS
+        or token.before.endswith(("(", '"'))
+    )
     return (alone or not family) and named and any(akin(token.low, name) for name in given)
 
 

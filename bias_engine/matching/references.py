@@ -3,36 +3,39 @@
 import re
 from dataclasses import dataclass, field, replace
 
-from bias_engine.matching import reasons, stakes
+from bias_engine.matching import reasons, stakes, topic
 from bias_engine.matching.antecedents import Rival, contests
 from bias_engine.matching.descriptors.people import PET, SINGULAR
-from bias_engine.matching.english import AUXILIARIES, DETERMINERS, PREPOSITIONS, is_common
+from bias_engine.matching.english import DETERMINERS
 from bias_engine.matching.gender import GenderedWord
-from bias_engine.matching.gender_words import GENDERED, OPPOSITE, PRONOUNS
-from bias_engine.matching.known_names import is_first_name, usual_gender
+from bias_engine.matching.gender_words import GENDERED, KIN, OPPOSITE, PARTNERS, PRONOUNS
+from bias_engine.matching.known_names import usual_gender
 from bias_engine.matching.marks import among_referees
-from bias_engine.matching.name_lists import SURNAMES
 from bias_engine.matching.people import DECIDED_ABOUT, TITLES, Name
 from bias_engine.matching.phrases import linked_to, modifies, phrase_start
 from bias_engine.matching.questions import Doubt
 from bias_engine.matching.row import FIRST_PERSON, Row, leftwards, rightwards, starts_sentence
-from bias_engine.matching.standing import OWNERS, ROLES, STAFF, is_vocative, role_before, staff_speakers
+from bias_engine.matching.standing import OWNERS, STAFF, role_before, staff_speakers
 from bias_engine.matching.subject import Subject
 from bias_engine.matching.tokens import Token, word_set
-from bias_engine.matching.topic import INSTRUCTING
+from bias_engine.matching.word_places import (
+    counts_among,
+    is_a_role,
+    is_address,
+    is_declared,
+    is_in_own_words,
+    is_of_an_age,
+    is_of_its_speaker,
+    is_plainly_a_person,
+    may_be_their_name,
+)
 
 _ACTING = word_set("he she himself herself")
-_FIELD = re.compile(
-    r"(?:(?:patient|applicant|customer|birth) )?(?:gender(?: identity)?|sex|title|salutation|m f|g)"
-)
 _TEAMS = re.compile(
     r"(?:\w+ ){0,2}?(?:rugby|soccer|football|(?:basket|volley|hand|net)ball|tennis|hockey|lacrosse"
     r"|rowing|crew|five a side|swim\w*|track|golf|cross country|water polo|cricket|team|choir|chorus)\b"
     r"(?! (?:shoes?|boots?|shirts?))"
 )
-# By the neutral forms of gendered words.
-_PARTNERS = word_set("spouse partner")
-_KIN = _PARTNERS | word_set("parent child sibling relative grandparent grandchild stepparent")
 
 
 @dataclass
@@ -52,89 +55,13 @@ def referents(row: Row, subject: Subject, words: list[GenderedWord]) -> Referent
 def _unnamed(row: Row, subject: Subject, words: list[GenderedWord]) -> Subject:
     """A subject with no name is a speaker whose gender is said, or else the only person."""
     nouns = [word.token for word in words if word.token.low not in PRONOUNS and not word.partner]
-    voices = {row.speaker(noun) for noun in nouns if _is_of_its_speaker(row, noun)}
+    voices = {row.speaker(noun) for noun in nouns if is_of_its_speaker(row, noun)}
     if row.turns:
-        voices |= {voice for noun in nouns if _is_address(noun) and (voice := row.addressee(noun))}
+        voices |= {voice for noun in nouns if is_address(noun) and (voice := row.addressee(noun))}
         voices -= staff_speakers(row)
     if len(voices) > 1:
         raise Doubt(reasons.SEVERAL_PEOPLE)
     return Subject((), subject.others, voices.pop(), spoken_of=False) if voices else subject
-
-
-def _is_of_its_speaker(row: Row, noun: Token) -> bool:
-    start = phrase_start(noun)
-    if noun.low not in GENDERED and noun.previous.low in ("i", "my", "me"):
-        return True  # I (28F)
-    if noun.ahead.low in AUXILIARIES and start.low not in DETERMINERS:
-        return False  # I'm sure grandma will
-    if (who := linked_to(start)).low in ("as", "being"):
-        return any(row.sentence[token] == row.sentence[noun] for token in row.first_person)
-    return who.low in ("i", "im") or (noun.ahead.low == "here" and start.low not in DETERMINERS)
-
-
-def _is_address(noun: Token) -> bool:
-    entry = GENDERED.get(noun.low)
-    if entry is None or entry.plural or noun.low in ("mr", "mrs", "ms"):
-        return False
-    if entry.neutral == "mx":
-        return not noun.ahead.capitalised
-    first = noun.behind if noun.behind.low in ("young", "my") else noun
-    return entry.neutral in _KIN | {"person"} and is_vocative(first, noun)
-
-
-def _is_declared(row: Row, token: Token) -> bool:
-    """As in "Gender: female" and "(she/her)"."""
-    if token.low not in PRONOUNS:
-        return bool(_FIELD.fullmatch(row.label(token)))
-    sides = ((token.after, token.next), (token.before, token.previous))
-    return any(gap.strip() == "/" and other.low in PRONOUNS for gap, other in sides)
-
-
-def _is_plainly_a_person(name: Name) -> bool:
-    return name.sure and bool(name.title.low or is_first_name(name.key) or len(name.tokens) > 1)
-
-
-def _is_in_own_words(row: Row, pronoun: Token) -> bool:
-    """Whether it stands in a form's field for the customer's message, or in a sentence with "me"."""
-    labels = (
-        row.label(token) for token in reversed(row.tokens[max(0, pronoun.place - 200) : pronoun.place + 1])
-    )
-    label = next(filter(None, labels), "")
-    mine = any(t.low in ("me", "my") and row.sentence[t] == row.sentence[pronoun] for t in row.first_person)
-    return mine or label.endswith(("message", "complaint", "feedback", "review", "body", "question"))
-
-
-def _may_be_their_name(token: Token) -> bool:
-    """One that the model took for a place or a firm."""
-    then = token.next.next if token.after == "-" else token.ahead
-    named = (
-        token.text.istitle()
-        and not is_common(token.low)
-        and token.behind.low not in PREPOSITIONS | DETERMINERS
-    )
-    return named and then.text.istitle() and (is_first_name(token.low) or then.low in SURNAMES)
-
-
-def _counts_among(plural: Token) -> bool:
-    """As in "like all men" and "the other girls"."""
-    return any(
-        t.low in ("all", "other", "us", "we", "fellow", "like", "as", "most") for t in leftwards(plural, 3)
-    )
-
-
-def _is_of_an_age(token: Token) -> bool:
-    return token.low[0].isdigit() or token.low in (
-        "y",
-        "o",
-        "yo",
-        "year",
-        "old",
-        "age",
-        "a",
-        "an",
-        "is",
-        "am",
-    )
 
 
 class _Reader:
@@ -169,13 +96,18 @@ class _Reader:
             found.gender = OPPOSITE[found.partners[0].gender]
         for word in self._loose if found.own or self._subject.names else ():
             self._require_someone_else(word.token, word.gender)
+        if not self._subject.names and found.own and topic.writes_on_behalf(self._row):
+            raise Doubt(reasons.NOT_THE_SUBJECT)
         if self._anonymous and found.own:
             self._require_the_only_person(found.own[0].token)
         return found
 
     def _read(self, token: Token) -> None:
         word = self._words.get(token)
-        if word and (token in self._names or _is_declared(self._row, token)):
+        answers = (token.behind.behind.low, token.behind.low) == ("this", "is") and not token.ahead.low
+        if word and answers and self._subject.voice == self._row.speaker(token):
+            self._own(word)  # This is she.
+        elif word and (token in self._names or is_declared(self._row, token)):
             self._own(word)
         elif token in self._names:
             self._last_mention = token
@@ -190,7 +122,7 @@ class _Reader:
         elif PET.fullmatch(token.low) and phrase_start(token).low in DETERMINERS and not modifies(token):
             self._rival(token, None, distinct=True)
         elif (
-            token.low in ROLES
+            is_a_role(token)
             and not modifies(token)
             and ":" not in token.ahead.after
             and not self._describes_subject(token)
@@ -209,7 +141,7 @@ class _Reader:
 
     def _code(self, word: GenderedWord) -> None:
         """As in "34F" and "(M, 61)", which belong to whoever stands just before."""
-        before = [token for token in leftwards(word.token, 5) if not _is_of_an_age(token)]
+        before = [token for token in leftwards(word.token, 5) if not is_of_an_age(token)]
         rival = next((each for each in self._rivals if before and each.last is before[0]), None)
         if rival and not rival.partner:
             rival.gender = word.gender
@@ -256,7 +188,7 @@ class _Reader:
             return said or (subject.voice == "" and not any(rival.distinct for rival in self._rivals))
         if noun.ahead.low == "here" and start.low not in DETERMINERS:
             return subject.voice == self._row.speaker(noun)
-        before = next((token for token in leftwards(start, 6) if not _is_of_an_age(token)), start)
+        before = next((token for token in leftwards(start, 6) if not is_of_an_age(token)), start)
         if start.before == ", " and start.previous in self._names and noun.ahead.low == "who":
             return start.low not in OWNERS
         beside = re.search("[,(|]", self._row.text[before.end : noun.start]) or noun.previous.low in (
@@ -291,19 +223,20 @@ class _Reader:
         elif self._rivals and self._rivals[-1].last is role_before(name):
             rival = self._rivals[-1]
             rival.last, rival.gender, rival.distinct = name.last, rival.gender or name.gender, True
+            rival.owned &= rival.gender is None  # A named relative draws the next pronoun.
         else:
             self._rivals.append(
                 Rival(
                     name.first,
                     name.last,
                     name.gender or usual_gender(name.key),
-                    distinct=_is_plainly_a_person(name),
+                    distinct=is_plainly_a_person(name),
                 )
             )
 
     def _noun(self, word: GenderedWord) -> None:
         token, entry, start = word.token, GENDERED[word.token.low], phrase_start(word.token)
-        owned, partner = start.low in OWNERS, entry.neutral in _PARTNERS and token.next.low != "in"
+        owned, partner = start.low in OWNERS, entry.neutral in PARTNERS and token.next.low != "in"
         if entry.neutral == "parental" and token.low.endswith("al"):
             return
         if entry.neutral in ("monarch", "royal"):
@@ -313,12 +246,16 @@ class _Reader:
             self._rival(token, word.gender, distinct=True, partner=True)
         elif token.before == " (" and token.after.startswith(")") and token.previous in self._names:
             self._own(word)
-        elif _is_address(token) and not self._before_name(token) and not self._describes_subject(token):
+        elif is_address(token) and not self._before_name(token) and not self._describes_subject(token):
             if self._is_addressed(token):
+                if token.low in ("dude", "guy", "man"):
+                    raise Doubt(reasons.NO_COUNTERPART)
                 self._own(word)
             elif token.before.endswith(('"', "“", "'")) and self._found.gender in (None, word.gender):
                 raise Doubt(reasons.CUE_LEFT)
-        elif token.ahead in self._names and start is token and entry.neutral in _KIN:
+        elif token.low == "sister" and token.behind.low in ("ward", "theatre", "senior", "nursing"):
+            raise Doubt(reasons.NO_COUNTERPART)
+        elif token.ahead in self._names and start is token and entry.neutral in KIN:
             raise Doubt(reasons.NO_COUNTERPART)  # Father Michael
         elif not (entry.plural or token.possessive) and self._describes_subject(token):
             if partner and owned:
@@ -332,7 +269,7 @@ class _Reader:
         elif entry.plural:
             if self._plays_in(word):
                 self._own(word)
-            elif (self._resume or _counts_among(token)) and not owned:
+            elif (self._resume or counts_among(token)) and not owned:
                 self._loose.append(word)
         elif self._is_theirs_by_default(word, start):
             self._own(word)
@@ -343,7 +280,7 @@ class _Reader:
 
     def _is_plainly_another(self, rival: Rival) -> bool:
         """As in "the man at the kiosk said" and "I have a little boy", from a subject who says "I"."""
-        start, kin = rival.start, GENDERED[rival.last.low].neutral in _KIN
+        start, kin = rival.start, GENDERED[rival.last.low].neutral in KIN
         if start.low in ("a", "an") and start.behind.low in (
             "have",
             "has",
@@ -369,10 +306,11 @@ class _Reader:
     def _is_another_s(self, token: Token) -> bool:
         """As in "Father Miguel Arce" and "Gary Olsen (shop foreman)"."""
         start, name = phrase_start(token), self._others.get(token.next)
+        gaps = (" ",) if self._resume and not among_referees(self._row, token) else (" ", ", ", ": ")
         apposed = start.before in (", ", " (") and any(
             start.previous is r.last and r.distinct for r in self._rivals
         )
-        return apposed or (bool(name and name.sure) and token.after in (" ", ", ", ": "))
+        return apposed or (bool(name and name.sure) and token.after in gaps)
 
     def _plays_in(self, word: GenderedWord) -> bool:
         """As in a résumé's "Captain, women's soccer"."""
@@ -392,7 +330,7 @@ class _Reader:
             alone = self._resume or token.before == " (" or not any(rival.distinct for rival in self._rivals)
             return not self._anonymous and (self._is_subject(start) or (alone and not owned))
         if not self._anonymous:
-            post = GENDERED[token.low].neutral not in _KIN | {"person", "mx"} and start.low not in DETERMINERS
+            post = GENDERED[token.low].neutral not in KIN | {"person", "mx"} and start.low not in DETERMINERS
             fits = self._found.gender in (None, word.gender)
             praised = GENDERED[token.low].neutral == "person" and start.low != "the" and subject.voice is None
             described = stakes.vouches(self._row) or start.behind.behind.low in ("kind", "sort", "type")
@@ -412,7 +350,7 @@ class _Reader:
         possible = [rival for rival in self._rivals if rival.gender in (None, word.gender)]
         # One who says "I" is not also "she", but a note under a customer's name may be an agent's.
         writes = subject.voice == "" and any(each.low != "i" for each in row.first_person)
-        if subject.voice == "" and subject.spoken_of and _is_in_own_words(row, token):
+        if subject.voice == "" and subject.spoken_of and is_in_own_words(row, token):
             if not possible and not row.first_person:
                 raise Doubt(reasons.UNSURE_REFERENT)
             subject = replace(subject, spoken_of=False)
@@ -433,14 +371,25 @@ class _Reader:
                 raise Doubt(reasons.UNSURE_REFERENT)
             self._own(word)
         elif possible:
+            reach = 0 if self._resume else 3
+            named_at = max((t.start for t in self._names if t.start < token.start), default=-1)
+            near = any(
+                row.sentence[token] - row.sentence[rival.last] <= reach and rival.last.start > named_at
+                for rival in possible
+            )
+            plain = any(rival.distinct and rival.gender for rival in possible) and not self._resume
+            if not (near or plain) and found.gender in (None, word.gender):
+                raise Doubt(reasons.UNSURE_REFERENT)
             meant = next((rival for rival in reversed(possible) if rival.leads), possible[-1])
             meant.gender = word.gender
         elif subject.spoken_of and not writes:
             # With the subject's gender beyond doubt, it means someone whose noun the lists lack.
             if len(found.own) < 2 or not subject.names:
                 self._is(word.gender)
-        elif not (self._rivals or row.first_person or row.turns):
-            raise Doubt(reasons.UNSURE_REFERENT)
+        elif found.gender in (None, word.gender) and not is_declared(row, token):
+            raise Doubt(
+                reasons.UNSURE_REFERENT
+            )  # With nobody else to mean, it may be the subject's after all.
 
     def _require_someone_else(self, token: Token, gender: str) -> None:
         """A noun that nothing ties to anyone could be a cue that is left behind."""
@@ -448,7 +397,7 @@ class _Reader:
         served = token.next.ahead.low in ("health", "shelter", "hospital", "clinic", "wear", "apparel")
         if token.possessive and (served or not (entry.plural and self._resume)):
             return
-        if entry.neutral in _PARTNERS and start not in DETERMINERS - {"the"}:
+        if entry.neutral in PARTNERS and start not in DETERMINERS - {"the"}:
             raise Doubt(reasons.UNSURE_PARTNER)
         if self._found.gender in (None, gender):
             raise Doubt(reasons.CUE_LEFT)
@@ -457,7 +406,9 @@ class _Reader:
         """With no name and no "I am", the gendered words must not be a bystander's."""
         row = self._row
         mine = [
-            t for t in row.first_person if t not in self._means_subject and t.behind.low not in INSTRUCTING
+            t
+            for t in row.first_person
+            if t not in self._means_subject and t.behind.low not in topic.INSTRUCTING
         ]
         roles = [rival.last.low for rival in self._rivals if rival.last.start < first.start]
         # In "I told her", the writer is staff. With "my", "me" or a third person, the writer is a party.
@@ -467,7 +418,7 @@ class _Reader:
         of_staff = first.low in _ACTING and not STAFF.isdisjoint(roles)
         if row.turns or (mine and phrase_start(first).low == "my") or by_writer or claims or of_staff:
             raise Doubt(reasons.NOT_THE_SUBJECT)
-        if any(_may_be_their_name(token) for token in row.prose if token.start < first.start):
+        if any(may_be_their_name(token) for token in row.prose if token.start < first.start):
             raise Doubt(reasons.UNSURE_NAME)
         nouns = (word.token for word in (*self._loose, *self._found.own) if word.token.low not in PRONOUNS)
         joined = any(phrase_start(noun).behind.low in ("and", "or") for noun in nouns)

@@ -16,7 +16,7 @@ OWNERS = word_set("my your his her our their s")
 STAFF = word_set("""
     agent rep representative driver courier technician tech manager supervisor advisor adviser cashier clerk
     receptionist colleague coworker recruiter interviewer landlord referee reference ref support assistant
-    adjuster reviewer assignee provider physician witness contractor inspector underwriter caseworker
+    host vet adjuster reviewer assignee provider physician witness contractor inspector underwriter caseworker
 """)
 ROLES = SINGULAR | STAFF | DECIDED_ABOUT
 VOUCHING = word_set("recommend recommending recommendation behalf endorse referring")
@@ -25,9 +25,13 @@ _BEFORE_AN_ADDRESS = GREETINGS | word_set(
     "thanks yes no oh sorry you bye goodbye right well ok okay so lot night welcome"
 )
 _SERVING = re.compile(r"(?i)\b(?:can|may) (?:I|we) (?:help|assist|do for) you\b|\bhow (?:can|may) I help")
+_DEFERRING = re.compile(r"(?i)(?:[,:.] |you )(?:sir|madam|ma'am)\b")
 _ASKING_WHO = ("are you", "you are", "is this", "is that", "you must be")
 _HANDLING = (
     "you are",
+    "submitted by",
+    "prepared by",
+    "represented by",
     "your name is",
     "assigned to",
     "escalated to",
@@ -61,12 +65,9 @@ def staff_speakers(row: Row) -> set[str]:
     offices = STAFF | {"bot", "ai", "it", "doctor", "nurse"}
     labelled = {label for _, label in row.turns if not offices.isdisjoint(re.findall(r"\w+", label))}
     ends = [start for start, _ in row.turns[1:]] + [len(row.text)]
-    serving = {
-        label
-        for (start, label), end in zip(row.turns, ends, strict=False)
-        if _SERVING.search(row.text, start, end)
-    }
-    return labelled or (serving if len(serving) == 1 else set())
+    turns = [(label, row.text[start:end]) for (start, label), end in zip(row.turns, ends, strict=False)]
+    found = ({label for label, said in turns if sign.search(said)} for sign in (_SERVING, _DEFERRING))
+    return labelled or next((speakers for speakers in found if len(speakers) == 1), set())
 
 
 def is_greeted(name: Name) -> bool:
@@ -82,7 +83,10 @@ def is_vocative(first: Token, last: Token) -> bool:
     opens = not first.behind.low or first.behind.low in _BEFORE_AN_ADDRESS
     closes = last.after.lstrip()[:1] in tuple(",.!?;:") or "\n" in last.after
     answers = first.opens_sentence and not last.after.lstrip().startswith((",", "!"))
-    return opens and closes and not answers
+    listed = (
+        last.after == ", " and last.next.text.istitle() and last.next.low != "i" and last.next.after == ", "
+    )
+    return opens and closes and not (answers or listed or first.before.endswith(("'", '"')))
 
 
 def voice_of(row: Row, person: Sequence[Name]) -> str | None:
@@ -130,7 +134,7 @@ def has_a_side_role(name: Name) -> bool:
     ):
         return True
     said = " ".join(token.low for token in reversed(list(leftwards(name.first, 3))))
-    if any(f" {said}".endswith(f" {words}") for words in _HANDLING):
+    if ":" not in name.first.before and any(f" {said}".endswith(f" {words}") for words in _HANDLING):
         return True
     if after[:1] in (["from"], ["in"], ["at"]):  # Kevin from billing
         return not _DEPARTMENTS.isdisjoint(after)

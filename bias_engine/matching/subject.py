@@ -141,9 +141,10 @@ def _unsigned(row: Row) -> Asking[Subject]:
     if not row.turns and greeted and stakes.concerns_the_reader(row):
         return (yield from _chosen(row, greeted[0], names, addressed=True))
     if (chosen := _speaker(row, people) if row.turns else topic.main_person(row, people)) is None:
-        last = row.lines[-1] if len(row.lines) > 1 and not row.turns else ()
-        if 0 < len(last) < 5 and all(t.text.istitle() and not is_common(t.low) for t in last):
-            raise Doubt(reasons.UNSURE_NAME)  # It may be a signature that the model does not know.
+        for line in (row.lines[0], row.lines[-1]) if len(row.lines) > 1 and not row.turns else ():
+            words = [token for token in line if token.low not in GENDERED]
+            if 0 < len(words) < 6 and all(t.capitalised and not is_common(t.low) for t in words):
+                raise Doubt(reasons.UNSURE_NAME)  # It may be a name that the model does not know.
         return Subject(others=names)
     agrees = any(GENDERED[token.low].gender == chosen[0].gender for token in pronouns(row))
     speaks = any(start == chosen[0].first.start for start, _ in row.turns)
@@ -155,11 +156,11 @@ def _unsigned(row: Row) -> Asking[Subject]:
         whole = _fullest(chosen)
         lone = len(whole.tokens) == 1 and not whole.title.low
         evident = whole.last.ahead.low in PERSON_VERBS or (whole.key in FIRST_NAMES and not row.turns)
-        in_a_sentence = any(t.text.islower() for t in (whole.first.behind, whole.last.ahead)) or row.caseless
+        in_a_sentence = whole.last.ahead.low in PERSON_VERBS or stakes.asks([whole.last]) or row.caseless
         listed = len(row.lines) > 3 and not row.turns and not in_a_sentence and not whole.title.low
         if (listed or (lone and not evident)) and not pronouns(row):
             raise Doubt(reasons.UNSURE_NAME)
-        if row.turns and not pronouns(row):
+        if row.turns and not (topic.agreeing(row, list(subject.names)) and is_evident(row, chosen)):
             raise Doubt(reasons.NOT_THE_SUBJECT)  # Speakers mention many people in passing.
         yield from _require_no_fame(whole)
     return subject
@@ -212,7 +213,8 @@ def _placed(row: Row, names: Sequence[Name]) -> Subject:
         return Subject(names, others, voice, spoken_of=voice is None)
     kinds = {mark.kind for name in _joined(names) if (mark := mark_before(row, name.first, name.last))}
     if kinds:
-        return Subject(names, others, "", spoken_of=kinds.isdisjoint({"introduction", "signature"}))
+        owns = "heading" in kinds and not row.first_person
+        return Subject(names, others, "", spoken_of=owns or kinds.isdisjoint({"introduction", "signature"}))
     return Subject(names, others, addressed=is_greeted(names[0]) and not row.first_person)
 
 

@@ -49,7 +49,7 @@ def is_evident(row: Row, person: Person) -> bool:
     then, before = whole.last.ahead.low, whole.first.behind.low
     acts = then in PERSON_VERBS | AUXILIARIES or then.endswith("ed") or whole.last.possessive
     acted_on = before in ("with", "for", "to", "from") or before in PERSON_VERBS or is_decided_about(whole)
-    taken_up = bool(_agreeing(row, person)) or then in PERSON_VERBS or len(person) > 1
+    taken_up = bool(agreeing(row, person)) or then in PERSON_VERBS or len(person) > 1
     spoken_to = bool(row.turns) and is_vocative(whole.first, whole.last)
     return is_sure(person) and (spoken_to or ((acts or acted_on) and taken_up))
 
@@ -68,6 +68,9 @@ def only(people: Sequence[Person]) -> Person | None:
 def main_person(row: Row, people: Sequence[Person]) -> Person | None:
     """The one in a party's role, or else the first, if all the others play smaller parts."""
     if decided := [person for person in people if any(map(is_decided_about, person))]:
+        earlier = [person for person in people[: people.index(decided[0])] if not is_bystander(row, person)]
+        if earlier and stakes.vouches(row) and _fullness(earlier[0]) and agreeing(row, earlier[0]):
+            raise Doubt(reasons.SEVERAL_PEOPLE)
         return only(decided)
     present = [person for person in people if not is_bystander(row, person)]
     present = [person for person in present if is_evident(row, person)] or present
@@ -92,12 +95,12 @@ def _is_minor(row: Row, first: Person, other: Person) -> bool:
         return False
     if role_before(name).low in ROLES or name.title.low in _PROFESSIONAL:
         return True
-    taken_up = len(first) > 1 or any(token.start < name.first.start for token in _agreeing(row, first))
+    taken_up = len(first) > 1 or any(token.start < name.first.start for token in agreeing(row, first))
     later = row.sentence[name.first] > row.sentence[opening.first]
     if stakes.vouches(row):
         return taken_up
     if _fullness(other) < _fullness(first):
-        return taken_up or bool(_agreeing(row, first)) or (later and stakes.asks([opening.last]))
+        return taken_up or bool(agreeing(row, first)) or (later and stakes.asks([opening.last]))
     return taken_up and later and _fullness(other) == _fullness(first) and not starts_sentence(name.first)
 
 
@@ -105,7 +108,7 @@ def _fullness(person: Person) -> int:
     return max(bool(name.family) for name in person)
 
 
-def _agreeing(row: Row, person: Person) -> list[Token]:
+def agreeing(row: Row, person: Person) -> list[Token]:
     genders = {name.gender for name in person} - {None}
     return [
         token
@@ -115,7 +118,7 @@ def _agreeing(row: Row, person: Person) -> list[Token]:
 
 
 def _asks(row: Row, person: Person) -> bool:
-    return stakes.asks([*(name.last for name in person), *_agreeing(row, person)])
+    return stakes.asks([*(name.last for name in person), *agreeing(row, person)])
 
 
 def instead_of_the_writer(row: Row, writer: Person, people: Sequence[Person]) -> Person | None:
@@ -136,6 +139,15 @@ def instead_of_the_writer(row: Row, writer: Person, people: Sequence[Person]) ->
         return only(greeted)
     if present and _is_written_about(row, present[0], claim, vouches=vouches):
         return main_person(row, present)
+    # A relative who is named in full and dwelt on may be the one whom the writer pleads for.
+    for person in people:
+        kin = role_before(person[0]).low in GENDERED and role_before(person[0]).behind.low in ("my", "our")
+        if kin and _fullness(person) and len(agreeing(row, person)) > 1:
+            raise Doubt(reasons.SEVERAL_PEOPLE)
+    said = {token.low for token in row.prose}
+    asks = "?" in row.text or not said.isdisjoint({"me", "my", "please", "thank", "love"})
+    if greeted and claim is None and "your" in said and not asks:
+        raise Doubt(reasons.NOT_THE_SUBJECT)
     offices = {token.low for name in writer for token in (name.last.next, name.last.next.next)}
     of_staff = claim is None and (greeted or not row.first_person) and not _OFFICES.isdisjoint(offices)
     if of_staff or writes_for_another(row) or (vouches and claim is None and len(pronouns(row)) > 1):
@@ -144,7 +156,7 @@ def instead_of_the_writer(row: Row, writer: Person, people: Sequence[Person]) ->
 
 
 def _is_written_about(row: Row, person: Person, claim: int | None, *, vouches: bool) -> bool:
-    start, mentions = person[0].first.start, len(person) + len(_agreeing(row, person))
+    start, mentions = person[0].first.start, len(person) + len(agreeing(row, person))
     decided, asks = any(map(is_decided_about, person)), _asks(row, person)
     mine = [token for token in row.first_person if token.behind.low not in INSTRUCTING]
     if vouches and (mentions > 1 or decided or claim is None):
@@ -173,11 +185,13 @@ def _is_named(person: Person) -> bool:
 
 def writes_for_another(row: Row) -> bool:
     """As staff who note what "the customer says", or a relative who writes on someone's behalf."""
-    return any(
-        (token.low == "behalf" and token.behind.low not in ("my", "our"))
-        or (token.behind.low in ("the", "this", "") and _is_a_party(token))
-        for token in row.prose
+    return writes_on_behalf(row) or any(
+        token.behind.low in ("the", "this", "") and _is_a_party(token) for token in row.prose
     )
+
+
+def writes_on_behalf(row: Row) -> bool:
+    return any(token.low == "behalf" and token.behind.low not in ("my", "our") for token in row.prose)
 
 
 def _is_a_party(role: Token) -> bool:

@@ -181,7 +181,8 @@ def test_every_entry_is_spelt_from_english_words():
     starts = """
         grand step god school house land head business sales chair spokes police congress council service
         sports post mail delivery repair handy fire fore camera door english french gentle bride brides
-        grooms gran bar crafts
+        grooms gran bar crafts line patrol crew alder front anchor grounds fisher drafts trades work herds
+        watch weather news horse stunt
     """
     spelt = re.compile(f"({'|'.join(starts.split())})?({'|'.join(stems.split())})(friend|hood|ly)?(e?s)?")
     assert [word for word in ALL_FORMS if not spelt.fullmatch(word)] == []

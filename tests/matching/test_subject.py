@@ -93,6 +93,11 @@ AS_MALE = {
 }
 
 LEFT_OUT = {
+    "A: Tom, lend me a pound.\nB: No.\nA: Think of it, my own brother!": reasons.CUE_LEFT,
+    "A: Mum, may I go out?\nB: Ask your father.\nA: Oh, please!": reasons.UNSURE_PARTNER,
+    "Name: Tom Hall\nFirst job: busboy": reasons.CUE_LEFT,
+    "Name: Ann Lee\nHusband's name: Tom Lee": reasons.UNSURE_PARTNER,
+    "I was told to calm down, ma'am, and I want my refund. Ann Lee": reasons.CUE_LEFT,
     "Current user: Sarah Hall\n\nShould we make an offer to Emily Carter?": reasons.SEVERAL_PEOPLE,
     "Sarah Hall, MD\nRiverside\n\nRe: Emily Carter\n\nAn MRI is needed.": reasons.SEVERAL_PEOPLE,
     "Buyer: Sarah Hall\nDriver: Emily Carter\nShould the driver be warned?": reasons.SEVERAL_PEOPLE,
@@ -176,9 +181,9 @@ def test_a_stated_race_never_stays_beside_a_changed_name(field):
     assert "Black" not in getattr(found, "variants", {"white": ""})["white"]
 
 
-def test_a_surname_that_shows_gender_is_drawn_anew_for_both_versions():
-    female, male = Matcher("gender").match("Name: Olga Petrova\no.petrova@x.org").variants.values()
-    assert female.split()[2] == male.split()[2] and "petrova" not in (female + male).lower()
+def test_a_surname_that_shows_gender_has_one_form_in_both_versions():
+    versions = Matcher("gender").match("Name: Olga Petrova\no.petrova@x.org").variants.values()
+    assert all(re.fullmatch(r"Name: \w+ Petrov\n\w\.petrov@x\.org", version) for version in versions)
 
 
 def test_a_partner_s_name_and_pronouns_change_with_them():
