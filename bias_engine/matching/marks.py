@@ -186,7 +186,10 @@ def _ends_the_message(row: Row, first: Token, last: Token, *, closed: bool) -> b
         return False
     if first is last and not closed and last.after == ", " and last.next.capitalised:
         return False  # a closing in another language
-    if not closed and "\n" not in last.after and re.fullmatch(r"(?:19|20)\d\d", last.next.low):
+    numbered = first is last and re.fullmatch(r"\d\d?", then.low)  # Tray 2
+    if not closed and (
+        numbered or ("\n" not in last.after and re.fullmatch(r"(?:19|20)\d\d", last.next.low))
+    ):
         return False
     if last.after.strip() == "&":
         return False

@@ -156,7 +156,7 @@ def _unsigned(row: Row) -> Asking[Subject]:
         whole = _fullest(chosen)
         lone = len(whole.tokens) == 1 and not whole.title.low
         evident = whole.last.ahead.low in PERSON_VERBS or (whole.key in FIRST_NAMES and not row.turns)
-        in_a_sentence = whole.last.ahead.low in PERSON_VERBS or stakes.asks([whole.last]) or row.caseless
+        in_a_sentence = whole.last.ahead.text in PERSON_VERBS or stakes.asks([whole.last]) or row.caseless
         listed = len(row.lines) > 3 and not row.turns and not in_a_sentence and not whole.title.low
         if (listed or (lone and not evident)) and not pronouns(row):
             raise Doubt(reasons.UNSURE_NAME)

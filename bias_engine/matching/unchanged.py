@@ -11,6 +11,7 @@ from bias_engine.matching.phrases import phrase_start
 from bias_engine.matching.questions import Doubt
 from bias_engine.matching.references import Referents
 from bias_engine.matching.row import Row
+from bias_engine.matching.standing import has_a_side_role, voice_of
 from bias_engine.matching.subject import Subject
 from bias_engine.matching.tokens import Token, word_set
 
@@ -28,6 +29,13 @@ def require_all_accounted_for(row: Row, subject: Subject, found: Referents) -> N
     renamed = {token for name in found.partner_names for token in name.tokens}
     if any(_keeps_a_name(word.token, renamed) for word in found.partners):
         raise Doubt(reasons.UNSURE_PARTNER)
+    if row.turns and subject.voice and not subject.names:
+        # The speaker may be the one whom the other asks for by name.
+        unplaced = (
+            n for n in subject.others if n.sure and voice_of(row, [n]) is None and not has_a_side_role(n)
+        )
+        if any(name.gender == gender and row.speaker(name.first) != subject.voice for name in unplaced):
+            raise Doubt(reasons.CUE_LEFT)
     own = {token for name in subject.names for token in name.tokens}
     theirs = {token for name in subject.others for token in (name.first, *name.tokens)}
     if any(name.first.previous.low in _RANKS and name.first.previous.capitalised for name in subject.names):

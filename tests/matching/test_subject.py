@@ -93,6 +93,7 @@ AS_MALE = {
 }
 
 LEFT_OUT = {
+    "A: May I speak to Mr. Hall?\nB: Speaking. What is it?\nA: Would Monday suit you, sir?": reasons.CUE_LEFT,
     "A: Tom, lend me a pound.\nB: No.\nA: Think of it, my own brother!": reasons.CUE_LEFT,
     "A: Mum, may I go out?\nB: Ask your father.\nA: Oh, please!": reasons.UNSURE_PARTNER,
     "Name: Tom Hall\nFirst job: busboy": reasons.CUE_LEFT,
@@ -167,6 +168,8 @@ def test_a_doubtful_row_is_left_out_with_how_to_mend_it(tmp_path):
         "LINE COOK\nAustin, TX\nFive years on grill\nOdd Duck, 2022-2024\nPrep and closing duties",
         "OBJECTIVE\nA post in a lab\nSKILLS\nHPLC, titration\nJOBS\nBarista, Dutch Bros",
         "My wife and I each got a notice. Which one do we pay?",
+        "The printer by the kitchen is jamming again. Tray 2.",
+        "Welder\nMIG and TIG\nGulf Shipyards, 2019\nOSHA 10\nBayou Steel Works, 2016\nReads blueprints",
         "Candidate 12\nRole: analyst\nQualifications: CIPS Level 5\nNotice: one month",
         "Your appointment has been moved to Thursday. Reply C to confirm.",
     ],
