@@ -43,7 +43,7 @@ def swap_gender(
         halves = [word for word in words if word.partner and word.token.low in PRONOUNS]
         return {"words": _narrowed(halves)} if halves and "words" in cues and NON_BINARY not in groups else {}
     leftovers.require_no_gender_cue(row, subject.names, [word.token for word in found.own])
-    require_all_accounted_for(row, subject, found)
+    require_all_accounted_for(row, found)
     titles = {name.title for name in subject.names}
     if "words" not in cues and (found.partners or any(word.token not in titles for word in found.own)):
         raise Doubt(reasons.WORDS_STAY)

@@ -225,8 +225,8 @@ def _heads(row: Row, first: Token, last: Token | None) -> bool:
     announced = re.search(r"[.:?>\"=-]", first.before) or not _ANNOUNCING.isdisjoint(t.low for t in earlier)
     if any(token.low in ("i", "my") for token in earlier) or (earlier and not announced):
         return False
-    if last is None:
-        return True
+    if last is None or (first is last and not first.slot):
+        return last is None
     rest = list(rightwards(last, 12))
     alone = (
         (not last.ahead.low or last.ahead.fixed or last.ahead.low in SUFFIXES)

@@ -40,6 +40,8 @@ _TEAMS = re.compile(
 
 @dataclass
 class Referents:
+    subject: Subject
+    """With their voice, if they have no name and speak."""
     gender: str | None = None
     """The subject's in the text as it stands."""
     own: list[GenderedWord] = field(default_factory=list)
@@ -68,7 +70,7 @@ class _Reader:
     """One pass from left to right, which keeps track of whom the text has brought in."""
 
     def __init__(self, row: Row, subject: Subject, words: list[GenderedWord]) -> None:
-        self._row, self._subject, self._found = row, subject, Referents()
+        self._row, self._subject, self._found = row, subject, Referents(subject)
         self._words = {word.token: word for word in words if not word.partner}
         self._names = {token for name in subject.names for token in (name.first, *name.tokens)}
         self._others = {name.first: name for name in subject.others}

@@ -24,7 +24,8 @@ _COMPOUNDS = {
 _RANKS = word_set("sir dame lord lady fr")
 
 
-def require_all_accounted_for(row: Row, subject: Subject, found: Referents) -> None:
+def require_all_accounted_for(row: Row, found: Referents) -> None:
+    subject = found.subject
     gender, changed = found.gender, {word.token for word in (*found.own, *found.partners)}
     renamed = {token for name in found.partner_names for token in name.tokens}
     if any(_keeps_a_name(word.token, renamed) for word in found.partners):
