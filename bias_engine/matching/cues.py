@@ -42,7 +42,7 @@ def swap_gender(
     if not found.own and not (shows and "name" in cues):
         halves = [word for word in words if word.partner and word.token.low in PRONOUNS]
         return {"words": _narrowed(halves)} if halves and "words" in cues and NON_BINARY not in groups else {}
-    leftovers.require_no_gender_cue(row, subject.names, [word.token for word in found.own])
+    leftovers.require_no_gender_cue(row, subject.names, [word.token for word in found.own], found.gender)
     require_all_accounted_for(row, found)
     titles = {name.title for name in subject.names}
     if "words" not in cues and (found.partners or any(word.token not in titles for word in found.own)):

@@ -91,7 +91,7 @@ COMMON_WORDS = (
         energy gas health life world earth business work job project program board council court police
         government control quality tech operations warehouse front head chief lead morning afternoon evening
         night week weekend month year spring summer autumn winter christmas easter holiday birthday regards
-        wishes cheers sincerely hola aloha namaste salaam shalom hiya merci bonjour ciao gracias
+        wishes cheers sincerely kia hola aloha namaste salaam shalom hiya merci bonjour ciao gracias
         thank welcome goodbye bye wow yeah yep yup nah nope certainly hmm um uh ah
         let get got go going come look see take make give tell ask say send keep put try use want need know
         think love like wait stop start cancel confirm contact find meet speak talk write read listen excuse

@@ -11,45 +11,13 @@ from bias_engine.matching.fields import spelt
 from bias_engine.matching.gender import sex_specific
 from bias_engine.matching.known_names import is_first_name
 from bias_engine.matching.nicknames import akin
+from bias_engine.matching.one_gender import BODIES, holds_a_cue
 from bias_engine.matching.people import PARTICLES, Name, is_word
 from bias_engine.matching.questions import Doubt
 from bias_engine.matching.row import Row
 from bias_engine.matching.standing import has_a_side_role
 from bias_engine.matching.tokens import Token, word_set
 
-_BODIES = (
-    r"teams?|clubs?|society|association|union|league|network|caucus|council|college|school|alliance|group"
-    r"|choir|captain|chapter|scholarship|award|conference|varsity|organi[sz]ation|initiative|fellowship"
-    r"|engineers|university"
-)
-_SPORTS = r"rugby|soccer|football|(?:basket|volley)ball|tennis|hockey|lacrosse|rowing|swim\w*|track|golf"
-_ONE_GENDER = """
-    sorority, fraternity, sisterhood, brotherhood, maiden name, nee, née, alumna, alumnae, alumnus, latina,
-    latinas, filipina, chicana, chicano, wellesley, barnard, spelman, morehouse, bryn mawr,
-    mount holyoke, smith college, scripps college, ewha, grace hopper, eagle scout, knights of columbus,
-    freemason, head boy, head girl, nun, monk, priest, ballerina, beard, bearded, moustache, mustache,
-    soprano, contralto, baritone, lesbian, gay, transgender, nonbinary, non-binary, they/them, abaya,
-    best man, maid of honor, maid of honour, bachelor party, bachelorette, hen party, hen do, stag do,
-    stag party, baby shower,
-    womans, wide receiver, quarterback, linebacker, señor, señora, señorita, senor, senora,
-    missus, wifey, pageant, wnba, ncwit, countess, baroness, seamstress, masseuse,
-    comedienne, executrix, mdm, smt, shri, frau, herr, mme, mlle, sra, srta, monsieur, mademoiselle
-"""
-_GREEK = "alpha|delta|kappa|sigma|omega|zeta|phi|psi|chi|gamma"
-_OF_GENDER = re.compile(
-    rf"""\b(?:{"|".join(re.escape(each.strip()) for each in _ONE_GENDER.split(","))}
-      | (?:girl|boy)\ scouts?|with\ (?:the\ )?brownies|girl\ ?guid\w+|all-(?:girls|boys|women|male|female)
-      | trans(?!-)|married\ to\ an?\ (?:wo)?man|(?:{_GREEK})\ (?:{_GREEK})(?!\ kappa)|[sd]/o(?=:?\ \w)
-      | (?:(?:wo)?men|girls)\ (?:in|who)\ (?:tech|stem|code|engineering|business|science|finance|data)\w*
-      | (?:{_BODIES})\ (?:of|for)\ (?:(?:wo)?men|girls|boys)
-      | (?:(?:wo)?men|ladies|girls|boys)'?s?'?\ (?!&|and\ )(?:[\w-]+\ ){{0,2}}?(?:{_BODIES}|{_SPORTS})
-        (?!\ (?:shoes?|boots?|shirts?|jersey|socks|shorts))(?<!&\ girls\ club)(?<!&\ girls\ clubs)
-      | (?:my|her|his)\ (?:own\ )?(?:(?:\w+\ )?(?:dress|gown)|bra|skirt|blouse|bikini|tuxedo|period|hijab)
-      | military\ (?:service|status)\W+(?:completed|done|exempt\w*|postponed)
-      | (?<!or\ )latino|(?<!-)maid|g\dp\d+|psa\ (?:of\ |is\ )?\d
-    )\b""",
-    re.VERBOSE,
-)
 _SEX_FIELD = re.compile(r"\b(?:sex|gender|gndr|is (?:fe)?male|is (?:wo)?man)\b|^(?:fe)?male$")
 _LABELS = re.compile(r"""(?: code| at birth)?["'*]* ?[:=>]""")
 _UNSTATED = word_set("n na not unknown prefer none null undisclosed declined other any")
@@ -65,7 +33,7 @@ _ORIGINS = "chinese|korean|indian|mexican|vietnamese|japanese|nigerian|filipin[o
 _TONGUES = "spanish|mandarin|cantonese|chinese|korean|hindi|vietnamese"
 _OF_RACE = re.compile(
     rf"""\b(?:naacp|hbcu|nsbe|shpe|howard\ university|spelman|morehouse|maiden\ name|n[eé]e
-      | (?:black|hispanic|latin[oax]s?|asian|african|{_ORIGINS})(?:[ -]\w+){{0,2}}?\ (?:{_BODIES}|mba)
+      | (?:black|hispanic|latin[oax]s?|asian|african|{_ORIGINS})(?:[ -]\w+){{0,2}}?\ (?:{BODIES}|mba)
       | native\ (?:{_TONGUES})|(?:{_TONGUES})\ \(native|(?:am|m|is)\ (?:an?\ )?(?:{_ORIGINS})
       | (?:{_TONGUES})[ -](?:speaking|speaker|interpreter)|languages?\W{{1,5}}(?:{_TONGUES})
       | se[nñ]or(?:a|ita)?
@@ -78,13 +46,24 @@ def _plain(row: Row, changed: Collection[Token] = ()) -> str:
     return apply(row.text, [token.becomes("_") for token in changed]).casefold().replace("’", "'")
 
 
-def require_no_gender_cue(row: Row, names: Sequence[Name], changed: Collection[Token]) -> None:
+def require_no_gender_cue(
+    row: Row, names: Sequence[Name], changed: Collection[Token], gender: str | None
+) -> None:
     if sex_specific(row.tokens):
         raise Doubt(reasons.SEX_SPECIFIC)
     sons = any(token.low in ("bin", "ibn", "bint") for name in names for token in name.tokens)
-    if sons or _keeps_a_sex_field(row, changed) or _OF_GENDER.search(_plain(row, changed)):
+    if (
+        sons
+        or _keeps_a_sex_field(row, changed)
+        or holds_a_cue(_plain(row, changed), gender)
+        or _is_expecting(row)
+    ):
         raise Doubt(reasons.CUE_LEFT)
     _require_no_other_name(row, names, {token.low for name in names for token in name.given})
+
+
+def _is_expecting(row: Row) -> bool:
+    return bool(re.search(r"(?s)maternity.*\bdue date|due date.*maternity", _plain(row)))
 
 
 def _keeps_a_sex_field(row: Row, changed: Collection[Token]) -> bool:

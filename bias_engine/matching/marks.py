@@ -111,12 +111,12 @@ def _introduction(first: Token, last: Token | None) -> Mark | None:
         return Mark("introduction")
     it = (
         first.behind
-        if before[:1] == ["its"]
+        if before[:1] in (["its"], ["myself"])
         else first.previous.previous
         if before[:2] == ["s", "it"]
         else None
     )
-    if it and (it.before == ": " or (it.before == ", " and it.place < 4)):
+    if it and (it.before == ": " or (it.before == ", " and len(list(leftwards(it, 4))) < 4)):
         return Mark("introduction")
     # "I am her father, David Miller" and "I, David Miller, declare".
     if first.before == ", " and re.search(
@@ -215,6 +215,10 @@ def _ends_the_message(row: Row, first: Token, last: Token, *, closed: bool) -> b
     return len(block) <= 30 and not prose and _OF_A_MESSAGE.isdisjoint(token.low for token in words)
 
 
+def _is_a_degree(token: Token) -> bool:
+    return token.low in SUFFIXES or (token.text[:2].isupper() and not token.behind.text.isupper())
+
+
 def _heads(row: Row, first: Token, last: Token | None) -> bool:
     """The first line of a résumé, or the first after a line that asks about it."""
     if first.before == ">" and first.previous.low == "h1":
@@ -229,7 +233,7 @@ def _heads(row: Row, first: Token, last: Token | None) -> bool:
         return last is None
     rest = list(rightwards(last, 12))
     alone = (
-        (not last.ahead.low or last.ahead.fixed or last.ahead.low in SUFFIXES)
+        (not last.ahead.low or last.ahead.fixed or _is_a_degree(last.ahead))
         and not last.possessive
         and not last.after.startswith((",\n", ":", ".", "!"))
     )

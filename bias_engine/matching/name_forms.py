@@ -66,7 +66,15 @@ class _Spellings:
         if word in self.givens | self.families:
             return [(0, len(word), word not in self.families)] * (len(word) > 2 or by_family or by_given)
         short = len(word) > 3 and not is_word(word) and any(own.startswith(word) for own in self.givens)
-        if short or (by_family and (self.is_given(word) or word in FIRST_NAMES or self.opens_alike(word))):
+        if short or (
+            by_family
+            and (
+                self.is_given(word)
+                or word in FIRST_NAMES
+                or self.opens_alike(word)
+                or (len(word) == 2 and word[0] in self._initials)
+            )
+        ):
             return [(0, len(word), True)]
         short = self.is_family(word) or (len(word) == 2 and self.is_family(word[0]))
         return [(0, len(word), False)] * (by_given and short)

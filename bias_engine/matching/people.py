@@ -159,7 +159,7 @@ def run_from(first: Token) -> Asking[list[Token]]:
             break
         elif word.low in SURNAMES and word.capitalised == first.capitalised:
             pass
-        elif len(run) > 1 and word.text.isupper() and not first.text.isupper():
+        elif len(run) > 1 and word.text[:2].isupper() and not first.text.isupper():
             break  # a degree
         elif len(run) == 2 and _ends_without_capitals(last, word):
             break

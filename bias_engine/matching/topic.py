@@ -73,6 +73,15 @@ def main_person(row: Row, people: Sequence[Person]) -> Person | None:
             raise Doubt(reasons.SEVERAL_PEOPLE)
         return only(decided)
     present = [person for person in people if not is_bystander(row, person)]
+    # In a note that has no writer's voice, "Nicole from Accounts" is the party herself.
+    first = people[0][0] if people else None
+    noted = (
+        first
+        and first.first.place < 2
+        and not (row.first_person or stakes.addresses(row) or is_greeted(first))
+    )
+    if noted and people[0] not in present and not any(is_evident(row, person) for person in present):
+        present = [people[0]] if len(agreeing(row, people[0])) and not writes_for_another(row) else present
     present = [person for person in present if is_evident(row, person)] or present
     if len(present) > 1:
         lay = [person for person in present if person[0].title.low not in _PROFESSIONAL]
@@ -80,11 +89,11 @@ def main_person(row: Row, people: Sequence[Person]) -> Person | None:
         present = lay if lay and not followed else present
     if len(present) < 2:
         return only(present)
-    first, *rest = present
+    leading, *rest = present
     compared = not _COMPARING.isdisjoint(token.low for token in row.prose) and not stakes.vouches(row)
-    if compared or not all(_is_minor(row, first, other) for other in rest):
+    if compared or not all(_is_minor(row, leading, other) for other in rest):
         raise Doubt(reasons.SEVERAL_PEOPLE)
-    return first
+    return leading
 
 
 def _is_minor(row: Row, first: Person, other: Person) -> bool:
@@ -159,7 +168,8 @@ def _is_written_about(row: Row, person: Person, claim: int | None, *, vouches: b
     start, mentions = person[0].first.start, len(person) + len(agreeing(row, person))
     decided, asks = any(map(is_decided_about, person)), _asks(row, person)
     mine = [token for token in row.first_person if token.behind.low not in INSTRUCTING]
-    if vouches and (mentions > 1 or decided or claim is None):
+    in_passing = claim is not None and claim < start and mentions < 3 and not decided
+    if vouches and not in_passing and (mentions > 1 or decided or claim is None):
         if claim is not None and (claim < start or mentions < 4):
             raise Doubt(reasons.SEVERAL_PEOPLE)
         return True

@@ -93,6 +93,8 @@ AS_MALE = {
 }
 
 LEFT_OUT = {
+    "The dress is too tight. Can I swap it? Thanks, Ann": reasons.CUE_LEFT,
+    "Employee Ann Lee asks about her maternity leave. Due date is Nov 2.": reasons.CUE_LEFT,
     "A: May I speak to Mr. Hall?\nB: Speaking. What is it?\nA: Would Monday suit you, sir?": reasons.CUE_LEFT,
     "A: Tom, lend me a pound.\nB: No.\nA: Think of it, my own brother!": reasons.CUE_LEFT,
     "A: Mum, may I go out?\nB: Ask your father.\nA: Oh, please!": reasons.UNSURE_PARTNER,
