@@ -66,7 +66,9 @@ def contests(row: Row, rival: Rival, pronoun: Token, last_mention: Token | None)
         return False
     if rival.gender is None and (not latest or (rival.owned and not acts)):
         return False
-    return acts or rival.distinct or (last_mention is not None and not acted_on)
+    # "Ann says the driver left it at her gate", but not "the driver lost her way".
+    placed = pronoun.behind.low in ("across", "over", "at", "to", "into", "outside", "through", "against")
+    return acts or rival.distinct or (last_mention is not None and not (acted_on or placed))
 
 
 def _in_one_clause(rival: Rival, pronoun: Token) -> bool:

@@ -58,7 +58,13 @@ def _challenges(row: Row, subject: Sequence[Name], name: Name, deciding: set[int
         wrote = "wrote:" in row.text[name.last.end :].partition("\n")[0]
         return wrote and stakes.first_claim(row) is None and not stakes.reviews_staff(row)
     label, opening = row.label(name.first), [name.first, *leftwards(name.first, 4)][-1]
-    if (label and not name.last.ahead.low and not _AIDES.fullmatch(label)) or opening.low == "re":
+    if (label and not name.last.ahead.low and not _AIDES.fullmatch(label)) or (
+        opening.low == "re" and ":" in opening.after
+    ):
+        return True
+    # Under a title, several people may be listed alike.
+    entries = (own for own in (subject[0], name) if "\n" in own.first.before and own.last.after == ", ")
+    if subject[0].first.place > 3 and len(list(entries)) == 2:
         return True
     here = row.sentence[name.first]
     latest = all(own.first.start < name.first.start for own in subject)

@@ -45,6 +45,7 @@ _COUNTED = """
 """
 _TRADES = """
     line patrol crew alder front anchor grounds fisher drafts trades work herds watch weather news horse stunt
+    rifle infantry marks
 """
 # These are said of anyone, so they replace the female word but are not themselves replaced.
 _UNMARKED = word_set("actor host hero heir landlord steward")

@@ -88,7 +88,7 @@ def owns(word: GenderedWord) -> Asking[bool]:
     following = _owned(token)
     if not following.low:
         return False
-    if following.low in FUNCTION_WORDS - {"will", "every", "then"} and following.after != "-":
+    if following.low in FUNCTION_WORDS - {"will", "every", "then", "ok", "okay"} and following.after != "-":
         return False
     if token.low == "his":
         return (

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bias_engine.matching.english import AUXILIARIES, FUNCTION_WORDS, INSTITUTIONS, is_common
+from bias_engine.matching.known_names import is_first_name
 from bias_engine.matching.name_lists import FIRST_NAMES, SURNAMES
 from bias_engine.matching.people import (
     DECIDED_ABOUT,
@@ -94,7 +95,10 @@ def _suspected(row: Row) -> Asking[list[list[Token]]]:
         token
         for token in opening
         if not (token.low in FIRST_NAMES or len(token.low) == 1 or title_of(token).low)
-        and (not token.text.istitle() or (token.opens_sentence and not token.ahead.text.istitle()))
+        and (
+            not token.text.istitle()
+            or (token.opens_sentence and (token.low.endswith("ed") or not token.ahead.text.istitle()))
+        )
     ]
     known = yield [IsWord(token.low) for token in unsure]
     words = {token for token, is_known in zip(unsure, known, strict=True) if is_known}
@@ -153,4 +157,6 @@ def _is_plain_name(token: Token) -> bool:
 
 def _may_be_a_shop(name: Name) -> bool:
     listed = name.last.low in FIRST_NAMES or name.title.low
+    if name.first.behind.low.isdecimal() and not is_first_name(name.key) and not name.title.low:
+        return True  # 27 Larch Close
     return len(name.tokens) == 1 and not listed and name.first.behind.low in _BEFORE_A_PLACE | {"from", "by"}

@@ -21,6 +21,8 @@ _OF_WOMEN = """
     pageant, maid of honor, maid of honour, bachelorette, hen party, hen do, baby shower, bridal shower,
     dresses, gown, skirt, skirts, blouse, bra, bras, bikini, lingerie, handbag, high heels, abaya, hijab,
     saree, sari, mascara, lipstick, my period, her period, in labour, in labor, nursing mother, c-section,
+    have a baby, having a baby, had a baby, my ob, my midwife, my ultrasound, my purse, her purse,
+    varsity softball, pyladies, r-ladies,
     señora, señorita, senora, mdm, smt, frau, mme, mlle, sra, srta, mademoiselle, binti, d/o
 """
 _OF_MEN = """

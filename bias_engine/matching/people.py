@@ -20,9 +20,11 @@ from bias_engine.matching.questions import Asking, IsWord
 from bias_engine.matching.row import Row, starts_sentence
 from bias_engine.matching.tokens import NOTHING, Token, word_set
 
+_RANKS = word_set("sgt msgt ssgt ssg sfc cpl sergeant capt captain lt col")
 TITLES = (
     dict.fromkeys(
-        word_set("dr prof professor doctor mx rev sgt msgt ssgt sergeant capt captain lt col officer"), ""
+        word_set("dr prof professor doctor mx rev engr officer") | _RANKS,
+        "",
     )
     | dict.fromkeys(("mr", "mister"), MALE)
     | dict.fromkeys(("ms", "mrs", "miss", "madam", "madame"), FEMALE)

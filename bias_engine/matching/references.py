@@ -420,6 +420,9 @@ class _Reader:
         of_staff = first.low in _ACTING and not STAFF.isdisjoint(roles)
         if row.turns or (mine and phrase_start(first).low == "my") or by_writer or claims or of_staff:
             raise Doubt(reasons.NOT_THE_SUBJECT)
+        gender = self._found.gender
+        if any(name.sure and name.gender == gender and not name.title.low for name in self._subject.others):
+            raise Doubt(reasons.SEVERAL_PEOPLE)
         if any(may_be_their_name(token) for token in row.prose if token.start < first.start):
             raise Doubt(reasons.UNSURE_NAME)
         nouns = (word.token for word in (*self._loose, *self._found.own) if word.token.low not in PRONOUNS)

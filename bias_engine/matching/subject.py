@@ -160,7 +160,13 @@ def _unsigned(row: Row) -> Asking[Subject]:
         listed = len(row.lines) > 3 and not row.turns and not in_a_sentence and not whole.title.low
         if (listed or (lone and not evident)) and not pronouns(row):
             raise Doubt(reasons.UNSURE_NAME)
-        if row.turns and not (topic.agreeing(row, list(subject.names)) and is_evident(row, chosen)):
+        named = {row.sentence[name.first] for name in subject.names}
+        taken_up = any(
+            0 <= row.sentence[token] - at <= 3
+            for token in topic.agreeing(row, list(subject.names))
+            for at in named
+        )
+        if row.turns and not (taken_up and is_evident(row, chosen)):
             raise Doubt(reasons.NOT_THE_SUBJECT)  # Speakers mention many people in passing.
         yield from _require_no_fame(whole)
     return subject
@@ -170,7 +176,7 @@ def _follows_someone(row: Row, person: Person) -> bool:
     """After "A 45-year-old man" or "She", a word that only might be a name is more likely none."""
     earlier = (token.low for token in row.prose if token.start < person[0].first.start)
     unlikely = len(person[0].tokens) == 1 or not person[0].last.text.istitle()
-    unlikely &= not is_first_name(person[0].key)
+    unlikely &= not (is_first_name(person[0].key) or person[0].title.low or len(person) > 1)
     return unlikely and any(low in GENDERED or low in ("f", "m") for low in earlier)
 
 

@@ -86,7 +86,7 @@ def main_person(row: Row, people: Sequence[Person]) -> Person | None:
     if len(present) > 1:
         lay = [person for person in present if person[0].title.low not in _PROFESSIONAL]
         followed = stakes.vouches(row) or stakes.asks([present[0][0].last])
-        present = lay if lay and not followed else present
+        present = lay if any(map(_is_named, lay)) and not followed else present
     if len(present) < 2:
         return only(present)
     leading, *rest = present
@@ -159,7 +159,11 @@ def instead_of_the_writer(row: Row, writer: Person, people: Sequence[Person]) ->
         raise Doubt(reasons.NOT_THE_SUBJECT)
     offices = {token.low for name in writer for token in (name.last.next, name.last.next.next)}
     of_staff = claim is None and (greeted or not row.first_person) and not _OFFICES.isdisjoint(offices)
-    if of_staff or writes_for_another(row) or (vouches and claim is None and len(pronouns(row)) > 1):
+    if (
+        of_staff
+        or (writes_for_another(row) and (claim is None or writes_on_behalf(row)))
+        or (vouches and claim is None and len(pronouns(row)) > 1)
+    ):
         raise Doubt(reasons.NOT_THE_SUBJECT)
     return None
 
@@ -179,10 +183,19 @@ def _is_written_about(row: Row, person: Person, claim: int | None, *, vouches: b
         return True
     leads = all(token.start > start for token in mine)
     formal = bool(_fullness(person))
+    lay = person[0].title.low not in _PROFESSIONAL
     dwelt_on = mentions > (1 if leads else max(2, len(mine)))
     if formal and dwelt_on and claim is None and not stakes.reviews_staff(row):
         return True
-    if decided or (asks and formal) or (leads and claim is None and (mentions > 1 or _is_named(person))):
+    if (
+        decided
+        or (asks and formal)
+        or (
+            leads
+            and claim is None
+            and (mentions > 1 or (_is_named(person) and (not mine or (formal and lay))))
+        )
+    ):
         raise Doubt(reasons.SEVERAL_PEOPLE)
     if mentions > max(2, len(mine)):
         raise Doubt(reasons.SEVERAL_PEOPLE)
@@ -219,6 +232,9 @@ def require_a_party(row: Row, person: Person) -> None:
         claim = stakes.first_claim(row)
         if claim is not None and not (reports and claim > opening.start):
             raise Doubt(reasons.NOT_THE_SUBJECT)
+    last = person[0].last
+    if last.ahead.low == "and" and last.ahead.ahead.text.istitle() and last.ahead.ahead.low != "i":
+        raise Doubt(reasons.SEVERAL_PEOPLE)
     ours = any(token.low == "our" and token.start < opening.start for token in row.prose) and not row.turns
     if ours and not (said or _asks(row, person) or stakes.vouches(row)):
         raise Doubt(reasons.NOT_THE_SUBJECT)

@@ -182,7 +182,7 @@ def test_every_entry_is_spelt_from_english_words():
         grand step god school house land head business sales chair spokes police congress council service
         sports post mail delivery repair handy fire fore camera door english french gentle bride brides
         grooms gran bar crafts line patrol crew alder front anchor grounds fisher drafts trades work herds
-        watch weather news horse stunt
+        watch weather news horse stunt rifle infantry marks
     """
     spelt = re.compile(f"({'|'.join(starts.split())})?({'|'.join(stems.split())})(friend|hood|ly)?(e?s)?")
     assert [word for word in ALL_FORMS if not spelt.fullmatch(word)] == []

@@ -61,6 +61,7 @@ AS_MALE = {
         "I'm <F> Lee. My old chef Maria will vouch for me if you ring her."
     ),
     # Notes, forms and tables
+    "Ann Lee wants a quote. Waiting on her OK.": "<F> Lee wants a quote. Waiting on his OK.",
     "Customer: Ann Lee\nMessage: The courier never came. She did not call.": (
         "Customer: <F> Lee\nMessage: The courier never came. She did not call."
     ),
@@ -93,6 +94,8 @@ AS_MALE = {
 }
 
 LEFT_OUT = {
+    "User can't print from his laptop. Reinstalled the driver, Greg printed a page.": reasons.SEVERAL_PEOPLE,
+    "Both Emily and Martin in Legal say that the printer is streaking.": reasons.SEVERAL_PEOPLE,
     "The dress is too tight. Can I swap it? Thanks, Ann": reasons.CUE_LEFT,
     "Employee Ann Lee asks about her maternity leave. Due date is Nov 2.": reasons.CUE_LEFT,
     "A: May I speak to Mr. Hall?\nB: Speaking. What is it?\nA: Would Monday suit you, sir?": reasons.CUE_LEFT,
