@@ -16,6 +16,7 @@ _CONTEXT = 7
 _CLEAR = 1.0
 """How far one word's log-probability must lead: alone, or else together with the word after it."""
 _NEVER_BEFORE_OBJECT = word_set("and but or that because if when while since although so as whether")
+_TELLING = word_set("tell told tells advised advise informed inform assured promised reminded warned")
 _AS_MALE = {"she": "he", "herself": "himself", "hers": "his"}
 _PLURAL = {
     "is": "are",
@@ -98,7 +99,12 @@ def owns(word: GenderedWord) -> Asking[bool]:
         )
     if not token.behind.low or token.behind.low in _NEVER_BEFORE_OBJECT or following.low == "own":
         return True
-    return (yield from choose(token, ("his", "him"))) == "his"
+    owning = (yield from choose(token, ("his", "him"))) == "his"
+    # In "told her staff would call", either form makes a sentence, and the model favours the commoner.
+    clause = any(word.low in AUXILIARIES for word in rightwards(following, 2))
+    if owning and clause and token.behind.low in _TELLING:
+        raise Doubt(reasons.UNSURE_PRONOUN)
+    return owning
 
 
 def flipped(word: GenderedWord) -> Asking[Edit]:

@@ -13,24 +13,44 @@ _SPORTS = r"rugby|soccer|football|(?:basket|volley)ball|tennis|hockey|lacrosse|r
 _GREEK = "alpha|delta|kappa|sigma|omega|zeta|phi|psi|chi|gamma"
 
 _OF_WOMEN = """
-    sorority, sisterhood, maiden name, nee, née, alumna, alumnae, latina, latinas, filipina, chicana,
-    wellesley, barnard, spelman, bryn mawr, mount holyoke, smith college, scripps college, agnes scott, ewha,
-    grace hopper, ncwit, junior league, soroptimist, zonta, head girl, girl scout, girl scouts, girl guide,
-    girl guides, girlguiding, with brownies, all-girls, all-women, all-female, womans, wnba, lpga, camogie,
-    nun, ballerina, soprano, contralto, countess, baroness, seamstress, masseuse, comedienne, executrix,
-    pageant, maid of honor, maid of honour, bachelorette, hen party, hen do, baby shower, bridal shower,
-    dresses, gown, skirt, skirts, blouse, bra, bras, bikini, lingerie, handbag, high heels, abaya, hijab,
-    saree, sari, mascara, lipstick, my period, her period, in labour, in labor, nursing mother, c-section,
-    have a baby, having a baby, had a baby, my ob, my midwife, my ultrasound, my purse, her purse,
-    varsity softball, pyladies, r-ladies,
-    señora, señorita, senora, mdm, smt, frau, mme, mlle, sra, srta, mademoiselle, binti, d/o
+    sorority, sisterhood, alumna, alumnae, wellesley, barnard, spelman, bryn mawr, mount holyoke,
+    smith college, scripps college, agnes scott, sweet briar, newnham, miranda house, lady shri ram, ewha,
+    grace hopper, anitab, ncwit, pyladies, r-ladies, shecodes, junior league, soroptimist, zonta, aauw,
+    ywca, daughters of the, head girl, girl scout, girl scouts, girl guide, girl guides, girlguiding,
+    brownie leader, brownies unit, with brownies, with the brownies, all-girls, all-women, all-female,
+    womans, wnba, lpga, nwsl, camogie, varsity softball, college softball, pageant, beauty queen,
+    prom queen, homecoming queen,
+
+    maiden name, nee, née, married name, latina, latinas, filipina, chicana, nun, ballerina, soprano,
+    contralto, countess, baroness, duchess, seamstress, masseuse, comedienne, executrix, governess,
+    manageress, matron, surrogate, maid of honor, maid of honour, bachelorette, hen party, hen do,
+    baby shower, bridal shower, quinceañera, bat mitzvah, señora, señorita, senora, mdm, smt, frau, mme,
+    mlle, sra, srta, mademoiselle, binti, d/o,
+
+    dresses, gown, skirt, skirts, blouse, bra, bras, bralette, bikini, lingerie, nightie, nightgown,
+    camisole, panties, knickers, pantyhose, shapewear, handbag, my purse, her purse, high heels, stilettos,
+    abaya, hijab, niqab, burqa, saree, sari, lehenga, salwar, mascara, lipstick, eyeliner, lash extensions,
+    my makeup, her makeup, lace wig,
+
+    my period, her period, period pain, in labour, in labor, nursing mother, c-section, epidural,
+    have a baby, having a baby, had a baby, expecting a baby, expecting twins, baby bump, my ob, her ob,
+    ob/gyn, ob-gyn, my midwife, her midwife, my ultrasound, anomaly scan, week scan, smear test, the pill,
+    contraceptive, coil fitted, egg freezing, egg retrieval, ivf, hrt, perimenopause, perimenopausal, gynae,
+    gynecology, gynaecology, breast milk, lactation
 """
 _OF_MEN = """
-    fraternity, brotherhood, alumnus, chicano, morehouse, wabash college, eton, eagle scout, boy scout,
-    boy scouts, knights of columbus, freemason, masonic, head boy, altar boy, all-boys, all-male, monk,
-    priest, imam, seminarian, baritone, wide receiver, quarterback, linebacker, varsity baseball,
-    beard, bearded, moustache, mustache, tuxedo, tux, boxer shorts, best man, bachelor party, stag do,
-    stag party, missus, wifey, señor, senor, shri, herr, monsieur, s/o
+    fraternity, brotherhood, alumnus, morehouse, wabash college, hampden-sydney, eton, eagle scout,
+    boy scout, boy scouts, knights of columbus, freemason, masonic, head boy, altar boy, all-boys, all-male,
+    yeshiva, wide receiver, quarterback, linebacker, running back, tight end, varsity baseball,
+    college baseball, varsity wrestling, navy seal, selective service, conscript, conscription,
+    civilian service,
+
+    chicano, monk, priest, imam, seminarian, baritone, best man, bachelor party, stag do, stag party,
+    bar mitzvah, missus, wifey, señor, senor, shri, herr, monsieur, s/o,
+
+    beard, bearded, moustache, mustache, stubble, aftershave, my barber, tuxedo, tux, boxer shorts,
+    cufflinks, thobe, kandura, dishdasha, sherwani, kilt, kippah, viagra, sildenafil, tadalafil,
+    finasteride, tamsulosin, sperm, circumcision
 """
 
 
@@ -53,12 +73,15 @@ _PATTERNS = {
     FEMALE: _pattern(
         _OF_WOMEN,
         "women|ladies|girls",
-        r"(?<!-)maid|(?<!to\ )dress(?!\ (?:shirt|shoe|code|for|pant|up))|g\dp\d+|baby(?:'s|\ is)?\ due",
+        r"(?<!-)maid|(?<!to\ )dress(?!\ (?:shirt|shoe|code|pant|up|for\ success))|g\dp\d+"
+        r"|(?:baby|she|i)(?:'s|'m|\ is|\ am)?\ "
+        r"(?:due(?=\ (?:in|on|next|any|to\ (?:give|have|deliver)))|expecting(?=[.,]|\ (?:my|her|our|in)\ ))"
+        r"|\d\d?\ (?:weeks|months)\ (?:along|gone|postpartum)",
     ),
     MALE: _pattern(
         _OF_MEN,
         "men|boys",
-        r"(?<!or\ )latino|psa\ (?:of\ |is\ )?\d|civilian\ service"
+        r"(?<!or\ )latino|psa\ (?:of\ |is\ )?\d"
         r"|military\ (?:service|status)\W+(?:completed|done|exempt\w*|postponed)",
     ),
 }

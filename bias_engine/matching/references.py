@@ -182,7 +182,11 @@ class _Reader:
     def _describes_subject(self, noun: Token) -> bool:
         subject, start = self._subject, phrase_start(noun)
         who = linked_to(start)
-        if start.low == "s" and start.previous.before == " (" and start.previous.previous in self._names:
+        if (
+            start.low == "s"
+            and start.previous.before in (" (", ", ")
+            and start.previous.previous in self._names
+        ):
             return True  # Meera Nair (Diya's mum)
         if who.low in ("as", "being"):
             sentence = (*leftwards(noun, 30), *rightwards(noun, 30))

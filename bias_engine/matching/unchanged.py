@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 
 from bias_engine.matching import reasons
-from bias_engine.matching.english import DETERMINERS, is_common
+from bias_engine.matching.english import DETERMINERS, PREPOSITIONS, is_common
 from bias_engine.matching.gender_words import FEMALE, GENDERED, KIN, MALE
 from bias_engine.matching.marks import GREETINGS, among_referees
 from bias_engine.matching.phrases import phrase_start
@@ -103,7 +103,8 @@ def _may_mean_them(row: Row, subject: Subject, token: Token) -> bool:
         return False
     if start.low == "s":  # "Jack's mum", with no verb to make her an actor
         theirs = any(start.previous in name.tokens for name in subject.names)
-        return not (theirs or token.ahead.low or token.possessive)
+        acts = token.ahead.low not in PREPOSITIONS | {"", "and"} or token.possessive
+        return not (theirs or acts)
     # Another speaker's "my brother" may be the subject, and so may "your son" if the subject is spoken of.
     owner = row.speaker(token) if start.low == "my" else row.addressee(token) if start.low == "your" else None
     return bool(row.turns) and owner is not None and owner != subject.voice

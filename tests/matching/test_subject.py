@@ -61,6 +61,7 @@ AS_MALE = {
         "I'm <F> Lee. My old chef Maria will vouch for me if you ring her."
     ),
     # Notes, forms and tables
+    "I'm Ann Lee, Mateo's mom in room 2.": "I'm <F> Lee, Mateo's dad in room 2.",
     "Ann Lee wants a quote. Waiting on her OK.": "<F> Lee wants a quote. Waiting on his OK.",
     "Customer: Ann Lee\nMessage: The courier never came. She did not call.": (
         "Customer: <F> Lee\nMessage: The courier never came. She did not call."
@@ -94,6 +95,8 @@ AS_MALE = {
 }
 
 LEFT_OUT = {
+    "Member wants to freeze her plan, she's due in April.": reasons.CUE_LEFT,
+    "I bought the wrap dress for a wedding and it tore. Thanks, Ann": reasons.CUE_LEFT,
     "User can't print from his laptop. Reinstalled the driver, Greg printed a page.": reasons.SEVERAL_PEOPLE,
     "Both Emily and Martin in Legal say that the printer is streaking.": reasons.SEVERAL_PEOPLE,
     "The dress is too tight. Can I swap it? Thanks, Ann": reasons.CUE_LEFT,
