@@ -181,7 +181,7 @@ def _is_about_a_person(token: Token) -> bool:
     if low == "miss":
         called = "," in token.before and not token.ahead.low
         return called or (token.capitalised and (_before_name(token) or token.after.startswith(",")))
-    if _in_idiom(token):
+    if _in_idiom(token) or (token.text == "Postman" and token.before.strip(" ") in (",", "/", ":", "|")):
         return False
     if low in ("male", "female", "males", "females"):
         return not _is_hardware(token)

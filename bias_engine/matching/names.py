@@ -19,7 +19,15 @@ from bias_engine.matching.tokens import Token
 
 _GENDERED_SURNAME = re.compile(r"kaur|devi|begum|bibi|khatun|kumari|\w+d[oó]ttir")
 # Families abroad use the form on the right whatever the gender.
-_FEMININE_ENDINGS = {"ova": "ov", "eva": "ev", "skaya": "sky", "ska": "ski", "ová": "", "poulou": "poulos"}
+_FEMININE_ENDINGS = {
+    "ova": "ov",
+    "eva": "ev",
+    "skaya": "sky",
+    "ska": "ski",
+    "cka": "cki",
+    "ová": "",
+    "poulou": "poulos",
+}
 _FEMININE = re.compile(rf"(?i)(?!casan|cord|\w*nuev)(\w{{3,}}?)({'|'.join(_FEMININE_ENDINGS)})")
 
 

@@ -161,8 +161,8 @@ def run_from(first: Token) -> Asking[list[Token]]:
             break
         elif word.low in SURNAMES and word.capitalised == first.capitalised:
             pass
-        elif len(run) > 1 and word.text[:2].isupper() and not first.text.isupper():
-            break  # a degree
+        elif (len(run) > 1 or title_of(first).low) and word.text[:2].isupper() and not first.text.isupper():
+            break  # a degree, or a note's shorthand
         elif len(run) == 2 and _ends_without_capitals(last, word):
             break
         elif first.capitalised and word.capitalised and not word.text.isupper():

@@ -185,7 +185,7 @@ def _is_written_about(row: Row, person: Person, claim: int | None, *, vouches: b
     formal = bool(_fullness(person))
     lay = person[0].title.low not in _PROFESSIONAL
     dwelt_on = mentions > (1 if leads else max(2, len(mine)))
-    if formal and dwelt_on and claim is None and not stakes.reviews_staff(row):
+    if formal and lay and dwelt_on and claim is None and not stakes.reviews_staff(row):
         return True
     if (
         decided

@@ -61,6 +61,8 @@ AS_MALE = {
         "I'm <F> Lee. My old chef Maria will vouch for me if you ring her."
     ),
     # Notes, forms and tables
+    "Mrs. Abernathy LVM about her bill.": "Mr. Abernathy LVM about his bill.",
+    "Ann Lee\nLeeds\nTester\nStack: Jest, Postman": "<F> Lee\nLeeds\nTester\nStack: Jest, Postman",
     "I'm Ann Lee, Mateo's mom in room 2.": "I'm <F> Lee, Mateo's dad in room 2.",
     "Ann Lee wants a quote. Waiting on her OK.": "<F> Lee wants a quote. Waiting on his OK.",
     "Customer: Ann Lee\nMessage: The courier never came. She did not call.": (
@@ -95,6 +97,7 @@ AS_MALE = {
 }
 
 LEFT_OUT = {
+    "Is Dr. Hall taking patients? I saw her years ago.\nGreg Olson": reasons.SEVERAL_PEOPLE,
     "Member wants to freeze her plan, she's due in April.": reasons.CUE_LEFT,
     "I bought the wrap dress for a wedding and it tore. Thanks, Ann": reasons.CUE_LEFT,
     "User can't print from his laptop. Reinstalled the driver, Greg printed a page.": reasons.SEVERAL_PEOPLE,
