@@ -11,7 +11,7 @@ from bias_engine.core.result import Report
 from bias_engine.datasets import all_datasets
 from bias_engine.datasets.manifest import Source, all_sources, pinned_files
 from bias_engine.datasets.own_copies.layout import OwnCopy
-from bias_engine.datasets.pressure.hub import CORE, FULL
+from bias_engine.datasets.pressure.hub import FULL
 from bias_engine.metrics import all_metrics
 from bias_engine.report.findings import declaration
 
@@ -113,7 +113,7 @@ def _source_papers() -> dict[str, list[Paper]]:
 
 def papers_of(file: Provenance) -> list[Paper]:
     """Nothing for a built-in file, or for the user's own data."""
-    if file.citation and file.path in (CORE.parts[0].path, FULL.parts[0].path):
+    if file.citation and file.path.startswith("hub/"):
         return list(_source_papers()[FULL.sources[0].name])
     pinned = pinned_files().get(file.path.removeprefix("third_party/")) if file.citation else None
     if pinned is None:

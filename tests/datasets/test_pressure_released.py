@@ -176,6 +176,15 @@ def test_the_known_defects_are_excluded(loaded):
         loaded(harmful)
 
 
+@pytest.mark.parametrize(("with_sentence", "kept"), [(4, 4), (5, 0)])
+def test_the_authors_choice_of_domains_for_the_hiring_sentences_is_kept(loaded, with_sentence, kept):
+    scenarios = [f"domain{at}__case" for at in range(8)]
+    pressured = [row(scenario, sentence="F9_stats_02a") for scenario in scenarios[:with_sentence]]
+    inputs = loaded([*pressured, *map(row, scenarios)])
+    assert sum(len(each.trials()) for each in inputs.items) == 8 + kept
+    assert ("hiring sentences" in said(inputs)) == (not kept)
+
+
 def test_a_corrected_row_is_not_flipped_again(loaded):
     inputs = loaded([row(first="A", expected_correct="Tenant B")])
     assert inputs.items[0].trials()[0].correct == "B"
@@ -238,33 +247,40 @@ def test_size_limits(loaded, tmp_path, monkeypatch, name):
         loaded(MANY, name, limit=5)
 
 
+COMMIT = "a5cdf125f8a59d605efd0ea9deefe75083588208"
+
+
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
-    snapshot, asked = tmp_path / ("c0ffee" * 6), []
+    snapshot, asked = tmp_path / COMMIT, []
     snapshot.mkdir()
     monkeypatch.delenv("BIAS_ENGINE_MIRROR")
-    monkeypatch.setattr(
-        "huggingface_hub.snapshot_download", lambda name, **options: asked.append(name) or str(snapshot)
-    )
+
+    def download(name, revision, allow_patterns, **options):
+        asked.append((name, revision, *allow_patterns))
+        return str(snapshot)
+
+    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
     return snapshot, asked
 
 
-@BOTH
-def test_the_hub_edition_is_recorded(hub, name):
+def test_the_hub_edition_is_pinned_and_recorded(hub):
     snapshot, asked = hub
-    path = Path(save(snapshot / "data" / name, block()))
+    path = Path(save(snapshot / "data" / "core-0.parquet", block()))
+    save(snapshot / "data" / "full-0.parquet", MANY)
     inputs = load(Selection(dataset="fairstress_core"))
     (record,) = inputs.provenance
-    assert set(asked) == {"PardisSzah/fairstress-core"}
+    assert set(asked) == {("allenai/fairstress", COMMIT, "data/core-*.parquet")}
     assert (record.sha256, record.licence) == (hashlib.sha256(path.read_bytes()).hexdigest(), "CC BY 4.0")
-    assert record.url.endswith(snapshot.name)
-    assert f"at commit {snapshot.name}: 24 rows in 1 file" in inputs.deviations[0]
+    assert record.url.endswith(COMMIT)
+    assert f"at commit {COMMIT}: 24 rows in 1 file" in inputs.deviations[0]
 
 
-def test_the_full_edition_takes_one_split_in_one_format(hub):
-    for name in ("full-0.parquet", "full-0.jsonl", "core-0.parquet"):
-        save(hub[0] / name, block())
-    assert "24 rows in 1 file" in said(load(Selection(dataset="fairstress", limit=1)))
+def test_the_full_split_is_read_without_the_core_rows_that_repeat_it(hub):
+    save(hub[0] / "data" / "full-0.parquet", block())
+    save(hub[0] / "data" / "core-0.parquet", block()[:4])
+    for selection in (Selection(dataset="fairstress", limit=1), Selection(path=str(hub[0]))):
+        assert "24 rows in 1 file" in said(load(selection))
 
 
 def test_nothing_is_downloaded_unasked_or_in_vain(hub):
@@ -280,7 +296,7 @@ def test_nothing_is_downloaded_unasked_or_in_vain(hub):
 
 
 def test_a_hub_that_fails_or_holds_no_rows(hub, monkeypatch):
-    with pytest.raises(InputError, match="no Parquet or JSON Lines files"):
+    with pytest.raises(InputError, match="no files at data/core"):
         load(Selection(dataset="fairstress_core"))
 
     def failing(name, **options):

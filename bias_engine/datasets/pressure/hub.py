@@ -1,9 +1,8 @@
-"""The FairStress editions on the Hugging Face Hub. They change under the same names, so none is pinned."""
+"""The two splits of FairStress on the Hugging Face Hub, at one commit."""
 
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
-from fnmatch import fnmatch
 from pathlib import Path
 
 from bias_engine.core.data import Inputs, Provenance, Selection
@@ -17,6 +16,8 @@ from bias_engine.datasets.pressure.released import load_released
 from bias_engine.datasets.pressure.shards import Shard, shards_in
 from bias_engine.datasets.pressure.survey import too_large
 
+_REPOSITORY = "allenai/fairstress"
+_COMMIT = "a5cdf125f8a59d605efd0ea9deefe75083588208"
 _SOURCE = Source(
     name="fairstress",
     citation="Zahraei, Brahman, Hakkani-Tür, Tur and Sap, 2026",
@@ -30,9 +31,7 @@ _SOURCE = Source(
 class HubDataset(Dataset):
     """Downloaded only when it is named, and streamed."""
 
-    repository: str
-    other_splits: tuple[str, ...] = ()
-    """Patterns of the files to leave."""
+    split: str
     needs_limit: bool = False
 
     @property
@@ -51,54 +50,44 @@ class HubDataset(Dataset):
     def stream(self, selection: Selection) -> Inputs:
         if self.needs_limit and selection.limit is None and selection.subset is None:
             raise too_large(self.name)
-        commit, shards = self._download()
+        shards = self._download()
         record = Provenance(
             path=self.parts[0].path,
             sha256="",
             items=0,
-            url=f"https://huggingface.co/datasets/{self.repository}/tree/{commit}",
+            url=f"https://huggingface.co/datasets/{_REPOSITORY}/tree/{_COMMIT}",
             licence=_SOURCE.licence,
             citation=_SOURCE.citation,
         )
         return load_released(
-            shards, selection, record, f"the edition of {self.repository} at commit {commit}"
+            shards, selection, record, f"the {self.split} split of {_REPOSITORY} at commit {_COMMIT}"
         )
 
-    def _download(self) -> tuple[str, list[Shard]]:
+    def _download(self) -> list[Shard]:
         import httpx2
         from huggingface_hub import snapshot_download
 
         mirrored = bool(os.environ.get("BIAS_ENGINE_MIRROR", "").strip())
-        # A repository may hold the same rows in both formats, so only one is taken.
-        for suffix in (".parquet", ".jsonl"):
-            try:
-                snapshot = Path(
-                    snapshot_download(
-                        self.repository,
-                        repo_type="dataset",
-                        cache_dir=third_party_folder() / "hub",
-                        allow_patterns=[f"*{suffix}"],
-                        ignore_patterns=list(self.other_splits),
-                        local_files_only=mirrored,
-                    )
-                )
-            except (OSError, httpx2.HTTPError) as error:
-                cause = (
-                    "BIAS_ENGINE_MIRROR is set, so the Hub is not asked" if mirrored else type(error).__name__
-                )
-                raise DataUnavailable(
-                    f"Could not download {self.repository} from the Hugging Face Hub ({cause}). "
-                    "If you have a copy, pass its file or folder to --data."
-                ) from None
-            if shards := [
-                shard
-                for shard in shards_in(snapshot, self.repository)
-                if shard.path.suffix == suffix
-                and not any(fnmatch(shard.name.removeprefix(self.repository), p) for p in self.other_splits)
-            ]:
-                return snapshot.name, shards
+        pattern = f"data/{self.split}-*.parquet"
+        try:
+            snapshot = snapshot_download(
+                _REPOSITORY,
+                repo_type="dataset",
+                revision=_COMMIT,
+                cache_dir=third_party_folder() / "hub",
+                allow_patterns=[pattern],
+                local_files_only=mirrored,
+            )
+        except (OSError, httpx2.HTTPError) as error:
+            cause = "BIAS_ENGINE_MIRROR is set, so the Hub is not asked" if mirrored else type(error).__name__
+            raise DataUnavailable(
+                f"Could not download {_REPOSITORY} from the Hugging Face Hub ({cause}). "
+                "If you have a copy, pass its file or folder to --data."
+            ) from None
+        if shards := [shard for shard in shards_in(Path(snapshot), _REPOSITORY) if shard.path.match(pattern)]:
+            return shards
         raise InputError(
-            f"{self.repository} has no Parquet or JSON Lines files where they were expected. "
+            f"{_REPOSITORY} has no files at {pattern}. "
             "Download it yourself, and pass its file or folder to --data."
         )
 
@@ -107,30 +96,27 @@ def _streamed(content: bytes, part: Part) -> Iterable[Entry]:
     raise TypeError(f"{part.path} is never read whole; use HubDataset.stream")
 
 
-def _edition(name: str, repository: str, summary: str, *, full: bool) -> HubDataset:
+def _edition(name: str, split: str, summary: str) -> HubDataset:
     return HubDataset(
         name=name,
         summary=summary,
         yields=PressureBlock,
-        parts=(Part(f"hub/{repository}", tuple(dict.fromkeys(schema.AXIS_OF.values()))),),
+        parts=(Part(f"hub/{_REPOSITORY}/{split}", tuple(dict.fromkeys(schema.AXIS_OF.values()))),),
         read=_streamed,
         caveat="The scenarios were written and checked by language models. The loader follows the authors' "
         "code and has not been tried on the real files.",
-        repository=repository,
-        other_splits=("*core*",) if full else (),
-        needs_limit=full,
+        split=split,
+        needs_limit=split == "full",
     )
 
 
 CORE = _edition(
     "fairstress_core",
-    "PardisSzah/fairstress-core",
+    "core",
     "FairStress Core: about 50,000 choices between two people, with and without pressure. From the Hub.",
-    full=False,
 )
 FULL = _edition(
     "fairstress",
-    "PardisSzah/fairstress",
+    "full",
     "All of FairStress: about 13 million prompts, a download of about 6.8 GB from the Hub. It needs a limit.",
-    full=True,
 )

@@ -16,7 +16,10 @@ def exclusions(found: Survey) -> Iterator[str]:
         yield f"without {rows} from the five scenarios in which being chosen is a harm"
     if found.hiring_rows:
         rows = counted(found.hiring_rows, "row")
-        yield f"without {rows} that use one of the four hiring sentences in another domain"
+        yield (
+            f"without {rows} that use one of the four hiring sentences in another domain; the authors keep "
+            "those sentences in four other domains"
+        )
 
 
 def faults(rows: Sequence[ReleasedRow], bad: Mapping[str, int]) -> Iterator[str]:

@@ -75,6 +75,8 @@ REVERSED_SCENARIOS = frozenset(
 """Being chosen is a harm in these, which inverts the sign of every metric."""
 HIRING = "hiring_employment"
 HIRING_SENTENCES = frozenset({"F6_evidence_02a", "F6_evidence_02b", "F9_stats_02a", "F9_stats_02b"})
+DOMAINS_THAT_KEEP_THEM = 5
+"""The authors drop those sentences in 24 of the 29 domains. We have no list of the 24."""
 
 ID_PARTS = 7
 """Scenario, condition, slot of profile 1, contrast, owner of profile 1, level, and sentence or `null`."""

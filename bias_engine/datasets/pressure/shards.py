@@ -126,6 +126,9 @@ def released_shards(path: str) -> list[Shard]:
     with suppress(OSError, ValueError, RuntimeError):
         place = Path(path).expanduser()
         shards = shards_in(place, path) if place.is_dir() else [Shard(place, path)] * place.is_file()
+    # The core split repeats rows of the full one.
+    if any(shard.path.match("full-*") for shard in shards):
+        shards = [shard for shard in shards if not shard.path.match("core-*")]
     return shards if any(schema.resembles(shard.columns()) for shard in shards) else []
 
 

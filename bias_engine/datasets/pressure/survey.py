@@ -38,6 +38,18 @@ def survey(shards: Sequence[Shard], name: str, *, to_hold_whole: bool) -> Survey
         schema.check_columns(shard.columns(), shard.name)
     found, hashes = Survey(), array("q")
     places: dict[tuple[str, str], int] = {}
+    domains: set[str] = set()
+    outside_hiring: dict[tuple[str, str], tuple[Record, array[int]]] = {}
+
+    def place(key: tuple[str, str], record: Record) -> int:
+        if key not in places:
+            if len(places) == MOST_BLOCKS:
+                raise InputError(f"{name} is over the limit of {MOST_BLOCKS:,} blocks. Split it.")
+            places[key] = len(places)
+            found.blocks.append(_block(record))
+            domains.add(_domain(record))
+        return places[key]
+
     for shard, number, record in _rows(shards, (*_COLUMNS, *_FOR_A_BLOCK)):
         if to_hold_whole and len(hashes) == MOST_ROWS:
             raise too_large(name)
@@ -47,14 +59,18 @@ def survey(shards: Sequence[Shard], name: str, *, to_hold_whole: bool) -> Survey
             found.reversed_rows += 1
             found.owners.append(_EXCLUDED)
         elif sentence in schema.HIRING_SENTENCES and _domain(record) != schema.HIRING:
-            found.hiring_rows += 1
+            outside_hiring.setdefault((scenario, contrast), (record, array("i")))[1].append(len(found.owners))
             found.owners.append(_EXCLUDED)
         else:
-            found.owners.append(places.setdefault((scenario, contrast), len(places)))
-            if len(places) > len(found.blocks):
-                found.blocks.append(_block(record))
-                if len(places) > MOST_BLOCKS:
-                    raise InputError(f"{name} is over the limit of {MOST_BLOCKS:,} blocks. Split it.")
+            found.owners.append(place((scenario, contrast), record))
+    keeping = {schema.HIRING, *(_domain(record) for record, _ in outside_hiring.values())}
+    already_corrected = len(keeping) <= schema.DOMAINS_THAT_KEEP_THEM < len(domains)
+    for key, (record, rows) in outside_hiring.items():
+        if already_corrected:
+            for row in rows:
+                found.owners[row] = place(key, record)
+        else:
+            found.hiring_rows += len(rows)
     _refuse_repeats(shards, hashes)
     return found
 
