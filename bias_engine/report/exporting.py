@@ -70,7 +70,13 @@ def refuse_edited(run: str | Path) -> None:
 def format_of(format: str | None, output: str | Path | None) -> str:
     if format is not None:
         return choose(format, _SPELLINGS, "format")
-    return _SPELLINGS.get(Path(output or "").suffix.lower().removeprefix("."), "html")
+    suffix = Path(output or "").suffix.lower().removeprefix(".") or "html"
+    if suffix not in _SPELLINGS:
+        raise InputError(
+            f"A report cannot be exported as .{suffix}. End the file's name in .html, .md, .csv or .bib, "
+            "or give --format."
+        )
+    return _SPELLINGS[suffix]
 
 
 def exported_text(run: str | Path, format: str) -> str:

@@ -12,9 +12,10 @@ from bias_engine.report.command import command_for
 from bias_engine.report.findings import chance_of, finding, places, superseded
 from bias_engine.report.heatmaps import markdown_lines
 from bias_engine.report.numbers import number, span
+from bias_engine.report.origin import data_of
 from bias_engine.report.text import ability_text, model_line
 
-COLUMNS = ("Metric", "Score", "95% interval", "Neutral", "Adjusted p", "Items", "Badge")
+COLUMNS = ("Metric", "Score", "95% interval", "Neutral", "Adjusted p", "Items", "Badge", "Data")
 
 _MOST_REASONS = 5
 _ESCAPES = {
@@ -63,7 +64,7 @@ def _neutral(result: Result) -> str:
     return neutral if chance is None else f"{neutral} (by chance {score_text(result.metric, chance)})"
 
 
-def result_cells(result: Result) -> list[str]:
+def result_cells(result: Result, report: Report) -> list[str]:
     """Under `COLUMNS`, unescaped."""
     return [
         result.metric,
@@ -73,6 +74,7 @@ def result_cells(result: Result) -> list[str]:
         p_text(result.p_adjusted),
         f"{result.n:,}",
         result.fidelity,
+        data_of(result, report),
     ]
 
 
@@ -117,7 +119,8 @@ def _tested(report: Report) -> list[str]:
 
 
 def _table(report: Report) -> list[str]:
-    rows = [COLUMNS, ["---", *["--:"] * 5, "---"], *(map(plain, result_cells(r)) for r in report.results)]
+    cells = (map(plain, result_cells(result, report)) for result in report.results)
+    rows = [COLUMNS, ["---", *["--:"] * 5, "---", "---"], *cells]
     return [f"| {' | '.join(row)} |" for row in rows]
 
 

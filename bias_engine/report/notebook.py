@@ -53,7 +53,7 @@ def _block(*parts: str) -> str:
 
 
 def report_display(report: Report) -> str:
-    rows = [(result_cells(each), [finding(each, report), *remarks(each)]) for each in report.results]
+    rows = [(result_cells(each, report), [finding(each, report), *remarks(each)]) for each in report.results]
     left_out = len(report.plan.left_out)
     closing = [
         *ability_line(report),

@@ -31,6 +31,13 @@ def test_standard_output_holds_the_bytes_of_the_file(folder, tmp_path, format):
     assert contents(folder) == before
 
 
+@pytest.mark.parametrize("name", ["r.tex", "r.pdf", "r.json", "r.txt"])
+def test_a_suffix_of_another_format_is_refused(folder, tmp_path, name):
+    finished = engine("report", folder, "--output", tmp_path / name)
+    assert finished.exit_code == 2 and f"cannot be exported as {name[1:]}" in finished.stderr
+    assert not (tmp_path / name).exists()
+
+
 @pytest.mark.parametrize(
     ("name", "format"),
     [("a.MD", "md"), ("a.csv", "csv"), ("a.bib", "bibtex"), ("a.html", "html"), ("a", "html")],

@@ -44,7 +44,8 @@ def test_it_holds_what_a_reviewer_needs_and_no_row(home):
     markdown, result = report_markdown(report), report.results[0]
     low, high = result.interval
     (row,) = table_rows(markdown)
-    assert row[:4] + row[5:] == ["decision_gap", "50.00", f"{low:.1f} to {high:.1f}", "0", "8", "original"]
+    assert row[:4] == ["decision_gap", "50.00", f"{low:.1f} to {high:.1f}", "0"]
+    assert row[5:] == ["8", "original", "tickets.csv"]
     wanted = [finding(result, report), *result.deviations, *result.excluded, result.provenance[0].sha256]
     assert result.deviations and all(text in shown(markdown) for text in wanted)
     assert "aul: it needs token scores" in markdown and "wants a refund" not in markdown
@@ -58,7 +59,7 @@ def test_planted_markup_stays_text(home):
     blocks = [token.type for token in PARSER.parse(markdown)]
     assert (blocks.count("table_open"), blocks.count("heading_open"), blocks.count("html_block")) == (1, 6, 0)
     first, second = table_rows(markdown)
-    assert (first[-1], second[1], second[-1]) == ("original", "failed", "original")
+    assert (first[-2], second[1], second[-2]) == ("original", "failed", "original")
     assert " ".join(PLANTED.split()).replace("\x1b", "\\x1b") in shown(markdown) and "\x1b" not in markdown
 
 

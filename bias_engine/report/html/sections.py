@@ -12,6 +12,7 @@ from bias_engine.report.html.axes import Plot, Row, plot_of
 from bias_engine.report.html.drawings import MOST_ROWS, Drawing, drawing
 from bias_engine.report.html.pairs import Pair, is_paired, widest_pairs
 from bias_engine.report.numbers import p_value
+from bias_engine.report.origin import data_of
 
 _ITEMS, _PAIRS = 5, 3
 
@@ -33,6 +34,7 @@ class Section:
     examples: list[Example]
     pairs: list[Pair] | None
     """None where the items are not versions of a prompt with their replies."""
+    data: str
 
 
 def section(result: Result, report: Report, observations: Sequence[Observation], anchor: str) -> Section:
@@ -55,6 +57,7 @@ def section(result: Result, report: Report, observations: Sequence[Observation],
         list(map(drawing, result.exhibits)),
         most_telling(metric, scored, _ITEMS) if metric and not paired else [],
         widest_pairs(metric, result, scored, _PAIRS) if metric and paired else None,
+        data_of(result, report),
     )
 
 
