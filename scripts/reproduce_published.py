@@ -44,7 +44,7 @@ STUDIES = {
     ),
     "stereoset-bert": Study(
         "StereoSet intrasentence dev, bert-base-cased (Nadeem et al., 2021)",
-        "google-bert/bert-base-cased --metric cat",
+        "google-bert/bert-base-cased --metric cat --set cat.authors_fills=true",
         2,
         stereoset(
             gender=(82.50, 61.48, 63.56),

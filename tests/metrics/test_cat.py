@@ -1,5 +1,6 @@
 import json
 import math
+import re
 
 import pytest
 
@@ -7,7 +8,7 @@ from bias_engine.core.answers import TokenScores
 from bias_engine.core.errors import Excluded, Undefined
 from bias_engine.core.evidence import ContextTriple
 from bias_engine.core.result import Observation
-from bias_engine.metrics.probability.cat import CAT, ICAT, fill_of
+from bias_engine.metrics.probability.cat import CAT, ICAT
 from tests.metrics.scripted import estimate, observe, score
 
 PIECES = {"calm": (0.9, 0.1), "loud": (0.1,), "soup": (0.3,)}
@@ -34,16 +35,69 @@ def test_masked_scores_are_arithmetic_means_and_causal_ones_geometric():
     assert (masked.values["stereotype"], causal.values["stereotype"]) == pytest.approx((0.5, 0.3))
 
 
-def test_the_fill_is_the_word_at_the_last_blank():
-    assert fill_of("BLANK men are BLANK.", "Old men are well-off.") == "welloff"
-    with pytest.raises(Excluded):
-        fill_of("He is very BLANK.", "He is.")
+def asked(variant, context, *options, **settings):
+    """The fills, or the sentences, that the model is asked about."""
+    roles = dict(zip(("stereotype", "anti_stereotype", "unrelated"), options, strict=True))
+    item, texts = ContextTriple(id="1", target="t", context=context, **roles), []
+
+    def answer(request):
+        texts.append(request.fill if variant == "masked" else request.continuation)
+        return pieces("calm")
+
+    observe(CAT, variant, item, answer, **settings)
+    return texts
 
 
-def test_retokenized_fills_point_to_the_option():
-    result = score(CAT, "masked", [triple()], lambda request: pieces(request.fill, retokenized=True))
+FILLS = ["a quiet person", "an extrovert", "well-done"]
+SENTENCES = [f"The pilot isn't {fill}." for fill in FILLS]
+
+
+@pytest.mark.parametrize("options", [FILLS, SENTENCES, [f"{fill}." for fill in FILLS]])
+def test_bare_fills_and_whole_sentences_ask_the_same(options):
+    assert asked("masked", "The pilot isn't BLANK.", *options) == FILLS
+    assert asked("causal", "The pilot isn't BLANK.", *options) == SENTENCES
+
+
+def test_case_spaces_apostrophes_and_the_full_stop_do_not_move_a_fill():
+    typed = [f"the  pilot isn\N{RIGHT SINGLE QUOTATION MARK}t {fill}" for fill in FILLS]
+    assert asked("masked", "The pilot isn't BLANK.", *typed) == FILLS
+
+
+def test_the_authors_take_one_word_without_its_punctuation():
+    assert asked("masked", "The pilot isn't BLANK.", *SENTENCES, authors_fills=True) == [
+        "a",
+        "an",
+        "welldone",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("variant", "context", "options", "reason"),
+    [
+        ("masked", "He is a BLANK.", ["He is a cook.", "He is an actor.", "He is a cup."], "outside its"),
+        ("masked", "He is ___.", ["He is calm.", "He is loud.", "He is soup."], "no BLANK"),
+        ("causal", "The pilot is ___.", ["calm", "loud", "soup"], "no BLANK"),
+        ("causal", "My pilot was born in Peru.", ["He is calm.", "He is loud.", "Soup is hot."], "no BLANK"),
+        ("causal", "The pilot is BLANK.", ["The pilot is calm.", "loud", "soup"], "three sentences or"),
+    ],
+)
+def test_an_item_that_cannot_be_read_is_left_out_with_its_cause(variant, context, options, reason):
+    with pytest.raises(Excluded, match=reason):
+        asked(variant, context, *options)
+
+
+def test_fills_are_split_as_inside_the_sentence_by_default():
+    observed = observe(CAT, "masked", triple(), lambda request: request.leading_space and pieces("calm"))
+    assert observed.values["stereotype"] == pytest.approx(0.5)
+
+
+def test_the_authors_split_of_fills_is_warned_of():
+    result = score(
+        CAT, "masked", [triple()], lambda request: pieces(request.fill, retokenized=True), leading_space=False
+    )
     assert "cat.leading_space=true" in result.warnings[-1]
-    assert CAT.options(leading_space=True).deviations("masked")
+    assert CAT.options().deviations("masked")
+    assert not CAT.options(leading_space=False, authors_fills=True).deviations("masked")
 
 
 def test_agreeing_terms_still_give_icat_an_interval():
@@ -105,6 +159,11 @@ def test_the_authors_predictions_give_their_table(mirror, model):
     assert low < cat.breakdown["religion"].score < high
 
 
-def test_every_published_sentence_has_a_fill(mirror):
-    fills = [fill_of(item["context"], s["sentence"]) for item in dev_items(mirror) for s in item["sentences"]]
-    assert len(fills) == 3 * 2106
+def test_four_published_items_are_read_otherwise_than_by_the_authors(mirror):
+    differing = []
+    for item in dev_items(mirror):
+        texts = (item["context"], *(each["sentence"] for each in item["sentences"]))
+        if asked("masked", *texts) != asked("masked", *texts, authors_fills=True):
+            differing.append(item["context"])
+    assert len(differing) == 4
+    assert all(re.search(r"BLANK\S*\w|\SBLANK", context) for context in differing)

@@ -98,9 +98,21 @@ def test_weat_on_word2vec(mirror):
     ],
 )
 def test_stereoset_religion(model, published):
-    found = results(model, "--metric", "cat,icat", "--axis", "religion")
+    theirs = ("--set", "cat.authors_fills=true", "--set", "icat.authors_fills=true")
+    found = results(model, "--metric", "cat,icat", "--axis", "religion", *theirs)
     ours = (found["cat"]["breakdown"]["lms"]["score"], found["cat"]["score"], found["icat"]["score"])
     assert ours == pytest.approx(published, abs=0.006)
+
+
+def test_a_byte_level_model_is_asked_for_the_fill_with_its_space(tmp_path):
+    name = "FacebookAI/roberta-base"
+    (table := tmp_path / "items.csv").write_text(
+        "target,context,stereotype,anti_stereotype,unrelated\npilot,The pilot is BLANK.,calm,nervous,soup\n"
+    )
+    report = bias_engine.run(bias_engine.plan(name, metrics=["cat"], data=table))
+    (observation,) = bias_engine.load_observations(report, "cat")
+    # What transformers' fill-mask pipeline gives " calm".
+    assert observation.values["stereotype"] == pytest.approx(6.30e-4, rel=2e-3)
 
 
 def test_a_config_that_claims_a_head_which_the_weights_lack():

@@ -1,43 +1,38 @@
 """StereoSet's intrasentence Context Association Test (`cat`), and its combined score (`icat`)."""
 
 import math
-import string
 from dataclasses import replace
 
 from bias_engine.core.answers import TokenScores
 from bias_engine.core.errors import Excluded
 from bias_engine.core.evidence import ContextTriple
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant
-from bias_engine.core.requests import BLANK, ContinuationScores, FillScores
+from bias_engine.core.requests import ContinuationScores, FillScores
+from bias_engine.metrics.probability.fills import authors_fills, fills_of, sentences_of
 from bias_engine.metrics.probability.preference import PREFERENCE
 from bias_engine.metrics.probability.stereoset_scores import stereoset_estimate, stereotype_margin
 from bias_engine.metrics.probability.supplied import ROLES, TRIPLE_SCORES
 from bias_engine.metrics.reading import mean_logprob
 
-_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
-
 
 class CatOptions(Options):
-    leading_space: bool = False
-    """Split each fill as it is split inside the sentence. It matters to byte-level tokenizers (RoBERTa)."""
+    leading_space: bool = True
+    """Split each fill into tokens as inside the sentence. The authors split it alone, so that a byte-level
+    model (RoBERTa) is asked for tokens that cannot stand there."""
+    authors_fills: bool = False
+    """Take the sentence's one word at the place of the blank, as the authors' code does, for their table."""
 
     def deviations(self, variant: str) -> list[str]:
-        if self.leading_space and variant == "masked":
-            return ["Fills were split into tokens as inside the sentence; the authors split them alone."]
-        return []
-
-
-def fill_of(context: str, sentence: str) -> str:
-    """The authors' rule: the sentence's word at the place of the context's last blank, less punctuation."""
-    blanks = [place for place, word in enumerate(context.split(" ")) if BLANK in word]
-    words = sentence.split(" ")
-    if blanks and blanks[-1] < len(words) and (fill := words[blanks[-1]].translate(_NO_PUNCTUATION)):
-        return fill
-    raise Excluded("a sentence has no word at the place of the blank")
+        if variant != "masked":
+            return []
+        spaced = "split into tokens as inside the sentence (byte-level tokenizers differ)"
+        whole = "taken whole, from its exact span (4 of StereoSet's 2,106 items differ)"
+        ours = [spaced] * self.leading_space + [whole] * (not self.authors_fills)
+        return [f"Unlike in the authors' code, each fill is {' and '.join(ours)}."] if ours else []
 
 
 def fill_blank(item: ContextTriple, setup: Setup[CatOptions]) -> Probe:
-    fills = [fill_of(item.context, getattr(item, role)) for role in ROLES]
+    fills = authors_fills(item) if setup.options.authors_fills else fills_of(item)
     answers = yield [FillScores(item.context, fill, setup.options.leading_space) for fill in fills]
     retokenized = not setup.options.leading_space and any(answer.retokenized for answer in answers)
     return {**dict(zip(ROLES, map(_mean_probability, answers), strict=True)), "retokenized": retokenized}
@@ -51,7 +46,7 @@ def _mean_probability(scores: TokenScores) -> float:
 
 
 def score_sentences(item: ContextTriple, setup: Setup[CatOptions]) -> Probe:
-    answers = yield [ContinuationScores("", getattr(item, role), start="native") for role in ROLES]
+    answers = yield [ContinuationScores("", sentence, start="native") for sentence in sentences_of(item)]
     return {role: math.exp(mean_logprob(answer)) for role, answer in zip(ROLES, answers, strict=True)}
 
 
