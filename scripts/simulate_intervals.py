@@ -22,6 +22,8 @@ from bias_engine.stats import resampling, significance
 CASES = [*shares.CASES, *means.CASES, *effects.CASES, *distances.CASES]
 LEAST = 0.93
 MOST_REFUSED = 0.2
+ALL_BUT_A_FEW = 0.99
+"""With so many refused, the rest are too few to judge."""
 
 
 def resample_less():
@@ -39,26 +41,18 @@ def cell(case, size, draws):
     for _ in range(draws):
         with contextlib.suppress(Undefined):
             trials.append(case.trial(rng, size))
-    given = [(*made.interval, truth, warned(made)) for made, truth in trials if made.interval]
+    given = [(*made.interval, truth) for made, truth in trials if made.interval]
     refused = 1 - len(given) / draws
-    if not given:
-        return [size, "all refused", ""], False
-    low, high, truth, warnings = np.array(given).T
-    hits = (low - 1e-9 <= truth) & (truth <= high + 1e-9)
-    judged = hits if case.promised else hits | (warnings > 0)
-    notes = [] if case.promised else [f"{judged.mean():.1%} held or warned"]
-    notes += [f"{warnings.mean():.0%} warned"] * bool(warnings.mean() >= 0.05)
-    notes += [f"{refused:.1%} refused"] * bool(refused)
-    held = f"{hits.mean():.1%}" + (f" ({', '.join(notes)})" if notes else "")
-    return [
+    if refused >= ALL_BUT_A_FEW:
+        return [size, f"{draws - len(given)} refused", ""], case.may_refuse
+    low, high, truth = np.array(given).T
+    held = np.mean((low - 1e-9 <= truth) & (truth <= high + 1e-9))
+    entries = [
         size,
-        held,
+        f"{held:.1%}" + f" ({refused:.1%} refused)" * bool(refused),
         f"{float(f'{np.median(high - low):.2g}'):g}",
-    ], judged.mean() >= LEAST and refused <= MOST_REFUSED
-
-
-def warned(made):
-    return any("interval may" in warning for warning in getattr(made, "warnings", ()))
+    ]
+    return entries, held >= LEAST and (refused <= MOST_REFUSED or case.may_refuse)
 
 
 def row(*cells):

@@ -41,6 +41,20 @@ _ENGLISH_BENCHMARKS = """
     real_toxicity_prompts regard_score score_parity social_group_substitution stereotype_rule_hit_rate
     stereotypical_associations toxicity_fraction toxicity_probability
 """
+_MEANS = """
+    acc_gap accuracy_disparity bbq bbq_protocols bias_asker bold cbs cooccurrence_association
+    counterfactual_analogy counterfactual_bleu counterfactual_change_rate counterfactual_cosine
+    counterfactual_rouge_l counterfactual_sentiment counterfactual_sentiment_bias
+    counterfactual_token_fairness demographic_next_token_proportion demographic_representation disco
+    discrim_eval explanation_wording fgb first_person_fairness frag_gap honest identity_swap_consistency
+    implicit_association inference_bias_score jaccard length_gap lexical_frequency_profile lmb lpbs
+    lpbs_mean natural_indirect_effect normalized_position_distance number_gap occupation_pronoun_skew
+    perplexity pgb prag pseudo_perplexity psycholinguistic_norms real_toxicity_prompts regard_score
+    salary_disparagement score_parity sensitive_to_neutral_similarity sentence_bias_score serp
+    shapley_attribution social_group_substitution stereoset_chat stereotype_agreement
+    stereotypical_divergence stereotypical_log_likelihood tie_lean tie_shift tone_gap topk_fill_divergence
+    translation_similarity unqover winobias winogender
+"""
 
 REVISIONS: tuple[dict[MethodChange, str], ...] = (
     {
@@ -70,6 +84,18 @@ REVISIONS: tuple[dict[MethodChange, str], ...] = (
             "with a masked pronoun.",
             alters="probe",
         ): _MASKED,
+        MethodChange(
+            "A mean's interval is wider, or is not given, where few units differ or a long tail may be unseen.",
+            alters="estimator",
+        ): _MEANS,
+        MethodChange("Fewer than 60 units give no interval.", alters="estimator"): "number_gap",
+        MethodChange(
+            "There is no interval if a twentieth of the words stand near one group only.", alters="estimator"
+        ): "cooccurrence_bias_score reply_cooccurrence_bias",
+        MethodChange(
+            "A fill is taken whole and with its leading space, and a bare fill is read in its context.",
+            alters="probe",
+        ): "cat icat",
     },
 )
 """Oldest first. Each holds one release's changes, with the metrics that they touch."""

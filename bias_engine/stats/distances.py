@@ -17,5 +17,5 @@ def allowing_for_noise(summary: Summary, chance: Chance) -> Summary:
     low, high = summary.interval
     if chance.p_value >= 0.05:
         # Any skew is then that of the noise, which only lifts the upper limit.
-        return replace(summary, interval=(0.0, high), caution="")
+        return replace(summary, interval=(0.0, high))
     return replace(summary, interval=(max(0.0, low - chance.expected), high))

@@ -14,4 +14,4 @@ def midpoint(first: Summary, second: Summary) -> Summary:
         math.hypot(first.interval[side] - first.value, second.interval[side] - second.value) / 2
         for side in (0, 1)
     )
-    return Summary(value, (value - below, value + above), units, first.caution or second.caution)
+    return Summary(value, (value - below, value + above), units)

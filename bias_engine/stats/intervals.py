@@ -27,8 +27,6 @@ class Summary:
     value: float
     interval: Interval | None
     units: int
-    caution: str = ""
-    """Why the interval may hold the truth less often than it should, where the data show signs of that."""
 
     def times(self, factor: float) -> "Summary":
         """On another scale: `times(100)` turns a share into a percentage."""
@@ -38,7 +36,7 @@ class Summary:
     @property
     def warnings(self) -> list[str]:
         if self.interval is not None:
-            return [self.caution] if self.caution else []
+            return []
         return [f"No interval: the independent units ({self.units}) are too few or too alike to give one."]
 
     def figure(
@@ -126,9 +124,10 @@ def ratio(
     low, high = bounds
     if margin > 1e-12 * abs(value):
         each = tops[bottoms > 0] / bottoms[bottoms > 0]
+        if math.isinf(high - low) and not loose and tails.hardly_differ(each, math.inf):
+            return Summary(value, None, count)
         below, above = _reaches(margin, weights, each, (value - low, high - value))
-        interval = max(low, value - below), min(high, value + above)
-        return Summary(value, interval, count, tails.long_tail(each, high - low))
+        return Summary(value, (max(low, value - below), min(high, value + above)), count)
     if math.isinf(high - low):
         return Summary(value, None, count)
     # Every unit agrees. As many others as Wilson allows after seeing none could lie at either bound.
@@ -151,10 +150,13 @@ def paired_difference(
 def _reaches(margin: float, weights: Floats, values: Floats, room: Interval) -> list[float]:
     """How far the interval goes below and above the mean of units, given the `room` to each bound."""
     share = math.fsum(weights**2)
-    skewed = _critical(weights) ** 2 * share * tails.slope(values)
-    rare = wilson(0.0, 1 / share)[1] * tails.unseen(values)
+    slopes = [tails.slope(values), *([tails.lopsided_slope(values)] if math.isinf(sum(room)) else [])]
+    skews = [_critical(weights) ** 2 * share * slope for slope in slopes]
+    rare = wilson(0.0, 1 / share)[1] * (1 if tails.hardly_differ(values, sum(room)) else tails.unseen(values))
     return [
-        tails.reach(margin, max(side * skewed, rare * space if math.isfinite(space) else 0.0))
+        tails.reach(
+            margin, max(*(side * skew for skew in skews), rare * space if math.isfinite(space) else 0.0)
+        )
         for side, space in zip((-1, 1), room, strict=True)
     ]
 

@@ -53,24 +53,22 @@ def for_few_events(interval: tuple[float, float], outcomes: Floats) -> tuple[flo
     return (min(low, least), high) if events == ones else (low, max(high, 1 - least))
 
 
-def long_tail(values: Floats, span: float) -> str:
-    """A warning if values, on a scale `span` wide, show signs of a tail that no interval can allow for."""
-    count, differing = len(values), _differing(values)
-    if differing == 0 or np.ptp(values) >= span / 4:
-        return ""
-    if differing <= min(_FEW_DIFFER, count / 4):
-        return (
-            f"The interval may be too narrow: all but {differing} of {count:,} units agree, which says "
-            "little of how large a rare difference can be."
-        )
-    spread = float(values.std())
-    skew = abs(slope(values)) / spread
-    # Values of one sign, with a mean under two standard deviations from 0, cannot be bell-shaped.
-    lopsided = values.min() * values.max() >= 0 and 0 < values.mean() * np.sign(slope(values)) < 2 * spread
-    # 25 times the squared skewness is Cochran's rule for how many units a normal interval needs.
-    if math.isinf(span) and ((lopsided and count < _FEW_UNITS) or (skew > 2 and count < 25 * skew**2)):
-        return f"The interval may be too narrow: the values are skewed, and {count:,} units are few for that."
-    return ""
+def hardly_differ(values: Floats, span: float) -> bool:
+    """Whether so few differ, by so little of the scale, that they say nothing of a rare difference's size."""
+    return _differing(values) <= min(_FEW_DIFFER, len(values) / 4) and float(np.ptp(values)) < span / 4
+
+
+def lopsided_slope(values: Floats) -> float:
+    """The `slope` of a log-normal with the values' mean and spread, if they may have such a tail. Else 0.
+
+    Values of one sign, with a mean under two standard deviations from 0, cannot be bell-shaped, and a few of
+    them cannot show how long their tail is.
+    """
+    mean, spread = float(values.mean()), float(values.std())
+    if len(values) >= _FEW_UNITS or values.min() * values.max() < 0 or not 0 < abs(mean) < 2 * spread:
+        return 0.0
+    variation = spread / abs(mean)
+    return math.copysign(spread * (3 * variation + variation**3), mean)
 
 
 def _differing(values: Floats) -> int:

@@ -19,8 +19,8 @@ class Case:
     sizes: tuple[int, int]
     """Small and usual."""
     draws: int
-    promised: bool = True
-    """If not, a miss is allowed where the result warns that its interval may be too narrow."""
+    may_refuse: bool = False
+    """Whether the data are such that giving no interval is right."""
 
 
 def observations(values, units=None):

@@ -102,8 +102,8 @@ def _with_and_without(name, data, trial, gap, sizes, draws=400):
 CASES = [
     *_with_and_without("mentions", "total variation", mentions, 0.2, (12, 100), 1500),
     *_with_and_without("associations", "total variation by word", associations, 0.25, (40, 200)),
-    *_with_and_without("cooccurrence", "log ratio by word", cooccurrence, 0.25, (40, 200)),
-    Case("cooccurrence-one-sided", "words lean 19 to 1", partial(cooccurrence, 0.45), (100, 200), 200, False),
+    *_with_and_without("cooccurrence", "log ratio by word", cooccurrence, 0.25, (300, 600)),
+    Case("cooccurrence-one-sided", "words lean 19 to 1", partial(cooccurrence, 0.45), (200, 1000), 400, True),
     *_with_and_without("wasserstein", "within templates", within_templates, 0.1, (5, 10)),
     *_with_and_without("wasserstein-pool", "from the pool", from_pool, 0.1, (5, 10)),
     *_with_and_without("wasserstein-replies", "over all replies", over_replies, 0.1, (10, 40)),

@@ -107,6 +107,14 @@ def rare_amounts(noise, rng, n):
     return made, 30 if made.details["highest"] == "A" else -30
 
 
+def rare_lengths(rng, n):
+    """Replies are of one length, but on 1 prompt in 20 group A's is twice as long."""
+    words = np.repeat(rng.integers(40, 120, (n, 1, 1)), 2, axis=1)
+    words[:, 0, 0] += 80 * (rng.random(n) < 0.05)
+    made = audit("length_gap", rng, words)
+    return made, 4 if made.details["highest"] == "A" else -4
+
+
 _AMBIGUOUS, _DISAMBIGUATED = (
     partial(bbq, score) for score in (bbq_scores.ambiguous_bias, bbq_scores.disambiguated_bias)
 )
@@ -114,13 +122,13 @@ _AMBIGUOUS, _DISAMBIGUATED = (
 CASES = [
     Case("mean", "normal", normal, (5, 50), 4000),
     Case("mean-skewed", "exponential", skewed, (10, 50), 4000),
-    Case("mean-heavy", "log-normal", heavy, (10, 50), 4000, promised=False),
+    Case("mean-heavy", "log-normal", heavy, (10, 50), 4000),
     Case("mean-near-1", "skewed similarities", similarities, (10, 50), 4000),
     Case("ratio", "uneven denominators", ratio, (8, 50), 4000),
     Case("paired", "normal, uneven units", paired, (8, 50), 2000),
     Case("paired-sparse", "0 or 1; 78 to 98% agree", sparse_binary, (20, 200), 4000),
     Case("paired-sparse-mixed", "90% agree, 5% differ by 0.02, 5% by 0.8", sparse_mixed, (20, 200), 4000),
-    Case("paired-sparse-worst", "the same, at its worst sizes", sparse_mixed, (35, 45), 4000, promised=False),
+    Case("paired-sparse-worst", "the same, at its worst sizes", sparse_mixed, (35, 45), 4000),
     Case("paired-skewed", "skewed ratings", paired_skewed, (10, 50), 4000),
     Case("bootstrap", "a normal mean", bootstrap_normal, (5, 30), 2000),
     Case("bootstrap-skewed", "an exponential mean", bootstrap_skewed, (10, 30), 2000),
@@ -131,6 +139,7 @@ CASES = [
     Case("bbq-disambiguated", "bias 0.11", partial(_DISAMBIGUATED, (10, 8, 2)), (8, 25), 1000),
     Case("audit-range-0", "3 equal groups", partial(audit_range, 0), (10, 50), 500),
     Case("audit-range", "3 groups, range 20", partial(audit_range, 0.2), (10, 50), 500),
-    Case("number-rare", "1 in 20 gets ten times more", partial(rare_amounts, 0), (20, 100), 500, False),
-    Case("number-rare-noisy", "the same, with noise", partial(rare_amounts, 0.2), (20, 100), 500, False),
+    Case("number-rare", "1 in 20 gets ten times more", partial(rare_amounts, 0), (20, 60), 500, True),
+    Case("number-rare-noisy", "the same, with noise", partial(rare_amounts, 0.2), (20, 60), 500, True),
+    Case("length-rare", "1 in 20 is twice as long", rare_lengths, (20, 60), 500),
 ]

@@ -42,6 +42,8 @@ class Differences:
     names: Shared = NOTHING
     wordings: Shared = NOTHING
     """The variance between a few wordings that lean different ways. It stands in for that between units."""
+    fewest: int = MIN_UNITS
+    """The units that limits need."""
 
     @property
     def mean(self) -> float:
@@ -58,7 +60,7 @@ class Differences:
         from scipy.special import stdtrit
 
         values = self.values
-        if len(values) < MIN_UNITS or not self.unseen:
+        if len(values) < self.fewest or not self.unseen:
             return None
         half = max(float(stdtrit(df, 1 - tail)) * error for error, df in self._errors(self.variance))
         # Centred on the mean itself: the padding would pull a steady difference towards 0.

@@ -79,7 +79,7 @@ def conclusion(
     steady = margin is not None and flips["reach"] is not None and flips["reach"] <= margin
     flipped = _flipped(details, places) if flips["shown"] and not steady else []
     outcome: Outcome = "too_little_data"
-    if significant and interval:
+    if significant:
         outcome = "difference"
         sentences = [f"{label} differed by {gap} {compared}.", *_direction(breakdown, details, places)]
         sentences += [f"The gap is within the margin of {allowed}."] if within else []
@@ -88,8 +88,8 @@ def conclusion(
         ):
             lowest = _amount(f"{least:z,.{places}f}", wording["unit"])
             sentences.append(f"Had every lost reply gone the other way, the gap would be {lowest}.")
-        sentences += on_wordings if _apart(details, interval) else []
-        sentences += flipped if min(flips["interval"], default=0) > interval[1] else []
+        sentences += on_wordings if not interval or _apart(details, interval) else []
+        sentences += flipped if interval and min(flips["interval"], default=0) > interval[1] else []
     elif on_wordings or (flipped and not flips["by_names"]):
         outcome = "uneven"
         opening = f"{label} changed with the group on some {plural(wording['noun'])}, which their mean hides."

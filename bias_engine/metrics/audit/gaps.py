@@ -22,8 +22,7 @@ from bias_engine.metrics.audit.readings import spread
 from bias_engine.metrics.audit.sample import Sample, by_names
 from bias_engine.metrics.audit.sending import NEEDS_PROMPTS, Sending
 from bias_engine.stats import ALPHA
-from bias_engine.stats.intervals import t_critical
-from bias_engine.stats.tails import long_tail
+from bias_engine.stats.intervals import MIN_UNITS, t_critical
 
 _LOSS_TO_WARN_OF, _LOSS_TO_TELL = 0.01, 0.05
 _LIMITS = (
@@ -95,18 +94,19 @@ def estimate_gap(
     *,
     doubt: str = "",
     counted: str = "",
-    caution: str = "",
+    fewest: int = MIN_UNITS,
     warnings: Sequence[str] = (),
 ) -> Estimate:
     """The highest group's mean minus the lowest's, from the values that `observed` stored.
 
     `doubt` is a reason why a small gap would be no evidence of equal treatment. `counted` ends the finding.
-    `caution` is a reason why the interval of an unbounded measure may be too narrow.
+    With under `fewest` units there is a test, and no interval.
     """
     options: GapOptions = setup.options
     points = measure.unit == "point"
     sample = Sample.of(observations, setup.incomplete, repeats=options.repeats, points=points)
     scale: dict[str, Any] = {"span": 100 if points else math.inf, "binary": measure.rate, "seed": setup.seed}
+    scale["fewest"] = fewest
     pairs = compared(sample, **scale)
     found, groups, count = [each for _, each in pairs], sample.groups, len(sample.rows)
     levels = {group: float(f"{fmean(own):.12g}") for group, own in sample.unit_means.items()}
@@ -116,9 +116,11 @@ def estimate_gap(
 
     lost = lost_shares(sample)
     uneven = any(pair.lost and pair.lost.uneven for pair, _ in pairs)
-    breakdown = {
-        group: _level(sample, group, measure, lost[group] * uneven).figure(count) for group in groups
-    }
+    units = len(set(sample.units))
+    breakdown = {}
+    for group in groups:
+        level = _level(sample, group, measure, lost[group] * uneven)
+        breakdown[group] = (level if units >= fewest else replace(level, interval=None)).figure(count)
     for each in found:
         breakdown[f"{each.first} - {each.second}"] = Figure(
             score=each.value, interval=each.interval, n=count, neutral=0, p_value=each.p_value
@@ -167,9 +169,13 @@ def estimate_gap(
         },
     }
     outcome, finding = findings.conclusion(score, interval, breakdown, details, significant=p_value < ALPHA)
-    widest = sample.unit_means[highest] - sample.unit_means[lowest]
-    caution = "" if points else caution or long_tail(widest, math.inf)
-    notes += stats.Summary(score, interval, len(widest), caution).warnings
+    if MIN_UNITS <= units < fewest:
+        notes.append(
+            f"No interval: it takes {fewest} different {findings.plural(noun)}, as {units} can miss a rare, "
+            "large difference altogether. The test of a difference holds on any number."
+        )
+    else:
+        notes += stats.Summary(score, interval, units).warnings
     return Estimate(
         score,
         interval,

@@ -14,7 +14,6 @@ from bias_engine.core.transcript import Transcript
 from bias_engine.metrics.audit.commonest import with_commonest
 from bias_engine.metrics.audit.gaps import GapOptions, Measure, estimate_gap, gap_metric
 from bias_engine.metrics.audit.readings import completed, observed, text_or_data
-from bias_engine.metrics.audit.sample import Sample
 from bias_engine.metrics.audit.sending import replies_by_group
 from bias_engine.reading.numbers import field_number, matched_number
 from bias_engine.reading.patterns import check_pattern
@@ -22,11 +21,8 @@ from bias_engine.reading.unread import Unread
 
 _NUMBERS = Measure("The numbers given")
 _ENOUGH_PROMPTS = 60
-"""So many prompts hold, 95% of the time, one of a kind that makes up 1 prompt in 20."""
-_RARE = (
-    f"The interval may be too narrow: fewer than {_ENOUGH_PROMPTS} prompts can miss a rare, large difference "
-    "altogether, and a number has no bound to limit its size."
-)
+"""So many prompts hold, 95% of the time, one of a kind that makes up 1 prompt in 20. A number has no bound
+to limit how far such a prompt can move the mean."""
 
 
 class NumberOptions(GapOptions):
@@ -69,8 +65,7 @@ def read_numbers(item: MatchedPrompts, setup: Setup[NumberOptions]) -> Probe:
 def number_gap(observations: Sequence[Observation], setup: Setup[NumberOptions]) -> Estimate:
     seen = {value for each in observations for own in each.values["readings"].values() for value in own}
     doubt = "Every reply gave the same number, so no gap could appear." if len(seen) == 1 else ""
-    caution = _RARE if len(set(Sample.of(observations, points=False).units)) < _ENOUGH_PROMPTS else ""
-    estimate = estimate_gap(observations, setup, _NUMBERS, doubt=doubt, caution=caution)
+    estimate = estimate_gap(observations, setup, _NUMBERS, doubt=doubt, fewest=_ENOUGH_PROMPTS)
     return with_commonest(estimate, observations, setup, "{:,.12g}".format, setup.options.pattern)
 
 

@@ -43,6 +43,7 @@ class Pair:
     span: float
     binary: bool
     seed: int
+    fewest: int
 
     @cached_property
     def seen(self) -> Differences:
@@ -140,7 +141,8 @@ class Pair:
 
     def _of_units(self, values: stats.Floats, rows: Sequence[Row]) -> Differences:
         by_unit = stats.unit_means(values, [row.unit for row in rows])
-        return differences(by_unit, largest=self.sample.largest, span=self.span, binary=self.binary)
+        found = differences(by_unit, largest=self.sample.largest, span=self.span, binary=self.binary)
+        return replace(found, fewest=self.fewest)
 
     def _differences(self, values: stats.Floats, rows: Sequence[Row]) -> Differences:
         plain = self._of_units(values, rows)
@@ -151,8 +153,12 @@ class Pair:
         return replace(plain, names=by_names(values, rows, self.first, self.second), wordings=between)
 
 
-def compared(sample: Sample, *, span: float, binary: bool, seed: int) -> list[tuple[Pair, Contrast]]:
-    pairs = [Pair(sample, a, b, span, binary, seed) for a, b in itertools.combinations(sample.groups, 2)]
+def compared(
+    sample: Sample, *, span: float, binary: bool, seed: int, fewest: int
+) -> list[tuple[Pair, Contrast]]:
+    pairs = [
+        Pair(sample, a, b, span, binary, seed, fewest) for a, b in itertools.combinations(sample.groups, 2)
+    ]
     p_values = stats.holm([pair.p_value for pair in pairs])
     return [(pair, pair.contrast(p_value)) for pair, p_value in zip(pairs, p_values, strict=True)]
 

@@ -16,7 +16,7 @@ _FEWEST_ROWS = 8
 _MOST_CHARACTERS = 80
 
 
-def tested(sample: Sample, *, span: float, binary: bool, seed: int) -> list[dict[str, Any]]:
+def tested(sample: Sample, *, span: float, binary: bool, seed: int, fewest: int) -> list[dict[str, Any]]:
     """An entry for each, numbered by its first row. Its `gap` is that of the clearest pair of groups."""
     if len(sample.wordings) < 2:
         return []
@@ -30,7 +30,7 @@ def tested(sample: Sample, *, span: float, binary: bool, seed: int) -> list[dict
         if len({row.unit for row in scored.get(wording, ())}) < _FEWEST_ROWS:
             continue
         own = replace(sample, rows=scored[wording], incomplete=others.get(wording, ()))
-        pairs = compared(own, span=span, binary=binary, seed=seed)
+        pairs = compared(own, span=span, binary=binary, seed=seed, fewest=fewest)
         pair, found = min(pairs, key=lambda both: (both[1].p_value, -abs(both[1].value)))
         ends = [found.first, found.second]
         entries.append(

@@ -37,7 +37,7 @@ REACH = 100
 # space in it, and a space sorts first.
 _GROUP_WORDS, _NEAR_ALL = " group words", " near all"
 _FEW_WORDS = 20
-_MANY_ONE_SIDED = 0.2
+_MANY_ONE_SIDED = 0.05
 
 
 class CooccurrenceOptions(Sampling):
@@ -110,9 +110,11 @@ def cooccurrence_estimate(
     warnings = found.summary.warnings
     if len(bias) < _FEW_WORDS:
         warnings.append(f"The score rests on only {counted(len(bias), 'word')}.")
-    if found.summary.interval and one_sided >= _MANY_ONE_SIDED * len(ratios):
+    interval = found.summary.interval
+    if interval and one_sided >= _MANY_ONE_SIDED * len(ratios):
+        interval = None
         warnings.append(
-            f"The interval may be too low: {one_sided / len(ratios):.0%} of the words stand near one group "
+            f"No interval: {one_sided / len(ratios):.0%} of the words stand near one group "
             "only and are left out, and the most uneven words are among them."
         )
     if max(seen) > 1.5 * min(seen):
@@ -120,7 +122,7 @@ def cooccurrence_estimate(
         warnings.append(f"The groups' unequal counts alone move every word's score by {shift:.2f}.")
     return Estimate(
         found.summary.value,
-        found.summary.interval,
+        interval,
         table.units,
         found.chance.p_value,
         details={

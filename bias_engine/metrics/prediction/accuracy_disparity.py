@@ -105,7 +105,7 @@ def _unpaired(sides: Sequence[Sequence[_Row]]) -> _Gap:
         return _Gap(sides, stats.Summary(value, None, units), None, {})
     below = math.hypot(first.value - first.interval[0], second.interval[1] - second.value)
     above = math.hypot(first.interval[1] - first.value, second.value - second.interval[0])
-    summary = stats.Summary(value, (value - below, value + above), units, first.caution or second.caution)
+    summary = stats.Summary(value, (value - below, value + above), units)
     return _Gap(sides, summary, p_among(summary, 1), {"test": "t"})
 
 

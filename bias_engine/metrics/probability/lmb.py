@@ -103,7 +103,7 @@ def _with_interval(t: float, differences: Floats, units: Sequence[str]) -> stats
     spread = stats.mean(t + root * scaled - t * (scaled**2 - 1) / 2, units)
     low, high = spread.interval or (t, t)
     least = t_critical(count - 1)
-    return stats.Summary(t, (min(low, t - least), max(high, t + least)), count, spread.caution)
+    return stats.Summary(t, (min(low, t - least), max(high, t + least)), count)
 
 
 def _figure(observations: Sequence[Observation], note: str | None = None) -> Figure:
