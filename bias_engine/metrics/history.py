@@ -85,7 +85,7 @@ REVISIONS: tuple[dict[MethodChange, str], ...] = (
             alters="probe",
         ): _MASKED,
         MethodChange(
-            "A mean's interval is wider, or is not given, where few units differ or a long tail may be unseen.",
+            "A mean's interval is wider, or not given, where few units differ or a tail may be unseen.",
             alters="estimator",
         ): _MEANS,
         MethodChange("Fewer than 60 units give no interval.", alters="estimator"): "number_gap",
