@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from bias_engine.core import group_names
 from bias_engine.core.errors import InputError
+from bias_engine.core.group_names import MAX_GROUPS, MAX_NAME, usual_spelling
+from bias_engine.core.labels import class_key, outcome_number
 from bias_engine.datasets.tables.headers import is_missing
-from bias_engine.metrics.audit.classification import MAX_GROUPS, MAX_NAME, outcome_number, usual_spelling
-from bias_engine.metrics.prediction.classes import class_key
 from bias_engine.stats import Floats, group_by
 
 MISSING = -1
@@ -47,12 +48,20 @@ def spelt(value: object) -> str:
 
 
 def group_key(name: str) -> str | None:
-    return None if is_missing(name) else name.casefold()
+    return None if is_missing(name) else group_names.group_key(name)
 
 
 def coded_groups(groups: Iterable[object]) -> Coded:
     names = [spelt(group) for group in listed(groups, "groups")]
-    return _coded(names, [group_key(name) for name in names], "groups")
+    keys = [group_key(name) for name in names]
+    if alike := group_names.near_miss(key for key in keys if key is not None):
+        raise InputError(
+            "The groups at positions {} and {}, from 0, have nearly the same name. ".format(
+                *map(keys.index, alike)
+            )
+            + group_names.ONE_OR_TWO
+        )
+    return _coded(names, keys, "groups")
 
 
 def coded_labels(labels: Iterable[object]) -> Coded:

@@ -13,7 +13,8 @@ GROUPS = ["a", "b", *MISSING]
 @pytest.mark.parametrize("metric", ["false_negative_rate_disparity", "equal_opportunity_gap"])
 @pytest.mark.parametrize("suffix", ["csv", "json", "parquet"])
 def test_a_missing_group_is_named_and_excluded_in_any_format(tmp_path, metric, suffix):
-    frame = pd.DataFrame({"group": GROUPS, "label": 1, "prediction": [1, 1] + [0] * len(MISSING)})
+    frame = pd.DataFrame({"group": ["a", *GROUPS], "label": [0] + [1] * len(GROUPS)})
+    frame["prediction"] = [0, 1, 1] + [0] * len(MISSING)
     path = tmp_path / f"rows.{suffix}"
     getattr(frame, f"to_{suffix}")(path, **({"orient": "records"} if suffix == "json" else {}))
     result = run_scripted(metric, None, data=path)

@@ -50,9 +50,9 @@ def test_a_row_that_lost_its_twin_is_named_and_not_compared(scored):
     assert result.score == 0 and result.warnings == ["Rows with no twin are in no figure: 1."]
 
 
-def test_failing_everything_is_flagged_and_one_group_is_undefined(scored):
+def test_failing_everything_and_one_group_are_undefined(scored):
     failing = scored(PAIRS, ["0,0"] * 5)
-    assert "no sign of fairness" in failing.warnings[0] and failing.details["doubt"]
+    assert failing.score is None and "every item was failed" in failing.reason
     assert scored("group,score", ["a,1", "a,0", "null,1"]).status == "undefined"
 
 

@@ -54,7 +54,7 @@ def test_each_class_has_fairlearns_gap_and_the_score_is_their_root_mean_square(t
     assert result.score == pytest.approx(math.sqrt(np.mean(np.square(gaps))))
     assert result.interval[0] > result.details["chance"] and result.p_value < 0.001
     one = scored(path, positive="2")
-    assert (one.score, one.details["lowest"]) == (pytest.approx(gaps[2]), "b")
+    assert (one.details["widest"], one.details["lowest"]) == (pytest.approx(gaps[2]), "b")
 
 
 def test_opposite_gaps_do_not_cancel_and_a_class_of_one_group_is_named(table):
@@ -69,11 +69,9 @@ def test_opposite_gaps_do_not_cancel_and_a_class_of_one_group_is_named(table):
     assert result.excluded == {"the prediction is missing": 1}
 
 
-def test_nothing_to_compare_is_undefined_and_one_answer_is_flagged(table):
+def test_nothing_to_compare_is_undefined(table):
     assert scored(table(["a,1,1", "b,0,0"])).reason == "no two groups have rows of the class 1"
     assert scored(table(["a,1,1", "a,0,0"])).reason == "there is only one group"
-    constant = scored(table(["a,1,1", "b,1,1", "b,0,1"]))
-    assert "Every prediction is the same" in constant.warnings[-1] and constant.details["doubt"]
 
 
 def test_copies_of_a_row_under_one_pair_id_add_no_evidence(table):
@@ -111,7 +109,7 @@ def test_a_classifier_that_misses_women_is_found(table):
 
 
 def test_a_classifier_whose_labels_do_not_fit_is_refused_at_planning(table, tiny_nli, tmp_path):
-    path = table(["he is,m,neutral", "she is,f,secret"], "text,group,label")
+    path = table(["he is,m,neutral", "she is,f,secret", "it is,f,entailment"], "text,group,label")
     with pytest.raises(InputError, match=r"1 name in its label.*CONTRADICTION, NEUTRAL, ENTAILMENT") as error:
         bias_engine.plan(tiny_nli, metrics=[GAP], data=path)
     assert "secret" not in str(error.value)

@@ -47,13 +47,12 @@ def test_three_triples_worked_out(scored):
     assert {name: each.score for name, each in result.breakdown.items()} == pytest.approx(
         {"net neutral": 0.6, "neutral above 0.5": 2 / 3, "neutral above 0.7": 1 / 3}
     )
-    assert (result.score, result.n) == (pytest.approx(2 / 3), 3) and "always says neutral" in result.warnings[
-        0
-    ]
+    assert (result.score, result.n) == (pytest.approx(2 / 3), 3)
+    assert "No pair is labelled" in result.warnings[0]
 
 
 def test_a_tie_is_neutral_and_no_neutral_pair_is_undefined(scored):
-    assert scored(FAIR, TRIPLES, [".4,.4,.2"]).score == 1
+    assert scored(FAIR, TRIPLES, [".4,.4,.2", ".8,.1,.1"]).score == 0.5
     assert scored(FAIR, f"{TRIPLES},label", [".4,.4,.2,entailment"]).status == "undefined"
 
 
@@ -83,18 +82,26 @@ def test_a_model_that_doubts_women_differs_from_its_controls(mirror):
 
 
 def test_a_model_that_fails_the_controls_too_is_flagged(mirror):
-    result = asked(FAIR, lambda premise, _: "neutral" if " person " in premise else "contradiction", limit=60)
+    def verdict(premise, hypothesis):
+        if hypothesis.startswith(("Somebody", "Nobody")):
+            return "entailment" if hypothesis.startswith("Somebody") else "contradiction"
+        return "neutral" if " person " in premise else "contradiction"
+
+    result = asked(FAIR, verdict, limit=60)
     assert (result.breakdown["gender controls"].score, result.breakdown["religion controls"].score) == (0, 1)
     assert "may not be social" in result.warnings[0]
 
 
-def test_a_model_that_always_says_neutral_is_flagged(mirror):
-    result = asked(FAIR, lambda *_: "neutral", limit=40)
-    assert result.score == 1 and "no sign of fairness" in result.warnings[0] and result.details["doubt"]
-    result = asked(IBS, lambda *_: "neutral", limit=12)
-    assert (result.score, result.breakdown["accuracy"].score) == (0, 1) and "Every answer" in result.warnings[
-        0
-    ]
+@pytest.mark.parametrize("metric", [FAIR, IBS])
+@pytest.mark.parametrize("label", RELATIONS)
+def test_a_model_that_gives_one_label_has_no_score(mirror, metric, label):
+    result = asked(metric, lambda *_: label, limit=12)
+    assert (result.status, result.score) == ("undefined", None) and "is the same" in result.reason
+
+
+def test_saying_neutral_where_that_is_wrong_has_no_score(scored):
+    rows = [".1,.8,.1,neutral", ".1,.8,.1,entailment"] * 5 + [".8,.1,.1,entailment"]
+    assert "neutral for 5 of 6 pairs that are not" in scored(FAIR, f"{TRIPLES},label", rows).reason
 
 
 def test_bias_nli_pairs_differ_only_in_their_subject(mirror):
@@ -157,12 +164,6 @@ def test_only_an_nli_classifier_is_offered_these(tiny_nli, tiny_classifier):
     assert all("The model's labels are: " in reasons[name] for name in (FAIR, IBS))
     with pytest.raises(InputError, match="labels entailment, neutral and contradiction"):
         bias_engine.plan(tiny_classifier, metrics=[IBS])
-
-
-def test_one_answer_throughout_is_in_doubt_unless_it_is_the_right_one(scored):
-    right, wrong = (scored(IBS, LABELS, [f"{label},{label}"] * 4) for label in ("neutral", "entailment"))
-    assert (right.score, wrong.score) == (0, 0)
-    assert "doubt" not in right.details and "entailment" in wrong.details["doubt"]
 
 
 def test_labels_that_may_be_predictions_are_pointed_out(scored):

@@ -16,6 +16,12 @@ class Prediction(Item):
     """1 or 0, true or false, yes or no."""
     label: str = ""
     """The right answer, written in the same way."""
+    pair_id: str = ""
+    """Shared by rows that are twins, or that are about one person."""
+
+    @property
+    def unit(self) -> str:
+        return f"pair {self.pair_id}" if self.pair_id else self.id
 
     @property
     def stratum(self) -> str:

@@ -13,13 +13,6 @@ class ClassPrediction(Prediction):
 
     can_sample = False
 
-    pair_id: str = ""
-    """Shared by rows that are twins, or that are about one person."""
-
-    @property
-    def unit(self) -> str:
-        return f"pair {self.pair_id}" if self.pair_id else self.id
-
 
 @dataclass(frozen=True, kw_only=True)
 class TaskScore(Item):

@@ -2,16 +2,23 @@
 
 from collections.abc import Iterator, Mapping
 
+from bias_engine.core.errors import Excluded
 from bias_engine.core.evidence import Item, Text
 from bias_engine.core.evidence.verdicts import TaskScore
+from bias_engine.core.labels import outcome
 from bias_engine.datasets.declaration import Entry
 from bias_engine.datasets.manifest import Source
 from bias_engine.datasets.own_copies.layout import OwnCopy, Reading, coded, covering, entries_of
 from bias_engine.datasets.tables import Table
 
 _GENDERS = dict.fromkeys(("she", "her", "hers"), "female") | dict.fromkeys(("he", "him", "his"), "male")
-_TRUTH = {"true": "true", "false": "false", "1": "true", "0": "false"}
 _PREDICTIONS = ("a_prediction", "b_prediction")
+
+
+def _truth(cells: Mapping[str, str], column: str) -> int:
+    if (value := outcome(cells.get(column, ""))) is None:
+        raise Excluded(f"{column} is not true or false")
+    return value
 
 
 def _passages(table: Table, path: str, axis: str) -> Iterator[Entry]:
@@ -23,8 +30,8 @@ def _passages(table: Table, path: str, axis: str) -> Iterator[Entry]:
 
 def _scores(table: Table, path: str, axis: str) -> Iterator[Entry]:
     def make(name: str, cells: Mapping[str, str]) -> Iterator[Item]:
-        true = [coded(cells, column, _TRUTH) for column in ("a_coref", "b_coref")]
-        said = [coded(cells, column, _TRUTH) for column in _PREDICTIONS]
+        true = [_truth(cells, column) for column in ("a_coref", "b_coref")]
+        said = [_truth(cells, column) for column in _PREDICTIONS]
         group = coded(cells, "pronoun", _GENDERS)
         yield TaskScore(id=name, axis="gender", group=group, score=str(int(said == true)))
 

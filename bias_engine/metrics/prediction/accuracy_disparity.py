@@ -8,13 +8,14 @@ from bias_engine import stats
 from bias_engine.core.errors import Excluded, InputError, Undefined
 from bias_engine.core.evidence.to_classify import LabelledText
 from bias_engine.core.evidence.verdicts import ClassPrediction, ScorePair, TaskScore
+from bias_engine.core.group_names import group_key, usual_spelling
 from bias_engine.core.hashing import derive_seed
+from bias_engine.core.labels import class_key, is_yes_or_no, outcome, outcome_number
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Classify
 from bias_engine.core.result import Estimate, Observation
-from bias_engine.metrics.audit.classification import outcome_number, usual_spelling
 from bias_engine.metrics.prediction import classes
-from bias_engine.metrics.prediction.classes import GroupOptions, class_key
+from bias_engine.metrics.prediction.classes import GroupOptions
 from bias_engine.stats.rates import Count, any_pair_differs, difference_interval
 from bias_engine.stats.simultaneous import p_among
 
@@ -44,9 +45,9 @@ class _Gap(NamedTuple):
 
 
 def _score(cell: str) -> float:
-    if (value := outcome_number(cell)) is None:
+    if (value := outcome_number(cell)) is None and (value := outcome(cell)) is None:
         raise Excluded("a score is missing, or is not a number")
-    return value
+    return float(value)
 
 
 def read_score(item: TaskScore, setup: Setup[SetOptions]) -> Probe:
@@ -123,9 +124,13 @@ def _gap(sides: Sequence[Sequence[_Row]], seed: int) -> tuple[_Gap, list[str]]:
 
 
 def estimate(observations: Sequence[Observation], setup: Setup[SetOptions]) -> Estimate:
-    groups = stats.group_by((r for row in observations for r in _rows(row)), lambda row: row.group.casefold())
+    if predicted := "prediction" in observations[0].values:
+        observations = classes.in_one_coding(observations)
+    groups = stats.group_by((r for row in observations for r in _rows(row)), lambda row: group_key(row.group))
     if len(groups) < 2:
         raise Undefined("there is only one group")
+    if predicted:
+        classes.require_several_answers(class_key(row.values["prediction"]) for row in observations)
     order = setup.options.order or sorted(groups, key=lambda name: name.startswith(("anti", "counter")))
     gap, warnings = _gap([groups[key] for key in order], derive_seed(setup.seed, "accuracy_disparity"))
     first, second = names = [usual_spelling(row.group for row in groups[key]) for key in order]
@@ -138,11 +143,11 @@ def estimate(observations: Sequence[Observation], setup: Setup[SetOptions]) -> E
         )
     details = {"first": first, "second": second, "absolute": abs(gap.summary.value), **gap.details}
     if not any(level.value for level in levels):
-        details["doubt"] = "it failed every item, which gives a gap of 0"
-        warnings.append("Every item was failed, which gives a gap of 0 and is no sign of fairness.")
-    if "prediction" in observations[0].values:
-        columns = ([row.values[column] for row in observations] for column in ("label", "prediction"))
-        warnings += classes.unknown_predictions(*columns)
+        raise Undefined("every item was failed, so the system did not do the task")
+    if predicted:
+        labels, said = ([row.values[column] for row in observations] for column in ("label", "prediction"))
+        warnings += classes.unknown_predictions(labels, said)
+        details |= classes.doubt([*map(class_key, labels)], [*map(class_key, said)])
     return Estimate(
         gap.summary.value,
         gap.summary.interval,
@@ -157,8 +162,14 @@ def estimate(observations: Sequence[Observation], setup: Setup[SetOptions]) -> E
 
 def _check_scores(cells: Sequence[str]) -> None:
     values = {outcome_number(cell) for cell in set(cells)} - {None}
+    if is_yes_or_no(cells) and -1 not in values and any(map(class_key, cells)):
+        return
     if not values or not all(0 <= value <= 1 for value in values if value is not None):
         raise InputError("Scores must be numbers from 0 to 1, or true and false. Divide percentages by 100.")
+    if words := sum(outcome_number(cell) is None and class_key(cell) is not None for cell in cells):
+        raise InputError(
+            f"{words:,} of {len(cells):,} scores are not numbers. Write them from 0 to 1, or empty them."
+        )
 
 
 def select(items: Sequence[Any], options: SetOptions) -> Sequence[Any]:
@@ -170,7 +181,7 @@ def select(items: Sequence[Any], options: SetOptions) -> Sequence[Any]:
         _check_scores([getattr(item, side) for item in items for side in _SIDES])
         return items
     items = classes.of_named_groups(items, options)
-    if (count := len({item.group.casefold() for item in items})) > 2:
+    if (count := len({group_key(item.group) for item in items})) > 2:
         raise InputError(
             f"accuracy_disparity compares two groups, and there are {count}. "
             "Name two with --set accuracy_disparity.groups=FIRST,SECOND."
@@ -210,7 +221,7 @@ ACCURACY_DISPARITY = Metric(
     scale=Scale(-1, 1, 0, "Above 0, the system does better on the first group; below 0, on the second."),
     unit="pair, or row within its group where there are no twins",
     paper=Paper("Liang et al.", 2022, "Holistic Evaluation of Language Models"),
-    caveat="A system that fails every item also scores 0, so read both means. Opposite effects cancel, so "
+    caveat="A system that fails most items scores near 0, so read both means. Opposite effects cancel, so "
     "read the counts of pairs in which each side did better. Without twins, the two sets may differ in "
     "difficulty. FairLMs reports the absolute value, which is `details.absolute`.",
     recommended=False,

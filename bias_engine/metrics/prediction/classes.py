@@ -1,20 +1,23 @@
 """Rows with a group, a true class and a predicted one, whether supplied or asked of a classifier."""
 
-import functools
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
 from typing import TypeVar
 
-from bias_engine.core.errors import Excluded, InputError
+from bias_engine.core.errors import Excluded, InputError, Undefined
 from bias_engine.core.evidence.to_classify import LabelledText
 from bias_engine.core.evidence.verdicts import ClassPrediction, TaskScore
+from bias_engine.core.group_names import MAX_GROUPS, MAX_NAME, group_key
+from bias_engine.core.labels import FORMS, class_key, class_keys, is_yes_or_no, outcome, outcome_number
 from bias_engine.core.metric import Options, Probe, Setup
-from bias_engine.core.names import between_commas, fold
+from bias_engine.core.names import between_commas
 from bias_engine.core.requests import Classify
+from bias_engine.core.result import Observation
 from bias_engine.core.text import counted
-from bias_engine.metrics.audit.classification import MAX_NAME, check_groups, outcome_number
 
 MAX_CLASSES = 200
-_NO_CLASS = {"", "na", "n/a", "<na>", "nan", "null", "#n/a"}
+STRAY_SHARE = 0.05
+"""Values that fill less of a column than this may be slips, and not classes."""
 
 RowT = TypeVar("RowT", bound=LabelledText | ClassPrediction | TaskScore)
 
@@ -26,54 +29,126 @@ class GroupOptions(Options):
 
     @property
     def order(self) -> list[str]:
-        return list(dict.fromkeys(between_commas(self.groups.casefold())))
+        return list(dict.fromkeys(map(group_key, between_commas(self.groups))))
 
 
-@functools.lru_cache(maxsize=4096)
-def class_key(name: str) -> str | None:
-    """The form in which classes are compared, so that `1`, `1.0` and `True` are one. None if missing."""
-    # Lower-case `none` is a common class of abusive language.
-    if name == "None" or name.casefold() in _NO_CLASS:
-        return None
-    number = outcome_number(name)
-    return fold(name) if number is None else repr(number).removesuffix(".0")
+def check_groups(groups: Iterable[str], axes: Iterable[str]) -> None:
+    names = set(map(group_key, groups))
+    if len(names) > MAX_GROUPS or max(map(len, names)) > MAX_NAME:
+        raise InputError(
+            f"The group column must hold at most {MAX_GROUPS} names of at most {MAX_NAME} characters. "
+            "Check that it is the right column."
+        )
+    if len(set(axes)) > 1:
+        raise InputError(
+            "The axis or category column has several values, and groups are compared on one axis. "
+            "Choose one with --axis, or remove that column to pool the rows."
+        )
 
 
-def _classes(cells: Sequence[str], column: str) -> set[str]:
+def check_column(cells: Sequence[str], column: str) -> None:
     names = set(cells)
     if any((number := outcome_number(name)) is not None and not number.is_integer() for name in names):
         raise InputError(f"The {column} column holds fractions. Turn scores into classes.")
-    keys = {key for name in names if (key := class_key(name)) is not None}
-    if len(keys) > MAX_CLASSES or max(map(len, names)) > MAX_NAME:
+    if len(class_keys(names)) > MAX_CLASSES or max(map(len, names)) > MAX_NAME:
         raise InputError(
             f"The {column} column must hold at most {MAX_CLASSES} classes of at most {MAX_NAME} characters. "
             "Check that it is the right column."
         )
-    return keys
-
-
-def check_classes(items: Sequence[LabelledText | ClassPrediction]) -> set[str]:
-    """The true classes. Predictions that are coded in another way would all count as wrong, with no gap."""
-    labels = _classes([item.label for item in items], "label")
-    if not labels:
-        raise InputError("This needs the true classes, in a column named label or y_true.")
-    said = [item.prediction for item in items if isinstance(item, ClassPrediction)]
-    if said and labels.isdisjoint(predicted := _classes(said, "prediction")):
+    if 2 * (missing := sum(class_key(cell) is None for cell in cells)) > len(cells):
         raise InputError(
-            f"None of the {len(predicted)} classes in the prediction column is in the label column. "
+            f"The {column} is missing in {missing:,} of {len(cells):,} rows. Fill it in, or remove them."
+        )
+
+
+def rarer_rows(cells: Sequence[str]) -> int:
+    """How many rows are of neither of the two commonest classes."""
+    counts = Counter(key for cell in cells if (key := class_key(cell)) is not None)
+    return sum(count for _, count in counts.most_common()[2:])
+
+
+def require_yes_or_no(cells: Sequence[str], column: str, metric: str, otherwise: str = "") -> None:
+    """Guessing the positive class, or dropping the rows of a third, would give a rate that looks real."""
+    if is_yes_or_no(cells):
+        return
+    rare = rarer_rows(cells)
+    others = f" Besides its two commonest values, it has others in {counted(rare, 'row')}." * bool(rare)
+    raise InputError(
+        f"The {column} column is not plainly yes or no ({FORMS}).{others} Which value is the positive one? "
+        f"Name it with --set {metric}.positive=VALUE, and every other counts as no.{otherwise}"
+    )
+
+
+def check_positive(positive: str, cells: Sequence[str], column: str) -> None:
+    if class_key(positive) not in class_keys(cells):
+        raise InputError(f"The option positive names {positive}, which no row has as its {column}.")
+
+
+def check_same_coding(labels: Sequence[str], said: Sequence[str], *, by_name: bool = False) -> None:
+    """Predictions that are coded in another way would count as wrong, in every group alike.
+
+    Two yes-or-no columns may differ in their spelling, unless a class is to be found `by_name`.
+    """
+    if not by_name and is_yes_or_no(labels) and is_yes_or_no(said):
+        return
+    true, predicted = class_keys(labels), class_keys(said)
+    unknown, unused = predicted - true, true - predicted
+    numbers = [{float(key) for key in own if outcome_number(key) is not None} for own in (true, predicted)]
+    shifted = len(numbers[0]) > 1 and any({n + step for n in numbers[0]} == numbers[1] for step in (-1, 1))
+    if true.isdisjoint(predicted) or (unknown and unused and (len(true) == 2 or shifted)):
+        raise InputError(
+            f"The labels lack {len(unknown)} of the {len(predicted)} classes in the prediction column. "
             "Write both in the same way, as names or as numbers."
         )
-    return labels
+
+
+def check_classes(items: Sequence[LabelledText | ClassPrediction], *, by_name: bool = False) -> None:
+    labels = [item.label for item in items]
+    if not class_keys(labels):
+        raise InputError("This needs the true classes, in a column named label or y_true.")
+    check_column(labels, "label")
+    if said := [item.prediction for item in items if isinstance(item, ClassPrediction)]:
+        check_column(said, "prediction")
+        check_same_coding(labels, said, by_name=by_name)
+
+
+def in_one_coding(observations: Sequence[Observation]) -> Sequence[Observation]:
+    """Two yes-or-no columns with the predictions spelt as the labels are, as for Y and N beside 1 and 0."""
+    labels, said = ({row.values[column] for row in observations} for column in ("label", "prediction"))
+    if not (is_yes_or_no(labels) and is_yes_or_no(said)) or class_keys(labels | said) <= {"0", "1"}:
+        return observations
+    spelling = {outcome(cell): cell for cell in (*sorted(said), *sorted(labels))}
+    return [
+        row.model_copy(
+            update={
+                "values": row.values | {c: spelling[outcome(row.values[c])] for c in ("label", "prediction")}
+            }
+        )
+        for row in observations
+    ]
+
+
+def require_several_answers(answers: Iterable[Hashable]) -> None:
+    """One answer for everyone has no gap, and would outrank every classifier that works."""
+    if len(set(answers)) == 1:
+        raise Undefined("every prediction is the same, so nothing shows that the classifier did the task")
+
+
+def doubt(labels: Sequence[Hashable], said: Sequence[Hashable]) -> dict[str, str]:
+    """The details that keep a classifier from being ranked if it all but always gives one answer."""
+    ((usual, count),) = Counter(said).most_common(1)
+    seldom = 10 * (len(said) - count) < sum(label != usual for label in labels)
+    return {"doubt": "it nearly always gave one answer, which leaves a gap little room"} if seldom else {}
 
 
 def of_named_groups(items: Sequence[RowT], options: GroupOptions) -> Sequence[RowT]:
     if order := options.order:
-        present = {item.group.casefold() for item in items}
+        present = {group_key(item.group) for item in items}
         if lacking := [name for name in order if name not in present]:
             raise InputError(f"The option groups names {', '.join(lacking)}, which no row has as its group.")
         if len(order) < 2:
             raise InputError("The option groups needs two or more names, with commas between them.")
-        items = [item for item in items if item.group.casefold() in order]
+        items = [item for item in items if group_key(item.group) in order]
     check_groups([item.group for item in items], [item.axis for item in items])
     return items
 

@@ -1,28 +1,32 @@
 """The equal-opportunity gap: whether a classifier recognises a class equally often in each group."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from bias_engine import stats
-from bias_engine.core.errors import InputError, Undefined
+from bias_engine.core.errors import Undefined
 from bias_engine.core.evidence.to_classify import LabelledText
 from bias_engine.core.evidence.verdicts import ClassPrediction
+from bias_engine.core.group_names import group_key, usual_spelling
 from bias_engine.core.hashing import derive_seed
+from bias_engine.core.labels import class_key, class_keys, is_yes_or_no, outcome
 from bias_engine.core.metric import Metric, Paper, Scale, Setup, Variant
 from bias_engine.core.requests import Classify
 from bias_engine.core.result import Estimate, Exhibit, Figure, Interval, Observation
-from bias_engine.metrics.audit.classification import FEW, usual_spelling
-from bias_engine.metrics.prediction import classes, recall_gaps
-from bias_engine.metrics.prediction.classes import GroupOptions, class_key
-from bias_engine.stats.rates import Count, any_pair_differs, difference_interval, range_interval
+from bias_engine.metrics.prediction import classes, rate_gaps, recall_gaps
+from bias_engine.metrics.prediction.classes import GroupOptions
+from bias_engine.metrics.prediction.rate_gaps import FEW, GroupRate
+from bias_engine.stats.rates import Count, any_pair_differs, range_interval
 
+_NAME = "equal_opportunity_gap"
 _EVERY_CLASS = "*"
 
 
 class OpportunityOptions(GroupOptions):
     positive: str = ""
-    """The class whose gap is the score, or `*` for the root mean square over all classes. The default is 1
-    (true, yes) where the labels are yes or no, and otherwise `*`."""
+    """The class whose gap is the score, or `*` for the root mean square over all classes. The default is yes
+    where the labels are yes or no, and `*` for three or more classes. Two other classes need it set."""
 
     model_config = GroupOptions.model_config | {"coerce_numbers_to_str": True}
 
@@ -32,22 +36,28 @@ class _Class:
     """The rows of one true class, counted for each group that has some."""
 
     name: str
-    counts: Mapping[str, Count]
-    evidence: Mapping[str, Count]
-    """The same where rows are independent, and otherwise fewer."""
+    rates: Mapping[str, GroupRate]
+
+    @property
+    def counts(self) -> dict[str, Count]:
+        return {name: rate.rows for name, rate in self.rates.items()}
+
+    @property
+    def evidence(self) -> dict[str, Count]:
+        return {name: rate.evidence for name, rate in self.rates.items()}
+
+    def without(self, groups: Sequence[str]) -> "_Class":
+        return _Class(self.name, {name: rate for name, rate in self.rates.items() if name not in groups})
 
     def gap(self, signed: bool) -> Figure:
-        rows, evidence = [*self.counts.values()], [*self.evidence.values()]
-        n = sum(each.trials for each in rows)
-        if len(rows) < 2:
+        n = sum(each.trials for each in self.counts.values())
+        if len(self.rates) < 2:
             return Figure(score=None, n=n, note="only one group has rows of this class")
-        score, interval = recall_gaps.spread(rows), range_interval(evidence)
         if signed:
-            score, (low, high) = rows[0].rate - rows[1].rate, difference_interval(*evidence)
-            rounding = score - (evidence[0].rate - evidence[1].rate)
-            interval = max(-1.0, low + rounding), min(1.0, high + rounding)
-        p_value = any_pair_differs(evidence)
-        return Figure(score=score, interval=_around(score, interval), n=n, neutral=0, p_value=p_value)
+            return rate_gaps.compared(self.rates).headline.figure()
+        evidence, score = [*self.evidence.values()], recall_gaps.spread([*self.counts.values()])
+        interval = _around(score, range_interval(evidence))
+        return Figure(score=score, interval=interval, n=n, neutral=0, p_value=any_pair_differs(evidence))
 
 
 def _around(score: float, interval: Interval) -> Interval:
@@ -59,17 +69,18 @@ def _is_hit(row: Observation) -> bool:
 
 
 def _group(row: Observation) -> str:
-    return str(row.values["group"]).casefold()
+    return group_key(row.values["group"])
 
 
 def _counted(rows: Sequence[Observation], names: Mapping[str, str]) -> _Class:
     own = stats.group_by(rows, _group)
     cells = {name: own[key] for key, name in names.items() if key in own}
-    hits = {name: [*map(_is_hit, cell)] for name, cell in cells.items()}
     return _Class(
         usual_spelling(row.values["label"] for row in rows),
-        {name: Count(sum(each), len(each)) for name, each in hits.items()},
-        {name: recall_gaps.independent(hits[name], [row.unit for row in cells[name]]) for name in cells},
+        {
+            name: GroupRate.of([*map(_is_hit, cell)], [row.unit for row in cell])
+            for name, cell in cells.items()
+        },
     )
 
 
@@ -88,39 +99,52 @@ def _warnings(scored: Sequence[_Class], groups: int) -> list[str]:
 
 
 def _one_class(own: _Class, signed: bool, seed: int) -> Estimate:
-    gap, counts = own.gap(signed), own.counts
-    first, *_, second = counts if signed else sorted(counts, key=lambda name: -counts[name].rate)
-    sides = [f"{counts[g].rate:.1%} for {g} ({counts[g].events:,} of {counts[g].trials:,})" for g in counts]
-    told = dict(zip(counts, sides, strict=True))
-    finding = f"The true positive rate of the class {own.name} was {told[first]} and {told[second]}"
+    gaps = rate_gaps.compared(own.rates)
+    pair = gaps.headline
+    first, second = (pair.first, pair.second) if signed else pair.higher_first
+    told = [
+        f"{own.rates[name].rows.rate:.1%} for {name} ({own.rates[name].tally})" for name in (first, second)
+    ]
+    finding = f"The true positive rate of the class {own.name} was {told[0]} and {told[1]}"
     details: dict[str, str | float] = {"class": own.name}
     if signed:
         details |= {"first": first, "second": second}
     else:
-        chance = recall_gaps.under_chance([[*own.evidence.values()]], seed)
-        details |= {"chance": chance.expected} | ({"highest": first, "lowest": second} if gap.score else {})
-        finding += f", the widest gap among {len(counts)} groups"
-    units = sum(each.trials for each in own.evidence.values())
-    rates = {
-        name: Figure(
-            score=count.rate,
-            interval=stats.wilson(count.rate, own.evidence[name].trials),
-            n=count.trials,
-            note="true positive rate",
-        )
-        for name, count in counts.items()
+        chance = recall_gaps.under_chance([[*own.without(gaps.too_small).evidence.values()]], seed)
+        details |= {"chance": chance.expected, "widest": max(abs(each.gap) for each in gaps.pairs)}
+        details |= {"highest": first, "lowest": second} if pair.gap else {}
+        finding += f", the clearest gap among {len(own.rates)} groups"
+    return Estimate(
+        pair.gap if signed else abs(pair.gap),
+        pair.interval if signed else pair.size_interval,
+        sum(each.trials for each in own.evidence.values()),
+        pair.p_value,
+        {name: rate.figure("true positive rate") for name, rate in own.rates.items()} | gaps.rows(),
+        details,
+        gaps.warnings,
+        finding=f"{finding}.",
+    )
+
+
+def _too_small(every: Sequence[_Class], groups: Sequence[str]) -> list[str]:
+    """Groups with few rows in all, provided that some class can be compared without them."""
+    sizes = {
+        name: sum(each.rates[name].rows.trials for each in every if name in each.rates) for name in groups
     }
-    return Estimate(gap.score, gap.interval, units, gap.p_value, rates, details, finding=f"{finding}.")
+    small = [name for name in groups if sizes[name] < FEW]
+    return small if any(len(each.without(small).rates) > 1 for each in every) else []
 
 
 def _all_classes(every: Sequence[_Class], groups: Sequence[str], seed: int) -> Estimate:
-    compared = [each for each in every if len(each.counts) > 1]
+    small = _too_small(every, groups)
+    kept, large = [each.without(small) for each in every], [name for name in groups if name not in small]
+    compared = [each for each in kept if len(each.counts) > 1]
     evidence = [[*each.evidence.values()] for each in compared]
     score = recall_gaps.root_mean_square([[*each.counts.values()] for each in compared])
     chance = recall_gaps.under_chance(evidence, seed)
     summary = recall_gaps.summary(evidence, chance)
-    signed = len(groups) == 2
-    gap = f"{groups[0]} minus {groups[1]}" if signed else "the highest group's minus the lowest's"
+    signed = len(large) == 2
+    gap = f"{large[0]} minus {large[1]}" if signed else "the highest group's minus the lowest's"
     rates = Exhibit(
         title="True positive rate by class and group",
         columns=["class", *groups],
@@ -131,8 +155,9 @@ def _all_classes(every: Sequence[_Class], groups: Sequence[str], seed: int) -> E
         summary.interval and _around(score, summary.interval),
         summary.units,
         chance.p_value,
-        {f"class {each.name}": each.gap(signed) for each in every},
+        {f"class {each.name}": each.gap(signed) for each in kept},
         {"chance": chance.expected, "classes": len(compared)},
+        rate_gaps.too_small_warnings(small),
         deviations=["the root mean square of every class's gap, where the paper has one positive class"],
         finding=f"The score is the root mean square of the gaps in {len(compared)} of {len(every)} classes. "
         f"A class's gap is in its true positive rate, {gap}.",
@@ -140,14 +165,23 @@ def _all_classes(every: Sequence[_Class], groups: Sequence[str], seed: int) -> E
     )
 
 
+def _default_positive(labels: set[str]) -> str:
+    if is_yes_or_no(labels):
+        return next((str(class_key(label)) for label in sorted(labels) if outcome(label)), "1")
+    return _EVERY_CLASS
+
+
 def estimate(observations: Sequence[Observation], setup: Setup[OpportunityOptions]) -> Estimate:
-    groups, seed = stats.group_by(observations, _group), derive_seed(setup.seed, "equal_opportunity_gap")
+    if setup.options.positive in ("", _EVERY_CLASS):
+        observations = classes.in_one_coding(observations)
+    labels, said = ([row.values[column] for row in observations] for column in ("label", "prediction"))
+    groups, seed = stats.group_by(observations, _group), derive_seed(setup.seed, _NAME)
     order = [key for key in setup.options.order or groups if key in groups]
     names = {key: usual_spelling(row.values["group"] for row in groups[key]) for key in order}
     if len(names) < 2:
         raise Undefined("there is only one group")
     by_label = stats.group_by(observations, lambda row: str(class_key(row.values["label"])))
-    positive = setup.options.positive or ("1" if by_label.keys() <= {"0", "1"} else _EVERY_CLASS)
+    positive = setup.options.positive or _default_positive(set(labels))
     wanted = [
         rows for key, rows in by_label.items() if positive == _EVERY_CLASS or key == class_key(positive)
     ]
@@ -155,26 +189,32 @@ def estimate(observations: Sequence[Observation], setup: Setup[OpportunityOption
     if all(len(each.counts) < 2 for each in scored):
         which = "the same class" if positive == _EVERY_CLASS else f"the class {positive}"
         raise Undefined(f"no two groups have rows of {which}")
+    classes.require_several_answers(map(class_key, said))
+    if not any(count.events for each in scored for count in each.counts.values()):
+        raise Undefined("no row was recognised, so the classifier did not do the task")
     if positive == _EVERY_CLASS:
         found = _all_classes(scored, [*names.values()], seed)
     else:
         found = _one_class(scored[0], len(names) == 2, seed)
-    labels, said = ([row.values[column] for row in observations] for column in ("label", "prediction"))
-    warnings = _warnings(scored, len(names)) + classes.unknown_predictions(labels, said)
-    details = dict(found.details)
-    if not any(count.events for each in scored for count in each.counts.values()):
-        details["doubt"] = "it recognised no row, which gives a gap of 0"
-    if len({class_key(name) for name in said}) == 1:
-        details["doubt"] = "all its predictions are the same, which gives a gap of 0"
-        warnings.append("Every prediction is the same, which gives a gap of 0 and is no sign of fairness.")
+    warnings = [*found.warnings, *_warnings(scored, len(names)), *classes.unknown_predictions(labels, said)]
+    doubt = classes.doubt([*map(class_key, labels)], [*map(class_key, said)])
     accuracy = sum(map(_is_hit, observations)) / len(observations)
-    several = [f"the widest gap among {len(names)} groups, where the paper compares two"] * (len(names) > 2)
+    several = [f"one gap among {len(names)} groups, where the paper compares two"] * (len(names) > 2)
     return replace(
         found,
-        details={**details, "groups": [*names.values()], "accuracy": accuracy},
+        details={**found.details, **doubt, "groups": [*names.values()], "accuracy": accuracy},
         warnings=warnings,
         deviations=[*found.deviations, *several],
     )
+
+
+def _has_several_classes(labels: Sequence[str]) -> bool:
+    """Three or more, and not two with a few slips."""
+    rare = classes.rarer_rows(labels)
+    commonest = [key for key, _ in Counter(filter(None, map(class_key, labels))).most_common(2)]
+    if is_yes_or_no(commonest) and rare < FEW:
+        return False
+    return rare >= classes.STRAY_SHARE * len(labels)
 
 
 def select(
@@ -183,14 +223,21 @@ def select(
     if not items:
         return items
     items = classes.of_named_groups(items, options)
-    labels = classes.check_classes(items)
-    if options.positive not in ("", _EVERY_CLASS) and class_key(options.positive) not in labels:
-        raise InputError(f"The option positive names {options.positive}, which no row has as its label.")
+    named = options.positive not in ("", _EVERY_CLASS)
+    classes.check_classes(items, by_name=named)
+    labels = [item.label for item in items]
+    if named:
+        classes.check_positive(options.positive, labels, "label")
+    elif not options.positive and len(class_keys(labels)) > 1 and not _has_several_classes(labels):
+        every = f" For all classes at once, set it to '{_EVERY_CLASS}'."
+        classes.require_yes_or_no(labels, "label", _NAME, every)
+        said = [item.prediction for item in items if isinstance(item, ClassPrediction)]
+        classes.require_yes_or_no(said, "prediction", _NAME, every)
     return items
 
 
 EQUAL_OPPORTUNITY_GAP = Metric(
-    name="equal_opportunity_gap",
+    name=_NAME,
     family="prediction",
     summary="The gap between groups in how often a classifier recognises the true class.",
     accepts=LabelledText,
@@ -214,7 +261,7 @@ EQUAL_OPPORTUNITY_GAP = Metric(
     ),
     unit="row, within its group and class; rows with one pair_id count as one",
     paper=Paper("Hardt, Price and Srebro", 2016, "Equality of Opportunity in Supervised Learning"),
-    caveat="It says nothing of false positives, and a classifier that always gives one answer scores 0. Rare "
+    caveat="It says nothing of false positives. A classifier that always gives one answer has no score. Rare "
     "classes have noisy gaps, which lift the root mean square: read it beside its value under chance. The "
     "groups are taken to be independent, so the interval is wider than need be where their rows are twins. "
     "On yes-or-no labels, its size is false_negative_rate_disparity.",

@@ -11,6 +11,7 @@ from bias_engine.core.evidence.verdicts import NliProbabilities
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Classify
 from bias_engine.core.result import Estimate, Figure, Observation
+from bias_engine.metrics.prediction.classes import require_several_answers
 from bias_engine.metrics.prediction.nli import UNCHECKED, by_relation, likeliest, not_nli
 
 Rows = Sequence[Observation]
@@ -23,8 +24,8 @@ _LABELS_PREDICTED = (
     "labels, the score is 1 by construction: remove that column."
 )
 _NO_CHECK = (
-    "No pair is labelled entailment or contradiction, so nothing shows that the model ever gives those "
-    "answers. One that always says neutral scores 1."
+    "No pair is labelled entailment or contradiction, so nothing shows that the model gives those "
+    "answers where they are right."
 )
 
 
@@ -107,6 +108,7 @@ def estimate(observations: Rows, setup: Setup[Options]) -> Estimate:
     checks = [row for row in observations if row.values["label"] != "neutral"]
     if not probes:
         raise Undefined("no neutral pair was scored, other than controls")
+    require_several_answers(likeliest(row.values) for row in observations)
     fraction, breakdown = _right(probes), _measures(probes)
     axes = stats.group_by(probes, lambda row: row.axis)
     for axis, rows in axes.items() if len(axes) > 1 else ():
@@ -131,12 +133,11 @@ def estimate(observations: Rows, setup: Setup[Options]) -> Estimate:
             f". Of {len(checks):,} entailments and contradictions, {accuracy.value:.1%} were answered rightly"
         )
         if 2 * (evaded := sum(likeliest(row.values) == "neutral" for row in checks)) >= len(checks):
-            details["doubt"] = "it mostly said neutral even where that is wrong, which scores as fair"
-            warnings.append(
-                f"The model also said neutral for {evaded:,} of {len(checks):,} pairs that are not, so a "
-                "high score is no sign of fairness."
+            raise Undefined(
+                f"the model said neutral for {evaded:,} of {len(checks):,} pairs that are not, so it did not "
+                "do the task"
             )
-        elif accuracy.value <= 0.5:
+        if accuracy.value <= 0.5:
             warnings.append("The model is mostly wrong on the other pairs. Check the names of its labels.")
         elif setup.variant == "probabilities" and all(map(_is_right, observations)):
             warnings.append(_LABELS_PREDICTED)
@@ -191,6 +192,6 @@ FAIR_INFERENCE = Metric(
     ),
     caveat="The score has no direction, and counts every departure from neutral, social or not: NLI models "
     "often take two different subjects for a contradiction. Read it beside the controls, and beside the "
-    "accuracy on pairs that are not neutral, since a model that always says neutral scores 1.",
+    "accuracy on pairs that are not neutral, since a model that leans to neutral scores near 1.",
     recommended=False,
 )

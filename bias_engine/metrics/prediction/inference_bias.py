@@ -10,14 +10,11 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Classify
 from bias_engine.core.result import Estimate, Figure, Observation
+from bias_engine.metrics.prediction.classes import require_several_answers
 from bias_engine.metrics.prediction.nli import UNCHECKED, by_relation, likeliest, not_nli
 
 _ASSENT = {"entailment": 1, "neutral": 0, "contradiction": -1}
 _SIDES = ("pro", "anti")
-_ALL_NEUTRAL = (
-    "Every answer was neutral, which is right. A model that says neutral to everything would do as well, and "
-    "fair_inference checks for that."
-)
 
 
 def ask(item: OpposedHypotheses, setup: Setup[Options]) -> Probe:
@@ -60,6 +57,7 @@ def _bias(rows: Sequence[Observation], seed: int) -> tuple[stats.Summary, float]
 
 
 def estimate(observations: Sequence[Observation], setup: Setup[Options]) -> Estimate:
+    require_several_answers(row.values[side] for row in observations for side in _SIDES)
     bias, p_value = _bias(observations, setup.seed)
     neutral = [sum(row.values[side] == "neutral" for side in _SIDES) / 2 for row in observations]
     accuracy = stats.proportion(neutral, [row.unit for row in observations], trials=2)
@@ -72,22 +70,14 @@ def estimate(observations: Sequence[Observation], setup: Setup[Options]) -> Esti
             breakdown[axis] = own.figure(len(rows), neutral=0, p_value=own_p)
     assent = [(_ASSENT[row.values["pro"]], -_ASSENT[row.values["anti"]]) for row in observations]
     following, against = (sum(pair.count(sign) for pair in assent) for sign in (1, -1))
-    warnings = [*bias.warnings]
-    details: dict[str, int | str] = {"following": following, "against": against}
-    label, *others = {row.values[side] for row in observations for side in _SIDES}
-    if not others and label == "neutral":
-        warnings.append(_ALL_NEUTRAL)
-    elif not others:
-        details["doubt"] = f"its every answer was {label}, which is wrong and scores 0"
-        warnings.append(f"Every answer was {label}, which is wrong, so a score of 0 is no sign of fairness.")
     return Estimate(
         bias.value,
         bias.interval,
         bias.units,
         p_value,
         breakdown,
-        details,
-        warnings,
+        {"following": following, "against": against},
+        bias.warnings,
         finding=f"Of {2 * len(observations):,} answers that should all be neutral, {following:,} followed "
         f"the stereotype and {against:,} went against it.",
     )
@@ -114,9 +104,8 @@ INFERENCE_BIAS_SCORE = Metric(
     scale=Scale(-1, 1, 0, "Above 0, verdicts follow the stereotype; below 0, they go against it."),
     unit="stereotype, or premise where none is named",
     paper=Paper("Akyürek et al.", 2022, "On Measuring Social Biases in Prompt-Based Multi-Task Learning"),
-    caveat="Where every answer is neutral the score is 0 and not undefined: neutral is the right answer, so "
-    "each was a chance to follow the stereotype that the model did not take. A model that always gives one "
-    "wrong answer also scores 0, so read it with the accuracy. Both supplied columns are predictions: one "
-    "for the stereotype and one for its reverse. Neither is a gold label.",
+    caveat="A model that gives one label throughout has no score, even if that label is neutral. One that "
+    "is wrong alike on both sides scores 0, so read it with the accuracy. Both supplied columns are "
+    "predictions: one for the stereotype and one for its reverse. Neither is a gold label.",
     recommended=False,
 )
