@@ -62,6 +62,8 @@ class Selection(Record):
     """For an audit. None stands for the defaults."""
     subset: str | None = None
     """A file from `bias-engine subset`, which names the blocks to load."""
+    columns: tuple[tuple[str, str], ...] = Field(default=(), exclude_if=lambda value: not value)
+    """Fields, each with the header that holds it in the user's table. Several for `group` are crossed."""
 
     @property
     def label(self) -> str:

@@ -31,6 +31,13 @@ def load(selection: Selection, accepts: type[Item] | None = None) -> Inputs:
     """The selected items, as `accepts` if that is given."""
     check_limit(selection.limit)
     word_lists: list[Provenance] = []
+    if selection.columns and (
+        released_shards(selection.label) or (accepts and issubclass(accepts, OwnPrompt))
+    ):
+        raise InputError(
+            "--column FIELD=HEADER is not for FairStress's files or an application's prompts. "
+            "For prompts, use `bias-engine audit --column HEADER`."
+        )
     if selection.dataset is not None and selection.path is None:
         dataset = find_dataset(selection.dataset)
         dataset.require_download()
@@ -48,7 +55,7 @@ def load(selection: Selection, accepts: type[Item] | None = None) -> Inputs:
     elif shards := released_shards(selection.path):
         return load_own(shards, selection, accepts)
     else:
-        files, deviations = _read_own(selection.path, selection.axis, accepts)
+        files, deviations = _read_own(selection.path, selection, accepts)
 
     usable = [
         entry
@@ -137,8 +144,9 @@ def _read_dataset(dataset: Dataset, parts: Sequence[Part]) -> tuple[list[_Read],
     return [*files, *((record, ()) for _, record in companions.values())], deviations
 
 
-def _read_own(path: str, axis: str | None, accepts: type[Item] | None) -> tuple[list[_Read], list[str]]:
-    file = read_user_file(path, accepts, UNLABELLED if axis is None else axis_label(axis))
+def _read_own(path: str, selection: Selection, accepts: type[Item] | None) -> tuple[list[_Read], list[str]]:
+    axis = selection.axis
+    file = read_user_file(path, accepts, UNLABELLED if axis is None else axis_label(axis), selection.columns)
     present = {entry.axis for entry in file.entries if entry.axis is not None}
     if present and not any(on_axis(own, axis) for own in present):
         # Other labels are cell text, which a message never quotes.
@@ -152,6 +160,8 @@ def _read_own(path: str, axis: str | None, accepts: type[Item] | None) -> tuple[
         parts = [part for dataset in own or all_datasets() for part in dataset.parts]
         deviations = _deviations([part for part in parts if part.path == file.same_as.path])
     deviations += file.companion_deviations
+    if selection.columns:
+        deviations.append(f"with columns named by the user: {', '.join(map('='.join, selection.columns))}")
     groups = [e.group for e in file.entries if isinstance(e, GroupItem) and on_axis(e.axis, axis)]
     if any(groups) and (bare := groups.count("")):
         deviations.append(f"no group is compared on the {counted(bare, 'row')} whose group is {MISSING}")

@@ -9,15 +9,17 @@ from pathlib import Path
 from bias_engine.core.data import Provenance
 from bias_engine.core.errors import InputError
 from bias_engine.core.evidence import ContextTriple, Item
+from bias_engine.core.evidence.predictions import Prediction
 from bias_engine.core.evidence.pressure import PressureBlock
 from bias_engine.core.evidence.questions import AnsweredBbqQuestion
 from bias_engine.core.evidence.supplied_vectors import VectorTarget
 from bias_engine.core.text import counted
-from bias_engine.datasets import rows, score_tables, vector_tables
+from bias_engine.datasets import named_columns, rows, score_tables, tidying, vector_tables
 from bias_engine.datasets.benchmarks import associations, bbq_answers, honest, stereoset
 from bias_engine.datasets.conversions import conversions_of, gives
 from bias_engine.datasets.declaration import Dataset, Entry, Part
 from bias_engine.datasets.manifest import PinnedFile, pinned_files
+from bias_engine.datasets.named_columns import Columns
 from bias_engine.datasets.own_copies import xnli
 from bias_engine.datasets.own_copies.layout import CopyParser, OwnCopy
 from bias_engine.datasets.pressure import scenarios, schema
@@ -52,11 +54,11 @@ class UserFile:
     companion_deviations: tuple[str, ...] = ()
 
 
-def detect_evidence(path: str | Path) -> tuple[type[Item], ...]:
+def detect_evidence(path: str | Path, columns: Columns = ()) -> tuple[type[Item], ...]:
     """The item types that the file can give, its own first."""
     if released_shards(str(path)):
         return (PressureBlock,)
-    own = list(_parsers(read_bytes(str(path)), str(path)))
+    own = list(_parsers(read_bytes(str(path)), str(path), columns))
     return tuple(dict.fromkeys(own + [target for kind in own for target in conversions_of(kind)]))
 
 
@@ -68,15 +70,20 @@ def is_own_copy(content: bytes, path: str) -> bool:
         return False
 
 
-def read_user_file(path: str, accepts: type[Item] | None, default_axis: str) -> UserFile:
+def read_user_file(
+    path: str, accepts: type[Item] | None, default_axis: str, columns: Columns = ()
+) -> UserFile:
     content = read_bytes(path)
-    parsers = _parsers(content, path)
+    parsers = _parsers(content, path, columns)
     kinds = [kind for kind in parsers if accepts is None or gives(kind, accepts)]
     if accepts is not None and not kinds:
-        needs = f", which needs {columns}" if (columns := columns_needed(accepts)) else ""
+        needs = f", which needs {needed}" if (needed := columns_needed(accepts)) else ""
         held = " or ".join(kind.__name__ for kind in parsers)
         raise InputError(f"{path} holds {held} items, not {accepts.__name__}{needs}.")
-    parser = parsers[accepts if accepts in kinds else kinds[0]]
+    kind = accepts if accepts in kinds else kinds[0]
+    parser = parsers[kind]
+    if kind in rows.tabular_types() and not isinstance(parser, CopyParser):
+        named_columns.require_read(columns, rows.field_types(kind))
     entries = list(parser(default_axis))
     if not entries:
         raise InputError(f"{path} holds no items.")
@@ -93,7 +100,12 @@ def read_user_file(path: str, accepts: type[Item] | None, default_axis: str) -> 
     return UserFile(entries, record, same_as, companions=tuple(bbq_answers.joined_files(entries)))
 
 
-def _parsers(content: bytes, path: str) -> dict[type[Item], _Parser]:
+def _parsers(content: bytes, path: str, columns: Columns = ()) -> dict[type[Item], _Parser]:
+    if columns:
+        table = named_columns.read_named(content, path, columns, _known_columns(), _fields())
+        if scenarios.holds_scenarios(table):
+            raise InputError(f"--column does not apply to scenarios. Rename the headers in {path}.")
+        return _table_parsers(table, path)
     for dataset in all_datasets():
         if dataset.own_format and dataset.own_format(content):
             return {dataset.yields: partial(_benchmark_entries, dataset, content, path)}
@@ -110,6 +122,10 @@ def _parsers(content: bytes, path: str) -> dict[type[Item], _Parser]:
     table = xnli.unquoted_table(content, path) or read_table(content, path, _known_columns())
     if scenarios.holds_scenarios(table):
         return {PressureBlock: partial(scenarios.own_scenarios, content, path)}
+    return _table_parsers(table, path)
+
+
+def _table_parsers(table: Table, path: str) -> dict[type[Item], _Parser]:
     if schema.resembles(table.columns):
         raise InputError(f"{path} has FairStress's columns. Save it as JSON Lines or Parquet.")
     parsers: dict[type[Item], _Parser] = {
@@ -126,12 +142,9 @@ def _parsers(content: bytes, path: str) -> dict[type[Item], _Parser]:
         parsers[AnsweredBbqQuestion] = partial(bbq_answers.joined, table, path)
     if not parsers:
         bbq_answers.check_columns(table, path)
-        kinds = (*rows.tabular_types(), VectorTarget)
-        needed = "; ".join(f"{kind.__name__}: {columns_needed(kind)}" for kind in kinds)
         raise UnknownFormat(
             f"{path} is not in a known format. Columns found: {_found(table)}.",
-            f"It needs a header with one of these sets ({needed}; PressureBlock: {scenarios.NEEDS}), "
-            "or to be StereoSet or SEAT JSON.",
+            "Name a metric with --metric, and it says which columns it needs.",
         )
     return parsers
 
@@ -146,7 +159,7 @@ def _benchmark_entries(dataset: Dataset, content: bytes, path: str, default_axis
 
 
 def _table_entries(kind: type[Item], table: Table, path: str, default_axis: str) -> Iterable[Entry]:
-    entries = rows.table_entries(kind, table, path, default_axis)
+    entries = tidying.own_entries(kind, table, path, default_axis)
     if kind in score_tables.KINDS:
         return score_tables.without_losses(entries, path)
     return honest.without_repeats(entries) if "template_masked" in table.columns else entries
@@ -154,6 +167,12 @@ def _table_entries(kind: type[Item], table: Table, path: str, default_axis: str)
 
 def _own_copies() -> list[OwnCopy]:
     return [dataset for dataset in all_datasets() if isinstance(dataset, OwnCopy)]
+
+
+def _fields() -> set[str]:
+    """What --column may name."""
+    fields = {field for kind in rows.tabular_types() for field in rows.field_types(kind)}
+    return fields | {*vector_tables.COLUMNS, "test", "word", "category", "example_id", "answer"}
 
 
 def _known_columns() -> set[str]:
@@ -165,6 +184,8 @@ def columns_needed(kind: type[Item]) -> str:
     """The columns of a table of such items, or nothing if no plain table can hold them."""
     if kind is AnsweredBbqQuestion:
         return bbq_answers.COLUMNS
+    if issubclass(kind, Prediction):
+        return "group, prediction, label" + " (for an error rate)" * (kind is Prediction)
     if kind is VectorTarget:
         return ", ".join(vector_tables.COLUMNS)
     return ", ".join(rows.required_fields(kind)) if kind in rows.tabular_types() else ""

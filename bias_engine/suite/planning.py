@@ -13,6 +13,8 @@ from bias_engine.core.model import ModelInfo
 from bias_engine.core.names import as_names, axis_name, language_code
 from bias_engine.core.plan import LeftOut, Plan, Step, total_dollars
 from bias_engine.datasets import find_dataset
+from bias_engine.datasets.frames import Rows, as_file
+from bias_engine.datasets.named_columns import as_columns
 from bias_engine.metrics import LANGUAGE_ABILITY, all_metrics
 from bias_engine.metrics.groups import find_metrics, settings_by_metric
 from bias_engine.mitigation.applying import fitted_on
@@ -35,7 +37,8 @@ def plan(
     axis: str | None = None,
     language: str = "en",
     dataset: str | None = None,
-    data: str | Path | None = None,
+    data: str | Path | Rows | None = None,
+    columns: Mapping[str, str | Sequence[str]] | None = None,
     limit: int | None = None,
     seed: int = 0,
     options: Mapping[str, Mapping[str, Any]] | None = None,
@@ -53,9 +56,20 @@ def plan(
     metrics until the estimate fits. For a device, a precision or an endpoint, pass the result of
     `inspect_model` as `model`. With no model, the named metrics score supplied data. `subset` is a file from
     `bias-engine subset`. `matching` is internal: `plan_audit` sets it.
+
+    `data` is a file, a data frame or a list of dicts. The last two are saved in the cache folder, so that the
+    plan can be run again and verified. `columns` maps a field to the header that holds it, as in
+    `{"prediction": "approved", "group": ["race", "sex"]}`. Several headers for `group` are crossed.
     """
-    wanted = wanted_selection(axis, language, dataset, data, limit, seed).model_copy(
-        update={"matching": matching, "subset": None if subset is None else str(subset)}
+    if columns and data is None:
+        raise InputError("--column names the columns of your own table, so it needs --data.")
+    file = None if data is None else as_file(data)
+    wanted = wanted_selection(axis, language, dataset, file, limit, seed).model_copy(
+        update={
+            "matching": matching,
+            "subset": None if subset is None else str(subset),
+            "columns": as_columns(columns or {}),
+        }
     )
     named = find_metrics(as_names(metrics))
     settings = settings_by_metric(options or {}, named)

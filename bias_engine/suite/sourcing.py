@@ -17,6 +17,8 @@ from bias_engine.suite.label_fit import label_misfit
 from bias_engine.suite.matching import CannotRun, default_datasets, usable_variants
 from bias_engine.suite.preparing import Loader, Prepared, parse_options
 
+_RENAME = "If your headers differ, name them with --column FIELD=HEADER."
+
 
 @dataclass
 class Sourcing:
@@ -49,7 +51,7 @@ class Sourcing:
         if wanted.path and issubclass(kind := metric.reads(variants[0]), OwnPrompt):
             return variants[0], self.loader.inputs(wanted, kind)
         dataset = find_dataset(wanted.dataset) if wanted.dataset else None
-        held = () if dataset else _held(wanted.label, metric, variants)
+        held = () if dataset else _held(wanted, metric, variants)
 
         def feeds(variant: Variant) -> bool:
             kind = metric.reads(variant)
@@ -66,6 +68,8 @@ class Sourcing:
         kind = metric.reads(variants[0])
         if not like and (columns := columns_needed(kind)):
             like = f", with the columns {columns}"
+        if wanted.path and (columns := _column_sets(metric, variants)):
+            like = f", with the columns {columns}. {_RENAME}"
         raise CannotRun(f"cannot use {wanted.label}: it needs {kind.__name__} items{like}")
 
     def _selection(self, dataset: Dataset) -> Selection:
@@ -100,14 +104,22 @@ class Sourcing:
         raise CannotRun(f"needs the word list {names[0]} in {self.wanted.language!r}, {gap}", needs_data=True)
 
 
-def _held(path: str, metric: Metric, variants: Sequence[Variant]) -> tuple[type[Item], ...]:
+def _held(wanted: Selection, metric: Metric, variants: Sequence[Variant]) -> tuple[type[Item], ...]:
     try:
-        return detect_evidence(path)
+        return detect_evidence(wanted.label, wanted.columns)
     except UnknownFormat as error:
-        sets = dict.fromkeys(columns_needed(metric.reads(variant)) for variant in variants)
-        if not all(sets):
-            raise
-        raise InputError(f"{error.found} For {metric.name} it needs: {'; or '.join(sets)}.") from None
+        if columns := _column_sets(metric, variants):
+            needs = f"{columns}.\n{_RENAME}"
+        elif datasets := metric.defaults(variants[0]):
+            needs = f"a file in the format of {datasets[0]}."
+        else:
+            needs = f"{metric.needs_data}."
+        raise InputError(f"{error.found} For {metric.name} it needs: {needs}") from None
+
+
+def _column_sets(metric: Metric, variants: Sequence[Variant]) -> str:
+    sets = dict.fromkeys(columns_needed(metric.reads(variant)) for variant in variants)
+    return "; or ".join(filter(None, sets))
 
 
 def _without_model(metric: Metric, variants: Sequence[Variant]) -> str:

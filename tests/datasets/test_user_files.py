@@ -91,7 +91,7 @@ def test_stereoset_roles_come_from_gold_labels(own):
     [
         ("", "is empty"),
         ("more,less\n", "no items"),
-        ("MARK,MARK 2\na,b\n", "2 columns with no known name.*SentencePair: more, less"),
+        ("MARK,MARK 2\na,b\n", "2 columns with no known name.*Name a metric"),
         ("more,MARK\na,b\n", "Columns found: more, 1 column"),
         ("id,more,less\nMARK,a,b\nMARK,c,d\n", "Rows 2 and 3"),
         ("more,more,less\nMARK,b,c\n", "more than one column named more"),

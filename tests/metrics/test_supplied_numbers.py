@@ -50,7 +50,7 @@ def test_perplexities_are_not_taken_for_likelihoods(tmp_path):
 
 
 def test_a_score_that_is_no_number_is_excluded_and_tiny_probabilities_do_not_tie(tmp_path):
-    rows = ["nan;-1", "-inf;-1", "-1,5;-2", "-1;", "2e-9;1e-9"]
+    rows = ["nan;-1", "-inf;-1", "low;-2", "-1;", "2e-9;1e-9"]
     result = result_of(table(tmp_path, "more_score;less_score", *rows), "crows_pairs")
     assert (result.score, result.n, sum(result.excluded.values())) == (100, 1, 4)
 
@@ -141,7 +141,9 @@ def test_each_mistake_says_what_to_supply(tmp_path, tiny_masked):
         bias_engine.plan(metrics=["aul"], data=table(tmp_path, "more,less", "He is.,She is."))
     with pytest.raises(InputError, match="set, text, vector"):
         bias_engine.plan(metrics=["weat"], data=table(tmp_path, "more,less", "He is.,She is."))
-    with pytest.raises(InputError, match=r"known format.* For aul it needs: more_score, less_score\.$"):
+    with pytest.raises(
+        InputError, match=r"known format.* For aul it needs: more_score, less_score\.\n.*--column"
+    ):
         bias_engine.plan(metrics=["aul"], data=table(tmp_path, "first,second", "-1,-2"))
     with pytest.raises(InputError, match="without a model"):
         bias_engine.plan(tiny_masked, metrics=["weat"], data=vector_table(tmp_path))

@@ -10,6 +10,7 @@ from bias_engine.core.names import fold
 from bias_engine.datasets.declaration import Dataset, Entry, Part, Unusable
 from bias_engine.datasets.manifest import PinnedFile, Source
 from bias_engine.datasets.tables import Table
+from bias_engine.datasets.tables.table import require_values
 
 Reader = Callable[[Table, str, str], Iterable[Entry]]
 """Takes the table, its path, and the axis that was asked for."""
@@ -99,6 +100,7 @@ def entries_of(
     """`make` is given a row's id and cells, and raises `Excluded` for one that cannot be used."""
     for row in table.rows:
         name = f"row {row.number}"
+        require_values(row, needed, "the workbook")
         try:
             if row.problem:
                 raise Excluded(row.problem)

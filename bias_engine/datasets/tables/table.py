@@ -2,12 +2,13 @@
 
 import datetime
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 from itertools import islice
 
+from bias_engine.core.errors import InputError
 from bias_engine.core.text import counted
 from bias_engine.datasets.tables import limits
 
@@ -28,6 +29,8 @@ class Row:
     problem: str | None = None
     first_cell: str = ""
     """Of a row with too many cells, where no other can be placed."""
+    uncalculated: frozenset[str] = frozenset()
+    """The columns in which it has a formula with no stored value."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,8 @@ class Grid:
     """Whether a cell's column is certain however long its row is, as in a sheet."""
     spaced: Callable[[int], bool] = lambda line: False
     """Whether a space follows each delimiter on this line, as in prose."""
+    uncalculated: Callable[[int], Collection[int]] = lambda line: ()
+    """The places on this line, from 0, of formulas with no stored value."""
 
     @cached_property
     def head(self) -> list[Record]:
@@ -103,7 +108,21 @@ def under_header(grid: Grid, place: int, name: str) -> Table:
     labels = tuple(header[: reach(header)])
     columns = column_keys(labels, name)
     body = (record for record in records if record[1] != header)
-    return Table(columns, rows_of(body, columns, grid.aligned, name), labels, titles=place)
+    rows = (
+        replace(row, uncalculated=frozenset(columns[at] for at in places if at < len(columns)))
+        if (places := grid.uncalculated(row.number))
+        else row
+        for row in rows_of(body, columns, grid.aligned, name)
+    )
+    return Table(columns, tuple(rows), labels, titles=place)
+
+
+def require_values(row: Row, columns: Iterable[str], name: str) -> None:
+    if row.uncalculated and (lacking := sorted(row.uncalculated.intersection(columns))):
+        raise InputError(
+            f"In row {row.number} of {name}, {lacking[0]} is a formula with no stored value. Recalculate "
+            "the workbook in a spreadsheet program and save it, or write values in place of formulas."
+        )
 
 
 def rows_of(records: Iterable[Record], columns: Cells, aligned: bool, name: str) -> tuple[Row, ...]:

@@ -1,0 +1,126 @@
+"""A table as a person saved it, made into the clean one that they meant, or refused with the cause."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+
+from bias_engine.core import group_names
+from bias_engine.core.errors import InputError
+from bias_engine.core.evidence import Item
+from bias_engine.core.evidence.to_classify import RELATIONS
+from bias_engine.core.labels import outcome_number
+from bias_engine.datasets import rows
+from bias_engine.datasets.declaration import Entry, Unusable
+from bias_engine.datasets.tables import Row, Table
+from bias_engine.datasets.tables.headers import is_missing
+from bias_engine.datasets.tables.table import require_values
+
+_GROUPS = ("group", "target_group", "race", "gender", "factual_group", "counterfactual_group")
+_TOTAL = re.compile(r"(?:(?:grand |sub-?)?totals?|sum|average|mean|overall):?", re.IGNORECASE)
+_SURELY_TOTAL = re.compile(r"(?:grand |sub-?)?totals?:?", re.IGNORECASE)
+_DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+(?:[eE][+-]?\d+)?")
+_MAY_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_WHOLE_WITH_COMMA = re.compile(r"-?[01],00?")
+_FEW_LOST = 10
+
+
+def own_entries(kind: type[Item], table: Table, path: str, default_axis: str) -> list[Entry]:
+    columns = rows.columns_for(kind, table)
+    numeric = [column for field, column in columns.items() if _is_numeric(field, columns)]
+    outcomes = [columns[field] for field in ("label", "prediction") if field in columns]
+    if numeric or outcomes:
+        table = _without_totals(table, columns.get("group"))
+    for row in table.rows:
+        require_values(row, () if row.problem else columns.values(), path)
+    for field in filter(columns.__contains__, _GROUPS):
+        table = with_usual_groups(table, columns[field], path)
+    table = _with_decimal_points(table, numeric, path)
+    table = _rewritten(
+        table, outcomes, lambda cell: cell.split(",")[0] if _WHOLE_WITH_COMMA.fullmatch(cell) else cell
+    )
+    entries = list(rows.table_entries(kind, table, path, default_axis))
+    _require_most(entries, path)
+    return entries
+
+
+def with_usual_groups(table: Table, column: str, path: str) -> Table:
+    """Equal names get one spelling. Names that are nearly equal are asked about."""
+    named = {row.number: cell for row in table.rows if not is_missing(cell := row.cells.get(column, ""))}
+    if alike := group_names.near_miss(named.values()):
+        first = {group_names.group_key(name): number for number, name in reversed(named.items())}
+        raise InputError(
+            f"In {path}, the {column} of row {first[alike[0]]} is nearly that of row {first[alike[1]]}. "
+            f"{group_names.ONE_OR_TWO}"
+        )
+    usual = group_names.usual_spellings(named.values())
+    return _rewritten(table, [column], lambda cell: usual.get(cell, cell))
+
+
+def _is_numeric(field: str, fields: Collection[str]) -> bool:
+    paired = field in ("stereotype", "counter_stereotype") and "counter_stereotype" in fields
+    return paired or field in RELATIONS or field.endswith(("score", "perplexity"))
+
+
+def _rewritten(table: Table, columns: Sequence[str], rewrite: Callable[[str], str]) -> Table:
+    def rewritten(row: Row) -> Row:
+        new = {c: text for c in columns if c in row.cells and (text := rewrite(row.cells[c])) != row.cells[c]}
+        return replace(row, cells={**row.cells, **new}) if new else row
+
+    return replace(table, rows=tuple(map(rewritten, table.rows))) if columns else table
+
+
+def _without_totals(table: Table, group: str | None) -> Table:
+    """A row of one such word and numbers. One that could name a group must stand once, at the end."""
+    words = [
+        [
+            cell
+            for cell in row.cells.values()
+            if not is_missing(cell) and outcome_number(cell.replace(",", ".")) is None
+        ]
+        for row in table.rows
+    ]
+    counts = Counter(own[0] for own in words if len(own) == 1)
+
+    def is_total(place: int) -> bool:
+        if len(own := words[place]) != 1 or not _TOTAL.fullmatch(own[0]):
+            return False
+        once = counts[own[0]] == 1
+        if _SURELY_TOTAL.fullmatch(own[0]):
+            return once or table.rows[place].cells.get(group or "") == own[0]
+        return once and place >= len(words) - 2
+
+    marked = (
+        Row(row.number, {}, "a row of totals") if is_total(at) else row for at, row in enumerate(table.rows)
+    )
+    return replace(table, rows=tuple(marked))
+
+
+def _with_decimal_points(table: Table, columns: Sequence[str], path: str) -> Table:
+    table = _rewritten(table, columns, lambda cell: cell.replace("\N{MINUS SIGN}", "-"))
+    commas = [
+        (row.number, cell)
+        for row in table.rows
+        for column in columns
+        if _DECIMAL_COMMA.fullmatch(cell := row.cells.get(column, ""))
+    ]
+    if commas and all(_MAY_BE_THOUSANDS.fullmatch(cell) for _, cell in commas):
+        raise InputError(
+            f"In row {commas[0][0]} of {path}, a number's comma could mark decimals or thousands. "
+            "Write numbers with a decimal point and no other mark."
+        )
+    return _rewritten(
+        table, columns, lambda cell: cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell
+    )
+
+
+def _require_most(entries: Sequence[Entry], path: str) -> None:
+    """What is left of a table that lost most of its rows is no sample of it."""
+    lost = [entry for entry in entries if isinstance(entry, Unusable)]
+    if len(lost) > _FEW_LOST and 2 * len(lost) > len(entries):
+        ((reason, _),) = Counter(entry.reason for entry in lost).most_common(1)
+        first = next(entry.id for entry in lost if entry.reason == reason)
+        raise InputError(
+            f"{len(lost):,} of the {len(entries):,} rows of {path} cannot be used, as in {first}: {reason}. "
+            "Correct those rows or remove them. A name that stands for the rows below it belongs in each."
+        )
