@@ -128,6 +128,7 @@ def _run_words(plan: Plan) -> list[str]:
         # Several datasets in one plan means that each metric took its own.
         ("--dataset", datasets.pop() if len(datasets) == 1 else None),
         ("--data", plan.steps[0].selection.path),
+        *(("--column", "=".join(named)) for named in plan.steps[0].selection.columns),
         ("--subset", plan.steps[0].selection.subset),
         *(("--set", setting) for step in plan.steps for setting in _settings(step, plan.model)),
         *_common_options(plan),
