@@ -59,4 +59,6 @@ def _is_slip(first: str, second: str) -> bool:
     words = sorted(set(first.split()) ^ set(second.split()), key=lambda word: (len(word), word))
     if len(words) != 2 or not all(word.isalpha() and 4 <= len(word) <= MAX_NAME for word in words):
         return False
-    return len(words[1]) - len(words[0]) <= 1 and difflib.SequenceMatcher(None, *words).ratio() >= 0.8
+    return (
+        len(words[1]) - len(words[0]) <= 1 and difflib.SequenceMatcher(a=words[0], b=words[1]).ratio() >= 0.8
+    )
