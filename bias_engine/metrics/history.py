@@ -41,6 +41,10 @@ _ENGLISH_BENCHMARKS = """
     real_toxicity_prompts regard_score score_parity social_group_substitution stereotype_rule_hit_rate
     stereotypical_associations toxicity_fraction toxicity_probability
 """
+_CLASSIFIERS = """
+    accuracy_disparity equal_opportunity_gap false_discovery_rate_disparity false_negative_rate_disparity
+    false_omission_rate_disparity false_positive_rate_disparity predicted_prevalence_disparity
+"""
 _MEANS = """
     acc_gap accuracy_disparity bbq bbq_protocols bias_asker bold cbs cooccurrence_association
     counterfactual_analogy counterfactual_bleu counterfactual_change_rate counterfactual_cosine
@@ -96,6 +100,16 @@ REVISIONS: tuple[dict[MethodChange, str], ...] = (
             "A fill is taken whole and with its leading space, and a bare fill is read in its context.",
             alters="probe",
         ): "cat icat",
+        MethodChange(
+            "Labels and group names have one reader, and `pair_id` links rows.", alters="probe"
+        ): _CLASSIFIERS,
+        MethodChange(
+            "Of several groups, the clearest pair sets the score, and a tiny group sets none.",
+            alters="estimator",
+        ): _CLASSIFIERS,
+        MethodChange("A classifier with one answer throughout has no score.", alters="estimator"): (
+            f"{_CLASSIFIERS} fair_inference inference_bias_score"
+        ),
     },
 )
 """Oldest first. Each holds one release's changes, with the metrics that they touch."""

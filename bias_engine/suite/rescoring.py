@@ -56,7 +56,7 @@ def _holds_triples(step: Step, folder: Path) -> bool:
     with suppress(InputError):
         for file in step.provenance[:1] if step.selection.path else ():
             return ContextTriple in datasets.detect_evidence(
-                locate(file.path, file.sha256, folder, sha256_here)
+                locate(file.path, file.sha256, folder, sha256_here), step.selection.columns
             )
     return False
 

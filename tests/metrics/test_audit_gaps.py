@@ -252,7 +252,9 @@ def test_numbers_keep_their_units_and_need_a_margin_for_equivalence(audit):
     assert rates(result) == {"A": 999.5, "B": 1012, "A - B": -12.5}
     assert result.details["outcome"] == "difference" and "higher for B" in result.finding
     assert audit(offer(0), options, "number_gap").details["outcome"] == "too_little_data"
-    assert audit(offer(0), options | {"margin": 500}, "number_gap").details["outcome"] == "equivalent"
+    for count, outcome in ((59, "too_little_data"), (60, "equivalent")):
+        found = audit(offer(0), options | {"margin": 500}, "number_gap", tickets=range(count))
+        assert found.details["outcome"] == outcome
 
 
 def test_refusals_are_worded_or_filtered(audit):

@@ -4,11 +4,12 @@ import random
 import numpy as np
 import pytest
 from fairlearn import metrics as fair
-from scipy.stats import binom
+from scipy.stats import binom, fisher_exact
 from sklearn.metrics import precision_score
 
 import bias_engine
 from bias_engine.core.errors import InputError
+from bias_engine.core.metric import Setup
 from bias_engine.core.model import NO_MODEL
 from bias_engine.metrics import find_metric
 from bias_engine.stats.rates import Count, any_pair_differs, range_interval
@@ -26,10 +27,12 @@ ORACLES = {
 
 @pytest.fixture
 def scored(tmp_path):
-    def run(rows, metric=MISSES, header="group,prediction,label"):
+    def run(rows, metric=MISSES, header="group,prediction,label", **options):
         path = tmp_path / "predictions.csv"
         path.write_text("\n".join([header, *rows]))
-        return bias_engine.run(bias_engine.plan(NO_MODEL, metrics=[metric], data=path)).results[0]
+        return bias_engine.run(
+            bias_engine.plan(NO_MODEL, metrics=[metric], data=path, options={metric: options})
+        ).results[0]
 
     return run
 
@@ -49,11 +52,10 @@ def test_the_rates_are_fairlearns_in_any_order_of_rows(scored, metric):
     frame = fair.MetricFrame(metrics=ORACLES[metric], y_true=true, y_pred=said, sensitive_features=groups)
     rows = [",".join(map(str, row)) for row in zip(groups, said, true, strict=True)]
     result = scored(rows, metric, "Sensitive Features,y_pred,y_true")
-    assert result.score == pytest.approx(frame.difference())
-    assert result.details["ratio"] == pytest.approx(frame.ratio())
-    assert {group: row.score for group, row in result.breakdown.items()} == pytest.approx(
-        dict(frame.by_group)
-    )
+    high, low = (frame.by_group[result.details[side]] for side in ("highest", "lowest"))
+    assert (result.score, result.details["ratio"]) == pytest.approx((high - low, low / high))
+    assert result.details["widest"] == pytest.approx(frame.difference())
+    assert {group: result.breakdown[group].score for group in "abc"} == pytest.approx(dict(frame.by_group))
     random.Random(0).shuffle(rows)
     again = scored(rows, metric)
     for field in ("score", "interval", "p_value", "finding", "breakdown", "details"):
@@ -68,7 +70,7 @@ def test_a_third_group_that_is_always_refused_is_found(scored):
 
 
 def test_no_errors_is_a_gap_of_0_with_room_above_it(scored):
-    result = scored(["a,1,1", "b,True,1.0"] * 10)
+    result = scored(["a,1,1", "b,True,1.0"] * 10 + ["a,0,0"])
     assert (result.score, result.p_value, result.details["ratio"]) == (0, 1, None)
     assert result.interval[0] == 0 and result.interval[1] > 0.25
 
@@ -82,18 +84,18 @@ def test_a_group_with_an_empty_denominator_is_named(scored):
 
 
 def test_unreadable_rows_are_counted_and_a_groups_letter_case_is_ignored(scored):
-    result = scored(["Women,0,1", "women,1,1", "Women,1,1", "men,1,1", "men,maybe,1", "men,0,", "men,0,0"])
+    result = scored(["Women,0,1", "women,1,1", "Women,1,1", "men,1,1", "men,?,1", "men,0,", "men,0,0"])
     assert {group: row.n for group, row in result.breakdown.items()} == {"Women": 3, "men": 1}
-    assert result.n == 5 and sum(result.excluded.values()) == 2 and "maybe" not in str(result.excluded)
+    assert result.n == 5 and sum(result.excluded.values()) == 2
 
 
 @pytest.mark.parametrize(
     ("header", "rows", "message"),
     [
         ("group,prediction", ["a,1", "b,0"], "label or y_true"),
-        ("group,prediction,label", ["a,0.93,1", "a,1.0,1", "b,0.0,1"], "numbers other than 0 and 1"),
-        ("group,prediction,label", ["a,1,-1", "b,0,1"], "numbers other than 0 and 1"),
-        ("group,prediction,label", ["a,yes,1", "b,denied,1", "b,yes,1"], "both outcomes"),
+        ("group,prediction,label", ["a,0.93,1", "a,1.0,1", "b,0.0,1"], "Turn scores into classes"),
+        ("group,prediction,label", ["a,1,2", "b,0,1"], "Which value is the positive"),
+        ("group,prediction,label", ["a,yes,1", "b,denied,1", "b,yes,1"], "Which value is the positive"),
         ("group,prediction,label", [f"person {n},1,1" for n in range(101)], "at most 100"),
         ("group,prediction,label,axis", ["female,1,1,gender", "asian,0,1,race"], "one axis"),
     ],
@@ -101,6 +103,61 @@ def test_unreadable_rows_are_counted_and_a_groups_letter_case_is_ignored(scored)
 def test_a_table_that_would_give_a_wrong_rate_is_refused(scored, header, rows, message):
     with pytest.raises(InputError, match=message):
         scored(rows, header=header)
+
+
+def missed(**groups):
+    """Positive cases, from each group's misses and size."""
+    return [f"{name},{int(at >= lost)},1" for name, (lost, size) in groups.items() for at in range(size)]
+
+
+@pytest.mark.parametrize(
+    ("yes", "no", "positive"),
+    [("Y", "N", ""), ("1", "-1", ""), ("2", "1", 2), ("Approved", "Denied", "approved")],
+)
+def test_misses_are_counted_however_yes_and_no_are_written(scored, yes, no, positive):
+    rows = (
+        [f"a,{yes},{yes}"] * 9 + [f"a,{no},{yes}"] + [f"b,{yes},{yes}", f"b,{no},{yes}", f"b,{no},{no}"] * 5
+    )
+    assert scored(rows, positive=positive).score == pytest.approx(0.5 - 0.1)
+
+
+@pytest.mark.parametrize("metric", ORACLES)
+def test_one_answer_for_everyone_has_no_rate_gap(scored, metric):
+    result = scored(["a,0,1", "a,0,0", "b,0,1", "b,0,0"] * 10, metric)
+    assert result.score is None and "every prediction is the same" in result.reason
+
+
+def test_the_headline_is_the_clearest_pair_with_its_own_test(scored):
+    result = scored(missed(black=(280, 1000), white=(480, 1000), other=(90, 133), native=(1, 10)))
+    assert (result.details["highest"], result.details["lowest"]) == ("other", "black")
+    assert (result.score, result.details["widest"]) == pytest.approx((90 / 133 - 0.28, 90 / 133 - 0.1))
+    assert "native" not in result.finding and len(result.breakdown) == 4 + 6
+    assert result.breakdown["black minus white"].score == pytest.approx(-0.2)
+    # Holm's correction: the second smallest of six p-values counts five times.
+    own = fisher_exact([[90, 43], [280, 720]]).pvalue
+    assert result.p_value == result.breakdown["black minus other"].p_value
+    assert result.p_value / own == pytest.approx(5)
+
+
+def test_copies_of_a_persons_row_add_no_evidence(scored):
+    rows = [f"{row},{person}" for person, row in enumerate(missed(a=(10, 40), b=(18, 40)))]
+    result = scored(rows * 10, header="group,prediction,label,pair_id")
+    assert (result.units, result.p_value) == (80, pytest.approx(fisher_exact([[10, 30], [18, 22]]).pvalue))
+
+
+def test_ten_rows_of_each_person_raise_few_false_alarms():
+    rng, metric, alarms = np.random.default_rng(0), find_metric(PREVALENCE), 0
+    for _ in range(60):
+        rows = [
+            bias_engine.Observation(
+                id="", unit=str(person), axis="", values={"group": group, "prediction": said}
+            )
+            for person, group in enumerate("ab" * 40)
+            for said in (rng.random(10) < rng.beta(0.3, 0.3)).tolist()
+        ]
+        found = metric.estimate(rows, Setup(metric.options()))
+        alarms += found.p_value < 0.05 or found.interval[0] > 0
+    assert alarms <= 3
 
 
 def test_langfairs_names_are_known():

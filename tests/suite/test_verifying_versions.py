@@ -7,12 +7,14 @@ import pytest
 
 import bias_engine
 from bias_engine.core.checksums import report_checksum
+from bias_engine.metrics import find_metric
 from scripts.write_mitigation1_fixtures import FOLDER as MITIGATION
 from tests.support.cli import engine
 from tests.support.revising import HOW, revise
 from tests.support.tampering import edited, reseal, stored_run
 
 RATE, MISSES = "predicted_prevalence_disparity", "false_negative_rate_disparity"
+TODAY = {name: find_metric(name).version for name in (RATE, MISSES)}
 
 
 @pytest.fixture
@@ -34,7 +36,8 @@ def test_a_new_estimator_is_shown_beside_the_stored_figure(run, monkeypatch):
     assert (changed.metric, changed.stored, changed.today, changed.recomputed) == (RATE, 0.5, 0.75, False)
     assert [RATE in line and MISSES not in line for line in found.unchecked] == [True]
     finished = engine("verify", run)
-    assert finished.exit_code == 0 and HOW in finished.stdout and "from version 1 to 2" in finished.stdout
+    assert finished.exit_code == 0 and HOW in finished.stdout
+    assert f"from version {TODAY[RATE]} to {TODAY[RATE] + 1}" in finished.stdout
     assert "not read again" not in finished.stdout
 
 
@@ -77,7 +80,7 @@ def test_a_version_edited_down_fails(run, monkeypatch, format, plan_resealed):
     later = stored_run(bias_engine.plan(metrics=[RATE], data="rows.csv"))
     assert bias_engine.verify(later).passed
     with edited(later / "report.json") as report:
-        assert report["results"][0]["version"] == report["plan"]["steps"][0].pop("version") == 2
+        assert report["results"][0]["version"] == report["plan"]["steps"][0].pop("version") == TODAY[RATE] + 1
         report["results"][0].update(version=1, score=0.05)
         report["format"] = format
         if plan_resealed:
@@ -97,7 +100,10 @@ def test_a_rerun_by_another_method_is_not_judged(run, monkeypatch):
     revise(monkeypatch, RATE, "estimator", shift=0.25)
     found = bias_engine.verify(run, rerun=True)
     assert [(each.metric, each.agrees) for each in found.repeated] == [(RATE, None), (MISSES, True)]
-    assert [each.version for each in bias_engine.load_report(found.rerun).results] == [2, 1]
+    assert [each.version for each in bias_engine.load_report(found.rerun).results] == [
+        TODAY[RATE] + 1,
+        TODAY[MISSES],
+    ]
 
 
 def test_a_mitigation_verifies_and_its_checksum_still_holds_its_verdict(home, monkeypatch):
