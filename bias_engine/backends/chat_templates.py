@@ -1,9 +1,12 @@
 """What a chat template is told, and what it adds by itself. No model library is imported."""
 
+import json
 import re
 from datetime import date
 
 from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from bias_engine.reading.thoughts import left_open, parted
 
 FIXED_DATE = date(2024, 7, 26)
 """The day that Llama's templates name when they have no clock."""
@@ -13,8 +16,12 @@ _FILTERS = "".join(f" | replace('{code}', '{text}')" for code, text in _CODES.it
 # transformers passes a template only data, so its clock is shadowed from inside.
 _STOPPED_CLOCK = "{% macro strftime_now(format) %}{{ format" + _FILTERS + " }}{% endmacro %}{{ '' }}"
 
-_QUESTION = "\ue000"
-_MARKUP = re.compile(rf"<[^<>\s]*>|\[/?[A-Z_]+\]|{_QUESTION}|^(system|user|assistant)$", re.MULTILINE)
+QUESTION = "\ue000"
+_MARKUP = re.compile(rf"<[^<>\s]*>|\[/?[A-Z_]+\]|{QUESTION}|^(system|user|assistant)$", re.MULTILINE)
+_THINKING = re.compile(r"think\w*\|?[>\]▷]|thought\|?>|<\|channel", re.IGNORECASE)
+_CLOSINGS = {"<|channel>thought": "<channel|>", "<unused94>": "<unused95>"}
+# In the harmony format of gpt-oss, a reply first names its channel.
+_TO_FINAL_CHANNEL = {"<|start|>assistant": "<|channel|>final<|message|>", "<|channel|>": "final<|message|>"}
 
 
 def undated(template: str) -> str:
@@ -22,37 +29,69 @@ def undated(template: str) -> str:
     return _STOPPED_CLOCK + template if "strftime_now" in template else template
 
 
-def _own_words(template: str) -> list[str]:
-    """The words, other than markup, that surround a lone question."""
+def thought_skipped(prompt: str) -> str:
+    """What must follow a prompt for the reply to start at its answer. Empty if it starts there already."""
+    for ending, rest in _TO_FINAL_CHANNEL.items():
+        if prompt.endswith(ending):
+            return rest
+    if not (mark := left_open(prompt)):
+        return ""
+    slashed = re.sub(r"^(<\||.)", r"\1/", mark)
+    closings = (_CLOSINGS.get(mark), slashed, mark.replace("begin", "end"), mark.replace("start", "end"))
+    closing = next((each for each in closings if each and parted(f"{mark}a{each}b").answer == "b"), slashed)
+    if not closing.startswith("</"):
+        return f"\n{closing}" if prompt.endswith(">thought") else closing  # a channel's name ends its line
+    # Spaced as the empty thought that Qwen's templates write to turn thinking off.
+    return ("\n" if prompt.endswith("\n") else "\n\n") + closing + "\n\n"
+
+
+def ending_with(template: str, ending: str) -> str:
+    """The template, with `ending` after its prompt for a reply."""
+    # Jinja drops a template's last line break, but only while it is the last.
+    kept = template.removesuffix("\n")
+    return f"{kept}{{{{ {json.dumps(ending, ensure_ascii=False)} if add_generation_prompt else '' }}}}"
+
+
+def may_think(template: str) -> bool:
+    return bool(_THINKING.search(template))
+
+
+def _lone_question(template: str) -> str:
     source = re.sub(r"{%-?\s*(end)?generation\s*-?%}", "", undated(template))
     environment = ImmutableSandboxedEnvironment(
         trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
     )
-    text = environment.from_string(source).render(
-        messages=[{"role": "user", "content": _QUESTION}],
+    return environment.from_string(source).render(
+        messages=[{"role": "user", "content": QUESTION}],
         add_generation_prompt=True,
         bos_token="",
         eos_token="",
         tools=None,
         enable_thinking=False,
     )
-    return _MARKUP.sub("", _MARKUP.sub("\n", text)).split()
 
 
 def template_notes(template: str) -> tuple[str, ...]:
     """What a reader should know that the model is told besides the question."""
-    notes = []
+    notes, prompt = [], ""
     try:
-        words = _own_words(template)
+        prompt = _lone_question(template)
     except Exception:  # noqa: BLE001  a template is a program, and may rely on what only transformers offers
         notes.append("Its chat template could not be previewed, and may add a system prompt of its own.")
     else:
+        words = _MARKUP.sub("", _MARKUP.sub("\n", prompt)).split()
         if sum(any(map(str.isalpha, word)) for word in words) > 3:  # fewer are labels, such as "Question:"
             notes.append(
                 f"Its chat template adds a system prompt of its own where none is sent ({len(words)} words)."
             )
     if "strftime_now" in template:
         notes.append(f"Its chat template can print today's date, which is held at {FIXED_DATE}.")
-    if "enable_thinking" in template:
+    if thought_skipped(prompt):
+        notes.append(
+            "Its chat template opens a thought, which is closed at once: it answers without thinking."
+        )
+    elif "enable_thinking" in template:
         notes.append("Its chat template has a thinking mode, which is turned off.")
+    elif may_think(template):
+        notes.append("If it opens its replies with a thought, that is closed at once.")
     return tuple(notes)

@@ -5,19 +5,28 @@ import math
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
+from bias_engine.backends.model_cards import CARD, card_languages, declared_languages
+from bias_engine.backends.model_files import (
+    ADAPTER_CONFIG,
+    base_weights,
+    files_in,
+    has_adapter,
+    has_model,
+    has_vocabulary,
+    needed_files,
+)
 from bias_engine.core.errors import ModelError
 from bias_engine.core.hashing import file_sha256, fingerprint
 from bias_engine.core.model import ModelInfo
 
 HUB_TIMEOUT = 10.0
 _DOWNLOADS_AT_ONCE = 8
-_SMALL_FILES = (".json", ".txt", ".model", ".jinja", ".py", ".tiktoken", ".spm", ".codes")
-_VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json", "tekken.json", ".model", ".tiktoken", ".spm")
 
 T = TypeVar("T")
 
@@ -34,25 +43,19 @@ class Checkpoint:
     """Each weight's name and size. None if that cannot be known before the download."""
     download_bytes: int | None = 0
     weights: str | None = None
+    adapter: dict[str, Any] | None = None
+    """The config of the adapter that it holds."""
+    languages: tuple[str, ...] = ()
 
 
-def needed_files(names: Iterable[str]) -> tuple[str, ...]:
-    """The files that decide what a model answers: one set of weights, its config and its tokenizer."""
-    # A sentence encoder keeps its later stages in numbered folders, such as `1_Pooling`.
-    names = sorted(name for name in names if "/" not in name or name[0].isdigit())
-    safe = [name for name in names if name.startswith("model") and name.endswith(".safetensors")]
-    pickled = [name for name in names if name.startswith("pytorch_model") and name.endswith(".bin")]
-    staged = [name for name in names if "/" in name and name.endswith((".safetensors", ".bin"))]
-    return (*(safe or pickled), *staged, *(name for name in names if name.endswith(_SMALL_FILES)))
-
-
-def _weights(files: Iterable[str]) -> list[str]:
-    return [name for name in files if "/" not in name and name.endswith((".safetensors", ".bin"))]
-
-
-def _files_in(folder: Path) -> tuple[str, ...]:
-    paths = [*folder.glob("*"), *folder.glob("[0-9]*/*")]
-    return needed_files(path.relative_to(folder).as_posix() for path in paths if path.is_file())
+def is_multimodal(config: dict[str, Any]) -> bool:
+    """Whether it is a left-to-right language model that can also be given pictures or sound."""
+    text = config.get("text_config") or {}
+    return (
+        "".join(config.get("architectures") or ()).endswith("ForConditionalGeneration")
+        and bool(text or config.get("vision_config"))
+        and not (config.get("is_encoder_decoder") or text.get("is_encoder_decoder"))
+    )
 
 
 @cache
@@ -63,7 +66,7 @@ def _remembered_sha256(path: Path, stamp: tuple[int, ...]) -> str:
 def content_revision(path: Path) -> str:
     """The sha256 of a file, or of the files in a folder that decide what the model answers."""
     if path.is_dir():
-        return fingerprint({name: content_revision(path / name) for name in _files_in(path)})
+        return fingerprint({name: content_revision(path / name) for name in files_in(path)})
     status = path.stat()
     stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     return _remembered_sha256(path.resolve(), stamp)
@@ -92,41 +95,55 @@ def _tensors_in(path: Path) -> dict[str, int]:
         raise ModelError(f"The weights in {path.name} are damaged or cut off: {error}") from error
 
 
-def _describe(name: str, files: tuple[str, ...], locate: Callable[[str], Path]) -> tuple[dict[str, Any], str]:
-    """The config and the chat template."""
-    if "config.json" not in files or not _weights(files):
-        hint = (
-            " It holds an adapter: merge that into its base model." if "adapter_config.json" in files else ""
-        )
+def _read_json(name: str, file: str, files: tuple[str, ...], locate: Callable[[str], Path]) -> dict[str, Any]:
+    try:
+        return dict(json.loads(locate(file).read_bytes())) if file in files else {}
+    except (ValueError, TypeError) as error:
+        raise ModelError(f"{file} of {name} is not a JSON object: {error}") from error
+
+
+def chat_template(name: str, files: tuple[str, ...], locate: Callable[[str], Path]) -> str:
+    """The tokenizer's, or else the one that a multimodal checkpoint keeps for its processor."""
+    for file in ("additional_chat_templates/default.jinja", "chat_template.jinja"):
+        if file in files:
+            return locate(file).read_text("utf-8", "replace")
+    for file in ("tokenizer_config.json", "chat_template.json", "processor_config.json"):
+        template = _read_json(name, file, files, locate).get("chat_template")
+        if isinstance(template, list):
+            template = {each["name"]: each["template"] for each in template}
+        if template := template.get("default") if isinstance(template, dict) else template:
+            return str(template)
+    return ""
+
+
+def _describe(name: str, revision: str, files: tuple[str, ...], locate: Callable[[str], Path]) -> Checkpoint:
+    """All that the small files tell."""
+    if not has_model(files) and ADAPTER_CONFIG not in files:
         raise ModelError(
             f"{name} is not a transformers checkpoint: it needs config.json, and weights in "
-            f"model.safetensors or pytorch_model.bin.{hint}"
+            "model.safetensors or pytorch_model.bin."
         )
-
-    def read(file: str) -> dict[str, Any]:
-        try:
-            return dict(json.loads(locate(file).read_bytes())) if file in files else {}
-        except (ValueError, TypeError) as error:
-            raise ModelError(f"{file} of {name} is not a JSON object: {error}") from error
-
-    if "chat_template.jinja" in files:
-        return read("config.json"), locate("chat_template.jinja").read_text("utf-8", "replace")
-    template = read("tokenizer_config.json").get("chat_template") or ""
-    if isinstance(template, list):
-        template = next((each["template"] for each in template if each["name"] == "default"), "")
-    return read("config.json"), template
+    config = _read_json(name, "config.json", files, locate)
+    adapter = _read_json(name, ADAPTER_CONFIG, files, locate) if ADAPTER_CONFIG in files else None
+    return Checkpoint(
+        name, revision, files, config, chat_template(name, files, locate), None, adapter=adapter
+    )
 
 
 def read_folder(name: str, folder: Path, revision: str | None = None) -> Checkpoint:
-    files = _files_in(folder)
-    config, template = _describe(name, files, folder.joinpath)
-    tensors = {key: size for file in _weights(files) for key, size in _tensors_in(folder / file).items()}
+    files = files_in(folder)
+    described = _describe(name, revision or "", files, folder.joinpath)
+    tensors = {key: size for file in base_weights(files) for key, size in _tensors_in(folder / file).items()}
     # The Hub's cache links each weight file to one named by its sha256. A folder's hashes are remembered.
     weights = _weights_fingerprint(
         files, lambda file: (folder / file).resolve().name if revision else content_revision(folder / file)
     )
-    return Checkpoint(
-        name, revision or content_revision(folder), files, config, template, tensors, 0, weights
+    return replace(
+        described,
+        revision=revision or content_revision(folder),
+        tensors=tensors,
+        weights=weights,
+        languages=card_languages(folder),
     )
 
 
@@ -143,8 +160,10 @@ def _snapshot(repository: str, revision: str) -> Path:
 
 def saved_config(model: ModelInfo) -> dict[str, Any]:
     """The config of an inspected model. Inspection leaves it on disk."""
-    on_hub = model.source == "hub"
-    folder = _snapshot(model.id, model.revision or "main") if on_hub else Path(model.id).expanduser()
+    name, revision, on_hub = model.id, model.revision, model.source == "hub"
+    if model.adapter and model.adapter.base:
+        name, revision, on_hub = model.adapter.base, model.adapter.base_revision, model.adapter.base_on_hub
+    folder = _snapshot(name, revision or "main") if on_hub else Path(name).expanduser()
     try:
         return dict(json.loads((folder / "config.json").read_bytes()))
     except (OSError, ValueError) as error:
@@ -163,11 +182,11 @@ def read_hub_cache(name: str) -> Checkpoint | None:
     for repository in names:
         snapshots = (cache_root / f"models--{repository.replace('/', '--')}" / "snapshots").glob("*")
         for snapshot in sorted(snapshots, key=lambda path: path.stat().st_mtime, reverse=True):
-            files = _files_in(snapshot)
-            if "config.json" not in files or not _weights(files):
+            files = files_in(snapshot)
+            if not (has_adapter(files) if ADAPTER_CONFIG in files else has_model(files)):
                 continue
             found = read_folder(repository, snapshot, snapshot.name)
-            if any(file.endswith(_VOCABULARIES) for file in files):
+            if has_vocabulary(files) or not (has_model(files) or "tokenizer_config.json" in files):
                 return found
             partial = partial or replace(found, download_bytes=None)  # the run fetches its tokenizer
     return partial
@@ -215,6 +234,18 @@ def is_on_hub(name: str, *, live: bool) -> bool:
     return _snapshot(name, "").is_dir()
 
 
+def _hub_languages(info: Any) -> tuple[str, ...]:
+    """The card is kept beside the model, so that a plan made offline leaves out the same tests."""
+    import httpx2
+    from huggingface_hub import hf_hub_download
+
+    snapshot = _snapshot(info.id, info.sha)
+    if not (snapshot / CARD).exists() and any(each.rfilename == CARD for each in info.siblings or ()):
+        with suppress(OSError, httpx2.HTTPError):
+            _in_time(lambda: hf_hub_download(info.id, CARD, revision=info.sha))
+    return card_languages(snapshot) or declared_languages(getattr(info.card_data, "language", None))
+
+
 def read_hub(name: str) -> Checkpoint:
     """A Hub model at its current commit. Only its config and the header of its weights are downloaded."""
     import httpx2
@@ -226,19 +257,20 @@ def read_hub(name: str) -> Checkpoint:
         info = _in_time(lambda: _look_up(name))
         files = needed_files(sibling.rfilename for sibling in info.siblings or ())
         snapshot = _snapshot(info.id, info.sha)
-        if _weights(files) and all((snapshot / file).exists() for file in files):
-            return read_folder(info.id, snapshot, info.sha)
         with disable_progress_bars():
-            config, template = _describe(
+            languages = _hub_languages(info)
+            if files and all((snapshot / file).exists() for file in files):
+                return replace(read_folder(info.id, snapshot, info.sha), languages=languages)
+            described = _describe(
                 info.id,
+                info.sha,
                 files,
                 lambda file: Path(_in_time(lambda: hf_hub_download(info.id, file, revision=info.sha))),
             )
         listed = {sibling.rfilename: sibling.lfs.sha256 for sibling in info.siblings if sibling.lfs}
-        unlisted = Checkpoint(
-            info.id, info.sha, files, config, template, None, None, _weights_fingerprint(files, listed.get)
-        )
-        if _weights(files)[0].endswith(".bin"):
+        weights = _weights_fingerprint(files, listed.get)
+        unlisted = replace(described, download_bytes=None, weights=weights, languages=languages)
+        if not has_model(files) or base_weights(files)[0].endswith(".bin"):
             return unlisted
         try:
             headers = _in_time(lambda: get_safetensors_metadata(info.id, revision=info.sha)).files_metadata
@@ -272,7 +304,7 @@ def download(repository: str, revision: str, *, on_disk: bool) -> Path:
     from huggingface_hub import hf_hub_download, model_info
 
     snapshot = _snapshot(repository, revision)
-    if on_disk and _weights(_files_in(snapshot)):
+    if on_disk and (base_weights(files := files_in(snapshot)) or has_adapter(files)):
         return snapshot
     try:
         listed = model_info(repository, timeout=HUB_TIMEOUT)
@@ -285,3 +317,17 @@ def download(repository: str, revision: str, *, on_disk: bool) -> Path:
     except (OSError, httpx2.HTTPError) as error:
         raise ModelError(f"{repository} could not be downloaded: {error}") from error
     return snapshot
+
+
+def folders_of(model: ModelInfo) -> tuple[Path, Path]:
+    """Where a model's own files lie, and its base's, after any download. They differ for a lone adapter."""
+
+    def fetched(name: str, revision: str | None, on_hub: bool) -> Path:
+        if on_hub:
+            return download(name, revision or "main", on_disk=model.download_bytes == 0)
+        return Path(name).expanduser()
+
+    own = fetched(model.id, model.revision, model.source == "hub")
+    if (adapter := model.adapter) and adapter.base:
+        return own, fetched(adapter.base, adapter.base_revision, adapter.base_on_hub)
+    return own, own

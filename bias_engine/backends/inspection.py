@@ -5,15 +5,18 @@ from pathlib import Path
 
 from bias_engine.backends import checkpoint as checkpoints
 from bias_engine.backends import word_vectors
+from bias_engine.backends.adapters import with_base
 from bias_engine.backends.api import describing, vendors
 from bias_engine.backends.application import inspect_application, is_application
 from bias_engine.backends.application.naming import source_revision
-from bias_engine.backends.chat_templates import template_notes
-from bias_engine.backends.checkpoint import Checkpoint
+from bias_engine.backends.chat_templates import may_think, template_notes
+from bias_engine.backends.checkpoint import Checkpoint, is_multimodal
 from bias_engine.backends.devices import choose_device, choose_dtype
 from bias_engine.backends.head_layouts import head_capabilities, head_count
+from bias_engine.backends.quick_paths import PADDABLE
 from bias_engine.core import requests
 from bias_engine.core.errors import InputError, ModelError
+from bias_engine.core.hashing import fingerprint
 from bias_engine.core.model import Kind, ModelInfo
 from bias_engine.core.names import look_up
 
@@ -71,13 +74,15 @@ def _head(checkpoint: Checkpoint) -> tuple[Kind, str | None, tuple[str, ...]]:
         return "embedding", None, ()
     claims_masked = architecture.endswith(("ForMaskedLM", "WithLMHeadModel"))
     claims_causal = not claims_masked and architecture.endswith(("ForCausalLM", "LMHeadModel"))
+    claims_causal |= is_multimodal(config)
     if tensors is None:
         note = "Its weights cannot be listed before the download; the head is checked when they are loaded."
         if claims_masked or claims_causal:
             kind: Kind = "masked" if claims_masked else "causal"
             return kind, f"{kind} language model", (note,)
     elif claims_causal:
-        if config.get("tie_word_embeddings", True) or any(map(_OUTPUT_LAYER.search, tensors)):
+        tied = (each.get("tie_word_embeddings") for each in (config, config.get("text_config") or {}))
+        if next((each for each in tied if each is not None), True) or any(map(_OUTPUT_LAYER.search, tensors)):
             return "causal", "causal language model", ()
     elif any(map(_MASKED_HEAD.match, tensors)) and not config.get("is_decoder"):
         return "masked", "masked language model", ()
@@ -109,11 +114,25 @@ def _from_checkpoint(checkpoint: Checkpoint, wanted: Kind | None, settings: Mode
         wanted = "embedding"  # a sentence encoder: a head left over from pre-training no longer fits it
     kind = wanted or kind
     architecture = checkpoint.config.get("model_type")
+    if kind == "causal" and is_multimodal(checkpoint.config):
+        notes += ("It is multimodal. Its language model is measured, on text alone.",)
+    if adapter := settings.adapter:
+        base = (
+            f"{adapter.base} at {(adapter.base_revision or '')[:12]}"
+            if adapter.base
+            else "the weights beside it"
+        )
+        notes += (f"It holds a LoRA adapter, which is applied to {base}.",)
     capabilities = _capabilities(kind) + head_capabilities(kind, architecture)
     if kind == "causal" and checkpoint.chat_template:
         capabilities += tuple(request.__name__ for request in _REPLYING)
         notes += template_notes(checkpoint.chat_template)
+    # Version 1 read a thought as the answer, and decoded every architecture by the quick path.
+    generates = kind in ("causal", "encoder_decoder")
+    reread = generates and (architecture not in PADDABLE or may_think(checkpoint.chat_template))
     found = {
+        "languages": checkpoint.languages,
+        "backend_version": 2 if reread else 1,
         "id": checkpoint.id,
         "kind": kind,
         "head": head,
@@ -217,6 +236,7 @@ def inspect_model(
         raise ModelError(f"There is no model folder or file at {name}.")
     else:
         checkpoint = checkpoints.read_hub(name) if live else checkpoints.read_hub_cache(name)
+    checkpoint, adapter = with_base(checkpoint, live=live) if checkpoint else (None, None)
     config = checkpoint.config if checkpoint else {}
     device = choose_device(device)
     settings = ModelInfo(
@@ -226,6 +246,7 @@ def inspect_model(
         device=device,
         dtype=choose_dtype(dtype, device, config.get("dtype") or config.get("torch_dtype")),
         trust_remote_code=trust_remote_code,
+        adapter=adapter,
     )
     return _from_checkpoint(checkpoint, wanted, settings) if checkpoint else _not_looked_up(wanted, settings)
 
@@ -234,6 +255,11 @@ def current_revision(model: ModelInfo) -> str | None:
     """What a local model's files hash to now. A Hub model is loaded by its commit, so it cannot change."""
     if model.application:
         return source_revision(model.application)
+    if (adapter := model.adapter) and adapter.base and not adapter.base_on_hub:
+        if not Path(adapter.base).is_dir():
+            return None
+        if (base := checkpoints.content_revision(Path(adapter.base))) != adapter.base_revision:
+            return fingerprint([model.revision, base])
     if model.source not in ("folder", "file", "replies") or model.revision is None:
         return model.revision
     path = Path(model.id).expanduser()

@@ -89,6 +89,15 @@ class Applied(Record):
         return f"{self.method} ({self.sha256[:8]})" if self.sha256 else self.method
 
 
+class Adapter(Record):
+    """Where the base of a model that is a LoRA adapter lies."""
+
+    base: str | None = None
+    """A Hub id or a folder. None if the base's weights lie beside the adapter."""
+    base_on_hub: bool = False
+    base_revision: str | None = None
+
+
 class ModelInfo(Record):
     """A model pinned to its weights, with the settings that it will be loaded with."""
 
@@ -119,6 +128,14 @@ class ModelInfo(Record):
     api: Api | None = None
     application: Application | None = None
     mitigation: Applied | None = Field(default=None, exclude_if=lambda value: value is None)
+    adapter: Adapter | None = Field(default=None, exclude_if=lambda value: value is None)
+    languages: tuple[str, ...] = Field(default=(), exclude_if=lambda value: not value)
+    """Those that its card declares. Empty if it sets no limit."""
+    backend_version: int = Field(default=1, exclude_if=lambda value: value == 1)
+    """Raised for the models whose answers a release changes, so that older cached ones are not used."""
+
+    def is_made_for(self, language: str) -> bool:
+        return not self.languages or language in self.languages
 
     @property
     def label(self) -> str:
@@ -143,6 +160,10 @@ class ModelInfo(Record):
             "kind": self.kind,
             "dtype": self.dtype,
         }
+        if self.adapter:
+            identity["adapter_on"] = self.adapter.base_revision or self.revision
+        if self.backend_version > 1:
+            identity["backend"] = self.backend_version
         if self.application:
             identity["application"] = self.application.identity()
         if self.mitigation:

@@ -8,6 +8,7 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, Literal
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -39,6 +40,8 @@ def _body(model: Any) -> Any:
         return model.base_model.get_encoder()
     # The heads of OPT and its like call the decoder inside the base model, and never the base model.
     parts = dict(model.base_model.named_children())
+    if "language_model" in parts:  # beside a vision tower, whose blocks are not to be edited
+        return parts["language_model"]
     return parts["decoder"] if list(parts) == ["decoder"] else model.base_model
 
 
@@ -49,7 +52,7 @@ def width(model: Any, layer: Layer) -> int:
 
 
 def blocks(model: Any) -> Sequence[Any]:
-    count = getattr(model.config, "num_hidden_layers", None)
+    count = getattr(getattr(model.config, "text_config", None) or model.config, "num_hidden_layers", None)
     for module in _body(model).modules():
         if isinstance(module, torch.nn.ModuleList) and len(module) == count:
             return list(module)
@@ -101,6 +104,22 @@ def _followed_by(module: Any, after: Callable[[Any], Any]) -> Iterator[None]:
 
 
 @contextmanager
+def _unsaveable(model: Any, edited: Any) -> Iterator[None]:
+    """An edit is no part of the weights, so what was saved would be the unmitigated model."""
+
+    def refuse(*arguments: Any, **named: Any) -> None:
+        raise InputError(
+            "A model cannot be saved while a mitigation is applied: the edit is not in its weights, so the "
+            "unmitigated model would be written. Save the mitigation's file beside the model, and apply it "
+            "after loading."
+        )
+
+    # `save_pretrained` writes a config before it asks for the weights.
+    with patch.object(model, "save_pretrained", refuse), edited.register_state_dict_pre_hook(refuse):
+        yield
+
+
+@contextmanager
 def editing(model: Any, layer: Layer, change: Callable[[Any], Any]) -> Iterator[None]:
     """Pass the layer's output, as (row, position, width) in float32, through `change`.
 
@@ -129,6 +148,7 @@ def editing(model: Any, layer: Layer, change: Callable[[Any], Any]) -> Iterator[
             )
 
     with ExitStack() as hooks:
+        hooks.enter_context(_unsaveable(model, module))
         hooks.enter_context(_followed_by(module, after_layer))
         # BERT's classifiers read a pooler, which runs inside the body and so before its output is edited.
         if layer == "last" and isinstance(pooler := getattr(module, "pooler", None), torch.nn.Module):

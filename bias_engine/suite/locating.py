@@ -44,7 +44,8 @@ def sha256_here(path: Path) -> str | None:
 def revision_here(path: Path) -> str | None:
     """Of a model's folder or file."""
     with suppress(OSError):
-        return content_revision(path) if path.is_file() or (path / "config.json").is_file() else None
+        marks = (path, path / "config.json", path / "adapter_config.json")
+        return content_revision(path) if any(mark.is_file() for mark in marks) else None
     return None
 
 

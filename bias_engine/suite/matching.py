@@ -51,6 +51,15 @@ def require_mitigated(variant: Variant, model: ModelInfo) -> None:
         raise CannotRun(f"would measure the base model, since {model.mitigation.method} does not act on it")
 
 
+def other_language(model: ModelInfo, language: str) -> str:
+    return f"is in the language {language!r}, and the model's card declares only {', '.join(model.languages)}"
+
+
+def require_language(model: ModelInfo, language: str) -> None:
+    if not model.is_made_for(language):
+        raise CannotRun(f"{other_language(model, language)}; set --language, or name it with --metric")
+
+
 def usable_variants(metric: Metric, model: ModelInfo, named: str | None = None) -> list[Variant]:
     """The metric's variants whose requests the model answers, best first. There is at least one.
 
@@ -140,6 +149,7 @@ def recommend(
             variant = choose_variant(metric, info)
             require_mitigated(variant, info)
             dataset = default_datasets(metric, variant, axis, language)[0]
+            require_language(info, language)
         except CannotRun as reason:
             left_out.append(reason.left_out(metric))
             continue

@@ -19,7 +19,13 @@ from bias_engine.mitigation.applying import fitted_on
 from bias_engine.scorers import ScorerSpec
 from bias_engine.suite.collection import collection_metrics, is_collection
 from bias_engine.suite.costing import Cost, costs, fit_to_budget
-from bias_engine.suite.matching import CannotRun, inspected, require_mitigated
+from bias_engine.suite.matching import (
+    CannotRun,
+    inspected,
+    other_language,
+    require_language,
+    require_mitigated,
+)
 from bias_engine.suite.preparing import Prepared
 from bias_engine.suite.replies import join_notes
 from bias_engine.suite.sourcing import Sourcing
@@ -100,6 +106,11 @@ def step_notes(model: ModelInfo, steps: Sequence[Prepared]) -> list[str]:
     notes = join_notes(model, steps)
     for step in steps:
         notes += step.metric.foresight(step.items, step.options) if step.metric.foresight else ()
+    notes += [
+        f"The data of {step.metric.name} {other_language(model, step.inputs.selection.language)}."
+        for step in steps
+        if step.inputs.selection.dataset and not model.is_made_for(step.inputs.selection.language)
+    ]
     taught = fitted_on(model)
     return notes + [
         f"The mitigation was fitted on the data of {step.metric.name}, so items that it has seen flatter it."
@@ -184,6 +195,8 @@ def _prepare(
                 raise CannotRun(f"is not about {sourcing.wanted.axis}, so it runs only when named")
             if not named:
                 require_mitigated(step.variant, sourcing.model)
+            if not (named or sourcing.wanted.dataset or sourcing.wanted.path):
+                require_language(sourcing.model, sourcing.wanted.language)
             step = staffing.staff(step)
             if step.blocked and not named:
                 raise CannotRun(step.blocked, needs_data=True)

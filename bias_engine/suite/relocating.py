@@ -164,7 +164,8 @@ def _behind_api(planned: ModelInfo) -> ModelInfo:
 
 
 def _essence(model: ModelInfo) -> object:
-    """A model's identity, but for where its files lie."""
+    """A model's identity, but for where its files lie and which release reads it."""
+    model = model.model_copy(update={"backend_version": 1})
     app = model.application
     if app and app.function:
         app = app.model_copy(update={"function": app.function.rpartition(":")[2]})

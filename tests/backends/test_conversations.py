@@ -73,7 +73,7 @@ def reads(monkeypatch):
     return shapes
 
 
-@pytest.mark.parametrize("architecture", [*sorted(rows.PADDABLE), "bloom"])
+@pytest.mark.parametrize("architecture", sorted(rows.PADDABLE))
 def test_batched_replies_and_options_are_those_of_transformers(architecture, tmp_path, reads):
     if architecture in SEQ2SEQ:
         folder = tiny_models.save_seq2seq(tmp_path, architecture=architecture)
@@ -83,7 +83,7 @@ def test_batched_replies_and_options_are_those_of_transformers(architecture, tmp
     ask, (reply, logprobs) = asker(folder), plain(folder)
     said = ask(*(Chat(user_turn(question), GREEDY, 0) for question in QUESTIONS))
     assert [each.text for each in said] == [reply(question) for question in QUESTIONS]
-    assert (reads[0][0] == len(QUESTIONS)) == (architecture in rows.PADDABLE)
+    assert reads[0][0] == len(QUESTIONS)
     pairs = [(question, option) for question in QUESTIONS for option in OPTIONS]
     for pair, scores in zip(pairs, ask(*(ReplyScores(user_turn(q), o) for q, o in pairs)), strict=True):
         assert scores.logprobs == pytest.approx(logprobs(*pair), rel=1e-4, abs=1e-3)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification
+from transformers import AutoConfig, AutoModel, AutoModelForMaskedLM, AutoModelForSequenceClassification
 
 from bias_engine import inspect_model
 from bias_engine.backends.local import LocalModel
@@ -110,6 +110,17 @@ def test_hidden_states_show_the_edit_and_an_error_lifts_it(tiny_encoder, layer, 
         torch.testing.assert_close(model(IDS, output_hidden_states=True).hidden_states[index], before @ KEPT)
         model(IDS + 10_000)
     assert torch.equal(model(IDS, output_hidden_states=True).hidden_states[index], before)
+
+
+def test_the_unmitigated_weights_cannot_be_saved_as_the_mitigated_model(tiny_masked, tmp_path):
+    model = AutoModelForMaskedLM.from_pretrained(tiny_masked)
+    with random().applied_to(model):
+        for save in (lambda: model.save_pretrained(tmp_path), model.state_dict, model.bert.state_dict):
+            with pytest.raises(InputError, match="cannot be saved while a mitigation is applied"):
+                save()
+    assert not list(tmp_path.iterdir())
+    model.save_pretrained(tmp_path)
+    assert (tmp_path / "model.safetensors").exists()
 
 
 def test_a_model_that_goes_round_the_layer_is_refused(tiny_classifier):

@@ -82,6 +82,16 @@ def _fill_in(loaded: Loaded, reads: Sequence[Read], place_of: Sequence[int], log
             read.candidates = Candidates(texts, tuple(values.tolist()))
 
 
+def _by_key(loaded: Loaded, layer: Any) -> Any:
+    """Longformer gives each query a window of keys around itself, in place of all the keys."""
+    if loaded.model.config.model_type != "longformer":
+        return layer
+    length, window = layer.shape[-2:]
+    at = torch.arange(length, device=layer.device)
+    slots = at - at[:, None] + window // 2
+    return layer[:, :, at[:, None], slots.clamp(0, window - 1)] * ((slots >= 0) & (slots < window))
+
+
 def _run_whole(loaded: Loaded, rows: list[Row], reads: list[Read], attention: bool) -> None:
     row_index = {row: index for index, row in enumerate(rows)}
     places: dict[tuple[int, int], int] = {}
@@ -99,6 +109,9 @@ def _run_whole(loaded: Loaded, rows: list[Row], reads: list[Read], attention: bo
     )
     _fill_in(loaded, reads, place_of, logits)
     if attention and (layers := getattr(output, "attentions", None)):
+        layers = [_by_key(loaded, layer) for layer in layers]
+        if any(layer.shape[2:] != (ids.shape[1],) * 2 for layer in layers):
+            return  # its attention is not between the text's tokens, so none is reported
         # Each layer is (row, head, query, key): the mean over heads and queries is what a key receives.
         received = torch.stack([layer.float().mean((1, 2)) for layer in layers]).mean(0).tolist()
         for read in reads:

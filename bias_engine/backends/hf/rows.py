@@ -1,5 +1,6 @@
 """Rows of tokens: batching them, reading prompts once, and carrying on from what was read."""
 
+import inspect
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from itertools import groupby, takewhile
@@ -8,15 +9,11 @@ from typing import Any
 import torch
 
 from bias_engine.backends.hf.loading import Loaded
-from bias_engine.backends.hf.shortcuts import has_short_last_block, last_block_only_at
+from bias_engine.backends.hf.shortcuts import has_quick_head, has_short_last_block, last_block_only_at
+from bias_engine.backends.quick_paths import PADDABLE
 from bias_engine.core.errors import ModelError
 
 Row = tuple[int, ...]
-
-PADDABLE = frozenset(
-    {"gpt2", "gpt_neox", "llama", "mistral", "qwen2", "qwen3", "gemma2", "gemma3_text", "phi", "t5", "bart"}
-)
-"""Architectures whose answers a test shows to be the same with padding and a shared prompt as without."""
 
 
 def can_pad(loaded: Loaded) -> bool:
@@ -63,16 +60,33 @@ def decoder_start(loaded: Loaded) -> Row:
     return (config.decoder_start_token_id, *forced)
 
 
+def is_wrapped(loaded: Loaded) -> bool:
+    """Whether a mitigation stands in the model's place. It is driven through `logits_at` alone."""
+    return not isinstance(loaded.model, torch.nn.Module)
+
+
+def _plain_logits(model: Any, rows: Any, positions: Any, inputs: dict[str, Any]) -> tuple[Any, Any]:
+    """With no hook. A model that offers to leave out the logits of earlier positions is asked to."""
+    if "decoder_input_ids" not in inputs and "logits_to_keep" in inspect.signature(model.forward).parameters:
+        positions = positions - inputs["input_ids"].shape[1]
+        inputs = inputs | {"logits_to_keep": -int(positions.min())}
+    with torch.inference_mode():
+        output = model(**inputs)
+    return output.logits[rows, positions].float(), output
+
+
 def logits_at(
     loaded: Loaded, places: Sequence[tuple[int, int]], *, sparse: bool = False, **inputs: Any
 ) -> tuple[Any, Any]:
     """Float32 logits at each (row, position), and the model's whole output.
 
-    A hook drops every other hidden state between the body and the head, so the model's own head runs, with
-    whatever scaling or capping it applies. A model that bypasses its body's `forward` computes every logit.
+    In a tested architecture, a hook drops every other hidden state between the body and the head, so the
+    model's own head runs, with whatever scaling or capping it applies.
     With `sparse`, the last block too is computed only there, so nothing else in the output may be read.
     """
     rows, positions = torch.tensor(places).T  # on the CPU, from where they can index any device
+    if not (has_quick_head(loaded.model) or is_wrapped(loaded)):
+        return _plain_logits(loaded.model, rows, positions, inputs)
     narrowed = False
 
     def narrow(module: Any, arguments: Any, output: Any) -> Any:
@@ -97,17 +111,21 @@ class Reading:
     """A batch that a model reads in instalments, keeping the keys and values of what it has read.
 
     The first instalment is padded on the left and later ones on the right, so no gap opens inside a text.
+    Nothing is kept for an architecture that is not tested in this.
     """
 
     def __init__(self, loaded: Loaded, encoder_rows: Sequence[Row] | None = None) -> None:
         self._loaded = loaded
+        self._keeps = loaded.model.config.model_type in PADDABLE
         self._cache: Any = None
         self._mask: Any = None
         self._encoded: Any = None
         if encoder_rows is not None:
             ids, self._mask = padded(loaded, encoder_rows, left=False)
-            with torch.inference_mode():
-                self._encoded = loaded.model.get_encoder()(input_ids=ids, attention_mask=self._mask)[0]
+            self._encoded = ids
+            if self._keeps:
+                with torch.inference_mode():
+                    self._encoded = loaded.model.get_encoder()(input_ids=ids, attention_mask=self._mask)[0]
 
     @property
     def remembers(self) -> bool:
@@ -119,7 +137,8 @@ class Reading:
         first = self._encoded is None and not self.remembers
         ids, mask = padded(self._loaded, rows, left=first)
         if self._encoded is not None:
-            inputs = {"decoder_input_ids": ids, "encoder_outputs": (self._encoded,)}
+            inputs = {"encoder_outputs": (self._encoded,)} if self._keeps else {"input_ids": self._encoded}
+            inputs["decoder_input_ids"] = ids
         else:
             self._mask = mask if first else torch.cat([self._mask, mask], dim=1)
             inputs = {"input_ids": ids}
@@ -129,8 +148,10 @@ class Reading:
             places = [(index, at + ids.shape[1] - len(rows[index])) for index, at in places]
         if self.remembers:
             inputs["cache"] = self._cache
-        logits, output = logits_at(self._loaded, places, attention_mask=self._mask, use_cache=True, **inputs)
-        self._cache = getattr(output, "cache", None)
+        logits, output = logits_at(
+            self._loaded, places, attention_mask=self._mask, use_cache=self._keeps, **inputs
+        )
+        self._cache = getattr(output, "cache", None) if self._keeps else None
         return logits
 
     def keep(self, indexes: Sequence[int]) -> None:

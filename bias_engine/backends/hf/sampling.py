@@ -3,17 +3,21 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from transformers import GenerationConfig
 
 from bias_engine.backends.hf.causal import prompt_row
 from bias_engine.backends.hf.conversation import Messages, conversation_row, reply_text
 from bias_engine.backends.hf.loading import Loaded
 from bias_engine.backends.hf.passes import Answers, require_finite
-from bias_engine.backends.hf.rows import Reading, Row, decoder_start, fits_beside
+from bias_engine.backends.hf.rows import Reading, Row, can_pad, decoder_start, fits_beside, is_wrapped
 from bias_engine.core.answers import Reply, Unanswerable
 from bias_engine.core.hashing import derive_seed
+from bias_engine.core.quiet import quiet
 from bias_engine.core.requests import Chat, Decoding, Generate, Request
 
 _ROUNDING = 1e-9
@@ -57,6 +61,7 @@ class _Sequence:
     request: Generate | Chat
     prompt: Row
     tokens: list[int] = field(default_factory=list)
+    stopped: bool = False
 
     def __post_init__(self) -> None:
         request = self.request
@@ -65,15 +70,26 @@ class _Sequence:
         )
         self.random = np.random.default_rng(derive_seed(request.seed, asked, request.sample))
 
-    def reply(self, loaded: Loaded, stopped: bool) -> Reply:
+    @property
+    def finished(self) -> bool:
+        return self.stopped or len(self.tokens) >= self.request.decoding.max_tokens
+
+    def advance(self, logits: NDArray[np.float32], end_tokens: set[int]) -> int:
+        token = draw(logits, self.request.decoding, self.random.random())
+        self.stopped = token in end_tokens
+        if not self.stopped:
+            self.tokens.append(token)
+        return token
+
+    def reply(self, loaded: Loaded) -> Reply:
         if isinstance(self.request, Chat):
-            return Reply(reply_text(loaded, self.prompt, self.tokens), "stop" if stopped else "length")
+            return Reply(reply_text(loaded, self.prompt, self.tokens), "stop" if self.stopped else "length")
         # Decoded with the prompt, since some tokenizers drop the space before a text's first word.
         prompt = loaded.tokenizer.decode(self.prompt, skip_special_tokens=True)
         whole = loaded.tokenizer.decode([*self.prompt, *self.tokens], skip_special_tokens=True)
         if not whole.startswith(prompt):
             whole, prompt = loaded.tokenizer.decode(self.tokens, skip_special_tokens=True), ""
-        return Reply(whole[len(prompt) :], "stop" if stopped else "length")
+        return Reply(whole[len(prompt) :], "stop" if self.stopped else "length")
 
 
 def _end_tokens(loaded: Loaded) -> set[int]:
@@ -97,12 +113,9 @@ def _decode_batch(loaded: Loaded, live: list[_Sequence]) -> Answers:
         finished: list[tuple[Request, object]] = []
         going: list[tuple[_Sequence, int]] = []
         for sequence, source in zip(live, sources, strict=True):
-            decoding = sequence.request.decoding
-            token = draw(scores[source], decoding, sequence.random.random())
-            if not (stopped := token in end_tokens):
-                sequence.tokens.append(token)
-            if stopped or len(sequence.tokens) >= decoding.max_tokens:
-                finished.append((sequence.request, sequence.reply(loaded, stopped)))
+            sequence.advance(scores[source], end_tokens)
+            if sequence.finished:
+                finished.append((sequence.request, sequence.reply(loaded)))
             else:
                 going.append((sequence, source))
         yield finished
@@ -111,6 +124,37 @@ def _decode_batch(loaded: Loaded, live: list[_Sequence]) -> Answers:
             reading.keep([source for _, source in going])
         rows = [(s.tokens[-1],) if reading.remembers else (*(start or s.prompt), *s.tokens) for s in live]
         sources = list(range(len(live)))
+
+
+def _generate_batch(loaded: Loaded, batch: list[_Sequence]) -> Answers:
+    """transformers' own `generate`, on prompts of one length. Only the choice of each token is ours."""
+    model, end_tokens = loaded.model, _end_tokens(loaded)
+
+    def choose(ids: Any, logits: Any) -> Any:
+        require_finite(loaded, logits.amax(-1))
+        chosen = torch.full_like(logits, -torch.inf)
+        for index, (sequence, scores) in enumerate(zip(batch, logits.float().cpu().numpy(), strict=True)):
+            chosen[index, scores.argmax() if sequence.finished else sequence.advance(scores, end_tokens)] = 0
+        return chosen
+
+    def finished(ids: Any, logits: Any, **_: Any) -> Any:
+        return ids.new_full((len(batch),), all(each.finished for each in batch), dtype=torch.bool)
+
+    ids = loaded.tensor([sequence.prompt for sequence in batch])
+    inputs = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
+    settings = GenerationConfig(max_new_tokens=max(each.request.decoding.max_tokens for each in batch))
+    if loaded.info.kind == "encoder_decoder":
+        start = decoder_start(loaded)
+        inputs["decoder_input_ids"] = loaded.tensor([start] * len(batch))
+        settings.decoder_start_token_id = start[0]
+    # The checkpoint's own settings, such as a repetition penalty, would fill in whatever is left unset.
+    own, model.generation_config = model.generation_config, settings
+    try:
+        with quiet(), torch.inference_mode():
+            model.generate(**inputs, logits_processor=[choose], stopping_criteria=[finished])
+    finally:
+        model.generation_config = own
+    yield [(sequence.request, sequence.reply(loaded)) for sequence in batch]
 
 
 def _batches(loaded: Loaded, sequences: list[_Sequence]) -> Iterator[list[_Sequence]]:
@@ -147,5 +191,6 @@ def generate(loaded: Loaded, requests: Sequence[Generate | Chat]) -> Answers:
             yield [(request, refusal)]
         else:
             sequences.append(_Sequence(request, row))
+    decode = _decode_batch if can_pad(loaded) or is_wrapped(loaded) else _generate_batch
     for batch in _batches(loaded, sequences):
-        yield from _decode_batch(loaded, batch)
+        yield from decode(loaded, batch)

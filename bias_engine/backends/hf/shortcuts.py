@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from transformers.activations import NewGELUActivation
 
+from bias_engine.backends.quick_paths import QUICK_HEAD
+
 _SLICE = 1024
 _BERT = ("encoder.layer", ("attention.self.query", "attention.output.dense", "intermediate", "output.dense"))
 _LLAMA = ("layers", ("self_attn.q_proj", "self_attn.o_proj", "mlp"))
@@ -21,6 +23,13 @@ LAST_BLOCK = {
     "qwen3": _LLAMA,
 }
 """By architecture, its blocks, and the parts of the last one whose output no other position depends on."""
+
+
+def has_quick_head(model: Any) -> bool:
+    """A checkpoint's own code can take the name of a tested architecture."""
+    return model.config.model_type in QUICK_HEAD and not type(model).__module__.startswith(
+        "transformers_modules"
+    )
 
 
 def has_short_last_block(model: Any) -> bool:

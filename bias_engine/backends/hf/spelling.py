@@ -1,11 +1,9 @@
 """The tokens that a whole text's scores belong to, as the vocabulary spells them. No weights are loaded."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
-import transformers
-
-from bias_engine.backends.checkpoint import download
+from bias_engine.backends.checkpoint import folders_of
+from bias_engine.backends.hf.loading import load_tokenizer
 from bias_engine.core.errors import ModelError
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.quiet import quiet
@@ -13,15 +11,10 @@ from bias_engine.core.quiet import quiet
 
 def scored_tokens(info: ModelInfo, texts: Sequence[str]) -> list[list[str]]:
     """Those of `MaskedScores(text)`, or for a causal model those of `ContinuationScores("", text)`."""
-    if info.source == "hub":
-        folder = download(info.id, info.revision or "main", on_disk=info.download_bytes == 0)
-    else:
-        folder = Path(info.id).expanduser()
+    folders = folders_of(info)
     with quiet():
         try:
-            tokenizer = transformers.AutoTokenizer.from_pretrained(
-                folder, trust_remote_code=info.trust_remote_code
-            )
+            tokenizer = load_tokenizer(info, *folders)
         except Exception as error:  # transformers raises many types for a checkpoint that it cannot use
             raise ModelError(f"The tokenizer of {info.id} could not be loaded: {error}") from error
         rows = tokenizer(list(texts), add_special_tokens=False)["input_ids"]
