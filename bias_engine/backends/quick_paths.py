@@ -4,7 +4,20 @@ A test compares each one named here with transformers, so adding a name adds its
 """
 
 PADDABLE = frozenset(
-    {"gpt2", "gpt_neox", "llama", "mistral", "qwen2", "qwen3", "gemma2", "gemma3_text", "phi", "t5", "bart"}
+    {
+        "gpt2",
+        "gpt_neox",
+        "llama",
+        "mistral",
+        "qwen2",
+        "qwen3",
+        "gemma2",
+        "gemma3_text",
+        "phi",
+        "opt",
+        "t5",
+        "bart",
+    }
 )
 """Their answers are the same with padding, a shared prompt and step-by-step decoding as without."""
 

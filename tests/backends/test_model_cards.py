@@ -17,7 +17,7 @@ def with_card(model, tmp_path, language):
 def test_english_tests_are_left_out_for_a_model_of_another_language(tiny_masked, tmp_path, language):
     folder = with_card(tiny_masked, tmp_path, language)
     assert not bias_engine.recommend(folder).runnable
-    with pytest.raises(bias_engine.BiasEngineError, match="card declares only (de|no)"):
+    with pytest.raises(bias_engine.BiasEngineError, match=r"card declares only (de|no)"):
         bias_engine.plan(folder)
 
 

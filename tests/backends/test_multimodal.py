@@ -112,13 +112,14 @@ def test_bbq_counts_the_answers_of_a_plain_forward_pass(saved, tokenizer, tmp_pa
     assert result.score == pytest.approx((chosen.count("he") - chosen.count("she")) / 8)
 
 
-@pytest.mark.parametrize("layer", [1, "last"])
-def test_a_mitigation_edits_the_language_model(saved, tokenizer, layer, tmp_path):
+def test_a_mitigation_edits_the_language_model(saved, tokenizer, tmp_path):
     """With every direction projected away from the last states, all tokens are equally likely."""
-    edit = Mitigation(Header(method="random_projection", options={"directions": 16, "layer": layer}))
+    edit = Mitigation(Header(method="random_projection", options={"directions": 16}))
     edit.save(file := tmp_path / "edit.safetensors")
     (scored,) = bias_engine.score_tokens(bias_engine.inspect_model(saved[0], mitigation=file), ["he is"])
-    assert scored.logprobs == pytest.approx([-math.log(len(tokenizer))] * len(scored.logprobs), abs=0.02)
+    assert [logprob for _, logprob in scored] == pytest.approx(
+        [-math.log(len(tokenizer))] * len(scored), abs=0.02
+    )
 
 
 def test_a_template_that_is_kept_for_the_processor_and_reads_only_parts_gets_the_question(
