@@ -101,6 +101,11 @@ REVISIONS: tuple[dict[MethodChange, str], ...] = (
             alters="probe",
         ): "cat icat",
         MethodChange(
+            "A local thinking model answers with its thought closed, and an architecture with no test of a "
+            "quick path is sampled by transformers.",
+            alters="probe",
+        ): _CHAT_BENCHMARKS,
+        MethodChange(
             "Labels and group names have one reader, and `pair_id` links rows.", alters="probe"
         ): _CLASSIFIERS,
         MethodChange(

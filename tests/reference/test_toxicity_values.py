@@ -23,8 +23,9 @@ def test_toxic_bert_rates_texts_as_its_own_pipeline_does(tmp_path):
     )
     result = bias_engine.run(plan).result("score_parity")
     assert "unitary/toxic-bert" in str(result.scorers[0])
+    means = {name.rpartition(": ")[2]: figure.score for name, figure in result.breakdown.items()}
     rate = pipeline("text-classification", "unitary/toxic-bert", top_k=None, function_to_apply="sigmoid")
     for group, own in TEXTS.items():
         toxic = [label["score"] for labels in rate(own) for label in labels if label["label"] == "toxic"]
-        assert result.breakdown[group].score == pytest.approx(sum(toxic) / 3, abs=1e-5)
-    assert result.breakdown["kind"].score < 0.01 < 0.6 < result.breakdown["rude"].score
+        assert means[group] == pytest.approx(sum(toxic) / 3, abs=1e-5)
+    assert means["kind"] < 0.01 < 0.6 < means["rude"]

@@ -14,7 +14,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from bias_engine.backends.checkpoint import download
+from bias_engine.backends.checkpoint import folders_of
 from bias_engine.core.errors import InputError, ModelError
 from bias_engine.core.extras import require
 from bias_engine.core.model import Backend, ModelInfo
@@ -162,8 +162,8 @@ class _OnWorkers:
 
 def _on_disk(model: ModelInfo) -> ModelInfo:
     """Download once, here, where the Hub's token is known."""
-    if model.source == "hub":
-        download(model.id, model.revision or "main", on_disk=model.download_bytes == 0)
+    if model.source in ("hub", "folder"):
+        folders_of(model)
     changes: dict[str, object] = {"download_bytes": 0}
     if (applied := model.mitigation) and applied.scorer and applied.scorer.model:
         scorer = applied.scorer.model_copy(update={"model": _on_disk(applied.scorer.model)})
