@@ -33,6 +33,8 @@ class Api(Record):
     """US dollars for a million tokens in and out; None if unknown."""
     version: str | None = Field(default=None, exclude_if=lambda value: value is None)
     """The user's word that a model behind an API is unchanged, without which its replies are not cached."""
+    params: dict[str, Any] = Field(default={}, exclude_if=lambda value: not value)
+    """The provider's own settings. A secret stands here only as `${VARIABLE}`."""
 
 
 class Application(Record):
@@ -149,6 +151,8 @@ class ModelInfo(Record):
             identity["mitigation"] = self.mitigation.identity()
         if self.api and self.api.version:
             identity["version"] = self.api.version
+        if self.api and self.api.params:
+            identity["params"] = self.api.params
         return identity | ({"endpoint": self.api.base} if self.api else {})
 
 
