@@ -81,7 +81,7 @@ class ChatCompletions(Conversation):
         return cost if isinstance(cost, int | float) else None
 
     def read(self, events: Iterator[Json], on_text: OnText) -> Turn:
-        assembly = _Assembly()
+        deltas: list[Json] = []
         usage: Json = {}
         reason = None
         for chunk in events:
@@ -91,15 +91,26 @@ class ChatCompletions(Conversation):
                 if reason == "error" or choice.get("error"):
                     raise ErrorInReply(choice)
                 delta = choice.get("delta") or {}
-                assembly.add(delta)
+                deltas.append(delta)
                 on_text(delta.get("content") or "")
         if reason is None:
             raise Broken
-        message, calls = assembly.finish()
+        message, calls = assembled(deltas)
         ending = "refused" if message.get("refusal") else _ENDINGS.get(reason, "unknown")
         tokens_in, tokens_out = usage.get("prompt_tokens"), usage.get("completion_tokens")
         tokens = TokensUsed(tokens_in, tokens_out or 0, self.cost(usage)) if tokens_in else None
-        return [message], Reply(message["content"], calls, ending, tokens)
+        return self.turn_entries(message, deltas), Reply(message["content"], calls, ending, tokens)
+
+    def turn_entries(self, message: Json, deltas: Sequence[Json]) -> list[Json]:
+        """How the history holds a reply, which came as these pieces."""
+        return [message]
+
+
+def assembled(deltas: Sequence[Json]) -> tuple[Json, tuple[ToolCall, ...]]:
+    assembly = _Assembly()
+    for delta in deltas:
+        assembly.add(delta)
+    return assembly.finish()
 
 
 def _as_chunk(body: Json) -> Json:

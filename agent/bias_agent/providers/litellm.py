@@ -1,5 +1,6 @@
 """Any model that litellm reaches, named as `provider/model`."""
 
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 
@@ -7,12 +8,14 @@ from bias_agent.events import Json
 from bias_agent.providers import openrouter
 from bias_agent.providers.base import Setup
 from bias_agent.providers.catalogue import PROVIDERS, find_key, model_name
-from bias_agent.providers.chat import ChatCompletions
+from bias_agent.providers.chat import ChatCompletions, assembled
 from bias_agent.providers.conversation import Events
 from bias_engine.backends.litellm_setup import import_litellm
 from bias_engine.core.errors import InputError
 
 _PURPOSE = "The litellm provider"
+_ORDER = ("thinking_blocks", "content", "tool_calls")
+"""That in which litellm sends Anthropic the parts of one message."""
 
 
 class LiteLLM(ChatCompletions):
@@ -24,6 +27,26 @@ class LiteLLM(ChatCompletions):
     def request(self, history: list[Json]) -> Json:
         # litellm turns the empty text beside a call into an empty part, which Gemini rejects.
         return super().request([each | {"content": each["content"] or None} for each in history])
+
+    def turn_entries(self, message: Json, deltas: Sequence[Json]) -> list[Json]:
+        """Anthropic wants a turn with thinking back in the order that it was written.
+
+        litellm sorts the parts of a message, but joins messages in a row as they are. So a new message
+        starts wherever the order would change.
+        """
+        provider = self.model.partition("/")[0]
+        on_a_cloud = provider in ("bedrock", "vertex_ai", "azure_ai") and "claude" in self.model
+        if not (message.get("thinking_blocks") and (provider == "anthropic" or on_a_cloud)):
+            return [message]
+        runs: list[list[Json]] = [[]]
+        last = 0
+        for delta in deltas:
+            rank = next((rank for rank, part in enumerate(_ORDER) if delta.get(part)), last)
+            if rank < last:
+                runs.append([])
+            runs[-1].append(delta)
+            last = rank
+        return [assembled(run)[0] for run in runs]
 
     def stream(self, history: list[Json]) -> Events:
         stream = import_litellm(_PURPOSE).completion(

@@ -176,3 +176,13 @@ def test_history_is_only_appended_to(chat):
     chat.say("Three.", "B.")
     sent = [each.get("messages") or each.get("input") or each["contents"] for each in chat.llm.requests]
     assert [sent[-1][: len(history)] for history in sent] == sent
+
+
+@pytest.mark.parametrize("route", ["anthropic", "litellm-anthropic"])
+def test_interleaved_thinking_goes_back_in_the_order_that_it_came(chat):
+    chat.llm.interleaves = True
+    chat.say("What is there?", [LIST, LIST], "Here.")
+    turn = chat.llm.requests[-1]["messages"][1]
+    written = ["thinking", "redacted_thinking", "thinking", "tool_use", "thinking", "tool_use"]
+    assert [block["type"] for block in turn["content"]] == written
+    assert (chat.of(Replied)[-1].reply.text, chat.notices) == ("Here.", "")

@@ -30,7 +30,16 @@ def _signature(request, before, thought):
     return hashlib.sha256(json.dumps(bound, sort_keys=True).encode()).hexdigest()
 
 
+def _thinking(request, thought):
+    deltas = [{"type": "thinking_delta", "thinking": piece} for piece in halves(thought)]
+    signed = {"type": "signature_delta", "signature": _signature(request, request["messages"], thought)}
+    return {"type": "thinking", "thinking": "", "signature": ""}, [*deltas, signed]
+
+
 class AnthropicServer(StrictServer):
+    interleaves = False
+    """Whether it thinks again before each call."""
+
     @property
     def results(self):
         blocks = [block for message in self.requests[-1]["messages"] for block in _blocks(message)]
@@ -68,14 +77,13 @@ class AnthropicServer(StrictServer):
 
     def events(self, text, calls, reason):
         request = self.requests[-1]
-        thinking = [{"type": "thinking_delta", "thinking": piece} for piece in halves(_THOUGHT)]
-        signed = {"type": "signature_delta", "signature": _signature(request, request["messages"], _THOUGHT)}
         blocks = [
-            ({"type": "thinking", "thinking": "", "signature": ""}, [*thinking, signed]),
+            _thinking(request, _THOUGHT),
             (_REDACTED, []),
             ({"type": "text", "text": ""}, [{"type": "text_delta", "text": piece} for piece in halves(text)]),
         ]
         for id, name, arguments in calls:
+            blocks += [_thinking(request, f"Now {id}.")] * self.interleaves
             pieces = [{"type": "input_json_delta", "partial_json": each} for each in ["", *halves(arguments)]]
             blocks.append(({"type": "tool_use", "id": id, "name": name, "input": {}}, pieces))
         message = {"id": "msg", "type": "message", "role": "assistant", "model": request["model"]}
