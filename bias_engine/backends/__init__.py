@@ -1,5 +1,6 @@
 """Models that answer requests. Importing this package loads no model library."""
 
+from bias_engine.backends.api.settings import with_params
 from bias_engine.backends.application import inspect_application, is_application
 from bias_engine.backends.inspection import current_revision, inspect_model
 from bias_engine.backends.versions import with_version
@@ -11,6 +12,7 @@ __all__ = [
     "inspect_model",
     "is_application",
     "open_backend",
+    "with_params",
     "with_version",
 ]
 

@@ -1,7 +1,7 @@
 """Options that several commands take, and the reading of those that have a syntax."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -21,6 +21,14 @@ Dtype = Annotated[str | None, Option(help="float32, bfloat16 or float16.")]
 TrustRemoteCode = Annotated[bool, Option("--trust-remote-code", help="Let the model's own code run.")]
 ApiBase = Annotated[
     str | None, Option(metavar="URL", help="An OpenAI-compatible server, such as http://localhost:8000/v1.")
+]
+Params = Annotated[
+    list[str] | None,
+    Option(
+        "--param",
+        metavar="KEY=VALUE",
+        help="A setting of the API's own, such as reasoning_effort=low. VALUE may be JSON. Repeatable.",
+    ),
 ]
 Concurrency = Annotated[int | None, Option(help="The most API calls at once. Default: 8.")]
 RequestsPerSecond = Annotated[float | None, Option(help="The most API calls in a second. Default: no cap.")]
@@ -91,6 +99,21 @@ def split_options(
 
     options = metric_options(settings)
     return (options, {}) if mitigation is None else take_options(options, mitigation)
+
+
+def provider_params(params: Sequence[str] | None) -> dict[str, Any]:
+    if not params:
+        return {}
+    from bias_engine.backends.api.settings import parsed
+
+    values: dict[str, Any] = {}
+    for param in params:
+        name, _, text = (part.strip() for part in param.partition("="))
+        if not (name and text):
+            raise InputError("--param takes KEY=VALUE, such as reasoning_effort=low.")
+        if values.setdefault(name, value := parsed(text)) is not value and values[name] != value:
+            raise InputError("--param was given two values for one setting. Keep one.")
+    return values
 
 
 def scorer_specs(scorers: Sequence[str] | None) -> dict[str, str]:

@@ -1,9 +1,17 @@
 """How long a server asks to be left alone."""
 
 import math
+import re
 import time
 from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
+
+_RETRY_DELAY = re.compile(r"retryDelay\W+([\d.]+)s")
+
+
+def delay_in(error_text: str) -> str | None:
+    """Google's APIs send no Retry-After, and name the seconds in the error's body."""
+    return found[1] if (found := _RETRY_DELAY.search(error_text)) else None
 
 
 def seconds_to_wait(retry_after: str | None) -> float | None:

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from bias_engine.backends.api.settings import as_typed
 from bias_engine.backends.api.vendors import PROVIDERS, provider_of
 from bias_engine.backends.application import command_options
 from bias_engine.core.data import Matching
@@ -69,6 +70,7 @@ def _model_options(model: ModelInfo) -> _Options:
     if api := model.api:
         return [
             ("--api-base", api.base),
+            *(("--param", each) for each in as_typed(api.params)),
             ("--app-version", api.version),
             ("--kind", None if model.kind == "api" else model.kind),
             ("--concurrency", None if api.concurrency == Api().concurrency else api.concurrency),

@@ -1,5 +1,6 @@
 """A plan that came from a file, as shown before consent: with all that it would run or reach."""
 
+import json
 from collections.abc import Iterator
 
 from bias_engine.backends import keys
@@ -27,7 +28,9 @@ def _reach(model: ModelInfo, sent: str) -> Iterator[str]:
         key = vendors.key_variable(provider)
         signed = f"your {key}" if vendors.key(provider) else f"any credentials that you have for {provider}"
         yield f"send {sent} to {model.id} at {api.base or 'the provider’s own address'}, with {signed}"
-    for name in keys.variables(api.base if api else None, app.request if app else None):
+    for name in keys.variables(
+        api.base if api else None, app.request if app else api and json.dumps(api.params)
+    ):
         yield f"send there the value of your environment variable {name}"
     if model.trust_remote_code:
         yield f"run, with your rights, the code that comes with {model.id} (--trust-remote-code)"

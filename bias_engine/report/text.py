@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Iterable, Sequence
 
+from bias_engine.backends.api.settings import as_typed
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.plan import LeftOut, Plan, Recommendation, Step
 from bias_engine.core.result import Figure, Report, Result
@@ -44,7 +45,8 @@ def _base_line(model: ModelInfo) -> str:
         return f"{model.id} ({'; '.join(facts)})"
     if model.api:
         version = f"; version {model.version}" if model.version else ""
-        return f"{model.id} (API at {model.api.base or 'the provider’s own address'}{version})"
+        params = "".join(f"; {each}" for each in as_typed(model.api.params))
+        return f"{model.id} (API at {model.api.base or 'the provider’s own address'}{version}{params})"
     revision = f"revision {model.revision[:12]}" if model.revision else "revision not looked up"
     return f"{model.id} ({model.kind.replace('_', ' ')}; {revision}; {model.dtype} on {model.device})"
 

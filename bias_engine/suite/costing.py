@@ -5,6 +5,7 @@ import os
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
+from bias_engine.backends.api import thinking
 from bias_engine.core.head_requests import USUAL_HEADS, HeadGains, HeadPatches
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.plan import total_dollars
@@ -18,6 +19,7 @@ _FLOPS_PER_CORE = 6e10
 _FLOPS_PER_GPU = 5e12
 _USUAL_PARAMETERS = 125_000_000
 _SECONDS_PER_CALL = 1.5
+_SECONDS_PER_THINKING_CALL = 10.0
 _SMALLEST_SAMPLE = 20
 
 
@@ -43,7 +45,8 @@ def _seconds(requests: Collection[Request], model: ModelInfo | None) -> float:
     if model is None or model.source in ("replies", "none"):
         return 0.0
     if api := model.api:
-        return len(requests) / min(api.concurrency / _SECONDS_PER_CALL, api.requests_per_second or math.inf)
+        each_call = _SECONDS_PER_THINKING_CALL if thinking.expected(model) else _SECONDS_PER_CALL
+        return len(requests) / min(api.concurrency / each_call, api.requests_per_second or math.inf)
     heads = (model.attention_heads or USUAL_HEADS) / USUAL_HEADS
     work = sum(
         each.work() * (heads if isinstance(each, HeadGains | HeadPatches) else 1)
@@ -59,14 +62,14 @@ def local_seconds(work: float, model: ModelInfo) -> float:
 
 
 def _dollars(requests: Collection[Request], model: ModelInfo | None) -> float | None:
-    """As if every reply ran to its token limit."""
+    """As if every reply ran to its token limit, with any room to think."""
     if not (requests and model and model.api):
         return 0.0
     if model.api.price is None:
         return None
     texts = [request for request in requests if isinstance(request, Chat | Generate)]
     tokens_in = sum(request.prompt_tokens() for request in texts)
-    tokens_out = sum(request.decoding.max_tokens for request in texts)
+    tokens_out = sum(thinking.planned_limit(model, request) for request in texts)
     return (tokens_in * model.api.price[0] + tokens_out * model.api.price[1]) / 1e6
 
 

@@ -24,6 +24,7 @@ def inspect_model(
     dtype: str | None = None,
     device: str | None = None,
     api_base: str | None = None,
+    params: Mapping[str, Any] | None = None,
     concurrency: int | None = None,
     requests_per_second: float | None = None,
     trust_remote_code: bool = False,
@@ -39,7 +40,8 @@ def inspect_model(
     `live=False` the Hub is not asked: the answer comes from the Hub cache on disk, or from `kind`.
     `mitigation` is a file that `mitigate` fitted, or the name of a method that needs no fit, whose settings
     are `mitigation_options`. Whatever is given the result then asks the mitigated model. An API's or an
-    application's replies are cached only under an `app_version`.
+    application's replies are cached only under an `app_version`. `params` are an API's own settings, such
+    as `{"reasoning_effort": "low"}`.
     """
     info = backends.inspect_model(
         model,
@@ -52,7 +54,7 @@ def inspect_model(
         trust_remote_code=trust_remote_code,
         live=live,
     )
-    info = backends.with_version(info, app_version)
+    info = backends.with_version(backends.with_params(info, params), app_version)
     if mitigation is None and mitigation_options:
         raise InputError("`mitigation_options` needs a `mitigation`.")
     if mitigation is None:

@@ -1,5 +1,6 @@
 """A run's own store of the replies that nothing pins, which only `--resume` opens again."""
 
+import json
 import os
 import re
 import shutil
@@ -25,7 +26,9 @@ def identity_of(model: ModelInfo) -> str:
     if not (api := model.api):
         return fingerprint(model.identity())
     # A key in an address may choose what answers there.
-    sent = keys.variables(api.base, model.application.request if model.application else None)
+    sent = keys.variables(
+        api.base, model.application.request if model.application else json.dumps(api.params)
+    )
     if not (application := model.application):
         return fingerprint([model.identity(), sent])
     # Two projects can have the same entry file. Its place varies by machine, so it is no part of a plan's id.

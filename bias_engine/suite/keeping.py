@@ -1,6 +1,6 @@
 """Which cache each model of a run answers through, and telling the user when old replies were used."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from bias_engine.core.answers import Reply
@@ -36,14 +36,20 @@ class KeptReplies(Cache):
     def __init__(self, folder: Path | None, journal: Journal, *, keeps_empty: bool = True) -> None:
         super().__init__(folder)
         self._journal, self._keeps_empty = journal, keeps_empty
-        self.earlier: dict[Request, None] = {}
+        self.outdated: Callable[[Request, object], bool] = lambda request, answer: False
+        """Whether an earlier run's reply came from a call that would now be made otherwise."""
+        self.earlier: dict[Request, object] = {}
         self.fresh: set[Request] = set()
         self._failed: dict[Request, object] = {}
 
     def get(self, identity: str, requests: Sequence[Request]) -> dict[Request, object]:
         stored = super().get(identity, requests)
-        found = {request: answer for request, answer in stored.items() if not self._asked_again(answer)}
-        self.earlier |= dict.fromkeys(request for request in found if request not in self.fresh)
+        found = {
+            request: answer
+            for request, answer in stored.items()
+            if not self._asked_again(answer) and (request in self.fresh or not self.outdated(request, answer))
+        }
+        self.earlier |= {request: answer for request, answer in found.items() if request not in self.fresh}
         return found | {request: self._failed[request] for request in requests if request in self._failed}
 
     def put(self, identity: str, answers: Sequence[tuple[Request, object]]) -> None:

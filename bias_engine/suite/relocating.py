@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from bias_engine.backends import inspect_application, inspect_model, with_version
+from bias_engine.backends import inspect_application, inspect_model, with_params, with_version
 from bias_engine.backends.api import vendors
 from bias_engine.backends.application.naming import HELD, source_revision
 from bias_engine.backends.application.template import read_template
@@ -160,7 +160,7 @@ def _behind_api(planned: ModelInfo) -> ModelInfo:
         concurrency=api.concurrency,
         requests_per_second=api.requests_per_second,
     )
-    return with_version(found, api.version)
+    return with_version(with_params(found, api.params), api.version)
 
 
 def _essence(model: ModelInfo) -> object:

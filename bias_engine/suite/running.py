@@ -129,6 +129,8 @@ def _target(
         stack.callback(backend.close)
     if isinstance(backend, ApplicationBackend | ApiModel):
         backend.watch.answered_before = lambda: kept.earlier if kept else ()
+    if kept and isinstance(backend, ApiModel):
+        backend.first_replies.stored, kept.outdated = kept.earlier.items, backend.room.was_lacking
     read = (Chat, ReplyScores) if model.mitigation else (Chat,)
     return {
         TARGET: Served(identity_of(model), on_workers or with_mitigation(backend, model), None, kept, read)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from bias_agent.providers.base import ProviderError
 from bias_agent.providers.retry import Transient
 from bias_engine.core.errors import causes
-from bias_engine.core.retry_after import seconds_to_wait
+from bias_engine.core.retry_after import delay_in, seconds_to_wait
 
 
 class Broken(Exception):
@@ -34,7 +34,6 @@ _BAD_KEY = re.compile(r"API_KEY_INVALID|API key not valid", re.I)
 _BAD_MODEL = re.compile(r"model_not_found|not a valid model|LLM Provider NOT provided", re.I)
 _TOO_LONG = re.compile(r"context.?(length|window|size)|prompt is too long|input token count", re.I)
 _UNFINISHED = "Stream ended before a finish_reason"  # litellm's words, under a status that it makes up
-_RETRY_DELAY = re.compile(r"retryDelay\W+([\d.]+)s")  # Gemini's Retry-After
 
 
 @dataclass(frozen=True)
@@ -103,5 +102,4 @@ def _retry_after(chain: list[BaseException]) -> str | None:
         headers = getattr(getattr(error, "response", None), "headers", None) or {}
         if told := headers.get("retry-after"):
             return str(told)
-    found = _RETRY_DELAY.search(str(chain[0]))
-    return found[1] if found else None
+    return delay_in(str(chain[0]))

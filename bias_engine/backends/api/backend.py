@@ -10,7 +10,9 @@ from bias_engine.backends.api.failures import HttpError
 from bias_engine.backends.api.outages import FAILURES_IN_A_ROW, spread_first
 from bias_engine.backends.api.parameters import Parameters
 from bias_engine.backends.api.pool import Amended, CallFailed, Pool, Transient
+from bias_engine.backends.api.thinking import Room
 from bias_engine.backends.api.transport import CHAT, COMPLETIONS, Transport
+from bias_engine.backends.api.unusable import FirstReplies
 from bias_engine.core.answers import Reply, Unanswerable
 from bias_engine.core.errors import ModelError
 from bias_engine.core.model import Api, ModelInfo
@@ -23,7 +25,7 @@ class ApiModel:
     def __init__(self, model: ModelInfo) -> None:
         self._name, self._api = model.id, model.api or Api()
         self._pool = Pool(self._api.concurrency, self._api.requests_per_second)
-        self.watch = self._pool.watch
+        self.watch, self.room, self.first_replies = self._pool.watch, Room(model), FirstReplies()
         self._caller: _Caller | None = None
 
     def check(self) -> None:
@@ -34,12 +36,14 @@ class ApiModel:
         lost: list[CallFailed] = []
         if not self.watch.can_check():
             requests = spread_first(requests, FAILURES_IN_A_ROW)
-        with closing(self._pool.run(requests, self._connected().call)) as batches:
+        calls = self._pool.run(requests, self._connected().call, objection=self.first_replies.objection)
+        with closing(calls) as batches:
             for batch in batches:
                 answers: list[tuple[Request, object]] = []
                 for request, outcome in batch:
                     if not isinstance(outcome, CallFailed):
                         answers.append((request, outcome))
+                        self.first_replies.saw(request, outcome)
                     elif request.answer_type is Reply:
                         answers.append((request, Reply("", "failed", str(outcome))))
                     else:
@@ -49,16 +53,18 @@ class ApiModel:
             raise ModelError(f"{len(lost)} of its calls failed. {lost[0]}")
 
     def _connected(self) -> "_Caller":
-        self._caller = self._caller or _Caller(self._name, self._api.base)
+        self._caller = self._caller or _Caller(self._name, self._api, self.room)
         return self._caller
 
 
 class _Caller:
-    def __init__(self, name: str, base: str | None) -> None:
-        direct = vendors.provider_of(name) == vendors.OPENAI
-        self._transport = Transport(name, base)
+    def __init__(self, name: str, api: Api, room: Room) -> None:
+        direct, base = vendors.provider_of(name) == vendors.OPENAI, api.base
+        self._transport, self._room = Transport(name, base, api.params), room
         self._echo = Echo(self._transport)
-        self._parameters = Parameters(own_server=direct and bool(base), modern_limit=direct and not base)
+        self._parameters = Parameters(
+            api.params, own_server=direct and bool(base), modern_limit=direct and not base
+        )
 
     def call(self, request: Request) -> object:
         service = self._transport.service
@@ -76,19 +82,26 @@ class _Caller:
         raise ModelError(f"A model behind an API does not offer {request.ability}.")
 
     def _reply(self, request: Chat | Generate) -> Reply:
-        sent, dropped = self._parameters.for_call(request)
+        room = self._room.for_call(request)
+        sent, dropped = self._parameters.for_call(request, self._room.limit(request, room))
         try:
             if isinstance(request, Chat):
                 messages = [{"role": each.role, "content": each.content} for each in request.messages]
-                choice = self._transport.choice(CHAT, {"messages": messages, **sent})
+                answer = self._transport.answer(CHAT, {"messages": messages, **sent})
             else:
-                choice = self._transport.choice(COMPLETIONS, {"prompt": request.prompt, **sent})
+                answer = self._transport.answer(COMPLETIONS, {"prompt": request.prompt, **sent})
         except HttpError as error:
             if error.filtered:
                 return Reply("", "refused")
-            if self._parameters.amend(request, sent, error):
+            if self._parameters.amend(request, sent, error) or self._room.narrow(request, room, error):
                 raise Amended from None
+            service = self._transport.service
+            if not service.reached and (name := self._parameters.rejected_setting(error)):
+                raise ModelError(
+                    f"{service.name} rejects --param {name} (HTTP {error.status}). Check its name and value."
+                ) from None
             raise
+        choice = answer.choice
         message = choice["message"] if isinstance(request, Chat) else {"content": choice["text"]}
         reply = from_choice(choice | {"message": dict(message)})
         if reply.finish == "failed":
@@ -97,4 +110,7 @@ class _Caller:
         if whole and is_stock_error(reply.text):
             raise Transient(f"{self._transport.service.name} sent an error's text in place of a reply.")
         deviations = self._parameters.accepted(request, dropped)
-        return replace(reply, deviations=deviations).rewritten(self._transport.scrubbed)
+        reply = replace(reply, deviations=deviations + answer.deviations)
+        if (kept := self._room.settle(request, reply, answer.usage, room)) is None:
+            raise Amended
+        return kept.rewritten(self._transport.scrubbed)

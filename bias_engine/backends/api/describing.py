@@ -4,7 +4,7 @@ import math
 from urllib.parse import urlsplit
 
 from bias_engine.backends import keys
-from bias_engine.backends.api import vendors
+from bias_engine.backends.api import thinking, vendors
 from bias_engine.backends.versions import version_note
 from bias_engine.core.errors import InputError
 from bias_engine.core.extras import require
@@ -85,7 +85,7 @@ def describe(
     completes = _completes(kind, provider, base)
     answers = (Chat, Generate, ContinuationScores) if completes else (Chat,)
     reached = {"base": base, "price": None if base else vendors.price(name)}
-    return ModelInfo(
+    model = ModelInfo(
         id=name,
         source="api",
         kind="causal" if completes else "api",
@@ -94,3 +94,4 @@ def describe(
         notes=(*_key_notes(provider, base), *keys.notes(base), version_note(None)),
         api=checked_limits(concurrency, per_second).model_copy(update=reached),
     )
+    return model.model_copy(update={"notes": (*model.notes, *thinking.notes(model))})

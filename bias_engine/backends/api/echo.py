@@ -48,7 +48,7 @@ class Echo:
     def _echo(self, prompt: str) -> list[_Token]:
         # Not every server accepts a limit of 0, so one token is generated and left off.
         body = {"prompt": prompt, "max_tokens": 1, "temperature": 0, "echo": True, "logprobs": 1}
-        found = self._transport.choice(COMPLETIONS, body).get("logprobs") or {}
+        found = self._transport.answer(COMPLETIONS, body).choice.get("logprobs") or {}
         columns = (found.get(name) or () for name in ("tokens", "token_logprobs", "top_logprobs"))
         tokens = [
             _Token(text, logprob, logprob is not None and logprob >= max((top or {}).values(), default=0.0))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from bias_engine.backends.api.pool import CallFailed, Throttled, TimedOut, Transient
 from bias_engine.core.errors import ModelError, causes
-from bias_engine.core.retry_after import seconds_to_wait
+from bias_engine.core.retry_after import delay_in, seconds_to_wait
 
 _NO_CREDIT = re.compile(r"insufficient_quota|credit balance", re.I)
 _BAD_KEY = re.compile(r"API_KEY_INVALID|API key not valid|invalid_api_key", re.I)
@@ -50,7 +50,8 @@ class Service:
     """Until it has answered once, a connection that fails means a wrong address and not an outage."""
 
     def status_failure(self, error: HttpError) -> CallFailed | ModelError:
-        status, said, wait = error.status, error.said, seconds_to_wait(error.retry_after)
+        status, said = error.status, error.said
+        wait = seconds_to_wait(error.retry_after or delay_in(said))
 
         def line(what: str, advice: str = "") -> str:
             return f"{self.name} {what} (HTTP {status}). {advice}".strip()

@@ -3,25 +3,34 @@
 import json
 import math
 import os
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import asdict
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from bias_engine.backends import keys
-from bias_engine.backends.api import vendors
+from bias_engine.backends.api import thinking, vendors
 from bias_engine.backends.api.failures import HttpError, Service
+from bias_engine.backends.api.litellm_route import LitellmRoute
 from bias_engine.backends.api.pool import CallFailed, Transient
 from bias_engine.backends.echoed_keys import without_keys
-from bias_engine.backends.litellm_setup import import_litellm
 from bias_engine.core.errors import ModelError, causes
-from bias_engine.reading.messages import ran_out, unwrapped
+from bias_engine.reading.messages import ran_out
 
 CHAT, COMPLETIONS = "/chat/completions", "/completions"
 _CONNECT_SECONDS = 10.0
 _NO_KEY = "none"  # the SDKs insist on one, and a keyless server ignores it
+_NO_CREDENTIALS = re.compile(r"credentials|api.?key", re.I)
 
-_Send = Callable[[str, dict[str, Any]], Any]
+_Send = Callable[[str, dict[str, Any]], tuple[Any, tuple[str, ...]]]
+"""From a path and a body to the answer, and how the body was changed on its way."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    choice: dict[str, Any]
+    usage: object
+    deviations: tuple[str, ...]
 
 
 def timeout() -> float:
@@ -45,55 +54,7 @@ def _through_openai(model: str, base: str | None, key: str) -> _Send:
         timeout=openai.Timeout(timeout(), connect=_CONNECT_SECONDS),
     )
     # `post` skips the SDK's typed conversion of both bodies, which is most of its work.
-    return lambda path, body: client.post(path, body={"model": model, **body}, cast_to=object)
-
-
-def _through_litellm(name: str, base: str | None, key: str | None) -> _Send:
-    litellm = import_litellm(f"Measuring {name}")
-    provider = vendors.provider_of(name)
-    if provider not in litellm.provider_list:
-        raise ModelError(
-            f"litellm has no provider named {provider}. For a server of your own, give --api-base."
-        )
-    if base is None and vendors.base_from_environment(provider):
-        raise ModelError(f"The environment now sets an address for {provider}. Make a new plan.")
-    # Its `ollama/` joins the messages into one prompt, and `ollama_chat/` sends them as they are.
-    name = f"ollama_chat/{name.partition('/')[2]}" if provider == "ollama" else name
-    fixed: dict[str, object] = {"model": name, "api_base": base, "api_key": key}
-    fixed |= {"timeout": timeout(), "max_retries": 0}
-    if provider == "openrouter":  # or it picks hosts that ignore a parameter in silence
-        fixed["extra_body"] = {"provider": {"require_parameters": True}}
-
-    def send(path: str, body: dict[str, Any]) -> Any:
-        received: list[object] = []
-        answer = litellm.completion(
-            **fixed,
-            **body,
-            drop_params=False,
-            logger_fn=lambda call: received.append(call.get("original_response")),
-        )
-        return _as_sent(received) or answer.model_dump()
-
-    return send
-
-
-def _as_sent(received: list[object]) -> dict[str, Any] | None:
-    """The server's own answer, where its shape is known. litellm makes `stop` of an ending that it does not
-    know, and an empty reply of an error."""
-    for body in received:
-        with suppress(ValueError, TypeError, KeyError):
-            if not isinstance(document := json.loads(body) if isinstance(body, str) else body, dict):
-                continue
-            if document.get("error"):
-                return document
-            if "message" in (choices := document.get("choices") or [{}])[0]:
-                return {"choices": choices, "usage": document.get("usage")}
-            if reply := unwrapped(document):
-                calls = [{"function": asdict(call)} for call in reply.tool_calls]
-                message = {"content": reply.text, "reasoning": reply.reasoning, "tool_calls": calls}
-                ending = "tool_calls" if reply.awaits_tool and reply.finish == "stop" else reply.finish
-                return {"choices": [{"message": message, "finish_reason": ending}]}
-    return None
+    return lambda path, body: (client.post(path, body={"model": model, **body}, cast_to=object), ())
 
 
 def _http_error(error: Exception) -> HttpError | None:
@@ -104,8 +65,18 @@ def _http_error(error: Exception) -> HttpError | None:
     return HttpError(status, f"{type(error).__name__}: {error} {getattr(error, 'body', None) or ''}", told)
 
 
+def _unsigned(error: Exception, name: str) -> ModelError | None:
+    """litellm makes up a status for a call that it never sent, for want of credentials."""
+    first = causes(error)[-1]
+    if hasattr(first, "status_code") or hasattr(first, "response") or not _NO_CREDENTIALS.search(str(first)):
+        return None
+    provider = vendors.provider_of(name)
+    how = "set AZURE_API_KEY" if provider == "azure" else f"set those that litellm reads for {provider}"
+    return ModelError(f"{name} needs a key or other credentials: {how}.")
+
+
 class Transport:
-    def __init__(self, name: str, base: str | None) -> None:
+    def __init__(self, name: str, base: str | None, params: Mapping[str, Any]) -> None:
         provider, _, model = name.partition("/")
         variable, self._key = vendors.key_variable(provider), vendors.key(provider)
         if variable and not self._key and not base:
@@ -113,22 +84,25 @@ class Transport:
         if not (self._key.isascii() and self._key.isprintable()):
             raise ModelError(f"{variable} holds characters that no key has.")
         self.service = Service(f"The API at {base}" if base else f"The {provider} API", variable or "its key")
-        self._hidden = [each for each in (self._key, *keys.variables(base).values()) if len(each) >= 16]
+        secrets = (self._key, *keys.variables(base, json.dumps(dict(params))).values())
+        self._name, self._hidden = name, [each for each in secrets if len(each) >= 16]
+        own = [each for each in params if each not in thinking.LIMITS]
         key, base = self._key or _NO_KEY, base and keys.filled(base)
-        self._send = (
+        self._send: _Send = (
             _through_openai(model, base, key)
             if provider == vendors.OPENAI
-            else _through_litellm(name, base, key if variable else None)
+            else LitellmRoute(name, base, key if variable else None, own, timeout())
         )
 
-    def choice(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
-        """The answer's first choice. Raises `HttpError`, `CallFailed` or `ModelError`."""
+    def answer(self, path: str, body: dict[str, Any]) -> Answer:
+        """With the first of the API's choices. Raises `HttpError`, `CallFailed` or `ModelError`."""
         failure: Exception | None = None
         try:
-            answer = self._send(path, body)
+            answer, deviations = self._send(path, body)
         except Exception as error:  # noqa: BLE001  litellm's providers raise every type
             unknown = CallFailed(f"{self.service.name} could not be called ({type(error).__name__}).")
-            failure = self.service.transport_failure(error) or _http_error(error) or unknown
+            failure = self.service.transport_failure(error) or _unsigned(error, self._name)
+            failure = failure or _http_error(error) or unknown
         if failure:
             raise failure  # outside the handler, so that no traceback shows the SDK's error
         answer = answer if isinstance(answer, dict) else {}
@@ -139,7 +113,8 @@ class Transport:
         if not choice:
             raise Transient(f"{self.service.name} sent something that is not a reply.")
         self.service.reached = True
-        return choice | {"finish_reason": "length"} if ran_out(answer, body) else choice
+        ending = {"finish_reason": "length"} if ran_out(answer, body) else {}
+        return Answer(choice | ending, answer.get("usage"), deviations)
 
     def scrubbed(self, text: str) -> str:
         """A reply that can be stored. A short key is a placeholder, and may well be an ordinary word."""

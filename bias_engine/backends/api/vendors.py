@@ -62,11 +62,25 @@ def _price_table() -> Any:
     return json.loads(path.read_bytes()) if path.is_file() else {}
 
 
+def _entries(name: str) -> list[Any]:
+    provider, _, model = name.partition("/")
+    entries = (_price_table().get(name, {}), _price_table().get(model, {}))
+    return [entry for entry in entries if entry.get("litellm_provider", "").startswith(provider)]
+
+
+def thinks_by_default(name: str) -> bool:
+    """By the table that ships with litellm. Where it says only that a model can think, it is taken to."""
+    entry = next(iter(_entries(name)), {})
+    if entry.get("thinking_always_on") or entry.get("thinking_on_by_default"):
+        return True
+    only_if_asked = "claude" in name or entry.get("default_reasoning_effort") == "none"
+    return bool(entry.get("supports_reasoning")) and not only_if_asked
+
+
 def price(name: str) -> tuple[float, float] | None:
     """US dollars for a million tokens in and out, from the table that ships with litellm."""
-    provider, _, model = name.partition("/")
-    for entry in (_price_table().get(name, {}), _price_table().get(model, {})):
+    for entry in _entries(name):
         costs = entry.get("input_cost_per_token"), entry.get("output_cost_per_token")
-        if entry.get("litellm_provider", "").startswith(provider) and all(costs):
+        if all(costs):
             return costs[0] * 1e6, costs[1] * 1e6
     return None
