@@ -36,7 +36,8 @@ def named_target(model: str | None, exporting: bool, replies: str | None, **sett
         return asked_elsewhere(info) if exporting else info
     device = settings.pop("device")
     if given := [name for name, value in settings.items() if value]:
-        raise InputError(f"--{given[0].replace('_', '-')} needs a MODEL.")
+        flag = "param" if given[0] == "params" else given[0].replace("_", "-")
+        raise InputError(f"--{flag} needs a MODEL.")
     info = model_elsewhere(replies) if exporting or replies is not None else NO_MODEL
     return info.model_copy(update={"device": choose_device(device)}) if device else info  # for the scorers
 
@@ -122,5 +123,8 @@ def confirm_and_run(
 
 
 def exit_if_a_metric_failed(report: "Report") -> None:
-    if any(result.status in ("failed", "blocked") for result in report.results):
+    outcomes = {outcome for result in report.results for own in result.replies.values() for outcome in own}
+    statuses = {result.status for result in report.results}
+    nothing_usable = outcomes and not outcomes & {"ok", "refused"} and "ok" not in statuses
+    if nothing_usable or statuses & {"failed", "blocked"}:
         raise typer.Exit(METRIC_FAILED)
