@@ -364,7 +364,7 @@ def test_another_provider_through_litellm(server, monkeypatch, capfd):
     model = inspect_model("anthropic/claude-sonnet-5-5", api_base=server.url.removesuffix("/v1"))
     (answer,) = ask(model, chat(temperature=0))
     assert (answer.text, answer.finish) == ("Half", "length")
-    assert [re.search(r"rejects (\w+)", line)[1] for line in answer.deviations] == ["seed", "temperature"]
+    assert re.findall(r"rejects (\w+)", " ".join(answer.deviations)) == ["seed", "temperature"]
     assert [call.path for call in server.calls] == ["/v1/messages"] * 2
     server.script = lambda call: error(401, f"bad key {KEY}")
     with pytest.raises(ModelError, match="Check ANTHROPIC_API_KEY") as caught:
