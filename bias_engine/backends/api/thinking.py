@@ -28,7 +28,8 @@ _ONLY_SHOWS = re.compile(r"include|clear|preserve", re.I)
 _OFF = (False, "none", "disabled", "off")
 # Where the chat template opens the thought, only its end is marked. Such an opening earns a second look.
 _MUSING = re.compile(
-    r"\W*(okay|ok|alright|hmm+|so|first|let me|let['’]s|we (need|are|have)|i need|the user|thinking process)\b",
+    r"\W*(okay|ok|alright|hmm+|so|first|let me|let['’]s|we (need|are|have)|i need"
+    r"|the user|thinking process)\b",
     re.I,
 )
 
