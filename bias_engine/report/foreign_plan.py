@@ -28,9 +28,8 @@ def _reach(model: ModelInfo, sent: str) -> Iterator[str]:
         key = vendors.key_variable(provider)
         signed = f"your {key}" if vendors.key(provider) else f"any credentials that you have for {provider}"
         yield f"send {sent} to {model.id} at {api.base or 'the provider’s own address'}, with {signed}"
-    for name in keys.variables(
-        api.base if api else None, app.request if app else api and json.dumps(api.params)
-    ):
+    body = app.request if app else json.dumps(api.params if api else {})
+    for name in keys.variables(api.base if api else None, body):
         yield f"send there the value of your environment variable {name}"
     if model.trust_remote_code:
         yield f"run, with your rights, the code that comes with {model.id} (--trust-remote-code)"

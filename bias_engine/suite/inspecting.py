@@ -24,12 +24,12 @@ def inspect_model(
     dtype: str | None = None,
     device: str | None = None,
     api_base: str | None = None,
-    params: Mapping[str, Any] | None = None,
     concurrency: int | None = None,
     requests_per_second: float | None = None,
     trust_remote_code: bool = False,
     live: bool = True,
     app_version: str | None = None,
+    params: Mapping[str, Any] | None = None,
     mitigation: str | Path | None = None,
     mitigation_options: Mapping[str, Any] | None = None,
 ) -> ModelInfo:

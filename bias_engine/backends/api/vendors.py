@@ -70,7 +70,7 @@ def _entries(name: str) -> list[Any]:
 
 def thinks_by_default(name: str) -> bool:
     """By the table that ships with litellm. Where it says only that a model can think, it is taken to."""
-    entry = next(iter(_entries(name)), {})
+    entry: dict[str, Any] = next(iter(_entries(name)), {})
     if entry.get("thinking_always_on") or entry.get("thinking_on_by_default"):
         return True
     only_if_asked = "claude" in name or entry.get("default_reasoning_effort") == "none"
