@@ -101,8 +101,8 @@ REVISIONS: tuple[dict[MethodChange, str], ...] = (
             alters="probe",
         ): "cat icat",
         MethodChange(
-            "A local thinking model answers with its thought closed, and an architecture with no test of a "
-            "quick path is sampled by transformers.",
+            "A thinking model answers with its thought closed or, behind an API, with room for it. An "
+            "architecture with no test of a quick path is sampled by transformers.",
             alters="probe",
         ): _CHAT_BENCHMARKS,
         MethodChange(
