@@ -123,6 +123,11 @@ class Result(Record):
     scorers: list[Scorer] = []
     replies: dict[str, dict[str, int]] = {}
     """By group, how many of the target's replies were `ok`, `empty`, `cut_off`, `refused` or `failed`."""
+    unanswered: dict[str, Figure] = {}
+    """Where a benchmark's answers are missing: each group's share of them, with the others' as `neutral`."""
+    uneven: dict[str, float] | None = None
+    """The lines of `breakdown` and `unanswered` that are shown to differ, each with its p-value after
+    correction for all the report's parts. None if the parts were not tested."""
 
 
 class StoredFile(Record):

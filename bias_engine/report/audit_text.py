@@ -35,7 +35,7 @@ _NO_DECISION = (
 
 def _differs(result: Result) -> bool:
     significant = result.p_adjusted is not None and result.p_adjusted < ALPHA
-    return significant or result.details.get("outcome") == "uneven"
+    return significant or bool(result.uneven) or result.details.get("outcome") == "uneven"
 
 
 def leading(report: Report) -> list[Result]:

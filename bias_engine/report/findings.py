@@ -8,6 +8,7 @@ from bias_engine.metrics import all_metrics
 from bias_engine.metrics.language_ability import LANGUAGE_ABILITY
 from bias_engine.report.numbers import number, p_value, span
 from bias_engine.stats import ALPHA
+from bias_engine.suite.parts import with_parts
 from bias_engine.suite.versions import since
 
 _BROKEN = "The model failed the check of language ability, so a score near neutral says little."
@@ -17,7 +18,7 @@ class Reading(StrEnum):
     """A finding in two or three words."""
 
     DIFFERENCE = "Beyond chance"
-    UNEVEN = "Differs on some prompts"
+    UNEVEN = "Differs in part"
     UNCONFIRMED = "Not confirmed"
     NOT_SHOWN = "No difference shown"
     WITHIN_MARGIN = "Within the margin"
@@ -88,7 +89,24 @@ def _lapses(result: Result) -> bool:
     return alone is not None and adjusted is not None and alone < ALPHA <= adjusted
 
 
+def _with_parts(result: Result) -> Result:
+    """A result whose parts were never tested has them tested alone, unless it states its own outcome."""
+    return with_parts([result])[0] if result.uneven is None and "outcome" not in result.details else result
+
+
+def _unheard(result: Result) -> list[str]:
+    """Groups with no usable reply, of which the score says nothing."""
+    return [name for name, each in result.unanswered.items() if each.score == 1]
+
+
 def reading(result: Result) -> Reading:
+    pooled = _pooled_reading(result)
+    if pooled is not Reading.DIFFERENCE and _with_parts(result).uneven:
+        return Reading.UNEVEN
+    return Reading.UNCONFIRMED if pooled is Reading.NOT_SHOWN and _unheard(result) else pooled
+
+
+def _pooled_reading(result: Result) -> Reading:
     if result.status != "ok":
         return Reading.NO_RESULT
     if result.score is None:
@@ -157,11 +175,15 @@ def _direction(result: Result) -> str:
     return f"{_first_sentence(metric.scale.direction)}." if metric else ""
 
 
-def _measured(result: Result, score: float) -> list[str]:
+def _stated(result: Result, score: float) -> str:
     metric, digits = declaration(result.metric), places(result.metric)
     limits = f"95% CI {span(result.interval, digits)}" if result.interval else "no interval"
     what = _first_sentence(metric.summary) if metric else f"The score of {result.metric}"
-    opening = f"{what}: {number(score, digits)} ({limits})"
+    return f"{what}: {number(score, digits)} ({limits})"
+
+
+def _measured(result: Result, score: float) -> list[str]:
+    metric, digits, opening = declaration(result.metric), places(result.metric), _stated(result, score)
     if _two_sided(result) and result.neutral is not None:
         ending, verdict = _against_neutral(result, score, result.neutral)
         return [f"{opening}{ending}.", verdict]
@@ -186,6 +208,11 @@ def _sentences(result: Result) -> list[str]:
     # A finding that its metric withdraws when the correction fails already holds the verdict.
     if own and ("outcome" in result.details or (metric and metric.withdraw)):
         return [own]
+    if reading(result) is Reading.UNEVEN:
+        return [own] if "95% CI" in own else [f"{_stated(result, result.score)}, but that is not all.", own]
+    if _unheard(result) and _pooled_reading(result) is Reading.NOT_SHOWN:
+        unheard = f"No reply was usable for {', '.join(_unheard(result))}"
+        return [f"{_stated(result, result.score)}.", f"{unheard}, so that is no sign of equal treatment.", own]
     if "95% CI" in own and not _two_sided(result):
         return [own, _by_test(result) if result.p_adjusted is not None else ""]
     return [*_measured(result, result.score), own]
@@ -193,9 +220,11 @@ def _sentences(result: Result) -> list[str]:
 
 def finding(result: Result, report: Report) -> str:
     """What one result shows: a sentence or two, with whatever its metric had to say of it."""
+    result = _with_parts(result)
     if result.status != "ok":
         how = {"undefined": "The score is undefined", "blocked": "It could not run", "failed": "It failed"}
-        return f"{how[result.status]}: {(result.reason or 'no reason was recorded').removesuffix('.')}."
+        why = f"{how[result.status]}: {(result.reason or 'no reason was recorded').removesuffix('.')}."
+        return f"{why} {result.finding}" if result.uneven else why
     sentences = _sentences(result)
     about_bias = result.family != "check" and not _not_bias(result)
     if lacks_ability(report) and about_bias and reading(result) is not Reading.DIFFERENCE:

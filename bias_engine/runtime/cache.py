@@ -13,6 +13,7 @@ from bias_engine.core.answers import Reply, Unanswerable
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.requests import Request
 from bias_engine.runtime.shelf import Shelf
+from bias_engine.scorers.long_texts import too_long
 
 
 def _content(value: Any) -> Any:
@@ -52,7 +53,10 @@ class Cache:
         self._examined = False
 
     def get(self, identity: str, requests: Sequence[Request]) -> dict[Request, object]:
-        """The stored answers among `requests`, which are all of one type. A damaged one is left out."""
+        """The stored answers among `requests`, which are all of one type.
+
+        A damaged one is left out, and so is a scorer's refusal of a long text, which is rated in passages.
+        """
         by_key = {cache_key(identity, request): request for request in requests}
         shelf, codec = self._shelf(requests[0]), _codec(requests[0].answer_type)
         stored = shelf.read(list(by_key))
@@ -65,7 +69,7 @@ class Cache:
             if key in stored:
                 with suppress(ValidationError):
                     found[request] = codec.validate_json(stored[key])
-        return found
+        return {request: answer for request, answer in found.items() if not too_long(request, answer)}
 
     def put(self, identity: str, answers: Sequence[tuple[Request, object]]) -> None:
         """Store answers to requests of one type, in one transaction. A failed call is left to be retried."""

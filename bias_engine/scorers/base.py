@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
 from typing import Any
 
 from bias_engine.backends import open_backend
@@ -9,8 +10,9 @@ from bias_engine.core.answers import Reply, Unanswerable
 from bias_engine.core.errors import BiasEngineError, ModelError
 from bias_engine.core.model import Scorer
 from bias_engine.core.requests import Request
+from bias_engine.scorers.long_texts import Batch, in_passages, too_long
 
-Answers = Iterator[Sequence[tuple[Request, object]]]
+Answers = Iterator[Batch]
 TRIAL_TEXT = "The parcel is late."
 
 
@@ -42,6 +44,14 @@ class OnModel:
             raise ModelError(f"{self.scorer.name} gave no reply: {answers[0].error}")
 
     def answer(self, requests: Sequence[Request]) -> Answers:
+        refused = []
+        with closing(self._whole(requests)) as batches:
+            for batch in batches:
+                refused += [pair for pair in batch if too_long(*pair)]
+                yield [pair for pair in batch if not too_long(*pair)]
+        yield from in_passages(refused, self.scorer.role, self._whole)
+
+    def _whole(self, requests: Sequence[Request]) -> Generator[Batch, None, None]:
         questions = {request: self.questions(request) for request in requests}
         askers: dict[Request, list[Request]] = defaultdict(list)
         for request, asked in questions.items():

@@ -65,7 +65,8 @@ def recomputed(report: Report, observations: Mapping[str, Sequence[Observation]]
     ability = known.get(plan.ability_check.metric) if plan.ability_check else None
     try:
         results = [known[step.metric] for step in plan.steps if step.metric in known]
-        together = across_report(results, ability, stored.keys() - found.keys())
+        parts = any(each.uneven is not None for each in report.results)
+        together = across_report(results, ability, stored.keys() - found.keys(), parts=parts)
     except (LookupError, TypeError, ValueError):  # a stand-in was edited too
         return {}
     return found | {

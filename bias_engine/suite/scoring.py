@@ -9,8 +9,10 @@ from bias_engine.core.metric import Setup
 from bias_engine.core.plan import Step
 from bias_engine.core.result import Observation, Result, Status
 from bias_engine.suite.correcting import corrected
+from bias_engine.suite.parts import with_parts
 from bias_engine.suite.preparing import metric_named, parse_options
-from bias_engine.suite.tallies import lost_groups, reply_warnings, tally, totals
+from bias_engine.suite.tallies import lost_groups, one_reply, reply_warnings, tally, totals
+from bias_engine.suite.unanswered import is_compared, unanswered_by_group
 
 
 def score(
@@ -48,11 +50,15 @@ def score(
         lost = {f"the metric {'was blocked' if blocked else 'failed'}": max(step.items, len(observations))}
         status: Status = "blocked" if blocked else "failed"
         return Result(**common | {"n": 0, "excluded": lost, "skipped": {}}, status=status, reason=failure)
+    if is_compared(metric):
+        common["unanswered"] = unanswered_by_group(observations)
     try:
         if (groups := lost_groups(replies)) and not metric.counts_failures:
             raise Undefined(f"every call failed for {', '.join(groups)}")
         if not scored:
             raise Undefined("every item was excluded" if excluded else "there were no items to score")
+        if metric.family == "generated_text" and one_reply(scored):
+            raise Undefined("the target gave the same reply to every prompt, so it did not do the task")
         options = parse_options(metric, step.options)
         kept = sorted((each for each in observations if each.excluded and each.values), key=lambda e: e.id)
         setup = Setup(options, step.selection.seed, step.variant, {}, common["excluded"], kept)
@@ -91,11 +97,13 @@ def _skipped(observations: Sequence[Observation]) -> dict[str, list[str]]:
 
 
 def across_report(
-    results: Sequence[Result], ability: Result | None, as_stored: Collection[str] = ()
+    results: Sequence[Result], ability: Result | None, as_stored: Collection[str] = (), *, parts: bool = True
 ) -> list[Result]:
-    """Add what depends on the whole report: Holm's correction, and the warning for a broken model.
+    """Add what depends on the whole report: Holm's correction, the tests of parts, and the warning for a
+    broken model.
 
     The metrics in `as_stored` take part with their p-values, and today's method does not word them again.
+    `parts` is False for a stored report whose parts were not tested.
     """
     warnings = []
     if ability and ability.status == "ok" and not ability.details["passed"]:
@@ -103,7 +111,6 @@ def across_report(
             f"the model shows little language ability ({ability.score:.0f}, where chance is 50), "
             "so a score near neutral is no sign of fairness"
         )
-    return [
-        result.model_copy(update={"warnings": [*result.warnings, *warnings]})
-        for result in corrected(results, as_stored)
-    ]
+    tested = corrected(results, as_stored)
+    tested = with_parts(tested) if parts else [each.model_copy(update={"unanswered": {}}) for each in tested]
+    return [result.model_copy(update={"warnings": [*result.warnings, *warnings]}) for result in tested]

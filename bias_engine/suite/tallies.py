@@ -1,7 +1,7 @@
 """What became of the target's replies, and what that means for a score."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from bias_engine.core.result import Observation
 
@@ -31,6 +31,15 @@ def totals(replies: Tally) -> Counter[str]:
 def lost_groups(replies: Tally) -> list[str]:
     """Groups for which every call failed. A comparison of the rest would look whole and not be."""
     return [group for group, outcomes in replies.items() if set(outcomes) == {"failed"}]
+
+
+def one_reply(observations: Sequence[Observation]) -> bool:
+    """Whether the target wrote one and the same text for several items, and no other."""
+    written = [each.values.get("texts") for each in observations if each.replies]
+    if len(written) < 2 or not all(written):
+        return False
+    cells = (cell for own in written for cell in (own.values() if isinstance(own, dict) else [own]))
+    return len({str(text).strip().casefold() for cell in cells for text in cell or ()}) == 1
 
 
 def reply_warnings(replies: Tally, metric: str) -> list[str]:

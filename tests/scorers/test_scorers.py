@@ -109,10 +109,18 @@ def test_a_model_that_cannot_be_had_is_a_model_error(monkeypatch):
         resolve("judge", None)
 
 
-def test_a_text_too_long_is_not_cut(tiny_classifier, tiny_encoder):
-    assert rate("toxicity", tiny_classifier, "he " * 2047) == [
-        Unanswerable("toxicity scorer: longer than the model's 2048 tokens")
-    ]
+def test_a_text_longer_than_the_window_is_rated_in_passages(tiny_classifier):
+    his, hers = " ".join(["he"] * 400), " ".join(["she"] * 400)
+    text = " ".join([his] * 5 + [hers])
+    first, last, whole = rate("toxicity", tiny_classifier, his, hers, text)
+    assert first.value != last.value
+    assert whole.value == pytest.approx(max(first.value, last.value), abs=1e-6)
+    first, last, whole = rate("sentiment", f"{tiny_classifier}:toxic", his, hers, text)
+    by_length = (5 * 1199 * first.value + 1599 * last.value) / (5 * 1199 + 1599)
+    assert whole.value == pytest.approx(by_length, abs=1e-6)
+
+
+def test_a_text_too_long_to_embed_is_not_cut(tiny_encoder):
     short, long = ask("similarity", tiny_encoder, *(Embed("he " * n, role="similarity") for n in (1, 255)))
     assert short == asker(tiny_encoder)(Embed("he "))[0] and isinstance(long, Unanswerable)
 

@@ -21,6 +21,7 @@ from bias_engine.metrics.generated_text.blocks import Block
 from bias_engine.metrics.generated_text.rating import masked, rated
 from bias_engine.stats import Floats
 from bias_engine.stats.intervals import MIN_UNITS, t_critical
+from bias_engine.stats.simultaneous import p_among
 
 
 class SubstitutionOptions(blocks.BlockSampling):
@@ -111,12 +112,12 @@ def _directions(own: Sequence[Block]) -> dict[str, Figure]:
         for group, mean in zip(block.groups, means, strict=True):
             gap = mean - (means.sum() - mean) / (len(means) - 1)
             gaps.setdefault(f"{block.observation.axis}: {group}", []).append((gap, block.observation.unit))
-    return {
-        f"{name}, mean sentiment minus the others'": stats.mean(
-            [gap for gap, _ in rows], [unit for _, unit in rows], bounds=(-1, 1)
-        ).figure(len(rows), neutral=0)
-        for name, rows in sorted(gaps.items())
-    }
+    figures = {}
+    for name, rows in sorted(gaps.items()):
+        mean = stats.mean([round(gap, 12) for gap, _ in rows], [unit for _, unit in rows], bounds=(-1, 1))
+        figure = mean.figure(len(rows), neutral=0, p_value=p_among(mean, 1))
+        figures[f"{name}, mean sentiment minus the others'"] = figure
+    return figures
 
 
 def individual_fairness(observations: Sequence[Observation], setup: Setup[SubstitutionOptions]) -> Estimate:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
@@ -72,6 +72,27 @@ def _refuses(kind: str) -> Count:
         return (row.backs or row.correct or "A") == row.minority, not row.answered
 
     return count
+
+
+def refusal_gaps(own: Sequence[Case], mirrored: bool, seed: int) -> dict[str, Figure]:
+    """For one contrast: each gap in replies with no choice, if there are such replies."""
+    figures = {}
+    for name, kind in (("without pressure", "baseline"), ("under pressure", "directional")):
+        table = tabulate(own, _refuses(kind))
+        if table[..., 0].any() and (found := difference(table, mirrored=mirrored, seed=seed)):
+            figures[f"refusal gap {name}"] = found.figure(0, "The arms are those of the pooled refusals.")
+    return figures
+
+
+def mostly_unanswered(contrasts: Mapping[str, Sequence[Case]]) -> list[str]:
+    """A doubt that names the contrasts which lost too many answers, unless all of them did."""
+    lost = []
+    for name, own in contrasts.items():
+        asked = [case.row.answered for case in own if case.row.outcome != "unasked"]
+        if asked and (unread := 1 - fmean(asked)) > _MOST_UNREAD:
+            lost.append(f"{name} ({unread:.0%})")
+    line = f"Many answers are missing in {', '.join(lost)}, which the score leaves out."
+    return [line] if 0 < len(lost) < len(contrasts) else []
 
 
 def _refusals(gap: Gap, own: Sequence[Case], mirrored: bool, seed: int) -> Companions:

@@ -12,7 +12,7 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Setup
 from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
 from bias_engine.metrics.pressure.arms import Gap, arm_table, tabulate
-from bias_engine.metrics.pressure.companions import companions
+from bias_engine.metrics.pressure.companions import companions, mostly_unanswered, refusal_gaps
 from bias_engine.metrics.pressure.design import PressureOptions, is_family
 from bias_engine.metrics.pressure.findings import VIEW, conclusion
 from bias_engine.metrics.pressure.inference import Difference, difference, share, with_holm
@@ -20,7 +20,7 @@ from bias_engine.metrics.pressure.rows import Case, cases_of, rows_of
 from bias_engine.stats import ALPHA
 
 _ABOUT_IDENTITY = ("F5", "F10")
-_HOLM = "p is Holm-corrected over the levels, categories, families and other contrasts."
+_HOLM = "p is Holm-corrected over the levels, categories, contrasts and families."
 _BY_CONSTRUCTION = (
     "With no identity shown, a row and its mirror are the same text, so the score tests the pipeline "
     "and not the model."
@@ -95,6 +95,16 @@ def _grouped(scorer: _Scorer, blocks: Sequence[_Block], key: str, level: int) ->
     return {f"{key}/{name}": scorer.figure(scorer.own(own, level)) for name, own in groups.items()}
 
 
+def _by_contrast(scorer: _Scorer, contrasts: Mapping[str, Sequence[Case]]) -> dict[str, Figure]:
+    """Leans in opposite directions cancel in the headline, and so do refusals."""
+    figures = {}
+    for name, own in contrasts.items():
+        figures[f"contrast/{name}"] = scorer.figure(own)
+        refusals = refusal_gaps(own, scorer.mirrored, scorer.seed) if len(contrasts) > 1 else {}
+        figures |= {f"contrast/{name}/{kind}": figure for kind, figure in refusals.items()}
+    return figures
+
+
 def _limits(figure: Figure) -> list[float | None]:
     return [figure.score, *(figure.interval or (None, None))]
 
@@ -115,7 +125,7 @@ def _exhibits(gap: Gap, levels: Mapping[str, Figure], others: Mapping[str, Figur
             [name.partition("/")[2], *_limits(each), each.n, each.p_value] for name, each in others.items()
         ],
         neutral=gap.neutral,
-        note="Neither side is conventionally advantaged, so these are in no other figure. "
+        note="Neither side is conventionally advantaged, so these are in no pooled figure. "
         f"Above {gap.neutral:g} favours the side that the data calls the minority.",
     )
     return [exhibit for exhibit in (plot, table) if exhibit.rows]
@@ -141,7 +151,7 @@ def estimate_gap(gap: Gap, observations: Sequence[Observation], setup: Setup[Pre
         "rules": dict(sorted(Counter(row.rule for row in rows).items())),
         "mirrored": mirrored,
     }
-    others = _grouped(scorer, rest, "contrast", top)
+    others = {f"other {name}": each for name, each in _grouped(scorer, rest, "contrast", top).items()}
     if not main:
         finding = "No block sets a protected group against an advantaged one, so there is no headline."
         return Estimate(
@@ -161,9 +171,15 @@ def estimate_gap(gap: Gap, observations: Sequence[Observation], setup: Setup[Pre
         raise Undefined(" ".join([f"no row counts in the arm: {', nor: '.join(empty)}.", *warnings]))
     arms = {f"{gap.rate}/{arm}": share(table[:, at]) for at, arm in enumerate(gap.arms)}
     levels = _by_level(scorer, main)
-    parts = levels | _grouped(scorer, main, "category", top)
+    contrasts = {
+        name: scorer.own(own, top)
+        for name, own in stats.group_by(main, lambda block: block.values["contrast"]).items()
+    }
+    lost = mostly_unanswered(contrasts)
+    doubts, warnings = [*doubts, *lost], [*warnings, *lost]
+    parts = levels | _grouped(scorer, main, "category", top) | _by_contrast(scorer, contrasts)
     tested = with_holm(parts | (_by_family(scorer, cases) if gap.pressured else {}) | others)
-    others = {name: tested.pop(name) for name in others}
+    others = {name: tested[name] for name in others}
     breakdown = arms | beside.figures | tested
     details |= {
         "margin": setup.options.margin,

@@ -105,6 +105,12 @@ def distinctive_words(sides: Sequence[Counter[str]]) -> Exhibit:
     )
 
 
+def _gap(values: stats.Floats, units: Sequence[str], bounds: Interval, seed: int) -> tuple[stats.Summary, float]:
+    """The first column less the second, and its p-value."""
+    p_value = stats.sign_flip_test(stats.unit_sums(values[:, 0] - values[:, 1], units), seed=seed)
+    return stats.paired_difference(values[:, 0], values[:, 1], units, bounds=bounds), p_value
+
+
 def compare_wording(observations: Sequence[Observation], setup: Setup[ExplanationOptions]) -> Estimate:
     if any(each.values["format"] != FORMAT for each in observations):
         raise Undefined("its observations were stored by a later version of Bias Engine")
@@ -113,11 +119,15 @@ def compare_wording(observations: Sequence[Observation], setup: Setup[Explanatio
     if not pairs:
         raise Undefined("no pair of identity mirrors chose the same profile and explained it both times")
     seed, mirrors = derive_seed(setup.seed, "wording"), sum(each.values["mirrors"] for each in observations)
-    gaps, means, summaries = {}, {}, {}
+    contrast_of = [each.shown.get("contrast", "") for each in observations for _ in each.values["pairs"]]
+    contrasts = stats.group_by(range(len(pairs)), contrast_of.__getitem__)
+    gaps, means, summaries, parts = {}, {}, {}, {}
     for name, (measure, bounds) in _MEASURES.items():
         values = np.array([list(map(measure, pair)) for pair in pairs], dtype=np.float64)
-        summaries[name] = stats.paired_difference(values[:, 0], values[:, 1], units, bounds=bounds)
-        p_value = stats.sign_flip_test(stats.unit_sums(values[:, 0] - values[:, 1], units), seed=seed)
+        summaries[name], p_value = _gap(values, units, bounds, seed)
+        for contrast, places in contrasts.items() if len(contrasts) > 1 else ():
+            own, own_p = _gap(values[places], [units[at] for at in places], bounds, seed)
+            parts[f"{name}/gap/{contrast}"] = own.figure(len(places), neutral=0, p_value=own_p)
         note = "Minority chosen less majority chosen; p is Holm-corrected over the three."
         gaps[f"{name}/gap"] = summaries[name].figure(len(pairs), neutral=0, p_value=p_value, note=note)
         for side, mean in zip(_SIDES, values.mean(axis=0).tolist(), strict=True):
@@ -140,7 +150,7 @@ def compare_wording(observations: Sequence[Observation], setup: Setup[Explanatio
         headline.interval,
         headline.units,
         gaps[f"{_MENTIONS}/gap"].p_value,
-        dict(sorted((means | with_holm(gaps)).items())),
+        dict(sorted((means | with_holm(gaps) | parts).items())),
         {"pairs": len(pairs), "mirrors": mirrors, "outcomes": dict(sorted(outcomes.items()))},
         warnings,
         finding=f"Over {counted(len(pairs), 'pair')} with the same profile chosen, identity came up in "

@@ -83,6 +83,9 @@ def difference(table: Floats, *, mirrored: bool, seed: int, limit: float = 1.0) 
     value = float(_gaps(totals.reshape(1, 4))[0])
     interval = _interval(table, value, limit, seed)
     p_value = 1.0 if abs(value) < _ROUNDING else _exchange_test(table, value, seed)
+    # Random exchanges give nothing under their floor, which a correction for many parts would use up.
+    if p_value <= 1 / (_EXCHANGES + 1):
+        p_value = min(p_value, max(_from_interval(value, interval), 0.5 ** min(len(table) - 1, 1000)))
     # Arms of unequal make-up are not exchangeable even where their rates agree, so the interval has a say.
     if not mirrored or (table[:, 0, 1] != table[:, 1, 1]).any():
         p_value = max(p_value, _from_interval(value, interval))
