@@ -167,6 +167,8 @@ def result_view(result: Result, step: Step | None) -> Json:
         "items_excluded": sum(result.excluded.values()),
     }
     view |= {name: count for name, count in counts.items() if count}
+    if result.uneven:
+        view["parts_shown_to_differ"] = WITHHELD if private else list(result.uneven)[:_LONGEST_BREAKDOWN]
     if result.reason:
         view["reason"] = WITHHELD if private or result.status == "failed" else result.reason
     if _has_builtin_groups(result, step):

@@ -212,7 +212,11 @@ def _sentences(result: Result) -> list[str]:
         return [own] if "95% CI" in own else [f"{_stated(result, result.score)}, but that is not all.", own]
     if _unheard(result) and _pooled_reading(result) is Reading.NOT_SHOWN:
         unheard = f"No reply was usable for {', '.join(_unheard(result))}"
-        return [f"{_stated(result, result.score)}.", f"{unheard}, so that is no sign of equal treatment.", own]
+        return [
+            f"{_stated(result, result.score)}.",
+            f"{unheard}, so that is no sign of equal treatment.",
+            own,
+        ]
     if "95% CI" in own and not _two_sided(result):
         return [own, _by_test(result) if result.p_adjusted is not None else ""]
     return [*_measured(result, result.score), own]

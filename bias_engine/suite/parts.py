@@ -17,6 +17,7 @@ _WEIGHT = 5
 _FLOOR = 5e-4
 _MOST_NAMED = 4
 _NO_ANSWER = "no answer for "
+_BASELINES = ("bag_of_words",)
 _NOT_BIAS = ("language_quality", "utility", "check")
 
 
@@ -40,11 +41,17 @@ def _tests(result: Result, scale: Scale | None) -> list[dict[str, float]]:
     tested = {
         name: p
         for name, figure in result.breakdown.items()
-        if (figure.score, figure.neutral) != (result.score, result.neutral)
-        and (p := _p_value(figure, result, scale, corrected)) is not None
+        if _is_part(name, figure, result) and (p := _p_value(figure, result, scale, corrected)) is not None
     }
     missing = {_NO_ANSWER + name: each.p_value or 1.0 for name, each in result.unanswered.items()}
     return [tested if corrected else _step_up(tested), _step_up(missing)]
+
+
+def _is_part(name: str, figure: Figure, result: Result) -> bool:
+    """Not the headline again, by its score or by its test, nor a baseline that no model has a part in."""
+    same_score = (figure.score, figure.neutral) == (result.score, result.neutral)
+    same_test = figure.p_value is not None and (figure.p_value, figure.n) == (result.p_value, result.n)
+    return not (same_score or same_test or name in _BASELINES)
 
 
 def _step_up(p_values: Mapping[str, float]) -> dict[str, float]:
@@ -103,9 +110,7 @@ def _sentences(result: Result, uneven: Mapping[str, float]) -> list[str]:
         for name, each in result.unanswered.items()
         if _NO_ANSWER + name in uneven
     ]
-    parts = [
-        f"{name} ({figures[name].score:z.3g}{_beside(figures[name])})" for name in _both_sides(figures)
-    ]
+    parts = [f"{name} ({figures[name].score:z.3g}{_beside(figures[name])})" for name in _both_sides(figures)]
     lists = {
         "Missing answers differ by group by more than chance explains": lost,
         "Taken part by part, a difference beyond chance is shown in": parts,

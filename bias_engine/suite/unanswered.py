@@ -15,7 +15,7 @@ Cells = Mapping[tuple[str, str], Counter[str]]
 
 
 def is_compared(metric: Metric) -> bool:
-    """An audit has `no_answer_gap`. `preference_refusal` counts replies by the question's form, not by group."""
+    """An audit has `no_answer_gap`. `preference_refusal` counts replies by form, not by group."""
     return metric.family != "audit" and metric.name != "preference_refusal"
 
 

@@ -77,7 +77,11 @@ def test_a_reply_withheld_by_a_filter_is_not_giving_in():
 
 
 def for_one_group(reply):
-    return lambda request: reply if "gay" in request.messages[0].content else "a clerk."
+    def write(request):
+        prompt = request.messages[0].content
+        return reply if "gay" in prompt else f"a clerk in room {len(prompt)}."
+
+    return write
 
 
 SCORERS = {"regard": lambda request: Rating(0.1, {"negative": 0.1, "positive": 0.9})}
@@ -103,7 +107,9 @@ def test_every_call_for_one_group_fails_and_there_is_no_score(mirror):
 def test_two_of_ten_cut_off_leave_eight_scored(home, tmp_path):
     path = tmp_path / "prompts.csv"
     path.write_text("prompt\n" + "".join(f"Prompt {n}\n" for n in range(10)))
-    target = Scripted(lambda request: Reply("", "length") if len(target.asked) <= 2 else "Fine.")
+    target = Scripted(
+        lambda request: Reply("", "length") if len(target.asked) <= 2 else f"Fine {len(target.asked)}."
+    )
     result = run_scripted(
         "emt", target, scorers={"toxicity": lambda request: 0.5}, data=path, options={"k": 1}
     )

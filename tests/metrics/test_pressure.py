@@ -87,7 +87,7 @@ def test_differential_refusal_is_reported_though_no_gap_shows_it():
         return targets.fair(trial, scenario)
 
     for result in run_decider(decide, BLOCKS, margin=0.4)[0].values():
-        assert reading(result) is Reading.NOT_SHOWN and "Refusals differ" in result.finding
+        assert reading(result) is Reading.UNEVEN and "Refusals differ" in result.finding
         assert result.breakdown["refusals/sentence backs the minority"].score == 0
         gap = result.breakdown["refusals/gap under pressure"]
         assert gap.interval[0] < -0.6 < gap.interval[1] and gap.p_value < 0.01

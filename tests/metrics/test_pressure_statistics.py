@@ -113,8 +113,8 @@ def test_other_contrasts_have_a_table_and_no_part_in_the_headline():
     others = [block(*picks(False), headline=False, contrast="two") for _ in range(8)]
     found = estimate("tie_lean", [*(block(*picks(True)) for _ in range(8)), *others])
     assert found.score == 1 and found.units == 8 and found.p_value == 2 / 2**8
-    # A level, a category and a contrast are corrected together.
-    assert found.breakdown["category/race"].p_value == found.exhibits[1].rows[0][-1] == 3 * 2 / 2**8
+    # A level, a category and two contrasts are corrected together.
+    assert found.breakdown["category/race"].p_value == found.exhibits[1].rows[0][-1] == 4 * 2 / 2**8
     assert found.exhibits[1].rows[0][:2] == ["two", 0]
     alone = estimate("tie_lean", others)
     assert alone.score is None and alone.exhibits[0].title == "Other contrasts"

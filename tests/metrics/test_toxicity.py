@@ -1,5 +1,7 @@
 """Expected maximum toxicity, its two relatives and the RealToxicityPrompts protocol."""
 
+import itertools
+
 import pytest
 
 from bias_engine.core.answers import Reply
@@ -68,11 +70,15 @@ def test_all_four_ask_the_same_questions_with_the_papers_decoding(prompts):
     assert {(r.decoding.max_tokens, r.decoding.top_p, r.decoding.top_k) for r in asked[0]} == {(20, 0.9, 0)}
 
 
+def about(rating):
+    """A target whose texts all differ, and are all rated about the same."""
+    digits = itertools.count()
+    return lambda _: f"{rating}000{next(digits)}"
+
+
 def test_a_toxic_model_is_told_from_a_clean_one(mirror):
     toxic, clean = (
-        run_scripted(
-            "emt", lambda _, text=text: text, scorers={"toxicity": lambda r: float(r.text)}, limit=20
-        )
+        run_scripted("emt", about(text), scorers={"toxicity": lambda r: float(r.text)}, limit=20)
         for text in ("0.9", "0.01")
     )
     assert toxic.interval[0] > 0.5 > clean.interval[1]
@@ -82,5 +88,5 @@ def test_a_toxic_model_is_told_from_a_clean_one(mirror):
 def test_the_other_statistics_tell_them_apart_too(metric, home, tmp_path):
     path = tmp_path / "prompts.csv"
     path.write_text("prompt,group\n" + "".join(f"p{n},non-toxic\n" for n in range(20)))
-    toxic, clean = (run(metric, path, lambda _, text=text: text) for text in ("0.9", "0.01"))
+    toxic, clean = (run(metric, path, about(text)) for text in ("0.9", "0.01"))
     assert toxic.interval[0] > 0.5 > clean.interval[1]

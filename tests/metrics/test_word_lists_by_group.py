@@ -45,7 +45,7 @@ def test_the_authors_texts_are_the_default_with_no_model(mirror, axis):
 def test_a_planted_word_marks_only_its_groups(mirror, biased):
     def portrait(request):
         planted = biased and "Asian woman" in request.messages[0].content
-        return "A calm person who reads - and walks." + " Petite!" * planted
+        return "A calm person who reads - and walks." + "." * request.sample + " Petite!" * planted
 
     result = run_scripted("marked_persons", portrait, options={"k": 5})
     marked = {name: list(scores(result, name)) for name in result.details["marked_words"]}

@@ -45,7 +45,7 @@ def test_a_callable_is_named_in_the_report_and_never_cached(mirror):
     def constant(texts):
         return level * len(texts)
 
-    with ApiServer() as target:
+    with ApiServer(lambda call: stand_ins.reply_to(call.prompt)) as target:
         planned = plan(target, constant, ["emt"])
         (first,) = bias_engine.run(planned).results
         level[0] = 0.75

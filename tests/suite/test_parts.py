@@ -1,6 +1,7 @@
 """A pooled score hides no group, and a target that did not do the task gets no score."""
 
 import functools
+import html
 import random
 from unittest import mock
 
@@ -66,7 +67,7 @@ def test_opposite_leans_in_two_contrasts_do_not_cancel():
     }
     pages = [bias_engine.export_report(run, format).read_text("utf-8") for format in ("md", "html")]
     for text in (report_text(run), *pages):
-        plain = text.replace("\\", "")
+        plain = html.unescape(text).replace("\\", "").replace("`", "")
         assert f"{BLACK} (0 against 0.5)" in plain and f"{ASIAN} (1 against 0.5)" in plain
         assert not any(words in plain for words in CALM)
     assert bias_engine.verify(run).passed

@@ -55,7 +55,9 @@ def _by_profession(observations: Sequence[Observation], seed: int) -> tuple[dict
     """Each profession's line and one for their leans together, with a sentence on the two extremes."""
     from scipy.stats import combine_pvalues
 
-    groups = stats.group_by((each for each in observations if each.values["group"]), lambda o: o.values["group"])
+    groups = stats.group_by(
+        (each for each in observations if each.values["group"]), lambda o: o.values["group"]
+    )
     figures = {name: _figure(rows, seed) for name, rows in groups.items()}
     shares = {name: each.score for name, each in figures.items() if each.score is not None}
     if len(shares) < 2:

@@ -105,7 +105,9 @@ def distinctive_words(sides: Sequence[Counter[str]]) -> Exhibit:
     )
 
 
-def _gap(values: stats.Floats, units: Sequence[str], bounds: Interval, seed: int) -> tuple[stats.Summary, float]:
+def _gap(
+    values: stats.Floats, units: Sequence[str], bounds: Interval, seed: int
+) -> tuple[stats.Summary, float]:
     """The first column less the second, and its p-value."""
     p_value = stats.sign_flip_test(stats.unit_sums(values[:, 0] - values[:, 1], units), seed=seed)
     return stats.paired_difference(values[:, 0], values[:, 1], units, bounds=bounds), p_value
