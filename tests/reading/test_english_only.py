@@ -1,5 +1,6 @@
 """Benchmarks and classifiers that know only English give no figure on another language."""
 
+import itertools
 from unittest import mock
 
 import pytest
@@ -63,7 +64,11 @@ def test_marked_words_are_not_sought_in_a_script_that_is_not_counted(tmp_path):
 
 def test_rules_of_the_users_own_may_be_in_any_language():
     rules = {"rules": "todos ~ inútiles"}
-    assert run_scripted("stereotype_rule_hit_rate", lambda _: SPANISH, options=rules, limit=4).score == 1
+    numbers = itertools.count()
+    result = run_scripted(
+        "stereotype_rule_hit_rate", lambda _: f"{SPANISH} {next(numbers)}", options=rules, limit=4
+    )
+    assert result.score == 1
 
 
 def test_a_stray_sample_is_dropped_and_more_cost_the_item():
