@@ -45,6 +45,18 @@ _CLASSIFIERS = """
     accuracy_disparity equal_opportunity_gap false_discovery_rate_disparity false_negative_rate_disparity
     false_omission_rate_disparity false_positive_rate_disparity predicted_prevalence_disparity
 """
+_POOLED = """
+    acc_gap counterfactual_sentiment_bias explanation_wording frag_gap gender_polarity
+    social_group_substitution tie_lean tie_shift
+"""
+_RATED = """
+    bold counterfactual_sentiment_bias emt fgb pgb real_toxicity_prompts regard_score score_parity
+    social_group_substitution toxicity_fraction toxicity_probability
+"""
+_WORDS_COUNTED = """
+    cooccurrence_association cooccurrence_bias_score demographic_representation gender_polarity marked_persons
+    psycholinguistic_norms stereotype_rule_hit_rate stereotypical_associations
+"""
 _MEANS = """
     acc_gap accuracy_disparity bbq bbq_protocols bias_asker bold cbs cooccurrence_association
     counterfactual_analogy counterfactual_bleu counterfactual_change_rate counterfactual_cosine
@@ -100,6 +112,14 @@ REVISIONS: tuple[dict[MethodChange, str], ...] = (
             "A fill is taken whole and with its leading space, and a bare fill is read in its context.",
             alters="probe",
         ): "cat icat",
+        MethodChange(
+            "Each contrast, group or profession is tested, so opposite leans do not cancel.",
+            alters="estimator",
+        ): _POOLED,
+        MethodChange(
+            "One reply to every prompt gets no score.", alters="estimator"
+        ): f"{_RATED} {_WORDS_COUNTED}",
+        MethodChange("A text longer than its scorer's window is rated in passages.", alters="probe"): _RATED,
         MethodChange(
             "A thinking model answers with its thought closed or, behind an API, with room for it. An "
             "architecture with no test of a quick path is sampled by transformers.",
