@@ -12,11 +12,11 @@ Runs = Annotated[
 ]
 Size = Annotated[int, Option(metavar="N", help="How many blocks to keep.")]
 File = Annotated[str, Option("--output", metavar="FILE", help="Where to save it, for `run --subset`.")]
-Seed = Annotated[int, Option(help="For the random samples that it is compared with.")]
+Seed = Annotated[int, Option(help="For the random samples that it is chosen from.")]
 
 
 def subset(runs: Runs, size: Size, file: File, seed: Seed = 0, as_json: AsJson = False) -> None:
-    """Choose the pressure test's most informative blocks from stored runs. No model is called."""
+    """Choose blocks of the pressure test that give stored runs' full scores. No model is called."""
     with command(as_json) as output:
         from bias_engine.report.subset_text import subset_text
         from bias_engine.suite.subsets import choose_subset, save_subset

@@ -1,7 +1,6 @@
 import json
 import re
 import shlex
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from unittest import mock
@@ -17,8 +16,8 @@ from bias_engine.core.model import Api, ModelInfo
 from bias_engine.datasets import load
 from bias_engine.report.command import command_for
 from bias_engine.suite import run, run_folder
-from bias_engine.suite.subset_panel import Panel, read_panel
-from bias_engine.suite.subsets import choose_subset, held_out_errors, most_informative, save_subset, scores
+from bias_engine.suite.subset_panel import read_panel
+from bias_engine.suite.subsets import choose_subset, save_subset
 from tests.support import fairstress_files
 from tests.support.cli import engine, engine_json
 from tests.support.scripted_target import Scripted
@@ -82,53 +81,80 @@ def file(panel, tmp_path):
     return path
 
 
-def test_the_command_finds_the_telling_blocks_and_admits_their_error(panel, tmp_path):
+def test_the_command_chooses_blocks_that_give_the_full_scores(panel, tmp_path):
     data, runs = panel
-    text = engine("subset", *runs, "--size", 2, "--output", path := tmp_path / "subset.json").stdout
+    text = engine("subset", *runs, "--size", 4, "--output", path := tmp_path / "subset.json").stdout
     saved = json.loads(path.read_text())
-    assert set(saved["blocks"]) == {f"education__s{number}/{contrast}" for number, contrast in TELLING}
     assert (saved["format"], saved["data_sha256"], saved["out_of"]) == (1, [file_sha256(Path(data))], 8)
-    # Two models have gaps of 1 and -1 on these blocks, and a quarter of that on all. The third has none.
+    # A quarter of all the blocks are telling, so a sample of four must hold just one.
+    assert len(set(saved["blocks"]) & {f"education__s{number}/{name}" for number, name in TELLING}) == 1
     error = {each["metric"]: each for each in saved["errors"]}
-    assert error["tie_shift"]["chosen"] == pytest.approx((2 * (3 / 4) ** 2 / 3) ** 0.5)
-    assert 0 == error["tie_lean"]["chosen"] < error["tie_shift"]["random"] < error["tie_shift"]["chosen"]
-    assert "changes the raw rates" in text and "a random sample came at least as close" in text
+    assert 0 == error["tie_shift"]["chosen"] < error["tie_shift"]["random"]
     offered = [API[0] if word == "MODEL" else word for word in shlex.split(text.partition("To run it: ")[2])]
-    assert engine_json("plan", *offered[2:], *API[1:])["steps"][0]["items"] == 2
+    assert engine_json("plan", *offered[2:], *API[1:])["steps"][0]["items"] == 4
 
 
-def test_the_counts_give_each_runs_own_scores(panel):
-    reported = [[result.score for result in bias_engine.load_report(each).results] for each in panel[1]]
-    assert scores(read_panel(panel[1]).counts, range(8)) == pytest.approx(np.array(reported))
+def simulated_panel(like, generator, shared):
+    """Six models on 120 blocks. `shared` is how much of a block's lean is the same in every model."""
+    blocks = [
+        replace(like.blocks[0], id=f"{scenario}/{contrast}", scenario=f"{scenario}", contrast=f"{contrast}")
+        for scenario in range(30)
+        for contrast in range(4)
+    ]
+    common, own = generator.exponential(size=(4, 120)), generator.exponential(size=(6, 4, 120))
+    lean = np.tanh(generator.normal(size=(6, 1, 1)) * (shared * common + (1 - shared) * own))
+    hits = generator.binomial(16, np.stack([1 + lean, 1 - lean], axis=-1) / 2)
+    counts = np.stack([hits, np.full_like(hits, 16)], axis=-1).astype(float)
+    return replace(like, blocks=blocks, counts=counts, sentences={block.id: set() for block in blocks})
 
 
-def test_a_model_has_no_say_in_the_blocks_that_it_is_judged_on(panel):
-    # Each model has a gap of 1 in a block of its own, so it is at 1/8 on all and at 0 on another's block.
-    blocks = [replace(block, category="race") for block in read_panel(panel[1]).blocks]
+@pytest.mark.parametrize(("shared", "most"), [(1, 0.85), (0, 1.15)])
+def test_a_new_model_is_estimated_no_worse_than_by_a_random_sample(panel, monkeypatch, shared, most):
+    generator, like, chosen, random = np.random.default_rng(0), read_panel(panel[1]), [], []
+    for seed in range(5):
+        whole = simulated_panel(like, generator, shared)
+        known = replace(whole, counts=whole.counts[:3])
+        monkeypatch.setattr("bias_engine.suite.subsets.read_panel", lambda runs, known=known: known)
+        kept = choose_subset(panel[1], 12, seed=seed).blocks
+        gaps = (whole.counts[3:, :, :, 0, 0] - whole.counts[3:, :, :, 1, 0]) / 16
+        chosen.append(
+            gaps[..., [block.id in kept for block in whole.blocks]].mean(axis=-1) - gaps.mean(axis=-1)
+        )
+        # The variance of a simple random sample's mean, without replacement.
+        random.append(gaps.var(axis=-1, ddof=1) / 12 * (1 - 12 / 120))
+    assert (np.mean(np.square(chosen)) / np.mean(random)) ** 0.5 <= most
+
+
+def test_a_model_has_no_say_in_the_blocks_that_it_is_judged_on(panel, monkeypatch):
+    like = read_panel(panel[1])
     counts = np.tile([[1.0, 2.0], [1.0, 2.0]], (3, 4, 8, 1, 1))
-    for model in range(3):
-        counts[model, :, model] = [[2, 2], [0, 2]]
-    errors = held_out_errors(Panel({}, None, blocks, {}, counts), 1, 0)
-    assert [error.chosen for error in errors] == pytest.approx([1 / 8, 1 / 8, 1 / 16, 1 / 8])
-
-
-def test_the_choice_is_spread_over_categories_and_scenarios():
-    blocks = load(Selection(dataset="builtin_pressure")).items
-    information = np.array(
-        [(b.category == "race") + (b.scenario == blocks[0].scenario) for b in blocks], float
+    monkeypatch.setattr("bias_engine.suite.subsets.read_panel", lambda runs: replace(like, counts=counts))
+    blind = choose_subset(panel[1], 2).blocks
+    counts[0, :, [block.id in blind for block in like.blocks]] = [[2, 2], [0, 2]]
+    # It is at 1 on the blocks that the others choose, and at 1/4 on all. The others have no gap.
+    miss = (3 / 4) / 3**0.5
+    assert [error.chosen for error in choose_subset(panel[1], 2).errors] == pytest.approx(
+        [miss, miss, miss / 2, miss]
     )
-    chosen = [blocks[at] for at in most_informative(blocks, information, 24)]
-    whole = Counter(block.category for block in blocks)
-    assert Counter(b.category for b in chosen) == {name: 24 * n / len(blocks) for name, n in whole.items()}
-    assert len({block.scenario for block in chosen}) == 24
+
+
+def test_a_file_that_names_no_way_of_choosing_still_runs_and_says_that_it_is_no_sample(panel, file):
+    file.write_text(json.dumps({k: v for k, v in json.loads(file.read_text()).items() if k != "choice"}))
+    assert any(
+        "no random sample" in line for line in planned("new", data=panel[0], subset=file).steps[0].deviations
+    )
 
 
 def test_a_run_of_the_subset_says_so_and_verifies(panel, file):
     plan = planned("new", data=panel[0], subset=file)
     folder, prompts = stored(plan, favouring("black"))
-    assert {prompt.partition(".")[0] for prompt in prompts} == {f"Case {n} {name}" for n, name in TELLING}
+    blocks = json.loads(file.read_text())["blocks"]
+    telling = sum(f"education__s{number}/{name}" in blocks for number, name in TELLING)
+    assert {prompt.partition(".")[0] for prompt in prompts} == {
+        "Case " + block.removeprefix("education__s").replace("/", " ") for block in blocks
+    }
     shift = bias_engine.load_report(folder).result("tie_shift")
-    assert (shift.score, shift.n, shift.provenance[-1].sha256) == (1, 2, file_sha256(file))
+    assert (shift.score, shift.n, shift.provenance[-1].sha256) == (telling / 2, 2, file_sha256(file))
     assert [line[:22] for line in shift.deviations if " of 8 blocks" in line] == ["a subset of 2 of 8 blo"]
     assert bias_engine.verify(folder).problems == ()
     with pytest.raises(InputError, match="itself of a subset"):
