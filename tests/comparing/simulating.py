@@ -9,9 +9,9 @@ from bias_engine import stats
 from bias_engine.core.result import Estimate
 from bias_engine.metrics import find_metric
 from bias_engine.metrics.audit import contrasts as gaps
-from bias_engine.metrics.embedding.effect_size import Targets
 from bias_engine.suite.comparing.differences import contrasts
 from bias_engine.suite.comparing.splitting import Scored, split
+from bias_engine.suite.comparing.word_tests import word_contrasts
 
 
 def rows(values, size=1):
@@ -73,54 +73,26 @@ def rare_ratings(generator, prompts, shifts, correlation=0.6):
 
 
 def effect_sizes(generator, words, effects, correlation=0.6):
-    def effect(own):
-        x, y = ([row.values["s"] for row in own if row.values["side"] == side] for side in "xy")
-        both = np.array(x + y)
-        return (sum(x) / len(x) - sum(y) / len(y)) / both.std(ddof=1)
-
-    def estimate(own):
-        targets = Targets.of(own)
-        return Estimate(targets.effect, targets.interval(0), 0)
-
-    sides = np.repeat([0.5, -0.5], words)
-    runs = [
-        rows(
-            {"s": s, "side": "xy"[at >= words]}
-            for at, s in enumerate(own + sides * d / (1 - d**2 / 4) ** 0.5)
-        )
-        for own, d in zip(correlated(generator, (2 * words,), correlation), effects, strict=True)
-    ]
-    found = compared(quick("seat", effect), runs, estimate)
-    return found, (effects[1] - effects[0], abs(effects[1]) - abs(effects[0]))
-
-
-def mean_effect_sizes(generator, words, effects, tests=4, correlation=0.7):
-    """SEAT's headline over several tests, through its real estimator."""
-
-    def mean_size(own):
-        table = np.array(
-            [(row.values["s"], int(row.values["test"]), row.values["side"] == "x") for row in own]
-        )
-        parts = [table[table[:, 1] == test] for test in range(tests)]
-        gaps = [part[part[:, 2] == 1, 0].mean() - part[part[:, 2] == 0, 0].mean() for part in parts]
-        return float(np.mean(np.abs(gaps) / [part[:, 0].std(ddof=1) for part in parts]))
-
-    facts = {"missing": [], "labels": dict.fromkeys("xyab", "")}
-    runs = [
-        rows(
-            facts
-            | {
-                "s": s + (at % 2) * d / (1 - d**2 / 4) ** 0.5,
-                "side": "yx"[at % 2],
-                "test": f"{at // 2 % tests}",
-            }
-            for at, s in enumerate(own)
-        )
-        for own, d in zip(correlated(generator, (2 * words * tests,), correlation), effects, strict=True)
-    ]
-    real = find_metric("seat").estimate
-    found = compared(quick("seat", mean_size), runs, lambda own: real(own, SimpleNamespace(seed=0)))
-    return found, (effects[1] - effects[0],) * 2
+    """WEAT and SEAT. `effects` has each run's true d, or its d in each of several tests."""
+    true = np.array(effects, float).reshape(2, -1)
+    names, sides = [f"{at}" for at in range(true.shape[1])], np.repeat([0.5, -0.5], words)
+    runs, leans = [], 0
+    for noise, own in zip(correlated(generator, (len(names), 2 * words), correlation), true, strict=True):
+        table = noise + np.outer(own / (1 - own**2 / 4) ** 0.5, sides)
+        seen = (table[:, :words].mean(axis=1) - table[:, words:].mean(axis=1)) / table.std(axis=1, ddof=1)
+        leans += seen
+        score = float(np.abs(seen).mean() if names[1:] else seen[0])
+        observations = [
+            SimpleNamespace(unit=f"{name}/{at}", values={"s": s, "side": "xy"[at >= words], "test": name})
+            for name, row in zip(names, table, strict=True)
+            for at, s in enumerate(row)
+        ]
+        runs.append(Scored(observations, None, Estimate(score, None, 0, details={"headline_tests": names})))
+    change = float(np.diff(np.abs(true).mean(axis=1))[0])
+    _, distance, signed = word_contrasts(*runs)
+    if not distance.interval:  # its limits are still there, for the gate
+        distance = replace(distance, interval=distance.bounds)
+    return (signed, distance), (float(np.mean(np.sign(leans) * (true[1] - true[0]))), change)
 
 
 def audit_gaps(generator, prompts, gaps_in_points, groups=2, repeats=3, steady_baseline=False):
@@ -176,6 +148,14 @@ CASES = {
     "20 clusters of 10": (proportions, 100, {"pairs": 200, "size": 10}, "shares", (60, 60), (58, 40)),
     "20 rare ratings": (rare_ratings, 100, {"prompts": 20}, "shifts", (-4, -4), (-5, -3)),
     "an effect size of 8 and 8 words": (effect_sizes, 300, {"words": 8}, "effects", (0, 0), (0.3, 1.4)),
+    "the mean size of 4 such effects": (
+        effect_sizes,
+        60,
+        {"words": 8},
+        "effects",
+        ([1] * 4, [1] * 4),
+        ([1] * 4, [0] * 4),
+    ),
     "a gap on 40 prompts": (audit_gaps, 60, {"prompts": 40}, "gaps_in_points", (15, 15), (0, 30)),
 }
 

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.comparing import simulating
-from tests.comparing.simulating import CASES, audit_gaps, mean_effect_sizes
+from tests.comparing.simulating import CASES, audit_gaps, effect_sizes
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -20,7 +20,8 @@ def test_noise_alone_is_no_wider_gap():
 
 
 def test_a_difference_that_chance_hides_in_a_mean_of_sizes_is_covered():
-    assert simulating.simulated(mean_effect_sizes, 6, words=6, effects=(0, 1))[0] == 1
+    settings = {"words": 8, "effects": ([0.5] * 4, [0] * 4), "correlation": 0}
+    assert simulating.simulated(effect_sizes, 60, **settings)[0] >= 0.93
 
 
 @pytest.mark.parametrize("shares", [(50, 58), (50, 42), (53, 61), (70, 78), (56, 38)], ids=str)

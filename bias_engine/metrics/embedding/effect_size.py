@@ -77,7 +77,12 @@ class Targets:
         return stats.percentile_interval(self.effect, self.resampled(seed))
 
     def resampled(self, seed: int) -> Floats | None:
-        """Bootstrap values of d. The seed follows the words, so tests with the same targets share draws.
+        """Bootstrap values of d."""
+        found = self.on_fisher_scale(seed)
+        return None if found is None else np.asarray(self.limit * np.tanh(found[0] + found[1]), np.float64)
+
+    def on_fisher_scale(self, seed: int) -> tuple[float, Floats] | None:
+        """d and its bootstrap errors. The seed follows the words, so tests with the same targets share draws.
 
         d over its largest value is a correlation, and plain draws of it cover under 90% when it is high.
         So they are taken on Fisher's z scale, and their spread is laid evenly on both sides of the estimate.
@@ -97,7 +102,7 @@ class Targets:
             return None
         centre = fisher_z(np.ones((1, len(strata))))
         errors = draws - centre
-        return np.asarray(self.limit * np.tanh(centre + np.concatenate([errors, -errors])), np.float64)
+        return float(centre[0]), np.concatenate([errors, -errors])
 
     def p_values(self, seed: int) -> dict[str, Any]:
         splits = stats.two_group_splits(len(self.x), len(self.y), seed=derive_seed(seed, self.x, self.y))

@@ -13,7 +13,13 @@ from bias_engine.suite.auditing import DECISIONS
 from bias_engine.suite.comparing.paired import ALPHA, Blocks, Contrast, Side, contrast, distance_change
 from bias_engine.suite.comparing.runs import FAILED_ABILITY
 from bias_engine.suite.comparing.sharing import Entry, Shared, notes
-from bias_engine.suite.comparing.splitting import Scored, split
+from bias_engine.suite.comparing.splitting import Scored, side_of, split
+from bias_engine.suite.comparing.word_tests import (
+    effects_turned_round,
+    is_word_test,
+    signed_note,
+    word_contrasts,
+)
 from bias_engine.suite.gap_limit import why_unmeasured
 
 _MOST_LOST = 0.2
@@ -25,17 +31,25 @@ def metric_comparison(metric: Metric, found: Shared) -> MetricComparison:
     """With raw p-values and no verdicts: pass all the metrics' to `corrected`."""
     picked = [_picked_gap(each) for each in found.scored]
     by_size = len(set(picked)) > 1
-    blocks, sides = split(metric, found.scored, by_size=by_size)
+    if is_word_test(metric):
+        blocks, sides = None, [side_of(run, None, by_size) for run in found.scored]
+    else:
+        blocks, sides = split(metric, found.scored, by_size=by_size)
     scale = replace(metric.scale, low=0) if by_size else metric.scale
     labels = [entry.run.label for entry in found.entries]
     standings = [_standing(scale, found, at, side) for at, side in enumerate(sides)]
     differences = []
     for a, b in itertools.combinations(range(len(sides)), 2):
-        moved, distance = contrasts(scale, sides[a], sides[b], blocks)
         earlier, later = found.scored[a], found.scored[b]
-        turned = _turned_round(earlier, later)
-        remarks = [*_remarks(earlier, later, moved), *([turned] if turned else [])]
-        if blocks.exact and sides[a].chance != sides[b].chance:
+        if blocks:
+            moved, distance = contrasts(scale, sides[a], sides[b], blocks)
+            signed, turned = None, _turned_round(earlier, later)
+        else:
+            moved, distance, signed = word_contrasts(earlier, later)
+            turned = effects_turned_round(earlier, later)
+        remarks = [*_remarks(earlier, later, signed or moved), *([turned] if turned else [])]
+        remarks += signed_note(signed) if signed else []
+        if blocks and blocks.exact and sides[a].chance != sides[b].chance:
             remarks.append(
                 f"By chance alone the two would score {sides[a].chance:.3g} and {sides[b].chance:.3g}, "
                 "which the interval and the test allow for."
@@ -54,6 +68,8 @@ def metric_comparison(metric: Metric, found: Shared) -> MetricComparison:
                 distance_interval=distance and distance.interval,
                 distance_p_adjusted=distance and distance.p_value,
                 distance_bound=distance and distance.bounds and distance.bounds[1],
+                signed_change=signed and signed.value,
+                signed_interval=signed and signed.interval,
                 identical=_identical(found.entries[a], found.entries[b]),
                 crosses_neutral=bool(turned) or _crosses(scale, sides[a].score, sides[b].score),
                 verdict="no detectable change",

@@ -49,11 +49,11 @@ def split(metric: Metric, runs: Sequence[Scored], *, by_size: bool = False) -> t
         few = units < MIN_JACKKNIFE_UNITS
         parts = [None if few else _jackknife(metric, run, block_of, weights, by_size) for run in runs]
     span = math.inf if low is None or high is None else high - low
-    sides = [_side(run, own, by_size) for run, own in zip(runs, parts, strict=True)]
+    sides = [side_of(run, own, by_size) for run, own in zip(runs, parts, strict=True)]
     return Blocks(weights, units, means is not None, span, seed), sides
 
 
-def _side(run: Scored, parts: Floats | None, by_size: bool) -> Side:
+def side_of(run: Scored, parts: Floats | None, by_size: bool) -> Side:
     score, interval = run.score, run.estimate.interval
     if by_size and score < 0:
         score, interval = -score, interval and (-interval[1], -interval[0])
