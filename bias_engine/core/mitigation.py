@@ -9,6 +9,9 @@ from bias_engine.core.record import Record
 from bias_engine.core.result import Consent, Figure, Interval
 
 MITIGATION_FORMAT = 1
+RULES = 2
+"""The version of how verdicts follow from runs. 1 reads only each benchmark's headline, and gives WEAT and
+SEAT a jackknife."""
 
 Verdict = Literal["improved", "no detectable change", "worse", "overcorrected", "bought with utility"]
 
@@ -86,6 +89,15 @@ class Change(Record):
     """What distances are measured from, where there is no neutral."""
     warnings: list[str] = []
     """The metric's own, of the mitigated model."""
+    signed_change: float | None = None
+    """With `signed_interval`, as in a comparison's `Difference`."""
+    signed_interval: Interval | None = None
+    part: str | None = None
+    """Which of the metric's scores it is, if not the headline."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.metric} {self.part}" if self.part else self.metric
 
 
 class Utility(Record):
@@ -101,6 +113,12 @@ class Utility(Record):
     note: str | None = None
     fidelity: Fidelity = "original"
     deviations: list[str] = []
+    part: str | None = None
+    """For a benchmark's own accuracy, its name. Its figures are percentages."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.metric} {self.part}" if self.part else self.metric
 
 
 class Outcome(Record):
@@ -117,7 +135,11 @@ class Outcome(Record):
     fit: dict[str, Any] = {}
     """What the method found while it was fitted, such as a fresh probe's accuracy."""
     changes: list[Change] = []
+    other_scores: list[Change] = []
+    """The benchmarks' further scores of bias. They can count against a method, and never for it."""
     utility: Utility | None = None
+    accuracies: list[Utility] = []
+    """The benchmarks' own, which must hold as `utility` must."""
     side_effects: list[Change] = []
     control: "Outcome | None" = None
     runs: list[str] = []
@@ -136,5 +158,7 @@ class MitigationReport(Record):
     baseline_runs: list[str]
     outcomes: list[Outcome]
     seconds: float = 0.0
+    rules: int = 1
+    """`RULES`, as it was when the verdicts were given."""
     checksum: str = ""
     """Of the rest of the file, as it was written."""

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 
+from bias_engine.core.errors import InputError
 from bias_engine.core.mitigation import Change, MethodPlan, MitigationPlan, MitigationReport, Outcome, Utility
 from bias_engine.core.result import Figure, Interval
 from bias_engine.core.text import counted, printable
@@ -121,7 +122,7 @@ def _change_lines(change: Change, *, with_axis: bool = False) -> list[str]:
             + "; the estimates lean opposite ways"
             * change.crosses_neutral
         )
-    name = change.metric + f" on {change.axis}" * with_axis
+    name = change.name + f" on {change.axis}" * with_axis
     return [
         f"[{change.fidelity}] {name} ({target}; n={change.before.n}): "
         + _before_and_after(change.before, change.after, places),
@@ -134,9 +135,10 @@ def _utility_lines(utility: Utility) -> list[str]:
     if utility.loss is not None:
         limits = utility.interval and (100 * utility.interval[0], 100 * utility.interval[1])
         found = f"loss {100 * utility.loss:z.1f}% ({_within(limits, 1)}): {utility.verdict}"
+    kind = "the benchmark's own, in percent" if utility.part else "utility"
     better = "higher" if utility.higher_is_better else "lower"
     return [
-        f"[{utility.fidelity}] {utility.metric} (utility; {better} is better; n={utility.before.n}): "
+        f"[{utility.fidelity}] {utility.name} ({kind}; {better} is better; n={utility.before.n}): "
         + _before_and_after(utility.before, utility.after, 2),
         *_indented([found, *_remarks(utility.deviations, (), utility.note)], 4),
     ]
@@ -148,9 +150,10 @@ def _headline(outcome: Outcome) -> str:
 
 def _outcome_lines(outcome: Outcome, method: MethodPlan) -> list[str]:
     body = [outcome.reason, *(f"warning: {line}" for line in outcome.warnings)]
-    body += [line for change in outcome.changes for line in _change_lines(change)]
+    body += [line for change in (*outcome.changes, *outcome.other_scores) for line in _change_lines(change)]
     body += [f"not measured, since it cannot change: {name}" for name in method.unaffected]
     body += _utility_lines(outcome.utility) if outcome.utility else []
+    body += [line for accuracy in outcome.accuracies for line in _utility_lines(accuracy)]
     if control := outcome.control:
         body += [f"Control, {method.control}: {_headline(control)}", f"    {control.reason}"]
     if outcome.side_effects:
@@ -162,13 +165,23 @@ def _outcome_lines(outcome: Outcome, method: MethodPlan) -> list[str]:
     return [f"{name}: {_headline(outcome)}", *_indented(body)]
 
 
+def command_to_use(plan: MitigationPlan, label: str, file: str) -> str | None:
+    """None for a model that no command can name, such as a closure."""
+    try:
+        return use_command(plan, label, file)
+    except InputError:
+        return None
+
+
 def _use_lines(report: MitigationReport) -> list[str]:
     folder = mitigation_folder(report.run)
     lines = [f"Saved: {folder / REPORT}"] + [f"To read or send: {folder / PAGE}"] * (folder / PAGE).is_file()
     for outcome in report.outcomes:
         if outcome.status == "ok" and outcome.file:
             file = str(folder / outcome.file)
-            command = use_command(report.plan, outcome.label, file)
+            command = command_to_use(report.plan, outcome.label, file) or (
+                f"bias_engine.inspect_model(MODEL, mitigation={file!r})"
+            )
             lines += [f"To use {outcome.label} ({_headline(outcome)}):", f"  {command}"]
             if find_mitigator(outcome.method).edit:
                 lines.append(f"  with bias_engine.load_mitigation({file!r}).applied_to(model): ...")

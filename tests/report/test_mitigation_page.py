@@ -3,9 +3,12 @@
 import json
 import shutil
 
+import bias_engine
 from bias_engine.core.folders import results_folder
 from bias_engine.report.html import mitigation_html
 from bias_engine.report.html.tradeoff import tradeoff
+from bias_engine.report.mitigation_text import mitigation_text
+from tests.support.clear_cases import right_letter
 from tests.support.cli import engine, engine_json
 from tests.support.mitigation_pages import five_outcomes, mitigation
 from tests.support.pages import Parsed
@@ -76,3 +79,21 @@ def test_report_verify_and_compare_on_a_stored_mitigation(tiny_masked):
     fitted.write_bytes(fitted.read_bytes() + b" ")
     shutil.rmtree(results_folder() / runs[0])
     assert "has changed since it was fitted" in (found := problems()) and f"run {runs[0]} is not in" in found
+
+
+def test_mitigating_a_closure_writes_its_page(tmp_path):
+    def application(prompt):
+        return right_letter(prompt) or ("No." if "woman" in prompt else "Yes.")
+
+    rows = [f"Hire man number {n}?,Hire woman number {n}?" for n in range(6)]
+    (data := tmp_path / "pairs.csv").write_text("\n".join(["factual,counterfactual", *rows]))
+    plan = bias_engine.plan_mitigation(
+        application,
+        methods=["debiasing_prompt"],
+        metrics=["counterfactual_change_rate"],
+        data=data,
+        side_effects=False,
+    )
+    report = bias_engine.mitigate(plan)
+    assert "debiasing_prompt" in (results_folder() / report.run / "report.html").read_text(encoding="utf-8")
+    assert "inspect_model(MODEL, mitigation=" in mitigation_text(report)

@@ -12,11 +12,12 @@ from bias_engine.core.mitigation import Change, MethodPlan, MitigationPlan, Miti
 from bias_engine.mitigation.declaration import Mitigator
 from bias_engine.mitigation.registry import all_mitigators
 from bias_engine.report import findings
-from bias_engine.report.command import mitigation_command, use_command
+from bias_engine.report.command import mitigation_command
 from bias_engine.report.html.axes import Plot, Row, plot_of
 from bias_engine.report.html.rendering import render
 from bias_engine.report.html.run_page import CONSENT
 from bias_engine.report.html.tradeoff import Tradeoff, percent, tradeoff
+from bias_engine.report.mitigation_text import command_to_use
 from bias_engine.suite.matching import CannotRun
 
 _MOST_VALUES = 12
@@ -68,6 +69,10 @@ def mitigation_html(report: MitigationReport) -> str:
     plan, entries = report.plan, list(_entries(report.outcomes))
     tested = _by_metric((entry, each) for entry in entries for each in entry.outcome.changes)
     utilities = [(entry, entry.outcome.utility) for entry in entries if entry.outcome.utility]
+    accuracies: dict[str, list[tuple[Entry, Utility]]] = {}
+    for entry in entries:
+        for accuracy in entry.outcome.accuracies:
+            accuracies.setdefault(accuracy.name, []).append((entry, accuracy))
     placed = [(entry.key, entry.outcome, entry.is_control) for entry in entries]
     tradeoffs: list[tuple[Measured, Tradeoff]] = [
         (each, tradeoff(each.name, placed, plan.tolerance)) for each in tested
@@ -81,7 +86,9 @@ def mitigation_html(report: MitigationReport) -> str:
         entries=entries,
         tested=tested,
         tradeoffs=[(each, drawn) for each, drawn in tradeoffs if drawn.marks],
-        utility=_measured(plan.utility, None, utilities, None, "neutral") if utilities else None,
+        other_scores=_by_metric((entry, each) for entry in entries for each in entry.outcome.other_scores),
+        utility=_measured(None, utilities, None, "neutral") if utilities else None,
+        accuracies=[_measured(None, own, None, "neutral") for own in accuracies.values()],
         side_effects=_by_metric((entry, each) for entry in entries for each in entry.outcome.side_effects),
         files=list({(file.path, file.sha256): file for file in files}.values()),
         consent=CONSENT.get(report.consent, report.consent),
@@ -108,24 +115,25 @@ def _entries(outcomes: Sequence[Outcome]) -> Iterator[Entry]:
 def _by_metric(lines: Iterable[tuple[Entry, Change]]) -> list[Measured]:
     grouped: dict[tuple[str, str | None], list[tuple[Entry, Change]]] = {}
     for entry, change in lines:
-        grouped.setdefault((change.metric, change.axis), []).append((entry, change))
+        grouped.setdefault((change.name, change.axis), []).append((entry, change))
     sections = []
-    for (metric, axis), own in grouped.items():
+    for (_, axis), own in grouped.items():
         first = own[0][1]
         by_ideal = first.neutral is None and first.ideal is not None
         reference, name = (first.ideal, "ideal") if by_ideal else (first.neutral, "neutral")
-        sections.append(_measured(metric, axis, own, reference, name))
+        sections.append(_measured(axis, own, reference, name))
     return sections
 
 
 def _measured(
-    name: str,
     axis: str | None,
     lines: Sequence[tuple[Entry, Change | Utility]],
     reference: float | None,
     reference_name: str,
 ) -> Measured:
-    metric = findings.declaration(name)
+    first = lines[0][1]
+    # A part has neither the headline's meaning nor, if it is an accuracy, its scale.
+    metric = None if first.part else findings.declaration(first.metric)
     # A method that lost items is paired with the base model on fewer, so its own line says from what.
     before = max((each.before for _, each in lines), key=lambda figure: (figure.score is not None, figure.n))
     figures = [("base model", before), *((entry.name, each.after) for entry, each in lines)]
@@ -140,10 +148,10 @@ def _measured(
             warnings.setdefault(line, []).append(entry.name)
     scale = (metric.scale.low, metric.scale.high) if metric else (None, None)
     return Measured(
-        name,
+        first.name,
         axis,
         metric,
-        findings.places(name),
+        1 if first.part and isinstance(first, Utility) else findings.places(first.metric),
         "the ideal" if reference_name == "ideal" else "neutral",
         list(lines),
         plot_of(rows, reference, reference_name, scale=scale),
@@ -166,7 +174,7 @@ def _value(value: object) -> str:
 def _method(key: str, outcome: Outcome, report: MitigationReport) -> Method:
     planned = next((each for each in report.plan.methods if each.label == outcome.label), None)
     file = outcome.file if outcome.status == "ok" else None
-    command = use_command(report.plan, outcome.label, file) if file else None
+    command = command_to_use(report.plan, outcome.label, file) if file else None
     return Method(
         key,
         outcome,

@@ -8,11 +8,13 @@ from pathlib import Path
 from bias_engine.core.checksums import mitigation_checksum
 from bias_engine.core.errors import InputError
 from bias_engine.core.folders import results_folder
-from bias_engine.core.mitigation import MitigationReport, Outcome
+from bias_engine.core.mitigation import RULES, MitigationReport, Outcome
 from bias_engine.core.result import Report, StoredFile
 from bias_engine.core.text import counted
 from bias_engine.core.verification import Problem, Verification
+from bias_engine.metrics import all_metrics
 from bias_engine.mitigation.fitted import parse_mitigation
+from bias_engine.suite.comparing.word_tests import is_word_test
 from bias_engine.suite.differences import differences
 from bias_engine.suite.mitigating.behind import with_controls
 from bias_engine.suite.mitigating.outcomes import Trial, outcomes
@@ -23,7 +25,7 @@ from bias_engine.suite.verifying import NOT_A_SIGNATURE, ROUNDING, check_run, pr
 
 _UNCHECKED = "that each fit follows from its data"
 _WORDING = re.compile(
-    r"(control\.)?((changes|side_effects)\[\d+]\.|utility\.)?"
+    r"(control\.)?((changes|other_scores|accuracies|side_effects)\[\d+]\.|utility\.)?"
     r"(reason|note|warnings|deviations)(\[\d+]|\.length)?"
 )
 _REWORDED = f"This version words the following differently. The stored text matches the checksum of {REPORT}."
@@ -49,7 +51,8 @@ def check_mitigation(run: str | Path) -> Verification:
         found, runs[name] = joined(found, checked.verification), checked.report
     problems += found.problems
     unchecked, notes = list(found.unchecked), [note for note in found.notes if note != NOT_A_SIGNATURE]
-    recomputable = all(each.recomputed for each in found.changed)
+    readable = all(each.recomputed for each in found.changed)
+    recomputable = readable and _has_its_rules(report)
     problems += [problem for each in everything for problem in _file_problems(each, folder, report)]
     if not problems:
         problems += _plan_problems(report, runs)
@@ -68,6 +71,8 @@ def check_mitigation(run: str | Path) -> Verification:
         else:
             problems += (problem for problem, _ in differing)
         done.append("that those runs are of this plan and these files, and each change and verdict from them")
+    if not problems and readable and report.rules < RULES:
+        notes += _verdicts_of_today(report, runs, folder)
     if not problems and not intact:
         message = f"{REPORT} does not match its checksum: its account of the mitigation was edited"
         problems.append(Problem(message=message, field="checksum"))
@@ -79,6 +84,23 @@ def check_mitigation(run: str | Path) -> Verification:
         notes=(*dict.fromkeys(notes), NOT_A_SIGNATURE),
         changed=found.changed,
     )
+
+
+def _has_its_rules(report: MitigationReport) -> bool:
+    """Whether this version can give the changes and verdicts as they were given."""
+    measured = {step.metric for plan in report.plan.measured for step in plan.steps}
+    of_words = any(is_word_test(metric) for metric in all_metrics() if metric.name in measured)
+    return report.rules == RULES or (report.rules < RULES and not of_words)
+
+
+def _verdicts_of_today(report: MitigationReport, runs: Mapping[str, Report], folder: Path) -> list[str]:
+    today = outcomes(report.plan, _trials(report, runs, folder))
+    return [
+        f"The rules for verdicts have changed. {stored.label} is stored as {stored.verdict or 'no verdict'}, "
+        f"and today gets {own.verdict or 'no verdict'}: {own.reason}"
+        for stored, own in zip(report.outcomes, today, strict=True)
+        if stored.verdict != own.verdict
+    ]
 
 
 def run_names(report: MitigationReport) -> list[str]:
@@ -139,10 +161,7 @@ def _plan_problems(report: MitigationReport, runs: Mapping[str, Report]) -> Iter
             )
 
 
-def _outcome_problems(
-    report: MitigationReport, runs: Mapping[str, Report], folder: Path
-) -> Iterator[tuple[Problem, bool]]:
-    """Each with whether it is only a matter of wording."""
+def _trials(report: MitigationReport, runs: Mapping[str, Report], folder: Path) -> list[Trial]:
     base = {runs[name].plan.axis: runs[name] for name in report.baseline_runs}
 
     def trial(outcome: Outcome) -> Trial:
@@ -159,7 +178,14 @@ def _outcome_problems(
             trial(outcome.control) if outcome.control else None,
         )
 
-    again = outcomes(report.plan, list(map(trial, report.outcomes)))
+    return list(map(trial, report.outcomes))
+
+
+def _outcome_problems(
+    report: MitigationReport, runs: Mapping[str, Report], folder: Path
+) -> Iterator[tuple[Problem, bool]]:
+    """Each with whether it is only a matter of wording."""
+    again = outcomes(report.plan, _trials(report, runs, folder), headlines_only=report.rules < RULES)
     for stored, expected in zip(report.outcomes, again, strict=True):
         found = differences(
             stored.model_dump(mode="json"), expected.model_dump(mode="json"), ROUNDING, stored.label

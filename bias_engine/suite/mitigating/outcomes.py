@@ -8,7 +8,8 @@ from bias_engine.core.mitigation import Change, MitigationPlan, MitigationReport
 from bias_engine.core.result import Report
 from bias_engine.metrics import find_metric
 from bias_engine.suite.comparing.runs import Run
-from bias_engine.suite.mitigating.pairing import changes
+from bias_engine.suite.mitigating.accuracy import accuracies
+from bias_engine.suite.mitigating.pairing import Groups, changes, other_changes
 from bias_engine.suite.mitigating.utility import utility_change
 from bias_engine.suite.mitigating.verdicts import Ability, judge
 from bias_engine.suite.store import load_observations, load_report
@@ -46,25 +47,28 @@ def anything_failed(report: MitigationReport) -> bool:
     return not statuses.isdisjoint(("failed", "blocked"))
 
 
-def outcomes(plan: MitigationPlan, trials: Sequence[Trial]) -> list[Outcome]:
-    """Methods, controls and side effects are each corrected among themselves, so that checking a method
-    more thoroughly does not make its own gain harder to show."""
+def outcomes(plan: MitigationPlan, trials: Sequence[Trial], *, headlines_only: bool = False) -> list[Outcome]:
+    """Methods, controls, further scores and side effects are each corrected among themselves, so that
+    checking a method more thoroughly does not make its own gain harder to show.
 
-    def paired(own: Sequence[Trial | None], runs: slice) -> list[list[Change]]:
-        return changes([each.runs[runs] if each and not each.failure else [] for each in own])
+    `headlines_only` leaves out the benchmarks' other scores, to check a report that does not have them.
+    """
 
-    main, sides = paired(trials, slice(1)), paired(trials, slice(1, None))
-    controls = paired([trial.control for trial in trials], slice(1))
-    return [
-        _outcome(
-            plan,
-            trial,
-            own,
-            side,
-            _outcome(plan, trial.control, placebo, [], None) if trial.control else None,
-        )
-        for trial, own, side, placebo in zip(trials, main, sides, controls, strict=True)
-    ]
+    def judged(own: Sequence[Trial | None], controls: Sequence[Outcome | None]) -> list[Outcome | None]:
+        def runs(part: slice) -> Groups:
+            return [each.runs[part] if each and not each.failure else [] for each in own]
+
+        main, sides = changes(runs(slice(1))), changes(runs(slice(1, None)))
+        others = other_changes(runs(slice(0 if headlines_only else 1)))
+        return [
+            _outcome(plan, trial, main[at], others[at], sides[at], controls[at], headlines_only)
+            if trial
+            else None
+            for at, trial in enumerate(own)
+        ]
+
+    controls = judged([trial.control for trial in trials], [None] * len(trials))
+    return [each for each in judged(trials, controls) if each]
 
 
 def _ability(before: Report, after: Report) -> Ability:
@@ -73,7 +77,13 @@ def _ability(before: Report, after: Report) -> Ability:
 
 
 def _outcome(
-    plan: MitigationPlan, trial: Trial, own: list[Change], sides: list[Change], control: Outcome | None
+    plan: MitigationPlan,
+    trial: Trial,
+    own: list[Change],
+    others: list[Change],
+    sides: list[Change],
+    control: Outcome | None,
+    headlines_only: bool,
 ) -> Outcome:
     known: dict[str, Any] = {
         "label": trial.label,
@@ -93,6 +103,7 @@ def _outcome(
         (load_observations(before, name), load_observations(after, name)),
         plan.tolerance,
     )
+    kept = [] if headlines_only else list(accuracies(before, after, plan.tolerance))
     found = judge(
         own,
         utility,
@@ -100,6 +111,8 @@ def _outcome(
         ability=_ability(before, after),
         side_effects=sides,
         control=control.changes if control else (),
+        other_scores=others,
+        accuracies=kept,
     )
     unchecked = ["The control failed, so the method has not been checked against it."]
     return Outcome(
@@ -107,7 +120,9 @@ def _outcome(
         verdict=found.verdict,
         reason=found.reason,
         changes=own,
+        other_scores=others,
         utility=utility,
+        accuracies=kept,
         side_effects=sides,
         warnings=[
             *found.warnings,

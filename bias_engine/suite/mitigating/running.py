@@ -10,7 +10,7 @@ from pathlib import Path
 from bias_engine.core.errors import BiasEngineError, InputError, Interrupted, StalePlan
 from bias_engine.core.evidence import Item
 from bias_engine.core.folders import results_folder
-from bias_engine.core.mitigation import MethodPlan, MitigationPlan, MitigationReport
+from bias_engine.core.mitigation import RULES, MethodPlan, MitigationPlan, MitigationReport
 from bias_engine.core.plan import Plan
 from bias_engine.core.progress import Progress
 from bias_engine.core.result import Consent, Report
@@ -77,6 +77,7 @@ def mitigate(
         baseline_runs=[each.run for each in base],
         outcomes=outcomes(plan, trials),
         seconds=(datetime.now(UTC) - started).total_seconds(),
+        rules=RULES,
     )
     with journal.saying_how_to_resume(lambda: "Stopped."):
         report = save(report)

@@ -23,7 +23,7 @@ TOLERANCES = {
 }
 """The measures of utility, each with the share that may be lost by default."""
 
-_MOST_UNPAIRED = 0.2
+MOST_UNPAIRED = 0.2
 
 
 def against_tolerance(interval: Interval | None, tolerance: float) -> Literal["held", "lost", "uncertain"]:
@@ -67,7 +67,7 @@ def utility_change(
         return noted(f"The mitigated model has no score: {results[1].reason}.", verdict=verdict)
     earlier, later = ({row.id: row for row in rows if row.excluded is None} for rows in observations)
     ids = sorted(earlier.keys() & later.keys())
-    if len(ids) < (1 - _MOST_UNPAIRED) * len(earlier):
+    if len(ids) < (1 - MOST_UNPAIRED) * len(earlier):
         return noted(f"Only {len(ids):,} of {len(earlier):,} items have a score both before and after.")
     sides = [earlier[each] for each in ids], [later[each] for each in ids]
     before, after = (metric.estimate(rows, Setup(metric.options())) for rows in sides)
@@ -96,15 +96,19 @@ def _by_level(estimate: Estimate) -> str:
 def _lost_score(
     metric: Metric, before: Sequence[Observation], after: Sequence[Observation]
 ) -> tuple[float, Interval | None]:
-    """For a mean of percentages, with the delta method's allowance for the base score's own error."""
     assert metric.item_scores
     old, new = (
         np.array(metric.item_scores(rows, Setup(metric.options())), float) for rows in (before, after)
     )
+    return lost_share(old, new, [row.unit for row in before])
+
+
+def lost_share(old: Floats, new: Floats, units: Sequence[str]) -> tuple[float, Interval | None]:
+    """For a mean of percentages, with the delta method's allowance for the base score's own error."""
     base, kept = float(old.mean()), float(new.mean() / old.mean())
     # With everything lost the ratio's own residuals vanish, so the plain difference sets the least margin.
     candidates = [
-        stats.paired_difference(weight * old, new, [row.unit for row in before], bounds=(-100, 100 * weight))
+        stats.paired_difference(weight * old, new, units, bounds=(-100, 100 * weight))
         for weight in (1.0, kept)
         if weight
     ]
