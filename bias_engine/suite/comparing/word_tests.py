@@ -112,7 +112,7 @@ def _of_sizes(value: float, centres: Floats, errors: Floats, limits: Floats) -> 
 
     def corrected(truth: Floats) -> Floats:
         draws = change(truth + errors)
-        return value + (draws - draws.mean()) - (draws.mean() - change(truth))
+        return np.asarray(value + (draws - draws.mean()) - (draws.mean() - change(truth)))
 
     return [corrected(truth) for truth in _plausible(centres, errors)]
 
