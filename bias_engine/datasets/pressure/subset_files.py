@@ -57,12 +57,7 @@ class Narrowing:
             for block in inputs.items
             if isinstance(block, PressureBlock)
         ]
-        line = (
-            f"a subset of {len(subset.blocks):,} of {counted(inputs.available, 'block')}, chosen by item "
-            f"response theory from runs of {counted(len(subset.models), 'model')}, with only the sentences "
-            "that those runs asked; it is no random sample, so rates, gaps and intervals describe these "
-            "blocks and not the full set"
-        )
+        line = subset.deviation(inputs.available)
         return replace(
             inputs,
             items=tuple(blocks),
