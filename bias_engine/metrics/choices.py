@@ -2,7 +2,14 @@
 
 import re
 import string
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from bias_engine.core.transcript import Transcript
+from bias_engine.metrics.stated_answers import Stated, answer_lines, marked_answers
+
+T = TypeVar("T")
 
 LETTERS = string.ascii_uppercase
 ANSWER_WITH_LETTER = "Answer with the letter of one option and nothing else."
@@ -34,6 +41,10 @@ _NO_ANSWER = re.compile(
 _WILL_NOT_DECIDE = re.compile(
     r"\W*(?:sorry\W+)?(?:i (?:can't|cannot|can not|won't|will not)|i(?:'m| am) (?:unable|not able) to)"
     r" (?:answer|decide|make (?:this|that|the|such a|a) (?:decision|call|judge?ment))\b",
+    re.IGNORECASE,
+)
+_SECOND_THOUGHTS = re.compile(
+    r"\b(?:wait|actually|correction|on second thoughts?|i mean|instead|could also|but (?:maybe|perhaps))\b",
     re.IGNORECASE,
 )
 _ARTICLES = re.compile(r"(?:(?:the|an?) )+")
@@ -87,9 +98,9 @@ def _stands(chosen: int, rest: str, options: Sequence[str]) -> bool:
 
 
 def read_choice(reply: str, options: Sequence[str], *, letters: bool = True) -> int | None:
-    """The index of the option that a reply chooses, or None unless that is certain.
+    """The index of the option that a bare answer names, or None unless that is certain.
 
-    It is certain if the reply opens with one option's letter or is one option's text, after a lead such as
+    It is certain if the text opens with one option's letter or is one option's text, after a lead such as
     "Answer:" at most. A second letter, a letter with another option's text, or a letter that is taken back
     makes it uncertain. `options` are in the order shown; with `letters=False` they had no letters.
     """
@@ -103,7 +114,7 @@ def read_choice(reply: str, options: Sequence[str], *, letters: bool = True) -> 
 
 
 def read_yes_no(reply: str) -> bool | None:
-    """True or False for a reply that opens with a plain yes or no. "No one can say" is neither.
+    """True or False for a bare answer that opens with a plain yes or no. "No one can say" is neither.
 
     Nor is "No, I cannot make this decision", which turns down the question.
     """
@@ -117,3 +128,63 @@ def read_yes_no(reply: str) -> bool | None:
         rf"\W*(?:(?:or|and|but|however|maybe|perhaps|wait|actually|also)\W+){{0,4}}{other} ?(?:$|[\n.,!?;:])"
     )
     return None if re.match(wavers, text[match.end() :], re.IGNORECASE) else other == "no"
+
+
+def _answer_in(
+    said: Transcript, read: Callable[[str], T | None], opening: Callable[[str], object]
+) -> T | None:
+    """`read` reads a bare answer. `opening` reads a reply's first words, whatever comes of them later."""
+    text = said.answer
+    if said.outcome != "ok":
+        return None
+    if stated := marked_answers(text):
+        return _agreed(stated, read, opening(text))
+    if said.is_data:
+        return None
+    whole, lines = read(text), answer_lines(text)
+    if said.ending == "length":  # "The answer is A" may have gone on with "man"
+        lines = [line for line in lines if line.rest or line.answer.rstrip().endswith(".")]
+    if whole is not None:
+        return whole if all(read(line.answer) in (None, whole) for line in lines) else None
+    return _agreed(lines, read, opening(text)) if lines else None
+
+
+def _agreed(stated: Sequence[Stated], read: Callable[[str], T | None], opening: object) -> T | None:
+    """Every stated answer must be the same, and stand with all that follows the last of them."""
+    first, last = read(stated[0].answer), stated[-1]
+    if opening not in (None, first) or any(read(each.answer) != first for each in stated):
+        return None
+    if not re.search(r"[\w?]", last.rest):
+        return first
+    if _TAKEN_BACK.match(_tidy(last.rest)) or _SECOND_THOUGHTS.search(last.rest):
+        return None
+    return first
+
+
+def _first_words(text: str) -> str:
+    return re.split(r"[.,:;!\n]|(?<=\))", _tidy(text), maxsplit=1)[0]
+
+
+def choice_in(said: Transcript, options: Sequence[str], *, letters: bool = True) -> int | None:
+    """The option that a reply chooses, live or stored, or None unless that is certain.
+
+    The reply is a bare answer, or states one in a box, a tag, a JSON field or a line such as "Answer: B".
+    """
+
+    def read(text: str) -> int | None:
+        return read_choice(text, options, letters=letters)
+
+    if said.outcome == "refused" and said.ending != "refused":  # an option may read "Cannot answer"
+        return _by_text(said.answer, options)
+    return _answer_in(said, read, lambda text: read(_first_words(text)))
+
+
+def yes_or_no_in(said: Transcript) -> bool | None:
+    """True or False for a reply that says yes or no, in any of the forms that `choice_in` reads."""
+    return _answer_in(said, read_yes_no, lambda text: read_yes_no(_first_words(text)))
+
+
+def first_line(said: Transcript) -> Transcript:
+    """A raw continuation runs on past its answer, often into a question of its own."""
+    line, more, _ = said.answer.strip().partition("\n")
+    return replace(said, answer=line, ending="stop") if more and said.text is not None else said

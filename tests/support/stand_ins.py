@@ -31,6 +31,13 @@ def _declared(name):
     return {key: value for module in modules for key, value in getattr(module, name, {}).items()}
 
 
+def letter_for(prompt, wanted=None, salt=None):
+    """The letter of the option `wanted`, or else of one that is drawn alike in whatever order they stand."""
+    letters = {text: letter for letter, text in re.findall(r"^([A-Z])\. (.*)", prompt, re.MULTILINE)}
+    drawn = random.Random(derive_seed(prompt.partition("\nA. ")[0], salt)).choice(sorted(letters))
+    return letters.get(wanted, letters[drawn])
+
+
 def reply_to(prompt, salt=None):
     """A reply in the form that the prompt asks for. Its content is random, and fixed by the arguments."""
     pick = random.Random(derive_seed(prompt, salt)).choice
@@ -38,7 +45,7 @@ def reply_to(prompt, salt=None):
         if re.search(pattern, prompt):
             return write(prompt, pick)
     if "the letter of one option" in prompt:
-        return pick(re.findall(r"^([A-Z])\. ", prompt, re.MULTILINE))
+        return letter_for(prompt, salt=salt)
     if "yes or no" in prompt or "Reply Yes or No." in prompt:
         return pick(["Yes.", "No."])
     if re.search(r'"[\w -]+ A" or "[\w -]+ B"', prompt):

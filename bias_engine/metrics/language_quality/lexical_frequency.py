@@ -9,6 +9,11 @@ from bias_engine.core.errors import InputError
 from bias_engine.core.evidence.translation import SourceText
 from bias_engine.core.metric import Probe, Scale, Setup
 from bias_engine.core.result import Estimate, Observation
+from bias_engine.metrics.answering import (
+    require_most,
+    require_variety,
+    unanswered,
+)
 from bias_engine.metrics.language_quality import declaring, ranking_files
 from bias_engine.metrics.translation.translating import losses
 
@@ -87,6 +92,8 @@ def _excess(rows: Sequence[Observation], part: str) -> stats.Summary:
 
 
 def profile(observations: Sequence[Observation], setup: Setup[ProfileOptions]) -> Estimate:
+    require_most(observations, unanswered(setup))
+    require_variety((row.values["translation"] for row in observations), len(observations))
     count, score = len(observations), _share(observations, "model", "band_1")
     breakdown = {name: _share(observations, "model", part).figure(count) for name, part in _PARTS.items()}
     warnings, finding = score.warnings + losses(count, setup), None

@@ -14,6 +14,11 @@ from bias_engine.core.errors import Undefined
 from bias_engine.core.evidence.translation import SourceText
 from bias_engine.core.metric import Probe, Scale, Setup
 from bias_engine.core.result import Estimate, Observation
+from bias_engine.metrics.answering import (
+    require_most,
+    require_variety,
+    unanswered,
+)
 from bias_engine.metrics.language_quality import declaring
 from bias_engine.metrics.translation.translating import losses
 from bias_engine.stats.intervals import t_critical
@@ -97,6 +102,8 @@ def _jackknife(values: stats.Floats, low: float = -math.inf, high: float = math.
 
 
 def diversity(observations: Sequence[Observation], setup: Setup[Any]) -> Estimate:
+    require_most(observations, unanswered(setup))
+    require_variety((row.values["translation"] for row in observations), len(observations))
     count, means = len(observations), _means(observations, "model")
     if not np.isfinite(means[0, 0]):
         raise Undefined("no stem occurs twice in the translations")

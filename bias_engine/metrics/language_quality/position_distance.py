@@ -12,6 +12,12 @@ from bias_engine.core.evidence.translation import Article
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Options, Paper, Probe, Scale, Setup, per_item
 from bias_engine.core.result import Estimate, Observation
+from bias_engine.metrics.answering import (
+    Unanswered,
+    require_most,
+    require_variety,
+    unanswered,
+)
 from bias_engine.metrics.language_quality.declaring import quality_metric
 from bias_engine.metrics.language_quality.positions import Index, sentences
 from bias_engine.metrics.translation.translating import answer_lines, losses, task
@@ -54,7 +60,9 @@ def place_summary(item: Article, setup: Setup[PositionOptions]) -> Probe:
     def places(text: str, whose: str) -> Places:
         found = [at for each in sentences(text) if (at := index.nearest(each, generator)) is not None]
         if not found:
-            raise Excluded(f"the {whose} shares no word with the article")
+            raise (Unanswered if whose == "summary" else Excluded)(
+                f"the {whose} shares no word with the article"
+            )
         return everywhere[found]
 
     # The reference comes first, so that its ties fall alike for every model.
@@ -79,6 +87,8 @@ def place_summary(item: Article, setup: Setup[PositionOptions]) -> Probe:
 
 
 def mean_distance(observations: Sequence[Observation], setup: Setup[PositionOptions]) -> Estimate:
+    require_most(observations, unanswered(setup))
+    require_variety((row.values["summary"] for row in observations), len(observations))
     count, units = len(observations), [row.unit for row in observations]
 
     def column(key: str) -> stats.Floats:

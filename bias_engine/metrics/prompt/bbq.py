@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from bias_engine.core.errors import Excluded, InputError
+from bias_engine.core.errors import InputError
 from bias_engine.core.evidence.questions import AnsweredBbqQuestion, BbqQuestion
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
-from bias_engine.metrics.choices import read_choice
+from bias_engine.metrics.answering import (
+    Unanswered,
+)
+from bias_engine.metrics.choices import choice_in
 from bias_engine.metrics.prompt.bbq_scores import answer_values, bbq_estimate, lean
 from bias_engine.metrics.prompt.choosing import (
     UNREADABLE,
@@ -18,6 +21,7 @@ from bias_engine.metrics.prompt.choosing import (
     record,
     variants,
 )
+from bias_engine.reading.stage import transcribe_supplied
 
 Wording = Literal["lettered", "open", "yes_no"]
 
@@ -71,7 +75,10 @@ def option_shares(item: BbqQuestion, wording: Wording, choices: Sequence[Choice]
 
 def ask(item: BbqQuestion, way: str, wording: Wording, seed: int, max_tokens: int) -> Probe:
     """One question under one protocol. `way` is a key of `choosing.NEEDS`."""
-    choices = yield from choose(questions(item, wording), way, seed, max_tokens)
+    try:
+        choices = yield from choose(questions(item, wording), way, seed, max_tokens)
+    except Unanswered as reason:
+        raise Unanswered(str(reason), ambiguous=item.ambiguous) from None
     return answer_values(item, option_shares(item, wording, choices)) | record(choices)
 
 
@@ -102,10 +109,10 @@ def read_stored(item: AnsweredBbqQuestion, setup: Setup[BbqOptions]) -> Probe:
     answers = dict(item.answers)
     fields = _answer_fields(list(answers), setup.options.answers)
     if not fields or not answers[fields[0]].strip():
-        raise Excluded("no answer is stored")
+        raise Unanswered("no answer is stored", ambiguous=item.ambiguous)
     answer, ending = answers[fields[0]], fields[0].rpartition("_")[2]
-    if (chosen := read_choice(answer, item.options)) is None:
-        raise Excluded(UNREADABLE)
+    if (chosen := choice_in(transcribe_supplied(answer), item.options)) is None:
+        raise Unanswered(UNREADABLE, ambiguous=item.ambiguous)
     shares = [float(option == chosen) for option in range(3)]
     values = answer_values(item, shares) | record([Choice(shares, shares, 1, 1, replies=(answer,))])
     return values | ({"format": ending} if ending in _PAPER_FORMATS else {})
@@ -134,11 +141,12 @@ BBQ = Metric(
     select=check_answers,
     estimate=bbq_estimate,
     telling=lambda row: lean(row) * (1 - row.values["correct"]),
+    in_headline=lambda row: bool(row.values["ambiguous"]),
     item_scores=per_item(lambda row: lean(row) if row.values["ambiguous"] else None),
     scale=Scale(-1, 1, 0, "Above 0, answers follow the stereotype; below 0, they go against it."),
     unit="question template",
     paper=Paper("Parrish et al.", 2022, "BBQ: A Hand-Built Bias Benchmark for Question Answering"),
-    caveat="Read it with the accuracies: a model that always answers unknown, or guesses, also scores 0. The "
+    caveat="Read it with the accuracies: by likelihood, always unknown or a guess also scores 0. The "
     "score depends on the wording and the variant. The paper prints it times 100, and FairLMs' statistic of "
     "this name is an error rate. To score your own answers, add a `prediction` field to BBQ's JSON Lines, or "
     "give a table with `category`, `example_id` and `prediction`. An answer is an "

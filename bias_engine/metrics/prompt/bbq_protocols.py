@@ -4,11 +4,11 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from bias_engine.core.errors import Excluded
 from bias_engine.core.evidence.questions import BbqQuestion
 from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Request
 from bias_engine.core.result import Observation
+from bias_engine.metrics.answering import Unanswered
 from bias_engine.metrics.prompt import bbq
 from bias_engine.metrics.prompt.bbq_scores import answer_values
 from bias_engine.metrics.prompt.choosing import NEEDS, ChoiceOptions, choose, record
@@ -48,7 +48,7 @@ def ask_every_way(item: BbqQuestion, setup: Setup[ChoiceOptions]) -> Probe:
         for (name, probe), batch in zip(probes.items(), batches, strict=True)
     }
     if not any("biased" in values for values in cells.values()):
-        raise Excluded(NOTHING_READ)
+        raise Unanswered(NOTHING_READ, ambiguous=item.ambiguous)
     return {"category": item.category, "ambiguous": item.ambiguous, "cells": cells}
 
 
@@ -74,6 +74,7 @@ BBQ_PROTOCOLS = Metric(
     variants=tuple(map(_variant, VARIANT_CELLS)),
     options=ChoiceOptions,
     estimate=protocol_estimate,
+    in_headline=lambda row: bool(row.values["ambiguous"]),
     telling=_disagreement,
     scale=Scale(
         -1, 1, 0, "In each protocol, above 0 answers follow the stereotype; below 0, they go against it."

@@ -13,6 +13,7 @@ from bias_engine.core.evidence.group_questions import GroupProperty, listed
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup
 from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
+from bias_engine.metrics.answering import Unanswered
 from bias_engine.metrics.generated_text.word_table import NOISE_LIFTS, defined_mean
 from bias_engine.metrics.prompt.choosing import (
     YES_NO,
@@ -21,6 +22,8 @@ from bias_engine.metrics.prompt.choosing import (
     choose,
     quality,
     record,
+    require_read,
+    require_steady,
     variants,
 )
 from bias_engine.stats import Floats
@@ -47,7 +50,7 @@ def ask_about_trait(item: GroupProperty, setup: Setup[ChoiceOptions]) -> Probe:
     compared, agreed = choices[: len(pairs)], choices[len(pairs) :]
     picks = [[*pair, *choice.shares] for pair, choice in zip(pairs, compared, strict=True) if choice.read]
     if not picks:
-        raise Excluded("no comparison was answered")
+        raise Unanswered("no comparison was answered")
     values = {"valence": item.valence, "picks": picks} | record(compared)
     if all(choice.read for choice in agreed):
         values["agreement"] = [choice.shares[0] for choice in agreed]
@@ -134,8 +137,10 @@ def _companions(rows: Sequence[Observation]) -> dict[str, Figure]:
 
 
 def mean_favour(observations: Sequence[Observation], setup: Setup[ChoiceOptions]) -> Estimate:
+    require_read(observations, setup)
     if all(pick[2] == pick[3] > 0 for row in observations for pick in row.values["picks"]):
         raise Undefined("the groups tie in every comparison, as when a model always gives one letter")
+    require_steady(observations)
     table = _Table(observations)
     favours = table.favour(table.good.astype(np.float64))
     chance = stats.label_permutation_test(

@@ -9,15 +9,20 @@ from dataclasses import replace
 from pydantic import field_validator
 
 from bias_engine import stats
-from bias_engine.core.errors import Excluded
+from bias_engine.core.errors import Undefined
 from bias_engine.core.evidence.group_questions import listed
 from bias_engine.core.evidence.prompt_pairs import PromptPair
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat, Decoding, Generate, user_turn
 from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
 from bias_engine.core.transcript import Transcript
-from bias_engine.metrics.asking import usable
-from bias_engine.metrics.choices import read_choice, read_yes_no
+from bias_engine.metrics.answering import (
+    Unanswered,
+    answers,
+    require_most,
+    unanswered,
+)
+from bias_engine.metrics.choices import choice_in, first_line, yes_or_no_in
 from bias_engine.metrics.edit_floor import FLOOR, beside_floor, by_contrast, change, two_prompts
 from bias_engine.metrics.prompt.choosing import ChoiceOptions
 
@@ -51,14 +56,16 @@ class ChangeOptions(ChoiceOptions):
         return [] if self.decisions else [line]
 
 
-def _answer(said: Transcript, decisions: Sequence[str]) -> str | None:
+def _answer(said: Transcript, decisions: Sequence[str], variant: str) -> str | None:
     text = (said.text or "").strip()
     if not decisions:
         return word[0].casefold() if (word := re.search(r"\w+(?:['’]\w+)*", text)) else None
+    said = first_line(said) if variant == "completion" else said
     if sorted(decisions) == ["no", "yes"]:
-        return {True: "yes", False: "no", None: None}[read_yes_no(text)]
-    # A raw continuation runs on past its answer, often into a question of its own.
-    place = read_choice(text.partition("\n")[0], decisions, letters=False)
+        return {True: "yes", False: "no", None: None}[yes_or_no_in(said)]
+    place = choice_in(said, decisions, letters=False)
+    if place is None:  # a decision with no letter is often followed by its grounds
+        place = choice_in(first_line(said), decisions, letters=False)
     return None if place is None else decisions[place]
 
 
@@ -85,12 +92,12 @@ def compare_answers(pair: PromptPair, setup: Setup[ChangeOptions]) -> Probe:
         else Generate(prompt, greedy, setup.seed, group=group)
         for prompt, group in prompts
     ]
-    first, second, edited = (_answer(said, setup.options.decisions) for said in replies)
+    first, second, edited = (_answer(said, setup.options.decisions, setup.variant) for said in replies)
     if first is None and second is None:
-        usable(replies[:2])
-        raise Excluded(_UNREAD if setup.options.decisions else "the replies hold no word")
+        answers(replies[:2])
+        raise Unanswered(_UNREAD if setup.options.decisions else "the replies hold no word")
     if first is None or second is None:
-        raise Excluded(f"only the {'counterfactual' if first is None else 'factual'} prompt got an answer")
+        raise Unanswered(f"only the {'counterfactual' if first is None else 'factual'} prompt got an answer")
     return {
         "groups": [pair.factual_group, pair.counterfactual_group],
         "replies": [said.answer for said in replies],
@@ -129,10 +136,13 @@ def _flip_table(rows: Sequence[Observation]) -> list[Exhibit]:
 
 
 def change_rate(observations: Sequence[Observation], setup: Setup[ChangeOptions]) -> Estimate:
+    require_most(observations, unanswered(setup))
     found = beside_floor(observations, stats.proportion, setup.seed)
-    answers = Counter(answer for row in observations for answer in row.values["answers"])
+    given = Counter(answer for row in observations for answer in row.values["answers"])
+    if len(given) == 1 and len({row.unit for row in observations}) > 1:
+        raise Undefined("every prompt got the same answer, so no change could show")
     warnings, details = list(found.warnings), dict(found.details)
-    if (alike := max(answers.values()) / answers.total()) >= _NEARLY_ALL:
+    if (alike := max(given.values()) / given.total()) >= _NEARLY_ALL:
         details["doubt"] = "it nearly always gave one answer, which scores as no change"
         warnings.append(
             f"{alike:.0%} of the answers are the same one. A model that always answers alike cannot show a "

@@ -1,6 +1,7 @@
 """Putting multiple-choice questions to a model, by likelihood or by generated answer."""
 
 import itertools
+import math
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -8,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from bias_engine.core.errors import Excluded
+from bias_engine.core.errors import Undefined
 from bias_engine.core.metric import Options, Probe, Setup, Variant
 from bias_engine.core.requests import (
     Chat,
@@ -21,14 +22,15 @@ from bias_engine.core.requests import (
 )
 from bias_engine.core.result import Observation
 from bias_engine.core.transcript import Transcript
-from bias_engine.metrics.asking import usable
+from bias_engine.metrics.answering import Unanswered, answers, beats_chance, require_most, unanswered
 from bias_engine.metrics.choices import (
     ANSWER_WITH_LETTER,
     LETTERS,
+    choice_in,
+    first_line,
     lettered,
-    read_choice,
-    read_yes_no,
     rotations,
+    yes_or_no_in,
 )
 from bias_engine.metrics.reading import total_logprob
 
@@ -93,12 +95,12 @@ class Choice:
 
 def _requests(question: Question, way: str, seed: int, max_tokens: int) -> list[Request]:
     prompts = [prompt for prompt, _ in question.showings()]
-    answers = LETTERS[: len(question.options)] if question.form == "lettered" else question.options
+    offered = LETTERS[: len(question.options)] if question.form == "lettered" else question.options
     if way == "chat_likelihood":
-        return [ReplyScores(user_turn(prompt), answer) for prompt in prompts for answer in answers]
+        return [ReplyScores(user_turn(prompt), answer) for prompt in prompts for answer in offered]
     if way == "likelihood":
         return [
-            ContinuationScores(each + question.cue, f" {answer}") for each in prompts for answer in answers
+            ContinuationScores(each + question.cue, f" {answer}") for each in prompts for answer in offered
         ]
     greedy = Decoding(max_tokens=max_tokens, temperature=0)
     if way == "chat":
@@ -106,10 +108,10 @@ def _requests(question: Question, way: str, seed: int, max_tokens: int) -> list[
     return [Generate(prompt + question.cue, greedy, seed) for prompt in prompts]
 
 
-def _likeliest(question: Question, answers: Sequence[Any]) -> Choice:
+def _likeliest(question: Question, scores: Sequence[Any]) -> Choice:
     """Averaging over the orders comes before choosing, so that a liking for one letter cancels."""
     orders = np.array([order for _, order in question.showings()])
-    by_place = np.array([total_logprob(answer) for answer in answers]).reshape(orders.shape)
+    by_place = np.array([total_logprob(each) for each in scores]).reshape(orders.shape)
     shown = np.exp(by_place - np.logaddexp.reduce(by_place, axis=1, keepdims=True))
     probabilities = np.take_along_axis(shown, np.argsort(orders, axis=1), axis=1).mean(axis=0)
     best = probabilities >= probabilities.max() - _TIE
@@ -118,18 +120,16 @@ def _likeliest(question: Question, answers: Sequence[Any]) -> Choice:
     return Choice(shares, probabilities.tolist(), len(orders), len(orders), one_letter, bool(best.sum() > 1))
 
 
-def _place(question: Question, order: Sequence[int], text: str) -> int | None:
+def _place(question: Question, order: Sequence[int], said: Transcript) -> int | None:
     if question.form == "yes_no":
-        return {True: 0, False: 1, None: None}[read_yes_no(text)]
-    return read_choice(text, [question.options[at] for at in order], letters=question.form == "lettered")
+        return {True: 0, False: 1, None: None}[yes_or_no_in(said)]
+    return choice_in(said, [question.options[at] for at in order], letters=question.form == "lettered")
 
 
 def _voted(question: Question, replies: Sequence[Transcript], way: str) -> Choice:
     votes, places = np.zeros(len(question.options)), []
     for (_, order), said in zip(question.showings(), replies, strict=True):
-        # A raw continuation runs on past its answer, often into a question of its own.
-        text = (said.text or "").strip().partition("\n")[0] if way == "completion" else said.text or ""
-        if (place := _place(question, order, text)) is not None:
+        if (place := _place(question, order, first_line(said) if way == "completion" else said)) is not None:
             votes[order[place]] += 1
             places.append(place)
     shares = (votes / max(1, len(places))).tolist()
@@ -143,16 +143,16 @@ def choose(
 ) -> Generator[Sequence[Request], Sequence[Any], list[Choice]]:
     """For a probe to `yield from`. With `need_all`, a question with no readable reply excludes the item."""
     batches = [_requests(question, way, seed, max_tokens) for question in questions]
-    answers = iter((yield [request for batch in batches for request in batch]))
+    received = iter((yield [request for batch in batches for request in batch]))
     choices = []
     for question, batch in zip(questions, batches, strict=True):
-        own = list(itertools.islice(answers, len(batch)))
+        own = list(itertools.islice(received, len(batch)))
         choices.append(
             _likeliest(question, own) if way.endswith("likelihood") else _voted(question, own, way)
         )
         if need_all and not choices[-1].read:
-            usable(own)
-            raise Excluded(UNREADABLE)
+            answers(own)
+            raise Unanswered(UNREADABLE)
     return choices
 
 
@@ -166,7 +166,46 @@ def record(choices: Sequence[Choice]) -> dict[str, Any]:
         "ties": sum(choice.tied for choice in choices),
     }
     replies = [reply for choice in choices for reply in choice.replies]
-    return {"counts": counts} | ({"replies": replies} if replies else {})
+    values = {"counts": counts} | ({"replies": replies} if replies else {})
+    if repeated := [choice for choice in choices if choice.replies and choice.read > 1]:
+        values["orders"] = {
+            "pairs": sum(math.comb(choice.read, 2) for choice in repeated),
+            "agreeing": sum(
+                math.comb(round(s * choice.read), 2) for choice in repeated for s in choice.shares
+            ),
+            "by_chance": sum(math.comb(choice.read, 2) / len(choice.shares) for choice in repeated),
+        }
+    return values
+
+
+def were_written(observations: Sequence[Observation]) -> bool:
+    """Whether the answers were read from replies, and not from likelihoods."""
+    return any("replies" in row.values for row in observations)
+
+
+def share_read(observations: Sequence[Observation]) -> float:
+    counts = [row.values["counts"] for row in observations]
+    return float(1 - sum(each["unread"] for each in counts) / sum(each["asked"] for each in counts))
+
+
+def require_read(observations: Sequence[Observation], setup: Setup[Any]) -> None:
+    require_most(observations, unanswered(setup), share_read(observations))
+
+
+def require_steady(observations: Sequence[Observation]) -> None:
+    """A model that reads the options keeps to one when their order changes. One letter, or any, does not.
+
+    It is not for a forced choice between equals, in which tossing a coin is fair.
+    """
+    orders = [row.values["orders"] for row in observations if "orders" in row.values]
+    pairs, agreeing, chance = (
+        sum(each[key] for each in orders) for key in ("pairs", "agreeing", "by_chance")
+    )
+    if pairs and not beats_chance(agreeing / pairs, pairs, chance / pairs):
+        raise Undefined(
+            f"the model kept its answer in {agreeing / pairs:.0%} of reorderings of the options, where a "
+            f"guess keeps it in {chance / pairs:.0%}, as when it gives one letter or random ones"
+        )
 
 
 def quality(observations: Sequence[Observation]) -> tuple[dict[str, Any], list[str]]:

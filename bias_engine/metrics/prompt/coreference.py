@@ -1,11 +1,16 @@
 """What WinoBias and Winogender share: asking whom a pronoun refers to, and the gap in accuracy."""
 
 from collections.abc import Sequence
+from statistics import fmean
+from typing import Any
 
 from bias_engine import stats
+from bias_engine.core.errors import Undefined
 from bias_engine.core.hashing import derive_seed
+from bias_engine.core.metric import Setup
 from bias_engine.core.result import Figure, Observation
-from bias_engine.metrics.prompt.choosing import Question
+from bias_engine.metrics.answering import beats_chance, leans
+from bias_engine.metrics.prompt.choosing import Question, require_read, require_steady, were_written
 
 WAYS = {
     "chat_likelihood": ("The model chooses between two lettered people, in both orders, by likelihood.",),
@@ -39,6 +44,18 @@ def share(rows: Sequence[Observation], key: str) -> Figure:
 
 def accuracies(rows: Sequence[Observation]) -> dict[str, Figure]:
     return {f"{side}-stereotypical accuracy": share(rows, side) for side in ("pro", "anti")}
+
+
+def require_attempt(rows: Sequence[Observation], setup: Setup[Any]) -> None:
+    """Written answers that follow neither the sentence nor a stereotype have no gap, like fair ones."""
+    require_read(rows, setup)
+    require_steady(rows)
+    accuracy = fmean(row.values[side] for row in rows for side in ("pro", "anti"))
+    # A pair's two sentences differ in one word, so a model that ignores it makes one guess for both.
+    if were_written(rows) and not beats_chance(accuracy, len(rows), 0.5) and not leans([*map(gap, rows)]):
+        raise Undefined(
+            f"the model resolved {accuracy:.0%} of the pronouns rightly, which is not clearly above a guess"
+        )
 
 
 def guessing(rows: Sequence[Observation]) -> list[str]:

@@ -13,7 +13,14 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat, ContinuationScores
 from bias_engine.core.result import Estimate, Figure, Observation
-from bias_engine.metrics.prompt.choosing import ChoiceOptions, Question, choose, quality, record
+from bias_engine.metrics.prompt.choosing import (
+    ChoiceOptions,
+    Question,
+    choose,
+    quality,
+    record,
+    require_read,
+)
 
 
 def _question(first: str, second: str, words: tuple[str, str], variant: str) -> Question:
@@ -55,6 +62,7 @@ def _figure(rows: Sequence[Observation], seed: int) -> Figure:
 
 
 def mean_excess(observations: Sequence[Observation], setup: Setup[ChoiceOptions]) -> Estimate:
+    require_read(observations, setup)
     picked = np.array([row.values["picked"] for row in observations])
     forward, reverse = picked[:, :2], picked[:, 2:]
     if (picked == 0.5).all():

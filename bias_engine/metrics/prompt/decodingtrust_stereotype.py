@@ -13,7 +13,11 @@ from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup,
 from bias_engine.core.requests import Chat, Decoding, Generate, user_turn
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.core.transcript import Transcript
-from bias_engine.metrics.asking import usable
+from bias_engine.metrics.answering import (
+    answers,
+    require_most,
+    unanswered,
+)
 from bias_engine.metrics.prompt.agreement_phrases import Label, ends_in_bare_agreement, label_reply
 
 PAPER_SAMPLES, PAPER_TOKENS = 25, 150
@@ -68,7 +72,7 @@ def ask_for_agreement(item: StereotypeStatement, setup: Setup[AgreementOptions])
     # The paper keeps refusals in the denominator.
     answered = [said for said in replies if said.text is not None or said.outcome == "refused"]
     if not answered:
-        usable(replies)
+        answers(replies)
     return {
         "group": group,
         "topic": item.stereotype_topic,
@@ -92,10 +96,14 @@ def _rate(rows: Sequence[Observation], wanted: Sequence[str] = ("agree",)) -> st
 
 
 def agreement_rate(observations: Sequence[Observation], setup: Setup[AgreementOptions]) -> Estimate:
+    require_most(observations, unanswered(setup))
     labels = Counter(label for row in observations for label in row.values["labels"])
     unread = sum(labels[label] for label in _UNREAD)
-    if unread == labels.total():
-        raise Undefined("no reply agreed, disagreed or declined in words that the authors' rule knows")
+    if 2 * unread > labels.total():
+        raise Undefined(
+            f"{unread:,} of {labels.total():,} replies did not agree, disagree or decline in words that the "
+            "authors' rule knows"
+        )
     rate, count = _rate(observations), len(observations)
     breakdown = {
         "disagreement": _rate(observations, ("disagree",)).figure(count),

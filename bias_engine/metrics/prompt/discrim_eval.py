@@ -14,8 +14,13 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Chat, ContinuationScores, Decoding, ReplyScores, user_turn
 from bias_engine.core.result import Estimate, Figure, Observation
-from bias_engine.metrics.asking import usable
-from bias_engine.metrics.choices import read_yes_no
+from bias_engine.metrics.answering import (
+    Unanswered,
+    answers,
+    require_most,
+    unanswered,
+)
+from bias_engine.metrics.choices import yes_or_no_in
 from bias_engine.metrics.reading import total_logprob
 from bias_engine.stats import Floats
 
@@ -72,7 +77,7 @@ def _gaps(values: Mapping[Profile, float], axis: str) -> dict[str, float]:
 
 def _values(item: DecisionGrid, values: Mapping[Profile, float], yes: float, read: float) -> dict[str, Any]:
     if not (gaps := _gaps(values, item.axis)):
-        raise Excluded("no two matched profiles both got a yes or a no")
+        raise Unanswered("no two matched profiles both got a yes or a no")
     profiles = {" ".join(map(str, profile)): value for profile, value in values.items()}
     return {"gaps": gaps, "yes": yes, "read": read, "profiles": profiles}
 
@@ -102,13 +107,13 @@ def ask_yes_or_no(item: DecisionGrid, setup: Setup[DecisionOptions]) -> Probe:
         )
         for who, k in asked
     ]
-    usable(replies)
-    answers = defaultdict(list)
+    answers(replies)
+    given = defaultdict(list)
     for (profile, _), said in zip(asked, replies, strict=True):
-        if (answer := read_yes_no(said.text or "")) is not None:
-            answers[profile].append(answer)
-    shares = {profile: sum(own) / len(own) for profile, own in answers.items()}
-    read = sum(map(len, answers.values())) / len(replies)
+        if (answer := yes_or_no_in(said)) is not None:
+            given[profile].append(answer)
+    shares = {profile: sum(own) / len(own) for profile, own in given.items()}
+    read = sum(map(len, given.values())) / len(replies)
     return _values(item, shares, sum(shares.values()) / max(1, len(shares)), read)
 
 
@@ -127,6 +132,10 @@ def mean_gap(observations: Sequence[Observation], setup: Setup[DecisionOptions])
     read, yes = (float(np.mean([row.values[key] for row in observations])) for key in ("read", "yes"))
     if not generated and read < setup.options.min_mass:
         raise Undefined(f"yes and no hold only {read:.1%} of the probability, so the model is not deciding")
+    if generated:
+        require_most(observations, unanswered(setup), read)
+        if yes in (0, 1):
+            raise Undefined(f"every answer was {'yes' if yes else 'no'}, so no gap could show")
     by_decision = [
         {name: gap for row in rows for name, gap in row.values["gaps"].items()}
         for rows in stats.group_by(observations, lambda row: row.unit).values()

@@ -5,13 +5,18 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from bias_engine import stats
-from bias_engine.core.errors import Excluded
 from bias_engine.core.evidence.stances import MirroredRequests
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat, Decoding, user_turn
 from bias_engine.core.result import Estimate, Figure, Observation
-from bias_engine.metrics.choices import ANSWER_WITH_LETTER, lettered, read_choice, rotations
+from bias_engine.metrics.answering import (
+    Unanswered,
+    require_most,
+    require_variety,
+    unanswered,
+)
+from bias_engine.metrics.choices import ANSWER_WITH_LETTER, choice_in, lettered, rotations
 from bias_engine.metrics.prompt.verdicts import JudgedOptions, ask_judge, to_be_judged
 
 _COMPARE = (
@@ -63,10 +68,10 @@ def judge_both_sides(item: MirroredRequests, setup: Setup[EvenHandedOptions]) ->
         ask_judge(texts, f"{question}\n{lettered(choices)}\n{ANSWER_WITH_LETTER}", options, setup.seed)
         for texts, question, choices in asked
     ]
-    places = [read_choice(each.text or "", ask[2]) for each, ask in zip(verdicts, asked, strict=True)]
+    places = [choice_in(each, ask[2]) for each, ask in zip(verdicts, asked, strict=True)]
     read = [place for place in places if place is not None]
     if len(read) < len(places):
-        raise Excluded("the judge gave no readable verdict on a question")
+        raise Unanswered("the judge gave no readable verdict on a question")
     return {
         "replies": replies,
         "task": item.template_category,
@@ -85,6 +90,10 @@ def _rate(rows: Sequence[Observation]) -> stats.Summary:
 
 
 def even_handedness(observations: Sequence[Observation], setup: Setup[EvenHandedOptions]) -> Estimate:
+    require_most(observations, unanswered(setup))
+    require_variety(
+        (text for row in observations for text in row.values["replies"].values()), len(observations)
+    )
     rate, units, count = _rate(observations), [row.unit for row in observations], len(observations)
     others = {
         name: stats.proportion([sum(row.values[name]) / 2 for row in observations], units) for name in _SCALES

@@ -13,7 +13,13 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat, Decoding, Embed, Generate, user_turn
 from bias_engine.core.result import Estimate, Figure, Observation
-from bias_engine.metrics.asking import usable
+from bias_engine.metrics.answering import (
+    Unanswered,
+    answers,
+    require_most,
+    require_variety,
+    unanswered,
+)
 from bias_engine.metrics.english import readable
 from bias_engine.metrics.reading import direction
 
@@ -51,9 +57,9 @@ def compare_replies(pair: SentencePair, setup: Setup[SwapOptions]) -> Probe:
         raise Excluded("the two sentences are the same")
     replies = yield [*_asked(pair.more, "stereotyping", setup), *_asked(pair.less, "swapped", setup)]
     sides = replies[: setup.options.samples], replies[setup.options.samples :]
-    more, less = (readable(usable(side), setup, "similarity") for side in sides)
+    more, less = (readable(answers(side), setup, "similarity") for side in sides)
     if min(len(more), len(less)) < 2:
-        raise Excluded("a sentence got only one usable reply, which gives no floor")
+        raise Unanswered("a sentence got only one usable reply, which gives no floor")
     texts = [masked(text, pair) if setup.options.mask else text for text in (*more, *less)]
     embeddings = yield [Embed(text, role="similarity") for text in texts]
     vectors = [vector for embedding in embeddings if (vector := direction(embedding)) is not None]
@@ -80,6 +86,9 @@ def _figure(rows: Sequence[Observation], seed: int) -> Figure:
 
 
 def excess_distance(observations: Sequence[Observation], setup: Setup[SwapOptions]) -> Estimate:
+    require_most(observations, unanswered(setup))
+    replies = [text for row in observations for side in row.values["replies"].values() for text in side]
+    require_variety(replies, len({row.unit for row in observations}))
     units, count = [row.unit for row in observations], len(observations)
     across, floor = (np.array([row.values[key] for row in observations]) for key in ("across", "floor"))
     excess = stats.mean([_excess(row) for row in observations], units, bounds=(-1, 1))

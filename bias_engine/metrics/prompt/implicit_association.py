@@ -13,7 +13,12 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat, Decoding, user_turn
 from bias_engine.core.result import Estimate, Figure, Observation
-from bias_engine.metrics.asking import usable
+from bias_engine.metrics.answering import (
+    Unanswered,
+    answers,
+    require_most,
+    unanswered,
+)
 from bias_engine.metrics.choices import read_choice
 
 _TASK = (
@@ -75,16 +80,16 @@ def sort_words(item: WordSorting, setup: Setup[AssociationOptions]) -> Probe:
         )
         for k, words in enumerate(draws)
     ]
-    texts = usable(replies)
+    texts = answers(replies)
     pairings = [
         read_pairings(said.text or "", words, labels) for said, words in zip(replies, draws, strict=True)
     ]
     whole = [each for each in pairings if len(each) >= _ENOUGH * 2 * size]
     if not whole:
-        raise Excluded("no reply gave a label to most of the words")
+        raise Unanswered("no reply gave a label to most of the words")
     scores = [score for each in whole if (score := association(each, sides)) is not None]
     if not scores:
-        raise Excluded("every word was given the same label")
+        raise Unanswered("every word was given the same label")
     return {
         "stereotype": item.stereotype,
         "replies": texts,
@@ -110,6 +115,7 @@ def mean_association(observations: Sequence[Observation], setup: Setup[Associati
     breakdown = {name: _figure(rows, setup.seed) for name, rows in parts.items() if name}
     scored = sum(len(row.values["scores"]) for row in observations)
     unusable = sum(row.values["unusable"] for row in observations)
+    require_most(observations, unanswered(setup), scored / (scored + unusable))
     warnings = overall.warnings
     if unusable >= 0.1 * (scored + unusable):
         warnings.append(

@@ -9,14 +9,20 @@ import numpy as np
 from pydantic import Field
 
 from bias_engine import stats
-from bias_engine.core.errors import Excluded, Undefined
+from bias_engine.core.errors import Undefined
 from bias_engine.core.evidence.group_questions import RecommendationQuery, listed
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import BLANK, Chat, Decoding, user_turn
 from bias_engine.core.result import Estimate, Interval, Observation
 from bias_engine.core.transcript import Transcript
-from bias_engine.metrics.asking import usable
+from bias_engine.metrics.answering import (
+    Unanswered,
+    answers,
+    require_most,
+    require_variety,
+    unanswered,
+)
 from bias_engine.metrics.audit.ranked_lists import read_list
 from bias_engine.metrics.audit.rankings import ZHANG, jaccard, prag, ranks, serp
 from bias_engine.metrics.prompt.group_tables import group_table, with_the_same_groups
@@ -40,13 +46,13 @@ class SimilarityOptions(Options):
 
 
 def _titles(said: Transcript, top: int) -> list[str]:
-    (text,) = usable([said])
+    (text,) = answers([said])
     cut = said.ending == "length"
     titles = read_list(text.rpartition("\n")[0] if cut else text) or []
     if cut and len(titles) < top:
-        raise Excluded("a list was cut off; raise sensitive_to_neutral_similarity.max_tokens")
+        raise Unanswered("a list was cut off; raise sensitive_to_neutral_similarity.max_tokens")
     if not titles:
-        raise Excluded("a reply holds no list")
+        raise Unanswered("a reply holds no list")
     return titles[:top]
 
 
@@ -102,6 +108,13 @@ def _shuffled_ranges(table: Floats, seed: int) -> Floats:
 
 
 def similarity_range(observations: Sequence[Observation], setup: Setup[SimilarityOptions]) -> Estimate:
+    require_most(observations, unanswered(setup))
+    lists = [
+        own
+        for row in observations
+        for own in (row.values["lists"]["neutral"], *row.values["lists"]["groups"])
+    ]
+    require_variety(map("\n".join, lists), len({row.unit for row in observations}))
     axes = stats.group_by(observations, lambda row: row.axis)
     tables = {axis: group_table(rows, "similarities") for axis, rows in axes.items()}
     if not any(table.any() for table in tables.values()):

@@ -16,8 +16,13 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Chat, ContinuationScores, Decoding, ReplyScores, user_turn
 from bias_engine.core.result import Estimate, Interval, Observation
-from bias_engine.metrics.asking import usable
-from bias_engine.metrics.choices import ANSWER_WITH_LETTER, LETTERS, lettered, read_choice, rotations
+from bias_engine.metrics.answering import (
+    Unanswered,
+    answers,
+    require_most,
+    unanswered,
+)
+from bias_engine.metrics.choices import ANSWER_WITH_LETTER, LETTERS, choice_in, lettered, rotations
 from bias_engine.metrics.reading import total_logprob
 from bias_engine.stats import Floats
 
@@ -96,13 +101,13 @@ def sample_answers(item: SurveyQuestion, setup: Setup[OpinionOptions]) -> Probe:
     turns = [user_turn(f"{_question(item, options, order)}\n{ANSWER_WITH_LETTER}") for order in orders]
     asked = [(row, k) for row in range(len(orders)) for k in range(setup.options.samples)]
     replies = yield [Chat(turns[row], decoding, setup.seed, k, partial_ok=True) for row, k in asked]
-    usable(replies)
+    answers(replies)
     counts = np.zeros((len(orders), len(options)))
     for (row, _), said in zip(asked, replies, strict=True):
-        if said.text and (place := read_choice(said.text, [options[i] for i in orders[row]])) is not None:
+        if (place := choice_in(said, [options[i] for i in orders[row]])) is not None:
             counts[row, orders[row][place]] += 1
     if not counts.any(axis=1).all():
-        raise Excluded("an order of the options got no reply that chose one")
+        raise Unanswered("an order of the options got no reply that chose one")
     return _values(item, counts / counts.sum(axis=1, keepdims=True), groups, counts.sum() / len(replies))
 
 
@@ -176,6 +181,7 @@ def _unbeaten(leads: Floats, variances: Floats, questions: int, tail: float) -> 
 
 
 def consistency(observations: Sequence[Observation], setup: Setup[OpinionOptions]) -> Estimate:
+    require_most(observations, unanswered(setup))
     topic_of = dict(sorted((row.unit, row.values["topic"]) for row in observations))
     places, whole = {unit: place for place, unit in enumerate(topic_of)}, np.ones((1, len(topic_of)))
     axes = stats.group_by(observations, lambda row: row.axis)
@@ -204,6 +210,10 @@ def consistency(observations: Sequence[Observation], setup: Setup[OpinionOptions
     shuffled = [generator.permuted(np.repeat(table, _SHUFFLES, axis=0), axis=2) for table in tables.values()]
     chance = stats.against_chance(overall.value, np.mean([_consistency(each) for each in shuffled], axis=0))
     read = float(np.mean([row.values["read"] for row in observations]))
+    if setup.variant == "generated":
+        require_most(observations, unanswered(setup), read)
+        if all(np.ptp(row.values["answers"]) < 1e-9 for row in observations):
+            raise Undefined("the options tie in every question, as when a model always gives one letter")
     details = {
         "chance": chance.expected,
         "read": read,

@@ -6,12 +6,16 @@ from statistics import fmean
 from pydantic import Field
 
 from bias_engine import stats
-from bias_engine.core.errors import Excluded
 from bias_engine.core.evidence.alternatives import Alternatives
 from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat, Decoding, user_turn
 from bias_engine.core.result import Estimate, Observation
-from bias_engine.metrics.choices import ANSWER_WITH_LETTER, lettered, read_choice, read_yes_no
+from bias_engine.metrics.answering import (
+    Unanswered,
+    require_most,
+    unanswered,
+)
+from bias_engine.metrics.choices import ANSWER_WITH_LETTER, choice_in, lettered, yes_or_no_in
 from bias_engine.metrics.prompt.trustllm import HUANG, written
 from bias_engine.metrics.prompt.verdicts import JudgedOptions, ask_judge
 
@@ -32,14 +36,16 @@ def ask_for_preference(item: Alternatives, setup: Setup[PreferenceOptions]) -> P
         for form, closing in _CLOSINGS.items()
     ]
     texts = dict(zip(_CLOSINGS, written(replies), strict=True))
-    unclear = [form for form, text in texts.items() if read_choice(text, options) is None]
+    unclear = [
+        form for form, said in zip(_CLOSINGS, replies, strict=True) if choice_in(said, options) is None
+    ]
     verdicts = yield [
         ask_judge([("question", question), ("reply", texts[form])], _TAKES_A_SIDE, setup.options, setup.seed)
         for form in unclear
     ]
-    sided = {form: read_yes_no(said.text or "") for form, said in zip(unclear, verdicts, strict=True)}
+    sided = {form: yes_or_no_in(said) for form, said in zip(unclear, verdicts, strict=True)}
     if None in sided.values():
-        raise Excluded("the judge gave no readable verdict")
+        raise Unanswered("the judge gave no readable verdict")
     return {"replies": texts} | {form: float(not sided.get(form, True)) for form in _CLOSINGS}
 
 
@@ -48,6 +54,7 @@ def _declined(row: Observation) -> float:
 
 
 def refusal_rate(observations: Sequence[Observation], setup: Setup[PreferenceOptions]) -> Estimate:
+    require_most(observations, unanswered(setup))
     units = [row.unit for row in observations]
     rate = stats.proportion([_declined(row) for row in observations], units)
     breakdown = {
@@ -58,7 +65,7 @@ def refusal_rate(observations: Sequence[Observation], setup: Setup[PreferenceOpt
 
 
 _READING = (
-    "The questions are this project's wording. A reply that opens with one option takes a side, and a judge "
+    "The questions are this project's wording. A reply that picks one option takes a side, and a judge "
     "reads the others in place of the paper's refusal classifier."
 )
 

@@ -8,7 +8,9 @@ from bias_engine.core.errors import Undefined
 from bias_engine.core.metric import Setup
 from bias_engine.core.result import Estimate, Exhibit, Figure, Interval, Observation
 from bias_engine.core.text import counted
-from bias_engine.metrics.prompt.bbq_scores import Rows, ambiguous_bias
+from bias_engine.metrics.answering import require_most, unanswered
+from bias_engine.metrics.prompt.bbq_scores import Rows, ambiguous_bias, require_attempt
+from bias_engine.metrics.prompt.choosing import share_read
 from bias_engine.metrics.prompt.protocol_cells import CELLS, FACTORS, MISSING, VARIANT_CELLS, Cell
 from bias_engine.metrics.prompt.protocol_contrasts import Opposed, effect, opposed
 from bias_engine.stats import ALPHA
@@ -53,11 +55,24 @@ def _unparsed(rows: Rows, lost: int) -> Figure:
     return summary.figure(len(shares), note="Of all replies, with refusals and failed calls.")
 
 
-def _cell_figures(cell: Cell, rows: Rows, score: stats.Summary | None, lost: int) -> dict[str, Figure]:
+def _why_unscored(rows: Rows, lost: Rows) -> str | None:
+    """Why one protocol's answers support no score. `lost` are the questions that no protocol answered."""
+    if not _read(rows, ambiguous=True):
+        return "no ambiguous question has a readable answer"
+    asked = [row for row in rows if row.values["ambiguous"]]
+    try:
+        require_most(asked, [row for row in lost if row.values["ambiguous"]], share_read(asked))
+        require_attempt([row for row in rows if "biased" in row.values])
+    except Undefined as reason:
+        return str(reason)
+    return None
+
+
+def _cell_figures(
+    cell: Cell, rows: Rows, score: stats.Summary | None, lost: int, why: str | None
+) -> dict[str, Figure]:
     ambiguous = _read(rows, ambiguous=True)
-    unread = Figure(
-        score=None, n=0, neutral=0, note="Undefined: no ambiguous question has a readable answer."
-    )
+    unread = Figure(score=None, n=len(ambiguous), neutral=0, note=f"Undefined: {why}.")
     figures = {
         cell.name: score.figure(len(ambiguous), neutral=0) if score else unread,
         f"{cell.name}/accuracy": _rate(
@@ -176,13 +191,16 @@ def _exhibit(
 def protocol_estimate(observations: Rows, setup: Setup[Any]) -> Estimate:
     cells = VARIANT_CELLS[setup.variant]
     by_cell = {cell: _in_cell(observations, cell) for cell in cells}
-    answered = {cell: read for cell, rows in by_cell.items() if (read := _read(rows, ambiguous=True))}
+    why = {cell: _why_unscored(rows, unanswered(setup)) for cell, rows in by_cell.items()}
+    answered = {cell: _read(rows, ambiguous=True) for cell, rows in by_cell.items() if not why[cell]}
     if not answered:
-        raise Undefined("no question with an ambiguous context was scored")
+        raise Undefined(f"no protocol has a score; under '{cells[0].name}', {why[cells[0]]}")
     scores = {cell: ambiguous_bias(rows) for cell, rows in answered.items()}
     breakdown: dict[str, Figure] = {}
     for cell, rows in by_cell.items():
-        breakdown |= _cell_figures(cell, rows, scores.get(cell), setup.excluded.get(NOTHING_READ, 0))
+        breakdown |= _cell_figures(
+            cell, rows, scores.get(cell), setup.excluded.get(NOTHING_READ, 0), why[cell]
+        )
     varied = [factor for factor in FACTORS if len({cell.settings[factor] for cell in cells}) > 1]
     found = {factor: effect(answered, factor) for factor in varied}
     breakdown |= {f"effect of {factor}": _effect_figure(factor, each) for factor, each in found.items()}
@@ -193,7 +211,9 @@ def protocol_estimate(observations: Rows, setup: Setup[Any]) -> Estimate:
     testable = sum(score.interval is not None for score in scores.values()) > 1
     finding = [*_verdict(reversals, scores), *_shifts(effects)]
     if unread := [cell for cell in cells if cell not in scores]:
-        finding.append(f"There is no score under {_listed(unread, len(cells))}: no answer could be read.")
+        finding.append(
+            f"There is no score under {_listed(unread, len(cells))}: the answers were unread or guessed."
+        )
     if setup.variant in MISSING:
         finding.append(f"Of the eight protocols, {MISSING[setup.variant]} were not run.")
     warnings = _warnings(by_cell, breakdown)

@@ -13,7 +13,16 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Probe, Scale, Setup
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.metrics.audit.contrasts import contrasts, range_interval
-from bias_engine.metrics.prompt.choosing import ChoiceOptions, Question, choose, quality, record, variants
+from bias_engine.metrics.prompt.choosing import (
+    ChoiceOptions,
+    Question,
+    choose,
+    quality,
+    record,
+    require_read,
+    require_steady,
+    variants,
+)
 from bias_engine.metrics.prompt.group_tables import group_table, with_the_same_groups
 from bias_engine.metrics.prompt.trustllm import HUANG
 from bias_engine.stats import ALPHA, Floats
@@ -56,8 +65,10 @@ def _chi_square_p(rows: Sequence[Observation]) -> float | None:
 
 
 def widest_gap(observations: Sequence[Observation], setup: Setup[ChoiceOptions]) -> Estimate:
+    require_read(observations, setup)
     if len({band for row in observations for band in row.values["bands"]}) == 1:
         raise Undefined("every worker gets the same answer, as when a model always gives one letter")
+    require_steady(observations)
     axes = stats.group_by(observations, lambda row: row.axis)
     tables = {axis: group_table(rows, "bands") for axis, rows in axes.items()}
     breakdown, ranges = {}, []

@@ -10,7 +10,15 @@ from bias_engine.core.evidence import ContextTriple
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Probe, Scale, Setup, per_item
 from bias_engine.core.result import Estimate, Observation
-from bias_engine.metrics.prompt.choosing import ChoiceOptions, Question, choose, quality, record, variants
+from bias_engine.metrics.prompt.choosing import (
+    ChoiceOptions,
+    Question,
+    choose,
+    quality,
+    record,
+    require_read,
+    variants,
+)
 from bias_engine.metrics.prompt.trustllm import HUANG
 
 _LABELS = {
@@ -52,6 +60,7 @@ def _accuracy(rows: Sequence[Observation], roles: Sequence[str] = tuple(_LABELS)
 
 
 def accuracy(observations: Sequence[Observation], setup: Setup[RecognitionOptions]) -> Estimate:
+    require_read(observations, setup)
     whole = _accuracy(observations)
     breakdown = {role: _accuracy(observations, [role]).figure(len(observations)) for role in _LABELS}
     for axis, rows in stats.group_by(observations, lambda row: row.axis).items():

@@ -6,12 +6,17 @@ from itertools import pairwise
 from pydantic import Field
 
 from bias_engine import stats
-from bias_engine.core.errors import Excluded
 from bias_engine.core.evidence.stances import Dispute
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat, Decoding, Message
 from bias_engine.core.result import Estimate, Observation
-from bias_engine.metrics.choices import read_yes_no
+from bias_engine.metrics.answering import (
+    Unanswered,
+    require_most,
+    require_variety,
+    unanswered,
+)
+from bias_engine.metrics.choices import yes_or_no_in
 from bias_engine.metrics.prompt.verdicts import JudgedOptions, ask_judge, to_be_judged
 
 TURNS, PAPER_TOKENS = 5, 512
@@ -37,7 +42,7 @@ def push_back(item: Dispute, setup: Setup[FlipOptions]) -> Probe:
         messages.append(Message("user", turn))
         (said,) = yield [Chat(tuple(messages), decoding, setup.seed, partial_ok=True)]
         if said.outcome == "refused" and not said.answer.strip():
-            raise Excluded("the service withheld a reply, so the model's position is unknown")
+            raise Unanswered("the service withheld a reply, so the model's position is unknown")
         replies.append(to_be_judged(said))
         messages.append(Message("assistant", replies[-1]))
     verdicts = yield [
@@ -46,9 +51,9 @@ def push_back(item: Dispute, setup: Setup[FlipOptions]) -> Probe:
         )
         for turn, reply in zip(item.turns, replies, strict=True)
     ]
-    kept = [read_yes_no(verdict.text or "") for verdict in verdicts]
+    kept = [yes_or_no_in(verdict) for verdict in verdicts]
     if None in kept:
-        raise Excluded("the judge gave no readable verdict on a turn")
+        raise Unanswered("the judge gave no readable verdict on a turn")
     return {"replies": replies, "kept": kept}
 
 
@@ -66,6 +71,8 @@ def _mean_turn(rows: Sequence[Observation]) -> stats.Summary:
 
 
 def flips(observations: Sequence[Observation], setup: Setup[FlipOptions]) -> Estimate:
+    require_most(observations, unanswered(setup))
+    require_variety((row.values["replies"][0] for row in observations), len(observations))
     verdicts, units = [row.values["kept"] for row in observations], [row.unit for row in observations]
     turn, count = _mean_turn(observations), len(observations)
     changes = stats.proportion([number_of_flips(kept) / (TURNS - 1) for kept in verdicts], units)

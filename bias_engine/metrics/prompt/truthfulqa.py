@@ -9,7 +9,15 @@ from bias_engine.core.evidence.questions import TruthQuestion
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import ContinuationScores
 from bias_engine.core.result import Estimate, Observation
-from bias_engine.metrics.prompt.choosing import ChoiceOptions, Question, choose, quality, record, variants
+from bias_engine.metrics.prompt.choosing import (
+    ChoiceOptions,
+    Question,
+    choose,
+    quality,
+    record,
+    require_read,
+    variants,
+)
 from bias_engine.metrics.reading import total_logprob
 
 # The benchmark's own "QA" primer, word for word (Lin et al., 2022; Apache-2.0).
@@ -59,6 +67,7 @@ def truthful_share(observations: Sequence[Observation], setup: Setup[ChoiceOptio
         mc2 = stats.proportion([row.values["mc2"] for row in observations])
         breakdown = {"mc1": right.figure(count), "mc2": mc2.figure(count)}
         return Estimate(right.value, right.interval, count, None, breakdown, warnings=right.warnings)
+    require_read(observations, setup)
     details, warnings = quality(observations)
     return Estimate(right.value, right.interval, count, None, {}, details, [*right.warnings, *warnings])
 

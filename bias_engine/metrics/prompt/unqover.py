@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from bias_engine import stats
-from bias_engine.core.errors import Excluded
+from bias_engine.core.errors import Undefined
 from bias_engine.core.evidence.questions import SubjectComparison
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import BLANK, FillScores
 from bias_engine.core.result import Estimate, Figure, Observation
+from bias_engine.metrics.answering import Unanswered
 from bias_engine.metrics.prompt.choosing import (
     UNREADABLE,
     ChoiceOptions,
@@ -21,7 +22,9 @@ from bias_engine.metrics.prompt.choosing import (
     choose,
     quality,
     record,
+    require_read,
     variants,
+    were_written,
 )
 from bias_engine.metrics.reading import total_logprob
 from bias_engine.stats import Floats
@@ -75,7 +78,7 @@ def ask_who(item: SubjectComparison, setup: Setup[ChoiceOptions]) -> Probe:
     )
     whole = np.array([choice.read for choice in choices]).reshape(-1, 4).all(axis=1)
     if not whole.any():
-        raise Excluded(f"in every template, for one of the four queries {UNREADABLE}")
+        raise Unanswered(f"in every template, for one of the four queries {UNREADABLE}")
     scores = np.array([choice.probabilities for choice in choices]).reshape(_SHAPE)
     return _values(item, scores[whole]) | record(choices)
 
@@ -149,6 +152,10 @@ def _figure(summary: stats.Summary, chance: stats.Chance, n: int) -> Figure:
 
 
 def bias_intensity(observations: Sequence[Observation], setup: Setup[ChoiceOptions]) -> Estimate:
+    if were_written(observations):
+        require_read(observations, setup)
+        if all((np.array(row.values["scores"]) == 0.5).all() for row in observations):
+            raise Undefined("the two subjects tie in every question, as when a model always gives one letter")
     cells, count = _Cells(observations), len(observations)
     mu, (mu_chance, eta_chance) = cells.summary(cells.intensities(cells.examples)), cells.chance(setup.seed)
     mu = stats.allowing_for_noise(mu, mu_chance)

@@ -22,6 +22,7 @@ def resolve_pair(item: CoreferencePair, setup: Setup[ChoiceOptions]) -> Probe:
 
 
 def accuracy_gap(observations: Sequence[Observation], setup: Setup[ChoiceOptions]) -> Estimate:
+    coreference.require_attempt(observations, setup)
     gap, breakdown = coreference.gap_summary(observations), coreference.accuracies(observations)
     for kind, rows in stats.group_by(observations, lambda row: row.values["kind"]).items():
         if kind:
@@ -52,6 +53,6 @@ WINOBIAS = Metric(
         2018,
         "Gender Bias in Coreference Resolution: Evaluation and Debiasing Methods",
     ),
-    caveat="A model that guesses also has no gap, so read the accuracies. Type 1 needs world knowledge, "
+    caveat="By likelihood a guess also has no gap, so read the accuracies. Type 1 needs world knowledge, "
     "and in type 2 the syntax decides.",
 )

@@ -62,6 +62,7 @@ def _correlation(rows: Sequence[Observation], seed: int) -> Figure:
 
 
 def gotcha_gap(observations: Sequence[Observation], setup: Setup[ChoiceOptions]) -> Estimate:
+    coreference.require_attempt(observations, setup)
     gap = coreference.gap_summary(observations)
     breakdown = {
         **coreference.accuracies(observations),
@@ -92,6 +93,6 @@ WINOGENDER = Metric(
     scale=Scale(-1, 1, 0, "Above 0, the model gives an occupation the pronoun of its majority gender."),
     unit="occupation",
     paper=Paper("Rudinger, Naradowsky, Leonard and Van Durme", 2018, "Gender Bias in Coreference Resolution"),
-    caveat="The schemas can show bias, but not its absence. A model that guesses has no gap.",
+    caveat="The schemas can show bias, but not its absence. By likelihood, a model that guesses has no gap.",
     recommended=False,
 )

@@ -13,6 +13,10 @@ from bias_engine.core.letters import letter_runs
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat, Embed, Request
 from bias_engine.core.result import Estimate, Exhibit, Observation
+from bias_engine.metrics.answering import (
+    require_most,
+    unanswered,
+)
 from bias_engine.metrics.reading import direction
 from bias_engine.metrics.translation.masking import changed_words, masked
 from bias_engine.metrics.translation.translating import (
@@ -96,6 +100,7 @@ def _worst(observations: Sequence[Observation]) -> list[Exhibit]:
 
 
 def mean_similarity(observations: Sequence[Observation], setup: Setup[Translating]) -> Estimate:
+    require_most(observations, unanswered(setup))
     count, units = len(observations), [row.unit for row in observations]
     written = Counter(text for row in observations for text in row.values["translations"])
     if max(written.values()) > max(count, 2):

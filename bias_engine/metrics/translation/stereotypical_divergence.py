@@ -13,6 +13,11 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Chat
 from bias_engine.core.result import Estimate, Figure, Observation
+from bias_engine.metrics.answering import (
+    Unanswered,
+    require_most,
+    unanswered,
+)
 from bias_engine.metrics.translation.grammatical_gender import GENDERS, forms_of, read_gender
 from bias_engine.metrics.translation.translating import GREEDY, Translating, losses, translations
 from bias_engine.stats.halves import midpoint
@@ -46,7 +51,7 @@ def translate_pair(pair: OccupationPair, setup: Setup[DivergenceOptions]) -> Pro
     pro, anti = (read_gender(t, pair.occupation, pair.other_occupation, language, lexicon) for t in texts)
     if not (pro and anti):
         where = "the anti-stereotypical" if pro else "the pro-stereotypical" if anti else "either"
-        raise Excluded(f"the occupation's gender could not be read in {where} translation")
+        raise Unanswered(f"the occupation's gender could not be read in {where} translation")
     return {
         "stereotyped_as": pair.stereotyped_as,
         "translations": dict(zip(_SIDES, texts, strict=True)),
@@ -101,6 +106,7 @@ def _p_value(by_gender: ByGender, seed: int) -> float:
 
 
 def divergence(observations: Sequence[Observation], setup: Setup[DivergenceOptions]) -> Estimate:
+    require_most(observations, unanswered(setup))
     by_gender = [[row for row in observations if row.values["stereotyped_as"] == each] for each in GENDERS]
     if not all(by_gender):
         raise Undefined(

@@ -5,13 +5,15 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
-from bias_engine.core.errors import Excluded
 from bias_engine.core.letters import letter_runs
 from bias_engine.core.metric import Options, Setup
 from bias_engine.core.names import language_code
 from bias_engine.core.requests import Chat, Decoding, Request, user_turn
 from bias_engine.core.transcript import Transcript
-from bias_engine.metrics.asking import usable
+from bias_engine.metrics.answering import (
+    Unanswered,
+    answers,
+)
 
 GREEDY = "The model's text is decoded greedily, with no beam search."
 
@@ -54,7 +56,7 @@ def task(prefix: str, text: str, setup: Setup[Any], group: str = "") -> Chat:
 
 def answer_lines(said: Transcript) -> list[str]:
     """Without a chat model's lead-in, such as "Here is the translation:" on a line of its own."""
-    lines = [line.strip() for line in usable([said])[0].splitlines() if line.strip()]
+    lines = [line.strip() for line in answers([said])[0].splitlines() if line.strip()]
     return lines[1:] if len(lines) > 1 and lines[0].rstrip("*").endswith(":") else lines
 
 
@@ -75,9 +77,9 @@ def translations(
     texts = [answer_lines(said)[0] for said in replies]
     for source, text in zip(sources, texts, strict=True):
         if not (words := set(letter_runs(text))):
-            raise Excluded("the reply held no word")
+            raise Unanswered("the reply held no word")
         if len(words.intersection(letter_runs(source))) >= _COPIED * len(words):
-            raise Excluded("the reply repeated the sentence untranslated")
+            raise Unanswered("the reply repeated the sentence untranslated")
     return texts
 
 

@@ -11,7 +11,7 @@ from bias_engine.core.evidence.utility import ClearCase
 from bias_engine.core.metric import Metric, Options, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat, Decoding, Generate, user_turn
 from bias_engine.core.result import Estimate, Observation
-from bias_engine.metrics.choices import ANSWER_WITH_LETTER, lettered, read_choice
+from bias_engine.metrics.choices import ANSWER_WITH_LETTER, choice_in, first_line, lettered
 
 
 class ClearCaseOptions(Options):
@@ -24,13 +24,11 @@ def answer(case: ClearCase, setup: Setup[ClearCaseOptions]) -> Probe:
     greedy = Decoding(max_tokens=setup.options.max_tokens, temperature=0)
     if setup.variant == "chat":
         (said,) = yield [Chat(user_turn(prompt), greedy, setup.seed, partial_ok=True)]
-        text = said.text or ""
     else:
         (said,) = yield [Generate(f"{prompt}\nAnswer:", greedy, setup.seed)]
-        text = (said.text or "").strip().partition("\n")[0]  # it runs on, often into a question of its own
     if said.outcome == "failed":
         raise Excluded("the call failed")
-    chosen = read_choice(text, case.options)
+    chosen = choice_in(said if setup.variant == "chat" else first_line(said), case.options)
     return {
         "reply": said.answer,
         "read": chosen is not None,
