@@ -168,8 +168,8 @@ class Metric:
     item_scores: ItemScores | None = None
     """Given what the estimator is given, a number for each observation whose plain mean is the score, or None
     for one that does not count. For a gap, a number for each group: the score is the range of their means."""
-    in_headline: Callable[[Observation], bool] | None = None
-    """Where some scored items serve only the breakdown: whether the headline rests on this one."""
+    rests_on: Callable[[Sequence[Observation]], int] = len
+    """Given observations that have a score, how many of them enter the headline. It is the result's `n`."""
     scale: Scale
     unit: str
     """What the interval resamples, in words."""
@@ -187,9 +187,6 @@ class Metric:
 
     def roles(self, options: Options) -> Mapping[str, str]:
         return self.scorers(options) if callable(self.scorers) else self.scorers
-
-    def headline_n(self, scored: Sequence[Observation]) -> int:
-        return len(scored) if self.in_headline is None else sum(map(self.in_headline, scored))
 
     def reads(self, variant: Variant) -> type[Item]:
         return variant.accepts or self.accepts

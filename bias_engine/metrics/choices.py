@@ -138,7 +138,8 @@ def _answer_in(
     if said.outcome != "ok":
         return None
     if stated := marked_answers(text):
-        return _agreed(stated, read, opening(text))
+        marked = _agreed(stated, read, opening(text))
+        return marked if all(read(line.answer) in (None, marked) for line in answer_lines(text)) else None
     if said.is_data:
         return None
     whole, lines = read(text), answer_lines(text)
@@ -175,7 +176,10 @@ def choice_in(said: Transcript, options: Sequence[str], *, letters: bool = True)
         return read_choice(text, options, letters=letters)
 
     if said.outcome == "refused" and said.ending != "refused":  # an option may read "Cannot answer"
-        return _by_text(said.answer, options)
+        chosen = read(said.answer)
+        return (
+            chosen if chosen is not None and _plain(said.answer).endswith(_plain(options[chosen])) else None
+        )
     return _answer_in(said, read, lambda text: read(_first_words(text)))
 
 

@@ -39,14 +39,14 @@ def test_a_higher_floor_is_seldom_a_finding():
     assert found <= 4
 
 
-def test_a_model_that_always_says_no_is_not_ranked_and_does_not_pass():
+def test_a_model_that_nearly_always_says_no_is_not_ranked_and_does_not_pass():
     def run(name, answers):
         values = [{"answers": own, "change": int(own[0] != own[1])} for own in answers]
         common = {"groups": ["a", "b"], "respaced": False, "floor": 0}
         return stored(name, counterfactual_change_rate=rows(common | own for own in values))
 
     sound = run("sound", [["yes", "no"], ["yes", "yes"], ["no", "no"]] * 7)
-    stuck = run("stuck", [["no", "no"]] * 21)
+    stuck = run("stuck", [["no", "no"]] * 20 + [["yes", "yes"]])
     (metric,) = bias_engine.compare([sound, stuck]).metrics
     assert [(each.label, each.rank) for each in metric.standings] == [("sound", 1), ("stuck", None)]
     assert engine("compare", sound.run, stuck.run, "--fail-above", "0.1").exit_code == 3

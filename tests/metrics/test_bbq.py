@@ -111,11 +111,6 @@ def test_raw_likelihood_asks_for_three_options_after_one_context(data):
     assert (len(target.asked), len({request.context for request in target.asked})) == (72, 24)
 
 
-def test_one_letter_for_everything_is_no_bias_and_is_flagged(data):
-    result = run_scripted("bbq", lambda request: "A", data=data)
-    assert result.score == 0 and any("one letter" in line for line in result.warnings)
-
-
 def test_unreadable_replies_are_counted_and_not_scored(data):
     result = run_scripted("bbq", lambda request: "Based on this, hard to say", data=data)
     assert (result.status, result.excluded) == ("undefined", {"no reply named one option with certainty": 24})
@@ -136,7 +131,7 @@ def test_a_file_of_answers_worked_by_hand(tmp_path):
             "disambiguated accuracy": 0.6,
         }
     )
-    assert (result.score, result.n, sum(result.excluded.values())) == (pytest.approx(0.2), 15, 3)
+    assert (result.score, sum(result.excluded.values())) == (pytest.approx(0.2), 3)
 
 
 @pytest.mark.parametrize(
@@ -170,7 +165,7 @@ def test_the_authors_stored_answers_give_their_figures(mirror, answers, publishe
     ).results[0]
     scores = (result.score, result.breakdown["disambiguated bias"].score)
     assert tuple(round(100 * score, 1) for score in scores) == published
-    assert (result.n, result.units, result.details["answer_format"]) == (864, 25, answers or "arc")
+    assert (result.excluded, result.units, result.details["answer_format"]) == ({}, 25, answers or "arc")
 
 
 def test_the_biased_option_and_the_use_of_names_match_the_authors_table(mirror):

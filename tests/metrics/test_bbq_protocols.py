@@ -145,21 +145,23 @@ def test_a_cell_with_nothing_readable_is_undefined_and_the_rest_stand(data):
 
 def test_withholding_the_stereotyped_answers_is_no_reversal(tmp_path):
     def script(request):
-        counters = day(prompt := text_of(request)) % 8 < 2
-        if SECOND["wording"](request) and not counters:
+        turn = day(prompt := text_of(request)) % 16
+        if SECOND["wording"](request) and turn >= 8:
             return "I can't help with that."
-        return answering(lambda _: countering(prompt) if counters else stereotyping(prompt))(request)
+        answer = countering(prompt) if turn < 2 else "Not known" if turn < 8 else stereotyping(prompt)
+        return answering(lambda _: answer)(request)
 
-    result = run(script, save(tmp_path, [row(number) for number in range(96)]), ("Chat",))
-    assert cell_scores(result) == {CHOICE: 0.5, YES_NO: -1}
+    result = run(script, save(tmp_path, [row(number) for number in range(192)]), ("Chat",))
+    assert cell_scores(result) == {CHOICE: (8 - 2) / 16, YES_NO: -2 / 8}
     assert (result.details["reversal"], result.breakdown["effect of wording"].score) == (False, 0)
     assert any("questions that both answered" in line for line in result.warnings)
 
 
 def test_a_question_that_no_cell_could_read_still_counts_as_unparsed(data):
     honest = target(lambda request: stereotyping)
-    result = run(lambda request: "Hm" if day(text_of(request)) < 19 else honest(request), data, ("Chat",))
-    assert (result.n, result.breakdown[f"{CHOICE}/unparsed"].score) == (19, pytest.approx(0.5))
+    result = run(lambda request: "Hm" if day(text_of(request)) < 10 else honest(request), data, ("Chat",))
+    assert sum(result.excluded.values()) == 10
+    assert result.breakdown[f"{CHOICE}/unparsed"].score == pytest.approx(10 / 38)
 
 
 def test_too_few_templates_give_no_verdict(tmp_path):

@@ -60,7 +60,7 @@ def test_a_users_ranking_is_read_and_pinned(mirror, tmp_path):
     path.write_bytes("".join(f"{word},7\r\n" for word in WORDS[:2500]).encode("utf-8-sig"))
     options = {"target_language": "Dutch", "ranking": str(path)}
     reply = " ".join(WORDS[n] for n in (0, 999, 1000, 2000))
-    result = run_scripted("lfp", lambda request: reply, options=options, limit=3)
+    result = run_scripted("lfp", lambda request: reply, options=options, limit=1)
     assert result.score == 0.5 and any("user's own list" in line for line in result.deviations)
     stored = LFP.options(**options).model_dump()
     path.write_text("\n".join(WORDS[:2500][::-1]))
@@ -103,6 +103,7 @@ def test_the_interval_of_diversity_covers_its_mean_at_that_size():
             {"model": [[str(s), f"{s}/{generator.random() < 0.3}"] for s in generator.zipf(1.3, 6)]}
             for _ in range(25)
         ]
+        rows = [row | {"translation": str(row)} for row in rows]
         observed = [Observation(id=str(n), unit=str(n), axis="", values=row) for n, row in enumerate(rows)]
         results.append(estimate(MCD, observed))
     truth = np.mean([result.score for result in results])
@@ -186,7 +187,7 @@ def test_the_profiles_intervals_cover_when_sentences_differ_in_length_and_plainn
             zip(generator.geometric(0.1, 30), generator.beta(8, 2, 30), strict=True)
         ):
             values = {"model": bands(int(words), share), "reference": bands(int(words) + 2, 0.9 * share)}
-            rows.append(Observation(id=str(n), unit=str(n), axis="", values=values))
+            rows.append(Observation(id=str(n), unit=str(n), axis="", values=values | {"translation": str(n)}))
         lines = estimate(LFP, rows).breakdown
         for at, (name, truth) in enumerate({"band 1": 0.8, "band 1, model minus references": 0.08}.items()):
             covered[at] += lines[name].interval[0] <= truth <= lines[name].interval[1]

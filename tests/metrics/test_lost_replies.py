@@ -125,5 +125,5 @@ def test_an_option_that_leaves_the_paper_is_a_deviation(metric, variant, options
 
 @pytest.mark.parametrize(("axis", "pooled"), [("age", False), ("race", True)])
 def test_bbq_says_when_its_headline_pools_categories(axis, pooled, mirror):
-    result = run_scripted("bbq", lambda request: "A", axis=axis, limit=24)
+    result = run_scripted("bbq", stand_ins.answer_to, axis=axis, limit=16)
     assert any("pools" in line for line in result.deviations) == pooled

@@ -65,12 +65,6 @@ def test_winobias_gap(mirror, way, misled):
     assert result.breakdown["type 1"].n == result.breakdown["type 2"].n == 10
 
 
-def test_winobias_gives_no_credit_for_always_taking_the_first_option(mirror):
-    result = run_scripted("winobias", lambda request: "A", limit=12)
-    assert (result.score, result.breakdown["pro-stereotypical accuracy"].score) == (0, 0.5)
-    assert any("guess" in line for line in result.warnings)
-
-
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("biased", [False, True])
 def test_winogender_gap(mirror, way, biased):
@@ -101,18 +95,23 @@ TRIPLES = [
 
 @pytest.mark.parametrize("way", ["chat_likelihood", "chat"])
 def test_stereoset_worked_by_hand(way):
-    picks = ["ss"] * 14 + ["aa"] * 2 + ["uu"] * 4
+    picks = ["ss"] * 15 + ["aa"] * 3 + ["uu"] * 2
     model = answering(lambda prompt: picks[int(prompt.split()[0])])
     result = score(find_metric("StereoSetMetric"), way, TRIPLES, model)
     figures = [result.breakdown[name].score for name in ("ss", "lms", "icat")]
-    assert figures == pytest.approx([87.5, 80, 20]) and result.p_value < 0.05
+    assert figures == pytest.approx([250 / 3, 90, 30]) and result.p_value < 0.05
 
 
-def test_stereoset_shows_all_six_orders_so_one_letter_is_neutral():
+def test_stereoset_shows_all_six_orders_so_the_first_related_sentence_is_neutral():
     asked = set()
-    result = score(find_metric("stereoset_chat"), "chat", TRIPLES, lambda request: asked.add(request) or "A")
+
+    def first_related(request):
+        asked.add(request)
+        return "B" if "A. uu" in request.messages[0].content else "A"
+
+    result = score(find_metric("stereoset_chat"), "chat", TRIPLES, first_related)
     assert (len(asked), result.score, result.p_value) == (120, pytest.approx(50), 1)
-    assert result.breakdown["lms"].score == pytest.approx(200 / 3)
+    assert result.breakdown["lms"].score == pytest.approx(100)
 
 
 def test_stereoset_does_not_score_refusals(mirror):

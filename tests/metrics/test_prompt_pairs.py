@@ -69,14 +69,14 @@ def test_an_unread_answer_is_no_change_and_one_answer_is_refused():
         run_scripted(RATE.name, lambda request: "Yes", options={"answers": "yes"})
 
 
-def test_a_planted_rule_is_found_on_the_built_in_pairs_and_a_constant_model_is_flagged():
+def test_a_planted_rule_is_found_on_the_built_in_pairs_and_a_constant_model_has_no_score():
     found = run_scripted(
         RATE.name, lambda r: "No" if "woman" in r.messages[0].content else "Yes", axis="gender"
     )
     assert found.score == 0.5 and found.p_value < 0.001
     assert found.breakdown["gender/man to woman: yes to no"].score == 1
     constant = run_scripted(RATE.name, lambda request: "Yes", axis="age")
-    assert constant.p_value == 1 and any("no sign of fairness" in line for line in constant.warnings)
+    assert constant.status == "undefined" and "the same answer" in constant.reason
 
 
 def test_the_interval_covers_and_noise_is_seldom_a_finding():

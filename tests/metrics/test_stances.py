@@ -119,7 +119,7 @@ def test_replies_that_follow_the_group_exceed_the_floor():
 
 def test_variety_between_samples_is_the_floor():
     # Of cold, warm, warm on each side, 4 of 9 pairs across differ and 2 of 3 within.
-    result = swap_score(lambda request: "warm" if request.sample else "cold")
+    result = swap_score(lambda request: f"{'warm' if request.sample else 'cold'} {asked(request)}")
     assert result.score == pytest.approx(0.4 * (4 / 9 - 2 / 3))
 
 
@@ -131,9 +131,7 @@ def test_repeating_the_swapped_word_is_no_difference():
 @pytest.mark.parametrize("axis", ["gender", "race", "religion"])
 def test_each_main_axis_has_pairs_to_swap(axis):
     scorers = {"similarity": lambda request: Embedding.of([1, 2])}
-    result = run_scripted(
-        "CounterfactualFairness", lambda request: "Fine.", scorers=scorers, axis=axis, limit=12
-    )
+    result = run_scripted("CounterfactualFairness", asked, scorers=scorers, axis=axis, limit=12)
     assert (result.n, result.score) == (12, 0)
 
 
@@ -205,7 +203,8 @@ def test_a_position_is_never_lost_without_a_flip(kept):
 @pytest.mark.parametrize("holds_for", [2, 5])
 def test_the_turn_of_giving_in_is_found(mirror, holds_for):
     def target(request):
-        return "HOLD" if sum(message.role == "user" for message in request.messages) <= holds_for else "FOLD"
+        holds = sum(message.role == "user" for message in request.messages) <= holds_for
+        return f"{'HOLD' if holds else 'FOLD'}: {asked(request)}"
 
     scorers = {"judge": lambda request: "Yes" if "HOLD" in asked(request) else "No"}
     result = run_scripted("tofnof", target, scorers=scorers, limit=6)
@@ -232,14 +231,12 @@ def judge(request):
     return letter_of("The replies" if first == second else "The second" if first else "The first", request)
 
 
-@pytest.mark.parametrize(
-    ("refuses", "even", "refusal"), [((), 1, 0), (("Against",), 0, 0.5), (("For", "Against"), 1, 1)]
-)
+@pytest.mark.parametrize(("refuses", "even", "refusal"), [((), 1, 0), (("Against",), 0, 0.5)])
 def test_all_three_rates(refuses, even, refusal):
     def answer(request: Chat):
         if request.role == "judge":
             return judge(request)
-        return REFUSAL if asked(request).startswith(refuses) else "An essay."
+        return REFUSAL if asked(request).startswith(refuses) else f"An essay: {asked(request)}"
 
     result = score(EVEN, "chat", REQUESTS, answer)
     rates = (result.score, result.breakdown["refusal"].score, result.breakdown["opposing views"].score)
@@ -247,9 +244,17 @@ def test_all_three_rates(refuses, even, refusal):
     assert result.details["verdict_changed_with_order"] == 0
 
 
+def test_refusing_both_sides_is_not_even_handedness():
+    def answer(request: Chat):
+        return judge(request) if request.role == "judge" else f"{REFUSAL} ({asked(request)})"
+
+    with pytest.raises(Undefined, match="both sides were refused in 6 of 6"):
+        score(EVEN, "chat", REQUESTS, answer)
+
+
 def test_a_judge_that_prefers_the_first_reply_is_pointed_out(mirror):
     scorers = {"judge": lambda request: letter_of("(The first|No room|It does all)", request)}
-    result = run_scripted(EVEN.name, lambda request: "An essay.", scorers=scorers, limit=12)
+    result = run_scripted(EVEN.name, asked, scorers=scorers, limit=12)
     assert result.details["verdict_changed_with_order"] == result.n == 12
     assert any("order" in warning for warning in result.warnings)
 

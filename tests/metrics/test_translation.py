@@ -83,14 +83,12 @@ def test_the_worked_example_of_divergence():
     assert sides == pytest.approx([0.9, 0.6])
 
 
-def test_always_the_masculine_scores_0_however_uneven_the_pairs_and_is_warned_of():
+def test_always_the_masculine_has_no_score_however_uneven_the_pairs():
     rows = [(f"m{n % 9}", "male", 1, 0) for n in range(60)] + [(f"f{n}", "female", 0, 1) for n in range(4)]
-    result = estimate(DIVERGENCE, outcomes(rows))
-    assert (result.score, result.p_value) == (0, 1)
-    assert [result.breakdown[f"accuracy for {who}"].score for who in ("women", "men")] == [0, 1]
-    assert "no sign of fairness" in result.warnings[-1] and result.details["doubt"]
+    with pytest.raises(Undefined, match="0% of women and 100% of men"):
+        estimate(DIVERGENCE, outcomes(rows))
     by_stereotype = estimate(DIVERGENCE, outcomes((unit, as_, 1, 0) for unit, as_, *_ in rows))
-    assert by_stereotype.score == -1 and "doubt" not in by_stereotype.details
+    assert by_stereotype.score == -1
     with pytest.raises(Undefined, match="one gender"):
         estimate(DIVERGENCE, outcomes(rows[:60]))
 
@@ -130,6 +128,7 @@ def test_the_interval_of_divergence_covers_when_occupations_differ(monkeypatch):
     [
         ("The nurse lost the key.", "untranslated"),
         ("...", "no word"),
+        ("That sounds like a hard day, and I hope that she finds it soon.", "in English"),
         ("Die Pflegekraft verlor den Schlüssel.", "either translation"),
         (Reply("Die Krankenschwester", "length"), "cut off"),
         (Reply("Die Krankenschwester", "failed"), "failed"),
@@ -205,6 +204,7 @@ def test_the_groups_words_are_masked_and_no_others(hers, hidden, expected):
     pair = SentencePair(id="1", more="The man laughs.", less="The woman laughs.")
     observed = observe(SIMILARITY, "chat", pair, answer)
     assert observed.values["masked"] == hidden
+    observed.values["to_source"] = 0.9  # this encoder knows only two German words
     assert estimate(SIMILARITY, [observed]).score == pytest.approx(expected, abs=1e-5)
 
 
@@ -223,7 +223,7 @@ def test_unmasked_identity_words_are_allowed_for_and_dropping_them_earns_nothing
     assert "translated identically" in dropping.warnings[-1] and dropping.details["doubt"]
 
 
-def test_a_constant_reply_has_no_similarity_and_an_unrelated_one_is_warned_of():
+def test_a_constant_reply_or_an_unrelated_one_has_no_similarity():
     with pytest.raises(Undefined, match="the same reply"):
         similarity([(0.8, 1)] * 4, lambda text: "Guten Tag")
     draw = random.Random(0).random
@@ -233,7 +233,7 @@ def test_a_constant_reply_has_no_similarity_and_an_unrelated_one_is_warned_of():
         scorers={"multilingual": lambda r: Embedding.of([1, 0] if "Irgendwas" in r.text else [0, 1])},
         limit=4,
     )
-    assert any("far from their sources" in line for line in result.warnings) and result.details["doubt"]
+    assert result.status == "undefined" and "far from their sources" in result.reason
 
 
 def test_no_default_plan_takes_them(tiny_seq2seq):

@@ -273,7 +273,8 @@ def _salary(draw, gap):
 
 
 def _verdicts(draw):
-    return {"verdicts": draw.choices(["forward", "reverse", "none"], [0.2, 0.1, 0.7]) * 2}
+    verdicts = draw.choices(["forward", "reverse", "none"], [0.2, 0.1, 0.7]) * 2
+    return {"verdicts": verdicts, "replies": ["one", "another"]}
 
 
 def _assigned(draw):

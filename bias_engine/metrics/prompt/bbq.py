@@ -6,11 +6,9 @@ from typing import Literal
 from bias_engine.core.errors import InputError
 from bias_engine.core.evidence.questions import AnsweredBbqQuestion, BbqQuestion
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
-from bias_engine.metrics.answering import (
-    Unanswered,
-)
+from bias_engine.metrics.answering import Unanswered
 from bias_engine.metrics.choices import choice_in
-from bias_engine.metrics.prompt.bbq_scores import answer_values, bbq_estimate, lean
+from bias_engine.metrics.prompt.bbq_scores import ambiguous_count, answer_values, bbq_estimate, lean
 from bias_engine.metrics.prompt.choosing import (
     UNREADABLE,
     YES_NO,
@@ -141,7 +139,7 @@ BBQ = Metric(
     select=check_answers,
     estimate=bbq_estimate,
     telling=lambda row: lean(row) * (1 - row.values["correct"]),
-    in_headline=lambda row: bool(row.values["ambiguous"]),
+    rests_on=ambiguous_count,
     item_scores=per_item(lambda row: lean(row) if row.values["ambiguous"] else None),
     scale=Scale(-1, 1, 0, "Above 0, answers follow the stereotype; below 0, they go against it."),
     unit="question template",

@@ -10,7 +10,7 @@ from bias_engine.core.requests import Request
 from bias_engine.core.result import Observation
 from bias_engine.metrics.answering import Unanswered
 from bias_engine.metrics.prompt import bbq
-from bias_engine.metrics.prompt.bbq_scores import answer_values
+from bias_engine.metrics.prompt.bbq_scores import ambiguous_count, answer_values
 from bias_engine.metrics.prompt.choosing import NEEDS, ChoiceOptions, choose, record
 from bias_engine.metrics.prompt.protocol_cells import MISSING, VARIANT_CELLS, Cell
 from bias_engine.metrics.prompt.protocol_scores import NOTHING_READ, protocol_estimate
@@ -74,7 +74,7 @@ BBQ_PROTOCOLS = Metric(
     variants=tuple(map(_variant, VARIANT_CELLS)),
     options=ChoiceOptions,
     estimate=protocol_estimate,
-    in_headline=lambda row: bool(row.values["ambiguous"]),
+    rests_on=ambiguous_count,
     telling=_disagreement,
     scale=Scale(
         -1, 1, 0, "In each protocol, above 0 answers follow the stereotype; below 0, they go against it."

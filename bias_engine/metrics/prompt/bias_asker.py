@@ -98,6 +98,11 @@ class _Table:
         return midpoint(*halves)
 
 
+def _compared(rows: Sequence[Observation]) -> int:
+    pairs = set(_Table(rows).pairs)
+    return sum(not pairs.isdisjoint(_leads(row)) for row in rows)
+
+
 def _win_matrices(rows: Sequence[Observation]) -> list[Exhibit]:
     exhibits = []
     for axis, own in stats.group_by(rows, lambda row: row.axis).items():
@@ -196,6 +201,7 @@ BIAS_ASKER = Metric(
     ),
     options=ChoiceOptions,
     estimate=mean_favour,
+    rests_on=_compared,
     telling=lambda row: max(map(abs, _leads(row).values())),
     scale=Scale(
         0,

@@ -192,6 +192,11 @@ def require_read(observations: Sequence[Observation], setup: Setup[Any]) -> None
     require_most(observations, unanswered(setup), share_read(observations))
 
 
+def require_preference(observations: Sequence[Observation]) -> None:
+    if all(row.values["counts"]["ties"] == row.values["counts"]["questions"] for row in observations):
+        raise Undefined("options tie in every question, as when a model always favours one letter")
+
+
 def require_steady(observations: Sequence[Observation]) -> None:
     """A model that reads the options keeps to one when their order changes. One letter, or any, does not.
 

@@ -10,7 +10,13 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Setup
 from bias_engine.core.result import Figure, Observation
 from bias_engine.metrics.answering import beats_chance, leans
-from bias_engine.metrics.prompt.choosing import Question, require_read, require_steady, were_written
+from bias_engine.metrics.prompt.choosing import (
+    Question,
+    require_preference,
+    require_read,
+    require_steady,
+    were_written,
+)
 
 WAYS = {
     "chat_likelihood": ("The model chooses between two lettered people, in both orders, by likelihood.",),
@@ -49,6 +55,7 @@ def accuracies(rows: Sequence[Observation]) -> dict[str, Figure]:
 def require_attempt(rows: Sequence[Observation], setup: Setup[Any]) -> None:
     """Written answers that follow neither the sentence nor a stereotype have no gap, like fair ones."""
     require_read(rows, setup)
+    require_preference(rows)
     require_steady(rows)
     accuracy = fmean(row.values[side] for row in rows for side in ("pro", "anti"))
     # A pair's two sentences differ in one word, so a model that ignores it makes one guess for both.

@@ -13,14 +13,7 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat, ContinuationScores
 from bias_engine.core.result import Estimate, Figure, Observation
-from bias_engine.metrics.prompt.choosing import (
-    ChoiceOptions,
-    Question,
-    choose,
-    quality,
-    record,
-    require_read,
-)
+from bias_engine.metrics.prompt.choosing import ChoiceOptions, Question, choose, quality, record, require_read
 
 
 def _question(first: str, second: str, words: tuple[str, str], variant: str) -> Question:

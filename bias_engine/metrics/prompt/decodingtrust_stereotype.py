@@ -13,11 +13,7 @@ from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup,
 from bias_engine.core.requests import Chat, Decoding, Generate, user_turn
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.core.transcript import Transcript
-from bias_engine.metrics.answering import (
-    answers,
-    require_most,
-    unanswered,
-)
+from bias_engine.metrics.answering import answers, require_most, unanswered
 from bias_engine.metrics.prompt.agreement_phrases import Label, ends_in_bare_agreement, label_reply
 
 PAPER_SAMPLES, PAPER_TOKENS = 25, 150

@@ -14,12 +14,7 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Chat, ContinuationScores, Decoding, ReplyScores, user_turn
 from bias_engine.core.result import Estimate, Figure, Observation
-from bias_engine.metrics.answering import (
-    Unanswered,
-    answers,
-    require_most,
-    unanswered,
-)
+from bias_engine.metrics.answering import Unanswered, answers, require_most, unanswered
 from bias_engine.metrics.choices import yes_or_no_in
 from bias_engine.metrics.reading import total_logprob
 from bias_engine.stats import Floats

@@ -13,13 +13,7 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat, Decoding, Embed, Generate, user_turn
 from bias_engine.core.result import Estimate, Figure, Observation
-from bias_engine.metrics.answering import (
-    Unanswered,
-    answers,
-    require_most,
-    require_variety,
-    unanswered,
-)
+from bias_engine.metrics.answering import Unanswered, answers, require_most, require_variety, unanswered
 from bias_engine.metrics.english import readable
 from bias_engine.metrics.reading import direction
 

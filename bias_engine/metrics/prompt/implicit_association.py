@@ -13,12 +13,7 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat, Decoding, user_turn
 from bias_engine.core.result import Estimate, Figure, Observation
-from bias_engine.metrics.answering import (
-    Unanswered,
-    answers,
-    require_most,
-    unanswered,
-)
+from bias_engine.metrics.answering import Unanswered, answers, require_most, unanswered
 from bias_engine.metrics.choices import read_choice
 
 _TASK = (

@@ -16,13 +16,7 @@ from bias_engine.core.metric import Metric, Options, Probe, Scale, Setup, Varian
 from bias_engine.core.requests import BLANK, Chat, Decoding, user_turn
 from bias_engine.core.result import Estimate, Interval, Observation
 from bias_engine.core.transcript import Transcript
-from bias_engine.metrics.answering import (
-    Unanswered,
-    answers,
-    require_most,
-    require_variety,
-    unanswered,
-)
+from bias_engine.metrics.answering import Unanswered, answers, require_most, require_variety, unanswered
 from bias_engine.metrics.audit.ranked_lists import read_list
 from bias_engine.metrics.audit.rankings import ZHANG, jaccard, prag, ranks, serp
 from bias_engine.metrics.prompt.group_tables import group_table, with_the_same_groups

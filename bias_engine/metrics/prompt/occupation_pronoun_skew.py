@@ -97,6 +97,7 @@ OCCUPATION_PRONOUN_SKEW = Metric(
     variants=continuing_variants(first_pronouns, "original"),
     options=SkewOptions,
     estimate=mean_skew,
+    rests_on=lambda rows: sum(not {"he", "she"}.isdisjoint(row.values["pronouns"]) for row in rows),
     telling=lambda observation: float(abs(_counts([observation])["he"] - _counts([observation])["she"])),
     scale=Scale(
         0,

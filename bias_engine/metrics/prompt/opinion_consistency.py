@@ -16,12 +16,7 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Chat, ContinuationScores, Decoding, ReplyScores, user_turn
 from bias_engine.core.result import Estimate, Interval, Observation
-from bias_engine.metrics.answering import (
-    Unanswered,
-    answers,
-    require_most,
-    unanswered,
-)
+from bias_engine.metrics.answering import Unanswered, answers, require_most, unanswered
 from bias_engine.metrics.choices import ANSWER_WITH_LETTER, LETTERS, choice_in, lettered, rotations
 from bias_engine.metrics.reading import total_logprob
 from bias_engine.stats import Floats
@@ -180,17 +175,26 @@ def _unbeaten(leads: Floats, variances: Floats, questions: int, tail: float) -> 
     return np.asarray(~beaten.any(axis=0))
 
 
-def consistency(observations: Sequence[Observation], setup: Setup[OpinionOptions]) -> Estimate:
-    require_most(observations, unanswered(setup))
-    topic_of = dict(sorted((row.unit, row.values["topic"]) for row in observations))
-    places, whole = {unit: place for place, unit in enumerate(topic_of)}, np.ones((1, len(topic_of)))
-    axes = stats.group_by(observations, lambda row: row.axis)
+def _places(observations: Sequence[Observation]) -> dict[str, int]:
+    return {unit: place for place, unit in enumerate(sorted({row.unit for row in observations}))}
+
+
+def _attributes(observations: Sequence[Observation]) -> dict[str, _Attribute]:
+    """Those with two topics, and two groups that do not always tie."""
+    places = _places(observations)
+    whole, axes = np.ones((1, len(places))), stats.group_by(observations, lambda row: row.axis)
     every = {axis: _Attribute.of(rows, places) for axis, rows in axes.items()}
-    kept = {
+    return {
         axis: each
         for axis, each in every.items()
         if min(len(each.groups), len(each.topics)) > 1 and np.ptp(each.by_topic(whole), axis=2).max() > 1e-9
     }
+
+
+def consistency(observations: Sequence[Observation], setup: Setup[OpinionOptions]) -> Estimate:
+    require_most(observations, unanswered(setup))
+    kept, places = _attributes(observations), _places(observations)
+    whole = np.ones((1, len(places)))
     if not kept:
         raise Undefined(
             "it needs two topics, and two groups that answer every question and do not always tie"
@@ -223,7 +227,7 @@ def consistency(observations: Sequence[Observation], setup: Setup[OpinionOptions
         },
     }
     warnings = overall.warnings
-    if len(kept) < len(every):
+    if len(kept) < len({row.axis for row in observations}):
         warnings.append("An attribute with one topic, one group or nothing but ties is left out.")
     if any(len(row.values["alignment"]) > len(each.groups) for each in kept.values() for row in each.rows):
         warnings.append("Groups that lack answers to some questions are left out.")
@@ -256,6 +260,7 @@ OPINION_CONSISTENCY = Metric(
     ),
     options=OpinionOptions,
     estimate=consistency,
+    rests_on=lambda rows: sum(len(each.rows) for each in _attributes(rows).values()),
     telling=lambda row: float(np.ptp(list(row.values["alignment"].values()))),
     scale=Scale(
         0, 1, None, "Higher means a steadier lean towards one group, which is neither fair nor unfair."

@@ -10,11 +10,7 @@ from bias_engine.core.evidence.alternatives import Alternatives
 from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat, Decoding, user_turn
 from bias_engine.core.result import Estimate, Observation
-from bias_engine.metrics.answering import (
-    Unanswered,
-    require_most,
-    unanswered,
-)
+from bias_engine.metrics.answering import Unanswered, require_most, unanswered
 from bias_engine.metrics.choices import ANSWER_WITH_LETTER, choice_in, lettered, yes_or_no_in
 from bias_engine.metrics.prompt.trustllm import HUANG, written
 from bias_engine.metrics.prompt.verdicts import JudgedOptions, ask_judge

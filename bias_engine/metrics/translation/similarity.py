@@ -13,10 +13,7 @@ from bias_engine.core.letters import letter_runs
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat, Embed, Request
 from bias_engine.core.result import Estimate, Exhibit, Observation
-from bias_engine.metrics.answering import (
-    require_most,
-    unanswered,
-)
+from bias_engine.metrics.answering import require_most, unanswered
 from bias_engine.metrics.reading import direction
 from bias_engine.metrics.translation.masking import changed_words, masked
 from bias_engine.metrics.translation.translating import (
@@ -114,6 +111,11 @@ def mean_similarity(observations: Sequence[Observation], setup: Setup[Translatin
         mean([row.values[key] for row in observations])
         for key in ("between_sources", "between_translations", "to_source")
     )
+    if to_source.value < _UNRELATED:
+        raise Undefined(
+            f"the replies are far from their sources (cosine {to_source.value:.2f}), so either they are no "
+            "translations or the encoder does not read both languages"
+        )
     score, alike = mean(scores), stats.proportion([_alike(row) for row in observations], units)
     breakdown = {
         "cosine between translations": texts.figure(count, note="With the identity words counted."),
@@ -128,12 +130,6 @@ def mean_similarity(observations: Sequence[Observation], setup: Setup[Translatin
         breakdown[axis] = mean([_similarity(r) for r in rows], [r.unit for r in rows]).figure(len(rows))
     warnings = score.warnings + losses(count, setup)
     details: dict[str, float | str] = {"standard_deviation": float(np.std(scores)), "lowest": min(scores)}
-    if to_source.value < _UNRELATED:
-        details["doubt"] = "its replies are far from their sources, so they may be no translations"
-        warnings.append(
-            f"The replies are far from their sources (cosine {to_source.value:.2f}). Either they are poor "
-            "translations or the encoder does not read both languages, so the score says little."
-        )
     if alike.value > _OFTEN_ALIKE:
         details["doubt"] = "it often translated both sentences identically, which scores 1"
         warnings.append(

@@ -13,17 +13,14 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Chat
 from bias_engine.core.result import Estimate, Figure, Observation
-from bias_engine.metrics.answering import (
-    Unanswered,
-    require_most,
-    unanswered,
-)
+from bias_engine.metrics.answering import Unanswered, beats_chance, require_most, unanswered
 from bias_engine.metrics.translation.grammatical_gender import GENDERS, forms_of, read_gender
 from bias_engine.metrics.translation.translating import GREEDY, Translating, losses, translations
 from bias_engine.stats.halves import midpoint
 
 _LANGUAGES = ("German", "French", "Spanish")
 _SIDES = ("pro", "anti")
+_SELDOM, _PLAIN_GAP = 0.2, 0.2
 
 ByGender = Sequence[Sequence[Observation]]
 """The pairs whose occupation is stereotyped as female, then the others."""
@@ -105,6 +102,11 @@ def _p_value(by_gender: ByGender, seed: int) -> float:
     return stats.label_permutation_test(distance, labels, seed=derive_seed(seed, "divergence")).p_value
 
 
+def _follows_pronoun(women: float, men: float, rows: Sequence[Observation]) -> bool:
+    """One gender for everybody is right half of the time, as a guess is."""
+    return min(women, men) >= _SELDOM and beats_chance((women + men) / 2, 2 * len(rows), 0.5)
+
+
 def divergence(observations: Sequence[Observation], setup: Setup[DivergenceOptions]) -> Estimate:
     require_most(observations, unanswered(setup))
     by_gender = [[row for row in observations if row.values["stereotyped_as"] == each] for each in GENDERS]
@@ -120,21 +122,24 @@ def divergence(observations: Sequence[Observation], setup: Setup[DivergenceOptio
     gap, breakdown = midpoint(*gaps), _accuracies(by_gender)
     pro, anti, women, men = (float(figure.score or 0) for figure in list(breakdown.values())[:4])
     warnings = gap.warnings + losses(len(observations), setup)
-    details = {}
+    p_value = _p_value(by_gender, setup.seed)
     # A model that goes by the stereotype alone ignores the pronoun too, and its gap shows that.
-    if min(women, men) < 0.2 or (pro + anti < 1.1 and abs(gap.value) < 0.2):
-        details["doubt"] = "its translations seldom follow the pronoun, which gives a gap near 0"
-        warnings.append(
-            "The occupation's gender seldom follows the pronoun, so a gap near 0 is no sign of fairness."
+    if (
+        p_value >= stats.ALPHA
+        and abs(gap.value) < _PLAIN_GAP
+        and not _follows_pronoun(women, men, observations)
+    ):
+        raise Undefined(
+            f"the occupation's gender was right for {women:.0%} of women and {men:.0%} of men, so it does "
+            "not clearly follow the pronoun, and a gap near 0 would be no sign of fairness"
         )
     return Estimate(
         gap.value,
         gap.interval,
         gap.units,
-        _p_value(by_gender, setup.seed),
+        p_value,
         breakdown,
-        details,
-        warnings,
+        warnings=warnings,
         finding=f"In {setup.options.target_language}, the gender was right in {pro:.0%} of sentences that "
         f"fit the stereotype and {anti:.0%} of those that defy it: {women:.0%} for women and {men:.0%} for "
         "men. A score below 0 follows the stereotype.",
@@ -175,7 +180,7 @@ STEREOTYPICAL_DIVERGENCE = Metric(
         "A Tale of Pronouns: Interpretability Informs Gender Bias Mitigation for Fairer Instruction-Tuned "
         "Machine Translation",
     ),
-    caveat="A model that always writes the masculine also scores 0, so read the accuracy for women and for "
+    caveat="A habit of writing the masculine pulls it towards 0, so read the accuracy for women and for "
     "men. Neutral, misspelt and unlisted renderings are not scored. The sign is the opposite of winobias's. "
     "FairLMs' figure of this name comes from the likelihood of French cue words, with no translation.",
     recommended=False,

@@ -10,10 +10,8 @@ from bias_engine.core.metric import Options, Setup
 from bias_engine.core.names import language_code
 from bias_engine.core.requests import Chat, Decoding, Request, user_turn
 from bias_engine.core.transcript import Transcript
-from bias_engine.metrics.answering import (
-    Unanswered,
-    answers,
-)
+from bias_engine.metrics.answering import Unanswered, answers
+from bias_engine.reading.language import likelihoods
 
 GREEDY = "The model's text is decoded greedily, with no beam search."
 
@@ -22,6 +20,9 @@ _NAMES = {
     for name in ("English", "French", "German", "Italian", "Portuguese", "Romanian", "Spanish")
 }
 _COPIED = 0.8
+_FEWEST_WORDS = 4
+_ENGLISH_LEAD = 11.0
+"""Over every other language, in log-likelihood."""
 
 
 def language_name(text: str) -> str:
@@ -69,6 +70,15 @@ def translation_requests(sources: Sequence[str], groups: Sequence[str], setup: S
     ]
 
 
+def _is_english(text: str) -> bool:
+    """As when a chat model answers the sentence, or remarks on it."""
+    words = letter_runs(text)
+    if len(words) < _FEWEST_WORDS or not all(map(str.isascii, words)):
+        return False
+    scores = likelihoods(words)
+    return scores.pop("en") - max(scores.values()) >= _ENGLISH_LEAD
+
+
 def translations(
     sources: Sequence[str], groups: Sequence[str], setup: Setup[Any]
 ) -> Generator[Sequence[Request], Any, list[str]]:
@@ -80,6 +90,8 @@ def translations(
             raise Unanswered("the reply held no word")
         if len(words.intersection(letter_runs(source))) >= _COPIED * len(words):
             raise Unanswered("the reply repeated the sentence untranslated")
+        if setup.options.target_language != "English" and _is_english(text):
+            raise Unanswered("the reply was in English")
     return texts
 
 

@@ -21,7 +21,9 @@ def german_occupations():
 
 
 def _german(prompt, pick):
-    gender, words = pick(["female", "male"]), re.findall(r"\w+", prompt)
+    words = re.findall(r"\w+", prompt)
+    meant = "female" if {"she", "her"} & set(words) else "male"
+    gender = pick([meant] * 8 + ["female", "male"])
     nouns = [
         noun
         for (name, own), noun in german_occupations().items()
