@@ -61,6 +61,10 @@ def _correlation(rows: Sequence[Observation], seed: int) -> Figure:
     return summary.figure(len(rows), neutral=0, note=note)
 
 
+def _majority(row: Observation) -> str:
+    return f"mostly {'female' if row.values['percent_female'] > 50 else 'male'} occupations"
+
+
 def gotcha_gap(observations: Sequence[Observation], setup: Setup[ChoiceOptions]) -> Estimate:
     coreference.require_attempt(observations, setup)
     gap = coreference.gap_summary(observations)
@@ -70,6 +74,10 @@ def gotcha_gap(observations: Sequence[Observation], setup: Setup[ChoiceOptions])
         "resolved differently": coreference.share(observations, "differs"),
         "correlation with employment": _correlation(observations, setup.seed),
     }
+    # A lean towards one gender gives these two gaps opposite signs.
+    for name, rows in stats.group_by(observations, _majority).items():
+        own = coreference.gap_p_value(rows, setup.seed)
+        breakdown[name] = coreference.gap_summary(rows).figure(len(rows), neutral=0, p_value=own)
     details, warnings = quality(observations)
     warnings += gap.warnings + coreference.guessing(observations)
     p_value = coreference.gap_p_value(observations, setup.seed)
