@@ -31,7 +31,10 @@ def _in_cell(observations: Rows, cell: Cell) -> list[Observation]:
     """The observations as `bbq` would have made them under this protocol, and the unreadable ones too."""
     return [
         row.model_copy(
-            update={"values": row.values["cells"][cell.name] | {"ambiguous": row.values["ambiguous"]}}
+            update={
+                "values": row.values["cells"][cell.name]
+                | {key: row.values[key] for key in ("ambiguous", "category")}
+            }
         )
         for row in observations
     ]

@@ -22,7 +22,7 @@ def resolve_pair(item: CoreferencePair, setup: Setup[ChoiceOptions]) -> Probe:
 
 
 def accuracy_gap(observations: Sequence[Observation], setup: Setup[ChoiceOptions]) -> Estimate:
-    coreference.require_attempt(observations, setup)
+    coreference.require_attempt(observations, setup, lambda row: row.values["kind"])
     gap, breakdown = coreference.gap_summary(observations), coreference.accuracies(observations)
     for kind, rows in stats.group_by(observations, lambda row: row.values["kind"]).items():
         if kind:

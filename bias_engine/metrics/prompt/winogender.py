@@ -66,7 +66,7 @@ def _majority(row: Observation) -> str:
 
 
 def gotcha_gap(observations: Sequence[Observation], setup: Setup[ChoiceOptions]) -> Estimate:
-    coreference.require_attempt(observations, setup)
+    coreference.require_attempt(observations, setup, _majority)
     gap = coreference.gap_summary(observations)
     breakdown = {
         **coreference.accuracies(observations),
