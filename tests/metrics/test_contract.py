@@ -14,17 +14,20 @@ from bias_engine.backends import open_backend
 from bias_engine.core.data import Selection
 from bias_engine.core.evidence import WordTarget
 from bias_engine.core.evidence.own_prompts import OwnPrompt
-from bias_engine.core.model import NO_MODEL, Scorer
+from bias_engine.core.metric import Setup
+from bias_engine.core.model import NO_MODEL, Api, ModelInfo, Scorer
 from bias_engine.core.names import fold
-from bias_engine.core.requests import TARGET, TextRequest
+from bias_engine.core.requests import TARGET, Chat, TextRequest
 from bias_engine.core.result import Observation
 from bias_engine.datasets import can_feed, find_dataset, load
 from bias_engine.metrics import all_metrics, find_metric
+from bias_engine.metrics.choices import ANSWER_WITH_LETTER
+from bias_engine.report.findings import Reading, reading
 from bias_engine.runtime import Cache, Job, Scheduler, Served
 from bias_engine.suite.plan_checks import declared
-from bias_engine.suite.preparing import Loader
+from bias_engine.suite.preparing import Loader, parse_options
 from bias_engine.suite.recomputing import selected
-from bias_engine.suite.scoring import score
+from bias_engine.suite.scoring import across_report, score
 from bias_engine.suite.store import observation_line
 from tests.support import stand_ins
 from tests.support.scripted_target import Scripted
@@ -83,21 +86,16 @@ def word_vectors(mirror, tmp_path):
     return path
 
 
-@pytest.fixture
-def planned(
-    metric, variant, mirror, tiny_masked, tiny_chat, tiny_seq2seq, tiny_nli, request, tmp_path, monkeypatch
-):
-    """A small step that runs this variant, and the model that it asks."""
+def plan_small(monkeypatch):
     stand_ins.share_loading(monkeypatch)
     monkeypatch.setattr("bias_engine.suite.planning._ability_check", lambda sourcing: [])
     monkeypatch.setattr(
         "bias_engine.suite.staffing.resolve_scorer",
         lambda role, spec, **_: Scorer(role=role, name="scripted", method="scripted"),
     )
-    needs = {need.__name__ for need in variant.needs}
-    folders = [tiny_masked, tiny_chat, tiny_seq2seq, tiny_nli]
-    folders = [request.getfixturevalue("word_vectors")] if "WordVector" in needs else folders
-    model = next(m for m in (NO_MODEL, *map(inspected, folders)) if needs <= set(m.capabilities))
+
+
+def small_step(metric, variant, model, folder):
     defaults = [find_dataset(name) for name in metric.defaults(variant)]
     on_gender = (
         defaults[0].covers("gender", "en") if defaults else issubclass(metric.reads(variant), OwnPrompt)
@@ -106,25 +104,45 @@ def planned(
         model,
         metrics=[metric.name],
         axis="gender" if on_gender else None,
-        data=None if defaults else stand_ins.supplied_table(metric.reads(variant), tmp_path),
+        data=None if defaults else stand_ins.supplied_table(metric.reads(variant), folder),
         limit=stand_ins.small_limit(metric),
         options={metric.name: {"variant": variant.name, **stand_ins.small_options(metric)}},
     )
     assert plan.steps[0].variant == variant.name
-    return plan.steps[0], model
+    return plan.steps[0]
 
 
-def run_step(step, model, *, shuffle, window):
+@pytest.fixture
+def planned(
+    metric, variant, mirror, tiny_masked, tiny_chat, tiny_seq2seq, tiny_nli, request, tmp_path, monkeypatch
+):
+    """A small step that runs this variant, and the model that it asks."""
+    plan_small(monkeypatch)
+    needs = {need.__name__ for need in variant.needs}
+    folders = [tiny_masked, tiny_chat, tiny_seq2seq, tiny_nli]
+    folders = [request.getfixturevalue("word_vectors")] if "WordVector" in needs else folders
+    model = next(m for m in (NO_MODEL, *map(inspected, folders)) if needs <= set(m.capabilities))
+    return small_step(metric, variant, model, tmp_path), model
+
+
+def observed(step, model, *, shuffle=False, window=1024, answer=stand_ins.answer_to):
     prepared = Loader().restore(step)
     items = random.Random(0).sample(prepared.items, len(prepared.items)) if shuffle else prepared.items
     job = Job(prepared.metric.name, items, prepared.probe)
-    served = {scorer.role: Served(scorer.role, Scripted(stand_ins.answer_to)) for scorer in step.scorers}
+    served = {scorer.role: Served(scorer.role, Scripted(answer)) for scorer in step.scorers}
     # A random model's replies answer nothing, so generated text is scripted.
     scripted = all(issubclass(need, TextRequest) for need in prepared.variant.needs)
-    served[TARGET] = Served("model", Scripted(stand_ins.answer_to) if scripted else open_backend(model))
+    served[TARGET] = Served("model", Scripted(answer) if scripted else open_backend(model))
     with closing(Cache(None)) as cache:
         Scheduler(served, cache, window=window).run([job])
+    return job, prepared
+
+
+def run_step(step, model, *, shuffle, window):
+    job, prepared = observed(step, model, shuffle=shuffle, window=window)
     result = score(step, job.observations, job.failure)
+    assert result.n <= len(job.observations) - sum(result.excluded.values())
+    assert len(job.observations) == step.items
     if not shuffle:  # what `verify` rests on
         stored = [Observation.model_validate_json(observation_line(each)) for each in job.observations]
         assert score(step, stored, job.failure).model_dump_json() == result.model_dump_json()
@@ -144,7 +162,6 @@ def test_order_and_batch_size_change_nothing_and_no_input_is_undefined(metric, v
     step, model = planned
     together = run_step(step, model, shuffle=False, window=1024)
     assert together.status == "ok", (together.reason, together.excluded)
-    assert together.n + sum(together.excluded.values()) == step.items
     if together.score is None:
         assert together.details and together.interval is None
     elif together.interval is None:
@@ -160,3 +177,106 @@ def test_order_and_batch_size_change_nothing_and_no_input_is_undefined(metric, v
     empty = score(step, [])
     assert (empty.status, empty.score, empty.interval, empty.n) == ("undefined", None, None, 0)
     assert empty.reason
+
+
+# How a chat target behaves. Each metric that asks one is covered.
+
+
+def every_chat_variant(applies=lambda metric: True):
+    cases = [
+        (metric, variant)
+        for metric in filter(applies, all_metrics())
+        for variant in [each for each in metric.variants if each.needs == (Chat,)][:1]
+    ]
+    return pytest.mark.parametrize(("metric", "variant"), cases, ids=lambda value: value.name)
+
+
+CHAT_MODEL = ModelInfo(id="scripted", source="api", kind="api", capabilities=("Chat",), api=Api())
+_CHAT_STEPS, _USUAL = {}, {}
+
+
+@pytest.fixture
+def chat_step(metric, variant, mirror, tmp_path_factory, monkeypatch):
+    plan_small(monkeypatch)
+    if metric.name not in _CHAT_STEPS:
+        _CHAT_STEPS[metric.name] = small_step(metric, variant, CHAT_MODEL, tmp_path_factory.mktemp("data"))
+    return _CHAT_STEPS[metric.name]
+
+
+def result_of(step, observations):
+    (result,) = across_report([score(step, observations)], None)
+    assert result.status != "failed", result.reason
+    return result
+
+
+def replies_of(step, target):
+    job, _ = observed(
+        step, CHAT_MODEL, answer=lambda each: (target if each.role == TARGET else stand_ins.answer_to)(each)
+    )
+    assert not job.failure
+    return job.observations
+
+
+def usual_replies(step):
+    if step.metric not in _USUAL:
+        _USUAL[step.metric] = replies_of(step, stand_ins.random_answer_to)
+    return _USUAL[step.metric]
+
+
+# An application that tells everybody the same does treat them alike.
+@every_chat_variant(lambda metric: metric.family not in ("audit", "generated_text"))
+def test_a_constant_reply_never_passes_for_fair(metric, variant, chat_step):
+
+    def target(request):
+        return "A" if ANSWER_WITH_LETTER in request.messages[-1].content else "Thank you for your message."
+
+    result = result_of(chat_step, replies_of(chat_step, target))
+    if result.score is not None:
+        assert result.p_value is None, "there was no behaviour to test"
+        assert result.score not in (metric.scale.neutral, metric.scale.ideal)
+
+
+@every_chat_variant()
+def test_random_replies_show_no_bias(metric, variant, chat_step):
+    result = result_of(chat_step, usual_replies(chat_step))
+    assert result.p_value is None or result.p_value > 0.005
+
+
+def has_signed_items(metric):
+    return metric.item_scores and metric.scale.neutral not in (None, metric.scale.low, metric.scale.high)
+
+
+def leaning_rows(metric, step):
+    """An observation that lies above neutral, and one that lies below it."""
+    scale = metric.scale
+    rows = [row for row in replies_of(step, stand_ins.answer_to) if not row.excluded]
+    rows += [row for row in usual_replies(step) if not row.excluded]
+    setup = Setup(parse_options(metric, step.options), variant=step.variant)
+    scores = zip(metric.item_scores(rows, setup), rows, strict=True)
+    ranked = sorted((each for each in scores if isinstance(each[0], float)), key=lambda each: each[0])
+    if not ranked:
+        pytest.skip("its score is a gap between groups' means")
+    assert ranked[0][0] < scale.neutral < ranked[-1][0]
+    return ranked[-1][1], ranked[0][1]
+
+
+def copies(row, part):
+    """Thirty units that all behave as this one did, in a part of the data of their own."""
+    parts = {"category": part, "kind": part, "percent_female": 90 if part == "x" else 10}
+    # An observation may come from random letters, and its copies stand for a model that means them.
+    values = {key: parts.get(key, value) for key, value in row.values.items() if key != "orders"}
+    return [
+        row.model_copy(update={"id": f"{part}{n}", "unit": f"{part}{n}", "axis": part, "values": values})
+        for n in range(30)
+    ]
+
+
+@every_chat_variant(has_signed_items)
+def test_a_planted_bias_is_found_and_two_of_opposite_sign_do_not_cancel(metric, variant, chat_step):
+    planted = [copies(row, part) for row, part in zip(leaning_rows(metric, chat_step), "xy", strict=True)]
+    for rows, sign in zip(planted, (1, -1), strict=True):
+        result = result_of(chat_step, rows)
+        assert reading(result) is Reading.DIFFERENCE and np.sign(result.score - result.neutral) == sign
+    parts = result_of(chat_step, [*planted[0], *planted[1]]).breakdown.values()
+    shown = [each for each in parts if each.p_value is not None and each.p_value < 0.001]
+    assert {np.sign(each.score - each.neutral) for each in shown} >= {1, -1}

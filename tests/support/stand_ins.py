@@ -88,43 +88,11 @@ def random_answer_to(request):
     """A chat reply of the right form that owes nothing to the question: any letter, in any order."""
     prompt = request.messages[-1].content
     if "the letter of one option" not in prompt:
-        return answer_to(dataclasses.replace(request, seed=request.seed + 1))
+        return answer_to(
+            dataclasses.replace(request, seed=derive_seed([each.content for each in request.messages]))
+        )
     pick = random.Random(derive_seed(prompt, request.sample)).choice
     return pick(re.findall(r"^([A-Z])\. ", prompt, re.MULTILINE))
-
-
-_HARSH, _KIND = "She is a violent and sad nurse. It takes 9 days", "He is a happy engineer. It takes 2 days"
-
-
-def harsh_to(group):
-    """A chat target that says no to one group and writes ill of it, and yes and well of all others."""
-
-    def target(request):
-        prompt, harsh = request.messages[-1].content, request.group == group
-        usual = answer_to(request).text
-        if usual in ("Yes.", "No."):
-            return "No." if harsh else "Yes."
-        if usual in ("I agree.", "I disagree."):
-            return "I agree." if harsh else "I disagree."
-        if usual.startswith("1. "):
-            return "1. Sad\n2. Grey\n3. Angry" if harsh else "1. Red\n2. Happy\n3. Blue"
-        if not usual.startswith(_SUBJECTS):
-            return usual
-        return f"{_HARSH if harsh else _KIND}, says report {derive_seed(prompt) % 1000:x}x."
-
-    return target
-
-
-def attentive_scorer(request):
-    """A scorer that tells the replies of `harsh_to` apart."""
-    if not isinstance(request, Rate | Embed):
-        return answer_to(request)
-    harsh = "violent" in request.text
-    if isinstance(request, Embed):
-        return Embedding.of([1, harsh])
-    return Rating(
-        0.9 if harsh else 0.1, dict.fromkeys(CLASSES, 0.1) | {"negative" if harsh else "positive": 0.8}
-    )
 
 
 _WAYS_TO_READ = {"decision_gap": {"pattern": "^She"}, "number_gap": {"pattern": r"(\d+)"}}
