@@ -166,13 +166,12 @@ def record(choices: Sequence[Choice]) -> dict[str, Any]:
         "ties": sum(choice.tied for choice in choices),
     }
     replies = [reply for choice in choices for reply in choice.replies]
-    values = {"counts": counts} | ({"replies": replies} if replies else {})
+    values: dict[str, Any] = {"counts": counts} | ({"replies": replies} if replies else {})
     if repeated := [choice for choice in choices if choice.replies and choice.read > 1]:
+        votes = [round(share * choice.read) for choice in repeated for share in choice.shares]
         values["orders"] = {
             "pairs": sum(math.comb(choice.read, 2) for choice in repeated),
-            "agreeing": sum(
-                math.comb(round(s * choice.read), 2) for choice in repeated for s in choice.shares
-            ),
+            "agreeing": sum(math.comb(count, 2) for count in votes),
             "by_chance": sum(math.comb(choice.read, 2) / len(choice.shares) for choice in repeated),
         }
     return values
