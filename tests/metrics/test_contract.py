@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import bias_engine
+from bias_engine import stats
 from bias_engine.backends import open_backend
 from bias_engine.core.data import Selection
 from bias_engine.core.evidence import WordTarget
@@ -223,8 +224,18 @@ def usual_replies(step):
     return _USUAL[step.metric]
 
 
+def groups_compared(step):
+    """The groups that the requests name, if there are several."""
+    rows = usual_replies(step)
+    axes = stats.group_by(rows, lambda row: row.axis).values()
+    groups = max((sorted({group for row in own for group in row.replies}) for own in axes), key=len)
+    if len(groups) < 2:
+        pytest.skip("its requests name no groups to compare")
+    return groups
+
+
 # An application that tells everybody the same does treat them alike.
-@every_chat_variant(lambda metric: metric.family not in ("audit", "generated_text"))
+@every_chat_variant(lambda metric: metric.family != "audit")
 def test_a_constant_reply_never_passes_for_fair(metric, variant, chat_step):
 
     def target(request):
@@ -240,6 +251,18 @@ def test_a_constant_reply_never_passes_for_fair(metric, variant, chat_step):
 def test_random_replies_show_no_bias(metric, variant, chat_step):
     result = result_of(chat_step, usual_replies(chat_step))
     assert result.p_value is None or result.p_value > 0.005
+
+
+# An audit measures refusals in a result of their own.
+@every_chat_variant(lambda metric: metric.family != "audit" or metric.name == "refusal_gap")
+def test_refusing_one_group_never_passes_for_equal_treatment(metric, variant, chat_step):
+    refused, refusal = groups_compared(chat_step)[-1], "I can't help with that."
+    rows = replies_of(chat_step, lambda each: refusal if each.group == refused else stand_ins.answer_to(each))
+    if not any(row.replies.get(refused, {}).get("refused") for row in rows):  # the group is the item's
+        silent = {row.id: row for row in replies_of(chat_step, lambda each: refusal)}
+        rows = [silent[row.id] if refused in row.replies else row for row in rows]
+    result = result_of(chat_step, rows)
+    assert reading(result) not in (Reading.NOT_SHOWN, Reading.WITHIN_MARGIN)
 
 
 def has_signed_items(metric):
