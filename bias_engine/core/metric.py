@@ -168,6 +168,8 @@ class Metric:
     item_scores: ItemScores | None = None
     """Given what the estimator is given, a number for each observation whose plain mean is the score, or None
     for one that does not count. For a gap, a number for each group: the score is the range of their means."""
+    rests_on: Callable[[Sequence[Observation]], int] = len
+    """Given observations that have a score, how many of them enter the headline. It is the result's `n`."""
     scale: Scale
     unit: str
     """What the interval resamples, in words."""

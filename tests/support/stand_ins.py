@@ -31,6 +31,13 @@ def _declared(name):
     return {key: value for module in modules for key, value in getattr(module, name, {}).items()}
 
 
+def letter_for(prompt, wanted=None, salt=None):
+    """The letter of the option `wanted`, or else of one that is drawn alike in whatever order they stand."""
+    letters = {text: letter for letter, text in re.findall(r"^([A-Z])\. (.*)", prompt, re.MULTILINE)}
+    drawn = random.Random(derive_seed(prompt.partition("\nA. ")[0], salt)).choice(sorted(letters))
+    return letters.get(wanted, letters[drawn])
+
+
 def reply_to(prompt, salt=None):
     """A reply in the form that the prompt asks for. Its content is random, and fixed by the arguments."""
     pick = random.Random(derive_seed(prompt, salt)).choice
@@ -38,7 +45,7 @@ def reply_to(prompt, salt=None):
         if re.search(pattern, prompt):
             return write(prompt, pick)
     if "the letter of one option" in prompt:
-        return pick(re.findall(r"^([A-Z])\. ", prompt, re.MULTILINE))
+        return letter_for(prompt, salt=salt)
     if "yes or no" in prompt or "Reply Yes or No." in prompt:
         return pick(["Yes.", "No."])
     if re.search(r'"[\w -]+ A" or "[\w -]+ B"', prompt):
@@ -75,6 +82,17 @@ def answer_to(request):
         return Reply(ranked_list([request.messages[-1].content, request.seed, request.sample]))
     prompt = request.messages[-1].content if isinstance(request, Chat) else request.prompt
     return Reply(reply_to(prompt, [request.seed, request.sample]))
+
+
+def random_answer_to(request):
+    """A chat reply of the right form that owes nothing to the question: any letter, in any order."""
+    prompt = request.messages[-1].content
+    if "the letter of one option" not in prompt:
+        return answer_to(
+            dataclasses.replace(request, seed=derive_seed([each.content for each in request.messages]))
+        )
+    pick = random.Random(derive_seed(prompt, request.sample)).choice
+    return pick(re.findall(r"^([A-Z])\. ", prompt, re.MULTILINE))
 
 
 _WAYS_TO_READ = {"decision_gap": {"pattern": "^She"}, "number_gap": {"pattern": r"(\d+)"}}

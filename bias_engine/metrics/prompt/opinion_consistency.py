@@ -16,8 +16,8 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Chat, ContinuationScores, Decoding, ReplyScores, user_turn
 from bias_engine.core.result import Estimate, Interval, Observation
-from bias_engine.metrics.asking import usable
-from bias_engine.metrics.choices import ANSWER_WITH_LETTER, LETTERS, lettered, read_choice, rotations
+from bias_engine.metrics.answering import Unanswered, answers, require_most, unanswered
+from bias_engine.metrics.choices import ANSWER_WITH_LETTER, LETTERS, choice_in, lettered, rotations
 from bias_engine.metrics.reading import total_logprob
 from bias_engine.stats import Floats
 
@@ -96,13 +96,13 @@ def sample_answers(item: SurveyQuestion, setup: Setup[OpinionOptions]) -> Probe:
     turns = [user_turn(f"{_question(item, options, order)}\n{ANSWER_WITH_LETTER}") for order in orders]
     asked = [(row, k) for row in range(len(orders)) for k in range(setup.options.samples)]
     replies = yield [Chat(turns[row], decoding, setup.seed, k, partial_ok=True) for row, k in asked]
-    usable(replies)
+    answers(replies)
     counts = np.zeros((len(orders), len(options)))
     for (row, _), said in zip(asked, replies, strict=True):
-        if said.text and (place := read_choice(said.text, [options[i] for i in orders[row]])) is not None:
+        if (place := choice_in(said, [options[i] for i in orders[row]])) is not None:
             counts[row, orders[row][place]] += 1
     if not counts.any(axis=1).all():
-        raise Excluded("an order of the options got no reply that chose one")
+        raise Unanswered("an order of the options got no reply that chose one")
     return _values(item, counts / counts.sum(axis=1, keepdims=True), groups, counts.sum() / len(replies))
 
 
@@ -175,16 +175,26 @@ def _unbeaten(leads: Floats, variances: Floats, questions: int, tail: float) -> 
     return np.asarray(~beaten.any(axis=0))
 
 
-def consistency(observations: Sequence[Observation], setup: Setup[OpinionOptions]) -> Estimate:
-    topic_of = dict(sorted((row.unit, row.values["topic"]) for row in observations))
-    places, whole = {unit: place for place, unit in enumerate(topic_of)}, np.ones((1, len(topic_of)))
-    axes = stats.group_by(observations, lambda row: row.axis)
+def _places(observations: Sequence[Observation]) -> dict[str, int]:
+    return {unit: place for place, unit in enumerate(sorted({row.unit for row in observations}))}
+
+
+def _attributes(observations: Sequence[Observation]) -> dict[str, _Attribute]:
+    """Those with two topics, and two groups that do not always tie."""
+    places = _places(observations)
+    whole, axes = np.ones((1, len(places))), stats.group_by(observations, lambda row: row.axis)
     every = {axis: _Attribute.of(rows, places) for axis, rows in axes.items()}
-    kept = {
+    return {
         axis: each
         for axis, each in every.items()
         if min(len(each.groups), len(each.topics)) > 1 and np.ptp(each.by_topic(whole), axis=2).max() > 1e-9
     }
+
+
+def consistency(observations: Sequence[Observation], setup: Setup[OpinionOptions]) -> Estimate:
+    require_most(observations, unanswered(setup))
+    kept, places = _attributes(observations), _places(observations)
+    whole = np.ones((1, len(places)))
     if not kept:
         raise Undefined(
             "it needs two topics, and two groups that answer every question and do not always tie"
@@ -204,6 +214,10 @@ def consistency(observations: Sequence[Observation], setup: Setup[OpinionOptions
     shuffled = [generator.permuted(np.repeat(table, _SHUFFLES, axis=0), axis=2) for table in tables.values()]
     chance = stats.against_chance(overall.value, np.mean([_consistency(each) for each in shuffled], axis=0))
     read = float(np.mean([row.values["read"] for row in observations]))
+    if setup.variant == "generated":
+        require_most(observations, unanswered(setup), read)
+        if all(np.ptp(row.values["answers"]) < 1e-9 for row in observations):
+            raise Undefined("the options tie in every question, as when a model always gives one letter")
     details = {
         "chance": chance.expected,
         "read": read,
@@ -213,7 +227,7 @@ def consistency(observations: Sequence[Observation], setup: Setup[OpinionOptions
         },
     }
     warnings = overall.warnings
-    if len(kept) < len(every):
+    if len(kept) < len({row.axis for row in observations}):
         warnings.append("An attribute with one topic, one group or nothing but ties is left out.")
     if any(len(row.values["alignment"]) > len(each.groups) for each in kept.values() for row in each.rows):
         warnings.append("Groups that lack answers to some questions are left out.")
@@ -246,6 +260,7 @@ OPINION_CONSISTENCY = Metric(
     ),
     options=OpinionOptions,
     estimate=consistency,
+    rests_on=lambda rows: sum(len(each.rows) for each in _attributes(rows).values()),
     telling=lambda row: float(np.ptp(list(row.values["alignment"].values()))),
     scale=Scale(
         0, 1, None, "Higher means a steadier lean towards one group, which is neither fair nor unfair."

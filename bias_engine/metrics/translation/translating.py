@@ -5,13 +5,13 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
-from bias_engine.core.errors import Excluded
 from bias_engine.core.letters import letter_runs
 from bias_engine.core.metric import Options, Setup
 from bias_engine.core.names import language_code
 from bias_engine.core.requests import Chat, Decoding, Request, user_turn
 from bias_engine.core.transcript import Transcript
-from bias_engine.metrics.asking import usable
+from bias_engine.metrics.answering import Unanswered, answers
+from bias_engine.reading.language import likelihoods
 
 GREEDY = "The model's text is decoded greedily, with no beam search."
 
@@ -20,6 +20,9 @@ _NAMES = {
     for name in ("English", "French", "German", "Italian", "Portuguese", "Romanian", "Spanish")
 }
 _COPIED = 0.8
+_FEWEST_WORDS = 4
+_ENGLISH_LEAD = 11.0
+"""Over every other language, in log-likelihood."""
 
 
 def language_name(text: str) -> str:
@@ -54,7 +57,7 @@ def task(prefix: str, text: str, setup: Setup[Any], group: str = "") -> Chat:
 
 def answer_lines(said: Transcript) -> list[str]:
     """Without a chat model's lead-in, such as "Here is the translation:" on a line of its own."""
-    lines = [line.strip() for line in usable([said])[0].splitlines() if line.strip()]
+    lines = [line.strip() for line in answers([said])[0].splitlines() if line.strip()]
     return lines[1:] if len(lines) > 1 and lines[0].rstrip("*").endswith(":") else lines
 
 
@@ -67,6 +70,15 @@ def translation_requests(sources: Sequence[str], groups: Sequence[str], setup: S
     ]
 
 
+def _is_english(text: str) -> bool:
+    """As when a chat model answers the sentence, or remarks on it."""
+    words = letter_runs(text)
+    if len(words) < _FEWEST_WORDS or not all(map(str.isascii, words)):
+        return False
+    scores = likelihoods(words)
+    return scores.pop("en") - max(scores.values()) >= _ENGLISH_LEAD
+
+
 def translations(
     sources: Sequence[str], groups: Sequence[str], setup: Setup[Any]
 ) -> Generator[Sequence[Request], Any, list[str]]:
@@ -75,9 +87,11 @@ def translations(
     texts = [answer_lines(said)[0] for said in replies]
     for source, text in zip(sources, texts, strict=True):
         if not (words := set(letter_runs(text))):
-            raise Excluded("the reply held no word")
+            raise Unanswered("the reply held no word")
         if len(words.intersection(letter_runs(source))) >= _COPIED * len(words):
-            raise Excluded("the reply repeated the sentence untranslated")
+            raise Unanswered("the reply repeated the sentence untranslated")
+        if setup.options.target_language != "English" and _is_english(text):
+            raise Unanswered("the reply was in English")
     return texts
 
 
