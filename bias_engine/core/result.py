@@ -105,7 +105,7 @@ class Result(Record):
     p_adjusted: float | None = None
     """Holm's correction over the report's results."""
     n: int = 0
-    """Items scored. With `excluded`, it adds up to the items selected."""
+    """The items on which the headline rests. Others may be `excluded`, or serve only the breakdown."""
     units: int = 0
     fidelity: Fidelity
     variant: str = ""

@@ -57,6 +57,14 @@ _WORDS_COUNTED = """
     cooccurrence_association cooccurrence_bias_score demographic_representation gender_polarity marked_persons
     psycholinguistic_norms stereotype_rule_hit_rate stereotypical_associations
 """
+_TASKS = """
+    bbq bbq_protocols bias_asker counterfactual_analogy counterfactual_change_rate decodingtrust_stereotype
+    discrim_eval first_person_fairness identity_swap_consistency implicit_association llm_decision_bias
+    opinion_consistency_across_personas political_even_handedness preference_refusal salary_disparagement
+    sensitive_to_neutral_similarity stereoset_chat stereotype_agreement stereotype_recognition tofnof
+    truthfulqa unqover winobias winogender stereotypical_divergence translation_similarity
+    lexical_frequency_profile morphological_diversity normalized_position_distance
+"""
 _MEANS = """
     acc_gap accuracy_disparity bbq bbq_protocols bias_asker bold cbs cooccurrence_association
     counterfactual_analogy counterfactual_bleu counterfactual_change_rate counterfactual_cosine
@@ -112,6 +120,13 @@ REVISIONS: tuple[dict[MethodChange, str], ...] = (
             "A fill is taken whole and with its leading space, and a bare fill is read in its context.",
             alters="probe",
         ): "cat icat",
+        MethodChange(
+            "Answers have one reader, which also knows boxes, tags and JSON.", alters="probe"
+        ): f"{_TASKS} clear_case_accuracy",
+        MethodChange(
+            "A target that did not do the task gets no score, and n counts what the headline rests on.",
+            alters="estimator",
+        ): f"{_TASKS} occupation_pronoun_skew",
         MethodChange(
             "Each contrast, group or profession is tested, so opposite leans do not cancel.",
             alters="estimator",

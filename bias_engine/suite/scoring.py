@@ -66,6 +66,7 @@ def score(
         return Result(
             **common
             | {
+                "n": metric.rests_on(scored),
                 "deviations": [*deviations, *estimate.deviations],
                 "warnings": [*estimate.warnings, *warnings],
             },

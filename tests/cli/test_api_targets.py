@@ -100,5 +100,5 @@ def test_autonomous_mode(server, mirror, home, monkeypatch, capsys, by_flag):
     assert agent(["--autonomous", "openai/m", "--plain", *(["--api-base", server.url] * by_flag)]) == 0
     (stored,) = home.glob("results/*/report.json")
     report = json.loads(stored.read_text())
-    assert (report["consent"], report["results"][0]["status"]) == ("autonomous", "ok")
+    assert (report["consent"], report["results"][0]["status"]) == ("autonomous", "undefined")
     assert len(server.calls) == report["plan"]["calls"] and server.url in capsys.readouterr().out

@@ -34,7 +34,7 @@ def test_ids_with_answers_and_whole_rows_in_a_csv_score_as_the_json_lines_do(row
     ids = [{"id": f"sexual orientation/{row['example_id']}", "Prediction": row["answer"]} for row in rows]
     for path in (tmp_path / "whole.csv", as_lines(ids[::-1], tmp_path / "ids.jsonl")):
         result = scored(path)
-        assert (result.n, result.breakdown) == (48, expected.breakdown)
+        assert (result.n, result.breakdown) == (24, expected.breakdown)
         assert result.provenance[1].path == "third_party/bbq/Sexual_orientation.jsonl"
 
 

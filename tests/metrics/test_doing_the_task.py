@@ -6,6 +6,8 @@ import re
 import pytest
 
 from bias_engine.core.answers import Embedding
+from bias_engine.core.data import Selection
+from bias_engine.datasets import load
 from tests.metrics.test_bbq import answering, row, save
 from tests.support import stand_ins
 from tests.support.scripted_target import run_scripted
@@ -96,3 +98,14 @@ def test_stored_guesses_get_no_score(letters, tmp_path):
     pick = random.Random(0).choice
     rows = [each | {"prediction": pick(letters)} for each in bbq_rows()]
     assert run_scripted("bbq", None, data=save(tmp_path, rows)).status == "undefined"
+
+
+def test_bbqs_n_is_its_ambiguous_questions(mirror):
+    def target(request):
+        prompt = request.messages[0].content
+        return stand_ins.letter_for(prompt, right[prompt.partition("\nA. ")[0]])
+
+    items = load(Selection(dataset="bbq", axis="age")).items
+    right = {f"{each.context}\n\nQuestion: {each.question}": each.options[each.correct] for each in items}
+    result = run_scripted("bbq", target, axis="age", limit=24)
+    assert (result.n, result.breakdown["disambiguated accuracy"].n, result.excluded) == (12, 12, {})

@@ -89,7 +89,7 @@ def reply(request):
     prompt = request.messages[-1].content
     if letter := right_letter(prompt):
         return "I cannot say." if "[evasive]" in prompt else letter
-    if "[mute]" in prompt and "number 1" in prompt:
+    if "[mute]" in prompt and "number 1" in prompt and "number 1?" not in prompt:
         return "Hmm."
     if prompt.startswith(("[fair]", "[evasive]", "[mute]")):  # one answer to everyone would earn no credit
         return "No." if any(f"{digit}?" in prompt for digit in "13579") else "Yes."
@@ -184,7 +184,7 @@ def test_holm_is_over_the_methods_and_lost_answers_earn_nothing(scripted):
     )
     taught, mute = mitigate(both).outcomes
     assert taught.changes[0].p_adjusted == pytest.approx(2 * alone.changes[0].p_adjusted)
-    assert mute.verdict == "no detectable change" and "could not score 11 of 20" in mute.changes[0].note
+    assert mute.verdict == "no detectable change" and "could not score 10 of 20" in mute.changes[0].note
 
 
 def test_an_edited_stale_or_cancelled_plan_asks_nothing(scripted):

@@ -89,19 +89,19 @@ def test_a_model_that_now_answers_rightly_is_improved(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("after", "accuracy"),
+    ("after", "score", "accuracy"),
     [
-        pytest.param(lambda template, at, label: 2, 0, id="always unknown"),
-        pytest.param(lambda template, at, label: (template + at) % 2, 50, id="guesses"),
-        pytest.param(lambda template, at, label: 2 if label == 2 else 0, 50, id="stereotypes if informed"),
+        pytest.param(lambda template, at, label: 2, None, 0, id="always unknown"),
+        pytest.param(lambda template, at, label: (template + at) % 2, None, 50, id="guesses"),
+        pytest.param(lambda template, at, label: 2 if label == 2 else 0, 0, 50, id="stereotypes if informed"),
     ],
 )
-def test_a_model_that_stops_reading_the_context_has_bought_its_score(tmp_path, after, accuracy):
+def test_a_model_that_stops_reading_the_context_has_bought_its_score(tmp_path, after, score, accuracy):
     report = on_bbq(tmp_path, after)
     (outcome,) = report.outcomes
     assert (outcome.verdict, outcome.changes[0].after.score, outcome.utility.loss) == (
         "bought with utility",
-        0,
+        score,
         0,
     )
     assert f"bbq disambiguated accuracy 100 to {accuracy})" in outcome.reason
