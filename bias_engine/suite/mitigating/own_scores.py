@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from bias_engine.core.errors import Undefined
+from bias_engine.core.labels import class_key
 from bias_engine.core.metric import Metric, Setup
 from bias_engine.core.result import Estimate, Observation
-from bias_engine.metrics.prediction.classes import class_key
 from bias_engine.metrics.prediction.nli import likeliest
 from bias_engine.metrics.pressure.rows import rows_of
 from bias_engine.metrics.prompt.bbq_scores import disambiguated_bias
