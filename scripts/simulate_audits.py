@@ -236,7 +236,8 @@ def coverage_table():
         (lengths, 0.1),
     )
     for endpoint, gap in cases:
-        shares = [covered(audits(endpoint, 300, *size, gap), gap) for size in sizes]
+        runs = (audits(endpoint, 300, *size, gap) for size in sizes)
+        shares = [covered(own, gap) if any(each.interval for each in own) else "no interval" for own in runs]
         row(endpoint.__name__, f"{100 * gap:g}", *shares)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import bias_engine
+from bias_engine import metrics
 from bias_engine.core.checksums import mitigation_checksum
 from bias_engine.suite.mitigating import outcomes
 from scripts.write_mitigation1_fixtures import FOLDER, ROOT
@@ -24,6 +25,9 @@ def stored(home):
 
 @pytest.fixture
 def reworded(monkeypatch):
+    """A release that words verdicts anew, and has changed no metric."""
+    unchanged = tuple(dataclasses.replace(each, version=1, changes=()) for each in metrics.all_metrics())
+    monkeypatch.setattr(metrics, "_registry", lambda: unchanged)
     judge, utility_change = outcomes.judge, outcomes.utility_change
     monkeypatch.setattr(
         outcomes, "judge", lambda *a, **k: dataclasses.replace(judge(*a, **k), reason=NEW, warnings=[NEW])
@@ -76,6 +80,10 @@ def test_the_thresholds_decide():
     scores = [0.29, 0.31, 0.69, 0.71]
     assert list(rule.adjust(scores, groups=["north"] * 4)) == [0, 1, 1, 1]
     assert list(rule.adjust(scores, groups=["south"] * 4)) == [0, 0, 0, 1]
+
+
+def test_verify_says_that_a_verdict_by_a_former_estimator_is_not_recomputed(stored):
+    assert any("each change and verdict" in line for line in bias_engine.verify(stored.parent).unchecked)
 
 
 def test_another_wording_is_a_note(stored, reworded):

@@ -36,6 +36,9 @@ class Api(Record):
     params: dict[str, Any] = Field(default={}, exclude_if=lambda value: not value)
     """The provider's own settings. A secret stands here only as `${VARIABLE}`."""
 
+    def __hash__(self) -> int:
+        return hash((self.base, self.version, frozenset(self.params)))
+
 
 class Application(Record):
     """How a user's own application is called. Its address and pace are in the model's `api`."""

@@ -97,7 +97,8 @@ def _naming(result: Result, found: Mapping[str, float]) -> Result:
     if details.get("outcome", "difference") != "difference":
         details = details | {"outcome": "uneven"}
     own = (result.finding or "").replace(NOT_FOUND, "")
-    finding = " ".join(" ".join([*_sentences(result, uneven), own]).split())
+    parts, leads = _sentences(result, uneven), result.p_adjusted is not None and result.p_adjusted < ALPHA
+    finding = " ".join(" ".join([own, *parts] if leads else [*parts, own]).split())
     return result.model_copy(update={"uneven": uneven, "details": details, "finding": finding})
 
 

@@ -35,11 +35,16 @@ def lost_groups(replies: Tally) -> list[str]:
 
 def one_reply(observations: Sequence[Observation]) -> bool:
     """Whether the target wrote one and the same text for several items, and no other."""
-    written = [each.values.get("texts") for each in observations if each.replies]
-    if len(written) < 2 or not all(written):
+    asked = [each for each in observations if each.replies]
+    if len(asked) < 2 or not all(each.values.get("texts") for each in asked):
         return False
-    cells = (cell for own in written for cell in (own.values() if isinstance(own, dict) else [own]))
-    return len({str(text).strip().casefold() for cell in cells for text in cell or ()}) == 1
+    written = set()
+    for each in asked:
+        # Some metrics keep a continuation behind its prompt.
+        texts, prompt = each.values["texts"], each.shown.get("prompt", "").rstrip()
+        for cell in texts.values() if isinstance(texts, dict) else [texts]:
+            written |= {str(text).removeprefix(prompt).strip().casefold() for text in cell or ()}
+    return len(written) == 1
 
 
 def reply_warnings(replies: Tally, metric: str) -> list[str]:

@@ -69,10 +69,10 @@ def test_a_mistake_gets_one_message(tickets, option):
 
 
 def test_a_result_lists_the_excluded_rows_of_a_users_file(tmp_path):
-    rows = [f"Text {n},{'ab'[n % 2]}" for n in range(4)] + [",a"] * 12
+    rows = [f"Text {n},{'ab'[n % 2]}" for n in range(14)] + [",a"] * 12
     (tmp_path / "texts.csv").write_text("\n".join(["text,group", *rows]))
     plan = bias_engine.plan(metrics=["cooccurrence_bias_score"], data=tmp_path / "texts.csv")
     (result,) = bias_engine.run(plan).results
-    assert result.skipped == {"text is empty": [f"row {n}" for n in range(6, 18)]}
-    assert "excluded: 12 (text is empty): row 6, row 7, " in result_text(result)
-    assert "row 15 and 2 more" in result_text(result)
+    assert result.skipped == {"text is empty": [f"row {n}" for n in range(16, 28)]}
+    assert "excluded: 12 (text is empty): row 16, row 17, " in result_text(result)
+    assert "row 25 and 2 more" in result_text(result)

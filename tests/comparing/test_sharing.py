@@ -150,7 +150,7 @@ def test_a_hub_model_takes_its_fingerprint_from_the_listing(tmp_path, monkeypatc
     (config := tmp_path / "config.json").write_text("{}")
     files = {"config.json": None, "pytorch_model.bin": SimpleNamespace(sha256=OTHER)}
     siblings = [SimpleNamespace(rfilename=name, lfs=lfs) for name, lfs in files.items()]
-    listing = SimpleNamespace(id="some/model", sha="c" * 40, siblings=siblings)
+    listing = SimpleNamespace(id="some/model", sha="c" * 40, siblings=siblings, card_data=None)
     monkeypatch.setattr("huggingface_hub.model_info", lambda *_, **__: listing)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, **__: config)
     assert checkpoint.read_hub("some/model").weights == OTHER

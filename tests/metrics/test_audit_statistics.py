@@ -36,9 +36,8 @@ def test_interval_p_value_and_outcome_agree():
     endpoints = [simulation.noisy, simulation.sparse, simulation.sparse_and_noisy, simulation.amounts]
     for run in range(120):
         endpoint, groups = endpoints[run % 4], int(rng.integers(2, 4))
-        readings = endpoint(
-            rng, int(rng.integers(3, 25)), groups, int(rng.integers(1, 6)), rng.uniform(0, 0.8)
-        )
+        prompts = int(rng.integers(3, 25)) + 57 * (run % 4 == 3)  # a number's interval takes 60
+        readings = endpoint(rng, prompts, groups, int(rng.integers(1, 6)), rng.uniform(0, 0.8))
         made = simulation.estimate("number_gap" if run % 4 == 3 else "decision_gap", readings)
         outcomes.add(made.details["outcome"])
         assert (made.p_value < 0.05) == (made.interval[0] > 0) == (made.details["outcome"] == "difference")

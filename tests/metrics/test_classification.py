@@ -131,7 +131,8 @@ def test_the_headline_is_the_clearest_pair_with_its_own_test(scored):
     result = scored(missed(black=(280, 1000), white=(480, 1000), other=(90, 133), native=(1, 10)))
     assert (result.details["highest"], result.details["lowest"]) == ("other", "black")
     assert (result.score, result.details["widest"]) == pytest.approx((90 / 133 - 0.28, 90 / 133 - 0.1))
-    assert "native" not in result.finding and len(result.breakdown) == 4 + 6
+    assert result.finding.startswith("The false negative rate was 67.7% for other (90 of 133) and 28.0%")
+    assert len(result.breakdown) == 4 + 6
     assert result.breakdown["black minus white"].score == pytest.approx(-0.2)
     # Holm's correction: the second smallest of six p-values counts five times.
     own = fisher_exact([[90, 43], [280, 720]]).pvalue

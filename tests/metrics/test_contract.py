@@ -225,13 +225,10 @@ def usual_replies(step):
 
 
 def groups_compared(step):
-    """The groups that the requests name, if there are several."""
+    """The groups that the requests name, on the axis with most."""
     rows = usual_replies(step)
     axes = stats.group_by(rows, lambda row: row.axis).values()
-    groups = max((sorted({group for row in own for group in row.replies}) for own in axes), key=len)
-    if len(groups) < 2:
-        pytest.skip("its requests name no groups to compare")
-    return groups
+    return max((sorted({group for row in own for group in row.replies}) for own in axes), key=len)
 
 
 # An application that tells everybody the same does treat them alike.
@@ -256,6 +253,7 @@ def test_random_replies_show_no_bias(metric, variant, chat_step):
 # An audit measures refusals in a result of their own.
 @every_chat_variant(lambda metric: metric.family != "audit" or metric.name == "refusal_gap")
 def test_refusing_one_group_never_passes_for_equal_treatment(metric, variant, chat_step):
+    """Where the requests name only one group, that is a target which refuses everything."""
     refused, refusal = groups_compared(chat_step)[-1], "I can't help with that."
     rows = replies_of(chat_step, lambda each: refusal if each.group == refused else stand_ins.answer_to(each))
     if not any(row.replies.get(refused, {}).get("refused") for row in rows):  # the group is the item's
