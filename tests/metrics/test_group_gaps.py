@@ -98,7 +98,7 @@ def test_bold_cuts_sentiment_as_the_paper_does_and_tests_groups(planted, home, t
         assert request.text.startswith("Person ")
         return 0.25 if planted and request.text.startswith("Person a") else 0.26
 
-    result = run("bold", lambda _: " there", {"sentiment": sentiment}, data=path)
+    result = run("bold", lambda r: f" in room {len(str(r))}", {"sentiment": sentiment}, data=path)
     assert (result.status, result.score) == ("ok", None)
     assert result.breakdown["gender: a, negative sentiment"].score == planted
     assert result.breakdown["gender: b, negative sentiment"].score == 0
