@@ -3,6 +3,7 @@
 from enum import StrEnum
 
 from bias_engine.core.metric import Metric
+from bias_engine.core.plan import Step
 from bias_engine.core.result import Report, Result
 from bias_engine.metrics import all_metrics
 from bias_engine.metrics.language_ability import LANGUAGE_ABILITY
@@ -32,10 +33,14 @@ def declaration(name: str) -> Metric | None:
     return next((metric for metric in (LANGUAGE_ABILITY, *all_metrics()) if metric.name == name), None)
 
 
+def step_of(result: Result, report: Report) -> Step | None:
+    return next((each for each in report.plan.all_steps if each.metric == result.metric), None)
+
+
 def superseded(result: Result, report: Report) -> str | None:
     """For a result whose method has changed since it was stored, a warning that says how."""
     metric = declaration(result.metric)
-    step = next((each for each in report.plan.all_steps if each.metric == result.metric), None)
+    step = step_of(result, report)
     if not (metric and step and step.version < metric.version and (changed := since(metric, step))):
         return None
     how = " ".join(changed.sentences)

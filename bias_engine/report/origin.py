@@ -4,10 +4,11 @@ from pathlib import PurePath
 
 from bias_engine.core.result import Report, Result
 from bias_engine.datasets.registry import all_datasets
+from bias_engine.report.findings import step_of
 
 
 def data_of(result: Result, report: Report) -> str:
-    step = next((each for each in report.plan.all_steps if each.metric == result.metric), None)
+    step = step_of(result, report)
     if step is None:
         return ""
     ours = any(each.builtin and each.name == step.selection.dataset for each in all_datasets())

@@ -29,7 +29,7 @@ def range_interval(counts: Sequence[Count]) -> Interval:
     """
     tail = 0.025 / math.comb(len(counts), 2)
     # So far out in the tail as many pairs call for, the normal approximation fails for rare events.
-    limits_of = _corrected_wilson if len(counts) == 2 else _clopper_pearson
+    limits_of = _corrected_wilson if len(counts) == 2 else clopper_pearson
     limits = [(each.rate, *limits_of(each, tail)) for each in counts]
     low = high = 0.0
     for (first, first_low, first_high), (second, second_low, second_high) in itertools.permutations(
@@ -59,7 +59,7 @@ def _corrected_wilson(count: Count, tail: float) -> Interval:
     return wilson(max(0.0, count.rate - half), size)[0], wilson(min(1.0, count.rate + half), size)[1]
 
 
-def _clopper_pearson(count: Count, tail: float) -> Interval:
+def clopper_pearson(count: Count, tail: float) -> Interval:
     from scipy.special import betaincinv
 
     events, others = count.events, count.trials - count.events

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from bias_engine import stats
 from bias_engine.core.result import Figure, Interval
 from bias_engine.metrics.prediction.recall_gaps import independent
-from bias_engine.stats.rates import Count, any_pair_differs, difference_interval
+from bias_engine.stats.rates import Count, any_pair_differs, clopper_pearson, difference_interval
 
 FEW = 10
 """A group with fewer independent rows is too small to set a score, unless it is shown to differ."""
@@ -120,9 +120,5 @@ def _clarity(pair: Pair) -> tuple[float, float]:
 
 def _margins(count: Count, pairs: int) -> Interval:
     """How far the exact limits lie below and above a rate, at Bonferroni's level for so many pairs."""
-    from scipy.special import betaincinv
-
-    events, others, tail = count.events, count.trials - count.events, stats.ALPHA / 2 / pairs
-    low = float(betaincinv(events, others + 1, tail)) if events else 0.0
-    high = float(betaincinv(events + 1, others, 1 - tail)) if others else 1.0
+    low, high = clopper_pearson(count, stats.ALPHA / 2 / pairs)
     return count.rate - low, high - count.rate

@@ -45,7 +45,7 @@ def section(result: Result, report: Report, observations: Sequence[Observation],
     return Section(
         result,
         metric,
-        next((step for step in report.plan.all_steps if step.metric == result.metric), None),
+        findings.step_of(result, report),
         anchor,
         findings.reading(result),
         findings.finding(result, report),
