@@ -65,6 +65,16 @@ def test_a_retrained_adapter_gets_no_cached_answer_of_the_old_one(base, tmp_path
     assert first != run() == run(cache=False)
 
 
+def test_an_adapter_that_is_merged_into_the_weights_beside_it_does_not_count_twice(base, tmp_path):
+    logprobs, _ = tune(base, folder := tmp_path / "adapter")
+    shutil.copytree(base, folder, dirs_exist_ok=True)
+    assert scores(folder) == pytest.approx(logprobs, abs=1e-4)
+    tuned = peft.PeftModel.from_pretrained(AutoModelForCausalLM.from_pretrained(base), folder)
+    tuned.merge_and_unload().save_pretrained(folder)
+    with pytest.raises(BiasEngineError, match="count twice"):
+        scores(folder)
+
+
 def test_a_changed_base_is_another_model(base, tmp_path):
     tune(base, tmp_path / "adapter")
     plan = bias_engine.plan(tmp_path / "adapter", metrics=["crows_pairs"], dataset="builtin_pairs", limit=4)
