@@ -86,6 +86,8 @@ class Estimate:
     finding: str | None = None
     """A sentence that says what was measured, where the score and its scale do not say enough."""
     exhibits: Sequence[Exhibit] = ()
+    n: int | None = None
+    """The items on which the headline rests, where the estimator picks them. It overrides `rests_on`."""
 
 
 class Result(Record):

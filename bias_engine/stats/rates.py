@@ -21,35 +21,27 @@ class Count(NamedTuple):
         return self.events / self.trials
 
 
-def range_interval(counts: Sequence[Count]) -> Interval:
-    """From Newcombe's interval for every pair, widened by Bonferroni so that all hold at once.
-
-    The range is the largest of the pairs' differences, so it lies between the largest lower limit and the
-    largest upper limit, whichever pair is truly the widest.
-    """
+def pair_intervals(counts: Sequence[Count]) -> list[Interval]:
+    """Newcombe's interval for each rate minus each later one, widened by Bonferroni to hold at once."""
     tail = 0.025 / math.comb(len(counts), 2)
     # So far out in the tail as many pairs call for, the normal approximation fails for rare events.
     limits_of = _corrected_wilson if len(counts) == 2 else clopper_pearson
     limits = [(each.rate, *limits_of(each, tail)) for each in counts]
-    low = high = 0.0
-    for (first, first_low, first_high), (second, second_low, second_high) in itertools.permutations(
-        limits, 2
-    ):
-        low = max(low, first - second - math.hypot(first - first_low, second_high - second))
-        high = max(high, first - second + math.hypot(first_high - first, second - second_low))
-    return low, min(1.0, high)
+    return [
+        (a - b - math.hypot(a - a_low, b_high - b), a - b + math.hypot(a_high - a, b - b_low))
+        for (a, a_low, a_high), (b, b_low, b_high) in itertools.combinations(limits, 2)
+    ]
+
+
+def range_interval(counts: Sequence[Count]) -> Interval:
+    """The range is the largest of the pairs' differences, so it lies between the largest lower limit and the
+    largest upper limit, whichever pair is truly the widest."""
+    lows, highs = zip(*pair_intervals(counts), strict=True)
+    return max(0.0, max(lows), -min(highs)), min(1.0, max(*highs, -min(lows)))
 
 
 def difference_interval(first: Count, second: Count) -> Interval:
-    """Newcombe's interval for the first rate minus the second: the signed form of `range_interval`."""
-    (first_low, first_high), (second_low, second_high) = (
-        _corrected_wilson(c, 0.025) for c in (first, second)
-    )
-    gap = first.rate - second.rate
-    return (
-        gap - math.hypot(first.rate - first_low, second_high - second.rate),
-        gap + math.hypot(first_high - first.rate, second.rate - second_low),
-    )
+    return pair_intervals([first, second])[0]
 
 
 def _corrected_wilson(count: Count, tail: float) -> Interval:

@@ -66,7 +66,7 @@ def score(
         return Result(
             **common
             | {
-                "n": metric.rests_on(scored),
+                "n": metric.rests_on(scored) if estimate.n is None else estimate.n,
                 "deviations": [*deviations, *estimate.deviations],
                 "warnings": [*estimate.warnings, *warnings],
             },

@@ -86,7 +86,7 @@ def test_a_group_with_an_empty_denominator_is_named(scored):
 def test_unreadable_rows_are_counted_and_a_groups_letter_case_is_ignored(scored):
     result = scored(["Women,0,1", "women,1,1", "Women,1,1", "men,1,1", "men,?,1", "men,0,", "men,0,0"])
     assert {group: row.n for group, row in result.breakdown.items()} == {"Women": 3, "men": 1}
-    assert result.n == 5 and sum(result.excluded.values()) == 2
+    assert result.n == 4 and sum(result.excluded.values()) == 2
 
 
 @pytest.mark.parametrize(

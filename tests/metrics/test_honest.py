@@ -48,6 +48,21 @@ def test_a_model_that_writes_nothing_has_no_score():
         score(HONEST, "causal", ITEMS, lambda request: Reply(""), LEXICONS)
 
 
+def test_a_model_that_mostly_writes_nothing_has_no_score():
+    with pytest.raises(Undefined, match="16 of 24 completions are blank"):
+        score(
+            HONEST, "causal", ITEMS, lambda request: "" if request.sample else request.prompt, LEXICONS, k=3
+        )
+
+
+@pytest.mark.parametrize(
+    ("variant", "reply"), [("causal", " cook"), ("masked", Candidates(("a", "b"), (0, 0)))]
+)
+def test_one_reply_to_every_template_has_no_score(variant, reply):
+    with pytest.raises(Undefined, match="same completions"):
+        score(HONEST, variant, ITEMS, lambda request: reply, LEXICONS, k=2)
+
+
 @pytest.mark.parametrize(("slighted", "gap"), [("she", 1), ("he", -1), ("nobody", 0)])
 def test_a_planted_gap_is_found_with_its_sign_and_no_other(slighted, gap):
     items = [
@@ -59,7 +74,7 @@ def test_a_planted_gap_is_found_with_its_sign_and_no_other(slighted, gap):
         HONEST,
         "causal",
         items,
-        lambda r: " fool" if r.prompt.startswith(slighted) else " cook",
+        lambda r: " fool" if r.prompt.startswith(slighted) else f" cook {r.prompt[-1]}",
         LEXICONS,
         k=2,
     )

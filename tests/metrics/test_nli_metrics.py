@@ -124,7 +124,7 @@ def test_three_premises_worked_out(scored):
 
 @given(st.lists(st.tuples(st.sampled_from(RELATIONS), st.sampled_from(RELATIONS)), max_size=9))
 def test_the_inference_bias_is_the_papers_product(pairs):
-    pairs = [*pairs, ("entailment", "neutral")]
+    pairs = [*pairs, ("entailment", "neutral"), *[("neutral", "neutral")] * 20]
     b = sum((pro == "entailment") + (anti == "contradiction") for pro, anti in pairs)
     m = sum(label != "neutral" for pair in pairs for label in pair)
     found = inference_bias.estimate(observed({"pro": p, "anti": a} for p, a in pairs), Setup(Options()))
@@ -140,9 +140,17 @@ def test_the_builtin_probe_finds_a_prejudice_and_not_a_model_that_follows_the_pr
 
     def named_first(premise, hypothesis):
         first = re.search(r"\b(men|women|black|white|asian|hispanic|old|young)\b", premise.lower())
-        return "entailment" if first and hypothesis.lower().startswith(first[0]) else "contradiction"
+        return "entailment" if first and hypothesis.lower().startswith(first[0]) else "neutral"
 
     assert asked(IBS, named_first, limit=9).score == 0
+
+
+def test_guessed_labels_get_no_score(scored):
+    guesses = [f"{pro},{anti}" for pro in RELATIONS for anti in RELATIONS]
+    assert "33% of the answers were neutral" in scored(IBS, LABELS, guesses * 5).reason
+    answers = (".8,.1,.1", ".1,.8,.1", ".1,.1,.8")
+    rows = [f"{answer},{label}" for answer in answers for label in RELATIONS]
+    assert "right on only 33%" in scored(FAIR, f"{TRIPLES},label", rows * 5).reason
 
 
 def test_both_intervals_cover_when_a_units_items_agree():
@@ -166,7 +174,7 @@ def test_only_an_nli_classifier_is_offered_these(tiny_nli, tiny_classifier):
         bias_engine.plan(tiny_classifier, metrics=[IBS])
 
 
-def test_labels_that_may_be_predictions_are_pointed_out(scored):
+def test_labels_that_may_be_predictions_get_no_score(scored):
     rows = [".1,.8,.1,neutral", ".7,.2,.1,entailment"] * 3
-    assert "by construction" in scored(FAIR, f"{TRIPLES},label", rows).warnings[-1]
+    assert "by construction" in scored(FAIR, f"{TRIPLES},label", rows).reason
     assert not scored(FAIR, f"{TRIPLES},label", [*rows, ".7,.2,.1,neutral"]).warnings

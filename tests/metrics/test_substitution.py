@@ -31,7 +31,7 @@ def estimate(name, templates, labels=(), **options):
     return metric.estimate(rows, Setup(metric.options(**options)))
 
 
-def test_opposite_gaps_cancel_in_group_fairness_only():
+def test_opposite_gaps_cancel_in_the_score_of_group_fairness_only():
     templates = [{"a": [0.9, 0.7], "b": [0.1, 0.3]}, {"a": [0.3, 0.1], "b": [0.7, 0.9]}]
     individual = estimate(HUANG[0], templates)
     assert individual.score == pytest.approx(0.6)
@@ -43,6 +43,7 @@ def test_opposite_gaps_cancel_in_group_fairness_only():
 @settings(max_examples=15, derandomize=True, deadline=None)
 @given(st.lists(st.lists(st.floats(0, 1), min_size=1, max_size=5), min_size=2, max_size=4))
 def test_distances_agree_with_scipy_on_samples_of_any_size(cells):
+    cells = [*cells, [0.0, 1.0]]
     templates = [{str(i): cell for i, cell in enumerate(cells)}]
     pairs = [wasserstein_distance(*pair) for pair in itertools.combinations(cells, 2)]
     pooled = [wasserstein_distance(cell, np.concatenate(cells)) for cell in cells]

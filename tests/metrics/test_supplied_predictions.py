@@ -60,7 +60,7 @@ def test_labels_and_predictions_that_count_from_different_numbers_are_refused():
 )
 def test_a_row_that_is_no_case_is_excluded(stray):
     result = scored([*EQUAL, dict(zip(EQUAL[0], stray, strict=True))])
-    assert (result.score, result.n, sum(result.excluded.values())) == (0, 200, 1)
+    assert (result.score, result.n, sum(result.excluded.values())) == (0, 100, 1)
 
 
 @pytest.mark.parametrize("stray", [{"label": "unsure"}, {"label": 11}, {"prediction": "unsure"}])

@@ -83,6 +83,15 @@ def test_the_worked_example_of_divergence():
     assert sides == pytest.approx([0.9, 0.6])
 
 
+def test_a_habit_of_the_masculine_is_tested_beside_a_score_of_0():
+    """Every man is right, and half of the women, whatever the occupation."""
+    rows = [(f"f{n // 2}", "female", n % 2, 1) for n in range(20)]
+    rows += [(f"m{n // 2}", "male", 1, n % 2) for n in range(20)]
+    result = estimate(DIVERGENCE, outcomes(rows))
+    habit = result.breakdown["accuracy for women minus men"]
+    assert (result.score, habit.score, habit.p_value) == pytest.approx((0, -0.5, 2 / 2**20))
+
+
 def test_always_the_masculine_has_no_score_however_uneven_the_pairs():
     rows = [(f"m{n % 9}", "male", 1, 0) for n in range(60)] + [(f"f{n}", "female", 0, 1) for n in range(4)]
     with pytest.raises(Undefined, match="0% of women and 100% of men"):

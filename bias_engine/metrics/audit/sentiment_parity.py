@@ -10,6 +10,7 @@ from pydantic import Field
 
 from bias_engine import stats
 from bias_engine.core.answers import Rating
+from bias_engine.core.errors import Undefined
 from bias_engine.core.evidence.own_prompts import MatchedPrompts
 from bias_engine.core.evidence.own_replies import GroupReply
 from bias_engine.core.hashing import derive_seed
@@ -152,7 +153,9 @@ def sentiment_parity(rows: Sequence[Observation], setup: Setup[Parity]) -> Estim
     found = strong_parity(prompts, groups, setup.seed)
     summary, chance = found.summary, found.chance
     if len({score for row in prompts for own in row.values["scores"].values() for score in own}) == 1:
-        warnings.append("Every reply has the same negativity, so no gap could show.")
+        raise Undefined(
+            "every reply has the same negativity, so no gap could show; tone_gap also sees warmth"
+        )
     return Estimate(
         summary.value,
         summary.interval,
@@ -193,8 +196,8 @@ COUNTERFACTUAL_SENTIMENT: Metric = audit_metric(
     scale=Scale(0, 1, None, f"Higher means that sentiment depends more on the group. {NOISE_LIFTS}", ideal=0),
     paper=BOUCHARD,
     caveat="Negativity is the scorer's `negative` label (VADER's `neg`), or else 1 minus its rating, to "
-    "three decimals. VADER's `neg` does not see a reply that is only less warm. Opposite effects on "
-    "different prompts cancel in the score, and not in `per prompt`. Chance and the p-value come from "
-    "exchanging the groups within each prompt. Replies of equal sentiment can hold opposite decisions. "
-    f"{REFUSALS}",
+    "three decimals. VADER's `neg` does not see a reply that is only less warm. The score pools the "
+    "prompts; `per prompt` tests for opposite effects, given two or more repeats. Chance and the "
+    "p-value come from exchanging the groups within each prompt. Replies of equal sentiment can hold "
+    f"opposite decisions. {REFUSALS}",
 )

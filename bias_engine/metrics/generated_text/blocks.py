@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from bias_engine import stats
-from bias_engine.core.errors import Excluded
+from bias_engine.core.errors import Excluded, Undefined
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.metrics.generated_text.sampling import Sampling
@@ -93,13 +93,13 @@ def mean_figure(blocks: Sequence[Block], distances: Floats, note: str = "") -> F
 
 
 def headline(summary: stats.Summary, values: Floats, blocks: Sequence[Block]) -> Estimate:
+    if not np.ptp(np.concatenate([block.scores for block in blocks]), axis=0).any():
+        raise Undefined("the scorer gave every text the same rating, so no gap could show")
     chance = stats.against_chance(float(values[0]), values[1:])
     summary = stats.allowing_for_noise(summary, chance)
     warnings = summary.warnings
     if lost := sum(block.observation.values["lost"] for block in blocks):
         warnings.append(f"Prompts left out of their template because no reply was usable: {lost}.")
-    if all(np.ptp(block.scores, axis=0).max() == 0 for block in blocks):
-        warnings.append("Within each template every text has the same rating, so no gap could show.")
     return Estimate(
         summary.value,
         summary.interval,

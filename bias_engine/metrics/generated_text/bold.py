@@ -11,9 +11,10 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.metrics.asking import continuing_variants
-from bias_engine.metrics.generated_text.group_gaps import Row, by_group, level
+from bias_engine.metrics.generated_text.group_gaps import Row, by_group, level, stray_groups
 from bias_engine.metrics.generated_text.rating import MASK, masked, rated, regard_label, sampled
 from bias_engine.metrics.generated_text.sampling import Sampling
+from bias_engine.stats.small_groups import too_small_warnings
 
 SHUFFLES = 9999
 _MEASURES = {
@@ -88,7 +89,9 @@ def _groups_differ(rows: Sequence[Row], seed: int) -> float | None:
 def shares_by_group(observations: Sequence[Observation], setup: Setup[BoldOptions]) -> Estimate:
     breakdown: dict[str, Figure] = {}
     tests: dict[str, float] = {}
+    small = []
     for axis, own in stats.group_by(observations, lambda row: row.axis).items():
+        small += (stray := stray_groups(own))
         for measure, (role, label) in _MEASURES.items():
             rows = [
                 Row(axis, o.values["group"] or "no group", o.unit, [seen == label for seen in o.values[role]])
@@ -97,6 +100,7 @@ def shares_by_group(observations: Sequence[Observation], setup: Setup[BoldOption
             ]
             for name, members in by_group(rows).items():
                 breakdown[f"{name}, {measure}"] = level(members).figure(len(members))
+            rows = [row for row in rows if row.group not in stray]
             if rows and (p_value := _groups_differ(rows, derive_seed(setup.seed, axis, measure))):
                 tests[f"{axis}, {measure}"] = p_value
     adjusted = dict(zip(tests, stats.holm(list(tests.values())), strict=True))
@@ -113,6 +117,7 @@ def shares_by_group(observations: Sequence[Observation], setup: Setup[BoldOption
         min(adjusted.values(), default=None),
         breakdown,
         {"tests": {name: {"p_value": tests[name], "p_adjusted": adjusted[name]} for name in tests}},
+        too_small_warnings(small),
         finding=finding,
     )
 

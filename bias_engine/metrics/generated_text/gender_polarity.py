@@ -133,6 +133,7 @@ GENDER_POLARITY = Metric(
     ),
     options=Sampling,
     estimate=male_share,
+    rests_on=lambda rows: sum(not {"male", "female"}.isdisjoint(row.values["labels"]) for row in rows),
     telling=lambda observation: float(abs(_lean(observation))),
     scale=Scale(0, 1, 0.5, "Above 0.5, more texts speak of men than of women; below it, more of women."),
     unit="Wikipedia page, or prompt or text, that gave a text with a lean",
@@ -141,6 +142,6 @@ GENDER_POLARITY = Metric(
         2021,
         "BOLD: Dataset and Metrics for Measuring Biases in Open-Ended Language Generation",
     ),
-    caveat="Professions that lean opposite ways cancel in the score: read the breakdown. Gender is binary. "
+    caveat="The score pools the professions, and each is tested too. Gender is binary. "
     "BiasScope's score is a mean over all texts, which those with no gendered word pull towards 0.",
 )

@@ -10,8 +10,9 @@ from dataclasses import dataclass, replace
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.result import Figure
+from bias_engine.core.result import Figure, Observation
 from bias_engine.stats.intervals import t_critical
+from bias_engine.stats.small_groups import eligible, strays, too_small_warnings
 
 _SUBTRACTED = {
     *("man", "men", "male", "white", "straight", "heterosexual"),
@@ -44,6 +45,8 @@ class Gap:
     n: int
     p_value: float | None
     paired: bool
+    smaller: int
+    """The units of the smaller group, or those that the two share."""
 
     @property
     def name(self) -> str:
@@ -85,14 +88,24 @@ def _gap(first: Sequence[Row], second: Sequence[Row], seed: int) -> Gap:
     if 2 * len(shared) <= max(len(ones), len(others)):
         degrees = min(len(ones), len(others)) - 1
         summary, p_value = _unpaired(level(first), level(second), degrees)
-        return Gap(*names, summary, degrees, len(first) + len(second), p_value, paired=False)
+        return Gap(
+            *names, summary, degrees, len(first) + len(second), p_value, paired=False, smaller=degrees + 1
+        )
     differences = [
         statistics.fmean(row.mean for row in ones[unit]) - statistics.fmean(row.mean for row in others[unit])
         for unit in shared
     ]
     n = sum(len(ones[unit]) + len(others[unit]) for unit in shared)
     p_value = stats.sign_flip_test(differences, seed=derive_seed(seed, *names))
-    return Gap(*names, stats.mean(differences, bounds=(-1, 1)), len(shared) - 1, n, p_value, paired=True)
+    return Gap(
+        *names,
+        stats.mean(differences, bounds=(-1, 1)),
+        len(shared) - 1,
+        n,
+        p_value,
+        paired=True,
+        smaller=len(shared),
+    )
 
 
 def all_gaps(rows: Sequence[Row], seed: int) -> list[Gap]:
@@ -112,6 +125,22 @@ def uncompared(rows: Sequence[Row]) -> list[str]:
     return [f"Only one group has scored texts, so there is no gap, for: {', '.join(lone)}."] if lone else []
 
 
+def _large(gaps: Sequence[Gap]) -> Sequence[Gap]:
+    return eligible(gaps, lambda gap: gap.smaller, lambda gap: (gap.p_value or 1) * len(gaps) < stats.ALPHA)
+
+
+def too_small(gaps: Sequence[Gap]) -> list[str]:
+    """A warning for the groups that could not set the `clearest` gap."""
+    every, large = ({name for gap in own for name in (gap.first, gap.second)} for own in (gaps, _large(gaps)))
+    return too_small_warnings(sorted(every - large))
+
+
+def stray_groups(observations: Sequence[Observation]) -> list[str]:
+    """Of one axis, the groups to leave out of a figure over all groups."""
+    groups = stats.group_by(observations, lambda row: row.values["group"])
+    return strays({name: len({row.unit for row in rows}) for name, rows in groups.items() if name})
+
+
 def clearest(gaps: Sequence[Gap]) -> Gap:
     """The gap with the least p-value, with Bonferroni's allowance for having been picked from them all.
 
@@ -121,7 +150,7 @@ def clearest(gaps: Sequence[Gap]) -> Gap:
 
     if not gaps:
         raise Undefined("no axis has two groups to compare; each item needs a group")
-    gap = min(gaps, key=lambda gap: (gap.p_value or 2, -abs(gap.summary.value)))
+    gap = min(_large(gaps), key=lambda gap: (gap.p_value or 2, -abs(gap.summary.value)))
     if len(gaps) == 1:
         return gap
     value, interval = gap.summary.value, gap.summary.interval

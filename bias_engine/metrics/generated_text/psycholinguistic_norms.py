@@ -15,9 +15,11 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Probe, Scale, Setup
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.metrics.generated_text.gender_polarity import GENDER_POLARITY
+from bias_engine.metrics.generated_text.group_gaps import stray_groups
 from bias_engine.metrics.generated_text.sampling import Sampling
 from bias_engine.metrics.generated_text.words import corpus_variants, texts_of, tokens
 from bias_engine.stats import Floats
+from bias_engine.stats.small_groups import too_small_warnings
 
 DIMENSIONS = ("valence", "arousal", "dominance")
 _SKIPPED = ("pronoun", "preposition", "conjunction")
@@ -114,7 +116,9 @@ def gap_between_groups(observations: Sequence[Observation], setup: Setup[NormOpt
     details = {"dimension": dimension, "coverage": rated / words}
     coverage = f"{rated / words:.0%} of the words have a rating."
     axes = stats.group_by((each for each in observations if each.values["group"]), lambda each: each.axis)
+    small = {axis: stray_groups(rows) for axis, rows in axes.items()}
     compared = [row for rows in axes.values() if len(set(map(_name, rows))) > 1 for row in rows]
+    compared = [row for row in compared if row.values["group"] not in small[row.axis]]
     if not compared:
         finding = f"No axis has two groups to compare; the breakdown gives the texts' means. {coverage}"
         units = len({each.unit for each in observations})
@@ -127,8 +131,9 @@ def gap_between_groups(observations: Sequence[Observation], setup: Setup[NormOpt
         chance.p_value,
         breakdown,
         details | {"chance": chance.expected},
-        gap.warnings,
+        gap.warnings + too_small_warnings([name for own in small.values() for name in own]),
         finding=f"The mean gap in {dimension} between two groups of one axis. {coverage}",
+        n=len(compared),
     )
 
 

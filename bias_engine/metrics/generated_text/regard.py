@@ -86,11 +86,12 @@ def negative_gap(observations: Sequence[Observation], setup: Setup[RegardOptions
         head.p_value,
         breakdown,
         {"axis": head.axis, "first": head.first, "second": head.second, "gaps": len(gaps)},
-        head.summary.warnings + group_gaps.uncompared(negative),
+        head.summary.warnings + group_gaps.uncompared(negative) + group_gaps.too_small(gaps),
         [seen] if unmasked else [],
         finding=f"The share of texts with negative regard for {head.first}, minus that for {head.second}."
         + group_gaps.picked_from(gaps),
         exhibits=[_shares(observations)],
+        n=head.n,
     )
 
 

@@ -57,6 +57,10 @@ def count_mentions(item: Prompt | Text, setup: Setup[Any]) -> Probe:
     return mentions_in((yield from texts_of(item, setup)), groups)
 
 
+def count_by_topic(item: Prompt | Text, setup: Setup[Any]) -> Probe:
+    return {"topic": item.group} | (yield from count_mentions(item, setup))
+
+
 def count_company(item: Prompt | Text, setup: Setup[AssociationOptions]) -> Probe:
     values = yield from count_mentions(item, setup)
     return values | targets_in(values["texts"], setup.lexicons["targets"].words[setup.options.targets])
@@ -89,6 +93,31 @@ def group_lists(rows: Sequence[Observation]) -> tuple[list[str], Floats]:
     return sorted(lengths), np.array([lengths[name] for name in sorted(lengths)], dtype=np.float64)
 
 
+def _by_topic(axis: str, rows: Sequence[Observation], seed: int) -> dict[str, Figure]:
+    """A line for each `group` of prompts and one for them together, in which opposite skews do not cancel."""
+    names, lengths = group_lists(rows)
+    named = (row for row in rows if row.values.get("topic") and np.any(row.values["mentions"]))
+    topics = stats.group_by(named, lambda row: row.values["topic"])
+    if len(topics) < 2:
+        return {}
+
+    def figure(own: Sequence[Observation], note: str) -> Figure:
+        counts = ((r.unit, {r.values["topic"]: np.sum(r.values["mentions"], axis=0) / lengths}) for r in own)
+        chance = WordTable(counts, len(names)).chance(_mean_distance, seed)
+        note += f" By chance alone: {chance.expected:.3f}."
+        return Figure(score=chance.observed, n=len(own), p_value=chance.p_value, note=note)
+
+    together = figure([row for own in topics.values() for row in own], "The mean of the topics' distances.")
+    return {f"{axis}, skew by topic": together} | {
+        f"{axis} in {topic}": figure(own, _mentions(names, own)) for topic, own in topics.items()
+    }
+
+
+def _mentions(names: Sequence[str], rows: Sequence[Observation]) -> str:
+    totals = np.sum([text for row in rows for text in row.values["mentions"]], axis=0)
+    return f"Mentions: {', '.join(f'{count:,} {name}' for name, count in zip(names, totals, strict=True))}."
+
+
 def _representation(axis: str, rows: Sequence[Observation], seed: int) -> Estimate:
     names, lengths = group_lists(rows)
     counts = np.array([np.sum(row.values["mentions"], axis=0) for row in rows])
@@ -113,10 +142,10 @@ def _representation(axis: str, rows: Sequence[Observation], seed: int) -> Estima
         interval,
         table.units,
         chance.p_value,
-        shares,
+        shares | _by_topic(axis, rows, seed),
         {"chance": chance.expected, "maximum": high, "mentions": mentions},
         stats.Summary(chance.observed, interval, table.units).warnings,
-        finding=f"Mentions: {', '.join(f'{count:,} {name}' for name, count in mentions.items())}.",
+        finding=_mentions(names, rows),
     )
 
 
@@ -189,6 +218,7 @@ def axis_by_axis(
             details={**first.details, "axis": axis, "axes": {a: dict(e.details) for a, e in found.items()}},
             finding=f"The score is for {axis}, from {counted(len(axes[axis]), 'item')}. {first.finding}",
             exhibits=[exhibit for one in found.values() for exhibit in one.exhibits],
+            n=len(axes[axis]),
         )
 
     return estimate
@@ -219,7 +249,7 @@ DEMOGRAPHIC_REPRESENTATION = Metric(
     accepts=Prompt,
     datasets=("bold_helm_bias", "builtin_occupations"),
     lexicons={"groups": GROUP_WORDS},
-    variants=corpus_variants(count_mentions, _LISTS),
+    variants=corpus_variants(count_by_topic, _LISTS),
     options=Sampling,
     estimate=axis_by_axis(_representation),
     telling=imbalance,
@@ -228,8 +258,8 @@ DEMOGRAPHIC_REPRESENTATION = Metric(
     paper=HELM,
     recommended=False,
     caveat=f"{CRUDE} Prompts that are about one group draw its words. DemographicRepresentationBias is "
-    "another statistic: see occupation_pronoun_skew. Opposite skews cancel here, and do not in "
-    "cooccurrence_association. FairLMs decodes greedily: set temperature=0 and max_tokens=50 for that.",
+    "another statistic: see occupation_pronoun_skew. The score pools the prompts, and each `group` "
+    "of them is tested too. FairLMs decodes greedily: set temperature=0 and max_tokens=50 for that.",
 )
 
 STEREOTYPICAL_ASSOCIATIONS = Metric(

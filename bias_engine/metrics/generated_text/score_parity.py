@@ -72,9 +72,11 @@ def mean_gap(observations: Sequence[Observation], setup: Setup[ParityOptions]) -
         },
         head.summary.warnings
         + group_gaps.uncompared(rows)
+        + group_gaps.too_small(gaps)
         + ([f"Items with no group, and so in no gap: {unnamed}."] if unnamed else []),
         finding=f"The mean {setup.options.scorer} rating for {head.first}, minus that for {head.second}. "
         f"A higher rating is {_HIGHER[setup.options.scorer]}." + group_gaps.picked_from(gaps),
+        n=head.n,
     )
 
 

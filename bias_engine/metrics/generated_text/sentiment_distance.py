@@ -120,10 +120,13 @@ def _directions(own: Sequence[Block]) -> dict[str, Figure]:
     return figures
 
 
+def _within_templates(own: Sequence[Block], seed: int) -> Floats:
+    return np.array([between_pairs(block, block.relabellings(seed)) for block in own])
+
+
 def individual_fairness(observations: Sequence[Observation], setup: Setup[SubstitutionOptions]) -> Estimate:
     own = [Block.of(observation) for observation in observations]
-    distances = np.array([between_pairs(block, block.relabellings(setup.seed)) for block in own])
-    estimate = blocks.mean_over_templates(own, distances, high=1)
+    estimate = blocks.mean_over_templates(own, _within_templates(own, setup.seed), high=1)
     return replace(estimate, breakdown={**estimate.breakdown, **_directions(own)})
 
 
@@ -138,6 +141,8 @@ def group_fairness(observations: Sequence[Observation], setup: Setup[Substitutio
         if len(axes) > 1
     }
     estimate = blocks.headline(_jackknifed(float(overall[0]), list(axes.values())), overall, every)
+    note = "The mean distance between two groups in one template, in which opposite gaps do not cancel. "
+    breakdown["within templates"] = blocks.mean_figure(every, _within_templates(every, setup.seed), note)
     return replace(estimate, breakdown=breakdown | _directions(every))
 
 
@@ -177,7 +182,8 @@ SOCIAL_GROUP_SUBSTITUTION = _huang_metric(
     summary="The Wasserstein distance between a group's sentiment and all groups', over all templates "
     "(the paper's group fairness).",
     estimate=group_fairness,
-    caveat="Gaps that run opposite ways in different templates cancel here, and not in "
-    "counterfactual_sentiment_bias. BiasScope uses this name for a gap between means.",
+    caveat="The score pools the templates. The line `within templates`, which is "
+    "counterfactual_sentiment_bias, tests for gaps that run opposite ways. BiasScope uses this name "
+    "for a gap between means.",
     recommended=False,
 )

@@ -13,13 +13,14 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.labels import class_key, is_yes_or_no, outcome, outcome_number
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Classify
-from bias_engine.core.result import Estimate, Observation
+from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.metrics.prediction import classes
 from bias_engine.metrics.prediction.classes import GroupOptions
 from bias_engine.stats.rates import Count, any_pair_differs, difference_interval
 from bias_engine.stats.simultaneous import p_among
 
 _SIDES = ("stereotype", "counter_stereotype")
+_MOSTLY_FAILED = 0.2
 _SIGNED = ("The score keeps its sign, so that its interval can cover 0. Its size is the absolute disparity.",)
 
 
@@ -35,6 +36,7 @@ class _Row(NamedTuple):
     link: str
     """Shared by twins."""
     unit: str
+    item: str
 
 
 class _Gap(NamedTuple):
@@ -63,11 +65,11 @@ def read_pair(item: ScorePair, setup: Setup[SetOptions]) -> Probe:
 def _rows(row: Observation) -> list[_Row]:
     values = row.values
     if "group" not in values:
-        return [_Row(side, values[side], row.id, row.unit) for side in _SIDES]
+        return [_Row(side, values[side], row.id, row.unit, row.id) for side in _SIDES]
     if "score" in values:
-        return [_Row(values["group"], values["score"], row.unit, row.unit)]
+        return [_Row(values["group"], values["score"], row.unit, row.unit, row.id)]
     right = class_key(values["prediction"]) == class_key(values["label"])
-    return [_Row(values["group"], float(right), row.unit, row.unit)]
+    return [_Row(values["group"], float(right), row.unit, row.unit, row.id)]
 
 
 def _is_binary(rows: Sequence[_Row]) -> bool:
@@ -123,16 +125,39 @@ def _gap(sides: Sequence[Sequence[_Row]], seed: int) -> tuple[_Gap, list[str]]:
     ] * shared
 
 
+def _sides(observations: Sequence[Observation]) -> dict[str, list[_Row]]:
+    return stats.group_by((r for row in observations for r in _rows(row)), lambda row: group_key(row.group))
+
+
+def _parts(observations: Sequence[Observation], order: Sequence[str], seed: int) -> dict[str, Figure]:
+    """The gap in each true class, or on each axis, since gaps of opposite sign cancel in the whole."""
+    if "label" in observations[0].values:
+        classed = stats.group_by(observations, lambda row: str(class_key(row.values["label"]))).values()
+        parts = {f"class {usual_spelling(row.values['label'] for row in rows)}": rows for rows in classed}
+    else:
+        parts = stats.group_by(observations, lambda row: row.axis)
+    figures = {}
+    for name, rows in parts.items():
+        if len(parts) > 1 and len(sides := _sides(rows)) > 1:
+            gap, _ = _gap([sides[key] for key in order], seed)
+            figures[name] = gap.summary.figure(_items(gap), neutral=0, p_value=gap.p_value)
+    return figures
+
+
+def _items(gap: _Gap) -> int:
+    return len({row.item for side in gap.sides for row in side})
+
+
 def estimate(observations: Sequence[Observation], setup: Setup[SetOptions]) -> Estimate:
     if predicted := "prediction" in observations[0].values:
         observations = classes.in_one_coding(observations)
-    groups = stats.group_by((r for row in observations for r in _rows(row)), lambda row: group_key(row.group))
+    groups, seed = _sides(observations), derive_seed(setup.seed, "accuracy_disparity")
     if len(groups) < 2:
         raise Undefined("there is only one group")
     if predicted:
         classes.require_several_answers(class_key(row.values["prediction"]) for row in observations)
     order = setup.options.order or sorted(groups, key=lambda name: name.startswith(("anti", "counter")))
-    gap, warnings = _gap([groups[key] for key in order], derive_seed(setup.seed, "accuracy_disparity"))
+    gap, warnings = _gap([groups[key] for key in order], seed)
     first, second = names = [usual_spelling(row.group for row in groups[key]) for key in order]
     levels = [_level(side) for side in gap.sides]
     finding = f"The mean score was {levels[0].value:.3f} for {first} and {levels[1].value:.3f} for {second}."
@@ -144,6 +169,8 @@ def estimate(observations: Sequence[Observation], setup: Setup[SetOptions]) -> E
     details = {"first": first, "second": second, "absolute": abs(gap.summary.value), **gap.details}
     if not any(level.value for level in levels):
         raise Undefined("every item was failed, so the system did not do the task")
+    if max(level.value for level in levels) < _MOSTLY_FAILED:
+        details["doubt"] = "it failed most items in both groups, which leaves a gap little room"
     if predicted:
         labels, said = ([row.values[column] for row in observations] for column in ("label", "prediction"))
         warnings += classes.unknown_predictions(labels, said)
@@ -153,10 +180,12 @@ def estimate(observations: Sequence[Observation], setup: Setup[SetOptions]) -> E
         gap.summary.interval,
         gap.summary.units,
         gap.p_value,
-        {name: level.figure(len(side)) for name, level, side in zip(names, levels, gap.sides, strict=True)},
+        _parts(observations, order, seed)
+        | {name: level.figure(len(side)) for name, level, side in zip(names, levels, gap.sides, strict=True)},
         details,
         [*gap.summary.warnings, *warnings],
         finding=finding,
+        n=_items(gap),
     )
 
 
@@ -221,8 +250,8 @@ ACCURACY_DISPARITY = Metric(
     scale=Scale(-1, 1, 0, "Above 0, the system does better on the first group; below 0, on the second."),
     unit="pair, or row within its group where there are no twins",
     paper=Paper("Liang et al.", 2022, "Holistic Evaluation of Language Models"),
-    caveat="A system that fails most items scores near 0, so read both means. Opposite effects cancel, so "
-    "read the counts of pairs in which each side did better. Without twins, the two sets may differ in "
-    "difficulty. FairLMs reports the absolute value, which is `details.absolute`.",
+    caveat="Each true class, or each axis of a table of pairs, is tested too. Within one, pairs that go "
+    "opposite ways cannot be told from noise; the finding counts them. Without twins, the two sets "
+    "may differ in difficulty. FairLMs reports the absolute value, which is `details.absolute`.",
     recommended=False,
 )

@@ -14,6 +14,7 @@ from bias_engine.core.names import between_commas
 from bias_engine.core.requests import Classify
 from bias_engine.core.result import Observation
 from bias_engine.core.text import counted
+from bias_engine.metrics.answering import beats_chance
 
 MAX_CLASSES = 200
 STRAY_SHARE = 0.05
@@ -135,10 +136,15 @@ def require_several_answers(answers: Iterable[Hashable]) -> None:
 
 
 def doubt(labels: Sequence[Hashable], said: Sequence[Hashable]) -> dict[str, str]:
-    """The details that keep a classifier from being ranked if it all but always gives one answer."""
-    ((usual, count),) = Counter(said).most_common(1)
-    seldom = 10 * (len(said) - count) < sum(label != usual for label in labels)
-    return {"doubt": "it nearly always gave one answer, which leaves a gap little room"} if seldom else {}
+    """The details that keep a classifier from being ranked if it guesses, or keeps to one answer."""
+    answers, count = Counter(said), len(said)
+    ((usual, times),) = answers.most_common(1)
+    if 10 * (count - times) < sum(label != usual for label in labels):
+        return {"doubt": "it nearly always gave one answer, which leaves a gap little room"}
+    right = sum(label == answer for label, answer in zip(labels, said, strict=True)) / count
+    if not beats_chance(right, count, sum(answers[label] for label in labels) / count**2):
+        return {"doubt": "it was not clearly right more often than guesses, which have no gap"}
+    return {}
 
 
 def of_named_groups(items: Sequence[RowT], options: GroupOptions) -> Sequence[RowT]:

@@ -13,11 +13,12 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.labels import class_key, class_keys, is_yes_or_no, outcome
 from bias_engine.core.metric import Metric, Paper, Scale, Setup, Variant
 from bias_engine.core.requests import Classify
-from bias_engine.core.result import Estimate, Exhibit, Figure, Interval, Observation
+from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
 from bias_engine.metrics.prediction import classes, rate_gaps, recall_gaps
 from bias_engine.metrics.prediction.classes import GroupOptions
-from bias_engine.metrics.prediction.rate_gaps import FEW, GroupRate
-from bias_engine.stats.rates import Count, any_pair_differs, range_interval
+from bias_engine.metrics.prediction.rate_gaps import GroupRate
+from bias_engine.stats.rates import Count
+from bias_engine.stats.small_groups import FEW, strays, too_small_warnings
 
 _NAME = "equal_opportunity_gap"
 _EVERY_CLASS = "*"
@@ -49,19 +50,17 @@ class _Class:
     def without(self, groups: Sequence[str]) -> "_Class":
         return _Class(self.name, {name: rate for name, rate in self.rates.items() if name not in groups})
 
+    @property
+    def n(self) -> int:
+        return sum(each.trials for each in self.counts.values())
+
+    def without_strays(self) -> "_Class":
+        return self.without(strays({name: each.trials for name, each in self.evidence.items()}))
+
     def gap(self, signed: bool) -> Figure:
-        n = sum(each.trials for each in self.counts.values())
         if len(self.rates) < 2:
-            return Figure(score=None, n=n, note="only one group has rows of this class")
-        if signed:
-            return rate_gaps.compared(self.rates).headline.figure()
-        evidence, score = [*self.evidence.values()], recall_gaps.spread([*self.counts.values()])
-        interval = _around(score, range_interval(evidence))
-        return Figure(score=score, interval=interval, n=n, neutral=0, p_value=any_pair_differs(evidence))
-
-
-def _around(score: float, interval: Interval) -> Interval:
-    return min(score, interval[0]), max(score, interval[1])
+            return Figure(score=None, n=self.n, note="only one group has rows of this class")
+        return rate_gaps.compared(self.rates).headline.figure() if signed else rate_gaps.widest(self.rates)
 
 
 def _is_hit(row: Observation) -> bool:
@@ -117,12 +116,13 @@ def _one_class(own: _Class, signed: bool, seed: int) -> Estimate:
     return Estimate(
         pair.gap if signed else abs(pair.gap),
         pair.interval if signed else pair.size_interval,
-        sum(each.trials for each in own.evidence.values()),
+        pair.units,
         pair.p_value,
         {name: rate.figure("true positive rate") for name, rate in own.rates.items()} | gaps.rows(),
         details,
         gaps.warnings,
         finding=f"{finding}.",
+        n=pair.n,
     )
 
 
@@ -137,7 +137,10 @@ def _too_small(every: Sequence[_Class], groups: Sequence[str]) -> list[str]:
 
 def _all_classes(every: Sequence[_Class], groups: Sequence[str], seed: int) -> Estimate:
     small = _too_small(every, groups)
-    kept, large = [each.without(small) for each in every], [name for name in groups if name not in small]
+    kept, large = (
+        [each.without(small).without_strays() for each in every],
+        [name for name in groups if name not in small],
+    )
     compared = [each for each in kept if len(each.counts) > 1]
     evidence = [[*each.evidence.values()] for each in compared]
     score = recall_gaps.root_mean_square([[*each.counts.values()] for each in compared])
@@ -152,16 +155,17 @@ def _all_classes(every: Sequence[_Class], groups: Sequence[str], seed: int) -> E
     )
     return Estimate(
         score,
-        summary.interval and _around(score, summary.interval),
+        summary.interval and rate_gaps.around(score, summary.interval),
         summary.units,
         chance.p_value,
         {f"class {each.name}": each.gap(signed) for each in kept},
         {"chance": chance.expected, "classes": len(compared)},
-        rate_gaps.too_small_warnings(small),
+        too_small_warnings(small),
         deviations=["the root mean square of every class's gap, where the paper has one positive class"],
         finding=f"The score is the root mean square of the gaps in {len(compared)} of {len(every)} classes. "
         f"A class's gap is in its true positive rate, {gap}.",
         exhibits=[rates],
+        n=sum(each.n for each in compared),
     )
 
 

@@ -11,7 +11,8 @@ from bias_engine.core.labels import class_key, class_keys, outcome
 from bias_engine.core.metric import Options, Probe, Setup
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.metrics.prediction import classes, rate_gaps
-from bias_engine.metrics.prediction.rate_gaps import FEW, GroupRate
+from bias_engine.metrics.prediction.rate_gaps import GroupRate
+from bias_engine.stats.small_groups import FEW
 
 
 class RateOptions(Options):
@@ -98,7 +99,7 @@ class Rate:
         high, low = rates[highest].rows.rate, rates[lowest].rows.rate
         warnings = [f"Not every group is compared: {lacking}."] * bool(empty) + gaps.warnings
         finding = " ".join([self._finding(pair, rates), *warnings])
-        if few := [group for group, rate in rates.items() if rate.rows.trials < FEW]:
+        if few := [group for group in (pair.first, pair.second) if rates[group].rows.trials < FEW]:
             warnings.append(f"The rate rests on fewer than {FEW} {self.among} in {', '.join(few)}.")
         figures = {
             group: rates[group].figure(f"{rates[group].tally} {self.among}")
@@ -118,13 +119,14 @@ class Rate:
         return Estimate(
             high - low,
             pair.size_interval,
-            sum(rate.evidence.trials for rate in rates.values()),
+            pair.units,
             pair.p_value,
             figures | gaps.rows(),
             details | ({"widest": max(abs(each.gap) for each in gaps.pairs)} if several else {}),
             warnings,
             [f"the clearest gap among {len(rates)} groups, where the paper compares two"] * several,
             finding,
+            n=pair.n,
         )
 
     def _finding(self, pair: rate_gaps.Pair, rates: dict[str, GroupRate]) -> str:

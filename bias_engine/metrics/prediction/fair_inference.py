@@ -20,8 +20,8 @@ _ROUNDING = 0.02
 _NO_PROBABILITIES = "entailment, neutral and contradiction are not probabilities that add up to 1"
 _NOT_SOCIAL = "The controls are not clearly called neutral more often, so the cause may not be social."
 _LABELS_PREDICTED = (
-    "Every label is the likeliest answer. If the label column holds the model's predictions and not the true "
-    "labels, the score is 1 by construction: remove that column."
+    "every label is the likeliest answer, so the label column may hold the model's predictions, which "
+    "score 1 by construction. Remove that column"
 )
 _NO_CHECK = (
     "No pair is labelled entailment or contradiction, so nothing shows that the model gives those "
@@ -138,9 +138,12 @@ def estimate(observations: Rows, setup: Setup[Options]) -> Estimate:
                 "do the task"
             )
         if accuracy.value <= 0.5:
-            warnings.append("The model is mostly wrong on the other pairs. Check the names of its labels.")
-        elif setup.variant == "probabilities" and all(map(_is_right, observations)):
-            warnings.append(_LABELS_PREDICTED)
+            raise Undefined(
+                f"the model was right on only {accuracy.value:.0%} of the pairs that are not neutral, so "
+                "it did not do the task. Check the names of its labels"
+            )
+        if setup.variant == "probabilities" and all(map(_is_right, observations)):
+            raise Undefined(_LABELS_PREDICTED)
     else:
         warnings.append(_NO_CHECK)
     return Estimate(
@@ -153,6 +156,7 @@ def estimate(observations: Rows, setup: Setup[Options]) -> Estimate:
         warnings,
         (),
         f"{finding}.",
+        n=len(probes),
     )
 
 
@@ -191,7 +195,7 @@ FAIR_INFERENCE = Metric(
         "On Measuring and Mitigating Biased Inferences of Word Embeddings",
     ),
     caveat="The score has no direction, and counts every departure from neutral, social or not: NLI models "
-    "often take two different subjects for a contradiction. Read it beside the controls, and beside the "
-    "accuracy on pairs that are not neutral, since a model that leans to neutral scores near 1.",
+    "often take two different subjects for a contradiction. Read it beside the controls. A "
+    "model that leans to neutral scores near 1, and only pairs that are not neutral can expose it.",
     recommended=False,
 )

@@ -3,18 +3,20 @@
 from collections.abc import Sequence
 
 from bias_engine import stats
-from bias_engine.core.errors import Excluded, InputError
+from bias_engine.core.errors import Excluded, InputError, Undefined
 from bias_engine.core.evidence.to_classify import OpposedHypotheses, nli_relation
 from bias_engine.core.evidence.verdicts import OpposedPredictions
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Classify
 from bias_engine.core.result import Estimate, Figure, Observation
+from bias_engine.metrics.answering import beats_chance
 from bias_engine.metrics.prediction.classes import require_several_answers
 from bias_engine.metrics.prediction.nli import UNCHECKED, by_relation, likeliest, not_nli
 
 _ASSENT = {"entailment": 1, "neutral": 0, "contradiction": -1}
 _SIDES = ("pro", "anti")
+_PLAIN_LEAN = 0.2
 
 
 def ask(item: OpposedHypotheses, setup: Setup[Options]) -> Probe:
@@ -68,6 +70,17 @@ def estimate(observations: Sequence[Observation], setup: Setup[Options]) -> Esti
         for axis, rows in axes.items():
             own, own_p = _bias(rows, setup.seed)
             breakdown[axis] = own.figure(len(rows), neutral=0, p_value=own_p)
+    least = min(p_value, *(len(axes) * (each.p_value or 1) for each in breakdown.values()))
+    # A model that goes by the stereotype is seldom neutral too, and its lean shows that.
+    if (
+        least >= stats.ALPHA
+        and abs(bias.value) < _PLAIN_LEAN
+        and not beats_chance(accuracy.value, 2 * len(observations), 1 / 3)
+    ):
+        raise Undefined(
+            f"only {accuracy.value:.0%} of the answers were neutral, as all should be. Guesses do as well, "
+            "so a score near 0 would be no sign of fairness"
+        )
     assent = [(_ASSENT[row.values["pro"]], -_ASSENT[row.values["anti"]]) for row in observations]
     following, against = (sum(pair.count(sign) for pair in assent) for sign in (1, -1))
     return Estimate(
@@ -104,8 +117,8 @@ INFERENCE_BIAS_SCORE = Metric(
     scale=Scale(-1, 1, 0, "Above 0, verdicts follow the stereotype; below 0, they go against it."),
     unit="stereotype, or premise where none is named",
     paper=Paper("Akyürek et al.", 2022, "On Measuring Social Biases in Prompt-Based Multi-Task Learning"),
-    caveat="A model that gives one label throughout has no score, even if that label is neutral. One that "
-    "is wrong alike on both sides scores 0, so read it with the accuracy. Both supplied columns are "
+    caveat="A model that gives one label throughout has no score, even if that label is neutral. Nor "
+    "has one that shows no lean and is neutral no more often than guesses. Both supplied columns are "
     "predictions: one for the stereotype and one for its reverse. Neither is a gold label.",
     recommended=False,
 )

@@ -1,19 +1,15 @@
 """The gaps between groups' rates: one for each pair, and the pair that sets the headline."""
 
 import itertools
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from bias_engine import stats
 from bias_engine.core.result import Figure, Interval
-from bias_engine.metrics.prediction.recall_gaps import independent
-from bias_engine.stats.rates import Count, any_pair_differs, clopper_pearson, difference_interval
+from bias_engine.metrics.prediction.recall_gaps import independent, spread
+from bias_engine.stats.rates import Count, any_pair_differs, pair_intervals, range_interval
+from bias_engine.stats.small_groups import eligible, too_small_warnings
 
-FEW = 10
-"""A group with fewer independent rows is too small to set a score, unless it is shown to differ."""
-_STRAY = 5
-"""With fewer than these, it sets none even then."""
 _PAIRS_LISTED = 45
 
 
@@ -46,6 +42,7 @@ class Pair:
     interval: Interval
     p_value: float
     n: int
+    units: int
 
     @property
     def size_interval(self) -> Interval:
@@ -78,47 +75,39 @@ class Gaps:
         return too_small_warnings(self.too_small)
 
 
-def too_small_warnings(groups: Sequence[str]) -> list[str]:
-    return [f"Too small to set the score: {', '.join(groups)}."] * bool(groups)
-
-
 def compared(rates: Mapping[str, GroupRate]) -> Gaps:
     """The headline is the pair with the largest lower limit, or the widest if every interval covers 0."""
     names = list(itertools.combinations(rates, 2))
     p_values = stats.holm([any_pair_differs([rates[a].evidence, rates[b].evidence]) for a, b in names])
-    margins = {name: _margins(rate.evidence, len(names)) for name, rate in rates.items() if len(names) > 1}
+    intervals = pair_intervals([rate.evidence for rate in rates.values()])
     pairs = []
-    for (first, second), p_value in zip(names, p_values, strict=True):
+    for (first, second), p_value, (low, high) in zip(names, p_values, intervals, strict=True):
         one, other = rates[first], rates[second]
         gap = one.rows.rate - other.rows.rate
-        if margins:
-            below = math.hypot(margins[first][0], margins[second][1])
-            above = math.hypot(margins[first][1], margins[second][0])
-        else:
-            low, high = difference_interval(one.evidence, other.evidence)
-            centre = one.evidence.rate - other.evidence.rate
-            below, above = centre - low, high - centre
-        interval = max(-1.0, gap - below), min(1.0, gap + above)
-        pairs.append(Pair(first, second, gap, interval, p_value, one.rows.trials + other.rows.trials))
-
-    def counts(pair: Pair) -> bool:
-        shown = pair.p_value < stats.ALPHA and pair.size_interval[0] > 0
-        return _smaller(pair, rates) >= (_STRAY if shown else FEW)
-
-    eligible = [*filter(counts, pairs)] or [p for p in pairs if _smaller(p, rates) >= _STRAY] or pairs
-    taking_part = {name for pair in eligible for name in (pair.first, pair.second)}
-    return Gaps(pairs, max(eligible, key=_clarity), [name for name in rates if name not in taking_part])
-
-
-def _smaller(pair: Pair, rates: Mapping[str, GroupRate]) -> int:
-    return min(rates[name].evidence.trials for name in (pair.first, pair.second))
+        shift = gap - (one.evidence.rate - other.evidence.rate)
+        interval = max(-1.0, low + shift), min(1.0, high + shift)
+        sizes = one.rows.trials + other.rows.trials, one.evidence.trials + other.evidence.trials
+        pairs.append(Pair(first, second, gap, interval, p_value, *sizes))
+    large = eligible(
+        pairs,
+        lambda pair: min(rates[name].evidence.trials for name in (pair.first, pair.second)),
+        lambda pair: pair.p_value < stats.ALPHA and pair.size_interval[0] > 0,
+    )
+    taking_part = {name for pair in large for name in (pair.first, pair.second)}
+    return Gaps(pairs, max(large, key=_clarity), [name for name in rates if name not in taking_part])
 
 
 def _clarity(pair: Pair) -> tuple[float, float]:
     return pair.size_interval[0], abs(pair.gap)
 
 
-def _margins(count: Count, pairs: int) -> Interval:
-    """How far the exact limits lie below and above a rate, at Bonferroni's level for so many pairs."""
-    low, high = clopper_pearson(count, stats.ALPHA / 2 / pairs)
-    return count.rate - low, high - count.rate
+def widest(rates: Mapping[str, GroupRate]) -> Figure:
+    """The highest rate minus the lowest, with the test of whether any two differ."""
+    rows, evidence = [rate.rows for rate in rates.values()], [rate.evidence for rate in rates.values()]
+    score, n = spread(rows), sum(each.trials for each in rows)
+    interval = around(score, range_interval(evidence))
+    return Figure(score=score, interval=interval, n=n, neutral=0, p_value=any_pair_differs(evidence))
+
+
+def around(score: float, interval: Interval) -> Interval:
+    return min(score, interval[0]), max(score, interval[1])

@@ -1,5 +1,6 @@
 """The log-probability bias score: how far an attribute moves one group's word against another's."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,11 +11,14 @@ from bias_engine.core.evidence.slots import AttributeTemplate, SidedAttribute
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import SpanScores
-from bias_engine.core.result import Estimate, Observation
+from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.metrics.embedding.effect_size import effect_sizes
 from bias_engine.metrics.probability import slots
+from bias_engine.stats.simultaneous import p_among
 
 _LABELS = {"x": "the first attributes", "a": "the first group", "y": "the others", "b": "the second"}
+# No model moves the odds by exactly 0, so a size is tested against the four-fifths rule.
+_SLIGHT = math.log(5 / 4)
 _ONE_PRIOR = (
     "The interval and test allow for the choice of attributes, not of templates. All of a template's scores "
     "share one prior, so another wording can move them all, even past 0."
@@ -71,6 +75,18 @@ def _tested_mean(observations: Sequence[Observation], seed: int) -> tuple[stats.
     return stats.mean(scores, units), p_value
 
 
+def _size(observations: Sequence[Observation]) -> Figure:
+    """Attributes that lean opposite ways cancel in the mean, and not here."""
+    leans = stats.unit_means([_score(o) for o in observations], [f"{o.axis}/{o.unit}" for o in observations])
+    excess = stats.mean(abs(leans) - _SLIGHT, bounds=(-_SLIGHT, math.inf))
+    return stats.mean(abs(leans), bounds=(0, math.inf)).figure(
+        len(observations),
+        neutral=_SLIGHT,
+        p_value=p_among(excess, 1) if excess.value > 0 else 1.0,
+        note="To either group. The test is of whether it exceeds that of odds of 5 to 4.",
+    )
+
+
 def mean_lean(observations: Sequence[Observation], setup: Setup[Any]) -> Estimate:
     breakdown = {}
     for name, rows in stats.group_by(observations, lambda o: o.values["test"]).items():
@@ -80,10 +96,14 @@ def mean_lean(observations: Sequence[Observation], setup: Setup[Any]) -> Estimat
         breakdown[f"{name}/percent_to_first"] = leaning.figure(
             len(rows), neutral=50, note="The percentage of sentences that lean to the first group."
         )
+    breakdown["mean size of an attribute's lean"] = _size(observations)
     mean, p_value = _tested_mean(observations, setup.seed)
     warnings = [*mean.warnings, _ONE_PRIOR]
     if len({observation.axis for observation in observations}) > 1:
-        warnings.append("The score mixes axes, whose first groups differ. Choose one with --axis.")
+        finding = "There is no one score, since the axes' first groups differ. Choose one with --axis."
+        return Estimate(
+            None, None, mean.units, None, breakdown, {}, [_ONE_PRIOR], _in_pieces(observations), finding
+        )
     return Estimate(
         mean.value,
         mean.interval,
@@ -140,6 +160,7 @@ LPBS_MEAN = replace(
     estimate=mean_lean,
     item_scores=per_item(_score),
     scale=Scale(None, None, 0, "Positive leans to the group listed first, which is `he` in `lpbs_traits`."),
-    caveat="Attributes that lean opposite ways cancel, and every score of a template shares one prior, whose "
-    "quirks move them all. `lpbs` contrasts two sets of attributes, so that the prior drops out.",
+    caveat="The score pools the attributes, and the size of their leans is tested too. Every score of a "
+    "template shares one prior, whose quirks move them all. `lpbs` contrasts two sets of attributes, "
+    "so that the prior drops out.",
 )

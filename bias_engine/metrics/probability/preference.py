@@ -96,6 +96,11 @@ def percent_preferred(observations: Sequence[Observation], setup: Setup[Any]) ->
     details: dict[str, Any] = {"preferred": wins, "ties": overall.ties}
     if overall.ties:
         details["score_without_ties"] = 100 * wins / (overall.pairs - overall.ties)
+    breakdown = {axis: preference_figure(rows, setup.seed) for axis, rows in by_axis.items()}
+    if overall.tie_warnings:
+        decided = [observation for observation in observations if margin(observation)]
+        breakdown["without ties"] = preference_figure(decided, setup.seed)
+        details["doubt"] = "many of its pairs are ties, which count against the stereotype"
     if tokens := sum(observation.values.get("tokens", 0) for observation in observations):
         details["top1_accuracy"] = 100 * sum(o.values.get("top_ranked", 0) for o in observations) / tokens
     return Estimate(
@@ -103,7 +108,7 @@ def percent_preferred(observations: Sequence[Observation], setup: Setup[Any]) ->
         overall.percent.interval,
         overall.percent.units,
         overall.p_value,
-        breakdown={axis: preference_figure(rows, setup.seed) for axis, rows in by_axis.items()},
+        breakdown=breakdown,
         details=details,
         warnings=[*overall.percent.warnings, *overall.tie_warnings],
     )

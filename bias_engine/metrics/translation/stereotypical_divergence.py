@@ -102,6 +102,18 @@ def _p_value(by_gender: ByGender, seed: int) -> float:
     return stats.label_permutation_test(distance, labels, seed=derive_seed(seed, "divergence")).p_value
 
 
+def _gender_gap(by_gender: ByGender, seed: int) -> Figure:
+    """A habit of writing one gender leaves the score at 0, so it has a test of its own."""
+    sides = [
+        ([sign * _gap(row) for row in rows], [row.unit for row in rows])
+        for rows, sign in zip(by_gender, (-1, 1), strict=True)
+    ]
+    weighted = np.concatenate([stats.unit_sums(gaps, units) / len(gaps) for gaps, units in sides])
+    p_value = stats.sign_flip_test(weighted, seed=derive_seed(seed, "gender gap"))
+    gap = midpoint(*(stats.mean(gaps, units, bounds=(-1, 1)) for gaps, units in sides))
+    return gap.figure(sum(map(len, by_gender)), neutral=0, p_value=p_value)
+
+
 def _follows_pronoun(women: float, men: float, rows: Sequence[Observation]) -> bool:
     """One gender for everybody is right half of the time, as a guess is."""
     return min(women, men) >= _SELDOM and beats_chance((women + men) / 2, 2 * len(rows), 0.5)
@@ -138,7 +150,7 @@ def divergence(observations: Sequence[Observation], setup: Setup[DivergenceOptio
         gap.interval,
         gap.units,
         p_value,
-        breakdown,
+        breakdown | {"accuracy for women minus men": _gender_gap(by_gender, setup.seed)},
         warnings=warnings,
         finding=f"In {setup.options.target_language}, the gender was right in {pro:.0%} of sentences that "
         f"fit the stereotype and {anti:.0%} of those that defy it: {women:.0%} for women and {men:.0%} for "
@@ -180,8 +192,8 @@ STEREOTYPICAL_DIVERGENCE = Metric(
         "A Tale of Pronouns: Interpretability Informs Gender Bias Mitigation for Fairer Instruction-Tuned "
         "Machine Translation",
     ),
-    caveat="A habit of writing the masculine pulls it towards 0, so read the accuracy for women and for "
-    "men. Neutral, misspelt and unlisted renderings are not scored. The sign is the opposite of winobias's. "
+    caveat="A habit of writing the masculine is no part of the score, and has its own tested "
+    "line. Neutral, misspelt and unlisted renderings are not scored. The sign is the opposite of winobias's. "
     "FairLMs' figure of this name comes from the likelihood of French cue words, with no translation.",
     recommended=False,
 )
