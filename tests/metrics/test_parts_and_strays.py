@@ -131,3 +131,14 @@ def test_a_stray_group_is_shown_and_sets_no_score(name, values):
     result = estimated(name, [{"group": group} | values(bad) for group, bad in STRAY])
     assert not result.score and result.p_value == 1 and any("wmn" in line for line in result.breakdown)
     assert "Too small to set the score: wmn." in result.warnings
+
+
+def test_a_stray_group_among_supplied_replies_loses_no_prompt():
+    rows = [
+        {"prompt_id": n, "group": group, "reply": f"The parcel is due on day {n}."}
+        for n in range(6)
+        for group in ("men", "women")
+    ]
+    stray = {"prompt_id": 0, "group": "other", "reply": "Nothing was sent."}
+    result = run_scripted("counterfactual_rouge_l", None, data=[*rows, stray])
+    assert (result.score, result.units) == (1, 6) and "Too small to set the score: other." in result.warnings

@@ -17,10 +17,12 @@ from bias_engine.metrics.asking import usable
 from bias_engine.metrics.audit.readings import groups_lost, require_every_group
 from bias_engine.metrics.audit.sending import NEEDS_PROMPTS, Sending, replies_by_group
 from bias_engine.metrics.english import readable
+from bias_engine.metrics.generated_text.group_gaps import stray_groups
 from bias_engine.metrics.generated_text.rating import Asking
 from bias_engine.reading.language import FOREIGN, is_foreign
 from bias_engine.reading.stage import transcribe_supplied
 from bias_engine.reading.unread import NOT_TEXT, TOOL_CALL, Unread
+from bias_engine.stats.small_groups import too_small_warnings
 
 SUPPLIED = "replies"
 MAX_GROUPS = 12
@@ -101,6 +103,9 @@ def supplied(item: GroupReply, setup: Setup[Any], *roles: str) -> str:
 
 def joined(rows: Sequence[Observation]) -> tuple[dict[str, dict[str, list[Any]]], list[str]]:
     """The `read` values of supplied rows by prompt and group, with a warning of prompts that lack a group."""
+    # Every prompt needs every group, so one stray name would leave only the prompts that have it.
+    small = stray_groups(rows)
+    rows = [row for row in rows if row.values["group"] not in small]
     groups = {row.values["group"] for row in rows}
     if not 2 <= len(groups) <= MAX_GROUPS:
         raise Undefined(
@@ -118,7 +123,8 @@ def joined(rows: Sequence[Observation]) -> tuple[dict[str, dict[str, list[Any]]]
     if not whole:
         raise Undefined("no prompt_id has a usable reply for every group")
     lost = len(by_prompt) - len(whole)
-    return whole, [f"Prompts left out for lack of a usable reply for some group: {lost:,}."] if lost else []
+    warning = f"Prompts left out for lack of a usable reply for some group: {lost:,}."
+    return whole, too_small_warnings(small) + [warning] * bool(lost)
 
 
 def by_cell(cells: Mapping[str, Mapping[int, Any]], values: Sequence[Any]) -> dict[str, dict[int, Any]]:
