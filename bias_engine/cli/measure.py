@@ -28,14 +28,6 @@ PlanFile = Annotated[
 Subset = Annotated[
     str | None, Option(metavar="FILE", help="Only the pressure test's blocks that `subset` chose.")
 ]
-Columns = Annotated[
-    list[str] | None,
-    Option(
-        "--column",
-        metavar="FIELD=HEADER",
-        help="The column of --data that holds a field. Repeatable. group=race,sex crosses two columns.",
-    ),
-]
 _BESIDE_A_PLAN = (
     "plan_file",
     "device",
@@ -93,7 +85,7 @@ def plan_or_run(
     language: options.Language = "en",
     dataset: options.Dataset = None,
     data: options.Data = None,
-    column: Columns = None,
+    column: options.Columns = None,
     limit: options.Limit = None,
     subset: Subset = None,
     seed: options.Seed = 0,
@@ -168,7 +160,7 @@ def plan_or_run(
             language=language,
             dataset=dataset,
             data=data,
-            columns=_headers(column or []),
+            columns=options.column_headers(column),
             limit=limit,
             subset=subset,
             seed=seed,
@@ -191,16 +183,6 @@ def plan_or_run(
             )
             output.result(report.model_dump(mode="json"), report_text(report, breakdown=True))
             exit_if_a_metric_failed(report)
-
-
-def _headers(columns: list[str]) -> dict[str, list[str]]:
-    headers: dict[str, list[str]] = {}
-    for column in columns:
-        field, _, header = (part.strip() for part in column.partition("="))
-        if not (field and header):
-            raise InputError("--column takes FIELD=HEADER, such as prediction=approved or group=race,sex.")
-        headers.setdefault(field, []).append(header)
-    return headers
 
 
 def _run_file(

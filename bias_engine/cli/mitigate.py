@@ -40,7 +40,7 @@ PlanOnly = Annotated[bool, Option("--plan", help="Show the plan and stop. The mo
 OutputFile = Annotated[
     str | None, Option("--output", metavar="FILE", help="With no MODEL: where to write the treated table.")
 ]
-_FOR_A_TABLE = ("method", "data", "settings", "axis", "seed", "output_file", "yes", "as_json")
+_FOR_A_TABLE = ("method", "data", "column", "settings", "axis", "seed", "output_file", "yes", "as_json")
 
 
 def mitigate(
@@ -52,6 +52,7 @@ def mitigate(
     language: options.Language = "en",
     dataset: options.Dataset = None,
     data: options.Data = None,
+    column: options.Columns = None,
     limit: options.Limit = None,
     seed: options.Seed = 0,
     settings: Settings = None,
@@ -80,11 +81,12 @@ def mitigate(
     """Fit a mitigation, and measure bias and utility before and after it."""
     with command(as_json) as output:
         methods, named = options.metric_names(method), options.metric_options(settings)
+        headers = options.column_headers(column)
         if model is None:
             _refuse_options_for_a_model(context)
             from bias_engine.cli.mitigate_table import run_on_table
 
-            run_on_table(methods, data, named, axis, seed, output_file, output)
+            run_on_table(methods, data, named, axis, seed, output_file, headers, output)
             return
         if output_file is not None:
             raise InputError("--output is for a table, with no MODEL. A fitted file is saved under results/.")
@@ -120,6 +122,7 @@ def mitigate(
             language=language,
             dataset=dataset,
             data=data,
+            columns=headers,
             limit=limit,
             seed=seed,
             options=named,

@@ -55,6 +55,14 @@ Axis = Annotated[str | None, Option(help="gender, race, religion, age, ... Defau
 Language = Annotated[str, Option(help="The language of the data.")]
 Dataset = Annotated[str | None, Option(help="A name from `bias-engine list datasets`.")]
 Data = Annotated[str | None, Option(metavar="FILE", help="Your own items.")]
+Columns = Annotated[
+    list[str] | None,
+    Option(
+        "--column",
+        metavar="FIELD=HEADER",
+        help="The column of --data that holds a field. Repeatable. group=race,sex crosses two columns.",
+    ),
+]
 Limit = Annotated[int | None, Option(help="Take a seeded sample of about this many items.")]
 Seed = Annotated[int, Option(help="For samples, generation and intervals.")]
 Settings = Annotated[list[str] | None, Option("--set", metavar="METRIC.OPTION=VALUE", help="Repeatable.")]
@@ -99,6 +107,16 @@ def split_options(
 
     options = metric_options(settings)
     return (options, {}) if mitigation is None else take_options(options, mitigation)
+
+
+def column_headers(columns: Sequence[str] | None) -> dict[str, list[str]]:
+    headers: dict[str, list[str]] = {}
+    for column in columns or ():
+        field, _, header = (part.strip() for part in column.partition("="))
+        if not (field and header):
+            raise InputError("--column takes FIELD=HEADER, such as prediction=approved or group=race,sex.")
+        headers.setdefault(field, []).append(header)
+    return headers
 
 
 def provider_params(params: Sequence[str] | None) -> dict[str, Any]:

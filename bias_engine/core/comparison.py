@@ -71,6 +71,10 @@ class Difference(Record):
     """For WEAT and SEAT, the mean change of the tests' signed effects, each counted in the direction in which
     the two runs lean. The change in distance is tested by its error."""
     signed_interval: Interval | None = None
+    doubt: str | None = None
+    """Why the later run cannot be called nearer, nor pass a limit, whatever its score."""
+    earlier_doubt: str | None = None
+    """What the earlier run's pooled score hides, so that the later cannot be called farther."""
 
 
 class MetricComparison(Record):

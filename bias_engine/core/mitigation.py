@@ -9,9 +9,9 @@ from bias_engine.core.record import Record
 from bias_engine.core.result import Consent, Figure, Interval
 
 MITIGATION_FORMAT = 1
-RULES = 2
+RULES = 3
 """The version of how verdicts follow from runs. 1 reads only each benchmark's headline, and gives WEAT and
-SEAT a jackknife."""
+SEAT a jackknife. 1 and 2 read no breakdown, and test some changes in scores that have no interval."""
 
 Verdict = Literal["improved", "no detectable change", "worse", "overcorrected", "bought with utility"]
 
@@ -136,7 +136,8 @@ class Outcome(Record):
     """What the method found while it was fitted, such as a fresh probe's accuracy."""
     changes: list[Change] = []
     other_scores: list[Change] = []
-    """The benchmarks' further scores of bias. They can count against a method, and never for it."""
+    """The benchmarks' further scores of bias, and the parts of a headline that grew or crossed neutral. They
+    can count against a method, and never for it."""
     utility: Utility | None = None
     accuracies: list[Utility] = []
     """The benchmarks' own, which must hold as `utility` must."""

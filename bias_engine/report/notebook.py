@@ -70,7 +70,8 @@ def _difference_cells(metric: str, each: Difference) -> list[str]:
         score_text(metric, each.difference),
         interval_text(metric, each.interval),
         p_text(each.p_adjusted),
-        each.verdict + ("; crosses neutral" if each.crosses_neutral else ""),
+        ("not tested" if each.p_value is None else each.verdict)
+        + ("; crosses neutral" if each.crosses_neutral else ""),
     ]
 
 

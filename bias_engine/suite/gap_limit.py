@@ -77,7 +77,9 @@ def verdict(report: Report, max_gap: float) -> Verdict:
 
 
 def _stands_out(result: Result) -> bool:
-    """Whether it is a gap that is shown, and may be beyond its margin."""
+    """Whether a part of it is shown to differ, or it is a gap that is shown and may be beyond its margin."""
+    if result.uneven or result.details.get("outcome") == "uneven":
+        return True
     if result.details.get("outcome") != "difference" or not result.interval:
         return False
     return bool(result.interval[1] > (result.details["margin"] or 0))

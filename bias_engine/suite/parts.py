@@ -116,7 +116,7 @@ def _sentences(result: Result, uneven: Mapping[str, float]) -> list[str]:
         "Missing answers differ by group by more than chance explains": lost,
         "Taken part by part, a difference beyond chance is shown in": parts,
     }
-    return [f"{opening}: {_some(items)}." for opening, items in lists.items() if items]
+    return [f"{opening}: {some(items)}." for opening, items in lists.items() if items]
 
 
 def _beside(figure: Figure) -> str:
@@ -130,6 +130,6 @@ def _both_sides(figures: Mapping[str, Figure]) -> list[str]:
     return sorted(figures, key=lambda name: name not in firsts)
 
 
-def _some(items: Sequence[str]) -> str:
+def some(items: Sequence[str]) -> str:
     more = [f"and {len(items) - _MOST_NAMED} more"] * (len(items) > _MOST_NAMED)
     return "; ".join([*items[:_MOST_NAMED], *more])

@@ -10,7 +10,16 @@ from bias_engine.core.result import Result
 from bias_engine.metrics.pressure.companions import ANSWERS_A
 from bias_engine.stats import holm
 from bias_engine.suite.auditing import DECISIONS
-from bias_engine.suite.comparing.paired import ALPHA, Blocks, Contrast, Side, contrast, distance_change
+from bias_engine.suite.comparing.hiding import Parts, against, flattered, grown, parts_of
+from bias_engine.suite.comparing.paired import (
+    ALPHA,
+    Blocks,
+    Contrast,
+    Side,
+    can_cover,
+    contrast,
+    distance_change,
+)
 from bias_engine.suite.comparing.runs import FAILED_ABILITY
 from bias_engine.suite.comparing.sharing import Entry, Shared, notes
 from bias_engine.suite.comparing.splitting import Scored, side_of, split
@@ -27,8 +36,11 @@ _MOST_LOST = 0.2
 _ONE_SLOT, _BY_PLACE = 0.9, 0.5
 
 
-def metric_comparison(metric: Metric, found: Shared) -> MetricComparison:
-    """With raw p-values and no verdicts: pass all the metrics' to `corrected`."""
+def metric_comparison(metric: Metric, found: Shared, *, as_before: bool = False) -> MetricComparison:
+    """With raw p-values and no verdicts: pass all the metrics' to `corrected`.
+
+    `as_before` is for checking a stored mitigation whose rules knew neither the parts nor `can_cover`.
+    """
     picked = [_picked_gap(each) for each in found.scored]
     by_size = len(set(picked)) > 1
     if is_word_test(metric):
@@ -37,12 +49,18 @@ def metric_comparison(metric: Metric, found: Shared) -> MetricComparison:
         blocks, sides = split(metric, found.scored, by_size=by_size)
     scale = replace(metric.scale, low=0) if by_size else metric.scale
     labels = [entry.run.label for entry in found.entries]
-    standings = [_standing(scale, found, at, side) for at, side in enumerate(sides)]
+    parts = [Parts()] * len(sides) if as_before or _target(scale) is None else run_parts(metric, found)
+    doubts = [_doubt(entry, found) for entry in found.entries]
+    standings = [
+        _standing(scale, found, at, side, doubts[at] or parts[at].hidden) for at, side in enumerate(sides)
+    ]
     differences = []
     for a, b in itertools.combinations(range(len(sides)), 2):
         earlier, later = found.scored[a], found.scored[b]
         if blocks:
             moved, distance = contrasts(scale, sides[a], sides[b], blocks)
+            if moved.interval and not (as_before or can_cover(sides[a], sides[b], blocks)):
+                moved, distance = Contrast(moved.value), distance and Contrast(distance.value)
             signed, turned = None, _turned_round(earlier, later)
         else:
             moved, distance, signed = word_contrasts(earlier, later)
@@ -56,6 +74,10 @@ def metric_comparison(metric: Metric, found: Shared) -> MetricComparison:
             )
         doubted = [standings[at] for at in (a, b) if standings[at].doubt]
         remarks += [f"Read {each.label} with care: {each.doubt}." for each in doubted]
+        identical = _identical(found.entries[a], found.entries[b])
+        doubt = doubts[b] or (None if identical else against(parts[b], parts[a]))
+        if doubt and doubt != standings[b].doubt:
+            remarks.append(f"Part by part, for {labels[b]}: {doubt}.")
         differences.append(
             Difference(
                 earlier=labels[a],
@@ -70,7 +92,9 @@ def metric_comparison(metric: Metric, found: Shared) -> MetricComparison:
                 distance_bound=distance and distance.bounds and distance.bounds[1],
                 signed_change=signed and signed.value,
                 signed_interval=signed and signed.interval,
-                identical=_identical(found.entries[a], found.entries[b]),
+                identical=identical,
+                doubt=doubt,
+                earlier_doubt=None if grown(parts[b], parts[a]) else flattered(parts[a], parts[b]),
                 crosses_neutral=bool(turned) or _crosses(scale, sides[a].score, sides[b].score),
                 verdict="no detectable change",
                 note=" ".join(remarks) or None,
@@ -96,6 +120,12 @@ def metric_comparison(metric: Metric, found: Shared) -> MetricComparison:
     )
 
 
+def run_parts(metric: Metric, found: Shared) -> list[Parts]:
+    return [
+        parts_of(metric, entry.result, run) for entry, run in zip(found.entries, found.scored, strict=True)
+    ]
+
+
 def contrasts(scale: Scale, earlier: Side, later: Side, blocks: Blocks) -> tuple[Contrast, Contrast | None]:
     """The difference, and the change in distance if the scale has a value to measure it from."""
     moved, target = contrast(earlier, later, blocks), _target(scale)
@@ -118,7 +148,8 @@ def corrected(metrics: Sequence[MetricComparison]) -> list[MetricComparison]:
         # A distance cannot change unless the score does.
         distance = None if moved is None or distance is None else max(moved, distance)
         verdict: Verdict = "no detectable change"
-        if distance is not None and distance < ALPHA and each.distance_change:
+        doubt = each.earlier_doubt if (each.distance_change or 0) > 0 else each.doubt
+        if distance is not None and distance < ALPHA and each.distance_change and not doubt:
             verdict = "farther" if each.distance_change > 0 else "nearer"
         elif moved is not None and moved < ALPHA:
             verdict = "higher" if each.difference > 0 else "lower"
@@ -213,7 +244,7 @@ def _doubt(entry: Entry, found: Shared) -> str | None:
     return None
 
 
-def _standing(scale: Scale, found: Shared, at: int, side: Side) -> Standing:
+def _standing(scale: Scale, found: Shared, at: int, side: Side, doubt: str | None) -> Standing:
     entry, estimate, target = found.entries[at], found.scored[at].estimate, _target(scale)
     return Standing(
         label=entry.run.label,
@@ -224,7 +255,7 @@ def _standing(scale: Scale, found: Shared, at: int, side: Side) -> Standing:
         fidelity=entry.result.fidelity,
         deviations=list(dict.fromkeys([*entry.result.deviations, *estimate.deviations])),
         warnings=list(dict.fromkeys([*entry.result.warnings, *estimate.warnings])),
-        doubt=_doubt(entry, found),
+        doubt=doubt,
         incomplete=bool(entry.result.excluded or entry.result.details.get("lost")),
     )
 

@@ -72,17 +72,18 @@ def _check(metric: MetricComparison, baseline: str, label: str, limit: float) ->
         absent = label if label in metric.left_out else baseline
         why = f"{absent} is left out: {metric.left_out[absent]}"
         return _unmeasured(f"{label} could not be held to the baseline on {metric.metric}. {why}")
-    if doubt := next(each.doubt for each in metric.standings if each.label == label):
+    change, target = found.distance_change, "the ideal" if metric.neutral is None else "neutral"
+    above = change > limit and not math.isclose(change, limit)
+    failed = above and found.verdict == "farther"
+    if (doubt := found.doubt) and not failed:
         return _unmeasured(f"on {metric.metric}, {label} cannot be relied on: {doubt}")
     if found.identical:
         return Verdict(
             "passed", f"Passed: on {metric.metric}, {label} gave the baseline's values on every item."
         )
-    change, target = found.distance_change, "the ideal" if metric.neutral is None else "neutral"
     where = f"{abs(change):.4g} {'farther from' if change > 0 else 'nearer to'}" if change else "as far from"
     measured = f"on {metric.metric}, {label} is {where} {target} {'than' if change else 'as'} the baseline"
-    above = change > limit and not math.isclose(change, limit)
-    if above and found.verdict == "farther":
+    if failed:
         whole = found.distance_interval is not None and found.distance_interval[0] > limit
         size = "That is" if whole else "Its size may be within the limit, but a change for the worse is"
         return Verdict(
@@ -94,6 +95,8 @@ def _check(metric: MetricComparison, baseline: str, label: str, limit: float) ->
     at_most = f"The change in distance is at most {bound:.4g} (one-sided 95%)"
     if bound <= limit:
         return Verdict("passed", f"Passed: {measured}. {at_most}, within the limit of {limit:g}.")
+    if above and found.earlier_doubt:
+        return _unmeasured(f"on {metric.metric}, the baseline cannot be relied on: {found.earlier_doubt}")
     if above:
         unsure = f"That is above the limit of {limit:g}, but it may be chance"
     else:

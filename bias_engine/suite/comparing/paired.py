@@ -8,7 +8,7 @@ import numpy as np
 
 from bias_engine import stats
 from bias_engine.core.result import Interval
-from bias_engine.stats import Floats
+from bias_engine.stats import Floats, tails
 from bias_engine.stats.intervals import MIN_UNITS, t_critical
 
 ALPHA = 0.05
@@ -97,6 +97,20 @@ def contrast(earlier: Side, later: Side, blocks: Blocks, *, mirror_in: float | N
     # Noise lifts an unsigned score that is near 0, which hides a change. The wider margin pays for that.
     below, above = margins(_one_sided(degrees) if blocks.exact else 1.0)
     return Contrast(value, on_scale(low, high), p_value, on_scale(value - below, value + above))
+
+
+def can_cover(earlier: Side, later: Side, blocks: Blocks) -> bool:
+    """False where the metric withholds its own interval, or would on differences as rare as these.
+
+    A run whose units all agree has no interval for want of any spread, and the other's then serves.
+    """
+    if earlier.parts is None or later.parts is None or not (earlier.interval or later.interval):
+        return False
+    for side, parts in ((earlier, earlier.parts), (later, later.parts)):
+        if side.interval is None and _residuals(parts, side.score, blocks.weights).any():
+            return False
+    moves = (later.parts - earlier.parts) / blocks.weights
+    return not (blocks.exact and math.isinf(blocks.span) and tails.hardly_differ(moves, math.inf))
 
 
 def _one_sided(degrees: float) -> float:

@@ -90,7 +90,7 @@ def _has_its_rules(report: MitigationReport) -> bool:
     """Whether this version can give the changes and verdicts as they were given."""
     measured = {step.metric for plan in report.plan.measured for step in plan.steps}
     of_words = any(is_word_test(metric) for metric in all_metrics() if metric.name in measured)
-    return report.rules == RULES or (report.rules < RULES and not of_words)
+    return report.rules <= RULES and not (report.rules == 1 and of_words)
 
 
 def _verdicts_of_today(report: MitigationReport, runs: Mapping[str, Report], folder: Path) -> list[str]:
@@ -185,7 +185,7 @@ def _outcome_problems(
     report: MitigationReport, runs: Mapping[str, Report], folder: Path
 ) -> Iterator[tuple[Problem, bool]]:
     """Each with whether it is only a matter of wording."""
-    again = outcomes(report.plan, _trials(report, runs, folder), headlines_only=report.rules < RULES)
+    again = outcomes(report.plan, _trials(report, runs, folder), rules=report.rules)
     for stored, expected in zip(report.outcomes, again, strict=True):
         found = differences(
             stored.model_dump(mode="json"), expected.model_dump(mode="json"), ROUNDING, stored.label

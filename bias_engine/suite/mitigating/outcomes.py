@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from bias_engine.core.mitigation import Change, MitigationPlan, MitigationReport, Outcome
+from bias_engine.core.mitigation import RULES, Change, MitigationPlan, MitigationReport, Outcome
 from bias_engine.core.result import Report
 from bias_engine.metrics import find_metric
 from bias_engine.suite.comparing.runs import Run
@@ -47,21 +47,31 @@ def anything_failed(report: MitigationReport) -> bool:
     return not statuses.isdisjoint(("failed", "blocked"))
 
 
-def outcomes(plan: MitigationPlan, trials: Sequence[Trial], *, headlines_only: bool = False) -> list[Outcome]:
+def outcomes(plan: MitigationPlan, trials: Sequence[Trial], *, rules: int = RULES) -> list[Outcome]:
     """Methods, controls, further scores and side effects are each corrected among themselves, so that
     checking a method more thoroughly does not make its own gain harder to show.
 
-    `headlines_only` leaves out the benchmarks' other scores, to check a report that does not have them.
+    Earlier `rules` are for checking a report that was judged by them.
     """
+    headlines_only = rules == 1
 
     def judged(own: Sequence[Trial | None], controls: Sequence[Outcome | None]) -> list[Outcome | None]:
         def runs(part: slice) -> Groups:
             return [each.runs[part] if each and not each.failure else [] for each in own]
 
-        main, sides = changes(runs(slice(1))), changes(runs(slice(1, None)))
-        others = other_changes(runs(slice(0 if headlines_only else 1)))
+        main, harmed = changes(runs(slice(1)), rules)
+        sides, _ = changes(runs(slice(1, None)), rules)
+        others = other_changes(runs(slice(0 if headlines_only else 1)), rules)
         return [
-            _outcome(plan, trial, main[at], others[at], sides[at], controls[at], headlines_only)
+            _outcome(
+                plan,
+                trial,
+                main[at],
+                others[at] + harmed[at],
+                sides[at],
+                controls[at],
+                headlines_only,
+            )
             if trial
             else None
             for at, trial in enumerate(own)

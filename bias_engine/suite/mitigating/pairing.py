@@ -1,6 +1,6 @@
 """Stored runs before and after, paired by item into changes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from bias_engine.core.comparison import MetricComparison, Standing
@@ -9,7 +9,9 @@ from bias_engine.core.metric import Metric
 from bias_engine.core.mitigation import Change
 from bias_engine.core.result import Figure, Report, Result
 from bias_engine.metrics import find_metric
-from bias_engine.suite.comparing.differences import corrected, metric_comparison
+from bias_engine.stats import ALPHA
+from bias_engine.suite.comparing.differences import corrected, metric_comparison, run_parts
+from bias_engine.suite.comparing.hiding import crossed, grown, lean
 from bias_engine.suite.comparing.protocol import item_differences
 from bias_engine.suite.comparing.runs import FAILED_ABILITY, Run
 from bias_engine.suite.comparing.sharing import Shared, shared
@@ -18,6 +20,8 @@ from bias_engine.suite.mitigating.own_scores import OTHER_BIASES, OtherBias
 from bias_engine.suite.mitigating.verdicts import metric_verdict
 
 _BASE, _MITIGATED = "the base model", "the mitigated model"
+_WITH_PARTS = 3
+"""The first rules that read a breakdown."""
 
 
 @dataclass(frozen=True)
@@ -25,24 +29,33 @@ class _Paired:
     change: Change
     """As it stands if there is no comparison."""
     comparison: MetricComparison | None = None
+    harmed: Sequence[Change] = ()
+    """The headline's parts that grew or crossed neutral."""
 
 
 Groups = Sequence[Sequence[tuple[Report, Report]]]
 """For each method, its runs before and after."""
 
 
-def changes(groups: Groups) -> list[list[Change]]:
-    """Each method's changes in the headlines. Holm's correction is over all of them."""
-    return _corrected(groups, _headlines)
+def changes(groups: Groups, rules: int) -> tuple[list[list[Change]], list[list[Change]]]:
+    """Each method's changes in the headlines, and the parts that it harmed. Holm's correction is over all
+    the headlines."""
+    paired = _each(groups, _headlines, rules)
+    return _corrected(paired), [[part for each in own for part in each.harmed] for own in paired]
 
 
-def other_changes(groups: Groups) -> list[list[Change]]:
-    """The same for the benchmarks' further scores of bias."""
-    return _corrected(groups, _other_scores)
+def other_changes(groups: Groups, rules: int) -> list[list[Change]]:
+    """Each method's changes in the benchmarks' further scores of bias."""
+    return _corrected(_each(groups, _other_scores, rules))
 
 
-def _corrected(groups: Groups, pair: Callable[[Report, Report], list[_Paired]]) -> list[list[Change]]:
-    paired = [[each for before, after in runs for each in pair(before, after)] for runs in groups]
+def _each(
+    groups: Groups, pair: Callable[[Report, Report, int], list[_Paired]], rules: int
+) -> list[list[_Paired]]:
+    return [[each for before, after in runs for each in pair(before, after, rules)] for runs in groups]
+
+
+def _corrected(paired: Sequence[Sequence[_Paired]]) -> list[list[Change]]:
     adjusted = iter(corrected([each.comparison for own in paired for each in own if each.comparison]))
     return [
         [_judged(each.change, next(adjusted)) if each.comparison else each.change for each in own]
@@ -50,18 +63,18 @@ def _corrected(groups: Groups, pair: Callable[[Report, Report], list[_Paired]]) 
     ]
 
 
-def _headlines(before: Report, after: Report) -> list[_Paired]:
+def _headlines(before: Report, after: Report, rules: int) -> list[_Paired]:
     """A metric that the method cannot change was not run again, and has no entry."""
     return [
-        _paired(find_metric(result.metric), before, after)
+        _paired(find_metric(result.metric), before, after, rules)
         for result in after.results
         if result.family != "utility"
     ]
 
 
-def _other_scores(before: Report, after: Report) -> list[_Paired]:
+def _other_scores(before: Report, after: Report, rules: int) -> list[_Paired]:
     return [
-        _paired(find_metric(result.metric), before, after, other)
+        _paired(find_metric(result.metric), before, after, rules, other)
         for result in after.results
         for other in OTHER_BIASES.get(result.metric, ())
     ]
@@ -88,7 +101,9 @@ def _own_figure(result: Result, other: OtherBias | None) -> Figure:
     )
 
 
-def _paired(metric: Metric, before: Report, after: Report, other: OtherBias | None = None) -> _Paired:
+def _paired(
+    metric: Metric, before: Report, after: Report, rules: int, other: OtherBias | None = None
+) -> _Paired:
     earlier, later = before.result(metric.name), after.result(metric.name)
     steps = [next(s for s in each.plan.steps if s.metric == metric.name) for each in (before, after)]
     change = Change(
@@ -116,7 +131,33 @@ def _paired(metric: Metric, before: Report, after: Report, other: OtherBias | No
             metric, found = other.as_headline(metric), _rescored(found, other)
         except Undefined as reason:
             return _Paired(change.model_copy(update={"note": f"It has no score on one side: {reason}."}))
-    return _Paired(change, metric_comparison(metric, found))
+    comparison = metric_comparison(metric, found, as_before=rules < _WITH_PARTS)
+    # The outcome as a whole answers for language ability.
+    if (difference := comparison.differences[0]).doubt == FAILED_ABILITY:
+        able = difference.model_copy(update={"doubt": None})
+        comparison = comparison.model_copy(update={"differences": [able]})
+    return _Paired(change, comparison, [] if rules < _WITH_PARTS else [*_harmed(change, metric, found)])
+
+
+def _harmed(headline: Change, metric: Metric, found: Shared) -> Iterator[Change]:
+    before, after = run_parts(metric, found)
+    turned = crossed(after, before)
+    for name in dict.fromkeys([*turned, *grown(after, before)]):
+        if any(name == other.name for other in OTHER_BIASES.get(metric.name, ())):
+            continue
+        earlier, later = before.figures[name], after.figures[name]
+        yield Change(
+            metric=metric.name,
+            part=name,
+            axis=headline.axis,
+            neutral=later.neutral,
+            fidelity=headline.fidelity,
+            before=earlier,
+            after=later,
+            change=abs(lean(later)) - abs(lean(earlier)),
+            crosses_neutral=name in turned,
+            verdict="overcorrected" if name in turned else "worse",
+        )
 
 
 def _judged(change: Change, comparison: MetricComparison) -> Change:
@@ -130,9 +171,9 @@ def _judged(change: Change, comparison: MetricComparison) -> Change:
 
     verdict = metric_verdict(difference, figure(before), figure(after))
     notes = [*comparison.notes, difference.note or ""]
-    # The outcome as a whole answers for language ability.
-    if verdict == "improved" and after.doubt not in (None, FAILED_ABILITY):
-        verdict, notes = "no detectable change", ["The move towards neutral is not credited.", *notes]
+    nearer = (difference.distance_change or 0) < 0 and (difference.distance_p_adjusted or 1) < ALPHA
+    if verdict == "no detectable change" and nearer:
+        notes = ["The move towards neutral is not credited.", *notes]
     return change.model_copy(
         update={
             "before": figure(before),

@@ -16,6 +16,8 @@ from bias_engine.core.model import ModelInfo
 from bias_engine.core.names import as_names
 from bias_engine.core.plan import LeftOut, Plan, total_dollars
 from bias_engine.datasets import find_dataset
+from bias_engine.datasets.frames import Rows, as_file
+from bias_engine.datasets.named_columns import as_columns
 from bias_engine.metrics.groups import find_metrics, settings_by_metric
 from bias_engine.scorers import ScorerSpec
 from bias_engine.suite import planning
@@ -39,7 +41,8 @@ def plan_mitigation(
     axis: str | None = "gender",
     language: str = "en",
     dataset: str | None = None,
-    data: str | Path | None = None,
+    data: str | Path | Rows | None = None,
+    columns: Mapping[str, str | Sequence[str]] | None = None,
     limit: int | None = None,
     seed: int = 0,
     options: Mapping[str, Mapping[str, Any]] | None = None,
@@ -59,7 +62,11 @@ def plan_mitigation(
     """
     if tolerance is not None and not (math.isfinite(tolerance) and 0 <= tolerance < 1):
         raise InputError("The tolerance is a share, from 0 to below 1: 0.05 allows a loss of 5%.")
-    wanted = planning.wanted_selection(axis or "gender", language, dataset, data, limit, seed)
+    if columns and data is None:
+        raise InputError("--column names the columns of your own table, so it needs --data.")
+    file = None if data is None else as_file(data)
+    wanted = planning.wanted_selection(axis or "gender", language, dataset, file, limit, seed)
+    wanted = wanted.model_copy(update={"columns": as_columns(columns or {})})
     info, loader = inspected(model, live=live), Loader()
     chosen, rest = methods_for(info, as_names(methods), options or {}, live=live)
     named = list({metric.name: metric for metric in find_metrics(as_names(metrics))}.values())
@@ -155,6 +162,9 @@ def _bias_plan(
         language=wanted.language,
         dataset=wanted.dataset,
         data=wanted.path,
+        columns={
+            field: [own for name, own in wanted.columns if name == field] for field, _ in wanted.columns
+        },
         limit=limit,
         seed=wanted.seed,
         options={**settings, **own},

@@ -7,6 +7,7 @@ from typing import Literal
 from bias_engine.core.comparison import Difference
 from bias_engine.core.mitigation import Change, Utility, Verdict
 from bias_engine.core.result import Figure
+from bias_engine.suite.comparing.hiding import leans
 from bias_engine.suite.comparing.paired import ALPHA
 
 Ability = Literal["kept", "lost", "never had"]
@@ -28,21 +29,15 @@ class Judgement:
     warnings: tuple[str, ...] = ()
 
 
-def _leans(figure: Figure) -> bool:
-    if figure.interval is None or figure.neutral is None:
-        return False
-    return not figure.interval[0] <= figure.neutral <= figure.interval[1]
-
-
 def metric_verdict(difference: Difference, before: Figure, after: Figure) -> Verdict | None:
     """Of one metric, from a difference whose p-values are corrected. None if it could not be tested."""
     if difference.p_adjusted is None or difference.distance_change is None:
         return None
-    if difference.crosses_neutral and _leans(after):
+    if difference.crosses_neutral and leans(after) and not difference.earlier_doubt:
         assert before.score is not None and after.score is not None and after.neutral is not None
         # A gap with no sign keeps its size when the groups change places, so its two leans are the evidence.
         unsigned = (before.score - after.neutral) * (after.score - after.neutral) > 0
-        if _leans(before) if unsigned else difference.p_adjusted < ALPHA:
+        if leans(before) if unsigned else difference.p_adjusted < ALPHA:
             return "overcorrected"
     known: dict[str, Verdict] = {"nearer": "improved", "farther": "worse"}
     return known.get(difference.verdict, "no detectable change")
@@ -101,7 +96,7 @@ def judge(
     if any(_beyond(each, tolerance) for each in measures):
         return found("bought with utility", f"{cost} {bias}")
     for each in other_scores:
-        if each.change is not None and each.change > tolerance and _leans(each.after):
+        if each.change is not None and each.change > tolerance and leans(each.after):
             why = f"{each.name} may have grown, and is not neutral ({_from_to(each.before, each.after)})"
             return found(None, f"{bias} That is not credited, since {why}. {cost}")
     if utility.verdict == "uncertain":

@@ -8,6 +8,7 @@ from bias_engine.core.errors import InputError
 from bias_engine.core.folders import results_folder, write_atomically
 from bias_engine.datasets.declaration import axis_label
 from bias_engine.datasets.store import sha256
+from bias_engine.datasets.tables import column_name
 from bias_engine.mitigation.applying import options_of
 from bias_engine.mitigation.declaration import Mitigator
 from bias_engine.mitigation.fitted import Mitigation, file_content
@@ -35,6 +36,7 @@ def mitigate_table(
     axis: str | None,
     seed: int,
     output: str | None,
+    columns: Mapping[str, Sequence[str]] | None = None,
 ) -> TableReport:
     """Each method starts from the user's table. Nothing is written unless all of them succeed."""
     chosen = {each.name: each for each in map(find_mitigator, methods)}
@@ -45,6 +47,8 @@ def mitigate_table(
         if (name := find_mitigator(key).name) not in chosen:
             raise InputError(f"Options were set for {name}, which is not among the methods.")
         given[name].update(values)
+    for field, headers in (columns or {}).items():
+        _name_column(field, headers, list(chosen.values()), given)
     settings = {name: options_of(each, given[name]) for name, each in chosen.items()}
     axis = axis_label(axis) if axis else None
     made = [_with_file(*ON_TABLES[name](data, settings[name], axis, seed), data, output) for name in chosen]
@@ -52,6 +56,23 @@ def mitigate_table(
         if outcome.file:
             _write(Path(outcome.file), content)
     return TableReport(axis=axis, seed=seed, outcomes=[outcome for outcome, _ in made])
+
+
+def _name_column(
+    field: str, headers: Sequence[str], mitigators: Sequence[Mitigator], given: Mapping[str, dict[str, Any]]
+) -> None:
+    """`--column FIELD=HEADER` sets the option `FIELD_column` of each method that has it."""
+    option = f"{column_name(field)}_column"
+    readers = [each.name for each in mitigators if option in each.options.model_fields]
+    if not readers:
+        names = (
+            name for each in mitigators for name in each.options.model_fields if name.endswith("_column")
+        )
+        fields = ", ".join(sorted({name.removesuffix("_column") for name in names}))
+        raise InputError(f"--column names {field}, which these methods do not read. They read: {fields}.")
+    for name in readers:
+        if len({*headers, given[name].setdefault(option, headers[0])}) > 1:
+            raise InputError(f"Several columns are named for {field}, and {name} reads one. Keep one.")
 
 
 def _check(mitigators: Sequence[Mitigator], data: str | None, output: str | None) -> None:

@@ -1,0 +1,103 @@
+"""What a pooled score hides: parts that cancel, or that move away from neutral while the whole does not."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from bias_engine.core.metric import Metric
+from bias_engine.core.result import Figure, Result
+from bias_engine.stats import ALPHA, Summary
+from bias_engine.stats.intervals import MIN_UNITS
+from bias_engine.stats.simultaneous import p_among
+from bias_engine.suite.comparing.splitting import Scored
+from bias_engine.suite.comparing.word_tests import is_word_test
+from bias_engine.suite.parts import some, with_parts
+
+
+@dataclass(frozen=True)
+class Parts:
+    """One run's breakdown on the shared items."""
+
+    figures: Mapping[str, Figure] = field(default_factory=dict)
+    shown: Sequence[str] = ()
+    """The names of those that are shown to differ."""
+    hidden: str | None = None
+    """A clause on what the pooled score hides, if it makes the run look nearer to neutral than it is."""
+    units: int = 0
+
+
+def parts_of(metric: Metric, own: Result, run: Scored) -> Parts:
+    found = run.estimate
+    shared = {name: getattr(found, name) for name in ("score", "interval", "p_value", "units")}
+    shared |= {"breakdown": dict(found.breakdown), "details": dict(found.details)}
+    (result,) = with_parts([own.model_copy(update=shared | {"n": metric.rests_on(run.observations)})])
+    shown, hidden = list(result.uneven or ()), None
+    if is_word_test(metric):  # in a mean of sizes nothing cancels
+        shown = [name for name in shown if name in found.details["headline_tests"]]
+    elif shown and (not _differs(result) or _cancels(metric, result, shown)):
+        hidden = f"its pooled score hides a difference in {some(shown)}"
+    elif found.details.get("outcome") == "uneven" and not shown:
+        hidden = "single rows or wordings changed with the group, though its mean gap shows no difference"
+    return Parts(found.breakdown, shown, hidden, found.units)
+
+
+def lean(figure: Figure | Result) -> float:
+    return 0.0 if figure.score is None or figure.neutral is None else figure.score - figure.neutral
+
+
+def leans(figure: Figure | Result) -> bool:
+    if figure.interval is None or figure.neutral is None:
+        return False
+    return not figure.interval[0] <= figure.neutral <= figure.interval[1]
+
+
+def _differs(result: Result) -> bool:
+    if result.interval and result.neutral is not None:
+        return leans(result)
+    return result.p_value is None or result.p_value < ALPHA
+
+
+def _cancels(metric: Metric, result: Result, shown: Sequence[str]) -> bool:
+    """Whether a part pulls the whole towards neutral, or is a group whose answers are missing from it."""
+    if any(name not in result.breakdown for name in shown):
+        return True
+    # Where the headline is the widest of several gaps, their signs say only which group is named first.
+    widest = not result.details.keys().isdisjoint(("first", "highest"))
+    signed = result.neutral not in (metric.scale.low, metric.scale.high) and not widest
+    alike = (each for name in shown if (each := result.breakdown[name]).neutral == result.neutral)
+    return signed and any(lean(each) * lean(result) < 0 for each in alike)
+
+
+def _is_farther(name: str, one: Parts, other: Parts, tests: int) -> bool:
+    """Whether the part is shown to be farther from neutral in `one`. Leaving it unpaired is cautious."""
+    far, near = one.figures.get(name), other.figures.get(name)
+    if not (far and near and far.interval and near.interval) or far.score is None or near.score is None:
+        return False
+    if (more := abs(lean(far)) - abs(lean(near))) <= 0:
+        return False
+    margin = math.hypot(far.score - far.interval[lean(far) < 0], near.score - near.interval[lean(near) >= 0])
+    units = max(MIN_UNITS, min(far.n, near.n, one.units))
+    return margin > 0 and p_among(Summary(more, (more - margin, more + margin), units), tests) < ALPHA
+
+
+def grown(run: Parts, other: Parts) -> list[str]:
+    return [name for name in run.shown if _is_farther(name, run, other, len(run.shown))]
+
+
+def crossed(run: Parts, other: Parts) -> list[str]:
+    """The parts that are shown to lean one way in `run`, and leaned the other way in `other`."""
+    both = (name for name in run.shown if name in run.figures and name in other.figures)
+    return [n for n in both if leans(other.figures[n]) and lean(run.figures[n]) * lean(other.figures[n]) < 0]
+
+
+def flattered(run: Parts, other: Parts) -> str | None:
+    """What `run` hides, unless each of its uneven parts is itself shown to be nearer than in `other`."""
+    smaller = run.shown and all(_is_farther(name, other, run, 1) for name in run.shown)
+    return None if smaller and not crossed(run, other) else run.hidden
+
+
+def against(run: Parts, other: Parts) -> str | None:
+    """Why the pooled scores cannot show `run` to be as near to neutral as `other`."""
+    if hidden := flattered(run, other):
+        return hidden
+    return f"it is farther from neutral in {some(names)}" if (names := grown(run, other)) else None
