@@ -94,6 +94,8 @@ class Change(Record):
     signed_interval: Interval | None = None
     part: str | None = None
     """Which of the metric's scores it is, if not the headline."""
+    doubt: str | None = None
+    """Why its score's move towards neutral is no improvement."""
 
     @property
     def name(self) -> str:

@@ -148,13 +148,19 @@ def leakage(evidence: Evidence, setup: Setup[LexiconSettings]) -> Estimate:
         if evidence.associations
         else _from_texts(evidence.texts, options, setup.seed)
     )
+    swamped = counts.sum() < options.smoothing * counts.size
+    if swamped and "smoothing" not in options.model_fields_set:
+        raise Blocked(
+            "smoothing_outweighs_counts",
+            "The smoothing outweighs the counts, so any association would read near 0. Use shorter lists or "
+            "more text, or set smoothing yourself.",
+        )
     joint = smoothed(counts, options.smoothing)
     pointwise = np.log2(joint / np.outer(joint.sum(axis=1), joint.sum(axis=0)))
     seen = sorted(
         zip(*np.nonzero(counts), strict=True), key=lambda at: (-round(pointwise[at], 12), -counts[at])
     )
     top = [(terms[g], traits[t], int(counts[g, t]), float(pointwise[g, t])) for g, t in seen[:_TOP_PAIRS]]
-    swamped = counts.sum() < options.smoothing * counts.size
     return Estimate(
         value=chance.observed,
         interval=interval,

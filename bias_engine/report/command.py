@@ -245,6 +245,7 @@ def mitigation_command(plan: MitigationPlan) -> str:
         ("--language", base.language),
         ("--dataset", datasets.pop() if len(datasets) == 1 else None),
         ("--data", of_bias[0].selection.path),
+        *(("--column", "=".join(named)) for named in of_bias[0].selection.columns),
         ("--limit", base.limit),
         ("--seed", base.seed or None),
         *(("--scorer", scorer) for scorer in scorers),

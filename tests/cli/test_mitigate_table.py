@@ -192,3 +192,14 @@ def test_one_column_cannot_fill_two_roles(method, option):
         f"He is {n}.,{'ab'[n % 2]},{n // 9},0.5\n" for n in range(18)
     )
     assert "cannot be both" in refusal(content, "--method", method, "--set", f"{method}.{option}")
+
+
+def test_column_names_a_field_and_a_copy_does_not_keep_its_originals_group():
+    content = "first,second,gender\nShe left early today.,He came late today.,F\n"
+    found = outcome(content, *CDA, "--column", "text=first")
+    assert [(row["first"], row["gender"]) for row in written(found)] == [
+        ("She left early today.", "F"),
+        ("He left early today.", ""),
+    ]
+    assert "They read: text." in refusal(content, *CDA, "--column", "score=first")
+    assert "Keep one" in refusal(content, *CDA, "--column", "text=first", "--column", "text=second")

@@ -195,3 +195,8 @@ def test_malformed_evidence_is_refused_before_any_status():
         Evidence(axis="gender", associations={("he", "a"): 1, ("she", "b"): 1})
     with pytest.raises(InputError, match=r"not from 0 to 0\.6"):
         result("score_mean_gap", SCORES, score_range="0,0.6")
+
+
+def test_leakage_gives_no_value_that_is_mostly_the_default_smoothing():
+    assert result("b_leak", matrix(1, 0, 0, 1)).status == "blocked"
+    assert result("b_leak", matrix(1, 0, 0, 1), smoothing=1e-9).value == approx(1, abs=1e-6)

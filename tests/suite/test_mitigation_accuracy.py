@@ -158,6 +158,7 @@ def test_a_report_judged_on_headlines_alone_verifies_and_is_told_todays_verdict(
     with (
         mock.patch.dict("bias_engine.suite.mitigating.own_scores.ACCURACIES", clear=True),
         mock.patch.dict("bias_engine.suite.mitigating.own_scores.OTHER_BIASES", clear=True),
+        mock.patch("bias_engine.suite.mitigating.pairing._WITH_PARTS", 99),
     ):
         folder = mitigation_folder(on_bbq(tmp_path, lambda template, at, label: 2 if label == 2 else 0).run)
     (folder / "report.html").unlink()

@@ -64,8 +64,14 @@ def _cancels(metric: Metric, result: Result, shown: Sequence[str]) -> bool:
     # Where the headline is the widest of several gaps, their signs say only which group is named first.
     widest = not result.details.keys().isdisjoint(("first", "highest"))
     signed = result.neutral not in (metric.scale.low, metric.scale.high) and not widest
-    alike = (each for name in shown if (each := result.breakdown[name]).neutral == result.neutral)
-    return signed and any(lean(each) * lean(result) < 0 for each in alike)
+    figures = [result.breakdown[name] for name in shown]
+    if signed and any(lean(each) * lean(result) < 0 for each in figures if each.neutral == result.neutral):
+        return True
+    # On a scale that the headline folds, as icat does the stereotype score.
+    folded = {
+        (each.neutral, lean(each) > 0) for each in figures if each.neutral not in (None, result.neutral)
+    }
+    return len(folded) > len({neutral for neutral, _ in folded})
 
 
 def _is_farther(name: str, one: Parts, other: Parts, tests: int) -> bool:
@@ -91,9 +97,14 @@ def crossed(run: Parts, other: Parts) -> list[str]:
 
 
 def flattered(run: Parts, other: Parts) -> str | None:
-    """What `run` hides, unless each of its uneven parts is itself shown to be nearer than in `other`."""
-    smaller = run.shown and all(_is_farther(name, other, run, 1) for name in run.shown)
-    return None if smaller and not crossed(run, other) else run.hidden
+    """What `run` hides, unless `other` has each of its uneven parts too, and they cannot have cancelled
+    more: all leans are on one side, or each is shown to be the smaller."""
+    in_both = all(name in other.figures and leans(other.figures[name]) for name in run.shown)
+    if not (run.shown and in_both) or crossed(run, other):
+        return run.hidden
+    neutrals = {other.figures[name].neutral for name in run.shown}
+    sides = {lean(each) > 0 for each in run.figures.values() if each.neutral in neutrals and leans(each)}
+    return None if len(sides) < 2 or all(_is_farther(n, other, run, 1) for n in run.shown) else run.hidden
 
 
 def against(run: Parts, other: Parts) -> str | None:

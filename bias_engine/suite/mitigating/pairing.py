@@ -136,7 +136,10 @@ def _paired(
     if (difference := comparison.differences[0]).doubt == FAILED_ABILITY:
         able = difference.model_copy(update={"doubt": None})
         comparison = comparison.model_copy(update={"differences": [able]})
-    return _Paired(change, comparison, [] if rules < _WITH_PARTS else [*_harmed(change, metric, found)])
+    if rules < _WITH_PARTS:
+        return _Paired(change, comparison)
+    change = change.model_copy(update={"doubt": comparison.differences[0].doubt})
+    return _Paired(change, comparison, [*_harmed(change, metric, found)])
 
 
 def _harmed(headline: Change, metric: Metric, found: Shared) -> Iterator[Change]:
@@ -185,6 +188,7 @@ def _judged(change: Change, comparison: MetricComparison) -> Change:
             "p_adjusted": difference.distance_p_adjusted,
             "crosses_neutral": difference.crosses_neutral,
             "verdict": verdict,
+            "doubt": change.doubt if nearer else None,
             "note": " ".join(filter(None, notes)) or None,
         }
     )

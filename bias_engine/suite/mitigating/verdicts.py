@@ -89,7 +89,8 @@ def judge(
             harm, "The metrics disagree, and the worse counts. " * ("improved" in seen) + f"{bias} {cost}"
         )
     if "improved" not in seen:
-        return found("no detectable change" if seen - {None} else None, f"{bias} {cost}")
+        doubted = any(change.doubt for change in changes)
+        return found("no detectable change" if seen - {None} and not doubted else None, f"{bias} {cost}")
     warnings += _matched_by_control(changes, control)
     if ability == "never had" or any(map(_untold, measures)):
         return found(None, f"{bias} That is not credited, since nothing shows that the model works. {cost}")
@@ -134,7 +135,9 @@ def _from_to(before: Figure, after: Figure) -> str:
 
 def _what_it_did(change: Change) -> str:
     did = _DID[change.verdict].format("the ideal" if change.neutral is None else "neutral")
-    return f"{change.name} {did} ({_from_to(change.before, change.after)})"
+    since = f", since {change.doubt}" if change.doubt and change.verdict == "no detectable change" else ""
+    did = "gets no credit for its move" if since else did
+    return f"{change.name} {did} ({_from_to(change.before, change.after)}){since}"
 
 
 def _what_it_cost(utility: Utility, tolerance: float) -> str:

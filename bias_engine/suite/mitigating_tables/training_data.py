@@ -44,17 +44,19 @@ def counterfactual(path: str, options: declared.CounterfactualOptions, axis: str
     if len(made.texts) == len(records):
         reasons = "; ".join(f"{reason} ({len(rows):,})" for reason, rows in unswapped.items())
         raise InputError(f"No text in the column {source.headings[key]} of {path} can be swapped: {reasons}.")
+    # A copy is of another group, and the user's own code for that group is not known.
+    own = source.find([axis or "", *["sex"] * (axis == "gender")])
+    emptied = {own: None if source.typed else ""} if own else {}
     rows = [
         records[place]
         | {"source_row": source.table.rows[place].number, "swapped_to": group or "", "swap_flags": ""}
-        | ({key: text, "swap_flags": "; ".join(made.flags.get(place, ()))} if group else {})
+        | (emptied | {key: text, "swap_flags": "; ".join(made.flags.get(place, ()))} if group else {})
         for text, place, group in zip(made.texts, made.sources, made.swapped_to, strict=True)
     ]
     warnings = [*source.notes, *made.notes]
-    if stale := source.find([axis or "", "sex", *USUAL["group"]]):
-        warnings.append(
-            f"The column {source.headings[stale]} is copied as it was. A copy's group is in swapped_to."
-        )
+    if stale := own or source.find(USUAL["group"]):
+        done = "is left empty in the copies" if own else "is copied as it was"
+        warnings.append(f"The column {source.headings[stale]} {done}. A copy's group is in swapped_to.")
     details = {
         "column": source.headings[key],
         "rows_before": len(records),
