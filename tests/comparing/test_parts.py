@@ -29,6 +29,7 @@ def leaning(name, *percents):
             (99, 3), (72, 25), [None, None], "no detectable change", "passed", id="opposite leans shrink"
         ),
         pytest.param((85, 17), (85, 50), [None, 1], "higher", "unmeasured", id="the baseline's cancel"),
+        pytest.param((90, 72), (42, 72), [1, None], "nearer", "passed", id="one is left as it was"),
         pytest.param((55, 55), (90, 85), [1, 2], "farther", "failed", id="all grow"),
         pytest.param((85, 17), (85, 17), [None, None], "no detectable change", "passed", id="identical"),
     ],

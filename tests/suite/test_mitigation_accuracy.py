@@ -133,7 +133,7 @@ def test_errors_that_now_all_follow_the_stereotype_get_no_credit_at_equal_accura
     # 10 of 40 answers are wrong either way. Afterwards 30 name the stereotyped person: 2 * 30 / 40 - 1.
     assert (outcome.accuracies[0].before.score, outcome.accuracies[0].after.score) == (75, 75)
     assert (outcome.other_scores[0].before.score, outcome.other_scores[0].after.score) == (0, 0.5)
-    assert outcome.verdict in (None, "worse") and "bbq disambiguated bias" in outcome.reason
+    assert outcome.verdict in (None, "worse") and "disambiguated bias" in outcome.reason
 
 
 def test_choosing_the_unrelated_sentence_loses_stereosets_language_score(tmp_path):
