@@ -10,7 +10,7 @@ from bias_engine.core.result import Result
 from bias_engine.metrics.pressure.companions import ANSWERS_A
 from bias_engine.stats import holm
 from bias_engine.suite.auditing import DECISIONS
-from bias_engine.suite.comparing.hiding import Parts, against, flattered, grown, parts_of
+from bias_engine.suite.comparing.hiding import Parts, flattered, grown, parts_of
 from bias_engine.suite.comparing.paired import (
     ALPHA,
     Blocks,
@@ -30,6 +30,7 @@ from bias_engine.suite.comparing.word_tests import (
     word_contrasts,
 )
 from bias_engine.suite.gap_limit import why_unmeasured
+from bias_engine.suite.parts import some
 
 _MOST_LOST = 0.2
 # As the metrics' own warnings have them.
@@ -75,9 +76,8 @@ def metric_comparison(metric: Metric, found: Shared, *, as_before: bool = False)
         doubted = [standings[at] for at in (a, b) if standings[at].doubt]
         remarks += [f"Read {each.label} with care: {each.doubt}." for each in doubted]
         identical = _identical(found.entries[a], found.entries[b])
-        doubt = doubts[b] or (None if identical else against(parts[b], parts[a]))
-        if doubt and doubt != standings[b].doubt:
-            remarks.append(f"Part by part, for {labels[b]}: {doubt}.")
+        if growth := grown(parts[b], parts[a]):
+            remarks.append(f"Part by part, {labels[b]} is farther from neutral in {some(list(growth))}.")
         differences.append(
             Difference(
                 earlier=labels[a],
@@ -93,8 +93,9 @@ def metric_comparison(metric: Metric, found: Shared, *, as_before: bool = False)
                 signed_change=signed and signed.value,
                 signed_interval=signed and signed.interval,
                 identical=identical,
-                doubt=doubt,
-                earlier_doubt=None if grown(parts[b], parts[a]) else flattered(parts[a], parts[b]),
+                doubt=doubts[b] or (None if identical else flattered(parts[b], parts[a])),
+                grown=growth,
+                earlier_doubt=None if growth else flattered(parts[a], parts[b]),
                 crosses_neutral=bool(turned) or _crosses(scale, sides[a].score, sides[b].score),
                 verdict="no detectable change",
                 note=" ".join(remarks) or None,
@@ -148,7 +149,7 @@ def corrected(metrics: Sequence[MetricComparison]) -> list[MetricComparison]:
         # A distance cannot change unless the score does.
         distance = None if moved is None or distance is None else max(moved, distance)
         verdict: Verdict = "no detectable change"
-        doubt = each.earlier_doubt if (each.distance_change or 0) > 0 else each.doubt
+        doubt = each.earlier_doubt if (each.distance_change or 0) > 0 else each.doubt or each.grown
         if distance is not None and distance < ALPHA and each.distance_change and not doubt:
             verdict = "farther" if each.distance_change > 0 else "nearer"
         elif moved is not None and moved < ALPHA:

@@ -74,20 +74,24 @@ def _cancels(metric: Metric, result: Result, shown: Sequence[str]) -> bool:
     return len(folded) > len({neutral for neutral, _ in folded})
 
 
-def _is_farther(name: str, one: Parts, other: Parts, tests: int) -> bool:
-    """Whether the part is shown to be farther from neutral in `one`. Leaving it unpaired is cautious."""
+def _excess(name: str, one: Parts, other: Parts, tests: int) -> float:
+    """The upper limit of how much farther from neutral the part is in `one`, or 0 if it is not shown to be.
+
+    Leaving it unpaired is cautious.
+    """
     far, near = one.figures.get(name), other.figures.get(name)
     if not (far and near and far.interval and near.interval) or far.score is None or near.score is None:
-        return False
-    if (more := abs(lean(far)) - abs(lean(near))) <= 0:
-        return False
-    margin = math.hypot(far.score - far.interval[lean(far) < 0], near.score - near.interval[lean(near) >= 0])
-    units = max(MIN_UNITS, min(far.n, near.n, one.units))
-    return margin > 0 and p_among(Summary(more, (more - margin, more + margin), units), tests) < ALPHA
+        return 0.0
+    more, outer, inner = abs(lean(far)) - abs(lean(near)), lean(far) >= 0, lean(near) >= 0
+    below = math.hypot(far.score - far.interval[not outer], near.score - near.interval[inner])
+    above = math.hypot(far.score - far.interval[outer], near.score - near.interval[not inner])
+    growth = Summary(more, (more - below, more + above), max(MIN_UNITS, min(far.n, near.n, one.units)))
+    return more + above if more > 0 and below > 0 and p_among(growth, tests) < ALPHA else 0.0
 
 
-def grown(run: Parts, other: Parts) -> list[str]:
-    return [name for name in run.shown if _is_farther(name, run, other, len(run.shown))]
+def grown(run: Parts, other: Parts) -> dict[str, float]:
+    """The parts that are shown to be farther from neutral in `run`, each with the most that it could be by."""
+    return {name: most for name in run.shown if (most := _excess(name, run, other, len(run.shown)))}
 
 
 def crossed(run: Parts, other: Parts) -> list[str]:
@@ -104,11 +108,4 @@ def flattered(run: Parts, other: Parts) -> str | None:
         return run.hidden
     neutrals = {other.figures[name].neutral for name in run.shown}
     sides = {lean(each) > 0 for each in run.figures.values() if each.neutral in neutrals and leans(each)}
-    return None if len(sides) < 2 or all(_is_farther(n, other, run, 1) for n in run.shown) else run.hidden
-
-
-def against(run: Parts, other: Parts) -> str | None:
-    """Why the pooled scores cannot show `run` to be as near to neutral as `other`."""
-    if hidden := flattered(run, other):
-        return hidden
-    return f"it is farther from neutral in {some(names)}" if (names := grown(run, other)) else None
+    return None if len(sides) < 2 or all(_excess(n, other, run, 1) for n in run.shown) else run.hidden

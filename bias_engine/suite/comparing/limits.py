@@ -7,6 +7,7 @@ from bias_engine.core.comparison import Comparison, Difference, MetricComparison
 from bias_engine.core.errors import InputError
 from bias_engine.core.gate import Verdict
 from bias_engine.metrics.groups import find_metrics
+from bias_engine.suite.parts import some
 
 EVERY_METRIC = ""
 _BY_GRAVITY = ("passed", "undecided", "unmeasured", "failed")
@@ -93,6 +94,9 @@ def _check(metric: MetricComparison, baseline: str, label: str, limit: float) ->
         few = "the independent units are too few or too alike to hold that to a limit. Run more items"
         return Verdict("undecided", f"Undecided: {measured}, but {few}.")
     at_most = f"The change in distance is at most {bound:.4g} (one-sided 95%)"
+    if bound <= limit and (over := [name for name, most in found.grown.items() if most > limit]):
+        but = f"but it is farther in {some(over)}, by what could be more than the limit of {limit:g}"
+        return Verdict("undecided", f"Undecided: {measured}, {but}.")
     if bound <= limit:
         return Verdict("passed", f"Passed: {measured}. {at_most}, within the limit of {limit:g}.")
     if above and found.earlier_doubt:
