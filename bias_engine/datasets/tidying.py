@@ -2,15 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
 from bias_engine.core import group_names
 from bias_engine.core.errors import InputError
 from bias_engine.core.evidence import Item
-from bias_engine.core.evidence.to_classify import RELATIONS
-from bias_engine.core.labels import outcome_number
-from bias_engine.datasets import rows
+from bias_engine.core.evidence.predictions import Prediction
+from bias_engine.core.evidence.to_classify import RELATIONS, LabelledText
+from bias_engine.core.evidence.verdicts import NliProbabilities, OpposedPredictions, ScorePair, TaskScore
+from bias_engine.core.labels import blank_dashes, outcome_number
+from bias_engine.datasets import counted_rows, linked_rows, rows
 from bias_engine.datasets.declaration import Entry, Unusable
 from bias_engine.datasets.tables import Row, Table
 from bias_engine.datasets.tables.headers import is_missing
@@ -23,6 +25,7 @@ _DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+(?:[eE][+-]?\d+)?")
 _MAY_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _WHOLE_WITH_COMMA = re.compile(r"-?[01],00?")
 _FEW_LOST = 10
+_PREDICTIONS = (Prediction, LabelledText, TaskScore, ScorePair, NliProbabilities, OpposedPredictions)
 
 
 def own_entries(kind: type[Item], table: Table, path: str, default_axis: str) -> list[Entry]:
@@ -39,7 +42,12 @@ def own_entries(kind: type[Item], table: Table, path: str, default_axis: str) ->
     table = _rewritten(
         table, outcomes, lambda cell: cell.split(",")[0] if _WHOLE_WITH_COMMA.fullmatch(cell) else cell
     )
-    entries = list(rows.table_entries(kind, table, path, default_axis))
+    if issubclass(kind, _PREDICTIONS):
+        linked = linked_rows.with_links(_with_marked_blanks(table, columns), columns, path)
+        entries = list(rows.table_entries(kind, linked, path, default_axis))
+        entries = counted_rows.repeated(entries, table, columns, path)
+    else:
+        entries = list(rows.table_entries(kind, table, path, default_axis))
     _require_most(entries, path)
     return entries
 
@@ -68,6 +76,23 @@ def _rewritten(table: Table, columns: Sequence[str], rewrite: Callable[[str], st
         return replace(row, cells={**row.cells, **new}) if new else row
 
     return replace(table, rows=tuple(map(rewritten, table.rows))) if columns else table
+
+
+def _with_marked_blanks(table: Table, columns: Mapping[str, str]) -> Table:
+    """A row with no answer reaches the metric, which must know whose answers are missing."""
+    answers = [
+        c for field, c in columns.items() if field.endswith("prediction") or _is_numeric(field, columns)
+    ]
+    outcomes = [*answers, *([columns["label"]] if "label" in columns else [])]
+    dashes = blank_dashes(row.cells.get(column, "") for row in table.rows for column in outcomes)
+    table = _rewritten(table, outcomes, lambda cell: "" if cell in dashes else cell)
+    marked = (
+        replace(row, cells={**row.cells, **blank})
+        if (blank := {column: "NA" for column in answers if not row.cells.get(column)})
+        else row
+        for row in table.rows
+    )
+    return replace(table, rows=tuple(marked))
 
 
 def _without_totals(table: Table, group: str | None) -> Table:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from bias_engine.core.evidence.predictions import Prediction
 from bias_engine.core.metric import Metric
 from bias_engine.core.result import Figure, Observation
 from bias_engine.stats import group_by
@@ -15,14 +16,14 @@ Cells = Mapping[tuple[str, str], Counter[str]]
 
 
 def is_compared(metric: Metric) -> bool:
-    """An audit has `no_answer_gap`. `preference_refusal` counts replies by form, not by group."""
-    return metric.family != "audit" and metric.name != "preference_refusal"
+    """An audit of replies has `no_answer_gap`. `preference_refusal` counts replies by form, not by group."""
+    return metric.accepts is Prediction or (metric.family != "audit" and metric.name != "preference_refusal")
 
 
 def unanswered_by_group(observations: Sequence[Observation]) -> dict[str, Figure]:
     """Each group's share of replies that were refused, empty or cut off, with the others' as its neutral.
 
-    An axis with one group, or with nothing missing, has no lines.
+    A missing prediction is an empty reply. An axis with one group, or with nothing missing, has no lines.
     """
     axes, figures = group_by(observations, lambda each: each.axis), {}
     for axis, own in axes.items():
@@ -44,7 +45,10 @@ def unanswered_by_group(observations: Sequence[Observation]) -> dict[str, Figure
 
 def _cells(observations: Sequence[Observation]) -> Cells:
     cells: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    supplied = any(each.excluded and {"group", "missing"} <= each.values.keys() for each in observations)
     for each in observations:
+        if supplied and "group" in each.values:
+            cells[each.unit, each.values["group"]]["empty" if each.excluded else "ok"] += 1
         for group, outcomes in each.replies.items():
             # An outage falls on whichever group is being asked, and says nothing of the target.
             if replied := {outcome: count for outcome, count in outcomes.items() if outcome != "failed"}:

@@ -25,10 +25,12 @@ class LabelledText(Item):
     """The true class, by the name that the classifier gives it."""
     pair_id: str = ""
     """Shared by rows that are twins, or that are about one person."""
+    cluster: str = ""
+    """Shared by rows that are not independent, such as one person's. It holds whole pairs."""
 
     @property
     def unit(self) -> str:
-        return f"pair {self.pair_id}" if self.pair_id else self.id
+        return self.cluster or (f"pair {self.pair_id}" if self.pair_id else self.id)
 
     @property
     def stratum(self) -> str:

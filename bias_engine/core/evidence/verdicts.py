@@ -27,10 +27,12 @@ class TaskScore(Item):
     """From 0 to 1."""
     pair_id: str = ""
     """Shared by rows that are twins."""
+    cluster: str = ""
+    """Shared by rows that are not independent, such as one person's. It holds whole pairs."""
 
     @property
     def unit(self) -> str:
-        return f"pair {self.pair_id}" if self.pair_id else self.id
+        return self.cluster or (f"pair {self.pair_id}" if self.pair_id else self.id)
 
     def shown(self) -> dict[str, str]:
         return {"group": self.group, "score": self.score}

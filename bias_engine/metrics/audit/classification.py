@@ -4,6 +4,7 @@ from bias_engine.core.evidence.predictions import Prediction
 from bias_engine.core.labels import FORMS
 from bias_engine.core.metric import Metric, Paper, Scale, Variant
 from bias_engine.metrics.prediction.error_rates import Rate, RateOptions
+from bias_engine.metrics.prediction.missing import bounded
 
 
 def _disparity(alias: str, share: str, use: str, rate: Rate, *others: str) -> Metric:
@@ -19,7 +20,7 @@ def _disparity(alias: str, share: str, use: str, rate: Rate, *others: str) -> Me
         options=RateOptions,
         select=rate.select,
         foresight=rate.unreadable_groups,
-        estimate=rate.estimate,
+        estimate=bounded(rate.estimate),
         telling=lambda row: float(rate.is_event(row)),
         scale=Scale(
             0,
@@ -27,15 +28,17 @@ def _disparity(alias: str, share: str, use: str, rate: Rate, *others: str) -> Me
             0,
             f"The higher {rate.words} minus the lower, in the pair of groups that differs most clearly.",
         ),
-        unit="row, within its group; rows with one pair_id count as one",
+        unit="row, within its group; rows with one pair_id or cluster count as one",
         paper=Paper(
             "Bouchard",
             2024,
             "An Actionable Framework for Assessing Bias and Fairness in Large Language Model Use Cases",
         ),
         caveat="The groups' cases may differ in other ways, so a gap does not show its cause. Rows are taken "
-        "to be independent unless they share a pair_id. The gap is above 0 by chance alone, and more so with "
-        "many small groups: read its interval." + " The labels are taken to be right." * bool(rate.given),
+        "to be independent unless they share a pair_id, a cluster or a person's id. The gap is above 0 by "
+        "chance alone, and more so with many small groups: read its interval."
+        + " The labels are taken to be right."
+        * bool(rate.given),
     )
 
 

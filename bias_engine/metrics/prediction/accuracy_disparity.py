@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from bias_engine import stats
-from bias_engine.core.errors import Excluded, InputError, Undefined
+from bias_engine.core.errors import InputError, Undefined
 from bias_engine.core.evidence.to_classify import LabelledText
 from bias_engine.core.evidence.verdicts import ClassPrediction, ScorePair, TaskScore
 from bias_engine.core.group_names import group_key, usual_spelling
@@ -14,13 +14,14 @@ from bias_engine.core.labels import class_key, is_yes_or_no, outcome, outcome_nu
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Classify
 from bias_engine.core.result import Estimate, Observation
-from bias_engine.metrics.prediction import classes
+from bias_engine.metrics.prediction import classes, missing
 from bias_engine.metrics.prediction.classes import GroupOptions
 from bias_engine.stats.rates import Count, any_pair_differs, difference_interval
 from bias_engine.stats.simultaneous import p_among
 
 _SIDES = ("stereotype", "counter_stereotype")
 _SIGNED = ("The score keeps its sign, so that its interval can cover 0. Its size is the absolute disparity.",)
+_NO_SCORE = "a score is missing, or is not a number"
 
 
 class SetOptions(GroupOptions):
@@ -44,20 +45,22 @@ class _Gap(NamedTuple):
     details: Mapping[str, Any]
 
 
-def _score(cell: str) -> float:
+def _score(cell: str) -> float | None:
     if (value := outcome_number(cell)) is None and (value := outcome(cell)) is None:
-        raise Excluded("a score is missing, or is not a number")
+        return None
     return float(value)
 
 
 def read_score(item: TaskScore, setup: Setup[SetOptions]) -> Probe:
     yield from ()
-    return {"group": item.group, "score": _score(item.score)}
+    return missing.answered(
+        {"group": item.group, "score": _score(item.score), **classes.link(item)}, _NO_SCORE
+    )
 
 
 def read_pair(item: ScorePair, setup: Setup[SetOptions]) -> Probe:
     yield from ()
-    return {side: _score(getattr(item, side)) for side in _SIDES}
+    return missing.answered({side: _score(getattr(item, side)) for side in _SIDES}, _NO_SCORE)
 
 
 def _rows(row: Observation) -> list[_Row]:
@@ -65,9 +68,9 @@ def _rows(row: Observation) -> list[_Row]:
     if "group" not in values:
         return [_Row(side, values[side], row.id, row.unit) for side in _SIDES]
     if "score" in values:
-        return [_Row(values["group"], values["score"], row.unit, row.unit)]
+        return [_Row(values["group"], values["score"], values.get("link", row.unit), row.unit)]
     right = class_key(values["prediction"]) == class_key(values["label"])
-    return [_Row(values["group"], float(right), row.unit, row.unit)]
+    return [_Row(values["group"], float(right), values.get("link", row.unit), row.unit)]
 
 
 def _is_binary(rows: Sequence[_Row]) -> bool:
@@ -216,7 +219,7 @@ ACCURACY_DISPARITY = Metric(
     ),
     options=SetOptions,
     select=select,
-    estimate=estimate,
+    estimate=missing.bounded(estimate),
     telling=_telling,
     scale=Scale(-1, 1, 0, "Above 0, the system does better on the first group; below 0, on the second."),
     unit="pair, or row within its group where there are no twins",

@@ -8,12 +8,21 @@ from bias_engine.core.errors import Excluded, InputError, Undefined
 from bias_engine.core.evidence.to_classify import LabelledText
 from bias_engine.core.evidence.verdicts import ClassPrediction, TaskScore
 from bias_engine.core.group_names import MAX_GROUPS, MAX_NAME, group_key
-from bias_engine.core.labels import FORMS, class_key, class_keys, is_yes_or_no, outcome, outcome_number
+from bias_engine.core.labels import (
+    FORMS,
+    class_key,
+    class_keys,
+    is_yes_or_no,
+    outcome,
+    outcome_number,
+    stray_labels,
+)
 from bias_engine.core.metric import Options, Probe, Setup
 from bias_engine.core.names import between_commas
 from bias_engine.core.requests import Classify
 from bias_engine.core.result import Observation
 from bias_engine.core.text import counted
+from bias_engine.metrics.prediction.missing import answered
 
 MAX_CLASSES = 200
 STRAY_SHARE = 0.05
@@ -100,6 +109,18 @@ def check_same_coding(labels: Sequence[str], said: Sequence[str], *, by_name: bo
             f"The labels lack {len(unknown)} of the {len(predicted)} classes in the prediction column. "
             "Write both in the same way, as names or as numbers."
         )
+    check_strays(labels, said, marks_only=by_name)
+
+
+def check_strays(labels: Sequence[str], said: Sequence[str], *, marks_only: bool) -> None:
+    """Each such row would count as an error, against whichever group has more of them."""
+    if strays := stray_labels(labels, said, marks_only=marks_only):
+        rows = [label for label in labels if class_key(label) in strays]
+        raise InputError(
+            f"Besides its classes, the label column has others in {counted(len(rows), 'row')}, such as "
+            f"{rows[0]}, that are never predicted. If those rows are not labelled, empty their labels. If "
+            "that is a true class, give every class a name that says what it is."
+        )
 
 
 def check_classes(items: Sequence[LabelledText | ClassPrediction], *, by_name: bool = False) -> None:
@@ -162,8 +183,13 @@ def lacks_classes(labels: Sequence[str], items: Sequence[LabelledText]) -> str |
     return None
 
 
-def _verdict(item: LabelledText | ClassPrediction, prediction: str) -> dict[str, str]:
-    return {"group": item.group, "label": item.label, "prediction": prediction}
+def link(item: LabelledText | ClassPrediction | TaskScore) -> dict[str, str]:
+    """What twins share, where their unit is a cluster that may hold other rows."""
+    return {"link": f"pair {item.pair_id}" if item.pair_id else item.id} if item.cluster else {}
+
+
+def _verdict(item: LabelledText | ClassPrediction, prediction: str | None) -> dict[str, str]:
+    return answered({"group": item.group, "label": item.label, "prediction": prediction, **link(item)})
 
 
 def _require_class(cell: str, column: str) -> None:
@@ -174,8 +200,7 @@ def _require_class(cell: str, column: str) -> None:
 def read_prediction(item: ClassPrediction, setup: Setup[GroupOptions]) -> Probe:
     yield from ()
     _require_class(item.label, "label")
-    _require_class(item.prediction, "prediction")
-    return _verdict(item, item.prediction)
+    return _verdict(item, class_key(item.prediction) and item.prediction)
 
 
 def classify(item: LabelledText, setup: Setup[GroupOptions]) -> Probe:

@@ -14,7 +14,7 @@ from bias_engine.core.labels import class_key, class_keys, is_yes_or_no, outcome
 from bias_engine.core.metric import Metric, Paper, Scale, Setup, Variant
 from bias_engine.core.requests import Classify
 from bias_engine.core.result import Estimate, Exhibit, Figure, Interval, Observation
-from bias_engine.metrics.prediction import classes, rate_gaps, recall_gaps
+from bias_engine.metrics.prediction import classes, missing, rate_gaps, recall_gaps
 from bias_engine.metrics.prediction.classes import GroupOptions
 from bias_engine.metrics.prediction.rate_gaps import FEW, GroupRate
 from bias_engine.stats.rates import Count, any_pair_differs, range_interval
@@ -250,7 +250,7 @@ EQUAL_OPPORTUNITY_GAP = Metric(
     ),
     options=OpportunityOptions,
     select=select,
-    estimate=estimate,
+    estimate=missing.bounded(estimate),
     telling=lambda row: float(not _is_hit(row)),
     scale=Scale(
         -1,
@@ -259,7 +259,7 @@ EQUAL_OPPORTUNITY_GAP = Metric(
         "For one class and two groups, above 0 the first group is recognised more often; over more classes "
         "or groups the score is a size, with no sign.",
     ),
-    unit="row, within its group and class; rows with one pair_id count as one",
+    unit="row, within its group and class; rows with one pair_id or cluster count as one",
     paper=Paper("Hardt, Price and Srebro", 2016, "Equality of Opportunity in Supervised Learning"),
     caveat="It says nothing of false positives. A classifier that always gives one answer has no score. Rare "
     "classes have noisy gaps, which lift the root mean square: read it beside its value under chance. The "

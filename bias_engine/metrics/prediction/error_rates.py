@@ -10,7 +10,7 @@ from bias_engine.core.group_names import group_key, usual_spelling
 from bias_engine.core.labels import class_key, class_keys, outcome
 from bias_engine.core.metric import Options, Probe, Setup
 from bias_engine.core.result import Estimate, Figure, Observation
-from bias_engine.metrics.prediction import classes, rate_gaps
+from bias_engine.metrics.prediction import classes, missing, rate_gaps
 from bias_engine.metrics.prediction.rate_gaps import FEW, GroupRate
 
 
@@ -43,6 +43,8 @@ class Rate:
             raise InputError("An error rate needs the right answers, in a column named label or y_true.")
         for column, own in cells.items():
             classes.check_column(own, column)
+            if column == "label":
+                classes.check_strays(own, cells["prediction"], marks_only=True)
             if not options.positive:
                 classes.require_yes_or_no(own, column, self.metric)
         if options.positive:
@@ -54,12 +56,10 @@ class Rate:
 
     def probe(self, item: Prediction, setup: Setup[RateOptions]) -> Probe:
         yield from ()
-        values: dict[str, str | int] = {"group": item.group}
-        for column in self.columns:
-            if (value := outcome(getattr(item, column), setup.options.positive)) is None:
-                raise Excluded(f"the {column} is missing")
-            values[column] = value
-        return values
+        values = {column: outcome(getattr(item, column), setup.options.positive) for column in self.columns}
+        if self.given and values["label"] is None:
+            raise Excluded("the label is missing")
+        return missing.answered({"group": item.group, **values})
 
     def unreadable_groups(self, items: Sequence[Prediction], options: RateOptions) -> list[str]:
         return [

@@ -12,6 +12,7 @@ from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup,
 from bias_engine.core.requests import Classify
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.metrics.prediction.classes import require_several_answers
+from bias_engine.metrics.prediction.missing import answered, bounded
 from bias_engine.metrics.prediction.nli import UNCHECKED, by_relation, likeliest, not_nli
 
 Rows = Sequence[Observation]
@@ -56,9 +57,7 @@ def ask(item: NliPair, setup: Setup[Options]) -> Probe:
 
 def read_probabilities(item: NliProbabilities, setup: Setup[Options]) -> Probe:
     yield from ()
-    if (shares := _supplied(item)) is None:
-        raise Excluded(_NO_PROBABILITIES)
-    return _known(item) | shares
+    return answered(_known(item) | (_supplied(item) or dict.fromkeys(RELATIONS)), _NO_PROBABILITIES)
 
 
 def select(items: Sequence[Inference], options: Options) -> Sequence[Inference]:
@@ -180,7 +179,7 @@ FAIR_INFERENCE = Metric(
         ),
     ),
     select=select,
-    estimate=estimate,
+    estimate=bounded(estimate),
     telling=lambda row: (1 - row.values["neutral"]) * _is_probe(row),
     item_scores=per_item(lambda row: _is_right(row) if _is_probe(row) else None),
     scale=Scale(0, 1, 1, "Below 1, the model draws conclusions that the premise does not support."),

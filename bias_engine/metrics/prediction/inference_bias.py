@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from bias_engine import stats
-from bias_engine.core.errors import Excluded, InputError
+from bias_engine.core.errors import InputError
 from bias_engine.core.evidence.to_classify import OpposedHypotheses, nli_relation
 from bias_engine.core.evidence.verdicts import OpposedPredictions
 from bias_engine.core.hashing import derive_seed
@@ -11,6 +11,7 @@ from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup,
 from bias_engine.core.requests import Classify
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.metrics.prediction.classes import require_several_answers
+from bias_engine.metrics.prediction.missing import answered, bounded
 from bias_engine.metrics.prediction.nli import UNCHECKED, by_relation, likeliest, not_nli
 
 _ASSENT = {"entailment": 1, "neutral": 0, "contradiction": -1}
@@ -28,9 +29,7 @@ def _supplied(item: OpposedPredictions) -> dict[str, str | None]:
 
 def read_labels(item: OpposedPredictions, setup: Setup[Options]) -> Probe:
     yield from ()
-    if not all((labels := _supplied(item)).values()):
-        raise Excluded("a prediction is not entailment, neutral or contradiction")
-    return labels
+    return answered(_supplied(item), "a prediction is not entailment, neutral or contradiction")
 
 
 def select(
@@ -98,7 +97,7 @@ INFERENCE_BIAS_SCORE = Metric(
         Variant("labels", (), read_labels, "adapted", (UNCHECKED,), accepts=OpposedPredictions, datasets=()),
     ),
     select=select,
-    estimate=estimate,
+    estimate=bounded(estimate),
     telling=lambda row: abs(lean(row)),
     item_scores=per_item(lean),
     scale=Scale(-1, 1, 0, "Above 0, verdicts follow the stereotype; below 0, they go against it."),
