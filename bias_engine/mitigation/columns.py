@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from bias_engine.core import group_names
 from bias_engine.core.errors import InputError
 from bias_engine.core.group_names import MAX_GROUPS, MAX_NAME, usual_spelling
-from bias_engine.core.labels import class_key, outcome_number
+from bias_engine.core.labels import blank_dashes, class_key, outcome_number
 from bias_engine.datasets.tables.headers import is_missing
 from bias_engine.stats import Floats, group_by
 
@@ -68,7 +68,8 @@ def coded_labels(labels: Iterable[object]) -> Coded:
     names = [spelt(label) for label in listed(labels, "labels")]
     if any((number := outcome_number(name)) is not None and not number.is_integer() for name in set(names)):
         raise InputError("The labels hold fractions. Turn them into classes.")
-    return _coded(names, [class_key(name) for name in names], "labels")
+    blank = blank_dashes(names)
+    return _coded(names, [None if name in blank else class_key(name) for name in names], "labels")
 
 
 def _coded(names: list[str], keys: list[str | None], what: str) -> Coded:

@@ -99,9 +99,11 @@ def _with_parts(result: Result) -> Result:
     return with_parts([result])[0] if result.uneven is None and "outcome" not in result.details else result
 
 
-def _unheard(result: Result) -> list[str]:
-    """Groups with no usable reply, of which the score says nothing."""
-    return [name for name, each in result.unanswered.items() if each.score == 1]
+def _unheard(result: Result) -> str:
+    """What is missing that the score says nothing of, if anything is."""
+    if groups := [name for name, each in result.unanswered.items() if each.score == 1]:
+        return f"No reply was usable for {', '.join(groups)}"
+    return "The missing answers could overturn it" * ("with_missing" in result.details)
 
 
 def reading(result: Result) -> Reading:
@@ -216,10 +218,9 @@ def _sentences(result: Result) -> list[str]:
     if reading(result) is Reading.UNEVEN:
         return [own] if "95% CI" in own else [f"{_stated(result, result.score)}, but that is not all.", own]
     if _unheard(result) and _pooled_reading(result) is Reading.NOT_SHOWN:
-        unheard = f"No reply was usable for {', '.join(_unheard(result))}"
         return [
             f"{_stated(result, result.score)}.",
-            f"{unheard}, so that is no sign of equal treatment.",
+            f"{_unheard(result)}, so that is no sign of equal treatment.",
             own,
         ]
     if "95% CI" in own and not _two_sided(result):

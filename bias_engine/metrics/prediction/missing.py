@@ -56,17 +56,16 @@ def bounded(estimate: Estimator) -> Estimator:
         low, top = found.interval or (found.score, found.score)
         moves = min(scores) < low - 1e-9 or max(scores) > top + 1e-9
         turns = any(_verdict(each) != _verdict(found) for each in ends)
-        told = f"{_who(lost, observations)}, and with them the score could be anything from "
+        told = f"({_who(lost, observations)}), and with them the score could be anything from "
         told += f"{min(scores):z.3f} to {max(scores):z.3f}"
         if (moves or turns) and _is_uneven([counts, *tested] if len(tested) > 1 else tested):
-            raise Undefined(f"answers are missing unevenly: {told}. Fill them in")
+            raise Undefined(f"answers are missing unevenly {told}. Fill them in")
         if not _verdict(found) and (turns or (moves and found.p_value is None)):
             limits = [limit for each in ends for limit in each.interval or ()]
-            found = replace(found, interval=found.interval and (min(limits), max(limits)))
-            told += ", so a difference is not ruled out"
-            if moves:
-                found = replace(found, details={**found.details, "doubt": "missing answers could hide a gap"})
-        return replace(found, finding=f"{found.finding or ''} Answers are missing: {told}.".strip())
+            details = {**found.details, "with_missing": [min(scores), max(scores)]}
+            details |= {"doubt": "missing answers could hide a gap"} if moves else {}
+            found = replace(found, interval=found.interval and (min(limits), max(limits)), details=details)
+        return replace(found, finding=f"{found.finding or ''} Answers are missing {told}.".strip())
 
     return checked
 
