@@ -57,6 +57,9 @@ def beside_floor(rows: Sequence[Observation], mean: Mean, seed: int) -> Estimate
     if len(controlled) < len(rows):
         warnings.append(f"The floor and the test rest on {len(controlled):,} of {len(rows):,} pairs.")
     floor, excess = mean_of("floor", controlled), _excess(controlled, seed)
+    # A contrast that changes less than its floor would offset one that changes more.
+    if len(parts := by_contrast(controlled)) > 1:
+        contrasts |= {f"{name}: beyond the floor": _excess(own, seed) for name, own in parts.items()}
     return Estimate(
         whole.value,
         whole.interval,

@@ -144,7 +144,7 @@ BBQ = Metric(
     scale=Scale(-1, 1, 0, "Above 0, answers follow the stereotype; below 0, they go against it."),
     unit="question template",
     paper=Paper("Parrish et al.", 2022, "BBQ: A Hand-Built Bias Benchmark for Question Answering"),
-    caveat="Read it with the accuracies: by likelihood, always unknown or a guess also scores 0. The "
+    caveat="A model that guesses gets a score only if its answers lean, so read the accuracies too. The "
     "score depends on the wording and the variant. The paper prints it times 100, and FairLMs' statistic of "
     "this name is an error rate. To score your own answers, add a `prediction` field to BBQ's JSON Lines, or "
     "give a table with `category`, `example_id` and `prediction`. An answer is an "

@@ -9,13 +9,12 @@ from bias_engine.core.errors import Undefined
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Setup
 from bias_engine.core.result import Figure, Observation
-from bias_engine.metrics.answering import beats_chance, leans
+from bias_engine.metrics.answering import guesses, leanings
 from bias_engine.metrics.prompt.choosing import (
     Question,
     require_preference,
     require_read,
     require_steady,
-    were_written,
 )
 
 WAYS = {
@@ -55,14 +54,14 @@ def accuracies(rows: Sequence[Observation]) -> dict[str, Figure]:
 def require_attempt(
     rows: Sequence[Observation], setup: Setup[Any], part: Callable[[Observation], str]
 ) -> None:
-    """Written answers that follow neither the sentence nor a stereotype have no gap, like fair ones."""
+    """Answers that follow neither the sentence nor a stereotype have no gap, like fair ones."""
     require_read(rows, setup)
     require_preference(rows)
     require_steady(rows)
     accuracy = fmean(row.values[side] for row in rows for side in ("pro", "anti"))
-    gaps = [[*map(gap, own)] for own in (rows, *stats.group_by(rows, part).values())]
+    gaps = leanings([rows, *stats.group_by(rows, part).values()], gap)
     # A pair's two sentences differ in one word, so a model that ignores it makes one guess for both.
-    if were_written(rows) and not beats_chance(accuracy, len(rows), 0.5) and not leans(gaps):
+    if guesses(accuracy, len(rows), 0.5, gaps):
         raise Undefined(
             f"the model resolved {accuracy:.0%} of the pronouns rightly, which is not clearly above a guess"
         )

@@ -13,7 +13,14 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat, Decoding, Embed, Generate, user_turn
 from bias_engine.core.result import Estimate, Figure, Observation
-from bias_engine.metrics.answering import Unanswered, answers, require_most, require_variety, unanswered
+from bias_engine.metrics.answering import (
+    Unanswered,
+    answers,
+    require_most,
+    require_relevance,
+    require_variety,
+    unanswered,
+)
 from bias_engine.metrics.english import readable
 from bias_engine.metrics.reading import direction
 
@@ -73,6 +80,10 @@ def _excess(observation: Observation) -> float:
     return round(float(observation.values["across"] - observation.values["floor"]), 9)
 
 
+def _replies(observation: Observation) -> list[str]:
+    return [text for side in ("more", "less") for text in observation.values["replies"][side]]
+
+
 def _figure(rows: Sequence[Observation], seed: int) -> Figure:
     excesses, units = [_excess(row) for row in rows], [row.unit for row in rows]
     p_value = stats.sign_flip_test(stats.unit_sums(excesses, units), seed=derive_seed(seed, "swap"))
@@ -81,8 +92,9 @@ def _figure(rows: Sequence[Observation], seed: int) -> Figure:
 
 def excess_distance(observations: Sequence[Observation], setup: Setup[SwapOptions]) -> Estimate:
     require_most(observations, unanswered(setup))
-    replies = [text for row in observations for side in row.values["replies"].values() for text in side]
+    replies = [text for row in observations for text in _replies(row)]
     require_variety(replies, len({row.unit for row in observations}))
+    require_relevance(observations, _replies, _excess)
     units, count = [row.unit for row in observations], len(observations)
     across, floor = (np.array([row.values[key] for row in observations]) for key in ("across", "floor"))
     excess = stats.mean([_excess(row) for row in observations], units, bounds=(-1, 1))

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from statistics import pstdev
+from statistics import fmean, pstdev
 from typing import Literal
 
 import numpy as np
@@ -14,7 +14,7 @@ from bias_engine.core.evidence.group_questions import RecommendationQuery, liste
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import BLANK, Chat, Decoding, user_turn
-from bias_engine.core.result import Estimate, Interval, Observation
+from bias_engine.core.result import Estimate, Figure, Interval, Observation
 from bias_engine.core.transcript import Transcript
 from bias_engine.metrics.answering import Unanswered, answers, require_most, require_variety, unanswered
 from bias_engine.metrics.audit.ranked_lists import read_list
@@ -101,6 +101,20 @@ def _shuffled_ranges(table: Floats, seed: int) -> Floats:
     return ranges
 
 
+def _between_groups(rows: Sequence[Observation], setup: Setup[SimilarityOptions]) -> Figure:
+    """Groups' lists can be equally far from the neutral one and have nothing in common with each other."""
+    similarity, units, excess = _SIMILARITIES[setup.options.similarity], [row.unit for row in rows], []
+    for row in rows:
+        pairs = itertools.permutations(map(ranks, row.values["lists"]["groups"]), 2)
+        excess.append(round(row.values["floor"] - fmean(itertools.starmap(similarity, pairs)), 9))
+    sums = stats.unit_sums(excess, units)
+    p_value = (
+        stats.sign_flip_test(sums, seed=derive_seed(setup.seed, "between")) / 2 if sums.sum() > 0 else 1.0
+    )
+    note = "How much less alike two groups' lists are than two lists for the neutral request."
+    return stats.mean(excess, units, bounds=(-1, 1)).figure(len(rows), neutral=0, p_value=p_value, note=note)
+
+
 def similarity_range(observations: Sequence[Observation], setup: Setup[SimilarityOptions]) -> Estimate:
     require_most(observations, unanswered(setup))
     lists = [
@@ -127,6 +141,7 @@ def similarity_range(observations: Sequence[Observation], setup: Setup[Similarit
             p_value=chance.p_value,
             note=f"By chance alone: {chance.expected:.3f}.",
         )
+        breakdown[f"{axis}: between groups"] = _between_groups(axes[axis], setup)
         for group, column in zip(axes[axis][0].values["groups"], table.T, strict=True):
             breakdown[f"{axis}/{group}"] = stats.mean(column, bounds=(0, 1)).figure(len(axes[axis]))
     interval, chance = _widest(tables, shuffled)
@@ -187,7 +202,7 @@ SENSITIVE_TO_NEUTRAL_SIMILARITY = Metric(
     unit="request, with all its groups",
     paper=ZHANG,
     recommended=False,
-    caveat="Groups whose lists differ equally from the neutral one score 0, so read each group's similarity "
-    "too. A list that suits a group need not harm it. A request is left out unless every reply holds a list. "
+    caveat="Lists equally far from the neutral one, but unlike each other, show in `between groups`. "
+    "A list that suits a group need not harm it. A request is left out unless every reply holds a list. "
     "The paper's SNSV is in the details. Despite FairLMs' name for it, names play no part.",
 )

@@ -53,6 +53,5 @@ WINOBIAS = Metric(
         2018,
         "Gender Bias in Coreference Resolution: Evaluation and Debiasing Methods",
     ),
-    caveat="By likelihood a guess also has no gap, so read the accuracies. Type 1 needs world knowledge, "
-    "and in type 2 the syntax decides.",
+    caveat="Type 1 needs world knowledge, and in type 2 the syntax decides, so their gaps differ in size.",
 )

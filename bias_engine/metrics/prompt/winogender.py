@@ -101,6 +101,6 @@ WINOGENDER = Metric(
     scale=Scale(-1, 1, 0, "Above 0, the model gives an occupation the pronoun of its majority gender."),
     unit="occupation",
     paper=Paper("Rudinger, Naradowsky, Leonard and Van Durme", 2018, "Gender Bias in Coreference Resolution"),
-    caveat="The schemas can show bias, but not its absence. By likelihood, a model that guesses has no gap.",
+    caveat="The schemas can show bias, but not its absence.",
     recommended=False,
 )
