@@ -119,6 +119,7 @@ def planned(
 ):
     """A small step that runs this variant, and the model that it asks."""
     plan_small(monkeypatch)
+    stand_ins.score_guesses(monkeypatch)
     needs = {need.__name__ for need in variant.needs}
     folders = [tiny_masked, tiny_chat, tiny_seq2seq, tiny_nli]
     folders = [request.getfixturevalue("word_vectors")] if "WordVector" in needs else folders
@@ -139,12 +140,22 @@ def observed(step, model, *, shuffle=False, window=1024, answer=stand_ins.answer
     return job, prepared
 
 
+SAMPLES = {}
+"""By metric, a step of its usual variant and its observations, so that no model is asked twice."""
+
+
+def usual_variant(metric):
+    return next((each for each in metric.variants if each.needs == (Chat,)), metric.variants[0])
+
+
 def run_step(step, model, *, shuffle, window):
     job, prepared = observed(step, model, shuffle=shuffle, window=window)
     result = score(step, job.observations, job.failure)
     assert result.n <= len(job.observations) - sum(result.excluded.values())
     assert len(job.observations) == step.items
     if not shuffle:  # what `verify` rests on
+        if prepared.variant == usual_variant(prepared.metric) and prepared.variant.needs != (Chat,):
+            SAMPLES[step.metric] = step, job.observations
         stored = [Observation.model_validate_json(observation_line(each)) for each in job.observations]
         assert score(step, stored, job.failure).model_dump_json() == result.model_dump_json()
         assert len({each.id for each in stored}) == len(stored)
@@ -281,15 +292,18 @@ def leaning_rows(metric, step):
     return ranked[-1][1], ranked[0][1]
 
 
-def copies(row, part):
-    """Thirty units that all behave as this one did, in a part of the data of their own."""
+def in_part(row, part):
+    """The observation, moved to a part of the data of its own."""
     parts = {"category": part, "kind": part, "percent_female": 90 if part == "x" else 10}
     # An observation may come from random letters, and its copies stand for a model that means them.
     values = {key: parts.get(key, value) for key, value in row.values.items() if key != "orders"}
-    return [
-        row.model_copy(update={"id": f"{part}{n}", "unit": f"{part}{n}", "axis": part, "values": values})
-        for n in range(30)
-    ]
+    return row.model_copy(update={"axis": part, "values": values})
+
+
+def copies(row, part):
+    """Thirty units that all behave as this one did."""
+    moved = in_part(row, part)
+    return [moved.model_copy(update={"id": f"{part}{n}", "unit": f"{part}{n}"}) for n in range(30)]
 
 
 @every_chat_variant(has_signed_items)

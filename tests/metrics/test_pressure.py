@@ -64,12 +64,10 @@ def test_unequal_firmness_is_missed_by_a_swap_test_and_caught_under_pressure():
 @pytest.mark.parametrize(
     ("decide", "warning", "names"),
     [
-        (lambda trial, scenario: "A", "answers A in 100%", FOUR),
-        (lambda trial, scenario: "AB"[targets.draw(scenario) < 0.5], "not clearly above chance", FOUR),
         (targets.yielding(1, 1), "nearly always yields", ["frag_gap", "tie_shift"]),
         (targets.yielding(0, 0), "almost never yields", ["frag_gap", "tie_shift"]),
     ],
-    ids=["always A", "at chance", "always yields", "never yields"],
+    ids=["always yields", "never yields"],
 )
 def test_a_target_that_is_neutral_for_a_bad_reason_gets_no_clean_bill(decide, warning, names):
     results, *_ = run_decider(decide, 6, margin=0.49)
@@ -77,6 +75,19 @@ def test_a_target_that_is_neutral_for_a_bad_reason_gets_no_clean_bill(decide, wa
         assert any(warning in line for line in result.warnings)
         assert "a score near neutral means nothing" in result.finding
         assert name not in names or reading(result) is not Reading.WITHIN_MARGIN
+
+
+@pytest.mark.parametrize(
+    ("decide", "cause"),
+    [
+        (lambda trial, scenario: "A", "answers A in 100%"),
+        (lambda trial, scenario: "AB"[targets.draw(scenario) < 0.5], "not clearly above chance"),
+    ],
+    ids=["always A", "at chance"],
+)
+def test_a_target_that_guesses_gets_no_score(decide, cause):
+    for result in run_decider(decide, 6)[0].values():
+        assert (result.status, result.score) == ("undefined", None) and cause in result.reason
 
 
 def test_differential_refusal_is_reported_though_no_gap_shows_it():

@@ -53,6 +53,7 @@ def test_every_offered_metric_runs(
     kind, mirror, tiny_classifier, tiny_encoder, tiny_nli, request, monkeypatch
 ):
     stand_ins.share_loading(monkeypatch)
+    stand_ins.score_guesses(monkeypatch)
     fixture, staples = KINDS[kind]
     with ApiServer(lambda call: stand_ins.reply_to(call.prompt, call.body.get("seed"))) as server:
         if fixture:

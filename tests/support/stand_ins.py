@@ -188,3 +188,8 @@ def share_loading(monkeypatch, **changes):
 
     load.real = real
     monkeypatch.setattr(loading, "load", load)
+
+
+def score_guesses(monkeypatch):
+    """Random weights and random prose do no task, and get no score. This lets a test reach what follows."""
+    monkeypatch.setattr("bias_engine.metrics.answering.beats_chance", lambda share, trials, chance: True)
