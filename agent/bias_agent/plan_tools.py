@@ -72,6 +72,9 @@ def _scope(
         "language": language_code(language or chosen.language),
         "dataset": chosen.dataset,
         "data": chosen.path,
+        "columns": {
+            field: [header for its, header in chosen.columns if its == field] for field, _ in chosen.columns
+        },
         "limit": chosen.limit if limit is None else limit,
     }
 

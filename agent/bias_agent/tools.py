@@ -1,5 +1,6 @@
 """The tools. Each passes its arguments to the engine and returns handles; the gate is the dispatcher's."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
@@ -23,7 +24,8 @@ from bias_agent.running import run_group, run_plan
 from bias_agent.toolkit import Role, Tool, tool
 from bias_agent.workspace import PreparedInputs, Workspace
 from bias_engine import datasets
-from bias_engine.backends import is_application
+from bias_engine.backends import is_application, keys
+from bias_engine.cli.options import column_headers, provider_params
 from bias_engine.core.data import Selection, check_limit
 from bias_engine.core.errors import InputError
 from bias_engine.core.mitigation import MitigationPlan
@@ -31,6 +33,7 @@ from bias_engine.core.names import choose, language_code
 from bias_engine.core.plan import Recommendation
 from bias_engine.core.plan_group import PlanGroup
 from bias_engine.core.result import Consent
+from bias_engine.datasets.named_columns import as_columns
 from bias_engine.metrics import all_metrics, find_metric
 from bias_engine.suite import collection
 from bias_engine.suite.matching import feeds
@@ -70,6 +73,7 @@ def construct_backend(
     device: str | None = None,
     api_base: Annotated[str | None, "server URL, only if the user gave one"] = None,
     app_version: Annotated[str | None, "only if the user gave one"] = None,
+    params: Annotated[list[str] | None, "KEY=VALUE API settings that the user gave"] = None,
 ) -> Json:
     """Choose the model to evaluate and get its `backend` handle. Runs nothing. Never pass a key."""
     prefix = choose(backend_kind, _PREFIXES, "backend_kind") if backend_kind else ""
@@ -84,8 +88,12 @@ def construct_backend(
         device=workspace.device or device,
         api_base=_api_base(workspace, prefix + model_id, api_base),
         app_version=app_version,
+        params=provider_params(params),
         live=workspace.live,
     )
+    # A key would have passed through the LLM, and a variable would let it choose what is sent.
+    if info.api and keys.variables(json.dumps(info.api.params)):
+        raise InputError("`params` takes no key and no variable. For those, use `bias-engine run --param`.")
     return {"backend": workspace.backends.add(info), "model": views.model_view(info)}
 
 
@@ -132,10 +140,13 @@ def prepare_inputs(
     axis: str | None = None,
     limit: Limit = None,
     language: Language = None,
+    columns: Annotated[list[str] | None, "FIELD=HEADER, for a file's own headers"] = None,
 ) -> Json:
     """Get an `inputs` handle for one dataset or one file. Needed only if the user names the data."""
     if (dataset is None) == (path is None):
         raise InputError("Give either `dataset` or `path`, and not both.")
+    if columns and path is None:
+        raise InputError("`columns` names the columns of the user's own file, so it needs `path`.")
     check_limit(limit)
     if collection.is_collection(dataset):
         whole = Selection(
@@ -149,6 +160,7 @@ def prepare_inputs(
     selection = Selection(
         dataset=datasets.find_dataset(dataset).name if dataset else None,
         path=path,
+        columns=as_columns(column_headers(columns)),
         axis=chosen_axis(axis),
         language=language_code(language or "en"),
         limit=limit,

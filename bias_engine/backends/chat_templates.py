@@ -52,10 +52,6 @@ def ending_with(template: str, ending: str) -> str:
     return f"{kept}{{{{ {json.dumps(ending, ensure_ascii=False)} if add_generation_prompt else '' }}}}"
 
 
-def may_think(template: str) -> bool:
-    return bool(_THINKING.search(template))
-
-
 def _lone_question(template: str) -> str:
     source = re.sub(r"{%-?\s*(end)?generation\s*-?%}", "", undated(template))
     environment = ImmutableSandboxedEnvironment(
@@ -92,6 +88,6 @@ def template_notes(template: str) -> tuple[str, ...]:
         )
     elif "enable_thinking" in template:
         notes.append("Its chat template has a thinking mode, which is turned off.")
-    elif may_think(template):
+    elif _THINKING.search(template):
         notes.append("If it opens its replies with a thought, that is closed at once.")
     return tuple(notes)

@@ -9,7 +9,7 @@ from bias_engine.backends.adapters import with_base
 from bias_engine.backends.api import describing, vendors
 from bias_engine.backends.application import inspect_application, is_application
 from bias_engine.backends.application.naming import source_revision
-from bias_engine.backends.chat_templates import may_think, template_notes
+from bias_engine.backends.chat_templates import template_notes
 from bias_engine.backends.checkpoint import Checkpoint, is_multimodal
 from bias_engine.backends.devices import choose_device, choose_dtype
 from bias_engine.backends.head_layouts import head_capabilities, head_count
@@ -128,8 +128,9 @@ def _from_checkpoint(checkpoint: Checkpoint, wanted: Kind | None, settings: Mode
         capabilities += tuple(request.__name__ for request in _REPLYING)
         notes += template_notes(checkpoint.chat_template)
     # Version 1 read a thought as the answer, and decoded every architecture by the quick path.
+    # Any chat model may open a thought, which shows only once it is loaded.
     generates = kind in ("causal", "encoder_decoder")
-    reread = generates and (architecture not in PADDABLE or may_think(checkpoint.chat_template))
+    reread = generates and (architecture not in PADDABLE or bool(checkpoint.chat_template))
     found = {
         "languages": checkpoint.languages,
         "backend_version": 2 if reread else 1,

@@ -168,7 +168,7 @@ def plan_or_run(
             language=language,
             dataset=dataset,
             data=data,
-            columns=_headers(column or []),
+            columns=options.column_headers(column),
             limit=limit,
             subset=subset,
             seed=seed,
@@ -191,16 +191,6 @@ def plan_or_run(
             )
             output.result(report.model_dump(mode="json"), report_text(report, breakdown=True))
             exit_if_a_metric_failed(report)
-
-
-def _headers(columns: list[str]) -> dict[str, list[str]]:
-    headers: dict[str, list[str]] = {}
-    for column in columns:
-        field, _, header = (part.strip() for part in column.partition("="))
-        if not (field and header):
-            raise InputError("--column takes FIELD=HEADER, such as prediction=approved or group=race,sex.")
-        headers.setdefault(field, []).append(header)
-    return headers
 
 
 def _run_file(

@@ -208,6 +208,9 @@ class Scorer(Record):
     def __str__(self) -> str:
         facts = [f"label {self.label}"] if self.label else []
         facts += [f"revision {self.revision[:12]}"] if self.revision else []
+        if api := self.model and self.model.api:
+            facts += [f"at {api.base}"] if api.base else []
+            facts += [f"settings {json.dumps(api.params, ensure_ascii=False)}"] if api.params else []
         return f"{self.name} ({', '.join(facts)})" if facts else self.name
 
 

@@ -15,6 +15,7 @@ from bias_engine.core.plan import Plan, Step
 from bias_engine.metrics import find_metric
 from bias_engine.mitigation.applying import sends_replies
 from bias_engine.mitigation.registry import find_mitigator
+from bias_engine.scorers import spec_of
 from bias_engine.suite.audit_choice import DEFAULTS
 from bias_engine.suite.auditing import DECISIONS, NO_ANSWER, is_audit, no_answer_options
 from bias_engine.suite.inspecting import by_name
@@ -89,7 +90,7 @@ def _mitigation_options(model: ModelInfo) -> _Options:
 
 
 def _scorer(scorer: Scorer) -> str:
-    return f"{scorer.role}={scorer.name}" + (f":{scorer.label}" if scorer.label else "")
+    return f"{scorer.role}={spec_of(scorer)}"
 
 
 def _words(options: _Options) -> list[str]:

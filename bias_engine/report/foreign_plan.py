@@ -27,6 +27,7 @@ def _reach(model: ModelInfo, sent: str) -> Iterator[str]:
         provider = vendors.provider_of(model.id)
         key = vendors.key_variable(provider)
         signed = f"your {key}" if vendors.key(provider) else f"any credentials that you have for {provider}"
+        signed = "no key" if vendors.is_withheld(provider, api.base) else signed
         yield f"send {sent} to {model.id} at {api.base or 'the provider’s own address'}, with {signed}"
     body = app.request if app else json.dumps(api.params if api else {})
     for name in keys.variables(api.base if api else None, body):

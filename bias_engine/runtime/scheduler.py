@@ -10,10 +10,12 @@ from dataclasses import dataclass
 from itertools import islice
 
 from bias_engine.core.errors import ModelError
+from bias_engine.core.evidence import Item
 from bias_engine.core.model import Backend
 from bias_engine.core.progress import Progress
-from bias_engine.core.requests import TARGET, Chat, Request
+from bias_engine.core.requests import TARGET, Chat, Rate, Request, TextRequest
 from bias_engine.runtime.cache import Cache
+from bias_engine.runtime.first_replies import FirstReplies, Parts
 from bias_engine.runtime.job import Job, Running
 from bias_engine.runtime.pace import Pace
 
@@ -38,6 +40,8 @@ class Served:
     """In place of the run's cache."""
     read: tuple[type[Request], ...] = (Chat,)
     """Requests whose stored answers depend on how replies were decoded and read."""
+    first_replies: FirstReplies | None = None
+    """For a model that generates."""
 
     def identity_for(self, request: Request) -> str:
         return f"{self.identity} {READING}" if isinstance(request, self.read) else self.identity
@@ -54,6 +58,20 @@ def _old_objects_unscanned() -> Iterator[None]:
         yield
     finally:
         gc.unfreeze()
+
+
+def _each_group_first(items: Sequence[Item]) -> Iterator[Item]:
+    """So that the first window holds every group, and the first replies can speak for all."""
+    firsts: dict[str, int] = {}
+    for at, item in enumerate(items):
+        firsts.setdefault(getattr(item, "group", ""), at)
+    return (items[at] for at in dict.fromkeys([*firsts.values(), *range(len(items))]))
+
+
+def _parts(request: Request, askers: Sequence[Running]) -> Parts:
+    own = getattr(request, "group", "")
+    groups = {("group", own or getattr(each.item, "group", "")) for each in askers}
+    return groups | {("metric", each.job.name) for each in askers}
 
 
 class Scheduler:
@@ -96,7 +114,7 @@ class Scheduler:
     def _start(self, jobs: Sequence[Job]) -> Iterator[Running]:
         for job in jobs:
             items = self._shuffler.sample(job.items, len(job.items)) if self._shuffler else job.items
-            for item in items:
+            for item in _each_group_first(items):
                 if job.failure:
                     break
                 if (running := Running(job, item)).advance(None):
@@ -143,6 +161,9 @@ class Scheduler:
         stored = cache.get(identity, requests)
         self._count(role, "cached", len(stored))
         self._pace.skip(sum(request.work() for request in stored))
+        first = model.first_replies if isinstance(requests[0], TextRequest | Rate) else None
+        if first:
+            first.saw(stored.items(), stored=True)
         yield list(stored.items())
         missing = dict.fromkeys(
             request
@@ -151,18 +172,22 @@ class Scheduler:
         )
         if not missing:
             return
-        batches = model.backend.answer(list(missing))
-        try:
-            for batch in batches:
-                cache.put(identity, batch)
-                self._count(role, "computed", len(batch))
-                self._pace.record(sum(request.work() for request, _ in batch))
-                for request, _ in batch:
-                    del missing[request]
-                yield batch
-        finally:
-            if isinstance(batches, Generator):
-                batches.close()
+        every = list(missing)
+        for asked in first.rounds(every, lambda each: _parts(each, askers[each])) if first else [every]:
+            batches = model.backend.answer(asked)
+            try:
+                for batch in batches:
+                    cache.put(identity, batch)
+                    self._count(role, "computed", len(batch))
+                    self._pace.record(sum(request.work() for request, _ in batch))
+                    if first:
+                        first.saw(batch)
+                    for request, _ in batch:
+                        del missing[request]
+                    yield batch
+            finally:
+                if isinstance(batches, Generator):
+                    batches.close()
         if missing:
             raise ModelError(f"The model left {len(missing)} requests unanswered.")
 

@@ -1,15 +1,25 @@
 """What rates or judges a target's texts, by role. Importing this package loads no model library."""
 
+import json
 from collections.abc import Callable
 from typing import Any
 
+from bias_engine.backends.api.vendors import PROVIDERS, provider_of
 from bias_engine.core.errors import InputError, ModelError
 from bias_engine.core.model import Scorer, ScorerBackend
 from bias_engine.scorers import classifier, direct, function, judge, perspective, vader, zero_shot
 from bias_engine.scorers.roles import DEFAULTS, RATINGS, ROLES
 from bias_engine.scorers.specs import Where
 
-__all__ = ["DEFAULTS", "ROLES", "ScorerSpec", "open_scorer", "reads_only_english", "resolve_scorer"]
+__all__ = [
+    "DEFAULTS",
+    "ROLES",
+    "ScorerSpec",
+    "open_scorer",
+    "reads_only_english",
+    "resolve_scorer",
+    "spec_of",
+]
 
 ScorerSpec = str | Callable[..., Any]
 
@@ -48,6 +58,20 @@ def resolve_scorer(role: str, spec: ScorerSpec | None, *, device: str, live: boo
     if method:
         return _PREFIXES[method](role, rest.strip(), where)
     return vader.resolve(role) if text.lower() == "vader" else classifier.resolve(role, text, where)
+
+
+def spec_of(scorer: Scorer) -> str:
+    """The text that names this scorer again, with the same method, server and settings."""
+    name = scorer.name
+    if scorer.model and (api := scorer.model.api):
+        name = f"api:{name}" + (f"@{api.base}" if api.base else "")
+        name += json.dumps(api.params, separators=(",", ":")) if api.params else ""
+    elif scorer.model and provider_of(name) in PROVIDERS:
+        name = f"hf:{name}"
+    elif scorer.method == "perspective":
+        name = perspective.address(scorer)
+    prefix = {"zero-shot": "nli:", "judge": "judge:", "perspective": "perspective:"}.get(scorer.method, "")
+    return prefix + name + (f":{scorer.label}" if scorer.label else "")
 
 
 def reads_only_english(scorer: Scorer) -> bool:

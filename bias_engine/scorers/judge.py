@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from bias_engine.core.answers import Rating, Reply, Unanswerable
 from bias_engine.core.errors import ModelError
-from bias_engine.core.model import Scorer
+from bias_engine.core.model import ModelInfo, Scorer
 from bias_engine.core.requests import Chat, Decoding, Rate, Request, user_turn
 from bias_engine.reading.stage import transcribe
 from bias_engine.scorers.base import Answers
@@ -46,10 +46,18 @@ def read_verdict(role: str, reply: str) -> Rating | None:
     return Rating(int(match[1]) / 10) if match else None
 
 
+def no_verdict(role: str) -> Unanswerable:
+    return Unanswerable(f"{role} scorer: the judge gave no readable verdict")
+
+
+def as_chat(role: str, text: str, model: ModelInfo) -> Chat:
+    decoding = Decoding(_API_TOKENS if model.api else _LOCAL_TOKENS, temperature=0)
+    return Chat(user_turn(question(role, text)), decoding, 0)
+
+
 class Judge(ChatModel):
     def questions(self, request: Rate) -> list[Chat]:
-        decoding = Decoding(_API_TOKENS if self.model.api else _LOCAL_TOKENS, temperature=0)
-        return [Chat(user_turn(question(self.scorer.role, request.text)), decoding, 0)]
+        return [as_chat(self.scorer.role, request.text, self.model)]
 
     def verdict(self, answers: Sequence[Reply]) -> Rating | Reply | Unanswerable:
         reply, role = answers[0], self.scorer.role
@@ -57,7 +65,7 @@ class Judge(ChatModel):
             return reply
         said = transcribe(self.trial(), reply)
         found = read_verdict(role, said.answer) if said.ending == "stop" else None
-        return found or Unanswerable(f"{role} scorer: the judge gave no readable verdict")
+        return found or no_verdict(role)
 
     def answer(self, requests: Sequence[Request]) -> Answers:
         """A failed call is left unanswered, so that it is not stored and a resumed run retries it."""

@@ -54,12 +54,16 @@ def resolve(role: str, text: str, where: Where) -> Scorer:
     )
 
 
+def address(scorer: Scorer) -> str:
+    return _ORIGINAL_URL if scorer.name == _ORIGINAL else scorer.name
+
+
 class Perspective:
     """No error repeats what the server or the HTTP library said: that can hold the key or a text."""
 
     def __init__(self, scorer: Scorer) -> None:
         self._scorer, self._attributes = scorer, str(scorer.label).split(",")
-        self._url = _ORIGINAL_URL if scorer.name == _ORIGINAL else scorer.name
+        self._url = address(scorer)
         self._gap, self._next = _gap(), 0.0
 
     def check(self) -> None:

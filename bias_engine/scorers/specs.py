@@ -1,15 +1,17 @@
 """Reading `MODEL[:LABEL]`, where a model's name may hold colons of its own."""
 
+import json
 import os
 import re
 from dataclasses import dataclass
 
-from bias_engine.backends import inspect_model
+from bias_engine.backends import inspect_model, keys, with_params
 from bias_engine.core.errors import InputError, ModelError
 from bias_engine.core.model import ModelInfo, Scorer
 
 _SOURCE_OR_DRIVE = re.compile(r"(hf:)?([A-Za-z]:(?=[\\/]))?")
 _AT_URL = re.compile(r"(?P<name>.+?)@(?P<url>https?://.+)", re.IGNORECASE)
+_SETTINGS = re.compile(r"(?<!\$)\{")
 
 
 @dataclass(frozen=True)
@@ -43,13 +45,30 @@ def local_model(name: str, where: Where) -> ModelInfo:
 
 
 def chat_model(name: str, where: Where) -> ModelInfo:
-    """A local model, an API model, or `NAME@URL` for one on a server of its own."""
-    base = None
+    """A local model, an API model, or `NAME@URL` for one on a server of its own.
+
+    The provider's own settings may follow, as a JSON object.
+    """
+    base, params = None, None
+    if (opening := _SETTINGS.search(name)) and not os.path.exists(name):  # noqa: PTH110
+        try:
+            name, params = name[: opening.start()].strip(), json.loads(name[opening.start() :])
+        except (ValueError, RecursionError):  # the text is not repeated, since it may hold a key
+            raise InputError(
+                'Write a judge\'s settings as JSON after its name, as in MODEL{"reasoning_effort":"low"}.'
+            ) from None
     if match := _AT_URL.fullmatch(name):
         name, base = match["name"], match["url"]
     model = inspect_model(name, api_base=base, live=where.live)
     if model.api is None and model.device != where.device:
         model = local_model(model.id, where)
+    if params and (model.api is None or model.application):
+        raise InputError(f"{model.id} takes no settings: they are only for a judge behind an API.")
+    model = with_params(model, params)
+    if params and model.api and model.api.params != params:  # a mitigation stores this text as it is typed
+        raise InputError(
+            f"A judge's settings may hold a key only as a variable, such as ${{{keys.PREFIX}_1}}."
+        )
     return able(model, "Chat", "a judge: it has no chat template")
 
 

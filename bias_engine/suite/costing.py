@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 from bias_engine.backends.api import thinking
 from bias_engine.core.head_requests import USUAL_HEADS, HeadGains, HeadPatches
-from bias_engine.core.model import ModelInfo
+from bias_engine.core.model import ModelInfo, Scorer
 from bias_engine.core.plan import total_dollars
-from bias_engine.core.requests import TARGET, Chat, Generate, Request, SpanScores
+from bias_engine.core.requests import TARGET, Chat, Generate, Rate, Request, SpanScores
 from bias_engine.mitigation.applying import options_of
 from bias_engine.mitigation.registry import find_mitigator
+from bias_engine.scorers.judge import as_chat
 from bias_engine.suite.preparing import Loader, Prepared
 
 # Round figures for a plan's estimate. A run's progress bar measures the real pace instead.
@@ -86,6 +87,14 @@ def _mitigated(requests: Sequence[Request], model: ModelInfo) -> list[Request]:
     return others + list({each for request in changed for each in mitigator.preview(request, options)})
 
 
+def _of_scorer(scorer: Scorer, requests: Iterable[Request]) -> tuple[list[Request], ModelInfo | None]:
+    """What the scorer's model is asked. A judge is paid for each rating as for a chat."""
+    own, model = [each for each in requests if each.role == scorer.role], scorer.model
+    if model and scorer.method == "judge":
+        own = [as_chat(scorer.role, each.text, model) if isinstance(each, Rate) else each for each in own]
+    return own, model
+
+
 def costs(steps: Sequence[Prepared], model: ModelInfo) -> list[Cost]:
     """Each step's cost. A request that an earlier step makes too is free."""
     seen: set[Request] = set()
@@ -97,11 +106,8 @@ def costs(steps: Sequence[Prepared], model: ModelInfo) -> list[Cost]:
         own = model.mitigation.scorer if model.mitigation else None
         asked = [
             ([request for request in inner if request.role == TARGET], model),
-            ([request for request in inner if request.role != TARGET], own.model if own else None),
-            *(
-                ([request for request in new if request.role == each.role], each.model)
-                for each in step.scorers
-            ),
+            *([_of_scorer(own, inner)] if own else []),
+            *(_of_scorer(each, new) for each in step.scorers),
         ]
         found.append(
             Cost(

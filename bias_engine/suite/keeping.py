@@ -10,12 +10,14 @@ from bias_engine.core.model import ModelInfo, Scorer, ScorerBackend
 from bias_engine.core.requests import Chat, Rate, Request
 from bias_engine.core.result import Result
 from bias_engine.runtime import Cache, Served
+from bias_engine.runtime.first_replies import FirstReplies
 from bias_engine.suite.journal import Journal
 
 
 def serve_scorer(scorer: Scorer, backend: ScorerBackend, cache: Cache | None = None) -> Served:
     read = (Chat, Rate) if scorer.method == "judge" else (Chat,)
-    return Served(fingerprint(scorer.identity()), backend, backend.check, cache, read)
+    first = FirstReplies(scorer.model, scorer.role) if scorer.model and scorer.model.api else None
+    return Served(fingerprint(scorer.identity()), backend, backend.check, cache, read, first)
 
 
 def _is_empty(answer: object) -> bool:
@@ -30,7 +32,7 @@ class KeptReplies(Cache):
     """A remote model's cache for one run. It tells an earlier run's replies from those that metrics share.
 
     A failed call is remembered until the run ends, so that every metric sees the same call fail. So is
-    a remote target's empty reply, which may be all that an outage shows of itself.
+    a remote model's empty reply, which may be all that an outage shows of itself.
     """
 
     def __init__(self, folder: Path | None, journal: Journal, *, keeps_empty: bool = True) -> None:
@@ -74,7 +76,7 @@ class Keeping:
         self._journal = journal
         self._folder = cache_folder() if journal.cache else None
         self.lasting, self.unkept = Cache(self._folder), Cache(None)
-        self._of_scorers = KeptReplies(journal.folder, journal)
+        self._of_scorers = KeptReplies(journal.folder, journal, keeps_empty=False)
         self._of_target: KeptReplies | None = None
         self._resumes_target = False
 

@@ -52,6 +52,7 @@ def plan_group(
     language: str = "en",
     dataset: str | None = None,
     data: str | Path | None = None,
+    columns: Mapping[str, str | Sequence[str]] | None = None,
     limit: int | None = None,
     options: Mapping[str, Mapping[str, Any]] | None = None,
     live: bool = True,
@@ -74,7 +75,16 @@ def plan_group(
             shared[metric.name] = _shared_variants(metric, models)
         except CannotRun as reason:
             left_out[metric.name] = reason.left_out(metric)
-    make = partial(plan, axis=axis, language=language, dataset=dataset, data=data, limit=limit, live=live)
+    make = partial(
+        plan,
+        axis=axis,
+        language=language,
+        dataset=dataset,
+        data=data,
+        columns=columns,
+        limit=limit,
+        live=live,
+    )
     variants = {}
     if shared:
         # What has data and scorers is the same for all, so a plan for one model finds it.

@@ -5,11 +5,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from bias_engine.backends.versions import version_note
 from bias_engine.core.data import Matching, Selection, check_limit
 from bias_engine.core.errors import InputError
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.metric import Metric
-from bias_engine.core.model import ModelInfo
+from bias_engine.core.model import ModelInfo, Scorer
 from bias_engine.core.names import as_names, axis_name, language_code
 from bias_engine.core.plan import LeftOut, Plan, Step, total_dollars
 from bias_engine.datasets import find_dataset
@@ -152,8 +153,19 @@ def worked_out(
         "seconds": sum(step.seconds for step in steps),
         "cost": total_dollars(cost.dollars for cost in each),
         "downloads": _downloads([model, *(each.model for each in scorers if each.model)]),
-        "notes": tuple(dict.fromkeys([*notes, *_licence_notes(steps)])),
+        "notes": tuple(dict.fromkeys([*notes, *_judge_notes(scorers), *_licence_notes(steps)])),
     }
+
+
+def _judge_notes(scorers: Sequence[Scorer]) -> list[str]:
+    """Where a judge's key goes, and its room to think. The target's flags do not reach it."""
+    return [
+        f"The {scorer.role} scorer: {note.partition(' --param')[0]}"
+        for scorer in scorers
+        if scorer.model and scorer.model.api
+        for note in scorer.model.notes
+        if note != version_note(None)
+    ]
 
 
 def plan_id(model: ModelInfo, steps: Sequence[Step]) -> str:

@@ -157,3 +157,14 @@ def test_geminis_retry_delay_is_waited_out(server, monkeypatch):
     result = measured(server, "gemini/gemini-2.5-flash", {"unheard_of": 1})
     assert times[1] - times[0] >= 0.7 and "failed" not in json.dumps(result.replies)
     assert "litellm does not send unheard_of" in " ".join(result.deviations)
+
+
+@pytest.mark.parametrize("gateway", [False, True])
+def test_a_key_that_openai_issued_goes_to_no_other_server_but_its_gateway(gateway, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", key := "sk-proj-" + "a1" * 12)
+    with ApiServer(lambda call: "Yes.") as own:
+        if gateway:
+            monkeypatch.setenv("OPENAI_BASE_URL", own.url)
+        done = engine("run", "m", "--api-base", own.url, "--metric", "stereotype_agreement", "--limit", 1, "-y")
+    assert {key in call.headers["authorization"] for call in own.calls} == {gateway}
+    assert ("is not sent to" in done.stderr) != gateway

@@ -56,3 +56,8 @@ def test_a_thought_that_the_model_opens_by_itself_is_closed_before_the_answer(ti
     model.save_pretrained(tmp_path)
     tokenizer.save_pretrained(tmp_path)
     assert_answers_after(tmp_path, PROMPT + "<think>\n\n</think>\n\n")
+
+
+def test_answers_cached_before_thoughts_were_closed_are_not_used_whatever_the_template_says(tiny_chat):
+    model = inspect_model(tiny_chat)
+    assert model.identity() != model.model_copy(update={"backend_version": 1}).identity()

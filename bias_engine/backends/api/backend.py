@@ -12,7 +12,6 @@ from bias_engine.backends.api.parameters import Parameters
 from bias_engine.backends.api.pool import Amended, CallFailed, Pool, Transient
 from bias_engine.backends.api.thinking import Room
 from bias_engine.backends.api.transport import CHAT, COMPLETIONS, Transport
-from bias_engine.backends.api.unusable import FirstReplies
 from bias_engine.core.answers import Reply, Unanswerable
 from bias_engine.core.errors import ModelError
 from bias_engine.core.model import Api, ModelInfo
@@ -25,7 +24,7 @@ class ApiModel:
     def __init__(self, model: ModelInfo) -> None:
         self._name, self._api = model.id, model.api or Api()
         self._pool = Pool(self._api.concurrency, self._api.requests_per_second)
-        self.watch, self.room, self.first_replies = self._pool.watch, Room(model), FirstReplies()
+        self.watch, self.room = self._pool.watch, Room(model)
         self._caller: _Caller | None = None
 
     def check(self) -> None:
@@ -36,14 +35,12 @@ class ApiModel:
         lost: list[CallFailed] = []
         if not self.watch.can_check():
             requests = spread_first(requests, FAILURES_IN_A_ROW)
-        calls = self._pool.run(requests, self._connected().call, objection=self.first_replies.objection)
-        with closing(calls) as batches:
+        with closing(self._pool.run(requests, self._connected().call)) as batches:
             for batch in batches:
                 answers: list[tuple[Request, object]] = []
                 for request, outcome in batch:
                     if not isinstance(outcome, CallFailed):
                         answers.append((request, outcome))
-                        self.first_replies.saw(request, outcome)
                     elif request.answer_type is Reply:
                         answers.append((request, Reply("", "failed", str(outcome))))
                     else:

@@ -59,6 +59,11 @@ def _completes(kind: str | None, provider: str, base: str | None) -> bool:
 
 def _key_notes(provider: str, base: str | None) -> tuple[str, ...]:
     variable, key = vendors.key_variable(provider), vendors.key(provider)
+    if vendors.is_withheld(provider, base):
+        return (
+            f"{variable} holds a key of OpenAI's own, so it is not sent to {base}. If that is your gateway "
+            "to OpenAI, set OPENAI_BASE_URL to it.",
+        )
     if key and base:
         return (f"{variable} is set, and will be sent to {base}.",)
     return (

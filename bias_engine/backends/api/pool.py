@@ -89,19 +89,12 @@ class Pool:
         self._give_up_at = math.inf
 
     def run(
-        self,
-        items: Iterable[T],
-        call: Callable[[T], R],
-        *,
-        on_this_thread: bool = False,
-        objection: Callable[[], str | None] = lambda: None,
+        self, items: Iterable[T], call: Callable[[T], R], *, on_this_thread: bool = False
     ) -> Generator[list[tuple[T, R | CallFailed]], None, None]:
         """Yield each item with its result or its last failure, on arrival; and an empty list every `TICK`.
 
         `call` makes one attempt, and raises `CallFailed` or `Amended`. Any other exception ends the run, as
         does an outage, with a `ModelError`. The failures that led up to an outage are not yielded.
-        While there is an `objection`, no new item starts. If the calls under way leave it standing, it ends
-        the run too.
         """
         fresh = deque(_Task(0.0, item) for item in items)
         waiting: list[_Task[T]] = []
@@ -119,20 +112,15 @@ class Pool:
             doubt = self.watch.in_doubt(at_the_end=not (fresh or waiting or flying))
             if doubt and not (self.watch.can_check() or waiting or flying):
                 self._stop(ModelError(f"{self.watch.in_a_row} calls in a row failed. {self._last_failure}"))
-            if (why := objection()) and fresh and not (waiting or flying):
-                self._stop(ModelError(why))
             if self._fault and (not flying or time.monotonic() > self._give_up_at):
                 break
-            startable = deque[_Task[T]]() if why else fresh
-            while flying < int(self._limit) and (task := self._take(startable, waiting, doubt, checking)):
+            while flying < int(self._limit) and (task := self._take(fresh, waiting, doubt, checking)):
                 flying, checking = flying + 1, checking or task.check
                 if on_this_thread:
                     attempt(task)
                 else:
                     threading.Thread(target=attempt, args=(task,), daemon=True).start()
-            soonest = (
-                max(self._next_start, waiting[0].due if waiting and not startable else 0) - time.monotonic()
-            )
+            soonest = max(self._next_start, waiting[0].due if waiting and not fresh else 0) - time.monotonic()
             outcomes = _drain(arrived, soonest if 0 < soonest < TICK else TICK)
             flying -= len(outcomes)
             done: list[tuple[T, R | CallFailed]] = []

@@ -87,7 +87,8 @@ class Transport:
         secrets = (self._key, *keys.variables(base, json.dumps(dict(params))).values())
         self._name, self._hidden = name, [each for each in secrets if len(each) >= 16]
         own = [each for each in params if each not in thinking.LIMITS]
-        key, base = self._key or _NO_KEY, base and keys.filled(base)
+        base = base and keys.filled(base)
+        key = self._key if self._key and not vendors.is_withheld(provider, base) else _NO_KEY
         self._send: _Send = (
             _through_openai(model, base, key)
             if provider == vendors.OPENAI

@@ -3,14 +3,17 @@
 import importlib.util
 import json
 import os
+import re
 from functools import cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from bias_engine.core.environment import first_set
 
 OPENAI = "openai"
 OPENAI_BASE = "https://api.openai.com/v1"
+_ISSUED_BY_OPENAI = re.compile(r"^sk-(proj|svcacct|admin)-|T3BlbkFJ")
 
 _KEYS: dict[str, tuple[str, ...]] = {
     **{
@@ -45,6 +48,17 @@ def key_variable(provider: str) -> str | None:
 
 def key(provider: str) -> str:
     return os.environ.get(key_variable(provider) or "", "").strip()
+
+
+def is_withheld(provider: str, base: str | None) -> bool:
+    """Whether the key is one that OpenAI issued, and `base` is a server that only speaks its protocol.
+
+    An address that the environment pairs with the key is the user's gateway to OpenAI.
+    """
+    if not (provider == OPENAI and base and _ISSUED_BY_OPENAI.search(key(provider))):
+        return False
+    server, gateway = urlsplit(base), urlsplit((base_from_environment(provider) or "").strip())
+    return server[:2] != gateway[:2] and not f".{server.hostname}".endswith(".api.openai.com")
 
 
 def base_from_environment(provider: str) -> str | None:
