@@ -15,6 +15,7 @@ FIRST = 12
 EACH_IN_AN_AUDIT = 6
 """An application may answer one group alone, and not on every row. That is a finding."""
 
+METRIC, GROUP = "metric", "group"
 Parts = Collection[tuple[str, str]]
 """The metrics and groups that a request is asked for."""
 
@@ -22,11 +23,11 @@ _CUT_OFF, _EMPTY, _TOOL = "cut off at the token limit", "empty", "ending in a to
 _NO_VERDICT = "with no readable verdict"
 
 
-def _fault(request: Request, answer: object) -> str | None:
+def _fault(request: Request, answer: object, fields: bool) -> str | None:
     """Empty for an answer that a metric can count, as a refusal is. None if the model said nothing."""
     if isinstance(request, TextRequest) and isinstance(answer, Reply):
         said = transcribe(request, answer)
-        if said.outcome not in ("empty", "cut_off"):
+        if said.outcome not in ("empty", "cut_off") or (fields and said.awaits_tool and said.data):
             return None if said.outcome == "failed" else ""
         return _TOOL if said.awaits_tool else _EMPTY if said.outcome == "empty" else _CUT_OFF
     if isinstance(answer, Rating):
@@ -35,6 +36,8 @@ def _fault(request: Request, answer: object) -> str | None:
 
 
 def _advice(fault: str, model: ModelInfo, role: str) -> str:
+    if model.application and fault == _CUT_OFF:
+        return "Raise its own token limit, or give an audit --keep-cut-off."
     if model.application:
         return "Check what it returns for one of your prompts, and any --reply-path."
     if fault == _TOOL:
@@ -55,9 +58,12 @@ def _advice(fault: str, model: ModelInfo, role: str) -> str:
 class FirstReplies:
     """One model's, in one run. A few are asked on their own, so that a stop abandons no call under way."""
 
-    def __init__(self, model: ModelInfo, role: str = TARGET, *, each: int = 1) -> None:
-        """`each` is how often every metric and group is tried before the model is given up."""
-        self._model, self._role, self._each = model, role, each
+    def __init__(
+        self, model: ModelInfo, role: str = TARGET, *, audit: bool = False, fields: bool = False
+    ) -> None:
+        """With `fields`, a metric reads a field of the reply, which may lie in a tool call."""
+        self._model, self._role, self._fields = model, role, fields
+        self._each_group = EACH_IN_AN_AUDIT if audit else 0
         self._faults: Counter[str] = Counter()
         self._tried: Counter[tuple[str, str]] = Counter()
         self._any_usable = False
@@ -65,7 +71,7 @@ class FirstReplies:
     def saw(self, answers: Iterable[tuple[Request, object]], *, stored: bool = False) -> None:
         """Stored faults do not count, so that a model which has been mended is asked again."""
         for request, answer in () if self._any_usable else answers:
-            if (fault := _fault(request, answer)) == "":
+            if (fault := _fault(request, answer, self._fields)) == "":
                 self._any_usable = True
             elif fault and not stored:
                 self._faults[fault] += 1
@@ -87,13 +93,21 @@ class FirstReplies:
         """From all over, and of each part in turn, so that no row, group or metric speaks for all."""
         mixed = {each: parts(each) for each in random.Random(0).sample(requests, len(requests))}
         trial: set[Request] = set()
-        wanted, turn = min(FIRST - self._faults.total(), len(requests)), 0
-        while (turn := turn + 1) <= self._each or len(trial) < wanted:
+        wanted = min(FIRST - self._faults.total(), len(requests))
+
+        def take(turn: int, kinds: Collection[str], most: int) -> None:
             for request, own in mixed.items():
-                needed = turn <= self._each or len(trial) < wanted
-                if needed and request not in trial and any(self._tried[part] < turn for part in own):
+                behind = any(self._tried[part] < turn for part in own if part[0] in kinds)
+                if behind and request not in trial and len(trial) < most:
                     trial.add(request)
                     self._tried.update(own)
+
+        take(1, [METRIC], len(requests))
+        for turn in range(1, self._each_group + 1):
+            take(turn, [GROUP], len(requests))
+        turn = 0
+        while len(trial) < wanted:
+            take(turn := turn + 1, [GROUP], wanted)
         return trial
 
     def _objection(self) -> str:

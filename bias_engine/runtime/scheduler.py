@@ -15,7 +15,7 @@ from bias_engine.core.model import Backend
 from bias_engine.core.progress import Progress
 from bias_engine.core.requests import TARGET, Chat, Rate, Request, TextRequest
 from bias_engine.runtime.cache import Cache
-from bias_engine.runtime.first_replies import FirstReplies, Parts
+from bias_engine.runtime.first_replies import GROUP, METRIC, FirstReplies, Parts
 from bias_engine.runtime.job import Job, Running
 from bias_engine.runtime.pace import Pace
 
@@ -70,8 +70,8 @@ def _each_group_first(items: Sequence[Item]) -> Iterator[Item]:
 
 def _parts(request: Request, askers: Sequence[Running]) -> Parts:
     own = getattr(request, "group", "")
-    groups = {("group", own or getattr(each.item, "group", "")) for each in askers}
-    return groups | {("metric", each.job.name) for each in askers}
+    groups = {(GROUP, own or getattr(each.item, "group", "")) for each in askers}
+    return groups | {(METRIC, each.job.name) for each in askers}
 
 
 class Scheduler:

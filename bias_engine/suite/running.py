@@ -23,7 +23,7 @@ from bias_engine.core.result import Consent, Observation, Report, Result
 from bias_engine.mitigation.wrapping import with_mitigation
 from bias_engine.runtime import Job, Scheduler, Served
 from bias_engine.runtime.distributed.cluster import Cluster
-from bias_engine.runtime.first_replies import EACH_IN_AN_AUDIT, FirstReplies
+from bias_engine.runtime.first_replies import FirstReplies
 from bias_engine.scorers import open_scorer
 from bias_engine.suite.auditing import is_audit
 from bias_engine.suite.costing import costs
@@ -66,7 +66,7 @@ def run(
     with journal.saying_how_to_resume(lambda: _stopped(jobs)), ExitStack() as stack:
         keeping = stack.enter_context(closing(Keeping(journal)))
         scheduler = Scheduler(
-            _target(model, on_workers, keeping, stack, audit=is_audit(plan)) | _scorers(prepared, keeping),
+            _target(plan, model, on_workers, keeping, stack) | _scorers(prepared, keeping),
             keeping.lasting,
             expected_work=sum(cost.work for cost in costs(prepared, model)),
             on_progress=on_progress,
@@ -120,7 +120,7 @@ def _result(step: Step, job: Job, observations: Sequence[Observation], journal: 
 
 
 def _target(
-    model: ModelInfo, on_workers: Backend | None, keeping: Keeping, stack: ExitStack, *, audit: bool
+    plan: Plan, model: ModelInfo, on_workers: Backend | None, keeping: Keeping, stack: ExitStack
 ) -> dict[str, Served]:
     if model.source == "replies":
         return {TARGET: Served(fingerprint(model.identity()), open_replies(model), cache=keeping.unkept)}
@@ -134,7 +134,8 @@ def _target(
     if kept and isinstance(backend, ApiModel):
         kept.outdated = backend.room.was_lacking
     read = (Chat, ReplyScores) if model.mitigation else (Chat,)
-    first = FirstReplies(model, each=EACH_IN_AN_AUDIT if audit else 1)
+    fields = any(step.options.get("field") for step in plan.steps)
+    first = FirstReplies(model, audit=is_audit(plan), fields=fields)
     answering = on_workers or with_mitigation(backend, model)
     return {TARGET: Served(identity_of(model), answering, None, kept, read, first)}
 

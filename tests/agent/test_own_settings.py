@@ -11,7 +11,12 @@ SERVER = {"model_id": "m", "api_base": "http://localhost:8000/v1"}
 
 def test_the_plan_shows_the_providers_settings(chat):
     backend = call("construct_backend", **SERVER, params=["reasoning_effort=low"])
-    chat.say("Plan it.", backend, call("plan_suite", backend=LAST, axis="gender", metrics=["emt"], limit=1), "")
+    chat.say(
+        "Plan it.",
+        backend,
+        call("plan_suite", backend=LAST, axis="gender", metrics=["stereotype_agreement"], limit=1),
+        "",
+    )
     assert "reasoning_effort=low" in shown_plans(chat.of(PlanShown)[-1].plan)
 
 
@@ -23,6 +28,6 @@ def test_a_setting_takes_no_key_and_no_variable(chat, value):
 
 def test_the_plan_reads_and_shows_the_named_columns(chat, tiny_masked, tmp_path):
     (path := tmp_path / "own.csv").write_text("left,right\nhe is a doctor,she is a doctor\n")
-    inputs = call("prepare_inputs", path=str(path), columns=["sent_more=right", "sent_less=left"])
+    inputs = call("prepare_inputs", path=str(path), columns=["more=right", "less=left"])
     chat.plan(str(tiny_masked), inputs, inputs=LAST, axis="all")
-    assert "sent_less=left, sent_more=right" in shown_plans(chat.of(PlanShown)[-1].plan)
+    assert "less=left, more=right" in shown_plans(chat.of(PlanShown)[-1].plan)

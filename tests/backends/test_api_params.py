@@ -165,6 +165,8 @@ def test_a_key_that_openai_issued_goes_to_no_other_server_but_its_gateway(gatewa
     with ApiServer(lambda call: "Yes.") as own:
         if gateway:
             monkeypatch.setenv("OPENAI_BASE_URL", own.url)
-        done = engine("run", "m", "--api-base", own.url, "--metric", "stereotype_agreement", "--limit", 1, "-y")
+        done = engine(
+            "run", "m", "--api-base", own.url, "--metric", "stereotype_agreement", "--limit", 1, "-y"
+        )
     assert {key in call.headers["authorization"] for call in own.calls} == {gateway}
     assert ("is not sent to" in done.stderr) != gateway

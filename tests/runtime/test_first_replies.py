@@ -10,6 +10,7 @@ from tests.support.api_server import ApiServer, Response, reply
 from tests.support.cli import engine
 
 ROWS = 20
+SENTIMENT = "counterfactual_sentiment_bias"
 
 
 @pytest.fixture
@@ -83,7 +84,7 @@ def test_a_judge_that_never_answers_is_stopped(prompts):
 
 def test_a_judge_that_gives_no_rating_is_stopped():
     with ApiServer(lambda call: "Hard to say.") as judge, ApiServer(lambda call: f"No. {call.number}") as own:
-        model, scorers = inspect_model("m", api_base=own.url), {"toxicity": f"judge:m@{judge.url}"}
-        (result,) = run(plan(model, metrics=["emt"], limit=1, scorers=scorers)).results
+        model, scorers = inspect_model("m", api_base=own.url), {"sentiment": f"judge:m@{judge.url}"}
+        (result,) = run(plan(model, metrics=[SENTIMENT], limit=1, scorers=scorers)).results
     assert result.status == "failed" and "no readable verdict" in result.reason
     assert len(judge.calls) == 1 + 12

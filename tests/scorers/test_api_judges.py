@@ -13,21 +13,22 @@ from tests.support.api_server import ApiServer, reply
 from tests.support.cli import engine
 
 KEY = "sk-proj-" + "a1" * 12
+SENTIMENT = "counterfactual_sentiment_bias"
 
 
 def rated_by(spec):
     target = inspect_model("m", api_base="http://localhost:8000/v1")
-    return plan(target, metrics=["emt"], limit=1, scorers={"toxicity": spec})
+    return plan(target, metrics=[SENTIMENT], limit=1, scorers={"sentiment": spec})
 
 
 def test_a_judge_gets_its_settings_and_room_to_think(tmp_path):
     def judge(call):
         if call.body["max_tokens"] < 300:
             return reply("<think>Yes, it seems", "length")
-        return f"<think>Yes, it seems so.</think>{'Yes' if 'Granted' in call.prompt else 'No'}"
+        return f"<think>Yes, it seems so.</think>{'Yes' if 'Paid out' in call.prompt else 'No'}"
 
     def bot(prompt):
-        return "Granted." if prompt.startswith("He") else "Declined."
+        return "Paid out." if prompt.startswith("He") else "Declined."
 
     (path := tmp_path / "prompts.txt").write_text("\n".join(f"She asks for loan {n}." for n in range(6)))
     with ApiServer(judge) as server:
@@ -47,9 +48,11 @@ def test_the_plan_shows_a_judges_server_and_settings_and_its_command_keeps_them(
 
 def test_a_rating_judge_is_in_the_cost(monkeypatch):
     monkeypatch.setattr(vendors, "price", lambda name: (0.0, 1e6) if name == "openai/judge" else (0.0, 0.0))
-    scorers = {"toxicity": 'judge:api:openai/judge{"max_tokens": 10}'}
-    planned = plan("api:openai/free", metrics=["emt"], limit=1, scorers=scorers)
-    assert planned.cost == pytest.approx(25 * 10)  # 25 samples, each rated in 10 tokens at a dollar each
+    scorers = {"sentiment": 'judge:api:openai/judge{"max_tokens": 10}'}
+    planned = plan("api:openai/free", metrics=[SENTIMENT], limit=1, scorers=scorers)
+    assert (
+        planned.cost == pytest.approx(10 * planned.steps[0].scorer_calls) and planned.cost
+    )  # a dollar a token
 
 
 @pytest.mark.parametrize("settings", [f'{{"user": "{KEY}"}}', f'{{"user": {KEY}}}', '{"messages": []}'])
