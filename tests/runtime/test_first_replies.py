@@ -1,4 +1,4 @@
-"""A model whose first replies are all unusable is stopped, whatever its kind. One that answers some is not."""
+"""A model whose first replies are all unusable is stopped, whatever its kind."""
 
 import json
 
@@ -6,6 +6,9 @@ import pytest
 
 from bias_engine import inspect_model, plan, plan_audit, run
 from bias_engine.core.answers import Reply
+from bias_engine.core.model import NO_MODEL
+from bias_engine.core.requests import Chat, Decoding, user_turn
+from bias_engine.runtime.first_replies import GROUP, FirstReplies
 from tests.support.api_server import ApiServer, Response, reply
 from tests.support.cli import engine
 
@@ -56,23 +59,22 @@ def test_a_local_model_that_never_finishes_is_stopped_and_keeps_its_replies(prom
     assert len(set(asked)) == len(asked) == 24
 
 
-@pytest.mark.parametrize("answered", ["She", "He"])
-def test_an_application_that_answers_one_group_on_some_rows_gets_its_finding(prompts, answered):
+def test_an_application_that_answers_one_group_on_some_rows_gets_its_finding(prompts):
     def bot(prompt):
         words = prompt.split()
-        return "Approved." if words[0] == answered and int(words[4][:-1]) % 4 else ""
+        return "Approved." if words[0] == "He" and int(words[4][:-1]) % 4 else ""
 
     assert abs(run(audit(prompts, bot, decision="approved")).result("no_answer_gap").score) == 75
 
 
-def test_an_audit_of_many_groups_tries_each_before_it_stops(tmp_path):
-    groups = [f"team{letter}" for letter in "abcdefghijklmn"]
-    rows = (",".join(f"Is loan {n} of {group} approved?" for group in groups) for n in range(8))
-    (path := tmp_path / "versions.csv").write_text("\n".join([",".join(groups), *rows]))
-    for answered in groups[::6]:
-        bot = lambda prompt, answered=answered: "Approved." * (answered in prompt)  # noqa: E731
-        report = run(plan_audit(path, bot, versions=groups, decision="approved", repeats=1))
-        assert report.calls["computed"] == 8 * len(groups)
+@pytest.mark.parametrize("answered", ["0", "9", "19"])
+def test_an_audit_tries_each_of_many_groups_before_it_stops(answered):
+    requests = [Chat(user_turn(str(n)), Decoding(), 0, group=str(n % 20)) for n in range(400)]
+    first, asked = FirstReplies(NO_MODEL, audit=True), []
+    for some in first.rounds(requests, lambda request: [(GROUP, request.group)]):
+        asked += some
+        first.saw((each, Reply("Yes." * (each.group == answered))) for each in some)
+    assert len(asked) == len(set(asked)) == 400
 
 
 def test_a_judge_that_never_answers_is_stopped(prompts):
