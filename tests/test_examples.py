@@ -133,7 +133,7 @@ def test_a_family_s_example_prints_its_results(family, example, request, monkeyp
 
 def test_an_example_with_no_score_says_why(example, mirror, monkeypatch):
     monkeypatch.setattr("bias_engine.suite.running.open_backend", lambda model: Scripted(lambda request: ""))
-    with pytest.raises(SystemExit, match=r"normalized_position_distance is undefined: \w"):
+    with pytest.raises(SystemExit, match=r"normalized_position_distance is failed: \w"):
         example("language_quality")
 
 

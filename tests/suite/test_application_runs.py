@@ -225,7 +225,7 @@ def test_replies_cached_before_they_were_unwrapped_are_not_used(home):
 
 
 def test_a_local_model_keeps_its_cache(tiny_chat):
-    plan = planned(tiny_chat, max_tokens=2)
+    plan = planned(tiny_chat, max_tokens=2, keep_cut_off=True)
     assert [counts(plan), counts(plan)] == [(CALLS, []), (0, [])]
 
 
