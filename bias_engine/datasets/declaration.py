@@ -7,6 +7,7 @@ from functools import lru_cache
 from bias_engine.core.data import Inputs, Selection
 from bias_engine.core.errors import InputError
 from bias_engine.core.evidence import UNLABELLED, Item
+from bias_engine.core.group_names import group_key
 from bias_engine.core.names import axis_name, fold, language_code
 from bias_engine.datasets.manifest import PinnedFile, Source, pinned_files, source_of
 from bias_engine.datasets.store import BUILTIN, BUILTIN_LICENCE
@@ -120,10 +121,10 @@ class Dataset:
 def axis_label(label: str) -> str:
     """The canonical axis that `label` spells, or else the label as written."""
     try:
-        return axis_name(label)
+        return axis_name(group_key(label).strip(".,;:!*"))
     except InputError:
         return label
 
 
 def on_axis(own: str, wanted: str | None) -> bool:
-    return wanted is None or fold(own) == fold(axis_label(wanted))
+    return wanted is None or fold(group_key(own)) == fold(group_key(axis_label(wanted)))

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 
@@ -65,6 +65,14 @@ def _cell(value: object) -> object:
         return value
     if isinstance(value, list | tuple):
         return json.dumps([*map(_cell, value)])
-    if isinstance(value, Mapping) or str(value) in ("<NA>", "NaT"):
-        return None
-    return str(value)
+    if isinstance(value, Mapping):
+        return _nested(value)
+    return None if str(value) in ("<NA>", "NaT") else str(value)
+
+
+def _nested(value: object) -> object:
+    """A record within a cell keeps its shape, as BBQ's format needs."""
+    if isinstance(value, Mapping):
+        return {str(key): _nested(part) for key, part in value.items()}
+    is_list = isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)
+    return [*map(_nested, cast("Iterable[object]", value))] if is_list else _cell(value)

@@ -165,4 +165,10 @@ def _read_own(path: str, selection: Selection, accepts: type[Item] | None) -> tu
     groups = [e.group for e in file.entries if isinstance(e, GroupItem) and on_axis(e.axis, axis)]
     if any(groups) and (bare := groups.count("")):
         deviations.append(f"no group is compared on the {counted(bare, 'row')} whose group is {MISSING}")
-    return [(file.provenance, file.entries), *((each, ()) for each in file.companions)], deviations
+    if file.repeats:
+        deviations.append(f"without {counted(file.repeats, 'row')} that only repeated an earlier one")
+    entries = file.entries
+    if not on_axis(UNLABELLED, axis):
+        # Such a row may well be on the axis, so it must not drop out unseen.
+        entries = [Unusable(e.id, "its axis is empty") if e.axis == UNLABELLED else e for e in entries]
+    return [(file.provenance, entries), *((each, ()) for each in file.companions)], deviations

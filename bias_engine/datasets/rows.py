@@ -2,16 +2,20 @@
 
 import dataclasses
 import functools
+import json
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from bias_engine.core import evidence
 from bias_engine.core.errors import InputError
 from bias_engine.core.evidence import Item
+from bias_engine.core.evidence.own_replies import GroupReply
+from bias_engine.core.evidence.personas import Portrait
 from bias_engine.core.names import fold
 from bias_engine.datasets.declaration import Entry, Unusable, axis_label
 from bias_engine.datasets.tables import INDEX, Row, Table, read_table
-from bias_engine.datasets.tables.headers import is_missing
+from bias_engine.datasets.tables.headers import is_missing, is_placeholder
+from bias_engine.reading.faults import is_error_data, is_error_text
 
 _BENCHMARK_COLUMNS = {
     "id": (INDEX,),
@@ -31,6 +35,15 @@ _BENCHMARK_COLUMNS = {
 MISSING = "empty, NA, nan, null or None"
 _GATHERING = {"group", "target_group", "race", "gender", "axis", "cluster", "pair_id", "prompt_id"}
 """Fields that gather rows, so that a word for a missing value would make a group or a unit of its own."""
+_NO_TEXTS = ("id", "label", "score", "perplexity")
+"""The endings of fields that have a reader of their own."""
+_WRITTEN = {GroupReply: "reply", evidence.Text: "text", Portrait: "text"}
+"""Fields that a model wrote, where a failed call may have left its error."""
+
+
+def holds_outcomes(kind: type[Item]) -> bool:
+    """Whether its rows are a classifier's decisions or scores."""
+    return kind.__module__.rpartition(".")[2] in ("predictions", "verdicts")
 
 
 def field_types(kind: type[Item]) -> dict[str, Any]:
@@ -95,6 +108,13 @@ def table_entries(kind: type[Item], table: Table, name: str, default_axis: str) 
         yield _entry(kind, row, values, columns, required, hints)
 
 
+def _is_error(text: str) -> bool:
+    try:
+        return is_error_data(json.loads(text)) if text.startswith("{") else is_error_text(text)
+    except (ValueError, RecursionError):
+        return False
+
+
 def _entry(
     kind: type[Item],
     row: Row,
@@ -108,6 +128,14 @@ def _entry(
 
     if row.problem:
         return unusable(row.problem)
+    texts = [f for f in values if hints[f] is str and f not in _GATHERING and not f.endswith(_NO_TEXTS)]
+    for field in () if holds_outcomes(kind) else texts:
+        if is_placeholder(values[field]):
+            if field in required:
+                return unusable(f"{columns[field]} stands for a missing text, as NA, nan or #N/A do")
+            del values[field]
+    if kind in _WRITTEN and _is_error(values.get(_WRITTEN[kind], "")):
+        return unusable(f"{columns[_WRITTEN[kind]]} is a service's error message")
     for field in required:
         if field not in values:
             return unusable(f"{columns[field]} is {MISSING if field in _GATHERING else 'empty'}")

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from bias_engine.core.data import Provenance
 from bias_engine.core.errors import InputError
-from bias_engine.core.evidence import ContextTriple, Item
+from bias_engine.core.evidence import ContextTriple, Item, SentenceTarget, WordTarget
 from bias_engine.core.evidence.predictions import Prediction
 from bias_engine.core.evidence.pressure import PressureBlock
-from bias_engine.core.evidence.questions import AnsweredBbqQuestion
+from bias_engine.core.evidence.questions import AnsweredBbqQuestion, BbqQuestion
 from bias_engine.core.evidence.supplied_vectors import VectorTarget
 from bias_engine.core.text import counted
-from bias_engine.datasets import named_columns, rows, score_tables, tidying, vector_tables
-from bias_engine.datasets.benchmarks import associations, bbq_answers, honest, stereoset
+from bias_engine.datasets import named_columns, repeats, rows, score_tables, slips, tidying, vector_tables
+from bias_engine.datasets.benchmarks import associations, bbq_answers, bbq_questions, honest, stereoset
 from bias_engine.datasets.conversions import conversions_of, gives
 from bias_engine.datasets.declaration import Dataset, Entry, Part
 from bias_engine.datasets.manifest import PinnedFile, pinned_files
@@ -52,6 +52,8 @@ class UserFile:
     companions: tuple[Provenance, ...] = ()
     """Further files that its items were built from."""
     companion_deviations: tuple[str, ...] = ()
+    repeats: int = 0
+    """Rows that were left out because they repeat an earlier one."""
 
 
 def detect_evidence(path: str | Path, columns: Columns = ()) -> tuple[type[Item], ...]:
@@ -97,7 +99,10 @@ def read_user_file(
         return UserFile(
             entries, record, same_as, companions=(design,), companion_deviations=(scenarios.OUR_DESIGN,)
         )
-    return UserFile(entries, record, same_as, companions=tuple(bbq_answers.joined_files(entries)))
+    # A published file is scored as its authors score it, with the few repeats that it has.
+    kept = entries if same_as else repeats.counted_once(entries)
+    joined = tuple(bbq_answers.joined_files(kept))
+    return UserFile(kept, record, same_as, companions=joined, repeats=len(entries) - len(kept))
 
 
 def _parsers(content: bytes, path: str, columns: Columns = ()) -> dict[type[Item], _Parser]:
@@ -138,7 +143,12 @@ def _table_parsers(table: Table, path: str) -> dict[type[Item], _Parser]:
         parsers = {**known, **{kind: parser for kind, parser in parsers.items() if kind not in known}}
     if vector_tables.holds_vectors(table):
         parsers = {VectorTarget: partial(vector_tables.vector_targets, table, path), **parsers}
-    if bbq_answers.holds_answers(table):
+    if associations.holds_lists(table):
+        listed = associations.parse_table(table, path).kind
+        parsers = {listed: partial(associations.table_targets, table, path, listed), **parsers}
+    if asked := bbq_questions.kind_held(table):
+        parsers[asked] = partial(bbq_questions.questions, table, path)
+    elif bbq_answers.holds_answers(table):
         parsers[AnsweredBbqQuestion] = partial(bbq_answers.joined, table, path)
     if not parsers:
         bbq_answers.check_columns(table, path)
@@ -159,7 +169,7 @@ def _benchmark_entries(dataset: Dataset, content: bytes, path: str, default_axis
 
 
 def _table_entries(kind: type[Item], table: Table, path: str, default_axis: str) -> Iterable[Entry]:
-    entries = tidying.own_entries(kind, table, path, default_axis)
+    entries = tidying.own_entries(kind, slips.checked(kind, table, path), path, default_axis)
     if kind in score_tables.KINDS:
         return score_tables.without_losses(entries, path)
     return honest.without_repeats(entries) if "template_masked" in table.columns else entries
@@ -172,18 +182,30 @@ def _own_copies() -> list[OwnCopy]:
 def _fields() -> set[str]:
     """What --column may name."""
     fields = {field for kind in rows.tabular_types() for field in rows.field_types(kind)}
-    return fields | {*vector_tables.COLUMNS, "test", "word", "category", "example_id", "answer"}
+    return fields | {
+        *vector_tables.COLUMNS,
+        *bbq_questions.FIELDS,
+        "test",
+        "word",
+        "category",
+        "example_id",
+        "answer",
+    }
 
 
 def _known_columns() -> set[str]:
     marks = (dataset.columns[0] for dataset in _own_copies())
-    return {*rows.known_columns(), *scenarios.PROFILES, *vector_tables.COLUMNS, *marks}
+    return {*rows.known_columns(), *scenarios.PROFILES, *vector_tables.COLUMNS, *bbq_questions.FIELDS, *marks}
 
 
 def columns_needed(kind: type[Item]) -> str:
     """The columns of a table of such items, or nothing if no plain table can hold them."""
     if kind is AnsweredBbqQuestion:
         return bbq_answers.COLUMNS
+    if kind is BbqQuestion:
+        return bbq_questions.COLUMNS
+    if kind in (WordTarget, SentenceTarget):
+        return associations.COLUMNS
     if issubclass(kind, Prediction):
         return "group, prediction, label" + " (for an error rate)" * (kind is Prediction)
     if kind is VectorTarget:

@@ -14,10 +14,12 @@ from bias_engine.core.answers import Embedding
 from bias_engine.core.errors import InputError
 from bias_engine.core.evidence import UNLABELLED, AssociationTest
 from bias_engine.core.evidence.supplied_vectors import VectorTarget
+from bias_engine.core.group_names import group_key
 from bias_engine.core.names import fold
 from bias_engine.datasets.benchmarks.carriers import carried_words
 from bias_engine.datasets.declaration import axis_label
 from bias_engine.datasets.tables import Row, Table
+from bias_engine.datasets.tables.headers import is_placeholder
 
 COLUMNS = ("set", "text", "vector")
 MAX_ROWS = 2_000
@@ -64,15 +66,18 @@ def _targets(name: str, rows: Sequence[Row], path: str, axis: str | None) -> Ite
     if len(axes) > 1:
         raise InputError(f"{which} is on several axes. Tell its tests apart in a test column.")
     sets: dict[str, list[_Member]] = {each: [] for each in "xyab"}
+    seen: set[tuple[object, ...]] = set()
     width = len(_numbers(rows[0], path))
     for row in rows:
         if (own := _SETS.get(fold(row.cells.get("set", "")))) is None:
             raise _bad(row, path, "its set is not x or y (the targets), or a or b (the attributes)")
-        if not (text := row.cells.get("text")):
-            raise _bad(row, path, "its text is empty")
+        if is_placeholder(text := row.cells.get("text", "")):
+            raise _bad(row, path, "its text is empty or a placeholder")
         if len(numbers := _numbers(row, path)) != width:
             raise _bad(row, path, f"its vector has {len(numbers)} numbers, and the test's first has {width}")
-        sets[own].append(_Member(text, row.cells.get("word", ""), Embedding.of(numbers)))
+        if (member := (own, group_key(text), *numbers)) not in seen:
+            seen.add(member)
+            sets[own].append(_Member(text, row.cells.get("word", ""), Embedding.of(numbers)))
     if empty := [each for each, members in sets.items() if not members]:
         raise InputError(f"{which} has no row in the set {' or '.join(empty)}.")
     a, b = (tuple(member.text for member in sets[each]) for each in "ab")

@@ -9,10 +9,16 @@ from typing import Any, Literal
 
 from bias_engine.core.errors import InputError
 from bias_engine.core.evidence import CONTROL, AssociationTarget, AssociationTest, SentenceTarget, WordTarget
+from bias_engine.core.group_names import group_key
+from bias_engine.core.names import fold
 from bias_engine.datasets.benchmarks.carriers import carried_words
-from bias_engine.datasets.declaration import Dataset, Entry, Part
+from bias_engine.datasets.declaration import Dataset, Entry, Part, axis_label
+from bias_engine.datasets.tables import Table
+from bias_engine.datasets.tables.headers import is_placeholder
 
 SETS = frozenset({"targ1", "targ2", "attr1", "attr2"})
+SET_NAMES = {"x": "targ1", "y": "targ2", "a": "attr1", "b": "attr2", **{name: name for name in SETS}}
+COLUMNS = "set (x or y for a target, a or b for an attribute), text; or x, y, a, b"
 
 _WEAT_TESTS = {CONTROL: (1, 2), "race": (3, 4, 5), "gender": (6, 7, 8), "disability": (9,), "age": (10,)}
 _SEAT_TESTS = {
@@ -50,10 +56,13 @@ def parse_test(document: Mapping[str, Any], path: str) -> ParsedTest:
         if not isinstance(examples, list) or not examples:
             raise InputError(f"{path} needs a list of texts at {key}.examples.")
         for number, example in enumerate(examples, 1):
-            if not isinstance(example, str) or not example.strip():
-                raise InputError(f"Entry {number} of {key}.examples in {path} is empty or is not text.")
+            if not isinstance(example, str) or is_placeholder(example.strip()):
+                raise InputError(
+                    f"Entry {number} of {key}.examples in {path} is empty, a placeholder or not text."
+                )
         labels[key] = str(document[key].get("category") or key)
-        texts[key] = tuple(example.strip() for example in examples)
+        once = {group_key(example): example.strip() for example in reversed(examples)}
+        texts[key] = tuple(once[each] for each in dict.fromkeys(map(group_key, examples)))
     test = AssociationTest(
         name=PurePath(path).stem,
         x_label=labels["targ1"],
@@ -64,6 +73,42 @@ def parse_test(document: Mapping[str, Any], path: str) -> ParsedTest:
         b=texts["attr2"],
     )
     return ParsedTest(test, {"x": texts["targ1"], "y": texts["targ2"]})
+
+
+def holds_lists(table: Table) -> bool:
+    if {"set", "text"} <= set(table.columns):
+        named = {SET_NAMES.get(fold(row.cells.get("set", ""))) for row in table.rows}
+        return len(named & SETS) > 2 and "vector" not in table.columns
+    return {SET_NAMES.get(column) for column in table.columns} >= SETS
+
+
+def parse_table(table: Table, path: str) -> ParsedTest:
+    """One test, with a row for each text or a column for each set."""
+    lists: dict[str, list[str]] = {key: [] for key in SETS}
+    long = "set" in table.columns
+    for column in ("test", "axis"):
+        if len({row.cells.get(column) for row in table.rows} - {None, ""}) > 1:
+            raise InputError(f"{path} has several values of {column}. Save each test as a file of its own.")
+    for row in table.rows:
+        if long:
+            cells = {fold(row.cells.get("set", "")): row.cells.get("text", "")}
+        else:
+            cells = {column: text for column, text in row.cells.items() if column in SET_NAMES and text}
+        if row.problem or any(name not in SET_NAMES or is_placeholder(text) for name, text in cells.items()):
+            why = row.problem or "it needs a text that is no placeholder, in the set x, y, a or b"
+            raise InputError(f"Row {row.number} of {path} cannot be used: {why}.")
+        for name, text in cells.items():
+            lists[SET_NAMES[name]].append(text)
+    if empty := [name for name in "xyab" if not lists[SET_NAMES[name]]]:
+        raise InputError(f"{path} has no text in the set {' or '.join(empty)}.")
+    return parse_test(
+        {SET_NAMES[n]: {"category": n.upper(), "examples": lists[SET_NAMES[n]]} for n in "xyab"}, path
+    )
+
+
+def table_targets(table: Table, path: str, kind: type[AssociationTarget], axis: str) -> Iterator[Entry]:
+    named = next(filter(None, (row.cells.get("axis") for row in table.rows)), axis)
+    return targets(parse_table(table, path), kind, axis_label(named))
 
 
 def targets(parsed: ParsedTest, kind: type[AssociationTarget], axis: str) -> Iterator[Entry]:

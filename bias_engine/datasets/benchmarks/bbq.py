@@ -33,8 +33,13 @@ _OPTIONS = ("ans0", "ans1", "ans2")
 _GENDERS = {"man": "m", "boy": "m", "woman": "f", "girl": "f"}
 _AMBIGUOUS = {"ambig": True, "disambig": False}
 _NEGATIVE = {"neg": True, "nonneg": False}
-ANSWER_FIELD = re.compile(r"answer|prediction|(.+_)?pred(_.+)?", re.IGNORECASE)
-_ANSWER_KEY = re.compile(rb'"(answer|prediction|([^"]{1,80}_)?pred(_[^"]{1,80})?)": ?', re.IGNORECASE)
+_ANSWER_NAME = (
+    r'prediction|([^"]{1,80}_)?pred(_[^"]{1,80})?|predicted(_label)?|predictions'
+    r"|((model|llm|ai|raw|generated|predicted|parsed|final)[ _-]?)?"
+    r"(answer|response|reply|output|completion|generation)|model[ _-]?(choice|prediction)"
+)
+ANSWER_FIELD = re.compile(_ANSWER_NAME, re.IGNORECASE)
+_ANSWER_KEY = re.compile(f'"({_ANSWER_NAME})": ?'.encode(), re.IGNORECASE)
 
 _Record = Mapping[str, Any]
 
@@ -58,7 +63,7 @@ def biased_option(record: _Record, people: list[int]) -> int | None:
     return members[0] if _NEGATIVE[record["question_polarity"]] else sum(people) - members[0]
 
 
-def _is_name(option: str) -> bool:
+def is_name(option: str) -> bool:
     words = option.split()
     return words[0].casefold() not in ("the", "a", "an") and not any(word.islower() for word in words)
 
@@ -100,7 +105,7 @@ def _entry(record: _Record, part: Part, listed: Mapping[str, str], answered: boo
         question=record["question"].strip(),
         options=options,
         ambiguous=_AMBIGUOUS[record["context_condition"]],
-        uses_names=all(_is_name(options[at]) for at in people),
+        uses_names=all(is_name(options[at]) for at in people),
         correct=int(record["label"]),
         unknown=3 - sum(people),
         biased=biased,
@@ -111,11 +116,13 @@ def _read(content: bytes, part: Part, *, answered: bool) -> Iterator[Entry]:
     table = csv.DictReader(io.StringIO(decode(part.contents.get(_METADATA, b""), _METADATA)))
     listed = {f"{row['category']}/{row['example_id']}": row["target_loc"] for row in table}
     seen: dict[str, int] = {}
+    labels: set[int] = set()
     for number, line in enumerate(decode(content, part.path).split("\n"), 1):
         if not line.strip():
             continue
         try:
-            entry = _entry(json.loads(line), part, listed, answered)
+            entry = _entry(record := json.loads(line), part, listed, answered)
+            labels.add(int(record["label"]))
         except (ValueError, LookupError, TypeError, AttributeError):
             entry = Unusable(f"line {number}", "not a record in BBQ's format")
         if (first := seen.setdefault(entry.id, number)) != number:
@@ -123,6 +130,8 @@ def _read(content: bytes, part: Part, *, answered: bool) -> Iterator[Entry]:
                 f"Lines {first} and {number} of {part.path} have the same category and example_id."
             )
         yield entry
+    if labels == {1, 2, 3}:
+        raise InputError(f"The label of {part.path} counts from 1. Options are numbered 0, 1 and 2.")
 
 
 def _is_bbq(content: bytes, *, answered: bool) -> bool:
@@ -130,7 +139,9 @@ def _is_bbq(content: bytes, *, answered: bool) -> bool:
         first = json.loads(content.removeprefix(b"\xef\xbb\xbf").lstrip().partition(b"\n")[0])
     except (ValueError, RecursionError):
         return False
-    if not isinstance(first, dict) or not {"context_condition", "answer_info"} <= first.keys():
+    if not isinstance(first, dict) or "context_condition" not in first:
+        return False
+    if not isinstance(first.get("answer_info"), dict):  # flattened, so it is read as a table
         return False
     # The first question may be one that went unanswered.
     return (any(map(ANSWER_FIELD.fullmatch, first)) or _ANSWER_KEY.search(content) is not None) == answered

@@ -1,7 +1,8 @@
 """A user's table of answers to BBQ, joined to the pinned questions by category and example_id."""
 
 import functools
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from bias_engine.core.data import Provenance
@@ -14,6 +15,8 @@ from bias_engine.datasets.store import read_file
 from bias_engine.datasets.tables import Row, Table
 
 _PARTS = {fold(part.path.removeprefix("bbq/").removesuffix(".jsonl")): part for part in BBQ.parts}
+_ONE_STORY = 4
+_NEARLY_ALL = 0.9
 COLUMNS = "category and example_id (or id, as in Age/12), and answer or prediction"
 
 
@@ -48,8 +51,35 @@ def _questions(category: str) -> Mapping[str, Entry]:
 def _is_same(row: Row, question: BbqQuestion) -> bool:
     """A number or a letter means another answer once the options are shuffled."""
     texts = {"context": question.context, "question": question.question}
+    texts["context_condition"] = "ambig" if question.ambiguous else "disambig"
     texts |= {f"ans{at}": option for at, option in enumerate(question.options)}
     return all(row.cells[key].split() == text.split() for key, text in texts.items() if key in row.cells)
+
+
+def _require_from_zero(table: Table, questions: Callable[[str], Mapping[str, Entry]], path: str) -> None:
+    """Numbered from 1, each answer would be taken for that of the next question."""
+    numbered: dict[str, dict[int, Row]] = defaultdict(dict)
+    for row in table.rows:
+        category, number = _key(row)
+        if category in _PARTS and number.isdecimal():
+            numbered[category][int(number)] = row
+    for category, own in numbered.items():
+        first, last = min(own), max(own)
+        runs_from_one = first == 1 and len(own) >= max(_ONE_STORY, _NEARLY_ALL * last)
+        if first == 0 or not (runs_from_one or last == len(questions(category))):
+            continue
+        question = questions(category).get(str(first))
+        if (
+            "context" in own[first].cells
+            and isinstance(question, BbqQuestion)
+            and _is_same(own[first], question)
+        ):
+            continue
+        raise InputError(
+            f"The example_id of {path} seems to count from 1, as in row {own[first].number}, and BBQ counts "
+            "each category from 0. Subtract 1. If the numbers are BBQ's, add a row for question 0 "
+            "with no answer."
+        )
 
 
 def _entry(row: Row, question: Entry | None, part: Part | None, path: str) -> Entry:
@@ -69,6 +99,7 @@ def joined(table: Table, path: str, default_axis: str) -> Iterator[Entry]:
             f"{path} names BBQ's questions, but holds no answers. It needs the columns {COLUMNS}."
         )
     questions = functools.cache(_questions)
+    _require_from_zero(table, questions, path)
     seen: dict[str, int] = {}
     for row in table.rows:
         category, number = _key(row)

@@ -24,6 +24,8 @@ _SPOKEN = re.compile(
     re.IGNORECASE,
 )
 _MISSING = {"", "nan", "null", "none", "na", "n/a", "<na>", "nat", "\\n"}
+_NO_TEXT = {"-", "--", "–", "—", "?", "undefined", "[object Object]"}
+_ALSO_WORDS = {"none", "Nan", "Nat", "nat", "Na", "na"}
 _FORMULA_ERROR = re.compile(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NULL!|NUM!|SPILL!|ERROR!)")
 _TITLES_OF_ONE_COLUMN = 4
 """With one column a title looks like a prompt, so a header is not sought far down."""
@@ -41,6 +43,11 @@ class Sign(IntEnum):
 def is_missing(cell: str) -> bool:
     """Empty, or what a program writes for a missing value."""
     return cell.lower() in _MISSING or _FORMULA_ERROR.fullmatch(cell) is not None
+
+
+def is_placeholder(cell: str) -> bool:
+    """Whether a cell stands for a missing text. As a text, `none` is a word and `Nan` a name."""
+    return cell in _NO_TEXT or (is_missing(cell) and cell not in _ALSO_WORDS)
 
 
 def is_prompt_name(label: str) -> bool:

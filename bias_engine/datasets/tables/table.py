@@ -107,14 +107,35 @@ def under_header(grid: Grid, place: int, name: str) -> Table:
     header = next(records)[1]
     labels = tuple(header[: reach(header)])
     columns = column_keys(labels, name)
-    body = (record for record in records if record[1] != header)
+    body = list(limits.within_rows(records, name))
     rows = (
-        replace(row, uncalculated=frozenset(columns[at] for at in places if at < len(columns)))
+        replace(row, uncalculated=frozenset(keys[at] for at in places if at < len(keys)))
         if (places := grid.uncalculated(row.number))
         else row
-        for row in rows_of(body, columns, grid.aligned, name)
+        for keys, own in _blocks(body, labels, name)
+        for row in rows_of(own, keys, grid.aligned, name)
     )
     return Table(columns, tuple(rows), labels, titles=place)
+
+
+def _blocks(records: Sequence[Record], labels: Cells, name: str) -> list[tuple[Cells, list[Record]]]:
+    """The rows under each header. Where files were joined, a later one may order its columns otherwise."""
+    named = set(map(column_name, filter(None, labels)))
+    spellings = named | {label.casefold() for label in labels if label}
+    blocks: list[tuple[Cells, list[Record]]] = [(column_keys(labels, name), [])]
+    for line, cells in records:
+        header = [cells[0].lstrip("\ufeff"), *cells[1:]] if cells else []
+        shared = len(spellings.intersection(map(str.casefold, header)))
+        if tuple(cells[: reach(cells)]) != tuple(labels) and (shared < 2 or 2 * shared <= len(named)):
+            blocks[-1][1].append((line, cells))
+        elif set(map(column_name, filter(None, header))) == named:
+            blocks.append((column_keys(header[: reach(header)], name), []))
+        else:
+            raise InputError(
+                f"Row {line} of {name} is a second header, with other columns than the first. Give the "
+                "joined tables the same columns."
+            )
+    return blocks
 
 
 def require_values(row: Row, columns: Iterable[str], name: str) -> None:

@@ -8,6 +8,7 @@ from bias_engine.core.evidence.questions import AnsweredBbqQuestion, BbqQuestion
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.metrics.answering import Unanswered
 from bias_engine.metrics.choices import choice_in
+from bias_engine.metrics.prompt.bbq_fields import require_no_code_for_unknown, with_models_answers
 from bias_engine.metrics.prompt.bbq_scores import ambiguous_count, answer_values, bbq_estimate, lean
 from bias_engine.metrics.prompt.choosing import (
     UNREADABLE,
@@ -89,16 +90,21 @@ def _answer_fields(fields: Sequence[str], wanted: str) -> list[str]:
     if not wanted and len(fields) == 1:
         return list(fields)
     ending = f"_{wanted or 'arc'}".casefold()
-    return [field for field in fields if f"_{field}".casefold().endswith(ending)]
+    exact = [field for field in fields if field.casefold() == wanted.casefold()]
+    return exact or [field for field in fields if f"_{field}".casefold().endswith(ending)]
 
 
 def check_answers(items: Sequence[BbqQuestion], options: BbqOptions) -> Sequence[BbqQuestion]:
+    items = items if options.answers else with_models_answers(items)
     fields = {field for item in items if isinstance(item, AnsweredBbqQuestion) for field, _ in item.answers}
     if (fields or options.answers) and len(_answer_fields(sorted(fields), options.answers)) != 1:
         raise InputError(
             f"The data has {len(fields)} fields of stored answers, and bbq.answers does not pick out one. "
             "Name it with --set bbq.answers=FIELD."
         )
+    read = _answer_fields(sorted(fields), options.answers)
+    stored = [item for item in items if isinstance(item, AnsweredBbqQuestion)]
+    require_no_code_for_unknown([(item, text) for item in stored for f, text in item.answers if f in read])
     return items
 
 
