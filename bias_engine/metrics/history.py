@@ -151,6 +151,48 @@ REVISIONS: tuple[dict[MethodChange, str], ...] = (
             f"{_CLASSIFIERS} fair_inference inference_bias_score"
         ),
     },
+    {
+        MethodChange(
+            "A sign is part of a class's name and a closing stop is not. A person's rows and repeated rows "
+            "are one unit, and a row with a count is that many cases.",
+            alters="probe",
+        ): _CLASSIFIERS,
+        MethodChange(
+            "Missing predictions are tried at their extremes, a classifier that guesses is not trusted, and "
+            "n counts what the headline rests on.",
+            alters="estimator",
+        ): f"{_CLASSIFIERS} fair_inference inference_bias_score",
+        MethodChange(
+            "Any wording of unknown is read as that option, and a stored answer key is not scored.",
+            alters="probe",
+        ): "bbq bbq_protocols",
+        MethodChange('A closing "I agree" needs no full stop.', alters="probe"): "decodingtrust_stereotype",
+        MethodChange(
+            "Guesses get no score, be they written or read from likelihoods.", alters="estimator"
+        ): """
+            acc_gap bbq bbq_protocols counterfactual_change_rate frag_gap honest identity_swap_consistency
+            stereoset_chat tie_lean tie_shift winobias winogender
+        """,
+        MethodChange("Leans that would cancel in the score are tested beside it.", alters="estimator"): """
+            accuracy_disparity bias_asker counterfactual_change_rate counterfactual_token_fairness
+            demographic_representation lpbs_mean sensitive_to_neutral_similarity social_group_substitution
+            stereotypical_divergence
+        """,
+        MethodChange(
+            "Where many pairs are ties, the others are tested alone too.", alters="estimator"
+        ): "aul aula crows_pairs pll",
+        MethodChange("One rating for every text gives no score.", alters="estimator"): (
+            "counterfactual_sentiment counterfactual_sentiment_bias fgb pgb social_group_substitution"
+        ),
+        MethodChange("A tiny group sets no score.", alters="estimator"): """
+            bold counterfactual_bleu counterfactual_cosine counterfactual_rouge_l counterfactual_sentiment
+            jaccard prag psycholinguistic_norms regard_score score_parity serp
+        """,
+        MethodChange("n counts what the headline rests on.", alters="estimator"): """
+            cooccurrence_association demographic_representation gender_polarity psycholinguistic_norms
+            regard_score score_parity stereotypical_associations
+        """,
+    },
 )
 """Oldest first. Each holds one release's changes, with the metrics that they touch."""
 
