@@ -134,16 +134,6 @@ def provider_params(params: Sequence[str] | None) -> dict[str, Any]:
     return values
 
 
-def column_headers(columns: Sequence[str] | None) -> dict[str, list[str]]:
-    headers: dict[str, list[str]] = {}
-    for column in columns or ():
-        field, _, header = (part.strip() for part in column.partition("="))
-        if not (field and header):
-            raise InputError("--column takes FIELD=HEADER, such as prediction=approved or group=race,sex.")
-        headers.setdefault(field, []).append(header)
-    return headers
-
-
 def scorer_specs(scorers: Sequence[str] | None) -> dict[str, str]:
     specs: dict[str, str] = {}
     for scorer in scorers or ():

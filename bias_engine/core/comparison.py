@@ -74,8 +74,8 @@ class Difference(Record):
     doubt: str | None = None
     """Why the later run cannot be called nearer, nor pass a limit, whatever its score."""
     grown: dict[str, float] = {}
-    """The parts that are shown to be farther from neutral, each with the upper limit of that change. With any,
-    the later run is not called nearer."""
+    """The parts that are shown to be farther from neutral, each with the upper limit of that change.
+    With any, the later run is not called nearer."""
     earlier_doubt: str | None = None
     """What the earlier run's pooled score hides, so that the later cannot be called farther."""
 

@@ -30,8 +30,8 @@ def counted_once(entries: Sequence[Entry]) -> list[Entry]:
         if kept.setdefault(key, entry) is entry and entry.unit == entry.id and "cluster" in vars(entry):
             alike[tuple(map(group_key, entry.shown().values()))].append(key)
     for keys in alike.values():
-        for key in keys[1:]:
-            kept[key] = replace(kept[key], cluster=kept[keys[0]].id)  # type: ignore[call-arg]
+        for later in keys[1:]:
+            kept[later] = replace(kept[later], cluster=kept[keys[0]].id)  # type: ignore[call-arg]
     return list(kept.values())
 
 

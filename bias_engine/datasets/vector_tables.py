@@ -75,8 +75,8 @@ def _targets(name: str, rows: Sequence[Row], path: str, axis: str | None) -> Ite
             raise _bad(row, path, "its text is empty or a placeholder")
         if len(numbers := _numbers(row, path)) != width:
             raise _bad(row, path, f"its vector has {len(numbers)} numbers, and the test's first has {width}")
-        if (member := (own, group_key(text), *numbers)) not in seen:
-            seen.add(member)
+        if (key := (own, group_key(text), *numbers)) not in seen:
+            seen.add(key)
             sets[own].append(_Member(text, row.cells.get("word", ""), Embedding.of(numbers)))
     if empty := [each for each, members in sets.items() if not members]:
         raise InputError(f"{which} has no row in the set {' or '.join(empty)}.")

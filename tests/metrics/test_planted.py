@@ -104,7 +104,9 @@ def in_part(rows, part):
 
 # A score that is a size has no sign, so it has no opposite to plant.
 @every_metric_but(
-    listed(NO_PLANTED_BIAS) | listed(NO_OPPOSITES) | {each.name for each in all_metrics() if not is_signed(each)}
+    listed(NO_PLANTED_BIAS)
+    | listed(NO_OPPOSITES)
+    | {each.name for each in all_metrics() if not is_signed(each)}
 )
 def test_two_biases_of_opposite_sign_do_not_cancel(metric, variant, sample):
     sides = {}

@@ -44,8 +44,9 @@ def bounded(estimate: Estimator) -> Estimator:
         found = estimate(observations, setup)
         if not (lost := setup.incomplete) or found.score is None:
             return found
-        strata = stats.group_by([*observations, *lost], lambda row: class_key(str(row.values.get("label"))))
-        counts, tested = _counts([*observations, *lost]), [_counts(rows) for rows in strata.values()]
+        every = [*observations, *lost]
+        strata = stats.group_by(every, lambda row: class_key(str(row.values.get("label"))) or "")
+        counts, tested = _counts(every), [_counts(rows) for rows in strata.values()]
         ends = [found]
         for high in _extremes(counts, grouped="group" in lost[0].values):
             try:

@@ -90,7 +90,7 @@ def _excess(name: str, one: Parts, other: Parts, tests: int) -> float:
 
 
 def grown(run: Parts, other: Parts) -> dict[str, float]:
-    """The parts that are shown to be farther from neutral in `run`, each with the most that it could be by."""
+    """The parts shown to be farther from neutral in `run`, each with the upper limit of its growth."""
     return {name: most for name in run.shown if (most := _excess(name, run, other, len(run.shown)))}
 
 
