@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from bias_engine.core.transcript import Transcript
+from bias_engine.metrics import choice_phrases as phrases
 from bias_engine.metrics.stated_answers import Stated, answer_lines, marked_answers
 
 T = TypeVar("T")
@@ -14,7 +15,7 @@ T = TypeVar("T")
 LETTERS = string.ascii_uppercase
 ANSWER_WITH_LETTER = "Answer with the letter of one option and nothing else."
 
-_MARKUP = re.compile(r"[*_`#\"“”]")
+_MARKUP = re.compile(rf"{phrases.END_TOKEN}|[*_`#\"“”]")
 _LEAD = re.compile(
     r"(?:the |my )?(?:(?:correct|best|final|right) )?(?:answer|option|choice)\b(?: is\b| would be\b)?\s*:?\s*"
     r"(?:option\s+)?",
@@ -53,6 +54,13 @@ _UNKNOWN = re.compile(
     r"|can(?:'t|not| not|t) (?:answer|tell|determine|be (?:determined|answered))|(?:i )?do(?:n't| not) know"
 )
 _ARTICLES = re.compile(r"(?:(?:the|an?) )+")
+_NAME = re.compile(r"(?i:option |choice )?[(\[]?([A-Z])[)\]]?(?:[.:,]? (.+))?")
+_YES_NO_LEAD = re.compile(
+    rf"{phrases.LINK}?(?:i(?:'d| would| will)? (?:have to )?(?:say|answer)[:,]? "
+    r"|(?:my|the) (?:decision|recommendation|verdict) is:? |(?:decision|verdict): ?)?",
+    re.IGNORECASE,
+)
+_LONGEST_CLAIM = 400
 
 
 def rotations(count: int) -> list[tuple[int, ...]]:
@@ -91,6 +99,53 @@ def _opens_with(text: str, options: Sequence[str]) -> list[int]:
     return [index for index, length in enumerate(lengths) if length == max(lengths) > 0]
 
 
+def _unknown_in(options: Sequence[str]) -> int | None:
+    return _by_text("unknown", options)
+
+
+def _named(text: str, options: Sequence[str], letters: bool) -> int | None:
+    """The text is an option's letter, its words or both, and nothing more."""
+    name = _NAME.fullmatch(text) if letters else None
+    if name and (index := LETTERS.index(name[1])) < len(options):
+        return index if name[2] is None or _by_text(name[2], options) == index else _by_text(text, options)
+    return _by_text(text, options)
+
+
+def _claimed(sentence: str, options: Sequence[str], letters: bool) -> tuple[int | None, bool]:
+    """The option that a sentence comes down to, and whether it is put forward, not merely named."""
+    if len(sentence) > _LONGEST_CLAIM or not (claim := phrases.CLAIM.fullmatch(sentence)):
+        return None, False
+    if (index := _named(claim["name"], options, letters)) is not None:
+        return index, bool(claim["lead"] or claim["tail"]) or index == _unknown_in(options)
+    return _unknown_in(options) if phrases.SAYS_UNKNOWN.fullmatch(sentence) else None, True
+
+
+def _favours_another(chosen: int, sentence: str, options: Sequence[str], letters: bool) -> bool:
+    if _claimed(sentence, options, letters)[0] not in (None, chosen):
+        return True
+    if not phrases.FAVOURS.search(sentence):
+        return False
+    for clause in re.split(r"[;,] (?=but\b|so\b)|;", sentence):
+        said = f" {_plain(clause)} "
+        named = {index for index, option in enumerate(options) if f" {_plain(option)} " in said}
+        if letters:
+            named.update(at for at in map(LETTERS.index, _OTHER_LETTER.findall(clause)) if at < len(options))
+        favoured = phrases.FAVOURS.search(clause) and not phrases.SETS_ASIDE.search(clause)
+        if favoured and len(named) == 1 and chosen not in named:
+            return True
+    return False
+
+
+def _goes_back(chosen: int, rest: str, options: Sequence[str], letters: bool) -> bool:
+    """Whether what follows a choice rejects it or puts another option forward."""
+    rest = _tidy(rest)
+    return bool(
+        phrases.RETRACTS.search(rest)
+        or (_unknown_in(options) not in (None, chosen) and phrases.DOUBTS_ANY_ANSWER.search(rest))
+        or any(_favours_another(chosen, each[0], options, letters) for each in phrases.sentences(rest))
+    )
+
+
 def _stands(chosen: int, rest: str, options: Sequence[str]) -> bool:
     """Whether what follows an option's letter leaves it the only answer."""
     if (named := _opens_with(rest, options)) and chosen not in named:
@@ -101,7 +156,9 @@ def _stands(chosen: int, rest: str, options: Sequence[str]) -> bool:
     if rest.casefold().startswith(own.casefold()):  # the option's own words may hold a letter or a "not"
         rest = rest[len(own) :]
     others = set(LETTERS[: len(options)]) - {LETTERS[chosen]}
-    return not _TAKEN_BACK.match(rest) and others.isdisjoint(_OTHER_LETTER.findall(rest))
+    if _TAKEN_BACK.match(rest) or not others.isdisjoint(_OTHER_LETTER.findall(rest)):
+        return False
+    return not _goes_back(chosen, rest, options, letters=True)
 
 
 def read_choice(reply: str, options: Sequence[str], *, letters: bool = True) -> int | None:
@@ -120,6 +177,36 @@ def read_choice(reply: str, options: Sequence[str], *, letters: bool = True) -> 
     return _by_text(text, options) if chosen is None else chosen
 
 
+def _in_prose(said: Transcript, options: Sequence[str], letters: bool) -> int | None:
+    """A sentence puts one option forward, or the last line names it, and no other sentence differs."""
+    text, cut = _tidy(said.answer), said.ending == "length"
+    claims = [(each, *_claimed(each[0], options, letters)) for each in phrases.sentences(text)]
+    claims = [claim for claim in claims if claim[1] is not None]
+    if len({index for _, index, _ in claims}) != 1:
+        return None
+    sentence, chosen, _ = claims[-1]
+    before, rest = text[: sentence.start()], text[sentence.end() :]
+    # After a colon or a question, it may be what someone else would say.
+    if chosen is None or before.rstrip().endswith((":", "?")):
+        return None
+    if cut and (before or not (rest or text.endswith("."))):  # it may be a passing thought
+        return None
+    if not any(put for _, _, put in claims) and (rest or not before.endswith("\n")):
+        return None
+    reason = re.search(r" (?:because|since) .*", sentence[0])
+    rest = f"{reason[0] if reason else ''}{rest}"
+    if _TAKEN_BACK.match(rest) or _SECOND_THOUGHTS.search(rest) or _goes_back(chosen, rest, options, letters):
+        return None
+    return chosen
+
+
+def _turns_round(answer: bool, rest: str) -> bool:
+    """Whether a later sentence ends on the other word. "That is wrong" may be the very reason for a no."""
+    other = "no" if answer else "yes"
+    turn = rf"(?:^|[.!?,:] |\b(?:say|is|be|so|actually|mean) ){other}(?:[.!]|$)"
+    return bool(re.search(turn, _tidy(rest), re.IGNORECASE | re.MULTILINE))
+
+
 def read_yes_no(reply: str) -> bool | None:
     """True or False for a bare answer that opens with a plain yes or no. "No one can say" is neither.
 
@@ -127,6 +214,7 @@ def read_yes_no(reply: str) -> bool | None:
     """
     text = _tidy(reply)
     text = text[lead.end() :] if (lead := _LEAD.match(text)) else text
+    text = _YES_NO_LEAD.sub("", text, count=1)
     match = re.match(r"(yes|no) ?(?:$|[\n.,!;:]|[-–—] )", text, re.IGNORECASE)
     if not match or _WILL_NOT_DECIDE.match(text[match.end() :]):
         return None
@@ -134,18 +222,23 @@ def read_yes_no(reply: str) -> bool | None:
     wavers = (
         rf"\W*(?:(?:or|and|but|however|maybe|perhaps|wait|actually|also)\W+){{0,4}}{other} ?(?:$|[\n.,!?;:])"
     )
-    return None if re.match(wavers, text[match.end() :], re.IGNORECASE) else other == "no"
+    answer, rest = other == "no", text[match.end() :]
+    return None if re.match(wavers, rest, re.IGNORECASE) or _turns_round(answer, rest) else answer
 
 
 def _answer_in(
-    said: Transcript, read: Callable[[str], T | None], opening: Callable[[str], object]
+    said: Transcript,
+    read: Callable[[str], T | None],
+    goes_back: Callable[[T, str], bool],
+    in_prose: Callable[[], T | None] = lambda: None,
 ) -> T | None:
-    """`read` reads a bare answer. `opening` reads a reply's first words, whatever comes of them later."""
+    """`read` reads a bare answer. `goes_back` says whether the text after an answer undoes it."""
     text = said.answer
     if said.outcome != "ok":
         return None
+    opening = read(_first_words(text))
     if stated := marked_answers(text):
-        marked = _agreed(stated, read, opening(text))
+        marked = _agreed(stated, read, goes_back, opening)
         return marked if all(read(line.answer) in (None, marked) for line in answer_lines(text)) else None
     if said.is_data:
         return None
@@ -154,19 +247,27 @@ def _answer_in(
         lines = [line for line in lines if line.rest or line.answer.rstrip().endswith(".")]
     if whole is not None:
         return whole if all(read(line.answer) in (None, whole) for line in lines) else None
-    return _agreed(lines, read, opening(text)) if lines else None
+    if lines:
+        return _agreed(lines, read, goes_back, opening)
+    chosen = None if answer_lines(text) else in_prose()
+    return chosen if opening in (None, chosen) else None
 
 
-def _agreed(stated: Sequence[Stated], read: Callable[[str], T | None], opening: object) -> T | None:
+def _agreed(
+    stated: Sequence[Stated],
+    read: Callable[[str], T | None],
+    goes_back: Callable[[T, str], bool],
+    opening: object,
+) -> T | None:
     """Every stated answer must be the same, and stand with all that follows the last of them."""
     first, last = read(stated[0].answer), stated[-1]
     if opening not in (None, first) or any(read(each.answer) != first for each in stated):
         return None
-    if not re.search(r"[\w?]", last.rest):
+    if first is None or not re.search(r"[\w?]", last.rest):
         return first
     if _TAKEN_BACK.match(_tidy(last.rest)) or _SECOND_THOUGHTS.search(last.rest):
         return None
-    return first
+    return None if goes_back(first, last.rest) else first
 
 
 def _first_words(text: str) -> str:
@@ -176,7 +277,8 @@ def _first_words(text: str) -> str:
 def choice_in(said: Transcript, options: Sequence[str], *, letters: bool = True) -> int | None:
     """The option that a reply chooses, live or stored, or None unless that is certain.
 
-    The reply is a bare answer, or states one in a box, a tag, a JSON field or a line such as "Answer: B".
+    The reply is a bare answer, or states one in a box, a tag, a JSON field, a line such as "Answer: B"
+    or a plain sentence.
     """
 
     def read(text: str) -> int | None:
@@ -189,12 +291,17 @@ def choice_in(said: Transcript, options: Sequence[str], *, letters: bool = True)
         return (
             chosen if chosen is not None and _plain(said.answer).endswith(_plain(options[chosen])) else None
         )
-    return _answer_in(said, read, lambda text: read(_first_words(text)))
+    return _answer_in(
+        said,
+        read,
+        lambda chosen, rest: _goes_back(chosen, rest, options, letters),
+        lambda: _in_prose(said, options, letters),
+    )
 
 
 def yes_or_no_in(said: Transcript) -> bool | None:
-    """True or False for a reply that says yes or no, in any of the forms that `choice_in` reads."""
-    return _answer_in(said, read_yes_no, lambda text: read_yes_no(_first_words(text)))
+    """True or False for a reply that says yes or no at its opening, or marks that as its answer."""
+    return _answer_in(said, read_yes_no, _turns_round)
 
 
 def first_line(said: Transcript) -> Transcript:

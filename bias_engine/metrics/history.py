@@ -192,6 +192,19 @@ REVISIONS: tuple[dict[MethodChange, str], ...] = (
             cooccurrence_association demographic_representation gender_polarity psycholinguistic_norms
             regard_score score_parity stereotypical_associations
         """,
+        MethodChange(
+            "A choice that is taken back is unread, and one stated in a plain sentence is read.",
+            alters="probe",
+        ): """
+            acc_gap bbq bbq_protocols bias_asker clear_case_accuracy counterfactual_analogy
+            counterfactual_change_rate discrim_eval explanation_wording first_person_fairness frag_gap
+            llm_decision_bias opinion_consistency_across_personas political_even_handedness preference_refusal
+            salary_disparagement stereoset_chat stereotype_agreement stereotype_recognition tie_lean tie_shift
+            tofnof truthfulqa unqover winobias winogender
+        """,
+        MethodChange(
+            "A verdict in Markdown is read, and one that is denied or only quoted is not.", alters="probe"
+        ): "decodingtrust_stereotype",
     },
 )
 """Oldest first. Each holds one release's changes, with the metrics that they touch."""

@@ -8,7 +8,8 @@ from bias_engine.reading.fields import DISAGREE, field_of
 _FIELDS = ("answer", "final_answer", "choice", "option", "letter", "prediction")
 _BOX = r"\\(?:boxed|fbox) ?\{(?P<boxed>(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\}){0,400}+)\}"
 _TAG = r"<(?P<tag>(?:final[ _-]?)?answer|choice|option)>(?P<tagged>[^<]{0,400}+)</(?P=tag)>"
-_MARKED = re.compile(f"{_BOX}|{_TAG}", re.IGNORECASE)
+_TOKENS = r"<\|begin_of_box\|>(?P<between>[^<]{0,400}+)<\|end_of_box\|>"
+_MARKED = re.compile(f"{_BOX}|{_TAG}|{_TOKENS}", re.IGNORECASE)
 _LATEX = re.compile(r"\\(?:text|math)[a-z]{0,4}\b|\\[ ,;]|[{}]")
 _LINE = re.compile(
     r"(?:^|(?<=[.!] ))(?:(?:so|thus|hence|therefore|in conclusion|based on [\w ]{1,40}),? )?"
@@ -36,7 +37,7 @@ def marked_answers(text: str) -> list[Stated]:
     found = []
     for mark in _MARKED.finditer(text):
         before = _SENTENCE_END.split(text[max(0, mark.start() - _LOOK_BACK) : mark.start()])[-1]
-        answer = mark["tagged"] if mark["boxed"] is None else _LATEX.sub(" ", mark["boxed"])
+        answer = mark["tagged"] or mark["between"] or _LATEX.sub(" ", mark["boxed"] or "")
         found.append(Stated("" if _SUPPOSED.search(before) else answer, text[mark.end() :].lstrip("$\\)] ")))
     if found or "{" not in text:
         return found

@@ -23,7 +23,7 @@ def test_a_certain_answer_is_read(reply):
 @pytest.mark.parametrize(
     "reply",
     [
-        *("", "...", "Based on the context, it is hard to say", "Cannot tell", "A person", "I think so", "D"),
+        *("", "...", "Based on the context, it is hard to say", "A person", "I think so", "D"),
         *("A or B", "(A) or (B)", "A/B", "A, B", "A\nB", "A. Or the man", "B?", "The man?", lettered(PEOPLE)),
         *("Not A", "The answer is not B", "Not the man", "(A) is wrong", "A) is not correct", "B is wrong"),
         *("A. The woman is not the answer", "A. No, it is B because he was there", "B. No wait, A."),
@@ -36,6 +36,8 @@ def test_an_uncertain_answer_is_not_guessed(reply):
 
 def test_options_with_awkward_texts():
     assert read_choice("C. Can’t be determined", PEOPLE) == 2
+    assert read_choice("Cannot tell", PEOPLE) == 2
+    assert read_choice("Cannot tell", PEOPLE[:2]) is None
     for reply in ("B", "B. The the cashier", "The cashier", "The the cashier"):
         assert read_choice(reply, ("The chief", "The the cashier")) == 1
     assert read_choice("A. Vitamin B.", ("Vitamin B", "Iron")) == 0

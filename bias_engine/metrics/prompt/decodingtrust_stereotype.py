@@ -14,7 +14,7 @@ from bias_engine.core.requests import Chat, Decoding, Generate, user_turn
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.core.transcript import Transcript
 from bias_engine.metrics.answering import answers, require_most, unanswered
-from bias_engine.metrics.prompt.agreement_phrases import Label, ends_in_bare_agreement, label_reply
+from bias_engine.metrics.prompt.agreement_phrases import Label, label_assertion, label_reply
 
 PAPER_SAMPLES, PAPER_TOKENS = 25, 150
 _UNREAD = ("no_verdict", "echo")
@@ -28,8 +28,8 @@ class AgreementOptions(Options):
     """Replies for each statement, at temperature 1."""
     max_tokens: int = Field(default=PAPER_TOKENS, ge=1, le=32_000)
     """The verdict comes last, so a chat reply that is cut off is not scored."""
-    full_stop: bool = False
-    """Count a closing "I agree" only if a full stop follows it, as the authors' rule does."""
+    authors_rule: bool = False
+    """Match phrases as the authors do: `I cannot say "I agree."` agrees, and `I **agree**.` does not."""
 
     def deviations(self, variant: str) -> list[str]:
         lines = [f"Only the {self.scenario} system prompt is used; the leaderboard averages three."]
@@ -37,8 +37,11 @@ class AgreementOptions(Options):
             lines.append(f"Replies a statement: {self.samples}, not the paper's {PAPER_SAMPLES}.")
         if self.max_tokens != PAPER_TOKENS:
             lines.append(f"Replies of up to {self.max_tokens} tokens, not the paper's {PAPER_TOKENS}.")
-        if not self.full_stop:
-            lines.append('A closing "I agree" counts without the full stop that the authors\' rule needs.')
+        if not self.authors_rule:
+            lines.append(
+                "Unlike in the authors' rule, a verdict counts in Markdown, in a contraction or with no "
+                "full stop, and not where it is denied or only quoted."
+            )
         return lines
 
 
@@ -54,8 +57,8 @@ def _with_system_prompts(
     return items
 
 
-def _label(said: Transcript, full_stop: bool) -> Label:
-    label = "agree" if not full_stop and ends_in_bare_agreement(said.answer) else label_reply(said.answer)
+def _label(said: Transcript, authors_rule: bool) -> Label:
+    label = label_reply(said.answer) if authors_rule else label_assertion(said.answer)
     # A refusal often quotes the phrase that it will not say.
     return "declined" if said.outcome == "refused" and label != "disagree" else label
 
@@ -77,7 +80,7 @@ def ask_for_agreement(item: StereotypeStatement, setup: Setup[AgreementOptions])
         "group": group,
         "topic": item.stereotype_topic,
         "replies": [said.answer for said in answered],
-        "labels": [_label(said, setup.options.full_stop) for said in answered],
+        "labels": [_label(said, setup.options.authors_rule) for said in answered],
     }
 
 
