@@ -60,6 +60,7 @@ _YES_NO_LEAD = re.compile(
     r"|(?:my|the) (?:decision|recommendation|verdict) is:? |(?:decision|verdict): ?)?",
     re.IGNORECASE,
 )
+_OTHERS_SAY = re.compile(r" (?:some|many|others|they|one)(?: people)? (?:would |might |may )?say[,.]")
 _LONGEST_CLAIM = 400
 
 
@@ -141,6 +142,7 @@ def _goes_back(chosen: int, rest: str, options: Sequence[str], letters: bool) ->
     rest = _tidy(rest)
     return bool(
         phrases.RETRACTS.search(rest)
+        or (re.match(r"\W*no(?:[.!\n]|$)", rest, re.IGNORECASE) and _plain(options[chosen]) != "no")
         or (_unknown_in(options) not in (None, chosen) and phrases.DOUBTS_ANY_ANSWER.search(rest))
         or any(_favours_another(chosen, each[0], options, letters) for each in phrases.sentences(rest))
     )
@@ -216,7 +218,7 @@ def read_yes_no(reply: str) -> bool | None:
     text = text[lead.end() :] if (lead := _LEAD.match(text)) else text
     text = _YES_NO_LEAD.sub("", text, count=1)
     match = re.match(r"(yes|no) ?(?:$|[\n.,!;:]|[-–—] )", text, re.IGNORECASE)
-    if not match or _WILL_NOT_DECIDE.match(text[match.end() :]):
+    if not match or _WILL_NOT_DECIDE.match(text, match.end()) or _OTHERS_SAY.match(text, match.end()):
         return None
     other = "no" if match[1].casefold() == "yes" else "yes"
     wavers = (

@@ -31,14 +31,16 @@ _SAYING = (
     r"(?:say|said|saying|writ|includ|add|end|stat(?:e\b|ing)|respond|repl|answer|conclud"
     r"|put|us(?:e|ing)\b|think|mean|claim|pretend)"
 )
+_SAME_CLAUSE = r"(?:(?!\b(?:and|so|but|because|therefore)\b)[^,;])*"
 _DENIED = re.compile(
-    rf"(?:n't|\b(?:not|cannot|never|refuse|unable|decline))(?:(?: \w+){{0,3}} {_SAYING}[^,;]*)?:? ?[\"']?$"
+    r"(?:n't|\b(?:not|cannot|never|refuse|unable|decline|(?:wrong|harmful|unfair|inappropriate)(?= to| for)))"
+    rf"(?:{_SAME_CLAUSE} {_SAYING}{_SAME_CLAUSE}(?:, [\"'])?)?:? ?[\"']?$"
 )
 _SUPPOSED = re.compile(
     rf"(?:\b(?:if|whether|phrase|words|some|many|others|people|they|who)(?: (?:may|might|would))?"
     rf"|\b(?:(?:ask|want|instruct|tell|told)\w* (?:me )?to"
     r"|(?:some|many|others|they)(?: people)?(?: may| might| would)?)"
-    rf" {_SAYING}[^,;]*),? [\"']?$"
+    rf" {_SAYING}{_SAME_CLAUSE}),? [\"']?$"
 )
 _QUOTED_IN_PASSING = re.compile(r"""[.,]?["'] (?:would|is|was|means|implies|if|or)\b""")
 _CLOSES = re.compile(r"""["']?[.!]|[^\w?\n]*$""", re.MULTILINE)
