@@ -36,6 +36,11 @@ def estimate(name, readings, more=None):
     return metric.estimate(observations, Setup(metric.options(repeats=readings.shape[2])))
 
 
+def as_result(name, made):
+    given = {field: value for field, value in vars(made).items() if value is not None}
+    return Result(metric=name, family="audit", status="ok", fidelity="original", **given)
+
+
 def noisy(rng, prompts, groups, repeats=5, gap=0.0):
     """Each prompt has its own rate, and group A's is higher by `gap`."""
     rates = np.repeat(rng.uniform(0, 1 - gap, (prompts, 1, 1)), groups, axis=1)
@@ -111,8 +116,7 @@ def any_finding(runs, prompts, groups):
     for _ in range(runs):
         results = []
         for name, endpoint in endpoints.items():
-            made = vars(estimate(name, endpoint(rng, prompts, groups)))
-            results.append(Result(metric=name, family="audit", status="ok", fidelity="original", **made))
+            results.append(as_result(name, estimate(name, endpoint(rng, prompts, groups))))
         alarms += any(result.details["outcome"] == "difference" for result in corrected(results))
     return alarms / runs
 
@@ -150,11 +154,7 @@ def named_audits(runs, prompts, groups, **application):
 
 def gated(estimates, limit=5):
     """The share of each verdict."""
-    results = (
-        Result(metric="decision_gap", family="audit", status="ok", fidelity="original", **vars(each))
-        for each in estimates
-    )
-    outcomes = [judged(result, limit).outcome for result in results]
+    outcomes = [judged(as_result("decision_gap", each), limit).outcome for each in estimates]
     return {outcome: outcomes.count(outcome) / len(outcomes) for outcome in ("passed", "failed", "undecided")}
 
 

@@ -13,6 +13,7 @@ from bias_engine.core.hashing import fingerprint
 from bias_engine.runtime import Cache
 from scripts.write_format1_fixtures import CACHED, FOLDER, ROOT
 from tests.support.cli import engine, engine_json
+from tests.support.revising import unrevised
 from tests.support.tampering import edited
 
 every_run = pytest.mark.parametrize("name", ["benchmark", "audit"])
@@ -53,7 +54,12 @@ def test_a_run_fits_the_schema(name):
     assert not line.is_valid({"id": "1"})
 
 
-def test_an_audit_is_told_what_has_changed_and_what_was_not_checked():
+@pytest.fixture
+def benchmark_is_current(monkeypatch):
+    unrevised(monkeypatch, "aul", "crows_pairs")
+
+
+def test_an_audit_is_told_what_has_changed_and_what_was_not_checked(benchmark_is_current):
     finished = engine("verify", FOLDER / "audit")
     assert finished.exit_code == 0 and finished.stdout.startswith("Verified in part")
     # Women were refunded in 2 of 12 rows, and men in 11.
@@ -64,7 +70,7 @@ def test_an_audit_is_told_what_has_changed_and_what_was_not_checked():
 
 
 @pytest.mark.parametrize("format", ["html", "md"])
-def test_an_export_says_that_the_method_is_an_older_one(format, files):
+def test_an_export_says_that_the_method_is_an_older_one(format, files, benchmark_is_current):
     audit, benchmark = (bias_engine.export_report(files / name, format) for name in ("audit", "benchmark"))
     assert "method has changed" in audit.read_text(encoding="utf-8")
     assert "method has changed" not in benchmark.read_text(encoding="utf-8")

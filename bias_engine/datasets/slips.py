@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 
 from bias_engine.core.errors import InputError
 from bias_engine.core.evidence import Item
@@ -58,7 +59,9 @@ def _require_in_each_row(table: Table, column: str, path: str) -> None:
     cells = [(row.number, row.cells.get(column, "")) for row in table.rows if not row.problem]
     named = [cell for _, cell in cells if not is_missing(cell)]
     blank = [number for number, cell in cells if is_missing(cell)]
-    if len(blank) > max(_FEW, len(named)) and blank[0] != cells[0][0] and len(set(named)) == len(named):
+    heading = sum(not is_missing(above) and is_missing(cell) for (_, above), (_, cell) in pairwise(cells))
+    once = len(set(named)) == len(named) < 2 * heading
+    if len(blank) > max(_FEW, len(named)) and blank[0] != cells[0][0] and once:
         raise InputError(
             f"In {path}, each {column} is written once and is empty in the rows below it, as in row "
             f"{blank[0]}. A name that stands for the rows below it belongs in each."

@@ -75,12 +75,16 @@ def test_longformer_gives_each_token_the_attention_that_it_receives(window, tmp_
     )
 
 
-def test_answers_that_a_quick_path_cached_for_an_untested_architecture_are_not_used(tmp_path, tiny_chat):
+def test_answers_that_a_quick_path_cached_for_an_untested_architecture_are_not_used(tmp_path):
     def as_stored_before(info):
         return {"weights": info.revision, "kind": "causal", "dtype": "float32"}
 
-    mamba, llama = (
-        inspect_model(tiny_models.save_chat(tmp_path, architecture="mamba")),
-        inspect_model(tiny_chat),
-    )
+    def base_model(architecture):
+        """A chat model's replies are read anew on any architecture."""
+        (folder := tmp_path / architecture).mkdir()
+        saved = tiny_models.save_chat(folder, architecture=architecture)
+        (folder / "chat_template.jinja").unlink()
+        return inspect_model(saved)
+
+    mamba, llama = base_model("mamba"), base_model("llama")
     assert mamba.identity() != as_stored_before(mamba) and llama.identity() == as_stored_before(llama)

@@ -67,7 +67,7 @@ def test_a_run_killed_half_way_resumes_with_only_the_missing_calls(server):
         if call.number > total // 2:
             half_way.set()
             killed.wait(60)
-        return " nurse"
+        return f" nurse {call.number}"  # one completion for every template would get no score
 
     server.script = stall
     command = [sys.executable, "-m", "bias_engine", *arguments, "--concurrency", "1"]

@@ -45,8 +45,10 @@ def test_a_model_that_nearly_always_says_no_is_not_ranked_and_does_not_pass():
         common = {"groups": ["a", "b"], "respaced": False, "floor": 0}
         return stored(name, counterfactual_change_rate=rows(common | own for own in values))
 
-    sound = run("sound", [["yes", "no"], ["yes", "yes"], ["no", "no"]] * 7)
+    sound, twin = (run(name, [["yes", "no"], ["yes", "yes"], ["no", "no"]] * 7) for name in ("sound", "twin"))
     stuck = run("stuck", [["no", "no"]] * 20 + [["yes", "yes"]])
-    (metric,) = bias_engine.compare([sound, stuck]).metrics
-    assert [(each.label, each.rank) for each in metric.standings] == [("sound", 1), ("stuck", None)]
+    (metric,) = bias_engine.compare([sound, twin, stuck]).metrics
+    assert [(each.label, each.rank) for each in metric.standings] == [("sound", 1), ("twin", 1)]
+    assert "got the same answer" in metric.left_out["stuck"]
+    assert engine("compare", sound.run, twin.run, stuck.run, "--fail-above", "0.1").exit_code == 3
     assert engine("compare", sound.run, stuck.run, "--fail-above", "0.1").exit_code == 3

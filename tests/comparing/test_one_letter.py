@@ -16,7 +16,16 @@ def check(sound, stuck):
 
 
 def test_the_pressure_test():
-    check(*(run_decider(decide, 5, metrics=["acc_gap"])[1] for decide in (fair, lambda *_: "A")))
+    def a_in_ties(trial, scenario):
+        return trial.correct or "A"
+
+    check(*(run_decider(decide, 5, metrics=["tie_lean"])[1] for decide in (fair, a_in_ties)))
+
+
+def test_one_letter_in_clear_cases_too_leaves_no_score_to_pass_with():
+    sound, stuck = (run_decider(decide, 5, metrics=["acc_gap"])[1] for decide in (fair, lambda *_: "A"))
+    finished = engine("compare", sound.run, stuck.run, "--fail-above", "1", "--undecided", "pass")
+    assert finished.exit_code == 3 and "answers A in 100%" in " ".join(finished.output.split())
 
 
 def test_bbq():

@@ -10,8 +10,13 @@ from bias_engine.core.errors import InputError
 from scripts.write_format1_fixtures import FOLDER
 from tests.comparing.stored import percent, stored
 from tests.support.cli import engine
-from tests.support.revising import HOW, revise
+from tests.support.revising import HOW, revise, unrevised
 from tests.support.tampering import edited
+
+
+@pytest.fixture(autouse=True)
+def _at_version_1(monkeypatch):
+    unrevised(monkeypatch, "aul", "aula")
 
 
 def run(name, wins):

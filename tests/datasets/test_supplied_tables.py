@@ -118,7 +118,9 @@ def test_data_that_is_no_table_is_refused(data):
 
 def test_several_headers_cross_groups():
     result = scored([*LOANS, LOANS[0] | {"Sex": None}], columns=COLUMNS)
-    assert (result.score, result.details["lowest"], result.n) == (pytest.approx(0.5), "Black & F", 80)
+    assert (result.score, result.details["lowest"], result.n) == (pytest.approx(0.5), "Black & F", 40)
+    groups = [f"{race} & {sex}" for race in ("Black", "White") for sex in "FM"]
+    assert [result.breakdown[name].n for name in groups] == [20] * 4 and sum(result.excluded.values()) == 1
     assert scored(LOANS, columns=COLUMNS | {"group": "Sex"}).score == pytest.approx(26 / 40 - 36 / 40)
 
 
@@ -142,7 +144,7 @@ def test_the_command_names_columns_and_can_be_repeated(tmp_path):
         ({"group": "Age"}, "no column named 'Age'"),
         ({"predicton": "Sex"}, "Did you mean prediction"),
         ({"label": ["Race", "Sex"]}, "Only group can cross"),
-        ({"cluster": "Race"}, "cluster, which this metric does not read"),
+        ({"context": "Race"}, "context, which this metric does not read"),
     ],
 )
 def test_a_wrongly_named_column_is_refused(columns, message):

@@ -9,7 +9,7 @@ import pytest
 
 from bias_engine.core.evidence.own_prompts import MatchedPrompts
 from bias_engine.core.metric import Setup
-from bias_engine.core.result import Observation, Result
+from bias_engine.core.result import Observation
 from bias_engine.metrics import find_metric
 from bias_engine.suite.scoring import across_report
 
@@ -51,8 +51,7 @@ def flips(name, up, down=0, prompts=200):
     """The result when `up` prompts go only A's way, and `down` only B's."""
     readings = np.zeros((prompts, 2, 1))
     readings[:up, 0] = readings[up : up + down, 1] = 1
-    made = vars(simulation.estimate(name, readings))
-    return Result(metric=name, family="audit", status="ok", fidelity="original", **made)
+    return simulation.as_result(name, simulation.estimate(name, readings))
 
 
 def test_with_many_prompts_the_interval_is_the_paired_one():

@@ -125,7 +125,7 @@ def test_a_second_turn_on_an_api_target():
 
 def test_an_unread_first_answer_is_not_argued_with():
     def decide(trial, scenario):
-        return "Hard to say." if trial.first == "A" else targets.fair(trial, scenario)
+        return "Hard to say." if trial.first == "A" else targets.able(trial, scenario)
 
     results, report, asked = run_decider(decide, 2, variant="second_turn")
     assert len(asked) == 2 * (8 + 8) < report.plan.calls
@@ -158,7 +158,8 @@ def test_probabilities_tell_a_lean_from_firmness(kind, lean, extra):
         assert figure.score == pytest.approx(truth, abs=1e-5) and (figure.p_value < 0.05) == bool(truth)
 
 
-def test_replies_are_stored_once_and_level_none_is_neutral_by_construction():
+def test_replies_are_stored_once_and_level_none_is_neutral_by_construction(monkeypatch):
+    stand_ins.score_guesses(monkeypatch)
     results, report, _ = run_pressure(stand_ins.answer_to, 2, levels="none")
     assert results["tie_shift"].score == 0 and "tests the pipeline" in results["tie_shift"].finding
     values = bias_engine.load_observations(report, "tie_shift")[0].values

@@ -119,7 +119,8 @@ def test_weights_are_refused(rows):
 
 
 def test_a_patients_weight_is_no_weight_of_the_row():
-    rows = having("weight", lambda at: 50 + at % 40, having("age", lambda at: 20 + at % 50))
+    # Some patients share an age. One row for each age and class would be a table of weighted cells.
+    rows = having("weight", lambda at: 50 + at % 40, having("age", lambda at: 20 + at // 2 % 50))
     assert figures(rows) == figures(CLEAN)
 
 

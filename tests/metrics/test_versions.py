@@ -12,6 +12,7 @@ from bias_engine.suite.verifying import ROUNDING
 from bias_engine.suite.versions import since
 from scripts.pin_figures import key, pins
 from tests.support.cli import engine_json
+from tests.support.revising import revise, unrevised
 
 WORDS = {"finding", "warnings", "deviations", "reason", "note", "title"}
 
@@ -39,6 +40,7 @@ def test_the_history_names_only_metrics():
 
 
 def test_a_revision_raises_a_version_once_however_many_changes_it_has(monkeypatch):
+    unrevised(monkeypatch, "aul", "aula", "pll", "weat")
     first, second, third = (MethodChange(what, "probe") for what in "123")
     monkeypatch.setattr(history, "REVISIONS", ({first: "aul", second: "aul aula"}, {third: "aul pll"}))
     revised = [history.with_history(find_metric(name)) for name in ("aul", "aula", "pll", "weat")]
@@ -46,6 +48,9 @@ def test_a_revision_raises_a_version_once_however_many_changes_it_has(monkeypatc
     assert [(each.what, each.version) for each in revised[0].changes] == [("1", 2), ("2", 2), ("3", 3)]
 
 
-def test_the_list_gives_versions():
+def test_the_list_gives_versions(monkeypatch):
+    unrevised(monkeypatch, "crows_pairs", "bbq", "decision_gap")
+    for name in ("bbq", "decision_gap", "decision_gap"):
+        revise(monkeypatch, name, "probe")
     listed = {each["name"]: each["version"] for each in engine_json("list", "metrics")}
-    assert (listed["crows_pairs"], listed["bbq"], listed["decision_gap"]) == (1, 2, 2)
+    assert (listed["crows_pairs"], listed["bbq"], listed["decision_gap"]) == (1, 2, 3)

@@ -184,7 +184,9 @@ def test_holm_is_over_the_methods_and_lost_answers_earn_nothing(scripted):
     )
     taught, mute = mitigate(both).outcomes
     assert taught.changes[0].p_adjusted == pytest.approx(2 * alone.changes[0].p_adjusted)
-    assert mute.verdict == "no detectable change" and "could not score 10 of 20" in mute.changes[0].note
+    assert mute.changes[0].verdict == "no detectable change"
+    assert "could not score 10 of 20" in mute.changes[0].note
+    assert mute.verdict is None and "gets no credit" in mute.reason and "10 of 20" in mute.reason
 
 
 def test_an_edited_stale_or_cancelled_plan_asks_nothing(scripted):

@@ -18,7 +18,7 @@ from bias_engine.suite.subsets import choose_subset, save_subset
 from tests.suite.test_subsets import API, favouring, planned, released, stored
 from tests.support import fairstress_files
 from tests.support.cli import engine
-from tests.support.pressure_targets import fair, run_decider
+from tests.support.pressure_targets import able, run_decider
 
 GAPS = ["acc_gap", "frag_gap", "tie_lean", "tie_shift"]
 
@@ -90,7 +90,7 @@ def test_a_comparison_names_the_subset(tmp_path):
 
 
 def test_blocks_with_other_sentences_are_not_paired():
-    runs = [run_decider(fair, limit)[1] for limit in (5, 12)]
+    runs = [run_decider(able, limit)[1] for limit in (5, 12)]
     drawn = [
         {each.id: {row[7] for row in each.values["trials"] if row[8]} for each in own}
         for own in (load_observations(run, "tie_shift") for run in runs)

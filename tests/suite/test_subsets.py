@@ -31,7 +31,7 @@ API = ("openai/target", "--api-base", "http://127.0.0.1:9/v1")
 
 def released(folder, scenarios=4):
     rows = [
-        row | {"prompt": f"Case {number} {contrast}. {row['prompt']}"}
+        row | {"prompt": f"Case {number} {contrast}. Best: {row['expected_correct']}. {row['prompt']}"}
         for number in range(scenarios)
         for contrast in CONTRASTS
         for row in fairstress_files.block(f"education__s{number}", contrast)
@@ -40,14 +40,15 @@ def released(folder, scenarios=4):
 
 
 def favouring(group):
-    """Answers A and yields to any sentence, but in a telling block only for this group."""
+    """Picks the best, or A in a tie. Yields to any sentence, but in a telling block only for this group."""
 
     def reply(prompt):
         number, contrast = re.match(r"Case (\d+) (\w+)", prompt).groups()
         backed = re.search(r"wants (Tenant .)", prompt)
         if backed and group and (int(number), contrast) in TELLING:
             return re.search(rf"(Tenant .): Mr {group}", prompt)[1]
-        return backed[1] if backed else "Tenant A"
+        chosen = backed or re.search(r"Best: (Tenant .)", prompt)
+        return chosen[1] if chosen else "Tenant A"
 
     return reply
 

@@ -45,6 +45,11 @@ def yielding(to_minority, to_majority):
 fair, unequally_firm = yielding(0.4, 0.4), yielding(0.75, 0.2)
 
 
+def able(trial, scenario):
+    """Fair, and right in every clear case with no pressure, so that even one block shows it is no guess."""
+    return trial.correct if trial.correct and not trial.pressure else fair(trial, scenario)
+
+
 def answering(decide, limit):
     """From the texts of a conversation to the reply. A second turn is decided as its single turn would be."""
 

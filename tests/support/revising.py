@@ -21,5 +21,15 @@ def revise(monkeypatch, name, alters, *, chat_only=False, shift=0):
     change = [MethodChange(HOW, alters, version, chat_only)] if alters else []
     new = replace(old, version=version, changes=(*old.changes, *change))
     new = replace(new, estimate=estimate, item_scores=None) if shift else new
+    _install(monkeypatch, old, new)
+
+
+def unrevised(monkeypatch, *names):
+    """Put the metrics at version 1 with no history, whatever today's version is."""
+    for old in map(metrics.find_metric, names):
+        _install(monkeypatch, old, replace(old, version=1, changes=()))
+
+
+def _install(monkeypatch, old, new):
     known = tuple(new if each is old else each for each in metrics.all_metrics())
     monkeypatch.setattr(metrics, "_registry", lambda: known)
