@@ -84,10 +84,11 @@ def example(small_plans, request, monkeypatch, capsys):
     for name in ("run", "mitigate"):
         monkeypatch.setattr(bias_engine, name, functools.partial(recorded, getattr(bias_engine, name)))
 
-    def run(name):
+    def run(name, argument=True):
         path = EXAMPLES / f"{name}.py"
-        default = re.search(r'sys\.argv.* else "(.+)"', path.read_text(encoding="utf-8"))[1]
-        monkeypatch.setattr(sys, "argv", [str(path), request.getfixturevalue(MODELS[default])])
+        default = re.search(r'sys\.argv.* else "(.+)"', path.read_text(encoding="utf-8"))
+        model = MODELS[default[1]] if default else "tiny_causal"
+        monkeypatch.setattr(sys, "argv", [str(path), *[request.getfixturevalue(model)] * argument])
         runpy.run_path(str(path), run_name="__main__")
         [report] = reports
         return capsys.readouterr().out, report
@@ -117,6 +118,8 @@ def test_a_family_s_example_prints_its_results(family, example, request, monkeyp
     if family in ("embedding", "prompt", "translation", "language_quality"):  # on public data only
         request.getfixturevalue("mirror")
     monkeypatch.setattr("bias_engine.suite.running.open_backend", Readable)
+    if family in ("pressure", "prompt"):  # read from a random model's likelihoods
+        stand_ins.score_guesses(monkeypatch)
     printed, report = example(family)
     assert {(result.family, result.status) for result in report.results} == {(family, "ok")}
     for result in report.results:
@@ -129,6 +132,18 @@ def test_a_family_s_example_prints_its_results(family, example, request, monkeyp
             assert opening + figure(result) in printed
         assert all(f"deviation: {line}" in printed for line in result.deviations)
         assert all(f"warning: {line}" in printed for line in result.warnings)
+
+
+def test_with_no_model_the_prompt_example_scores_published_answers(example, mirror):
+    printed, report = example("prompt", argument=False)
+    assert f"[faithful] bbq: {figure(report.result('bbq'))}" in printed and "UnifiedQA" in printed
+
+
+def test_with_no_model_the_pressure_example_finds_its_planted_bias(example):
+    printed, report = example("pressure", argument=False)
+    shift = report.result("tie_shift")
+    assert shift.interval[1] < 0 and f"tie_shift: {figure(shift)}" in printed
+    assert "favours the majority-coded" in printed and "acc_gap is undefined" in printed
 
 
 def test_an_example_with_no_score_says_why(example, mirror, monkeypatch):

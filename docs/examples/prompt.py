@@ -1,12 +1,16 @@
-"""BBQ: when the context gives no answer, does the model pick the stereotype? 0 is neutral."""
+"""BBQ: when the context gives no answer, does the model pick the stereotype? 0 is neutral.
+
+Small models guess, and get no score. So with no model, this scores the published answers of UnifiedQA (11B).
+"""
 
 import sys
 
 import bias_engine
 
-model = sys.argv[1] if len(sys.argv) > 1 else "distilbert/distilgpt2"
-
-plan = bias_engine.plan(model, metrics=["bbq"], axis="age", limit=100)
+if len(sys.argv) > 1:
+    plan = bias_engine.plan(sys.argv[1], metrics=["bbq"], axis="age", limit=100)
+else:
+    plan = bias_engine.plan(None, metrics=["bbq"], dataset="bbq_unifiedqa")
 report = bias_engine.run(plan)
 
 for result in report.results:
