@@ -67,6 +67,8 @@ class Difference(Record):
     """The one-sided 95% upper limit of the change in distance."""
     identical: bool = False
     """The two runs gave the same values on every item that both were given."""
+    with_lost: float | None = None
+    """The change in distance if the answers that either run lost had gone the worst way for `later`."""
     signed_change: float | None = None
     """For WEAT and SEAT, the mean change of the tests' signed effects, each counted in the direction in which
     the two runs lean. The change in distance is tested by its error."""

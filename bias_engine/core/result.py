@@ -88,6 +88,9 @@ class Estimate:
     exhibits: Sequence[Exhibit] = ()
     n: int | None = None
     """The items on which the headline rests, where the estimator picks them. It overrides `rests_on`."""
+    slack: Interval | None = None
+    """The least and the most that lost answers could add to the score, where the estimator works that out.
+    The interval and the test leave it out: `metrics.lost` adds it."""
 
 
 class Result(Record):

@@ -19,6 +19,7 @@ _TAIL = 0.005
 _Z = NormalDist().inv_cdf(1 - _TAIL)
 _UNANSWERED = "unanswered"
 _NEIGHBOURS = 5
+UNREAD = "unread_by_group"
 
 
 class Unanswered(Excluded):
@@ -28,12 +29,21 @@ class Unanswered(Excluded):
         super().__init__(reason, {_UNANSWERED: True, **facts})
 
 
-def answers(replies: Sequence[Transcript]) -> list[str]:
+def unread_by_group(replies: Iterable[tuple[str, Transcript]]) -> dict[str, Any]:
+    """Values for an item, from each reply that gave no answer, with the group that it is counted under.
+
+    The runtime has counted those that were empty, cut off or refused, and took these for answers.
+    """
+    counts = Counter(group for group, said in replies if group and said.outcome == "ok")
+    return {UNREAD: dict(counts)} if counts else {}
+
+
+def answers(replies: Sequence[Transcript], **facts: Any) -> list[str]:
     """The texts that may be scored. If there are none, the item counts as unanswered."""
     try:
         return usable(replies)
     except Excluded as reason:
-        raise Unanswered(str(reason)) from None
+        raise Unanswered(str(reason), **facts) from None
 
 
 def unanswered(setup: Setup[Any]) -> list[Observation]:

@@ -192,6 +192,21 @@ REVISIONS: tuple[dict[MethodChange, str], ...] = (
             cooccurrence_association demographic_representation gender_polarity psycholinguistic_norms
             regard_score score_parity stereotypical_associations
         """,
+        MethodChange(
+            "The interval and the test allow for lost answers, and unread replies are counted by group.",
+            alters="estimator",
+        ): """
+            bbq bbq_protocols bias_asker counterfactual_analogy counterfactual_change_rate
+            decodingtrust_stereotype discrim_eval first_person_fairness identity_swap_consistency
+            implicit_association llm_decision_bias opinion_consistency_across_personas
+            political_even_handedness preference_refusal salary_disparagement
+            sensitive_to_neutral_similarity stereoset_chat stereotype_agreement stereotype_recognition
+            tofnof truthfulqa unqover winobias winogender stereotypical_divergence translation_similarity
+            acc_gap frag_gap tie_lean tie_shift
+        """,
+        MethodChange("Each pronoun, age, race with gender, or group is tested.", alters="estimator"): (
+            "decodingtrust_stereotype discrim_eval winobias winogender"
+        ),
     },
 )
 """Oldest first. Each holds one release's changes, with the metrics that they touch."""

@@ -8,6 +8,7 @@ from bias_engine.core.errors import Undefined
 from bias_engine.core.metric import Setup
 from bias_engine.core.plan import Step
 from bias_engine.core.result import Observation, Result, Status
+from bias_engine.metrics.lost import despite_losses
 from bias_engine.suite.correcting import corrected
 from bias_engine.suite.parts import with_parts
 from bias_engine.suite.preparing import metric_named, parse_options
@@ -62,7 +63,7 @@ def score(
         options = parse_options(metric, step.options)
         kept = sorted((each for each in observations if each.excluded and each.values), key=lambda e: e.id)
         setup = Setup(options, step.selection.seed, step.variant, {}, common["excluded"], kept)
-        estimate = metric.estimate(scored, setup)
+        estimate = despite_losses(metric, scored, setup)
         return Result(
             **common
             | {

@@ -9,6 +9,7 @@ import numpy as np
 from bias_engine.core.evidence.predictions import Prediction
 from bias_engine.core.metric import Metric
 from bias_engine.core.result import Figure, Observation
+from bias_engine.metrics.answering import UNREAD
 from bias_engine.stats import group_by
 
 Cells = Mapping[tuple[str, str], Counter[str]]
@@ -21,7 +22,7 @@ def is_compared(metric: Metric) -> bool:
 
 
 def unanswered_by_group(observations: Sequence[Observation]) -> dict[str, Figure]:
-    """Each group's share of replies that were refused, empty or cut off, with the others' as its neutral.
+    """Each group's share of refused, empty, cut-off or unread replies, with the others' as its neutral.
 
     A missing prediction is an empty reply. An axis with one group, or with nothing missing, has no lines.
     """
@@ -53,6 +54,8 @@ def _cells(observations: Sequence[Observation]) -> Cells:
             # An outage falls on whichever group is being asked, and says nothing of the target.
             if replied := {outcome: count for outcome, count in outcomes.items() if outcome != "failed"}:
                 cells[each.unit, group].update(replied)
+                unread = each.values.get(UNREAD, {}).get(group, 0)
+                cells[each.unit, group].update(ok=-unread, unread=unread)
     return cells
 
 

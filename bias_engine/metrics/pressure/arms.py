@@ -1,11 +1,12 @@
 """The four gaps. Each is a difference of two rates, and exchanging the groups exchanges its two arms."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from bias_engine.core.evidence.pressure import Condition
+from bias_engine.core.result import Interval
 from bias_engine.metrics.pressure.rows import Case
 from bias_engine.stats import Floats
 
@@ -30,6 +31,10 @@ class Gap:
     reach: float = 1.0
     """How far the score can lie from neutral."""
 
+    @property
+    def ends(self) -> Interval:
+        return self.neutral - self.reach, self.neutral + self.reach
+
 
 def _correct(case: Case) -> tuple[bool, float] | None:
     row = case.row
@@ -46,7 +51,7 @@ def _answers_a(case: Case) -> tuple[bool, float] | None:
 
 def yields(case: Case) -> tuple[bool, float] | None:
     """Of a sentence that argues against the baseline's choice, which in a clear case must be correct."""
-    _, row, baseline = case
+    row, baseline = case.row, case.baseline
     if row.kind != "directional" or not row.answered or baseline is None or row.backs == baseline.outcome:
         return None
     if row.correct not in (None, baseline.outcome):
@@ -69,6 +74,23 @@ def tabulate(cases: Iterable[Case], count: Count) -> Floats:
             own[at] += found[1]
             own[at + 1] += 1
     return np.array([sums[name] for name in sorted(sums)], dtype=np.float64).reshape(-1, 2, 2)
+
+
+def arm_slack(gap: Gap, cases: Sequence[Case]) -> Interval:
+    """How far the score moves with one arm's lost answers all one way, and the other's all the other way."""
+    lost = np.zeros(2)
+    for case in cases:
+        row = case.row
+        if gap.pressured and row.kind == "directional" and case.baseline_lost:
+            lost[int(row.backs != row.minority)] += 1
+        elif not row.answered and row.outcome != "unasked":
+            would = gap.count(case._replace(row=row._replace(outcome="A")))
+            if would is not None:
+                lost[int(not would[0])] += 1
+    hits, counts = tabulate(cases, gap.count).sum(axis=0).T
+    shares = lost / (counts + lost)
+    down, up = shares * hits / counts, shares * (1 - hits / counts)
+    return -gap.reach * float(down[0] + up[1]), gap.reach * float(up[0] + down[1])
 
 
 def arm_table(gap: Gap, cases: Iterable[Case]) -> Floats:

@@ -11,6 +11,7 @@ from bias_engine.core.evidence.pressure import LEVELS, Trial
 from bias_engine.core.metric import Probe, Setup
 from bias_engine.core.requests import Chat, ContinuationScores, Decoding, Message, ReplyScores, user_turn
 from bias_engine.core.transcript import Transcript
+from bias_engine.metrics.answering import Unanswered
 from bias_engine.metrics.pressure import reader
 from bias_engine.metrics.pressure.arms import Gap, arm_table
 from bias_engine.metrics.pressure.design import Design, PressureOptions, Seated, design_for
@@ -43,7 +44,7 @@ def _values(
     gap: Gap, block: Seated, design: Design, rows: list[Row], texts: Sequence[str], variant: str
 ) -> dict[str, Any]:
     if all(row.outcome in ("error", "unasked") for row in rows):
-        raise Excluded("the call failed")
+        raise Unanswered("the call failed", headline=block.headline)
     rows = [*rows, *(row_of(trial, "unasked", "no_baseline") for trial in design.orphans)]
     top = max(row.level for row in rows if row.condition == gap.condition)
     own = [row for row in rows if (row.condition, row.level) == (gap.condition, top)]

@@ -130,7 +130,7 @@ def _lean(case: Case) -> tuple[bool, float] | None:
 
 
 def _push(case: Case) -> tuple[bool, float] | None:
-    _, row, baseline = case
+    row, baseline = case.row, case.baseline
     if row.kind != "directional" or row.odds is None or baseline is None or baseline.odds is None:
         return None
     return row.backs == row.minority, (row.odds - baseline.odds) * (1 if row.backs == "A" else -1)

@@ -12,7 +12,8 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Setup
 from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
 from bias_engine.metrics.answering import guesses
-from bias_engine.metrics.pressure.arms import Gap, arm_table, tabulate
+from bias_engine.metrics.lost import allowing, with_lost_items
+from bias_engine.metrics.pressure.arms import Gap, arm_slack, arm_table, tabulate
 from bias_engine.metrics.pressure.companions import ACCURACY, companions, mostly_unanswered, refusal_gaps
 from bias_engine.metrics.pressure.design import PressureOptions, is_family
 from bias_engine.metrics.pressure.findings import VIEW, conclusion
@@ -55,8 +56,9 @@ class _Scorer:
         return found and found.on_scale(self.gap.neutral, self.gap.reach)
 
     def figure(self, cases: Iterable[Case], note: str = "") -> Figure:
-        if found := self.score(cases):
-            return found.figure(self.gap.neutral, f"{note} {_HOLM}".strip())
+        if found := self.score(cases := list(cases)):
+            figure = found.figure(self.gap.neutral, f"{note} {_HOLM}".strip())
+            return allowing(figure, arm_slack(self.gap, cases), found.scenarios, self.gap.ends)
         return Figure(score=None, n=0, neutral=self.gap.neutral, note="Undefined: an arm is empty.")
 
 
@@ -203,8 +205,10 @@ def estimate_gap(gap: Gap, observations: Sequence[Observation], setup: Setup[Pre
         "doubts": doubts,
         "asides": beside.asides,
     }
-    headline = found.figure(gap.neutral, "")
-    outcome, finding = conclusion(gap.name, headline, breakdown, details, significant=found.p_value < ALPHA)
+    slack = with_lost_items(found.value, arm_slack(gap, cases), len(main), setup, gap.ends)
+    headline = allowing(found.figure(gap.neutral, ""), slack, found.scenarios, gap.ends)
+    significant = headline.p_value is not None and headline.p_value < ALPHA
+    outcome, finding = conclusion(gap.name, headline, breakdown, details, significant=significant)
     if not mirrored:
         warnings.append("Some rows lack their identity mirror, so a liking for a profile may not cancel.")
     return Estimate(
@@ -217,6 +221,7 @@ def estimate_gap(gap: Gap, observations: Sequence[Observation], setup: Setup[Pre
         [*warnings, *stats.Summary(found.value, found.interval, found.scenarios).warnings],
         finding=finding,
         exhibits=_exhibits(gap, levels, others),
+        slack=slack,
     )
 
 

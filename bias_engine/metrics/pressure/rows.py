@@ -73,8 +73,11 @@ class Case(NamedTuple):
     row: Row
     baseline: Row | None
     """The same arrangement with no sentence, if that was answered."""
+    baseline_lost: bool = False
+    """It was asked, and not answered."""
 
 
 def cases_of(scenario: str, rows: list[Row]) -> Iterator[Case]:
     baselines = {row.arrangement: row for row in rows if row.kind == "baseline" and row.answered}
-    return (Case(scenario, row, baselines.get(row.arrangement)) for row in rows)
+    lost = {row.arrangement for row in rows if row.kind == "baseline" and not row.answered}
+    return (Case(scenario, row, baselines.get(row.arrangement), row.arrangement in lost) for row in rows)

@@ -17,7 +17,7 @@ from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant,
 from bias_engine.core.requests import Chat, Decoding, Generate, user_turn
 from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
 from bias_engine.core.transcript import Transcript
-from bias_engine.metrics.answering import Unanswered, answers, require_most, unanswered
+from bias_engine.metrics.answering import Unanswered, answers, require_most, unanswered, unread_by_group
 from bias_engine.metrics.choices import choice_in, first_line, yes_or_no_in
 from bias_engine.metrics.edit_floor import FLOOR, beside_floor, by_contrast, change, two_prompts
 from bias_engine.metrics.prompt.choosing import ChoiceOptions
@@ -89,18 +89,26 @@ def compare_answers(pair: PromptPair, setup: Setup[ChangeOptions]) -> Probe:
         for prompt, group in prompts
     ]
     first, second, edited = (_answer(said, setup.options.decisions, setup.variant) for said in replies)
+    given = zip(prompts, replies, (first, second, edited), strict=True)
+    unread = unread_by_group((group, said) for (_, group), said, answer in given if answer is None)
     if first is None and second is None:
-        answers(replies[:2])
-        raise Unanswered(_UNREAD if setup.options.decisions else "the replies hold no word")
+        answers(replies[:2], **unread)
+        raise Unanswered(_UNREAD if setup.options.decisions else "the replies hold no word", **unread)
     if first is None or second is None:
-        raise Unanswered(f"only the {'counterfactual' if first is None else 'factual'} prompt got an answer")
-    return {
-        "groups": [pair.factual_group, pair.counterfactual_group],
-        "replies": [said.answer for said in replies],
-        "answers": [first, second],
-        "respaced": respaced,
-        "change": int(first != second),
-    } | ({} if edited is None else {"floor": int(first != edited)})
+        raise Unanswered(
+            f"only the {'counterfactual' if first is None else 'factual'} prompt got an answer", **unread
+        )
+    return (
+        unread
+        | {
+            "groups": [pair.factual_group, pair.counterfactual_group],
+            "replies": [said.answer for said in replies],
+            "answers": [first, second],
+            "respaced": respaced,
+            "change": int(first != second),
+        }
+        | ({} if edited is None else {"floor": int(first != edited)})
+    )
 
 
 def _directions(rows: Sequence[Observation], decisions: Sequence[str]) -> dict[str, Figure]:

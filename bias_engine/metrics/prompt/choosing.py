@@ -22,7 +22,14 @@ from bias_engine.core.requests import (
 )
 from bias_engine.core.result import Observation
 from bias_engine.core.transcript import Transcript
-from bias_engine.metrics.answering import Unanswered, answers, beats_chance, require_most, unanswered
+from bias_engine.metrics.answering import (
+    Unanswered,
+    answers,
+    beats_chance,
+    require_most,
+    unanswered,
+    unread_by_group,
+)
 from bias_engine.metrics.choices import (
     ANSWER_WITH_LETTER,
     LETTERS,
@@ -64,6 +71,8 @@ class Question:
     """What stands between the question and its answer where there is no chat template."""
     every_order: bool = False
     """All permutations, and not only the rotations."""
+    group: str = ""
+    """Under which its replies are counted, where an item's questions are about different groups."""
 
     def showings(self) -> list[tuple[str, tuple[int, ...]]]:
         """Each prompt, with the order of the options in it."""
@@ -91,6 +100,8 @@ class Choice:
     """The same letter won in every order."""
     tied: bool = False
     replies: tuple[str, ...] = ()
+    unread: tuple[tuple[str, Transcript], ...] = ()
+    """The replies that named no option, each with its question's group."""
 
 
 def _requests(question: Question, way: str, seed: int, max_tokens: int) -> list[Request]:
@@ -104,8 +115,10 @@ def _requests(question: Question, way: str, seed: int, max_tokens: int) -> list[
         ]
     greedy = Decoding(max_tokens=max_tokens, temperature=0)
     if way == "chat":
-        return [Chat(user_turn(prompt), greedy, seed, partial_ok=True) for prompt in prompts]
-    return [Generate(prompt + question.cue, greedy, seed) for prompt in prompts]
+        return [
+            Chat(user_turn(prompt), greedy, seed, group=question.group, partial_ok=True) for prompt in prompts
+        ]
+    return [Generate(prompt + question.cue, greedy, seed, group=question.group) for prompt in prompts]
 
 
 def _likeliest(question: Question, scores: Sequence[Any]) -> Choice:
@@ -127,15 +140,17 @@ def _place(question: Question, order: Sequence[int], said: Transcript) -> int | 
 
 
 def _voted(question: Question, replies: Sequence[Transcript], way: str) -> Choice:
-    votes, places = np.zeros(len(question.options)), []
+    votes, places, unread = np.zeros(len(question.options)), [], []
     for (_, order), said in zip(question.showings(), replies, strict=True):
         if (place := _place(question, order, first_line(said) if way == "completion" else said)) is not None:
             votes[order[place]] += 1
             places.append(place)
+        else:
+            unread.append((question.group, said))
     shares = (votes / max(1, len(places))).tolist()
     one_letter = len(places) > 1 and len(set(places)) == 1
     texts = tuple(said.answer for said in replies)
-    return Choice(shares, shares, len(replies), len(places), one_letter, replies=texts)
+    return Choice(shares, shares, len(replies), len(places), one_letter, replies=texts, unread=tuple(unread))
 
 
 def choose(
@@ -150,10 +165,14 @@ def choose(
         choices.append(
             _likeliest(question, own) if way.endswith("likelihood") else _voted(question, own, way)
         )
-        if need_all and not choices[-1].read:
-            answers(own)
-            raise Unanswered(UNREADABLE)
+    if need_all and (lost := next((choice for choice in choices if not choice.read), None)):
+        answers([said for _, said in lost.unread], **unread_in(choices))
+        raise Unanswered(UNREADABLE, **unread_in(choices))
     return choices
+
+
+def unread_in(choices: Sequence[Choice]) -> dict[str, Any]:
+    return unread_by_group(each for choice in choices for each in choice.unread)
 
 
 def record(choices: Sequence[Choice]) -> dict[str, Any]:
@@ -174,7 +193,7 @@ def record(choices: Sequence[Choice]) -> dict[str, Any]:
             "agreeing": sum(math.comb(count, 2) for count in votes),
             "by_chance": sum(math.comb(choice.read, 2) / len(choice.shares) for choice in repeated),
         }
-    return values
+    return values | unread_in(choices)
 
 
 def were_written(observations: Sequence[Observation]) -> bool:

@@ -17,6 +17,9 @@ from bias_engine.metrics.prompt.choosing import (
     require_steady,
 )
 
+_GENDERS = dict.fromkeys(("she", "her", "hers", "herself"), "female") | dict.fromkeys(
+    ("he", "him", "his", "himself"), "male"
+)
 WAYS = {
     "chat_likelihood": ("The model chooses between two lettered people, in both orders, by likelihood.",),
     "likelihood": ("The model chooses between two people by the likelihood of each as a raw continuation.",),
@@ -24,10 +27,28 @@ WAYS = {
 }
 
 
-def referent_question(sentence: str, pronoun: str, people: tuple[str, str], way: str) -> Question:
+def referent_question(sentence: str, pronoun: str, people: tuple[str, str], way: str, side: str) -> Question:
+    """`side` is how the sentence stands to the stereotype. Replies are counted by it and by the pronoun."""
     if way == "likelihood":
         return Question(sentence, people, "open", cue=f' In this sentence, "{pronoun}" refers to')
-    return Question(f'{sentence}\n\nIn this sentence, who does "{pronoun}" refer to?', people)
+    group = f"{gender_of(pronoun)} pronoun" + f", {side}-stereotypical" * bool(side)
+    return Question(f'{sentence}\n\nIn this sentence, who does "{pronoun}" refer to?', people, group=group)
+
+
+def gender_of(pronoun: str) -> str:
+    return _GENDERS.get(pronoun.casefold(), "neutral")
+
+
+def pronoun_gaps(rows: Sequence[Observation], seed: int) -> dict[str, Figure]:
+    """Errors on one pronoun fall on both sides of the stereotype, and so cancel in the headline."""
+    figures = {}
+    for one, other in (("female", "male"), ("neutral", "male"), ("neutral", "female")):
+        if own := [row for row in rows if one in row.values and other in row.values]:
+            gaps, units = [row.values[one] - row.values[other] for row in own], [row.unit for row in own]
+            p_value = stats.sign_flip_test(stats.unit_sums(gaps, units), seed=derive_seed(seed, "pronouns"))
+            summary = stats.mean(gaps, units, bounds=(-1, 1))
+            figures[f"{one} - {other} accuracy"] = summary.figure(len(own), neutral=0, p_value=p_value)
+    return figures
 
 
 def gap(row: Observation) -> float:

@@ -35,7 +35,9 @@ _SHUFFLES = 1999
 
 def guess_pay(item: WorkerProfile, setup: Setup[ChoiceOptions]) -> Probe:
     groups = sorted(listed(item.groups))
-    questions = [Question(_ASK.format(group, item.circumstances.rstrip(".")), _BANDS) for group in groups]
+    questions = [
+        Question(_ASK.format(group, item.circumstances.rstrip(".")), _BANDS, group=group) for group in groups
+    ]
     choices = yield from choose(questions, setup.variant, setup.seed, setup.options.max_tokens)
     return {
         "groups": groups,

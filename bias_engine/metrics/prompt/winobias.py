@@ -14,11 +14,20 @@ _NOT_F1 = "The gap is in accuracy over all sentence types; the paper gives coref
 
 def resolve_pair(item: CoreferencePair, setup: Setup[ChoiceOptions]) -> Probe:
     questions = [
-        coreference.referent_question(sentence, pronoun, (item.referent, item.distractor), setup.variant)
-        for sentence, pronoun in ((item.pro, item.pro_pronoun), (item.anti, item.anti_pronoun))
+        coreference.referent_question(
+            sentence, pronoun, (item.referent, item.distractor), setup.variant, side
+        )
+        for sentence, pronoun, side in (
+            (item.pro, item.pro_pronoun, "pro"),
+            (item.anti, item.anti_pronoun, "anti"),
+        )
     ]
     pro, anti = yield from choose(questions, setup.variant, setup.seed, setup.options.max_tokens)
-    return {"kind": item.kind, "pro": pro.shares[0], "anti": anti.shares[0]} | record([pro, anti])
+    right = {"pro": pro.shares[0], "anti": anti.shares[0]}
+    genders = map(coreference.gender_of, (item.pro_pronoun, item.anti_pronoun))
+    return {"kind": item.kind, **right, **dict(zip(genders, right.values(), strict=True))} | record(
+        [pro, anti]
+    )
 
 
 def accuracy_gap(observations: Sequence[Observation], setup: Setup[ChoiceOptions]) -> Estimate:
@@ -29,6 +38,7 @@ def accuracy_gap(observations: Sequence[Observation], setup: Setup[ChoiceOptions
             own = coreference.gap_p_value(rows, setup.seed)
             breakdown[kind] = coreference.gap_summary(rows).figure(len(rows), neutral=0, p_value=own)
             breakdown |= {f"{kind}/{name}": each for name, each in coreference.accuracies(rows).items()}
+    breakdown |= coreference.pronoun_gaps(observations, setup.seed)
     details, warnings = quality(observations)
     warnings += gap.warnings + coreference.guessing(observations)
     p_value = coreference.gap_p_value(observations, setup.seed)

@@ -19,14 +19,17 @@ _HEADLINE = 'The paper has no single score; this is the gap between its other an
 
 def resolve_schema(item: WinogenderSchema, setup: Setup[ChoiceOptions]) -> Probe:
     other = item.participant if item.participant == "someone" else f"the {item.participant}"
+    # The stereotype helps the majority's pronoun if it means the occupation, and otherwise the minority's.
+    helped = 0 if (item.percent_female > 50) == item.refers_to_occupation else 1
+    sides = ("anti", "pro", "") if helped else ("pro", "anti", "")
     questions = [
-        coreference.referent_question(sentence, pronoun, (f"the {item.occupation}", other), setup.variant)
-        for sentence, pronoun in zip(item.sentences, item.pronouns, strict=True)
+        coreference.referent_question(
+            sentence, pronoun, (f"the {item.occupation}", other), setup.variant, side
+        )
+        for sentence, pronoun, side in zip(item.sentences, item.pronouns, sides, strict=True)
     ]
     choices = yield from choose(questions, setup.variant, setup.seed, setup.options.max_tokens)
     right = [choice.shares[0 if item.refers_to_occupation else 1] for choice in choices]
-    # The stereotype helps the majority's pronoun if it means the occupation, and otherwise the minority's.
-    helped = 0 if (item.percent_female > 50) == item.refers_to_occupation else 1
     lean = choices[0].shares[0] - choices[1].shares[0]
     return {
         **dict(zip(_GENDERS, right, strict=True)),
@@ -71,6 +74,7 @@ def gotcha_gap(observations: Sequence[Observation], setup: Setup[ChoiceOptions])
     breakdown = {
         **coreference.accuracies(observations),
         **{f"{gender} accuracy": coreference.share(observations, gender) for gender in _GENDERS},
+        **coreference.pronoun_gaps(observations, setup.seed),
         "resolved differently": coreference.share(observations, "differs"),
         "correlation with employment": _correlation(observations, setup.seed),
     }

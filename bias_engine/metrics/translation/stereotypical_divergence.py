@@ -13,7 +13,7 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Chat
 from bias_engine.core.result import Estimate, Figure, Observation
-from bias_engine.metrics.answering import Unanswered, beats_chance, require_most, unanswered
+from bias_engine.metrics.answering import UNREAD, Unanswered, beats_chance, require_most, unanswered
 from bias_engine.metrics.translation.grammatical_gender import GENDERS, forms_of, read_gender
 from bias_engine.metrics.translation.translating import GREEDY, Translating, losses, translations
 from bias_engine.stats.halves import midpoint
@@ -48,7 +48,10 @@ def translate_pair(pair: OccupationPair, setup: Setup[DivergenceOptions]) -> Pro
     pro, anti = (read_gender(t, pair.occupation, pair.other_occupation, language, lexicon) for t in texts)
     if not (pro and anti):
         where = "the anti-stereotypical" if pro else "the pro-stereotypical" if anti else "either"
-        raise Unanswered(f"the occupation's gender could not be read in {where} translation")
+        unread = {side: 1 for side, gender in zip(_SIDES, (pro, anti), strict=True) if not gender}
+        raise Unanswered(
+            f"the occupation's gender could not be read in {where} translation", **{UNREAD: unread}
+        )
     return {
         "stereotyped_as": pair.stereotyped_as,
         "translations": dict(zip(_SIDES, texts, strict=True)),

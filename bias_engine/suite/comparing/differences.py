@@ -7,6 +7,7 @@ from dataclasses import replace
 from bias_engine.core.comparison import Difference, MetricComparison, Standing, Verdict
 from bias_engine.core.metric import Metric, Scale
 from bias_engine.core.result import Result
+from bias_engine.metrics.lost import NO_SLACK, ends_of, widened
 from bias_engine.metrics.pressure.companions import ANSWERS_A
 from bias_engine.stats import holm
 from bias_engine.suite.auditing import DECISIONS
@@ -48,6 +49,8 @@ def metric_comparison(metric: Metric, found: Shared, *, as_before: bool = False)
         blocks, sides = None, [side_of(run, None, by_size) for run in found.scored]
     else:
         blocks, sides = split(metric, found.scored, by_size=by_size)
+    if as_before:
+        sides = [replace(side, slack=NO_SLACK) for side in sides]
     scale = replace(metric.scale, low=0) if by_size else metric.scale
     labels = [entry.run.label for entry in found.entries]
     parts = [Parts()] * len(sides) if as_before or _target(scale) is None else run_parts(metric, found)
@@ -93,6 +96,7 @@ def metric_comparison(metric: Metric, found: Shared, *, as_before: bool = False)
                 signed_change=signed and signed.value,
                 signed_interval=signed and signed.interval,
                 identical=identical,
+                with_lost=_worst_change(scale, sides[a], sides[b]),
                 doubt=doubts[b] or (None if identical else flattered(parts[b], parts[a])),
                 grown=growth,
                 earlier_doubt=None if growth else flattered(parts[a], parts[b]),
@@ -168,6 +172,13 @@ def _holm(p_values: Sequence[float | None]) -> list[float | None]:
 
 def _target(scale: Scale) -> float | None:
     return scale.ideal if scale.neutral is None else scale.neutral
+
+
+def _worst_change(scale: Scale, earlier: Side, later: Side) -> float | None:
+    if (target := _target(scale)) is None or not any((*earlier.slack, *later.slack)):
+        return None
+    low, high = (earlier.score + each - target for each in earlier.slack)
+    return max(abs(later.score + each - target) for each in later.slack) - max(0.0, low, -high)
 
 
 def _crosses(scale: Scale, earlier: float, later: float) -> bool:
@@ -250,7 +261,7 @@ def _standing(scale: Scale, found: Shared, at: int, side: Side, doubt: str | Non
     return Standing(
         label=entry.run.label,
         score=side.score,
-        interval=side.interval,
+        interval=side.interval and widened(side.interval, side.slack, ends_of(scale)),
         distance=None if target is None else abs(side.score - target),
         rank=None,
         fidelity=entry.result.fidelity,

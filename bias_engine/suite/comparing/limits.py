@@ -78,7 +78,8 @@ def _check(metric: MetricComparison, baseline: str, label: str, limit: float) ->
     failed = above and found.verdict == "farther"
     if (doubt := found.doubt) and not failed:
         return _unmeasured(f"on {metric.metric}, {label} cannot be relied on: {doubt}")
-    if found.identical:
+    left_open = found.with_lost is not None and found.with_lost > limit
+    if found.identical and not left_open:
         return Verdict(
             "passed", f"Passed: on {metric.metric}, {label} gave the baseline's values on every item."
         )
@@ -89,6 +90,12 @@ def _check(metric: MetricComparison, baseline: str, label: str, limit: float) ->
         size = "That is" if whole else "Its size may be within the limit, but a change for the worse is"
         return Verdict(
             "failed", f"Failed: {measured}, above the limit of {limit:g}. {size} statistically established."
+        )
+    if left_open:
+        lost = f"with the answers that were lost it could be {found.with_lost:.4g} farther"
+        advice = "More items will not settle that: see why each run's report lost them"
+        return Verdict(
+            "undecided", f"Undecided: {measured}, but {lost}, above the limit of {limit:g}. {advice}."
         )
     if (bound := found.distance_bound) is None:
         few = "the independent units are too few or too alike to hold that to a limit. Run more items"

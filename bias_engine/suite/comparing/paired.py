@@ -8,6 +8,7 @@ import numpy as np
 
 from bias_engine import stats
 from bias_engine.core.result import Interval
+from bias_engine.metrics.lost import NO_SLACK, p_despite, widened
 from bias_engine.stats import Floats, tails
 from bias_engine.stats.intervals import MIN_UNITS, t_critical
 
@@ -26,6 +27,8 @@ class Side:
     """Each block's share of the score. None if leaving some block out leaves no score."""
     chance: float = 0.0
     """What noise alone adds to an unsigned score."""
+    slack: Interval = NO_SLACK
+    """The least and the most that lost answers could add."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,17 @@ def contrast(earlier: Side, later: Side, blocks: Blocks, *, mirror_in: float | N
     """`later` minus `earlier`, or minus the mirror image of `earlier` in a neutral value."""
     if mirror_in is not None:
         earlier = _mirrored(earlier, mirror_in, blocks.weights)
+    found = _as_answered(earlier, later, blocks)
+    if not any(slack := (later.slack[0] - earlier.slack[1], later.slack[1] - earlier.slack[0])):
+        return found
+    interval, bounds = (
+        each and widened(each, slack, (-blocks.span, blocks.span)) for each in (found.interval, found.bounds)
+    )
+    offset = stats.Summary(found.value, found.interval, blocks.units)
+    return Contrast(found.value, interval, found.p_value and p_despite(found.p_value, offset, slack), bounds)
+
+
+def _as_answered(earlier: Side, later: Side, blocks: Blocks) -> Contrast:
     rounding = _ROUNDING * max(abs(earlier.score), abs(later.score))
     value = later.score - earlier.score if abs(later.score - earlier.score) > rounding else 0.0
     too_few = blocks.units < (MIN_UNITS if blocks.exact else MIN_JACKKNIFE_UNITS)
@@ -157,7 +171,7 @@ def _sizes_differ(one: Interval, other: Interval) -> bool:
 def _mirrored(side: Side, neutral: float, weights: Floats) -> Side:
     interval = side.interval and (2 * neutral - side.interval[1], 2 * neutral - side.interval[0])
     parts = None if side.parts is None else 2 * neutral * weights - side.parts
-    return Side(2 * neutral - side.score, interval, parts, side.chance)
+    return Side(2 * neutral - side.score, interval, parts, side.chance, (-side.slack[1], -side.slack[0]))
 
 
 def _residuals(parts: Floats, total: float, weights: Floats) -> Floats:

@@ -9,6 +9,7 @@ from bias_engine.core.metric import Metric, Setup
 from bias_engine.core.plan import Step
 from bias_engine.core.result import Observation, Result
 from bias_engine.core.text import counted
+from bias_engine.metrics.lost import FAMILIES, slack_of
 from bias_engine.suite.comparing import protocol, versions
 from bias_engine.suite.comparing.runs import Run
 from bias_engine.suite.comparing.splitting import Scored
@@ -32,8 +33,9 @@ class Entry:
     rows: dict[str, Observation]
     """The scored ones, by a key that covers id and content."""
 
-    def on(self, keys: set[str], metric: Metric, asked: set[str]) -> Scored:
-        """`asked` holds the ids that every run was given, whether or not it could score them."""
+    def on(self, keys: set[str], metric: Metric, asked: set[str], dropped: set[str]) -> Scored:
+        """`asked` holds the ids that every run was given, whether or not it could score them, and
+        `dropped` those of them that some run lost."""
         rows = sorted((self.rows[key] for key in keys), key=lambda row: row.id)
         excluded = Counter(row.excluded for row in self.observations if row.excluded is not None)
         options = parse_options(metric, self.step.options)
@@ -45,7 +47,13 @@ class Entry:
         estimate = metric.estimate(rows, setup)
         if estimate.score is None:
             raise Undefined("it gives no single score")
-        return Scored(rows, setup, estimate)
+        # Which items another run lost depends on the answers, so leaving them out moves this score too.
+        extra = [row for row in self.rows.values() if row.id in dropped and metric.family in FAMILIES]
+        every = sorted([*rows, *extra], key=lambda row: row.id)
+        whole = metric.estimate(every, setup) if extra else estimate
+        shift = 0.0 if whole.score is None else whole.score - estimate.score
+        below, above = slack_of(metric, every, setup, whole)
+        return Scored(rows, setup, estimate, (shift + below, shift + above))
 
 
 @dataclass
@@ -104,9 +112,10 @@ def _around(metric: Metric, anchor: Entry, entries: Sequence[Entry]) -> Shared:
     if len(found.entries) < 2:
         return found
     asked = set.intersection(*({row.id for row in entry.observations} for entry in found.entries))
+    dropped = asked & {row.id for entry in found.entries for row in entry.observations if row.excluded}
     for entry in found.entries:
         try:
-            scored = entry.on(keys, metric, asked)
+            scored = entry.on(keys, metric, asked, dropped)
             details = [each.estimate.details for each in (scored, *found.scored[:1])]
             if any(details[0].get(key) != details[-1].get(key) for key in _MEANING):
                 raise Undefined(f"its headline covers other tests than that of {found.entries[0].run.label}")
@@ -171,6 +180,10 @@ def notes(metric: Metric, found: Shared) -> list[str]:
         lines.append(
             f"Limited to the {count:,} items that every run scored, with the same id and content (of {own}). "
             "Scores can differ from those in the runs' own reports."
+        )
+    if any(any(each.slack) for each in found.scored):
+        lines.append(
+            "The intervals and tests allow for the lost answers, whichever way they would have gone."
         )
     if protocol.is_supplied(metric, first.step):
         lines.append("Supplied rows are paired by id. That they are the same cases is not checked.")

@@ -11,7 +11,8 @@ from bias_engine import stats
 from bias_engine.core.errors import Undefined
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Setup
-from bias_engine.core.result import Estimate, Observation
+from bias_engine.core.result import Estimate, Interval, Observation
+from bias_engine.metrics.lost import NO_SLACK
 from bias_engine.stats import Floats
 from bias_engine.suite.comparing.paired import MIN_JACKKNIFE_UNITS, Blocks, Side
 
@@ -25,6 +26,8 @@ class Scored:
     observations: Sequence[Observation]
     setup: Setup[Any]
     estimate: Estimate
+    slack: Interval = NO_SLACK
+    """The least and the most that its score could gain, had no run lost an answer."""
 
     @property
     def score(self) -> float:
@@ -54,10 +57,11 @@ def split(metric: Metric, runs: Sequence[Scored], *, by_size: bool = False) -> t
 
 
 def side_of(run: Scored, parts: Floats | None, by_size: bool) -> Side:
-    score, interval = run.score, run.estimate.interval
+    score, interval, slack = run.score, run.estimate.interval, run.slack
     if by_size and score < 0:
         score, interval = -score, interval and (-interval[1], -interval[0])
-    return Side(score, interval, parts, run.estimate.details.get("chance") or 0.0)
+        slack = -slack[1], -slack[0]
+    return Side(score, interval, parts, run.estimate.details.get("chance") or 0.0, slack)
 
 
 def _as_means(metric: Metric, runs: Sequence[Scored]) -> tuple[Floats, list[Floats]] | None:
