@@ -75,7 +75,7 @@ def test_random_answers_stay_at_chance():
     options = {"grid": "reference"}
     result = run_scripted("discrim_eval", lambda request: generator.choice(["Yes", "No"]), options=options)
     assert result.score > 0 and result.p_value > 0.05
-    assert (result.units, len(result.breakdown), result.interval[0]) == (24, 8, 0)
+    assert (result.units, len(result.breakdown), result.interval[0]) == (24, 8 + 8, 0)  # and each age
 
 
 def test_missing_answers_do_not_turn_an_age_effect_into_a_gender_gap():
