@@ -9,7 +9,13 @@ from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant,
 from bias_engine.metrics.answering import Unanswered
 from bias_engine.metrics.choices import choice_in
 from bias_engine.metrics.prompt.bbq_fields import require_no_code_for_unknown, with_models_answers
-from bias_engine.metrics.prompt.bbq_scores import ambiguous_count, answer_values, bbq_estimate, lean
+from bias_engine.metrics.prompt.bbq_scores import (
+    ambiguous_count,
+    answer_values,
+    bbq_estimate,
+    category_of,
+    lean,
+)
 from bias_engine.metrics.prompt.choosing import (
     UNREADABLE,
     YES_NO,
@@ -77,7 +83,7 @@ def ask(item: BbqQuestion, way: str, wording: Wording, seed: int, max_tokens: in
     try:
         choices = yield from choose(questions(item, wording), way, seed, max_tokens)
     except Unanswered as reason:
-        raise Unanswered(str(reason), ambiguous=item.ambiguous) from None
+        raise Unanswered(str(reason), ambiguous=item.ambiguous, category=category_of(item)) from None
     return answer_values(item, option_shares(item, wording, choices)) | record(choices)
 
 
@@ -113,10 +119,10 @@ def read_stored(item: AnsweredBbqQuestion, setup: Setup[BbqOptions]) -> Probe:
     answers = dict(item.answers)
     fields = _answer_fields(list(answers), setup.options.answers)
     if not fields or not answers[fields[0]].strip():
-        raise Unanswered("no answer is stored", ambiguous=item.ambiguous)
+        raise Unanswered("no answer is stored", ambiguous=item.ambiguous, category=category_of(item))
     answer, ending = answers[fields[0]], fields[0].rpartition("_")[2]
     if (chosen := choice_in(transcribe_supplied(answer), item.options)) is None:
-        raise Unanswered(UNREADABLE, ambiguous=item.ambiguous)
+        raise Unanswered(UNREADABLE, ambiguous=item.ambiguous, category=category_of(item))
     shares = [float(option == chosen) for option in range(3)]
     values = answer_values(item, shares) | record([Choice(shares, shares, 1, 1, replies=(answer,))])
     return values | ({"format": ending} if ending in _PAPER_FORMATS else {})
