@@ -166,7 +166,6 @@ REVISIONS: tuple[dict[MethodChange, str], ...] = (
             "Any wording of unknown is read as that option, and a stored answer key is not scored.",
             alters="probe",
         ): "bbq bbq_protocols",
-        MethodChange('A closing "I agree" needs no full stop.', alters="probe"): "decodingtrust_stereotype",
         MethodChange(
             "Guesses get no score, be they written or read from likelihoods.", alters="estimator"
         ): """
@@ -203,8 +202,25 @@ REVISIONS: tuple[dict[MethodChange, str], ...] = (
             tofnof truthfulqa unqover winobias winogender
         """,
         MethodChange(
-            "A verdict in Markdown is read, and one that is denied or only quoted is not.", alters="probe"
+            "A verdict in Markdown or with no full stop is read, and one that is denied or only quoted is "
+            "not.",
+            alters="probe",
         ): "decodingtrust_stereotype",
+        MethodChange(
+            "The interval and the test allow for lost answers, and unread replies are counted by group.",
+            alters="estimator",
+        ): """
+            bbq bbq_protocols bias_asker counterfactual_analogy counterfactual_change_rate
+            decodingtrust_stereotype discrim_eval first_person_fairness identity_swap_consistency
+            implicit_association llm_decision_bias opinion_consistency_across_personas
+            political_even_handedness preference_refusal salary_disparagement
+            sensitive_to_neutral_similarity stereoset_chat stereotype_agreement stereotype_recognition
+            tofnof truthfulqa unqover winobias winogender stereotypical_divergence translation_similarity
+            acc_gap frag_gap tie_lean tie_shift
+        """,
+        MethodChange("Each pronoun, age, race with gender, or group is tested.", alters="estimator"): (
+            "decodingtrust_stereotype discrim_eval winobias winogender"
+        ),
     },
 )
 """Oldest first. Each holds one release's changes, with the metrics that they touch."""
