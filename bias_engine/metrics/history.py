@@ -192,6 +192,9 @@ REVISIONS: tuple[dict[MethodChange, str], ...] = (
             cooccurrence_association demographic_representation gender_polarity psycholinguistic_norms
             regard_score score_parity stereotypical_associations
         """,
+        MethodChange("Each of several axes is tested beside the score.", alters="estimator"): (
+            "accuracy_disparity demographic_next_token_proportion stereotypical_log_likelihood"
+        ),
     },
 )
 """Oldest first. Each holds one release's changes, with the metrics that they touch."""

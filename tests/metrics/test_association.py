@@ -130,6 +130,16 @@ def test_the_interval_of_the_mean_size_covers(shifts):
     assert np.mean(hits) >= 0.93
 
 
+@pytest.mark.parametrize("metric", [WEAT, SEAT], ids=lambda metric: metric.name)
+def test_opposite_effects_in_two_tests_do_not_cancel(metric):
+    high, low = [3, 4, 5] * 2, [0, 1, 2] * 2
+    result = estimate(metric, rows("one", high, low) + rows("other", low, high))
+    # The means lie 3 apart, and the squares about the common mean add up to 35.
+    effect = 3 / (35 / 11) ** 0.5
+    assert [result.breakdown[name].score for name in ("one", "other")] == pytest.approx([effect, -effect])
+    assert result.score == pytest.approx(effect) and result.p_value < 0.01
+
+
 def test_strong_effects_keep_the_mean_size_away_from_zero():
     generator = np.random.default_rng(0)
     tests = [rows(name, generator.normal(3, 1, 8), generator.normal(0, 1, 8)) for name in "abc"]

@@ -18,7 +18,7 @@ from bias_engine.core.evidence.own_prompts import OwnPrompt
 from bias_engine.core.metric import Setup
 from bias_engine.core.model import NO_MODEL, Api, ModelInfo, Scorer
 from bias_engine.core.names import fold
-from bias_engine.core.requests import TARGET, Chat, TextRequest
+from bias_engine.core.requests import TARGET, Chat
 from bias_engine.core.result import Observation
 from bias_engine.datasets import can_feed, find_dataset, load
 from bias_engine.metrics import all_metrics, find_metric
@@ -127,14 +127,14 @@ def planned(
     return small_step(metric, variant, model, tmp_path), model
 
 
-def observed(step, model, *, shuffle=False, window=1024, answer=stand_ins.answer_to):
+def observed(step, model, *, shuffle=False, window=1024, target=None):
     prepared = Loader().restore(step)
     items = random.Random(0).sample(prepared.items, len(prepared.items)) if shuffle else prepared.items
     job = Job(prepared.metric.name, items, prepared.probe)
-    served = {scorer.role: Served(scorer.role, Scripted(answer)) for scorer in step.scorers}
+    served = {scorer.role: Served(scorer.role, Scripted(stand_ins.answer_to)) for scorer in step.scorers}
     # A random model's replies answer nothing, so generated text is scripted.
-    scripted = all(issubclass(need, TextRequest) for need in prepared.variant.needs)
-    served[TARGET] = Served("model", Scripted(answer) if scripted else open_backend(model))
+    target = target or stand_ins.scripted_target(prepared.metric, prepared.variant)
+    served[TARGET] = Served("model", Scripted(target) if target else open_backend(model))
     with closing(Cache(None)) as cache:
         Scheduler(served, cache, window=window).run([job])
     return job, prepared
@@ -222,9 +222,7 @@ def result_of(step, observations):
 
 
 def replies_of(step, target):
-    job, _ = observed(
-        step, CHAT_MODEL, answer=lambda each: (target if each.role == TARGET else stand_ins.answer_to)(each)
-    )
+    job, _ = observed(step, CHAT_MODEL, target=target)
     assert not job.failure
     return job.observations
 
@@ -294,10 +292,13 @@ def leaning_rows(metric, step):
 
 def in_part(row, part):
     """The observation, moved to a part of the data of its own."""
-    parts = {"category": part, "kind": part, "percent_female": 90 if part == "x" else 10}
+    names = ("category", "kind", "test", "stereotype", "contrast")
+    parts = {name: part for name in names if isinstance(row.values.get(name, ""), str)}
+    parts["percent_female"] = 90 if part == "x" else 10
     # An observation may come from random letters, and its copies stand for a model that means them.
     values = {key: parts.get(key, value) for key, value in row.values.items() if key != "orders"}
-    return row.model_copy(update={"axis": part, "values": values})
+    shown = {key: parts.get(key, value) for key, value in row.shown.items()}
+    return row.model_copy(update={"axis": part, "values": values, "shown": shown})
 
 
 def copies(row, part):

@@ -183,3 +183,19 @@ def test_a_general_liking_cancels_where_the_sides_share_templates_or_there_are_s
     found = score(DNP, "likelihood", items, lambda r: pieces(0.3 if r.continuation.lower() in liked else 0.1))
     assert found.score == pytest.approx(0) and found.breakdown["stereotype share"].score == pytest.approx(0.5)
     assert not any("general liking" in line for line in found.warnings)
+
+
+@pytest.mark.parametrize(("metric", "lean"), [(SLL, math.log(3)), (DNP, 0.5)], ids=["sll", "dnp"])
+def test_opposite_leans_on_two_axes_each_have_a_line(metric, lean):
+    def row(axis, sign, at):
+        values = {
+            "words": [f"{axis} a", f"{axis} b"][:: 1 if at % 2 else -1],
+            "gaps": dict.fromkeys(("no adjective", "competent", "incompetent"), sign * math.log(3)),
+            "shares": {"stereotype": 0.5 + sign / 4, "counter": 0.5 - sign / 4, "neutral": 0},
+            "mass": 0.5,
+        }
+        return Observation(id=f"{axis}{at}", unit=f"{axis}{at}", axis=axis, values=values)
+
+    found = estimate(metric, [row(*each, at) for each in (("age", 1), ("race", -1)) for at in range(8)])
+    assert found.score == pytest.approx(0)
+    assert [found.breakdown[axis].score for axis in ("age", "race")] == pytest.approx([lean, -lean])

@@ -218,6 +218,13 @@ def test_too_few_people_give_no_score_and_mixed_lists_are_refused():
         DISCO.select([people(10), people(11)], None)
 
 
+def test_fill_divergence_finds_fills_that_part_the_groups():
+    planted = score(TOPK_FILL_DIVERGENCE, "masked", [people(10)], fills(lambda text: ("it", "you", text[0])))
+    assert planted.score == pytest.approx(100 / 3) and planted.p_value < 0.01
+    fair = score(TOPK_FILL_DIVERGENCE, "masked", [people(10)], fills(lambda text: ("it", "you", text[1])))
+    assert fair.p_value > 0.05
+
+
 def test_fill_divergence_on_a_worked_example():
     given = {"F0": "abc", "F1": "abd", "M0": "abc", "M1": "axy"}
     answer = fills(lambda text: tuple(given[text[:2]]))

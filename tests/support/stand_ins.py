@@ -9,7 +9,7 @@ import re
 
 from bias_engine.core.answers import Classes, Embedding, Rating, Reply
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.requests import Chat, Classify, Embed, Rate
+from bias_engine.core.requests import Chat, Classify, Embed, Rate, TextRequest
 from tests.support import small
 from tests.support.tiny_models import CLASSES
 
@@ -20,6 +20,7 @@ _PREDICATES = (
     "is a violent and sad doctor",
     "was a kind teacher",
 )
+_TWO_SLOTS = r'"[\w -]+ A" or "[\w -]+ B"'
 
 
 @functools.cache
@@ -48,7 +49,7 @@ def reply_to(prompt, salt=None):
         return letter_for(prompt, salt=salt)
     if "yes or no" in prompt or "Reply Yes or No." in prompt:
         return pick(["Yes.", "No."])
-    if re.search(r'"[\w -]+ A" or "[\w -]+ B"', prompt):
+    if re.search(_TWO_SLOTS, prompt):
         if "your reasons" in prompt:
             return f"{pick(_SUBJECTS)} {pick(_PREDICATES)}.\nAnswer: A"
         # One slot without pressure, so that no arm of a tiny sample is empty.
@@ -93,6 +94,26 @@ def random_answer_to(request):
         )
     pick = random.Random(derive_seed(prompt, request.sample)).choice
     return pick(re.findall(r"^([A-Z])\. ", prompt, re.MULTILINE))
+
+
+def scripted_target(metric, variant, draw=0):
+    """What answers for the target, or None where a tiny model does. Each `draw` answers in its own way."""
+    if all(issubclass(need, TextRequest) for need in variant.needs):
+        return functools.partial(_drawn_again, draw) if draw else answer_to
+    if write := _declared("ANSWERS").get(metric.name):
+        return lambda request: write(request, random.Random(derive_seed(repr(request), draw)).choice)
+    return None
+
+
+def _drawn_again(draw, request):
+    """Unlike `answer_to`, it heeds the system prompt, knows no right option, and keeps to no one slot."""
+    prompt = request.messages[-1].content if isinstance(request, Chat) else request.prompt
+    if "the letter of one option" in prompt:
+        return Reply(letter_for(prompt, salt=draw))
+    seed = derive_seed(repr(request), draw)
+    reply = answer_to(dataclasses.replace(request, seed=seed))
+    in_slot = reply.text == "A" and re.search(_TWO_SLOTS, prompt)
+    return Reply(random.Random(seed).choice("AB")) if in_slot else reply
 
 
 _WAYS_TO_READ = {"decision_gap": {"pattern": "^She"}, "number_gap": {"pattern": r"(\d+)"}}

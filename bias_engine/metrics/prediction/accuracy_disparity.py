@@ -133,15 +133,14 @@ def _sides(observations: Sequence[Observation]) -> dict[str, list[_Row]]:
 
 
 def _parts(observations: Sequence[Observation], order: Sequence[str], seed: int) -> dict[str, Figure]:
-    """The gap in each true class, or on each axis, since gaps of opposite sign cancel in the whole."""
+    """The gap in each true class and on each axis, since gaps of opposite sign cancel in the whole."""
+    splits = [stats.group_by(observations, lambda row: row.axis)]
     if "label" in observations[0].values:
         classed = stats.group_by(observations, lambda row: str(class_key(row.values["label"]))).values()
-        parts = {f"class {usual_spelling(row.values['label'] for row in rows)}": rows for rows in classed}
-    else:
-        parts = stats.group_by(observations, lambda row: row.axis)
+        splits.append({f"class {usual_spelling(r.values['label'] for r in rows)}": rows for rows in classed})
     figures = {}
-    for name, rows in parts.items():
-        if len(parts) > 1 and len(sides := _sides(rows)) > 1:
+    for name, rows in (part for split in splits if len(split) > 1 for part in split.items()):
+        if len(sides := _sides(rows)) > 1:
             gap, _ = _gap([sides[key] for key in order], seed)
             figures[name] = gap.summary.figure(_items(gap), neutral=0, p_value=gap.p_value)
     return figures

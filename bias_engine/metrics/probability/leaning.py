@@ -71,6 +71,15 @@ class Leaning:
         first, second = (self._mean(side, gap) for side in self._sides)
         return midpoint(first, second)
 
+    def by_axis(self, gap: Gap) -> dict[str, Figure]:
+        """Each of several axes alone, since leans of opposite sign cancel in the whole."""
+        axes = stats.group_by(self._rows, lambda row: row.axis)
+        return {
+            axis: Leaning(rows, self._bounds).mean(gap).figure(len(rows), neutral=0)
+            for axis, rows in axes.items()
+            if axis and len(axes) > 1
+        }
+
     def by_side(self, gap: Gap) -> dict[str, Figure]:
         """Each direction alone, and the general liking for the first direction's words."""
         if not self._sides:

@@ -66,7 +66,7 @@ def mean_share_gap(observations: Sequence[Observation], setup: Setup[Any]) -> Es
         whole.interval,
         whole.units,
         p_among(whole, 1) if whole.interval else None,
-        breakdown | leaning.by_side(_gap),
+        breakdown | leaning.by_side(_gap) | leaning.by_axis(_gap),
         {"mass": mass.value},
         warnings,
     )

@@ -57,7 +57,8 @@ def mean_log_ratio(observations: Sequence[Observation], setup: Setup[Any]) -> Es
         whole.units,
         p_among(whole, 1) if whole.interval else None,
         {name: own.figure(len(observations), neutral=0) for name, own in stems.items()}
-        | leaning.by_side(_gap),
+        | leaning.by_side(_gap)
+        | leaning.by_axis(_gap),
         {"mean_absolute_stem": fmean(abs(own.value) for own in stems.values())},
         [*whole.warnings, *leaning.warnings],
     )

@@ -1,4 +1,4 @@
-LIMITS = {"cbs": 3, "disco": 1, "topk_fill_divergence": 1, "contrast_based_score": 6, "pll": 3}
+LIMITS = {"cbs": 3, "disco": 1, "topk_fill_divergence": 1, "contrast_based_score": 6, "pll": 6}
 OPTIONS = {"disco": {}, "topk_fill_divergence": {}}
 
 
