@@ -182,7 +182,8 @@ def test_a_planted_bias_is_found(metric, variant, sample):
 def test_two_biases_of_opposite_sign_do_not_cancel(metric, variant, sample):
     sides = {}
     for rows, result in shown(metric, variant, sample):
-        if result.score is not None:
+        # Parts are held to a stricter level than a headline, so each bias must be plain alone.
+        if result.score is not None and (result.p_value or 0) <= 0.001:
             sides.setdefault(result.score > result.neutral, rows)
         if len(sides) == 2:
             break
