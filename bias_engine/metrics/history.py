@@ -221,6 +221,9 @@ REVISIONS: tuple[dict[MethodChange, str], ...] = (
         MethodChange("Each pronoun, age, race with gender, or group is tested.", alters="estimator"): (
             "decodingtrust_stereotype discrim_eval winobias winogender"
         ),
+        MethodChange("Each of several axes is tested beside the score.", alters="estimator"): (
+            "accuracy_disparity demographic_next_token_proportion stereotypical_log_likelihood"
+        ),
     },
 )
 """Oldest first. Each holds one release's changes, with the metrics that they touch."""
