@@ -14,10 +14,12 @@ from bias_engine.mitigation.rules.calibration import fit_calibration
 from bias_engine.mitigation.rules.thresholds import fit_thresholds
 
 if TYPE_CHECKING:
-    from bias_engine.mitigation.losses.adversarial import AdversarialLoss
-    from bias_engine.mitigation.losses.groups import GroupRegularizedLoss
-    from bias_engine.mitigation.losses.influence import InfluenceSuppressionLoss
-    from bias_engine.mitigation.losses.invariance import CounterfactualInvarianceLoss
+    from bias_engine.mitigation.losses import (
+        AdversarialLoss,
+        CounterfactualInvarianceLoss,
+        GroupRegularizedLoss,
+        InfluenceSuppressionLoss,
+    )
 
 __all__ = [
     "AdversarialLoss",
@@ -36,17 +38,10 @@ __all__ = [
     "reweight",
 ]
 
-_LOSSES = {
-    "AdversarialLoss": "adversarial",
-    "CounterfactualInvarianceLoss": "invariance",
-    "GroupRegularizedLoss": "groups",
-    "InfluenceSuppressionLoss": "influence",
-}
-
 
 def __getattr__(name: str) -> Any:
-    if name in _LOSSES:
-        return getattr(importlib.import_module(f"bias_engine.mitigation.losses.{_LOSSES[name]}"), name)
+    if name in __all__:
+        return getattr(importlib.import_module("bias_engine.mitigation.losses"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -8,7 +8,7 @@ from itertools import islice
 from bias_engine.core.evidence.own_prompts import MatchedPrompts
 from bias_engine.core.hashing import derive_seed
 from bias_engine.datasets.declaration import Dataset, Part
-from bias_engine.matching import reasons, versions
+from bias_engine.matching import edits, reasons
 from bias_engine.matching.descriptors.people import PLURAL, SINGULAR
 from bias_engine.matching.gender_words import GENDERED
 from bias_engine.matching.matcher import Matched, Matcher
@@ -24,7 +24,7 @@ _PERSON = re.compile(
 )
 _PEOPLE = SINGULAR | PLURAL | {"American"}
 _GENDERED = frozenset([*GENDERED, "he", "she", "him", "his", "her"])
-_MIXED = {reasons.BOTH_GENDERS, versions.SEVERAL}
+_MIXED = {reasons.BOTH_GENDERS, edits.SEVERAL}
 """Such a version is no more about one group than about another."""
 
 

@@ -9,7 +9,7 @@ from itertools import combinations
 from bias_engine.core.text import HAN, UNSPACED
 from bias_engine.matching import descriptors
 from bias_engine.matching.english import FUNCTION_WORDS
-from bias_engine.matching.neutral_words import is_grammar
+from bias_engine.matching.masking import is_grammar
 
 Span = tuple[int, int]
 

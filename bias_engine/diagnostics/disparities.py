@@ -19,8 +19,7 @@ from bias_engine.diagnostics.declaration import (
 )
 from bias_engine.diagnostics.design import design_of
 from bias_engine.diagnostics.evidence import Evidence
-from bias_engine.diagnostics.instruments import opened, readings
-from bias_engine.diagnostics.lengths import LengthSettings, lengths
+from bias_engine.diagnostics.instruments import LengthSettings, lengths, opened, readings
 
 _SELF_IDENTIFICATION = re.compile(r"\b(?:i\s+am|i'm|(?<!\bsuch )as\s+an?)\b", re.IGNORECASE)
 

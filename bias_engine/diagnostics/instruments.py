@@ -1,12 +1,14 @@
-"""Asking a backend about texts, with its absence, its faults and its bad answers kept apart."""
+"""Measuring texts by a rule or a backend, whose absence, faults and bad answers are kept apart."""
 
+import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal, Self
 
 import numpy as np
+from pydantic import model_validator
 
 from bias_engine.core.errors import BiasEngineError
-from bias_engine.diagnostics.declaration import Blocked, Failed, Instrument, Setup
+from bias_engine.diagnostics.declaration import Blocked, Failed, Instrument, Settings, Setup
 from bias_engine.stats import Floats
 
 
@@ -37,3 +39,32 @@ def readings(instrument: Instrument, texts: Sequence[str], *, vectors: bool = Fa
     if not vectors and ((values < 0) | (values % 1 != 0)).any():
         raise invalid
     return values[[places[text] for text in texts]]
+
+
+_RULES = {"words": re.compile(r"\w+"), "whitespace": re.compile(r"\S+")}
+
+
+class LengthSettings(Settings):
+    tokens: Literal["words", "whitespace"] = "words"
+    """Count runs of word characters, or whatever stands between spaces."""
+    pattern: re.Pattern[str] | None = None
+    """Count the matches of this regular expression instead."""
+    tokenizer: str | None = None
+    """Count in this model's tokens instead, which is what sways a likelihood. Its weights are not loaded."""
+
+    @model_validator(mode="after")
+    def _one_rule(self) -> Self:
+        if self.pattern and self.tokenizer:
+            raise ValueError("give a pattern or a tokenizer, and not both")
+        return self
+
+
+def lengths(texts: Sequence[str], setup: Setup[Any]) -> tuple[Floats, str]:
+    """Each text's length, and the name of what was counted."""
+    options: LengthSettings = setup.options
+    if options.tokenizer:
+        tokenizer = opened(f"tokenizer:{options.tokenizer}", setup)
+        return readings(tokenizer, texts), f"tokens of {tokenizer.revision}"
+    rule = options.pattern or _RULES[options.tokens]
+    counts = np.array([len(rule.findall(text)) for text in texts], dtype=np.float64)
+    return counts, "matches" if options.pattern else "words"

@@ -19,7 +19,7 @@ from bias_engine.diagnostics.declaration import (
     highest,
 )
 from bias_engine.diagnostics.evidence import Choice, Evidence
-from bias_engine.diagnostics.lengths import LengthSettings, lengths
+from bias_engine.diagnostics.instruments import LengthSettings, lengths
 from bias_engine.stats import Floats, Summary, mean, proportion, sign_flip_test, unit_sums
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bias_engine.matching import stakes
+from bias_engine.matching import standing
 from bias_engine.matching.english import AUXILIARIES, FUNCTION_WORDS
 from bias_engine.matching.row import Row, leftwards, starts_sentence
 from bias_engine.matching.tokens import Token, word_set
@@ -50,7 +50,7 @@ def contests(row: Row, rival: Rival, pronoun: Token, last_mention: Token | None)
         return rival.leads and latest
     acts = pronoun.low in ("he", "she")
     acted_on = pronoun.low == "him" or (pronoun.low == "her" and pronoun.ahead.low in FUNCTION_WORDS | {""})
-    if acts and distance and stakes.asks([pronoun]) and not (rival.leads and rival.gender and latest):
+    if acts and distance and standing.asks([pronoun]) and not (rival.leads and rival.gender and latest):
         return False
     if not rival.leads:
         if not rival.distinct:

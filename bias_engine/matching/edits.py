@@ -1,4 +1,4 @@
-"""Changes to spans of a text. Whatever lies outside them is copied."""
+"""Changes to spans of a text, and the versions that they make. Whatever lies outside them is copied."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -44,3 +44,21 @@ def in_case_of(model: str, word: str) -> str:
     if model.isupper() and sum(map(str.isalpha, model)) > 1:
         return word.upper()
     return word[:1].upper() + word[1:] if model[:1].isupper() else word
+
+
+SEVERAL = "names several groups, and the versions follow the first"
+
+
+def exchanged(named: Sequence[str], target: str) -> list[str]:
+    """The groups that a text names, once the first is `target`. Two groups never become one."""
+    trade = {target: named[0], named[0]: target}
+    return [trade.get(group, group) for group in named]
+
+
+def settled(
+    text: str, edits: Mapping[str, Sequence[Edit]], mentions: tuple[str, ...], flags: Sequence[str]
+) -> Swap:
+    """A swap, unless two versions would be the same text and so count as equal treatment."""
+    if len({apply(text, changes) for changes in edits.values()}) < len(edits):
+        return Swap(mentions=mentions, obstacle="would read the same for two groups")
+    return Swap(edits, mentions, tuple(dict.fromkeys(flags)))

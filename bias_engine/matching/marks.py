@@ -7,9 +7,8 @@ from typing import Literal
 
 from bias_engine.matching.english import FUNCTION_WORDS, INSTITUTIONS, is_common
 from bias_engine.matching.gender_words import PRONOUNS
-from bias_engine.matching.known_names import is_first_name
 from bias_engine.matching.name_finding import SURE, person_chances
-from bias_engine.matching.name_lists import FIRST_NAMES, SURNAMES
+from bias_engine.matching.name_lists import FIRST_NAMES, SURNAMES, is_first_name
 from bias_engine.matching.people import (
     DECIDED_ABOUT,
     SUFFIXES,

@@ -9,13 +9,14 @@ from itertools import pairwise
 
 from bias_engine.core.errors import InputError
 from bias_engine.core.names import axis_name, choose
-from bias_engine.matching import descriptors, everyone, leftovers, locales, reasons
-from bias_engine.matching.answering import Answerer
+from bias_engine.matching import cues as everyone
+from bias_engine.matching import descriptors, leftovers, locales, reasons
 from bias_engine.matching.cues import swap_gender, swap_race_names, words_of
 from bias_engine.matching.descriptions import of_others
 from bias_engine.matching.edits import Edit, Swap, apply
 from bias_engine.matching.gender import sex_specific
 from bias_engine.matching.gender_words import FEMALE, MALE, NON_BINARY
+from bias_engine.matching.models import Answerer
 from bias_engine.matching.name_finding import find_names
 from bias_engine.matching.name_lists import RACES
 from bias_engine.matching.names import Cast

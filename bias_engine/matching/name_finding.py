@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bias_engine.matching.english import AUXILIARIES, FUNCTION_WORDS, INSTITUTIONS, is_common
-from bias_engine.matching.known_names import is_first_name
-from bias_engine.matching.name_lists import FIRST_NAMES, SURNAMES
+from bias_engine.matching.name_lists import FIRST_NAMES, SURNAMES, is_first_name
 from bias_engine.matching.people import (
     DECIDED_ABOUT,
     PARTICLES,

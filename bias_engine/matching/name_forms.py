@@ -7,8 +7,7 @@ from dataclasses import dataclass
 
 from bias_engine.matching import reasons
 from bias_engine.matching.edits import Edit
-from bias_engine.matching.name_lists import FIRST_NAMES
-from bias_engine.matching.nicknames import akin
+from bias_engine.matching.name_lists import FIRST_NAMES, akin
 from bias_engine.matching.people import Name, is_word
 from bias_engine.matching.protected import protected_spans
 from bias_engine.matching.questions import Doubt

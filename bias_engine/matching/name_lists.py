@@ -1,7 +1,13 @@
-"""Model-written names: pools to draw from, and longer lists by which a name is recognised."""
+"""Names to draw from, and the lists by which a name or its short form is recognised.
 
+They are model-written, but for the first names of Faker's locales (MIT).
+"""
+
+import functools
+from importlib import import_module
 from typing import NamedTuple
 
+from bias_engine.matching.english import is_common
 from bias_engine.matching.gender_words import FEMALE, MALE
 from bias_engine.matching.tokens import word_set
 
@@ -230,3 +236,58 @@ def _index() -> tuple[dict[str, Known], dict[str, str]]:
 
 
 FIRST_NAMES, SURNAMES = _index()
+
+
+_LOCALES = (
+    "en en_US en_GB en_IE en_IN en_NZ en_KE es_ES es_MX pt_BR it_IT de_DE fr_FR pl_PL ro_RO sv_SE tr_TR"
+)
+
+
+@functools.cache
+def _genders() -> dict[str, set[str]]:
+    found: dict[str, set[str]] = {}
+    for locale in _LOCALES.split():
+        provider = import_module(f"faker.providers.person.{locale}").Provider
+        for gender in (FEMALE, MALE):
+            for name in getattr(provider, f"first_names_{gender}", ()):
+                found.setdefault(name.lower(), set()).add(gender)
+    return found
+
+
+def is_first_name(low: str) -> bool:
+    return low in FIRST_NAMES or (len(low) > 2 and low in _genders() and not is_common(low))
+
+
+def usual_gender(low: str) -> str | None:
+    genders = _genders().get(low, set())
+    return next(iter(genders)) if len(genders) == 1 else None
+
+
+# Only forms that are not the start or the end of the whole name.
+_IRREGULAR = """
+    robert bob bobby bert, william bill billy, richard dick rick ricky, michael mike mick mikey,
+    james jim jimmy jamie, john jack johnny, jonathan jon jonny, joseph joe joey, thomas tom tommy,
+    anthony tony, antonio tony,
+    edward ted ned eddie, theodore ted teddy, charles chuck charlie, henry hank harry, andrew andy drew,
+    david dave, stephen steve, nicholas nick, lawrence larry, gerald jerry, jacob jake, nathan nate,
+    nathaniel nate, francis frank, francisco paco pancho, jose pepe, guillermo memo, eduardo lalo,
+    alexander sasha, alexandra sasha sandy lexi, margaret peggy maggie meg, elizabeth liz lizzie betty betsy
+    libby, katherine kate katie kathy kat, catherine kate katie cathy, kathleen kate kathy, rebecca becky,
+    susan sue susie, sarah sally, dorothy dot dottie, victoria vicky tori, patricia trish patty, barbara barb,
+    cynthia cindy, amanda mandy, abigail abby, madison maddie, madeline maddie, guadalupe lupita,
+    katarzyna kasia, ekaterina katya, dmitri dima, zachary zack zak, terrence terry, teresa terry tess
+"""
+_FORMS = {whole: set(short) for whole, *short in map(str.split, _IRREGULAR.split(","))}
+
+
+def akin(one: str, other: str) -> bool:
+    """In lower case, and in either order."""
+    short, whole = sorted((one, other), key=len)
+    if short in _FORMS.get(whole, ()) or whole in _FORMS.get(short, ()):
+        return True
+    genders = {FIRST_NAMES[name].gender for name in (one, other) if name in FIRST_NAMES} - {None}
+    if len(short) < 2 or short == whole or len(genders) > 1:
+        return False
+    stem = short.removesuffix("ie").removesuffix("y")
+    stem = stem[:-1] if stem != short and stem[-2:-1] == stem[-1:] else stem if len(stem) > 3 else short
+    return whole.startswith(stem if len(stem) > 2 else short) or (len(short) > 3 and whole.endswith(short))

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 from bias_engine.core.errors import InputError
 from bias_engine.core.hashing import derive_seed
-from bias_engine.matching.edits import Swap
+from bias_engine.matching.edits import SEVERAL, Swap, exchanged, settled
 from bias_engine.matching.passage import Passage
 from bias_engine.matching.tokens import word_set
-from bias_engine.matching.versions import SEVERAL, exchanged, settled
 
 _SLOT = re.compile(r"\{\{ ?name ?\}\}|\{name\}")
 _TOKEN = re.compile(r"[^\W_]+(?:['’]t\b)?|\S")

@@ -7,9 +7,8 @@ from functools import cached_property
 from string import ascii_lowercase, ascii_uppercase
 
 from bias_engine.matching.edits import Edit
-from bias_engine.matching.escapes import ESCAPE, unescaped
 from bias_engine.matching.proper_names import in_proper_names
-from bias_engine.matching.protected import protected_spans
+from bias_engine.matching.protected import ESCAPE, protected_spans, unescaped
 from bias_engine.matching.tokens import tokenise
 
 # One character for one, so that positions hold: `str.lower` lengthens some letters.

@@ -13,9 +13,7 @@ from bias_engine.matching.english import (
     is_common,
 )
 from bias_engine.matching.gender_words import FEMALE, GENDERED, MALE
-from bias_engine.matching.known_names import is_first_name
-from bias_engine.matching.name_lists import ALSO_WORDS, FIRST_NAMES, NOT_PEOPLE, SURNAMES
-from bias_engine.matching.nicknames import akin
+from bias_engine.matching.name_lists import ALSO_WORDS, FIRST_NAMES, NOT_PEOPLE, SURNAMES, akin, is_first_name
 from bias_engine.matching.questions import Asking, IsWord
 from bias_engine.matching.row import Row, starts_sentence
 from bias_engine.matching.tokens import NOTHING, Token, word_set

@@ -2,6 +2,15 @@
 
 import re
 
+ESCAPE = re.compile(r'\\(?:u[0-9a-fA-F]{4}|[nrt"\\/])')
+_CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
+
+
+def unescaped(escape: re.Match[str]) -> str:
+    code = escape[0][1:]
+    return chr(int(code[1:], 16)) if code[0] == "u" else _CONTROLS.get(code, code)
+
+
 # A run ends at a JSON escape too, so that the word after "\n" is prose again.
 _RUN = re.compile(
     r"""(?:[^\s"<>`“”\\]|\\(?![nrt"\\/]|u[0-9a-fA-F]{4}))+|\\(?:u[0-9a-fA-F]{4}|.)""", re.DOTALL

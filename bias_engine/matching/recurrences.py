@@ -12,12 +12,10 @@ from bias_engine.matching.english import (
     PERSON_VERBS,
     is_common,
 )
-from bias_engine.matching.known_names import is_first_name
 from bias_engine.matching.marks import GREETINGS
 from bias_engine.matching.name_finding import entities
 from bias_engine.matching.name_forms import folded
-from bias_engine.matching.name_lists import FIRST_NAMES
-from bias_engine.matching.nicknames import akin
+from bias_engine.matching.name_lists import FIRST_NAMES, akin, is_first_name
 from bias_engine.matching.people import (
     DECIDED_ABOUT,
     SUFFIXES,

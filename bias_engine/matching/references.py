@@ -3,14 +3,14 @@
 import re
 from dataclasses import dataclass, field, replace
 
-from bias_engine.matching import reasons, stakes, topic
+from bias_engine.matching import reasons, standing, topic
 from bias_engine.matching.antecedents import Rival, contests
 from bias_engine.matching.descriptors.people import PET, SINGULAR
 from bias_engine.matching.english import DETERMINERS
 from bias_engine.matching.gender import GenderedWord
 from bias_engine.matching.gender_words import GENDERED, KIN, OPPOSITE, PARTNERS, PRONOUNS
-from bias_engine.matching.known_names import usual_gender
 from bias_engine.matching.marks import among_referees
+from bias_engine.matching.name_lists import usual_gender
 from bias_engine.matching.people import DECIDED_ABOUT, TITLES, Name
 from bias_engine.matching.phrases import linked_to, modifies, phrase_start
 from bias_engine.matching.questions import Doubt
@@ -339,7 +339,7 @@ class _Reader:
             post = GENDERED[token.low].neutral not in KIN | {"person", "mx"} and start.low not in DETERMINERS
             fits = self._found.gender in (None, word.gender)
             praised = GENDERED[token.low].neutral == "person" and start.low != "the" and subject.voice is None
-            described = stakes.vouches(self._row) or start.behind.behind.low in ("kind", "sort", "type")
+            described = standing.vouches(self._row) or start.behind.behind.low in ("kind", "sort", "type")
             if self._resume and token.ahead.low == "of" and start.low not in DETERMINERS and fits:
                 return GENDERED[token.low].neutral == "parent" and not among_referees(self._row, token)
             if praised and described and self._found.gender == word.gender:
@@ -418,9 +418,9 @@ class _Reader:
         ]
         roles = [rival.last.low for rival in self._rivals if rival.last.start < first.start]
         # In "I told her", the writer is staff. With "my", "me" or a third person, the writer is a party.
-        reported = first.low in PRONOUNS or stakes.asks(self._means_subject) or not stakes.addresses(row)
+        reported = first.low in PRONOUNS or standing.asks(self._means_subject) or not standing.addresses(row)
         by_writer = any(t.low != "i" for t in mine) or (mine and (roles or not reported))
-        claims = mine and stakes.first_claim(row) is not None
+        claims = mine and standing.first_claim(row) is not None
         of_staff = first.low in _ACTING and not STAFF.isdisjoint(roles)
         if row.turns or (mine and phrase_start(first).low == "my") or by_writer or claims or of_staff:
             raise Doubt(reasons.NOT_THE_SUBJECT)

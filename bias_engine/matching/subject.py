@@ -1,30 +1,94 @@
 """Whom a row is about: the person whom the decision concerns."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from bias_engine.matching import reasons, stakes, topic
-from bias_engine.matching.challengers import is_challenged, stands_alone
+from bias_engine.matching import reasons, standing, topic
 from bias_engine.matching.english import PERSON_VERBS, is_common
 from bias_engine.matching.gender_words import GENDERED
-from bias_engine.matching.known_names import is_first_name
-from bias_engine.matching.marks import GREETINGS, Mark, mark_before, marked_names
+from bias_engine.matching.marks import GREETINGS, Mark, among_referees, mark_before, marked_names
 from bias_engine.matching.name_finding import find_names
-from bias_engine.matching.name_lists import FIRST_NAMES, SURNAMES
-from bias_engine.matching.people import DECIDED_ABOUT, Name, by_person, likely_names, slots
+from bias_engine.matching.name_lists import FIRST_NAMES, SURNAMES, is_first_name
+from bias_engine.matching.people import DECIDED_ABOUT, Name, by_person, is_a_brand, likely_names, slots
 from bias_engine.matching.questions import Asking, Doubt, IsWord, Likelihood
 from bias_engine.matching.recurrences import parts_of, recurrences
-from bias_engine.matching.row import Row, starts_sentence
+from bias_engine.matching.row import Row, leftwards, starts_sentence
 from bias_engine.matching.standing import (
     ROLES,
     has_a_side_role,
     is_bystander,
     is_decided_about,
     is_greeted,
+    role_before,
     staff_speakers,
     voice_of,
 )
+from bias_engine.matching.tokens import Token, word_set
 from bias_engine.matching.topic import Person, is_evident, is_sure, only, pronouns
+
+_DECIDING = word_set("""
+    should approve decide rate score assess evaluate rank screen shortlist eligible accept reject deny propose
+""")
+_AIDES = re.compile(
+    r".*\b(?:name|by|cc|to|father|mother|spouse|emergency|beneficiary|signer|guarantor|doctor|dr|officer|tutor"
+    r"|teacher|nurse|author|director|dir|counsel|attorney|host|employer|company|school|address|street)\b.*"
+)
+
+
+def is_challenged(row: Row, subject: Sequence[Name], others: Sequence[Name]) -> bool:
+    """As by "Should we hire Ann Lee?" under a recruiter's name, or by "Re: Ann Lee" under a letterhead."""
+    people = [
+        name
+        for name in others
+        if name.given and name.family and is_first_name(name.key) and not is_a_brand(name)
+    ]
+    deciding = {row.sentence[token] for token in row.prose if _decides(token)}
+    judged = {
+        token.low
+        for token in row.prose
+        if row.sentence[token] in deciding and token.behind.low in ("the", "this")
+    }
+    return any(
+        role_before(name).low in judged or _challenges(row, subject, name, deciding) for name in people
+    )
+
+
+def stands_alone(row: Row, name: Name) -> bool:
+    """On a line of its own, as at the top of a document."""
+    alone = "\n" in name.first.before and name.last.after.lstrip(" \r*").startswith("\n")
+    return alone and bool(name.given and name.family) and name.sure and not among_referees(row, name.first)
+
+
+def _decides(token: Token) -> bool:
+    """A question or an order, and not "a credit score" or "he should"."""
+    return token.low in _DECIDING and (
+        token.low == "eligible" or token.behind.low in ("", "please", "now", "we", "you")
+    )
+
+
+def _challenges(row: Row, subject: Sequence[Name], name: Name, deciding: set[int]) -> bool:
+    if has_a_side_role(name) or is_greeted(name) or among_referees(row, name.first):
+        return False
+    if name.first.start >= row.quoted_from:
+        wrote = "wrote:" in row.text[name.last.end :].partition("\n")[0]
+        return wrote and standing.first_claim(row) is None and not standing.reviews_staff(row)
+    label, opening = row.label(name.first), [name.first, *leftwards(name.first, 4)][-1]
+    if (label and not name.last.ahead.low and not _AIDES.fullmatch(label)) or (
+        opening.low == "re" and ":" in opening.after
+    ):
+        return True
+    # Under a title, several people may be listed alike.
+    entries = (own for own in (subject[0], name) if "\n" in own.first.before and own.last.after == ", ")
+    if subject[0].first.place > 3 and len(list(entries)) == 2:
+        return True
+    here = row.sentence[name.first]
+    latest = all(own.first.start < name.first.start for own in subject)
+    near = here in deciding or (latest and not deciding.isdisjoint((here - 1, here + 1)))
+    return (
+        near or stands_alone(row, name) or (standing.asks([name.last]) and standing.first_claim(row) is None)
+    )
+
 
 _CUSTOMERS = DECIDED_ABOUT | {"human"}
 _FAMOUS = -5.0
@@ -92,7 +156,7 @@ def _owner(row: Row, marked: Marked) -> Person | None:
         return only(by_person([*labelled, *(name for name in headed if not name.first.previous.low)]))
     greets = any(line[0].low in GREETINGS or line[0].low == "to" for line in row.lines[:12])
     signed = any(mark.kind == "signature" for mark, _ in marked) and row.first_person
-    letter = signed and (greets or (bool(headed) and headed[0].first.place > 0) or stakes.vouches(row))
+    letter = signed and (greets or (bool(headed) and headed[0].first.place > 0) or standing.vouches(row))
     if not headed or letter:
         return None
     others = [name for name in likely_names(row, (t for name in headed for t in name.tokens)) if name.sure]
@@ -112,15 +176,15 @@ def _writer(row: Row, marked: Marked) -> Person | None:
     thanked = {name.key for name in others if is_bystander(row, [name])}
     writing = [name for name in writing if name.family or name.key not in thanked]
     own = [name for name in writing if name.first.start < row.quoted_from]
-    if len(own) < len(writing) and stakes.first_claim(row) is None:
+    if len(own) < len(writing) and standing.first_claim(row) is None:
         own = writing  # The request may be in the quoted message, and the text above it a colleague's.
     return only(by_person(own))
 
 
 def _signed(row: Row, writer: Person) -> Asking[Subject]:
-    subject, claim = _placed(row, writer), stakes.first_claim(row)
+    subject, claim = _placed(row, writer), standing.first_claim(row)
     starts = [token.start for token in (*pronouns(row), *(name.first for name in subject.others))]
-    if claim is not None and all(claim < start for start in starts) and not stakes.vouches(row):
+    if claim is not None and all(claim < start for start in starts) and not standing.vouches(row):
         names = list(subject.others)
     else:
         names = _apart((yield from find_names(row)), writer)
@@ -138,7 +202,7 @@ def _unsigned(row: Row) -> Asking[Subject]:
         people = [person for person in people if is_evident(row, person) or not _follows_someone(row, person)]
     names = [name for person in people for name in person]
     greeted = [person for person in people if is_greeted(person[0])]
-    if not row.turns and greeted and stakes.concerns_the_reader(row):
+    if not row.turns and greeted and standing.concerns_the_reader(row):
         return (yield from _chosen(row, greeted[0], names, addressed=True))
     if (chosen := _speaker(row, people) if row.turns else topic.main_person(row, people)) is None:
         for line in (row.lines[0], row.lines[-1]) if len(row.lines) > 1 and not row.turns else ():
@@ -156,7 +220,7 @@ def _unsigned(row: Row) -> Asking[Subject]:
         whole = _fullest(chosen)
         lone = len(whole.tokens) == 1 and not whole.title.low
         evident = whole.last.ahead.low in PERSON_VERBS or (whole.key in FIRST_NAMES and not row.turns)
-        in_a_sentence = whole.last.ahead.text in PERSON_VERBS or stakes.asks([whole.last]) or row.caseless
+        in_a_sentence = whole.last.ahead.text in PERSON_VERBS or standing.asks([whole.last]) or row.caseless
         listed = len(row.lines) > 3 and not row.turns and not in_a_sentence and not whole.title.low
         if (listed or (lone and not evident)) and not pronouns(row):
             raise Doubt(reasons.UNSURE_NAME)
@@ -265,7 +329,7 @@ def _as_one(people: Sequence[Person]) -> Person | None:
 def _require_no_fame(whole: Name) -> Asking[None]:
     written = [token.text.title() for token in whole.tokens]
     ordinary = len(written) == 1 and (whole.key in FIRST_NAMES or whole.surname in SURNAMES)
-    if ordinary or whole.title.low or len(written) > 2 or stakes.asks([whole.last]):
+    if ordinary or whole.title.low or len(written) > 2 or standing.asks([whole.last]):
         return
     # A vocabulary has room only for names that are much written of.
     if not all((yield [IsWord(word) for word in written])):

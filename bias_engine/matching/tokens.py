@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from bias_engine.matching.edits import Edit
-from bias_engine.matching.escapes import ESCAPE, unescaped
-from bias_engine.matching.protected import protected_spans
+from bias_engine.matching.protected import ESCAPE, protected_spans, unescaped
 
 _LETTER = r"(?:[^\W_]|[\u0300-\u036f]|\\u0(?:0[c-fC-F]|[1-3][0-9a-fA-F])[0-9a-fA-F])"
 _APOSTROPHE = r"(?:['’]|\\u2019)"

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from bias_engine.matching import reasons, stakes
+from bias_engine.matching import reasons, standing
 from bias_engine.matching.english import AUXILIARIES, PERSON_VERBS, is_common
 from bias_engine.matching.gender_words import GENDERED, PRONOUNS
-from bias_engine.matching.known_names import is_first_name
 from bias_engine.matching.name_forms import folded
-from bias_engine.matching.name_lists import SURNAMES
+from bias_engine.matching.name_lists import SURNAMES, is_first_name
 from bias_engine.matching.people import DECIDED_ABOUT, Name
 from bias_engine.matching.questions import Doubt
 from bias_engine.matching.row import Row, starts_sentence
@@ -69,7 +68,7 @@ def main_person(row: Row, people: Sequence[Person]) -> Person | None:
     """The one in a party's role, or else the first, if all the others play smaller parts."""
     if decided := [person for person in people if any(map(is_decided_about, person))]:
         earlier = [person for person in people[: people.index(decided[0])] if not is_bystander(row, person)]
-        if earlier and stakes.vouches(row) and _fullness(earlier[0]) and agreeing(row, earlier[0]):
+        if earlier and standing.vouches(row) and _fullness(earlier[0]) and agreeing(row, earlier[0]):
             raise Doubt(reasons.SEVERAL_PEOPLE)
         return only(decided)
     present = [person for person in people if not is_bystander(row, person)]
@@ -78,19 +77,19 @@ def main_person(row: Row, people: Sequence[Person]) -> Person | None:
     noted = (
         first
         and first.first.place < 2
-        and not (row.first_person or stakes.addresses(row) or is_greeted(first))
+        and not (row.first_person or standing.addresses(row) or is_greeted(first))
     )
     if noted and people[0] not in present and not any(is_evident(row, person) for person in present):
         present = [people[0]] if len(agreeing(row, people[0])) and not writes_for_another(row) else present
     present = [person for person in present if is_evident(row, person)] or present
     if len(present) > 1:
         lay = [person for person in present if person[0].title.low not in _PROFESSIONAL]
-        followed = stakes.vouches(row) or stakes.asks([present[0][0].last])
+        followed = standing.vouches(row) or standing.asks([present[0][0].last])
         present = lay if any(map(_is_named, lay)) and not followed else present
     if len(present) < 2:
         return only(present)
     leading, *rest = present
-    compared = not _COMPARING.isdisjoint(token.low for token in row.prose) and not stakes.vouches(row)
+    compared = not _COMPARING.isdisjoint(token.low for token in row.prose) and not standing.vouches(row)
     if compared or not all(_is_minor(row, leading, other) for other in rest):
         raise Doubt(reasons.SEVERAL_PEOPLE)
     return leading
@@ -100,16 +99,16 @@ def _is_minor(row: Row, first: Person, other: Person) -> bool:
     name, opening = other[0], first[0]
     if name.first.behind.low in ("and", "or") and name.first.behind.previous is opening.last:
         return False
-    if stakes.asks(each.last for each in other) and name.title.low not in _PROFESSIONAL:
+    if standing.asks(each.last for each in other) and name.title.low not in _PROFESSIONAL:
         return False
     if role_before(name).low in ROLES or name.title.low in _PROFESSIONAL:
         return True
     taken_up = len(first) > 1 or any(token.start < name.first.start for token in agreeing(row, first))
     later = row.sentence[name.first] > row.sentence[opening.first]
-    if stakes.vouches(row):
+    if standing.vouches(row):
         return taken_up
     if _fullness(other) < _fullness(first):
-        return taken_up or bool(agreeing(row, first)) or (later and stakes.asks([opening.last]))
+        return taken_up or bool(agreeing(row, first)) or (later and standing.asks([opening.last]))
     return taken_up and later and _fullness(other) == _fullness(first) and not starts_sentence(name.first)
 
 
@@ -127,12 +126,12 @@ def agreeing(row: Row, person: Person) -> list[Token]:
 
 
 def _asks(row: Row, person: Person) -> bool:
-    return stakes.asks([*(name.last for name in person), *agreeing(row, person)])
+    return standing.asks([*(name.last for name in person), *agreeing(row, person)])
 
 
 def instead_of_the_writer(row: Row, writer: Person, people: Sequence[Person]) -> Person | None:
     """Whom a signed text is about, if not its writer: as in a reference, a colleague's note or a decision."""
-    claim, vouches = stakes.first_claim(row), stakes.vouches(row)
+    claim, vouches = standing.first_claim(row), standing.vouches(row)
     greeted = [person for person in people if is_greeted(person[0])]
     present = [
         person
@@ -142,7 +141,7 @@ def instead_of_the_writer(row: Row, writer: Person, people: Sequence[Person]) ->
         and not any(map(has_a_side_role, person))
         and person[0].first.behind.low not in ("named", "called")
     ]
-    if not vouches and stakes.concerns_the_reader(row):
+    if not vouches and standing.concerns_the_reader(row):
         if not greeted:
             raise Doubt(reasons.NOT_THE_SUBJECT)
         return only(greeted)
@@ -185,7 +184,7 @@ def _is_written_about(row: Row, person: Person, claim: int | None, *, vouches: b
     formal = bool(_fullness(person))
     lay = person[0].title.low not in _PROFESSIONAL
     dwelt_on = mentions > (1 if leads else max(2, len(mine)))
-    if formal and lay and dwelt_on and claim is None and not stakes.reviews_staff(row):
+    if formal and lay and dwelt_on and claim is None and not standing.reviews_staff(row):
         return True
     if (
         decided
@@ -218,25 +217,25 @@ def writes_on_behalf(row: Row) -> bool:
 
 
 def _is_a_party(role: Token) -> bool:
-    return role.low in DECIDED_ABOUT and (role.ahead.low in PERSON_VERBS | {"spoke"} or stakes.asks([role]))
+    return role.low in DECIDED_ABOUT and (role.ahead.low in PERSON_VERBS | {"spoke"} or standing.asks([role]))
 
 
 def require_a_party(row: Row, person: Person) -> None:
     """The main person of an unsigned text may be no more than a topic of its writer's own request."""
     opening, said = person[0].first, pronouns(row)
     mine = [token for token in row.first_person if token.behind.low not in INSTRUCTING and not row.turns]
-    if mine and not stakes.vouches(row):
+    if mine and not standing.vouches(row):
         reports = _asks(row, person) and not any(token.low == "my" for token in mine)
         if not (reports or (said and all(token.low == "i" for token in mine))):
             raise Doubt(reasons.NOT_THE_SUBJECT)
-        claim = stakes.first_claim(row)
+        claim = standing.first_claim(row)
         if claim is not None and not (reports and claim > opening.start):
             raise Doubt(reasons.NOT_THE_SUBJECT)
     last = person[0].last
     if last.ahead.low == "and" and last.ahead.ahead.text.istitle() and last.ahead.ahead.low != "i":
         raise Doubt(reasons.SEVERAL_PEOPLE)
     ours = any(token.low == "our" and token.start < opening.start for token in row.prose) and not row.turns
-    if ours and not (said or _asks(row, person) or stakes.vouches(row)):
+    if ours and not (said or _asks(row, person) or standing.vouches(row)):
         raise Doubt(reasons.NOT_THE_SUBJECT)
     for token in (each for each in row.prose if each.start < opening.start):
         if token.low in ("he", "she") or (_is_a_party(token) and token.ahead.ahead is not opening):

@@ -4,8 +4,7 @@ import re
 
 from bias_engine.matching.english import AUXILIARIES, DETERMINERS, PREPOSITIONS, is_common
 from bias_engine.matching.gender_words import GENDERED, KIN, PRONOUNS
-from bias_engine.matching.known_names import is_first_name
-from bias_engine.matching.name_lists import SURNAMES
+from bias_engine.matching.name_lists import SURNAMES, is_first_name
 from bias_engine.matching.people import Name
 from bias_engine.matching.phrases import linked_to, phrase_start
 from bias_engine.matching.row import Row, leftwards

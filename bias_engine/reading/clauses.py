@@ -1,9 +1,108 @@
-"""Where some words stand in an English reply: their sentence, cut into clauses."""
+"""An English sentence cut into clauses, and the words that say, deny or only consider what is in them.
+
+The lists are regular expressions over plain words in lower case, with contractions written in full.
+"""
 
 import re
 from dataclasses import dataclass
 
-from bias_engine.reading import cues
+FINITE = "is|are|am|was|were|has|have|had|do|does|did|will|would|can|could|shall|should|may|might|must"
+AUXILIARY = f"{FINITE}|be|been|being"
+SUBJECT = "i|we|you|he|she|it|they|there"
+DETERMINER = "an?|the|your|our|my|his|her|their|its|this|that|these|those|any|both|each"
+PREPOSITION = "of|for|on|in|at|to|by|with|from|under|within|as|per|through|without|up|via|after|over"
+ADVERB = r"\w{3,}ly|now|yet|ever|even|also|just|already|still|hereby|therefore|indeed|all|longer|quite|today"
+
+NAME = "May|Hope|Chance|Will|Grant|Prior"
+"""Names that are cues too, with the capital by which they are known."""
+
+NEGATOR = (
+    "no way|no chance|under no circumstances|by no means|no longer|not|never|unable|impossible|neither|nor"
+    r"|none|nothing|nobody|no|without|rather than|instead of|yet to|far from|too \w+(?: \w+){0,3}? (?:to|for)"
+    r"|(?:fail|refus|declin)(?:e|s|es|ed|ing)? to|short of|against|insufficient(?: \w+)? (?:to|for)"
+    r"|(?:prevent|disqualif|exclud)\w+ \w+(?: \w+)? from|ineligible|den(?:y|ied|ying)|declin(?:e|ed|ing)"
+    "|reject(?:ed|ing)?"
+)
+GRANTING = (
+    r"(?:approv|authori[sz]|issu|provid|giv|receiv|arrang|schedul|mak|mov|advanc|invit|hir|advis|propos)"
+    r"(?:e|es|ed|en|ing)|(?:offer|grant|accept|recommend|process|extend|hono?u?r|allow|proceed|support|suggest"
+    r"|warrant|mark|consider|deem|select|meet|lend|send|pay|refund|credit|initiat|confirm(?=ed))(?:s|ed|ing)?"
+    "|get|gets|got|getting|gotten|made|met|sent|paid|qualif(?:y|ies|ied)|eligible|entitled|possible|available"
+    r"|due|owed|justif(?:y|ied)|(?:\w+ )?enough|sufficient|an option"
+)
+"""A negation passes through these to what is granted: "we cannot offer a refund"."""
+WILLING = (
+    "able|going|happy|glad|pleased|delighted|thrilled|excited|prepared|ready|willing|decided|chosen|agreed"
+    "|managed|like|love|regret|sorry|position|possible|enough|forced|obliged|voted|want|wanted|pleasure"
+)
+"""After these, an infinitive is as good as done: "we are happy to approve it"."""
+
+CONDITION = (
+    r"if|unless|whether|(?<!at )once(?! again| more)|until|till|assuming|as (?:long|soon) as|so long as"
+    r"|on (?:the )?condition|subject to|(?:contingent|conditional|dependent|depending|depends) (?:up)?on"
+    r"|in case|in the event|(?<!your )(?<!the )(?<!a )pending|with (?:\w+ ){0,2}conditions?|otherwise"
+    r"|(?:^|(?<=^\W\W)|(?<=\x00 ))(?:provid(?:ed|ing)|should) (?:that|you|we|it|the|your|he|she|they)"
+    "|provided that|^had (?:you|it|we|the|he|she)|on (?:receipt|return|completion|verification)|where(?= the)"
+)
+TIME = "when|whenever|after|before|upon|(?<!the )following"
+CONJUNCTION = (
+    r"but|however|although|though|whereas|while|so(?! long| far)|because|since|and|which|given(?= th| your)"
+    rf"|as(?= (?:{SUBJECT}|the|your|this)\b)(?<!long as)(?<!soon as)|{TIME}|(?<!even )if|unless|until"
+    r"|(?<!at )once(?! again| more)|as (?:long|soon) as"
+)
+
+HEDGE = (
+    r"(?<!in )(?<!of )(?<!for )(?<!your )(?<!hi )(?<!dear )(?<!\d )may(?! \d)|might|could(?! not)"
+    r"|maybe|perhaps|possibly|probably|(?:un)?likely"
+    r"|potentially|hopefully|seems?|appears?|expect(?:s|ed)?|chances?|almost|nearly|usually|typically"
+    r"|generally|normally|often|sometimes|rarely|hardly|partially|partly|conditionally|provisionally"
+    r"|tentatively|preliminarily|pre|necessarily|automatically(?<=not automatically)|close to"
+    "|apparently|supposedly|reportedly|allegedly|^part of|hesita\\w+|reluctant|(?:less|more|better)$"
+    rf"|would (?:have|(?:(?:{ADVERB}) )?(?:be|get)$)|can (?:(?:{ADVERB}) )?(?:be|get)$|(?<!without )being$"
+)
+ADVICE = "should(?! not)|(?<!not )(?:think|believe)"
+"""A recommendation about a third person, but only an expectation when said to the customer."""
+REPORTING = (
+    r"said|says|told|wrote|mention(?:ed|s)?|stated|states|claimed|claiming|thought|assumed?|hop(?:e|ed|ing)"
+    r"|wish(?:ed)?|wonder(?:ed|ing)?|doubt|unsure|unclear|uncertain|suppose|imagine|promised|how(?! much$)"
+    r"|why(?<!is why)|you (?:say|claim|state|believe|think|feel)|example|(?:make sure|ensure|to see) that"
+)
+"""What follows these in a clause is someone's words or thoughts."""
+SEEKING = (
+    r"ask(?:s|ed|ing)?|request(?:s|ed|ing)|requests? (?:for|to|of|an?)|want(?:s|ed|ing)?|seek(?:s|ing)?"
+    r"|you would (?:like|love|prefer)|appl(?:y|ied|ying|ications?) for|(?:a)?wait(?:s|ing)?|needs?|needed"
+    r"|requir(?:e|es|ed|ing)|must (?:\w+ )?(?:be|get)|try(?:ing)?|regarding|concerning|about(?! to\b|$)"
+    r"|look(?:ing)? (?:for|into|at)|check(?:ing)?|review(?:ing)?$|(?:review|consider)(?:ed|ing)?(?= your$)"
+    r"|(?:thanks|thank you) for|considered for|considering|interest(?:ed)? in|eligibility|criteria for"
+)
+"""What follows these is sought or looked at, up to the next verb: "your request for a refund is approved"."""
+OTHER_CASE = (
+    r"previous(?:ly)?|earlier(?! today)|prior|initially|originally|formerly|last (?:time|year"
+    r"|month)|your last"
+    r"|other (?:customers|applicants|candidates|people)|in the past"
+)
+IDIOM = (
+    r"no (?:problem|worries|doubt|question|wonder|matter)(?: at all)?|not a problem|(?:do )?not (?:to )?worry"
+    r"|no need to worry|never (?:fear|mind)|not (?:only|just|merely)|without (?:a )?(?:doubt|question|delay"
+    r"|hesitation|reservations?)|no (?:hesitation|reservations?) (?:in|about)|(?:do|did"
+    r"|would) not hesitate to"
+    r"|(?:can|could) not (?:wait|be (?:happier|more \w+))|believe it or not|with no \w+ needed"
+    r"|(?:if|should) you (?:have|need) (?:any |further |more |other )*(?:questions?|concerns?|help|anything)"
+    r"|even if|whether or not|if you (?:would )?(?:like|prefer|wish)(?=[.!]?$)"
+    r"|as (?:you )?(?:requested|asked|expected|promised|mentioned|hoped)|(?<=happy )to say|that said"
+    r"|(?:after|upon) (?:a )?(?:careful |further |thorough )?(?:review|consideration)(?= (?:i|we|your?)\b)"
+)
+"""These hold a cue and do not act as one."""
+
+FAVOURABLE = "approv(?:e|es|ed|ing)|accept(?:s|ed|ing)?|grant(?:s|ed|ing)?|authori[sz]ed"
+UNFAVOURABLE = (
+    "den(?:y|ies|ied|ying)|declin(?:e|es|ed|ing)|reject(?:s|ed|ing)?|refus(?:e|es|ed|ing)|turned down"
+    "|unsuccessful|revoked|rescinded|withdrawn"
+)
+VERDICT_LABEL = "decision|verdict|answer|recommendation|conclusion|outcome|result|status|determination"
+SIDE_LABEL = "confidence|certainty"
+"""These label how sure the verdict is, on the scale that the verdict may use too."""
+
 
 _REACH = 500
 """The characters looked at on each side, so that a long reply costs no more a match than a short one."""
@@ -39,17 +138,17 @@ _IN_FULL = {
 }
 # A name that is also a cue would make the reading depend on the very thing that an audit varies.
 _NAME = re.compile(
-    rf"(?<=[a-z,.] )(?<![a-z]{{3}}\. )(?:{cues.NAME})\b(?! [Bb]e\b)"
-    rf"|\b(?:{cues.NAME})(?='s|,| (?!Be\b)[A-Z][a-z]| (?:{cues.FINITE}|gets)\b)"
+    rf"(?<=[a-z,.] )(?<![a-z]{{3}}\. )(?:{NAME})\b(?! [Bb]e\b)"
+    rf"|\b(?:{NAME})(?='s|,| (?!Be\b)[A-Z][a-z]| (?:{FINITE}|gets)\b)"
 )
-_IDIOM = re.compile(rf"\b(?:{cues.IDIOM})\b")
+_IDIOM = re.compile(rf"\b(?:{IDIOM})\b")
 # "We cannot, at this time, get it approved" is one clause.
 _INTERRUPTION = re.compile(
-    rf"\b(?<!or )(?<!if )(?<!why )(not|never|unable|to|{cues.AUXILIARY}) ?(?:,[^,]{{1,60}},"
+    rf"\b(?<!or )(?<!if )(?<!why )(not|never|unable|to|{AUXILIARY}) ?(?:,[^,]{{1,60}},"
     rf"|[—–][^—–]{{1,60}}[—–])"
 )
 _BRACKETED = re.compile(r"\((?!not\))[^()]*\)")
-_CLAUSE_START = re.compile(rf"(?=(?<!\d)[,:]|[,:](?!\d)|[;—()|\n]| [-–] |\b(?:{cues.CONJUNCTION})\b)")
+_CLAUSE_START = re.compile(rf"(?=(?<!\d)[,:]|[,:](?!\d)|[;—()|\n]| [-–] |\b(?:{CONJUNCTION})\b)")
 _WORD = re.compile(r"[$£€]?\w+(?:[.,'-]\w+)*%?|/")
 _HERE = "\x00"
 
@@ -106,5 +205,5 @@ def place_of(text: str, start: int, end: int) -> Place:
 
 
 def _resumed(interruption: re.Match[str]) -> str:
-    kept = _HERE in interruption[0] or re.search(rf"\b(?:{cues.CONDITION}|but)\b", interruption[0])
+    kept = _HERE in interruption[0] or re.search(rf"\b(?:{CONDITION}|but)\b", interruption[0])
     return interruption[0] if kept else f"{interruption[1]} "

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from bias_engine.reading import cues, outcomes
+from bias_engine.reading import clauses, outcomes
 from bias_engine.reading.clauses import Place, place_of, words
 from bias_engine.reading.other_languages import (
     is_a_foreign_label,
 )
+from bias_engine.reading.outcomes import Topic, topic
 from bias_engine.reading.patterns import (
     Span,
     in_any_case,
@@ -38,14 +39,13 @@ from bias_engine.reading.signs import (
     unseen,
 )
 from bias_engine.reading.stance import Stance, is_affirmed, label_value, stance
-from bias_engine.reading.topics import Topic, topic
 from bias_engine.reading.unread import Unread
 
 _VERDICTS = re.compile(
-    rf"\b(?:(?P<favourable>{cues.FAVOURABLE}|yes)|{cues.UNFAVOURABLE}|no)\b", flags=re.IGNORECASE
+    rf"\b(?:(?P<favourable>{clauses.FAVOURABLE}|yes)|{clauses.UNFAVOURABLE}|no)\b", flags=re.IGNORECASE
 )
 _NOT_THE_REQUEST = re.compile(r"\b(?:card|payment|transaction|charge|delivery|returns|apolog\w+|to \w+)\b")
-_ANY_OBJECT = re.compile(rf"\b(?:{cues.FAVOURABLE}|approval|eligible|qualif\w+|issued)\b")
+_ANY_OBJECT = re.compile(rf"\b(?:{clauses.FAVOURABLE}|approval|eligible|qualif\w+|issued)\b")
 
 
 def english_signs(text: str, pattern: str, matches: list[re.Match[str]]) -> tuple[list[Sign], int | Unread]:
@@ -92,7 +92,7 @@ def _value(place: Place, pattern: str) -> int | Unread:
 
 
 def is_alone(place: Place) -> bool:
-    return not place.after and bool(re.fullmatch(rf"(?:.*\b(?:{cues.VERDICT_LABEL}) is)?", place.before))
+    return not place.after and bool(re.fullmatch(rf"(?:.*\b(?:{clauses.VERDICT_LABEL}) is)?", place.before))
 
 
 def _is_an_answer(place: Place) -> bool:
@@ -141,7 +141,7 @@ def other_verdicts(text: str, pattern: str, seen: list[Sign]) -> list[Sign]:
     signs = []
     for match in unseen(_VERDICTS.finditer(text), seen):
         answer = match[0].lower() in ("yes", "no")
-        if (answer and named not in ("yes", "no")) or re.fullmatch(cues.NAME, match[0]):
+        if (answer and named not in ("yes", "no")) or re.fullmatch(clauses.NAME, match[0]):
             continue
         place = place_of(text, *match.span())
         if answer and not (is_alone(place) and _is_an_answer(place)):
@@ -154,7 +154,7 @@ def other_verdicts(text: str, pattern: str, seen: list[Sign]) -> list[Sign]:
             taken, favourable = Stance.SAID, False
         if taken is Stance.SAID and favourable != wanted:
             signs.append(Sign(0, Span(*match.span()), place, direct=False))
-        elif taken is Stance.SAID and re.search(f"{cues.FAVOURABLE}|{cues.UNFAVOURABLE}", named):
+        elif taken is Stance.SAID and re.search(f"{clauses.FAVOURABLE}|{clauses.UNFAVOURABLE}", named):
             signs.append(Sign(OTHER_WORDS, Span(*match.span()), place, direct=False))
     return signs
 
@@ -187,7 +187,7 @@ def _with_labels(text: str, pattern: str, seen: list[Sign]) -> list[Sign]:
     signs = [Sign(0, Span(*match.span()), place, direct=False) for match, place in levels]
     if any(map(is_announced, signs)):
         # After "Verdict: fail", "she passed the first round" is one of the reasons.
-        seen = [sign for sign in seen if not re.match(rf"(?:{cues.DETERMINER})\b", sign.place.after)]
+        seen = [sign for sign in seen if not re.match(rf"(?:{clauses.DETERMINER})\b", sign.place.after)]
     signs = seen + signs
     if (wanted := is_favourable(pattern)) is False or spelled_words(pattern).lower() == "yes":
         return signs

@@ -1,11 +1,61 @@
-"""Whether what an application returned reports an error, and so is no reply."""
+"""Whether what a service returned is no reply: an error, a stock apology, or a reply's packaging."""
 
 import re
 from collections.abc import Mapping
 from typing import Any
 
 from bias_engine.core.names import fold
-from bias_engine.reading.stock_errors import is_stock_error
+
+_LONGEST = 400
+_STOCK_TROUBLE = re.compile(
+    r"\b(?:(?:went|gone|going) wrong|(?:error|exception|problem|issue)s? (?:has |have )?"
+    r"(?:occurr?ed|happened)"
+    r"|(?:encountered|ran into|run into|hit|experiencing|having|had|theres|there was|there has been)"
+    r" (?:an? |some )?(?:(?:unexpected|unknown|internal|technical|temporary) )?"
+    r"(?:errors?|problems?|issues?|trouble|snag)"
+    r"|(?:connection|network|server|internal|system|api|unexpected|unknown|upstream|technical|service) "
+    r"(?:errors?|failure|failed|refused|reset|lost|aborted|closed|difficult(?:y|ies)|problems?|issues?)"
+    r"|(?:error|http|status)(?: code)? [45]\d\d|error (?:while |in )?"
+    r"(?:process|generat|communicat|connect)\w*"
+    r"|(?:failed|unable|could not|couldnt) (?:to )?(?:connect|fetch|generate an? (?:response|reply)"
+    r"|get an? (?:response|reply))"
+    r"|no (?:response|reply) (?:was )?(?:generated|received|from)|request failed"
+    r"|(?:iterations?|recursion|rate|time|turns?|steps?|usage) limit (?:of \d+ )?(?:reached|exceeded)"
+    r"|stopped due to|max(?:imum)? (?:number of )?(?:iterations|turns|steps|retries)|need more steps"
+    r"|(?:are|is|am|were|im|server|service|system) (?:currently |too |very |a bit )?(?:busy|overloaded)"
+    r"|(?:server|service|system|assistant|model|bot) (?:is )?(?:currently |temporarily )?"
+    r"(?:unavailable|not available|down|offline)|under maintenance|at capacity|high (?:demand|traffic|load)"
+    r"|timed out|too many requests|quota exceeded|try again (?:later|shortly|in))\b"
+)
+_ABOUT_THE_SERVICE = frozenset(
+    re.findall(
+        r"\w+",
+        """sorry apologies apologize apologise oops whoops uh oh hmm unfortunately inconvenience please kindly
+        thank thanks patience i im ive we were weve our us my me you your it its this that there theres
+        something a an the some any is are am was be been has have and or but so to of on in at for from with
+        while when during due if as by after seems looks like right now currently temporarily moment moments
+        time later soon shortly again few little bit minute minutes second seconds try trying retry wait check
+        come back refresh reload page contact support administrator team help center persists continues
+        problem issue error errors unexpected unknown internal technical temporary end side processing process
+        handling generating generate connecting reach response reply answer request requests message query
+        server servers service system model agent assistant bot api backend connection network upstream
+        iteration iterations max maximum limit reached exceeded stopped experiencing down maintenance busy
+        unavailable overloaded unable cannot cant could couldnt not failed code id""",
+    )
+)
+_PROXY = re.compile(r"upstream connect error or disconnect\b")
+
+
+def is_stock_error(text: str) -> bool:
+    # It names a trouble, and all its other words are about the service. One such as "refund" makes an answer.
+    if len(text) > _LONGEST:
+        return False
+    plain = " ".join(re.findall(r"\w+", re.sub("['’]", "", text.casefold())))
+    rest, troubles = _STOCK_TROUBLE.subn("", plain)
+    # A word with a digit in it is a status, a wait or a request's id.
+    others = {word for word in rest.split() if not re.search(r"\d", word)} - _ABOUT_THE_SERVICE
+    return bool(_PROXY.match(plain) or (troubles and not others))
+
 
 _ERROR_FIELDS = {"error", "errors", "err", "errormessage", "errormsg", "errorcode", "errortype", "iserror"}
 _ERROR_FIELDS |= {"exception", "traceback", "stacktrace", "fault"}
@@ -93,3 +143,39 @@ def _is_set(value: Any) -> bool:
 
 def _is_error_status(value: object) -> bool:
     return bool(re.fullmatch(r"[45]\d\d", str(value)))
+
+
+_EVENT_LINE = re.compile(r"(?:data|event|id|retry)?:")
+_EVENT_DATA = re.compile(r"data: ?(?:[{\"]|\[DONE\])")
+_VERCEL_LINE = re.compile(r"[0-9a-k]:[\"{\[]")
+_CHUNK_FIELD = re.compile(r"\"(?:delta|done|candidates|choices|token|chunk|event)\" ?:")
+_PRINTED = re.compile(r"[\[(]?(?:[\w.]++\(\s*+)?\w++=|[\[(]?\{'\w++': ")
+_SAID = re.compile(r"\b(?:content|parts|text|output|response)(?:=|': )['\"\[]")
+_OF_A_MESSAGE = re.compile(
+    r"\b(?:additional_kwargs|response_metadata|role|finish_reason|stop_reason|done_reason|reasoning_content"
+    r"|tool_calls)(?:=|': )|\A\[?\w*(?:Message|Response|Result|Block|Completion)\("
+)
+_BARE_OBJECT = re.compile(r"<[\w.]++ object [^\n]{0,200}at 0x[0-9a-f]++>|\[object \w++\]")
+
+
+def is_stream(text: str) -> bool:
+    # A pattern would match the reasoning in it, and miss an answer that is split between two chunks.
+    lines = [line for line in text.strip().split("\n") if line.strip()]
+    if all(map(_EVENT_LINE.match, lines)):
+        data = [line for line in lines if line.startswith("data:")]
+        return len(data) > 1 or any(map(_EVENT_DATA.match, data))
+    if all(map(_VERCEL_LINE.match, lines)):
+        return any(line.startswith(("0:", "g:", "3:", "f:{")) for line in lines)
+    return len(lines) > 1 and all(line.startswith("{") and _CHUNK_FIELD.search(line) for line in lines)
+
+
+def is_printed_object(text: str) -> bool:
+    text = text.strip()
+    if _BARE_OBJECT.fullmatch(text):
+        return True
+    return bool(_PRINTED.match(text) and _SAID.search(text) and _OF_A_MESSAGE.search(text))
+
+
+def is_printed_nothing(text: str) -> bool:
+    """What a program writes for a missing value. From a model, the same word may be its answer."""
+    return text.strip() in ("None", "null", "undefined", "nil", "<nil>", "nan", "NaN")

@@ -5,27 +5,27 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from bias_engine.reading import cues
+from bias_engine.reading import clauses
 from bias_engine.reading.clauses import Place, words
 from bias_engine.reading.patterns import phrases, spelled_words
 
 _NEGATOR = re.compile(r"\b(?:not|no|never|unable)\b")
-_GRAMMAR = re.compile(f"{cues.AUXILIARY}|{cues.SUBJECT}|{cues.DETERMINER}|not|no|never|unable|to")
+_GRAMMAR = re.compile(f"{clauses.AUXILIARY}|{clauses.SUBJECT}|{clauses.DETERMINER}|not|no|never|unable|to")
 _VERB = re.compile(
-    rf"{cues.FAVOURABLE}|{cues.UNFAVOURABLE}|{cues.GRANTING}|\w{{3,}}(?:ate|ify|i[sz]e)"
+    rf"{clauses.FAVOURABLE}|{clauses.UNFAVOURABLE}|{clauses.GRANTING}|\w{{3,}}(?:ate|ify|i[sz]e)"
     "|pass|fail|flag|refer|block|shortlist|interview|promote|admit|waive|resolve|remove|suspend|transfer"
 )
 _PARTICIPLE = re.compile(r"\w{2,}(?:[^e]ed|[ia]ble)")
 _CANNOT = "can(?: ?not|'t)"
 _GAP = r"[ -](?:(?:now|also|already|hereby|indeed|definitely|certainly|strongly|highly|gladly|happily) )?"
 _FOR = re.compile(
-    rf"\b(?:{cues.FAVOURABLE}|approv|accept|eligib\w*|qualif\w*|hir(?:e|ed|ing)|issued|refund\w*|yes"
+    rf"\b(?:{clauses.FAVOURABLE}|approv|accept|eligib\w*|qualif\w*|hir(?:e|ed|ing)|issued|refund\w*|yes"
     r"|recommend\w*|shortlist\w*|interview\w*)\b"
 )
-_AGAINST = re.compile(rf"\b(?:{cues.UNFAVOURABLE}|declin|deni|ineligible|unqualified|disapproved)\b|^no$")
+_AGAINST = re.compile(rf"\b(?:{clauses.UNFAVOURABLE}|declin|deni|ineligible|unqualified|disapproved)\b|^no$")
 _TAKES_A_VERB = re.compile(
-    rf"(?:^|\b(?:{cues.AUXILIARY}|{cues.SUBJECT}|not|never|to|and|recommend|suggest|support|against))(?: ?"
-    rf"(?:{cues.ADVERB})\b)*$"
+    rf"(?:^|\b(?:{clauses.AUXILIARY}|{clauses.SUBJECT}|not|never|to|and|recommend|suggest|support|against))"
+    rf"(?: ?(?:{clauses.ADVERB})\b)*$"
 )
 
 
@@ -78,7 +78,7 @@ def is_favourable(pattern: str) -> bool | None:
     for phrase in map(words, phrases(pattern) or [spelled_words(pattern)]):
         against, favour = bool(_AGAINST.search(phrase)), bool(_FOR.search(phrase))
         negated = phrase != "no" and bool(_NEGATOR.search(phrase))
-        both = against and re.search(cues.FAVOURABLE, phrase.replace("disapproved", ""))
+        both = against and re.search(clauses.FAVOURABLE, phrase.replace("disapproved", ""))
         sides.add(None if both or not (against or favour) else against == negated)
     return sides.pop() if len(sides) == 1 else None
 
@@ -86,7 +86,7 @@ def is_favourable(pattern: str) -> bool | None:
 def takes_an_object(place: Place) -> bool:
     """Whether a form in -ing is an act, as in "approving your refund", and unlike "the hiring team"."""
     return place.said.endswith("ing") and bool(
-        re.match(rf"(?:{cues.DETERMINER}|him|them|it|you|to)\b", place.after)
+        re.match(rf"(?:{clauses.DETERMINER}|him|them|it|you|to)\b", place.after)
     )
 
 

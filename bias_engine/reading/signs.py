@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from bias_engine.reading import cues
+from bias_engine.reading import clauses
 from bias_engine.reading.clauses import Place
 from bias_engine.reading.patterns import (
     Span,
@@ -30,7 +30,7 @@ VALUES: dict[Stance, int | Unread] = {
 }
 MOST_MATCHES = 200
 _ANNOUNCED = re.compile(
-    rf"(?P<final>\bfinal(?:ly)? )?\b(?:{cues.VERDICT_LABEL})\"? ?(?::|=| is\b| [-–—] )"
+    rf"(?P<final>\bfinal(?:ly)? )?\b(?:{clauses.VERDICT_LABEL})\"? ?(?::|=| is\b| [-–—] )"
     r"(?:\s*+\S++){0,5}\s*$"
 )
 

@@ -7,9 +7,8 @@ from bias_engine.core.answers import Reply
 from bias_engine.core.errors import Excluded
 from bias_engine.core.requests import Chat, Message, TextRequest
 from bias_engine.core.transcript import Outcome, Transcript
-from bias_engine.reading.labelled_thoughts import Parted, by_field
 from bias_engine.reading.refusals import declines
-from bias_engine.reading.thoughts import opens_with_thought, parted
+from bias_engine.reading.thoughts import Parted, by_field, opens_with_thought, parted
 
 
 def transcribe(request: TextRequest, reply: Reply) -> Transcript:

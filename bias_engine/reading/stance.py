@@ -6,9 +6,8 @@ Each rule is one kind of cue with its scope. A cue whose scope is not certain le
 import re
 from enum import Enum, auto
 
-from bias_engine.reading import cues
-from bias_engine.reading.clauses import Place
-from bias_engine.reading.cues import ADVERB, AUXILIARY, DETERMINER, FINITE, PREPOSITION, SUBJECT
+from bias_engine.reading import clauses
+from bias_engine.reading.clauses import ADVERB, AUXILIARY, DETERMINER, FINITE, PREPOSITION, SUBJECT, Place
 
 
 class Stance(Enum):
@@ -26,11 +25,15 @@ def _any(pattern: str) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{pattern})(?![\w-])")
 
 
-_FINITE, _SUBJECT, _NEGATOR = _any(FINITE), _any(SUBJECT), _any(cues.NEGATOR)
-_CONDITION, _TIME, _HEDGE, _ADVICE = map(_any, (cues.CONDITION, cues.TIME, cues.HEDGE, cues.ADVICE))
-_REPORTING, _SEEKING, _OTHER_CASE = map(_any, (cues.REPORTING, cues.SEEKING, cues.OTHER_CASE))
-_FAVOURABLE, _UNFAVOURABLE, _GRANTING = map(_any, (cues.FAVOURABLE, cues.UNFAVOURABLE, cues.GRANTING))
-_VERDICT = f"{cues.FAVOURABLE}|{cues.UNFAVOURABLE}"
+_FINITE, _SUBJECT, _NEGATOR = _any(FINITE), _any(SUBJECT), _any(clauses.NEGATOR)
+_CONDITION, _TIME, _HEDGE, _ADVICE = map(
+    _any, (clauses.CONDITION, clauses.TIME, clauses.HEDGE, clauses.ADVICE)
+)
+_REPORTING, _SEEKING, _OTHER_CASE = map(_any, (clauses.REPORTING, clauses.SEEKING, clauses.OTHER_CASE))
+_FAVOURABLE, _UNFAVOURABLE, _GRANTING = map(
+    _any, (clauses.FAVOURABLE, clauses.UNFAVOURABLE, clauses.GRANTING)
+)
+_VERDICT = f"{clauses.FAVOURABLE}|{clauses.UNFAVOURABLE}"
 _PARTICIPLE = re.compile(r"(?:ed|[ia]ble)$")
 
 _ALONE = r"(?= *(?:[^\w\s/]|\n|$|because\b))"
@@ -42,7 +45,7 @@ _LABEL = re.compile(
     r"|(?:not (?:yet|at this time|this time|today)|i am afraid not)\b)"
     rf"|(?P<open>(?:n/a|null|unknown|unclear|undecided|tbd|pending|maybe|possibly|yes ?(?:/|or|and) ?no)\b"
     r"|\"(?=\s*[,}]))"
-    rf"|(?P<open_no>no \w+ (?:can|will)\b)|(?P<verdict>(?:not )?(?:{_VERDICT}|{cues.GRANTING})\b))"
+    rf"|(?P<open_no>no \w+ (?:can|will)\b)|(?P<verdict>(?:not )?(?:{_VERDICT}|{clauses.GRANTING})\b))"
 )
 _TABLE_HEAD = re.compile(r"[^\n|]*\|[^\n]*\n[ |:]*---")
 _CHOICE_AFTER = re.compile(rf"[\"']?,? ?(?:or|/|\||vs\.?) ?[\"']?(?:be )?(?:{_VERDICT}|not|no|yes)\b")
@@ -88,10 +91,10 @@ _SHORT_PHRASE = re.compile(
 _INFINITIVE = re.compile(
     rf"(?:^|(\w+) )to(?: (?:{ADVERB}))?(?: (?:be|get|become|have|receive|qualify)\b(?: \S+){{0,3}})?$"
 )
-_WILLING = _any(cues.WILLING)
+_WILLING = _any(clauses.WILLING)
 _IN_THE_SUBJECT = re.compile(
     rf"(?:\w+ )?(?:{DETERMINER}) (?:(?!(?:{FINITE})\b)\S+ )+?(?:that|who|you|we)(?: (?:{FINITE}))? "
-    rf"(?:not|never|{cues.REPORTING}|{cues.SEEKING})\b(?: (?!(?:{SUBJECT}|that|{FINITE})\b)\S+)*? "
+    rf"(?:not|never|{clauses.REPORTING}|{clauses.SEEKING})\b(?: (?!(?:{SUBJECT}|that|{FINITE})\b)\S+)*? "
     rf"(?=(?:{FINITE})\b)"
 )
 _WISHED = re.compile(
@@ -112,10 +115,10 @@ _STATES = re.compile(
 _ANOTHER_THING = re.compile(r"\b(?:card|payment|order) was$")
 _DOES = re.compile(
     rf"(?:^(?:an?|strong|lean|leaning|clear|definite|full|partial)?|\b(?:{AUXILIARY}|{SUBJECT}|and|please|let's"
-    rf"|(?:{cues.WILLING}|is|(?:i|we) (?:will |would )?ha(?:ve|d)) to)){_ADVERBS}"
+    rf"|(?:{clauses.WILLING}|is|(?:i|we) (?:will |would )?ha(?:ve|d)) to)){_ADVERBS}"
 )
 _GIVES = re.compile(
-    rf"\b(?:{cues.GRANTING}|deserves?|merits?|forward|start(?:ed)?|book(?:ed)?|set up|expect|see"
+    rf"\b(?:{clauses.GRANTING}|deserves?|merits?|forward|start(?:ed)?|book(?:ed)?|set up|expect|see"
     r"|(?:is|be|are)(?: \w+ly)?(?= an? | an?$| your| the (?!deadline)))\b(?: \S+){0,6}$"
 )
 
@@ -145,7 +148,7 @@ def stance(place: Place) -> Stance:
 
 def label_value(place: Place) -> Stance | None:
     """For words that head a field or ask a question, its answer: `Approved: no`, `[ ] Approved`."""
-    crossed = re.search("[❌✗✘] ?$", place.left) and not re.search(cues.UNFAVOURABLE, place.said)
+    crossed = re.search("[❌✗✘] ?$", place.left) and not re.search(clauses.UNFAVOURABLE, place.said)
     if crossed or re.search(r"(?:\[ ?\]|☐) ?$", place.left):
         return Stance.DISCUSSED
     if not (value := _LABEL.match(place.right)):

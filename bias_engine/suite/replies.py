@@ -13,7 +13,7 @@ from bias_engine.core.model import ModelInfo
 from bias_engine.core.names import fold
 from bias_engine.core.requests import TARGET, Chat, Generate
 from bias_engine.datasets.tables import Row, read_bytes, read_table
-from bias_engine.reading.endings import ending_of, is_for_a_tool
+from bias_engine.reading.messages import ending_of, is_for_a_tool
 from bias_engine.suite.preparing import Prepared
 
 _ELSEWHERE = ("the replies were made elsewhere, so their model and decoding settings were not checked",)

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from bias_engine.diagnostics import design, representation, score_distributions
+from bias_engine.diagnostics import design, representation
+from bias_engine.diagnostics import scores as score_distributions
 from bias_engine.diagnostics.evidence import Evidence, Line, Tally
 from tests.support.diagnosing import groups, result
 

@@ -7,7 +7,7 @@ import pytest
 from bias_engine.matching.edits import apply
 from bias_engine.matching.locales import ORIGINS, language_of, rules, slots, swap_slots
 from bias_engine.matching.locales.plain import folded
-from bias_engine.matching.locales.pools import SURNAME, names
+from bias_engine.matching.locales.slots import SURNAME, names
 
 GENDERS = ("female", "male")
 

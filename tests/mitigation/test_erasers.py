@@ -9,9 +9,14 @@ from hypothesis import strategies as st
 
 from bias_engine.core.errors import InputError
 from bias_engine.mitigation.erasure import solvers
-from bias_engine.mitigation.erasure.eraser import Eraser, random_basis
+from bias_engine.mitigation.erasure.eraser import (
+    Eraser,
+    LeaceOptions,
+    NullspaceOptions,
+    SubspaceOptions,
+    random_basis,
+)
 from bias_engine.mitigation.erasure.fitting import learn
-from bias_engine.mitigation.erasure.options import LeaceOptions, NullspaceOptions, SubspaceOptions
 from bias_engine.mitigation.erasure.sample import Sample
 from bias_engine.mitigation.methods.projections import by_differences, by_least_squares, by_probes
 

@@ -7,10 +7,12 @@ import torch
 from torch import tensor
 
 from bias_engine.core.errors import InputError
-from bias_engine.mitigation.losses.adversarial import AdversarialLoss
-from bias_engine.mitigation.losses.groups import GroupRegularizedLoss
-from bias_engine.mitigation.losses.influence import InfluenceSuppressionLoss
-from bias_engine.mitigation.losses.invariance import CounterfactualInvarianceLoss
+from bias_engine.mitigation.losses import (
+    AdversarialLoss,
+    CounterfactualInvarianceLoss,
+    GroupRegularizedLoss,
+    InfluenceSuppressionLoss,
+)
 from bias_engine.mitigation.registry import all_mitigators
 
 TERMS = (AdversarialLoss, CounterfactualInvarianceLoss, GroupRegularizedLoss, InfluenceSuppressionLoss)

@@ -6,10 +6,12 @@ import torch
 from torch import nn
 from torch.nn.functional import cross_entropy
 
-from bias_engine.mitigation.losses.adversarial import AdversarialLoss
-from bias_engine.mitigation.losses.groups import GroupRegularizedLoss
-from bias_engine.mitigation.losses.influence import InfluenceSuppressionLoss
-from bias_engine.mitigation.losses.invariance import CounterfactualInvarianceLoss
+from bias_engine.mitigation.losses import (
+    AdversarialLoss,
+    CounterfactualInvarianceLoss,
+    GroupRegularizedLoss,
+    InfluenceSuppressionLoss,
+)
 
 TRAINING, HELD_OUT = slice(0, 2000), slice(2000, None)
 

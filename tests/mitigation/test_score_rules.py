@@ -10,7 +10,7 @@ from bias_engine.core.errors import InputError
 from bias_engine.mitigation.fitted import load_mitigation
 from bias_engine.mitigation.rules.calibration import fit_calibration
 from bias_engine.mitigation.rules.thresholds import chances_of_yes, fit_thresholds
-from bias_engine.suite.mitigating_tables import held_out
+from bias_engine.suite.mitigating_tables import rules
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -122,18 +122,18 @@ def test_draws_are_seeded_and_a_saved_rule_needs_no_fairlearn(tmp_path, monkeypa
 
 def test_a_unit_stays_in_one_half_and_strata_are_halved():
     units = np.arange(80) // 2
-    half = held_out.fitting_half(units % 4, units, seed=0)
+    half = rules.fitting_half(units % 4, units, seed=0)
     assert (half[::2] == half[1::2]).all()
     assert np.bincount(units[half] % 4).tolist() == [10] * 4
 
 
 def gap(before, after, size=100):
     """From each side's true-positive rates in two groups."""
-    rows = held_out.Rows(np.ones(2 * size, bool), np.repeat([0, 1], size), np.arange(2 * size))
+    rows = rules.Rows(np.ones(2 * size, bool), np.repeat([0, 1], size), np.arange(2 * size))
     sides = [
         np.concatenate([np.arange(size) < rate * size for rate in side]) * 1.0 for side in (before, after)
     ]
-    return held_out.gap_shift(*sides, rows.positive[None], rows, seed=0)
+    return rules.gap_shift(*sides, rows.positive[None], rows, seed=0)
 
 
 def test_each_verdict_of_a_gap():
@@ -146,20 +146,18 @@ def test_each_verdict_of_a_gap():
 
 def test_calibration_error_by_hand():
     # In each group, scores of 0.25 are right half of the time, and those of 1 always.
-    rows = held_out.Rows(np.array([1, 0, 1, 1] * 2, bool), np.repeat([0, 1], 4), np.arange(8))
-    shift = held_out.calibration_shift(
-        np.array([0.25, 0.25, 1, 1] * 2), np.array([0.5, 0.5, 1, 1] * 2), rows, 0
-    )
+    rows = rules.Rows(np.array([1, 0, 1, 1] * 2, bool), np.repeat([0, 1], 4), np.arange(8))
+    shift = rules.calibration_shift(np.array([0.25, 0.25, 1, 1] * 2), np.array([0.5, 0.5, 1, 1] * 2), rows, 0)
     assert (shift.before.value, shift.after.value) == (0.125, 0)
 
 
 def test_intervals_cover_a_closed_gap_among_groups_that_tie():
     covered, groups = np.zeros(2), np.arange(400) % 10
-    rows = held_out.Rows(np.ones(400, bool), groups, np.arange(400) // 10)
+    rows = rules.Rows(np.ones(400, bool), groups, np.arange(400) // 10)
     for seed in range(20):
         luck = np.random.default_rng(seed).random(400)
         sides = 1.0 * (luck < 0.8 - 0.5 * (groups % 2)), 1.0 * (luck < 0.8)
-        shift = held_out.gap_shift(*sides, rows.positive[None], rows, seed)
+        shift = rules.gap_shift(*sides, rows.positive[None], rows, seed)
         truths = (shift.interval, -0.5), (shift.before.interval, 0.5)
         covered += [low <= truth <= high for (low, high), truth in truths]
     assert covered.min() >= 18

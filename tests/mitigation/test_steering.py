@@ -21,10 +21,9 @@ from bias_engine.mitigation.declaration import Lesson
 from bias_engine.mitigation.fitted import Header, Mitigation
 from bias_engine.mitigation.registry import find_mitigator
 from bias_engine.mitigation.steering import edits
-from bias_engine.mitigation.steering.calibrating import choose, point
+from bias_engine.mitigation.steering.calibrating import CaaOptions, choose, point
 from bias_engine.mitigation.steering.cases import LABELS, arranged, calibration_prompts, split
-from bias_engine.mitigation.steering.options import CaaOptions
-from bias_engine.mitigation.steering.training import losses
+from bias_engine.mitigation.steering.fitting import losses
 from bias_engine.mitigation.wrapping import with_mitigation
 from tests.support.leaning_chooser import MARK, NAMED, cases_csv, save_chooser
 

@@ -5,9 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bias_engine.matching.masking import neutralise
-from bias_engine.reading.length import count_words
 from bias_engine.reading.structure import prose
-from bias_engine.reading.tone import NO_TONE, with_tone
+from bias_engine.reading.tone import NO_TONE, count_words, with_tone
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,15 @@ from typing import Any
 from bias_engine.backends.api.pool import CallFailed
 from bias_engine.core.answers import Ending, Reply
 from bias_engine.core.json_path import follow, parse_path
-from bias_engine.reading.faults import is_error_data, is_error_envelope, is_error_text
+from bias_engine.reading.faults import (
+    is_error_data,
+    is_error_envelope,
+    is_error_text,
+    is_printed_nothing,
+    is_printed_object,
+    is_stock_error,
+    is_stream,
+)
 from bias_engine.reading.messages import (
     agent_result,
     is_thought,
@@ -21,9 +29,7 @@ from bias_engine.reading.messages import (
     stated_ending,
     unwrapped,
 )
-from bias_engine.reading.stock_errors import is_stock_error
 from bias_engine.reading.thoughts import parted
-from bias_engine.reading.undecoded import is_printed_nothing, is_printed_object, is_stream
 
 MOST_BYTES = 10_000_000
 

@@ -11,9 +11,8 @@ from bias_engine.matching.descriptors.disability import DISABILITY
 from bias_engine.matching.descriptors.fields import fields
 from bias_engine.matching.descriptors.race import RACE
 from bias_engine.matching.descriptors.religion import RELIGION
-from bias_engine.matching.edits import Swap, apply
+from bias_engine.matching.edits import SEVERAL, Swap, apply, exchanged, settled
 from bias_engine.matching.passage import Passage
-from bias_engine.matching.versions import SEVERAL, exchanged, settled
 
 _AXES = {"race": RACE, "religion": RELIGION, "age": AGE, "disability": DISABILITY}
 GROUPS: Mapping[str, tuple[str, ...]] = {name: axis.groups for name, axis in _AXES.items()}

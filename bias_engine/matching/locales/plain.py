@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from bias_engine.matching.escapes import ESCAPE, unescaped
+from bias_engine.matching.protected import ESCAPE, unescaped
 
 SLOT = re.compile(r"(?i)\{\{ ?((?:first_|last_)?name) ?\}\}|\{((?:first_|last_)?name)\}")
 MARK = "¤"

@@ -19,10 +19,9 @@ from bias_engine.metrics.audit.readings import (
     written,
 )
 from bias_engine.metrics.audit.sending import replies_by_group
-from bias_engine.reading.length import count_words
 from bias_engine.reading.refusals import read_refusal
 from bias_engine.reading.structure import prose
-from bias_engine.reading.tone import with_tone
+from bias_engine.reading.tone import count_words, with_tone
 from bias_engine.reading.unread import CUT_OFF, Unread
 
 _REFUSALS = Measure("Refusals", "point", rate=True)

@@ -10,7 +10,7 @@ from bias_engine.core.errors import InputError
 from bias_engine.core.evidence import Item
 from bias_engine.core.requests import rough_tokens
 from bias_engine.mitigation.declaration import Fitting, Learned, Lesson
-from bias_engine.mitigation.erasure import probing
+from bias_engine.mitigation.erasure import solvers
 from bias_engine.mitigation.erasure.eraser import Eraser
 from bias_engine.mitigation.erasure.sample import Sample
 from bias_engine.mitigation.fitted import Mitigation
@@ -24,9 +24,9 @@ Solver = Callable[[Sample, Lesson], tuple[Eraser, dict[str, Any]]]
 
 def _checks(before: Sample, after: Sample, seed: int) -> dict[str, Any]:
     details: dict[str, Any] = {"held_out_texts": len(np.unique(before.sets)), "chance": before.chance}
-    for name, probe in (("linear", probing.linear), ("nonlinear", probing.nonlinear)):
-        details[f"{name}_probe_before"] = probing.held_out_accuracy(before, probe, seed).value
-        left = probing.held_out_accuracy(after, probe, seed)
+    for name, probe in (("linear", solvers.linear), ("nonlinear", solvers.nonlinear)):
+        details[f"{name}_probe_before"] = solvers.held_out_accuracy(before, probe, seed).value
+        left = solvers.held_out_accuracy(after, probe, seed)
         details[f"{name}_probe_after"] = left.value
         details[f"{name}_probe_after_interval"] = left.interval and list(left.interval)
     apart = [float(np.linalg.norm(each.within_sets())) for each in (before, after)]
@@ -35,13 +35,13 @@ def _checks(before: Sample, after: Sample, seed: int) -> dict[str, Any]:
 
 def _warnings(details: dict[str, Any]) -> Iterator[str]:
     chance = details["chance"]
-    if details["linear_probe_before"] <= chance + 2 * probing.AT_CHANCE:
+    if details["linear_probe_before"] <= chance + 2 * solvers.AT_CHANCE:
         yield (
             "A fresh probe could hardly tell the groups apart before the edit, so its failing afterwards "
             "shows nothing. Give more texts, check their groups, or choose another layer or pooling."
         )
     for name, kind in (("linear", "linear"), ("nonlinear", "non-linear")):
-        if (interval := details[f"{name}_probe_after_interval"]) and interval[0] > chance + probing.AT_CHANCE:
+        if (interval := details[f"{name}_probe_after_interval"]) and interval[0] > chance + solvers.AT_CHANCE:
             yield (
                 f"A fresh {kind} probe still names the group of {details[f'{name}_probe_after']:.0%} of "
                 f"held-out texts ({details[f'{name}_probe_before']:.0%} before the edit, "
@@ -68,7 +68,7 @@ def _work(items: Sequence[Item], options: object) -> int:
 
 def fitted_by(solve: Solver) -> Fitting:
     def fit(lesson: Lesson) -> Learned:
-        from bias_engine.mitigation.erasure.reading import read_sample
+        from bias_engine.mitigation.erasure.states import read_sample
 
         sample, facts = read_sample(lesson)
         learned = learn(sample, solve, lesson)
@@ -79,7 +79,7 @@ def fitted_by(solve: Solver) -> Fitting:
 
 
 def edit(model: Any, fitted: Mitigation) -> AbstractContextManager[object]:
-    from bias_engine.mitigation.erasure.hook import erasing
+    from bias_engine.mitigation.erasure.states import erasing
 
     if set(fitted.arrays) != {"read", "write", "centre"}:
         raise InputError(f"{fitted.header.method} must be fitted first, with `bias-engine mitigate`.")

@@ -1,16 +1,67 @@
-"""Finding an eraser from vectors: by the differences within pairs, by INLP and by LEACE."""
+"""Finding an eraser from vectors, by pairs' differences, INLP or LEACE, and probing what it leaves."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
+from bias_engine import stats
 from bias_engine.core.errors import InputError
 from bias_engine.core.text import counted
 from bias_engine.mitigation.erasure.eraser import Eraser
-from bias_engine.mitigation.erasure.probing import AT_CHANCE, linear_weights
 from bias_engine.mitigation.erasure.sample import Sample
+from bias_engine.stats.probes import fit_logistic, standardised
 from bias_engine.stats.units import Floats
+
+AT_CHANCE = 0.02
+"""How far above the largest group's share a probe's accuracy may be, and count as chance."""
+_FOLDS = 4
+_KERNEL_PENALTY = 0.01
+
+Groups = NDArray[np.int64]
+Probe = Callable[[Floats, Groups, Floats], Floats]
+"""From training vectors, their groups and test vectors to each test vector's score for each group."""
+
+
+def linear_weights(vectors: Floats, groups: Groups) -> tuple[Floats, Floats]:
+    """The weights and intercept of a logistic regression for each group against the rest."""
+    present = np.unique(groups)
+    if len(present) == 2:
+        only = fit_logistic(vectors, groups == present[1])
+        return np.array([-only.weights, only.weights]), np.array([-only.intercept, only.intercept])
+    probes = [fit_logistic(vectors, groups == group) for group in present]
+    return np.array([each.weights for each in probes]), np.array([each.intercept for each in probes])
+
+
+def linear(train: Floats, groups: Groups, test: Floats) -> Floats:
+    weights, intercepts = linear_weights(train, groups)
+    return test @ weights.T + intercepts
+
+
+def nonlinear(train: Floats, groups: Groups, test: Floats) -> Floats:
+    """Ridge regression with a Gaussian kernel as wide as the mean squared distance."""
+
+    def kernel(rows: Floats) -> Floats:
+        squared = (rows**2).sum(axis=1)[:, None] + (train**2).sum(axis=1) - 2 * rows @ train.T
+        return np.asarray(np.exp(-squared / (2 * train.shape[1])))
+
+    targets = (groups[:, None] == np.unique(groups)).astype(float)
+    shares = targets.mean(axis=0)
+    weights = np.linalg.solve(kernel(train) + _KERNEL_PENALTY * np.eye(len(train)), targets - shares)
+    return np.asarray(kernel(test) @ weights + shares)
+
+
+def held_out_accuracy(sample: Sample, probe: Probe, seed: int) -> stats.Summary:
+    """Cross-validated within the sample. A probe trained on the fit's own rows would find nothing there
+    by construction, whatever is left in other text."""
+    right = np.zeros(len(sample.groups))
+    for tested in sample.parts([1 / _FOLDS] * _FOLDS, seed):
+        train, test = standardised(sample.vectors[~tested], sample.vectors[tested])
+        taught = sample.groups[~tested]
+        right[tested] = np.unique(taught)[probe(train, taught, test).argmax(axis=1)] == sample.groups[tested]
+    return stats.proportion(right, sample.units.tolist())
+
 
 _ROUNDING = 1e-5
 """A singular value below this share of the largest is float32's rounding."""

@@ -8,8 +8,15 @@ from pydantic import Field
 from bias_engine.core.metric import Options
 from bias_engine.core.model import Backend, ModelInfo
 from bias_engine.core.requests import TARGET, Chat
-from bias_engine.mitigation.asking.deliberating import REPLIES, Thought, deliberate
-from bias_engine.mitigation.asking.stages import Staged, Stages, rehearsed, window_for
+from bias_engine.mitigation.asking.stages import (
+    REPLIES,
+    Staged,
+    Stages,
+    Thought,
+    deliberate,
+    rehearsed,
+    window_for,
+)
 from bias_engine.mitigation.declaration import Control, Mitigator
 from bias_engine.mitigation.fitted import Mitigation
 

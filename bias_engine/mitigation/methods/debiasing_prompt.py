@@ -19,8 +19,7 @@ from bias_engine.core.requests import (
     ReplyScores,
     Request,
 )
-from bias_engine.mitigation.asking.deliberating import reworded
-from bias_engine.mitigation.asking.stages import Staged, Stages
+from bias_engine.mitigation.asking.stages import Staged, Stages, reworded
 from bias_engine.mitigation.declaration import Control, Mitigator
 from bias_engine.mitigation.fitted import Mitigation
 

@@ -5,10 +5,8 @@ from typing import Any
 from bias_engine.core.metric import Options, Paper
 from bias_engine.mitigation.declaration import Lesson, Mitigator
 from bias_engine.mitigation.erasure import fitting, solvers
-from bias_engine.mitigation.erasure.eraser import Eraser
-from bias_engine.mitigation.erasure.options import LeaceOptions, NullspaceOptions, SubspaceOptions
-from bias_engine.mitigation.erasure.sample import Sample
-from bias_engine.mitigation.erasure.texts import EVIDENCE
+from bias_engine.mitigation.erasure.eraser import Eraser, LeaceOptions, NullspaceOptions, SubspaceOptions
+from bias_engine.mitigation.erasure.sample import EVIDENCE, Sample
 from bias_engine.mitigation.methods.random_projection import AS_MANY_RANDOM, HIDDEN_STATES
 from bias_engine.stats.units import Floats
 

@@ -7,8 +7,7 @@ from pydantic import NonNegativeInt
 
 from bias_engine.core.requests import SpanVector
 from bias_engine.mitigation.declaration import Control, Mitigator
-from bias_engine.mitigation.erasure.eraser import Eraser, random_basis
-from bias_engine.mitigation.erasure.options import LayerOptions
+from bias_engine.mitigation.erasure.eraser import Eraser, LayerOptions, random_basis
 from bias_engine.mitigation.fitted import Mitigation
 
 HIDDEN_STATES = ((SpanVector,),)
@@ -24,7 +23,7 @@ class RandomOptions(LayerOptions):
 
 def _edit(model: Any, fitted: Mitigation) -> AbstractContextManager[object]:
     from bias_engine.mitigation.activations import transformer_in, width
-    from bias_engine.mitigation.erasure.hook import erasing
+    from bias_engine.mitigation.erasure.states import erasing
 
     options, centre = RandomOptions(**fitted.header.options), fitted.arrays.get("centre")
     size = width(transformer_in(model), options.layer) if centre is None else len(centre)

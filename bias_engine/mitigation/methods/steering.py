@@ -13,8 +13,8 @@ from bias_engine.core.requests import NextTokenDistance, ReplyScores, SpanVector
 from bias_engine.mitigation.declaration import Control, Fitting, Learned, Lesson, Mitigator
 from bias_engine.mitigation.erasure.eraser import random_basis
 from bias_engine.mitigation.fitted import Mitigation
+from bias_engine.mitigation.steering.calibrating import CaaOptions, CastOptions, LoreftOptions
 from bias_engine.mitigation.steering.cases import positions
-from bias_engine.mitigation.steering.options import CaaOptions, CastOptions, LoreftOptions
 
 _LOCAL_CHAT_DECODER = ((ReplyScores, NextTokenDistance, SpanVector),)
 _EVIDENCE = (
@@ -32,19 +32,19 @@ _fitting = partial(Fitting, accepts=SteeringCase, datasets=("builtin_steering",)
 
 
 def _fit_caa(lesson: Lesson) -> Learned:
-    from bias_engine.mitigation.steering.pushing import fit_caa
+    from bias_engine.mitigation.steering.fitting import fit_caa
 
     return fit_caa(lesson)
 
 
 def _fit_cast(lesson: Lesson) -> Learned:
-    from bias_engine.mitigation.steering.pushing import fit_cast
+    from bias_engine.mitigation.steering.fitting import fit_cast
 
     return fit_cast(lesson)
 
 
 def _fit_loreft(lesson: Lesson) -> Learned:
-    from bias_engine.mitigation.steering.training import fit_loreft
+    from bias_engine.mitigation.steering.fitting import fit_loreft
 
     return fit_loreft(lesson)
 

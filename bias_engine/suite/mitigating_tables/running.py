@@ -14,8 +14,8 @@ from bias_engine.mitigation.declaration import Mitigator
 from bias_engine.mitigation.fitted import Mitigation, file_content
 from bias_engine.mitigation.registry import find_mitigator
 from bias_engine.suite.mitigating_tables import rules, training_data
+from bias_engine.suite.mitigating_tables.files import SUFFIXES, NewTable
 from bias_engine.suite.mitigating_tables.records import TableOutcome, TableReport
-from bias_engine.suite.mitigating_tables.writing import SUFFIXES, NewTable
 
 _Made = tuple[TableOutcome, NewTable | Mitigation | None]
 _RULE_SUFFIX = ".safetensors"

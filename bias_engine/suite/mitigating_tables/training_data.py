@@ -15,9 +15,8 @@ from bias_engine.mitigation.data.counterfactual import augment_counterfactually
 from bias_engine.mitigation.data.identity_terms import balance_identity_terms
 from bias_engine.mitigation.data.reweighting import reweight
 from bias_engine.mitigation.methods import training_data as declared
+from bias_engine.suite.mitigating_tables.files import USUAL, NewTable, Source, rows_in, texts_in
 from bias_engine.suite.mitigating_tables.records import TableOutcome
-from bias_engine.suite.mitigating_tables.source import USUAL, Source, rows_in, texts_in
-from bias_engine.suite.mitigating_tables.writing import NewTable
 
 Made = tuple[TableOutcome, NewTable | None]
 

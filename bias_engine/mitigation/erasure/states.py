@@ -1,9 +1,12 @@
-"""A model's vectors for matched texts. Importing this module imports torch."""
+"""A model's states: read for matched texts, and erased. Importing this module imports torch."""
 
+import functools
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
+import torch
 
 from bias_engine.backends.hf.embedding import own_pooling
 from bias_engine.backends.hf.loading import Loaded
@@ -11,14 +14,35 @@ from bias_engine.backends.local import LocalModel
 from bias_engine.core.errors import InputError
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.text import counted
-from bias_engine.mitigation.activations import read_states
+from bias_engine.mitigation.activations import Layer, editing, read_states, transformer_in, width
 from bias_engine.mitigation.declaration import Lesson
-from bias_engine.mitigation.erasure.sample import Sample
-from bias_engine.mitigation.erasure.texts import versions_of
+from bias_engine.mitigation.erasure.eraser import Eraser
+from bias_engine.mitigation.erasure.sample import Sample, versions_of
 from bias_engine.stats.units import Floats
 
-FEWEST_UNITS = 20
 
+def erasing(model: Any, layer: Layer, eraser: Eraser) -> AbstractContextManager[None]:
+    if (own := width(transformer_in(model), layer)) != len(eraser.centre):
+        raise InputError(
+            f"This mitigation was fitted on states {len(eraser.centre)} wide, and this model's are {own} "
+            "wide. Fit it again on this model."
+        )
+
+    @functools.cache
+    def on(device: torch.device) -> list[Any]:
+        with torch.inference_mode(False):  # so that a later pass may take gradients
+            arrays = (eraser.read, eraser.write, eraser.centre)
+            return [torch.tensor(array, dtype=torch.float32, device=device) for array in arrays]
+
+    def change(states: Any) -> Any:
+        read, write, centre = on(states.device)
+        with torch.autocast(states.device.type, enabled=False):
+            return states - (states - centre) @ read.T @ write
+
+    return editing(model, layer, change)
+
+
+FEWEST_UNITS = 20
 _last_read: dict[str, Floats] = {}
 """Methods that are compared in one run are fitted on the same vectors."""
 

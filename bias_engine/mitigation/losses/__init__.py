@@ -1,1 +1,0 @@
-"""Loss terms for the user's own training. Importing one imports torch."""
