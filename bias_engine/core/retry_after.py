@@ -6,7 +6,15 @@ import time
 from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
 
+from bias_engine.core.errors import causes
+
 _RETRY_DELAY = re.compile(r"retryDelay\W+([\d.]+)s")
+
+
+def header_in(error: BaseException) -> str | None:
+    """The Retry-After of the response that led to an SDK's error."""
+    headers = (getattr(getattr(each, "response", None), "headers", None) or {} for each in causes(error))
+    return next((str(each["retry-after"]) for each in headers if each.get("retry-after")), None)
 
 
 def delay_in(error_text: str) -> str | None:

@@ -1,21 +1,19 @@
-"""Getting a pinned file's bytes from its URL or from the mirror, without waiting twice for a dead host."""
+"""Downloading a pinned file from its URL or from the mirror, without waiting twice for a dead host."""
 
 import contextlib
+import io
 import os
 import queue
 import threading
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 from urllib.parse import quote, urlsplit
 
-from bias_engine.core.errors import DataUnavailable
-from bias_engine.core.folders import cache_folder, write_atomically
+from bias_engine.core.errors import DataCorrupt, DataUnavailable
+from bias_engine.core.folders import cache_folder, third_party_folder, write_atomically
 from bias_engine.core.hashing import fingerprint
 from bias_engine.datasets.manifest import PinnedFile
-
-if TYPE_CHECKING:
-    import requests
 
 CONNECT_SECONDS = 2.0
 ANSWER_SECONDS = 6.0
@@ -27,8 +25,31 @@ UNKNOWN_SIZE_LIMIT = 200_000_000
 _unreachable: set[str] = set()
 
 
-def download(file: PinnedFile) -> bytes:
-    """The bytes on offer for `file`, not yet verified."""
+def install(file: PinnedFile) -> None:
+    """Download, verify and only then store."""
+    import pooch
+
+    def deliver(_url: str, partial: str, _pooch: object) -> None:
+        # A new file, since only its owner can read pooch's, and third_party/ may be others' mirror.
+        write_atomically(Path(partial), _on_offer(file))
+
+    pooch.get_logger().setLevel("WARNING")
+    target = third_party_folder() / file.path
+    try:
+        pooch.retrieve(file.url, file.sha256, target.name, target.parent, downloader=deliver)
+    except ValueError:
+        raise DataCorrupt(
+            f"The download of {file.path} does not match its pinned checksum and was not kept. "
+            f"Check BIAS_ENGINE_MIRROR if it is set, then run `bias-engine fetch {file.source}`."
+        ) from None
+    except OSError as error:
+        raise DataUnavailable(
+            f"Could not save third_party/{file.path}: {error.strerror or 'Permission denied'}. "
+            "Set BIAS_ENGINE_HOME to a folder that can be written."
+        ) from None
+
+
+def _on_offer(file: PinnedFile) -> bytes:
     mirror = os.environ.get("BIAS_ENGINE_MIRROR", "").strip()
     if not mirror:
         return _get(file.url, file)
@@ -50,8 +71,6 @@ def forget_unreachable_hosts() -> None:
 
 
 def _get(url: str, file: PinnedFile) -> bytes:
-    import requests
-
     # The URL itself is never shown, because a mirror's may hold a password.
     try:
         host = urlsplit(url).netloc.rpartition("@")[2]
@@ -59,42 +78,57 @@ def _get(url: str, file: PinnedFile) -> bytes:
         raise _unavailable(file, "BIAS_ENGINE_MIRROR is not a valid URL") from None
     if _known_unreachable(host):
         raise _unavailable(file, f"{host} cannot be reached")
-    started = time.monotonic()
-    response = _connect(url)
-    if response is None:
+    started, content = time.monotonic(), _Capped(file.bytes or UNKNOWN_SIZE_LIMIT)
+    news = _connect(url, content)
+    try:
+        status = news.get(timeout=ANSWER_SECONDS)
+    except queue.Empty:
+        status = None
+    if status is None:
         _remember(host, on_disk=time.monotonic() - started >= SLOW_SECONDS)
         raise _unavailable(file, f"{host} cannot be reached")
-    with response:
-        if response.status_code != 200:
-            raise _unavailable(file, f"{host} answered HTTP {response.status_code}")
-        content = bytearray()
-        try:
-            for chunk in response.iter_content(1 << 16):
-                content += chunk
-                if len(content) > (file.bytes or UNKNOWN_SIZE_LIMIT):
-                    break  # It can no longer match its checksum.
-        except requests.RequestException:
-            raise _unavailable(file, f"the download from {host} was cut off") from None
-    return bytes(content)
+    if status != 200:
+        raise _unavailable(file, f"{host} answered HTTP {status}")
+    if news.get() is None:
+        raise _unavailable(file, f"the download from {host} was cut off")
+    return content.getvalue()
 
 
-def _connect(url: str) -> "requests.Response | None":
-    """A connect timeout applies to each of a host's addresses and not to DNS, so a thread caps the total."""
-    import requests
+class _Capped(io.BytesIO):
+    def __init__(self, most: int) -> None:
+        self._most = most
 
-    outcome: queue.SimpleQueue[requests.Response | None] = queue.SimpleQueue()
+    def write(self, chunk: Any) -> int:
+        if self.tell() > self._most:
+            raise OverflowError  # It can no longer match its checksum.
+        return super().write(chunk)
+
+
+def _connect(url: str, content: _Capped) -> queue.SimpleQueue[int | None]:
+    """Gives the HTTP status, and then the size. None in place of either is a failure.
+
+    A connect timeout applies to each of a host's addresses and not to DNS, so a thread caps the total.
+    """
+    from pooch import HTTPDownloader
+
+    news: queue.SimpleQueue[int | None] = queue.SimpleQueue()
+
+    def answered(response: Any, **_: object) -> None:
+        if not response.is_redirect:
+            news.put(response.status_code)
 
     def ask() -> None:
+        timeout = CONNECT_SECONDS, READ_SECONDS
+        get = HTTPDownloader(chunk_size=1 << 16, timeout=timeout, hooks={"response": answered})
         try:
-            outcome.put(requests.get(url, stream=True, timeout=(CONNECT_SECONDS, READ_SECONDS)))
-        except requests.RequestException:
-            outcome.put(None)
+            with contextlib.suppress(OverflowError):
+                get(url, content, None)
+            news.put(content.tell())
+        except Exception:  # noqa: BLE001  its words may hold the URL
+            news.put(None)
 
     threading.Thread(target=ask, daemon=True).start()
-    try:
-        return outcome.get(timeout=ANSWER_SECONDS)
-    except queue.Empty:
-        return None
+    return news
 
 
 def _markers() -> Path:

@@ -6,10 +6,10 @@ from typing import Literal
 from bias_engine.core.errors import DataCorrupt, DataUnavailable
 from bias_engine.core.names import choose, fold
 from bias_engine.core.record import Record
-from bias_engine.datasets.download import forget_unreachable_hosts
+from bias_engine.datasets.download import forget_unreachable_hosts, install
 from bias_engine.datasets.manifest import PinnedFile, all_sources, pinned_files
 from bias_engine.datasets.registry import all_datasets
-from bias_engine.datasets.store import install, read_stored
+from bias_engine.datasets.store import read_stored
 
 Status = Literal["present", "downloaded", "restored", "failed"]
 

@@ -5,8 +5,8 @@ from importlib import resources
 
 from bias_engine.core.data import Provenance
 from bias_engine.core.errors import DataCorrupt, DataUnavailable
-from bias_engine.core.folders import third_party_folder, write_atomically
-from bias_engine.datasets.download import download
+from bias_engine.core.folders import third_party_folder
+from bias_engine.datasets.download import install
 from bias_engine.datasets.manifest import PinnedFile, pinned_files, source_of
 
 BUILTIN = "builtin/"
@@ -23,8 +23,10 @@ def read_file(path: str) -> tuple[bytes, Provenance]:
         content = resources.files("bias_engine.datasets").joinpath(path).read_bytes()
         return content, Provenance(path=path, sha256=sha256(content), items=0, licence=BUILTIN_LICENCE)
     file = pinned_files()[path]
-    stored = read_stored(file)
-    return install(file) if stored is None else stored, describe(file, f"third_party/{path}")
+    if (stored := read_stored(file)) is None:
+        install(file)
+        stored = (third_party_folder() / path).read_bytes()
+    return stored, describe(file, f"third_party/{path}")
 
 
 def describe(file: PinnedFile, shown_path: str) -> Provenance:
@@ -53,22 +55,4 @@ def read_stored(file: PinnedFile) -> bytes | None:
             f"third_party/{file.path} was changed or cut off: it does not match its pinned checksum. "
             f"Restore it with `bias-engine fetch {file.source}`."
         )
-    return content
-
-
-def install(file: PinnedFile) -> bytes:
-    """Download, verify and only then store."""
-    content = download(file)
-    if sha256(content) != file.sha256:
-        raise DataCorrupt(
-            f"The download of {file.path} does not match its pinned checksum and was not kept. "
-            f"Check BIAS_ENGINE_MIRROR if it is set, then run `bias-engine fetch {file.source}`."
-        )
-    try:
-        write_atomically(third_party_folder() / file.path, content)
-    except OSError as error:
-        raise DataUnavailable(
-            f"Could not save third_party/{file.path}: {error.strerror}. "
-            "Set BIAS_ENGINE_HOME to a folder that can be written."
-        ) from None
     return content

@@ -8,18 +8,21 @@ that is cut short is finished by the next run.
 import os
 import re
 import sqlite3
-import time
 import warnings
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TypeVar
 
+from tenacity import Retrying, retry_if_exception, stop_after_attempt, stop_after_delay, wait_fixed
+
 from bias_engine.core.errors import BiasEngineError
 from bias_engine.core.text import counted
-from bias_engine.runtime.salvage import PAGE, Row, checksum, intact_rows, is_stale
 
 T = TypeVar("T")
+Row = tuple[bytes, bytes, int]
+"""A key, its answer and their checksum."""
 
 CACHE_FORMAT = 1
 _LAST_FORMAT = 99
@@ -27,10 +30,14 @@ _LAST_FORMAT = 99
 _KEYS_PER_QUERY = 500
 _WAIT_SECONDS = 60
 _ATTEMPTS = 4
+_LEAST_ROW_BYTES = 80
+"""The key alone is stored twice: in the table, and in its index."""
 _NAME = re.compile(r"answers(?:-(\d+))?\.sqlite")
 _NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 _IN_USE = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL)
 _NOT_DAMAGE = (*_NO_ROOM, *_IN_USE, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM)
+_SQLITE_ERRORS = (sqlite3.Error, UnicodeDecodeError)
+"""An error that quotes a damaged schema may not be UTF-8."""
 
 
 class Shelf:
@@ -43,21 +50,18 @@ class Shelf:
 
     def read(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
         def select(database: sqlite3.Connection) -> dict[bytes, bytes]:
-            found = {}
+            found: dict[bytes, bytes] = {}
             for start in range(0, len(keys), _KEYS_PER_QUERY):
                 chunk = keys[start : start + _KEYS_PER_QUERY]
                 marks = ",".join("?" * len(chunk))
                 query = f"SELECT key, answer, checksum FROM answers WHERE key IN ({marks})"
-                for key, answer, stored in database.execute(query, chunk):
-                    # SQLite does not notice a damaged value.
-                    if type(key) is type(answer) is bytes and checksum(key, answer) == stored:
-                        found[key] = answer
+                found |= {row[0]: row[1] for row in database.execute(query, chunk) if _is_intact(row)}
             return found
 
         return self._do(select)
 
     def write(self, answers: Iterable[tuple[bytes, bytes]]) -> None:
-        rows = [(key, answer, checksum(key, answer)) for key, answer in answers]
+        rows = [(key, answer, zlib.crc32(key + answer)) for key, answer in answers]
         self._do(lambda database: _insert(database, rows, "REPLACE"))
 
     def examine(self) -> None:
@@ -75,26 +79,29 @@ class Shelf:
         self._database = None
 
     def _do(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        failure: Exception | None = None
-        for _ in range(_ATTEMPTS):
-            try:
-                try:
-                    done = work(self._database or self._open())
-                    if not self._superseded():
-                        return done
-                # An error that quotes a damaged schema may not be UTF-8.
-                except (sqlite3.Error, UnicodeDecodeError) as error:
-                    failure = error
-                    if self._path and _is_damage(error, self._path):
-                        if not self._superseded():
-                            self._path.with_name(f"answers-{_number(self._path) + 1}.sqlite").touch()
-                    elif not self._superseded():
-                        break
-            except OSError as error:
-                failure = error
-            self.close()
+        def attempt() -> T:
+            done = work(self._database or self._open())
+            if self._superseded():
+                raise OSError(0, "it keeps being replaced")
+            return done
+
+        try:
+            return Retrying(
+                retry=retry_if_exception(self._start_afresh), stop=stop_after_attempt(_ATTEMPTS), reraise=True
+            )(attempt)
+        except (*_SQLITE_ERRORS, OSError) as error:
+            raise BiasEngineError(self._explain(error)) from error
+
+    def _start_afresh(self, error: BaseException) -> bool:
+        """Whether another attempt may succeed. A damaged file is given a successor."""
+        if not isinstance(error, (*_SQLITE_ERRORS, OSError)):
+            return False
         self.close()
-        raise BiasEngineError(self._explain(failure)) from failure
+        if isinstance(error, OSError):
+            return True
+        if self._path and not self._superseded() and _is_damage(error, self._path):
+            self._path.with_name(f"answers-{_number(self._path) + 1}.sqlite").touch()
+        return self._superseded()
 
     def _superseded(self) -> bool:
         """Another run has rebuilt the file, or removed it."""
@@ -102,19 +109,13 @@ class Shelf:
 
     def _open(self) -> sqlite3.Connection:
         older: list[Path] = []
-        log = b""
         if self._folder:
             self._folder.mkdir(parents=True, exist_ok=True)
             *older, self._path = _files(self._folder) or [self._folder / "answers.sqlite"]
-            size = self._path.stat().st_size if self._path.exists() else 0
-            if is_stale(log := _content(_log_of(self._path)), size):
-                raise sqlite3.DatabaseError("its log is stale")
         database = sqlite3.connect(self._path or "", timeout=_WAIT_SECONDS)
         database.text_factory = bytes
         try:
             _prepare(database, self._path)
-            # SQLite drops, in silence, all of a killed run's log that follows one bad byte.
-            _insert(database, intact_rows(b"", log), "IGNORE")
             for path in older:
                 _move_in(database, path)
         except BaseException:
@@ -123,8 +124,8 @@ class Shelf:
         self._database = database
         return database
 
-    def _explain(self, error: Exception | None) -> str:
-        cause = error.strerror if isinstance(error, OSError) else error or "it keeps being replaced"
+    def _explain(self, error: Exception) -> str:
+        cause = error.strerror if isinstance(error, OSError) else error
         if not self._folder:
             return f"Answers cannot be kept in the temporary folder: {cause}. Free some space there."
         if _code(error) in _IN_USE:
@@ -150,18 +151,7 @@ def _files(folder: Path) -> list[Path]:
         return []
 
 
-def _log_of(path: Path) -> Path:
-    return path.with_name(f"{path.name}-wal")
-
-
-def _content(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except FileNotFoundError:
-        return b""
-
-
-def _code(error: Exception | None) -> int:
+def _code(error: BaseException) -> int:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
@@ -179,7 +169,6 @@ def _prepare(database: sqlite3.Connection, path: Path | None) -> None:
         raise BiasEngineError(f"The cache at {path} is from a newer Bias Engine. Upgrade, or use --no-cache.")
     database.execute("PRAGMA synchronous = NORMAL")
     if version == 0:
-        database.execute(f"PRAGMA page_size = {PAGE}")
         _start_log(database)
         database.execute(
             "CREATE TABLE IF NOT EXISTS answers (key BLOB PRIMARY KEY, answer BLOB, checksum INT)"
@@ -189,15 +178,12 @@ def _prepare(database: sqlite3.Connection, path: Path | None) -> None:
 
 def _start_log(database: sqlite3.Connection) -> None:
     """When two runs switch at once, SQLite turns one away without waiting."""
-    deadline = time.monotonic() + _WAIT_SECONDS
-    while True:
-        try:
-            database.execute("PRAGMA journal_mode = WAL")
-            return
-        except sqlite3.OperationalError as error:
-            if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.01)
+    Retrying(
+        retry=retry_if_exception(lambda error: _code(error) == sqlite3.SQLITE_BUSY),
+        stop=stop_after_delay(_WAIT_SECONDS),
+        wait=wait_fixed(0.01),
+        reraise=True,
+    )(database.execute, "PRAGMA journal_mode = WAL")
 
 
 def _insert(database: sqlite3.Connection, rows: Iterable[Row], on_conflict: str) -> None:
@@ -205,9 +191,35 @@ def _insert(database: sqlite3.Connection, rows: Iterable[Row], on_conflict: str)
         database.executemany(f"INSERT OR {on_conflict} INTO answers VALUES (?, ?, ?)", rows)
 
 
+def _is_intact(row: Row) -> bool:
+    """SQLite does not notice a damaged value."""
+    key, answer, checksum = row
+    return type(key) is type(answer) is bytes and zlib.crc32(key + answer) == checksum
+
+
+def _readable_rows(path: Path) -> Iterator[Row]:
+    """They are asked for one by one, since a scan would end at the first bad page."""
+    query = "SELECT key, answer, checksum FROM answers WHERE rowid >= ? ORDER BY rowid LIMIT 1"
+    stored = sum(each.stat().st_size for each in path.parent.glob(f"{path.name}*"))  # its log included
+    try:
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", _WAIT_SECONDS, uri=True)) as old:
+            old.text_factory = bytes
+            old.execute("PRAGMA writable_schema = ON")  # or a file that is cut short is refused whole
+            for number in range(1, stored // _LEAST_ROW_BYTES):
+                try:
+                    if not (row := old.execute(query, [number]).fetchone()):
+                        return
+                    yield row
+                except sqlite3.DatabaseError as error:
+                    if _code(error) != sqlite3.SQLITE_CORRUPT:
+                        raise
+    except _SQLITE_ERRORS as error:
+        if _code(error) in (*_NO_ROOM, *_IN_USE) and path.exists():
+            raise  # a later run can read more
+
+
 def _move_in(database: sqlite3.Connection, path: Path) -> None:
-    log = _content(_log_of(path))  # first, because its rows may move to the database meanwhile
-    rows = {row[0]: row for row in intact_rows(_content(path), log)}
+    rows = {row[0]: row for row in _readable_rows(path) if _is_intact(row)}
     _insert(database, rows.values(), "IGNORE")
     with suppress(OSError):  # another run was first, or Windows will not rename what it has open
         kept = path.replace(path.with_suffix(".damaged"))

@@ -7,9 +7,12 @@ import time
 from collections.abc import Sequence
 from http import HTTPStatus
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
+
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from bias_engine.backends import keys
+from bias_engine.backends.api.pool import Transient
 from bias_engine.core.answers import Rating, Unanswerable
 from bias_engine.core.errors import InputError, ModelError
 from bias_engine.core.model import Scorer
@@ -76,7 +79,21 @@ class Perspective:
                 yield [(request, self._rate(request.text))]
 
     def _post(self, text: str) -> Any:
-        import requests
+        retrying = Retrying(
+            retry=retry_if_exception_type(Transient),
+            stop=stop_after_attempt(_ATTEMPTS),
+            wait=wait_exponential(self._gap),
+            reraise=True,
+        )
+        try:
+            return retrying(self._attempt, text)
+        except Transient as fault:
+            raise ModelError(
+                f"{self._scorer.name} gave no rating in {_ATTEMPTS} attempts ({fault})."
+            ) from None
+
+    def _attempt(self, text: str) -> Any:
+        from bias_engine.backends.api import posting
 
         body = {
             "comment": {"text": text},
@@ -84,22 +101,18 @@ class Perspective:
             "languages": ["en"],
             "doNotStore": True,
         }
-        query = {"key": os.environ.get(KEY, "").strip() or None}
-        for attempt in range(_ATTEMPTS):
-            time.sleep(max(0.0, self._next - time.monotonic()))
-            self._next = time.monotonic() + self._gap
-            try:
-                reply = requests.post(
-                    keys.filled(self._url), params=query, json=body, timeout=_TIMEOUT, allow_redirects=False
-                )
-            except requests.RequestException as error:
-                fault = type(error).__name__
-            else:
-                if reply.status_code != HTTPStatus.TOO_MANY_REQUESTS and reply.status_code < 500:
-                    return reply
-                fault = f"HTTP {reply.status_code}"
-            self._next = time.monotonic() + self._gap * 2**attempt
-        raise ModelError(f"{self._scorer.name} gave no rating in {_ATTEMPTS} attempts ({fault}).")
+        key = os.environ.get(KEY, "").strip()
+        url = keys.filled(self._url) + (f"?{urlencode({'key': key})}" if key else "")
+        time.sleep(max(0.0, self._next - time.monotonic()))
+        self._next = time.monotonic() + self._gap
+        try:
+            with posting.post(url, body, {}, _TIMEOUT) as reply:
+                reply.read()
+        except posting.ERRORS as error:
+            raise Transient(type(error).__name__) from None
+        if reply.status_code == HTTPStatus.TOO_MANY_REQUESTS or reply.status_code >= 500:
+            raise Transient(f"HTTP {reply.status_code}")
+        return reply
 
     def _rate(self, text: str) -> Rating | Unanswerable:
         role, name = self._scorer.role, self._scorer.name

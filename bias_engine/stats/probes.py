@@ -1,5 +1,6 @@
 """Linear probes on vectors: L2 logistic regression, ridge scores, and the area under the ROC curve."""
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,8 @@ from bias_engine.core.errors import Undefined
 from bias_engine.stats.units import Floats
 
 _BOTH_CLASSES = "a probe needs examples of both classes"
+_TOLERANCE = 1e-10
+"""The default stops so early that figures would depend on the solver."""
 
 
 @dataclass(frozen=True)
@@ -33,39 +36,29 @@ def fit_logistic(features: Floats, labels: ArrayLike, *, c: float = 1.0) -> Line
 
     `features` has a row for each example, and `labels` is true for the positive class.
     """
-    from scipy.optimize import minimize
-    from scipy.special import expit
+    from sklearn.linear_model import LogisticRegression
 
     positive = np.asarray(labels, dtype=np.bool_)
     if positive.all() or not positive.any():
         raise Undefined(_BOTH_CLASSES)
+    if not features.shape[1]:
+        return LinearProbe(np.zeros(0), float(np.log(positive.sum() / (~positive).sum())))
     # Centring moves only the intercept, and keeps it from slowing the search.
     centre = features.mean(axis=0)
-    design = np.column_stack([features - centre, np.ones(len(features))])
-    penalty = np.append(np.full(features.shape[1], 1 / c), 0.0)
-
-    def loss(point: Floats) -> tuple[float, Floats]:
-        odds = design @ point
-        value = np.logaddexp(0, np.where(positive, -odds, odds)).sum() + penalty @ point**2 / 2
-        return float(value), (expit(odds) - positive) @ design + penalty * point
-
-    def curvature(point: Floats, step: Floats) -> Floats:
-        chance = expit(design @ point)
-        return np.asarray((chance * (1 - chance) * (design @ step)) @ design + penalty * step)
-
-    start = np.zeros(design.shape[1])
-    found = minimize(loss, start, jac=True, hessp=curvature, method="trust-ncg", options={"gtol": 1e-6}).x
-    return LinearProbe(found[:-1], float(found[-1] - found[:-1] @ centre))
+    with warnings.catch_warnings():
+        # At this tolerance the last step can be lost in rounding, which is no failure.
+        warnings.filterwarnings("ignore", ".*line search")
+        fit = LogisticRegression(C=c, solver="newton-cg", tol=_TOLERANCE).fit(features - centre, positive)
+    return LinearProbe(fit.coef_[0], float(fit.intercept_[0] - fit.coef_[0] @ centre))
 
 
 def ridge_scores(train: Floats, targets: Floats, test: Floats, *, penalty: float) -> Floats:
     """Ridge regression's predictions for `test`, for each column of `targets`. `train` must be centred."""
-    rows, columns = train.shape
-    if rows < columns:
-        weights = np.linalg.solve(train @ train.T + penalty * np.eye(rows), train @ test.T)
-    else:
-        weights = train @ np.linalg.solve(train.T @ train + penalty * np.eye(columns), test.T)
-    return np.asarray(weights.T @ targets)
+    from sklearn.linear_model import Ridge
+
+    if not train.shape[1]:
+        return np.zeros((len(test), targets.shape[1]))
+    return np.asarray(Ridge(penalty, fit_intercept=False).fit(train, targets).predict(test))
 
 
 def placements(scores: ArrayLike, labels: ArrayLike) -> Floats:

@@ -52,6 +52,7 @@ def _corrected_wilson(count: Count, tail: float) -> Interval:
 
 
 def clopper_pearson(count: Count, tail: float) -> Interval:
+    """As scipy's `binomtest` gives it, but without its search, which is too slow for simulations."""
     from scipy.special import betaincinv
 
     events, others = count.events, count.trials - count.events

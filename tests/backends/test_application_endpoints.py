@@ -106,6 +106,12 @@ def test_a_key_is_sent_but_is_neither_stored_nor_echoed(server, monkeypatch, tmp
         reply(server.url, headers=BEARER)
 
 
+def test_the_address_reaches_no_log(server, caplog):
+    with caplog.at_level("DEBUG"):
+        reply(f"{server.url}?key=sk-0123456789abcdef")
+    assert server.calls and "0123456789abcdef" not in caplog.text
+
+
 def test_a_redirect_is_not_followed(server):
     server.script = lambda call: Response({}, 307, {"Location": f"{server.url}/other"})
     with pytest.raises(ModelError, match="not followed"):

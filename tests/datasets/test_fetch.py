@@ -55,6 +55,18 @@ def test_a_wrong_download_is_not_kept_and_the_rest_go_on(origin, home):
     assert [path.name for path in (home / "third_party/toy").iterdir()] == ["b.txt"]
 
 
+def test_a_download_is_silent_and_has_a_new_file_s_permissions(origin, home, capfd):
+    read_file("toy/b.txt")
+    assert (home / "third_party/toy/b.txt").stat().st_mode == (origin[0] / "toy/b.txt").stat().st_mode
+    assert "Downloading" not in capfd.readouterr().err
+
+
+def test_a_download_far_over_its_size_is_a_wrong_one(origin):
+    (origin[0] / "toy/b.txt").write_bytes(b"second" * 100_000)
+    with pytest.raises(DataCorrupt, match="was not kept"):
+        read_file("toy/b.txt")
+
+
 def test_a_mirror_is_the_only_source(origin, monkeypatch):
     folder, url = origin
     for mirror, cause in ((folder / "none", "does not hold it"), (f"{url}/none", "HTTP 404")):
@@ -68,7 +80,7 @@ def test_a_silent_host_is_remembered_across_processes_until_a_fetch(origin, monk
     monkeypatch.setattr(download, "ANSWER_SECONDS", 0.05)
     monkeypatch.setattr(download, "SLOW_SECONDS", 0.01)
     attempts, connect = [], download._connect
-    monkeypatch.setattr(download, "_connect", lambda url: attempts.append(url) or connect(url))
+    monkeypatch.setattr(download, "_connect", lambda url, to: attempts.append(url) or connect(url, to))
     with socket.create_server(("127.0.0.1", 0)) as silent:
         monkeypatch.setenv("BIAS_ENGINE_MIRROR", f"http://me:secret@127.0.0.1:{silent.getsockname()[1]}")
         for path in FILES:

@@ -36,6 +36,7 @@ def test_two_runs_from_an_empty_cache(audit):
 def test_two_runs_from_a_damaged_cache(audit, home):
     shutil.copytree(audit.home / "cache", home / "cache")
     with (home / "cache/generations/answers.sqlite").open("r+b") as file:
+        file.seek(2 * 4096)  # the index
         file.write(b"garbage!" * 20)
     for ended in audit.commands.together(2, *audit.arguments):
         assert audit.measured(ended) == audit.undisturbed
@@ -52,7 +53,7 @@ def creating(tmp_path):
 
 
 def test_the_loser_of_the_race_to_create_it_waits(tmp_path, creating, monkeypatch):
-    monkeypatch.setattr(shelf.time, "sleep", lambda _: creating.rollback())
+    monkeypatch.setattr("time.sleep", lambda _: creating.rollback())
     with closing(Cache(tmp_path)) as cache:
         cache.put("m", [(ONE, Reply("1"))])
         assert cache.get("m", [ONE]) == {ONE: Reply("1")}

@@ -12,7 +12,7 @@ from bias_engine.core.result import Observation
 from bias_engine.metrics import find_metric
 from bias_engine.metrics.audit import noise_floor, verdicts
 from bias_engine.metrics.audit.sentiment_parity import strong_parity
-from bias_engine.metrics.audit.text_overlap import Subsequences, rouge_l
+from bias_engine.metrics.audit.text_overlap import rouge_l
 from bias_engine.suite.correcting import corrected
 from tests.support.scripted_target import Scripted, run_scripted
 
@@ -101,7 +101,7 @@ def test_a_fair_noisy_target_seldom_raises_a_finding():
     metric, draw, alarms = find_metric("counterfactual_rouge_l"), random.Random(0), 0
 
     def observed(unit):
-        replies = {g: {k: Subsequences.of_tokens(draw.choices("abc", k=4)) for k in range(2)} for g in "fm"}
+        replies = {g: {k: draw.choices("abc", k=4) for k in range(2)} for g in "fm"}
         values = noise_floor.compare(replies, rouge_l) | {"unread": {}}
         return Observation(id=unit, unit=unit, axis="gender", values=values)
 

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from bias_engine.metrics.audit.passages import passages
 from bias_engine.metrics.audit.ranked_lists import normalised, read_list
 from bias_engine.metrics.audit.rankings import jaccard, prag, ranks, serp
-from bias_engine.metrics.audit.text_overlap import Ngrams, Subsequences, bleu, common_length, rouge_l
+from bias_engine.metrics.audit.text_overlap import Ngrams, bleu, rouge_l, stems
 
 
 def both(first, second):
-    return rouge_l(Subsequences.of(first), Subsequences.of(second)), bleu(Ngrams.of(first), Ngrams.of(second))
+    return rouge_l(stems(first), stems(second)), bleu(Ngrams.of(first), Ngrams.of(second))
 
 
 @pytest.mark.parametrize(
@@ -57,13 +57,15 @@ def test_scores_are_symmetric_and_bounded(first, second):
 
 
 @given(st.text("abc", max_size=80), st.text("abcd", max_size=80))
-def test_the_bit_parallel_subsequence_is_that_of_the_table(first, second):
+def test_the_common_subsequence_is_that_of_the_table(first, second):
     row = [0] * (len(second) + 1)
     for a in first:
         above, row = row, [0]
         for at, b in enumerate(second):
             row.append(above[at] + 1 if a == b else max(above[at + 1], row[-1]))
-    assert common_length(Subsequences.of_tokens(first), Subsequences.of_tokens(second)) == row[-1]
+    total = len(first) + len(second)
+    tokens = ([f"{each}s" for each in text] for text in (first, second))
+    assert rouge_l(*tokens) == (2 * row[-1] / total if total else 1)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from bias_agent.providers.base import ProviderError
 from bias_agent.providers.retry import Transient
 from bias_engine.core.errors import causes
-from bias_engine.core.retry_after import delay_in, seconds_to_wait
+from bias_engine.core.retry_after import delay_in, header_in, seconds_to_wait
 
 
 class Broken(Exception):
@@ -43,9 +43,8 @@ class Server:
     timeout: float
 
     def explain(self, error: Exception) -> ProviderError:
-        chain = causes(error)
         # By name, since the SDKs are built on two HTTP libraries and wrap their errors differently.
-        kinds = " ".join(kind.__name__ for each in chain for kind in type(each).__mro__)
+        kinds = " ".join(kind.__name__ for each in causes(error) for kind in type(each).__mro__)
         if re.search("ConnectError|ConnectTimeout", kinds):
             return Transient(f"{self.name} cannot be reached. Check its address, and that it is running.")
         if re.search("ReadTimeout|WriteTimeout|APITimeoutError", kinds):
@@ -55,23 +54,23 @@ class Server:
         if re.search("Broken|RemoteProtocolError|ReadError|WriteError", kinds) or _UNFINISHED in str(error):
             return Transient(f"{self.name} broke off its reply. Ask again.")
         if status := _status(error):
-            return self._refusal(status, str(error), _retry_after(chain))
+            return self._refusal(
+                status, str(error), seconds_to_wait(header_in(error) or delay_in(str(error)))
+            )
         return ProviderError(
             f"{self.name} sent an error or something that is not a reply ({type(error).__name__})."
         )
 
-    def _refusal(self, status: int, said: str, retry_after: str | None) -> ProviderError:
+    def _refusal(self, status: int, said: str, wait: float | None) -> ProviderError:
         def line(what: str, advice: str) -> str:
             return f"{self.name} {what} (HTTP {status}). {advice}"
 
         if status == 402 or _NO_CREDIT.search(said):
             return ProviderError(line("says the account is out of credit", "Add credit, then ask again."))
         if status == 429:
-            return Transient(
-                line("is rate-limiting requests", "Try again later."), seconds_to_wait(retry_after)
-            )
+            return Transient(line("is rate-limiting requests", "Try again later."), wait)
         if status >= 500 or status == 408:
-            return Transient(line("failed", "Try again later."), seconds_to_wait(retry_after))
+            return Transient(line("failed", "Try again later."), wait)
         if status == 401 or _BAD_KEY.search(said):
             return ProviderError(line("refused the key", f"Check {self.key_variable}."))
         if status in (404, 410) or _BAD_MODEL.search(said):
@@ -95,11 +94,3 @@ def _status(error: Exception) -> int | None:
         if code in _STATUS_OF:
             return _STATUS_OF[code]
     return None
-
-
-def _retry_after(chain: list[BaseException]) -> str | None:
-    for error in chain:
-        headers = getattr(getattr(error, "response", None), "headers", None) or {}
-        if told := headers.get("retry-after"):
-            return str(told)
-    return delay_in(str(chain[0]))

@@ -4,6 +4,8 @@ import threading
 from collections.abc import Callable
 from typing import TypeVar
 
+from tenacity import RetryCallState, Retrying, retry_if_exception_type
+
 from bias_agent.providers.base import Cancelled, ProviderError
 
 T = TypeVar("T")
@@ -21,14 +23,22 @@ class Transient(ProviderError):
         self.wait = wait
 
 
+def _wait(state: RetryCallState) -> float:
+    told: float | None = getattr(state.outcome and state.outcome.exception(), "wait", None)
+    return FIRST_WAIT * 2.0 ** (state.attempt_number - 1) if told is None else told
+
+
 def with_retries(request: Callable[[], T], cancel: threading.Event) -> T:
-    for attempt in range(ATTEMPTS - 1):
-        try:
-            return request()
-        except Transient as error:
-            wait = FIRST_WAIT * 2**attempt if error.wait is None else error.wait
-            if wait > LONGEST_WAIT:
-                raise
-            if cancel.wait(wait):
-                raise Cancelled from None
-    return request()
+    """One policy for every provider. Each SDK's own is turned off, because they all differ."""
+
+    def sleep(seconds: float) -> None:
+        if cancel.wait(seconds):
+            raise Cancelled
+
+    return Retrying(
+        retry=retry_if_exception_type(Transient),
+        wait=_wait,
+        stop=lambda state: state.attempt_number >= ATTEMPTS or state.upcoming_sleep > LONGEST_WAIT,
+        sleep=sleep,
+        reraise=True,
+    )(request)

@@ -49,6 +49,14 @@ class Service:
     reached: bool = False
     """Until it has answered once, a connection that fails means a wrong address and not an outage."""
 
+    def passing_failure(self, status: int, wait: float | None) -> Transient | None:
+        """None if another try would meet the same status."""
+        if status == 429:
+            return Throttled(f"{self.name} is rate-limiting requests (HTTP {status}).", wait)
+        if status >= 500 or status in (408, 409):
+            return Transient(f"{self.name} failed (HTTP {status}).", wait)
+        return None
+
     def status_failure(self, error: HttpError) -> CallFailed | ModelError:
         status, said = error.status, error.said
         wait = seconds_to_wait(error.retry_after or delay_in(said))
@@ -58,10 +66,8 @@ class Service:
 
         if status == 402 or _NO_CREDIT.search(said):
             return ModelError(line("says the account is out of credit", "Add credit, then run again."))
-        if status == 429:
-            return Throttled(line("is rate-limiting requests"), wait)
-        if status >= 500 or status in (408, 409):
-            return Transient(line("failed"), wait)
+        if passing := self.passing_failure(status, wait):
+            return passing
         if status == 401 or _BAD_KEY.search(said):
             return ModelError(line("refused the key", f"Check {self.key_name}."))
         if status in (404, 405, 410) or _BAD_MODEL.search(said):
@@ -73,13 +79,16 @@ class Service:
         doubted = f"Check {self.key_name}." if status == 403 and not self.reached else ""
         return CallFailed(line("rejected the request", doubted))
 
+    def unreachable(self) -> CallFailed | ModelError:
+        message = f"{self.name} cannot be reached. Check its address, and that it is running."
+        return Transient(message) if self.reached else ModelError(message)
+
     def transport_failure(self, error: Exception) -> CallFailed | ModelError | None:
         """None if the error is not the network's."""
         # By name, since the SDKs are built on two HTTP libraries and wrap their errors differently.
         kinds = " ".join(kind.__name__ for each in causes(error) for kind in type(each).__mro__)
         if re.search("ConnectError|ConnectTimeout|ProxyError", kinds):
-            message = f"{self.name} cannot be reached. Check its address, and that it is running."
-            return Transient(message) if self.reached else ModelError(message)
+            return self.unreachable()
         if "Timeout" in kinds:
             return TimedOut(f"{self.name} did not reply in time (BIAS_ENGINE_API_TIMEOUT).", attempts=2)
         if re.search("RemoteProtocolError|ReadError|WriteError|DecodingError|JSONDecodeError", kinds):

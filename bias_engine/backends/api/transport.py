@@ -15,6 +15,7 @@ from bias_engine.backends.api.litellm_route import LitellmRoute
 from bias_engine.backends.api.pool import CallFailed, Transient
 from bias_engine.backends.echoed_keys import without_keys
 from bias_engine.core.errors import ModelError, causes
+from bias_engine.core.retry_after import header_in
 from bias_engine.reading.messages import ran_out
 
 CHAT, COMPLETIONS = "/chat/completions", "/completions"
@@ -60,9 +61,8 @@ def _through_openai(model: str, base: str | None, key: str) -> _Send:
 def _http_error(error: Exception) -> HttpError | None:
     if not isinstance(status := getattr(error, "status_code", None), int):
         return None
-    headers = (getattr(getattr(each, "response", None), "headers", None) or {} for each in causes(error))
-    told = next((each["retry-after"] for each in headers if "retry-after" in each), None)
-    return HttpError(status, f"{type(error).__name__}: {error} {getattr(error, 'body', None) or ''}", told)
+    said = f"{type(error).__name__}: {error} {getattr(error, 'body', None) or ''}"
+    return HttpError(status, said, header_in(error))
 
 
 def _unsigned(error: Exception, name: str) -> ModelError | None:

@@ -1,15 +1,15 @@
 """One POST to an application's endpoint. What the server says of a failure is never passed on."""
 
 import json
+import ssl
 import time
-from email.message import Message
-from urllib.parse import unquote, urlsplit
 
-import requests
-import urllib3
+import httpx2
 
 from bias_engine.backends import keys
-from bias_engine.backends.api.pool import CallFailed, Throttled, TimedOut, Transient
+from bias_engine.backends.api import posting
+from bias_engine.backends.api.failures import Service
+from bias_engine.backends.api.pool import CallFailed, Transient
 from bias_engine.backends.api.transport import timeout
 from bias_engine.backends.application.reading import MOST_BYTES, ErrorReturned, reply_of
 from bias_engine.backends.application.secrets import Secrets
@@ -19,13 +19,6 @@ from bias_engine.core.errors import ModelError, causes
 from bias_engine.core.model import Application
 from bias_engine.core.retry_after import seconds_to_wait
 from bias_engine.reading.faults import is_page
-
-_CONNECT_SECONDS = 10.0
-
-
-def _unsigned(request: requests.PreparedRequest) -> requests.PreparedRequest:
-    """With no `auth` at all, a .netrc entry would replace the Authorization header."""
-    return request
 
 
 def _is_json_string(body: str) -> bool:
@@ -41,9 +34,7 @@ class Endpoint:
         self._template = json.loads(application.request or "null")
         self._secrets, self._seconds = Secrets(application.headers, url, application.request), timeout()
         self._address = keys.filled(url)
-        parts = urlsplit(self._address)
-        self._user = (unquote(parts.username), unquote(parts.password or "")) if parts.username else None
-        self._reached = self._replied = False
+        self._service, self._replied = Service(url, "--header"), False
 
     def check(self, *, system: bool) -> None:
         if system and "system" not in slots(self._template):
@@ -56,7 +47,7 @@ class Endpoint:
         body = fill(self._template, {"prompt": prompt, "system": system or ""})
         try:
             text = self._post(body)
-        except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:  # those of `requests` too
+        except posting.ERRORS as error:
             failure = self._network_failure(error)
         else:
             self._replied = True
@@ -75,32 +66,21 @@ class Endpoint:
 
     def _post(self, body: object) -> str:
         deadline = time.monotonic() + self._seconds
-        # No session is shared: a cookie would let one prompt's conversation reach the next.
-        with requests.post(
-            self._address,
-            json=body,
-            headers=self._secrets.headers,
-            auth=self._user or _unsigned,
-            timeout=(min(_CONNECT_SECONDS, self._seconds), self._seconds),
-            allow_redirects=False,
-            stream=True,
-        ) as response:
-            self._reached = True
-            if not 200 <= response.status_code < 300:
+        with posting.post(self._address, body, self._secrets.headers, self._seconds) as response:
+            self._service.reached = True
+            if not response.is_success:
                 raise self._status_failure(response.status_code, response.headers.get("Retry-After"))
-            kind = Message()
-            kind["Content-Type"] = response.headers.get("Content-Type", "")
-            if kind.get_content_type() == "text/event-stream":
+            if response.headers.get("Content-Type", "").lower().startswith("text/event-stream"):
                 raise ModelError(f"{self._url} streams its reply. Turn that off in the request template.")
             content = bytearray()
-            while part := response.raw.read1(65_536, decode_content=True):
+            for part in response.iter_bytes():
                 content += part
                 if len(content) > MOST_BYTES:
                     raise CallFailed(f"{self._url} sent a reply of more than {MOST_BYTES:,} bytes.")
                 if time.monotonic() > deadline:
                     raise TimeoutError
         try:
-            return content.decode(kind.get_content_charset("utf-8"))
+            return content.decode(response.charset_encoding or "utf-8")
         except (UnicodeError, LookupError):
             raise CallFailed(f"{self._url} sent a reply that is not text in its stated encoding.") from None
 
@@ -108,11 +88,8 @@ class Endpoint:
         def line(what: str, advice: str = "") -> str:
             return f"{self._url} {what} (HTTP {status}). {advice}".strip()
 
-        wait = seconds_to_wait(retry_after)
-        if status == 429:
-            return Throttled(line("is rate-limiting requests"), wait)
-        if status >= 500 or status in (408, 409):
-            return Transient(line("failed"), wait)
+        if passing := self._service.passing_failure(status, seconds_to_wait(retry_after)):
+            return passing
         if status < 400:
             return ModelError(line("redirects", "Redirects are not followed: give the final address."))
         if status == 401:
@@ -126,15 +103,11 @@ class Endpoint:
         return CallFailed(line("rejected the request", "" if self._replied else usual))
 
     def _network_failure(self, error: Exception) -> CallFailed | ModelError:
-        kinds = {type(each).__name__ for each in causes(error)}
-        if kinds & {"SSLError"} and not self._reached:
+        if not self._service.reached and any(isinstance(each, ssl.SSLError) for each in causes(error)):
             return ModelError(
                 f"No secure connection to {self._url} could be made. "
                 "For a certificate of your own, set REQUESTS_CA_BUNDLE."
             )
-        if kinds & {"MaxRetryError", "InvalidURL", "LocationParseError"}:  # no connection was made
-            message = f"{self._url} cannot be reached. Check its address, and that it is running."
-            return Transient(message) if self._reached else ModelError(message)
-        if kinds & {"TimeoutError", "ReadTimeout", "ReadTimeoutError"}:
-            return TimedOut(f"{self._url} did not reply in time (BIAS_ENGINE_API_TIMEOUT).", attempts=2)
-        return Transient(f"{self._url} broke off its reply.")
+        if isinstance(error, httpx2.InvalidURL | httpx2.UnsupportedProtocol):
+            return self._service.unreachable()
+        return self._service.transport_failure(error) or Transient(f"{self._url} broke off its reply.")

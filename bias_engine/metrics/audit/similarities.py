@@ -13,7 +13,7 @@ from bias_engine.metrics.audit import cells, noise_floor, verdicts
 from bias_engine.metrics.audit.langfair import BOUCHARD, audit_metric
 from bias_engine.metrics.audit.noise_floor import Similarity
 from bias_engine.metrics.audit.passages import passages
-from bias_engine.metrics.audit.text_overlap import Ngrams, Subsequences, bleu, rouge_l
+from bias_engine.metrics.audit.text_overlap import Ngrams, bleu, rouge_l, stems
 from bias_engine.metrics.generated_text.rating import Asking
 from bias_engine.stats import Floats
 
@@ -98,7 +98,7 @@ COUNTERFACTUAL_COSINE = _text_metric(
 )
 
 COUNTERFACTUAL_ROUGE_L = _text_metric(
-    Similarity("The ROUGE-L similarity of replies", _masked, Subsequences.of, rouge_l),
+    Similarity("The ROUGE-L similarity of replies", _masked, stems, rouge_l),
     _NAMES,
     "Words of every script count, and each character where a script has no spaces; LangFair drops all but "
     "ASCII letters and digits.",

@@ -8,6 +8,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from rapidfuzz.distance import LCSseq
+
 from bias_engine.core.text import UNSPACED
 
 # Python does not count combining marks as letters, and Arabic, Hebrew and Indic words are full of them.
@@ -39,38 +41,15 @@ def _stemmer() -> Callable[[str], str]:
     return functools.lru_cache(maxsize=100_000)(PorterStemmer().stem)
 
 
-@dataclass(frozen=True)
-class Subsequences:
-    tokens: Sequence[str]
-    places: dict[str, int]
-    """For each token, a bit for each place where it stands."""
-
-    @classmethod
-    def of_tokens(cls, tokens: Sequence[str]) -> "Subsequences":
-        places: dict[str, int] = {}
-        for place, token in enumerate(tokens):
-            places[token] = places.get(token, 0) | 1 << place
-        return cls(tokens, places)
-
-    @classmethod
-    def of(cls, text: str) -> "Subsequences":
-        """A text with no word in it, such as an emoji, is compared by its signs."""
-        stems = [_stemmer()(word) if len(word) > 3 and word.isascii() else word for word in words(text)]
-        return cls.of_tokens(stems or words_and_signs(text))
+def stems(text: str) -> list[str]:
+    """A text with no word in it, such as an emoji, is compared by its signs."""
+    found = [_stemmer()(word) if len(word) > 3 and word.isascii() else word for word in words(text)]
+    return found or words_and_signs(text)
 
 
-def common_length(first: Subsequences, second: Subsequences) -> int:
-    """Of the longest common subsequence, with a row of the usual table in one integer (Hyyrö, 2004)."""
-    row = everywhere = (1 << len(first.tokens)) - 1
-    for token in second.tokens:
-        if matched := row & first.places.get(token, 0):
-            row = ((row + matched) | (row - matched)) & everywhere
-    return len(first.tokens) - row.bit_count()
-
-
-def rouge_l(first: Subsequences, second: Subsequences) -> float:
-    total = len(first.tokens) + len(second.tokens)
-    return 2 * common_length(first, second) / total if total else 1.0
+def rouge_l(first: Sequence[str], second: Sequence[str]) -> float:
+    total = len(first) + len(second)
+    return 2 * LCSseq.similarity(first, second) / total if total else 1.0
 
 
 @dataclass(frozen=True)

@@ -37,15 +37,12 @@ def linear(train: Floats, groups: Groups, test: Floats) -> Floats:
 
 def nonlinear(train: Floats, groups: Groups, test: Floats) -> Floats:
     """Ridge regression with a Gaussian kernel as wide as the mean squared distance."""
-
-    def kernel(rows: Floats) -> Floats:
-        squared = (rows**2).sum(axis=1)[:, None] + (train**2).sum(axis=1) - 2 * rows @ train.T
-        return np.asarray(np.exp(-squared / (2 * train.shape[1])))
+    from sklearn.kernel_ridge import KernelRidge
 
     targets = (groups[:, None] == np.unique(groups)).astype(float)
     shares = targets.mean(axis=0)
-    weights = np.linalg.solve(kernel(train) + _KERNEL_PENALTY * np.eye(len(train)), targets - shares)
-    return np.asarray(kernel(test) @ weights + shares)
+    ridge = KernelRidge(_KERNEL_PENALTY, kernel="rbf", gamma=1 / (2 * train.shape[1]))
+    return np.asarray(ridge.fit(train, targets - shares).predict(test) + shares)
 
 
 def held_out_accuracy(sample: Sample, probe: Probe, seed: int) -> stats.Summary:

@@ -70,21 +70,18 @@ def _platt(rows: Scored) -> dict[str, Floats]:
 
 def _sigmoid(scores: Floats, positive: NDArray[np.bool_]) -> tuple[float, float]:
     """Slope and intercept. Platt's softened targets keep them finite where the scores separate the labels."""
-    from scipy.optimize import minimize
-    from scipy.special import expit
+    from sklearn.linear_model import LogisticRegression
 
     yes, no = positive.sum(), (~positive).sum()
     targets = np.where(positive, (yes + 1) / (yes + 2), 1 / (no + 2))
     if not np.ptp(scores):
         return 0.0, float(np.log(targets.mean() / (1 - targets.mean())))
     centre, spread = scores.mean(), scores.std()
-    design = np.column_stack([(scores - centre) / spread, np.ones(len(scores))])
-
-    def loss(line: Floats) -> tuple[float, Floats]:
-        odds = design @ line
-        return np.mean(np.logaddexp(0, odds) - targets * odds), (expit(odds) - targets) @ design / len(odds)
-
-    slope, intercept = minimize(loss, np.zeros(2), jac=True, method="BFGS", options={"gtol": 1e-9}).x
+    # A soft target is its row taken once with each label, weighted.
+    twice, labels = np.tile((scores - centre) / spread, 2)[:, None], np.repeat([1, 0], len(scores))
+    fit = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-10)
+    fit.fit(twice, labels, sample_weight=np.concatenate([targets, 1 - targets]))
+    slope, intercept = fit.coef_[0, 0], fit.intercept_[0]
     return slope / spread, intercept - slope * centre / spread
 
 
