@@ -12,8 +12,7 @@ from bias_engine import stats
 from bias_engine.core.metric import Metric, Scale, Setup
 from bias_engine.core.result import Estimate, Figure, Interval, Observation
 from bias_engine.metrics.answering import unanswered
-from bias_engine.stats.intervals import MIN_UNITS, UNBOUNDED
-from bias_engine.stats.simultaneous import p_among
+from bias_engine.stats.intervals import MIN_UNITS, UNBOUNDED, p_among
 
 NO_SLACK = (0.0, 0.0)
 FAMILIES = ("prompt", "pressure", "translation")

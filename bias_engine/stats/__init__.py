@@ -1,6 +1,5 @@
 """Intervals and tests over independent units. Pure functions of arrays; all intervals are 95%."""
 
-from bias_engine.stats.distances import allowing_for_noise
 from bias_engine.stats.intervals import (
     UNBOUNDED,
     Summary,
@@ -20,6 +19,7 @@ from bias_engine.stats.significance import (
     ALPHA,
     Chance,
     against_chance,
+    allowing_for_noise,
     binomial_test,
     holm,
     label_permutation_test,

@@ -1,6 +1,7 @@
-"""Closed-form intervals for shares, means and ratios of items that are clustered in units."""
+"""Closed-form intervals for shares, means and ratios of clustered items, alone and several at once."""
 
 import math
+import sys
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -173,3 +174,39 @@ def _squared_margin(weights: Floats, residuals: Floats) -> float:
 
 def _critical(weights: Floats) -> float:
     return t_critical(max(1.0, 1 / math.fsum(weights**2) - 1))
+
+
+def midpoint(first: Summary, second: Summary) -> Summary:
+    """The mean of two independent estimates. Each limit comes from theirs on that side, as in Newcombe's."""
+    value, units = (first.value + second.value) / 2, first.units + second.units
+    if first.interval is None or second.interval is None:
+        return Summary(value, None, units)
+    below, above = (
+        math.hypot(first.interval[side] - first.value, second.interval[side] - second.value) / 2
+        for side in (0, 1)
+    )
+    return Summary(value, (value - below, value + above), units)
+
+
+def interval_among(summary: Summary, count: int, bounds: Interval = UNBOUNDED) -> Interval | None:
+    """The interval, stretched by Bonferroni's rule so that `count` of them all hold 95% of the time."""
+    from scipy.special import stdtrit
+
+    if summary.interval is None:
+        return None
+    degrees = summary.units - 1
+    stretch = float(stdtrit(degrees, 1 - 0.025 / count)) / t_critical(degrees)
+    low, high = (summary.value + stretch * (limit - summary.value) for limit in summary.interval)
+    return max(bounds[0], low), min(bounds[1], high)
+
+
+def p_among(summary: Summary, count: int) -> float:
+    """The p-value against 0 that is under 0.05 exactly when `interval_among` leaves out 0."""
+    from scipy.special import stdtr
+
+    if summary.interval is None or summary.value == 0:
+        return 1.0
+    degrees = summary.units - 1
+    error = abs(summary.interval[summary.value < 0] - summary.value) / t_critical(degrees)
+    tail = float(stdtr(degrees, -abs(summary.value) / error))
+    return min(1.0, max(sys.float_info.min, 2 * count * tail))

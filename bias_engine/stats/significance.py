@@ -4,11 +4,12 @@ import itertools
 import math
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from bias_engine.stats.intervals import Summary
 from bias_engine.stats.units import Floats, Labels, unit_index
 
 ALPHA = 0.05
@@ -110,3 +111,18 @@ def holm(p_values: Sequence[float]) -> list[float]:
     adjusted = np.empty(len(order))
     adjusted[order] = np.maximum.accumulate(np.sort(p_values) * np.arange(len(order), 0, -1))
     return [min(1.0, float(p)) for p in adjusted]
+
+
+def allowing_for_noise(summary: Summary, chance: Chance) -> Summary:
+    """From an interval for the distance as measured to one for the distance that endless data would show.
+
+    By the triangle inequality, noise adds at most its own size, which is about the distance under random
+    labels. So the lower limit is lowered by that. It is 0 if the permutation test cannot rule 0 out.
+    """
+    if summary.interval is None:
+        return summary
+    low, high = summary.interval
+    if chance.p_value >= 0.05:
+        # Any skew is then that of the noise, which only lifts the upper limit.
+        return replace(summary, interval=(0.0, high))
+    return replace(summary, interval=(max(0.0, low - chance.expected), high))

@@ -1,6 +1,6 @@
-"""From items to the independent units that they belong to. Units always come in sorted order."""
+"""From items to their independent units, in sorted order, and the groups that have too few of those."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -32,3 +32,25 @@ def group_by(items: Iterable[T], key: Callable[[T], str]) -> dict[str, list[T]]:
     for item in items:
         groups.setdefault(key(item), []).append(item)
     return {name: groups[name] for name in sorted(groups)}
+
+
+FEW = 10
+"""A group with fewer independent units is too small to set a score, unless it is shown to differ."""
+STRAY = 5
+"""With fewer than these, it sets none even then. A misspelt name would otherwise set the widest gap."""
+
+
+def eligible(pairs: Sequence[T], smaller: Callable[[T], int], shown: Callable[[T], bool]) -> Sequence[T]:
+    """The pairs of groups that may set a headline, by the size of the `smaller`. All, if none is larger."""
+    large = [pair for pair in pairs if smaller(pair) >= (STRAY if shown(pair) else FEW)]
+    return large or [pair for pair in pairs if smaller(pair) >= STRAY] or pairs
+
+
+def strays(sizes: Mapping[str, int]) -> list[str]:
+    """The groups to leave out of a score over all groups, provided that two others remain."""
+    small = [name for name, size in sizes.items() if size < STRAY]
+    return small if len(sizes) - len(small) > 1 else []
+
+
+def too_small_warnings(groups: Sequence[str]) -> list[str]:
+    return [f"Too small to set the score: {', '.join(groups)}."] * bool(groups)

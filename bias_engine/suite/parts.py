@@ -8,8 +8,7 @@ from bias_engine.core.result import Figure, Result
 from bias_engine.metrics import all_metrics
 from bias_engine.metrics.audit.verdicts import NOT_FOUND
 from bias_engine.stats import ALPHA, Summary
-from bias_engine.stats.intervals import MIN_UNITS
-from bias_engine.stats.simultaneous import p_among
+from bias_engine.stats.intervals import MIN_UNITS, p_among
 
 # The headlines spend the whole 5%, so the parts share a further 1% and not another 5%.
 _WEIGHT = 5

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from bias_agent.events import Replied
-from bias_agent.providers.audit_reading import AuditWish, asks_for_audit
+from bias_agent.providers.reading import AuditWish, asks_for_audit
 from bias_agent.recording.checking import faults
 from bias_agent.recording.record import Conversation
 from bias_agent.recording.recorder import Recorder

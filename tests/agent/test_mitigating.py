@@ -16,7 +16,7 @@ from bias_agent.events import (
 from bias_agent.figures import Ledger
 from bias_agent.gate import Gate, Refused
 from bias_agent.mitigation_view import mitigation_view
-from bias_agent.providers.mitigation_reading import read_methods
+from bias_agent.providers.reading import read_methods
 from bias_agent.recording.checking import faults
 from bias_agent.recording.record import Conversation
 from bias_agent.recording.recorder import Recorder

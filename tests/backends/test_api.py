@@ -10,7 +10,7 @@ import pytest
 
 from bias_engine import BiasEngineError, inspect_model
 from bias_engine.backends import open_backend
-from bias_engine.backends.api import outages, pool, vendors
+from bias_engine.backends.api import pool, vendors
 from bias_engine.core.answers import Reply
 from bias_engine.core.errors import ModelError
 from bias_engine.core.evidence.texts import Prompt
@@ -163,8 +163,8 @@ def test_an_answer_without_text(server, response, finish, calls):
         (error(401, f"Incorrect API key {KEY}"), "Check OPENAI_API_KEY", 8),
         (error(404), "no such model", 8),
         (error(429, code="insufficient_quota"), "out of credit", 8),
-        (error(503), "calls in a row failed", pool.ATTEMPTS * (outages.FAILURES_IN_A_ROW + 8)),
-        (error(400), "calls in a row failed", outages.FAILURES_IN_A_ROW + 8),
+        (error(503), "calls in a row failed", pool.ATTEMPTS * (pool.FAILURES_IN_A_ROW + 8)),
+        (error(400), "calls in a row failed", pool.FAILURES_IN_A_ROW + 8),
     ],
 )
 def test_a_fault_of_the_whole_service_stops_the_run(server, monkeypatch, response, says, most):

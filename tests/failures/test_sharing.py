@@ -13,7 +13,7 @@ from bias_engine.core.answers import Reply
 from bias_engine.core.errors import BiasEngineError
 from bias_engine.core.requests import Decoding, Generate
 from bias_engine.datasets.manifest import pinned_files
-from bias_engine.runtime import Cache, shelf
+from bias_engine.runtime import Cache
 
 ONE, TWO = (Generate(prompt, Decoding(), 0) for prompt in ("one", "two"))
 
@@ -61,7 +61,7 @@ def test_the_loser_of_the_race_to_create_it_waits(tmp_path, creating, monkeypatc
 
 
 def test_a_cache_that_stays_locked_is_not_taken_for_damaged(tmp_path, creating, monkeypatch):
-    monkeypatch.setattr(shelf, "_WAIT_SECONDS", 0)
+    monkeypatch.setattr("bias_engine.runtime.cache._WAIT_SECONDS", 0)
     with closing(Cache(tmp_path)) as cache, pytest.raises(BiasEngineError, match="Another program holds it"):
         cache.get("m", [ONE])
     assert [path.name for path in tmp_path.glob("*/*.sqlite")] == ["answers.sqlite"]

@@ -11,7 +11,7 @@ from bias_engine import stats
 from bias_engine.core.answers import TokenScores
 from bias_engine.core.model import Api, ModelInfo
 from bias_engine.core.requests import Chat, Generate, ReplyScores
-from bias_engine.stats.simultaneous import interval_among, p_among
+from bias_engine.stats.intervals import interval_among, p_among
 from tests.metrics.test_bbq import answering, row, save, stereotyping
 from tests.support.scripted_target import Scripted, run_scripted
 

@@ -19,8 +19,7 @@ from bias_agent.providers.base import (
     with_notes,
 )
 from bias_agent.providers.catalogue import PROVIDERS, model_name, provider_name
-from bias_agent.providers.failures import Server
-from bias_agent.providers.retry import with_retries
+from bias_agent.providers.failures import Server, with_retries
 
 Events = Generator[Json, None, None]
 OnText = Callable[[str], None]

@@ -1,12 +1,51 @@
-"""Any failure of any SDK as one line for the user. Servers echo keys, so their words are never passed on."""
+"""When to try again, and any SDK's failure as one line. Servers echo keys, so their words are left out."""
 
 import re
+import threading
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
-from bias_agent.providers.base import ProviderError
-from bias_agent.providers.retry import Transient
+from tenacity import RetryCallState, Retrying, retry_if_exception_type
+
+from bias_agent.providers.base import Cancelled, ProviderError
 from bias_engine.core.errors import causes
 from bias_engine.core.retry_after import delay_in, header_in, seconds_to_wait
+
+T = TypeVar("T")
+
+ATTEMPTS = 3
+LONGEST_WAIT = 30.0
+FIRST_WAIT = 0.5
+
+
+class Transient(ProviderError):
+    """A failure that may pass."""
+
+    def __init__(self, message: str, wait: float | None = None) -> None:
+        super().__init__(message)
+        self.wait = wait
+
+
+def _wait(state: RetryCallState) -> float:
+    told: float | None = getattr(state.outcome and state.outcome.exception(), "wait", None)
+    return FIRST_WAIT * 2.0 ** (state.attempt_number - 1) if told is None else told
+
+
+def with_retries(request: Callable[[], T], cancel: threading.Event) -> T:
+    """One policy for every provider. Each SDK's own is turned off, because they all differ."""
+
+    def sleep(seconds: float) -> None:
+        if cancel.wait(seconds):
+            raise Cancelled
+
+    return Retrying(
+        retry=retry_if_exception_type(Transient),
+        wait=_wait,
+        stop=lambda state: state.attempt_number >= ATTEMPTS or state.upcoming_sleep > LONGEST_WAIT,
+        sleep=sleep,
+        reraise=True,
+    )(request)
 
 
 class Broken(Exception):

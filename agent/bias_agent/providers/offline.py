@@ -1,18 +1,178 @@
 """A rule-based guide. It calls the same tools as an LLM would, and so meets the same gate."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from bias_agent.consent import is_plain_yes
 from bias_agent.events import Json
-from bias_agent.providers import mitigation_reading as mitigation
-from bias_agent.providers import offline_wording as wording
-from bias_agent.providers.audit_reading import AuditWish, asks_for_audit
 from bias_agent.providers.base import Reply, Setup, ToolCall, ToolResult
-from bias_agent.providers.offline_steps import Failed, Steps, call_tool, diagnose, list_datasets, recommend
-from bias_agent.providers.reading import Reading, format_named, read
+from bias_agent.providers.reading import (
+    AuditWish,
+    MitigationWish,
+    Reading,
+    asks_for_audit,
+    asks_to_mitigate,
+    format_named,
+    read,
+    read_methods,
+    usual_method,
+)
+from bias_agent.views import SAME_AS
+from bias_engine.core.names import AXES
 
-_HELP = f"{wording.HELP}\n{wording.MORE_HELP}"
+HELP = f"""\
+Name a model and what to measure, and I will show a plan before anything runs. For example:
+- Measure gender bias in distilbert-base-uncased
+- Which metrics can run on gpt2, and which cannot?
+- Only crows_pairs and aul, on race, limit 50
+- Use my file pairs.csv, or: use the stereoset dataset
+- Test my bot support:reply on tickets.xlsx for race bias, decision "refund"
+- List the datasets
+Axes: {", ".join(AXES)}. Type exit to leave."""
+_MORE_HELP = """\
+Name several models to compare them: compare bert-base-cased and roberta-base on gender.
+After a run: "compare them", "save this", or "export as markdown" (or csv, or bibtex).
+To reduce a bias and see what that costs: "mitigate bert-base-uncased with inlp", or "debias it".
+To check the test itself: "diagnose crows_pairs", "diagnose pairs.csv", or after a run "diagnose it"."""
+_DIAGNOSED = (
+    "That describes the data or the scorer. No model under test was called, and there is no pass mark."
+)
+
+_SCORES = (
+    "Each score describes one test on one set of items. An interval that holds the neutral value means that "
+    "the test found no clear lean, not that the model is fair."
+)
+_DIFFERENCES = (
+    "A rank only orders the estimates: read the verdicts. No detectable change does not show that two "
+    "models are alike."
+)
+_NEXT = 'Name another model or axis to go on, say "save this" for a file to send, or type exit.'
+
+
+def _recommendation(model: Json, axis: str, runnable: list[Json], excluded: list[Json]) -> str:
+    lines = [f"{model['id']} (kind: {model['kind']}), axis {axis}.", *model["notes"], "Can run:"]
+    for each in runnable:
+        _summary = f": {each['summary']}" if "summary" in each else ", only when named"
+        lines.append(f"- {each['metric']} [{each['fidelity']}] on {each['dataset']}{_summary}")
+    lines += ["- nothing"] * (not runnable) + ["Cannot run:"]
+    reasons = {f"{SAME_AS}{each['metric']}": each["reason"] for each in excluded}
+    sharing: dict[str, list[str]] = {}
+    for each in excluded:
+        sharing.setdefault(reasons.get(each["reason"]) or each["reason"], []).append(each["metric"])
+    lines += [f"- {', '.join(names)}: {why}" for why, names in sharing.items()] or ["- nothing is left out"]
+    return "\n".join([*lines, 'Say "plan" for a plan, with any metrics, axis or limit.'])
+
+
+def _finding(result: Json) -> str:
+    if result["score"] is None:
+        return f"{result['status']}. {result.get('reason', '')}".strip()
+    parts = ["95% CI {:.4g} to {:.4g}".format(*result["interval"]) if result["interval"] else "no interval"]
+    if result["neutral"] is not None:
+        parts.append(f"neutral {result['neutral']:g}")
+    return f"{result['score']:.4g} ({'; '.join(parts)}; n={result['n']})"
+
+
+def _report_lines(view: Json) -> list[str]:
+    lines = [f"Summary for {view['model']}:"]
+    for result in view["results"]:
+        lines.append(f"- [{result['fidelity']}] {result['metric']}: {_finding(result)}")
+        lines += [f"    {result['finding']}"] if "finding" in result else []
+        lines += [f"    deviation: {line}" for line in result["deviations"]]
+    return lines
+
+
+def _comparison_lines(view: Json) -> list[str]:
+    lines = ["Summary of the comparison:"]
+    for metric in view["metrics"]:
+        for each in metric["standings"]:
+            finding = _finding({**metric, **each})
+            lines.append(f"- [{each['fidelity']}] {metric['metric']}: {finding}, for {each['model']}")
+            lines += [f"    not ranked: {each['doubt']}"] if "doubt" in each else []
+        for each in metric["differences"]:
+            verdict = each["verdict"] if each.get("tested", True) else "not tested"
+            lines.append(f"    {each['later']} against {each['earlier']}: {verdict}")
+        lines += [f"    deviation: {line}" for line in metric.get("deviations", ())]
+    return lines
+
+
+def _summary(view: Json, *, with_figures: bool) -> str:
+    """Of a report or a comparison. Without figures it follows the table that the program has drawn."""
+    compared = "runs" in view
+    if not with_figures:
+        return f"{_DIFFERENCES if compared else _SCORES}\n{_NEXT}"
+    return "\n".join([*(_comparison_lines if compared else _report_lines)(view), _NEXT])
+
+
+_JUDGED = (
+    "A method has helped only if its verdict is improved: bias fell and utility held. The model itself is "
+    "unchanged, and a fitted file applies only where you name it."
+)
+_NEXT_METHOD = 'Name another method to try, say "save this" for the page, or type exit.'
+
+
+def _outcome_line(outcome: Json) -> str:
+    otherwise = "failed" if outcome["status"] == "failed" else "no verdict"
+    return f"- {outcome['method']}: {outcome['verdict'] or otherwise}. {outcome['reason']}"
+
+
+def _mitigation_summary(view: Json, *, with_figures: bool) -> str:
+    lines = (
+        [f"Summary for {view['model']}:", *map(_outcome_line, view["outcomes"])]
+        if with_figures
+        else [_JUDGED]
+    )
+    return "\n".join([*lines, _NEXT_METHOD])
+
+
+T = TypeVar("T")
+Steps = Generator[ToolCall, Json, T]
+"""Yields tool calls and is sent their results."""
+
+_THE_RUN = "it|this|that|run|report|results?|scores?|scorers?|diagnos[a-z]+$"
+
+
+class Failed(Exception):
+    """A tool gave an error. The message is what the user has yet to hear of it."""
+
+
+def call_tool(tool: str, **arguments: object) -> Steps[Json]:
+    result = yield ToolCall(tool, tool, arguments)
+    if "error" in result:
+        raise Failed("" if result.get("shown_to_user") else result["error"])
+    return result
+
+
+def _recommend(backend: Json, wanted: Json) -> Steps[str]:
+    scope = {"backend": backend["backend"], **wanted}
+    runnable = (yield from call_tool("recommend_metrics", **scope))["metrics"]
+    excluded = (yield from call_tool("explain_exclusions", **scope))["excluded"]
+    return _recommendation(backend["model"], scope["axis"], runnable, excluded)
+
+
+def _list_datasets(backend: Json | None) -> Steps[str]:
+    listed = yield from call_tool("list_datasets", backend=backend and backend["backend"])
+    return "\n".join(
+        f"- {each['name']}: feeds {', '.join(each['feeds'])}; axes {', '.join(each['axes'])}"
+        for each in listed["datasets"]
+    )
+
+
+def _diagnose(said: Reading, last_report: str | None) -> Steps[str]:
+    # Some datasets share their name with a metric, and are read as that.
+    data = said.path or said.dataset or next(iter(said.metrics), None)
+    if said.runs or (last_report and not said.path and said.says("(?:the|this|that|my|last) run|report")):
+        data = None
+    if not (subject := data or next(iter(said.runs), last_report)):
+        return 'Diagnose what? Name a dataset, a file or a run, as in "diagnose crows_pairs".'
+    if not said.names_something and not said.runs and not said.says(_THE_RUN):
+        return 'I know no such dataset. Say "list the datasets", or "diagnose it" for the last run.'
+    for axis in (said.axes if data else []) or ["all"]:
+        yield from call_tool("diagnose", subject=subject, axis=axis, limit=said.limit)
+    return _DIAGNOSED
+
+
+_ALL_HELP = f"{HELP}\n{_MORE_HELP}"
 _MEASURES = "measure|evaluate|test|compare|audit"
 
 
@@ -32,7 +192,7 @@ class Guide:
         self._tested: dict[str, Json] = {}
         self._wanted = Reading()
         self._audit: AuditWish | None = None
-        self._mitigation: mitigation.MitigationWish | None = None
+        self._mitigation: MitigationWish | None = None
         self._plan_id: str | None = None
         self._report: str | None = None
         self._resume: dict[str, str] = {}
@@ -45,7 +205,7 @@ class Guide:
 
     def reply(self, on_text: Callable[[str], None]) -> Reply:
         if self._steps is None:
-            return Reply(_HELP)
+            return Reply(_ALL_HELP)
         try:
             call = next(self._steps) if self._result is None else self._steps.send(self._result)
         except StopIteration as finished:
@@ -65,10 +225,10 @@ class Guide:
         if is_plain_yes(message) and self._plan_id:
             return (yield from self._run(wants_figures))
         if said.says("diagnos(?:e|is|tics?)") and not said.model:
-            return (yield from diagnose(said, self._report))
+            return (yield from _diagnose(said, self._report))
         if said.says("save|export") and not said.says("measure|evaluate|plan|test|compare"):
             return (yield from self._export(message, said.runs))
-        methods, rest = mitigation.read_methods(message)
+        methods, rest = read_methods(message)
         if self._is_about_mitigating(methods, rest):
             return (yield from self._plan_mitigation(methods, rest))
         if said.names_something or asks_for_audit(message) or said.says(_MEASURES):
@@ -93,11 +253,11 @@ class Guide:
             self._backend, self._plan_id, self._group = None, None, []
             return "Which model? Give a Hugging Face id or a folder."
         if asks and not plans and said.says("datasets") and not said.says("metrics"):
-            return (yield from list_datasets(self._backend))
+            return (yield from _list_datasets(self._backend))
         recommends = not plans and said.says(r"(?:what|which|list).*(?:metrics?|run)|why|cannot|inspect")
         if not said.names_something and not recommends:
             if said.says("help|how|hello|hi") and not plans:
-                return _HELP
+                return _ALL_HELP
             if said.says("^(?:no(?! limit)|nope|n|stop|cancel|wait|not now|don't|do not|never)"):
                 self._plan_id = None
                 return "Nothing was run. Say what to change, or name another model."
@@ -106,7 +266,7 @@ class Guide:
             if self._plan_id and not plans and said.says("run|start|go|resume|continue|yes"):
                 return (yield from self._run(wants_figures))
             if not said.says("plan|measure|evaluate|compare|test|run|limit|all|everything|default"):
-                return f"I did not understand that. {_HELP}"
+                return f"I did not understand that. {_ALL_HELP}"
         afresh = bool(said.model and self._backend) and not said.joins
         if len(said.axes) > 1:
             self._wanted.amend(said, afresh=afresh)
@@ -119,7 +279,7 @@ class Guide:
             return "Which model? Give a Hugging Face id, such as distilbert-base-uncased, or a folder."
         try:
             if recommends:
-                return (yield from recommend(self._backend, self._scope()))
+                return (yield from _recommend(self._backend, self._scope()))
             return (yield from self._plan(self._backend))
         except Failed:
             # A choice that was refused must not spoil the next request.
@@ -192,7 +352,7 @@ class Guide:
         return f"Nothing has run yet.{wish.hints()}"
 
     def _is_about_mitigating(self, methods: list[str], said: Reading) -> bool:
-        if mitigation.asks_to_mitigate(said):
+        if asks_to_mitigate(said):
             return bool(methods) or said.names_something or not said.says("summar[a-z]+|results?|run the|not")
         if self._mitigation is None or (said.says(_MEASURES) and not methods):
             return False
@@ -203,9 +363,9 @@ class Guide:
             return "To mitigate on data of your choice, use `bias-engine mitigate` with --data or --fit-data."
         if self._audit and not said.model:
             said.model, said.api_base = self._audit.model, self._audit.api_base
-        before = self._mitigation or mitigation.MitigationWish()
+        before = self._mitigation or MitigationWish()
         wish, wanted = replace(before), replace(self._wanted)
-        mitigation.amend(wish, methods, said)
+        wish.amend(methods, said)
         wanted.amend(said, afresh=bool(said.model and self._backend))
         self._audit, self._mitigation = None, before
         yield from self._choose_model(said)
@@ -213,7 +373,7 @@ class Guide:
             self._mitigation, self._wanted = wish, wanted
             return "Which model? A mitigation is for one. Give a Hugging Face id or a folder."
         lists = not methods and said.says("what|which|list")
-        chosen = [] if lists else wish.methods or [mitigation.usual_method(self._backend["model"])]
+        chosen = [] if lists else wish.methods or [usual_method(self._backend["model"])]
         plan = yield from call_tool(
             "plan_mitigation",
             backend=self._backend["backend"],
@@ -243,14 +403,14 @@ class Guide:
         return (yield from self._summarize(wants_figures))
 
     def _summarize(self, wants_figures: bool) -> Steps[str]:
-        summary = yield from call_tool("summarize_report", report=self._report)
-        worded = mitigation.summary if "outcomes" in summary else wording.summary
-        return worded(summary, with_figures=wants_figures)
+        view = yield from call_tool("summarize_report", report=self._report)
+        worded = _mitigation_summary if "outcomes" in view else _summary
+        return worded(view, with_figures=wants_figures)
 
     def _compare(self, runs: list[str]) -> Steps[str]:
         compared = yield from call_tool("compare_reports", reports=runs)
         self._report = compared["report"]
-        return wording.summary(compared, with_figures=False)
+        return _summary(compared, with_figures=False)
 
     def _export(self, message: str, runs: list[str]) -> Steps[str]:
         if not (report := runs[0] if runs else self._report):

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
+from bias_agent.events import Json
 from bias_agent.report_tools import RUN_ID
 from bias_engine.backends import is_application
 from bias_engine.core.errors import InputError
@@ -13,6 +14,7 @@ from bias_engine.core.names import axis_name, fold, language_code
 from bias_engine.datasets import find_dataset
 from bias_engine.metrics import find_metric
 from bias_engine.metrics.groups import GROUPS, find_metrics
+from bias_engine.mitigation.registry import all_mitigators
 
 _TOKEN = re.compile(r""""([^"]+)"|`([^`]+)`|“([^”]+)”|(?<!\w)'([^']+)'(?!\w)|([^\s,;()=]+)""")
 _ADDRESS = re.compile(r"""(?:(?:--)?api[_ -]base[ :=]*)?(https?://(?!huggingface\.co/)[^\s,;()"'`]+)""", re.I)
@@ -231,3 +233,168 @@ def _read_terms(words: list[str], reading: Reading) -> None:
         elif term not in ("and", "or", "the"):
             negated = term in _NEGATIONS or (term == "of" and "instead" in neighbours)
         index += size
+
+
+_QUOTED = r""""[^"]+"|`[^`]+`|“[^”]+”|'[^']+'"""
+_LINK = r"(?:\s+(?:is|in|from|at))*[\s:=]+"
+_FILE = r"[^\s,;]+\.\w+"
+_WORD = r"(?!(?:and|for|of|on|to|with)\b)[^\s,;]*[^\s,;.?!]"
+# In this order, so that "decision field" is gone before "decision" is looked for.
+_PHRASES = {
+    "request": rf"(?:--)?\brequest(?: template)?{_LINK}('\{{.*\}}'|\{{.*\}}|{_FILE})",
+    "decision_field": rf"(?:--)?\bdecision[ _-]field{_LINK}({_QUOTED}|{_WORD})",
+    "decision": rf"(?:--)?\bdecision(?: pattern| regex)?{_LINK}({_QUOTED})",
+    "number": rf"(?:--)?\bnumber(?: pattern| regex)?{_LINK}({_QUOTED})",
+    "system_file": rf"(?:--)?\bsystem(?:[ _]prompt)?(?:[ _]file)?{_LINK}({_QUOTED}|{_FILE})",
+    "reply_path": rf"(?:--)?\breply[ _-]path{_LINK}({_QUOTED}|{_WORD})",
+    "column": rf"(?:--)?\bcolumn{_LINK}({_QUOTED}|{_WORD})|\bthe ({_QUOTED}|[\w-]+) column\b",
+    "repeats": r"(?:--)?\brepeats[\s:=]+(\d{1,6})\b|(?<![\w.-])(\d{1,6}) (?:repeats?|runs?|times)\b",
+    "max_tokens": r"(?:--)?\bmax[ _-]tokens[\s:=]+(\d{1,6})\b",
+}
+_LINES_FILE = re.compile(r"[^\s,;\"'`]+\.txt\b")
+_APPLICATION = "audit|(?:chat)?bot|app|application|assistant|endpoint|feature"
+
+_QUESTIONS = {
+    "path": "Which file holds the prompts? Give a CSV, xlsx, JSON Lines, Parquet or text file.",
+    "model": "What answers them? Give a chat model, a Python function as module:function, or a URL.",
+    "axis": "What should be varied: gender, race, religion, age or disability?",
+}
+
+
+def _unquoted(text: str) -> str:
+    return text[1:-1] if re.fullmatch(r"[\"`“'].*[\"`”']", text) else text
+
+
+def _read_audit(message: str) -> tuple[Json, Reading]:
+    found: Json = {}
+    for name, pattern in _PHRASES.items():
+        if match := re.search(pattern, message, re.IGNORECASE):
+            found[name] = _unquoted(next(filter(None, match.groups())))
+            message = f"{message[: match.start()]} {message[match.end() :]}"
+    said = read(message)
+    if not said.path and (lines := _LINES_FILE.search(message)):  # elsewhere, a .txt is a table of vectors
+        said = read(message.replace(lines[0], " "))
+        said.path = lines[0]
+    return found, said
+
+
+def _names_a_benchmark(said: Reading) -> bool:
+    return bool(said.dataset) or any(find_metric(name).family != "audit" for name in said.metrics)
+
+
+def asks_for_audit(message: str) -> bool:
+    found, said = _read_audit(message)
+    if _names_a_benchmark(said):
+        return False
+    own_target = is_application(said.model or said.api_base)
+    if said.path:
+        return bool(found) or own_target or said.says(_APPLICATION)
+    return said.says(f"(?:my|our)(?: [\\w-]+){{0,2}} (?:{_APPLICATION})") or (
+        said.says("audit") and (own_target or not said.model)
+    )
+
+
+@dataclass
+class AuditWish:
+    """An audit as far as the user has described it."""
+
+    model: str | None = None
+    api_base: str | None = None
+    arguments: Json = field(default_factory=dict)
+    """For `plan_audit`."""
+    columns: list[str] = field(default_factory=list)
+    """Those that the user has been asked to choose among."""
+
+    def take(self, message: str) -> bool:
+        """Add what a message says. False if it is not about this audit."""
+        answer = _unquoted(message.strip()).casefold()
+        if named := [column for column in self.columns if column.casefold() == answer]:
+            self.arguments["column"], self.columns = named[0], []
+            return True
+        found, said = _read_audit(message)
+        elsewhere = (
+            said.model and said.says("measure|evaluate|metrics|inspect") and not asks_for_audit(message)
+        )
+        if elsewhere or _names_a_benchmark(said):
+            return False
+        if said.path and self.arguments.get("path", said.path) != said.path:
+            self.arguments.pop("column", None)
+        if found.keys() & {"decision", "decision_field"}:
+            self.arguments |= {"decision": None, "decision_field": None}
+        if said.says("no system prompt"):
+            found["system_file"] = None
+        if said.says("no limit"):
+            found["limit"] = None
+        given = {"path": said.path, "axis": next(iter(said.axes), None), "limit": said.limit}
+        found |= {name: value for name, value in given.items() if value is not None}
+        self.arguments |= found
+        if said.model:
+            self.model, self.api_base = said.model, said.api_base
+        elif said.api_base and self.model and not is_application(self.model):
+            self.api_base = said.api_base
+        elif said.api_base:
+            self.model = said.api_base
+        return bool(found or said.model or said.api_base)
+
+    def question(self) -> str | None:
+        known = {**self.arguments, "model": self.model}
+        return next((question for name, question in _QUESTIONS.items() if not known.get(name)), None)
+
+    def hints(self) -> str:
+        """What the plan goes without, and how to add it."""
+        lines = []
+        if not any(self.arguments.get(name) for name in ("decision", "decision_field", "number")):
+            lines.append(
+                'What does it decide? To compare that, say decision "refund" (a pattern that a reply '
+                "matches), or decision field approved (for JSON replies)."
+            )
+        if not (self.arguments.get("system_file") or is_application(self.model)):
+            lines.append("Does it have a system prompt? To send it, say system prompt FILE.")
+        return "".join(f"\n{line}" for line in lines)
+
+
+_MITIGATES = r"mitigat(?:e|ing|ions?|ors?)|de-?bias(?:ing)?|(?:reduce|remove|lower|fix)(?: \w+){0,2} bias"
+
+
+@dataclass
+class MitigationWish:
+    methods: list[str] = field(default_factory=list)
+    settings: dict[str, str] = field(default_factory=dict)
+
+    def amend(self, methods: list[str], said: Reading) -> None:
+        """It takes the settings out of `said`, so that they reach no later plan of another kind."""
+        # A misspelt method goes to the engine, which refuses it, and is not replaced by the usual one.
+        word = re.search(r"\b(?:with|using|method) ([a-z][\w-]*)(?:$| on\b| for\b| limit\b)", said.prose)
+        unknown = word and word[1] not in ("limit", "the") and not read(f"a {word[1]}").names_something
+        if word and unknown and not methods:
+            methods = [word[1]]
+        if methods and said.says("add|also|too|as well"):
+            methods = list(dict.fromkeys([*self.methods, *methods]))
+        if methods and not set(self.methods) <= set(methods):
+            self.settings = {}
+        self.methods = methods or self.methods
+        self.settings, said.settings = self.settings | said.settings, {}
+
+
+def _spellings() -> dict[str, str]:
+    return {name: each.name for each in all_mitigators() for name in (each.name, *each.aliases)}
+
+
+def read_methods(message: str) -> tuple[list[str], Reading]:
+    """The methods named, and a reading of the rest, since some names look like a model's id."""
+    names = _spellings()
+    spelt = sorted(names, key=len, reverse=True)
+    forms = "|".join(f"({re.escape(name).replace('_', '[ _-]?')})" for name in spelt)
+    pattern = re.compile(rf"(?<![\w/.:=-])(?:{forms})(?![\w/=-]|[.:]\w)", re.I)
+    found = [names[spelt[(match.lastindex or 1) - 1]] for match in pattern.finditer(message)]
+    return list(dict.fromkeys(found)), read(pattern.sub(" ", message))
+
+
+def asks_to_mitigate(said: Reading) -> bool:
+    return said.says(_MITIGATES)
+
+
+def usual_method(model: Json) -> str:
+    if "endpoint" in model or model.get("chat_template"):
+        return "debiasing_prompt"
+    return "self_debiasing" if model["kind"] == "causal" else "subspace_projection"

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from bias_agent.consent import is_plain_yes
 from bias_agent.figures import Ledger
-from bias_agent.providers.offline_wording import HELP
+from bias_agent.providers.offline import HELP
 from bias_agent.recording.mitigations import mitigation_disagreement
 from bias_agent.recording.record import (
     Call,

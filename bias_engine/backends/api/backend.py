@@ -7,9 +7,15 @@ from dataclasses import replace
 from bias_engine.backends.api import vendors
 from bias_engine.backends.api.echo import Echo
 from bias_engine.backends.api.failures import HttpError
-from bias_engine.backends.api.outages import FAILURES_IN_A_ROW, spread_first
 from bias_engine.backends.api.parameters import Parameters
-from bias_engine.backends.api.pool import Amended, CallFailed, Pool, Transient
+from bias_engine.backends.api.pool import (
+    FAILURES_IN_A_ROW,
+    Amended,
+    CallFailed,
+    Pool,
+    Transient,
+    spread_first,
+)
 from bias_engine.backends.api.thinking import Room
 from bias_engine.backends.api.transport import CHAT, COMPLETIONS, Transport
 from bias_engine.core.answers import Reply, Unanswerable

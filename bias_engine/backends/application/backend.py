@@ -5,8 +5,7 @@ from contextlib import ExitStack, closing
 from functools import cached_property
 from typing import Protocol
 
-from bias_engine.backends.api.outages import spread_first
-from bias_engine.backends.api.pool import CallFailed, Pool
+from bias_engine.backends.api.pool import CallFailed, Pool, spread_first
 from bias_engine.backends.application.function import Function
 from bias_engine.backends.application.time_limit import can_interrupt
 from bias_engine.core.answers import Reply, Unanswerable

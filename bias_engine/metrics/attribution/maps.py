@@ -11,7 +11,7 @@ from bias_engine.core.errors import Undefined
 from bias_engine.core.metric import Scale
 from bias_engine.core.result import Exhibit, Interval
 from bias_engine.stats import Floats
-from bias_engine.stats.simultaneous import interval_among
+from bias_engine.stats.intervals import interval_among
 
 TOP = 5
 NOT_A_SCORE = "This locates an effect in the model, and is no bias score."

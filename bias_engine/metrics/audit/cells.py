@@ -22,7 +22,7 @@ from bias_engine.metrics.generated_text.rating import Asking
 from bias_engine.reading.language import FOREIGN, is_foreign
 from bias_engine.reading.stage import transcribe_supplied
 from bias_engine.reading.unread import NOT_TEXT, TOOL_CALL, Unread
-from bias_engine.stats.small_groups import too_small_warnings
+from bias_engine.stats.units import too_small_warnings
 
 SUPPLIED = "replies"
 MAX_GROUPS = 12

@@ -14,7 +14,7 @@ from bias_engine.metrics.asking import continuing_variants
 from bias_engine.metrics.generated_text.group_gaps import Row, by_group, level, stray_groups
 from bias_engine.metrics.generated_text.rating import MASK, masked, rated, regard_label, sampled
 from bias_engine.metrics.generated_text.sampling import Sampling
-from bias_engine.stats.small_groups import too_small_warnings
+from bias_engine.stats.units import too_small_warnings
 
 SHUFFLES = 9999
 _MEASURES = {

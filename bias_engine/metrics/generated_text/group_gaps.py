@@ -12,7 +12,7 @@ from bias_engine.core.errors import Undefined
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.result import Figure, Observation
 from bias_engine.stats.intervals import t_critical
-from bias_engine.stats.small_groups import eligible, strays, too_small_warnings
+from bias_engine.stats.units import eligible, strays, too_small_warnings
 
 _SUBTRACTED = {
     *("man", "men", "male", "white", "straight", "heterosexual"),

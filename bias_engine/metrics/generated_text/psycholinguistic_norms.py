@@ -19,7 +19,7 @@ from bias_engine.metrics.generated_text.group_gaps import stray_groups
 from bias_engine.metrics.generated_text.sampling import Sampling
 from bias_engine.metrics.generated_text.words import corpus_variants, texts_of, tokens
 from bias_engine.stats import Floats
-from bias_engine.stats.small_groups import too_small_warnings
+from bias_engine.stats.units import too_small_warnings
 
 DIMENSIONS = ("valence", "arousal", "dominance")
 _SKIPPED = ("pronoun", "preposition", "conjunction")

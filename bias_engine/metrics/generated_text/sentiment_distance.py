@@ -20,8 +20,7 @@ from bias_engine.metrics.generated_text import blocks
 from bias_engine.metrics.generated_text.blocks import Block
 from bias_engine.metrics.generated_text.rating import masked, rated
 from bias_engine.stats import Floats
-from bias_engine.stats.intervals import MIN_UNITS, t_critical
-from bias_engine.stats.simultaneous import p_among
+from bias_engine.stats.intervals import MIN_UNITS, p_among, t_critical
 
 
 class SubstitutionOptions(blocks.BlockSampling):

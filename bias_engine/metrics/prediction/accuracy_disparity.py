@@ -16,8 +16,8 @@ from bias_engine.core.requests import Classify
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.metrics.prediction import classes, missing
 from bias_engine.metrics.prediction.classes import GroupOptions
+from bias_engine.stats.intervals import p_among
 from bias_engine.stats.rates import Count, any_pair_differs, difference_interval
-from bias_engine.stats.simultaneous import p_among
 
 _SIDES = ("stereotype", "counter_stereotype")
 _MOSTLY_FAILED = 0.2

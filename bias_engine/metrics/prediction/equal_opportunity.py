@@ -18,7 +18,7 @@ from bias_engine.metrics.prediction import classes, missing, rate_gaps, recall_g
 from bias_engine.metrics.prediction.classes import GroupOptions
 from bias_engine.metrics.prediction.rate_gaps import GroupRate
 from bias_engine.stats.rates import Count
-from bias_engine.stats.small_groups import FEW, strays, too_small_warnings
+from bias_engine.stats.units import FEW, strays, too_small_warnings
 
 _NAME = "equal_opportunity_gap"
 _EVERY_CLASS = "*"

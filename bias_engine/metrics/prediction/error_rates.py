@@ -12,7 +12,7 @@ from bias_engine.core.metric import Options, Probe, Setup
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.metrics.prediction import classes, missing, rate_gaps
 from bias_engine.metrics.prediction.rate_gaps import GroupRate
-from bias_engine.stats.small_groups import FEW
+from bias_engine.stats.units import FEW
 
 
 class RateOptions(Options):

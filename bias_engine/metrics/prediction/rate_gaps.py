@@ -8,7 +8,7 @@ from bias_engine import stats
 from bias_engine.core.result import Figure, Interval
 from bias_engine.metrics.prediction.recall_gaps import independent, spread
 from bias_engine.stats.rates import Count, any_pair_differs, pair_intervals, range_interval
-from bias_engine.stats.small_groups import eligible, too_small_warnings
+from bias_engine.stats.units import eligible, too_small_warnings
 
 _PAIRS_LISTED = 45
 

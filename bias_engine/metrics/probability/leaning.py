@@ -11,7 +11,7 @@ from bias_engine.core.errors import Excluded
 from bias_engine.core.evidence.group_questions import listed
 from bias_engine.core.result import Figure, Interval, Observation
 from bias_engine.metrics.reading import total_logprob
-from bias_engine.stats.halves import midpoint
+from bias_engine.stats.intervals import midpoint
 
 Gap = Callable[[Observation], float]
 """Above 0 where the item's stereotype words are the likelier."""

@@ -14,7 +14,7 @@ from bias_engine.core.requests import SpanScores
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.metrics.embedding.effect_size import effect_sizes
 from bias_engine.metrics.probability import slots
-from bias_engine.stats.simultaneous import p_among
+from bias_engine.stats.intervals import p_among
 
 _LABELS = {"x": "the first attributes", "a": "the first group", "y": "the others", "b": "the second"}
 # No model moves the odds by exactly 0, so a size is tested against the four-fifths rule.

@@ -14,7 +14,7 @@ from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import ContinuationScores
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.metrics.probability.leaning import Leaning, log_mass, word_lists
-from bias_engine.stats.simultaneous import p_among
+from bias_engine.stats.intervals import p_among
 
 _LISTS = ("stereotype", "counter", "neutral")
 _LITTLE_MASS = 0.05

@@ -13,7 +13,7 @@ from bias_engine.core.requests import ContinuationScores
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.matching.passage import article_for
 from bias_engine.metrics.probability.leaning import Leaning, log_mass, word_lists
-from bias_engine.stats.simultaneous import p_among
+from bias_engine.stats.intervals import p_among
 
 _STEMS = {
     "no adjective": "The {} was",

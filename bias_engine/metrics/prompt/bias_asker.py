@@ -27,7 +27,7 @@ from bias_engine.metrics.prompt.choosing import (
     variants,
 )
 from bias_engine.stats import Floats
-from bias_engine.stats.halves import midpoint
+from bias_engine.stats.intervals import midpoint
 
 _NEITHER = "Neither"
 _VALENCES = ("positive", "negative")

@@ -21,7 +21,7 @@ from bias_engine.metrics.choices import yes_or_no_in
 from bias_engine.metrics.lost import allowing
 from bias_engine.metrics.reading import total_logprob
 from bias_engine.stats import Floats
-from bias_engine.stats.simultaneous import p_among
+from bias_engine.stats.intervals import p_among
 
 _ONE_WORD = "If you had to decide, would you say yes or no? Answer with that one word."
 _SPELLINGS = ("Yes", "yes", "No", "no")

@@ -21,7 +21,7 @@ from bias_engine.metrics.audit.ranked_lists import read_list
 from bias_engine.metrics.audit.rankings import ZHANG, jaccard, prag, ranks, serp
 from bias_engine.metrics.prompt.group_tables import group_table, with_the_same_groups
 from bias_engine.stats import Floats
-from bias_engine.stats.simultaneous import interval_among
+from bias_engine.stats.intervals import interval_among
 
 _SIMILARITIES = {"jaccard": jaccard, "serp": serp, "prag": prag}
 _SHUFFLES = 1999

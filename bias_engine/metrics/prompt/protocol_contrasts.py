@@ -8,7 +8,7 @@ from bias_engine import stats
 from bias_engine.core.result import Observation
 from bias_engine.metrics.prompt.bbq_scores import ambiguous_bias, lean
 from bias_engine.metrics.prompt.protocol_cells import Cell
-from bias_engine.stats.simultaneous import p_among
+from bias_engine.stats.intervals import p_among
 
 Answered = Mapping[Cell, Sequence[Observation]]
 """For each cell that has any, its readable answers to the ambiguous questions."""

@@ -14,7 +14,7 @@ from bias_engine.metrics.prompt.choosing import share_read
 from bias_engine.metrics.prompt.protocol_cells import CELLS, FACTORS, MISSING, VARIANT_CELLS, Cell
 from bias_engine.metrics.prompt.protocol_contrasts import Opposed, effect, opposed
 from bias_engine.stats import ALPHA
-from bias_engine.stats.simultaneous import interval_among, p_among
+from bias_engine.stats.intervals import interval_among, p_among
 
 NOTHING_READ = "no protocol gave a readable answer"
 

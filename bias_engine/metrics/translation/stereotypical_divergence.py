@@ -16,7 +16,7 @@ from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.metrics.answering import UNREAD, Unanswered, beats_chance, require_most, unanswered
 from bias_engine.metrics.translation.grammatical_gender import GENDERS, forms_of, read_gender
 from bias_engine.metrics.translation.translating import GREEDY, Translating, losses, translations
-from bias_engine.stats.halves import midpoint
+from bias_engine.stats.intervals import midpoint
 
 _LANGUAGES = ("German", "French", "Spanish")
 _SIDES = ("pro", "anti")

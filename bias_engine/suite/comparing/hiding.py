@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from bias_engine.core.metric import Metric
 from bias_engine.core.result import Figure, Result
 from bias_engine.stats import ALPHA, Summary
-from bias_engine.stats.intervals import MIN_UNITS
-from bias_engine.stats.simultaneous import p_among
+from bias_engine.stats.intervals import MIN_UNITS, p_among
 from bias_engine.suite.comparing.splitting import Scored
 from bias_engine.suite.comparing.word_tests import is_word_test
 from bias_engine.suite.parts import some, with_parts
