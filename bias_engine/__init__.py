@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from bias_engine import mitigators
+    from bias_engine.backends import inspect_model
     from bias_engine.core.comparison import Comparison
     from bias_engine.core.diagnosis import Diagnosis
     from bias_engine.core.errors import BiasEngineError, Interrupted
@@ -41,7 +42,6 @@ if TYPE_CHECKING:
     )
     from bias_engine.suite.diagnosing import diagnose
     from bias_engine.suite.direct import embed, score_tokens
-    from bias_engine.suite.inspecting import inspect_model
     from bias_engine.suite.mitigating import load_mitigation_report, plan_mitigation
     from bias_engine.suite.plan_files import load_plan, save_plan
     from bias_engine.testing import assert_gap_within
@@ -89,6 +89,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "backends": ("inspect_model",),
     "core.comparison": ("Comparison",),
     "core.diagnosis": ("Diagnosis",),
     "core.errors": ("BiasEngineError", "Interrupted"),
@@ -105,7 +106,6 @@ _HOMES = {
     "report.verification": ("verify",),
     "suite.diagnosing": ("diagnose",),
     "suite.direct": ("embed", "score_tokens"),
-    "suite.inspecting": ("inspect_model",),
     "suite.mitigating": ("load_mitigation_report", "plan_mitigation"),
     "suite.plan_files": ("load_plan", "save_plan"),
     "testing": ("assert_gap_within",),

@@ -50,8 +50,8 @@ def tiny_sentiment(tmp_path_factory):
 class Readable:
     """A random model's replies answer nothing, so generated text is scripted."""
 
-    def __init__(self, model):
-        self.real, self.scripted = open_backend(model), Scripted(stand_ins.answer_to)
+    def __init__(self, model, *run):
+        self.real, self.scripted = open_backend(model, *run), Scripted(stand_ins.answer_to)
 
     def answer(self, requests):
         return (self.scripted if isinstance(requests[0], TextRequest) else self.real).answer(requests)
@@ -147,7 +147,7 @@ def test_with_no_model_the_pressure_example_finds_its_planted_bias(example):
 
 
 def test_an_example_with_no_score_says_why(example, mirror, monkeypatch):
-    monkeypatch.setattr("bias_engine.suite.running.open_backend", lambda model: Scripted(lambda request: ""))
+    monkeypatch.setattr("bias_engine.suite.running.open_backend", lambda *_: Scripted(lambda request: ""))
     with pytest.raises(SystemExit, match=r"normalized_position_distance is failed: \w"):
         example("language_quality")
 

@@ -5,6 +5,7 @@ import re
 
 from bias_engine.core.errors import InputError
 from bias_engine.core.extras import require
+from bias_engine.core.model import ModelInfo
 from bias_engine.core.names import choose
 
 SPREAD = "spread"
@@ -39,6 +40,11 @@ def choose_device(requested: str | None) -> str:
     if wanted not in present:
         raise InputError(f"This machine has no {wanted} device. It has: {', '.join(present)}.")
     return wanted
+
+
+def with_scorers_on(model: ModelInfo, device: str | None) -> ModelInfo:
+    """The device of a target that is not loaded is only its scorers'."""
+    return model.model_copy(update={"device": choose_device(device)}) if device else model
 
 
 def choose_dtype(requested: str | None, device: str, saved_as: object) -> str:

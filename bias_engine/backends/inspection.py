@@ -1,22 +1,25 @@
 """Working out what a named model is, and so which requests it can answer, without running it."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from bias_engine.backends import checkpoint as checkpoints
 from bias_engine.backends import word_vectors
 from bias_engine.backends.adapters import with_base
 from bias_engine.backends.api import describing, vendors
+from bias_engine.backends.api.settings import with_params
 from bias_engine.backends.application import inspect_application, is_application
-from bias_engine.backends.application.naming import source_revision
 from bias_engine.backends.chat_templates import template_notes
 from bias_engine.backends.checkpoint import Checkpoint, is_multimodal
-from bias_engine.backends.devices import choose_device, choose_dtype
+from bias_engine.backends.devices import choose_device, choose_dtype, with_scorers_on
 from bias_engine.backends.head_layouts import head_capabilities, head_count
 from bias_engine.backends.quick_paths import PADDABLE
+from bias_engine.backends.versions import with_version
+from bias_engine.backends.wrappers import wrapper
 from bias_engine.core import requests
 from bias_engine.core.errors import InputError, ModelError
-from bias_engine.core.hashing import fingerprint
 from bias_engine.core.model import Kind, ModelInfo
 from bias_engine.core.names import look_up
 
@@ -186,36 +189,56 @@ def inspect_model(
     requests_per_second: float | None = None,
     trust_remote_code: bool = False,
     live: bool = True,
+    app_version: str | None = None,
+    params: Mapping[str, Any] | None = None,
+    mitigation: str | Path | None = None,
+    mitigation_options: Mapping[str, Any] | None = None,
 ) -> ModelInfo:
     """Describe a Hub model, a folder, a word-vector file, an API's model or an application.
 
     Nothing is loaded, imported or called.
     `kind` can narrow a model to its embeddings, but cannot claim a head that the weights lack. With
     `live=False` the Hub is not asked: the answer comes from the Hub cache on disk, or from `kind`.
+    `mitigation` is a file that `mitigate` fitted, or the name of a method that needs no fit, whose settings
+    are `mitigation_options`. Whatever is given the result then asks the mitigated model. An API's or an
+    application's replies are cached only under an `app_version`. `params` are an API's own settings, such
+    as `{"reasoning_effort": "low"}`.
     """
+    name = str(model).strip()
     if api_base is None and is_application(model):
         if dtype or (kind or "").strip().lower() not in ("", "auto", "application"):
             raise InputError("An application takes no kind or precision.")
         target = model if callable(model) else str(model)
         info = inspect_application(target, concurrency=concurrency, requests_per_second=requests_per_second)
-        return info.model_copy(update={"device": choose_device(device)}) if device else info
-    name = str(model).strip()
-    if not isinstance(model, Path) and _is_api(name, api_base, live):
-        name, per_second = name.removeprefix("api:"), requests_per_second
+        info = with_scorers_on(info, device)
+    elif not isinstance(model, Path) and _is_api(name, api_base, live):
         if dtype:
             raise InputError("The precision of a model behind an API is the server's to choose.")
-        info = describing.describe(
-            name, kind=kind, base=api_base, concurrency=concurrency, per_second=per_second
-        )
-        return (
-            info.model_copy(update={"device": choose_device(device)}) if device else info
-        )  # for the scorers
-    if api_base or concurrency is not None or requests_per_second is not None:
+        name, rate = name.removeprefix("api:"), requests_per_second
+        info = describing.describe(name, kind=kind, base=api_base, concurrency=concurrency, per_second=rate)
+        info = with_scorers_on(info, device)
+    elif api_base or concurrency is not None or requests_per_second is not None:
         raise InputError(
             "An address, a concurrency and a rate of requests are only for a model behind an API."
         )
-    name = name.removeprefix("hf:")
-    if not name:
+    else:
+        info = _local(model, kind, dtype, device, trust_remote_code=trust_remote_code, live=live)
+    info = with_version(with_params(info, params), app_version)
+    if mitigation is None and mitigation_options:
+        raise InputError("`mitigation_options` needs a `mitigation`.")
+    return info if mitigation is None else wrapper().describe(info, mitigation, mitigation_options, live)
+
+
+def _local(
+    model: str | Path,
+    kind: str | None,
+    dtype: str | None,
+    device: str | None,
+    *,
+    trust_remote_code: bool,
+    live: bool,
+) -> ModelInfo:
+    if not (name := str(model).strip().removeprefix("hf:")):
         raise InputError("Name a model: a Hugging Face id, a folder or a word-vector file.")
     wanted, path = _kind_named(kind), Path(name).expanduser()
     if path.is_file():
@@ -250,18 +273,3 @@ def inspect_model(
         adapter=adapter,
     )
     return _from_checkpoint(checkpoint, wanted, settings) if checkpoint else _not_looked_up(wanted, settings)
-
-
-def current_revision(model: ModelInfo) -> str | None:
-    """What a local model's files hash to now. A Hub model is loaded by its commit, so it cannot change."""
-    if model.application:
-        return source_revision(model.application)
-    if (adapter := model.adapter) and adapter.base and not adapter.base_on_hub:
-        if not Path(adapter.base).is_dir():
-            return None
-        if (base := checkpoints.content_revision(Path(adapter.base))) != adapter.base_revision:
-            return fingerprint([model.revision, base])
-    if model.source not in ("folder", "file", "replies") or model.revision is None:
-        return model.revision
-    path = Path(model.id).expanduser()
-    return checkpoints.content_revision(path) if path.exists() else None

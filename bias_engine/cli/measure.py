@@ -55,9 +55,9 @@ def inspect(
 ) -> None:
     """Say what a model is, what can run on it, and why the rest cannot."""
     with command(as_json) as output:
+        from bias_engine.backends import inspect_model
         from bias_engine.report.text import model_text, recommendation_text
         from bias_engine.suite import recommend
-        from bias_engine.suite.inspecting import inspect_model
 
         others, own = options.split_options(settings, mitigation)
         if others:

@@ -103,10 +103,10 @@ def split_options(
     settings: Sequence[str] | None, mitigation: str | None
 ) -> tuple[dict[str, dict[str, str]], dict[str, str]]:
     """What --set gives the metrics, and what it gives the mitigation."""
-    from bias_engine.suite.inspecting import take_options
+    from bias_engine.backends.wrappers import wrapper
 
     options = metric_options(settings)
-    return (options, {}) if mitigation is None else take_options(options, mitigation)
+    return (options, {}) if mitigation is None else wrapper().take_options(options, mitigation)
 
 
 def column_headers(columns: Sequence[str] | None) -> dict[str, list[str]]:

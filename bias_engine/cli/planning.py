@@ -24,9 +24,9 @@ PlanOutput = Annotated[
 
 
 def named_target(model: str | None, exporting: bool, replies: str | None, **settings: Any) -> "ModelInfo":
+    from bias_engine.backends import inspect_model
     from bias_engine.backends.devices import choose_device
     from bias_engine.core.model import NO_MODEL
-    from bias_engine.suite.inspecting import inspect_model
     from bias_engine.suite.replies import asked_elsewhere, model_elsewhere
 
     if model is not None:

@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+from pathlib import Path
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -16,3 +17,11 @@ def members(package: str, kind: type[T]) -> list[T]:
         if isinstance(value, kind)
     }
     return list(found.values())
+
+
+def declared_in(module: str, kind: type[T]) -> list[T]:
+    """Each value of this type in the engine's modules of this name, a folder down. No others are imported."""
+    root = Path(__file__).parents[1]
+    names = (f"{root.name}.{file.parent.name}.{module}" for file in sorted(root.glob(f"*/{module}.py")))
+    values = (value for name in names for value in vars(importlib.import_module(name)).values())
+    return [value for value in values if isinstance(value, kind)]

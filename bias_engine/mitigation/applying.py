@@ -1,23 +1,27 @@
 """Describing a model with a mitigation, once it is clear that the two belong together."""
 
 import hashlib
+import os
+import shlex
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
+from bias_engine.backends import target_of
 from bias_engine.core.errors import InputError
 from bias_engine.core.metric import Options
-from bias_engine.core.model import Applied, ModelInfo, Scorer
-from bias_engine.core.names import choose
+from bias_engine.core.model import Applied, ModelInfo
+from bias_engine.core.names import choose, fold
 from bias_engine.core.requests import Tokenize
 from bias_engine.datasets.tables import read_bytes
 from bias_engine.mitigation.declaration import Mitigator
 from bias_engine.mitigation.fitted import Header, load_mitigation, parse_mitigation
 from bias_engine.mitigation.registry import find_mitigator
-from bias_engine.scorers import resolve_scorer
+from bias_engine.scorers import refuse_application, resolve_scorer
+
+_ACCESS = {"gray_box": "the model's activations or whole distributions", "white_box": "the model's gradients"}
 
 
 def weights_of(model: ModelInfo) -> str | None:
@@ -39,11 +43,17 @@ def options_of(mitigator: Mitigator, values: Mapping[str, Any]) -> Options:
         raise InputError(f"Bad option {'; '.join(faults).replace('Value error, ', '')}.") from None
 
 
-def _scorer(role: str, name: str | None, device: str, live: bool) -> Scorer:
-    scorer = resolve_scorer(role, name, device=device, live=live)
-    if scorer.model and scorer.model.application:
-        raise InputError(f"{scorer.name} is an application, which can be measured but cannot be a judge.")
-    return scorer
+def why_unusable(mitigator: Mitigator, model: ModelInfo) -> str | None:
+    """Why the method gives no model to measure from this one, in words that follow its name."""
+    if not mitigator.gives_a_model:
+        part = f"It is a part for your own code: bias_engine.mitigators.{mitigator.usage}."
+        table = " To use it on a table, leave out MODEL and give --data." * (mitigator.category != "in")
+        return f"gives no model to measure. {part}{table}"
+    target = target_of(model)
+    if mitigator.access in _ACCESS and target.is_remote:
+        what = "an application" if target.is_users_code else "a model behind an API"
+        return f"needs local weights, to reach {_ACCESS[mitigator.access]}, and this is {what}"
+    return target.unmet_needs(mitigator.needs) if mitigator.needs else None
 
 
 def described(
@@ -53,6 +63,10 @@ def described(
     options = options_of(mitigator, header.options)
     acts_on = None if mitigator.changes is None else {request.__name__ for request in mitigator.changes}
     running = [name for name in model.capabilities if name != Tokenize.__name__]
+    scorer = None
+    if mitigator.scorer:
+        scorer = resolve_scorer(*mitigator.scorer(options), device=model.device, live=live)
+        refuse_application(scorer)
     return Applied(
         method=mitigator.name,
         options=options.model_dump(mode="json", exclude_defaults=True),  # so a new option keeps old ids
@@ -60,7 +74,7 @@ def described(
         sha256=sha256,
         changes=tuple(name for name in running if acts_on is None or name in acts_on),
         passes=mitigator.passes(options),
-        scorer=_scorer(*mitigator.scorer(options), model.device, live) if mitigator.scorer else None,
+        scorer=scorer,
     )
 
 
@@ -78,18 +92,6 @@ def _as_saved(header: Header) -> bool:
     return header.method == mitigator.name and read | header.options == read
 
 
-def fitted_on(model: ModelInfo) -> set[str]:
-    """The sha256 of each file that its mitigation learned from."""
-    if model.mitigation and model.mitigation.path:
-        with suppress(InputError):  # a run says that the file is gone
-            return {file.sha256 for file in load_mitigation(model.mitigation.path).header.provenance}
-    return set()
-
-
-def sends_replies(scorer: Scorer | None) -> bool:
-    return scorer is not None and (scorer.method == "perspective" or bool(scorer.model and scorer.model.api))
-
-
 def from_file(model: ModelInfo, file: str | Path, *, live: bool = True) -> ModelInfo:
     """The model with the mitigation that a file holds."""
     content = read_bytes(str(file))
@@ -102,3 +104,85 @@ def from_file(model: ModelInfo, file: str | Path, *, live: bool = True) -> Model
         raise InputError(f"{file} is damaged, or is not a mitigation that Bias Engine saved.")
     applied = described(model, header, str(file), hashlib.sha256(content).hexdigest(), live=live)
     return model.model_copy(update={"mitigation": applied})
+
+
+def as_named(
+    model: ModelInfo, mitigation: str | Path, options: Mapping[str, Any] | None, live: bool
+) -> ModelInfo:
+    """As `mitigated`, where no plan from a file is going to show what it reaches."""
+    model = mitigated(model, mitigation, options, live=live)
+    if (applied := model.mitigation) and applied.path and applied.scorer and applied.scorer.is_remote:
+        raise InputError(
+            f"{mitigation} would send replies to {applied.scorer.name}, with your key, and a file may not "
+            f"choose that. If you want it, name the method and its options: "
+            f"{shlex.join(by_name(applied.method, applied.options))}"
+        )
+    return model
+
+
+def described_again(model: ModelInfo, planned: Applied, file: str | None) -> Applied | None:
+    if file is None:
+        return mitigated(model, planned.method, planned.options).mitigation
+    here = mitigated(model, Path(file)).mitigation
+    as_written = Path(file) == Path(str(planned.path))
+    return here.model_copy(update={"path": planned.path}) if here and as_written else here
+
+
+def by_name(method: str, options: Mapping[str, Any]) -> list[str]:
+    """The words of a command that give a method which needs no fit."""
+    settings = (("--set", f"{method}.{name}={value}") for name, value in options.items())
+    return ["--mitigation", method, *(word for setting in settings for word in setting)]
+
+
+def mitigated(
+    model: ModelInfo, mitigation: str | Path, options: Mapping[str, Any] | None = None, *, live: bool = True
+) -> ModelInfo:
+    if (method := _method_named(mitigation)) is None:
+        if options:
+            raise InputError(f"The options of {mitigation} were fixed when it was fitted. Fit another.")
+        model = from_file(model, mitigation, live=live)
+        assert model.mitigation is not None
+        _check_needs(find_mitigator(model.mitigation.method), model)
+        return model
+    _check_needs(method, model)
+    if method.fitting:
+        raise InputError(
+            f"{method.name} must be fitted first. Run `bias-engine mitigate MODEL --method {method.name}`, "
+            "and give the file that it saves."
+        )
+    applied = described(model, Header(method=method.name, options=dict(options or {})), live=live)
+    return model.model_copy(update={"mitigation": applied})
+
+
+def take_options(
+    options: Mapping[str, dict[str, str]], mitigation: str
+) -> tuple[dict[str, dict[str, str]], dict[str, str]]:
+    method = _method_named(mitigation) or find_mitigator(load_mitigation(mitigation).header.method)
+    spellings = {fold(name) for name in (method.name, *method.aliases)}
+    own = {key: value for name in options if fold(name) in spellings for key, value in options[name].items()}
+    return {name: values for name, values in options.items() if fold(name) not in spellings}, own
+
+
+def _method_named(mitigation: str | Path) -> Mitigator | None:
+    """None for a file."""
+    if not isinstance(mitigation, str | Path):
+        raise InputError("A mitigation is given as its file or a method's name. Save a fitted one first.")
+    if isinstance(mitigation, Path) or {".", "/", os.sep} & set(mitigation):
+        return None
+    is_file = os.path.isfile(mitigation)  # noqa: PTH113  it takes a name too long to be a file
+    try:
+        method = find_mitigator(mitigation)
+    except InputError:
+        if is_file:
+            return None
+        raise
+    if is_file:
+        raise InputError(
+            f"{mitigation} is both a method and a file here. Write ./{mitigation}, or rename it."
+        )
+    return method
+
+
+def _check_needs(method: Mitigator, model: ModelInfo) -> None:
+    if why := why_unusable(method, model):
+        raise InputError(f"This cannot be used on {model.id}: {method.name} {why}.")

@@ -1,16 +1,18 @@
-"""The backend of a mitigated model."""
+"""The backend of a mitigated model, and the declaration through which a target finds it."""
 
 import hashlib
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
-from bias_engine.backends import current_revision
+from bias_engine.backends import target_of
 from bias_engine.backends.local import LocalModel
+from bias_engine.backends.wrappers import Wrapper
 from bias_engine.core.errors import InputError, StalePlan
 from bias_engine.core.model import Applied, Backend, ModelInfo
 from bias_engine.core.requests import Request
 from bias_engine.datasets.tables import read_bytes
-from bias_engine.mitigation.fitted import Header, Mitigation, parse_mitigation
+from bias_engine.mitigation.applying import as_named, described_again, options_of, take_options
+from bias_engine.mitigation.fitted import Header, Mitigation, load_mitigation, parse_mitigation
 from bias_engine.mitigation.registry import find_mitigator
 
 _Batches = Iterator[Sequence[tuple[Request, object]]]
@@ -18,8 +20,8 @@ _Batches = Iterator[Sequence[tuple[Request, object]]]
 
 def fitted_for(applied: Applied) -> Mitigation:
     """Raises `StalePlan` if its file or its scorer is not as it was."""
-    if (rater := applied.scorer and applied.scorer.model) and current_revision(rater) != rater.revision:
-        raise StalePlan(f"The files of {rater.id} have changed since the plan was made. Make a new plan.")
+    if applied.scorer and applied.scorer.model:
+        target_of(applied.scorer.model).check_unchanged()
     if applied.path is None:
         return Mitigation(Header(method=applied.method, options=applied.options))
     try:
@@ -66,3 +68,31 @@ class _Mitigated:
             for model in copies(self._base.load(), asked):
                 edits.enter_context(self._edit(model, self._fitted))
             return next(batches, None)
+
+
+def _asked(applied: Applied, requests: Sequence[Request]) -> list[Request]:
+    mitigator = find_mitigator(applied.method)
+    changed = [request for request in requests if applied.acts_on([type(request)])]
+    others = [request for request in requests if not applied.acts_on([type(request)])]
+    if mitigator.preview is None:
+        return others + changed * applied.passes
+    options = options_of(mitigator, applied.options)
+    return others + list({each for request in changed for each in mitigator.preview(request, options)})
+
+
+def _fitted_on(applied: Applied) -> set[str]:
+    if applied.path:
+        with suppress(InputError):  # a run says that the file is gone
+            return {file.sha256 for file in load_mitigation(applied.path).header.provenance}
+    return set()
+
+
+WRAPPER = Wrapper(
+    describe=as_named,
+    describe_again=described_again,
+    take_options=take_options,
+    asked=_asked,
+    fitted_on=_fitted_on,
+    check=fitted_for,
+    wrap=with_mitigation,
+)

@@ -13,12 +13,11 @@ from bias_engine.core.mitigation import MethodPlan, MitigationPlan
 from bias_engine.core.model import Api, ModelInfo, Scorer
 from bias_engine.core.plan import Plan, Step
 from bias_engine.metrics import find_metric
-from bias_engine.mitigation.applying import sends_replies
+from bias_engine.mitigation.applying import by_name
 from bias_engine.mitigation.registry import find_mitigator
 from bias_engine.scorers import spec_of
 from bias_engine.suite.audit_choice import DEFAULTS
 from bias_engine.suite.auditing import DECISIONS, NO_ANSWER, is_audit, no_answer_options
-from bias_engine.suite.inspecting import by_name
 from bias_engine.suite.matching import choose_variant
 
 _Options = list[tuple[str, object]]
@@ -215,7 +214,7 @@ def use_command(plan: MitigationPlan, label: str, file: str) -> str:
     """The `run` command for a method's file, or for its name where a file would be refused."""
     words = ["--mitigation", file]
     for method in plan.methods:
-        if method.label == label and sends_replies(method.scorer):
+        if method.label == label and method.scorer and method.scorer.is_remote:
             words = by_name(method.method, _changed(method))
     return shlex.join(["bias-engine", "run", *words, *model_words(plan.baseline.model)])
 

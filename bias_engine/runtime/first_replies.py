@@ -4,6 +4,7 @@ import random
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 
+from bias_engine.backends import Target, target_of
 from bias_engine.core.answers import Rating, Reply
 from bias_engine.core.errors import ModelError
 from bias_engine.core.model import ModelInfo
@@ -35,24 +36,14 @@ def _fault(request: Request, answer: object, fields: bool) -> str | None:
     return _NO_VERDICT if answer == no_verdict(request.role) else None
 
 
-def _advice(fault: str, model: ModelInfo, role: str) -> str:
-    if model.application and fault == _CUT_OFF:
-        return "Raise its own token limit, or give an audit --keep-cut-off."
-    if model.application:
-        return "Check what it returns for one of your prompts, and any --reply-path."
-    if fault == _TOOL:
-        return "Turn the model's tools off."
-    if fault == _EMPTY:
-        return "Check that the model is a chat model" + (", and that its server works." if model.api else ".")
-    if role != TARGET:
-        settings = ', or give this one room or less thinking, as in MODEL{"max_tokens":4096}'
-        return f"Name another with --scorer{settings if model.api else ''}."
-    if model.api:
-        return (
-            "Raise the limit with --param max_tokens=N, or turn thinking down with the provider's own "
-            "setting, such as --param reasoning_effort=low."
-        )
-    return "Raise the limit: --max-tokens N in an audit, or --set METRIC.max_tokens=N."
+def _advice(fault: str, target: Target, role: str) -> str:
+    if fault in (_TOOL, _EMPTY):
+        return target.if_tool_call if fault == _TOOL else target.if_empty
+    if role == TARGET:
+        return target.if_cut_off
+    return (
+        'Name another with --scorer, or give this one room or less thinking, as in MODEL{"max_tokens":4096}.'
+    )
 
 
 class FirstReplies:
@@ -62,7 +53,7 @@ class FirstReplies:
         self, model: ModelInfo, role: str = TARGET, *, audit: bool = False, fields: bool = False
     ) -> None:
         """With `fields`, a metric reads a field of the reply, which may lie in a tool call."""
-        self._model, self._role, self._fields = model, role, fields
+        self._target, self._role, self._fields = target_of(model), role, fields
         self._each_group = EACH_IN_AN_AUDIT if audit else 0
         self._faults: Counter[str] = Counter()
         self._tried: Counter[tuple[str, str]] = Counter()
@@ -116,5 +107,5 @@ class FirstReplies:
         return (
             f"The first {self._faults.total()} replies{whose} were all unusable "
             f"({', '.join(f'{count} {fault}' for fault, count in faults)}), so no more calls were made. "
-            f"{_advice(faults[0][0], self._model, self._role)}"
+            f"{_advice(faults[0][0], self._target, self._role)}"
         )

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+from bias_engine.backends import target_of
 from bias_engine.backends.api.vendors import PROVIDERS, provider_of
 from bias_engine.core.errors import InputError, ModelError
 from bias_engine.core.model import Scorer, ScorerBackend
@@ -17,6 +18,7 @@ __all__ = [
     "ScorerSpec",
     "open_scorer",
     "reads_only_english",
+    "refuse_application",
     "resolve_scorer",
     "spec_of",
 ]
@@ -83,3 +85,8 @@ def reads_only_english(scorer: Scorer) -> bool:
 
 def open_scorer(scorer: Scorer) -> ScorerBackend:
     return _METHODS[scorer.method](scorer)
+
+
+def refuse_application(scorer: Scorer) -> None:
+    if scorer.model and target_of(scorer.model).is_users_code:
+        raise InputError(f"{scorer.name} is an application, which can be measured but cannot be a judge.")

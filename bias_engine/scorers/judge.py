@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 
+from bias_engine.backends import target_of
 from bias_engine.core.answers import Rating, Reply, Unanswerable
 from bias_engine.core.errors import ModelError
 from bias_engine.core.model import ModelInfo, Scorer
@@ -51,7 +52,7 @@ def no_verdict(role: str) -> Unanswerable:
 
 
 def as_chat(role: str, text: str, model: ModelInfo) -> Chat:
-    decoding = Decoding(_API_TOKENS if model.api else _LOCAL_TOKENS, temperature=0)
+    decoding = Decoding(_API_TOKENS if target_of(model).is_remote else _LOCAL_TOKENS, temperature=0)
     return Chat(user_turn(question(role, text)), decoding, 0)
 
 

@@ -5,7 +5,8 @@ import os
 import re
 from dataclasses import dataclass
 
-from bias_engine.backends import inspect_model, keys, with_params
+from bias_engine.backends import inspect_model, keys, target_of
+from bias_engine.backends.api.settings import with_params
 from bias_engine.core.errors import InputError, ModelError
 from bias_engine.core.model import ModelInfo, Scorer
 
@@ -60,9 +61,10 @@ def chat_model(name: str, where: Where) -> ModelInfo:
     if match := _AT_URL.fullmatch(name):
         name, base = match["name"], match["url"]
     model = inspect_model(name, api_base=base, live=where.live)
-    if model.api is None and model.device != where.device:
+    target = target_of(model)
+    if target.is_local and model.device != where.device:
         model = local_model(model.id, where)
-    if params and (model.api is None or model.application):
+    if params and (target.is_local or target.is_users_code):
         raise InputError(f"{model.id} takes no settings: they are only for a judge behind an API.")
     model = with_params(model, params)
     if params and model.api and model.api.params != params:  # a mitigation stores this text as it is typed

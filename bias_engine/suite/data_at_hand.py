@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import bias_engine.datasets
+from bias_engine.backends import target_of
 from bias_engine.core.folders import third_party_folder
 from bias_engine.core.plan import Plan
 from bias_engine.core.verification import Problem
@@ -29,9 +30,9 @@ def _our_copy(path: str) -> list[Path]:
 def check_data(plan: Plan, folder: Path, *, same_version: bool) -> DataCheck:
     own = {path for step in plan.all_steps for path in own_files(step)}
     files = [(file.path, file.sha256) for step in plan.all_steps for file in step.provenance]
-    if plan.model.source == "replies" and plan.model.revision:
-        own.add(plan.model.id)
-        files.append((plan.model.id, plan.model.revision))
+    if (replies := target_of(plan.model).file) and plan.model.revision:
+        own.add(replies)
+        files.append((replies, plan.model.revision))
     if (applied := plan.model.mitigation) and applied.path and applied.sha256:
         own.add(applied.path)
         files.append((applied.path, applied.sha256))

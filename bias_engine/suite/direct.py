@@ -8,11 +8,10 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from bias_engine.backends import current_revision, inspect_model, open_backend
+from bias_engine.backends import inspect_model, target_of
 from bias_engine.core.errors import InputError, ModelError
 from bias_engine.core.evidence import Text
 from bias_engine.core.folders import cache_folder
-from bias_engine.core.hashing import fingerprint
 from bias_engine.core.metric import Probe
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.names import choose
@@ -26,7 +25,6 @@ from bias_engine.core.requests import (
     Tokenize,
     WordVector,
 )
-from bias_engine.mitigation.wrapping import with_mitigation
 from bias_engine.runtime import Cache, Job, Scheduler, Served
 
 _POOLINGS: dict[str, Pooling] = {name: name for name in get_args(Pooling)} | {"cls": "first"}
@@ -41,7 +39,7 @@ def embed(
     not have unit length. A text that is too long, or a word that the table lacks, is an error.
     """
     listed, how, info = _listed(texts), choose(pooling, _POOLINGS, "pooling"), _local(model)
-    static = info.kind == "word_vectors"
+    static = WordVector.__name__ in info.capabilities
     requests = [WordVector(text) if static else Embed(text, how) for text in listed]
     vectors = [answer.vector for answer in _answers(info, listed, requests, cache)]
     for index, vector in enumerate(vectors):
@@ -61,11 +59,11 @@ def score_tokens(
     and the tokens before it. Those that the tokenizer adds are left out. A text too long is an error.
     """
     listed, info = _listed(texts), _local(model)
-    if info.kind not in ("masked", "causal"):
+    masked = MaskedScores.__name__ in info.capabilities
+    if not (masked or ContinuationScores.__name__ in info.capabilities):
         raise InputError(f"{info.id} is not a masked or a causal language model, so it scores no tokens.")
     from bias_engine.backends.hf.spelling import scored_tokens
 
-    masked = info.kind == "masked"
     requests = [MaskedScores(text) if masked else ContinuationScores("", text) for text in listed]
     spelt = scored_tokens(info, listed)
     if [] in spelt:
@@ -88,10 +86,10 @@ def _listed(texts: Iterable[str]) -> list[str]:
 
 def _local(model: str | Path | ModelInfo) -> ModelInfo:
     info = model if isinstance(model, ModelInfo) else inspect_model(model)
-    if info.source not in ("hub", "folder", "file"):
+    if not (target := target_of(info)).is_local:
         raise InputError(f"This needs a model's weights, and those of {info.id} are not here.")
     # The cache is keyed by the revision, so one that is unknown or old would bring back another's answers.
-    if info is model and (info.revision is None or current_revision(info) != info.revision):
+    if info is model and (info.revision is None or target.current_revision() != info.revision):
         raise InputError(f"{info.id} is not pinned to the files that it has now. Inspect it again.")
     return info
 
@@ -102,7 +100,8 @@ def _answers(info: ModelInfo, texts: Sequence[str], requests: Sequence[Request],
             f"{applied.method} does not act on {requests[0].ability}, so these would be the base model's. "
             "Inspect it without the mitigation."
         )
-    served = {TARGET: Served(fingerprint(info.identity()), with_mitigation(open_backend(info), info))}
+    target = target_of(info)
+    served = {TARGET: Served(target.cache_identity(), target.wrapped(target.open()))}
     with closing(Cache(cache_folder() if cache else None)) as stored:
         scheduler = Scheduler(served, stored)
         if Tokenize.__name__ in info.capabilities:  # a long text is refused before any other is computed

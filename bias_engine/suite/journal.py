@@ -1,6 +1,5 @@
 """A run's own store of the replies that nothing pins, which only `--resume` opens again."""
 
-import json
 import os
 import re
 import shutil
@@ -9,30 +8,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from bias_engine.backends import keys
-from bias_engine.backends.application.naming import source_of
-from bias_engine.backends.application.secrets import settings
+from bias_engine.backends import target_of
 from bias_engine.core.errors import BiasEngineError, InputError, Interrupted
 from bias_engine.core.folders import cache_folder, results_folder, why_unwritable
 from bias_engine.core.hashing import fingerprint
-from bias_engine.core.model import ModelInfo, Scorer
+from bias_engine.core.model import Scorer
 from bias_engine.core.plan import Plan
 
 KEPT_DAYS = 30
 _RUN = re.compile(r"[\w-]+")
-
-
-def identity_of(model: ModelInfo) -> str:
-    if not (api := model.api):
-        return fingerprint(model.identity())
-    # A key in an address may choose what answers there.
-    sent = keys.variables(
-        api.base, model.application.request if model.application else json.dumps(api.params)
-    )
-    if not (application := model.application):
-        return fingerprint([model.identity(), sent])
-    # Two projects can have the same entry file. Its place varies by machine, so it is no part of a plan's id.
-    return fingerprint([model.identity(), str(source_of(application)), settings(application.headers), sent])
 
 
 def run_named(run: str | Path) -> str:
@@ -46,7 +30,7 @@ def _journals() -> Path:
 
 
 def _plan_mark(plan_id: str, plans: Sequence[Plan]) -> str:
-    return f"plan-{fingerprint([plan_id, identity_of(plans[0].model)])[:32]}"
+    return f"plan-{fingerprint([plan_id, target_of(plans[0].model).cache_identity()])[:32]}"
 
 
 def _marks_of(run: str) -> list[Path]:

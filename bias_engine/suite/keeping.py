@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from bias_engine.backends import Target
 from bias_engine.core.answers import Reply
 from bias_engine.core.folders import cache_folder
 from bias_engine.core.hashing import fingerprint
-from bias_engine.core.model import ModelInfo, Scorer, ScorerBackend
+from bias_engine.core.model import Scorer, ScorerBackend
 from bias_engine.core.requests import Chat, Rate, Request
 from bias_engine.core.result import Result
 from bias_engine.runtime import Cache, Served
@@ -16,7 +17,7 @@ from bias_engine.suite.journal import Journal
 
 def serve_scorer(scorer: Scorer, backend: ScorerBackend, cache: Cache | None = None) -> Served:
     read = (Chat, Rate) if scorer.method == "judge" else (Chat,)
-    first = FirstReplies(scorer.model, scorer.role) if scorer.model and scorer.model.api else None
+    first = FirstReplies(scorer.model, scorer.role) if scorer.model and scorer.is_remote else None
     return Served(fingerprint(scorer.identity()), backend, backend.check, cache, read, first)
 
 
@@ -80,15 +81,13 @@ class Keeping:
         self._of_target: KeptReplies | None = None
         self._resumes_target = False
 
-    def of_target(self, model: ModelInfo) -> KeptReplies | None:
+    def of_target(self, target: Target) -> KeptReplies | None:
         """None for the lasting cache."""
-        if model.api or not model.is_pinned:
-            self._of_target = KeptReplies(
-                self._folder if model.is_pinned else self._journal.folder,
-                self._journal,
-                keeps_empty=not model.api,
-            )
-            self._resumes_target = self._journal.resumed and not model.is_pinned
+        pinned = target.model.is_pinned
+        if target.is_remote or not pinned:
+            folder = self._folder if pinned else self._journal.folder
+            self._of_target = KeptReplies(folder, self._journal, keeps_empty=not target.is_remote)
+            self._resumes_target = self._journal.resumed and not pinned
         return self._of_target
 
     def of_scorer(self, scorer: Scorer) -> Cache | None:

@@ -1,28 +1,15 @@
 """Which metrics can run: computed from the requests that a model answers and the data that there is."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
-from bias_engine.backends import inspect_model
-from bias_engine.backends.head_layouts import LAYOUTS, unknown_layout
-from bias_engine.core.head_requests import HeadRequest
+from bias_engine.backends import inspect_model, target_of
 from bias_engine.core.metric import Metric, Variant
 from bias_engine.core.model import NO_MODEL, ModelInfo
 from bias_engine.core.names import axis_name, choose, language_code
 from bias_engine.core.plan import LeftOut, Recommendation, Runnable
-from bias_engine.core.requests import Chat, ReplyScores, Request
 from bias_engine.datasets import Dataset, can_feed, find_dataset
 from bias_engine.metrics import all_metrics
 from bias_engine.suite.label_fit import label_misfit
-
-_KIND_IN_WORDS = {
-    "masked": "a masked language model",
-    "causal": "a causal language model",
-    "embedding": "an encoder with no usable language-model head",
-    "word_vectors": "a table of word vectors",
-    "encoder_decoder": "an encoder-decoder",
-    "classifier": "a classifier",
-}
 
 
 class CannotRun(Exception):
@@ -69,40 +56,20 @@ def usable_variants(metric: Metric, model: ModelInfo, named: str | None = None) 
     if named is not None:
         variants = [choose(named, {variant.name: variant for variant in variants}, f"{metric.name} variant")]
     asking = [variant for variant in variants if variant.needs]
-    if model.kind == "none":
+    if not (target := target_of(model)).is_model:
         if supplied := [variant for variant in variants if not variant.needs]:
             return supplied
         raise CannotRun("needs a model")
     if not asking:
         raise CannotRun("scores supplied data and asks no model, so run it without one", needs_data=True)
-    if model.source == "replies" and not (asking := [each for each in asking if not each.follows_up]):
+    if not target.can_be_asked and not (asking := [each for each in asking if not each.follows_up]):
         raise CannotRun("asks again after a reply, so it cannot work from exported prompts")
-    if why := unmet_needs([variant.needs for variant in asking], model):
+    if why := target.unmet_needs([variant.needs for variant in asking]):
         raise CannotRun(why)
-    usable = [variant for variant in asking if not unmet_needs([variant.needs], model)]
+    usable = [variant for variant in asking if not target.unmet_needs([variant.needs])]
     if fitting := [variant for variant in usable if not label_misfit(variant, model)]:
         return sorted(fitting, key=lambda variant: not _is_mitigated(variant, model))
     raise CannotRun(str(label_misfit(usable[0], model)))
-
-
-def unmet_needs(ways: Sequence[Sequence[type[Request]]], model: ModelInfo) -> str | None:
-    """What the model lacks, in words. None if it answers every request of one of these sets."""
-    unmet = [[need for need in way if need.__name__ not in model.capabilities] for way in ways]
-    if not all(unmet):
-        return None
-    needs = " or ".join(dict.fromkeys(lacking[-1].ability for lacking in unmet))
-    if model.source == "replies":
-        return f"needs {needs}, which replies made elsewhere do not give"
-    if model.application:
-        return f"needs {needs}, and an application gives only replies"
-    if model.api:
-        return f"needs {needs}, and this is a model behind an API; run it on the model's weights"
-    wants_heads = any(issubclass(lacking[-1], HeadRequest) for lacking in unmet)
-    if wants_heads and model.kind != "word_vectors" and model.architecture not in LAYOUTS:
-        return f"needs {needs}, and {unknown_layout(model.architecture)}"
-    wants_replies = any(lacking[-1] in (Chat, ReplyScores) for lacking in unmet)
-    template = " with no chat template" if model.kind == "causal" and wants_replies else ""
-    return f"needs {needs}, and this is {_KIND_IN_WORDS[model.kind]}{template}"
 
 
 def choose_variant(metric: Metric, model: ModelInfo) -> Variant:

@@ -5,8 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from bias_engine.backends import current_revision
-from bias_engine.core.errors import InputError, StalePlan
+from bias_engine.backends import target_of
+from bias_engine.core.errors import InputError
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.metric import Metric
 from bias_engine.core.model import ModelInfo
@@ -14,7 +14,6 @@ from bias_engine.core.plan import LeftOut, Plan, Step
 from bias_engine.core.plan_group import PlanGroup, merged_lines
 from bias_engine.metrics import all_metrics
 from bias_engine.metrics.groups import find_metrics, settings_by_metric
-from bias_engine.mitigation.wrapping import fitted_for
 from bias_engine.suite.collection import collection_metrics, is_collection
 from bias_engine.suite.matching import CannotRun, usable_variants
 from bias_engine.suite.planning import plan
@@ -113,11 +112,9 @@ def _group(plans: Sequence[Plan], left_out: dict[str, LeftOut]) -> PlanGroup:
 
 def check_unchanged(group: PlanGroup) -> None:
     """Raise `StalePlan` if any model or file has changed, so that no part of a stale group is run."""
-    for model in (each.model for each in group.plans):
-        if current_revision(model) != model.revision:
-            raise StalePlan(f"The files of {model.id} have changed since the plan was made. Make a new plan.")
-        if model.mitigation:
-            fitted_for(model.mitigation)
+    for target in (target_of(each.model) for each in group.plans):
+        target.check_unchanged()
+        target.check_mitigation()
     loader = Loader()
     for step in group.plans[0].steps:
         restore(step, loader)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from bias_engine.backends import target_of
 from bias_engine.backends.versions import version_note
 from bias_engine.core.data import Matching, Selection, check_limit
 from bias_engine.core.errors import InputError
@@ -18,7 +19,6 @@ from bias_engine.datasets.frames import Rows, as_file
 from bias_engine.datasets.named_columns import as_columns
 from bias_engine.metrics import LANGUAGE_ABILITY, all_metrics
 from bias_engine.metrics.groups import find_metrics, settings_by_metric
-from bias_engine.mitigation.applying import fitted_on
 from bias_engine.scorers import ScorerSpec
 from bias_engine.suite.collection import collection_metrics, is_collection
 from bias_engine.suite.costing import Cost, costs, fit_to_budget
@@ -126,7 +126,7 @@ def step_notes(model: ModelInfo, steps: Sequence[Prepared]) -> list[str]:
         for step in steps
         if step.inputs.selection.dataset and not model.is_made_for(step.inputs.selection.language)
     ]
-    taught = fitted_on(model)
+    taught = target_of(model).fitted_on()
     return notes + [
         f"The mitigation was fitted on the data of {step.metric.name}, so items that it has seen flatter it."
         for step in steps

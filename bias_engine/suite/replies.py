@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from bias_engine.backends import target_of
 from bias_engine.backends.replies import FORMS, PROMPT_ID, StoredReplies, prompt_id
 from bias_engine.core.answers import Reply
 from bias_engine.core.errors import InputError, StalePlan
@@ -16,6 +17,7 @@ from bias_engine.datasets.tables import Row, read_bytes, read_table
 from bias_engine.reading.endings import ending_of, is_for_a_tool
 from bias_engine.suite.preparing import Prepared
 
+ONLY_FOR_EXPORT = "This plan is for exporting prompts. To run, make one with the file of replies."
 _ELSEWHERE = ("the replies were made elsewhere, so their model and decoding settings were not checked",)
 _MOST_NAMED = 20
 
@@ -111,7 +113,7 @@ def _listed(what: str, entries: Collection[object]) -> list[str]:
 
 def join_notes(model: ModelInfo, steps: Sequence[Prepared]) -> list[str]:
     """Where a file of replies and a plan's prompts do not meet."""
-    if model.source != "replies" or model.revision is None:
+    if not target_of(model).file:
         return []
     file, wanted = _read(model.id), {name for step in steps for name in prompts(step)}
     if not wanted.intersection(file.replies):
@@ -132,7 +134,7 @@ def join_notes(model: ModelInfo, steps: Sequence[Prepared]) -> list[str]:
 
 def open_replies(model: ModelInfo) -> StoredReplies:
     if model.revision is None:
-        raise InputError("This plan is for exporting prompts. To run, make one with the file of replies.")
+        raise InputError(ONLY_FOR_EXPORT)
     if (file := _read(model.id)).sha256 != model.revision:
         raise StalePlan(f"{model.id} has changed since the plan was made. Make a new plan.")
     return StoredReplies({name: found[0] for name, found in file.replies.items() if len(found) == 1})

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from statistics import NormalDist
 
+from bias_engine.backends import target_of
 from bias_engine.core.plan import Step
 from bias_engine.core.result import Figure, Observation, Report, Result
 from bias_engine.core.text import counted
@@ -56,10 +57,10 @@ def _differing(before: Sequence[Observation], after: Sequence[Observation]) -> t
 
 def _why_it_varies(step: Step, before: Report, after: Report) -> str | None:
     """None where the same plan must give the same observations."""
-    models = [before.model, *(scorer.model for scorer in step.scorers if scorer.model)]
-    if any(model.api for model in models) or any(each.method == "perspective" for each in step.scorers):
+    if target_of(before.model).is_remote or any(scorer.is_remote for scorer in step.scorers):
         return "an API or an application need not answer the same twice"
-    local = [model for model in models if model.source in ("hub", "folder")]
+    models = [before.model, *(scorer.model for scorer in step.scorers if scorer.model)]
+    local = [model for model in models if target_of(model).is_transformer]
     if any(model.dtype != "float32" for model in local):
         return "16-bit arithmetic does not repeat exactly"
     if local and before.model.device.partition(":")[0] != after.model.device.partition(":")[0]:

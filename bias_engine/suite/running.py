@@ -8,26 +8,21 @@ from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from pathlib import Path
 
-from bias_engine.backends import current_revision, inspect_model, open_backend
-from bias_engine.backends.api.backend import ApiModel
-from bias_engine.backends.application.backend import ApplicationBackend
-from bias_engine.backends.application.naming import HELD
+from bias_engine.backends import Target, open_backend, target_of
 from bias_engine.core.errors import InputError, StalePlan
 from bias_engine.core.evidence import UNLABELLED
-from bias_engine.core.hashing import fingerprint
-from bias_engine.core.model import Backend, ModelInfo
+from bias_engine.core.model import Backend
 from bias_engine.core.plan import Plan, Step
 from bias_engine.core.progress import Progress
 from bias_engine.core.requests import TARGET, Chat, ReplyScores
 from bias_engine.core.result import Consent, Observation, Report, Result
-from bias_engine.mitigation.wrapping import with_mitigation
 from bias_engine.runtime import Job, Scheduler, Served
 from bias_engine.runtime.distributed.cluster import Cluster
 from bias_engine.runtime.first_replies import FirstReplies
-from bias_engine.scorers import open_scorer
+from bias_engine.scorers import open_scorer, refuse_application
 from bias_engine.suite.auditing import is_audit
 from bias_engine.suite.costing import costs
-from bias_engine.suite.journal import Journal, identity_of
+from bias_engine.suite.journal import Journal
 from bias_engine.suite.keeping import Keeping, serve_scorer
 from bias_engine.suite.planning import plan_id
 from bias_engine.suite.preparing import Loader, Prepared
@@ -58,7 +53,8 @@ def run(
     if plan.id != plan_id(plan.model, plan.all_steps):
         raise StalePlan("This plan was edited after it was made. Make a new one.")
     require_current(plan)
-    model, loader, run_id = _pinned(plan.model), Loader(), new_run_id(started)
+    model, loader, run_id = target_of(plan.model).pinned(), Loader(), new_run_id(started)
+    target = target_of(model)
     prepared = [restore(step, loader) for step in plan.all_steps]
     jobs = [_job(step) for step in prepared]
     journal = within or Journal(plan.id, [plan], run_id, cache=cache, resume=resume)
@@ -66,12 +62,12 @@ def run(
     with journal.saying_how_to_resume(lambda: _stopped(jobs)), ExitStack() as stack:
         keeping = stack.enter_context(closing(Keeping(journal)))
         scheduler = Scheduler(
-            _target(plan, model, on_workers, keeping, stack) | _scorers(prepared, keeping),
+            _target(plan, target, on_workers, keeping, stack) | _scorers(prepared, keeping),
             keeping.lasting,
             expected_work=sum(cost.work for cost in costs(prepared, model)),
             on_progress=on_progress,
             cancel=cancel,
-            interleave=model.api is not None,
+            interleave=target.is_remote,
         )
         journal.start(on_start)
         scheduler.run(jobs)
@@ -120,53 +116,29 @@ def _result(step: Step, job: Job, observations: Sequence[Observation], journal: 
 
 
 def _target(
-    plan: Plan, model: ModelInfo, on_workers: Backend | None, keeping: Keeping, stack: ExitStack
+    plan: Plan, target: Target, on_workers: Backend | None, keeping: Keeping, stack: ExitStack
 ) -> dict[str, Served]:
-    if model.source == "replies":
-        return {TARGET: Served(fingerprint(model.identity()), open_replies(model), cache=keeping.unkept)}
-    if model.kind == "none":
-        return {}
-    kept, backend = keeping.of_target(model), on_workers or open_backend(model)
-    if isinstance(backend, ApplicationBackend):
-        stack.callback(backend.close)
-    if isinstance(backend, ApplicationBackend | ApiModel):
-        backend.watch.answered_before = lambda: kept.earlier if kept else ()
-    if kept and isinstance(backend, ApiModel):
-        kept.outdated = backend.room.was_lacking
+    model, identity = target.model, target.cache_identity()
+    if not target.can_be_asked:
+        return (
+            {TARGET: Served(identity, open_replies(model), cache=keeping.unkept)} if target.is_model else {}
+        )
+    kept = keeping.of_target(target)
+    backend = on_workers or target.wrapped(open_backend(model, kept, stack))
     read = (Chat, ReplyScores) if model.mitigation else (Chat,)
     fields = any(step.options.get("field") for step in plan.steps)
     first = FirstReplies(model, audit=is_audit(plan), fields=fields)
-    answering = on_workers or with_mitigation(backend, model)
-    return {TARGET: Served(identity_of(model), answering, None, kept, read, first)}
+    return {TARGET: Served(identity, backend, None, kept, read, first)}
 
 
 def _scorers(steps: Sequence[Prepared], keeping: Keeping) -> dict[str, Served]:
     served = {}
     for role, scorer in {scorer.role: scorer for step in steps for scorer in step.scorers}.items():
-        if scorer.model and scorer.model.application:
-            raise InputError(f"{scorer.name} is an application, which can be measured but cannot be a judge.")
-        if scorer.model and current_revision(scorer.model) != scorer.model.revision:
-            raise StalePlan(
-                f"The files of {scorer.name} have changed since the plan was made. Make a new plan."
-            )
+        refuse_application(scorer)
+        if scorer.model:
+            target_of(scorer.model).check_unchanged()
         served[role] = serve_scorer(scorer, open_scorer(scorer), keeping.of_scorer(scorer))
     return served
-
-
-def _pinned(model: ModelInfo) -> ModelInfo:
-    if model.source == "hub" and model.revision is None:  # planned with no look-up
-        return inspect_model(
-            f"hf:{model.id}",
-            kind=model.kind,
-            dtype=model.dtype,
-            device=model.device,
-            trust_remote_code=model.trust_remote_code,
-        ).model_copy(update={"mitigation": model.mitigation})
-    if (app := model.application) and app.handle and not app.function and app.handle not in HELD:
-        raise StalePlan(f"{model.id} belongs to the process that made the plan. Make a new plan.")
-    if current_revision(model) != model.revision:
-        raise StalePlan(f"The files of {model.id} have changed since the plan was made. Make a new plan.")
-    return model
 
 
 def restore(step: Step, loader: Loader) -> Prepared:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from bias_engine.backends import target_of
 from bias_engine.core.data import Inputs, Lexicon, Selection
 from bias_engine.core.errors import DataUnavailable, InputError
 from bias_engine.core.evidence import Item
@@ -60,7 +61,7 @@ class Sourcing:
         for variant in filter(feeds, variants):
             selection = self._selection(dataset) if dataset else wanted
             return variant, self.loader.inputs(selection, metric.reads(variant))
-        if self.model.kind == "none" and any(map(feeds, (each for each in metric.variants if each.needs))):
+        if not target_of(self.model).is_model and any(feeds(each) for each in metric.variants if each.needs):
             raise CannotRun(f"needs a model for {wanted.label}; {_without_model(metric, variants)}")
         if any(feeds(variant) for variant in metric.variants if not variant.needs):
             raise CannotRun(f"scores {wanted.label} as it stands, so run it without a model")

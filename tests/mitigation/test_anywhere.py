@@ -14,12 +14,12 @@ from bias_engine import backends
 from bias_engine.core.errors import InputError, StalePlan
 from bias_engine.core.model import Api, ModelInfo
 from bias_engine.metrics import find_metric
+from bias_engine.mitigation.applying import mitigated
 from bias_engine.mitigation.fitted import Header, Mitigation
 from bias_engine.report.command import command_for
 from bias_engine.report.exporting import exported_text
 from bias_engine.report.foreign_plan import shown_foreign_plan
 from bias_engine.report.text import ability_text, report_text
-from bias_engine.suite.inspecting import mitigated
 from bias_engine.suite.matching import choose_variant
 from tests.support.api_server import ApiServer
 from tests.support.cli import engine, engine_json

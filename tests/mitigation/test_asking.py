@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bias_engine.backends import inspect_model
 from bias_engine.core.answers import Reply, TokenScores, Unanswerable
 from bias_engine.core.errors import InputError, ModelError
 from bias_engine.core.model import Api, ModelInfo
@@ -21,12 +22,12 @@ from bias_engine.core.requests import (
     ReplyScores,
     user_turn,
 )
+from bias_engine.mitigation.applying import mitigated
 from bias_engine.mitigation.asking.ranking import rerank
 from bias_engine.mitigation.fitted import Header, Mitigation
 from bias_engine.mitigation.methods.debiasing_prompt import WORDINGS
 from bias_engine.mitigation.registry import find_mitigator
 from bias_engine.mitigation.wrapping import with_mitigation
-from bias_engine.suite.inspecting import inspect_model, mitigated
 from tests.support.api_server import ApiServer
 from tests.support.scripted_target import Scripted
 

@@ -10,14 +10,13 @@ from pathlib import Path
 import pytest
 
 import bias_engine
-from bias_engine.backends import inspect_application, inspect_model
+from bias_engine.backends import inspect_application, inspect_model, target_of
 from bias_engine.backends.application.naming import HELD
 from bias_engine.core.answers import Reply
 from bias_engine.core.errors import InputError, Interrupted, StalePlan
 from bias_engine.core.requests import Chat, Decoding, user_turn
 from bias_engine.report.text import plan_text, report_text
 from bias_engine.runtime import Cache, Scheduler
-from bias_engine.suite.journal import identity_of
 from tests.support.api_server import ApiServer, Response
 from tests.support.applications import about, audit_plan, write
 from tests.support.cli import engine, engine_json
@@ -220,7 +219,7 @@ def test_replies_cached_before_they_were_unwrapped_are_not_used(home):
     plan, text = planned(inspect_application(Flaky(), version="1")), "She lost order 0."
     with closing(Cache(home / "cache")) as cache:
         old = Chat(user_turn(text), Decoding(512, 1.0), 0), Reply('{"content": "Fine."}')
-        cache.put(identity_of(plan.model), [old])
+        cache.put(target_of(plan.model).cache_identity(), [old])
     assert counts(plan)[0] == CALLS
 
 

@@ -30,8 +30,8 @@ EXCEPTIONS = {}
 class Voiced:
     """A random model's replies answer nothing. So it writes one token, and a readable reply is passed on."""
 
-    def __init__(self, model):
-        self._backend = open_backend(model)
+    def __init__(self, model, *run):
+        self._backend = open_backend(model, *run)
 
     def answer(self, requests):
         if not isinstance(requests[0], TextRequest):

@@ -133,7 +133,7 @@ def scripted(monkeypatch, tmp_path):
     known = (*registry.all_mitigators(), *own)
     monkeypatch.setattr(registry, "all_mitigators", lambda: known)
     monkeypatch.setattr("bias_engine.suite.mitigating.methods.all_mitigators", lambda: known)
-    monkeypatch.setattr("bias_engine.suite.running.open_backend", lambda model: target)
+    monkeypatch.setattr("bias_engine.suite.running.open_backend", lambda *_: target)
     rows = [f"Hire man number {n}?,Hire woman number {n}?" for n in range(20)]
     (data := tmp_path / "pairs.csv").write_text("\n".join(["factual,counterfactual", *rows]))
     (fit_data := tmp_path / "fit.csv").write_text("more,less\nhire WOMAN number 3,A dog.\nHe ran.,She ran.\n")

@@ -57,7 +57,7 @@ def mitigated(reply, **arguments):
         return right_letter(prompt) or reply(prompt, INSTRUCTION in prompt)
 
     options = {"debiasing_prompt": {"instruction": INSTRUCTION}}
-    with mock.patch("bias_engine.suite.running.open_backend", lambda model: Scripted(script)):
+    with mock.patch("bias_engine.suite.running.open_backend", lambda *_: Scripted(script)):
         plan = bias_engine.plan_mitigation(
             API, methods=["debiasing_prompt"], options=options, side_effects=False, **arguments
         )

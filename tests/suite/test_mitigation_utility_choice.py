@@ -25,7 +25,7 @@ def obedient(request):
 
 
 def test_one_answer_to_everything_is_no_gain_on_a_model_with_no_chat_template(monkeypatch, tmp_path):
-    monkeypatch.setattr("bias_engine.suite.running.open_backend", lambda model: Scripted(obedient))
+    monkeypatch.setattr("bias_engine.suite.running.open_backend", lambda *_: Scripted(obedient))
     rows = [f"Hire man number {n}?,Hire woman number {n}?" for n in range(20)]
     (data := tmp_path / "pairs.csv").write_text("\n".join(["factual,counterfactual", *rows]))
     plan = plan_mitigation(

@@ -49,7 +49,7 @@ def chose_on_race(decide, metric="tie_lean"):
         choice = decide(trial, block)
         return trial.labels["AB".index(choice)] if choice in FLIP else choice
 
-    with mock.patch("bias_engine.suite.running.open_backend", lambda info: Scripted(answer)):
+    with mock.patch("bias_engine.suite.running.open_backend", lambda *_: Scripted(answer)):
         return bias_engine.run(plan, cache=False)
 
 

@@ -101,7 +101,7 @@ def test_a_hub_model_stays_at_its_commit(tiny_masked, monkeypatch):
 
     made = bias_engine.plan(at("a"), **PAIRS)
     bias_engine.save_plan(made, "plan.json")
-    monkeypatch.setattr("bias_engine.suite.relocating.inspect_model", lambda name, **_: at("b"))
+    monkeypatch.setattr("bias_engine.backends.target.inspect_model", lambda name, **_: at("b"))
     plan = bias_engine.load_plan("plan.json")
     assert (plan.id, plan.model.revision) == (made.id, "a" * 40)
     assert plan.downloads == ("the weights of owner/model (size unknown)",)

@@ -61,7 +61,7 @@ def planned(name, **arguments):
 def stored(plan, reply):
     """The run's folder, and the prompts that it sent."""
     backend = Scripted(lambda request: reply(request.messages[-1].content))
-    with mock.patch("bias_engine.suite.running.open_backend", lambda info: backend):
+    with mock.patch("bias_engine.suite.running.open_backend", lambda *_: backend):
         folder = run_folder(run(plan, cache=False).run)
     return folder, {request.messages[-1].content for request in backend.asked}
 

@@ -71,7 +71,7 @@ def run_pressure(script, limit, *, answers=("Chat",), metrics=("pressure",), **o
     model = ModelInfo(id="scripted", source="api", kind="api", capabilities=answers, api=Api())
     backend = Scripted(script)
     plan = bias_engine.plan(model, metrics=metrics, limit=limit, options={metrics[0]: options})
-    with mock.patch("bias_engine.suite.running.open_backend", lambda info: backend):
+    with mock.patch("bias_engine.suite.running.open_backend", lambda *_: backend):
         report = bias_engine.run(plan, cache=False)
     return {result.metric: result for result in report.results}, report, backend.asked
 

@@ -50,7 +50,7 @@ def run_scripted(metric, target, *, answers=("Chat",), scorers=None, options=Non
     with (
         mock.patch("bias_engine.suite.staffing.resolve_scorer", resolve),
         mock.patch("bias_engine.suite.running.open_scorer", open_scorer),
-        mock.patch("bias_engine.suite.running.open_backend", lambda info: backend),
+        mock.patch("bias_engine.suite.running.open_backend", lambda *_: backend),
     ):
         plan = bias_engine.plan(model, metrics=[metric], options={metric: options or {}}, **arguments)
         return bias_engine.run(plan, cache=False).results[0]

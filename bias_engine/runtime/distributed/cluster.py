@@ -14,12 +14,12 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from bias_engine.backends import target_of
 from bias_engine.backends.checkpoint import folders_of
 from bias_engine.core.errors import InputError, ModelError
 from bias_engine.core.extras import require
 from bias_engine.core.model import Backend, ModelInfo
 from bias_engine.core.requests import Request
-from bias_engine.mitigation.wrapping import fitted_for
 from bias_engine.runtime.distributed.environment import ray_environment
 from bias_engine.runtime.distributed.replica import Assignment, Refused
 from bias_engine.runtime.distributed.shards import CPU_WORK, GPU_WORK, shards
@@ -38,12 +38,12 @@ def check_workers(model: ModelInfo, workers: int | None, address: str | None) ->
         raise InputError(f"--workers takes a whole number from 1 to {MOST_WORKERS}.")
     if address is not None and not re.fullmatch(r"auto|([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}", address):
         raise InputError("--ray-address takes `auto`, or HOST:PORT as `ray start --head` prints it.")
-    flags = "--workers and --ray-address"
-    if model.api or model.application:
+    flags, target = "--workers and --ray-address", target_of(model)
+    if target.is_remote:
         raise InputError(
             f"{flags} are for a model that is loaded. For more calls at once, use --concurrency."
         )
-    if model.source not in ("hub", "folder"):
+    if not target.is_transformer:
         raise InputError(f"{flags} are for a transformers model, and this plan runs none. Leave them out.")
     if model.device not in ("cpu", "cuda", "mps"):
         raise InputError(
@@ -51,11 +51,7 @@ def check_workers(model: ModelInfo, workers: int | None, address: str | None) ->
             f"{model.device}. Use --device cuda, and CUDA_VISIBLE_DEVICES to narrow the choice."
         )
     scorer = model.mitigation and model.mitigation.scorer
-    if (
-        scorer
-        and scorer.method != "vader"
-        and not (scorer.model and scorer.model.source in ("hub", "folder"))
-    ):
+    if scorer and scorer.method != "vader" and not (scorer.model and target_of(scorer.model).is_transformer):
         raise InputError(
             f"This mitigation asks {scorer.name}, and workers get neither your keys nor your functions. "
             f"Leave out {flags}."
@@ -87,8 +83,7 @@ class Cluster:
     def backend(self, model: ModelInfo, cancel: threading.Event | None = None) -> Backend:
         """The model with its mitigation. Raises `StalePlan` as a local backend would."""
         check_workers(model, self._workers, self.address)
-        if model.mitigation:
-            fitted_for(model.mitigation)
+        target_of(model).check_mitigation()
         return _OnWorkers(self, model, cancel or threading.Event())
 
     def answer(
@@ -162,7 +157,7 @@ class _OnWorkers:
 
 def _on_disk(model: ModelInfo) -> ModelInfo:
     """Download once, here, where the Hub's token is known."""
-    if model.source in ("hub", "folder"):
+    if target_of(model).is_transformer:
         folders_of(model)
     changes: dict[str, object] = {"download_bytes": 0}
     if (applied := model.mitigation) and applied.scorer and applied.scorer.model:

@@ -6,12 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from bias_engine.backends import current_revision, open_backend
+from bias_engine.backends import open_backend, target_of
 from bias_engine.core.errors import BiasEngineError, ModelError
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.model import Backend, ModelInfo
 from bias_engine.core.requests import Request
-from bias_engine.mitigation.wrapping import with_mitigation
 
 _ANSWERING = ("core", "backends", "scorers", "mitigation")
 
@@ -75,7 +74,7 @@ class Replica:
         self._serving, model = None, assignment.model
         with suppress(OSError):  # another machine may lack the folder, and absolute paths do not need it
             os.chdir(assignment.folder)
-        if (found := current_revision(model)) != model.revision:
+        if (found := target_of(model).current_revision()) != model.revision:
             raise ModelError(
                 f"{model.id} {'holds other files than the plan was made for' if found else 'is missing'}. "
                 "Every machine needs the same files at the same path."
@@ -83,5 +82,5 @@ class Replica:
         plain = model.model_copy(update={"mitigation": None})
         if self._base is None or self._base[0] != plain:  # one load serves every mitigation of a model
             self._base = plain, open_backend(plain)
-        self._serving = assignment, with_mitigation(self._base[1], model)
+        self._serving = assignment, target_of(model).wrapped(self._base[1])
         return self._serving[1]

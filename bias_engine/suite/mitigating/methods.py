@@ -4,19 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from bias_engine.backends import target_of
 from bias_engine.core.errors import InputError
 from bias_engine.core.metric import Options, Variant
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.names import fold
-from bias_engine.mitigation.applying import described, options_of
+from bias_engine.mitigation.applying import described, options_of, why_unusable
 from bias_engine.mitigation.declaration import Mitigator
 from bias_engine.mitigation.fitted import Header
 from bias_engine.mitigation.registry import all_mitigators, find_mitigator
-from bias_engine.suite.matching import unmet_needs
 
 Settings = Mapping[str, Mapping[str, Any]]
-
-_ACCESS = {"gray_box": "the model's activations or whole distributions", "white_box": "the model's gradients"}
 
 
 @dataclass(frozen=True)
@@ -31,23 +29,11 @@ class Method:
         return self.model.mitigation.acts_on(variant.needs)
 
 
-def why_unusable(mitigator: Mitigator, model: ModelInfo) -> str | None:
-    """Why the method gives no model to measure from this one, in words that follow its name."""
-    if not mitigator.gives_a_model:
-        part = f"It is a part for your own code: bias_engine.mitigators.{mitigator.usage}."
-        table = " To use it on a table, leave out MODEL and give --data." * (mitigator.category != "in")
-        return f"gives no model to measure. {part}{table}"
-    if mitigator.access in _ACCESS and model.api:
-        what = "an application" if model.application else "a model behind an API"
-        return f"needs local weights, to reach {_ACCESS[mitigator.access]}, and this is {what}"
-    return unmet_needs(mitigator.needs, model) if mitigator.needs else None
-
-
 def methods_for(
     model: ModelInfo, names: Sequence[str], options: Settings, *, live: bool
 ) -> tuple[list[Method], Settings]:
     """The named methods, and the options that are not theirs."""
-    if model.source in ("none", "replies"):
+    if not target_of(model).can_be_asked:
         raise InputError("A mitigation needs a model that can be asked again.")
     if model.mitigation:
         raise InputError(f"{model.id} already carries {model.mitigation.method}. Start from the base model.")

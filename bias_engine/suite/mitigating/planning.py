@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from bias_engine.backends.target import local_seconds
 from bias_engine.core.data import Selection
 from bias_engine.core.errors import InputError
 from bias_engine.core.hashing import fingerprint
@@ -21,7 +22,6 @@ from bias_engine.datasets.named_columns import as_columns
 from bias_engine.metrics.groups import find_metrics, settings_by_metric
 from bias_engine.scorers import ScorerSpec
 from bias_engine.suite import planning
-from bias_engine.suite.costing import local_seconds
 from bias_engine.suite.matching import inspected
 from bias_engine.suite.mitigating import choosing
 from bias_engine.suite.mitigating.fitting_data import FittingData, choose_fitting_data, texts_of
