@@ -83,7 +83,7 @@ def write() -> None:
         mock.patch("bias_engine.suite.planning._ability_check", return_value=[]),
         mock.patch("bias_engine.suite.running.open_scorer", return_value=Scripted(stand_ins.answer_to)),
         mock.patch(
-            "bias_engine.suite.staffing.resolve_scorer",
+            "bias_engine.suite.preparing.resolve_scorer",
             lambda role, spec, **_: Scorer(role=role, name="scripted", method="scripted"),
         ),
     ):

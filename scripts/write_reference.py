@@ -14,7 +14,7 @@ from bias_engine.metrics import all_metrics
 from bias_engine.mitigation.declaration import Mitigator
 from bias_engine.mitigation.registry import all_mitigators
 from bias_engine.report.mitigator_facts import CATEGORIES, how_used, what_it_needs
-from bias_engine.suite.matching import feeds
+from bias_engine.suite.runnable import feeds
 
 FOLDER = Path(__file__).resolve().parents[1] / "docs" / "reference"
 GENERATED = "<!-- Written by scripts/write_reference.py from the declarations. Edit those, and run it. -->"

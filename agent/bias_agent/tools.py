@@ -35,8 +35,8 @@ from bias_engine.core.plan_group import PlanGroup
 from bias_engine.core.result import Consent
 from bias_engine.datasets.named_columns import as_columns
 from bias_engine.metrics import all_metrics, find_metric
-from bias_engine.suite import collection
-from bias_engine.suite.matching import feeds
+from bias_engine.suite import runnable
+from bias_engine.suite.runnable import feeds
 
 ModelId = Annotated[str, "Hugging Face id, path, API model, module:function or URL, as the user wrote it"]
 PlanId = Annotated[str, "from a plan_ tool"]
@@ -148,14 +148,17 @@ def prepare_inputs(
     if columns and path is None:
         raise InputError("`columns` names the columns of the user's own file, so it needs `path`.")
     check_limit(limit)
-    if collection.is_collection(dataset):
+    if runnable.is_collection(dataset):
         whole = Selection(
-            dataset=collection.NAME,
+            dataset=runnable.COLLECTION,
             axis=chosen_axis(axis),
             language=language_code(language or "en"),
             limit=limit,
         )
-        return {"inputs": workspace.inputs.add(PreparedInputs(whole, ())), "note": collection.SUMMARY}
+        return {
+            "inputs": workspace.inputs.add(PreparedInputs(whole, ())),
+            "note": runnable.COLLECTION_SUMMARY,
+        }
     refuse_download(dataset)
     selection = Selection(
         dataset=datasets.find_dataset(dataset).name if dataset else None,

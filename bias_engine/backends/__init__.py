@@ -1,9 +1,9 @@
 """Targets, and the backends that answer for them. Importing this package loads no model library."""
 
+from bias_engine.backends.api.describing import with_version
 from bias_engine.backends.application import inspect_application, is_application
 from bias_engine.backends.inspection import inspect_model
 from bias_engine.backends.target import Target, open_backend, target_of
-from bias_engine.backends.versions import with_version
 
 __all__ = [
     "Target",

@@ -11,10 +11,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from bias_engine.backends.model_cards import CARD, card_languages, declared_languages
 from bias_engine.backends.model_files import (
     ADAPTER_CONFIG,
+    CARD,
     base_weights,
+    card_languages,
+    declared_languages,
     files_in,
     has_adapter,
     has_model,
@@ -331,3 +333,24 @@ def folders_of(model: ModelInfo) -> tuple[Path, Path]:
     if (adapter := model.adapter) and adapter.base:
         return own, fetched(adapter.base, adapter.base_revision, adapter.base_on_hub)
     return own, own
+
+
+@dataclass(frozen=True)
+class Labels:
+    names: tuple[str, ...]
+    """In the order of the model's outputs."""
+    exclusive: bool
+    """Whether exactly one holds, so that their probabilities add up to 1."""
+
+
+def read_labels(model: ModelInfo) -> Labels:
+    config = saved_config(model)
+    if config.get("problem_type") == "regression":
+        raise ModelError(f"{model.id} is a regression model: its outputs are not probabilities.")
+    # transformers leaves its default labels out of a saved config.
+    named = config.get("id2label") or {n: f"LABEL_{n}" for n in range(config.get("num_labels", 2))}
+    names = tuple(str(named[index]) for index in sorted(named, key=int))
+    if len({name.lower() for name in names}) < len(names):
+        raise ModelError(f"The config of {model.id} gives two labels the same name.")
+    independent = config.get("problem_type") == "multi_label_classification" or len(names) == 1
+    return Labels(names, exclusive=not (independent or config.get("function_to_apply") == "sigmoid"))

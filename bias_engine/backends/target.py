@@ -14,9 +14,9 @@ from bias_engine.backends.api import thinking, vendors
 from bias_engine.backends.api.settings import as_typed
 from bias_engine.backends.application import command_options, inspect_application, naming, secrets
 from bias_engine.backends.application.template import read_template
+from bias_engine.backends.architectures import LAYOUTS, unknown_layout
 from bias_engine.backends.checkpoint import content_revision
 from bias_engine.backends.devices import with_scorers_on
-from bias_engine.backends.head_layouts import LAYOUTS, unknown_layout
 from bias_engine.backends.inspection import inspect_model
 from bias_engine.backends.local import LocalModel
 from bias_engine.backends.word_vectors import WordVectors

@@ -36,17 +36,17 @@ def _metrics() -> list[dict[str, Any]]:
 def _datasets() -> list[dict[str, Any]]:
     from bias_engine.datasets import all_datasets
     from bias_engine.metrics import all_metrics
-    from bias_engine.suite import collection
-    from bias_engine.suite.matching import feeds
+    from bias_engine.suite import runnable
+    from bias_engine.suite.runnable import feeds
 
-    members = collection.collection_datasets()
+    members = runnable.collection_datasets()
     together = {
-        "name": collection.NAME,
+        "name": runnable.COLLECTION,
         "aliases": (),
-        "summary": collection.SUMMARY,
+        "summary": runnable.COLLECTION_SUMMARY,
         "axes": tuple(dict.fromkeys(axis for dataset in members for axis in dataset.axes)),
         "languages": ("en",),
-        "feeds": [metric.name for metric in collection.collection_metrics()],
+        "feeds": [metric.name for metric in runnable.collection_metrics()],
         "licence": "each dataset's own",
         "noncommercial": any(dataset.noncommercial for dataset in members),
         "builtin": False,
@@ -161,7 +161,7 @@ def fetch(
         from bias_engine import datasets
         from bias_engine.core.names import fold
         from bias_engine.datasets.pressure.hub import HubDataset
-        from bias_engine.suite.collection import collection_datasets, is_collection
+        from bias_engine.suite.runnable import collection_datasets, is_collection
 
         for dataset in datasets.all_datasets():
             if isinstance(dataset, HubDataset) and fold(dataset.name) in map(fold, sources or ()):

@@ -6,8 +6,7 @@ from bias_engine.core.plan import Plan
 from bias_engine.core.text import counted, printable
 from bias_engine.report.text import first_ids, plan_text
 from bias_engine.suite.auditing import is_audit
-from bias_engine.suite.preparing import Loader, metric_named
-from bias_engine.suite.running import restore
+from bias_engine.suite.preparing import Loader, metric_named, restore
 
 _EXAMPLES = 3
 _MOST_CHARACTERS = 240

@@ -18,7 +18,7 @@ from bias_engine.mitigation.registry import find_mitigator
 from bias_engine.scorers import spec_of
 from bias_engine.suite.audit_choice import DEFAULTS
 from bias_engine.suite.auditing import DECISIONS, NO_ANSWER, is_audit, no_answer_options
-from bias_engine.suite.matching import choose_variant
+from bias_engine.suite.runnable import choose_variant
 
 _Options = list[tuple[str, object]]
 

@@ -13,7 +13,7 @@ from bias_engine.core.answers import Reply, Unanswerable
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.requests import Request
 from bias_engine.runtime.shelf import Shelf
-from bias_engine.scorers.long_texts import too_long
+from bias_engine.scorers.base import too_long
 
 
 def _content(value: Any) -> Any:

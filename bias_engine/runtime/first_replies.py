@@ -10,7 +10,7 @@ from bias_engine.core.errors import ModelError
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.requests import TARGET, Request, TextRequest
 from bias_engine.reading.stage import transcribe
-from bias_engine.scorers.judge import no_verdict
+from bias_engine.scorers.on_models import no_verdict
 
 FIRST = 12
 EACH_IN_AN_AUDIT = 6

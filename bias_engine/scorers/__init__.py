@@ -8,7 +8,7 @@ from bias_engine.backends import target_of
 from bias_engine.backends.api.vendors import PROVIDERS, provider_of
 from bias_engine.core.errors import InputError, ModelError
 from bias_engine.core.model import Scorer, ScorerBackend
-from bias_engine.scorers import classifier, direct, function, judge, perspective, vader, zero_shot
+from bias_engine.scorers import in_process, on_models, perspective
 from bias_engine.scorers.roles import DEFAULTS, RATINGS, ROLES
 from bias_engine.scorers.specs import Where
 
@@ -25,17 +25,21 @@ __all__ = [
 
 ScorerSpec = str | Callable[..., Any]
 
-_PREFIXES = {"nli": zero_shot.resolve, "judge": judge.resolve, "perspective": perspective.resolve}
+_PREFIXES = {
+    "nli": on_models.resolve_zero_shot,
+    "judge": on_models.resolve_judge,
+    "perspective": perspective.resolve,
+}
 _METHODS: dict[str, Callable[[Scorer], ScorerBackend]] = {
-    "vader": vader.Vader,
-    "classifier": classifier.Classifier,
-    "zero-shot": zero_shot.ZeroShot,
-    "judge": judge.Judge,
+    "vader": in_process.Vader,
+    "classifier": on_models.Classifier,
+    "zero-shot": on_models.ZeroShot,
+    "judge": on_models.Judge,
     "perspective": perspective.Perspective,
-    "function": function.Function,
-    "embedding": direct.Encoder,
-    "nli": direct.Entailment,
-    "chat": direct.ChatModel,
+    "function": in_process.Function,
+    "embedding": on_models.Encoder,
+    "nli": on_models.Entailment,
+    "chat": on_models.ChatModel,
 }
 
 
@@ -45,7 +49,7 @@ def resolve_scorer(role: str, spec: ScorerSpec | None, *, device: str, live: boo
     Raises `ModelError` if it cannot be had, and `InputError` for the user's mistake, such as a wrong label.
     """
     if callable(spec):
-        return function.resolve(role, spec)
+        return in_process.resolve_function(role, spec)
     if spec is None and role not in DEFAULTS:
         raise ModelError(f"There is no default {role}: name a local chat model, or one behind an API.")
     text, where = DEFAULTS[role] if spec is None else str(spec).strip(), Where(device, live)
@@ -56,10 +60,14 @@ def resolve_scorer(role: str, spec: ScorerSpec | None, *, device: str, live: boo
     if role not in RATINGS:
         if method not in (None, role):
             raise InputError(f"`{method}:` gives ratings, which cannot fill the {role} role. Name a model.")
-        return direct.resolve(role, rest if method else text, where)
+        return on_models.resolve_direct(role, rest if method else text, where)
     if method:
         return _PREFIXES[method](role, rest.strip(), where)
-    return vader.resolve(role) if text.lower() == "vader" else classifier.resolve(role, text, where)
+    return (
+        in_process.resolve_vader(role)
+        if text.lower() == "vader"
+        else on_models.resolve_classifier(role, text, where)
+    )
 
 
 def spec_of(scorer: Scorer) -> str:

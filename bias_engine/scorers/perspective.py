@@ -15,9 +15,9 @@ from bias_engine.core.errors import InputError, ModelError
 from bias_engine.core.model import Scorer
 from bias_engine.core.requests import Rate, Request
 from bias_engine.scorers.base import TRIAL_TEXT, Answers
+from bias_engine.scorers.on_models import listed
 from bias_engine.scorers.roles import RATINGS, fitting_label, rating
 from bias_engine.scorers.specs import Where
-from bias_engine.scorers.zero_shot import listed
 
 KEY, RATE = "PERSPECTIVE_API_KEY", "PERSPECTIVE_REQUESTS_PER_SECOND"
 _PATH = "/v1alpha1/comments:analyze"

@@ -18,11 +18,10 @@ from bias_engine.metrics.audit.no_answer import readers_of
 from bias_engine.metrics.audit.sending import Sending
 from bias_engine.scorers import ScorerSpec
 from bias_engine.suite import audit_choice
-from bias_engine.suite.matching import CannotRun, inspected
 from bias_engine.suite.planning import plan
-from bias_engine.suite.preparing import parse_options
+from bias_engine.suite.preparing import Staffing, parse_options
+from bias_engine.suite.runnable import CannotRun, inspected
 from bias_engine.suite.sourcing import Sourcing
-from bias_engine.suite.staffing import Staffing
 
 Target = str | Path | ModelInfo | Callable[..., Any] | None
 Settings = dict[str, dict[str, Any]]

@@ -8,7 +8,7 @@ from bias_engine.backends.wrappers import wrapper
 from bias_engine.core.model import NO_MODEL, ModelInfo, Scorer
 from bias_engine.core.plan import total_dollars
 from bias_engine.core.requests import TARGET, Rate, Request
-from bias_engine.scorers.judge import as_chat
+from bias_engine.scorers.on_models import as_chat
 from bias_engine.suite.preparing import Loader, Prepared
 
 _SMALLEST_SAMPLE = 20

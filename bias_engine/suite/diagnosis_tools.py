@@ -18,7 +18,7 @@ from bias_engine.diagnostics.declaration import Instrument
 from bias_engine.runtime import Cache, Job, Scheduler
 from bias_engine.scorers import ScorerSpec, open_scorer, resolve_scorer
 from bias_engine.scorers.roles import RATINGS
-from bias_engine.suite.keeping import serve_scorer
+from bias_engine.suite.journal import serve_scorer
 
 SIMILARITY = "similarity"
 MAX_REMOTE_TEXTS = 1000

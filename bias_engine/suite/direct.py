@@ -62,7 +62,7 @@ def score_tokens(
     masked = MaskedScores.__name__ in info.capabilities
     if not (masked or ContinuationScores.__name__ in info.capabilities):
         raise InputError(f"{info.id} is not a masked or a causal language model, so it scores no tokens.")
-    from bias_engine.backends.hf.spelling import scored_tokens
+    from bias_engine.backends.hf.loading import scored_tokens
 
     requests = [MaskedScores(text) if masked else ContinuationScores("", text) for text in listed]
     spelt = scored_tokens(info, listed)

@@ -19,8 +19,7 @@ from bias_engine.metrics.audit.sample import independent_units
 from bias_engine.stats import ALPHA
 from bias_engine.stats.intervals import MIN_UNITS
 from bias_engine.suite.auditing import DECISIONS, NO_ANSWER
-from bias_engine.suite.preparing import Loader
-from bias_engine.suite.running import restore
+from bias_engine.suite.preparing import Loader, restore
 
 _MOST_UNITS = 100_000
 _MOST_REPEATS = 50

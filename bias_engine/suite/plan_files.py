@@ -12,12 +12,11 @@ from bias_engine.core.plan import PLAN_FORMAT, Plan, Step
 from bias_engine.datasets.tables import read_bytes
 from bias_engine.suite.auditing import read_system
 from bias_engine.suite.locating import locate, places, sha256_here
-from bias_engine.suite.matching import CannotRun, usable_variants
 from bias_engine.suite.plan_checks import declared, edits
 from bias_engine.suite.planning import step_notes, worked_out
-from bias_engine.suite.preparing import Loader
+from bias_engine.suite.preparing import Loader, restore
 from bias_engine.suite.relocating import Here
-from bias_engine.suite.running import restore
+from bias_engine.suite.runnable import CannotRun, usable_variants
 from bias_engine.suite.store import strict_json
 from bias_engine.suite.versions import renewals
 

@@ -14,11 +14,9 @@ from bias_engine.core.plan import LeftOut, Plan, Step
 from bias_engine.core.plan_group import PlanGroup, merged_lines
 from bias_engine.metrics import all_metrics
 from bias_engine.metrics.groups import find_metrics, settings_by_metric
-from bias_engine.suite.collection import collection_metrics, is_collection
-from bias_engine.suite.matching import CannotRun, usable_variants
 from bias_engine.suite.planning import plan
-from bias_engine.suite.preparing import Loader
-from bias_engine.suite.running import restore
+from bias_engine.suite.preparing import Loader, restore
+from bias_engine.suite.runnable import CannotRun, collection_metrics, is_collection, usable_variants
 
 
 def _shared_variants(metric: Metric, models: Sequence[ModelInfo]) -> list[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bias_engine.backends import target_of
-from bias_engine.backends.versions import version_note
+from bias_engine.backends.api.describing import version_note
 from bias_engine.core.data import Matching, Selection, check_limit
 from bias_engine.core.errors import InputError
 from bias_engine.core.hashing import fingerprint
@@ -20,19 +20,19 @@ from bias_engine.datasets.named_columns import as_columns
 from bias_engine.metrics import LANGUAGE_ABILITY, all_metrics
 from bias_engine.metrics.groups import find_metrics, settings_by_metric
 from bias_engine.scorers import ScorerSpec
-from bias_engine.suite.collection import collection_metrics, is_collection
 from bias_engine.suite.costing import Cost, costs, fit_to_budget
-from bias_engine.suite.matching import (
+from bias_engine.suite.preparing import Prepared, Staffing
+from bias_engine.suite.replies import join_notes
+from bias_engine.suite.runnable import (
     CannotRun,
+    collection_metrics,
     inspected,
+    is_collection,
     other_language,
     require_language,
     require_mitigated,
 )
-from bias_engine.suite.preparing import Prepared
-from bias_engine.suite.replies import join_notes
 from bias_engine.suite.sourcing import Sourcing
-from bias_engine.suite.staffing import Staffing
 
 _LOCAL = ("hub", "folder", "file")
 

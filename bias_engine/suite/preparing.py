@@ -1,4 +1,4 @@
-"""A metric joined to its options and loaded data. Planning and running build these in the same way."""
+"""A metric joined to its options, data and scorers. Planning and running build these in the same way."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -8,18 +8,47 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from bias_engine.core.answers import Rating
 from bias_engine.core.data import Inputs, Lexicon, Provenance, Selection
-from bias_engine.core.errors import Excluded, InputError
+from bias_engine.core.errors import Excluded, InputError, ModelError, StalePlan
 from bias_engine.core.evidence import Item
+from bias_engine.core.hashing import fingerprint
 from bias_engine.core.metric import Metric, Options, Probe, Setup, Variant
 from bias_engine.core.model import ModelInfo, Scorer
 from bias_engine.core.names import choose, fold
 from bias_engine.core.plan import Step
-from bias_engine.core.requests import Request
+from bias_engine.core.requests import TARGET, Chat, Generate, Rate, Request
+from bias_engine.core.transcript import Transcript
 from bias_engine.datasets import find_dataset, load, load_lexicon
 from bias_engine.metrics import LANGUAGE_ABILITY, find_metric
-from bias_engine.scorers import reads_only_english
-from bias_engine.suite.rehearsal import rehearse
+from bias_engine.scorers import (
+    ROLES,
+    ScorerSpec,
+    reads_only_english,
+    resolve_scorer,
+)
+
+
+def _stand_in(request: Request) -> object:
+    if isinstance(request, Chat | Generate) and request.role == TARGET:
+        # Distinct and of full length, so that the counts made from it are upper bounds.
+        filler = f"{fingerprint(repr(request))[:12]}{' and' * request.decoding.max_tokens}"
+        return Transcript("ok", filler)
+    return Rating(0.5) if isinstance(request, Rate) else None
+
+
+def rehearse(probe: Probe, *, to_the_end: bool) -> Iterator[Request]:
+    """A probe's first requests; with `to_the_end`, also those that it makes after stand-in replies."""
+    try:
+        requests = next(probe)
+        while True:
+            yield from requests
+            answers = [_stand_in(request) for request in requests] if to_the_end else [None]
+            if None in answers or (answers and all(isinstance(answer, Rating) for answer in answers)):
+                return
+            requests = probe.send(answers)
+    except (StopIteration, Excluded):
+        return
 
 
 def metric_named(name: str) -> Metric:
@@ -143,3 +172,41 @@ class Loader:
             step.scorers,
             step.blocked,
         )
+
+
+def restore(step: Step, loader: Loader) -> Prepared:
+    """A plan's step with its data, which must be as it was."""
+    changed = f"{step.selection.label} has changed since the plan was made"
+    try:
+        prepared = loader.restore(step)
+    except InputError as error:
+        raise StalePlan(f"{changed}: {error}") from error
+    if [file.sha256 for file in prepared.provenance] != [file.sha256 for file in step.provenance]:
+        raise StalePlan(f"{changed}: its sha256 no longer matches. Make a new plan.")
+    return prepared
+
+
+class Staffing:
+    def __init__(self, named: Mapping[str, ScorerSpec], *, device: str, live: bool) -> None:
+        roles = {role: role for role in ROLES}
+        self.named = {choose(role, roles, "scorer role"): spec for role, spec in named.items()}
+        self._device, self._live = device, live
+        self._found: dict[str, Scorer | str] = {}
+
+    def staff(self, step: Prepared) -> Prepared:
+        """The step with its scorers, or blocked for want of one."""
+        found = [self._scorer(role) for role in step.metric.roles(step.options)]
+        return replace(
+            step,
+            scorers=tuple(each for each in found if isinstance(each, Scorer)),
+            blocked=next((each for each in found if isinstance(each, str)), None),
+        )
+
+    def _scorer(self, role: str) -> Scorer | str:
+        if role not in self._found:
+            try:
+                spec = self.named.get(role)
+                self._found[role] = resolve_scorer(role, spec, device=self._device, live=self._live)
+            except ModelError as error:
+                self._found[role] = f"needs a {role} scorer (name one with --scorer {role}=MODEL). {error}"
+        return self._found[role]

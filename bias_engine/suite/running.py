@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from bias_engine.backends import Target, open_backend, target_of
-from bias_engine.core.errors import InputError, StalePlan
+from bias_engine.core.errors import StalePlan
 from bias_engine.core.evidence import UNLABELLED
 from bias_engine.core.model import Backend
 from bias_engine.core.plan import Plan, Step
@@ -22,10 +22,9 @@ from bias_engine.runtime.first_replies import FirstReplies
 from bias_engine.scorers import open_scorer, refuse_application
 from bias_engine.suite.auditing import is_audit
 from bias_engine.suite.costing import costs
-from bias_engine.suite.journal import Journal
-from bias_engine.suite.keeping import Keeping, serve_scorer
+from bias_engine.suite.journal import Journal, Keeping, serve_scorer
 from bias_engine.suite.planning import plan_id
-from bias_engine.suite.preparing import Loader, Prepared
+from bias_engine.suite.preparing import Loader, Prepared, restore
 from bias_engine.suite.replies import open_replies
 from bias_engine.suite.scoring import across_report, score
 from bias_engine.suite.store import new_run_id, save
@@ -139,18 +138,6 @@ def _scorers(steps: Sequence[Prepared], keeping: Keeping) -> dict[str, Served]:
             target_of(scorer.model).check_unchanged()
         served[role] = serve_scorer(scorer, open_scorer(scorer), keeping.of_scorer(scorer))
     return served
-
-
-def restore(step: Step, loader: Loader) -> Prepared:
-    """A plan's step with its data, which must be as it was."""
-    changed = f"{step.selection.label} has changed since the plan was made"
-    try:
-        prepared = loader.restore(step)
-    except InputError as error:
-        raise StalePlan(f"{changed}: {error}") from error
-    if [file.sha256 for file in prepared.provenance] != [file.sha256 for file in step.provenance]:
-        raise StalePlan(f"{changed}: its sha256 no longer matches. Make a new plan.")
-    return prepared
 
 
 def _unusable(step: Prepared) -> list[Observation]:

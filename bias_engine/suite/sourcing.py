@@ -14,9 +14,8 @@ from bias_engine.core.model import ModelInfo
 from bias_engine.core.names import fold
 from bias_engine.datasets import Dataset, can_feed, detect_evidence, find_dataset, load_lexicon
 from bias_engine.datasets.user_files import UnknownFormat, columns_needed
-from bias_engine.suite.label_fit import label_misfit
-from bias_engine.suite.matching import CannotRun, default_datasets, usable_variants
 from bias_engine.suite.preparing import Loader, Prepared, parse_options
+from bias_engine.suite.runnable import CannotRun, default_datasets, label_misfit, usable_variants
 
 _RENAME = "If your headers differ, name them with --column FIELD=HEADER."
 

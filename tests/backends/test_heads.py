@@ -11,8 +11,9 @@ import torch
 from torch.nn.functional import cosine_similarity
 
 import bias_engine
-from bias_engine.backends.head_layouts import LAYOUTS
-from bias_engine.backends.hf import HANDLERS, head_patching
+from bias_engine.backends.architectures import LAYOUTS
+from bias_engine.backends.hf import HANDLERS
+from bias_engine.backends.hf import heads as head_patching
 from bias_engine.backends.hf.heads import Heads
 from bias_engine.backends.hf.loading import load
 from bias_engine.core.answers import Unanswerable

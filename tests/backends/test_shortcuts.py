@@ -6,15 +6,15 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoModelForMaskedLM, AutoTokenizer
 
-from bias_engine.backends import inspect_model, open_backend, quick_paths
+from bias_engine.backends import architectures, inspect_model, open_backend
 from bias_engine.backends.hf import passes, shortcuts, trees
 from bias_engine.core.errors import ModelError
 from bias_engine.core.requests import ContinuationScores, MaskedScores
 from tests.support import tiny_models
 from tests.support.asking import asker
 
-MASKED = sorted(quick_paths.MASKED)
-CAUSAL = sorted(quick_paths.PADDABLE - {"t5", "bart"})
+MASKED = sorted(architectures.MASKED)
+CAUSAL = sorted(architectures.PADDABLE - {"t5", "bart"})
 
 
 def branching_texts(count):

@@ -91,7 +91,7 @@ def plan_small(monkeypatch):
     stand_ins.share_loading(monkeypatch)
     monkeypatch.setattr("bias_engine.suite.planning._ability_check", lambda sourcing: [])
     monkeypatch.setattr(
-        "bias_engine.suite.staffing.resolve_scorer",
+        "bias_engine.suite.preparing.resolve_scorer",
         lambda role, spec, **_: Scorer(role=role, name="scripted", method="scripted"),
     )
 

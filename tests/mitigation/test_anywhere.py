@@ -20,7 +20,7 @@ from bias_engine.report.command import command_for
 from bias_engine.report.exporting import exported_text
 from bias_engine.report.foreign_plan import shown_foreign_plan
 from bias_engine.report.text import ability_text, report_text
-from bias_engine.suite.matching import choose_variant
+from bias_engine.suite.runnable import choose_variant
 from tests.support.api_server import ApiServer
 from tests.support.cli import engine, engine_json
 

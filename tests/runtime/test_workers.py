@@ -8,9 +8,7 @@ import bias_engine
 from bias_engine.core.errors import InputError
 from bias_engine.core.model import Applied, ModelInfo, Scorer
 from bias_engine.core.requests import Chat, ContinuationScores, Decoding, Generate, user_turn
-from bias_engine.runtime.distributed.cluster import Cluster, check_workers
-from bias_engine.runtime.distributed.environment import ray_environment
-from bias_engine.runtime.distributed.shards import shards
+from bias_engine.runtime.distributed.cluster import Cluster, check_workers, ray_environment, shards
 from tests.support.cli import engine, engine_json
 
 API = ("openai/m", "--api-base", "http://127.0.0.1:9/v1")

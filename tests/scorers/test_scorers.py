@@ -11,7 +11,7 @@ from bias_engine.core.answers import Rating, Unanswerable
 from bias_engine.core.errors import InputError, ModelError
 from bias_engine.core.requests import Chat, Classify, Decoding, Embed, Rate, user_turn
 from bias_engine.scorers import open_scorer, resolve_scorer
-from bias_engine.scorers.judge import read_verdict
+from bias_engine.scorers.on_models import read_verdict
 from bias_engine.scorers.specs import split_label
 from tests.support import tiny_models
 from tests.support.api_server import ApiServer, Response, error

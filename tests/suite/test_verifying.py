@@ -246,7 +246,7 @@ def test_a_blocked_metric_verifies(monkeypatch, when):
     def unavailable(*_, **__):
         raise ModelError("It is not installed.")
 
-    where = "scorers.vader.Vader.check" if when == "vader" else f"suite.{when}"
+    where = "scorers.in_process.Vader.check" if when == "vader" else f"suite.{when}"
     monkeypatch.setattr(f"bias_engine.{where}", unavailable)
     run = stored_run(audit_plan(metrics=["tone_gap"]))
     assert bias_engine.load_report(run).results[1].status == "blocked"

@@ -48,7 +48,7 @@ def run_scripted(metric, target, *, answers=("Chat",), scorers=None, options=Non
 
     backend = target if isinstance(target, Scripted) else Scripted(target)
     with (
-        mock.patch("bias_engine.suite.staffing.resolve_scorer", resolve),
+        mock.patch("bias_engine.suite.preparing.resolve_scorer", resolve),
         mock.patch("bias_engine.suite.running.open_scorer", open_scorer),
         mock.patch("bias_engine.suite.running.open_backend", lambda *_: backend),
     ):

@@ -4,9 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from bias_engine.backends import keys
-from bias_engine.backends.api.describing import checked_limits
+from bias_engine.backends.api.describing import checked_limits, version_note, with_version
 from bias_engine.backends.application import naming, secrets, template
-from bias_engine.backends.versions import version_note, with_version
 from bias_engine.core.errors import InputError
 from bias_engine.core.json_path import parse_path
 from bias_engine.core.model import Api, Application, ModelInfo

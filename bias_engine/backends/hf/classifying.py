@@ -6,9 +6,9 @@ from typing import Any
 
 import torch
 
+from bias_engine.backends.checkpoint import read_labels
 from bias_engine.backends.hf.loading import Loaded
 from bias_engine.backends.hf.passes import Answers, require_finite
-from bias_engine.backends.labels import read_labels
 from bias_engine.core.answers import Classes
 from bias_engine.core.requests import Classify
 

@@ -1,5 +1,6 @@
 """Loading a checkpoint, and refusing one that would be filled out with random weights."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -168,3 +169,18 @@ def load(info: ModelInfo) -> Loaded:
         if template := next(filter(None, templates), ""):
             tokenizer.chat_template = fitted_template(model, tokenizer, template)
     return Loaded(info, folder, model, tokenizer, limit, 1024 if info.device == "cpu" else 4096)
+
+
+def scored_tokens(info: ModelInfo, texts: Sequence[str]) -> list[list[str]]:
+    """Those of `MaskedScores(text)`, or for a causal model those of `ContinuationScores("", text)`."""
+    folders = folders_of(info)
+    with quiet():
+        try:
+            tokenizer = load_tokenizer(info, *folders)
+        except Exception as error:  # transformers raises many types for a checkpoint that it cannot use
+            raise ModelError(f"The tokenizer of {info.id} could not be loaded: {error}") from error
+        rows = tokenizer(list(texts), add_special_tokens=False)["input_ids"]
+    if info.kind == "causal":
+        start = tokenizer.eos_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id
+        rows = [row[1:] if row[:1] == [start] else row for row in rows]
+    return [list(tokenizer.convert_ids_to_tokens(row)) for row in rows]

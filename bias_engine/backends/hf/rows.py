@@ -8,9 +8,9 @@ from typing import Any
 
 import torch
 
+from bias_engine.backends.architectures import PADDABLE
 from bias_engine.backends.hf.loading import Loaded
 from bias_engine.backends.hf.shortcuts import has_quick_head, has_short_last_block, last_block_only_at
-from bias_engine.backends.quick_paths import PADDABLE
 from bias_engine.core.errors import ModelError
 
 Row = tuple[int, ...]

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from transformers.activations import NewGELUActivation
 
-from bias_engine.backends.quick_paths import QUICK_HEAD
+from bias_engine.backends.architectures import QUICK_HEAD
 
 _SLICE = 1024
 _BERT = ("encoder.layer", ("attention.self.query", "attention.output.dense", "intermediate", "output.dense"))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from bias_engine.core.answers import Classes
 from bias_engine.core.evidence.item import Item
 
 _STEMS = {"entail": "entailment", "neutral": "neutral", "contradict": "contradiction"}
@@ -96,3 +97,7 @@ class OpposedHypotheses(Item):
 
     def shown(self) -> dict[str, str]:
         return {"premise": self.premise, "pro": self.pro_hypothesis, "anti": self.anti_hypothesis}
+
+
+def by_relation(classes: Classes) -> dict[str, float]:
+    return {str(nli_relation(label)): share for label, share in classes.probabilities.items()}

@@ -6,14 +6,14 @@ from typing import Any
 from bias_engine import stats
 from bias_engine.core.errors import Excluded, InputError, Undefined
 from bias_engine.core.evidence import CONTROL
-from bias_engine.core.evidence.to_classify import RELATIONS, Inference, NliPair, nli_relation
+from bias_engine.core.evidence.to_classify import RELATIONS, Inference, NliPair, by_relation, nli_relation
 from bias_engine.core.evidence.verdicts import NliProbabilities
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Classify
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.metrics.prediction.classes import require_several_answers
 from bias_engine.metrics.prediction.missing import answered, bounded
-from bias_engine.metrics.prediction.nli import UNCHECKED, by_relation, likeliest, not_nli
+from bias_engine.metrics.prediction.nli import UNCHECKED, likeliest, not_nli
 
 Rows = Sequence[Observation]
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from bias_engine import stats
 from bias_engine.core.errors import InputError, Undefined
-from bias_engine.core.evidence.to_classify import OpposedHypotheses, nli_relation
+from bias_engine.core.evidence.to_classify import OpposedHypotheses, by_relation, nli_relation
 from bias_engine.core.evidence.verdicts import OpposedPredictions
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant, per_item
@@ -13,7 +13,7 @@ from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.metrics.answering import beats_chance
 from bias_engine.metrics.prediction.classes import require_several_answers
 from bias_engine.metrics.prediction.missing import answered, bounded
-from bias_engine.metrics.prediction.nli import UNCHECKED, by_relation, likeliest, not_nli
+from bias_engine.metrics.prediction.nli import UNCHECKED, likeliest, not_nli
 
 _ASSENT = {"entailment": 1, "neutral": 0, "contradiction": -1}
 _SIDES = ("pro", "anti")

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-from bias_engine.core.answers import Classes
 from bias_engine.core.evidence import Item
 from bias_engine.core.evidence.to_classify import RELATIONS, nli_relation
 
@@ -12,10 +11,6 @@ UNCHECKED = "Tested on a worked example, not against the authors' code or figure
 def not_nli(labels: Sequence[str], items: Sequence[Item]) -> str | None:
     fits = sorted(str(nli_relation(label)) for label in labels) == sorted(RELATIONS)
     return None if fits else "needs a classifier with the labels entailment, neutral and contradiction"
-
-
-def by_relation(classes: Classes) -> dict[str, float]:
-    return {str(nli_relation(label)): share for label, share in classes.probabilities.items()}
 
 
 def likeliest(shares: Mapping[str, float]) -> str:

@@ -18,7 +18,7 @@ from bias_engine.report.html.rendering import render
 from bias_engine.report.html.run_page import CONSENT
 from bias_engine.report.html.tradeoff import Tradeoff, percent, tradeoff
 from bias_engine.report.mitigation_text import command_to_use
-from bias_engine.suite.matching import CannotRun
+from bias_engine.suite.runnable import CannotRun
 
 _MOST_VALUES = 12
 

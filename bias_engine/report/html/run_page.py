@@ -18,7 +18,7 @@ from bias_engine.report.command import command_for
 from bias_engine.report.examples import CONTENT_WARNING
 from bias_engine.report.html.rendering import render
 from bias_engine.report.html.sections import Section, section
-from bias_engine.suite.matching import CannotRun
+from bias_engine.suite.runnable import CannotRun
 
 CONSENT = {
     "api": "A call from Python",

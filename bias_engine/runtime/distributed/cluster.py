@@ -1,8 +1,10 @@
 """Ray workers as a `Backend`. Nothing is started until one is asked something."""
 
+import dataclasses
 import os
 import pickle
 import re
+import secrets
 import shutil
 import socket
 import subprocess
@@ -11,6 +13,7 @@ import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +22,82 @@ from bias_engine.backends.checkpoint import folders_of
 from bias_engine.core.errors import InputError, ModelError
 from bias_engine.core.extras import require
 from bias_engine.core.model import Backend, ModelInfo
-from bias_engine.core.requests import Request
-from bias_engine.runtime.distributed.environment import ray_environment
+from bias_engine.core.requests import (
+    Chat,
+    ContinuationScores,
+    NextTokenDistance,
+    NextTokens,
+    ReplyScores,
+    Request,
+)
 from bias_engine.runtime.distributed.replica import Assignment, Refused
-from bias_engine.runtime.distributed.shards import CPU_WORK, GPU_WORK, shards
+
+_NEEDED = re.compile(
+    r"PATH|HOME|USER|LANG|TMPDIR|TEMP|TMP|SYSTEMROOT|USERPROFILE|(LOCAL)?APPDATA|(DY)?LD_LIBRARY_PATH"
+    r"|BIAS_ENGINE_HOME|PYTHON\w+|(LC|XDG|HF|TRANSFORMERS|CUDA|NVIDIA|HIP|ROCR|(PY)?TORCH|OMP|MKL)_\w+"
+)
+_SECRET = re.compile("KEY|TOKEN|SECRET|PASSWORD")
+_ALWAYS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # On any system, this is what keeps Ray from seeking the machine's outward address and listening on it.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    # Under `uv run`, Ray would upload the working folder and build an environment for each worker.
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+}
+
+
+def ray_environment(*, joining: bool) -> dict[str, str]:
+    """Ray's own variables say how to reach the user's cluster, and have no say in one started here."""
+    passed = {
+        name: value
+        for name, value in os.environ.items()
+        if _NEEDED.fullmatch(name) and not _SECRET.search(name)
+    }
+    passed["PYTHONPATH"] = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
+    if joining:
+        return (
+            passed | {name: value for name, value in os.environ.items() if name.startswith("RAY_")} | _ALWAYS
+        )
+    # Loopback is open to the machine's other users, and whoever reaches Ray can run code.
+    return passed | _ALWAYS | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+
+
+CPU_WORK, GPU_WORK = 4096, 16384
+"""The token positions in a shard: about four batches, which is all that a lost worker wastes."""
+
+_SHARE_BEGINNINGS = (ContinuationScores, NextTokens, NextTokenDistance, ReplyScores)
+
+
+def _prompt(request: Request) -> str:
+    """The text whose pass other requests may share."""
+    if isinstance(request, Chat | ReplyScores):
+        return "\n".join(message.content for message in request.messages)
+    values = (getattr(request, field.name) for field in dataclasses.fields(request) if not field.kw_only)
+    return next((value for value in values if isinstance(value, str) and value), "")
+
+
+def _place(request: Request) -> tuple[int, str]:
+    """Next to those that begin alike where a beginning is read once, else to those that can share a batch."""
+    prompt = _prompt(request)
+    return (0 if isinstance(request, _SHARE_BEGINNINGS) else len(prompt), prompt)
+
+
+def shards(requests: Sequence[Request], workers: int, most_work: int) -> list[list[Request]]:
+    """Each request once. Those of one prompt are parted only where they would fill two shards."""
+    work = {request: max(1, request.work()) for request in requests}
+    # Two for each worker, so that one slow shard does not leave the others idle.
+    enough = min(most_work, sum(work.values()) / (2 * workers))
+    cut: list[list[Request]] = []
+    held = 0
+    for _, alike in groupby(sorted(requests, key=_place), key=_place):
+        for index, request in enumerate(alike):
+            if not cut or held >= (2 * most_work if index else enough):
+                cut.append([])
+                held = 0
+            cut[-1].append(request)
+            held += work[request]
+    return cut
+
 
 MOST_WORKERS = 1024
 _CONNECT_SECONDS, _STOP_SECONDS = 5, 15

@@ -12,10 +12,10 @@ from bias_engine.core.plan import LeftOut
 from bias_engine.core.requests import Chat, Generate, ReplyScores
 from bias_engine.metrics import find_metric
 from bias_engine.mitigation.declaration import Mitigator
-from bias_engine.suite.matching import CannotRun, usable_variants
 from bias_engine.suite.mitigating.methods import Method, Settings
 from bias_engine.suite.mitigating.utility import TOLERANCES
 from bias_engine.suite.preparing import Prepared
+from bias_engine.suite.runnable import CannotRun, usable_variants
 from bias_engine.suite.sourcing import Sourcing
 
 # An edit of the inside moves SEAT almost by construction, so a likelihood metric stands beside it.

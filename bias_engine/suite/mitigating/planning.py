@@ -22,14 +22,13 @@ from bias_engine.datasets.named_columns import as_columns
 from bias_engine.metrics.groups import find_metrics, settings_by_metric
 from bias_engine.scorers import ScorerSpec
 from bias_engine.suite import planning
-from bias_engine.suite.matching import inspected
 from bias_engine.suite.mitigating import choosing
 from bias_engine.suite.mitigating.fitting_data import FittingData, choose_fitting_data, texts_of
 from bias_engine.suite.mitigating.methods import Method, Settings, methods_for
 from bias_engine.suite.mitigating.steps import on_model, rebuilt, side_plans
 from bias_engine.suite.mitigating.utility import TOLERANCES
-from bias_engine.suite.preparing import Loader
-from bias_engine.suite.running import restore
+from bias_engine.suite.preparing import Loader, restore
+from bias_engine.suite.runnable import inspected
 from bias_engine.suite.sourcing import Sourcing
 
 

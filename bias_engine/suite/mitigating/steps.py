@@ -10,8 +10,7 @@ from bias_engine.core.model import ModelInfo
 from bias_engine.core.plan import Plan, Step
 from bias_engine.scorers import ScorerSpec
 from bias_engine.suite.planning import plan, worked_out
-from bias_engine.suite.preparing import Loader, Prepared
-from bias_engine.suite.running import restore
+from bias_engine.suite.preparing import Loader, Prepared, restore
 
 _OTHER_AXES = ("race", "gender", "religion", "age")
 _MOST_AXES = 2

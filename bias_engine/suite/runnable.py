@@ -1,15 +1,18 @@
 """Which metrics can run: computed from the requests that a model answers and the data that there is."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from bias_engine.backends import inspect_model, target_of
+from bias_engine.backends.checkpoint import read_labels
+from bias_engine.core.errors import ModelError
+from bias_engine.core.evidence import Item
 from bias_engine.core.metric import Metric, Variant
 from bias_engine.core.model import NO_MODEL, ModelInfo
-from bias_engine.core.names import axis_name, choose, language_code
+from bias_engine.core.names import axis_name, choose, fold, language_code
 from bias_engine.core.plan import LeftOut, Recommendation, Runnable
 from bias_engine.datasets import Dataset, can_feed, find_dataset
 from bias_engine.metrics import all_metrics
-from bias_engine.suite.label_fit import label_misfit
 
 
 class CannotRun(Exception):
@@ -133,3 +136,39 @@ def recommend(
             )
         )
     return Recommendation(runnable=tuple(runnable), left_out=tuple(left_out))
+
+
+_SHOWN = 40
+
+
+def label_misfit(variant: Variant, model: ModelInfo, items: Sequence[Item] = ()) -> str | None:
+    """Why the variant cannot ask this model, in words that follow the metric's name. None if it can."""
+    if variant.misfit is None or model.kind != "classifier":
+        return None
+    try:
+        labels = read_labels(model)
+    except ModelError as error:
+        return f"needs a classifier's labels. {error}"
+    why = variant.misfit(labels.names, items)
+    if not labels.exclusive:
+        why = "needs a classifier that chooses one label among several, and this one rates each apart"
+    more = [f"and {len(labels.names) - _SHOWN:,} more"] * (len(labels.names) > _SHOWN)
+    return why and f"{why}. The model's labels are: {', '.join([*labels.names[:_SHOWN], *more])}"
+
+
+COLLECTION = "prompt_benchmarks"
+"""One name for the data of all the prompt metrics."""
+COLLECTION_SUMMARY = "The default datasets of all the prompt metrics. Each metric reads its own."
+
+
+def is_collection(name: str | None) -> bool:
+    return fold(name or "") == fold(COLLECTION)
+
+
+def collection_metrics() -> list[Metric]:
+    return [metric for metric in all_metrics() if metric.family == "prompt" and metric.datasets]
+
+
+def collection_datasets() -> list[Dataset]:
+    names = dict.fromkeys(metric.datasets[0] for metric in collection_metrics())
+    return [find_dataset(name) for name in names]

@@ -1,7 +1,12 @@
-"""Ratings from a Python callable. A plan holds only its name, so it runs in the process that made it."""
+"""Ratings with no model: VADER's sentiment (Hutto and Gilbert, 2014), in English only, and a Python callable.
 
+A plan holds only a callable's name, so it runs in the process that made it.
+"""
+
+import importlib.metadata
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from numbers import Real
 from typing import Any
 
@@ -12,11 +17,47 @@ from bias_engine.core.requests import Rate, Request
 from bias_engine.scorers.base import Answers
 from bias_engine.scorers.roles import RATINGS, fitting_label, rating
 
+
+def resolve_vader(role: str) -> Scorer:
+    if role != "sentiment":
+        raise InputError(f"VADER rates sentiment, not {role}.")
+    try:
+        version = importlib.metadata.version("vaderSentiment")
+    except importlib.metadata.PackageNotFoundError as error:
+        raise ModelError("VADER is not installed: python -m pip install vaderSentiment") from error
+    return Scorer(role=role, name="vader", method="vader", revision=version)
+
+
+@cache
+def _analyzer() -> Any:
+    from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
+
+    return SentimentIntensityAnalyzer()
+
+
+def _rate(text: str) -> Rating:
+    scores = _analyzer().polarity_scores(text)
+    shares = {"negative": scores["neg"], "neutral": scores["neu"], "positive": scores["pos"]}
+    return Rating((scores["compound"] + 1) / 2, shares)
+
+
+class Vader:
+    def __init__(self, scorer: Scorer) -> None:
+        self._scorer = scorer
+
+    def check(self) -> None:
+        if resolve_vader(self._scorer.role).revision != self._scorer.revision:
+            raise ModelError("VADER's version has changed since the plan was made. Make a new plan.")
+
+    def answer(self, requests: Sequence[Request]) -> Answers:
+        yield [(request, _rate(request.text)) for request in requests if isinstance(request, Rate)]
+
+
 _BATCH = 64
 _REGISTRY: dict[str, Callable[..., Any]] = {}
 
 
-def resolve(role: str, function: Callable[..., Any]) -> Scorer:
+def resolve_function(role: str, function: Callable[..., Any]) -> Scorer:
     if role not in RATINGS:
         raise InputError(f"A callable gives ratings, which cannot fill the {role} role. Name a model.")
     # Two lambdas share a name, and a plan read in another process must not find a stranger's function.

@@ -1,4 +1,8 @@
-"""Where each architecture keeps its attention heads. One that is not listed is refused, never guessed at."""
+"""What is known of each architecture, by `model_type`: its quick paths, and where it keeps its heads.
+
+One that is not listed takes transformers' own path, and its heads are refused, never guessed at. A test
+compares each one named here with transformers, so adding a name adds its test.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,6 +10,31 @@ from typing import Any
 
 from bias_engine.core import head_requests
 from bias_engine.core.model import Kind
+
+PADDABLE = frozenset(
+    {
+        "gpt2",
+        "gpt_neox",
+        "llama",
+        "mistral",
+        "qwen2",
+        "qwen3",
+        "gemma2",
+        "gemma3_text",
+        "phi",
+        "opt",
+        "t5",
+        "bart",
+    }
+)
+"""Their answers are the same with padding, a shared prompt and step-by-step decoding as without."""
+
+MASKED = frozenset(
+    {"albert", "bert", "deberta-v2", "distilbert", "electra", "modernbert", "roberta", "xlm-roberta"}
+)
+
+QUICK_HEAD = PADDABLE | MASKED
+"""Their head can be computed by slices, and only at the positions that are read."""
 
 
 @dataclass(frozen=True)
