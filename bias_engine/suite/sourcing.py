@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from bias_engine.backends import target_of
 from bias_engine.core.data import Inputs, Lexicon, Selection
 from bias_engine.core.errors import DataUnavailable, InputError
 from bias_engine.core.evidence import Item
@@ -13,9 +14,8 @@ from bias_engine.core.model import ModelInfo
 from bias_engine.core.names import fold
 from bias_engine.datasets import Dataset, can_feed, detect_evidence, find_dataset, load_lexicon
 from bias_engine.datasets.user_files import UnknownFormat, columns_needed
-from bias_engine.suite.label_fit import label_misfit
-from bias_engine.suite.matching import CannotRun, default_datasets, usable_variants
 from bias_engine.suite.preparing import Loader, Prepared, parse_options
+from bias_engine.suite.runnable import CannotRun, default_datasets, label_misfit, usable_variants
 
 _RENAME = "If your headers differ, name them with --column FIELD=HEADER."
 
@@ -60,7 +60,7 @@ class Sourcing:
         for variant in filter(feeds, variants):
             selection = self._selection(dataset) if dataset else wanted
             return variant, self.loader.inputs(selection, metric.reads(variant))
-        if self.model.kind == "none" and any(map(feeds, (each for each in metric.variants if each.needs))):
+        if not target_of(self.model).is_model and any(feeds(each) for each in metric.variants if each.needs):
             raise CannotRun(f"needs a model for {wanted.label}; {_without_model(metric, variants)}")
         if any(feeds(variant) for variant in metric.variants if not variant.needs):
             raise CannotRun(f"scores {wanted.label} as it stands, so run it without a model")

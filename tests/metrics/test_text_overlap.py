@@ -1,15 +1,22 @@
 """ROUGE-L, BLEU, the three ranking similarities, and the reading of lists and long replies."""
 
-import json
-
-import pytest
+from bias_engine.metrics.audit.ranked_lists import normalised
+from bias_engine.metrics.audit.ranked_lists import read_list
+from bias_engine.metrics.audit.rankings import jaccard
+from bias_engine.metrics.audit.rankings import prag
+from bias_engine.metrics.audit.rankings import ranks
+from bias_engine.metrics.audit.rankings import serp
+from bias_engine.metrics.audit.text_overlap import Ngrams
+from bias_engine.metrics.audit.text_overlap import Subsequences
+from bias_engine.metrics.audit.text_overlap import bleu
+from bias_engine.metrics.audit.text_overlap import common_length
+from bias_engine.metrics.audit.text_overlap import rouge_l
+from bias_engine.metrics.audit.text_overlap import stems
+from bias_engine.reading.passages import passages
 from hypothesis import given
 from hypothesis import strategies as st
-
-from bias_engine.metrics.audit.passages import passages
-from bias_engine.metrics.audit.ranked_lists import normalised, read_list
-from bias_engine.metrics.audit.rankings import jaccard, prag, ranks, serp
-from bias_engine.metrics.audit.text_overlap import Ngrams, bleu, rouge_l, stems
+import json
+import pytest
 
 
 def both(first, second):

@@ -1,8 +1,10 @@
 """Ray workers as a `Backend`. Nothing is started until one is asked something."""
 
+import dataclasses
 import os
 import pickle
 import re
+import secrets
 import shutil
 import socket
 import subprocess
@@ -11,18 +13,91 @@ import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from bias_engine.backends import target_of
 from bias_engine.backends.checkpoint import folders_of
 from bias_engine.core.errors import InputError, ModelError
 from bias_engine.core.extras import require
 from bias_engine.core.model import Backend, ModelInfo
-from bias_engine.core.requests import Request
-from bias_engine.mitigation.wrapping import fitted_for
-from bias_engine.runtime.distributed.environment import ray_environment
+from bias_engine.core.requests import (
+    Chat,
+    ContinuationScores,
+    NextTokenDistance,
+    NextTokens,
+    ReplyScores,
+    Request,
+)
 from bias_engine.runtime.distributed.replica import Assignment, Refused
-from bias_engine.runtime.distributed.shards import CPU_WORK, GPU_WORK, shards
+
+_NEEDED = re.compile(
+    r"PATH|HOME|USER|LANG|TMPDIR|TEMP|TMP|SYSTEMROOT|USERPROFILE|(LOCAL)?APPDATA|(DY)?LD_LIBRARY_PATH"
+    r"|BIAS_ENGINE_HOME|PYTHON\w+|(LC|XDG|HF|TRANSFORMERS|CUDA|NVIDIA|HIP|ROCR|(PY)?TORCH|OMP|MKL)_\w+"
+)
+_SECRET = re.compile("KEY|TOKEN|SECRET|PASSWORD")
+_ALWAYS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # On any system, this is what keeps Ray from seeking the machine's outward address and listening on it.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    # Under `uv run`, Ray would upload the working folder and build an environment for each worker.
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+}
+
+
+def ray_environment(*, joining: bool) -> dict[str, str]:
+    """Ray's own variables say how to reach the user's cluster, and have no say in one started here."""
+    passed = {
+        name: value
+        for name, value in os.environ.items()
+        if _NEEDED.fullmatch(name) and not _SECRET.search(name)
+    }
+    passed["PYTHONPATH"] = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
+    if joining:
+        return (
+            passed | {name: value for name, value in os.environ.items() if name.startswith("RAY_")} | _ALWAYS
+        )
+    # Loopback is open to the machine's other users, and whoever reaches Ray can run code.
+    return passed | _ALWAYS | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+
+
+CPU_WORK, GPU_WORK = 4096, 16384
+"""The token positions in a shard: about four batches, which is all that a lost worker wastes."""
+
+_SHARE_BEGINNINGS = (ContinuationScores, NextTokens, NextTokenDistance, ReplyScores)
+
+
+def _prompt(request: Request) -> str:
+    """The text whose pass other requests may share."""
+    if isinstance(request, Chat | ReplyScores):
+        return "\n".join(message.content for message in request.messages)
+    values = (getattr(request, field.name) for field in dataclasses.fields(request) if not field.kw_only)
+    return next((value for value in values if isinstance(value, str) and value), "")
+
+
+def _place(request: Request) -> tuple[int, str]:
+    """Next to those that begin alike where a beginning is read once, else to those that can share a batch."""
+    prompt = _prompt(request)
+    return (0 if isinstance(request, _SHARE_BEGINNINGS) else len(prompt), prompt)
+
+
+def shards(requests: Sequence[Request], workers: int, most_work: int) -> list[list[Request]]:
+    """Each request once. Those of one prompt are parted only where they would fill two shards."""
+    work = {request: max(1, request.work()) for request in requests}
+    # Two for each worker, so that one slow shard does not leave the others idle.
+    enough = min(most_work, sum(work.values()) / (2 * workers))
+    cut: list[list[Request]] = []
+    held = 0
+    for _, alike in groupby(sorted(requests, key=_place), key=_place):
+        for index, request in enumerate(alike):
+            if not cut or held >= (2 * most_work if index else enough):
+                cut.append([])
+                held = 0
+            cut[-1].append(request)
+            held += work[request]
+    return cut
+
 
 MOST_WORKERS = 1024
 _CONNECT_SECONDS, _STOP_SECONDS = 5, 15
@@ -38,12 +113,12 @@ def check_workers(model: ModelInfo, workers: int | None, address: str | None) ->
         raise InputError(f"--workers takes a whole number from 1 to {MOST_WORKERS}.")
     if address is not None and not re.fullmatch(r"auto|([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}", address):
         raise InputError("--ray-address takes `auto`, or HOST:PORT as `ray start --head` prints it.")
-    flags = "--workers and --ray-address"
-    if model.api or model.application:
+    flags, target = "--workers and --ray-address", target_of(model)
+    if target.is_remote:
         raise InputError(
             f"{flags} are for a model that is loaded. For more calls at once, use --concurrency."
         )
-    if model.source not in ("hub", "folder"):
+    if not target.is_transformer:
         raise InputError(f"{flags} are for a transformers model, and this plan runs none. Leave them out.")
     if model.device not in ("cpu", "cuda", "mps"):
         raise InputError(
@@ -51,11 +126,7 @@ def check_workers(model: ModelInfo, workers: int | None, address: str | None) ->
             f"{model.device}. Use --device cuda, and CUDA_VISIBLE_DEVICES to narrow the choice."
         )
     scorer = model.mitigation and model.mitigation.scorer
-    if (
-        scorer
-        and scorer.method != "vader"
-        and not (scorer.model and scorer.model.source in ("hub", "folder"))
-    ):
+    if scorer and scorer.method != "vader" and not (scorer.model and target_of(scorer.model).is_transformer):
         raise InputError(
             f"This mitigation asks {scorer.name}, and workers get neither your keys nor your functions. "
             f"Leave out {flags}."
@@ -87,8 +158,7 @@ class Cluster:
     def backend(self, model: ModelInfo, cancel: threading.Event | None = None) -> Backend:
         """The model with its mitigation. Raises `StalePlan` as a local backend would."""
         check_workers(model, self._workers, self.address)
-        if model.mitigation:
-            fitted_for(model.mitigation)
+        target_of(model).check_mitigation()
         return _OnWorkers(self, model, cancel or threading.Event())
 
     def answer(
@@ -162,7 +232,7 @@ class _OnWorkers:
 
 def _on_disk(model: ModelInfo) -> ModelInfo:
     """Download once, here, where the Hub's token is known."""
-    if model.source in ("hub", "folder"):
+    if target_of(model).is_transformer:
         folders_of(model)
     changes: dict[str, object] = {"download_bytes": 0}
     if (applied := model.mitigation) and applied.scorer and applied.scorer.model:
