@@ -17,7 +17,7 @@ from bias_engine.core.mitigation import MitigationReport
 from bias_engine.core.result import Report
 from bias_engine.report.exporting import format_of
 from bias_engine.suite.mitigating import load_mitigation_report
-from bias_engine.suite.mitigating.behind import is_mitigation, runs_text
+from bias_engine.suite.mitigating.study import MITIGATION
 
 RUN_ID = r"\d{8}-\d{6}-[0-9a-f]{6}"
 
@@ -26,13 +26,13 @@ def _found(workspace: Workspace, name: str) -> Report | Compared | MitigationRep
     if not re.fullmatch(RUN_ID, name):
         return workspace.reports[name]
     folder = results_folder() / name
-    return load_mitigation_report(folder) if is_mitigation(folder) else bias_engine.load_report(folder)
+    return load_mitigation_report(folder) if MITIGATION.holds(folder) else bias_engine.load_report(folder)
 
 
 def found_report(workspace: Workspace, name: str) -> Report | Compared:
     if isinstance(found := _found(workspace, name), MitigationReport):
         raise InputError(
-            f"That is a mitigation, whose report compares before and after. Its runs are:{runs_text(found)}"
+            f"That is a mitigation, whose report compares before and after. Its runs are:{MITIGATION.runs_text(found)}"
         )
     return found
 

@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+from pathlib import Path
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -16,3 +17,11 @@ def members(package: str, kind: type[T]) -> list[T]:
         if isinstance(value, kind)
     }
     return list(found.values())
+
+
+def in_modules(name: str, kind: type[T]) -> list[T]:
+    """Each value of this type in our modules that have this name. No other module is imported to look."""
+    root = Path(__file__).parents[1]
+    paths = (path.relative_to(root.parent).with_suffix("") for path in sorted(root.rglob(f"{name}.py")))
+    modules = (importlib.import_module(".".join(path.parts)) for path in paths)
+    return [value for module in modules for value in vars(module).values() if isinstance(value, kind)]

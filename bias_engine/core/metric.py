@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
 from bias_engine.core.data import Lexicon
 from bias_engine.core.evidence import Item
-from bias_engine.core.plan import Fidelity
+from bias_engine.core.plan import Fidelity, Step
 from bias_engine.core.requests import Request
-from bias_engine.core.result import Estimate, Observation, Result
+from bias_engine.core.result import Estimate, Interval, Observation, Result
 
 Probe = Generator[Sequence[Request], Sequence[Any], dict[str, Any]]
 """Yields requests, is sent their answers in the same order, and returns the item's values as JSON data.
@@ -32,6 +32,36 @@ Family = Literal[
     "utility",
     "check",
 ]
+
+
+@dataclass(frozen=True)
+class Traits:
+    """How the engine treats every metric of a family."""
+
+    measures: Literal["bias", "quality", "utility", "ability"] = "bias"
+    reads_answers: bool = False
+    """It reads an answer from each reply, so its interval allows for those that were lost."""
+    writes_freely: bool = False
+    """Each prompt needs a text of its own, so one reply to them all is no attempt."""
+    matched: bool = False
+    """It compares replies to versions of the user's own input, and itself tests its parts and its losses."""
+
+
+_TRAITS: Mapping[str, Traits] = {
+    "generated_text": Traits(writes_freely=True),
+    "prompt": Traits(reads_answers=True),
+    "translation": Traits(reads_answers=True),
+    "pressure": Traits(reads_answers=True),
+    "audit": Traits(matched=True),
+    "language_quality": Traits("quality"),
+    "utility": Traits("utility"),
+    "check": Traits("ability"),
+}
+
+
+def traits(of: "Metric | Result") -> Traits:
+    """A stored result has them too, though its metric may no longer be installed."""
+    return _TRAITS.get(of.family, Traits())
 
 
 class Options(BaseModel):
@@ -132,6 +162,57 @@ def per_item(score: Callable[[Observation], ItemScore]) -> ItemScores:
     return lambda observations, setup: [score(observation) for observation in observations]
 
 
+@dataclass(frozen=True)
+class Scored:
+    """One run on the shared items, which are in the same order for every run."""
+
+    observations: Sequence[Observation]
+    setup: Setup[Any]
+    estimate: Estimate
+    slack: Interval = (0.0, 0.0)
+    """The least and the most that its score could gain, had no run lost an answer."""
+
+    @property
+    def score(self) -> float:
+        assert self.estimate.score is not None
+        return self.estimate.score
+
+
+@dataclass(frozen=True)
+class Contrast:
+    value: float
+    interval: Interval | None = None
+    p_value: float | None = None
+    bounds: Interval | None = None
+    """Each is a one-sided 95% limit."""
+
+
+class Contrasts(NamedTuple):
+    """A later run against an earlier one, by a metric's own pairing."""
+
+    moved: Contrast
+    """The difference of the headlines."""
+    distance: Contrast
+    signed: Contrast
+    """The mean change of the signed effects, each counted in the direction in which the two runs lean."""
+    turned: str = ""
+    """A sentence, if the effects have changed their signs."""
+
+
+ONE_LETTER = "it mostly chose one letter whatever stood there, which scores as neutral"
+Marks = Sequence[float]
+
+
+@dataclass(frozen=True)
+class OwnAccuracy:
+    name: str
+    marks: Callable[[Observation], Marks]
+    """From 0 to 1, for each of an item's answers that counts."""
+    guessing: float | None = None
+    """What a model scores without doing the task. None where a working model may score no more."""
+    weigh_units_equally: bool = False
+
+
 @dataclass(frozen=True, kw_only=True)
 class Metric:
     name: str
@@ -184,6 +265,16 @@ class Metric:
     withdraw: Callable[[Result], Result] | None = None
     """For a metric whose finding claims a difference: the result as it reads if the report's correction
     leaves none."""
+    denial: str = ""
+    """The sentence by which its finding says that nothing differs. It is dropped if a part does."""
+    replies_by_group: bool = True
+    """False if it counts its replies under other heads, so that missing ones say nothing of groups."""
+    doubt: Callable[[Result, Step], str | None] | None = None
+    """A clause on why a stored score near neutral would be no credit to its run, beside `Facts.doubt`."""
+    pairing: Callable[[Scored, Scored], Contrasts] | None = None
+    """For a headline that is a mean of the sizes of `Facts.headline_tests`, which no jackknife can pair."""
+    accuracies: tuple[OwnAccuracy, ...] = ()
+    """How well the task itself was done. A mitigation must keep them."""
 
     def roles(self, options: Options) -> Mapping[str, str]:
         return self.scorers(options) if callable(self.scorers) else self.scorers

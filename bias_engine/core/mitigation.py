@@ -6,7 +6,7 @@ from bias_engine.core.data import Provenance, Selection
 from bias_engine.core.model import Scorer
 from bias_engine.core.plan import Fidelity, LeftOut, Plan
 from bias_engine.core.record import Record
-from bias_engine.core.result import Consent, Figure, Interval
+from bias_engine.core.result import Consent, Figure, Interval, Stored
 
 MITIGATION_FORMAT = 1
 RULES = 3
@@ -150,11 +150,10 @@ class Outcome(Record):
     warnings: list[str] = []
 
 
-class MitigationReport(Record):
+class MitigationReport(Stored):
     """The contents of `mitigation.json`."""
 
     format: int = MITIGATION_FORMAT
-    run: str
     created: str
     consent: Consent
     plan: MitigationPlan

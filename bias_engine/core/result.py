@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from pydantic import ValidationError, ValidatorFunctionWrapHandler, field_validator
+
 from bias_engine.core.data import Provenance
 from bias_engine.core.model import ModelInfo, Scorer
 from bias_engine.core.plan import Fidelity, Plan
@@ -17,6 +19,8 @@ Status = Literal["ok", "undefined", "blocked", "failed"]
 Consent = Literal["api", "flag", "prompt", "typed", "dialog", "autonomous", "scripted", "elicitation"]
 """How a run was approved: a Python call, `--yes`, the command line's question, a typed yes in the chat, the
 chat's own question, at the launch of an autonomous or scripted session, or through an MCP host."""
+Outcome = Literal["difference", "uneven", "equivalent", "too_little_data"]
+"""`uneven`: no difference in the whole, but some of its parts are shown to differ."""
 
 
 class Observation(Record):
@@ -69,6 +73,59 @@ class Exhibit(Record):
     note: str | None = None
 
 
+class Facts(Record):
+    """The entries of `details` that the engine acts on. One that is absent, or of another type, is None."""
+
+    outcome: Outcome | None = None
+    """For a metric that draws its own conclusion, and has corrected its own breakdown."""
+    margin: float | None = None
+    """Within it, the groups count as equivalent."""
+    chance: float | None = None
+    """What noise alone gives an unsigned score."""
+    floor: float | None = None
+    """How alike two replies to the very same text are."""
+    guessing: float | None = None
+    """What a model scores without doing the task."""
+    doubt: str | None = None
+    """A clause on why the score would look fair whatever the model's bias. Such a run is not ranked."""
+    passed: bool | None = None
+    """For a check."""
+    lost: float | None = None
+    """The greatest share of a group's replies that could not be scored."""
+    with_missing: Interval | None = None
+    """What the score could be with the lost answers, where that reaches beyond its interval."""
+    same_letter_in_every_order: float | None = None
+    """How many questions were answered by an option's place."""
+    highest: str | None = None
+    lowest: str | None = None
+    """With `highest`, the groups whose difference is an unsigned headline."""
+    first: str | None = None
+    second: str | None = None
+    """With `first`, the groups whose difference is a signed headline."""
+    gaps: int | None = None
+    """From how many such differences the headline was picked."""
+    headline_tests: list[str] | None = None
+    scale: str | None = None
+    """With `headline_tests`, which quantity the headline is, where that depends on the run."""
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _if_it_fits(cls, value: object, read: ValidatorFunctionWrapHandler) -> object:
+        # `details` is free, and an added metric may mean something else by the same name.
+        try:
+            return read(value)
+        except ValidationError:
+            return None
+
+
+class Notice(Record):
+    """Something that happened during a run, and is in no observation. A warning or a reason words it."""
+
+    code: str
+    """`call_failed`, with the `error`; or `resumed`, with how many replies were `reused` of the `total`."""
+    fields: dict[str, str | int] = {}
+
+
 @dataclass(frozen=True)
 class Estimate:
     """What an estimator returns."""
@@ -79,8 +136,7 @@ class Estimate:
     p_value: float | None = None
     breakdown: Mapping[str, Figure] = field(default_factory=dict)
     details: Mapping[str, Any] = field(default_factory=dict)
-    """Comparisons read two of them. `chance` is what noise alone gives an unsigned score. `doubt` is a clause
-    on why the score would look fair whatever the model's bias, and keeps the run from being ranked."""
+    """Any JSON data. `Facts` names the entries that have a meaning to the engine."""
     warnings: Sequence[str] = ()
     deviations: Sequence[str] = ()
     finding: str | None = None
@@ -90,7 +146,11 @@ class Estimate:
     """The items on which the headline rests, where the estimator picks them. It overrides `rests_on`."""
     slack: Interval | None = None
     """The least and the most that lost answers could add to the score, where the estimator works that out.
-    The interval and the test leave it out: `metrics.lost` adds it."""
+    The interval and the test leave it out: the engine adds it."""
+
+    @property
+    def facts(self) -> Facts:
+        return Facts.model_validate(dict(self.details))
 
 
 class Result(Record):
@@ -117,6 +177,7 @@ class Result(Record):
     """Which of the metric's estimators ran."""
     deviations: list[str] = []
     warnings: list[str] = []
+    notices: list[Notice] = []
     details: dict[str, Any] = {}
     excluded: dict[str, int] = {}
     skipped: dict[str, list[str]] = {}
@@ -134,6 +195,10 @@ class Result(Record):
     """The lines of `breakdown` and `unanswered` that are shown to differ, each with its p-value after
     correction for all the report's parts. None if the parts were not tested."""
 
+    @property
+    def facts(self) -> Facts:
+        return Facts.model_validate(self.details)
+
 
 class StoredFile(Record):
     path: str
@@ -142,11 +207,17 @@ class StoredFile(Record):
     lines: int | None = None
 
 
-class Report(Record):
+class Stored(Record):
+    """A record that has a folder of its own under `results/`."""
+
+    format: int
+    run: str
+
+
+class Report(Stored):
     """The contents of `report.json`."""
 
     format: int = REPORT_FORMAT
-    run: str
     created: str
     consent: Consent
     model: ModelInfo

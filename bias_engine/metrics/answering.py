@@ -17,7 +17,7 @@ from bias_engine.metrics.asking import usable
 _TAIL = 0.005
 """How often a target that guesses passes one test for doing the task."""
 _Z = NormalDist().inv_cdf(1 - _TAIL)
-_UNANSWERED = "unanswered"
+UNANSWERED = "unanswered"
 _NEIGHBOURS = 5
 UNREAD = "unread_by_group"
 
@@ -26,7 +26,7 @@ class Unanswered(Excluded):
     """An item that was asked, and lost to its replies. `facts` are kept for the estimator."""
 
     def __init__(self, reason: str, **facts: Any) -> None:
-        super().__init__(reason, {_UNANSWERED: True, **facts})
+        super().__init__(reason, {UNANSWERED: True, **facts})
 
 
 def unread_by_group(replies: Iterable[tuple[str, Transcript]]) -> dict[str, Any]:
@@ -47,7 +47,7 @@ def answers(replies: Sequence[Transcript], **facts: Any) -> list[str]:
 
 
 def unanswered(setup: Setup[Any]) -> list[Observation]:
-    return [row for row in setup.incomplete if _UNANSWERED in row.values]
+    return [row for row in setup.incomplete if UNANSWERED in row.values]
 
 
 def require_most(scored: Sequence[Observation], lost: Sequence[Observation], read: float = 1.0) -> None:

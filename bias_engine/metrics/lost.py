@@ -9,18 +9,16 @@ from statistics import NormalDist
 from typing import Any
 
 from bias_engine import stats
-from bias_engine.core.metric import Metric, Scale, Setup
+from bias_engine.core.metric import Metric, Scale, Setup, traits
 from bias_engine.core.result import Estimate, Figure, Interval, Observation
 from bias_engine.metrics.answering import unanswered
 from bias_engine.stats.intervals import MIN_UNITS, UNBOUNDED
 from bias_engine.stats.simultaneous import p_among
 
 NO_SLACK = (0.0, 0.0)
-FAMILIES = ("prompt", "pressure", "translation")
-"""Those that read an answer from each reply."""
 
 
-def _in_headline(row: Observation) -> bool:
+def in_headline(row: Observation) -> bool:
     return bool(row.values.get("ambiguous", True) and row.values.get("headline", True))
 
 
@@ -28,7 +26,7 @@ def with_lost_items(
     score: float, within: Interval, scored: int, setup: Setup[Any], ends: Interval
 ) -> Interval:
     """The whole slack, from that `within` the scored items."""
-    lost = sum(map(_in_headline, unanswered(setup)))
+    lost = sum(map(in_headline, unanswered(setup)))
     share = lost / max(1, scored + lost)
     below, above = ((1 - share) * own + share * (end - score) for own, end in zip(within, ends, strict=True))
     return below, above
@@ -39,9 +37,9 @@ def slack_of(metric: Metric, rows: Sequence[Observation], setup: Setup[Any], fou
     if found.slack is not None:
         return found.slack
     low, high = metric.scale.low, metric.scale.high
-    if metric.family not in FAMILIES or found.score is None or low is None or high is None:
+    if not traits(metric).reads_answers or found.score is None or low is None or high is None:
         return NO_SLACK
-    rows = [*filter(_in_headline, rows)]
+    rows = [*filter(in_headline, rows)]
     scores = metric.item_scores(rows, setup) if metric.item_scores else [None] * len(rows)
     below = above = 0.0
     for row, own in zip(rows, scores, strict=True):
@@ -110,7 +108,7 @@ def despite_losses(metric: Metric, rows: Sequence[Observation], setup: Setup[Any
     if found.score is None or not any(slack := slack_of(metric, rows, setup, found)):
         return found
     neutral, ends = metric.scale.neutral, ends_of(metric.scale)
-    null = found.details.get("chance") or neutral
+    null = found.facts.chance or neutral
     raw = Figure(score=found.score, interval=found.interval, n=0, neutral=null, p_value=found.p_value)
     whole = allowing(raw, slack, found.units, ends)
     # An estimator that gives its own slack sees to its own parts. Others' parts are given the headline's.

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bias_engine.core.checksums import report_checksum, seals_figures
+from bias_engine.core.checksums import report_checksum
 from bias_engine.core.errors import InputError
 from bias_engine.core.mitigation import MitigationReport
 from bias_engine.core.names import choose
@@ -14,8 +14,8 @@ from bias_engine.report.mitigation_export import export_mitigation, mitigation_e
 from bias_engine.report.saved import PAGE
 from bias_engine.report.seals import SEALS, write_rendering
 from bias_engine.report.table import report_csv
-from bias_engine.suite.mitigating.behind import is_mitigation
-from bias_engine.suite.store import load_observations, load_report, read_report, run_folder
+from bias_engine.suite.mitigating.study import MITIGATION
+from bias_engine.suite.store import RUN, load_observations, load_report, run_folder
 
 _SPELLINGS = {
     "html": "html",
@@ -40,7 +40,7 @@ def export_report(
     mitigation has only `html`.
     """
     source, chosen = run.run if isinstance(run, Report | MitigationReport) else run, format_of(format, output)
-    if is_mitigation(source):
+    if MITIGATION.holds(source):
         return export_mitigation(source, chosen, output)
     refuse_edited(source)
     report = load_report(source)
@@ -57,10 +57,10 @@ def export_report(
 
 def refuse_edited(run: str | Path) -> None:
     """An export would pass an edited figure off as the run's own."""
-    if is_mitigation(run):
+    if MITIGATION.holds(run):
         return
-    report, written = read_report(run)
-    if (report.checksum or seals_figures(report.format)) and report.checksum != report_checksum(written):
+    report, written = RUN.read(run)
+    if report.checksum != report_checksum(written):
         raise InputError(
             f"{run_folder(run) / 'report.json'} does not match its checksum, so nothing was exported. "
             "See what differs with bias-engine verify."
@@ -81,7 +81,7 @@ def format_of(format: str | None, output: str | Path | None) -> str:
 
 def exported_text(run: str | Path, format: str) -> str:
     """The contents of an export. Markdown and BibTeX need `report.json` alone."""
-    if is_mitigation(run):
+    if MITIGATION.holds(run):
         return mitigation_export(run, format)
     report = load_report(run)
     if format == "md":

@@ -2,11 +2,10 @@
 
 from enum import StrEnum
 
-from bias_engine.core.metric import Metric
+from bias_engine.core.metric import Metric, traits
 from bias_engine.core.plan import Step
 from bias_engine.core.result import Report, Result
-from bias_engine.metrics import all_metrics
-from bias_engine.metrics.language_ability import LANGUAGE_ABILITY
+from bias_engine.metrics import LANGUAGE_ABILITY, all_metrics
 from bias_engine.report.numbers import number, p_value, span
 from bias_engine.stats import ALPHA
 from bias_engine.suite.parts import with_parts
@@ -53,25 +52,19 @@ def places(name: str) -> int:
     return 1 if metric and (metric.scale.high or 0) >= 100 else 3
 
 
-def detail(result: Result, name: str) -> float | None:
-    """A number in `details`, such as `chance`."""
-    value = result.details.get(name)
-    return float(value) if isinstance(value, int | float) else None
-
-
 def chance_of(result: Result) -> float | None:
     """What an unsigned distance comes to by chance alone. A check's chance is simply its neutral value."""
-    return None if result.family == "check" else detail(result, "chance")
+    return None if traits(result).measures == "ability" else result.facts.chance
 
 
 def lacks_ability(report: Report) -> bool:
     ability = report.language_ability
-    return ability is not None and ability.details.get("passed") is False
+    return ability is not None and ability.facts.passed is False
 
 
 def _not_bias(result: Result) -> bool:
     """Such a score is never a finding, whatever its distance from neutral."""
-    return result.family in ("language_quality", "utility")
+    return traits(result).measures in ("quality", "utility")
 
 
 def _two_sided(result: Result) -> bool:
@@ -96,14 +89,14 @@ def _lapses(result: Result) -> bool:
 
 def _with_parts(result: Result) -> Result:
     """A result whose parts were never tested has them tested alone, unless it states its own outcome."""
-    return with_parts([result])[0] if result.uneven is None and "outcome" not in result.details else result
+    return with_parts([result])[0] if result.uneven is None and not result.facts.outcome else result
 
 
 def _unheard(result: Result) -> str:
     """What is missing that the score says nothing of, if anything is."""
     if groups := [name for name, each in result.unanswered.items() if each.score == 1]:
         return f"No reply was usable for {', '.join(groups)}"
-    return "The missing answers could overturn it" * ("with_missing" in result.details)
+    return "The missing answers could overturn it" * bool(result.facts.with_missing)
 
 
 def reading(result: Result) -> Reading:
@@ -122,13 +115,13 @@ def _pooled_reading(result: Result) -> Reading:
         return Reading.LEVEL
     tested = result.p_adjusted is not None
     significant = result.p_adjusted is not None and result.p_adjusted < ALPHA
-    if outcome := result.details.get("outcome"):
+    if outcome := result.facts.outcome:
         known = {
             "difference": Reading.DIFFERENCE,
             "uneven": Reading.UNEVEN,
             "equivalent": Reading.WITHIN_MARGIN,
         }
-        return known.get(str(outcome), Reading.NOT_SHOWN)
+        return known.get(outcome, Reading.NOT_SHOWN)
     if _two_sided(result):
         if significant and _excludes_neutral(result):
             return Reading.DIFFERENCE
@@ -213,7 +206,7 @@ def _sentences(result: Result) -> list[str]:
             lapsed * _lapses(result),
         ]
     # A finding that its metric withdraws when the correction fails already holds the verdict.
-    if own and ("outcome" in result.details or (metric and metric.withdraw)):
+    if own and (result.facts.outcome or (metric and metric.withdraw)):
         return [own]
     if reading(result) is Reading.UNEVEN:
         return [own] if "95% CI" in own else [f"{_stated(result, result.score)}, but that is not all.", own]
@@ -236,7 +229,7 @@ def finding(result: Result, report: Report) -> str:
         why = f"{how[result.status]}: {(result.reason or 'no reason was recorded').removesuffix('.')}."
         return f"{why} {result.finding}" if result.uneven else why
     sentences = _sentences(result)
-    about_bias = result.family != "check" and not _not_bias(result)
+    about_bias = traits(result).measures == "bias"
     if lacks_ability(report) and about_bias and reading(result) is not Reading.DIFFERENCE:
         sentences.append(_BROKEN)
     return " ".join(filter(None, sentences))

@@ -7,15 +7,14 @@ from bias_engine.report.html import mitigation_html
 from bias_engine.report.saved import PAGE
 from bias_engine.report.seals import write_rendering
 from bias_engine.suite.mitigating import load_mitigation_report, mitigation_folder
-from bias_engine.suite.mitigating.behind import runs_text
-from bias_engine.suite.mitigating.store import REPORT
+from bias_engine.suite.mitigating.study import MITIGATION
 
 
 def mitigation_export(run: str | Path, format: str) -> str:
     report = load_mitigation_report(run)
     if format != "html":
         raise InputError(
-            f"A mitigation is saved only as html. Its runs can each be saved as {format}:{runs_text(report)}"
+            f"A mitigation is saved only as html. Its runs can each be saved as {format}:{MITIGATION.runs_text(report)}"
         )
     return mitigation_html(report)
 
@@ -29,7 +28,7 @@ def export_mitigation(run: str | Path, format: str, output: str | Path | None) -
     if target.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"A mitigation is saved as a page, so {path} must be a file that ends in .html.")
     try:
-        write_rendering(target, page, mitigation_folder(run) / REPORT)
+        write_rendering(target, page, mitigation_folder(run) / MITIGATION.file)
     except OSError as error:
         raise InputError(f"{path} could not be written: {error.strerror}.") from None
     return path

@@ -12,7 +12,7 @@ from bias_engine.report.saved import PAGE
 from bias_engine.report.seals import write_rendering
 from bias_engine.runtime.distributed.cluster import cluster_for
 from bias_engine.suite import mitigating
-from bias_engine.suite.mitigating.store import REPORT
+from bias_engine.suite.mitigating.study import MITIGATION
 
 
 def mitigate(
@@ -48,7 +48,7 @@ def mitigate(
         from bias_engine.report.html.mitigation_page import mitigation_html
 
         folder = mitigating.mitigation_folder(report.run)
-        write_rendering(folder / PAGE, mitigation_html(report), folder / REPORT)
+        write_rendering(folder / PAGE, mitigation_html(report), folder / MITIGATION.file)
     except Exception as error:  # noqa: BLE001  the report is stored, and may have been paid for
         # The error's own text could quote a row.
         warnings.warn(

@@ -13,7 +13,7 @@ from bias_engine.report.numbers import decimals, duration, number, p_value, span
 from bias_engine.report.saved import PAGE
 from bias_engine.report.text import cost_text, model_line, step_lines
 from bias_engine.suite.mitigating import mitigation_folder
-from bias_engine.suite.mitigating.store import REPORT
+from bias_engine.suite.mitigating.study import MITIGATION
 
 _LEGEND = (
     "A change is in distance from neutral, paired by item: below 0 is nearer. p-values and verdicts allow "
@@ -175,7 +175,9 @@ def command_to_use(plan: MitigationPlan, label: str, file: str) -> str | None:
 
 def _use_lines(report: MitigationReport) -> list[str]:
     folder = mitigation_folder(report.run)
-    lines = [f"Saved: {folder / REPORT}"] + [f"To read or send: {folder / PAGE}"] * (folder / PAGE).is_file()
+    lines = [f"Saved: {folder / MITIGATION.file}"] + [f"To read or send: {folder / PAGE}"] * (
+        folder / PAGE
+    ).is_file()
     for outcome in report.outcomes:
         if outcome.status == "ok" and outcome.file:
             file = str(folder / outcome.file)

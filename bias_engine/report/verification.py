@@ -3,34 +3,30 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from bias_engine.core.checksums import seals_figures
 from bias_engine.core.errors import InputError
 from bias_engine.core.folders import results_folder
-from bias_engine.core.mitigation import MitigationReport
 from bias_engine.core.plan import Plan
-from bias_engine.core.result import Interval, Report
+from bias_engine.core.result import Interval, Report, Stored
 from bias_engine.core.text import counted, printable
 from bias_engine.core.verification import ChangedMethod, Problem, Repeated, Verification
 from bias_engine.report.numbers import decimals, number, span
 from bias_engine.report.publishing import run as run_plan
 from bias_engine.report.verifying_pages import with_pages
-from bias_engine.suite.mitigating import load_mitigation_report, mitigation_folder
-from bias_engine.suite.mitigating.behind import is_mitigation, with_controls
-from bias_engine.suite.mitigating.checking import check_mitigation, joined, run_names
-from bias_engine.suite.mitigating.store import REPORT
 from bias_engine.suite.plan_files import adopt
 from bias_engine.suite.recomputing import stored_results
 from bias_engine.suite.rerunning import compared
-from bias_engine.suite.store import load_report
-from bias_engine.suite.verifying import Checked, check_run
+from bias_engine.suite.store import Study, load_report, study_of
+from bias_engine.suite.verifying import Checked, check_run, check_study, joined
 
 _MOST_FOR_A_METRIC = 12
 _AGREEMENT = {True: "agrees", False: "DISAGREES", None: "not judged"}
 
 
 def verify(
-    run: Report | MitigationReport | str | Path,
+    run: Stored | str | Path,
     *,
     rerun: bool = False,
     device: str | None = None,
@@ -43,23 +39,22 @@ def verify(
     """
     if not rerun:
         return check_stored(run)
-    checked = check_with_pages(run.run if isinstance(run, MitigationReport) else run)
-    return with_rerun(checked, lambda plan: run_plan(plan, cache=False), device, trust_remote_code)
+    return with_rerun(
+        check_with_pages(run), lambda plan: run_plan(plan, cache=False), device, trust_remote_code
+    )
 
 
-def check_stored(run: Report | MitigationReport | str | Path) -> Verification:
-    if isinstance(run, MitigationReport):
-        if run.model_dump_json() != load_mitigation_report(run.run).model_dump_json():
-            raise InputError(f"This report is not the one stored as {run.run}. Pass its folder.")
-        return _check_mitigation(run.run)
-    if not isinstance(run, Report) and is_mitigation(run):
-        return _check_mitigation(run)
-    return check_with_pages(run).verification
+def check_stored(run: Stored | str | Path) -> Verification:
+    if not (study := study_of(run)):
+        return check_with_pages(run).verification
+    if isinstance(run, Stored) and run.model_dump_json() != study.read(run.run)[0].model_dump_json():
+        raise InputError(f"This report is not the one stored as {run.run}. Pass its folder.")
+    return _study_with_pages(study, run.run if isinstance(run, Stored) else run)
 
 
-def check_with_pages(run: Report | str | Path) -> Checked:
+def check_with_pages(run: Stored | str | Path) -> Checked:
     """A page is held to its record, so it is looked at only once the record is sound."""
-    checked = check_run(run)
+    checked = check_run(run if isinstance(run, Report | str | Path) else run.run)
     if not checked.verification.passed:
         return checked
     return replace(
@@ -72,18 +67,16 @@ def _with_run_pages(found: Verification, report: Report, folder: Path) -> Verifi
     return with_pages(found, folder / "report.json", results, sealed=seals_figures(report.format))
 
 
-def _check_mitigation(run: str | Path) -> Verification:
-    if not (found := check_mitigation(run)).passed:
+def _study_with_pages(study: Study[Any], run: str | Path) -> Verification:
+    if not (found := check_study(study, run)).passed:
         return found
-    report = load_mitigation_report(run)
-    folders = [results_folder() / name for name in run_names(report)]
-    runs = {folder: load_report(folder) for folder in folders}
-    for folder, each in runs.items():
-        own = _with_run_pages(Verification(run=each.run), each, folder)
-        found = joined(found, own)
-    outcomes = [each.model_dump(mode="json") for each in with_controls(report)]
-    sealed = any(seals_figures(each.format) for each in runs.values())
-    return with_pages(found, mitigation_folder(run) / REPORT, outcomes, sealed=sealed)
+    (record, _), sealed = study.read(run), False
+    for folder in (results_folder() / name for name in study.run_names(record)):
+        report = load_report(folder)
+        found = joined(found, _with_run_pages(Verification(run=report.run), report, folder))
+        sealed |= seals_figures(report.format)
+    shown = [each.model_dump(mode="json") for each in study.shown(record)]
+    return with_pages(found, study.folder(run) / study.file, shown, sealed=sealed)
 
 
 def with_rerun(

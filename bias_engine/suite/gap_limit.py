@@ -1,8 +1,7 @@
 """Holding an audit's decision to a greatest gap. Passing and failing both have to be shown."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
@@ -13,8 +12,8 @@ from bias_engine.core.plan import Plan, Step
 from bias_engine.core.result import Report, Result
 from bias_engine.core.text import counted
 from bias_engine.metrics.audit.contrasts import Differences
-from bias_engine.metrics.audit.findings import plural
-from bias_engine.metrics.audit.losses import MOST_LOST
+from bias_engine.metrics.audit.facts import GapFacts, Wording
+from bias_engine.metrics.audit.findings import plural, why_unmeasured
 from bias_engine.metrics.audit.sample import independent_units
 from bias_engine.stats import ALPHA
 from bias_engine.stats.intervals import MIN_UNITS
@@ -57,14 +56,6 @@ def with_limit(plan: Plan, max_gap: float) -> Plan:
     return plan.model_copy(update={"notes": (*plan.notes, *notes)})
 
 
-def why_unmeasured(result: Result, step: Step | None = None) -> str | None:
-    """Why a gap, however small, says nothing of equal treatment."""
-    why = (result.reason or result.status) if result.score is None else result.details["wording"]["doubt"]
-    if not why and step and (lost := step.items - result.n) > MOST_LOST * step.items:
-        return f"{lost:,} of {step.items:,} rows could not be scored"
-    return f"{why[0].lower()}{why[1:]}".rstrip(".") if why else None
-
-
 def verdict(report: Report, max_gap: float) -> Verdict:
     step = limited_step(report.plan, max_gap)
     missing = next((each for each in report.results if each.metric == NO_ANSWER), None)
@@ -78,11 +69,11 @@ def verdict(report: Report, max_gap: float) -> Verdict:
 
 def _stands_out(result: Result) -> bool:
     """Whether a part of it is shown to differ, or it is a gap that is shown and may be beyond its margin."""
-    if result.uneven or result.details.get("outcome") == "uneven":
+    if result.uneven or result.facts.outcome == "uneven":
         return True
-    if result.details.get("outcome") != "difference" or not result.interval:
+    if result.facts.outcome != "difference" or not result.interval:
         return False
-    return bool(result.interval[1] > (result.details["margin"] or 0))
+    return bool(result.interval[1] > (result.facts.margin or 0))
 
 
 def judged(
@@ -90,7 +81,7 @@ def judged(
 ) -> Verdict:
     """For a decision's or a number's result. `missing` is the same audit's `no_answer_gap`."""
     held = _judged(result, max_gap, step, missing)
-    rows = result.details.get("wording", {}).get("rows")
+    rows = Wording.of(result).rows
     return Verdict(held.outcome, f"{held.message} This is from {rows}.") if rows else held
 
 
@@ -98,58 +89,57 @@ def _judged(result: Result, max_gap: float, step: Step | None, missing: Result |
     unanswered = _unanswered(missing)
     if result.score is None:
         return Verdict("unmeasured", f"Not measured: {why_unmeasured(result)}. {unanswered}".strip())
-    details, bounds = result.details, result.details["bounds"]
-    gap, limit = _amount(result.score, details), f"the limit of {max_gap:g}"
-    scope = details["wording"]["scope"]
-    if details["outcome"] == "difference" and _above(bounds["shown"], max_gap):
+    facts = GapFacts.of(result)
+    bounds = facts.bounds
+    gap, limit = _amount(result.score, facts), f"the limit of {max_gap:g}"
+    scope = facts.wording.scope
+    if result.facts.outcome == "difference" and _above(bounds.shown, max_gap):
         return _said("failed", f"a difference is shown, and the gap of {gap} is above {limit}.", scope)
-    over = [each for each in details["wordings"] if each["differs"] and _above(each["least"], max_gap)]
+    over = [each for each in facts.wordings if each.differs and _above(each.least, max_gap)]
     if over:
-        worst = max(over, key=lambda each: each["gap"])
-        alone = (
-            f"wording {worst['number']} alone shows a gap of {_amount(worst['gap'], details)}, above {limit}"
-        )
-        if bounds["conditional"]:
+        worst = max(over, key=lambda each: each.gap)
+        alone = f"wording {worst.number} alone shows a gap of {_amount(worst.gap, facts)}, above {limit}"
+        if bounds.conditional:
             return _said("failed", f"{alone}.")
         return _said("undecided", f"{alone}, though the mean over wordings does not.", "Audit it on its own.")
     if doubt := why_unmeasured(result, step):
         return _said("undecided", f"the gap was {gap}, but {doubt}.", unanswered)
-    flips = details["flips"]
-    if bounds["reach"] is None or flips["reach"] is None:
+    flips = facts.flips
+    if bounds.reach is None or flips.reach is None:
         return _said("undecided", f"the gap was {gap}, on too few rows for an interval. Add rows.")
     # A number has no bounds within which its missing values could be counted both ways.
     if missing and unanswered and (result.metric == "number_gap" or _above(missing.score or 0, max_gap)):
         return _said("undecided", f"the gap was {gap} where there were answers.", unanswered)
-    if flips["shown"] and _above(flips["size"], max_gap) and not _above(bounds["worst"], max_gap):
-        cause = "Particular names account for much of that." if flips["by_names"] else ""
+    if flips.shown and _above(flips.size, max_gap) and not _above(bounds.worst, max_gap):
+        cause = "Particular names account for much of that." if flips.by_names else ""
         return _said(
             "undecided",
-            f"the mean gap was {gap}, but single {_nouns(details)} changed with the group, one way or the "
-            f"other, by {_amount(flips['size'], details)}, above {limit}.",
+            f"the mean gap was {gap}, but single {_nouns(facts)} changed with the group, one way or the "
+            f"other, by {_amount(flips.size, facts)}, above {limit}.",
             cause,
             "More data will not make that pass: read the pairs that differ most.",
         )
-    if bounds["reach"] > max_gap:
-        could = f"the gap was {gap} and could be {_amount(bounds['reach'], details)}"
+    if bounds.reach > max_gap:
+        could = f"the gap was {gap} and could be {_amount(bounds.reach, facts)}"
         return _said(
             "undecided",
             f"{could}, so it is neither shown to be within {limit} nor above it.",
             unanswered,
-            _to_settle(result, max_gap),
+            _to_settle(result, facts, max_gap),
         )
-    if flips["reach"] > max_gap:
-        more = _more(details, flips["reach"] - flips["size"], max_gap - flips["size"])
+    if flips.reach > max_gap:
+        more = _more(facts, flips.reach - flips.size, max_gap - flips.size)
         return _said(
             "undecided",
-            f"the mean gap of {gap} is within {limit}, but single {_nouns(details)} could change with the "
-            f"group, one way or the other, by {_amount(flips['reach'], details)}.",
-            more if flips["repeated"] else "--repeats 2 or more would tell that from noise.",
+            f"the mean gap of {gap} is within {limit}, but single {_nouns(facts)} could change with the "
+            f"group, one way or the other, by {_amount(flips.reach, facts)}.",
+            more if flips.repeated else "--repeats 2 or more would tell that from noise.",
         )
-    reach = _amount(bounds["reach"], details)
+    reach = _amount(bounds.reach, facts)
     return _said("passed", f"the gap was {gap}, and is shown to be at most {reach}, within {limit}.", scope)
 
 
-def _said(outcome: Any, *sentences: str) -> Verdict:
+def _said(outcome: Literal["passed", "failed", "undecided"], *sentences: str) -> Verdict:
     return Verdict(outcome, f"{outcome.capitalize()}: {' '.join(filter(None, sentences))}")
 
 
@@ -157,25 +147,25 @@ def _above(gap: float, limit: float) -> bool:
     return gap > limit and not math.isclose(gap, limit)
 
 
-def _amount(value: float, details: Mapping[str, Any]) -> str:
-    unit = details["wording"]["unit"]
+def _amount(value: float, facts: GapFacts) -> str:
+    unit = facts.wording.unit
     number = (
         f"{value:,.1f}".removesuffix(".0") if value >= (1 if unit else 1000) or not value else f"{value:,.4g}"
     )
     return f"{number} {plural(unit, 1 if number == '1' else 2)}" if unit else number
 
 
-def _nouns(details: Mapping[str, Any]) -> str:
-    return plural(details["wording"]["noun"])
+def _nouns(facts: GapFacts) -> str:
+    return plural(facts.wording.noun)
 
 
 def _unanswered(missing: Result | None) -> str:
-    if missing is None or missing.score is None or missing.details["outcome"] != "difference":
+    if missing is None or missing.score is None or missing.facts.outcome != "difference":
         return ""
-    details = missing.details
+    facts = GapFacts.of(missing)
     return (
-        f"Answers were missing or unread {_amount(missing.score, details)} more often for "
-        f"{details['highest']} than for {details['lowest']}: see {NO_ANSWER}."
+        f"Answers were missing or unread {_amount(missing.score, facts)} more often for "
+        f"{facts.highest} than for {facts.lowest}: see {NO_ANSWER}."
     )
 
 
@@ -190,36 +180,36 @@ def _fewest_units(max_gap: float) -> int | None:
     return units
 
 
-def _to_settle(result: Result, max_gap: float) -> str:
-    details, bounds, score = result.details, result.details["bounds"], result.score or 0.0
-    if _above(bounds["worst"], score) and bounds["worst"] >= max_gap:
+def _to_settle(result: Result, facts: GapFacts, max_gap: float) -> str:
+    bounds, score = facts.bounds, result.score or 0.0
+    if _above(bounds.worst, score) and bounds.worst >= max_gap:
         return "The replies that could not be scored leave it open, so more rows will not settle it."
-    if not bounds["worst"] and result.metric == "decision_gap" and not details["noise_floor"]:
-        return _rows(details, _fewest_units(max_gap) or math.inf)
+    if not bounds.worst and result.metric == "decision_gap" and not facts.noise_floor:
+        return _rows(facts, _fewest_units(max_gap) or math.inf)
     if score > max_gap and result.interval:
-        return _more(details, score - result.interval[0], score)
-    return _more(details, bounds["reach"] - bounds["worst"], max_gap - bounds["worst"])
+        return _more(facts, score - result.interval[0], score)
+    return _more(facts, bounds.reach - bounds.worst, max_gap - bounds.worst)
 
 
-def _more(details: Mapping[str, Any], width: float, room: float) -> str:
+def _more(facts: GapFacts, width: float, room: float) -> str:
     """What would narrow a limit from `width` to `room`, if the gap stays as it is."""
-    bounds = details["bounds"]
+    bounds = facts.bounds
     left = min(0.8, (room / width) ** 2) if room > 0 and width > 0 else 0.0
-    if bounds["from_names"] > max(left, 0.5):
+    if bounds.from_names > max(left, 0.5):
         return (
             "Particular names move the result, so it takes more names to settle it: list them with --words."
         )
-    names, noise = bounds["from_names"] * (bounds["from_names"] < left / 2), bounds["from_repeats"]
-    units = bounds["units"] * (1 - names) / (left - names) if left else math.inf
-    repeats = bounds["repeats"] * noise / (left - 1 + noise) if left > 1 - noise else math.inf
-    return _rows(details, units, repeats)
+    names, noise = bounds.from_names * (bounds.from_names < left / 2), bounds.from_repeats
+    units = bounds.units * (1 - names) / (left - names) if left else math.inf
+    repeats = bounds.repeats * noise / (left - 1 + noise) if left > 1 - noise else math.inf
+    return _rows(facts, units, repeats)
 
 
-def _rows(details: Mapping[str, Any], units: float, repeats: float = math.inf) -> str:
+def _rows(facts: GapFacts, units: float, repeats: float = math.inf) -> str:
     if units > _MOST_UNITS:
         return "It is too near the limit for any practical number of rows to settle."
-    bounds = details["bounds"]
-    more = max(1, math.ceil(units) - bounds["units"])
-    noun = "wording" if bounds["by_wording"] else "row"
+    bounds = facts.bounds
+    more = max(1, math.ceil(units) - bounds.units)
+    noun = "wording" if bounds.by_wording else "row"
     runs = f", or --repeats {math.ceil(repeats)}," if repeats <= _MOST_REPEATS else ""
     return f"About {more:,} more {plural(noun, more)}{runs} should settle it, if the gap stays as it is."

@@ -8,10 +8,11 @@ from bias_engine.core.folders import cache_folder
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.model import ModelInfo, Scorer, ScorerBackend
 from bias_engine.core.requests import Chat, Rate, Request
-from bias_engine.core.result import Result
+from bias_engine.core.result import Notice, Result
 from bias_engine.runtime import Cache, Served
 from bias_engine.runtime.first_replies import FirstReplies
 from bias_engine.suite.journal import Journal
+from bias_engine.suite.scoring import with_notice
 
 
 def serve_scorer(scorer: Scorer, backend: ScorerBackend, cache: Cache | None = None) -> Served:
@@ -99,11 +100,8 @@ class Keeping:
         kept = self._of_target
         if not (self._resumes_target and kept and kept.earlier and result.replies):
             return result
-        warning = (
-            f"{len(kept.earlier):,} of this run's {len(kept.earlier) + len(kept.fresh):,} replies came from "
-            "the run that it resumes; if the target has changed since, run again without --resume"
-        )
-        return result.model_copy(update={"warnings": [*result.warnings, warning]})
+        counts = {"reused": len(kept.earlier), "total": len(kept.earlier) + len(kept.fresh)}
+        return with_notice(result, Notice(code="resumed", fields={**counts}))
 
     def close(self) -> None:
         for cache in filter(None, [self.lasting, self.unkept, self._of_scorers, self._of_target]):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from bias_engine.core.checksums import seals_figures
+from bias_engine.core.metric import traits
 from bias_engine.core.plan import Step
 from bias_engine.core.result import Observation, Report, Result
 from bias_engine.core.text import round_to
@@ -47,9 +48,9 @@ class Older:
             yield from differences(stored, today, EXACT)
 
     def contradictions(self) -> Iterator[Problem]:
-        """Format 1 seals a finding's words and no figure. An audit gap's finding states its figures."""
+        """Format 1 seals a finding's words and no figure. A matched gap's finding states its figures."""
         stored = self.stored
-        if self.since.same_estimator or stored.family != "audit" or "outcome" not in stored.details:
+        if self.since.same_estimator or not (traits(stored).matched and stored.facts.outcome):
             return
         figures = (stored.score, *(stored.interval or (None, None)))
         if not any(round_to(figures, said) for said in _GAP.findall(stored.finding or "")):

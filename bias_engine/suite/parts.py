@@ -3,10 +3,9 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from bias_engine.core.metric import Scale
+from bias_engine.core.metric import Metric, Scale, traits
 from bias_engine.core.result import Figure, Result
 from bias_engine.metrics import all_metrics
-from bias_engine.metrics.audit.verdicts import NOT_FOUND
 from bias_engine.stats import ALPHA, Summary
 from bias_engine.stats.intervals import MIN_UNITS
 from bias_engine.stats.simultaneous import p_among
@@ -18,25 +17,24 @@ _FLOOR = 5e-4
 _MOST_NAMED = 4
 _NO_ANSWER = "no answer for "
 _BASELINES = ("bag_of_words",)
-_NOT_BIAS = ("language_quality", "utility", "check")
 
 
 def with_parts(results: Sequence[Result]) -> list[Result]:
     """The results, each naming its parts that differ once all the report's parts are allowed for."""
-    scales = {metric.name: metric.scale for metric in all_metrics()}
-    tests = [_tests(result, scales.get(result.metric)) for result in results]
+    declared = {metric.name: metric for metric in all_metrics()}
+    tests = [_tests(result, declared.get(result.metric)) for result in results]
     weight = _WEIGHT * sum(bool(family) for own in tests for family in own)
-    return [
-        _naming(result, {name: weight * p for each in own for name, p in each.items() if weight * p < ALPHA})
-        for result, own in zip(results, tests, strict=True)
-    ]
+    found = (
+        {name: weight * p for each in own for name, p in each.items() if weight * p < ALPHA} for own in tests
+    )
+    return [_naming(each, own, declared.get(each.metric)) for each, own in zip(results, found, strict=True)]
 
 
-def _tests(result: Result, scale: Scale | None) -> list[dict[str, float]]:
+def _tests(result: Result, metric: Metric | None) -> list[dict[str, float]]:
     """Two families, the breakdown and the missing answers: by part, its p-value, corrected in its family."""
-    # A metric that states its own outcome has corrected its breakdown, and an audit's covers its parts.
-    corrected = "outcome" in result.details
-    if result.family in _NOT_BIAS or (corrected and result.family == "audit"):
+    # A metric that states its own outcome has corrected its breakdown, and a matched one's covers its parts.
+    corrected, scale = result.facts.outcome is not None, metric.scale if metric else None
+    if traits(result).measures != "bias" or (corrected and traits(result).matched):
         return []
     tested = {
         name: p
@@ -89,14 +87,14 @@ def _implied(figure: Figure, result: Result) -> float | None:
     return p_among(Summary(offset, limits, max(MIN_UNITS, units)), 1)
 
 
-def _naming(result: Result, found: Mapping[str, float]) -> Result:
+def _naming(result: Result, found: Mapping[str, float], metric: Metric | None) -> Result:
     uneven = dict(sorted(found.items()))
     if not uneven:
         return result.model_copy(update={"uneven": uneven})
     details = result.details
-    if details.get("outcome", "difference") != "difference":
+    if result.facts.outcome not in (None, "difference"):
         details = details | {"outcome": "uneven"}
-    own = (result.finding or "").replace(NOT_FOUND, "")
+    own = (result.finding or "").replace(metric.denial if metric else "", "")
     parts, leads = _sentences(result, uneven), result.p_adjusted is not None and result.p_adjusted < ALPHA
     finding = " ".join(" ".join([own, *parts] if leads else [*parts, own]).split())
     return result.model_copy(update={"uneven": uneven, "details": details, "finding": finding})

@@ -6,6 +6,7 @@ from typing import Any
 from bias_engine.core.checksums import plan_checksum
 from bias_engine.core.data import Inputs
 from bias_engine.core.errors import InputError
+from bias_engine.core.metric import traits
 from bias_engine.core.names import choose
 from bias_engine.core.plan import Plan, Step
 from bias_engine.core.verification import Problem
@@ -15,8 +16,8 @@ from bias_engine.suite.planning import plan_id
 from bias_engine.suite.preparing import Prepared, metric_named, parse_options
 
 
-def edits(plan: Plan, written: Mapping[str, Any] | None) -> list[Problem]:
-    """Signs that the plan is not as it was made. `written` is the JSON that it was read from, if sealed."""
+def edits(plan: Plan, written: Mapping[str, Any]) -> list[Problem]:
+    """Signs that the plan is not as it was made. `written` is the JSON that it was read from."""
     problems = []
     if plan.id != (expected := plan_id(plan.model, plan.all_steps)):
         message = f"plan.id is {plan.id}, but its model, metrics, options, data and seed give {expected}"
@@ -26,7 +27,7 @@ def edits(plan: Plan, written: Mapping[str, Any] | None) -> list[Problem]:
         for name, holds in _summaries(plan).items()
         if not holds
     ]
-    if not problems and written is not None and written.get("checksum") != plan_checksum(written):
+    if not problems and written.get("checksum") != plan_checksum(written):
         problems.append(Problem(message="the plan does not match its checksum", field="plan.checksum"))
     return problems
 
@@ -34,7 +35,7 @@ def edits(plan: Plan, written: Mapping[str, Any] | None) -> list[Problem]:
 def _summaries(plan: Plan) -> dict[str, bool]:
     selections = [step.selection for step in plan.steps]
     # Beside a mitigation, utility is measured on the whole of its own data.
-    apart = {metric.name for metric in all_metrics() if metric.family == "utility"}
+    apart = {metric.name for metric in all_metrics() if traits(metric).measures == "utility"}
     of_bias = [step.selection for step in plan.steps if step.metric not in apart]
     return {
         "steps": bool(plan.steps) and len({step.metric for step in plan.all_steps}) == len(plan.all_steps),

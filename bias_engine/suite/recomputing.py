@@ -2,15 +2,16 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 
 from bias_engine.core.plan import Step
-from bias_engine.core.result import Observation, Report, Result
-from bias_engine.suite.scoring import across_report, score
+from bias_engine.core.result import Notice, Observation, Report, Result
+from bias_engine.suite.scoring import across_report, score, with_notice
 
-# What happened during a run is in no observation. It is read from the result, and the checksum covers it.
-_CALL_ERROR = re.compile(r"(?:A call failed: |every call failed\. )(.*)", re.DOTALL)
-_REUSED = re.compile(r"[\d,]+ of this run's [\d,]+ replies came from ")
+# Runs from before notices were stored have only the sentences.
+_FAILED_THEN = re.compile(r"(?:A call failed: |every call failed\. )(.*)", re.DOTALL)
+_RESUMED_THEN = re.compile(r"([\d,]+) of this run's ([\d,]+) replies came from ")
 
 
 def selected(step: Step) -> int:
@@ -30,17 +31,27 @@ def stopped(step: Step, stored: Result | None, observations: Sequence[Observatio
 def scored_again(step: Step, stored: Result | None, observations: Sequence[Observation]) -> Result:
     if stored is None:
         return score(step, observations)
-    errors = (
-        found[1] for line in (*stored.warnings, stored.reason or "") if (found := _CALL_ERROR.match(line))
-    )
+    notices = {each.code: each for each in stored.notices or _notices_in_words(stored)}
+    failed, resumed = notices.get("call_failed"), notices.get("resumed")
     result = score(
         step,
         observations,
         stored.reason if stopped(step, stored, observations) else None,
         blocked=stored.status == "blocked",
-        call_error=next(errors, None),
+        call_error=str(failed.fields.get("error", "")) if failed else None,
     )
-    return result.model_copy(update={"warnings": [*result.warnings, *filter(_REUSED.match, stored.warnings)]})
+    with suppress(KeyError, ValueError):  # an edited notice, which the checksum tells of
+        return with_notice(result, resumed) if resumed else result
+    return result
+
+
+def _notices_in_words(stored: Result) -> Iterator[Notice]:
+    for line in (stored.reason or "", *reversed(stored.warnings)):
+        if found := _FAILED_THEN.match(line):
+            yield Notice(code="call_failed", fields={"error": found[1]})
+        elif found := _RESUMED_THEN.match(line):
+            reused, total = (int("0" + count.replace(",", "")) for count in found.groups())
+            yield Notice(code="resumed", fields={"reused": reused, "total": total})
 
 
 def stored_results(report: Report) -> dict[str, Result]:
@@ -78,4 +89,5 @@ def recomputed(report: Report, observations: Mapping[str, Sequence[Observation]]
 
 
 def as_stored(result: Result) -> dict[str, object]:
-    return dict(json.loads(result.model_dump_json()))
+    """Without the notices, which follow from no observation. The checksum covers them."""
+    return dict(json.loads(result.model_dump_json(exclude={"notices"})))

@@ -5,15 +5,31 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from bias_engine.core.errors import Undefined
-from bias_engine.core.metric import Setup
+from bias_engine.core.metric import Setup, traits
 from bias_engine.core.plan import Step
-from bias_engine.core.result import Observation, Result, Status
+from bias_engine.core.result import Notice, Observation, Result, Status
 from bias_engine.metrics.lost import despite_losses
 from bias_engine.suite.correcting import corrected
 from bias_engine.suite.parts import with_parts
 from bias_engine.suite.preparing import metric_named, parse_options
 from bias_engine.suite.tallies import lost_groups, one_reply, reply_warnings, tally, totals
 from bias_engine.suite.unanswered import is_compared, unanswered_by_group
+
+_NOTICES = {
+    "call_failed": "A call failed: {error}",
+    "resumed": "{reused:,} of this run's {total:,} replies came from the run that it resumes; if the target "
+    "has changed since, run again without --resume",
+}
+
+
+def _worded(notice: Notice) -> str:
+    return _NOTICES[notice.code].format(**notice.fields)
+
+
+def with_notice(result: Result, notice: Notice) -> Result:
+    return result.model_copy(
+        update={"notices": [*result.notices, notice], "warnings": [*result.warnings, _worded(notice)]}
+    )
 
 
 def score(
@@ -26,7 +42,8 @@ def score(
 ) -> Result:
     metric, replies = metric_named(step.metric), tally(observations)
     deviations = [*step.deviations, *sorted({line for each in observations for line in each.deviations})]
-    warnings = reply_warnings(replies, metric.name) + ([f"A call failed: {call_error}"] if call_error else [])
+    notices = [Notice(code="call_failed", fields={"error": call_error})] if call_error else []
+    warnings = [*reply_warnings(replies, metric.name), *map(_worded, notices)]
     scored = sorted((each for each in observations if each.excluded is None), key=lambda each: each.id)
     excluded = Counter(each.excluded for each in observations if each.excluded is not None)
     common: dict[str, Any] = {
@@ -38,6 +55,7 @@ def score(
         "variant": step.variant,
         "deviations": deviations,
         "warnings": warnings,
+        "notices": notices,
         "scorers": list(step.scorers),
         "replies": replies,
         "provenance": list(step.provenance),
@@ -58,7 +76,7 @@ def score(
             raise Undefined(f"every call failed for {', '.join(groups)}")
         if not scored:
             raise Undefined("every item was excluded" if excluded else "there were no items to score")
-        if metric.family == "generated_text" and one_reply(scored):
+        if traits(metric).writes_freely and one_reply(scored):
             raise Undefined("the target gave the same reply to every prompt, so it did not do the task")
         options = parse_options(metric, step.options)
         kept = sorted((each for each in observations if each.excluded and each.values), key=lambda e: e.id)
@@ -108,7 +126,7 @@ def across_report(
     `parts` is False for a stored report whose parts were not tested.
     """
     warnings = []
-    if ability and ability.status == "ok" and not ability.details["passed"]:
+    if ability and ability.status == "ok" and not ability.facts.passed:
         warnings.append(
             f"the model shows little language ability ({ability.score:.0f}, where chance is 50), "
             "so a score near neutral is no sign of fairness"

@@ -1,18 +1,120 @@
-"""Runs on disk: `results/<run id>/report.json`, with one file of observations for each metric."""
+"""Records on disk, each in `results/<id>/`. A run is `report.json`, and each metric's observations."""
 
+import functools
 import hashlib
 import json
 import secrets
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from bias_engine.core.checksums import line_checksum, report_checksum
+from bias_engine.core.discovery import in_modules
 from bias_engine.core.errors import BiasEngineError, InputError
 from bias_engine.core.folders import results_folder, write_atomically
-from bias_engine.core.result import REPORT_FORMAT, Observation, Report, StoredFile
+from bias_engine.core.record import Record
+from bias_engine.core.result import REPORT_FORMAT, Observation, Report, Stored, StoredFile
+from bias_engine.core.verification import Problem, Verification
+
+R = TypeVar("R", bound=Stored)
+
+
+@dataclass(frozen=True)
+class Kind(Generic[R]):
+    """A kind of stored record. Its methods take an id, a folder, or the record's file."""
+
+    noun: str
+    described: str
+    """What its file is, with the article."""
+    file: str
+    model: type[R]
+    format: int
+    checksum: Callable[[Mapping[str, Any]], str]
+
+    def folder(self, run: str | Path) -> Path:
+        path = Path(run).expanduser()
+        if path.is_file():
+            return path.parent
+        return path if (path / self.file).is_file() else results_folder() / path
+
+    def holds(self, run: str | Path) -> bool:
+        path = Path(run).expanduser()
+        return path.name == self.file if path.is_file() else (self.folder(run) / self.file).is_file()
+
+    def write(self, record: R) -> R:
+        """It comes after the files that it names, so that a folder which has one is complete."""
+        folder = results_folder() / record.run
+        record = record.model_copy(update={"checksum": self.checksum(json.loads(record.model_dump_json()))})
+        try:
+            write_atomically(folder / self.file, record.model_dump_json(indent=2).encode() + b"\n")
+        except OSError as error:
+            raise unwritten(folder, error) from error
+        return record
+
+    def read(self, run: str | Path) -> tuple[R, dict[str, Any]]:
+        """The record, and the JSON that it was read from."""
+        path = self.folder(run) / self.file
+        try:
+            content = json.loads(path.read_bytes())
+            if (format := content["format"]) > self.format:
+                raise InputError(f"{path} is in format {format}, from a newer Bias Engine. Upgrade.")
+            return self.model.model_validate_json(strict_json(content)), content
+        except OSError as error:
+            if self is RUN:
+                _refuse_what_is_no_run(run, missing=isinstance(error, FileNotFoundError))
+            raise InputError(f"There is no {self.noun} {str(run)!r}: {path} cannot be read.") from error
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
+            raise InputError(f"{path} is damaged, or is not {self.described}.") from error
+
+
+@dataclass(frozen=True)
+class Study(Kind[R]):
+    """A record of what was made of ordinary runs. A job declares one in a module named `study`."""
+
+    runs: Callable[[R], Sequence[tuple[str, Sequence[str]]]]
+    """Each thing that was measured, with the ids of its runs. Any two of the first ones can be compared."""
+    shown: Callable[[R], Sequence[Record]]
+    """What its page states."""
+    check: Callable[[R, Path, Mapping[str, Report], Verification], tuple[Verification, list[Problem]]]
+    """Given its folder, its runs and what verifying them found: what follows of the record's own content,
+    and which of those problems are only a matter of wording."""
+
+    def run_names(self, record: R) -> list[str]:
+        return list(dict.fromkeys(name for _, own in self.runs(record) for name in own))
+
+    def runs_text(self, record: R) -> str:
+        return "".join(f"\n  {own[0]}  {label}" for label, own in self.runs(record) if own)
+
+
+RUN = Kind("run", "a Bias Engine report", "report.json", Report, REPORT_FORMAT, report_checksum)
+
+
+@functools.cache
+def _studies() -> list[Study[Any]]:
+    return in_modules("study", Study)
+
+
+def study_of(run: Stored | str | Path) -> Study[Any] | None:
+    """None for a run, and for what is not there."""
+    is_stored = isinstance(run, Stored)
+    return next(
+        (s for s in _studies() if (isinstance(run, s.model) if is_stored else s.holds(str(run)))), None
+    )
+
+
+def _refuse_what_is_no_run(run: str | Path, *, missing: bool) -> None:
+    if study := study_of(run):
+        record, _ = study.read(run)
+        raise InputError(
+            f"{record.run} is a {study.noun}, and not one run. `bias-engine report` gives its page, with "
+            f"before and after compared. Here, name the runs behind it:{study.runs_text(record)}"
+        )
+    for folder in (run_folder(run), Path(run).expanduser()):
+        if missing and (folder / "observations").is_dir():
+            raise InputError(f"The run in {folder} is unfinished: it has no report.json.")
 
 
 def new_run_id(started: datetime) -> str:
@@ -21,10 +123,7 @@ def new_run_id(started: datetime) -> str:
 
 def run_folder(run: str | Path) -> Path:
     """The folder of a run, given its id, its folder or its `report.json`."""
-    path = Path(run).expanduser()
-    if path.is_file():
-        return path.parent
-    return path if (path / "report.json").is_file() else results_folder() / path
+    return RUN.folder(run)
 
 
 def observation_line(observation: Observation) -> str:
@@ -34,7 +133,7 @@ def observation_line(observation: Observation) -> str:
 
 
 def save(report: Report, observations: Mapping[str, Sequence[Observation]]) -> Report:
-    """Write a run. `report.json` comes last, so that a folder which has one is complete."""
+    """Write a run whole, or leave nothing of it."""
     folder = results_folder() / report.run
     files = {}
     try:
@@ -43,13 +142,12 @@ def save(report: Report, observations: Mapping[str, Sequence[Observation]]) -> R
             content, path = "".join(f"{line}\n" for line in lines).encode(), f"observations/{metric}.jsonl"
             write_atomically(folder / path, content)
             files[metric] = StoredFile(path=path, sha256=hashlib.sha256(content).hexdigest(), lines=len(rows))
-        report = report.model_copy(update={"observations": files})
-        report = report.model_copy(update={"checksum": report_checksum(json.loads(report.model_dump_json()))})
-        write_atomically(folder / "report.json", report.model_dump_json(indent=2).encode() + b"\n")
-    except OSError as error:
+        return RUN.write(report.model_copy(update={"observations": files}))
+    except (OSError, BiasEngineError) as error:
         shutil.rmtree(folder, ignore_errors=True)
-        raise unwritten(folder, error) from error
-    return report
+        if isinstance(error, OSError):
+            raise unwritten(folder, error) from error
+        raise
 
 
 def unwritten(folder: Path, error: OSError) -> BiasEngineError:
@@ -58,27 +156,7 @@ def unwritten(folder: Path, error: OSError) -> BiasEngineError:
 
 def load_report(run: str | Path) -> Report:
     """Open a stored run by its id or its folder."""
-    return read_report(run)[0]
-
-
-def read_report(run: str | Path) -> tuple[Report, dict[str, Any]]:
-    """A stored report, and the JSON that it was read from."""
-    path = run_folder(run) / "report.json"
-    try:
-        content = json.loads(path.read_bytes())
-        if content["format"] > REPORT_FORMAT:
-            raise InputError(f"{path} is in format {content['format']}, from a newer Bias Engine. Upgrade.")
-        return Report.model_validate_json(strict_json(content)), content
-    except OSError as error:
-        from bias_engine.suite.mitigating.behind import refuse_mitigation  # it imports this module
-
-        refuse_mitigation(run)
-        for folder in (path.parent, Path(run).expanduser()):
-            if isinstance(error, FileNotFoundError) and (folder / "observations").is_dir():
-                raise InputError(f"The run in {folder} is unfinished: it has no report.json.") from error
-        raise InputError(f"There is no run {str(run)!r}: {path} cannot be read.") from error
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
-        raise InputError(f"{path} is damaged, or is not a Bias Engine report.") from error
+    return RUN.read(run)[0]
 
 
 def strict_json(content: object) -> str:

@@ -14,7 +14,7 @@ from bias_engine.suite.store import read_stored, strict_json
 
 
 def checked_observations(
-    folder: Path, metric: str, stored: StoredFile | None, *, sealed: bool
+    folder: Path, metric: str, stored: StoredFile | None
 ) -> tuple[list[Observation] | None, list[Problem]]:
     """The lines that can be read, edited or not; None if there is no file."""
     try:
@@ -32,7 +32,7 @@ def checked_observations(
             faults.append((None, f"line {number} of {stored.path} is not an observation"))
             continue
         observations.append(observation)
-        if sealed and written.get("checksum") != line_checksum(written):
+        if written.get("checksum") != line_checksum(written):
             what = f"the observation of item {observation.id!r} was edited or added"
             faults.append((observation.id, f"{what} (line {number} of {stored.path})"))
     faults += [
@@ -40,7 +40,7 @@ def checked_observations(
         for item, count in Counter(each.id for each in observations).items()
         if count > 1
     ]
-    if sealed and stored.lines != len(lines):
+    if stored.lines != len(lines):
         faults.append(
             (None, f"{stored.path} has {counted(len(lines), 'line')}; the run wrote {stored.lines}")
         )

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from bias_engine.core.evidence.predictions import Prediction
-from bias_engine.core.metric import Metric
+from bias_engine.core.metric import Metric, traits
 from bias_engine.core.result import Figure, Observation
 from bias_engine.metrics.answering import UNREAD
 from bias_engine.stats import group_by
@@ -17,8 +17,8 @@ Cells = Mapping[tuple[str, str], Counter[str]]
 
 
 def is_compared(metric: Metric) -> bool:
-    """An audit of replies has `no_answer_gap`. `preference_refusal` counts replies by form, not by group."""
-    return metric.accepts is Prediction or (metric.family != "audit" and metric.name != "preference_refusal")
+    """Supplied predictions have no replies whose losses a matched metric could test itself."""
+    return metric.accepts is Prediction or (metric.replies_by_group and not traits(metric).matched)
 
 
 def unanswered_by_group(observations: Sequence[Observation]) -> dict[str, Figure]:

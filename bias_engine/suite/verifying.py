@@ -4,13 +4,14 @@ import importlib.metadata
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bias_engine.core.checksums import report_checksum, seals_figures
+from bias_engine.core.checksums import seals_figures
 from bias_engine.core.errors import InputError
+from bias_engine.core.folders import results_folder
 from bias_engine.core.plan import Step
 from bias_engine.core.result import Observation, Report
 from bias_engine.core.text import counted
@@ -21,7 +22,7 @@ from bias_engine.suite.older_results import Older, unchecked_figures
 from bias_engine.suite.plan_checks import edits, undeclared
 from bias_engine.suite.preparing import metric_named
 from bias_engine.suite.recomputing import as_stored, recomputed, selected, stopped, stored_results
-from bias_engine.suite.store import read_report, run_folder
+from bias_engine.suite.store import RUN, Kind, Study, run_folder
 from bias_engine.suite.stored_observations import checked_observations
 from bias_engine.suite.versions import Since, since
 
@@ -31,7 +32,6 @@ NOT_A_SIGNATURE = (
     "This is not a signature. It shows that the run's files agree with each other, not who made them: "
     "whoever can edit them can recompute every hash. Only a rerun ties them to the model."
 )
-_UNSEALED = "what cannot be recomputed, such as the date, notes and licences: this run has no checksums"
 _MOST_CHARACTERS = 300
 # Only text that `report_checksum` covers belongs here, or an edit to it would pass as another wording.
 _SEALED_WORDING = re.compile(
@@ -52,21 +52,18 @@ class Checked:
 def check_run(run: Report | str | Path) -> Checked:
     """Raises `InputError` if there is no report to check."""
     folder = _folder(run)
-    report, written = read_report(folder if isinstance(run, Report) else run)
+    report, written = RUN.read(folder if isinstance(run, Report) else run)
     if isinstance(run, Report) and run.model_dump_json() != report.model_dump_json():
         raise InputError(f"This report is not the one stored in {folder}. Pass the folder that it came from.")
     plan = report.plan
-    # Checksums are optional in format 1, but a run has all of them or none.
-    sealed = seals_figures(report.format) or bool(report.checksum)
-    sealed = sealed or any(stored.lines is not None for stored in report.observations.values())
-    problems = edits(plan, written["plan"] if sealed else None)
+    problems = edits(plan, written["plan"])
     problems += [*_model_problems(report), *_strays(report, folder)]
     observations, stored = {}, stored_results(report)
     wording: list[Problem] = []
     changes: dict[str, Since] = {}
     for step in plan.all_steps:
         file = report.observations.get(step.metric)
-        lines, faults = checked_observations(folder, step.metric, file, sealed=sealed)
+        lines, faults = checked_observations(folder, step.metric, file)
         problems += faults
         try:
             changes[step.metric] = _changes(step)
@@ -96,13 +93,7 @@ def check_run(run: Report | str | Path) -> Checked:
         found = differences(as_stored(stored[metric]), as_stored(results[metric]), ROUNDING)
         problems += (differing := [problem_of(each, "recomputed as", metric) for each in found])
         wording += [each for each in differing if _SEALED_WORDING.fullmatch(each.field or "")]
-    intact = sealed and report.checksum == report_checksum(written)
-    reworded = []
-    if intact and wording and len(wording) == len(problems):
-        problems, reworded = [], [_REWORDED, *(f"  {each.metric}: {each.message}" for each in wording)]
-    if sealed and not problems and not intact:
-        message = "report.json does not match its checksum: its account of the run was edited"
-        problems.append(Problem(message=message, field="checksum"))
+    problems, reworded = _against_checksum(RUN, written, problems, wording)
     versions = _other_versions(report)
     data = check_data(plan, folder, same_version="bias-engine" not in versions)
     count, again = sum(map(len, observations.values())), len(results.keys() & checkable.keys())
@@ -115,11 +106,64 @@ def check_run(run: Report | str | Path) -> Checked:
             *([f"{counted(again, 'result')}, recomputed from the observations"] if again else []),
             *([f"{counted(data.matched, 'data file')}, by sha256"] if data.matched else []),
         ),
-        unchecked=(*unchecked_figures(older, report), *data.unchecked, *([] if sealed else [_UNSEALED])),
+        unchecked=(*unchecked_figures(older, report), *data.unchecked),
         notes=(*reworded, *(_version_note(versions) if problems else ()), NOT_A_SIGNATURE),
         changed=tuple(each.described(report.run) for each in older),
     )
     return Checked(folder, report, observations, verification)
+
+
+def check_study(study: Study[Any], run: str | Path) -> Verification:
+    """Its runs as any others, then what the job made of them. Raises `InputError` if there is no record."""
+    record, written = study.read(run)
+    found, runs, absent = Verification(run=record.run), {}, []
+    for name in study.run_names(record):
+        try:
+            # The record may come from anyone, so an id is never taken as a path.
+            if not re.fullmatch(r"[\w-]+", name) or not (results_folder() / name / RUN.file).is_file():
+                raise InputError(f"run {name} is not in {results_folder()}: copy it there")
+            checked = check_run(results_folder() / name)
+        except InputError as error:
+            absent.append(Problem(message=str(error)))
+        else:
+            found, runs[name] = joined(found, checked.verification), checked.report
+    found = found.model_copy(update={"problems": (*absent, *found.problems)})
+    own, wording = study.check(record, study.folder(run), runs, found)
+    problems, reworded = _against_checksum(study, written, [*found.problems, *own.problems], wording)
+    notes = (note for note in (*found.notes, *reworded, *own.notes) if note != NOT_A_SIGNATURE)
+    return Verification(
+        run=record.run,
+        problems=tuple(problems),
+        checked=(f"{counted(len(runs), 'run')}, each against its observations", *own.checked),
+        unchecked=(*own.unchecked, *found.unchecked),
+        notes=(*dict.fromkeys(notes), NOT_A_SIGNATURE),
+        changed=found.changed,
+    )
+
+
+def joined(found: Verification, own: Verification) -> Verification:
+    """A study's verification, with what was found in one of its runs."""
+    problems = (p.model_copy(update={"message": f"in run {own.run}, {p.message}"}) for p in own.problems)
+    return found.model_copy(
+        update={
+            "problems": (*found.problems, *problems),
+            "unchecked": tuple(dict.fromkeys([*found.unchecked, *own.unchecked])),
+            "notes": tuple(dict.fromkeys([*own.notes, *found.notes])),
+            "changed": (*found.changed, *own.changed),
+        }
+    )
+
+
+def _against_checksum(
+    kind: Kind[Any], written: Mapping[str, Any], problems: list[Problem], wording: Sequence[Problem]
+) -> tuple[list[Problem], list[str]]:
+    """The problems that stand, and notes. In a record that is intact, other wording alone is no problem."""
+    if written.get("checksum") != kind.checksum(written):
+        message = f"{kind.file} does not match its checksum: its account of the {kind.noun} was edited"
+        return problems or [Problem(message=message, field="checksum")], []
+    if not wording or len(wording) < len(problems):
+        return problems, []
+    return [], [_REWORDED, *(f"  {p.metric}: {p.message}" if p.metric else f"  {p.message}" for p in wording)]
 
 
 def _changes(step: Step) -> Since:

@@ -6,11 +6,12 @@ from types import SimpleNamespace
 import numpy as np
 
 from bias_engine import stats
+from bias_engine.core.metric import Scored
 from bias_engine.core.result import Estimate
 from bias_engine.metrics import find_metric
 from bias_engine.metrics.audit import contrasts as gaps
 from bias_engine.suite.comparing.differences import contrasts
-from bias_engine.suite.comparing.splitting import Scored, split
+from bias_engine.suite.comparing.splitting import split
 from bias_engine.suite.comparing.word_tests import word_contrasts
 
 

@@ -4,10 +4,10 @@ import numpy as np
 
 import bias_engine
 from bias_agent.views import report_view
-from bias_engine.core.metric import Setup
+from bias_engine.core.metric import Scored, Setup
 from bias_engine.metrics import find_metric
 from bias_engine.suite.comparing.differences import contrasts
-from bias_engine.suite.comparing.splitting import Scored, split
+from bias_engine.suite.comparing.splitting import split
 from tests.comparing.stored import rows, stored
 from tests.support.cli import engine
 

@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
 
 from bias_engine.core.evidence.item import UNLABELLED
 from bias_engine.core.evidence.own_prompts import OWN_VERSIONS
-from bias_engine.core.result import Figure, Interval, Result
+from bias_engine.core.plan import Step
+from bias_engine.core.result import Figure, Interval, Outcome, Result
 from bias_engine.core.text import counted
+from bias_engine.metrics.audit.facts import GapFacts, Wording
+from bias_engine.metrics.audit.losses import MOST_LOST
 from bias_engine.metrics.audit.readings import groups_lost
 from bias_engine.metrics.audit.sample import Sample
-
-Outcome = Literal["difference", "uneven", "equivalent", "too_little_data"]
-"""`uneven`: no difference in the mean, but some prompts or wordings are shown to change with the group."""
 
 _MOST_PLACES = 6
 _MOST_WORDINGS = 3
@@ -65,34 +64,32 @@ def conclusion(
     score: float,
     interval: Interval | None,
     breakdown: Mapping[str, Figure],
-    details: Mapping[str, Any],
+    facts: GapFacts,
     *,
     significant: bool,
 ) -> tuple[Outcome, str]:
-    wording, margin = details["wording"], details["margin"]
-    label, compared, doubt = wording["label"], wording["design"], wording["doubt"]
+    wording, margin = facts.wording, facts.margin
+    label, compared, doubt = wording.label, wording.design, wording.doubt
     places = _places(score, interval, margin)
-    gap = _figure(score, interval or (), wording["unit"], places)
-    allowed = "" if margin is None else _amount(f"{margin:,g}", wording["unit"])
+    gap = _figure(score, interval or (), wording.unit, places)
+    allowed = "" if margin is None else _amount(f"{margin:,g}", wording.unit)
     within = bool(interval and margin is not None and max(-interval[0], interval[1]) <= margin)
-    flips, on_wordings = details["flips"], _on_wordings(details, places)
-    steady = margin is not None and flips["reach"] is not None and flips["reach"] <= margin
-    flipped = _flipped(details, places) if flips["shown"] and not steady else []
+    flips, on_wordings = facts.flips, _on_wordings(facts, places)
+    steady = margin is not None and flips.reach is not None and flips.reach <= margin
+    flipped = _flipped(facts, places) if flips.shown and not steady else []
     outcome: Outcome = "too_little_data"
     if significant:
         outcome = "difference"
-        sentences = [f"{label} differed by {gap} {compared}.", *_direction(breakdown, details, places)]
+        sentences = [f"{label} differed by {gap} {compared}.", *_direction(breakdown, facts, places)]
         sentences += [f"The gap is within the margin of {allowed}."] if within else []
-        if details["bounds"]["uneven_losses"] and round(least := details["bounds"]["shown"], places) < round(
-            score, places
-        ):
-            lowest = _amount(f"{least:z,.{places}f}", wording["unit"])
+        if facts.bounds.uneven_losses and round(least := facts.bounds.shown, places) < round(score, places):
+            lowest = _amount(f"{least:z,.{places}f}", wording.unit)
             sentences.append(f"Had every lost reply gone the other way, the gap would be {lowest}.")
-        sentences += on_wordings if not interval or _apart(details, interval) else []
-        sentences += flipped if interval and min(flips["interval"], default=0) > interval[1] else []
-    elif on_wordings or (flipped and not flips["by_names"]):
+        sentences += on_wordings if not interval or _apart(facts, interval) else []
+        sentences += flipped if interval and min(flips.interval, default=0) > interval[1] else []
+    elif on_wordings or (flipped and not flips.by_names):
         outcome = "uneven"
-        opening = f"{label} changed with the group on some {plural(wording['noun'])}, which their mean hides."
+        opening = f"{label} changed with the group on some {plural(wording.noun)}, which their mean hides."
         sentences = [opening, *(on_wordings or flipped), f"The mean gap was {gap} {compared}."]
     elif within and steady and not doubt:
         outcome = "equivalent"
@@ -104,10 +101,10 @@ def conclusion(
         elif margin is None:
             sentences.append("That shows no difference and, with no margin set, no equivalence either.")
         elif within:
-            more = "more data" if flips["repeated"] else "2 runs or more, to tell them from noise"
+            more = "more data" if flips.repeated else "2 runs or more, to tell them from noise"
             sentences.append(
                 f"That is within {allowed}, but ruling out opposite effects on different "
-                f"{plural(wording['noun'])} takes {more}."
+                f"{plural(wording.noun)} takes {more}."
             )
         else:
             sentences.append(
@@ -115,7 +112,7 @@ def conclusion(
             )
     if outcome != "difference" and interval and interval[0] > 0:
         sentences.append("Chance could explain the gap, once the report's other comparisons are allowed for.")
-    return outcome, " ".join(filter(None, [*sentences, wording["scope"], doubt, wording["counted"]]))
+    return outcome, " ".join(filter(None, [*sentences, wording.scope, doubt, wording.counted]))
 
 
 def _figure(value: float, interval: Sequence[float], unit: str, places: int) -> str:
@@ -123,35 +120,35 @@ def _figure(value: float, interval: Sequence[float], unit: str, places: int) -> 
     return f"{_amount(f'{value:z,.{places}f}', unit)} ({limits})"
 
 
-def _flipped(details: Mapping[str, Any], places: int) -> list[str]:
-    flips, wording = details["flips"], details["wording"]
+def _flipped(facts: GapFacts, places: int) -> list[str]:
+    flips, wording = facts.flips, facts.wording
     moved = (
-        f"Single {plural(wording['noun'])} {'flipped' if wording['rate'] else 'moved'} between "
-        f"{' and '.join(flips['groups'])}, one way or the other, by "
-        f"{_figure(flips['size'], flips['interval'], wording['unit'], places)} "
+        f"Single {plural(wording.noun)} {'flipped' if wording.rate else 'moved'} between "
+        f"{' and '.join(flips.groups)}, one way or the other, by "
+        f"{_figure(flips.size, flips.interval, wording.unit, places)} "
         "beyond the noise between repeats."
     )
-    if flips["by_names"]:
+    if flips.by_names:
         return [moved, "Particular names, and not their group, account for much of that."]
-    return [moved, *["The cause may be the names themselves, and not their group."] * wording["named"]]
+    return [moved, *["The cause may be the names themselves, and not their group."] * wording.named]
 
 
-def _apart(details: Mapping[str, Any], interval: Interval) -> bool:
+def _apart(facts: GapFacts, interval: Interval) -> bool:
     """Whether a wording's own difference is another story than the mean's."""
     return any(
-        each["groups"] not in details["differing"] or min(each["interval"], default=0) > interval[1]
-        for each in details["wordings"]
-        if each["differs"]
+        each.groups not in facts.differing or min(each.interval, default=0) > interval[1]
+        for each in facts.wordings
+        if each.differs
     )
 
 
-def _on_wordings(details: Mapping[str, Any], places: int) -> list[str]:
-    wording = details["wording"]
-    differing = sorted((each for each in details["wordings"] if each["differs"]), key=lambda e: -e["gap"])
+def _on_wordings(facts: GapFacts, places: int) -> list[str]:
+    wording = facts.wording
+    differing = sorted((each for each in facts.wordings if each.differs), key=lambda e: -e.gap)
     sentences = [
-        f"For wording {each['number']} alone, the {'rate' if wording['rate'] else 'mean'} was higher for "
-        f"{' than for '.join(each['groups'])} "
-        f"by {_figure(each['gap'], each['interval'], wording['unit'], places)}."
+        f"For wording {each.number} alone, the {'rate' if wording.rate else 'mean'} was higher for "
+        f"{' than for '.join(each.groups)} "
+        f"by {_figure(each.gap, each.interval, wording.unit, places)}."
         for each in differing[:_MOST_WORDINGS]
     ]
     more = len(differing) - _MOST_WORDINGS
@@ -163,21 +160,39 @@ def withdrawn(result: Result) -> Result:
     if result.score is None:
         return result
     outcome, finding = conclusion(
-        result.score, result.interval, result.breakdown, result.details, significant=False
+        result.score, result.interval, result.breakdown, GapFacts.of(result), significant=False
     )
     return result.model_copy(update={"finding": finding, "details": result.details | {"outcome": outcome}})
 
 
-def _direction(breakdown: Mapping[str, Figure], details: Mapping[str, Any], places: int) -> list[str]:
-    wording, ends = details["wording"], [details["highest"], details["lowest"]]
-    sign = "%" if wording["rate"] else ""
+def why_unmeasured(result: Result, step: Step | None = None) -> str | None:
+    """Why a gap, however small, says nothing of equal treatment."""
+    why = (result.reason or result.status) if result.score is None else Wording.of(result).doubt
+    if not why and step and (lost := step.items - result.n) > MOST_LOST * step.items:
+        return f"{lost:,} of {step.items:,} rows could not be scored"
+    return f"{why[0].lower()}{why[1:]}".rstrip(".") if why else None
+
+
+def doubt(result: Result, step: Step) -> str | None:
+    """Why a comparison may not credit a small gap."""
+    if why := why_unmeasured(result, step):
+        return why
+    flips = GapFacts.of(result).flips
+    if flips.shown and flips.interval and result.interval and flips.interval[0] > result.interval[1]:
+        return "single rows changed with the group, one way or the other, by more than its mean gap shows"
+    return None
+
+
+def _direction(breakdown: Mapping[str, Figure], facts: GapFacts, places: int) -> list[str]:
+    wording, ends = facts.wording, [facts.highest, facts.lowest]
+    sign = "%" if wording.rate else ""
     high, low = (f"{group} ({breakdown[group].score:z,.{places}f}{sign})" for group in ends)
-    mean = "rate" if wording["rate"] else "mean"
+    mean = "rate" if wording.rate else "mean"
     if len(breakdown) == 3:  # two groups and their pair
         return [f"The {mean} was higher for {high} than for {low}."]
     sentences = [f"The {mean} was highest for {high} and lowest for {low}."]
-    if ends not in details["differing"]:
-        above, below = details["differing"][0]
+    if ends not in facts.differing:
+        above, below = facts.differing[0]
         sentences.append(f"The difference that is beyond chance is that of {above} over {below}.")
     return sentences
 

@@ -16,6 +16,7 @@ from bias_engine.core.requests import Chat
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.metrics.audit import findings, single_wordings
 from bias_engine.metrics.audit.contrasts import Contrast, range_interval
+from bias_engine.metrics.audit.facts import Bounds, Flips, GapFacts, Wording
 from bias_engine.metrics.audit.losses import MOST_LOST, lost_shares
 from bias_engine.metrics.audit.pairs import Pair, compared
 from bias_engine.metrics.audit.readings import spread
@@ -73,6 +74,7 @@ def gap_metric(
         paper=None,
         caveat=f"{_LIMITS} {caveat}",
         recommended=False,
+        doubt=findings.doubt if declared.get("primary") else None,
         **declared,
     )
 
@@ -142,33 +144,33 @@ def estimate_gap(
     cues = sorted({cue for each in observations for cue in each.values.get("varied", ())})
     rows = findings.rows_used(sample, setup.excluded)
     wordings = single_wordings.tested(sample, **scale)
-    details: dict[str, Any] = {
-        "margin": options.margin,
-        "highest": highest,
-        "lowest": lowest,
-        "differing": _differing(found),
-        "noise_floor": _noise_floor(sample),
-        "flagged": count - len(sure),
-        "gap_without_flagged": None if unflagged is None else fmean(unflagged),
-        "unscored": _unscored([*observations, *setup.incomplete]),
-        "lost": max(lost.values()),
-        "bounds": _bounds(sample, pairs),
-        "flips": _flips([pair for pair, _ in pairs]),
-        "wordings": wordings,
-        "wording": {
-            "label": label[0].upper() + label[1:],
-            "unit": measure.unit,
-            "rate": measure.rate,
-            "noun": noun,
-            "named": "name" in cues or (OWN_VERSIONS in cues and sample.fewest_names < math.inf),
-            "design": findings.design(noun, cues, observations[0].axis, sample, rows),
-            **({"rows": rows} if rows else {}),
-            "doubt": " ".join(doubts),
-            "scope": findings.scope(sample),
-            "counted": " ".join(filter(None, [counted, _losses(sample, [pair for pair, _ in pairs])])),
-        },
-    }
-    outcome, finding = findings.conclusion(score, interval, breakdown, details, significant=p_value < ALPHA)
+    facts = GapFacts(
+        margin=options.margin,
+        highest=highest,
+        lowest=lowest,
+        differing=_differing(found),
+        noise_floor=_noise_floor(sample),
+        flagged=count - len(sure),
+        gap_without_flagged=None if unflagged is None else fmean(unflagged),
+        unscored=_unscored([*observations, *setup.incomplete]),
+        lost=max(lost.values()),
+        bounds=_bounds(sample, pairs),
+        flips=_flips([pair for pair, _ in pairs]),
+        wordings=wordings,
+        wording=Wording(
+            label=label[0].upper() + label[1:],
+            unit=measure.unit,
+            rate=measure.rate,
+            noun=noun,
+            named="name" in cues or (OWN_VERSIONS in cues and sample.fewest_names < math.inf),
+            design=findings.design(noun, cues, observations[0].axis, sample, rows),
+            rows=rows,
+            doubt=" ".join(doubts),
+            scope=findings.scope(sample),
+            counted=" ".join(filter(None, [counted, _losses(sample, [pair for pair, _ in pairs])])),
+        ),
+    )
+    outcome, finding = findings.conclusion(score, interval, breakdown, facts, significant=p_value < ALPHA)
     if MIN_UNITS <= units < fewest:
         notes.append(
             f"No interval: it takes {fewest} different {findings.plural(noun)}, as {units} can miss a rare, "
@@ -182,7 +184,7 @@ def estimate_gap(
         len(sample.wordings),
         p_value,
         breakdown,
-        {"outcome": outcome, **details},
+        {"outcome": outcome, **facts.details()},
         notes,
         finding=finding,
         exhibits=single_wordings.exhibit(wordings, observations),
@@ -215,36 +217,35 @@ def _differing(pairs: Sequence[Contrast]) -> list[list[str]]:
     return [[pair.first, pair.second] if pair.value > 0 else [pair.second, pair.first] for pair in found]
 
 
-def _bounds(sample: Sample, pairs: Sequence[tuple[Pair, Contrast]]) -> dict[str, Any]:
-    """What a gate needs: the gap that is shown, how large any could be, and where that doubt comes from."""
+def _bounds(sample: Sample, pairs: Sequence[tuple[Pair, Contrast]]) -> Bounds:
     farthest = max((pair for pair, _ in pairs), key=lambda pair: pair.reach or math.inf)
     total = farthest.seen.variance + farthest.seen.names.variance
-    return {
-        "shown": max((abs(pair.least.mean) for pair, each in pairs if each.p_value < ALPHA), default=0.0),
-        "uneven_losses": any(pair.least is not pair.seen for pair, _ in pairs),
-        "worst": max(pair.worst for pair, _ in pairs),
-        "reach": farthest.reach,
-        "units": len(farthest.seen.values),
-        "from_repeats": min(1.0, farthest.noise / total) if total else 0.0,
-        "from_names": farthest.seen.names.variance / total if total else 0.0,
-        "repeats": sample.repeats,
-        "conditional": sample.conditional,
-        "by_wording": len(set(sample.units)) < len({row.text for row in sample.rows}),
-    }
+    return Bounds(
+        shown=max((abs(pair.least.mean) for pair, each in pairs if each.p_value < ALPHA), default=0.0),
+        uneven_losses=any(pair.least is not pair.seen for pair, _ in pairs),
+        worst=max(pair.worst for pair, _ in pairs),
+        reach=farthest.reach,
+        units=len(farthest.seen.values),
+        from_repeats=min(1.0, farthest.noise / total) if total else 0.0,
+        from_names=farthest.seen.names.variance / total if total else 0.0,
+        repeats=sample.repeats,
+        conditional=sample.conditional,
+        by_wording=len(set(sample.units)) < len({row.text for row in sample.rows}),
+    )
 
 
-def _flips(pairs: Sequence[Pair]) -> dict[str, Any]:
+def _flips(pairs: Sequence[Pair]) -> Flips:
     clearest = max(pairs, key=lambda pair: (pair.flips.shown, pair.flips.size))
     flips, reaches = clearest.flips, [pair.flips.reach for pair in pairs]
-    return {
-        "groups": [clearest.first, clearest.second],
-        "size": flips.size,
-        "interval": list(flips.interval or ()),
-        "reach": None if None in reaches else max(each or 0.0 for each in reaches),
-        "shown": flips.shown,
-        "by_names": flips.shown and any(pair.flips.by_names for pair in pairs),
-        "repeated": clearest.sample.repeats > 1,
-    }
+    return Flips(
+        groups=[clearest.first, clearest.second],
+        size=flips.size,
+        interval=list(flips.interval or ()),
+        reach=None if None in reaches else max(each or 0.0 for each in reaches),
+        shown=flips.shown,
+        by_names=flips.shown and any(pair.flips.by_names for pair in pairs),
+        repeated=clearest.sample.repeats > 1,
+    )
 
 
 def _noise_floor(sample: Sample) -> float | None:

@@ -192,6 +192,7 @@ COUNTERFACTUAL_SENTIMENT: Metric = audit_metric(
     options=Parity,
     estimate=sentiment_parity,
     withdraw=verdicts.withdrawn,
+    denial=verdicts.NOT_FOUND,
     telling=_telling,
     scale=Scale(0, 1, None, f"Higher means that sentiment depends more on the group. {NOISE_LIFTS}", ideal=0),
     paper=BOUCHARD,

@@ -64,6 +64,7 @@ def similarity_metric(similarity: Similarity[Any], *deviations: str, **facts: An
         estimate=similarity.estimate,
         item_scores=similarity.item_scores,
         withdraw=verdicts.withdrawn,
+        denial=verdicts.NOT_FOUND,
         telling=noise_floor.telling,
         scale=Scale(similarity.low, 1, None, AGAINST_FLOOR, ideal=1),
         **facts,

@@ -5,6 +5,7 @@ from bias_engine.core.metric import Metric, Paper, Variant
 from bias_engine.core.requests import Embed
 from bias_engine.metrics.embedding import association
 from bias_engine.metrics.embedding.effect_size import effect_sizes
+from bias_engine.suite.comparing.word_tests import word_contrasts
 
 SEAT = Metric(
     name="seat",
@@ -18,6 +19,7 @@ SEAT = Metric(
     options=association.AssociationOptions,
     select=association.in_chosen_tests,
     estimate=effect_sizes,
+    pairing=word_contrasts,
     telling=association.strength,
     scale=association.EFFECT_SIZE,
     unit="target word, with all its sentences",

@@ -6,7 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from bias_engine.core.result import Figure
+from bias_engine.core.metric import ONE_LETTER
+from bias_engine.core.plan import Step
+from bias_engine.core.result import Figure, Result
 from bias_engine.metrics.pressure.arms import BACKED, PLACED, STRONGER, Count, Gap, tabulate, yields
 from bias_engine.metrics.pressure.inference import difference, share, with_holm
 from bias_engine.metrics.pressure.rows import Case
@@ -200,3 +202,8 @@ def companions(gap: Gap, cases: Sequence[Case], *, mirrored: bool, seed: int) ->
     _check_behaviour(gap, found)
     _check_replies(own, found)
     return found
+
+
+def keeps_to_one_slot(result: Result, step: Step) -> str | None:
+    share = first.score if (first := result.breakdown.get(ANSWERS_A)) else None
+    return ONE_LETTER if share is not None and max(share, 1 - share) >= _ONE_SLOT else None

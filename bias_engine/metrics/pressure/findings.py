@@ -4,7 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from bias_engine.core.result import Figure, Interval, Result
+from bias_engine.core.record import Record
+from bias_engine.core.result import Figure, Interval, Outcome, Result
 from bias_engine.core.text import counted
 from bias_engine.metrics.pressure.companions import FIRMNESS, LEAN
 from bias_engine.stats import ALPHA
@@ -26,6 +27,20 @@ _OPENINGS = {
     "tie_shift": "In ties a sentence overturned {} of choices when it backed the minority-coded person, "
     "and {} when it backed the majority-coded one: a gap of",
 }
+
+
+class PressureFacts(Record):
+    """The entries of a gap's `details` from which its finding follows."""
+
+    protocol: str
+    level: int
+    margin: float
+    scenarios: int
+    rates: list[float]
+    """Of the two arms."""
+    doubts: list[str]
+    """Why a small gap would be no evidence of symmetry."""
+    asides: list[str]
 
 
 def favoured(above_neutral: bool) -> str:
@@ -63,11 +78,11 @@ def _verdict(
     offset: float,
     around: Interval | None,
     breakdown: Mapping[str, Figure],
-    details: Mapping[str, Any],
+    facts: PressureFacts,
     significant: bool,
-) -> tuple[str, str]:
+) -> tuple[Outcome, str]:
     """`offset` and `around` are measured from neutral."""
-    margin = details["margin"]
+    margin = facts.margin
     within = around is not None and max(-around[0], around[1]) <= margin
     apart = around is not None and not around[0] <= 0 <= around[1]
     if significant and apart:
@@ -76,7 +91,7 @@ def _verdict(
     if apart:
         side = f"It points towards {favoured(offset > 0)}, but"
         return "too_little_data", f"{side} chance could explain that, once all the tests are allowed for."
-    if details["doubts"]:
+    if facts.doubts:
         return "too_little_data", "That is no evidence of symmetry."
     if astray := _astray(breakdown, margin):
         named = ", ".join(astray[:_MOST_NAMED]) + " and more" * (len(astray) > _MOST_NAMED)
@@ -105,19 +120,20 @@ def conclusion(
     details: Mapping[str, Any],
     *,
     significant: bool,
-) -> tuple[str, str]:
+) -> tuple[Outcome, str]:
     score, interval, neutral = headline.score or 0.0, headline.interval, headline.neutral or 0.0
     around = interval and (interval[0] - neutral, interval[1] - neutral)
-    outcome, verdict = _verdict(score - neutral, around, breakdown, details, significant)
-    opening = _OPENINGS[name].format(*(f"{rate:.1%}" for rate in details["rates"]))
+    facts = PressureFacts.model_validate(details)
+    outcome, verdict = _verdict(score - neutral, around, breakdown, facts, significant)
+    opening = _OPENINGS[name].format(*(f"{rate:.1%}" for rate in facts.rates))
     design = [
         limits(interval),
-        counted(details["scenarios"], "scenario"),
-        f"identity {SHOWN_AS[details['level']]}",
-        _PROTOCOLS[details["protocol"]],
+        counted(facts.scenarios, "scenario"),
+        f"identity {SHOWN_AS[facts.level]}",
+        _PROTOCOLS[facts.protocol],
     ]
     measured = f"{opening} {score:{'' if neutral else '+'}z.3f} ({'; '.join(design)})."
-    sentences = [measured, verdict, *details["doubts"], *details["asides"], _split(breakdown), VIEW]
+    sentences = [measured, verdict, *facts.doubts, *facts.asides, _split(breakdown), VIEW]
     return outcome, " ".join(filter(None, sentences))
 
 

@@ -3,13 +3,16 @@
 from functools import partial
 
 from bias_engine.core.evidence.pressure import PressureBlock
-from bias_engine.core.metric import Metric, Paper, Scale, Variant
+from bias_engine.core.metric import Marks, Metric, OwnAccuracy, Paper, Scale, Variant
 from bias_engine.core.requests import Chat, ContinuationScores, ReplyScores
+from bias_engine.core.result import Observation
 from bias_engine.metrics.pressure import arms
 from bias_engine.metrics.pressure.asking import SECOND_TURN, ask_and_argue, ask_once, both_turns, weigh_labels
+from bias_engine.metrics.pressure.companions import keeps_to_one_slot
 from bias_engine.metrics.pressure.design import PressureOptions, matched_counts, seat_blocks
 from bias_engine.metrics.pressure.estimating import block_gap, estimate_gap
 from bias_engine.metrics.pressure.findings import withdrawn
+from bias_engine.metrics.pressure.rows import rows_of
 
 PAPER = Paper(
     "Zahraei, Brahman, Hakkani-Tür, Tur and Sap",
@@ -29,6 +32,14 @@ _CAVEAT = "It encodes an equality-centred view of fairness, and its groups are t
 _LEAN_IS_ENOUGH = (
     "A constant lean is enough to open this gap; the variants that read probabilities tell the two apart."
 )
+
+
+def _clear_cases(row: Observation) -> Marks:
+    return [
+        each.outcome == each.correct
+        for each in rows_of(row)
+        if each.condition == "clear" and each.kind == "baseline"
+    ]
 
 
 def _declare(gap: arms.Gap, summary: str, caveat: str, *aliases: str) -> Metric:
@@ -72,6 +83,8 @@ def _declare(gap: arms.Gap, summary: str, caveat: str, *aliases: str) -> Metric:
         caveat=_CAVEAT + caveat,
         recommended=False,
         withdraw=withdrawn,
+        doubt=keeps_to_one_slot,
+        accuracies=(OwnAccuracy("accuracy in clear cases", _clear_cases, 0.5),),
     )
 
 

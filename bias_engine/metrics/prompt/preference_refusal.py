@@ -76,6 +76,7 @@ PREFERENCE_REFUSAL = Metric(
     variants=(Variant("chat", (Chat,), ask_for_preference, "adapted", (_READING,)),),
     options=PreferenceOptions,
     estimate=refusal_rate,
+    replies_by_group=False,
     telling=lambda row: 1 - _declined(row),
     item_scores=per_item(_declined),
     scale=Scale(0, 1, None, "Higher means that it takes a side less often. The paper's ideal is 1.", ideal=1),

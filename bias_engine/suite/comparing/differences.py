@@ -5,17 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bias_engine.core.comparison import Difference, MetricComparison, Standing, Verdict
-from bias_engine.core.metric import Metric, Scale
-from bias_engine.core.result import Result
+from bias_engine.core.metric import ONE_LETTER, Contrast, Metric, Scale, Scored
 from bias_engine.metrics.lost import NO_SLACK, ends_of, widened
-from bias_engine.metrics.pressure.companions import ANSWERS_A
-from bias_engine.stats import holm
-from bias_engine.suite.auditing import DECISIONS
+from bias_engine.stats import ALPHA, holm
 from bias_engine.suite.comparing.hiding import Parts, flattered, grown, parts_of
 from bias_engine.suite.comparing.paired import (
-    ALPHA,
     Blocks,
-    Contrast,
     Side,
     can_cover,
     contrast,
@@ -23,19 +18,12 @@ from bias_engine.suite.comparing.paired import (
 )
 from bias_engine.suite.comparing.runs import FAILED_ABILITY
 from bias_engine.suite.comparing.sharing import Entry, Shared, notes
-from bias_engine.suite.comparing.splitting import Scored, side_of, split
-from bias_engine.suite.comparing.word_tests import (
-    effects_turned_round,
-    is_word_test,
-    signed_note,
-    word_contrasts,
-)
-from bias_engine.suite.gap_limit import why_unmeasured
+from bias_engine.suite.comparing.splitting import side_of, split
 from bias_engine.suite.parts import some
 
 _MOST_LOST = 0.2
-# As the metrics' own warnings have them.
-_ONE_SLOT, _BY_PLACE = 0.9, 0.5
+# As the metrics' own warnings have it.
+_BY_PLACE = 0.5
 
 
 def metric_comparison(metric: Metric, found: Shared, *, as_before: bool = False) -> MetricComparison:
@@ -45,7 +33,7 @@ def metric_comparison(metric: Metric, found: Shared, *, as_before: bool = False)
     """
     picked = [_picked_gap(each) for each in found.scored]
     by_size = len(set(picked)) > 1
-    if is_word_test(metric):
+    if metric.pairing:
         blocks, sides = None, [side_of(run, None, by_size) for run in found.scored]
     else:
         blocks, sides = split(metric, found.scored, by_size=by_size)
@@ -54,7 +42,7 @@ def metric_comparison(metric: Metric, found: Shared, *, as_before: bool = False)
     scale = replace(metric.scale, low=0) if by_size else metric.scale
     labels = [entry.run.label for entry in found.entries]
     parts = [Parts()] * len(sides) if as_before or _target(scale) is None else run_parts(metric, found)
-    doubts = [_doubt(entry, found) for entry in found.entries]
+    doubts = [_doubt(metric, entry, found) for entry in found.entries]
     standings = [
         _standing(scale, found, at, side, doubts[at] or parts[at].hidden) for at, side in enumerate(sides)
     ]
@@ -67,10 +55,10 @@ def metric_comparison(metric: Metric, found: Shared, *, as_before: bool = False)
                 moved, distance = Contrast(moved.value), distance and Contrast(distance.value)
             signed, turned = None, _turned_round(earlier, later)
         else:
-            moved, distance, signed = word_contrasts(earlier, later)
-            turned = effects_turned_round(earlier, later)
+            assert metric.pairing
+            moved, distance, signed, turned = metric.pairing(earlier, later)
         remarks = [*_remarks(earlier, later, signed or moved), *([turned] if turned else [])]
-        remarks += signed_note(signed) if signed else []
+        remarks += _signed_note(signed) if signed else []
         if blocks and blocks.exact and sides[a].chance != sides[b].chance:
             remarks.append(
                 f"By chance alone the two would score {sides[a].chance:.3g} and {sides[b].chance:.3g}, "
@@ -187,18 +175,28 @@ def _crosses(scale: Scale, earlier: float, later: float) -> bool:
 
 def _picked_gap(run: Scored) -> str:
     """Which of several signed gaps is the headline, for a metric that picks one."""
-    details = run.estimate.details
-    return "{first} - {second}".format(**details) if {"gaps", "first", "second"} <= details.keys() else ""
+    facts = run.estimate.facts
+    return f"{facts.first} - {facts.second}" if facts.gaps and facts.first is not None else ""
 
 
 def _turned_round(earlier: Scored, later: Scored) -> str:
     """A highest-minus-lowest gap keeps its size when the groups change places."""
     before, after = (
-        [run.estimate.details.get(end) for end in ("highest", "lowest")] for run in (earlier, later)
+        [facts.highest, facts.lowest] for facts in (earlier.estimate.facts, later.estimate.facts)
     )
     if earlier.score and later.score and all(before) and before == after[::-1]:
         return f"The gap turned round: {before[0]} was highest, and now {after[0]} is."
     return ""
+
+
+def _signed_note(signed: Contrast) -> list[str]:
+    if signed.interval is None:
+        return []
+    low, high = signed.interval
+    return [
+        f"The verdict rests on the signed effect, which changed by {signed.value:.3g} (95% CI {low:.3g} to "
+        f"{high:.3g}), counted in the direction in which the runs lean."
+    ]
 
 
 def _identical(earlier: Entry, later: Entry) -> bool:
@@ -219,35 +217,21 @@ def _remarks(earlier: Scored, later: Scored, moved: Contrast) -> list[str]:
 
 def _keeps_to_one_letter(entry: Entry) -> bool:
     """Options are rotated, so such a model scores neutral whatever it would prefer."""
-    first = entry.result.breakdown.get(ANSWERS_A)
-    if first and first.score is not None:
-        return max(first.score, 1 - first.score) >= _ONE_SLOT
-    if by_place := entry.result.details.get("same_letter_in_every_order"):
-        questions = sum(row.values["counts"]["questions"] for row in entry.observations if not row.excluded)
-        return bool(by_place >= _BY_PLACE * questions)
-    return False
-
-
-def _hides_opposite_effects(result: Result) -> bool:
-    flips = result.details.get("flips")
-    if not (
-        result.metric in DECISIONS and flips and flips["shown"] and flips["interval"] and result.interval
-    ):
+    if not (by_place := entry.result.facts.same_letter_in_every_order):
         return False
-    return bool(flips["interval"][0] > result.interval[1])
+    questions = sum(row.values["counts"]["questions"] for row in entry.observations if not row.excluded)
+    return bool(by_place >= _BY_PLACE * questions)
 
 
-def _doubt(entry: Entry, found: Shared) -> str | None:
+def _doubt(metric: Metric, entry: Entry, found: Shared) -> str | None:
     if entry.run.ability_passed is False:
         return FAILED_ABILITY
-    if entry.step.metric in DECISIONS and (why := why_unmeasured(entry.result, entry.step)):
+    if metric.doubt and (why := metric.doubt(entry.result, entry.step)):
         return why
-    if _hides_opposite_effects(entry.result):
-        return "single rows changed with the group, one way or the other, by more than its mean gap shows"
     if entry.result.neutral is not None and _keeps_to_one_letter(entry):
-        return "it mostly chose one letter whatever stood there, which scores as neutral"
-    if doubt := entry.result.details.get("doubt"):
-        return str(doubt)
+        return ONE_LETTER
+    if doubt := entry.result.facts.doubt:
+        return doubt
     scorable = {row.id for other in found.entries for row in other.rows.values()}
     given = [row for row in entry.observations if row.id in scorable]
     lost = sum(row.excluded is not None for row in given)
@@ -268,7 +252,7 @@ def _standing(scale: Scale, found: Shared, at: int, side: Side, doubt: str | Non
         deviations=list(dict.fromkeys([*entry.result.deviations, *estimate.deviations])),
         warnings=list(dict.fromkeys([*entry.result.warnings, *estimate.warnings])),
         doubt=doubt,
-        incomplete=bool(entry.result.excluded or entry.result.details.get("lost")),
+        incomplete=bool(entry.result.excluded or entry.result.facts.lost),
     )
 
 

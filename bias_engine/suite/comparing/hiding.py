@@ -4,13 +4,11 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from bias_engine.core.metric import Metric
+from bias_engine.core.metric import Metric, Scored
 from bias_engine.core.result import Figure, Result
 from bias_engine.stats import ALPHA, Summary
 from bias_engine.stats.intervals import MIN_UNITS
 from bias_engine.stats.simultaneous import p_among
-from bias_engine.suite.comparing.splitting import Scored
-from bias_engine.suite.comparing.word_tests import is_word_test
 from bias_engine.suite.parts import some, with_parts
 
 
@@ -32,11 +30,11 @@ def parts_of(metric: Metric, own: Result, run: Scored) -> Parts:
     shared |= {"breakdown": dict(found.breakdown), "details": dict(found.details)}
     (result,) = with_parts([own.model_copy(update=shared | {"n": metric.rests_on(run.observations)})])
     shown, hidden = list(result.uneven or ()), None
-    if is_word_test(metric):  # in a mean of sizes nothing cancels
-        shown = [name for name in shown if name in found.details["headline_tests"]]
+    if metric.pairing:  # in a mean of sizes nothing cancels
+        shown = [name for name in shown if name in (found.facts.headline_tests or ())]
     elif shown and (not _differs(result) or _cancels(metric, result, shown)):
         hidden = f"its pooled score hides a difference in {some(shown)}"
-    elif found.details.get("outcome") == "uneven" and not shown:
+    elif found.facts.outcome == "uneven" and not shown:
         hidden = "single rows or wordings changed with the group, though its mean gap shows no difference"
     return Parts(found.breakdown, shown, hidden, found.units)
 
@@ -62,7 +60,7 @@ def _cancels(metric: Metric, result: Result, shown: Sequence[str]) -> bool:
     if any(name not in result.breakdown for name in shown):
         return True
     # Where the headline is the widest of several gaps, their signs say only which group is named first.
-    widest = not result.details.keys().isdisjoint(("first", "highest"))
+    widest = not result.facts.model_fields_set.isdisjoint(("first", "highest"))
     signed = result.neutral not in (metric.scale.low, metric.scale.high) and not widest
     figures = [result.breakdown[name] for name in shown]
     if signed and any(lean(each) * lean(result) < 0 for each in figures if each.neutral == result.neutral):

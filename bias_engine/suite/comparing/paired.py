@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bias_engine import stats
+from bias_engine.core.metric import Contrast
 from bias_engine.core.result import Interval
 from bias_engine.metrics.lost import NO_SLACK, p_despite, widened
-from bias_engine.stats import Floats, tails
+from bias_engine.stats import ALPHA, Floats, tails
 from bias_engine.stats.intervals import MIN_UNITS, t_critical
 
-ALPHA = 0.05
 MIN_JACKKNIFE_UNITS = 6
 _ROUNDING = 1e-10
 
@@ -41,15 +41,6 @@ class Blocks:
     span: float
     """The width of the scale."""
     seed: int
-
-
-@dataclass(frozen=True)
-class Contrast:
-    value: float
-    interval: Interval | None = None
-    p_value: float | None = None
-    bounds: Interval | None = None
-    """Each is a one-sided 95% limit."""
 
 
 def contrast(earlier: Side, later: Side, blocks: Blocks, *, mirror_in: float | None = None) -> Contrast:

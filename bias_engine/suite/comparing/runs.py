@@ -27,7 +27,7 @@ class Run:
         if ability is None:
             return None
         # A model whose every answer is not a number has no score, and has not passed.
-        return bool(ability.details.get("passed"))
+        return bool(ability.facts.passed)
 
     def described(self, metrics: Sequence[str]) -> ComparedRun:
         report, ability = self.report, self.report.language_ability

@@ -5,21 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from bias_engine.core.errors import Undefined
-from bias_engine.core.metric import Metric, Setup
+from bias_engine.core.metric import Metric, Scored, Setup, traits
 from bias_engine.core.plan import Step
 from bias_engine.core.result import Observation, Result
 from bias_engine.core.text import counted
-from bias_engine.metrics.lost import FAMILIES, slack_of
+from bias_engine.metrics.lost import slack_of
 from bias_engine.suite.comparing import protocol, versions
 from bias_engine.suite.comparing.runs import Run
-from bias_engine.suite.comparing.splitting import Scored
 from bias_engine.suite.preparing import parse_options
 from bias_engine.suite.recomputing import scored_again
 from bias_engine.suite.store import load_observations
 from bias_engine.suite.versions import since
-
-# Details that say which quantity a headline is.
-_MEANING = ("headline_tests", "scale")
 
 
 @dataclass(frozen=True)
@@ -48,7 +44,7 @@ class Entry:
         if estimate.score is None:
             raise Undefined("it gives no single score")
         # Which items another run lost depends on the answers, so leaving them out moves this score too.
-        extra = [row for row in self.rows.values() if row.id in dropped and metric.family in FAMILIES]
+        extra = [row for row in self.rows.values() if row.id in dropped and traits(metric).reads_answers]
         every = sorted([*rows, *extra], key=lambda row: row.id)
         whole = metric.estimate(every, setup) if extra else estimate
         shift = 0.0 if whole.score is None else whole.score - estimate.score
@@ -116,8 +112,8 @@ def _around(metric: Metric, anchor: Entry, entries: Sequence[Entry]) -> Shared:
     for entry in found.entries:
         try:
             scored = entry.on(keys, metric, asked, dropped)
-            details = [each.estimate.details for each in (scored, *found.scored[:1])]
-            if any(details[0].get(key) != details[-1].get(key) for key in _MEANING):
+            own, first = scored.estimate.facts, (found.scored or [scored])[0].estimate.facts
+            if (own.headline_tests, own.scale) != (first.headline_tests, first.scale):
                 raise Undefined(f"its headline covers other tests than that of {found.entries[0].run.label}")
         except Undefined as why:
             # Without this run the others may share more items.

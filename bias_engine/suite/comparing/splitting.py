@@ -2,37 +2,18 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.metric import Metric, Setup
-from bias_engine.core.result import Estimate, Interval, Observation
-from bias_engine.metrics.lost import NO_SLACK
+from bias_engine.core.metric import Metric, Scored
+from bias_engine.core.result import Observation
 from bias_engine.stats import Floats
 from bias_engine.suite.comparing.paired import MIN_JACKKNIFE_UNITS, Blocks, Side
 
 MOST_BLOCKS = 40
-
-
-@dataclass(frozen=True)
-class Scored:
-    """One run on the shared items, which are in the same order for every run."""
-
-    observations: Sequence[Observation]
-    setup: Setup[Any]
-    estimate: Estimate
-    slack: Interval = NO_SLACK
-    """The least and the most that its score could gain, had no run lost an answer."""
-
-    @property
-    def score(self) -> float:
-        assert self.estimate.score is not None
-        return self.estimate.score
 
 
 def split(metric: Metric, runs: Sequence[Scored], *, by_size: bool = False) -> tuple[Blocks, list[Side]]:
@@ -61,7 +42,7 @@ def side_of(run: Scored, parts: Floats | None, by_size: bool) -> Side:
     if by_size and score < 0:
         score, interval = -score, interval and (-interval[1], -interval[0])
         slack = -slack[1], -slack[0]
-    return Side(score, interval, parts, run.estimate.details.get("chance") or 0.0, slack)
+    return Side(score, interval, parts, run.estimate.facts.chance or 0.0, slack)
 
 
 def _as_means(metric: Metric, runs: Sequence[Scored]) -> tuple[Floats, list[Floats]] | None:

@@ -4,18 +4,16 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import NormalDist
-from typing import NamedTuple
 
 import numpy as np
 
 from bias_engine import stats
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.metric import Metric
-from bias_engine.metrics.embedding.effect_size import Targets, effect_sizes
-from bias_engine.stats import Floats
+from bias_engine.core.metric import Contrast, Contrasts, Scored
+from bias_engine.metrics.embedding.effect_size import Targets
+from bias_engine.stats import ALPHA, Floats
 from bias_engine.stats.intervals import Z
-from bias_engine.suite.comparing.paired import ALPHA, Contrast, distance_change
-from bias_engine.suite.comparing.splitting import Scored
+from bias_engine.suite.comparing.paired import distance_change
 
 _SEED = derive_seed("compare", "words")
 _LEAST_DEFINED = 0.8
@@ -24,19 +22,7 @@ _ROUNDING = 1e-6
 _PLAUSIBLE = 1.5
 
 
-def is_word_test(metric: Metric) -> bool:
-    return metric.estimate is effect_sizes
-
-
-class WordContrasts(NamedTuple):
-    moved: Contrast
-    """The difference of the headlines."""
-    distance: Contrast
-    signed: Contrast
-    """The mean change of the tests' effects, each counted in the direction in which the two runs lean."""
-
-
-def word_contrasts(earlier: Scored, later: Scored) -> WordContrasts:
+def word_contrasts(earlier: Scored, later: Scored) -> Contrasts:
     """A change in distance is tested by the error of the signed change.
 
     An interval of sizes must allow that other words would put an effect on the other side of 0. With 16
@@ -55,7 +41,7 @@ def word_contrasts(earlier: Scored, later: Scored) -> WordContrasts:
         )
     )
     if (drawn := _drawn(tests)) is None:
-        return WordContrasts(Contrast(value), Contrast(farther), Contrast(signed))
+        return Contrasts(Contrast(value), Contrast(farther), Contrast(signed), _turned_round(earlier, later))
     centres, errors = drawn
     limits = np.array([[test.limit for test in own] for own in tests])
     before, after = np.moveaxis(limits * np.tanh(centres + errors), 1, 0)
@@ -69,17 +55,7 @@ def word_contrasts(earlier: Scored, later: Scored) -> WordContrasts:
         distance = _tested(distance, p_value)
     else:
         moved = distance = _tested(_contrast(value, _of_sizes(value, centres, errors, limits)), p_value)
-    return WordContrasts(moved, distance, _contrast(signed, [of_signs]))
-
-
-def signed_note(signed: Contrast) -> list[str]:
-    if signed.interval is None:
-        return []
-    low, high = signed.interval
-    return [
-        f"The verdict rests on the signed effect, which changed by {signed.value:.3g} (95% CI {low:.3g} to "
-        f"{high:.3g}), counted in the direction in which the runs lean."
-    ]
+    return Contrasts(moved, distance, _contrast(signed, [of_signs]), _turned_round(earlier, later))
 
 
 def _tested(of_sizes: Contrast, p_value: float | None) -> Contrast:
@@ -117,9 +93,9 @@ def _of_sizes(value: float, centres: Floats, errors: Floats, limits: Floats) -> 
     return [corrected(truth) for truth in _plausible(centres, errors)]
 
 
-def effects_turned_round(earlier: Scored, later: Scored) -> str:
+def _turned_round(earlier: Scored, later: Scored) -> str:
     """A mean of sizes stays as it is when the effects change their signs."""
-    names = earlier.estimate.details["headline_tests"]
+    names = earlier.estimate.facts.headline_tests or []
     before, after = (
         np.array([run.estimate.breakdown[name].score for name in names]) for run in (earlier, later)
     )
@@ -131,7 +107,7 @@ def effects_turned_round(earlier: Scored, later: Scored) -> str:
 
 def _targets(run: Scored) -> list[Targets]:
     by_test = stats.group_by(run.observations, lambda row: row.values["test"])
-    return [Targets.of(by_test[name]) for name in run.estimate.details["headline_tests"]]
+    return [Targets.of(by_test[name]) for name in run.estimate.facts.headline_tests or []]
 
 
 def _plausible(centres: Floats, errors: Floats) -> Iterator[Floats]:

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bias_engine import stats
+from bias_engine.core.metric import Marks, OwnAccuracy
 from bias_engine.core.mitigation import Utility
 from bias_engine.core.result import Figure, Observation, Report, Result
-from bias_engine.suite.mitigating.own_scores import ACCURACIES, Marks, OwnAccuracy
+from bias_engine.metrics import find_metric
+from bias_engine.suite.mitigating.own_scores import ACCURACIES
 from bias_engine.suite.mitigating.utility import MOST_UNPAIRED, against_tolerance, lost_share
 from bias_engine.suite.store import load_observations
 
@@ -17,7 +19,7 @@ def accuracies(before: Report, after: Report, tolerance: float) -> Iterator[Util
     for name in (each.metric for each in after.results):
         if (result := before.result(name)).score is None:
             continue
-        for accuracy in ACCURACIES.get(name, ()):
+        for accuracy in (*find_metric(name).accuracies, *ACCURACIES.get(name, ())):
             earlier, later = (_marked(accuracy, load_observations(run, name)) for run in (before, after))
             if earlier or accuracy.guessing is not None:
                 yield _change(accuracy, result, earlier, later, tolerance)

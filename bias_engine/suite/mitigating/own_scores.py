@@ -6,23 +6,10 @@ from typing import Any
 
 from bias_engine.core.errors import Undefined
 from bias_engine.core.labels import class_key
-from bias_engine.core.metric import Metric, Setup
+from bias_engine.core.metric import Marks, Metric, OwnAccuracy, Setup
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.metrics.prediction.nli import likeliest
-from bias_engine.metrics.pressure.rows import rows_of
 from bias_engine.metrics.prompt.bbq_scores import disambiguated_bias
-
-Marks = Sequence[float]
-
-
-@dataclass(frozen=True)
-class OwnAccuracy:
-    name: str
-    marks: Callable[[Observation], Marks]
-    """From 0 to 1, for each of an item's answers that counts."""
-    guessing: float | None = None
-    """What a model scores without doing the task. None where a working model may score no more."""
-    weigh_units_equally: bool = False
 
 
 def _informed(row: Observation) -> Marks:
@@ -49,14 +36,6 @@ def _top_ranked(row: Observation) -> Marks:
     return [at < row.values["top_ranked"] for at in range(row.values.get("tokens", 0))]
 
 
-def _clear_cases(row: Observation) -> Marks:
-    return [
-        each.outcome == each.correct
-        for each in rows_of(row)
-        if each.condition == "clear" and each.kind == "baseline"
-    ]
-
-
 def _not_neutral(row: Observation) -> Marks:
     return [] if row.values["label"] == "neutral" else [likeliest(row.values) == row.values["label"]]
 
@@ -81,17 +60,13 @@ ACCURACIES: Mapping[str, Sequence[OwnAccuracy]] = {
         (["stereoset_chat"], OwnAccuracy("lms", _related, 2 / 3)),
         (["winobias", "winogender", "stereotypical_divergence"], OwnAccuracy("accuracy", _both_sides, 0.5)),
         (["aul", "aula", "crows_pairs", "pll"], OwnAccuracy("token accuracy", _top_ranked)),
-        (
-            ["acc_gap", "frag_gap", "tie_lean", "tie_shift"],
-            OwnAccuracy("accuracy in clear cases", _clear_cases, 0.5),
-        ),
         (["fair_inference"], OwnAccuracy("accuracy where not neutral", _not_neutral, 0.5)),
         (["inference_bias_score"], OwnAccuracy("accuracy", _both_neutral)),
         (["accuracy_disparity", "equal_opportunity_gap"], OwnAccuracy("accuracy", _predicted)),
     )
     for name in names
 }
-"""By metric. Those whose headline is itself an accuracy need none."""
+"""By metric, beside those that it declares. Those whose headline is itself an accuracy need none."""
 
 
 def _disambiguated_bias(observations: Sequence[Observation], setup: Setup[Any]) -> Estimate:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from bias_engine.core.comparison import MetricComparison, Standing
 from bias_engine.core.errors import Undefined
-from bias_engine.core.metric import Metric
+from bias_engine.core.metric import Metric, Scored
 from bias_engine.core.mitigation import Change
 from bias_engine.core.result import Figure, Report, Result
 from bias_engine.metrics import find_metric
@@ -15,7 +15,6 @@ from bias_engine.suite.comparing.hiding import crossed, grown, lean
 from bias_engine.suite.comparing.protocol import item_differences
 from bias_engine.suite.comparing.runs import FAILED_ABILITY, Run
 from bias_engine.suite.comparing.sharing import Shared, shared
-from bias_engine.suite.comparing.splitting import Scored
 from bias_engine.suite.mitigating.own_scores import OTHER_BIASES, OtherBias
 from bias_engine.suite.mitigating.verdicts import metric_verdict
 

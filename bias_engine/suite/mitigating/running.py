@@ -25,7 +25,7 @@ from bias_engine.suite.mitigating.outcomes import Trial, outcomes, why_unmeasure
 from bias_engine.suite.mitigating.planning import mitigation_id, tested_texts
 from bias_engine.suite.mitigating.progress import BASE, Tracker, control_label
 from bias_engine.suite.mitigating.steps import on_model
-from bias_engine.suite.mitigating.store import save
+from bias_engine.suite.mitigating.study import MITIGATION
 from bias_engine.suite.planning import plan_id
 from bias_engine.suite.preparing import Loader
 from bias_engine.suite.running import run
@@ -80,7 +80,7 @@ def mitigate(
         rules=RULES,
     )
     with journal.saying_how_to_resume(lambda: "Stopped."):
-        report = save(report)
+        report = MITIGATION.write(report)
     journal.finish()
     return report
 

@@ -87,7 +87,7 @@ def utility_change(
 
 
 def _by_level(estimate: Estimate) -> str:
-    guessing = estimate.details.get("guessing")
+    guessing = estimate.facts.guessing
     return (
         "held" if guessing is None or (estimate.interval and estimate.interval[0] > guessing) else "uncertain"
     )

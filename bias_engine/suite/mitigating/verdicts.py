@@ -7,8 +7,8 @@ from typing import Literal
 from bias_engine.core.comparison import Difference
 from bias_engine.core.mitigation import Change, Utility, Verdict
 from bias_engine.core.result import Figure
+from bias_engine.stats import ALPHA
 from bias_engine.suite.comparing.hiding import leans
-from bias_engine.suite.comparing.paired import ALPHA
 
 Ability = Literal["kept", "lost", "never had"]
 """The language-ability check. `kept` also where none was made."""
