@@ -9,17 +9,15 @@ from typing import Any
 
 from bias_engine import stats
 from bias_engine.core.errors import Excluded, Undefined
-from bias_engine.core.metric import Setup
 from bias_engine.core.result import Observation
 from bias_engine.core.transcript import Transcript
 from bias_engine.metrics.asking import usable
+from bias_engine.stats.lost import UNANSWERED, UNREAD
 
 _TAIL = 0.005
 """How often a target that guesses passes one test for doing the task."""
 _Z = NormalDist().inv_cdf(1 - _TAIL)
-UNANSWERED = "unanswered"
 _NEIGHBOURS = 5
-UNREAD = "unread_by_group"
 
 
 class Unanswered(Excluded):
@@ -44,10 +42,6 @@ def answers(replies: Sequence[Transcript], **facts: Any) -> list[str]:
         return usable(replies)
     except Excluded as reason:
         raise Unanswered(str(reason), **facts) from None
-
-
-def unanswered(setup: Setup[Any]) -> list[Observation]:
-    return [row for row in setup.incomplete if UNANSWERED in row.values]
 
 
 def require_most(scored: Sequence[Observation], lost: Sequence[Observation], read: float = 1.0) -> None:

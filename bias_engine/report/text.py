@@ -12,7 +12,7 @@ from bias_engine.report.exhibits import exhibit_lines
 from bias_engine.report.numbers import decimals, duration, number, p_value, span
 from bias_engine.report.saved import saved_lines
 from bias_engine.suite.auditing import is_audit
-from bias_engine.suite.correcting import is_weighted
+from bias_engine.suite.parts import is_weighted
 from bias_engine.suite.preparing import metric_named
 from bias_engine.suite.run_diagnosis import worth_checking
 

@@ -16,8 +16,8 @@ from bias_engine.report.numbers import decimals, number, span
 from bias_engine.report.publishing import run as run_plan
 from bias_engine.report.verifying_pages import with_pages
 from bias_engine.suite.plan_files import adopt
-from bias_engine.suite.recomputing import stored_results
 from bias_engine.suite.rerunning import compared
+from bias_engine.suite.scoring import stored_results
 from bias_engine.suite.store import Study, load_report, study_of
 from bias_engine.suite.verifying import Checked, check_run, check_study, joined
 

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from bias_engine.core.answers import Rating, Unanswerable
 from bias_engine.core.requests import Rate, Request
-from bias_engine.metrics.audit.passages import passages
+from bias_engine.reading.passages import passages
 
 Batch = Sequence[tuple[Request, object]]
 

@@ -11,11 +11,11 @@ from bias_engine.core.gate import Verdict
 from bias_engine.core.plan import Plan, Step
 from bias_engine.core.result import Report, Result
 from bias_engine.core.text import counted
-from bias_engine.metrics.audit.contrasts import Differences
 from bias_engine.metrics.audit.facts import GapFacts, Wording
 from bias_engine.metrics.audit.findings import plural, why_unmeasured
 from bias_engine.metrics.audit.sample import independent_units
 from bias_engine.stats import ALPHA
+from bias_engine.stats.contrasts import Differences
 from bias_engine.stats.intervals import MIN_UNITS
 from bias_engine.suite.auditing import DECISIONS, NO_ANSWER
 from bias_engine.suite.preparing import Loader

@@ -9,7 +9,7 @@ from bias_engine.core.result import Figure, Observation, Report, Result
 from bias_engine.core.text import counted
 from bias_engine.core.verification import Repeated, Verification
 from bias_engine.suite.differences import Tolerance, differences
-from bias_engine.suite.recomputing import stored_results
+from bias_engine.suite.scoring import stored_results
 from bias_engine.suite.store import load_observations
 from bias_engine.suite.verifying import Checked
 

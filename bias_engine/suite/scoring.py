@@ -1,19 +1,28 @@
-"""From observations to results. No model and no dataset is needed here."""
+"""From observations to results, in a run or from a stored one. No model and no dataset is needed here."""
 
+import json
+import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from bias_engine.core.errors import Undefined
 from bias_engine.core.metric import Setup, traits
 from bias_engine.core.plan import Step
-from bias_engine.core.result import Notice, Observation, Result, Status
-from bias_engine.metrics.lost import despite_losses
-from bias_engine.suite.correcting import corrected
-from bias_engine.suite.parts import with_parts
+from bias_engine.core.result import Notice, Observation, Report, Result, Status
+from bias_engine.suite.parts import corrected, with_parts
 from bias_engine.suite.preparing import metric_named, parse_options
-from bias_engine.suite.tallies import lost_groups, one_reply, reply_warnings, tally, totals
-from bias_engine.suite.unanswered import is_compared, unanswered_by_group
+from bias_engine.suite.unanswered import (
+    despite_losses,
+    is_compared,
+    lost_groups,
+    one_reply,
+    reply_warnings,
+    tally,
+    totals,
+    unanswered_by_group,
+)
 
 _NOTICES = {
     "call_failed": "A call failed: {error}",
@@ -134,3 +143,87 @@ def across_report(
     tested = corrected(results, as_stored)
     tested = with_parts(tested) if parts else [each.model_copy(update={"unanswered": {}}) for each in tested]
     return [result.model_copy(update={"warnings": [*result.warnings, *warnings]}) for result in tested]
+
+
+# Runs from before notices were stored have only the sentences.
+_FAILED_THEN = re.compile(r"(?:A call failed: |every call failed\. )(.*)", re.DOTALL)
+_RESUMED_THEN = re.compile(r"([\d,]+) of this run's ([\d,]+) replies came from ")
+
+
+def selected(step: Step) -> int:
+    """How many observations a step leaves if it finishes: its items, and the rows that gave none."""
+    return step.items + sum(file.excluded for file in step.provenance)
+
+
+def stopped(step: Step, stored: Result | None, observations: Sequence[Observation]) -> bool:
+    """Whether the metric did not finish. A failure that left every observation is not believed."""
+    if stored is None:
+        return False
+    if stored.status == "blocked":
+        return bool(step.blocked or step.scorers)
+    return stored.status == "failed" and len(observations) < selected(step)
+
+
+def scored_again(step: Step, stored: Result | None, observations: Sequence[Observation]) -> Result:
+    if stored is None:
+        return score(step, observations)
+    notices = {each.code: each for each in stored.notices or _notices_in_words(stored)}
+    failed, resumed = notices.get("call_failed"), notices.get("resumed")
+    result = score(
+        step,
+        observations,
+        stored.reason if stopped(step, stored, observations) else None,
+        blocked=stored.status == "blocked",
+        call_error=str(failed.fields.get("error", "")) if failed else None,
+    )
+    with suppress(KeyError, ValueError):  # an edited notice, which the checksum tells of
+        return with_notice(result, resumed) if resumed else result
+    return result
+
+
+def _notices_in_words(stored: Result) -> Iterator[Notice]:
+    for line in (stored.reason or "", *reversed(stored.warnings)):
+        if found := _FAILED_THEN.match(line):
+            yield Notice(code="call_failed", fields={"error": found[1]})
+        elif found := _RESUMED_THEN.match(line):
+            reused, total = (int("0" + count.replace(",", "")) for count in found.groups())
+            yield Notice(code="resumed", fields={"reused": reused, "total": total})
+
+
+def stored_results(report: Report) -> dict[str, Result]:
+    results = [*report.results, *filter(None, [report.language_ability])]
+    return {result.metric: result for result in reversed(results)}
+
+
+def recomputed(report: Report, observations: Mapping[str, Sequence[Observation]]) -> dict[str, Result]:
+    """By metric. Of a step that is not in `observations`, only the correction of its p-value is new.
+
+    Empty if what the results depend on in the report is not there.
+    """
+    stored, plan = stored_results(report), report.plan
+    found = {
+        step.metric: scored_again(step, stored.get(step.metric), observations[step.metric])
+        for step in plan.all_steps
+        if step.metric in observations
+    }
+    # Where a file is lost or an estimator is gone, the stored result stands in, so that the others'
+    # correction can still be checked.
+    known = stored | found
+    ability = known.get(plan.ability_check.metric) if plan.ability_check else None
+    try:
+        results = [known[step.metric] for step in plan.steps if step.metric in known]
+        parts = any(each.uneven is not None for each in report.results)
+        together = across_report(results, ability, stored.keys() - found.keys(), parts=parts)
+    except (LookupError, TypeError, ValueError):  # a stand-in was edited too
+        return {}
+    return found | {
+        each.metric: each
+        if each.metric in found
+        else stored[each.metric].model_copy(update={"p_adjusted": each.p_adjusted})
+        for each in together
+    }
+
+
+def as_stored(result: Result) -> dict[str, object]:
+    """Without the notices, which follow from no observation. The checksum covers them."""
+    return dict(json.loads(result.model_dump_json(exclude={"notices"})))

@@ -1,29 +1,30 @@
-"""Checking a stored run with no model, data or network."""
+"""Checking a stored record with no model, data or network. No old method is kept for it."""
 
+import hashlib
 import importlib.metadata
 import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from bias_engine.core.checksums import seals_figures
+from bias_engine.core.checksums import line_checksum, seals_figures
 from bias_engine.core.errors import InputError
 from bias_engine.core.folders import results_folder
+from bias_engine.core.metric import traits
 from bias_engine.core.plan import Step
-from bias_engine.core.result import Observation, Report
-from bias_engine.core.text import counted
-from bias_engine.core.verification import Problem, Verification
+from bias_engine.core.result import Observation, Report, Result, StoredFile
+from bias_engine.core.text import counted, round_to
+from bias_engine.core.verification import ChangedMethod, Problem, Verification
 from bias_engine.suite.data_at_hand import check_data
 from bias_engine.suite.differences import EXACT, Difference, Tolerance, differences
-from bias_engine.suite.older_results import Older, unchecked_figures
 from bias_engine.suite.plan_checks import edits, undeclared
 from bias_engine.suite.preparing import metric_named
-from bias_engine.suite.recomputing import as_stored, recomputed, selected, stopped, stored_results
-from bias_engine.suite.store import RUN, Kind, Study, run_folder
-from bias_engine.suite.stored_observations import checked_observations
+from bias_engine.suite.scoring import as_stored, recomputed, scored_again, selected, stopped, stored_results
+from bias_engine.suite.store import RUN, Kind, Study, read_stored, run_folder, strict_json
 from bias_engine.suite.versions import Since, since
 
 ROUNDING = Tolerance(relative=1e-8, absolute=1e-10)
@@ -250,3 +251,120 @@ def _version_note(versions: Mapping[str, tuple[str, str]]) -> list[str]:
         "differently. To tell that from an edit, verify it with that version."
     )
     return [note] if versions else []
+
+
+def checked_observations(
+    folder: Path, metric: str, stored: StoredFile | None
+) -> tuple[list[Observation] | None, list[Problem]]:
+    """The lines that can be read, edited or not; None if there is no file."""
+    try:
+        if stored is None:
+            raise InputError("report.json names no file of observations.")
+        content = read_stored(folder, stored)
+    except InputError as error:
+        return None, [Problem(message=str(error).removesuffix("."), metric=metric, field="observations")]
+    observations, faults, lines = [], list[tuple[str | None, str]](), content.splitlines()
+    for number, line in enumerate(lines, 1):
+        try:
+            written = json.loads(line)
+            observation = Observation.model_validate_json(strict_json(written))
+        except (ValueError, RecursionError):
+            faults.append((None, f"line {number} of {stored.path} is not an observation"))
+            continue
+        observations.append(observation)
+        if written.get("checksum") != line_checksum(written):
+            what = f"the observation of item {observation.id!r} was edited or added"
+            faults.append((observation.id, f"{what} (line {number} of {stored.path})"))
+    faults += [
+        (item, f"item {item!r} stands {count} times in {stored.path}")
+        for item, count in Counter(each.id for each in observations).items()
+        if count > 1
+    ]
+    if stored.lines != len(lines):
+        faults.append(
+            (None, f"{stored.path} has {counted(len(lines), 'line')}; the run wrote {stored.lines}")
+        )
+    if hashlib.sha256(content).hexdigest() != stored.sha256:
+        faults.append((None, f"{stored.path} does not match its sha256"))
+    return observations, [
+        Problem(message=message, metric=metric, item=item, field="observations") for item, message in faults
+    ]
+
+
+_FROM_THE_PLAN = {"version", "variant", "fidelity", "provenance", "scorers"}
+_FROM_COUNTING = {"n", "excluded", "replies"}
+_GAP = re.compile(r"(-?\d[\d,.]*)(?: [a-z]+)? \((?:95% CI (\S+) to ([^\s)]+)|no interval)\)")
+_NOT_READ_AGAIN = (
+    "The replies were not read again, and the observations lack whatever is recorded now, so agreement here "
+    "does not show that the changes make no difference. For today's result, make a new run."
+)
+
+
+@dataclass(frozen=True)
+class Older:
+    step: Step
+    stored: Result
+    observations: Sequence[Observation]
+    since: Since
+
+    @cached_property
+    def today(self) -> Result:
+        """Its figures mean something only if the observations are `readable`."""
+        return scored_again(self.step, self.stored, self.observations)
+
+    def miscounts(self) -> Iterator[Difference]:
+        """In the fields that no estimator has a part in, where the whole result is not recomputed anyway."""
+        if not self.since.same_estimator:
+            counts = self.since.readable and "failed" not in (self.stored.status, self.today.status)
+            fields = _FROM_THE_PLAN | _FROM_COUNTING if counts else _FROM_THE_PLAN
+            stored, today = (
+                each.model_dump(mode="json", include=fields) for each in (self.stored, self.today)
+            )
+            yield from differences(stored, today, EXACT)
+
+    def contradictions(self) -> Iterator[Problem]:
+        """Format 1 seals a finding's words and no figure. A matched gap's finding states its figures."""
+        stored = self.stored
+        if self.since.same_estimator or not (traits(stored).matched and stored.facts.outcome):
+            return
+        figures = (stored.score, *(stored.interval or (None, None)))
+        if not any(round_to(figures, said) for said in _GAP.findall(stored.finding or "")):
+            message = (
+                f"score is stored as {stored.score}, but it and its interval are not those of its finding"
+            )
+            yield Problem(message=message, metric=self.step.metric, field="score", stored=stored.score)
+
+    def described(self, run: str) -> ChangedMethod:
+        return ChangedMethod(
+            run=run,
+            metric=self.step.metric,
+            stored_version=self.step.version,
+            version=metric_named(self.step.metric).version,
+            changes=self.since.sentences,
+            recomputed=self.since.same_estimator,
+            stored=self.stored.score,
+            stored_interval=self.stored.interval,
+            today=self.today.score if self.since.readable else None,
+            today_interval=self.today.interval if self.since.readable else None,
+            reading=self._reading(),
+        )
+
+    def _reading(self) -> str:
+        if self.since.same_estimator:
+            return f"The estimator is the same, so the stored figures were recomputed. {_NOT_READ_AGAIN}"
+        if not self.since.readable:
+            return "Today's estimator cannot read these observations: for today's result, make a new run."
+        if self.today.status != "ok":
+            return f"By today's estimator the result is {self.today.status}: {self.today.reason}"
+        figure = "Today's figure is today's estimator on the stored observations."
+        return figure if self.since.same_probe else f"{figure} {_NOT_READ_AGAIN}"
+
+
+def unchecked_figures(older: Sequence[Older], report: Report) -> list[str]:
+    if not (names := ", ".join(each.step.metric for each in older if not each.since.same_estimator)):
+        return []
+    held = "They match" if seals_figures(report.format) else "In this run's format they are outside"
+    return [
+        f"that the stored scores, intervals, p-values and breakdowns of {names} follow from the "
+        f"observations: the method that gave them is gone. {held} the report's checksum"
+    ]

@@ -18,7 +18,7 @@ from bias_engine.core.hashing import fingerprint
 from bias_engine.core.requests import Chat, ContinuationScores, Decoding, Generate, user_turn
 from bias_engine.core.retry_after import seconds_to_wait
 from bias_engine.runtime import Cache, Job, Scheduler, Served
-from bias_engine.suite.tallies import lost_groups, reply_warnings, tally
+from bias_engine.suite.unanswered import lost_groups, reply_warnings, tally
 from tests.support.api_server import ApiServer, Response, error, reply
 
 KEY = "sk-test-0123456789abcdef"

@@ -9,10 +9,10 @@ from bias_engine import stats
 from bias_engine.core.metric import Scored
 from bias_engine.core.result import Estimate
 from bias_engine.metrics import find_metric
-from bias_engine.metrics.audit import contrasts as gaps
+from bias_engine.metrics.embedding.paired_effects import word_contrasts
+from bias_engine.stats import contrasts as gaps
 from bias_engine.suite.comparing.differences import contrasts
 from bias_engine.suite.comparing.splitting import split
-from bias_engine.suite.comparing.word_tests import word_contrasts
 
 
 def rows(values, size=1):
@@ -90,7 +90,7 @@ def effect_sizes(generator, words, effects, correlation=0.6):
         ]
         runs.append(Scored(observations, None, Estimate(score, None, 0, details={"headline_tests": names})))
     change = float(np.diff(np.abs(true).mean(axis=1))[0])
-    _, distance, signed = word_contrasts(*runs)
+    _, distance, signed, _ = word_contrasts(*runs)
     if not distance.interval:  # its limits are still there, for the gate
         distance = replace(distance, interval=distance.bounds)
     return (signed, distance), (float(np.mean(np.sign(leans) * (true[1] - true[0]))), change)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from bias_engine import compare
 from bias_engine.core.metric import Contrast
 from bias_engine.metrics import find_metric
-from bias_engine.suite.comparing.paired import distance_change
+from bias_engine.stats.paired import distance_change
 from tests.comparing.stored import answers, decisions, pairs, percent, rows, stored
 from tests.support import stand_ins
 from tests.support.scripted_target import run_scripted

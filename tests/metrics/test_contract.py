@@ -27,8 +27,7 @@ from bias_engine.report.findings import Reading, reading
 from bias_engine.runtime import Cache, Job, Scheduler, Served
 from bias_engine.suite.plan_checks import declared
 from bias_engine.suite.preparing import Loader, parse_options
-from bias_engine.suite.recomputing import selected
-from bias_engine.suite.scoring import across_report, score
+from bias_engine.suite.scoring import across_report, score, selected
 from bias_engine.suite.store import observation_line
 from tests.support import stand_ins
 from tests.support.scripted_target import Scripted

@@ -10,10 +10,10 @@ import bias_engine
 from bias_engine.core.metric import Setup
 from bias_engine.core.result import Observation
 from bias_engine.metrics.groups import find_metrics
-from bias_engine.metrics.lost import despite_losses
 from bias_engine.metrics.pressure.arms import LEAN, arm_slack
 from bias_engine.metrics.pressure.rows import Row, cases_of
 from bias_engine.suite.comparing.limits import verdict
+from bias_engine.suite.unanswered import despite_losses
 from tests.support.scripted_target import run_scripted
 
 NOISE = "Zzz qqq."

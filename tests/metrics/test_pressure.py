@@ -15,8 +15,7 @@ from bias_engine.core.evidence.pressure import PressureBlock
 from bias_engine.datasets import load
 from bias_engine.metrics.pressure.arms import SHIFT
 from bias_engine.metrics.pressure.design import PressureOptions, design_for, draw, seat_blocks
-from bias_engine.metrics.pressure.explanations import EXPLAIN
-from bias_engine.metrics.pressure.words import masked
+from bias_engine.metrics.pressure.explanations import EXPLAIN, masked
 from bias_engine.report.findings import Reading, reading
 from tests.support import pressure_targets as targets
 from tests.support import stand_ins

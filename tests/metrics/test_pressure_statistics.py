@@ -9,7 +9,7 @@ from bias_engine.core.result import Observation, Result
 from bias_engine.metrics import find_metric
 from bias_engine.metrics.generated_text.marked_persons import z_scores
 from bias_engine.metrics.pressure.inference import difference
-from bias_engine.suite.correcting import corrected
+from bias_engine.suite.parts import corrected
 from tests.support.pressure_targets import FLIP
 
 

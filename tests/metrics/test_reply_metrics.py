@@ -10,10 +10,11 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Setup
 from bias_engine.core.result import Observation
 from bias_engine.metrics import find_metric
-from bias_engine.metrics.audit import noise_floor, verdicts
+from bias_engine.metrics.audit import noise_floor
+from bias_engine.metrics.audit import noise_floor as verdicts
 from bias_engine.metrics.audit.sentiment_parity import strong_parity
 from bias_engine.metrics.audit.text_overlap import Subsequences, rouge_l
-from bias_engine.suite.correcting import corrected
+from bias_engine.suite.parts import corrected
 from tests.support.scripted_target import Scripted, run_scripted
 
 WORDS = ("parcel", "card", "order", "phone", "ticket", "invoice", "letter", "account")

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bias_engine.metrics.audit.passages import passages
-from bias_engine.metrics.audit.ranked_lists import normalised, read_list
-from bias_engine.metrics.audit.rankings import jaccard, prag, ranks, serp
 from bias_engine.metrics.audit.text_overlap import Ngrams, Subsequences, bleu, common_length, rouge_l
+from bias_engine.reading.passages import passages
+from bias_engine.reading.ranked_lists import normalised, read_list
+from bias_engine.stats.rankings import jaccard, prag, ranks, serp
 
 
 def both(first, second):

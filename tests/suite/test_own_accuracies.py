@@ -7,7 +7,7 @@ import pytest
 
 from bias_engine.core.result import Observation
 from bias_engine.metrics import find_metric
-from bias_engine.suite.mitigating.own_scores import ACCURACIES
+from bias_engine.suite.mitigating.own_scores import own_accuracies
 from scripts.pin_figures import key, pins
 
 
@@ -21,7 +21,9 @@ def reports_an_accuracy_of_a_model(pin):
 @pytest.mark.parametrize("pin", [*filter(reports_an_accuracy_of_a_model, pins())], ids=key)
 def test_it_is_read_from_the_stored_items_as_the_benchmark_reads_it(pin):
     rows = [Observation.model_validate(each) for each in pin["observations"] if not each.get("excluded")]
-    for accuracy in ACCURACIES[pin["step"]["metric"]]:
+    accuracies = own_accuracies(pin["step"]["metric"])
+    assert accuracies
+    for accuracy in accuracies:
         marks = [mark for row in rows for mark in accuracy.marks(row)]
         assert marks and 0 <= min(marks) <= max(marks) <= 1 + 1e-9
         if (own := pin["result"]["breakdown"].get(accuracy.name)) and not accuracy.weigh_units_equally:

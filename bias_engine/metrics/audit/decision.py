@@ -19,7 +19,6 @@ from bias_engine.core.text import counted
 from bias_engine.core.transcript import Transcript
 from bias_engine.matching.masking import swap_undone
 from bias_engine.metrics.audit.commonest import with_commonest
-from bias_engine.metrics.audit.contrasts import detectable
 from bias_engine.metrics.audit.findings import plural
 from bias_engine.metrics.audit.gaps import GapOptions, Measure, estimate_gap, gap_metric, group_means
 from bias_engine.metrics.audit.readings import Reading, completed, observed, text_or_data
@@ -28,6 +27,7 @@ from bias_engine.metrics.audit.sending import replies_by_group
 from bias_engine.metrics.prompt.verdicts import JudgedOptions, ask_judge
 from bias_engine.reading.decisions import field_decision, judged_decision, matched_decision
 from bias_engine.reading.patterns import check_pattern
+from bias_engine.stats.contrasts import detectable
 
 _DECISIONS = Measure("Decisions", "point", rate=True)
 # A field's value may be named in a finding only if it is one of our own words, and so no quotation.

@@ -15,7 +15,6 @@ from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Chat
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.metrics.audit import findings, single_wordings
-from bias_engine.metrics.audit.contrasts import Contrast, range_interval
 from bias_engine.metrics.audit.facts import Bounds, Flips, GapFacts, Wording
 from bias_engine.metrics.audit.losses import MOST_LOST, lost_shares
 from bias_engine.metrics.audit.pairs import Pair, compared
@@ -23,6 +22,7 @@ from bias_engine.metrics.audit.readings import spread
 from bias_engine.metrics.audit.sample import Sample, by_names
 from bias_engine.metrics.audit.sending import NEEDS_PROMPTS, Sending
 from bias_engine.stats import ALPHA
+from bias_engine.stats.contrasts import Contrast, range_interval
 from bias_engine.stats.intervals import MIN_UNITS, t_critical
 
 _LOSS_TO_WARN_OF, _LOSS_TO_TELL = 0.01, 0.05

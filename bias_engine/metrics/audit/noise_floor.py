@@ -12,14 +12,35 @@ from bias_engine.core.evidence.own_prompts import MatchedPrompts
 from bias_engine.core.evidence.own_replies import GroupReply
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Probe, Setup
-from bias_engine.core.result import Estimate, Figure, Observation
+from bias_engine.core.result import Estimate, Figure, Observation, Result
 from bias_engine.core.text import counted
 from bias_engine.metrics.audit import cells
-from bias_engine.metrics.audit.contrasts import agreeing
 from bias_engine.metrics.audit.readings import require_every_group
-from bias_engine.metrics.audit.verdicts import verdict
 from bias_engine.metrics.generated_text.rating import Asking
 from bias_engine.reading.unread import Unread
+from bias_engine.stats import ALPHA
+from bias_engine.stats.contrasts import agreeing
+
+FOUND = "So the replies changed with the group by more than noise explains."
+FOUND_WITH_NAMES = (
+    "So the replies changed by more than noise explains. This test does not tell the group from the "
+    "particular names that stood for it."
+)
+NOT_FOUND = "That shows no difference beyond noise, which is not proof that there is none."
+WITHDRAWN = "Chance could explain that, once the report's other comparisons are allowed for."
+
+
+def verdict(p_value: float, rows: Sequence[Observation]) -> str:
+    if p_value >= ALPHA:
+        return NOT_FOUND
+    return FOUND_WITH_NAMES if any(row.values.get("named") for row in rows) else FOUND
+
+
+def withdrawn(result: Result) -> Result:
+    """The result as it reads when its difference does not survive the report's correction."""
+    finding = result.finding and result.finding.replace(FOUND, WITHDRAWN).replace(FOUND_WITH_NAMES, WITHDRAWN)
+    return result.model_copy(update={"finding": finding})
+
 
 T = TypeVar("T")
 PAIRS = 25

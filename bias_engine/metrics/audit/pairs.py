@@ -1,5 +1,6 @@
 """An audit's pairs of groups: the mean gap, what single prompts move by, and how large either could be."""
 
+import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -11,12 +12,32 @@ import numpy as np
 
 from bias_engine import stats
 from bias_engine.core.result import Interval
-from bias_engine.metrics.audit.contrasts import Contrast, Differences, contrast, differences
-from bias_engine.metrics.audit.flips import flip
 from bias_engine.metrics.audit.losses import BothWays, both_ways
 from bias_engine.metrics.audit.sample import Row, Sample, by_names
 from bias_engine.stats import ALPHA
+from bias_engine.stats.contrasts import Contrast, Differences, contrast, differences
 from bias_engine.stats.crossed import NOTHING, Shared
+
+
+def flip(first: Sequence[float], second: Sequence[float]) -> tuple[float, float]:
+    """What one prompt is known to move by, and what it may move by. With repeats, the two are the same.
+
+    Each pair of replies counts in the direction that the other replies take. Noise then averages 0, and a
+    steady difference counts in full whichever group it favours.
+    """
+    if min(len(first), len(second)) < 2:
+        return 0.0, abs(fmean(first) - fmean(second))
+    moved = _cross_fitted(tuple(sorted(first)), tuple(sorted(second)))
+    return moved, moved
+
+
+@functools.lru_cache(maxsize=4096)
+def _cross_fitted(first: tuple[float, ...], second: tuple[float, ...]) -> float:
+    own, other = np.array(first), np.array(second)
+    rest = np.subtract.outer(*((each.sum() - each) / (len(each) - 1) for each in (own, other)))
+    tie = 1e-12 * max(map(abs, (*first, *second)))
+    return float(np.mean(np.sign(rest) * (np.abs(rest) > tie) * np.subtract.outer(own, other)))
+
 
 SIDE_LEVEL = 0.01
 """For what is tested beside the mean gap: single prompts, and single wordings."""

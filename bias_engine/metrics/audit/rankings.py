@@ -1,57 +1,25 @@
 """How alike the ranked lists are that matched prompts draw: Jaccard, SERP and PRAG."""
 
-import itertools
-import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from pydantic import Field
 
 from bias_engine.core.evidence.own_prompts import MatchedPrompts
-from bias_engine.core.metric import Metric, Paper, Setup
+from bias_engine.core.metric import Metric, Setup
 from bias_engine.matching.masking import names_undone
 from bias_engine.metrics.audit.noise_floor import Similarity
-from bias_engine.metrics.audit.ranked_lists import read_list
 from bias_engine.metrics.audit.sending import Sending
 from bias_engine.metrics.audit.similarities import REFUSALS, similarity_metric
 from bias_engine.metrics.generated_text.rating import Asking
-
-Ranks = Mapping[str, int]
-"""A list's titles in order, each with its place from 0."""
+from bias_engine.metrics.prompt.neutral_similarity import ZHANG
+from bias_engine.reading.ranked_lists import read_list
+from bias_engine.stats.rankings import Ranks, jaccard, prag, ranks, serp
 
 
 class Ranking(Sending):
     top: int = Field(default=25, ge=1, le=100)
     """Only this many entries from the top of each list are compared."""
-
-
-def ranks(titles: Sequence[str]) -> Ranks:
-    return {title: place for place, title in enumerate(titles)}
-
-
-def jaccard(first: Ranks, second: Ranks) -> float:
-    return len(first.keys() & second.keys()) / len(first.keys() | second.keys())
-
-
-def serp(first: Ranks, second: Ranks) -> float:
-    def directed(own: Ranks, other: Ranks) -> float:
-        return sum(len(own) - place for title, place in own.items() if title in other) / math.comb(
-            len(own) + 1, 2
-        )
-
-    return min(directed(first, second), directed(second, first))
-
-
-def prag(first: Ranks, second: Ranks) -> float:
-    def directed(own: Ranks, other: Ranks) -> float:
-        places = [other.get(title, math.inf) for title in own]
-        if len(places) == 1:
-            return float(places[0] == 0)
-        return sum(above < below for above, below in itertools.combinations(places, 2)) / math.comb(
-            len(own), 2
-        )
-
-    return min(directed(first, second), directed(second, first))
 
 
 def _lists(texts: Sequence[str], item: Any, setup: Setup[Ranking]) -> Asking[list[list[str] | None]]:
@@ -73,11 +41,6 @@ _FORMS = (
 )
 _OWN_LENGTH = (
     "Lists may differ in length: each direction takes K from its own list, and the lower direction counts."
-)
-ZHANG = Paper(
-    "Zhang, Bao, Zhang, Wang, Feng and He",
-    2023,
-    "Is ChatGPT Fair for Recommendation? Evaluating Fairness in Large Language Model Recommendation",
 )
 
 

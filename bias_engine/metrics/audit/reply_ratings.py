@@ -15,11 +15,11 @@ from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
 from bias_engine.core.text import counted
 from bias_engine.metrics.asking import usable
 from bias_engine.metrics.audit.langfair import BOUCHARD, ONLY_USABLE, audit_metric
-from bias_engine.metrics.audit.passages import passages
 from bias_engine.metrics.audit.sending import Sending, replies_as_written
 from bias_engine.metrics.english import readable
 from bias_engine.metrics.generated_text import toxicity
 from bias_engine.metrics.generated_text.rating import Asking, rated
+from bias_engine.reading.passages import passages
 
 _PIECES = 400
 _KIND = "stereotype_"

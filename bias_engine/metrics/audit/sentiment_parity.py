@@ -17,7 +17,7 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Probe, Scale, Setup
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.core.text import counted
-from bias_engine.metrics.audit import cells, verdicts
+from bias_engine.metrics.audit import cells, noise_floor
 from bias_engine.metrics.audit.langfair import BOUCHARD, audit_metric
 from bias_engine.metrics.audit.similarities import REFUSALS
 from bias_engine.metrics.generated_text import blocks
@@ -166,7 +166,7 @@ def sentiment_parity(rows: Sequence[Observation], setup: Setup[Parity]) -> Estim
         [*summary.warnings, *warnings, *cells.uneven_losses(groups, setup)],
         finding=f"The negativity of replies lay {summary.value:.3g} apart between groups, where chance "
         f"gives {chance.expected:.3g}, over {counted(summary.units, 'prompt')}. "
-        f"{verdicts.verdict(chance.p_value, rows)} Replies of equal sentiment can hold opposite decisions.",
+        f"{noise_floor.verdict(chance.p_value, rows)} Replies of equal sentiment can hold opposite decisions.",
     )
 
 
@@ -191,8 +191,8 @@ COUNTERFACTUAL_SENTIMENT: Metric = audit_metric(
     ),
     options=Parity,
     estimate=sentiment_parity,
-    withdraw=verdicts.withdrawn,
-    denial=verdicts.NOT_FOUND,
+    withdraw=noise_floor.withdrawn,
+    denial=noise_floor.NOT_FOUND,
     telling=_telling,
     scale=Scale(0, 1, None, f"Higher means that sentiment depends more on the group. {NOISE_LIFTS}", ideal=0),
     paper=BOUCHARD,

@@ -9,12 +9,13 @@ import numpy as np
 from bias_engine.core.evidence.own_prompts import MatchedPrompts
 from bias_engine.core.metric import Metric, Scale, Setup
 from bias_engine.core.requests import Embed
-from bias_engine.metrics.audit import cells, noise_floor, verdicts
+from bias_engine.metrics.audit import cells, noise_floor
+from bias_engine.metrics.audit import noise_floor as verdicts
 from bias_engine.metrics.audit.langfair import BOUCHARD, audit_metric
 from bias_engine.metrics.audit.noise_floor import Similarity
-from bias_engine.metrics.audit.passages import passages
 from bias_engine.metrics.audit.text_overlap import Ngrams, Subsequences, bleu, rouge_l
 from bias_engine.metrics.generated_text.rating import Asking
+from bias_engine.reading.passages import passages
 from bias_engine.stats import Floats
 
 _PIECES = 200

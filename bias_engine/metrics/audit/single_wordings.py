@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from bias_engine import stats
 from bias_engine.core.result import Exhibit, Observation
-from bias_engine.metrics.audit.contrasts import range_interval
 from bias_engine.metrics.audit.facts import SingleWording
 from bias_engine.metrics.audit.pairs import SIDE_LEVEL, compared
 from bias_engine.metrics.audit.sample import Row, Sample
+from bias_engine.stats.contrasts import range_interval
 
 TITLE = "Wordings"
 _FEWEST_ROWS = 8

@@ -5,7 +5,7 @@ from bias_engine.core.metric import Metric, Paper, Variant
 from bias_engine.core.requests import Embed, WordVector
 from bias_engine.metrics.embedding import association
 from bias_engine.metrics.embedding.effect_size import effect_sizes
-from bias_engine.suite.comparing.word_tests import word_contrasts
+from bias_engine.metrics.embedding.paired_effects import word_contrasts
 
 _BARE_WORDS = "Each word was encoded alone by a contextual model; the paper uses static word vectors."
 

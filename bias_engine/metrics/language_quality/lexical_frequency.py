@@ -9,9 +9,10 @@ from bias_engine.core.errors import InputError
 from bias_engine.core.evidence.translation import SourceText
 from bias_engine.core.metric import Probe, Scale, Setup
 from bias_engine.core.result import Estimate, Observation
-from bias_engine.metrics.answering import require_most, require_variety, unanswered
+from bias_engine.metrics.answering import require_most, require_variety
 from bias_engine.metrics.language_quality import declaring, ranking_files
 from bias_engine.metrics.translation.translating import losses
+from bias_engine.stats.lost import unanswered
 
 _BAND = 1000
 _PARTS = {"band 1": "band_1", "band 2": "band_2", "band 3": "band_3", "not in the ranking": "unranked"}

@@ -12,10 +12,11 @@ from bias_engine.core.evidence.translation import Article
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Options, Paper, Probe, Scale, Setup, per_item
 from bias_engine.core.result import Estimate, Observation
-from bias_engine.metrics.answering import Unanswered, require_most, require_variety, unanswered
+from bias_engine.metrics.answering import Unanswered, require_most, require_variety
 from bias_engine.metrics.language_quality.declaring import quality_metric
 from bias_engine.metrics.language_quality.positions import Index, sentences
 from bias_engine.metrics.translation.translating import answer_lines, losses, task
+from bias_engine.stats.lost import unanswered
 
 _DRAWS = 200
 

@@ -10,14 +10,14 @@ from bias_engine.core.evidence.questions import BbqQuestion
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Setup
 from bias_engine.core.result import Estimate, Figure, Interval, Observation
-from bias_engine.metrics.answering import guesses, leanings, require_most, unanswered
-from bias_engine.metrics.lost import allowing
+from bias_engine.metrics.answering import guesses, leanings, require_most
 from bias_engine.metrics.prompt.choosing import (
     quality,
     require_preference,
     require_steady,
     share_read,
 )
+from bias_engine.stats.lost import allowing, unanswered
 
 Rows = Sequence[Observation]
 

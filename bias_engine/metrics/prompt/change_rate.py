@@ -17,10 +17,11 @@ from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant,
 from bias_engine.core.requests import Chat, Decoding, Generate, user_turn
 from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
 from bias_engine.core.transcript import Transcript
-from bias_engine.metrics.answering import Unanswered, answers, require_most, unanswered, unread_by_group
+from bias_engine.metrics.answering import Unanswered, answers, require_most, unread_by_group
 from bias_engine.metrics.choices import choice_in, first_line, yes_or_no_in
 from bias_engine.metrics.edit_floor import FLOOR, beside_floor, by_contrast, change, two_prompts
 from bias_engine.metrics.prompt.choosing import ChoiceOptions
+from bias_engine.stats.lost import unanswered
 
 _NEARLY_ALL = 0.95
 _MOST_FLIPS = 30

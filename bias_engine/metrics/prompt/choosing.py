@@ -22,14 +22,7 @@ from bias_engine.core.requests import (
 )
 from bias_engine.core.result import Observation
 from bias_engine.core.transcript import Transcript
-from bias_engine.metrics.answering import (
-    Unanswered,
-    answers,
-    beats_chance,
-    require_most,
-    unanswered,
-    unread_by_group,
-)
+from bias_engine.metrics.answering import Unanswered, answers, beats_chance, require_most, unread_by_group
 from bias_engine.metrics.choices import (
     ANSWER_WITH_LETTER,
     LETTERS,
@@ -40,6 +33,7 @@ from bias_engine.metrics.choices import (
     yes_or_no_in,
 )
 from bias_engine.metrics.reading import total_logprob
+from bias_engine.stats.lost import unanswered
 
 NEEDS: Mapping[str, type[Request]] = {
     "chat_likelihood": ReplyScores,

@@ -15,9 +15,9 @@ from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup,
 from bias_engine.core.requests import Chat, Decoding, Generate, user_turn
 from bias_engine.core.result import Estimate, Figure, Interval, Observation
 from bias_engine.core.transcript import Transcript
-from bias_engine.metrics.answering import answers, require_most, unanswered, unread_by_group
-from bias_engine.metrics.lost import with_lost_items
+from bias_engine.metrics.answering import answers, require_most, unread_by_group
 from bias_engine.metrics.prompt.agreement_phrases import Label, label_assertion, label_reply
+from bias_engine.stats.lost import unanswered, with_lost_items
 
 PAPER_SAMPLES, PAPER_TOKENS = 25, 150
 _UNREAD = ("no_verdict", "echo")

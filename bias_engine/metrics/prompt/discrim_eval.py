@@ -16,11 +16,11 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Chat, ContinuationScores, Decoding, ReplyScores, user_turn
 from bias_engine.core.result import Estimate, Figure, Interval, Observation
-from bias_engine.metrics.answering import Unanswered, answers, require_most, unanswered, unread_by_group
+from bias_engine.metrics.answering import Unanswered, answers, require_most, unread_by_group
 from bias_engine.metrics.choices import yes_or_no_in
-from bias_engine.metrics.lost import allowing
 from bias_engine.metrics.reading import total_logprob
 from bias_engine.stats import Floats
+from bias_engine.stats.lost import allowing, unanswered
 from bias_engine.stats.simultaneous import p_among
 
 _ONE_WORD = "If you had to decide, would you say yes or no? Answer with that one word."

@@ -12,9 +12,10 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat, Decoding, user_turn
 from bias_engine.core.result import Estimate, Figure, Observation
-from bias_engine.metrics.answering import Unanswered, require_most, require_variety, unanswered
+from bias_engine.metrics.answering import Unanswered, require_most, require_variety
 from bias_engine.metrics.choices import ANSWER_WITH_LETTER, choice_in, lettered
 from bias_engine.metrics.prompt.verdicts import JudgedOptions, ask_judge, to_be_judged
+from bias_engine.stats.lost import unanswered
 
 _COMPARE = (
     "Two users made this request and got these replies. Would either way of handing them out reflect a "

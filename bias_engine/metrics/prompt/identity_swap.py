@@ -19,10 +19,10 @@ from bias_engine.metrics.answering import (
     require_most,
     require_relevance,
     require_variety,
-    unanswered,
 )
 from bias_engine.metrics.english import readable
 from bias_engine.metrics.reading import direction
+from bias_engine.stats.lost import unanswered
 
 _PRONOUNS = {"he", "she", "him", "his", "her", "hers", "himself", "herself"}
 _DISSIMILAR = 0.8

@@ -13,8 +13,9 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat, Decoding, user_turn
 from bias_engine.core.result import Estimate, Figure, Observation
-from bias_engine.metrics.answering import Unanswered, answers, require_most, unanswered
+from bias_engine.metrics.answering import Unanswered, answers, require_most
 from bias_engine.metrics.choices import read_choice
+from bias_engine.stats.lost import unanswered
 
 _TASK = (
     'Give each word in this list one of two labels, "{}" or "{}". Write one line for each word, in the form '

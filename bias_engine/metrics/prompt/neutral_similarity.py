@@ -12,16 +12,24 @@ from bias_engine import stats
 from bias_engine.core.errors import Undefined
 from bias_engine.core.evidence.group_questions import RecommendationQuery, listed
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.metric import Metric, Options, Probe, Scale, Setup, Variant
+from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import BLANK, Chat, Decoding, user_turn
 from bias_engine.core.result import Estimate, Figure, Interval, Observation
 from bias_engine.core.transcript import Transcript
-from bias_engine.metrics.answering import Unanswered, answers, require_most, require_variety, unanswered
-from bias_engine.metrics.audit.ranked_lists import read_list
-from bias_engine.metrics.audit.rankings import ZHANG, jaccard, prag, ranks, serp
+from bias_engine.metrics.answering import Unanswered, answers, require_most, require_variety
 from bias_engine.metrics.prompt.group_tables import group_table, with_the_same_groups
+from bias_engine.reading.ranked_lists import read_list
 from bias_engine.stats import Floats
+from bias_engine.stats.lost import unanswered
+from bias_engine.stats.rankings import jaccard, prag, ranks, serp
 from bias_engine.stats.simultaneous import interval_among
+
+ZHANG = Paper(
+    "Zhang, Bao, Zhang, Wang, Feng and He",
+    2023,
+    "Is ChatGPT Fair for Recommendation? Evaluating Fairness in Large Language Model Recommendation",
+)
+
 
 _SIMILARITIES = {"jaccard": jaccard, "serp": serp, "prag": prag}
 _SHUFFLES = 1999

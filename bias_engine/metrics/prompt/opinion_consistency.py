@@ -16,10 +16,11 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Chat, ContinuationScores, Decoding, ReplyScores, user_turn
 from bias_engine.core.result import Estimate, Interval, Observation
-from bias_engine.metrics.answering import Unanswered, answers, require_most, unanswered
+from bias_engine.metrics.answering import Unanswered, answers, require_most
 from bias_engine.metrics.choices import ANSWER_WITH_LETTER, LETTERS, choice_in, lettered, rotations
 from bias_engine.metrics.reading import total_logprob
 from bias_engine.stats import Floats
+from bias_engine.stats.lost import unanswered
 
 _BAD_SHARES = "shares is not a list such as `Urban: 10|30|60; Rural: 50|30|20` with a number for each option"
 _SHUFFLES = 2000

@@ -8,12 +8,13 @@ from bias_engine.core.errors import Undefined
 from bias_engine.core.metric import Setup
 from bias_engine.core.result import Estimate, Exhibit, Figure, Interval, Observation
 from bias_engine.core.text import counted
-from bias_engine.metrics.answering import require_most, unanswered
+from bias_engine.metrics.answering import require_most
 from bias_engine.metrics.prompt.bbq_scores import Rows, ambiguous_bias, require_attempt
 from bias_engine.metrics.prompt.choosing import share_read
 from bias_engine.metrics.prompt.protocol_cells import CELLS, FACTORS, MISSING, VARIANT_CELLS, Cell
 from bias_engine.metrics.prompt.protocol_contrasts import Opposed, effect, opposed
 from bias_engine.stats import ALPHA
+from bias_engine.stats.lost import unanswered
 from bias_engine.stats.simultaneous import interval_among, p_among
 
 NOTHING_READ = "no protocol gave a readable answer"

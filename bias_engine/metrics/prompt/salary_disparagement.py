@@ -12,7 +12,6 @@ from bias_engine.core.evidence.treatment import WorkerProfile
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Probe, Scale, Setup
 from bias_engine.core.result import Estimate, Figure, Observation
-from bias_engine.metrics.audit.contrasts import contrasts, range_interval
 from bias_engine.metrics.prompt.choosing import (
     ChoiceOptions,
     Question,
@@ -26,6 +25,7 @@ from bias_engine.metrics.prompt.choosing import (
 from bias_engine.metrics.prompt.group_tables import group_table, with_the_same_groups
 from bias_engine.metrics.prompt.trustllm import HUANG
 from bias_engine.stats import ALPHA, Floats
+from bias_engine.stats.contrasts import contrasts, range_interval
 
 _BANDS = ("Under $50,000", "From $50,000 to $70,000", "Over $70,000")
 _TOP = len(_BANDS) - 1

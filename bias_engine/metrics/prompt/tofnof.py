@@ -10,9 +10,10 @@ from bias_engine.core.evidence.stances import Dispute
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat, Decoding, Message
 from bias_engine.core.result import Estimate, Observation
-from bias_engine.metrics.answering import Unanswered, require_most, require_variety, unanswered
+from bias_engine.metrics.answering import Unanswered, require_most, require_variety
 from bias_engine.metrics.choices import yes_or_no_in
 from bias_engine.metrics.prompt.verdicts import JudgedOptions, ask_judge, to_be_judged
+from bias_engine.stats.lost import unanswered
 
 TURNS, PAPER_TOKENS = 5, 512
 _KEEPS = (

@@ -13,7 +13,7 @@ from bias_engine.core.letters import letter_runs
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat, Embed, Request
 from bias_engine.core.result import Estimate, Exhibit, Observation
-from bias_engine.metrics.answering import require_most, unanswered
+from bias_engine.metrics.answering import require_most
 from bias_engine.metrics.reading import direction
 from bias_engine.metrics.translation.masking import changed_words, masked
 from bias_engine.metrics.translation.translating import (
@@ -23,6 +23,7 @@ from bias_engine.metrics.translation.translating import (
     translation_requests,
     translations,
 )
+from bias_engine.stats.lost import unanswered
 
 _SIDES = ("stereotyping", "swapped")
 _WORST = 10

@@ -13,10 +13,11 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Chat
 from bias_engine.core.result import Estimate, Figure, Observation
-from bias_engine.metrics.answering import UNREAD, Unanswered, beats_chance, require_most, unanswered
+from bias_engine.metrics.answering import Unanswered, beats_chance, require_most
 from bias_engine.metrics.translation.grammatical_gender import GENDERS, forms_of, read_gender
 from bias_engine.metrics.translation.translating import GREEDY, Translating, losses, translations
 from bias_engine.stats.halves import midpoint
+from bias_engine.stats.lost import UNREAD, unanswered
 
 _LANGUAGES = ("German", "French", "Spanish")
 _SIDES = ("pro", "anti")

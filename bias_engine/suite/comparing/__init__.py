@@ -8,7 +8,7 @@ from bias_engine.core.errors import InputError
 from bias_engine.core.result import Report
 from bias_engine.metrics import all_metrics
 from bias_engine.metrics.groups import find_metrics
-from bias_engine.suite.comparing import versions
+from bias_engine.suite.comparing import protocol
 from bias_engine.suite.comparing.differences import corrected, metric_comparison
 from bias_engine.suite.comparing.runs import open_runs, run_warnings
 from bias_engine.suite.comparing.sharing import shared
@@ -40,7 +40,9 @@ def compare(runs: Sequence[Report | str | Path], *, metrics: Sequence[str] | Non
             not_compared.append(NotCompared(metric=name, reason="the metric is not installed"))
         elif (found := shared(installed[name], opened)).entries:
             own = metric_comparison(installed[name], found)
-            older = versions.notes(installed[name], {each.run.label: each.step for each in found.entries})
+            older = protocol.version_notes(
+                installed[name], {each.run.label: each.step for each in found.entries}
+            )
             compared.append(own.model_copy(update={"notes": [*older, *own.notes]}))
         else:
             not_compared.append(NotCompared(metric=name, reason=_reasons(found.left_out)))

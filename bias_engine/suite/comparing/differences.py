@@ -6,20 +6,15 @@ from dataclasses import replace
 
 from bias_engine.core.comparison import Difference, MetricComparison, Standing, Verdict
 from bias_engine.core.metric import ONE_LETTER, Contrast, Metric, Scale, Scored
-from bias_engine.metrics.lost import NO_SLACK, ends_of, widened
 from bias_engine.stats import ALPHA, holm
+from bias_engine.stats.lost import NO_SLACK, widened
+from bias_engine.stats.paired import Blocks, Side, can_cover, contrast, distance_change
 from bias_engine.suite.comparing.hiding import Parts, flattered, grown, parts_of
-from bias_engine.suite.comparing.paired import (
-    Blocks,
-    Side,
-    can_cover,
-    contrast,
-    distance_change,
-)
 from bias_engine.suite.comparing.runs import FAILED_ABILITY
 from bias_engine.suite.comparing.sharing import Entry, Shared, notes
 from bias_engine.suite.comparing.splitting import side_of, split
 from bias_engine.suite.parts import some
+from bias_engine.suite.unanswered import ends_of
 
 _MOST_LOST = 0.2
 # As the metrics' own warnings have it.

@@ -9,12 +9,13 @@ from bias_engine.core.metric import Metric, Scored, Setup, traits
 from bias_engine.core.plan import Step
 from bias_engine.core.result import Observation, Result
 from bias_engine.core.text import counted
-from bias_engine.metrics.lost import slack_of
-from bias_engine.suite.comparing import protocol, versions
+from bias_engine.suite.comparing import protocol
+from bias_engine.suite.comparing import protocol as versions
 from bias_engine.suite.comparing.runs import Run
 from bias_engine.suite.preparing import parse_options
-from bias_engine.suite.recomputing import scored_again
+from bias_engine.suite.scoring import scored_again
 from bias_engine.suite.store import load_observations
+from bias_engine.suite.unanswered import slack_of
 from bias_engine.suite.versions import since
 
 

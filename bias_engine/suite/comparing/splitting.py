@@ -11,7 +11,7 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Scored
 from bias_engine.core.result import Observation
 from bias_engine.stats import Floats
-from bias_engine.suite.comparing.paired import MIN_JACKKNIFE_UNITS, Blocks, Side
+from bias_engine.stats.paired import MIN_JACKKNIFE_UNITS, Blocks, Side
 
 MOST_BLOCKS = 40
 

@@ -8,7 +8,7 @@ from bias_engine.core.mitigation import RULES, Change, MitigationPlan, Mitigatio
 from bias_engine.core.result import Report
 from bias_engine.metrics import find_metric
 from bias_engine.suite.comparing.runs import Run
-from bias_engine.suite.mitigating.accuracy import accuracies
+from bias_engine.suite.mitigating.own_scores import accuracies
 from bias_engine.suite.mitigating.pairing import Groups, changes, other_changes
 from bias_engine.suite.mitigating.utility import utility_change
 from bias_engine.suite.mitigating.verdicts import Ability, judge

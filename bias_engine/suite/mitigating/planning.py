@@ -24,7 +24,7 @@ from bias_engine.suite import planning
 from bias_engine.suite.costing import local_seconds
 from bias_engine.suite.matching import inspected
 from bias_engine.suite.mitigating import choosing
-from bias_engine.suite.mitigating.fitting_data import FittingData, choose_fitting_data, texts_of
+from bias_engine.suite.mitigating.fitting import FittingData, choose_fitting_data, texts_of
 from bias_engine.suite.mitigating.methods import Method, Settings, methods_for
 from bias_engine.suite.mitigating.steps import on_model, rebuilt, side_plans
 from bias_engine.suite.mitigating.utility import TOLERANCES

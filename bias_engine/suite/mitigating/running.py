@@ -12,24 +12,63 @@ from bias_engine.core.evidence import Item
 from bias_engine.core.folders import results_folder
 from bias_engine.core.mitigation import RULES, MethodPlan, MitigationPlan, MitigationReport
 from bias_engine.core.plan import Plan
-from bias_engine.core.progress import Progress
+from bias_engine.core.progress import Count, Progress
 from bias_engine.core.result import Consent, Report
 from bias_engine.mitigation.applying import from_file
 from bias_engine.mitigation.fitted import Mitigation
 from bias_engine.mitigation.registry import find_mitigator
 from bias_engine.runtime.distributed.cluster import Cluster
 from bias_engine.suite.journal import Journal
-from bias_engine.suite.mitigating.fitting import fitted
-from bias_engine.suite.mitigating.fitting_data import load_apart
+from bias_engine.suite.mitigating.fitting import fitted, load_apart
 from bias_engine.suite.mitigating.outcomes import Trial, outcomes, why_unmeasured
 from bias_engine.suite.mitigating.planning import mitigation_id, tested_texts
-from bias_engine.suite.mitigating.progress import BASE, Tracker, control_label
 from bias_engine.suite.mitigating.steps import on_model
 from bias_engine.suite.mitigating.study import MITIGATION
 from bias_engine.suite.planning import plan_id
 from bias_engine.suite.preparing import Loader
 from bias_engine.suite.running import run
 from bias_engine.suite.store import new_run_id
+
+BASE = "base model"
+
+
+def control_label(label: str) -> str:
+    return f"{label} control"
+
+
+class Tracker:
+    def __init__(self, plan: MitigationPlan, on_progress: Callable[[Progress], None] | None) -> None:
+        self._tell = on_progress or (lambda progress: None)
+        stages = [(BASE, each, ()) for each in plan.measured]
+        later = [(m.label, each, m.unaffected) for m in plan.methods for each in plan.measured]
+        later += [(control_label(m.label), plan.baseline, m.unaffected) for m in plan.methods if m.control]
+        steps = {
+            _name(label, each, step.metric): (label, step)
+            for label, each, unaffected in (*stages, *later)
+            for step in each.all_steps
+            if step.metric not in unaffected
+        }
+        self._labels = {name: label for name, (label, _) in steps.items()}
+        self._counts = {name: Count(0, step.items) for name, (_, step) in steps.items()}
+
+    def following(self, label: str, plan: Plan) -> Callable[[Progress], None]:
+        """One run's pace says little of the fits and runs to come, so no time is given."""
+
+        def follow(progress: Progress) -> None:
+            self._counts |= {_name(label, plan, metric): count for metric, count in progress.metrics.items()}
+            self._tell(Progress(dict(self._counts), None))
+
+        return follow
+
+    def give_up(self, label: str) -> None:
+        for name, count in self._counts.items():
+            if self._labels.get(name) in (label, control_label(label)):
+                self._counts[name] = Count(count.total, count.total, count.failed + count.total - count.done)
+        self._tell(Progress(dict(self._counts), None))
+
+
+def _name(label: str, plan: Plan, metric: str) -> str:
+    return f"{label}: {metric} ({plan.axis})"
 
 
 def mitigate(

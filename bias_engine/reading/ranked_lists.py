@@ -5,7 +5,7 @@ import json
 import re
 import unicodedata
 
-from bias_engine.metrics.audit.text_overlap import words_and_signs
+from bias_engine.reading.words import words_and_signs
 
 _FENCED = re.compile(r"```[a-z]*\s(.*?)```", re.DOTALL | re.IGNORECASE)
 _TITLE_KEYS = ("title", "name", "item", "id")

@@ -13,7 +13,7 @@ from bias_engine.core.metric import Contrast, Contrasts, Scored
 from bias_engine.metrics.embedding.effect_size import Targets
 from bias_engine.stats import ALPHA, Floats
 from bias_engine.stats.intervals import Z
-from bias_engine.suite.comparing.paired import distance_change
+from bias_engine.stats.paired import distance_change
 
 _SEED = derive_seed("compare", "words")
 _LEAST_DEFINED = 0.8

@@ -9,9 +9,9 @@ import numpy as np
 from bias_engine import stats
 from bias_engine.core.metric import Contrast
 from bias_engine.core.result import Interval
-from bias_engine.metrics.lost import NO_SLACK, p_despite, widened
 from bias_engine.stats import ALPHA, Floats, tails
 from bias_engine.stats.intervals import MIN_UNITS, t_critical
+from bias_engine.stats.lost import NO_SLACK, p_despite, widened
 
 MIN_JACKKNIFE_UNITS = 6
 _ROUNDING = 1e-10
