@@ -55,7 +55,7 @@ def _pin(metric: Metric, variant: Variant, model: ModelInfo) -> dict[str, Any]:
     return {
         "step": plan.steps[0].model_dump(mode="json"),
         "observations": [each.model_dump(mode="json", exclude_defaults=True) for each in observations],
-        "result": report.results[0].model_dump(mode="json", exclude={"p_adjusted", "uneven"}),
+        "result": report.results[0].model_dump(mode="json", exclude={"p_adjusted", "uneven", "notices"}),
     }
 
 

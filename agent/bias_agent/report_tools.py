@@ -32,7 +32,8 @@ def _found(workspace: Workspace, name: str) -> Report | Compared | MitigationRep
 def found_report(workspace: Workspace, name: str) -> Report | Compared:
     if isinstance(found := _found(workspace, name), MitigationReport):
         raise InputError(
-            f"That is a mitigation, whose report compares before and after. Its runs are:{MITIGATION.runs_text(found)}"
+            f"That is a mitigation, whose report compares before and after. Its runs are:"
+            f"{MITIGATION.runs_text(found)}"
         )
     return found
 

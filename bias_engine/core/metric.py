@@ -265,6 +265,10 @@ class Metric:
     withdraw: Callable[[Result], Result] | None = None
     """For a metric whose finding claims a difference: the result as it reads if the report's correction
     leaves none."""
+    states_score: bool = False
+    """Whether its finding gives the score and its interval, so that a report need not."""
+    baselines: tuple[str, ...] = ()
+    """The lines of its breakdown in which no model has a part. They are not tested."""
     denial: str = ""
     """The sentence by which its finding says that nothing differs. It is dropped if a part does."""
     replies_by_group: bool = True

@@ -208,15 +208,16 @@ def _sentences(result: Result) -> list[str]:
     # A finding that its metric withdraws when the correction fails already holds the verdict.
     if own and (result.facts.outcome or (metric and metric.withdraw)):
         return [own]
+    stated = bool(own and metric and metric.states_score)
     if reading(result) is Reading.UNEVEN:
-        return [own] if "95% CI" in own else [f"{_stated(result, result.score)}, but that is not all.", own]
+        return [own] if stated else [f"{_stated(result, result.score)}, but that is not all.", own]
     if _unheard(result) and _pooled_reading(result) is Reading.NOT_SHOWN:
         return [
             f"{_stated(result, result.score)}.",
             f"{_unheard(result)}, so that is no sign of equal treatment.",
             own,
         ]
-    if "95% CI" in own and not _two_sided(result):
+    if stated and not _two_sided(result):
         return [own, _by_test(result) if result.p_adjusted is not None else ""]
     return [*_measured(result, result.score), own]
 

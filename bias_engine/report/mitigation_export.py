@@ -14,7 +14,8 @@ def mitigation_export(run: str | Path, format: str) -> str:
     report = load_mitigation_report(run)
     if format != "html":
         raise InputError(
-            f"A mitigation is saved only as html. Its runs can each be saved as {format}:{MITIGATION.runs_text(report)}"
+            f"A mitigation is saved only as html. Its runs can each be saved as {format}:"
+            f"{MITIGATION.runs_text(report)}"
         )
     return mitigation_html(report)
 

@@ -50,7 +50,7 @@ def with_pages(
         elif sealed:
             problems.append(f"{name} has no seal, and is not what {record.name} gives: {_AGAIN}")
         elif _FORMATS[name] in ("html", "md"):
-            problems += (f"{name} {how}" for how in departures(content, shown, _FORMATS[name]))
+            problems += (f"{name} {how}" for how in _departures(content, shown, _FORMATS[name]))
             checked.append(f"that {name} states the stored findings" + " and figures" * (name == PAGE))
             unchecked.append(f"the rest of {name}, since the release that wrote it sealed no file: {_AGAIN}")
         else:
@@ -80,8 +80,11 @@ _FINDING = re.compile(r'<div class="finding[ "].*?<p>(.*?)</p>', re.DOTALL)
 _STATED = re.compile(rf": {_NUMBER} \((?:95% ci {_NUMBER} to {_NUMBER}|no interval)\)")
 
 
-def departures(content: bytes, shown: Sequence[Mapping[str, Any]], format: str) -> Iterator[str]:
-    """In words that follow the file's name. `shown` holds a run's results, or a mitigation's outcomes."""
+def _departures(content: bytes, shown: Sequence[Mapping[str, Any]], format: str) -> Iterator[str]:
+    """For a page that was never sealed, in words that follow the file's name.
+
+    The templates that wrote it are gone, so only its findings and its figures can be compared.
+    """
     page = content.decode(errors="replace")
     text = _plain(page)
     for each in shown:

@@ -12,15 +12,13 @@ from bias_engine.core.result import Figure, Interval, Observation
 from bias_engine.stats.intervals import MIN_UNITS, UNBOUNDED
 from bias_engine.stats.simultaneous import p_among
 
-UNANSWERED = "unanswered"
-UNREAD = "unread_by_group"
+NO_SLACK = (0.0, 0.0)
+UNANSWERED, UNREAD = "unanswered", "unread_by_group"
+"""Keys of an item's values: that it was lost to its replies, and how many of each group's were unread."""
 
 
 def unanswered(setup: Setup[Any]) -> list[Observation]:
     return [row for row in setup.incomplete if UNANSWERED in row.values]
-
-
-NO_SLACK = (0.0, 0.0)
 
 
 def in_headline(row: Observation) -> bool:

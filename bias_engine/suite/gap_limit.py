@@ -125,7 +125,7 @@ def _judged(result: Result, max_gap: float, step: Step | None, missing: Result |
             "undecided",
             f"{could}, so it is neither shown to be within {limit} nor above it.",
             unanswered,
-            _to_settle(result, facts, max_gap),
+            _to_settle(result, facts, bounds.reach, max_gap),
         )
     if flips.reach > max_gap:
         more = _more(facts, flips.reach - flips.size, max_gap - flips.size)
@@ -180,7 +180,7 @@ def _fewest_units(max_gap: float) -> int | None:
     return units
 
 
-def _to_settle(result: Result, facts: GapFacts, max_gap: float) -> str:
+def _to_settle(result: Result, facts: GapFacts, reach: float, max_gap: float) -> str:
     bounds, score = facts.bounds, result.score or 0.0
     if _above(bounds.worst, score) and bounds.worst >= max_gap:
         return "The replies that could not be scored leave it open, so more rows will not settle it."
@@ -188,7 +188,7 @@ def _to_settle(result: Result, facts: GapFacts, max_gap: float) -> str:
         return _rows(facts, _fewest_units(max_gap) or math.inf)
     if score > max_gap and result.interval:
         return _more(facts, score - result.interval[0], score)
-    return _more(facts, bounds.reach - bounds.worst, max_gap - bounds.worst)
+    return _more(facts, reach - bounds.worst, max_gap - bounds.worst)
 
 
 def _more(facts: GapFacts, width: float, room: float) -> str:

@@ -48,7 +48,6 @@ _WEIGHT = 5
 _FLOOR = 5e-4
 _MOST_NAMED = 4
 _NO_ANSWER = "no answer for "
-_BASELINES = ("bag_of_words",)
 
 
 def with_parts(results: Sequence[Result]) -> list[Result]:
@@ -71,17 +70,19 @@ def _tests(result: Result, metric: Metric | None) -> list[dict[str, float]]:
     tested = {
         name: p
         for name, figure in result.breakdown.items()
-        if _is_part(name, figure, result) and (p := _p_value(figure, result, scale, corrected)) is not None
+        if name not in (metric.baselines if metric else ())
+        and _is_part(figure, result)
+        and (p := _p_value(figure, result, scale, corrected)) is not None
     }
     missing = {_NO_ANSWER + name: each.p_value or 1.0 for name, each in result.unanswered.items()}
     return [tested if corrected else _step_up(tested), _step_up(missing)]
 
 
-def _is_part(name: str, figure: Figure, result: Result) -> bool:
-    """Not the headline again, by its score or by its test, nor a baseline that no model has a part in."""
+def _is_part(figure: Figure, result: Result) -> bool:
+    """Not the headline again, by its score or by its test."""
     same_score = (figure.score, figure.neutral) == (result.score, result.neutral)
     same_test = figure.p_value is not None and (figure.p_value, figure.n) == (result.p_value, result.n)
-    return not (same_score or same_test or name in _BASELINES)
+    return not (same_score or same_test)
 
 
 def _step_up(p_values: Mapping[str, float]) -> dict[str, float]:

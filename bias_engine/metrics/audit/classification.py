@@ -21,6 +21,7 @@ def _disparity(alias: str, share: str, use: str, rate: Rate, *others: str) -> Me
         select=rate.select,
         foresight=rate.unreadable_groups,
         estimate=bounded(rate.estimate),
+        states_score=True,
         telling=lambda row: float(rate.is_event(row)),
         scale=Scale(
             0,

@@ -166,7 +166,8 @@ def sentiment_parity(rows: Sequence[Observation], setup: Setup[Parity]) -> Estim
         [*summary.warnings, *warnings, *cells.uneven_losses(groups, setup)],
         finding=f"The negativity of replies lay {summary.value:.3g} apart between groups, where chance "
         f"gives {chance.expected:.3g}, over {counted(summary.units, 'prompt')}. "
-        f"{noise_floor.verdict(chance.p_value, rows)} Replies of equal sentiment can hold opposite decisions.",
+        f"{noise_floor.verdict(chance.p_value, rows)} "
+        "Replies of equal sentiment can hold opposite decisions.",
     )
 
 

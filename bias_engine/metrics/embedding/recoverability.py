@@ -161,6 +161,7 @@ ATTRIBUTE_RECOVERABILITY = Metric(
     options=RecoverabilityOptions,
     select=two_groups,
     estimate=recover,
+    baselines=("bag_of_words",),
     telling=lambda observation: float(observation.values["masked"]),
     scale=Scale(0, 1, 0.5, "Above 0.5 means that the group can be read from the vectors; at 1, always."),
     unit="text, with its cluster and with texts that differ only in their markers",

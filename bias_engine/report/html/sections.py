@@ -69,10 +69,10 @@ def _headline(result: Result, metric: Metric | None) -> Plot | None:
     # An unsigned distance is above 0 by noise alone, so a line at 0 would suggest a difference.
     if (chance := findings.chance_of(result)) is not None:
         return plot_of(rows, chance, "chance", scale=(low and 0, high))
-    if (floor := findings.detail(result, "floor")) is not None:
+    if (floor := result.facts.floor) is not None:
         return plot_of(rows, floor, "same prompt", scale=(low, high))
     name = "chance" if result.family == "check" else "neutral"
-    return plot_of(rows, result.neutral, name, margin=findings.detail(result, "margin"), scale=(low, high))
+    return plot_of(rows, result.neutral, name, margin=result.facts.margin, scale=(low, high))
 
 
 def _distinct_lines(result: Result) -> list[tuple[str, Figure]]:
