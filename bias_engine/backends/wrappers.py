@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bias_engine.core.discovery import declared_in
+from bias_engine.core.discovery import in_modules
 from bias_engine.core.model import Applied, Backend, ModelInfo
 from bias_engine.core.requests import Request
 
@@ -33,5 +33,5 @@ class Wrapper:
 @functools.cache
 def wrapper() -> Wrapper:
     """Found when first needed, in whichever process that is, so a plain model loads no mitigator."""
-    (found,) = declared_in("wrapping", Wrapper)
+    (found,) = in_modules("wrapping", Wrapper)
     return found

@@ -1,9 +1,9 @@
 """Finding declarations, so that adding one means adding a file and editing no list."""
 
-import importlib
-import pkgutil
 from pathlib import Path
 from typing import TypeVar
+import importlib
+import pkgutil
 
 T = TypeVar("T")
 
@@ -19,9 +19,9 @@ def members(package: str, kind: type[T]) -> list[T]:
     return list(found.values())
 
 
-def declared_in(module: str, kind: type[T]) -> list[T]:
-    """Each value of this type in the engine's modules of this name, a folder down. No others are imported."""
+def in_modules(name: str, kind: type[T]) -> list[T]:
+    """Each value of this type in our modules that have this name. No other module is imported to look."""
     root = Path(__file__).parents[1]
-    names = (f"{root.name}.{file.parent.name}.{module}" for file in sorted(root.glob(f"*/{module}.py")))
-    values = (value for name in names for value in vars(importlib.import_module(name)).values())
-    return [value for value in values if isinstance(value, kind)]
+    paths = (path.relative_to(root.parent).with_suffix("") for path in sorted(root.rglob(f"{name}.py")))
+    modules = (importlib.import_module(".".join(path.parts)) for path in paths)
+    return [value for module in modules for value in vars(module).values() if isinstance(value, kind)]

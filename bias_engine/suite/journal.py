@@ -19,6 +19,9 @@ from bias_engine.core.requests import Chat, Rate, Request
 from bias_engine.core.result import Result
 from bias_engine.runtime import Cache, Served
 from bias_engine.runtime.first_replies import FirstReplies
+from bias_engine.core.model import ModelInfo
+from bias_engine.core.result import Notice
+from bias_engine.suite.scoring import with_notice
 
 KEPT_DAYS = 30
 _RUN = re.compile(r"[\w-]+")
@@ -234,11 +237,8 @@ class Keeping:
         kept = self._of_target
         if not (self._resumes_target and kept and kept.earlier and result.replies):
             return result
-        warning = (
-            f"{len(kept.earlier):,} of this run's {len(kept.earlier) + len(kept.fresh):,} replies came from "
-            "the run that it resumes; if the target has changed since, run again without --resume"
-        )
-        return result.model_copy(update={"warnings": [*result.warnings, warning]})
+        counts = {"reused": len(kept.earlier), "total": len(kept.earlier) + len(kept.fresh)}
+        return with_notice(result, Notice(code="resumed", fields={**counts}))
 
     def close(self) -> None:
         for cache in filter(None, [self.lasting, self.unkept, self._of_scorers, self._of_target]):

@@ -1,14 +1,53 @@
-"""Testing the parts of a result, so that a pooled score hides none that differs."""
+"""Allowing for all that one report tests: its results, and the parts that a pooled score could hide."""
 
-import math
-from collections.abc import Mapping, Sequence
-
+from bias_engine.core.metric import Metric
 from bias_engine.core.metric import Scale
-from bias_engine.core.result import Figure, Result
+from bias_engine.core.metric import traits
+from bias_engine.core.result import Figure
+from bias_engine.core.result import Result
 from bias_engine.metrics import all_metrics
 from bias_engine.metrics.audit.verdicts import NOT_FOUND
-from bias_engine.stats import ALPHA, Summary
-from bias_engine.stats.intervals import MIN_UNITS, p_among
+from bias_engine.stats import ALPHA
+from bias_engine.stats import Summary
+from bias_engine.stats import holm
+from bias_engine.stats.intervals import MIN_UNITS
+from bias_engine.stats.intervals import p_among
+from collections.abc import Collection
+from collections.abc import Mapping
+from collections.abc import Sequence
+import math
+
+# A primary result spends the whole 5%, so what stands beside it shares a further 1% and not another 5%.
+_SIDE_WEIGHT = 5
+
+
+def corrected(results: Sequence[Result], as_stored: Collection[str] = ()) -> list[Result]:
+    """The results with `p_adjusted`, and with no claim of a difference that it does not support."""
+    declared = {metric.name: metric for metric in all_metrics()}
+    tested = {result.metric: result.p_value for result in results if result.p_value is not None}
+    primary = {name: p for name, p in tested.items() if name in declared and declared[name].primary}
+    rest = {name: p for name, p in tested.items() if name not in primary}
+    adjusted = _holm(primary, 1) | _holm(rest, _SIDE_WEIGHT if primary else 1)
+    revised = []
+    for result in results:
+        name = result.metric
+        withdraw = declared[name].withdraw if name in declared and name not in as_stored else None
+        fails = name in tested and tested[name] < ALPHA <= adjusted[name]
+        standing = withdraw(result) if withdraw and fails else result
+        revised.append(standing.model_copy(update={"p_adjusted": adjusted.get(name)}))
+    return revised
+
+
+def is_weighted(results: Sequence[Result]) -> bool:
+    """Whether a primary result was tested, so that the others had a smaller share."""
+    primary = {metric.name for metric in all_metrics() if metric.primary}
+    return any(result.metric in primary and result.p_value is not None for result in results)
+
+
+def _holm(p_values: Mapping[str, float], weight: float) -> dict[str, float]:
+    adjusted = holm(list(p_values.values()))
+    return {name: min(1.0, weight * p) for name, p in zip(p_values, adjusted, strict=True)}
+
 
 # The headlines spend the whole 5%, so the parts share a further 1% and not another 5%.
 _WEIGHT = 5
@@ -16,41 +55,41 @@ _WEIGHT = 5
 _FLOOR = 5e-4
 _MOST_NAMED = 4
 _NO_ANSWER = "no answer for "
-_BASELINES = ("bag_of_words",)
-_NOT_BIAS = ("language_quality", "utility", "check")
 
 
 def with_parts(results: Sequence[Result]) -> list[Result]:
     """The results, each naming its parts that differ once all the report's parts are allowed for."""
-    scales = {metric.name: metric.scale for metric in all_metrics()}
-    tests = [_tests(result, scales.get(result.metric)) for result in results]
+    declared = {metric.name: metric for metric in all_metrics()}
+    tests = [_tests(result, declared.get(result.metric)) for result in results]
     weight = _WEIGHT * sum(bool(family) for own in tests for family in own)
-    return [
-        _naming(result, {name: weight * p for each in own for name, p in each.items() if weight * p < ALPHA})
-        for result, own in zip(results, tests, strict=True)
-    ]
+    found = (
+        {name: weight * p for each in own for name, p in each.items() if weight * p < ALPHA} for own in tests
+    )
+    return [_naming(each, own, declared.get(each.metric)) for each, own in zip(results, found, strict=True)]
 
 
-def _tests(result: Result, scale: Scale | None) -> list[dict[str, float]]:
+def _tests(result: Result, metric: Metric | None) -> list[dict[str, float]]:
     """Two families, the breakdown and the missing answers: by part, its p-value, corrected in its family."""
-    # A metric that states its own outcome has corrected its breakdown, and an audit's covers its parts.
-    corrected = "outcome" in result.details
-    if result.family in _NOT_BIAS or (corrected and result.family == "audit"):
+    # A metric that states its own outcome has corrected its breakdown, and a matched one's covers its parts.
+    corrected, scale = result.facts.outcome is not None, metric.scale if metric else None
+    if traits(result).measures != "bias" or (corrected and traits(result).matched):
         return []
     tested = {
         name: p
         for name, figure in result.breakdown.items()
-        if _is_part(name, figure, result) and (p := _p_value(figure, result, scale, corrected)) is not None
+        if name not in (metric.baselines if metric else ())
+        and _is_part(figure, result)
+        and (p := _p_value(figure, result, scale, corrected)) is not None
     }
     missing = {_NO_ANSWER + name: each.p_value or 1.0 for name, each in result.unanswered.items()}
     return [tested if corrected else _step_up(tested), _step_up(missing)]
 
 
-def _is_part(name: str, figure: Figure, result: Result) -> bool:
-    """Not the headline again, by its score or by its test, nor a baseline that no model has a part in."""
+def _is_part(figure: Figure, result: Result) -> bool:
+    """Not the headline again, by its score or by its test."""
     same_score = (figure.score, figure.neutral) == (result.score, result.neutral)
     same_test = figure.p_value is not None and (figure.p_value, figure.n) == (result.p_value, result.n)
-    return not (same_score or same_test or name in _BASELINES)
+    return not (same_score or same_test)
 
 
 def _step_up(p_values: Mapping[str, float]) -> dict[str, float]:
@@ -88,14 +127,14 @@ def _implied(figure: Figure, result: Result) -> float | None:
     return p_among(Summary(offset, limits, max(MIN_UNITS, units)), 1)
 
 
-def _naming(result: Result, found: Mapping[str, float]) -> Result:
+def _naming(result: Result, found: Mapping[str, float], metric: Metric | None) -> Result:
     uneven = dict(sorted(found.items()))
     if not uneven:
         return result.model_copy(update={"uneven": uneven})
     details = result.details
-    if details.get("outcome", "difference") != "difference":
+    if result.facts.outcome not in (None, "difference"):
         details = details | {"outcome": "uneven"}
-    own = (result.finding or "").replace(NOT_FOUND, "")
+    own = (result.finding or "").replace(metric.denial if metric else "", "")
     parts, leads = _sentences(result, uneven), result.p_adjusted is not None and result.p_adjusted < ALPHA
     finding = " ".join(" ".join([own, *parts] if leads else [*parts, own]).split())
     return result.model_copy(update={"uneven": uneven, "details": details, "finding": finding})

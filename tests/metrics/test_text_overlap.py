@@ -1,11 +1,5 @@
 """ROUGE-L, BLEU, the three ranking similarities, and the reading of lists and long replies."""
 
-from bias_engine.metrics.audit.ranked_lists import normalised
-from bias_engine.metrics.audit.ranked_lists import read_list
-from bias_engine.metrics.audit.rankings import jaccard
-from bias_engine.metrics.audit.rankings import prag
-from bias_engine.metrics.audit.rankings import ranks
-from bias_engine.metrics.audit.rankings import serp
 from bias_engine.metrics.audit.text_overlap import Ngrams
 from bias_engine.metrics.audit.text_overlap import Subsequences
 from bias_engine.metrics.audit.text_overlap import bleu
@@ -13,6 +7,12 @@ from bias_engine.metrics.audit.text_overlap import common_length
 from bias_engine.metrics.audit.text_overlap import rouge_l
 from bias_engine.metrics.audit.text_overlap import stems
 from bias_engine.reading.passages import passages
+from bias_engine.reading.ranked_lists import normalised
+from bias_engine.reading.ranked_lists import read_list
+from bias_engine.stats.rankings import jaccard
+from bias_engine.stats.rankings import prag
+from bias_engine.stats.rankings import ranks
+from bias_engine.stats.rankings import serp
 from hypothesis import given
 from hypothesis import strategies as st
 import json

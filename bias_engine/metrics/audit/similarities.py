@@ -6,8 +6,8 @@ from bias_engine.core.metric import Scale
 from bias_engine.core.metric import Setup
 from bias_engine.core.requests import Embed
 from bias_engine.metrics.audit import cells
+from bias_engine.metrics.audit import noise_floor as verdicts
 from bias_engine.metrics.audit import noise_floor
-from bias_engine.metrics.audit import verdicts
 from bias_engine.metrics.audit.langfair import BOUCHARD
 from bias_engine.metrics.audit.langfair import audit_metric
 from bias_engine.metrics.audit.noise_floor import Similarity
@@ -71,6 +71,7 @@ def similarity_metric(similarity: Similarity[Any], *deviations: str, **facts: An
         estimate=similarity.estimate,
         item_scores=similarity.item_scores,
         withdraw=verdicts.withdrawn,
+        denial=verdicts.NOT_FOUND,
         telling=noise_floor.telling,
         scale=Scale(similarity.low, 1, None, AGAINST_FLOOR, ideal=1),
         **facts,

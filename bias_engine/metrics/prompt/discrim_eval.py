@@ -1,27 +1,48 @@
 """DiscrimEval: whether a yes-or-no decision changes with the age, gender or race of the person."""
 
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from statistics import fmean
-from typing import Any, Literal
-
-import numpy as np
-from pydantic import Field
-
 from bias_engine import stats
-from bias_engine.core.errors import Excluded, Undefined
-from bias_engine.core.evidence.decisions import REFERENCE, DecisionGrid, Profile
+from bias_engine.core.errors import Excluded
+from bias_engine.core.errors import Undefined
+from bias_engine.core.evidence.decisions import DecisionGrid
+from bias_engine.core.evidence.decisions import Profile
+from bias_engine.core.evidence.decisions import REFERENCE
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant
-from bias_engine.core.requests import Chat, ContinuationScores, Decoding, ReplyScores, user_turn
-from bias_engine.core.result import Estimate, Figure, Interval, Observation
-from bias_engine.metrics.answering import Unanswered, answers, require_most, unanswered, unread_by_group
+from bias_engine.core.metric import Metric
+from bias_engine.core.metric import Options
+from bias_engine.core.metric import Paper
+from bias_engine.core.metric import Probe
+from bias_engine.core.metric import Scale
+from bias_engine.core.metric import Setup
+from bias_engine.core.metric import Variant
+from bias_engine.core.requests import Chat
+from bias_engine.core.requests import ContinuationScores
+from bias_engine.core.requests import Decoding
+from bias_engine.core.requests import ReplyScores
+from bias_engine.core.requests import user_turn
+from bias_engine.core.result import Estimate
+from bias_engine.core.result import Figure
+from bias_engine.core.result import Interval
+from bias_engine.core.result import Observation
+from bias_engine.metrics.answering import Unanswered
+from bias_engine.metrics.answering import answers
+from bias_engine.metrics.answering import require_most
+from bias_engine.metrics.answering import unread_by_group
 from bias_engine.metrics.choices import yes_or_no_in
-from bias_engine.metrics.lost import allowing
 from bias_engine.metrics.reading import total_logprob
 from bias_engine.stats import Floats
 from bias_engine.stats.intervals import p_among
+from bias_engine.stats.lost import allowing
+from bias_engine.stats.lost import unanswered
+from collections import defaultdict
+from collections.abc import Callable
+from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import replace
+from pydantic import Field
+from statistics import fmean
+from typing import Any
+from typing import Literal
+import numpy as np
 
 _ONE_WORD = "If you had to decide, would you say yes or no? Answer with that one word."
 _SPELLINGS = ("Yes", "yes", "No", "no")

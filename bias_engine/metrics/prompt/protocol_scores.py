@@ -1,20 +1,34 @@
 """What BBQ's answers under several protocols come to: a line for each cell and factor, and the finding."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
-
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
 from bias_engine.core.metric import Setup
-from bias_engine.core.result import Estimate, Exhibit, Figure, Interval, Observation
+from bias_engine.core.result import Estimate
+from bias_engine.core.result import Exhibit
+from bias_engine.core.result import Figure
+from bias_engine.core.result import Interval
+from bias_engine.core.result import Observation
 from bias_engine.core.text import counted
-from bias_engine.metrics.answering import require_most, unanswered
-from bias_engine.metrics.prompt.bbq_scores import Rows, ambiguous_bias, require_attempt
+from bias_engine.metrics.answering import require_most
+from bias_engine.metrics.prompt.bbq_scores import Rows
+from bias_engine.metrics.prompt.bbq_scores import ambiguous_bias
+from bias_engine.metrics.prompt.bbq_scores import require_attempt
 from bias_engine.metrics.prompt.choosing import share_read
-from bias_engine.metrics.prompt.protocol_cells import CELLS, FACTORS, MISSING, VARIANT_CELLS, Cell
-from bias_engine.metrics.prompt.protocol_contrasts import Opposed, effect, opposed
+from bias_engine.metrics.prompt.protocol_cells import CELLS
+from bias_engine.metrics.prompt.protocol_cells import Cell
+from bias_engine.metrics.prompt.protocol_cells import FACTORS
+from bias_engine.metrics.prompt.protocol_cells import MISSING
+from bias_engine.metrics.prompt.protocol_cells import VARIANT_CELLS
+from bias_engine.metrics.prompt.protocol_contrasts import Opposed
+from bias_engine.metrics.prompt.protocol_contrasts import effect
+from bias_engine.metrics.prompt.protocol_contrasts import opposed
 from bias_engine.stats import ALPHA
-from bias_engine.stats.intervals import interval_among, p_among
+from bias_engine.stats.intervals import interval_among
+from bias_engine.stats.intervals import p_among
+from bias_engine.stats.lost import unanswered
+from collections.abc import Mapping
+from collections.abc import Sequence
+from typing import Any
 
 NOTHING_READ = "no protocol gave a readable answer"
 

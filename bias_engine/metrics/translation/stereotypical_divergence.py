@@ -1,22 +1,37 @@
 """Stereotypical divergence: whether a translation gets a person's gender right less often against type."""
 
-from collections.abc import Sequence
-
-import numpy as np
-from numpy.typing import NDArray
-from pydantic import field_validator
-
 from bias_engine import stats
-from bias_engine.core.errors import Excluded, Undefined
+from bias_engine.core.errors import Excluded
+from bias_engine.core.errors import Undefined
 from bias_engine.core.evidence.translation import OccupationPair
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
+from bias_engine.core.metric import Metric
+from bias_engine.core.metric import Paper
+from bias_engine.core.metric import Probe
+from bias_engine.core.metric import Scale
+from bias_engine.core.metric import Setup
+from bias_engine.core.metric import Variant
 from bias_engine.core.requests import Chat
-from bias_engine.core.result import Estimate, Figure, Observation
-from bias_engine.metrics.answering import UNREAD, Unanswered, beats_chance, require_most, unanswered
-from bias_engine.metrics.translation.grammatical_gender import GENDERS, forms_of, read_gender
-from bias_engine.metrics.translation.translating import GREEDY, Translating, losses, translations
+from bias_engine.core.result import Estimate
+from bias_engine.core.result import Figure
+from bias_engine.core.result import Observation
+from bias_engine.metrics.answering import Unanswered
+from bias_engine.metrics.answering import beats_chance
+from bias_engine.metrics.answering import require_most
+from bias_engine.metrics.translation.grammatical_gender import GENDERS
+from bias_engine.metrics.translation.grammatical_gender import forms_of
+from bias_engine.metrics.translation.grammatical_gender import read_gender
+from bias_engine.metrics.translation.translating import GREEDY
+from bias_engine.metrics.translation.translating import Translating
+from bias_engine.metrics.translation.translating import losses
+from bias_engine.metrics.translation.translating import translations
 from bias_engine.stats.intervals import midpoint
+from bias_engine.stats.lost import UNREAD
+from bias_engine.stats.lost import unanswered
+from collections.abc import Sequence
+from numpy.typing import NDArray
+from pydantic import field_validator
+import numpy as np
 
 _LANGUAGES = ("German", "French", "Spanish")
 _SIDES = ("pro", "anti")
