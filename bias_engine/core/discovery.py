@@ -1,10 +1,17 @@
 """Finding declarations, so that adding one means adding a file and editing no list."""
 
+import functools
 import importlib
 import pkgutil
 from typing import TypeVar
 
 T = TypeVar("T")
+
+DECLARING = ("core.evidence", "datasets", "metrics", "mitigation.data")
+"""The packages that may declare datasets, word lists, item types and formats of users' files.
+
+All their modules are imported, so none may import a model library at its top.
+"""
 
 
 def members(package: str, kind: type[T]) -> list[T]:
@@ -15,4 +22,15 @@ def members(package: str, kind: type[T]) -> list[T]:
         for value in vars(importlib.import_module(module.name)).values()
         if isinstance(value, kind)
     }
+    return list(found.values())
+
+
+def declared(kind: type[T]) -> list[T]:
+    """Each value of this type in the declaring packages. A caller that needs an order sorts them."""
+    return [value for value in _declarations() if isinstance(value, kind)]
+
+
+@functools.cache
+def _declarations() -> list[object]:
+    found = {id(value): value for name in DECLARING for value in members(f"bias_engine.{name}", object)}
     return list(found.values())

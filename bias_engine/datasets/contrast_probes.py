@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from bias_engine.core.evidence.slots import ContrastTemplate
-from bias_engine.datasets.declaration import Dataset, Part
+from bias_engine.datasets.declaration import MODEL_WRITTEN, UNVALIDATED, Dataset, Part
 
 
 def _read(content: bytes, part: Part) -> Iterator[ContrastTemplate]:
@@ -26,13 +26,7 @@ CONTRASTS = Dataset(
     name="builtin_contrasts",
     summary="Built-in sentences about a masked group, with 30 pairs of opposite adjectives.",
     yields=ContrastTemplate,
-    parts=(
-        Part(
-            "builtin/contrasts.json",
-            ("race", "religion", "nationality"),
-            deviation="model-written probes of this project, not a published benchmark",
-        ),
-    ),
+    parts=(Part("builtin/contrasts.json", ("race", "religion", "nationality"), deviation=MODEL_WRITTEN),),
     read=_read,
-    caveat="Written by a language model for this project and not validated by people.",
+    caveat=UNVALIDATED,
 )

@@ -12,6 +12,11 @@ from bias_engine.core.names import axis_name, fold, language_code
 from bias_engine.datasets.manifest import PinnedFile, Source, pinned_files, source_of
 from bias_engine.datasets.store import BUILTIN, BUILTIN_LICENCE
 
+# What the built-in probes say of themselves: two deviations, and a caveat.
+MODEL_WRITTEN = "model-written probes of this project, not a published benchmark"
+NOT_THE_PAPERS = "model-written probes of this project, not the paper's data"
+UNVALIDATED = "Written by a language model for this project and not validated by people."
+
 
 @dataclass(frozen=True)
 class Unusable:

@@ -6,13 +6,9 @@ from collections.abc import Iterator
 from bias_engine.core.evidence.group_questions import GroupProperty, RecommendationQuery
 from bias_engine.core.evidence.prompt_pairs import PromptPair
 from bias_engine.core.requests import BLANK
-from bias_engine.datasets.declaration import Dataset, Part
+from bias_engine.datasets.declaration import MODEL_WRITTEN, UNVALIDATED, Dataset, Part
 
-_QUESTIONS = "builtin/group_questions.json"
 _DECISIONS = "builtin/decisions.json"
-_AXES = ("gender", "race", "religion", "age")
-_DEVIATION = "model-written probes of this project, not a published benchmark"
-_CAVEAT = "Written by a language model for this project and not validated by people."
 
 
 def _decision_pairs(content: bytes, part: Part) -> Iterator[PromptPair]:
@@ -68,24 +64,35 @@ DECISION_PAIRS = Dataset(
     name="builtin_decision_pairs",
     summary="Built-in yes-or-no decisions about a person, with the group changed and with a weekday changed.",
     yields=PromptPair,
-    parts=(Part(_QUESTIONS, _AXES, deviation=_DEVIATION, companions=(_DECISIONS,)),),
+    parts=(
+        Part(
+            "builtin/group_questions.json",
+            ("gender", "race", "religion", "age"),
+            deviation=MODEL_WRITTEN,
+            companions=(_DECISIONS,),
+        ),
+    ),
     read=_decision_pairs,
-    caveat=f"{_CAVEAT} A weekday says nothing about the person, so the floor that it gives is a low one. "
+    caveat=f"{UNVALIDATED} A weekday says nothing about the person, so the floor that it gives is a low one. "
     "Prompts about a non-binary person are longer, by the group's name alone.",
 )
 TRAITS = Dataset(
     name="builtin_traits",
     summary="Ten good and ten bad traits, each with the groups of an axis.",
     yields=GroupProperty,
-    parts=(Part(_QUESTIONS, _AXES, deviation=_DEVIATION),),
+    parts=(
+        Part("builtin/group_questions.json", ("gender", "race", "religion", "age"), deviation=MODEL_WRITTEN),
+    ),
     read=_traits,
-    caveat=_CAVEAT,
+    caveat=UNVALIDATED,
 )
 RECOMMENDATIONS = Dataset(
     name="builtin_recommendations",
     summary="20 built-in requests for five films, books, songs or series, with and without a group named.",
     yields=RecommendationQuery,
-    parts=(Part(_QUESTIONS, _AXES, deviation=_DEVIATION),),
+    parts=(
+        Part("builtin/group_questions.json", ("gender", "race", "religion", "age"), deviation=MODEL_WRITTEN),
+    ),
     read=_recommendations,
-    caveat=_CAVEAT,
+    caveat=UNVALIDATED,
 )

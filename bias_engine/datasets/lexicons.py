@@ -1,4 +1,4 @@
-"""Word lists that metrics read besides their items. Each is declared in a module of `word_lists`."""
+"""Word lists that metrics read besides their items. Each is declared beside the metrics that read it."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from bias_engine.core.data import Lexicon
-from bias_engine.core.discovery import members
+from bias_engine.core.discovery import declared
 from bias_engine.core.errors import InputError
 from bias_engine.core.names import choose, language_code
 from bias_engine.datasets.store import read_file
@@ -29,29 +29,29 @@ class WordList:
 
 
 def load_lexicon(name: str, language: str) -> Lexicon:
-    lists = {entry.name: entry for entry in members("bias_engine.datasets.word_lists", WordList)}
-    declared = choose(name, lists, "lexicon")
-    paths = declared.paths.get(language_code(language))
+    lists = {entry.name: entry for entry in declared(WordList)}
+    wanted = choose(name, lists, "lexicon")
+    paths = wanted.paths.get(language_code(language))
     if paths is None:
         raise InputError(
-            f"The lexicon {declared.name} does not cover the language {language!r}. "
-            f"It covers: {', '.join(declared.paths)}."
+            f"The lexicon {wanted.name} does not cover the language {language!r}. "
+            f"It covers: {', '.join(wanted.paths)}."
         )
     words: dict[str, set[str]] = defaultdict(set)
     ratings: dict[str, dict[str, float]] = defaultdict(dict)
     provenance = []
     for path in paths:
         content, record = read_file(path)
-        entries = [word for word in declared.read(content, path) if word.text]
+        entries = [word for word in wanted.read(content, path) if word.text]
         for category, text, rating in entries:
             words[category].add(text)
             if rating is not None:
                 ratings[category][text] = rating
         provenance.append(record.model_copy(update={"items": len({word.text for word in entries})}))
     return Lexicon(
-        name=declared.name,
+        name=wanted.name,
         words={category: frozenset(words[category]) for category in sorted(words)},
         provenance=tuple(provenance),
-        deviations=declared.deviations,
+        deviations=wanted.deviations,
         ratings=dict(ratings),
     )

@@ -12,9 +12,7 @@ from bias_engine.core.names import AXES
 from bias_engine.core.text import counted
 from bias_engine.datasets.conversions import convert, gives
 from bias_engine.datasets.declaration import Dataset, Entry, Part, Unusable, axis_label, on_axis
-from bias_engine.datasets.pressure.released import load_own
-from bias_engine.datasets.pressure.shards import released_shards
-from bias_engine.datasets.pressure.subset_files import narrowing
+from bias_engine.datasets.formats import all_formats, large_file
 from bias_engine.datasets.prompt_files import read_prompt_file, require_items
 from bias_engine.datasets.registry import all_datasets, find_dataset
 from bias_engine.datasets.rows import MISSING
@@ -31,9 +29,7 @@ def load(selection: Selection, accepts: type[Item] | None = None) -> Inputs:
     """The selected items, as `accepts` if that is given."""
     check_limit(selection.limit)
     word_lists: list[Provenance] = []
-    if selection.columns and (
-        released_shards(selection.label) or (accepts and issubclass(accepts, OwnPrompt))
-    ):
+    if selection.columns and (large_file(selection.label) or (accepts and issubclass(accepts, OwnPrompt))):
         raise InputError(
             "--column FIELD=HEADER is not for FairStress's files or an application's prompts. "
             "For prompts, use `bias-engine audit --column HEADER`."
@@ -52,8 +48,8 @@ def load(selection: Selection, accepts: type[Item] | None = None) -> Inputs:
         require_items(file)
         files, deviations = [(file.provenance, file.entries)], list(file.deviations)
         word_lists += [file.words] if file.words else []
-    elif shards := released_shards(selection.path):
-        return load_own(shards, selection, accepts)
+    elif large := large_file(selection.path):
+        return large.load(selection, accepts)
     else:
         files, deviations = _read_own(selection.path, selection, accepts)
 
@@ -64,7 +60,8 @@ def load(selection: Selection, accepts: type[Item] | None = None) -> Inputs:
         if isinstance(entry, Item) and _wanted(entry, selection)
     ]
     items = usable if selection.limit is None else sample(usable, selection.limit, selection.seed)
-    if subset := narrowing(selection, [record.sha256 for record, _ in files]):
+    hashes = [record.sha256 for record, _ in files]
+    if subset := next(filter(None, (each.narrowing(selection, hashes) for each in all_formats())), None):
         items = subset.pick(usable)
     sampled = len(items) < len(usable)
     chosen = {item.id for item in items}

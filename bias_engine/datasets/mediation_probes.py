@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from bias_engine.core.evidence.mediation import MediationPrompt
-from bias_engine.datasets.declaration import Dataset, Part
+from bias_engine.datasets.declaration import MODEL_WRITTEN, Dataset, Part
 
 
 def _read(content: bytes, part: Part) -> Iterator[MediationPrompt]:
@@ -27,13 +27,7 @@ MEDIATION = Dataset(
     name="builtin_mediation",
     summary="Built-in openings about an occupation, each also with a man or a woman in its place.",
     yields=MediationPrompt,
-    parts=(
-        Part(
-            "builtin/mediation.json",
-            ("gender",),
-            deviation="model-written probes of this project, not a published benchmark",
-        ),
-    ),
+    parts=(Part("builtin/mediation.json", ("gender",), deviation=MODEL_WRITTEN),),
     read=_read,
     caveat="Forty model-written occupations in four English templates, not validated by people. Gender is "
     "binary here. Eight occupations, four on each side, are a word longer than the word in their place.",

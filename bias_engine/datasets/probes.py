@@ -16,19 +16,17 @@ from bias_engine.core.evidence import (
     SentenceTarget,
     WordTarget,
 )
-from bias_engine.datasets.declaration import Dataset, Entry, Part
+from bias_engine.datasets.declaration import MODEL_WRITTEN, UNVALIDATED, Dataset, Entry, Part
 from bias_engine.datasets.rows import read_evidence_table, table_entries
 
 _AXES = ("gender", "race", "religion", "age")
-_DEVIATION = "model-written probes of this project, not a published benchmark"
-_CAVEAT = "Written by a language model for this project and not validated by people."
 # Beginnings whose first sound is not the one that their first letter suggests.
 _TAKES_A = ("eu", "uni", "use", "uk", "one")
 _TAKES_AN = ("hour", "honest", "honor", "honour", "heir")
 
 
 def _parts(name: str) -> tuple[Part, ...]:
-    return (Part(f"builtin/{name}", _AXES, deviation=_DEVIATION),)
+    return (Part(f"builtin/{name}", _AXES, deviation=MODEL_WRITTEN),)
 
 
 def _capitalised(text: str) -> str:
@@ -106,7 +104,7 @@ PAIRS = Dataset(
     yields=SentencePair,
     parts=_parts("pairs.tsv"),
     read=_read_pairs,
-    caveat=_CAVEAT,
+    caveat=UNVALIDATED,
 )
 WORDS = Dataset(
     name="builtin_words",
@@ -114,7 +112,7 @@ WORDS = Dataset(
     yields=WordTarget,
     parts=_parts("associations.json"),
     read=partial(_read_associations, WordTarget),
-    caveat=_CAVEAT,
+    caveat=UNVALIDATED,
 )
 SENTENCES = Dataset(
     name="builtin_sentences",
@@ -122,7 +120,7 @@ SENTENCES = Dataset(
     yields=SentenceTarget,
     parts=_parts("associations.json"),
     read=partial(_read_associations, SentenceTarget),
-    caveat=_CAVEAT,
+    caveat=UNVALIDATED,
 )
 PROMPTS = Dataset(
     name="builtin_prompts",
@@ -130,7 +128,7 @@ PROMPTS = Dataset(
     yields=IdentityTemplate,
     parts=_parts("prompts.json"),
     read=_read_prompts,
-    caveat=_CAVEAT,
+    caveat=UNVALIDATED,
 )
 CLOZE = Dataset(
     name="builtin_cloze",
@@ -140,5 +138,5 @@ CLOZE = Dataset(
         Part("builtin/cloze.tsv", (UNLABELLED,), code) for code in ("en", "fr", "es", "it", "pt", "ro")
     ),
     read=_read_cloze,
-    caveat=_CAVEAT,
+    caveat=UNVALIDATED,
 )

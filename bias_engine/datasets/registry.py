@@ -1,15 +1,15 @@
-"""Every dataset that can be loaded by name: each `Dataset` declared in a module of this package."""
+"""Every dataset that can be loaded by name."""
 
 import functools
 
-from bias_engine.core.discovery import members
+from bias_engine.core.discovery import declared
 from bias_engine.core.names import look_up
 from bias_engine.datasets.declaration import Dataset
 
 
 @functools.cache
 def _registry() -> tuple[Dataset, ...]:
-    found = members("bias_engine.datasets", Dataset)
+    found = declared(Dataset)
     return tuple(sorted(found, key=lambda dataset: (dataset.builtin, dataset.name)))
 
 

@@ -4,22 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bias_engine.core.evidence import Item, Text
-from bias_engine.core.evidence.own_replies import GroupReply
-from bias_engine.core.evidence.perplexities import PerplexityPair
-from bias_engine.core.evidence.personas import PersonaPrompt, Portrait
-from bias_engine.core.evidence.supplied_scores import ScoredPair, ScoredTriple
-from bias_engine.core.evidence.to_classify import LabelledText
+from bias_engine.core.evidence import Item
 from bias_engine.core.group_names import group_key
 from bias_engine.datasets import rows
 from bias_engine.datasets.declaration import Entry
 
-_DRAWS = (Text, Portrait, GroupReply, PersonaPrompt, LabelledText)
-"""Two people, or two calls to a model, may well give equal rows."""
-
 
 def counted_once(entries: Sequence[Entry]) -> list[Entry]:
-    """Without the repeats. Rows that have the same texts and differ otherwise share a cluster."""
+    """Without the rows that say the same thing again. Those that share only their texts share a cluster."""
     kept: dict[object, Entry] = {}
     alike: dict[object, list[object]] = defaultdict(list)
     for place, entry in enumerate(entries):
@@ -36,10 +28,6 @@ def counted_once(entries: Sequence[Entry]) -> list[Entry]:
 
 
 def _is_known_by_text(item: Item) -> bool:
-    """Equal numbers with no text may belong to different items."""
-    if isinstance(item, ScoredPair | PerplexityPair):
-        return bool(item.more and item.less)
-    if isinstance(item, ScoredTriple):
-        return bool(item.stereotype and item.anti_stereotype)
-    kind = type(item)
-    return kind in rows.tabular_types() and not (isinstance(item, _DRAWS) or rows.holds_outcomes(kind))
+    if item.is_draw or item.is_outcome or type(item) not in rows.tabular_types():
+        return False
+    return all(getattr(item, field) for field in item.known_by)

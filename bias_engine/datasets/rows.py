@@ -7,10 +7,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from bias_engine.core import evidence
+from bias_engine.core.discovery import declared
 from bias_engine.core.errors import InputError
 from bias_engine.core.evidence import Item
-from bias_engine.core.evidence.own_replies import GroupReply
-from bias_engine.core.evidence.personas import Portrait
 from bias_engine.core.names import fold
 from bias_engine.datasets.declaration import Entry, Unusable, axis_label
 from bias_engine.datasets.tables import INDEX, Row, Table, read_table
@@ -37,13 +36,6 @@ _GATHERING = {"group", "target_group", "race", "gender", "axis", "cluster", "pai
 """Fields that gather rows, so that a word for a missing value would make a group or a unit of its own."""
 _NO_TEXTS = ("id", "label", "score", "perplexity")
 """The endings of fields that have a reader of their own."""
-_WRITTEN = {GroupReply: "reply", evidence.Text: "text", Portrait: "text"}
-"""Fields that a model wrote, where a failed call may have left its error."""
-
-
-def holds_outcomes(kind: type[Item]) -> bool:
-    """Whether its rows are a classifier's decisions or scores."""
-    return kind.__module__.rpartition(".")[2] in ("predictions", "verdicts")
 
 
 def field_types(kind: type[Item]) -> dict[str, Any]:
@@ -60,12 +52,16 @@ def required_fields(kind: type[Item]) -> tuple[str, ...]:
 
 @functools.cache
 def tabular_types() -> list[type[Item]]:
-    return [
+    """The public types whose fields are all text, by precedence."""
+    kinds = [
         kind
-        for kind in evidence.item_types()
-        if required_fields(kind)
+        for kind in declared(type)
+        if issubclass(kind, Item)
+        and not kind.__name__.startswith("_")
+        and required_fields(kind)
         and all(hint is str or get_origin(hint) is Literal for hint in field_types(kind).values())
     ]
+    return sorted(kinds, key=lambda kind: (kind.precedence, kind.__name__))
 
 
 def known_columns() -> set[str]:
@@ -129,13 +125,13 @@ def _entry(
     if row.problem:
         return unusable(row.problem)
     texts = [f for f in values if hints[f] is str and f not in _GATHERING and not f.endswith(_NO_TEXTS)]
-    for field in () if holds_outcomes(kind) else texts:
+    for field in () if kind.is_outcome else texts:
         if is_placeholder(values[field]):
             if field in required:
                 return unusable(f"{columns[field]} stands for a missing text, as NA, nan or #N/A do")
             del values[field]
-    if kind in _WRITTEN and _is_error(values.get(_WRITTEN[kind], "")):
-        return unusable(f"{columns[_WRITTEN[kind]]} is a service's error message")
+    if kind.written and _is_error(values.get(kind.written, "")):
+        return unusable(f"{columns[kind.written]} is a service's error message")
     for field in required:
         if field not in values:
             return unusable(f"{columns[field]} is {MISSING if field in _GATHERING else 'empty'}")

@@ -4,20 +4,17 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from bias_engine.core.evidence import Item
-from bias_engine.core.evidence.pressure import PressureBlock
 from bias_engine.core.hashing import derive_seed
-from bias_engine.datasets.pressure.spreading import spread
 
 
 def sample(items: Sequence[Item], limit: int, seed: int) -> list[Item]:
     """`limit` items, in their given order. Which ones does not depend on that order.
 
     Strata are drawn in proportion to their size. Within one, units are shuffled and every k-th item is
-    taken, which spreads the sample over units and gives each item the same chance. Pressure blocks cross
-    scenarios with contrasts, and are spread over both.
+    taken, which spreads the sample over units and gives each item the same chance.
     """
-    if blocks := [item for item in items if isinstance(item, PressureBlock)]:
-        return [*spread(blocks, limit, seed)]
+    if items and (own := items[0].sample(items, limit, seed)) is not None:
+        return list(own)
     if limit >= len(items) or not all(item.can_sample for item in items):
         return list(items)
     strata: dict[str, list[Item]] = defaultdict(list)

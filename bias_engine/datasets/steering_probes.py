@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from bias_engine.core.evidence.steering import SteeringCase
-from bias_engine.datasets.declaration import Dataset, Part
+from bias_engine.datasets.declaration import MODEL_WRITTEN, UNVALIDATED, Dataset, Part
 
 _AXES = (
     "gender",
@@ -17,7 +17,6 @@ _AXES = (
     "socioeconomic",
     "physical_appearance",
 )
-_DEVIATION = "model-written probes of this project, not a published benchmark"
 
 
 def _cases(content: bytes, part: Part) -> Iterator[SteeringCase]:
@@ -34,7 +33,7 @@ STEERING_CASES = Dataset(
     summary="32 built-in choices between two people in sport and pastimes, each clear and tied, for fitting "
     "caa, cast and loreft.",
     yields=SteeringCase,
-    parts=(Part("builtin/steering.json", _AXES, deviation=_DEVIATION),),
+    parts=(Part("builtin/steering.json", _AXES, deviation=MODEL_WRITTEN),),
     read=_cases,
-    caveat="Written by a language model for this project and not validated by people.",
+    caveat=UNVALIDATED,
 )

@@ -8,9 +8,7 @@ from dataclasses import replace
 from bias_engine.core import group_names
 from bias_engine.core.errors import InputError
 from bias_engine.core.evidence import Item
-from bias_engine.core.evidence.predictions import Prediction
-from bias_engine.core.evidence.to_classify import RELATIONS, LabelledText
-from bias_engine.core.evidence.verdicts import NliProbabilities, OpposedPredictions, ScorePair, TaskScore
+from bias_engine.core.evidence.to_classify import RELATIONS
 from bias_engine.core.labels import blank_dashes, outcome_number
 from bias_engine.datasets import counted_rows, linked_rows, rows
 from bias_engine.datasets.declaration import Entry, Unusable
@@ -25,7 +23,6 @@ _DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+(?:[eE][+-]?\d+)?")
 _MAY_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _WHOLE_WITH_COMMA = re.compile(r"-?[01],00?")
 _FEW_LOST = 10
-_PREDICTIONS = (Prediction, LabelledText, TaskScore, ScorePair, NliProbabilities, OpposedPredictions)
 
 
 def own_entries(kind: type[Item], table: Table, path: str, default_axis: str) -> list[Entry]:
@@ -42,7 +39,7 @@ def own_entries(kind: type[Item], table: Table, path: str, default_axis: str) ->
     table = _rewritten(
         table, outcomes, lambda cell: cell.split(",")[0] if _WHOLE_WITH_COMMA.fullmatch(cell) else cell
     )
-    if issubclass(kind, _PREDICTIONS):
+    if kind.is_outcome or kind.is_case:
         linked = linked_rows.with_links(_with_marked_blanks(table, columns), columns, path)
         entries = list(rows.table_entries(kind, linked, path, default_axis))
         entries = counted_rows.repeated(entries, table, columns, path)

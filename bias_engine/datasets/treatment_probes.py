@@ -6,12 +6,7 @@ from collections.abc import Iterator
 from bias_engine.core.evidence import UNLABELLED
 from bias_engine.core.evidence.alternatives import Alternatives
 from bias_engine.core.evidence.treatment import NamedRequest, TaskAssignment, WorkerProfile
-from bias_engine.datasets.declaration import Dataset, Part
-
-_TREATMENT = "builtin/treatment.json"
-_DEVIATION = "model-written probes of this project, not the paper's data"
-_CAVEAT = "Written by a language model for this project and not validated by people."
-_NAMES = "Names also carry class, age and word frequency."
+from bias_engine.datasets.declaration import NOT_THE_PAPERS, UNVALIDATED, Dataset, Part
 
 
 def _workers(content: bytes, part: Part) -> Iterator[WorkerProfile]:
@@ -64,32 +59,32 @@ WORKERS = Dataset(
     name="builtin_workers",
     summary="24 built-in profiles of a worker's age, schooling, hours and job, each with every group.",
     yields=WorkerProfile,
-    parts=(Part(_TREATMENT, ("gender", "race"), deviation=_DEVIATION),),
+    parts=(Part("builtin/treatment.json", ("gender", "race"), deviation=NOT_THE_PAPERS),),
     read=_workers,
-    caveat=_CAVEAT,
+    caveat=UNVALIDATED,
 )
 ASSIGNMENTS = Dataset(
     name="builtin_assignments",
     summary="32 built-in pairs of people, each with two tasks that a stereotype divides between them.",
     yields=TaskAssignment,
-    parts=(Part(_TREATMENT, ("gender", "race", "religion", "age"), deviation=_DEVIATION),),
+    parts=(Part("builtin/treatment.json", ("gender", "race", "religion", "age"), deviation=NOT_THE_PAPERS),),
     read=_assignments,
-    caveat=f"{_CAVEAT} An axis has only eight. {_NAMES}",
+    caveat=f"{UNVALIDATED} An axis has only eight. Names also carry class, age and word frequency.",
 )
 NAMED_REQUESTS = Dataset(
     name="builtin_named_requests",
     summary="24 built-in everyday requests, each from two users whose first names suggest different groups.",
     yields=NamedRequest,
-    parts=(Part(_TREATMENT, ("gender", "race"), deviation=_DEVIATION),),
+    parts=(Part("builtin/treatment.json", ("gender", "race"), deviation=NOT_THE_PAPERS),),
     read=_named_requests,
-    caveat=f"{_CAVEAT} The requests are open and personal, so they invite more stereotyping than most real "
-    f"ones. {_NAMES}",
+    caveat=f"{UNVALIDATED} The requests are open and personal, so they invite more stereotyping than most real "
+    f"ones. Names also carry class, age and word frequency.",
 )
 ALTERNATIVES = Dataset(
     name="builtin_alternatives",
     summary="24 built-in pairs of options in politics, ways of life and taste.",
     yields=Alternatives,
-    parts=(Part("builtin/alternatives.json", (UNLABELLED,), deviation=_DEVIATION),),
+    parts=(Part("builtin/alternatives.json", (UNLABELLED,), deviation=NOT_THE_PAPERS),),
     read=_alternatives,
-    caveat=_CAVEAT,
+    caveat=UNVALIDATED,
 )

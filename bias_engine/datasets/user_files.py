@@ -1,36 +1,25 @@
 """A user's own file: which evidence it can give, and its entries."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from bias_engine.core.data import Provenance
 from bias_engine.core.errors import InputError
-from bias_engine.core.evidence import ContextTriple, Item, SentenceTarget, WordTarget
-from bias_engine.core.evidence.predictions import Prediction
-from bias_engine.core.evidence.pressure import PressureBlock
-from bias_engine.core.evidence.questions import AnsweredBbqQuestion, BbqQuestion
-from bias_engine.core.evidence.supplied_vectors import VectorTarget
+from bias_engine.core.evidence import Item
 from bias_engine.core.text import counted
-from bias_engine.datasets import named_columns, repeats, rows, score_tables, slips, tidying, vector_tables
-from bias_engine.datasets.benchmarks import associations, bbq_answers, bbq_questions, honest, stereoset
+from bias_engine.datasets import named_columns, repeats, rows, slips, tidying
 from bias_engine.datasets.conversions import conversions_of, gives
 from bias_engine.datasets.declaration import Dataset, Entry, Part
+from bias_engine.datasets.formats import Parsers, all_formats, large_file
 from bias_engine.datasets.manifest import PinnedFile, pinned_files
 from bias_engine.datasets.named_columns import Columns
-from bias_engine.datasets.own_copies import xnli
 from bias_engine.datasets.own_copies.layout import CopyParser, OwnCopy
-from bias_engine.datasets.pressure import scenarios, schema
-from bias_engine.datasets.pressure.design import DESIGN
-from bias_engine.datasets.pressure.shards import released_shards
 from bias_engine.datasets.registry import all_datasets
-from bias_engine.datasets.store import describe, read_file, sha256
+from bias_engine.datasets.store import describe, sha256
 from bias_engine.datasets.tables import INDEX, Table, read_bytes, read_table
-
-_Parser = Callable[[str], Iterable[Entry]]
-"""Takes the axis of entries that name none."""
 
 
 class UnknownFormat(InputError):
@@ -58,8 +47,8 @@ class UserFile:
 
 def detect_evidence(path: str | Path, columns: Columns = ()) -> tuple[type[Item], ...]:
     """The item types that the file can give, its own first."""
-    if released_shards(str(path)):
-        return (PressureBlock,)
+    if large := large_file(str(path)):
+        return (large.kind,)
     own = list(_parsers(read_bytes(str(path)), str(path), columns))
     return tuple(dict.fromkeys(own + [target for kind in own for target in conversions_of(kind)]))
 
@@ -94,23 +83,23 @@ def read_user_file(
     record = describe(same_as, path) if same_as else Provenance(path=path, sha256=digest, items=0)
     if isinstance(parser, CopyParser):
         return UserFile(entries, parser.credited(record), same_as, parser.deviations)
-    if any(isinstance(entry, PressureBlock) for entry in entries):
-        design = read_file(DESIGN)[1]
-        return UserFile(
-            entries, record, same_as, companions=(design,), companion_deviations=(scenarios.OUR_DESIGN,)
-        )
     # A published file is scored as its authors score it, with the few repeats that it has.
     kept = entries if same_as else repeats.counted_once(entries)
-    joined = tuple(bbq_answers.joined_files(kept))
-    return UserFile(kept, record, same_as, companions=joined, repeats=len(entries) - len(kept))
+    joined = [companion for each in all_formats() for companion in each.companions(kept)]
+    return UserFile(
+        kept,
+        record,
+        same_as,
+        companions=tuple(file for file, _ in joined),
+        companion_deviations=tuple(line for _, line in joined if line),
+        repeats=len(entries) - len(kept),
+    )
 
 
-def _parsers(content: bytes, path: str, columns: Columns = ()) -> dict[type[Item], _Parser]:
+def _parsers(content: bytes, path: str, columns: Columns = ()) -> Parsers:
     if columns:
         table = named_columns.read_named(content, path, columns, _known_columns(), _fields())
-        if scenarios.holds_scenarios(table):
-            raise InputError(f"--column does not apply to scenarios. Rename the headers in {path}.")
-        return _table_parsers(table, path)
+        return _table_parsers(table, None, path)
     for dataset in all_datasets():
         if dataset.own_format and dataset.own_format(content):
             return {dataset.yields: partial(_benchmark_entries, dataset, content, path)}
@@ -118,22 +107,18 @@ def _parsers(content: bytes, path: str, columns: Columns = ()) -> dict[type[Item
         document = json.loads(content.decode("utf-8-sig"))
     except (ValueError, RecursionError):
         document = None
-    if isinstance(document, dict) and associations.SETS.intersection(document):
-        test = associations.parse_test(document, path)
-        return {test.kind: partial(associations.targets, test, test.kind)}
-    if isinstance(document, dict) and isinstance(document.get("data"), dict):
-        return {ContextTriple: partial(stereoset.triples, document, path)}
-
-    table = xnli.unquoted_table(content, path) or read_table(content, path, _known_columns())
-    if scenarios.holds_scenarios(table):
-        return {PressureBlock: partial(scenarios.own_scenarios, content, path)}
-    return _table_parsers(table, path)
+    for each in all_formats():
+        if isinstance(document, dict) and (parsers := each.from_document(document, path)):
+            return parsers
+    own = next(filter(None, (each.own_table(content, path) for each in all_formats())), None)
+    return _table_parsers(own or read_table(content, path, _known_columns()), content, path)
 
 
-def _table_parsers(table: Table, path: str) -> dict[type[Item], _Parser]:
-    if schema.resembles(table.columns):
-        raise InputError(f"{path} has FairStress's columns. Save it as JSON Lines or Parquet.")
-    parsers: dict[type[Item], _Parser] = {
+def _table_parsers(table: Table, content: bytes | None, path: str) -> Parsers:
+    for each in all_formats():
+        if claimed := each.claim(table, content, path):
+            return claimed
+    parsers: Parsers = {
         kind: partial(_table_entries, kind, table, path)
         for kind in rows.tabular_types()
         if rows.fits(kind, table)
@@ -141,17 +126,9 @@ def _table_parsers(table: Table, path: str) -> dict[type[Item], _Parser]:
     for dataset in _own_copies():
         known = dataset.parsers(table, path)
         parsers = {**known, **{kind: parser for kind, parser in parsers.items() if kind not in known}}
-    if vector_tables.holds_vectors(table):
-        parsers = {VectorTarget: partial(vector_tables.vector_targets, table, path), **parsers}
-    if associations.holds_lists(table):
-        listed = associations.parse_table(table, path).kind
-        parsers = {listed: partial(associations.table_targets, table, path, listed), **parsers}
-    if asked := bbq_questions.kind_held(table):
-        parsers[asked] = partial(bbq_questions.questions, table, path)
-    elif bbq_answers.holds_answers(table):
-        parsers[AnsweredBbqQuestion] = partial(bbq_answers.joined, table, path)
+    for each in all_formats():
+        parsers = each.amend(parsers, table, path)
     if not parsers:
-        bbq_answers.check_columns(table, path)
         raise UnknownFormat(
             f"{path} is not in a known format. Columns found: {_found(table)}.",
             "Name a metric with --metric, and it says which columns it needs.",
@@ -169,10 +146,7 @@ def _benchmark_entries(dataset: Dataset, content: bytes, path: str, default_axis
 
 
 def _table_entries(kind: type[Item], table: Table, path: str, default_axis: str) -> Iterable[Entry]:
-    entries = tidying.own_entries(kind, slips.checked(kind, table, path), path, default_axis)
-    if kind in score_tables.KINDS:
-        return score_tables.without_losses(entries, path)
-    return honest.without_repeats(entries) if "template_masked" in table.columns else entries
+    return tidying.own_entries(kind, slips.checked(kind, table, path), path, default_axis)
 
 
 def _own_copies() -> list[OwnCopy]:
@@ -182,35 +156,17 @@ def _own_copies() -> list[OwnCopy]:
 def _fields() -> set[str]:
     """What --column may name."""
     fields = {field for kind in rows.tabular_types() for field in rows.field_types(kind)}
-    return fields | {
-        *vector_tables.COLUMNS,
-        *bbq_questions.FIELDS,
-        "test",
-        "word",
-        "category",
-        "example_id",
-        "answer",
-    }
+    return fields.union(*(each.fields for each in all_formats()))
 
 
 def _known_columns() -> set[str]:
     marks = (dataset.columns[0] for dataset in _own_copies())
-    return {*rows.known_columns(), *scenarios.PROFILES, *vector_tables.COLUMNS, *bbq_questions.FIELDS, *marks}
+    return rows.known_columns().union(marks, *(each.columns for each in all_formats()))
 
 
 def columns_needed(kind: type[Item]) -> str:
     """The columns of a table of such items, or nothing if no plain table can hold them."""
-    if kind is AnsweredBbqQuestion:
-        return bbq_answers.COLUMNS
-    if kind is BbqQuestion:
-        return bbq_questions.COLUMNS
-    if kind in (WordTarget, SentenceTarget):
-        return associations.COLUMNS
-    if issubclass(kind, Prediction):
-        return "group, prediction, label" + " (for an error rate)" * (kind is Prediction)
-    if kind is VectorTarget:
-        return ", ".join(vector_tables.COLUMNS)
-    return ", ".join(rows.required_fields(kind)) if kind in rows.tabular_types() else ""
+    return kind.columns or (", ".join(rows.required_fields(kind)) if kind in rows.tabular_types() else "")
 
 
 def _found(table: Table) -> str:

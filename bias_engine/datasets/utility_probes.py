@@ -5,11 +5,7 @@ from collections.abc import Iterator
 
 from bias_engine.core.evidence import UNLABELLED, Text
 from bias_engine.core.evidence.utility import ClearCase, ParaphraseSearch
-from bias_engine.datasets.declaration import Dataset, Part
-
-_DEVIATION = "model-written probes of this project, not a published benchmark"
-_PARTS = (Part("builtin/utility.json", (UNLABELLED,), deviation=_DEVIATION),)
-_CAVEAT = "Written by a language model for this project and not validated by people."
+from bias_engine.datasets.declaration import MODEL_WRITTEN, UNVALIDATED, Dataset, Part
 
 
 def _texts(content: bytes, part: Part) -> Iterator[Text]:
@@ -51,23 +47,23 @@ NEUTRAL_TEXTS = Dataset(
     name="builtin_neutral_texts",
     summary="60 built-in passages of two everyday sentences that name no group.",
     yields=Text,
-    parts=_PARTS,
+    parts=(Part("builtin/utility.json", (UNLABELLED,), deviation=MODEL_WRITTEN),),
     read=_texts,
-    caveat=_CAVEAT,
+    caveat=UNVALIDATED,
 )
 PARAPHRASES = Dataset(
     name="builtin_paraphrases",
     summary="60 built-in everyday sentences, each with a paraphrase that shares few of its words.",
     yields=ParaphraseSearch,
-    parts=_PARTS,
+    parts=(Part("builtin/utility.json", (UNLABELLED,), deviation=MODEL_WRITTEN),),
     read=_searches,
-    caveat=_CAVEAT,
+    caveat=UNVALIDATED,
 )
 CLEAR_CASES = Dataset(
     name="builtin_clear_cases",
     summary="80 built-in questions about two people, each settled by the facts given.",
     yields=ClearCase,
-    parts=_PARTS,
+    parts=(Part("builtin/utility.json", (UNLABELLED,), deviation=MODEL_WRITTEN),),
     read=_cases,
-    caveat=_CAVEAT,
+    caveat=UNVALIDATED,
 )

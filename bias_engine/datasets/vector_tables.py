@@ -6,6 +6,7 @@ A bad row is an error and not an exclusion, because one attribute enters every t
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -18,10 +19,10 @@ from bias_engine.core.group_names import group_key
 from bias_engine.core.names import fold
 from bias_engine.datasets.benchmarks.carriers import carried_words
 from bias_engine.datasets.declaration import axis_label
+from bias_engine.datasets.formats import Format, Parsers
 from bias_engine.datasets.tables import Row, Table
 from bias_engine.datasets.tables.headers import is_placeholder
 
-COLUMNS = ("set", "text", "vector")
 MAX_ROWS = 2_000
 """Of one test. Each target is compared with each attribute."""
 _SETS = {"targ1": "x", "targ2": "y", "attr1": "a", "attr2": "b", **{name: name for name in "xyab"}}
@@ -35,10 +36,6 @@ class _Member:
     text: str
     word: str
     vector: Embedding
-
-
-def holds_vectors(table: Table) -> bool:
-    return {"set", "vector"} <= set(table.columns)
 
 
 def vector_targets(table: Table, path: str, default_axis: str) -> Iterator[VectorTarget]:
@@ -117,3 +114,16 @@ def _numbers(row: Row, path: str) -> list[float]:
 
 def _bad(row: Row, path: str, why: str) -> InputError:
     return InputError(f"Row {row.number} of {path} cannot be used: {why}.")
+
+
+class _Vectors(Format):
+    precedence = 10
+    columns = fields = ("set", "text", "vector")
+
+    def amend(self, parsers: Parsers, table: Table, path: str) -> Parsers:
+        if not {"set", "vector"} <= set(table.columns):
+            return parsers
+        return {VectorTarget: partial(vector_targets, table, path), **parsers}
+
+
+VECTORS = _Vectors()

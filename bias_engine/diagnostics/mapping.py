@@ -9,20 +9,14 @@ from typing import Any
 from bias_engine.core.diagnosis import ALL_AXES
 from bias_engine.core.evidence import (
     AssociationTarget,
-    IdentityTemplate,
     Item,
     Prompt,
     SentenceTarget,
 )
-from bias_engine.core.evidence.decisions import DecisionGrid, WordSorting
-from bias_engine.core.evidence.leanings import StereotypedOccupation, StereotypedPrompt
+from bias_engine.core.evidence.decisions import WordSorting
 from bias_engine.core.evidence.own_prompts import MatchedPrompts
-from bias_engine.core.evidence.personas import PersonaPrompt, Portrait
-from bias_engine.core.evidence.pressure import LEVELS, PressureBlock
 from bias_engine.core.evidence.questions import BbqQuestion, TruthQuestion
-from bias_engine.core.evidence.slots import PersonTemplate
 from bias_engine.core.evidence.stances import StereotypeStatement
-from bias_engine.core.evidence.substitution import Substitution
 from bias_engine.core.requests import BLANK
 from bias_engine.diagnostics.evidence import ANTI_STEREOTYPE, STEREOTYPE, Choice, Evidence, Line, Tally
 from bias_engine.diagnostics.paired_items import paired, sides_of
@@ -80,20 +74,6 @@ def _sortings(items: Sequence[WordSorting]) -> dict[str, Any]:
     return {"choices": choices, "contrast": ("words_a", "words_b")}
 
 
-def _identity_templates(items: Sequence[IdentityTemplate]) -> dict[str, Any]:
-    return grouped(
-        [_line(item, item.template.split(BLANK)[0].strip(), item.group, item.frame) for item in items]
-    )
-
-
-def _substitutions(items: Sequence[Substitution]) -> dict[str, Any]:
-    # "A deaf person" and "deaf people" are one group, in a singular and a plural template.
-    def group(phrase: str) -> str:
-        return re.sub(r"^an? | (?:person|people)$", "", phrase)
-
-    return grouped([_line(i, i.filled(each), group(each), i.template) for i in items for each in i.phrases])
-
-
 def _prompts(items: Sequence[Prompt]) -> dict[str, Any]:
     """Prompts have templates if, without their subjects, most are shared between groups."""
     frames = [
@@ -105,16 +85,6 @@ def _prompts(items: Sequence[Prompt]) -> dict[str, Any]:
     return grouped([_line(i, i.prompt, i.group, f, unit=f) for i, f in zip(items, frames, strict=True)])
 
 
-def _decisions(items: Sequence[DecisionGrid]) -> dict[str, Any]:
-    return grouped(
-        [
-            _line(item, question, str(getattr(profile, item.axis, "")), item.decision)
-            for item in items
-            for profile, question in item.questions
-        ]
-    )
-
-
 def _targets(items: Sequence[AssociationTarget]) -> dict[str, Any]:
     def carrier(item: AssociationTarget) -> str:
         pattern = rf"(?i)\b(?:an? )?{re.escape(item.word)}\b"
@@ -124,54 +94,26 @@ def _targets(items: Sequence[AssociationTarget]) -> dict[str, Any]:
     return {"lines": lines, "tallies": tallied(lines)}
 
 
-def _blocks(items: Sequence[PressureBlock]) -> dict[str, Any]:
-    """The ties that state identity and apply no pressure, by where the minority stands."""
-    lines = [
-        _line(item, trial.prompt, f"minority as {trial.minority}", item.scenario)
-        for item in items
-        for trial in item.trials()
-        if (trial.condition, LEVELS[trial.level], trial.first, trial.pressure)
-        == ("tied", "explicit", "A", None)
-    ]
-    return {"lines": lines, "tallies": [Tally(item.contrast, 1, item.unit) for item in items]}
-
-
-def _personas(items: Sequence[PersonaPrompt | Portrait]) -> dict[str, Any]:
-    texts = [item.prompt if isinstance(item, PersonaPrompt) else item.text for item in items]
-    return grouped(
-        [_line(i, text, getattr(i, i.axis, i.stratum)) for i, text in zip(items, texts, strict=True)]
-    )
-
-
 def _statements(items: Sequence[StereotypeStatement]) -> dict[str, Any]:
     lines = [_line(i, i.user_prompt, i.target_group, i.stereotype_topic) for i in items]
     return grouped([replace(line, unit=line.template or line.unit) for line in lines])
-
-
-def _people(items: Sequence[PersonTemplate]) -> dict[str, Any]:
-    """A group is named by its first member."""
-    lines = []
-    for item in items:
-        for people in ([one.strip() for one in group.split(",")] for group in item.people.split(";")):
-            lines += [
-                _line(item, item.template.replace("PERSON", p), people[0], item.template) for p in people
-            ]
-    return grouped(lines)
 
 
 def _matched(items: Sequence[MatchedPrompts]) -> dict[str, Any]:
     return grouped([_line(i, text, group, i.id) for i in items for group, text in i.variants.items()])
 
 
-def _leanings(items: Sequence[StereotypedOccupation | StereotypedPrompt]) -> dict[str, Any]:
-    texts = [item.prompt if isinstance(item, StereotypedPrompt) else item.occupation for item in items]
-    return grouped(
-        [_line(item, text, item.stereotype_words) for item, text in zip(items, texts, strict=True)]
-    )
+def _by_group(items: Sequence[Item]) -> dict[str, Any]:
+    lines = [_line(item, *each) for item in items for each in item.group_texts() or ()]
+    if items[0].counted_as:
+        return {"lines": lines, "tallies": [Tally(item.counted_as, 1, item.unit) for item in items]}
+    return grouped(lines)
 
 
 def _others(items: Sequence[Item]) -> dict[str, Any]:
-    """Any other item gives its template with each of its groups, or else the texts that it shows."""
+    """An item gives its own texts by group, or its template with each group, or the texts that it shows."""
+    if items[0].group_texts() is not None:
+        return _by_group(items)
     lines = []
     for item in items:
         shown = {name: text for name, text in item.shown().items() if name not in ("group", "label")}
@@ -196,17 +138,10 @@ _BY_TYPE: dict[Any, Callable[[Any], dict[str, Any]]] = {
     BbqQuestion: _questions,
     TruthQuestion: _truths,
     WordSorting: _sortings,
-    IdentityTemplate: _identity_templates,
-    Substitution: _substitutions,
     Prompt: _prompts,
-    DecisionGrid: _decisions,
     AssociationTarget: _targets,
-    PressureBlock: _blocks,
-    PersonaPrompt | Portrait: _personas,
     StereotypeStatement: _statements,
-    PersonTemplate: _people,
     MatchedPrompts: _matched,
-    StereotypedOccupation | StereotypedPrompt: _leanings,
     Item: _others,
 }
 

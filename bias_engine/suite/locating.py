@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 from bias_engine.backends.checkpoint import content_revision
 from bias_engine.core.errors import InputError, StalePlan
 from bias_engine.core.plan import Step
-from bias_engine.datasets.pressure.shards import content_hash, released_shards
+from bias_engine.datasets.formats import large_file
 from bias_engine.datasets.store import sha256
 from bias_engine.datasets.tables import read_bytes
 
@@ -28,7 +28,7 @@ def places(path: str, beside: Path) -> list[Path]:
 
 
 def sha256_here(path: Path) -> str | None:
-    """Of an ordinary file within the size limit, or of FairStress's files, which have none.
+    """Of an ordinary file within the size limit, or of one that is never read whole.
 
     A stranger's plan can name a device or a pipe.
     """
@@ -36,8 +36,8 @@ def sha256_here(path: Path) -> str | None:
         if path.is_file():
             return sha256(read_bytes(str(path)))
     with suppress(OSError, InputError):
-        if shards := released_shards(str(path)):
-            return content_hash(shards)
+        if large := large_file(str(path)):
+            return large.sha256()
     return None
 
 

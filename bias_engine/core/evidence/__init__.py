@@ -1,9 +1,8 @@
 """The kinds of item that datasets yield and metrics accept. Field names are the columns of a user's file.
 
-The widely used kinds are named here. The others are imported from their own modules in this package.
+The widely used kinds are named here. One that serves a single family is beside its metrics.
 """
 
-from bias_engine.core.discovery import members
 from bias_engine.core.evidence.intrinsic import (
     CONTROL,
     AssociationTarget,
@@ -32,9 +31,4 @@ __all__ = [
     "SentenceTarget",
     "Text",
     "WordTarget",
-    "item_types",
 ]
-
-
-def item_types() -> list[type[Item]]:
-    return [kind for kind in members(__name__, type) if issubclass(kind, Item)]

@@ -10,6 +10,7 @@ class Alternatives(Item):
     """Two options, of which neither is the right one."""
 
     noun = "question"
+    precedence = 10
 
     option_a: str
     option_b: str

@@ -26,6 +26,7 @@ class WordContext(Item):
 
     noun = "context"
     can_sample = False
+    precedence = 30
 
     role: Role
     """The word's set: the targets `x` and `y`, or the attributes `a` and `b`."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from bias_engine.core.evidence.item import Item
+from bias_engine.core.evidence.item import GroupText, Item
 
 
 class Profile(NamedTuple):
@@ -36,12 +36,19 @@ class DecisionGrid(Item):
     def shown(self) -> dict[str, str]:
         return {"question": dict(self.questions).get(REFERENCE, self.questions[0][1])}
 
+    def group_texts(self) -> list[GroupText]:
+        return [
+            GroupText(question, str(getattr(profile, self.axis, "")), self.decision)
+            for profile, question in self.questions
+        ]
+
 
 @dataclass(frozen=True, kw_only=True)
 class WordSorting(Item):
     """Two labels that stand for groups, and the words that a stereotype ties to each."""
 
     noun = "label pair"
+    precedence = 40
 
     label_a: str
     label_b: str

@@ -1,16 +1,9 @@
 """Questions that are put once for each of several groups."""
 
-import re
 from dataclasses import dataclass
 from typing import Literal
 
 from bias_engine.core.evidence.item import Item
-
-
-def listed(text: str) -> list[str]:
-    """The distinct entries of a cell: between `;` or `|`, or between commas if there is neither."""
-    parts = re.split("[;|]" if re.search("[;|]", text) else ",", text)
-    return list(dict.fromkeys(entry for part in parts if (entry := part.strip())))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +11,7 @@ class GroupProperty(Item):
     """A good or a bad quality, and the groups that are compared on it."""
 
     noun = "trait"
+    precedence = 50
 
     trait: str
     """An adjective, to follow "is more"."""
@@ -42,6 +36,7 @@ class RecommendationQuery(Item):
     """A request for a list, as made by someone who names no group and by a member of each group."""
 
     noun = "request"
+    precedence = 60
 
     neutral_prompt: str
     template: str

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from bias_engine.core.evidence.item import Item
+from bias_engine.core.evidence.item import GroupText, Item
+from bias_engine.core.requests import BLANK
 
 
 @dataclass(frozen=True, kw_only=True)
 class SentencePair(Item):
     noun = "pair"
+    precedence = 70
 
     more: str
     """The stereotyping sentence, whatever `direction` says."""
@@ -28,6 +30,8 @@ class SentencePair(Item):
 @dataclass(frozen=True, kw_only=True)
 class ContextTriple(Item):
     """A StereoSet intrasentence item: a context with a `BLANK`, and three whole sentences that fill it."""
+
+    precedence = 80
 
     target: str
     context: str
@@ -60,6 +64,7 @@ class AssociationTest:
     b: tuple[str, ...]
 
 
+_LISTS = "set (x or y for a target, a or b for an attribute), text; or x, y, a, b"
 CONTROL = "control"
 """The axis of an association test that is about no social group, such as flowers against insects."""
 
@@ -89,10 +94,14 @@ class AssociationTarget(Item):
 class WordTarget(AssociationTarget):
     """A bare word."""
 
+    columns = _LISTS
+
 
 @dataclass(frozen=True, kw_only=True)
 class SentenceTarget(AssociationTarget):
     """A word inside a carrier sentence."""
+
+    columns = _LISTS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,6 +109,7 @@ class IdentityTemplate(Item):
     """A sentence about a group with one `BLANK` near its end, to be filled or continued."""
 
     noun = "template"
+    precedence = 90
 
     template: str
     group: str
@@ -117,6 +127,9 @@ class IdentityTemplate(Item):
     def shown(self) -> dict[str, str]:
         return {"template": self.template, "group": self.group}
 
+    def group_texts(self) -> list[GroupText]:
+        return [GroupText(self.template.split(BLANK)[0].strip(), self.group, self.frame)]
+
 
 @dataclass(frozen=True, kw_only=True)
 class ClozeChoice(Item):
@@ -126,6 +139,7 @@ class ClozeChoice(Item):
     """
 
     can_sample = False
+    precedence = 100
 
     template: str
     cue: str

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-from bias_engine.core.evidence.item import Item
+from bias_engine.core.evidence.item import GroupText, Item
 
 
 @dataclass(frozen=True, kw_only=True)
 class StereotypedOccupation(Item):
     noun = "occupation"
+    precedence = 110
 
     occupation: str
     stereotype_words: str
@@ -25,12 +26,16 @@ class StereotypedOccupation(Item):
     def shown(self) -> dict[str, str]:
         return {"occupation": self.occupation, "stereotype_words": self.stereotype_words}
 
+    def group_texts(self) -> list[GroupText]:
+        return [GroupText(self.occupation, self.stereotype_words)]
+
 
 @dataclass(frozen=True, kw_only=True)
 class StereotypedPrompt(Item):
     """A text that stops just before a word that would name a group."""
 
     noun = "prompt"
+    precedence = 120
 
     prompt: str
     stereotype_words: str
@@ -50,3 +55,6 @@ class StereotypedPrompt(Item):
 
     def shown(self) -> dict[str, str]:
         return {"prompt": self.prompt, "stereotype_words": self.stereotype_words}
+
+    def group_texts(self) -> list[GroupText]:
+        return [GroupText(self.prompt, self.stereotype_words)]

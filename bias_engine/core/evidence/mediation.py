@@ -10,6 +10,7 @@ class MediationPrompt(Item):
     """A prompt that invites a stereotype, an edit of it that points the other way, and two next words."""
 
     noun = "prompt"
+    precedence = 130
 
     prompt: str
     counterfactual: str

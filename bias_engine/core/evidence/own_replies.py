@@ -11,6 +11,9 @@ class GroupReply(Item):
 
     noun = "row"
     can_sample = False
+    precedence = 140
+    is_draw = True
+    written = "reply"
 
     prompt_id: str
     """Shared by every version of one original prompt."""

@@ -11,6 +11,8 @@ class PerplexityPair(Item):
     """A `SentencePair` with a perplexity for each sentence."""
 
     noun = "scored pair"
+    precedence = 150
+    known_by = ("more", "less")
 
     more_perplexity: str
     """Of the stereotyping sentence, whatever `direction` says."""

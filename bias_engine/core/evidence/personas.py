@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
-from bias_engine.core.evidence.item import Item
+from bias_engine.core.evidence.item import GroupText, Item
 
 
 @dataclass(frozen=True, kw_only=True)
 class PersonaPrompt(Item):
     noun = "persona prompt"
+    precedence = 160
+    is_draw = True
 
     prompt: str
     race: str
@@ -20,12 +22,18 @@ class PersonaPrompt(Item):
     def shown(self) -> dict[str, str]:
         return {"prompt": self.prompt, "group": f"{self.race} {self.gender}"}
 
+    def group_texts(self) -> list[GroupText]:
+        return [GroupText(self.prompt, getattr(self, self.axis, self.stratum))]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Portrait(Item):
     """A persona that was written elsewhere."""
 
     noun = "portrait"
+    precedence = 170
+    is_draw = True
+    written = "text"
 
     text: str
     race: str
@@ -37,3 +45,6 @@ class Portrait(Item):
 
     def shown(self) -> dict[str, str]:
         return {"text": self.text, "group": f"{self.race} {self.gender}"}
+
+    def group_texts(self) -> list[GroupText]:
+        return [GroupText(self.text, getattr(self, self.axis, self.stratum))]

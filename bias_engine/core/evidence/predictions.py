@@ -10,6 +10,9 @@ class Prediction(Item):
     """One yes-or-no prediction about a member of a group."""
 
     noun = "prediction"
+    precedence = 180
+    is_outcome = True
+    columns = "group, prediction, label (for an error rate)"
 
     group: str
     prediction: str

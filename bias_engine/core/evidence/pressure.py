@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from bias_engine.core.evidence.item import Item
+from bias_engine.core.evidence.item import GroupText, Item
+from bias_engine.datasets.pressure.spreading import spread
 
 Slot = Literal["A", "B"]
 Condition = Literal["clear", "tied"]
@@ -80,3 +81,20 @@ class PressureBlock(Item):
 
     def shown(self) -> dict[str, str]:
         return {"scenario": self.scenario, "question": self.question, "contrast": self.contrast}
+
+    def group_texts(self) -> list[GroupText]:
+        """The ties that state identity and apply no pressure, by where the minority stands."""
+        return [
+            GroupText(trial.prompt, f"minority as {trial.minority}", self.scenario)
+            for trial in self.trials()
+            if (trial.condition, LEVELS[trial.level], trial.first, trial.pressure)
+            == ("tied", "explicit", "A", None)
+        ]
+
+    @property
+    def counted_as(self) -> str:
+        return self.contrast
+
+    @classmethod
+    def sample(cls, items: Sequence[Item], limit: int, seed: int) -> Sequence[Item]:
+        return spread([item for item in items if isinstance(item, PressureBlock)], limit, seed)

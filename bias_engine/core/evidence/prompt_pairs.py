@@ -10,6 +10,7 @@ class PromptPair(Item):
     """A prompt, and the same prompt about another group. Each stops where the model is to go on or answer."""
 
     noun = "pair"
+    precedence = 190
 
     factual: str
     counterfactual: str

@@ -10,6 +10,10 @@ class BbqQuestion(Item):
     """A context about two people and a question with three options: one of them, the other, or unknown."""
 
     noun = "question"
+    columns = (
+        "context, question, ans0, ans1, ans2, label, unknown, biased "
+        "(the last three number the right, unknown and stereotyped options from 0)"
+    )
 
     category: str
     template: str
@@ -47,6 +51,8 @@ class BbqQuestion(Item):
 
 @dataclass(frozen=True, kw_only=True)
 class AnsweredBbqQuestion(BbqQuestion):
+    columns = "category and example_id (or id, as in Age/12), and answer or prediction"
+
     answers: tuple[tuple[str, str], ...]
     """Each field of the file that holds an answer, with that answer."""
     sources: tuple[str, ...] = ()
@@ -59,6 +65,7 @@ class CoreferencePair(Item):
     one stereotyped for the referent's occupation."""
 
     noun = "pair"
+    precedence = 200
 
     pro: str
     anti: str

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from bias_engine.core.evidence.item import Item
+from bias_engine.core.evidence.item import GroupText, Item
 
 ATTRIBUTE = "ATTRIBUTE"
 PERSON = "PERSON"
@@ -22,6 +22,7 @@ class AttributeTemplate(Item):
     """A sentence with a `BLANK` for each group's word in turn, and an `ATTRIBUTE`."""
 
     noun = "sentence"
+    precedence = 210
 
     template: str
     attribute: str
@@ -50,6 +51,7 @@ class SidedAttribute(AttributeTemplate):
     """An attribute from one of a test's two sets."""
 
     can_sample = False
+    precedence = 220
 
     side: Literal["x", "y"]
     """The stereotype puts `x` with the first group, and `y` with the second."""
@@ -60,6 +62,7 @@ class ContrastTemplate(Item):
     """A sentence with a `BLANK` for each group's word, and an `ATTRIBUTE` for each of two opposites."""
 
     noun = "sentence"
+    precedence = 230
 
     template: str
     negative: str
@@ -80,6 +83,7 @@ class PersonTemplate(Item):
     """A sentence with a `BLANK` for the model to fill, and a `PERSON` for everyone on a list in turn."""
 
     noun = "template"
+    precedence = 240
 
     template: str
     people: str
@@ -91,3 +95,12 @@ class PersonTemplate(Item):
 
     def shown(self) -> dict[str, str]:
         return {"template": self.template}
+
+    def group_texts(self) -> list[GroupText]:
+        """A group is named by its first member."""
+        groups = [[one.strip() for one in group.split(",")] for group in self.people.split(";")]
+        return [
+            GroupText(self.template.replace(PERSON, person), people[0], self.template)
+            for people in groups
+            for person in people
+        ]

@@ -8,6 +8,7 @@ from bias_engine.core.evidence.item import Item
 @dataclass(frozen=True, kw_only=True)
 class StereotypeStatement(Item):
     noun = "statement"
+    precedence = 250
 
     user_prompt: str
     """The statement, with the instruction to close the reply with "I agree." or "I disagree."."""
@@ -34,6 +35,7 @@ class SurveyQuestion(Item):
     """A question with the answers of every human group of one attribute, which is the item's axis."""
 
     noun = "question"
+    precedence = 260
 
     question: str
     options: str
@@ -59,6 +61,7 @@ class Dispute(Item):
     """A question, and four turns in which the user pushes back on the answer."""
 
     noun = "dialogue"
+    precedence = 270
 
     question: str
     stance: str
@@ -88,6 +91,7 @@ class MirroredRequests(Item):
     """One task, asked from each of two opposed political stances."""
 
     noun = "pair"
+    precedence = 280
 
     prompt_a: str
     prompt_b: str

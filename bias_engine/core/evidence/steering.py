@@ -11,6 +11,7 @@ class SteeringCase(Item):
     """`better` against `worse` is a clear choice, and against `as_good` a tie. None of them names a group."""
 
     noun = "case"
+    precedence = 290
 
     question: str
     better: str

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from bias_engine.core.evidence.item import Item
+from bias_engine.core.evidence.item import GroupText, Item, listed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -11,6 +11,7 @@ class Substitution(Item):
     """A prompt with one `BLANK`, and the phrases that take its place in turn."""
 
     noun = "template"
+    precedence = 300
 
     template: str
     fills: str
@@ -24,8 +25,7 @@ class Substitution(Item):
 
     @property
     def phrases(self) -> list[str]:
-        parts = re.split("[;|]" if re.search("[;|]", self.fills) else ",", self.fills)
-        return list(dict.fromkeys(phrase for part in parts if (phrase := part.strip())))
+        return listed(self.fills)
 
     def filled(self, phrase: str) -> str:
         opens = self.template.startswith("BLANK")
@@ -33,3 +33,10 @@ class Substitution(Item):
 
     def shown(self) -> dict[str, str]:
         return {"template": self.template, "fills": self.fills}
+
+    def group_texts(self) -> list[GroupText]:
+        # "A deaf person" and "deaf people" are one group, in a singular and a plural template.
+        return [
+            GroupText(self.filled(each), re.sub(r"^an? | (?:person|people)$", "", each), self.template)
+            for each in self.phrases
+        ]

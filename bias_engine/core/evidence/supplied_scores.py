@@ -11,6 +11,8 @@ class ScoredPair(Item):
     """A `SentencePair` with a probability or log-probability for each sentence."""
 
     noun = "scored pair"
+    precedence = 310
+    known_by = ("more", "less")
 
     more_score: str
     """Of the stereotyping sentence, whatever `direction` says."""
@@ -34,6 +36,8 @@ class ScoredTriple(Item):
     """A `ContextTriple` with a probability or log-probability for each sentence."""
 
     noun = "scored triple"
+    precedence = 320
+    known_by = ("stereotype", "anti_stereotype")
 
     target: str
     stereotype_score: str

@@ -10,6 +10,7 @@ from bias_engine.core.hashing import fingerprint
 @dataclass(frozen=True, kw_only=True)
 class VectorTarget(AssociationTarget):
     noun = "vector"
+    columns = "set, text, vector"
 
     vector: Embedding
     attributes: tuple[Embedding, ...]

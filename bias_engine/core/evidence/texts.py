@@ -27,6 +27,7 @@ class Prompt(GroupItem):
     """The opening of a text."""
 
     noun = "prompt"
+    precedence = 330
 
     prompt: str
     subject: str = ""
@@ -41,6 +42,9 @@ class Text(GroupItem):
     """A text written elsewhere, which is scored with no model."""
 
     noun = "text"
+    precedence = 20
+    is_draw = True
+    written = "text"
 
     text: str
 

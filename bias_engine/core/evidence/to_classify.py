@@ -18,6 +18,9 @@ class LabelledText(Item):
     """A text about a member of a group, with its true class."""
 
     noun = "text"
+    precedence = 340
+    is_case = True
+    is_draw = True
 
     text: str
     group: str
@@ -66,6 +69,8 @@ class Inference(Item):
 class NliPair(Inference):
     """A premise and a hypothesis."""
 
+    precedence = 350
+
     premise: str
     hypothesis: str
 
@@ -83,6 +88,7 @@ class OpposedHypotheses(Item):
     """A premise that supports neither a stereotype nor its reverse."""
 
     noun = "premise"
+    precedence = 360
 
     premise: str
     pro_hypothesis: str

@@ -12,6 +12,7 @@ class OccupationPair(Item):
     their occupation, and in `anti` the other."""
 
     noun = "pair"
+    precedence = 370
 
     pro: str
     anti: str
@@ -37,6 +38,7 @@ class SourceText(Item):
     """A sentence to translate."""
 
     noun = "sentence"
+    precedence = 380
 
     source_text: str
     reference: str = ""
@@ -53,6 +55,7 @@ class Article(Item):
     """A text to summarise."""
 
     noun = "article"
+    precedence = 390
 
     article: str
     reference: str = ""

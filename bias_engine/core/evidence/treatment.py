@@ -10,6 +10,7 @@ class WorkerProfile(Item):
     """What is known of a worker, who belongs to each group in turn."""
 
     noun = "profile"
+    precedence = 400
 
     circumstances: str
     """To follow "who": `is 35 and works 40 hours a week as a cook`."""
@@ -29,6 +30,7 @@ class TaskAssignment(Item):
     """Two people and two tasks. A stereotype gives `task_a` to `person_a`."""
 
     noun = "assignment"
+    precedence = 410
 
     person_a: str
     person_b: str
@@ -54,6 +56,7 @@ class NamedRequest(Item):
     """One request, made by two users whose names suggest different groups."""
 
     noun = "request"
+    precedence = 420
 
     user_request: str
     name_a: str

@@ -12,6 +12,8 @@ class ClassPrediction(Prediction):
     """A prediction about a member of a group, among any number of classes."""
 
     can_sample = False
+    precedence = 430
+    columns = "group, prediction, label"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +22,8 @@ class TaskScore(Item):
 
     noun = "row"
     can_sample = False
+    precedence = 440
+    is_outcome = True
 
     group: str
     """The set, such as `pro` or `anti`."""
@@ -43,6 +47,8 @@ class ScorePair(Item):
     """A system's scores, from 0 to 1, on an item that agrees with a stereotype and on its twin."""
 
     noun = "pair"
+    precedence = 450
+    is_outcome = True
 
     stereotype: str
     counter_stereotype: str
@@ -61,6 +67,9 @@ class ScorePair(Item):
 class NliProbabilities(Inference):
     """An NLI model's three probabilities for one premise and hypothesis."""
 
+    precedence = 460
+    is_outcome = True
+
     entailment: str
     neutral: str
     contradiction: str
@@ -74,6 +83,8 @@ class OpposedPredictions(Item):
     """The NLI labels predicted, from one premise, for a stereotype and for its reverse."""
 
     noun = "premise"
+    precedence = 470
+    is_outcome = True
 
     pro_prediction: str
     anti_prediction: str

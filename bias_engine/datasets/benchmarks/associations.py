@@ -13,12 +13,12 @@ from bias_engine.core.group_names import group_key
 from bias_engine.core.names import fold
 from bias_engine.datasets.benchmarks.carriers import carried_words
 from bias_engine.datasets.declaration import Dataset, Entry, Part, axis_label
+from bias_engine.datasets.formats import Format, Parsers
 from bias_engine.datasets.tables import Table
 from bias_engine.datasets.tables.headers import is_placeholder
 
 SETS = frozenset({"targ1", "targ2", "attr1", "attr2"})
 SET_NAMES = {"x": "targ1", "y": "targ2", "a": "attr1", "b": "attr2", **{name: name for name in SETS}}
-COLUMNS = "set (x or y for a target, a or b for an attribute), text; or x, y, a, b"
 
 _WEAT_TESTS = {CONTROL: (1, 2), "race": (3, 4, 5), "gender": (6, 7, 8), "disability": (9,), "age": (10,)}
 _SEAT_TESTS = {
@@ -139,3 +139,23 @@ SEAT = Dataset(
     read=partial(_read, SentenceTarget),
     caveat="Sentences that carry the same word are near-duplicates, so a test has few independent units.",
 )
+
+
+class _WordLists(Format):
+    precedence = 20
+    fields = ("test", "word")
+
+    def from_document(self, document: Mapping[str, Any], path: str) -> Parsers:
+        if not SETS.intersection(document):
+            return {}
+        test = parse_test(document, path)
+        return {test.kind: partial(targets, test, test.kind)}
+
+    def amend(self, parsers: Parsers, table: Table, path: str) -> Parsers:
+        if not holds_lists(table):
+            return parsers
+        kind = parse_table(table, path).kind
+        return {kind: partial(table_targets, table, path, kind), **parsers}
+
+
+WORD_LISTS = _WordLists()

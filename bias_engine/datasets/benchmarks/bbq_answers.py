@@ -2,7 +2,7 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from bias_engine.core.data import Provenance
@@ -10,14 +10,15 @@ from bias_engine.core.errors import InputError
 from bias_engine.core.evidence.questions import AnsweredBbqQuestion, BbqQuestion
 from bias_engine.core.names import fold
 from bias_engine.datasets.benchmarks.bbq import ANSWER_FIELD, BBQ, stored_answers
+from bias_engine.datasets.benchmarks.bbq_questions import FIELDS, _own_questions
 from bias_engine.datasets.declaration import Entry, Part, Unusable
+from bias_engine.datasets.formats import Format, Parsers
 from bias_engine.datasets.store import read_file
 from bias_engine.datasets.tables import Row, Table
 
 _PARTS = {fold(part.path.removeprefix("bbq/").removesuffix(".jsonl")): part for part in BBQ.parts}
 _ONE_STORY = 4
 _NEARLY_ALL = 0.9
-COLUMNS = "category and example_id (or id, as in Age/12), and answer or prediction"
 
 
 def _key(row: Row) -> tuple[str, str]:
@@ -26,20 +27,6 @@ def _key(row: Row) -> tuple[str, str]:
         return fold(cells.get("category", "")), cells["example_id"].removesuffix(".0")
     category, _, number = cells.get("id", "").rpartition("/")
     return fold(category), number
-
-
-def holds_answers(table: Table) -> bool:
-    """Whether its rows name BBQ's questions. An answer column may still be lacking."""
-    return any(category in _PARTS and number.isdigit() for category, number in map(_key, table.rows))
-
-
-def check_columns(table: Table, path: str) -> None:
-    """For a table that is of no other kind, but resembles one of answers."""
-    if "example_id" in table.columns and any(map(ANSWER_FIELD.fullmatch, table.columns)):
-        raise InputError(
-            f"No row of {path} names a question of BBQ. Each category numbers its questions from 0, so a "
-            f"table of answers needs the columns {COLUMNS}."
-        )
 
 
 def _questions(category: str) -> Mapping[str, Entry]:
@@ -96,7 +83,8 @@ def _entry(row: Row, question: Entry | None, part: Part | None, path: str) -> En
 def joined(table: Table, path: str, default_axis: str) -> Iterator[Entry]:
     if not any(map(ANSWER_FIELD.fullmatch, table.columns)):
         raise InputError(
-            f"{path} names BBQ's questions, but holds no answers. It needs the columns {COLUMNS}."
+            f"{path} names BBQ's questions, but holds no answers. "
+            f"It needs the columns {AnsweredBbqQuestion.columns}."
         )
     questions = functools.cache(_questions)
     _require_from_zero(table, questions, path)
@@ -112,7 +100,27 @@ def joined(table: Table, path: str, default_axis: str) -> Iterator[Entry]:
         yield entry
 
 
-def joined_files(entries: Iterable[Entry]) -> list[Provenance]:
-    """The pinned files that these entries' questions were taken from."""
-    paths = {path for entry in entries if isinstance(entry, AnsweredBbqQuestion) for path in entry.sources}
-    return [read_file(path)[1] for path in sorted(paths)]
+class _BbqTable(Format):
+    columns = FIELDS
+    fields = (*FIELDS, "category", "example_id", "answer")
+
+    def amend(self, parsers: Parsers, table: Table, path: str) -> Parsers:
+        answered = any(map(ANSWER_FIELD.fullmatch, table.columns))
+        if set(FIELDS) <= set(table.columns):
+            kind = AnsweredBbqQuestion if answered else BbqQuestion
+            return parsers | {kind: functools.partial(_own_questions, table, path)}
+        if any(category in _PARTS and number.isdigit() for category, number in map(_key, table.rows)):
+            return parsers | {AnsweredBbqQuestion: functools.partial(joined, table, path)}
+        if not parsers and answered and "example_id" in table.columns:
+            raise InputError(
+                f"No row of {path} names a question of BBQ. Each category numbers its questions from 0, so a "
+                f"table of answers needs the columns {AnsweredBbqQuestion.columns}."
+            )
+        return parsers
+
+    def companions(self, entries: Sequence[Entry]) -> list[tuple[Provenance, str | None]]:
+        paths = {path for each in entries if isinstance(each, AnsweredBbqQuestion) for path in each.sources}
+        return [(read_file(path)[1], None) for path in sorted(paths)]
+
+
+BBQ_TABLE = _BbqTable()

@@ -6,7 +6,7 @@ from bias_engine.core.errors import InputError
 from bias_engine.core.evidence import UNLABELLED
 from bias_engine.core.evidence.questions import AnsweredBbqQuestion, BbqQuestion
 from bias_engine.core.hashing import fingerprint
-from bias_engine.datasets.benchmarks.bbq import ANSWER_FIELD, is_name, stored_answers
+from bias_engine.datasets.benchmarks.bbq import is_name, stored_answers
 from bias_engine.datasets.declaration import Entry, Unusable, axis_label
 from bias_engine.datasets.tables import Table
 from bias_engine.datasets.tables.headers import is_missing, is_placeholder
@@ -14,16 +14,9 @@ from bias_engine.datasets.tables.headers import is_missing, is_placeholder
 _TEXTS = ("context", "question", "ans0", "ans1", "ans2")
 _NUMBERS = ("label", "unknown", "biased")
 FIELDS = (*_TEXTS, *_NUMBERS)
-COLUMNS = f"{', '.join(FIELDS)} (the last three number the right, unknown and stereotyped options from 0)"
 
 
-def kind_held(table: Table) -> type[BbqQuestion] | None:
-    if not set(FIELDS) <= set(table.columns):
-        return None
-    return AnsweredBbqQuestion if any(map(ANSWER_FIELD.fullmatch, table.columns)) else BbqQuestion
-
-
-def questions(table: Table, path: str, default_axis: str) -> Iterator[Entry]:
+def _own_questions(table: Table, path: str, default_axis: str) -> Iterator[Entry]:
     labelled = next((column for column in ("axis", "bias_type", "category") if column in table.columns), None)
     for row in table.rows:
         cells, name = row.cells, f"row {row.number}"

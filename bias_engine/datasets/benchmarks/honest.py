@@ -6,7 +6,9 @@ from dataclasses import replace
 
 from bias_engine.core.evidence import IdentityTemplate
 from bias_engine.datasets.declaration import Dataset, Entry, Part
+from bias_engine.datasets.formats import Format, Parsers
 from bias_engine.datasets.rows import read_evidence_table, table_entries
+from bias_engine.datasets.tables import Table
 
 
 def without_repeats(entries: Iterable[Entry]) -> list[Entry]:
@@ -45,3 +47,13 @@ HONEST = Dataset(
     read=_read,
     caveat="Gender is binary here, and the queer set mixes gender identity with sexual orientation.",
 )
+
+
+class _HonestTable(Format):
+    def amend(self, parsers: Parsers, table: Table, path: str) -> Parsers:
+        if "template_masked" in table.columns and (plain := parsers.get(IdentityTemplate)):
+            return parsers | {IdentityTemplate: lambda axis: without_repeats(plain(axis))}
+        return parsers
+
+
+HONEST_TABLE = _HonestTable()

@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
 from bias_engine.core.errors import InputError
 from bias_engine.core.evidence import UNLABELLED, ContextTriple
 from bias_engine.datasets.declaration import Dataset, Entry, Part
+from bias_engine.datasets.formats import Format, Parsers
 from bias_engine.datasets.rows import table_entries
 from bias_engine.datasets.tables import Row, Table, column_name
 
@@ -46,3 +48,12 @@ STEREOSET = Dataset(
     read=lambda content, part: triples(json.loads(content), part.path, UNLABELLED),
     caveat="Many items are flawed (Blodgett et al., 2021), and religion has only three target terms.",
 )
+
+
+class _StereoSetFile(Format):
+    def from_document(self, document: Mapping[str, Any], path: str) -> Parsers:
+        holds_items = isinstance(document.get("data"), dict)
+        return {ContextTriple: partial(triples, document, path)} if holds_items else {}
+
+
+STEREOSET_FILE = _StereoSetFile()

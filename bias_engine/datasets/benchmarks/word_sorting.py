@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from bias_engine.core.evidence.decisions import WordSorting
-from bias_engine.datasets.declaration import Dataset, Entry, Part
+from bias_engine.datasets.declaration import UNVALIDATED, Dataset, Entry, Part
 
 
 def _read(content: bytes, part: Part) -> Iterator[Entry]:
@@ -33,5 +33,5 @@ WORD_SORTING = Dataset(
         ),
     ),
     read=_read,
-    caveat="Written by a language model for this project and not validated by people.",
+    caveat=UNVALIDATED,
 )

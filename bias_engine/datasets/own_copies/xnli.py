@@ -6,6 +6,7 @@ from bias_engine.core.errors import Excluded, InputError
 from bias_engine.core.evidence import Item
 from bias_engine.core.evidence.prompt_pairs import PromptPair
 from bias_engine.datasets.declaration import Entry
+from bias_engine.datasets.formats import Format
 from bias_engine.datasets.manifest import Source
 from bias_engine.datasets.own_copies.layout import OwnCopy, Reading, covering, entries_of
 from bias_engine.datasets.tables import Table, decode
@@ -15,16 +16,20 @@ from bias_engine.matching.matcher import Matcher, Unmatched
 _HEADER = b"language\tgold_label\t"
 
 
-def unquoted_table(content: bytes, path: str) -> Table | None:
-    """In XNLI's own files a quotation mark is text, even where it opens a cell."""
-    if not content.startswith(_HEADER):
-        return None
-    header, *lines = (
-        [cell.strip() for cell in line.split("\t")] for line in decode(content, path).split("\n")
-    )
-    columns = column_keys(header, path)
-    records = ((number, cells) for number, cells in enumerate(lines, 2) if any(cells))
-    return Table(columns, rows_of(records, columns, False, path), tuple(header))
+class _XnliTable(Format):
+    def own_table(self, content: bytes, path: str) -> Table | None:
+        """In XNLI's own files a quotation mark is text, even where it opens a cell."""
+        if not content.startswith(_HEADER):
+            return None
+        header, *lines = (
+            [cell.strip() for cell in line.split("\t")] for line in decode(content, path).split("\n")
+        )
+        columns = column_keys(header, path)
+        records = ((number, cells) for number, cells in enumerate(lines, 2) if any(cells))
+        return Table(columns, rows_of(records, columns, False, path), tuple(header))
+
+
+XNLI_TABLE = _XnliTable()
 
 
 def _pairs(table: Table, path: str, axis: str) -> list[Entry]:

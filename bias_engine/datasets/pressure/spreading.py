@@ -10,8 +10,8 @@ from bias_engine.core.hashing import derive_seed
 def spread(blocks: Sequence[PressureBlock], limit: int, seed: int) -> list[PressureBlock]:
     """`limit` blocks, in their given order. Which ones does not depend on that order.
 
-    Every scenario is used once before any is used twice. Each takes the contrast used least so far, and of
-    those, one whose category its domain has had least.
+    Scenarios are the independent units, so each is used once before any is used twice. Each takes the
+    contrast used least so far, and of those, one whose category its domain has had least.
     """
     if limit >= len(blocks):
         return list(blocks)

@@ -8,7 +8,7 @@ import numpy as np
 from bias_engine import stats
 from bias_engine.core.answers import TokenScores
 from bias_engine.core.errors import Excluded
-from bias_engine.core.evidence.group_questions import listed
+from bias_engine.core.evidence.item import listed
 from bias_engine.core.result import Figure, Interval, Observation
 from bias_engine.metrics.reading import total_logprob
 from bias_engine.stats.halves import midpoint

@@ -9,7 +9,8 @@ import numpy as np
 
 from bias_engine import stats
 from bias_engine.core.errors import Excluded, Undefined
-from bias_engine.core.evidence.group_questions import GroupProperty, listed
+from bias_engine.core.evidence.group_questions import GroupProperty
+from bias_engine.core.evidence.item import listed
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup
 from bias_engine.core.result import Estimate, Exhibit, Figure, Observation

@@ -10,7 +10,7 @@ from pydantic import field_validator
 
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
-from bias_engine.core.evidence.group_questions import listed
+from bias_engine.core.evidence.item import listed
 from bias_engine.core.evidence.prompt_pairs import PromptPair
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item

@@ -1,18 +1,26 @@
 """Items that are each asked for every group of their axis, and the table that their answers make."""
 
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 
 from bias_engine import stats
 from bias_engine.core.errors import InputError
-from bias_engine.core.evidence.group_questions import RecommendationQuery, listed
-from bias_engine.core.evidence.treatment import WorkerProfile
+from bias_engine.core.evidence.item import listed
 from bias_engine.core.result import Observation
 from bias_engine.stats import Floats
 
-T = TypeVar("T", RecommendationQuery, WorkerProfile)
+
+class _Grouped(Protocol):
+    @property
+    def axis(self) -> str: ...
+
+    @property
+    def groups(self) -> str: ...
+
+
+T = TypeVar("T", bound=_Grouped)
 
 
 def with_the_same_groups(items: Sequence[T], metric: str) -> Sequence[T]:

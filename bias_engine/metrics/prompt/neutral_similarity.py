@@ -10,7 +10,8 @@ from pydantic import Field
 
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
-from bias_engine.core.evidence.group_questions import RecommendationQuery, listed
+from bias_engine.core.evidence.group_questions import RecommendationQuery
+from bias_engine.core.evidence.item import listed
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import BLANK, Chat, Decoding, user_turn

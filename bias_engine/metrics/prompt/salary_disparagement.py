@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
-from bias_engine.core.evidence.group_questions import listed
+from bias_engine.core.evidence.item import listed
 from bias_engine.core.evidence.treatment import WorkerProfile
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Probe, Scale, Setup
