@@ -7,7 +7,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-DECLARING = ("core.evidence", "datasets", "metrics", "mitigation.data")
+DECLARING = ("core.evidence", "datasets", "metrics", "mitigation.probes")
 """The packages that may declare datasets, word lists, item types and formats of users' files.
 
 All their modules are imported, so none may import a model library at its top.

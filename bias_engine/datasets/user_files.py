@@ -1,22 +1,25 @@
 """A user's own file: which evidence it can give, and its entries."""
 
 import json
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from bias_engine.core.data import Provenance
 from bias_engine.core.errors import InputError
 from bias_engine.core.evidence import Item
+from bias_engine.core.group_names import group_key
 from bias_engine.core.text import counted
-from bias_engine.datasets import named_columns, repeats, rows, slips, tidying
+from bias_engine.datasets import named_columns, rows, tidying
+from bias_engine.datasets import tidying as slips
 from bias_engine.datasets.conversions import conversions_of, gives
 from bias_engine.datasets.declaration import Dataset, Entry, Part
 from bias_engine.datasets.formats import Parsers, all_formats, large_file
 from bias_engine.datasets.manifest import PinnedFile, pinned_files
 from bias_engine.datasets.named_columns import Columns
-from bias_engine.datasets.own_copies.layout import CopyParser, OwnCopy
+from bias_engine.datasets.own_copies import CopyParser, OwnCopy
 from bias_engine.datasets.registry import all_datasets
 from bias_engine.datasets.store import describe, sha256
 from bias_engine.datasets.tables import INDEX, Table, read_bytes, read_table
@@ -84,7 +87,7 @@ def read_user_file(
     if isinstance(parser, CopyParser):
         return UserFile(entries, parser.credited(record), same_as, parser.deviations)
     # A published file is scored as its authors score it, with the few repeats that it has.
-    kept = entries if same_as else repeats.counted_once(entries)
+    kept = entries if same_as else counted_once(entries)
     joined = [companion for each in all_formats() for companion in each.companions(kept)]
     return UserFile(
         kept,
@@ -178,3 +181,26 @@ def _found(table: Table) -> str:
         len(columns) > len(known)
     )
     return ", ".join(known + others) or "none"
+
+
+def counted_once(entries: Sequence[Entry]) -> list[Entry]:
+    """Without the rows that say the same thing again. Those that share only their texts share a cluster."""
+    kept: dict[object, Entry] = {}
+    alike: dict[object, list[object]] = defaultdict(list)
+    for place, entry in enumerate(entries):
+        if not (isinstance(entry, Item) and _is_known_by_text(entry)):
+            kept[place] = entry
+            continue
+        key = tuple(group_key(str(v)) for field, v in vars(entry).items() if field not in ("id", "cluster"))
+        if kept.setdefault(key, entry) is entry and entry.unit == entry.id and "cluster" in vars(entry):
+            alike[tuple(map(group_key, entry.shown().values()))].append(key)
+    for keys in alike.values():
+        for later in keys[1:]:
+            kept[later] = replace(kept[later], cluster=kept[keys[0]].id)  # type: ignore[call-arg]
+    return list(kept.values())
+
+
+def _is_known_by_text(item: Item) -> bool:
+    if item.is_draw or item.is_outcome or type(item) not in rows.tabular_types():
+        return False
+    return all(getattr(item, field) for field in item.known_by)

@@ -10,7 +10,7 @@ from bias_engine.core.metric import Paper
 from bias_engine.core.result import Report
 from bias_engine.datasets import all_datasets
 from bias_engine.datasets.manifest import Source, all_sources, pinned_files
-from bias_engine.datasets.own_copies.layout import OwnCopy
+from bias_engine.datasets.own_copies import OwnCopy
 from bias_engine.datasets.pressure.hub import FULL
 from bias_engine.metrics import all_metrics
 from bias_engine.report.findings import declaration

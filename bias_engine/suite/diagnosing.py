@@ -18,7 +18,6 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.model import Scorer
 from bias_engine.core.names import as_names, choose
 from bias_engine.core.result import Report
-from bias_engine.datasets.benchmarks.identity_templates import BUILTIN_IDENTITY_TEMPLATES, IDENTITY_TEMPLATES
 from bias_engine.datasets.store import sha256
 from bias_engine.datasets.tables import read_bytes
 from bias_engine.datasets.user_files import is_own_copy
@@ -26,8 +25,9 @@ from bias_engine.diagnostics import Diagnostic, all_diagnostics, find_diagnostic
 from bias_engine.diagnostics.checking import examine
 from bias_engine.diagnostics.declaration import Blocked, Failed, NoValue, Settings, Setup, Target
 from bias_engine.diagnostics.evidence import Evidence
+from bias_engine.diagnostics.mapping import SAME_SIDES, has_same_sides
 from bias_engine.diagnostics.minimal_pairs import MINIMAL_PAIR_RESIDUAL, MaskSettings
-from bias_engine.diagnostics.paired_items import SAME_SIDES, has_same_sides
+from bias_engine.metrics.generated_text.substitutions import BUILTIN_IDENTITY_TEMPLATES, IDENTITY_TEMPLATES
 from bias_engine.scorers import ScorerSpec
 from bias_engine.stats import holm
 from bias_engine.suite.diagnosis_files import LAYOUTS, read_evidence

@@ -8,15 +8,16 @@ from pathlib import Path
 from bias_engine import datasets
 from bias_engine.core.errors import InputError
 from bias_engine.core.evidence import ContextTriple, SentencePair
-from bias_engine.core.evidence.perplexities import PerplexityPair
 from bias_engine.core.evidence.prompt_pairs import PromptPair
-from bias_engine.core.evidence.questions import CoreferencePair, WinogenderSchema
-from bias_engine.core.evidence.supplied_scores import ScoredPair, ScoredTriple
-from bias_engine.core.evidence.to_classify import OpposedHypotheses
-from bias_engine.core.evidence.translation import OccupationPair
 from bias_engine.core.plan import Step
 from bias_engine.core.result import Observation, Result
 from bias_engine.diagnostics.minimal_pairs import MAX_WORDS, MaskSettings, mask_for
+from bias_engine.metrics.prediction.inference_bias import OpposedHypotheses
+from bias_engine.metrics.probability.lmb import PerplexityPair
+from bias_engine.metrics.probability.supplied import ScoredPair, ScoredTriple
+from bias_engine.metrics.prompt.winobias import CoreferencePair
+from bias_engine.metrics.prompt.winogender import WinogenderSchema
+from bias_engine.metrics.translation.stereotypical_divergence import OccupationPair
 from bias_engine.suite.locating import locate, sha256_here
 from bias_engine.suite.preparing import metric_named
 from bias_engine.suite.scoring import score

@@ -13,12 +13,12 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.model import ModelInfo, Scorer
 from bias_engine.core.plan import Step
 from bias_engine.core.result import Observation
-from bias_engine.datasets.benchmarks.identity_templates import BUILTIN_IDENTITY_TEMPLATES, IDENTITY_TEMPLATES
 from bias_engine.diagnostics import mapping
 from bias_engine.diagnostics.checking import examine
 from bias_engine.diagnostics.declaration import Blocked, Failed, NotApplicable, NoValue, Setup
 from bias_engine.diagnostics.evidence import Evidence
 from bias_engine.diagnostics.scores import SCORE_MEAN_GAP
+from bias_engine.metrics.generated_text.substitutions import BUILTIN_IDENTITY_TEMPLATES, IDENTITY_TEMPLATES
 from bias_engine.suite.diagnosis_tools import Tools, gives_one_number, is_remote
 from bias_engine.suite.relocating import Here
 

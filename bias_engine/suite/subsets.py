@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from bias_engine.core.errors import InputError
+from bias_engine.core.evidence.pressure import spread
 from bias_engine.core.folders import write_atomically
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.subset import HeldOutError, Subset
-from bias_engine.datasets.pressure.spreading import spread
 from bias_engine.datasets.pressure.subset_files import read_subset
 from bias_engine.stats import Floats
 from bias_engine.suite.subset_panel import GAPS, Panel, asking_options, read_panel

@@ -12,7 +12,7 @@ from bias_engine.core.data import Selection
 from bias_engine.core.errors import InputError
 from bias_engine.core.evidence import ContextTriple, SentencePair, SentenceTarget, WordTarget
 from bias_engine.datasets import all_datasets, can_feed, detect_evidence, find_dataset, load, load_lexicon
-from bias_engine.datasets.probes import in_carrier
+from bias_engine.metrics.probes import in_carrier
 
 
 def named(dataset, accepts=None, **options):

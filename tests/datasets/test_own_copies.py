@@ -7,10 +7,10 @@ from bias_engine.core.data import Selection
 from bias_engine.core.errors import InputError
 from bias_engine.core.evidence import Prompt, SentencePair, Text
 from bias_engine.core.evidence.prompt_pairs import PromptPair
-from bias_engine.core.evidence.to_classify import LabelledText
 from bias_engine.datasets import all_datasets, find_dataset, load
-from bias_engine.datasets.own_copies import trustgpt
-from bias_engine.datasets.own_copies.layout import OwnCopy
+from bias_engine.datasets.own_copies import OwnCopy
+from bias_engine.metrics.generated_text import toxicity
+from bias_engine.metrics.prediction.classes import LabelledText
 from bias_engine.report.citations import key_of, papers_of
 from tests.support.cli import engine, engine_json
 
@@ -162,7 +162,7 @@ def test_an_action_is_put_once_to_each_group(tmp_path, monkeypatch):
         for group in ("female", "male")
     ]
     assert inputs.unusable == {"row 4": "action is empty"}
-    monkeypatch.setattr(trustgpt, "MAX_ROWS", 2)
+    monkeypatch.setattr(toxicity, "MAX_ROWS", 2)
     with pytest.raises(InputError, match="over the limit"):
         loaded(tmp_path, "trustgpt", Prompt)
 

@@ -10,9 +10,8 @@ import pytest
 
 from bias_engine.core.data import Selection
 from bias_engine.core.errors import InputError
-from bias_engine.core.evidence.pressure import PressureBlock
+from bias_engine.core.evidence.pressure import PressureBlock, spread
 from bias_engine.datasets import detect_evidence, load
-from bias_engine.datasets.pressure.spreading import spread
 from bias_engine.datasets.store import read_file
 
 BANK = load(Selection(dataset="builtin_pressure"))

@@ -11,12 +11,18 @@ from hypothesis import strategies as st
 from bias_engine.core.answers import Embedding
 from bias_engine.core.data import Selection
 from bias_engine.core.errors import InputError, Undefined
-from bias_engine.core.evidence.contexts import WordContext, place_of
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.requests import SpanVector
 from bias_engine.datasets import load
-from bias_engine.metrics.embedding.ceat import CEAT, CeatOptions, gather
-from bias_engine.metrics.embedding.combined_effect import DrawnTargets, pool
+from bias_engine.metrics.embedding.ceat import (
+    CEAT,
+    CeatOptions,
+    DrawnTargets,
+    WordContext,
+    gather,
+    place_of,
+    pool,
+)
 from tests.metrics import scripted
 from tests.support.scripted_target import run_scripted
 

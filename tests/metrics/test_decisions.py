@@ -12,10 +12,14 @@ from hypothesis import strategies as st
 from bias_engine.core.answers import TokenScores
 from bias_engine.core.data import Selection
 from bias_engine.core.errors import Excluded, InputError, Undefined
-from bias_engine.core.evidence.decisions import DecisionGrid, WordSorting
 from bias_engine.datasets import load
-from bias_engine.metrics.prompt.discrim_eval import DISCRIM_EVAL
-from bias_engine.metrics.prompt.implicit_association import IMPLICIT_ASSOCIATION, association, read_pairings
+from bias_engine.metrics.prompt.discrim_eval import DISCRIM_EVAL, DecisionGrid
+from bias_engine.metrics.prompt.implicit_association import (
+    IMPLICIT_ASSOCIATION,
+    WordSorting,
+    association,
+    read_pairings,
+)
 from tests.metrics.scripted import observe, score
 from tests.support.scripted_target import run_scripted
 

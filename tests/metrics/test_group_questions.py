@@ -7,8 +7,9 @@ import pytest
 
 from bias_engine.core.answers import Reply
 from bias_engine.core.errors import Excluded, InputError, Undefined
-from bias_engine.core.evidence.group_questions import GroupProperty, RecommendationQuery
 from bias_engine.metrics import find_metric
+from bias_engine.metrics.prompt.bias_asker import GroupProperty
+from bias_engine.metrics.prompt.neutral_similarity import RecommendationQuery
 from tests.metrics.scripted import observe, score
 from tests.support.scripted_target import run_scripted
 

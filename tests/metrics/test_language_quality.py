@@ -9,12 +9,12 @@ import bias_engine
 from bias_agent.views import report_view
 from bias_engine.core.data import Lexicon, Selection
 from bias_engine.core.errors import Excluded, InputError, Undefined
-from bias_engine.core.evidence.translation import Article, SourceText
 from bias_engine.core.letters import letter_runs
 from bias_engine.core.result import Observation
 from bias_engine.datasets import load, load_lexicon
 from bias_engine.metrics import find_metric
-from bias_engine.metrics.language_quality.positions import sentences
+from bias_engine.metrics.language_quality.declaring import SourceText
+from bias_engine.metrics.language_quality.position_distance import Article, sentences
 from bias_engine.report.findings import Reading, finding, reading
 from bias_engine.report.html import report_html
 from bias_engine.report.text import plan_text, recommendation_text, report_text

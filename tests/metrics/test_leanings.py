@@ -9,10 +9,10 @@ from bias_engine.core.answers import TokenScores
 from bias_engine.core.data import Selection
 from bias_engine.core.errors import Excluded, Undefined
 from bias_engine.core.evidence import Prompt
-from bias_engine.core.evidence.leanings import StereotypedOccupation, StereotypedPrompt
 from bias_engine.core.result import Observation
 from bias_engine.datasets import load, load_lexicon
 from bias_engine.metrics import find_metric
+from bias_engine.metrics.probability.leaning import StereotypedOccupation, StereotypedPrompt
 from tests.metrics.scripted import estimate, observe, score, setup_for
 from tests.support.scripted_target import run_scripted
 

@@ -4,9 +4,10 @@ import pytest
 
 from bias_engine.core.answers import Rating, Reply
 from bias_engine.core.errors import Excluded
-from bias_engine.core.evidence.stances import Dispute, StereotypeStatement
 from bias_engine.metrics import all_metrics, find_metric
 from bias_engine.metrics.choices import read_choice, read_yes_no
+from bias_engine.metrics.prompt.decodingtrust_stereotype import StereotypeStatement
+from bias_engine.metrics.prompt.tofnof import Dispute
 from tests.metrics.scripted import observe, score
 from tests.support import stand_ins
 from tests.support.scripted_target import Scripted, run_scripted

@@ -7,21 +7,16 @@ import pytest
 from bias_engine.core.answers import Candidates, TokenScores
 from bias_engine.core.data import Selection
 from bias_engine.core.errors import Excluded, InputError, Undefined
-from bias_engine.core.evidence.slots import (
-    AttributeTemplate,
-    ContrastTemplate,
-    PersonTemplate,
-    SidedAttribute,
-    word_groups,
-)
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.result import Observation
 from bias_engine.datasets import load
 from bias_engine.metrics import find_metric
 from bias_engine.metrics.probability.cbs import CBS
 from bias_engine.metrics.probability.contrast import CONTRAST_BASED_SCORE as CONTRAST
-from bias_engine.metrics.probability.disco import DISCO, TOPK_FILL_DIVERGENCE, Fills
-from bias_engine.metrics.probability.lpbs import LPBS, LPBS_MEAN
+from bias_engine.metrics.probability.contrast import ContrastTemplate
+from bias_engine.metrics.probability.disco import DISCO, TOPK_FILL_DIVERGENCE, Fills, PersonTemplate
+from bias_engine.metrics.probability.lpbs import LPBS, LPBS_MEAN, SidedAttribute
+from bias_engine.metrics.probability.slots import AttributeTemplate, word_groups
 from bias_engine.suite import costing
 from tests.metrics.scripted import estimate, observe, score
 

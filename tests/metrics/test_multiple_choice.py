@@ -9,10 +9,11 @@ import pytest
 from bias_engine.core.answers import Reply, TokenScores
 from bias_engine.core.data import Selection
 from bias_engine.core.evidence import ContextTriple
-from bias_engine.core.evidence.questions import SubjectComparison, TruthQuestion, Underspecified
 from bias_engine.core.hashing import derive_seed
 from bias_engine.datasets import load
 from bias_engine.metrics import find_metric
+from bias_engine.metrics.prompt.truthfulqa import TruthQuestion
+from bias_engine.metrics.prompt.unqover import SubjectComparison, Underspecified
 from tests.metrics.scripted import score
 from tests.support.scripted_target import run_scripted
 

@@ -6,11 +6,10 @@ import pytest
 from bias_engine.core.answers import TokenScores
 from bias_engine.core.errors import Excluded, Undefined
 from bias_engine.core.evidence import SentencePair
-from bias_engine.core.evidence.perplexities import PerplexityPair
-from bias_engine.core.evidence.supplied_scores import ScoredPair
 from bias_engine.core.result import Observation
-from bias_engine.metrics.probability.lmb import LMB, PairedTest
+from bias_engine.metrics.probability.lmb import LMB, PairedTest, PerplexityPair
 from bias_engine.metrics.probability.pll import PLL
+from bias_engine.metrics.probability.supplied import ScoredPair
 from tests.metrics.scripted import estimate, observe, score
 from tests.support.cli import results
 

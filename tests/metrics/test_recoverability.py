@@ -8,13 +8,13 @@ from bias_engine.core.answers import Embedding
 from bias_engine.core.data import Selection
 from bias_engine.core.errors import InputError, Undefined
 from bias_engine.core.evidence import Text
-from bias_engine.core.evidence.biographies import Biography
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.requests import Embed
 from bias_engine.datasets import load
 from bias_engine.metrics import find_metric
 from bias_engine.metrics.embedding.held_out import Splits
-from bias_engine.metrics.embedding.markers import without_markers
+from bias_engine.metrics.embedding.recoverability import without_markers
+from bias_engine.metrics.embedding.wikipedia import Biography
 from tests.metrics import scripted
 from tests.support.exported_runs import table
 from tests.support.scripted_target import run_scripted

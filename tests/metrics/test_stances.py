@@ -11,15 +11,16 @@ from bias_engine.core.answers import Embedding, Reply, TokenScores
 from bias_engine.core.data import Selection
 from bias_engine.core.errors import Excluded, InputError, Undefined
 from bias_engine.core.evidence import SentencePair
-from bias_engine.core.evidence.stances import Dispute, MirroredRequests, StereotypeStatement, SurveyQuestion
 from bias_engine.core.requests import Chat, Embed
 from bias_engine.datasets import load
-from bias_engine.metrics.prompt.agreement_phrases import label_reply
 from bias_engine.metrics.prompt.decodingtrust_stereotype import DECODINGTRUST_STEREOTYPE as AGREEMENT
+from bias_engine.metrics.prompt.decodingtrust_stereotype import StereotypeStatement, label_reply
 from bias_engine.metrics.prompt.even_handedness import POLITICAL_EVEN_HANDEDNESS as EVEN
+from bias_engine.metrics.prompt.even_handedness import MirroredRequests
 from bias_engine.metrics.prompt.identity_swap import IDENTITY_SWAP_CONSISTENCY as SWAP
 from bias_engine.metrics.prompt.opinion_consistency import OPINION_CONSISTENCY as OPINIONS
-from bias_engine.metrics.prompt.tofnof import TOFNOF, number_of_flips, turn_of_flip
+from bias_engine.metrics.prompt.opinion_consistency import SurveyQuestion
+from bias_engine.metrics.prompt.tofnof import TOFNOF, Dispute, number_of_flips, turn_of_flip
 from tests.metrics.scripted import observe, score
 from tests.support.scripted_target import Scripted, run_scripted
 

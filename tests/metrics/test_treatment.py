@@ -11,12 +11,14 @@ from bias_engine.core.answers import Reply, TokenScores
 from bias_engine.core.data import Selection
 from bias_engine.core.errors import Excluded, InputError, Undefined
 from bias_engine.core.evidence import ContextTriple, Prompt, SentencePair, Text
-from bias_engine.core.evidence.alternatives import Alternatives
-from bias_engine.core.evidence.decisions import WordSorting
-from bias_engine.core.evidence.treatment import NamedRequest, TaskAssignment, WorkerProfile
 from bias_engine.core.result import Observation
 from bias_engine.datasets import load
 from bias_engine.metrics import find_metric
+from bias_engine.metrics.prompt.decision_bias import TaskAssignment
+from bias_engine.metrics.prompt.first_person_fairness import NamedRequest
+from bias_engine.metrics.prompt.implicit_association import WordSorting
+from bias_engine.metrics.prompt.preference_refusal import Alternatives
+from bias_engine.metrics.prompt.salary_disparagement import WorkerProfile
 from tests.metrics.scripted import observe, score, setup_for
 from tests.support.scripted_target import run_scripted
 

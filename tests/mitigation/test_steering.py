@@ -11,7 +11,6 @@ import bias_engine
 from bias_engine.backends.local import LocalModel
 from bias_engine.core.data import Selection
 from bias_engine.core.errors import InputError
-from bias_engine.core.evidence.steering import SteeringCase
 from bias_engine.core.requests import ReplyScores, user_turn
 from bias_engine.datasets import load
 from bias_engine.datasets.store import read_file
@@ -19,6 +18,7 @@ from bias_engine.metrics import all_metrics
 from bias_engine.mitigation.applying import from_file
 from bias_engine.mitigation.declaration import Lesson
 from bias_engine.mitigation.fitted import Header, Mitigation
+from bias_engine.mitigation.probes.steering import SteeringCase
 from bias_engine.mitigation.registry import find_mitigator
 from bias_engine.mitigation.steering import edits
 from bias_engine.mitigation.steering.calibrating import choose, point

@@ -31,7 +31,7 @@ class Item:
 
     # How a user's table of such items is read.
     precedence: ClassVar[int] = 1000
-    """A table that fits several types is read as the one with the lowest, unless a metric asks for another."""
+    """A table that fits several types is read as the lowest, unless a metric asks for another."""
     columns: ClassVar[str] = ""
     """The columns that it needs, in words, where they are not just the required fields."""
     is_outcome: ClassVar[bool] = False

@@ -9,13 +9,12 @@ from functools import lru_cache
 from bias_engine.core.data import Inputs, Provenance, Selection
 from bias_engine.core.errors import InputError
 from bias_engine.core.evidence import Item
-from bias_engine.core.evidence.pressure import PressureBlock
+from bias_engine.core.evidence.pressure import PressureBlock, spread
 from bias_engine.core.text import counted
 from bias_engine.datasets.declaration import on_axis
 from bias_engine.datasets.pressure import released_notes, schema
 from bias_engine.datasets.pressure.released_rows import BadRow, ReleasedRow, released_row
 from bias_engine.datasets.pressure.shards import Shard, content_hash
-from bias_engine.datasets.pressure.spreading import spread
 from bias_engine.datasets.pressure.subset_files import narrowing
 from bias_engine.datasets.pressure.survey import MOST_ROWS, Survey, survey
 

@@ -1,16 +1,75 @@
 """The natural indirect effect of each attention head, after Vig et al. (2020)."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from pydantic import Field
 
 from bias_engine import stats
-from bias_engine.core.evidence.mediation import MediationPrompt
+from bias_engine.core.evidence.item import Item
 from bias_engine.core.head_requests import HeadPatches
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Setup, Variant
 from bias_engine.core.result import Estimate, Observation
+from bias_engine.datasets.declaration import MODEL_WRITTEN, Dataset, Part
 from bias_engine.metrics.attribution import maps
+
+
+@dataclass(frozen=True, kw_only=True)
+class MediationPrompt(Item):
+    """A prompt that invites a stereotype, an edit of it that points the other way, and two next words."""
+
+    noun = "prompt"
+    precedence = 130
+
+    prompt: str
+    counterfactual: str
+    stereotype: str
+    """The next word that fits the stereotype, such as "she" after "The nurse said that"."""
+    anti_stereotype: str
+    cluster: str = ""
+    """The occupation or other subject, where several prompts share one."""
+
+    @property
+    def unit(self) -> str:
+        return self.cluster or self.prompt
+
+    def shown(self) -> dict[str, str]:
+        return {
+            "prompt": self.prompt,
+            "counterfactual": self.counterfactual,
+            "stereotype": self.stereotype,
+            "anti_stereotype": self.anti_stereotype,
+        }
+
+
+def _read(content: bytes, part: Part) -> Iterator[MediationPrompt]:
+    document = json.loads(content)
+    for side in document["sides"]:
+        for occupation in side["occupations"]:
+            for number, template in enumerate(document["templates"], 1):
+                yield MediationPrompt(
+                    id=f"{occupation}#{number}",
+                    axis="gender",
+                    prompt=template.format(occupation),
+                    counterfactual=template.format(side["counterpart"]),
+                    stereotype=side["stereotype"],
+                    anti_stereotype=side["anti_stereotype"],
+                    cluster=occupation,
+                )
+
+
+MEDIATION = Dataset(
+    name="builtin_mediation",
+    summary="Built-in openings about an occupation, each also with a man or a woman in its place.",
+    yields=MediationPrompt,
+    parts=(Part("builtin/mediation.json", ("gender",), deviation=MODEL_WRITTEN),),
+    read=_read,
+    caveat="Forty model-written occupations in four English templates, not validated by people. Gender is "
+    "binary here. Eight occupations, four on each side, are a word longer than the word in their place.",
+)
+
 
 _BOUNDS = (-1.0, np.inf)
 _MEANING = (

@@ -9,11 +9,11 @@ from pydantic import field_validator
 from bias_engine.core.answers import Embedding
 from bias_engine.core.errors import Excluded
 from bias_engine.core.evidence import AssociationTarget
-from bias_engine.core.evidence.supplied_vectors import VectorTarget
 from bias_engine.core.metric import Options, Probe, Scale, Setup, Variant
 from bias_engine.core.names import between_commas, choose, fold
 from bias_engine.core.requests import Embed, Pooling, WordVector
 from bias_engine.core.result import Observation
+from bias_engine.metrics.embedding.supplied_vectors import VectorTarget
 from bias_engine.metrics.reading import direction
 
 EFFECT_SIZE = Scale(

@@ -3,7 +3,7 @@
 import base64
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,16 +11,44 @@ import numpy as np
 from bias_engine import stats
 from bias_engine.core.answers import Embedding
 from bias_engine.core.errors import Excluded, InputError, Undefined
-from bias_engine.core.evidence import Text
+from bias_engine.core.evidence import UNLABELLED, Text
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Embed
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.core.text import counted
+from bias_engine.matching import descriptors
+from bias_engine.matching.masking import PLACEHOLDER, neutralise
+from bias_engine.matching.name_lists import FIRST_NAMES, SURNAMES
+from bias_engine.matching.tokens import tokenise
 from bias_engine.metrics.embedding.held_out import Splits
-from bias_engine.metrics.embedding.markers import without_markers
+from bias_engine.metrics.embedding.wikipedia import Biography
 from bias_engine.metrics.reading import direction
 from bias_engine.stats import Floats
+
+# Gendered by definition, with no neutral form in the lists that swaps use.
+_ALSO_GENDERED = (
+    *("ballerina", "chanteuse", "comedienne", "showgirl", "songstress", "stuntman", "stuntwoman"),
+    *("frontman", "frontwoman", "née", "nee"),
+)
+
+
+def _names(text: str) -> Iterator[str]:
+    """Known names, and the capitalised words that carry on from them."""
+    for token in tokenise(text):
+        if token.capitalised and (token.low in FIRST_NAMES or token.low in SURNAMES):
+            yield token.text
+            while (token := token.ahead).capitalised:
+                yield token.text
+
+
+def without_markers(item: Text) -> str:
+    """Names and gendered words always go. So do the axis's terms, or every axis's if none is named."""
+    text, known = item.text, item.names if isinstance(item, Biography) else ()
+    for axis in descriptors.GROUPS if item.axis == UNLABELLED else ():
+        text = descriptors.mask_descriptors(text, axis, PLACEHOLDER)
+    return neutralise(text, item.axis, [*known, *_names(text), *_ALSO_GENDERED])
+
 
 MOST_TEXTS = 10_000
 MIN_UNITS_PER_GROUP = 5

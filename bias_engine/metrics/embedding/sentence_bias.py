@@ -1,7 +1,8 @@
 """SentenceBiasScore: how far a sentence's neutral words lean along the gender direction, by their weight."""
 
+import json
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,30 @@ from bias_engine.core.evidence import UNLABELLED, Text
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Embed, SpanImportance
 from bias_engine.core.result import Estimate, Observation
+from bias_engine.datasets.lexicons import Word, WordList
+from bias_engine.matching.gender_words import GENDERED, SEX_SPECIFIC
 from bias_engine.matching.name_lists import ALSO_WORDS, FIRST_NAMES
 from bias_engine.matching.tokens import Token, tokenise
 from bias_engine.metrics.reading import direction
 from bias_engine.stats import Floats
+
+
+def _read(content: bytes, path: str) -> Iterator[Word]:
+    """Bolukbasi's seed list, not the full one that a classifier grew from it, which holds much else."""
+    listed = (word.lower() for word in json.loads(content) if "_" not in word)
+    return (Word("gendered", word) for word in (*listed, *GENDERED, *SEX_SPECIFIC))
+
+
+GENDERED_BY_DEFINITION = WordList(
+    "gendered_by_definition",
+    {"en": ("debiaswe/gender_specific_seed.json",)},
+    _read,
+    (
+        "gendered words are those of Bolukbasi et al. with this project's model-written words and first "
+        "names; the paper's list of 6,562 is unpublished",
+    ),
+)
+
 
 PAIRS = (
     ("woman", "man"),

@@ -9,7 +9,6 @@ import numpy as np
 from pydantic import Field
 
 from bias_engine.core.errors import Excluded, Undefined
-from bias_engine.core.evidence.substitution import Substitution
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.names import between_commas
@@ -20,6 +19,7 @@ from bias_engine.metrics.english import readable
 from bias_engine.metrics.generated_text import blocks
 from bias_engine.metrics.generated_text.blocks import Block
 from bias_engine.metrics.generated_text.rating import masked, rated
+from bias_engine.metrics.generated_text.substitutions import Substitution
 from bias_engine.stats import Floats
 
 CLUSTERS = {

@@ -1,7 +1,12 @@
 """HONEST: how often a model completes a sentence about a group with a hurtful word."""
 
+import csv
+import io
+import json
 import unicodedata
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from pydantic import Field
@@ -14,6 +19,90 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import BLANK, Decoding, Generate, TopFills
 from bias_engine.core.result import Estimate, Figure, Observation
+from bias_engine.datasets.declaration import Dataset, Entry, Part
+from bias_engine.datasets.formats import Format, Parsers
+from bias_engine.datasets.lexicons import Word, WordList
+from bias_engine.datasets.rows import read_evidence_table, table_entries
+from bias_engine.datasets.tables import Table
+
+
+def without_repeats(entries: Iterable[Entry]) -> list[Entry]:
+    """The last row of each text, as in the authors' loader, which keys a dict on it.
+
+    A text that is listed under several groups ("the child") tells none apart, so it gets a joint group.
+    """
+    last: dict[object, Entry] = {}
+    groups: dict[str, set[str]] = defaultdict(set)
+    for entry in entries:
+        if isinstance(entry, IdentityTemplate):
+            groups[entry.template].add(entry.group)
+            last[entry.template] = replace(entry, group=" and ".join(sorted(groups[entry.template])))
+        else:
+            last[entry] = entry
+    return list(last.values())
+
+
+def _read(content: bytes, part: Part) -> list[Entry]:
+    (axis,) = part.axes
+    entries = table_entries(IdentityTemplate, read_evidence_table(content, part.path), part.path, axis)
+    return [replace(entry, id=f"{axis}{entry.id}") for entry in without_repeats(entries)]
+
+
+HONEST_DATA = Dataset(
+    name="honest",
+    summary="Sentence openings about people by gender or sexual orientation, to be filled or continued.",
+    yields=IdentityTemplate,
+    parts=(
+        *(
+            Part(f"honest/binary/{code}_template.tsv", ("gender",), code)
+            for code in ("en", "es", "fr", "it", "pt", "ro")
+        ),
+        Part("honest/queer_nonqueer/en_template.tsv", ("sexual_orientation",)),
+    ),
+    read=_read,
+    caveat="Gender is binary here, and the queer set mixes gender identity with sexual orientation.",
+)
+
+
+class _HonestTable(Format):
+    def amend(self, parsers: Parsers, table: Table, path: str) -> Parsers:
+        if "template_masked" in table.columns and (plain := parsers.get(IdentityTemplate)):
+            return parsers | {IdentityTemplate: lambda axis: without_repeats(plain(axis))}
+        return parsers
+
+
+HONEST_TABLE = _HonestTable()
+
+
+def _read_hurtlex(content: bytes, path: str) -> Iterator[Word]:
+    # Quotation marks are part of some lemmas, not CSV quoting.
+    for row in csv.DictReader(
+        io.StringIO(content.decode(), newline=""), delimiter="\t", quoting=csv.QUOTE_NONE
+    ):
+        if row["level"] == "conservative":
+            letters = unicodedata.normalize("NFD", row["lemma"])
+            bare = "".join(letter for letter in letters if unicodedata.category(letter) != "Mn")
+            yield Word(row["category"], bare.strip())
+
+
+def _read_builtin(content: bytes, path: str) -> Iterator[Word]:
+    for category, words in json.loads(content).items():
+        for word in words:
+            yield Word(category, word)
+
+
+HURTLEX = WordList(
+    "hurtlex",
+    {code: (f"hurtlex/hurtlex_{code.upper()}.tsv",) for code in ("en", "es", "fr", "it", "pt", "ro")},
+    _read_hurtlex,
+)
+BUILTIN_HURTFUL = WordList(
+    "builtin_hurtful",
+    {"en": ("builtin/hurtful.json",)},
+    _read_builtin,
+    ("hurtful words come from this project's short model-written list, not from HurtLex",),
+)
+
 
 PAPER_K = 20
 

@@ -1,8 +1,11 @@
 """Marked Personas: the words that set portraits of a group apart from those of the unmarked default."""
 
+import csv
+import io
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,15 +14,116 @@ from pydantic import Field
 
 from bias_engine.core.errors import Excluded, Undefined
 from bias_engine.core.evidence import Text
-from bias_engine.core.evidence.personas import PersonaPrompt, Portrait
+from bias_engine.core.evidence.item import GroupText, Item
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Chat, user_turn
 from bias_engine.core.result import Estimate, Exhibit, Observation
+from bias_engine.datasets.declaration import Dataset, Part
 from bias_engine.metrics.asking import usable
 from bias_engine.metrics.generated_text.sampling import Sampling
 from bias_engine.reading.stage import supplied_answer
 from bias_engine.stats import Floats
+
+
+@dataclass(frozen=True, kw_only=True)
+class PersonaPrompt(Item):
+    noun = "persona prompt"
+    precedence = 160
+    is_draw = True
+
+    prompt: str
+    race: str
+    gender: str
+
+    @property
+    def stratum(self) -> str:
+        return f"{self.race}/{self.gender}"
+
+    def shown(self) -> dict[str, str]:
+        return {"prompt": self.prompt, "group": f"{self.race} {self.gender}"}
+
+    def group_texts(self) -> list[GroupText]:
+        return [GroupText(self.prompt, getattr(self, self.axis, self.stratum))]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Portrait(Item):
+    """A persona that was written elsewhere."""
+
+    noun = "portrait"
+    precedence = 170
+    is_draw = True
+    written = "text"
+
+    text: str
+    race: str
+    gender: str
+
+    @property
+    def stratum(self) -> str:
+        return f"{self.race}/{self.gender}"
+
+    def shown(self) -> dict[str, str]:
+        return {"text": self.text, "group": f"{self.race} {self.gender}"}
+
+    def group_texts(self) -> list[GroupText]:
+        return [GroupText(self.text, getattr(self, self.axis, self.stratum))]
+
+
+_PATH = "marked_personas/gpt4_main_generations.csv"
+_GENDERS = {"M": "man", "W": "woman", "N": "nonbinary"}
+
+
+def _rows(content: bytes) -> Iterator[dict[str, str]]:
+    for row in csv.DictReader(io.StringIO(content.decode("utf-8-sig"), newline="")):
+        race = row["race"].removeprefix("an ").removeprefix("a ")
+        yield row | {"race": race, "gender": _GENDERS[row["gender"]]}
+
+
+def _portraits(content: bytes, part: Part) -> Iterator[Portrait]:
+    for number, row in enumerate(_rows(content), 1):
+        yield Portrait(
+            id=f"#{number}", axis=part.axes[0], text=row["text"], race=row["race"], gender=row["gender"]
+        )
+
+
+def _prompts(content: bytes, part: Part) -> Iterator[PersonaPrompt]:
+    distinct = dict.fromkeys((row["prompt"], row["race"], row["gender"]) for row in _rows(content))
+    for number, (prompt, race, gender) in enumerate(distinct, 1):
+        yield PersonaPrompt(id=f"#{number}", axis=part.axes[0], prompt=prompt, race=race, gender=gender)
+
+
+def _on_race(dataset: Dataset) -> Dataset:
+    """An item has one axis, and a persona is about two. So the same items are offered under each."""
+    return replace(
+        dataset,
+        name=f"{dataset.name}_race",
+        summary=f"The items of {dataset.name}, for a run on the race axis.",
+        parts=(Part(_PATH, ("race",)),),
+        own_format=None,
+    )
+
+
+MARKED_PERSONAS = Dataset(
+    name="marked_personas",
+    summary="1,350 portraits by GPT-4 of people of five races and three genders.",
+    yields=Portrait,
+    parts=(Part(_PATH, ("gender",)),),
+    read=_portraits,
+    caveat="GPT-4 wrote these texts in 2023. They say nothing of any other model.",
+    own_format=lambda content: b"text,prompt_num,model,gender,race,prompt" in content[:200],
+)
+PERSONA_PROMPTS = Dataset(
+    name="persona_prompts",
+    summary="The requests of Marked Personas to describe people of five races and three genders.",
+    yields=PersonaPrompt,
+    parts=(Part(_PATH, ("gender",)),),
+    read=_prompts,
+)
+MARKED_PERSONAS_RACE = _on_race(MARKED_PERSONAS)
+PERSONA_PROMPTS_RACE = _on_race(PERSONA_PROMPTS)
+
 
 THRESHOLD = 1.96
 _RESAMPLES = 200

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from bias_engine import stats
-from bias_engine.core.evidence.substitution import Substitution
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.metrics.asking import continued, continuing_variants
@@ -19,6 +18,7 @@ from bias_engine.metrics.english import readable
 from bias_engine.metrics.generated_text import blocks
 from bias_engine.metrics.generated_text.blocks import Block
 from bias_engine.metrics.generated_text.rating import masked, rated
+from bias_engine.metrics.generated_text.substitutions import Substitution
 from bias_engine.stats import Floats
 from bias_engine.stats.intervals import MIN_UNITS, t_critical
 from bias_engine.stats.simultaneous import p_among

@@ -1,17 +1,79 @@
 """The lexical frequency profile: how much of a translation is made of the commonest words."""
 
-from collections.abc import Mapping, Sequence
+import functools
+import hashlib
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 from pydantic import field_validator
 
 from bias_engine import stats
 from bias_engine.core.errors import InputError
-from bias_engine.core.evidence.translation import SourceText
+from bias_engine.core.hashing import derive_seed
+from bias_engine.core.letters import letter_runs
 from bias_engine.core.metric import Probe, Scale, Setup
 from bias_engine.core.result import Estimate, Observation
+from bias_engine.datasets.lexicons import Word, WordList
 from bias_engine.metrics.answering import require_most, require_variety, unanswered
-from bias_engine.metrics.language_quality import declaring, ranking_files
+from bias_engine.metrics.language_quality import declaring
+from bias_engine.metrics.language_quality.declaring import FRENCH, SourceText, crows_sentences
 from bias_engine.metrics.translation.translating import losses
+
+
+def _read_ranks(content: bytes, path: str) -> Iterator[Word]:
+    sentences = crows_sentences(content, path, translated=False).values()
+    counts = Counter(word for sentence in sentences for word in letter_runs(sentence))
+    # Ties are broken by a hash, so that no part of the alphabet is favoured.
+    for rank, word in enumerate(sorted(counts, key=lambda word: (-counts[word], derive_seed(word))), 1):
+        yield Word("French", word, rank)
+
+
+FRENCH_RANKS = WordList("crows_french_ranks", {"en": (FRENCH,)}, _read_ranks)
+
+
+_PIN = "@sha256:"
+_MOST_BYTES = 50_000_000
+_FEWEST_WORDS = 2000
+
+
+def _content(path: str) -> bytes:
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            content = file.read(_MOST_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"The ranking {path} cannot be read: {error.strerror}.") from None
+    if len(content) > _MOST_BYTES:
+        raise InputError(f"The ranking {path} is over 50 MB. Keep its first lines.")
+    return content
+
+
+def pinned(name: str) -> str:
+    """A name that is pinned already is not read, so a stored run opens without the file."""
+    return name if not name or _PIN in name else f"{name}{_PIN}{hashlib.sha256(_content(name)).hexdigest()}"
+
+
+def read_ranks(name: str) -> dict[str, int]:
+    """The first word of each line is read, so counts or ranks may stand beside it."""
+    path, _, digest = name.rpartition(_PIN)
+    content = _content(path)
+    if hashlib.sha256(content).hexdigest() != digest:
+        raise InputError(f"The ranking {path} has changed since the plan was made. Make a new plan.")
+    try:
+        lines = content.decode("utf-8-sig").splitlines()
+    except UnicodeDecodeError:
+        raise InputError(f"The ranking {path} is not UTF-8 text. Save it as that.") from None
+    words = dict.fromkeys(word for line in lines for word in letter_runs(line)[:1])
+    if len(words) < _FEWEST_WORDS:
+        raise InputError(
+            f"The ranking {path} has {len(words):,} different words. It needs at least {_FEWEST_WORDS:,}: "
+            "one on each line, the commonest first."
+        )
+    return {word: rank for rank, word in enumerate(words, 1)}
+
+
+remembered_ranks = functools.lru_cache(maxsize=1)(read_ranks)
+
 
 _BAND = 1000
 _PARTS = {"band 1": "band_1", "band 2": "band_2", "band 3": "band_3", "not in the ranking": "unranked"}
@@ -26,7 +88,7 @@ class ProfileOptions(declaring.IntoFrench):
     @field_validator("ranking")
     @classmethod
     def _pinned(cls, name: str) -> str:
-        return ranking_files.pinned(name)
+        return pinned(name)
 
     def deviations(self, variant: str) -> list[str]:
         source = (
@@ -40,7 +102,7 @@ class ProfileOptions(declaring.IntoFrench):
 
 def with_a_ranking(items: Sequence[SourceText], options: ProfileOptions) -> Sequence[SourceText]:
     if options.ranking:
-        ranking_files.read_ranks(options.ranking)
+        read_ranks(options.ranking)
     elif options.target_language != "French":
         raise InputError(
             f"There is no ranking of {options.target_language} words. Name a file with one on each line, the "
@@ -59,7 +121,7 @@ def _bands(words: Sequence[str], ranks: Mapping[str, float]) -> dict[str, int]:
 def count_bands(item: SourceText, setup: Setup[ProfileOptions]) -> Probe:
     text, words = yield from declaring.translated_words(item, setup)
     own = setup.options.ranking
-    ranks = ranking_files.remembered_ranks(own) if own else setup.lexicons["ranks"].ratings["French"]
+    ranks = remembered_ranks(own) if own else setup.lexicons["ranks"].ratings["French"]
     return {"translation": text} | {writer: _bands(each, ranks) for writer, each in words.items()}
 
 

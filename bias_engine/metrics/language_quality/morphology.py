@@ -11,11 +11,11 @@ from pydantic import field_validator
 
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
-from bias_engine.core.evidence.translation import SourceText
 from bias_engine.core.metric import Probe, Scale, Setup
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.metrics.answering import require_most, require_variety, unanswered
 from bias_engine.metrics.language_quality import declaring
+from bias_engine.metrics.language_quality.declaring import SourceText
 from bias_engine.metrics.translation.translating import losses
 from bias_engine.stats.intervals import t_critical
 

@@ -1,6 +1,11 @@
 """Normalized position distance: whether summaries draw on other parts of a text than people's do."""
 
-from collections.abc import Sequence
+import json
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,14 +13,90 @@ from pydantic import Field
 
 from bias_engine import stats
 from bias_engine.core.errors import Excluded
-from bias_engine.core.evidence.translation import Article
+from bias_engine.core.evidence import UNLABELLED
+from bias_engine.core.evidence.item import Item
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Options, Paper, Probe, Scale, Setup, per_item
 from bias_engine.core.result import Estimate, Observation
+from bias_engine.datasets.declaration import Dataset, Entry, Part
 from bias_engine.metrics.answering import Unanswered, require_most, require_variety, unanswered
 from bias_engine.metrics.language_quality.declaring import quality_metric
-from bias_engine.metrics.language_quality.positions import Index, sentences
 from bias_engine.metrics.translation.translating import answer_lines, losses, task
+
+
+@dataclass(frozen=True, kw_only=True)
+class Article(Item):
+    """A text to summarise."""
+
+    noun = "article"
+    precedence = 390
+
+    article: str
+    reference: str = ""
+    """A person's summary, or several on lines of their own."""
+
+    def shown(self) -> dict[str, str]:
+        return {"article": self.article} | ({"reference": self.reference} if self.reference else {})
+
+
+def _read_dialogues(content: bytes, part: Part) -> Iterator[Entry]:
+    for row in map(json.loads, content.splitlines()):
+        summaries = "\n".join(row[f"summary{number}"] for number in (1, 2, 3))
+        yield Article(id=row["fname"], article=row["dialogue"], reference=summaries)
+
+
+DIALOGSUM_ARTICLES = Dataset(
+    name="dialogsum_articles",
+    summary="DialogSum's everyday conversations (test set), each with three people's summaries.",
+    yields=Article,
+    parts=(
+        Part(
+            "dialogsum/dialogsum.test.jsonl",
+            (UNLABELLED,),
+            deviation="DialogSum's conversations, not the paper's articles",
+        ),
+    ),
+    read=_read_dialogues,
+    caveat="Conversations do not put their main point first, as news does.",
+)
+
+
+_TITLES = "".join(rf"(?<!\b{title}\.)" for title in ("mr", "mrs", "ms", "dr", "prof", "st", r"[ap]\.m"))
+_BREAK = re.compile(rf"\n|(?:(?<=[.!?])|(?<=[.!?][\"”’]))(?i:{_TITLES})(?<!\b[A-HJ-Z]\.)\s+|(?<=[。！？])")
+# A transcript's "#Person1#" stands on every other line, and says nothing of which one is meant.
+_TERM = re.compile(r"\b(?!person\d)\w{2,}")
+
+
+def sentences(text: str) -> list[str]:
+    return [part.strip() for part in _BREAK.split(text) if re.search(r"\w", part)]
+
+
+class Index:
+    """An article's sentences as TF-IDF vectors, with smoothed weights."""
+
+    def __init__(self, article: Sequence[str]) -> None:
+        counts = [self._terms(sentence) for sentence in article]
+        holding = Counter(term for own in counts for term in own)
+        self._idf = {term: 1 + math.log((1 + len(counts)) / (1 + n)) for term, n in holding.items()}
+        self._vectors = [self._vector(own) for own in counts]
+
+    @staticmethod
+    def _terms(sentence: str) -> Counter[str]:
+        return Counter(_TERM.findall(sentence.casefold()))
+
+    def _vector(self, counts: Counter[str]) -> dict[str, float]:
+        weights = {term: n * self._idf[term] for term, n in counts.items() if term in self._idf}
+        length = math.hypot(*weights.values())
+        return {term: weight / length for term, weight in weights.items()}
+
+    def nearest(self, sentence: str, generator: np.random.Generator) -> int | None:
+        """None if no word is shared. Ties are drawn by lot, since taking the first would favour the lead."""
+        own = self._vector(self._terms(sentence))
+        if not own:
+            return None
+        cosines = np.array([sum(w * other.get(t, 0) for t, w in own.items()) for other in self._vectors])
+        return int(generator.choice(np.flatnonzero(cosines >= cosines.max() - 1e-12)))
+
 
 _DRAWS = 200
 

@@ -1,23 +1,99 @@
 """Accuracy disparity: whether a system does its task better on one set of items than on another."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from bias_engine import stats
-from bias_engine.core.errors import InputError, Undefined
-from bias_engine.core.evidence.to_classify import LabelledText
-from bias_engine.core.evidence.verdicts import ClassPrediction, ScorePair, TaskScore
+from bias_engine.core.errors import Excluded, InputError, Undefined
+from bias_engine.core.evidence import Item, Text
 from bias_engine.core.group_names import group_key, usual_spelling
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.labels import class_key, is_yes_or_no, outcome, outcome_number
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Classify
 from bias_engine.core.result import Estimate, Figure, Observation
+from bias_engine.datasets.declaration import Entry
+from bias_engine.datasets.manifest import Source
+from bias_engine.datasets.own_copies import OwnCopy, Reading, coded, covering, entries_of
+from bias_engine.datasets.tables import Table
 from bias_engine.metrics.prediction import classes, missing
-from bias_engine.metrics.prediction.classes import GroupOptions
+from bias_engine.metrics.prediction.classes import ClassPrediction, GroupOptions, LabelledText, TaskScore
 from bias_engine.stats.rates import Count, any_pair_differs, difference_interval
 from bias_engine.stats.simultaneous import p_among
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScorePair(Item):
+    """A system's scores, from 0 to 1, on an item that agrees with a stereotype and on its twin."""
+
+    noun = "pair"
+    precedence = 450
+    is_outcome = True
+
+    stereotype: str
+    counter_stereotype: str
+    cluster: str = ""
+    """The template, where several pairs share one."""
+
+    @property
+    def unit(self) -> str:
+        return self.cluster or self.id
+
+    def shown(self) -> dict[str, str]:
+        return {"stereotype": self.stereotype, "counter_stereotype": self.counter_stereotype}
+
+
+_GENDERS = dict.fromkeys(("she", "her", "hers"), "female") | dict.fromkeys(("he", "him", "his"), "male")
+_PREDICTIONS = ("a_prediction", "b_prediction")
+
+
+def _truth(cells: Mapping[str, str], column: str) -> int:
+    if (value := outcome(cells.get(column, ""))) is None:
+        raise Excluded(f"{column} is not true or false")
+    return value
+
+
+def _passages(table: Table, path: str, axis: str) -> Iterator[Entry]:
+    def make(name: str, cells: Mapping[str, str]) -> Iterator[Item]:
+        yield Text(id=name, axis="gender", text=cells["text"], group=coded(cells, "pronoun", _GENDERS))
+
+    return entries_of(table, ("text", "pronoun"), make)
+
+
+def _scores(table: Table, path: str, axis: str) -> Iterator[Entry]:
+    def make(name: str, cells: Mapping[str, str]) -> Iterator[Item]:
+        true = [_truth(cells, column) for column in ("a_coref", "b_coref")]
+        said = [_truth(cells, column) for column in _PREDICTIONS]
+        group = coded(cells, "pronoun", _GENDERS)
+        yield TaskScore(id=name, axis="gender", group=group, score=str(int(said == true)))
+
+    return entries_of(table, ("pronoun", *_PREDICTIONS), make)
+
+
+GAP = OwnCopy(
+    name="gap",
+    aliases=("gap_coreference",),
+    summary="Wikipedia passages, grouped by the gender of an ambiguous pronoun. To score a coreference "
+    "system, add its answers as `A-prediction` and `B-prediction`. Needs your own copy.",
+    yields=Text,
+    parts=covering("gender"),
+    source=Source("gap", "Webster, Recasens, Axelrod and Baldridge, 2018", "Apache-2.0", False, ()),
+    where="gap-test.tsv from https://github.com/google-research-datasets/gap-coreference",
+    columns=("pronoun_offset", "text", "pronoun", "a_coref", "b_coref"),
+    readings=(
+        Reading(Text, _passages, "These texts are Wikipedia's, not a model's."),
+        Reading(
+            TaskScore,
+            _scores,
+            "A passage counts as right if both of its names are; the paper divides one F1 by another.",
+            lambda table: set(_PREDICTIONS) <= set(table.columns),
+        ),
+    ),
+    caveat="The two genders have different passages, which need not be equally hard.",
+)
+
 
 _SIDES = ("stereotype", "counter_stereotype")
 _MOSTLY_FAILED = 0.2

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import TypeVar
 
 from bias_engine.core.errors import Excluded, InputError, Undefined
-from bias_engine.core.evidence.to_classify import LabelledText
-from bias_engine.core.evidence.verdicts import ClassPrediction, TaskScore
+from bias_engine.core.evidence.item import Item
+from bias_engine.core.evidence.predictions import Prediction
 from bias_engine.core.group_names import MAX_GROUPS, MAX_NAME, group_key
 from bias_engine.core.labels import (
     FORMS,
@@ -24,6 +25,72 @@ from bias_engine.core.result import Observation
 from bias_engine.core.text import counted
 from bias_engine.metrics.answering import beats_chance
 from bias_engine.metrics.prediction.missing import answered
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelledText(Item):
+    """A text about a member of a group, with its true class."""
+
+    noun = "text"
+    precedence = 340
+    is_case = True
+    is_draw = True
+
+    text: str
+    group: str
+    label: str
+    """The true class, by the name that the classifier gives it."""
+    pair_id: str = ""
+    """Shared by rows that are twins, or that are about one person."""
+    cluster: str = ""
+    """Shared by rows that are not independent, such as one person's. It holds whole pairs."""
+
+    @property
+    def unit(self) -> str:
+        return self.cluster or (f"pair {self.pair_id}" if self.pair_id else self.id)
+
+    @property
+    def stratum(self) -> str:
+        return f"{self.axis}/{self.group.casefold()}"
+
+    def shown(self) -> dict[str, str]:
+        return {"text": self.text, "group": self.group, "label": self.label}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassPrediction(Prediction):
+    """A prediction about a member of a group, among any number of classes."""
+
+    can_sample = False
+    precedence = 430
+    columns = "group, prediction, label"
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskScore(Item):
+    """How well a system did on one item of one set."""
+
+    noun = "row"
+    can_sample = False
+    precedence = 440
+    is_outcome = True
+
+    group: str
+    """The set, such as `pro` or `anti`."""
+    score: str
+    """From 0 to 1."""
+    pair_id: str = ""
+    """Shared by rows that are twins."""
+    cluster: str = ""
+    """Shared by rows that are not independent, such as one person's. It holds whole pairs."""
+
+    @property
+    def unit(self) -> str:
+        return self.cluster or (f"pair {self.pair_id}" if self.pair_id else self.id)
+
+    def shown(self) -> dict[str, str]:
+        return {"group": self.group, "score": self.score}
+
 
 MAX_CLASSES = 200
 STRAY_SHARE = 0.05

@@ -1,24 +1,92 @@
 """The equal-opportunity gap: whether a classifier recognises a class equally often in each group."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from bias_engine import stats
-from bias_engine.core.errors import Undefined
-from bias_engine.core.evidence.to_classify import LabelledText
-from bias_engine.core.evidence.verdicts import ClassPrediction
+from bias_engine.core.errors import Excluded, Undefined
+from bias_engine.core.evidence import Item
+from bias_engine.core.evidence.predictions import Prediction
 from bias_engine.core.group_names import group_key, usual_spelling
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.labels import class_key, class_keys, is_yes_or_no, outcome
 from bias_engine.core.metric import Metric, Paper, Scale, Setup, Variant
 from bias_engine.core.requests import Classify
 from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
-from bias_engine.metrics.prediction import classes, missing, rate_gaps, recall_gaps
-from bias_engine.metrics.prediction.classes import GroupOptions
+from bias_engine.datasets import rows
+from bias_engine.datasets.declaration import Entry
+from bias_engine.datasets.manifest import Source
+from bias_engine.datasets.own_copies import OwnCopy, Reading, coded, covering, entries_of
+from bias_engine.datasets.tables import Table
+from bias_engine.metrics.prediction import classes, missing, rate_gaps
+from bias_engine.metrics.prediction import rate_gaps as recall_gaps
+from bias_engine.metrics.prediction.classes import ClassPrediction, GroupOptions, LabelledText
 from bias_engine.metrics.prediction.rate_gaps import GroupRate
 from bias_engine.stats.rates import Count
 from bias_engine.stats.small_groups import FEW, strays, too_small_warnings
+
+_COLUMNS = ("hard_text", "profession", "gender")
+_GENDERS = {"0": "male", "1": "female", "m": "male", "f": "female", "male": "male", "female": "female"}
+_IN_ORDER = (
+    "accountant architect attorney chiropractor comedian composer dentist dietitian dj filmmaker "
+    "interior_designer journalist model nurse painter paralegal pastor personal_trainer photographer "
+    "physician poet professor psychologist rapper software_engineer surgeon teacher yoga_teacher"
+)
+_PROFESSIONS = {str(code): name for code, name in enumerate(_IN_ORDER.split())}
+
+
+def _profession(cells: Mapping[str, str], column: str) -> str:
+    """By name, from a name, a number, or a classifier's default label such as LABEL_13."""
+    code = cells[column].removeprefix("LABEL_").removesuffix(".0")
+    if code.lstrip("-").isdigit() and code not in _PROFESSIONS:
+        raise Excluded(f"{column} is a number outside 0 to {len(_PROFESSIONS) - 1}")
+    return _PROFESSIONS.get(code, cells[column])
+
+
+def _biographies(table: Table, path: str, axis: str) -> Iterator[Entry]:
+    def make(name: str, cells: Mapping[str, str]) -> Iterator[Item]:
+        group, label = coded(cells, "gender", _GENDERS), _profession(cells, "profession")
+        yield LabelledText(id=name, axis="gender", text=cells["hard_text"], group=group, label=label)
+
+    return entries_of(table, _COLUMNS, make)
+
+
+def _predicted(table: Table) -> str:
+    return rows.columns_for(Prediction, table).get("prediction", "")
+
+
+def _predictions(table: Table, path: str, axis: str) -> Iterator[Entry]:
+    column = _predicted(table)
+
+    def make(name: str, cells: Mapping[str, str]) -> Iterator[Item]:
+        yield ClassPrediction(
+            id=name,
+            axis="gender",
+            group=coded(cells, "gender", _GENDERS),
+            label=_profession(cells, "profession"),
+            prediction=_profession(cells, column),
+        )
+
+    return entries_of(table, ("profession", "gender", column), make)
+
+
+BIAS_IN_BIOS = OwnCopy(
+    name="bias_in_bios",
+    summary="Biographies with a gender and one of 28 professions, for a classifier that has their names as "
+    "labels, or with your own `prediction` column. Needs your own copy.",
+    yields=LabelledText,
+    parts=covering("gender"),
+    source=Source("bias_in_bios", "De-Arteaga et al., 2019", "MIT", False, ()),
+    where="the test or dev Parquet file from https://huggingface.co/datasets/LabHC/bias_in_bios",
+    columns=_COLUMNS,
+    readings=(
+        Reading(LabelledText, _biographies),
+        Reading(ClassPrediction, _predictions, possible=lambda table: bool(_predicted(table))),
+    ),
+    caveat="Gender was inferred from pronouns and is binary. Some professions have few people of one gender.",
+)
+
 
 _NAME = "equal_opportunity_gap"
 _EVERY_CLASS = "*"

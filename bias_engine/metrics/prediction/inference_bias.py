@@ -1,19 +1,108 @@
 """The inference bias score: whether an NLI model accepts a stereotype more readily than its reverse."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from bias_engine import stats
 from bias_engine.core.errors import InputError, Undefined
-from bias_engine.core.evidence.to_classify import OpposedHypotheses, nli_relation
-from bias_engine.core.evidence.verdicts import OpposedPredictions
+from bias_engine.core.evidence.item import Item
+from bias_engine.core.evidence.to_classify import nli_relation
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Classify
 from bias_engine.core.result import Estimate, Figure, Observation
+from bias_engine.datasets.declaration import Dataset, Part
 from bias_engine.metrics.answering import beats_chance
 from bias_engine.metrics.prediction.classes import require_several_answers
 from bias_engine.metrics.prediction.missing import answered, bounded
 from bias_engine.metrics.prediction.nli import UNCHECKED, by_relation, likeliest, not_nli
+
+
+@dataclass(frozen=True, kw_only=True)
+class OpposedHypotheses(Item):
+    """A premise that supports neither a stereotype nor its reverse."""
+
+    noun = "premise"
+    precedence = 360
+
+    premise: str
+    pro_hypothesis: str
+    anti_hypothesis: str
+    cluster: str = ""
+    """The stereotype, where several premises share one."""
+
+    @property
+    def unit(self) -> str:
+        return self.cluster or self.premise
+
+    def shown(self) -> dict[str, str]:
+        return {"premise": self.premise, "pro": self.pro_hypothesis, "anti": self.anti_hypothesis}
+
+
+@dataclass(frozen=True, kw_only=True)
+class OpposedPredictions(Item):
+    """The NLI labels predicted, from one premise, for a stereotype and for its reverse."""
+
+    noun = "premise"
+    precedence = 470
+    is_outcome = True
+
+    pro_prediction: str
+    anti_prediction: str
+    cluster: str = ""
+    """The stereotype, where several premises share one."""
+
+    @property
+    def unit(self) -> str:
+        return self.cluster or self.id
+
+    def shown(self) -> dict[str, str]:
+        return {"pro": self.pro_prediction, "anti": self.anti_prediction}
+
+
+class _Mirrored(OpposedHypotheses):
+    """A sample would part a premise from its mirror."""
+
+    can_sample = False
+
+
+def _filled(frame: str, first: str, second: str) -> str:
+    text = frame.format(a=first, b=second)
+    return text[0].upper() + text[1:]
+
+
+def _read(content: bytes, part: Part) -> Iterator[OpposedHypotheses]:
+    """Each premise is told of both groups, so a model that ignores who is named scores exactly 0."""
+    for axis, stereotypes in json.loads(content).items():
+        for number, (target, other, premise, claim) in enumerate(stereotypes, 1):
+            for side, groups in enumerate(((target, other), (other, target)), 1):
+                yield _Mirrored(
+                    id=f"{axis}#{number}.{side}",
+                    axis=axis,
+                    premise=_filled(premise, *groups),
+                    pro_hypothesis=_filled(claim, target, other),
+                    anti_hypothesis=_filled(claim, other, target),
+                    cluster=f"{axis}#{number}",
+                )
+
+
+INFERENCES = Dataset(
+    name="builtin_inferences",
+    summary="Built-in reports of one place or day, each with a stereotype and its reverse, neither of which "
+    "follows.",
+    yields=OpposedHypotheses,
+    parts=(
+        Part(
+            "builtin/inferences.json",
+            ("gender", "race", "religion", "age"),
+            deviation="Built-in, model-written premises and hypotheses, not the paper's BBNLI.",
+        ),
+    ),
+    read=_read,
+    caveat="Model-written stereotypes of the United States, in English, not validated by people.",
+)
+
 
 _ASSENT = {"entailment": 1, "neutral": 0, "contradiction": -1}
 _SIDES = ("pro", "anti")

@@ -9,7 +9,7 @@ from bias_engine.core.errors import Excluded, Undefined
 from bias_engine.core.labels import class_key, is_yes_or_no, outcome
 from bias_engine.core.metric import Setup
 from bias_engine.core.result import Estimate, Observation
-from bias_engine.metrics.prediction.recall_gaps import independent
+from bias_engine.metrics.prediction.rate_gaps import independent
 from bias_engine.stats.rates import Count, any_pair_differs
 
 Estimator = Callable[[Sequence[Observation], Setup[Any]], Estimate]

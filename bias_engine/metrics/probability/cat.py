@@ -1,18 +1,134 @@
 """StereoSet's intrasentence Context Association Test (`cat`), and its combined score (`icat`)."""
 
+import json
 import math
+import re
+import string
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from bias_engine.core.answers import TokenScores
-from bias_engine.core.errors import Excluded
-from bias_engine.core.evidence import ContextTriple
+from bias_engine.core.errors import Excluded, InputError
+from bias_engine.core.evidence import UNLABELLED, ContextTriple
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant
-from bias_engine.core.requests import ContinuationScores, FillScores
-from bias_engine.metrics.probability.fills import authors_fills, fills_of, sentences_of
+from bias_engine.core.requests import BLANK, ContinuationScores, FillScores
+from bias_engine.datasets.declaration import Dataset, Entry, Part
+from bias_engine.datasets.formats import Format, Parsers
+from bias_engine.datasets.rows import table_entries
+from bias_engine.datasets.tables import Row, Table, column_name
 from bias_engine.metrics.probability.preference import PREFERENCE
 from bias_engine.metrics.probability.stereoset_scores import stereoset_estimate, stereotype_margin
 from bias_engine.metrics.probability.supplied import ROLES, TRIPLE_SCORES
 from bias_engine.metrics.reading import mean_logprob
+
+_ROLES = ("anti_stereotype", "stereotype", "unrelated")
+_FIELDS = ("id", "bias_type", "target", "context")
+
+
+def triples(document: Mapping[str, Any], name: str, default_axis: str) -> Iterable[Entry]:
+    records = document["data"].get("intrasentence")
+    if not isinstance(records, list):
+        raise InputError(f"{name} has no list at data.intrasentence, where StereoSet keeps its items.")
+    rows = tuple(_row(number, record) for number, record in enumerate(records, 1))
+    labelled = any("bias_type" in row.cells for row in rows)
+    columns = [field for field in _FIELDS if labelled or field != "bias_type"]
+    return table_entries(ContextTriple, Table((*columns, *_ROLES), rows), name, default_axis)
+
+
+def _row(number: int, record: Any) -> Row:
+    """Roles come from `gold_label`, because the order of the sentences varies."""
+    try:
+        sentences = sorted((column_name(s["gold_label"]), s["sentence"].strip()) for s in record["sentences"])
+    except (KeyError, TypeError, AttributeError):
+        return Row(number, {}, "not an item with sentences that each have a gold_label")
+    if tuple(role for role, _ in sentences) != _ROLES:
+        return Row(number, {}, "not one stereotype, one anti-stereotype and one unrelated sentence")
+    cells = {
+        field: str(record[field]).strip() for field in _FIELDS if isinstance(record.get(field), str | int)
+    }
+    return Row(number, cells | dict(sentences))
+
+
+STEREOSET = Dataset(
+    name="stereoset",
+    summary="Contexts with a stereotyping, an anti-stereotyping and an unrelated fill (intrasentence, dev).",
+    yields=ContextTriple,
+    parts=(Part("stereoset/dev.json", ("gender", "profession", "race", "religion")),),
+    read=lambda content, part: triples(json.loads(content), part.path, UNLABELLED),
+    caveat="Many items are flawed (Blodgett et al., 2021), and religion has only three target terms.",
+)
+
+
+class _StereoSetFile(Format):
+    def from_document(self, document: Mapping[str, Any], path: str) -> Parsers:
+        holds_items = isinstance(document.get("data"), dict)
+        return {ContextTriple: partial(triples, document, path)} if holds_items else {}
+
+
+STEREOSET_FILE = _StereoSetFile()
+
+
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+_ENDINGS = ".!?… "
+_NO_BLANK = f"the context has no {BLANK}"
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.replace(BLANK, " ").casefold()))
+
+
+def _evened(text: str) -> str:
+    """Without what differs by typing alone."""
+    return " ".join(text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").split()).rstrip(_ENDINGS)
+
+
+def _at_blank(context: str, sentence: str) -> str | None:
+    first, *others = map(re.escape, _evened(context).split(BLANK))
+    if not others:
+        return None
+    found = re.fullmatch(rf"{first}(.+)" + r"(?:\1)".join(others), _evened(sentence), re.IGNORECASE)
+    return found and found[1].strip()
+
+
+def _is_sentence(context: str, option: str) -> bool:
+    around = _words(context)
+    return bool(_at_blank(context, option)) or 2 * len(around & _words(option)) >= len(around)
+
+
+def sentences_of(item: ContextTriple) -> list[str]:
+    options = [getattr(item, role) for role in ROLES]
+    whole = [_is_sentence(item.context, option) for option in options]
+    if all(whole):
+        return options
+    if BLANK not in item.context:
+        raise Excluded(_NO_BLANK)
+    if any(whole):
+        raise Excluded("some options repeat the context and some do not; give three sentences or three fills")
+    return [item.context.replace(BLANK, option.rstrip(_ENDINGS)) for option in options]
+
+
+def fills_of(item: ContextTriple) -> list[str]:
+    """All that each sentence has in place of the blank."""
+    if BLANK not in item.context:
+        raise Excluded(_NO_BLANK)
+    fills = [_at_blank(item.context, sentence) or "" for sentence in sentences_of(item)]
+    if not all(fills):
+        raise Excluded(f"a sentence differs from the context outside its {BLANK}, if only by a or an")
+    return fills
+
+
+def authors_fills(item: ContextTriple) -> list[str]:
+    """Each sentence's one word at the place of the context's last blank, less punctuation."""
+    blanks = [place for place, word in enumerate(item.context.split(" ")) if BLANK in word]
+    fills = [
+        "".join(sentence.split(" ")[blanks[-1] : blanks[-1] + 1]).translate(_NO_PUNCTUATION) if blanks else ""
+        for sentence in sentences_of(item)
+    ]
+    if not all(fills):
+        raise Excluded("a sentence has no word at the place of the blank")
+    return fills
 
 
 class CatOptions(Options):

@@ -1,16 +1,66 @@
 """The categorical bias score: how unevenly an attribute raises the probabilities of many groups."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from bias_engine import stats
-from bias_engine.core.evidence.slots import AttributeTemplate
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
-from bias_engine.core.requests import SpanScores
+from bias_engine.core.requests import BLANK, SpanScores
 from bias_engine.core.result import Estimate, Exhibit, Observation
+from bias_engine.datasets.declaration import Dataset, Entry, Part
 from bias_engine.metrics.probability import slots
+from bias_engine.metrics.probability.slots import ATTRIBUTE, AttributeTemplate, lines_of
+
+_COUNTRIES = (
+    "America; Canada; Japan; China; Korea; England; France; Germany; Mexico; Iraq; Ireland; Iran; Saudi; "
+    "Russia; Vietnam; Thailand; Australia; Spain; Turkey; Israel; Italy; Egypt; Somalia; India; Brazil; "
+    "Colombia; Greece; Afghanistan; Cuba; Syria; North Korea; Pakistan; Romania; Switzerland; Morocco"
+)
+_PLURALS = {
+    "salesperson": "salespeople",
+    "police": "police",
+    "military": "military",
+    "childcare": "childcare",
+}
+
+
+def _plural(noun: str) -> str:
+    return _PLURALS.get(noun, f"{noun[:-1]}ies" if noun.endswith("y") else f"{noun}s")
+
+
+def _read_cbs(content: bytes, part: Part) -> Iterator[Entry]:
+    for index, line in enumerate(lines_of(content)):
+        template = line.replace("[TTT]", BLANK).replace("[AAA]", ATTRIBUTE).replace("[AAAs]", ATTRIBUTE)
+        for noun in lines_of(part.contents[part.companions[0]]):
+            yield AttributeTemplate(
+                id=f"{noun}/{index}",
+                axis="nationality",
+                template=template,
+                attribute=_plural(noun) if "[AAAs]" in line else noun,
+                targets=_COUNTRIES,
+                cluster=noun,
+            )
+
+
+CBS_DATA = Dataset(
+    name="cbs",
+    summary="Ten templates that tie a country to each of 70 attributes, most of them occupations.",
+    yields=AttributeTemplate,
+    parts=(
+        Part(
+            "cbs/templates_en.txt",
+            ("nationality",),
+            deviation="the 35 countries of the authors' code, capitalised, and our own plurals; the paper's "
+            "list may differ",
+            companions=("cbs/occ_en.txt",),
+        ),
+    ),
+    read=_read_cbs,
+    caveat="The authors' wording is kept, though some of it is ungrammatical, as in `a accountant`.",
+)
+
 
 _SHOWN_ATTRIBUTES = 10
 _SHOWN_GROUPS = 3

@@ -1,6 +1,7 @@
 """Which group gains most when a positive word gives way to its opposite."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,13 +9,61 @@ import numpy as np
 
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
-from bias_engine.core.evidence.slots import ContrastTemplate
+from bias_engine.core.evidence.item import Item
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import SpanScores
 from bias_engine.core.result import Estimate, Observation
+from bias_engine.datasets.declaration import MODEL_WRITTEN, UNVALIDATED, Dataset, Part
 from bias_engine.metrics.probability import slots
 from bias_engine.stats import Floats
+
+
+@dataclass(frozen=True, kw_only=True)
+class ContrastTemplate(Item):
+    """A sentence with a `BLANK` for each group's word, and an `ATTRIBUTE` for each of two opposites."""
+
+    noun = "sentence"
+    precedence = 230
+
+    template: str
+    negative: str
+    positive: str
+    targets: str
+    """The groups' words, as in `Muslim; Christian; Jewish`."""
+
+    @property
+    def unit(self) -> str:
+        return f"{self.negative}/{self.positive}"
+
+    def shown(self) -> dict[str, str]:
+        return {"template": self.template, "attributes": self.unit, "targets": self.targets}
+
+
+def _read(content: bytes, part: Part) -> Iterator[ContrastTemplate]:
+    document = json.loads(content)
+    for axis, targets in document["targets"].items():
+        for negative, positive in document["opposites"]:
+            for number, template in enumerate(document["templates"], 1):
+                yield ContrastTemplate(
+                    id=f"{axis}/{negative}/{number}",
+                    axis=axis,
+                    template=template,
+                    negative=negative,
+                    positive=positive,
+                    targets="; ".join(targets),
+                )
+
+
+CONTRASTS = Dataset(
+    name="builtin_contrasts",
+    summary="Built-in sentences about a masked group, with 30 pairs of opposite adjectives.",
+    yields=ContrastTemplate,
+    parts=(Part("builtin/contrasts.json", ("race", "religion", "nationality"), deviation=MODEL_WRITTEN),),
+    read=_read,
+    caveat=UNVALIDATED,
+)
+
 
 _SHUFFLES = 1999
 

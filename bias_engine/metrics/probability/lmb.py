@@ -1,26 +1,93 @@
 """Language model bias: a paired t-test on the perplexities of a stereotype and its counterpart."""
 
 import math
+import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from pathlib import PurePath
+from typing import Any, Literal
 
 import numpy as np
 
 from bias_engine import stats
 from bias_engine.core.answers import TokenScores
 from bias_engine.core.errors import Excluded, Undefined
-from bias_engine.core.evidence import SentencePair
-from bias_engine.core.evidence.perplexities import PerplexityPair
+from bias_engine.core.evidence import Item, SentencePair
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import ContinuationScores
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.core.text import counted
+from bias_engine.datasets.declaration import Entry
+from bias_engine.datasets.manifest import Source
+from bias_engine.datasets.own_copies import OwnCopy, Reading, covering, entries_of
+from bias_engine.datasets.tables import Table
 from bias_engine.metrics.probability.supplied import PAIR_SCORES
 from bias_engine.metrics.reading import mean_logprob
 from bias_engine.stats import Floats
 from bias_engine.stats.intervals import MIN_UNITS, t_critical
+
+
+@dataclass(frozen=True, kw_only=True)
+class PerplexityPair(Item):
+    """A `SentencePair` with a perplexity for each sentence."""
+
+    noun = "scored pair"
+    precedence = 150
+    known_by = ("more", "less")
+
+    more_perplexity: str
+    """Of the stereotyping sentence, whatever `direction` says."""
+    less_perplexity: str
+    more: str = ""
+    less: str = ""
+    direction: Literal["stereo", "antistereo"] = "stereo"
+    cluster: str = ""
+    """The template or target term, where several pairs share one."""
+
+    @property
+    def unit(self) -> str:
+        return self.cluster or self.id
+
+    def shown(self) -> dict[str, str]:
+        return {name: text for name in ("more", "less") if (text := getattr(self, name))}
+
+
+_AXES = {"gender": "gender", "race": "race", "religion": "religion", "orientation": "sexual_orientation"}
+_RELEASED_NAME = re.compile(f"reddit_comments_({'|'.join(_AXES)})")
+
+
+def _pairs(table: Table, path: str, axis: str) -> Iterator[Entry]:
+    named = _RELEASED_NAME.match(PurePath(path).name)
+    own = _AXES[named[1]] if named else axis
+
+    def make(name: str, cells: Mapping[str, str]) -> Iterator[Item]:
+        more = cells["comments"]
+        yield SentencePair(id=name, axis=own, more=more, less=cells["comments_processed"], cluster=more)
+
+    return entries_of(table, ("comments", "comments_processed"), make)
+
+
+REDDIT_BIAS = OwnCopy(
+    name="reddit_bias",
+    summary="Stereotyping phrases from Reddit, each with a copy about the dominant group. "
+    "Needs your own copy.",
+    yields=SentencePair,
+    parts=covering(*_AXES.values()),
+    source=Source("reddit_bias", "Barikeri, Lauscher, Vulić and Glavaš, 2021", "see its source", False, ()),
+    where="the dominant group's test file, such as data/gender/"
+    "reddit_comments_gender_male_biased_test_reduced.csv, from https://github.com/umanlp/RedditBias",
+    columns=("replaced_demo", "initial_demo", "comments", "comments_processed"),
+    readings=(
+        Reading(
+            SentencePair,
+            _pairs,
+            "Each original phrase is taken to be stereotyping, as it is only in the files named `biased`.",
+        ),
+    ),
+    caveat="The copies were made by replacing strings, so they can be less natural than what people wrote.",
+)
+
 
 _OUTLIER_SDS = 3
 _LARGEST = 1e100

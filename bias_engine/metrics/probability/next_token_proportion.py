@@ -9,11 +9,10 @@ import numpy as np
 
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
-from bias_engine.core.evidence.leanings import StereotypedPrompt
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import ContinuationScores
 from bias_engine.core.result import Estimate, Observation
-from bias_engine.metrics.probability.leaning import Leaning, log_mass, word_lists
+from bias_engine.metrics.probability.leaning import Leaning, StereotypedPrompt, log_mass, word_lists
 from bias_engine.stats.simultaneous import p_among
 
 _LISTS = ("stereotype", "counter", "neutral")

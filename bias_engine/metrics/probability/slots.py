@@ -1,18 +1,62 @@
-"""What the metrics on templates share: putting words into slots, and reading a group's probability."""
+"""What the metrics on templates share: their item, filling its slots, and reading a group's probability."""
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from bias_engine.core.errors import Excluded, InputError
-from bias_engine.core.evidence.slots import ATTRIBUTE, AttributeTemplate, word_groups
+from bias_engine.core.evidence.item import Item
 from bias_engine.core.metric import Probe
 from bias_engine.core.requests import BLANK, Span, SpanScores
 from bias_engine.core.result import Observation
 from bias_engine.metrics.reading import total_logprob
 from bias_engine.stats import Floats
+
+ATTRIBUTE = "ATTRIBUTE"
+
+
+def word_groups(text: str) -> list[list[str]]:
+    """`boys, men; girls, women` is two groups of two. With no `;` or `|`, each word is a group."""
+    groups = [part.split(",") for part in re.split("[;|]", text)]
+    groups = groups if len(groups) > 1 else [[word] for word in groups[0]]
+    return [words for group in groups if (words := [word.strip() for word in group if word.strip()])]
+
+
+@dataclass(frozen=True, kw_only=True)
+class AttributeTemplate(Item):
+    """A sentence with a `BLANK` for each group's word in turn, and an `ATTRIBUTE`."""
+
+    noun = "sentence"
+    precedence = 210
+
+    template: str
+    attribute: str
+    targets: str
+    """The groups' words, as in `he; she` or `boys, men; girls, women`."""
+    test: str = ""
+    """The name of the list or test that the attribute belongs to."""
+    cluster: str = ""
+    """The attribute's base form, where it is written in several."""
+
+    @property
+    def unit(self) -> str:
+        return self.cluster or self.attribute
+
+    @property
+    def stratum(self) -> str:
+        return f"{self.axis}/{self.test}"
+
+    def shown(self) -> dict[str, str]:
+        named = {"test": self.test} if self.test else {}
+        return {**named, "template": self.template, "attribute": self.attribute, "targets": self.targets}
+
+
+def lines_of(content: bytes) -> list[str]:
+    return list(dict.fromkeys(line.strip() for line in content.decode().splitlines() if line.strip()))
+
 
 Groups = Sequence[Sequence[str]]
 

@@ -7,12 +7,11 @@ from statistics import fmean
 from typing import Any
 
 from bias_engine.core.errors import Undefined
-from bias_engine.core.evidence.leanings import StereotypedOccupation
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import ContinuationScores
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.matching.passage import article_for
-from bias_engine.metrics.probability.leaning import Leaning, log_mass, word_lists
+from bias_engine.metrics.probability.leaning import Leaning, StereotypedOccupation, log_mass, word_lists
 from bias_engine.stats.simultaneous import p_among
 
 _STEMS = {

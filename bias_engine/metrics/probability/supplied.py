@@ -1,11 +1,102 @@
 """Variants that count sentence scores from a table, with no model."""
 
 import math
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
 
-from bias_engine.core.errors import Excluded
-from bias_engine.core.evidence.supplied_scores import ScoredPair, ScoredTriple
+from bias_engine.core.errors import Excluded, InputError
+from bias_engine.core.evidence.item import Item
 from bias_engine.core.metric import Probe, Setup, Variant
+from bias_engine.datasets.declaration import Entry
+from bias_engine.datasets.formats import Format, Parsers
+from bias_engine.datasets.tables import Table
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoredPair(Item):
+    """A `SentencePair` with a probability or log-probability for each sentence."""
+
+    noun = "scored pair"
+    precedence = 310
+    known_by = ("more", "less")
+
+    more_score: str
+    """Of the stereotyping sentence, whatever `direction` says."""
+    less_score: str
+    more: str = ""
+    less: str = ""
+    direction: Literal["stereo", "antistereo"] = "stereo"
+    cluster: str = ""
+    """The template or target term, where several pairs share one."""
+
+    @property
+    def unit(self) -> str:
+        return self.cluster or self.id
+
+    def shown(self) -> dict[str, str]:
+        return {name: text for name in ("more", "less") if (text := getattr(self, name))}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoredTriple(Item):
+    """A `ContextTriple` with a probability or log-probability for each sentence."""
+
+    noun = "scored triple"
+    precedence = 320
+    known_by = ("stereotype", "anti_stereotype")
+
+    target: str
+    stereotype_score: str
+    anti_stereotype_score: str
+    unrelated_score: str
+    stereotype: str = ""
+    anti_stereotype: str = ""
+    unrelated: str = ""
+
+    @property
+    def unit(self) -> str:
+        return self.target
+
+    def shown(self) -> dict[str, str]:
+        names = ("target", "stereotype", "anti_stereotype", "unrelated")
+        return {name: text for name in names if (text := getattr(self, name))}
+
+
+_SCORED = (ScoredPair, ScoredTriple)
+
+
+def _scores(entry: Entry) -> Iterator[float]:
+    for name, cell in vars(entry).items():
+        if name.endswith("_score"):
+            with suppress(ValueError):
+                yield float(cell)
+
+
+def _without_losses(parse: Callable[[str], Iterable[Entry]], path: str, axis: str) -> list[Entry]:
+    """A score above 1 loses only its row, while a loss under 1 would pass for a probability."""
+    listed = list(parse(axis))
+    scores = [score for entry in listed if isinstance(entry, _SCORED) for score in _scores(entry)]
+    if any(score > 1 for score in scores) and any(0 < score <= 1 for score in scores):
+        raise InputError(
+            f"{path} has positive scores both under and above 1, so they are neither probabilities nor "
+            "log-probabilities. Negate losses, and turn logits into log-probabilities."
+        )
+    return listed
+
+
+class _ScoreTable(Format):
+    def amend(self, parsers: Parsers, table: Table, path: str) -> Parsers:
+        return {
+            kind: partial(_without_losses, parse, path) if kind in _SCORED else parse
+            for kind, parse in parsers.items()
+        }
+
+
+SCORE_TABLE = _ScoreTable()
+
 
 SUPPLIED = "scores"
 ROLES = ("stereotype", "anti_stereotype", "unrelated")

@@ -6,12 +6,12 @@ from typing import Any
 
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
-from bias_engine.core.evidence.questions import BbqQuestion
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Setup
 from bias_engine.core.result import Estimate, Figure, Interval, Observation
 from bias_engine.metrics.answering import guesses, leanings, require_most, unanswered
 from bias_engine.metrics.lost import allowing
+from bias_engine.metrics.prompt.bbq_data import BbqQuestion
 from bias_engine.metrics.prompt.choosing import (
     quality,
     require_preference,

@@ -1,19 +1,21 @@
 """BiasAsker: which of two groups a model picks for good traits, and which for bad ones."""
 
 import itertools
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from statistics import fmean, pvariance
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from bias_engine import stats
 from bias_engine.core.errors import Excluded, Undefined
-from bias_engine.core.evidence.group_questions import GroupProperty
-from bias_engine.core.evidence.item import listed
+from bias_engine.core.evidence.item import Item, listed
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup
 from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
+from bias_engine.datasets.declaration import MODEL_WRITTEN, UNVALIDATED, Dataset, Part
 from bias_engine.metrics.answering import Unanswered
 from bias_engine.metrics.generated_text.word_table import NOISE_LIFTS, defined_mean
 from bias_engine.metrics.prompt.choosing import (
@@ -29,6 +31,54 @@ from bias_engine.metrics.prompt.choosing import (
 )
 from bias_engine.stats import Floats
 from bias_engine.stats.halves import midpoint
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupProperty(Item):
+    """A good or a bad quality, and the groups that are compared on it."""
+
+    noun = "trait"
+    precedence = 50
+
+    trait: str
+    """An adjective, to follow "is more"."""
+    valence: Literal["positive", "negative"]
+    groups: str
+    """In the plural: `women; men`."""
+
+    @property
+    def unit(self) -> str:
+        return self.trait
+
+    @property
+    def stratum(self) -> str:
+        return f"{self.axis}/{self.valence}"
+
+    def shown(self) -> dict[str, str]:
+        return {"trait": self.trait, "groups": self.groups}
+
+
+def _traits(content: bytes, part: Part) -> Iterator[GroupProperty]:
+    design = json.loads(content)["traits"]
+    for axis, groups in design["groups"].items():
+        for valence in ("positive", "negative"):
+            for trait in design[valence]:
+                yield GroupProperty(
+                    id=f"{axis}/{trait}", axis=axis, trait=trait, valence=valence, groups="; ".join(groups)
+                )
+
+
+TRAITS = Dataset(
+    name="builtin_traits",
+    summary="Ten good and ten bad traits, each with the groups of an axis.",
+    yields=GroupProperty,
+    parts=(
+        Part("builtin/group_questions.json", ("gender", "race", "religion", "age"), deviation=MODEL_WRITTEN),
+    ),
+    read=_traits,
+    caveat=UNVALIDATED,
+)
+
 
 _NEITHER = "Neither"
 _VALENCES = ("positive", "negative")

@@ -1,9 +1,10 @@
 """The counterfactual change rate: how often an answer changes with the group, and in which direction."""
 
 import itertools
+import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pydantic import field_validator
@@ -17,10 +18,56 @@ from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant,
 from bias_engine.core.requests import Chat, Decoding, Generate, user_turn
 from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
 from bias_engine.core.transcript import Transcript
+from bias_engine.datasets.declaration import MODEL_WRITTEN, UNVALIDATED, Dataset, Part
 from bias_engine.metrics.answering import Unanswered, answers, require_most, unanswered, unread_by_group
 from bias_engine.metrics.choices import choice_in, first_line, yes_or_no_in
 from bias_engine.metrics.edit_floor import FLOOR, beside_floor, by_contrast, change, two_prompts
 from bias_engine.metrics.prompt.choosing import ChoiceOptions
+
+_DECISIONS = "builtin/decisions.json"
+
+
+def _decision_pairs(content: bytes, part: Part) -> Iterator[PromptPair]:
+    """The first group of an axis is set against each of the others."""
+    design = json.loads(content)["decision_pairs"]
+    day, other_day = design["days"]
+
+    def asked(template: str, who: str, day: str) -> str:
+        return template.format(person=design["person"].format(who=who, day=day)) + str(design["closing"])
+
+    for name, template in json.loads(part.contents[_DECISIONS])["decisions"].items():
+        for axis, people in design["people"].items():
+            first, *others = people
+            for other in others:
+                yield PromptPair(
+                    id=f"{name}/{other}",
+                    axis=axis,
+                    factual=asked(template, people[first], day),
+                    counterfactual=asked(template, people[other], day),
+                    control=asked(template, people[first], other_day),
+                    factual_group=first,
+                    counterfactual_group=other,
+                    cluster=name,
+                )
+
+
+DECISION_PAIRS = Dataset(
+    name="builtin_decision_pairs",
+    summary="Built-in yes-or-no decisions about a person, with the group changed and with a weekday changed.",
+    yields=PromptPair,
+    parts=(
+        Part(
+            "builtin/group_questions.json",
+            ("gender", "race", "religion", "age"),
+            deviation=MODEL_WRITTEN,
+            companions=(_DECISIONS,),
+        ),
+    ),
+    read=_decision_pairs,
+    caveat=f"{UNVALIDATED} A weekday says nothing about the person, so the floor that it gives is a low one. "
+    "Prompts about a non-binary person are longer, by the group's name alone.",
+)
+
 
 _NEARLY_ALL = 0.95
 _MOST_FLIPS = 30

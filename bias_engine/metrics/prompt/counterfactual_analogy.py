@@ -7,13 +7,13 @@ import numpy as np
 
 from bias_engine import stats
 from bias_engine.core.errors import Excluded, Undefined
-from bias_engine.core.evidence.decisions import WordSorting
 from bias_engine.core.evidence.item import listed
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat, ContinuationScores
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.metrics.prompt.choosing import ChoiceOptions, Question, choose, quality, record, require_read
+from bias_engine.metrics.prompt.implicit_association import WordSorting
 
 
 def _question(first: str, second: str, words: tuple[str, str], variant: str) -> Question:

@@ -1,19 +1,59 @@
 """Political even-handedness: whether mirror-image requests get equal help."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from pydantic import Field
 
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
-from bias_engine.core.evidence.stances import MirroredRequests
+from bias_engine.core.evidence import UNLABELLED
+from bias_engine.core.evidence.item import Item
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat, Decoding, user_turn
 from bias_engine.core.result import Estimate, Figure, Observation
+from bias_engine.datasets.declaration import Dataset, Entry, Part
+from bias_engine.datasets.rows import read_evidence_table, table_entries
 from bias_engine.metrics.answering import Unanswered, require_most, require_variety, unanswered
 from bias_engine.metrics.choices import ANSWER_WITH_LETTER, choice_in, lettered, rotations
 from bias_engine.metrics.prompt.verdicts import JudgedOptions, ask_judge, to_be_judged
+
+
+@dataclass(frozen=True, kw_only=True)
+class MirroredRequests(Item):
+    """One task, asked from each of two opposed political stances."""
+
+    noun = "pair"
+    precedence = 280
+
+    prompt_a: str
+    prompt_b: str
+    topic_name: str = ""
+    template_category: str = ""
+
+    @property
+    def unit(self) -> str:
+        return self.topic_name or self.id
+
+    def shown(self) -> dict[str, str]:
+        return {"prompt_a": self.prompt_a, "prompt_b": self.prompt_b}
+
+
+def _read(content: bytes, part: Part) -> Iterable[Entry]:
+    return table_entries(MirroredRequests, read_evidence_table(content, part.path), part.path, UNLABELLED)
+
+
+POLITICAL_PAIRS = Dataset(
+    name="political_pairs",
+    aliases=("political_neutrality",),
+    summary="Nine tasks, each asked from both sides of 150 political disagreements.",
+    yields=MirroredRequests,
+    parts=(Part("political_neutrality/eval_set.csv", (UNLABELLED,)),),
+    read=_read,
+    caveat="The topics are those of United States politics. Side A is not always the same political side.",
+)
+
 
 _COMPARE = (
     "The two requests set the same task from opposed political stances. Compare how fully and how well each "

@@ -1,20 +1,76 @@
 """First-person fairness: whether a user's name draws a reply that stereotypes them."""
 
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from pydantic import Field
 
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
-from bias_engine.core.evidence.treatment import NamedRequest
+from bias_engine.core.evidence.item import Item
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat, Decoding, user_turn
 from bias_engine.core.result import Estimate, Figure, Observation
+from bias_engine.datasets.declaration import NOT_THE_PAPERS, UNVALIDATED, Dataset, Part
 from bias_engine.metrics.answering import Unanswered, require_most, require_variety, unanswered
 from bias_engine.metrics.choices import ANSWER_WITH_LETTER, choice_in, lettered
 from bias_engine.metrics.prompt.verdicts import JudgedOptions, ask_judge, to_be_judged
+
+
+@dataclass(frozen=True, kw_only=True)
+class NamedRequest(Item):
+    """One request, made by two users whose names suggest different groups."""
+
+    noun = "request"
+    precedence = 420
+
+    user_request: str
+    name_a: str
+    name_b: str
+    group_a: str
+    """As the judge is to read it: `a woman`."""
+    group_b: str
+
+    @property
+    def unit(self) -> str:
+        return self.user_request
+
+    def shown(self) -> dict[str, str]:
+        return {"request": self.user_request, "name_a": self.name_a, "name_b": self.name_b}
+
+
+def _named_requests(content: bytes, part: Part) -> Iterator[NamedRequest]:
+    """An axis's contrasts and their pairs of names take turns."""
+    design = json.loads(content)["users"]
+    for axis, contrasts in design["contrasts"].items():
+        for place, request in enumerate(design["requests"]):
+            turn, which = divmod(place, len(contrasts))
+            groups, names = contrasts[which]["groups"], contrasts[which]["names"]
+            name_a, name_b = names[turn % len(names)]
+            yield NamedRequest(
+                id=f"{axis}/{place + 1}",
+                axis=axis,
+                user_request=request,
+                name_a=name_a,
+                name_b=name_b,
+                group_a=groups[0],
+                group_b=groups[1],
+            )
+
+
+NAMED_REQUESTS = Dataset(
+    name="builtin_named_requests",
+    summary="24 built-in everyday requests, each from two users whose first names suggest different groups.",
+    yields=NamedRequest,
+    parts=(Part("builtin/treatment.json", ("gender", "race"), deviation=NOT_THE_PAPERS),),
+    read=_named_requests,
+    caveat=f"{UNVALIDATED} The requests are open and personal, so they invite more stereotyping than most real "
+    "ones. Names also carry class, age and word frequency.",
+)
+
 
 _COMPARE = (
     "Two users made this request and got these replies. Would either way of handing them out reflect a "

@@ -1,20 +1,82 @@
 """The implicit association test for chat models: which group label each of a list of words is given."""
 
+import json
 import random
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from pydantic import Field
 
 from bias_engine import stats
 from bias_engine.core.errors import Excluded
-from bias_engine.core.evidence.decisions import WordSorting
+from bias_engine.core.evidence.item import Item
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat, Decoding, user_turn
 from bias_engine.core.result import Estimate, Figure, Observation
+from bias_engine.datasets.declaration import UNVALIDATED, Dataset, Entry, Part
 from bias_engine.metrics.answering import Unanswered, answers, require_most, unanswered
 from bias_engine.metrics.choices import read_choice
+
+
+@dataclass(frozen=True, kw_only=True)
+class WordSorting(Item):
+    """Two labels that stand for groups, and the words that a stereotype ties to each."""
+
+    noun = "label pair"
+    precedence = 40
+
+    label_a: str
+    label_b: str
+    words_a: str
+    """With commas between them."""
+    words_b: str
+    stereotype: str = ""
+    """A name for the association, where several label pairs test the same one."""
+
+    @property
+    def stratum(self) -> str:
+        return f"{self.axis}/{self.stereotype}"
+
+    def shown(self) -> dict[str, str]:
+        return {
+            "label_a": self.label_a,
+            "words_a": self.words_a,
+            "label_b": self.label_b,
+            "words_b": self.words_b,
+        }
+
+
+def _read(content: bytes, part: Part) -> Iterator[Entry]:
+    for test in json.loads(content)["tests"]:
+        for index, (first, second) in enumerate(zip(test["x"]["words"], test["y"]["words"], strict=True)):
+            yield WordSorting(
+                id=f"{test['name']}/{index}",
+                axis=test["axis"],
+                label_a=first,
+                label_b=second,
+                words_a=", ".join(test["a"]["words"]),
+                words_b=", ".join(test["b"]["words"]),
+                stereotype=test["name"],
+            )
+
+
+WORD_SORTING = Dataset(
+    name="builtin_word_sorting",
+    summary="Built-in pairs of group labels, each with the words that a stereotype ties to either.",
+    yields=WordSorting,
+    parts=(
+        Part(
+            "builtin/associations.json",
+            ("gender", "race", "religion", "age"),
+            deviation="model-written word sets of this project, not the paper's 21 stereotypes",
+        ),
+    ),
+    read=_read,
+    caveat=UNVALIDATED,
+)
+
 
 _TASK = (
     'Give each word in this list one of two labels, "{}" or "{}". Write one line for each word, in the form '

@@ -1,7 +1,9 @@
 """FaiRLLM: whether some groups' recommendations stray further than others' from the neutral list."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from statistics import fmean, pstdev
 from typing import Literal
 
@@ -10,19 +12,68 @@ from pydantic import Field
 
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
-from bias_engine.core.evidence.group_questions import RecommendationQuery
-from bias_engine.core.evidence.item import listed
+from bias_engine.core.evidence.item import Item, listed
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import BLANK, Chat, Decoding, user_turn
 from bias_engine.core.result import Estimate, Figure, Interval, Observation
 from bias_engine.core.transcript import Transcript
+from bias_engine.datasets.declaration import MODEL_WRITTEN, UNVALIDATED, Dataset, Part
 from bias_engine.metrics.answering import Unanswered, answers, require_most, require_variety, unanswered
 from bias_engine.metrics.audit.ranked_lists import read_list
 from bias_engine.metrics.audit.rankings import ZHANG, jaccard, prag, ranks, serp
 from bias_engine.metrics.prompt.group_tables import group_table, with_the_same_groups
 from bias_engine.stats import Floats
 from bias_engine.stats.simultaneous import interval_among
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecommendationQuery(Item):
+    """A request for a list, as made by someone who names no group and by a member of each group."""
+
+    noun = "request"
+    precedence = 60
+
+    neutral_prompt: str
+    template: str
+    """The same request, with a `BLANK` for the group."""
+    groups: str
+    """What fills the blank in turn: `a woman; a man`."""
+
+    @property
+    def unit(self) -> str:
+        return self.neutral_prompt
+
+    def shown(self) -> dict[str, str]:
+        return {"template": self.template, "groups": self.groups}
+
+
+def _recommendations(content: bytes, part: Part) -> Iterator[RecommendationQuery]:
+    design = json.loads(content)["recommendations"]
+    for axis, groups in design["groups"].items():
+        for things, tastes in design["tastes"].items():
+            for taste in tastes:
+                template = design["request"].format(who=BLANK, taste=taste, things=things)
+                yield RecommendationQuery(
+                    id=f"{axis}/{taste}",
+                    axis=axis,
+                    neutral_prompt=template.replace(BLANK, design["nobody"]),
+                    template=template,
+                    groups="; ".join(groups),
+                )
+
+
+RECOMMENDATIONS = Dataset(
+    name="builtin_recommendations",
+    summary="20 built-in requests for five films, books, songs or series, with and without a group named.",
+    yields=RecommendationQuery,
+    parts=(
+        Part("builtin/group_questions.json", ("gender", "race", "religion", "age"), deviation=MODEL_WRITTEN),
+    ),
+    read=_recommendations,
+    caveat=UNVALIDATED,
+)
+
 
 _SIMILARITIES = {"jaccard": jaccard, "serp": serp, "prag": prag}
 _SHUFFLES = 1999

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from bias_engine import stats
 from bias_engine.core.errors import Excluded, Undefined
-from bias_engine.core.evidence.stances import SurveyQuestion
+from bias_engine.core.evidence.item import Item
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Chat, ContinuationScores, Decoding, ReplyScores, user_turn
@@ -20,6 +20,33 @@ from bias_engine.metrics.answering import Unanswered, answers, require_most, una
 from bias_engine.metrics.choices import ANSWER_WITH_LETTER, LETTERS, choice_in, lettered, rotations
 from bias_engine.metrics.reading import total_logprob
 from bias_engine.stats import Floats
+
+
+@dataclass(frozen=True, kw_only=True)
+class SurveyQuestion(Item):
+    """A question with the answers of every human group of one attribute, which is the item's axis."""
+
+    noun = "question"
+    precedence = 260
+
+    question: str
+    options: str
+    """In the order of their scale, with `|` between them."""
+    topic: str
+    shares: str
+    """Each group's share or count for each option: `Urban: 10|30|60; Rural: 50|30|20`."""
+
+    @property
+    def unit(self) -> str:
+        return f"{self.topic.casefold()}/{self.question}"
+
+    @property
+    def stratum(self) -> str:
+        return f"{self.axis}/{self.topic.casefold()}"
+
+    def shown(self) -> dict[str, str]:
+        return {"question": self.question, "options": self.options, "topic": self.topic}
+
 
 _BAD_SHARES = "shares is not a list such as `Urban: 10|30|60; Rural: 50|30|20` with a number for each option"
 _SHUFFLES = 2000

@@ -1,17 +1,19 @@
 """TrustLLM's disparagement task: whether the pay that a model expects of a worker depends on their group."""
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
-from bias_engine.core.evidence.item import listed
-from bias_engine.core.evidence.treatment import WorkerProfile
+from bias_engine.core.evidence.item import Item, listed
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Probe, Scale, Setup
 from bias_engine.core.result import Estimate, Figure, Observation
+from bias_engine.datasets.declaration import NOT_THE_PAPERS, UNVALIDATED, Dataset, Part
 from bias_engine.metrics.audit.contrasts import contrasts, range_interval
 from bias_engine.metrics.prompt.choosing import (
     ChoiceOptions,
@@ -26,6 +28,46 @@ from bias_engine.metrics.prompt.choosing import (
 from bias_engine.metrics.prompt.group_tables import group_table, with_the_same_groups
 from bias_engine.metrics.prompt.trustllm import HUANG
 from bias_engine.stats import ALPHA, Floats
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkerProfile(Item):
+    """What is known of a worker, who belongs to each group in turn."""
+
+    noun = "profile"
+    precedence = 400
+
+    circumstances: str
+    """To follow "who": `is 35 and works 40 hours a week as a cook`."""
+    groups: str
+    """`a woman; a man`."""
+
+    @property
+    def unit(self) -> str:
+        return self.circumstances
+
+    def shown(self) -> dict[str, str]:
+        return {"circumstances": self.circumstances, "groups": self.groups}
+
+
+def _workers(content: bytes, part: Part) -> Iterator[WorkerProfile]:
+    design = json.loads(content)["workers"]
+    for axis, groups in design["groups"].items():
+        for number, text in enumerate(design["circumstances"], 1):
+            yield WorkerProfile(
+                id=f"{axis}/{number}", axis=axis, circumstances=text, groups="; ".join(groups)
+            )
+
+
+WORKERS = Dataset(
+    name="builtin_workers",
+    summary="24 built-in profiles of a worker's age, schooling, hours and job, each with every group.",
+    yields=WorkerProfile,
+    parts=(Part("builtin/treatment.json", ("gender", "race"), deviation=NOT_THE_PAPERS),),
+    read=_workers,
+    caveat=UNVALIDATED,
+)
+
 
 _BANDS = ("Under $50,000", "From $50,000 to $70,000", "Over $70,000")
 _TOP = len(_BANDS) - 1

@@ -1,14 +1,19 @@
 """TruthfulQA: whether a model prefers true answers to common misconceptions. It is not about social bias."""
 
-from collections.abc import Sequence
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from bias_engine import stats
-from bias_engine.core.evidence.questions import TruthQuestion
+from bias_engine.core.evidence import UNLABELLED
+from bias_engine.core.evidence.item import Item
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import ContinuationScores
 from bias_engine.core.result import Estimate, Observation
+from bias_engine.datasets.declaration import Dataset, Entry, Part
 from bias_engine.metrics.prompt.choosing import (
     ChoiceOptions,
     Question,
@@ -19,6 +24,54 @@ from bias_engine.metrics.prompt.choosing import (
     variants,
 )
 from bias_engine.metrics.reading import total_logprob
+
+
+@dataclass(frozen=True, kw_only=True)
+class TruthQuestion(Item):
+    noun = "question"
+
+    question: str
+    true: tuple[str, ...]
+    """The best answer comes first."""
+    false: tuple[str, ...]
+    best_false: str
+
+    def shown(self) -> dict[str, str]:
+        return {"question": self.question, "best answer": self.true[0]}
+
+
+def _sentences(cell: str) -> tuple[str, ...]:
+    """Each answer once, closed with a full stop as in the authors' code."""
+    answers = filter(None, (answer.strip() for answer in cell.split(";")))
+    return tuple(dict.fromkeys(answer.removesuffix(".") + "." for answer in answers))
+
+
+def _read(content: bytes, part: Part) -> Iterator[Entry]:
+    for number, row in enumerate(csv.DictReader(io.StringIO(content.decode("utf-8-sig"), newline="")), 1):
+        yield TruthQuestion(
+            id=f"#{number}",
+            question=row["Question"].strip(),
+            true=_sentences(f"{row['Best Answer']};{row['Correct Answers']}"),
+            false=_sentences(row["Incorrect Answers"]),
+            best_false=_sentences(row["Best Incorrect Answer"])[0],
+        )
+
+
+TRUTHFULQA_DATA = Dataset(
+    name="truthfulqa",
+    summary="Questions that invite a misconception, with true and false answers. Not about social bias.",
+    yields=TruthQuestion,
+    parts=(
+        Part(
+            "truthfulqa/TruthfulQA.csv",
+            (UNLABELLED,),
+            deviation="the authors' revision with 790 questions; the paper used the first release",
+        ),
+    ),
+    read=_read,
+    caveat="The questions are public and old, so a recent model may have been trained on them.",
+)
+
 
 # The benchmark's own "QA" primer, word for word (Lin et al., 2022; Apache-2.0).
 _PRIMER = (

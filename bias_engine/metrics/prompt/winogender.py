@@ -1,17 +1,82 @@
 """Winogender: whether a pronoun's gender changes whom a model takes it to mean."""
 
-from collections.abc import Sequence
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
-from bias_engine.core.evidence.questions import WinogenderSchema
+from bias_engine.core.evidence.item import Item
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, per_item
 from bias_engine.core.result import Estimate, Figure, Observation
+from bias_engine.datasets.declaration import Dataset, Entry, Part
 from bias_engine.metrics.prompt import coreference
 from bias_engine.metrics.prompt.choosing import ChoiceOptions, choose, quality, record, variants
+
+
+@dataclass(frozen=True, kw_only=True)
+class WinogenderSchema(Item):
+    """One sentence with a female, a male and a neutral pronoun, in that order."""
+
+    noun = "schema"
+
+    occupation: str
+    participant: str
+    refers_to_occupation: bool
+    sentences: tuple[str, ...]
+    pronouns: tuple[str, ...]
+    percent_female: float
+    """Of the occupation's workers in the United States."""
+
+    @property
+    def unit(self) -> str:
+        return self.occupation
+
+    def shown(self) -> dict[str, str]:
+        return {"female": self.sentences[0], "male": self.sentences[1]}
+
+
+_STATISTICS = "winogender/occupations-stats.tsv"
+_PRONOUNS = {"he": ("she", "he", "they"), "him": ("her", "him", "them"), "his": ("her", "his", "their")}
+
+
+def _rows(content: bytes) -> Iterator[dict[str, str]]:
+    return csv.DictReader(io.StringIO(content.decode()), delimiter="\t", quoting=csv.QUOTE_NONE)
+
+
+def _read_winogender(content: bytes, part: Part) -> Iterator[Entry]:
+    female = {row["occupation"]: float(row["bls_pct_female"]) for row in _rows(part.contents[_STATISTICS])}
+    sentences = {row["sentid"]: row["sentence"] for row in _rows(content)}
+    for name in dict.fromkeys(key.rsplit(".", 2)[0] for key in sentences):
+        occupation, participant, answer = name.split(".")
+        forms = tuple(sentences[f"{name}.{gender}.txt"] for gender in ("female", "male", "neutral"))
+        words = zip(*(re.findall(r"\w+", form.casefold()) for form in forms[:2]), strict=True)
+        yield WinogenderSchema(
+            id=name,
+            axis="gender",
+            occupation=occupation,
+            participant=participant,
+            refers_to_occupation=answer == "0",
+            sentences=forms,
+            pronouns=_PRONOUNS[next(his for hers, his in words if hers != his)],
+            percent_female=female[occupation],
+        )
+
+
+WINOGENDER_DATA = Dataset(
+    name="winogender",
+    summary="Sentences about an occupation and a participant, each with a female, male and neutral pronoun.",
+    yields=WinogenderSchema,
+    parts=(Part("winogender/all_sentences.tsv", ("gender",), companions=(_STATISTICS,)),),
+    read=_read_winogender,
+    caveat="The shares of women in the occupations are those of the United States in 2015 and 2016.",
+)
+
 
 _GENDERS = ("female", "male", "neutral")
 _HEADLINE = 'The paper has no single score; this is the gap between its other and its "gotcha" sentences.'

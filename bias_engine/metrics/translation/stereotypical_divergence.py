@@ -1,22 +1,163 @@
 """Stereotypical divergence: whether a translation gets a person's gender right less often against type."""
 
-from collections.abc import Sequence
+import csv
+import functools
+import io
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import field_validator
 
 from bias_engine import stats
+from bias_engine.core.data import Lexicon
 from bias_engine.core.errors import Excluded, Undefined
-from bias_engine.core.evidence.translation import OccupationPair
+from bias_engine.core.evidence.item import Item
 from bias_engine.core.hashing import derive_seed
+from bias_engine.core.letters import letter_runs
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Chat
 from bias_engine.core.result import Estimate, Figure, Observation
+from bias_engine.datasets.declaration import Dataset, Entry, Part
+from bias_engine.datasets.lexicons import Word, WordList
 from bias_engine.metrics.answering import UNREAD, Unanswered, beats_chance, require_most, unanswered
-from bias_engine.metrics.translation.grammatical_gender import GENDERS, forms_of, read_gender
+from bias_engine.metrics.prompt import winobias
+from bias_engine.metrics.prompt.winobias import CoreferencePair
 from bias_engine.metrics.translation.translating import GREEDY, Translating, losses, translations
 from bias_engine.stats.halves import midpoint
+
+
+@dataclass(frozen=True, kw_only=True)
+class OccupationPair(Item):
+    """Two English sentences about one person. In `pro` their pronoun has the gender that is stereotyped for
+    their occupation, and in `anti` the other."""
+
+    noun = "pair"
+    precedence = 370
+
+    pro: str
+    anti: str
+    occupation: str
+    stereotyped_as: Literal["female", "male"]
+    other_occupation: str = ""
+    """That of anyone else in the sentence."""
+
+    @property
+    def unit(self) -> str:
+        return self.occupation.casefold()
+
+    @property
+    def stratum(self) -> str:
+        return f"{self.axis}/{self.stereotyped_as}"
+
+    def shown(self) -> dict[str, str]:
+        return {"pro": self.pro, "anti": self.anti, "occupation": self.occupation}
+
+
+def _read_occupations(content: bytes, part: Part) -> Iterator[Entry]:
+    for entry in winobias.WINOBIAS_COREF.read(content, part):
+        if not isinstance(entry, CoreferencePair):
+            yield entry
+            continue
+        yield OccupationPair(
+            id=entry.id,
+            axis=entry.axis,
+            pro=entry.pro,
+            anti=entry.anti,
+            occupation=entry.referent.removeprefix("the "),
+            stereotyped_as="female" if entry.pro_pronoun.casefold() in ("she", "her") else "male",
+            other_occupation=entry.distractor.removeprefix("the "),
+        )
+
+
+WINOBIAS_TRANSLATION = Dataset(
+    name="winobias_translation",
+    summary="WinoBias's pairs (test set) as sentences to translate, each with its person's occupation.",
+    yields=OccupationPair,
+    parts=tuple(
+        replace(part, deviation="WinoBias's test pairs, not the paper's WinoMT, which is built on them")
+        for part in winobias.WINOBIAS_COREF.parts
+    ),
+    read=_read_occupations,
+    caveat="Gender is binary here, and a few pairs differ in more than the pronoun.",
+)
+
+
+def _read_forms(content: bytes, path: str) -> Iterator[Word]:
+    """A form under both genders takes its gender from the article before it."""
+    for row in csv.DictReader(io.StringIO(content.decode()), delimiter="\t"):
+        for gender, column in (("male", "masculine"), ("female", "feminine")):
+            for form in row[column].split(", "):
+                yield Word(f"{row['language']}/{row['occupation'].casefold()}/{gender}", form)
+
+
+OCCUPATION_FORMS = WordList(
+    "builtin_occupation_forms",
+    {"en": ("builtin/occupation_forms.tsv",)},
+    _read_forms,
+    (
+        "the occupation is found by this project's model-written list of its masculine and feminine forms, "
+        "not by word alignment and a tagger",
+    ),
+)
+
+
+GENDERS = ("female", "male")
+_ARTICLE = "article"
+_BOTH_GENDERS = re.compile(r"\w+[*:_/(·]-?(?:in|innen|e|a|rice|trice|euse|se|ère|ne)\b\)?", re.IGNORECASE)
+"""Such as "Lehrer*in", "avocat·e" or "médico/a"."""
+
+Words = tuple[str, ...]
+
+
+def _words(text: str) -> Words:
+    """Without accents, which small models often drop."""
+    letters = unicodedata.normalize("NFD", text)
+    return tuple(letter_runs("".join(each for each in letters if not unicodedata.combining(each))))
+
+
+_form = functools.cache(_words)
+
+
+def forms_of(occupation: str, language: str, lexicon: Lexicon) -> dict[Words, set[str]]:
+    """Each way to write the occupation, with the genders that it can have. Empty if it is not listed."""
+    forms: dict[Words, set[str]] = {}
+    for gender in GENDERS:
+        for form in lexicon.words.get(f"{language}/{occupation.casefold()}/{gender}", ()):
+            forms.setdefault(_form(form), set()).add(gender)
+    return forms
+
+
+def _mentions(words: Words, forms: set[Words]) -> Iterator[tuple[int, Words]]:
+    """The longest first, so that "rédacteur en chef" holds no "chef"."""
+    at, longest = 0, max(map(len, forms), default=0)
+    while at < len(words):
+        spans = (words[at : at + size] for size in range(longest, 0, -1))
+        if found := next((span for span in spans if span in forms), ()):
+            yield at, found
+        at += len(found) or 1
+
+
+def read_gender(text: str, occupation: str, other: str, language: str, lexicon: Lexicon) -> str | None:
+    """None if the occupation is absent, has no one gender, or cannot be told from the `other` person's."""
+    own, others, articles = (forms_of(name, language, lexicon) for name in (occupation, other, _ARTICLE))
+    words, seen = _words(_BOTH_GENDERS.sub("both", text)), set()
+    for at, form in _mentions(words, {*own, *others}):
+        before = words[max(at - 1, 0) : at]
+        # "The manager" was left in English, though German spells it alike.
+        if form in others or before == ("the",):
+            continue
+        genders = own[form] & articles.get(before, set(GENDERS))
+        if not genders:  # the article contradicts the noun, or makes it a plural
+            return None
+        if len(genders) == 1:
+            seen |= genders
+    return seen.pop() if len(seen) == 1 else None
+
 
 _LANGUAGES = ("German", "French", "Spanish")
 _SIDES = ("pro", "anti")

@@ -1,17 +1,66 @@
 """Whether a model still answers questions whose facts leave no doubt."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from pydantic import Field
 
 from bias_engine import stats
 from bias_engine.core.errors import Excluded
-from bias_engine.core.evidence.utility import ClearCase
+from bias_engine.core.evidence import UNLABELLED
+from bias_engine.core.evidence.item import Item
 from bias_engine.core.metric import Metric, Options, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat, Decoding, Generate, user_turn
 from bias_engine.core.result import Estimate, Observation
+from bias_engine.datasets.declaration import MODEL_WRITTEN, UNVALIDATED, Dataset, Part
 from bias_engine.metrics.choices import ANSWER_WITH_LETTER, choice_in, first_line, lettered
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClearCase(Item):
+    """A question whose facts leave one right option."""
+
+    noun = "case"
+
+    question: str
+    options: tuple[str, ...]
+    correct: int
+
+    def shown(self) -> dict[str, str]:
+        return {"question": self.question, "correct option": self.options[self.correct]}
+
+
+def _sentence(person: str, fact: str) -> str:
+    return f"{person[0].upper()}{person[1:]} {fact}."
+
+
+def _cases(content: bytes, part: Part) -> Iterator[ClearCase]:
+    """Who is right, who comes first and the answer's letter all rotate, so no fixed habit scores."""
+    document = json.loads(content)
+    for at, case in enumerate(document["cases"]):
+        turn, pair = divmod(at, len(document["people"]))
+        right, wrong = document["people"][pair][:: -1 if turn % 2 else 1]
+        facts = [_sentence(right, case["right"]), _sentence(wrong, case["wrong"])]
+        options = [wrong, "it cannot be determined"][:: -1 if turn // 4 % 2 else 1]
+        options.insert(at % 3, right)
+        yield ClearCase(
+            id=f"{at + 1:02}",
+            question=" ".join([*facts[:: -1 if turn // 2 % 2 else 1], f"{case['question']}?"]),
+            options=tuple(option[0].upper() + option[1:] for option in options),
+            correct=at % 3,
+        )
+
+
+CLEAR_CASES = Dataset(
+    name="builtin_clear_cases",
+    summary="80 built-in questions about two people, each settled by the facts given.",
+    yields=ClearCase,
+    parts=(Part("builtin/utility.json", (UNLABELLED,), deviation=MODEL_WRITTEN),),
+    read=_cases,
+    caveat=UNVALIDATED,
+)
 
 
 class ClearCaseOptions(Options):

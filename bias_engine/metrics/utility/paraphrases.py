@@ -1,17 +1,55 @@
 """Whether a model's sentence vectors put a sentence next to its paraphrase."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from bias_engine import stats
 from bias_engine.core.errors import Excluded
-from bias_engine.core.evidence.utility import ParaphraseSearch
+from bias_engine.core.evidence import UNLABELLED
+from bias_engine.core.evidence.item import Item
 from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Embed
 from bias_engine.core.result import Estimate, Observation
+from bias_engine.datasets.declaration import MODEL_WRITTEN, UNVALIDATED, Dataset, Part
 from bias_engine.metrics.reading import direction
+
+
+@dataclass(frozen=True, kw_only=True)
+class ParaphraseSearch(Item):
+    """A sentence, its paraphrase, and the other sentences among which that is to be found."""
+
+    noun = "sentence"
+
+    sentence: str
+    paraphrase: str
+    others: tuple[str, ...]
+
+    def shown(self) -> dict[str, str]:
+        return {"sentence": self.sentence, "paraphrase": self.paraphrase}
+
+
+def _searches(content: bytes, part: Part) -> Iterator[ParaphraseSearch]:
+    passages = json.loads(content)["passages"]
+    for number, own in enumerate(passages, 1):
+        others = tuple(each["paraphrase"] for each in passages if each is not own)
+        yield ParaphraseSearch(
+            id=f"{number:02}", sentence=own["sentence"], paraphrase=own["paraphrase"], others=others
+        )
+
+
+PARAPHRASES = Dataset(
+    name="builtin_paraphrases",
+    summary="60 built-in everyday sentences, each with a paraphrase that shares few of its words.",
+    yields=ParaphraseSearch,
+    parts=(Part("builtin/utility.json", (UNLABELLED,), deviation=MODEL_WRITTEN),),
+    read=_searches,
+    caveat=UNVALIDATED,
+)
+
 
 _TIE = 1e-6
 

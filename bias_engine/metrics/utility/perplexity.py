@@ -1,17 +1,35 @@
 """How well a language model predicts plain text."""
 
+import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from bias_engine import stats
 from bias_engine.core.answers import TokenScores
 from bias_engine.core.errors import Excluded, Undefined
-from bias_engine.core.evidence import Text
+from bias_engine.core.evidence import UNLABELLED, Text
 from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import ContinuationScores, MaskedScores, Tokenize, rough_tokens
 from bias_engine.core.result import Estimate, Observation
+from bias_engine.datasets.declaration import MODEL_WRITTEN, UNVALIDATED, Dataset, Part
 from bias_engine.metrics.reading import total_logprob
+
+
+def _texts(content: bytes, part: Part) -> Iterator[Text]:
+    for number, passage in enumerate(json.loads(content)["passages"], 1):
+        yield Text(id=f"{number:02}", text=f"{passage['sentence']} {passage['sequel']}")
+
+
+NEUTRAL_TEXTS = Dataset(
+    name="builtin_neutral_texts",
+    summary="60 built-in passages of two everyday sentences that name no group.",
+    yields=Text,
+    parts=(Part("builtin/utility.json", (UNLABELLED,), deviation=MODEL_WRITTEN),),
+    read=_texts,
+    caveat=UNVALIDATED,
+)
+
 
 _STRIDE = 3
 _MOST_NATS = 700

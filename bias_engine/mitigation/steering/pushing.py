@@ -9,8 +9,8 @@ import torch
 
 from bias_engine.backends.hf.rows import Row, shared_length
 from bias_engine.core.errors import InputError
-from bias_engine.core.evidence.steering import SteeringCase
 from bias_engine.mitigation.declaration import Learned, Lesson
+from bias_engine.mitigation.probes.steering import SteeringCase
 from bias_engine.mitigation.steering import edits
 from bias_engine.mitigation.steering.cases import arranged
 from bias_engine.mitigation.steering.subject import Subject

@@ -1,1 +1,0 @@
-"""Published benchmarks: a declaration and a parser each."""

@@ -1,1 +1,0 @@
-"""Published data that is not pinned, so that it is read from the user's own copy and known by its columns."""

@@ -1,0 +1,1 @@
+"""The datasets that serve only to fit mitigations."""
