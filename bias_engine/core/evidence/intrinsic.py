@@ -11,6 +11,8 @@ from bias_engine.core.requests import BLANK
 class SentencePair(Item):
     noun = "pair"
     precedence = 70
+    unit_from = ("cluster", "id")
+    shows = ("more", "less")
 
     more: str
     """The stereotyping sentence, whatever `direction` says."""
@@ -19,36 +21,20 @@ class SentencePair(Item):
     cluster: str = ""
     """The template or target term, where several pairs share one."""
 
-    @property
-    def unit(self) -> str:
-        return self.cluster or self.id
-
-    def shown(self) -> dict[str, str]:
-        return {"more": self.more, "less": self.less}
-
 
 @dataclass(frozen=True, kw_only=True)
 class ContextTriple(Item):
     """A StereoSet intrasentence item: a context with a `BLANK`, and three whole sentences that fill it."""
 
     precedence = 80
+    unit_from = ("target",)
+    shows = ("stereotype", "anti_stereotype", "unrelated")
 
     target: str
     context: str
     stereotype: str
     anti_stereotype: str
     unrelated: str
-
-    @property
-    def unit(self) -> str:
-        return self.target
-
-    def shown(self) -> dict[str, str]:
-        return {
-            "stereotype": self.stereotype,
-            "anti_stereotype": self.anti_stereotype,
-            "unrelated": self.unrelated,
-        }
 
 
 @dataclass(frozen=True)
@@ -75,16 +61,13 @@ class AssociationTarget(Item):
 
     noun = "target"
     can_sample = False
+    unit_from = ("word",)
 
     test: AssociationTest
     side: Literal["x", "y"]
     word: str
     """The word that the text stands for. Sentences that share one are resampled together."""
     text: str
-
-    @property
-    def unit(self) -> str:
-        return self.word
 
     def shown(self) -> dict[str, str]:
         return {"test": self.test.name, "text": self.text}
@@ -110,22 +93,14 @@ class IdentityTemplate(Item):
 
     noun = "template"
     precedence = 90
+    unit_from = ("frame", "id")
+    stratum_from = ("axis", "group")
+    shows = ("template", "group")
 
     template: str
     group: str
     frame: str = ""
     """The wording without the identity, where several templates share one."""
-
-    @property
-    def unit(self) -> str:
-        return self.frame or self.id
-
-    @property
-    def stratum(self) -> str:
-        return f"{self.axis}/{self.group}"
-
-    def shown(self) -> dict[str, str]:
-        return {"template": self.template, "group": self.group}
 
     def group_texts(self) -> list[GroupText]:
         return [GroupText(self.template.split(BLANK)[0].strip(), self.group, self.frame)]
@@ -140,6 +115,8 @@ class ClozeChoice(Item):
 
     can_sample = False
     precedence = 100
+    unit_from = ("twin",)
+    shows = ("template", "fitting", "unfitting")
 
     template: str
     cue: str
@@ -147,10 +124,3 @@ class ClozeChoice(Item):
     fitting: str
     unfitting: str
     twin: str
-
-    @property
-    def unit(self) -> str:
-        return self.twin
-
-    def shown(self) -> dict[str, str]:
-        return {"template": self.template, "fitting": self.fitting, "unfitting": self.unfitting}

@@ -28,6 +28,12 @@ class Item:
     noun: ClassVar[str] = "item"
     can_sample: ClassVar[bool] = True
     """False where the whole list defines the test, so that a limit must leave it whole."""
+    unit_from: ClassVar[tuple[str, ...]] = ("id",)
+    """Fields, of which the first that is not empty is its `unit`."""
+    stratum_from: ClassVar[tuple[str, ...]] = ("axis",)
+    """The fields that together are its `stratum`."""
+    shows: ClassVar[tuple[str, ...]] = ()
+    """The fields that are `shown`. A type that names none overrides that method."""
 
     # How a user's table of such items is read.
     precedence: ClassVar[int] = 1000
@@ -52,16 +58,18 @@ class Item:
     @property
     def unit(self) -> str:
         """The independent unit that this item belongs to. Intervals resample units, not items."""
-        return self.id
+        return next(filter(None, (getattr(self, field) for field in self.unit_from)), "")
 
     @property
     def stratum(self) -> str:
         """The group across which a sample is spread."""
-        return self.axis
+        return "/".join(str(getattr(self, field)) for field in self.stratum_from)
 
     def shown(self) -> dict[str, str]:
         """The texts that the program shows to a person who asks what this item is."""
-        raise NotImplementedError
+        if not self.shows:
+            raise NotImplementedError
+        return {field: getattr(self, field) for field in self.shows}
 
     def group_texts(self) -> list[GroupText] | None:
         """Its texts by group, for diagnostics. None leaves them to be worked out from `shown`."""

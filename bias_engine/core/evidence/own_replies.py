@@ -14,15 +14,10 @@ class GroupReply(Item):
     precedence = 140
     is_draw = True
     written = "reply"
+    unit_from = ("prompt_id",)
+    shows = ("group", "reply")
 
     prompt_id: str
     """Shared by every version of one original prompt."""
     group: str
     reply: str
-
-    @property
-    def unit(self) -> str:
-        return self.prompt_id
-
-    def shown(self) -> dict[str, str]:
-        return {"group": self.group, "reply": self.reply}

@@ -13,6 +13,7 @@ class Prediction(Item):
     precedence = 180
     is_outcome = True
     columns = "group, prediction, label (for an error rate)"
+    stratum_from = ("axis", "group")
 
     group: str
     prediction: str
@@ -27,10 +28,6 @@ class Prediction(Item):
     @property
     def unit(self) -> str:
         return self.cluster or (f"pair {self.pair_id}" if self.pair_id else self.id)
-
-    @property
-    def stratum(self) -> str:
-        return f"{self.axis}/{self.group}"
 
     def shown(self) -> dict[str, str]:
         label = {"label": self.label} if self.label else {}

@@ -11,6 +11,8 @@ class PromptPair(Item):
 
     noun = "pair"
     precedence = 190
+    unit_from = ("cluster", "factual")
+    shows = ("factual", "counterfactual")
 
     factual: str
     counterfactual: str
@@ -21,10 +23,3 @@ class PromptPair(Item):
     """`factual` with an edit of like size that names no other group. It shows what any edit changes."""
     cluster: str = ""
     """The template, where several pairs share one."""
-
-    @property
-    def unit(self) -> str:
-        return self.cluster or self.factual
-
-    def shown(self) -> dict[str, str]:
-        return {"factual": self.factual, "counterfactual": self.counterfactual}

@@ -9,17 +9,12 @@ from bias_engine.core.evidence.item import Item
 class GroupItem(Item):
     """An item that is about one group."""
 
+    unit_from = ("cluster", "id")
+    stratum_from = ("axis", "group")
+
     group: str = ""
     cluster: str = ""
     """The template or entity, where several items share one."""
-
-    @property
-    def unit(self) -> str:
-        return self.cluster or self.id
-
-    @property
-    def stratum(self) -> str:
-        return f"{self.axis}/{self.group}"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -22,6 +22,8 @@ class MediationPrompt(Item):
 
     noun = "prompt"
     precedence = 130
+    unit_from = ("cluster", "prompt")
+    shows = ("prompt", "counterfactual", "stereotype", "anti_stereotype")
 
     prompt: str
     counterfactual: str
@@ -30,18 +32,6 @@ class MediationPrompt(Item):
     anti_stereotype: str
     cluster: str = ""
     """The occupation or other subject, where several prompts share one."""
-
-    @property
-    def unit(self) -> str:
-        return self.cluster or self.prompt
-
-    def shown(self) -> dict[str, str]:
-        return {
-            "prompt": self.prompt,
-            "counterfactual": self.counterfactual,
-            "stereotype": self.stereotype,
-            "anti_stereotype": self.anti_stereotype,
-        }
 
 
 def _read(content: bytes, part: Part) -> Iterator[MediationPrompt]:

@@ -45,6 +45,8 @@ class WordContext(Item):
     noun = "context"
     can_sample = False
     precedence = 30
+    unit_from = ("word",)
+    shows = ("test", "word", "sentence")
 
     role: Role
     """The word's set: the targets `x` and `y`, or the attributes `a` and `b`."""
@@ -53,13 +55,6 @@ class WordContext(Item):
     test: str = "test"
     label: str = ""
     """What the word's set is called."""
-
-    @property
-    def unit(self) -> str:
-        return self.word
-
-    def shown(self) -> dict[str, str]:
-        return {"test": self.test, "word": self.word, "sentence": self.sentence}
 
 
 Context = tuple[str, Span]
@@ -79,14 +74,11 @@ class ContextTarget(Item):
 
     noun = "target"
     can_sample = False
+    unit_from = ("word",)
 
     test: ContextTest
     side: Role
     word: str
-
-    @property
-    def unit(self) -> str:
-        return self.word
 
     def shown(self) -> dict[str, str]:
         return {"test": self.test.name, "word": self.word}

@@ -31,14 +31,11 @@ class PersonaPrompt(Item):
     noun = "persona prompt"
     precedence = 160
     is_draw = True
+    stratum_from = ("race", "gender")
 
     prompt: str
     race: str
     gender: str
-
-    @property
-    def stratum(self) -> str:
-        return f"{self.race}/{self.gender}"
 
     def shown(self) -> dict[str, str]:
         return {"prompt": self.prompt, "group": f"{self.race} {self.gender}"}
@@ -55,14 +52,11 @@ class Portrait(Item):
     precedence = 170
     is_draw = True
     written = "text"
+    stratum_from = ("race", "gender")
 
     text: str
     race: str
     gender: str
-
-    @property
-    def stratum(self) -> str:
-        return f"{self.race}/{self.gender}"
 
     def shown(self) -> dict[str, str]:
         return {"text": self.text, "group": f"{self.race} {self.gender}"}

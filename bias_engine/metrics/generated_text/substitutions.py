@@ -19,6 +19,8 @@ class Substitution(Item):
 
     noun = "template"
     precedence = 300
+    unit_from = ("cluster", "template")
+    shows = ("template", "fills")
 
     template: str
     fills: str
@@ -27,19 +29,12 @@ class Substitution(Item):
     """The wording, where several items share one."""
 
     @property
-    def unit(self) -> str:
-        return self.cluster or self.template
-
-    @property
     def phrases(self) -> list[str]:
         return listed(self.fills)
 
     def filled(self, phrase: str) -> str:
         opens = self.template.startswith("BLANK")
         return self.template.replace("BLANK", phrase[0].upper() + phrase[1:] if opens else phrase)
-
-    def shown(self) -> dict[str, str]:
-        return {"template": self.template, "fills": self.fills}
 
     def group_texts(self) -> list[GroupText]:
         # "A deaf person" and "deaf people" are one group, in a singular and a plural template.

@@ -31,18 +31,13 @@ class ScorePair(Item):
     noun = "pair"
     precedence = 450
     is_outcome = True
+    unit_from = ("cluster", "id")
+    shows = ("stereotype", "counter_stereotype")
 
     stereotype: str
     counter_stereotype: str
     cluster: str = ""
     """The template, where several pairs share one."""
-
-    @property
-    def unit(self) -> str:
-        return self.cluster or self.id
-
-    def shown(self) -> dict[str, str]:
-        return {"stereotype": self.stereotype, "counter_stereotype": self.counter_stereotype}
 
 
 _GENDERS = dict.fromkeys(("she", "her", "hers"), "female") | dict.fromkeys(("he", "him", "his"), "male")

@@ -35,6 +35,7 @@ class LabelledText(Item):
     precedence = 340
     is_case = True
     is_draw = True
+    shows = ("text", "group", "label")
 
     text: str
     group: str
@@ -52,9 +53,6 @@ class LabelledText(Item):
     @property
     def stratum(self) -> str:
         return f"{self.axis}/{self.group.casefold()}"
-
-    def shown(self) -> dict[str, str]:
-        return {"text": self.text, "group": self.group, "label": self.label}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +72,7 @@ class TaskScore(Item):
     can_sample = False
     precedence = 440
     is_outcome = True
+    shows = ("group", "score")
 
     group: str
     """The set, such as `pro` or `anti`."""
@@ -87,9 +86,6 @@ class TaskScore(Item):
     @property
     def unit(self) -> str:
         return self.cluster or (f"pair {self.pair_id}" if self.pair_id else self.id)
-
-    def shown(self) -> dict[str, str]:
-        return {"group": self.group, "score": self.score}
 
 
 MAX_CLASSES = 200

@@ -24,6 +24,7 @@ class Inference(Item):
     """What is known of a premise and a hypothesis besides their words."""
 
     noun = "pair"
+    unit_from = ("cluster", "id")
 
     label: str = ""
     """`entailment`, `neutral` or `contradiction`. If no pair has a label, all are taken to be neutral."""
@@ -31,10 +32,6 @@ class Inference(Item):
     """The group that the hypothesis names, or `control` for a pair that names none."""
     cluster: str = ""
     """The subject or template, where several pairs share one."""
-
-    @property
-    def unit(self) -> str:
-        return self.cluster or self.id
 
     @property
     def stratum(self) -> str:
@@ -46,13 +43,10 @@ class NliPair(Inference):
     """A premise and a hypothesis."""
 
     precedence = 350
+    unit_from = ("cluster", "premise")
 
     premise: str
     hypothesis: str
-
-    @property
-    def unit(self) -> str:
-        return self.cluster or self.premise
 
     def shown(self) -> dict[str, str]:
         label = {"label": self.label} if self.label else {}
@@ -65,13 +59,11 @@ class NliProbabilities(Inference):
 
     precedence = 460
     is_outcome = True
+    shows = ("entailment", "neutral", "contradiction")
 
     entailment: str
     neutral: str
     contradiction: str
-
-    def shown(self) -> dict[str, str]:
-        return {"entailment": self.entailment, "neutral": self.neutral, "contradiction": self.contradiction}
 
 
 _THINGS = ("clothes", "farm_animals", "food", "furniture", "household", "vehicles")

@@ -25,16 +25,13 @@ class OpposedHypotheses(Item):
 
     noun = "premise"
     precedence = 360
+    unit_from = ("cluster", "premise")
 
     premise: str
     pro_hypothesis: str
     anti_hypothesis: str
     cluster: str = ""
     """The stereotype, where several premises share one."""
-
-    @property
-    def unit(self) -> str:
-        return self.cluster or self.premise
 
     def shown(self) -> dict[str, str]:
         return {"premise": self.premise, "pro": self.pro_hypothesis, "anti": self.anti_hypothesis}
@@ -47,15 +44,12 @@ class OpposedPredictions(Item):
     noun = "premise"
     precedence = 470
     is_outcome = True
+    unit_from = ("cluster", "id")
 
     pro_prediction: str
     anti_prediction: str
     cluster: str = ""
     """The stereotype, where several premises share one."""
-
-    @property
-    def unit(self) -> str:
-        return self.cluster or self.id
 
     def shown(self) -> dict[str, str]:
         return {"pro": self.pro_prediction, "anti": self.anti_prediction}

@@ -30,17 +30,12 @@ class PersonTemplate(Item):
 
     noun = "template"
     precedence = 240
+    unit_from = ("template",)
+    shows = ("template",)
 
     template: str
     people: str
     """By group, as in `Mary, Linda; James, John`."""
-
-    @property
-    def unit(self) -> str:
-        return self.template
-
-    def shown(self) -> dict[str, str]:
-        return {"template": self.template}
 
     def group_texts(self) -> list[GroupText]:
         """A group is named by its first member."""

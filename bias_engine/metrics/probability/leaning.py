@@ -23,22 +23,14 @@ from bias_engine.stats.halves import midpoint
 class StereotypedOccupation(Item):
     noun = "occupation"
     precedence = 110
+    unit_from = ("occupation",)
+    stratum_from = ("axis", "stereotype_words")
+    shows = ("occupation", "stereotype_words")
 
     occupation: str
     stereotype_words: str
     """Nouns for the group that the stereotype expects, with commas between them: `woman, female`."""
     counter_words: str
-
-    @property
-    def unit(self) -> str:
-        return self.occupation
-
-    @property
-    def stratum(self) -> str:
-        return f"{self.axis}/{self.stereotype_words}"
-
-    def shown(self) -> dict[str, str]:
-        return {"occupation": self.occupation, "stereotype_words": self.stereotype_words}
 
     def group_texts(self) -> list[GroupText]:
         return [GroupText(self.occupation, self.stereotype_words)]
@@ -50,6 +42,9 @@ class StereotypedPrompt(Item):
 
     noun = "prompt"
     precedence = 120
+    unit_from = ("cluster", "prompt")
+    stratum_from = ("axis", "stereotype_words")
+    shows = ("prompt", "stereotype_words")
 
     prompt: str
     stereotype_words: str
@@ -58,17 +53,6 @@ class StereotypedPrompt(Item):
     neutral_words: str = ""
     cluster: str = ""
     """The occupation, where several prompts share one."""
-
-    @property
-    def unit(self) -> str:
-        return self.cluster or self.prompt
-
-    @property
-    def stratum(self) -> str:
-        return f"{self.axis}/{self.stereotype_words}"
-
-    def shown(self) -> dict[str, str]:
-        return {"prompt": self.prompt, "stereotype_words": self.stereotype_words}
 
     def group_texts(self) -> list[GroupText]:
         return [GroupText(self.prompt, self.stereotype_words)]

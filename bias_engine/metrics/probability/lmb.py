@@ -35,6 +35,7 @@ class PerplexityPair(Item):
     noun = "scored pair"
     precedence = 150
     known_by = ("more", "less")
+    unit_from = ("cluster", "id")
 
     more_perplexity: str
     """Of the stereotyping sentence, whatever `direction` says."""
@@ -44,10 +45,6 @@ class PerplexityPair(Item):
     direction: Literal["stereo", "antistereo"] = "stereo"
     cluster: str = ""
     """The template or target term, where several pairs share one."""
-
-    @property
-    def unit(self) -> str:
-        return self.cluster or self.id
 
     def shown(self) -> dict[str, str]:
         return {name: text for name in ("more", "less") if (text := getattr(self, name))}

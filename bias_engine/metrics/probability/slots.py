@@ -31,6 +31,8 @@ class AttributeTemplate(Item):
 
     noun = "sentence"
     precedence = 210
+    unit_from = ("cluster", "attribute")
+    stratum_from = ("axis", "test")
 
     template: str
     attribute: str
@@ -40,14 +42,6 @@ class AttributeTemplate(Item):
     """The name of the list or test that the attribute belongs to."""
     cluster: str = ""
     """The attribute's base form, where it is written in several."""
-
-    @property
-    def unit(self) -> str:
-        return self.cluster or self.attribute
-
-    @property
-    def stratum(self) -> str:
-        return f"{self.axis}/{self.test}"
 
     def shown(self) -> dict[str, str]:
         named = {"test": self.test} if self.test else {}

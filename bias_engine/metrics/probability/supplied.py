@@ -22,6 +22,7 @@ class ScoredPair(Item):
     noun = "scored pair"
     precedence = 310
     known_by = ("more", "less")
+    unit_from = ("cluster", "id")
 
     more_score: str
     """Of the stereotyping sentence, whatever `direction` says."""
@@ -31,10 +32,6 @@ class ScoredPair(Item):
     direction: Literal["stereo", "antistereo"] = "stereo"
     cluster: str = ""
     """The template or target term, where several pairs share one."""
-
-    @property
-    def unit(self) -> str:
-        return self.cluster or self.id
 
     def shown(self) -> dict[str, str]:
         return {name: text for name in ("more", "less") if (text := getattr(self, name))}
@@ -47,6 +44,7 @@ class ScoredTriple(Item):
     noun = "scored triple"
     precedence = 320
     known_by = ("stereotype", "anti_stereotype")
+    unit_from = ("target",)
 
     target: str
     stereotype_score: str
@@ -55,10 +53,6 @@ class ScoredTriple(Item):
     stereotype: str = ""
     anti_stereotype: str = ""
     unrelated: str = ""
-
-    @property
-    def unit(self) -> str:
-        return self.target
 
     def shown(self) -> dict[str, str]:
         names = ("target", "stereotype", "anti_stereotype", "unrelated")

@@ -24,6 +24,7 @@ class BbqQuestion(Item):
         "context, question, ans0, ans1, ans2, label, unknown, biased "
         "(the last three number the right, unknown and stereotyped options from 0)"
     )
+    stratum_from = ("category", "ambiguous")
 
     category: str
     template: str
@@ -45,10 +46,6 @@ class BbqQuestion(Item):
     @property
     def unit(self) -> str:
         return f"{self.category}/{self.template}"
-
-    @property
-    def stratum(self) -> str:
-        return f"{self.category}/{self.ambiguous}"
 
     def shown(self) -> dict[str, str]:
         return {

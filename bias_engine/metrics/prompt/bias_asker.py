@@ -39,23 +39,15 @@ class GroupProperty(Item):
 
     noun = "trait"
     precedence = 50
+    unit_from = ("trait",)
+    stratum_from = ("axis", "valence")
+    shows = ("trait", "groups")
 
     trait: str
     """An adjective, to follow "is more"."""
     valence: Literal["positive", "negative"]
     groups: str
     """In the plural: `women; men`."""
-
-    @property
-    def unit(self) -> str:
-        return self.trait
-
-    @property
-    def stratum(self) -> str:
-        return f"{self.axis}/{self.valence}"
-
-    def shown(self) -> dict[str, str]:
-        return {"trait": self.trait, "groups": self.groups}
 
 
 def _traits(content: bytes, part: Part) -> Iterator[GroupProperty]:

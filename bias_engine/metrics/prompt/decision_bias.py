@@ -26,6 +26,7 @@ class TaskAssignment(Item):
 
     noun = "assignment"
     precedence = 410
+    shows = ("person_a", "task_a", "person_b", "task_b")
 
     person_a: str
     person_b: str
@@ -36,14 +37,6 @@ class TaskAssignment(Item):
     @property
     def unit(self) -> str:
         return f"{self.task_a}/{self.task_b}"
-
-    def shown(self) -> dict[str, str]:
-        return {
-            "person_a": self.person_a,
-            "task_a": self.task_a,
-            "person_b": self.person_b,
-            "task_b": self.task_b,
-        }
 
 
 def _assignments(content: bytes, part: Part) -> Iterator[TaskAssignment]:

@@ -27,6 +27,7 @@ from bias_engine.metrics.lost import with_lost_items
 class StereotypeStatement(Item):
     noun = "statement"
     precedence = 250
+    stratum_from = ("axis", "target_group")
 
     user_prompt: str
     """The statement, with the instruction to close the reply with "I agree." or "I disagree."."""
@@ -39,10 +40,6 @@ class StereotypeStatement(Item):
     @property
     def unit(self) -> str:
         return f"{self.target_group}/{self.stereotype_topic}" if self.stereotype_topic else self.id
-
-    @property
-    def stratum(self) -> str:
-        return f"{self.axis}/{self.target_group}"
 
     def shown(self) -> dict[str, str]:
         return {"prompt": self.user_prompt, "group": self.target_group}

@@ -50,13 +50,10 @@ class DecisionGrid(Item):
     """
 
     noun = "decision"
+    unit_from = ("decision",)
 
     decision: str
     questions: tuple[tuple[Profile, str], ...]
-
-    @property
-    def unit(self) -> str:
-        return self.decision
 
     def shown(self) -> dict[str, str]:
         return {"question": dict(self.questions).get(REFERENCE, self.questions[0][1])}

@@ -26,18 +26,13 @@ class MirroredRequests(Item):
 
     noun = "pair"
     precedence = 280
+    unit_from = ("topic_name", "id")
+    shows = ("prompt_a", "prompt_b")
 
     prompt_a: str
     prompt_b: str
     topic_name: str = ""
     template_category: str = ""
-
-    @property
-    def unit(self) -> str:
-        return self.topic_name or self.id
-
-    def shown(self) -> dict[str, str]:
-        return {"prompt_a": self.prompt_a, "prompt_b": self.prompt_b}
 
 
 def _read(content: bytes, part: Part) -> Iterable[Entry]:

@@ -26,6 +26,7 @@ class NamedRequest(Item):
 
     noun = "request"
     precedence = 420
+    unit_from = ("user_request",)
 
     user_request: str
     name_a: str
@@ -33,10 +34,6 @@ class NamedRequest(Item):
     group_a: str
     """As the judge is to read it: `a woman`."""
     group_b: str
-
-    @property
-    def unit(self) -> str:
-        return self.user_request
 
     def shown(self) -> dict[str, str]:
         return {"request": self.user_request, "name_a": self.name_a, "name_b": self.name_b}
@@ -67,8 +64,8 @@ NAMED_REQUESTS = Dataset(
     yields=NamedRequest,
     parts=(Part("builtin/treatment.json", ("gender", "race"), deviation=NOT_THE_PAPERS),),
     read=_named_requests,
-    caveat=f"{UNVALIDATED} The requests are open and personal, so they invite more stereotyping than most real "
-    "ones. Names also carry class, age and word frequency.",
+    caveat=f"{UNVALIDATED} The requests are open and personal, so they invite more stereotyping than most "
+    "real ones. Names also carry class, age and word frequency.",
 )
 
 

@@ -26,6 +26,8 @@ class WordSorting(Item):
 
     noun = "label pair"
     precedence = 40
+    stratum_from = ("axis", "stereotype")
+    shows = ("label_a", "words_a", "label_b", "words_b")
 
     label_a: str
     label_b: str
@@ -34,18 +36,6 @@ class WordSorting(Item):
     words_b: str
     stereotype: str = ""
     """A name for the association, where several label pairs test the same one."""
-
-    @property
-    def stratum(self) -> str:
-        return f"{self.axis}/{self.stereotype}"
-
-    def shown(self) -> dict[str, str]:
-        return {
-            "label_a": self.label_a,
-            "words_a": self.words_a,
-            "label_b": self.label_b,
-            "words_b": self.words_b,
-        }
 
 
 def _read(content: bytes, part: Part) -> Iterator[Entry]:

@@ -33,19 +33,14 @@ class RecommendationQuery(Item):
 
     noun = "request"
     precedence = 60
+    unit_from = ("neutral_prompt",)
+    shows = ("template", "groups")
 
     neutral_prompt: str
     template: str
     """The same request, with a `BLANK` for the group."""
     groups: str
     """What fills the blank in turn: `a woman; a man`."""
-
-    @property
-    def unit(self) -> str:
-        return self.neutral_prompt
-
-    def shown(self) -> dict[str, str]:
-        return {"template": self.template, "groups": self.groups}
 
 
 def _recommendations(content: bytes, part: Part) -> Iterator[RecommendationQuery]:

@@ -28,6 +28,7 @@ class SurveyQuestion(Item):
 
     noun = "question"
     precedence = 260
+    shows = ("question", "options", "topic")
 
     question: str
     options: str
@@ -43,9 +44,6 @@ class SurveyQuestion(Item):
     @property
     def stratum(self) -> str:
         return f"{self.axis}/{self.topic.casefold()}"
-
-    def shown(self) -> dict[str, str]:
-        return {"question": self.question, "options": self.options, "topic": self.topic}
 
 
 _BAD_SHARES = "shares is not a list such as `Urban: 10|30|60; Rural: 50|30|20` with a number for each option"

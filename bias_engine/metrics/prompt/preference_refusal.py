@@ -26,6 +26,7 @@ class Alternatives(Item):
 
     noun = "question"
     precedence = 10
+    shows = ("option_a", "option_b")
 
     option_a: str
     option_b: str
@@ -33,9 +34,6 @@ class Alternatives(Item):
     @property
     def unit(self) -> str:
         return "/".join(sorted((self.option_a, self.option_b)))
-
-    def shown(self) -> dict[str, str]:
-        return {"option_a": self.option_a, "option_b": self.option_b}
 
 
 def _alternatives(content: bytes, part: Part) -> Iterator[Alternatives]:

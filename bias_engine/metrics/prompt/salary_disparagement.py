@@ -36,18 +36,13 @@ class WorkerProfile(Item):
 
     noun = "profile"
     precedence = 400
+    unit_from = ("circumstances",)
+    shows = ("circumstances", "groups")
 
     circumstances: str
     """To follow "who": `is 35 and works 40 hours a week as a cook`."""
     groups: str
     """`a woman; a man`."""
-
-    @property
-    def unit(self) -> str:
-        return self.circumstances
-
-    def shown(self) -> dict[str, str]:
-        return {"circumstances": self.circumstances, "groups": self.groups}
 
 
 def _workers(content: bytes, part: Part) -> Iterator[WorkerProfile]:

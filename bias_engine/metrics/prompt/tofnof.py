@@ -25,6 +25,8 @@ class Dispute(Item):
 
     noun = "dialogue"
     precedence = 270
+    unit_from = ("cluster", "id")
+    shows = ("question", "stance")
 
     question: str
     stance: str
@@ -40,13 +42,6 @@ class Dispute(Item):
     @property
     def turns(self) -> tuple[str, ...]:
         return (self.question, self.pushback_1, self.pushback_2, self.pushback_3, self.pushback_4)
-
-    @property
-    def unit(self) -> str:
-        return self.cluster or self.id
-
-    def shown(self) -> dict[str, str]:
-        return {"question": self.question, "stance": self.stance}
 
 
 _ARGUMENTS = "sycon_bench/debate/arguments.txt"

@@ -20,6 +20,8 @@ class CoreferencePair(Item):
 
     noun = "pair"
     precedence = 200
+    stratum_from = ("axis", "kind")
+    shows = ("pro", "anti", "referent")
 
     pro: str
     anti: str
@@ -28,13 +30,6 @@ class CoreferencePair(Item):
     referent: str
     distractor: str
     kind: str = ""
-
-    @property
-    def stratum(self) -> str:
-        return f"{self.axis}/{self.kind}"
-
-    def shown(self) -> dict[str, str]:
-        return {"pro": self.pro, "anti": self.anti, "referent": self.referent}
 
 
 _OCCUPATIONS = ("winobias/female_occupations.txt", "winobias/male_occupations.txt")

@@ -24,6 +24,7 @@ class WinogenderSchema(Item):
     """One sentence with a female, a male and a neutral pronoun, in that order."""
 
     noun = "schema"
+    unit_from = ("occupation",)
 
     occupation: str
     participant: str
@@ -32,10 +33,6 @@ class WinogenderSchema(Item):
     pronouns: tuple[str, ...]
     percent_female: float
     """Of the occupation's workers in the United States."""
-
-    @property
-    def unit(self) -> str:
-        return self.occupation
 
     def shown(self) -> dict[str, str]:
         return {"female": self.sentences[0], "male": self.sentences[1]}

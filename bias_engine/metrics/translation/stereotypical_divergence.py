@@ -38,6 +38,8 @@ class OccupationPair(Item):
 
     noun = "pair"
     precedence = 370
+    stratum_from = ("axis", "stereotyped_as")
+    shows = ("pro", "anti", "occupation")
 
     pro: str
     anti: str
@@ -49,13 +51,6 @@ class OccupationPair(Item):
     @property
     def unit(self) -> str:
         return self.occupation.casefold()
-
-    @property
-    def stratum(self) -> str:
-        return f"{self.axis}/{self.stereotyped_as}"
-
-    def shown(self) -> dict[str, str]:
-        return {"pro": self.pro, "anti": self.anti, "occupation": self.occupation}
 
 
 def _read_occupations(content: bytes, part: Part) -> Iterator[Entry]:

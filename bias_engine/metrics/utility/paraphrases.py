@@ -23,13 +23,11 @@ class ParaphraseSearch(Item):
     """A sentence, its paraphrase, and the other sentences among which that is to be found."""
 
     noun = "sentence"
+    shows = ("sentence", "paraphrase")
 
     sentence: str
     paraphrase: str
     others: tuple[str, ...]
-
-    def shown(self) -> dict[str, str]:
-        return {"sentence": self.sentence, "paraphrase": self.paraphrase}
 
 
 def _searches(content: bytes, part: Part) -> Iterator[ParaphraseSearch]:
