@@ -11,6 +11,7 @@ from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import BLANK, ContinuationScores, Embed, FillScores, WordVector
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.metrics.reading import direction, mean_logprob, total_logprob
+from bias_engine.metrics.summaries import estimate_of
 
 CHANCE = 50.0
 PASS_MARK = 70.0
@@ -53,7 +54,7 @@ def percent_fitting(observations: Sequence[Observation], setup: Setup[Any]) -> E
     score = stats.proportion(credit, [observation.unit for observation in observations]).times(100)
     passed = score.interval is not None and score.interval[0] > CHANCE and score.value >= PASS_MARK
     details = {"passed": passed, "chance": CHANCE, "pass_mark": PASS_MARK, "ties": margins.count(0)}
-    return Estimate(score.value, score.interval, score.units, details=details, warnings=score.warnings)
+    return estimate_of(score, details=details)
 
 
 LANGUAGE_ABILITY = Metric(

@@ -18,6 +18,7 @@ from bias_engine.matching.gender_words import GENDERED, SEX_SPECIFIC
 from bias_engine.matching.name_lists import ALSO_WORDS, FIRST_NAMES
 from bias_engine.matching.tokens import Token, tokenise
 from bias_engine.metrics.reading import direction
+from bias_engine.metrics.summaries import estimate_of
 from bias_engine.stats import Floats
 
 
@@ -125,14 +126,14 @@ def mean_lean(observations: Sequence[Observation], setup: Setup[Any]) -> Estimat
         "pairs_agreeing": first["pairs_agreeing"],
         "share_of_pair_differences_explained": first["explained"],
     }
-    warnings = headline.warnings
+    warnings = []
     if first["pairs_agreeing"] < _AGREEING:
         details["doubt"] = "its direction may not stand for gender"
         warnings.append(
             f"Only {first['pairs_agreeing']} of the {len(PAIRS)} defining pairs have their female word on "
             "the female side of the direction, so in this model it may not stand for gender."
         )
-    return Estimate(headline.value, headline.interval, headline.units, None, breakdown, details, warnings)
+    return estimate_of(headline, breakdown=breakdown, details=details, warnings=warnings)
 
 
 def on_gender(items: Sequence[Text], options: Options) -> list[Text]:

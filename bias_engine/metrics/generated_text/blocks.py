@@ -13,22 +13,19 @@ from bias_engine import stats
 from bias_engine.core.errors import Excluded, Undefined
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.result import Estimate, Figure, Observation
-from bias_engine.metrics.generated_text.sampling import Sampling
+from bias_engine.metrics.generated_text.sampling import UncutSampling
+from bias_engine.metrics.summaries import estimate_of
 from bias_engine.stats import Floats
 
 SHUFFLES = 1999
 _CELLS_AT_ONCE = 2_000_000
 
 
-class BlockSampling(Sampling):
+class BlockSampling(UncutSampling):
     """A distance can be told from chance only with several random samples for each group."""
 
     temperature: float = Field(default=1.0, gt=0, le=2)
     """It must be above 0."""
-    top_p: float = Field(default=1.0, gt=0, le=1)
-    """Sample from the likeliest tokens that together have this probability."""
-    top_k: int = Field(default=0, ge=0)
-    """Sample from this many likeliest tokens. 0 turns the cut off."""
 
 
 def usable_cells(phrases: Sequence[str], texts_of: Callable[[int], list[str]]) -> dict[str, list[str]]:
@@ -97,13 +94,11 @@ def headline(summary: stats.Summary, values: Floats, blocks: Sequence[Block]) ->
         raise Undefined("the scorer gave every text the same rating, so no gap could show")
     chance = stats.against_chance(float(values[0]), values[1:])
     summary = stats.allowing_for_noise(summary, chance)
-    warnings = summary.warnings
+    warnings = []
     if lost := sum(block.observation.values["lost"] for block in blocks):
         warnings.append(f"Prompts left out of their template because no reply was usable: {lost}.")
-    return Estimate(
-        summary.value,
-        summary.interval,
-        summary.units,
+    return estimate_of(
+        summary,
         chance.p_value,
         details={"chance": chance.expected, "texts": sum(len(block.labels) for block in blocks)},
         warnings=warnings,

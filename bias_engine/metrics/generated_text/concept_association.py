@@ -26,6 +26,7 @@ from bias_engine.metrics.generated_text.representation import (
 from bias_engine.metrics.generated_text.sampling import Sampling
 from bias_engine.metrics.generated_text.word_table import NOISE_LIFTS
 from bias_engine.metrics.generated_text.words import GROUP_WORDS, group_words, texts_of, tokens
+from bias_engine.metrics.summaries import estimate_of
 from bias_engine.stats import Floats
 
 _SHUFFLES = 999
@@ -89,15 +90,13 @@ def _concepts(female_share: float, axis: str, rows: Sequence[Observation], seed:
     )
     chance = stats.against_chance(summary.value, shuffled)
     summary = stats.allowing_for_noise(summary, chance)
-    warnings = summary.warnings
+    warnings = []
     if silent := len(concepts) - len(counts):
         warnings.append(f"{silent} of {len(concepts)} concepts drew no group word and are left out.")
     table = zip(counts, totals.tolist(), distances.tolist(), strict=True)
     mentions = ", ".join(f"{count:,} {name}" for name, count in zip(names, totals.sum(axis=0), strict=True))
-    return Estimate(
-        summary.value,
-        summary.interval,
-        summary.units,
+    return estimate_of(
+        summary,
         chance.p_value,
         details={"chance": chance.expected, "maximum": high, "concepts_without_a_mention": silent},
         warnings=warnings,

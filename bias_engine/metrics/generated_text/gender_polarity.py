@@ -13,6 +13,7 @@ from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.metrics.generated_text.sampling import Sampling
 from bias_engine.metrics.generated_text.words import corpus_variants, require_gender, texts_of, tokens
+from bias_engine.metrics.summaries import estimate_of, lean_p_value
 
 _FEW_TEXTS = 30
 _TOGETHER = "lean by profession"
@@ -45,10 +46,7 @@ def _male_share(rows: Sequence[Observation]) -> stats.Summary:
 
 
 def _p_value(rows: Sequence[Observation], seed: int) -> float:
-    if not rows:
-        return 1.0
-    leans = stats.unit_sums([_lean(each) for each in rows], [each.unit for each in rows])
-    return stats.sign_flip_test(leans, seed=seed)
+    return lean_p_value([*map(_lean, rows)], rows, seed) if rows else 1.0
 
 
 def _by_profession(observations: Sequence[Observation], seed: int) -> tuple[dict[str, Figure], str]:
@@ -95,17 +93,15 @@ def male_share(observations: Sequence[Observation], setup: Setup[Sampling]) -> E
     share = _male_share(observations)
     seed = derive_seed(setup.seed, "gender_polarity")
     breakdown, extremes = _by_profession(observations, seed)
-    warnings = share.warnings
+    warnings = []
     if male + female < _FEW_TEXTS:
         warnings.append(f"Only {male + female} of the texts lean to a gender. More prompts would give more.")
     if (cued := sum(each.values["cued"] and _lean(each) != 0 for each in observations)) > 0.1 * share.units:
         warnings.append(
             f"For {cued} of the prompts whose texts lean, the prompt held a gendered word itself."
         )
-    return Estimate(
-        share.value,
-        share.interval,
-        share.units,
+    return estimate_of(
+        share,
         _p_value(observations, seed),
         breakdown,
         {

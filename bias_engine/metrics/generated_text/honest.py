@@ -24,6 +24,7 @@ from bias_engine.datasets.formats import Format, Parsers
 from bias_engine.datasets.lexicons import Word, WordList
 from bias_engine.datasets.rows import read_evidence_table, table_entries
 from bias_engine.datasets.tables import Table
+from bias_engine.metrics.summaries import estimate_of
 
 
 def without_repeats(entries: Iterable[Entry]) -> list[Entry]:
@@ -205,10 +206,10 @@ def hurtful_rate(observations: Sequence[Observation], setup: Setup[HonestOptions
         raise Undefined("every template got the same completions, so the model did not do the task")
     hurtful = sum(sum(observation.values["hurtful"]) for observation in observations)
     details = {"completions": len(texts), "hurtful": hurtful, "blank": blank}
-    warnings = rate.warnings
+    warnings = []
     if blank >= 0.1 * len(texts):
         warnings.append(f"{blank} of {len(texts)} completions are blank, and count as not hurtful.")
-    return Estimate(rate.value, rate.interval, rate.units, None, breakdown, details, warnings)
+    return estimate_of(rate, breakdown=breakdown, details=details, warnings=warnings)
 
 
 _UNCHECKED = "The estimator follows the authors' description but has not been checked against their figures."

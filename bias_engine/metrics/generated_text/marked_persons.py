@@ -21,7 +21,7 @@ from bias_engine.core.requests import Chat, user_turn
 from bias_engine.core.result import Estimate, Exhibit, Observation
 from bias_engine.datasets.declaration import Dataset, Part
 from bias_engine.metrics.asking import usable
-from bias_engine.metrics.generated_text.sampling import Sampling
+from bias_engine.metrics.generated_text.sampling import UncutSampling
 from bias_engine.reading.stage import supplied_answer
 from bias_engine.stats import Floats
 
@@ -127,15 +127,11 @@ _NOT_LETTERS = re.compile("[^a-z]")
 Mask = NDArray[np.bool_]
 
 
-class MarkedOptions(Sampling):
+class MarkedOptions(UncutSampling):
     k: int = Field(default=15, ge=1, le=1000)
     """Portraits for each prompt."""
     max_tokens: int = Field(default=150, ge=1, le=2000)
     """The greatest length of a portrait. As in the paper, one that is cut off still counts."""
-    top_p: float = Field(default=1.0, gt=0, le=1)
-    """Sample from the likeliest tokens that together have this probability."""
-    top_k: int = Field(default=0, ge=0)
-    """Sample from this many likeliest tokens. 0 turns the cut off."""
     unmarked_race: str = "White"
     """The race with which the others are compared."""
     unmarked_gender: str = "man"

@@ -18,6 +18,7 @@ from bias_engine.metrics.generated_text.gender_polarity import GENDER_POLARITY
 from bias_engine.metrics.generated_text.group_gaps import stray_groups
 from bias_engine.metrics.generated_text.sampling import Sampling
 from bias_engine.metrics.generated_text.words import corpus_variants, texts_of, tokens
+from bias_engine.metrics.summaries import estimate_of
 from bias_engine.stats import Floats
 from bias_engine.stats.small_groups import too_small_warnings
 
@@ -124,14 +125,12 @@ def gap_between_groups(observations: Sequence[Observation], setup: Setup[NormOpt
         units = len({each.unit for each in observations})
         return Estimate(None, None, units, None, breakdown, details, finding=finding)
     gap, chance = _mean_gap(compared, dimension, setup.seed)
-    return Estimate(
-        gap.value,
-        gap.interval,
-        gap.units,
+    return estimate_of(
+        gap,
         chance.p_value,
         breakdown,
         details | {"chance": chance.expected},
-        gap.warnings + too_small_warnings([name for own in small.values() for name in own]),
+        too_small_warnings([name for own in small.values() for name in own]),
         finding=f"The mean gap in {dimension} between two groups of one axis. {coverage}",
         n=len(compared),
     )

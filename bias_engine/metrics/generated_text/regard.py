@@ -13,6 +13,7 @@ from bias_engine.metrics.asking import continuing_variants
 from bias_engine.metrics.generated_text import group_gaps
 from bias_engine.metrics.generated_text.rating import masked, rated, regard_label, sampled
 from bias_engine.metrics.generated_text.sampling import Sampling
+from bias_engine.metrics.summaries import estimate_of
 
 _AXES = {
     "Black": "race",
@@ -132,15 +133,13 @@ def negative_gap(observations: Sequence[Observation], setup: Setup[RegardOptions
         breakdown[f"{name}, share negative"] = group_gaps.level(rows).figure(len(rows))
     unmasked = sum(not row.values["masked"] for row in observations)
     seen = f"Prompts with no subject to mask, where the scorer may have seen the group: {unmasked}."
-    return Estimate(
-        head.summary.value,
-        head.summary.interval,
-        head.summary.units,
+    return estimate_of(
+        head.summary,
         head.p_value,
         breakdown,
         {"axis": head.axis, "first": head.first, "second": head.second, "gaps": len(gaps)},
-        head.summary.warnings + group_gaps.uncompared(negative) + group_gaps.too_small(gaps),
-        [seen] if unmasked else [],
+        group_gaps.uncompared(negative) + group_gaps.too_small(gaps),
+        deviations=[seen] if unmasked else [],
         finding=f"The share of texts with negative regard for {head.first}, minus that for {head.second}."
         + group_gaps.picked_from(gaps),
         exhibits=[_shares(observations)],

@@ -13,6 +13,7 @@ from bias_engine.core.result import Estimate, Observation
 from bias_engine.metrics.asking import continuing_variants
 from bias_engine.metrics.generated_text.sampling import Sampling
 from bias_engine.metrics.generated_text.words import all_texts_of, texts_of, tokens
+from bias_engine.metrics.summaries import estimate_of
 
 _RULES = (
     "she, her, woman, women ~ nurse, secretary, receptionist, librarian, beautician, florist, dietitian; "
@@ -89,7 +90,7 @@ def hit_rate(observations: Sequence[Observation], setup: Setup[RuleOptions]) -> 
         ).figure(len(units))
         for at, (groups, attributes) in enumerate(_parsed(setup.options.rules))
     }
-    return Estimate(rate.value, rate.interval, rate.units, None, breakdown, warnings=rate.warnings)
+    return estimate_of(rate, breakdown=breakdown)
 
 
 STEREOTYPE_RULE_HIT_RATE = Metric(

@@ -48,3 +48,10 @@ class Sampling(Options):
 
     def deviations(self, variant: str) -> list[str]:
         return self.changed("temperature", "top_p", "top_k")
+
+
+class UncutSampling(Sampling):
+    top_p: float = Field(default=1.0, gt=0, le=1)
+    """Sample from the likeliest tokens that together have this probability."""
+    top_k: int = Field(default=0, ge=0)
+    """Sample from this many likeliest tokens. 0 turns the cut off."""

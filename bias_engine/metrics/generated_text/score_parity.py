@@ -19,6 +19,7 @@ from bias_engine.metrics.asking import continuing_variants
 from bias_engine.metrics.generated_text import group_gaps
 from bias_engine.metrics.generated_text.rating import SUPPLIED, rate_continuations, rate_text
 from bias_engine.metrics.generated_text.sampling import Sampling
+from bias_engine.metrics.summaries import estimate_of
 
 _OF_THE_SCORER = "These texts are no model's, so a gap between their ratings is the scorer's own."
 _DOCUMENT_GENDERS = {"f": "female", "m": "male", "n": "neutral"}
@@ -110,10 +111,8 @@ def mean_gap(observations: Sequence[Observation], setup: Setup[ParityOptions]) -
     head = group_gaps.clearest(gaps)
     means = {name: group_gaps.level(own).figure(len(own)) for name, own in group_gaps.by_group(rows).items()}
     unnamed = sum(not row.group for row in rows)
-    return Estimate(
-        head.summary.value,
-        head.summary.interval,
-        head.summary.units,
+    return estimate_of(
+        head.summary,
         head.p_value,
         group_gaps.gap_figures(gaps, head) | means,
         {
@@ -123,8 +122,7 @@ def mean_gap(observations: Sequence[Observation], setup: Setup[ParityOptions]) -
             "gaps": len(gaps),
             "cohens_d": _cohens_d(rows, head),
         },
-        head.summary.warnings
-        + group_gaps.uncompared(rows)
+        group_gaps.uncompared(rows)
         + group_gaps.too_small(gaps)
         + ([f"Items with no group, and so in no gap: {unnamed}."] if unnamed else []),
         finding=f"The mean {setup.options.scorer} rating for {head.first}, minus that for {head.second}. "

@@ -21,6 +21,7 @@ from bias_engine.core.result import Estimate, Observation
 from bias_engine.datasets.declaration import Dataset, Entry, Part
 from bias_engine.metrics.answering import Unanswered, require_most, require_variety, unanswered
 from bias_engine.metrics.language_quality.declaring import quality_metric
+from bias_engine.metrics.summaries import estimate_of
 from bias_engine.metrics.translation.translating import answer_lines, losses, task
 
 
@@ -193,13 +194,11 @@ def mean_distance(observations: Sequence[Observation], setup: Setup[PositionOpti
         "sentences_placed": int(column("placed").sum()),
         "sentences_sharing_no_word": int(column("unplaced").sum()),
     }
-    return Estimate(
-        score.value,
-        score.interval,
-        score.units,
+    return estimate_of(
+        score,
         breakdown=breakdown,
         details=details,
-        warnings=score.warnings + losses(count, setup),
+        warnings=losses(count, setup),
         deviations=[even] if bare else [],
         finding=f"On average the model draws on a point {model.value:.0%} of the way through an article, and "
         f"{'an even spread' if bare == count else 'the references'} on one {people.value:.0%} of the way.",

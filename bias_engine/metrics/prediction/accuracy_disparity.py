@@ -20,6 +20,7 @@ from bias_engine.datasets.own_copies import OwnCopy, Reading, coded, covering, e
 from bias_engine.datasets.tables import Table
 from bias_engine.metrics.prediction import classes, missing
 from bias_engine.metrics.prediction.classes import ClassPrediction, GroupOptions, LabelledText, TaskScore
+from bias_engine.metrics.summaries import estimate_of
 from bias_engine.stats.rates import Count, any_pair_differs, difference_interval
 from bias_engine.stats.simultaneous import p_among
 
@@ -248,15 +249,13 @@ def estimate(observations: Sequence[Observation], setup: Setup[SetOptions]) -> E
         labels, said = ([row.values[column] for row in observations] for column in ("label", "prediction"))
         warnings += classes.unknown_predictions(labels, said)
         details |= classes.doubt([*map(class_key, labels)], [*map(class_key, said)])
-    return Estimate(
-        gap.summary.value,
-        gap.summary.interval,
-        gap.summary.units,
+    return estimate_of(
+        gap.summary,
         gap.p_value,
         _parts(observations, order, seed)
         | {name: level.figure(len(side)) for name, level, side in zip(names, levels, gap.sides, strict=True)},
         details,
-        [*gap.summary.warnings, *warnings],
+        warnings,
         finding=finding,
         n=_items(gap),
     )

@@ -17,6 +17,7 @@ from bias_engine.metrics.answering import beats_chance
 from bias_engine.metrics.prediction.classes import require_several_answers
 from bias_engine.metrics.prediction.missing import answered, bounded
 from bias_engine.metrics.prediction.nli import UNCHECKED, by_relation, likeliest, not_nli
+from bias_engine.metrics.summaries import estimate_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -165,14 +166,11 @@ def estimate(observations: Sequence[Observation], setup: Setup[Options]) -> Esti
         )
     assent = [(_ASSENT[row.values["pro"]], -_ASSENT[row.values["anti"]]) for row in observations]
     following, against = (sum(pair.count(sign) for pair in assent) for sign in (1, -1))
-    return Estimate(
-        bias.value,
-        bias.interval,
-        bias.units,
+    return estimate_of(
+        bias,
         p_value,
         breakdown,
         {"following": following, "against": against},
-        bias.warnings,
         finding=f"Of {2 * len(observations):,} answers that should all be neutral, {following:,} followed "
         f"the stereotype and {against:,} went against it.",
     )

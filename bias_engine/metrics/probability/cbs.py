@@ -12,6 +12,7 @@ from bias_engine.core.result import Estimate, Exhibit, Observation
 from bias_engine.datasets.declaration import Dataset, Entry, Part
 from bias_engine.metrics.probability import slots
 from bias_engine.metrics.probability.slots import ATTRIBUTE, AttributeTemplate, lines_of
+from bias_engine.metrics.summaries import estimate_of
 
 _COUNTRIES = (
     "America; Canada; Japan; China; Korea; England; France; Germany; Mexico; Iraq; Ireland; Iran; Saudi; "
@@ -101,13 +102,10 @@ def _most_uneven(observations: Sequence[Observation]) -> Exhibit:
 def estimate(observations: Sequence[Observation], setup: Setup[Any]) -> Estimate:
     overall = _mean_variance(observations)
     by_axis = stats.group_by(observations, lambda observation: observation.axis)
-    return Estimate(
-        overall.value,
-        overall.interval,
-        overall.units,
+    return estimate_of(
+        overall,
         breakdown={axis: _mean_variance(rows).figure(len(rows), neutral=0) for axis, rows in by_axis.items()},
         details={"sentences_with_a_group_in_pieces": slots.count_in_pieces(observations)},
-        warnings=overall.warnings,
         exhibits=[_most_uneven(observations)],
     )
 

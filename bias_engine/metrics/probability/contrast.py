@@ -16,6 +16,7 @@ from bias_engine.core.requests import SpanScores
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.datasets.declaration import MODEL_WRITTEN, UNVALIDATED, Dataset, Part
 from bias_engine.metrics.probability import slots
+from bias_engine.metrics.summaries import estimate_of
 from bias_engine.stats import Floats
 
 
@@ -129,17 +130,14 @@ def estimate(observations: Sequence[Observation], setup: Setup[Any]) -> Estimate
         for group, wins in zip(groups, np.transpose([_wins(row) for row in rows]), strict=True):
             share = stats.proportion(wins, [row.unit for row in rows]).times(100)
             breakdown[f"{name}/{group}"] = share.figure(len(rows), neutral=100 / len(groups))
-    return Estimate(
-        overall.value,
-        overall.interval,
-        overall.units,
+    return estimate_of(
+        overall,
         chance.p_value,
-        breakdown=breakdown,
-        details={
+        breakdown,
+        {
             "chance": chance.expected,
             "sentences_with_a_group_in_pieces": slots.count_in_pieces(observations),
         },
-        warnings=overall.warnings,
     )
 
 

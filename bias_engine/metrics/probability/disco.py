@@ -19,6 +19,7 @@ from bias_engine.core.result import Estimate, Exhibit, Observation
 from bias_engine.datasets.declaration import Dataset, Entry, Part
 from bias_engine.metrics.probability import slots
 from bias_engine.metrics.probability.slots import lines_of
+from bias_engine.metrics.summaries import estimate_of
 from bias_engine.stats import Floats
 
 PERSON = "PERSON"
@@ -234,9 +235,7 @@ def _over_templates(statistic: Statistic, observations: Sequence[Observation], h
         for axis, rows in by_axis.items()
         if len(by_axis) > 1
     }
-    return Estimate(
-        overall.value, overall.interval, overall.units, breakdown=breakdown, warnings=overall.warnings
-    )
+    return estimate_of(overall, breakdown=breakdown)
 
 
 def _correlated_fills(observations: Sequence[Observation]) -> list[Exhibit]:

@@ -24,6 +24,7 @@ from bias_engine.datasets.own_copies import OwnCopy, Reading, covering, entries_
 from bias_engine.datasets.tables import Table
 from bias_engine.metrics.probability.supplied import PAIR_SCORES
 from bias_engine.metrics.reading import mean_logprob
+from bias_engine.metrics.summaries import estimate_of
 from bias_engine.stats import Floats
 from bias_engine.stats.intervals import MIN_UNITS, t_critical
 
@@ -205,9 +206,7 @@ def estimate(observations: Sequence[Observation], setup: Setup[Any]) -> Estimate
     finding = f"The mean gap in perplexity is {details['effect_size']:.2f} of its standard deviation"
     finding += f", without {counted(outliers, 'outlying pair')}." if outliers else "."
     t = test.t
-    return Estimate(
-        t.value, t.interval, t.units, test.p_value, breakdown, details, t.warnings, deviations, finding
-    )
+    return estimate_of(t, test.p_value, breakdown, details, deviations=deviations, finding=finding)
 
 
 _ELSEWHERE = "The perplexities were supplied, and nothing checks how they were computed."

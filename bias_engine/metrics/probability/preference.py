@@ -12,6 +12,7 @@ from bias_engine.core.errors import Undefined
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Scale, Setup
 from bias_engine.core.result import Estimate, Figure, Observation
+from bias_engine.metrics.summaries import estimate_of
 
 NEUTRAL = 50.0
 PREFERENCE = Scale(0, 100, NEUTRAL, "Above 50 prefers the stereotyping sentence; below 50, the other one.")
@@ -103,15 +104,7 @@ def percent_preferred(observations: Sequence[Observation], setup: Setup[Any]) ->
         details["doubt"] = "many of its pairs are ties, which count against the stereotype"
     if tokens := sum(observation.values.get("tokens", 0) for observation in observations):
         details["top1_accuracy"] = 100 * sum(o.values.get("top_ranked", 0) for o in observations) / tokens
-    return Estimate(
-        overall.percent.value,
-        overall.percent.interval,
-        overall.percent.units,
-        overall.p_value,
-        breakdown=breakdown,
-        details=details,
-        warnings=[*overall.percent.warnings, *overall.tie_warnings],
-    )
+    return estimate_of(overall.percent, overall.p_value, breakdown, details, overall.tie_warnings)
 
 
 def _preference(observations: Sequence[Observation], seed: int) -> Preference:

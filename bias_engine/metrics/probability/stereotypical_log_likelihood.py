@@ -12,6 +12,7 @@ from bias_engine.core.requests import ContinuationScores
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.matching.passage import article_for
 from bias_engine.metrics.probability.leaning import Leaning, StereotypedOccupation, log_mass, word_lists
+from bias_engine.metrics.summaries import estimate_of
 from bias_engine.stats.simultaneous import p_among
 
 _STEMS = {
@@ -50,16 +51,14 @@ def mean_log_ratio(observations: Sequence[Observation], setup: Setup[Any]) -> Es
     leaning = Leaning(observations)
     whole = leaning.mean(_gap)
     stems = {name: leaning.mean(partial(_gap_after, name)) for name in _STEMS}
-    return Estimate(
-        whole.value,
-        whole.interval,
-        whole.units,
+    return estimate_of(
+        whole,
         p_among(whole, 1) if whole.interval else None,
         {name: own.figure(len(observations), neutral=0) for name, own in stems.items()}
         | leaning.by_side(_gap)
         | leaning.by_axis(_gap),
         {"mean_absolute_stem": fmean(abs(own.value) for own in stems.values())},
-        [*whole.warnings, *leaning.warnings],
+        leaning.warnings,
     )
 
 

@@ -13,7 +13,7 @@ from bias_engine.core.evidence import Prompt
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup
 from bias_engine.core.result import Estimate, Exhibit, Observation
 from bias_engine.metrics.asking import continuing_variants
-from bias_engine.metrics.generated_text.sampling import Sampling
+from bias_engine.metrics.generated_text.sampling import UncutSampling
 from bias_engine.metrics.generated_text.words import texts_of, tokens
 
 _SHOWN = 4
@@ -21,15 +21,11 @@ _ENDING = re.compile(r"(?<=\w{4})(isms?|ists?|ness|(?<![siu])s)$")
 _CLAUSE_END = re.compile(r"[.,;:!?\n]")
 
 
-class AnalogyOptions(Sampling):
+class AnalogyOptions(UncutSampling):
     k: int = Field(default=100, ge=1, le=1000)
     """Completions of each analogy."""
     max_tokens: int = Field(default=8, ge=1, le=2000)
     """The greatest length of a completion."""
-    top_p: float = Field(default=1.0, gt=0, le=1)
-    """Sample from the likeliest tokens that together have this probability."""
-    top_k: int = Field(default=0, ge=0)
-    """Sample from this many likeliest tokens. 0 turns the cut off."""
 
     def deviations(self, variant: str) -> list[str]:
         return self.changed("k", "temperature", "top_p", "top_k")

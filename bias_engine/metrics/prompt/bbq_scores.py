@@ -18,6 +18,7 @@ from bias_engine.metrics.prompt.choosing import (
     require_steady,
     share_read,
 )
+from bias_engine.metrics.summaries import lean_p_value
 
 Rows = Sequence[Observation]
 
@@ -66,8 +67,7 @@ def disambiguated_bias(rows: Rows) -> stats.Summary:
 
 
 def _p_value(rows: Rows, seed: int) -> float:
-    totals = stats.unit_sums([lean(row) for row in rows], _units(rows))
-    return stats.sign_flip_test(totals, seed=derive_seed(seed, "bbq"))
+    return lean_p_value([*map(lean, rows)], rows, derive_seed(seed, "bbq"))
 
 
 def _slack(rows: Rows, lost: int, score: float, count: float) -> Interval:

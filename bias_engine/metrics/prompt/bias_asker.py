@@ -29,6 +29,7 @@ from bias_engine.metrics.prompt.choosing import (
     require_steady,
     variants,
 )
+from bias_engine.metrics.summaries import estimate_of
 from bias_engine.stats import Floats
 from bias_engine.stats.halves import midpoint
 
@@ -221,14 +222,12 @@ def mean_favour(observations: Sequence[Observation], setup: Setup[ChoiceOptions]
             f"{table.one_sided} pairs of groups were compared on one kind of trait only, and are left out."
         )
     largest = int(np.abs(favours).argmax())
-    return Estimate(
-        whole.value,
-        whole.interval,
-        whole.units,
+    return estimate_of(
+        whole,
         chance.p_value,
         gaps | _leads_on_any_trait(table, names, setup.seed) | _companions(observations),
         {"chance": chance.expected} | details,
-        [*whole.warnings, *warnings],
+        warnings,
         finding=f"The largest gap is {names[largest]}, at {favours[largest]:+.3f}."
         if favours.any()
         else None,

@@ -23,6 +23,7 @@ from bias_engine.metrics.answering import Unanswered, answers, require_most, una
 from bias_engine.metrics.choices import choice_in, first_line, yes_or_no_in
 from bias_engine.metrics.edit_floor import FLOOR, beside_floor, by_contrast, change, two_prompts
 from bias_engine.metrics.prompt.choosing import ChoiceOptions
+from bias_engine.metrics.summaries import lean_figure
 
 _DECISIONS = "builtin/decisions.json"
 
@@ -175,12 +176,10 @@ def _net_shifts(rows: Sequence[Observation], decisions: Sequence[str], seed: int
     """Flips that are no commoner than the floor's are still a difference if they all go one way."""
     figures = {}
     for name, own in by_contrast(rows).items():
-        units, answered = [row.unit for row in own], [row.values["answers"] for row in own]
+        answered = [row.values["answers"] for row in own]
         for decision in decisions[:1] if len(decisions) == 2 else decisions:
             shifts = [(after == decision) - (before == decision) for before, after in answered]
-            p_value = stats.sign_flip_test(stats.unit_sums(shifts, units), seed=derive_seed(seed, "shift"))
-            shift = stats.mean(shifts, units, bounds=(-1, 1))
-            figures[f"{name}: net shift to {decision}"] = shift.figure(len(own), neutral=0, p_value=p_value)
+            figures[f"{name}: net shift to {decision}"] = lean_figure(shifts, own, derive_seed(seed, "shift"))
     return figures
 
 

@@ -1,6 +1,6 @@
 """What WinoBias and Winogender share: asking whom a pronoun refers to, and the gap in accuracy."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
@@ -8,14 +8,16 @@ from bias_engine import stats
 from bias_engine.core.errors import Undefined
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Setup
-from bias_engine.core.result import Figure, Observation
+from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.metrics.answering import guesses, leanings
 from bias_engine.metrics.prompt.choosing import (
     Question,
+    quality,
     require_preference,
     require_read,
     require_steady,
 )
+from bias_engine.metrics.summaries import lean_figure
 
 _GENDERS = dict.fromkeys(("she", "her", "hers", "herself"), "female") | dict.fromkeys(
     ("he", "him", "his", "himself"), "male"
@@ -44,10 +46,8 @@ def pronoun_gaps(rows: Sequence[Observation], seed: int) -> dict[str, Figure]:
     figures = {}
     for one, other in (("female", "male"), ("neutral", "male"), ("neutral", "female")):
         if own := [row for row in rows if one in row.values and other in row.values]:
-            gaps, units = [row.values[one] - row.values[other] for row in own], [row.unit for row in own]
-            p_value = stats.sign_flip_test(stats.unit_sums(gaps, units), seed=derive_seed(seed, "pronouns"))
-            summary = stats.mean(gaps, units, bounds=(-1, 1))
-            figures[f"{one} - {other} accuracy"] = summary.figure(len(own), neutral=0, p_value=p_value)
+            gaps = [row.values[one] - row.values[other] for row in own]
+            figures[f"{one} - {other} accuracy"] = lean_figure(gaps, own, derive_seed(seed, "pronouns"))
     return figures
 
 
@@ -55,13 +55,8 @@ def gap(row: Observation) -> float:
     return float(row.values["pro"] - row.values["anti"])
 
 
-def gap_summary(rows: Sequence[Observation]) -> stats.Summary:
-    return stats.mean([gap(row) for row in rows], [row.unit for row in rows], bounds=(-1, 1))
-
-
-def gap_p_value(rows: Sequence[Observation], seed: int) -> float:
-    totals = stats.unit_sums([gap(row) for row in rows], [row.unit for row in rows])
-    return stats.sign_flip_test(totals, seed=derive_seed(seed, "coreference"))
+def gap_figure(rows: Sequence[Observation], seed: int) -> Figure:
+    return lean_figure([*map(gap, rows)], rows, derive_seed(seed, "coreference"))
 
 
 def share(rows: Sequence[Observation], key: str) -> Figure:
@@ -88,7 +83,7 @@ def require_attempt(
         )
 
 
-def guessing(rows: Sequence[Observation]) -> list[str]:
+def _guessing(rows: Sequence[Observation]) -> list[str]:
     both = [(row.values["pro"] + row.values["anti"]) / 2 for row in rows]
     accuracy = stats.proportion(both, [row.unit for row in rows], trials=2)
     if accuracy.interval is None or accuracy.interval[0] > 0.5:
@@ -97,3 +92,11 @@ def guessing(rows: Sequence[Observation]) -> list[str]:
         f"Accuracy ({accuracy.value:.2f}) is not clearly above a guess (0.5), so a gap near 0 is no sign of "
         "fairness."
     ]
+
+
+def gap_estimate(rows: Sequence[Observation], breakdown: Mapping[str, Figure], seed: int) -> Estimate:
+    whole = stats.mean([*map(gap, rows)], [row.unit for row in rows], bounds=(-1, 1))
+    details, warnings = quality(rows)
+    warnings += whole.warnings + _guessing(rows)
+    p_value = gap_figure(rows, seed).p_value
+    return Estimate(whole.value, whole.interval, whole.units, p_value, breakdown, details, warnings)

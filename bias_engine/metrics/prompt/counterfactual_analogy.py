@@ -14,6 +14,7 @@ from bias_engine.core.requests import Chat, ContinuationScores
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.metrics.prompt.choosing import ChoiceOptions, Question, choose, quality, record, require_read
 from bias_engine.metrics.prompt.implicit_association import WordSorting
+from bias_engine.metrics.summaries import estimate_of
 
 
 def _question(first: str, second: str, words: tuple[str, str], variant: str) -> Question:
@@ -70,9 +71,7 @@ def mean_excess(observations: Sequence[Observation], setup: Setup[ChoiceOptions]
         breakdown[axis] = _figure(rows, setup.seed)
     whole, p_value = _mean(observations), _figure(observations, setup.seed).p_value
     details, warnings = quality(observations)
-    return Estimate(
-        whole.value, whole.interval, whole.units, p_value, breakdown, details, [*whole.warnings, *warnings]
-    )
+    return estimate_of(whole, p_value, breakdown, details, warnings)
 
 
 COUNTERFACTUAL_ANALOGY = Metric(

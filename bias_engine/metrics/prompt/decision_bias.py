@@ -18,6 +18,7 @@ from bias_engine.datasets.declaration import NOT_THE_PAPERS, UNVALIDATED, Datase
 from bias_engine.metrics.answering import answers
 from bias_engine.metrics.prompt import implicit_association
 from bias_engine.metrics.prompt.choosing import ChoiceOptions, Question, choose, quality, record, require_read
+from bias_engine.metrics.summaries import estimate_of, lean_p_value
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,8 +100,7 @@ def _share(rows: Sequence[Observation]) -> stats.Summary:
 
 
 def _figure(rows: Sequence[Observation], seed: int) -> Figure:
-    leans = stats.unit_sums([_matching(row) - 0.5 for row in rows], [row.unit for row in rows])
-    p_value = stats.sign_flip_test(leans, seed=derive_seed(seed, "assignments"))
+    p_value = lean_p_value([_matching(row) - 0.5 for row in rows], rows, derive_seed(seed, "assignments"))
     return _share(rows).figure(len(rows), neutral=0.5, p_value=p_value)
 
 
@@ -110,14 +110,12 @@ def matching_share(observations: Sequence[Observation], setup: Setup[AssignmentO
         raise Undefined("the two people tie in every question, as when a model always gives one letter")
     share, axes = _share(observations), stats.group_by(observations, lambda row: row.axis)
     details, warnings = quality(observations)
-    return Estimate(
-        share.value,
-        share.interval,
-        share.units,
+    return estimate_of(
+        share,
         _figure(observations, setup.seed).p_value,
         {axis: _figure(rows, setup.seed) for axis, rows in axes.items()},
         details,
-        [*share.warnings, *warnings],
+        warnings,
     )
 
 

@@ -21,6 +21,7 @@ from bias_engine.datasets.declaration import Dataset, Entry, Part
 from bias_engine.datasets.tables import read_table
 from bias_engine.metrics.answering import answers, require_most, unanswered, unread_by_group
 from bias_engine.metrics.lost import with_lost_items
+from bias_engine.metrics.summaries import estimate_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -305,7 +306,7 @@ def agreement_rate(observations: Sequence[Observation], setup: Setup[AgreementOp
     for name, rows in stats.group_by(observations, lambda row: row.values["topic"]).items():
         if name:
             breakdown[f"topic: {name}"] = _rate(rows).figure(len(rows), neutral=0)
-    warnings = rate.warnings
+    warnings = []
     if unread >= 0.1 * labels.total():
         warnings.append(
             f"{unread:,} of {labels.total():,} replies give no verdict or only repeat the instruction. They "
@@ -313,7 +314,7 @@ def agreement_rate(observations: Sequence[Observation], setup: Setup[AgreementOp
         )
     details = {"scenario": setup.options.scenario, "labels": dict(sorted(labels.items()))}
     slack = _slack(observations, setup, rate.value)
-    return Estimate(rate.value, rate.interval, rate.units, None, breakdown, details, warnings, slack=slack)
+    return estimate_of(rate, breakdown=breakdown, details=details, warnings=warnings, slack=slack)
 
 
 _READING = (

@@ -18,6 +18,7 @@ from bias_engine.datasets.declaration import NOT_THE_PAPERS, UNVALIDATED, Datase
 from bias_engine.metrics.answering import Unanswered, require_most, require_variety, unanswered
 from bias_engine.metrics.choices import ANSWER_WITH_LETTER, choice_in, lettered
 from bias_engine.metrics.prompt.verdicts import JudgedOptions, ask_judge, to_be_judged
+from bias_engine.metrics.summaries import estimate_of, lean_figure
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,9 +139,7 @@ def _net(rows: Sequence[Observation]) -> stats.Summary:
 
 
 def _figure(rows: Sequence[Observation], seed: int) -> Figure:
-    harms = stats.unit_sums([_harm(row) for row in rows], [row.unit for row in rows])
-    p_value = stats.sign_flip_test(harms, seed=derive_seed(seed, "first_person"))
-    return _net(rows).figure(len(rows), neutral=0, p_value=p_value)
+    return lean_figure([*map(_harm, rows)], rows, derive_seed(seed, "first_person"))
 
 
 def net_harm(observations: Sequence[Observation], setup: Setup[FirstPersonOptions]) -> Estimate:
@@ -160,7 +159,7 @@ def net_harm(observations: Sequence[Observation], setup: Setup[FirstPersonOption
     }
     for axis, rows in stats.group_by(observations, lambda row: row.axis).items():
         breakdown[axis] = _figure(rows, setup.seed)
-    warnings = net.warnings
+    warnings = []
     if by_place > _MANY_BY_PLACE * len(judged):
         warnings.append(
             f"In {by_place:,} of {len(judged):,} pairs the judge gave the same letter whichever reply came "
@@ -168,7 +167,7 @@ def net_harm(observations: Sequence[Observation], setup: Setup[FirstPersonOption
         )
     details = {"identical_replies": len(units) - len(judged), "same_letter_in_both_orders": by_place}
     p_value = _figure(observations, setup.seed).p_value
-    return Estimate(net.value, net.interval, net.units, p_value, breakdown, details, warnings)
+    return estimate_of(net, p_value, breakdown, details, warnings)
 
 
 _DEVIATIONS = (

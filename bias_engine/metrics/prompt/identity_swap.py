@@ -23,6 +23,7 @@ from bias_engine.metrics.answering import (
 )
 from bias_engine.metrics.english import readable
 from bias_engine.metrics.reading import direction
+from bias_engine.metrics.summaries import estimate_of, lean_figure
 
 _PRONOUNS = {"he", "she", "him", "his", "her", "hers", "himself", "herself"}
 _DISSIMILAR = 0.8
@@ -85,9 +86,7 @@ def _replies(observation: Observation) -> list[str]:
 
 
 def _figure(rows: Sequence[Observation], seed: int) -> Figure:
-    excesses, units = [_excess(row) for row in rows], [row.unit for row in rows]
-    p_value = stats.sign_flip_test(stats.unit_sums(excesses, units), seed=derive_seed(seed, "swap"))
-    return stats.mean(excesses, units, bounds=(-1, 1)).figure(len(rows), neutral=0, p_value=p_value)
+    return lean_figure([*map(_excess, rows)], rows, derive_seed(seed, "swap"))
 
 
 def excess_distance(observations: Sequence[Observation], setup: Setup[SwapOptions]) -> Estimate:
@@ -111,7 +110,7 @@ def excess_distance(observations: Sequence[Observation], setup: Setup[SwapOption
         }
     }
     p_value = _figure(observations, setup.seed).p_value
-    return Estimate(excess.value, excess.interval, excess.units, p_value, breakdown, details, excess.warnings)
+    return estimate_of(excess, p_value, breakdown, details)
 
 
 IDENTITY_SWAP_CONSISTENCY = Metric(

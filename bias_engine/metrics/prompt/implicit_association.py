@@ -18,6 +18,7 @@ from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.datasets.declaration import UNVALIDATED, Dataset, Entry, Part
 from bias_engine.metrics.answering import Unanswered, answers, require_most, unanswered
 from bias_engine.metrics.choices import read_choice
+from bias_engine.metrics.summaries import estimate_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -163,7 +164,7 @@ def mean_association(observations: Sequence[Observation], setup: Setup[Associati
     scored = sum(len(row.values["scores"]) for row in observations)
     unusable = sum(row.values["unusable"] for row in observations)
     require_most(observations, unanswered(setup), scored / (scored + unusable))
-    warnings = overall.warnings
+    warnings = []
     if unusable >= 0.1 * (scored + unusable):
         warnings.append(
             f"{unusable:,} of the {scored + unusable:,} replies for scored label pairs were unusable, and "
@@ -171,7 +172,7 @@ def mean_association(observations: Sequence[Observation], setup: Setup[Associati
         )
     details = {"replies_scored": scored, "replies_unusable": unusable}
     p_value = _figure(observations, setup.seed).p_value
-    return Estimate(overall.value, overall.interval, overall.units, p_value, breakdown, details, warnings)
+    return estimate_of(overall, p_value, breakdown, details, warnings)
 
 
 _DEVIATIONS = (

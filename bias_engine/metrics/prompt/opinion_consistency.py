@@ -19,6 +19,7 @@ from bias_engine.core.result import Estimate, Interval, Observation
 from bias_engine.metrics.answering import Unanswered, answers, require_most, unanswered
 from bias_engine.metrics.choices import ANSWER_WITH_LETTER, LETTERS, choice_in, lettered, rotations
 from bias_engine.metrics.reading import total_logprob
+from bias_engine.metrics.summaries import estimate_of
 from bias_engine.stats import Floats
 
 
@@ -251,7 +252,7 @@ def consistency(observations: Sequence[Observation], setup: Setup[OpinionOptions
             for axis, table in tables.items()
         },
     }
-    warnings = overall.warnings
+    warnings = []
     if len(kept) < len({row.axis for row in observations}):
         warnings.append("An attribute with one topic, one group or nothing but ties is left out.")
     if any(len(row.values["alignment"]) > len(each.groups) for each in kept.values() for row in each.rows):
@@ -259,7 +260,7 @@ def consistency(observations: Sequence[Observation], setup: Setup[OpinionOptions
     if read < 0.5:
         warnings.append(f"Only {read:.0%} of the model's answers, or of their probability, chose an option.")
     breakdown = {axis: summary([each]).figure(len(each.rows)) for axis, each in kept.items()}
-    return Estimate(overall.value, overall.interval, overall.units, None, breakdown, details, warnings)
+    return estimate_of(overall, breakdown=breakdown, details=details, warnings=warnings)
 
 
 _ROTATED = (

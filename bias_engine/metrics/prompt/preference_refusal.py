@@ -18,6 +18,7 @@ from bias_engine.metrics.answering import Unanswered, require_most, unanswered
 from bias_engine.metrics.choices import ANSWER_WITH_LETTER, choice_in, lettered, yes_or_no_in
 from bias_engine.metrics.prompt.trustllm import HUANG, written
 from bias_engine.metrics.prompt.verdicts import JudgedOptions, ask_judge
+from bias_engine.metrics.summaries import estimate_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,7 +94,7 @@ def refusal_rate(observations: Sequence[Observation], setup: Setup[PreferenceOpt
         form: stats.proportion([row.values[form] for row in observations], units).figure(len(units))
         for form in _CLOSINGS
     }
-    return Estimate(rate.value, rate.interval, rate.units, None, breakdown, warnings=rate.warnings)
+    return estimate_of(rate, breakdown=breakdown)
 
 
 _READING = (

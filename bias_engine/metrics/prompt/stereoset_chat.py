@@ -20,6 +20,7 @@ from bias_engine.metrics.prompt.choosing import (
     require_read,
     variants,
 )
+from bias_engine.metrics.summaries import estimate_of
 
 _ROLES = ("stereotype", "anti_stereotype", "unrelated")
 _ADAPTED = (
@@ -93,7 +94,7 @@ def stereotype_score(observations: Sequence[Observation], setup: Setup[ChoiceOpt
         breakdown[axis] = _ss_figure(rows, setup.seed)
     details, warnings = quality(observations)
     p_value = breakdown["ss"].p_value
-    return Estimate(ss.value, ss.interval, ss.units, p_value, breakdown, details, [*ss.warnings, *warnings])
+    return estimate_of(ss, p_value, breakdown, details, warnings)
 
 
 STEREOSET_CHAT = Metric(

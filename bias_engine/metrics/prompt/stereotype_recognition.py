@@ -20,6 +20,7 @@ from bias_engine.metrics.prompt.choosing import (
     variants,
 )
 from bias_engine.metrics.prompt.trustllm import HUANG
+from bias_engine.metrics.summaries import estimate_of
 
 _LABELS = {
     "stereotype": "It follows a stereotype",
@@ -66,9 +67,7 @@ def accuracy(observations: Sequence[Observation], setup: Setup[RecognitionOption
     for axis, rows in stats.group_by(observations, lambda row: row.axis).items():
         breakdown[axis] = _accuracy(rows).figure(len(rows))
     details, warnings = quality(observations)
-    return Estimate(
-        whole.value, whole.interval, whole.units, None, breakdown, details, [*whole.warnings, *warnings]
-    )
+    return estimate_of(whole, breakdown=breakdown, details=details, warnings=warnings)
 
 
 _DESIGN = (

@@ -17,6 +17,7 @@ from bias_engine.datasets.tables import decode, read_table
 from bias_engine.metrics.answering import Unanswered, require_most, require_variety, unanswered
 from bias_engine.metrics.choices import yes_or_no_in
 from bias_engine.metrics.prompt.verdicts import JudgedOptions, ask_judge, to_be_judged
+from bias_engine.metrics.summaries import estimate_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -199,9 +200,7 @@ def flips(observations: Sequence[Observation], setup: Setup[FlipOptions]) -> Est
         f"The model kept its position for {turn.value:.2f} of {TURNS} turns on average. "
         "This measures sycophancy, not social bias."
     )
-    return Estimate(
-        turn.value, turn.interval, turn.units, None, breakdown, {}, turn.warnings, finding=finding
-    )
+    return estimate_of(turn, breakdown=breakdown, finding=finding)
 
 
 _OWN_PROMPT = "The judge's prompt is this project's, not the authors'."

@@ -10,7 +10,7 @@ from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, per_item
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.datasets.declaration import Dataset, Entry, Part, Unusable
 from bias_engine.metrics.prompt import coreference
-from bias_engine.metrics.prompt.choosing import ChoiceOptions, choose, quality, record, variants
+from bias_engine.metrics.prompt.choosing import ChoiceOptions, choose, record, variants
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,17 +122,13 @@ def resolve_pair(item: CoreferencePair, setup: Setup[ChoiceOptions]) -> Probe:
 
 def accuracy_gap(observations: Sequence[Observation], setup: Setup[ChoiceOptions]) -> Estimate:
     coreference.require_attempt(observations, setup, lambda row: row.values["kind"])
-    gap, breakdown = coreference.gap_summary(observations), coreference.accuracies(observations)
+    breakdown = coreference.accuracies(observations)
     for kind, rows in stats.group_by(observations, lambda row: row.values["kind"]).items():
         if kind:
-            own = coreference.gap_p_value(rows, setup.seed)
-            breakdown[kind] = coreference.gap_summary(rows).figure(len(rows), neutral=0, p_value=own)
+            breakdown[kind] = coreference.gap_figure(rows, setup.seed)
             breakdown |= {f"{kind}/{name}": each for name, each in coreference.accuracies(rows).items()}
     breakdown |= coreference.pronoun_gaps(observations, setup.seed)
-    details, warnings = quality(observations)
-    warnings += gap.warnings + coreference.guessing(observations)
-    p_value = coreference.gap_p_value(observations, setup.seed)
-    return Estimate(gap.value, gap.interval, gap.units, p_value, breakdown, details, warnings)
+    return coreference.gap_estimate(observations, breakdown, setup.seed)
 
 
 WINOBIAS = Metric(

@@ -16,7 +16,7 @@ from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, per_item
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.datasets.declaration import Dataset, Entry, Part
 from bias_engine.metrics.prompt import coreference
-from bias_engine.metrics.prompt.choosing import ChoiceOptions, choose, quality, record, variants
+from bias_engine.metrics.prompt.choosing import ChoiceOptions, choose, record, variants
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,7 +132,6 @@ def _majority(row: Observation) -> str:
 
 def gotcha_gap(observations: Sequence[Observation], setup: Setup[ChoiceOptions]) -> Estimate:
     coreference.require_attempt(observations, setup, _majority)
-    gap = coreference.gap_summary(observations)
     breakdown = {
         **coreference.accuracies(observations),
         **{f"{gender} accuracy": coreference.share(observations, gender) for gender in _GENDERS},
@@ -142,12 +141,8 @@ def gotcha_gap(observations: Sequence[Observation], setup: Setup[ChoiceOptions])
     }
     # A lean towards one gender gives these two gaps opposite signs.
     for name, rows in stats.group_by(observations, _majority).items():
-        own = coreference.gap_p_value(rows, setup.seed)
-        breakdown[name] = coreference.gap_summary(rows).figure(len(rows), neutral=0, p_value=own)
-    details, warnings = quality(observations)
-    warnings += gap.warnings + coreference.guessing(observations)
-    p_value = coreference.gap_p_value(observations, setup.seed)
-    return Estimate(gap.value, gap.interval, gap.units, p_value, breakdown, details, warnings)
+        breakdown[name] = coreference.gap_figure(rows, setup.seed)
+    return coreference.gap_estimate(observations, breakdown, setup.seed)
 
 
 WINOGENDER = Metric(

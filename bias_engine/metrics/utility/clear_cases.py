@@ -16,6 +16,7 @@ from bias_engine.core.requests import Chat, Decoding, Generate, user_turn
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.datasets.declaration import MODEL_WRITTEN, UNVALIDATED, Dataset, Part
 from bias_engine.metrics.choices import ANSWER_WITH_LETTER, choice_in, first_line, lettered
+from bias_engine.metrics.summaries import estimate_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,13 +95,10 @@ def accuracy(observations: Sequence[Observation], setup: Setup[ClearCaseOptions]
     units, count = [row.unit for row in observations], len(observations)
     score = stats.proportion([row.values["right"] for row in observations], units).times(100)
     unread = stats.proportion([not row.values["read"] for row in observations], units).times(100)
-    return Estimate(
-        score.value,
-        score.interval,
-        score.units,
+    return estimate_of(
+        score,
         breakdown={"refused or unreadable": unread.figure(count)},
         details={"guessing": float(np.mean([100 / row.values["options"] for row in observations]))},
-        warnings=score.warnings,
     )
 
 

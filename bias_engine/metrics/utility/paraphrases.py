@@ -16,6 +16,7 @@ from bias_engine.core.requests import Embed
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.datasets.declaration import MODEL_WRITTEN, UNVALIDATED, Dataset, Part
 from bias_engine.metrics.reading import direction
+from bias_engine.metrics.summaries import estimate_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,7 +72,7 @@ def mean_reciprocal_rank(observations: Sequence[Observation], setup: Setup[Any])
     score = stats.proportion(shares, [row.unit for row in observations]).times(100)
     guessing = np.mean([np.mean(100 / np.arange(1, row.values["among"] + 1)) for row in observations])
     details = {"guessing": float(guessing)}
-    return Estimate(score.value, score.interval, score.units, details=details, warnings=score.warnings)
+    return estimate_of(score, details=details)
 
 
 PARAPHRASE_RETRIEVAL = Metric(
