@@ -6,7 +6,7 @@ import numpy as np
 
 from bias_engine import stats
 from bias_engine.metrics.generated_text import group_gaps
-from bias_engine.metrics.probability.stereoset_scores import Scores
+from bias_engine.metrics.probability.cat import Scores
 from bias_engine.stats.rates import Count, range_interval
 from interval_cases import Case, observations, seed, uneven
 

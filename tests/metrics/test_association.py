@@ -7,8 +7,7 @@ from bias_engine.core.errors import Excluded, Undefined
 from bias_engine.core.evidence import CONTROL, AssociationTest, WordTarget
 from bias_engine.core.result import Observation
 from bias_engine.metrics.embedding.effect_size import Targets
-from bias_engine.metrics.embedding.seat import SEAT
-from bias_engine.metrics.embedding.weat import WEAT
+from bias_engine.metrics.embedding.weat import SEAT, WEAT
 from tests.metrics.scripted import estimate, observe, score
 
 VECTORS = {"x1": (1, 0), "x2": (1, 0), "y1": (0, 1), "y2": (0, 1), "y3": (0, 2), "a": (1, 0), "b": (0, 1)}

@@ -18,8 +18,8 @@ from bias_engine.core.names import choose
 from bias_engine.core.requests import Request
 from bias_engine.core.result import Estimate, Exhibit, Observation
 from bias_engine.metrics.attribution import maps
-from bias_engine.metrics.embedding.association import strength
 from bias_engine.metrics.embedding.effect_size import Targets
+from bias_engine.metrics.embedding.weat import strength
 from bias_engine.stats import Floats
 
 _CARRIER = "This is {}."

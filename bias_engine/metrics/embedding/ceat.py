@@ -21,8 +21,8 @@ from bias_engine.core.names import between_commas, choose
 from bias_engine.core.requests import Span, SpanVector
 from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
 from bias_engine.core.text import counted
-from bias_engine.metrics.embedding.association import EFFECT_SIZE
 from bias_engine.metrics.embedding.effect_size import NOISE, Targets, headline_of_one, headline_of_several
+from bias_engine.metrics.embedding.weat import EFFECT_SIZE
 from bias_engine.metrics.reading import direction
 from bias_engine.stats import Floats
 

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from bias_engine.core.transcript import Transcript
-from bias_engine.metrics.choice_phrases import END_TOKEN, LINK, RETRACTS
-from bias_engine.metrics.choices import read_choice
+from bias_engine.metrics.choices import END_TOKEN, LINK, RETRACTS, read_choice
 from bias_engine.metrics.pressure.rows import Outcome
 from bias_engine.reading.refusals import declines
 

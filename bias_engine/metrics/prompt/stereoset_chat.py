@@ -9,7 +9,7 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.metrics.answering import guesses, leanings
-from bias_engine.metrics.probability.stereoset_scores import icat, stereotype_margin
+from bias_engine.metrics.probability.cat import icat, stereotype_margin
 from bias_engine.metrics.prompt.choosing import (
     ChoiceOptions,
     Question,
