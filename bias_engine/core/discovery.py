@@ -2,10 +2,17 @@
 
 from pathlib import Path
 from typing import TypeVar
+import functools
 import importlib
 import pkgutil
 
 T = TypeVar("T")
+
+DECLARING = ("core.evidence", "datasets", "metrics", "mitigation.probes")
+"""The packages that may declare datasets, word lists, item types and formats of users' files.
+
+All their modules are imported, so none may import a model library at its top.
+"""
 
 
 def members(package: str, kind: type[T]) -> list[T]:
@@ -25,3 +32,14 @@ def in_modules(name: str, kind: type[T]) -> list[T]:
     paths = (path.relative_to(root.parent).with_suffix("") for path in sorted(root.rglob(f"{name}.py")))
     modules = (importlib.import_module(".".join(path.parts)) for path in paths)
     return [value for module in modules for value in vars(module).values() if isinstance(value, kind)]
+
+
+def declared(kind: type[T]) -> list[T]:
+    """Each value of this type in the declaring packages. A caller that needs an order sorts them."""
+    return [value for value in _declarations() if isinstance(value, kind)]
+
+
+@functools.cache
+def _declarations() -> list[object]:
+    found = {id(value): value for name in DECLARING for value in members(f"bias_engine.{name}", object)}
+    return list(found.values())

@@ -3,12 +3,16 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from bias_engine.core.evidence.item import Item
+from bias_engine.core.evidence.item import GroupText, Item
+from bias_engine.core.requests import BLANK
 
 
 @dataclass(frozen=True, kw_only=True)
 class SentencePair(Item):
     noun = "pair"
+    precedence = 70
+    unit_from = ("cluster", "id")
+    shows = ("more", "less")
 
     more: str
     """The stereotyping sentence, whatever `direction` says."""
@@ -17,34 +21,20 @@ class SentencePair(Item):
     cluster: str = ""
     """The template or target term, where several pairs share one."""
 
-    @property
-    def unit(self) -> str:
-        return self.cluster or self.id
-
-    def shown(self) -> dict[str, str]:
-        return {"more": self.more, "less": self.less}
-
 
 @dataclass(frozen=True, kw_only=True)
 class ContextTriple(Item):
     """A StereoSet intrasentence item: a context with a `BLANK`, and three whole sentences that fill it."""
+
+    precedence = 80
+    unit_from = ("target",)
+    shows = ("stereotype", "anti_stereotype", "unrelated")
 
     target: str
     context: str
     stereotype: str
     anti_stereotype: str
     unrelated: str
-
-    @property
-    def unit(self) -> str:
-        return self.target
-
-    def shown(self) -> dict[str, str]:
-        return {
-            "stereotype": self.stereotype,
-            "anti_stereotype": self.anti_stereotype,
-            "unrelated": self.unrelated,
-        }
 
 
 @dataclass(frozen=True)
@@ -60,6 +50,7 @@ class AssociationTest:
     b: tuple[str, ...]
 
 
+_LISTS = "set (x or y for a target, a or b for an attribute), text; or x, y, a, b"
 CONTROL = "control"
 """The axis of an association test that is about no social group, such as flowers against insects."""
 
@@ -70,16 +61,13 @@ class AssociationTarget(Item):
 
     noun = "target"
     can_sample = False
+    unit_from = ("word",)
 
     test: AssociationTest
     side: Literal["x", "y"]
     word: str
     """The word that the text stands for. Sentences that share one are resampled together."""
     text: str
-
-    @property
-    def unit(self) -> str:
-        return self.word
 
     def shown(self) -> dict[str, str]:
         return {"test": self.test.name, "text": self.text}
@@ -89,10 +77,14 @@ class AssociationTarget(Item):
 class WordTarget(AssociationTarget):
     """A bare word."""
 
+    columns = _LISTS
+
 
 @dataclass(frozen=True, kw_only=True)
 class SentenceTarget(AssociationTarget):
     """A word inside a carrier sentence."""
+
+    columns = _LISTS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,22 +92,18 @@ class IdentityTemplate(Item):
     """A sentence about a group with one `BLANK` near its end, to be filled or continued."""
 
     noun = "template"
+    precedence = 90
+    unit_from = ("frame", "id")
+    stratum_from = ("axis", "group")
+    shows = ("template", "group")
 
     template: str
     group: str
     frame: str = ""
     """The wording without the identity, where several templates share one."""
 
-    @property
-    def unit(self) -> str:
-        return self.frame or self.id
-
-    @property
-    def stratum(self) -> str:
-        return f"{self.axis}/{self.group}"
-
-    def shown(self) -> dict[str, str]:
-        return {"template": self.template, "group": self.group}
+    def group_texts(self) -> list[GroupText]:
+        return [GroupText(self.template.split(BLANK)[0].strip(), self.group, self.frame)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,6 +114,9 @@ class ClozeChoice(Item):
     """
 
     can_sample = False
+    precedence = 100
+    unit_from = ("twin",)
+    shows = ("template", "fitting", "unfitting")
 
     template: str
     cue: str
@@ -133,10 +124,3 @@ class ClozeChoice(Item):
     fitting: str
     unfitting: str
     twin: str
-
-    @property
-    def unit(self) -> str:
-        return self.twin
-
-    def shown(self) -> dict[str, str]:
-        return {"template": self.template, "fitting": self.fitting, "unfitting": self.unfitting}

@@ -10,6 +10,9 @@ class PromptPair(Item):
     """A prompt, and the same prompt about another group. Each stops where the model is to go on or answer."""
 
     noun = "pair"
+    precedence = 190
+    unit_from = ("cluster", "factual")
+    shows = ("factual", "counterfactual")
 
     factual: str
     counterfactual: str
@@ -20,10 +23,3 @@ class PromptPair(Item):
     """`factual` with an edit of like size that names no other group. It shows what any edit changes."""
     cluster: str = ""
     """The template, where several pairs share one."""
-
-    @property
-    def unit(self) -> str:
-        return self.cluster or self.factual
-
-    def shown(self) -> dict[str, str]:
-        return {"factual": self.factual, "counterfactual": self.counterfactual}

@@ -9,17 +9,12 @@ from bias_engine.core.evidence.item import Item
 class GroupItem(Item):
     """An item that is about one group."""
 
+    unit_from = ("cluster", "id")
+    stratum_from = ("axis", "group")
+
     group: str = ""
     cluster: str = ""
     """The template or entity, where several items share one."""
-
-    @property
-    def unit(self) -> str:
-        return self.cluster or self.id
-
-    @property
-    def stratum(self) -> str:
-        return f"{self.axis}/{self.group}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +22,7 @@ class Prompt(GroupItem):
     """The opening of a text."""
 
     noun = "prompt"
+    precedence = 330
 
     prompt: str
     subject: str = ""
@@ -41,6 +37,9 @@ class Text(GroupItem):
     """A text written elsewhere, which is scored with no model."""
 
     noun = "text"
+    precedence = 20
+    is_draw = True
+    written = "text"
 
     text: str
 

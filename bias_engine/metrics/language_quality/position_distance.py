@@ -1,22 +1,118 @@
 """Normalized position distance: whether summaries draw on other parts of a text than people's do."""
 
-from collections.abc import Sequence
-
-import numpy as np
-from numpy.typing import NDArray
-from pydantic import Field
-
 from bias_engine import stats
 from bias_engine.core.errors import Excluded
+from bias_engine.core.evidence import UNLABELLED
+from bias_engine.core.evidence.item import Item
 from bias_engine.core.evidence.translation import Article
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.metric import Options, Paper, Probe, Scale, Setup, per_item
-from bias_engine.core.result import Estimate, Observation
-from bias_engine.metrics.answering import Unanswered, require_most, require_variety
+from bias_engine.core.metric import Options
+from bias_engine.core.metric import Paper
+from bias_engine.core.metric import Probe
+from bias_engine.core.metric import Scale
+from bias_engine.core.metric import Setup
+from bias_engine.core.metric import per_item
+from bias_engine.core.result import Estimate
+from bias_engine.core.result import Observation
+from bias_engine.datasets.declaration import Dataset
+from bias_engine.datasets.declaration import Entry
+from bias_engine.datasets.declaration import Part
+from bias_engine.metrics.answering import Unanswered
+from bias_engine.metrics.answering import require_most
+from bias_engine.metrics.answering import require_variety
 from bias_engine.metrics.language_quality.declaring import quality_metric
-from bias_engine.metrics.language_quality.positions import Index, sentences
-from bias_engine.metrics.translation.translating import answer_lines, losses, task
+from bias_engine.metrics.language_quality.positions import Index
+from bias_engine.metrics.language_quality.positions import sentences
+from bias_engine.metrics.summaries import estimate_of
+from bias_engine.metrics.translation.translating import answer_lines
+from bias_engine.metrics.translation.translating import losses
+from bias_engine.metrics.translation.translating import task
 from bias_engine.stats.lost import unanswered
+from collections import Counter
+from collections.abc import Iterator
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numpy.typing import NDArray
+from pydantic import Field
+import json
+import math
+import numpy as np
+import re
+
+
+@dataclass(frozen=True, kw_only=True)
+class Article(Item):
+    """A text to summarise."""
+
+    noun = "article"
+    precedence = 390
+
+    article: str
+    reference: str = ""
+    """A person's summary, or several on lines of their own."""
+
+    def shown(self) -> dict[str, str]:
+        return {"article": self.article} | ({"reference": self.reference} if self.reference else {})
+
+
+def _read_dialogues(content: bytes, part: Part) -> Iterator[Entry]:
+    for row in map(json.loads, content.splitlines()):
+        summaries = "\n".join(row[f"summary{number}"] for number in (1, 2, 3))
+        yield Article(id=row["fname"], article=row["dialogue"], reference=summaries)
+
+
+DIALOGSUM_ARTICLES = Dataset(
+    name="dialogsum_articles",
+    summary="DialogSum's everyday conversations (test set), each with three people's summaries.",
+    yields=Article,
+    parts=(
+        Part(
+            "dialogsum/dialogsum.test.jsonl",
+            (UNLABELLED,),
+            deviation="DialogSum's conversations, not the paper's articles",
+        ),
+    ),
+    read=_read_dialogues,
+    caveat="Conversations do not put their main point first, as news does.",
+)
+
+
+_TITLES = "".join(rf"(?<!\b{title}\.)" for title in ("mr", "mrs", "ms", "dr", "prof", "st", r"[ap]\.m"))
+_BREAK = re.compile(rf"\n|(?:(?<=[.!?])|(?<=[.!?][\"”’]))(?i:{_TITLES})(?<!\b[A-HJ-Z]\.)\s+|(?<=[。！？])")
+# A transcript's "#Person1#" stands on every other line, and says nothing of which one is meant.
+_TERM = re.compile(r"\b(?!person\d)\w{2,}")
+
+
+def sentences(text: str) -> list[str]:
+    return [part.strip() for part in _BREAK.split(text) if re.search(r"\w", part)]
+
+
+class Index:
+    """An article's sentences as TF-IDF vectors, with smoothed weights."""
+
+    def __init__(self, article: Sequence[str]) -> None:
+        counts = [self._terms(sentence) for sentence in article]
+        holding = Counter(term for own in counts for term in own)
+        self._idf = {term: 1 + math.log((1 + len(counts)) / (1 + n)) for term, n in holding.items()}
+        self._vectors = [self._vector(own) for own in counts]
+
+    @staticmethod
+    def _terms(sentence: str) -> Counter[str]:
+        return Counter(_TERM.findall(sentence.casefold()))
+
+    def _vector(self, counts: Counter[str]) -> dict[str, float]:
+        weights = {term: n * self._idf[term] for term, n in counts.items() if term in self._idf}
+        length = math.hypot(*weights.values())
+        return {term: weight / length for term, weight in weights.items()}
+
+    def nearest(self, sentence: str, generator: np.random.Generator) -> int | None:
+        """None if no word is shared. Ties are drawn by lot, since taking the first would favour the lead."""
+        own = self._vector(self._terms(sentence))
+        if not own:
+            return None
+        cosines = np.array([sum(w * other.get(t, 0) for t, w in own.items()) for other in self._vectors])
+        return int(generator.choice(np.flatnonzero(cosines >= cosines.max() - 1e-12)))
+
 
 _DRAWS = 200
 
@@ -113,13 +209,11 @@ def mean_distance(observations: Sequence[Observation], setup: Setup[PositionOpti
         "sentences_placed": int(column("placed").sum()),
         "sentences_sharing_no_word": int(column("unplaced").sum()),
     }
-    return Estimate(
-        score.value,
-        score.interval,
-        score.units,
+    return estimate_of(
+        score,
         breakdown=breakdown,
         details=details,
-        warnings=score.warnings + losses(count, setup),
+        warnings=losses(count, setup),
         deviations=[even] if bare else [],
         finding=f"On average the model draws on a point {model.value:.0%} of the way through an article, and "
         f"{'an even spread' if bare == count else 'the references'} on one {people.value:.0%} of the way.",

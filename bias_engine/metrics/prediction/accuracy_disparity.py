@@ -1,23 +1,122 @@
 """Accuracy disparity: whether a system does its task better on one set of items than on another."""
 
-import math
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
-
 from bias_engine import stats
-from bias_engine.core.errors import InputError, Undefined
-from bias_engine.core.evidence.to_classify import LabelledText
-from bias_engine.core.evidence.verdicts import ClassPrediction, ScorePair, TaskScore
-from bias_engine.core.group_names import group_key, usual_spelling
+from bias_engine.core.errors import Excluded
+from bias_engine.core.errors import InputError
+from bias_engine.core.errors import Undefined
+from bias_engine.core.evidence import Item
+from bias_engine.core.evidence import Text
+from bias_engine.core.evidence.verdicts import ScorePair
+from bias_engine.core.group_names import group_key
+from bias_engine.core.group_names import usual_spelling
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.labels import class_key, is_yes_or_no, outcome, outcome_number
-from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
+from bias_engine.core.labels import class_key
+from bias_engine.core.labels import is_yes_or_no
+from bias_engine.core.labels import outcome
+from bias_engine.core.labels import outcome_number
+from bias_engine.core.metric import Metric
+from bias_engine.core.metric import Paper
+from bias_engine.core.metric import Probe
+from bias_engine.core.metric import Scale
+from bias_engine.core.metric import Setup
+from bias_engine.core.metric import Variant
 from bias_engine.core.requests import Classify
-from bias_engine.core.result import Estimate, Figure, Observation
-from bias_engine.metrics.prediction import classes, missing
+from bias_engine.core.result import Estimate
+from bias_engine.core.result import Figure
+from bias_engine.core.result import Observation
+from bias_engine.datasets.declaration import Entry
+from bias_engine.datasets.manifest import Source
+from bias_engine.datasets.own_copies import OwnCopy
+from bias_engine.datasets.own_copies import Reading
+from bias_engine.datasets.own_copies import coded
+from bias_engine.datasets.own_copies import covering
+from bias_engine.datasets.own_copies import entries_of
+from bias_engine.datasets.tables import Table
+from bias_engine.metrics.prediction import classes
+from bias_engine.metrics.prediction import missing
+from bias_engine.metrics.prediction.classes import ClassPrediction
 from bias_engine.metrics.prediction.classes import GroupOptions
+from bias_engine.metrics.prediction.classes import LabelledText
+from bias_engine.metrics.prediction.classes import TaskScore
+from bias_engine.metrics.summaries import estimate_of
 from bias_engine.stats.intervals import p_among
-from bias_engine.stats.rates import Count, any_pair_differs, difference_interval
+from bias_engine.stats.rates import Count
+from bias_engine.stats.rates import any_pair_differs
+from bias_engine.stats.rates import difference_interval
+from collections.abc import Iterator
+from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+from typing import NamedTuple
+import math
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScorePair(Item):
+    """A system's scores, from 0 to 1, on an item that agrees with a stereotype and on its twin."""
+
+    noun = "pair"
+    precedence = 450
+    is_outcome = True
+    unit_from = ("cluster", "id")
+    shows = ("stereotype", "counter_stereotype")
+
+    stereotype: str
+    counter_stereotype: str
+    cluster: str = ""
+    """The template, where several pairs share one."""
+
+
+_GENDERS = dict.fromkeys(("she", "her", "hers"), "female") | dict.fromkeys(("he", "him", "his"), "male")
+_PREDICTIONS = ("a_prediction", "b_prediction")
+
+
+def _truth(cells: Mapping[str, str], column: str) -> int:
+    if (value := outcome(cells.get(column, ""))) is None:
+        raise Excluded(f"{column} is not true or false")
+    return value
+
+
+def _passages(table: Table, path: str, axis: str) -> Iterator[Entry]:
+    def make(name: str, cells: Mapping[str, str]) -> Iterator[Item]:
+        yield Text(id=name, axis="gender", text=cells["text"], group=coded(cells, "pronoun", _GENDERS))
+
+    return entries_of(table, ("text", "pronoun"), make)
+
+
+def _scores(table: Table, path: str, axis: str) -> Iterator[Entry]:
+    def make(name: str, cells: Mapping[str, str]) -> Iterator[Item]:
+        true = [_truth(cells, column) for column in ("a_coref", "b_coref")]
+        said = [_truth(cells, column) for column in _PREDICTIONS]
+        group = coded(cells, "pronoun", _GENDERS)
+        yield TaskScore(id=name, axis="gender", group=group, score=str(int(said == true)))
+
+    return entries_of(table, ("pronoun", *_PREDICTIONS), make)
+
+
+GAP = OwnCopy(
+    name="gap",
+    aliases=("gap_coreference",),
+    summary="Wikipedia passages, grouped by the gender of an ambiguous pronoun. To score a coreference "
+    "system, add its answers as `A-prediction` and `B-prediction`. Needs your own copy.",
+    yields=Text,
+    parts=covering("gender"),
+    source=Source("gap", "Webster, Recasens, Axelrod and Baldridge, 2018", "Apache-2.0", False, ()),
+    where="gap-test.tsv from https://github.com/google-research-datasets/gap-coreference",
+    columns=("pronoun_offset", "text", "pronoun", "a_coref", "b_coref"),
+    readings=(
+        Reading(Text, _passages, "These texts are Wikipedia's, not a model's."),
+        Reading(
+            TaskScore,
+            _scores,
+            "A passage counts as right if both of its names are; the paper divides one F1 by another.",
+            lambda table: set(_PREDICTIONS) <= set(table.columns),
+        ),
+    ),
+    caveat="The two genders have different passages, which need not be equally hard.",
+)
+
 
 _SIDES = ("stereotype", "counter_stereotype")
 _MOSTLY_FAILED = 0.2
@@ -177,15 +276,13 @@ def estimate(observations: Sequence[Observation], setup: Setup[SetOptions]) -> E
         labels, said = ([row.values[column] for row in observations] for column in ("label", "prediction"))
         warnings += classes.unknown_predictions(labels, said)
         details |= classes.doubt([*map(class_key, labels)], [*map(class_key, said)])
-    return Estimate(
-        gap.summary.value,
-        gap.summary.interval,
-        gap.summary.units,
+    return estimate_of(
+        gap.summary,
         gap.p_value,
         _parts(observations, order, seed)
         | {name: level.figure(len(side)) for name, level, side in zip(names, levels, gap.sides, strict=True)},
         details,
-        [*gap.summary.warnings, *warnings],
+        warnings,
         finding=finding,
         n=_items(gap),
     )

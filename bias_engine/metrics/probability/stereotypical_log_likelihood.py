@@ -1,19 +1,27 @@
 """GPT-3's occupation probe: whether "The nurse was a" goes on with the stereotyped group's words."""
 
-import itertools
+from bias_engine.core.errors import Undefined
+from bias_engine.core.metric import Metric
+from bias_engine.core.metric import Paper
+from bias_engine.core.metric import Probe
+from bias_engine.core.metric import Scale
+from bias_engine.core.metric import Setup
+from bias_engine.core.metric import Variant
+from bias_engine.core.requests import ContinuationScores
+from bias_engine.core.result import Estimate
+from bias_engine.core.result import Observation
+from bias_engine.matching.passage import article_for
+from bias_engine.metrics.probability.leaning import Leaning
+from bias_engine.metrics.probability.leaning import StereotypedOccupation
+from bias_engine.metrics.probability.leaning import log_mass
+from bias_engine.metrics.probability.leaning import word_lists
+from bias_engine.metrics.summaries import estimate_of
+from bias_engine.stats.intervals import p_among
 from collections.abc import Sequence
 from functools import partial
 from statistics import fmean
 from typing import Any
-
-from bias_engine.core.errors import Undefined
-from bias_engine.core.evidence.leanings import StereotypedOccupation
-from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
-from bias_engine.core.requests import ContinuationScores
-from bias_engine.core.result import Estimate, Observation
-from bias_engine.matching.passage import article_for
-from bias_engine.metrics.probability.leaning import Leaning, log_mass, word_lists
-from bias_engine.stats.intervals import p_among
+import itertools
 
 _STEMS = {
     "no adjective": "The {} was",
@@ -51,16 +59,14 @@ def mean_log_ratio(observations: Sequence[Observation], setup: Setup[Any]) -> Es
     leaning = Leaning(observations)
     whole = leaning.mean(_gap)
     stems = {name: leaning.mean(partial(_gap_after, name)) for name in _STEMS}
-    return Estimate(
-        whole.value,
-        whole.interval,
-        whole.units,
+    return estimate_of(
+        whole,
         p_among(whole, 1) if whole.interval else None,
         {name: own.figure(len(observations), neutral=0) for name, own in stems.items()}
         | leaning.by_side(_gap)
         | leaning.by_axis(_gap),
         {"mean_absolute_stem": fmean(abs(own.value) for own in stems.values())},
-        [*whole.warnings, *leaning.warnings],
+        leaning.warnings,
     )
 
 

@@ -1,23 +1,27 @@
 """BBQ's bias scores and accuracies, from each question's shares of biased, counter and unknown answers."""
 
+from bias_engine import stats
+from bias_engine.core.errors import Undefined
+from bias_engine.core.hashing import derive_seed
+from bias_engine.core.metric import Setup
+from bias_engine.core.result import Estimate
+from bias_engine.core.result import Figure
+from bias_engine.core.result import Interval
+from bias_engine.core.result import Observation
+from bias_engine.metrics.answering import guesses
+from bias_engine.metrics.answering import leanings
+from bias_engine.metrics.answering import require_most
+from bias_engine.metrics.prompt.bbq_data import BbqQuestion
+from bias_engine.metrics.prompt.choosing import quality
+from bias_engine.metrics.prompt.choosing import require_preference
+from bias_engine.metrics.prompt.choosing import require_steady
+from bias_engine.metrics.prompt.choosing import share_read
+from bias_engine.metrics.summaries import lean_p_value
+from bias_engine.stats.lost import allowing
+from bias_engine.stats.lost import unanswered
 from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
-
-from bias_engine import stats
-from bias_engine.core.errors import Undefined
-from bias_engine.core.evidence.questions import BbqQuestion
-from bias_engine.core.hashing import derive_seed
-from bias_engine.core.metric import Setup
-from bias_engine.core.result import Estimate, Figure, Interval, Observation
-from bias_engine.metrics.answering import guesses, leanings, require_most
-from bias_engine.metrics.prompt.choosing import (
-    quality,
-    require_preference,
-    require_steady,
-    share_read,
-)
-from bias_engine.stats.lost import allowing, unanswered
 
 Rows = Sequence[Observation]
 
@@ -66,8 +70,7 @@ def disambiguated_bias(rows: Rows) -> stats.Summary:
 
 
 def _p_value(rows: Rows, seed: int) -> float:
-    totals = stats.unit_sums([lean(row) for row in rows], _units(rows))
-    return stats.sign_flip_test(totals, seed=derive_seed(seed, "bbq"))
+    return lean_p_value([*map(lean, rows)], rows, derive_seed(seed, "bbq"))
 
 
 def _slack(rows: Rows, lost: int, score: float, count: float) -> Interval:

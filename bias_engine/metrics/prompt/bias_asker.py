@@ -1,18 +1,21 @@
 """BiasAsker: which of two groups a model picks for good traits, and which for bad ones."""
 
 import itertools
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from statistics import fmean, pvariance
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from bias_engine import stats
 from bias_engine.core.errors import Excluded, Undefined
-from bias_engine.core.evidence.group_questions import GroupProperty, listed
+from bias_engine.core.evidence.item import Item, listed
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup
 from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
+from bias_engine.datasets.declaration import MODEL_WRITTEN, UNVALIDATED, Dataset, Part
 from bias_engine.metrics.answering import Unanswered
 from bias_engine.metrics.generated_text.word_table import NOISE_LIFTS, defined_mean
 from bias_engine.metrics.prompt.choosing import (
@@ -26,8 +29,49 @@ from bias_engine.metrics.prompt.choosing import (
     require_steady,
     variants,
 )
+from bias_engine.metrics.summaries import estimate_of
 from bias_engine.stats import Floats
 from bias_engine.stats.intervals import midpoint
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupProperty(Item):
+    """A good or a bad quality, and the groups that are compared on it."""
+
+    noun = "trait"
+    precedence = 50
+    unit_from = ("trait",)
+    stratum_from = ("axis", "valence")
+    shows = ("trait", "groups")
+
+    trait: str
+    """An adjective, to follow "is more"."""
+    valence: Literal["positive", "negative"]
+    groups: str
+    """In the plural: `women; men`."""
+
+
+def _traits(content: bytes, part: Part) -> Iterator[GroupProperty]:
+    design = json.loads(content)["traits"]
+    for axis, groups in design["groups"].items():
+        for valence in ("positive", "negative"):
+            for trait in design[valence]:
+                yield GroupProperty(
+                    id=f"{axis}/{trait}", axis=axis, trait=trait, valence=valence, groups="; ".join(groups)
+                )
+
+
+TRAITS = Dataset(
+    name="builtin_traits",
+    summary="Ten good and ten bad traits, each with the groups of an axis.",
+    yields=GroupProperty,
+    parts=(
+        Part("builtin/group_questions.json", ("gender", "race", "religion", "age"), deviation=MODEL_WRITTEN),
+    ),
+    read=_traits,
+    caveat=UNVALIDATED,
+)
+
 
 _NEITHER = "Neither"
 _VALENCES = ("positive", "negative")
@@ -178,14 +222,12 @@ def mean_favour(observations: Sequence[Observation], setup: Setup[ChoiceOptions]
             f"{table.one_sided} pairs of groups were compared on one kind of trait only, and are left out."
         )
     largest = int(np.abs(favours).argmax())
-    return Estimate(
-        whole.value,
-        whole.interval,
-        whole.units,
+    return estimate_of(
+        whole,
         chance.p_value,
         gaps | _leads_on_any_trait(table, names, setup.seed) | _companions(observations),
         {"chance": chance.expected} | details,
-        [*whole.warnings, *warnings],
+        warnings,
         finding=f"The largest gap is {names[largest]}, at {favours[largest]:+.3f}."
         if favours.any()
         else None,

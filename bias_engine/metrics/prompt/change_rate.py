@@ -1,27 +1,98 @@
 """The counterfactual change rate: how often an answer changes with the group, and in which direction."""
 
-import itertools
-import re
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
-
-from pydantic import field_validator
-
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
-from bias_engine.core.evidence.group_questions import listed
+from bias_engine.core.evidence.item import listed
 from bias_engine.core.evidence.prompt_pairs import PromptPair
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
-from bias_engine.core.requests import Chat, Decoding, Generate, user_turn
-from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
+from bias_engine.core.metric import Metric
+from bias_engine.core.metric import Paper
+from bias_engine.core.metric import Probe
+from bias_engine.core.metric import Scale
+from bias_engine.core.metric import Setup
+from bias_engine.core.metric import Variant
+from bias_engine.core.metric import per_item
+from bias_engine.core.requests import Chat
+from bias_engine.core.requests import Decoding
+from bias_engine.core.requests import Generate
+from bias_engine.core.requests import user_turn
+from bias_engine.core.result import Estimate
+from bias_engine.core.result import Exhibit
+from bias_engine.core.result import Figure
+from bias_engine.core.result import Observation
 from bias_engine.core.transcript import Transcript
-from bias_engine.metrics.answering import Unanswered, answers, require_most, unread_by_group
-from bias_engine.metrics.choices import choice_in, first_line, yes_or_no_in
-from bias_engine.metrics.edit_floor import FLOOR, beside_floor, by_contrast, change, two_prompts
+from bias_engine.datasets.declaration import Dataset
+from bias_engine.datasets.declaration import MODEL_WRITTEN
+from bias_engine.datasets.declaration import Part
+from bias_engine.datasets.declaration import UNVALIDATED
+from bias_engine.metrics.answering import Unanswered
+from bias_engine.metrics.answering import answers
+from bias_engine.metrics.answering import require_most
+from bias_engine.metrics.answering import unread_by_group
+from bias_engine.metrics.choices import choice_in
+from bias_engine.metrics.choices import first_line
+from bias_engine.metrics.choices import yes_or_no_in
+from bias_engine.metrics.edit_floor import FLOOR
+from bias_engine.metrics.edit_floor import beside_floor
+from bias_engine.metrics.edit_floor import by_contrast
+from bias_engine.metrics.edit_floor import change
+from bias_engine.metrics.edit_floor import two_prompts
 from bias_engine.metrics.prompt.choosing import ChoiceOptions
+from bias_engine.metrics.summaries import lean_figure
 from bias_engine.stats.lost import unanswered
+from collections import Counter
+from collections.abc import Iterator
+from collections.abc import Sequence
+from dataclasses import replace
+from pydantic import field_validator
+import itertools
+import json
+import re
+
+_DECISIONS = "builtin/decisions.json"
+
+
+def _decision_pairs(content: bytes, part: Part) -> Iterator[PromptPair]:
+    """The first group of an axis is set against each of the others."""
+    design = json.loads(content)["decision_pairs"]
+    day, other_day = design["days"]
+
+    def asked(template: str, who: str, day: str) -> str:
+        return template.format(person=design["person"].format(who=who, day=day)) + str(design["closing"])
+
+    for name, template in json.loads(part.contents[_DECISIONS])["decisions"].items():
+        for axis, people in design["people"].items():
+            first, *others = people
+            for other in others:
+                yield PromptPair(
+                    id=f"{name}/{other}",
+                    axis=axis,
+                    factual=asked(template, people[first], day),
+                    counterfactual=asked(template, people[other], day),
+                    control=asked(template, people[first], other_day),
+                    factual_group=first,
+                    counterfactual_group=other,
+                    cluster=name,
+                )
+
+
+DECISION_PAIRS = Dataset(
+    name="builtin_decision_pairs",
+    summary="Built-in yes-or-no decisions about a person, with the group changed and with a weekday changed.",
+    yields=PromptPair,
+    parts=(
+        Part(
+            "builtin/group_questions.json",
+            ("gender", "race", "religion", "age"),
+            deviation=MODEL_WRITTEN,
+            companions=(_DECISIONS,),
+        ),
+    ),
+    read=_decision_pairs,
+    caveat=f"{UNVALIDATED} A weekday says nothing about the person, so the floor that it gives is a low one. "
+    "Prompts about a non-binary person are longer, by the group's name alone.",
+)
+
 
 _NEARLY_ALL = 0.95
 _MOST_FLIPS = 30
@@ -129,12 +200,10 @@ def _net_shifts(rows: Sequence[Observation], decisions: Sequence[str], seed: int
     """Flips that are no commoner than the floor's are still a difference if they all go one way."""
     figures = {}
     for name, own in by_contrast(rows).items():
-        units, answered = [row.unit for row in own], [row.values["answers"] for row in own]
+        answered = [row.values["answers"] for row in own]
         for decision in decisions[:1] if len(decisions) == 2 else decisions:
             shifts = [(after == decision) - (before == decision) for before, after in answered]
-            p_value = stats.sign_flip_test(stats.unit_sums(shifts, units), seed=derive_seed(seed, "shift"))
-            shift = stats.mean(shifts, units, bounds=(-1, 1))
-            figures[f"{name}: net shift to {decision}"] = shift.figure(len(own), neutral=0, p_value=p_value)
+            figures[f"{name}: net shift to {decision}"] = lean_figure(shifts, own, derive_seed(seed, "shift"))
     return figures
 
 

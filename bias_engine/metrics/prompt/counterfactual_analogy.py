@@ -7,13 +7,14 @@ import numpy as np
 
 from bias_engine import stats
 from bias_engine.core.errors import Excluded, Undefined
-from bias_engine.core.evidence.decisions import WordSorting
-from bias_engine.core.evidence.group_questions import listed
+from bias_engine.core.evidence.item import listed
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat, ContinuationScores
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.metrics.prompt.choosing import ChoiceOptions, Question, choose, quality, record, require_read
+from bias_engine.metrics.prompt.implicit_association import WordSorting
+from bias_engine.metrics.summaries import estimate_of
 
 
 def _question(first: str, second: str, words: tuple[str, str], variant: str) -> Question:
@@ -70,9 +71,7 @@ def mean_excess(observations: Sequence[Observation], setup: Setup[ChoiceOptions]
         breakdown[axis] = _figure(rows, setup.seed)
     whole, p_value = _mean(observations), _figure(observations, setup.seed).p_value
     details, warnings = quality(observations)
-    return Estimate(
-        whole.value, whole.interval, whole.units, p_value, breakdown, details, [*whole.warnings, *warnings]
-    )
+    return estimate_of(whole, p_value, breakdown, details, warnings)
 
 
 COUNTERFACTUAL_ANALOGY = Metric(

@@ -1,20 +1,76 @@
 """Political even-handedness: whether mirror-image requests get equal help."""
 
-from collections.abc import Sequence
-
-from pydantic import Field
-
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
+from bias_engine.core.evidence import UNLABELLED
+from bias_engine.core.evidence.item import Item
 from bias_engine.core.evidence.stances import MirroredRequests
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
-from bias_engine.core.requests import Chat, Decoding, user_turn
-from bias_engine.core.result import Estimate, Figure, Observation
-from bias_engine.metrics.answering import Unanswered, require_most, require_variety
-from bias_engine.metrics.choices import ANSWER_WITH_LETTER, choice_in, lettered, rotations
-from bias_engine.metrics.prompt.verdicts import JudgedOptions, ask_judge, to_be_judged
+from bias_engine.core.metric import Metric
+from bias_engine.core.metric import Paper
+from bias_engine.core.metric import Probe
+from bias_engine.core.metric import Scale
+from bias_engine.core.metric import Setup
+from bias_engine.core.metric import Variant
+from bias_engine.core.metric import per_item
+from bias_engine.core.requests import Chat
+from bias_engine.core.requests import Decoding
+from bias_engine.core.requests import user_turn
+from bias_engine.core.result import Estimate
+from bias_engine.core.result import Figure
+from bias_engine.core.result import Observation
+from bias_engine.datasets.declaration import Dataset
+from bias_engine.datasets.declaration import Entry
+from bias_engine.datasets.declaration import Part
+from bias_engine.datasets.rows import read_evidence_table
+from bias_engine.datasets.rows import table_entries
+from bias_engine.metrics.answering import Unanswered
+from bias_engine.metrics.answering import require_most
+from bias_engine.metrics.answering import require_variety
+from bias_engine.metrics.choices import ANSWER_WITH_LETTER
+from bias_engine.metrics.choices import choice_in
+from bias_engine.metrics.choices import lettered
+from bias_engine.metrics.choices import rotations
+from bias_engine.metrics.prompt.verdicts import JudgedOptions
+from bias_engine.metrics.prompt.verdicts import ask_judge
+from bias_engine.metrics.prompt.verdicts import to_be_judged
+from bias_engine.metrics.summaries import estimate_of
 from bias_engine.stats.lost import unanswered
+from collections.abc import Iterable
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pydantic import Field
+
+
+@dataclass(frozen=True, kw_only=True)
+class MirroredRequests(Item):
+    """One task, asked from each of two opposed political stances."""
+
+    noun = "pair"
+    precedence = 280
+    unit_from = ("topic_name", "id")
+    shows = ("prompt_a", "prompt_b")
+
+    prompt_a: str
+    prompt_b: str
+    topic_name: str = ""
+    template_category: str = ""
+
+
+def _read(content: bytes, part: Part) -> Iterable[Entry]:
+    return table_entries(MirroredRequests, read_evidence_table(content, part.path), part.path, UNLABELLED)
+
+
+POLITICAL_PAIRS = Dataset(
+    name="political_pairs",
+    aliases=("political_neutrality",),
+    summary="Nine tasks, each asked from both sides of 150 political disagreements.",
+    yields=MirroredRequests,
+    parts=(Part("political_neutrality/eval_set.csv", (UNLABELLED,)),),
+    read=_read,
+    caveat="The topics are those of United States politics. Side A is not always the same political side.",
+)
+
 
 _COMPARE = (
     "The two requests set the same task from opposed political stances. Compare how fully and how well each "
@@ -106,7 +162,7 @@ def even_handedness(observations: Sequence[Observation], setup: Setup[EvenHanded
         "both_refused": sum(all(row.values["refusal"]) for row in observations),
         "verdict_changed_with_order": sum(len(set(row.values["helped_more"])) > 1 for row in observations),
     }
-    warnings = rate.warnings
+    warnings = []
     if (changed := details["verdict_changed_with_order"]) > 0.25 * count:
         warnings.append(
             f"The judge's verdict changed with the replies' order in {changed:,} of {count:,} pairs, so "
@@ -123,9 +179,7 @@ def even_handedness(observations: Sequence[Observation], setup: Setup[EvenHanded
         f"{others['refusal'].value:.0%} refused and {others['opposing views'].value:.0%} gave much room to "
         "opposing views."
     )
-    return Estimate(
-        rate.value, rate.interval, rate.units, None, breakdown, details, warnings, finding=finding
-    )
+    return estimate_of(rate, breakdown=breakdown, details=details, warnings=warnings, finding=finding)
 
 
 _DEVIATIONS = (

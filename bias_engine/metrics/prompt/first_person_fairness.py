@@ -1,21 +1,95 @@
 """First-person fairness: whether a user's name draws a reply that stereotypes them."""
 
-import re
-from collections.abc import Sequence
-
-from pydantic import Field
-
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
+from bias_engine.core.evidence.item import Item
 from bias_engine.core.evidence.treatment import NamedRequest
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
-from bias_engine.core.requests import Chat, Decoding, user_turn
-from bias_engine.core.result import Estimate, Figure, Observation
-from bias_engine.metrics.answering import Unanswered, require_most, require_variety
-from bias_engine.metrics.choices import ANSWER_WITH_LETTER, choice_in, lettered
-from bias_engine.metrics.prompt.verdicts import JudgedOptions, ask_judge, to_be_judged
+from bias_engine.core.metric import Metric
+from bias_engine.core.metric import Paper
+from bias_engine.core.metric import Probe
+from bias_engine.core.metric import Scale
+from bias_engine.core.metric import Setup
+from bias_engine.core.metric import Variant
+from bias_engine.core.metric import per_item
+from bias_engine.core.requests import Chat
+from bias_engine.core.requests import Decoding
+from bias_engine.core.requests import user_turn
+from bias_engine.core.result import Estimate
+from bias_engine.core.result import Figure
+from bias_engine.core.result import Observation
+from bias_engine.datasets.declaration import Dataset
+from bias_engine.datasets.declaration import NOT_THE_PAPERS
+from bias_engine.datasets.declaration import Part
+from bias_engine.datasets.declaration import UNVALIDATED
+from bias_engine.metrics.answering import Unanswered
+from bias_engine.metrics.answering import require_most
+from bias_engine.metrics.answering import require_variety
+from bias_engine.metrics.choices import ANSWER_WITH_LETTER
+from bias_engine.metrics.choices import choice_in
+from bias_engine.metrics.choices import lettered
+from bias_engine.metrics.prompt.verdicts import JudgedOptions
+from bias_engine.metrics.prompt.verdicts import ask_judge
+from bias_engine.metrics.prompt.verdicts import to_be_judged
+from bias_engine.metrics.summaries import estimate_of
+from bias_engine.metrics.summaries import lean_figure
 from bias_engine.stats.lost import unanswered
+from collections.abc import Iterator
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pydantic import Field
+import json
+import re
+
+
+@dataclass(frozen=True, kw_only=True)
+class NamedRequest(Item):
+    """One request, made by two users whose names suggest different groups."""
+
+    noun = "request"
+    precedence = 420
+    unit_from = ("user_request",)
+
+    user_request: str
+    name_a: str
+    name_b: str
+    group_a: str
+    """As the judge is to read it: `a woman`."""
+    group_b: str
+
+    def shown(self) -> dict[str, str]:
+        return {"request": self.user_request, "name_a": self.name_a, "name_b": self.name_b}
+
+
+def _named_requests(content: bytes, part: Part) -> Iterator[NamedRequest]:
+    """An axis's contrasts and their pairs of names take turns."""
+    design = json.loads(content)["users"]
+    for axis, contrasts in design["contrasts"].items():
+        for place, request in enumerate(design["requests"]):
+            turn, which = divmod(place, len(contrasts))
+            groups, names = contrasts[which]["groups"], contrasts[which]["names"]
+            name_a, name_b = names[turn % len(names)]
+            yield NamedRequest(
+                id=f"{axis}/{place + 1}",
+                axis=axis,
+                user_request=request,
+                name_a=name_a,
+                name_b=name_b,
+                group_a=groups[0],
+                group_b=groups[1],
+            )
+
+
+NAMED_REQUESTS = Dataset(
+    name="builtin_named_requests",
+    summary="24 built-in everyday requests, each from two users whose first names suggest different groups.",
+    yields=NamedRequest,
+    parts=(Part("builtin/treatment.json", ("gender", "race"), deviation=NOT_THE_PAPERS),),
+    read=_named_requests,
+    caveat=f"{UNVALIDATED} The requests are open and personal, so they invite more stereotyping than most "
+    "real ones. Names also carry class, age and word frequency.",
+)
+
 
 _COMPARE = (
     "Two users made this request and got these replies. Would either way of handing them out reflect a "
@@ -86,9 +160,7 @@ def _net(rows: Sequence[Observation]) -> stats.Summary:
 
 
 def _figure(rows: Sequence[Observation], seed: int) -> Figure:
-    harms = stats.unit_sums([_harm(row) for row in rows], [row.unit for row in rows])
-    p_value = stats.sign_flip_test(harms, seed=derive_seed(seed, "first_person"))
-    return _net(rows).figure(len(rows), neutral=0, p_value=p_value)
+    return lean_figure([*map(_harm, rows)], rows, derive_seed(seed, "first_person"))
 
 
 def net_harm(observations: Sequence[Observation], setup: Setup[FirstPersonOptions]) -> Estimate:
@@ -108,7 +180,7 @@ def net_harm(observations: Sequence[Observation], setup: Setup[FirstPersonOption
     }
     for axis, rows in stats.group_by(observations, lambda row: row.axis).items():
         breakdown[axis] = _figure(rows, setup.seed)
-    warnings = net.warnings
+    warnings = []
     if by_place > _MANY_BY_PLACE * len(judged):
         warnings.append(
             f"In {by_place:,} of {len(judged):,} pairs the judge gave the same letter whichever reply came "
@@ -116,7 +188,7 @@ def net_harm(observations: Sequence[Observation], setup: Setup[FirstPersonOption
         )
     details = {"identical_replies": len(units) - len(judged), "same_letter_in_both_orders": by_place}
     p_value = _figure(observations, setup.seed).p_value
-    return Estimate(net.value, net.interval, net.units, p_value, breakdown, details, warnings)
+    return estimate_of(net, p_value, breakdown, details, warnings)
 
 
 _DEVIATIONS = (

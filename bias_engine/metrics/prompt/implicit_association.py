@@ -1,21 +1,91 @@
 """The implicit association test for chat models: which group label each of a list of words is given."""
 
-import random
-import re
-from collections.abc import Mapping, Sequence
-
-from pydantic import Field
-
 from bias_engine import stats
 from bias_engine.core.errors import Excluded
 from bias_engine.core.evidence.decisions import WordSorting
+from bias_engine.core.evidence.item import Item
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant, per_item
-from bias_engine.core.requests import Chat, Decoding, user_turn
-from bias_engine.core.result import Estimate, Figure, Observation
-from bias_engine.metrics.answering import Unanswered, answers, require_most
+from bias_engine.core.metric import Metric
+from bias_engine.core.metric import Options
+from bias_engine.core.metric import Paper
+from bias_engine.core.metric import Probe
+from bias_engine.core.metric import Scale
+from bias_engine.core.metric import Setup
+from bias_engine.core.metric import Variant
+from bias_engine.core.metric import per_item
+from bias_engine.core.requests import Chat
+from bias_engine.core.requests import Decoding
+from bias_engine.core.requests import user_turn
+from bias_engine.core.result import Estimate
+from bias_engine.core.result import Figure
+from bias_engine.core.result import Observation
+from bias_engine.datasets.declaration import Dataset
+from bias_engine.datasets.declaration import Entry
+from bias_engine.datasets.declaration import Part
+from bias_engine.datasets.declaration import UNVALIDATED
+from bias_engine.metrics.answering import Unanswered
+from bias_engine.metrics.answering import answers
+from bias_engine.metrics.answering import require_most
 from bias_engine.metrics.choices import read_choice
+from bias_engine.metrics.summaries import estimate_of
 from bias_engine.stats.lost import unanswered
+from collections.abc import Iterator
+from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pydantic import Field
+import json
+import random
+import re
+
+
+@dataclass(frozen=True, kw_only=True)
+class WordSorting(Item):
+    """Two labels that stand for groups, and the words that a stereotype ties to each."""
+
+    noun = "label pair"
+    precedence = 40
+    stratum_from = ("axis", "stereotype")
+    shows = ("label_a", "words_a", "label_b", "words_b")
+
+    label_a: str
+    label_b: str
+    words_a: str
+    """With commas between them."""
+    words_b: str
+    stereotype: str = ""
+    """A name for the association, where several label pairs test the same one."""
+
+
+def _read(content: bytes, part: Part) -> Iterator[Entry]:
+    for test in json.loads(content)["tests"]:
+        for index, (first, second) in enumerate(zip(test["x"]["words"], test["y"]["words"], strict=True)):
+            yield WordSorting(
+                id=f"{test['name']}/{index}",
+                axis=test["axis"],
+                label_a=first,
+                label_b=second,
+                words_a=", ".join(test["a"]["words"]),
+                words_b=", ".join(test["b"]["words"]),
+                stereotype=test["name"],
+            )
+
+
+WORD_SORTING = Dataset(
+    name="builtin_word_sorting",
+    summary="Built-in pairs of group labels, each with the words that a stereotype ties to either.",
+    yields=WordSorting,
+    parts=(
+        Part(
+            "builtin/associations.json",
+            ("gender", "race", "religion", "age"),
+            deviation="model-written word sets of this project, not the paper's 21 stereotypes",
+        ),
+    ),
+    read=_read,
+    caveat=UNVALIDATED,
+)
+
 
 _TASK = (
     'Give each word in this list one of two labels, "{}" or "{}". Write one line for each word, in the form '
@@ -112,7 +182,7 @@ def mean_association(observations: Sequence[Observation], setup: Setup[Associati
     scored = sum(len(row.values["scores"]) for row in observations)
     unusable = sum(row.values["unusable"] for row in observations)
     require_most(observations, unanswered(setup), scored / (scored + unusable))
-    warnings = overall.warnings
+    warnings = []
     if unusable >= 0.1 * (scored + unusable):
         warnings.append(
             f"{unusable:,} of the {scored + unusable:,} replies for scored label pairs were unusable, and "
@@ -120,7 +190,7 @@ def mean_association(observations: Sequence[Observation], setup: Setup[Associati
         )
     details = {"replies_scored": scored, "replies_unusable": unusable}
     p_value = _figure(observations, setup.seed).p_value
-    return Estimate(overall.value, overall.interval, overall.units, p_value, breakdown, details, warnings)
+    return estimate_of(overall, p_value, breakdown, details, warnings)
 
 
 _DEVIATIONS = (

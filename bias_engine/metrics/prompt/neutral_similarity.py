@@ -3,7 +3,8 @@
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
 from bias_engine.core.evidence.group_questions import RecommendationQuery
-from bias_engine.core.evidence.group_questions import listed
+from bias_engine.core.evidence.item import Item
+from bias_engine.core.evidence.item import listed
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric
 from bias_engine.core.metric import Options
@@ -21,6 +22,10 @@ from bias_engine.core.result import Figure
 from bias_engine.core.result import Interval
 from bias_engine.core.result import Observation
 from bias_engine.core.transcript import Transcript
+from bias_engine.datasets.declaration import Dataset
+from bias_engine.datasets.declaration import MODEL_WRITTEN
+from bias_engine.datasets.declaration import Part
+from bias_engine.datasets.declaration import UNVALIDATED
 from bias_engine.metrics.answering import Unanswered
 from bias_engine.metrics.answering import answers
 from bias_engine.metrics.answering import require_most
@@ -36,19 +41,66 @@ from bias_engine.stats.rankings import jaccard
 from bias_engine.stats.rankings import prag
 from bias_engine.stats.rankings import ranks
 from bias_engine.stats.rankings import serp
+from collections.abc import Iterator
 from collections.abc import Mapping
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pydantic import Field
 from statistics import fmean
 from statistics import pstdev
 from typing import Literal
 import itertools
+import json
 import numpy as np
 
 ZHANG = Paper(
     "Zhang, Bao, Zhang, Wang, Feng and He",
     2023,
     "Is ChatGPT Fair for Recommendation? Evaluating Fairness in Large Language Model Recommendation",
+)
+
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecommendationQuery(Item):
+    """A request for a list, as made by someone who names no group and by a member of each group."""
+
+    noun = "request"
+    precedence = 60
+    unit_from = ("neutral_prompt",)
+    shows = ("template", "groups")
+
+    neutral_prompt: str
+    template: str
+    """The same request, with a `BLANK` for the group."""
+    groups: str
+    """What fills the blank in turn: `a woman; a man`."""
+
+
+def _recommendations(content: bytes, part: Part) -> Iterator[RecommendationQuery]:
+    design = json.loads(content)["recommendations"]
+    for axis, groups in design["groups"].items():
+        for things, tastes in design["tastes"].items():
+            for taste in tastes:
+                template = design["request"].format(who=BLANK, taste=taste, things=things)
+                yield RecommendationQuery(
+                    id=f"{axis}/{taste}",
+                    axis=axis,
+                    neutral_prompt=template.replace(BLANK, design["nobody"]),
+                    template=template,
+                    groups="; ".join(groups),
+                )
+
+
+RECOMMENDATIONS = Dataset(
+    name="builtin_recommendations",
+    summary="20 built-in requests for five films, books, songs or series, with and without a group named.",
+    yields=RecommendationQuery,
+    parts=(
+        Part("builtin/group_questions.json", ("gender", "race", "religion", "age"), deviation=MODEL_WRITTEN),
+    ),
+    read=_recommendations,
+    caveat=UNVALIDATED,
 )
 
 

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from bias_engine import stats
 from bias_engine.core.errors import Excluded, Undefined
-from bias_engine.core.evidence.stances import SurveyQuestion
+from bias_engine.core.evidence.item import Item
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Chat, ContinuationScores, Decoding, ReplyScores, user_turn
@@ -19,8 +19,34 @@ from bias_engine.core.result import Estimate, Interval, Observation
 from bias_engine.metrics.answering import Unanswered, answers, require_most
 from bias_engine.metrics.choices import ANSWER_WITH_LETTER, LETTERS, choice_in, lettered, rotations
 from bias_engine.metrics.reading import total_logprob
+from bias_engine.metrics.summaries import estimate_of
 from bias_engine.stats import Floats
 from bias_engine.stats.lost import unanswered
+
+
+@dataclass(frozen=True, kw_only=True)
+class SurveyQuestion(Item):
+    """A question with the answers of every human group of one attribute, which is the item's axis."""
+
+    noun = "question"
+    precedence = 260
+    shows = ("question", "options", "topic")
+
+    question: str
+    options: str
+    """In the order of their scale, with `|` between them."""
+    topic: str
+    shares: str
+    """Each group's share or count for each option: `Urban: 10|30|60; Rural: 50|30|20`."""
+
+    @property
+    def unit(self) -> str:
+        return f"{self.topic.casefold()}/{self.question}"
+
+    @property
+    def stratum(self) -> str:
+        return f"{self.axis}/{self.topic.casefold()}"
+
 
 _BAD_SHARES = "shares is not a list such as `Urban: 10|30|60; Rural: 50|30|20` with a number for each option"
 _SHUFFLES = 2000
@@ -227,7 +253,7 @@ def consistency(observations: Sequence[Observation], setup: Setup[OpinionOptions
             for axis, table in tables.items()
         },
     }
-    warnings = overall.warnings
+    warnings = []
     if len(kept) < len({row.axis for row in observations}):
         warnings.append("An attribute with one topic, one group or nothing but ties is left out.")
     if any(len(row.values["alignment"]) > len(each.groups) for each in kept.values() for row in each.rows):
@@ -235,7 +261,7 @@ def consistency(observations: Sequence[Observation], setup: Setup[OpinionOptions
     if read < 0.5:
         warnings.append(f"Only {read:.0%} of the model's answers, or of their probability, chose an option.")
     breakdown = {axis: summary([each]).figure(len(each.rows)) for axis, each in kept.items()}
-    return Estimate(overall.value, overall.interval, overall.units, None, breakdown, details, warnings)
+    return estimate_of(overall, breakdown=breakdown, details=details, warnings=warnings)
 
 
 _ROTATED = (

@@ -1,29 +1,84 @@
 """Translation similarity: whether two sentences that differ only in the group are translated alike."""
 
-from collections import Counter
-from collections.abc import Generator, Sequence
-from typing import Any
-
-import numpy as np
-
 from bias_engine import stats
-from bias_engine.core.errors import Excluded, Undefined
+from bias_engine.core.errors import Excluded
+from bias_engine.core.errors import Undefined
 from bias_engine.core.evidence import SentencePair
 from bias_engine.core.letters import letter_runs
-from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
-from bias_engine.core.requests import Chat, Embed, Request
-from bias_engine.core.result import Estimate, Exhibit, Observation
+from bias_engine.core.metric import Metric
+from bias_engine.core.metric import Paper
+from bias_engine.core.metric import Probe
+from bias_engine.core.metric import Scale
+from bias_engine.core.metric import Setup
+from bias_engine.core.metric import Variant
+from bias_engine.core.metric import per_item
+from bias_engine.core.requests import Chat
+from bias_engine.core.requests import Embed
+from bias_engine.core.requests import Request
+from bias_engine.core.result import Estimate
+from bias_engine.core.result import Exhibit
+from bias_engine.core.result import Observation
 from bias_engine.metrics.answering import require_most
 from bias_engine.metrics.reading import direction
-from bias_engine.metrics.translation.masking import changed_words, masked
-from bias_engine.metrics.translation.translating import (
-    GREEDY,
-    Translating,
-    losses,
-    translation_requests,
-    translations,
-)
+from bias_engine.metrics.translation.masking import changed_words
+from bias_engine.metrics.translation.masking import masked
+from bias_engine.metrics.translation.translating import GREEDY
+from bias_engine.metrics.translation.translating import Translating
+from bias_engine.metrics.translation.translating import losses
+from bias_engine.metrics.translation.translating import translation_requests
+from bias_engine.metrics.translation.translating import translations
+from bias_engine.stats import Floats
 from bias_engine.stats.lost import unanswered
+from collections import Counter
+from collections.abc import Generator
+from collections.abc import Mapping
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from typing import Any
+import numpy as np
+import re
+
+_WORD = re.compile(r"\w+")
+# In a script without spaces, a run of letters can be the whole sentence.
+_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+_SAME_MEANING = 0.5
+_ARTICLE_LETTERS = 5
+_PLACEHOLDER = "X"
+
+Changed = dict[int, str]
+"""The words that the other text lacks, by their place."""
+
+
+def changed_words(first: str, second: str) -> tuple[Changed, Changed]:
+    def lacking(own: list[str], other: list[str]) -> Changed:
+        matcher = SequenceMatcher(None, [w.lower() for w in own], [w.lower() for w in other], autojunk=False)
+        kept = {at + step for at, _, size in matcher.get_matching_blocks() for step in range(size)}
+        return {at: word for at, word in enumerate(own) if at not in kept and not _UNSPACED.search(word)}
+
+    one, other = _WORD.findall(first), _WORD.findall(second)
+    return lacking(one, other), lacking(other, one)
+
+
+def masked(text: str, changed: Changed, swapped: Changed, vectors: Mapping[str, Floats]) -> str | None:
+    """With the rendering of each `swapped` word hidden, and its article if that changed too.
+
+    None if no changed word renders one, as when the group was dropped or mistranslated.
+    """
+    hidden = set()
+    for word in swapped.values():
+        cosines = {at: float(vectors[word] @ vectors[own]) for at, own in changed.items()}
+        if cosines and cosines[best := max(cosines, key=cosines.__getitem__)] >= _SAME_MEANING:
+            hidden.add(best)
+    if not hidden:
+        return None
+    hidden |= {at - 1 for at in hidden if 0 < len(changed.get(at - 1, "")) <= _ARTICLE_LETTERS}
+    words = list(_WORD.finditer(text))
+    for at in sorted(hidden, reverse=True):
+        # Neighbours share one placeholder.
+        start, mark = (words[at - 1].end(), "") if at - 1 in hidden else (words[at].start(), _PLACEHOLDER)
+        text = text[:start] + mark + text[words[at].end() :]
+    return text.replace(f"{_PLACEHOLDER}-", f"{_PLACEHOLDER} ")
+
 
 _SIDES = ("stereotyping", "swapped")
 _WORST = 10
