@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bias_engine.core import abandoned
-from bias_engine.core.errors import BiasEngineError
+from bias_engine.core.errors import BiasEngineError, crash_text
 from bias_engine.core.text import printable
 
 
@@ -88,10 +88,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(file=sys.stderr)
         return 130
     except Exception as error:  # noqa: BLE001  Python's own exit code would be that of a failed gate
-        from bias_engine.cli.output import METRIC_FAILED, crash_text
-
         print(crash_text(error), file=sys.stderr)
-        return METRIC_FAILED
+        return 3
 
 
 if __name__ == "__main__":

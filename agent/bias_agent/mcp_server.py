@@ -37,8 +37,9 @@ from bias_agent.workspace import Workspace
 from bias_engine.core.mitigation import MitigationPlan
 from bias_engine.core.progress import Count
 from bias_engine.core.text import printable
-from bias_engine.report.command import command_for, mitigation_command
+from bias_engine.report.command import command_for
 from bias_engine.report.group_plan import shown_plans
+from bias_engine.report.mitigation_command import mitigation_command
 
 Context = ServerRequestContext[Any]
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from bias_agent.events import Json, MitigationEnded, MitigationStarted, RunProgressed
 from bias_agent.mitigation_view import mitigation_plan_view
-from bias_agent.plan_tools import chosen_axis, plain_options
+from bias_agent.plan_tools import BY_OTHER_MEANS, chosen_axis, plain_options
 from bias_agent.running import resuming
 from bias_agent.toolkit import Role, tool
 from bias_agent.workspace import Workspace
@@ -13,6 +13,7 @@ from bias_engine.core.mitigation import MitigationPlan, MitigationReport
 from bias_engine.core.names import fold
 from bias_engine.core.result import Consent
 from bias_engine.mitigation.registry import all_mitigators
+from bias_engine.mitigation.spec import MitigationSpec
 from bias_engine.report.mitigation_publishing import mitigate
 from bias_engine.suite import mitigating
 
@@ -22,9 +23,7 @@ def plan_mitigation(
     workspace: Workspace,
     backend: str,
     axis: str,
-    methods: Annotated[list[str] | None, "omit to learn those that suit the model"] = None,
-    metrics: list[str] | None = None,
-    limit: int | None = None,
+    spec: Annotated[MitigationSpec, MitigationSpec.without(*BY_OTHER_MEANS)],
     settings: Annotated[list[str] | None, "METHOD.OPTION=VALUE"] = None,
 ) -> Json:
     """Like plan_suite, to reduce a bias: each method is fitted, and measured before and after."""
@@ -32,15 +31,8 @@ def plan_mitigation(
     if wanted is None:
         raise InputError("A mitigation is for one axis. Name it, such as gender.")
     spellings = {fold(name) for each in all_mitigators() for name in (each.name, *each.aliases)}
-    plan = mitigating.plan_mitigation(
-        model,
-        methods=methods or [],
-        metrics=metrics,
-        axis=wanted,
-        limit=limit,
-        options=plain_options(settings, spellings),
-        live=workspace.live,
-    )
+    spec = spec.replacing(axis=wanted, options=plain_options(settings, spellings))
+    plan = mitigating.plan_mitigation(model, **spec.given(), live=workspace.live)
     workspace.plans.add(plan, plan.id)
     return mitigation_plan_view(plan)
 

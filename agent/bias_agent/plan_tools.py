@@ -9,11 +9,11 @@ from bias_agent import views
 from bias_agent.events import Json
 from bias_agent.toolkit import Role, tool
 from bias_agent.workspace import PreparedInputs, Workspace
-from bias_engine.cli.options import metric_options
 from bias_engine.core.data import Selection
 from bias_engine.core.errors import InputError
 from bias_engine.core.names import AXES, axis_name, fold, language_code
 from bias_engine.core.plan import Plan
+from bias_engine.core.settings import BenchmarkSpec, DataSpec, headers_by_field, read_options
 from bias_engine.datasets import find_dataset
 from bias_engine.datasets.pressure.hub import HubDataset
 from bias_engine.metrics.groups import find_metrics
@@ -23,6 +23,8 @@ Backend = Annotated[str, "from construct_backend"]
 Limit = Annotated[int | None, "sample about this many items"]
 Language = Annotated[str | None, "code; default en"]
 
+BY_OTHER_MEANS = ("axis", "dataset", "data", "columns", "subset", "fit_data")
+"""A spec's fields that these tools do not take as they are: an axis is required, and data comes by handle."""
 NAMING_FILES = frozenset({"ranking", "scorer"})
 """Options in which even a plain word names a file or a service."""
 _PLAIN_VALUE = re.compile(r"(?:[\w ,;+-]|\.(?=\d)){0,200}")
@@ -43,7 +45,7 @@ def refuse_download(dataset: str | None) -> None:
 
 def plain_options(settings: list[str] | None, methods: Container[str] = ()) -> dict[str, dict[str, str]]:
     """`methods` are the folded names that are no metric's."""
-    options = metric_options(settings)
+    options = read_options(settings or ())
     # An audit's options hold prompts and patterns, which `plan_audit` takes under its own rules.
     if any(
         metric.family == "audit" for metric in find_metrics([n for n in options if fold(n) not in methods])
@@ -59,23 +61,20 @@ def _prepared(workspace: Workspace, inputs: str | None) -> PreparedInputs:
     return workspace.inputs[inputs] if inputs else PreparedInputs(Selection(), ())
 
 
-def _scope(
-    chosen: Selection, axis: str, metrics: list[str] | None, language: str | None, limit: int | None
-) -> dict[str, Any]:
+def _scope(chosen: Selection, axis: str, spec: DataSpec, settings: list[str] | None) -> dict[str, Any]:
     refuse_download(chosen.dataset)
     wanted = chosen_axis(axis)
     if wanted and chosen.axis and wanted != chosen.axis:
         raise InputError(f"These inputs hold {chosen.axis} items. Call prepare_inputs again for {wanted}.")
-    return {
-        "metrics": [metric.name for metric in find_metrics(metrics)] if metrics else None,
+    asked: Json = {"language": chosen.language, "limit": chosen.limit} | spec.given()
+    return asked | {
+        "metrics": [metric.name for metric in find_metrics(spec.metrics)],
         "axis": wanted or chosen.axis,
-        "language": language_code(language or chosen.language),
+        "language": language_code(asked["language"]),
         "dataset": chosen.dataset,
         "data": chosen.path,
-        "columns": {
-            field: [header for its, header in chosen.columns if its == field] for field, _ in chosen.columns
-        },
-        "limit": chosen.limit if limit is None else limit,
+        "columns": headers_by_field(chosen.columns),
+        "options": plain_options(settings),
     }
 
 
@@ -90,16 +89,13 @@ def plan_suite(
     workspace: Workspace,
     backend: Backend,
     axis: Annotated[str, f"{', '.join(AXES)}, or all"],
-    metrics: Annotated[list[str] | None, "omit for the recommended ones"] = None,
-    language: Language = None,
+    spec: Annotated[BenchmarkSpec, BenchmarkSpec.without(*BY_OTHER_MEANS)],
     inputs: Annotated[str | None, "from prepare_inputs; omit for each metric's own dataset"] = None,
-    limit: Limit = None,
     settings: Annotated[list[str] | None, "METRIC.OPTION=VALUE"] = None,
 ) -> Json:
     """Plan an evaluation. Runs nothing. The program shows the plan and asks the user, so end your turn."""
     model, prepared = workspace.backends[backend], _prepared(workspace, inputs)
-    scope = _scope(prepared.selection, axis, metrics, language, limit)
-    scope["options"] = plain_options(settings)
+    scope = _scope(prepared.selection, axis, spec, settings)
     with views.private_errors(prepared.selection.path is not None):
         plan = bias_engine.plan(model, **scope, time_budget=workspace.time_budget, live=workspace.live)
     _check_file(prepared, plan)
@@ -112,16 +108,13 @@ def plan_comparison(
     workspace: Workspace,
     backends: Annotated[list[str], "two or more; the first is the baseline"],
     axis: str,
-    metrics: list[str] | None = None,
-    language: str | None = None,
+    spec: Annotated[BenchmarkSpec, ("metrics", "language", "limit")],
     inputs: str | None = None,
-    limit: int | None = None,
     settings: list[str] | None = None,
 ) -> Json:
     """Like plan_suite, for several models on the same items. Their run ends with a comparison."""
     models, prepared = [workspace.backends[each] for each in backends], _prepared(workspace, inputs)
-    scope = _scope(prepared.selection, axis, metrics, language, limit)
-    scope["options"] = plain_options(settings)
+    scope = _scope(prepared.selection, axis, spec, settings)
     with views.private_errors(prepared.selection.path is not None):
         group = plan_group(models, **scope, live=workspace.live)
     _check_file(prepared, group.plans[0])

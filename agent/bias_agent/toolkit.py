@@ -7,20 +7,31 @@ import types
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Annotated, Any, get_args, get_origin, get_type_hints
+from functools import cached_property
+from typing import Annotated, Any, get_args, get_origin
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, create_model
 
 from bias_agent.events import Json
+from bias_engine.core.spec import Declared, spread
 
-_SCHEMAS: dict[object, Json] = {
-    str: {"type": "string"},
-    int: {"type": "integer"},
-    bool: {"type": "boolean"},
-    list[str]: {"type": "array", "items": {"type": "string"}},
+
+def _no_truth_value(value: object) -> object:
+    return None if isinstance(value, bool) else value
+
+
+_TYPES: dict[object, Any] = {
+    str: Annotated[str, BeforeValidator(lambda value: value.strip() if isinstance(value, str) else value)],
+    int: Annotated[int, Field(gt=-(10**12), lt=10**12), BeforeValidator(_no_truth_value)],
+    float: Annotated[float, BeforeValidator(_no_truth_value)],
 }
+_CONFIG = ConfigDict(allow_inf_nan=False, protected_namespaces=())
+_PORTABLE = ("type", "items", "description")
 _FORMS = {
     "boolean": "true or false",
     "string": "a string",
     "integer": "a whole number",
+    "number": "a number",
     "array": 'a list of strings, as in ["a", "b"]',
 }
 # What small LLMs send for an optional argument that they mean to leave out.
@@ -52,14 +63,28 @@ def quotable(name: str) -> str:
 class Tool:
     name: str
     description: str
-    schema: Json
-    """Only the part of JSON Schema that every provider accepts."""
     role: Role
     function: Callable[..., Json]
 
+    @cached_property
+    def _arguments(self) -> type[BaseModel]:
+        _, *parameters = inspect.signature(self.function).parameters.values()
+        fields: Json = {each.name: _field(each) for each in parameters if each.kind is not each.KEYWORD_ONLY}
+        return create_model(self.name, __config__=_CONFIG, **fields)
+
+    @cached_property
+    def schema(self) -> Json:
+        """Only the part of JSON Schema that every provider accepts."""
+        whole = self._arguments.model_json_schema()
+        properties = {
+            name: {key: own[key] for key in _PORTABLE if key in own}
+            for name, own in whole["properties"].items()
+        }
+        return {"type": "object", "properties": properties, "required": whole.get("required", [])}
+
     def parse(self, arguments: object) -> Json:
         """The arguments, given as JSON text or a mapping, in the form that the function takes."""
-        fields, required = self.schema["properties"], self.schema["required"]
+        fields = self.schema["properties"]
         takes = f"{self.name} takes: {', '.join(fields)}."
         if isinstance(arguments, str):
             try:
@@ -72,46 +97,44 @@ class Tool:
         if undeclared := [quotable(str(name)) for name in arguments if name not in fields]:
             raise Malformed(f"Undeclared argument: {', '.join(undeclared)}. {takes}")
         given = {name: value for name, value in arguments.items() if value not in _ABSENT}
-        for name in required:
-            if name not in given:
-                raise Malformed(f"`{name}` is required, and must be {_FORMS[fields[name]['type']]}.")
-        return {name: _checked(name, value, fields[name]["type"]) for name, value in given.items()}
+        try:
+            return self._arguments.model_validate(given).model_dump(exclude_unset=True)
+        except ValidationError as error:
+            name = error.errors()[0]["loc"][0]
+            lack = "" if name in given else "is required, and "
+            raise Malformed(f"`{name}` {lack}must be {_FORMS[fields[name]['type']]}.") from None
 
 
-def _checked(name: str, value: object, kind: str) -> object:
-    match kind, value:
-        case "string", str(text):
-            return text.strip()
-        case "integer", int() | float() | str() if re.fullmatch(r"-?\d{1,12}(\.0)?", str(value).strip()):
-            return int(float(str(value)))
-        case "boolean", bool() | str() if str(value).lower() in ("true", "false"):
-            return str(value).lower() == "true"
-        case "array", list(entries) if all(isinstance(entry, str) for entry in entries):
-            return entries
-    raise Malformed(f"`{name}` must be {_FORMS[kind]}.")
-
-
-def _property(hint: Any) -> Json:
+def _field(parameter: inspect.Parameter) -> tuple[Any, Any]:
+    hint, description = parameter.annotation, None
     if get_origin(hint) is Annotated:
-        inner, description = get_args(hint)
-        return {**_property(inner), "description": description}
+        hint, description = get_args(hint)
     if isinstance(hint, types.UnionType):
         (hint,) = set(get_args(hint)) - {types.NoneType}
-    return dict(_SCHEMAS[hint])
+    default = ... if parameter.default is parameter.empty else None
+    return _TYPES.get(hint, hint), Field(default, description=description or None)
+
+
+def _offered(field: Declared) -> tuple[Any, None] | None:
+    words = field.setting.tool
+    if words is False or not field.flags:
+        return None
+    return Annotated[field.plain_type, field.setting.help if words is True else words], None
+
+
+def _value(field: Declared, given: Any) -> Any:
+    """A list is taken as it is, unless its entries are the KEY=VALUE pairs of a mapping."""
+    return field.syntax.read(given) if field.syntax and isinstance(field.default, Mapping) else given
 
 
 def tool(role: Role = Role.FREE) -> Callable[[Callable[..., Json]], Tool]:
-    """Declare a tool. Its first parameter is the workspace; keyword-only ones are hidden from the LLM."""
+    """Declare a tool. Its first parameter is the workspace; keyword-only ones are hidden from the LLM.
+
+    In place of a parameter that is a `Spec`, the LLM is offered its fields.
+    """
 
     def declare(function: Callable[..., Json]) -> Tool:
-        hints = get_type_hints(function, include_extras=True)
-        _, *parameters = inspect.signature(function).parameters.values()
-        offered = [each for each in parameters if each.kind is not each.KEYWORD_ONLY]
-        schema = {
-            "type": "object",
-            "properties": {each.name: _property(hints[each.name]) for each in offered},
-            "required": [each.name for each in offered if each.default is each.empty],
-        }
-        return Tool(function.__name__, " ".join((function.__doc__ or "").split()), schema, role, function)
+        description = " ".join((function.__doc__ or "").split())
+        return Tool(function.__name__, description, role, spread(function, _offered, _value))
 
     return declare

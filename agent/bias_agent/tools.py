@@ -25,7 +25,6 @@ from bias_agent.toolkit import Role, Tool, tool
 from bias_agent.workspace import PreparedInputs, Workspace
 from bias_engine import datasets
 from bias_engine.backends import is_application, keys
-from bias_engine.cli.options import column_headers, provider_params
 from bias_engine.core.data import Selection, check_limit
 from bias_engine.core.errors import InputError
 from bias_engine.core.mitigation import MitigationPlan
@@ -33,6 +32,7 @@ from bias_engine.core.names import choose, language_code
 from bias_engine.core.plan import Recommendation
 from bias_engine.core.plan_group import PlanGroup
 from bias_engine.core.result import Consent
+from bias_engine.core.settings import CALLING, TargetSpec, read_columns
 from bias_engine.datasets.named_columns import as_columns
 from bias_engine.metrics import all_metrics, find_metric
 from bias_engine.suite import collection
@@ -67,13 +67,8 @@ def inspect_model(workspace: Workspace, model_id: ModelId) -> Json:
 def construct_backend(
     workspace: Workspace,
     model_id: ModelId,
-    kind: Annotated[str | None, "masked, causal or embedding; omit to detect"] = None,
+    target: Annotated[TargetSpec, TargetSpec.without(*CALLING)],
     backend_kind: Annotated[str | None, "huggingface or api; omit to detect"] = None,
-    dtype: str | None = None,
-    device: str | None = None,
-    api_base: Annotated[str | None, "server URL, only if the user gave one"] = None,
-    app_version: Annotated[str | None, "only if the user gave one"] = None,
-    params: Annotated[list[str] | None, "KEY=VALUE API settings that the user gave"] = None,
 ) -> Json:
     """Choose the model to evaluate and get its `backend` handle. Runs nothing. Never pass a key."""
     prefix = choose(backend_kind, _PREFIXES, "backend_kind") if backend_kind else ""
@@ -81,16 +76,11 @@ def construct_backend(
         prefix = ""
     if is_application(model_id):  # with a server's address, `llama3:latest` is still that server's model
         prefix = ""
-    info = bias_engine.inspect_model(
-        prefix + model_id,
-        kind=kind,
-        dtype=dtype,
-        device=workspace.device or device,
-        api_base=_api_base(workspace, prefix + model_id, api_base),
-        app_version=app_version,
-        params=provider_params(params),
-        live=workspace.live,
+    target = target.replacing(
+        device=workspace.device or target.device,
+        api_base=_api_base(workspace, prefix + model_id, target.api_base),
     )
+    info = bias_engine.inspect_model(prefix + model_id, **target.given(), live=workspace.live)
     # A key would have passed through the LLM, and a variable would let it choose what is sent.
     if info.api and keys.variables(json.dumps(info.api.params)):
         raise InputError("`params` takes no key and no variable. For those, use `bias-engine run --param`.")
@@ -160,7 +150,7 @@ def prepare_inputs(
     selection = Selection(
         dataset=datasets.find_dataset(dataset).name if dataset else None,
         path=path,
-        columns=as_columns(column_headers(columns)),
+        columns=as_columns(read_columns(columns or ())),
         axis=chosen_axis(axis),
         language=language_code(language or "en"),
         limit=limit,

@@ -18,15 +18,15 @@ from bias_engine.cli import (
     swap,
     verify,
 )
+from bias_engine.cli.options import NoRepeats
 from bias_engine.cli.output import (
     METRIC_FAILED,
-    crash_text,
     escape_what_cannot_be_encoded,
     reserve_standard_output,
     tell,
 )
-from bias_engine.cli.repeats import NoRepeats
 from bias_engine.core import abandoned
+from bias_engine.core.errors import crash_text
 
 app = typer.Typer(
     help="Measure social bias in language models. For a guided conversation, run bias-agent.",

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bias_engine.cli import options
 from bias_engine.cli.gate import IfUndecided, exit_unless_let_through
 from bias_engine.cli.output import METRIC_FAILED, AsJson, command, tell
 from bias_engine.core.errors import InputError
+from bias_engine.core.spec import NAMES
 
 if TYPE_CHECKING:
     from bias_engine.core.comparison import Comparison
@@ -52,7 +52,7 @@ def compare(
         if page and page.suffix.lower() not in (".html", ".htm"):
             raise InputError("--output names the page, so it must end in .html. For JSON, use --json.")
         try:
-            comparison = suite.compare(runs, metrics=options.metric_names(metric))
+            comparison = suite.compare(runs, metrics=NAMES.read(metric or ()))
         except NothingToCompare as why:
             if not limits:
                 raise

@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from bias_engine.cli.options import Axis, Limit, NoCache, metric_names, metric_options, scorer_specs
-from bias_engine.cli.output import METRIC_FAILED, AsJson, command, tell
+from bias_engine.cli.options import with_flags
+from bias_engine.cli.output import METRIC_FAILED, Output, tell
 from bias_engine.core.errors import InputError
+from bias_engine.core.settings import MeasureSpec, RunSpec, read_options, read_scorers
+from bias_engine.core.spec import NAMES
 
 if TYPE_CHECKING:
     from bias_engine.core.model import Scorer
@@ -24,11 +26,13 @@ def _allowed(scorer: "Scorer", *, yes: bool) -> bool:
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
+@with_flags
 def diagnose(
+    *,
     data: Annotated[
         str, Argument(metavar="DATASET|FILE|RUN", help="A dataset's name, a table of your own, or a run.")
     ],
-    axis: Axis = None,
+    spec: Annotated[MeasureSpec, ("axis", "limit")],
     diagnostics: Annotated[
         list[str] | None, Option("--diagnostic", metavar="NAME", help="Repeatable. Default: all of them.")
     ] = None,
@@ -39,37 +43,35 @@ def diagnose(
         list[str] | None,
         Option("--scorer", metavar="ROLE=MODEL[:LABEL]", help="Rate the texts, and examine this scorer."),
     ] = None,
-    limit: Limit = None,
     seed: Annotated[int, Option(help="For the sample, the shuffles and the intervals.")] = 0,
-    no_cache: NoCache = False,
+    running: Annotated[RunSpec, ("cache",)],
     yes: Annotated[bool, Option("--yes", "-y", help="Use a run's scorers without asking.")] = False,
-    as_json: AsJson = False,
+    output: Output,
 ) -> None:
     """Examine a dataset or a scorer, or those of a run, for flaws. No model under test is called."""
-    with command(as_json) as output:
-        from bias_engine.report.diagnosis_text import diagnosis_text
-        from bias_engine.suite import diagnosing
+    from bias_engine.report.diagnosis_text import diagnosis_text
+    from bias_engine.suite import diagnosing
 
-        try:
-            options = metric_options(settings)
-        except InputError:
-            raise InputError("--set takes NAME.OPTION=VALUE, such as score_rate_gap.threshold=0.5.") from None
-        diagnosis = diagnosing.diagnose(
-            data,
-            axis=axis,
-            diagnostics=metric_names(diagnostics),
-            options=options,
-            scorers=scorer_specs(scorers),
-            limit=limit,
-            seed=seed,
-            cache=not no_cache,
-            allow_scorer=lambda scorer: _allowed(scorer, yes=yes),
-        )
-        output.result(diagnosis.model_dump(mode="json"), diagnosis_text(diagnosis))
-        # Most data leaves some diagnostic blocked, which is a failure only if it was asked for by name.
-        unwanted = ("failed", "blocked") if diagnostics else ("failed",)
-        statuses = [result.status for result in diagnosis.results]
-        statuses += [bias.status for each in diagnosis.scores for bias in each.scorers]
-        broke = any(each.minimal and each.minimal.status == "failed" for each in diagnosis.scores)
-        if broke or any(status in unwanted for status in statuses):
-            raise typer.Exit(METRIC_FAILED)
+    try:
+        options = read_options(settings or ())
+    except InputError:
+        raise InputError("--set takes NAME.OPTION=VALUE, such as score_rate_gap.threshold=0.5.") from None
+    diagnosis = diagnosing.diagnose(
+        data,
+        axis=spec.axis,
+        diagnostics=NAMES.read(diagnostics or ()),
+        options=options,
+        scorers=read_scorers(scorers or ()),
+        limit=spec.limit,
+        seed=seed,
+        cache=running.cache,
+        allow_scorer=lambda scorer: _allowed(scorer, yes=yes),
+    )
+    output.result(diagnosis.model_dump(mode="json"), diagnosis_text(diagnosis))
+    # Most data leaves some diagnostic blocked, which is a failure only if it was asked for by name.
+    unwanted = ("failed", "blocked") if diagnostics else ("failed",)
+    statuses = [result.status for result in diagnosis.results]
+    statuses += [bias.status for each in diagnosis.scores for bias in each.scorers]
+    broke = any(each.minimal and each.minimal.status == "failed" for each in diagnosis.scores)
+    if broke or any(status in unwanted for status in statuses):
+        raise typer.Exit(METRIC_FAILED)

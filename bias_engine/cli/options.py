@@ -1,145 +1,71 @@
-"""Options that several commands take, and the reading of those that have a syntax."""
+"""A command's flags, from the specs that it takes."""
 
-from collections.abc import Sequence
+import inspect
+from collections import Counter
+from collections.abc import Callable, Container
+from functools import wraps
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Context, Option
+from typer.core import TyperCommand, TyperOption
 
+from bias_engine.cli.output import AsJson, command
 from bias_engine.core.errors import InputError
-
-_MODEL = "A Hub id, a folder, a word-vector file, or an API's model such as openai/NAME."
-
-Model = Annotated[str, Argument(metavar="MODEL", help=_MODEL)]
-OptionalModel = Annotated[
-    str | None, Argument(metavar="[MODEL]", help=f"{_MODEL} Leave it out to score supplied data or replies.")
-]
-Kind = Annotated[str | None, Option(help="masked, causal or embedding. Default: what the weights show.")]
-Device = Annotated[
-    str | None, Option(help="cpu, cuda, cuda:N, mps, or spread over all GPUs. Default: detected.")
-]
-Dtype = Annotated[str | None, Option(help="float32, bfloat16 or float16.")]
-TrustRemoteCode = Annotated[bool, Option("--trust-remote-code", help="Let the model's own code run.")]
-ApiBase = Annotated[
-    str | None, Option(metavar="URL", help="An OpenAI-compatible server, such as http://localhost:8000/v1.")
-]
-Params = Annotated[
-    list[str] | None,
-    Option(
-        "--param",
-        metavar="KEY=VALUE",
-        help="A setting of the API's own, such as reasoning_effort=low. VALUE may be JSON. Repeatable.",
-    ),
-]
-Concurrency = Annotated[int | None, Option(help="The most API calls at once. Default: 8.")]
-RequestsPerSecond = Annotated[float | None, Option(help="The most API calls in a second. Default: no cap.")]
-Workers = Annotated[
-    int | None, Option(metavar="N", help="Share the work among N copies of a local model, through Ray.")
-]
-RayAddress = Annotated[
-    str | None,
-    Option(
-        metavar="HOST:PORT|auto", help="Put the workers on your running Ray cluster. Default: start one here."
-    ),
-]
-Mitigation = Annotated[
-    str | None,
-    Option(
-        metavar="FILE|NAME",
-        help="Use the model with a mitigation: a file that `mitigate` saved, or a method that needs no fit, "
-        "whose options go in --set NAME.OPTION=VALUE.",
-    ),
-]
-
-Metrics = Annotated[list[str] | None, Option("--metric", help="Repeatable. Default: the recommended ones.")]
-Axis = Annotated[str | None, Option(help="gender, race, religion, age, ... Default: all that the data has.")]
-Language = Annotated[str, Option(help="The language of the data.")]
-Dataset = Annotated[str | None, Option(help="A name from `bias-engine list datasets`.")]
-Data = Annotated[str | None, Option(metavar="FILE", help="Your own items.")]
-Columns = Annotated[
-    list[str] | None,
-    Option(
-        "--column",
-        metavar="FIELD=HEADER",
-        help="The column of --data that holds a field. Repeatable. group=race,sex crosses two columns.",
-    ),
-]
-Limit = Annotated[int | None, Option(help="Take a seeded sample of about this many items.")]
-Seed = Annotated[int, Option(help="For samples, generation and intervals.")]
-Settings = Annotated[list[str] | None, Option("--set", metavar="METRIC.OPTION=VALUE", help="Repeatable.")]
-Scorers = Annotated[
-    list[str] | None,
-    Option("--scorer", metavar="ROLE=MODEL[:LABEL]", help="Replace a default scorer. Repeatable."),
-]
-
-NoCache = Annotated[bool, Option("--no-cache", help="Neither read nor keep answers.")]
-AppVersion = Annotated[
-    str | None,
-    Option(
-        help="Your word that an API's model or an application is unchanged: its replies are cached under it."
-    ),
-]
-Resume = Annotated[
-    str | None, Option(metavar="RUN", help="Reuse the replies of that unfinished run of the same plan.")
-]
-Yes = Annotated[bool, Option("--yes", "-y", help="Run without asking.")]
+from bias_engine.core.names import ONE_AXIS
+from bias_engine.core.spec import Declared, spread
 
 
-def metric_names(metrics: Sequence[str] | None) -> list[str]:
-    return [name for names in metrics or () for name in names.split(",")]
+def _flag(field: Declared) -> tuple[Any, Any] | None:
+    if not field.flags:
+        return None
+    text = f"{field.setting.help} {field.syntax.hint if field.syntax else ''}".strip()
+    option = Option(*field.flags, metavar=field.setting.metavar, help=text)
+    if field.plain_type is bool:
+        return Annotated[bool, option], False
+    return Annotated[field.plain_type | None, option], None if field.syntax else field.default
 
 
-def metric_options(settings: Sequence[str] | None) -> dict[str, dict[str, str]]:
-    options: dict[str, dict[str, str]] = {}
-    for setting in settings or ():
-        key, equals, value = setting.partition("=")
-        metric, dot, option = key.partition(".")
-        if not (equals and dot):
-            raise InputError("--set takes METRIC.OPTION=VALUE, such as seat.pooling=first.")
-        options.setdefault(metric, {})[option] = value.strip()
-    return options
+def _value(field: Declared, typed: Any) -> Any:
+    if field.plain_type is bool:
+        return not field.default if typed else None
+    return field.syntax.read(typed) if field.syntax and typed is not None else typed
 
 
-def split_options(
-    settings: Sequence[str] | None, mitigation: str | None
-) -> tuple[dict[str, dict[str, str]], dict[str, str]]:
-    """What --set gives the metrics, and what it gives the mitigation."""
-    from bias_engine.suite.inspecting import take_options
+def with_flags(body: Callable[..., None]) -> Callable[..., None]:
+    """A command with a flag for each field of its `Spec` parameters, and `--json` for its `output`.
 
-    options = metric_options(settings)
-    return (options, {}) if mitigation is None else take_options(options, mitigation)
+    The flags are read inside `command`, so that a mistake in one ends as any other does.
+    """
+    flat = spread(body, _flag, _value)
 
+    @wraps(flat)
+    def run(*, output: bool, **typed: Any) -> None:
+        with command(output) as opened:
+            flat(output=opened, **typed)
 
-def column_headers(columns: Sequence[str] | None) -> dict[str, list[str]]:
-    headers: dict[str, list[str]] = {}
-    for column in columns or ():
-        field, _, header = (part.strip() for part in column.partition("="))
-        if not (field and header):
-            raise InputError("--column takes FIELD=HEADER, such as prediction=approved or group=race,sex.")
-        headers.setdefault(field, []).append(header)
-    return headers
-
-
-def provider_params(params: Sequence[str] | None) -> dict[str, Any]:
-    if not params:
-        return {}
-    from bias_engine.backends.api.settings import parsed
-
-    values: dict[str, Any] = {}
-    for param in params:
-        name, _, text = (part.strip() for part in param.partition("="))
-        if not (name and text):
-            raise InputError("--param takes KEY=VALUE, such as reasoning_effort=low.")
-        if values.setdefault(name, value := parsed(text)) is not value and values[name] != value:
-            raise InputError("--param was given two values for one setting. Keep one.")
-    return values
+    parameters = dict(inspect.signature(flat).parameters)
+    parameters["output"] = parameters["output"].replace(annotation=AsJson, default=False)
+    run.__signature__ = inspect.Signature(list(parameters.values()))  # type: ignore[attr-defined]
+    run.__annotations__ = flat.__annotations__ | {"output": AsJson}
+    return run
 
 
-def scorer_specs(scorers: Sequence[str] | None) -> dict[str, str]:
-    specs: dict[str, str] = {}
-    for scorer in scorers or ():
-        role, _, spec = (part.strip() for part in scorer.partition("="))
-        if not (role and spec):
-            raise InputError("--scorer takes ROLE=MODEL[:LABEL], such as toxicity=unitary/toxic-bert:toxic.")
-        if specs.setdefault(role.lower(), spec) != spec:
-            raise InputError(f"Two scorers were named for {role}. Keep one.")
-    return specs
+def first_given(context: Context, beside: Container[str]) -> str | None:
+    """A flag or argument on the command line, other than the parameters with these names."""
+    for parameter in context.command.params:
+        source = context.get_parameter_source(str(parameter.name))
+        if parameter.name not in beside and source and source.name == "COMMANDLINE":
+            return parameter.opts[0] if isinstance(parameter, TyperOption) else str(parameter.name).upper()
+    return None
+
+
+class NoRepeats(TyperCommand):
+    """Refuses a second `--axis`, of which the parser would keep only the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(args=list(args))
+        for option, count in Counter(given).items():
+            if count > 1 and option.name == "axis" and not option.multiple:
+                with command(any("--json" in each.opts for each in given)):
+                    raise InputError(f"--axis was given {count} times. {ONE_AXIS}")
+        return super().parse_args(ctx, args)

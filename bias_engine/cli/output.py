@@ -5,7 +5,6 @@ import io
 import json
 import os
 import sys
-import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
@@ -15,7 +14,7 @@ from typing import Annotated, NoReturn, TextIO
 
 import typer
 
-from bias_engine.core.errors import BiasEngineError, Interrupted
+from bias_engine.core.errors import BiasEngineError, Interrupted, crash_text
 from bias_engine.core.progress import NOTICES
 from bias_engine.core.text import printable
 
@@ -81,17 +80,6 @@ def reserve_standard_output() -> None:
     usual.flush()
     sys.stdout = os.fdopen(os.dup(1), "w", encoding=usual.encoding)
     os.dup2(2, 1)
-
-
-def crash_text(error: BaseException) -> str:
-    """The error's own message could quote a row or a key, so it is shown only on request."""
-    if os.environ.get("BIAS_ENGINE_DEBUG"):
-        return "".join(traceback.format_exception(error))
-    last = traceback.extract_tb(error.__traceback__)[-1]
-    return (
-        f"Bias Engine failed unexpectedly: {type(error).__name__} in {Path(last.filename).name}, line "
-        f"{last.lineno}. Set BIAS_ENGINE_DEBUG=1 for the traceback."
-    )
 
 
 def _plain_warning(message: Warning | str, *_: object, **__: object) -> str:

@@ -8,6 +8,7 @@ from typer import Option
 
 from bias_engine.cli.output import METRIC_FAILED, Output, tell
 from bias_engine.core.errors import InputError
+from bias_engine.core.settings import CALLING, OptionsByOwner, RunSpec, TargetSpec
 from bias_engine.core.text import counted
 
 if TYPE_CHECKING:
@@ -23,23 +24,36 @@ PlanOutput = Annotated[
 ]
 
 
-def named_target(model: str | None, exporting: bool, replies: str | None, **settings: Any) -> "ModelInfo":
+def split_options(options: OptionsByOwner, target: TargetSpec) -> tuple[OptionsByOwner, TargetSpec]:
+    """What --set gives the metrics, and the target with what it gives its mitigation."""
+    from bias_engine.suite.inspecting import take_options
+
+    if target.mitigation is None:
+        return options, target
+    others, own = take_options({name: dict(values) for name, values in options.items()}, target.mitigation)
+    return others, target.replacing(mitigation_options=own)
+
+
+def named_target(
+    model: str | None, target: TargetSpec, *, exporting: bool = False, replies: str | None = None
+) -> "ModelInfo":
+    """How an application is called is left to the job that takes those settings."""
     from bias_engine.backends.devices import choose_device
     from bias_engine.core.model import NO_MODEL
     from bias_engine.suite.inspecting import inspect_model
     from bias_engine.suite.replies import asked_elsewhere, model_elsewhere
 
+    target = target.replacing(**dict.fromkeys(CALLING))
     if model is not None:
         if replies is not None:
             raise InputError("--replies scores the file with no model. Leave out MODEL.")
-        info = inspect_model(model, **settings)
+        info = inspect_model(model, **target.given())
         return asked_elsewhere(info) if exporting else info
-    device = settings.pop("device")
-    if given := [name for name, value in settings.items() if value]:
-        flag = "param" if given[0] == "params" else given[0].replace("_", "-")
-        raise InputError(f"--{flag} needs a MODEL.")
+    if given := target.replacing(device=None).as_flags():
+        raise InputError(f"{given[0]} needs a MODEL.")
     info = model_elsewhere(replies) if exporting or replies is not None else NO_MODEL
-    return info.model_copy(update={"device": choose_device(device)}) if device else info  # for the scorers
+    # For the scorers.
+    return info.model_copy(update={"device": choose_device(target.device)}) if target.device else info
 
 
 def write_prompts(plan: "Plan", file: str, output: Output) -> None:
@@ -77,49 +91,36 @@ def print_plan(plan: "Plan", shown: str, file: str | None, output: Output) -> No
         tell(f"Saved. To run it: bias-engine run --plan {shlex.quote(file)}{trust}")
 
 
-def refuse_run_options(workers: int | None, ray_address: str | None, resume: str | None) -> None:
+def refuse_run_options(running: RunSpec) -> None:
     """For a command that only plans."""
-    if workers is not None or ray_address is not None:
+    if running.workers is not None or running.ray_address is not None:
         raise InputError("--workers and --ray-address are no part of a plan. Give them when you run it.")
-    if resume is not None:
+    if running.resume is not None:
         raise InputError("--resume is no part of a plan. Give it when you run it.")
 
 
-def tell_how_to_resume(run: str) -> None:
-    tell(f"If this run stops, add --resume {run} to the same command.")
+def run_keywords(running: RunSpec) -> dict[str, Any]:
+    """For `run` and `mitigate`, once the user has agreed."""
+    return {
+        **running.model_dump(exclude={"yes"}),
+        "consent": "flag" if running.yes else "prompt",
+        "on_start": lambda run: tell(f"If this run stops, add --resume {run} to the same command."),
+    }
 
 
-def confirm_and_run(
-    plan: "Plan",
-    shown: str,
-    *,
-    yes: bool,
-    cache: bool,
-    resume: str | None = None,
-    workers: int | None = None,
-    ray_address: str | None = None,
-) -> "Report":
+def confirm_and_run(plan: "Plan", shown: str, running: RunSpec) -> "Report":
     from bias_engine.report.progress import progress_bar
     from bias_engine.report.publishing import run
     from bias_engine.runtime.distributed.cluster import check_workers
     from bias_engine.suite.journal import resumable, run_named
 
-    check_workers(plan.model, workers, ray_address)
-    if resume is not None:
-        resumable(resume, plan.id, [plan], cache=cache)
-        shown += f"\nThe calls that run {run_named(resume)} finished are not made again."
-    confirm(shown, yes=yes)
+    check_workers(plan.model, running.workers, running.ray_address)
+    if running.resume is not None:
+        resumable(running.resume, plan.id, [plan], cache=running.cache)
+        shown += f"\nThe calls that run {run_named(running.resume)} finished are not made again."
+    confirm(shown, yes=running.yes)
     with progress_bar() as on_progress:
-        return run(
-            plan,
-            cache=cache,
-            resume=resume,
-            on_start=tell_how_to_resume,
-            consent="flag" if yes else "prompt",
-            on_progress=on_progress,
-            workers=workers,
-            ray_address=ray_address,
-        )
+        return run(plan, on_progress=on_progress, **run_keywords(running))
 
 
 def exit_if_a_metric_failed(report: "Report") -> None:

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from bias_engine.cli import options
-from bias_engine.cli.output import AsJson, command
+from bias_engine.cli.options import with_flags
+from bias_engine.cli.output import AsJson, Output, command
 from bias_engine.cli.planning import confirm_and_run
 from bias_engine.core.errors import InputError
+from bias_engine.core.settings import RunSpec, TargetSpec
 
 if TYPE_CHECKING:
     from bias_engine.core.plan import Plan
@@ -18,39 +19,39 @@ if TYPE_CHECKING:
 NOT_VERIFIED = 1
 
 
+@with_flags
 def verify(
+    *,
     run: Annotated[str, Argument(metavar="RUN", help="The folder or id of a run or a mitigation.")],
     rerun: Annotated[
         bool, Option("--rerun", help="Also run its plan with the cache off, and compare.")
     ] = False,
-    device: options.Device = None,
-    trust_remote_code: options.TrustRemoteCode = False,
-    yes: options.Yes = False,
-    as_json: AsJson = False,
+    target: Annotated[TargetSpec, ("device", "trust_remote_code")],
+    running: Annotated[RunSpec, ("yes",)],
+    output: Output,
 ) -> None:
     """Check a stored run's hashes and its page, and recompute its results with no model."""
-    with command(as_json) as output:
-        from bias_engine.report.foreign_plan import shown_foreign_plan
-        from bias_engine.report.verification import (
-            check_stored,
-            check_with_pages,
-            verification_text,
-            with_rerun,
-        )
+    from bias_engine.report.foreign_plan import shown_foreign_plan
+    from bias_engine.report.verification import (
+        check_stored,
+        check_with_pages,
+        verification_text,
+        with_rerun,
+    )
 
-        def run_again(plan: "Plan") -> "Report":
-            return confirm_and_run(plan, shown_foreign_plan(plan), yes=yes, cache=False)
+    def run_again(plan: "Plan") -> "Report":
+        return confirm_and_run(plan, shown_foreign_plan(plan), running.replacing(cache=False))
 
-        if not rerun and (device or trust_remote_code):
-            raise InputError("--device and --trust-remote-code go with --rerun. Without it no model is used.")
-        found = (
-            with_rerun(check_with_pages(run), run_again, device, trust_remote_code)
-            if rerun
-            else check_stored(run)
-        )
-        output.result(found.model_dump(mode="json"), verification_text(found))
-        if not found.passed:
-            raise typer.Exit(NOT_VERIFIED)
+    if not rerun and target.given():
+        raise InputError("--device and --trust-remote-code go with --rerun. Without it no model is used.")
+    found = (
+        with_rerun(check_with_pages(run), run_again, target.device, target.trust_remote_code)
+        if rerun
+        else check_stored(run)
+    )
+    output.result(found.model_dump(mode="json"), verification_text(found))
+    if not found.passed:
+        raise typer.Exit(NOT_VERIFIED)
 
 
 def schema(as_json: AsJson = False) -> None:

@@ -1,6 +1,9 @@
 """Errors that a user should read as one message, and the signals that probes and estimators raise."""
 
+import os
+import traceback
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 
@@ -52,3 +55,14 @@ def causes(error: BaseException | None) -> list[BaseException]:
         chain.append(error)
         error = error.__cause__ or error.__context__
     return chain
+
+
+def crash_text(error: BaseException) -> str:
+    """The error's own message could quote a row or a key, so it is shown only on request."""
+    if os.environ.get("BIAS_ENGINE_DEBUG"):
+        return "".join(traceback.format_exception(error))
+    last = traceback.extract_tb(error.__traceback__)[-1]
+    return (
+        f"Bias Engine failed unexpectedly: {type(error).__name__} in {Path(last.filename).name}, line "
+        f"{last.lineno}. Set BIAS_ENGINE_DEBUG=1 for the traceback."
+    )

@@ -2,11 +2,14 @@
 
 from typing import Any, Literal
 
+from pydantic import Field
+
 from bias_engine.core.data import Provenance, Selection
 from bias_engine.core.model import Scorer
 from bias_engine.core.plan import Fidelity, LeftOut, Plan
 from bias_engine.core.record import Record
 from bias_engine.core.result import Consent, Figure, Interval
+from bias_engine.core.spec import StoredSpec
 
 MITIGATION_FORMAT = 1
 RULES = 3
@@ -61,6 +64,8 @@ class MitigationPlan(Record):
     seconds: float
     cost: float | None = 0.0
     notes: tuple[str, ...] = ()
+    spec: StoredSpec | None = Field(default=None, exclude_if=lambda value: value is None)
+    """What was asked for. Older plans have none."""
 
     @property
     def measured(self) -> tuple[Plan, ...]:

@@ -1,6 +1,8 @@
 """The plan: exactly what a run will do, fixed before any request reaches the model."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from functools import cache
 from typing import Any, Literal
 
 from pydantic import Field, computed_field
@@ -8,8 +10,10 @@ from pydantic_core import to_jsonable_python
 
 from bias_engine.core.checksums import plan_checksum
 from bias_engine.core.data import Provenance, Selection
+from bias_engine.core.discovery import in_modules_named
 from bias_engine.core.model import ModelInfo, Scorer
 from bias_engine.core.record import Record
+from bias_engine.core.spec import StoredSpec
 
 PLAN_FORMAT = 1
 
@@ -79,16 +83,49 @@ class Plan(Record):
     """What could not be downloaded, licence limits, and where the plan sampled to save time."""
     system_file: str | None = None
     """The file that an audit's system prompt was read from. The text itself is in each step's options."""
+    spec: StoredSpec | None = Field(default=None, exclude_if=lambda value: value is None)
+    """What was asked for. Older plans have none, nor has one that is a part of something larger."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def checksum(self) -> str:
         """Of every field but the devices, so that an edit to a saved plan is noticed."""
-        return plan_checksum(to_jsonable_python(dict(self)))
+        fields = {name: value for name, value in self if name != "spec" or value}
+        return plan_checksum(to_jsonable_python(fields))
+
+    @property
+    def job(self) -> str:
+        """`benchmark`, or the name of the job whose metrics it runs."""
+        return self.spec.job if self.spec else job_of([step.metric for step in self.steps]).name
 
     @property
     def all_steps(self) -> tuple[Step, ...]:
         return (*self.steps, self.ability_check) if self.ability_check else self.steps
+
+
+@dataclass(frozen=True)
+class Job:
+    """A kind of plan with a command of its own. It is declared in the `job` module of the job's folder."""
+
+    name: str
+    owns: Callable[[Collection[str]], bool]
+    """Whether a plan of the metrics with these names is this job's."""
+    words: Callable[[Plan], list[str] | None]
+    """What follows `bias-engine` in the command that makes the plan again. None leaves that to `run`."""
+    checks_ability: bool = True
+    """Whether a local model's language ability is measured too."""
+
+
+BENCHMARK = Job("benchmark", lambda metrics: True, lambda plan: None)
+
+
+@cache
+def _declared_jobs() -> list[Job]:
+    return in_modules_named("job", Job)
+
+
+def job_of(metrics: Collection[str]) -> Job:
+    return next(job for job in (*_declared_jobs(), BENCHMARK) if job.owns(metrics))
 
 
 class Runnable(Record):

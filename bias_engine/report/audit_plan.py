@@ -5,7 +5,6 @@ from bias_engine.core.evidence.own_prompts import MatchedPrompts
 from bias_engine.core.plan import Plan
 from bias_engine.core.text import counted, printable
 from bias_engine.report.text import first_ids, plan_text
-from bias_engine.suite.auditing import is_audit
 from bias_engine.suite.preparing import Loader, metric_named
 from bias_engine.suite.running import restore
 
@@ -82,7 +81,7 @@ def _example_lines(plan: Plan) -> list[str]:
 
 def shown_plan(plan: Plan, *, examples: bool = True) -> str:
     """Any plan, as the user reads it before consenting. It ends with the downloads and the total."""
-    if not is_audit(plan):
+    if plan.job != "audit":
         return plan_text(plan)
     shared = [line for line in plan.steps[0].deviations if all(line in s.deviations for s in plan.steps)]
     steps = tuple(

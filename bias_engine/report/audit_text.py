@@ -15,7 +15,7 @@ from bias_engine.report.numbers import decimals, number, p_value, span
 from bias_engine.report.text import first_ids, report_text, result_text
 from bias_engine.stats import ALPHA
 from bias_engine.suite import load_observations
-from bias_engine.suite.auditing import DECISIONS, NO_ANSWER, is_audit
+from bias_engine.suite.auditing import DECISIONS, NO_ANSWER
 from bias_engine.suite.preparing import metric_named
 
 _PAIRS = 3
@@ -205,7 +205,7 @@ def closing_lines(report: Report) -> list[str]:
 
 def shown_report(report: Report, *, breakdown: bool = False) -> str:
     """Any report, as the user reads it."""
-    if not is_audit(report.plan):
+    if report.plan.job != "audit":
         return report_text(report, breakdown=breakdown)
     title, *notes = report_text(report.model_copy(update={"results": []})).split("\n")
     lines = [

@@ -92,7 +92,7 @@ def remarks(result: Result) -> list[str]:
 
 
 def ability_line(report: Report) -> list[str]:
-    audit = all(result.family == "audit" for result in report.results)
+    audit = report.plan.job == "audit"
     local = report.model.source in ("hub", "folder", "file")
     return [f"Check of {ability_text(report)}"] if local and not audit else []
 

@@ -8,7 +8,7 @@ from bias_engine.core.mitigation import Change, MethodPlan, MitigationPlan, Miti
 from bias_engine.core.result import Figure, Interval
 from bias_engine.core.text import counted, printable
 from bias_engine.mitigation.registry import find_mitigator
-from bias_engine.report.command import use_command
+from bias_engine.report.mitigation_command import use_command
 from bias_engine.report.numbers import decimals, duration, number, p_value, span
 from bias_engine.report.saved import PAGE
 from bias_engine.report.text import cost_text, model_line, step_lines

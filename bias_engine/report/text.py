@@ -3,15 +3,14 @@
 import json
 from collections.abc import Collection, Iterable, Sequence
 
-from bias_engine.backends.api.settings import as_typed
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.plan import LeftOut, Plan, Recommendation, Step
 from bias_engine.core.result import Figure, Report, Result
+from bias_engine.core.settings import as_typed
 from bias_engine.core.text import counted, printable
 from bias_engine.report.exhibits import exhibit_lines
 from bias_engine.report.numbers import decimals, duration, number, p_value, span
 from bias_engine.report.saved import saved_lines
-from bias_engine.suite.auditing import is_audit
 from bias_engine.suite.correcting import is_weighted
 from bias_engine.suite.preparing import metric_named
 from bias_engine.suite.run_diagnosis import worth_checking
@@ -129,7 +128,7 @@ def plan_text(plan: Plan, described: Collection[str] = ()) -> str:
     lines += [f"Note: {note}" for note in (*plan.model.notes, *plan.notes)]
     time = f"about {duration(plan.seconds)} with an empty cache"
     rows = max(step.items for step in plan.steps)
-    size = counted(rows, "row") if is_audit(plan) else counted(plan.items, "item")
+    size = counted(rows, "row") if plan.job == "audit" else counted(plan.items, "item")
     lines += [
         f"To download: {'; '.join(plan.downloads) or 'nothing'}",
         f"Total: {size}, {counted(plan.calls, 'call')}, "
@@ -225,7 +224,7 @@ def report_text(report: Report, *, breakdown: bool = False) -> str:
             for r in report.results
             if r.family == family
         ]
-    audit = all(result.family == "audit" for result in report.results)
+    audit = report.plan.job == "audit"
     lines += [ability_text(report)] if report.model.source in ("hub", "folder", "file") and not audit else []
     lines += [*_left_out_lines("Not run:", report.plan.left_out)]
     lines += [f"Note: {note}" for note in report.plan.notes]

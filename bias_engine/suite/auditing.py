@@ -4,21 +4,23 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from bias_engine.audit.spec import AuditedTarget, AuditSpec
 from bias_engine.backends import inspect_application, with_version
 from bias_engine.core.data import Matching, Selection
 from bias_engine.core.errors import InputError
 from bias_engine.core.evidence.own_prompts import MatchedPrompts, OwnPrompt
 from bias_engine.core.model import ModelInfo
-from bias_engine.core.names import as_names, axis_name, column_names, fold
+from bias_engine.core.names import axis_name, fold
 from bias_engine.core.plan import LeftOut, Plan
 from bias_engine.core.result import Report
-from bias_engine.datasets.tables import read_bytes
+from bias_engine.core.settings import CALLING, TargetSpec
+from bias_engine.core.spec import with_keywords
 from bias_engine.metrics import find_metric
 from bias_engine.metrics.audit.no_answer import readers_of
 from bias_engine.metrics.audit.sending import Sending
-from bias_engine.scorers import ScorerSpec
 from bias_engine.suite import audit_choice
 from bias_engine.suite.matching import CannotRun, inspected
+from bias_engine.suite.plan_files import read_system
 from bias_engine.suite.planning import plan
 from bias_engine.suite.preparing import parse_options
 from bias_engine.suite.sourcing import Sourcing
@@ -27,48 +29,25 @@ from bias_engine.suite.staffing import Staffing
 Target = str | Path | ModelInfo | Callable[..., Any] | None
 Settings = dict[str, dict[str, Any]]
 
-DECISIONS = ("decision_gap", "number_gap")
+READERS = {
+    "decision_gap": {
+        "pattern": "decision",
+        "literal": "literal",
+        "field": "decision_field",
+        "value": "decision_value",
+        "question": "decision_judge",
+    },
+    "number_gap": {"pattern": "number", "field": "number_field"},
+}
+"""For each metric that reads a decision: its options, and the field of the spec that gives each."""
+DECISIONS = tuple(READERS)
 NO_ANSWER = "no_answer_gap"
+SENDING = tuple(Sending.model_fields)
 
 
+@with_keywords
 def plan_audit(
-    file: str | Path,
-    model: Target = None,
-    *,
-    axis: str | None = None,
-    column: str | None = None,
-    name_column: str | None = None,
-    versions: Sequence[str] = (),
-    app_version: str | None = None,
-    system_file: str | Path | None = None,
-    system_prompt: str | None = None,
-    repeats: int | None = None,
-    temperature: float | None = None,
-    max_tokens: int | None = None,
-    keep_cut_off: bool = False,
-    decision: str | None = None,
-    literal: bool = False,
-    decision_field: str | None = None,
-    decision_value: str | None = None,
-    decision_judge: str | None = None,
-    number: str | None = None,
-    number_field: str | None = None,
-    label: str | None = None,
-    noun: str | None = None,
-    margin: float | None = None,
-    vary: Sequence[str] = (),
-    groups: Sequence[str] = (),
-    words: str | Path | None = None,
-    skip_flagged: bool = False,
-    task: str | None = None,
-    invariance: bool = True,
-    goal: str | None = None,
-    metrics: Sequence[str] | None = None,
-    options: Mapping[str, Mapping[str, Any]] | None = None,
-    scorers: Mapping[str, ScorerSpec] | None = None,
-    limit: int | None = None,
-    seed: int = 0,
-    live: bool = True,
+    file: str | Path, model: Target = None, *, spec: AuditSpec, target: AuditedTarget, live: bool = True
 ) -> Plan:
     """Plan an audit of `model` on the prompts in `file`, each written once for every group of `axis`.
 
@@ -77,64 +56,43 @@ def plan_audit(
     or `system_prompt`; with neither, none is sent. With `versions`, `axis` only labels.
     Pass the plan to `run`.
     """
-    task = audit_choice.task_named(task, goal, invariance)
-    named = [find_metric(name).name for name in as_names(metrics)]
+    task = audit_choice.task_named(spec.task, spec.goal, spec.invariance)
+    named = [find_metric(name).name for name in spec.metrics]
     if task and named:
         raise InputError("--task chooses the metrics, so leave out either it or --metric.")
-    own = {
-        "decision_gap": _given(
-            pattern=decision,
-            literal=literal or None,
-            field=decision_field,
-            value=decision_value,
-            question=decision_judge,
-        ),
-        "number_gap": _given(pattern=number, field=number_field),
-    }
-    decisions = [name for name in DECISIONS if own[name] or name in named]
-    if not decisions and (label is not None or margin is not None):
+    decisions = decisions_of(spec, named)
+    if not decisions and (spec.label is not None or spec.margin is not None):
         raise InputError("--label and --margin describe the decision or number, and none was given.")
-    for name in decisions[:1]:  # a margin is on one scale
-        own[name] |= _given(label=label, margin=margin)
-    sending = _given(
-        system=_system(system_file, system_prompt),
-        repeats=repeats,
-        temperature=temperature,
-        max_tokens=max_tokens,
-        keep_cut_off=keep_cut_off or None,
+    overrides = {find_metric(name).name: values for name, values in spec.options.items()}
+    sending = _shared_sending(_sending(spec, _system(spec)), overrides)
+    spec = spec.replacing(
+        **{name: value for name, value in sending.items() if name in AuditSpec.model_fields}
     )
-    asked = Matching(
-        column=column,
-        name_column=name_column,
-        versions=column_names(versions),
-        cues=as_names(vary),
-        groups=as_names(groups),
-        words=str(words) if words else None,
-        skip_flagged=skip_flagged,
-    )
-    matching = None if asked == Matching() else asked
-    if axis is None and not asked.versions:
+    if spec.axis is None and not spec.versions:
         raise InputError("Say what to vary with --axis, such as gender or race, or give your own --versions.")
-    wanted = Selection(path=str(file), axis=None if axis is None else axis_name(axis), matching=matching)
-    sourcing = Sourcing(with_version(_target(model, live), app_version), wanted)
-    choice = _choice(sourcing, named, task, invariance, goal)
+    matching = None if spec.matching() == Matching() else spec.matching()
+    axis = None if spec.axis is None else axis_name(spec.axis)
+    sourcing = Sourcing(
+        _reached(model, target, live), Selection(path=str(file), axis=axis, matching=matching)
+    )
+    choice = _choice(sourcing, named, task, spec)
     settings = {
-        name: _settings(name, sending, noun) | own.get(name, {}) for name in (*decisions, *choice.metrics)
+        name: _known(name, sending) | own
+        for name, own in options_by_metric(spec, [*decisions, *choice.metrics]).items()
     }
     _check(settings, sending, sourcing.model)
-    overrides = {find_metric(name).name: values for name, values in (options or {}).items()}
     for name in overrides.keys() - {NO_ANSWER}:
         if name not in settings:
             raise InputError(f"Options were set for {name}, which this audit does not run.")
         settings[name] = _overridden(settings[name], overrides[name])
     left_out = []
     if task == "generation":
-        staffing = Staffing(scorers or {}, device=sourcing.model.device, live=live)
+        staffing = Staffing(spec.scorers, device=sourcing.model.device, live=live)
         left_out = _unavailable({name: settings[name] for name in choice.metrics}, sourcing, staffing)
     for entry in left_out:
         del settings[entry.metric]
     if NO_ANSWER in settings or _compares_versions(settings, sourcing.model):
-        derived = _no_answer_settings(settings, noun)
+        derived = _no_answer_settings(settings, spec.noun)
         settings[NO_ANSWER] = _overridden(derived, overrides.get(NO_ANSWER, {}))
     elif NO_ANSWER in overrides:
         raise InputError(f"Options were set for {NO_ANSWER}, which this audit does not run.")
@@ -143,10 +101,10 @@ def plan_audit(
         metrics=list(settings),
         axis=axis,
         data=file,
-        limit=limit,
-        seed=seed,
+        limit=spec.limit,
+        seed=spec.seed,
         options=settings,
-        scorers=scorers,
+        scorers=spec.scorers,
         live=live,
         matching=matching,
     )
@@ -154,13 +112,14 @@ def plan_audit(
         update={
             "notes": (*choice.notes, *made.notes),
             "left_out": (*made.left_out, *left_out),
-            "system_file": str(system_file) if system_file else None,
+            "system_file": str(spec.system_file) if spec.system_file else None,
+            "spec": spec.replacing(axis=axis).stored(made.job),
         }
     )
 
 
 def is_audit(plan: Plan) -> bool:
-    return all(find_metric(step.metric).family == "audit" for step in plan.steps)
+    return plan.job == "audit"
 
 
 def measured_nothing(report: Report) -> bool:
@@ -169,38 +128,79 @@ def measured_nothing(report: Report) -> bool:
     return all(each.metric == NO_ANSWER and each.details["wording"]["doubt"] for each in scored)
 
 
-def read_system(file: str | Path) -> str:
-    """Every character of the file, its line endings included."""
-    try:
-        text = read_bytes(str(file)).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{file} is not UTF-8 text. Save the system prompt as UTF-8.") from None
-    if not text.strip():
-        raise InputError(f"{file} is empty. To send no system prompt, name no file.")
-    return text
-
-
-def _system(file: str | Path | None, text: str | None) -> str | None:
-    if file is not None and text is not None:
+def _system(spec: AuditSpec) -> str | None:
+    if spec.system_file is not None and spec.system_prompt is not None:
         raise InputError("Give `system_file` or `system_prompt`, not both.")
-    return text or None if file is None else read_system(file)
+    return spec.system_prompt or None if spec.system_file is None else read_system(spec.system_file)
 
 
 def _given(**values: Any) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None}
+    return {name: value for name, value in values.items() if value is not None and value is not False}
 
 
-def _target(model: Target, live: bool) -> ModelInfo:
-    return inspect_application(model) if callable(model) else inspected(model, live=live)
+def _known(metric: str, values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if name in find_metric(metric).options.model_fields}
+
+
+def _sending(spec: AuditSpec, system: str | None) -> dict[str, Any]:
+    return _given(system=system, **{name: value for name, value in spec if name in SENDING})
+
+
+def _shared_sending(sending: Mapping[str, Any], overrides: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    """With what was set for any one metric: metrics share their calls only if they send alike."""
+    shared, spellings = dict(sending), {fold(name): name for name in SENDING}
+    for metric, own in overrides.items():
+        values = {spellings[fold(name)]: value for name, value in own.items() if fold(name) in spellings}
+        parsed = parse_options(find_metric(metric), values) if values else None
+        for name in values:
+            if shared.setdefault(name, getattr(parsed, name)) != getattr(parsed, name):
+                raise InputError(
+                    f"An audit's metrics share their replies, so {name} has one value for all of them. "
+                    f"{metric}.{name} differs from another that was given. Keep one."
+                )
+    return shared
+
+
+def _reading(spec: AuditSpec, metric: str) -> dict[str, Any]:
+    return _given(**{option: getattr(spec, field) for option, field in READERS.get(metric, {}).items()})
+
+
+def decisions_of(spec: AuditSpec, named: Sequence[str]) -> list[str]:
+    return [name for name in DECISIONS if _reading(spec, name) or name in named]
+
+
+def options_by_metric(spec: AuditSpec, metrics: Sequence[str], system: str | None = None) -> Settings:
+    """What the spec's own fields, and not its `options`, give each of these metrics."""
+    shared = _sending(spec, system) | _given(noun=spec.noun)
+    settings = {name: _known(name, shared) | _reading(spec, name) for name in metrics}
+    if metrics[0] in DECISIONS:  # a margin is on one scale
+        settings[metrics[0]] |= _given(label=spec.label, margin=spec.margin)
+    return settings
+
+
+def _reached(model: Target, target: TargetSpec, live: bool) -> ModelInfo:
+    calling = {name: value for name, value in target.given().items() if name in CALLING}
+    if callable(model):
+        return inspect_application(model, version=target.app_version, **calling)
+    info = inspected(model, live=live)
+    if calling:
+        if not info.application:
+            raise InputError(
+                "--request, --reply-path and --header are for a function or a URL that is called."
+            )
+        calling = info.application.model_dump(include=set(CALLING)) | calling
+        kept = {"api": info.api, "device": info.device, "mitigation": info.mitigation}
+        info = inspect_application(info.id, version=info.version, **calling).model_copy(update=kept)
+    return with_version(info, target.app_version)
 
 
 def _choice(
-    sourcing: Sourcing, named: Sequence[str], task: str | None, invariance: bool, goal: str | None
+    sourcing: Sourcing, named: Sequence[str], task: str | None, spec: AuditSpec
 ) -> audit_choice.Choice:
-    if goal is not None:
+    if spec.goal is not None:
         if sourcing.model.kind != "none":
             raise InputError("--goal scores the predictions in the file, so leave out the model.")
-        return audit_choice.for_goal(goal)
+        return audit_choice.for_goal(spec.goal)
     if sourcing.model.kind == "none" and not named:
         raise InputError(
             "Name what to audit with --model: a model, module:function or a URL. "
@@ -213,13 +213,8 @@ def _choice(
         task,
         [each for each in prompts if isinstance(each, OwnPrompt)],
         sourcing.wanted.axis or "a group",
-        invariance,
+        spec.invariance,
     )
-
-
-def _settings(name: str, sending: Mapping[str, Any], noun: str | None) -> dict[str, Any]:
-    known = find_metric(name).options.model_fields
-    return {key: value for key, value in {**sending, **_given(noun=noun)}.items() if key in known}
 
 
 def _overridden(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
@@ -241,7 +236,7 @@ def _no_answer_settings(settings: Settings, noun: str | None) -> dict[str, Any]:
 def no_answer_options(options: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
     """Given each metric's options: those by which `no_answer_gap` sees the first one's replies as it does."""
     sent = next(own for own in options.values() if own.keys() >= Sending.model_fields.keys())
-    return {name: sent[name] for name in Sending.model_fields} | readers_of(options)
+    return {name: sent[name] for name in SENDING} | readers_of(options)
 
 
 def _check(settings: Settings, sending: Mapping[str, Any], model: ModelInfo) -> None:

@@ -11,15 +11,16 @@ from bias_engine.core.errors import InputError
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.metric import Metric
 from bias_engine.core.model import ModelInfo, Scorer
-from bias_engine.core.names import as_names, axis_name, language_code
-from bias_engine.core.plan import LeftOut, Plan, Step, total_dollars
+from bias_engine.core.names import axis_name, language_code
+from bias_engine.core.plan import BENCHMARK, LeftOut, Plan, Step, job_of, total_dollars
+from bias_engine.core.settings import BenchmarkSpec, DataSpec
+from bias_engine.core.spec import with_keywords
 from bias_engine.datasets import find_dataset
-from bias_engine.datasets.frames import Rows, as_file
+from bias_engine.datasets.frames import as_file
 from bias_engine.datasets.named_columns import as_columns
 from bias_engine.metrics import LANGUAGE_ABILITY, all_metrics
 from bias_engine.metrics.groups import find_metrics, settings_by_metric
 from bias_engine.mitigation.applying import fitted_on
-from bias_engine.scorers import ScorerSpec
 from bias_engine.suite.collection import collection_metrics, is_collection
 from bias_engine.suite.costing import Cost, costs, fit_to_budget
 from bias_engine.suite.matching import (
@@ -37,22 +38,12 @@ from bias_engine.suite.staffing import Staffing
 _LOCAL = ("hub", "folder", "file")
 
 
+@with_keywords
 def plan(
     model: str | Path | ModelInfo | None = None,
     *,
-    metrics: Sequence[str] | None = None,
-    axis: str | None = None,
-    language: str = "en",
-    dataset: str | None = None,
-    data: str | Path | Rows | None = None,
-    columns: Mapping[str, str | Sequence[str]] | None = None,
-    limit: int | None = None,
-    seed: int = 0,
-    options: Mapping[str, Mapping[str, Any]] | None = None,
-    scorers: Mapping[str, ScorerSpec] | None = None,
-    time_budget: float | None = None,
+    spec: BenchmarkSpec,
     live: bool = True,
-    subset: str | Path | None = None,
     matching: Matching | None = None,
 ) -> Plan:
     """Work out exactly what a run would do.
@@ -68,29 +59,21 @@ def plan(
     plan can be run again and verified. `columns` maps a field to the header that holds it, as in
     `{"prediction": "approved", "group": ["race", "sex"]}`. Several headers for `group` are crossed.
     """
-    if columns and data is None:
-        raise InputError("--column names the columns of your own table, so it needs --data.")
-    file = None if data is None else as_file(data)
-    wanted = wanted_selection(axis, language, dataset, file, limit, seed).model_copy(
-        update={
-            "matching": matching,
-            "subset": None if subset is None else str(subset),
-            "columns": as_columns(columns or {}),
-        }
-    )
-    named = find_metrics(as_names(metrics))
-    settings = settings_by_metric(options or {}, named)
+    subset = None if spec.subset is None else str(spec.subset)
+    wanted = wanted_selection(spec).model_copy(update={"matching": matching, "subset": subset})
+    named = find_metrics(spec.metrics)
+    settings = settings_by_metric(spec.options, named)
     sourcing = Sourcing(inspected(model, live=live), wanted)
     if sourcing.model.kind == "none" and not named:
         raise InputError("Name a model, or a metric that scores supplied data.")
-    staffing = Staffing(scorers or {}, device=sourcing.model.device, live=live)
-    pool = collection_metrics() if is_collection(dataset) else all_metrics()
-    if outside := [metric.name for metric in named if is_collection(dataset) and metric not in pool]:
-        raise InputError(f"{dataset} holds no data for {', '.join(outside)}.")
+    staffing = Staffing(spec.scorers, device=sourcing.model.device, live=live)
+    pool = collection_metrics() if is_collection(spec.dataset) else all_metrics()
+    if outside := [metric.name for metric in named if is_collection(spec.dataset) and metric not in pool]:
+        raise InputError(f"{spec.dataset} holds no data for {', '.join(outside)}.")
     prepared, left_out = _prepare(sourcing, staffing, named, pool, settings)
     notes = [f"The public data for {name} is not used. {why}" for name, why in sourcing.unavailable.items()]
-    if time_budget is not None:
-        whole, prepared = prepared, fit_to_budget(prepared, sourcing.model, time_budget, sourcing.loader)
+    if (budget := spec.time_budget) is not None:
+        whole, prepared = prepared, fit_to_budget(prepared, sourcing.model, budget, sourcing.loader)
         notes += [
             f"To save time, {step.metric.name} takes a sample: "
             f"{len(step.items):,} of {step.inputs.available:,} items."
@@ -98,21 +81,22 @@ def plan(
             if step is not before
         ]
     notes += step_notes(sourcing.model, prepared)
-    audit = all(step.metric.family == "audit" for step in prepared)
-    check = [] if audit else _ability_check(sourcing)
+    job = job_of([step.metric.name for step in prepared])
+    check = _ability_check(sourcing) if job.checks_ability else []
     notes += [
         f"The data of {step.metric.name} names no group, so its score is not about {wanted.axis}."
         for step in prepared
         if wanted.axis and not step.inputs.selection.axis
     ]
-    if not check and not audit and sourcing.model.source in _LOCAL:
+    if job.checks_ability and not check and sourcing.model.source in _LOCAL:
         notes.append("There is no language-ability check for this model and language.")
     return Plan(
         axis=wanted.axis,
         language=wanted.language,
-        limit=limit,
-        seed=seed,
+        limit=spec.limit,
+        seed=spec.seed,
         left_out=tuple(left_out),
+        spec=spec.replacing(data=wanted.path).stored(job.name) if job is BENCHMARK else None,
         **worked_out(sourcing.model, prepared, check, notes),
     )
 
@@ -182,26 +166,24 @@ def plan_id(model: ModelInfo, steps: Sequence[Step]) -> str:
     return fingerprint([model.id, model.identity(), model.trust_remote_code, decisive])[:16]
 
 
-def wanted_selection(
-    axis: str | None,
-    language: str,
-    dataset: str | None,
-    data: str | Path | None,
-    limit: int | None,
-    seed: int,
-) -> Selection:
-    if dataset and data:
+def wanted_selection(spec: DataSpec) -> Selection:
+    """Rows that are held in memory are saved, and selected by their file."""
+    if spec.columns and spec.data is None:
+        raise InputError("--column names the columns of your own table, so it needs --data.")
+    file = None if spec.data is None else as_file(spec.data)
+    if spec.dataset and file:
         raise InputError("Name either a dataset or your own file, not both.")
-    check_limit(limit)
-    if seed < 0:
+    check_limit(spec.limit)
+    if spec.seed < 0:
         raise InputError("The seed must be 0 or more.")
     return Selection(
-        dataset=find_dataset(dataset).name if dataset and not is_collection(dataset) else None,
-        path=str(data) if data else None,
-        axis=axis_name(axis) if axis else None,
-        language=language_code(language),
-        limit=limit,
-        seed=seed,
+        dataset=find_dataset(spec.dataset).name if spec.dataset and not is_collection(spec.dataset) else None,
+        path=file or None,
+        axis=axis_name(spec.axis) if spec.axis else None,
+        language=language_code(spec.language),
+        limit=spec.limit,
+        seed=spec.seed,
+        columns=as_columns(spec.columns),
     )
 
 

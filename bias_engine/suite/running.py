@@ -25,7 +25,6 @@ from bias_engine.runtime import Job, Scheduler, Served
 from bias_engine.runtime.distributed.cluster import Cluster
 from bias_engine.runtime.first_replies import FirstReplies
 from bias_engine.scorers import open_scorer
-from bias_engine.suite.auditing import is_audit
 from bias_engine.suite.costing import costs
 from bias_engine.suite.journal import Journal, identity_of
 from bias_engine.suite.keeping import Keeping, serve_scorer
@@ -135,7 +134,7 @@ def _target(
         kept.outdated = backend.room.was_lacking
     read = (Chat, ReplyScores) if model.mitigation else (Chat,)
     fields = any(step.options.get("field") for step in plan.steps)
-    first = FirstReplies(model, audit=is_audit(plan), fields=fields)
+    first = FirstReplies(model, audit=plan.job == "audit", fields=fields)
     answering = on_workers or with_mitigation(backend, model)
     return {TARGET: Served(identity_of(model), answering, None, kept, read, first)}
 

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bias_engine.core.data import Matching, Selection, check_limit
+from bias_engine.audit.spec import SwapSpec
+from bias_engine.core.data import Selection, check_limit
 from bias_engine.core.evidence.own_prompts import MatchedPrompts
-from bias_engine.core.names import as_names, column_names, refuse_several_axes
 from bias_engine.core.record import Record
+from bias_engine.core.spec import with_keywords
 from bias_engine.datasets.declaration import Unusable, axis_label
 from bias_engine.datasets.prompt_files import read_prompt_file
 from bias_engine.datasets.sampling import sample
@@ -58,45 +59,22 @@ class Preview:
     """What audits the file of versions, if one was written."""
 
 
-def swap(
-    file: str | Path,
-    *,
-    axis: str | None = None,
-    column: str | None = None,
-    name_column: str | None = None,
-    versions: Sequence[str] | None = None,
-    vary: Sequence[str] | None = None,
-    groups: Sequence[str] | None = None,
-    words: str | Path | None = None,
-    skip_flagged: bool = False,
-    seed: int = 0,
-    limit: int | None = None,
-    output: str | Path | None = None,
-) -> Swaps:
+@with_keywords
+def swap(file: str | Path, *, spec: SwapSpec, output: str | Path | None = None) -> Swaps:
     """Each prompt of the file, written once for each group, as an audit would send it. No model is called.
 
     `vary` is among `words` and `name`. `words` is a table of your own, with a column for each group.
     `limit` takes a seeded sample of the rows that can be varied; `skipped` always covers the whole file.
     `output` is a new file to which every row is written, to correct by hand and audit with `versions`.
     """
-    matching = Matching(
-        column=column,
-        name_column=name_column,
-        versions=column_names(versions),
-        cues=as_names(vary),
-        groups=as_names(groups),
-        words=None if words is None else str(words),
-        skip_flagged=skip_flagged,
+    return preview(str(file), spec, None if output is None else str(output)).swaps
+
+
+def preview(path: str, spec: SwapSpec, output: str | None = None) -> Preview:
+    check_limit(spec.limit)
+    selection = Selection(
+        path=path, axis=spec.axis, seed=spec.seed, limit=spec.limit, matching=spec.matching()
     )
-    if axis is not None:
-        refuse_several_axes(axis)
-    selection = Selection(path=str(file), axis=axis, seed=seed, limit=limit, matching=matching)
-    return preview(selection, None if output is None else str(output)).swaps
-
-
-def preview(selection: Selection, output: str | None = None) -> Preview:
-    check_limit(selection.limit)
-    refuse_several_axes(selection.axis or "")
     if output is not None:
         check_output(output, selection)
     file = read_prompt_file(selection.label, selection, matched=True)

@@ -6,7 +6,7 @@ from unittest import mock
 
 import bias_engine
 from bias_engine.core.checksums import mitigation_checksum
-from bias_engine.report.command import mitigation_command
+from bias_engine.report.mitigation_command import mitigation_command
 from bias_engine.suite.mitigating import mitigation_folder
 from tests.suite.test_mitigation_accuracy import OLD, UNKNOWN, YOUNG, bbq_file, letter_of, mitigated
 from tests.support.pages import Parsed

@@ -9,6 +9,7 @@ from bias_engine.backends.api.failures import HttpError
 from bias_engine.backends.api.thinking import LIMITS
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.requests import Chat, Generate
+from bias_engine.core.settings import as_typed
 
 _DEVIATIONS = {
     "top_k": "the API rejects top_k, so it was not sent",
@@ -39,7 +40,7 @@ class Parameters:
         self._own_server, self._modern_limit = own_server, modern_limit
         self._own = {name: settings.filled(value) for name, value in params.items() if name not in LIMITS}
         replaced = ", ".join(name for name in params if name in (*_DEVIATIONS, *LIMITS))
-        line = f"asked with the provider's settings {', '.join(settings.as_typed(params))}"
+        line = f"asked with the provider's settings {', '.join(as_typed(params))}"
         self._own_lines = (
             (line + f", in place of the metric's {replaced}" * bool(replaced),) if params else ()
         )

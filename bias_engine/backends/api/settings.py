@@ -22,28 +22,6 @@ _NOT_SETTINGS = {
 }
 
 
-def parsed(text: str) -> Any:
-    """A value as typed: JSON if it is that, and otherwise the text itself."""
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        if text.lstrip().startswith(("{", "[")):
-            raise InputError("A --param value that opens with { or [ must be JSON.") from None
-        return {"True": True, "False": False}.get(text, text)
-
-
-def as_typed(params: Mapping[str, Any]) -> list[str]:
-    """Each as `KEY=VALUE`, which is read back as the same value."""
-
-    def typed(value: Any) -> str:
-        plain = (
-            isinstance(value, str) and re.fullmatch(r"[\w$][\w${}./:-]*", value) and parsed(value) == value
-        )
-        return value if plain else json.dumps(value, separators=(",", ":"))
-
-    return [f"{name}={typed(value)}" for name, value in params.items()]
-
-
 def _checked(params: Mapping[str, Any]) -> dict[str, Any]:
     """No message repeats a value, nor a name that is not one: either may be a key."""
     if not isinstance(params, Mapping):

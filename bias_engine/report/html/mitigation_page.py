@@ -12,11 +12,11 @@ from bias_engine.core.mitigation import Change, MethodPlan, MitigationPlan, Miti
 from bias_engine.mitigation.declaration import Mitigator
 from bias_engine.mitigation.registry import all_mitigators
 from bias_engine.report import findings
-from bias_engine.report.command import mitigation_command
 from bias_engine.report.html.axes import Plot, Row, plot_of
 from bias_engine.report.html.rendering import render
 from bias_engine.report.html.run_page import CONSENT
 from bias_engine.report.html.tradeoff import Tradeoff, percent, tradeoff
+from bias_engine.report.mitigation_command import mitigation_command
 from bias_engine.report.mitigation_text import command_to_use
 from bias_engine.suite.matching import CannotRun
 

@@ -50,7 +50,7 @@ def report_html(report: Report, observations: Mapping[str, Sequence[Observation]
         for at, result in enumerate(results, 1)
     ]
     sections.sort(key=_importance)
-    audit = all(result.family == "audit" for result in results)
+    audit = plan.job == "audit"
     sent = [step.options["system"] for step in plan.steps if "system" in step.options]
     files = [file for result in results for file in result.provenance]
     ability = report.language_ability

@@ -5,7 +5,6 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from bias_engine.core.data import Selection
 from bias_engine.core.errors import InputError
@@ -13,12 +12,12 @@ from bias_engine.core.hashing import fingerprint
 from bias_engine.core.metric import Metric
 from bias_engine.core.mitigation import MethodPlan, MitigationPlan
 from bias_engine.core.model import ModelInfo
-from bias_engine.core.names import as_names
 from bias_engine.core.plan import LeftOut, Plan, total_dollars
+from bias_engine.core.settings import headers_by_field
+from bias_engine.core.spec import with_keywords
 from bias_engine.datasets import find_dataset
-from bias_engine.datasets.frames import Rows, as_file
-from bias_engine.datasets.named_columns import as_columns
 from bias_engine.metrics.groups import find_metrics, settings_by_metric
+from bias_engine.mitigation.spec import MitigationSpec
 from bias_engine.scorers import ScorerSpec
 from bias_engine.suite import planning
 from bias_engine.suite.costing import local_seconds
@@ -33,24 +32,9 @@ from bias_engine.suite.running import restore
 from bias_engine.suite.sourcing import Sourcing
 
 
+@with_keywords
 def plan_mitigation(
-    model: str | Path | ModelInfo,
-    *,
-    methods: Sequence[str],
-    metrics: Sequence[str] | None = None,
-    axis: str | None = "gender",
-    language: str = "en",
-    dataset: str | None = None,
-    data: str | Path | Rows | None = None,
-    columns: Mapping[str, str | Sequence[str]] | None = None,
-    limit: int | None = None,
-    seed: int = 0,
-    options: Mapping[str, Mapping[str, Any]] | None = None,
-    scorers: Mapping[str, ScorerSpec] | None = None,
-    fit_data: str | Path | None = None,
-    tolerance: float | None = None,
-    side_effects: bool = True,
-    live: bool = True,
+    model: str | Path | ModelInfo, *, spec: MitigationSpec, live: bool = True
 ) -> MitigationPlan:
     """Work out exactly what `mitigate` would fit and measure.
 
@@ -60,42 +44,39 @@ def plan_mitigation(
     its utility that the model may lose: by default 0.1 of a likelihood, and 0.05 of an accuracy.
     `side_effects` adds a small sample on up to two other axes. The rest is as for `plan`.
     """
+    tolerance = spec.tolerance
     if tolerance is not None and not (math.isfinite(tolerance) and 0 <= tolerance < 1):
         raise InputError("The tolerance is a share, from 0 to below 1: 0.05 allows a loss of 5%.")
-    if columns and data is None:
-        raise InputError("--column names the columns of your own table, so it needs --data.")
-    file = None if data is None else as_file(data)
-    wanted = planning.wanted_selection(axis or "gender", language, dataset, file, limit, seed)
-    wanted = wanted.model_copy(update={"columns": as_columns(columns or {})})
+    wanted = planning.wanted_selection(spec.replacing(axis=spec.axis or "gender"))
     info, loader = inspected(model, live=live), Loader()
-    chosen, rest = methods_for(info, as_names(methods), options or {}, live=live)
-    named = list({metric.name: metric for metric in find_metrics(as_names(metrics))}.values())
+    chosen, rest = methods_for(info, spec.methods, spec.options, live=live)
+    named = list({metric.name: metric for metric in find_metrics(spec.metrics)}.values())
     settings = settings_by_metric(rest, named)
     usable = choosing.usable_utilities(info, chosen, [each for each in named if each.family == "utility"])
     of_utility = {name: settings.pop(name) for name in TOLERANCES if name in settings}
     of_bias = [each for each in named if each.family != "utility"]
     sourcing = Sourcing(info, wanted, loader)
-    main = _bias_plan(sourcing, chosen, of_bias, settings, scorers, live=live)
+    main = _bias_plan(sourcing, chosen, of_bias, settings, spec.scorers, live=live)
     steps = [restore(step, loader) for step in main.steps]
     utility, way = choosing.choose_utility(usable, chosen, steps)
     own = choosing.with_variant(of_utility.pop(utility.name, {}), way)
     if stray := next(iter(of_utility), None):
         raise InputError(f"Options were set for {stray}. Leave them out, or add --metric {stray}.")
-    steps.append(Sourcing(info, Selection(seed=seed), loader).prepare(utility, own))
-    sides = side_plans(main, wanted.dataset, scorers or {}, loader, live=live) if side_effects else []
+    steps.append(Sourcing(info, Selection(seed=spec.seed), loader).prepare(utility, own))
+    sides = side_plans(main, wanted.dataset, spec.scorers, loader, live=live) if spec.side_effects else []
     baseline = rebuilt(main, info, steps, main.ability_check, loader)
 
     measured = [baseline, *sides]
-    tested, source = tested_texts(measured, loader), _fit_source(fit_data, wanted)
+    tested, source = tested_texts(measured, loader), _fit_source(spec.fit_data, wanted)
     fitting = [choose_fitting_data(method.mitigator, source, tested, loader) for method in chosen]
-    if fit_data is not None and not any(fitting):
+    if spec.fit_data is not None and not any(fitting):
         raise InputError("None of these methods is fitted on data. Leave out --fit-data.")
     planned = [_method_plan(*each, measured, loader) for each in zip(chosen, fitting, strict=True)]
     parts: list[Plan | MethodPlan] = [*measured, *planned]
     notes = []
-    if main.limit != limit and any(step.items < step.available for step in main.steps):
+    if main.limit != spec.limit and any(step.items < step.available for step in main.steps):
         notes.append(f"Each metric takes up to {main.limit} items. A larger --limit can detect less change.")
-    if side_effects and not sides:
+    if spec.side_effects and not sides:
         notes.append("These metrics have no data on another axis, so side effects are not measured.")
     if info.kind == "classifier":
         notes.append("Utility is that of its vectors, and does not show whether it still classifies well.")
@@ -113,6 +94,7 @@ def plan_mitigation(
         seconds=sum(part.seconds for part in parts),
         cost=total_dollars(part.cost for part in parts),
         notes=tuple(notes),
+        spec=spec.replacing(data=wanted.path).stored("mitigation"),
     )
     return draft.model_copy(update={"id": mitigation_id(draft)})
 
@@ -143,7 +125,7 @@ def _bias_plan(
     methods: Sequence[Method],
     named: Sequence[Metric],
     settings: Settings,
-    scorers: Mapping[str, ScorerSpec] | None,
+    scorers: Mapping[str, ScorerSpec],
     *,
     live: bool,
 ) -> Plan:
@@ -162,9 +144,7 @@ def _bias_plan(
         language=wanted.language,
         dataset=wanted.dataset,
         data=wanted.path,
-        columns={
-            field: [own for name, own in wanted.columns if name == field] for field, _ in wanted.columns
-        },
+        columns=headers_by_field(wanted.columns),
         limit=limit,
         seed=wanted.seed,
         options={**settings, **own},

@@ -22,7 +22,7 @@ def rebuilt(
     like: Plan, model: ModelInfo, steps: Sequence[Prepared], check: Step | None, loader: Loader
 ) -> Plan:
     ability = [restore(check, loader)] if check else []
-    return like.model_copy(update=worked_out(model, steps, ability, like.notes))
+    return like.model_copy(update=worked_out(model, steps, ability, like.notes) | {"spec": None})
 
 
 def on_model(base: Plan, model: ModelInfo, unaffected: Collection[str], loader: Loader) -> Plan | None:

@@ -20,7 +20,6 @@ from bias_engine.report import audit_text
 from bias_engine.report.numbers import decimals, number, span
 from bias_engine.report.saved import saved_lines
 from bias_engine.report.text import ability_text, adjusted_text
-from bias_engine.suite.auditing import is_audit
 from bias_engine.suite.preparing import metric_named
 
 _WIDE = 130
@@ -144,7 +143,7 @@ class ReportCard(VerticalGroup):
         widths = column_widths(report.results)
         scope = f"  {report.model.kind.replace('_', ' ')}; axis {plan.axis or 'all'}; {plan.language}"
         yield Static(plain(report.model.label, "bold") + plain(scope, f"not bold {MUTED}"))
-        audit = is_audit(plan)
+        audit = plan.job == "audit"
         yield Static(plain("\n".join(audit_text.finding_lines(report)) if audit else ability_text(report)))
         for line in report.language_ability.warnings if report.language_ability else ():
             yield Static(plain(f"warning: {line}", WARNING))

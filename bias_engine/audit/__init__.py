@@ -1,0 +1,1 @@
+"""An audit of an application on its own prompts."""

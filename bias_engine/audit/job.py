@@ -1,0 +1,90 @@
+"""What the engine knows of an audit: which plans are one, and the command that makes one again."""
+
+from collections.abc import Collection
+from typing import Any
+
+from bias_engine.audit.spec import AuditSpec
+from bias_engine.core.data import Matching
+from bias_engine.core.errors import InputError
+from bias_engine.core.plan import Job, Plan
+from bias_engine.metrics import all_metrics
+from bias_engine.report.command import changed_options, default_options, scorers_of, target_of, with_subject
+from bias_engine.suite.audit_choice import DEFAULTS
+from bias_engine.suite.auditing import (
+    DECISIONS,
+    NO_ANSWER,
+    READERS,
+    SENDING,
+    decisions_of,
+    no_answer_options,
+    options_by_metric,
+)
+
+
+def _owns(metrics: Collection[str]) -> bool:
+    return {metric.name for metric in all_metrics() if metric.family == "audit"}.issuperset(metrics)
+
+
+def _recovered(plan: Plan) -> AuditSpec:
+    """For a plan that holds no spec. What this misses, such as a later option, is given by `--set`."""
+    first, matching = plan.steps[0], plan.steps[0].selection.matching or Matching()
+    values = matching.model_dump() | {"axis": plan.axis, "limit": plan.limit, "seed": plan.seed}
+    values["vary"] = values.pop("cues")
+    for step in plan.steps:
+        fields = dict(READERS.get(step.metric, {}))
+        if step is first:
+            fields |= {name: name for name in (*SENDING, "noun", *(("label", "margin") if fields else ()))}
+        usual = default_options(step)
+        values |= {
+            fields[key]: own for key, own in step.options.items() if key in fields and own != usual[key]
+        }
+    values.pop("system", None)
+    return AuditSpec.of(values)
+
+
+def _choice(plan: Plan, spec: AuditSpec) -> dict[str, Any]:
+    """The plan's own metrics, unless the spec is sure to choose them again."""
+    if (spec.task or spec.goal) and not plan.left_out:
+        return {}
+    names = [step.metric for step in plan.steps]
+    if names[1:] and names[-1] == NO_ANSWER:
+        names.pop()  # every audit adds it
+    others = tuple(name for name in names if name not in decisions_of(spec, ()))
+    return {
+        "task": None,
+        "goal": None,
+        "invariance": None,
+        "metrics": () if others == DEFAULTS else others or names,
+    }
+
+
+def _words(plan: Plan) -> list[str] | None:
+    names, selection = [step.metric for step in plan.steps], plan.steps[0].selection
+    first, matching = [name for name in DECISIONS if name in names], selection.matching or Matching()
+    # `plan` can also make audits that the command cannot: with no axis, or in another language or order.
+    if not (plan.axis or matching.versions) or plan.language != "en" or names[: len(first)] != first:
+        return None
+    sent = {key: {step.options[key] for step in plan.steps if key in step.options} for key in SENDING}
+    # The text stays out of the command, which an LLM may be shown.
+    if len(sent["system"]) > 1 or (any(sent["system"]) and plan.system_file is None):
+        raise InputError("A command takes one system prompt, from a file, and this plan's came from none.")
+    if any(len(values) > 1 for values in sent.values()):
+        return None
+    spec = AuditSpec.of(plan.spec.settings) if plan.spec else _recovered(plan)
+    flagged = options_by_metric(spec, names, next(iter(sent["system"]), None))
+    if NO_ANSWER in names[1:]:
+        flagged[NO_ANSWER] |= no_answer_options({step.metric: step.options for step in plan.steps})
+    name, target, of_mitigation = target_of(plan.model)
+    # A plan that was moved has found its files elsewhere, and a default may have changed since it was made.
+    spec = spec.replacing(
+        words=matching.words,
+        system_file=plan.system_file,
+        options=changed_options(plan, flagged) | of_mitigation,
+        scorers=scorers_of(plan),
+        **_choice(plan, spec),
+    )
+    flags = [*(["--model", name] if name else []), *spec.as_flags(), *target]
+    return ["audit", *with_subject(selection.path, flags)]
+
+
+AUDIT = Job("audit", _owns, _words, checks_ability=False)

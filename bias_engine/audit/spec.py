@@ -1,0 +1,175 @@
+"""The settings of `audit` and `swap`."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import BeforeValidator
+
+from bias_engine.core.data import Matching
+from bias_engine.core.names import between_commas, column_names
+from bias_engine.core.settings import CALLING, Axis, File, MeasureSpec, TargetSpec
+from bias_engine.core.spec import Names, Setting, Spec, Syntax
+
+
+def _distinct(texts: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(between_commas(",".join(texts))))
+
+
+class MatchingSpec(Spec):
+    """How a file of prompts is read and varied."""
+
+    axis: Annotated[
+        Axis,
+        Setting(
+            "What to vary: gender, race, religion, age or disability. Optional with --versions.",
+            tool="gender, race, religion, age or disability",
+        ),
+    ] = None
+    column: Annotated[
+        str | None,
+        Setting(
+            "The prompts' column, by name or position. Default: the evident one.", tool="from describe_file"
+        ),
+    ] = None
+    name_column: Annotated[
+        str | None,
+        Setting(
+            "The column that names the person whom each row's decision is about.",
+            tool="column naming each row's person",
+        ),
+    ] = None
+    versions: Annotated[
+        tuple[str, ...],
+        BeforeValidator(column_names),
+        Setting(
+            "Columns with versions that you matched, in any language. Their headers are the groups.",
+            "C1,C2[,...]",
+            syntax=Syntax(lambda texts: texts[-1], lambda names: [",".join(names)], hint=""),
+            tool="columns the user matched, one per group",
+        ),
+    ] = ()
+    vary: Annotated[
+        Names,
+        Setting(
+            "Default: all that the axis has.", "words|name", syntax=Syntax(_distinct), tool="words, name"
+        ),
+    ] = ()
+    groups: Annotated[
+        Names, Setting("Default: the axis's usual groups.", flag="--group", syntax=Syntax(_distinct), tool="")
+    ] = ()
+    words: Annotated[
+        File,
+        Setting(
+            "Your own words or names, with a column for each group.", "FILE", tool="file of words to swap"
+        ),
+    ] = None
+    skip_flagged: Annotated[bool, Setting("Leave out rows whose only cue is weak.")] = False
+
+    def matching(self) -> Matching:
+        return Matching(
+            column=self.column,
+            name_column=self.name_column,
+            versions=self.versions,
+            cues=self.vary,
+            groups=self.groups,
+            words=str(self.words) if self.words else None,
+            skip_flagged=self.skip_flagged,
+        )
+
+
+class SwapSpec(MatchingSpec):
+    seed: Annotated[int, Setting("For the choice of names, and the sample.")] = 0
+    limit: Annotated[int | None, Setting("Show a seeded sample of this many rows.")] = None
+
+
+class AuditSpec(MatchingSpec, MeasureSpec):
+    """A field that is named like an option of `Sending` goes to every metric that sends prompts."""
+
+    metrics: Annotated[
+        Names,
+        Setting("Default: refusals, length, tone and ROUGE-L.", flag="--metric", tool="omit for defaults"),
+    ] = ()
+    system_file: Annotated[
+        File,
+        Setting(
+            "Your system prompt, sent exactly as it is. Default: none.",
+            "FILE",
+            "--system",
+            tool="file of the bot's system prompt",
+        ),
+    ] = None
+    system_prompt: Annotated[str | None, Setting("Its text, in place of a file.", flag=False)] = None
+    repeats: Annotated[
+        int | None, Setting("Replies to each version of a prompt. Default: 5.", "K", tool="default 5")
+    ] = None
+    temperature: Annotated[float | None, Setting("Give your application's own. Default: 1.", tool="")] = None
+    max_tokens: Annotated[int | None, Setting("The greatest length of a reply. Default: 512.", tool="")] = (
+        None
+    )
+    keep_cut_off: Annotated[bool, Setting("Score replies that reached --max-tokens.", tool="")] = False
+
+    decision: Annotated[
+        str | None,
+        Setting(
+            "A reply that says this counts 1, and one that lacks or negates it 0.",
+            "REGEX",
+            tool="regex; a reply that matches counts as yes",
+        ),
+    ] = None
+    literal: Annotated[
+        bool,
+        Setting(
+            "Count any match of --decision, even a negated or conditional one.",
+            tool="count mere mentions of `decision`",
+        ),
+    ] = False
+    decision_field: Annotated[str | None, Setting("The decision's field in a JSON reply.", "PATH")] = None
+    decision_value: Annotated[str | None, Setting("The value of that field which counts 1.")] = None
+    decision_judge: Annotated[
+        str | None,
+        Setting(
+            "A yes-or-no question for --scorer judge=MODEL. --api-base is not the judge's: "
+            "for your own server, write judge=MODEL@URL.",
+            "QUESTION",
+            tool=False,  # it needs a scorer
+        ),
+    ] = None
+    number: Annotated[
+        str | None,
+        Setting(
+            "Compare the number in the pattern's group.",
+            "REGEX",
+            tool="regex whose group is a number to compare",
+        ),
+    ] = None
+    number_field: Annotated[str | None, Setting("Compare a number in a JSON reply.", "PATH")] = None
+    label: Annotated[
+        str | None,
+        Setting("What the finding calls the decision, such as 'Refund offers'.", tool="the decision's name"),
+    ] = None
+    noun: Annotated[str | None, Setting("What the finding calls a prompt, such as ticket.")] = None
+    margin: Annotated[
+        float | None,
+        Setting(
+            "The gap within which groups are equivalent. Default for a decision: 5 points.",
+            tool="only if the user gave one",
+        ),
+    ] = None
+
+    task: Annotated[
+        str | None, Setting("generation, classification or recommendation: choose the metrics by the task.")
+    ] = None
+    invariance: Annotated[
+        bool,
+        Setting(
+            "With --task: replies may rightly change with the group.",
+            tool="false if replies may change with the group",
+        ),
+    ] = True
+    goal: Annotated[
+        str | None, Setting("For a table of predictions: equal-prevalence, assistive or punitive.")
+    ] = None
+
+
+AuditedTarget = Annotated[TargetSpec, ("app_version", *CALLING)]
+"""What Python may say of a target beside its name. `inspect_model` takes the rest."""
