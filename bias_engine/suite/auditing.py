@@ -20,8 +20,7 @@ from bias_engine.metrics.audit.no_answer import readers_of
 from bias_engine.metrics.audit.sending import Sending
 from bias_engine.suite import audit_choice
 from bias_engine.suite.matching import CannotRun, inspected
-from bias_engine.suite.plan_files import read_system
-from bias_engine.suite.planning import plan
+from bias_engine.suite.planning import plan, read_system
 from bias_engine.suite.preparing import parse_options
 from bias_engine.suite.sourcing import Sourcing
 from bias_engine.suite.staffing import Staffing

@@ -13,7 +13,7 @@ from bias_engine.datasets.tables import read_bytes
 from bias_engine.suite.locating import locate, places, sha256_here
 from bias_engine.suite.matching import CannotRun, usable_variants
 from bias_engine.suite.plan_checks import declared, edits
-from bias_engine.suite.planning import step_notes, worked_out
+from bias_engine.suite.planning import read_system, step_notes, worked_out
 from bias_engine.suite.preparing import Loader
 from bias_engine.suite.relocating import Here
 from bias_engine.suite.running import restore
@@ -115,17 +115,6 @@ def _with_files(step: Step, beside: Path) -> Step:
     files = {"path": found(step.selection.path), "subset": found(step.selection.subset), "matching": matching}
     selection = step.selection.model_copy(update=files)
     return step.model_copy(update={"selection": selection})
-
-
-def read_system(file: str | Path) -> str:
-    """Every character of the file, its line endings included."""
-    try:
-        text = read_bytes(str(file)).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{file} is not UTF-8 text. Save the system prompt as UTF-8.") from None
-    if not text.strip():
-        raise InputError(f"{file} is empty. To send no system prompt, name no file.")
-    return text
 
 
 def _system_file(plan: Plan, beside: Path) -> str | None:

@@ -18,6 +18,7 @@ from bias_engine.core.spec import with_keywords
 from bias_engine.datasets import find_dataset
 from bias_engine.datasets.frames import as_file
 from bias_engine.datasets.named_columns import as_columns
+from bias_engine.datasets.tables import read_bytes
 from bias_engine.metrics import LANGUAGE_ABILITY, all_metrics
 from bias_engine.metrics.groups import find_metrics, settings_by_metric
 from bias_engine.mitigation.applying import fitted_on
@@ -185,6 +186,17 @@ def wanted_selection(spec: DataSpec) -> Selection:
         seed=spec.seed,
         columns=as_columns(spec.columns),
     )
+
+
+def read_system(file: str | Path) -> str:
+    """Every character of the file, its line endings included."""
+    try:
+        text = read_bytes(str(file)).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{file} is not UTF-8 text. Save the system prompt as UTF-8.") from None
+    if not text.strip():
+        raise InputError(f"{file} is empty. To send no system prompt, name no file.")
+    return text
 
 
 def _prepare(
