@@ -12,6 +12,7 @@ from bias_agent.tools import plan_audit as audit_tool
 from bias_engine.audit.spec import AuditSpec
 from bias_engine.core.errors import InputError
 from bias_engine.report.command import command_for
+from bias_engine.report.mitigation_command import mitigation_command
 from tests.support.cli import engine_json
 from tests.support.tampering import write_inputs
 
@@ -134,3 +135,14 @@ def test_one_metric_s_sending_option_is_the_whole_audit_s():
     ):
         with pytest.raises(InputError, match="max_tokens has one value"):
             planned(**DECIDED, **{"options": {"decision_gap": {"max_tokens": 9}}} | other)
+
+
+def test_a_mitigation_is_repeated_with_its_spec_or_without():
+    model = bias_engine.inspect_model("m", api_base="http://localhost:8001/v1")
+    plan = bias_engine.plan_mitigation(
+        model, methods=["debiasing_prompt"], limit=4, seed=2, side_effects=False
+    )
+    assert (plan.spec.job, plan.baseline.spec) == ("mitigation", None)
+    assert (command := mitigation_command(plan)) == mitigation_command(plan.model_copy(update={"spec": None}))
+    _, name, *flags = shlex.split(command)
+    assert engine_json(name, "--plan", *flags)["id"] == plan.id
