@@ -1,12 +1,20 @@
 """The plan and the report of mitigating a model and measuring it again."""
 
-from typing import Any, Literal
-
-from bias_engine.core.data import Provenance, Selection
+from bias_engine.core.data import Provenance
+from bias_engine.core.data import Selection
 from bias_engine.core.model import Scorer
-from bias_engine.core.plan import Fidelity, LeftOut, Plan
+from bias_engine.core.plan import Fidelity
+from bias_engine.core.plan import LeftOut
+from bias_engine.core.plan import Plan
 from bias_engine.core.record import Record
-from bias_engine.core.result import Consent, Figure, Interval, Stored
+from bias_engine.core.result import Consent
+from bias_engine.core.result import Figure
+from bias_engine.core.result import Interval
+from bias_engine.core.result import Stored
+from bias_engine.core.spec import StoredSpec
+from pydantic import Field
+from typing import Any
+from typing import Literal
 
 MITIGATION_FORMAT = 1
 RULES = 3
@@ -61,6 +69,8 @@ class MitigationPlan(Record):
     seconds: float
     cost: float | None = 0.0
     notes: tuple[str, ...] = ()
+    spec: StoredSpec | None = Field(default=None, exclude_if=lambda value: value is None)
+    """What was asked for. Older plans have none."""
 
     @property
     def measured(self) -> tuple[Plan, ...]:
