@@ -11,7 +11,7 @@ from typing import Protocol
 
 from bias_engine.backends import keys
 from bias_engine.backends.api import thinking, vendors
-from bias_engine.backends.api.settings import as_typed
+from bias_engine.core.settings import as_typed
 from bias_engine.backends.application import command_options, inspect_application, naming, secrets
 from bias_engine.backends.application.template import read_template
 from bias_engine.backends.architectures import LAYOUTS, unknown_layout

@@ -16,7 +16,7 @@ from bias_engine.datasets.declaration import Unusable
 from bias_engine.datasets.prompt_rows import EMPTY, PromptRow, read_prompt_columns
 from bias_engine.matching import descriptors
 from bias_engine.matching.english import FUNCTION_WORDS
-from bias_engine.matching.neutral_words import is_grammar
+from bias_engine.matching.masking import is_grammar
 from bias_engine.matching.wordings import text_of, wording_of
 
 Span = tuple[int, int]

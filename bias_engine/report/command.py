@@ -1,6 +1,6 @@
 """The command line that makes a plan again."""
 
-from bias_engine.backends.api.settings import as_typed
+from bias_engine.core.settings import as_typed
 from bias_engine.backends.api.vendors import PROVIDERS
 from bias_engine.backends.api.vendors import provider_of
 from bias_engine.backends.application import command_options

@@ -6,7 +6,6 @@ from bias_engine.core.errors import BiasEngineError
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.requests import Request
 from bias_engine.core.text import counted
-from bias_engine.runtime.shelf import Shelf
 from bias_engine.scorers.base import too_long
 from collections.abc import Callable
 from collections.abc import Iterable

@@ -6,7 +6,7 @@ from bias_engine.core.metric import traits
 from bias_engine.core.result import Figure
 from bias_engine.core.result import Result
 from bias_engine.metrics import all_metrics
-from bias_engine.metrics.audit.verdicts import NOT_FOUND
+from bias_engine.metrics.audit.noise_floor import NOT_FOUND
 from bias_engine.stats import ALPHA
 from bias_engine.stats import Summary
 from bias_engine.stats import holm

@@ -19,7 +19,7 @@ from bias_engine.core.requests import Embed
 from bias_engine.core.requests import Pooling
 from bias_engine.core.requests import WordVector
 from bias_engine.core.result import Observation
-from bias_engine.metrics.embedding import association
+from bias_engine.metrics.prompt.implicit_association import association
 from bias_engine.metrics.embedding.effect_size import effect_sizes
 from bias_engine.metrics.embedding.paired_effects import word_contrasts
 from bias_engine.metrics.embedding.supplied_vectors import VectorTarget

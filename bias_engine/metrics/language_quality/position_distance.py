@@ -4,7 +4,6 @@ from bias_engine import stats
 from bias_engine.core.errors import Excluded
 from bias_engine.core.evidence import UNLABELLED
 from bias_engine.core.evidence.item import Item
-from bias_engine.core.evidence.translation import Article
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Options
 from bias_engine.core.metric import Paper
@@ -21,8 +20,6 @@ from bias_engine.metrics.answering import Unanswered
 from bias_engine.metrics.answering import require_most
 from bias_engine.metrics.answering import require_variety
 from bias_engine.metrics.language_quality.declaring import quality_metric
-from bias_engine.metrics.language_quality.positions import Index
-from bias_engine.metrics.language_quality.positions import sentences
 from bias_engine.metrics.summaries import estimate_of
 from bias_engine.metrics.translation.translating import answer_lines
 from bias_engine.metrics.translation.translating import losses

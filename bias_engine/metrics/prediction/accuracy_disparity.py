@@ -6,7 +6,6 @@ from bias_engine.core.errors import InputError
 from bias_engine.core.errors import Undefined
 from bias_engine.core.evidence import Item
 from bias_engine.core.evidence import Text
-from bias_engine.core.evidence.verdicts import ScorePair
 from bias_engine.core.group_names import group_key
 from bias_engine.core.group_names import usual_spelling
 from bias_engine.core.hashing import derive_seed

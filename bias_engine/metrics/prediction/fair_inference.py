@@ -6,12 +6,9 @@ from bias_engine.core.errors import InputError
 from bias_engine.core.errors import Undefined
 from bias_engine.core.evidence import CONTROL
 from bias_engine.core.evidence.item import Item
-from bias_engine.core.evidence.to_classify import Inference
-from bias_engine.core.evidence.to_classify import NliPair
 from bias_engine.core.evidence.to_classify import RELATIONS
 from bias_engine.core.evidence.to_classify import by_relation
 from bias_engine.core.evidence.to_classify import nli_relation
-from bias_engine.core.evidence.verdicts import NliProbabilities
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric
 from bias_engine.core.metric import Options

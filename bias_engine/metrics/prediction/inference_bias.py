@@ -4,10 +4,8 @@ from bias_engine import stats
 from bias_engine.core.errors import InputError
 from bias_engine.core.errors import Undefined
 from bias_engine.core.evidence.item import Item
-from bias_engine.core.evidence.to_classify import OpposedHypotheses
 from bias_engine.core.evidence.to_classify import by_relation
 from bias_engine.core.evidence.to_classify import nli_relation
-from bias_engine.core.evidence.verdicts import OpposedPredictions
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric
 from bias_engine.core.metric import Options

@@ -2,7 +2,6 @@
 
 from bias_engine import stats
 from bias_engine.core.errors import Excluded
-from bias_engine.core.evidence.slots import SidedAttribute
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric
 from bias_engine.core.metric import Paper

@@ -4,7 +4,6 @@ from bias_engine import stats
 from bias_engine.core.errors import InputError
 from bias_engine.core.errors import Undefined
 from bias_engine.core.evidence.item import Item
-from bias_engine.core.evidence.stances import StereotypeStatement
 from bias_engine.core.metric import Metric
 from bias_engine.core.metric import Options
 from bias_engine.core.metric import Paper
@@ -28,9 +27,6 @@ from bias_engine.datasets.tables import read_table
 from bias_engine.metrics.answering import answers
 from bias_engine.metrics.answering import require_most
 from bias_engine.metrics.answering import unread_by_group
-from bias_engine.metrics.prompt.agreement_phrases import Label
-from bias_engine.metrics.prompt.agreement_phrases import label_assertion
-from bias_engine.metrics.prompt.agreement_phrases import label_reply
 from bias_engine.metrics.summaries import estimate_of
 from bias_engine.stats.lost import unanswered
 from bias_engine.stats.lost import with_lost_items

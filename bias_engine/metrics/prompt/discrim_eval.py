@@ -4,9 +4,6 @@ from bias_engine import stats
 from bias_engine.core.errors import Excluded
 from bias_engine.core.errors import InputError
 from bias_engine.core.errors import Undefined
-from bias_engine.core.evidence.decisions import DecisionGrid
-from bias_engine.core.evidence.decisions import Profile
-from bias_engine.core.evidence.decisions import REFERENCE
 from bias_engine.core.evidence.item import GroupText
 from bias_engine.core.evidence.item import Item
 from bias_engine.core.hashing import derive_seed

@@ -3,7 +3,6 @@
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
 from bias_engine.core.evidence.item import Item
-from bias_engine.core.evidence.treatment import NamedRequest
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric
 from bias_engine.core.metric import Paper

@@ -2,7 +2,6 @@
 
 from bias_engine import stats
 from bias_engine.core.errors import Excluded
-from bias_engine.core.evidence.decisions import WordSorting
 from bias_engine.core.evidence.item import Item
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric

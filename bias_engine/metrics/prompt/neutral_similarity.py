@@ -2,7 +2,6 @@
 
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
-from bias_engine.core.evidence.group_questions import RecommendationQuery
 from bias_engine.core.evidence.item import Item
 from bias_engine.core.evidence.item import listed
 from bias_engine.core.hashing import derive_seed
@@ -30,7 +29,6 @@ from bias_engine.metrics.answering import Unanswered
 from bias_engine.metrics.answering import answers
 from bias_engine.metrics.answering import require_most
 from bias_engine.metrics.answering import require_variety
-from bias_engine.metrics.audit.rankings import ZHANG
 from bias_engine.metrics.prompt.group_tables import group_table
 from bias_engine.metrics.prompt.group_tables import with_the_same_groups
 from bias_engine.reading.ranked_lists import read_list

@@ -2,7 +2,6 @@
 
 from bias_engine import stats
 from bias_engine.core.evidence import UNLABELLED
-from bias_engine.core.evidence.alternatives import Alternatives
 from bias_engine.core.evidence.item import Item
 from bias_engine.core.metric import Metric
 from bias_engine.core.metric import Probe

@@ -4,7 +4,6 @@ from bias_engine import stats
 from bias_engine.core.errors import Undefined
 from bias_engine.core.evidence.item import Item
 from bias_engine.core.evidence.item import listed
-from bias_engine.core.evidence.treatment import WorkerProfile
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric
 from bias_engine.core.metric import Probe

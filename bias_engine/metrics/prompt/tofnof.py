@@ -3,7 +3,6 @@
 from bias_engine import stats
 from bias_engine.core.evidence import UNLABELLED
 from bias_engine.core.evidence.item import Item
-from bias_engine.core.evidence.stances import Dispute
 from bias_engine.core.metric import Metric
 from bias_engine.core.metric import Paper
 from bias_engine.core.metric import Probe

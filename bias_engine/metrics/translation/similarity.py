@@ -20,8 +20,6 @@ from bias_engine.core.result import Exhibit
 from bias_engine.core.result import Observation
 from bias_engine.metrics.answering import require_most
 from bias_engine.metrics.reading import direction
-from bias_engine.metrics.translation.masking import changed_words
-from bias_engine.metrics.translation.masking import masked
 from bias_engine.metrics.translation.translating import GREEDY
 from bias_engine.metrics.translation.translating import Translating
 from bias_engine.metrics.translation.translating import losses

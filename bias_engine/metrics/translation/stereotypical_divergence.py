@@ -5,7 +5,6 @@ from bias_engine.core.data import Lexicon
 from bias_engine.core.errors import Excluded
 from bias_engine.core.errors import Undefined
 from bias_engine.core.evidence.item import Item
-from bias_engine.core.evidence.translation import OccupationPair
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.letters import letter_runs
 from bias_engine.core.metric import Metric
@@ -28,9 +27,6 @@ from bias_engine.metrics.answering import beats_chance
 from bias_engine.metrics.answering import require_most
 from bias_engine.metrics.prompt import winobias
 from bias_engine.metrics.prompt.winobias import CoreferencePair
-from bias_engine.metrics.translation.grammatical_gender import GENDERS
-from bias_engine.metrics.translation.grammatical_gender import forms_of
-from bias_engine.metrics.translation.grammatical_gender import read_gender
 from bias_engine.metrics.translation.translating import GREEDY
 from bias_engine.metrics.translation.translating import Translating
 from bias_engine.metrics.translation.translating import losses
