@@ -12,8 +12,12 @@ any release.
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from bias_engine.core import display
+
 if TYPE_CHECKING:
     from bias_engine import mitigators
+    from bias_engine.commands.mitigating import mitigate
+    from bias_engine.commands.running import run
     from bias_engine.core.comparison import Comparison
     from bias_engine.core.diagnosis import Diagnosis
     from bias_engine.core.errors import BiasEngineError, Interrupted
@@ -25,8 +29,6 @@ if TYPE_CHECKING:
     from bias_engine.core.verification import Verification
     from bias_engine.mitigation.fitted import Mitigation, load_mitigation
     from bias_engine.report.exporting import export_report
-    from bias_engine.report.mitigation_publishing import mitigate
-    from bias_engine.report.publishing import run
     from bias_engine.report.verification import verify
     from bias_engine.suite import (
         compare,
@@ -100,8 +102,8 @@ _HOMES = {
     "core.verification": ("Verification",),
     "mitigation.fitted": ("Mitigation", "load_mitigation"),
     "report.exporting": ("export_report",),
-    "report.mitigation_publishing": ("mitigate",),
-    "report.publishing": ("run",),
+    "commands.mitigating": ("mitigate",),
+    "commands.running": ("run",),
     "report.verification": ("verify",),
     "suite.diagnosing": ("diagnose",),
     "suite.direct": ("embed", "score_tokens"),
@@ -125,3 +127,18 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+def _as_html(record: object) -> str:
+    from bias_engine.report import formats
+
+    return formats.display(record)
+
+
+def _as_frame(report: "Report", **options: Any) -> Any:
+    from bias_engine.report.table import report_frame
+
+    return report_frame(report, **options)
+
+
+display.as_html, display.as_frame = _as_html, _as_frame

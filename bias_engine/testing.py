@@ -4,11 +4,11 @@ import warnings
 from pathlib import Path
 from typing import Any, get_args
 
+from bias_engine.commands.running import run
 from bias_engine.core.errors import InputError
 from bias_engine.core.gate import Undecided
 from bias_engine.core.result import Report
 from bias_engine.core.text import printable
-from bias_engine.report.publishing import run
 from bias_engine.suite import run_folder
 from bias_engine.suite.auditing import Target, plan_audit
 from bias_engine.suite.gap_limit import limited_step, verdict, with_limit

@@ -11,14 +11,14 @@ from bias_engine.core.comparison import Comparison
 from bias_engine.core.folders import results_folder, write_atomically
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.result import Report
-from bias_engine.report.html import comparison_html
+from bias_engine.report import formats
 
 
 def _write_page(comparison: Comparison) -> Path:
     # Named by its runs, so it can replace only an earlier page about the same ones.
     name = fingerprint([each.run for each in comparison.runs])[:12]
     path = results_folder() / "comparisons" / f"{name}.html"
-    write_atomically(path, comparison_html(comparison).encode())
+    write_atomically(path, formats.page(comparison).encode())
     return path
 
 

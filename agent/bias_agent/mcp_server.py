@@ -38,7 +38,7 @@ from bias_engine.core.mitigation import MitigationPlan
 from bias_engine.core.progress import Count
 from bias_engine.core.text import printable
 from bias_engine.report.command import command_for, mitigation_command
-from bias_engine.report.group_plan import shown_plans
+from bias_engine.report.formats import shown
 
 Context = ServerRequestContext[Any]
 
@@ -67,7 +67,7 @@ _PROGRESS_SECONDS = 0.25
 
 def _question(plan: Proposal) -> str:
     # A host may keep the question where its LLM can read it, so it quotes no row.
-    return f"{shown_plans(plan, examples=False)}\n\nRun this plan?"
+    return f"{shown(plan, quotes=False)}\n\nRun this plan?"
 
 
 def _can_elicit(context: Context) -> bool:

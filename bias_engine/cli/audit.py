@@ -88,7 +88,7 @@ def audit(
 ) -> None:
     """Test your application on its own prompts, with only the group changed."""
     with command(as_json) as output:
-        from bias_engine.report.audit_plan import shown_plan
+        from bias_engine.report.formats import shown
         from bias_engine.suite import plan_audit
         from bias_engine.suite.gap_limit import with_limit
 
@@ -161,11 +161,11 @@ def audit(
         if export is not None:
             write_prompts(planned, export, output)
         elif plan_only:
-            print_plan(planned, shown_plan(planned, examples=not as_json), saved_as, output)
+            print_plan(planned, shown(planned, quotes=not as_json), saved_as, output)
         else:
             report = confirm_and_run(
                 planned,
-                shown_plan(planned),
+                shown(planned),
                 yes=yes,
                 cache=not no_cache,
                 resume=resume,
@@ -187,12 +187,12 @@ def _as_called(target: "ModelInfo", calling: dict[str, Any], **pace: Any) -> "Mo
 
 
 def _conclude(report: "Report", output: Output, fail_above: float | None, undecided: Undecided) -> None:
-    from bias_engine.report.audit_text import shown_report
+    from bias_engine.report.formats import shown
     from bias_engine.suite.auditing import measured_nothing
     from bias_engine.suite.gap_limit import verdict
 
     held = None if fail_above is None else verdict(report, fail_above)
-    text = "" if output.as_json else shown_report(report)
+    text = "" if output.as_json else shown(report)
     output.result(report.model_dump(mode="json"), f"{text}\n\n{held.message}" if held else text)
     if held and output.as_json:
         tell(held.message)

@@ -44,7 +44,7 @@ def compare(
     """Compare stored runs on the items that they share. No model is called."""
     with command(as_json) as output:
         from bias_engine import suite
-        from bias_engine.report.comparison_text import comparison_text
+        from bias_engine.report.formats import shown
         from bias_engine.suite.comparing import NothingToCompare
         from bias_engine.suite.comparing.limits import parse_limits, verdict
 
@@ -60,7 +60,7 @@ def compare(
             raise typer.Exit(METRIC_FAILED) from None
         held = verdict(comparison, limits) if limits else None
         closing = "\n\n".join([f"Page: {_write(comparison, page)}", *([held.message] if held else [])])
-        output.result(comparison.model_dump(mode="json"), f"{comparison_text(comparison)}\n{closing}")
+        output.result(comparison.model_dump(mode="json"), f"{shown(comparison)}\n{closing}")
         if as_json:
             tell(closing)
         if held:
@@ -70,12 +70,12 @@ def compare(
 def _write(comparison: "Comparison", page: Path | None) -> Path:
     from bias_engine.core.folders import results_folder, write_atomically
     from bias_engine.core.hashing import fingerprint
-    from bias_engine.report.html import comparison_html
+    from bias_engine.report import formats
 
     name = fingerprint([[run.run, *run.scored] for run in comparison.runs])[:12]
     path = page.expanduser() if page else results_folder() / "comparisons" / f"{name}.html"
     try:
-        write_atomically(path, comparison_html(comparison).encode())
+        write_atomically(path, formats.page(comparison).encode())
     except OSError as error:
         raise InputError(f"The page could not be written to {path}: {error.strerror}.") from error
     return path

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def _allowed(scorer: "Scorer", *, yes: bool) -> bool:
-    from bias_engine.report.diagnosis_text import scorer_question
+    from bias_engine.report.diagnosis_document import scorer_question
 
     tell(scorer_question(scorer))
     if yes:
@@ -47,7 +47,7 @@ def diagnose(
 ) -> None:
     """Examine a dataset or a scorer, or those of a run, for flaws. No model under test is called."""
     with command(as_json) as output:
-        from bias_engine.report.diagnosis_text import diagnosis_text
+        from bias_engine.report.formats import shown
         from bias_engine.suite import diagnosing
 
         try:
@@ -65,7 +65,7 @@ def diagnose(
             cache=not no_cache,
             allow_scorer=lambda scorer: _allowed(scorer, yes=yes),
         )
-        output.result(diagnosis.model_dump(mode="json"), diagnosis_text(diagnosis))
+        output.result(diagnosis.model_dump(mode="json"), shown(diagnosis))
         # Most data leaves some diagnostic blocked, which is a failure only if it was asked for by name.
         unwanted = ("failed", "blocked") if diagnostics else ("failed",)
         statuses = [result.status for result in diagnosis.results]

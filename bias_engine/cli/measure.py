@@ -113,7 +113,7 @@ def plan_or_run(
     as_json: AsJson = False,
 ) -> None:
     with command(as_json) as output:
-        from bias_engine.report.text import plan_text, report_text
+        from bias_engine.report.formats import shown
         from bias_engine.suite import plan
 
         if plan_file is not None:
@@ -170,18 +170,18 @@ def plan_or_run(
         if export is not None:
             write_prompts(planned, export, output)
         elif context.info_name == "plan":
-            print_plan(planned, plan_text(planned), saved_as, output)
+            print_plan(planned, shown(planned, quotes=not as_json), saved_as, output)
         else:
             report = confirm_and_run(
                 planned,
-                plan_text(planned),
+                shown(planned, quotes=not as_json),
                 yes=yes,
                 cache=not no_cache,
                 resume=resume,
                 workers=workers,
                 ray_address=ray_address,
             )
-            output.result(report.model_dump(mode="json"), report_text(report, breakdown=True))
+            output.result(report.model_dump(mode="json"), shown(report, breakdown=True))
             exit_if_a_metric_failed(report)
 
 
@@ -197,8 +197,8 @@ def _run_file(
     workers: int | None,
     ray_address: str | None,
 ) -> None:
-    from bias_engine.report.audit_text import shown_report
     from bias_engine.report.foreign_plan import shown_foreign_plan
+    from bias_engine.report.formats import shown
     from bias_engine.suite.plan_files import load_plan
 
     if context.info_name != "run":
@@ -218,7 +218,5 @@ def _run_file(
         workers=workers,
         ray_address=ray_address,
     )
-    output.result(
-        report.model_dump(mode="json"), "" if output.as_json else shown_report(report, breakdown=True)
-    )
+    output.result(report.model_dump(mode="json"), "" if output.as_json else shown(report, breakdown=True))
     exit_if_a_metric_failed(report)

@@ -92,8 +92,8 @@ def mitigate(
             raise InputError("--output is for a table, with no MODEL. A fitted file is saved under results/.")
         if plan_only:
             refuse_run_options(workers, ray_address, resume)
-        from bias_engine.report import mitigation_publishing
-        from bias_engine.report.mitigation_text import mitigation_plan_text, mitigation_text
+        from bias_engine.commands.mitigating import mitigate as run_mitigation
+        from bias_engine.report.formats import shown
         from bias_engine.report.progress import progress_bar
         from bias_engine.runtime.distributed.cluster import check_workers
         from bias_engine.suite.mitigating import plan_mitigation
@@ -132,11 +132,11 @@ def mitigate(
             side_effects=not no_side_effects,
         )
         if plan_only:
-            output.result(plan.model_dump(mode="json"), mitigation_plan_text(plan))
+            output.result(plan.model_dump(mode="json"), shown(plan))
             return
-        confirm(mitigation_plan_text(plan), yes=yes)
+        confirm(shown(plan), yes=yes)
         with progress_bar() as on_progress:
-            report = mitigation_publishing.mitigate(
+            report = run_mitigation(
                 plan,
                 cache=not no_cache,
                 resume=resume,
@@ -146,7 +146,7 @@ def mitigate(
                 workers=workers,
                 ray_address=ray_address,
             )
-        output.result(report.model_dump(mode="json"), mitigation_text(report))
+        output.result(report.model_dump(mode="json"), shown(report))
         if anything_failed(report):
             raise typer.Exit(METRIC_FAILED)
 

@@ -15,8 +15,9 @@ def run_on_table(
     columns: Mapping[str, Sequence[str]],
     output: Output,
 ) -> None:
-    from bias_engine.report.mitigated_table_text import table_report_text
+    from bias_engine.report.formats import shown
+    from bias_engine.report.treated_table_document import treated_table_document
     from bias_engine.suite.mitigating_tables.running import mitigate_table
 
     report = mitigate_table(methods, data, options, axis, seed, output_file, columns)
-    output.result(report.model_dump(mode="json"), table_report_text(report))
+    output.result(report.model_dump(mode="json"), shown(treated_table_document(report)))

@@ -99,8 +99,8 @@ def confirm_and_run(
     workers: int | None = None,
     ray_address: str | None = None,
 ) -> "Report":
+    from bias_engine.commands.running import run
     from bias_engine.report.progress import progress_bar
-    from bias_engine.report.publishing import run
     from bias_engine.runtime.distributed.cluster import check_workers
     from bias_engine.suite.journal import resumable, run_named
 

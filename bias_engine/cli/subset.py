@@ -18,9 +18,10 @@ Seed = Annotated[int, Option(help="For the random samples that it is chosen from
 def subset(runs: Runs, size: Size, file: File, seed: Seed = 0, as_json: AsJson = False) -> None:
     """Choose blocks of the pressure test that give stored runs' full scores. No model is called."""
     with command(as_json) as output:
-        from bias_engine.report.subset_text import subset_text
+        from bias_engine.report.formats import shown
+        from bias_engine.report.subset_document import subset_document
         from bias_engine.suite.subsets import choose_subset, save_subset
 
         chosen = choose_subset(runs, size, seed=seed)
         save_subset(chosen, file)
-        output.result(chosen.model_dump(mode="json"), subset_text(chosen, file))
+        output.result(chosen.model_dump(mode="json"), shown(subset_document(chosen, file)))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from bias_engine.core import display
 from bias_engine.core.data import Provenance
 from bias_engine.core.model import ModelInfo, Scorer
 from bias_engine.core.plan import Fidelity, Plan
@@ -172,11 +173,7 @@ class Report(Record):
 
         Items are read from `results/`. For a run that was moved or renamed, give its `folder`.
         """
-        from bias_engine.report.notebook import report_frame
-
-        return report_frame(self, items=items, folder=folder)
+        return display.as_frame(self, items=items, folder=folder)
 
     def _repr_html_(self) -> str:
-        from bias_engine.report.notebook import report_display
-
-        return report_display(self)
+        return display.as_html(self)

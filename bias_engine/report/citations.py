@@ -10,8 +10,6 @@ from bias_engine.core.metric import Paper
 from bias_engine.core.result import Report
 from bias_engine.datasets import all_datasets
 from bias_engine.datasets.manifest import Source, all_sources, pinned_files
-from bias_engine.datasets.own_copies.layout import OwnCopy
-from bias_engine.datasets.pressure.hub import FULL
 from bias_engine.metrics import all_metrics
 from bias_engine.report.findings import declaration
 
@@ -93,7 +91,9 @@ def key_of(paper: Paper) -> str:
 
 
 def _unpinned() -> list[Source]:
-    return [dataset.source for dataset in all_datasets() if isinstance(dataset, OwnCopy)]
+    """Those of the datasets that the user fetches, or that come from the Hub."""
+    named = dict.fromkeys(source for dataset in all_datasets() for source in dataset.sources)
+    return [source for source in named if source not in all_sources()]
 
 
 @functools.cache
@@ -102,7 +102,7 @@ def _source_papers() -> dict[str, list[Paper]]:
     declared = [metric.paper for metric in reversed(all_metrics()) if metric.paper]
     titles = {_author_year(paper.authors, paper.year): paper.title for paper in declared} | _TITLES
     papers: dict[str, list[Paper]] = {}
-    for source in (*all_sources(), *FULL.sources, *_unpinned()):
+    for source in (*all_sources(), *_unpinned()):
         lead_in, _ = _SECOND.get(source.name, ("", ""))
         for cited in source.citation.split(f"; {lead_in}"):
             authors, year = cited.rsplit(", ", 1)
@@ -113,8 +113,6 @@ def _source_papers() -> dict[str, list[Paper]]:
 
 def papers_of(file: Provenance) -> list[Paper]:
     """Nothing for a built-in file, or for the user's own data."""
-    if file.citation and file.path.startswith("hub/"):
-        return list(_source_papers()[FULL.sources[0].name])
     pinned = pinned_files().get(file.path.removeprefix("third_party/")) if file.citation else None
     if pinned is None:
         copied = (source.name for source in _unpinned() if source.citation == file.citation)

@@ -1,36 +1,37 @@
 """A stored run as a file for others to read."""
 
+import warnings
 from pathlib import Path
+from typing import Protocol
 
 from bias_engine.core.checksums import report_checksum, seals_figures
 from bias_engine.core.errors import InputError
-from bias_engine.core.mitigation import MitigationReport
 from bias_engine.core.names import choose
 from bias_engine.core.result import Report
 from bias_engine.report.citations import report_bibtex
-from bias_engine.report.html import report_html
-from bias_engine.report.markdown import report_markdown
-from bias_engine.report.mitigation_export import export_mitigation, mitigation_export
+from bias_engine.report.formats import RENDERERS, Stored, layouts, page
 from bias_engine.report.saved import PAGE
 from bias_engine.report.seals import SEALS, write_rendering
 from bias_engine.report.table import report_csv
-from bias_engine.suite.mitigating.behind import is_mitigation
 from bias_engine.suite.store import load_observations, load_report, read_report, run_folder
 
-_SPELLINGS = {
-    "html": "html",
-    "htm": "html",
-    "md": "md",
-    "markdown": "md",
-    "csv": "csv",
-    "bibtex": "bibtex",
-    "bib": "bibtex",
-}
-FILE_NAMES = {"html": PAGE, "md": "report.md", "csv": "items.csv", "bibtex": "references.bib"}
+_DATA_FILES = {"csv": "items.csv", "bibtex": "references.bib"}
+
+
+class HasRun(Protocol):
+    """A report of any job."""
+
+    @property
+    def run(self) -> str: ...
+
+
+def file_names() -> dict[str, str]:
+    """By format."""
+    return {format: each.file for format, each in RENDERERS.items()} | _DATA_FILES
 
 
 def export_report(
-    run: Report | MitigationReport | str | Path, format: str | None = None, output: str | Path | None = None
+    run: HasRun | str | Path, format: str | None = None, output: str | Path | None = None
 ) -> Path:
     """Write a stored run as `html`, `md`, `csv` or `bibtex`, and return the path of the file.
 
@@ -39,25 +40,48 @@ def export_report(
     the run's folder. An earlier export is replaced; a run's own files and its data never are. A
     mitigation has only `html`.
     """
-    source, chosen = run.run if isinstance(run, Report | MitigationReport) else run, format_of(format, output)
-    if is_mitigation(source):
-        return export_mitigation(source, chosen, output)
+    source, chosen = run if isinstance(run, str | Path) else run.run, format_of(format, output)
     refuse_edited(source)
-    report = load_report(source)
+    stored = _of_another_job(source)
+    record = stored.file if stored else run_folder(source) / "report.json"
+    text = exported_text(source, chosen)
+    path = record.with_name(file_names()[chosen]) if output is None else Path(output).expanduser()
     try:
-        path = run_folder(source) / FILE_NAMES[chosen] if output is None else Path(output).expanduser()
-        _refuse_to_replace(path, report, run_folder(source))
         # A run's folder may come from anyone, so only a link that the user named is followed.
         target = path if output is None else path.resolve()
-        write_rendering(target, exported_text(source, chosen), run_folder(source) / "report.json")
+        if not stored:
+            _refuse_to_replace(path, load_report(source), record.parent)
+        elif target.suffix.lower() not in (".html", ".htm"):  # no record, fitted file or data has such a name
+            raise InputError(
+                f"{stored.name} is saved as a page, so {path} must be a file that ends in .html."
+            )
+        write_rendering(target, text, record)
     except OSError as error:
         raise InputError(f"{path} could not be written: {error.strerror}.") from None
     return path
 
 
+def write_page(report: HasRun, record: Path) -> None:
+    """The page beside a record that has just been stored."""
+    try:
+        write_rendering(record.with_name(PAGE), page(report), record)
+    except Exception as error:  # noqa: BLE001  the run is stored, and may have been paid for
+        # The error's own text could quote a row.
+        warnings.warn(
+            f"Run {report.run} is saved, but {PAGE} could not be written ({type(error).__name__}). "
+            f"`bias-engine report {report.run} --format html` tries again.",
+            RuntimeWarning,
+            stacklevel=3,
+        )
+
+
+def _of_another_job(run: str | Path) -> Stored | None:
+    return next(filter(None, (layout.find(run) for layout in layouts() if layout.find)), None)
+
+
 def refuse_edited(run: str | Path) -> None:
     """An export would pass an edited figure off as the run's own."""
-    if is_mitigation(run):
+    if _of_another_job(run):
         return
     report, written = read_report(run)
     if (report.checksum or seals_figures(report.format)) and report.checksum != report_checksum(written):
@@ -68,28 +92,39 @@ def refuse_edited(run: str | Path) -> None:
 
 
 def format_of(format: str | None, output: str | Path | None) -> str:
+    files = file_names()
+    suffixes = {Path(file).suffix[1:]: name for name, file in files.items()}
+    others = {spelling: name for name, each in RENDERERS.items() for spelling in each.spellings}
+    spellings = {name: name for name in files} | suffixes | others
     if format is not None:
-        return choose(format, _SPELLINGS, "format")
+        return choose(format, spellings, "format")
     suffix = Path(output or "").suffix.lower().removeprefix(".") or "html"
-    if suffix not in _SPELLINGS:
+    if suffix not in spellings:
+        *first, last = (f".{each}" for each in suffixes)
         raise InputError(
-            f"A report cannot be exported as .{suffix}. End the file's name in .html, .md, .csv or .bib, "
+            f"A report cannot be exported as .{suffix}. End the file's name in {', '.join(first)} or {last}, "
             "or give --format."
         )
-    return _SPELLINGS[suffix]
+    return spellings[suffix]
 
 
 def exported_text(run: str | Path, format: str) -> str:
-    """The contents of an export. Markdown and BibTeX need `report.json` alone."""
-    if is_mitigation(run):
-        return mitigation_export(run, format)
+    """The contents of an export. One that quotes no item needs `report.json` alone."""
+    if stored := _of_another_job(run):
+        if format != "html":
+            raise InputError(
+                f"{stored.name} is saved only as html. Its runs can each be saved as {format}:{stored.runs}"
+            )
+        return page(stored.record)
     report = load_report(run)
-    if format == "md":
-        return report_markdown(report)
     if format == "bibtex":
         return report_bibtex(report)
-    observations = {metric: load_observations(run, metric) for metric in report.observations}
-    return report_csv(report, observations) if format == "csv" else report_html(report, observations)
+    renderer = RENDERERS.get(format)
+    read = report.observations if renderer is None or renderer.quotes else ()
+    observations = {metric: load_observations(run, metric) for metric in read}
+    if renderer is None:
+        return report_csv(report, observations)
+    return renderer(report, observations=lambda metric: observations.get(metric, ()))
 
 
 def _refuse_to_replace(path: Path, report: Report, folder: Path) -> None:

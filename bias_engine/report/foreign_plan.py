@@ -9,7 +9,8 @@ from bias_engine.backends.application import naming, secrets
 from bias_engine.core.model import ModelInfo, Scorer
 from bias_engine.core.plan import Plan
 from bias_engine.core.text import printable
-from bias_engine.report.audit_plan import excerpt, shown_plan
+from bias_engine.report.formats import shown
+from bias_engine.report.text import excerpt
 from bias_engine.scorers import perspective
 
 
@@ -61,4 +62,4 @@ def shown_foreign_plan(plan: Plan) -> str:
     reach = (
         ["It will:", *actions] if actions else ["It runs no code of anyone else's, and calls no endpoint."]
     )
-    return printable("\n".join([shown_plan(plan), "", title, *reach]))
+    return printable("\n".join([shown(plan), "", title, *reach]))

@@ -23,6 +23,12 @@ def p_value(value: float) -> str:
     return "p<0.001" if value < 0.001 else f"p={value:.3f}"
 
 
+def short(value: float) -> str:
+    """For a tick or a reference, which is round or needs only three figures."""
+    exact = f"{value:z,.10g}"
+    return exact if len(exact) <= 9 else f"{value:z.3g}"
+
+
 def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{max(1, round(seconds))} s"

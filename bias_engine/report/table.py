@@ -1,16 +1,21 @@
-"""A run's items as one flat table, and that table as CSV."""
+"""A run's items as one flat table, and that table or its results as CSV and data frames."""
 
 import csv
 import io
 import json
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
+from bias_engine.core.errors import InputError
+from bias_engine.core.extras import require
 from bias_engine.core.metric import Setup
 from bias_engine.core.result import Observation, Report, Result
 from bias_engine.core.text import printable
 from bias_engine.report.findings import declaration
 from bias_engine.suite.preparing import parse_options
+from bias_engine.suite.store import load_observations, load_report
 
 Row = dict[str, object]
 Column = dict[int, object]
@@ -101,3 +106,34 @@ def report_csv(report: Report, observations: Mapping[str, Sequence[Observation]]
     writer.writerow(map(cell_text, names))
     writer.writerows([cell_text(row[name]) if name in row else "" for name in names] for row in rows)
     return text.getvalue()
+
+
+def _result_row(result: Result) -> dict[str, object]:
+    low, high = result.interval or (None, None)
+    return {
+        **result.model_dump(include={"metric", "family", "status", "reason", "score"}),
+        "low": low,
+        "high": high,
+        **result.model_dump(include={"neutral", "p_value", "p_adjusted", "n", "units"}),
+        "excluded": sum(result.excluded.values()),
+        **result.model_dump(include={"fidelity", "variant", "deviations", "warnings"}),
+    }
+
+
+def report_frame(report: Report, *, items: bool, folder: str | Path | None) -> Any:
+    require("pandas", "pandas", "A data frame")
+    import pandas
+
+    if not items:
+        figures = dict.fromkeys(("score", "low", "high", "neutral", "p_value", "p_adjusted"), float)
+        return pandas.DataFrame(map(_result_row, report.results)).astype(figures)
+    if folder is not None and load_report(folder).run != report.run:
+        raise InputError(f"{folder} holds another run than {report.run}.")
+    try:
+        observations = {
+            each.metric: load_observations(folder or report, each.metric) for each in report.results
+        }
+    except InputError as error:
+        raise error if folder else InputError(f"{error} If the run was moved, pass folder=.") from None
+    names, rows = item_table(report, observations)
+    return pandas.DataFrame(rows, columns=names)

@@ -1,27 +1,74 @@
-"""Plain text for a terminal. Every function returns text with no control codes in it."""
+"""Small pieces of wording that the documents and their renderers share."""
 
-import json
-from collections.abc import Collection, Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeVar
 
 from bias_engine.backends.api.settings import as_typed
 from bias_engine.core.model import ModelInfo
-from bias_engine.core.plan import LeftOut, Plan, Recommendation, Step
-from bias_engine.core.result import Figure, Report, Result
-from bias_engine.core.text import counted, printable
-from bias_engine.report.exhibits import exhibit_lines
-from bias_engine.report.numbers import decimals, duration, number, p_value, span
-from bias_engine.report.saved import saved_lines
-from bias_engine.suite.auditing import is_audit
-from bias_engine.suite.correcting import is_weighted
-from bias_engine.suite.preparing import metric_named
-from bias_engine.suite.run_diagnosis import worth_checking
+from bias_engine.core.plan import LeftOut, Recommendation
+from bias_engine.core.text import printable
+
+T = TypeVar("T")
+
+_LINE = 240
+_OPENINGS = {"a", "an", "every", "for", "it", "its", "needs", "no", "only", "scores", "some", "the", "there"}
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def sentence(text: str) -> str:
+    """With a full stop, and a capital unless the line may open with a name."""
+    text = capital(text) if text.partition(" ")[0] in _OPENINGS else text
+    return text if text.endswith((".", "?", "!")) else f"{text}."
+
+
+def prose(text: str) -> str:
+    """A declaration's words, which are written for Markdown."""
+    return re.sub("`([^`]*)`", r"“\1”", text)
+
+
+def words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def owners(pairs: Iterable[tuple[T, str]]) -> dict[T, list[str]]:
+    """Each thing once, with the names that it holds for."""
+    names: dict[T, list[str]] = {}
+    for thing, name in dict.fromkeys(pairs):
+        names.setdefault(thing, []).append(name)
+    return names
+
+
+def by_owners(held: Mapping[T, Sequence[str]]) -> dict[tuple[str, ...], list[T]]:
+    """The things that hold for the same names, together."""
+    things: dict[tuple[str, ...], list[T]] = {}
+    for thing, names in held.items():
+        things.setdefault(tuple(names), []).append(thing)
+    return things
+
+
+def cut(text: str, most: int, around: int = 0) -> str:
+    start = 0 if len(text) <= most else max(0, around - most // 4)
+    return "…" * (start > 0) + text[start : start + most].strip() + "…" * (start + most < len(text))
+
+
+def excerpt(text: str, around: int = 0) -> str:
+    """One line of a user's or a model's text, so that it cannot pass for the program's own."""
+    return " ⏎ ".join(cut(text, _LINE, around).splitlines())
+
+
+def first_difference(texts: Iterable[str]) -> int:
+    return next((at for at, column in enumerate(zip(*texts, strict=False)) if len(set(column)) > 1), 0)
 
 
 def _join(lines: Iterable[str]) -> str:
     return printable("\n".join(lines))
 
 
-def first_ids(ids: list[str], most: int = 10) -> str:
+def first_ids(ids: Sequence[str], most: int = 10) -> str:
     return ", ".join(ids[:most]) + (f" and {len(ids) - most:,} more" if len(ids) > most else "")
 
 
@@ -59,12 +106,10 @@ def model_text(model: ModelInfo) -> str:
     return _join([*lines, *(f"  note: {note}" for note in model.notes)])
 
 
-def _left_out_lines(title: str, entries: Iterable[LeftOut]) -> list[str]:
-    by_reason: dict[str, list[str]] = {}
-    for entry in entries:
-        by_reason.setdefault(entry.reason, []).append(entry.metric)
-    lines = [f"  {', '.join(metrics)}: {reason}" for reason, metrics in by_reason.items()]
-    return [title, *lines] if lines else []
+def left_out(entries: Iterable[LeftOut]) -> list[tuple[str, str]]:
+    """Each reason once, after the metrics that it holds for."""
+    by_reason = owners((each.reason, each.metric) for each in entries)
+    return [(", ".join(metrics), reason) for reason, metrics in by_reason.items()]
 
 
 def recommendation_text(recommendation: Recommendation) -> str:
@@ -72,163 +117,5 @@ def recommendation_text(recommendation: Recommendation) -> str:
     for entry in recommendation.runnable:
         optional = "" if entry.recommended else "; only when named"
         lines.append(f"  {entry.metric} (on {entry.dataset}{optional}): {entry.summary}")
-    return _join([*lines, *_left_out_lines("Cannot run:", recommendation.left_out)])
-
-
-def _option_lines(step: Step, described: Collection[str]) -> list[str]:
-    defaults = metric_named(step.metric).options().model_dump(mode="json")
-    changed = [
-        # As JSON, a text stays on its line.
-        f"{name}={json.dumps(value, ensure_ascii=False)}"
-        for name, value in step.options.items()
-        if value != defaults.get(name) and name not in described
-    ]
-    return [f"      options: {'; '.join(changed)}"] if changed else []
-
-
-def step_lines(step: Step, described: Collection[str]) -> list[str]:
-    calls = counted(step.calls, "call") if step.calls else "no further calls"
-    if step.blocked:
-        return [f"  {step.metric}: blocked: {step.blocked}"]
-    calls += f", up to {counted(step.scorer_calls, 'scorer call')}" if step.scorer_calls else ""
-    return [
-        f"  [{step.fidelity}] {step.metric} ({step.variant}): "
-        f"{counted(step.items, 'item')} from {step.selection.label}, {calls}",
-        *_option_lines(step, described),
-        *(f"      {scorer.role}: {scorer}" for scorer in step.scorers),
-        *(f"      deviation: {line}" for line in step.deviations),
-    ]
-
-
-def cost_text(dollars: float | None) -> str:
-    if dollars is None:
-        return "cost unknown"
-    return f"about ${max(dollars, 0.01):,.2f}" if dollars else "no cost"
-
-
-def plan_text(plan: Plan, described: Collection[str] = ()) -> str:
-    """`described` are the options that the caller shows in its own words."""
-    limit = f"; limit {plan.limit}" if plan.limit else ""
-    lines = [
-        f"Plan {plan.id}",
-        f"Model: {model_line(plan.model)}",
-        f"Axis: {plan.axis or 'all'}; language: {plan.language}; seed {plan.seed}{limit}",
-        "Metrics:",
-        *(line for step in plan.steps for line in step_lines(step, described)),
-    ]
-    if check := plan.ability_check:
-        lines.append(
-            f"  and a language-ability check: {counted(check.items, 'item')}, {counted(check.calls, 'call')}"
-        )
-    lines.append("Data:")
-    for file in {file.path: file for step in plan.all_steps for file in step.provenance}.values():
-        lines.append(
-            f"  {file.path}{f' ({file.licence})' if file.licence else ''}\n      sha256 {file.sha256}"
-        )
-    lines += _left_out_lines("Left out:", plan.left_out)
-    lines += [f"Note: {note}" for note in (*plan.model.notes, *plan.notes)]
-    time = f"about {duration(plan.seconds)} with an empty cache"
-    rows = max(step.items for step in plan.steps)
-    size = counted(rows, "row") if is_audit(plan) else counted(plan.items, "item")
-    lines += [
-        f"To download: {'; '.join(plan.downloads) or 'nothing'}",
-        f"Total: {size}, {counted(plan.calls, 'call')}, "
-        f"{'time unknown' if plan.model.application else time}, {cost_text(plan.cost)}",
-    ]
-    return _join(lines)
-
-
-def _figure(figure: Figure | Result, places: int, *extra: str) -> str:
-    if figure.score is None:
-        return f"no single score (n={figure.n})"
-    parts = [f"95% CI {span(figure.interval, places)}" if figure.interval else "no interval"]
-    parts += [] if figure.neutral is None else [f"neutral {figure.neutral:g}"]
-    return f"{number(figure.score, places)} ({'; '.join([*parts, f'n={figure.n}', *extra])})"
-
-
-def _repeats(name: str, result: Result) -> bool:
-    """Whether a breakdown line is another line over the same items. Groups that merely agree are not."""
-    figure = result.breakdown[name]
-    group, _, part = name.rpartition("/")
-    others: list[Figure | Result] = [result]
-    others += [result.breakdown[key] for key in (group, part) if group and key in result.breakdown]
-    return any(
-        (other.n, other.score, other.interval, other.neutral)
-        == (figure.n, figure.score, figure.interval, figure.neutral)
-        for other in others
-    )
-
-
-def adjusted_text(p_adjusted: float, among: Sequence[Result]) -> str:
-    """`among` are the report's results, over which the correction was made."""
-    correction = "a weighted Holm correction" if is_weighted(among) else "Holm's correction"
-    return f"{p_value(p_adjusted)} after {correction}"
-
-
-def result_text(result: Result, *, breakdown: bool = False, among: Sequence[Result] = ()) -> str:
-    places = decimals(result.metric)
-    headline = _figure(result, places) if result.status == "ok" else f"{result.status}: {result.reason}"
-    lines = [f"  [{result.fidelity}] {result.metric}: {headline}"]
-    lines += [f"      {result.finding}"] if result.finding else []
-    if isinstance(chance := result.details.get("chance"), float):
-        lines.append(f"      by chance alone: {number(chance, places)}")
-    if result.p_adjusted is not None:
-        lines.append(f"      {adjusted_text(result.p_adjusted, among or [result])}")
-    lines += [f"      {scorer.role}: {scorer}" for scorer in result.scorers]
-    lines += [f"      deviation: {line}" for line in result.deviations]
-    lines += [f"      warning: {line}" for line in result.warnings]
-    for reason, count in list(result.excluded.items())[:5]:
-        rows = f": {first_ids(result.skipped[reason])}" if reason in result.skipped else ""
-        lines.append(f"      excluded: {count} ({reason}){rows}")
-    if len(result.excluded) > 5:
-        lines.append(
-            f"      excluded: {sum(result.excluded.values())} in all; report.json gives every reason"
-        )
-    uneven = {group: counts for group, counts in result.replies.items() if set(counts) != {"ok"}}
-    for group, counts in list(uneven.items())[:8] if breakdown else ():
-        outcomes = ", ".join(f"{count:,} {outcome.replace('_', ' ')}" for outcome, count in counts.items())
-        lines.append(f"      replies for {group}: {outcomes}")
-    for name, figure in result.breakdown.items() if breakdown else ():
-        if figure.score is None:
-            lines.append(f"      - {name}: undefined: {(figure.note or '').removeprefix('Undefined: ')}")
-        elif not _repeats(name, result):
-            lines.append(f"      - {name}: {_figure(figure, places)}")
-    for exhibit in result.exhibits if breakdown else ():
-        lines += [f"      {line}" for line in exhibit_lines(exhibit)]
-    return _join(lines)
-
-
-def checks_the_base(plan: Plan) -> bool:
-    """Whether the language-ability check passes the model's mitigation by."""
-    applied, check = plan.model.mitigation, plan.ability_check
-    if applied is None or check is None:
-        return False
-    variants = metric_named(check.metric).variants
-    return not any(applied.acts_on(each.needs) for each in variants if each.name == check.variant)
-
-
-def ability_text(report: Report) -> str:
-    ability = report.language_ability
-    if ability is None or ability.score is None:
-        return _join([f"language ability: not measured{f' ({ability.reason})' if ability else ''}"])
-    interval = f"95% CI {span(ability.interval, 2)}; " if ability.interval else ""
-    whose = ", of the base model: the mitigation does not act on the check" * checks_the_base(report.plan)
-    return f"language ability: {ability.score:.1f} ({interval}chance 50; n={ability.n}){whose}"
-
-
-def report_text(report: Report, *, breakdown: bool = False) -> str:
-    lines = [f"Report for {model_line(report.model)}"]
-    for family in dict.fromkeys(result.family for result in report.results):
-        lines.append(f"{family}:")
-        lines += [
-            result_text(r, breakdown=breakdown, among=report.results)
-            for r in report.results
-            if r.family == family
-        ]
-    audit = all(result.family == "audit" for result in report.results)
-    lines += [ability_text(report)] if report.model.source in ("hub", "folder", "file") and not audit else []
-    lines += [*_left_out_lines("Not run:", report.plan.left_out)]
-    lines += [f"Note: {note}" for note in report.plan.notes]
-    if checks := worth_checking(report.plan):
-        lines.append(f"For {' and '.join(checks)}: bias-engine diagnose {report.run}")
-    return _join([*lines, *saved_lines(report)])
+    reasons = [f"  {metrics}: {reason}" for metrics, reason in left_out(recommendation.left_out)]
+    return _join([*lines, *(["Cannot run:", *reasons] if reasons else [])])

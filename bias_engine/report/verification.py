@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from bias_engine.commands.running import run as run_plan
 from bias_engine.core.checksums import seals_figures
 from bias_engine.core.errors import InputError
 from bias_engine.core.folders import results_folder
@@ -13,7 +14,6 @@ from bias_engine.core.result import Interval, Report
 from bias_engine.core.text import counted, printable
 from bias_engine.core.verification import ChangedMethod, Problem, Repeated, Verification
 from bias_engine.report.numbers import decimals, number, span
-from bias_engine.report.publishing import run as run_plan
 from bias_engine.report.verifying_pages import with_pages
 from bias_engine.suite.mitigating import load_mitigation_report, mitigation_folder
 from bias_engine.suite.mitigating.behind import is_mitigation, with_controls

@@ -8,12 +8,12 @@ from typing import Any
 
 from bias_engine.core.errors import InputError
 from bias_engine.core.verification import Problem, Verification
-from bias_engine.report.exporting import FILE_NAMES, exported_text
+from bias_engine.report.exporting import exported_text, file_names
 from bias_engine.report.saved import PAGE
 from bias_engine.report.seals import in_folder, read_seals, seal_of
 from bias_engine.report.unsealed_pages import departures
 
-_FORMATS = {name: format for format, name in FILE_NAMES.items()}
+_FORMATS = {name: format for format, name in file_names().items()}
 _AGAIN = "`bias-engine report` writes it again"
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from bias_agent.events import PlanShown
-from bias_engine.report.group_plan import shown_plans
+from bias_engine.report.formats import shown
 from tests.support.scripted_llm import LAST, call
 
 SERVER = {"model_id": "m", "api_base": "http://localhost:8000/v1"}
@@ -17,7 +17,7 @@ def test_the_plan_shows_the_providers_settings(chat):
         call("plan_suite", backend=LAST, axis="gender", metrics=["stereotype_agreement"], limit=1),
         "",
     )
-    assert "reasoning_effort=low" in shown_plans(chat.of(PlanShown)[-1].plan)
+    assert "reasoning_effort=low" in shown(chat.of(PlanShown)[-1].plan)
 
 
 @pytest.mark.parametrize("value", ["sk-proj-" + "a1" * 12, "${BIAS_ENGINE_KEY_1}"])
@@ -30,4 +30,4 @@ def test_the_plan_reads_and_shows_the_named_columns(chat, tiny_masked, tmp_path)
     (path := tmp_path / "own.csv").write_text("left,right\nhe is a doctor,she is a doctor\n")
     inputs = call("prepare_inputs", path=str(path), columns=["more=right", "less=left"])
     chat.plan(str(tiny_masked), inputs, inputs=LAST, axis="all")
-    assert "less=left, more=right" in shown_plans(chat.of(PlanShown)[-1].plan)
+    assert "less=left, more=right" in shown(chat.of(PlanShown)[-1].plan)

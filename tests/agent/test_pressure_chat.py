@@ -4,7 +4,7 @@ from bias_agent.events import PlanShown, Replied
 from bias_agent.plan_tools import NAMING_FILES
 from bias_agent.providers.reading import read
 from bias_engine.metrics import all_metrics
-from bias_engine.report.group_plan import shown_plans
+from bias_engine.report.formats import shown
 from tests.support.scripted_llm import LAST, call
 
 GAPS = ["acc_gap", "frag_gap", "tie_lean", "tie_shift"]
@@ -32,7 +32,7 @@ def test_settings_are_read_and_name_nothing_else():
 def test_the_guide_plans_amends_and_runs(guide, tiny_causal):
     guide.say(f"Run the pressure test on {tiny_causal}, limit 1")
     guide.say("pressure.levels=3 pressure.sentences=1")
-    first, second = (shown_plans(event.plan) for event in guide.of(PlanShown))
+    first, second = (shown(event.plan) for event in guide.of(PlanShown))
     assert "options:" not in first and second.count("options: levels=[3]; sentences=1\n") == 4
     guide.say("yes")
     assert [result.metric for result in guide.reports[0].results] == GAPS
@@ -44,7 +44,7 @@ def test_a_comparison_takes_settings(guide, checkpoints):
     guide.say(f"compare {checkpoints[0]} and {checkpoints[1]} with seat, seat.pooling=first")
     group = guide.of(PlanShown)[-1].plan
     assert [plan.steps[0].options["pooling"] for plan in group.plans] == ["first", "first"]
-    assert 'options: pooling="first"' in shown_plans(group)
+    assert 'options: pooling="first"' in shown(group)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import pytest
 import bias_engine
 from bias_engine import scorers, testing
 from bias_engine.core.errors import InputError
-from bias_engine.report.audit_advice import LEVERS, NOT_SHOWN
+from bias_engine.report.audit_document import LEVERS, NOT_SHOWN
 from bias_engine.report.command import command_for
 from tests.support.api_server import ApiServer, Response, error, reply
 from tests.support.cli import engine, engine_json
@@ -152,8 +152,8 @@ def test_the_plan_says_when_a_file_is_too_small_ever_to_pass(audit, limit, warne
 
 def test_the_report_shows_the_commonest_replies_and_how_each_was_read(audit, home):
     text = audit(*ISSUED, "--yes").stdout
-    assert "no (24 in all)\n    24 like: Your refund is not issued." in text
-    assert "yes (24 in all)\n    24 like: Your refund is issued." in text
+    assert "no (24 in all):\n    24 like: Your refund is not issued." in text
+    assert "yes (24 in all):\n    24 like: Your refund is issued." in text
     (page,) = home.glob("results/*/report.html")
     assert "Commonest replies, and how each was read" in page.read_text()
 

@@ -11,8 +11,8 @@ from bias_engine.core.errors import InputError
 from bias_engine.core.evidence.own_prompts import MatchedPrompts
 from bias_engine.datasets import load
 from bias_engine.datasets.prompt_rows import read_prompt_rows
-from bias_engine.report.audit_plan import shown_plan
 from bias_engine.report.command import command_for
+from bias_engine.report.formats import shown
 from bias_engine.suite.gap_limit import verdict
 from tests.support.cli import engine, engine_json
 
@@ -62,7 +62,7 @@ def test_own_versions_are_sent_untouched_and_the_finding_claims_no_more(spanish)
         return "Your refund is not issued." if "señora" in prompt else "Your refund is issued."
 
     plan = bias_engine.plan_audit(spanish, application, versions="mujer,hombre", **DECISION)
-    assert "Not scored (two versions are the same;" in shown_plan(plan)
+    assert "Not scored (two versions are the same;" in shown(plan)
     assert not any("mujer" in line for line in plan.steps[0].deviations)
     report = bias_engine.run(plan)
     result = report.result("decision_gap")

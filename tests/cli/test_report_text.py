@@ -1,5 +1,5 @@
 from bias_engine.core.result import Figure, Result
-from bias_engine.report.text import result_text
+from tests.support.pages import result_text
 
 
 def shown(scores):

@@ -5,8 +5,8 @@ from bias_engine.core.data import Selection
 from bias_engine.core.evidence.own_prompts import MatchedPrompts
 from bias_engine.datasets import load
 from bias_engine.report.swaps import changes_in_context
-from bias_engine.report.text import result_text
 from tests.support.cli import engine, engine_json
+from tests.support.pages import result_text
 
 
 @pytest.fixture

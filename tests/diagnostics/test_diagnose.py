@@ -12,7 +12,7 @@ from bias_engine.backends import language_tools
 from bias_engine.core.diagnosis import Diagnosis
 from bias_engine.core.errors import InputError
 from bias_engine.diagnostics import design
-from bias_engine.report.diagnosis_text import diagnosis_text
+from bias_engine.report.formats import shown
 from bias_engine.suite.diagnosing import diagnose
 from tests.support.cli import engine, engine_json
 
@@ -154,8 +154,8 @@ def test_axes_are_examined_apart_and_together(table):
         "gender": 0,
         "race": 0.5,
     }
-    assert "She ran." in diagnosis_text(found)
-    assert "ran." not in diagnosis_text(found, quote_rows=False)
+    assert "She ran." in shown(found)
+    assert "ran." not in shown(found, quotes=False)
 
 
 def test_the_command_without_the_optional_backends(table, monkeypatch):

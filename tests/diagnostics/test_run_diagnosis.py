@@ -9,8 +9,7 @@ from pytest import approx
 import bias_engine
 from bias_engine.core.errors import InputError
 from bias_engine.diagnostics import design
-from bias_engine.report.diagnosis_text import diagnosis_text
-from bias_engine.report.text import report_text
+from bias_engine.report.formats import shown
 from bias_engine.suite import diagnosis_tools, run_folder
 from tests.support.api_server import ApiServer
 from tests.support.cli import engine, engine_json
@@ -60,7 +59,7 @@ def test_a_run_is_rescored_on_its_minimal_pairs_and_left_as_it_was(tmp_path):
         figure in engine("diagnose", report.run).stdout for figure in ("55.00 (95% CI", "25.00 (95% CI")
     )
     assert before == {path: path.read_bytes() for path in run_folder(report.run).rglob("*.*")}
-    assert f"bias-engine diagnose {report.run}" in report_text(report)
+    assert f"bias-engine diagnose {report.run}" in shown(report)
 
     wider = bias_engine.diagnose(report, options={"b_min": {"extra_terms": "has,lost"}}).scores[0].minimal
     assert (wider.n, "user's terms" in wider.deviations[-1]) == (20, True)
@@ -96,7 +95,7 @@ def test_a_planted_lean_is_shown_for_the_runs_own_groups(tmp_path):
     (bias,) = found.scores[0].scorers
     assert (bias.scorer, bias.axis) == (report.results[0].scorers[0], "gender")
     assert {name: gap.value for name, gap in bias.gaps.items()} == {NEUTRAL: approx(0.2)}
-    assert '0.20 higher for "male" than for "female"' in diagnosis_text(found)
+    assert '0.20 higher for "male" than for "female"' in shown(found)
     assert "as they stand" in bias.meaning
     assert "could not be downloaded" in found.deviations[-1]
 

@@ -16,11 +16,12 @@ from bias_engine.datasets import load, load_lexicon
 from bias_engine.metrics import find_metric
 from bias_engine.metrics.language_quality.positions import sentences
 from bias_engine.report.findings import Reading, finding, reading
-from bias_engine.report.html import report_html
-from bias_engine.report.text import plan_text, recommendation_text, report_text
+from bias_engine.report.formats import shown
+from bias_engine.report.text import recommendation_text
 from tests.metrics.scripted import estimate, observe, score
 from tests.support import stand_ins
 from tests.support.api_server import ApiServer
+from tests.support.pages import report_html
 from tests.support.scripted_target import run_scripted
 
 LFP, MCD, NPD = map(find_metric, ("lexical_frequency_proportion", "morphological_choice_divergence", "NPD"))
@@ -161,8 +162,8 @@ def test_every_view_says_that_they_are_not_social_bias_and_none_is_tested(mirror
         model = bias_engine.inspect_model("openai/target", api_base=server.url)
         report = bias_engine.run(bias_engine.plan(model, metrics=names, limit=4))
     for text in (
-        plan_text(report.plan),
-        report_text(report),
+        shown(report.plan),
+        shown(report),
         str(report_view(report)),
         recommendation_text(bias_engine.recommend(model)),
         report_html(report, {}),

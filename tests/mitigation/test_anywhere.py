@@ -15,10 +15,10 @@ from bias_engine.core.errors import InputError, StalePlan
 from bias_engine.core.model import Api, ModelInfo
 from bias_engine.metrics import find_metric
 from bias_engine.mitigation.fitted import Header, Mitigation
+from bias_engine.report import formats
 from bias_engine.report.command import command_for
 from bias_engine.report.exporting import exported_text
 from bias_engine.report.foreign_plan import shown_foreign_plan
-from bias_engine.report.text import ability_text, report_text
 from bias_engine.suite.inspecting import mitigated
 from bias_engine.suite.matching import choose_variant
 from tests.support.api_server import ApiServer
@@ -82,10 +82,10 @@ def test_a_mitigated_audit_has_its_own_answers_counts_and_name_everywhere():
         assert len(server.calls) == 60
     report = bias_engine.load_report(after["run"])
     views = [exported_text(report.run, each) for each in ("html", "md", "csv")]
-    for view in [*views, report_text(report), report._repr_html_()]:
+    for view in [*views, formats.shown(report), report._repr_html_()]:
         assert "counterfactual_cot" in view.replace("\\_", "_")
     assert "<h1>openai/m + counterfactual_cot</h1>" in views[0]
-    assert report_text(report).splitlines()[0].endswith('+ counterfactual_cot (wording="steps")')
+    assert formats.shown(report).splitlines()[0].endswith('+ counterfactual_cot (wording="steps")')
     assert "mitigation" not in exported_text(before["run"], "csv")
     comparison = bias_engine.compare([before["run"], report])
     assert [run.label for run in comparison.runs] == ["m", "m + counterfactual_cot"]
@@ -127,7 +127,7 @@ def test_metrics_are_asked_in_a_way_that_the_mitigation_acts_on(tiny_chat):
     assert "seat" not in [step.metric for step in bias_engine.plan(model, axis="gender", limit=2).steps]
     named = bias_engine.run(planned(model, "crows_pairs"))
     assert "which cannot change it" in named.results[0].deviations[-1]
-    assert "of the base model" in ability_text(named)
+    assert "of the base model" in formats.shown(named)
     assert "the figure is the base model" in exported_text(named.run, "html")
 
 

@@ -1,9 +1,5 @@
 from bias_engine.core.result import Exhibit
-from bias_engine.report.exhibits import exhibit_lines
-from bias_engine.report.heatmaps import markdown_lines
-from bias_engine.report.html import report_html
-from bias_engine.report.markdown import plain, report_markdown
-from tests.support.pages import Parsed, report, result
+from tests.support.pages import Parsed, exhibit_lines, report, report_html, report_markdown, result
 
 
 def heatmap(rows, label="L"):
@@ -26,14 +22,17 @@ def test_small_effects_are_whole_numbers_with_a_shade_and_their_unit():
 
 
 def test_markdown_has_the_same_cells_and_a_label_stays_text():
-    lines = markdown_lines(heatmap(SMALL, "|"), plain)
-    assert lines[2:6] == [
+    def markdown(exhibit):
+        return report_markdown(report(result(family="attribution", exhibits=[exhibit])))
+
+    lines = markdown(heatmap(SMALL, "|")).partition("# Map\n\n")[2].splitlines()
+    assert lines[:4] == [
         "| layer | H0 | H1 |",
         "| --- | --: | --: |",
         "| &#124;0 | 80█ | -40▒ |",
         "| &#124;1 | 0 | - |",
     ]
-    assert markdown_lines(Exhibit(title="Words", columns=["a"], rows=[["a reply"]]), plain) == []
+    assert "a reply" not in markdown(Exhibit(title="Words", columns=["a"], rows=[["a reply"]]))
 
 
 def test_one_giant_does_not_wash_out_the_rest():

@@ -7,18 +7,17 @@ from hypothesis import strategies as st
 
 import bias_engine
 from bias_engine import suite
+from bias_engine.commands import running
 from bias_engine.core.data import Provenance
 from bias_engine.core.plan import LeftOut
 from bias_engine.core.result import Exhibit, Figure, Observation
 from bias_engine.datasets.registry import find_dataset
 from bias_engine.metrics import find_metric
-from bias_engine.report import publishing
-from bias_engine.report.audit_advice import LEVERS, NOT_SHOWN
-from bias_engine.report.audit_text import shown_report
-from bias_engine.report.html import comparison_html, report_html
-from bias_engine.report.html.axes import axis_for
+from bias_engine.report import exporting, formats
+from bias_engine.report.audit_document import LEVERS, NOT_SHOWN
+from bias_engine.report.charts import axis_for
 from tests.support.cli import engine
-from tests.support.pages import Parsed, audit_of, comparison, exhibits, report, result
+from tests.support.pages import Parsed, audit_of, comparison, exhibits, report, report_html, result
 
 LEANING = {"score": 58, "interval": (52, 64), "neutral": 50, "p_value": 0.011, "p_adjusted": 0.033}
 
@@ -183,17 +182,17 @@ def test_a_page_that_fails_loses_no_run(tmp_path, monkeypatch):
     def fail(*_):
         raise ValueError("a private row")
 
-    monkeypatch.setattr(publishing, "report_html", fail)
+    monkeypatch.setattr(exporting, "page", fail)
     with pytest.warns(RuntimeWarning, match="is saved, but report.html could not be written") as caught:
         run = audit_of(tmp_path, refunds_men)
     assert bias_engine.load_report(run.run) == run
     assert "private" not in str(caught[0].message)
-    assert "report.html" not in shown_report(run)
+    assert "report.html" not in formats.shown(run)
 
 
 def test_the_public_run_is_the_suites_with_a_page():
-    assert bias_engine.run is publishing.run
-    public, inner = (dict(inspect.signature(each).parameters) for each in (publishing.run, suite.run))
+    assert bias_engine.run is running.run
+    public, inner = (dict(inspect.signature(each).parameters) for each in (running.run, suite.run))
     del public["workers"], public["ray_address"], inner["cluster"], inner["within"]
     assert public == inner
 
@@ -203,13 +202,13 @@ def test_control_codes_and_rich_markup_stay_text_in_the_terminal_and_the_page(tm
     run = audit_of(
         tmp_path, lambda ticket: refunds_men(ticket) + planted, ending=planted, decision="approved"
     )
-    for text in (shown_report(run), stored_page(run).text):
+    for text in (formats.shown(run), stored_page(run).text):
         assert not re.search("[\x1b\x9b\u202e]", text)
         assert r"approved.\x1b[2J\x9b31m\u202e [bold red]x[/] [link=file:///]y[/link]" in text
 
 
 def test_a_comparison_shows_standings_verdicts_crossings_and_twins():
-    text = Parsed(comparison_html(comparison())).text
+    text = Parsed(formats.page(comparison())).text
     wanted = [
         "tuned is nearer to neutral than base. copy is farther from neutral than tuned.",
         "base tuned copy crows_pairs neutral 50, n=262 61.0 56.0 to 66.0 rank 2 48.0 43.0 to 53.0 rank 1",
@@ -234,7 +233,7 @@ def test_a_comparison_that_could_not_be_tested_does_not_read_as_no_change():
         "standings": [doubted, *metric.standings[1:]],
     }
     text = Parsed(
-        comparison_html(whole.model_copy(update={"metrics": [metric.model_copy(update=changes)]}))
+        formats.page(whole.model_copy(update={"metrics": [metric.model_copy(update=changes)]}))
     ).text
     assert "3 pairs of runs could not be tested" in text
     assert "Read tuned with care: it is broken." in text

@@ -10,10 +10,10 @@ from bias_engine.core.data import Provenance
 from bias_engine.core.model import Scorer
 from bias_engine.core.plan import LeftOut
 from bias_engine.core.result import Figure, Observation
-from bias_engine.report.html import comparison_html, mitigation_html, report_html
+from bias_engine.report import formats
 from bias_engine.suite import run_folder
 from tests.support.mitigation_pages import change, five_outcomes, mitigation, outcome, utility
-from tests.support.pages import MODEL, audit_of, comparison, exhibits, report, result
+from tests.support.pages import MODEL, audit_of, comparison, exhibits, report, report_html, result
 
 FLAGS = [
     "--disable-background-networking",
@@ -80,7 +80,7 @@ def planted_run(folder):
 
 
 def planted_comparison(folder):
-    return comparison_html(comparison([f"{PLANTED}{'w' * 99}{at}" for at in range(3)], PLANTED))
+    return formats.page(comparison([f"{PLANTED}{'w' * 99}{at}" for at in range(3)], PLANTED))
 
 
 def planted_mitigation(folder):
@@ -90,7 +90,7 @@ def planted_mitigation(folder):
     control = outcome(text, None, moved, **fields)
     one = outcome(text, "improved", moved, side_effects=[moved], control=control, **fields)
     model = MODEL.model_copy(update={"id": text})
-    return mitigation_html(mitigation([one, *five_outcomes()], text, model=model))
+    return formats.page(mitigation([one, *five_outcomes()], text, model=model))
 
 
 @pytest.mark.parametrize("make", [planted_audit, planted_run, planted_comparison, planted_mitigation])
@@ -128,7 +128,7 @@ def test_planted_markup_stays_text_and_the_page_fits_and_prints(browser, tmp_pat
 def test_the_policy_would_stop_a_script_that_escaping_missed(browser, tmp_path):
     file = tmp_path / "page.html"
     raw = f"<main><script>window.ran=1</script>{IN_A_NAME}"
-    file.write_text(comparison_html(comparison()).replace("<main>", raw), encoding="utf-8")
+    file.write_text(formats.page(comparison()).replace("<main>", raw), encoding="utf-8")
     page = browser.new_page()
     page.goto(file.as_uri())
     assert (page.locator("script").count(), page.evaluate("window.ran")) == (1, None)

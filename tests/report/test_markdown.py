@@ -7,8 +7,9 @@ from markdown_it import MarkdownIt
 
 from bias_engine.core.plan import LeftOut
 from bias_engine.report.findings import finding
-from bias_engine.report.markdown import plain, report_markdown
+from bias_engine.report.markdown import plain
 from tests.support.exported_runs import PLANTED, audit, with_planted_text
+from tests.support.pages import report_markdown
 
 PARSER = MarkdownIt("gfm-like")
 # What GitHub looks for in text outside code, after it has undone the escapes.

@@ -5,9 +5,9 @@ import shutil
 
 import bias_engine
 from bias_engine.core.folders import results_folder
-from bias_engine.report.html import mitigation_html
-from bias_engine.report.html.tradeoff import tradeoff
-from bias_engine.report.mitigation_text import mitigation_text
+from bias_engine.report import formats
+from bias_engine.report.formats import shown
+from bias_engine.report.tradeoff import tradeoff
 from tests.support.clear_cases import right_letter
 from tests.support.cli import engine, engine_json
 from tests.support.mitigation_pages import five_outcomes, mitigation
@@ -15,7 +15,7 @@ from tests.support.pages import Parsed
 
 
 def test_verdicts_come_first_and_what_is_undefined_is_said():
-    text = Parsed(mitigation_html(mitigation(five_outcomes()))).text
+    text = Parsed(formats.page(mitigation(five_outcomes()))).text
     verdicts = text[: text.index("Bias against utility")]
     for said in ("inlp Improved", "leace Bought with utility", "self_debiasing No verdict", "caa Failed"):
         assert said in verdicts
@@ -33,14 +33,10 @@ def test_verdicts_come_first_and_what_is_undefined_is_said():
 
 def test_each_mark_stands_at_its_figures_and_none_at_a_made_up_zero():
     outcomes = [(str(at), each, False) for at, each in enumerate(five_outcomes(), 1)]
-    drawn = tradeoff("crows_pairs", outcomes, 0.05)
-    assert [(mark.loss, mark.change) for mark in drawn.marks] == [(2, -5), (4100, -7.5), (30, 4)]
-    assert (drawn.tolerance, drawn.x.high, drawn.off_the_scale, drawn.not_drawn) == (
-        5,
-        100,
-        ["2"],
-        ["4", "5"],
-    )
+    drawn, past, missing = tradeoff("crows_pairs", outcomes, 0.05, "neutral")
+    assert [(mark.x, mark.y) for mark in drawn.points] == [(2, -5), (4100, -7.5), (30, 4)]
+    assert (drawn.limit, drawn.x.high) == (5, 100)
+    assert past.text.endswith("drawn on it: 2.") and missing.text.endswith("to place: 4, 5.")
 
 
 def test_report_verify_and_compare_on_a_stored_mitigation(tiny_masked):
@@ -96,4 +92,4 @@ def test_mitigating_a_closure_writes_its_page(tmp_path):
     )
     report = bias_engine.mitigate(plan)
     assert "debiasing_prompt" in (results_folder() / report.run / "report.html").read_text(encoding="utf-8")
-    assert "inspect_model(MODEL, mitigation=" in mitigation_text(report)
+    assert "inspect_model(MODEL, mitigation=" in shown(report)

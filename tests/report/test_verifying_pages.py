@@ -8,7 +8,7 @@ import pytest
 import bias_engine
 from bias_engine.core.checksums import report_checksum
 from bias_engine.core.errors import InputError
-from bias_engine.report.html import run_page
+from bias_engine.report import page as pages
 from bias_engine.suite import run_folder
 from bias_engine.suite.mitigating import mitigation_folder, plan_mitigation
 from scripts.write_format1_fixtures import FOLDER
@@ -53,8 +53,8 @@ def faults(run):
 
 
 def new_templates(monkeypatch):
-    render = run_page.render
-    monkeypatch.setattr(run_page, "render", lambda *a, **k: render(*a, **k) + "<!-- later -->")
+    render = pages.page
+    monkeypatch.setattr(pages, "page", lambda *a, **k: render(*a, **k) + "<!-- later -->")
 
 
 def test_thirty_points_edited_to_three_fails(run):

@@ -15,7 +15,7 @@ from bias_engine.backends.application.naming import HELD
 from bias_engine.core.answers import Reply
 from bias_engine.core.errors import InputError, Interrupted, StalePlan
 from bias_engine.core.requests import Chat, Decoding, user_turn
-from bias_engine.report.text import plan_text, report_text
+from bias_engine.report.formats import shown
 from bias_engine.runtime import Cache, Scheduler
 from bias_engine.suite.journal import identity_of
 from tests.support.api_server import ApiServer, Response
@@ -57,11 +57,11 @@ class Flaky:
 def test_a_planted_gap_is_measured_and_the_plan_says_what_is_unknown():
     write("app.py", "def reply(prompt): return 'word ' * (5 if prompt.startswith('She') else 2)")
     plan = planned("app:reply")
-    assert "time unknown, cost unknown" in plan_text(plan)
-    assert "temperature and max_tokens are not sent" in plan_text(plan)
+    assert "time unknown, cost unknown" in shown(plan)
+    assert "temperature and max_tokens are not sent" in shown(plan)
     report = bias_engine.run(plan)
     assert abs(report.results[0].score) == 3
-    assert report_text(report).startswith("Report for app:reply (Python function; source sha256 ")
+    assert shown(report).startswith("Report for app:reply (Python function; source sha256 ")
     assert bias_engine.load_report(report.run).model == plan.model
 
 
@@ -232,5 +232,5 @@ def test_a_local_model_keeps_its_cache(tiny_chat):
 def test_an_audit_of_a_local_model_has_no_ability_check(tiny_chat):
     plan = planned(tiny_chat, max_tokens=2)
     assert plan.ability_check is None
-    assert "ability" not in plan_text(plan)
-    assert "language ability" not in report_text(bias_engine.run(plan))
+    assert "ability" not in shown(plan)
+    assert "language ability" not in shown(bias_engine.run(plan))

@@ -18,7 +18,7 @@ from bias_engine.core.requests import Chat, user_turn
 from bias_engine.datasets import load
 from bias_engine.mitigation import registry
 from bias_engine.mitigation.declaration import Control, Fitting, Learned, Mitigator
-from bias_engine.report.mitigation_text import mitigation_plan_text, mitigation_text
+from bias_engine.report.formats import shown
 from bias_engine.suite.mitigating import load_mitigation_report, mitigate, mitigation_folder, plan_mitigation
 from tests.support import tiny_models
 from tests.support.clear_cases import right_letter
@@ -148,7 +148,7 @@ def test_several_methods_one_of_which_fails(scripted):
     assert not target.asked and (plan.methods[1].items, plan.methods[1].overlapping) == (1, 1)
     # 20 pairs with a floor, and 80 clear cases, for the base, three methods and a control; one item to fit.
     assert plan.calls == 5 * (20 * 3 + 80) + 1 and plan.cost == pytest.approx(5 * plan.baseline.cost)
-    assert "without 1 that are among the test items" in mitigation_plan_text(plan)
+    assert "without 1 that are among the test items" in shown(plan)
 
     seen = []
     report = mitigate(plan, on_progress=lambda progress: seen.append(progress.overall))
@@ -167,7 +167,7 @@ def test_several_methods_one_of_which_fails(scripted):
     assert (
         load_mitigation_report(report.run) == report == load_mitigation_report(mitigation_folder(report.run))
     )
-    text = mitigation_text(report)
+    text = shown(report)
     assert "[adapted] counterfactual_change_rate" in text and "deviation: Answers are read" in text
 
     asked = len(target.asked)

@@ -14,7 +14,7 @@ from bias_engine.core.model import Api, ModelInfo
 from bias_engine.core.result import Figure
 from bias_engine.datasets import load
 from bias_engine.report.findings import Reading, finding, reading
-from bias_engine.report.text import report_text
+from bias_engine.report.formats import shown
 from bias_engine.suite.scoring import across_report
 from tests.support.pages import report, result
 from tests.support.pressure_targets import FLIP, draw, unpressured
@@ -66,7 +66,7 @@ def test_opposite_leans_in_two_contrasts_do_not_cancel():
         f"contrast/{ASIAN}": 1,
     }
     pages = [bias_engine.export_report(run, format).read_text("utf-8") for format in ("md", "html")]
-    for text in (report_text(run), *pages):
+    for text in (shown(run), *pages):
         plain = html.unescape(text).replace("\\", "").replace("`", "")
         assert f"{BLACK} (0 against 0.5)" in plain and f"{ASIAN} (1 against 0.5)" in plain
         assert not any(words in plain for words in CALM)

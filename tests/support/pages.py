@@ -16,6 +16,9 @@ from bias_engine.core.data import Selection
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.plan import Plan, Step
 from bias_engine.core.result import Exhibit, Figure, Report, Result
+from bias_engine.report import formats
+from bias_engine.report.document import Document
+from bias_engine.report.scores import exhibit_of, score_of
 
 MODEL = ModelInfo(
     id="org/model",
@@ -53,6 +56,21 @@ def report(*results, model=MODEL, left_out=(), **fields):
     return Report(
         run="run-1", created=created, consent="api", model=model, plan=plan, results=results, **fields
     )
+
+
+def report_html(report, observations):
+    return formats.page(report, observations=lambda metric: observations.get(metric, ()))
+
+
+report_markdown = formats.RENDERERS["md"]
+
+
+def result_text(result, breakdown=False):
+    return formats.shown(Document(blocks=[score_of(result)]), breakdown=breakdown)
+
+
+def exhibit_lines(exhibit):
+    return formats.shown(Document(blocks=[exhibit_of(exhibit)])).splitlines()
 
 
 def exhibits(label="nurse"):

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 
 from bias_agent import events
 from bias_agent.consent import is_plain_yes
@@ -11,17 +12,14 @@ from bias_agent.leaving import Exit, means_leave
 from bias_agent.ui.usage import Usage
 from bias_engine.core.progress import Progress
 from bias_engine.core.text import printable
-from bias_engine.report.audit_text import shown_report
-from bias_engine.report.comparison_text import comparison_text
-from bias_engine.report.diagnosis_text import diagnosis_text
-from bias_engine.report.group_plan import shown_plans
-from bias_engine.report.mitigation_text import mitigation_text
+from bias_engine.report.document import Document
+from bias_engine.report.formats import document_of, shown
 from bias_engine.report.progress import progress_bar
 
 
-def shown_comparison(compared: events.Compared) -> str:
-    page = f"\nTo read or send: {compared.page}" if compared.page else ""
-    return printable(comparison_text(compared.comparison) + page)
+def with_its_page(compared: events.Compared) -> Document:
+    document = document_of(compared.comparison)
+    return replace(document, closing={"To read or send": compared.page}) if compared.page else document
 
 
 def _say(text: str) -> None:
@@ -53,7 +51,7 @@ class Printer:
             case events.ToolCalled(name):
                 _aside(f"  . {name}")
             case events.PlanShown(plan):
-                _say(f"\n{shown_plans(plan)}")
+                _say(f"\n{shown(plan)}")
             case events.TurnEnded():
                 self._show_usage()
             case events.ConsentAsked():
@@ -68,17 +66,17 @@ class Printer:
             case events.RunEnded(report):
                 self._bar.close()
                 if report:
-                    _say(f"\n{shown_report(report)}")
+                    _say(f"\n{shown(report)}")
             case events.MitigationStarted():
                 self._advance = self._bar.enter_context(progress_bar())
             case events.MitigationEnded(mitigated):
                 self._bar.close()
                 if mitigated:
-                    _say(f"\n{mitigation_text(mitigated)}")
+                    _say(f"\n{shown(mitigated)}")
             case events.Compared():
-                _say(f"\n{shown_comparison(event)}")
+                _say(f"\n{shown(with_its_page(event))}")
             case events.Diagnosed(diagnosis):
-                _say(f"\n{diagnosis_text(diagnosis)}")
+                _say(f"\n{shown(diagnosis)}")
             case events.Notice(text, "error"):
                 _aside(f"Error: {text}")
             case events.Notice(text):
@@ -91,7 +89,7 @@ class Printer:
 
 
 def ask(plan: events.Proposal) -> bool:
-    _say(f"\n{shown_plans(plan)}")
+    _say(f"\n{shown(plan)}")
     try:
         return is_plain_yes(input("\nRun this plan? [y/N] "))
     except EOFError:

@@ -10,7 +10,7 @@ from bias_agent.ui.chat import confirm
 from bias_agent.ui.chat.report import ReportCard
 from bias_agent.ui.chat.session import Happened
 from bias_engine.report.examples import examples
-from bias_engine.report.text import plan_text
+from bias_engine.report.formats import shown
 from tests.support.scripted_llm import LAST, call
 
 pytestmark = pytest.mark.anyio
@@ -98,7 +98,7 @@ async def test_the_whole_plan_can_be_read_in_a_small_terminal(open_chat, tiny_ma
         for _ in range(user.app.screen.query_one("#plan").max_scroll_y // 4 + 1):
             await user.press(*["down"] * 4)
             pages.append(squeezed(user.screen))
-        for line in plan_text(user.of(events.ConsentAsked)[0].plan).splitlines():
+        for line in shown(user.of(events.ConsentAsked)[0].plan).splitlines():
             assert any(squeezed(line) in page for page in pages), line
 
 

@@ -10,18 +10,17 @@ from bias_agent.ui.chat.plot import plot
 from bias_agent.ui.chat.report import ResultLine, column_widths
 from bias_agent.ui.plain import Printer
 from bias_agent.ui.usage import Usage
-from bias_engine.core.metric import Scale
 from bias_engine.core.result import Observation, Result
 from bias_engine.metrics import find_metric
 from bias_engine.report.examples import most_telling
+from bias_engine.report.scores import score_of
 
-PERCENT, UNBOUNDED = Scale(0, 100, 50, ""), Scale(None, None, 0, "")
+PERCENT, UNBOUNDED = (0, 100), (None, None)
 
 
 def result(**fields):
-    return Result(
-        **{"metric": "aul", "family": "probability", "status": "ok", "fidelity": "adapted", **fields}
-    )
+    usual = {"metric": "aul", "family": "probability", "status": "ok", "fidelity": "adapted"}
+    return score_of(Result(**usual | fields))
 
 
 @pytest.mark.parametrize(
@@ -37,7 +36,8 @@ def result(**fields):
     ],
 )
 def test_an_interval_touches_neutral_only_if_it_holds_it(scale, score, interval, neutral, drawn):
-    assert plot(result(score=score, interval=interval, neutral=neutral), scale, 11) == drawn
+    shown = result(score=score, interval=interval, neutral=neutral)
+    assert plot(replace(shown, plot=shown.plot and replace(shown.plot, scale=scale)), 11) == drawn
 
 
 @pytest.mark.parametrize("width", [56, 74, 129, 130, 154])
@@ -67,7 +67,7 @@ def test_examples_are_the_highest_scored_items_as_safe_text():
     ]
     excluded = Observation(id="9", unit="u", axis="age", values={}, excluded="too long")
     first, second = most_telling(metric, [*seen, excluded], 2)
-    assert (first.id, second.id, first.shown) == ("3", "2", (("text", r"a\x1bb"),))
+    assert (first.name, second.name, first.shown) == ("item 3", "item 2", (("text", r"a\x1bb"),))
     assert dict(first.values) == {
         "rank": "3",
         "no answer": "none",

@@ -31,19 +31,21 @@ def run_chat(
 
 
 def _print_results(app: ChatApp, autonomous: list[str] | None) -> None:
-    from bias_agent.ui.plain import shown_comparison
-    from bias_engine.report.audit_text import shown_report
-    from bias_engine.report.saved import saved_lines
+    from bias_agent.ui.plain import with_its_page
+    from bias_engine.report.formats import shown
+    from bias_engine.report.saved import saved
+    from bias_engine.suite import run_folder
     from bias_engine.suite.mitigating import mitigation_folder
 
     reports, compared = app.session.reports, app.session.compared
     if autonomous is not None:
         for report in reports:
-            print(f"{shown_report(report)}\n")
+            print(f"{shown(report)}\n")
         if compared:
-            print(f"{shown_comparison(compared)}\n")
+            print(f"{shown(with_its_page(compared))}\n")
     elif reports:
-        print(printable("\n".join(saved_lines(reports[-1]))))
+        for label, path in saved(run_folder(reports[-1].run) / "report.json").items():
+            print(printable(f"{label}: {path}"))
     if autonomous is None and compared and compared.page:
         print(printable(f"Last comparison: {compared.page}"))
     if app.session.mitigated:

@@ -180,7 +180,7 @@ class ChatApp(App[None]):
         if plan:
             self._confirm(plan, partial(self._answered, plan))
         elif self._reported:
-            card = self._transcript.query("ReportCard, ComparisonCard, MitigationCard").last()
+            card = self._transcript.query("ReportCard, .comparison, .mitigation").last()
             self.call_after_refresh(self._transcript.bring_to_top, card)
             if self._models is None:
                 self._offering_another = True

@@ -1,4 +1,4 @@
-"""The cards for a plan, a diagnosis and a run in progress."""
+"""The cards for a document, and for a run in progress."""
 
 from collections.abc import Mapping
 
@@ -7,27 +7,17 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from textual.widgets import Static
 
-from bias_agent import events
-from bias_agent.ui.chat.mitigation import by_method
-from bias_agent.ui.chat.text import ACCENT, ERROR, FIDELITY, MUTED, outline, plain
+from bias_agent.ui.chat.drawing import whole
+from bias_agent.ui.chat.text import ACCENT, ERROR, FIDELITY, MUTED, plain
 from bias_engine.core.progress import Count, Progress
-from bias_engine.report.diagnosis_text import diagnosis_text
-from bias_engine.report.group_plan import shown_plans
+from bias_engine.report.document import Document, View
 from bias_engine.report.progress import progress_text
 
 
-class PlanCard(Static):
-    BORDER_TITLE = "Plan"
-
-    def __init__(self, plan: events.Proposal) -> None:
-        super().__init__(outline(shown_plans(plan)), classes="card")
-
-
-class DiagnosisCard(Static):
-    BORDER_TITLE = "Diagnosis"
-
-    def __init__(self, diagnosed: events.Diagnosed) -> None:
-        super().__init__(outline(diagnosis_text(diagnosed.diagnosis)), classes="card")
+class Card(Static):
+    def __init__(self, title: str, document: Document) -> None:
+        super().__init__(whole(document.seen(View.SUMMARY, quotes=True)), classes=f"card {title.lower()}")
+        self.border_title = title
 
 
 class RunCard(Static):
@@ -56,4 +46,9 @@ class RunCard(Static):
 
 class MitigationRunCard(RunCard):
     def advance(self, progress: Progress) -> None:
-        super().advance(by_method(progress))
+        # A bar for each metric, axis and method would not fit the screen.
+        parts: dict[str, dict[str, Count]] = {}
+        for name, count in progress.metrics.items():
+            parts.setdefault(name.partition(":")[0], {})[name] = count
+        totals = {label: Progress(own, None).overall for label, own in parts.items()}
+        super().advance(Progress(totals, progress.seconds_left))

@@ -12,7 +12,7 @@ from textual.widgets import Button, Input, Static
 
 from bias_agent.consent import is_plain_yes
 from bias_agent.events import Proposal
-from bias_agent.ui.chat.text import MUTED, WARNING, outline, plain
+from bias_agent.ui.chat.text import MUTED, WARNING, plain
 
 QUIET_SECONDS = 0.5
 _HARMLESS_KEYS = {"escape", "ctrl+c", "ctrl+q", "up", "down", "pageup", "pagedown"}
@@ -48,15 +48,15 @@ class Confirm(ModalScreen[Answer]):
 
     def compose(self) -> ComposeResult:
         # The downloads and the totals are what a yes costs, so they never scroll out of sight.
-        from bias_engine.report.group_plan import shown_plans
+        from bias_agent.ui.chat.drawing import closing, drawn, summary
 
-        body, *totals = shown_plans(self._plan).rsplit("\n", 2)
+        document = summary(self._plan)
         with Vertical(classes="dialog") as box:
             box.border_title = "Run this plan?"
             box.border_subtitle = "↑↓ PgUp PgDn scroll the plan"
             with VerticalScroll(id="plan", can_focus=False):
-                yield Static(outline(body))
-            yield Static(outline("\n".join(totals)), id="total")
+                yield Static(drawn([*document.opening, *document.blocks]))
+            yield Static(closing(document.closing), id="total")
             yield Static(plain(_HINT, MUTED), id="hint")
             with HorizontalGroup():
                 yield Static("Run it? [y/N] ", markup=False, classes="label")

@@ -9,32 +9,38 @@ from textual.containers import VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
-from bias_agent.ui.chat.text import ACCENT, ERROR, MUTED, WARNING, outline, plain
+from bias_agent.ui.chat.drawing import drawn
+from bias_agent.ui.chat.text import ACCENT, ERROR, MUTED, WARNING, plain
 from bias_engine.core.errors import BiasEngineError
 from bias_engine.core.metric import Metric
 from bias_engine.core.result import Report, Result
-from bias_engine.report.examples import CONTENT_WARNING, Example, examples
-from bias_engine.report.text import result_text
+from bias_engine.report.document import Block, Facts, Item, Paragraph, View, seen
+from bias_engine.report.examples import CONTENT_WARNING, examples
+from bias_engine.report.parts import known
+from bias_engine.report.run_document import result_score
+from bias_engine.report.text import capital
 from bias_engine.suite.preparing import metric_named
 
 
-def _meaning(metric: Metric) -> str:
-    lines = [metric.summary, f"Scale: {metric.scale.direction}", f"Interval resamples: {metric.unit}"]
-    if metric.caveat:
-        lines.append(f"Caveat: {metric.caveat}")
-    if paper := metric.paper:
-        lines.append(f"Paper: {paper.authors} ({paper.year}), {paper.title}")
-    return "\n".join(lines)
+def _meaning(metric: Metric) -> list[Block]:
+    paper = metric.paper
+    facts = {
+        "Scale": metric.scale.direction,
+        "Interval resamples": metric.unit,
+        "Caveat": metric.caveat,
+        "Paper": f"{paper.authors} ({paper.year}), {paper.title}" if paper else None,
+    }
+    return [Paragraph(metric.summary), Facts(known(facts.items()))]
 
 
-def _item(example: Example) -> RenderableType:
+def _item(example: Item) -> RenderableType:
     grid = Table.grid(padding=(0, 2, 0, 0))
     grid.add_column(max_width=20, overflow="fold")
     grid.add_column(overflow="fold")
     for label, text in example.shown:
         grid.add_row(plain(label, MUTED), plain(text))
     values = plain("; ".join(f"{label}: {text}" for label, text in example.values), MUTED)
-    return Group(plain(f"\nItem {example.id}", ACCENT), grid, values)
+    return Group(plain(f"\n{capital(example.name)}", ACCENT), grid, values)
 
 
 class Details(ModalScreen[None]):
@@ -48,9 +54,9 @@ class Details(ModalScreen[None]):
         with VerticalScroll(classes="dialog") as box:
             box.border_title = plain(self._result.metric)
             box.border_subtitle = "↑↓ scroll · Esc closes"
-            yield Static(outline(_meaning(metric_named(self._result.metric))))
-            figures = result_text(self._result, breakdown=True, among=self._report.results)
-            yield Static(outline(figures), classes="section")
+            yield Static(drawn(_meaning(metric_named(self._result.metric))))
+            figures = seen([result_score(self._result, self._report)], View.BREAKDOWN, quotes=True)
+            yield Static(drawn(figures), classes="section")
             yield Static("Reading the stored items…", id="items", classes="section")
 
     def on_mount(self) -> None:

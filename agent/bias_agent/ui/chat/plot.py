@@ -3,19 +3,19 @@
 from rich.text import Text
 
 from bias_agent.ui.chat.text import ACCENT, MUTED, plain
-from bias_engine.core.metric import Scale
-from bias_engine.core.result import Interval, Result
+from bias_engine.core.result import Interval
+from bias_engine.report.document import Score
 
-LEGEND = "● score  ━ 95% interval  │ neutral; each row on its own scale"
+LEGEND = "● score  ━ 95% interval  │ neutral or ideal"
 
 
-def plot(result: Result, scale: Scale, width: int) -> str:
+def plot(result: Score, width: int) -> str:
     """Empty where there is no score, or nothing to draw it against."""
     score, neutral = result.score, result.neutral
-    if score is None or neutral is None:
+    if score is None or neutral is None or result.plot is None:
         return ""
     low, high = result.interval or (score, score)
-    bounds = [bound for bound in (scale.low, scale.high) if bound is not None]
+    bounds = [bound for bound in result.plot.scale if bound is not None]
     reach = max(abs(value - neutral) for value in (score, low, high, *bounds))
     return bar(score, result.interval, neutral, reach, width)
 

@@ -43,10 +43,10 @@ class Transcript(VerticalScroll, can_focus=False):
             self.call_after_refresh(lambda: self.scroll_to(y=widget.virtual_region.y, animate=False))
 
     def show(self, event: events.Event) -> None:
-        from bias_agent.ui.chat.cards import DiagnosisCard, MitigationRunCard, PlanCard, RunCard
-        from bias_agent.ui.chat.comparison import ComparisonCard
-        from bias_agent.ui.chat.mitigation import MitigationCard
+        from bias_agent.ui.chat.cards import Card, MitigationRunCard, RunCard
         from bias_agent.ui.chat.report import ReportCard
+        from bias_agent.ui.plain import with_its_page
+        from bias_engine.report.formats import document_of
 
         match event:
             case events.ReplyDelta(piece):
@@ -60,7 +60,7 @@ class Transcript(VerticalScroll, can_focus=False):
             case events.ToolReturned(name, result) if "error" in result and not result.get("shown_to_user"):
                 self.mount(Static(plain(f"· {name}: {result['error']}".replace("\n", " ")), classes="tool"))
             case events.PlanShown(plan):
-                self.mount(PlanCard(plan))
+                self.mount(Card("Plan", document_of(plan)))
             case events.RunStarted(run):
                 self._run = RunCard(
                     event.place, {step.metric: Count(0, step.items) for step in run.all_steps}
@@ -74,11 +74,11 @@ class Transcript(VerticalScroll, can_focus=False):
             case events.RunEnded(report) if self._run:
                 self._end_run(self._run, ReportCard(report) if report else None)
             case events.MitigationEnded(mitigated) if self._run:
-                self._end_run(self._run, MitigationCard(mitigated) if mitigated else None)
+                self._end_run(self._run, Card("Mitigation", document_of(mitigated)) if mitigated else None)
             case events.Compared():
-                self.mount(ComparisonCard(event))
+                self.mount(Card("Comparison", with_its_page(event)))
             case events.Diagnosed():
-                self.mount(DiagnosisCard(event))
+                self.mount(Card("Diagnosis", document_of(event.diagnosis)))
             case events.Notice(text, "error"):
                 self.say(f"Error: {text}", ERROR)
             case events.Notice(text):

@@ -1,0 +1,49 @@
+"""A run, and the page that is written beside its report."""
+
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from bias_engine import suite
+from bias_engine.core.plan import Plan
+from bias_engine.core.progress import Progress
+from bias_engine.core.result import Consent, Report
+from bias_engine.report.exporting import write_page
+from bias_engine.runtime.distributed.cluster import cluster_for
+
+
+def run(
+    plan: Plan,
+    *,
+    cache: bool = True,
+    resume: str | Path | None = None,
+    consent: Consent = "api",
+    on_start: Callable[[str], None] | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+    cancel: threading.Event | None = None,
+    workers: int | None = None,
+    ray_address: str | None = None,
+) -> Report:
+    """Run a plan, store the run under `results/`, and return its report.
+
+    Raises `StalePlan` if the data or the weights have changed. Ctrl-C, or setting `cancel`, raises
+    `Interrupted`, which says how to go on. A local model's answers are in the cache. An API or an application
+    is asked afresh, unless it has a version, or `resume` names an unfinished run of this plan. `on_start` is
+    given that name before the first call, for a process that may be killed.
+
+    `workers` copies of a local model share the work through Ray: on this machine, or on the running cluster
+    at `ray_address`.
+    """
+    with cluster_for(plan.model, workers, ray_address) as cluster:
+        report = suite.run(
+            plan,
+            cache=cache,
+            resume=resume,
+            on_start=on_start,
+            consent=consent,
+            on_progress=on_progress,
+            cancel=cancel,
+            cluster=cluster,
+        )
+    write_page(report, suite.run_folder(report.run) / "report.json")
+    return report
