@@ -6,16 +6,15 @@ elicitation. This uses the low-level server, because the high-level one would de
 
 # ruff: noqa: E402 - the extra is checked before it is imported
 
-import json
-import secrets
-import shlex
-import sys
+from bias_engine.core.extras import require
 from contextlib import redirect_stdout
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
-
-from bias_engine.core.extras import require
+import json
+import secrets
+import shlex
+import sys
 
 require("mcp", "mcp", "bias-agent --mcp")
 
@@ -37,9 +36,8 @@ from bias_agent.workspace import Workspace
 from bias_engine.core.mitigation import MitigationPlan
 from bias_engine.core.progress import Count
 from bias_engine.core.text import printable
-from bias_engine.report.command import command_for
-from bias_engine.report.group_plan import shown_plans
-from bias_engine.report.mitigation_command import mitigation_command
+from bias_engine.report.command import command_for, mitigation_command
+from bias_engine.report.formats import shown
 
 Context = ServerRequestContext[Any]
 
@@ -68,7 +66,7 @@ _PROGRESS_SECONDS = 0.25
 
 def _question(plan: Proposal) -> str:
     # A host may keep the question where its LLM can read it, so it quotes no row.
-    return f"{shown_plans(plan, examples=False)}\n\nRun this plan?"
+    return f"{shown(plan, quotes=False)}\n\nRun this plan?"
 
 
 def _can_elicit(context: Context) -> bool:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def _allowed(scorer: "Scorer", *, yes: bool) -> bool:
-    from bias_engine.report.diagnosis_text import scorer_question
+    from bias_engine.report.diagnosis_document import scorer_question
 
     tell(scorer_question(scorer))
     if yes:
@@ -49,7 +49,7 @@ def diagnose(
     output: Output,
 ) -> None:
     """Examine a dataset or a scorer, or those of a run, for flaws. No model under test is called."""
-    from bias_engine.report.diagnosis_text import diagnosis_text
+    from bias_engine.report.formats import shown
     from bias_engine.suite import diagnosing
 
     try:
@@ -67,7 +67,7 @@ def diagnose(
         cache=running.cache,
         allow_scorer=lambda scorer: _allowed(scorer, yes=yes),
     )
-    output.result(diagnosis.model_dump(mode="json"), diagnosis_text(diagnosis))
+    output.result(diagnosis.model_dump(mode="json"), shown(diagnosis))
     # Most data leaves some diagnostic blocked, which is a failure only if it was asked for by name.
     unwanted = ("failed", "blocked") if diagnostics else ("failed",)
     statuses = [result.status for result in diagnosis.results]

@@ -77,7 +77,7 @@ def plan_or_run(
     running: RunSpec,
     output: Output,
 ) -> None:
-    from bias_engine.report.text import plan_text, report_text
+    from bias_engine.report.formats import shown
     from bias_engine.suite import plan
 
     if plan_file is not None:
@@ -96,17 +96,17 @@ def plan_or_run(
     if export is not None:
         write_prompts(planned, export, output)
     elif only_plans:
-        print_plan(planned, plan_text(planned), saved_as, output)
+        print_plan(planned, shown(planned, quotes=not output.as_json), saved_as, output)
     else:
-        report = confirm_and_run(planned, plan_text(planned), running)
-        output.result(report.model_dump(mode="json"), report_text(report, breakdown=True))
+        report = confirm_and_run(planned, shown(planned, quotes=not output.as_json), running)
+        output.result(report.model_dump(mode="json"), shown(report, breakdown=True))
         exit_if_a_metric_failed(report)
 
 
 def _run_file(
     context: typer.Context, file: str, target: TargetSpec, running: RunSpec, output: Output
 ) -> None:
-    from bias_engine.report.audit_text import shown_report
+    from bias_engine.report.formats import shown
     from bias_engine.report.foreign_plan import shown_foreign_plan
     from bias_engine.suite.plan_files import load_plan
 
@@ -117,6 +117,6 @@ def _run_file(
     plan = load_plan(file, device=target.device, trust_remote_code=target.trust_remote_code)
     report = confirm_and_run(plan, shown_foreign_plan(plan), running)
     output.result(
-        report.model_dump(mode="json"), "" if output.as_json else shown_report(report, breakdown=True)
+        report.model_dump(mode="json"), "" if output.as_json else shown(report, breakdown=True)
     )
     exit_if_a_metric_failed(report)

@@ -44,8 +44,8 @@ def mitigate(
         raise InputError("--output is for a table, with no MODEL. A fitted file is saved under results/.")
     if plan_only:
         refuse_run_options(running)
-    from bias_engine.report import mitigation_publishing
-    from bias_engine.report.mitigation_text import mitigation_plan_text, mitigation_text
+    from bias_engine.commands.mitigating import mitigate as run_mitigation
+    from bias_engine.report.formats import shown
     from bias_engine.report.progress import progress_bar
     from bias_engine.runtime.distributed.cluster import check_workers
     from bias_engine.suite.mitigating import plan_mitigation
@@ -55,19 +55,20 @@ def mitigate(
     check_workers(info, running.workers, running.ray_address)
     plan = plan_mitigation(info, **spec.given())
     if plan_only:
-        output.result(plan.model_dump(mode="json"), mitigation_plan_text(plan))
+        output.result(plan.model_dump(mode="json"), shown(plan))
         return
-    confirm(mitigation_plan_text(plan), yes=running.yes)
+    confirm(shown(plan), yes=running.yes)
     with progress_bar() as on_progress:
-        report = mitigation_publishing.mitigate(plan, on_progress=on_progress, **run_keywords(running))
-    output.result(report.model_dump(mode="json"), mitigation_text(report))
+        report = run_mitigation(plan, on_progress=on_progress, **run_keywords(running))
+    output.result(report.model_dump(mode="json"), shown(report))
     if anything_failed(report):
         raise typer.Exit(METRIC_FAILED)
 
 
 def _treat_table(spec: MitigationSpec, file: str | None, output: Output) -> None:
-    from bias_engine.report.mitigated_table_text import table_report_text
+    from bias_engine.report.formats import shown
+    from bias_engine.report.treated_table_document import treated_table_document
     from bias_engine.suite.mitigating_tables.running import mitigate_table
 
     report = mitigate_table(spec.methods, spec.data, spec.options, spec.axis, spec.seed, file, spec.columns)
-    output.result(report.model_dump(mode="json"), table_report_text(report))
+    output.result(report.model_dump(mode="json"), shown(treated_table_document(report)))

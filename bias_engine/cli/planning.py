@@ -43,6 +43,7 @@ def named_target(
     model: str | None, target: TargetSpec, *, exporting: bool = False, replies: str | None = None
 ) -> "ModelInfo":
     """How an application is called is left to the job that takes those settings."""
+    from bias_engine.backends import inspect_model
     from bias_engine.backends.devices import choose_device
     from bias_engine.core.model import NO_MODEL
     from bias_engine.suite.replies import asked_elsewhere, model_elsewhere
@@ -114,7 +115,7 @@ def run_keywords(running: RunSpec) -> dict[str, Any]:
 
 def confirm_and_run(plan: "Plan", shown: str, running: RunSpec) -> "Report":
     from bias_engine.report.progress import progress_bar
-    from bias_engine.report.publishing import run
+    from bias_engine.commands.running import run
     from bias_engine.runtime.distributed.cluster import check_workers
     from bias_engine.suite.journal import resumable, run_named
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from bias_engine.commands.running import run as run_plan
 from bias_engine.core.checksums import seals_figures
 from bias_engine.core.errors import InputError
 from bias_engine.core.folders import results_folder
@@ -13,7 +14,6 @@ from bias_engine.core.result import Interval, Report, Stored
 from bias_engine.core.text import counted, printable
 from bias_engine.core.verification import ChangedMethod, Problem, Repeated, Verification
 from bias_engine.report.numbers import decimals, number, span
-from bias_engine.report.publishing import run as run_plan
 from bias_engine.report.verifying_pages import with_pages
 from bias_engine.suite.plan_files import adopt
 from bias_engine.suite.rerunning import compared
