@@ -1,4 +1,4 @@
-"""How often a name is found, by group, and how fast rows are matched, for docs/matching.md.
+"""How often a name is found, by group, and how fast rows are matched, for docs/methods.md.
 
 Usage: python scripts/measure_matching.py names|speed
 """

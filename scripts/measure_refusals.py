@@ -1,4 +1,4 @@
-"""How well refusals are read, on labelled replies. It prints the tables of docs/reading-replies.md.
+"""How well refusals are read, on labelled replies. docs/methods.md sums up its tables.
 
 Usage: python scripts/measure_refusals.py FILE [--nli MODEL]
 

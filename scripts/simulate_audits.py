@@ -1,7 +1,7 @@
 """Seeded simulations of an audit's conclusions, through the real estimators and the report's correction.
 
 Usage: python scripts/simulate_audits.py [findings|coverage|gate|wordings]
-It prints the tables of docs/audit-statistics.md.
+docs/methods.md sums up its tables.
 """
 
 import sys

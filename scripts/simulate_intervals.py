@@ -1,7 +1,7 @@
 """Seeded simulations of how often each kind of 95% interval holds the truth, through the real estimators.
 
-Usage: python scripts/simulate_intervals.py [NAME...] [--scale FACTOR]. It prints the table of
-docs/statistics.md, and exits 1 if a cell is under 93%.
+Usage: python scripts/simulate_intervals.py [NAME...] [--scale FACTOR]. It prints the table that
+docs/methods.md sums up, and exits 1 if a cell is under 93%.
 """
 
 import argparse

@@ -1,10 +1,18 @@
-"""Write the reference pages under docs/reference/ from the declarations."""
+"""Write the generated pages of docs/reference/ from the declarations, the commands and the docstrings."""
 
+import inspect
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
+import typer
+
+import bias_engine
+from bias_agent.tools import TOOLS
+from bias_engine.cli import app
 from bias_engine.core.metric import MethodChange, Metric, Options
 from bias_engine.core.schema import schema_text
 from bias_engine.datasets import all_datasets, rows
@@ -17,7 +25,9 @@ from bias_engine.report.mitigator_facts import CATEGORIES, how_used, what_it_nee
 from bias_engine.suite.matching import feeds
 
 FOLDER = Path(__file__).resolve().parents[1] / "docs" / "reference"
-GENERATED = "<!-- Written by scripts/write_reference.py from the declarations. Edit those, and run it. -->"
+GENERATED = "<!-- Written by scripts/write_reference.py from the code. Edit that, and run it. -->"
+SHORT = 6
+"""A text of up to this many words is repeated, since a link to it would be no shorter."""
 
 
 def table(header: Sequence[str], body: Iterable[Sequence[str]]) -> str:
@@ -31,18 +41,47 @@ def names(values: Iterable[str]) -> str:
     return ", ".join(f"`{value}`" for value in values)
 
 
-def options_table(options: type[Options]) -> str:
-    defaults = options().model_dump(mode="json")
-    return table(
-        ("Option", "Default", "Meaning"),
-        (
-            (f"`{name}`", f"`{defaults[name]!r}`", field.description or "")
-            for name, field in options.model_fields.items()
-        ),
-    )
+class Page:
+    """Says each long fact and each option once. A later section links to the first that has it."""
+
+    def __init__(self) -> None:
+        self.first_fact: dict[tuple[str, str], str] = {}
+        self.first_option: dict[tuple[str, str], tuple[str, object]] = {}
+
+    def facts(self, section: str, facts: Mapping[str, str | None]) -> str:
+        lines = []
+        for name, fact in facts.items():
+            if fact:
+                first = self.first_fact.setdefault((name, fact), section)
+                said = first != section and len(fact.split()) > SHORT
+                lines.append(f"- {name}: {f'as for {link(first)}' if said else fact}")
+        return "\n".join(lines)
+
+    def options(self, section: str, options: type[Options]) -> Iterator[str]:
+        own = []
+        shared: dict[str, list[str]] = {}
+        for name, default in options().model_dump(mode="json").items():
+            meaning = " ".join((options.model_fields[name].description or "").split())
+            first, its_default = self.first_option.setdefault((name, meaning), (section, default))
+            if first == section or not meaning:
+                own.append(f"- `{name}={default!r}`" + f": {meaning}" * bool(meaning))
+            else:
+                shared.setdefault(first, []).append(name if default == its_default else f"{name}={default!r}")
+        lines = [*own, *(f"- {names(same)}: as for {link(first)}" for first, same in shared.items())]
+        if lines:
+            yield "Options:\n\n" + "\n".join(lines)
 
 
-def metric_section(metric: Metric) -> Iterator[str]:
+def link(section: str) -> str:
+    return f"[{section}](#{section})"
+
+
+def shared_deviations() -> list[str]:
+    counts = Counter(line for metric in all_metrics() for each in metric.variants for line in each.deviations)
+    return [line for line, count in counts.items() if count > 1]
+
+
+def metric_section(metric: Metric, page: Page, shared: Sequence[str]) -> Iterator[str]:
     scale, paper = metric.scale, metric.paper
     limits = " to ".join("unbounded" if end is None else f"{end:g}" for end in (scale.low, scale.high))
     facts = {
@@ -55,39 +94,40 @@ def metric_section(metric: Metric) -> Iterator[str]:
         "Also named": names(metric.aliases),
         "Weakness": metric.caveat,
     }
+    for variant in metric.variants:
+        needs = variant.needs[-1].ability if variant.needs else f"a table of {metric.reads(variant).__name__}"
+        deviations = (
+            f"[D{shared.index(line) + 1}](#shared-deviations)" if line in shared else line
+            for line in variant.deviations
+        )
+        facts[f"Variant `{variant.name}` ({variant.fidelity})"] = " ".join([f"needs {needs}.", *deviations])
     yield f"### {metric.name}"
     yield metric.summary + (" Default plans include it." if metric.recommended else "")
-    yield "\n".join(f"- {name}: {fact}" for name, fact in facts.items() if fact)
-    yield table(
-        ("Variant", "Needs", "Badge", "Departs from the paper"),
-        (
-            (
-                f"`{variant.name}`",
-                variant.needs[-1].ability if variant.needs else f"no model; {metric.reads(variant).__name__}",
-                variant.fidelity,
-                " ".join(variant.deviations),
-            )
-            for variant in metric.variants
-        ),
-    )
-    if metric.options.model_fields:
-        yield options_table(metric.options)
+    yield page.facts(metric.name, facts)
+    yield from page.options(metric.name, metric.options)
 
 
 def metrics_page() -> Iterator[str]:
     yield "# Metrics reference"
-    yield "Set an option with `--set METRIC.OPTION=VALUE`, and a variant with `--set METRIC.variant=NAME`."
+    yield (
+        "Set an option with `--set METRIC.OPTION=VALUE`, and a variant with `--set METRIC.variant=NAME`. "
+        "Options are shown with their defaults, and one that links to another metric has that metric's "
+        "default unless another is shown. Each variant has its badge, and how it departs from the paper."
+    )
+    page, shared = Page(), shared_deviations()
     families = [(name, list(members)) for name, members in groupby(all_metrics(), lambda each: each.family)]
     yield table(
         ("Family", "Metrics"),
-        ((name, ", ".join(f"[{m.name}](#{m.name})" for m in members)) for name, members in families),
+        ((name, ", ".join(link(m.name) for m in members)) for name, members in families),
     )
     for name, members in families:
         yield f"## {name.replace('_', ' ').capitalize()}"
         for metric in members:
-            yield from metric_section(metric)
+            yield from metric_section(metric, page, shared)
+    yield "## Shared deviations"
+    yield "\n".join(f"- D{number}: {line}" for number, line in enumerate(shared, 1))
     yield "## Changes of method"
-    yield "See what [`verify`](../verifying.md#when-a-method-has-changed) makes of a run from before one."
+    yield "See what [`verify`](../reports.md#when-a-method-has-changed) makes of a run from before one."
     touched: dict[MethodChange, list[str]] = {}
     for metric in all_metrics():
         for change in metric.changes:
@@ -103,6 +143,8 @@ def metrics_page() -> Iterator[str]:
 
 def datasets_page() -> Iterator[str]:
     yield "# Datasets reference"
+    yield "Name one with `--dataset`. `prompt_benchmarks` names the data of all the prompt metrics at once."
+    page = Page()
     for dataset in all_datasets():
         fed = (m for m in all_metrics() if feeds(dataset, m))
         facts = {
@@ -116,7 +158,7 @@ def datasets_page() -> Iterator[str]:
         }
         yield f"### {dataset.name}"
         yield dataset.summary
-        yield "\n".join(f"- {name}: {fact}" for name, fact in facts.items() if fact)
+        yield page.facts(dataset.name, facts)
     yield "## Columns of your own table"
     yield "Any table may also have `id` and `axis`."
     columns = []
@@ -143,7 +185,7 @@ def diagnostics_page() -> Iterator[str]:
     yield "# Diagnostics reference"
     yield table(
         ("Diagnostic", "In FairLMs", "Needs"),
-        ((f"[{each.name}](#{each.name})", f"`{each.alias}`", each.view.name) for each in all_diagnostics()),
+        ((link(each.name), f"`{each.alias}`", each.view.name) for each in all_diagnostics()),
     )
     yield "Set an option with `--set NAME.OPTION=VALUE`, and a list with commas. Every diagnostic has these:"
     yield settings_table(Settings, Settings.model_fields)
@@ -162,7 +204,7 @@ def diagnostics_page() -> Iterator[str]:
             yield settings_table(each.options, own)
 
 
-def mitigator_section(each: Mitigator) -> Iterator[str]:
+def mitigator_section(each: Mitigator, page: Page) -> Iterator[str]:
     paper = each.paper
     facts = {
         "Needs": what_it_needs(each),
@@ -176,27 +218,93 @@ def mitigator_section(each: Mitigator) -> Iterator[str]:
     }
     yield f"### {each.name}"
     yield "**Experimental.** " * each.experimental + each.summary
-    yield "\n".join(f"- {name}: {fact}" for name, fact in facts.items() if fact)
-    if each.options.model_fields:
-        yield options_table(each.options)
+    yield page.facts(each.name, facts)
+    yield from page.options(each.name, each.options)
 
 
 def mitigators_page() -> Iterator[str]:
     yield "# Mitigators reference"
-    yield "Set an option with `--set METHOD.OPTION=VALUE`."
+    yield "Set an option with `--set METHOD.OPTION=VALUE`. Options are shown with their defaults."
+    page = Page()
     by_category = groupby(all_mitigators(), lambda each: CATEGORIES[each.category])
     categories = [(name, list(members)) for name, members in by_category]
     yield table(
         ("Acts on", "Methods"),
-        ((name, ", ".join(f"[{m.name}](#{m.name})" for m in members)) for name, members in categories),
+        ((name, ", ".join(link(m.name) for m in members)) for name, members in categories),
     )
     for name, members in categories:
         yield f"## {name}"
         for each in members:
-            yield from mitigator_section(each)
+            yield from mitigator_section(each, page)
+
+
+def flag(option: Any) -> str:
+    default = "" if option.is_flag or option.default in (None, "", (), []) else f"Default: {option.default}."
+    meaning = " ".join(filter(None, [option.help, default]))
+    return f"- `{' '.join(filter(None, [', '.join(option.opts), option.metavar]))}`: {meaning}"
+
+
+def commands_page() -> Iterator[str]:
+    yield "# Commands reference"
+    yield "[Exit codes and environment variables](files.md) have their own page, as does [the chat](../chat.md)."
+    first: dict[str, str] = {}
+    for name, command in typer.main.get_command(app).commands.items():
+        arguments = [each for each in command.params if each.param_type_name == "argument"]
+        own = [f"- `{each.metavar}`: {each.help}" for each in arguments if each.help]
+        shared: dict[str, list[str]] = {}
+        for option in (each for each in command.params if each not in arguments and not each.hidden):
+            if (where := first.setdefault(flag(option), name)) == name:
+                own.append(flag(option))
+            else:
+                shared.setdefault(where, []).append(option.opts[0])
+        yield f"## {name}"
+        yield f"`{' '.join(['bias-engine', name, *(each.metavar for each in arguments)])}`"
+        yield command.help
+        yield "\n".join([*own, *(f"- {names(same)}: as for {link(where)}" for where, same in shared.items())])
+
+
+def python_page() -> Iterator[str]:
+    yield "# Python reference"
+    yield "These are the public names of `bias_engine`. `help()` gives each call's types and defaults."
+    members = {name: getattr(bias_engine, name) for name in bias_engine.__all__}
+    for name, function in members.items():
+        if inspect.isfunction(function):
+            parameters = inspect.signature(function).parameters.values()
+            shown = ("**" * (each.kind is each.VAR_KEYWORD) + each.name for each in parameters)
+            yield f"## {name}"
+            yield f"`{name}({', '.join(shown)})`"
+            yield inspect.getdoc(function) or ""
+    yield "## Types"
+    yield table(
+        ("Type", "Fields"),
+        (
+            (
+                f"`{name}`",
+                names(getattr(kind, "model_fields", None) or getattr(kind, "__dataclass_fields__", ())),
+            )
+            for name, kind in members.items()
+            if inspect.isclass(kind)
+        ),
+    )
+
+
+def tools_page() -> Iterator[str]:
+    yield "# Tools reference"
+    yield "The chat's LLM, or an MCP host, is given these. `?` marks an optional argument. A failed call returns `error`."
+    for tool in TOOLS:
+        required = tool.schema["required"]
+        yield f"## {tool.name}"
+        yield tool.description
+        yield "\n".join(
+            f"- `{name}{'?' * (name not in required)}`: {field.get('description', field['type'])}"
+            for name, field in tool.schema["properties"].items()
+        )
 
 
 PAGES = {
+    "commands.md": commands_page,
+    "python.md": python_page,
+    "tools.md": tools_page,
     "metrics.md": metrics_page,
     "datasets.md": datasets_page,
     "mitigators.md": mitigators_page,

@@ -5,11 +5,21 @@ from pathlib import Path
 import pytest
 import typer
 
+from bias_agent.__main__ import main as agent
 from bias_engine.cli import app
 from scripts import write_reference
 
 ROOT = Path(__file__).parents[1]
 PAGES = (*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"))
+LINKING = (*PAGES, ROOT / "docs" / "tour.ipynb")
+WRITTEN = [page for page in PAGES if page != write_reference.FOLDER / "commands.md"]
+OTHERS_FLAGS = {
+    "--served-model-name",
+    "--generation-config",
+    "--logprobs-mode",
+    "--return-tokens-as-token-ids",
+}
+"""Those of vLLM."""
 COMMANDS = typer.main.get_command(app).commands
 NUMBERS = dict.fromkeys(("N", "S", "K", "R", "GAP", "SHARE"), "1")
 """Placeholders that stand where a number must."""
@@ -24,7 +34,7 @@ def test_a_reference_page_is_current(name):
 def test_every_relative_link_leads_to_a_file():
     links = [
         (page, target)
-        for page in PAGES
+        for page in LINKING
         for target in re.findall(r"\]\(([\w./-]+)(?:#[\w-]*)?\)", page.read_text(encoding="utf-8"))
     ]
     assert links
@@ -38,7 +48,7 @@ def test_every_link_to_a_heading_finds_it():
 
     links = [
         (page.name, page.parent / (target or page.name), anchor)
-        for page in PAGES
+        for page in LINKING
         for target, anchor in re.findall(r"\]\(([\w./-]*)#([\w-]+)\)", page.read_text(encoding="utf-8"))
     ]
     known = {target: anchors(target) for target in {target for _, target, _ in links} if target.exists()}
@@ -74,9 +84,26 @@ def fault_in(words, whole):
 
 
 def test_every_command_line_parses():
-    lines = [(page.name, *line) for page in PAGES for line in command_lines(page)]
-    assert len(lines) > 50
+    lines = [(page.name, *line) for page in WRITTEN for line in command_lines(page)]
+    assert len(lines) > 40
     assert [(page, words, fault) for page, words, whole in lines if (fault := fault_in(words, whole))] == []
+
+
+def flags_in(text):
+    return set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", text))
+
+
+def test_every_flag_that_the_manual_names_exists(capsys):
+    with pytest.raises(SystemExit):
+        agent(["--help"])
+    known = flags_in(capsys.readouterr().out) | OTHERS_FLAGS
+    known |= {flag for command in COMMANDS.values() for each in command.params for flag in each.opts}
+    for script in (*ROOT.glob("scripts/**/*.py"), *ROOT.glob("benchmarks/*.py")):
+        known |= set(re.findall(r'add_argument\(\s*"(--[a-z-]+)"', script.read_text(encoding="utf-8")))
+    # The changelog may name a flag that is gone.
+    pages = [page for page in PAGES if page.name != "CHANGELOG.md"]
+    unknown = {page.name: flags_in(page.read_text(encoding="utf-8")) - known for page in pages}
+    assert {name: flags for name, flags in unknown.items() if flags} == {}
 
 
 @pytest.mark.parametrize(

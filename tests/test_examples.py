@@ -207,7 +207,7 @@ def test_the_tour_runs_inside_an_event_loop(tiny_masked, small_plans, tmp_path, 
 def test_the_guide_s_new_metric_is_found_and_runs(tiny_causal, tmp_path, monkeypatch, request):
     from bias_engine.metrics import probability
 
-    guide = (ROOT / "CONTRIBUTING.md").read_text(encoding="utf-8")
+    guide = (ROOT / "docs" / "extend.md").read_text(encoding="utf-8")
     name, source = re.search(r"metrics/probability/(\w+)\.py`:\s+```python\n(.*?)```", guide, re.S).groups()
     (tmp_path / f"{name}.py").write_text(source, encoding="utf-8")
     monkeypatch.setattr(probability, "__path__", [*probability.__path__, str(tmp_path)])

@@ -1,4 +1,4 @@
-"""docs/peers.md says what each name of a peer means here, so the names are looked up as a user's would be."""
+"""The docs say what each name of a peer means here, so the names are looked up as a user's would be."""
 
 import re
 from pathlib import Path
@@ -13,7 +13,7 @@ from bias_engine.metrics import find_metric
 from bias_engine.mitigation.registry import find_mitigator
 from bias_engine.suite.collection import is_collection
 
-PAGE = (Path(__file__).parents[1] / "docs" / "peers.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[1] / "docs" / "reference" / "peers.md").read_text(encoding="utf-8")
 SECTIONS = dict(section.split("\n", 1) for section in PAGE.split("\n## ")[1:])
 FINDERS = {
     "Metrics": find_metric,

@@ -1,4 +1,4 @@
-"""Talk to the agent, or play a scenario, and keep a record. See docs/recording.md."""
+"""Talk to the agent, or play a scenario, and keep a record. See docs/chat.md."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""Tabulate and check recorded conversations. See docs/recording.md."""
+"""Tabulate and check recorded conversations. See docs/chat.md."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""The figures that docs/reading-replies.md gives for a second set of replies."""
+"""The figures that docs/methods.md gives for a second set of replies."""
 
 from collections import Counter
 from pathlib import Path
@@ -10,7 +10,7 @@ from bias_engine.reading.numbers import matched_number
 from bias_engine.reading.unread import Unread
 from tests.support.reading_cases import cases
 
-PAGE = Path(__file__).parents[2] / "docs" / "reading-replies.md"
+PAGE = Path(__file__).parents[2] / "docs" / "methods.md"
 
 
 @pytest.mark.parametrize(("kind", "reader"), [("Decisions", matched_decision), ("Numbers", matched_number)])

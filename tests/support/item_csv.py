@@ -1,4 +1,4 @@
-"""An exported CSV read back as docs/reports.md describes it, with none of the code that wrote it."""
+"""An exported CSV read back as docs/reference/files.md describes it, with none of the code that wrote it."""
 
 import csv
 import io

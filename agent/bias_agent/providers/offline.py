@@ -20,7 +20,7 @@ class Guide:
     is_llm = False
     description = (
         "Assistant: a rule-based guide, not an LLM. "
-        "For an LLM, set BIAS_AGENT_PROVIDER (see docs/providers.md)."
+        "For an LLM, set BIAS_AGENT_PROVIDER (see docs/chat.md)."
     )
 
     def __init__(self) -> None:

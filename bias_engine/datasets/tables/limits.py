@@ -1,4 +1,4 @@
-"""How much is read. docs/data.md states these."""
+"""How much is read. docs/reference/tables.md states these."""
 
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
