@@ -53,7 +53,8 @@ class Page:
         for name, fact in facts.items():
             if fact:
                 first = self.first_fact.setdefault((name, fact), section)
-                said = first != section and len(fact.split()) > SHORT
+                # A score cannot be read without its scale, so that always stands in place.
+                said = first != section and name != "Scale" and len(fact.split()) > SHORT
                 lines.append(f"- {name}: {f'as for {link(first)}' if said else fact}")
         return "\n".join(lines)
 
@@ -246,7 +247,7 @@ def flag(option: Any) -> str:
 
 def commands_page() -> Iterator[str]:
     yield "# Commands reference"
-    yield "[Exit codes and environment variables](files.md) have their own page, as does [the chat](../chat.md)."
+    yield "See also [the exit codes and variables](files.md), and [the chat](../chat.md) for `bias-agent`."
     first: dict[str, str] = {}
     for name, command in typer.main.get_command(app).commands.items():
         arguments = [each for each in command.params if each.param_type_name == "argument"]
@@ -265,7 +266,7 @@ def commands_page() -> Iterator[str]:
 
 def python_page() -> Iterator[str]:
     yield "# Python reference"
-    yield "These are the public names of `bias_engine`. `help()` gives each call's types and defaults."
+    yield "These are the names in `bias_engine.__all__`. `help()` gives each call's types and defaults."
     members = {name: getattr(bias_engine, name) for name in bias_engine.__all__}
     for name, function in members.items():
         if inspect.isfunction(function):
@@ -283,14 +284,14 @@ def python_page() -> Iterator[str]:
                 names(getattr(kind, "model_fields", None) or getattr(kind, "__dataclass_fields__", ())),
             )
             for name, kind in members.items()
-            if inspect.isclass(kind)
+            if inspect.isclass(kind) and not issubclass(kind, BaseException)
         ),
     )
 
 
 def tools_page() -> Iterator[str]:
     yield "# Tools reference"
-    yield "The chat's LLM, or an MCP host, is given these. `?` marks an optional argument. A failed call returns `error`."
+    yield "`?` marks an optional argument. [Another page](files.md#what-the-tools-return) has the results."
     for tool in TOOLS:
         required = tool.schema["required"]
         yield f"## {tool.name}"

@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 import typer
 
-from bias_agent.__main__ import main as agent
 from bias_engine.cli import app
 from scripts import write_reference
 
@@ -93,12 +92,10 @@ def flags_in(text):
     return set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", text))
 
 
-def test_every_flag_that_the_manual_names_exists(capsys):
-    with pytest.raises(SystemExit):
-        agent(["--help"])
-    known = flags_in(capsys.readouterr().out) | OTHERS_FLAGS
-    known |= {flag for command in COMMANDS.values() for each in command.params for flag in each.opts}
-    for script in (*ROOT.glob("scripts/**/*.py"), *ROOT.glob("benchmarks/*.py")):
+def test_every_flag_that_the_manual_names_exists():
+    known = {flag for command in COMMANDS.values() for each in command.params for flag in each.opts}
+    known |= {"--help", *OTHERS_FLAGS}
+    for script in (*ROOT.glob("scripts/**/*.py"), *ROOT.glob("benchmarks/*.py"), *ROOT.glob("agent/**/*.py")):
         known |= set(re.findall(r'add_argument\(\s*"(--[a-z-]+)"', script.read_text(encoding="utf-8")))
     # The changelog may name a flag that is gone.
     pages = [page for page in PAGES if page.name != "CHANGELOG.md"]

@@ -19,8 +19,7 @@ _MEASURES = "measure|evaluate|test|compare|audit"
 class Guide:
     is_llm = False
     description = (
-        "Assistant: a rule-based guide, not an LLM. "
-        "For an LLM, set BIAS_AGENT_PROVIDER (see docs/chat.md)."
+        "Assistant: a rule-based guide, not an LLM. For an LLM, set BIAS_AGENT_PROVIDER (see docs/chat.md)."
     )
 
     def __init__(self) -> None:
