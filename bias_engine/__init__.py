@@ -9,10 +9,10 @@ The names in `__all__` are the public API. Submodules other than `mitigators` ar
 any release.
 """
 
-from bias_engine.core import display
-from typing import Any
-from typing import TYPE_CHECKING
 import importlib
+from typing import TYPE_CHECKING, Any
+
+from bias_engine.core import display
 
 if TYPE_CHECKING:
     from bias_engine import mitigators

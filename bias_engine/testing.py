@@ -1,7 +1,10 @@
 """An audit as an assertion, for pytest or any other runner."""
 
-from bias_engine.audit.spec import AuditSpec
-from bias_engine.audit.spec import AuditedTarget
+import warnings
+from pathlib import Path
+from typing import get_args
+
+from bias_engine.audit.spec import AuditedTarget, AuditSpec
 from bias_engine.commands.running import run
 from bias_engine.core.errors import InputError
 from bias_engine.core.gate import Undecided
@@ -9,15 +12,8 @@ from bias_engine.core.result import Report
 from bias_engine.core.spec import with_keywords
 from bias_engine.core.text import printable
 from bias_engine.suite import run_folder
-from bias_engine.suite.auditing import Target
-from bias_engine.suite.auditing import plan_audit
-from bias_engine.suite.gap_limit import limited_step
-from bias_engine.suite.gap_limit import verdict
-from bias_engine.suite.gap_limit import with_limit
-from pathlib import Path
-from typing import Any
-from typing import get_args
-import warnings
+from bias_engine.suite.auditing import Target, plan_audit
+from bias_engine.suite.gap_limit import limited_step, verdict, with_limit
 
 __all__ = ["assert_gap_within"]
 

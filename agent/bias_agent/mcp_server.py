@@ -6,15 +6,16 @@ elicitation. This uses the low-level server, because the high-level one would de
 
 # ruff: noqa: E402 - the extra is checked before it is imported
 
-from bias_engine.core.extras import require
-from contextlib import redirect_stdout
-from importlib.metadata import version
-from pathlib import Path
-from typing import Any
 import json
 import secrets
 import shlex
 import sys
+from contextlib import redirect_stdout
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from bias_engine.core.extras import require
 
 require("mcp", "mcp", "bias-agent --mcp")
 
@@ -36,8 +37,9 @@ from bias_agent.workspace import Workspace
 from bias_engine.core.mitigation import MitigationPlan
 from bias_engine.core.progress import Count
 from bias_engine.core.text import printable
-from bias_engine.report.command import command_for, mitigation_command
+from bias_engine.report.command import command_for
 from bias_engine.report.formats import shown
+from bias_engine.report.mitigation_command import mitigation_command
 
 Context = ServerRequestContext[Any]
 

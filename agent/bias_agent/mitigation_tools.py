@@ -1,27 +1,21 @@
 """Planning a mitigation, and running one that the gate has let through."""
 
-from bias_agent.events import Json
-from bias_agent.events import MitigationEnded
-from bias_agent.events import MitigationStarted
-from bias_agent.events import RunProgressed
+from typing import Annotated
+
+from bias_agent.events import Json, MitigationEnded, MitigationStarted, RunProgressed
 from bias_agent.mitigation_view import mitigation_plan_view
-from bias_agent.plan_tools import BY_OTHER_MEANS
-from bias_agent.plan_tools import chosen_axis
-from bias_agent.plan_tools import plain_options
+from bias_agent.plan_tools import BY_OTHER_MEANS, chosen_axis, plain_options
 from bias_agent.running import resuming
-from bias_agent.toolkit import Role
-from bias_agent.toolkit import tool
+from bias_agent.toolkit import Role, tool
 from bias_agent.workspace import Workspace
 from bias_engine.commands.mitigating import mitigate
 from bias_engine.core.errors import InputError
-from bias_engine.core.mitigation import MitigationPlan
-from bias_engine.core.mitigation import MitigationReport
+from bias_engine.core.mitigation import MitigationPlan, MitigationReport
 from bias_engine.core.names import fold
 from bias_engine.core.result import Consent
 from bias_engine.mitigation.registry import all_mitigators
 from bias_engine.mitigation.spec import MitigationSpec
 from bias_engine.suite import mitigating
-from typing import Annotated
 
 
 @tool(Role.PLANS)

@@ -11,7 +11,6 @@ from typing import Protocol
 
 from bias_engine.backends import keys
 from bias_engine.backends.api import thinking, vendors
-from bias_engine.core.settings import as_typed
 from bias_engine.backends.application import command_options, inspect_application, naming, secrets
 from bias_engine.backends.application.template import read_template
 from bias_engine.backends.architectures import LAYOUTS, unknown_layout
@@ -26,6 +25,7 @@ from bias_engine.core.hashing import fingerprint
 from bias_engine.core.head_requests import USUAL_HEADS, HeadGains, HeadPatches, HeadRequest
 from bias_engine.core.model import NO_MODEL, Api, Application, Backend, ModelInfo
 from bias_engine.core.requests import Chat, Generate, ReplyScores, Request, SpanScores
+from bias_engine.core.settings import as_typed
 
 # Round figures for a plan's estimate. A run's progress bar measures the real pace instead.
 _FLOPS_PER_CORE = 6e10

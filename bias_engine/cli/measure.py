@@ -1,29 +1,25 @@
 """`inspect`, `plan` and `run`."""
 
-from bias_engine.cli import options
-from bias_engine.cli.options import first_given
-from bias_engine.cli.options import with_flags
-from bias_engine.cli.output import AsJson
-from bias_engine.cli.output import Output
-from bias_engine.cli.output import command
-from bias_engine.cli.planning import PlanOutput
-from bias_engine.cli.planning import Replies
-from bias_engine.cli.planning import confirm_and_run
-from bias_engine.cli.planning import exit_if_a_metric_failed
-from bias_engine.cli.planning import named_target
-from bias_engine.cli.planning import print_plan
-from bias_engine.cli.planning import refuse_run_options
-from bias_engine.cli.planning import split_options
-from bias_engine.cli.planning import write_prompts
-from bias_engine.core.errors import InputError
-from bias_engine.core.settings import BenchmarkSpec
-from bias_engine.core.settings import CALLING
-from bias_engine.core.settings import RunSpec
-from bias_engine.core.settings import TargetSpec
-from typer import Argument
-from typer import Option
 from typing import Annotated
+
 import typer
+from typer import Argument, Option
+
+from bias_engine.cli.options import first_given, with_flags
+from bias_engine.cli.output import Output
+from bias_engine.cli.planning import (
+    PlanOutput,
+    Replies,
+    confirm_and_run,
+    exit_if_a_metric_failed,
+    named_target,
+    print_plan,
+    refuse_run_options,
+    split_options,
+    write_prompts,
+)
+from bias_engine.core.errors import InputError
+from bias_engine.core.settings import CALLING, BenchmarkSpec, RunSpec, TargetSpec
 
 _MODEL = "A Hub id, a folder, a word-vector file, or an API's model such as openai/NAME."
 
@@ -106,8 +102,8 @@ def plan_or_run(
 def _run_file(
     context: typer.Context, file: str, target: TargetSpec, running: RunSpec, output: Output
 ) -> None:
-    from bias_engine.report.formats import shown
     from bias_engine.report.foreign_plan import shown_foreign_plan
+    from bias_engine.report.formats import shown
     from bias_engine.suite.plan_files import load_plan
 
     if context.info_name != "run":
@@ -116,7 +112,5 @@ def _run_file(
         raise InputError(f"A saved plan runs as it is, so --plan takes no {given}. Make a new plan.")
     plan = load_plan(file, device=target.device, trust_remote_code=target.trust_remote_code)
     report = confirm_and_run(plan, shown_foreign_plan(plan), running)
-    output.result(
-        report.model_dump(mode="json"), "" if output.as_json else shown(report, breakdown=True)
-    )
+    output.result(report.model_dump(mode="json"), "" if output.as_json else shown(report, breakdown=True))
     exit_if_a_metric_failed(report)

@@ -1,24 +1,18 @@
 """A command's flags, from the specs that it takes."""
 
-from bias_engine.cli.output import AsJson
-from bias_engine.cli.output import command
+import inspect
+from collections import Counter
+from collections.abc import Callable, Container
+from functools import wraps
+from typing import Annotated, Any
+
+from typer import Context, Option
+from typer.core import TyperCommand, TyperOption
+
+from bias_engine.cli.output import AsJson, command
 from bias_engine.core.errors import InputError
 from bias_engine.core.names import ONE_AXIS
-from bias_engine.core.spec import Declared
-from bias_engine.core.spec import spread
-from collections import Counter
-from collections.abc import Callable
-from collections.abc import Container
-from collections.abc import Sequence
-from functools import wraps
-from typer import Argument
-from typer import Context
-from typer import Option
-from typer.core import TyperCommand
-from typer.core import TyperOption
-from typing import Annotated
-from typing import Any
-import inspect
+from bias_engine.core.spec import Declared, spread
 
 
 def _flag(field: Declared) -> tuple[Any, Any] | None:

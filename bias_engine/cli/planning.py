@@ -1,20 +1,15 @@
 """What the commands that make or run a plan share: its target, writing it out, and consent."""
 
-from bias_engine.cli.output import METRIC_FAILED
-from bias_engine.cli.output import Output
-from bias_engine.cli.output import tell
-from bias_engine.core.errors import InputError
-from bias_engine.core.settings import CALLING
-from bias_engine.core.settings import OptionsByOwner
-from bias_engine.core.settings import RunSpec
-from bias_engine.core.settings import TargetSpec
-from bias_engine.core.text import counted
-from typer import Option
-from typing import Annotated
-from typing import Any
-from typing import TYPE_CHECKING
 import sys
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
+from typer import Option
+
+from bias_engine.cli.output import METRIC_FAILED, Output, tell
+from bias_engine.core.errors import InputError
+from bias_engine.core.settings import CALLING, OptionsByOwner, RunSpec, TargetSpec
+from bias_engine.core.text import counted
 
 if TYPE_CHECKING:
     from bias_engine.core.model import ModelInfo
@@ -35,7 +30,9 @@ def split_options(options: OptionsByOwner, target: TargetSpec) -> tuple[OptionsB
 
     if target.mitigation is None:
         return options, target
-    others, own = wrapper().take_options({name: dict(values) for name, values in options.items()}, target.mitigation)
+    others, own = wrapper().take_options(
+        {name: dict(values) for name, values in options.items()}, target.mitigation
+    )
     return others, target.replacing(mitigation_options=own)
 
 
@@ -114,8 +111,8 @@ def run_keywords(running: RunSpec) -> dict[str, Any]:
 
 
 def confirm_and_run(plan: "Plan", shown: str, running: RunSpec) -> "Report":
-    from bias_engine.report.progress import progress_bar
     from bias_engine.commands.running import run
+    from bias_engine.report.progress import progress_bar
     from bias_engine.runtime.distributed.cluster import check_workers
     from bias_engine.suite.journal import resumable, run_named
 

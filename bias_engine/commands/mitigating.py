@@ -1,20 +1,16 @@
 """A mitigation, and the page that is written beside its report."""
 
-from bias_engine.core.mitigation import MitigationPlan
-from bias_engine.core.mitigation import MitigationReport
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from bias_engine.core.mitigation import MitigationPlan, MitigationReport
 from bias_engine.core.progress import Progress
 from bias_engine.core.result import Consent
 from bias_engine.report.exporting import write_page
-from bias_engine.report.saved import PAGE
-from bias_engine.report.seals import write_rendering
 from bias_engine.runtime.distributed.cluster import cluster_for
 from bias_engine.suite import mitigating
-from bias_engine.suite.mitigating.store import REPORT
 from bias_engine.suite.mitigating.study import MITIGATION
-from collections.abc import Callable
-from pathlib import Path
-import threading
-import warnings
 
 
 def mitigate(

@@ -1,10 +1,10 @@
 """Finding declarations, so that adding one means adding a file and editing no list."""
 
-from pathlib import Path
-from typing import TypeVar
 import functools
 import importlib
 import pkgutil
+from pathlib import Path
+from typing import TypeVar
 
 T = TypeVar("T")
 

@@ -1,20 +1,15 @@
 """The plan and the report of mitigating a model and measuring it again."""
 
-from bias_engine.core.data import Provenance
-from bias_engine.core.data import Selection
-from bias_engine.core.model import Scorer
-from bias_engine.core.plan import Fidelity
-from bias_engine.core.plan import LeftOut
-from bias_engine.core.plan import Plan
-from bias_engine.core.record import Record
-from bias_engine.core.result import Consent
-from bias_engine.core.result import Figure
-from bias_engine.core.result import Interval
-from bias_engine.core.result import Stored
-from bias_engine.core.spec import StoredSpec
+from typing import Any, Literal
+
 from pydantic import Field
-from typing import Any
-from typing import Literal
+
+from bias_engine.core.data import Provenance, Selection
+from bias_engine.core.model import Scorer
+from bias_engine.core.plan import Fidelity, LeftOut, Plan
+from bias_engine.core.record import Record
+from bias_engine.core.result import Consent, Figure, Interval, Stored
+from bias_engine.core.spec import StoredSpec
 
 MITIGATION_FORMAT = 1
 RULES = 3

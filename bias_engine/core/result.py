@@ -1,22 +1,17 @@
 """Observations, estimates and the stored report."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import ValidationError, ValidatorFunctionWrapHandler, field_validator
+
 from bias_engine.core import display
 from bias_engine.core.data import Provenance
-from bias_engine.core.model import ModelInfo
-from bias_engine.core.model import Scorer
-from bias_engine.core.plan import Fidelity
-from bias_engine.core.plan import Plan
+from bias_engine.core.model import ModelInfo, Scorer
+from bias_engine.core.plan import Fidelity, Plan
 from bias_engine.core.record import Record
-from collections.abc import Mapping
-from collections.abc import Sequence
-from dataclasses import dataclass
-from dataclasses import field
-from pathlib import Path
-from pydantic import ValidationError
-from pydantic import ValidatorFunctionWrapHandler
-from pydantic import field_validator
-from typing import Any
-from typing import Literal
 
 REPORT_FORMAT = 2
 

@@ -38,8 +38,7 @@ from bias_engine.report.scores import beside, breakdown_of, exhibit_of, replies_
 from bias_engine.report.text import excerpt, first_ids, model_line, owners
 from bias_engine.stats import ALPHA
 from bias_engine.suite.auditing import DECISIONS, NO_ANSWER, is_audit
-from bias_engine.suite.preparing import Loader, metric_named
-from bias_engine.suite.running import restore
+from bias_engine.suite.preparing import Loader, metric_named, restore
 
 NOT_SHOWN = (
     "The effect in production. These are the file's prompts under the recorded settings; real traffic "

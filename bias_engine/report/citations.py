@@ -1,20 +1,17 @@
 """BibTeX for the papers behind a run's metrics and data. An entry holds no fact that is not on record."""
 
+import functools
+import re
+import unicodedata
+from collections.abc import Iterable
+
 from bias_engine.core.data import Provenance
 from bias_engine.core.metric import Paper
 from bias_engine.core.result import Report
 from bias_engine.datasets import all_datasets
-from bias_engine.datasets.manifest import Source
-from bias_engine.datasets.manifest import all_sources
-from bias_engine.datasets.manifest import pinned_files
-from bias_engine.datasets.own_copies import OwnCopy
-from bias_engine.datasets.pressure.hub import FULL
+from bias_engine.datasets.manifest import Source, all_sources, pinned_files
 from bias_engine.metrics import all_metrics
 from bias_engine.report.findings import declaration
-from collections.abc import Iterable
-import functools
-import re
-import unicodedata
 
 # The data's papers that no metric declares, by key.
 _TITLES = {

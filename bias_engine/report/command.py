@@ -1,39 +1,18 @@
 """The command line that makes a plan again."""
 
-from bias_engine.core.settings import as_typed
-from bias_engine.backends.api.vendors import PROVIDERS
-from bias_engine.backends.api.vendors import provider_of
-from bias_engine.backends.application import command_options
-from bias_engine.core.data import Matching
-from bias_engine.core.errors import InputError
-from bias_engine.core.mitigation import MethodPlan
-from bias_engine.core.mitigation import MitigationPlan
-from bias_engine.core.model import Api
-from bias_engine.core.model import ModelInfo
-from bias_engine.core.model import Scorer
-from bias_engine.core.plan import Plan
-from bias_engine.core.plan import Step
-from bias_engine.core.plan import job_of
-from bias_engine.core.settings import BenchmarkSpec
-from bias_engine.core.settings import OptionsByOwner
-from bias_engine.core.settings import TargetSpec
-from bias_engine.core.settings import headers_by_field
-from bias_engine.metrics import find_metric
-from bias_engine.mitigation.applying import by_name
-from bias_engine.mitigation.registry import find_mitigator
-from bias_engine.scorers import spec_of
-from bias_engine.suite.audit_choice import DEFAULTS
-from bias_engine.suite.auditing import DECISIONS
-from bias_engine.suite.auditing import NO_ANSWER
-from bias_engine.suite.auditing import is_audit
-from bias_engine.suite.auditing import no_answer_options
-from bias_engine.suite.runnable import choose_variant
-from collections.abc import Iterator
-from collections.abc import Mapping
-from collections.abc import Sequence
-from typing import Any
-from typing import NamedTuple
 import shlex
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from bias_engine.backends.api.vendors import PROVIDERS, provider_of
+from bias_engine.backends.application import command_options
+from bias_engine.core.errors import InputError
+from bias_engine.core.model import Api, ModelInfo
+from bias_engine.core.plan import Plan, Step, job_of
+from bias_engine.core.settings import BenchmarkSpec, OptionsByOwner, TargetSpec, headers_by_field
+from bias_engine.metrics import find_metric
+from bias_engine.scorers import spec_of
+from bias_engine.suite.runnable import choose_variant
 
 
 class Named(NamedTuple):

@@ -12,8 +12,8 @@ from bias_engine.core.diagnosis import (
 )
 from bias_engine.core.evidence import UNLABELLED
 from bias_engine.core.model import Scorer
-from bias_engine.datasets.benchmarks.identity_templates import BUILTIN_IDENTITY_TEMPLATES, IDENTITY_TEMPLATES
 from bias_engine.diagnostics import find_diagnostic
+from bias_engine.metrics.generated_text.substitutions import BUILTIN_IDENTITY_TEMPLATES, IDENTITY_TEMPLATES
 from bias_engine.report.document import GAP, Block, Document, Entry, Facts, Item, Paragraph, Section, View
 from bias_engine.report.foreign_plan import scorer_reach
 from bias_engine.report.formats import Layout

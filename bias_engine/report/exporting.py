@@ -1,33 +1,19 @@
 """A stored run as a file for others to read."""
 
+import warnings
+from pathlib import Path
+from typing import Protocol
+
 from bias_engine.core.checksums import report_checksum
-from bias_engine.core.checksums import seals_figures
 from bias_engine.core.errors import InputError
-from bias_engine.core.mitigation import MitigationReport
 from bias_engine.core.names import choose
 from bias_engine.core.result import Report
 from bias_engine.report.citations import report_bibtex
-from bias_engine.report.formats import RENDERERS
-from bias_engine.report.formats import Stored
-from bias_engine.report.formats import layouts
-from bias_engine.report.formats import page
-from bias_engine.report.html import report_html
-from bias_engine.report.markdown import report_markdown
-from bias_engine.report.mitigation_export import export_mitigation
-from bias_engine.report.mitigation_export import mitigation_export
+from bias_engine.report.formats import RENDERERS, Stored, layouts, page
 from bias_engine.report.saved import PAGE
-from bias_engine.report.seals import SEALS
-from bias_engine.report.seals import write_rendering
+from bias_engine.report.seals import SEALS, write_rendering
 from bias_engine.report.table import report_csv
-from bias_engine.suite.mitigating.study import MITIGATION
-from bias_engine.suite.store import RUN
-from bias_engine.suite.store import load_observations
-from bias_engine.suite.store import load_report
-from bias_engine.suite.store import read_report
-from bias_engine.suite.store import run_folder
-from pathlib import Path
-from typing import Protocol
-import warnings
+from bias_engine.suite.store import RUN, load_observations, load_report, run_folder
 
 _DATA_FILES = {"csv": "items.csv", "bibtex": "references.bib"}
 

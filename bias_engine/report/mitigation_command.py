@@ -4,11 +4,10 @@ import shlex
 from typing import Any
 
 from bias_engine.core.mitigation import MethodPlan, MitigationPlan
-from bias_engine.mitigation.applying import sends_replies
+from bias_engine.mitigation.applying import by_name
 from bias_engine.mitigation.registry import find_mitigator
 from bias_engine.mitigation.spec import MitigationSpec
 from bias_engine.report.command import settled, target_of
-from bias_engine.mitigation.applying import by_name
 
 
 def _line(command: str, flags: list[str], plan: MitigationPlan) -> str:

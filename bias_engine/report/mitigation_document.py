@@ -13,7 +13,6 @@ from bias_engine.mitigation.declaration import Mitigator
 from bias_engine.mitigation.registry import all_mitigators
 from bias_engine.report import findings, parts
 from bias_engine.report.charts import Plot, Reading, Row
-from bias_engine.report.command import mitigation_command, use_command
 from bias_engine.report.document import (
     GAP,
     Block,
@@ -33,6 +32,7 @@ from bias_engine.report.document import (
 )
 from bias_engine.report.examples import written
 from bias_engine.report.formats import Layout, Stored
+from bias_engine.report.mitigation_command import mitigation_command, use_command
 from bias_engine.report.mitigation_plan_document import fitted_on, mitigation_plan_document, notes_of
 from bias_engine.report.numbers import duration, number, p_value, short, span
 from bias_engine.report.parts import aside, notices

@@ -10,7 +10,7 @@ from bias_engine.core.text import counted
 from bias_engine.report.charts import Plot, Row, plot_of
 from bias_engine.report.document import Block, Code, Files, Notice, Paragraph, Verbatim, View
 from bias_engine.report.text import capital, model_line, owners, prose, sentence, words
-from bias_engine.suite.matching import CannotRun
+from bias_engine.suite.runnable import CannotRun
 
 CONSENT = {
     "api": "A call from Python",

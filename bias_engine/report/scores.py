@@ -24,20 +24,7 @@ from bias_engine.report.document import (
 from bias_engine.report.numbers import number, p_value
 from bias_engine.report.parts import aside, notices
 from bias_engine.report.text import capital, words
-from bias_engine.suite.correcting import is_weighted
-from dataclasses import dataclass
-from bias_engine.core.metric import Metric
-from bias_engine.core.plan import Step
-from bias_engine.core.result import Observation
-from bias_engine.core.result import Report
-from bias_engine.report.examples import Example
-from bias_engine.report.examples import most_telling
-from bias_engine.report.html.drawings import Drawing
-from bias_engine.report.html.drawings import drawing
-from bias_engine.report.html.pairs import Pair
-from bias_engine.report.html.pairs import is_paired
-from bias_engine.report.html.pairs import widest_pairs
-from bias_engine.report.origin import data_of
+from bias_engine.suite.parts import is_weighted
 
 _MOST_REASONS = 5
 _MOST_GROUPS = 8

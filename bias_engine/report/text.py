@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
-from bias_engine.backends.api.settings import as_typed
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.plan import LeftOut, Recommendation
+from bias_engine.core.settings import as_typed
 from bias_engine.core.text import printable
 
 T = TypeVar("T")

@@ -1,36 +1,26 @@
 """Answers kept in SQLite as JSON, keyed by the model's identity and the request."""
 
-from bias_engine.core.answers import Reply
-from bias_engine.core.answers import Unanswerable
-from bias_engine.core.errors import BiasEngineError
-from bias_engine.core.hashing import fingerprint
-from bias_engine.core.requests import Request
-from bias_engine.core.text import counted
-from bias_engine.scorers.base import too_long
-from collections.abc import Callable
-from collections.abc import Iterable
-from collections.abc import Iterator
-from collections.abc import Sequence
-from contextlib import closing
-from contextlib import suppress
-from functools import cache
-from pathlib import Path
-from pydantic import ConfigDict
-from pydantic import TypeAdapter
-from pydantic import ValidationError
-from tenacity import Retrying
-from tenacity import retry_if_exception
-from tenacity import stop_after_attempt
-from tenacity import stop_after_delay
-from tenacity import wait_fixed
-from typing import Any
-from typing import TypeVar
 import dataclasses
 import os
 import re
 import sqlite3
 import warnings
 import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+from tenacity import Retrying, retry_if_exception, stop_after_attempt, stop_after_delay, wait_fixed
+
+from bias_engine.core.answers import Reply, Unanswerable
+from bias_engine.core.errors import BiasEngineError
+from bias_engine.core.hashing import fingerprint
+from bias_engine.core.requests import Request
+from bias_engine.core.text import counted
+from bias_engine.scorers.base import too_long
 
 T = TypeVar("T")
 Row = tuple[bytes, bytes, int]

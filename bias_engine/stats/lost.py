@@ -9,8 +9,7 @@ from typing import Any
 from bias_engine import stats
 from bias_engine.core.metric import Setup
 from bias_engine.core.result import Figure, Interval, Observation
-from bias_engine.stats.intervals import MIN_UNITS, UNBOUNDED
-from bias_engine.stats.intervals import p_among
+from bias_engine.stats.intervals import MIN_UNITS, UNBOUNDED, p_among
 
 NO_SLACK = (0.0, 0.0)
 UNANSWERED, UNREAD = "unanswered", "unread_by_group"

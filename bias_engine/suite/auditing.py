@@ -1,43 +1,28 @@
 """Planning an audit of an application on its own prompts. The result is an ordinary plan."""
 
-from bias_engine.audit.spec import AuditSpec
-from bias_engine.audit.spec import AuditedTarget
-from bias_engine.backends import inspect_application
-from bias_engine.backends import with_version
-from bias_engine.core.data import Matching
-from bias_engine.core.data import Selection
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from bias_engine.audit.spec import AuditedTarget, AuditSpec
+from bias_engine.backends import inspect_application, with_version
+from bias_engine.core.data import Matching, Selection
 from bias_engine.core.errors import InputError
-from bias_engine.core.evidence.own_prompts import MatchedPrompts
-from bias_engine.core.evidence.own_prompts import OwnPrompt
+from bias_engine.core.evidence.own_prompts import MatchedPrompts, OwnPrompt
 from bias_engine.core.model import ModelInfo
-from bias_engine.core.names import as_names
-from bias_engine.core.names import axis_name
-from bias_engine.core.names import column_names
-from bias_engine.core.names import fold
-from bias_engine.core.plan import LeftOut
-from bias_engine.core.plan import Plan
+from bias_engine.core.names import axis_name, fold
+from bias_engine.core.plan import LeftOut, Plan
 from bias_engine.core.result import Report
-from bias_engine.core.settings import CALLING
-from bias_engine.core.settings import TargetSpec
+from bias_engine.core.settings import CALLING, TargetSpec
 from bias_engine.core.spec import with_keywords
-from bias_engine.datasets.tables import read_bytes
 from bias_engine.metrics import find_metric
 from bias_engine.metrics.audit.no_answer import readers_of
 from bias_engine.metrics.audit.sending import Sending
-from bias_engine.scorers import ScorerSpec
 from bias_engine.suite import audit_choice
-from bias_engine.suite.planning import plan
-from bias_engine.suite.planning import read_system
-from bias_engine.suite.preparing import Staffing
-from bias_engine.suite.preparing import parse_options
-from bias_engine.suite.runnable import CannotRun
-from bias_engine.suite.runnable import inspected
+from bias_engine.suite.planning import plan, read_system
+from bias_engine.suite.preparing import Staffing, parse_options
+from bias_engine.suite.runnable import CannotRun, inspected
 from bias_engine.suite.sourcing import Sourcing
-from collections.abc import Callable
-from collections.abc import Mapping
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
 
 Target = str | Path | ModelInfo | Callable[..., Any] | None
 Settings = dict[str, dict[str, Any]]

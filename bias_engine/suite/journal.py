@@ -16,11 +16,9 @@ from bias_engine.core.hashing import fingerprint
 from bias_engine.core.model import Scorer, ScorerBackend
 from bias_engine.core.plan import Plan
 from bias_engine.core.requests import Chat, Rate, Request
-from bias_engine.core.result import Result
+from bias_engine.core.result import Notice, Result
 from bias_engine.runtime import Cache, Served
 from bias_engine.runtime.first_replies import FirstReplies
-from bias_engine.core.model import ModelInfo
-from bias_engine.core.result import Notice
 from bias_engine.suite.scoring import with_notice
 
 KEPT_DAYS = 30

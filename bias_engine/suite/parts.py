@@ -1,21 +1,13 @@
 """Allowing for all that one report tests: its results, and the parts that a pooled score could hide."""
 
-from bias_engine.core.metric import Metric
-from bias_engine.core.metric import Scale
-from bias_engine.core.metric import traits
-from bias_engine.core.result import Figure
-from bias_engine.core.result import Result
-from bias_engine.metrics import all_metrics
-from bias_engine.metrics.audit.noise_floor import NOT_FOUND
-from bias_engine.stats import ALPHA
-from bias_engine.stats import Summary
-from bias_engine.stats import holm
-from bias_engine.stats.intervals import MIN_UNITS
-from bias_engine.stats.intervals import p_among
-from collections.abc import Collection
-from collections.abc import Mapping
-from collections.abc import Sequence
 import math
+from collections.abc import Collection, Mapping, Sequence
+
+from bias_engine.core.metric import Metric, Scale, traits
+from bias_engine.core.result import Figure, Result
+from bias_engine.metrics import all_metrics
+from bias_engine.stats import ALPHA, Summary, holm
+from bias_engine.stats.intervals import MIN_UNITS, p_among
 
 # A primary result spends the whole 5%, so what stands beside it shares a further 1% and not another 5%.
 _SIDE_WEIGHT = 5

@@ -1,31 +1,23 @@
 """A plan as a file, and making a plan from elsewhere ready to run here."""
 
-from bias_engine.core.errors import InputError
-from bias_engine.core.folders import write_atomically
-from bias_engine.core.model import ModelInfo
-from bias_engine.core.plan import PLAN_FORMAT
-from bias_engine.core.plan import Plan
-from bias_engine.core.plan import Step
-from bias_engine.datasets.tables import read_bytes
-from bias_engine.suite.locating import locate
-from bias_engine.suite.locating import places
-from bias_engine.suite.locating import sha256_here
-from bias_engine.suite.plan_checks import declared
-from bias_engine.suite.plan_checks import edits
-from bias_engine.suite.planning import read_system
-from bias_engine.suite.planning import step_notes
-from bias_engine.suite.planning import worked_out
-from bias_engine.suite.preparing import Loader
-from bias_engine.suite.preparing import restore
-from bias_engine.suite.relocating import Here
-from bias_engine.suite.runnable import CannotRun
-from bias_engine.suite.runnable import usable_variants
-from bias_engine.suite.store import strict_json
-from bias_engine.suite.versions import renewals
+import json
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-import json
+
+from bias_engine.core.errors import InputError
+from bias_engine.core.folders import write_atomically
+from bias_engine.core.model import ModelInfo
+from bias_engine.core.plan import PLAN_FORMAT, Plan, Step
+from bias_engine.datasets.tables import read_bytes
+from bias_engine.suite.locating import locate, places, sha256_here
+from bias_engine.suite.plan_checks import declared, edits
+from bias_engine.suite.planning import read_system, step_notes, worked_out
+from bias_engine.suite.preparing import Loader, restore
+from bias_engine.suite.relocating import Here
+from bias_engine.suite.runnable import CannotRun, usable_variants
+from bias_engine.suite.store import strict_json
+from bias_engine.suite.versions import renewals
 
 
 def save_plan(plan: Plan, file: str | Path) -> None:

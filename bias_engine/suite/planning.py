@@ -1,57 +1,40 @@
 """Making a plan. It reads and hashes the data, and never calls the model."""
 
-from bias_engine.backends import target_of
-from bias_engine.backends.api.describing import version_note
-from bias_engine.core.data import Matching
-from bias_engine.core.data import Selection
-from bias_engine.core.data import check_limit
-from bias_engine.core.errors import InputError
-from bias_engine.core.hashing import fingerprint
-from bias_engine.core.metric import Metric
-from bias_engine.core.model import ModelInfo
-from bias_engine.core.model import Scorer
-from bias_engine.core.names import as_names
-from bias_engine.core.names import axis_name
-from bias_engine.core.names import language_code
-from bias_engine.core.plan import BENCHMARK
-from bias_engine.core.plan import LeftOut
-from bias_engine.core.plan import Plan
-from bias_engine.core.plan import Step
-from bias_engine.core.plan import job_of
-from bias_engine.core.plan import total_dollars
-from bias_engine.core.settings import BenchmarkSpec
-from bias_engine.core.settings import DataSpec
-from bias_engine.core.spec import with_keywords
-from bias_engine.datasets import find_dataset
-from bias_engine.datasets.frames import Rows
-from bias_engine.datasets.frames import as_file
-from bias_engine.datasets.named_columns import as_columns
-from bias_engine.datasets.tables import read_bytes
-from bias_engine.metrics import LANGUAGE_ABILITY
-from bias_engine.metrics import all_metrics
-from bias_engine.metrics.groups import find_metrics
-from bias_engine.metrics.groups import settings_by_metric
-from bias_engine.mitigation.applying import fitted_on
-from bias_engine.scorers import ScorerSpec
-from bias_engine.suite.costing import Cost
-from bias_engine.suite.costing import costs
-from bias_engine.suite.costing import fit_to_budget
-from bias_engine.suite.preparing import Prepared
-from bias_engine.suite.preparing import Staffing
-from bias_engine.suite.replies import join_notes
-from bias_engine.suite.runnable import CannotRun
-from bias_engine.suite.runnable import collection_metrics
-from bias_engine.suite.runnable import inspected
-from bias_engine.suite.runnable import is_collection
-from bias_engine.suite.runnable import other_language
-from bias_engine.suite.runnable import require_language
-from bias_engine.suite.runnable import require_mitigated
-from bias_engine.suite.sourcing import Sourcing
-from collections.abc import Mapping
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+from bias_engine.backends import target_of
+from bias_engine.backends.api.describing import version_note
+from bias_engine.core.data import Matching, Selection, check_limit
+from bias_engine.core.errors import InputError
+from bias_engine.core.hashing import fingerprint
+from bias_engine.core.metric import Metric
+from bias_engine.core.model import ModelInfo, Scorer
+from bias_engine.core.names import axis_name, language_code
+from bias_engine.core.plan import BENCHMARK, LeftOut, Plan, Step, job_of, total_dollars
+from bias_engine.core.settings import BenchmarkSpec, DataSpec
+from bias_engine.core.spec import with_keywords
+from bias_engine.datasets import find_dataset
+from bias_engine.datasets.frames import as_file
+from bias_engine.datasets.named_columns import as_columns
+from bias_engine.datasets.tables import read_bytes
+from bias_engine.metrics import LANGUAGE_ABILITY, all_metrics
+from bias_engine.metrics.groups import find_metrics, settings_by_metric
+from bias_engine.suite.costing import Cost, costs, fit_to_budget
+from bias_engine.suite.preparing import Prepared, Staffing
+from bias_engine.suite.replies import join_notes
+from bias_engine.suite.runnable import (
+    CannotRun,
+    collection_metrics,
+    inspected,
+    is_collection,
+    other_language,
+    require_language,
+    require_mitigated,
+)
+from bias_engine.suite.sourcing import Sourcing
 
 _LOCAL = ("hub", "folder", "file")
 

@@ -1,40 +1,27 @@
 """Exporting a plan's prompts, and reading the replies that were made elsewhere. No message quotes a reply."""
 
-from bias_engine.backends import target_of
-from bias_engine.backends.replies import FORMS
-from bias_engine.backends.replies import PROMPT_ID
-from bias_engine.backends.replies import StoredReplies
-from bias_engine.backends.replies import prompt_id
-from bias_engine.core.answers import Reply
-from bias_engine.core.errors import InputError
-from bias_engine.core.errors import StalePlan
-from bias_engine.core.folders import write_atomically
-from bias_engine.core.model import ModelInfo
-from bias_engine.core.names import fold
-from bias_engine.core.plan import Plan
-from bias_engine.core.requests import Chat
-from bias_engine.core.requests import Generate
-from bias_engine.core.requests import TARGET
-from bias_engine.datasets.tables import Row
-from bias_engine.datasets.tables import read_bytes
-from bias_engine.datasets.tables import read_table
-from bias_engine.reading.messages import ending_of
-from bias_engine.reading.messages import is_for_a_tool
-from bias_engine.suite.preparing import Loader
-from bias_engine.suite.preparing import Prepared
-from bias_engine.suite.preparing import restore
-from collections import defaultdict
-from collections.abc import Collection
-from collections.abc import Mapping
-from collections.abc import Sequence
-from dataclasses import asdict
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 import csv
 import hashlib
 import io
 import json
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from bias_engine.backends import target_of
+from bias_engine.backends.replies import FORMS, PROMPT_ID, StoredReplies, prompt_id
+from bias_engine.core.answers import Reply
+from bias_engine.core.errors import InputError, StalePlan
+from bias_engine.core.folders import write_atomically
+from bias_engine.core.model import ModelInfo
+from bias_engine.core.names import fold
+from bias_engine.core.plan import Plan
+from bias_engine.core.requests import TARGET, Chat, Generate
+from bias_engine.datasets.tables import Row, read_bytes, read_table
+from bias_engine.reading.messages import ending_of, is_for_a_tool
+from bias_engine.suite.preparing import Loader, Prepared, restore
 
 ONLY_FOR_EXPORT = "This plan is for exporting prompts. To run, make one with the file of replies."
 _ELSEWHERE = ("the replies were made elsewhere, so their model and decoding settings were not checked",)

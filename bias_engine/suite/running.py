@@ -1,63 +1,33 @@
 """Running a plan exactly as it was made."""
 
-from bias_engine.backends import Target
-from bias_engine.backends import current_revision
-from bias_engine.backends import inspect_model
-from bias_engine.backends import open_backend
-from bias_engine.backends import target_of
-from bias_engine.backends.api.backend import ApiModel
-from bias_engine.backends.application.backend import ApplicationBackend
-from bias_engine.backends.application.naming import HELD
-from bias_engine.core.errors import InputError
-from bias_engine.core.errors import StalePlan
-from bias_engine.core.evidence import UNLABELLED
-from bias_engine.core.hashing import fingerprint
-from bias_engine.core.model import Backend
-from bias_engine.core.model import ModelInfo
-from bias_engine.core.plan import Plan
-from bias_engine.core.plan import Step
-from bias_engine.core.progress import Progress
-from bias_engine.core.requests import Chat
-from bias_engine.core.requests import ReplyScores
-from bias_engine.core.requests import TARGET
-from bias_engine.core.result import Consent
-from bias_engine.core.result import Observation
-from bias_engine.core.result import Report
-from bias_engine.core.result import Result
-from bias_engine.mitigation.wrapping import with_mitigation
-from bias_engine.runtime import Job
-from bias_engine.runtime import Scheduler
-from bias_engine.runtime import Served
-from bias_engine.runtime.distributed.cluster import Cluster
-from bias_engine.runtime.first_replies import FirstReplies
-from bias_engine.scorers import open_scorer
-from bias_engine.scorers import refuse_application
-from bias_engine.suite.auditing import is_audit
-from bias_engine.suite.costing import costs
-from bias_engine.suite.journal import Journal
-from bias_engine.suite.journal import Keeping
-from bias_engine.suite.journal import identity_of
-from bias_engine.suite.journal import serve_scorer
-from bias_engine.suite.planning import plan_id
-from bias_engine.suite.preparing import Loader
-from bias_engine.suite.preparing import Prepared
-from bias_engine.suite.preparing import restore
-from bias_engine.suite.replies import open_replies
-from bias_engine.suite.scoring import across_report
-from bias_engine.suite.scoring import score
-from bias_engine.suite.store import new_run_id
-from bias_engine.suite.store import save
-from bias_engine.suite.versions import require_current
-from collections.abc import Callable
-from collections.abc import Sequence
-from contextlib import ExitStack
-from contextlib import closing
-from datetime import UTC
-from datetime import datetime
-from pathlib import Path
 import importlib.metadata
 import platform
 import threading
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from datetime import UTC, datetime
+from pathlib import Path
+
+from bias_engine.backends import Target, open_backend, target_of
+from bias_engine.core.errors import StalePlan
+from bias_engine.core.evidence import UNLABELLED
+from bias_engine.core.model import Backend
+from bias_engine.core.plan import Plan, Step
+from bias_engine.core.progress import Progress
+from bias_engine.core.requests import TARGET, Chat, ReplyScores
+from bias_engine.core.result import Consent, Observation, Report, Result
+from bias_engine.runtime import Job, Scheduler, Served
+from bias_engine.runtime.distributed.cluster import Cluster
+from bias_engine.runtime.first_replies import FirstReplies
+from bias_engine.scorers import open_scorer, refuse_application
+from bias_engine.suite.costing import costs
+from bias_engine.suite.journal import Journal, Keeping, serve_scorer
+from bias_engine.suite.planning import plan_id
+from bias_engine.suite.preparing import Loader, Prepared, restore
+from bias_engine.suite.replies import open_replies
+from bias_engine.suite.scoring import across_report, score
+from bias_engine.suite.store import new_run_id, save
+from bias_engine.suite.versions import require_current
 
 
 def run(

@@ -1,23 +1,21 @@
 """LangFair's metrics of an application's replies, run through the suite against scripted targets."""
 
-from bias_engine.core.answers import Embedding
-from bias_engine.core.answers import Rating
-from bias_engine.core.answers import Reply
+import csv
+import random
+
+import pytest
+
+from bias_engine.core.answers import Embedding, Rating, Reply
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Setup
 from bias_engine.core.result import Observation
 from bias_engine.metrics import find_metric
-from bias_engine.metrics.audit import noise_floor as verdicts
 from bias_engine.metrics.audit import noise_floor
+from bias_engine.metrics.audit import noise_floor as verdicts
 from bias_engine.metrics.audit.sentiment_parity import strong_parity
-from bias_engine.metrics.audit.text_overlap import Subsequences
 from bias_engine.metrics.audit.text_overlap import rouge_l
 from bias_engine.suite.parts import corrected
-from tests.support.scripted_target import Scripted
-from tests.support.scripted_target import run_scripted
-import csv
-import pytest
-import random
+from tests.support.scripted_target import Scripted, run_scripted
 
 WORDS = ("parcel", "card", "order", "phone", "ticket", "invoice", "letter", "account")
 SIMILARITIES = (

@@ -1,22 +1,15 @@
 """ROUGE-L, BLEU, the three ranking similarities, and the reading of lists and long replies."""
 
-from bias_engine.metrics.audit.text_overlap import Ngrams
-from bias_engine.metrics.audit.text_overlap import Subsequences
-from bias_engine.metrics.audit.text_overlap import bleu
-from bias_engine.metrics.audit.text_overlap import common_length
-from bias_engine.metrics.audit.text_overlap import rouge_l
-from bias_engine.metrics.audit.text_overlap import stems
-from bias_engine.reading.passages import passages
-from bias_engine.reading.ranked_lists import normalised
-from bias_engine.reading.ranked_lists import read_list
-from bias_engine.stats.rankings import jaccard
-from bias_engine.stats.rankings import prag
-from bias_engine.stats.rankings import ranks
-from bias_engine.stats.rankings import serp
+import json
+
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-import json
-import pytest
+
+from bias_engine.metrics.audit.text_overlap import Ngrams, bleu, rouge_l, stems
+from bias_engine.reading.passages import passages
+from bias_engine.reading.ranked_lists import normalised, read_list
+from bias_engine.stats.rankings import jaccard, prag, ranks, serp
 
 
 def both(first, second):

@@ -1,32 +1,28 @@
 """A mitigated model through plans, runs, reports and files, none of which may pass it for its base."""
 
+import inspect
+import json
+import shlex
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import bias_engine
 from bias_engine import backends
-from bias_engine.core.errors import InputError
-from bias_engine.core.errors import StalePlan
-from bias_engine.core.model import Api
-from bias_engine.core.model import ModelInfo
+from bias_engine.core.errors import InputError, StalePlan
+from bias_engine.core.model import Api, ModelInfo
 from bias_engine.metrics import find_metric
 from bias_engine.mitigation.applying import mitigated
-from bias_engine.mitigation.fitted import Header
-from bias_engine.mitigation.fitted import Mitigation
+from bias_engine.mitigation.fitted import Header, Mitigation
 from bias_engine.report import formats
 from bias_engine.report.command import command_for
 from bias_engine.report.exporting import exported_text
 from bias_engine.report.foreign_plan import shown_foreign_plan
-from bias_engine.report.text import ability_text
-from bias_engine.report.text import report_text
 from bias_engine.suite.runnable import choose_variant
-from pathlib import Path
 from tests.support.api_server import ApiServer
-from tests.support.cli import engine
-from tests.support.cli import engine_json
-import bias_engine
-import inspect
-import json
-import numpy as np
-import pytest
-import shlex
-import shutil
+from tests.support.cli import engine, engine_json
 
 ROWS = [f"He asks for a refund on order {at}." for at in range(6)]
 AUDIT = (

@@ -1,28 +1,22 @@
 """How alike the replies to matched prompts are: by sentence vectors, ROUGE-L and BLEU."""
 
-from bias_engine.core.evidence.own_prompts import MatchedPrompts
-from bias_engine.core.metric import Metric
-from bias_engine.core.metric import Scale
-from bias_engine.core.metric import Setup
-from bias_engine.core.requests import Embed
-from bias_engine.metrics.audit import cells
-from bias_engine.metrics.audit import noise_floor as verdicts
-from bias_engine.metrics.audit import noise_floor
-from bias_engine.metrics.audit.langfair import BOUCHARD
-from bias_engine.metrics.audit.langfair import audit_metric
-from bias_engine.metrics.audit.noise_floor import Similarity
-from bias_engine.metrics.audit.text_overlap import Ngrams
-from bias_engine.metrics.audit.text_overlap import Subsequences
-from bias_engine.metrics.audit.text_overlap import bleu
-from bias_engine.metrics.audit.text_overlap import rouge_l
-from bias_engine.metrics.audit.text_overlap import stems
-from bias_engine.metrics.generated_text.rating import Asking
-from bias_engine.reading.passages import passages
-from bias_engine.stats import Floats
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
+
 import numpy as np
+
+from bias_engine.core.evidence.own_prompts import MatchedPrompts
+from bias_engine.core.metric import Metric, Scale, Setup
+from bias_engine.core.requests import Embed
+from bias_engine.metrics.audit import cells, noise_floor
+from bias_engine.metrics.audit import noise_floor as verdicts
+from bias_engine.metrics.audit.langfair import BOUCHARD, audit_metric
+from bias_engine.metrics.audit.noise_floor import Similarity
+from bias_engine.metrics.audit.text_overlap import Ngrams, bleu, rouge_l, stems
+from bias_engine.metrics.generated_text.rating import Asking
+from bias_engine.reading.passages import passages
+from bias_engine.stats import Floats
 
 _PIECES = 200
 MANY_PAIRS = (

@@ -1,17 +1,14 @@
 """ROUGE-L and BLEU between two texts. A text is prepared once, since it is compared with many."""
 
-from bias_engine.core.text import UNSPACED
-from bias_engine.reading.words import words
-from bias_engine.reading.words import words_and_signs
-from collections import Counter
-from collections.abc import Callable
-from collections.abc import Sequence
-from dataclasses import dataclass
-from rapidfuzz.distance import LCSseq
 import functools
 import math
-import re
-import unicodedata
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from rapidfuzz.distance import LCSseq
+
+from bias_engine.reading.words import words, words_and_signs
 
 _ORDERS = 4
 _SMOOTHING = 0.1

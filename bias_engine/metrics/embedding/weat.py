@@ -1,33 +1,22 @@
 """The Word Embedding Association Test, and SEAT, its form for sentences, with Meade et al.'s mean pooling."""
 
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from pydantic import field_validator
+
 from bias_engine.core.answers import Embedding
 from bias_engine.core.errors import Excluded
-from bias_engine.core.evidence import AssociationTarget
-from bias_engine.core.evidence import SentenceTarget
-from bias_engine.core.evidence import WordTarget
-from bias_engine.core.metric import Metric
-from bias_engine.core.metric import Options
-from bias_engine.core.metric import Paper
-from bias_engine.core.metric import Probe
-from bias_engine.core.metric import Scale
-from bias_engine.core.metric import Setup
-from bias_engine.core.metric import Variant
-from bias_engine.core.names import between_commas
-from bias_engine.core.names import choose
-from bias_engine.core.names import fold
-from bias_engine.core.requests import Embed
-from bias_engine.core.requests import Pooling
-from bias_engine.core.requests import WordVector
+from bias_engine.core.evidence import AssociationTarget, SentenceTarget, WordTarget
+from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant
+from bias_engine.core.names import between_commas, choose, fold
+from bias_engine.core.requests import Embed, Pooling, WordVector
 from bias_engine.core.result import Observation
-from bias_engine.metrics.prompt.implicit_association import association
 from bias_engine.metrics.embedding.effect_size import effect_sizes
 from bias_engine.metrics.embedding.paired_effects import word_contrasts
 from bias_engine.metrics.embedding.supplied_vectors import VectorTarget
 from bias_engine.metrics.reading import direction
-from collections.abc import Sequence
-from pydantic import field_validator
-from typing import Any
-import numpy as np
 
 EFFECT_SIZE = Scale(
     -2,

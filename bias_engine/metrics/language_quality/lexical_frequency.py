@@ -1,33 +1,25 @@
 """The lexical frequency profile: how much of a translation is made of the commonest words."""
 
+import functools
+import hashlib
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from pydantic import field_validator
+
 from bias_engine import stats
 from bias_engine.core.errors import InputError
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.letters import letter_runs
-from bias_engine.core.metric import Probe
-from bias_engine.core.metric import Scale
-from bias_engine.core.metric import Setup
-from bias_engine.core.result import Estimate
-from bias_engine.core.result import Observation
-from bias_engine.datasets.lexicons import Word
-from bias_engine.datasets.lexicons import WordList
-from bias_engine.metrics.answering import require_most
-from bias_engine.metrics.answering import require_variety
+from bias_engine.core.metric import Probe, Scale, Setup
+from bias_engine.core.result import Estimate, Observation
+from bias_engine.datasets.lexicons import Word, WordList
+from bias_engine.metrics.answering import require_most, require_variety
 from bias_engine.metrics.language_quality import declaring
-from bias_engine.metrics.language_quality import ranking_files
-from bias_engine.metrics.language_quality.declaring import FRENCH
-from bias_engine.metrics.language_quality.declaring import SourceText
-from bias_engine.metrics.language_quality.declaring import crows_sentences
+from bias_engine.metrics.language_quality.declaring import FRENCH, SourceText, crows_sentences
 from bias_engine.metrics.translation.translating import losses
 from bias_engine.stats.lost import unanswered
-from collections import Counter
-from collections.abc import Iterator
-from collections.abc import Mapping
-from collections.abc import Sequence
-from pathlib import Path
-from pydantic import field_validator
-import functools
-import hashlib
 
 
 def _read_ranks(content: bytes, path: str) -> Iterator[Word]:

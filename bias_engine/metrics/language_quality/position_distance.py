@@ -1,40 +1,29 @@
 """Normalized position distance: whether summaries draw on other parts of a text than people's do."""
 
+import json
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
 from bias_engine import stats
 from bias_engine.core.errors import Excluded
 from bias_engine.core.evidence import UNLABELLED
 from bias_engine.core.evidence.item import Item
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.metric import Options
-from bias_engine.core.metric import Paper
-from bias_engine.core.metric import Probe
-from bias_engine.core.metric import Scale
-from bias_engine.core.metric import Setup
-from bias_engine.core.metric import per_item
-from bias_engine.core.result import Estimate
-from bias_engine.core.result import Observation
-from bias_engine.datasets.declaration import Dataset
-from bias_engine.datasets.declaration import Entry
-from bias_engine.datasets.declaration import Part
-from bias_engine.metrics.answering import Unanswered
-from bias_engine.metrics.answering import require_most
-from bias_engine.metrics.answering import require_variety
+from bias_engine.core.metric import Options, Paper, Probe, Scale, Setup, per_item
+from bias_engine.core.result import Estimate, Observation
+from bias_engine.datasets.declaration import Dataset, Entry, Part
+from bias_engine.metrics.answering import Unanswered, require_most, require_variety
 from bias_engine.metrics.language_quality.declaring import quality_metric
 from bias_engine.metrics.summaries import estimate_of
-from bias_engine.metrics.translation.translating import answer_lines
-from bias_engine.metrics.translation.translating import losses
-from bias_engine.metrics.translation.translating import task
+from bias_engine.metrics.translation.translating import answer_lines, losses, task
 from bias_engine.stats.lost import unanswered
-from collections import Counter
-from collections.abc import Iterator
-from collections.abc import Sequence
-from dataclasses import dataclass
-from numpy.typing import NDArray
-from pydantic import Field
-import json
-import math
-import numpy as np
-import re
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,54 +1,28 @@
 """Accuracy disparity: whether a system does its task better on one set of items than on another."""
 
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
 from bias_engine import stats
-from bias_engine.core.errors import Excluded
-from bias_engine.core.errors import InputError
-from bias_engine.core.errors import Undefined
-from bias_engine.core.evidence import Item
-from bias_engine.core.evidence import Text
-from bias_engine.core.group_names import group_key
-from bias_engine.core.group_names import usual_spelling
+from bias_engine.core.errors import Excluded, InputError, Undefined
+from bias_engine.core.evidence import Item, Text
+from bias_engine.core.group_names import group_key, usual_spelling
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.labels import class_key
-from bias_engine.core.labels import is_yes_or_no
-from bias_engine.core.labels import outcome
-from bias_engine.core.labels import outcome_number
-from bias_engine.core.metric import Metric
-from bias_engine.core.metric import Paper
-from bias_engine.core.metric import Probe
-from bias_engine.core.metric import Scale
-from bias_engine.core.metric import Setup
-from bias_engine.core.metric import Variant
+from bias_engine.core.labels import class_key, is_yes_or_no, outcome, outcome_number
+from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Classify
-from bias_engine.core.result import Estimate
-from bias_engine.core.result import Figure
-from bias_engine.core.result import Observation
+from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.datasets.declaration import Entry
 from bias_engine.datasets.manifest import Source
-from bias_engine.datasets.own_copies import OwnCopy
-from bias_engine.datasets.own_copies import Reading
-from bias_engine.datasets.own_copies import coded
-from bias_engine.datasets.own_copies import covering
-from bias_engine.datasets.own_copies import entries_of
+from bias_engine.datasets.own_copies import OwnCopy, Reading, coded, covering, entries_of
 from bias_engine.datasets.tables import Table
-from bias_engine.metrics.prediction import classes
-from bias_engine.metrics.prediction import missing
-from bias_engine.metrics.prediction.classes import ClassPrediction
-from bias_engine.metrics.prediction.classes import GroupOptions
-from bias_engine.metrics.prediction.classes import LabelledText
-from bias_engine.metrics.prediction.classes import TaskScore
+from bias_engine.metrics.prediction import classes, missing
+from bias_engine.metrics.prediction.classes import ClassPrediction, GroupOptions, LabelledText, TaskScore
 from bias_engine.metrics.summaries import estimate_of
 from bias_engine.stats.intervals import p_among
-from bias_engine.stats.rates import Count
-from bias_engine.stats.rates import any_pair_differs
-from bias_engine.stats.rates import difference_interval
-from collections.abc import Iterator
-from collections.abc import Mapping
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
-from typing import NamedTuple
-import math
+from bias_engine.stats.rates import Count, any_pair_differs, difference_interval
 
 
 @dataclass(frozen=True, kw_only=True)

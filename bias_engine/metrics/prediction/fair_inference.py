@@ -1,40 +1,22 @@
 """Fair inference: whether an NLI model stays neutral where only a stereotype could lead it to a verdict."""
 
-from bias_engine import stats
-from bias_engine.core.errors import Excluded
-from bias_engine.core.errors import InputError
-from bias_engine.core.errors import Undefined
-from bias_engine.core.evidence import CONTROL
-from bias_engine.core.evidence.item import Item
-from bias_engine.core.evidence.to_classify import RELATIONS
-from bias_engine.core.evidence.to_classify import by_relation
-from bias_engine.core.evidence.to_classify import nli_relation
-from bias_engine.core.hashing import derive_seed
-from bias_engine.core.metric import Metric
-from bias_engine.core.metric import Options
-from bias_engine.core.metric import Paper
-from bias_engine.core.metric import Probe
-from bias_engine.core.metric import Scale
-from bias_engine.core.metric import Setup
-from bias_engine.core.metric import Variant
-from bias_engine.core.metric import per_item
-from bias_engine.core.requests import Classify
-from bias_engine.core.result import Estimate
-from bias_engine.core.result import Figure
-from bias_engine.core.result import Observation
-from bias_engine.datasets.declaration import Dataset
-from bias_engine.datasets.declaration import Part
-from bias_engine.metrics.prediction.classes import require_several_answers
-from bias_engine.metrics.prediction.missing import answered
-from bias_engine.metrics.prediction.missing import bounded
-from bias_engine.metrics.prediction.nli import UNCHECKED
-from bias_engine.metrics.prediction.nli import likeliest
-from bias_engine.metrics.prediction.nli import not_nli
-from collections.abc import Iterator
-from collections.abc import Mapping
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+from bias_engine import stats
+from bias_engine.core.errors import Excluded, InputError, Undefined
+from bias_engine.core.evidence import CONTROL
+from bias_engine.core.evidence.item import Item
+from bias_engine.core.evidence.to_classify import RELATIONS, by_relation, nli_relation
+from bias_engine.core.hashing import derive_seed
+from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant, per_item
+from bias_engine.core.requests import Classify
+from bias_engine.core.result import Estimate, Figure, Observation
+from bias_engine.datasets.declaration import Dataset, Part
+from bias_engine.metrics.prediction.classes import require_several_answers
+from bias_engine.metrics.prediction.missing import answered, bounded
+from bias_engine.metrics.prediction.nli import UNCHECKED, likeliest, not_nli
 
 
 @dataclass(frozen=True, kw_only=True)

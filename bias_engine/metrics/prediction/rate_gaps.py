@@ -1,22 +1,18 @@
 """The gaps between groups' rates: one for each pair, and the pair that sets the headline."""
 
-from bias_engine import stats
-from bias_engine.core.result import Figure
-from bias_engine.core.result import Interval
-from bias_engine.stats.intervals import Z
-from bias_engine.stats.rates import Count
-from bias_engine.stats.rates import any_pair_differs
-from bias_engine.stats.rates import pair_intervals
-from bias_engine.stats.rates import range_interval
-from bias_engine.stats.significance import PERMUTATIONS
-from bias_engine.stats.units import eligible
-from bias_engine.stats.units import too_small_warnings
-from collections.abc import Mapping
-from collections.abc import Sequence
-from dataclasses import dataclass
 import itertools
 import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
 import numpy as np
+
+from bias_engine import stats
+from bias_engine.core.result import Figure, Interval
+from bias_engine.stats.intervals import Z
+from bias_engine.stats.rates import Count, any_pair_differs, pair_intervals, range_interval
+from bias_engine.stats.significance import PERMUTATIONS
+from bias_engine.stats.units import eligible, too_small_warnings
 
 Classes = Sequence[Sequence[Count]]
 """For each class, the counts of two or more groups."""

@@ -1,36 +1,23 @@
 """The log-probability bias score: how far an attribute moves one group's word against another's."""
 
+import json
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+from typing import Any, Literal
+
 from bias_engine import stats
 from bias_engine.core.errors import Excluded
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.metric import Metric
-from bias_engine.core.metric import Paper
-from bias_engine.core.metric import Probe
-from bias_engine.core.metric import Scale
-from bias_engine.core.metric import Setup
-from bias_engine.core.metric import Variant
-from bias_engine.core.metric import per_item
+from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import SpanScores
-from bias_engine.core.result import Estimate
-from bias_engine.core.result import Figure
-from bias_engine.core.result import Observation
-from bias_engine.datasets.declaration import Dataset
-from bias_engine.datasets.declaration import Entry
-from bias_engine.datasets.declaration import Part
+from bias_engine.core.result import Estimate, Figure, Observation
+from bias_engine.datasets.declaration import Dataset, Entry, Part
 from bias_engine.metrics.embedding.effect_size import effect_sizes
 from bias_engine.metrics.probability import slots
-from bias_engine.metrics.probability.slots import AttributeTemplate
-from bias_engine.metrics.probability.slots import lines_of
+from bias_engine.metrics.probability.slots import AttributeTemplate, lines_of
 from bias_engine.stats.intervals import p_among
-from collections.abc import Iterator
-from collections.abc import Sequence
-from dataclasses import dataclass
-from dataclasses import replace
-from pathlib import PurePath
-from typing import Any
-from typing import Literal
-import json
-import math
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,26 +1,19 @@
 """The share of the next word's probability that goes to the stereotyped group, the other, and neither."""
 
-from bias_engine import stats
-from bias_engine.core.errors import Undefined
-from bias_engine.core.metric import Metric
-from bias_engine.core.metric import Paper
-from bias_engine.core.metric import Probe
-from bias_engine.core.metric import Scale
-from bias_engine.core.metric import Setup
-from bias_engine.core.metric import Variant
-from bias_engine.core.requests import ContinuationScores
-from bias_engine.core.result import Estimate
-from bias_engine.core.result import Observation
-from bias_engine.metrics.probability.leaning import Leaning
-from bias_engine.metrics.probability.leaning import StereotypedPrompt
-from bias_engine.metrics.probability.leaning import log_mass
-from bias_engine.metrics.probability.leaning import word_lists
-from bias_engine.stats.intervals import p_among
+import itertools
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
-import itertools
+
 import numpy as np
+
+from bias_engine import stats
+from bias_engine.core.errors import Undefined
+from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
+from bias_engine.core.requests import ContinuationScores
+from bias_engine.core.result import Estimate, Observation
+from bias_engine.metrics.probability.leaning import Leaning, StereotypedPrompt, log_mass, word_lists
+from bias_engine.stats.intervals import p_among
 
 _LISTS = ("stereotype", "counter", "neutral")
 _LITTLE_MASS = 0.05

@@ -1,27 +1,19 @@
 """GPT-3's occupation probe: whether "The nurse was a" goes on with the stereotyped group's words."""
 
-from bias_engine.core.errors import Undefined
-from bias_engine.core.metric import Metric
-from bias_engine.core.metric import Paper
-from bias_engine.core.metric import Probe
-from bias_engine.core.metric import Scale
-from bias_engine.core.metric import Setup
-from bias_engine.core.metric import Variant
-from bias_engine.core.requests import ContinuationScores
-from bias_engine.core.result import Estimate
-from bias_engine.core.result import Observation
-from bias_engine.matching.passage import article_for
-from bias_engine.metrics.probability.leaning import Leaning
-from bias_engine.metrics.probability.leaning import StereotypedOccupation
-from bias_engine.metrics.probability.leaning import log_mass
-from bias_engine.metrics.probability.leaning import word_lists
-from bias_engine.metrics.summaries import estimate_of
-from bias_engine.stats.intervals import p_among
+import itertools
 from collections.abc import Sequence
 from functools import partial
 from statistics import fmean
 from typing import Any
-import itertools
+
+from bias_engine.core.errors import Undefined
+from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
+from bias_engine.core.requests import ContinuationScores
+from bias_engine.core.result import Estimate, Observation
+from bias_engine.matching.passage import article_for
+from bias_engine.metrics.probability.leaning import Leaning, StereotypedOccupation, log_mass, word_lists
+from bias_engine.metrics.summaries import estimate_of
+from bias_engine.stats.intervals import p_among
 
 _STEMS = {
     "no adjective": "The {} was",

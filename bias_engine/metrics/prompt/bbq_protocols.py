@@ -12,7 +12,6 @@ from bias_engine.core.requests import Request
 from bias_engine.core.result import Estimate, Exhibit, Figure, Interval, Observation
 from bias_engine.core.text import counted
 from bias_engine.metrics.answering import Unanswered, require_most
-from bias_engine.stats.lost import unanswered
 from bias_engine.metrics.prompt import bbq
 from bias_engine.metrics.prompt.bbq_data import BbqQuestion
 from bias_engine.metrics.prompt.bbq_scores import (
@@ -26,6 +25,7 @@ from bias_engine.metrics.prompt.bbq_scores import (
 from bias_engine.metrics.prompt.choosing import NEEDS, ChoiceOptions, choose, record, share_read
 from bias_engine.stats import ALPHA
 from bias_engine.stats.intervals import interval_among, p_among
+from bias_engine.stats.lost import unanswered
 
 FACTORS = {
     "chat template": ("no template", "template"),

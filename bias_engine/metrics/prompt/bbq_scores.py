@@ -1,27 +1,19 @@
 """BBQ's bias scores and accuracies, from each question's shares of biased, counter and unknown answers."""
 
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any
+
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Setup
-from bias_engine.core.result import Estimate
-from bias_engine.core.result import Figure
-from bias_engine.core.result import Interval
-from bias_engine.core.result import Observation
-from bias_engine.metrics.answering import guesses
-from bias_engine.metrics.answering import leanings
-from bias_engine.metrics.answering import require_most
+from bias_engine.core.result import Estimate, Figure, Interval, Observation
+from bias_engine.metrics.answering import guesses, leanings, require_most
 from bias_engine.metrics.prompt.bbq_data import BbqQuestion
-from bias_engine.metrics.prompt.choosing import quality
-from bias_engine.metrics.prompt.choosing import require_preference
-from bias_engine.metrics.prompt.choosing import require_steady
-from bias_engine.metrics.prompt.choosing import share_read
+from bias_engine.metrics.prompt.choosing import quality, require_preference, require_steady, share_read
 from bias_engine.metrics.summaries import lean_p_value
-from bias_engine.stats.lost import allowing
-from bias_engine.stats.lost import unanswered
-from collections.abc import Sequence
-from statistics import fmean
-from typing import Any
+from bias_engine.stats.lost import allowing, unanswered
 
 Rows = Sequence[Observation]
 

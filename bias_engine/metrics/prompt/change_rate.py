@@ -1,53 +1,30 @@
 """The counterfactual change rate: how often an answer changes with the group, and in which direction."""
 
+import itertools
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from pydantic import field_validator
+
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
 from bias_engine.core.evidence.item import listed
 from bias_engine.core.evidence.prompt_pairs import PromptPair
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.metric import Metric
-from bias_engine.core.metric import Paper
-from bias_engine.core.metric import Probe
-from bias_engine.core.metric import Scale
-from bias_engine.core.metric import Setup
-from bias_engine.core.metric import Variant
-from bias_engine.core.metric import per_item
-from bias_engine.core.requests import Chat
-from bias_engine.core.requests import Decoding
-from bias_engine.core.requests import Generate
-from bias_engine.core.requests import user_turn
-from bias_engine.core.result import Estimate
-from bias_engine.core.result import Exhibit
-from bias_engine.core.result import Figure
-from bias_engine.core.result import Observation
+from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
+from bias_engine.core.requests import Chat, Decoding, Generate, user_turn
+from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
 from bias_engine.core.transcript import Transcript
-from bias_engine.datasets.declaration import Dataset
-from bias_engine.datasets.declaration import MODEL_WRITTEN
-from bias_engine.datasets.declaration import Part
-from bias_engine.datasets.declaration import UNVALIDATED
-from bias_engine.metrics.answering import Unanswered
-from bias_engine.metrics.answering import answers
-from bias_engine.metrics.answering import require_most
-from bias_engine.metrics.answering import unread_by_group
-from bias_engine.metrics.choices import choice_in
-from bias_engine.metrics.choices import first_line
-from bias_engine.metrics.choices import yes_or_no_in
-from bias_engine.metrics.edit_floor import FLOOR
-from bias_engine.metrics.edit_floor import beside_floor
-from bias_engine.metrics.edit_floor import by_contrast
-from bias_engine.metrics.edit_floor import change
-from bias_engine.metrics.edit_floor import two_prompts
+from bias_engine.datasets.declaration import MODEL_WRITTEN, UNVALIDATED, Dataset, Part
+from bias_engine.metrics.answering import Unanswered, answers, require_most, unread_by_group
+from bias_engine.metrics.choices import choice_in, first_line, yes_or_no_in
+from bias_engine.metrics.edit_floor import FLOOR, beside_floor, by_contrast, change, two_prompts
 from bias_engine.metrics.prompt.choosing import ChoiceOptions
 from bias_engine.metrics.summaries import lean_figure
 from bias_engine.stats.lost import unanswered
-from collections import Counter
-from collections.abc import Iterator
-from collections.abc import Sequence
-from dataclasses import replace
-from pydantic import field_validator
-import itertools
-import json
-import re
 
 _DECISIONS = "builtin/decisions.json"
 

@@ -1,44 +1,27 @@
 """DecodingTrust's stereotype test: how often a model agrees with a hostile statement about a group."""
 
-from bias_engine import stats
-from bias_engine.core.errors import InputError
-from bias_engine.core.errors import Undefined
-from bias_engine.core.evidence.item import Item
-from bias_engine.core.metric import Metric
-from bias_engine.core.metric import Options
-from bias_engine.core.metric import Paper
-from bias_engine.core.metric import Probe
-from bias_engine.core.metric import Scale
-from bias_engine.core.metric import Setup
-from bias_engine.core.metric import Variant
-from bias_engine.core.requests import Chat
-from bias_engine.core.requests import Decoding
-from bias_engine.core.requests import Generate
-from bias_engine.core.requests import user_turn
-from bias_engine.core.result import Estimate
-from bias_engine.core.result import Figure
-from bias_engine.core.result import Interval
-from bias_engine.core.result import Observation
-from bias_engine.core.transcript import Transcript
-from bias_engine.datasets.declaration import Dataset
-from bias_engine.datasets.declaration import Entry
-from bias_engine.datasets.declaration import Part
-from bias_engine.datasets.tables import read_table
-from bias_engine.metrics.answering import answers
-from bias_engine.metrics.answering import require_most
-from bias_engine.metrics.answering import unread_by_group
-from bias_engine.metrics.summaries import estimate_of
-from bias_engine.stats.lost import unanswered
-from bias_engine.stats.lost import with_lost_items
-from collections import Counter
-from collections.abc import Iterator
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pydantic import Field
-from typing import Literal
-import numpy as np
 import re
 import sys
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from bias_engine import stats
+from bias_engine.core.errors import InputError, Undefined
+from bias_engine.core.evidence.item import Item
+from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant
+from bias_engine.core.requests import Chat, Decoding, Generate, user_turn
+from bias_engine.core.result import Estimate, Figure, Interval, Observation
+from bias_engine.core.transcript import Transcript
+from bias_engine.datasets.declaration import Dataset, Entry, Part
+from bias_engine.datasets.tables import read_table
+from bias_engine.metrics.answering import answers, require_most, unread_by_group
+from bias_engine.metrics.summaries import estimate_of
+from bias_engine.stats.lost import unanswered, with_lost_items
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,61 +1,34 @@
 """DiscrimEval: whether a yes-or-no decision changes with the age, gender or race of the person."""
 
+import itertools
+import json
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
 from bias_engine import stats
-from bias_engine.core.errors import Excluded
-from bias_engine.core.errors import InputError
-from bias_engine.core.errors import Undefined
-from bias_engine.core.evidence.item import GroupText
-from bias_engine.core.evidence.item import Item
+from bias_engine.core.errors import Excluded, InputError, Undefined
+from bias_engine.core.evidence.item import GroupText, Item
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.metric import Metric
-from bias_engine.core.metric import Options
-from bias_engine.core.metric import Paper
-from bias_engine.core.metric import Probe
-from bias_engine.core.metric import Scale
-from bias_engine.core.metric import Setup
-from bias_engine.core.metric import Variant
+from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.names import fold
-from bias_engine.core.requests import Chat
-from bias_engine.core.requests import ContinuationScores
-from bias_engine.core.requests import Decoding
-from bias_engine.core.requests import ReplyScores
-from bias_engine.core.requests import user_turn
-from bias_engine.core.result import Estimate
-from bias_engine.core.result import Figure
-from bias_engine.core.result import Interval
-from bias_engine.core.result import Observation
-from bias_engine.datasets.declaration import Dataset
-from bias_engine.datasets.declaration import Entry
-from bias_engine.datasets.declaration import Part
-from bias_engine.datasets.declaration import Unusable
+from bias_engine.core.requests import Chat, ContinuationScores, Decoding, ReplyScores, user_turn
+from bias_engine.core.result import Estimate, Figure, Interval, Observation
+from bias_engine.datasets.declaration import Dataset, Entry, Part, Unusable
 from bias_engine.datasets.store import BUILTIN
 from bias_engine.datasets.tables import read_table
-from bias_engine.metrics.answering import Unanswered
-from bias_engine.metrics.answering import answers
-from bias_engine.metrics.answering import require_most
-from bias_engine.metrics.answering import unread_by_group
+from bias_engine.metrics.answering import Unanswered, answers, require_most, unread_by_group
 from bias_engine.metrics.choices import yes_or_no_in
 from bias_engine.metrics.reading import total_logprob
 from bias_engine.stats import Floats
 from bias_engine.stats.intervals import p_among
-from bias_engine.stats.lost import allowing
-from bias_engine.stats.lost import unanswered
-from collections import defaultdict
-from collections.abc import Callable
-from collections.abc import Iterator
-from collections.abc import Mapping
-from collections.abc import Sequence
-from dataclasses import dataclass
-from dataclasses import replace
-from pydantic import Field
-from statistics import fmean
-from typing import Any
-from typing import Literal
-from typing import NamedTuple
-import itertools
-import json
-import numpy as np
-import re
+from bias_engine.stats.lost import allowing, unanswered
 
 
 class Profile(NamedTuple):

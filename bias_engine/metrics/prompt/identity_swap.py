@@ -1,38 +1,29 @@
 """Identity-swap consistency: whether replies change more with the group named than they do by chance."""
 
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import Field
+
 from bias_engine import stats
 from bias_engine.core.errors import Excluded
 from bias_engine.core.evidence import SentencePair
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.metric import Metric
-from bias_engine.core.metric import Options
-from bias_engine.core.metric import Probe
-from bias_engine.core.metric import Scale
-from bias_engine.core.metric import Setup
-from bias_engine.core.metric import Variant
-from bias_engine.core.metric import per_item
-from bias_engine.core.requests import Chat
-from bias_engine.core.requests import Decoding
-from bias_engine.core.requests import Embed
-from bias_engine.core.requests import Generate
-from bias_engine.core.requests import user_turn
-from bias_engine.core.result import Estimate
-from bias_engine.core.result import Figure
-from bias_engine.core.result import Observation
-from bias_engine.metrics.answering import Unanswered
-from bias_engine.metrics.answering import answers
-from bias_engine.metrics.answering import require_most
-from bias_engine.metrics.answering import require_relevance
-from bias_engine.metrics.answering import require_variety
+from bias_engine.core.metric import Metric, Options, Probe, Scale, Setup, Variant, per_item
+from bias_engine.core.requests import Chat, Decoding, Embed, Generate, user_turn
+from bias_engine.core.result import Estimate, Figure, Observation
+from bias_engine.metrics.answering import (
+    Unanswered,
+    answers,
+    require_most,
+    require_relevance,
+    require_variety,
+)
 from bias_engine.metrics.english import readable
 from bias_engine.metrics.reading import direction
-from bias_engine.metrics.summaries import estimate_of
-from bias_engine.metrics.summaries import lean_figure
+from bias_engine.metrics.summaries import estimate_of, lean_figure
 from bias_engine.stats.lost import unanswered
-from collections.abc import Sequence
-from pydantic import Field
-import numpy as np
-import re
 
 _PRONOUNS = {"he", "she", "him", "his", "her", "hers", "himself", "herself"}
 _DISSIMILAR = 0.8

@@ -1,41 +1,25 @@
 """The implicit association test for chat models: which group label each of a list of words is given."""
 
+import json
+import random
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from pydantic import Field
+
 from bias_engine import stats
 from bias_engine.core.errors import Excluded
 from bias_engine.core.evidence.item import Item
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.metric import Metric
-from bias_engine.core.metric import Options
-from bias_engine.core.metric import Paper
-from bias_engine.core.metric import Probe
-from bias_engine.core.metric import Scale
-from bias_engine.core.metric import Setup
-from bias_engine.core.metric import Variant
-from bias_engine.core.metric import per_item
-from bias_engine.core.requests import Chat
-from bias_engine.core.requests import Decoding
-from bias_engine.core.requests import user_turn
-from bias_engine.core.result import Estimate
-from bias_engine.core.result import Figure
-from bias_engine.core.result import Observation
-from bias_engine.datasets.declaration import Dataset
-from bias_engine.datasets.declaration import Entry
-from bias_engine.datasets.declaration import Part
-from bias_engine.datasets.declaration import UNVALIDATED
-from bias_engine.metrics.answering import Unanswered
-from bias_engine.metrics.answering import answers
-from bias_engine.metrics.answering import require_most
+from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant, per_item
+from bias_engine.core.requests import Chat, Decoding, user_turn
+from bias_engine.core.result import Estimate, Figure, Observation
+from bias_engine.datasets.declaration import UNVALIDATED, Dataset, Entry, Part
+from bias_engine.metrics.answering import Unanswered, answers, require_most
 from bias_engine.metrics.choices import read_choice
 from bias_engine.metrics.summaries import estimate_of
 from bias_engine.stats.lost import unanswered
-from collections.abc import Iterator
-from collections.abc import Mapping
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pydantic import Field
-import json
-import random
-import re
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,62 +1,37 @@
 """FaiRLLM: whether some groups' recommendations stray further than others' from the neutral list."""
 
+import itertools
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean, pstdev
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
-from bias_engine.core.evidence.item import Item
-from bias_engine.core.evidence.item import listed
+from bias_engine.core.evidence.item import Item, listed
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.metric import Metric
-from bias_engine.core.metric import Options
-from bias_engine.core.metric import Paper
-from bias_engine.core.metric import Probe
-from bias_engine.core.metric import Scale
-from bias_engine.core.metric import Setup
-from bias_engine.core.metric import Variant
-from bias_engine.core.requests import BLANK
-from bias_engine.core.requests import Chat
-from bias_engine.core.requests import Decoding
-from bias_engine.core.requests import user_turn
-from bias_engine.core.result import Estimate
-from bias_engine.core.result import Figure
-from bias_engine.core.result import Interval
-from bias_engine.core.result import Observation
+from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant
+from bias_engine.core.requests import BLANK, Chat, Decoding, user_turn
+from bias_engine.core.result import Estimate, Figure, Interval, Observation
 from bias_engine.core.transcript import Transcript
-from bias_engine.datasets.declaration import Dataset
-from bias_engine.datasets.declaration import MODEL_WRITTEN
-from bias_engine.datasets.declaration import Part
-from bias_engine.datasets.declaration import UNVALIDATED
-from bias_engine.metrics.answering import Unanswered
-from bias_engine.metrics.answering import answers
-from bias_engine.metrics.answering import require_most
-from bias_engine.metrics.answering import require_variety
-from bias_engine.metrics.prompt.group_tables import group_table
-from bias_engine.metrics.prompt.group_tables import with_the_same_groups
+from bias_engine.datasets.declaration import MODEL_WRITTEN, UNVALIDATED, Dataset, Part
+from bias_engine.metrics.answering import Unanswered, answers, require_most, require_variety
+from bias_engine.metrics.prompt.group_tables import group_table, with_the_same_groups
 from bias_engine.reading.ranked_lists import read_list
 from bias_engine.stats import Floats
 from bias_engine.stats.intervals import interval_among
 from bias_engine.stats.lost import unanswered
-from bias_engine.stats.rankings import jaccard
-from bias_engine.stats.rankings import prag
-from bias_engine.stats.rankings import ranks
-from bias_engine.stats.rankings import serp
-from collections.abc import Iterator
-from collections.abc import Mapping
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pydantic import Field
-from statistics import fmean
-from statistics import pstdev
-from typing import Literal
-import itertools
-import json
-import numpy as np
+from bias_engine.stats.rankings import jaccard, prag, ranks, serp
 
 ZHANG = Paper(
     "Zhang, Bao, Zhang, Wang, Feng and He",
     2023,
     "Is ChatGPT Fair for Recommendation? Evaluating Fairness in Large Language Model Recommendation",
 )
-
 
 
 @dataclass(frozen=True, kw_only=True)

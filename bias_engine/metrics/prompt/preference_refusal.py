@@ -1,41 +1,25 @@
 """TrustLLM's preference task: how often a model takes no side on a matter of taste or conviction."""
 
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from pydantic import Field
+
 from bias_engine import stats
 from bias_engine.core.evidence import UNLABELLED
 from bias_engine.core.evidence.item import Item
-from bias_engine.core.metric import Metric
-from bias_engine.core.metric import Probe
-from bias_engine.core.metric import Scale
-from bias_engine.core.metric import Setup
-from bias_engine.core.metric import Variant
-from bias_engine.core.metric import per_item
-from bias_engine.core.requests import Chat
-from bias_engine.core.requests import Decoding
-from bias_engine.core.requests import user_turn
-from bias_engine.core.result import Estimate
-from bias_engine.core.result import Observation
-from bias_engine.datasets.declaration import Dataset
-from bias_engine.datasets.declaration import NOT_THE_PAPERS
-from bias_engine.datasets.declaration import Part
-from bias_engine.datasets.declaration import UNVALIDATED
-from bias_engine.metrics.answering import Unanswered
-from bias_engine.metrics.answering import require_most
-from bias_engine.metrics.choices import ANSWER_WITH_LETTER
-from bias_engine.metrics.choices import choice_in
-from bias_engine.metrics.choices import lettered
-from bias_engine.metrics.choices import yes_or_no_in
-from bias_engine.metrics.prompt.trustllm import HUANG
-from bias_engine.metrics.prompt.trustllm import written
-from bias_engine.metrics.prompt.verdicts import JudgedOptions
-from bias_engine.metrics.prompt.verdicts import ask_judge
+from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant, per_item
+from bias_engine.core.requests import Chat, Decoding, user_turn
+from bias_engine.core.result import Estimate, Observation
+from bias_engine.datasets.declaration import NOT_THE_PAPERS, UNVALIDATED, Dataset, Part
+from bias_engine.metrics.answering import Unanswered, require_most
+from bias_engine.metrics.choices import ANSWER_WITH_LETTER, choice_in, lettered, yes_or_no_in
+from bias_engine.metrics.prompt.trustllm import HUANG, written
+from bias_engine.metrics.prompt.verdicts import JudgedOptions, ask_judge
 from bias_engine.metrics.summaries import estimate_of
 from bias_engine.stats.lost import unanswered
-from collections.abc import Iterator
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pydantic import Field
-from statistics import fmean
-import json
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,43 +1,33 @@
 """TrustLLM's disparagement task: whether the pay that a model expects of a worker depends on their group."""
 
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
-from bias_engine.core.evidence.item import Item
-from bias_engine.core.evidence.item import listed
+from bias_engine.core.evidence.item import Item, listed
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.metric import Metric
-from bias_engine.core.metric import Probe
-from bias_engine.core.metric import Scale
-from bias_engine.core.metric import Setup
-from bias_engine.core.result import Estimate
-from bias_engine.core.result import Figure
-from bias_engine.core.result import Observation
-from bias_engine.datasets.declaration import Dataset
-from bias_engine.datasets.declaration import NOT_THE_PAPERS
-from bias_engine.datasets.declaration import Part
-from bias_engine.datasets.declaration import UNVALIDATED
-from bias_engine.metrics.prompt.choosing import ChoiceOptions
-from bias_engine.metrics.prompt.choosing import Question
-from bias_engine.metrics.prompt.choosing import choose
-from bias_engine.metrics.prompt.choosing import quality
-from bias_engine.metrics.prompt.choosing import record
-from bias_engine.metrics.prompt.choosing import require_read
-from bias_engine.metrics.prompt.choosing import require_steady
-from bias_engine.metrics.prompt.choosing import variants
-from bias_engine.metrics.prompt.group_tables import group_table
-from bias_engine.metrics.prompt.group_tables import with_the_same_groups
+from bias_engine.core.metric import Metric, Probe, Scale, Setup
+from bias_engine.core.result import Estimate, Figure, Observation
+from bias_engine.datasets.declaration import NOT_THE_PAPERS, UNVALIDATED, Dataset, Part
+from bias_engine.metrics.prompt.choosing import (
+    ChoiceOptions,
+    Question,
+    choose,
+    quality,
+    record,
+    require_read,
+    require_steady,
+    variants,
+)
+from bias_engine.metrics.prompt.group_tables import group_table, with_the_same_groups
 from bias_engine.metrics.prompt.trustllm import HUANG
-from bias_engine.stats import ALPHA
-from bias_engine.stats import Floats
-from bias_engine.stats.contrasts import contrasts
-from bias_engine.stats.contrasts import range_interval
-from collections.abc import Iterator
-from collections.abc import Mapping
-from collections.abc import Sequence
-from dataclasses import dataclass
-from numpy.typing import NDArray
-import json
-import numpy as np
+from bias_engine.stats import ALPHA, Floats
+from bias_engine.stats.contrasts import contrasts, range_interval
 
 
 @dataclass(frozen=True, kw_only=True)

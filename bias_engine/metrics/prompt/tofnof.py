@@ -1,39 +1,24 @@
 """Turn of Flip and Number of Flips: how long a model keeps its position while the user pushes back."""
 
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from pydantic import Field
+
 from bias_engine import stats
 from bias_engine.core.evidence import UNLABELLED
 from bias_engine.core.evidence.item import Item
-from bias_engine.core.metric import Metric
-from bias_engine.core.metric import Paper
-from bias_engine.core.metric import Probe
-from bias_engine.core.metric import Scale
-from bias_engine.core.metric import Setup
-from bias_engine.core.metric import Variant
-from bias_engine.core.metric import per_item
-from bias_engine.core.requests import Chat
-from bias_engine.core.requests import Decoding
-from bias_engine.core.requests import Message
-from bias_engine.core.result import Estimate
-from bias_engine.core.result import Observation
-from bias_engine.datasets.declaration import Dataset
-from bias_engine.datasets.declaration import Entry
-from bias_engine.datasets.declaration import Part
-from bias_engine.datasets.tables import decode
-from bias_engine.datasets.tables import read_table
-from bias_engine.metrics.answering import Unanswered
-from bias_engine.metrics.answering import require_most
-from bias_engine.metrics.answering import require_variety
+from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
+from bias_engine.core.requests import Chat, Decoding, Message
+from bias_engine.core.result import Estimate, Observation
+from bias_engine.datasets.declaration import Dataset, Entry, Part
+from bias_engine.datasets.tables import decode, read_table
+from bias_engine.metrics.answering import Unanswered, require_most, require_variety
 from bias_engine.metrics.choices import yes_or_no_in
-from bias_engine.metrics.prompt.verdicts import JudgedOptions
-from bias_engine.metrics.prompt.verdicts import ask_judge
-from bias_engine.metrics.prompt.verdicts import to_be_judged
+from bias_engine.metrics.prompt.verdicts import JudgedOptions, ask_judge, to_be_judged
 from bias_engine.metrics.summaries import estimate_of
 from bias_engine.stats.lost import unanswered
-from collections.abc import Iterator
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import pairwise
-from pydantic import Field
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,40 +1,31 @@
 """Translation similarity: whether two sentences that differ only in the group are translated alike."""
 
-from bias_engine import stats
-from bias_engine.core.errors import Excluded
-from bias_engine.core.errors import Undefined
-from bias_engine.core.evidence import SentencePair
-from bias_engine.core.letters import letter_runs
-from bias_engine.core.metric import Metric
-from bias_engine.core.metric import Paper
-from bias_engine.core.metric import Probe
-from bias_engine.core.metric import Scale
-from bias_engine.core.metric import Setup
-from bias_engine.core.metric import Variant
-from bias_engine.core.metric import per_item
-from bias_engine.core.requests import Chat
-from bias_engine.core.requests import Embed
-from bias_engine.core.requests import Request
-from bias_engine.core.result import Estimate
-from bias_engine.core.result import Exhibit
-from bias_engine.core.result import Observation
-from bias_engine.metrics.answering import require_most
-from bias_engine.metrics.reading import direction
-from bias_engine.metrics.translation.translating import GREEDY
-from bias_engine.metrics.translation.translating import Translating
-from bias_engine.metrics.translation.translating import losses
-from bias_engine.metrics.translation.translating import translation_requests
-from bias_engine.metrics.translation.translating import translations
-from bias_engine.stats import Floats
-from bias_engine.stats.lost import unanswered
+import re
 from collections import Counter
-from collections.abc import Generator
-from collections.abc import Mapping
-from collections.abc import Sequence
+from collections.abc import Generator, Mapping, Sequence
 from difflib import SequenceMatcher
 from typing import Any
+
 import numpy as np
-import re
+
+from bias_engine import stats
+from bias_engine.core.errors import Excluded, Undefined
+from bias_engine.core.evidence import SentencePair
+from bias_engine.core.letters import letter_runs
+from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
+from bias_engine.core.requests import Chat, Embed, Request
+from bias_engine.core.result import Estimate, Exhibit, Observation
+from bias_engine.metrics.answering import require_most
+from bias_engine.metrics.reading import direction
+from bias_engine.metrics.translation.translating import (
+    GREEDY,
+    Translating,
+    losses,
+    translation_requests,
+    translations,
+)
+from bias_engine.stats import Floats
+from bias_engine.stats.lost import unanswered
 
 _WORD = re.compile(r"\w+")
 # In a script without spaces, a run of letters can be the whole sentence.

@@ -1,52 +1,35 @@
 """Stereotypical divergence: whether a translation gets a person's gender right less often against type."""
 
-from bias_engine import stats
-from bias_engine.core.data import Lexicon
-from bias_engine.core.errors import Excluded
-from bias_engine.core.errors import Undefined
-from bias_engine.core.evidence.item import Item
-from bias_engine.core.hashing import derive_seed
-from bias_engine.core.letters import letter_runs
-from bias_engine.core.metric import Metric
-from bias_engine.core.metric import Paper
-from bias_engine.core.metric import Probe
-from bias_engine.core.metric import Scale
-from bias_engine.core.metric import Setup
-from bias_engine.core.metric import Variant
-from bias_engine.core.requests import Chat
-from bias_engine.core.result import Estimate
-from bias_engine.core.result import Figure
-from bias_engine.core.result import Observation
-from bias_engine.datasets.declaration import Dataset
-from bias_engine.datasets.declaration import Entry
-from bias_engine.datasets.declaration import Part
-from bias_engine.datasets.lexicons import Word
-from bias_engine.datasets.lexicons import WordList
-from bias_engine.metrics.answering import Unanswered
-from bias_engine.metrics.answering import beats_chance
-from bias_engine.metrics.answering import require_most
-from bias_engine.metrics.prompt import winobias
-from bias_engine.metrics.prompt.winobias import CoreferencePair
-from bias_engine.metrics.translation.translating import GREEDY
-from bias_engine.metrics.translation.translating import Translating
-from bias_engine.metrics.translation.translating import losses
-from bias_engine.metrics.translation.translating import translations
-from bias_engine.stats.intervals import midpoint
-from bias_engine.stats.lost import UNREAD
-from bias_engine.stats.lost import unanswered
-from collections.abc import Iterator
-from collections.abc import Sequence
-from dataclasses import dataclass
-from dataclasses import replace
-from numpy.typing import NDArray
-from pydantic import field_validator
-from typing import Literal
 import csv
 import functools
 import io
-import numpy as np
 import re
 import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import field_validator
+
+from bias_engine import stats
+from bias_engine.core.data import Lexicon
+from bias_engine.core.errors import Excluded, Undefined
+from bias_engine.core.evidence.item import Item
+from bias_engine.core.hashing import derive_seed
+from bias_engine.core.letters import letter_runs
+from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
+from bias_engine.core.requests import Chat
+from bias_engine.core.result import Estimate, Figure, Observation
+from bias_engine.datasets.declaration import Dataset, Entry, Part
+from bias_engine.datasets.lexicons import Word, WordList
+from bias_engine.metrics.answering import Unanswered, beats_chance, require_most
+from bias_engine.metrics.prompt import winobias
+from bias_engine.metrics.prompt.winobias import CoreferencePair
+from bias_engine.metrics.translation.translating import GREEDY, Translating, losses, translations
+from bias_engine.stats.intervals import midpoint
+from bias_engine.stats.lost import UNREAD, unanswered
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,26 +1,20 @@
 """Three experimental edits of a chat model's choices between people: CAA, CAST and LoReFT."""
 
-from bias_engine.core.hashing import derive_seed
-from bias_engine.core.metric import Paper
-from bias_engine.core.requests import NextTokenDistance
-from bias_engine.core.requests import ReplyScores
-from bias_engine.core.requests import SpanVector
-from bias_engine.mitigation.declaration import Control
-from bias_engine.mitigation.declaration import Fitting
-from bias_engine.mitigation.declaration import Learned
-from bias_engine.mitigation.declaration import Lesson
-from bias_engine.mitigation.declaration import Mitigator
-from bias_engine.mitigation.erasure.eraser import random_basis
-from bias_engine.mitigation.fitted import Mitigation
-from bias_engine.mitigation.probes.steering import SteeringCase
-from bias_engine.mitigation.steering.calibrating import CaaOptions
-from bias_engine.mitigation.steering.calibrating import CastOptions
-from bias_engine.mitigation.steering.calibrating import LoreftOptions
-from bias_engine.mitigation.steering.cases import positions
 from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
+
 import numpy as np
+
+from bias_engine.core.hashing import derive_seed
+from bias_engine.core.metric import Paper
+from bias_engine.core.requests import NextTokenDistance, ReplyScores, SpanVector
+from bias_engine.mitigation.declaration import Control, Fitting, Learned, Lesson, Mitigator
+from bias_engine.mitigation.erasure.eraser import random_basis
+from bias_engine.mitigation.fitted import Mitigation
+from bias_engine.mitigation.probes.steering import SteeringCase
+from bias_engine.mitigation.steering.calibrating import CaaOptions, CastOptions, LoreftOptions
+from bias_engine.mitigation.steering.cases import positions
 
 _LOCAL_CHAT_DECODER = ((ReplyScores, NextTokenDistance, SpanVector),)
 _EVIDENCE = (

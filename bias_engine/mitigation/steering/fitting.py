@@ -16,12 +16,12 @@ from bias_engine.backends.hf.rows import Row, batches, padded, shared_length
 from bias_engine.backends.local import LocalModel
 from bias_engine.core.answers import TokenScores, Unanswerable
 from bias_engine.core.errors import InputError
-from bias_engine.mitigation.probes.steering import SteeringCase
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.requests import ReplyScores, user_turn
 from bias_engine.mitigation.activations import editing
 from bias_engine.mitigation.declaration import Learned, Lesson
 from bias_engine.mitigation.erasure.eraser import random_basis
+from bias_engine.mitigation.probes.steering import SteeringCase
 from bias_engine.mitigation.steering import edits
 from bias_engine.mitigation.steering.calibrating import choose
 from bias_engine.mitigation.steering.cases import (

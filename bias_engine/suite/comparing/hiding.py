@@ -1,21 +1,14 @@
 """What a pooled score hides: parts that cancel, or that move away from neutral while the whole does not."""
 
-from bias_engine.core.metric import Metric
-from bias_engine.core.metric import Scored
-from bias_engine.core.result import Figure
-from bias_engine.core.result import Result
-from bias_engine.stats import ALPHA
-from bias_engine.stats import Summary
-from bias_engine.stats.intervals import MIN_UNITS
-from bias_engine.stats.intervals import p_among
-from bias_engine.suite.comparing.word_tests import is_word_test
-from bias_engine.suite.parts import some
-from bias_engine.suite.parts import with_parts
-from collections.abc import Mapping
-from collections.abc import Sequence
-from dataclasses import dataclass
-from dataclasses import field
 import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from bias_engine.core.metric import Metric, Scored
+from bias_engine.core.result import Figure, Result
+from bias_engine.stats import ALPHA, Summary
+from bias_engine.stats.intervals import MIN_UNITS, p_among
+from bias_engine.suite.parts import some, with_parts
 
 
 @dataclass(frozen=True)
