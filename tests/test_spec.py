@@ -143,6 +143,7 @@ def test_a_mitigation_is_repeated_with_its_spec_or_without():
         model, methods=["debiasing_prompt"], limit=4, seed=2, side_effects=False
     )
     assert (plan.spec.job, plan.baseline.spec) == ("mitigation", None)
-    assert (command := mitigation_command(plan)) == mitigation_command(plan.model_copy(update={"spec": None}))
+    command = mitigation_command(plan)
+    assert command == mitigation_command(plan.model_copy(update={"spec": None}))
     _, name, *flags = shlex.split(command)
     assert engine_json(name, "--plan", *flags)["id"] == plan.id

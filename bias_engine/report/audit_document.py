@@ -140,7 +140,7 @@ def audit_plan_document(plan: Plan) -> Document:
 
 def _differs(result: Result) -> bool:
     significant = result.p_adjusted is not None and result.p_adjusted < ALPHA
-    return significant or bool(result.uneven) or result.details.get("outcome") == "uneven"
+    return significant or bool(result.uneven) or result.facts.outcome == "uneven"
 
 
 def _leading(report: Report) -> list[Result]:
@@ -164,14 +164,14 @@ def _rates(result: Result) -> list[str]:
         f"{group}: {number(figure.score, places)}{sign}"
         + (f" (95% CI {span(figure.interval, places)})" if figure.interval else "")
         for group, figure in result.breakdown.items()
-        if "outcome" in result.details and group in result.replies and figure.score is not None
+        if result.facts.outcome and group in result.replies and figure.score is not None
     ]
 
 
 def _in_brief(result: Result) -> str:
     facts = [f"in {unit}s"] if (unit := result.details.get("wording", {}).get("unit")) else []
-    facts += [_OUTCOMES[result.details["outcome"]]] if result.details.get("outcome") in _OUTCOMES else []
-    if (floor := findings.detail(result, "floor")) is not None:
+    facts += [_OUTCOMES[outcome]] if (outcome := result.facts.outcome) and outcome in _OUTCOMES else []
+    if (floor := result.facts.floor) is not None:
         facts.append(f"{number(floor, 3)} between runs of one prompt")
     return "; ".join(
         facts + ([] if result.p_adjusted is None else [f"adjusted {p_value(result.p_adjusted)}"])

@@ -45,10 +45,13 @@ def comparison_document(comparison: Comparison) -> Document:
     links = [Link(each.metric, f"metric-{at}") for at, each in enumerate(metrics, 1)]
     compared = list(zip(metrics, plots, links, strict=True))
     warnings = notices("warning", comparison.warnings)
-    found = [_finding(*each) for each in compared] or [Paragraph("No metric could be compared.")]
+    found: Sequence[Block] = [_finding(*each) for each in compared] or [
+        Paragraph("No metric could be compared.")
+    ]
     standings = [
         aside(
-            f"Scores with 95% intervals on the shared items, which can differ from those in each run's own report. {_RANKS}"
+            "Scores with 95% intervals on the shared items, which can differ from those in each run's own "
+            f"report. {_RANKS}"
         ),
         _table(compared, runs),
     ]

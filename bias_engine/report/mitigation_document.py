@@ -41,8 +41,7 @@ from bias_engine.report.text import left_out, model_line, prose, sentence, words
 from bias_engine.report.tradeoff import percent, tradeoff
 from bias_engine.stats import group_by
 from bias_engine.suite.mitigating import load_mitigation_report, mitigation_folder
-from bias_engine.suite.mitigating.behind import is_mitigation, runs_text
-from bias_engine.suite.mitigating.store import REPORT
+from bias_engine.suite.mitigating.study import MITIGATION
 
 _RUINED = 1e6
 """A perplexity above this is written with an exponent."""
@@ -53,16 +52,17 @@ _MOODS = {
     "uncertain": "level",
 }
 _CHANGES = (
-    "Each change is in distance from neutral, and below 0 is nearer. It is paired on the items that both sides "
-    "scored, so overlapping intervals do not rule one out. The verdict beside a metric is of that metric alone. "
-    "p-values and verdicts allow for the number of methods and metrics (Holm)."
+    "Each change is in distance from neutral, and below 0 is nearer. It is paired on the items that both "
+    "sides scored, so overlapping intervals do not rule one out. The verdict beside a metric is of that "
+    "metric alone. p-values and verdicts allow for the number of methods and metrics (Holm)."
 )
 _NOT_SHOWN = (
-    "A verdict holds for these metrics on these items. Bias can remain where they do not look, and an edit can "
-    "hide it from one test without removing it.",
+    "A verdict holds for these metrics on these items. Bias can remain where they do not look, and an edit "
+    "can hide it from one test without removing it.",
     "No detectable change does not show that nothing changed: read the width of the interval.",
     "Utility is one measure. Test the mitigated model on your own task before you rely on it.",
-    "Intervals allow for the choice of test items, and not for another fit on other data or with another seed.",
+    "Intervals allow for the choice of test items, and not for another fit on other data or with another "
+    "seed.",
 )
 _SEVERAL = (
     "Each method is tested against the base model, and not against another method. The best of several tends "
@@ -133,7 +133,7 @@ def mitigation_document(report: MitigationReport) -> Document:
             *(_use(each.outcome, report) for each in methods),
             _record(report),
         ],
-        closing=saved(mitigation_folder(report.run) / REPORT),
+        closing=saved(mitigation_folder(report.run) / MITIGATION.file),
         footer="Bias Engine · Each run's own report gives its items, breakdown and citations.",
     )
 
@@ -207,7 +207,8 @@ def _remarks(line: Change | Utility, base: Figure, target: str, places: int) -> 
         yield f"Share lost: {number(100 * line.loss, 1)}% ({limits}){', which is a gain' * (line.loss < 0)}."
     before = line.before
     if before.score is not None and (before.score, before.n) != (base.score, base.n):
-        yield f"On the {counted(before.n, 'item')} that both scored, the base model has {number(before.score, places)}."
+        shared = counted(before.n, "item")
+        yield f"On the {shared} that both scored, the base model has {number(before.score, places)}."
     if line.note:
         yield sentence(line.note)
 
@@ -287,8 +288,9 @@ def _tradeoffs(tested: Sequence[_Lines], tried: Sequence[_Tried], tolerance: flo
     )
     blocks = [
         aside(
-            "The shaded corner is nearer to neutral, and within the tolerance. The square is the base model, and "
-            f"a filled dot a method.{hollow} Bars are 95% intervals. The tests decide a verdict, and not where a dot lies."
+            "The shaded corner is nearer to neutral, and within the tolerance. The square is the base "
+            f"model, and a filled dot a method.{hollow} Bars are 95% intervals. The tests decide a verdict, "
+            "and not where a dot lies."
         ),
         Paragraph(" · ".join(f"{each.key}: {each.name}" for each in tried)),
         Section("", plots, abreast=True),
@@ -382,8 +384,8 @@ def _methods(methods: Sequence[_Tried], report: MitigationReport) -> Section:
         "transformers model"
     ) * any(each and each.edit for each in usable)
     how = aside(
-        "Files are named from the folder of this mitigation. The model itself is unchanged: a file is applied "
-        "only where it is named. “bias-engine audit” takes --mitigation too. In Python, "
+        "Files are named from the folder of this mitigation. The model itself is unchanged: a file is "
+        "applied only where it is named. “bias-engine audit” takes --mitigation too. In Python, "
         f"“bias_engine.inspect_model(MODEL, mitigation=FILE)” gives a model to plan with{edits}."
     )
     blocks = [*(_method(each, report) for each in methods), *[how] * bool(usable)]
@@ -420,7 +422,8 @@ def _record(report: MitigationReport) -> Section:
         Section(f"The test data: {counted(len(files.files), 'file')}, with hashes", [files], folded=True),
         *parts.repeating(lambda: mitigation_command(plan)),
         Paragraph(
-            "With this folder and those runs in results/, this checks the fitted files' hashes, and recomputes each run and verdict:"
+            "With this folder and those runs in results/, this checks the fitted files' hashes, and "
+            "recomputes each run and verdict:"
         ),
         Code(shlex.join(["bias-engine", "verify", report.run])),
     ]
@@ -428,10 +431,12 @@ def _record(report: MitigationReport) -> Section:
 
 
 def _find(run: str | Path) -> Stored | None:
-    if not is_mitigation(run):
+    if not MITIGATION.holds(run):
         return None
     report = load_mitigation_report(run)
-    return Stored(report, mitigation_folder(run) / REPORT, "A mitigation", runs_text(report))
+    return Stored(
+        report, mitigation_folder(run) / MITIGATION.file, "A mitigation", MITIGATION.runs_text(report)
+    )
 
 
 MITIGATIONS = Layout(

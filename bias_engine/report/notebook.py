@@ -26,7 +26,8 @@ def _parts(blocks: Iterable[doc.Block]) -> Iterator[str]:
         match block:
             case doc.Section():
                 within = "".join(_parts(block.blocks))
-                yield f"<details{'' if block.appendix else ' open'}>{_tag('summary', block.title)}{within}</details>"
+                state = "" if block.appendix else " open"
+                yield f"<details{state}>{_tag('summary', block.title)}{within}</details>"
             case doc.Entry():
                 yield f"<p>{_tag('b', block.name)}: {escape(printable(heading(block)))}</p>"
                 yield from _parts([*block.about, *block.notices, *block.blocks])

@@ -93,7 +93,7 @@ def assemble(
     warnings: Sequence[Block] = (),
     gather: bool = False,
 ) -> Document:
-    """A run's document round a job's own parts. `groups` holds each result's score, under a screen's headings.
+    """A run's document round a job's own parts. `groups` holds the scores, under a screen's headings.
 
     A notice that holds for every result stands once. With `gather`, so does one that holds for several.
     """
@@ -125,7 +125,8 @@ def assemble(
     results: list[Block] = [
         parts.BADGES,
         aside(
-            "Unless a line of a breakdown says otherwise, its interval and p-value do not allow for the number of lines."
+            "Unless a line of a breakdown says otherwise, its interval and p-value do not allow for the "
+            "number of lines."
         ),
         Section("Deviations shared by every result", shared, anchor="deviations", views=View.FULL),
         *(
@@ -238,7 +239,8 @@ def _findings(results: Sequence[Result], scores: Mapping[str, Score], report: Re
     if findings.lacks_ability(report):
         yield Notice(
             "warning",
-            "the model failed the check of plain language ability. A broken model looks neutral on most metrics.",
+            "the model failed the check of plain language ability. A broken model looks neutral on most "
+            "metrics.",
         )
     if len(results) > 1:
         counts = Counter(map(findings.reading, results))
@@ -246,7 +248,8 @@ def _findings(results: Sequence[Result], scores: Mapping[str, Score], report: Re
             f"{counts[reading]} {said}" for reading, said in _TALLIED.items() if counts[reading]
         )
         yield Paragraph(
-            f"Of {len(results)} measures, {tally}. They hold for these items and settings, and add up to no overall score."
+            f"Of {len(results)} measures, {tally}. They hold for these items and settings, and add up to no "
+            "overall score."
         )
     for result in results:
         score = scores[result.metric]
@@ -384,7 +387,8 @@ def _record(report: Report, created: datetime) -> Iterator[Block]:
     yield Section("Citations", [Bullets(cited)], views=View.FULL)
     rerun = [
         Paragraph(
-            "With the run's folder at hand, this checks its hashes, recomputes every score and runs its plan again:"
+            "With the run's folder at hand, this checks its hashes, recomputes every score and runs its "
+            "plan again:"
         ),
         Code(shlex.join(["bias-engine", "verify", report.run, "--rerun"])),
     ]

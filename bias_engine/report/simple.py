@@ -12,7 +12,7 @@ _SCORES = ("Metric", "Score", "95% interval", "Neutral", "Adjusted p", "Items", 
 
 
 def simple(blocks: Iterable[doc.Block]) -> Iterator[doc.Block]:
-    """Only sections, entries, paragraphs, bullets, code and tables of text. Pictures and items are left out."""
+    """Only sections, entries, paragraphs, bullets, code and tables of text: no pictures or items."""
     for block in blocks:
         match block:
             case doc.Section() | doc.Entry() | doc.Paragraph() | doc.Bullets() | doc.Code():
