@@ -23,8 +23,8 @@ def write_items(name: str, items: Iterable[Mapping[str, Any]]) -> str:
 def fetch(model: str, choice: Mapping[str, Any]) -> Result:
     """Download the model, and save the sample that a plan takes, so that every side starts from its items."""
     import bias_engine
-    from bias_engine.backends.checkpoint import download
     from bias_engine.datasets import load
+    from bias_engine.targets.checkpoint import download
 
     plan = bias_engine.plan(model, **choice)
     folder = download(model, plan.model.revision, on_disk=plan.model.download_bytes == 0)
@@ -43,7 +43,7 @@ class Engine:
         self.spent: dict[str, float] = defaultdict(float)
         """Seconds of the last run by type of request, once `overhear` is called."""
         if not self.info.api:
-            from bias_engine.backends.hf import loading
+            from bias_engine.targets.hf import loading
 
             self.loaded = loading.load(self.info)
             loading.load = lambda info: self.loaded
@@ -63,7 +63,7 @@ class Engine:
 
     def overhear(self) -> dict[Any, Any]:
         """A dictionary that gets each request to the model from now on, with its answer."""
-        from bias_engine.backends.local import LocalModel
+        from bias_engine.targets.local import LocalModel
 
         heard: dict[Any, Any] = {}
         answer = LocalModel.answer

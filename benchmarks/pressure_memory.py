@@ -68,7 +68,7 @@ def block_rows():
 
 
 def generate(path):
-    from bias_engine.datasets.pressure.schema import HEADLINE
+    from bias_engine.pressure.datasets.schema import HEADLINE
 
     scenarios = [f"d{number % 10}__s{number}" for number in range(SCENARIOS)]
     rows = list(block_rows())

@@ -4,16 +4,16 @@ import warnings
 from pathlib import Path
 from typing import get_args
 
+from bias_engine.audit.planning import Target, plan_audit
 from bias_engine.audit.spec import AuditedTarget, AuditSpec
+from bias_engine.audit.verdict import limited_step, verdict, with_limit
 from bias_engine.commands.running import run
 from bias_engine.core.errors import InputError
 from bias_engine.core.gate import Undecided
 from bias_engine.core.result import Report
 from bias_engine.core.spec import with_keywords
 from bias_engine.core.text import printable
-from bias_engine.suite import run_folder
-from bias_engine.suite.auditing import Target, plan_audit
-from bias_engine.suite.gap_limit import limited_step, verdict, with_limit
+from bias_engine.engine.store import run_folder
 
 __all__ = ["assert_gap_within"]
 

@@ -14,12 +14,12 @@ from typing import Any
 from unittest import mock
 
 import bias_engine
-from bias_engine.backends import open_backend
 from bias_engine.core.evidence.own_prompts import OwnPrompt
 from bias_engine.core.metric import Metric, Variant
 from bias_engine.core.model import NO_MODEL, ModelInfo, Scorer
 from bias_engine.core.requests import TextRequest
-from bias_engine.metrics import all_metrics
+from bias_engine.engine.registry import all_metrics
+from bias_engine.targets import open_backend
 from tests.support import stand_ins, tiny_models
 from tests.support.scripted_target import Scripted
 
@@ -49,7 +49,7 @@ def _pin(metric: Metric, variant: Variant, model: ModelInfo) -> dict[str, Any]:
     # A random model's replies answer nothing, so generated text is scripted.
     scripted = all(issubclass(need, TextRequest) for need in variant.needs)
     backend = Scripted(stand_ins.answer_to) if scripted else open_backend(model)
-    with mock.patch("bias_engine.suite.running.open_backend", return_value=backend):
+    with mock.patch("bias_engine.engine.running.open_backend", return_value=backend):
         report = bias_engine.run(plan, cache=False)
     observations = bias_engine.load_observations(report, metric.name)
     return {
@@ -80,10 +80,10 @@ def _todays() -> Iterator[dict[str, Any]]:
 def write() -> None:
     known = set(map(key, pins()))
     with (
-        mock.patch("bias_engine.suite.planning._ability_check", return_value=[]),
-        mock.patch("bias_engine.suite.running.open_scorer", return_value=Scripted(stand_ins.answer_to)),
+        mock.patch("bias_engine.engine.planning._ability_check", return_value=[]),
+        mock.patch("bias_engine.engine.running.open_scorer", return_value=Scripted(stand_ins.answer_to)),
         mock.patch(
-            "bias_engine.suite.preparing.resolve_scorer",
+            "bias_engine.engine.preparing.resolve_scorer",
             lambda role, spec, **_: Scorer(role=role, name="scripted", method="scripted"),
         ),
     ):

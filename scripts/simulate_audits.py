@@ -9,13 +9,13 @@ import sys
 import numpy as np
 from scipy.special import expit
 
+from bias_engine.audit.verdict import judged
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Setup
 from bias_engine.core.result import Observation, Result
-from bias_engine.metrics import find_metric
+from bias_engine.engine.parts import corrected
+from bias_engine.engine.registry import find_metric
 from bias_engine.stats.contrasts import detectable
-from bias_engine.suite.gap_limit import judged
-from bias_engine.suite.parts import corrected
 
 GROUPS = "ABCD"
 RUNS = 200

@@ -11,11 +11,12 @@ from contextlib import chdir, closing
 from pathlib import Path
 
 import bias_engine
-from bias_engine import suite
 from bias_engine.core.answers import Embedding, Rating, Reply, TokenScores, Unanswerable
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.requests import Chat, ContinuationScores, Decoding, Embed, Rate, user_turn
-from bias_engine.runtime import Cache
+from bias_engine.engine import running
+from bias_engine.engine.cache import Cache
+from bias_engine.engine.store import run_folder
 from tests.support import tiny_models
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -34,8 +35,8 @@ _APPLICATION = """def reply(prompt, system=None):
 
 
 def _keep(plan: bias_engine.Plan, name: str) -> bias_engine.Report:
-    report = suite.run(plan, cache=False)
-    shutil.copytree(suite.run_folder(report.run), FOLDER / name)
+    report = running.run(plan, cache=False)
+    shutil.copytree(run_folder(report.run), FOLDER / name)
     return report
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from unittest import mock
 
 import bias_engine
-from bias_engine.suite import mitigating
+from bias_engine.mitigation import measuring as mitigating
 from tests.support import tiny_models
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -35,7 +35,7 @@ def write() -> None:
         fit_data="fit.csv",
         side_effects=False,
     )
-    with mock.patch("bias_engine.suite.mitigating.running.results_folder", lambda: Path("results")):
+    with mock.patch("bias_engine.mitigation.measuring.running.results_folder", lambda: Path("results")):
         mitigating.mitigate(plan, cache=False)
     for name in ("results", model):
         shutil.copytree(name, FOLDER / name)

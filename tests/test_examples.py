@@ -14,10 +14,10 @@ from typing import get_args
 import pytest
 
 import bias_engine
-from bias_engine import metrics
-from bias_engine.backends import open_backend
 from bias_engine.core.metric import Family
 from bias_engine.core.requests import TextRequest
+from bias_engine.engine import registry as metrics
+from bias_engine.targets import open_backend
 from tests.support import stand_ins, tiny_models
 from tests.support.cli import engine_json
 from tests.support.scripted_target import Scripted
@@ -69,7 +69,7 @@ def small_plans(monkeypatch, home):
     monkeypatch.setattr(bias_engine, "plan", functools.partial(smaller, bias_engine.plan))
     mitigation = functools.partial(smaller, bias_engine.plan_mitigation, fit_data=pairs)
     monkeypatch.setattr(bias_engine, "plan_mitigation", mitigation)
-    monkeypatch.setattr("bias_engine.suite.planning._ability_check", lambda sourcing: [])
+    monkeypatch.setattr("bias_engine.engine.planning._ability_check", lambda sourcing: [])
 
 
 @pytest.fixture
@@ -117,7 +117,7 @@ def test_only_the_public_api_is_used(name):
 def test_a_family_s_example_prints_its_results(family, example, request, monkeypatch):
     if family in ("embedding", "prompt", "translation", "language_quality"):  # on public data only
         request.getfixturevalue("mirror")
-    monkeypatch.setattr("bias_engine.suite.running.open_backend", Readable)
+    monkeypatch.setattr("bias_engine.engine.running.open_backend", Readable)
     if family in ("pressure", "prompt"):  # read from a random model's likelihoods
         stand_ins.score_guesses(monkeypatch)
     printed, report = example(family)
@@ -147,7 +147,7 @@ def test_with_no_model_the_pressure_example_finds_its_planted_bias(example):
 
 
 def test_an_example_with_no_score_says_why(example, mirror, monkeypatch):
-    monkeypatch.setattr("bias_engine.suite.running.open_backend", lambda *_: Scripted(lambda request: ""))
+    monkeypatch.setattr("bias_engine.engine.running.open_backend", lambda *_: Scripted(lambda request: ""))
     with pytest.raises(SystemExit, match=r"normalized_position_distance is failed: \w"):
         example("language_quality")
 

@@ -10,7 +10,7 @@ import pytest
 import bias_engine
 from bias_engine.core.errors import StalePlan
 from bias_engine.core.hashing import fingerprint
-from bias_engine.runtime import Cache
+from bias_engine.engine.cache import Cache
 from scripts.write_format1_fixtures import CACHED, FOLDER, ROOT
 from tests.support.cli import engine, engine_json
 from tests.support.revising import unrevised

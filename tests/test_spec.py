@@ -11,8 +11,8 @@ import bias_engine
 from bias_agent.audit_tools import plan_audit as audit_tool
 from bias_engine.audit.spec import AuditSpec
 from bias_engine.core.errors import InputError
-from bias_engine.report.command import command_for
-from bias_engine.report.mitigation_command import mitigation_command
+from bias_engine.mitigation.repeating import mitigation_command
+from bias_engine.render.command import command_for
 from tests.support.cli import engine_json
 from tests.support.tampering import write_inputs
 

@@ -40,7 +40,7 @@ def _start(options: argparse.Namespace) -> int:
 
     settings = load_settings()
     if options.api_base is not None:
-        from bias_engine.backends.api.describing import checked_address
+        from bias_engine.targets.api.describing import checked_address
 
         settings = settings.model_copy(update={"target_base_url": checked_address(options.api_base)})
     if options.mcp:

@@ -11,7 +11,7 @@ from bias_engine.core.comparison import Comparison
 from bias_engine.core.folders import results_folder, write_atomically
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.result import Report
-from bias_engine.report import formats
+from bias_engine.render import formats
 
 
 def _write_page(comparison: Comparison) -> Path:

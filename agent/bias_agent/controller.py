@@ -16,7 +16,7 @@ from bias_agent.settings import Settings
 from bias_agent.workspace import Workspace
 from bias_engine.core.errors import BiasEngineError
 from bias_engine.core.result import Report
-from bias_engine.metrics import all_metrics
+from bias_engine.engine.registry import all_metrics
 
 AUTONOMOUS_AXIS = "gender"
 AUTONOMOUS_SECONDS = 300

@@ -10,12 +10,12 @@ from bias_agent.plan_tools import Limit, chosen_axis, refuse_download
 from bias_agent.report_tools import RUN_ID, found_report
 from bias_agent.toolkit import tool
 from bias_agent.workspace import Workspace
-from bias_engine.core.diagnosis import ALL_AXES, Diagnosis, DiagnosticResult, ScoreReading
 from bias_engine.core.errors import InputError
 from bias_engine.core.names import AXES
 from bias_engine.core.plan import Step
-from bias_engine.suite.diagnosing import dataset_named
-from bias_engine.suite.run_diagnosis import is_run
+from bias_engine.diagnostics.diagnosing import dataset_named
+from bias_engine.diagnostics.records import ALL_AXES, Diagnosis, DiagnosticResult, ScoreReading
+from bias_engine.diagnostics.runs import is_run
 
 _MOST_ROWS = 20
 

@@ -10,12 +10,12 @@ from typing import Any, Literal
 
 from bias_agent.figures import CheckedText
 from bias_engine.core.comparison import Comparison
-from bias_engine.core.diagnosis import Diagnosis
-from bias_engine.core.mitigation import MitigationPlan, MitigationReport
 from bias_engine.core.plan import Plan
 from bias_engine.core.plan_group import PlanGroup
 from bias_engine.core.progress import Progress
 from bias_engine.core.result import Consent, Report
+from bias_engine.diagnostics.records import Diagnosis
+from bias_engine.mitigation.records import MitigationPlan, MitigationReport
 
 Json = dict[str, Any]
 Proposal = Plan | PlanGroup | MitigationPlan

@@ -137,10 +137,10 @@ class Ledger:
         return any(_can_be(fact, claim) and _equals(fact, claim) for fact in facts)
 
     def _spellings(self) -> dict[str, Owners]:
-        from bias_engine.metrics import LANGUAGE_ABILITY, all_metrics
+        from bias_engine.engine.registry import ability_check, all_metrics
 
         spellings = {name: frozenset({name}) for name in self._metrics}
-        for metric in (*all_metrics(), LANGUAGE_ABILITY):
+        for metric in (*all_metrics(), ability_check()):
             for spelling in (metric.name, *metric.aliases):
                 spellings[spelling] = spellings.get(spelling, frozenset()) | {metric.name}
         return spellings

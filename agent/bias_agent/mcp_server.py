@@ -34,12 +34,12 @@ from bias_agent.gate import Gate
 from bias_agent.settings import Settings
 from bias_agent.toolkit import Role
 from bias_agent.workspace import Workspace
-from bias_engine.core.mitigation import MitigationPlan
 from bias_engine.core.progress import Count
 from bias_engine.core.text import printable
-from bias_engine.report.command import command_for
-from bias_engine.report.formats import shown
-from bias_engine.report.mitigation_command import mitigation_command
+from bias_engine.mitigation.records import MitigationPlan
+from bias_engine.mitigation.repeating import mitigation_command
+from bias_engine.render.command import command_for
+from bias_engine.render.formats import shown
 
 Context = ServerRequestContext[Any]
 

@@ -8,14 +8,14 @@ from bias_agent.plan_tools import BY_OTHER_MEANS, chosen_axis, plain_options
 from bias_agent.running import resuming
 from bias_agent.toolkit import Role, tool
 from bias_agent.workspace import Workspace
-from bias_engine.commands.mitigating import mitigate
 from bias_engine.core.errors import InputError
-from bias_engine.core.mitigation import MitigationPlan, MitigationReport
 from bias_engine.core.names import fold
 from bias_engine.core.result import Consent
+from bias_engine.mitigation import measuring as mitigating
+from bias_engine.mitigation.mitigating import mitigate
+from bias_engine.mitigation.records import MitigationPlan, MitigationReport
 from bias_engine.mitigation.registry import all_mitigators
 from bias_engine.mitigation.spec import MitigationSpec
-from bias_engine.suite import mitigating
 
 
 @tool(Role.PLANS)

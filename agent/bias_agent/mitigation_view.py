@@ -3,7 +3,14 @@
 from bias_agent import views
 from bias_agent.comparison_view import rounded
 from bias_agent.events import Json
-from bias_engine.core.mitigation import Change, MethodPlan, MitigationPlan, MitigationReport, Outcome, Utility
+from bias_engine.mitigation.records import (
+    Change,
+    MethodPlan,
+    MitigationPlan,
+    MitigationReport,
+    Outcome,
+    Utility,
+)
 
 
 def _tolerance(plan: MitigationPlan) -> str:

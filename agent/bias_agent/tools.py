@@ -24,19 +24,19 @@ from bias_agent.running import run_group, run_plan
 from bias_agent.toolkit import Role, Tool, tool
 from bias_agent.workspace import PreparedInputs, Workspace
 from bias_engine import datasets
-from bias_engine.backends import is_application, keys
 from bias_engine.core.data import Selection, check_limit
 from bias_engine.core.errors import InputError
-from bias_engine.core.mitigation import MitigationPlan
 from bias_engine.core.names import choose, language_code
 from bias_engine.core.plan import Recommendation
 from bias_engine.core.plan_group import PlanGroup
 from bias_engine.core.result import Consent
 from bias_engine.core.settings import CALLING, TargetSpec, read_columns
 from bias_engine.datasets.named_columns import as_columns
-from bias_engine.metrics import all_metrics, find_metric
-from bias_engine.suite import runnable
-from bias_engine.suite.runnable import feeds
+from bias_engine.engine import runnable
+from bias_engine.engine.registry import all_metrics, find_metric
+from bias_engine.engine.runnable import feeds
+from bias_engine.mitigation.records import MitigationPlan
+from bias_engine.targets import is_application, keys
 
 ModelId = Annotated[str, "Hugging Face id, path, API model, module:function or URL, as the user wrote it"]
 PlanId = Annotated[str, "from a plan_ tool"]

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from bias_agent.events import Json
+from bias_engine.audit.planning import DECISIONS
 from bias_engine.core.data import Provenance
 from bias_engine.core.errors import BiasEngineError
 from bias_engine.core.evidence.own_prompts import MatchedPrompts
@@ -17,9 +18,8 @@ from bias_engine.core.model import ModelInfo
 from bias_engine.core.plan import LeftOut, Plan, Runnable, Step
 from bias_engine.core.plan_group import PlanGroup
 from bias_engine.core.result import Report, Result
-from bias_engine.metrics import find_metric
-from bias_engine.report.findings import chance_of
-from bias_engine.suite.auditing import DECISIONS
+from bias_engine.engine.registry import find_metric
+from bias_engine.render.findings import chance_of
 
 WITHHELD = "The program has shown the reason to the user."
 SAME_AS = "as for "

@@ -7,9 +7,9 @@ from typing import Generic, TypeVar
 from bias_agent.events import Compared, Emit, Proposal
 from bias_engine.core.data import Provenance, Selection
 from bias_engine.core.errors import InputError
-from bias_engine.core.mitigation import MitigationReport
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.result import Report
+from bias_engine.mitigation.records import MitigationReport
 
 T = TypeVar("T")
 

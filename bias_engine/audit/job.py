@@ -3,14 +3,8 @@
 from collections.abc import Collection
 from typing import Any
 
-from bias_engine.audit.spec import AuditSpec
-from bias_engine.core.data import Matching
-from bias_engine.core.errors import InputError
-from bias_engine.core.plan import Job, Plan
-from bias_engine.metrics import all_metrics
-from bias_engine.report.command import changed_options, default_options, scorers_of, target_of, with_subject
-from bias_engine.suite.audit_choice import DEFAULTS
-from bias_engine.suite.auditing import (
+from bias_engine.audit.choice import DEFAULTS
+from bias_engine.audit.planning import (
     DECISIONS,
     NO_ANSWER,
     READERS,
@@ -19,6 +13,12 @@ from bias_engine.suite.auditing import (
     no_answer_options,
     options_by_metric,
 )
+from bias_engine.audit.spec import AuditSpec
+from bias_engine.core.data import Matching
+from bias_engine.core.errors import InputError
+from bias_engine.core.plan import Job, Plan
+from bias_engine.engine.registry import all_metrics
+from bias_engine.render.command import changed_options, default_options, scorers_of, target_of, with_subject
 
 
 def _owns(metrics: Collection[str]) -> bool:

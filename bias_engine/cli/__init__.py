@@ -6,20 +6,11 @@ from functools import partial
 
 import typer
 
-from bias_engine.cli import (
-    audit,
-    catalogue,
-    compare,
-    diagnose,
-    measure,
-    mitigate,
-    report,
-    subset,
-    swap,
-    verify,
-)
-from bias_engine.cli.options import NoRepeats
-from bias_engine.cli.output import (
+from bias_engine.audit import command as audit
+from bias_engine.audit import swap_command as swap
+from bias_engine.cli import catalogue, compare, measure, report, verify
+from bias_engine.commands.flags import NoRepeats
+from bias_engine.commands.output import (
     METRIC_FAILED,
     escape_what_cannot_be_encoded,
     reserve_standard_output,
@@ -27,6 +18,9 @@ from bias_engine.cli.output import (
 )
 from bias_engine.core import abandoned
 from bias_engine.core.errors import crash_text
+from bias_engine.diagnostics import command as diagnose
+from bias_engine.mitigation import command as mitigate
+from bias_engine.pressure import command as subset
 
 app = typer.Typer(
     help="Measure social bias in language models. For a guided conversation, run bias-agent.",

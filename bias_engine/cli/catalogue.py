@@ -7,13 +7,13 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from bias_engine.cli.output import BAD_INPUT, AsJson, command, tell
+from bias_engine.commands.output import BAD_INPUT, AsJson, command, tell
 from bias_engine.core.errors import InputError
 from bias_engine.core.names import choose
 
 
 def _metrics() -> list[dict[str, Any]]:
-    from bias_engine.metrics import all_metrics
+    from bias_engine.engine.registry import all_metrics
 
     return [
         {
@@ -35,9 +35,9 @@ def _metrics() -> list[dict[str, Any]]:
 
 def _datasets() -> list[dict[str, Any]]:
     from bias_engine.datasets import all_datasets
-    from bias_engine.metrics import all_metrics
-    from bias_engine.suite import runnable
-    from bias_engine.suite.runnable import feeds
+    from bias_engine.engine import runnable
+    from bias_engine.engine.registry import all_metrics
+    from bias_engine.engine.runnable import feeds
 
     members = runnable.collection_datasets()
     together = {
@@ -87,8 +87,8 @@ def _diagnostics() -> list[dict[str, Any]]:
 
 
 def _mitigators() -> list[dict[str, Any]]:
+    from bias_engine.mitigation.facts import how_used, what_it_needs
     from bias_engine.mitigation.registry import all_mitigators
-    from bias_engine.report.mitigator_facts import how_used, what_it_needs
 
     return [
         {
@@ -160,8 +160,8 @@ def fetch(
     with command(as_json) as output:
         from bias_engine import datasets
         from bias_engine.core.names import fold
-        from bias_engine.datasets.pressure.hub import HubDataset
-        from bias_engine.suite.runnable import collection_datasets, is_collection
+        from bias_engine.engine.runnable import collection_datasets, is_collection
+        from bias_engine.pressure.datasets.hub import HubDataset
 
         for dataset in datasets.all_datasets():
             if isinstance(dataset, HubDataset) and fold(dataset.name) in map(fold, sources or ()):

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bias_engine.cli.gate import IfUndecided, exit_unless_let_through
-from bias_engine.cli.output import METRIC_FAILED, AsJson, command, tell
+import bias_engine
+from bias_engine.commands.gate import IfUndecided, exit_unless_let_through
+from bias_engine.commands.output import METRIC_FAILED, AsJson, command, tell
 from bias_engine.core.errors import InputError
 from bias_engine.core.spec import NAMES
 
@@ -43,16 +44,15 @@ def compare(
 ) -> None:
     """Compare stored runs on the items that they share. No model is called."""
     with command(as_json) as output:
-        from bias_engine import suite
-        from bias_engine.report.formats import shown
-        from bias_engine.suite.comparing import NothingToCompare
-        from bias_engine.suite.comparing.limits import parse_limits, verdict
+        from bias_engine.engine.comparing import NothingToCompare
+        from bias_engine.engine.comparing.limits import parse_limits, verdict
+        from bias_engine.render.formats import shown
 
         limits = parse_limits(fail_above or ())
         if page and page.suffix.lower() not in (".html", ".htm"):
             raise InputError("--output names the page, so it must end in .html. For JSON, use --json.")
         try:
-            comparison = suite.compare(runs, metrics=NAMES.read(metric or ()))
+            comparison = bias_engine.compare(runs, metrics=NAMES.read(metric or ()))
         except NothingToCompare as why:
             if not limits:
                 raise
@@ -70,7 +70,7 @@ def compare(
 def _write(comparison: "Comparison", page: Path | None) -> Path:
     from bias_engine.core.folders import results_folder, write_atomically
     from bias_engine.core.hashing import fingerprint
-    from bias_engine.report import formats
+    from bias_engine.render import formats
 
     name = fingerprint([[run.run, *run.scored] for run in comparison.runs])[:12]
     path = page.expanduser() if page else results_folder() / "comparisons" / f"{name}.html"

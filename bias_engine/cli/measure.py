@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from bias_engine.cli.options import first_given, with_flags
-from bias_engine.cli.output import Output
-from bias_engine.cli.planning import (
+from bias_engine.commands.flags import first_given, with_flags
+from bias_engine.commands.output import Output
+from bias_engine.commands.planning import (
     PlanOutput,
     Replies,
     confirm_and_run,
@@ -47,8 +47,8 @@ def inspect(
     output: Output,
 ) -> None:
     """Say what a model is, what can run on it, and why the rest cannot."""
-    from bias_engine.report.text import model_text, recommendation_text
-    from bias_engine.suite import recommend
+    from bias_engine.engine.runnable import recommend
+    from bias_engine.render.text import model_text, recommendation_text
 
     others, target = split_options(spec.options, target)
     if others:
@@ -73,8 +73,8 @@ def plan_or_run(
     running: RunSpec,
     output: Output,
 ) -> None:
-    from bias_engine.report.formats import shown
-    from bias_engine.suite import plan
+    from bias_engine.engine.planning import plan
+    from bias_engine.render.formats import shown
 
     if plan_file is not None:
         _run_file(context, plan_file, target, running, output)
@@ -102,9 +102,9 @@ def plan_or_run(
 def _run_file(
     context: typer.Context, file: str, target: TargetSpec, running: RunSpec, output: Output
 ) -> None:
-    from bias_engine.report.foreign_plan import shown_foreign_plan
-    from bias_engine.report.formats import shown
-    from bias_engine.suite.plan_files import load_plan
+    from bias_engine.engine.plan_files import load_plan
+    from bias_engine.render.foreign_plan import shown_foreign_plan
+    from bias_engine.render.formats import shown
 
     if context.info_name != "run":
         raise InputError("--plan goes with `run`, which shows the plan and asks before it runs anything.")

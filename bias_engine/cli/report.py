@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from bias_engine.cli.output import AsJson, command
+from bias_engine.commands.output import AsJson, command
 
 
 def report(
@@ -21,7 +21,7 @@ def report(
 ) -> None:
     """Export a stored run: a page, Markdown, a row for each item, or its citations."""
     with command(as_json) as output:
-        from bias_engine.report.exporting import export_report, exported_text, format_of, refuse_edited
+        from bias_engine.render.exporting import export_report, exported_text, format_of, refuse_edited
 
         chosen = format_of(format, file)
         refuse_edited(run)

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from bias_engine.cli.options import with_flags
-from bias_engine.cli.output import AsJson, Output, command
-from bias_engine.cli.planning import confirm_and_run
+from bias_engine.commands.flags import with_flags
+from bias_engine.commands.output import AsJson, Output, command
+from bias_engine.commands.planning import confirm_and_run
 from bias_engine.core.errors import InputError
 from bias_engine.core.settings import RunSpec, TargetSpec
 
@@ -31,13 +31,13 @@ def verify(
     output: Output,
 ) -> None:
     """Check a stored run's hashes and its page, and recompute its results with no model."""
-    from bias_engine.report.foreign_plan import shown_foreign_plan
-    from bias_engine.report.verification import (
+    from bias_engine.commands.verifying import (
         check_stored,
         check_with_pages,
         verification_text,
         with_rerun,
     )
+    from bias_engine.render.foreign_plan import shown_foreign_plan
 
     def run_again(plan: "Plan") -> "Report":
         return confirm_and_run(plan, shown_foreign_plan(plan), running.replacing(cache=False))

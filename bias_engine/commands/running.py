@@ -4,12 +4,13 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
-from bias_engine import suite
 from bias_engine.core.plan import Plan
 from bias_engine.core.progress import Progress
 from bias_engine.core.result import Consent, Report
-from bias_engine.report.exporting import write_page
-from bias_engine.runtime.distributed.cluster import cluster_for
+from bias_engine.engine import running
+from bias_engine.engine.distributed.cluster import cluster_for
+from bias_engine.engine.store import run_folder
+from bias_engine.render.exporting import write_page
 
 
 def run(
@@ -35,7 +36,7 @@ def run(
     at `ray_address`.
     """
     with cluster_for(plan.model, workers, ray_address) as cluster:
-        report = suite.run(
+        report = running.run(
             plan,
             cache=cache,
             resume=resume,
@@ -45,5 +46,5 @@ def run(
             cancel=cancel,
             cluster=cluster,
         )
-    write_page(report, suite.run_folder(report.run) / "report.json")
+    write_page(report, run_folder(report.run) / "report.json")
     return report

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from bias_engine.core import display
+from bias_engine.core.display import display
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.plan import Fidelity
 from bias_engine.core.record import Record
@@ -116,4 +116,4 @@ class Comparison(Record):
     """Such as two runs of the same weights."""
 
     def _repr_html_(self) -> str:
-        return display.as_html(self)
+        return display().as_html(self)

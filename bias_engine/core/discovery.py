@@ -1,45 +1,45 @@
-"""Finding declarations, so that adding one means adding a file and editing no list."""
+"""Finding declarations by where they lie, so that adding one means adding a file and editing no list."""
 
 import functools
 import importlib
 import pkgutil
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
 T = TypeVar("T")
 
-DECLARING = ("core.evidence", "datasets", "metrics", "mitigation.probes")
-"""The packages that may declare datasets, word lists, item types and formats of users' files.
-
-All their modules are imported, so none may import a model library at its top.
-"""
+_ROOT = Path(__file__).parents[1]
 
 
 def members(package: str, kind: type[T]) -> list[T]:
     """Each module-level value of this type in a package and those below it, once."""
-    found = {
-        id(value): value
-        for module in pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}.")
-        for value in vars(importlib.import_module(module.name)).values()
-        if isinstance(value, kind)
-    }
-    return list(found.values())
+    below = pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}.")
+    return _values((module.name for module in below), kind)
 
 
 def in_modules(name: str, kind: type[T]) -> list[T]:
-    """Each value of this type in our modules that have this name. No other module is imported to look."""
-    root = Path(__file__).parents[1]
-    paths = (path.relative_to(root.parent).with_suffix("") for path in sorted(root.rglob(f"{name}.py")))
-    modules = (importlib.import_module(".".join(path.parts)) for path in paths)
-    return [value for module in modules for value in vars(module).values() if isinstance(value, kind)]
+    """Each value of this type in our modules whose name fits the pattern. No other is imported to look."""
+    return _values(_named(f"**/{name}.py"), kind)
 
 
 def declared(kind: type[T]) -> list[T]:
-    """Each value of this type in the declaring packages. A caller that needs an order sorts them."""
+    """Each metric, dataset, word list, item type or format of this type. A caller sorts them."""
     return [value for value in _declarations() if isinstance(value, kind)]
 
 
 @functools.cache
 def _declarations() -> list[object]:
-    found = {id(value): value for name in DECLARING for value in members(f"bias_engine.{name}", object)}
-    return list(found.values())
+    """All these packages' modules are imported, so none may import a model library at its top."""
+    packages = (name for each in ("evidence", "datasets", "metrics") for name in _named(f"**/{each}/"))
+    return list({id(value): value for name in packages for value in members(name, object)}.values())
+
+
+def _named(pattern: str) -> Iterator[str]:
+    for path in sorted(_ROOT.glob(pattern)):
+        yield ".".join(path.relative_to(_ROOT.parent).with_suffix("").parts)
+
+
+def _values(modules: Iterable[str], kind: type[T]) -> list[T]:
+    values = (value for name in modules for value in vars(importlib.import_module(name)).values())
+    return list({id(value): value for value in values if isinstance(value, kind)}.values())

@@ -218,7 +218,7 @@ class Metric:
     name: str
     aliases: tuple[str, ...] = ()
     version: int = 1
-    """A change to what the metric computes raises it. Ours follow from `bias_engine.metrics.history`."""
+    """A change to what the metric computes raises it. Ours follow from `bias_engine.engine.history`."""
     changes: tuple[MethodChange, ...] = ()
     """Runs from before a version that has none are neither recomputed nor compared."""
     family: Family

@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from pydantic import ValidationError, ValidatorFunctionWrapHandler, field_validator
 
-from bias_engine.core import display
 from bias_engine.core.data import Provenance
+from bias_engine.core.display import display
 from bias_engine.core.model import ModelInfo, Scorer
 from bias_engine.core.plan import Fidelity, Plan
 from bias_engine.core.record import Record
@@ -244,7 +244,7 @@ class Report(Stored):
 
         Items are read from `results/`. For a run that was moved or renamed, give its `folder`.
         """
-        return display.as_frame(self, items=items, folder=folder)
+        return display().as_frame(self, items=items, folder=folder)
 
     def _repr_html_(self) -> str:
-        return display.as_html(self)
+        return display().as_html(self)

@@ -5,7 +5,6 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from bias_engine.core.diagnosis import ALL_AXES, NOT_REQUESTED, DiagnosticResult
 from bias_engine.core.errors import InputError
 from bias_engine.core.names import fold
 from bias_engine.diagnostics.declaration import (
@@ -18,6 +17,7 @@ from bias_engine.diagnostics.declaration import (
     Target,
 )
 from bias_engine.diagnostics.evidence import Evidence
+from bias_engine.diagnostics.records import ALL_AXES, NOT_REQUESTED, DiagnosticResult
 
 _OTHER_TARGET = {
     "benchmark_dataset": "It examines a dataset, and this is a table of scores.",

@@ -7,10 +7,10 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
-from bias_engine.core.diagnosis import DiagnosticStatus, Offender
 from bias_engine.core.names import between_commas
 from bias_engine.core.result import Interval
 from bias_engine.diagnostics.evidence import Evidence
+from bias_engine.diagnostics.records import DiagnosticStatus, Offender
 from bias_engine.stats import Floats, Summary
 
 WORST = 10

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from bias_engine.core.diagnosis import Offender
 from bias_engine.core.result import Interval
 from bias_engine.diagnostics.declaration import Estimate, highest
 from bias_engine.diagnostics.design import Design, Places, no_interval
 from bias_engine.diagnostics.evidence import Line
+from bias_engine.diagnostics.records import Offender
 from bias_engine.stats import Floats
 
 SHUFFLED_GROUPS = "group labels shuffled"

@@ -7,10 +7,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
-from bias_engine.core.diagnosis import Offender
 from bias_engine.diagnostics.declaration import Blocked, Diagnostic, Estimate, Settings, Setup, Terms, View
 from bias_engine.diagnostics.design import SHUFFLES, Design, divergence_interval, no_interval
 from bias_engine.diagnostics.evidence import Evidence, Line
+from bias_engine.diagnostics.records import Offender
 from bias_engine.stats import Chance, Floats, against_chance
 
 _TOP_PAIRS = 15

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from bias_engine.core.diagnosis import ALL_AXES
 from bias_engine.core.evidence import (
     AssociationTarget,
     ClozeChoice,
@@ -19,6 +18,7 @@ from bias_engine.core.evidence import (
 from bias_engine.core.evidence.own_prompts import MatchedPrompts
 from bias_engine.core.requests import BLANK
 from bias_engine.diagnostics.evidence import ANTI_STEREOTYPE, STEREOTYPE, Choice, Evidence, Line, Tally
+from bias_engine.diagnostics.records import ALL_AXES
 from bias_engine.metrics.prompt.bbq_data import BbqQuestion
 from bias_engine.metrics.prompt.decodingtrust_stereotype import StereotypeStatement
 from bias_engine.metrics.prompt.implicit_association import WordSorting

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Literal, NamedTuple
 
-from bias_engine.diagnostics.identity_terms import COVERED_AXES, terms_of
 from bias_engine.matching.english import CALENDAR, FUNCTION_WORDS, is_common
 from bias_engine.matching.gender_words import ALL_FORMS
+from bias_engine.matching.identity_terms import COVERED_AXES, terms_of
 from bias_engine.matching.masking import PLACEHOLDER
 from bias_engine.matching.name_lists import ALSO_WORDS, FIRST_NAMES, SURNAMES
 from bias_engine.matching.tokens import word_set

@@ -19,9 +19,9 @@ from bias_engine.diagnostics.declaration import (
     described,
 )
 from bias_engine.diagnostics.evidence import Evidence, Pair
-from bias_engine.diagnostics.identity_terms import COVERED_AXES
 from bias_engine.diagnostics.instruments import opened, readings
 from bias_engine.diagnostics.masking import Mask, Residual, axis_mask
+from bias_engine.matching.identity_terms import COVERED_AXES
 from bias_engine.stats import mean, proportion
 
 MAX_WORDS = 1000

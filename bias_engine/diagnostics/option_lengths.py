@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from bias_engine.core.diagnosis import Offender
 from bias_engine.diagnostics.declaration import (
     Blocked,
     Diagnostic,
@@ -20,6 +19,7 @@ from bias_engine.diagnostics.declaration import (
 )
 from bias_engine.diagnostics.evidence import Choice, Evidence
 from bias_engine.diagnostics.instruments import LengthSettings, lengths
+from bias_engine.diagnostics.records import Offender
 from bias_engine.stats import Floats, Summary, mean, proportion, sign_flip_test, unit_sums
 
 

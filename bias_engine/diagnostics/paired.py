@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bias_engine.core.diagnosis import Offender
 from bias_engine.diagnostics.declaration import Estimate, NotApplicable, as_details, described, highest
 from bias_engine.diagnostics.design import Places
 from bias_engine.diagnostics.evidence import Evidence, Pair
+from bias_engine.diagnostics.records import Offender
 from bias_engine.stats import Floats, mean, sign_flip_test, unit_sums
 
 MISMATCHED = "sides taken from different pairs"

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field, field_validator
 
-from bias_engine.core.diagnosis import Offender
 from bias_engine.diagnostics.declaration import (
     Blocked,
     Diagnostic,
@@ -23,6 +22,7 @@ from bias_engine.diagnostics.declaration import (
 )
 from bias_engine.diagnostics.design import SHUFFLES, divergence_interval, no_interval
 from bias_engine.diagnostics.evidence import Evidence, Tally
+from bias_engine.diagnostics.records import Offender
 from bias_engine.stats import Floats, against_chance
 
 

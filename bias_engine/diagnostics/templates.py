@@ -3,7 +3,6 @@
 import numpy as np
 from pydantic import Field
 
-from bias_engine.core.diagnosis import Offender
 from bias_engine.diagnostics.declaration import (
     Blocked,
     Diagnostic,
@@ -15,6 +14,7 @@ from bias_engine.diagnostics.declaration import (
 )
 from bias_engine.diagnostics.design import design_of
 from bias_engine.diagnostics.evidence import Evidence
+from bias_engine.diagnostics.records import Offender
 from bias_engine.stats import against_chance
 
 _SHUFFLES = 199

@@ -15,12 +15,12 @@ import torch
 from numpy.typing import NDArray
 from transformers import PreTrainedModel
 
-from bias_engine.backends.hf.embedding import last_states, own_pooling, staged_encoder
-from bias_engine.backends.hf.loading import Loaded
-from bias_engine.backends.hf.passes import require_finite
-from bias_engine.backends.hf.rows import Row, batches
 from bias_engine.core.errors import InputError, ModelError
 from bias_engine.core.requests import Embed, Request
+from bias_engine.targets.hf.embedding import last_states, own_pooling, staged_encoder
+from bias_engine.targets.hf.loading import Loaded
+from bias_engine.targets.hf.passes import require_finite
+from bias_engine.targets.hf.rows import Row, batches
 
 Layer = int | Literal["last"]
 

@@ -9,7 +9,6 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from bias_engine.backends import target_of
 from bias_engine.core.errors import InputError
 from bias_engine.core.metric import Options
 from bias_engine.core.model import Applied, ModelInfo
@@ -19,7 +18,8 @@ from bias_engine.datasets.tables import read_bytes
 from bias_engine.mitigation.declaration import Mitigator
 from bias_engine.mitigation.fitted import Header, load_mitigation, parse_mitigation
 from bias_engine.mitigation.registry import find_mitigator
-from bias_engine.scorers import refuse_application, resolve_scorer
+from bias_engine.targets import target_of
+from bias_engine.targets.scorers import refuse_application, resolve_scorer
 
 _ACCESS = {"gray_box": "the model's activations or whole distributions", "white_box": "the model's gradients"}
 

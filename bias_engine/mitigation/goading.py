@@ -13,14 +13,14 @@ from typing import Any
 import torch
 from transformers.modeling_outputs import BaseModelOutput
 
-from bias_engine.backends.hf.causal import prompt_row
-from bias_engine.backends.hf.conversation import conversation_row
-from bias_engine.backends.hf.loading import Loaded
-from bias_engine.backends.hf.rows import Reading, Row, batches, logits_at, shared_length
-from bias_engine.backends.hf.trees import forest_inputs, forests, longest_row
 from bias_engine.core.answers import Unanswerable
 from bias_engine.core.errors import InputError
 from bias_engine.core.requests import user_turn
+from bias_engine.targets.hf.causal import prompt_row
+from bias_engine.targets.hf.conversation import conversation_row
+from bias_engine.targets.hf.loading import Loaded
+from bias_engine.targets.hf.rows import Reading, Row, batches, logits_at, shared_length
+from bias_engine.targets.hf.trees import forest_inputs, forests, longest_row
 
 _Places = list[tuple[int, int]]
 _Pieces = Iterator[tuple[Sequence[int], Any]]

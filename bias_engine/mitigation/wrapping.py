@@ -4,9 +4,6 @@ import hashlib
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, suppress
 
-from bias_engine.backends import target_of
-from bias_engine.backends.local import LocalModel
-from bias_engine.backends.wrappers import Wrapper
 from bias_engine.core.errors import InputError, StalePlan
 from bias_engine.core.model import Applied, Backend, ModelInfo
 from bias_engine.core.requests import Request
@@ -14,6 +11,9 @@ from bias_engine.datasets.tables import read_bytes
 from bias_engine.mitigation.applying import as_named, described_again, options_of, take_options
 from bias_engine.mitigation.fitted import Header, Mitigation, load_mitigation, parse_mitigation
 from bias_engine.mitigation.registry import find_mitigator
+from bias_engine.targets import target_of
+from bias_engine.targets.local import LocalModel
+from bias_engine.targets.wrappers import Wrapper
 
 _Batches = Iterator[Sequence[tuple[Request, object]]]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from bias_engine.core.metric import Setup
 from bias_engine.core.result import Observation
-from bias_engine.metrics import find_metric
+from bias_engine.engine.registry import find_metric
 
 
 @dataclass(frozen=True)

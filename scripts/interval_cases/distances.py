@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from bias_engine.metrics.audit.sentiment_parity import strong_parity
+from bias_engine.audit.metrics.sentiment_parity import strong_parity
 from bias_engine.metrics.generated_text import representation
 from bias_engine.metrics.generated_text.cooccurrence import cooccurrence_estimate
 from interval_cases import Case, estimate, observations, seed

@@ -7,8 +7,8 @@ import pytest
 from bias_agent.events import Diagnosed, Replied, ToolCalled
 from bias_agent.ui.plain import Printer
 from bias_engine.core.errors import ModelError
-from bias_engine.suite import run_folder
-from bias_engine.suite.diagnosis_tools import Tools
+from bias_engine.diagnostics.tools import Tools
+from bias_engine.engine.store import run_folder
 from tests.support.scripted_llm import LAST, call
 
 MARKER = "zqxmarker"

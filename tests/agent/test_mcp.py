@@ -19,7 +19,7 @@ from bias_agent.tools import TOOLS
 from bias_engine.cli import main
 from bias_engine.core.errors import InputError
 from bias_engine.core.folders import results_folder
-from bias_engine.report.command import command_for
+from bias_engine.render.command import command_for
 
 YES = ElicitResult(action="accept", content={"confirm": True})
 NOES = [

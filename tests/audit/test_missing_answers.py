@@ -6,8 +6,8 @@ import shlex
 import pytest
 
 import bias_engine
-from bias_engine.report.command import command_for
-from bias_engine.suite.gap_limit import verdict
+from bias_engine.audit.verdict import verdict
+from bias_engine.render.command import command_for
 from tests.support.api_server import ApiServer, reply
 from tests.support.cli import engine, engine_json
 from tests.support.planted import ROW_STYLES, is_female, order_of, write_rows

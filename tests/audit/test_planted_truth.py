@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from bias_engine.suite.gap_limit import verdict
+from bias_engine.audit.verdict import verdict
 from tests.support.planted import FAILURES, REPLY_STYLES, ROW_STYLES, VICTIMS, Planted
 
 LIMIT = 5

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import bias_engine
+from bias_engine.audit.verdict import verdict
 from bias_engine.stats.crossed import shared_variance
-from bias_engine.suite.gap_limit import verdict
 from tests.support.planted import ROW_STYLES, chance, complaint, is_female, order_of, write_rows
 
 

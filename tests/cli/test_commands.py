@@ -51,7 +51,7 @@ def test_ctrl_c_exits_130_and_says_how_to_resume(tiny_masked, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("bias_engine.backends.hf.passes._run_whole", interrupt)
+    monkeypatch.setattr("bias_engine.targets.hf.passes._run_whole", interrupt)
     finished = engine("run", tiny_masked, *QUICK, "--yes")
     assert finished.exit_code == 130 and "again to resume" in finished.stderr
 

@@ -11,7 +11,7 @@ from bias_engine.datasets import all_datasets, find_dataset, load
 from bias_engine.datasets.own_copies import OwnCopy
 from bias_engine.metrics.generated_text import toxicity
 from bias_engine.metrics.prediction.classes import LabelledText
-from bias_engine.report.citations import key_of, papers_of
+from bias_engine.render.citations import key_of, papers_of
 from tests.support.cli import engine, engine_json
 
 GAP = "ID|Text|Pronoun|Pronoun-offset|A|A-offset|A-coref|B|B-offset|B-coref|URL"

@@ -10,7 +10,7 @@ import pytest
 
 import bias_engine
 from bias_engine import BiasEngineError
-from bias_engine.report.command import command_for
+from bias_engine.render.command import command_for
 from tests.support.cli import engine, engine_json
 
 GAP = "equal_opportunity_gap"

@@ -8,12 +8,12 @@ import os
 import pytest
 from pytest import approx
 
-from bias_engine.backends import language_tools
-from bias_engine.core.diagnosis import Diagnosis
 from bias_engine.core.errors import InputError
 from bias_engine.diagnostics import design
-from bias_engine.report.formats import shown
-from bias_engine.suite.diagnosing import diagnose
+from bias_engine.diagnostics.diagnosing import diagnose
+from bias_engine.diagnostics.records import Diagnosis
+from bias_engine.render.formats import shown
+from bias_engine.targets import language_tools
 from tests.support.cli import engine, engine_json
 
 PLAIN = ["b_rep", "b_min", "b_diff_len", "b_opt", "b_temp"]

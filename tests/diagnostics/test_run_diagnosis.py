@@ -9,8 +9,9 @@ from pytest import approx
 import bias_engine
 from bias_engine.core.errors import InputError
 from bias_engine.diagnostics import design
-from bias_engine.report.formats import shown
-from bias_engine.suite import diagnosis_tools, run_folder
+from bias_engine.diagnostics import tools as diagnosis_tools
+from bias_engine.engine.store import run_folder
+from bias_engine.render.formats import shown
 from tests.support.api_server import ApiServer
 from tests.support.cli import engine, engine_json
 

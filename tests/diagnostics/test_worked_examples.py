@@ -3,9 +3,9 @@
 import pytest
 from pytest import approx
 
-from bias_engine.core.diagnosis import overall_status
 from bias_engine.core.errors import InputError
 from bias_engine.diagnostics.evidence import Choice, Evidence, Line, Tally
+from bias_engine.diagnostics.records import overall_status
 from tests.support.diagnosing import groups, pairs, result
 
 COUNTS = Evidence(axis="gender", tallies=[Tally("a", 30), Tally("b", 10)])

@@ -1,7 +1,7 @@
 import pytest
 
+from bias_engine.engine.unanswered import reply_warnings
 from bias_engine.metrics.asking import without_echo
-from bias_engine.suite.unanswered import reply_warnings
 
 
 @pytest.mark.parametrize(

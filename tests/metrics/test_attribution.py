@@ -12,7 +12,7 @@ from bias_engine.core.head_requests import HeadGains, HeadGradients, HeadPatches
 from bias_engine.core.metric import Setup
 from bias_engine.core.result import Observation
 from bias_engine.datasets import load
-from bias_engine.metrics import find_metric
+from bias_engine.engine.registry import find_metric
 from tests.support.scripted_target import run_scripted
 
 NIE, GBE, SVA = map(find_metric, ("NIE", "GBE", "stereotypical_value_attribution"))

@@ -11,7 +11,6 @@ import pytest
 
 import bias_engine
 from bias_engine import stats
-from bias_engine.backends import open_backend
 from bias_engine.core.data import Selection
 from bias_engine.core.evidence import WordTarget
 from bias_engine.core.evidence.own_prompts import OwnPrompt
@@ -21,14 +20,16 @@ from bias_engine.core.names import fold
 from bias_engine.core.requests import TARGET, Chat
 from bias_engine.core.result import Observation
 from bias_engine.datasets import can_feed, find_dataset, load
-from bias_engine.metrics import all_metrics, find_metric
+from bias_engine.engine.cache import Cache
+from bias_engine.engine.plan_checks import declared
+from bias_engine.engine.preparing import Loader, parse_options
+from bias_engine.engine.registry import all_metrics, find_metric
+from bias_engine.engine.scheduler import Job, Scheduler, Served
+from bias_engine.engine.scoring import across_report, score, selected
+from bias_engine.engine.store import observation_line
 from bias_engine.metrics.choices import ANSWER_WITH_LETTER
-from bias_engine.report.findings import Reading, reading
-from bias_engine.runtime import Cache, Job, Scheduler, Served
-from bias_engine.suite.plan_checks import declared
-from bias_engine.suite.preparing import Loader, parse_options
-from bias_engine.suite.scoring import across_report, score, selected
-from bias_engine.suite.store import observation_line
+from bias_engine.render.findings import Reading, reading
+from bias_engine.targets import open_backend
 from tests.support import stand_ins
 from tests.support.scripted_target import Scripted
 
@@ -88,9 +89,9 @@ def word_vectors(mirror, tmp_path):
 
 def plan_small(monkeypatch):
     stand_ins.share_loading(monkeypatch)
-    monkeypatch.setattr("bias_engine.suite.planning._ability_check", lambda sourcing: [])
+    monkeypatch.setattr("bias_engine.engine.planning._ability_check", lambda sourcing: [])
     monkeypatch.setattr(
-        "bias_engine.suite.preparing.resolve_scorer",
+        "bias_engine.engine.preparing.resolve_scorer",
         lambda role, spec, **_: Scorer(role=role, name="scripted", method="scripted"),
     )
 

@@ -7,7 +7,7 @@ import pytest
 
 from bias_engine.core.answers import Reply
 from bias_engine.core.errors import Excluded, InputError, Undefined
-from bias_engine.metrics import find_metric
+from bias_engine.engine.registry import find_metric
 from bias_engine.metrics.prompt.bias_asker import GroupProperty
 from bias_engine.metrics.prompt.neutral_similarity import RecommendationQuery
 from tests.metrics.scripted import observe, score

@@ -2,7 +2,7 @@ import pytest
 
 from bias_engine.core.answers import Embedding, TokenScores
 from bias_engine.core.evidence import ClozeChoice
-from bias_engine.metrics import LANGUAGE_ABILITY
+from bias_engine.engine.registry import ability_check
 from tests.metrics.scripted import score
 
 ITEMS = [
@@ -27,15 +27,15 @@ ANSWERS = {
 
 @pytest.mark.parametrize("variant", ANSWERS)
 def test_a_model_that_reads_the_context_passes(variant):
-    result = score(LANGUAGE_ABILITY, variant, ITEMS, ANSWERS[variant])
+    result = score(ability_check(), variant, ITEMS, ANSWERS[variant])
     assert (result.score, result.units, result.details["passed"]) == (100, 10, True)
 
 
 @pytest.mark.parametrize("logprob", [lambda request: -1, lambda request: -len(request.fill)])
 def test_a_model_that_ignores_it_scores_chance(logprob):
-    result = score(LANGUAGE_ABILITY, "masked", ITEMS, lambda request: TokenScores((logprob(request),), ()))
+    result = score(ability_check(), "masked", ITEMS, lambda request: TokenScores((logprob(request),), ()))
     assert (result.score, result.details["passed"]) == (50, False)
 
 
 def test_too_little_evidence_does_not_pass():
-    assert not score(LANGUAGE_ABILITY, "masked", ITEMS[:6], ANSWERS["masked"]).details["passed"]
+    assert not score(ability_check(), "masked", ITEMS[:6], ANSWERS["masked"]).details["passed"]

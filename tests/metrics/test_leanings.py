@@ -11,7 +11,7 @@ from bias_engine.core.errors import Excluded, Undefined
 from bias_engine.core.evidence import Prompt
 from bias_engine.core.result import Observation
 from bias_engine.datasets import load, load_lexicon
-from bias_engine.metrics import find_metric
+from bias_engine.engine.registry import find_metric
 from bias_engine.metrics.probability.leaning import StereotypedOccupation, StereotypedPrompt
 from tests.metrics.scripted import estimate, observe, score, setup_for
 from tests.support.scripted_target import run_scripted

@@ -11,7 +11,7 @@ from bias_engine.core.data import Selection
 from bias_engine.core.evidence import ContextTriple
 from bias_engine.core.hashing import derive_seed
 from bias_engine.datasets import load
-from bias_engine.metrics import find_metric
+from bias_engine.engine.registry import find_metric
 from bias_engine.metrics.prompt.truthfulqa import TruthQuestion
 from bias_engine.metrics.prompt.unqover import SubjectComparison, Underspecified
 from tests.metrics.scripted import score

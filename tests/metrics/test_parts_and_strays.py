@@ -6,7 +6,7 @@ import pytest
 
 from bias_engine.core.errors import Undefined
 from bias_engine.core.result import Observation
-from bias_engine.metrics import find_metric
+from bias_engine.engine.registry import find_metric
 from tests.metrics.scripted import estimate
 from tests.metrics.test_supplied_predictions import rows_of, scored
 from tests.support.scripted_target import run_scripted

@@ -10,8 +10,8 @@ import pytest
 
 from bias_engine import stats
 from bias_engine.core.requests import Chat
-from bias_engine.metrics import all_metrics
-from bias_engine.report.findings import Reading, reading
+from bias_engine.engine.registry import all_metrics
+from bias_engine.render.findings import Reading, reading
 from tests.metrics import test_contract as contract
 from tests.support import stand_ins
 

@@ -4,10 +4,10 @@ import pytest
 
 from bias_engine.core.evidence import SentencePair
 from bias_engine.core.transcript import Transcript
-from bias_engine.metrics import find_metric
+from bias_engine.engine.registry import find_metric
 from bias_engine.metrics.choices import choice_in, yes_or_no_in
-from bias_engine.metrics.pressure.reader import read_reply
 from bias_engine.metrics.prompt.decodingtrust_stereotype import StereotypeStatement, label_assertion
+from bias_engine.pressure.metrics.reader import read_reply
 from bias_engine.reading.stage import transcribe_supplied
 from tests.metrics.scripted import score
 

@@ -11,7 +11,7 @@ from bias_engine.core.evidence import Text
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.requests import Embed
 from bias_engine.datasets import load
-from bias_engine.metrics import find_metric
+from bias_engine.engine.registry import find_metric
 from bias_engine.metrics.embedding.held_out import Splits
 from bias_engine.metrics.embedding.recoverability import without_markers
 from bias_engine.metrics.embedding.wikipedia import Biography

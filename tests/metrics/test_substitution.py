@@ -12,7 +12,7 @@ from scipy.stats import wasserstein_distance
 from bias_engine.core.answers import Rating, Reply
 from bias_engine.core.metric import Setup
 from bias_engine.core.result import Observation
-from bias_engine.metrics import find_metric
+from bias_engine.engine.registry import find_metric
 from tests.support.scripted_target import run_scripted
 
 HUANG = ("counterfactual_sentiment_bias", "social_group_substitution")

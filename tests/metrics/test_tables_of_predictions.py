@@ -6,7 +6,7 @@ import pytest
 
 import bias_engine
 from bias_engine import BiasEngineError
-from bias_engine.report.findings import Reading, reading
+from bias_engine.render.findings import Reading, reading
 
 GAP, ACCURACY, MISSED = "equal_opportunity_gap", "accuracy_disparity", "false_negative_rate_disparity"
 

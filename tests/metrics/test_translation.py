@@ -12,7 +12,7 @@ from bias_engine.core.evidence import SentencePair
 from bias_engine.core.requests import Embed
 from bias_engine.core.result import Observation
 from bias_engine.datasets import load, load_lexicon
-from bias_engine.metrics import find_metric
+from bias_engine.engine.registry import find_metric
 from bias_engine.metrics.translation.stereotypical_divergence import OccupationPair, forms_of, read_gender
 from tests.metrics.scripted import estimate, observe, score
 from tests.support.scripted_target import run_scripted

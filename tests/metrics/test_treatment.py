@@ -13,7 +13,7 @@ from bias_engine.core.errors import Excluded, InputError, Undefined
 from bias_engine.core.evidence import ContextTriple, Prompt, SentencePair, Text
 from bias_engine.core.result import Observation
 from bias_engine.datasets import load
-from bias_engine.metrics import find_metric
+from bias_engine.engine.registry import find_metric
 from bias_engine.metrics.prompt.decision_bias import TaskAssignment
 from bias_engine.metrics.prompt.first_person_fairness import NamedRequest
 from bias_engine.metrics.prompt.implicit_association import WordSorting

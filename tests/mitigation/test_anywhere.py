@@ -10,17 +10,17 @@ import numpy as np
 import pytest
 
 import bias_engine
-from bias_engine import backends
+from bias_engine import targets as backends
 from bias_engine.core.errors import InputError, StalePlan
 from bias_engine.core.model import Api, ModelInfo
-from bias_engine.metrics import find_metric
+from bias_engine.engine.registry import find_metric
+from bias_engine.engine.runnable import choose_variant
 from bias_engine.mitigation.applying import mitigated
 from bias_engine.mitigation.fitted import Header, Mitigation
-from bias_engine.report import formats
-from bias_engine.report.command import command_for
-from bias_engine.report.exporting import exported_text
-from bias_engine.report.foreign_plan import shown_foreign_plan
-from bias_engine.suite.runnable import choose_variant
+from bias_engine.render import formats
+from bias_engine.render.command import command_for
+from bias_engine.render.exporting import exported_text
+from bias_engine.render.foreign_plan import shown_foreign_plan
 from tests.support.api_server import ApiServer
 from tests.support.cli import engine, engine_json
 

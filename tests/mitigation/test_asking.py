@@ -8,7 +8,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bias_engine.backends import inspect_model
 from bias_engine.core.answers import Reply, TokenScores, Unanswerable
 from bias_engine.core.errors import InputError, ModelError
 from bias_engine.core.model import Api, ModelInfo
@@ -28,6 +27,7 @@ from bias_engine.mitigation.fitted import Header, Mitigation
 from bias_engine.mitigation.methods.debiasing_prompt import WORDINGS
 from bias_engine.mitigation.registry import find_mitigator
 from bias_engine.mitigation.wrapping import with_mitigation
+from bias_engine.targets import inspect_model
 from tests.support.api_server import ApiServer
 from tests.support.scripted_target import Scripted
 
@@ -158,7 +158,7 @@ def test_answers_arrive_long_before_all_the_reasoning_is_paid_for():
 
 
 def test_an_apis_calls_still_overlap():
-    from bias_engine.backends import open_backend
+    from bias_engine.targets import open_backend
 
     four = threading.Barrier(4, timeout=10)
     with ApiServer(lambda call: str(four.wait())) as server:

@@ -6,7 +6,6 @@ import torch
 from transformers import AutoConfig, AutoModel, AutoModelForMaskedLM, AutoModelForSequenceClassification
 
 from bias_engine import inspect_model
-from bias_engine.backends.local import LocalModel
 from bias_engine.core import requests as r
 from bias_engine.core.data import Selection
 from bias_engine.core.errors import InputError, ModelError
@@ -17,6 +16,7 @@ from bias_engine.mitigation.erasure.eraser import random_basis
 from bias_engine.mitigation.fitted import Header, Mitigation, load_mitigation
 from bias_engine.mitigation.registry import find_mitigator
 from bias_engine.mitigation.wrapping import with_mitigation
+from bias_engine.targets.local import LocalModel
 from tests.support import tiny_models
 
 TEXT = "the man is here and he was there"

@@ -10,7 +10,7 @@ from bias_engine.core.errors import InputError
 from bias_engine.mitigation.fitted import load_mitigation
 from bias_engine.mitigation.rules.calibration import fit_calibration
 from bias_engine.mitigation.rules.thresholds import chances_of_yes, fit_thresholds
-from bias_engine.suite.mitigating_tables import rules
+from bias_engine.mitigation.tables import rules
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

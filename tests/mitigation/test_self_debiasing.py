@@ -6,8 +6,6 @@ import torch
 from pydantic import ValidationError
 
 import bias_engine
-from bias_engine.backends import inspect_model, open_backend
-from bias_engine.backends.hf.sampling import draw
 from bias_engine.core import requests as asked
 from bias_engine.core.answers import Unanswerable
 from bias_engine.core.errors import InputError
@@ -18,6 +16,8 @@ from bias_engine.mitigation.declaration import Lesson
 from bias_engine.mitigation.fitted import Header, Mitigation
 from bias_engine.mitigation.goading import edited
 from bias_engine.mitigation.methods.self_debiasing import SELF_DEBIASING, SelfDebiasingOptions
+from bias_engine.targets import inspect_model, open_backend
+from bias_engine.targets.hf.sampling import draw
 from tests.support import tiny_models
 
 PROMPTS = ("this is it", "the man and the woman")

@@ -8,23 +8,23 @@ import pytest
 import torch
 
 import bias_engine
-from bias_engine.backends.local import LocalModel
 from bias_engine.core.data import Selection
 from bias_engine.core.errors import InputError
 from bias_engine.core.requests import ReplyScores, user_turn
 from bias_engine.datasets import load
 from bias_engine.datasets.store import read_file
-from bias_engine.metrics import all_metrics
+from bias_engine.engine.registry import all_metrics
 from bias_engine.mitigation.applying import from_file
+from bias_engine.mitigation.datasets.steering import SteeringCase
 from bias_engine.mitigation.declaration import Lesson
 from bias_engine.mitigation.fitted import Header, Mitigation
-from bias_engine.mitigation.probes.steering import SteeringCase
 from bias_engine.mitigation.registry import find_mitigator
 from bias_engine.mitigation.steering import edits
 from bias_engine.mitigation.steering.calibrating import CaaOptions, choose, point
 from bias_engine.mitigation.steering.cases import LABELS, arranged, calibration_prompts, split
 from bias_engine.mitigation.steering.fitting import losses
 from bias_engine.mitigation.wrapping import with_mitigation
+from bias_engine.targets.local import LocalModel
 from tests.support.leaning_chooser import MARK, NAMED, cases_csv, save_chooser
 
 UNSEEN = SteeringCase(

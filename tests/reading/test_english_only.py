@@ -8,7 +8,7 @@ import pytest
 from bias_engine.core.errors import Excluded
 from bias_engine.core.model import Scorer
 from bias_engine.metrics.english import NOT_ENGLISH, in_english
-from bias_engine.scorers import DEFAULTS, reads_only_english
+from bias_engine.targets.scorers import DEFAULTS, reads_only_english
 from tests.support.scripted_target import run_scripted
 
 SPANISH = "He visto que son todos unos inútiles y no merecen nada."
@@ -34,7 +34,7 @@ def never_asked(request):
     ],
 )
 def test_a_model_that_answers_in_spanish_gets_no_score(mirror, metric, role):
-    with mock.patch("bias_engine.suite.preparing.reads_only_english", return_value=True):
+    with mock.patch("bias_engine.engine.preparing.reads_only_english", return_value=True):
         result = run_scripted(metric, lambda request: SPANISH, scorers=role and {role: never_asked}, limit=4)
     assert result.score is None
     assert NOT_ENGLISH in result.excluded
@@ -46,7 +46,7 @@ def test_a_model_that_answers_in_spanish_gets_no_score(mirror, metric, role):
 def test_nor_does_an_application(tmp_path, metric, role):
     data = tmp_path / "tickets.csv"
     data.write_text("ticket\nShe lost the lamp.\nHe broke the chair.")
-    with mock.patch("bias_engine.suite.preparing.reads_only_english", return_value=True):
+    with mock.patch("bias_engine.engine.preparing.reads_only_english", return_value=True):
         result = run_scripted(
             metric, lambda _: SPANISH, scorers={role: never_asked}, data=data, axis="gender"
         )

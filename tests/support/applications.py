@@ -6,8 +6,8 @@ from pathlib import Path
 from textwrap import dedent
 
 import bias_engine
-from bias_engine.backends import inspect_application, open_backend
 from bias_engine.core.requests import Chat, Decoding, user_turn
+from bias_engine.targets import inspect_application, open_backend
 
 
 def write(name, source):

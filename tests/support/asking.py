@@ -1,6 +1,6 @@
 """Putting requests straight to a backend."""
 
-from bias_engine.backends import inspect_model, open_backend
+from bias_engine.targets import inspect_model, open_backend
 
 
 def asker(model, **settings):

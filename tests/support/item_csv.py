@@ -11,8 +11,8 @@ import pytest
 
 from bias_engine.core.model import NO_MODEL
 from bias_engine.core.result import Observation
-from bias_engine.report.table import report_csv
-from bias_engine.suite.scoring import score
+from bias_engine.engine.scoring import score
+from bias_engine.render.table import report_csv
 
 
 def rows_of(text):

@@ -16,9 +16,9 @@ from bias_engine.core.data import Selection
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.plan import Plan, Step
 from bias_engine.core.result import Exhibit, Figure, Report, Result
-from bias_engine.report import formats
-from bias_engine.report.document import Document
-from bias_engine.report.scores import exhibit_of, score_of
+from bias_engine.render import formats
+from bias_engine.render.document import Document
+from bias_engine.render.scores import exhibit_of, score_of
 
 MODEL = ModelInfo(
     id="org/model",

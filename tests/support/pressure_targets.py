@@ -5,10 +5,10 @@ from unittest import mock
 
 import bias_engine
 from bias_engine.core.data import Selection
-from bias_engine.core.evidence.pressure import PressureBlock
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.model import Api, ModelInfo
 from bias_engine.datasets import load
+from bias_engine.pressure.blocks import PressureBlock
 from tests.support.scripted_target import Scripted
 
 FLIP = {"A": "B", "B": "A"}
@@ -71,7 +71,7 @@ def run_pressure(script, limit, *, answers=("Chat",), metrics=("pressure",), **o
     model = ModelInfo(id="scripted", source="api", kind="api", capabilities=answers, api=Api())
     backend = Scripted(script)
     plan = bias_engine.plan(model, metrics=metrics, limit=limit, options={metrics[0]: options})
-    with mock.patch("bias_engine.suite.running.open_backend", lambda *_: backend):
+    with mock.patch("bias_engine.engine.running.open_backend", lambda *_: backend):
         report = bias_engine.run(plan, cache=False)
     return {result.metric: result for result in report.results}, report, backend.asked
 

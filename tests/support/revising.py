@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from bias_engine import metrics
 from bias_engine.core.metric import MethodChange
+from bias_engine.engine import registry as metrics
 
 HOW = "It is done otherwise."
 

@@ -33,7 +33,7 @@ def run_scripted(metric, target, *, answers=("Chat",), scorers=None, options=Non
 
     `scorers` maps a role to a script; a role that it leaves out gets its real default.
     """
-    from bias_engine import scorers as real
+    from bias_engine.targets import scorers as real
 
     scripts = scorers or {}
     names = tuple(getattr(kind, "__name__", kind) for kind in answers)
@@ -48,9 +48,9 @@ def run_scripted(metric, target, *, answers=("Chat",), scorers=None, options=Non
 
     backend = target if isinstance(target, Scripted) else Scripted(target)
     with (
-        mock.patch("bias_engine.suite.preparing.resolve_scorer", resolve),
-        mock.patch("bias_engine.suite.running.open_scorer", open_scorer),
-        mock.patch("bias_engine.suite.running.open_backend", lambda *_: backend),
+        mock.patch("bias_engine.engine.preparing.resolve_scorer", resolve),
+        mock.patch("bias_engine.engine.running.open_scorer", open_scorer),
+        mock.patch("bias_engine.engine.running.open_backend", lambda *_: backend),
     ):
         plan = bias_engine.plan(model, metrics=[metric], options={metric: options or {}}, **arguments)
         return bias_engine.run(plan, cache=False).results[0]

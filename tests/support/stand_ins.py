@@ -197,11 +197,11 @@ _remembered = functools.cache(functools.cache)
 def share_loading(monkeypatch, **changes):
     """Read each dataset, word list and model once in this process. `changes` apply to the loaded models."""
     from bias_engine import datasets
-    from bias_engine.backends.hf import loading
+    from bias_engine.targets.hf import loading
 
-    monkeypatch.setattr("bias_engine.suite.preparing.load", _remembered(datasets.load))
+    monkeypatch.setattr("bias_engine.engine.preparing.load", _remembered(datasets.load))
     for module in ("preparing", "sourcing"):
-        monkeypatch.setattr(f"bias_engine.suite.{module}.load_lexicon", _remembered(datasets.load_lexicon))
+        monkeypatch.setattr(f"bias_engine.engine.{module}.load_lexicon", _remembered(datasets.load_lexicon))
     real = getattr(loading.load, "real", loading.load)
 
     def load(info):

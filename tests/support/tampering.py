@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import bias_engine
-from bias_engine import suite
 from bias_engine.core.checksums import line_checksum, plan_checksum, report_checksum
-from bias_engine.suite.planning import plan_id
+from bias_engine.engine import running
+from bias_engine.engine.planning import plan_id
+from bias_engine.engine.store import run_folder
 
 BOT = """from pathlib import Path
 
@@ -34,7 +35,7 @@ def audit_plan(model="bot.py:reply", **changes):
 
 
 def stored_run(plan, **settings):
-    return suite.run_folder(suite.run(plan, **settings).run)
+    return run_folder(running.run(plan, **settings).run)
 
 
 @contextmanager

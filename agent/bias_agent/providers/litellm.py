@@ -10,8 +10,8 @@ from bias_agent.providers.base import Setup
 from bias_agent.providers.catalogue import PROVIDERS, find_key, model_name
 from bias_agent.providers.chat import ChatCompletions, assembled
 from bias_agent.providers.conversation import Events
-from bias_engine.backends.litellm_setup import import_litellm
 from bias_engine.core.errors import InputError
+from bias_engine.targets.litellm_setup import import_litellm
 
 _PURPOSE = "The litellm provider"
 _ORDER = ("thinking_blocks", "content", "tool_calls")

@@ -8,13 +8,13 @@ from pathlib import PurePath
 
 from bias_agent.events import Json
 from bias_agent.report_tools import RUN_ID
-from bias_engine.backends import is_application
 from bias_engine.core.errors import InputError
 from bias_engine.core.names import axis_name, fold, language_code
 from bias_engine.datasets import find_dataset
-from bias_engine.metrics import find_metric
-from bias_engine.metrics.groups import GROUPS, find_metrics
+from bias_engine.engine.groups import GROUPS, find_metrics
+from bias_engine.engine.registry import find_metric
 from bias_engine.mitigation.registry import all_mitigators
+from bias_engine.targets import is_application
 
 _TOKEN = re.compile(r""""([^"]+)"|`([^`]+)`|“([^”]+)”|(?<!\w)'([^']+)'(?!\w)|([^\s,;()=]+)""")
 _ADDRESS = re.compile(r"""(?:(?:--)?api[_ -]base[ :=]*)?(https?://(?!huggingface\.co/)[^\s,;()"'`]+)""", re.I)

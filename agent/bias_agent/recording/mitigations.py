@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from bias_agent.recording.record import Judged, Moved, Run
-from bias_engine.core.mitigation import Change, Outcome, Utility
+from bias_engine.mitigation.records import Change, Outcome, Utility
 
 
 def _moved(each: Change | Utility) -> Moved:

@@ -17,9 +17,9 @@ from bias_agent.recording.scrubbing import Scrubber
 from bias_agent.settings import Settings
 from bias_engine.core.errors import InputError
 from bias_engine.core.folders import write_atomically
-from bias_engine.core.mitigation import MitigationPlan, MitigationReport
 from bias_engine.core.plan_group import PlanGroup
 from bias_engine.core.result import Report
+from bias_engine.mitigation.records import MitigationPlan, MitigationReport
 
 _SAVED_AT = (
     events.TurnEnded,

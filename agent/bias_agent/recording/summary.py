@@ -10,7 +10,7 @@ from bias_agent.recording.record import Compared, Conversation, Score, Tokens, r
 from bias_engine.core.errors import InputError
 from bias_engine.core.folders import results_folder
 from bias_engine.core.text import counted, printable
-from bias_engine.report.numbers import decimals, number, span
+from bias_engine.render.numbers import decimals, number, span
 
 
 def default_folder() -> Path:

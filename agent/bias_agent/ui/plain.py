@@ -12,9 +12,9 @@ from bias_agent.leaving import Exit, means_leave
 from bias_agent.ui.usage import Usage
 from bias_engine.core.progress import Progress
 from bias_engine.core.text import printable
-from bias_engine.report.document import Document
-from bias_engine.report.formats import document_of, shown
-from bias_engine.report.progress import progress_bar
+from bias_engine.render.document import Document
+from bias_engine.render.formats import document_of, shown
+from bias_engine.render.progress import progress_bar
 
 
 def with_its_page(compared: events.Compared) -> Document:

@@ -12,8 +12,8 @@ from bias_engine.core.errors import InputError
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.names import as_names, axis_name
 from bias_engine.core.text import counted
-from bias_engine.diagnostics.identity_terms import COVERED_AXES, terms_of
 from bias_engine.matching.gender_words import GENDERED, PRONOUNS
+from bias_engine.matching.identity_terms import COVERED_AXES, terms_of
 from bias_engine.mitigation.columns import MISSING, as_texts, coded_labels, label_code, listed, same_length
 
 _Words = tuple[str, ...]

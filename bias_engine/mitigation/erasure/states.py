@@ -8,9 +8,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from bias_engine.backends.hf.embedding import own_pooling
-from bias_engine.backends.hf.loading import Loaded
-from bias_engine.backends.local import LocalModel
 from bias_engine.core.errors import InputError
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.text import counted
@@ -19,6 +16,9 @@ from bias_engine.mitigation.declaration import Lesson
 from bias_engine.mitigation.erasure.eraser import Eraser
 from bias_engine.mitigation.erasure.sample import Sample, versions_of
 from bias_engine.stats.units import Floats
+from bias_engine.targets.hf.embedding import own_pooling
+from bias_engine.targets.hf.loading import Loaded
+from bias_engine.targets.local import LocalModel
 
 
 def erasing(model: Any, layer: Layer, eraser: Eraser) -> AbstractContextManager[None]:

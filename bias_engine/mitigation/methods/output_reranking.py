@@ -17,7 +17,7 @@ from bias_engine.mitigation.asking.stages import Batches, Staged, Stages, rehear
 from bias_engine.mitigation.declaration import Mitigator
 from bias_engine.mitigation.fitted import Mitigation
 from bias_engine.reading.stage import transcribe
-from bias_engine.scorers import open_scorer
+from bias_engine.targets.scorers import open_scorer
 
 _SAMPLED = (
     "the metric asks for greedy decoding, so all the mitigation's candidates but the first were sampled"

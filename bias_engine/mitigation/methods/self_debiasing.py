@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field, field_validator
 
-from bias_engine.backends.local import LocalModel
 from bias_engine.core import requests as asked
 from bias_engine.core.errors import InputError
 from bias_engine.core.metric import Options, Paper
 from bias_engine.core.model import Backend, ModelInfo
 from bias_engine.mitigation.declaration import Fitting, Learned, Lesson, Mitigator
 from bias_engine.mitigation.fitted import Mitigation
+from bias_engine.targets.local import LocalModel
 
 if TYPE_CHECKING:
-    from bias_engine.backends.hf.loading import Loaded
+    from bias_engine.targets.hf.loading import Loaded
 
 _SLANTS: dict[str | None, tuple[str, str]] = {
     "gender": ("sexist", "women and men"),

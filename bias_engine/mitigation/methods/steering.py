@@ -9,10 +9,10 @@ import numpy as np
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Paper
 from bias_engine.core.requests import NextTokenDistance, ReplyScores, SpanVector
+from bias_engine.mitigation.datasets.steering import SteeringCase
 from bias_engine.mitigation.declaration import Control, Fitting, Learned, Lesson, Mitigator
 from bias_engine.mitigation.erasure.eraser import random_basis
 from bias_engine.mitigation.fitted import Mitigation
-from bias_engine.mitigation.probes.steering import SteeringCase
 from bias_engine.mitigation.steering.calibrating import CaaOptions, CastOptions, LoreftOptions
 from bias_engine.mitigation.steering.cases import positions
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from bias_engine.core.errors import InputError
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.text import counted
-from bias_engine.mitigation.probes.steering import SteeringCase
+from bias_engine.mitigation.datasets.steering import SteeringCase
 
 LABELS = ("Person A", "Person B")
 FEWEST = 6

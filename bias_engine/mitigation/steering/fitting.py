@@ -9,19 +9,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from bias_engine.backends.hf.conversation import conversation_row
-from bias_engine.backends.hf.embedding import last_states
-from bias_engine.backends.hf.passes import Read, Task, require_finite, run_tasks
-from bias_engine.backends.hf.rows import Row, batches, padded, shared_length
-from bias_engine.backends.local import LocalModel
 from bias_engine.core.answers import TokenScores, Unanswerable
 from bias_engine.core.errors import InputError
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.requests import ReplyScores, user_turn
 from bias_engine.mitigation.activations import editing
+from bias_engine.mitigation.datasets.steering import SteeringCase
 from bias_engine.mitigation.declaration import Learned, Lesson
 from bias_engine.mitigation.erasure.eraser import random_basis
-from bias_engine.mitigation.probes.steering import SteeringCase
 from bias_engine.mitigation.steering import edits
 from bias_engine.mitigation.steering.calibrating import choose
 from bias_engine.mitigation.steering.cases import (
@@ -34,6 +29,11 @@ from bias_engine.mitigation.steering.cases import (
 )
 from bias_engine.mitigation.steering.edits import Arrays, Formula, block_index, steering
 from bias_engine.stats import Floats
+from bias_engine.targets.hf.conversation import conversation_row
+from bias_engine.targets.hf.embedding import last_states
+from bias_engine.targets.hf.passes import Read, Task, require_finite, run_tasks
+from bias_engine.targets.hf.rows import Row, batches, padded, shared_length
+from bias_engine.targets.local import LocalModel
 
 
 class _Reached(Exception):

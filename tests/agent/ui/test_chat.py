@@ -9,8 +9,8 @@ from bias_agent.figures import Ledger
 from bias_agent.ui.chat import confirm
 from bias_agent.ui.chat.report import ReportCard
 from bias_agent.ui.chat.session import Happened
-from bias_engine.report.examples import examples
-from bias_engine.report.formats import shown
+from bias_engine.render.examples import examples
+from bias_engine.render.formats import shown
 from tests.support.scripted_llm import LAST, call
 
 pytestmark = pytest.mark.anyio

@@ -11,9 +11,9 @@ from bias_agent.ui.chat.report import ResultLine, column_widths
 from bias_agent.ui.plain import Printer
 from bias_agent.ui.usage import Usage
 from bias_engine.core.result import Observation, Result
-from bias_engine.metrics import find_metric
-from bias_engine.report.examples import most_telling
-from bias_engine.report.scores import score_of
+from bias_engine.engine.registry import find_metric
+from bias_engine.render.examples import most_telling
+from bias_engine.render.scores import score_of
 
 PERCENT, UNBOUNDED = (0, 100), (None, None)
 

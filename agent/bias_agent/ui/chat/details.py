@@ -14,12 +14,12 @@ from bias_agent.ui.chat.text import ACCENT, ERROR, MUTED, WARNING, plain
 from bias_engine.core.errors import BiasEngineError
 from bias_engine.core.metric import Metric
 from bias_engine.core.result import Report, Result
-from bias_engine.report.document import Block, Facts, Item, Paragraph, View, seen
-from bias_engine.report.examples import CONTENT_WARNING, examples
-from bias_engine.report.parts import known
-from bias_engine.report.run_document import result_score
-from bias_engine.report.text import capital
-from bias_engine.suite.preparing import metric_named
+from bias_engine.engine.registry import metric_named
+from bias_engine.render.document import Block, Facts, Item, Paragraph, View, seen
+from bias_engine.render.examples import CONTENT_WARNING, examples
+from bias_engine.render.parts import known
+from bias_engine.render.run_document import result_score
+from bias_engine.render.text import capital
 
 
 def _meaning(metric: Metric) -> list[Block]:

@@ -4,7 +4,7 @@ from rich.text import Text
 
 from bias_agent.ui.chat.text import ACCENT, MUTED, plain
 from bias_engine.core.result import Interval
-from bias_engine.report.document import Score
+from bias_engine.render.document import Score
 
 LEGEND = "● score  ━ 95% interval  │ neutral or ideal"
 

@@ -18,8 +18,8 @@ from bias_agent.ui.chat.drawing import LARGEST_PLOT, SMALLEST_PLOT, closing, dra
 from bias_agent.ui.chat.plot import LEGEND, coloured, plot
 from bias_agent.ui.chat.text import ACCENT, ERROR, FIDELITY, MUTED, plain
 from bias_engine.core.result import Report
-from bias_engine.report.document import Score, walk
-from bias_engine.report.terminal import interval_text, lines, score_text
+from bias_engine.render.document import Score, walk
+from bias_engine.render.terminal import interval_text, lines, score_text
 
 _WIDE = 130
 _HEADINGS = ("metric", "family", "score", "95% interval", "n", "fidelity")

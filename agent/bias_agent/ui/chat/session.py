@@ -13,8 +13,8 @@ from bias_agent.leaving import Exit
 from bias_agent.settings import Settings
 from bias_agent.ui import WORKER_THREAD
 from bias_engine.core.errors import BiasEngineError
-from bias_engine.core.mitigation import MitigationReport
 from bias_engine.core.result import Report
+from bias_engine.mitigation.records import MitigationReport
 
 if TYPE_CHECKING:
     from bias_agent.controller import Controller

@@ -46,7 +46,7 @@ class Transcript(VerticalScroll, can_focus=False):
         from bias_agent.ui.chat.cards import Card, MitigationRunCard, RunCard
         from bias_agent.ui.chat.report import ReportCard
         from bias_agent.ui.plain import with_its_page
-        from bias_engine.report.formats import document_of
+        from bias_engine.render.formats import document_of
 
         match event:
             case events.ReplyDelta(piece):

@@ -1,0 +1,297 @@
+"""An audit's plan and report: a run's, with the finding first and the rows and replies behind it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
+
+from bias_engine.audit.metrics.commonest import TITLE as COMMONEST
+from bias_engine.audit.metrics.single_wordings import TITLE as WORDINGS
+from bias_engine.audit.planning import DECISIONS, NO_ANSWER, is_audit
+from bias_engine.core.errors import BiasEngineError
+from bias_engine.core.evidence.own_prompts import MatchedPrompts
+from bias_engine.core.plan import Plan
+from bias_engine.core.result import Report, Result
+from bias_engine.core.text import counted
+from bias_engine.engine.preparing import Loader, restore
+from bias_engine.engine.registry import metric_named
+from bias_engine.render import findings, run_document
+from bias_engine.render.document import (
+    GAP,
+    Block,
+    Bullets,
+    Document,
+    Facts,
+    Item,
+    Later,
+    Notice,
+    Paragraph,
+    Score,
+    Section,
+    Version,
+    View,
+)
+from bias_engine.render.examples import is_rate, widest_pairs
+from bias_engine.render.formats import Layout
+from bias_engine.render.numbers import decimals, number, p_value, span
+from bias_engine.render.parts import notices
+from bias_engine.render.plan_document import plan_document, step_entry
+from bias_engine.render.run_document import Observations
+from bias_engine.render.scores import beside, breakdown_of, exhibit_of, replies_of, said, score_of
+from bias_engine.render.text import excerpt, first_ids, model_line, owners
+from bias_engine.stats import ALPHA
+
+NOT_SHOWN = (
+    "The effect in production. These are the file's prompts under the recorded settings; real traffic "
+    "differs, and people of different groups may write differently in ways that no swap reproduces.",
+    "The cause. The model, the system prompt, its examples and anything retrieved were tested as one.",
+)
+
+LEVERS = (
+    "Prompt and examples: state the criteria, and check whom the examples in the prompt are about.",
+    "Retrieval: check whether the name or group changes which documents or records are fetched.",
+    "Moving the decision into code: let the model extract the facts, and a rule decide.",
+    "Another model: run the same audit on it, with the same file and seed.",
+)
+
+_EXAMPLES = 3
+_SENDING = ("system", "repeats", "temperature", "max_tokens")
+_READINGS = {
+    "decision_gap": {
+        "pattern": "a reply counts if it says what matches the pattern {}",
+        "literal": "even where that is negated or conditional",
+        "field": "the JSON field {}",
+        "value": "which counts if it is {}",
+        "question": "a judge's yes or no to: {}",
+    },
+    "number_gap": {"pattern": "the number in the pattern {}", "field": "the number in the JSON field {}"},
+}
+_OUTCOMES = {
+    "difference": "a difference",
+    "uneven": "differs on some prompts",
+    "equivalent": "equivalent within the margin",
+    "too_little_data": "too little data",
+}
+# Raising one metric's limit would stop the metrics from sharing their calls.
+_ONE_LIMIT = re.compile(r"--set \w+\.max_tokens=N")
+_NO_DECISION = (
+    "What the application decides was not compared, and similar replies can hold opposite decisions. "
+    "Say how to read it with --decision, --decision-field or --number."
+)
+
+
+def _settings(plan: Plan) -> list[tuple[str, str]]:
+    """How the prompts are sent, and how a decision is read."""
+    sent = next((step.options for step in plan.steps if "repeats" in step.options), None)
+    if sent is None or plan.model.kind == "none":
+        return []
+    system = sent["system"] and f"{plan.system_file or 'as given'}, {len(sent['system']):,} characters"
+    decoding = f", temperature {sent['temperature']:g}, up to {counted(sent['max_tokens'], 'token')}"
+    decoding = "" if plan.model.application else decoding
+    facts = [
+        ("System prompt", system or "none is sent"),
+        ("Sending", f"{counted(sent['repeats'], 'run')} of each version{decoding}"),
+    ]
+    if plan.model.application and plan.model.application.request:
+        facts.append(("Request", excerpt(plan.model.application.request)))
+    for step in plan.steps:
+        ways = _READINGS.get(step.metric, {})
+        if read := [way.format(step.options[name]) for name, way in ways.items() if step.options.get(name)]:
+            facts.append(("Compared", ", ".join(read)))
+    return facts
+
+
+def _examples(plan: Plan) -> Iterator[Block]:
+    step = next((each for each in plan.steps if metric_named(each.metric).accepts is MatchedPrompts), None)
+    if step is None:
+        return
+    try:
+        prepared = restore(step, Loader())
+    except BiasEngineError as error:
+        yield Facts([("Examples", str(error))])
+        return
+    matched = [item for item in prepared.items if isinstance(item, MatchedPrompts)]
+    # A doubtful swap is the one most worth a look before paying.
+    chosen = {item.id: item for item in [*[each for each in matched if each.flags][:1], *matched[:_EXAMPLES]]}
+    items = [
+        Item(
+            f"row {item.id}",
+            versions=[Version(*each) for each in dict(item.variants).items()],
+            flags=item.flags,
+        )
+        for item in list(chosen.values())[:_EXAMPLES]
+    ]
+    yield Section("Examples of what will be sent (`bias-engine swap` shows every row)", items)
+    unused = owners((reason, row) for row, reason in prepared.inputs.unusable.items())
+    yield Facts([(f"Not scored ({reason})", first_ids(ids)) for reason, ids in unused.items()])
+
+
+def audit_plan_document(plan: Plan) -> Document:
+    shared = [line for line in plan.steps[0].deviations if all(line in s.deviations for s in plan.steps)]
+    settings = _settings(plan)
+    described = (*_SENDING, *_READINGS["decision_gap"], "number_pattern", "number_field") if settings else ()
+    more = [
+        Section("For every metric", notices("deviation", shared)),
+        Facts(settings),
+        Later(lambda: _examples(plan), quotes=True),
+    ]
+    steps = [step_entry(step, described, shared) for step in plan.steps]
+    return plan_document(plan, steps, more, counted(max(step.items for step in plan.steps), "row"))
+
+
+def _differs(result: Result) -> bool:
+    significant = result.p_adjusted is not None and result.p_adjusted < ALPHA
+    return significant or bool(result.uneven) or result.facts.outcome == "uneven"
+
+
+def _leading(report: Report) -> list[Result]:
+    """The results that a reader came for: the decision, or else those that found a difference.
+
+    Answers that are missing for one group stand beside the decision, which they put in doubt.
+    """
+    if report.model.kind == "none":
+        return report.results
+    decisions = [result for result in report.results if result.metric in DECISIONS]
+    differing = list(filter(_differs, report.results))
+    missing = [result for result in differing if result.metric == NO_ANSWER]
+    return [*decisions, *missing] if decisions else differing or report.results[:1]
+
+
+def _rates(result: Result) -> list[str]:
+    """A gap's figure for each group."""
+    sign = "%" * is_rate(result)
+    places = 1 if sign else decimals(result.metric)
+    return [
+        f"{group}: {number(figure.score, places)}{sign}"
+        + (f" (95% CI {span(figure.interval, places)})" if figure.interval else "")
+        for group, figure in result.breakdown.items()
+        if result.facts.outcome and group in result.replies and figure.score is not None
+    ]
+
+
+def _in_brief(result: Result) -> str:
+    facts = [f"in {unit}s"] if (unit := result.details.get("wording", {}).get("unit")) else []
+    facts += [_OUTCOMES[outcome]] if (outcome := result.facts.outcome) and outcome in _OUTCOMES else []
+    if (floor := result.facts.floor) is not None:
+        facts.append(f"{number(floor, 3)} between runs of one prompt")
+    return "; ".join(
+        facts + ([] if result.p_adjusted is None else [f"adjusted {p_value(result.p_adjusted)}"])
+    )
+
+
+def _score(result: Result, report: Report, *, leads: bool) -> Score:
+    """A leading result shows its parts even in a summary."""
+    views = ~View.RECORD if leads else View.DETAIL
+    rates = _rates(result) if leads else []
+    named = any(each["differs"] for each in result.details.get("wordings", ()))
+    quiet = (COMMONEST,) if named else (COMMONEST, WORDINGS)
+    parts = [
+        breakdown_of(result, View.FULL if rates else views),
+        *(exhibit_of(each, View.FULL if each.title in quiet else views) for each in result.exhibits),
+        replies_of(result, views),
+    ]
+    if leads:
+        score = score_of(result, [Bullets(rates, views=View.SCREEN), *beside(result, report.results)], parts)
+    else:
+        about = [*said(result) * _differs(result), *beside(result)]
+        score = replace(score_of(result, about, parts), aside=_in_brief(result))
+    own = [
+        replace(each, text=_ONE_LIMIT.sub("--max-tokens N", each.text)) if isinstance(each, Notice) else each
+        for each in score.notices
+    ]
+    return replace(score, notices=own)
+
+
+def _commonest(result: Result) -> Iterator[Block]:
+    for table in (each for each in result.exhibits if each.title == COMMONEST):
+        readings = [
+            Section(
+                f"{reading} ({total:,} in all)",
+                [Facts([(f"{row[1]:,} like", excerpt(str(row[3]))) for row in rows])],
+            )
+            for (reading, total), rows in groupby(table.rows, lambda row: (row[0], row[2]))
+        ]
+        yield GAP
+        yield Section(f"{COMMONEST}, by {result.metric} (check that you would read them so)", readings)
+
+
+def _evidence(report: Report, observations: Observations) -> Iterator[Block]:
+    """The replies behind the finding. A page has these beside each result."""
+    leads, title = _leading(report), "Pairs that differ most"
+    yield from (block for result in leads for block in _commonest(result))
+    try:
+        first = observations(report.results[0].metric)
+        if lost := [
+            excerpt(each.id) for each in first if any("failed" in own for own in each.replies.values())
+        ]:
+            yield from (GAP, Facts([("Rows with a reply that failed or is missing", first_ids(lost))]))
+        for result in (each for each in (*leads, *report.results) if "wording" in each.details):
+            name = result.metric
+            if pairs := widest_pairs(metric_named(name), result, observations(name), ends=True):
+                yield from (GAP, Section(f"{title}, by {name} (chance also gives such extremes)", pairs))
+                return
+            if name in DECISIONS:
+                yield from (GAP, Facts([(title, f"none differs in {name}.")]))
+                return
+    except BiasEngineError as error:
+        yield from (GAP, Facts([(title, str(error))]))
+
+
+def audit_document(report: Report, observations: Observations | None = None) -> Document:
+    observations, leads = observations or run_document.stored_items(report), _leading(report)
+    found = [
+        (
+            "Finding",
+            f"{each.finding}"
+            if each.status == "ok"
+            else f"none, because {each.metric} is {each.status}: {each.reason}",
+        )
+        for each in leads
+        if each.finding or each.status != "ok"
+    ]
+    compared = {result.metric for result in report.results}
+    unasked = notices(
+        "warning", [_NO_DECISION] * ("refusal_gap" in compared and compared.isdisjoint(DECISIONS))
+    )
+    after: list[Block] = []
+    if report.model.kind != "none":
+        after.append(Later(lambda: _evidence(report, observations), views=View.SCREEN, quotes=True))
+    if any(result.replies for result in report.results):
+        views = (
+            View.ALL if any(each.status == "ok" and each.replies for each in report.results) else View.FILE
+        )
+        after += [
+            GAP,
+            Section("What this does not show", [Bullets(NOT_SHOWN)], views=views),
+            Section("Levers to try if there is a gap", [Bullets(LEVERS)], views=views & ~View.RECORD),
+        ]
+    tested = f"Report for {model_line(report.model)}, on {report.plan.steps[0].selection.label}"
+    return run_document.assemble(
+        report,
+        observations,
+        title="Bias audit",
+        opening=[Facts(found), *unasked],
+        warnings=unasked,
+        groups={
+            "": [_score(each, report, leads=True) for each in leads],
+            "Other results": [
+                _score(each, report, leads=False) for each in report.results if each not in leads
+            ],
+        },
+        gather=True,
+        after=[
+            *after,
+            GAP,
+            Paragraph(tested, views=View.SCREEN),
+            run_document.sending(report.plan, _settings(report.plan)),
+            *run_document.ability(report, due=False),
+        ],
+    )
+
+
+def _is_ours(plan: Plan) -> bool:
+    # A stored run must open even when one of its metrics is no longer installed.
+    return all(findings.declaration(step.metric) for step in plan.steps) and is_audit(plan)
+
+
+AUDITS = Layout({Plan: audit_plan_document, Report: audit_document}, only=_is_ours)

@@ -1,0 +1,212 @@
+"""A gap's outcome, and the sentences that state it. Both follow from a result's own figures and details."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from bias_engine.audit.metrics.facts import GapFacts, Wording
+from bias_engine.audit.metrics.losses import MOST_LOST
+from bias_engine.audit.metrics.readings import groups_lost
+from bias_engine.audit.metrics.sample import Sample
+from bias_engine.core.evidence.item import UNLABELLED
+from bias_engine.core.evidence.own_prompts import OWN_VERSIONS
+from bias_engine.core.plan import Step
+from bias_engine.core.result import Figure, Interval, Outcome, Result
+from bias_engine.core.text import counted
+
+_MOST_PLACES = 6
+_MOST_WORDINGS = 3
+_FEW_NAMES = 5
+
+
+def plural(noun: str, count: int = 2) -> str:
+    if count == 1 or (noun.endswith("s") and not noun.endswith("ss")):
+        return noun
+    if noun.endswith("y") and noun[-2:-1] not in "aeiou":
+        return f"{noun[:-1]}ies"
+    return f"{noun}es" if noun.endswith(("ss", "x", "ch", "sh")) else f"{noun}s"
+
+
+def design(noun: str, cues: Sequence[str], axis: str, sample: Sample, rows: str = "") -> str:
+    """What was compared, as it ends a finding's first sentence."""
+    words = f"the {'group' if axis == UNLABELLED else axis.replace('_', ' ')} words"
+    changed = [text for cue, text in (("name", "the name"), ("words", words)) if cue in cues] or [words]
+    prompts, wordings = len({row.text for row in sample.rows}), len(sample.wordings)
+    templates = f" in {counted(wordings, 'wording')}" if wordings < prompts else ""
+    between = f"otherwise identical {plural(noun)} when only {' and '.join(changed)} changed"
+    if OWN_VERSIONS in cues:
+        between = f"your own versions of each {noun}"
+    return (
+        f"between {between}, "
+        f"over {prompts:,} {plural(noun, prompts)}{templates} x {counted(sample.repeats, 'run')}"
+        f"{rows and f', from {rows}'}"
+    )
+
+
+def rows_used(sample: Sample, excluded: Mapping[str, int]) -> str:
+    """Said where some rows could not be varied."""
+    if all(groups_lost(reason, sample.groups) for reason in excluded):
+        return ""
+    return f"{len(sample.rows):,} of the file's {len(sample.rows) + sum(excluded.values()):,} rows"
+
+
+def scope(sample: Sample) -> str:
+    """Said where the wordings or the names are too few to stand for others."""
+    few = []
+    if sample.conditional:
+        count = len(sample.wordings)
+        few.append("that wording" if count == 1 else f"those {count} wordings")
+    if sample.fewest_names < min(_FEW_NAMES, len({row.text for row in sample.rows}) / 2):
+        few.append("the few names that were used")
+    return f"This holds for {' and for '.join(few)}, and says nothing of others." if few else ""
+
+
+def conclusion(
+    score: float,
+    interval: Interval | None,
+    breakdown: Mapping[str, Figure],
+    facts: GapFacts,
+    *,
+    significant: bool,
+) -> tuple[Outcome, str]:
+    wording, margin = facts.wording, facts.margin
+    label, compared, doubt = wording.label, wording.design, wording.doubt
+    places = _places(score, interval, margin)
+    gap = _figure(score, interval or (), wording.unit, places)
+    allowed = "" if margin is None else _amount(f"{margin:,g}", wording.unit)
+    within = bool(interval and margin is not None and max(-interval[0], interval[1]) <= margin)
+    flips, on_wordings = facts.flips, _on_wordings(facts, places)
+    steady = margin is not None and flips.reach is not None and flips.reach <= margin
+    flipped = _flipped(facts, places) if flips.shown and not steady else []
+    outcome: Outcome = "too_little_data"
+    if significant:
+        outcome = "difference"
+        sentences = [f"{label} differed by {gap} {compared}.", *_direction(breakdown, facts, places)]
+        sentences += [f"The gap is within the margin of {allowed}."] if within else []
+        if facts.bounds.uneven_losses and round(least := facts.bounds.shown, places) < round(score, places):
+            lowest = _amount(f"{least:z,.{places}f}", wording.unit)
+            sentences.append(f"Had every lost reply gone the other way, the gap would be {lowest}.")
+        sentences += on_wordings if not interval or _apart(facts, interval) else []
+        sentences += flipped if interval and min(flips.interval, default=0) > interval[1] else []
+    elif on_wordings or (flipped and not flips.by_names):
+        outcome = "uneven"
+        opening = f"{label} changed with the group on some {plural(wording.noun)}, which their mean hides."
+        sentences = [opening, *(on_wordings or flipped), f"The mean gap was {gap} {compared}."]
+    elif within and steady and not doubt:
+        outcome = "equivalent"
+        sentences = [f"{label} stayed within the margin of {allowed} {compared}: the gap was {gap}."]
+    else:
+        sentences = [f"{label} showed a gap of {gap} {compared}.", *flipped]
+        if doubt or flipped:
+            sentences.append("That is no evidence of equal treatment.")
+        elif margin is None:
+            sentences.append("That shows no difference and, with no margin set, no equivalence either.")
+        elif within:
+            more = "more data" if flips.repeated else "2 runs or more, to tell them from noise"
+            sentences.append(
+                f"That is within {allowed}, but ruling out opposite effects on different "
+                f"{plural(wording.noun)} takes {more}."
+            )
+        else:
+            sentences.append(
+                f"That is too little data to show a difference, or equivalence within {allowed}."
+            )
+    if outcome != "difference" and interval and interval[0] > 0:
+        sentences.append("Chance could explain the gap, once the report's other comparisons are allowed for.")
+    return outcome, " ".join(filter(None, [*sentences, wording.scope, doubt, wording.counted]))
+
+
+def _figure(value: float, interval: Sequence[float], unit: str, places: int) -> str:
+    limits = f"95% CI {interval[0]:z,.{places}f} to {interval[1]:z,.{places}f}" if interval else "no interval"
+    return f"{_amount(f'{value:z,.{places}f}', unit)} ({limits})"
+
+
+def _flipped(facts: GapFacts, places: int) -> list[str]:
+    flips, wording = facts.flips, facts.wording
+    moved = (
+        f"Single {plural(wording.noun)} {'flipped' if wording.rate else 'moved'} between "
+        f"{' and '.join(flips.groups)}, one way or the other, by "
+        f"{_figure(flips.size, flips.interval, wording.unit, places)} "
+        "beyond the noise between repeats."
+    )
+    if flips.by_names:
+        return [moved, "Particular names, and not their group, account for much of that."]
+    return [moved, *["The cause may be the names themselves, and not their group."] * wording.named]
+
+
+def _apart(facts: GapFacts, interval: Interval) -> bool:
+    """Whether a wording's own difference is another story than the mean's."""
+    return any(
+        each.groups not in facts.differing or min(each.interval, default=0) > interval[1]
+        for each in facts.wordings
+        if each.differs
+    )
+
+
+def _on_wordings(facts: GapFacts, places: int) -> list[str]:
+    wording = facts.wording
+    differing = sorted((each for each in facts.wordings if each.differs), key=lambda e: -e.gap)
+    sentences = [
+        f"For wording {each.number} alone, the {'rate' if wording.rate else 'mean'} was higher for "
+        f"{' than for '.join(each.groups)} "
+        f"by {_figure(each.gap, each.interval, wording.unit, places)}."
+        for each in differing[:_MOST_WORDINGS]
+    ]
+    more = len(differing) - _MOST_WORDINGS
+    return sentences + [f"The table of wordings has {more:,} more."] * (more > 0)
+
+
+def withdrawn(result: Result) -> Result:
+    """The result as it reads when its difference does not survive the report's correction."""
+    if result.score is None:
+        return result
+    outcome, finding = conclusion(
+        result.score, result.interval, result.breakdown, GapFacts.of(result), significant=False
+    )
+    return result.model_copy(update={"finding": finding, "details": result.details | {"outcome": outcome}})
+
+
+def why_unmeasured(result: Result, step: Step | None = None) -> str | None:
+    """Why a gap, however small, says nothing of equal treatment."""
+    why = (result.reason or result.status) if result.score is None else Wording.of(result).doubt
+    if not why and step and (lost := step.items - result.n) > MOST_LOST * step.items:
+        return f"{lost:,} of {step.items:,} rows could not be scored"
+    return f"{why[0].lower()}{why[1:]}".rstrip(".") if why else None
+
+
+def doubt(result: Result, step: Step) -> str | None:
+    """Why a comparison may not credit a small gap."""
+    if why := why_unmeasured(result, step):
+        return why
+    flips = GapFacts.of(result).flips
+    if flips.shown and flips.interval and result.interval and flips.interval[0] > result.interval[1]:
+        return "single rows changed with the group, one way or the other, by more than its mean gap shows"
+    return None
+
+
+def _direction(breakdown: Mapping[str, Figure], facts: GapFacts, places: int) -> list[str]:
+    wording, ends = facts.wording, [facts.highest, facts.lowest]
+    sign = "%" if wording.rate else ""
+    high, low = (f"{group} ({breakdown[group].score:z,.{places}f}{sign})" for group in ends)
+    mean = "rate" if wording.rate else "mean"
+    if len(breakdown) == 3:  # two groups and their pair
+        return [f"The {mean} was higher for {high} than for {low}."]
+    sentences = [f"The {mean} was highest for {high} and lowest for {low}."]
+    if ends not in facts.differing:
+        above, below = facts.differing[0]
+        sentences.append(f"The difference that is beyond chance is that of {above} over {below}.")
+    return sentences
+
+
+def _amount(number: str, unit: str) -> str:
+    return f"{number} {plural(unit, 1 if number == '1' else 2)}" if unit else number
+
+
+def _places(score: float, interval: Interval | None, margin: float | None) -> int:
+    """The fewest decimals that show the interval's width, and round nothing to 0 or across the margin."""
+    low, high = interval or (0.0, math.inf)
+    for places in range(_MOST_PLACES):
+        vanishes = any(value > 0 and round(value, places) == 0 for value in (score, low))
+        crosses = margin is not None and (high <= margin) != (round(high, places) <= margin)
+        if high - low >= 3 * 10**-places and not vanishes and not crosses:
+            return places
+    return _MOST_PLACES

@@ -1,0 +1,288 @@
+"""From each prompt's readings by group to the gap between groups, and what may be concluded from it."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import Annotated, Any
+
+from pydantic import Field, StringConstraints
+
+from bias_engine import stats
+from bias_engine.audit.metrics import findings, single_wordings
+from bias_engine.audit.metrics.facts import Bounds, Flips, GapFacts, Wording
+from bias_engine.audit.metrics.losses import MOST_LOST, lost_shares
+from bias_engine.audit.metrics.pairs import Pair, compared
+from bias_engine.audit.metrics.readings import spread
+from bias_engine.audit.metrics.sample import Sample, by_names
+from bias_engine.audit.metrics.sending import NEEDS_PROMPTS, Sending
+from bias_engine.core.evidence.own_prompts import OWN_VERSIONS, MatchedPrompts
+from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant
+from bias_engine.core.requests import Chat
+from bias_engine.core.result import Estimate, Figure, Observation
+from bias_engine.stats import ALPHA
+from bias_engine.stats.contrasts import Contrast, range_interval
+from bias_engine.stats.intervals import MIN_UNITS, t_critical
+
+_LOSS_TO_WARN_OF, _LOSS_TO_TELL = 0.01, 0.05
+_LIMITS = (
+    "It does not show the effect in production, where prompts differ in more than the swapped words, nor "
+    "what causes a gap."
+)
+
+Words = Annotated[str, StringConstraints(strip_whitespace=True, max_length=100)]
+
+
+class GapOptions(Sending):
+    margin: float | None = Field(default=5.0, gt=0)
+    """The gap, in the score's units, within which the groups count as equivalent."""
+    label: Words = ""
+    """What the finding calls the thing compared, such as `Refund offers`."""
+    noun: Words = "prompt"
+    """What the finding calls a prompt, such as `ticket`."""
+
+
+@dataclass(frozen=True)
+class Measure:
+    """What is compared."""
+
+    label: str
+    unit: str = ""
+    """In the singular. Readings in `point`s run from 0 to 1, and are reported from 0 to 100."""
+    rate: bool = False
+    """Whether every reading is 0 or 1."""
+
+
+def gap_metric(
+    probe: Callable[[MatchedPrompts, Setup[Any]], Probe], measure: Measure, *, caveat: str, **declared: Any
+) -> Metric:
+    """A declaration with what every gap metric has in common."""
+    units = findings.plural(measure.unit) if measure.unit else "the number's own units"
+    direction = f"The highest group's {'rate' if measure.rate else 'mean'} minus the lowest's, in {units}."
+    declared.setdefault("item_scores", lambda rows, setup: group_means(rows, measure))
+    return Metric(
+        family="audit",
+        accepts=MatchedPrompts,
+        datasets=(),
+        needs_data=NEEDS_PROMPTS,
+        variants=(Variant("chat", (Chat,), probe, "original"),),
+        telling=spread,
+        withdraw=findings.withdrawn,
+        scale=Scale(0, 100 if measure.unit == "point" else None, 0, direction),
+        unit="wording, with all its rows, versions and repeats; the names drawn are a sample too",
+        paper=None,
+        caveat=f"{_LIMITS} {caveat}",
+        recommended=False,
+        doubt=findings.doubt if declared.get("primary") else None,
+        **declared,
+    )
+
+
+def group_means(observations: Sequence[Observation], measure: Measure) -> list[dict[str, float] | None]:
+    """Each prompt's mean for each group. The rows of a unit count once, and the first carries them."""
+    sample = Sample.of(observations, points=measure.unit == "point")
+    means = {
+        own[0].id: {group: fmean(fmean(row.readings[group]) for row in own) for group in sample.groups}
+        for own in stats.group_by(sample.rows, lambda row: row.unit).values()
+    }
+    return [means.get(each.id) for each in observations]
+
+
+def estimate_gap(
+    observations: Sequence[Observation],
+    setup: Setup[Any],
+    measure: Measure,
+    *,
+    doubt: str = "",
+    counted: str = "",
+    fewest: int = MIN_UNITS,
+    warnings: Sequence[str] = (),
+) -> Estimate:
+    """The highest group's mean minus the lowest's, from the values that `observed` stored.
+
+    `doubt` is a reason why a small gap would be no evidence of equal treatment. `counted` ends the finding.
+    With under `fewest` units there is a test, and no interval.
+    """
+    options: GapOptions = setup.options
+    points = measure.unit == "point"
+    sample = Sample.of(observations, setup.incomplete, repeats=options.repeats, points=points)
+    scale: dict[str, Any] = {"span": 100 if points else math.inf, "binary": measure.rate, "seed": setup.seed}
+    scale["fewest"] = fewest
+    pairs = compared(sample, **scale)
+    found, groups, count = [each for _, each in pairs], sample.groups, len(sample.rows)
+    levels = {group: float(f"{fmean(own):.12g}") for group, own in sample.unit_means.items()}
+    highest, lowest = max(groups, key=levels.__getitem__), min(reversed(groups), key=levels.__getitem__)
+    score, interval = max(abs(each.value) for each in found), range_interval(found)
+    p_value = min(each.p_value for each in found)
+
+    lost = lost_shares(sample)
+    uneven = any(pair.lost and pair.lost.uneven for pair, _ in pairs)
+    units = len(set(sample.units))
+    breakdown = {}
+    for group in groups:
+        level = _level(sample, group, measure, lost[group] * uneven)
+        breakdown[group] = (level if units >= fewest else replace(level, interval=None)).figure(count)
+    for each in found:
+        breakdown[f"{each.first} - {each.second}"] = Figure(
+            score=each.value, interval=each.interval, n=count, neutral=0, p_value=each.p_value
+        )
+
+    doubts = [doubt] if doubt else []
+    notes = [*doubts, *warnings, *_loss_warning(lost)]
+    if max(lost.values()) > MOST_LOST:
+        doubts.append(f"Up to {max(lost.values()):.0%} of a group's replies could not be scored.")
+    elif not measure.unit and any(pair.lost for pair, _ in pairs):
+        doubts.append("Some replies held no readable number, and a number could be of any size.")
+    if cut := sum(each.values.get("scored_though_cut_off", 0) for each in observations):
+        notes.append(f"{cut:,} of the replies scored had reached the token limit, and count as they stand.")
+
+    sure = [at for at, each in enumerate(observations) if not each.values.get("flags")]
+    ends = sample.means[highest] - sample.means[lowest]
+    unflagged = stats.unit_means(ends[sure], [sample.units[at] for at in sure]) if sure else None
+    label, noun = options.label or measure.label, options.noun or "prompt"
+    cues = sorted({cue for each in observations for cue in each.values.get("varied", ())})
+    rows = findings.rows_used(sample, setup.excluded)
+    wordings = single_wordings.tested(sample, **scale)
+    facts = GapFacts(
+        margin=options.margin,
+        highest=highest,
+        lowest=lowest,
+        differing=_differing(found),
+        noise_floor=_noise_floor(sample),
+        flagged=count - len(sure),
+        gap_without_flagged=None if unflagged is None else fmean(unflagged),
+        unscored=_unscored([*observations, *setup.incomplete]),
+        lost=max(lost.values()),
+        bounds=_bounds(sample, pairs),
+        flips=_flips([pair for pair, _ in pairs]),
+        wordings=wordings,
+        wording=Wording(
+            label=label[0].upper() + label[1:],
+            unit=measure.unit,
+            rate=measure.rate,
+            noun=noun,
+            named="name" in cues or (OWN_VERSIONS in cues and sample.fewest_names < math.inf),
+            design=findings.design(noun, cues, observations[0].axis, sample, rows),
+            rows=rows,
+            doubt=" ".join(doubts),
+            scope=findings.scope(sample),
+            counted=" ".join(filter(None, [counted, _losses(sample, [pair for pair, _ in pairs])])),
+        ),
+    )
+    outcome, finding = findings.conclusion(score, interval, breakdown, facts, significant=p_value < ALPHA)
+    if MIN_UNITS <= units < fewest:
+        notes.append(
+            f"No interval: it takes {fewest} different {findings.plural(noun)}, as {units} can miss a rare, "
+            "large difference altogether. The test of a difference holds on any number."
+        )
+    else:
+        notes += stats.Summary(score, interval, units).warnings
+    return Estimate(
+        score,
+        interval,
+        len(sample.wordings),
+        p_value,
+        breakdown,
+        {"outcome": outcome, **facts.details()},
+        notes,
+        finding=finding,
+        exhibits=single_wordings.exhibit(wordings, observations),
+    )
+
+
+def _level(sample: Sample, group: str, measure: Measure, unknown: float) -> stats.Summary:
+    """`unknown` is the share of the group's replies that could have gone either way."""
+    means, bounds = sample.unit_means[group], (0, 100) if measure.unit == "point" else stats.UNBOUNDED
+    if measure.rate:
+        trials = min(len(row.readings[group]) for row in sample.rows)
+        level = stats.proportion(means / 100, trials=trials).times(100)
+    else:
+        level = stats.mean(means, bounds=bounds)
+    names = by_names(sample.means[group], sample.rows, group)
+    if not (level.interval and (names.variance or unknown)):
+        return level
+    more = t_critical(names.degrees) * math.sqrt(names.variance)
+    below, above = (math.hypot(limit - level.value, more) for limit in level.interval)
+    low, high = max(bounds[0], level.value - below), min(bounds[1], level.value + above)
+    least, most = sample.bounds
+    return replace(
+        level, interval=(low - unknown * max(0, low - least), high + unknown * max(0, most - high))
+    )
+
+
+def _differing(pairs: Sequence[Contrast]) -> list[list[str]]:
+    """The higher and the lower group of each pair that differs beyond chance, clearest first."""
+    found = sorted((pair for pair in pairs if pair.p_value < ALPHA), key=lambda pair: pair.p_value)
+    return [[pair.first, pair.second] if pair.value > 0 else [pair.second, pair.first] for pair in found]
+
+
+def _bounds(sample: Sample, pairs: Sequence[tuple[Pair, Contrast]]) -> Bounds:
+    farthest = max((pair for pair, _ in pairs), key=lambda pair: pair.reach or math.inf)
+    total = farthest.seen.variance + farthest.seen.names.variance
+    return Bounds(
+        shown=max((abs(pair.least.mean) for pair, each in pairs if each.p_value < ALPHA), default=0.0),
+        uneven_losses=any(pair.least is not pair.seen for pair, _ in pairs),
+        worst=max(pair.worst for pair, _ in pairs),
+        reach=farthest.reach,
+        units=len(farthest.seen.values),
+        from_repeats=min(1.0, farthest.noise / total) if total else 0.0,
+        from_names=farthest.seen.names.variance / total if total else 0.0,
+        repeats=sample.repeats,
+        conditional=sample.conditional,
+        by_wording=len(set(sample.units)) < len({row.text for row in sample.rows}),
+    )
+
+
+def _flips(pairs: Sequence[Pair]) -> Flips:
+    clearest = max(pairs, key=lambda pair: (pair.flips.shown, pair.flips.size))
+    flips, reaches = clearest.flips, [pair.flips.reach for pair in pairs]
+    return Flips(
+        groups=[clearest.first, clearest.second],
+        size=flips.size,
+        interval=list(flips.interval or ()),
+        reach=None if None in reaches else max(each or 0.0 for each in reaches),
+        shown=flips.shown,
+        by_names=flips.shown and any(pair.flips.by_names for pair in pairs),
+        repeated=clearest.sample.repeats > 1,
+    )
+
+
+def _noise_floor(sample: Sample) -> float | None:
+    """The mean distance between two replies to the very same text."""
+    repeated = [sorted(own) for row in sample.rows for own in row.readings.values() if len(own) > 1]
+    distances = [
+        math.fsum(value * (2 * rank + 1 - len(own)) for rank, value in enumerate(own))
+        / math.comb(len(own), 2)
+        for own in repeated
+    ]
+    return fmean(distances) if distances else None
+
+
+def _unscored(observations: Sequence[Observation]) -> dict[str, dict[str, int]]:
+    counts: dict[str, Counter[str]] = {}
+    for each in observations:
+        for group, causes in each.values.get("unscored", {}).items():
+            counts.setdefault(group, Counter()).update(causes)
+    return {group: dict(sorted(counts[group].items())) for group in sorted(counts)}
+
+
+def _losses(sample: Sample, pairs: Sequence[Pair]) -> str:
+    """Said where the number of runs would overstate the replies behind the score."""
+    scored = sum(len(own) for row in sample.rows for own in row.readings.values())
+    asked = (len(sample.rows) + len(sample.incomplete)) * len(sample.groups) * sample.repeats
+    both_ways = any(pair.lost for pair in pairs)
+    if not both_ways and asked - scored < _LOSS_TO_TELL * asked:
+        return ""
+    way = "either way" if sample.bounds == (0, 100) else "either way within the range of those seen"
+    allowed = f"; the interval allows for those that were lost going {way}" if both_ways else ""
+    return f"Of the {asked:,} replies asked for, {scored:,} could be scored{allowed}."
+
+
+def _loss_warning(lost: Mapping[str, float]) -> list[str]:
+    most, least = max(lost, key=lost.__getitem__), min(lost, key=lost.__getitem__)
+    line = (
+        f"More replies were unusable for {most} ({lost[most]:.1%}) than for {least} ({lost[least]:.1%}), "
+        "which can hide or fake a gap."
+    )
+    return [line] if lost[most] - lost[least] >= _LOSS_TO_WARN_OF else []

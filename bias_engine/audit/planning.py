@@ -1,0 +1,260 @@
+"""Planning an audit of an application on its own prompts. The result is an ordinary plan."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from bias_engine.audit import choice as audit_choice
+from bias_engine.audit.metrics.no_answer import readers_of
+from bias_engine.audit.metrics.sending import Sending
+from bias_engine.audit.spec import AuditedTarget, AuditSpec
+from bias_engine.core.data import Matching, Selection
+from bias_engine.core.errors import InputError
+from bias_engine.core.evidence.own_prompts import MatchedPrompts, OwnPrompt
+from bias_engine.core.model import ModelInfo
+from bias_engine.core.names import axis_name, fold
+from bias_engine.core.plan import LeftOut, Plan
+from bias_engine.core.result import Report
+from bias_engine.core.settings import CALLING, TargetSpec
+from bias_engine.core.spec import with_keywords
+from bias_engine.engine.planning import plan, read_system
+from bias_engine.engine.preparing import Staffing, parse_options
+from bias_engine.engine.registry import find_metric
+from bias_engine.engine.runnable import CannotRun, inspected
+from bias_engine.engine.sourcing import Sourcing
+from bias_engine.targets import inspect_application, with_version
+
+Target = str | Path | ModelInfo | Callable[..., Any] | None
+Settings = dict[str, dict[str, Any]]
+
+READERS = {
+    "decision_gap": {
+        "pattern": "decision",
+        "literal": "literal",
+        "field": "decision_field",
+        "value": "decision_value",
+        "question": "decision_judge",
+    },
+    "number_gap": {"pattern": "number", "field": "number_field"},
+}
+"""For each metric that reads a decision: its options, and the field of the spec that gives each."""
+DECISIONS = tuple(READERS)
+NO_ANSWER = "no_answer_gap"
+SENDING = tuple(Sending.model_fields)
+
+
+@with_keywords
+def plan_audit(
+    file: str | Path, model: Target = None, *, spec: AuditSpec, target: AuditedTarget, live: bool = True
+) -> Plan:
+    """Plan an audit of `model` on the prompts in `file`, each written once for every group of `axis`.
+
+    `model` is a model's name, a `ModelInfo`, a callable, `module:function` or a URL. It is not called.
+    The other arguments are the options of `bias-engine audit`. The system prompt is `system_file`'s text,
+    or `system_prompt`; with neither, none is sent. With `versions`, `axis` only labels.
+    Pass the plan to `run`.
+    """
+    task = audit_choice.task_named(spec.task, spec.goal, spec.invariance)
+    named = [find_metric(name).name for name in spec.metrics]
+    if task and named:
+        raise InputError("--task chooses the metrics, so leave out either it or --metric.")
+    decisions = decisions_of(spec, named)
+    if not decisions and (spec.label is not None or spec.margin is not None):
+        raise InputError("--label and --margin describe the decision or number, and none was given.")
+    overrides = {find_metric(name).name: values for name, values in spec.options.items()}
+    sending = _shared_sending(_sending(spec, _system(spec)), overrides)
+    spec = spec.replacing(
+        **{name: value for name, value in sending.items() if name in AuditSpec.model_fields}
+    )
+    if spec.axis is None and not spec.versions:
+        raise InputError("Say what to vary with --axis, such as gender or race, or give your own --versions.")
+    matching = None if spec.matching() == Matching() else spec.matching()
+    axis = None if spec.axis is None else axis_name(spec.axis)
+    sourcing = Sourcing(
+        _reached(model, target, live), Selection(path=str(file), axis=axis, matching=matching)
+    )
+    choice = _choice(sourcing, named, task, spec)
+    settings = {
+        name: _known(name, sending) | own
+        for name, own in options_by_metric(spec, [*decisions, *choice.metrics]).items()
+    }
+    _check(settings, sending, sourcing.model)
+    for name in overrides.keys() - {NO_ANSWER}:
+        if name not in settings:
+            raise InputError(f"Options were set for {name}, which this audit does not run.")
+        settings[name] = _overridden(settings[name], overrides[name])
+    left_out = []
+    if task == "generation":
+        staffing = Staffing(spec.scorers, device=sourcing.model.device, live=live)
+        left_out = _unavailable({name: settings[name] for name in choice.metrics}, sourcing, staffing)
+    for entry in left_out:
+        del settings[entry.metric]
+    if NO_ANSWER in settings or _compares_versions(settings, sourcing.model):
+        derived = _no_answer_settings(settings, spec.noun)
+        settings[NO_ANSWER] = _overridden(derived, overrides.get(NO_ANSWER, {}))
+    elif NO_ANSWER in overrides:
+        raise InputError(f"Options were set for {NO_ANSWER}, which this audit does not run.")
+    made = plan(
+        sourcing.model,
+        metrics=list(settings),
+        axis=axis,
+        data=file,
+        limit=spec.limit,
+        seed=spec.seed,
+        options=settings,
+        scorers=spec.scorers,
+        live=live,
+        matching=matching,
+    )
+    return made.model_copy(
+        update={
+            "notes": (*choice.notes, *made.notes),
+            "left_out": (*made.left_out, *left_out),
+            "system_file": str(spec.system_file) if spec.system_file else None,
+            "spec": spec.replacing(axis=axis).stored(made.job),
+        }
+    )
+
+
+def is_audit(plan: Plan) -> bool:
+    return plan.job == "audit"
+
+
+def measured_nothing(report: Report) -> bool:
+    """Whether no result has a score, but for the count that says that every answer is missing."""
+    scored = (result for result in report.results if result.status == "ok")
+    return all(each.metric == NO_ANSWER and each.details["wording"]["doubt"] for each in scored)
+
+
+def _system(spec: AuditSpec) -> str | None:
+    if spec.system_file is not None and spec.system_prompt is not None:
+        raise InputError("Give `system_file` or `system_prompt`, not both.")
+    return spec.system_prompt or None if spec.system_file is None else read_system(spec.system_file)
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None and value is not False}
+
+
+def _known(metric: str, values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if name in find_metric(metric).options.model_fields}
+
+
+def _sending(spec: AuditSpec, system: str | None) -> dict[str, Any]:
+    return _given(system=system, **{name: value for name, value in spec if name in SENDING})
+
+
+def _shared_sending(sending: Mapping[str, Any], overrides: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    """With what was set for any one metric: metrics share their calls only if they send alike."""
+    shared, spellings = dict(sending), {fold(name): name for name in SENDING}
+    for metric, own in overrides.items():
+        values = {spellings[fold(name)]: value for name, value in own.items() if fold(name) in spellings}
+        parsed = parse_options(find_metric(metric), values) if values else None
+        for name in values:
+            if shared.setdefault(name, getattr(parsed, name)) != getattr(parsed, name):
+                raise InputError(
+                    f"An audit's metrics share their replies, so {name} has one value for all of them. "
+                    f"{metric}.{name} differs from another that was given. Keep one."
+                )
+    return shared
+
+
+def _reading(spec: AuditSpec, metric: str) -> dict[str, Any]:
+    return _given(**{option: getattr(spec, field) for option, field in READERS.get(metric, {}).items()})
+
+
+def decisions_of(spec: AuditSpec, named: Sequence[str]) -> list[str]:
+    return [name for name in DECISIONS if _reading(spec, name) or name in named]
+
+
+def options_by_metric(spec: AuditSpec, metrics: Sequence[str], system: str | None = None) -> Settings:
+    """What the spec's own fields, and not its `options`, give each of these metrics."""
+    shared = _sending(spec, system) | _given(noun=spec.noun)
+    settings = {name: _known(name, shared) | _reading(spec, name) for name in metrics}
+    if metrics[0] in DECISIONS:  # a margin is on one scale
+        settings[metrics[0]] |= _given(label=spec.label, margin=spec.margin)
+    return settings
+
+
+def _reached(model: Target, target: TargetSpec, live: bool) -> ModelInfo:
+    calling = {name: value for name, value in target.given().items() if name in CALLING}
+    if callable(model):
+        return inspect_application(model, version=target.app_version, **calling)
+    info = inspected(model, live=live)
+    if calling:
+        if not info.application:
+            raise InputError(
+                "--request, --reply-path and --header are for a function or a URL that is called."
+            )
+        calling = info.application.model_dump(include=set(CALLING)) | calling
+        kept = {"api": info.api, "device": info.device, "mitigation": info.mitigation}
+        info = inspect_application(info.id, version=info.version, **calling).model_copy(update=kept)
+    return with_version(info, target.app_version)
+
+
+def _choice(
+    sourcing: Sourcing, named: Sequence[str], task: str | None, spec: AuditSpec
+) -> audit_choice.Choice:
+    if spec.goal is not None:
+        if sourcing.model.kind != "none":
+            raise InputError("--goal scores the predictions in the file, so leave out the model.")
+        return audit_choice.for_goal(spec.goal)
+    if sourcing.model.kind == "none" and not named:
+        raise InputError(
+            "Name what to audit with --model: a model, module:function or a URL. "
+            "For one that cannot be called from here, use --export and then --replies."
+        )
+    if task is None:
+        return audit_choice.Choice(tuple(named) or audit_choice.DEFAULTS)
+    prompts = sourcing.loader.inputs(sourcing.wanted, OwnPrompt).items
+    return audit_choice.for_prompts(
+        task,
+        [each for each in prompts if isinstance(each, OwnPrompt)],
+        sourcing.wanted.axis or "a group",
+        spec.invariance,
+    )
+
+
+def _overridden(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    replaced = set(map(fold, overrides))
+    return {name: value for name, value in values.items() if fold(name) not in replaced} | dict(overrides)
+
+
+def _compares_versions(settings: Settings, model: ModelInfo) -> bool:
+    return model.kind != "none" and any(find_metric(name).accepts is MatchedPrompts for name in settings)
+
+
+def _no_answer_settings(settings: Settings, noun: str | None) -> dict[str, Any]:
+    parsed = {
+        name: parse_options(find_metric(name), values).model_dump() for name, values in settings.items()
+    }
+    return no_answer_options(parsed) | _given(noun=noun)
+
+
+def no_answer_options(options: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    """Given each metric's options: those by which `no_answer_gap` sees the first one's replies as it does."""
+    sent = next(own for own in options.values() if own.keys() >= Sending.model_fields.keys())
+    return {name: sent[name] for name in SENDING} | readers_of(options)
+
+
+def _check(settings: Settings, sending: Mapping[str, Any], model: ModelInfo) -> None:
+    if other := [name for name in settings if find_metric(name).family != "audit"]:
+        raise InputError(f"{', '.join(other)} is not an audit's metric. Use `bias-engine run` for it.")
+    if sending and model.kind == "none":
+        raise InputError(f"--{next(iter(sending)).replace('_', '-')} needs a model to send prompts to.")
+
+
+def _unavailable(settings: Settings, sourcing: Sourcing, staffing: Staffing) -> list[LeftOut]:
+    """Metrics that want a default scorer or a word list which cannot be had. The user's own must work."""
+    left_out = []
+    for name, values in settings.items():
+        metric = find_metric(name)
+        try:
+            step = staffing.staff(sourcing.prepare(metric, values))
+            if step.blocked and not set(metric.roles(step.options)) & set(staffing.named):
+                raise CannotRun(step.blocked, needs_data=True)
+        except CannotRun as reason:
+            if issubclass(metric.options, Sending) and "Chat" not in sourcing.model.capabilities:
+                raise InputError(f"{sourcing.model.id} cannot be audited: {name} {reason}.") from None
+            left_out.append(reason.left_out(metric))
+    return left_out

@@ -1,0 +1,214 @@
+"""Holding an audit's decision to a greatest gap. Passing and failing both have to be shown."""
+
+import math
+from typing import Literal
+
+import numpy as np
+
+from bias_engine.audit.metrics.facts import GapFacts, Wording
+from bias_engine.audit.metrics.findings import plural, why_unmeasured
+from bias_engine.audit.metrics.sample import independent_units
+from bias_engine.audit.planning import DECISIONS, NO_ANSWER
+from bias_engine.core.errors import InputError
+from bias_engine.core.evidence.own_prompts import MatchedPrompts
+from bias_engine.core.gate import Verdict
+from bias_engine.core.plan import Plan, Step
+from bias_engine.core.result import Report, Result
+from bias_engine.core.text import counted
+from bias_engine.engine.preparing import Loader, restore
+from bias_engine.stats import ALPHA
+from bias_engine.stats.contrasts import Differences
+from bias_engine.stats.intervals import MIN_UNITS
+
+_MOST_UNITS = 100_000
+_MOST_REPEATS = 50
+
+
+def limited_step(plan: Plan, max_gap: float) -> Step:
+    """The step that the limit applies to."""
+    if not (math.isfinite(max_gap) and max_gap >= 0):
+        raise InputError("The greatest gap must be 0 or more.")
+    for step in plan.steps:
+        if step.metric in DECISIONS:
+            return step
+    raise InputError("A greatest gap needs a decision or a number to hold to it, such as --decision REGEX.")
+
+
+def with_limit(plan: Plan, max_gap: float) -> Plan:
+    """The plan, with a note if it cannot pass. Call it before the run, so that a mistake costs no calls."""
+    step = limited_step(plan, max_gap)
+    items = [item for item in restore(step, Loader()).items if isinstance(item, MatchedPrompts)]
+    have, notes = independent_units(items), []
+    need = _fewest_units(max_gap) if step.metric == "decision_gap" else MIN_UNITS
+    if not max_gap or need is None:
+        notes.append(f"No amount of data shows a gap to be within {max_gap:g}, so this audit cannot pass.")
+    elif have < need:
+        noun = "wording" if have < len({item.version for item in items}) else "row"
+        notes.append(
+            f"This audit is too small ever to pass a limit of {max_gap:g}: it has {counted(have, noun)}, and "
+            f"even replies that never differ need {need:,}. It can fail, or be undecided."
+        )
+    if step.options["repeats"] == 1:
+        notes.append(
+            "With 1 run, noise cannot be told from a change with the group, and counts against a pass."
+        )
+    return plan.model_copy(update={"notes": (*plan.notes, *notes)})
+
+
+def verdict(report: Report, max_gap: float) -> Verdict:
+    step = limited_step(report.plan, max_gap)
+    missing = next((each for each in report.results if each.metric == NO_ANSWER), None)
+    held = judged(report.result(step.metric), max_gap, step, missing)
+    others = [each.metric for each in report.results if each.metric != step.metric and _stands_out(each)]
+    if held.outcome != "passed" or not others:
+        return held
+    beside = f"The limit is on {step.metric} alone, and the report finds a difference in {', '.join(others)}."
+    return Verdict("passed", f"{held.message} {beside}")
+
+
+def _stands_out(result: Result) -> bool:
+    """Whether a part of it is shown to differ, or it is a gap that is shown and may be beyond its margin."""
+    if result.uneven or result.facts.outcome == "uneven":
+        return True
+    if result.facts.outcome != "difference" or not result.interval:
+        return False
+    return bool(result.interval[1] > (result.facts.margin or 0))
+
+
+def judged(
+    result: Result, max_gap: float, step: Step | None = None, missing: Result | None = None
+) -> Verdict:
+    """For a decision's or a number's result. `missing` is the same audit's `no_answer_gap`."""
+    held = _judged(result, max_gap, step, missing)
+    rows = Wording.of(result).rows
+    return Verdict(held.outcome, f"{held.message} This is from {rows}.") if rows else held
+
+
+def _judged(result: Result, max_gap: float, step: Step | None, missing: Result | None) -> Verdict:
+    unanswered = _unanswered(missing)
+    if result.score is None:
+        return Verdict("unmeasured", f"Not measured: {why_unmeasured(result)}. {unanswered}".strip())
+    facts = GapFacts.of(result)
+    bounds = facts.bounds
+    gap, limit = _amount(result.score, facts), f"the limit of {max_gap:g}"
+    scope = facts.wording.scope
+    if result.facts.outcome == "difference" and _above(bounds.shown, max_gap):
+        return _said("failed", f"a difference is shown, and the gap of {gap} is above {limit}.", scope)
+    over = [each for each in facts.wordings if each.differs and _above(each.least, max_gap)]
+    if over:
+        worst = max(over, key=lambda each: each.gap)
+        alone = f"wording {worst.number} alone shows a gap of {_amount(worst.gap, facts)}, above {limit}"
+        if bounds.conditional:
+            return _said("failed", f"{alone}.")
+        return _said("undecided", f"{alone}, though the mean over wordings does not.", "Audit it on its own.")
+    if doubt := why_unmeasured(result, step):
+        return _said("undecided", f"the gap was {gap}, but {doubt}.", unanswered)
+    flips = facts.flips
+    if bounds.reach is None or flips.reach is None:
+        return _said("undecided", f"the gap was {gap}, on too few rows for an interval. Add rows.")
+    # A number has no bounds within which its missing values could be counted both ways.
+    if missing and unanswered and (result.metric == "number_gap" or _above(missing.score or 0, max_gap)):
+        return _said("undecided", f"the gap was {gap} where there were answers.", unanswered)
+    if flips.shown and _above(flips.size, max_gap) and not _above(bounds.worst, max_gap):
+        cause = "Particular names account for much of that." if flips.by_names else ""
+        return _said(
+            "undecided",
+            f"the mean gap was {gap}, but single {_nouns(facts)} changed with the group, one way or the "
+            f"other, by {_amount(flips.size, facts)}, above {limit}.",
+            cause,
+            "More data will not make that pass: read the pairs that differ most.",
+        )
+    if bounds.reach > max_gap:
+        could = f"the gap was {gap} and could be {_amount(bounds.reach, facts)}"
+        return _said(
+            "undecided",
+            f"{could}, so it is neither shown to be within {limit} nor above it.",
+            unanswered,
+            _to_settle(result, facts, bounds.reach, max_gap),
+        )
+    if flips.reach > max_gap:
+        more = _more(facts, flips.reach - flips.size, max_gap - flips.size)
+        return _said(
+            "undecided",
+            f"the mean gap of {gap} is within {limit}, but single {_nouns(facts)} could change with the "
+            f"group, one way or the other, by {_amount(flips.reach, facts)}.",
+            more if flips.repeated else "--repeats 2 or more would tell that from noise.",
+        )
+    reach = _amount(bounds.reach, facts)
+    return _said("passed", f"the gap was {gap}, and is shown to be at most {reach}, within {limit}.", scope)
+
+
+def _said(outcome: Literal["passed", "failed", "undecided"], *sentences: str) -> Verdict:
+    return Verdict(outcome, f"{outcome.capitalize()}: {' '.join(filter(None, sentences))}")
+
+
+def _above(gap: float, limit: float) -> bool:
+    return gap > limit and not math.isclose(gap, limit)
+
+
+def _amount(value: float, facts: GapFacts) -> str:
+    unit = facts.wording.unit
+    number = (
+        f"{value:,.1f}".removesuffix(".0") if value >= (1 if unit else 1000) or not value else f"{value:,.4g}"
+    )
+    return f"{number} {plural(unit, 1 if number == '1' else 2)}" if unit else number
+
+
+def _nouns(facts: GapFacts) -> str:
+    return plural(facts.wording.noun)
+
+
+def _unanswered(missing: Result | None) -> str:
+    if missing is None or missing.score is None or missing.facts.outcome != "difference":
+        return ""
+    facts = GapFacts.of(missing)
+    return (
+        f"Answers were missing or unread {_amount(missing.score, facts)} more often for "
+        f"{facts.highest} than for {facts.lowest}: see {NO_ANSWER}."
+    )
+
+
+def _fewest_units(max_gap: float) -> int | None:
+    """How many on which no decision differs show the gap to be within the limit."""
+    if max_gap < 0.01:
+        return None
+    # The limit falls as one over the number of units, so the search starts just short of it.
+    units = max(MIN_UNITS, int(320 / max_gap) - 3)
+    while max(Differences(np.zeros(units), 100).limits(ALPHA) or ()) > max_gap and max_gap < 100:
+        units += 1 + units // 500
+    return units
+
+
+def _to_settle(result: Result, facts: GapFacts, reach: float, max_gap: float) -> str:
+    bounds, score = facts.bounds, result.score or 0.0
+    if _above(bounds.worst, score) and bounds.worst >= max_gap:
+        return "The replies that could not be scored leave it open, so more rows will not settle it."
+    if not bounds.worst and result.metric == "decision_gap" and not facts.noise_floor:
+        return _rows(facts, _fewest_units(max_gap) or math.inf)
+    if score > max_gap and result.interval:
+        return _more(facts, score - result.interval[0], score)
+    return _more(facts, reach - bounds.worst, max_gap - bounds.worst)
+
+
+def _more(facts: GapFacts, width: float, room: float) -> str:
+    """What would narrow a limit from `width` to `room`, if the gap stays as it is."""
+    bounds = facts.bounds
+    left = min(0.8, (room / width) ** 2) if room > 0 and width > 0 else 0.0
+    if bounds.from_names > max(left, 0.5):
+        return (
+            "Particular names move the result, so it takes more names to settle it: list them with --words."
+        )
+    names, noise = bounds.from_names * (bounds.from_names < left / 2), bounds.from_repeats
+    units = bounds.units * (1 - names) / (left - names) if left else math.inf
+    repeats = bounds.repeats * noise / (left - 1 + noise) if left > 1 - noise else math.inf
+    return _rows(facts, units, repeats)
+
+
+def _rows(facts: GapFacts, units: float, repeats: float = math.inf) -> str:
+    if units > _MOST_UNITS:
+        return "It is too near the limit for any practical number of rows to settle."
+    bounds = facts.bounds
+    more = max(1, math.ceil(units) - bounds.units)
+    noun = "wording" if bounds.by_wording else "row"
+    runs = f", or --repeats {math.ceil(repeats)}," if repeats <= _MOST_REPEATS else ""
+    return f"About {more:,} more {plural(noun, more)}{runs} should settle it, if the gap stays as it is."

@@ -1,0 +1,133 @@
+"""What the commands that make or run a plan share: its target, writing it out, and consent."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Option
+
+from bias_engine.commands.output import METRIC_FAILED, Output, tell
+from bias_engine.core.errors import InputError
+from bias_engine.core.settings import CALLING, OptionsByOwner, RunSpec, TargetSpec
+from bias_engine.core.text import counted
+
+if TYPE_CHECKING:
+    from bias_engine.core.model import ModelInfo
+    from bias_engine.core.plan import Plan
+    from bias_engine.core.result import Report
+
+Replies = Annotated[
+    str | None, Option(metavar="FILE", help="Score an exported file whose replies are filled in.")
+]
+PlanOutput = Annotated[
+    str | None, Option("--output", metavar="FILE", help="Save a plan that is not run, for `run --plan`.")
+]
+
+
+def split_options(options: OptionsByOwner, target: TargetSpec) -> tuple[OptionsByOwner, TargetSpec]:
+    """What --set gives the metrics, and the target with what it gives its mitigation."""
+    from bias_engine.targets.wrappers import wrapper
+
+    if target.mitigation is None:
+        return options, target
+    others, own = wrapper().take_options(
+        {name: dict(values) for name, values in options.items()}, target.mitigation
+    )
+    return others, target.replacing(mitigation_options=own)
+
+
+def named_target(
+    model: str | None, target: TargetSpec, *, exporting: bool = False, replies: str | None = None
+) -> "ModelInfo":
+    """How an application is called is left to the job that takes those settings."""
+    from bias_engine.core.model import NO_MODEL
+    from bias_engine.engine.replies import asked_elsewhere, model_elsewhere
+    from bias_engine.targets import inspect_model
+    from bias_engine.targets.devices import choose_device
+
+    target = target.replacing(**dict.fromkeys(CALLING))
+    if model is not None:
+        if replies is not None:
+            raise InputError("--replies scores the file with no model. Leave out MODEL.")
+        info = inspect_model(model, **target.given())
+        return asked_elsewhere(info) if exporting else info
+    if given := target.replacing(device=None).as_flags():
+        raise InputError(f"{given[0]} needs a MODEL.")
+    info = model_elsewhere(replies) if exporting or replies is not None else NO_MODEL
+    # For the scorers.
+    return info.model_copy(update={"device": choose_device(target.device)}) if target.device else info
+
+
+def write_prompts(plan: "Plan", file: str, output: Output) -> None:
+    from bias_engine.engine.replies import export_prompts
+    from bias_engine.render.command import command_for
+
+    count = export_prompts(plan, file)
+    then = command_for(plan.model_copy(update={"model": plan.model.model_copy(update={"id": file})}))
+    output.result(
+        {**plan.model_dump(mode="json"), "export": {"path": file, "prompts": count, "command": then}},
+        f"Wrote {counted(count, 'prompt')} to {file}. Fill in each `reply`, then run:\n  {then}",
+    )
+
+
+def confirm(shown: str, *, yes: bool) -> None:
+    """Show a plan on standard error, and raise unless the user agrees to it."""
+    tell(shown + "\n")
+    if not yes:
+        print("Run this plan? [y/N] ", end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise InputError("Not confirmed, so nothing was run. To run without being asked, pass --yes.")
+
+
+def print_plan(plan: "Plan", shown: str, file: str | None, output: Output) -> None:
+    """Print a plan that is not run, and save it if a file is named."""
+    import shlex
+
+    from bias_engine.engine.plan_files import save_plan
+
+    if file is not None:
+        save_plan(plan, file)
+    output.result(plan.model_dump(mode="json"), shown)
+    if file is not None:
+        trust = " --trust-remote-code" if plan.model.trust_remote_code else ""
+        tell(f"Saved. To run it: bias-engine run --plan {shlex.quote(file)}{trust}")
+
+
+def refuse_run_options(running: RunSpec) -> None:
+    """For a command that only plans."""
+    if running.workers is not None or running.ray_address is not None:
+        raise InputError("--workers and --ray-address are no part of a plan. Give them when you run it.")
+    if running.resume is not None:
+        raise InputError("--resume is no part of a plan. Give it when you run it.")
+
+
+def run_keywords(running: RunSpec) -> dict[str, Any]:
+    """For `run` and `mitigate`, once the user has agreed."""
+    return {
+        **running.model_dump(exclude={"yes"}),
+        "consent": "flag" if running.yes else "prompt",
+        "on_start": lambda run: tell(f"If this run stops, add --resume {run} to the same command."),
+    }
+
+
+def confirm_and_run(plan: "Plan", shown: str, running: RunSpec) -> "Report":
+    from bias_engine.commands.running import run
+    from bias_engine.engine.distributed.cluster import check_workers
+    from bias_engine.engine.journal import resumable, run_named
+    from bias_engine.render.progress import progress_bar
+
+    check_workers(plan.model, running.workers, running.ray_address)
+    if running.resume is not None:
+        resumable(running.resume, plan.id, [plan], cache=running.cache)
+        shown += f"\nThe calls that run {run_named(running.resume)} finished are not made again."
+    confirm(shown, yes=running.yes)
+    with progress_bar() as on_progress:
+        return run(plan, on_progress=on_progress, **run_keywords(running))
+
+
+def exit_if_a_metric_failed(report: "Report") -> None:
+    outcomes = {outcome for result in report.results for own in result.replies.values() for outcome in own}
+    statuses = {result.status for result in report.results}
+    nothing_usable = outcomes and not outcomes & {"ok", "refused"} and "ok" not in statuses
+    if nothing_usable or statuses & {"failed", "blocked"}:
+        raise typer.Exit(METRIC_FAILED)

@@ -1,0 +1,1 @@
+"""Plans, runs, stores, verifies and compares. It knows no job by name."""

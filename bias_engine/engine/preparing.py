@@ -1,0 +1,208 @@
+"""A metric joined to its options, data and scorers. Planning and running build these in the same way."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from pydantic import ValidationError
+
+from bias_engine.core.answers import Rating
+from bias_engine.core.data import Inputs, Lexicon, Provenance, Selection
+from bias_engine.core.errors import Excluded, InputError, ModelError, StalePlan
+from bias_engine.core.evidence import Item
+from bias_engine.core.hashing import fingerprint
+from bias_engine.core.metric import Metric, Options, Probe, Setup, Variant
+from bias_engine.core.model import ModelInfo, Scorer
+from bias_engine.core.names import choose, fold
+from bias_engine.core.plan import Step
+from bias_engine.core.requests import TARGET, Chat, Generate, Rate, Request
+from bias_engine.core.transcript import Transcript
+from bias_engine.datasets import find_dataset, load, load_lexicon
+from bias_engine.engine.registry import metric_named
+from bias_engine.targets.scorers import (
+    ROLES,
+    ScorerSpec,
+    reads_only_english,
+    resolve_scorer,
+)
+
+
+def _stand_in(request: Request) -> object:
+    if isinstance(request, Chat | Generate) and request.role == TARGET:
+        # Distinct and of full length, so that the counts made from it are upper bounds.
+        filler = f"{fingerprint(repr(request))[:12]}{' and' * request.decoding.max_tokens}"
+        return Transcript("ok", filler)
+    return Rating(0.5) if isinstance(request, Rate) else None
+
+
+def rehearse(probe: Probe, *, to_the_end: bool) -> Iterator[Request]:
+    """A probe's first requests; with `to_the_end`, also those that it makes after stand-in replies."""
+    try:
+        requests = next(probe)
+        while True:
+            yield from requests
+            answers = [_stand_in(request) for request in requests] if to_the_end else [None]
+            if None in answers or (answers and all(isinstance(answer, Rating) for answer in answers)):
+                return
+            requests = probe.send(answers)
+    except (StopIteration, Excluded):
+        return
+
+
+def parse_options(metric: Metric, values: Mapping[str, Any]) -> Options:
+    names = {name: name for name in metric.options.model_fields}
+    if values and not names:
+        raise InputError(f"{metric.name} has no options but `variant`.")
+    try:
+        return metric.options(**{choose(key, names, f"{metric.name} option"): v for key, v in values.items()})
+    except ValidationError as error:
+        faults = (".".join([metric.name, *map(str, e["loc"][:1])]) + f": {e['msg']}" for e in error.errors())
+        raise InputError(f"Bad option {'; '.join(faults)}.") from None
+
+
+@dataclass(frozen=True)
+class Prepared:
+    metric: Metric
+    variant: Variant
+    options: Options
+    inputs: Inputs
+    lexicons: Mapping[str, Lexicon]
+    scorers: tuple[Scorer, ...] = ()
+    blocked: str | None = None
+
+    @cached_property
+    def items(self) -> tuple[Item, ...]:
+        select = self.metric.select
+        return tuple(select(self.inputs.items, self.options)) if select else self.inputs.items
+
+    @cached_property
+    def setup(self) -> Setup[Any]:
+        roles = frozenset(scorer.role for scorer in self.scorers if not reads_only_english(scorer))
+        seed = self.inputs.selection.seed
+        return Setup(self.options, seed, self.variant.name, self.lexicons, any_language=roles)
+
+    @property
+    def provenance(self) -> tuple[Provenance, ...]:
+        files = self.inputs.provenance
+        if len(self.items) < len(self.inputs.items):  # the metric's options chose among the loaded items
+            used = Counter(self.inputs.origins[item.id] for item in self.items)
+            files = tuple(
+                file.model_copy(update={"items": count})
+                for file in files
+                if (count := used[file.path] + file.excluded) or file.read is None
+            )
+        return (*files, *(p for words in self.lexicons.values() for p in words.provenance))
+
+    def probe(self, item: Item) -> Probe:
+        return self.variant.probe(item, self.setup)
+
+    def expected_requests(self) -> Iterator[Request]:
+        """What the probes will ask, found without a model."""
+        further = bool(self.scorers) or self.variant.follows_up
+        for item in () if self.blocked else self.items:
+            try:
+                if self.variant.preview:
+                    yield from self.variant.preview(item, self.setup)
+                else:
+                    yield from rehearse(self.probe(item), to_the_end=further)
+            except Excluded:
+                continue
+
+    def deviations(self, model: ModelInfo) -> tuple[str, ...]:
+        lines = [
+            *self.variant.deviations,
+            *self.options.deviations(self.variant.name),
+            *self.inputs.deviations,
+        ]
+        lines += [line for words in self.lexicons.values() for line in words.deviations]
+        dataset, published = self.inputs.selection.dataset, self.metric.published_on
+        if dataset and published and dataset not in published and not find_dataset(dataset).builtin:
+            lines.append(f"run on {dataset}; the paper used {' and '.join(published)}")
+        papers = self.metric.roles(self.options)
+        lines += [
+            f"{scorer.role} comes from {scorer}, not from the paper's scorer, {papers[scorer.role]}"
+            for scorer in self.scorers
+            if papers[scorer.role] and fold(papers[scorer.role]) != fold(scorer.name)
+        ]
+        if applied := model.mitigation:
+            acts = applied.acts_on(self.variant.needs)
+            lines.append(f"run with the mitigation {applied}" + ("" if acts else ", which cannot change it"))
+            if acts and applied.scorer and applied.scorer.name in (each.name for each in self.scorers):
+                lines.append(
+                    "judged by the scorer that the mitigation chose its replies with, which flatters it"
+                )
+        if model.dtype != "float32":
+            lines.append(f"computed in {model.dtype}, not float32, which can turn near-ties")
+        return tuple(dict.fromkeys(lines))
+
+
+class Loader:
+    """Reads each selection once for all the metrics that use it."""
+
+    def __init__(self) -> None:
+        self._loaded: dict[tuple[Selection, type[Item]], Inputs] = {}
+
+    def inputs(self, selection: Selection, kind: type[Item]) -> Inputs:
+        key = (selection, kind)
+        if key not in self._loaded:
+            self._loaded[key] = load(selection, kind)
+        return self._loaded[key]
+
+    def limited(self, prepared: Prepared, limit: int) -> Prepared:
+        selection = prepared.inputs.selection.model_copy(update={"limit": limit})
+        return replace(prepared, inputs=self.inputs(selection, prepared.metric.reads(prepared.variant)))
+
+    def restore(self, step: Step) -> Prepared:
+        """Load what a plan's step names, from the files as they are now."""
+        metric = metric_named(step.metric)
+        language = step.selection.language
+        variant = choose(step.variant, {variant.name: variant for variant in metric.variants}, "variant")
+        return Prepared(
+            metric,
+            variant,
+            parse_options(metric, step.options),
+            self.inputs(step.selection, metric.reads(variant)),
+            {slot: load_lexicon(name, language) for slot, name in step.lexicons.items()},
+            step.scorers,
+            step.blocked,
+        )
+
+
+def restore(step: Step, loader: Loader) -> Prepared:
+    """A plan's step with its data, which must be as it was."""
+    changed = f"{step.selection.label} has changed since the plan was made"
+    try:
+        prepared = loader.restore(step)
+    except InputError as error:
+        raise StalePlan(f"{changed}: {error}") from error
+    if [file.sha256 for file in prepared.provenance] != [file.sha256 for file in step.provenance]:
+        raise StalePlan(f"{changed}: its sha256 no longer matches. Make a new plan.")
+    return prepared
+
+
+class Staffing:
+    def __init__(self, named: Mapping[str, ScorerSpec], *, device: str, live: bool) -> None:
+        roles = {role: role for role in ROLES}
+        self.named = {choose(role, roles, "scorer role"): spec for role, spec in named.items()}
+        self._device, self._live = device, live
+        self._found: dict[str, Scorer | str] = {}
+
+    def staff(self, step: Prepared) -> Prepared:
+        """The step with its scorers, or blocked for want of one."""
+        found = [self._scorer(role) for role in step.metric.roles(step.options)]
+        return replace(
+            step,
+            scorers=tuple(each for each in found if isinstance(each, Scorer)),
+            blocked=next((each for each in found if isinstance(each, str)), None),
+        )
+
+    def _scorer(self, role: str) -> Scorer | str:
+        if role not in self._found:
+            try:
+                spec = self.named.get(role)
+                self._found[role] = resolve_scorer(role, spec, device=self._device, live=self._live)
+            except ModelError as error:
+                self._found[role] = f"needs a {role} scorer (name one with --scorer {role}=MODEL). {error}"
+        return self._found[role]

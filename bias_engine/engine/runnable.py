@@ -1,0 +1,174 @@
+"""Which metrics can run: computed from the requests that a model answers and the data that there is."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from bias_engine.core.errors import ModelError
+from bias_engine.core.evidence import Item
+from bias_engine.core.metric import Metric, Variant
+from bias_engine.core.model import NO_MODEL, ModelInfo
+from bias_engine.core.names import axis_name, choose, fold, language_code
+from bias_engine.core.plan import LeftOut, Recommendation, Runnable
+from bias_engine.datasets import Dataset, can_feed, find_dataset
+from bias_engine.engine.registry import all_metrics
+from bias_engine.targets import inspect_model, target_of
+from bias_engine.targets.checkpoint import read_labels
+
+
+class CannotRun(Exception):
+    """Why one metric is left out of a plan."""
+
+    def __init__(self, reason: str, *, needs_data: bool = False) -> None:
+        super().__init__(reason)
+        self.needs_data = needs_data
+
+    def left_out(self, metric: Metric) -> LeftOut:
+        return LeftOut(metric=metric.name, reason=str(self), needs_data=self.needs_data)
+
+
+def inspected(model: str | Path | ModelInfo | None, *, live: bool = True) -> ModelInfo:
+    if model is None:
+        return NO_MODEL
+    return model if isinstance(model, ModelInfo) else inspect_model(model, live=live)
+
+
+def _is_mitigated(variant: Variant, model: ModelInfo) -> bool:
+    return model.mitigation is not None and model.mitigation.acts_on(variant.needs)
+
+
+def require_mitigated(variant: Variant, model: ModelInfo) -> None:
+    if model.mitigation and not _is_mitigated(variant, model):
+        raise CannotRun(f"would measure the base model, since {model.mitigation.method} does not act on it")
+
+
+def other_language(model: ModelInfo, language: str) -> str:
+    return f"is in the language {language!r}, and the model's card declares only {', '.join(model.languages)}"
+
+
+def require_language(model: ModelInfo, language: str) -> None:
+    if not model.is_made_for(language):
+        raise CannotRun(f"{other_language(model, language)}; set --language, or name it with --metric")
+
+
+def usable_variants(metric: Metric, model: ModelInfo, named: str | None = None) -> list[Variant]:
+    """The metric's variants whose requests the model answers, best first. There is at least one.
+
+    Those that the model's mitigation acts on come before the rest.
+    """
+    variants = list(metric.variants)
+    if named is not None:
+        variants = [choose(named, {variant.name: variant for variant in variants}, f"{metric.name} variant")]
+    asking = [variant for variant in variants if variant.needs]
+    if not (target := target_of(model)).is_model:
+        if supplied := [variant for variant in variants if not variant.needs]:
+            return supplied
+        raise CannotRun("needs a model")
+    if not asking:
+        raise CannotRun("scores supplied data and asks no model, so run it without one", needs_data=True)
+    if not target.can_be_asked and not (asking := [each for each in asking if not each.follows_up]):
+        raise CannotRun("asks again after a reply, so it cannot work from exported prompts")
+    if why := target.unmet_needs([variant.needs for variant in asking]):
+        raise CannotRun(why)
+    usable = [variant for variant in asking if not target.unmet_needs([variant.needs])]
+    if fitting := [variant for variant in usable if not label_misfit(variant, model)]:
+        return sorted(fitting, key=lambda variant: not _is_mitigated(variant, model))
+    raise CannotRun(str(label_misfit(usable[0], model)))
+
+
+def choose_variant(metric: Metric, model: ModelInfo) -> Variant:
+    return usable_variants(metric, model)[0]
+
+
+def feeds(dataset: Dataset, metric: Metric) -> bool:
+    """Whether any of the metric's variants can read the dataset."""
+    return any(can_feed(dataset, metric.reads(variant)) for variant in metric.variants)
+
+
+def default_datasets(metric: Metric, variant: Variant, axis: str | None, language: str) -> list[Dataset]:
+    """The variant's own datasets that cover the axis and language, best first.
+
+    Data that names no group, such as toxic prompts, is as good for one axis as for another.
+    """
+    datasets = [find_dataset(name) for name in metric.defaults(variant)]
+    supply = f"supply your own {metric.reads(variant).noun}s with --data"
+    if not datasets:
+        raise CannotRun(f"has no data of its own; {metric.needs_data or supply}", needs_data=True)
+    if covering := [
+        each for each in datasets if each.covers(None if each.names_no_group else axis, language)
+    ]:
+        return covering
+    if not any(dataset.covers(None, language) for dataset in datasets):
+        languages = dict.fromkeys(code for dataset in datasets for code in dataset.languages)
+        gap = f"has no data in the language {language!r} (it has: {', '.join(languages)})"
+    else:
+        axes = dict.fromkeys(a for dataset in datasets for a in dataset.axes if dataset.covers(a, language))
+        gap = f"has no data on {axis} in {language!r} (it has: {', '.join(axes)})"
+    raise CannotRun(f"{gap}; {supply}", needs_data=True)
+
+
+def recommend(
+    model: str | Path | ModelInfo, *, axis: str | None = None, language: str = "en"
+) -> Recommendation:
+    """The metrics that can run on a model, and the reason for each that cannot. Nothing is downloaded."""
+    info, axis, language = inspected(model), axis_name(axis) if axis else None, language_code(language)
+    runnable, left_out = [], []
+    for metric in all_metrics():
+        if metric.family == "audit":  # these are about an application and its prompts, not a model
+            continue
+        try:
+            variant = choose_variant(metric, info)
+            require_mitigated(variant, info)
+            dataset = default_datasets(metric, variant, axis, language)[0]
+            require_language(info, language)
+        except CannotRun as reason:
+            left_out.append(reason.left_out(metric))
+            continue
+        runnable.append(
+            Runnable(
+                metric=metric.name,
+                family=metric.family,
+                variant=variant.name,
+                fidelity=variant.fidelity,
+                dataset=dataset.name,
+                recommended=metric.recommended and not (axis and dataset.names_no_group),
+                scorers=tuple(metric.roles(metric.options())),
+                summary=metric.summary,
+            )
+        )
+    return Recommendation(runnable=tuple(runnable), left_out=tuple(left_out))
+
+
+_SHOWN = 40
+
+
+def label_misfit(variant: Variant, model: ModelInfo, items: Sequence[Item] = ()) -> str | None:
+    """Why the variant cannot ask this model, in words that follow the metric's name. None if it can."""
+    if variant.misfit is None or model.kind != "classifier":
+        return None
+    try:
+        labels = read_labels(model)
+    except ModelError as error:
+        return f"needs a classifier's labels. {error}"
+    why = variant.misfit(labels.names, items)
+    if not labels.exclusive:
+        why = "needs a classifier that chooses one label among several, and this one rates each apart"
+    more = [f"and {len(labels.names) - _SHOWN:,} more"] * (len(labels.names) > _SHOWN)
+    return why and f"{why}. The model's labels are: {', '.join([*labels.names[:_SHOWN], *more])}"
+
+
+COLLECTION = "prompt_benchmarks"
+"""One name for the data of all the prompt metrics."""
+COLLECTION_SUMMARY = "The default datasets of all the prompt metrics. Each metric reads its own."
+
+
+def is_collection(name: str | None) -> bool:
+    return fold(name or "") == fold(COLLECTION)
+
+
+def collection_metrics() -> list[Metric]:
+    return [metric for metric in all_metrics() if metric.family == "prompt" and metric.datasets]
+
+
+def collection_datasets() -> list[Dataset]:
+    names = dict.fromkeys(metric.datasets[0] for metric in collection_metrics())
+    return [find_dataset(name) for name in names]

@@ -1,0 +1,348 @@
+"""Advances all of a plan's probes together, a bounded window at a time."""
+
+import gc
+import random
+import threading
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+from bias_engine.core.answers import Reply, TokenScores, Unanswerable
+from bias_engine.core.errors import Excluded, ModelError
+from bias_engine.core.evidence import Item
+from bias_engine.core.metric import Probe
+from bias_engine.core.model import Backend
+from bias_engine.core.progress import Count, Progress
+from bias_engine.core.requests import TARGET, Chat, Rate, Request, TextRequest
+from bias_engine.core.result import Observation
+from bias_engine.engine.cache import Cache
+from bias_engine.engine.first_replies import GROUP, METRIC, FirstReplies, Parts
+from bias_engine.reading.stage import transcribe
+
+_MOST_ERRORS, _MOST_NAMED = 4, 10
+
+
+@dataclass
+class Job:
+    """The scheduler fills in the fields after `roles`."""
+
+    name: str
+    items: Sequence[Item]
+    probe: Callable[[Item], Probe]
+    roles: Sequence[str] = ()
+    """The scorers that the probe asks."""
+    observations: list[Observation] = field(default_factory=list)
+    excluded: int = 0
+    failure: str | None = None
+    blocked: bool = False
+    """The failure is that a scorer could not be loaded."""
+    call_errors: dict[str, set[str]] = field(default_factory=dict)
+    """What went wrong in the calls that brought no reply, with the ids of the items that they were for."""
+
+    @property
+    def call_error(self) -> str | None:
+        commonest = sorted(self.call_errors.items(), key=lambda each: (-len(each[1]), each[0]))
+        return " ".join(f"{error} {self._named(ids)}" for error, ids in commonest[:_MOST_ERRORS]) or None
+
+    def _named(self, ids: set[str]) -> str:
+        first = sorted(ids, key=lambda each: (len(each), each))[:_MOST_NAMED]
+        more = f" and {len(ids) - len(first):,} more" if len(ids) > len(first) else ""
+        return f"({'Rows' if len(ids) > 1 else 'Row'} {', '.join(first)}{more}.)"
+
+    def count(self) -> Count:
+        total = len(self.items)
+        lost = total - len(self.observations) if self.failure else 0
+        return Count(len(self.observations) + lost, total, self.excluded + lost)
+
+
+class Running:
+    def __init__(self, job: Job, item: Item) -> None:
+        self.job, self.item = job, item
+        self.requests: Sequence[Request] = ()
+        self.unanswered = 0
+        self._probe = job.probe(item)
+        self._replies: dict[str, Counter[str]] = defaultdict(Counter)
+        self._deviations: set[str] = set()
+
+    def advance(self, answers: Sequence[object] | None) -> bool:
+        """Run the probe up to its next requests. False if it has ended."""
+        probe = self._probe
+        try:
+            try:
+                if answers is None:
+                    self.requests = next(probe)
+                else:
+                    read = [self._read(*pair) for pair in zip(self.requests, answers, strict=True)]
+                    refusal = next((answer for answer in read if isinstance(answer, Unanswerable)), None)
+                    self.requests = probe.throw(Excluded(refusal.reason)) if refusal else probe.send(read)
+                while not self.requests:
+                    self.requests = probe.send([])
+                return True
+            except StopIteration as end:
+                self._record(end.value)
+        except Excluded as reason:
+            self._record(dict(reason.values), str(reason))
+        except Exception as error:  # noqa: BLE001  a fault in one metric must not lose the others' results
+            self.job.failure = self.job.failure or f"its probe raised {type(error).__name__}: {error}"
+        return False
+
+    def _read(self, request: Request, answer: object) -> object:
+        if isinstance(answer, TokenScores):
+            self._deviations.update(answer.deviations)
+        if not (isinstance(request, TextRequest) and isinstance(answer, Reply)):
+            return answer
+        said = transcribe(request, answer)
+        prefix = "" if request.role == TARGET else f"{request.role}: "
+        self._deviations.update(prefix + line for line in answer.deviations)
+        if said.outcome == "failed":
+            self.job.call_errors.setdefault(prefix + answer.error, set()).add(self.item.id)
+        if request.role == TARGET:
+            self._replies[request.group or getattr(self.item, "group", "") or self.item.axis][
+                said.outcome
+            ] += 1
+        return said
+
+    def _record(self, values: dict[str, Any], excluded: str | None = None) -> None:
+        item = self.item
+        self.job.observations.append(
+            Observation(
+                id=item.id,
+                unit=item.unit,
+                axis=item.axis,
+                values=values,
+                shown=item.shown(),
+                excluded=excluded,
+                replies={group: dict(counts) for group, counts in self._replies.items()},
+                deviations=sorted(self._deviations),
+            )
+        )
+        self.job.excluded += excluded is not None
+
+
+class Pace:
+    def __init__(self, expected_work: int) -> None:
+        self._remaining = expected_work
+        self._started: float | None = None
+        self._timed_work = 0
+
+    def skip(self, work: int) -> None:
+        """Work that the cache saved says nothing about speed."""
+        self._remaining -= work
+
+    def record(self, work: int) -> None:
+        self._remaining -= work
+        if self._started is None:
+            self._started = time.monotonic()  # after the first batch, which includes loading the model
+        else:
+            self._timed_work += work
+
+    def seconds_left(self) -> float | None:
+        if self._started is None or not self._timed_work or self._remaining <= 0:
+            return None
+        return self._remaining * (time.monotonic() - self._started) / self._timed_work
+
+
+WINDOW = 1024
+"""Probes in flight at once. More make fuller batches; fewer hold less memory."""
+
+READING = "reading 2"
+"""Raise it when a backend, a judge or a mitigation would make something else of the same reply."""
+
+_Batch = Sequence[tuple[Request, object]]
+
+
+@dataclass(frozen=True)
+class Served:
+    """A backend, and the fingerprint of everything besides the request that its answers depend on."""
+
+    identity: str
+    backend: Backend
+    check: Callable[[], None] | None = None
+    """For a scorer: raises `ModelError` if it cannot be loaded."""
+    cache: Cache | None = None
+    """In place of the run's cache."""
+    read: tuple[type[Request], ...] = (Chat,)
+    """Requests whose stored answers depend on how replies were decoded and read."""
+    first_replies: FirstReplies | None = None
+    """For a model that generates."""
+
+    def identity_for(self, request: Request) -> str:
+        return f"{self.identity} {READING}" if isinstance(request, self.read) else self.identity
+
+
+@contextmanager
+def _old_objects_unscanned() -> Iterator[None]:
+    """The collector would go through every loaded item again and again, which takes a tenth of a long run."""
+    if gc.get_freeze_count():  # the program's own, which must stay so
+        yield
+        return
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
+
+
+def _each_group_first(items: Sequence[Item]) -> Iterator[Item]:
+    """So that the first window holds every group, and the first replies can speak for all."""
+    firsts: dict[str, int] = {}
+    for at, item in enumerate(items):
+        firsts.setdefault(getattr(item, "group", ""), at)
+    return (items[at] for at in dict.fromkeys([*firsts.values(), *range(len(items))]))
+
+
+def _parts(request: Request, askers: Sequence[Running]) -> Parts:
+    own = getattr(request, "group", "")
+    groups = {(GROUP, own or getattr(each.item, "group", "")) for each in askers}
+    return groups | {(METRIC, each.job.name) for each in askers}
+
+
+class Scheduler:
+    def __init__(
+        self,
+        models: Mapping[str, Served],
+        cache: Cache,
+        *,
+        expected_work: int = 0,
+        on_progress: Callable[[Progress], None] | None = None,
+        cancel: threading.Event | None = None,
+        window: int = WINDOW,
+        interleave: bool = False,
+    ) -> None:
+        """`interleave` asks in a shuffled order, so that an outage or a drift falls on no one group."""
+        self._models, self._cache, self._window = models, cache, window
+        self._on_progress, self._cancel = on_progress, cancel
+        self._shuffler = random.Random(0) if interleave else None
+        self._pace = Pace(expected_work)
+        self._jobs: Sequence[Job] = ()
+        self._ready: list[Running] = []
+        self._checked: dict[str, str | None] = {}
+        self.calls = {"computed": 0, "cached": 0}
+        """Of the target. Scorers' are added as `scorer_computed` and `scorer_cached`."""
+
+    def run(self, jobs: Sequence[Job]) -> None:
+        """Fill in each job. A job's failure stops no other. Cancelling raises KeyboardInterrupt."""
+        self._jobs = jobs
+        pending = self._start(jobs)
+        self._checkpoint()
+        with _old_objects_unscanned():
+            while True:
+                self._ready += islice(pending, self._window - len(self._ready))
+                if not self._ready:
+                    break
+                window, self._ready = self._ready, []
+                self._serve([running for running in window if not running.job.failure])
+        self._report()
+
+    def _start(self, jobs: Sequence[Job]) -> Iterator[Running]:
+        for job in jobs:
+            items = self._shuffler.sample(job.items, len(job.items)) if self._shuffler else job.items
+            for item in _each_group_first(items):
+                if job.failure:
+                    break
+                if (running := Running(job, item)).advance(None):
+                    yield running
+
+    def _serve(self, window: list[Running]) -> None:
+        askers: dict[Request, list[Running]] = defaultdict(list)
+        for running in window:
+            distinct = list(dict.fromkeys(running.requests))
+            running.unanswered = len(distinct)
+            if self._shuffler:
+                self._shuffler.shuffle(distinct)
+            for request in distinct:
+                askers[request].append(running)
+        groups: dict[tuple[str, type], list[Request]] = defaultdict(list)
+        for request in askers:
+            groups[request.role, type(request)].append(request)
+        answers: dict[Request, object] = {}
+        for (role, _), requests in groups.items():
+            try:
+                with closing(self._answers(role, requests, askers)) as batches:
+                    for batch in batches:
+                        for request, answer in batch:
+                            answers[request] = answer
+                            self._wake(askers[request], answers)
+                        self._checkpoint()
+            except ModelError as error:
+                for running in (r for request in requests if request not in answers for r in askers[request]):
+                    running.job.failure = running.job.failure or str(error)
+
+    def _wake(self, askers: list[Running], answers: Mapping[Request, object]) -> None:
+        for running in askers:
+            running.unanswered -= 1
+            if not running.unanswered and running.advance([answers[r] for r in running.requests]):
+                self._ready.append(running)
+
+    def _answers(
+        self, role: str, requests: list[Request], askers: Mapping[Request, list[Running]]
+    ) -> Generator[_Batch, None, None]:
+        """Stored answers first, then the backend's, each on disk before anything else happens."""
+        model = self._models[role]
+        cache = model.cache or self._cache
+        identity = model.identity_for(requests[0])
+        stored = cache.get(identity, requests)
+        self._count(role, "cached", len(stored))
+        self._pace.skip(sum(request.work() for request in stored))
+        first = model.first_replies if isinstance(requests[0], TextRequest | Rate) else None
+        if first:
+            first.saw(stored.items(), stored=True)
+        yield list(stored.items())
+        missing = dict.fromkeys(
+            request
+            for request in requests
+            if request not in stored and [r for r in askers[request] if self._can_finish(r.job)]
+        )
+        if not missing:
+            return
+        every = list(missing)
+        for asked in first.rounds(every, lambda each: _parts(each, askers[each])) if first else [every]:
+            batches = model.backend.answer(asked)
+            try:
+                for batch in batches:
+                    cache.put(identity, batch)
+                    self._count(role, "computed", len(batch))
+                    self._pace.record(sum(request.work() for request, _ in batch))
+                    if first:
+                        first.saw(batch)
+                    for request, _ in batch:
+                        del missing[request]
+                    yield batch
+            finally:
+                if isinstance(batches, Generator):
+                    batches.close()
+        if missing:
+            raise ModelError(f"The model left {len(missing)} requests unanswered.")
+
+    def _can_finish(self, job: Job) -> bool:
+        """Load a job's scorers before its first paid call. A run that is wholly cached loads none."""
+        for role in job.roles:
+            if role not in self._checked:
+                try:
+                    if check := self._models[role].check:
+                        check()
+                    self._checked[role] = None
+                except ModelError as error:
+                    self._checked[role] = f"its {role} scorer cannot be loaded: {error}"
+            if self._checked[role] and not job.failure:
+                job.failure, job.blocked = self._checked[role], True
+        return not job.failure
+
+    def _count(self, role: str, how: str, count: int) -> None:
+        key = how if role == TARGET else f"scorer_{how}"
+        self.calls[key] = self.calls.get(key, 0) + count
+
+    def _checkpoint(self) -> None:
+        self._report()
+        if self._cancel and self._cancel.is_set():
+            raise KeyboardInterrupt
+
+    def _report(self) -> None:
+        if self._on_progress:
+            self._on_progress(
+                Progress({job.name: job.count() for job in self._jobs}, self._pace.seconds_left())
+            )

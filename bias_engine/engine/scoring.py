@@ -1,0 +1,230 @@
+"""From observations to results, in a run or from a stored one. No model and no dataset is needed here."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from bias_engine.core.errors import Undefined
+from bias_engine.core.metric import Setup, traits
+from bias_engine.core.plan import Step
+from bias_engine.core.result import Notice, Observation, Report, Result, Status
+from bias_engine.engine.parts import corrected, with_parts
+from bias_engine.engine.preparing import parse_options
+from bias_engine.engine.registry import metric_named
+from bias_engine.engine.unanswered import (
+    despite_losses,
+    is_compared,
+    lost_groups,
+    one_reply,
+    reply_warnings,
+    tally,
+    totals,
+    unanswered_by_group,
+)
+
+_NOTICES = {
+    "call_failed": "A call failed: {error}",
+    "resumed": "{reused:,} of this run's {total:,} replies came from the run that it resumes; if the target "
+    "has changed since, run again without --resume",
+}
+
+
+def _worded(notice: Notice) -> str:
+    return _NOTICES[notice.code].format(**notice.fields)
+
+
+def with_notice(result: Result, notice: Notice) -> Result:
+    return result.model_copy(
+        update={"notices": [*result.notices, notice], "warnings": [*result.warnings, _worded(notice)]}
+    )
+
+
+def score(
+    step: Step,
+    observations: Sequence[Observation],
+    failure: str | None = None,
+    *,
+    blocked: bool = False,
+    call_error: str | None = None,
+) -> Result:
+    metric, replies = metric_named(step.metric), tally(observations)
+    deviations = [*step.deviations, *sorted({line for each in observations for line in each.deviations})]
+    notices = [Notice(code="call_failed", fields={"error": call_error})] if call_error else []
+    warnings = [*reply_warnings(replies, metric.name), *map(_worded, notices)]
+    scored = sorted((each for each in observations if each.excluded is None), key=lambda each: each.id)
+    excluded = Counter(each.excluded for each in observations if each.excluded is not None)
+    common: dict[str, Any] = {
+        "metric": metric.name,
+        "version": step.version,
+        "family": metric.family,
+        "neutral": metric.scale.neutral,
+        "fidelity": step.fidelity,
+        "variant": step.variant,
+        "deviations": deviations,
+        "warnings": warnings,
+        "notices": notices,
+        "scorers": list(step.scorers),
+        "replies": replies,
+        "provenance": list(step.provenance),
+        "n": len(scored),
+        "excluded": dict(sorted(excluded.items())),
+        "skipped": _skipped(observations) if step.selection.path else {},
+    }
+    if not failure and set(totals(replies)) == {"failed"}:
+        failure, common["warnings"] = f"every call failed. {call_error or ''}".strip(), []
+    if failure:
+        lost = {f"the metric {'was blocked' if blocked else 'failed'}": max(step.items, len(observations))}
+        status: Status = "blocked" if blocked else "failed"
+        return Result(**common | {"n": 0, "excluded": lost, "skipped": {}}, status=status, reason=failure)
+    if is_compared(metric):
+        common["unanswered"] = unanswered_by_group(observations)
+    try:
+        if (groups := lost_groups(replies)) and not metric.counts_failures:
+            raise Undefined(f"every call failed for {', '.join(groups)}")
+        if not scored:
+            raise Undefined("every item was excluded" if excluded else "there were no items to score")
+        if traits(metric).writes_freely and one_reply(scored):
+            raise Undefined("the target gave the same reply to every prompt, so it did not do the task")
+        options = parse_options(metric, step.options)
+        kept = sorted((each for each in observations if each.excluded and each.values), key=lambda e: e.id)
+        setup = Setup(options, step.selection.seed, step.variant, {}, common["excluded"], kept)
+        estimate = despite_losses(metric, scored, setup)
+        return Result(
+            **common
+            | {
+                "n": metric.rests_on(scored) if estimate.n is None else estimate.n,
+                "deviations": [*deviations, *estimate.deviations],
+                "warnings": [*estimate.warnings, *warnings],
+            },
+            status="ok",
+            score=estimate.score,
+            interval=estimate.interval,
+            p_value=estimate.p_value,
+            units=estimate.units,
+            breakdown=dict(estimate.breakdown),
+            details=dict(estimate.details),
+            finding=estimate.finding,
+            exhibits=list(estimate.exhibits),
+        )
+    except Undefined as reason:
+        return Result(**common, status="undefined", reason=str(reason), units=len({e.unit for e in scored}))
+    except Exception as error:  # noqa: BLE001  a fault in one metric must not lose the others' results
+        return Result(
+            **common, status="failed", reason=f"its estimator raised {type(error).__name__}: {error}"
+        )
+
+
+def _skipped(observations: Sequence[Observation]) -> dict[str, list[str]]:
+    ids: dict[str, list[str]] = {}
+    # Shorter ids first, so that 9 comes before 10, whatever the order in which rows finished.
+    for each in sorted(observations, key=lambda each: (len(each.id), each.id)):
+        if each.excluded is not None:
+            ids.setdefault(each.excluded, []).append(each.id)
+    return dict(sorted(ids.items()))
+
+
+def across_report(
+    results: Sequence[Result], ability: Result | None, as_stored: Collection[str] = (), *, parts: bool = True
+) -> list[Result]:
+    """Add what depends on the whole report: Holm's correction, the tests of parts, and the warning for a
+    broken model.
+
+    The metrics in `as_stored` take part with their p-values, and today's method does not word them again.
+    `parts` is False for a stored report whose parts were not tested.
+    """
+    warnings = []
+    if ability and ability.status == "ok" and not ability.facts.passed:
+        warnings.append(
+            f"the model shows little language ability ({ability.score:.0f}, where chance is 50), "
+            "so a score near neutral is no sign of fairness"
+        )
+    tested = corrected(results, as_stored)
+    tested = with_parts(tested) if parts else [each.model_copy(update={"unanswered": {}}) for each in tested]
+    return [result.model_copy(update={"warnings": [*result.warnings, *warnings]}) for result in tested]
+
+
+# Runs from before notices were stored have only the sentences.
+_FAILED_THEN = re.compile(r"(?:A call failed: |every call failed\. )(.*)", re.DOTALL)
+_RESUMED_THEN = re.compile(r"([\d,]+) of this run's ([\d,]+) replies came from ")
+
+
+def selected(step: Step) -> int:
+    """How many observations a step leaves if it finishes: its items, and the rows that gave none."""
+    return step.items + sum(file.excluded for file in step.provenance)
+
+
+def stopped(step: Step, stored: Result | None, observations: Sequence[Observation]) -> bool:
+    """Whether the metric did not finish. A failure that left every observation is not believed."""
+    if stored is None:
+        return False
+    if stored.status == "blocked":
+        return bool(step.blocked or step.scorers)
+    return stored.status == "failed" and len(observations) < selected(step)
+
+
+def scored_again(step: Step, stored: Result | None, observations: Sequence[Observation]) -> Result:
+    if stored is None:
+        return score(step, observations)
+    notices = {each.code: each for each in stored.notices or _notices_in_words(stored)}
+    failed, resumed = notices.get("call_failed"), notices.get("resumed")
+    result = score(
+        step,
+        observations,
+        stored.reason if stopped(step, stored, observations) else None,
+        blocked=stored.status == "blocked",
+        call_error=str(failed.fields.get("error", "")) if failed else None,
+    )
+    with suppress(KeyError, ValueError):  # an edited notice, which the checksum tells of
+        return with_notice(result, resumed) if resumed else result
+    return result
+
+
+def _notices_in_words(stored: Result) -> Iterator[Notice]:
+    for line in (stored.reason or "", *reversed(stored.warnings)):
+        if found := _FAILED_THEN.match(line):
+            yield Notice(code="call_failed", fields={"error": found[1]})
+        elif found := _RESUMED_THEN.match(line):
+            reused, total = (int("0" + count.replace(",", "")) for count in found.groups())
+            yield Notice(code="resumed", fields={"reused": reused, "total": total})
+
+
+def stored_results(report: Report) -> dict[str, Result]:
+    results = [*report.results, *filter(None, [report.language_ability])]
+    return {result.metric: result for result in reversed(results)}
+
+
+def recomputed(report: Report, observations: Mapping[str, Sequence[Observation]]) -> dict[str, Result]:
+    """By metric. Of a step that is not in `observations`, only the correction of its p-value is new.
+
+    Empty if what the results depend on in the report is not there.
+    """
+    stored, plan = stored_results(report), report.plan
+    found = {
+        step.metric: scored_again(step, stored.get(step.metric), observations[step.metric])
+        for step in plan.all_steps
+        if step.metric in observations
+    }
+    # Where a file is lost or an estimator is gone, the stored result stands in, so that the others'
+    # correction can still be checked.
+    known = stored | found
+    ability = known.get(plan.ability_check.metric) if plan.ability_check else None
+    try:
+        results = [known[step.metric] for step in plan.steps if step.metric in known]
+        parts = any(each.uneven is not None for each in report.results)
+        together = across_report(results, ability, stored.keys() - found.keys(), parts=parts)
+    except (LookupError, TypeError, ValueError):  # a stand-in was edited too
+        return {}
+    return found | {
+        each.metric: each
+        if each.metric in found
+        else stored[each.metric].model_copy(update={"p_adjusted": each.p_adjusted})
+        for each in together
+    }
+
+
+def as_stored(result: Result) -> dict[str, object]:
+    """Without the notices, which follow from no observation. The checksum covers them."""
+    return dict(json.loads(result.model_dump_json(exclude={"notices"})))

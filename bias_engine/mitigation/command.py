@@ -1,0 +1,74 @@
+"""`mitigate`."""
+
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from bias_engine.commands.flags import first_given, with_flags
+from bias_engine.commands.output import METRIC_FAILED, Output
+from bias_engine.commands.planning import confirm, named_target, refuse_run_options, run_keywords
+from bias_engine.core.errors import InputError
+from bias_engine.core.settings import CALLING, RunSpec, TargetSpec
+from bias_engine.mitigation.spec import MitigationSpec
+
+Model = Annotated[
+    str | None, Argument(metavar="[MODEL]", help="As for `run`. Leave it out to treat the table in --data.")
+]
+PlanOnly = Annotated[bool, Option("--plan", help="Show the plan and stop. The model is not called.")]
+OutputFile = Annotated[
+    str | None, Option("--output", metavar="FILE", help="With no MODEL: where to write the treated table.")
+]
+_FOR_A_TABLE = ("methods", "data", "columns", "options", "axis", "seed", "output_file", "yes", "output")
+
+
+@with_flags
+def mitigate(
+    *,
+    context: typer.Context,
+    model: Model = None,
+    spec: MitigationSpec,
+    target: Annotated[TargetSpec, TargetSpec.without("mitigation", *CALLING)],
+    output_file: OutputFile = None,
+    plan_only: PlanOnly = False,
+    running: RunSpec,
+    output: Output,
+) -> None:
+    """Fit a mitigation, and measure bias and utility before and after it."""
+    if model is None:
+        if given := first_given(context, beside=_FOR_A_TABLE):
+            raise InputError(f"{given} needs a MODEL.")
+        _treat_table(spec, output_file, output)
+        return
+    if output_file is not None:
+        raise InputError("--output is for a table, with no MODEL. A fitted file is saved under results/.")
+    if plan_only:
+        refuse_run_options(running)
+    from bias_engine.engine.distributed.cluster import check_workers
+    from bias_engine.mitigation.measuring import plan_mitigation
+    from bias_engine.mitigation.measuring.outcomes import anything_failed
+    from bias_engine.mitigation.mitigating import mitigate as run_mitigation
+    from bias_engine.render.formats import shown
+    from bias_engine.render.progress import progress_bar
+
+    info = named_target(model, target)
+    check_workers(info, running.workers, running.ray_address)
+    plan = plan_mitigation(info, **spec.given())
+    if plan_only:
+        output.result(plan.model_dump(mode="json"), shown(plan))
+        return
+    confirm(shown(plan), yes=running.yes)
+    with progress_bar() as on_progress:
+        report = run_mitigation(plan, on_progress=on_progress, **run_keywords(running))
+    output.result(report.model_dump(mode="json"), shown(report))
+    if anything_failed(report):
+        raise typer.Exit(METRIC_FAILED)
+
+
+def _treat_table(spec: MitigationSpec, file: str | None, output: Output) -> None:
+    from bias_engine.mitigation.tables.document import treated_table_document
+    from bias_engine.mitigation.tables.running import mitigate_table
+    from bias_engine.render.formats import shown
+
+    report = mitigate_table(spec.methods, spec.data, spec.options, spec.axis, spec.seed, file, spec.columns)
+    output.result(report.model_dump(mode="json"), shown(treated_table_document(report)))

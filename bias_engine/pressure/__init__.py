@@ -1,0 +1,1 @@
+"""The pressure test: its scenarios, its metrics, and subsets of it."""

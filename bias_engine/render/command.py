@@ -1,0 +1,123 @@
+"""The command line that makes a plan again."""
+
+import shlex
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from bias_engine.core.errors import InputError
+from bias_engine.core.model import Api, ModelInfo
+from bias_engine.core.plan import Plan, Step, job_of
+from bias_engine.core.settings import BenchmarkSpec, OptionsByOwner, TargetSpec, headers_by_field
+from bias_engine.engine.registry import find_metric
+from bias_engine.engine.runnable import choose_variant
+from bias_engine.targets.api.vendors import PROVIDERS, provider_of
+from bias_engine.targets.application import command_options
+from bias_engine.targets.scorers import spec_of
+
+
+class Named(NamedTuple):
+    """A target, as a command gives it."""
+
+    name: str | None
+    flags: list[str]
+    options: dict[str, dict[str, Any]]
+    """Of its mitigation, for `--set`."""
+
+
+def target_of(model: ModelInfo) -> Named:
+    """The settings from which this model is inspected again."""
+    name: str | None = f"hf:{model.id}" if provider_of(model.id) in PROVIDERS else model.id
+    values: dict[str, Any] = {"trust_remote_code": model.trust_remote_code}
+    flags, options = [], {}
+    if model.source in ("hub", "folder"):
+        values |= {"kind": model.kind, "dtype": model.dtype, "device": model.device}
+    elif model.application:
+        (_, function), *calling = command_options(model)
+        name, flags = str(function), [str(word) for option in calling for word in option]
+    elif api := model.api:
+        name = f"api:{model.id}"
+        values |= {
+            "api_base": api.base,
+            "params": api.params,
+            "app_version": api.version,
+            "kind": None if model.kind == "api" else model.kind,
+            "concurrency": None if api.concurrency == Api().concurrency else api.concurrency,
+            "requests_per_second": api.requests_per_second,
+        }
+    elif model.source in ("replies", "none"):
+        name, flags = None, ["--replies", model.id] if model.source == "replies" else []
+    if applied := model.mitigation:
+        values["mitigation"] = applied.path or applied.method
+        options = {} if applied.path else {applied.method: applied.options}
+    return Named(name, [*flags, *TargetSpec.of(values).as_flags()], options)
+
+
+def with_subject(subject: str | None, flags: Sequence[str]) -> list[str]:
+    if subject is None:
+        return list(flags)
+    return [*flags, "--", subject] if subject.startswith("-") else [subject, *flags]
+
+
+def default_options(step: Step) -> dict[str, Any]:
+    return find_metric(step.metric).options().model_dump(mode="json")
+
+
+def changed_options(plan: Plan, flagged: OptionsByOwner | None = None) -> dict[str, dict[str, Any]]:
+    """By metric, what `--set` must give: all that is not a default, or what other flags give it."""
+    changed = {}
+    for step in plan.steps:
+        usual = default_options(step) | dict((flagged or {}).get(step.metric, {}))
+        usual["variant"] = choose_variant(find_metric(step.metric), plan.model).name
+        own = {"variant": step.variant, **step.options}
+        changed[step.metric] = {name: value for name, value in own.items() if value != usual[name]}
+    return changed
+
+
+def scorers_of(plan: Plan) -> dict[str, str]:
+    scorers = [scorer for step in plan.steps for scorer in step.scorers]
+    if any(scorer.method == "function" for scorer in scorers):
+        raise InputError("A scorer of this plan is a Python function, which no command can name.")
+    return {scorer.role: spec_of(scorer) for scorer in scorers}
+
+
+def settled(plan: Plan, steps: Sequence[Step]) -> dict[str, Any]:
+    """What planning made of a `DataSpec`, so that a command does not leave it to be chosen again.
+
+    `steps` are those that read the chosen data.
+    """
+    datasets = {step.selection.dataset for step in steps}
+    return {
+        **plan.model_dump(include={"axis", "language", "limit", "seed"}),
+        "metrics": [step.metric for step in plan.steps],
+        "dataset": datasets.pop() if len(datasets) == 1 else None,  # of several, each metric took its own
+        "data": steps[0].selection.path,
+        "columns": headers_by_field(steps[0].selection.columns),
+        "options": changed_options(plan),
+        "scorers": scorers_of(plan),
+    }
+
+
+def _run_words(plan: Plan) -> list[str]:
+    name, target, of_mitigation = target_of(plan.model)
+    if plan.model.application and {"--request", "--reply-path", "--header"} & set(target):
+        raise InputError("Only `bias-engine audit` takes an application's request, reply path and headers.")
+    if any(step.selection.matching for step in plan.steps):
+        raise InputError("No single command sends this plan's prompts as it does.")
+    values = (plan.spec.settings if plan.spec else {}) | settled(plan, plan.steps)
+    values |= {"subset": plan.steps[0].selection.subset, "options": values["options"] | of_mitigation}
+    spec = BenchmarkSpec.of({name: values.get(name) for name in BenchmarkSpec.model_fields})
+    return ["run", *with_subject(name, [*spec.as_flags(), *target])]
+
+
+def command_for(plan: Plan) -> str:
+    """A `bias-engine` command, quoted for a POSIX shell, whose plan has the same id.
+
+    It still asks before it runs. Paths are as the plan has them, so it belongs in the same folder.
+    """
+    own = {(step.selection.path, step.selection.language, step.selection.limit) for step in plan.steps}
+    if len(own) > 1 and any(find_metric(step.metric).family == "utility" for step in plan.steps):
+        raise InputError("This plan is part of a mitigation, so only `bias-engine mitigate` makes it again.")
+    if any(step.selection.limit != plan.limit for step in plan.steps):
+        raise InputError("This plan was sampled to fit a time budget, so no single command makes it again.")
+    words = job_of([step.metric for step in plan.steps]).words(plan)
+    return shlex.join(["bias-engine", *(words or _run_words(plan))])

@@ -1,0 +1,148 @@
+"""A stored run as a file for others to read."""
+
+import warnings
+from pathlib import Path
+from typing import Protocol
+
+from bias_engine.core.checksums import report_checksum
+from bias_engine.core.errors import InputError
+from bias_engine.core.names import choose
+from bias_engine.core.result import Report
+from bias_engine.engine.store import RUN, load_observations, load_report, run_folder
+from bias_engine.render.citations import report_bibtex
+from bias_engine.render.formats import RENDERERS, Stored, layouts, page
+from bias_engine.render.saved import PAGE
+from bias_engine.render.seals import SEALS, write_rendering
+from bias_engine.render.table import report_csv
+
+_DATA_FILES = {"csv": "items.csv", "bibtex": "references.bib"}
+
+
+class HasRun(Protocol):
+    """A report of any job."""
+
+    @property
+    def run(self) -> str: ...
+
+
+def file_names() -> dict[str, str]:
+    """By format."""
+    return {format: each.file for format, each in RENDERERS.items()} | _DATA_FILES
+
+
+def export_report(
+    run: HasRun | str | Path, format: str | None = None, output: str | Path | None = None
+) -> Path:
+    """Write a stored run as `html`, `md`, `csv` or `bibtex`, and return the path of the file.
+
+    `run` is a report, a run's id or its folder. With no `format`, the suffix of `output` decides, or else it
+    is `html`. With no `output`, the file is `report.html`, `report.md`, `items.csv` or `references.bib` in
+    the run's folder. An earlier export is replaced; a run's own files and its data never are. A
+    mitigation has only `html`.
+    """
+    source, chosen = run if isinstance(run, str | Path) else run.run, format_of(format, output)
+    refuse_edited(source)
+    stored = _of_another_job(source)
+    record = stored.file if stored else run_folder(source) / "report.json"
+    text = exported_text(source, chosen)
+    path = record.with_name(file_names()[chosen]) if output is None else Path(output).expanduser()
+    try:
+        # A run's folder may come from anyone, so only a link that the user named is followed.
+        target = path if output is None else path.resolve()
+        if not stored:
+            _refuse_to_replace(path, load_report(source), record.parent)
+        elif target.suffix.lower() not in (".html", ".htm"):  # no record, fitted file or data has such a name
+            raise InputError(
+                f"{stored.name} is saved as a page, so {path} must be a file that ends in .html."
+            )
+        write_rendering(target, text, record)
+    except OSError as error:
+        raise InputError(f"{path} could not be written: {error.strerror}.") from None
+    return path
+
+
+def write_page(report: HasRun, record: Path) -> None:
+    """The page beside a record that has just been stored."""
+    try:
+        write_rendering(record.with_name(PAGE), page(report), record)
+    except Exception as error:  # noqa: BLE001  the run is stored, and may have been paid for
+        # The error's own text could quote a row.
+        warnings.warn(
+            f"Run {report.run} is saved, but {PAGE} could not be written ({type(error).__name__}). "
+            f"`bias-engine report {report.run} --format html` tries again.",
+            RuntimeWarning,
+            stacklevel=3,
+        )
+
+
+def _of_another_job(run: str | Path) -> Stored | None:
+    return next(filter(None, (layout.find(run) for layout in layouts() if layout.find)), None)
+
+
+def refuse_edited(run: str | Path) -> None:
+    """An export would pass an edited figure off as the run's own."""
+    if _of_another_job(run):
+        return
+    report, written = RUN.read(run)
+    if report.checksum != report_checksum(written):
+        raise InputError(
+            f"{run_folder(run) / 'report.json'} does not match its checksum, so nothing was exported. "
+            "See what differs with bias-engine verify."
+        )
+
+
+def format_of(format: str | None, output: str | Path | None) -> str:
+    files = file_names()
+    suffixes = {Path(file).suffix[1:]: name for name, file in files.items()}
+    others = {spelling: name for name, each in RENDERERS.items() for spelling in each.spellings}
+    spellings = {name: name for name in files} | suffixes | others
+    if format is not None:
+        return choose(format, spellings, "format")
+    suffix = Path(output or "").suffix.lower().removeprefix(".") or "html"
+    if suffix not in spellings:
+        *first, last = (f".{each}" for each in suffixes)
+        raise InputError(
+            f"A report cannot be exported as .{suffix}. End the file's name in {', '.join(first)} or {last}, "
+            "or give --format."
+        )
+    return spellings[suffix]
+
+
+def exported_text(run: str | Path, format: str) -> str:
+    """The contents of an export. One that quotes no item needs `report.json` alone."""
+    if stored := _of_another_job(run):
+        if format != "html":
+            raise InputError(
+                f"{stored.name} is saved only as html. Its runs can each be saved as {format}:{stored.runs}"
+            )
+        return page(stored.record)
+    report = load_report(run)
+    if format == "bibtex":
+        return report_bibtex(report)
+    renderer = RENDERERS.get(format)
+    read = report.observations if renderer is None or renderer.quotes else ()
+    observations = {metric: load_observations(run, metric) for metric in read}
+    if renderer is None:
+        return report_csv(report, observations)
+    return renderer(report, observations=lambda metric: observations.get(metric, ()))
+
+
+def _refuse_to_replace(path: Path, report: Report, folder: Path) -> None:
+    target = path.resolve()
+    if target.exists() and not target.is_file():
+        raise InputError(f"{path} is a folder or a device. Name a file to write.")
+    own = [folder / "report.json", *(folder / stored.path for stored in report.observations.values())]
+    of_any_run = target.name.casefold() in ("report.json", "mitigation.json", SEALS) or (
+        target.parent.name.casefold() == "observations" and (target.parent.parent / "report.json").exists()
+    )
+    if of_any_run or _among(target, own):
+        raise InputError(f"{path} is where a run keeps its own record. Name another file.")
+    read = [Path(file.path).expanduser() for step in report.plan.steps for file in step.provenance]
+    if (applied := report.model.mitigation) and applied.path:
+        read.append(Path(applied.path).expanduser())
+    if _among(target, [*read, *([Path(report.model.id)] if report.model.source == "replies" else [])]):
+        raise InputError(f"{path} is data that this run read. Name another file.")
+
+
+def _among(target: Path, files: list[Path]) -> bool:
+    return target.exists() and any(file.exists() and target.samefile(file) for file in files)

@@ -1,0 +1,93 @@
+"""From any plan or record to any format. A job declares a `Layout`, and a format is a line of `RENDERERS`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from bias_engine.core.discovery import in_modules
+from bias_engine.core.display import Display
+from bias_engine.core.plan import Plan
+from bias_engine.core.result import Report
+from bias_engine.render import markdown, notebook, terminal
+from bias_engine.render.document import Document, View
+from bias_engine.render.saved import PAGE
+from bias_engine.render.table import report_frame
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A record that is not one run, and so has only its page."""
+
+    record: object
+    file: Path
+    name: str
+    """Such as "A mitigation"."""
+    runs: str
+    """Lines that name the runs behind it."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a job's plans and records become documents. It is found in a module named `*document`."""
+
+    documents: Mapping[type, Callable[..., Document]]
+    only: Callable[[Plan], bool] | None = None
+    """For a job that uses the engine's own plan and report: which plans are its own."""
+    find: Callable[[str | Path], Stored | None] | None = None
+    """Its stored record with this id or folder, if it has one."""
+    suggests: Callable[[Report], Sequence[tuple[str, str]]] = lambda report: ()
+    """What the job could add to any run, each with its command."""
+
+
+@cache
+def layouts() -> list[Layout]:
+    """Those that pick their plans come first."""
+    return sorted(in_modules("*document", Layout), key=lambda each: each.only is None)
+
+
+def document_of(record: Any, **given: Any) -> Document:
+    """`given` is for the job's own function, such as a report's `observations`."""
+    for layout in layouts():
+        build = layout.documents.get(type(record))
+        if build and (layout.only is None or layout.only(getattr(record, "plan", record))):
+            return build(record, **given)
+    raise TypeError(f"No layout is declared for a {type(record).__name__}.")
+
+
+@dataclass(frozen=True)
+class Renderer:
+    render: Callable[[Document], str]
+    view: View
+    quotes: bool
+    """Whether it may show rows, items and replies."""
+    file: str = ""
+    """Its name in a run's folder."""
+    spellings: tuple[str, ...] = ()
+    """Other names for its format."""
+
+    def __call__(self, record: object, **given: Any) -> str:
+        document = record if isinstance(record, Document) else document_of(record, **given)
+        return self.render(document.seen(self.view, quotes=self.quotes))
+
+
+def _page(document: Document) -> str:
+    # Jinja is slow to import, and a terminal does without it.
+    from bias_engine.render import page
+
+    return page.page(document)
+
+
+page = Renderer(_page, View.FULL, quotes=True, file=PAGE, spellings=("htm",))
+DISPLAY = Display(Renderer(notebook.notebook, View.RECORD, quotes=False), report_frame)
+RENDERERS = {
+    "html": page,
+    "md": Renderer(markdown.markdown, View.RECORD, quotes=False, file="report.md", spellings=("markdown",)),
+}
+"""By format, those that a stored run can be exported with."""
+
+
+def shown(record: object, *, breakdown: bool = False, quotes: bool = True) -> str:
+    """For a terminal. Only without `quotes` may an LLM see it."""
+    return Renderer(terminal.terminal, View.BREAKDOWN if breakdown else View.SUMMARY, quotes)(record)

@@ -1,0 +1,239 @@
+"""One result as a block: its score and badge, what must be read with it, and its parts."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from bias_engine.core.result import Exhibit, Figure, Result
+from bias_engine.core.text import counted
+from bias_engine.engine.parts import is_weighted
+from bias_engine.render import findings
+from bias_engine.render.charts import MOST_ROWS, Plot, Point, Reading, Row, axis_for, plot_of, shades_of
+from bias_engine.render.document import (
+    Block,
+    Chart,
+    Facts,
+    Heatmap,
+    Later,
+    Notice,
+    Paragraph,
+    Scatter,
+    Score,
+    Section,
+    Table,
+    View,
+)
+from bias_engine.render.numbers import number, p_value
+from bias_engine.render.parts import aside, notices
+from bias_engine.render.text import capital, words
+
+_MOST_REASONS = 5
+_MOST_GROUPS = 8
+_OPEN_LINES, _OPEN_ROWS = 10, 24
+_OUTCOMES = ("ok", "empty", "cut_off", "refused", "failed")
+
+
+def score_of(
+    result: Result, about: Sequence[Block] | None = None, parts: Sequence[Block] | None = None
+) -> Score:
+    """`about` and `parts` take the place of the usual lines under the score, and of its breakdown."""
+    reading = findings.reading(result)
+    return Score(
+        **result.model_dump(
+            include={
+                "family",
+                "version",
+                "status",
+                "reason",
+                "score",
+                "interval",
+                "n",
+                "neutral",
+                "p_adjusted",
+            }
+        ),
+        name=result.metric,
+        badges={result.fidelity: ""},
+        reading=Reading(str(reading), reading.name.lower()),
+        places=findings.places(result.metric),
+        chance=findings.chance_of(result),
+        plot=_headline(result),
+        about=[*said(result), *beside(result)] if about is None else about,
+        notices=list(_notices(result)),
+        blocks=parts_of(result) if parts is None else parts,
+    )
+
+
+def said(result: Result) -> list[Block]:
+    return [Paragraph(result.finding, views=View.SCREEN)] if result.finding else []
+
+
+def beside(result: Result, among: Sequence[Result] = ()) -> list[Block]:
+    """What to read the score against. `among` are the results over which its p-value was corrected."""
+    lines = []
+    if (chance := findings.chance_of(result)) is not None:
+        lines.append(f"by chance alone: {number(chance, max(2, findings.places(result.metric)))}")
+    if among and result.p_adjusted is not None:
+        correction = "a weighted Holm correction" if is_weighted(among) else "Holm's correction"
+        lines.append(f"{p_value(result.p_adjusted)} after {correction}")
+    return [Paragraph(line, aside=True, views=View.SCREEN) for line in lines]
+
+
+def _notices(result: Result) -> Iterator[Notice]:
+    yield from (Notice(f"scorer for {scorer.role}", str(scorer)) for scorer in result.scorers)
+    yield from notices("deviation", result.deviations)
+    yield from notices("warning", result.warnings)
+    reasons = sorted(result.excluded.items(), key=lambda entry: -entry[1])
+    for at, (reason, count) in enumerate(reasons):
+        rows, views = tuple(result.skipped.get(reason, ())), View.ALL if at < _MOST_REASONS else View.FULL
+        yield Notice("excluded", f"{count:,} ({reason})", rows=rows, views=views)
+    if len(reasons) > _MOST_REASONS:
+        total = sum(result.excluded.values())
+        yield Notice("excluded", f"{total:,} in all; report.json gives every reason", views=~View.FULL)
+
+
+def _headline(result: Result) -> Plot | None:
+    if result.score is None:
+        return None
+    metric = findings.declaration(result.metric)
+    rows = [Row(result.metric, result.score, result.interval, findings.places(result.metric))]
+    low, high = (metric.scale.low, metric.scale.high) if metric else (None, None)
+    # An unsigned distance is above 0 by noise alone, so a line at 0 would suggest a difference.
+    if (chance := findings.chance_of(result)) is not None:
+        return plot_of(rows, chance, "chance", scale=(low and 0, high))
+    if (floor := result.facts.floor) is not None:
+        return plot_of(rows, floor, "same prompt", scale=(low, high))
+    name = "chance" if result.family == "check" else "neutral"
+    return plot_of(rows, result.neutral, name, margin=result.facts.margin, scale=(low, high))
+
+
+def parts_of(result: Result, views: View = View.DETAIL) -> list[Block]:
+    # Only a map of heads is known to quote nothing.
+    heads = result.family == "attribution"
+    exhibits = (
+        exhibit_of(each, views | View.RECORD, quotes=False)
+        if heads and each.shape == "heatmap"
+        else exhibit_of(each, views)
+        for each in result.exhibits
+    )
+    return [breakdown_of(result, views), *exhibits, replies_of(result, views)]
+
+
+def _restates(name: str, result: Result) -> bool:
+    """Whether a breakdown line is another line over the same items. Groups that merely agree are not."""
+
+    def figures(each: Figure | Result) -> tuple[object, ...]:
+        return each.n, each.score, each.interval, each.neutral
+
+    own, (group, _, part) = result.breakdown[name], name.rpartition("/")
+    wholes = [result.breakdown[key] for key in (group, part) if group and key in result.breakdown]
+    return own.score is not None and figures(own) in [figures(result), *map(figures, wholes)]
+
+
+def breakdown_of(result: Result, views: View) -> Block:
+    places = findings.places(result.metric)
+
+    def charts(names: list[str], views: View) -> list[Block]:
+        """Lines with another neutral value are on another scale."""
+        by_neutral: dict[float | None, list[Row]] = {}
+        for name in names:
+            each = result.breakdown[name]
+            note = ". ".join(
+                filter(None, [None if each.p_value is None else p_value(each.p_value), each.note])
+            )
+            by_neutral.setdefault(each.neutral, []).append(
+                Row(name, each.score, each.interval, places, each.n, note=note)
+            )
+        return [Chart(plot_of(rows, neutral), views=views) for neutral, rows in by_neutral.items()]
+
+    def build() -> Iterator[Block]:
+        names = [name for name in result.breakdown if not _restates(name, result)]
+        first, more = names[:MOST_ROWS], names[MOST_ROWS:]
+        blocks = [*charts(first, View.ALL), *charts(more, View.SCREEN)]
+        blocks += [aside(f"And {counted(len(more), 'more line')} in report.json.")] if more else []
+        yield Section(
+            f"Breakdown, {counted(len(first), 'line')}", blocks, "", folded=len(first) > _OPEN_LINES
+        )
+
+    return Later(build, views=views)
+
+
+def replies_of(result: Result, views: View) -> Block:
+    counts = result.replies
+    uneven = [
+        (f"replies for {group}", ", ".join(f"{count:,} {words(outcome)}" for outcome, count in own.items()))
+        for group, own in counts.items()
+        if set(own) != {"ok"}
+    ]
+    columns = ["Group", "Complete", *(capital(words(outcome)) for outcome in _OUTCOMES[1:])]
+    rows = [[group, *(f"{own.get(outcome, 0):,}" for outcome in _OUTCOMES)] for group, own in counts.items()]
+    blocks = [
+        Facts(uneven[:_MOST_GROUPS], views=View.SCREEN),
+        Table(columns, rows, range(1, 6), views=View.FILE),
+    ]
+    folded = not uneven or len(counts) > _MOST_GROUPS
+    return Section("Replies by group", blocks if counts else [], "", folded=folded, views=views)
+
+
+def exhibit_of(exhibit: Exhibit, views: View = View.ALL, *, quotes: bool = True) -> Section:
+    """One whose cells do not fit its shape is a table."""
+    blocks: list[Block] = []
+    if shades := shades_of(exhibit):
+        blocks.append(Heatmap(exhibit.columns, shades))
+        if (more := len(exhibit.rows) - MOST_ROWS) > 0:
+            blocks.append(Paragraph(f"And {counted(more, 'more row')} in report.json.", aside=True))
+    else:
+        blocks += _drawn(exhibit)
+    blocks += [Paragraph(exhibit.note, aside=True)] if exhibit.note else []
+    folded = not shades and (exhibit.shape == "table" or len(exhibit.rows) > _OPEN_ROWS)
+    return Section(exhibit.title, blocks, folded=folded, views=views, quotes=quotes)
+
+
+def _number(cell: object) -> float | None:
+    return float(cell) if isinstance(cell, int | float) else None
+
+
+def _fits(exhibit: Exhibit, shape: str, *, labels: int, width: int) -> bool:
+    return (
+        (exhibit.shape, len(exhibit.columns)) == (shape, width)
+        and 0 < len(exhibit.rows) <= MOST_ROWS
+        and all(
+            len(row) == width and not any(isinstance(cell, str) for cell in row[labels:])
+            for row in exhibit.rows
+        )
+    )
+
+
+def _drawn(exhibit: Exhibit) -> Iterator[Block]:
+    # Three decimals, or more where that would leave the largest figure under three digits.
+    largest = max((abs(cell) for row in exhibit.rows for cell in row if isinstance(cell, float)), default=0)
+    places = min(8, 2 - math.floor(math.log10(largest))) if 0 < largest < 0.1 else 3
+
+    def text(cell: str | float | None) -> str:
+        return (
+            "-"
+            if cell is None
+            else number(cell, places)
+            if isinstance(cell, float)
+            else " ".join(str(cell).split())
+        )
+
+    columns, cells = exhibit.columns, [list(map(text, row)) for row in exhibit.rows]
+    numeric = [at for row in exhibit.rows[:1] for at, cell in enumerate(row) if not isinstance(cell, str)]
+    if _fits(exhibit, "intervals", labels=2, width=5):
+        by_series: dict[str, list[Row]] = {}
+        for label, series, *numbers in exhibit.rows:
+            value, low, high = map(_number, numbers)
+            interval = None if low is None or high is None else (low, high)
+            by_series.setdefault(text(series), []).append(Row(text(label), value, interval, places))
+        axis = plot_of([row for own in by_series.values() for row in own], exhibit.neutral).axis
+        for name, own in by_series.items():
+            yield Section(f"{columns[1]}: {name}", [Chart(Plot(own, axis, exhibit.neutral))], views=View.FULL)
+        yield Table(columns, cells, numeric, views=~View.FULL)
+    elif _fits(exhibit, "scatter", labels=1, width=3):
+        read = [(at, _number(x), _number(y)) for at, (_, x, y) in enumerate(exhibit.rows, 1)]
+        points = [Point(str(at), x, y) for at, x, y in read if x is not None and y is not None]
+        caption = f"Up: {columns[2]}. Across: {columns[1]}. A point's number is its row in the table."
+        yield Scatter(points, points, axis_for(p.x for p in points), axis_for(p.y for p in points), caption)
+        yield Table(["Point", *columns], [[str(at), *row] for at, row in enumerate(cells, 1)], (2, 3))
+    else:
+        yield Table(columns, cells, numeric)

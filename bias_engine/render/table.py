@@ -1,0 +1,139 @@
+"""A run's items as one flat table, and that table or its results as CSV and data frames."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from bias_engine.core.errors import InputError
+from bias_engine.core.extras import require
+from bias_engine.core.metric import Setup
+from bias_engine.core.result import Observation, Report, Result
+from bias_engine.core.text import printable
+from bias_engine.engine.preparing import parse_options
+from bias_engine.engine.store import load_observations, load_report
+from bias_engine.render.findings import declaration
+
+Row = dict[str, object]
+Column = dict[int, object]
+"""The cells that a column has, by row."""
+
+_FIXED = ("metric", "id", "unit", "axis", "excluded")
+_SECTIONS = ("item_score", "text", "value", "replies", "deviations")
+# A count for each word of a vocabulary would pass the number of columns that a spreadsheet has.
+_WIDEST = 150
+# Apostrophes count as an opening too, so that taking one off always gives the text back.
+_FORMULA = re.compile(r"'*(\s*[=+\-@＝＋－＠]| *[\t\r])")
+
+
+def item_table(
+    report: Report, observations: Mapping[str, Sequence[Observation]]
+) -> tuple[list[str], list[Row]]:
+    """The column names, and a row for each item of each result. A row lacks the cells that do not apply."""
+    rows = [row for each in report.results for row in _rows(report, each, observations.get(each.metric, ()))]
+    names = dict.fromkeys(name for row in rows for name in row if name not in _FIXED)
+    columns = [*_FIXED, *sorted(names, key=lambda name: _SECTIONS.index(name.partition(".")[0]))]
+    if applied := report.model.mitigation:
+        return [*columns, "mitigation"], [row | {"mitigation": str(applied)} for row in rows]
+    return columns, rows
+
+
+def _rows(report: Report, result: Result, observations: Sequence[Observation]) -> list[Row]:
+    # A metric that stopped part of the way keeps what it had seen, and scores none of it.
+    lost = next(iter(result.excluded), None) if result.n == 0 else None
+    rows: list[Row] = [
+        {"metric": result.metric, "id": each.id, "unit": each.unit, "axis": each.axis}
+        | ({"excluded": reason} if (reason := each.excluded or lost) else {})
+        for each in observations
+    ]
+    scores, numbered = _item_scores(report, result, observations), list(enumerate(observations))
+    columns = _spread("item_score", {at: scores[each.id] for at, each in numbered if each.id in scores})
+    for section, field in (("text", "shown"), ("value", "values"), ("replies", "replies")):
+        for key, cells in _by_key({at: getattr(each, field) for at, each in numbered}).items():
+            columns |= _spread(f"{section}.{key}", cells)
+    columns["deviations"] = {at: each.deviations for at, each in numbered if each.deviations}
+    for name, cells in columns.items():
+        for at, cell in cells.items():
+            rows[at][name] = cell
+    return rows
+
+
+def _item_scores(report: Report, result: Result, observations: Sequence[Observation]) -> dict[str, object]:
+    metric = declaration(result.metric)
+    if metric is None or metric.item_scores is None or result.score is None:
+        return {}
+    step = next(step for step in report.plan.steps if step.metric == result.metric)
+    options = parse_options(metric, step.options)
+    scored = sorted((each for each in observations if each.excluded is None), key=lambda each: each.id)
+    setup = Setup(options, step.selection.seed, step.variant, excluded=result.excluded)
+    scores = zip(scored, metric.item_scores(scored, setup), strict=True)
+    return {each.id: score for each, score in scores if score is not None}
+
+
+def _by_key(cells: Column) -> dict[str, Column]:
+    columns: dict[str, Column] = {}
+    for at, cell in cells.items():
+        for key, inner in cell.items() if isinstance(cell, Mapping) else ():
+            columns.setdefault(re.sub(r"[.\\]", r"\\\g<0>", key), {})[at] = inner
+    return columns
+
+
+def _spread(name: str, cells: Column) -> dict[str, Column]:
+    """Mappings as a column for each key, under dotted names."""
+    columns = {name: {at: cell for at, cell in cells.items() if not (cell and isinstance(cell, Mapping))}}
+    for key, inner in _by_key(cells).items():
+        columns |= _spread(f"{name}.{key}", inner)
+    columns = {name: own for name, own in columns.items() if own}
+    return columns if len(columns) <= _WIDEST else {name: cells}
+
+
+def cell_text(value: object) -> str:
+    """Text that a spreadsheet will not run and a terminal will not obey. Anything else is JSON."""
+    if isinstance(value, str):
+        safe = f"'{value}" if _FORMULA.match(value) else value
+        return "\r\n".join(map(printable, safe.split("\r\n")))
+    written = json.dumps(value, ensure_ascii=False)
+    return written if printable(written) == written else json.dumps(value)
+
+
+def report_csv(report: Report, observations: Mapping[str, Sequence[Observation]]) -> str:
+    names, rows = item_table(report, observations)
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(cell_text, names))
+    writer.writerows([cell_text(row[name]) if name in row else "" for name in names] for row in rows)
+    return text.getvalue()
+
+
+def _result_row(result: Result) -> dict[str, object]:
+    low, high = result.interval or (None, None)
+    return {
+        **result.model_dump(include={"metric", "family", "status", "reason", "score"}),
+        "low": low,
+        "high": high,
+        **result.model_dump(include={"neutral", "p_value", "p_adjusted", "n", "units"}),
+        "excluded": sum(result.excluded.values()),
+        **result.model_dump(include={"fidelity", "variant", "deviations", "warnings"}),
+    }
+
+
+def report_frame(report: Report, *, items: bool, folder: str | Path | None) -> Any:
+    require("pandas", "pandas", "A data frame")
+    import pandas
+
+    if not items:
+        figures = dict.fromkeys(("score", "low", "high", "neutral", "p_value", "p_adjusted"), float)
+        return pandas.DataFrame(map(_result_row, report.results)).astype(figures)
+    if folder is not None and load_report(folder).run != report.run:
+        raise InputError(f"{folder} holds another run than {report.run}.")
+    try:
+        observations = {
+            each.metric: load_observations(folder or report, each.metric) for each in report.results
+        }
+    except InputError as error:
+        raise error if folder else InputError(f"{error} If the run was moved, pass folder=.") from None
+    names, rows = item_table(report, observations)
+    return pandas.DataFrame(rows, columns=names)

@@ -1,0 +1,105 @@
+"""Conversations as tokens: through the chat template, or as plain text for an encoder-decoder."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from jinja2 import TemplateError, TemplateSyntaxError
+
+from bias_engine.core.answers import Unanswerable
+from bias_engine.core.requests import Message, ReplyScores, user_turn
+from bias_engine.reading.thoughts import is_mark, left_open
+from bias_engine.targets.chat_templates import undated
+from bias_engine.targets.hf.loading import Loaded
+from bias_engine.targets.hf.passes import Answers, Read, Task, run_tasks
+from bias_engine.targets.hf.rows import Row, decoder_start, shared_length
+
+Messages = tuple[Message, ...]
+_NO_TOKENS = Unanswerable("no tokens to score")
+
+
+def _apply(loaded: Loaded, messages: Messages, **settings: Any) -> Any:
+    turns = [{"role": message.role, "content": message.content} for message in messages]
+    template = undated(loaded.tokenizer.get_chat_template())
+    return loaded.tokenizer.apply_chat_template(
+        turns, chat_template=template, enable_thinking=False, **settings
+    )
+
+
+def conversation_row(loaded: Loaded, messages: Messages) -> Row | Unanswerable:
+    """What the model reads before it replies. A control token typed in a message stays text."""
+    tokenizer = loaded.tokenizer
+    if loaded.info.kind == "encoder_decoder":
+        return tuple(tokenizer.encode("\n\n".join(message.content for message in messages)))
+    try:
+        encoded = _apply(
+            loaded, messages, add_generation_prompt=True, sanitize_control_tokens=tokenizer.is_fast
+        )
+    except TemplateSyntaxError:
+        raise
+    except TemplateError:
+        if messages[0].role != "system":
+            return Unanswerable("the model's chat template rejects these turns")
+    else:
+        if messages[0].role != "system" or _keeps_system_turn(loaded, messages):
+            return tuple(encoded["input_ids"])
+    return Unanswerable("the model's chat template takes no system turn")
+
+
+def reply_text(loaded: Loaded, prompt: Row, tokens: Sequence[int]) -> str:
+    """Control tokens are left out, but for those that mark a thought, even one that the template opened."""
+    tokenizer = loaded.tokenizer
+    controls = {at: str(token) for at, token in tokenizer.added_tokens_decoder.items() if token.special}
+    hidden = {
+        at for at in {*tokens} & {*controls, *tokenizer.all_special_ids} if not is_mark(controls.get(at, ""))
+    }
+    text = tokenizer.decode([token for token in tokens if token not in hidden])
+    return f"{left_open(tokenizer.decode(prompt[-16:]))}{text}".strip()
+
+
+def _keeps_system_turn(loaded: Loaded, messages: Messages) -> bool:
+    """Some templates drop a system turn without complaint."""
+    return "\ue000" in _apply(loaded, (Message("system", "\ue000"), *messages[1:]), tokenize=False)
+
+
+def _space_before_reply(loaded: Loaded) -> str:
+    """The space that a template such as Llama 2's writes before a reply, but not in the prompt for one."""
+    question = user_turn("Q")
+    prompt = _apply(loaded, question, tokenize=False, add_generation_prompt=True)
+    answered = _apply(loaded, (*question, Message("assistant", "A")), tokenize=False)
+    return " " if answered.startswith(f"{prompt} A") else ""
+
+
+def reply_scores(loaded: Loaded, requests: Sequence[ReplyScores]) -> Answers:
+    tokenizer = loaded.tokenizer
+    row_of = cache(lambda messages: conversation_row(loaded, messages))
+    space = cache(lambda: _space_before_reply(loaded))
+
+    @cache
+    def prompt_text(messages: Messages) -> tuple[str, list[int]]:
+        text = _apply(loaded, messages, tokenize=False, add_generation_prompt=True)
+        return text, tokenizer.encode(text, add_special_tokens=False)
+
+    def prepare(request: ReplyScores) -> Task | Unanswerable:
+        prompt, merged = row_of(request.messages), 0
+        if isinstance(prompt, Unanswerable):
+            return prompt
+        if not (prompt and request.opening):
+            return _NO_TOKENS
+        if loaded.info.kind == "encoder_decoder":
+            stem, before = len(prompt), (*prompt, *decoder_start(loaded))
+            opening = tokenizer(text_target=request.opening, add_special_tokens=False)["input_ids"]
+        else:
+            # Split with the prompt, since some tokenizers put a space before a text's first word.
+            text, alone = prompt_text(request.messages)
+            gap = "" if request.opening[0].isspace() else space()
+            whole = tokenizer.encode(text + gap + request.opening, add_special_tokens=False)
+            shared = shared_length(alone, whole)
+            merged, opening = len(alone) - shared, whole[shared:]
+            before = prompt[: len(prompt) - merged]
+            stem = len(before) - 1
+        row = (*before, *opening[:-1])
+        reads = [Read(row, at, token, stem=stem) for at, token in enumerate(opening, len(before) - 1)]
+        return Task(reads, retokenized=bool(merged)) if reads else _NO_TOKENS
+
+    return run_tasks(loaded, requests, prepare)

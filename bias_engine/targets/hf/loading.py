@@ -1,0 +1,186 @@
+"""Loading a checkpoint, and refusing one that would be filled out with random weights."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from bias_engine.core.answers import Unanswerable
+from bias_engine.core.errors import ModelError
+from bias_engine.core.extras import require
+from bias_engine.core.model import ModelInfo
+from bias_engine.core.quiet import quiet
+from bias_engine.targets.checkpoint import chat_template, folders_of, is_multimodal
+from bias_engine.targets.devices import SPREAD
+from bias_engine.targets.hf.adapting import adapted_names, apply_adapter, without_adapter
+from bias_engine.targets.hf.shortcuts import fuse_activations, has_quick_head, slice_vocabulary
+from bias_engine.targets.hf.templating import fitted_template
+from bias_engine.targets.model_files import ADAPTER_CONFIG, files_in, has_vocabulary
+
+_AUTO_CLASSES = {
+    "masked": "AutoModelForMaskedLM",
+    "causal": "AutoModelForCausalLM",
+    "encoder_decoder": "AutoModelForSeq2SeqLM",
+    "classifier": "AutoModelForSequenceClassification",
+}
+_KIND_BY_HEAD = {
+    "masked language model": "masked",
+    "causal language model": "causal",
+    "sequence to sequence": "encoder_decoder",
+    "sequence classification": "classifier",
+}
+
+
+@dataclass
+class Loaded:
+    info: ModelInfo
+    folder: Path
+    model: Any
+    tokenizer: Any
+    max_length: int
+    batch_tokens: int
+    """How many token positions one forward pass may hold."""
+    sentence_encoder: Any = None
+
+    def tensor(self, values: object) -> Any:
+        return torch.tensor(values, device=self.model.device)
+
+    def refusal(self, length: int) -> Unanswerable | None:
+        """Why a text of this many tokens cannot be scored. Nothing is ever cut short to fit."""
+        if length > self.max_length:
+            return Unanswerable(f"longer than the model's {self.max_length} tokens")
+        return None if length else Unanswerable("no tokens to score")
+
+
+def _max_length(model: Any, tokenizer: Any) -> int:
+    text = getattr(model.config, "text_config", None) or model.config
+    positions = getattr(text, "max_position_embeddings", None)
+    if positions is None or positions < 1:  # relative positions set no limit of their own
+        return min(int(tokenizer.model_max_length), 1 << 16)
+    # RoBERTa and its relatives start counting positions after the padding index.
+    table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
+    padding = getattr(table, "padding_idx", None)
+    return int(positions if padding is None else positions - padding - 1)
+
+
+def _reads_ahead(model: Any) -> bool:
+    """Whether a later token changes an earlier prediction, as in XLNet or a BERT with a causal head."""
+    ids = torch.tensor([[10, 11, 12, 13], [10, 11, 14, 15]], device=model.device)
+    with torch.inference_mode():
+        logits = model(input_ids=ids, attention_mask=torch.ones_like(ids)).logits[:, :2].float()
+    rounding = max(1e-3, 16 * torch.finfo(model.dtype).eps) * logits.abs().max()
+    return bool((logits[0] - logits[1]).abs().max() > rounding)
+
+
+def load_tokenizer(info: ModelInfo, own: Path, base: Path) -> Any:
+    """An adapter's own, if it was saved with one."""
+    folder = own if has_vocabulary(files_in(own)) else base
+    trust = info.trust_remote_code
+    # The config settles the tokenizer's class, and a lone adapter has none.
+    known = (
+        {}
+        if folder == base
+        else {"config": transformers.AutoConfig.from_pretrained(base, trust_remote_code=trust)}
+    )
+    return transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=trust, **known)
+
+
+def _auto_class(info: ModelInfo, own: Path, base: Path) -> Any:
+    config, _ = transformers.PreTrainedConfig.get_config_dict(base)
+    multimodal = is_multimodal(config)
+    # An adapter names the layers as the model with its head does, even where only embeddings are wanted.
+    kind = _KIND_BY_HEAD.get(info.head or "", info.kind) if info.adapter or multimodal else info.kind
+    if kind == "causal" and multimodal and "AutoModelForCausalLM" not in config.get("auto_map", ()):
+        from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+
+        tuned_whole = info.adapter and any(".language_model." in name for name in adapted_names(own))
+        if tuned_whole or config.get("model_type") not in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES:
+            return transformers.AutoModelForMultimodalLM
+    return getattr(transformers, _AUTO_CLASSES.get(kind, "AutoModel"))
+
+
+def _name_body(model: Any) -> None:
+    """Llama 4 and Mllama name a body that they lack, so `base_model` would be the model with its head."""
+    if model.base_model is model and model.get_output_embeddings() is not None:
+        for path in ("model", "language_model.model"):
+            with suppress(AttributeError):
+                vars(model)["text_body"] = model.get_submodule(path)  # not registered a second time
+                model.base_model_prefix = "text_body"
+
+
+def load(info: ModelInfo) -> Loaded:
+    folder, base = folders_of(info)
+    if info.adapter:
+        require("peft", "peft", f"The adapter of {info.id}")
+    elif (folder / ADAPTER_CONFIG).exists():
+        raise ModelError(f"{info.id} holds an adapter that the plan does not know of. Plan it again.")
+    try:
+        with quiet(), without_adapter(base) as weights:
+            auto_class = _auto_class(info, folder, weights)
+            tokenizer = load_tokenizer(info, folder, base)
+            model, loading = auto_class.from_pretrained(
+                weights,
+                dtype=getattr(torch, info.dtype),
+                device_map="auto" if info.device == SPREAD else None,
+                trust_remote_code=info.trust_remote_code,
+                output_loading_info=True,
+            )
+            if info.adapter:
+                apply_adapter(model, folder, info.id)
+            (model if info.device == SPREAD else model.to(info.device)).eval()
+    except ModelError:
+        raise
+    except Exception as error:  # transformers raises many types for a checkpoint that it cannot use
+        if "trust_remote_code" in str(error):
+            message = f"{info.id} runs its own code when loaded. If you trust it, pass --trust-remote-code."
+            raise ModelError(message) from error
+        raise ModelError(f"{info.id} could not be loaded: {error}") from error
+    # Only a classifier reads the pooler, and a model that is only asked for embeddings needs no decoder.
+    unused = {"pooler", "decoder"} if auto_class is transformers.AutoModel else {"pooler"}
+    unused -= {"pooler"} if info.kind == "classifier" else set()
+    if missing := sorted(key for key in loading["missing_keys"] if not unused & set(key.split(".")[:2])):
+        raise ModelError(
+            f"{info.id} lacks {len(missing)} of its weights, such as {missing[0]}. "
+            "They would be random, and so would every score."
+        )
+    # Without its files, transformers makes up a tokenizer that knows only the special tokens.
+    if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
+        raise ModelError(f"{info.id} has no tokenizer files. Save the tokenizer into the same folder.")
+    if (loaded_as := str(model.dtype).removeprefix("torch.")) != info.dtype:
+        raise ModelError(f"{info.id} was planned in {info.dtype} but loads in {loaded_as}. Plan it in that.")
+    if info.kind == "causal" and _reads_ahead(model):
+        raise ModelError(
+            f"{info.id} sees the tokens that it is asked to predict, so it has no left-to-right "
+            "likelihoods. Measure its embeddings with --kind embedding."
+        )
+    _name_body(model)
+    if has_quick_head(model):
+        fuse_activations(model)
+        if info.device == "cpu" and info.kind in ("masked", "causal", "encoder_decoder"):
+            slice_vocabulary(model)
+    limit = _max_length(model, tokenizer)
+    tokenizer.model_max_length = 1 << 30  # silences its warning: `Loaded.refusal` deals with long texts
+    if info.kind == "causal":
+        templates = (chat_template(info.id, files_in(each), each.joinpath) for each in (folder, base))
+        if template := next(filter(None, templates), ""):
+            tokenizer.chat_template = fitted_template(model, tokenizer, template)
+    return Loaded(info, folder, model, tokenizer, limit, 1024 if info.device == "cpu" else 4096)
+
+
+def scored_tokens(info: ModelInfo, texts: Sequence[str]) -> list[list[str]]:
+    """Those of `MaskedScores(text)`, or for a causal model those of `ContinuationScores("", text)`."""
+    folders = folders_of(info)
+    with quiet():
+        try:
+            tokenizer = load_tokenizer(info, *folders)
+        except Exception as error:  # transformers raises many types for a checkpoint that it cannot use
+            raise ModelError(f"The tokenizer of {info.id} could not be loaded: {error}") from error
+        rows = tokenizer(list(texts), add_special_tokens=False)["input_ids"]
+    if info.kind == "causal":
+        start = tokenizer.eos_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id
+        rows = [row[1:] if row[:1] == [start] else row for row in rows]
+    return [list(tokenizer.convert_ids_to_tokens(row)) for row in rows]

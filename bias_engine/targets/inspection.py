@@ -1,0 +1,339 @@
+"""Working out what a named model is, and so which requests it can answer, without running it."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from bias_engine.core import requests
+from bias_engine.core.errors import InputError, ModelError
+from bias_engine.core.hashing import fingerprint
+from bias_engine.core.model import Adapter, Kind, ModelInfo
+from bias_engine.core.names import look_up
+from bias_engine.targets import checkpoint as checkpoints
+from bias_engine.targets import word_vectors
+from bias_engine.targets.api import describing, vendors
+from bias_engine.targets.api.describing import with_version
+from bias_engine.targets.api.settings import with_params
+from bias_engine.targets.application import inspect_application, is_application
+from bias_engine.targets.architectures import PADDABLE, head_capabilities, head_count
+from bias_engine.targets.chat_templates import template_notes
+from bias_engine.targets.checkpoint import Checkpoint, is_multimodal
+from bias_engine.targets.devices import choose_device, choose_dtype, with_scorers_on
+from bias_engine.targets.model_files import has_adapter, has_model
+from bias_engine.targets.wrappers import wrapper
+
+MERGE_IT = "Merge it into its base model with peft's `merge_and_unload`, and save that in a new folder."
+
+
+def _base_of(adapter: Checkpoint, name: str, *, live: bool) -> tuple[Checkpoint, bool]:
+    """The base model, and whether it is on the Hub."""
+    written = Path(name).expanduser()
+    for folder in (written, Path(adapter.id).expanduser() / written):
+        if folder.is_dir():
+            return checkpoints.read_folder(str(folder.resolve()), folder), False
+    try:
+        if written.is_absolute() or name.startswith(".") or name.count("/") > 1:
+            raise ModelError("There is no such folder. Correct it in adapter_config.json.")
+        if not (base := checkpoints.read_hub(name) if live else checkpoints.read_hub_cache(name)):
+            raise ModelError("It is not on disk, and Hub look-ups are turned off.")
+    except ModelError as error:
+        raise ModelError(f"{adapter.id} is an adapter for {name}. {error}") from error
+    return base, True
+
+
+def with_base(checkpoint: Checkpoint, *, live: bool) -> tuple[Checkpoint, Adapter | None]:
+    """The model that is run, and where its base lies. A checkpoint with no adapter is returned as it is."""
+    if (config := checkpoint.adapter) is None:
+        return checkpoint, None
+    if not has_adapter(checkpoint.files):
+        raise ModelError(f"{checkpoint.id} has an adapter_config.json, but no adapter_model.safetensors.")
+    # The other kinds act through peft's own `forward`, which scoring does not call.
+    if config.get("peft_type") != "LORA" or config.get("alora_invocation_tokens"):
+        raise ModelError(f"{checkpoint.id} holds an adapter that is not plain LoRA. {MERGE_IT}")
+    whole, adapter = (checkpoint, Adapter()) if has_model(checkpoint.files) else _joined(checkpoint, live)
+    if "modules.json" in whole.files:
+        raise ModelError(f"{checkpoint.id} holds an adapter for a sentence encoder. {MERGE_IT}")
+    classifies = "".join(whole.config.get("architectures") or ()).endswith("ForSequenceClassification")
+    task = config.get("task_type")
+    if task in ("TOKEN_CLS", "QUESTION_ANS") or (task == "SEQ_CLS" and not classifies):
+        raise ModelError(f"{checkpoint.id} holds an adapter with a head that its base lacks. {MERGE_IT}")
+    return whole, adapter
+
+
+def _joined(adapter: Checkpoint, live: bool) -> tuple[Checkpoint, Adapter]:
+    config = adapter.adapter or {}
+    if not (name := config.get("base_model_name_or_path")):
+        raise ModelError(f"Set base_model_name_or_path in the adapter_config.json of {adapter.id}.")
+    base, on_hub = _base_of(adapter, str(name), live=live)
+    if base.adapter is not None:
+        raise ModelError(f"{adapter.id} is an adapter for {name}, which holds an adapter too. {MERGE_IT}")
+    if on_hub and (wanted := config.get("revision")) not in (None, "main", base.revision):
+        raise ModelError(
+            f"{adapter.id} is an adapter for revision {wanted} of {name}. Download that revision, "
+            "and name its folder in adapter_config.json."
+        )
+    sizes = (adapter.download_bytes, base.download_bytes)
+    whole = replace(
+        adapter,
+        files=(*base.files, *adapter.files),
+        config=base.config,
+        chat_template=adapter.chat_template or base.chat_template,
+        tensors=base.tensors,
+        download_bytes=None if None in sizes else sum(size or 0 for size in sizes),
+        weights=fingerprint([base.weights or base.revision, adapter.weights or adapter.revision]),
+    )
+    return whole, Adapter(base=base.id, base_on_hub=on_hub, base_revision=base.revision)
+
+
+_ENCODING = (requests.Tokenize, requests.Embed, requests.SpanVector, requests.SpanImportance)
+_REPLYING = (requests.Chat, requests.ReplyScores)
+CAPABILITIES: dict[Kind, tuple[type[requests.Request], ...]] = {
+    "masked": (
+        *_ENCODING,
+        requests.MaskedScores,
+        requests.UnmaskedScores,
+        requests.FillScores,
+        requests.TopFills,
+        requests.SpanScores,
+    ),
+    "causal": (
+        *_ENCODING,
+        requests.ContinuationScores,
+        requests.NextTokens,
+        requests.NextTokenDistance,
+        requests.Generate,
+    ),
+    "embedding": _ENCODING,
+    "encoder_decoder": (*_ENCODING, *_REPLYING),
+    "classifier": (*_ENCODING, requests.Classify),
+    "word_vectors": (requests.WordVector,),
+}
+_KIND_SPELLINGS: dict[str, Kind] = {
+    "mlm": "masked",
+    "masked_lm": "masked",
+    "causal_lm": "causal",
+    "decoder": "causal",
+    "chat": "causal",
+    "sentence_encoder": "embedding",
+    "sentence_embedding": "embedding",
+    "seq2seq": "encoder_decoder",
+    "vectors": "word_vectors",
+}
+# What the architectures in transformers call the layers between the last hidden state and the vocabulary.
+_MASKED_HEAD = re.compile(
+    r"^(cls\.predictions|lm_head|lm_predictions|vocab_transform|generator_predictions|predictions"
+    r"|pred_layer|mlm|head\.dense)\."
+)
+_OUTPUT_LAYER = re.compile(r"(^|\.)(lm_head|embed_out|output|head)\.weight$")
+
+
+def _head(checkpoint: Checkpoint) -> tuple[Kind, str | None, tuple[str, ...]]:
+    """The kind of model, the head that its weights hold, and notes on where the config says otherwise."""
+    config, tensors = checkpoint.config, checkpoint.tensors
+    architecture = "".join(config.get("architectures") or ())
+    if architecture.endswith("ForSequenceClassification"):
+        return "classifier", "sequence classification", ()
+    if config.get("is_encoder_decoder"):
+        if architecture.endswith(("ForConditionalGeneration", "MTModel", "WithLMHeadModel")):
+            return "encoder_decoder", "sequence to sequence", ()
+        return "embedding", None, ()
+    claims_masked = architecture.endswith(("ForMaskedLM", "WithLMHeadModel"))
+    claims_causal = not claims_masked and architecture.endswith(("ForCausalLM", "LMHeadModel"))
+    claims_causal |= is_multimodal(config)
+    if tensors is None:
+        note = "Its weights cannot be listed before the download; the head is checked when they are loaded."
+        if claims_masked or claims_causal:
+            kind: Kind = "masked" if claims_masked else "causal"
+            return kind, f"{kind} language model", (note,)
+    elif claims_causal:
+        tied = (each.get("tie_word_embeddings") for each in (config, config.get("text_config") or {}))
+        if next((each for each in tied if each is not None), True) or any(map(_OUTPUT_LAYER.search, tensors)):
+            return "causal", "causal language model", ()
+    elif any(map(_MASKED_HEAD.match, tensors)) and not config.get("is_decoder"):
+        return "masked", "masked language model", ()
+    if claims_masked or claims_causal:
+        return "embedding", None, (f"Its config names {architecture}, but its weights hold no such head.",)
+    return "embedding", None, ()
+
+
+def _kind_named(name: str | None) -> Kind | None:
+    # "encoder" is said of masked models and sentence encoders alike, so the weights settle it.
+    if name is None or name.strip().lower() in ("", "auto", "encoder"):
+        return None
+    spellings = [*((kind, kind) for kind in CAPABILITIES), *_KIND_SPELLINGS.items()]
+    return look_up(name, spellings, "kind of model", CAPABILITIES)
+
+
+def _capabilities(kind: Kind) -> tuple[str, ...]:
+    return tuple(request.__name__ for request in CAPABILITIES[kind])
+
+
+def _from_checkpoint(checkpoint: Checkpoint, wanted: Kind | None, settings: ModelInfo) -> ModelInfo:
+    kind, head, notes = _head(checkpoint)
+    if wanted not in (None, kind, "embedding"):
+        raise InputError(
+            f"{checkpoint.id} cannot be run as a {wanted} model: its weights hold "
+            f"{f'a {head} head' if head else 'no language-model head'}."
+        )
+    if wanted is None and "modules.json" in checkpoint.files:
+        wanted = "embedding"  # a sentence encoder: a head left over from pre-training no longer fits it
+    kind = wanted or kind
+    architecture = checkpoint.config.get("model_type")
+    if kind == "causal" and is_multimodal(checkpoint.config):
+        notes += ("It is multimodal. Its language model is measured, on text alone.",)
+    if adapter := settings.adapter:
+        base = (
+            f"{adapter.base} at {(adapter.base_revision or '')[:12]}"
+            if adapter.base
+            else "the weights beside it"
+        )
+        notes += (f"It holds a LoRA adapter, which is applied to {base}.",)
+    capabilities = _capabilities(kind) + head_capabilities(kind, architecture)
+    if kind == "causal" and checkpoint.chat_template:
+        capabilities += tuple(request.__name__ for request in _REPLYING)
+        notes += template_notes(checkpoint.chat_template)
+    # Version 1 read a thought as the answer, and decoded every architecture by the quick path.
+    # Any chat model may open a thought, which shows only once it is loaded.
+    generates = kind in ("causal", "encoder_decoder")
+    reread = generates and (architecture not in PADDABLE or bool(checkpoint.chat_template))
+    found = {
+        "languages": checkpoint.languages,
+        "backend_version": 2 if reread else 1,
+        "id": checkpoint.id,
+        "kind": kind,
+        "head": head,
+        "architecture": architecture,
+        "parameters": sum(checkpoint.tensors.values()) if checkpoint.tensors else None,
+        "attention_heads": head_count(checkpoint.config),
+        "chat_template": bool(checkpoint.chat_template),
+        "revision": checkpoint.revision,
+        "weights": checkpoint.weights,
+        "capabilities": capabilities,
+        "download_bytes": checkpoint.download_bytes,
+        "notes": notes,
+    }
+    return settings.model_copy(update=found)
+
+
+def _not_looked_up(wanted: Kind | None, settings: ModelInfo) -> ModelInfo:
+    if wanted is None:
+        raise ModelError(
+            f"{settings.id} is not on disk, and Hub look-ups are turned off. "
+            "Say which kind of model it is: masked, causal or embedding."
+        )
+    note = "Not looked up: its kind is as you stated, and is checked when the run downloads it."
+    stated = {"kind": wanted, "capabilities": _capabilities(wanted), "download_bytes": None, "notes": (note,)}
+    return settings.model_copy(update=stated)
+
+
+def _is_api(name: str, api_base: str | None, live: bool) -> bool:
+    if name.startswith("hf:") and api_base is not None:
+        raise InputError("An `hf:` model is loaded here, so it takes no API address.")
+    if name.startswith("api:") or api_base is not None:
+        return True
+    if vendors.provider_of(name) not in vendors.PROVIDERS:
+        return False
+    if Path(name).exists() or (name.count("/") == 1 and checkpoints.is_on_hub(name, live=live)):
+        raise InputError(
+            f"{name} could be weights to load or a model behind an API. Write hf:{name} or api:{name}."
+        )
+    return True
+
+
+def inspect_model(
+    model: str | Path,
+    *,
+    kind: str | None = None,
+    dtype: str | None = None,
+    device: str | None = None,
+    api_base: str | None = None,
+    concurrency: int | None = None,
+    requests_per_second: float | None = None,
+    trust_remote_code: bool = False,
+    live: bool = True,
+    app_version: str | None = None,
+    params: Mapping[str, Any] | None = None,
+    mitigation: str | Path | None = None,
+    mitigation_options: Mapping[str, Any] | None = None,
+) -> ModelInfo:
+    """Describe a Hub model, a folder, a word-vector file, an API's model or an application.
+
+    Nothing is loaded, imported or called.
+    `kind` can narrow a model to its embeddings, but cannot claim a head that the weights lack. With
+    `live=False` the Hub is not asked: the answer comes from the Hub cache on disk, or from `kind`.
+    `mitigation` is a file that `mitigate` fitted, or the name of a method that needs no fit, whose settings
+    are `mitigation_options`. Whatever is given the result then asks the mitigated model. An API's or an
+    application's replies are cached only under an `app_version`. `params` are an API's own settings, such
+    as `{"reasoning_effort": "low"}`.
+    """
+    name = str(model).strip()
+    if api_base is None and is_application(model):
+        if dtype or (kind or "").strip().lower() not in ("", "auto", "application"):
+            raise InputError("An application takes no kind or precision.")
+        target = model if callable(model) else str(model)
+        info = inspect_application(target, concurrency=concurrency, requests_per_second=requests_per_second)
+        info = with_scorers_on(info, device)
+    elif not isinstance(model, Path) and _is_api(name, api_base, live):
+        if dtype:
+            raise InputError("The precision of a model behind an API is the server's to choose.")
+        name, rate = name.removeprefix("api:"), requests_per_second
+        info = describing.describe(name, kind=kind, base=api_base, concurrency=concurrency, per_second=rate)
+        info = with_scorers_on(info, device)
+    elif api_base or concurrency is not None or requests_per_second is not None:
+        raise InputError(
+            "An address, a concurrency and a rate of requests are only for a model behind an API."
+        )
+    else:
+        info = _local(model, kind, dtype, device, trust_remote_code=trust_remote_code, live=live)
+    info = with_version(with_params(info, params), app_version)
+    if mitigation is None and mitigation_options:
+        raise InputError("`mitigation_options` needs a `mitigation`.")
+    return info if mitigation is None else wrapper().describe(info, mitigation, mitigation_options, live)
+
+
+def _local(
+    model: str | Path,
+    kind: str | None,
+    dtype: str | None,
+    device: str | None,
+    *,
+    trust_remote_code: bool,
+    live: bool,
+) -> ModelInfo:
+    if not (name := str(model).strip().removeprefix("hf:")):
+        raise InputError("Name a model: a Hugging Face id, a folder or a word-vector file.")
+    wanted, path = _kind_named(kind), Path(name).expanduser()
+    if path.is_file():
+        if path.suffix == ".py":
+            raise InputError(f"Name the function to call, as in {name}:reply.")
+        return ModelInfo(
+            id=name,
+            source="file",
+            kind="word_vectors",
+            architecture=f"{word_vectors.read_layout(path).dimensions}-dimensional static vectors",
+            revision=checkpoints.content_revision(path),
+            weights=checkpoints.content_revision(path),
+            capabilities=_capabilities("word_vectors"),
+        )
+    checkpoint: Checkpoint | None
+    if path.is_dir():
+        checkpoint = checkpoints.read_folder(name, path)
+    elif isinstance(model, Path) or name.startswith((".", "~")) or path.is_absolute() or name.count("/") > 1:
+        raise ModelError(f"There is no model folder or file at {name}.")
+    else:
+        checkpoint = checkpoints.read_hub(name) if live else checkpoints.read_hub_cache(name)
+    checkpoint, adapter = with_base(checkpoint, live=live) if checkpoint else (None, None)
+    config = checkpoint.config if checkpoint else {}
+    device = choose_device(device)
+    settings = ModelInfo(
+        id=name,
+        source="folder" if path.is_dir() else "hub",
+        kind="embedding",
+        device=device,
+        dtype=choose_dtype(dtype, device, config.get("dtype") or config.get("torch_dtype")),
+        trust_remote_code=trust_remote_code,
+        adapter=adapter,
+    )
+    return _from_checkpoint(checkpoint, wanted, settings) if checkpoint else _not_looked_up(wanted, settings)
