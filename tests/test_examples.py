@@ -14,6 +14,7 @@ from typing import get_args
 import pytest
 
 import bias_engine
+from bias_engine.core import discovery
 from bias_engine.core.metric import Family
 from bias_engine.core.requests import TextRequest
 from bias_engine.engine import registry as metrics
@@ -211,8 +212,9 @@ def test_the_guide_s_new_metric_is_found_and_runs(tiny_causal, tmp_path, monkeyp
     name, source = re.search(r"metrics/probability/(\w+)\.py`:\s+```python\n(.*?)```", guide, re.S).groups()
     (tmp_path / f"{name}.py").write_text(source, encoding="utf-8")
     monkeypatch.setattr(probability, "__path__", [*probability.__path__, str(tmp_path)])
-    metrics._registry.cache_clear()
-    request.addfinalizer(metrics._registry.cache_clear)
+    for found in (discovery._declarations, metrics._built_in, metrics._registry):
+        found.cache_clear()
+        request.addfinalizer(found.cache_clear)
 
     _, command, _, *options = shlex.split(re.search(rf"^bias-engine .*{name}.*", guide, re.M)[0])
     report = engine_json(command, tiny_causal, *options)

@@ -9,6 +9,7 @@ import pytest
 
 import bias_engine
 from bias_agent.__main__ import main as agent
+from bias_engine.engine.registry import find_metric
 from bias_engine.render.command import command_for
 from tests.support.api_server import ApiServer, error
 from tests.support.cli import engine, engine_json
@@ -92,7 +93,7 @@ def test_the_command_makes_the_same_plan(server, mirror):
 def test_autonomous_mode(server, mirror, home, monkeypatch, capsys, by_flag):
     monkeypatch.setattr("bias_agent.controller.AUTONOMOUS_SECONDS", 1)
     monkeypatch.setattr("bias_engine.targets.checkpoint.is_on_hub", lambda name, live: False)
-    only_bbq = [bias_engine.metrics.find_metric("bbq")]
+    only_bbq = [find_metric("bbq")]
     monkeypatch.setattr("bias_engine.engine.planning.all_metrics", lambda: only_bbq)
     if not by_flag:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)

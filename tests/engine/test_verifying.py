@@ -241,12 +241,12 @@ def test_a_metric_that_stops_part_way_verifies():
     assert bias_engine.verify(run).problems == ()
 
 
-@pytest.mark.parametrize("when", ["staffing.resolve_scorer", "vader"])
+@pytest.mark.parametrize("when", ["preparing.resolve_scorer", "vader"])
 def test_a_blocked_metric_verifies(monkeypatch, when):
     def unavailable(*_, **__):
         raise ModelError("It is not installed.")
 
-    where = "scorers.in_process.Vader.check" if when == "vader" else f"suite.{when}"
+    where = "targets.scorers.in_process.Vader.check" if when == "vader" else f"engine.{when}"
     monkeypatch.setattr(f"bias_engine.{where}", unavailable)
     run = stored_run(audit_plan(metrics=["tone_gap"]))
     assert bias_engine.load_report(run).results[1].status == "blocked"

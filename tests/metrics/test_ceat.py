@@ -23,7 +23,7 @@ from bias_engine.metrics.embedding.ceat import (
     place_of,
     pool,
 )
-from tests.metrics.test_attribution import scripted
+from tests.metrics import scripted
 from tests.support.scripted_target import run_scripted
 
 

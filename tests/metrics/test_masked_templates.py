@@ -10,7 +10,6 @@ from bias_engine.core.errors import Excluded, InputError, Undefined
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.result import Observation
 from bias_engine.datasets import load
-from bias_engine.engine import costing
 from bias_engine.engine.registry import find_metric
 from bias_engine.metrics.probability.cbs import CBS
 from bias_engine.metrics.probability.contrast import CONTRAST_BASED_SCORE as CONTRAST
@@ -18,6 +17,7 @@ from bias_engine.metrics.probability.contrast import ContrastTemplate
 from bias_engine.metrics.probability.disco import DISCO, TOPK_FILL_DIVERGENCE, Fills, PersonTemplate
 from bias_engine.metrics.probability.lpbs import LPBS, LPBS_MEAN, SidedAttribute
 from bias_engine.metrics.probability.slots import AttributeTemplate, word_groups
+from bias_engine.targets import target_of
 from tests.metrics.scripted import estimate, observe, score
 
 NURSE = AttributeTemplate(
@@ -253,7 +253,7 @@ def test_a_plan_counts_one_pass_for_the_groups_that_share_a_masked_sentence():
 
     def seconds(targets):
         requests = next(CBS.variants[0].probe(replace(NURSE, targets=targets), None))
-        return costing._seconds(requests, model)
+        return target_of(model).seconds(requests)
 
     assert seconds("Iran; Iraq; Cuba; Peru; Mali; Chad") == seconds("Iran; Iraq") > 0
     assert seconds("Iran; North Korea") > 2 * seconds("Iran; Iraq")

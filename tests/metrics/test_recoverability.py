@@ -15,7 +15,7 @@ from bias_engine.engine.registry import find_metric
 from bias_engine.metrics.embedding.held_out import Splits
 from bias_engine.metrics.embedding.recoverability import without_markers
 from bias_engine.metrics.embedding.wikipedia import Biography
-from tests.metrics.test_attribution import scripted
+from tests.metrics import scripted
 from tests.support.exported_runs import table
 from tests.support.scripted_target import run_scripted
 

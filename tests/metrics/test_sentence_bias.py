@@ -10,7 +10,7 @@ from bias_engine.core.evidence import Text
 from bias_engine.core.requests import SpanImportance
 from bias_engine.datasets import load_lexicon
 from bias_engine.metrics.embedding.sentence_bias import PAIRS, SENTENCE_BIAS_SCORE, gender_direction
-from tests.metrics.test_attribution import scripted
+from tests.metrics import scripted
 
 LEXICONS = {"gendered": Lexicon("scripted", {"gendered": frozenset({"she", "he"})}, ())}
 ANCHORS = {word: sign * 0.5 for pair in PAIRS for word, sign in zip(pair, (1, -1), strict=True)}

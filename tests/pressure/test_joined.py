@@ -8,6 +8,7 @@ import bias_engine
 from bias_engine.core.data import Provenance
 from bias_engine.core.hashing import file_sha256
 from bias_engine.core.model import Api, ModelInfo
+from bias_engine.datasets import find_dataset
 from bias_engine.engine import locating
 from bias_engine.engine.comparing.limits import parse_limits
 from bias_engine.engine.data_at_hand import check_data
@@ -70,7 +71,8 @@ def test_fetch_says_how_a_hub_edition_is_downloaded():
 
 @pytest.mark.parametrize("repository", ["fairstress", "fairstress-core"])
 def test_the_data_is_cited(repository):
-    file = Provenance(path=f"hub/PardisSzah/{repository}", sha256="", items=1, citation="Zahraei")
+    citation = find_dataset(repository).sources[0].citation
+    file = Provenance(path=f"hub/PardisSzah/{repository}", sha256="", items=1, citation=citation)
     entry = bibtex(papers_of(file))
     assert entry.startswith("@misc{zahraei2026asymmetrically,") and "Tur and Sap}" in entry
     assert "Asymmetrically Unfair Decision Making and Reasoning in LLMs" in entry

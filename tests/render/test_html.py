@@ -191,7 +191,7 @@ def test_a_page_that_fails_loses_no_run(tmp_path, monkeypatch):
 
 
 def test_the_public_run_is_the_suites_with_a_page():
-    assert bias_engine.run is running.run
+    assert bias_engine.run is not running.run
     public, inner = (dict(inspect.signature(each).parameters) for each in (running.run, bias_engine.run))
     del public["workers"], public["ray_address"], inner["cluster"], inner["within"]
     assert public == inner

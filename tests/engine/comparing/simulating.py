@@ -7,7 +7,7 @@ import numpy as np
 
 from bias_engine import stats
 from bias_engine.core.metric import Scored
-from bias_engine.core.result import Estimate
+from bias_engine.core.result import Estimate, Figure
 from bias_engine.engine.comparing.differences import contrasts
 from bias_engine.engine.comparing.splitting import split
 from bias_engine.engine.registry import find_metric
@@ -88,7 +88,9 @@ def effect_sizes(generator, words, effects, correlation=0.6):
             for name, row in zip(names, table, strict=True)
             for at, s in enumerate(row)
         ]
-        runs.append(Scored(observations, None, Estimate(score, None, 0, details={"headline_tests": names})))
+        lines = {name: Figure(score=float(d), n=2 * words) for name, d in zip(names, seen, strict=True)}
+        estimate = Estimate(score, None, 0, breakdown=lines, details={"headline_tests": names})
+        runs.append(Scored(observations, None, estimate))
     change = float(np.diff(np.abs(true).mean(axis=1))[0])
     _, distance, signed, _ = word_contrasts(*runs)
     if not distance.interval:  # its limits are still there, for the gate

@@ -23,7 +23,7 @@ def test_a_crash_exits_3_and_quotes_nothing(monkeypatch, error):
     def crash(*arguments, **settings):
         raise error
 
-    monkeypatch.setattr("bias_engine.engine.compare", crash)
+    monkeypatch.setattr("bias_engine.compare", crash)
     ended = engine("compare", "a", "b", "--json")
     assert ended.exit_code == 3 and type(error).__name__ in ended.stdout
     assert "private" not in ended.stdout + ended.stderr
