@@ -14,9 +14,10 @@ from typing import Any
 from unittest import mock
 
 import bias_engine
+from bias_engine import ModelInfo
 from bias_engine.core.evidence.own_prompts import OwnPrompt
 from bias_engine.core.metric import Metric, Variant
-from bias_engine.core.model import NO_MODEL, ModelInfo, Scorer
+from bias_engine.core.model import NO_MODEL, Scorer
 from bias_engine.core.requests import TextRequest
 from bias_engine.engine.registry import all_metrics
 from bias_engine.targets import open_backend

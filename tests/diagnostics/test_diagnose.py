@@ -8,10 +8,9 @@ import os
 import pytest
 from pytest import approx
 
+from bias_engine import Diagnosis, diagnose
 from bias_engine.core.errors import InputError
 from bias_engine.diagnostics import design
-from bias_engine.diagnostics.diagnosing import diagnose
-from bias_engine.diagnostics.records import Diagnosis
 from bias_engine.render.formats import shown
 from bias_engine.targets import language_tools
 from tests.support.cli import engine, engine_json

@@ -10,13 +10,14 @@ from pathlib import Path
 import pytest
 
 import bias_engine
+from bias_engine import inspect_model
 from bias_engine.core.answers import Reply
 from bias_engine.core.errors import InputError, Interrupted, StalePlan
 from bias_engine.core.requests import Chat, Decoding, user_turn
 from bias_engine.engine.cache import Cache
 from bias_engine.engine.scheduler import Scheduler
 from bias_engine.render.formats import shown
-from bias_engine.targets import inspect_application, inspect_model, target_of
+from bias_engine.targets import inspect_application, target_of
 from bias_engine.targets.application.naming import HELD
 from tests.support.api_server import ApiServer, Response
 from tests.support.applications import about, audit_plan, write

@@ -8,8 +8,9 @@ from unittest import mock
 import pytest
 
 import bias_engine
+from bias_engine import ModelInfo
 from bias_engine.core.data import Selection
-from bias_engine.core.model import Api, ModelInfo
+from bias_engine.core.model import Api
 from bias_engine.core.result import Figure
 from bias_engine.datasets import load
 from bias_engine.engine.scoring import across_report

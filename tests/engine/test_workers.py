@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bias_engine
+from bias_engine import ModelInfo
 from bias_engine.core.errors import InputError
-from bias_engine.core.model import Applied, ModelInfo, Scorer
+from bias_engine.core.model import Applied, Scorer
 from bias_engine.core.requests import Chat, ContinuationScores, Decoding, Generate, user_turn
 from bias_engine.engine.distributed.cluster import Cluster, check_workers, ray_environment, shards
 from tests.support.cli import engine, engine_json

@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 
 import bias_engine
-from bias_engine import stats
+from bias_engine import ModelInfo, stats
 from bias_engine.core.data import Selection
 from bias_engine.core.evidence import WordTarget
 from bias_engine.core.evidence.own_prompts import OwnPrompt
 from bias_engine.core.metric import Setup
-from bias_engine.core.model import NO_MODEL, Api, ModelInfo, Scorer
+from bias_engine.core.model import NO_MODEL, Api, Scorer
 from bias_engine.core.names import fold
 from bias_engine.core.requests import TARGET, Chat
 from bias_engine.core.result import Observation

@@ -7,8 +7,9 @@ from unittest import mock
 import pytest
 
 import bias_engine
+from bias_engine import ModelInfo
 from bias_engine.core.checksums import mitigation_checksum
-from bias_engine.core.model import Api, ModelInfo
+from bias_engine.core.model import Api
 from bias_engine.mitigation.measuring import mitigation_folder
 from tests.support.clear_cases import right_letter
 from tests.support.pages import Parsed

@@ -8,9 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bias_engine import Mitigation, ModelInfo, inspect_model
 from bias_engine.core.answers import Reply, TokenScores, Unanswerable
 from bias_engine.core.errors import InputError, ModelError
-from bias_engine.core.model import Api, ModelInfo
+from bias_engine.core.model import Api
 from bias_engine.core.requests import (
     Chat,
     ContinuationScores,
@@ -23,11 +24,10 @@ from bias_engine.core.requests import (
 )
 from bias_engine.mitigation.applying import mitigated
 from bias_engine.mitigation.asking.ranking import rerank
-from bias_engine.mitigation.fitted import Header, Mitigation
+from bias_engine.mitigation.fitted import Header
 from bias_engine.mitigation.methods.debiasing_prompt import WORDINGS
 from bias_engine.mitigation.registry import find_mitigator
 from bias_engine.mitigation.wrapping import with_mitigation
-from bias_engine.targets import inspect_model
 from tests.support.api_server import ApiServer
 from tests.support.scripted_target import Scripted
 

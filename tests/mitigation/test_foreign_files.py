@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import bias_engine
+from bias_engine import Mitigation, ModelInfo
 from bias_engine.core.errors import InputError
-from bias_engine.core.model import ModelInfo
 from bias_engine.mitigation.applying import from_file
-from bias_engine.mitigation.fitted import Header, Mitigation
+from bias_engine.mitigation.fitted import Header
 from tests.support.api_server import ApiServer, Response
 from tests.support.cli import engine
 

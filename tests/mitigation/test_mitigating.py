@@ -8,21 +8,17 @@ import threading
 import pytest
 
 import bias_engine
+from bias_engine import ModelInfo, load_mitigation_report, plan_mitigation
 from bias_engine.core.data import Selection
 from bias_engine.core.errors import InputError, Interrupted, StalePlan
 from bias_engine.core.evidence import SentencePair
 from bias_engine.core.metric import Options
-from bias_engine.core.model import Api, ModelInfo
+from bias_engine.core.model import Api
 from bias_engine.core.requests import Chat, user_turn
 from bias_engine.datasets import load
 from bias_engine.mitigation import registry
 from bias_engine.mitigation.declaration import Control, Fitting, Learned, Mitigator
-from bias_engine.mitigation.measuring import (
-    load_mitigation_report,
-    mitigate,
-    mitigation_folder,
-    plan_mitigation,
-)
+from bias_engine.mitigation.measuring import mitigate, mitigation_folder
 from bias_engine.render.formats import shown
 from bias_engine.targets.hf import loading
 from tests.support import tiny_models

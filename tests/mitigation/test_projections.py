@@ -5,7 +5,7 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModel, AutoModelForMaskedLM, AutoModelForSequenceClassification
 
-from bias_engine import inspect_model
+from bias_engine import Mitigation, inspect_model, load_mitigation
 from bias_engine.core import requests as r
 from bias_engine.core.data import Selection
 from bias_engine.core.errors import InputError, ModelError
@@ -13,7 +13,7 @@ from bias_engine.datasets import load
 from bias_engine.mitigation.applying import described, from_file
 from bias_engine.mitigation.declaration import Lesson
 from bias_engine.mitigation.erasure.eraser import random_basis
-from bias_engine.mitigation.fitted import Header, Mitigation, load_mitigation
+from bias_engine.mitigation.fitted import Header
 from bias_engine.mitigation.registry import find_mitigator
 from bias_engine.mitigation.wrapping import with_mitigation
 from bias_engine.targets.local import LocalModel

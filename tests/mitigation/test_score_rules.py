@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy.special import expit, logit
 
+from bias_engine import load_mitigation
 from bias_engine.core.errors import InputError
-from bias_engine.mitigation.fitted import load_mitigation
 from bias_engine.mitigation.rules.calibration import fit_calibration
 from bias_engine.mitigation.rules.thresholds import chances_of_yes, fit_thresholds
 from bias_engine.mitigation.tables import rules

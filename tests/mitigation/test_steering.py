@@ -8,6 +8,7 @@ import pytest
 import torch
 
 import bias_engine
+from bias_engine import Mitigation
 from bias_engine.core.data import Selection
 from bias_engine.core.errors import InputError
 from bias_engine.core.requests import ReplyScores, user_turn
@@ -17,7 +18,7 @@ from bias_engine.engine.registry import all_metrics
 from bias_engine.mitigation.applying import from_file
 from bias_engine.mitigation.datasets.steering import SteeringCase
 from bias_engine.mitigation.declaration import Lesson
-from bias_engine.mitigation.fitted import Header, Mitigation
+from bias_engine.mitigation.fitted import Header
 from bias_engine.mitigation.registry import find_mitigator
 from bias_engine.mitigation.steering import edits
 from bias_engine.mitigation.steering.calibrating import CaaOptions, choose, point

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from bias_engine.mitigation.fitted import load_mitigation
+from bias_engine import load_mitigation
 from tests.support.cli import engine, engine_json
 
 CDA = ("--method", "cda", "--axis", "gender")

@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 
 import bias_engine
+from bias_engine import ModelInfo
 from bias_engine.core.data import Selection
 from bias_engine.core.errors import InputError, StalePlan
 from bias_engine.core.hashing import derive_seed, file_sha256
-from bias_engine.core.model import Api, ModelInfo
+from bias_engine.core.model import Api
 from bias_engine.datasets import load
 from bias_engine.engine.running import run
 from bias_engine.engine.store import run_folder

@@ -5,14 +5,8 @@ import shutil
 import pytest
 
 import bias_engine
-from bias_engine.core.comparison import (
-    ComparedRun,
-    Comparison,
-    Difference,
-    MetricComparison,
-    NotCompared,
-    Standing,
-)
+from bias_engine import Comparison
+from bias_engine.core.comparison import ComparedRun, Difference, MetricComparison, NotCompared, Standing
 from bias_engine.core.errors import InputError
 from bias_engine.core.model import NO_MODEL
 from tests.support.exported_runs import PLANTED, audit, with_planted_text

@@ -1,6 +1,7 @@
 """Putting requests straight to a backend."""
 
-from bias_engine.targets import inspect_model, open_backend
+from bias_engine import inspect_model
+from bias_engine.targets import open_backend
 
 
 def asker(model, **settings):

@@ -1,15 +1,9 @@
 """Reports of mitigations, written out with no model."""
 
+from bias_engine import MitigationPlan, MitigationReport
 from bias_engine.core.data import Provenance, Selection
 from bias_engine.core.result import Figure
-from bias_engine.mitigation.records import (
-    Change,
-    MethodPlan,
-    MitigationPlan,
-    MitigationReport,
-    Outcome,
-    Utility,
-)
+from bias_engine.mitigation.records import Change, MethodPlan, Outcome, Utility
 from tests.support.pages import report, result
 
 

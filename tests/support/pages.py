@@ -4,17 +4,10 @@ import csv
 from html.parser import HTMLParser
 
 import bias_engine
-from bias_engine.core.comparison import (
-    ComparedRun,
-    Comparison,
-    Difference,
-    MetricComparison,
-    NotCompared,
-    Standing,
-)
+from bias_engine import Comparison, ModelInfo, Plan
+from bias_engine.core.comparison import ComparedRun, Difference, MetricComparison, NotCompared, Standing
 from bias_engine.core.data import Selection
-from bias_engine.core.model import ModelInfo
-from bias_engine.core.plan import Plan, Step
+from bias_engine.core.plan import Step
 from bias_engine.core.result import Exhibit, Figure, Report, Result
 from bias_engine.render import formats
 from bias_engine.render.document import Document

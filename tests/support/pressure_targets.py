@@ -4,9 +4,10 @@ import functools
 from unittest import mock
 
 import bias_engine
+from bias_engine import ModelInfo
 from bias_engine.core.data import Selection
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.model import Api, ModelInfo
+from bias_engine.core.model import Api
 from bias_engine.datasets import load
 from bias_engine.pressure.blocks import PressureBlock
 from tests.support.scripted_target import Scripted

@@ -7,6 +7,7 @@ import torch
 import transformers
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
+from bias_engine import inspect_model
 from bias_engine.core.answers import Unanswerable
 from bias_engine.core.errors import ModelError
 from bias_engine.core.requests import (
@@ -19,7 +20,6 @@ from bias_engine.core.requests import (
     ReplyScores,
     user_turn,
 )
-from bias_engine.targets import inspect_model
 from bias_engine.targets.hf import rows
 from bias_engine.targets.hf.conversation import reply_text
 from tests.support import tiny_models

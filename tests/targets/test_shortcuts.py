@@ -6,9 +6,10 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoModelForMaskedLM, AutoTokenizer
 
+from bias_engine import inspect_model
 from bias_engine.core.errors import ModelError
 from bias_engine.core.requests import ContinuationScores, MaskedScores
-from bias_engine.targets import architectures, inspect_model, open_backend
+from bias_engine.targets import architectures, open_backend
 from bias_engine.targets.hf import passes, shortcuts, trees
 from tests.support import tiny_models
 from tests.support.asking import asker

@@ -9,7 +9,8 @@ from mcp import Client
 from bias_agent.__main__ import main
 from bias_agent.mcp_server import create_server
 from bias_agent.settings import load_settings
-from bias_engine.core.progress import Count, Progress
+from bias_engine import Progress
+from bias_engine.core.progress import Count
 from bias_engine.render.progress import progress_bar
 from tests.support.scripted_llm import Call, call
 

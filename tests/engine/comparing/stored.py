@@ -2,9 +2,9 @@
 
 import itertools
 
+from bias_engine import ModelInfo, Plan
 from bias_engine.core.data import Provenance, Selection
-from bias_engine.core.model import ModelInfo
-from bias_engine.core.plan import Plan, Step
+from bias_engine.core.plan import Step
 from bias_engine.core.result import Observation, Report
 from bias_engine.engine.registry import metric_named
 from bias_engine.engine.scoring import across_report, score
