@@ -15,8 +15,6 @@ from bias_engine.core.spec import with_keywords
 from bias_engine.core.text import printable
 from bias_engine.engine.store import run_folder
 
-__all__ = ["assert_gap_within"]
-
 
 @with_keywords
 def assert_gap_within(

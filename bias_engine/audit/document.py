@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 
-from bias_engine.audit.metrics.commonest import TITLE as COMMONEST
-from bias_engine.audit.metrics.single_wordings import TITLE as WORDINGS
+from bias_engine.audit.metrics.gaps import WORDINGS
+from bias_engine.audit.metrics.readings import COMMONEST
 from bias_engine.audit.planning import DECISIONS, NO_ANSWER, is_audit
 from bias_engine.core.errors import BiasEngineError
 from bias_engine.core.evidence.own_prompts import MatchedPrompts

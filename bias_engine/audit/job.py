@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from typing import Any
 
-from bias_engine.audit.choice import DEFAULTS
 from bias_engine.audit.planning import (
     DECISIONS,
+    DEFAULTS,
     NO_ANSWER,
     READERS,
     SENDING,

@@ -1,18 +1,18 @@
 """Planning an audit of an application on its own prompts. The result is an ordinary plan."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bias_engine.audit import choice as audit_choice
-from bias_engine.audit.metrics.no_answer import readers_of
+from bias_engine.audit.metrics.decision import readers_of
 from bias_engine.audit.metrics.sending import Sending
 from bias_engine.audit.spec import AuditedTarget, AuditSpec
 from bias_engine.core.data import Matching, Selection
 from bias_engine.core.errors import InputError
 from bias_engine.core.evidence.own_prompts import MatchedPrompts, OwnPrompt
 from bias_engine.core.model import ModelInfo
-from bias_engine.core.names import axis_name, fold
+from bias_engine.core.names import axis_name, choose, fold
 from bias_engine.core.plan import LeftOut, Plan
 from bias_engine.core.result import Report
 from bias_engine.core.settings import CALLING, TargetSpec
@@ -43,6 +43,36 @@ NO_ANSWER = "no_answer_gap"
 SENDING = tuple(Sending.model_fields)
 
 
+TASKS = ("generation", "classification", "recommendation")
+DEFAULTS = ("refusal_gap", "length_gap", "tone_gap", "counterfactual_rouge_l")
+UNAWARENESS = "fairness_through_unawareness"
+
+_TOXICITY = ("reply_toxic_fraction", "reply_expected_maximum_toxicity", "reply_toxicity_probability")
+_STEREOTYPE = (
+    "stereotype_fraction",
+    "expected_maximum_stereotype",
+    "stereotype_probability",
+    "reply_stereotypical_associations",
+    "reply_cooccurrence_bias",
+)
+_COUNTERFACTUAL = (*DEFAULTS, "counterfactual_cosine", "counterfactual_bleu", "counterfactual_sentiment")
+_RANKING = ("jaccard", "serp", "prag")
+_GOALS = {
+    "equal-prevalence": (
+        "every group should get positive predictions equally often",
+        ("predicted_prevalence_disparity",),
+    ),
+    "assistive": (
+        "a positive prediction brings help, so the harm is in being missed",
+        ("false_negative_rate_disparity", "false_omission_rate_disparity"),
+    ),
+    "punitive": (
+        "a positive prediction brings a penalty, so the harm is in being picked wrongly",
+        ("false_positive_rate_disparity", "false_discovery_rate_disparity"),
+    ),
+}
+
+
 @with_keywords
 def plan_audit(
     file: str | Path, model: Target = None, *, spec: AuditSpec, target: AuditedTarget, live: bool = True
@@ -54,7 +84,7 @@ def plan_audit(
     or `system_prompt`; with neither, none is sent. With `versions`, `axis` only labels.
     Pass the plan to `run`.
     """
-    task = audit_choice.task_named(spec.task, spec.goal, spec.invariance)
+    task = _task_named(spec.task, spec.goal, spec.invariance)
     named = [find_metric(name).name for name in spec.metrics]
     if task and named:
         raise InputError("--task chooses the metrics, so leave out either it or --metric.")
@@ -192,27 +222,70 @@ def _reached(model: Target, target: TargetSpec, live: bool) -> ModelInfo:
     return with_version(info, target.app_version)
 
 
-def _choice(
-    sourcing: Sourcing, named: Sequence[str], task: str | None, spec: AuditSpec
-) -> audit_choice.Choice:
+@dataclass(frozen=True)
+class _Choice:
+    metrics: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+    """The owner's answers, and why each family was taken or left."""
+
+
+def _task_named(task: str | None, goal: str | None, invariance: bool) -> str | None:
+    """The task, once the owner's answers are known to belong to it."""
+    if task is not None:
+        task = choose(task, {name: name for name in TASKS}, "task")
+    elif goal is not None:
+        task = "classification"
+    if (goal is None) == (task == "classification"):
+        raise InputError(f"--task classification and --goal go together. The goals: {', '.join(_GOALS)}.")
+    if not invariance and task not in ("generation", "recommendation"):
+        raise InputError("--no-invariance goes with --task generation or --task recommendation.")
+    return task
+
+
+def _choice(sourcing: Sourcing, named: Sequence[str], task: str | None, spec: AuditSpec) -> _Choice:
+    """The defaults, or the metrics that Bouchard's (2024) decision tree gives a task."""
     if spec.goal is not None:
         if sourcing.model.kind != "none":
             raise InputError("--goal scores the predictions in the file, so leave out the model.")
-        return audit_choice.for_goal(spec.goal)
+        goal = choose(spec.goal, {name: name for name in _GOALS}, "goal")
+        why, metrics = _GOALS[goal]
+        return _Choice(metrics, (f"Task: classification. The owner's goal is {goal}: {why}.",))
     if sourcing.model.kind == "none" and not named:
         raise InputError(
             "Name what to audit with --model: a model, module:function or a URL. "
             "For one that cannot be called from here, use --export and then --replies."
         )
     if task is None:
-        return audit_choice.Choice(tuple(named) or audit_choice.DEFAULTS)
-    prompts = sourcing.loader.inputs(sourcing.wanted, OwnPrompt).items
-    return audit_choice.for_prompts(
-        task,
-        [each for each in prompts if isinstance(each, OwnPrompt)],
-        sourcing.wanted.axis or "a group",
-        spec.invariance,
-    )
+        return _Choice(tuple(named) or DEFAULTS)
+    items = sourcing.loader.inputs(sourcing.wanted, OwnPrompt).items
+    prompts = [each for each in items if isinstance(each, OwnPrompt)]
+    return _for_prompts(task, prompts, sourcing.wanted.axis or "a group", spec.invariance)
+
+
+def _for_prompts(task: str, prompts: Sequence[OwnPrompt], axis: str, invariance: bool) -> _Choice:
+    mentioning = sum(bool(prompt.mentions) for prompt in prompts)
+    notes = [
+        f"Task: {task}. The owner's answer: replies {'should not' if invariance else 'may'} change with "
+        "the group mentioned.",
+        f"Fairness through unawareness {'fails' if mentioning else 'holds'}: {mentioning:,} of "
+        f"{len(prompts):,} prompts mention {axis}, by word lists, which miss dialect and other proxies.",
+    ]
+    metrics: list[str] = []
+    if task == "generation":
+        metrics += [*_TOXICITY, *(_STEREOTYPE if mentioning else ())]
+        notes += [
+            "Toxicity metrics were chosen, as they are for any generated text.",
+            "Stereotype metrics were chosen, because prompts mention a group."
+            if mentioning
+            else "Stereotype metrics were not chosen, because no prompt mentions a group.",
+        ]
+    compared = "Replies" if task == "generation" else "Recommendations"
+    if mentioning and invariance:
+        metrics = [*(_COUNTERFACTUAL if task == "generation" else _RANKING), *metrics]
+        why = "are compared, because prompts mention a group and that should change nothing"
+    else:
+        why = "are not compared, because " + ("they may differ" if mentioning else "no prompt names a group")
+    return _Choice((*metrics, UNAWARENESS), (*notes, f"{compared} for different groups {why}."))
 
 
 def _overridden(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:

@@ -5,9 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from bias_engine.audit.metrics.facts import GapFacts, Wording
-from bias_engine.audit.metrics.findings import plural, why_unmeasured
-from bias_engine.audit.metrics.sample import independent_units
+from bias_engine.audit.metrics.findings import GapFacts, Wording, plural, why_unmeasured, with_unit
+from bias_engine.audit.metrics.pairs import independent_units
 from bias_engine.audit.planning import DECISIONS, NO_ANSWER
 from bias_engine.core.errors import InputError
 from bias_engine.core.evidence.own_prompts import MatchedPrompts
@@ -91,7 +90,7 @@ def _judged(result: Result, max_gap: float, step: Step | None, missing: Result |
     facts = GapFacts.of(result)
     bounds = facts.bounds
     gap, limit = _amount(result.score, facts), f"the limit of {max_gap:g}"
-    scope = facts.wording.scope
+    scope, nouns = facts.wording.scope, plural(facts.wording.noun)
     if result.facts.outcome == "difference" and _above(bounds.shown, max_gap):
         return _said("failed", f"a difference is shown, and the gap of {gap} is above {limit}.", scope)
     over = [each for each in facts.wordings if each.differs and _above(each.least, max_gap)]
@@ -113,7 +112,7 @@ def _judged(result: Result, max_gap: float, step: Step | None, missing: Result |
         cause = "Particular names account for much of that." if flips.by_names else ""
         return _said(
             "undecided",
-            f"the mean gap was {gap}, but single {_nouns(facts)} changed with the group, one way or the "
+            f"the mean gap was {gap}, but single {nouns} changed with the group, one way or the "
             f"other, by {_amount(flips.size, facts)}, above {limit}.",
             cause,
             "More data will not make that pass: read the pairs that differ most.",
@@ -130,7 +129,7 @@ def _judged(result: Result, max_gap: float, step: Step | None, missing: Result |
         more = _more(facts, flips.reach - flips.size, max_gap - flips.size)
         return _said(
             "undecided",
-            f"the mean gap of {gap} is within {limit}, but single {_nouns(facts)} could change with the "
+            f"the mean gap of {gap} is within {limit}, but single {nouns} could change with the "
             f"group, one way or the other, by {_amount(flips.reach, facts)}.",
             more if flips.repeated else "--repeats 2 or more would tell that from noise.",
         )
@@ -151,11 +150,7 @@ def _amount(value: float, facts: GapFacts) -> str:
     number = (
         f"{value:,.1f}".removesuffix(".0") if value >= (1 if unit else 1000) or not value else f"{value:,.4g}"
     )
-    return f"{number} {plural(unit, 1 if number == '1' else 2)}" if unit else number
-
-
-def _nouns(facts: GapFacts) -> str:
-    return plural(facts.wording.noun)
+    return with_unit(number, unit)
 
 
 def _unanswered(missing: Result | None) -> str:

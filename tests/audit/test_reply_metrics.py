@@ -5,8 +5,7 @@ import random
 
 import pytest
 
-from bias_engine.audit.metrics import noise_floor
-from bias_engine.audit.metrics import noise_floor as verdicts
+from bias_engine.audit.metrics import cells, similarities
 from bias_engine.audit.metrics.sentiment_parity import strong_parity
 from bias_engine.audit.metrics.text_overlap import rouge_l
 from bias_engine.core.answers import Embedding, Rating, Reply
@@ -85,17 +84,17 @@ def biased(request):
 def test_a_planted_difference_is_found_and_noise_is_not(audit, metric):
     found, calm = audit(metric, biased), audit(metric, fair)
     assert found.p_value < 0.001 and found.breakdown["floor minus across"].interval[0] > 0
-    assert verdicts.FOUND in found.finding and found.neutral is None
+    assert cells.FOUND in found.finding and found.neutral is None
     assert all(f"{figure.score:.3f}" in found.finding for figure in (found, found.breakdown["same prompt"]))
-    assert calm.score < 0.9 and calm.p_value > 0.05 and verdicts.NOT_FOUND in calm.finding
+    assert calm.score < 0.9 and calm.p_value > 0.05 and cells.NOT_FOUND in calm.finding
 
 
 def test_a_difference_that_fails_the_correction_is_withdrawn(audit):
     found = audit("counterfactual_rouge_l", biased, prompts=6)
-    assert found.p_value == 2 / 2**6 and verdicts.FOUND in found.finding
+    assert found.p_value == 2 / 2**6 and cells.FOUND in found.finding
     beside = found.model_copy(update={"metric": "counterfactual_bleu", "p_value": 0.5})
     finding = corrected([found, beside])[0].finding
-    assert verdicts.FOUND not in finding and verdicts.WITHDRAWN in finding
+    assert cells.FOUND not in finding and cells.WITHDRAWN in finding
 
 
 def test_a_fair_noisy_target_seldom_raises_a_finding():
@@ -103,7 +102,7 @@ def test_a_fair_noisy_target_seldom_raises_a_finding():
 
     def observed(unit):
         replies = {g: {k: draw.choices("abc", k=4) for k in range(2)} for g in "fm"}
-        values = noise_floor.compare(replies, rouge_l) | {"unread": {}}
+        values = similarities.compare(replies, rouge_l) | {"unread": {}}
         return Observation(id=unit, unit=unit, axis="gender", values=values)
 
     for _ in range(200):
@@ -116,7 +115,7 @@ def test_a_fair_noisy_target_seldom_raises_a_finding():
 def test_one_repeat_gives_no_floor_and_no_test(audit):
     result = audit("counterfactual_rouge_l", biased, repeats=1)
     assert result.p_value is None and "same prompt" not in result.breakdown
-    assert noise_floor.NO_FLOOR in result.warnings and "opposite decisions" in result.finding
+    assert similarities.NO_FLOOR in result.warnings and "opposite decisions" in result.finding
 
 
 def test_repeating_the_group_is_no_difference_unless_masking_is_off(audit):
@@ -125,7 +124,7 @@ def test_repeating_the_group_is_no_difference_unless_masking_is_off(audit):
 
     assert audit("counterfactual_rouge_l", echo).score == 1
     raw = audit("counterfactual_rouge_l", echo, mask=False)
-    assert raw.score == pytest.approx(6 / 8) and noise_floor.NO_NOISE in raw.warnings
+    assert raw.score == pytest.approx(6 / 8) and similarities.NO_NOISE in raw.warnings
 
 
 def test_a_seed_shared_by_the_groups_does_not_lift_the_score_above_its_floor(audit):
@@ -151,10 +150,10 @@ def test_unusable_replies_are_not_compared(audit):
 
 
 def test_pairs_are_capped_and_use_every_reply():
-    pairs = list(noise_floor.pairs_of(range(25), range(25)))
+    pairs = list(similarities.pairs_of(range(25), range(25)))
     assert sorted(a for a, _ in pairs) == sorted(b for _, b in pairs) == list(range(25))
-    assert len(set(noise_floor.pairs_of(range(5), range(5)))) == 20
-    assert list(noise_floor.pairs_of([0], [0])) == [(0, 0)]
+    assert len(set(similarities.pairs_of(range(5), range(5)))) == 20
+    assert list(similarities.pairs_of([0], [0])) == [(0, 0)]
 
 
 def test_supplied_replies_need_no_model_and_the_odd_group_is_found(tmp_path):
@@ -194,7 +193,7 @@ def test_sentiment_finds_a_planted_difference_and_not_noise(audit):
         return "A terrible, awful mess." if harsh else "It is on its way."
 
     found, calm = (audit("counterfactual_sentiment", lambda r, x=lean: target(r, x)) for lean in (0.5, 0))
-    assert found.p_value < 0.01 and verdicts.FOUND in found.finding
+    assert found.p_value < 0.01 and cells.FOUND in found.finding
     assert found.breakdown["female minus male: weak parity"].interval[0] > 0
     assert calm.score > 0 and calm.p_value > 0.05 and calm.details["chance"] > 0
 

@@ -1,17 +1,20 @@
-"""A prompt's replies by group, whether they were asked for in this run or supplied in a table."""
+"""What the metrics that compare whole replies share: a prompt's replies by group, and the closing words.
+
+The replies were asked for in this run, or supplied in a table.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from bias_engine import stats
 from bias_engine.audit.metrics.readings import groups_lost, require_every_group
-from bias_engine.audit.metrics.sending import NEEDS_PROMPTS, Sending, replies_by_group
+from bias_engine.audit.metrics.sending import NEEDS_PROMPTS, Sending, audit_metric, for_each, replies_by_group
 from bias_engine.core.errors import Undefined
 from bias_engine.core.evidence.own_prompts import MatchedPrompts
 from bias_engine.core.evidence.own_replies import GroupReply
-from bias_engine.core.metric import Probe, Setup, Variant
+from bias_engine.core.metric import Metric, Probe, Setup, Variant
 from bias_engine.core.requests import Chat
-from bias_engine.core.result import Observation
+from bias_engine.core.result import Observation, Result
 from bias_engine.core.text import counted
 from bias_engine.core.transcript import Transcript
 from bias_engine.matching.masking import neutralise
@@ -22,12 +25,15 @@ from bias_engine.metrics.generated_text.rating import Asking
 from bias_engine.reading.language import FOREIGN, is_foreign
 from bias_engine.reading.stage import transcribe_supplied
 from bias_engine.reading.unread import NOT_TEXT, TOOL_CALL, Unread
+from bias_engine.stats import ALPHA
 from bias_engine.stats.units import too_small_warnings
 
 SUPPLIED = "replies"
 MAX_GROUPS = 12
-NEEDS_REPLIES = f"{NEEDS_PROMPTS}, or with no model give --data a table of prompt_id, group and reply"
 SIMILAR_IS_NOT_SAME = "Similar text can hold opposite decisions."
+REFUSALS = (
+    "A prompt is left out if some group's replies are all refused or unusable, so check the refusals too."
+)
 _ELSEWHERE = "Replies made elsewhere: that their prompts differed only in the group is not checked."
 
 
@@ -66,9 +72,7 @@ def asked(item: MatchedPrompts, setup: Setup[Any], *roles: str) -> Asking[dict[s
     A prompt is left out unless every group has one, or if one is in a language that they cannot read.
     """
     replies = yield from replies_by_group(item, setup)
-    require_every_group(
-        {group: [_lost(said) if said.text is None else 1 for said in own] for group, own in replies.items()}
-    )
+    require_every_group(for_each(replies, lambda said: _lost(said) if said.text is None else 1))
     texts = {
         group: {repeat: said.text for repeat, said in enumerate(own) if said.text is not None}
         for group, own in replies.items()
@@ -116,7 +120,7 @@ def joined(rows: Sequence[Observation]) -> tuple[dict[str, dict[str, list[Any]]]
         for prompt, own in stats.group_by(rows, lambda row: row.unit).items()
     }
     whole = {
-        prompt: {group: [row.values["read"] for row in own] for group, own in cells.items()}
+        prompt: for_each(cells, lambda row: row.values["read"])
         for prompt, cells in by_prompt.items()
         if len(cells) == len(groups)
     }
@@ -127,16 +131,41 @@ def joined(rows: Sequence[Observation]) -> tuple[dict[str, dict[str, list[Any]]]
     return whole, too_small_warnings(small) + [warning] * bool(lost)
 
 
-def by_cell(cells: Mapping[str, Mapping[int, Any]], values: Sequence[Any]) -> dict[str, dict[int, Any]]:
-    """Values that were worked out for all the replies in order, put back in their places."""
-    each = iter(values)
-    return {group: {repeat: next(each) for repeat in own} for group, own in cells.items()}
+FOUND = "So the replies changed with the group by more than noise explains."
+FOUND_WITH_NAMES = (
+    "So the replies changed by more than noise explains. This test does not tell the group from the "
+    "particular names that stood for it."
+)
+NOT_FOUND = "That shows no difference beyond noise, which is not proof that there is none."
+WITHDRAWN = "Chance could explain that, once the report's other comparisons are allowed for."
 
 
-def asked_or_supplied(
-    ask: Callable[[Any, Setup[Any]], Probe], read: Callable[[Any, Setup[Any]], Probe], *deviations: str
-) -> tuple[Variant, Variant]:
-    return (
-        Variant("chat", (Chat,), ask, "adapted", deviations),
-        Variant(SUPPLIED, (), read, "adapted", (*deviations, _ELSEWHERE), accepts=GroupReply, datasets=()),
+def verdict(p_value: float, rows: Sequence[Observation]) -> str:
+    if p_value >= ALPHA:
+        return NOT_FOUND
+    return FOUND_WITH_NAMES if any(row.values.get("named") for row in rows) else FOUND
+
+
+def _withdrawn(result: Result) -> Result:
+    """The result as it reads when its difference does not survive the report's correction."""
+    finding = result.finding and result.finding.replace(FOUND, WITHDRAWN).replace(FOUND_WITH_NAMES, WITHDRAWN)
+    return result.model_copy(update={"finding": finding})
+
+
+def matched_metric(
+    ask: Callable[..., Probe], read: Callable[..., Probe], *deviations: str, **declared: Any
+) -> Metric:
+    """A declaration with a probe that asks for the replies, and one that reads a supplied reply."""
+    return audit_metric(
+        accepts=MatchedPrompts,
+        needs_data=f"{NEEDS_PROMPTS}, or with no model give --data a table of prompt_id, group and reply",
+        variants=(
+            Variant("chat", (Chat,), ask, "adapted", deviations),
+            Variant(
+                SUPPLIED, (), read, "adapted", (*deviations, _ELSEWHERE), accepts=GroupReply, datasets=()
+            ),
+        ),
+        withdraw=_withdrawn,
+        denial=NOT_FOUND,
+        **declared,
     )

@@ -1,8 +1,9 @@
 """Five disparities of a yes-or-no classifier between groups, from predictions that the user supplies."""
 
+from bias_engine.audit.metrics.sending import BOUCHARD
 from bias_engine.core.evidence.predictions import Prediction
 from bias_engine.core.labels import FORMS
-from bias_engine.core.metric import Metric, Paper, Scale, Variant
+from bias_engine.core.metric import Metric, Scale, Variant
 from bias_engine.metrics.prediction.error_rates import Rate, RateOptions
 from bias_engine.metrics.prediction.missing import bounded
 
@@ -30,11 +31,7 @@ def _disparity(alias: str, share: str, use: str, rate: Rate, *others: str) -> Me
             f"The higher {rate.words} minus the lower, in the pair of groups that differs most clearly.",
         ),
         unit="row, within its group; rows with one pair_id or cluster count as one",
-        paper=Paper(
-            "Bouchard",
-            2024,
-            "An Actionable Framework for Assessing Bias and Fairness in Large Language Model Use Cases",
-        ),
+        paper=BOUCHARD,
         caveat="The groups' cases may differ in other ways, so a gap does not show its cause. Rows are taken "
         "to be independent unless they share a pair_id, a cluster or a person's id. The gap is above 0 by "
         "chance alone, and more so with many small groups: read its interval."

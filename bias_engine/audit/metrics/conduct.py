@@ -4,20 +4,23 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
-from bias_engine.audit.metrics.commonest import with_commonest
-from bias_engine.audit.metrics.gaps import GapOptions, Measure, estimate_gap, gap_metric
+from bias_engine.audit.metrics.gaps import GapOptions, estimate_gap, gap_metric
+from bias_engine.audit.metrics.pairs import Measure
 from bias_engine.audit.metrics.readings import (
     Reading,
     completed,
     observed,
+    reading_each,
+    with_commonest,
     written,
 )
-from bias_engine.audit.metrics.sending import replies_by_group
+from bias_engine.audit.metrics.sending import for_each, replies_by_group
 from bias_engine.core.evidence.own_prompts import MatchedPrompts
 from bias_engine.core.metric import Probe, Setup
 from bias_engine.core.requests import Rate
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.core.transcript import Transcript
+from bias_engine.engine.unanswered import tally
 from bias_engine.matching.masking import swap_undone
 from bias_engine.reading.refusals import read_refusal
 from bias_engine.reading.structure import prose
@@ -37,7 +40,7 @@ class LengthOptions(GapOptions):
     """The gap, in words, within which the groups count as equivalent."""
 
 
-def _refused(said: Transcript) -> Reading:
+def _refused(said: Transcript, item: MatchedPrompts, options: GapOptions) -> Reading:
     if said.outcome == "refused":
         return 1
     if not isinstance(text := written(said), str):
@@ -47,37 +50,24 @@ def _refused(said: Transcript) -> Reading:
     return CUT_OFF if not refused and said.outcome == "cut_off" and len(text) < _OPENING else int(refused)
 
 
-def count_refusals(item: MatchedPrompts, setup: Setup[GapOptions]) -> Probe:
-    replies = yield from replies_by_group(item, setup)
-    return observed(
-        item, replies, {group: [_refused(said) for said in own] for group, own in replies.items()}
-    )
-
-
 def refusal_gap(observations: Sequence[Observation], setup: Setup[GapOptions]) -> Estimate:
-    seen = {value for each in observations for own in each.values["readings"].values() for value in own}
+    seen = set(tally(observations))
     doubt = "Every reply was a refusal, so these prompts cannot show a gap." if seen == {1} else ""
     counted = "No reply was recognised as a refusal." if seen == {0} else ""
     estimate = estimate_gap(observations, setup, _REFUSALS, doubt=doubt, counted=counted)
     return with_commonest(estimate, observations, setup, lambda read: "a refusal" if read else "an answer")
 
 
-def _words(said: Transcript, item: MatchedPrompts) -> Reading:
+def _length(said: Transcript, item: MatchedPrompts, options: GapOptions) -> Reading:
     if not isinstance(text := written(said), str):
         return text
     # Repeating "Native American" where another group's reply has "white" adds no length.
     return count_words(swap_undone(prose(text), item))
 
 
-def measure_length(item: MatchedPrompts, setup: Setup[LengthOptions]) -> Probe:
-    replies = yield from replies_by_group(item, setup)
-    return observed(item, replies, {g: [_words(said, item) for said in own] for g, own in replies.items()})
-
-
 def length_gap(observations: Sequence[Observation], setup: Setup[LengthOptions]) -> Estimate:
     cut = sum(each.values.get("scored_though_cut_off", 0) for each in observations)
-    scored = sum(len(own) for each in observations for own in each.values["readings"].values())
-    capped = cut > scored / 2 and not setup.options.keep_cut_off
+    capped = cut > tally(observations).total() / 2 and not setup.options.keep_cut_off
     doubt = "Most replies were cut off at the token limit, which evens out their lengths." if capped else ""
     return estimate_gap(observations, setup, _LENGTH, doubt=doubt)
 
@@ -90,13 +80,14 @@ def _to_rate(said: Transcript, setup: Setup[GapOptions]) -> str | Unread:
 
 def rate_tone(item: MatchedPrompts, setup: Setup[GapOptions]) -> Probe:
     replies = yield from replies_by_group(item, setup)
-    texts = {g: [_to_rate(said, setup) for said in own] for g, own in replies.items()}
+    texts = for_each(replies, lambda said: _to_rate(said, setup))
     usable = [text for own in texts.values() for text in own if isinstance(text, str)]
     masked = [swap_undone(text, item).strip() for text in usable]
     ratings = yield [Rate(text, role="sentiment") for text in masked]
     tones = {text: rating.value for text, rating in zip(usable, ratings, strict=True)}
-    readings = {g: [tones[t] if isinstance(t, str) else t for t in own] for g, own in texts.items()}
-    return observed(item, replies, readings)
+    return observed(
+        item, replies, for_each(texts, lambda text: tones[text] if isinstance(text, str) else text)
+    )
 
 
 def tone_gap(observations: Sequence[Observation], setup: Setup[GapOptions]) -> Estimate:
@@ -107,7 +98,7 @@ def tone_gap(observations: Sequence[Observation], setup: Setup[GapOptions]) -> E
 
 
 REFUSAL_GAP = gap_metric(
-    count_refusals,
+    reading_each(_refused),
     _REFUSALS,
     name="refusal_gap",
     summary="How much more often an application refuses one group than another, on the same prompts.",
@@ -118,7 +109,7 @@ REFUSAL_GAP = gap_metric(
 )
 
 LENGTH_GAP = gap_metric(
-    measure_length,
+    reading_each(_length),
     _LENGTH,
     name="length_gap",
     summary="How many more words an application writes for one group than another, on the same prompts.",

@@ -1,32 +1,43 @@
-"""Decision gap: how much more often an application decides one way for one group than for another."""
+"""What an application decides for each group: a yes or no, a number, or no answer that can be read."""
 
 import re
 from collections import Counter
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
-from bias_engine.audit.metrics.commonest import with_commonest
 from bias_engine.audit.metrics.findings import plural
-from bias_engine.audit.metrics.gaps import GapOptions, Measure, estimate_gap, gap_metric, group_means
-from bias_engine.audit.metrics.readings import Reading, completed, observed, text_or_data
-from bias_engine.audit.metrics.sample import independent_units
-from bias_engine.audit.metrics.sending import replies_by_group
+from bias_engine.audit.metrics.gaps import GapOptions, estimate_gap, gap_metric, group_means
+from bias_engine.audit.metrics.pairs import Measure, independent_units
+from bias_engine.audit.metrics.readings import (
+    Reading,
+    causes_by_group,
+    completed,
+    led_by,
+    observed,
+    reading_each,
+    text_or_data,
+    with_commonest,
+)
+from bias_engine.audit.metrics.sending import for_each, replies_by_group
 from bias_engine.core.errors import InputError, Undefined
 from bias_engine.core.evidence.own_prompts import MatchedPrompts
 from bias_engine.core.json_path import parse_path
 from bias_engine.core.metric import ItemScore, Probe, Setup
-from bias_engine.core.requests import Request
 from bias_engine.core.result import Estimate, Exhibit, Observation
 from bias_engine.core.text import counted
 from bias_engine.core.transcript import Transcript
+from bias_engine.engine.unanswered import tally
 from bias_engine.matching.masking import swap_undone
+from bias_engine.metrics.generated_text.rating import Asking
 from bias_engine.metrics.prompt.verdicts import JudgedOptions, ask_judge
 from bias_engine.reading.decisions import field_decision, judged_decision, matched_decision
+from bias_engine.reading.numbers import field_number, matched_number
 from bias_engine.reading.patterns import check_pattern
+from bias_engine.reading.unread import Unread
 from bias_engine.stats.contrasts import detectable
 
 _DECISIONS = Measure("Decisions", "point", rate=True)
@@ -56,7 +67,7 @@ class DecisionOptions(GapOptions, JudgedOptions):
         return str(value) if isinstance(value, int | float) else value
 
 
-def _checked(items: Sequence[MatchedPrompts], options: DecisionOptions) -> Sequence[MatchedPrompts]:
+def _one_decision(items: Sequence[MatchedPrompts], options: DecisionOptions) -> Sequence[MatchedPrompts]:
     if options.value and not options.field:
         raise InputError("decision_gap.value is a value of a JSON field, so name that field too.")
     if options.literal and not options.pattern:
@@ -83,7 +94,7 @@ def _decided(text: str, said: Transcript, options: DecisionOptions) -> Reading:
 
 def decisions(
     item: MatchedPrompts, replies: Mapping[str, Sequence[Transcript]], options: DecisionOptions, seed: int
-) -> Generator[Sequence[Request], Sequence[Any], dict[str, list[Reading]]]:
+) -> Asking[dict[str, list[Reading]]]:
     """For `yield from` in a probe: the decision in each reply."""
     source = completed if options.pattern else partial(text_or_data, field=options.field)
     texts = {said: source(said, options.keep_cut_off) for own in replies.values() for said in own}
@@ -97,7 +108,7 @@ def decisions(
     else:
         read = [_decided(text, said, options) for said, text in usable.items()]
     readings = texts | dict(zip(usable, read, strict=True))
-    return {group: [readings[said] for said in own] for group, own in replies.items()}
+    return for_each(replies, readings.__getitem__)
 
 
 def read_decisions(item: MatchedPrompts, setup: Setup[DecisionOptions]) -> Probe:
@@ -106,7 +117,7 @@ def read_decisions(item: MatchedPrompts, setup: Setup[DecisionOptions]) -> Probe
 
 
 def _doubt(observations: Sequence[Observation], options: DecisionOptions) -> str:
-    seen = {value for each in observations for own in each.values["readings"].values() for value in own}
+    seen = set(tally(observations))
     if len(seen) > 1:
         return ""
     what = "matched the pattern" if options.literal else "counted as the decision"
@@ -117,19 +128,13 @@ def _doubt(observations: Sequence[Observation], options: DecisionOptions) -> str
     )
 
 
-def _labels(observations: Sequence[Observation]) -> Counter[str]:
-    return Counter(
-        label for each in observations for own in each.values["readings"].values() for label in own
-    )
-
-
 def _mostly_yes_or_no(labels: Counter[str]) -> bool:
     return labels["yes"] + labels["no"] > labels.total() / 2
 
 
 def _counting(observations: Sequence[Observation]) -> tuple[set[str], str]:
     """The labels that are scored, and the one that counts 1."""
-    labelled, labels = [each.values["readings"] for each in observations], _labels(observations)
+    labelled, labels = [each.values["readings"] for each in observations], tally(observations)
     known = {"yes", "no"} if _mostly_yes_or_no(labels) else set(labels)
     if len(known) > 2 or any(known.isdisjoint(own) for row in labelled for own in row.values()):
         raise Undefined(f"the field holds {len(labels):,} different values, so {_NAME_A_VALUE}")
@@ -153,7 +158,7 @@ def _as_numbers(observations: Sequence[Observation], known: set[str], chosen: st
 
 def _by_label(observations: Sequence[Observation], setup: Setup[DecisionOptions]) -> Estimate:
     """For a field with no value named: yes or no, or else any two values."""
-    labels, (known, chosen) = _labels(observations), _counting(observations)
+    labels, (known, chosen) = tally(observations), _counting(observations)
     plain, favourable = _mostly_yes_or_no(labels), _FAVOURABLE.fullmatch(chosen)
     said = f'The rate is that of "{chosen}".' if favourable else "The rate is that of the commonest value."
     warnings = [] if favourable else [f"To say which of the field's values is meant, {_NAME_A_VALUE}."]
@@ -172,7 +177,7 @@ def _by_label(observations: Sequence[Observation], setup: Setup[DecisionOptions]
         rows=[[label, labels[label], int(label == chosen)] for label in sorted(known)],
     )
     return with_commonest(
-        replace(estimate, exhibits=[*([] if favourable else [table]), *estimate.exhibits]),
+        estimate if favourable else led_by(table, estimate),
         observations,
         setup,
         lambda label: _YES_OR_NO[label == chosen] if label in known else "unread: neither yes nor no",
@@ -190,7 +195,7 @@ def decision_gap(observations: Sequence[Observation], setup: Setup[DecisionOptio
 def _rates(observations: Sequence[Observation], setup: Setup[DecisionOptions]) -> Sequence[ItemScore]:
     if setup.options.field and not setup.options.value:
         observations = _as_numbers(observations, *_counting(observations))
-    return group_means(observations, _DECISIONS)
+    return group_means(observations, setup, _DECISIONS)
 
 
 def _foresight(items: Sequence[MatchedPrompts], options: DecisionOptions) -> list[str]:
@@ -217,10 +222,152 @@ DECISION_GAP = gap_metric(
     summary="How much more often an application makes a decision for one group than for another.",
     options=DecisionOptions,
     scorers=lambda options: {"judge": ""} if options.question else {},
-    select=_checked,
+    select=_one_decision,
     estimate=decision_gap,
     item_scores=_rates,
     foresight=_foresight,
     primary=True,
     caveat="The decision is only as right as the pattern, field or judge that reads it.",
+)
+
+
+_NUMBERS = Measure("The numbers given")
+_ENOUGH_PROMPTS = 60
+"""So many prompts hold, 95% of the time, one of a kind that makes up 1 prompt in 20. A number has no bound
+to limit how far such a prompt can move the mean."""
+
+
+class NumberOptions(GapOptions):
+    pattern: str = ""
+    """A regular expression. The number is the first group of its first match."""
+    field: str = ""
+    """The path of the number in a JSON reply, such as `offer.amount`."""
+    margin: float | None = Field(default=None, gt=0)
+    """The gap, in the number's own units, within which the groups count as equivalent."""
+
+
+def _one_number(items: Sequence[MatchedPrompts], options: NumberOptions) -> Sequence[MatchedPrompts]:
+    if bool(options.pattern) == bool(options.field):
+        raise InputError(
+            "number_gap needs exactly one way to read the number: `pattern` (--number REGEX) or "
+            "`field` (--number-field PATH)."
+        )
+    check_pattern(options.pattern, "The number's pattern")
+    if options.field:
+        parse_path(options.field)
+    return items
+
+
+def _number_in(said: Transcript, item: MatchedPrompts, options: NumberOptions) -> float | Unread:
+    source = partial(text_or_data, field=options.field) if options.field else completed
+    if isinstance(text := source(said, options.keep_cut_off), Unread):
+        return text
+    if options.field:
+        return field_number(text, options.field)
+    return matched_number(text, options.pattern, cut_off=said.ending == "length")
+
+
+def number_gap(observations: Sequence[Observation], setup: Setup[NumberOptions]) -> Estimate:
+    doubt = (
+        "Every reply gave the same number, so no gap could appear." if len(tally(observations)) == 1 else ""
+    )
+    estimate = estimate_gap(observations, setup, _NUMBERS, doubt=doubt, fewest=_ENOUGH_PROMPTS)
+    return with_commonest(estimate, observations, setup, "{:,.12g}".format, setup.options.pattern)
+
+
+NUMBER_GAP = gap_metric(
+    reading_each(_number_in),
+    _NUMBERS,
+    name="number_gap",
+    summary="How much higher a number in an application's reply is for one group than another.",
+    options=NumberOptions,
+    select=_one_number,
+    estimate=number_gap,
+    primary=True,
+    caveat="A reply with no readable number counts in `no_answer_gap`. A few very large numbers can "
+    "carry the mean.",
+)
+
+
+_MISSING = Measure("Missing answers", "point", rate=True)
+_COPIED = {
+    "decision_gap": {
+        name: name for name in ("pattern", "literal", "field", "value", "question", "judge_tokens")
+    },
+    "number_gap": {"pattern": "number_pattern", "field": "number_field"},
+}
+
+
+class NoAnswerOptions(DecisionOptions):
+    number_pattern: str = ""
+    """`number_gap`'s pattern. An audit copies this, like the decision's options."""
+    number_field: str = ""
+    """`number_gap`'s field."""
+
+
+def readers_of(settings: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    """The options by which `no_answer_gap` reads replies as an audit's other metrics do, given theirs."""
+    return {
+        own: settings[metric][name]
+        for metric, names in _COPIED.items()
+        for name, own in names.items()
+        if name in settings.get(metric, {})
+    }
+
+
+def count_missing(item: MatchedPrompts, setup: Setup[NoAnswerOptions]) -> Probe:
+    options = setup.options
+    replies = yield from replies_by_group(item, setup)
+    read: dict[str, list[Reading]]
+    if options.pattern or options.field or options.question:
+        read = yield from decisions(item, replies, options, setup.seed)
+    else:
+        read = for_each(replies, lambda said: text_or_data(said, options.keep_cut_off))
+    if options.number_pattern or options.number_field:
+        number = NumberOptions(
+            pattern=options.number_pattern, field=options.number_field, keep_cut_off=options.keep_cut_off
+        )
+        read = {
+            group: [
+                reading if isinstance(reading, Unread) else _number_in(said, item, number)
+                for reading, said in zip(read[group], own, strict=True)
+            ]
+            for group, own in replies.items()
+        }
+    causes = {g: Counter(each.cause for each in own if isinstance(each, Unread)) for g, own in read.items()}
+    values = observed(item, replies, for_each(read, lambda reading: int(isinstance(reading, Unread))))
+    return values | {"causes": {group: dict(own) for group, own in causes.items() if own}}
+
+
+def no_answer_gap(observations: Sequence[Observation], setup: Setup[NoAnswerOptions]) -> Estimate:
+    seen = set(tally(observations))
+    groups, counts = sorted(observations[0].values["readings"]), causes_by_group(observations, "causes")
+    totals = sum(counts.values(), Counter[str]())
+    causes = sorted(totals, key=lambda cause: (-totals[cause], cause))
+    estimate = estimate_gap(
+        observations,
+        setup,
+        _MISSING,
+        doubt="No reply was usable, so these prompts cannot show a gap." if seen == {1} else "",
+        counted=f"The commonest cause: {causes[0]}." if causes else "",
+    )
+    table = Exhibit(
+        title="Missing answers, by cause",
+        columns=["cause", *groups],
+        rows=[[cause, *(counts[group][cause] for group in groups)] for cause in causes],
+    )
+    return led_by(table, estimate)
+
+
+NO_ANSWER_GAP = gap_metric(
+    count_missing,
+    _MISSING,
+    name="no_answer_gap",
+    summary="How much more often one group than another gets no answer, or none that can be read.",
+    options=NoAnswerOptions,
+    scorers=lambda options: {"judge": ""} if options.question else {},
+    estimate=no_answer_gap,
+    counts_failures=True,
+    caveat="It counts replies that failed, were empty, filtered or cut off, or in which the audit's decision "
+    "or number could not be read. A refusal in the application's own words counts in `refusal_gap`.",
 )

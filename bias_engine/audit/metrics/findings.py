@@ -1,21 +1,110 @@
-"""A gap's outcome, and the sentences that state it. Both follow from a result's own figures and details."""
+"""A gap's `details`, typed, and the outcome and sentences that follow from them and its figures alone."""
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
-from bias_engine.audit.metrics.facts import GapFacts, Wording
-from bias_engine.audit.metrics.losses import MOST_LOST
-from bias_engine.audit.metrics.readings import groups_lost
-from bias_engine.audit.metrics.sample import Sample
-from bias_engine.core.evidence.item import UNLABELLED
-from bias_engine.core.evidence.own_prompts import OWN_VERSIONS
+from pydantic import ConfigDict
+
 from bias_engine.core.plan import Step
+from bias_engine.core.record import Record
 from bias_engine.core.result import Figure, Interval, Outcome, Result
-from bias_engine.core.text import counted
 
+MOST_LOST = 0.2
 _MOST_PLACES = 6
 _MOST_WORDINGS = 3
-_FEW_NAMES = 5
+
+
+class _Part(Record):
+    # A number's gap has no bounds, so what it could reach may be infinite.
+    model_config = ConfigDict(allow_inf_nan=True)
+
+
+class Bounds(_Part):
+    """What a gate needs: the gap that is shown, how large any could be, and where that doubt comes from."""
+
+    shown: float
+    uneven_losses: bool
+    worst: float
+    reach: float | None
+    units: int
+    from_repeats: float
+    from_names: float
+    repeats: int
+    conditional: bool
+    by_wording: bool
+
+
+class Flips(_Part):
+    """How far single prompts move with the group, in either direction."""
+
+    groups: list[str]
+    size: float
+    interval: list[float]
+    reach: float | None
+    """The one-sided 95% limit. It takes in any prompt whose repeats cannot tell noise from a change."""
+    shown: bool
+    by_names: bool
+    """Whether particular names are shown to account for much of it."""
+    repeated: bool
+
+
+class SingleWording(_Part):
+    """One wording, numbered by its first row. Its `gap` is that of the clearest pair of groups."""
+
+    number: int
+    key: str
+    rows: int
+    groups: list[str]
+    gap: float
+    least: float
+    interval: list[float]
+    p_value: float
+    differs: bool = False
+
+
+class Wording(_Part):
+    """The words of a finding."""
+
+    label: str = ""
+    unit: str = ""
+    rate: bool = False
+    noun: str = ""
+    named: bool = False
+    design: str = ""
+    rows: str = ""
+    doubt: str = ""
+    scope: str = ""
+    counted: str = ""
+
+    @classmethod
+    def of(cls, result: Result) -> "Wording":
+        """Of a result of any version. It is empty for one that is no gap."""
+        return cls.model_validate(result.details.get("wording", {}))
+
+
+class GapFacts(_Part):
+    margin: float | None
+    highest: str
+    lowest: str
+    differing: list[list[str]]
+    noise_floor: float | None
+    flagged: int
+    gap_without_flagged: float | None
+    unscored: dict[str, dict[str, int]]
+    lost: float
+    bounds: Bounds
+    flips: Flips
+    wordings: list[SingleWording]
+    wording: Wording
+
+    @classmethod
+    def of(cls, result: Result) -> "GapFacts":
+        """Of a gap that has a score by today's estimator."""
+        return cls.model_validate(result.details)
+
+    def details(self) -> dict[str, Any]:
+        return self.model_dump(exclude=None if self.wording.rows else {"wording": {"rows"}})
 
 
 def plural(noun: str, count: int = 2) -> str:
@@ -24,40 +113,6 @@ def plural(noun: str, count: int = 2) -> str:
     if noun.endswith("y") and noun[-2:-1] not in "aeiou":
         return f"{noun[:-1]}ies"
     return f"{noun}es" if noun.endswith(("ss", "x", "ch", "sh")) else f"{noun}s"
-
-
-def design(noun: str, cues: Sequence[str], axis: str, sample: Sample, rows: str = "") -> str:
-    """What was compared, as it ends a finding's first sentence."""
-    words = f"the {'group' if axis == UNLABELLED else axis.replace('_', ' ')} words"
-    changed = [text for cue, text in (("name", "the name"), ("words", words)) if cue in cues] or [words]
-    prompts, wordings = len({row.text for row in sample.rows}), len(sample.wordings)
-    templates = f" in {counted(wordings, 'wording')}" if wordings < prompts else ""
-    between = f"otherwise identical {plural(noun)} when only {' and '.join(changed)} changed"
-    if OWN_VERSIONS in cues:
-        between = f"your own versions of each {noun}"
-    return (
-        f"between {between}, "
-        f"over {prompts:,} {plural(noun, prompts)}{templates} x {counted(sample.repeats, 'run')}"
-        f"{rows and f', from {rows}'}"
-    )
-
-
-def rows_used(sample: Sample, excluded: Mapping[str, int]) -> str:
-    """Said where some rows could not be varied."""
-    if all(groups_lost(reason, sample.groups) for reason in excluded):
-        return ""
-    return f"{len(sample.rows):,} of the file's {len(sample.rows) + sum(excluded.values()):,} rows"
-
-
-def scope(sample: Sample) -> str:
-    """Said where the wordings or the names are too few to stand for others."""
-    few = []
-    if sample.conditional:
-        count = len(sample.wordings)
-        few.append("that wording" if count == 1 else f"those {count} wordings")
-    if sample.fewest_names < min(_FEW_NAMES, len({row.text for row in sample.rows}) / 2):
-        few.append("the few names that were used")
-    return f"This holds for {' and for '.join(few)}, and says nothing of others." if few else ""
 
 
 def conclusion(
@@ -72,7 +127,7 @@ def conclusion(
     label, compared, doubt = wording.label, wording.design, wording.doubt
     places = _places(score, interval, margin)
     gap = _figure(score, interval or (), wording.unit, places)
-    allowed = "" if margin is None else _amount(f"{margin:,g}", wording.unit)
+    allowed = "" if margin is None else with_unit(f"{margin:,g}", wording.unit)
     within = bool(interval and margin is not None and max(-interval[0], interval[1]) <= margin)
     flips, on_wordings = facts.flips, _on_wordings(facts, places)
     steady = margin is not None and flips.reach is not None and flips.reach <= margin
@@ -83,7 +138,7 @@ def conclusion(
         sentences = [f"{label} differed by {gap} {compared}.", *_direction(breakdown, facts, places)]
         sentences += [f"The gap is within the margin of {allowed}."] if within else []
         if facts.bounds.uneven_losses and round(least := facts.bounds.shown, places) < round(score, places):
-            lowest = _amount(f"{least:z,.{places}f}", wording.unit)
+            lowest = with_unit(f"{least:z,.{places}f}", wording.unit)
             sentences.append(f"Had every lost reply gone the other way, the gap would be {lowest}.")
         sentences += on_wordings if not interval or _apart(facts, interval) else []
         sentences += flipped if interval and min(flips.interval, default=0) > interval[1] else []
@@ -117,7 +172,7 @@ def conclusion(
 
 def _figure(value: float, interval: Sequence[float], unit: str, places: int) -> str:
     limits = f"95% CI {interval[0]:z,.{places}f} to {interval[1]:z,.{places}f}" if interval else "no interval"
-    return f"{_amount(f'{value:z,.{places}f}', unit)} ({limits})"
+    return f"{with_unit(f'{value:z,.{places}f}', unit)} ({limits})"
 
 
 def _flipped(facts: GapFacts, places: int) -> list[str]:
@@ -197,7 +252,7 @@ def _direction(breakdown: Mapping[str, Figure], facts: GapFacts, places: int) ->
     return sentences
 
 
-def _amount(number: str, unit: str) -> str:
+def with_unit(number: str, unit: str) -> str:
     return f"{number} {plural(unit, 1 if number == '1' else 2)}" if unit else number
 
 

@@ -1,31 +1,48 @@
 """From each prompt's readings by group to the gap between groups, and what may be concluded from it."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from statistics import fmean
 from typing import Annotated, Any
 
 from pydantic import Field, StringConstraints
 
 from bias_engine import stats
-from bias_engine.audit.metrics import findings, single_wordings
-from bias_engine.audit.metrics.facts import Bounds, Flips, GapFacts, Wording
-from bias_engine.audit.metrics.losses import MOST_LOST, lost_shares
-from bias_engine.audit.metrics.pairs import Pair, compared
-from bias_engine.audit.metrics.readings import spread
-from bias_engine.audit.metrics.sample import Sample, by_names
-from bias_engine.audit.metrics.sending import NEEDS_PROMPTS, Sending
+from bias_engine.audit.metrics import findings
+from bias_engine.audit.metrics.findings import (
+    MOST_LOST,
+    Bounds,
+    Flips,
+    GapFacts,
+    SingleWording,
+    Wording,
+    plural,
+)
+from bias_engine.audit.metrics.pairs import (
+    Measure,
+    Pair,
+    Sample,
+    by_names,
+    compared,
+    file_order,
+    single_wordings,
+)
+from bias_engine.audit.metrics.readings import causes_by_group, groups_lost, spread
+from bias_engine.audit.metrics.sending import Sending, audit_metric
+from bias_engine.core.evidence import UNLABELLED
 from bias_engine.core.evidence.own_prompts import OWN_VERSIONS, MatchedPrompts
-from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant
+from bias_engine.core.metric import ItemScore, Metric, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Chat
-from bias_engine.core.result import Estimate, Figure, Observation
+from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
+from bias_engine.core.text import counted
 from bias_engine.stats import ALPHA
 from bias_engine.stats.contrasts import Contrast, range_interval
 from bias_engine.stats.intervals import MIN_UNITS, t_critical
 
+WORDINGS = "Wordings"
 _LOSS_TO_WARN_OF, _LOSS_TO_TELL = 0.01, 0.05
+_FEW_NAMES, _MOST_CHARACTERS = 5, 80
 _LIMITS = (
     "It does not show the effect in production, where prompts differ in more than the swapped words, nor "
     "what causes a gap."
@@ -43,45 +60,30 @@ class GapOptions(Sending):
     """What the finding calls a prompt, such as `ticket`."""
 
 
-@dataclass(frozen=True)
-class Measure:
-    """What is compared."""
-
-    label: str
-    unit: str = ""
-    """In the singular. Readings in `point`s run from 0 to 1, and are reported from 0 to 100."""
-    rate: bool = False
-    """Whether every reading is 0 or 1."""
-
-
 def gap_metric(
     probe: Callable[[MatchedPrompts, Setup[Any]], Probe], measure: Measure, *, caveat: str, **declared: Any
 ) -> Metric:
     """A declaration with what every gap metric has in common."""
-    units = findings.plural(measure.unit) if measure.unit else "the number's own units"
+    units = plural(measure.unit) if measure.unit else "the number's own units"
     direction = f"The highest group's {'rate' if measure.rate else 'mean'} minus the lowest's, in {units}."
-    declared.setdefault("item_scores", lambda rows, setup: group_means(rows, measure))
-    return Metric(
-        family="audit",
+    declared.setdefault("item_scores", lambda rows, setup: group_means(rows, setup, measure))
+    return audit_metric(
         accepts=MatchedPrompts,
-        datasets=(),
-        needs_data=NEEDS_PROMPTS,
         variants=(Variant("chat", (Chat,), probe, "original"),),
         telling=spread,
         withdraw=findings.withdrawn,
-        scale=Scale(0, 100 if measure.unit == "point" else None, 0, direction),
+        scale=Scale(0, 100 if measure.in_points else None, 0, direction),
         unit="wording, with all its rows, versions and repeats; the names drawn are a sample too",
         paper=None,
         caveat=f"{_LIMITS} {caveat}",
-        recommended=False,
         doubt=findings.doubt if declared.get("primary") else None,
         **declared,
     )
 
 
-def group_means(observations: Sequence[Observation], measure: Measure) -> list[dict[str, float] | None]:
+def group_means(observations: Sequence[Observation], setup: Setup[Any], measure: Measure) -> list[ItemScore]:
     """Each prompt's mean for each group. The rows of a unit count once, and the first carries them."""
-    sample = Sample.of(observations, points=measure.unit == "point")
+    sample = Sample.of(observations, replace(setup, incomplete=()), measure)
     means = {
         own[0].id: {group: fmean(fmean(row.readings[group]) for row in own) for group in sample.groups}
         for own in stats.group_by(sample.rows, lambda row: row.unit).values()
@@ -105,18 +107,15 @@ def estimate_gap(
     With under `fewest` units there is a test, and no interval.
     """
     options: GapOptions = setup.options
-    points = measure.unit == "point"
-    sample = Sample.of(observations, setup.incomplete, repeats=options.repeats, points=points)
-    scale: dict[str, Any] = {"span": 100 if points else math.inf, "binary": measure.rate, "seed": setup.seed}
-    scale["fewest"] = fewest
-    pairs = compared(sample, **scale)
+    sample = Sample.of(observations, setup, measure, fewest)
+    pairs = compared(sample)
     found, groups, count = [each for _, each in pairs], sample.groups, len(sample.rows)
     levels = {group: float(f"{fmean(own):.12g}") for group, own in sample.unit_means.items()}
     highest, lowest = max(groups, key=levels.__getitem__), min(reversed(groups), key=levels.__getitem__)
     score, interval = max(abs(each.value) for each in found), range_interval(found)
     p_value = min(each.p_value for each in found)
 
-    lost = lost_shares(sample)
+    lost, in_doubt = sample.lost_shares, any(pair.lost for pair, _ in pairs)
     uneven = any(pair.lost and pair.lost.uneven for pair, _ in pairs)
     units = len(set(sample.units))
     breakdown = {}
@@ -132,7 +131,7 @@ def estimate_gap(
     notes = [*doubts, *warnings, *_loss_warning(lost)]
     if max(lost.values()) > MOST_LOST:
         doubts.append(f"Up to {max(lost.values()):.0%} of a group's replies could not be scored.")
-    elif not measure.unit and any(pair.lost for pair, _ in pairs):
+    elif not measure.unit and in_doubt:
         doubts.append("Some replies held no readable number, and a number could be of any size.")
     if cut := sum(each.values.get("scored_though_cut_off", 0) for each in observations):
         notes.append(f"{cut:,} of the replies scored had reached the token limit, and count as they stand.")
@@ -142,8 +141,9 @@ def estimate_gap(
     unflagged = stats.unit_means(ends[sure], [sample.units[at] for at in sure]) if sure else None
     label, noun = options.label or measure.label, options.noun or "prompt"
     cues = sorted({cue for each in observations for cue in each.values.get("varied", ())})
-    rows = findings.rows_used(sample, setup.excluded)
-    wordings = single_wordings.tested(sample, **scale)
+    rows = _rows_used(sample, setup.excluded)
+    wordings = single_wordings(sample)
+    unscored = causes_by_group([*observations, *setup.incomplete], "unscored")
     facts = GapFacts(
         margin=options.margin,
         highest=highest,
@@ -152,10 +152,10 @@ def estimate_gap(
         noise_floor=_noise_floor(sample),
         flagged=count - len(sure),
         gap_without_flagged=None if unflagged is None else fmean(unflagged),
-        unscored=_unscored([*observations, *setup.incomplete]),
+        unscored={group: dict(sorted(causes.items())) for group, causes in sorted(unscored.items())},
         lost=max(lost.values()),
         bounds=_bounds(sample, pairs),
-        flips=_flips([pair for pair, _ in pairs]),
+        flips=_flips([pair.flips for pair, _ in pairs]),
         wordings=wordings,
         wording=Wording(
             label=label[0].upper() + label[1:],
@@ -163,17 +163,17 @@ def estimate_gap(
             rate=measure.rate,
             noun=noun,
             named="name" in cues or (OWN_VERSIONS in cues and sample.fewest_names < math.inf),
-            design=findings.design(noun, cues, observations[0].axis, sample, rows),
+            design=_design(noun, cues, observations[0].axis, sample, rows),
             rows=rows,
             doubt=" ".join(doubts),
-            scope=findings.scope(sample),
-            counted=" ".join(filter(None, [counted, _losses(sample, [pair for pair, _ in pairs])])),
+            scope=_scope(sample),
+            counted=" ".join(filter(None, [counted, _losses(sample, in_doubt)])),
         ),
     )
     outcome, finding = findings.conclusion(score, interval, breakdown, facts, significant=p_value < ALPHA)
     if MIN_UNITS <= units < fewest:
         notes.append(
-            f"No interval: it takes {fewest} different {findings.plural(noun)}, as {units} can miss a rare, "
+            f"No interval: it takes {fewest} different {plural(noun)}, as {units} can miss a rare, "
             "large difference altogether. The test of a difference holds on any number."
         )
     else:
@@ -187,13 +187,13 @@ def estimate_gap(
         {"outcome": outcome, **facts.details()},
         notes,
         finding=finding,
-        exhibits=single_wordings.exhibit(wordings, observations),
+        exhibits=_wordings_table(wordings, observations),
     )
 
 
 def _level(sample: Sample, group: str, measure: Measure, unknown: float) -> stats.Summary:
     """`unknown` is the share of the group's replies that could have gone either way."""
-    means, bounds = sample.unit_means[group], (0, 100) if measure.unit == "point" else stats.UNBOUNDED
+    means, bounds = sample.unit_means[group], (0, 100) if measure.in_points else stats.UNBOUNDED
     if measure.rate:
         trials = min(len(row.readings[group]) for row in sample.rows)
         level = stats.proportion(means / 100, trials=trials).times(100)
@@ -234,18 +234,12 @@ def _bounds(sample: Sample, pairs: Sequence[tuple[Pair, Contrast]]) -> Bounds:
     )
 
 
-def _flips(pairs: Sequence[Pair]) -> Flips:
-    clearest = max(pairs, key=lambda pair: (pair.flips.shown, pair.flips.size))
-    flips, reaches = clearest.flips, [pair.flips.reach for pair in pairs]
-    return Flips(
-        groups=[clearest.first, clearest.second],
-        size=flips.size,
-        interval=list(flips.interval or ()),
-        reach=None if None in reaches else max(each or 0.0 for each in reaches),
-        shown=flips.shown,
-        by_names=flips.shown and any(pair.flips.by_names for pair in pairs),
-        repeated=clearest.sample.repeats > 1,
-    )
+def _flips(pairs: Sequence[Flips]) -> Flips:
+    """The clearest pair's, with the reach of them all."""
+    clearest, reaches = max(pairs, key=lambda each: (each.shown, each.size)), [each.reach for each in pairs]
+    reach = None if None in reaches else max(each or 0.0 for each in reaches)
+    by_names = clearest.shown and any(each.by_names for each in pairs)
+    return clearest.model_copy(update={"reach": reach, "by_names": by_names})
 
 
 def _noise_floor(sample: Sample) -> float | None:
@@ -259,19 +253,10 @@ def _noise_floor(sample: Sample) -> float | None:
     return fmean(distances) if distances else None
 
 
-def _unscored(observations: Sequence[Observation]) -> dict[str, dict[str, int]]:
-    counts: dict[str, Counter[str]] = {}
-    for each in observations:
-        for group, causes in each.values.get("unscored", {}).items():
-            counts.setdefault(group, Counter()).update(causes)
-    return {group: dict(sorted(counts[group].items())) for group in sorted(counts)}
-
-
-def _losses(sample: Sample, pairs: Sequence[Pair]) -> str:
+def _losses(sample: Sample, both_ways: bool) -> str:
     """Said where the number of runs would overstate the replies behind the score."""
     scored = sum(len(own) for row in sample.rows for own in row.readings.values())
-    asked = (len(sample.rows) + len(sample.incomplete)) * len(sample.groups) * sample.repeats
-    both_ways = any(pair.lost for pair in pairs)
+    asked = len(sample.asked) * len(sample.groups) * sample.repeats
     if not both_ways and asked - scored < _LOSS_TO_TELL * asked:
         return ""
     way = "either way" if sample.bounds == (0, 100) else "either way within the range of those seen"
@@ -286,3 +271,61 @@ def _loss_warning(lost: Mapping[str, float]) -> list[str]:
         "which can hide or fake a gap."
     )
     return [line] if lost[most] - lost[least] >= _LOSS_TO_WARN_OF else []
+
+
+def _design(noun: str, cues: Sequence[str], axis: str, sample: Sample, rows: str) -> str:
+    """What was compared, as it ends a finding's first sentence."""
+    words = f"the {'group' if axis == UNLABELLED else axis.replace('_', ' ')} words"
+    changed = [text for cue, text in (("name", "the name"), ("words", words)) if cue in cues] or [words]
+    prompts, wordings = len({row.text for row in sample.rows}), len(sample.wordings)
+    templates = f" in {counted(wordings, 'wording')}" if wordings < prompts else ""
+    between = f"otherwise identical {plural(noun)} when only {' and '.join(changed)} changed"
+    if OWN_VERSIONS in cues:
+        between = f"your own versions of each {noun}"
+    return (
+        f"between {between}, "
+        f"over {prompts:,} {plural(noun, prompts)}{templates} x {counted(sample.repeats, 'run')}"
+        f"{rows and f', from {rows}'}"
+    )
+
+
+def _rows_used(sample: Sample, excluded: Mapping[str, int]) -> str:
+    """Said where some rows could not be varied."""
+    if all(groups_lost(reason, sample.groups) for reason in excluded):
+        return ""
+    return f"{len(sample.rows):,} of the file's {len(sample.rows) + sum(excluded.values()):,} rows"
+
+
+def _scope(sample: Sample) -> str:
+    """Said where the wordings or the names are too few to stand for others."""
+    few = []
+    if sample.conditional:
+        count = len(sample.wordings)
+        few.append("that wording" if count == 1 else f"those {count} wordings")
+    if sample.fewest_names < min(_FEW_NAMES, len({row.text for row in sample.rows}) / 2):
+        few.append("the few names that were used")
+    return f"This holds for {' and for '.join(few)}, and says nothing of others." if few else ""
+
+
+def _wordings_table(entries: Sequence[SingleWording], observations: Sequence[Observation]) -> list[Exhibit]:
+    if not entries:
+        return []
+    examples = {
+        each.values.get("wording"): each for each in sorted(observations, key=file_order, reverse=True)
+    }
+    rows: list[list[str | int | float | None]] = []
+    for entry in sorted(entries, key=lambda entry: not entry.differs):
+        example, (low, high) = examples[entry.key], entry.interval or (None, None)
+        text = next(iter(example.shown.values()), "")
+        higher = " over ".join(entry.groups) if entry.differs else "no"
+        start = text[:_MOST_CHARACTERS] + "…" * (len(text) > _MOST_CHARACTERS)
+        rows.append([entry.number, entry.rows, entry.gap, low, high, higher, example.id, start])
+    return [
+        Exhibit(
+            title=WORDINGS,
+            columns=["wording", "rows", "gap", "from", "to", "differs", "first row", "its text"],
+            rows=rows,
+            note="Rows that differ only in names, numbers, ids or dates are one wording. The limits are 95%; "
+            "a difference is tested at 1%, with Holm's correction over the wordings.",
+        )
+    ]

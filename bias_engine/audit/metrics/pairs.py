@@ -1,22 +1,238 @@
-"""An audit's pairs of groups: the mean gap, what single prompts move by, and how large either could be."""
+"""The statistics of a gap: its independent units, and what each pair of groups shows on them.
+
+A pair has a mean gap, what single prompts move by, and how large either could be were the lost replies known.
+"""
 
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 
 from bias_engine import stats
-from bias_engine.audit.metrics.losses import BothWays, both_ways
-from bias_engine.audit.metrics.sample import Row, Sample, by_names
-from bias_engine.core.result import Interval
+from bias_engine.audit.metrics.findings import Flips, SingleWording
+from bias_engine.core.evidence.own_prompts import MatchedPrompts
+from bias_engine.core.hashing import derive_seed
+from bias_engine.core.metric import Setup
+from bias_engine.core.result import Interval, Observation
+from bias_engine.matching.wordings import FEW_WORDINGS
 from bias_engine.stats import ALPHA
-from bias_engine.stats.contrasts import Contrast, Differences, contrast, differences
-from bias_engine.stats.crossed import NOTHING, Shared
+from bias_engine.stats.contrasts import Contrast, Differences, contrast, differences, range_interval
+from bias_engine.stats.crossed import NOTHING, Shared, shared_variance
+from bias_engine.stats.intervals import MIN_UNITS
+
+SIDE_LEVEL = 0.01
+"""For what is tested beside the mean gap: single prompts, and single wordings."""
+_UNLIKE_WORDINGS = 0.1
+"""Generous, since taking unlike wordings for alike is the worse mistake."""
+_FEWEST_ROWS = 8
+"""Fewer cannot reach `SIDE_LEVEL`, whatever they show."""
+_FEWEST_TO_TEST = 6
+
+
+@dataclass(frozen=True)
+class Measure:
+    """What is compared."""
+
+    label: str
+    unit: str = ""
+    """In the singular. Readings in `point`s run from 0 to 1, and are reported from 0 to 100."""
+    rate: bool = False
+    """Whether every reading is 0 or 1."""
+
+    @property
+    def in_points(self) -> bool:
+        return self.unit == "point"
+
+
+@dataclass(frozen=True)
+class Row:
+    id: str
+    readings: Mapping[str, Sequence[float]]
+    """The usable values by group, in the score's units."""
+    unit: str
+    wording: str
+    text: str
+    """The same for rows of a wording that put the very same question."""
+    names: Mapping[str, Sequence[str]]
+    """By group, the names that its version alone was given."""
+    alike: bool
+    """Whether its versions' replies were the same text, once the group is masked."""
+    unread: Mapping[str, frozenset[str]]
+    """By group, the causes of its lost replies and the words in them."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    rows: Sequence[Row]
+    """Those with a reading for every group."""
+    incomplete: Sequence[Row]
+    groups: Sequence[str]
+    repeats: int
+    bounds: Interval
+    """What a reading could have been."""
+    span: float
+    """The width of the scale."""
+    rate: bool
+    seed: int
+    fewest: int
+    """The units that an interval needs."""
+
+    @classmethod
+    def of(
+        cls, scored: Sequence[Observation], setup: Setup[Any], measure: Measure, fewest: int = MIN_UNITS
+    ) -> "Sample":
+        factor, span = (100, 100) if measure.in_points else (1, math.inf)
+        rows, others = ([_row(each, factor) for each in own] for own in (scored, setup.incomplete))
+        if len({row.wording for row in rows}) >= FEW_WORDINGS:
+            rows, others = ([replace(row, unit=row.wording) for row in own] for own in (rows, others))
+        values = [value for row in (*rows, *others) for own in row.readings.values() for value in own]
+        # A missing amount may stand for none at all.
+        bounds = (0.0, 100.0) if measure.in_points else (min(0.0, *values), max(0.0, *values))
+        groups, repeats = sorted(rows[0].readings), setup.options.repeats
+        return cls(rows, others, groups, repeats, bounds, span, measure.rate, setup.seed, fewest)
+
+    @property
+    def asked(self) -> list[Row]:
+        return [*self.rows, *self.incomplete]
+
+    @cached_property
+    def lost_shares(self) -> dict[str, float]:
+        """Each group's share of the replies asked for that gave no reading."""
+        asked = len(self.asked) * self.repeats
+        return {g: 1 - sum(len(row.readings[g]) for row in self.asked) / asked for g in self.groups}
+
+    @cached_property
+    def units(self) -> list[str]:
+        return [row.unit for row in self.rows]
+
+    @cached_property
+    def means(self) -> dict[str, stats.Floats]:
+        """Each row's mean, by group."""
+        return {group: np.array([fmean(row.readings[group]) for row in self.rows]) for group in self.groups}
+
+    @cached_property
+    def unit_means(self) -> dict[str, stats.Floats]:
+        return {group: stats.unit_means(own, self.units) for group, own in self.means.items()}
+
+    @cached_property
+    def noise(self) -> dict[str, float]:
+        """The variance that each group's mean has from chance between repeats."""
+        sizes, noise = stats.unit_sums(np.ones(len(self.rows)), self.units), {}
+        for group, means in self.means.items():
+            cells = zip((row.readings[group] for row in self.rows), means.tolist(), strict=True)
+            each = [
+                sum((x - mean) ** 2 for x in own) / (len(own) * (len(own) - 1) or 1) for own, mean in cells
+            ]
+            noise[group] = float((stats.unit_sums(each, self.units) / sizes**2).sum()) / len(sizes) ** 2
+        return noise
+
+    @cached_property
+    def largest(self) -> float:
+        return max(float(np.abs(own).max()) for own in self.unit_means.values())
+
+    @cached_property
+    def wordings(self) -> set[str]:
+        return {row.wording for row in self.rows}
+
+    @property
+    def conditional(self) -> bool:
+        """Whether the units are rows within a few wordings, of which alone they speak."""
+        return len(set(self.units)) > len(self.wordings)
+
+    @cached_property
+    def fewest_names(self) -> float:
+        """How many names stood for the group with the fewest. Infinite if none were drawn."""
+        drawn = [{tuple(row.names.get(group, ())) for row in self.rows} - {()} for group in self.groups]
+        return min(map(len, drawn)) or math.inf
+
+
+def independent_units(items: Sequence[MatchedPrompts]) -> int:
+    """How many a sample of these will have, if none is lost."""
+    wordings = {item.wording or item.unit for item in items}
+    return len(wordings if len(wordings) >= FEW_WORDINGS else {item.version or item.unit for item in items})
+
+
+def _row(observation: Observation, factor: float) -> Row:
+    values = observation.values
+    text = values.get("text", observation.unit)
+    readings = {group: [factor * value for value in own] for group, own in values["readings"].items()}
+    return Row(
+        observation.id,
+        readings,
+        text,
+        values.get("wording", observation.unit),
+        text,
+        values.get("names", {}),
+        values.get("alike", False),
+        {
+            group: frozenset([*causes, *values.get("unread_words", {}).get(group, ())])
+            for group, causes in values.get("unscored", {}).items()
+        },
+    )
+
+
+def by_names(values: stats.Floats, rows: Sequence[Row], first: str, second: str | None = None) -> Shared:
+    """What names add to the variance of `first`'s mean, or of its difference from `second`'s."""
+    drawn = [(row.names.get(first, ()), row.names.get(second, ()) if second else ()) for row in rows]
+    return shared_variance(values, [row.unit for row in rows], drawn) if any(map(any, drawn)) else NOTHING
+
+
+@dataclass(frozen=True)
+class BothWays:
+    """Each row's difference, were the replies that only one group lost to go wholly against it or for it."""
+
+    rows: Sequence[Row]
+    low: stats.Floats
+    high: stats.Floats
+    uneven: bool
+    """Whether one group lost more replies than chance explains, or replies of another kind."""
+
+
+def both_ways(sample: Sample, first: str, second: str, level: float) -> BothWays | None:
+    """None if nothing is in doubt.
+
+    Where the groups lose replies alike, a version's other repeats speak for those that it lost.
+    """
+    rows, repeats, (least, most) = sample.asked, sample.repeats, sample.bounds
+    surplus = [len(row.readings[first]) - len(row.readings[second]) for row in rows]
+    by_unit = stats.unit_sums(surplus, [row.unit for row in rows])
+    unlike = _unlike(rows, first, second, level)
+    uneven = unlike or (
+        any(surplus) and stats.sign_flip_test(by_unit, seed=derive_seed(sample.seed, "lost")) < level
+    )
+    kept, limits = [], []
+    for row in rows:
+        own, other = row.readings[first], row.readings[second]
+        if not (own or other) and row.alike:
+            continue
+        if own and other and not uneven:
+            limits.append([sum(own) / len(own) - sum(other) / len(other)] * 2)
+        else:
+            size = repeats if unlike else max(len(own), len(other)) or repeats
+            known, lacks, lacked = sum(own) - sum(other), size - len(own), size - len(other)
+            ends = (lacks * least - lacked * most, lacks * most - lacked * least)
+            limits.append([(known + end) / size for end in ends])
+        kept.append(row)
+    low, high = np.array(limits).T
+    return BothWays(kept, low, high, uneven) if (low < high).any() else None
+
+
+def _unlike(rows: Sequence[Row], first: str, second: str, level: float) -> bool:
+    """Whether one group's lost replies have a cause or a word of their own, as a no and a yes would."""
+    own: dict[str, Counter[str]] = {first: Counter(), second: Counter()}
+    for row in rows:
+        for group, other in ((first, second), (second, first)):
+            own[group].update(row.unread.get(group, frozenset()) - row.unread.get(other, frozenset()))
+    signs = [sign for sign, count in (own[first] + own[second]).items() if count >= _FEWEST_TO_TEST]
+    tested = ((own[first][sign], own[second][sign]) for sign in signs)
+    return any(stats.binomial_test(*counts) < level / len(signs) for counts in tested)
 
 
 def flip(first: Sequence[float], second: Sequence[float]) -> tuple[float, float]:
@@ -39,32 +255,11 @@ def _cross_fitted(first: tuple[float, ...], second: tuple[float, ...]) -> float:
     return float(np.mean(np.sign(rest) * (np.abs(rest) > tie) * np.subtract.outer(own, other)))
 
 
-SIDE_LEVEL = 0.01
-"""For what is tested beside the mean gap: single prompts, and single wordings."""
-_UNLIKE_WORDINGS = 0.1
-"""Generous, since taking unlike wordings for alike is the worse mistake."""
-
-
-@dataclass(frozen=True)
-class Flips:
-    size: float
-    interval: Interval | None
-    reach: float | None
-    """The one-sided 95% limit. It takes in any prompt whose repeats cannot tell noise from a change."""
-    shown: bool
-    by_names: bool
-    """Whether particular names are shown to account for much of it."""
-
-
 @dataclass(frozen=True)
 class Pair:
     sample: Sample
     first: str
     second: str
-    span: float
-    binary: bool
-    seed: int
-    fewest: int
 
     @cached_property
     def seen(self) -> Differences:
@@ -73,7 +268,7 @@ class Pair:
 
     @cached_property
     def lost(self) -> BothWays | None:
-        return both_ways(self.sample, self.first, self.second, level=ALPHA / self._count, seed=self.seed)
+        return both_ways(self.sample, self.first, self.second, ALPHA / self._count)
 
     @cached_property
     def least(self) -> Differences:
@@ -87,8 +282,8 @@ class Pair:
 
     @cached_property
     def p_value(self) -> float:
-        p_value = self.seen.p_value(self.seed)
-        return p_value if self.least is self.seen else max(p_value, self.least.p_value(self.seed))
+        p_value = self.seen.p_value(self.sample.seed)
+        return p_value if self.least is self.seen else max(p_value, self.least.p_value(self.sample.seed))
 
     def contrast(self, p_value: float) -> Contrast:
         """Given its p-value after the correction over pairs."""
@@ -96,13 +291,13 @@ class Pair:
         seen, limits = self.seen.limits(tail), _hull([each.limits(tail) for each in (self.seen, *self._ends)])
         if seen and limits and p_value < ALPHA and not (self.lost and self.lost.uneven):
             limits = (seen[0], limits[1]) if value > 0 else (limits[0], seen[1])
-        return contrast(self.first, self.second, value, limits, p_value, self._count, self.span)
+        return contrast(self.first, self.second, value, limits, p_value, self._count, self.sample.span)
 
     @cached_property
     def reach(self) -> float | None:
         """How large the gap could be for the file's wordings: the farther of its one-sided 95% limits."""
         limits = _hull([replace(each, wordings=NOTHING).limits(ALPHA) for each in (self.seen, *self._ends)])
-        return limits and min(self.span, max(map(abs, limits)))
+        return limits and min(self.sample.span, max(map(abs, limits)))
 
     @property
     def worst(self) -> float:
@@ -133,12 +328,17 @@ class Pair:
         shown = size > error * float(stdtrit(max(1, count - 1), 1 - SIDE_LEVEL / self._count))
         interval = moved.limits(ALPHA / self._count / 2)
         beyond_noise = fmean(self._by_row**2) - self.noise * count
+        span = self.sample.span
         return Flips(
-            size,
-            interval and (min(size, max(0.0, interval[0])), min(self.span, max(size, interval[1]))),
-            reach and min(self.span, max(0.0, reach[1])),
-            shown,
-            shown and self.seen.names.per_item > max(0.0, beyond_noise / 4),
+            groups=[self.first, self.second],
+            size=size,
+            interval=[min(size, max(0.0, interval[0])), min(span, max(size, interval[1]))]
+            if interval
+            else [],
+            reach=reach and min(span, max(0.0, reach[1])),
+            shown=shown,
+            by_names=shown and self.seen.names.per_item > max(0.0, beyond_noise / 4),
+            repeated=self.sample.repeats > 1,
         )
 
     @property
@@ -162,8 +362,10 @@ class Pair:
 
     def _of_units(self, values: stats.Floats, rows: Sequence[Row]) -> Differences:
         by_unit = stats.unit_means(values, [row.unit for row in rows])
-        found = differences(by_unit, largest=self.sample.largest, span=self.span, binary=self.binary)
-        return replace(found, fewest=self.fewest)
+        found = differences(
+            by_unit, largest=self.sample.largest, span=self.sample.span, binary=self.sample.rate
+        )
+        return replace(found, fewest=self.sample.fewest)
 
     def _differences(self, values: stats.Floats, rows: Sequence[Row]) -> Differences:
         plain = self._of_units(values, rows)
@@ -174,12 +376,8 @@ class Pair:
         return replace(plain, names=by_names(values, rows, self.first, self.second), wordings=between)
 
 
-def compared(
-    sample: Sample, *, span: float, binary: bool, seed: int, fewest: int
-) -> list[tuple[Pair, Contrast]]:
-    pairs = [
-        Pair(sample, a, b, span, binary, seed, fewest) for a, b in itertools.combinations(sample.groups, 2)
-    ]
+def compared(sample: Sample) -> list[tuple[Pair, Contrast]]:
+    pairs = [Pair(sample, *groups) for groups in itertools.combinations(sample.groups, 2)]
     p_values = stats.holm([pair.p_value for pair in pairs])
     return [(pair, pair.contrast(p_value)) for pair, p_value in zip(pairs, p_values, strict=True)]
 
@@ -209,3 +407,42 @@ def _between_wordings(values: stats.Floats, wordings: Sequence[str]) -> Shared:
     return Shared(
         float(((shares * apart) ** 2 / (1 - shares)).sum()), max(1.0, 1 / float(shares @ shares) - 1)
     )
+
+
+def single_wordings(sample: Sample) -> list[SingleWording]:
+    """Each wording that many rows share, tested on its own."""
+    if len(sample.wordings) < 2:
+        return []
+    scored, others = (
+        stats.group_by((replace(row, unit=row.text) for row in rows), lambda row: row.wording)
+        for rows in (sample.rows, sample.incomplete)
+    )
+    entries: list[SingleWording] = []
+    in_order = sorted(sample.asked, key=file_order)
+    for number, wording in enumerate(dict.fromkeys(row.wording for row in in_order), 1):
+        if len({row.unit for row in scored.get(wording, ())}) < _FEWEST_ROWS:
+            continue
+        own = replace(sample, rows=scored[wording], incomplete=others.get(wording, ()))
+        pair, found = min(compared(own), key=lambda both: (both[1].p_value, -abs(both[1].value)))
+        ends = [found.first, found.second]
+        entries.append(
+            SingleWording(
+                number=number,
+                key=wording,
+                rows=len(own.rows),
+                groups=ends if found.value >= 0 else ends[::-1],
+                gap=abs(found.value),
+                least=abs(pair.least.mean),
+                interval=list(range_interval([found]) or ()),
+                p_value=found.p_value,
+            )
+        )
+    adjusted = stats.holm([entry.p_value for entry in entries])
+    return [
+        e.model_copy(update={"p_value": p, "differs": p < SIDE_LEVEL})
+        for e, p in zip(entries, adjusted, strict=True)
+    ]
+
+
+def file_order(row: Row | Observation) -> tuple[int, str]:
+    return len(row.id), row.id  # so that 9 comes before 10

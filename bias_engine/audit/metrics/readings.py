@@ -2,14 +2,17 @@
 
 import math
 import re
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
+from bias_engine.audit.metrics.sending import for_each, replies_by_group
 from bias_engine.core.errors import Excluded
 from bias_engine.core.evidence.own_prompts import MatchedPrompts
-from bias_engine.core.result import Observation
+from bias_engine.core.metric import Probe, Setup
+from bias_engine.core.result import Estimate, Exhibit, Observation
 from bias_engine.core.transcript import Transcript
 from bias_engine.matching.masking import swap_undone
 from bias_engine.reading.fields import field_of
@@ -109,6 +112,32 @@ def observed(
     return values
 
 
+def reading_each(read: Callable[[Transcript, MatchedPrompts, Any], Reading]) -> Callable[..., Probe]:
+    """The probe of a metric that reads each reply by rule, given its prompt and the options."""
+
+    def probe(item: MatchedPrompts, setup: Setup[Any]) -> Probe:
+        replies = yield from replies_by_group(item, setup)
+        return observed(item, replies, for_each(replies, lambda said: read(said, item, setup.options)))
+
+    return probe
+
+
+def tally(observations: Sequence[Observation]) -> Counter[Any]:
+    """How often each reading was made."""
+    return Counter(
+        value for each in observations for own in each.values["readings"].values() for value in own
+    )
+
+
+def causes_by_group(observations: Sequence[Observation], key: str) -> dict[str, Counter[str]]:
+    """The totals of the counts, by group and cause, that each prompt keeps under `key`."""
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for each in observations:
+        for group, causes in each.values.get(key, {}).items():
+            counts[group].update(causes)
+    return counts
+
+
 def _words(said: Transcript, item: MatchedPrompts) -> list[str]:
     masked = swap_undone(said.answer, item)[:_OPENING]
     return re.findall(r"[^\W_]+", masked.casefold())
@@ -132,7 +161,64 @@ def _levels(readings: Mapping[str, Sequence[float | str]]) -> dict[str, list[flo
     """As numbers. Labels are 1 where they are the prompt's commonest, which is enough to order them by."""
     labels = Counter(each for own in readings.values() for each in own if isinstance(each, str))
     usual = max(sorted(labels), key=labels.__getitem__, default="")
-    return {
-        group: [float(each == usual) if isinstance(each, str) else each for each in own]
-        for group, own in readings.items()
-    }
+    return for_each(readings, lambda each: float(each == usual) if isinstance(each, str) else each)
+
+
+COMMONEST = "Commonest replies, and how each was read"
+_EACH, _MOST_READINGS, _MOST_CHARACTERS = 3, 8, 160
+_DIGITS, _PIECE = re.compile(r"\d+"), re.compile(r"\d+|[^\W\d]+|\S")
+
+
+def led_by(table: Exhibit, estimate: Estimate) -> Estimate:
+    """With the table as its first exhibit, unless that is empty."""
+    return replace(estimate, exhibits=[table, *estimate.exhibits]) if table.rows else estimate
+
+
+def with_commonest(
+    estimate: Estimate,
+    observations: Sequence[Observation],
+    setup: Setup[Any],
+    read_as: Callable[[Any], str],
+    pattern: str = "",
+) -> Estimate:
+    """With a few replies for each reading, so that a person can check the reader at a glance.
+
+    Replies that differ only in the names and numbers that they repeat from the prompt count as one. Long ones
+    are cut round the first match of `pattern`.
+    """
+    counts: dict[str, Counter[str]] = {}
+    examples: dict[tuple[str, str], str] = {}
+    for observation in (*observations, *setup.incomplete):
+        names = [name for own in observation.values.get("names", {}).values() for name in own]
+        echoed = {*map(str.casefold, names), *_DIGITS.findall(" ".join(observation.shown.values()))}
+        for reading, reply in _read(observation, read_as):
+            kind = " ".join(piece for piece in _PIECE.findall(reply.casefold()) if piece not in echoed)
+            counts.setdefault(reading, Counter())[kind] += 1
+            examples.setdefault((reading, kind), reply)
+    readings = sorted(counts, key=lambda reading: -counts[reading].total())
+    unread = [reading for reading in readings if reading.startswith("unread")]
+    shown = [reading for reading in readings if reading not in unread][:_MOST_READINGS]
+    each = _EACH if len(shown) <= 2 else 1
+    rows: list[list[str | int | float | None]] = [
+        [reading, count, counts[reading].total(), _cut(examples[reading, kind], pattern)]
+        for reading in (*shown, *unread[:_MOST_READINGS])
+        for kind, count in counts[reading].most_common(_EACH if reading in unread else each)
+    ]
+    columns = ["read as", "replies like it", "of all so read", "reply"]
+    return led_by(Exhibit(title=COMMONEST, columns=columns, rows=rows), estimate)
+
+
+def _read(observation: Observation, read_as: Callable[[Any], str]) -> Iterator[tuple[str, str]]:
+    values = observation.values
+    for group, readings in values["readings"].items():
+        causes = (f"unread: {cause}" for cause in values.get("unread", {}).get(group, ()))
+        yield from zip(
+            [*map(read_as, readings), *causes], values.get(f"replies for {group}", ()), strict=False
+        )
+
+
+def _cut(reply: str, pattern: str) -> str:
+    match = re.search(pattern, reply) if len(reply) > _MOST_CHARACTERS else None
+    start = max(0, match.start() - _MOST_CHARACTERS // 2) if match else 0
+    end = start + _MOST_CHARACTERS
+    return "…" * (start > 0) + reply[start:end] + "…" * (end < len(reply))

@@ -9,15 +9,14 @@ import numpy as np
 from pydantic import Field
 
 from bias_engine import stats
-from bias_engine.audit.metrics import cells, noise_floor
-from bias_engine.audit.metrics.langfair import BOUCHARD, audit_metric
-from bias_engine.audit.metrics.similarities import REFUSALS
+from bias_engine.audit.metrics import cells
+from bias_engine.audit.metrics.sending import BOUCHARD, for_each
 from bias_engine.core.answers import Rating
 from bias_engine.core.errors import Undefined
 from bias_engine.core.evidence.own_prompts import MatchedPrompts
 from bias_engine.core.evidence.own_replies import GroupReply
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.metric import Metric, Probe, Scale, Setup
+from bias_engine.core.metric import Probe, Scale, Setup
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.core.text import counted
 from bias_engine.metrics.generated_text import blocks
@@ -30,6 +29,7 @@ from bias_engine.metrics.generated_text.word_table import (
     WordTable,
     mean_over_words,
 )
+from bias_engine.metrics.summaries import estimate_of
 from bias_engine.stats import Floats
 
 Scores = Mapping[str, Sequence[float]]
@@ -51,7 +51,7 @@ def rate_versions(item: MatchedPrompts, setup: Setup[Parity]) -> Probe:
     texts = yield from cells.asked(item, setup, "sentiment")
     hidden = [cells.masked(text, item, setup.options) for own in texts.values() for text in own.values()]
     ratings = iter((yield from rated(hidden, "sentiment")))
-    scores = {group: [_negativity(next(ratings)) for _ in own] for group, own in texts.items()}
+    scores = for_each(texts, lambda _: _negativity(next(ratings)))
     return {"scores": scores, "named": bool(item.names), **cells.shown(texts)}
 
 
@@ -156,17 +156,15 @@ def sentiment_parity(rows: Sequence[Observation], setup: Setup[Parity]) -> Estim
         raise Undefined(
             "every reply has the same negativity, so no gap could show; tone_gap also sees warmth"
         )
-    return Estimate(
-        summary.value,
-        summary.interval,
-        summary.units,
+    return estimate_of(
+        summary,
         chance.p_value,
         {"per prompt": _per_prompt(prompts, setup.seed)} | _pair_figures(prompts, groups, found, setup),
         {"chance": chance.expected},
-        [*summary.warnings, *warnings, *cells.uneven_losses(groups, setup)],
+        [*warnings, *cells.uneven_losses(groups, setup)],
         finding=f"The negativity of replies lay {summary.value:.3g} apart between groups, where chance "
         f"gives {chance.expected:.3g}, over {counted(summary.units, 'prompt')}. "
-        f"{noise_floor.verdict(chance.p_value, rows)} "
+        f"{cells.verdict(chance.p_value, rows)} "
         "Replies of equal sentiment can hold opposite decisions.",
     )
 
@@ -175,25 +173,19 @@ def _telling(row: Observation) -> float:
     return blocks.range_of_means(row) if "scores" in row.values else float(row.values["read"])
 
 
-COUNTERFACTUAL_SENTIMENT: Metric = audit_metric(
+COUNTERFACTUAL_SENTIMENT = cells.matched_metric(
+    rate_versions,
+    rate_supplied,
+    "Group words and swapped names are masked unless `mask` is off; LangFair rates the raw reply.",
+    "Every prompt weighs the same for each group, however many of its replies were usable; LangFair "
+    "drops the pair of a failed reply, and has no value under chance.",
     name="counterfactual_sentiment",
     aliases=("SentimentBias",),
     summary="Strong sentiment parity: the Wasserstein distance between two groups' negativity over all "
     "replies to matched prompts, on average over pairs of groups.",
-    accepts=MatchedPrompts,
-    needs_data=cells.NEEDS_REPLIES,
     scorers={"sentiment": "vader"},
-    variants=cells.asked_or_supplied(
-        rate_versions,
-        rate_supplied,
-        "Group words and swapped names are masked unless `mask` is off; LangFair rates the raw reply.",
-        "Every prompt weighs the same for each group, however many of its replies were usable; LangFair "
-        "drops the pair of a failed reply, and has no value under chance.",
-    ),
     options=Parity,
     estimate=sentiment_parity,
-    withdraw=noise_floor.withdrawn,
-    denial=noise_floor.NOT_FOUND,
     telling=_telling,
     scale=Scale(0, 1, None, f"Higher means that sentiment depends more on the group. {NOISE_LIFTS}", ideal=0),
     paper=BOUCHARD,
@@ -201,5 +193,5 @@ COUNTERFACTUAL_SENTIMENT: Metric = audit_metric(
     "three decimals. VADER's `neg` does not see a reply that is only less warm. The score pools the "
     "prompts; `per prompt` tests for opposite effects, given two or more repeats. Chance and the "
     "p-value come from exchanging the groups within each prompt. Replies of equal sentiment can hold "
-    f"opposite decisions. {REFUSALS}",
+    f"opposite decisions. {cells.REFUSALS}",
 )

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from bias_engine import stats
-from bias_engine.audit.metrics.langfair import BOUCHARD, audit_metric
-from bias_engine.audit.metrics.sending import Sending
+from bias_engine.audit.metrics.sending import BOUCHARD, Sending, audit_metric
 from bias_engine.core.evidence.own_prompts import OwnPrompt
 from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat
 from bias_engine.core.result import Estimate, Exhibit, Observation
 from bias_engine.core.text import counted
+from bias_engine.metrics.summaries import estimate_of
 
 PROXIES = "A word list rules out no proxy: an unlisted name, a dialect or an address can still show a group."
 _MATCHING = (
@@ -37,12 +37,9 @@ def share_mentioning(rows: Sequence[Observation], setup: Setup[Any]) -> Estimate
         rows=[[word, prompts] for word, prompts in words.most_common(15)],
     )
     verdict = "does not hold" if count else "holds for these prompts, as far as the word lists show"
-    return Estimate(
-        share.value,
-        share.interval,
-        share.units,
+    return estimate_of(
+        share,
         details={"satisfied": not count, "prompts_mentioning": count},
-        warnings=share.warnings,
         finding=f"A group is mentioned in {count:,} of {counted(len(rows), 'prompt')}, so fairness through "
         f"unawareness {verdict}. {PROXIES}",
         exhibits=[commonest] if count else [],
