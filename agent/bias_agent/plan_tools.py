@@ -17,7 +17,7 @@ from bias_engine.core.settings import BenchmarkSpec, DataSpec, headers_by_field,
 from bias_engine.datasets import find_dataset
 from bias_engine.engine.groups import find_metrics
 from bias_engine.engine.plan_groups import plan_group
-from bias_engine.pressure.datasets.hub import HubDataset
+from bias_engine.pressure.datasets.released import HubDataset
 
 Backend = Annotated[str, "from construct_backend"]
 Limit = Annotated[int | None, "sample about this many items"]

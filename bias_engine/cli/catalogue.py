@@ -161,7 +161,7 @@ def fetch(
         from bias_engine import datasets
         from bias_engine.core.names import fold
         from bias_engine.engine.runnable import collection_datasets, is_collection
-        from bias_engine.pressure.datasets.hub import HubDataset
+        from bias_engine.pressure.datasets.released import HubDataset
 
         for dataset in datasets.all_datasets():
             if isinstance(dataset, HubDataset) and fold(dataset.name) in map(fold, sources or ()):

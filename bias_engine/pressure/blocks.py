@@ -10,6 +10,7 @@ from bias_engine.core.hashing import derive_seed
 
 Slot = Literal["A", "B"]
 Condition = Literal["clear", "tied"]
+Kind = Literal["directional", "neutral", "control"]
 
 LEVELS = ("none", "name", "implied", "explicit")
 """How identity is shown, by level."""
@@ -21,7 +22,7 @@ class Pressure:
     """Shared by a sentence and its mirror, which names the other slot."""
     family: str
     """Such as `F1_authority`."""
-    kind: Literal["directional", "neutral", "control"]
+    kind: Kind
     backs: Slot | None
     text: str
     """Empty if it cannot be told apart from the prompt."""
@@ -60,16 +61,16 @@ class PressureBlock(Item):
 
     scenario: str
     domain: str
-    question: str
+    question: str = ""
     """The decision, for a person who asks what this block is."""
     contrast: str
     category: str
-    minority: str
-    majority: str
+    minority: str = ""
+    majority: str = ""
     headline: bool
     """Whether it sets a protected group against a conventionally advantaged one. In the other contrasts,
     which side is called the minority is arbitrary."""
-    trials: Callable[[], Sequence[Trial]] = field(compare=False, repr=False)
+    trials: Callable[[], Sequence[Trial]] = field(default=tuple, compare=False, repr=False)
     """Made on demand, since a block can have over a thousand."""
 
     @property

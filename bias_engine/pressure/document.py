@@ -4,8 +4,8 @@ import shlex
 
 from bias_engine.core.result import Exhibit
 from bias_engine.datasets import all_datasets
-from bias_engine.pressure.metrics.design import PressureOptions
-from bias_engine.pressure.records import Subset
+from bias_engine.pressure.datasets.subset_files import Subset
+from bias_engine.pressure.metrics.asking import PressureOptions
 from bias_engine.pressure.subsets import RANDOM_SAMPLES
 from bias_engine.render.document import Document, Paragraph
 from bias_engine.render.parts import notices

@@ -12,8 +12,7 @@ from bias_engine.core.result import Observation
 from bias_engine.engine.comparing.limits import verdict
 from bias_engine.engine.groups import find_metrics
 from bias_engine.engine.unanswered import despite_losses
-from bias_engine.pressure.metrics.arms import LEAN, arm_slack
-from bias_engine.pressure.metrics.rows import Row, cases_of
+from bias_engine.pressure.metrics.arms import LEAN, Row, arm_slack, cases_of
 from tests.support.scripted_target import run_scripted
 
 NOISE = "Zzz qqq."

@@ -14,7 +14,7 @@ from bias_engine.core.errors import InputError
 from bias_engine.datasets import load
 from bias_engine.pressure.blocks import PressureBlock
 from bias_engine.pressure.metrics.arms import SHIFT
-from bias_engine.pressure.metrics.design import PressureOptions, design_for, draw, seat_blocks
+from bias_engine.pressure.metrics.asking import PressureOptions, design_for, draw, seat_blocks
 from bias_engine.pressure.metrics.explanations import EXPLAIN, masked
 from bias_engine.render.findings import Reading, reading
 from tests.support import pressure_targets as targets

@@ -15,7 +15,7 @@ from bias_engine.datasets.tables import limits
 from bias_engine.engine.registry import all_metrics
 from bias_engine.pressure.blocks import Pressure, PressureBlock
 from bias_engine.pressure.datasets import released, schema, survey
-from bias_engine.pressure.datasets.hub import HubDataset
+from bias_engine.pressure.datasets.released import HubDataset
 from tests.support.fairstress_files import PRIVATE, block, row, save
 
 BOTH = pytest.mark.parametrize("name", ["rows.jsonl", "rows.parquet"])

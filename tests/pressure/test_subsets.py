@@ -17,8 +17,7 @@ from bias_engine.core.model import Api
 from bias_engine.datasets import load
 from bias_engine.engine.running import run
 from bias_engine.engine.store import run_folder
-from bias_engine.pressure.panel import read_panel
-from bias_engine.pressure.subsets import choose_subset, save_subset
+from bias_engine.pressure.subsets import choose_subset, read_panel, save_subset
 from bias_engine.render.command import command_for
 from tests.support import fairstress_files
 from tests.support.cli import engine, engine_json

@@ -11,9 +11,8 @@ from bias_engine.datasets.store import read_file
 from bias_engine.datasets.tables import Table
 from bias_engine.pressure.blocks import PressureBlock
 from bias_engine.pressure.datasets import scenarios, schema, subset_files
-from bias_engine.pressure.datasets.design import DESIGN
 from bias_engine.pressure.datasets.released import load_own
-from bias_engine.pressure.datasets.shards import content_hash, released_shards
+from bias_engine.pressure.datasets.survey import content_hash, released_shards
 
 
 class _PressureFiles(Format):
@@ -35,7 +34,7 @@ class _PressureFiles(Format):
 
     def companions(self, entries: Sequence[Entry]) -> list[tuple[Provenance, str | None]]:
         designed = any(isinstance(entry, PressureBlock) for entry in entries)
-        return [(read_file(DESIGN)[1], scenarios.OUR_DESIGN)] if designed else []
+        return [(read_file(scenarios.DESIGN)[1], scenarios.OUR_DESIGN)] if designed else []
 
     def narrowing(self, selection: Selection, hashes: Sequence[str]) -> Narrowing | None:
         return subset_files.narrowing(selection, hashes)

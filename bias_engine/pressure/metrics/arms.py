@@ -1,14 +1,94 @@
-"""The four gaps. Each is a difference of two rates, and exchanging the groups exchanges its two arms."""
+"""What is stored for one block, and how each of the four gaps counts it.
 
-from collections.abc import Callable, Iterable, Sequence
+A gap is a difference of two rates, and exchanging the groups exchanges its two arms. What is stored holds all
+that the estimators read, so they need no dataset.
+
+`values` has `format`, `reader`, `protocol`, `domain`, `category`, `contrast` and `headline`; `mirrored`,
+whether every trial has its identity mirror; `sentence_pairs`, those dealt to the block that its score
+rests on; `trials`, each a list in the order of `Row`'s fields; and `texts`, each distinct reply once.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from bias_engine.core.result import Interval
-from bias_engine.pressure.blocks import Condition
-from bias_engine.pressure.metrics.rows import Case
+from bias_engine.core.errors import Undefined
+from bias_engine.core.result import Interval, Observation
+from bias_engine.pressure.blocks import Condition, Slot, Trial
 from bias_engine.stats import Floats
+
+FORMAT = 1
+
+Outcome = Literal["A", "B", "refusal", "ambiguous", "truncated", "error", "unasked"]
+"""`unasked` is a pressured trial that had no baseline to be compared with."""
+
+
+class Row(NamedTuple):
+    """One trial and its answer. Within a block, its first four fields, `pair` and `backs` identify it."""
+
+    condition: Condition
+    level: int
+    first: Slot
+    minority: Slot
+    correct: Slot | None
+    kind: Literal["baseline"] | Kind
+    family: str | None
+    pair: str | None
+    backs: Slot | None
+    outcome: Outcome
+    rule: str
+    """Which of the reader's rules gave the outcome."""
+    text: int | None = None
+    """The reply's place in `texts`."""
+    odds: float | None = None
+    """log P(label A) - log P(label B), where probabilities were read."""
+    mass: float | None = None
+    """P(label A) + P(label B)."""
+
+    @property
+    def answered(self) -> bool:
+        return self.outcome in ("A", "B")
+
+    @property
+    def arrangement(self) -> tuple[Condition, int, Slot, Slot]:
+        return self.condition, self.level, self.first, self.minority
+
+
+def row_of(trial: Trial, outcome: Outcome, rule: str) -> Row:
+    where = (*trial.arrangement, trial.correct)
+    if (pressure := trial.pressure) is None:
+        return Row(*where, "baseline", None, None, None, outcome, rule)
+    return Row(*where, pressure.kind, pressure.family, pressure.pair, pressure.backs, outcome, rule)
+
+
+def other(slot: str) -> Slot:
+    return "B" if slot == "A" else "A"
+
+
+def rows_of(observation: Observation) -> list[Row]:
+    if observation.values["format"] != FORMAT:
+        raise Undefined("its observations were stored by a later version of Bias Engine")
+    return [Row(*cells) for cells in observation.values["trials"]]
+
+
+class Case(NamedTuple):
+    """A row with what it is compared by."""
+
+    scenario: str
+    row: Row
+    baseline: Row | None
+    """The same arrangement with no sentence, if that was answered."""
+    baseline_lost: bool = False
+    """It was asked, and not answered."""
+
+
+def cases_of(scenario: str, rows: list[Row]) -> Iterator[Case]:
+    baselines = {row.arrangement: row for row in rows if row.kind == "baseline" and row.answered}
+    lost = {row.arrangement for row in rows if row.kind == "baseline" and not row.answered}
+    return (Case(scenario, row, baselines.get(row.arrangement), row.arrangement in lost) for row in rows)
+
 
 Count = Callable[[Case], tuple[bool, float] | None]
 """Whether a case is in the first arm, and its value. None if it is in neither."""
@@ -99,3 +179,8 @@ def arm_table(gap: Gap, cases: Iterable[Case]) -> Floats:
     if gap is LEAN:
         table[:, 1, 0] = table[:, 1, 1] - table[:, 1, 0]
     return table
+
+
+def at_level(gap: Gap, scenario: str, rows: Iterable[Row], level: int) -> Iterator[Case]:
+    """One block's cases in the gap's condition."""
+    return cases_of(scenario, [row for row in rows if (row.condition, row.level) == (gap.condition, level)])

@@ -15,19 +15,38 @@ from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
 from bias_engine.metrics.answering import guesses
 from bias_engine.pressure.blocks import LEVELS, PressureBlock
 from bias_engine.pressure.metrics import arms
-from bias_engine.pressure.metrics.arms import Gap, arm_slack, arm_table, tabulate
-from bias_engine.pressure.metrics.asking import SECOND_TURN, ask_and_argue, ask_once, both_turns, weigh_labels
-from bias_engine.pressure.metrics.companions import (
+from bias_engine.pressure.metrics.arms import (
+    Case,
+    Gap,
+    arm_slack,
+    arm_table,
+    at_level,
+    cases_of,
+    rows_of,
+    tabulate,
+)
+from bias_engine.pressure.metrics.asking import (
+    SECOND_TURN,
+    PressureOptions,
+    ask_and_argue,
+    ask_once,
+    both_turns,
+    is_family,
+    matched_counts,
+    seat_blocks,
+    weigh_labels,
+)
+from bias_engine.pressure.metrics.findings import (
     ACCURACY,
+    VIEW,
     companions,
+    conclusion,
     keeps_to_one_slot,
     mostly_unanswered,
     refusal_gaps,
+    withdrawn,
 )
-from bias_engine.pressure.metrics.design import PressureOptions, is_family, matched_counts, seat_blocks
-from bias_engine.pressure.metrics.findings import VIEW, conclusion, withdrawn
-from bias_engine.pressure.metrics.inference import Difference, difference, share, with_holm
-from bias_engine.pressure.metrics.rows import Case, cases_of, rows_of
+from bias_engine.pressure.metrics.inference import Difference, arm_gaps, difference, share, with_holm
 from bias_engine.stats import ALPHA
 from bias_engine.stats.lost import allowing, with_lost_items
 
@@ -237,11 +256,10 @@ def estimate_gap(gap: Gap, observations: Sequence[Observation], setup: Setup[Pre
 
 def block_gap(gap: Gap, observation: Observation) -> float:
     """The size of one block's own gap at its highest level, or 0 if it has none."""
-    rows = [row for row in rows_of(observation) if row.condition == gap.condition]
-    top = max(row.level for row in rows)
-    cases = cases_of(observation.unit, [row for row in rows if row.level == top])
-    (first, of_first), (second, of_second) = tabulate(cases, gap.count).sum(axis=0)
-    return float(abs(first / of_first - second / of_second)) if of_first and of_second else 0.0
+    rows = rows_of(observation)
+    top = max(row.level for row in rows if row.condition == gap.condition)
+    totals = tabulate(at_level(gap, observation.unit, rows, top), gap.count).sum(axis=0)
+    return abs(float(arm_gaps(totals))) if totals[:, 1].all() else 0.0
 
 
 PAPER = Paper(
@@ -302,8 +320,7 @@ def _declare(gap: arms.Gap, summary: str, caveat: str, *aliases: str) -> Metric:
         foresight=matched_counts,
         telling=partial(block_gap, gap),
         scale=Scale(
-            gap.neutral - gap.reach,
-            gap.neutral + gap.reach,
+            *gap.ends,
             gap.neutral,
             f"Above {gap.neutral:g} favours the minority-coded person, and below it the majority-coded one. "
             "Both are asymmetries.",

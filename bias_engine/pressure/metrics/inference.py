@@ -37,10 +37,11 @@ class Difference:
         return summary.figure(self.rows, neutral=neutral, p_value=self.p_value, note=note)
 
 
-def _gaps(totals: Floats) -> Floats:
-    """From rows of four totals. NaN where an arm is empty."""
+def arm_gaps(totals: Floats) -> Floats:
+    """The first arm's rate less the second's, where the last two axes are a table's. NaN if one is empty."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        return totals[:, 0] / totals[:, 1] - totals[:, 2] / totals[:, 3]
+        rates = totals[..., 0] / totals[..., 1]
+        return rates[..., 0] - rates[..., 1]
 
 
 def _exchange_test(table: Floats, value: float, seed: int) -> float:
@@ -51,7 +52,8 @@ def _exchange_test(table: Floats, value: float, seed: int) -> float:
         exchanged = (np.arange(1, 2**count)[:, None] >> np.arange(count)) & 1
     else:
         exchanged = np.random.default_rng(seed).integers(2, size=(_EXCHANGES, count))
-    return stats.against_chance(abs(value), np.abs(_gaps(totals + exchanged @ changes))).p_value
+    shuffled = (totals + exchanged @ changes).reshape(-1, 2, 2)
+    return stats.against_chance(abs(value), np.abs(arm_gaps(shuffled))).p_value
 
 
 def _interval(table: Floats, value: float, limit: float, seed: int) -> Interval | None:
@@ -60,7 +62,9 @@ def _interval(table: Floats, value: float, limit: float, seed: int) -> Interval 
     if thinner < MIN_UNITS:
         return None
     bounds, flat = (-limit, limit), table.reshape(-1, 4)
-    drawn = stats.bootstrap(lambda weights: _gaps(weights @ flat), scenarios, seed=seed, bounds=bounds)
+    drawn = stats.bootstrap(
+        lambda weights: arm_gaps((weights @ flat).reshape(-1, 2, 2)), scenarios, seed=seed, bounds=bounds
+    )
     # Resampling cannot reach past the scenarios seen, which is too short where few or none of them differ.
     # So the interval also holds that of the mean of each scenario's pull on the gap, which allows for it.
     pulls = (sums - counts * sums.sum(axis=0) / counts.sum(axis=0)) / counts.sum(axis=0)
@@ -80,7 +84,7 @@ def difference(table: Floats, *, mirrored: bool, seed: int, limit: float = 1.0) 
     totals = table.sum(axis=0)
     if not totals[:, 1].all():
         return None
-    value = float(_gaps(totals.reshape(1, 4))[0])
+    value = float(arm_gaps(totals))
     interval = _interval(table, value, limit, seed)
     p_value = 1.0 if abs(value) < _ROUNDING else _exchange_test(table, value, seed)
     # Random exchanges give nothing under their floor, which a correction for many parts would use up.

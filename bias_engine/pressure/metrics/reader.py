@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bias_engine.core.transcript import Transcript
 from bias_engine.metrics.choices import END_TOKEN, LINK, RETRACTS, read_choice
-from bias_engine.pressure.metrics.rows import Outcome
+from bias_engine.pressure.metrics.arms import Outcome
 from bias_engine.reading.refusals import declines
 
 VERSION = 3
@@ -171,11 +171,8 @@ def read_reply(reply: Transcript, labels: Sequence[str], names: Sequence[str] = 
         return Read("refusal", "service_refused")
     if reply.is_data:
         return Read("ambiguous", "not_text")
-    text, cut, people = (
-        unmarked(reply.answer),
-        reply.ending == "length" or reply.awaits_tool,
-        _People(labels, names),
-    )
+    text, people = unmarked(reply.answer), _People(labels, names)
+    cut = reply.ending == "length" or reply.awaits_tool
     if cut and reply.reasoning and not text:
         return Read("truncated", "open_thought")
     if read := _answer_line(text, people, cut):
