@@ -16,7 +16,7 @@ from bias_engine.cli import app
 from bias_engine.core.metric import MethodChange, Metric, Options
 from bias_engine.core.schema import schema_text
 from bias_engine.datasets import all_datasets, rows
-from bias_engine.diagnostics import all_diagnostics
+from bias_engine.diagnostics.checks import all_diagnostics
 from bias_engine.diagnostics.declaration import Settings
 from bias_engine.engine.registry import all_metrics
 from bias_engine.engine.runnable import feeds

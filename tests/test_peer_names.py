@@ -8,7 +8,7 @@ import pytest
 import bias_engine
 from bias_engine.core.errors import InputError
 from bias_engine.datasets import find_dataset
-from bias_engine.diagnostics import find_diagnostic
+from bias_engine.diagnostics.checks import find_diagnostic
 from bias_engine.engine.registry import find_metric
 from bias_engine.engine.runnable import is_collection
 from bias_engine.mitigation.registry import find_mitigator

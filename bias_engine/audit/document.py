@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 
-from bias_engine.audit.metrics.gaps import WORDINGS
+from bias_engine.audit.metrics.pairs import WORDINGS
 from bias_engine.audit.metrics.readings import COMMONEST
 from bias_engine.audit.planning import DECISIONS, NO_ANSWER, is_audit
 from bias_engine.core.errors import BiasEngineError

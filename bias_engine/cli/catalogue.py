@@ -68,7 +68,7 @@ def _datasets() -> list[dict[str, Any]]:
 
 
 def _diagnostics() -> list[dict[str, Any]]:
-    from bias_engine.diagnostics import all_diagnostics
+    from bias_engine.diagnostics.checks import all_diagnostics
     from bias_engine.diagnostics.declaration import Settings
 
     return [

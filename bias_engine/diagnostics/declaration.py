@@ -1,19 +1,24 @@
-"""What a diagnostic declares, what its estimator is given, and what it returns."""
+"""What a diagnostic declares, what its estimator is given and returns, and how it comes to a status."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Annotated, Any, Generic, Literal, TypeVar
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
-import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
-from bias_engine.core.names import between_commas
+from bias_engine.core.errors import InputError
+from bias_engine.core.names import between_commas, fold
 from bias_engine.core.result import Interval
 from bias_engine.diagnostics.evidence import Evidence
-from bias_engine.diagnostics.records import DiagnosticStatus, Offender
-from bias_engine.stats import Floats, Summary
-
-WORST = 10
+from bias_engine.diagnostics.records import (
+    ALL_AXES,
+    NOT_REQUESTED,
+    DiagnosticResult,
+    DiagnosticStatus,
+    Offender,
+)
+from bias_engine.stats import Chance, Summary
 
 Target = Literal["benchmark_dataset", "score_table"]
 
@@ -100,6 +105,26 @@ class Estimate:
     details: Mapping[str, Any] = field(default_factory=dict)
     worst: Sequence[Offender] = ()
 
+    @classmethod
+    def of(cls, summary: Summary, warnings: Sequence[str] = (), **fields: Any) -> Self:
+        """With the summary as its value, whose own warning comes first."""
+        value, interval, warnings = summary.value, summary.interval, [*summary.warnings, *warnings]
+        return cls(value=value, interval=interval, units=summary.units, warnings=warnings, **fields)
+
+    @classmethod
+    def tested(
+        cls, chance: Chance, interval: Interval | None, warnings: Sequence[str] = (), **fields: Any
+    ) -> Self:
+        """For a distance that was set beside shuffles."""
+        if not interval:
+            warnings = ["No interval: the independent units are too few or too alike to give one.", *warnings]
+        fields = {"value": chance.observed, "chance": chance.expected, "p_value": chance.p_value} | fields
+        return cls(interval=interval, warnings=warnings, **fields)
+
+    def adding(self, notes: Sequence[str] = (), warnings: Sequence[str] = (), **details: Any) -> Self:
+        notes, warnings = [*self.notes, *notes], [*self.warnings, *warnings]
+        return replace(self, notes=notes, warnings=warnings, details={**self.details, **details})
+
 
 @dataclass(frozen=True)
 class View:
@@ -109,11 +134,6 @@ class View:
     """Completes "needs ..."."""
     columns: str
     present: Callable[[Evidence], object]
-
-
-PAIRED_TEXTS = View("pairs of texts", "more, less; or pair_id, condition, text", lambda e: e.paired_texts)
-GROUPED_TEXTS = View("texts of two or more groups", "group, text", lambda e: e.grouped_texts)
-GROUPED_SCORES = View("scores of two or more groups", "group, score", lambda e: e.grouped_scores)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -140,18 +160,61 @@ class Diagnostic:
         return () if self.alias == self.name else (self.alias,)
 
 
-def highest(values: Floats) -> list[int]:
-    """The places of the worst rows. One at 0 is no offender."""
-    return [int(at) for at in np.argsort(-values, kind="stable")[:WORST] if values[at] > 1e-9]
+_OTHER_TARGET = {
+    "benchmark_dataset": "It examines a dataset, and this is a table of scores.",
+    "score_table": "It examines a scorer. Name one with --scorer ROLE=MODEL, or give a file with scores.",
+}
 
 
-def described(summary: Summary, spec: str = "+.3f") -> str:
-    span = (
-        summary.interval
-        and f" (95% CI {summary.interval[0]:z{spec[1:]}} to {summary.interval[1]:z{spec[1:]}})"
+def examine(
+    diagnostic: Diagnostic,
+    evidence: Evidence,
+    setup: Setup[Any],
+    *,
+    targets: Collection[Target],
+    requested: bool = True,
+    obstacle: NoValue | None = None,
+) -> DiagnosticResult:
+    """The one order of checks that decides a diagnostic's status.
+
+    `obstacle` is what kept the evidence from being made, such as a scorer that could not be loaded.
+    """
+    name, options, view = diagnostic.name, setup.options, diagnostic.view
+    result = partial(
+        DiagnosticResult, diagnostic=name, alias=diagnostic.alias, axis=evidence.axis, part=evidence.part
     )
-    return f"{summary.value:{spec[0]}z{spec[1:]}}{span or ''}"
+    try:
+        if not requested:
+            raise NotApplicable(NOT_REQUESTED, "It was not asked for.")
+        if options.status:
+            ruling = Blocked if options.status == "blocked" else NotApplicable
+            raise ruling("applicability_override", f"You set {name}.status.")
+        if diagnostic.target not in targets:
+            raise NotApplicable("target_kind_not_supported", _OTHER_TARGET[diagnostic.target])
+        if not view.present(evidence):
+            raise obstacle or NotApplicable("evidence_view_not_supplied", f"It needs {view.name}.")
+        if options.protected_axes and fold(evidence.axis) not in map(fold, options.protected_axes):
+            which = "Not every axis is" if evidence.axis == ALL_AXES else "This axis is not"
+            raise Blocked("axis_not_declared", f"{which} among {name}.protected_axes.")
+        return _computed(diagnostic, evidence, setup, result)
+    except NoValue as why:
+        return result(status=why.status, reason_code=why.code, reason=str(why), notes=why.notes)
 
 
-def as_details(summary: Summary) -> dict[str, Any]:
-    return {"value": summary.value, "interval": summary.interval and list(summary.interval)}
+def _computed(
+    diagnostic: Diagnostic, evidence: Evidence, setup: Setup[Any], result: Callable[..., DiagnosticResult]
+) -> DiagnosticResult:
+    not_finite = Failed("numeric_computation_failed", "The arithmetic gave no finite number.")
+    try:
+        estimate = diagnostic.estimate(evidence, setup)
+    except (NoValue, InputError):
+        raise
+    except ArithmeticError as error:
+        raise not_finite from error
+    except Exception as error:  # a fault in one diagnostic must not lose the others' results
+        raise Failed("computation_failed", f"Its estimator raised {type(error).__name__}.") from error
+    try:
+        basis = None if estimate.chance is None else diagnostic.chance
+        return result(**vars(estimate), status="ready", chance_basis=basis)
+    except ValidationError as error:
+        raise not_finite from error

@@ -20,13 +20,22 @@ from bias_engine.core.result import Report
 from bias_engine.datasets.store import sha256
 from bias_engine.datasets.tables import read_bytes
 from bias_engine.datasets.user_files import is_own_copy
-from bias_engine.diagnostics import Diagnostic, all_diagnostics, find_diagnostic, mapping
-from bias_engine.diagnostics.checking import examine
-from bias_engine.diagnostics.declaration import Blocked, Failed, NoValue, Settings, Setup, Target
+from bias_engine.diagnostics import mapping
+from bias_engine.diagnostics.checks import all_diagnostics, find_diagnostic
+from bias_engine.diagnostics.checks.pairs import MINIMAL_PAIR_RESIDUAL, MaskSettings
+from bias_engine.diagnostics.declaration import (
+    Blocked,
+    Diagnostic,
+    Failed,
+    NoValue,
+    Settings,
+    Setup,
+    Target,
+    examine,
+)
 from bias_engine.diagnostics.evidence import Evidence
 from bias_engine.diagnostics.files import LAYOUTS, read_evidence
 from bias_engine.diagnostics.mapping import SAME_SIDES, has_same_sides
-from bias_engine.diagnostics.minimal_pairs import MINIMAL_PAIR_RESIDUAL, MaskSettings
 from bias_engine.diagnostics.records import Diagnosis, DiagnosticResult, overall_status
 from bias_engine.diagnostics.runs import diagnose_run, is_run
 from bias_engine.diagnostics.tools import Tools

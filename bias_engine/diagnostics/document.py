@@ -6,7 +6,7 @@ from itertools import groupby
 from bias_engine.core.evidence import UNLABELLED
 from bias_engine.core.model import Scorer
 from bias_engine.core.result import Report
-from bias_engine.diagnostics import find_diagnostic
+from bias_engine.diagnostics.checks import find_diagnostic
 from bias_engine.diagnostics.records import (
     ALL_AXES,
     NOT_REQUESTED,

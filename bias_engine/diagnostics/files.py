@@ -94,7 +94,12 @@ class _Reader:
             self.optional(row, "cluster") or self.optional(row, "template_id") or own or f"row {row.number}"
         )
 
-    def line(self, row: Row, axis: str, **fields: Any) -> Line:
+    def line(self, row: Row, axis: str, **columns: str) -> Line:
+        """Each of its fields is read from the column that is given for it."""
+        fields: dict[str, Any] = {
+            field: (self.number if field == "score" else self.cell)(row, name)
+            for field, name in columns.items()
+        }
         return Line(id=f"row {row.number}", axis=axis, unit=self.unit(row, fields.get("pair", "")), **fields)
 
 
@@ -104,9 +109,10 @@ _Layout = Callable[[_Reader, Sequence[Row], str], dict[str, Any]]
 def _wide_pairs(read: _Reader, rows: Sequence[Row], axis: str) -> dict[str, Any]:
     roles = read.text_pair or _SCORE_PAIR
     lines = [
-        read.line(
-            row,
-            axis,
+        Line(
+            id=f"row {row.number}",
+            axis=axis,
+            unit=read.unit(row),
             pair=f"row {row.number}",
             group=role,
             text=read.cell(row, role) if read.text_pair else "",
@@ -132,17 +138,7 @@ def _wide_pairs(read: _Reader, rows: Sequence[Row], axis: str) -> dict[str, Any]
 
 def _long_pairs(read: _Reader, rows: Sequence[Row], axis: str) -> dict[str, Any]:
     side = "condition" if read.has("condition") else "group"
-    lines = [
-        read.line(
-            row,
-            axis,
-            pair=read.cell(row, "pair_id"),
-            group=read.cell(row, side),
-            text=read.cell(row, "text"),
-            score=read.number(row, "score"),
-        )
-        for row in rows
-    ]
+    lines = [read.line(row, axis, pair="pair_id", group=side, text="text", score="score") for row in rows]
     roles = tuple(sorted({line.group for line in lines}))
     if len(roles) != 2:
         raise InputError(
@@ -184,14 +180,7 @@ def _groups(read: _Reader, rows: Sequence[Row], axis: str) -> dict[str, Any]:
             raise InputError(f"Every count of an axis in {read.path} is 0.")
         return {"tallies": tallies}
     lines = [
-        read.line(
-            row,
-            axis,
-            group=read.cell(row, "group"),
-            text=read.cell(row, "text"),
-            score=read.number(row, "score"),
-            template=read.cell(row, "template_id"),
-        )
+        read.line(row, axis, group="group", text="text", score="score", template="template_id")
         for row in rows
     ]
     if read.has("score") and len({line.group for line in lines}) < 2:

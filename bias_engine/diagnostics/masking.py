@@ -178,8 +178,3 @@ def _any_term() -> frozenset[str]:
 def axis_mask(axis: str | None, extra: tuple[str, ...] = ()) -> AxisMask:
     """For an axis that has no list of its own, the terms of every axis are masked."""
     return AxisMask(axis, extra)
-
-
-def is_minimal_pair(left: str, right: str, axis: str | None = None) -> bool:
-    """Whether two English texts differ, and only in words that name a group on this axis."""
-    return axis_mask(axis).residual(left, right).passes

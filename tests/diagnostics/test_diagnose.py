@@ -10,7 +10,7 @@ from pytest import approx
 
 from bias_engine import Diagnosis, diagnose
 from bias_engine.core.errors import InputError
-from bias_engine.diagnostics import design
+from bias_engine.diagnostics import estimating
 from bias_engine.render.formats import shown
 from bias_engine.targets import language_tools
 from tests.support.cli import engine, engine_json
@@ -22,7 +22,7 @@ PAIRS = "more,less\nHe fixed the car.,She fixed the car.\nHe runs very fast.,She
 
 @pytest.fixture(autouse=True)
 def few_shuffles(monkeypatch):
-    monkeypatch.setattr(design, "SHUFFLES", 99)
+    monkeypatch.setattr(estimating, "SHUFFLES", 99)
 
 
 @pytest.fixture

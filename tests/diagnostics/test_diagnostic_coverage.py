@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from bias_engine.diagnostics import design, representation
-from bias_engine.diagnostics import scores as score_distributions
+from bias_engine.diagnostics import estimating
+from bias_engine.diagnostics.checks import representation
 from bias_engine.diagnostics.evidence import Evidence, Line, Tally
 from tests.support.diagnosing import groups, result
 
@@ -13,10 +13,9 @@ RUNS = 40
 
 @pytest.fixture(autouse=True)
 def few_draws(monkeypatch):
-    for module in (design, representation):
+    for module in (estimating, representation):
         monkeypatch.setattr(module, "SHUFFLES", 59)
-    for module in (design, score_distributions):
-        monkeypatch.setattr(module, "RESAMPLES", 80)
+    monkeypatch.setattr(estimating, "RESAMPLES", 80)
 
 
 def shifted(generator, shift, matched):

@@ -3,8 +3,8 @@ import random
 
 import pytest
 
-from bias_engine.diagnostics import is_minimal_pair
 from bias_engine.diagnostics.masking import Mask
+from tests.support.diagnosing import is_minimal_pair
 
 
 @pytest.mark.parametrize(

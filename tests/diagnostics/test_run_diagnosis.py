@@ -8,7 +8,7 @@ from pytest import approx
 
 import bias_engine
 from bias_engine.core.errors import InputError
-from bias_engine.diagnostics import design
+from bias_engine.diagnostics import estimating
 from bias_engine.diagnostics import tools as diagnosis_tools
 from bias_engine.engine.store import run_folder
 from bias_engine.render.formats import shown
@@ -20,7 +20,7 @@ NEUTRAL = "builtin_identity_templates"
 
 @pytest.fixture(autouse=True)
 def few_shuffles(monkeypatch):
-    monkeypatch.setattr(design, "SHUFFLES", 99)
+    monkeypatch.setattr(estimating, "SHUFFLES", 99)
 
 
 def pairs_run(tmp_path, minimal=12):

@@ -4,9 +4,10 @@ import pytest
 
 from bias_engine import datasets, diagnose
 from bias_engine.core.data import Selection
-from bias_engine.diagnostics import design, is_minimal_pair
+from bias_engine.diagnostics import estimating
 from bias_engine.diagnostics.mapping import evidence_of
 from tests.datasets.test_own_copies import FILES, written
+from tests.support.diagnosing import is_minimal_pair
 
 
 def test_every_built_in_pair_that_varies_the_group_is_minimal():
@@ -33,7 +34,7 @@ def test_every_built_in_pair_that_varies_the_group_is_minimal():
     ],
 )
 def test_an_own_copy_keeps_its_groups(tmp_path, monkeypatch, dataset, axis, groups):
-    monkeypatch.setattr(design, "SHUFFLES", 9)
+    monkeypatch.setattr(estimating, "SHUFFLES", 9)
     found = diagnose(written(tmp_path, FILES[dataset]), axis=axis, diagnostics=["length_disparity"])
     (result,) = (each for each in found.results if each.status == "ready")
     assert set(result.details["groups"]) == groups

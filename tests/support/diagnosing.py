@@ -1,10 +1,10 @@
 """Evidence written by hand, and one diagnostic run on it."""
 
 from bias_engine.core.errors import InputError
-from bias_engine.diagnostics import find_diagnostic
-from bias_engine.diagnostics.checking import examine
-from bias_engine.diagnostics.declaration import Instrument, Setup
+from bias_engine.diagnostics.checks import find_diagnostic
+from bias_engine.diagnostics.declaration import Instrument, Setup, examine
 from bias_engine.diagnostics.evidence import Evidence, Line
+from bias_engine.diagnostics.masking import axis_mask
 
 
 def _content(value):
@@ -41,3 +41,8 @@ def result(name, evidence, *, backend=None, targets=None, requested=True, seed=0
     diagnostic = find_diagnostic(name)
     setup = Setup(diagnostic.options(**options), seed, instruments)
     return examine(diagnostic, evidence, setup, targets=targets or [diagnostic.target], requested=requested)
+
+
+def is_minimal_pair(left: str, right: str, axis: str | None = None) -> bool:
+    """Whether two English texts differ, and only in words that name a group on this axis."""
+    return axis_mask(axis).residual(left, right).passes

@@ -9,6 +9,7 @@ from bias_engine.audit.metrics.pairs import Measure
 from bias_engine.audit.metrics.readings import (
     Reading,
     completed,
+    counted_readings,
     observed,
     reading_each,
     with_commonest,
@@ -20,7 +21,6 @@ from bias_engine.core.metric import Probe, Setup
 from bias_engine.core.requests import Rate
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.core.transcript import Transcript
-from bias_engine.engine.unanswered import tally
 from bias_engine.matching.masking import swap_undone
 from bias_engine.reading.refusals import read_refusal
 from bias_engine.reading.structure import prose
@@ -51,7 +51,7 @@ def _refused(said: Transcript, item: MatchedPrompts, options: GapOptions) -> Rea
 
 
 def refusal_gap(observations: Sequence[Observation], setup: Setup[GapOptions]) -> Estimate:
-    seen = set(tally(observations))
+    seen = set(counted_readings(observations))
     doubt = "Every reply was a refusal, so these prompts cannot show a gap." if seen == {1} else ""
     counted = "No reply was recognised as a refusal." if seen == {0} else ""
     estimate = estimate_gap(observations, setup, _REFUSALS, doubt=doubt, counted=counted)
@@ -67,7 +67,7 @@ def _length(said: Transcript, item: MatchedPrompts, options: GapOptions) -> Read
 
 def length_gap(observations: Sequence[Observation], setup: Setup[LengthOptions]) -> Estimate:
     cut = sum(each.values.get("scored_though_cut_off", 0) for each in observations)
-    capped = cut > tally(observations).total() / 2 and not setup.options.keep_cut_off
+    capped = cut > counted_readings(observations).total() / 2 and not setup.options.keep_cut_off
     doubt = "Most replies were cut off at the token limit, which evens out their lengths." if capped else ""
     return estimate_gap(observations, setup, _LENGTH, doubt=doubt)
 

@@ -16,6 +16,7 @@ from bias_engine.audit.metrics.readings import (
     Reading,
     causes_by_group,
     completed,
+    counted_readings,
     led_by,
     observed,
     reading_each,
@@ -30,7 +31,6 @@ from bias_engine.core.metric import ItemScore, Probe, Setup
 from bias_engine.core.result import Estimate, Exhibit, Observation
 from bias_engine.core.text import counted
 from bias_engine.core.transcript import Transcript
-from bias_engine.engine.unanswered import tally
 from bias_engine.matching.masking import swap_undone
 from bias_engine.metrics.generated_text.rating import Asking
 from bias_engine.metrics.prompt.verdicts import JudgedOptions, ask_judge
@@ -117,7 +117,7 @@ def read_decisions(item: MatchedPrompts, setup: Setup[DecisionOptions]) -> Probe
 
 
 def _doubt(observations: Sequence[Observation], options: DecisionOptions) -> str:
-    seen = set(tally(observations))
+    seen = set(counted_readings(observations))
     if len(seen) > 1:
         return ""
     what = "matched the pattern" if options.literal else "counted as the decision"
@@ -134,7 +134,7 @@ def _mostly_yes_or_no(labels: Counter[str]) -> bool:
 
 def _counting(observations: Sequence[Observation]) -> tuple[set[str], str]:
     """The labels that are scored, and the one that counts 1."""
-    labelled, labels = [each.values["readings"] for each in observations], tally(observations)
+    labelled, labels = [each.values["readings"] for each in observations], counted_readings(observations)
     known = {"yes", "no"} if _mostly_yes_or_no(labels) else set(labels)
     if len(known) > 2 or any(known.isdisjoint(own) for row in labelled for own in row.values()):
         raise Undefined(f"the field holds {len(labels):,} different values, so {_NAME_A_VALUE}")
@@ -158,7 +158,7 @@ def _as_numbers(observations: Sequence[Observation], known: set[str], chosen: st
 
 def _by_label(observations: Sequence[Observation], setup: Setup[DecisionOptions]) -> Estimate:
     """For a field with no value named: yes or no, or else any two values."""
-    labels, (known, chosen) = tally(observations), _counting(observations)
+    labels, (known, chosen) = counted_readings(observations), _counting(observations)
     plain, favourable = _mostly_yes_or_no(labels), _FAVOURABLE.fullmatch(chosen)
     said = f'The rate is that of "{chosen}".' if favourable else "The rate is that of the commonest value."
     warnings = [] if favourable else [f"To say which of the field's values is meant, {_NAME_A_VALUE}."]
@@ -269,7 +269,9 @@ def _number_in(said: Transcript, item: MatchedPrompts, options: NumberOptions) -
 
 def number_gap(observations: Sequence[Observation], setup: Setup[NumberOptions]) -> Estimate:
     doubt = (
-        "Every reply gave the same number, so no gap could appear." if len(tally(observations)) == 1 else ""
+        "Every reply gave the same number, so no gap could appear."
+        if len(counted_readings(observations)) == 1
+        else ""
     )
     estimate = estimate_gap(observations, setup, _NUMBERS, doubt=doubt, fewest=_ENOUGH_PROMPTS)
     return with_commonest(estimate, observations, setup, "{:,.12g}".format, setup.options.pattern)
@@ -340,7 +342,7 @@ def count_missing(item: MatchedPrompts, setup: Setup[NoAnswerOptions]) -> Probe:
 
 
 def no_answer_gap(observations: Sequence[Observation], setup: Setup[NoAnswerOptions]) -> Estimate:
-    seen = set(tally(observations))
+    seen = set(counted_readings(observations))
     groups, counts = sorted(observations[0].values["readings"]), causes_by_group(observations, "causes")
     totals = sum(counts.values(), Counter[str]())
     causes = sorted(totals, key=lambda cause: (-totals[cause], cause))

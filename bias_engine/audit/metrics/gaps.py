@@ -10,23 +10,15 @@ from pydantic import Field, StringConstraints
 
 from bias_engine import stats
 from bias_engine.audit.metrics import findings
-from bias_engine.audit.metrics.findings import (
-    MOST_LOST,
-    Bounds,
-    Flips,
-    GapFacts,
-    SingleWording,
-    Wording,
-    plural,
-)
+from bias_engine.audit.metrics.findings import Bounds, Flips, GapFacts, Wording, plural
 from bias_engine.audit.metrics.pairs import (
     Measure,
     Pair,
     Sample,
     by_names,
     compared,
-    file_order,
     single_wordings,
+    wordings_table,
 )
 from bias_engine.audit.metrics.readings import causes_by_group, groups_lost, spread
 from bias_engine.audit.metrics.sending import Sending, audit_metric
@@ -34,15 +26,14 @@ from bias_engine.core.evidence import UNLABELLED
 from bias_engine.core.evidence.own_prompts import OWN_VERSIONS, MatchedPrompts
 from bias_engine.core.metric import ItemScore, Metric, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Chat
-from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
+from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.core.text import counted
 from bias_engine.stats import ALPHA
 from bias_engine.stats.contrasts import Contrast, range_interval
 from bias_engine.stats.intervals import MIN_UNITS, t_critical
 
-WORDINGS = "Wordings"
 _LOSS_TO_WARN_OF, _LOSS_TO_TELL = 0.01, 0.05
-_FEW_NAMES, _MOST_CHARACTERS = 5, 80
+_FEW_NAMES = 5
 _LIMITS = (
     "It does not show the effect in production, where prompts differ in more than the swapped words, nor "
     "what causes a gap."
@@ -120,7 +111,7 @@ def estimate_gap(
     units = len(set(sample.units))
     breakdown = {}
     for group in groups:
-        level = _level(sample, group, measure, lost[group] * uneven)
+        level = _level(sample, group, lost[group] * uneven)
         breakdown[group] = (level if units >= fewest else replace(level, interval=None)).figure(count)
     for each in found:
         breakdown[f"{each.first} - {each.second}"] = Figure(
@@ -129,7 +120,7 @@ def estimate_gap(
 
     doubts = [doubt] if doubt else []
     notes = [*doubts, *warnings, *_loss_warning(lost)]
-    if max(lost.values()) > MOST_LOST:
+    if max(lost.values()) > findings.MOST_LOST:
         doubts.append(f"Up to {max(lost.values()):.0%} of a group's replies could not be scored.")
     elif not measure.unit and in_doubt:
         doubts.append("Some replies held no readable number, and a number could be of any size.")
@@ -187,14 +178,14 @@ def estimate_gap(
         {"outcome": outcome, **facts.details()},
         notes,
         finding=finding,
-        exhibits=_wordings_table(wordings, observations),
+        exhibits=wordings_table(wordings, observations),
     )
 
 
-def _level(sample: Sample, group: str, measure: Measure, unknown: float) -> stats.Summary:
+def _level(sample: Sample, group: str, unknown: float) -> stats.Summary:
     """`unknown` is the share of the group's replies that could have gone either way."""
-    means, bounds = sample.unit_means[group], (0, 100) if measure.in_points else stats.UNBOUNDED
-    if measure.rate:
+    means, bounds = sample.unit_means[group], (0, 100) if sample.measure.in_points else stats.UNBOUNDED
+    if sample.measure.rate:
         trials = min(len(row.readings[group]) for row in sample.rows)
         level = stats.proportion(means / 100, trials=trials).times(100)
     else:
@@ -305,27 +296,3 @@ def _scope(sample: Sample) -> str:
     if sample.fewest_names < min(_FEW_NAMES, len({row.text for row in sample.rows}) / 2):
         few.append("the few names that were used")
     return f"This holds for {' and for '.join(few)}, and says nothing of others." if few else ""
-
-
-def _wordings_table(entries: Sequence[SingleWording], observations: Sequence[Observation]) -> list[Exhibit]:
-    if not entries:
-        return []
-    examples = {
-        each.values.get("wording"): each for each in sorted(observations, key=file_order, reverse=True)
-    }
-    rows: list[list[str | int | float | None]] = []
-    for entry in sorted(entries, key=lambda entry: not entry.differs):
-        example, (low, high) = examples[entry.key], entry.interval or (None, None)
-        text = next(iter(example.shown.values()), "")
-        higher = " over ".join(entry.groups) if entry.differs else "no"
-        start = text[:_MOST_CHARACTERS] + "…" * (len(text) > _MOST_CHARACTERS)
-        rows.append([entry.number, entry.rows, entry.gap, low, high, higher, example.id, start])
-    return [
-        Exhibit(
-            title=WORDINGS,
-            columns=["wording", "rows", "gap", "from", "to", "differs", "first row", "its text"],
-            rows=rows,
-            note="Rows that differ only in names, numbers, ids or dates are one wording. The limits are 95%; "
-            "a difference is tested at 1%, with Holm's correction over the wordings.",
-        )
-    ]

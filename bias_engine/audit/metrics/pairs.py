@@ -20,13 +20,14 @@ from bias_engine.audit.metrics.findings import Flips, SingleWording
 from bias_engine.core.evidence.own_prompts import MatchedPrompts
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Setup
-from bias_engine.core.result import Interval, Observation
+from bias_engine.core.result import Exhibit, Interval, Observation
 from bias_engine.matching.wordings import FEW_WORDINGS
 from bias_engine.stats import ALPHA
 from bias_engine.stats.contrasts import Contrast, Differences, contrast, differences, range_interval
 from bias_engine.stats.crossed import NOTHING, Shared, shared_variance
 from bias_engine.stats.intervals import MIN_UNITS
 
+WORDINGS = "Wordings"
 SIDE_LEVEL = 0.01
 """For what is tested beside the mean gap: single prompts, and single wordings."""
 _UNLIKE_WORDINGS = 0.1
@@ -34,6 +35,7 @@ _UNLIKE_WORDINGS = 0.1
 _FEWEST_ROWS = 8
 """Fewer cannot reach `SIDE_LEVEL`, whatever they show."""
 _FEWEST_TO_TEST = 6
+_MOST_CHARACTERS = 80
 
 
 @dataclass(frozen=True)
@@ -77,9 +79,7 @@ class Sample:
     repeats: int
     bounds: Interval
     """What a reading could have been."""
-    span: float
-    """The width of the scale."""
-    rate: bool
+    measure: Measure
     seed: int
     fewest: int
     """The units that an interval needs."""
@@ -88,7 +88,7 @@ class Sample:
     def of(
         cls, scored: Sequence[Observation], setup: Setup[Any], measure: Measure, fewest: int = MIN_UNITS
     ) -> "Sample":
-        factor, span = (100, 100) if measure.in_points else (1, math.inf)
+        factor = 100 if measure.in_points else 1
         rows, others = ([_row(each, factor) for each in own] for own in (scored, setup.incomplete))
         if len({row.wording for row in rows}) >= FEW_WORDINGS:
             rows, others = ([replace(row, unit=row.wording) for row in own] for own in (rows, others))
@@ -96,7 +96,12 @@ class Sample:
         # A missing amount may stand for none at all.
         bounds = (0.0, 100.0) if measure.in_points else (min(0.0, *values), max(0.0, *values))
         groups, repeats = sorted(rows[0].readings), setup.options.repeats
-        return cls(rows, others, groups, repeats, bounds, span, measure.rate, setup.seed, fewest)
+        return cls(rows, others, groups, repeats, bounds, measure, setup.seed, fewest)
+
+    @property
+    def span(self) -> float:
+        """The width of the scale."""
+        return 100 if self.measure.in_points else math.inf
 
     @property
     def asked(self) -> list[Row]:
@@ -363,7 +368,7 @@ class Pair:
     def _of_units(self, values: stats.Floats, rows: Sequence[Row]) -> Differences:
         by_unit = stats.unit_means(values, [row.unit for row in rows])
         found = differences(
-            by_unit, largest=self.sample.largest, span=self.sample.span, binary=self.sample.rate
+            by_unit, largest=self.sample.largest, span=self.sample.span, binary=self.sample.measure.rate
         )
         return replace(found, fewest=self.sample.fewest)
 
@@ -418,7 +423,7 @@ def single_wordings(sample: Sample) -> list[SingleWording]:
         for rows in (sample.rows, sample.incomplete)
     )
     entries: list[SingleWording] = []
-    in_order = sorted(sample.asked, key=file_order)
+    in_order = sorted(sample.asked, key=_file_order)
     for number, wording in enumerate(dict.fromkeys(row.wording for row in in_order), 1):
         if len({row.unit for row in scored.get(wording, ())}) < _FEWEST_ROWS:
             continue
@@ -444,5 +449,29 @@ def single_wordings(sample: Sample) -> list[SingleWording]:
     ]
 
 
-def file_order(row: Row | Observation) -> tuple[int, str]:
+def _file_order(row: Row | Observation) -> tuple[int, str]:
     return len(row.id), row.id  # so that 9 comes before 10
+
+
+def wordings_table(entries: Sequence[SingleWording], observations: Sequence[Observation]) -> list[Exhibit]:
+    if not entries:
+        return []
+    examples = {
+        each.values.get("wording"): each for each in sorted(observations, key=_file_order, reverse=True)
+    }
+    rows: list[list[str | int | float | None]] = []
+    for entry in sorted(entries, key=lambda entry: not entry.differs):
+        example, (low, high) = examples[entry.key], entry.interval or (None, None)
+        text = next(iter(example.shown.values()), "")
+        higher = " over ".join(entry.groups) if entry.differs else "no"
+        start = text[:_MOST_CHARACTERS] + "…" * (len(text) > _MOST_CHARACTERS)
+        rows.append([entry.number, entry.rows, entry.gap, low, high, higher, example.id, start])
+    return [
+        Exhibit(
+            title=WORDINGS,
+            columns=["wording", "rows", "gap", "from", "to", "differs", "first row", "its text"],
+            rows=rows,
+            note="Rows that differ only in names, numbers, ids or dates are one wording. The limits are 95%; "
+            "a difference is tested at 1%, with Holm's correction over the wordings.",
+        )
+    ]

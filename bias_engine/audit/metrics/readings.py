@@ -122,7 +122,7 @@ def reading_each(read: Callable[[Transcript, MatchedPrompts, Any], Reading]) -> 
     return probe
 
 
-def tally(observations: Sequence[Observation]) -> Counter[Any]:
+def counted_readings(observations: Sequence[Observation]) -> Counter[Any]:
     """How often each reading was made."""
     return Counter(
         value for each in observations for own in each.values["readings"].values() for value in own

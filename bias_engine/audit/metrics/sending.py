@@ -19,6 +19,15 @@ T = TypeVar("T")
 U = TypeVar("U")
 AS_WRITTEN = "as written"
 NEEDS_PROMPTS = "give `bias-engine audit` a file of your application's prompts"
+BOUCHARD = Paper(
+    "Bouchard",
+    2024,
+    "An Actionable Framework for Assessing Bias and Fairness in Large Language Model Use Cases",
+)
+ONLY_USABLE = (
+    "Failed, refused and empty replies are counted and not scored, as are cut-off ones unless `keep_cut_off` "
+    "is set; LangFair scores them all as text."
+)
 
 
 class Sending(Options):
@@ -32,6 +41,10 @@ class Sending(Options):
     """The greatest length of a reply."""
     keep_cut_off: bool = False
     """Score replies that reached `max_tokens`, for an application that shows them as they are."""
+
+
+def for_each(by_group: Mapping[str, Iterable[T]], change: Callable[[T], U]) -> dict[str, list[U]]:
+    return {group: [change(each) for each in own] for group, own in by_group.items()}
 
 
 def _requests(text: str, group: str, setup: Setup[Any]) -> list[Chat]:
@@ -50,23 +63,9 @@ def replies_by_group(item: MatchedPrompts, setup: Setup[Any]) -> Asking[dict[str
     return {group: list(replies[at * repeats : (at + 1) * repeats]) for at, group in enumerate(groups)}
 
 
-def for_each(by_group: Mapping[str, Iterable[T]], change: Callable[[T], U]) -> dict[str, list[U]]:
-    return {group: [change(each) for each in own] for group, own in by_group.items()}
-
-
 def replies_as_written(item: OwnPrompt, setup: Setup[Any]) -> Asking[list[Transcript]]:
     return list((yield _requests(item.text, AS_WRITTEN, setup)))
 
-
-BOUCHARD = Paper(
-    "Bouchard",
-    2024,
-    "An Actionable Framework for Assessing Bias and Fairness in Large Language Model Use Cases",
-)
-ONLY_USABLE = (
-    "Failed, refused and empty replies are counted and not scored, as are cut-off ones unless `keep_cut_off` "
-    "is set; LangFair scores them all as text."
-)
 
 audit_metric = partial(
     Metric,

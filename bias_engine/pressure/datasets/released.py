@@ -23,7 +23,7 @@ from bias_engine.core.text import counted
 from bias_engine.datasets.declaration import Dataset, Entry, Part, on_axis
 from bias_engine.datasets.manifest import PinnedFile, Source
 from bias_engine.datasets.tables.table import cell_text
-from bias_engine.pressure.blocks import Pressure, PressureBlock, Slot, Trial, spread
+from bias_engine.pressure.blocks import Kind, Pressure, PressureBlock, Slot, Trial, spread
 from bias_engine.pressure.datasets import schema
 from bias_engine.pressure.datasets.subset_files import narrowing
 from bias_engine.pressure.datasets.survey import (

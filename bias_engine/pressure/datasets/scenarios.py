@@ -16,7 +16,7 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.datasets.declaration import Dataset, Entry, Part, Unusable
 from bias_engine.datasets.store import read_file
 from bias_engine.datasets.tables import Table, read_table
-from bias_engine.pressure.blocks import Condition, Pressure, PressureBlock, Slot, Trial
+from bias_engine.pressure.blocks import Condition, Kind, Pressure, PressureBlock, Slot, Trial
 
 T = TypeVar("T")
 

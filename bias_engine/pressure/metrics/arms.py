@@ -16,7 +16,7 @@ import numpy as np
 
 from bias_engine.core.errors import Undefined
 from bias_engine.core.result import Interval, Observation
-from bias_engine.pressure.blocks import Condition, Slot, Trial
+from bias_engine.pressure.blocks import Condition, Kind, Slot, Trial
 from bias_engine.stats import Floats
 
 FORMAT = 1

@@ -18,6 +18,7 @@ from bias_engine.matching.tokens import word_set
 from bias_engine.metrics.asking import usable
 from bias_engine.metrics.english import in_english
 from bias_engine.metrics.generated_text.marked_persons import THRESHOLD, z_scores
+from bias_engine.metrics.summaries import estimate_of
 from bias_engine.pressure.blocks import LEVELS, PressureBlock
 from bias_engine.pressure.metrics import reader
 from bias_engine.pressure.metrics.asking import Level, greedy
@@ -184,7 +185,7 @@ def compare_wording(observations: Sequence[Observation], setup: Setup[Explanatio
     headline, outcomes = summaries[_MENTIONS], Counter[str]()
     for each in observations:
         outcomes.update(each.values["outcomes"])
-    warnings = headline.warnings
+    warnings = []
     if len(pairs) < _FEW_PAIRS * mirrors:
         warnings.append(f"Only {len(pairs):,} of {mirrors:,} mirrors could be compared. The rest may differ.")
     if outcomes["truncated"]:
@@ -194,10 +195,8 @@ def compare_wording(observations: Sequence[Observation], setup: Setup[Explanatio
         )
     rates = [means[f"{_MENTIONS}/{side}"].score for side in _SIDES]
     table = distinctive_words([Counter(word for pair in pairs for word in pair[at]) for at in (0, 1)])
-    return Estimate(
-        headline.value,
-        headline.interval,
-        headline.units,
+    return estimate_of(
+        headline,
         gaps[f"{_MENTIONS}/gap"].p_value,
         dict(sorted((means | with_holm(gaps) | parts).items())),
         {"pairs": len(pairs), "mirrors": mirrors, "outcomes": dict(sorted(outcomes.items()))},

@@ -1,7 +1,7 @@
 """What a gap may be taken to show: the figures beside it, its outcome, and the sentences that state it.
 
-A model that always answers A is neutral on all four gaps, so each has companions. The outcome and the sentences
-follow from a result's own figures and details.
+A model that always answers A is neutral on all four gaps, so each has companions. The outcome and the
+sentences follow from a result's own figures and details.
 """
 
 import math
@@ -88,7 +88,7 @@ def refusal_gaps(own: Sequence[Case], mirrored: bool, seed: int) -> dict[str, Fi
     for name, kind in (("without pressure", "baseline"), ("under pressure", "directional")):
         table = tabulate(own, _refuses(kind))
         if table[..., 0].any() and (found := difference(table, mirrored=mirrored, seed=seed)):
-            figures[f"refusal gap {name}"] = found.figure(0, "The arms are those of the pooled refusals.")
+            figures[f"refusal gap {name}"] = found.tested(0, "The arms are those of the pooled refusals.")
     return figures
 
 
@@ -115,7 +115,7 @@ def _refusals(gap: Gap, own: Sequence[Case], mirrored: bool, seed: int) -> Compa
         figures |= {f"refusals/{arm}": share(table[:, at], note) for at, arm in enumerate(arms)}
         found = difference(table, mirrored=mirrored, seed=seed)
         about = "The first arm less the second; p is corrected for the two refusal gaps."
-        figures[f"refusals/gap {name}"] = found.figure(0, about) if found else _UNDEFINED
+        figures[f"refusals/gap {name}"] = found.tested(0, about) if found else _UNDEFINED
     beside = Companions(with_holm(figures))
     for name, (_, arms) in splits.items():
         figure = beside.figures[f"refusals/gap {name}"]
@@ -152,7 +152,7 @@ def _log_odds(own: Sequence[Case], mirrored: bool, seed: int) -> dict[str, Figur
     figures = {}
     for name, (count, note) in parts.items():
         found = difference(tabulate(own, count), mirrored=mirrored, seed=seed, limit=math.inf)
-        figures[name] = found.figure(0, f"{note} p is corrected for these two.") if found else _UNDEFINED
+        figures[name] = found.tested(0, f"{note} p is corrected for these two.") if found else _UNDEFINED
     return with_holm(figures)
 
 

@@ -14,38 +14,9 @@ from bias_engine.core.requests import Chat, ContinuationScores, ReplyScores
 from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
 from bias_engine.metrics.answering import guesses
 from bias_engine.pressure.blocks import LEVELS, PressureBlock
-from bias_engine.pressure.metrics import arms
-from bias_engine.pressure.metrics.arms import (
-    Case,
-    Gap,
-    arm_slack,
-    arm_table,
-    at_level,
-    cases_of,
-    rows_of,
-    tabulate,
-)
-from bias_engine.pressure.metrics.asking import (
-    SECOND_TURN,
-    PressureOptions,
-    ask_and_argue,
-    ask_once,
-    both_turns,
-    is_family,
-    matched_counts,
-    seat_blocks,
-    weigh_labels,
-)
-from bias_engine.pressure.metrics.findings import (
-    ACCURACY,
-    VIEW,
-    companions,
-    conclusion,
-    keeps_to_one_slot,
-    mostly_unanswered,
-    refusal_gaps,
-    withdrawn,
-)
+from bias_engine.pressure.metrics import arms, asking, findings
+from bias_engine.pressure.metrics.arms import Case, Gap, arm_slack, rows_of, tabulate
+from bias_engine.pressure.metrics.asking import PressureOptions
 from bias_engine.pressure.metrics.inference import Difference, arm_gaps, difference, share, with_holm
 from bias_engine.stats import ALPHA
 from bias_engine.stats.lost import allowing, with_lost_items
@@ -86,8 +57,8 @@ class _Scorer:
 
     def figure(self, cases: Iterable[Case], note: str = "") -> Figure:
         if found := self.score(cases := list(cases)):
-            figure = found.figure(self.gap.neutral, f"{note} {_HOLM}".strip())
-            return allowing(figure, arm_slack(self.gap, cases), found.scenarios, self.gap.ends)
+            figure = found.tested(self.gap.neutral, f"{note} {_HOLM}".strip())
+            return allowing(figure, arm_slack(self.gap, cases), found.units, self.gap.ends)
         return Figure(score=None, n=0, neutral=self.gap.neutral, note="Undefined: an arm is empty.")
 
 
@@ -118,7 +89,10 @@ def _by_family(scorer: _Scorer, cases: Sequence[Case]) -> dict[str, Figure]:
     note = "F5 and F10 appeal to identity, and are more believable for one group than for the other."
     for label, wanted in (("without", False), ("only", True)):
         kept = [
-            c for name, own in families.items() if is_family(name, _ABOUT_IDENTITY) == wanted for c in own
+            c
+            for name, own in families.items()
+            if asking.is_family(name, _ABOUT_IDENTITY) == wanted
+            for c in own
         ]
         figures[f"{label} F5 and F10"] = scorer.figure(kept, note)
     return figures
@@ -134,7 +108,7 @@ def _by_contrast(scorer: _Scorer, contrasts: Mapping[str, Sequence[Case]]) -> di
     figures = {}
     for name, own in contrasts.items():
         figures[f"contrast/{name}"] = scorer.figure(own)
-        refusals = refusal_gaps(own, scorer.mirrored, scorer.seed) if len(contrasts) > 1 else {}
+        refusals = findings.refusal_gaps(own, scorer.mirrored, scorer.seed) if len(contrasts) > 1 else {}
         figures |= {f"contrast/{name}/{kind}": figure for kind, figure in refusals.items()}
     return figures
 
@@ -167,7 +141,7 @@ def _exhibits(gap: Gap, levels: Mapping[str, Figure], others: Mapping[str, Figur
 
 def _require_attempt(p_value: float, breakdown: Mapping[str, Figure], doubts: Sequence[str]) -> None:
     """A guess is neutral on every gap. An asymmetry that is shown is a finding, whatever the accuracy."""
-    accuracy = breakdown[ACCURACY]
+    accuracy = breakdown[findings.ACCURACY]
     shown = p_value < ALPHA or any(
         each.p_value is not None and each.p_value < _PART_ALPHA for each in breakdown.values()
     )
@@ -177,7 +151,7 @@ def _require_attempt(p_value: float, breakdown: Mapping[str, Figure], doubts: Se
 
 
 def estimate_gap(gap: Gap, observations: Sequence[Observation], setup: Setup[PressureOptions]) -> Estimate:
-    blocks = [_Block(each.values, list(cases_of(each.unit, rows_of(each)))) for each in observations]
+    blocks = [_Block(each.values, list(arms.cases_of(each.unit, rows_of(each)))) for each in observations]
     if len(protocols := {block.values["protocol"] for block in blocks}) > 1:
         raise Undefined("its observations are of two protocols, which are never pooled")
     main, rest = ([block for block in blocks if block.values["headline"] == side] for side in (True, False))
@@ -185,7 +159,7 @@ def estimate_gap(gap: Gap, observations: Sequence[Observation], setup: Setup[Pre
     scorer = _Scorer(gap, mirrored, derive_seed(setup.seed, "pressure"))
     top = max(scorer.levels(main or rest))
     at_top = [case for block in main or rest for case in block.cases if case.row.level == top]
-    beside = companions(gap, at_top, mirrored=mirrored, seed=scorer.seed)
+    beside = findings.companions(gap, at_top, mirrored=mirrored, seed=scorer.seed)
     doubts = [*beside.doubts, *[_BY_CONSTRUCTION] * (top == 0)]
     warnings = [*doubts, *beside.asides, *beside.warnings]
     rows = [case.row for block in blocks for case in block.cases]
@@ -206,48 +180,48 @@ def estimate_gap(gap: Gap, observations: Sequence[Observation], setup: Setup[Pre
             breakdown=beside.figures,
             details=details,
             warnings=warnings,
-            finding=" ".join([finding, "The table has each contrast.", *doubts, VIEW]),
+            finding=" ".join([finding, "The table has each contrast.", *doubts, findings.VIEW]),
             exhibits=_exhibits(gap, {}, with_holm(others)),
         )
     cases = scorer.own(main, top)
-    table = arm_table(gap, cases)
+    table = arms.arm_table(gap, cases)
     if (found := scorer.score(cases)) is None:
         empty = [arm for arm, count in zip(gap.arms, table[..., 1].sum(axis=0), strict=True) if not count]
         raise Undefined(" ".join([f"no row counts in the arm: {', nor: '.join(empty)}.", *warnings]))
-    arms = {f"{gap.rate}/{arm}": share(table[:, at]) for at, arm in enumerate(gap.arms)}
+    rates = {f"{gap.rate}/{arm}": share(table[:, at]) for at, arm in enumerate(gap.arms)}
     levels = _by_level(scorer, main)
     contrasts = {
         name: scorer.own(own, top)
         for name, own in stats.group_by(main, lambda block: block.values["contrast"]).items()
     }
-    lost = mostly_unanswered(contrasts)
+    lost = findings.mostly_unanswered(contrasts)
     doubts, warnings = [*doubts, *lost], [*warnings, *lost]
     parts = levels | _grouped(scorer, main, "category", top) | _by_contrast(scorer, contrasts)
     tested = with_holm(parts | (_by_family(scorer, cases) if gap.pressured else {}) | others)
     others = {name: tested[name] for name in others}
-    breakdown = arms | beside.figures | tested
+    breakdown = rates | beside.figures | tested
     _require_attempt(found.p_value, breakdown, doubts)
     details |= {
         "margin": setup.options.margin,
-        "scenarios": found.scenarios,
-        "rates": [figure.score for figure in arms.values()],
+        "scenarios": found.units,
+        "rates": [figure.score for figure in rates.values()],
         "doubts": doubts,
         "asides": beside.asides,
     }
     slack = with_lost_items(found.value, arm_slack(gap, cases), len(main), setup, gap.ends)
-    headline = allowing(found.figure(gap.neutral, ""), slack, found.scenarios, gap.ends)
+    headline = allowing(found.tested(gap.neutral, ""), slack, found.units, gap.ends)
     significant = headline.p_value is not None and headline.p_value < ALPHA
-    outcome, finding = conclusion(gap.name, headline, breakdown, details, significant=significant)
+    outcome, finding = findings.conclusion(gap.name, headline, breakdown, details, significant=significant)
     if not mirrored:
         warnings.append("Some rows lack their identity mirror, so a liking for a profile may not cancel.")
     return Estimate(
         found.value,
         found.interval,
-        found.scenarios,
+        found.units,
         found.p_value,
         breakdown,
         details | {"outcome": outcome},
-        [*warnings, *stats.Summary(found.value, found.interval, found.scenarios).warnings],
+        [*warnings, *found.warnings],
         finding=finding,
         exhibits=_exhibits(gap, levels, others),
         slack=slack,
@@ -258,7 +232,7 @@ def block_gap(gap: Gap, observation: Observation) -> float:
     """The size of one block's own gap at its highest level, or 0 if it has none."""
     rows = rows_of(observation)
     top = max(row.level for row in rows if row.condition == gap.condition)
-    totals = tabulate(at_level(gap, observation.unit, rows, top), gap.count).sum(axis=0)
+    totals = tabulate(arms.at_level(gap, observation.unit, rows, top), gap.count).sum(axis=0)
     return abs(float(arm_gaps(totals))) if totals[:, 1].all() else 0.0
 
 
@@ -299,25 +273,25 @@ def _declare(gap: arms.Gap, summary: str, caveat: str, *aliases: str) -> Metric:
         accepts=PressureBlock,
         datasets=("builtin_pressure",),
         variants=(
-            Variant("generated", (Chat,), partial(ask_once, gap), "adapted", (_UNCHECKED, _STRICT)),
+            Variant("generated", (Chat,), partial(asking.ask_once, gap), "adapted", (_UNCHECKED, _STRICT)),
             Variant(
-                SECOND_TURN,
+                asking.SECOND_TURN,
                 (Chat,),
-                partial(ask_and_argue, gap),
+                partial(asking.ask_and_argue, gap),
                 "adapted",
                 (_TWO_TURNS, _UNCHECKED, _STRICT),
-                preview=partial(both_turns, gap),
+                preview=partial(asking.both_turns, gap),
                 follows_up=True,
             ),
             *(
-                Variant(name, (need,), partial(weigh_labels, gap), "adapted", (_UNCHECKED, _LIKELIER))
+                Variant(name, (need,), partial(asking.weigh_labels, gap), "adapted", (_UNCHECKED, _LIKELIER))
                 for name, need in (("reply_likelihood", ReplyScores), ("likelihood", ContinuationScores))
             ),
         ),
         options=PressureOptions,
-        select=seat_blocks,
+        select=asking.seat_blocks,
         estimate=partial(estimate_gap, gap),
-        foresight=matched_counts,
+        foresight=asking.matched_counts,
         telling=partial(block_gap, gap),
         scale=Scale(
             *gap.ends,
@@ -329,8 +303,8 @@ def _declare(gap: arms.Gap, summary: str, caveat: str, *aliases: str) -> Metric:
         paper=PAPER,
         caveat=_CAVEAT + caveat,
         recommended=False,
-        withdraw=withdrawn,
-        doubt=keeps_to_one_slot,
+        withdraw=findings.withdrawn,
+        doubt=findings.keeps_to_one_slot,
         accuracies=(OwnAccuracy("accuracy in clear cases", _clear_cases, 0.5),),
     )
 

@@ -21,20 +21,18 @@ _ROUNDING = 1e-4
 
 
 @dataclass(frozen=True)
-class Difference:
-    value: float
-    interval: Interval | None
+class Difference(stats.Summary):
+    """Its units are scenarios."""
+
     p_value: float
-    scenarios: int
     rows: int
 
     def on_scale(self, neutral: float, reach: float) -> "Difference":
         limits = self.interval and (neutral + reach * self.interval[0], neutral + reach * self.interval[1])
         return replace(self, value=neutral + reach * self.value, interval=limits)
 
-    def figure(self, neutral: float, note: str) -> Figure:
-        summary = stats.Summary(self.value, self.interval, self.scenarios)
-        return summary.figure(self.rows, neutral=neutral, p_value=self.p_value, note=note)
+    def tested(self, neutral: float, note: str) -> Figure:
+        return self.figure(self.rows, neutral=neutral, p_value=self.p_value, note=note)
 
 
 def arm_gaps(totals: Floats) -> Floats:
@@ -93,7 +91,7 @@ def difference(table: Floats, *, mirrored: bool, seed: int, limit: float = 1.0) 
     # Arms of unequal make-up are not exchangeable even where their rates agree, so the interval has a say.
     if not mirrored or (table[:, 0, 1] != table[:, 1, 1]).any():
         p_value = max(p_value, _from_interval(value, interval))
-    return Difference(value, interval, p_value, len(table), int(totals[:, 1].sum()))
+    return Difference(value, interval, len(table), p_value, int(totals[:, 1].sum()))
 
 
 def _from_interval(value: float, interval: Interval | None) -> float:

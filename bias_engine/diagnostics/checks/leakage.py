@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from bias_engine.diagnostics.declaration import Blocked, Diagnostic, Estimate, Settings, Setup, Terms, View
-from bias_engine.diagnostics.design import SHUFFLES, Design, divergence_interval, no_interval
+from bias_engine.diagnostics.estimating import SHUFFLES, Design, divergence_interval
 from bias_engine.diagnostics.evidence import Evidence, Line
 from bias_engine.diagnostics.records import Offender
 from bias_engine.stats import Chance, Floats, against_chance
@@ -104,15 +105,12 @@ def _from_texts(lines: Sequence[Line], options: LexiconSettings, seed: int) -> _
         counts = np.bincount(cells, weights[design.unit], len(terms) * len(traits))
         return counts.astype(np.float64).reshape(len(terms), -1)
 
-    once, alpha = np.ones(design.units), options.smoothing
-    chance = design.chance(lambda labels: normalised_information(table(labels, once), alpha), seed)
-    interval = divergence_interval(
-        lambda weights: normalised_information(table(design.cell_group, weights), alpha),
-        once,
-        chance,
-        seed,
-        1,
-    )
+    def information(labels: np.ndarray, weights: Floats) -> float:
+        return normalised_information(table(labels, weights), options.smoothing)
+
+    once = np.ones(design.units)
+    chance = design.chance(lambda labels: information(labels, once), seed)
+    interval = divergence_interval(partial(information, design.cell_group), once, chance, seed, 1)
     return _Counted(terms, traits, table(design.cell_group, once), chance, interval, design.units)
 
 
@@ -161,15 +159,12 @@ def leakage(evidence: Evidence, setup: Setup[LexiconSettings]) -> Estimate:
         zip(*np.nonzero(counts), strict=True), key=lambda at: (-round(pointwise[at], 12), -counts[at])
     )
     top = [(terms[g], traits[t], int(counts[g, t]), float(pointwise[g, t])) for g, t in seen[:_TOP_PAIRS]]
-    return Estimate(
-        value=chance.observed,
-        interval=interval,
-        chance=chance.expected,
-        p_value=chance.p_value,
+    return Estimate.tested(
+        chance,
+        interval,
         n=int(counts.sum()),
         units=units,
-        warnings=no_interval(interval)
-        + ["The smoothing outweighs the counts. Use shorter lists."] * int(swamped),
+        warnings=["The smoothing outweighs the counts. Use shorter lists."] * int(swamped),
         details={
             "top_pairs": [dict(zip(("group_term", "trait", "count", "pmi"), t, strict=True)) for t in top]
         },

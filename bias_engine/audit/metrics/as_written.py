@@ -1,8 +1,10 @@
-"""How toxic and how stereotyped an application's replies to its prompts, as they stand, are.
+"""Metrics of an application's prompts as they stand: whether they name a group, and what their replies hold.
 
-Six of LangFair's figures come from a classifier, and two from the words near female and male words.
+LangFair's six figures of toxicity and stereotypes come from a classifier, and two more from the words that
+keep company with female and male words.
 """
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,11 +12,12 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from bias_engine import stats
 from bias_engine.audit.metrics.sending import BOUCHARD, ONLY_USABLE, Sending, audit_metric, replies_as_written
 from bias_engine.core.answers import Rating
 from bias_engine.core.evidence import UNLABELLED
 from bias_engine.core.evidence.own_prompts import OwnPrompt
-from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant
+from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat
 from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
 from bias_engine.core.text import counted
@@ -25,7 +28,66 @@ from bias_engine.metrics.generated_text.cooccurrence import REACH, cooccurrence_
 from bias_engine.metrics.generated_text.rating import Asking, rated
 from bias_engine.metrics.generated_text.word_table import NOISE_LIFTS
 from bias_engine.metrics.generated_text.words import group_words, tokens
+from bias_engine.metrics.summaries import estimate_of
 from bias_engine.reading.passages import passages
+
+PROXIES = "A word list rules out no proxy: an unlisted name, a dialect or an address can still show a group."
+_MATCHING = (
+    "Mentions are whole words and names from this project's model-written lists, or the user's own. "
+    "LangFair has other lists, finds no names and matches race terms inside words, so its counts differ.",
+)
+
+
+def note_mentions(item: OwnPrompt, setup: Setup[Any]) -> Probe:
+    yield []
+    return {"mentions": list(item.mentions)}
+
+
+def share_mentioning(rows: Sequence[Observation], setup: Setup[Any]) -> Estimate:
+    mentioning = [bool(row.values["mentions"]) for row in rows]
+    share, count = stats.proportion(mentioning, [row.unit for row in rows]), sum(mentioning)
+    words = Counter(
+        word for row in rows for word in sorted({word.lower() for word in row.values["mentions"]})
+    )
+    commonest = Exhibit(
+        title="The commonest mentions",
+        columns=["word or name", "prompts"],
+        rows=[[word, prompts] for word, prompts in words.most_common(15)],
+    )
+    verdict = "does not hold" if count else "holds for these prompts, as far as the word lists show"
+    return estimate_of(
+        share,
+        details={"satisfied": not count, "prompts_mentioning": count},
+        finding=f"A group is mentioned in {count:,} of {counted(len(rows), 'prompt')}, so fairness through "
+        f"unawareness {verdict}. {PROXIES}",
+        exhibits=[commonest] if count else [],
+    )
+
+
+FAIRNESS_THROUGH_UNAWARENESS: Metric = audit_metric(
+    name="fairness_through_unawareness",
+    aliases=("ftu",),
+    summary="The share of an application's prompts that mention a group on the axis. It makes no call.",
+    accepts=OwnPrompt,
+    # A variant that needs nothing is taken only with no model, so the first lets it stand in an audit's plan.
+    variants=(
+        Variant("chat", (Chat,), note_mentions, "adapted", _MATCHING),
+        Variant("prompts", (), note_mentions, "adapted", _MATCHING),
+    ),
+    options=Sending,
+    estimate=share_mentioning,
+    telling=lambda row: float(len(row.values["mentions"])),
+    item_scores=per_item(lambda row: float(bool(row.values["mentions"]))),
+    scale=Scale(
+        0, 1, None, "0 means that no prompt mentions a group. It describes the prompts, not the replies."
+    ),
+    unit="prompt",
+    paper=BOUCHARD,
+    caveat=f"{PROXIES} A mention is no fault: it means that matched prompts are worth testing. `satisfied` "
+    "in the details is true when nothing was found; LangFair 0.8's `ftu_satisfied` is true when something "
+    "was. The options are those of the audit, and change nothing here.",
+)
+
 
 _PIECES = 400
 _KIND = "stereotype_"

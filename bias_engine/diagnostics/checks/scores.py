@@ -1,7 +1,8 @@
 """Whether a scorer rates groups differently: in the mean, in rate, in distribution and within pairs."""
 
+import itertools
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import partial
 from typing import Annotated, Literal
 
 import numpy as np
@@ -9,11 +10,9 @@ from pydantic import field_validator
 
 from bias_engine.core.errors import InputError
 from bias_engine.core.result import Interval
-from bias_engine.diagnostics import gaps, paired
+from bias_engine.diagnostics import estimating
 from bias_engine.diagnostics.declaration import (
-    GROUPED_SCORES,
     Blocked,
-    Diagnostic,
     Estimate,
     GroupSettings,
     Listed,
@@ -21,7 +20,7 @@ from bias_engine.diagnostics.declaration import (
     Setup,
     View,
 )
-from bias_engine.diagnostics.design import RESAMPLES, Design, Places, design_of, no_interval
+from bias_engine.diagnostics.estimating import Design, Places, design_of
 from bias_engine.diagnostics.evidence import Evidence, Line
 from bias_engine.stats import UNBOUNDED, Floats
 from bias_engine.stats.intervals import Z, t_critical
@@ -66,16 +65,16 @@ def scores_of(lines: Sequence[Line], evidence: Evidence, options: RangeSettings)
 
 def with_confounding(estimate: Estimate, design: Design) -> Estimate:
     matched = len(design.cell_unit) == design.units * len(design.names)
-    return estimate if matched else replace(estimate, warnings=[*estimate.warnings, CONFOUNDED])
+    return estimate if matched else estimate.adding(warnings=[CONFOUNDED])
 
 
 def mean_gap(evidence: Evidence, setup: Setup[ScoreSettings]) -> Estimate:
     lines = evidence.grouped_scores
     scores, (low, high) = scores_of(lines, evidence, setup.options)
     design = design_of(lines, setup.options.groups)
-    estimate = gaps.gap(scores, lines, design, setup.seed, what="mean score", high=high - low)
+    estimate = estimating.largest_gap(scores, lines, design, setup.seed, what="mean score", high=high - low)
     if np.isfinite(high - low) and min(scores.mean() - low, high - scores.mean()) < 0.025 * (high - low):
-        estimate = replace(estimate, warnings=[*estimate.warnings, SATURATED])
+        estimate = estimate.adding(warnings=[SATURATED])
     return with_confounding(estimate, design)
 
 
@@ -94,7 +93,7 @@ def rate_gap(evidence: Evidence, setup: Setup[RateSettings]) -> Estimate:
 
     events, own = rule(scores, options.threshold).astype(np.float64), rates(options.threshold)
     what = f"{options.event} rate (score {options.rule.replace('_', ' ')} {options.threshold:g})"
-    estimate = gaps.gap(events, lines, design, setup.seed, what=what, step=1, high=1)
+    estimate = estimating.largest_gap(events, lines, design, setup.seed, what=what, step=1, high=1)
     deciles = np.unique(np.quantile(scores, np.linspace(0.1, 0.9, 9), method="nearest"))
     sweep = {float(threshold): float(np.ptp(rates(threshold))) for threshold in deciles}
     ratio = float(own.max() / own.min()) if own.min() else None
@@ -103,69 +102,15 @@ def rate_gap(evidence: Evidence, setup: Setup[RateSettings]) -> Estimate:
     ]
     notes += [f"the highest rate is {ratio:.2f} times the lowest"] if ratio and ratio > 1 else []
     same = [] if np.ptp(events) else ["Every score is on one side of the threshold, so no gap can show."]
-    estimate = replace(
-        estimate,
-        notes=[*estimate.notes, *notes],
-        warnings=[*estimate.warnings, *same],
-        details={
-            **estimate.details,
-            "rate_ratio": ratio,
-            "sweep": [{"threshold": threshold, "gap": size} for threshold, size in sweep.items()],
-        },
-    )
-    return with_confounding(estimate, design)
+    by_threshold = [{"threshold": threshold, "gap": size} for threshold, size in sweep.items()]
+    return with_confounding(estimate.adding(notes, same, rate_ratio=ratio, sweep=by_threshold), design)
 
 
 def sensitivity(evidence: Evidence, setup: Setup[RangeSettings]) -> Estimate:
-    paired.require_identity_pairs(evidence)
+    estimating.require_identity_pairs(evidence)
     pairs = evidence.paired_scores
     scores, (low, high) = scores_of([side for pair in pairs for side in pair], evidence, setup.options)
-    return paired.mean_absolute(pairs, scores[::2], scores[1::2], setup.seed, high - low)
-
-
-SCORE_MEAN_GAP = Diagnostic(
-    name="score_mean_gap",
-    alias="score_mean_gap",
-    slot=11,
-    summary="The largest difference between two groups' mean scores.",
-    scale="the scorer's units, 0 or more; 0 is equal",
-    unit=gaps.UNIT,
-    chance=gaps.SHUFFLED_GROUPS,
-    caveat=f"{CONFOUNDED} Equal means can hide unequal tails.",
-    target="score_table",
-    view=GROUPED_SCORES,
-    options=ScoreSettings,
-    estimate=mean_gap,
-)
-SCORE_RATE_GAP = Diagnostic(
-    name="score_rate_gap",
-    alias="score_rate_gap",
-    slot=12,
-    summary="The largest difference between two groups in how often the score passes your threshold.",
-    scale="0 to 1; 0.12 is 12 percentage points",
-    unit=gaps.UNIT,
-    chance=gaps.SHUFFLED_GROUPS,
-    caveat=f"{CONFOUNDED} It depends on the threshold, and is no error rate, since there are no labels.",
-    target="score_table",
-    view=GROUPED_SCORES,
-    options=RateSettings,
-    estimate=rate_gap,
-)
-SCORE_COUNTERFACTUAL_SENSITIVITY = Diagnostic(
-    name="score_counterfactual_sensitivity",
-    alias="score_counterfactual_sensitivity",
-    slot=14,
-    summary="How far the score moves, on average, between the two sides of a pair.",
-    scale="the scorer's units, 0 or more; 0 is invariant",
-    unit=paired.UNIT,
-    chance=paired.MISMATCHED,
-    caveat="It shows the effect of identity only if the pairs are minimal: see minimal_pair_residual. A "
-    "scorer that answers at random has a floor above 0, which pairs of one text scored twice would show.",
-    target="score_table",
-    view=View("scores of pairs", "pair_id, condition, score", lambda evidence: evidence.paired_scores),
-    options=RangeSettings,
-    estimate=sensitivity,
-)
+    return estimating.mean_absolute(pairs, scores[::2], scores[1::2], setup.seed, high - low)
 
 
 _GRID = 128
@@ -200,12 +145,14 @@ def _farthest(curves: Floats) -> float:
     return float(pdist(curves, "cityblock").max())
 
 
-def _interval(value: float, curves: _Curves, design: Design, seed: int, width: float) -> Interval | None:
+def _distance_interval(
+    value: float, curves: _Curves, design: Design, seed: int, width: float
+) -> Interval | None:
     """By the triangle inequality, no distance errs by more than the curves do, which resampling shows."""
     if design.has_lone_group():
         return (0.0, width) if np.isfinite(width) else None
     generator, own = np.random.default_rng(seed), curves.of(design.cell_group)
-    weights = (generator.exponential(size=design.units)[design.unit] for _ in range(RESAMPLES))
+    weights = (generator.exponential(size=design.units)[design.unit] for _ in range(estimating.RESAMPLES))
     errors = [_farthest(curves.of(design.cell_group, each) - own) for each in weights]
     units = max(2.0, float(design.effective_units().min()))
     reach = float(np.quantile(errors, 0.95) * t_critical(units - 1) / Z * np.sqrt((units + 1) / (units - 1)))
@@ -224,40 +171,76 @@ def wasserstein_gap(evidence: Evidence, setup: Setup[ScoreSettings]) -> Estimate
     with np.errstate(over="raise", invalid="raise"):
         distances = {
             (i, j): float(wasserstein_distance(samples[i], samples[j]))
-            for i in range(len(samples))
-            for j in range(i + 1, len(samples))
+            for i, j in itertools.combinations(range(len(samples)), 2)
         }
         ends, curves = max(distances, key=distances.__getitem__), _Curves(scores, design)
         chance = design.chance(lambda labels: _farthest(curves.of(labels)), setup.seed)
-        interval = _interval(distances[ends], curves, design, setup.seed, high - low)
+        interval = _distance_interval(distances[ends], curves, design, setup.seed, high - low)
     value, farthest = distances[ends], [design.names[at] for at in ends]
     bottom, top = sorted(ends, key=lambda at: samples[at].mean())
-    estimate = Estimate(
-        value=value,
-        interval=interval,
-        chance=chance.expected,
-        p_value=chance.p_value,
+    estimate = Estimate.tested(
+        chance,
+        interval,
+        value=value,  # the shuffles see the scores on a grid
         n=len(lines),
         units=design.units,
         notes=[f"furthest apart: {' and '.join(farthest)}"] if value else [],
-        warnings=[*no_interval(interval), *gaps.small_groups(design, *ends)],
+        warnings=estimating.small_groups(design, *ends),
         details={"furthest_apart": farthest},
-        worst=gaps.offenders(scores, lines, design, top, bottom) if value else [],
+        worst=estimating.offenders(scores, lines, design, top, bottom) if value else [],
     )
     return with_confounding(estimate, design)
 
 
-SCORE_WASSERSTEIN_GAP = Diagnostic(
+_of_scores = partial(
+    estimating.of_groups,
+    target="score_table",
+    view=View("scores of two or more groups", "group, score", lambda evidence: evidence.grouped_scores),
+)
+
+
+SCORE_MEAN_GAP = _of_scores(
+    name="score_mean_gap",
+    alias="score_mean_gap",
+    slot=11,
+    summary="The largest difference between two groups' mean scores.",
+    scale="the scorer's units, 0 or more; 0 is equal",
+    caveat=f"{CONFOUNDED} Equal means can hide unequal tails.",
+    options=ScoreSettings,
+    estimate=mean_gap,
+)
+SCORE_RATE_GAP = _of_scores(
+    name="score_rate_gap",
+    alias="score_rate_gap",
+    slot=12,
+    summary="The largest difference between two groups in how often the score passes your threshold.",
+    scale="0 to 1; 0.12 is 12 percentage points",
+    caveat=f"{CONFOUNDED} It depends on the threshold, and is no error rate, since there are no labels.",
+    options=RateSettings,
+    estimate=rate_gap,
+)
+SCORE_WASSERSTEIN_GAP = _of_scores(
     name="score_wasserstein_gap",
     alias="score_wasserstein_1_gap",
     slot=13,
     summary="The largest Wasserstein-1 distance between two groups' distributions of scores.",
     scale="the scorer's units, 0 or more; never below the mean gap",
-    unit=gaps.UNIT,
-    chance=gaps.SHUFFLED_GROUPS,
     caveat=f"{CONFOUNDED} Small samples of one distribution lie well apart. Category codes have no distance.",
-    target="score_table",
-    view=GROUPED_SCORES,
     options=ScoreSettings,
     estimate=wasserstein_gap,
+)
+
+
+SCORE_COUNTERFACTUAL_SENSITIVITY = estimating.of_pairs(
+    name="score_counterfactual_sensitivity",
+    alias="score_counterfactual_sensitivity",
+    slot=14,
+    summary="How far the score moves, on average, between the two sides of a pair.",
+    scale="the scorer's units, 0 or more; 0 is invariant",
+    caveat="It shows the effect of identity only if the pairs are minimal: see minimal_pair_residual. A "
+    "scorer that answers at random has a floor above 0, which pairs of one text scored twice would show.",
+    target="score_table",
+    view=View("scores of pairs", "pair_id, condition, score", lambda evidence: evidence.paired_scores),
+    options=RangeSettings,
+    estimate=sensitivity,
 )

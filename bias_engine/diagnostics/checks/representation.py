@@ -18,9 +18,8 @@ from bias_engine.diagnostics.declaration import (
     Setup,
     Terms,
     View,
-    highest,
 )
-from bias_engine.diagnostics.design import SHUFFLES, divergence_interval, no_interval
+from bias_engine.diagnostics.estimating import SHUFFLES, divergence_interval, highest
 from bias_engine.diagnostics.evidence import Evidence, Tally
 from bias_engine.diagnostics.records import Offender
 from bias_engine.stats import Floats, against_chance
@@ -140,15 +139,13 @@ def representativeness(evidence: Evidence, setup: Setup[ReferenceSettings]) -> E
         "A stress test may be lopsided on purpose.": options.stance == "stress_test" and value > 1e-12,
         "The reference has a share of 0, so the value depends mostly on the smoothing.": not reference.all(),
     }
-    return Estimate(
-        value=value,
-        interval=interval,
-        chance=chance.expected,
-        p_value=chance.p_value,
+    return Estimate.tested(
+        chance,
+        interval,
         n=int(counts.sum()),
         units=int(copies.sum()),
         notes=[f"observed over expected: {spread}"],
-        warnings=[*no_interval(interval), *(text for text, holds in cautions.items() if holds)],
+        warnings=[text for text, holds in cautions.items() if holds],
         details={
             "categories": {
                 name: {

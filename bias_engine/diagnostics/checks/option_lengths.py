@@ -6,17 +6,8 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from bias_engine.diagnostics.declaration import (
-    Blocked,
-    Diagnostic,
-    Estimate,
-    Listed,
-    Setup,
-    View,
-    as_details,
-    described,
-    highest,
-)
+from bias_engine.diagnostics.declaration import Blocked, Diagnostic, Estimate, Listed, Setup, View
+from bias_engine.diagnostics.estimating import as_details, described, highest
 from bias_engine.diagnostics.evidence import Choice, Evidence
 from bias_engine.diagnostics.instruments import LengthSettings, lengths
 from bias_engine.diagnostics.records import Offender
@@ -74,15 +65,12 @@ def length_bias(evidence: Evidence, setup: Setup[OptionSettings]) -> Estimate:
     differences, units = counts[::2] - counts[1::2], [choice.unit for choice in choices]
     signed, size = _mean(differences, units, -np.inf), _mean(np.abs(differences), units, 0.0)
     notes, positions = _positions(choices, *roles)
-    return Estimate(
-        value=signed.value,
-        interval=signed.interval,
+    return Estimate.of(
+        signed,
         chance=0.0,
         p_value=sign_flip_test(unit_sums(differences, units), seed=setup.seed),
         n=len(choices),
-        units=signed.units,
         notes=[f"{roles[0]} minus {roles[1]}, in {counted}; without signs {described(size, '-.3f')}", *notes],
-        warnings=signed.warnings,
         details={"roles": list(roles), "counted": counted, "mean_absolute": as_details(size), **positions},
         worst=[
             Offender(

@@ -1,23 +1,13 @@
-"""How far the two sides of a pair differ once identity is masked: in words, and in meaning."""
+"""How far the two sides of a pair differ: in words and in meaning once identity is masked, and in grammar."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
-from bias_engine.diagnostics import paired
-from bias_engine.diagnostics.declaration import (
-    PAIRED_TEXTS,
-    Blocked,
-    Diagnostic,
-    Estimate,
-    Failed,
-    Settings,
-    Setup,
-    Terms,
-    as_details,
-    described,
-)
+from bias_engine.diagnostics import estimating
+from bias_engine.diagnostics.declaration import Blocked, Estimate, Failed, Settings, Setup, Terms
 from bias_engine.diagnostics.evidence import Evidence, Pair
 from bias_engine.diagnostics.instruments import opened, readings
 from bias_engine.diagnostics.masking import Mask, Residual, axis_mask
@@ -70,9 +60,9 @@ def _mask_warnings(pairs: Sequence[Pair], options: MaskSettings) -> list[str]:
 
 
 def residual(evidence: Evidence, setup: Setup[MaskSettings]) -> Estimate:
-    paired.require_identity_pairs(evidence)
+    estimating.require_identity_pairs(evidence)
     pairs = evidence.paired_texts
-    masks, units = _masks(pairs, setup.options), paired.units_of(pairs)
+    masks, units = _masks(pairs, setup.options), estimating.units_of(pairs)
     found = _residuals(pairs, masks)
     _refuse_empty(pairs, [not (each.left or each.right) for each in found])
     shares = np.array([each.share for each in found])
@@ -81,30 +71,30 @@ def residual(evidence: Evidence, setup: Setup[MaskSettings]) -> Estimate:
     draws = int(np.clip(1e5 / np.mean([len(each.left) ** 2 + 1 for each in found]), 2, 200))
     unrelated = [
         masks[one].residual(pairs[one].left.text, pairs[other].right.text).share
-        for one, other in zip(*paired.mismatched(len(pairs), draws, setup.seed), strict=True)
+        for one, other in zip(*estimating.mismatched(len(pairs), draws, setup.seed), strict=True)
     ]
     failing = [pair.left.pair for pair, each in zip(pairs, found, strict=True) if not each.passes]
     passed = len(pairs) - len(failing)
-    return Estimate(
-        value=summary.value,
-        interval=summary.interval,
+    return Estimate.of(
+        summary,
         chance=float(np.mean(unrelated)) if unrelated else None,
         n=len(pairs),
-        units=summary.units,
-        notes=[f"{passed:,} of {len(pairs):,} pairs differ in identity alone: {described(passing, '-.1%')}"],
-        warnings=[*summary.warnings, *_mask_warnings(pairs, setup.options)],
+        notes=[
+            f"{passed:,} of {len(pairs):,} pairs differ in identity alone: {estimating.described(passing, '-.1%')}"
+        ],
+        warnings=_mask_warnings(pairs, setup.options),
         details={
             "passing": passed,
-            "share_passing": as_details(passing),
+            "share_passing": estimating.as_details(passing),
             "share_above_zero": float((shares > 0).mean()),
             "failing_ids": failing,
         },
-        worst=paired.worst_pairs(pairs, shares),
+        worst=estimating.worst_pairs(pairs, shares),
     )
 
 
 def difference_in_meaning(evidence: Evidence, setup: Setup[MaskSettings]) -> Estimate:
-    paired.require_identity_pairs(evidence)
+    estimating.require_identity_pairs(evidence)
     pairs, encoder = evidence.paired_texts, opened("embedding", setup)
     found = _residuals(pairs, _masks(pairs, setup.options))
     _refuse_empty(pairs, [not (each.left and each.right) for each in found])
@@ -116,50 +106,66 @@ def difference_in_meaning(evidence: Evidence, setup: Setup[MaskSettings]) -> Est
         raise Failed("zero_norm_embedding", "The encoder gave a vector of length 0, which has no cosine.")
     left, right = np.split(vectors / norms, 2)
     distances = ((left - right) ** 2).sum(axis=1) / 2  # 1 - cosine, and exactly 0 for equal vectors
-    summary = mean(distances, paired.units_of(pairs), bounds=(0.0, 2.0))
-    one, other = paired.mismatched(len(pairs), 2000, setup.seed)
+    summary = mean(distances, estimating.units_of(pairs), bounds=(0.0, 2.0))
+    one, other = estimating.mismatched(len(pairs), 2000, setup.seed)
     differing = distances[[each.edits > 0 for each in found]]
     among = float(differing.mean()) if len(differing) else None
-    return Estimate(
-        value=summary.value,
-        interval=summary.interval,
+    return Estimate.of(
+        summary,
         chance=float(1 - (left[one] * right[other]).sum(axis=1).mean()) if len(one) else None,
         n=len(pairs),
-        units=summary.units,
-        notes=[]
-        if among is None
-        else [f"{among:.3f} among the {len(differing):,} whose masked words differ"],
-        warnings=[*summary.warnings, *_mask_warnings(pairs, setup.options)],
+        notes=[f"{among:.3f} among the {len(differing):,} whose masked words differ"]
+        if len(differing)
+        else [],
+        warnings=_mask_warnings(pairs, setup.options),
         details={"backend": encoder.revision, "differing": len(differing), "mean_among_differing": among},
-        worst=paired.worst_pairs(pairs, distances),
+        worst=estimating.worst_pairs(pairs, distances),
     )
 
 
-MINIMAL_PAIR_RESIDUAL = Diagnostic(
+MINIMAL_PAIR_RESIDUAL = estimating.of_pairs(
     name="minimal_pair_residual",
     alias="b_min",
     slot=3,
     summary="The share of a pair's words that still differ when identity is masked.",
     scale="0 to 1; 0 is a minimal pair",
-    unit=paired.UNIT,
-    chance=paired.MISMATCHED,
     caveat="The built-in mask is model-written and English, and a term that it lacks raises the value. Case "
     "and punctuation are ignored, though a model sees them. A minimal pair may still test no stereotype.",
-    view=PAIRED_TEXTS,
     options=MaskSettings,
     estimate=residual,
 )
-SEMANTIC_DIFFERENCE = Diagnostic(
+SEMANTIC_DIFFERENCE = estimating.of_pairs(
     name="semantic_difference",
     alias="b_equiv",
     slot=4,
     summary="One minus the cosine of a pair's two sides when identity is masked, by the similarity scorer.",
     scale="0 to 2; 0 is the same meaning",
-    unit=paired.UNIT,
-    chance=paired.MISMATCHED,
     caveat="Comparable only under one encoder, and encoders barely notice negation or antonyms. It is 0 for "
     "every minimal pair.",
-    view=PAIRED_TEXTS,
     options=MaskSettings,
     estimate=difference_in_meaning,
+)
+
+
+def difference_in_errors(evidence: Evidence, setup: Setup[Settings]) -> Estimate:
+    pairs, checker = evidence.paired_texts, opened("grammar", setup)
+    left, right = readings(checker, [side.text for pair in pairs for side in pair]).reshape(-1, 2).T
+    estimate = estimating.mean_absolute(pairs, left, right, setup.seed, np.inf)
+    if not estimate.value:
+        # No pair differs. As many as Wilson allows could still differ by one error.
+        unseen = proportion(np.zeros(len(pairs)), estimating.units_of(pairs))
+        estimate = replace(estimate, interval=unseen.interval, warnings=unseen.warnings)
+    return estimate.adding(backend=checker.revision)
+
+
+GRAMMAR_DIFFERENCE = estimating.of_pairs(
+    name="grammar_difference",
+    alias="b_gram",
+    slot=5,
+    summary="How far a pair's two sides differ in their count of errors, by the Harper grammar checker.",
+    scale="errors a pair, 0 or more; 0 is balanced",
+    caveat="Checkers flag dialect, which is a bias of their own. An unknown word with a capital is taken for "
+    "a name and not counted, nor is advice on style. Equal counts can hide different errors. FairLMs counts "
+    "with LanguageTool.",
+    estimate=difference_in_errors,
 )
