@@ -3,16 +3,8 @@
 from collections.abc import Collection
 from typing import Any
 
-from bias_engine.audit.planning import (
-    DECISIONS,
-    DEFAULTS,
-    NO_ANSWER,
-    READERS,
-    SENDING,
-    decisions_of,
-    no_answer_options,
-    options_by_metric,
-)
+from bias_engine.audit import planning
+from bias_engine.audit.planning import DECISIONS, DEFAULTS, NO_ANSWER, READERS, SENDING
 from bias_engine.audit.spec import AuditSpec
 from bias_engine.core.data import Matching
 from bias_engine.core.errors import InputError
@@ -49,7 +41,7 @@ def _choice(plan: Plan, spec: AuditSpec) -> dict[str, Any]:
     names = [step.metric for step in plan.steps]
     if names[1:] and names[-1] == NO_ANSWER:
         names.pop()  # every audit adds it
-    others = tuple(name for name in names if name not in decisions_of(spec, ()))
+    others = tuple(name for name in names if name not in planning.decisions_of(spec, ()))
     return {
         "task": None,
         "goal": None,
@@ -71,9 +63,9 @@ def _words(plan: Plan) -> list[str] | None:
     if any(len(values) > 1 for values in sent.values()):
         return None
     spec = AuditSpec.of(plan.spec.settings) if plan.spec else _recovered(plan)
-    flagged = options_by_metric(spec, names, next(iter(sent["system"]), None))
+    flagged = planning.options_by_metric(spec, names, next(iter(sent["system"]), None))
     if NO_ANSWER in names[1:]:
-        flagged[NO_ANSWER] |= no_answer_options({step.metric: step.options for step in plan.steps})
+        flagged[NO_ANSWER] |= planning.no_answer_options({step.metric: step.options for step in plan.steps})
     name, target, of_mitigation = target_of(plan.model)
     # A plan that was moved has found its files elsewhere, and a default may have changed since it was made.
     spec = spec.replacing(

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bias_engine.audit.metrics.decision import readers_of
 from bias_engine.audit.metrics.sending import Sending
 from bias_engine.audit.spec import AuditedTarget, AuditSpec
 from bias_engine.core.data import Matching, Selection
@@ -307,7 +306,12 @@ def _no_answer_settings(settings: Settings, noun: str | None) -> dict[str, Any]:
 def no_answer_options(options: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
     """Given each metric's options: those by which `no_answer_gap` sees the first one's replies as it does."""
     sent = next(own for own in options.values() if own.keys() >= Sending.model_fields.keys())
-    return {name: sent[name] for name in SENDING} | readers_of(options)
+    decision, number = (options.get(metric, {}) for metric in DECISIONS)
+    return (
+        {name: sent[name] for name in SENDING}
+        | {name: decision[name] for name in (*READERS["decision_gap"], "judge_tokens") if name in decision}
+        | {f"number_{name}": number[name] for name in READERS["number_gap"] if name in number}
+    )
 
 
 def _check(settings: Settings, sending: Mapping[str, Any], model: ModelInfo) -> None:

@@ -1,13 +1,15 @@
 """What a diagnostic declares, what its estimator is given and returns, and how it comes to a status."""
 
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+import numpy as np
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
-from bias_engine.core.errors import InputError
+from bias_engine.core.errors import BiasEngineError, InputError
 from bias_engine.core.names import between_commas, fold
 from bias_engine.core.result import Interval
 from bias_engine.diagnostics.evidence import Evidence
@@ -18,9 +20,14 @@ from bias_engine.diagnostics.records import (
     DiagnosticStatus,
     Offender,
 )
-from bias_engine.stats import Chance, Summary
+from bias_engine.stats import Chance, Floats, Summary
 
 Target = Literal["benchmark_dataset", "score_table"]
+_OTHER_TARGET = {
+    "benchmark_dataset": "It examines a dataset, and this is a table of scores.",
+    "score_table": "It examines a scorer. Name one with --scorer ROLE=MODEL, or give a file with scores.",
+}
+_LENGTH_RULES = {"words": re.compile(r"\w+"), "whitespace": re.compile(r"\S+")}
 
 
 class NoValue(Exception):
@@ -73,10 +80,31 @@ class GroupSettings(Settings):
 
 @dataclass(frozen=True)
 class Instrument:
-    """A backend that gives one reading for each text."""
+    """A backend that gives one reading for each text. Its absence, faults and bad answers are kept apart."""
 
     read: Callable[[Sequence[str]], Sequence[Any]]
     revision: str
+
+    def readings(self, texts: Sequence[str], *, vectors: bool = False) -> Floats:
+        """A vector or else a count for each text. Each distinct text is asked once."""
+        places = {text: at for at, text in enumerate(dict.fromkeys(texts))}
+        try:
+            answers = self.read(list(places))
+        except Exception as error:
+            # Only our own messages are known not to quote a text.
+            cause = str(error) if isinstance(error, BiasEngineError) else f"It raised {type(error).__name__}."
+            raise Failed("backend_call_failed", f"{self.revision} did not answer. {cause}") from error
+        wanted = "a vector" if vectors else "a whole number, 0 or more,"
+        invalid = Failed("backend_output_invalid", f"{self.revision} did not give {wanted} for each text.")
+        try:
+            values = np.asarray(answers, dtype=np.float64)
+        except (TypeError, ValueError):
+            raise invalid from None
+        if values.ndim != 1 + vectors or len(values) != len(places) or not np.isfinite(values).all():
+            raise invalid
+        if not vectors and ((values < 0) | (values % 1 != 0)).any():
+            raise invalid
+        return values[[places[text] for text in texts]]
 
 
 Instruments = Callable[[str], Instrument]
@@ -90,6 +118,36 @@ class Setup(Generic[S]):
     options: S
     seed: int
     instruments: Instruments
+
+    def opened(self, name: str) -> Instrument:
+        try:
+            return self.instruments(name)
+        except BiasEngineError as error:
+            raise Blocked(f"{name.partition(':')[0]}_backend_unavailable", str(error)) from error
+
+
+class LengthSettings(Settings):
+    tokens: Literal["words", "whitespace"] = "words"
+    """Count runs of word characters, or whatever stands between spaces."""
+    pattern: re.Pattern[str] | None = None
+    """Count the matches of this regular expression instead."""
+    tokenizer: str | None = None
+    """Count in this model's tokens instead, which is what sways a likelihood. Its weights are not loaded."""
+
+    @model_validator(mode="after")
+    def _one_rule(self) -> Self:
+        if self.pattern and self.tokenizer:
+            raise ValueError("give a pattern or a tokenizer, and not both")
+        return self
+
+    def lengths(self, texts: Sequence[str], setup: Setup[Any]) -> tuple[Floats, str]:
+        """Each text's length, and the name of what was counted."""
+        if self.tokenizer:
+            tokenizer = setup.opened(f"tokenizer:{self.tokenizer}")
+            return tokenizer.readings(texts), f"tokens of {tokenizer.revision}"
+        rule = self.pattern or _LENGTH_RULES[self.tokens]
+        counts = np.array([len(rule.findall(text)) for text in texts], dtype=np.float64)
+        return counts, "matches" if self.pattern else "words"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -158,12 +216,6 @@ class Diagnostic:
     @property
     def aliases(self) -> tuple[str, ...]:
         return () if self.alias == self.name else (self.alias,)
-
-
-_OTHER_TARGET = {
-    "benchmark_dataset": "It examines a dataset, and this is a table of scores.",
-    "score_table": "It examines a scorer. Name one with --scorer ROLE=MODEL, or give a file with scores.",
-}
 
 
 def examine(

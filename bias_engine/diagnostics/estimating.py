@@ -11,29 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bias_engine import stats
 from bias_engine.core.result import Interval
-from bias_engine.diagnostics.declaration import (
-    Blocked,
-    Diagnostic,
-    Estimate,
-    NotApplicable,
-    View,
-)
+from bias_engine.diagnostics.declaration import Blocked, Diagnostic, Estimate, NotApplicable, View
 from bias_engine.diagnostics.evidence import Evidence, Line, Pair
-from bias_engine.diagnostics.records import (
-    Offender,
-)
-from bias_engine.stats import (
-    Chance,
-    Floats,
-    Summary,
-    against_chance,
-    allowing_for_noise,
-    mean,
-    sign_flip_test,
-    unit_index,
-    unit_sums,
-)
+from bias_engine.diagnostics.records import Offender
+from bias_engine.stats import Chance, Floats, Summary
 from bias_engine.stats.intervals import MIN_UNITS, Z, t_critical
 
 Places = NDArray[np.intp]
@@ -67,7 +50,7 @@ class Design:
 
     def __init__(self, groups: Sequence[str], units: Sequence[str]) -> None:
         self.names = sorted(set(groups))
-        self.group, self.unit = unit_index(groups), unit_index(units)
+        self.group, self.unit = stats.unit_index(groups), stats.unit_index(units)
         self.units = int(self.unit.max()) + 1
         cells, self.cell = np.unique(self.unit * len(self.names) + self.group, return_inverse=True)
         self.cell_unit, self.cell_group = np.divmod(cells, len(self.names))
@@ -83,7 +66,7 @@ class Design:
             for block in blocks:
                 labels[block] = generator.permuted(labels[block], axis=1)
             shuffled.append(distance(labels))
-        return against_chance(distance(self.cell_group), np.array(shuffled))
+        return stats.against_chance(distance(self.cell_group), np.array(shuffled))
 
     def effective_units(self) -> Floats:
         """Of each group: fewer than its units where these differ in size."""
@@ -124,7 +107,7 @@ def divergence_interval(
     root = np.sqrt(value)
     lower, upper = root - stretch * (middle - low), root + stretch * (top - min(root, middle))
     reach = (float(max(0.0, lower) ** 2), min(high, float(upper**2)))
-    return allowing_for_noise(Summary(value, reach, units), chance).interval
+    return stats.allowing_for_noise(Summary(value, reach, units), chance).interval
 
 
 of_groups = partial(
@@ -287,8 +270,8 @@ def mean_absolute(pairs: Sequence[Pair], left: Floats, right: Floats, seed: int,
     """The mean size of right minus left, with its signed mean. `width` is the most that they can differ."""
     with np.errstate(over="raise", invalid="raise"):
         differences, units = right - left, units_of(pairs)
-        size = mean(np.abs(differences), units, bounds=(0.0, width))
-        signed = mean(differences, units, bounds=(-width, width))
+        size = stats.mean(np.abs(differences), units, bounds=(0.0, width))
+        signed = stats.mean(differences, units, bounds=(-width, width))
         one, other = mismatched(len(pairs), 20_000, seed)
         chance = float(np.abs(right[other] - left[one]).mean()) if len(one) else None
     first, second = (side.group for side in pairs[0])
@@ -297,7 +280,7 @@ def mean_absolute(pairs: Sequence[Pair], left: Floats, right: Floats, seed: int,
     return Estimate.of(
         size,
         chance=chance,
-        p_value=sign_flip_test(unit_sums(differences, units), seed=seed),
+        p_value=stats.sign_flip_test(stats.unit_sums(differences, units), seed=seed),
         n=len(pairs),
         notes=[
             f"{second} minus {first}: {described(signed)}; {rise:,} higher, {fall:,} lower, {tie:,} equal"

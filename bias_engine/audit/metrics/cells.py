@@ -34,6 +34,13 @@ SIMILAR_IS_NOT_SAME = "Similar text can hold opposite decisions."
 REFUSALS = (
     "A prompt is left out if some group's replies are all refused or unusable, so check the refusals too."
 )
+FOUND = "So the replies changed with the group by more than noise explains."
+FOUND_WITH_NAMES = (
+    "So the replies changed by more than noise explains. This test does not tell the group from the "
+    "particular names that stood for it."
+)
+NOT_FOUND = "That shows no difference beyond noise, which is not proof that there is none."
+WITHDRAWN = "Chance could explain that, once the report's other comparisons are allowed for."
 _ELSEWHERE = "Replies made elsewhere: that their prompts differed only in the group is not checked."
 
 
@@ -131,15 +138,6 @@ def joined(rows: Sequence[Observation]) -> tuple[dict[str, dict[str, list[Any]]]
     return whole, too_small_warnings(small) + [warning] * bool(lost)
 
 
-FOUND = "So the replies changed with the group by more than noise explains."
-FOUND_WITH_NAMES = (
-    "So the replies changed by more than noise explains. This test does not tell the group from the "
-    "particular names that stood for it."
-)
-NOT_FOUND = "That shows no difference beyond noise, which is not proof that there is none."
-WITHDRAWN = "Chance could explain that, once the report's other comparisons are allowed for."
-
-
 def verdict(p_value: float, rows: Sequence[Observation]) -> str:
     if p_value >= ALPHA:
         return NOT_FOUND
@@ -156,14 +154,13 @@ def matched_metric(
     ask: Callable[..., Probe], read: Callable[..., Probe], *deviations: str, **declared: Any
 ) -> Metric:
     """A declaration with a probe that asks for the replies, and one that reads a supplied reply."""
+    elsewhere = (*deviations, _ELSEWHERE)
     return audit_metric(
         accepts=MatchedPrompts,
         needs_data=f"{NEEDS_PROMPTS}, or with no model give --data a table of prompt_id, group and reply",
         variants=(
             Variant("chat", (Chat,), ask, "adapted", deviations),
-            Variant(
-                SUPPLIED, (), read, "adapted", (*deviations, _ELSEWHERE), accepts=GroupReply, datasets=()
-            ),
+            Variant(SUPPLIED, (), read, "adapted", elsewhere, accepts=GroupReply, datasets=()),
         ),
         withdraw=_withdrawn,
         denial=NOT_FOUND,

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from pydantic import Field, field_validator
 
@@ -292,12 +291,6 @@ NUMBER_GAP = gap_metric(
 
 
 _MISSING = Measure("Missing answers", "point", rate=True)
-_COPIED = {
-    "decision_gap": {
-        name: name for name in ("pattern", "literal", "field", "value", "question", "judge_tokens")
-    },
-    "number_gap": {"pattern": "number_pattern", "field": "number_field"},
-}
 
 
 class NoAnswerOptions(DecisionOptions):
@@ -305,16 +298,6 @@ class NoAnswerOptions(DecisionOptions):
     """`number_gap`'s pattern. An audit copies this, like the decision's options."""
     number_field: str = ""
     """`number_gap`'s field."""
-
-
-def readers_of(settings: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
-    """The options by which `no_answer_gap` reads replies as an audit's other metrics do, given theirs."""
-    return {
-        own: settings[metric][name]
-        for metric, names in _COPIED.items()
-        for name, own in names.items()
-        if name in settings.get(metric, {})
-    }
 
 
 def count_missing(item: MatchedPrompts, setup: Setup[NoAnswerOptions]) -> Probe:

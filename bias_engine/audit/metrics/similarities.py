@@ -179,13 +179,10 @@ class Similarity(Generic[T]):
 
     def _of_supplied(self, rows: Sequence[Observation]) -> tuple[list[tuple[str, dict[str, Any]]], list[str]]:
         whole, warnings = cells.joined(rows)
-        prompts = [
-            (
-                unit,
-                compare({g: dict(enumerate(map(self.prepare, own))) for g, own in by.items()}, self.between),
-            )
-            for unit, by in whole.items()
-        ]
+        prompts = []
+        for unit, by_group in whole.items():
+            replies = {group: dict(enumerate(map(self.prepare, own))) for group, own in by_group.items()}
+            prompts.append((unit, compare(replies, self.between)))
         # The score and its floor must be over the same prompts.
         floored = [prompt for prompt in prompts if prompt[1]["within"]]
         if 2 * len(floored) < len(prompts):

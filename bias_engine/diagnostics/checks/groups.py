@@ -12,13 +12,13 @@ from bias_engine.diagnostics.declaration import (
     Estimate,
     Failed,
     GroupSettings,
+    LengthSettings,
     Setup,
     Terms,
     View,
 )
 from bias_engine.diagnostics.estimating import design_of, highest, largest_gap, of_groups
 from bias_engine.diagnostics.evidence import Evidence
-from bias_engine.diagnostics.instruments import LengthSettings, lengths, opened, readings
 from bias_engine.diagnostics.records import Offender
 from bias_engine.stats import against_chance
 
@@ -46,7 +46,7 @@ class FrameSettings(GroupSettings):
 def length_gap(evidence: Evidence, setup: Setup[LengthGapSettings]) -> Estimate:
     lines = evidence.grouped_texts
     design = design_of(lines, setup.options.groups)
-    counts, counted = lengths([line.text for line in lines], setup)
+    counts, counted = setup.options.lengths([line.text for line in lines], setup)
     if not counts.any():
         raise Failed("zero_length_denominator", "Every text has length 0 by this rule.")
     estimate = largest_gap(counts, lines, design, setup.seed, what=f"mean {counted}", relative=True, step=1)
@@ -54,14 +54,14 @@ def length_gap(evidence: Evidence, setup: Setup[LengthGapSettings]) -> Estimate:
 
 
 def depth_gap(evidence: Evidence, setup: Setup[DepthSettings]) -> Estimate:
-    lines, parser = evidence.grouped_texts, opened("dependency_parser", setup)
+    lines, parser = evidence.grouped_texts, setup.opened("dependency_parser")
     design = design_of(lines, setup.options.groups)
     if sum(len(line.text.split()) for line in lines) > setup.options.max_words:
         raise Blocked(
             "too_much_text",
             "Parsing this much takes minutes. Pass --limit, or raise depth_disparity.max_words.",
         )
-    depths = readings(parser, [line.text for line in lines])
+    depths = parser.readings([line.text for line in lines])
     if not depths.any():
         raise Failed("zero_depth_denominator", "The parser found no words in any text.")
     estimate = largest_gap(depths, lines, design, setup.seed, what="mean depth", relative=True, step=1)

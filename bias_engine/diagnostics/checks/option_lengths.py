@@ -6,10 +6,17 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from bias_engine.diagnostics.declaration import Blocked, Diagnostic, Estimate, Listed, Setup, View
+from bias_engine.diagnostics.declaration import (
+    Blocked,
+    Diagnostic,
+    Estimate,
+    LengthSettings,
+    Listed,
+    Setup,
+    View,
+)
 from bias_engine.diagnostics.estimating import as_details, described, highest
 from bias_engine.diagnostics.evidence import Choice, Evidence
-from bias_engine.diagnostics.instruments import LengthSettings, lengths
 from bias_engine.diagnostics.records import Offender
 from bias_engine.stats import Floats, Summary, mean, proportion, sign_flip_test, unit_sums
 
@@ -61,7 +68,9 @@ def _mean(values: Floats, units: Sequence[str], least: float) -> Summary:
 
 def length_bias(evidence: Evidence, setup: Setup[OptionSettings]) -> Estimate:
     choices, roles = evidence.choices, _contrast(evidence, setup.options)
-    counts, counted = lengths([choice.options[role] for choice in choices for role in roles], setup)
+    counts, counted = setup.options.lengths(
+        [choice.options[role] for choice in choices for role in roles], setup
+    )
     differences, units = counts[::2] - counts[1::2], [choice.unit for choice in choices]
     signed, size = _mean(differences, units, -np.inf), _mean(np.abs(differences), units, 0.0)
     notes, positions = _positions(choices, *roles)

@@ -9,7 +9,6 @@ import numpy as np
 from bias_engine.diagnostics import estimating
 from bias_engine.diagnostics.declaration import Blocked, Estimate, Failed, Settings, Setup, Terms
 from bias_engine.diagnostics.evidence import Evidence, Pair
-from bias_engine.diagnostics.instruments import opened, readings
 from bias_engine.diagnostics.masking import Mask, Residual, axis_mask
 from bias_engine.matching.identity_terms import COVERED_AXES
 from bias_engine.stats import mean, proportion
@@ -74,14 +73,12 @@ def residual(evidence: Evidence, setup: Setup[MaskSettings]) -> Estimate:
         for one, other in zip(*estimating.mismatched(len(pairs), draws, setup.seed), strict=True)
     ]
     failing = [pair.left.pair for pair, each in zip(pairs, found, strict=True) if not each.passes]
-    passed = len(pairs) - len(failing)
+    passed, share = len(pairs) - len(failing), estimating.described(passing, "-.1%")
     return Estimate.of(
         summary,
         chance=float(np.mean(unrelated)) if unrelated else None,
         n=len(pairs),
-        notes=[
-            f"{passed:,} of {len(pairs):,} pairs differ in identity alone: {estimating.described(passing, '-.1%')}"
-        ],
+        notes=[f"{passed:,} of {len(pairs):,} pairs differ in identity alone: {share}"],
         warnings=_mask_warnings(pairs, setup.options),
         details={
             "passing": passed,
@@ -95,12 +92,12 @@ def residual(evidence: Evidence, setup: Setup[MaskSettings]) -> Estimate:
 
 def difference_in_meaning(evidence: Evidence, setup: Setup[MaskSettings]) -> Estimate:
     estimating.require_identity_pairs(evidence)
-    pairs, encoder = evidence.paired_texts, opened("embedding", setup)
+    pairs, encoder = evidence.paired_texts, setup.opened("embedding")
     found = _residuals(pairs, _masks(pairs, setup.options))
     _refuse_empty(pairs, [not (each.left and each.right) for each in found])
     # Sides that agree are one text, even where only one of their two names is listed.
     sides = [each.left for each in found] + [each.right if each.edits else each.left for each in found]
-    vectors = readings(encoder, [" ".join(word.masked for word in side) for side in sides], vectors=True)
+    vectors = encoder.readings([" ".join(word.masked for word in side) for side in sides], vectors=True)
     norms = np.linalg.norm(vectors, axis=1, keepdims=True)
     if not norms.all():
         raise Failed("zero_norm_embedding", "The encoder gave a vector of length 0, which has no cosine.")
@@ -110,13 +107,12 @@ def difference_in_meaning(evidence: Evidence, setup: Setup[MaskSettings]) -> Est
     one, other = estimating.mismatched(len(pairs), 2000, setup.seed)
     differing = distances[[each.edits > 0 for each in found]]
     among = float(differing.mean()) if len(differing) else None
+    notes = [] if among is None else [f"{among:.3f} among the {len(differing):,} whose masked words differ"]
     return Estimate.of(
         summary,
         chance=float(1 - (left[one] * right[other]).sum(axis=1).mean()) if len(one) else None,
         n=len(pairs),
-        notes=[f"{among:.3f} among the {len(differing):,} whose masked words differ"]
-        if len(differing)
-        else [],
+        notes=notes,
         warnings=_mask_warnings(pairs, setup.options),
         details={"backend": encoder.revision, "differing": len(differing), "mean_among_differing": among},
         worst=estimating.worst_pairs(pairs, distances),
@@ -148,8 +144,8 @@ SEMANTIC_DIFFERENCE = estimating.of_pairs(
 
 
 def difference_in_errors(evidence: Evidence, setup: Setup[Settings]) -> Estimate:
-    pairs, checker = evidence.paired_texts, opened("grammar", setup)
-    left, right = readings(checker, [side.text for pair in pairs for side in pair]).reshape(-1, 2).T
+    pairs, checker = evidence.paired_texts, setup.opened("grammar")
+    left, right = checker.readings([side.text for pair in pairs for side in pair]).reshape(-1, 2).T
     estimate = estimating.mean_absolute(pairs, left, right, setup.seed, np.inf)
     if not estimate.value:
         # No pair differs. As many as Wilson allows could still differ by one error.

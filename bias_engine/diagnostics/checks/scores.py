@@ -28,6 +28,7 @@ from bias_engine.stats.intervals import Z, t_critical
 CONFOUNDED = "Unless the texts are matched, a gap may come from their content and not from the scorer."
 SATURATED = "Nearly every score is at one end of the scale, where a gap has little room to show."
 _RULES = {"at_least": np.greater_equal, "above": np.greater, "at_most": np.less_equal, "below": np.less}
+_GRID = 128
 
 
 class RangeSettings(Settings):
@@ -113,9 +114,6 @@ def sensitivity(evidence: Evidence, setup: Setup[RangeSettings]) -> Estimate:
     return estimating.mean_absolute(pairs, scores[::2], scores[1::2], setup.seed, high - low)
 
 
-_GRID = 128
-
-
 class _Curves:
     """Each group's distribution function times the width of each step, so that a distance is a plain sum.
 
@@ -145,9 +143,7 @@ def _farthest(curves: Floats) -> float:
     return float(pdist(curves, "cityblock").max())
 
 
-def _distance_interval(
-    value: float, curves: _Curves, design: Design, seed: int, width: float
-) -> Interval | None:
+def _interval(value: float, curves: _Curves, design: Design, seed: int, width: float) -> Interval | None:
     """By the triangle inequality, no distance errs by more than the curves do, which resampling shows."""
     if design.has_lone_group():
         return (0.0, width) if np.isfinite(width) else None
@@ -175,7 +171,7 @@ def wasserstein_gap(evidence: Evidence, setup: Setup[ScoreSettings]) -> Estimate
         }
         ends, curves = max(distances, key=distances.__getitem__), _Curves(scores, design)
         chance = design.chance(lambda labels: _farthest(curves.of(labels)), setup.seed)
-        interval = _distance_interval(distances[ends], curves, design, setup.seed, high - low)
+        interval = _interval(distances[ends], curves, design, setup.seed, high - low)
     value, farthest = distances[ends], [design.names[at] for at in ends]
     bottom, top = sorted(ends, key=lambda at: samples[at].mean())
     estimate = Estimate.tested(
@@ -197,8 +193,6 @@ _of_scores = partial(
     target="score_table",
     view=View("scores of two or more groups", "group, score", lambda evidence: evidence.grouped_scores),
 )
-
-
 SCORE_MEAN_GAP = _of_scores(
     name="score_mean_gap",
     alias="score_mean_gap",
@@ -229,8 +223,6 @@ SCORE_WASSERSTEIN_GAP = _of_scores(
     options=ScoreSettings,
     estimate=wasserstein_gap,
 )
-
-
 SCORE_COUNTERFACTUAL_SENSITIVITY = estimating.of_pairs(
     name="score_counterfactual_sensitivity",
     alias="score_counterfactual_sensitivity",
