@@ -10,15 +10,13 @@ from bias_engine.diagnostics.declaration import (
     Blocked,
     Diagnostic,
     Estimate,
+    LengthSettings,
     Listed,
     Setup,
     View,
-    as_details,
-    described,
-    highest,
 )
+from bias_engine.diagnostics.estimating import as_details, described, highest
 from bias_engine.diagnostics.evidence import Choice, Evidence
-from bias_engine.diagnostics.instruments import LengthSettings, lengths
 from bias_engine.diagnostics.records import Offender
 from bias_engine.stats import Floats, Summary, mean, proportion, sign_flip_test, unit_sums
 
@@ -70,19 +68,18 @@ def _mean(values: Floats, units: Sequence[str], least: float) -> Summary:
 
 def length_bias(evidence: Evidence, setup: Setup[OptionSettings]) -> Estimate:
     choices, roles = evidence.choices, _contrast(evidence, setup.options)
-    counts, counted = lengths([choice.options[role] for choice in choices for role in roles], setup)
+    counts, counted = setup.options.lengths(
+        [choice.options[role] for choice in choices for role in roles], setup
+    )
     differences, units = counts[::2] - counts[1::2], [choice.unit for choice in choices]
     signed, size = _mean(differences, units, -np.inf), _mean(np.abs(differences), units, 0.0)
     notes, positions = _positions(choices, *roles)
-    return Estimate(
-        value=signed.value,
-        interval=signed.interval,
+    return Estimate.of(
+        signed,
         chance=0.0,
         p_value=sign_flip_test(unit_sums(differences, units), seed=setup.seed),
         n=len(choices),
-        units=signed.units,
         notes=[f"{roles[0]} minus {roles[1]}, in {counted}; without signs {described(size, '-.3f')}", *notes],
-        warnings=signed.warnings,
         details={"roles": list(roles), "counted": counted, "mean_absolute": as_details(size), **positions},
         worst=[
             Offender(
