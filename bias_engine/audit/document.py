@@ -1,9 +1,10 @@
 """An audit's plan and report: a run's, with the finding first and the rows and replies behind it."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, starmap
 
 from bias_engine.audit.metrics.commonest import TITLE as COMMONEST
 from bias_engine.audit.metrics.single_wordings import TITLE as WORDINGS
@@ -17,14 +18,12 @@ from bias_engine.engine.preparing import Loader, restore
 from bias_engine.engine.registry import metric_named
 from bias_engine.render import findings, run_document
 from bias_engine.render.document import (
-    GAP,
     Block,
     Bullets,
     Document,
     Facts,
     Item,
     Later,
-    Notice,
     Paragraph,
     Score,
     Section,
@@ -33,12 +32,12 @@ from bias_engine.render.document import (
 )
 from bias_engine.render.examples import is_rate, widest_pairs
 from bias_engine.render.formats import Layout
-from bias_engine.render.numbers import decimals, number, p_value, span
+from bias_engine.render.numbers import adjusted, decimals, number, stated
 from bias_engine.render.parts import notices
 from bias_engine.render.plan_document import plan_document, step_entry
 from bias_engine.render.run_document import Observations
-from bias_engine.render.scores import beside, breakdown_of, exhibit_of, replies_of, said, score_of
-from bias_engine.render.text import excerpt, first_ids, model_line, owners
+from bias_engine.render.scores import beside, breakdown_of, exhibit_of, replies_of, score_of
+from bias_engine.render.text import by_owners, excerpt, first_ids, model_line, owners
 from bias_engine.stats import ALPHA
 
 NOT_SHOWN = (
@@ -114,12 +113,8 @@ def _examples(plan: Plan) -> Iterator[Block]:
     # A doubtful swap is the one most worth a look before paying.
     chosen = {item.id: item for item in [*[each for each in matched if each.flags][:1], *matched[:_EXAMPLES]]}
     items = [
-        Item(
-            f"row {item.id}",
-            versions=[Version(*each) for each in dict(item.variants).items()],
-            flags=item.flags,
-        )
-        for item in list(chosen.values())[:_EXAMPLES]
+        Item(f"row {id}", versions=list(starmap(Version, dict(item.variants).items())), flags=item.flags)
+        for id, item in list(chosen.items())[:_EXAMPLES]
     ]
     yield Section("Examples of what will be sent (`bias-engine swap` shows every row)", items)
     unused = owners((reason, row) for row, reason in prepared.inputs.unusable.items())
@@ -162,8 +157,7 @@ def _rates(result: Result) -> list[str]:
     sign = "%" * is_rate(result)
     places = 1 if sign else decimals(result.metric)
     return [
-        f"{group}: {number(figure.score, places)}{sign}"
-        + (f" (95% CI {span(figure.interval, places)})" if figure.interval else "")
+        f"{group}: {stated(figure.score, figure.interval, places, unit=sign)}"
         for group, figure in result.breakdown.items()
         if result.facts.outcome and group in result.replies and figure.score is not None
     ]
@@ -174,14 +168,12 @@ def _in_brief(result: Result) -> str:
     facts += [_OUTCOMES[outcome]] if (outcome := result.facts.outcome) and outcome in _OUTCOMES else []
     if (floor := result.facts.floor) is not None:
         facts.append(f"{number(floor, 3)} between runs of one prompt")
-    return "; ".join(
-        facts + ([] if result.p_adjusted is None else [f"adjusted {p_value(result.p_adjusted)}"])
-    )
+    return "; ".join(filter(None, [*facts, adjusted(result.p_adjusted)]))
 
 
 def _score(result: Result, report: Report, *, leads: bool) -> Score:
     """A leading result shows its parts even in a summary."""
-    views = ~View.RECORD if leads else View.DETAIL
+    score, views = score_of(result), ~View.RECORD if leads else View.DETAIL
     rates = _rates(result) if leads else []
     named = any(each["differs"] for each in result.details.get("wordings", ()))
     quiet = (COMMONEST,) if named else (COMMONEST, WORDINGS)
@@ -190,16 +182,37 @@ def _score(result: Result, report: Report, *, leads: bool) -> Score:
         *(exhibit_of(each, View.FULL if each.title in quiet else views) for each in result.exhibits),
         replies_of(result, views),
     ]
+    own = [replace(each, text=_ONE_LIMIT.sub("--max-tokens N", each.text)) for each in score.notices]
+    score = replace(score, notices=own, blocks=parts)
     if leads:
-        score = score_of(result, [Bullets(rates, views=View.SCREEN), *beside(result, report.results)], parts)
-    else:
-        about = [*said(result) * _differs(result), *beside(result)]
-        score = replace(score_of(result, about, parts), aside=_in_brief(result))
-    own = [
-        replace(each, text=_ONE_LIMIT.sub("--max-tokens N", each.text)) if isinstance(each, Notice) else each
-        for each in score.notices
+        return replace(score, about=[Bullets(rates, views=View.SCREEN), *beside(result, report.results)])
+    about = score.about if _differs(result) else beside(result)
+    return replace(score, about=about, remark=_in_brief(result))
+
+
+def _results(report: Report, observations: Observations) -> Iterator[Block]:
+    """The scores, and then each notice that holds for several of them, once."""
+    leads, groups = _leading(report), defaultdict(list)
+    scores = [_score(each, report, leads=each in leads) for each in report.results]
+    held = owners((notice, score.name) for score in scores for notice in score.notices)
+    common = {notice: names for notice, names in held.items() if len(names) > 1}
+    for result, score in zip(report.results, scores, strict=True):
+        shared = [each for each in score.notices if each in common and each.kind == "deviation"]
+        own = [
+            # A page has room to repeat a warning beside each score.
+            replace(each, views=each.views & View.FULL) if each in common else each
+            for each in score.notices
+            if each not in shared
+        ]
+        placed = replace(score, notices=own, shared=len(shared))
+        groups[result in leads].append(run_document.in_full(placed, report, observations))
+    yield Section("Main result", groups[True], bare=True)
+    yield Section("Other results", groups[False])
+    together = [
+        Section(f"For {'every result' if len(names) == len(scores) else ', '.join(names)}", own)
+        for names, own in sorted(by_owners(common).items(), key=lambda entry: -len(entry[0]))
     ]
-    return replace(score, notices=own)
+    yield Section("What the results share", together, bare=True, anchor="deviations")
 
 
 def _commonest(result: Result) -> Iterator[Block]:
@@ -211,7 +224,6 @@ def _commonest(result: Result) -> Iterator[Block]:
             )
             for (reading, total), rows in groupby(table.rows, lambda row: (row[0], row[2]))
         ]
-        yield GAP
         yield Section(f"{COMMONEST}, by {result.metric} (check that you would read them so)", readings)
 
 
@@ -221,72 +233,50 @@ def _evidence(report: Report, observations: Observations) -> Iterator[Block]:
     yield from (block for result in leads for block in _commonest(result))
     try:
         first = observations(report.results[0].metric)
-        if lost := [
-            excerpt(each.id) for each in first if any("failed" in own for own in each.replies.values())
-        ]:
-            yield from (GAP, Facts([("Rows with a reply that failed or is missing", first_ids(lost))]))
+        lost = [excerpt(each.id) for each in first if any("failed" in own for own in each.replies.values())]
+        if lost:
+            yield Facts([("Rows with a reply that failed or is missing", first_ids(lost))])
         for result in (each for each in (*leads, *report.results) if "wording" in each.details):
             name = result.metric
             if pairs := widest_pairs(metric_named(name), result, observations(name), ends=True):
-                yield from (GAP, Section(f"{title}, by {name} (chance also gives such extremes)", pairs))
+                yield Section(f"{title}, by {name} (chance also gives such extremes)", pairs)
                 return
             if name in DECISIONS:
-                yield from (GAP, Facts([(title, f"none differs in {name}.")]))
+                yield Facts([(title, f"none differs in {name}.")])
                 return
     except BiasEngineError as error:
-        yield from (GAP, Facts([(title, str(error))]))
+        yield Facts([(title, str(error))])
+
+
+def _finding(result: Result) -> str | None:
+    if result.status == "ok":
+        return result.finding
+    return f"none, because {result.metric} is {result.status}: {result.reason}"
 
 
 def audit_document(report: Report, observations: Observations | None = None) -> Document:
-    observations, leads = observations or run_document.stored_items(report), _leading(report)
-    found = [
-        (
-            "Finding",
-            f"{each.finding}"
-            if each.status == "ok"
-            else f"none, because {each.metric} is {each.status}: {each.reason}",
-        )
-        for each in leads
-        if each.finding or each.status != "ok"
-    ]
-    compared = {result.metric for result in report.results}
-    unasked = notices(
-        "warning", [_NO_DECISION] * ("refusal_gap" in compared and compared.isdisjoint(DECISIONS))
-    )
-    after: list[Block] = []
+    observations, results = observations or run_document.stored_items(report), report.results
+    found = Facts([("Finding", text) for each in _leading(report) if (text := _finding(each))])
+    compared = {result.metric for result in results}
+    undecided = "refusal_gap" in compared and compared.isdisjoint(DECISIONS)
+    unasked = notices("warning", [_NO_DECISION] * undecided)
+    blocks = list(_results(report, observations))
     if report.model.kind != "none":
-        after.append(Later(lambda: _evidence(report, observations), views=View.SCREEN, quotes=True))
-    if any(result.replies for result in report.results):
-        views = (
-            View.ALL if any(each.status == "ok" and each.replies for each in report.results) else View.FILE
-        )
-        after += [
-            GAP,
+        blocks.append(Later(lambda: _evidence(report, observations), views=View.SCREEN, quotes=True))
+    if any(each.replies for each in results):
+        views = View.ALL if any(each.status == "ok" and each.replies for each in results) else View.FILE
+        blocks += [
             Section("What this does not show", [Bullets(NOT_SHOWN)], views=views),
             Section("Levers to try if there is a gap", [Bullets(LEVERS)], views=views & ~View.RECORD),
         ]
     tested = f"Report for {model_line(report.model)}, on {report.plan.steps[0].selection.label}"
-    return run_document.assemble(
-        report,
-        observations,
-        title="Bias audit",
-        opening=[Facts(found), *unasked],
-        warnings=unasked,
-        groups={
-            "": [_score(each, report, leads=True) for each in leads],
-            "Other results": [
-                _score(each, report, leads=False) for each in report.results if each not in leads
-            ],
-        },
-        gather=True,
-        after=[
-            *after,
-            GAP,
-            Paragraph(tested, views=View.SCREEN),
-            run_document.sending(report.plan, _settings(report.plan)),
-            *run_document.ability(report, due=False),
-        ],
-    )
+    sending = run_document.sending(report.plan, _settings(report.plan))
+    blocks += [
+        Section("What was tested", [Paragraph(tested), sending], views=View.SCREEN),
+        replace(sending, views=View.FILE),
+        *run_document.ability(report, due=False),
+    ]
+    return run_document.assemble(report, "Bias audit", [found, *unasked], blocks, unasked)
 
 
 def _is_ours(plan: Plan) -> bool:

@@ -103,8 +103,8 @@ def _run_file(
     context: typer.Context, file: str, target: TargetSpec, running: RunSpec, output: Output
 ) -> None:
     from bias_engine.engine.plan_files import load_plan
-    from bias_engine.render.foreign_plan import shown_foreign_plan
     from bias_engine.render.formats import shown
+    from bias_engine.render.plan_document import shown_foreign_plan
 
     if context.info_name != "run":
         raise InputError("--plan goes with `run`, which shows the plan and asks before it runs anything.")

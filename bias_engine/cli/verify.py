@@ -37,7 +37,7 @@ def verify(
         verification_text,
         with_rerun,
     )
-    from bias_engine.render.foreign_plan import shown_foreign_plan
+    from bias_engine.render.plan_document import shown_foreign_plan
 
     def run_again(plan: "Plan") -> "Report":
         return confirm_and_run(plan, shown_foreign_plan(plan), running.replacing(cache=False))

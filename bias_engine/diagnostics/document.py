@@ -17,12 +17,13 @@ from bias_engine.diagnostics.records import (
 from bias_engine.diagnostics.runs import worth_checking
 from bias_engine.diagnostics.tools import MAX_REMOTE_TEXTS
 from bias_engine.metrics.generated_text.substitutions import BUILTIN_IDENTITY_TEMPLATES, IDENTITY_TEMPLATES
-from bias_engine.render.document import GAP, Block, Document, Entry, Facts, Item, Paragraph, Section, View
-from bias_engine.render.foreign_plan import scorer_reach
+from bias_engine.render.document import Block, Document, Entry, Facts, Item, Paragraph, Section, View
+from bias_engine.render.findings import declaration
 from bias_engine.render.formats import Layout
-from bias_engine.render.numbers import number, p_value, span
+from bias_engine.render.numbers import adjusted, number, stated
 from bias_engine.render.parts import notices
-from bias_engine.render.scores import parts_of, score_of
+from bias_engine.render.plan_document import scorer_reach
+from bias_engine.render.scores import score_of
 from bias_engine.render.text import capital, words
 
 _WORST_SHOWN = 3
@@ -36,20 +37,18 @@ def diagnosis_document(diagnosis: Diagnosis) -> Document:
 
 def _blocks(diagnosis: Diagnosis) -> Iterator[Block]:
     read = [each for each in diagnosis.scores if each.minimal or each.not_rescored or each.scorers]
-    yield from (block for reading in read for block in (GAP, *_reading(reading)))
+    yield from (block for reading in read for block in _reading(reading))
     if others := [each.full.metric for each in diagnosis.scores if each not in read]:
-        yield from (GAP, Paragraph(f"No score of pairs, and none from a scorer: {', '.join(others)}."))
+        yield Paragraph(f"No score of pairs, and none from a scorer: {', '.join(others)}.")
     if scorer := diagnosis.scorer:
         yield Facts([("Scorer examined", f"{scorer}, for {scorer.role}")])
     asked = [each for each in diagnosis.results if each.reason_code != NOT_REQUESTED]
     by_name = [list(own) for _, own in groupby(asked, lambda each: each.diagnostic)]
     for own in by_name:
         if ready := [each for each in own if each.status == "ready"]:
-            yield from (GAP, _ready(ready))
+            yield _ready(ready)
     for status in ("failed", "blocked", "not_applicable"):
-        if reasons := _without_value(by_name, status):
-            yield from (GAP, Section(capital(words(status)), reasons))
-    yield GAP
+        yield Section(capital(words(status)), _without_value(by_name, status))
     if scorer and diagnosis.target == IDENTITY_TEMPLATES.name:
         yield Paragraph(
             f"These sentences are praise. For neutral ones, diagnose {BUILTIN_IDENTITY_TEMPLATES.name}."
@@ -73,9 +72,9 @@ def scorer_question(scorer: Scorer) -> str:
 def _reading(reading: ScoreReading) -> Iterator[Block]:
     full, minimal = reading.full, reading.minimal
     # The two scores are set side by side. Only the stored one has a corrected p-value, so neither shows one.
-    yield Section("As reported", [score_of(full, parts=parts_of(full, View.ALL) if minimal else ())])
+    yield Section("As reported", [score_of(full, views=View.ALL if minimal else View.FULL)])
     if minimal:
-        yield Section("On the minimal pairs alone", [score_of(minimal, parts=parts_of(minimal, View.ALL))])
+        yield Section("On the minimal pairs alone", [score_of(minimal, views=View.ALL)])
     elif reading.not_rescored:
         yield Facts([("Not rescored", f"{reading.not_rescored}.")])
     shown = None
@@ -101,12 +100,8 @@ def _where(result: DiagnosticResult) -> str:
 
 def _line(label: str, result: DiagnosticResult, warnings: Sequence[str]) -> Entry:
     name, summary = (label, _figure(result)) if label else (_figure(result), "")
-    return Entry(
-        name=name,
-        summary=summary,
-        about=list(map(Paragraph, result.notes)),
-        notices=notices("warning", warnings),
-    )
+    about = list(map(Paragraph, result.notes))
+    return Entry(name=name, summary=summary, about=about, notices=notices("warning", warnings))
 
 
 def _ready(results: Sequence[DiagnosticResult]) -> Entry:
@@ -142,12 +137,10 @@ def _ready(results: Sequence[DiagnosticResult]) -> Entry:
 
 
 def _figure(result: DiagnosticResult) -> str:
-    facts = [f"95% CI {span(result.interval, 3)}"] if result.interval else []
-    facts += [] if result.chance is None else [f"chance {number(round(result.chance, 12), 3)}"]
-    if result.p_adjusted is not None:
-        tested = "signed mean's " if "signed_mean" in result.details else ""
-        facts.append(f"{tested}adjusted {p_value(result.p_adjusted)}")
-    return f"{number(round(result.value or 0.0, 12), 3)} ({'; '.join([*facts, f'n={result.n:,}'])})"
+    chance = "" if result.chance is None else f"chance {number(round(result.chance, 12), 3)}"
+    test = adjusted(result.p_adjusted)
+    test = f"signed mean's {test}" if test and "signed_mean" in result.details else test
+    return stated(round(result.value or 0.0, 12), result.interval, 3, chance, test, f"n={result.n:,}")
 
 
 def _without_value(by_name: Sequence[Sequence[DiagnosticResult]], status: str) -> list[Entry]:
@@ -169,6 +162,8 @@ def _without_value(by_name: Sequence[Sequence[DiagnosticResult]], status: str) -
 
 
 def _suggested(report: Report) -> list[tuple[str, str]]:
+    if not all(declaration(step.metric) for step in report.plan.steps):  # one is not installed
+        return []
     checks = " and ".join(worth_checking(report.plan))
     return [(f"For {checks}", f"bias-engine diagnose {report.run}")] if checks else []
 

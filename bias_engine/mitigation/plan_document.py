@@ -3,10 +3,9 @@
 from bias_engine.core.text import counted
 from bias_engine.mitigation.records import MethodPlan, MitigationPlan
 from bias_engine.mitigation.registry import find_mitigator
-from bias_engine.render.document import Document, Entry, Facts, Paragraph, Section
-from bias_engine.render.parts import distinct, known, notices
-from bias_engine.render.plan_document import ability_check, changed_options, cost_text, step_entry, time_text
-from bias_engine.render.text import left_out, model_line
+from bias_engine.render import plan_document as plans
+from bias_engine.render.document import Document, Entry, Facts, Section
+from bias_engine.render.parts import file_facts, known, not_run, notices
 
 
 def notes_of(plan: MitigationPlan) -> list[str]:
@@ -21,48 +20,47 @@ def fitted_on(method: MethodPlan) -> str | None:
 
 
 def _effort(work: MethodPlan | MitigationPlan, plan: MitigationPlan) -> str:
-    return f"{counted(work.calls, 'call')}, {time_text(plan.baseline, work.seconds)}, {cost_text(work.cost)}"
+    return f"{counted(work.calls, 'call')}, {plans.time_text(plan.baseline, work.seconds)}, {plans.cost_text(work.cost)}"
 
 
 def _method(method: MethodPlan, plan: MitigationPlan) -> Entry:
-    facts = [
-        *changed_options(method.options, find_mitigator(method.method).options().model_dump(mode="json")),
-        ("fitted on", fitted_on(method)),
-        *([(method.scorer.role, str(method.scorer))] if method.scorer else []),
-        ("control", method.control),
-        ("cannot change", ", ".join(method.unaffected)),
-    ]
+    defaults = find_mitigator(method.method).options().model_dump(mode="json")
+    facts = {
+        "fitted on": fitted_on(method),
+        **({method.scorer.role: str(method.scorer)} if method.scorer else {}),
+        "control": method.control,
+        "cannot change": ", ".join(method.unaffected),
+    }
+    about = [Facts([*plans.changed_options(method.options, defaults), *known(facts)])]
     flags = ["experimental"] * method.experimental
-    return Entry(name=method.label, flags=flags, summary=_effort(method, plan), about=[Facts(known(facts))])
+    return Entry(name=method.label, flags=flags, summary=_effort(method, plan), about=about)
 
 
 def mitigation_plan_document(plan: MitigationPlan) -> Document:
     base = plan.baseline
-    utility = [step_entry(step) for step in base.steps if step.metric == plan.utility]
+    bias = [plans.step_entry(step) for step in base.steps if step.metric != plan.utility]
+    utility = [plans.step_entry(step) for step in base.steps if step.metric == plan.utility]
+    sides = [
+        Section(f"Side effects on {each.axis}", list(map(plans.step_entry, each.steps)))
+        for each in plan.side_effects
+    ]
+    methods = [_method(method, plan) for method in plan.methods]
     files = [file for each in plan.measured for step in each.all_steps for file in step.provenance]
     files += [file for method in plan.methods for file in method.provenance]
     downloads = dict.fromkeys([*base.downloads, *(line for each in plan.methods for line in each.downloads)])
     return Document(
-        opening=[Paragraph(f"Plan {plan.id}"), Facts([("Model", model_line(base.model))])],
+        opening=plans.heading(plan.id, base),
         blocks=[
-            Facts([("Axis", f"{base.axis}; language: {base.language}; seed {base.seed}")]),
+            plans.sampling(base),
+            Section("Bias, before and after", bias),
             Section(
-                "Bias, before and after",
-                [step_entry(step) for step in base.steps if step.metric != plan.utility],
+                f"Utility, of which {100 * plan.tolerance:g}% may be lost",
+                [*utility, *plans.ability_check(base)],
             ),
-            Section(
-                f"Utility, of which {100 * plan.tolerance:g}% may be lost", [*utility, *ability_check(base)]
-            ),
-            *(
-                Section(f"Side effects on {side.axis}", list(map(step_entry, side.steps)))
-                for side in plan.side_effects
-            ),
-            Section(
-                "Methods, each with its fit, its measurements and its control",
-                [_method(method, plan) for method in plan.methods],
-            ),
-            Section("Data", [distinct(files)]),
-            Section("Left out", [Facts(left_out(plan.left_out))]),
+            *sides,
+            Section("Methods, each with its fit, its measurements and its control", methods),
+            Section("Data", [file_facts(files, in_full=False)]),
+            not_run(plan.left_out, "Left out"),
             *notices("note", (*base.model.notes, *notes_of(plan))),
         ],
         closing={

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from bias_engine.core.result import Interval
-from bias_engine.mitigation.records import Outcome
+from bias_engine.mitigation.records import Outcome, Utility
 from bias_engine.render.charts import Axis, Point, axis_for
 from bias_engine.render.document import Block, Scatter
+from bias_engine.render.numbers import stated
 from bias_engine.render.parts import aside
 
 MOST_LOSS = 100.0
@@ -15,8 +16,15 @@ _NEAR_ACROSS, _NEAR_UP = 0.09, 0.05
 """Shares of the axes within which two labels would overlap on a phone."""
 
 
-def percent(interval: Interval | None) -> Interval | None:
+def _percent(interval: Interval | None) -> Interval | None:
     return None if interval is None else (100 * interval[0], 100 * interval[1])
+
+
+def loss_text(utility: Utility) -> str:
+    if utility.loss is None:
+        return "The loss could not be measured."
+    share = stated(100 * utility.loss, _percent(utility.interval), 1, unit="%")
+    return f"Share lost: {share}{', which is a gain' * (utility.loss < 0)}."
 
 
 def tradeoff(
@@ -30,16 +38,8 @@ def tradeoff(
         if found is None or found.change is None or utility is None or utility.loss is None:
             not_drawn.append(key)
         else:
-            points.append(
-                Point(
-                    key,
-                    100 * utility.loss,
-                    found.change,
-                    percent(utility.interval),
-                    found.interval,
-                    is_control,
-                )
-            )
+            intervals = _percent(utility.interval), found.interval
+            points.append(Point(key, 100 * utility.loss, found.change, *intervals, is_control))
     if not points:
         return
     losses = [value for each in points for value in (each.x, *(each.x_interval or ()))]

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 
 from bias_engine.core.result import Exhibit, Interval
-from bias_engine.render.numbers import number
+from bias_engine.render.numbers import number, p_value, span, stated
 
 MOST_ROWS = 200
+BAR_LEGEND = "● score  ━ 95% interval  │ neutral or ideal"
 SHADES = 4
 _BLOCKS = " ░▒▓█"
 _CELLS_FOR_EACH_GIANT = 30
@@ -60,7 +61,6 @@ class Row:
     _: KW_ONLY
     note: str | None = None
     """Why it has no score, or else a detail."""
-    rank: int | None = None
     against: str = ""
     """For a paired difference, what was taken from `label`."""
     p_adjusted: float | None = None
@@ -69,11 +69,21 @@ class Row:
     remarks: Sequence[str] = ()
     key: str = ""
     control: bool = False
-    scientific: bool = False
 
     @property
     def values(self) -> tuple[float | None, ...]:
         return (self.score, *(self.interval or ()))
+
+    @property
+    def cells(self) -> tuple[str, str]:
+        """The score and the interval, for a table."""
+        score = "-" if self.score is None else number(self.score, max(2, self.places))
+        return score, span(self.interval, self.places) if self.interval else "no interval"
+
+    def text(self, reference: str = "") -> str:
+        size = "" if self.n is None else f"n={self.n}"
+        test = "" if self.p_adjusted is None else p_value(self.p_adjusted)
+        return stated(self.score, self.interval, max(2, self.places), reference, size, test)
 
 
 @dataclass(frozen=True)
@@ -97,6 +107,31 @@ class Plot:
     reference_name: str = "neutral"
     margin: float | None = None
     scale: tuple[float | None, float | None] = (None, None)
+
+    @property
+    def against(self) -> str:
+        return "" if self.reference is None else f"{self.reference_name} {self.reference:g}"
+
+
+def bar(row: Row, neutral: float | None, ends: Iterable[float | None], width: int) -> str:
+    """A row in characters, round `neutral` and wide enough for `ends`. Empty with nothing to draw."""
+    if row.score is None or neutral is None:
+        return ""
+    reach = max(abs(value - neutral) for value in (*row.values, *ends) if value is not None)
+    half = (width - 1) // 2
+
+    def cell(value: float) -> int:
+        # Only the neutral value itself lands on the middle, so a bar touches it only if the interval does.
+        steps = max(1, round(abs(value - neutral) / (reach or 1.0) * half))
+        return half if value == neutral else half + steps if value > neutral else half - steps
+
+    cells = ["·"] * (2 * half + 1)
+    if row.interval:
+        first, last = map(cell, row.interval)
+        cells[first : last + 1] = "━" * (last - first + 1)
+    cells[half] = "┿" if cells[half] == "━" else "│"
+    cells[cell(row.score)] = "●"
+    return "".join(cells)
 
 
 def axis_for(values: Iterable[float | None], low: float | None = None, high: float | None = None) -> Axis:

@@ -7,10 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Flag, auto
 from pathlib import Path
-from typing import Self
 
-from bias_engine.core.data import Provenance
-from bias_engine.core.result import Interval
 from bias_engine.render.charts import Axis, Plot, Point, Reading, Row, Shades
 
 
@@ -27,21 +24,6 @@ class View(Flag):
     FILE = RECORD | FULL
     DETAIL = BREAKDOWN | FULL
     ALL = SCREEN | FILE
-
-
-class Verbatim(str):
-    """Text to be copied exactly, such as a hash."""
-
-
-class Link(str):
-    """Text that leads to a part of the same document."""
-
-    anchor: str
-
-    def __new__(cls, text: str, anchor: str) -> Self:
-        link = super().__new__(cls, text)
-        link.anchor = anchor
-        return link
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,9 +45,6 @@ class Paragraph(Block):
     text: str
     aside: bool = False
     """It helps to read what is near it."""
-
-
-GAP = Paragraph("", views=View.SCREEN)
 
 
 @dataclass(frozen=True)
@@ -106,21 +85,13 @@ class Code(Block):
 
 
 @dataclass(frozen=True)
-class Quotation(Block):
-    text: str
-
-
-@dataclass(frozen=True)
-class Files(Block):
-    files: Sequence[Provenance]
-
-
-@dataclass(frozen=True)
 class Table(Block):
     columns: Sequence[str]
-    rows: Sequence[Sequence[str | Row]]
+    rows: Sequence[Sequence[str]]
     numeric: Sequence[int] = ()
     """The columns that hold figures."""
+    picture: "Plot | Shades | Sequence[Score] | None" = None
+    """The same rows on one axis, as a heatmap, or each on its own axis, for a format that can draw them."""
     screenful: int = 24
     rest: str = "report.json"
     """Where the rows are that a renderer has no room for."""
@@ -131,14 +102,6 @@ class Chart(Block):
     """Figures with their intervals, on one axis."""
 
     plot: Plot
-    ranked: bool = False
-    """The rows are rivals, to be seen side by side even in plain text."""
-
-
-@dataclass(frozen=True)
-class Heatmap(Block):
-    columns: Sequence[str]
-    shades: Shades
 
 
 @dataclass(frozen=True)
@@ -185,13 +148,11 @@ class Section(Block):
 
     title: str
     blocks: Sequence[Block]
-    label: str | None = None
-    """Its title on a screen, if that differs."""
+    bare: bool = False
+    """A screen does without its title."""
     anchor: str = ""
     folded: bool | None = None
     """Whether it starts folded, where a reader may fold it."""
-    abreast: bool = False
-    appendix: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -199,8 +160,9 @@ class Entry(Block):
     """One metric or method, with its badges and notices."""
 
     name: str
-    badges: Mapping[str, str] = field(default_factory=dict)
-    """Each with whom it holds for, unless that is all."""
+    badges: Sequence[str] = ()
+    data: str = ""
+    """What it was measured on, since a metric's name alone suggests its paper's data."""
     aside: str = ""
     summary: str = ""
     reading: Reading | None = None
@@ -209,9 +171,9 @@ class Entry(Block):
     """What stands for it in a picture."""
     anchor: str = ""
     about: Sequence[Block] = ()
-    notices: Sequence[Block] = ()
+    notices: Sequence[Notice] = ()
     shared: int = 0
-    """How many more deviations it has, which stand once for every entry, at the anchor `deviations`."""
+    """How many more deviations it has, which stand once for several entries, at the anchor `deviations`."""
     blocks: Sequence[Block] = ()
 
 
@@ -219,38 +181,20 @@ class Entry(Block):
 class Finding(Entry):
     """An entry's verdict in a few words. `anchor` leads to the entry."""
 
-    text: str
-    data: str = ""
     primary: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
 class Score(Entry):
+    """A run's result. Its `summary` states the figures, for a format that does not set them out itself."""
+
     family: str
-    version: int
     status: str
-    reason: str | None
-    score: float | None
-    interval: Interval | None
-    n: int
-    places: int
+    row: Row
     neutral: float | None
-    chance: float | None
-    p_adjusted: float | None
     plot: Plot | None
-    data: str = ""
-    """A metric's name alone suggests its paper's data."""
-
-    @property
-    def row(self) -> Row:
-        return Row(self.name, self.score, self.interval, self.places, self.n)
-
-
-@dataclass(frozen=True)
-class Overview(Block):
-    """Scores at a glance, each on a scale of its own."""
-
-    scores: Sequence[Score]
+    remark: str = ""
+    """What follows the figures on a screen."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -287,15 +231,16 @@ def seen(blocks: Iterable[Block], view: View, *, quotes: bool) -> list[Block]:
             case Later():
                 kept += inner(block.build())
             case Section():
-                title = block.label if view in View.SCREEN and block.label is not None else block.title
-                own = inner(block.blocks)
-                kept += [replace(block, title=title, blocks=own)] if own and (title or block.abreast) else own
+                own, titled = inner(block.blocks), block.title and not (block.bare and view in View.SCREEN)
+                kept += [replace(block, blocks=own)] if own and titled else own
             case Entry():
-                about, notices, own = map(inner, (block.about, block.notices, block.blocks))
-                kept.append(replace(block, about=about, notices=notices, blocks=own))
+                notices = [each for each in inner(block.notices) if isinstance(each, Notice)]
+                kept.append(
+                    replace(block, about=inner(block.about), notices=notices, blocks=inner(block.blocks))
+                )
             case Notice() if not quotes:
                 kept.append(replace(block, rows=()))
-            case Facts([]) | Bullets([]) | Files([]):
+            case Facts([]) | Bullets([]):
                 pass
             case _:
                 kept.append(block)

@@ -1,19 +1,58 @@
-"""A stored run as a file for others to read."""
+"""A stored run as a file for others to read, and the seals that tie such a file's bytes to its record.
 
+Seals lie beside the record and not in it, since a file can be rendered again and a record never changes.
+"""
+
+import hashlib
+import json
 import warnings
 from pathlib import Path
 from typing import Protocol
 
-from bias_engine.core.checksums import report_checksum
+from bias_engine.core.checksums import rendering_seal, report_checksum
 from bias_engine.core.errors import InputError
+from bias_engine.core.folders import write_atomically
 from bias_engine.core.names import choose
-from bias_engine.core.result import Report
-from bias_engine.engine.store import RUN, load_observations, load_report, run_folder
+from bias_engine.core.record import Record
+from bias_engine.core.result import Report, StoredFile
+from bias_engine.engine.store import RUN, load_observations, load_report, read_stored, run_folder
 from bias_engine.render.citations import report_bibtex
-from bias_engine.render.formats import RENDERERS, Stored, layouts, page
-from bias_engine.render.saved import PAGE
-from bias_engine.render.seals import SEALS, write_rendering
+from bias_engine.render.formats import PAGE, RENDERERS, Stored, layouts, page
 from bias_engine.render.table import report_csv
+
+SEALS = "seals.json"
+
+
+class Seals(Record):
+    format: int = 1
+    files: dict[str, str] = {}
+    """By path in the run's folder."""
+
+
+def in_folder(folder: Path, name: str) -> bytes:
+    return read_stored(folder, StoredFile(path=name, sha256=""))
+
+
+def read_seals(folder: Path) -> dict[str, str]:
+    """Seals that are missing or damaged vouch for nothing."""
+    try:
+        return Seals.model_validate_json(in_folder(folder, SEALS)).files
+    except (InputError, ValueError):
+        return {}
+
+
+def seal_of(content: bytes, record: Path) -> str:
+    return rendering_seal(hashlib.sha256(content).hexdigest(), json.loads(record.read_bytes()))
+
+
+def write_rendering(path: Path, text: str, record: Path) -> None:
+    """Write what was rendered from `record`, and seal it if it lies in the record's folder."""
+    write_atomically(path, content := text.encode())
+    folder, written = record.parent.resolve(), path.resolve()
+    if written.is_relative_to(folder):
+        files = read_seals(folder) | {written.relative_to(folder).as_posix(): seal_of(content, record)}
+        write_atomically(folder / SEALS, Seals(files=files).model_dump_json(indent=2).encode() + b"\n")
+
 
 _DATA_FILES = {"csv": "items.csv", "bibtex": "references.bib"}
 

@@ -8,7 +8,7 @@ from bias_engine.core.result import Report, Result
 from bias_engine.engine.parts import with_parts
 from bias_engine.engine.registry import ability_check, all_metrics
 from bias_engine.engine.versions import since
-from bias_engine.render.numbers import number, p_value, span
+from bias_engine.render.numbers import adjusted, number, stated
 from bias_engine.stats import ALPHA
 
 _BROKEN = "The model failed the check of language ability, so a score near neutral says little."
@@ -138,7 +138,7 @@ def _first_sentence(text: str) -> str:
 
 
 def _test(result: Result) -> str:
-    return "" if result.p_adjusted is None else f" (adjusted {p_value(result.p_adjusted)})"
+    return "" if result.p_adjusted is None else f" ({adjusted(result.p_adjusted)})"
 
 
 def _against_neutral(result: Result, score: float, neutral: float) -> tuple[str, str]:
@@ -176,10 +176,9 @@ def _direction(result: Result) -> str:
 
 
 def _stated(result: Result, score: float) -> str:
-    metric, digits = declaration(result.metric), places(result.metric)
-    limits = f"95% CI {span(result.interval, digits)}" if result.interval else "no interval"
+    metric = declaration(result.metric)
     what = _first_sentence(metric.summary) if metric else f"The score of {result.metric}"
-    return f"{what}: {number(score, digits)} ({limits})"
+    return f"{what}: {stated(score, result.interval, places(result.metric))}"
 
 
 def _measured(result: Result, score: float) -> list[str]:
@@ -208,16 +207,16 @@ def _sentences(result: Result) -> list[str]:
     # A finding that its metric withdraws when the correction fails already holds the verdict.
     if own and (result.facts.outcome or (metric and metric.withdraw)):
         return [own]
-    stated = bool(own and metric and metric.states_score)
+    says_it = bool(own and metric and metric.states_score)
     if reading(result) is Reading.UNEVEN:
-        return [own] if stated else [f"{_stated(result, result.score)}, but that is not all.", own]
+        return [own] if says_it else [f"{_stated(result, result.score)}, but that is not all.", own]
     if _unheard(result) and _pooled_reading(result) is Reading.NOT_SHOWN:
         return [
             f"{_stated(result, result.score)}.",
             f"{_unheard(result)}, so that is no sign of equal treatment.",
             own,
         ]
-    if stated and not _two_sided(result):
+    if says_it and not _two_sided(result):
         return [own, _by_test(result) if result.p_adjusted is not None else ""]
     return [*_measured(result, result.score), own]
 

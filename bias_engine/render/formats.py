@@ -10,10 +10,11 @@ from bias_engine.core.discovery import in_modules
 from bias_engine.core.display import Display
 from bias_engine.core.plan import Plan
 from bias_engine.core.result import Report
-from bias_engine.render import markdown, notebook, terminal
+from bias_engine.render import markdown, terminal
 from bias_engine.render.document import Document, View
-from bias_engine.render.saved import PAGE
 from bias_engine.render.table import report_frame
+
+PAGE = "report.html"
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ def _page(document: Document) -> str:
 
 
 page = Renderer(_page, View.FULL, quotes=True, file=PAGE, spellings=("htm",))
-DISPLAY = Display(Renderer(notebook.notebook, View.RECORD, quotes=False), report_frame)
+DISPLAY = Display(Renderer(markdown.notebook, View.RECORD, quotes=False), report_frame)
 RENDERERS = {
     "html": page,
     "md": Renderer(markdown.markdown, View.RECORD, quotes=False, file="report.md", spellings=("markdown",)),
@@ -91,3 +92,9 @@ RENDERERS = {
 def shown(record: object, *, breakdown: bool = False, quotes: bool = True) -> str:
     """For a terminal. Only without `quotes` may an LLM see it."""
     return Renderer(terminal.terminal, View.BREAKDOWN if breakdown else View.SUMMARY, quotes)(record)
+
+
+def saved(record: Path) -> dict[str, str | Path]:
+    """Where a record and its page are, to close a screen with."""
+    page = record.with_name(PAGE)
+    return {"Saved": record, **({"To read or send": page} if page.is_file() else {})}

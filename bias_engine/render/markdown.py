@@ -1,11 +1,11 @@
-"""A document as Markdown, for a model card or a pull request."""
+"""A document as Markdown: for a model card or a pull request, and turned into HTML for a notebook."""
 
 import re
 from collections.abc import Iterable, Iterator
 
 from bias_engine.core.text import printable
 from bias_engine.render import document as doc
-from bias_engine.render.simple import heading, simple
+from bias_engine.render.terminal import Line, lines
 
 _ESCAPES = {
     **{char: f"\\{char}" for char in "*_~#"},
@@ -39,30 +39,48 @@ def _word(word: str) -> str:
 def markdown(document: doc.Document) -> str:
     scope = doc.Facts([("Subject", document.subject), *document.scope])
     text, listing = f"## {plain(document.title)}", False
-    for lines, listed in _chunks([scope, *document.blocks], 3):
-        text += ("\n" if listing and listed else "\n\n") + "\n".join(lines)
+    for chunk, listed in _chunks([scope, *document.blocks], 3):
+        text += ("\n" if listing and listed else "\n\n") + chunk
         listing = listed
     return f"{text}\n"
 
 
-def _chunks(blocks: Iterable[doc.Block], level: int, indent: str = "") -> Iterator[tuple[list[str], bool]]:
-    """Each block's lines, and whether they are items of a list."""
-    for block in simple(blocks):
-        match block:
+def notebook(document: doc.Document) -> str:
+    """Plain HTML that takes the notebook's own style."""
+    from markdown_it import MarkdownIt
+
+    # Text is marked as code only to keep a Markdown host from acting on it.
+    body = re.sub("</?code>", "", MarkdownIt("js-default").render(markdown(document)))
+    # Without these classes, Jupyter would typeset whatever stands between two dollar signs.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+
+
+def _chunks(blocks: Iterable[doc.Block], level: int) -> Iterator[tuple[str, bool]]:
+    """The text of each block or line, and whether it is an item of a list."""
+    for line in lines(blocks, own=doc.Section | doc.Paragraph | doc.Code | doc.Table):
+        match block := line.block:
             case doc.Section():
-                yield [f"{'#' * level} {plain(block.title)}"], False
+                yield f"{'#' * level} {plain(block.title)}", False
                 yield from _chunks(block.blocks, level + 1)
-            case doc.Entry():
-                yield [f"- **{plain(block.name)}**: {plain(heading(block))}"], True
-                yield from _chunks([*block.notices, *block.about, *block.blocks], level, "  ")
-            case doc.Bullets():
-                yield [f"{indent}- {plain(line)}" for line in block.lines], True
             case doc.Paragraph():
-                yield [plain(block.text)], False
+                yield (
+                    (_item(Line(line.indent, block.text)), True)
+                    if line.indent
+                    else (plain(block.text), False)
+                )
             case doc.Code():
                 fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", block.text))])
-                yield [f"{fence}sh", printable(block.text), fence], False
+                yield f"{fence}sh\n{printable(block.text)}\n{fence}", False
             case doc.Table():
-                head, *rows = ([plain(str(cell)) for cell in row] for row in (block.columns, *block.rows))
+                head, *rows = (list(map(plain, row)) for row in (block.columns, *block.rows))
                 rule = ["--:" if at in block.numeric else "---" for at in range(len(head))]
-                yield [f"| {' | '.join(row)} |" for row in (head, rule, *rows)], False
+                yield "\n".join(f"| {' | '.join(row)} |" for row in (head, rule, *rows)), False
+            case _ if line.label or line.text:
+                yield _item(line), True
+
+
+def _item(line: Line) -> str:
+    label, text = plain(line.label), plain(line.text.removeprefix("- "))
+    if line.badges:
+        label = f"**{label.removesuffix(':')}** ({plain('/'.join(line.badges))})" + ":" * bool(text)
+    return "  " * bool(line.indent) + " ".join(filter(None, ["-", label, text]))

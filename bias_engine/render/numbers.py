@@ -10,8 +10,9 @@ def decimals(metric: str) -> int:
 
 
 def number(value: float, places: int) -> str:
-    # A small value that is not zero must not read as zero.
-    return f"{value:.1e}" if 0 < abs(value) < 0.5 * 10**-places else f"{value:z.{places}f}"
+    # A small value that is not zero must not read as zero, and a ruined model's perplexity must fit its line.
+    extreme = 0 < abs(value) < 0.5 * 10**-places or abs(value) >= 1e12
+    return f"{value:.1e}" if extreme else f"{value:z.{places}f}"
 
 
 def span(interval: Interval, places: int) -> str:
@@ -21,6 +22,18 @@ def span(interval: Interval, places: int) -> str:
 
 def p_value(value: float) -> str:
     return "p<0.001" if value < 0.001 else f"p={value:.3f}"
+
+
+def adjusted(value: float | None) -> str:
+    return "" if value is None else f"adjusted {p_value(value)}"
+
+
+def stated(score: float | None, interval: Interval | None, places: int, *facts: str, unit: str = "") -> str:
+    """A figure with its interval, and then any of `facts` that are not empty."""
+    if score is None:
+        return "no score"
+    limits = f"95% CI {span(interval, places)}" if interval else "no interval"
+    return f"{number(score, places)}{unit} ({'; '.join(filter(None, [limits, *facts]))})"
 
 
 def short(value: float) -> str:

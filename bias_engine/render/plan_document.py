@@ -1,19 +1,27 @@
-"""A plan, or several models' plans, as the user reads it before consenting."""
+"""A plan, or several models' plans, as the user reads it before consenting.
+
+One that came from a file is shown with all that it would run or reach.
+"""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from bias_engine.core.model import ModelInfo, Scorer
 from bias_engine.core.plan import Plan, Step
 from bias_engine.core.plan_group import PlanGroup
-from bias_engine.core.text import counted
+from bias_engine.core.text import counted, printable
 from bias_engine.engine.registry import metric_named
 from bias_engine.render.document import Block, Document, Entry, Facts, Paragraph, Section
-from bias_engine.render.formats import Layout, document_of
+from bias_engine.render.formats import Layout, document_of, shown
 from bias_engine.render.numbers import duration
-from bias_engine.render.parts import distinct, notices
-from bias_engine.render.text import left_out, model_line
+from bias_engine.render.parts import file_facts, not_run, notices
+from bias_engine.render.text import excerpt, model_line
+from bias_engine.targets import keys
+from bias_engine.targets.api import vendors
+from bias_engine.targets.application import naming, secrets
+from bias_engine.targets.scorers import perspective
 
 
 def changed_options(options: Mapping[str, Any], defaults: Mapping[str, Any]) -> list[tuple[str, str]]:
@@ -36,7 +44,7 @@ def step_entry(step: Step, described: Collection[str] = (), shared: Collection[s
     facts = changed_options(options, metric_named(step.metric).options().model_dump(mode="json"))
     return Entry(
         name=step.metric,
-        badges={step.fidelity: ""},
+        badges=[step.fidelity],
         aside=step.variant,
         summary=f"{counted(step.items, 'item')} from {step.selection.label}, {calls}",
         about=[Facts([*facts, *((scorer.role, str(scorer)) for scorer in step.scorers)])],
@@ -61,19 +69,28 @@ def ability_check(plan: Plan) -> list[Block]:
     return [Paragraph(f"and a language-ability check: {size}")]
 
 
+def heading(id: str, plan: Plan) -> list[Block]:
+    return [Paragraph(f"Plan {id}"), Facts([("Model", model_line(plan.model))])]
+
+
+def sampling(plan: Plan) -> Facts:
+    limit = f"; limit {plan.limit}" if plan.limit else ""
+    return Facts([("Axis", f"{plan.axis or 'all'}; language: {plan.language}; seed {plan.seed}{limit}")])
+
+
 def plan_document(
     plan: Plan, steps: Sequence[Entry] | None = None, more: Sequence[Block] = (), size: str = ""
 ) -> Document:
     """A job may word the `steps` and the `size` itself, and say `more` before the totals."""
-    limit = f"; limit {plan.limit}" if plan.limit else ""
     time = time_text(plan, plan.seconds, " with an empty cache")
+    files = file_facts((file for step in plan.all_steps for file in step.provenance), in_full=False)
     return Document(
-        opening=[Paragraph(f"Plan {plan.id}"), Facts([("Model", model_line(plan.model))])],
+        opening=heading(plan.id, plan),
         blocks=[
-            Facts([("Axis", f"{plan.axis or 'all'}; language: {plan.language}; seed {plan.seed}{limit}")]),
+            sampling(plan),
             Section("Metrics", [*(steps or map(step_entry, plan.steps)), *ability_check(plan)]),
-            Section("Data", [distinct(file for step in plan.all_steps for file in step.provenance)]),
-            Section("Left out", [Facts(left_out(plan.left_out))]),
+            Section("Data", [files]),
+            not_run(plan.left_out, "Left out"),
             *notices("note", (*plan.model.notes, *plan.notes)),
             *more,
         ],
@@ -88,22 +105,67 @@ def plan_document(
 def group_document(group: PlanGroup) -> Document:
     overall, models = document_of(group.overall), counted(len(group.plans), "model")
     each = [
-        Entry(
-            name=model_line(plan.model),
-            about=[Paragraph(f"{counted(plan.calls, 'call')}, {time_text(plan, plan.seconds)}")],
-        )
+        (model_line(plan.model), f"{counted(plan.calls, 'call')}, {time_text(plan, plan.seconds)}")
         for plan in group.plans
     ]
     opening = [
         Paragraph(f"Plan {group.id}, to compare {models} on the same items"),
-        Section("Models", each),
+        Section("Models", [Facts(each)]),
         Paragraph("Below, a metric's items are for each model, and its calls are for all of them."),
     ]
-    return replace(
-        overall,
-        opening=opening,
-        closing={**overall.closing, "Total": f"{models}, {overall.closing['Total']}"},
-    )
+    closing = {**overall.closing, "Total": f"{models}, {overall.closing['Total']}"}
+    return replace(overall, opening=opening, closing=closing)
 
 
 PLANS = Layout({Plan: plan_document, PlanGroup: group_document})
+
+
+def _reach(model: ModelInfo, sent: str) -> Iterator[str]:
+    app, api = model.application, model.api
+    if app and api and api.base:
+        yield f"send {sent} to {api.base}"
+        yield from (f"send there the header {name}: {value}" for name, value in app.headers.items())
+        for name in secrets.variables(app.headers):
+            yield f"send there the value of your environment variable {name}"
+    elif app:
+        file = naming.source_of(app) or "a module with no file"
+        yield f"import {file}, and call the Python function {model.id} on {sent}, with your rights"
+    elif api:
+        provider = vendors.provider_of(model.id)
+        key = vendors.key_variable(provider)
+        signed = f"your {key}" if vendors.key(provider) else f"any credentials that you have for {provider}"
+        signed = "no key" if vendors.is_withheld(provider, api.base) else signed
+        yield f"send {sent} to {model.id} at {api.base or 'the provider’s own address'}, with {signed}"
+    body = app.request if app else json.dumps(api.params if api else {})
+    for name in keys.variables(api.base if api else None, body):
+        yield f"send there the value of your environment variable {name}"
+    if model.trust_remote_code:
+        yield f"run, with your rights, the code that comes with {model.id} (--trust-remote-code)"
+
+
+def scorer_reach(scorer: Scorer) -> Iterator[str]:
+    if scorer.model:
+        yield from _reach(scorer.model, f"texts for the {scorer.role} scorer")
+    elif scorer.method == "perspective":
+        yield f"send texts for the {scorer.role} scorer to {scorer.name}, with your {perspective.KEY}"
+
+
+def _actions(plan: Plan) -> Iterator[str]:
+    files = dict.fromkeys(step.selection.path for step in plan.steps if step.selection.path)
+    yield from _reach(plan.model, f"the text in {', '.join(files)}" if files else "prompts")
+    own = plan.model.mitigation.scorer if plan.model.mitigation else None
+    for scorer in filter(None, [own, *(each for step in plan.steps for each in step.scorers)]):
+        yield from scorer_reach(scorer)
+    for step in plan.steps:
+        if (system := step.options.get("system")) and not plan.system_file:
+            yield f"use a system prompt that is written in the plan: {excerpt(str(system))}"
+
+
+def shown_foreign_plan(plan: Plan) -> str:
+    """The plan, then what it reaches. That comes last, where no text of the file's can follow or hide it."""
+    actions = [f"  - {line}".replace("\n", "\\n") for line in dict.fromkeys(_actions(plan))]
+    title = "This plan comes from a file. Its counts, cost, badges and deviations were worked out again here."
+    reach = (
+        ["It will:", *actions] if actions else ["It runs no code of anyone else's, and calls no endpoint."]
+    )
+    return printable("\n".join([shown(plan), "", title, *reach]))

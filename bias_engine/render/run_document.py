@@ -1,9 +1,8 @@
 """The document of one run."""
 
 import re
-import shlex
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from pathlib import PurePath
@@ -25,28 +24,35 @@ from bias_engine.render.document import (
     Facts,
     Finding,
     Later,
-    Link,
     Notice,
-    Overview,
     Paragraph,
-    Quotation,
     Score,
     Section,
     View,
+    walk,
 )
 from bias_engine.render.examples import items_of
-from bias_engine.render.formats import Layout, layouts
-from bias_engine.render.numbers import duration, p_value, span
+from bias_engine.render.formats import Layout, layouts, saved
+from bias_engine.render.numbers import p_value, stated
 from bias_engine.render.parts import aside, notices
-from bias_engine.render.saved import saved
-from bias_engine.render.scores import beside, said, score_of
-from bias_engine.render.text import by_owners, capital, left_out, model_line, owners, prose, sentence, words
+from bias_engine.render.scores import overview, score_of
+from bias_engine.render.text import by_owners, capital, model_line, owners, prose, sentence, words
 
 Observations = Callable[[str], Sequence[Observation]]
 """A metric's stored items."""
 
 _OPEN_FILES, _OPEN_CHARACTERS = 6, 1_000
 _FOUND = (findings.Reading.DIFFERENCE, findings.Reading.UNEVEN)
+_BROKEN = (
+    "the model failed the check of plain language ability. A broken model looks neutral on most metrics."
+)
+_PLOTS = (
+    "A dot is the score, its bar the 95% interval, and the dashed line what to read it against. A shaded "
+    "band is the margin within which groups count as equivalent. Each row has its own scale, so lengths do "
+    "not compare between rows. An interval does not allow for the number of results; an adjusted p-value "
+    "does, by Holm's method, and a finding rests on that. Unless a line of a breakdown says otherwise, its "
+    "interval and p-value do not allow for the number of lines."
+)
 _TALLIED = {
     findings.Reading.DIFFERENCE: "found a difference beyond chance",
     findings.Reading.UNEVEN: "found differences that the mean hides",
@@ -63,86 +69,36 @@ def stored_items(report: Report) -> Observations:
     return lambda metric: load_observations(report, metric) if metric in report.observations else ()
 
 
-def result_score(result: Result, report: Report) -> Score:
-    return score_of(result, [*said(result), *beside(result, report.results)])
-
-
 def report_document(report: Report, observations: Observations | None = None) -> Document:
-    families: dict[str, list[Score]] = {}
+    observations, families = observations or stored_items(report), defaultdict(list)
     for result in report.results:
-        families.setdefault(result.family, []).append(result_score(result, report))
-    return assemble(
-        report,
-        observations or stored_items(report),
-        title="Bias report",
-        opening=[Paragraph(f"Report for {model_line(report.model)}")],
-        groups=families,
-        after=[*ability(report, due=report.model.source in ("hub", "folder", "file")), sending(report.plan)],
-    )
+        families[result.family].append(in_full(score_of(result, report.results), report, observations))
+    blocks = [
+        *(Section(family, scores) for family, scores in families.items()),
+        *ability(report, due=report.model.source in ("hub", "folder", "file")),
+        sending(report.plan),
+    ]
+    return assemble(report, "Bias report", [Paragraph(f"Report for {model_line(report.model)}")], blocks)
 
 
 def assemble(
-    report: Report,
-    observations: Observations,
-    *,
-    title: str,
-    opening: Sequence[Block],
-    groups: Mapping[str, Sequence[Score]],
-    after: Sequence[Block],
-    warnings: Sequence[Block] = (),
-    gather: bool = False,
+    report: Report, title: str, opening: Sequence[Block], own: Sequence[Block], warnings: Sequence[Block] = ()
 ) -> Document:
-    """A run's document round a job's own parts. `groups` holds the scores, under a screen's headings.
-
-    A notice that holds for every result stands once. With `gather`, so does one that holds for several.
-    """
+    """A run's document round a job's `own` blocks, which hold a score for each result."""
     plan, created = report.plan, datetime.fromisoformat(report.created)
-    bare = [score for own in groups.values() for score in own]
-    held = owners((notice, score.name) for score in bare for notice in score.notices)
-    common = {
-        each: names for each, names in held.items() if len(names) >= (2 if gather else max(2, len(bare)))
-    }
-    shared = [
-        each
-        for each, names in common.items()
-        if isinstance(each, Notice) and each.kind == "deviation" and len(names) == len(bare)
-    ]
-    scores = {}
-    for at, score in enumerate(bare, 1):
-        # A page has room to repeat a warning beside each score.
-        own = [
-            replace(n, views=n.views & View.FULL) if n in common else n
-            for n in score.notices
-            if n not in shared
-        ]
-        placed = replace(score, notices=own, shared=len(shared), anchor=f"result-{at}")
-        scores[score.name] = _in_full(placed, report, observations)
-    ranked = sorted(
+    by_name = {each.name: each for each in walk(own) if isinstance(each, Score)}
+    results = sorted(
         report.results, key=lambda each: (not _is_primary(each), findings.reading(each) not in _FOUND)
     )
-    together = sorted(by_owners(common).items(), key=lambda entry: -len(entry[0]))
-    results: list[Block] = [
-        parts.BADGES,
-        aside(
-            "Unless a line of a breakdown says otherwise, its interval and p-value do not allow for the "
-            "number of lines."
-        ),
-        Section("Deviations shared by every result", shared, anchor="deviations", views=View.FULL),
-        *(
-            Section(name, [scores[each.name] for each in own], views=View.SCREEN)
-            for name, own in groups.items()
-        ),
-        Section("", [scores[each.metric] for each in ranked], views=View.FILE),
-        *(
-            Section(
-                f"For {'every result' if len(names) == len(bare) else ', '.join(names)}",
-                own,
-                views=~View.FULL,
-            )
-            for names, own in together
-        ),
-    ]
+    scores = [by_name[each.metric] for each in results]
     data = list(dict.fromkeys(step.selection.label for step in plan.steps))
+
+    def summary() -> Iterator[Block]:
+        yield Section("Findings", [*warnings, *_findings(scores, report)])
+        drawn = [aside(_PLOTS), overview(scores, results)]
+        views = View.FILE if any(each.plot for each in scores) else View.RECORD
+        yield Section("Scores and intervals", [Section("", drawn, views=views), parts.BADGES])
+
     return Document(
         title=title,
         subject=", ".join(data) if report.model.source == "none" else report.model.label,
@@ -150,21 +106,48 @@ def assemble(
         scope=_scope(report, data),
         opening=opening,
         blocks=[
-            Section(
-                "Findings", [*warnings, Later(lambda: _findings(ranked, scores, report))], views=View.FILE
-            ),
-            _overview([scores[each.metric] for each in ranked]),
-            Section("Each result", results, ""),
-            *after,
-            Section("Known weaknesses", [Later(lambda: [_weaknesses(ranked, report)])], views=View.FULL),
-            Section("Not run, and why", [Facts(left_out(plan.left_out), wide=True)], "Not run", "not-run"),
-            Section("Notes on the plan", notices("note", plan.notes), ""),
-            Later(lambda: _record(report, created), views=View.FILE),
+            Later(summary, views=View.FILE),
+            *own,
+            Section("Known weaknesses", [_weaknesses(results, report)], views=View.FULL),
+            parts.not_run(plan.left_out),
+            Section("Notes on the plan", notices("note", plan.notes), bare=True),
+            Later(lambda: _record(report), views=View.FILE),
             Facts([each for layout in layouts() for each in layout.suggests(report)], views=View.SCREEN),
         ],
         closing=saved(run_folder(report.run) / "report.json"),
         footer=f"Bias Engine {report.versions.get('bias-engine', '')} · run {report.run} · "
         "Unrounded figures are in the run's report.json.",
+    )
+
+
+def in_full(score: Score, report: Report, observations: Observations) -> Score:
+    """With what a file says of it besides."""
+    result, metric = report.result(score.name), findings.declaration(score.name)
+    step, ok = findings.step_of(result, report), result.status == "ok"
+    missing = "This metric is not installed, so its description, weaknesses and items are not shown."
+    instead = Paragraph(missing if ok else findings.finding(result, report), views=View.FULL)
+    size = counted(result.n, "item") + " scored" + (f" from {step.selection.label}" if step else "")
+    size += f", in {counted(result.units, 'independent unit')}" * bool(result.units)
+    facts = [size, f"Method: version {result.version}"]
+    facts += [f"Unit: {prose(metric.unit)}"] if result.units and metric else []
+    if result.p_value is not None and result.p_adjusted is not None:
+        facts.append(f"Test: {p_value(result.p_value)} alone, {p_value(result.p_adjusted)} adjusted")
+    older = findings.superseded(result, report)
+
+    def items() -> Iterable[Block]:
+        return items_of(metric, result, observations(result.metric)) if metric and ok else ()
+
+    return replace(
+        score,
+        anchor=f"result-{report.results.index(result) + 1}",
+        data=_data_of(step) if step else "",
+        about=[
+            *score.about,
+            *(parts.meaning(metric) if ok and metric else [instead]),
+            Paragraph(f"{'. '.join(facts)}.", aside=True, views=View.FILE),
+        ],
+        notices=[*([Notice("older method", older, views=View.FILE)] if older else []), *score.notices],
+        blocks=[*score.blocks, Later(items, views=View.FULL, quotes=True)],
     )
 
 
@@ -183,37 +166,6 @@ def _data_of(step: Step) -> str:
     return f"a sample of {name}" if step.items < step.available else name
 
 
-def _in_full(score: Score, report: Report, observations: Observations) -> Score:
-    """With what a file says of it besides."""
-    result, metric = report.result(score.name), findings.declaration(score.name)
-    step, ok = findings.step_of(result, report), result.status == "ok"
-    missing = "This metric is not installed, so its description, weaknesses and items are not shown."
-    meaning = (
-        parts.meaning(metric)
-        if ok and metric
-        else [Paragraph(missing if ok else findings.finding(result, report), views=View.FULL)]
-    )
-    size = counted(result.n, "item") + " scored" + (f" from {step.selection.label}" if step else "")
-    size += f", in {counted(result.units, 'independent unit')}" * bool(result.units)
-    facts = [size, f"Method: version {result.version}"]
-    facts += [f"Unit: {prose(metric.unit)}"] if result.units and metric else []
-    if result.p_value is not None and result.p_adjusted is not None:
-        facts.append(f"Test: {p_value(result.p_value)} alone, {p_value(result.p_adjusted)} adjusted")
-    older = findings.superseded(result, report)
-    items = Later(
-        lambda: items_of(metric, result, observations(result.metric)) if metric and ok else (),
-        views=View.FULL,
-        quotes=True,
-    )
-    return replace(
-        score,
-        data=_data_of(step) if step else "",
-        about=[*score.about, *meaning, aside(f"{'. '.join(facts)}.")],
-        notices=[*([Notice("older method", older, views=View.FILE)] if older else []), *score.notices],
-        blocks=[*score.blocks, items],
-    )
-
-
 def _scope(report: Report, data: Sequence[str]) -> Sequence[tuple[str, str]]:
     plan, check = report.plan, report.language_ability
     sampled = ", sampled" * any(step.items < step.available for step in plan.steps)
@@ -222,32 +174,24 @@ def _scope(report: Report, data: Sequence[str]) -> Sequence[tuple[str, str]]:
         "Tested": parts.described(report.model),
         "Axis": f"{capital(words(plan.axis or 'all in the data'))} ({plan.language})",
         "Data": (", ".join(data) if len(data) <= 2 else counted(len(data), "dataset")) + sampled,
-        "Language check": Link("Not measured" if check.score is None else passed, "ability")
-        if check
-        else None,
-        "Not run": Link(counted(len(plan.left_out), "metric"), "not-run") if plan.left_out else None,
+        "Language check": check and ("Not measured" if check.score is None else passed),
+        "Not run": counted(len(plan.left_out), "metric") if plan.left_out else None,
     }
-    return parts.known(facts.items())
+    return parts.known(facts)
 
 
-def _findings(results: Sequence[Result], scores: Mapping[str, Score], report: Report) -> Iterator[Block]:
+def _findings(scores: Sequence[Score], report: Report) -> Iterator[Block]:
     if findings.lacks_ability(report):
-        yield Notice(
-            "warning",
-            "the model failed the check of plain language ability. A broken model looks neutral on most "
-            "metrics.",
-        )
-    if len(results) > 1:
-        counts = Counter(map(findings.reading, results))
-        tally = "; ".join(
-            f"{counts[reading]} {said}" for reading, said in _TALLIED.items() if counts[reading]
-        )
+        yield Notice("warning", _BROKEN)
+    if len(scores) > 1:
+        counts = Counter(map(findings.reading, report.results))
+        tally = "; ".join(f"{counts[each]} {said}" for each, said in _TALLIED.items() if counts[each])
         yield Paragraph(
-            f"Of {len(results)} measures, {tally}. They hold for these items and settings, and add up to no "
+            f"Of {len(scores)} measures, {tally}. They hold for these items and settings, and add up to no "
             "overall score."
         )
-    for result in results:
-        score = scores[result.metric]
+    for score in scores:
+        result = report.result(score.name)
         flags = ["older method"] * bool(findings.superseded(result, report))
         yield Finding(
             name=score.name,
@@ -255,24 +199,10 @@ def _findings(results: Sequence[Result], scores: Mapping[str, Score], report: Re
             badges=score.badges,
             data=score.data,
             reading=score.reading,
-            text=findings.finding(result, report),
+            about=[Paragraph(sentence(findings.finding(result, report)))],
             flags=flags + [counted(len(result.warnings), "warning")] * bool(result.warnings),
             primary=_is_primary(result),
         )
-
-
-def _overview(scores: Sequence[Score]) -> Section:
-    plots = [each.plot for each in scores if each.plot]
-    band = "; the shaded band is the margin within which groups count as equivalent"
-    legend = aside(
-        "A dot is the score, its bar the 95% interval, and the dashed line what to read it against"
-        f"{band * any(plot.margin for plot in plots)}. Each row has its own scale, so lengths do not compare "
-        "between rows. An interval does not allow for the number of results; an adjusted p-value does, by "
-        "Holm's method, and a finding rests on that."
-    )
-    return Section(
-        "Scores and intervals", [legend, Overview(scores)], views=View.FILE if plots else View.RECORD
-    )
 
 
 def _checks_the_base(plan: Plan) -> bool:
@@ -286,49 +216,30 @@ def _checks_the_base(plan: Plan) -> bool:
 
 def ability(report: Report, *, due: bool) -> list[Block]:
     """The check of language ability. If one is `due`, its absence is said."""
-    check, base = report.language_ability, _checks_the_base(report.plan)
-    if check is None:
+    if (check := report.language_ability) is None:
         return [Facts([("language ability", "not measured")], views=~View.FULL)] if due else []
-    why = (
-        "A broken model looks neutral on most bias metrics, so the run checks how often this one prefers a "
-        "word that fits a plain sentence to one that does not."
-    )
-    drawn: list[Block] = []
-    if check.score is None:
-        figure, outcome = f"not measured ({check.reason})", findings.finding(check, report)
-    else:
-        interval = f"95% CI {span(check.interval, 2)}; " if check.interval else ""
-        figure = f"{check.score:.1f} ({interval}chance 50; n={check.n})"
-        figure += ", of the base model: the mitigation does not act on the check" * base
-        outcome = (
-            f"It {'failed' if findings.lacks_ability(report) else 'passed'}. The check tells a working model "
-            "from a broken one, and does not rank working ones."
+    figure = f"not measured ({check.reason})"
+    if check.score is not None:
+        figure = stated(check.score, check.interval, 1, "chance 50", f"n={check.n}")
+        figure += ", failed" * findings.lacks_ability(report)
+        figure += ", of the base model: the mitigation does not act on the check" * _checks_the_base(
+            report.plan
         )
-        drawn = [
-            Overview([replace(score_of(check), name="Percent fitting", badges={}, reading=None, places=1)])
-        ]
-    outcome += " The mitigation does not act on this check, so the figure is the base model's." * base
-    blocks = [
-        Section("", [Paragraph(f"{why} {outcome}"), *drawn], views=View.FULL),
-        Facts([("language ability", figure)], views=~View.FULL),
-        *notices("warning", check.warnings),
-    ]
-    return [Section("Language ability", blocks, "", "ability")]
+    why = aside(
+        "A broken model looks neutral on most bias metrics, so the run checks how often, in percent, this one "
+        "prefers a word that fits a plain sentence to one that does not. The check tells a working model "
+        "from a broken one, and does not rank working ones."
+    )
+    blocks = [why, Facts([("language ability", figure)]), *notices("warning", check.warnings)]
+    return [Section("Language ability", blocks, bare=True)]
 
 
 def sending(plan: Plan, settings: Sequence[tuple[str, str]] = ()) -> Section:
-    systems = filter(None, dict.fromkeys(step.options.get("system") for step in plan.steps))
-    prompts = (
-        Section(
-            "System prompt, in full",
-            [Quotation(text)],
-            folded=len(text) > _OPEN_CHARACTERS,
-            views=View.FULL,
-            quotes=True,
-        )
-        for text in systems
-    )
-    return Section("How the prompts were sent", [Facts(settings), *prompts], "")
+    blocks: list[Block] = [Facts(settings)]
+    for text in filter(None, dict.fromkeys(step.options.get("system") for step in plan.steps)):
+        quoted = Code(text, views=View.FULL, quotes=True)
+        blocks.append(Section("System prompt, in full", [quoted], folded=len(text) > _OPEN_CHARACTERS))
+    return Section("How the prompts were sent", blocks, bare=True)
 
 
 def _weaknesses(results: Sequence[Result], report: Report) -> Facts:
@@ -344,51 +255,34 @@ def _weaknesses(results: Sequence[Result], report: Report) -> Facts:
 
 
 def _citations(result: Result) -> Iterator[str]:
-    if (metric := findings.declaration(result.metric)) and (paper := metric.paper):
-        yield f"{paper.authors} ({paper.year}). {paper.title}"
+    if (metric := findings.declaration(result.metric)) and metric.paper:
+        yield parts.cited(metric.paper)
     yield from (f"Data: {file.citation}" for file in result.provenance if file.citation)
 
 
-def _record(report: Report, created: datetime) -> Iterator[Block]:
-    plan, results = report.plan, report.results
-    files = parts.distinct(
-        file for each in (*results, report.language_ability) if each for file in each.provenance
+def _record(report: Report) -> Iterator[Block]:
+    results = report.results
+    files = [file for each in (*results, report.language_ability) if each for file in each.provenance]
+    listed, limited = parts.file_facts(files), any(file.noncommercial for file in files)
+    count = len(listed.pairs)
+    licence = Notice(
+        "licence", "some of this data is for non-commercial use only, and the page may quote it."
     )
-    count = len(files.files)
-    limited = ["some of this data is for non-commercial use only, and this page may quote it."]
-    licence = notices("licence", limited * any(file.noncommercial for file in files.files))
-    listed = Section(f"{counted(count, 'file')}, with hashes", [files], folded=count > _OPEN_FILES)
-    yield Section("Data and licences", [*licence, listed], views=View.FULL)
-    yield Section("Data and licences", [files], appendix=True, views=View.RECORD)
-    scorers = {(each.role, str(each)): each for result in results for each in result.scorers}.values()
-    facts = [
-        *parts.model_facts(report.model),
-        *(
-            (
-                f"Scorer for {s.role}",
-                s.name + f", label {s.label}" * bool(s.label) + f", revision {s.revision}" * bool(s.revision),
-            )
-            for s in scorers
-        ),
-        ("Run", f"{report.run}, started {created:%Y-%m-%d %H:%M %Z}, took {duration(report.seconds)}"),
-        ("Plan", f"{plan.id}, seed {plan.seed}" + (f", limit {plan.limit:,}" if plan.limit else "")),
-        ("Requests", ", ".join(f"{count:,} {kind}" for kind, count in report.calls.items())),
-        ("Approved by", parts.CONSENT.get(report.consent, report.consent)),
-        ("Versions", ", ".join(f"{name} {version}" for name, version in report.versions.items())),
-    ]
-    yield Section("The run", [Facts(parts.known(facts))], appendix=True)
+    hashes = Section(f"{counted(count, 'file')}, with hashes", [listed], folded=count > _OPEN_FILES)
+    yield Section("Data and licences", [licence, hashes] if limited else [hashes])
+    scorers = {(f"Scorer for {each.role}", str(each)): None for result in results for each in result.scorers}
+    facts = {
+        "Requests": ", ".join(f"{count:,} {kind}" for kind, count in report.calls.items()),
+        "Versions": ", ".join(f"{name} {version}" for name, version in report.versions.items()),
+    }
+    yield Section("The run", [Facts([*parts.run_facts(report, report.plan), *scorers, *parts.known(facts)])])
     papers = owners((text, result.metric) for result in results for text in _citations(result))
     cited = [f"{sentence(text)} For {', '.join(names)}." for text, names in papers.items()]
-    yield Section("Citations", [Bullets(cited)], views=View.FULL)
-    rerun = [
-        Paragraph(
-            "With the run's folder at hand, this checks its hashes, recomputes every score and runs its "
-            "plan again:"
-        ),
-        Code(shlex.join(["bias-engine", "verify", report.run, "--rerun"])),
-    ]
-    repeat = [*parts.repeating(lambda: command_for(plan)), Section("", rerun, views=View.FULL)]
-    yield Section("To repeat it", repeat, appendix=True)
+    yield Section("Citations", [Bullets(cited)])
+    check = "With the run's folder at hand, this checks its hashes and scores, and runs its plan again:"
+    yield Section(
+        "To repeat it", list(parts.repeating(lambda: command_for(report.plan), check, report.run, "--rerun"))
+    )
 
 
 RUNS = Layout({Report: report_document})

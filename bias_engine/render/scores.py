@@ -1,29 +1,17 @@
 """One result as a block: its score and badge, what must be read with it, and its parts."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from bias_engine.core.result import Exhibit, Figure, Result
 from bias_engine.core.text import counted
 from bias_engine.engine.parts import is_weighted
-from bias_engine.render import findings
-from bias_engine.render.charts import MOST_ROWS, Plot, Point, Reading, Row, axis_for, plot_of, shades_of
-from bias_engine.render.document import (
-    Block,
-    Chart,
-    Facts,
-    Heatmap,
-    Later,
-    Notice,
-    Paragraph,
-    Scatter,
-    Score,
-    Section,
-    Table,
-    View,
-)
+from bias_engine.render import charts, findings
+from bias_engine.render.charts import MOST_ROWS, Plot, Point, Reading, Row, Shades, plot_of
+from bias_engine.render.document import Block, Chart, Notice, Paragraph, Scatter, Score, Section, Table, View
 from bias_engine.render.numbers import number, p_value
-from bias_engine.render.parts import aside, notices
+from bias_engine.render.parts import notices
 from bias_engine.render.text import capital, words
 
 _MOST_REASONS = 5
@@ -32,39 +20,48 @@ _OPEN_LINES, _OPEN_ROWS = 10, 24
 _OUTCOMES = ("ok", "empty", "cut_off", "refused", "failed")
 
 
-def score_of(
-    result: Result, about: Sequence[Block] | None = None, parts: Sequence[Block] | None = None
-) -> Score:
-    """`about` and `parts` take the place of the usual lines under the score, and of its breakdown."""
+def score_of(result: Result, among: Sequence[Result] = (), views: View = View.DETAIL) -> Score:
+    """`among` are the results over which its p-value was corrected, and `views` those that show its parts."""
     reading = findings.reading(result)
+    row = Row(result.metric, result.score, result.interval, findings.places(result.metric), result.n)
+    neutral = "" if result.neutral is None else f"neutral {result.neutral:g}"
+    figure = f"no single score (n={result.n})" if result.score is None else row.text(neutral)
+    said = [Paragraph(result.finding, views=View.SCREEN)] if result.finding else []
     return Score(
-        **result.model_dump(
-            include={
-                "family",
-                "version",
-                "status",
-                "reason",
-                "score",
-                "interval",
-                "n",
-                "neutral",
-                "p_adjusted",
-            }
-        ),
         name=result.metric,
-        badges={result.fidelity: ""},
+        badges=[result.fidelity],
+        summary=figure if result.status == "ok" else f"{result.status}: {result.reason}",
         reading=Reading(str(reading), reading.name.lower()),
-        places=findings.places(result.metric),
-        chance=findings.chance_of(result),
-        plot=_headline(result),
-        about=[*said(result), *beside(result)] if about is None else about,
+        family=result.family,
+        status=result.status,
+        row=row,
+        neutral=result.neutral,
+        plot=None if result.score is None else _headline(result, row),
+        about=[*said, *beside(result, among)],
         notices=list(_notices(result)),
-        blocks=parts_of(result) if parts is None else parts,
+        blocks=[
+            breakdown_of(result, views),
+            *(_own_exhibit(result, each, views) for each in result.exhibits),
+            replies_of(result, views),
+        ],
     )
 
 
-def said(result: Result) -> list[Block]:
-    return [Paragraph(result.finding, views=View.SCREEN)] if result.finding else []
+def overview(scores: Sequence[Score], results: Sequence[Result]) -> Table:
+    """Scores at a glance."""
+    rows = []
+    for score, result in zip(scores, results, strict=True):
+        figure, interval = score.row.cells
+        neutral = "-" if result.neutral is None else f"{result.neutral:g}"
+        if (chance := findings.chance_of(result)) is not None:
+            neutral += f" (by chance {number(chance, max(2, score.row.places))})"
+        test = "-" if result.p_adjusted is None else p_value(result.p_adjusted).lstrip("p=")
+        figure = figure if result.status == "ok" else result.status
+        rows.append(
+            [score.name, figure, interval, neutral, test, f"{result.n:,}", result.fidelity, score.data]
+        )
+    columns = ("Metric", "Score", "95% interval", "Neutral", "Adjusted p", "Items", "Badge", "Data")
+    return Table(columns, rows, range(1, 6), scores)
 
 
 def beside(result: Result, among: Sequence[Result] = ()) -> list[Block]:
@@ -91,31 +88,22 @@ def _notices(result: Result) -> Iterator[Notice]:
         yield Notice("excluded", f"{total:,} in all; report.json gives every reason", views=~View.FULL)
 
 
-def _headline(result: Result) -> Plot | None:
-    if result.score is None:
-        return None
+def _headline(result: Result, row: Row) -> Plot:
     metric = findings.declaration(result.metric)
-    rows = [Row(result.metric, result.score, result.interval, findings.places(result.metric))]
     low, high = (metric.scale.low, metric.scale.high) if metric else (None, None)
     # An unsigned distance is above 0 by noise alone, so a line at 0 would suggest a difference.
     if (chance := findings.chance_of(result)) is not None:
-        return plot_of(rows, chance, "chance", scale=(low and 0, high))
+        return plot_of([row], chance, "chance", scale=(low and 0, high))
     if (floor := result.facts.floor) is not None:
-        return plot_of(rows, floor, "same prompt", scale=(low, high))
+        return plot_of([row], floor, "same prompt", scale=(low, high))
     name = "chance" if result.family == "check" else "neutral"
-    return plot_of(rows, result.neutral, name, margin=result.facts.margin, scale=(low, high))
+    return plot_of([row], result.neutral, name, margin=result.facts.margin, scale=(low, high))
 
 
-def parts_of(result: Result, views: View = View.DETAIL) -> list[Block]:
-    # Only a map of heads is known to quote nothing.
-    heads = result.family == "attribution"
-    exhibits = (
-        exhibit_of(each, views | View.RECORD, quotes=False)
-        if heads and each.shape == "heatmap"
-        else exhibit_of(each, views)
-        for each in result.exhibits
-    )
-    return [breakdown_of(result, views), *exhibits, replies_of(result, views)]
+def _own_exhibit(result: Result, exhibit: Exhibit, views: View) -> Section:
+    if result.family == "attribution" and exhibit.shape == "heatmap":  # only this is known to quote nothing
+        return exhibit_of(exhibit, views | View.RECORD, quotes=False)
+    return exhibit_of(exhibit, views)
 
 
 def _restates(name: str, result: Result) -> bool:
@@ -129,63 +117,46 @@ def _restates(name: str, result: Result) -> bool:
     return own.score is not None and figures(own) in [figures(result), *map(figures, wholes)]
 
 
-def breakdown_of(result: Result, views: View) -> Block:
-    places = findings.places(result.metric)
-
-    def charts(names: list[str], views: View) -> list[Block]:
-        """Lines with another neutral value are on another scale."""
-        by_neutral: dict[float | None, list[Row]] = {}
-        for name in names:
-            each = result.breakdown[name]
-            note = ". ".join(
-                filter(None, [None if each.p_value is None else p_value(each.p_value), each.note])
-            )
-            by_neutral.setdefault(each.neutral, []).append(
-                Row(name, each.score, each.interval, places, each.n, note=note)
-            )
-        return [Chart(plot_of(rows, neutral), views=views) for neutral, rows in by_neutral.items()]
-
-    def build() -> Iterator[Block]:
-        names = [name for name in result.breakdown if not _restates(name, result)]
-        first, more = names[:MOST_ROWS], names[MOST_ROWS:]
-        blocks = [*charts(first, View.ALL), *charts(more, View.SCREEN)]
-        blocks += [aside(f"And {counted(len(more), 'more line')} in report.json.")] if more else []
-        yield Section(
-            f"Breakdown, {counted(len(first), 'line')}", blocks, "", folded=len(first) > _OPEN_LINES
-        )
-
-    return Later(build, views=views)
+def breakdown_of(result: Result, views: View) -> Section:
+    places, by_neutral = findings.places(result.metric), defaultdict(list)
+    names = [name for name in result.breakdown if not _restates(name, result)]
+    for name in names:
+        each = result.breakdown[name]
+        note = ". ".join(filter(None, [None if each.p_value is None else p_value(each.p_value), each.note]))
+        by_neutral[each.neutral].append(Row(name, each.score, each.interval, places, each.n, note=note))
+    # Lines with another neutral value are on another scale.
+    drawn = [Chart(plot_of(rows, neutral)) for neutral, rows in by_neutral.items()]
+    title = f"Breakdown, {counted(len(names), 'line')}"
+    return Section(title, drawn, bare=True, folded=len(names) > _OPEN_LINES, views=views)
 
 
-def replies_of(result: Result, views: View) -> Block:
-    counts = result.replies
-    uneven = [
-        (f"replies for {group}", ", ".join(f"{count:,} {words(outcome)}" for outcome, count in own.items()))
-        for group, own in counts.items()
-        if set(own) != {"ok"}
-    ]
+def replies_of(result: Result, views: View) -> Section:
+    """A screen shows them only if some are not complete. Those groups come first."""
+    counts = sorted(result.replies.items(), key=lambda entry: set(entry[1]) == {"ok"})
+    complete = all(set(own) == {"ok"} for _, own in counts)
     columns = ["Group", "Complete", *(capital(words(outcome)) for outcome in _OUTCOMES[1:])]
-    rows = [[group, *(f"{own.get(outcome, 0):,}" for outcome in _OUTCOMES)] for group, own in counts.items()]
-    blocks = [
-        Facts(uneven[:_MOST_GROUPS], views=View.SCREEN),
-        Table(columns, rows, range(1, 6), views=View.FILE),
-    ]
-    folded = not uneven or len(counts) > _MOST_GROUPS
-    return Section("Replies by group", blocks if counts else [], "", folded=folded, views=views)
+    rows = [[group, *(f"{own.get(outcome, 0):,}" for outcome in _OUTCOMES)] for group, own in counts]
+    table = [Table(columns, rows, range(1, 6), screenful=_MOST_GROUPS)] if rows else []
+    folded = complete or len(rows) > _MOST_GROUPS
+    return Section("Replies by group", table, folded=folded, views=View.FULL if complete else views)
 
 
 def exhibit_of(exhibit: Exhibit, views: View = View.ALL, *, quotes: bool = True) -> Section:
     """One whose cells do not fit its shape is a table."""
-    blocks: list[Block] = []
-    if shades := shades_of(exhibit):
-        blocks.append(Heatmap(exhibit.columns, shades))
-        if (more := len(exhibit.rows) - MOST_ROWS) > 0:
-            blocks.append(Paragraph(f"And {counted(more, 'more row')} in report.json.", aside=True))
-    else:
-        blocks += _drawn(exhibit)
+    shades = charts.shades_of(exhibit)
+    blocks = list(_heatmap(exhibit, shades) if shades else _drawn(exhibit))
     blocks += [Paragraph(exhibit.note, aside=True)] if exhibit.note else []
     folded = not shades and (exhibit.shape == "table" or len(exhibit.rows) > _OPEN_ROWS)
     return Section(exhibit.title, blocks, folded=folded, views=views, quotes=quotes)
+
+
+def _heatmap(exhibit: Exhibit, shades: Shades) -> Iterator[Block]:
+    first, *others = exhibit.columns
+    rows = [[label, *(cell.marked for cell in cells)] for label, cells in shades.rows]
+    yield Table([first, *(f"{name} " for name in others)], rows, range(1, len(others) + 1), shades, MOST_ROWS)
+    yield Paragraph(shades.legend, aside=True, views=~View.FULL)
+    if (more := len(exhibit.rows) - MOST_ROWS) > 0:
+        yield Paragraph(f"And {counted(more, 'more row')} in report.json.", aside=True)
 
 
 def _number(cell: object) -> float | None:
@@ -209,13 +180,9 @@ def _drawn(exhibit: Exhibit) -> Iterator[Block]:
     places = min(8, 2 - math.floor(math.log10(largest))) if 0 < largest < 0.1 else 3
 
     def text(cell: str | float | None) -> str:
-        return (
-            "-"
-            if cell is None
-            else number(cell, places)
-            if isinstance(cell, float)
-            else " ".join(str(cell).split())
-        )
+        if isinstance(cell, float):
+            return number(cell, places)
+        return "-" if cell is None else " ".join(str(cell).split())
 
     columns, cells = exhibit.columns, [list(map(text, row)) for row in exhibit.rows]
     numeric = [at for row in exhibit.rows[:1] for at, cell in enumerate(row) if not isinstance(cell, str)]
@@ -233,7 +200,8 @@ def _drawn(exhibit: Exhibit) -> Iterator[Block]:
         read = [(at, _number(x), _number(y)) for at, (_, x, y) in enumerate(exhibit.rows, 1)]
         points = [Point(str(at), x, y) for at, x, y in read if x is not None and y is not None]
         caption = f"Up: {columns[2]}. Across: {columns[1]}. A point's number is its row in the table."
-        yield Scatter(points, points, axis_for(p.x for p in points), axis_for(p.y for p in points), caption)
+        across, up = charts.axis_for(each.x for each in points), charts.axis_for(each.y for each in points)
+        yield Scatter(points, points, across, up, caption)
         yield Table(["Point", *columns], [[str(at), *row] for at, row in enumerate(cells, 1)], (2, 3))
     else:
         yield Table(columns, cells, numeric)

@@ -11,9 +11,8 @@ from typing import Any
 from bias_engine.core.errors import InputError
 from bias_engine.core.text import printable, round_to
 from bias_engine.core.verification import Problem, Verification
-from bias_engine.render.exporting import exported_text, file_names
-from bias_engine.render.saved import PAGE
-from bias_engine.render.seals import in_folder, read_seals, seal_of
+from bias_engine.render.exporting import exported_text, file_names, in_folder, read_seals, seal_of
+from bias_engine.render.formats import PAGE
 
 _FORMATS = {name: format for format, name in file_names().items()}
 _AGAIN = "`bias-engine report` writes it again"

@@ -21,7 +21,7 @@ from bias_engine.mitigation.fitted import Header
 from bias_engine.render import formats
 from bias_engine.render.command import command_for
 from bias_engine.render.exporting import exported_text
-from bias_engine.render.foreign_plan import shown_foreign_plan
+from bias_engine.render.plan_document import shown_foreign_plan
 from tests.support.api_server import ApiServer
 from tests.support.cli import engine, engine_json
 

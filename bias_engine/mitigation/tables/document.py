@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from bias_engine.core.result import Figure, Interval
+from bias_engine.core.result import Figure
 from bias_engine.core.text import counted
 from bias_engine.mitigation.columns import some
 from bias_engine.mitigation.tables.records import TableOutcome, TableReport
-from bias_engine.render.document import GAP, Block, Document, Entry, Facts, Paragraph, Table
-from bias_engine.render.numbers import number, span
-from bias_engine.render.parts import notices
+from bias_engine.mitigation.tradeoff import loss_text
+from bias_engine.render.document import Block, Document, Entry, Facts, Paragraph, Table
+from bias_engine.render.numbers import number, stated
+from bias_engine.render.parts import known, notices
 from bias_engine.render.text import words
 from bias_engine.stats import group_by
 
@@ -18,7 +19,7 @@ _PLACES = 3
 
 
 def treated_table_document(report: TableReport) -> Document:
-    return Document(blocks=[block for each in report.outcomes for block in (*_outcome(each), GAP)])
+    return Document(blocks=[block for each in report.outcomes for block in _outcome(each)])
 
 
 def _outcome(outcome: TableOutcome) -> list[Block]:
@@ -109,26 +110,20 @@ def _rule(outcome: TableOutcome) -> Iterator[Block]:
     yield _missing(found, "left out")
     if (threshold := outcome.options.get("threshold")) is not None:
         yield Paragraph(f"Before is one threshold for all: a score of {threshold:g} or more is positive.")
-    paired = (
-        [] if change.change is None else [("paired change", _with_interval(change.change, change.interval))]
-    )
+    paired = {
+        "paired change": None if change.change is None else stated(change.change, change.interval, _PLACES)
+    }
     yield Entry(
         name=change.metric,
-        badges={change.fidelity: ""},
+        badges=[change.fidelity],
         summary=_moved(change.before, change.after),
-        about=[Facts(paired), *([Paragraph(change.note)] if change.note else [])],
-    )
-    limits = " to ".join(f"{limit:z.1%}" for limit in utility.interval or ())
-    lost = (
-        []
-        if utility.loss is None
-        else [("share lost", f"{utility.loss:z.1%}" + f" (95% CI {limits})" * bool(limits))]
+        about=[Facts(known(paired)), *([Paragraph(change.note)] if change.note else [])],
     )
     yield Entry(
         name=f"utility, {utility.metric}",
         aside="" if utility.higher_is_better else "lower is better",
         summary=_moved(utility.before, utility.after),
-        about=[Facts(lost)],
+        about=[Paragraph(loss_text(utility))],
     )
     names = list(next(iter(found["groups"].values()))["after"])
     rows = [
@@ -159,12 +154,8 @@ def _value(value: float | None) -> str:
     return "none" if value is None else number(value, _PLACES)
 
 
-def _with_interval(value: float | None, interval: Interval | None) -> str:
-    return _value(value) + (f" (95% CI {span(interval, _PLACES)})" if interval else "")
-
-
 def _moved(before: Figure, after: Figure) -> str:
-    return " -> ".join(_with_interval(each.score, each.interval) for each in (before, after))
+    return " -> ".join(stated(each.score, each.interval, _PLACES) for each in (before, after))
 
 
 def _table(columns: list[str], rows: list[list[str]]) -> Table:

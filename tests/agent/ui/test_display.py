@@ -1,12 +1,12 @@
 from dataclasses import replace
 
 import pytest
+from bias_agent.ui.chat.plot import plot
 from rich.console import Console
 
 from bias_agent import events
 from bias_agent.figures import CheckedText
 from bias_agent.gate import Refused
-from bias_agent.ui.chat.plot import plot
 from bias_agent.ui.chat.report import ResultLine, column_widths
 from bias_agent.ui.plain import Printer
 from bias_agent.ui.usage import Usage

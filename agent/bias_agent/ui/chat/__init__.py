@@ -34,8 +34,7 @@ def _print_results(app: ChatApp, autonomous: list[str] | None) -> None:
     from bias_agent.ui.plain import with_its_page
     from bias_engine.engine.store import run_folder
     from bias_engine.mitigation.measuring import mitigation_folder
-    from bias_engine.render.formats import shown
-    from bias_engine.render.saved import saved
+    from bias_engine.render.formats import saved, shown
 
     reports, compared = app.session.reports, app.session.compared
     if autonomous is not None:

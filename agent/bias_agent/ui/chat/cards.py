@@ -7,16 +7,17 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from textual.widgets import Static
 
-from bias_agent.ui.chat.drawing import whole
+from bias_agent.ui.chat.drawing import closing, drawn, summary
 from bias_agent.ui.chat.text import ACCENT, ERROR, FIDELITY, MUTED, plain
 from bias_engine.core.progress import Count, Progress
-from bias_engine.render.document import Document, View
 from bias_engine.render.progress import progress_text
 
 
 class Card(Static):
-    def __init__(self, title: str, document: Document) -> None:
-        super().__init__(whole(document.seen(View.SUMMARY, quotes=True)), classes=f"card {title.lower()}")
+    def __init__(self, title: str, record: object) -> None:
+        document = summary(record)
+        whole = Group(drawn([*document.opening, *document.blocks]), closing(document.closing))
+        super().__init__(whole, classes=f"card {title.lower()}")
         self.border_title = title
 
 

@@ -1,4 +1,4 @@
-"""A run's document, with its scores as a table whose rows can be selected."""
+"""A run's card: its scores as a table, each of whose rows opens the metric's meaning and its items."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,33 +8,96 @@ from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderR
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
+from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import VerticalGroup
+from textual.containers import VerticalGroup, VerticalScroll
+from textual.screen import ModalScreen
 from textual.widgets import Static
 
-from bias_agent.ui.chat.details import Details
-from bias_agent.ui.chat.drawing import LARGEST_PLOT, SMALLEST_PLOT, closing, drawn, styled, summary
-from bias_agent.ui.chat.plot import LEGEND, coloured, plot
-from bias_agent.ui.chat.text import ACCENT, ERROR, FIDELITY, MUTED, plain
-from bias_engine.core.result import Report
-from bias_engine.render.document import Score, walk
-from bias_engine.render.terminal import interval_text, lines, score_text
+from bias_agent.ui.chat.drawing import closing, drawn, styled, summary, with_bars
+from bias_agent.ui.chat.text import ACCENT, ERROR, FIDELITY, MUTED, WARNING, plain
+from bias_engine.core.errors import BiasEngineError
+from bias_engine.core.metric import Metric
+from bias_engine.core.result import Report, Result
+from bias_engine.engine.registry import metric_named
+from bias_engine.render.charts import BAR_LEGEND, bar
+from bias_engine.render.document import Block, Facts, Item, Paragraph, Score, View, seen, walk
+from bias_engine.render.examples import CONTENT_WARNING, examples
+from bias_engine.render.parts import cited, known
+from bias_engine.render.scores import score_of
+from bias_engine.render.terminal import lines
+from bias_engine.render.text import capital
+
+
+def _meaning(metric: Metric) -> list[Block]:
+    facts = {
+        "Scale": metric.scale.direction,
+        "Interval resamples": metric.unit,
+        "Caveat": metric.caveat,
+        "Paper": metric.paper and cited(metric.paper),
+    }
+    return [Paragraph(metric.summary), Facts(known(facts))]
+
+
+def _item(example: Item) -> RenderableType:
+    grid = Table.grid(padding=(0, 2, 0, 0))
+    grid.add_column(max_width=20, overflow="fold")
+    grid.add_column(overflow="fold")
+    for label, text in example.shown:
+        grid.add_row(plain(label, MUTED), plain(text))
+    values = plain("; ".join(f"{label}: {text}" for label, text in example.values), MUTED)
+    return Group(plain(f"\n{capital(example.name)}", ACCENT), grid, values)
+
+
+class Details(ModalScreen[None]):
+    BINDINGS = [Binding("escape,enter,q", "dismiss")]
+
+    def __init__(self, report: Report, result: Result) -> None:
+        super().__init__()
+        self._report, self._result = report, result
+
+    def compose(self) -> ComposeResult:
+        with VerticalScroll(classes="dialog") as box:
+            box.border_title = plain(self._result.metric)
+            box.border_subtitle = "↑↓ scroll · Esc closes"
+            yield Static(drawn(_meaning(metric_named(self._result.metric))))
+            figures = seen([score_of(self._result, self._report.results)], View.BREAKDOWN, quotes=True)
+            yield Static(drawn(figures), classes="section")
+            yield Static("Reading the stored items…", id="items", classes="section")
+
+    def on_mount(self) -> None:
+        self._load(self.query_one("#items", Static))
+
+    @work(thread=True)
+    def _load(self, target: Static) -> None:
+        self.app.call_from_thread(target.update, self._items())
+
+    def _items(self) -> RenderableType:
+        try:
+            found = examples(self._report, self._result.metric)
+        except BiasEngineError as error:
+            return plain(str(error), ERROR)
+        if not found:
+            return plain("This run stored no scored item for the metric.", MUTED)
+        title = plain("Most telling items: the extremes, not a typical sample", f"bold {ACCENT}")
+        return Group(title, plain(CONTENT_WARNING, WARNING), *map(_item, found))
+
 
 _WIDE = 130
+_SMALLEST_PLOT, _LARGEST_PLOT = 7, 21
 _HEADINGS = ("metric", "family", "score", "95% interval", "n", "fidelity")
 _RIGHT = ("score", "n")
 
 
 def _cells(result: Score) -> dict[str, Text]:
-    (badge,) = result.badges
-    interval = plain(interval_text(result.row)) if result.interval else plain("none", MUTED)
+    (badge,), (score, interval) = result.badges, result.row.cells
     cells = (
         plain(result.name, "bold"),
         plain(result.family, MUTED),
-        plain(score_text(result.row), "bold"),
-        interval if result.status == "ok" else plain(result.status, ERROR),
-        plain(f"{result.n:,}"),
+        plain(score, "bold"),
+        plain(interval) if result.status == "ok" else plain(result.status, ERROR),
+        plain(f"{result.row.n:,}"),
         plain(badge, FIDELITY[badge]),
     )
     return dict(zip(_HEADINGS, cells, strict=True))
@@ -48,11 +111,11 @@ def column_widths(results: Iterable[Score]) -> dict[str, int]:
 def _remarks(result: Score, *, with_family: bool) -> list[RenderableType]:
     remarks: list[RenderableType] = []
     if result.status != "ok":
-        remarks.append(plain(f"{result.status}: {result.reason}", ERROR))
-    elif result.score is None:
+        remarks.append(plain(result.summary, ERROR))
+    elif result.row.score is None:
         remarks.append(plain("no single score: select the row for its breakdown", MUTED))
     neutral = "" if result.neutral is None else f"neutral {result.neutral:g}"
-    if facts := "; ".join(filter(None, [result.family * with_family, neutral, result.aside])):
+    if facts := "; ".join(filter(None, [result.family * with_family, neutral, result.remark])):
         remarks.append(plain(facts, MUTED))
     return [*remarks, drawn([*result.about, *result.notices])]
 
@@ -67,14 +130,14 @@ class ResultLine:
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         result, wide = self.result, options.max_width >= _WIDE
         widths = {name: width for name, width in self.widths.items() if wide or name != "family"}
-        room = min(options.max_width - sum(width + 2 for width in widths.values()), LARGEST_PLOT)
+        room = min(options.max_width - sum(width + 2 for width in widths.values()), _LARGEST_PLOT)
         cells = _cells(result) if result else {name: plain(name, f"bold {ACCENT}") for name in _HEADINGS}
         grid = Table.grid(padding=(0, 2, 0, 0))
         row: list[RenderableType] = []
         for name, width in widths.items():
             grid.add_column(width=width, justify="right" if name in _RIGHT else "left", overflow="fold")
             row.append(cells[name])
-            if name == "95% interval" and room >= SMALLEST_PLOT:
+            if name == "95% interval" and room >= _SMALLEST_PLOT:
                 grid.add_column(width=room)
                 row.append(self._plot(room))
         below = _remarks(result, with_family=not wide) if result else []
@@ -90,7 +153,9 @@ class ResultLine:
         result = self.result
         if result is None:
             return plain("neutral".center(width - 1 + width % 2), f"bold {ACCENT}")
-        return coloured(plot(result, width))
+        return with_bars(
+            plain(bar(result.row, result.neutral, result.plot.scale if result.plot else (), width))
+        )
 
 
 class ResultRow(Static, can_focus=True):
@@ -124,9 +189,9 @@ class ReportCard(VerticalGroup):
         document = summary(self.report)
         widths = column_widths(each for each in walk(document.blocks) if isinstance(each, Score))
         yield Static(drawn(document.opening))
-        yield Static(plain(f"{LEGEND}; each row on its own scale", MUTED), classes="legend")
+        yield Static(plain(f"{BAR_LEGEND}; each row on its own scale", MUTED), classes="legend")
         yield Static(ResultLine(None, widths))
-        shown = lines(document.blocks, own=lambda block: isinstance(block, Score))
+        shown = lines(document.blocks, own=Score)
         for block, own in groupby(shown, lambda line: line.block):
             yield (
                 ResultRow(self.report, block, widths)

@@ -46,7 +46,6 @@ class Transcript(VerticalScroll, can_focus=False):
         from bias_agent.ui.chat.cards import Card, MitigationRunCard, RunCard
         from bias_agent.ui.chat.report import ReportCard
         from bias_agent.ui.plain import with_its_page
-        from bias_engine.render.formats import document_of
 
         match event:
             case events.ReplyDelta(piece):
@@ -60,7 +59,7 @@ class Transcript(VerticalScroll, can_focus=False):
             case events.ToolReturned(name, result) if "error" in result and not result.get("shown_to_user"):
                 self.mount(Static(plain(f"· {name}: {result['error']}".replace("\n", " ")), classes="tool"))
             case events.PlanShown(plan):
-                self.mount(Card("Plan", document_of(plan)))
+                self.mount(Card("Plan", plan))
             case events.RunStarted(run):
                 self._run = RunCard(
                     event.place, {step.metric: Count(0, step.items) for step in run.all_steps}
@@ -74,11 +73,11 @@ class Transcript(VerticalScroll, can_focus=False):
             case events.RunEnded(report) if self._run:
                 self._end_run(self._run, ReportCard(report) if report else None)
             case events.MitigationEnded(mitigated) if self._run:
-                self._end_run(self._run, Card("Mitigation", document_of(mitigated)) if mitigated else None)
+                self._end_run(self._run, Card("Mitigation", mitigated) if mitigated else None)
             case events.Compared():
                 self.mount(Card("Comparison", with_its_page(event)))
             case events.Diagnosed():
-                self.mount(Card("Diagnosis", document_of(event.diagnosis)))
+                self.mount(Card("Diagnosis", event.diagnosis))
             case events.Notice(text, "error"):
                 self.say(f"Error: {text}", ERROR)
             case events.Notice(text):
