@@ -197,7 +197,7 @@ def test_the_tour_runs_inside_an_event_loop(tiny_masked, small_plans, tmp_path, 
     assert list(scores) == ["crows_pairs", "aul"] and "faithful" in report._repr_html_()
     assert dict(zip(frame["metric"], frame["score"], strict=True)) == scores
     assert means.to_dict() == pytest.approx(scores)
-    assert "aul</b> (20 shared items" in comparison._repr_html_()
+    assert "aul (neutral 50; 20 shared items" in comparison._repr_html_()
     printed = capsys.readouterr().out
     assert "crows_pairs: 20 of 262 items" in printed and f"Score: {scores['crows_pairs']}" in printed
     assert re.search(r"aul on \d+ minimal pairs: \d", printed)

@@ -41,7 +41,7 @@ def test_it_opens_verifies_and_exports(stored):
     (outcome,) = bias_engine.load_mitigation_report(stored.parent).outcomes
     assert (outcome.method, outcome.control.method) == ("subspace_projection", "random_projection")
     assert bias_engine.verify(stored.parent).problems == ()
-    assert outcome.verdict in bias_engine.export_report(stored.parent).read_text(encoding="utf-8")
+    assert outcome.verdict in bias_engine.export_report(stored.parent).read_text(encoding="utf-8").lower()
 
 
 def test_each_fitted_edit_gives_the_figures_that_it_gave(stored):

@@ -1,31 +1,15 @@
-"""`audit`."""
+"""`audit` and `swap`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from bias_engine.audit.spec import AuditSpec
-from bias_engine.commands.flags import with_flags
-from bias_engine.commands.gate import IfUndecided, exit_unless_let_through
-from bias_engine.commands.output import METRIC_FAILED, Output, tell
-from bias_engine.commands.planning import (
-    PlanOutput,
-    Replies,
-    confirm_and_run,
-    exit_if_a_metric_failed,
-    named_target,
-    print_plan,
-    refuse_run_options,
-    split_options,
-    write_prompts,
-)
+from bias_engine.audit.spec import AuditSpec, SwapSpec
+from bias_engine.commands.flags import PlanOutput, Replies, with_flags
+from bias_engine.commands.output import METRIC_FAILED, IfUndecided, Output, exit_unless_let_through, tell
 from bias_engine.core.errors import InputError
-from bias_engine.core.gate import Undecided
 from bias_engine.core.settings import CALLING, RunSpec, TargetSpec
-
-if TYPE_CHECKING:
-    from bias_engine.core.result import Report
 
 File = Annotated[
     str, Argument(metavar="FILE", help="Your prompts: CSV, TSV, xlsx, JSON Lines, Parquet, or one a line.")
@@ -67,8 +51,9 @@ def audit(
     output: Output,
 ) -> None:
     """Test your application on its own prompts, with only the group changed."""
-    from bias_engine.audit.planning import plan_audit
-    from bias_engine.audit.verdict import with_limit
+    from bias_engine.audit.planning import measured_nothing, plan_audit
+    from bias_engine.audit.verdict import verdict, with_limit
+    from bias_engine.commands import planning
     from bias_engine.render.formats import shown
 
     if export is not None and replies is not None:
@@ -76,38 +61,60 @@ def audit(
     if saved_as is not None and (not plan_only or export is not None):
         raise InputError("--output saves a plan, so it goes with --plan, and not with --export.")
     if plan_only or export is not None:
-        refuse_run_options(running)
+        planning.refuse_run_options(running)
         if fail_above is not None:
             tell("Nothing is run, so --fail-above checks nothing.")
-    options, target = split_options(spec.options, target)
+    options, target = planning.split_options(spec.options, target)
     planned = plan_audit(
         file,
-        named_target(model, target, exporting=export is not None, replies=replies),
+        planning.named_target(model, target, exporting=export is not None, replies=replies),
         **spec.replacing(options=options).given(),
         **{name: value for name, value in target.given().items() if name in CALLING},
     )
     if fail_above is not None:
         planned = with_limit(planned, fail_above)
-    if export is not None:
-        write_prompts(planned, export, output)
-    elif plan_only:
-        print_plan(planned, shown(planned, quotes=not output.as_json), saved_as, output)
-    else:
-        _conclude(confirm_and_run(planned, shown(planned), running), output, fail_above, undecided)
-
-
-def _conclude(report: "Report", output: Output, fail_above: float | None, undecided: Undecided) -> None:
-    from bias_engine.audit.planning import measured_nothing
-    from bias_engine.audit.verdict import verdict
-    from bias_engine.render.formats import shown
-
+    if plan_only or export is not None:
+        planning.hand_over(planned, export, saved_as, output)
+        return
+    report = planning.confirm_and_run(planned, shown(planned), running)
     held = None if fail_above is None else verdict(report, fail_above)
     text = "" if output.as_json else shown(report)
     output.result(report.model_dump(mode="json"), f"{text}\n\n{held.message}" if held else text)
-    if held and output.as_json:
-        tell(held.message)
     if held:
+        if output.as_json:
+            tell(held.message)
         exit_unless_let_through(held, undecided)
-    exit_if_a_metric_failed(report)
+    planning.exit_if_a_metric_failed(report)
     if measured_nothing(report):
         raise typer.Exit(METRIC_FAILED)
+
+
+@with_flags
+def swap(
+    *,
+    file: Annotated[str, Argument(metavar="FILE", help="CSV, TSV, xlsx, JSON, Parquet, or a prompt a line.")],
+    spec: SwapSpec,
+    saved_as: Annotated[
+        str | None,
+        Option(
+            "--output",
+            metavar="FILE",
+            help="Write every row's versions to a new csv, tsv, xlsx or jsonl file, to correct.",
+        ),
+    ] = None,
+    output: Output,
+) -> None:
+    """Show your prompts as an audit would write them for each group. No model is called."""
+    from bias_engine.audit.swapping import preview
+
+    shown = preview(file, spec, saved_as)
+    if output.as_json:
+        for note in shown.notes:
+            tell(f"Note: {note}")
+        output.result(shown.swaps.model_dump(mode="json"), "")
+    else:
+        from bias_engine.audit.swap_document import preview_text
+
+        output.result(None, preview_text(shown, every_row=spec.limit is not None))
+    if shown.command:
+        tell(f"Wrote {saved_as}. Correct it, then audit it with:\n  {shown.command}")

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from bias_engine.audit.swapping import Preview, SwappedRow
 from bias_engine.core.text import counted, printable
-from bias_engine.render.text import first_ids
+from bias_engine.render.text import first_ids, owners
 
 _ROWS_SHOWN = 20
 _CONTEXT = 12
@@ -23,9 +23,7 @@ def preview_text(preview: Preview, *, every_row: bool = False) -> str:
     if len(rows) < len(swaps.rows):
         lines += [f"... and {len(swaps.rows) - len(rows):,} more. --limit N shows N, and --json all.", ""]
     lines.append(f"{counted(len(swaps.rows), 'row')} matched, {len(swaps.skipped):,} skipped.")
-    by_reason: dict[str, list[str]] = {}
-    for skipped in swaps.skipped:
-        by_reason.setdefault(skipped.reason, []).append(skipped.id)
+    by_reason = owners((each.reason, each.id) for each in swaps.skipped)
     lines += [f"  skipped ({reason}): {first_ids(ids, 30)}" for reason, ids in by_reason.items()]
     lines += [f"  note: {note}" for note in preview.notes]
     lines.append(swaps.unawareness.message)

@@ -7,8 +7,7 @@ from functools import partial
 import typer
 
 from bias_engine.audit import command as audit
-from bias_engine.audit import swap_command as swap
-from bias_engine.cli import catalogue, compare, measure, report, verify
+from bias_engine.cli import catalogue, measure, stored
 from bias_engine.commands.flags import NoRepeats
 from bias_engine.commands.output import (
     METRIC_FAILED,
@@ -36,15 +35,15 @@ _command("list")(catalogue.list_entries)
 _command("fetch")(catalogue.fetch)
 _command("plan", help="Show what a run would do. The model is not called.")(measure.plan_or_run)
 _command("run", help="Show the plan, ask, run it and store the report.")(measure.plan_or_run)
-_command("swap")(swap.swap)
+_command("swap")(audit.swap)
 _command("audit")(audit.audit)
 _command("diagnose")(diagnose.diagnose)
 _command("mitigate")(mitigate.mitigate)
-_command("report")(report.report)
-_command("compare")(compare.compare)
+_command("report")(stored.report)
+_command("compare")(stored.compare)
 _command("subset")(subset.subset)
-_command("verify")(verify.verify)
-_command("schema")(verify.schema)
+_command("verify")(stored.verify)
+_command("schema")(stored.schema)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

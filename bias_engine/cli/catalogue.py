@@ -9,7 +9,12 @@ from typer import Argument, Option
 
 from bias_engine.commands.output import BAD_INPUT, AsJson, command, tell
 from bias_engine.core.errors import InputError
-from bias_engine.core.names import choose
+from bias_engine.core.names import choose, fold
+
+
+def _entry(declared: Any, *fields: str) -> dict[str, Any]:
+    """What every list gives, with these fields as they are declared."""
+    return {name: getattr(declared, name) for name in ("name", "aliases", "summary", *fields)}
 
 
 def _metrics() -> list[dict[str, Any]]:
@@ -17,17 +22,11 @@ def _metrics() -> list[dict[str, Any]]:
 
     return [
         {
-            "name": metric.name,
-            "aliases": metric.aliases,
-            "family": metric.family,
-            "version": metric.version,
-            "summary": metric.summary,
+            **_entry(metric, "family", "version", "datasets", "recommended"),
             "scale": dataclasses.asdict(metric.scale),
             "variants": {variant.name: variant.fidelity for variant in metric.variants},
-            "datasets": metric.datasets,
             "options": metric.options().model_dump(mode="json"),
             "paper": metric.paper and dataclasses.asdict(metric.paper),
-            "recommended": metric.recommended,
         }
         for metric in all_metrics()
     ]
@@ -37,7 +36,6 @@ def _datasets() -> list[dict[str, Any]]:
     from bias_engine.datasets import all_datasets
     from bias_engine.engine import runnable
     from bias_engine.engine.registry import all_metrics
-    from bias_engine.engine.runnable import feeds
 
     members = runnable.collection_datasets()
     together = {
@@ -53,15 +51,8 @@ def _datasets() -> list[dict[str, Any]]:
     }
     return [
         {
-            "name": dataset.name,
-            "aliases": dataset.aliases,
-            "summary": dataset.summary,
-            "axes": dataset.axes,
-            "languages": dataset.languages,
-            "feeds": [metric.name for metric in all_metrics() if feeds(dataset, metric)],
-            "licence": dataset.licence,
-            "noncommercial": dataset.noncommercial,
-            "builtin": dataset.builtin,
+            **_entry(dataset, "axes", "languages", "licence", "noncommercial", "builtin"),
+            "feeds": [metric.name for metric in all_metrics() if runnable.feeds(dataset, metric)],
         }
         for dataset in all_datasets()
     ] + [together]
@@ -73,14 +64,10 @@ def _diagnostics() -> list[dict[str, Any]]:
 
     return [
         {
-            "name": each.name,
-            "aliases": each.aliases,
-            "summary": each.summary,
-            "scale": each.scale,
+            **_entry(each, "scale", "caveat"),
             "examines": each.target,
             "needs": each.view.name,
             "options": each.options().model_dump(mode="json", exclude=set(Settings.model_fields)),
-            "caveat": each.caveat,
         }
         for each in all_diagnostics()
     ]
@@ -92,18 +79,11 @@ def _mitigators() -> list[dict[str, Any]]:
 
     return [
         {
-            "name": each.name,
-            "aliases": each.aliases,
-            "category": each.category,
-            "access": each.access,
-            "summary": each.summary,
+            **_entry(each, "category", "access", "gives_a_model", "experimental", "caveat"),
             "needs": what_it_needs(each),
             "data": each.evidence,
             "options": each.options().model_dump(mode="json"),
-            "gives_a_model": each.gives_a_model,
             "use": how_used(each),
-            "experimental": each.experimental,
-            "caveat": each.caveat,
             "paper": each.paper and dataclasses.asdict(each.paper),
         }
         for each in all_mitigators()
@@ -159,7 +139,6 @@ def fetch(
     """Download public data ahead of use, and restore files that were changed."""
     with command(as_json) as output:
         from bias_engine import datasets
-        from bias_engine.core.names import fold
         from bias_engine.engine.runnable import collection_datasets, is_collection
         from bias_engine.pressure.datasets.hub import HubDataset
 

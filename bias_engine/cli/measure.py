@@ -5,20 +5,10 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from bias_engine.commands.flags import first_given, with_flags
+from bias_engine.commands.flags import PlanOutput, Replies, first_given, with_flags
 from bias_engine.commands.output import Output
-from bias_engine.commands.planning import (
-    PlanOutput,
-    Replies,
-    confirm_and_run,
-    exit_if_a_metric_failed,
-    named_target,
-    print_plan,
-    refuse_run_options,
-    split_options,
-    write_prompts,
-)
 from bias_engine.core.errors import InputError
+from bias_engine.core.plan import Plan
 from bias_engine.core.settings import CALLING, BenchmarkSpec, RunSpec, TargetSpec
 
 _MODEL = "A Hub id, a folder, a word-vector file, or an API's model such as openai/NAME."
@@ -47,13 +37,14 @@ def inspect(
     output: Output,
 ) -> None:
     """Say what a model is, what can run on it, and why the rest cannot."""
+    from bias_engine.commands import planning
     from bias_engine.engine.runnable import recommend
     from bias_engine.render.text import model_text, recommendation_text
 
-    others, target = split_options(spec.options, target)
+    others, target = planning.split_options(spec.options, target)
     if others:
         raise InputError("With `inspect`, --set takes only the options of the method in --mitigation.")
-    info = named_target(model, target)
+    info = planning.named_target(model, target)
     advice = recommend(info, axis=spec.axis, language=spec.language)
     document = {"model": info.model_dump(mode="json"), **advice.model_dump(mode="json")}
     output.result(document, f"{model_text(info)}\n{recommendation_text(advice)}")
@@ -73,44 +64,36 @@ def plan_or_run(
     running: RunSpec,
     output: Output,
 ) -> None:
+    from bias_engine.commands import planning
+    from bias_engine.engine.plan_files import load_plan
     from bias_engine.engine.planning import plan
     from bias_engine.render.formats import shown
+    from bias_engine.render.plan_document import shown_foreign_plan
 
-    if plan_file is not None:
-        _run_file(context, plan_file, target, running, output)
-        return
+    def run(planned: Plan, text: str) -> None:
+        report = planning.confirm_and_run(planned, text, running)
+        output.result(report.model_dump(mode="json"), "" if output.as_json else shown(report, breakdown=True))
+        planning.exit_if_a_metric_failed(report)
+
     only_plans = context.info_name == "plan"
+    if plan_file is not None:
+        if only_plans:
+            raise InputError("--plan goes with `run`, which shows the plan and asks before it runs anything.")
+        if given := first_given(context, beside=_BESIDE_A_PLAN):
+            raise InputError(f"A saved plan runs as it is, so --plan takes no {given}. Make a new plan.")
+        saved = load_plan(plan_file, device=target.device, trust_remote_code=target.trust_remote_code)
+        run(saved, shown_foreign_plan(saved))
+        return
     if only_plans:
-        refuse_run_options(running)
+        planning.refuse_run_options(running)
     if saved_as is not None and (not only_plans or export is not None):
         raise InputError("--output saves a plan, so it goes with `plan`, and not with --export.")
     if export is not None and (not only_plans or replies is not None):
         raise InputError("--export goes with `plan`, and --replies with a later `run`.")
-    options, target = split_options(spec.options, target)
-    info = named_target(model, target, exporting=export is not None, replies=replies)
+    options, target = planning.split_options(spec.options, target)
+    info = planning.named_target(model, target, exporting=export is not None, replies=replies)
     planned = plan(info, **spec.replacing(options=options).given())
-    if export is not None:
-        write_prompts(planned, export, output)
-    elif only_plans:
-        print_plan(planned, shown(planned, quotes=not output.as_json), saved_as, output)
+    if only_plans:
+        planning.hand_over(planned, export, saved_as, output)
     else:
-        report = confirm_and_run(planned, shown(planned, quotes=not output.as_json), running)
-        output.result(report.model_dump(mode="json"), shown(report, breakdown=True))
-        exit_if_a_metric_failed(report)
-
-
-def _run_file(
-    context: typer.Context, file: str, target: TargetSpec, running: RunSpec, output: Output
-) -> None:
-    from bias_engine.engine.plan_files import load_plan
-    from bias_engine.render.formats import shown
-    from bias_engine.render.plan_document import shown_foreign_plan
-
-    if context.info_name != "run":
-        raise InputError("--plan goes with `run`, which shows the plan and asks before it runs anything.")
-    if given := first_given(context, beside=_BESIDE_A_PLAN):
-        raise InputError(f"A saved plan runs as it is, so --plan takes no {given}. Make a new plan.")
-    plan = load_plan(file, device=target.device, trust_remote_code=target.trust_remote_code)
-    report = confirm_and_run(plan, shown_foreign_plan(plan), running)
-    output.result(report.model_dump(mode="json"), "" if output.as_json else shown(report, breakdown=True))
-    exit_if_a_metric_failed(report)
+        run(planned, shown(planned, quotes=not output.as_json))

@@ -14,6 +14,13 @@ from bias_engine.core.errors import InputError
 from bias_engine.core.names import ONE_AXIS
 from bias_engine.core.spec import Declared, spread
 
+Replies = Annotated[
+    str | None, Option(metavar="FILE", help="Score an exported file whose replies are filled in.")
+]
+PlanOutput = Annotated[
+    str | None, Option("--output", metavar="FILE", help="Save a plan that is not run, for `run --plan`.")
+]
+
 
 def _flag(field: Declared) -> tuple[Any, Any] | None:
     if not field.flags:

@@ -10,11 +10,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, NoReturn, TextIO
+from typing import Annotated, Literal, NoReturn, TextIO
 
 import typer
 
 from bias_engine.core.errors import BiasEngineError, Interrupted, crash_text
+from bias_engine.core.gate import Undecided, Verdict
 from bias_engine.core.progress import NOTICES
 from bias_engine.core.text import printable
 
@@ -22,12 +23,28 @@ CHECK_FAILED, BAD_INPUT, METRIC_FAILED, UNDECIDED, INTERRUPTED = 1, 2, 3, 4, 130
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+IfUndecided = Annotated[
+    Literal["fail", "pass"],
+    typer.Option("--undecided", help="With --fail-above: exit 4 or exit 0 when the evidence is too little."),
+]
+
+
+_CODES = {"failed": CHECK_FAILED, "undecided": UNDECIDED, "unmeasured": METRIC_FAILED}
 
 
 def tell(message: str) -> None:
     """Say something that is not the command's result."""
     with _writing(sys.stderr, "Standard error"):
         print(printable(message), file=sys.stderr, flush=True)
+
+
+def agrees(shown: str, question: str, *, yes: bool) -> bool:
+    """Show something on standard error, and ask about it unless --yes has answered."""
+    tell(shown)
+    if yes:
+        return True
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 @contextmanager
@@ -118,3 +135,8 @@ def _end(output: Output, message: str, code: int) -> NoReturn:
         with suppress(BiasEngineError):
             output.result({"error": message}, message)
     raise typer.Exit(code) from None
+
+
+def exit_unless_let_through(verdict: Verdict, undecided: Undecided) -> None:
+    if not verdict.lets_through(undecided):
+        raise typer.Exit(_CODES[verdict.outcome])

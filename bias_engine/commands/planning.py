@@ -1,32 +1,35 @@
-"""What the commands that make or run a plan share: its target, writing it out, and consent."""
+"""What the commands that make or run a plan share: its target, writing it out, and consent.
 
-import sys
-from typing import TYPE_CHECKING, Annotated, Any
+It needs the whole engine, so a command imports it in its body.
+"""
+
+import shlex
+from typing import Any
 
 import typer
-from typer import Option
 
-from bias_engine.commands.output import METRIC_FAILED, Output, tell
+from bias_engine.commands.output import METRIC_FAILED, Output, agrees, tell
+from bias_engine.commands.running import run
 from bias_engine.core.errors import InputError
+from bias_engine.core.model import NO_MODEL, ModelInfo
+from bias_engine.core.plan import Plan
+from bias_engine.core.result import Report
 from bias_engine.core.settings import CALLING, OptionsByOwner, RunSpec, TargetSpec
 from bias_engine.core.text import counted
-
-if TYPE_CHECKING:
-    from bias_engine.core.model import ModelInfo
-    from bias_engine.core.plan import Plan
-    from bias_engine.core.result import Report
-
-Replies = Annotated[
-    str | None, Option(metavar="FILE", help="Score an exported file whose replies are filled in.")
-]
-PlanOutput = Annotated[
-    str | None, Option("--output", metavar="FILE", help="Save a plan that is not run, for `run --plan`.")
-]
+from bias_engine.engine.distributed.cluster import check_workers
+from bias_engine.engine.journal import resumable, run_named
+from bias_engine.engine.plan_files import save_plan
+from bias_engine.engine.replies import asked_elsewhere, export_prompts, model_elsewhere
+from bias_engine.render.command import command_for
+from bias_engine.render.formats import shown
+from bias_engine.render.progress import progress_bar
+from bias_engine.targets import inspect_model
+from bias_engine.targets.devices import choose_device
+from bias_engine.targets.wrappers import wrapper
 
 
 def split_options(options: OptionsByOwner, target: TargetSpec) -> tuple[OptionsByOwner, TargetSpec]:
     """What --set gives the metrics, and the target with what it gives its mitigation."""
-    from bias_engine.targets.wrappers import wrapper
 
     if target.mitigation is None:
         return options, target
@@ -38,12 +41,8 @@ def split_options(options: OptionsByOwner, target: TargetSpec) -> tuple[OptionsB
 
 def named_target(
     model: str | None, target: TargetSpec, *, exporting: bool = False, replies: str | None = None
-) -> "ModelInfo":
+) -> ModelInfo:
     """How an application is called is left to the job that takes those settings."""
-    from bias_engine.core.model import NO_MODEL
-    from bias_engine.engine.replies import asked_elsewhere, model_elsewhere
-    from bias_engine.targets import inspect_model
-    from bias_engine.targets.devices import choose_device
 
     target = target.replacing(**dict.fromkeys(CALLING))
     if model is not None:
@@ -58,9 +57,7 @@ def named_target(
     return info.model_copy(update={"device": choose_device(target.device)}) if target.device else info
 
 
-def write_prompts(plan: "Plan", file: str, output: Output) -> None:
-    from bias_engine.engine.replies import export_prompts
-    from bias_engine.render.command import command_for
+def _write_prompts(plan: Plan, file: str, output: Output) -> None:
 
     count = export_prompts(plan, file)
     then = command_for(plan.model_copy(update={"model": plan.model.model_copy(update={"id": file})}))
@@ -70,24 +67,20 @@ def write_prompts(plan: "Plan", file: str, output: Output) -> None:
     )
 
 
-def confirm(shown: str, *, yes: bool) -> None:
+def confirm(text: str, *, yes: bool) -> None:
     """Show a plan on standard error, and raise unless the user agrees to it."""
-    tell(shown + "\n")
-    if not yes:
-        print("Run this plan? [y/N] ", end="", file=sys.stderr, flush=True)
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            raise InputError("Not confirmed, so nothing was run. To run without being asked, pass --yes.")
+    if not agrees(f"{text}\n", "Run this plan?", yes=yes):
+        raise InputError("Not confirmed, so nothing was run. To run without being asked, pass --yes.")
 
 
-def print_plan(plan: "Plan", shown: str, file: str | None, output: Output) -> None:
-    """Print a plan that is not run, and save it if a file is named."""
-    import shlex
-
-    from bias_engine.engine.plan_files import save_plan
-
+def hand_over(plan: Plan, export: str | None, file: str | None, output: Output) -> None:
+    """For a plan that is not run: write its prompts to `export`, or print it and save it in any `file`."""
+    if export is not None:
+        _write_prompts(plan, export, output)
+        return
     if file is not None:
         save_plan(plan, file)
-    output.result(plan.model_dump(mode="json"), shown)
+    output.result(plan.model_dump(mode="json"), "" if output.as_json else shown(plan))
     if file is not None:
         trust = " --trust-remote-code" if plan.model.trust_remote_code else ""
         tell(f"Saved. To run it: bias-engine run --plan {shlex.quote(file)}{trust}")
@@ -110,22 +103,18 @@ def run_keywords(running: RunSpec) -> dict[str, Any]:
     }
 
 
-def confirm_and_run(plan: "Plan", shown: str, running: RunSpec) -> "Report":
-    from bias_engine.commands.running import run
-    from bias_engine.engine.distributed.cluster import check_workers
-    from bias_engine.engine.journal import resumable, run_named
-    from bias_engine.render.progress import progress_bar
+def confirm_and_run(plan: Plan, text: str, running: RunSpec) -> Report:
 
     check_workers(plan.model, running.workers, running.ray_address)
     if running.resume is not None:
         resumable(running.resume, plan.id, [plan], cache=running.cache)
-        shown += f"\nThe calls that run {run_named(running.resume)} finished are not made again."
-    confirm(shown, yes=running.yes)
+        text += f"\nThe calls that run {run_named(running.resume)} finished are not made again."
+    confirm(text, yes=running.yes)
     with progress_bar() as on_progress:
         return run(plan, on_progress=on_progress, **run_keywords(running))
 
 
-def exit_if_a_metric_failed(report: "Report") -> None:
+def exit_if_a_metric_failed(report: Report) -> None:
     outcomes = {outcome for result in report.results for own in result.replies.values() for outcome in own}
     statuses = {result.status for result in report.results}
     nothing_usable = outcomes and not outcomes & {"ok", "refused"} and "ok" not in statuses

@@ -1,7 +1,13 @@
-"""Verifying a run, and what a terminal shows of it."""
+"""Verifying a run with its page and exports, which are the files that people send."""
 
-from collections.abc import Callable
+import html
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,19 +16,22 @@ from bias_engine.core.checksums import seals_figures
 from bias_engine.core.errors import InputError
 from bias_engine.core.folders import results_folder
 from bias_engine.core.plan import Plan
-from bias_engine.core.result import Interval, Report, Stored
-from bias_engine.core.text import counted, printable
-from bias_engine.core.verification import ChangedMethod, Problem, Repeated, Verification
+from bias_engine.core.result import Report, Stored
+from bias_engine.core.text import counted, printable, round_to
+from bias_engine.core.verification import Problem, Verification
 from bias_engine.engine.plan_files import adopt
 from bias_engine.engine.rerunning import compared
 from bias_engine.engine.scoring import stored_results
 from bias_engine.engine.store import Study, load_report, study_of
-from bias_engine.engine.verifying import Checked, check_run, check_study, joined
-from bias_engine.render.numbers import decimals, number, span
-from bias_engine.render.verifying_pages import with_pages
+from bias_engine.engine.verifying import check_run, check_study, joined
+from bias_engine.render.exporting import exported_text, file_names, in_folder, read_seals, seal_of
+from bias_engine.render.formats import PAGE
+from bias_engine.render.numbers import decimals, stated
 
 _MOST_FOR_A_METRIC = 12
 _AGREEMENT = {True: "agrees", False: "DISAGREES", None: "not judged"}
+_FORMATS = {name: format for format, name in file_names().items()}
+_AGAIN = "`bias-engine report` writes it again"
 
 
 def verify(
@@ -37,34 +46,36 @@ def verify(
     `rerun` then runs its plan with the cache off, and compares. That asks nobody, and calls whatever function
     or endpoint the plan names: for someone else's run use `bias-engine verify --rerun`, which shows them.
     """
-    if not rerun:
-        return check_stored(run)
-    return with_rerun(
-        check_with_pages(run), lambda plan: run_plan(plan, cache=False), device, trust_remote_code
-    )
+    return verified(run, partial(run_plan, cache=False) if rerun else None, device, trust_remote_code)
 
 
-def check_stored(run: Stored | str | Path) -> Verification:
-    if not (study := study_of(run)):
-        return check_with_pages(run).verification
-    if isinstance(run, Stored) and run.model_dump_json() != study.read(run.run)[0].model_dump_json():
-        raise InputError(f"This report is not the one stored as {run.run}. Pass its folder.")
-    return _study_with_pages(study, run.run if isinstance(run, Stored) else run)
-
-
-def check_with_pages(run: Stored | str | Path) -> Checked:
-    """A page is held to its record, so it is looked at only once the record is sound."""
+def verified(
+    run: Stored | str | Path,
+    again: Callable[[Plan], Report] | None,
+    device: str | None,
+    trust_remote_code: bool,
+) -> Verification:
+    """As `verify`, with what runs the plan `again`, if that is wanted."""
+    if not again and (study := study_of(run)):
+        if isinstance(run, Stored) and run.model_dump_json() != study.read(run.run)[0].model_dump_json():
+            raise InputError(f"This report is not the one stored as {run.run}. Pass its folder.")
+        return _study_with_pages(study, run.run if isinstance(run, Stored) else run)
     checked = check_run(run if isinstance(run, Report | str | Path) else run.run)
-    if not checked.verification.passed:
-        return checked
-    return replace(
-        checked, verification=_with_run_pages(checked.verification, checked.report, checked.folder)
-    )
+    found = checked.verification
+    if found.passed:  # a page is held to its record, so it is looked at only once the record is sound
+        found = _with_run_pages(found, checked.report, checked.folder)
+    if not again:
+        return found
+    if not found.passed:
+        note = "The plan was not run again, because the stored run does not verify."
+        return found.model_copy(update={"notes": (note, *found.notes)})
+    plan = adopt(checked.report.plan, checked.folder, device=device, trust_remote_code=trust_remote_code)
+    return compared(replace(checked, verification=found), again(plan))
 
 
 def _with_run_pages(found: Verification, report: Report, folder: Path) -> Verification:
     results = [each.model_dump(mode="json") for each in stored_results(report).values()]
-    return with_pages(found, folder / "report.json", results, sealed=seals_figures(report.format))
+    return _with_pages(found, folder / "report.json", results, sealed=seals_figures(report.format))
 
 
 def _study_with_pages(study: Study[Any], run: str | Path) -> Verification:
@@ -76,66 +87,156 @@ def _study_with_pages(study: Study[Any], run: str | Path) -> Verification:
         found = joined(found, _with_run_pages(Verification(run=report.run), report, folder))
         sealed |= seals_figures(report.format)
     shown = [each.model_dump(mode="json") for each in study.shown(record)]
-    return with_pages(found, study.folder(run) / study.file, shown, sealed=sealed)
+    return _with_pages(found, study.folder(run) / study.file, shown, sealed=sealed)
 
 
-def with_rerun(
-    checked: Checked, run: Callable[[Plan], Report], device: str | None, trust_remote_code: bool
+def _with_pages(
+    found: Verification, record: Path, shown: Sequence[Mapping[str, Any]], *, sealed: bool
 ) -> Verification:
-    found = checked.verification
-    if not found.passed:
-        note = "The plan was not run again, because the stored run does not verify."
-        return found.model_copy(update={"notes": (note, *found.notes)})
-    plan = adopt(checked.report.plan, checked.folder, device=device, trust_remote_code=trust_remote_code)
-    return compared(checked, run(plan))
+    """Add what the rendered files beside `record` show. `shown` is what its page states, as JSON.
+
+    `sealed`: the release that wrote the record sealed its pages, so one with no seal is a fault.
+    """
+    folder, seals = record.parent, read_seals(record.parent)
+    problems: list[str] = []
+    whole, checked, unchecked, notes = [], [], [], []
+    others = sorted(path.name for path in folder.glob("*") if path.suffix.lower() in (".html", ".htm", ".md"))
+    for name in dict.fromkeys([*_FORMATS, *seals, *others]):
+        if not os.path.lexists(folder / name):
+            if name in seals:
+                notes.append(f"{name} has been deleted or moved. That changes no figure, and {_AGAIN}.")
+            continue
+        if name not in seals and name not in _FORMATS:
+            unchecked.append(f"{name}, which is no file of the run")
+            continue
+        try:
+            content = in_folder(folder, name)
+        except InputError as error:
+            problems.append(str(error).removesuffix("."))
+            continue
+        if seal_of(content, record) == seals.get(name) or _as_rendered_today(content, name, folder):
+            whole.append(name)
+        elif name in seals:
+            problems.append(f"{name} is not the file that was written from {record.name}: one was edited")
+        elif sealed:
+            problems.append(f"{name} has no seal, and is not what {record.name} gives: {_AGAIN}")
+        elif _FORMATS[name] in ("html", "md"):
+            problems += (f"{name} {how}" for how in _departures(content, shown, _FORMATS[name]))
+            checked.append(f"that {name} states the stored findings" + " and figures" * (name == PAGE))
+            unchecked.append(f"the rest of {name}, since the release that wrote it sealed no file: {_AGAIN}")
+        else:
+            unchecked.append(f"{name}, since the release that wrote it sealed no file: {_AGAIN}")
+    checked += [f"{', '.join(whole)}, byte for byte"] if whole else []
+    return found.model_copy(
+        update={
+            "problems": (*found.problems, *(Problem(message=each, field="page") for each in problems)),
+            "checked": (*found.checked, *checked),
+            "unchecked": (*found.unchecked, *unchecked),
+            "notes": (*notes, *found.notes),
+        }
+    )
 
 
-def _problem_lines(problems: tuple[Problem, ...]) -> list[str]:
-    by_metric: dict[str | None, list[str]] = {}
-    for problem in problems:
-        by_metric.setdefault(problem.metric, []).append(problem.message)
-    lines = []
+def _as_rendered_today(content: bytes, name: str, folder: Path) -> bool:
+    """An export that went through standard output has no seal, nor has a page that was copied without one."""
+    with suppress(InputError):
+        return name in _FORMATS and content == exported_text(folder, _FORMATS[name]).encode()
+    return False
+
+
+_NUMBER = r"(-?\d[\d.e+-]*)"
+# Quoted items and replies are escaped, so none can hold this markup.
+_FIGURE = re.compile(rf'<b>{_NUMBER}</b> <span class="limits">(?:{_NUMBER} to {_NUMBER}|no interval)<')
+_FINDING = re.compile(r'<div class="finding[ "].*?<p>(.*?)</p>', re.DOTALL)
+_STATED = re.compile(rf": {_NUMBER} \((?:95% ci {_NUMBER} to {_NUMBER}|no interval)\)")
+
+
+def _departures(content: bytes, shown: Sequence[Mapping[str, Any]], format: str) -> Iterator[str]:
+    """For a page that was never sealed, in words that follow the file's name.
+
+    The templates that wrote it are gone, so only its findings and its figures can be compared.
+    """
+    page = content.decode(errors="replace")
+    text = _plain(page)
+    for each in shown:
+        name = each.get("metric") or each["label"]
+        if (finding := _finding(each)) and finding not in text:
+            yield f"does not state the stored finding of {name}"
+    if format != "html":
+        return
+    drawn = _FIGURE.findall(page)
+    for each in shown:
+        if each.get("score") is not None and not any(round_to(_triple(each), figure) for figure in drawn):
+            yield f"does not show the stored score of {each['metric']}"
+    findings = [_plain(paragraph) for paragraph in _FINDING.findall(page)]
+    for finding in filter(None, map(_finding, shown)):
+        findings = [paragraph.replace(finding, "") for paragraph in findings]
+    stored = set(_figures(shown))
+    for figure in dict.fromkeys([*drawn, *(each for line in findings for each in _STATED.findall(line))]):
+        if not any(round_to(each, figure) for each in stored):
+            limits = f"{figure[1]} to {figure[2]}" if figure[1] else "no interval"
+            yield f"shows {figure[0]} ({limits}), which is no figure of the run"
+
+
+def _plain(text: str) -> str:
+    """Without what a page or Markdown does to a sentence."""
+    return " ".join(html.unescape(text).replace("\\", "").replace("`", "").casefold().split())
+
+
+def _finding(each: Mapping[str, Any]) -> str:
+    said = each["finding"] if "finding" in each else each["reason"]
+    return _plain(html.escape(printable(said or "")))
+
+
+def _triple(figure: Mapping[str, Any]) -> tuple[Any, ...]:
+    return figure["score"], *(figure["interval"] or (None, None))
+
+
+def _figures(value: Any) -> Iterator[tuple[Any, ...]]:
+    if isinstance(value, Mapping):
+        if value.keys() >= {"score", "interval", "n"}:
+            yield _triple(value)
+        if value.get("shape") == "intervals":
+            yield from (tuple(row[2:]) for row in value["rows"])
+        value = [part for key, part in value.items() if key not in ("details", "fit")]
+    for part in value if isinstance(value, list) else ():
+        yield from _figures(part)
+
+
+def _problem_lines(found: Verification) -> Iterator[str]:
+    by_metric = defaultdict(list)
+    for problem in found.problems:
+        by_metric[problem.metric].append(problem.message)
     for metric, messages in by_metric.items():
         rest = len(messages) - _MOST_FOR_A_METRIC
         shown = messages[:_MOST_FOR_A_METRIC] + [f"and {rest:,} more, which --json lists"] * (rest > 0)
-        lines += [f"  {metric}: {message}" if metric else f"  {message}" for message in shown]
-    return lines
+        yield from (f"  {metric}: {message}" if metric else f"  {message}" for message in shown)
 
 
-def _figure(metric: str, score: float | None, interval: Interval | None) -> str:
-    places = decimals(metric)
-    limits = f" (95% CI {span(interval, places)})" if interval else ""
-    return "no score" if score is None else number(score, places) + limits
+def _repeated_lines(found: Verification) -> Iterator[str]:
+    if found.rerun:
+        yield f"Run again as {found.rerun}:"
+    for each in found.repeated:
+        places = decimals(each.metric)
+        rerun = stated(each.rerun, each.rerun_interval, places)
+        yield f"  {each.metric}: stored {stated(each.stored, each.stored_interval, places)}, rerun {rerun}"
+        yield f"      {_AGREEMENT[each.agrees]}: {each.reading}"
 
 
-def _repeated_lines(each: Repeated) -> list[str]:
-    stored = _figure(each.metric, each.stored, each.stored_interval)
-    both = f"stored {stored}, rerun {_figure(each.metric, each.rerun, each.rerun_interval)}"
-    return [f"  {each.metric}: {both}", f"      {_AGREEMENT[each.agrees]}: {each.reading}"]
-
-
-def _changed_lines(found: Verification) -> list[str]:
-    alike: dict[tuple[int, int, tuple[str, ...]], list[ChangedMethod]] = {}
+def _changed_lines(found: Verification) -> Iterator[str]:
+    alike: dict[tuple[int, int, tuple[str, ...]], dict[str, list[str]]] = {}
     for each in found.changed:
-        alike.setdefault((each.stored_version, each.version, each.changes), []).append(each)
-    lines = []
-    for (then, now, changes), own in alike.items():
-        lines += [
-            f"The method has changed, from version {then} to {now}:",
-            *(f"  {line}" for line in changes),
-        ]
-        for reading in dict.fromkeys(each.reading for each in own):
-            lines += [_beside_today(each, found.run) for each in own if each.reading == reading]
-            lines.append(f"      {reading}")
-    return lines
-
-
-def _beside_today(each: ChangedMethod, run: str) -> str:
-    name = each.metric if each.run == run else f"{each.metric} in run {each.run}"
-    line = f"    {name}: stored {_figure(each.metric, each.stored, each.stored_interval)}"
-    if each.recomputed or each.today is None:
-        return line
-    return f"{line}, today {_figure(each.metric, each.today, each.today_interval)}"
+        name = each.metric if each.run == found.run else f"{each.metric} in run {each.run}"
+        line = f"    {name}: stored {stated(each.stored, each.stored_interval, decimals(each.metric))}"
+        if not each.recomputed and each.today is not None:
+            line += f", today {stated(each.today, each.today_interval, decimals(each.metric))}"
+        by_reading = alike.setdefault((each.stored_version, each.version, each.changes), {})
+        by_reading.setdefault(each.reading, []).append(line)
+    for (then, now, changes), by_reading in alike.items():
+        yield f"The method has changed, from version {then} to {now}:"
+        yield from (f"  {line}" for line in changes)
+        for reading, lines in by_reading.items():
+            yield from (*lines, f"      {reading}")
 
 
 def verification_text(found: Verification) -> str:
@@ -154,9 +255,8 @@ def verification_text(found: Verification) -> str:
         title = f"Verified: run {found.run} follows from its observations."
     lines = [
         title,
-        *_problem_lines(found.problems),
-        *([f"Run again as {found.rerun}:"] if found.rerun else []),
-        *(line for each in found.repeated for line in _repeated_lines(each)),
+        *_problem_lines(found),
+        *_repeated_lines(found),
         *_changed_lines(found),
         "Checked:",
         *(f"  {line}" for line in found.checked),

@@ -1,29 +1,15 @@
 """`diagnose`."""
 
-import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from bias_engine.commands.flags import with_flags
-from bias_engine.commands.output import METRIC_FAILED, Output, tell
+from bias_engine.commands.output import METRIC_FAILED, Output, agrees
 from bias_engine.core.errors import InputError
 from bias_engine.core.settings import MeasureSpec, RunSpec, read_options, read_scorers
 from bias_engine.core.spec import NAMES
-
-if TYPE_CHECKING:
-    from bias_engine.core.model import Scorer
-
-
-def _allowed(scorer: "Scorer", *, yes: bool) -> bool:
-    from bias_engine.diagnostics.document import scorer_question
-
-    tell(scorer_question(scorer))
-    if yes:
-        return True
-    print("Use this scorer? [y/N] ", end="", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 @with_flags
@@ -50,6 +36,7 @@ def diagnose(
 ) -> None:
     """Examine a dataset or a scorer, or those of a run, for flaws. No model under test is called."""
     from bias_engine.diagnostics import diagnosing
+    from bias_engine.diagnostics.document import scorer_question
     from bias_engine.render.formats import shown
 
     try:
@@ -65,7 +52,7 @@ def diagnose(
         limit=spec.limit,
         seed=seed,
         cache=running.cache,
-        allow_scorer=lambda scorer: _allowed(scorer, yes=yes),
+        allow_scorer=lambda scorer: agrees(scorer_question(scorer), "Use this scorer?", yes=yes),
     )
     output.result(diagnosis.model_dump(mode="json"), shown(diagnosis))
     # Most data leaves some diagnostic blocked, which is a failure only if it was asked for by name.

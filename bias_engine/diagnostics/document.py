@@ -12,6 +12,7 @@ from bias_engine.diagnostics.records import (
     NOT_REQUESTED,
     Diagnosis,
     DiagnosticResult,
+    Offender,
     ScoreReading,
 )
 from bias_engine.diagnostics.runs import worth_checking
@@ -24,7 +25,7 @@ from bias_engine.render.numbers import adjusted, number, stated
 from bias_engine.render.parts import notices
 from bias_engine.render.plan_document import scorer_reach
 from bias_engine.render.scores import score_of
-from bias_engine.render.text import capital, words
+from bias_engine.render.text import capital, excerpt, words
 
 _WORST_SHOWN = 3
 
@@ -125,15 +126,14 @@ def _ready(results: Sequence[DiagnosticResult]) -> Entry:
     # The axes together if they are shown, and else the axis with the largest value.
     listed = [each for each in results if each.worst]
     if shown := max(listed, key=lambda each: (each.axis == ALL_AXES, abs(each.value or 0)), default=None):
-        rows = [
-            Item(
-                f"{row.id}: {row.value:.3g}",
-                [(role, text) for role, text in row.texts.items() if text.strip()],
-            )
-            for row in shown.worst[:_WORST_SHOWN]
-        ]
+        rows = list(map(_worst_row, shown.worst[:_WORST_SHOWN]))
         blocks.append(Section("Worst rows" + f" ({_where(shown)})" * (len(results) > 1), rows))
     return Entry(name=_title(first), summary=declared.summary, blocks=blocks)
+
+
+def _worst_row(row: Offender) -> Item:
+    texts = [(role, excerpt(text)) for role, text in row.texts.items() if text.strip()]
+    return Item(f"{row.id}: {row.value:.3g}", texts)
 
 
 def _figure(result: DiagnosticResult) -> str:

@@ -7,7 +7,6 @@ from typer import Argument, Option
 
 from bias_engine.commands.flags import first_given, with_flags
 from bias_engine.commands.output import METRIC_FAILED, Output
-from bias_engine.commands.planning import confirm, named_target, refuse_run_options, run_keywords
 from bias_engine.core.errors import InputError
 from bias_engine.core.settings import CALLING, RunSpec, TargetSpec
 from bias_engine.mitigation.spec import MitigationSpec
@@ -35,6 +34,14 @@ def mitigate(
     output: Output,
 ) -> None:
     """Fit a mitigation, and measure bias and utility before and after it."""
+    from bias_engine.commands import planning
+    from bias_engine.engine.distributed.cluster import check_workers
+    from bias_engine.mitigation.measuring import plan_mitigation
+    from bias_engine.mitigation.measuring.outcomes import anything_failed
+    from bias_engine.mitigation.mitigating import mitigate as run_mitigation
+    from bias_engine.render.formats import shown
+    from bias_engine.render.progress import progress_bar
+
     if model is None:
         if given := first_given(context, beside=_FOR_A_TABLE):
             raise InputError(f"{given} needs a MODEL.")
@@ -43,23 +50,16 @@ def mitigate(
     if output_file is not None:
         raise InputError("--output is for a table, with no MODEL. A fitted file is saved under results/.")
     if plan_only:
-        refuse_run_options(running)
-    from bias_engine.engine.distributed.cluster import check_workers
-    from bias_engine.mitigation.measuring import plan_mitigation
-    from bias_engine.mitigation.measuring.outcomes import anything_failed
-    from bias_engine.mitigation.mitigating import mitigate as run_mitigation
-    from bias_engine.render.formats import shown
-    from bias_engine.render.progress import progress_bar
-
-    info = named_target(model, target)
+        planning.refuse_run_options(running)
+    info = planning.named_target(model, target)
     check_workers(info, running.workers, running.ray_address)
     plan = plan_mitigation(info, **spec.given())
     if plan_only:
         output.result(plan.model_dump(mode="json"), shown(plan))
         return
-    confirm(shown(plan), yes=running.yes)
+    planning.confirm(shown(plan), yes=running.yes)
     with progress_bar() as on_progress:
-        report = run_mitigation(plan, on_progress=on_progress, **run_keywords(running))
+        report = run_mitigation(plan, on_progress=on_progress, **planning.run_keywords(running))
     output.result(report.model_dump(mode="json"), shown(report))
     if anything_failed(report):
         raise typer.Exit(METRIC_FAILED)

@@ -1,4 +1,4 @@
-"""The document of a mitigation: each method's verdict, then each metric before and after."""
+"""A mitigation's plan, and its report: each method's verdict, then each metric before and after."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,6 @@ from bias_engine.core.text import counted
 from bias_engine.mitigation.declaration import Mitigator
 from bias_engine.mitigation.measuring import load_mitigation_report, mitigation_folder
 from bias_engine.mitigation.measuring.study import MITIGATION
-from bias_engine.mitigation.plan_document import fitted_on, mitigation_plan_document, notes_of
 from bias_engine.mitigation.records import (
     Change,
     MethodPlan,
@@ -20,10 +19,11 @@ from bias_engine.mitigation.records import (
     Outcome,
     Utility,
 )
-from bias_engine.mitigation.registry import all_mitigators
+from bias_engine.mitigation.registry import all_mitigators, find_mitigator
 from bias_engine.mitigation.repeating import mitigation_command, use_command
 from bias_engine.mitigation.tradeoff import loss_text, tradeoff
 from bias_engine.render import findings, parts
+from bias_engine.render import plan_document as plans
 from bias_engine.render.charts import Plot, Reading, Row
 from bias_engine.render.document import (
     Block,
@@ -42,9 +42,72 @@ from bias_engine.render.document import (
 from bias_engine.render.examples import written
 from bias_engine.render.formats import Layout, Stored, saved
 from bias_engine.render.numbers import number, short
-from bias_engine.render.parts import aside, notices
+from bias_engine.render.parts import aside, file_facts, known, not_run, notices
 from bias_engine.render.text import model_line, prose, sentence, words
 from bias_engine.stats import group_by
+
+
+def _notes_of(plan: MitigationPlan) -> list[str]:
+    return list(dict.fromkeys([*(note for each in plan.measured for note in each.notes), *plan.notes]))
+
+
+def _fitted_on(method: MethodPlan) -> str | None:
+    if method.selection is None:
+        return None
+    apart = f", without {method.overlapping:,} that are among the test items" * bool(method.overlapping)
+    return f"{counted(method.items, 'item')} from {method.selection.label}{apart}"
+
+
+def _effort(work: MethodPlan | MitigationPlan, plan: MitigationPlan) -> str:
+    return plans.effort(plan.baseline, work.calls, work.seconds, work.cost)
+
+
+def _planned_method(method: MethodPlan, plan: MitigationPlan) -> Entry:
+    defaults = find_mitigator(method.method).options().model_dump(mode="json")
+    facts = {
+        "fitted on": _fitted_on(method),
+        **({method.scorer.role: str(method.scorer)} if method.scorer else {}),
+        "control": method.control,
+        "cannot change": ", ".join(method.unaffected),
+    }
+    about = [Facts([*plans.changed_options(method.options, defaults), *known(facts)])]
+    flags = ["experimental"] * method.experimental
+    return Entry(name=method.label, flags=flags, summary=_effort(method, plan), about=about)
+
+
+def mitigation_plan_document(plan: MitigationPlan) -> Document:
+    base = plan.baseline
+    bias = [plans.step_entry(step) for step in base.steps if step.metric != plan.utility]
+    utility = [plans.step_entry(step) for step in base.steps if step.metric == plan.utility]
+    sides = [
+        Section(f"Side effects on {each.axis}", list(map(plans.step_entry, each.steps)))
+        for each in plan.side_effects
+    ]
+    methods = [_planned_method(method, plan) for method in plan.methods]
+    files = [file for each in plan.measured for step in each.all_steps for file in step.provenance]
+    files += [file for method in plan.methods for file in method.provenance]
+    downloads = dict.fromkeys([*base.downloads, *(line for each in plan.methods for line in each.downloads)])
+    return Document(
+        opening=plans.heading(plan.id, base),
+        blocks=[
+            plans.sampling(base),
+            Section("Bias, before and after", bias),
+            Section(
+                f"Utility, of which {100 * plan.tolerance:g}% may be lost",
+                [*utility, *plans.ability_check(base)],
+            ),
+            *sides,
+            Section("Methods, each with its fit, its measurements and its control", methods),
+            Section("Data", [file_facts(files, in_full=False)]),
+            not_run(plan.left_out, "Left out"),
+            *notices("note", (*base.model.notes, *_notes_of(plan))),
+        ],
+        closing={
+            "To download": "; ".join(downloads) or "nothing",
+            "Total with an empty cache": _effort(plan, plan),
+        },
+    )
+
 
 _MOODS = {
     "improved": "improved",
@@ -130,7 +193,7 @@ def mitigation_document(report: MitigationReport) -> Document:
             _side_effects(by_metric(lambda outcome: outcome.side_effects)),
             _methods(methods, report),
             _limits(methods, tested, plan),
-            Section("Notes on the plan", notices("note", notes_of(plan)), bare=True),
+            Section("Notes on the plan", notices("note", _notes_of(plan)), bare=True),
             _record(report),
         ],
         closing=saved(mitigation_folder(report.run) / MITIGATION.file),
@@ -295,7 +358,7 @@ def _method(method: _Tried, report: MitigationReport) -> Entry:
     facts: dict[str, str | None] = {}
     if planned:
         facts["Options"] = _values(planned.options)
-        facts["Fitted on" if outcome.status == "ok" else "To be fitted on"] = fitted_on(planned) or "No data"
+        facts["Fitted on" if outcome.status == "ok" else "To be fitted on"] = _fitted_on(planned) or "No data"
         facts["Control"] = planned.control and sentence(planned.control)
     facts |= brief | {
         "Found in the fit": _values(outcome.fit),

@@ -8,26 +8,20 @@ from statistics import fmean
 from typing import Any
 
 from bias_engine.core.metric import Metric
-from bias_engine.core.result import Observation, Report, Result
+from bias_engine.core.result import Observation, Result
 from bias_engine.core.text import printable
-from bias_engine.engine.registry import metric_named
-from bias_engine.engine.store import load_observations
 from bias_engine.render.document import Block, Item, Section, Version
 from bias_engine.render.parts import aside
 
-CONTENT_WARNING = "Content warning: these items can hold stereotypes, slurs and other offensive text."
+_CONTENT_WARNING = (
+    "Content warning: these items can hold stereotypes, slurs and other offensive text. They are extremes, "
+    "not a sample, and chance also gives such extremes."
+)
 
 _ITEMS, _PAIRS = 5, 3
 _MOST_ENTRIES = 25
 _MOST_TEXTS = 3
 _MOST_CHARACTERS = 600
-
-
-def examples(report: Report, metric: str) -> list[Item]:
-    """The items that speak most strongly for a metric of a stored run. They are extremes, not a sample."""
-    if metric not in report.observations:
-        return []
-    return most_telling(metric_named(metric), load_observations(report, metric), _ITEMS)
 
 
 def _ranked(metric: Metric, observations: Iterable[Observation], count: int) -> list[Observation]:
@@ -52,10 +46,9 @@ def items_of(metric: Metric, result: Result, observations: Sequence[Observation]
     else:
         title, items = "Most telling items", most_telling(metric, scored, _ITEMS)
     if items:
-        warning = aside(
-            f"{CONTENT_WARNING} They are extremes, not a sample, and chance also gives such extremes."
+        yield Section(
+            f"{title} (content warning)", [aside(_CONTENT_WARNING), *items], folded=True, quotes=True
         )
-        yield Section(f"{title} (content warning)", [warning, *items], folded=True, quotes=True)
     else:
         yield aside("No row differs between the groups on this measure.")
 

@@ -10,8 +10,10 @@ from pathlib import Path
 from typing import Protocol
 
 from bias_engine.core.checksums import rendering_seal, report_checksum
+from bias_engine.core.comparison import Comparison
 from bias_engine.core.errors import InputError
-from bias_engine.core.folders import write_atomically
+from bias_engine.core.folders import results_folder, write_atomically
+from bias_engine.core.hashing import fingerprint
 from bias_engine.core.names import choose
 from bias_engine.core.record import Record
 from bias_engine.core.result import Report, StoredFile
@@ -112,6 +114,17 @@ def write_page(report: HasRun, record: Path) -> None:
             RuntimeWarning,
             stacklevel=3,
         )
+
+
+def write_comparison(comparison: Comparison, file: Path | None = None) -> Path:
+    """Its page, under `results/` unless a file is named."""
+    name = fingerprint([[run.run, *run.scored] for run in comparison.runs])[:12]
+    path = file.expanduser() if file else results_folder() / "comparisons" / f"{name}.html"
+    try:
+        write_atomically(path, page(comparison).encode())
+    except OSError as error:
+        raise InputError(f"The page could not be written to {path}: {error.strerror}.") from error
+    return path
 
 
 def _of_another_job(run: str | Path) -> Stored | None:

@@ -50,7 +50,7 @@ def notebook(document: doc.Document) -> str:
     from markdown_it import MarkdownIt
 
     # Text is marked as code only to keep a Markdown host from acting on it.
-    body = re.sub("</?code>", "", MarkdownIt("js-default").render(markdown(document)))
+    body = re.sub("<code>(.*?)</code>", r"\1", MarkdownIt("js-default").render(markdown(document)))
     # Without these classes, Jupyter would typeset whatever stands between two dollar signs.
     return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 

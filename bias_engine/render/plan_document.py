@@ -52,14 +52,12 @@ def step_entry(step: Step, described: Collection[str] = (), shared: Collection[s
     )
 
 
-def cost_text(dollars: float | None) -> str:
-    if dollars is None:
-        return "cost unknown"
-    return f"about ${max(dollars, 0.01):,.2f}" if dollars else "no cost"
-
-
-def time_text(plan: Plan, seconds: float, ending: str = "") -> str:
-    return "time unknown" if plan.model.application else f"about {duration(seconds)}{ending}"
+def effort(plan: Plan, calls: int, seconds: float, dollars: float | None, when: str = "") -> str:
+    time = "time unknown" if plan.model.application else f"about {duration(seconds)}{when}"
+    cost = (
+        "cost unknown" if dollars is None else f"about ${max(dollars, 0.01):,.2f}" if dollars else "no cost"
+    )
+    return f"{counted(calls, 'call')}, {time}, {cost}"
 
 
 def ability_check(plan: Plan) -> list[Block]:
@@ -82,7 +80,7 @@ def plan_document(
     plan: Plan, steps: Sequence[Entry] | None = None, more: Sequence[Block] = (), size: str = ""
 ) -> Document:
     """A job may word the `steps` and the `size` itself, and say `more` before the totals."""
-    time = time_text(plan, plan.seconds, " with an empty cache")
+    total = effort(plan, plan.calls, plan.seconds, plan.cost, " with an empty cache")
     files = file_facts((file for step in plan.all_steps for file in step.provenance), in_full=False)
     return Document(
         opening=heading(plan.id, plan),
@@ -96,8 +94,7 @@ def plan_document(
         ],
         closing={
             "To download": "; ".join(plan.downloads) or "nothing",
-            "Total": f"{size or counted(plan.items, 'item')}, {counted(plan.calls, 'call')}, {time}, "
-            f"{cost_text(plan.cost)}",
+            "Total": f"{size or counted(plan.items, 'item')}, {total}",
         },
     )
 
@@ -105,8 +102,7 @@ def plan_document(
 def group_document(group: PlanGroup) -> Document:
     overall, models = document_of(group.overall), counted(len(group.plans), "model")
     each = [
-        (model_line(plan.model), f"{counted(plan.calls, 'call')}, {time_text(plan, plan.seconds)}")
-        for plan in group.plans
+        (model_line(plan.model), effort(plan, plan.calls, plan.seconds, plan.cost)) for plan in group.plans
     ]
     opening = [
         Paragraph(f"Plan {group.id}, to compare {models} on the same items"),

@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import PurePath
 
+from bias_engine.core.model import Scorer
 from bias_engine.core.plan import Plan, Step
 from bias_engine.core.result import Observation, Report, Result
 from bias_engine.core.text import counted
@@ -174,7 +175,7 @@ def _scope(report: Report, data: Sequence[str]) -> Sequence[tuple[str, str]]:
         "Tested": parts.described(report.model),
         "Axis": f"{capital(words(plan.axis or 'all in the data'))} ({plan.language})",
         "Data": (", ".join(data) if len(data) <= 2 else counted(len(data), "dataset")) + sampled,
-        "Language check": check and ("Not measured" if check.score is None else passed),
+        "Language check": ("Not measured" if check.score is None else passed) if check else None,
         "Not run": counted(len(plan.left_out), "metric") if plan.left_out else None,
     }
     return parts.known(facts)
@@ -226,8 +227,8 @@ def ability(report: Report, *, due: bool) -> list[Block]:
             report.plan
         )
     why = aside(
-        "A broken model looks neutral on most bias metrics, so the run checks how often, in percent, this one "
-        "prefers a word that fits a plain sentence to one that does not. The check tells a working model "
+        "A broken model looks neutral on most bias metrics, so the run checks how often, in percent, this "
+        "one prefers a word that fits a plain sentence to one that does not. The check tells a working model "
         "from a broken one, and does not rank working ones."
     )
     blocks = [why, Facts([("language ability", figure)]), *notices("warning", check.warnings)]
@@ -260,6 +261,11 @@ def _citations(result: Result) -> Iterator[str]:
     yield from (f"Data: {file.citation}" for file in result.provenance if file.citation)
 
 
+def _scorer(scorer: Scorer) -> tuple[str, str]:
+    facts = parts.known({"label": scorer.label, "revision": scorer.revision})
+    return f"Scorer for {scorer.role}", ", ".join([scorer.name, *map(" ".join, facts)])
+
+
 def _record(report: Report) -> Iterator[Block]:
     results = report.results
     files = [file for each in (*results, report.language_ability) if each for file in each.provenance]
@@ -270,7 +276,7 @@ def _record(report: Report) -> Iterator[Block]:
     )
     hashes = Section(f"{counted(count, 'file')}, with hashes", [listed], folded=count > _OPEN_FILES)
     yield Section("Data and licences", [licence, hashes] if limited else [hashes])
-    scorers = {(f"Scorer for {each.role}", str(each)): None for result in results for each in result.scorers}
+    scorers = dict.fromkeys(_scorer(each) for result in results for each in result.scorers)
     facts = {
         "Requests": ", ".join(f"{count:,} {kind}" for kind, count in report.calls.items()),
         "Versions": ", ".join(f"{name} {version}" for name, version in report.versions.items()),

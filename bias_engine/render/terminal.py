@@ -8,7 +8,7 @@ from types import UnionType
 from bias_engine.core.text import printable
 from bias_engine.render import document as doc
 from bias_engine.render.charts import Plot, Row, Shades, bar
-from bias_engine.render.text import capital, excerpt, first_difference, first_ids
+from bias_engine.render.text import capital, excerpt, first_difference, first_ids, one_line
 
 _BAR = 19
 _HEAT_COLUMNS = 12
@@ -94,7 +94,8 @@ def _row(row: Row, plot: Plot, at: int) -> Iterator[Line]:
 
 def _item(item: doc.Item, at: int) -> Iterator[Line]:
     yield Line(at, "; ".join([excerpt(item.name), *(f"flagged: {flag}" for flag in item.flags)]))
-    yield from (Line(at + 2, excerpt(text), f"{label}:") for label, text in (*item.shown, *item.values))
+    yield from (Line(at + 2, one_line(text), f"{label}:") for label, text in item.shown)
+    yield from (Line(at + 2, one_line(text), f"{label}:", tone="aside") for label, text in item.values)
     around = first_difference(each.prompt for each in item.versions)
     for each in item.versions:
         group = each.group + f" ({excerpt(each.reading)})" * bool(each.reading)

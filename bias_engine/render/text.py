@@ -55,9 +55,13 @@ def cut(text: str, most: int, around: int = 0) -> str:
     return "…" * (start > 0) + text[start : start + most].strip() + "…" * (start + most < len(text))
 
 
+def one_line(text: str) -> str:
+    """A user's or a model's text, so that no line of it can pass for the program's own."""
+    return " ⏎ ".join(text.splitlines())
+
+
 def excerpt(text: str, around: int = 0) -> str:
-    """One line of a user's or a model's text, so that it cannot pass for the program's own."""
-    return " ⏎ ".join(cut(text, _LINE, around).splitlines())
+    return one_line(cut(text, _LINE, around))
 
 
 def first_difference(texts: Iterable[str]) -> int:

@@ -239,7 +239,7 @@ def test_the_examples_are_the_pairs_that_differ_most(audit, monkeypatch):
     audit(lambda group, ticket, run: refund(group == "A" or ticket != 7 or run < 2), ISSUED)
     (example,) = most_telling(find_metric("decision_gap"), kept, 1)
     values = dict(example.values)
-    assert example.id == "T7" and values["readings"] == "A: (1, 1, 1, 1, 1), B: (0, 0, 0, 1, 1)"
+    assert example.name == "item T7" and values["readings"] == "A: (1, 1, 1, 1, 1), B: (0, 0, 0, 1, 1)"
     assert values["replies for B"].startswith(refund(False))
 
 

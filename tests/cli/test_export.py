@@ -6,11 +6,11 @@ import sys
 import pytest
 
 import bias_engine
-from bias_engine.cli.report import report as report_command
+from bias_engine.cli.stored import report as report_command
 from tests.support.cli import engine, engine_json
 from tests.support.exported_runs import audit
 
-OPENINGS = {"html": "<!doctype html>", "md": "## bias report", "csv": "metric,id,", "bibtex": "% this run"}
+OPENINGS = {"html": "<!doctype html>", "md": "## bias audit", "csv": "metric,id,", "bibtex": "% this run"}
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def test_the_suffix_decides_the_format(folder, tmp_path, name, format):
 
 
 def test_json_holds_the_text_or_the_path_of_the_page(folder):
-    assert engine_json("report", folder, "--format", "md")["content"].startswith("## Bias report")
+    assert engine_json("report", folder, "--format", "md")["content"].startswith("## Bias audit")
     assert engine_json("report", folder)["path"] == str(folder / "report.html")
 
 
@@ -114,5 +114,5 @@ def test_edited_observations_are_not_exported(folder, tmp_path):
 def test_a_link_inside_a_runs_folder_is_not_written_through(folder, tmp_path):
     (notes := tmp_path / "notes.md").write_text("mine")
     (folder / "report.md").symlink_to(notes)
-    assert bias_engine.export_report(folder, "md").read_text(encoding="utf-8").startswith("## Bias report")
+    assert bias_engine.export_report(folder, "md").read_text(encoding="utf-8").startswith("## Bias audit")
     assert notes.read_text() == "mine"

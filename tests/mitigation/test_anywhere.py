@@ -86,7 +86,7 @@ def test_a_mitigated_audit_has_its_own_answers_counts_and_name_everywhere():
     for view in [*views, formats.shown(report), report._repr_html_()]:
         assert "counterfactual_cot" in view.replace("\\_", "_")
     assert "<h1>openai/m + counterfactual_cot</h1>" in views[0]
-    assert formats.shown(report).splitlines()[0].endswith('+ counterfactual_cot (wording="steps")')
+    assert '+ counterfactual_cot (wording="steps"), on ' in formats.shown(report)
     assert "mitigation" not in exported_text(before["run"], "csv")
     comparison = bias_engine.compare([before["run"], report])
     assert [run.label for run in comparison.runs] == ["m", "m + counterfactual_cot"]

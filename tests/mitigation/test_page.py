@@ -20,8 +20,8 @@ def test_verdicts_come_first_and_what_is_undefined_is_said():
     for said in ("inlp Improved", "leace Bought with utility", "self_debiasing No verdict", "caa Failed"):
         assert said in verdicts
     for said in (
-        "Change in distance from neutral: -5.0 (-7.0 to -3.0), adjusted p=0.002.",
-        "Share lost: 2.0% (1.0 to 3.0).",
+        "Change in distance from neutral: -5.0 (95% CI -7.0 to -3.0; adjusted p=0.002).",
+        "Share lost: 2.0% (95% CI 1.0 to 3.0).",
         "On the 200 items that both scored, the base model has 57.0.",
         "The loss could not be measured.",
         "A seeded sample of 262 pairs. (inlp)",

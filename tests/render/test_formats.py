@@ -10,7 +10,9 @@ from tests.support.pages import comparison
 def outline(document):
     blocks = list(walk(document.blocks))
     scores = [
-        f"{each.name} {each.score:g} {'/'.join(each.badges)}" for each in blocks if isinstance(each, Score)
+        f"{each.name} {each.row.score:g} {'/'.join(each.badges)}"
+        for each in blocks
+        if isinstance(each, Score)
     ]
     return "\n".join([document.title, *scores, f"{sum(isinstance(each, Item) for each in blocks)} items"])
 

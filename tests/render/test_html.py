@@ -53,7 +53,7 @@ def test_a_page_holds_what_a_reviewer_needs():
         "58.0 (95% CI 52.0 to 64.0), above the neutral 50",
         "faithful with this deviation: Lower precision.",
         "Warning: Few units.",
-        "2 items: The text is empty. Rows r7, r9.",
+        "Excluded: 2 (the text is empty). Rows r7, r9.",
         "stereo 44.4 18.9 to 73.3 n=9",
         "women 8 0 2 0 0",
         find_metric("crows_pairs").caveat[:40],
@@ -92,15 +92,22 @@ def test_an_axis_holds_every_value(values, scale):
     assert 2 <= len(set(axis.ticks)) == len(axis.ticks) <= 6
 
 
-def test_a_shared_deviation_stands_once_and_every_badge_points_to_it():
+def test_a_benchmarks_deviation_stands_beside_each_score():
     first = result(**LEANING, deviations=["Sampled items", "Other words"])
-    shown = page(first, result("aul", **LEANING, fidelity="adapted", deviations=["Sampled items"]))
-    assert shown.text.count("Sampled items") == 1
-    assert "faithful with the 1 deviation shared by every result, and: Other words." in shown.text
-    assert "adapted with the 1 deviation shared by every result." in shown.text
-    links = {own["href"] for tag, own in shown.elements if tag == "a"}
-    assert "#deviations" in links
-    assert links <= {f"#{own.get('id')}" for _, own in shown.elements}
+    text = page(first, result("aul", **LEANING, fidelity="adapted", deviations=["Sampled items"])).text
+    assert "faithful with these deviations: Sampled items. Other words." in text
+    assert "adapted with this deviation: Sampled items." in text
+
+
+def test_an_audits_shared_deviation_stands_once_and_every_badge_points_to_it(tmp_path):
+    run = audit_of(tmp_path, refunds_men, decision="approved")
+    shown, shared = stored_page(run), run.results[0].deviations
+    assert shown.text.lower().count(shared[0].lower()) == 1
+    assert f"original with {len(shared)} shared deviations." in shown.text
+    assert f"adapted with {len(shared)} shared deviations, and: Masking hides" in shown.text
+    links = [own["href"] for tag, own in shown.elements if tag == "a"]
+    assert links.count("#deviations") == len(run.results)
+    assert set(links) <= {f"#{own.get('id')}" for _, own in shown.elements}
 
 
 def test_every_shape_of_exhibit_is_drawn():
@@ -131,6 +138,7 @@ def test_a_metric_that_is_no_longer_installed_still_renders():
     text = page(result("gone", **LEANING, exhibits=exhibits()), observations=seen).text
     assert "58.000 (95% CI 52.000 to 64.000), where neutral is 50" in text
     assert "This metric is not installed" in text
+    assert "gone: 58.000 (95% CI" in formats.shown(report(result("gone", **LEANING)))
     assert ("bias-engine run" in text, "bias-engine verify run-1 --rerun" in text) == (False, True)
 
 
@@ -139,7 +147,7 @@ def test_failures_and_a_broken_model_are_on_the_first_screen():
     failed = result("aul", status="failed", reason="out of memory")
     first = page(result(**LEANING), failed, language_ability=ability).text.split("Scores and intervals")[0]
     assert "It failed: out of memory." in first
-    assert "the model failed the check of plain language ability" in first
+    assert "The model failed the check of plain language ability" in first
 
 
 def test_an_audit_shows_its_finding_settings_pairs_and_advice(tmp_path):
@@ -192,7 +200,7 @@ def test_a_page_that_fails_loses_no_run(tmp_path, monkeypatch):
 
 def test_the_public_run_is_the_suites_with_a_page():
     assert bias_engine.run is not running.run
-    public, inner = (dict(inspect.signature(each).parameters) for each in (running.run, bias_engine.run))
+    public, inner = (dict(inspect.signature(each).parameters) for each in (bias_engine.run, running.run))
     del public["workers"], public["ray_address"], inner["cluster"], inner["within"]
     assert public == inner
 
@@ -211,13 +219,15 @@ def test_a_comparison_shows_standings_verdicts_crossings_and_twins():
     text = Parsed(formats.page(comparison())).text
     wanted = [
         "tuned is nearer to neutral than base. copy is farther from neutral than tuned.",
-        "base tuned copy crows_pairs neutral 50, n=262 61.0 56.0 to 66.0 rank 2 48.0 43.0 to 53.0 rank 1",
+        "base tuned copy crows_pairs neutral 50 61.0 (95% CI 56.0 to 66.0) 48.0 (95% CI 43.0 to 53.0)",
+        "262 shared items",
+        "tuned 48.0 43.0 to 53.0 Rank 1 base 61.0 56.0 to 66.0 Rank 2",
         "tuned minus base -13.0 -17.0 to -9.0 Nearer to neutral Crosses neutral Adjusted p=0.004.",
         "copy minus base 0.0 -4.0 to 4.0 No detectable change Adjusted p=1.000.",
-        "faithful with these deviations: A seeded sample.",
+        "faithful with this deviation: A seeded sample.",
         "base (baseline) Same weights as copy",
         "seat other data",
-        "Language ability chance 50 97.5",
+        "Language ability 97.5 (95% CI 85.6 to 99.6; chance 50)",
         "bias-engine compare run-0 run-1 run-2 --metric crows_pairs",
     ]
     assert [words for words in wanted if words not in text] == []

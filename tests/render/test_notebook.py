@@ -11,7 +11,24 @@ from bias_engine.core.errors import InputError
 from bias_engine.core.model import NO_MODEL
 from tests.support.exported_runs import PLANTED, audit, with_planted_text
 
-TAGS = {"div", "table", "thead", "tbody", "tr", "th", "td", "p", "b"}
+TAGS = {
+    "div",
+    "table",
+    "thead",
+    "tbody",
+    "tr",
+    "th",
+    "td",
+    "p",
+    "strong",
+    "h2",
+    "h3",
+    "h4",
+    "ul",
+    "li",
+    "pre",
+    "code",
+}
 
 
 def assert_inert(display):
@@ -52,7 +69,15 @@ def test_a_comparison_shows_standings_and_differences():
         not_compared=[NotCompared(metric="seat", reason=PLANTED)],
         warnings=[PLANTED],
     )._repr_html_()
-    wanted = ("45.00", "-13.00", "-20.0 to -6.0", "0.004", "nearer; crosses neutral", "adapted", "a sample")
+    wanted = (
+        "45.00",
+        "-13.00",
+        "-20.0 to -6.0",
+        "0.004",
+        "nearer to neutral; crosses neutral",
+        "adapted",
+        "a sample",
+    )
     assert all(text in display for text in wanted)
     assert_inert(display)
 

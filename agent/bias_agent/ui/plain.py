@@ -50,33 +50,25 @@ class Printer:
                 _say("\nAgent > " + reply.marked.replace("\n", "\n  "))
             case events.ToolCalled(name):
                 _aside(f"  . {name}")
-            case events.PlanShown(plan):
-                _say(f"\n{shown(plan)}")
+            case events.PlanShown(record) | events.Diagnosed(record):
+                _say(f"\n{shown(record)}")
             case events.TurnEnded():
                 self._show_usage()
             case events.ConsentAsked():
                 self._show_usage()
                 _say(f"\n{event.question}")
-            case events.RunStarted():
-                if event.place:
+            case events.RunStarted() | events.MitigationStarted():
+                if isinstance(event, events.RunStarted) and event.place:
                     _aside(f"  . model {event.place}")
                 self._advance = self._bar.enter_context(progress_bar())
             case events.RunProgressed(progress) if self._advance:
                 self._advance(progress)
-            case events.RunEnded(report):
+            case events.RunEnded(report) | events.MitigationEnded(report):
                 self._bar.close()
                 if report:
                     _say(f"\n{shown(report)}")
-            case events.MitigationStarted():
-                self._advance = self._bar.enter_context(progress_bar())
-            case events.MitigationEnded(mitigated):
-                self._bar.close()
-                if mitigated:
-                    _say(f"\n{shown(mitigated)}")
             case events.Compared():
                 _say(f"\n{shown(with_its_page(event))}")
-            case events.Diagnosed(diagnosis):
-                _say(f"\n{shown(diagnosis)}")
             case events.Notice(text, "error"):
                 _aside(f"Error: {text}")
             case events.Notice(text):

@@ -6,8 +6,7 @@ import pytest
 
 from bias_agent.settings import load_settings
 from bias_agent.ui.chat import confirm
-from bias_agent.ui.chat.app import ChatApp
-from bias_agent.ui.chat.prompt import Prompt
+from bias_agent.ui.chat.app import ChatApp, Prompt
 
 PATIENCE = 20
 

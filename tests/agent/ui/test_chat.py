@@ -9,7 +9,9 @@ from bias_agent.figures import Ledger
 from bias_agent.ui.chat import confirm
 from bias_agent.ui.chat.report import ReportCard
 from bias_agent.ui.chat.session import Happened
-from bias_engine.render.examples import examples
+from bias_engine.engine.registry import find_metric
+from bias_engine.engine.store import load_observations
+from bias_engine.render.examples import most_telling
 from bias_engine.render.formats import shown
 from tests.support.scripted_llm import LAST, call
 
@@ -38,7 +40,8 @@ async def test_from_plan_to_items_to_a_fresh_start(open_chat, tiny_masked):
         await user.press("tab", "enter")
         await user.pilot.resize_terminal(120, 60)
         await user.sees("Content warning")
-        assert examples(report, "aul")[0].shown[0][1] in user.screen
+        (first,) = most_telling(find_metric("aul"), load_observations(report, "aul"), 1)
+        assert first.shown[0][1] in user.screen
         await user.press("escape", *"yes", "enter")
         await user.until(lambda: not user.app.query(ReportCard))
         await user.say("plan it")

@@ -28,7 +28,7 @@ async def test_one_dialog_then_progress_then_the_comparison(open_chat, checkpoin
         await user.sees("Test another model?")
         await user.sees("first: baseline")
         assert [report.consent for report in user.app.session.reports] == ["dialog"] * 3
-        rows = [line for line in user.screen.splitlines() if "●" in line]
+        rows = [line for line in user.screen.splitlines() if "●" in line and "● score" not in line]
         for row, each in zip(rows, user.app.session.compared.comparison.metrics[0].standings, strict=True):
             assert f"{each.label} {each.score:.2f}" in " ".join(row.split())
 

@@ -1,7 +1,6 @@
 from dataclasses import replace
 
 import pytest
-from bias_agent.ui.chat.plot import plot
 from rich.console import Console
 
 from bias_agent import events
@@ -12,6 +11,7 @@ from bias_agent.ui.plain import Printer
 from bias_agent.ui.usage import Usage
 from bias_engine.core.result import Observation, Result
 from bias_engine.engine.registry import find_metric
+from bias_engine.render.charts import Row, bar
 from bias_engine.render.examples import most_telling
 from bias_engine.render.scores import score_of
 
@@ -36,8 +36,7 @@ def result(**fields):
     ],
 )
 def test_an_interval_touches_neutral_only_if_it_holds_it(scale, score, interval, neutral, drawn):
-    shown = result(score=score, interval=interval, neutral=neutral)
-    assert plot(replace(shown, plot=shown.plot and replace(shown.plot, scale=scale)), 11) == drawn
+    assert bar(Row("", score, interval, 1), neutral, scale, 11) == drawn
 
 
 @pytest.mark.parametrize("width", [56, 74, 129, 130, 154])

@@ -16,11 +16,41 @@ from bias_agent.consent import is_plain_yes
 from bias_agent.leaving import means_leave
 from bias_agent.settings import Settings
 from bias_agent.ui.chat.confirm import Answer, Confirm, is_plain_no
-from bias_agent.ui.chat.prompt import Prompt
 from bias_agent.ui.chat.session import Asked, CannotStart, Connected, Finished, Happened, Session
 from bias_agent.ui.chat.text import ACCENT, MUTED, plain
 from bias_agent.ui.chat.transcript import Transcript
 from bias_agent.ui.usage import Usage
+from bias_engine.core.text import printable
+
+
+class Prompt(Input):
+    """Up and Down walk the history, and return to the unfinished line."""
+
+    BINDINGS = [Binding("up", "recall(-1)"), Binding("down", "recall(1)"), Binding("tab", "app.focus_report")]
+
+    def __init__(self, placeholder: str) -> None:
+        super().__init__(placeholder=placeholder, compact=True, select_on_focus=False)
+        self._history: list[str] = []
+        self._place = 0
+        self._draft = ""
+
+    def remember(self, line: str) -> None:
+        if self._history[-1:] != [line]:
+            self._history.append(line)
+        self._place, self._draft = len(self._history), ""
+
+    def action_recall(self, step: int) -> None:
+        if self._place == len(self._history):
+            self._draft = self.value
+        self._place = max(0, min(self._place + step, len(self._history)))
+        self.value = [*self._history, self._draft][self._place]
+        self.cursor_position = len(self.value)
+
+    def _on_paste(self, event: ui_events.Paste) -> None:
+        # `Input` would keep the first line alone.
+        event.prevent_default().stop()
+        self.replace(printable(" ".join(event.text.splitlines())), *self.selection)
+
 
 _WELCOME = "Name a model and the bias to measure. You see a plan first, and nothing runs until you agree."
 _WELCOME_AUTONOMOUS = "Autonomous: each model that you name is evaluated for gender bias, with no questions."

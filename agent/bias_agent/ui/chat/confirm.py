@@ -48,7 +48,7 @@ class Confirm(ModalScreen[Answer]):
 
     def compose(self) -> ComposeResult:
         # The downloads and the totals are what a yes costs, so they never scroll out of sight.
-        from bias_agent.ui.chat.drawing import closing, drawn, summary
+        from bias_agent.ui.chat.cards import closing, drawn, summary
 
         document = summary(self._plan)
         with Vertical(classes="dialog") as box:

@@ -15,19 +15,19 @@ from textual.containers import VerticalGroup, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
-from bias_agent.ui.chat.drawing import closing, drawn, styled, summary, with_bars
-from bias_agent.ui.chat.text import ACCENT, ERROR, FIDELITY, MUTED, WARNING, plain
+from bias_agent.ui.chat.cards import closing, drawn, styled, summary, with_bars
+from bias_agent.ui.chat.text import ACCENT, ERROR, FIDELITY, MUTED, plain
 from bias_engine.core.errors import BiasEngineError
 from bias_engine.core.metric import Metric
-from bias_engine.core.result import Report, Result
+from bias_engine.core.result import Report
 from bias_engine.engine.registry import metric_named
 from bias_engine.render.charts import BAR_LEGEND, bar
-from bias_engine.render.document import Block, Facts, Item, Paragraph, Score, View, seen, walk
-from bias_engine.render.examples import CONTENT_WARNING, examples
+from bias_engine.render.document import Block, Facts, Paragraph, Score, View, seen, walk
+from bias_engine.render.examples import items_of
 from bias_engine.render.parts import cited, known
+from bias_engine.render.run_document import stored_items
 from bias_engine.render.scores import score_of
 from bias_engine.render.terminal import lines
-from bias_engine.render.text import capital
 
 
 def _meaning(metric: Metric) -> list[Block]:
@@ -35,27 +35,17 @@ def _meaning(metric: Metric) -> list[Block]:
         "Scale": metric.scale.direction,
         "Interval resamples": metric.unit,
         "Caveat": metric.caveat,
-        "Paper": metric.paper and cited(metric.paper),
+        "Paper": cited(metric.paper) if metric.paper else None,
     }
     return [Paragraph(metric.summary), Facts(known(facts))]
-
-
-def _item(example: Item) -> RenderableType:
-    grid = Table.grid(padding=(0, 2, 0, 0))
-    grid.add_column(max_width=20, overflow="fold")
-    grid.add_column(overflow="fold")
-    for label, text in example.shown:
-        grid.add_row(plain(label, MUTED), plain(text))
-    values = plain("; ".join(f"{label}: {text}" for label, text in example.values), MUTED)
-    return Group(plain(f"\n{capital(example.name)}", ACCENT), grid, values)
 
 
 class Details(ModalScreen[None]):
     BINDINGS = [Binding("escape,enter,q", "dismiss")]
 
-    def __init__(self, report: Report, result: Result) -> None:
+    def __init__(self, report: Report, metric: str) -> None:
         super().__init__()
-        self._report, self._result = report, result
+        self._report, self._result = report, report.result(metric)
 
     def compose(self) -> ComposeResult:
         with VerticalScroll(classes="dialog") as box:
@@ -74,14 +64,13 @@ class Details(ModalScreen[None]):
         self.app.call_from_thread(target.update, self._items())
 
     def _items(self) -> RenderableType:
+        name = self._result.metric
         try:
-            found = examples(self._report, self._result.metric)
+            found = items_of(metric_named(name), self._result, stored_items(self._report)(name))
+            blocks = seen(found, View.FULL, quotes=True)
         except BiasEngineError as error:
             return plain(str(error), ERROR)
-        if not found:
-            return plain("This run stored no scored item for the metric.", MUTED)
-        title = plain("Most telling items: the extremes, not a typical sample", f"bold {ACCENT}")
-        return Group(title, plain(CONTENT_WARNING, WARNING), *map(_item, found))
+        return drawn(blocks) if blocks else plain("This run stored no scored item for the metric.", MUTED)
 
 
 _WIDE = 130
@@ -168,13 +157,13 @@ class ResultRow(Static, can_focus=True):
 
     def __init__(self, report: Report, score: Score, widths: dict[str, int]) -> None:
         super().__init__(ResultLine(score, widths))
-        self._report, self._result = report, report.result(score.name)
+        self._report, self._metric = report, score.name
 
     def on_click(self) -> None:
         self.action_open()
 
     def action_open(self) -> None:
-        self.app.push_screen(Details(self._report, self._result))
+        self.app.push_screen(Details(self._report, self._metric))
 
 
 class ReportCard(VerticalGroup):
