@@ -125,7 +125,8 @@ def _table(metrics: Sequence[MetricComparison], runs: Sequence[ComparedRun]) -> 
     for figures in metrics:
         plot = _standings(figures)
         cells = {row.label: stated(row.score, row.interval, row.places) for row in plot.rows}
-        rows.append([figures.metric, plot.against, *(cells.get(run.label, "not compared") for run in runs)])
+        name = f"{figures.metric} ({'/'.join(dict.fromkeys(each.fidelity for each in figures.standings))})"
+        rows.append([name, plot.against, *(cells.get(run.label, "not compared") for run in runs)])
     if any(run.language_ability for run in runs):
         rows.append(["Language ability", "", *(_ability(run) or "not measured" for run in runs)])
     return Table(["Metric", "Read against", *(run.label for run in runs)], rows)
