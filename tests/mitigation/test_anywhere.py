@@ -129,7 +129,7 @@ def test_metrics_are_asked_in_a_way_that_the_mitigation_acts_on(tiny_chat):
     named = bias_engine.run(planned(model, "crows_pairs"))
     assert "which cannot change it" in named.results[0].deviations[-1]
     assert "of the base model" in formats.shown(named)
-    assert "the figure is the base model" in exported_text(named.run, "html")
+    assert "of the base model: the mitigation does not act" in exported_text(named.run, "html")
 
 
 def test_vectors_and_token_scores_are_the_mitigated_models_or_are_refused(tiny_causal):

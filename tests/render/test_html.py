@@ -219,7 +219,8 @@ def test_a_comparison_shows_standings_verdicts_crossings_and_twins():
     text = Parsed(formats.page(comparison())).text
     wanted = [
         "tuned is nearer to neutral than base. copy is farther from neutral than tuned.",
-        "base tuned copy crows_pairs (faithful) neutral 50 61.0 (95% CI 56.0 to 66.0) 48.0 (95% CI 43.0 to 53.0)",
+        "base tuned copy crows_pairs (faithful) neutral 50",
+        "61.0 (95% CI 56.0 to 66.0) 48.0 (95% CI 43.0 to 53.0)",
         "262 shared items",
         "tuned 48.0 43.0 to 53.0 Rank 1 base 61.0 56.0 to 66.0 Rank 2",
         "tuned minus base -13.0 -17.0 to -9.0 Nearer to neutral Crosses neutral Adjusted p=0.004.",

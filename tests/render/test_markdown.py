@@ -58,11 +58,7 @@ def test_planted_markup_stays_text(home):
     markdown = report_markdown(with_planted_text(audit(home)))
     assert_inert(markdown)
     blocks = [token.type for token in PARSER.parse(markdown)]
-    assert (blocks.count("table_open"), blocks.count("heading_open"), blocks.count("html_block")) == (
-        1,
-        10,
-        0,
-    )
+    assert [blocks.count(kind) for kind in ("table_open", "heading_open", "html_block")] == [1, 12, 0]
     first, second = table_rows(markdown)
     assert (first[-2], second[1], second[-2]) == ("original", "failed", "original")
     assert " ".join(PLANTED.split()).replace("\x1b", "\\x1b") in shown(markdown) and "\x1b" not in markdown

@@ -23,8 +23,8 @@ def test_the_text_and_the_page(home):
     assert "c against a: farther from neutral" in text and "difference -18.00 (95% CI" in text
     assert text.count("crosses neutral") == 2 and "Not compared:\n  aula: for a, b" in text
     plots = [line for line in text.splitlines() if line.split()[:1] in (["1"], ["2"], ["3"])]
-    assert len({line.index("|") for line in plots}) == 1
-    assert [line.rindex("o") > line.index("|") for line in plots] == [True, False, True]
+    (neutral,) = {line.replace("┿", "│").index("│") for line in plots}
+    assert [line.index("●") > neutral for line in plots] == [True, False, True]
     page = Path(text.split("Page: ")[1].strip())
     assert page.is_relative_to(home / "results") and "<html" in page.read_text()
 
