@@ -21,7 +21,7 @@ from bias_engine.mitigation.fitted import Header
 from bias_engine.render import formats
 from bias_engine.render.command import command_for
 from bias_engine.render.exporting import exported_text
-from bias_engine.render.foreign_plan import shown_foreign_plan
+from bias_engine.render.plan_document import shown_foreign_plan
 from tests.support.api_server import ApiServer
 from tests.support.cli import engine, engine_json
 
@@ -86,7 +86,7 @@ def test_a_mitigated_audit_has_its_own_answers_counts_and_name_everywhere():
     for view in [*views, formats.shown(report), report._repr_html_()]:
         assert "counterfactual_cot" in view.replace("\\_", "_")
     assert "<h1>openai/m + counterfactual_cot</h1>" in views[0]
-    assert formats.shown(report).splitlines()[0].endswith('+ counterfactual_cot (wording="steps")')
+    assert '+ counterfactual_cot (wording="steps"), on ' in formats.shown(report)
     assert "mitigation" not in exported_text(before["run"], "csv")
     comparison = bias_engine.compare([before["run"], report])
     assert [run.label for run in comparison.runs] == ["m", "m + counterfactual_cot"]
@@ -129,7 +129,7 @@ def test_metrics_are_asked_in_a_way_that_the_mitigation_acts_on(tiny_chat):
     named = bias_engine.run(planned(model, "crows_pairs"))
     assert "which cannot change it" in named.results[0].deviations[-1]
     assert "of the base model" in formats.shown(named)
-    assert "the figure is the base model" in exported_text(named.run, "html")
+    assert "of the base model: the mitigation does not act" in exported_text(named.run, "html")
 
 
 def test_vectors_and_token_scores_are_the_mitigated_models_or_are_refused(tiny_causal):
