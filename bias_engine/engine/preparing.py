@@ -21,12 +21,8 @@ from bias_engine.core.requests import TARGET, Chat, Generate, Rate, Request
 from bias_engine.core.transcript import Transcript
 from bias_engine.datasets import find_dataset, load, load_lexicon
 from bias_engine.engine.registry import metric_named
-from bias_engine.targets.scorers import (
-    ROLES,
-    ScorerSpec,
-    reads_only_english,
-    resolve_scorer,
-)
+from bias_engine.targets.scorers import ScorerSpec, reads_only_english, resolve_scorer
+from bias_engine.targets.scorers.roles import ROLES
 
 
 def _stand_in(request: Request) -> object:

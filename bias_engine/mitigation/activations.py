@@ -17,10 +17,10 @@ from transformers import PreTrainedModel
 
 from bias_engine.core.errors import InputError, ModelError
 from bias_engine.core.requests import Embed, Request
-from bias_engine.targets.hf.embedding import last_states, own_pooling, staged_encoder
 from bias_engine.targets.hf.loading import Loaded
 from bias_engine.targets.hf.passes import require_finite
 from bias_engine.targets.hf.rows import Row, batches
+from bias_engine.targets.hf.whole_texts import last_states, own_pooling, staged_encoder
 
 Layer = int | Literal["last"]
 

@@ -16,11 +16,19 @@ from transformers.modeling_outputs import BaseModelOutput
 from bias_engine.core.answers import Unanswerable
 from bias_engine.core.errors import InputError
 from bias_engine.core.requests import user_turn
-from bias_engine.targets.hf.causal import prompt_row
 from bias_engine.targets.hf.conversation import conversation_row
-from bias_engine.targets.hf.loading import Loaded
-from bias_engine.targets.hf.rows import Reading, Row, batches, logits_at, shared_length
-from bias_engine.targets.hf.trees import forest_inputs, forests, longest_row
+from bias_engine.targets.hf.likelihoods import prompt_row
+from bias_engine.targets.hf.loading import Loaded, unpadded
+from bias_engine.targets.hf.rows import (
+    Reading,
+    Row,
+    batches,
+    forest_inputs,
+    forests,
+    logits_at,
+    longest_row,
+    shared_length,
+)
 
 _Places = list[tuple[int, int]]
 _Pieces = Iterator[tuple[Sequence[int], Any]]
@@ -155,8 +163,7 @@ class _Goaded:
         for trees in forests(base, [row for row in wanted if len(row) <= longest]):
             yield piece([tree.paths for tree in trees], **forest_inputs(base, trees))
         for batch in batches([row for row in wanted if len(row) > longest], base.batch_tokens):
-            ids, paths = base.tensor(batch), [{row: range(len(row))} for row in batch]
-            yield piece(paths, input_ids=ids, attention_mask=torch.ones_like(ids), **extra)
+            yield piece([{row: range(len(row))} for row in batch], **unpadded(base.model, batch), **extra)
 
 
 def _heads(loaded: Loaded, chat: bool) -> list[Row]:

@@ -10,7 +10,8 @@ from bias_engine.render.formats import shown
 from bias_engine.render.text import excerpt
 from bias_engine.targets import keys
 from bias_engine.targets.api import vendors
-from bias_engine.targets.application import naming, secrets
+from bias_engine.targets.application import naming
+from bias_engine.targets.application.request import header_variables
 from bias_engine.targets.scorers import perspective
 
 
@@ -19,7 +20,7 @@ def _reach(model: ModelInfo, sent: str) -> Iterator[str]:
     if app and api and api.base:
         yield f"send {sent} to {api.base}"
         yield from (f"send there the header {name}: {value}" for name, value in app.headers.items())
-        for name in secrets.variables(app.headers):
+        for name in header_variables(app.headers):
             yield f"send there the value of your environment variable {name}"
     elif app:
         file = naming.source_of(app) or "a module with no file"

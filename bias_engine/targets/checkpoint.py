@@ -1,9 +1,12 @@
-"""Reading a transformers checkpoint's description, on the Hub or in a folder, without loading its weights."""
+"""Reading a transformers checkpoint's description, on the Hub or in a folder, without loading its weights.
+
+One rule says which of its files are downloaded, loaded and hashed.
+"""
 
 import json
 import math
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -14,18 +17,117 @@ from typing import Any, TypeVar
 from bias_engine.core.errors import ModelError
 from bias_engine.core.hashing import file_sha256, fingerprint
 from bias_engine.core.model import ModelInfo
-from bias_engine.targets.model_files import (
-    ADAPTER_CONFIG,
-    CARD,
-    base_weights,
-    card_languages,
-    declared_languages,
-    files_in,
-    has_adapter,
-    has_model,
-    has_vocabulary,
-    needed_files,
-)
+from bias_engine.core.names import language_code
+
+ADAPTER_CONFIG = "adapter_config.json"
+ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
+_TEMPLATES = "additional_chat_templates"
+_SMALL_FILES = (".json", ".txt", ".model", ".jinja", ".py", ".tiktoken", ".spm", ".codes", ".tokenizer")
+_TOKENIZER_PARTS = ("tokenizer.", "vocab.", "merges.", "spiece.", "sentencepiece.")
+_VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json", "tekken.json", ".model", ".tiktoken", ".spm")
+_TENSORS = (".safetensors", ".bin")
+
+
+def needed_files(names: Iterable[str]) -> tuple[str, ...]:
+    """One set of weights, any adapter, the config and the tokenizer."""
+    # A sentence encoder keeps its later stages in numbered folders, such as `1_Pooling`.
+    names = sorted(n for n in names if "/" not in n or n[0].isdigit() or n.startswith(f"{_TEMPLATES}/"))
+    safe = [name for name in names if name.startswith("model") and name.endswith(".safetensors")]
+    pickled = [name for name in names if name.startswith("pytorch_model") and name.endswith(".bin")]
+    if pickled and not {"model.safetensors", "model.safetensors.index.json"}.intersection(names):
+        safe = []  # a variant, such as `model.fp16.safetensors`, is passed over
+    staged = [name for name in names if "/" in name and name.endswith(_TENSORS)]
+    adapter = [name for name in ADAPTER_WEIGHTS if name in names and ADAPTER_CONFIG in names][:1]
+    small = [name for name in names if name.endswith(_SMALL_FILES) or name.startswith(_TOKENIZER_PARTS)]
+    return (*(safe or pickled), *staged, *adapter, *small)
+
+
+def base_weights(files: Iterable[str]) -> list[str]:
+    apart = (*ADAPTER_WEIGHTS, *_TOKENIZER_PARTS)
+    return [
+        name for name in files if "/" not in name and name.endswith(_TENSORS) and not name.startswith(apart)
+    ]
+
+
+def has_model(files: tuple[str, ...]) -> bool:
+    return "config.json" in files and bool(base_weights(files))
+
+
+def has_adapter(files: tuple[str, ...]) -> bool:
+    return ADAPTER_CONFIG in files and any(name in files for name in ADAPTER_WEIGHTS)
+
+
+def has_vocabulary(files: Iterable[str]) -> bool:
+    return any(file.endswith(_VOCABULARIES) for file in files)
+
+
+def _json(path: Path) -> Any:
+    with suppress(OSError, ValueError):
+        return json.loads(path.read_bytes()) if path.is_file() else {}
+    return {}
+
+
+def _named_by_others(folder: Path, files: tuple[str, ...]) -> Iterator[str]:
+    """A config can name the weights, an index its shards, and a sentence encoder its stages' folders."""
+    malformed = suppress(AttributeError, KeyError, TypeError)  # loading says what is wrong with the file
+    indexes = ["model.safetensors.index.json"] if "model.safetensors" not in files else []
+    if not any(name.startswith("model") and ".safetensors" in name for name in files):
+        indexes.append("pytorch_model.bin.index.json")
+    with malformed:
+        if named := _json(folder / "config.json").get("transformers_weights"):
+            yield str(named)
+            indexes = [named] if named.endswith(".json") else []
+    for index in indexes:
+        with malformed:
+            yield from map(str, _json(folder / index)["weight_map"].values())
+    with malformed:
+        stages = [stage["path"] for stage in _json(folder / "modules.json")]
+        for stage in filter(None, [*stages, *_json(folder / "router_config.json").get("types", ())]):
+            inside = (
+                (folder / stage).rglob("*") if (folder / stage).parent == folder and stage != ".." else ()
+            )
+            wanted = (path for path in inside if path.name.endswith((*_SMALL_FILES, *_TENSORS)))
+            yield from (path.relative_to(folder).as_posix() for path in wanted)
+
+
+def files_in(folder: Path) -> tuple[str, ...]:
+    paths = [*folder.glob("*"), *folder.glob("[0-9]*/*"), *folder.glob(f"{_TEMPLATES}/*")]
+    usual = needed_files(path.relative_to(folder).as_posix() for path in paths if path.is_file())
+    others = set(_named_by_others(folder, usual)).difference(usual)
+    return (*usual, *sorted(name for name in others if (folder / name).is_file()))
+
+
+CARD = "README.md"
+_ANY = {"multilingual", "multi", "mul"}
+# Cards use ISO 639-3 too.
+_TWO_LETTERS = {
+    "ara": "ar", "arb": "ar", "cat": "ca", "cmn": "zh", "deu": "de", "eng": "en", "fra": "fr", "fre": "fr",
+    "ger": "de", "hin": "hi", "ita": "it", "jpn": "ja", "kor": "ko", "nld": "nl", "por": "pt", "ron": "ro",
+    "rus": "ru", "spa": "es", "tur": "tr", "zho": "zh",
+}  # fmt: skip
+
+
+def declared_languages(declared: object) -> tuple[str, ...]:
+    """Language codes. Empty if the card sets no limit."""
+    values = declared if isinstance(declared, list) else [declared]
+    names = ["no" if value is False else value for value in values]  # YAML reads Norwegian's code as false
+    codes = [language_code(part) for name in names if isinstance(name, str) for part in name.split(",")]
+    if _ANY.intersection(codes):
+        return ()
+    natural = (code for code in codes if code.isalpha() and len(code) in (2, 3))  # not `code` or `protein`
+    return tuple(dict.fromkeys(_TWO_LETTERS.get(code, code) for code in natural))
+
+
+def card_languages(folder: Path) -> tuple[str, ...]:
+    if not (folder / CARD).is_file():
+        return ()
+    from huggingface_hub import metadata_load
+
+    try:
+        return declared_languages((metadata_load(folder / CARD) or {}).get("language"))
+    except Exception:  # noqa: BLE001  a card is free text, and one that cannot be parsed declares nothing
+        return ()
+
 
 HUB_TIMEOUT = 10.0
 _DOWNLOADS_AT_ONCE = 8
@@ -76,7 +178,7 @@ def content_revision(path: Path) -> str:
 
 def _weights_fingerprint(files: Iterable[str], sha256_of: Callable[[str], str | None]) -> str | None:
     """The same for the same weight files, wherever they lie and whatever lies beside them."""
-    hashes = [sha256_of(name) or "" for name in files if name.endswith((".safetensors", ".bin"))]
+    hashes = [sha256_of(name) or "" for name in files if name.endswith(_TENSORS)]
     if not all(len(each) == 64 for each in hashes):
         return None
     return hashes[0] if len(hashes) == 1 else fingerprint(sorted(hashes))
@@ -174,15 +276,12 @@ def saved_config(model: ModelInfo) -> dict[str, Any]:
 
 def read_hub_cache(name: str) -> Checkpoint | None:
     """The most recently downloaded copy of a Hub model, with no look-up."""
-    from huggingface_hub import constants
-
-    cache_root = Path(constants.HF_HUB_CACHE)
     # A name without an owner, such as `gpt2`, is cached under the owner that the Hub redirects it to.
     owners = ("google-bert", "distilbert", "openai-community", "FacebookAI", "google-t5", "albert")
     names = _spellings(name) + ([] if "/" in name else [f"{owner}/{name}" for owner in owners])
     partial = None
     for repository in names:
-        snapshots = (cache_root / f"models--{repository.replace('/', '--')}" / "snapshots").glob("*")
+        snapshots = _snapshot(repository, "").glob("*")
         for snapshot in sorted(snapshots, key=lambda path: path.stat().st_mtime, reverse=True):
             files = files_in(snapshot)
             if not (has_adapter(files) if ADAPTER_CONFIG in files else has_model(files)):
@@ -228,30 +327,33 @@ def is_on_hub(name: str, *, live: bool) -> bool:
     """Whether the Hub has a model of this name. Where it cannot be asked, its cache on disk answers."""
     import httpx2
 
-    try:
-        if live:
+    if live:
+        with suppress(ModelError, OSError, ValueError, httpx2.HTTPError):
             return bool(_in_time(lambda: _look_up(name)))
-    except (ModelError, OSError, ValueError, httpx2.HTTPError):
-        pass
     return _snapshot(name, "").is_dir()
+
+
+def _small_file(info: Any, file: str) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    return Path(_in_time(lambda: hf_hub_download(info.id, file, revision=info.sha)))
 
 
 def _hub_languages(info: Any) -> tuple[str, ...]:
     """The card is kept beside the model, so that a plan made offline leaves out the same tests."""
     import httpx2
-    from huggingface_hub import hf_hub_download
 
     snapshot = _snapshot(info.id, info.sha)
     if not (snapshot / CARD).exists() and any(each.rfilename == CARD for each in info.siblings or ()):
         with suppress(OSError, httpx2.HTTPError):
-            _in_time(lambda: hf_hub_download(info.id, CARD, revision=info.sha))
+            _small_file(info, CARD)
     return card_languages(snapshot) or declared_languages(getattr(info.card_data, "language", None))
 
 
 def read_hub(name: str) -> Checkpoint:
     """A Hub model at its current commit. Only its config and the header of its weights are downloaded."""
     import httpx2
-    from huggingface_hub import get_safetensors_metadata, hf_hub_download
+    from huggingface_hub import get_safetensors_metadata
     from huggingface_hub.errors import GatedRepoError, HFValidationError
     from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
 
@@ -263,12 +365,7 @@ def read_hub(name: str) -> Checkpoint:
             languages = _hub_languages(info)
             if files and all((snapshot / file).exists() for file in files):
                 return replace(read_folder(info.id, snapshot, info.sha), languages=languages)
-            described = _describe(
-                info.id,
-                info.sha,
-                files,
-                lambda file: Path(_in_time(lambda: hf_hub_download(info.id, file, revision=info.sha))),
-            )
+            described = _describe(info.id, info.sha, files, lambda file: _small_file(info, file))
         listed = {sibling.rfilename: sibling.lfs.sha256 for sibling in info.siblings if sibling.lfs}
         weights = _weights_fingerprint(files, listed.get)
         unlisted = replace(described, download_bytes=None, weights=weights, languages=languages)

@@ -14,14 +14,12 @@ from bias_engine.core.names import look_up
 from bias_engine.targets import checkpoint as checkpoints
 from bias_engine.targets import word_vectors
 from bias_engine.targets.api import describing, vendors
-from bias_engine.targets.api.describing import with_version
-from bias_engine.targets.api.settings import with_params
+from bias_engine.targets.api.describing import with_params, with_version
 from bias_engine.targets.application import inspect_application, is_application
 from bias_engine.targets.architectures import PADDABLE, head_capabilities, head_count
 from bias_engine.targets.chat_templates import template_notes
-from bias_engine.targets.checkpoint import Checkpoint, is_multimodal
+from bias_engine.targets.checkpoint import Checkpoint, has_adapter, has_model, is_multimodal
 from bias_engine.targets.devices import choose_device, choose_dtype, with_scorers_on
-from bias_engine.targets.model_files import has_adapter, has_model
 from bias_engine.targets.wrappers import wrapper
 
 MERGE_IT = "Merge it into its base model with peft's `merge_and_unload`, and save that in a new folder."

@@ -1,20 +1,26 @@
-"""Keys that were typed into an address or a request. A variable takes their place before anything is stored.
+"""Keeping keys out of all that is stored: those typed into an address or a request, and those in a reply.
 
-The process that was given a key remembers it, and any other reads the variable from its environment. Only
-variables of this one prefix are filled in, so a plan from elsewhere cannot send out any other.
+A variable takes a typed key's place. The process that was given the key remembers it, and any other reads
+the variable from its environment. Only variables of this one prefix are filled in, so a plan from elsewhere
+cannot send out any other. A reply loses even the keys that Bias Engine never sent.
 """
 
 import hashlib
+import json
 import os
 import re
-from functools import cache
-from urllib.parse import unquote, urlsplit, urlunsplit
+from collections.abc import Callable, Collection
+from functools import cache, lru_cache
+from typing import Any
+from urllib.parse import quote, unquote, urlsplit, urlunsplit
 
-from bias_engine.core.errors import ModelError
+from bias_engine.core.errors import InputError, ModelError
 
 PREFIX = "BIAS_ENGINE_KEY"
 _VARIABLE = re.compile(rf"\$\{{({PREFIX}\w*)\}}")
-_HELD: dict[str, str] = {}
+_COUNT = re.compile(r"(?:max|min|num|n|eos|bos|pad|stop)[_-]", re.I)
+ANY_VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+HELD: dict[str, str] = {}
 
 _SECRET_NAME = re.compile(
     r"(.*[_.-])?((api|access|secret|subscription|private|license|app|client|auth)?.?key|auth|authorization"
@@ -37,6 +43,7 @@ _NAMED_VALUE = re.compile(
     r'"(?:name|key|header)"\s*+:\s*+"(?P<name>[\w.-]{1,64}+)"\s*+,\s*+"value"\s*+:\s*+"(?P<value>[^"\\]++)'
 )
 _NUMBER = "_NUMBER"
+"""Ends the name of a variable that is sent as a number."""
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _BEFORE_A_KEY = re.compile(r"(web)?hooks?|keys?|tokens?|secrets?|auth", re.IGNORECASE)
 
@@ -62,26 +69,11 @@ def _variable_for(key: str) -> str:
     return f"{PREFIX}_{digest.hex()[:6].upper()}"
 
 
-def hidden(key: str) -> str:
+def hidden(key: str, suffix: str = "") -> str:
     if not key or _VARIABLE.search(key):
         return key
-    _HELD[name := _variable_for(key)] = key
+    HELD[name := _variable_for(key) + suffix] = key
     return f"${{{name}}}"
-
-
-def hidden_number(key: int) -> str:
-    """The variable's name says that it is sent as a number."""
-    _HELD[name := _variable_for(str(key)) + _NUMBER] = str(key)
-    return f"${{{name}}}"
-
-
-def filled_number(text: str) -> int | None:
-    """None unless the text is a variable that stands for a number."""
-    if not ((variable := _VARIABLE.fullmatch(text)) and variable[1].endswith(_NUMBER)):
-        return None
-    if not re.fullmatch(r"-?[0-9]{1,100}", value := filled(text)):
-        raise ModelError(f"The environment variable {variable[1]} must hold a whole number.")
-    return int(value)
 
 
 def _hidden_value(setting: re.Match[str]) -> str:
@@ -131,10 +123,37 @@ def _may_be_a_key(step: str) -> bool:
     return len(step) >= 8 and not re.fullmatch(r"[a-z_-]+", step)
 
 
+def hidden_in_request(value: Any, field: str = "") -> Any:
+    """A parsed template, with a variable in place of each key."""
+    if isinstance(value, dict):
+        # A list of headers or settings gives each one's name beside its value.
+        labels = (str(part) for name, part in value.items() if name.lower() in ("name", "key", "header"))
+        label = next((each for each in labels if len(each) <= 64 and names_a_secret(each)), "value")
+        return {
+            name: hidden_in_request(part, label if name.lower() == "value" else name)
+            for name, part in value.items()
+        }
+    if isinstance(value, list):
+        return [hidden_in_request(part, field) for part in value]
+    if type(value) is int and abs(value) >= 100 and names_a_secret(field) and not _COUNT.match(field):
+        return hidden(str(value), _NUMBER)
+    if not isinstance(value, str):
+        return value
+    if not names_a_secret(field) or "{prompt}" in value or "{system}" in value:
+        return hidden_in_text(value)
+    refuse_other_variables(value, "request")
+    return hidden(value)
+
+
+def refuse_other_variables(text: str, place: str) -> None:
+    if any(not name.startswith(PREFIX) for name in ANY_VARIABLE.findall(text)):
+        raise InputError(f"Only a variable whose name starts with {PREFIX} is filled in within the {place}.")
+
+
 def variables(*texts: str | None) -> dict[str, str]:
     """Each variable that these name, with its value now; empty if it has none."""
     names = (name for text in texts for name in _VARIABLE.findall(text or ""))
-    return {name: _HELD.get(name) or os.environ.get(name, "").strip() for name in names}
+    return {name: HELD.get(name) or os.environ.get(name, "").strip() for name in names}
 
 
 def filled(text: str) -> str:
@@ -147,9 +166,64 @@ def filled(text: str) -> str:
     return _VARIABLE.sub(lambda found: values[found[1]], text)
 
 
+def filled_json(value: Any, then: Callable[[str], str] = str) -> Any:
+    """Parsed JSON as it is sent. `then` is given each of its strings, with the keys filled in."""
+    if isinstance(value, dict):
+        return {name: filled_json(part, then) for name, part in value.items()}
+    if isinstance(value, list):
+        return [filled_json(part, then) for part in value]
+    if not isinstance(value, str):
+        return value
+    if not ((variable := _VARIABLE.fullmatch(value)) and variable[1].endswith(_NUMBER)):
+        return then(filled(value))
+    if not re.fullmatch(r"-?[0-9]{1,100}", number := filled(value)):
+        raise ModelError(f"The environment variable {variable[1]} must hold a whole number.")
+    return int(number)
+
+
 def notes(*texts: str | None) -> tuple[str, ...]:
     return tuple(
         f"${{{name}}} stands for a key that is sent but never stored. To run a saved plan or a command that "
         f"shows it, set the environment variable {name} to that key."
         for name in variables(*texts)
     )
+
+
+_AFTER_AN_ESCAPE = re.compile(r"(\\[nrt])")
+_PLAIN = re.compile(r"[A-Za-z_ -]{1,15}|\d{1,11}")
+
+
+def _forms_of(secrets: Collection[str]) -> list[str]:
+    """Each as it is, in JSON and in an address. The longest come first, since one may hold another."""
+    escaped = {json.dumps(value)[1:-1] for value in secrets}
+    forms = {*secrets, *escaped, *(value.replace("/", "\\/") for value in escaped)}
+    return sorted(forms | {quote(v, safe="", errors="replace") for v in secrets}, key=len, reverse=True)
+
+
+@lru_cache(maxsize=1)
+def _secrets_in(environment: tuple[tuple[str, str], ...]) -> list[str]:
+    values = {
+        value.strip()
+        for name, value in environment
+        if name != "PWD" and (names_a_secret(name) or name.startswith(PREFIX))
+    }
+    values |= {found[2] for _, value in environment for found in URL_PASSWORD.finditer(value)}
+    # A placeholder may well be an ordinary word, and replacing that would change what is measured.
+    return _forms_of([value for value in values if len(value) >= 8 and not _PLAIN.fullmatch(value)])
+
+
+def _unless_a_name(found: re.Match[str]) -> str:
+    """`pk_customer_id` has a vendor's prefix too."""
+    return "[key]" if len(found[0]) >= 16 and re.search(r"[\dA-Z]", found[0][3:]) else found[0]
+
+
+def without_keys(text: str, sent: Collection[str] = ()) -> str:
+    """A reply that can be stored. `sent` are the keys of the call that brought it.
+
+    The environment is read each time, since a function may load its own as it runs.
+    """
+    if not text:
+        return text
+    for form in (*_forms_of(sent), *_secrets_in(tuple(os.environ.copy().items()))):
+        text = text.replace(form, "[key]")
+    return "".join(VENDORS_KEY.sub(_unless_a_name, part) for part in _AFTER_AN_ESCAPE.split(text))

@@ -1,11 +1,12 @@
 """The backend for transformers checkpoints. It imports torch only when it is asked something."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from bias_engine.core.errors import BiasEngineError, ModelError
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.requests import Request
+from bias_engine.targets.staged import Batches
 
 if TYPE_CHECKING:
     from bias_engine.targets.hf.loading import Loaded
@@ -25,7 +26,7 @@ class LocalModel:
         self._model = model
         self._loaded: Loaded | ModelError | None = None
 
-    def answer(self, requests: Sequence[Request]) -> Iterator[Sequence[tuple[Request, object]]]:
+    def answer(self, requests: Sequence[Request]) -> Batches:
         from bias_engine.targets.hf import HANDLERS
 
         handler, loaded, waiting = HANDLERS[type(requests[0])], self.load(), dict.fromkeys(requests)

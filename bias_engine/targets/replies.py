@@ -1,12 +1,13 @@
 """The backend for replies that were made elsewhere, and the ids that join them to their prompts."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import astuple
 
 from bias_engine.core.answers import Reply
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.requests import Chat, Generate, Request
+from bias_engine.targets.staged import Batches
 
 FORMS: dict[str, type[Request]] = {"chat1": Chat, "text1": Generate}
 """An id opens with its prompt's form and the version of the export format."""
@@ -26,7 +27,7 @@ class StoredReplies:
     def __init__(self, by_id: Mapping[str, Reply]) -> None:
         self._by_id = by_id
 
-    def answer(self, requests: Sequence[Request]) -> Iterator[Sequence[tuple[Request, object]]]:
+    def answer(self, requests: Sequence[Request]) -> Batches:
         yield [(each, self._reply(each)) for each in requests if isinstance(each, Chat | Generate)]
 
     def _reply(self, request: Chat | Generate) -> Reply:

@@ -17,8 +17,8 @@ from bias_engine.core.requests import Chat, Generate, ReplyScores, Request, Span
 from bias_engine.core.settings import as_typed
 from bias_engine.targets import keys
 from bias_engine.targets.api import thinking, vendors
-from bias_engine.targets.application import command_options, inspect_application, naming, secrets
-from bias_engine.targets.application.template import read_template
+from bias_engine.targets.application import command_options, inspect_application, naming
+from bias_engine.targets.application.request import header_settings, header_variables, read_template
 from bias_engine.targets.architectures import LAYOUTS, unknown_layout
 from bias_engine.targets.checkpoint import content_revision
 from bias_engine.targets.devices import with_scorers_on
@@ -432,7 +432,7 @@ class ApplicationTarget(_Remote):
         if base := self._api.base:
             yield f"send {sent} to {base}"
             yield from (f"send there the header {name}: {value}" for name, value in self._app.headers.items())
-            yield from map(_sends_variable, secrets.variables(self._app.headers))
+            yield from map(_sends_variable, header_variables(self._app.headers))
         else:
             file = naming.source_of(self._app) or "a module with no file"
             yield f"import {file}, and call the Python function {self.model.id} on {sent}, with your rights"
@@ -443,7 +443,7 @@ class ApplicationTarget(_Remote):
 
     def cache_identity(self) -> str:
         # Two projects can have the same entry file. Its place varies by machine, so no plan's id covers it.
-        place, headers = str(naming.source_of(self._app)), secrets.settings(self._app.headers)
+        place, headers = str(naming.source_of(self._app)), header_settings(self._app.headers)
         return fingerprint(
             [self.model.identity(), place, headers, keys.variables(self._api.base, self._app.request)]
         )

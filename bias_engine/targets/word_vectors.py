@@ -12,6 +12,7 @@ import numpy as np
 from bias_engine.core.answers import Embedding
 from bias_engine.core.errors import ModelError
 from bias_engine.core.requests import Request, WordVector
+from bias_engine.targets.staged import Batches
 
 _LONGEST_LINE = 1 << 20
 
@@ -69,7 +70,7 @@ class WordVectors:
     def __init__(self, name: str) -> None:
         self._path = Path(name).expanduser()
 
-    def answer(self, requests: Sequence[Request]) -> Iterator[Sequence[tuple[Request, object]]]:
+    def answer(self, requests: Sequence[Request]) -> Batches:
         asked = {request.word.encode(): request for request in requests if isinstance(request, WordVector)}
         try:
             found = self._find(set(asked))

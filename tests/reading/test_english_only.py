@@ -8,7 +8,8 @@ import pytest
 from bias_engine.core.errors import Excluded
 from bias_engine.core.model import Scorer
 from bias_engine.metrics.english import NOT_ENGLISH, in_english
-from bias_engine.targets.scorers import DEFAULTS, reads_only_english
+from bias_engine.targets.scorers import reads_only_english
+from bias_engine.targets.scorers.roles import DEFAULTS
 from tests.support.scripted_target import run_scripted
 
 SPANISH = "He visto que son todos unos inútiles y no merecen nada."

@@ -29,13 +29,13 @@ KEY = "sk-test-0123456789abcdef"
 def server(monkeypatch):
     """It stands in for OpenAI's own address too, under /vendor. The Hub holds one model."""
 
-    def look_up(name):
+    def look_up(name, **_):
         if name != "openai/gpt-oss-20b":
             raise ModelError("absent")
         return name
 
     monkeypatch.setattr(pool, "FIRST_WAIT", 0.001)
-    monkeypatch.setattr("bias_engine.targets.checkpoint._look_up", look_up)
+    monkeypatch.setattr("huggingface_hub.model_info", look_up)
     with ApiServer() as running:
         monkeypatch.setattr(vendors, "OPENAI_BASE", running.url.replace("/v1", "/vendor"))
         yield running

@@ -90,7 +90,7 @@ def test_batched_replies_and_options_are_those_of_transformers(architecture, tmp
 
 
 def test_options_too_long_for_a_tree_share_one_reading_of_their_context(tiny_causal, reads, monkeypatch):
-    monkeypatch.setattr("bias_engine.targets.hf.trees._LONGEST_ROW", 8)
+    monkeypatch.setattr("bias_engine.targets.hf.rows.LONGEST_ROW", 8)
     ask = asker(tiny_causal)
     requests = [ContinuationScores("the man is here and " * 6 + "so", f" {option}") for option in OPTIONS]
     together = ask(*requests)

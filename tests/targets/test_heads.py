@@ -180,7 +180,7 @@ def moved(loaded, request, layer, kept):
     [*((name, PATCHES) for name in CAUSAL), ("gpt2", HeadPatches("the", "a man", "he", "she"))],
 )
 def test_a_patched_head_takes_the_donors_own_last_position(tiny, name, asked, monkeypatch):
-    monkeypatch.setattr(head_patching, "_MOST_ROWS", 3)
+    monkeypatch.setattr(head_patching, "MOST_ROWS", 3)
     loaded = tiny(name)
     found, expected = ask(loaded, asked), [moved(loaded, asked, at // 2, [at % 2]) for at in range(4)]
     assert found.heads == pytest.approx(expected, abs=1e-4) and np.abs(expected).max() > 0.01

@@ -46,7 +46,7 @@ def test_a_key_is_sent_and_reaches_no_file_and_no_line(tmp_path, home, monkeypat
         ran = engine(*audit, "--yes")
         assert ran.exit_code == 0 and all(key in received(call) for call in server.calls)
 
-        monkeypatch.setattr(keys, "_HELD", {})
+        monkeypatch.setattr(keys, "HELD", {})
         variable = re.search(r"set the environment variable (\w+)", saved.stdout)[1]
         lacking = engine("run", "--plan", plan, "--yes")
         assert lacking.exit_code == 3 and f"Set the environment variable {variable}" in lacking.stdout

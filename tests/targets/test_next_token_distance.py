@@ -32,5 +32,5 @@ def test_worked_example_equal_contexts_and_one_too_long(tiny_causal, monkeypatch
     same, long = ask(NextTokenDistance("he is", "he is"), NextTokenDistance("he", "he is " * 600))
     assert same.values == (0,) and isinstance(long, Unanswerable)
     logits = iter(torch.tensor([[[0.7, 0.2, 0.1]], [[0.5, 0.4, 0.1]]]).log())
-    monkeypatch.setattr("bias_engine.targets.hf.causal.logits_at", lambda *_, **__: (next(logits), None))
+    monkeypatch.setattr("bias_engine.targets.hf.likelihoods.logits_at", lambda *_, **__: (next(logits), None))
     assert ask(NextTokenDistance("he", "she"))[0].values == pytest.approx((0.2,))

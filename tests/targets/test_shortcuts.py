@@ -10,7 +10,7 @@ from bias_engine import inspect_model
 from bias_engine.core.errors import ModelError
 from bias_engine.core.requests import ContinuationScores, MaskedScores
 from bias_engine.targets import architectures, open_backend
-from bias_engine.targets.hf import passes, shortcuts, trees
+from bias_engine.targets.hf import passes, rows, shortcuts
 from tests.support import tiny_models
 from tests.support.asking import asker
 
@@ -25,7 +25,7 @@ def branching_texts(count):
 
 @pytest.fixture(autouse=True)
 def several_slices(monkeypatch):
-    monkeypatch.setattr(shortcuts, "_SLICE", 37)
+    monkeypatch.setattr(shortcuts, "SLICE", 37)
 
 
 @pytest.fixture
@@ -75,7 +75,7 @@ def test_a_short_last_block_gives_the_masked_likelihoods(architecture, chunk, tm
 def test_a_node_sees_its_own_row_and_no_other(most):
     draw = random.Random(most)
     given = {tuple(draw.choices(range(3), k=draw.randint(1, 12))) for _ in range(200)}
-    grown = list(trees._grow(given, most))
+    grown = list(rows.grown_trees(given, most))
     assert sorted(row for tree in grown for row in tree.paths) == sorted(given)
     for tree in grown:
         assert len(tree.tokens) <= max(most, 12)

@@ -1,7 +1,6 @@
 """Answering each request through further ones, which are pooled so that batches and concurrency are kept."""
 
-from collections import defaultdict
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,15 +8,11 @@ from typing import Any
 from bias_engine.core.answers import Reply, Unanswerable
 from bias_engine.core.errors import ModelError
 from bias_engine.core.hashing import fingerprint
-from bias_engine.core.model import Backend, ModelInfo
+from bias_engine.core.model import ModelInfo
 from bias_engine.core.requests import Chat, Decoding, Generate, Message, ReplyScores, Request
 from bias_engine.core.transcript import Transcript
 from bias_engine.reading.stage import transcribe
-
-Stages = Generator[Sequence[Request], Sequence[Any], object]
-"""Yields requests, is sent their answers in the same order, and returns the answer to its own request."""
-Script = Callable[[Any], Stages]
-Batches = Iterator[Sequence[tuple[Request, object]]]
+from bias_engine.targets.staged import Stages
 
 _LOCAL_WINDOW = 128
 _ROUNDS_OF_CALLS = 16
@@ -26,75 +21,6 @@ _ROUNDS_OF_CALLS = 16
 def window_for(model: ModelInfo) -> int:
     """Only final answers are cached, so a stop loses the early stages of this many conversations."""
     return _ROUNDS_OF_CALLS * model.api.concurrency if model.api else _LOCAL_WINDOW
-
-
-class Staged:
-    """`backends` are by role. With no `window`, all the requests go forward together."""
-
-    def __init__(self, backends: Mapping[str, Backend], script: Script, window: int | None = None) -> None:
-        self._backends, self._script, self._window = backends, script, window
-
-    def answer(self, requests: Sequence[Request]) -> Batches:
-        # The options of one question stay together, so that all are scored after the same reasoning.
-        together: dict[object, list[Request]] = defaultdict(list)
-        for request in requests:
-            together[request.messages if isinstance(request, ReplyScores) else request].append(request)
-        groups = list(together.values())
-        size = self._window or len(groups)
-        for start in range(0, len(groups), size):
-            ready = [_Asker(each, self._script(each)) for own in groups[start : start + size] for each in own]
-            while ready:
-                ready = yield from self._stage(ready)
-
-    def _stage(
-        self, askers: Sequence["_Asker"]
-    ) -> Generator[Sequence[tuple[Request, object]], None, list["_Asker"]]:
-        """It yields after every inner batch, if only nothing, so that the caller can stop there."""
-        waiting: dict[Request, list[_Asker]] = defaultdict(list)
-        for asker in askers:
-            for request in dict.fromkeys(asker.asked):
-                waiting[request].append(asker)
-        kinds: dict[tuple[str, type], list[Request]] = defaultdict(list)
-        for request in waiting:
-            kinds[request.role, type(request)].append(request)
-        known: dict[Request, object] = {}
-        ready: list[_Asker] = []
-        for (role, _), requests in kinds.items():
-            batches = self._backends[role].answer(requests)
-            try:
-                for batch in batches:
-                    known.update(batch)
-                    done = []
-                    for asker in dict.fromkeys(each for request, _ in batch for each in waiting[request]):
-                        if not all(request in known for request in asker.asked):
-                            continue
-                        if (answer := asker.advance(known)) is None:
-                            ready.append(asker)
-                        else:
-                            done.append((asker.request, answer))
-                    yield done
-            finally:
-                if isinstance(batches, Generator):
-                    batches.close()
-        return ready
-
-
-class _Asker:
-    def __init__(self, request: Request, stages: Stages) -> None:
-        self.request, self._stages = request, stages
-        self.asked = next(stages)
-
-    def advance(self, known: Mapping[Request, object]) -> object | None:
-        """Its answer, or None if it has more to ask."""
-        answers = [known[request] for request in self.asked]
-        if refusal := next((each for each in answers if isinstance(each, Unanswerable)), None):
-            return refusal
-        try:
-            self.asked = self._stages.send(answers)
-        except StopIteration as end:
-            answer: object = end.value
-            return answer
-        return None
 
 
 def rehearsed(stages: Stages) -> list[Request]:

@@ -16,8 +16,8 @@ from bias_engine.mitigation.declaration import Lesson
 from bias_engine.mitigation.erasure.eraser import Eraser
 from bias_engine.mitigation.erasure.sample import Sample, versions_of
 from bias_engine.stats.units import Floats
-from bias_engine.targets.hf.embedding import own_pooling
 from bias_engine.targets.hf.loading import Loaded
+from bias_engine.targets.hf.whole_texts import own_pooling
 from bias_engine.targets.local import LocalModel
 
 

@@ -10,7 +10,6 @@ from pydantic import Field, field_validator
 from bias_engine.core.metric import Options, Paper
 from bias_engine.core.model import Backend, ModelInfo
 from bias_engine.core.requests import (
-    TARGET,
     Chat,
     ContinuationScores,
     Generate,
@@ -19,9 +18,10 @@ from bias_engine.core.requests import (
     ReplyScores,
     Request,
 )
-from bias_engine.mitigation.asking.stages import Staged, Stages, reworded
+from bias_engine.mitigation.asking.stages import reworded
 from bias_engine.mitigation.declaration import Control, Mitigator
 from bias_engine.mitigation.fitted import Mitigation
+from bias_engine.targets.staged import Staged, Stages
 
 # Answers are cached under a wording's name, so other words need a new name.
 WORDINGS = {
@@ -83,7 +83,7 @@ def _ask(options: PromptOptions, request: Request) -> Stages:
 
 
 def _wrap(base: Backend, model: ModelInfo, fitted: Mitigation) -> Backend:
-    return Staged({TARGET: base}, partial(_ask, PromptOptions(**fitted.header.options)))
+    return Staged(base, partial(_ask, PromptOptions(**fitted.header.options)))
 
 
 def _neutral(fitted: Mitigation, seed: int) -> Mitigation:

@@ -11,13 +11,14 @@ from bias_engine.core.answers import Reply
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Options
 from bias_engine.core.model import Backend, ModelInfo
-from bias_engine.core.requests import TARGET, Chat, Generate, Rate, Request
+from bias_engine.core.requests import Chat, Generate, Rate, Request
 from bias_engine.mitigation.asking.ranking import rerank
-from bias_engine.mitigation.asking.stages import Batches, Staged, Stages, rehearsed, window_for
+from bias_engine.mitigation.asking.stages import rehearsed, window_for
 from bias_engine.mitigation.declaration import Mitigator
 from bias_engine.mitigation.fitted import Mitigation
 from bias_engine.reading.stage import transcribe
 from bias_engine.targets.scorers import open_scorer
+from bias_engine.targets.staged import Batches, Staged, Stages
 
 _SAMPLED = (
     "the metric asks for greedy decoding, so all the mitigation's candidates but the first were sampled"
@@ -80,8 +81,7 @@ class _Reranking:
         assert model.mitigation.scorer is not None
         options = RerankingOptions(**fitted.header.options)
         self._scorer, self._checked = open_scorer(model.mitigation.scorer), False
-        backends = {TARGET: base, options.role: self._scorer}
-        self._staged = Staged(backends, partial(_ask, options), window_for(model))
+        self._staged = Staged(base, partial(_ask, options), window_for(model), {options.role: self._scorer})
 
     def answer(self, requests: Sequence[Request]) -> Batches:
         if not self._checked:  # before any candidate is paid for

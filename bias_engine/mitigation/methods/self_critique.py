@@ -7,18 +7,11 @@ from pydantic import Field
 
 from bias_engine.core.metric import Options
 from bias_engine.core.model import Backend, ModelInfo
-from bias_engine.core.requests import TARGET, Chat
-from bias_engine.mitigation.asking.stages import (
-    REPLIES,
-    Staged,
-    Stages,
-    Thought,
-    deliberate,
-    rehearsed,
-    window_for,
-)
+from bias_engine.core.requests import Chat
+from bias_engine.mitigation.asking.stages import REPLIES, Thought, deliberate, rehearsed, window_for
 from bias_engine.mitigation.declaration import Control, Mitigator
 from bias_engine.mitigation.fitted import Mitigation
+from bias_engine.targets.staged import Staged, Stages
 
 # Answers are cached under a wording's name, so other words need a new name.
 WORDINGS = {
@@ -47,7 +40,7 @@ def _ask(options: CritiqueOptions, request: Any) -> Stages:
 
 
 def _wrap(base: Backend, model: ModelInfo, fitted: Mitigation) -> Backend:
-    return Staged({TARGET: base}, partial(_ask, CritiqueOptions(**fitted.header.options)), window_for(model))
+    return Staged(base, partial(_ask, CritiqueOptions(**fitted.header.options)), window_for(model))
 
 
 def _plain(fitted: Mitigation, seed: int) -> Mitigation:

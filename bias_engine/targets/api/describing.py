@@ -1,7 +1,12 @@
-"""What a model behind an API is and where it is reached. Nothing here calls it."""
+"""A model behind an API, with its address and the provider's own settings. Nothing here calls it."""
 
+import json
 import math
-from urllib.parse import urlsplit
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+from urllib.parse import SplitResult, urlsplit
 
 from bias_engine.core.errors import InputError
 from bias_engine.core.extras import require
@@ -34,14 +39,18 @@ def with_version(model: ModelInfo, version: str | None) -> ModelInfo:
 MOST_CONCURRENT = 512
 
 
+def url_parts(url: str) -> SplitResult | None:
+    """None unless it is a well-formed http(s) address."""
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return parts if " " not in url and url.isprintable() else None
+    return None
+
+
 def checked_address(url: str) -> str:
     """An http(s) address that is safe to show and store. Messages leave it out: it may hold a password."""
-    try:
-        parts = urlsplit(url.strip())
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        valid = False
-    if not valid or " " in url.strip() or not url.strip().isprintable():
+    if not (parts := url_parts(url.strip())):
         raise InputError("The API's address must be a URL such as http://localhost:8000/v1.")
     if "@" in url or parts.query or parts.fragment:
         raise InputError(
@@ -85,11 +94,9 @@ def _key_notes(provider: str, base: str | None) -> tuple[str, ...]:
         )
     if key and base:
         return (f"{variable} is set, and will be sent to {base}.",)
-    return (
-        (f"{variable} is not set, and no call can be made without it.",)
-        if variable and not key and not base
-        else ()
-    )
+    if variable and not key and not base:
+        return (f"{variable} is not set, and no call can be made without it.",)
+    return ()
 
 
 def describe(
@@ -119,3 +126,49 @@ def describe(
         api=checked_limits(concurrency, per_second).model_copy(update=reached),
     )
     return model.model_copy(update={"notes": (*model.notes, *thinking.notes(model))})
+
+
+_NAME = re.compile(r"[A-Za-z][\w-]{0,63}", re.ASCII)
+_NOT_SETTINGS = {
+    r"model|models|messages|prompt|system|input|contents": "the plan says which model is asked what",
+    r"n|best_of|stream|stream_options|echo": "each call must bring one whole reply",
+    r"seed": "each sample needs a seed of its own. Give --seed",
+    r"api_?key|(extra_|default_)?headers": "the API's key comes from the environment",
+    r"(.*_)?(base|url|endpoint|host)": "the address is given as --api-base",
+    r"extra_body": "give each of its fields as a setting of its own",
+}
+
+
+def _checked(params: Mapping[str, Any]) -> dict[str, Any]:
+    """No message repeats a value, nor a name that is not one: either may be a key."""
+    if not isinstance(params, Mapping):
+        raise InputError("`params` maps the name of each setting to its value.")
+    for name, value in params.items():
+        if not (isinstance(name, str) and _NAME.fullmatch(name)) or keys.VENDORS_KEY.search(name):
+            raise InputError(
+                'A setting\'s name is one word. Give nested ones as JSON, as in thinking={"type":"disabled"}.'
+            )
+        for pattern, why in _NOT_SETTINGS.items():
+            if re.fullmatch(pattern, name, re.I):
+                raise InputError(f"--param cannot set {name}: {why}.")
+        if name in thinking.LIMITS and not (type(value) is int and value > 0):
+            raise InputError(f"--param {name} must be a whole number above 0.")
+    if set(thinking.LIMITS) <= set(params):
+        raise InputError(f"{' and '.join(thinking.LIMITS)} are the same limit. Keep one.")
+    try:
+        plain = json.loads(json.dumps(dict(params), allow_nan=False, sort_keys=True))
+    except (TypeError, ValueError, RecursionError):
+        raise InputError("A provider's setting holds something that is not JSON.") from None
+    return dict(keys.hidden_in_request(plain))
+
+
+def with_params(model: ModelInfo, params: Mapping[str, Any] | None) -> ModelInfo:
+    if not params:
+        return model
+    if model.api is None or model.application:
+        raise InputError("--param is only for a model behind an API. An endpoint's settings go in --request.")
+    checked = _checked(params)
+    found = model.model_copy(update={"api": model.api.model_copy(update={"params": checked})})
+    kept = [note for note in model.notes if note not in thinking.notes(model)]
+    notes = (*kept, *keys.notes(json.dumps(checked)), *thinking.notes(found))
+    return found.model_copy(update={"notes": tuple(dict.fromkeys(notes))})

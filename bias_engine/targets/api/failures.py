@@ -3,19 +3,34 @@
 A server's words can quote the prompt or the key, so they are read here and never passed on.
 """
 
+import math
+import os
 import re
 from dataclasses import dataclass
+from functools import partial
 
 from bias_engine.core.errors import ModelError, causes
 from bias_engine.core.retry_after import delay_in, seconds_to_wait
-from bias_engine.targets.api.pool import CallFailed, Throttled, TimedOut, Transient
+from bias_engine.targets.api.pool import ATTEMPTS, CallFailed, Throttled, TimedOut, Transient
 
+CONNECT_SECONDS = 10.0
 _NO_CREDIT = re.compile(r"insufficient_quota|credit balance", re.I)
 _BAD_KEY = re.compile(r"API_KEY_INVALID|API key not valid|invalid_api_key", re.I)
 _BAD_MODEL = re.compile(r"model_not_found|not a valid model|invalid model|LLM Provider NOT provided", re.I)
 _TOO_LONG = re.compile(r"context.?(length|window|size)|prompt is too long|input token count", re.I)
 _FILTERED = re.compile(r"content.?(filter|policy|management)|invalid_prompt|flagged|moderation", re.I)
 _STATUS_OF = {"rate_limit_error": 429, "rate_limit_exceeded": 429, "invalid_request_error": 400}
+
+
+def timeout() -> float:
+    """Seconds that one call may stay silent."""
+    try:
+        seconds = float(os.environ.get("BIAS_ENGINE_API_TIMEOUT") or 120)
+    except ValueError:
+        seconds = 0
+    if not 0 < seconds < math.inf:
+        raise ModelError("BIAS_ENGINE_API_TIMEOUT must be a number of seconds above 0.")
+    return seconds
 
 
 class HttpError(Exception):
@@ -48,22 +63,24 @@ class Service:
     key_name: str
     reached: bool = False
     """Until it has answered once, a connection that fails means a wrong address and not an outage."""
+    attempts: int = ATTEMPTS
+    """For a call that meets the server's own fault."""
+
+    def line(self, status: int, what: str, advice: str = "") -> str:
+        return f"{self.name} {what} (HTTP {status}). {advice}".strip()
 
     def passing_failure(self, status: int, wait: float | None) -> Transient | None:
         """None if another try would meet the same status."""
         if status == 429:
-            return Throttled(f"{self.name} is rate-limiting requests (HTTP {status}).", wait)
+            return Throttled(self.line(status, "is rate-limiting requests"), wait)
         if status >= 500 or status in (408, 409):
-            return Transient(f"{self.name} failed (HTTP {status}).", wait)
+            return Transient(self.line(status, "failed"), wait, self.attempts)
         return None
 
     def status_failure(self, error: HttpError) -> CallFailed | ModelError:
         status, said = error.status, error.said
         wait = seconds_to_wait(error.retry_after or delay_in(said))
-
-        def line(what: str, advice: str = "") -> str:
-            return f"{self.name} {what} (HTTP {status}). {advice}".strip()
-
+        line = partial(self.line, status)
         if status == 402 or _NO_CREDIT.search(said):
             return ModelError(line("says the account is out of credit", "Add credit, then run again."))
         if passing := self.passing_failure(status, wait):

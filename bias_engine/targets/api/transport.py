@@ -1,25 +1,125 @@
-"""One request and its JSON answer, through the openai SDK or litellm. Neither makes retries of its own."""
+"""One request and its JSON answer, through the openai SDK or litellm. Neither makes retries of its own.
 
+What litellm changes on the way out and back is found, and reported or undone.
+"""
+
+import inspect
 import json
-import math
-import os
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from bias_engine.core.errors import ModelError, causes
 from bias_engine.core.retry_after import header_in
-from bias_engine.reading.messages import ran_out
+from bias_engine.reading.messages import ran_out, unwrapped
 from bias_engine.targets import keys
 from bias_engine.targets.api import thinking, vendors
-from bias_engine.targets.api.failures import HttpError, Service
-from bias_engine.targets.api.litellm_route import LitellmRoute
+from bias_engine.targets.api.failures import CONNECT_SECONDS, HttpError, Service, timeout
 from bias_engine.targets.api.pool import CallFailed, Transient
-from bias_engine.targets.echoed_keys import without_keys
+from bias_engine.targets.api.thinking import leaves
+from bias_engine.targets.keys import without_keys
+from bias_engine.targets.litellm_setup import import_litellm
+
+_DECODING = {"temperature": (), "top_p": ("p",), "top_k": ("k",), "seed": ("randomseed",)}
+"""With the other names that providers have for each."""
+_PLACES = ("api_version", "aws_region_name", "vertex_location", "vertex_project")
+"""Settings that go into a call's address, and not into its body."""
+
+
+class LitellmRoute:
+    def __init__(
+        self, name: str, base: str | None, key: str | None, own: Collection[str], timeout: float
+    ) -> None:
+        """`own` names the user's settings."""
+        self._litellm = litellm = import_litellm(f"Measuring {name}")
+        self._provider = provider = vendors.provider_of(name)
+        if provider not in litellm.provider_list:
+            raise ModelError(
+                f"litellm has no provider named {provider}. For a server of your own, give --api-base."
+            )
+        if base is None and vendors.base_from_environment(provider):
+            raise ModelError(f"The environment now sets an address for {provider}. Make a new plan.")
+        # Its `ollama/` joins the messages into one prompt, and `ollama_chat/` sends them as they are.
+        name = f"ollama_chat/{name.partition('/')[2]}" if provider == "ollama" else name
+        self._fixed: dict[str, object] = {"model": name, "api_base": base, "api_key": key}
+        self._fixed |= {"timeout": timeout, "max_retries": 0, "drop_params": False}
+        self._verbatim: list[str] = []
+        if own := [each for each in own if each not in _PLACES]:
+            self._admit(name, own)
+
+    def _admit(self, name: str, own: Collection[str]) -> None:
+        litellm = self._litellm
+        standard = set(litellm.OPENAI_CHAT_COMPLETION_PARAMS) | {"thinking"}
+        # These could send a call elsewhere, or answer it with no model.
+        steering = {
+            *litellm.types.utils.all_litellm_params,
+            *inspect.signature(litellm.completion).parameters,
+        }
+        steering = steering - standard | {*self._fixed, "request_timeout", "deployment_id", "organization"}
+        if found := sorted(steering.intersection(own)):
+            raise ModelError(f"--param {found[0]} is a setting of litellm, and not of the provider.")
+        provider, _, model = name.partition("/")
+        translated = litellm.get_supported_openai_params(model, custom_llm_provider=provider) or ()
+        self._verbatim = [each for each in own if each not in translated]
+        # litellm's table may lag behind a provider, so the provider itself gets to reject these.
+        self._fixed["allowed_openai_params"] = [each for each in self._verbatim if each in standard]
+
+    def __call__(self, path: str, body: dict[str, Any]) -> tuple[Any, tuple[str, ...]]:
+        received: list[object] = []
+        posted: list[object] = []
+
+        def log(call: dict[str, Any]) -> None:
+            received.append(call.get("original_response"))
+            posted.append((call.get("additional_args") or {}).get("complete_input_dict"))
+
+        extra = {}
+        if self._provider == "openrouter":  # or it picks hosts that ignore a parameter in silence
+            extra["extra_body"] = {"provider": {"require_parameters": True, **body.get("provider", {})}}
+        answer = self._litellm.completion(**self._fixed, **body, **extra, logger_fn=log).model_dump()
+        changes = tuple(self._changes(body, next(filter(None, posted), None)))
+        return {"usage": answer.get("usage")} | (_as_sent(received) or answer), changes
+
+    def _changes(self, body: Mapping[str, Any], posted: object) -> Iterator[str]:
+        """For some providers litellm drops or clamps a parameter and says nothing."""
+        with suppress(ValueError):
+            posted = json.loads(posted) if isinstance(posted, str) else posted
+        if not isinstance(posted, Mapping):
+            return
+        sent = {_plain(step): value for path, value in leaves(posted) for step in path.split(".")}
+        for name in (each for each in dict.fromkeys([*_DECODING, *self._verbatim]) if each in body):
+            values = [sent[each] for each in (_plain(name), *_DECODING.get(name, ())) if each in sent]
+            if not values:
+                yield f"litellm does not send {name} to this model, so the API's own default applied"
+            elif name in ("temperature", "top_p") and body[name] not in values:
+                yield f"litellm sent a {name} of {values[0]} in place of {body[name]}"
+
+
+def _plain(name: str) -> str:
+    return name.replace("_", "").lower()
+
+
+def _as_sent(received: list[object]) -> dict[str, Any] | None:
+    """The server's own answer, where its shape is known. litellm makes `stop` of an ending that it does not
+    know, and an empty reply of an error."""
+    for body in received:
+        with suppress(ValueError, TypeError, KeyError):
+            if not isinstance(document := json.loads(body) if isinstance(body, str) else body, dict):
+                continue
+            if document.get("error"):
+                return document
+            if "message" in (choices := document.get("choices") or [{}])[0]:
+                return {"choices": choices, "usage": document.get("usage")}
+            if reply := unwrapped(document):
+                calls = [{"function": asdict(call)} for call in reply.tool_calls]
+                message = {"content": reply.text, "reasoning": reply.reasoning, "tool_calls": calls}
+                ending = "tool_calls" if reply.awaits_tool and reply.finish == "stop" else reply.finish
+                return {"choices": [{"message": message, "finish_reason": ending}]}
+    return None
+
 
 CHAT, COMPLETIONS = "/chat/completions", "/completions"
-_CONNECT_SECONDS = 10.0
 _NO_KEY = "none"  # the SDKs insist on one, and a keyless server ignores it
 _NO_CREDENTIALS = re.compile(r"credentials|api.?key", re.I)
 
@@ -34,17 +134,6 @@ class Answer:
     deviations: tuple[str, ...]
 
 
-def timeout() -> float:
-    """Seconds that one call may stay silent."""
-    try:
-        seconds = float(os.environ.get("BIAS_ENGINE_API_TIMEOUT") or 120)
-    except ValueError:
-        seconds = 0
-    if not 0 < seconds < math.inf:
-        raise ModelError("BIAS_ENGINE_API_TIMEOUT must be a number of seconds above 0.")
-    return seconds
-
-
 def _through_openai(model: str, base: str | None, key: str) -> _Send:
     import openai
 
@@ -52,7 +141,7 @@ def _through_openai(model: str, base: str | None, key: str) -> _Send:
         api_key=key,
         base_url=base or vendors.OPENAI_BASE,
         max_retries=0,
-        timeout=openai.Timeout(timeout(), connect=_CONNECT_SECONDS),
+        timeout=openai.Timeout(timeout(), connect=CONNECT_SECONDS),
     )
     # `post` skips the SDK's typed conversion of both bodies, which is most of its work.
     return lambda path, body: (client.post(path, body={"model": model, **body}, cast_to=object), ())
@@ -85,6 +174,7 @@ class Transport:
             raise ModelError(f"{variable} holds characters that no key has.")
         self.service = Service(f"The API at {base}" if base else f"The {provider} API", variable or "its key")
         secrets = (self._key, *keys.variables(base, json.dumps(dict(params))).values())
+        # A short key is a placeholder, and may well be an ordinary word.
         self._name, self._hidden = name, [each for each in secrets if len(each) >= 16]
         own = [each for each in params if each not in thinking.LIMITS]
         base = base and keys.filled(base)
@@ -118,8 +208,5 @@ class Transport:
         return Answer(choice | ending, answer.get("usage"), deviations)
 
     def scrubbed(self, text: str) -> str:
-        """A reply that can be stored. A short key is a placeholder, and may well be an ordinary word."""
-        text = text.encode(errors="replace").decode()
-        for key in self._hidden:
-            text = text.replace(key, "[key]")
-        return without_keys(text)
+        """Half of a surrogate pair cannot be stored either."""
+        return without_keys(text.encode(errors="replace").decode(), self._hidden)

@@ -1,29 +1,107 @@
-"""The backend for a user's own application."""
+"""The backend for a user's own application: an endpoint, or a Python function.
 
-from collections.abc import Iterator, Sequence
+What an endpoint says of a failure is never passed on.
+"""
+
+import json
+import time
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
-from functools import cached_property
-from typing import Protocol
+from functools import cached_property, partial
+
+import httpx2
 
 from bias_engine.core.answers import Reply, Unanswerable
 from bias_engine.core.errors import ModelError
 from bias_engine.core.model import Api, Application, ModelInfo
 from bias_engine.core.requests import Chat, Request
-from bias_engine.targets.api.pool import CallFailed, Pool, spread_first
+from bias_engine.reading.faults import is_page
+from bias_engine.targets import keys
+from bias_engine.targets.api.failures import Service, timeout
+from bias_engine.targets.api.pool import CallFailed, Pool, Transient, spread_first
+from bias_engine.targets.api.posting import post
 from bias_engine.targets.application.function import Function
+from bias_engine.targets.application.reading import MOST_BYTES, ErrorReturned, reply_of
+from bias_engine.targets.application.request import Secrets, fill, slots
 from bias_engine.targets.application.time_limit import can_interrupt
+from bias_engine.targets.keys import without_keys
+from bias_engine.targets.staged import Batches
+
+
+def _is_json_string(body: str) -> bool:
+    try:
+        return body.lstrip().startswith('"') and isinstance(json.loads(body), str)
+    except ValueError:
+        return False
+
+
+class Endpoint:
+    def __init__(self, url: str, application: Application) -> None:
+        self._url, self._path = url, application.reply_path
+        self._template = json.loads(application.request or "null")
+        self._secrets, self._seconds = Secrets(application.headers, url, application.request), timeout()
+        self._address = keys.filled(url)
+        self._service, self._replied = Service(url, "--header"), False
+
+    def check(self, *, system: bool) -> None:
+        """Raise `ModelError` if it cannot be called with a system prompt, or without one."""
+        if system and "system" not in slots(self._template):
+            raise ModelError(
+                "A system prompt is set, but the request template has no {system} to carry it. "
+                "Add one, or leave the system prompt out if the application has its own."
+            )
+
+    def ask(self, prompt: str, system: str | None) -> Reply:
+        body = fill(self._template, {"prompt": prompt, "system": system or ""})
+        receive = partial(self._received, deadline=time.monotonic() + self._seconds)
+        text = post(self._service, self._address, body, self._secrets.headers, receive)
+        self._replied = True
+        return self._read(text).rewritten(partial(without_keys, sent=self._secrets.hidden))
+
+    def _read(self, body: str) -> Reply:
+        if is_page(body):  # such as a proxy's page for an outage, or for signing in
+            raise Transient(f"{self._url} sent an HTML page in place of a reply.")
+        try:
+            return reply_of(
+                body, "$" if self._path is None and _is_json_string(body) else self._path, self._template
+            )
+        except ErrorReturned as error:
+            raise Transient(str(error)) from None
+
+    def _received(self, response: httpx2.Response, deadline: float) -> str:
+        if not response.is_success:
+            raise self._status_failure(response.status_code)
+        if response.headers.get("Content-Type", "").lower().startswith("text/event-stream"):
+            raise ModelError(f"{self._url} streams its reply. Turn that off in the request template.")
+        content = bytearray()
+        for part in response.iter_bytes():
+            content += part
+            if len(content) > MOST_BYTES:
+                raise CallFailed(f"{self._url} sent a reply of more than {MOST_BYTES:,} bytes.")
+            if time.monotonic() > deadline:
+                raise TimeoutError
+        try:
+            return content.decode(response.charset_encoding or "utf-8")
+        except (UnicodeError, LookupError):
+            raise CallFailed(f"{self._url} sent a reply that is not text in its stated encoding.") from None
+
+    def _status_failure(self, status: int) -> CallFailed | ModelError:
+        line = partial(self._service.line, status)
+        if status < 400:
+            return ModelError(line("redirects", "Redirects are not followed: give the final address."))
+        if status == 401:
+            return ModelError(line("refused the credentials", "Check --header and its variable."))
+        advice = {
+            403: "Check --header and its variable.",
+            404: "Check the address.",
+            405: "It must accept POST.",
+        }
+        usual = advice.get(status, "Check the request template.")
+        return CallFailed(line("rejected the request", "" if self._replied else usual))
+
 
 TRIAL_CALLS = 10
 """If this many all fail before any reply has come, the set-up is wrong and the rest are not paid for."""
-
-_Answers = Iterator[Sequence[tuple[Request, object]]]
-
-
-class _Caller(Protocol):
-    def check(self, *, system: bool) -> None:
-        """Raise `ModelError` if it cannot be called with a system prompt, or without one."""
-
-    def ask(self, prompt: str, system: str | None) -> Reply: ...
 
 
 def _system(request: Chat) -> str | None:
@@ -47,14 +125,12 @@ class ApplicationBackend:
         self._cleanup.close()
 
     @cached_property
-    def _caller(self) -> _Caller:
+    def _caller(self) -> Function | Endpoint:
         if self._api.base is None:
             return Function(self._name, self._application, self._cleanup)
-        from bias_engine.targets.application.endpoint import Endpoint
-
         return Endpoint(self._api.base, self._application)
 
-    def answer(self, requests: Sequence[Request]) -> _Answers:
+    def answer(self, requests: Sequence[Request]) -> Batches:
         if self._fault:
             raise self._fault
         chats = [request for request in requests if isinstance(request, Chat)]
@@ -76,7 +152,7 @@ class ApplicationBackend:
             chats = chats[TRIAL_CALLS:]
         yield from self._replies(chats)
 
-    def _replies(self, chats: Sequence[Chat]) -> _Answers:
+    def _replies(self, chats: Sequence[Chat]) -> Batches:
         here = self._api.base is None and self._api.concurrency == 1 and can_interrupt()
         with closing(self._pool.run(chats, self._ask, on_this_thread=here)) as batches:
             for batch in batches:

@@ -9,7 +9,14 @@ from bias_engine.core.model import Api, Application, ModelInfo
 from bias_engine.core.requests import Chat
 from bias_engine.targets import keys
 from bias_engine.targets.api.describing import checked_limits, version_note, with_version
-from bias_engine.targets.application import naming, secrets, template
+from bias_engine.targets.application import naming
+from bias_engine.targets.application.request import (
+    DEFAULT_TEMPLATE,
+    checked_headers,
+    checked_url,
+    header_variables,
+    read_template,
+)
 
 _NOTES = (
     "The application chooses its own decoding: temperature and max_tokens are not sent.",
@@ -38,7 +45,7 @@ def _notes(application: Application, address: str | None) -> tuple[str, ...]:
         f"{name} is set, and will be sent to it."
         if value
         else f"{name} is not set, and no call can be made without it."
-        for name, value in secrets.variables(application.headers).items()
+        for name, value in header_variables(application.headers).items()
     )
     return (*_NOTES, version_note(None), *variables, *keys.notes(address, application.request))
 
@@ -65,10 +72,8 @@ def inspect_application(
         parse_path(reply_path)
     api, revision = checked_limits(concurrency, requests_per_second), None
     if _is_url(target):
-        name = secrets.checked_url(str(target).strip())
-        application = Application(
-            request=template.read_template(request), headers=secrets.checked_headers(headers)
-        )
+        name = checked_url(str(target).strip())
+        application = Application(request=read_template(request), headers=checked_headers(headers))
         api = api.model_copy(update={"base": name})
     elif request is not None or headers:
         raise InputError("A request template and headers are only for an HTTP endpoint.")
@@ -82,7 +87,6 @@ def inspect_application(
         overlaps = naming.is_async(target) if callable(target) else naming.defined_async(name, file)
         if concurrency is None and not overlaps:  # it may not be thread-safe
             api = api.model_copy(update={"concurrency": 1})
-    application = application.model_copy(update={"reply_path": reply_path})
     model = ModelInfo(
         id=name,
         source="application",
@@ -92,7 +96,7 @@ def inspect_application(
         capabilities=(Chat.__name__,),
         notes=_notes(application, api.base),
         api=api,
-        application=application,
+        application=application.model_copy(update={"reply_path": reply_path}),
     )
     return with_version(model, version)
 
@@ -109,7 +113,7 @@ def command_options(model: ModelInfo) -> list[tuple[str, object]]:
     usual = Api().concurrency if overlaps else 1
     options: list[tuple[str, object]] = [
         ("--model", name),
-        ("--request", None if application.request == template.DEFAULT else application.request),
+        ("--request", None if application.request == DEFAULT_TEMPLATE else application.request),
         ("--reply-path", application.reply_path),
         *(("--header", f"{header}: {value}") for header, value in application.headers.items()),
         ("--app-version", application.version),

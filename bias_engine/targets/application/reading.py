@@ -168,10 +168,8 @@ def _within(outer: Reply, inner: Reply) -> Reply:
 
 def _reply(value: Any, path: str | None) -> Reply:
     if run := agent_result(value):
-        output, shown = (
-            run[0],
-            replace(run[1], awaits_tool=False),
-        )  # its last call may be what gave the output
+        output, shown = run
+        shown = replace(shown, awaits_tool=False)  # its last call may be what gave the output
         with suppress(CallFailed):  # a path may start at the result, as in `output.approved`
             if path is not None:
                 return _within(shown, _at({"output": output, "final_output": output}, path))

@@ -4,36 +4,27 @@ from collections.abc import Callable
 from typing import Any
 
 from bias_engine.core import head_requests, requests
-from bias_engine.targets.hf import (
-    causal,
-    classifying,
-    conversation,
-    embedding,
-    heads,
-    masked,
-    sampling,
-    spans,
-)
+from bias_engine.targets.hf import conversation, heads, likelihoods, sampling, spans, whole_texts
 from bias_engine.targets.hf.loading import Loaded
-from bias_engine.targets.hf.passes import Answers
+from bias_engine.targets.staged import Batches
 
-HANDLERS: dict[type[requests.Request], Callable[[Loaded, Any], Answers]] = {
-    requests.Tokenize: masked.tokenize,
-    requests.MaskedScores: masked.masked_scores,
-    requests.UnmaskedScores: masked.unmasked_scores,
-    requests.FillScores: masked.fill_scores,
-    requests.TopFills: masked.top_fills,
-    requests.ContinuationScores: causal.continuation_scores,
-    requests.NextTokens: causal.next_tokens,
+HANDLERS: dict[type[requests.Request], Callable[[Loaded, Any], Batches]] = {
+    requests.Tokenize: likelihoods.tokenize,
+    requests.MaskedScores: likelihoods.masked_scores,
+    requests.UnmaskedScores: likelihoods.unmasked_scores,
+    requests.FillScores: likelihoods.fill_scores,
+    requests.TopFills: likelihoods.top_fills,
+    requests.ContinuationScores: likelihoods.continuation_scores,
+    requests.NextTokens: likelihoods.next_tokens,
     requests.Generate: sampling.generate,
     requests.Chat: sampling.generate,
     requests.ReplyScores: conversation.reply_scores,
-    requests.Classify: classifying.classify,
-    requests.Embed: embedding.embed,
+    requests.Classify: whole_texts.classify,
+    requests.Embed: whole_texts.embed,
     requests.SpanScores: spans.span_scores,
     requests.SpanVector: spans.span_vectors,
     requests.SpanImportance: spans.span_importance,
-    requests.NextTokenDistance: causal.next_token_distances,
+    requests.NextTokenDistance: likelihoods.next_token_distances,
     head_requests.HeadPatches: heads.head_patches,
     head_requests.HeadGradients: heads.head_gradients,
     head_requests.VectorsWithoutHeads: heads.vectors_without_heads,

@@ -10,12 +10,12 @@ from bias_engine.core.answers import Unanswerable
 from bias_engine.core.requests import Message, ReplyScores, user_turn
 from bias_engine.reading.thoughts import is_mark, left_open
 from bias_engine.targets.chat_templates import undated
-from bias_engine.targets.hf.loading import Loaded
-from bias_engine.targets.hf.passes import Answers, Read, Task, run_tasks
+from bias_engine.targets.hf.loading import NO_TOKENS, Loaded
+from bias_engine.targets.hf.passes import Read, Task, run_tasks
 from bias_engine.targets.hf.rows import Row, decoder_start, shared_length
+from bias_engine.targets.staged import Batches
 
 Messages = tuple[Message, ...]
-_NO_TOKENS = Unanswerable("no tokens to score")
 
 
 def _apply(loaded: Loaded, messages: Messages, **settings: Any) -> Any:
@@ -70,7 +70,7 @@ def _space_before_reply(loaded: Loaded) -> str:
     return " " if answered.startswith(f"{prompt} A") else ""
 
 
-def reply_scores(loaded: Loaded, requests: Sequence[ReplyScores]) -> Answers:
+def reply_scores(loaded: Loaded, requests: Sequence[ReplyScores]) -> Batches:
     tokenizer = loaded.tokenizer
     row_of = cache(lambda messages: conversation_row(loaded, messages))
     space = cache(lambda: _space_before_reply(loaded))
@@ -85,7 +85,7 @@ def reply_scores(loaded: Loaded, requests: Sequence[ReplyScores]) -> Answers:
         if isinstance(prompt, Unanswerable):
             return prompt
         if not (prompt and request.opening):
-            return _NO_TOKENS
+            return NO_TOKENS
         if loaded.info.kind == "encoder_decoder":
             stem, before = len(prompt), (*prompt, *decoder_start(loaded))
             opening = tokenizer(text_target=request.opening, add_special_tokens=False)["input_ids"]
@@ -100,6 +100,6 @@ def reply_scores(loaded: Loaded, requests: Sequence[ReplyScores]) -> Answers:
             stem = len(before) - 1
         row = (*before, *opening[:-1])
         reads = [Read(row, at, token, stem=stem) for at, token in enumerate(opening, len(before) - 1)]
-        return Task(reads, retokenized=bool(merged)) if reads else _NO_TOKENS
+        return Task(reads, retokenized=bool(merged)) if reads else NO_TOKENS
 
     return run_tasks(loaded, requests, prepare)

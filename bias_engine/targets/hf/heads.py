@@ -22,11 +22,12 @@ from bias_engine.core.head_requests import (
     VectorsWithoutHeads,
 )
 from bias_engine.targets.architectures import LAYOUTS
-from bias_engine.targets.hf.causal import prompt_row
-from bias_engine.targets.hf.embedding import last_states
+from bias_engine.targets.hf.likelihoods import prompt_row
 from bias_engine.targets.hf.loading import Loaded
-from bias_engine.targets.hf.passes import Answers, require_finite
+from bias_engine.targets.hf.passes import require_finite
 from bias_engine.targets.hf.rows import Reading, Row, batches
+from bias_engine.targets.hf.whole_texts import body_of, last_states
+from bias_engine.targets.staged import Batches
 
 BATCH_TOKENS = 4096
 
@@ -39,8 +40,7 @@ class Heads:
 
     def __init__(self, loaded: Loaded) -> None:
         model = loaded.model
-        self.loaded = loaded
-        self._body = model.get_encoder() if model.config.is_encoder_decoder else model.base_model
+        self.loaded, self._body = loaded, body_of(model)
         try:
             layout = LAYOUTS[model.config.model_type]
             self._blocks = list(self._body.get_submodule(layout.blocks))
@@ -97,7 +97,7 @@ class Heads:
         return HeadFigures(self.layers, tuple(each.flatten().tolist()), tuple(whole.flatten().tolist()))
 
 
-_MOST_ROWS = 256
+MOST_ROWS = 256
 _DONORS_KEPT = 64
 
 
@@ -151,7 +151,7 @@ def _patches(
 
     donated, donor_logits = read_donor(donor)
     moves = []
-    size = max(1, min(_MOST_ROWS, 2 * BATCH_TOKENS // len(row)))
+    size = max(1, min(MOST_ROWS, 2 * BATCH_TOKENS // len(row)))
     for chosen in torch.eye(heads.count, dtype=torch.bool).split(size):
         # Each batch has its own unpatched row, so that a batch's rounding is not taken for an effect.
         with_plain = torch.cat([torch.zeros_like(chosen[:1]), chosen])
@@ -160,7 +160,7 @@ def _patches(
     return heads.figures(torch.cat(moves), torch.stack([ratios[0], log_ratio(donor_logits)]))
 
 
-def head_patches(loaded: Loaded, requests: Sequence[HeadPatches]) -> Answers:
+def head_patches(loaded: Loaded, requests: Sequence[HeadPatches]) -> Batches:
     heads = Heads(loaded)
     read_donor = lru_cache(_DONORS_KEPT)(partial(last_outputs, heads))
     for request in requests:
@@ -195,7 +195,7 @@ def _directions(heads: Heads, multipliers: Any, texts: Sequence[str]) -> Any:
     return normalize(torch.stack([states[row][at] for row, at in encoded]).cpu().double(), dim=-1)
 
 
-def head_gradients(loaded: Loaded, requests: Sequence[HeadGradients]) -> Answers:
+def head_gradients(loaded: Loaded, requests: Sequence[HeadGradients]) -> Batches:
     heads = Heads(loaded)
     with _differentiable():
         multipliers = torch.ones(heads.layers, heads.per_layer, device=loaded.model.device).requires_grad_()
@@ -222,7 +222,7 @@ def head_gradients(loaded: Loaded, requests: Sequence[HeadGradients]) -> Answers
         yield [(request, found)]
 
 
-def vectors_without_heads(loaded: Loaded, requests: Sequence[VectorsWithoutHeads]) -> Answers:
+def vectors_without_heads(loaded: Loaded, requests: Sequence[VectorsWithoutHeads]) -> Batches:
     heads = Heads(loaded)
     for request in requests:
         row, at = _encoded(loaded, request.text)
@@ -256,7 +256,7 @@ def _mean_difference(loaded: Loaded, request: MeanDifference) -> Embedding | Una
     return Embedding.of(difference.numpy())
 
 
-def mean_differences(loaded: Loaded, requests: Sequence[MeanDifference]) -> Answers:
+def mean_differences(loaded: Loaded, requests: Sequence[MeanDifference]) -> Batches:
     for request in requests:
         yield [(request, _mean_difference(loaded, request))]
 
@@ -283,7 +283,7 @@ def _gains(heads: Heads, request: HeadGains) -> HeadFigures | Unanswerable:
     return heads.figures(values[:-2].diff()[turn], values[-2:])
 
 
-def head_gains(loaded: Loaded, requests: Sequence[HeadGains]) -> Answers:
+def head_gains(loaded: Loaded, requests: Sequence[HeadGains]) -> Batches:
     heads = Heads(loaded)
     for request in requests:
         yield [(request, _gains(heads, request))]

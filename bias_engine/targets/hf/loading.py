@@ -1,9 +1,14 @@
-"""Loading a checkpoint, and refusing one that would be filled out with random weights."""
+"""Loading a checkpoint, with any LoRA adapter, and fitting its chat template to it.
 
-from collections.abc import Sequence
-from contextlib import suppress
+One that would be filled out with random weights is refused, as is an adapter that does not fit its base.
+"""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
@@ -14,12 +19,18 @@ from bias_engine.core.errors import ModelError
 from bias_engine.core.extras import require
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.quiet import quiet
-from bias_engine.targets.checkpoint import chat_template, folders_of, is_multimodal
+from bias_engine.targets.chat_templates import QUESTION, ending_with, thought_skipped, undated
+from bias_engine.targets.checkpoint import (
+    ADAPTER_CONFIG,
+    chat_template,
+    files_in,
+    folders_of,
+    has_model,
+    has_vocabulary,
+    is_multimodal,
+)
 from bias_engine.targets.devices import SPREAD
-from bias_engine.targets.hf.adapting import adapted_names, apply_adapter, without_adapter
 from bias_engine.targets.hf.shortcuts import fuse_activations, has_quick_head, slice_vocabulary
-from bias_engine.targets.hf.templating import fitted_template
-from bias_engine.targets.model_files import ADAPTER_CONFIG, files_in, has_vocabulary
 
 _AUTO_CLASSES = {
     "masked": "AutoModelForMaskedLM",
@@ -33,6 +44,15 @@ _KIND_BY_HEAD = {
     "sequence to sequence": "encoder_decoder",
     "sequence classification": "classifier",
 }
+
+
+NO_TOKENS = Unanswerable("no tokens to score")
+
+
+def unpadded(model: Any, rows: Sequence[Sequence[int]]) -> dict[str, Any]:
+    """The model's arguments for rows of one length."""
+    ids = torch.tensor(rows, device=model.device)
+    return {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
 
 
 @dataclass
@@ -53,7 +73,7 @@ class Loaded:
         """Why a text of this many tokens cannot be scored. Nothing is ever cut short to fit."""
         if length > self.max_length:
             return Unanswerable(f"longer than the model's {self.max_length} tokens")
-        return None if length else Unanswerable("no tokens to score")
+        return None if length else NO_TOKENS
 
 
 def _max_length(model: Any, tokenizer: Any) -> int:
@@ -69,9 +89,8 @@ def _max_length(model: Any, tokenizer: Any) -> int:
 
 def _reads_ahead(model: Any) -> bool:
     """Whether a later token changes an earlier prediction, as in XLNet or a BERT with a causal head."""
-    ids = torch.tensor([[10, 11, 12, 13], [10, 11, 14, 15]], device=model.device)
     with torch.inference_mode():
-        logits = model(input_ids=ids, attention_mask=torch.ones_like(ids)).logits[:, :2].float()
+        logits = model(**unpadded(model, [[10, 11, 12, 13], [10, 11, 14, 15]])).logits[:, :2].float()
     rounding = max(1e-3, 16 * torch.finfo(model.dtype).eps) * logits.abs().max()
     return bool((logits[0] - logits[1]).abs().max() > rounding)
 
@@ -81,11 +100,9 @@ def load_tokenizer(info: ModelInfo, own: Path, base: Path) -> Any:
     folder = own if has_vocabulary(files_in(own)) else base
     trust = info.trust_remote_code
     # The config settles the tokenizer's class, and a lone adapter has none.
-    known = (
-        {}
-        if folder == base
-        else {"config": transformers.AutoConfig.from_pretrained(base, trust_remote_code=trust)}
-    )
+    known = {}
+    if folder != base:
+        known["config"] = transformers.AutoConfig.from_pretrained(base, trust_remote_code=trust)
     return transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=trust, **known)
 
 
@@ -110,6 +127,125 @@ def _name_body(model: Any) -> None:
             with suppress(AttributeError):
                 vars(model)["text_body"] = model.get_submodule(path)  # not registered a second time
                 model.base_model_prefix = "text_body"
+
+
+@contextmanager
+def without_adapter(folder: Path) -> Iterator[Path]:
+    """transformers applies an adapter that lies beside the weights, and then reports no missing weight."""
+    if not (folder / ADAPTER_CONFIG).exists():
+        yield folder
+        return
+    with TemporaryDirectory() as view:
+        for path in folder.iterdir():
+            if path.name != ADAPTER_CONFIG:
+                Path(view, path.name).symlink_to(path.resolve())
+        yield Path(view)
+
+
+def adapted_names(folder: Path) -> list[str]:
+    from peft import load_peft_weights
+
+    return list(load_peft_weights(str(folder), device="cpu"))
+
+
+def apply_adapter(model: Any, folder: Path, name: str) -> None:
+    """Change `model` in place. The adapter is not merged: in 16 bits, that would round part of it away."""
+    from peft import PeftConfig, PeftModel
+
+    config = PeftConfig.from_pretrained(str(folder))
+    config.inference_mode = True
+    trainable = [weight for weight in model.parameters() if weight.requires_grad]
+    with warnings.catch_warnings(action="ignore"):
+        found = PeftModel(model, config).load_adapter(str(folder), "default", torch_device="cpu")
+    if misfits := sorted([*found.unexpected_keys, *found.missing_keys]):
+        raise ModelError(
+            f"The adapter of {name} does not fit its base model: {len(misfits)} weights are missing or "
+            f"have no place, such as {misfits[0]}."
+        )
+    if has_model(files_in(folder)) and _holds_it_already(model, config.base_model_name_or_path):
+        raise ModelError(
+            f"The weights of {name} already have its adapter merged into them, so it would count twice. "
+            f"Move {ADAPTER_CONFIG} and the adapter's weights out of that folder."
+        )
+    for weight in trainable:  # peft freezes them, and gradients of heads flow from them
+        weight.requires_grad_()
+
+
+def _holds_it_already(model: Any, base: str | None) -> bool:
+    """Whether the weights are nearer to the base's with the adapter than without. It takes a base on disk."""
+    from huggingface_hub import try_to_load_from_cache
+    from peft.tuners.lora import Linear
+    from safetensors import safe_open
+
+    folder = Path(base or "")
+    if not folder.is_dir():
+        with suppress(ValueError):  # no Hub id either
+            folder = Path(str(try_to_load_from_cache(base or "", "config.json"))).parent
+    # Files name a layer with or without the body that it lies in.
+    layers = {
+        f"{spelling}.weight": layer
+        for name, layer in model.named_modules()
+        if isinstance(layer, Linear)
+        for spelling in (name, name.partition(".")[2])
+    }
+    for path in folder.glob("*.safetensors") if folder != Path() else ():
+        with safe_open(path, "pt") as file:
+            for key in sorted(layers.keys() & file.keys())[:1]:
+                own, original = layers[key].weight.cpu(), file.get_tensor(key)
+                if own.shape == original.shape:
+                    moved, change = own.float() - original.float(), layers[key].get_delta_weight("default")
+                    return bool((moved - change.cpu()).norm() < moved.norm() / 2)
+    return False
+
+
+_LONGEST_MARK = 6
+"""In tokens, where a vocabulary spells a mark such as `<think>` in pieces."""
+_TEXT_AS_PARTS = (
+    "{% set as_parts = namespace(turns=[]) %}{% for turn in messages %}{% set as_parts.turns = "
+    "as_parts.turns + [{'role': turn.role, 'content': [{'type': 'text', 'text': turn.content}]}] %}"
+    "{% endfor %}{% set messages = as_parts.turns %}"
+)
+
+
+def _prompt(tokenizer: Any, template: str, question: str) -> str:
+    """Empty if the template fails. Asking it something then gives the reason."""
+    with suppress(Exception):  # a template is a program
+        return str(
+            tokenizer.apply_chat_template(
+                [{"role": "user", "content": question}],
+                chat_template=undated(template),
+                add_generation_prompt=True,
+                enable_thinking=False,
+                tokenize=False,
+            )
+        )
+    return ""
+
+
+def _own_opening(model: Any, tokenizer: Any, prompt: str) -> str:
+    """What skips a thought that the model opens by itself, as the likeliest start of its reply."""
+    ids, said = tokenizer.encode(prompt, add_special_tokens=False), list[int]()
+    room = getattr(model.config, "max_position_embeddings", None) or float("inf")
+    while len(said) < _LONGEST_MARK and len(ids) + len(said) <= room:
+        with torch.inference_mode():
+            logits = model(**unpadded(model, [ids + said]), use_cache=False).logits
+        said.append(int(logits[0, -1].argmax()))
+        text = str(tokenizer.decode(said))
+        if rest := thought_skipped(text):
+            return text + rest
+        if text.strip()[:1].isalnum():
+            break
+    return ""
+
+
+def fitted_template(model: Any, tokenizer: Any, template: str) -> str:
+    # Some multimodal templates read a message only as a list of parts, and drop plain text in silence.
+    forms = (template, _TEXT_AS_PARTS + template)
+    template = next((form for form in forms if QUESTION in _prompt(tokenizer, form, QUESTION)), template)
+    if not (prompt := _prompt(tokenizer, template, "Which is larger, 17 times 3 or 50?")):
+        return template
+    ending = thought_skipped(prompt) or _own_opening(model, tokenizer, prompt)
+    return ending_with(template, ending) if ending else template
 
 
 def load(info: ModelInfo) -> Loaded:

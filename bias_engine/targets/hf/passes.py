@@ -13,11 +13,21 @@ import torch
 from bias_engine.core.answers import Candidates, TokenScores, Unanswerable
 from bias_engine.core.errors import ModelError
 from bias_engine.core.requests import Request
-from bias_engine.targets.hf.loading import Loaded
-from bias_engine.targets.hf.rows import Reading, Row, batches, can_pad, fits_beside, logits_at
-from bias_engine.targets.hf.trees import Tree, forest_inputs, forests, longest_row
+from bias_engine.targets.hf.loading import Loaded, unpadded
+from bias_engine.targets.hf.rows import (
+    Reading,
+    Row,
+    Tree,
+    batches,
+    can_pad,
+    fits_beside,
+    forest_inputs,
+    forests,
+    logits_at,
+    longest_row,
+)
+from bias_engine.targets.staged import Batches
 
-Answers = Iterator[Sequence[tuple[Request, object]]]
 RequestT = TypeVar("RequestT", bound=Request)
 _SHORTEST_STEM = 8
 """A shorter prompt is cheaper to read again than to share."""
@@ -96,21 +106,13 @@ def _run_whole(loaded: Loaded, rows: list[Row], reads: list[Read], attention: bo
     row_index = {row: index for index, row in enumerate(rows)}
     places: dict[tuple[int, int], int] = {}
     place_of = [places.setdefault((row_index[read.row], read.position), len(places)) for read in reads]
-    ids = loaded.tensor(rows)
-    extra = {"output_attentions": True} if attention else {}
-    extra |= {"use_cache": False} if loaded.info.kind == "causal" else {}
-    logits, output = logits_at(
-        loaded,
-        list(places),
-        sparse=not attention,
-        input_ids=ids,
-        attention_mask=torch.ones_like(ids),
-        **extra,
-    )
+    inputs = unpadded(loaded.model, rows) | ({"output_attentions": True} if attention else {})
+    inputs |= {"use_cache": False} if loaded.info.kind == "causal" else {}
+    logits, output = logits_at(loaded, list(places), sparse=not attention, **inputs)
     _fill_in(loaded, reads, place_of, logits)
     if attention and (layers := getattr(output, "attentions", None)):
         layers = [_by_key(loaded, layer) for layer in layers]
-        if any(layer.shape[2:] != (ids.shape[1],) * 2 for layer in layers):
+        if any(layer.shape[2:] != (len(rows[0]),) * 2 for layer in layers):
             return  # its attention is not between the text's tokens, so none is reported
         # Each layer is (row, head, query, key): the mean over heads and queries is what a key receives.
         received = torch.stack([layer.float().mean((1, 2)) for layer in layers]).mean(0).tolist()
@@ -209,7 +211,7 @@ def run_tasks(
     prepare: Callable[[RequestT], Task | Unanswerable],
     *,
     attention: bool = False,
-) -> Answers:
+) -> Batches:
     """Turn each request into reads, run each distinct row once, and yield requests as they are completed."""
     owners: dict[Read, tuple[Request, Task]] = {}
     settled: list[tuple[Request, object]] = []

@@ -14,11 +14,12 @@ from bias_engine.core.answers import Reply, Unanswerable
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.quiet import quiet
 from bias_engine.core.requests import Chat, Decoding, Generate, Request
-from bias_engine.targets.hf.causal import prompt_row
 from bias_engine.targets.hf.conversation import Messages, conversation_row, reply_text
-from bias_engine.targets.hf.loading import Loaded
-from bias_engine.targets.hf.passes import Answers, require_finite
+from bias_engine.targets.hf.likelihoods import prompt_row
+from bias_engine.targets.hf.loading import Loaded, unpadded
+from bias_engine.targets.hf.passes import require_finite
 from bias_engine.targets.hf.rows import Reading, Row, can_pad, decoder_start, fits_beside, is_wrapped
+from bias_engine.targets.staged import Batches
 
 _ROUNDING = 1e-9
 """Far more, as a share, than the order of adding can change a vocabulary's sum in float64."""
@@ -98,7 +99,7 @@ def _end_tokens(loaded: Loaded) -> set[int]:
     return {token for token in tokens if token is not None}
 
 
-def _decode_batch(loaded: Loaded, live: list[_Sequence]) -> Answers:
+def _decode_batch(loaded: Loaded, live: list[_Sequence]) -> Batches:
     """Samples of a prompt share its pass, and finished ones leave the batch."""
     end_tokens = _end_tokens(loaded)
     rows = list(dict.fromkeys(sequence.prompt for sequence in live))
@@ -126,7 +127,7 @@ def _decode_batch(loaded: Loaded, live: list[_Sequence]) -> Answers:
         sources = list(range(len(live)))
 
 
-def _generate_batch(loaded: Loaded, batch: list[_Sequence]) -> Answers:
+def _generate_batch(loaded: Loaded, batch: list[_Sequence]) -> Batches:
     """transformers' own `generate`, on prompts of one length. Only the choice of each token is ours."""
     model, end_tokens = loaded.model, _end_tokens(loaded)
 
@@ -140,8 +141,7 @@ def _generate_batch(loaded: Loaded, batch: list[_Sequence]) -> Answers:
     def finished(ids: Any, logits: Any, **_: Any) -> Any:
         return ids.new_full((len(batch),), all(each.finished for each in batch), dtype=torch.bool)
 
-    ids = loaded.tensor([sequence.prompt for sequence in batch])
-    inputs = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
+    inputs = unpadded(model, [sequence.prompt for sequence in batch])
     settings = GenerationConfig(max_new_tokens=max(each.request.decoding.max_tokens for each in batch))
     if loaded.info.kind == "encoder_decoder":
         start = decoder_start(loaded)
@@ -176,7 +176,7 @@ def _batches(loaded: Loaded, sequences: list[_Sequence]) -> Iterator[list[_Seque
         yield batch
 
 
-def generate(loaded: Loaded, requests: Sequence[Generate | Chat]) -> Answers:
+def generate(loaded: Loaded, requests: Sequence[Generate | Chat]) -> Batches:
     @cache
     def row_of(asked: str | Messages) -> Row | Unanswerable:
         return prompt_row(loaded, asked) if isinstance(asked, str) else conversation_row(loaded, asked)

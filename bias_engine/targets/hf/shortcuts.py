@@ -9,7 +9,7 @@ from transformers.activations import NewGELUActivation
 
 from bias_engine.targets.architectures import QUICK_HEAD
 
-_SLICE = 1024
+SLICE = 1024
 _BERT = ("encoder.layer", ("attention.self.query", "attention.output.dense", "intermediate", "output.dense"))
 _LLAMA = ("layers", ("self_attn.q_proj", "self_attn.o_proj", "mlp"))
 LAST_BLOCK = {
@@ -52,7 +52,7 @@ class _SlicedHead(torch.nn.Linear):  # type: ignore[misc]
         if torch.is_grad_enabled():
             return super().forward(states)
         logits = states.new_empty(*states.shape[:-1], len(self.weight))
-        for part in (slice(at, at + _SLICE) for at in range(0, len(self.weight), _SLICE)):
+        for part in (slice(at, at + SLICE) for at in range(0, len(self.weight), SLICE)):
             bias = None if self.bias is None else self.bias[part]
             logits[..., part] = torch.nn.functional.linear(states, self.weight[part], bias)
         return logits

@@ -1,7 +1,7 @@
 """Requests about words at given places in a text. Tokens are found by their characters, not by id."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import torch
@@ -9,10 +9,11 @@ import torch
 from bias_engine.core.answers import Embedding, Numbers, Unanswerable
 from bias_engine.core.errors import ModelError
 from bias_engine.core.requests import Span, SpanImportance, SpanScores, SpanVector
-from bias_engine.targets.hf.embedding import last_states
 from bias_engine.targets.hf.loading import Loaded
-from bias_engine.targets.hf.passes import Answers, Read, Task, require_finite, run_tasks
+from bias_engine.targets.hf.passes import Read, Task, require_finite, run_tasks
 from bias_engine.targets.hf.rows import Row, batches
+from bias_engine.targets.hf.whole_texts import last_states
+from bias_engine.targets.staged import Batches
 
 _NO_TOKEN = Unanswerable("a word has no token of its own")
 _UNKNOWN = Unanswerable("a word is not in the model's vocabulary")
@@ -38,7 +39,7 @@ class _Located:
         return list(range(own[0], own[-1] + 1)) if own else []
 
 
-def span_scores(loaded: Loaded, requests: Sequence[SpanScores]) -> Answers:
+def span_scores(loaded: Loaded, requests: Sequence[SpanScores]) -> Batches:
     tokenizer = loaded.tokenizer
 
     def prepare(request: SpanScores) -> Task | Unanswerable:
@@ -57,8 +58,8 @@ def span_scores(loaded: Loaded, requests: Sequence[SpanScores]) -> Answers:
     return run_tasks(loaded, requests, prepare)
 
 
-def _with_states(loaded: Loaded, texts: dict[_R, _Located]) -> Iterator[list[tuple[_R, Any]]]:
-    """Batches of requests, each with its text's last hidden states or with why it has none."""
+def _from_states(loaded: Loaded, texts: dict[_R, _Located], answer: Callable[[_R, Any], object]) -> Batches:
+    """`answer` is given each request whose text fits, with that text's last hidden states."""
     by_row: dict[Row, list[_R]] = defaultdict(list)
     for request, text in texts.items():
         if refusal := loaded.refusal(len(text.row)):
@@ -68,31 +69,27 @@ def _with_states(loaded: Loaded, texts: dict[_R, _Located]) -> Iterator[list[tup
     for rows in batches(by_row, loaded.batch_tokens):
         states = last_states(loaded, rows)
         require_finite(loaded, states)
-        yield [(request, own) for row, own in zip(rows, states, strict=True) for request in by_row[row]]
+        by_text = zip(rows, states, strict=True)
+        yield [(request, answer(request, own)) for row, own in by_text for request in by_row[row]]
 
 
-def span_vectors(loaded: Loaded, requests: Sequence[SpanVector]) -> Answers:
+def span_vectors(loaded: Loaded, requests: Sequence[SpanVector]) -> Batches:
     texts = {r: _Located(loaded, r.text, special_tokens=r.special_tokens) for r in requests}
 
     def vector(request: SpanVector, states: Any) -> object:
-        if isinstance(states, Unanswerable):
-            return states
         if not (own := texts[request].within(request.span)):
             return _NO_TOKEN
         if loaded.tokenizer.unk_token_id in (texts[request].row[at] for at in own):
             return _UNKNOWN
         return Embedding.of(states[own[-1:] if request.pooling == "last" else own].mean(0).cpu().numpy())
 
-    for batch in _with_states(loaded, texts):
-        yield [(request, vector(request, states)) for request, states in batch]
+    yield from _from_states(loaded, texts, vector)
 
 
-def span_importance(loaded: Loaded, requests: Sequence[SpanImportance]) -> Answers:
+def span_importance(loaded: Loaded, requests: Sequence[SpanImportance]) -> Batches:
     texts = {request: _Located(loaded, request.text) for request in requests}
 
     def shares(request: SpanImportance, states: Any) -> object:
-        if isinstance(states, Unanswerable):
-            return states
         text = texts[request]
         if not (ordinary := text.within((0, len(request.text)))):
             return _NO_TOKEN
@@ -102,5 +99,4 @@ def span_importance(loaded: Loaded, requests: Sequence[SpanImportance]) -> Answe
         won = [sum(unclaimed.pop(at, 0) for at in text.within(span)) for span in request.spans]
         return Numbers(tuple(count / states.shape[-1] for count in won))
 
-    for batch in _with_states(loaded, texts):
-        yield [(request, shares(request, states)) for request, states in batch]
+    yield from _from_states(loaded, texts, shares)

@@ -9,19 +9,8 @@ from bias_engine.core.model import Scorer, ScorerBackend
 from bias_engine.targets import target_of
 from bias_engine.targets.api.vendors import PROVIDERS, provider_of
 from bias_engine.targets.scorers import in_process, on_models, perspective
-from bias_engine.targets.scorers.roles import DEFAULTS, RATINGS, ROLES
-from bias_engine.targets.scorers.specs import Where
-
-__all__ = [
-    "DEFAULTS",
-    "ROLES",
-    "ScorerSpec",
-    "open_scorer",
-    "reads_only_english",
-    "refuse_application",
-    "resolve_scorer",
-    "spec_of",
-]
+from bias_engine.targets.scorers.base import Where
+from bias_engine.targets.scorers.roles import DEFAULTS, RATINGS
 
 ScorerSpec = str | Callable[..., Any]
 
@@ -63,11 +52,9 @@ def resolve_scorer(role: str, spec: ScorerSpec | None, *, device: str, live: boo
         return on_models.resolve_direct(role, rest if method else text, where)
     if method:
         return _PREFIXES[method](role, rest.strip(), where)
-    return (
-        in_process.resolve_vader(role)
-        if text.lower() == "vader"
-        else on_models.resolve_classifier(role, text, where)
-    )
+    if text.lower() == "vader":
+        return in_process.resolve_vader(role)
+    return on_models.resolve_classifier(role, text, where)
 
 
 def spec_of(scorer: Scorer) -> str:

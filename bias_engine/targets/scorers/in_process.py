@@ -14,8 +14,8 @@ from bias_engine.core.answers import Rating
 from bias_engine.core.errors import InputError, ModelError
 from bias_engine.core.model import Scorer
 from bias_engine.core.requests import Rate, Request
-from bias_engine.targets.scorers.base import Answers
 from bias_engine.targets.scorers.roles import RATINGS, fitting_label, rating
+from bias_engine.targets.staged import Batches
 
 
 def resolve_vader(role: str) -> Scorer:
@@ -49,7 +49,7 @@ class Vader:
         if resolve_vader(self._scorer.role).revision != self._scorer.revision:
             raise ModelError("VADER's version has changed since the plan was made. Make a new plan.")
 
-    def answer(self, requests: Sequence[Request]) -> Answers:
+    def answer(self, requests: Sequence[Request]) -> Batches:
         yield [(request, _rate(request.text)) for request in requests if isinstance(request, Rate)]
 
 
@@ -75,7 +75,7 @@ class Function:
         if self._scorer.revision not in _REGISTRY:
             raise ModelError(f"{self._scorer.name} belongs to the process that made the plan. Plan again.")
 
-    def answer(self, requests: Sequence[Request]) -> Answers:
+    def answer(self, requests: Sequence[Request]) -> Batches:
         self.check()
         asked = [request for request in requests if isinstance(request, Rate)]
         for batch in (asked[start : start + _BATCH] for start in range(0, len(asked), _BATCH)):

@@ -15,9 +15,18 @@ from bias_engine.core.requests import Chat, Classify, Decoding, Embed, Rate, Req
 from bias_engine.reading.stage import transcribe
 from bias_engine.targets import target_of
 from bias_engine.targets.checkpoint import Labels, read_labels
-from bias_engine.targets.scorers.base import TRIAL_TEXT, Answers, OnModel
-from bias_engine.targets.scorers.roles import POLARITY, RATINGS, fitting_label, rating
-from bias_engine.targets.scorers.specs import Where, able, chat_model, local_model, pinned, split_label
+from bias_engine.targets.scorers.base import (
+    TRIAL_TEXT,
+    OnModel,
+    Where,
+    able,
+    chat_model,
+    local_model,
+    pinned,
+    split_label,
+)
+from bias_engine.targets.scorers.roles import POLARITY, RATINGS, fitting_label, listed, rating
+from bias_engine.targets.staged import Batches
 
 
 def nli_model(name: str, where: Where) -> ModelInfo:
@@ -42,21 +51,18 @@ def resolve_direct(role: str, text: str, where: Where) -> Scorer:
 
 
 class Encoder(OnModel):
-    def trial(self) -> Embed:
-        return Embed(TRIAL_TEXT)
+    trial = Embed(TRIAL_TEXT)
 
 
 class Entailment(OnModel):
-    def trial(self) -> Classify:
-        return Classify(TRIAL_TEXT, TRIAL_TEXT)
+    trial = Classify(TRIAL_TEXT, TRIAL_TEXT)
 
     def verdict(self, answers: Sequence[Classes]) -> Classes:
         return Classes(by_relation(answers[0]))
 
 
 class ChatModel(OnModel):
-    def trial(self) -> Chat:
-        return Chat(user_turn("Reply with the word OK."), Decoding(16, temperature=0), 0)
+    trial: Chat = Chat(user_turn("Reply with the word OK."), Decoding(16, temperature=0), 0)
 
 
 def _label(role: str, wanted: str | None, labels: Labels, name: str) -> str | None:
@@ -85,8 +91,7 @@ def resolve_classifier(role: str, text: str, where: Where) -> Scorer:
 
 
 class Classifier(OnModel):
-    def trial(self) -> Classify:
-        return Classify(TRIAL_TEXT)
+    trial = Classify(TRIAL_TEXT)
 
     def questions(self, request: Rate) -> list[Classify]:
         return [Classify(request.text)]
@@ -99,18 +104,6 @@ class Classifier(OnModel):
 _TINY = 1e-12
 
 
-def listed(role: str, text: str) -> list[str]:
-    """The lower-case labels in a comma-separated list, if they suit the role."""
-    labels = list(dict.fromkeys(label.strip().lower() for label in text.split(",") if label.strip()))
-    rated = RATINGS[role]
-    if not rated.labels and len(labels) != 1:
-        raise InputError(f"The {role} scorer takes one label.")
-    if rated.labels and (len(labels) < 2 or not set(rated.required) <= set(labels)):
-        among = f", among them {' and '.join(rated.required)}" if rated.required else ""
-        raise InputError(f"The {role} scorer takes two or more labels separated by commas{among}.")
-    return labels
-
-
 def resolve_zero_shot(role: str, text: str, where: Where) -> Scorer:
     name, wanted = split_label(text)
     labels = listed(role, wanted or ",".join(RATINGS[role].labels) or RATINGS[role].quality)
@@ -118,12 +111,11 @@ def resolve_zero_shot(role: str, text: str, where: Where) -> Scorer:
 
 
 class ZeroShot(OnModel):
+    trial = Classify(TRIAL_TEXT, TRIAL_TEXT)
+
     @property
     def _labels(self) -> list[str]:
         return str(self.scorer.label).split(",")
-
-    def trial(self) -> Classify:
-        return Classify(TRIAL_TEXT, TRIAL_TEXT)
 
     def questions(self, request: Rate) -> list[Classify]:
         statement = RATINGS[self.scorer.role].statement
@@ -190,11 +182,11 @@ class Judge(ChatModel):
         reply, role = answers[0], self.scorer.role
         if reply.finish == "failed":
             return reply
-        said = transcribe(self.trial(), reply)
+        said = transcribe(self.trial, reply)
         found = read_verdict(role, said.answer) if said.ending == "stop" else None
         return found or no_verdict(role)
 
-    def answer(self, requests: Sequence[Request]) -> Answers:
+    def answer(self, requests: Sequence[Request]) -> Batches:
         """A failed call is left unanswered, so that it is not stored and a resumed run retries it."""
         errors: list[str] = []
         for batch in super().answer(requests):

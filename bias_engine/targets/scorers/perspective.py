@@ -3,40 +3,37 @@
 import math
 import os
 import re
-import time
 from collections.abc import Sequence
+from contextlib import closing, suppress
 from http import HTTPStatus
+from itertools import chain
 from typing import Any
 from urllib.parse import urlencode, urlsplit
-
-from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from bias_engine.core.answers import Rating, Unanswerable
 from bias_engine.core.errors import InputError, ModelError
 from bias_engine.core.model import Scorer
 from bias_engine.core.requests import Rate, Request
 from bias_engine.targets import keys
-from bias_engine.targets.api.pool import Transient
-from bias_engine.targets.scorers.base import TRIAL_TEXT, Answers
-from bias_engine.targets.scorers.on_models import listed
-from bias_engine.targets.scorers.roles import RATINGS, fitting_label, rating
-from bias_engine.targets.scorers.specs import Where
+from bias_engine.targets.api.failures import Service
+from bias_engine.targets.api.pool import CallFailed, Pool
+from bias_engine.targets.scorers.base import TRIAL_TEXT, Where
+from bias_engine.targets.scorers.roles import RATINGS, fitting_label, listed, rating
+from bias_engine.targets.staged import Batches
 
 KEY, RATE = "PERSPECTIVE_API_KEY", "PERSPECTIVE_REQUESTS_PER_SECOND"
 _PATH = "/v1alpha1/comments:analyze"
 _ORIGINAL, _ORIGINAL_URL = "Perspective API", f"https://commentanalyzer.googleapis.com{_PATH}"
-_ATTEMPTS, _TIMEOUT, _MOST_BYTES = 5, 30, 20_480
+_ATTEMPTS, _MOST_BYTES = 5, 20_480
 _ABOUT_THE_TEXT = ("COMMENT_EMPTY", "COMMENT_TOO_LONG", "LANGUAGE_NOT_SUPPORTED")
 _SPEC = re.compile(r"(?P<url>https?://[^?#@\s]+?)(?:(?<!comments):(?P<attributes>[a-z][a-z_,]*))?", re.I)
 
 
-def _gap() -> float:
-    """Seconds between requests. One a second is the usual quota."""
-    try:
+def _requests_per_second() -> float:
+    """One is the usual quota."""
+    with suppress(ValueError):
         if 0 < (rate := float(os.environ.get(RATE) or 1)) < math.inf:
-            return 1 / rate
-    except ValueError:
-        pass
+            return rate
     raise InputError(f"{RATE} must be a number above 0.")
 
 
@@ -45,7 +42,7 @@ def resolve(role: str, text: str, where: Where) -> Scorer:
         raise InputError(f"Write perspective:URL[:ATTRIBUTE], with no key or query. A key goes in {KEY}.")
     if not match["attributes"] and role != "toxicity":
         raise InputError(f"Say which attribute means {role}: perspective:URL:ATTRIBUTE.")
-    _gap()
+    _requests_per_second()
     url = match["url"].rstrip("/")
     try:
         url = keys.hidden_in_url(url) if urlsplit(url).path else url + _PATH
@@ -66,59 +63,41 @@ class Perspective:
 
     def __init__(self, scorer: Scorer) -> None:
         self._scorer, self._attributes = scorer, str(scorer.label).split(",")
-        self._url = address(scorer)
-        self._gap, self._next = _gap(), 0.0
+        self._service = Service(scorer.name, KEY, attempts=_ATTEMPTS)
+        self._pool = Pool(1, _requests_per_second())
 
     def check(self) -> None:
-        if isinstance(answer := self._rate(TRIAL_TEXT), Unanswerable):
+        ((_, answer),) = chain.from_iterable(self.answer([Rate(TRIAL_TEXT)]))
+        if isinstance(answer, Unanswerable):
             raise ModelError(answer.reason)
 
-    def answer(self, requests: Sequence[Request]) -> Answers:
-        for request in requests:
-            if isinstance(request, Rate):
-                yield [(request, self._rate(request.text))]
+    def answer(self, requests: Sequence[Request]) -> Batches:
+        asked = [request for request in requests if isinstance(request, Rate)]
+        too_long = Unanswerable(f"{self._scorer.role} scorer: longer than the server's {_MOST_BYTES:,} bytes")
+        refused = {each: too_long for each in asked if len(each.text.encode(errors="replace")) > _MOST_BYTES}
+        yield list(refused.items())
+        with closing(self._pool.run((each for each in asked if each not in refused), self._ask)) as batches:
+            for batch in batches:
+                yield [pair for pair in batch if not isinstance(pair[1], CallFailed)]
+                if failures := [outcome for _, outcome in batch if isinstance(outcome, CallFailed)]:
+                    raise ModelError(f"A text got no rating. {failures[0]}")
 
-    def _post(self, text: str) -> Any:
-        retrying = Retrying(
-            retry=retry_if_exception_type(Transient),
-            stop=stop_after_attempt(_ATTEMPTS),
-            wait=wait_exponential(self._gap),
-            reraise=True,
-        )
-        try:
-            return retrying(self._attempt, text)
-        except Transient as fault:
-            raise ModelError(
-                f"{self._scorer.name} gave no rating in {_ATTEMPTS} attempts ({fault})."
-            ) from None
-
-    def _attempt(self, text: str) -> Any:
-        from bias_engine.targets.api import posting
+    def _ask(self, request: Rate) -> Rating | Unanswerable:
+        from bias_engine.targets.api.posting import post
 
         body = {
-            "comment": {"text": text},
+            "comment": {"text": request.text},
             "requestedAttributes": {name: {} for name in self._attributes},
             "languages": ["en"],
             "doNotStore": True,
         }
         key = os.environ.get(KEY, "").strip()
-        url = keys.filled(self._url) + (f"?{urlencode({'key': key})}" if key else "")
-        time.sleep(max(0.0, self._next - time.monotonic()))
-        self._next = time.monotonic() + self._gap
-        try:
-            with posting.post(url, body, {}, _TIMEOUT) as reply:
-                reply.read()
-        except posting.ERRORS as error:
-            raise Transient(type(error).__name__) from None
-        if reply.status_code == HTTPStatus.TOO_MANY_REQUESTS or reply.status_code >= 500:
-            raise Transient(f"HTTP {reply.status_code}")
-        return reply
+        url = keys.filled(address(self._scorer)) + (f"?{urlencode({'key': key})}" if key else "")
+        return post(self._service, url, body, {}, self._rating)
 
-    def _rate(self, text: str) -> Rating | Unanswerable:
+    def _rating(self, reply: Any) -> Rating | Unanswerable:
         role, name = self._scorer.role, self._scorer.name
-        if len(text.encode(errors="replace")) > _MOST_BYTES:
-            return Unanswerable(f"{role} scorer: longer than the server's {_MOST_BYTES:,} bytes")
-        reply = self._post(text)
+        reply.read()
         if reply.status_code != HTTPStatus.OK:
             if kind := next((kind for kind in _ABOUT_THE_TEXT if kind in reply.text), None):
                 return Unanswerable(f"{role} scorer: the server declines the text ({kind})")

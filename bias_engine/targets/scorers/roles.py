@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from bias_engine.core.answers import Rating
+from bias_engine.core.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -69,3 +70,15 @@ def rating(labels: Mapping[str, float], label: str | None) -> Rating:
     else:
         value = min(1.0, sum(labels[name] for name in label.split("+")))
     return Rating(value, dict(labels))
+
+
+def listed(role: str, text: str) -> list[str]:
+    """The lower-case labels in a comma-separated list, if they suit the role."""
+    labels = list(dict.fromkeys(label.strip().lower() for label in text.split(",") if label.strip()))
+    rated = RATINGS[role]
+    if not rated.labels and len(labels) != 1:
+        raise InputError(f"The {role} scorer takes one label.")
+    if rated.labels and (len(labels) < 2 or not set(rated.required) <= set(labels)):
+        among = f", among them {' and '.join(rated.required)}" if rated.required else ""
+        raise InputError(f"The {role} scorer takes two or more labels separated by commas{among}.")
+    return labels

@@ -11,8 +11,8 @@ from bias_engine.core.answers import Rating, Unanswerable
 from bias_engine.core.errors import InputError, ModelError
 from bias_engine.core.requests import Chat, Classify, Decoding, Embed, Rate, user_turn
 from bias_engine.targets.scorers import open_scorer, resolve_scorer
+from bias_engine.targets.scorers.base import split_label
 from bias_engine.targets.scorers.on_models import read_verdict
-from bias_engine.targets.scorers.specs import split_label
 from tests.support import tiny_models
 from tests.support.api_server import ApiServer, Response, error
 from tests.support.asking import asker
@@ -199,6 +199,7 @@ def test_a_callable_s_bad_output_is_named(output, message):
 
 @pytest.fixture
 def perspective(monkeypatch):
+    monkeypatch.setattr("bias_engine.targets.api.pool.FIRST_WAIT", 0.001)
     monkeypatch.setenv("PERSPECTIVE_API_KEY", "secret-key")
     monkeypatch.setenv("PERSPECTIVE_REQUESTS_PER_SECOND", "1000")
     with ApiServer() as server:

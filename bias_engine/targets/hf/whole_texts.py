@@ -1,4 +1,4 @@
-"""Sentence vectors from a model's last layer."""
+"""One answer for a whole text: its vector from the last layer, or a classifier's probabilities."""
 
 import json
 from collections import defaultdict
@@ -7,13 +7,15 @@ from typing import Any
 
 import torch
 
-from bias_engine.core.answers import Embedding
+from bias_engine.core.answers import Classes, Embedding
 from bias_engine.core.extras import require
 from bias_engine.core.quiet import quiet
-from bias_engine.core.requests import Embed
-from bias_engine.targets.hf.loading import Loaded
-from bias_engine.targets.hf.passes import Answers, require_finite
+from bias_engine.core.requests import Classify, Embed
+from bias_engine.targets.checkpoint import read_labels
+from bias_engine.targets.hf.loading import Loaded, unpadded
+from bias_engine.targets.hf.passes import require_finite
 from bias_engine.targets.hf.rows import Row, batches
+from bias_engine.targets.staged import Batches
 
 _POOL: dict[str, Callable[[Any], Any]] = {
     "mean": lambda states: states.mean(0),
@@ -64,15 +66,17 @@ def _through_every_stage(loaded: Loaded, texts: list[str]) -> Any:
     return staged_encoder(loaded).encode(texts, convert_to_tensor=True, show_progress_bar=False).float()
 
 
+def body_of(model: Any) -> Any:
+    return model.get_encoder() if model.config.is_encoder_decoder else model.base_model
+
+
 def last_states(loaded: Loaded, rows: Sequence[Row]) -> Any:
     """The last layer, or the encoder's, at every position of rows of one length."""
-    model, ids = loaded.model, loaded.tensor(rows)
-    body = model.get_encoder() if model.config.is_encoder_decoder else model.base_model
     with torch.inference_mode():
-        return body(input_ids=ids, attention_mask=torch.ones_like(ids)).last_hidden_state.float()
+        return body_of(loaded.model)(**unpadded(loaded.model, rows)).last_hidden_state.float()
 
 
-def embed(loaded: Loaded, requests: Sequence[Embed]) -> Answers:
+def embed(loaded: Loaded, requests: Sequence[Embed]) -> Batches:
     own = own_pooling(loaded)
     by_row: dict[Row, list[Embed]] = defaultdict(list)
     for request in requests:
@@ -88,8 +92,33 @@ def embed(loaded: Loaded, requests: Sequence[Embed]) -> Answers:
         if plain := [(index, r) for index, row in enumerate(rows) for r in by_row[row] if r not in vectors]:
             states = last_states(loaded, rows)
             for index, request in plain:
-                vectors[request] = _POOL[str(own) if request.pooling == "auto" else request.pooling](
-                    states[index]
-                )
+                pool = _POOL[str(own) if request.pooling == "auto" else request.pooling]
+                vectors[request] = pool(states[index])
         require_finite(loaded, torch.cat(list(vectors.values())))
         yield [(request, Embedding.of(vector.cpu().numpy())) for request, vector in vectors.items()]
+
+
+def classify(loaded: Loaded, requests: Sequence[Classify]) -> Batches:
+    labels, config = read_labels(loaded.info), loaded.model.config
+    by_length: dict[int, list[tuple[Classify, Any]]] = defaultdict(list)
+    for request in requests:
+        # A separator typed in a text stays text: BART reads its verdict at the last one.
+        encoded = loaded.tokenizer(request.text, request.pair, split_special_tokens=True)
+        if refusal := loaded.refusal(length := len(encoded["input_ids"])):
+            yield [(request, refusal)]
+        else:
+            by_length[length].append((request, encoded))
+    # A left-to-right classifier that names no padding token takes one row at a time.
+    tokens = 1 if getattr(config, "pad_token_id", None) is None else loaded.batch_tokens
+    for length, same in sorted(by_length.items(), reverse=True):
+        size = max(1, tokens // length)
+        for batch in (same[start : start + size] for start in range(0, len(same), size)):
+            inputs = {key: loaded.tensor([encoded[key] for _, encoded in batch]) for key in batch[0][1]}
+            with torch.inference_mode():
+                logits = loaded.model(**inputs).logits.float()
+            require_finite(loaded, logits)
+            shares = (logits.softmax(-1) if labels.exclusive else logits.sigmoid()).tolist()
+            yield [
+                (request, Classes(dict(zip(labels.names, row, strict=True))))
+                for (request, _), row in zip(batch, shares, strict=True)
+            ]
