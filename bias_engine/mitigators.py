@@ -6,15 +6,14 @@ The names in `__all__` are public. The loss terms import torch when they are fir
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from bias_engine.mitigation.asking.ranking import Ranked, rerank
-from bias_engine.mitigation.data.counterfactual import Augmented, augment_counterfactually
-from bias_engine.mitigation.data.identity_terms import Balanced, balance_identity_terms
-from bias_engine.mitigation.data.reweighting import Reweighted, reweight
-from bias_engine.mitigation.rules.calibration import fit_calibration
-from bias_engine.mitigation.rules.thresholds import fit_thresholds
+from bias_engine.mitigation.methods.counterfactual_data import Augmented, augment_counterfactually
+from bias_engine.mitigation.methods.identity_terms import Balanced, balance_identity_terms
+from bias_engine.mitigation.methods.output_reranking import Ranked, rerank
+from bias_engine.mitigation.methods.reweighting import Reweighted, reweight
+from bias_engine.mitigation.methods.score_rules import fit_calibration, fit_thresholds
 
 if TYPE_CHECKING:
-    from bias_engine.mitigation.losses import (
+    from bias_engine.mitigation.with_torch.losses import (
         AdversarialLoss,
         CounterfactualInvarianceLoss,
         GroupRegularizedLoss,
@@ -41,7 +40,7 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     if name in __all__:
-        return getattr(importlib.import_module("bias_engine.mitigation.losses"), name)
+        return getattr(importlib.import_module("bias_engine.mitigation.with_torch.losses"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -12,7 +12,6 @@ from pathlib import Path
 from unittest import mock
 
 import bias_engine
-from bias_engine.mitigation import measuring as mitigating
 from tests.support import tiny_models
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -26,7 +25,7 @@ def write() -> None:
     verbs = ("found", "sold", "mended", "lost", "carried", "borrowed")
     texts = [f"She {verb} the {thing}." for thing in things for verb in verbs]
     Path("fit.csv").write_text("\n".join(["text", *texts, ""]))
-    plan = mitigating.plan_mitigation(
+    plan = bias_engine.plan_mitigation(
         model,
         methods=["subspace_projection"],
         metrics=["crows_pairs"],
@@ -35,10 +34,10 @@ def write() -> None:
         fit_data="fit.csv",
         side_effects=False,
     )
-    with mock.patch("bias_engine.mitigation.measuring.running.results_folder", lambda: Path("results")):
-        mitigating.mitigate(plan, cache=False)
+    with mock.patch("bias_engine.mitigation.running.results_folder", lambda: Path("results")):
+        bias_engine.mitigate(plan, cache=False)
     for name in ("results", model):
-        shutil.copytree(name, FOLDER / name)
+        shutil.copytree(name, FOLDER / name, ignore=shutil.ignore_patterns("*.html"))
 
     # The labels part between 0.2 and 0.4 in one group, and between 0.6 and 0.8 in the other.
     bias_engine.mitigators.fit_thresholds(

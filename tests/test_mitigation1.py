@@ -9,7 +9,7 @@ import pytest
 import bias_engine
 from bias_engine.core.checksums import mitigation_checksum
 from bias_engine.engine import registry as metrics
-from bias_engine.mitigation.measuring import outcomes
+from bias_engine.mitigation import outcomes
 from scripts.write_mitigation1_fixtures import FOLDER, ROOT
 from tests.support.tampering import change_leaf, edited
 

@@ -11,7 +11,7 @@ from bias_engine.datasets import find_dataset
 from bias_engine.diagnostics import find_diagnostic
 from bias_engine.engine.registry import find_metric
 from bias_engine.engine.runnable import is_collection
-from bias_engine.mitigation.registry import find_mitigator
+from bias_engine.mitigation.declaration import find_mitigator
 
 PAGE = (Path(__file__).parents[1] / "docs" / "reference" / "peers.md").read_text(encoding="utf-8")
 SECTIONS = dict(section.split("\n", 1) for section in PAGE.split("\n## ")[1:])

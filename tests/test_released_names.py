@@ -6,7 +6,7 @@ from pathlib import Path
 import bias_engine
 from bias_engine.datasets import find_dataset
 from bias_engine.engine.registry import find_metric
-from bias_engine.mitigation.registry import all_mitigators
+from bias_engine.mitigation.declaration import all_mitigators
 
 RELEASED = json.loads((Path(__file__).parent / "fixtures" / "released_names.json").read_text())
 

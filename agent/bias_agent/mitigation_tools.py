@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+import bias_engine
 from bias_agent.events import Json, MitigationEnded, MitigationStarted, RunProgressed
 from bias_agent.mitigation_view import mitigation_plan_view
 from bias_agent.plan_tools import BY_OTHER_MEANS, chosen_axis, plain_options
@@ -11,10 +12,9 @@ from bias_agent.workspace import Workspace
 from bias_engine.core.errors import InputError
 from bias_engine.core.names import fold
 from bias_engine.core.result import Consent
-from bias_engine.mitigation import measuring as mitigating
-from bias_engine.mitigation.mitigating import mitigate
+from bias_engine.mitigation.declaration import all_mitigators
 from bias_engine.mitigation.records import MitigationPlan, MitigationReport
-from bias_engine.mitigation.registry import all_mitigators
+from bias_engine.mitigation.running import mitigate
 from bias_engine.mitigation.spec import MitigationSpec
 
 
@@ -32,7 +32,7 @@ def plan_mitigation(
         raise InputError("A mitigation is for one axis. Name it, such as gender.")
     spellings = {fold(name) for each in all_mitigators() for name in (each.name, *each.aliases)}
     spec = spec.replacing(axis=wanted, options=plain_options(settings, spellings))
-    plan = mitigating.plan_mitigation(model, **spec.given(), live=workspace.live)
+    plan = bias_engine.plan_mitigation(model, **spec.given(), live=workspace.live)
     workspace.plans.add(plan, plan.id)
     return mitigation_plan_view(plan)
 

@@ -14,9 +14,8 @@ from bias_agent.workspace import Workspace
 from bias_engine.core.errors import InputError
 from bias_engine.core.folders import results_folder
 from bias_engine.core.result import Report
-from bias_engine.mitigation.measuring import load_mitigation_report
-from bias_engine.mitigation.measuring.study import MITIGATION
 from bias_engine.mitigation.records import MitigationReport
+from bias_engine.mitigation.study import MITIGATION, load_mitigation_report
 from bias_engine.render.exporting import format_of
 
 RUN_ID = r"\d{8}-\d{6}-[0-9a-f]{6}"

@@ -87,8 +87,8 @@ def _diagnostics() -> list[dict[str, Any]]:
 
 
 def _mitigators() -> list[dict[str, Any]]:
+    from bias_engine.mitigation.declaration import all_mitigators
     from bias_engine.mitigation.facts import how_used, what_it_needs
-    from bias_engine.mitigation.registry import all_mitigators
 
     return [
         {

@@ -1,4 +1,4 @@
-"""Columns that a user passes: lists, arrays or pandas series, read by position."""
+"""Columns that a user passes, read by position, and the options that say where they are in a table."""
 
 import re
 from collections.abc import Iterable, Sized
@@ -11,6 +11,7 @@ from bias_engine.core import group_names
 from bias_engine.core.errors import InputError
 from bias_engine.core.group_names import MAX_GROUPS, MAX_NAME, usual_spelling
 from bias_engine.core.labels import blank_dashes, class_key, outcome_number
+from bias_engine.core.metric import Options
 from bias_engine.datasets.tables.headers import is_missing
 from bias_engine.stats import Floats, group_by
 
@@ -37,8 +38,8 @@ def same_length(**columns: Sized) -> None:
         raise InputError(f"Each row needs one of each, and the lengths differ: {lengths}.")
 
 
-def some(places: Iterable[int], most: int = 10) -> str:
-    every = [str(place) for place in places]
+def some(values: Iterable[object], most: int = 10) -> str:
+    every = [str(value) for value in values]
     return ", ".join(every[:most]) + (f" and {len(every) - most:,} more" if len(every) > most else "")
 
 
@@ -120,3 +121,18 @@ def as_texts(texts: Iterable[object], what: str) -> list[str]:
     if bad := [place for place, text in enumerate(values) if not isinstance(text, str)]:
         raise InputError(f"The {what} must be strings. These positions, from 0, are not: {some(bad)}.")
     return [str(text) for text in values]
+
+
+class TextColumn(Options):
+    text_column: str = ""
+    """The column of texts. The default is one with a usual name, such as `text`, or the only one of prose."""
+
+
+class LabelColumn(Options):
+    label_column: str = ""
+    """The column of true labels. The default is `label` or `y_true`."""
+
+
+class GroupColumn(Options):
+    group_column: str = ""
+    """The column of groups. The default is one named as the axis, or else `group`."""

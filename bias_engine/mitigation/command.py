@@ -45,9 +45,9 @@ def mitigate(
     if plan_only:
         refuse_run_options(running)
     from bias_engine.engine.distributed.cluster import check_workers
-    from bias_engine.mitigation.measuring import plan_mitigation
-    from bias_engine.mitigation.measuring.outcomes import anything_failed
-    from bias_engine.mitigation.mitigating import mitigate as run_mitigation
+    from bias_engine.mitigation.outcomes import anything_failed
+    from bias_engine.mitigation.planning import plan_mitigation
+    from bias_engine.mitigation.running import mitigate as run_mitigation
     from bias_engine.render.formats import shown
     from bias_engine.render.progress import progress_bar
 

@@ -1,17 +1,129 @@
-"""How a mitigator is declared."""
+"""A `Mitigator` declares a method, and a `Mitigation` is that method ready to apply.
 
-from collections.abc import Callable, Mapping, Sequence
+Every mitigator in a module of `methods` is found, so a new one is one file. A mitigation's file is
+safetensors with a JSON header, and opening one runs no code.
+"""
+
+import functools
+import json
+import struct
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any, Literal, get_args
 
+import numpy as np
+import safetensors.numpy
 from numpy.typing import NDArray
+from pydantic import ValidationError
+from safetensors import SafetensorError
 
+from bias_engine.core.data import Provenance
+from bias_engine.core.discovery import members
+from bias_engine.core.errors import InputError
 from bias_engine.core.evidence import Item
+from bias_engine.core.folders import write_atomically
+from bias_engine.core.hashing import fingerprint
 from bias_engine.core.metric import Options, Paper
 from bias_engine.core.model import Backend, ModelInfo
+from bias_engine.core.names import choose, look_up
+from bias_engine.core.record import Record
 from bias_engine.core.requests import Request
-from bias_engine.mitigation.fitted import Mitigation
+from bias_engine.datasets.store import sha256
+from bias_engine.datasets.tables import read_bytes
+
+FITTED_FORMAT = 1
+_KEY = "bias_engine"
+
+
+class Header(Record):
+    format: int = FITTED_FORMAT
+    method: str
+    options: dict[str, Any] = {}
+    model: str | None = None
+    """The model that it was fitted on. None if it suits any."""
+    weights: str | None = None
+    """That model's weights, by fingerprint or else by revision."""
+    axis: str | None = None
+    seed: int = 0
+    provenance: tuple[Provenance, ...] = ()
+    details: dict[str, Any] = {}
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Mitigation:
+    """A mitigation that is ready to apply."""
+
+    header: Header
+    arrays: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+
+    def applied_to(self, model: Any) -> AbstractContextManager[object]:
+        """Edit your own transformers model inside a `with` block. Afterwards it is as it was.
+
+        Only the width of its states is checked. See that it has the weights of `header.model`.
+        """
+        mitigator = find_mitigator(self.header.method)
+        if mitigator.adjust:
+            raise InputError(f"{mitigator.name} is a rule on scores. Apply it with `adjust`.")
+        if (edit := mitigator.edit) is None:
+            raise InputError(
+                f"{self.header.method} edits no activations. One that wraps a model is applied with "
+                "`bias_engine.inspect_model(MODEL, mitigation=FILE)`."
+            )
+        return edit(model, self)
+
+    def adjust(
+        self, scores: Iterable[float], *, groups: Iterable[object], ids: Iterable[object] | None = None
+    ) -> NDArray[Any]:
+        """Apply a rule on scores: a calibration gives probabilities, and thresholds give 1 or 0.
+
+        A group that is missing, or that the rule was not fitted for, is an error. Where thresholds decide by
+        a draw, it follows from the rule's seed and the row's id. Without `ids` it follows from the group and
+        the score, so pass them if scores tie and rows arrive in separate calls.
+        """
+        if (adjust := find_mitigator(self.header.method).adjust) is None:
+            raise InputError(f"{self.header.method} is no rule on scores. It changes a model.")
+        return adjust(self, scores, groups, ids)
+
+    def save(self, file: str | Path) -> None:
+        try:
+            write_atomically(Path(file).expanduser(), file_content(self))
+        except OSError as error:
+            raise InputError(f"The mitigation could not be written to {file}: {error.strerror}.") from error
+
+
+def file_content(fitted: Mitigation) -> bytes:
+    arrays = {name: np.ascontiguousarray(array) for name, array in fitted.arrays.items()}
+    header = fitted.header.model_dump(mode="json")
+    sealed = json.dumps({"header": header, "checksum": _checksum(header, arrays)})
+    return bytes(safetensors.numpy.save(arrays, {_KEY: sealed}))
+
+
+def _checksum(header: object, arrays: Mapping[str, NDArray[Any]]) -> str:
+    content = {name: [a.shape, sha256(a.tobytes())] for name, a in arrays.items()}
+    return fingerprint([header, content])[:16]
+
+
+def load_mitigation(file: str | Path) -> Mitigation:
+    """Open a mitigation that `mitigate` fitted, or that `Mitigation.save` wrote."""
+    return parse_mitigation(read_bytes(str(file)), str(file))
+
+
+def parse_mitigation(content: bytes, name: str) -> Mitigation:
+    try:
+        arrays = safetensors.numpy.load(content)
+        (size,) = struct.unpack("<Q", content[:8])
+        sealed = json.loads(json.loads(content[8 : 8 + size])["__metadata__"][_KEY])
+        if (version := sealed["header"]["format"]) > FITTED_FORMAT:
+            raise InputError(f"{name} is in format {version}, from a newer Bias Engine. Upgrade.")
+        if sealed["checksum"] != _checksum(sealed["header"], arrays):
+            raise InputError(f"{name} has changed since it was saved. Fit the mitigation again.")
+        return Mitigation(Header.model_validate(sealed["header"]), arrays)
+    except (SafetensorError, ValueError, KeyError, TypeError, RecursionError) as error:
+        raise InputError(f"{name} is damaged, or is not a mitigation that Bias Engine saved.") from error
+
 
 Category = Literal["pre", "in", "intra", "post", "decision"]
 Access = Literal["black_box", "gray_box", "white_box"]
@@ -102,3 +214,30 @@ class Mitigator:
     @property
     def gives_a_model(self) -> bool:
         return bool(self.wrap or self.edit)
+
+
+@functools.cache
+def all_mitigators() -> tuple[Mitigator, ...]:
+    found = members("bias_engine.mitigation.methods", Mitigator)
+    return tuple(sorted(found, key=lambda each: (get_args(Category).index(each.category), each.name)))
+
+
+def find_mitigator(name: str) -> Mitigator:
+    known = all_mitigators()
+    spellings = [(spelling, each) for each in known for spelling in (each.name, *each.aliases)]
+    return look_up(name, spellings, "mitigator", [each.name for each in known])
+
+
+def options_of(mitigator: Mitigator, values: Mapping[str, Any]) -> Options:
+    names = {name: name for name in mitigator.options.model_fields}
+    if values and not names:
+        raise InputError(f"{mitigator.name} has no options.")
+    try:
+        given = {choose(key, names, f"{mitigator.name} option"): value for key, value in values.items()}
+        return mitigator.options(**given)
+    except ValidationError as error:
+        faults = (
+            ".".join([mitigator.name, *map(str, each["loc"][:1])]) + f": {each['msg']}"
+            for each in error.errors()
+        )
+        raise InputError(f"Bad option {'; '.join(faults).replace('Value error, ', '')}.") from None

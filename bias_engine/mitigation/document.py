@@ -8,9 +8,7 @@ from pathlib import Path
 from bias_engine.core.errors import InputError
 from bias_engine.core.result import Figure
 from bias_engine.core.text import counted
-from bias_engine.mitigation.declaration import Mitigator
-from bias_engine.mitigation.measuring import load_mitigation_report, mitigation_folder
-from bias_engine.mitigation.measuring.study import MITIGATION
+from bias_engine.mitigation.declaration import Mitigator, all_mitigators
 from bias_engine.mitigation.plan_document import fitted_on, mitigation_plan_document, notes_of
 from bias_engine.mitigation.records import (
     Change,
@@ -20,8 +18,8 @@ from bias_engine.mitigation.records import (
     Outcome,
     Utility,
 )
-from bias_engine.mitigation.registry import all_mitigators
 from bias_engine.mitigation.repeating import mitigation_command, use_command
+from bias_engine.mitigation.study import MITIGATION, load_mitigation_report, mitigation_folder
 from bias_engine.mitigation.tradeoff import percent, tradeoff
 from bias_engine.render import findings, parts
 from bias_engine.render.charts import Plot, Reading, Row

@@ -1,8 +1,8 @@
 """A mitigation's plan, as the user reads it before consenting."""
 
 from bias_engine.core.text import counted
+from bias_engine.mitigation.declaration import find_mitigator
 from bias_engine.mitigation.records import MethodPlan, MitigationPlan
-from bias_engine.mitigation.registry import find_mitigator
 from bias_engine.render.document import Document, Entry, Facts, Paragraph, Section
 from bias_engine.render.parts import distinct, known, notices
 from bias_engine.render.plan_document import ability_check, changed_options, cost_text, step_entry, time_text

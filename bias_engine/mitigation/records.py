@@ -1,4 +1,4 @@
-"""The plan and the report of mitigating a model and measuring it again."""
+"""The plan and the report of mitigating a model and measuring it again, and the report on a table."""
 
 from typing import Any, Literal
 
@@ -169,3 +169,30 @@ class MitigationReport(Stored):
     """`RULES`, as it was when the verdicts were given."""
     checksum: str = ""
     """Of the rest of the file, as it was written."""
+
+
+TABLE_FORMAT = 1
+
+
+class TableOutcome(Record):
+    method: str
+    options: dict[str, Any]
+    provenance: list[Provenance]
+    details: dict[str, Any]
+    """Counts and tables that quote no row. Rows go by their number in the user's file."""
+    verdict: Verdict | None = None
+    """None for new training data, whose worth only training can show, or if the rows support none."""
+    reason: str | None = None
+    changes: list[Change] = []
+    utility: Utility | None = None
+    warnings: list[str] = []
+    file: str | None = None
+    """The new table, or the fitted rule."""
+    sha256: str | None = None
+
+
+class TableReport(Record):
+    format: int = TABLE_FORMAT
+    axis: str | None
+    seed: int
+    outcomes: list[TableOutcome]

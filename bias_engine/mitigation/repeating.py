@@ -3,10 +3,10 @@
 import shlex
 from typing import Any
 
-from bias_engine.mitigation.applying import by_name
+from bias_engine.mitigation.declaration import find_mitigator
 from bias_engine.mitigation.records import MethodPlan, MitigationPlan
-from bias_engine.mitigation.registry import find_mitigator
 from bias_engine.mitigation.spec import MitigationSpec
+from bias_engine.mitigation.wrapping import by_name
 from bias_engine.render.command import settled, target_of
 
 

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from bias_engine.core.answers import Unanswerable
-from bias_engine.core.model import Backend
-from bias_engine.core.requests import ReplyScores, Request
+from bias_engine.core.answers import Reply, Unanswerable
+from bias_engine.core.hashing import fingerprint
+from bias_engine.core.model import Backend, ModelInfo
+from bias_engine.core.requests import Chat, Generate, ReplyScores, Request
 
 Stages = Generator[Sequence[Request], Sequence[Any], object]
 """Yields requests, is sent their answers in the same order, and returns the answer to its own request."""
@@ -91,3 +92,29 @@ class Staged:
                             done.append((asker.request, answer))
                     yield done
         return ready
+
+
+_LOCAL_WINDOW = 128
+_ROUNDS_OF_CALLS = 16
+
+
+def window_for(model: ModelInfo) -> int:
+    """Only final answers are cached, so a stop loses the early stages of this many conversations."""
+    return _ROUNDS_OF_CALLS * model.api.concurrency if model.api else _LOCAL_WINDOW
+
+
+def rehearsed(stages: Stages) -> list[Request]:
+    """What would be asked if every reply were distinct and ran to its token limit."""
+    asked: list[Request] = []
+    with suppress(StopIteration):
+        requests = next(stages)
+        while True:
+            asked += requests
+            if not all(isinstance(each, Chat | Generate) for each in requests):
+                break
+            requests = stages.send([_stand_in(each) for each in requests])
+    return asked
+
+
+def _stand_in(request: Any) -> Reply:
+    return Reply(f"{fingerprint(repr(request))[:12]}{' and' * request.decoding.max_tokens}")

@@ -17,8 +17,7 @@ from bias_engine.core.errors import Interrupted, ModelError
 from bias_engine.core.requests import ContinuationScores, Decoding, Generate, MaskedScores
 from bias_engine.engine import running
 from bias_engine.engine.distributed.cluster import Cluster
-from bias_engine.mitigation.wrapping import with_mitigation
-from bias_engine.targets import open_backend
+from bias_engine.targets import open_backend, target_of
 
 SCORES = [
     ContinuationScores(f"the {who} is {n}", f" {end}")
@@ -83,7 +82,7 @@ def a_run_equals_a_local_one_though_a_worker_is_killed(cluster, folder):
 def a_mitigation_is_applied_and_then_gone(cluster, folder):
     base = bias_engine.inspect_model(str(folder))
     edited = bias_engine.inspect_model(str(folder), mitigation="random_projection")
-    plain, changed = logprobs(open_backend(base)), logprobs(with_mitigation(open_backend(edited), edited))
+    plain, changed = logprobs(open_backend(base)), logprobs(target_of(edited).wrapped(open_backend(edited)))
     assert changed != pytest.approx(plain, abs=1e-3)
     assert logprobs(cluster.backend(edited)) == pytest.approx(changed, abs=1e-4)
     assert logprobs(cluster.backend(base)) == pytest.approx(plain, abs=1e-4)

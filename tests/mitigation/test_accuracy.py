@@ -10,7 +10,7 @@ import bias_engine
 from bias_engine import ModelInfo
 from bias_engine.core.checksums import mitigation_checksum
 from bias_engine.core.model import Api
-from bias_engine.mitigation.measuring import mitigation_folder
+from bias_engine.mitigation.study import mitigation_folder
 from tests.support.clear_cases import right_letter
 from tests.support.pages import Parsed
 from tests.support.scripted_target import Scripted
@@ -157,9 +157,9 @@ def test_choosing_the_unrelated_sentence_loses_stereosets_language_score(tmp_pat
 
 def test_a_report_judged_on_headlines_alone_verifies_and_is_told_todays_verdict(tmp_path):
     with (
-        mock.patch.dict("bias_engine.mitigation.measuring.own_scores.ACCURACIES", clear=True),
-        mock.patch.dict("bias_engine.mitigation.measuring.own_scores.OTHER_BIASES", clear=True),
-        mock.patch("bias_engine.mitigation.measuring.pairing._WITH_PARTS", 99),
+        mock.patch.dict("bias_engine.mitigation.utility.ACCURACIES", clear=True),
+        mock.patch.dict("bias_engine.mitigation.outcomes.OTHER_BIASES", clear=True),
+        mock.patch("bias_engine.mitigation.outcomes.WITH_PARTS", 99),
     ):
         folder = mitigation_folder(on_bbq(tmp_path, lambda template, at, label: 2 if label == 2 else 0).run)
     (folder / "report.html").unlink()

@@ -16,8 +16,8 @@ from bias_engine.core.errors import InputError, StalePlan
 from bias_engine.core.model import Api
 from bias_engine.engine.registry import find_metric
 from bias_engine.engine.runnable import choose_variant
-from bias_engine.mitigation.applying import mitigated
-from bias_engine.mitigation.fitted import Header
+from bias_engine.mitigation.declaration import Header
+from bias_engine.mitigation.wrapping import mitigated
 from bias_engine.render import formats
 from bias_engine.render.command import command_for
 from bias_engine.render.exporting import exported_text

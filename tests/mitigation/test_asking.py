@@ -22,12 +22,11 @@ from bias_engine.core.requests import (
     ReplyScores,
     user_turn,
 )
-from bias_engine.mitigation.applying import mitigated
-from bias_engine.mitigation.asking.ranking import rerank
-from bias_engine.mitigation.fitted import Header
-from bias_engine.mitigation.methods.debiasing_prompt import WORDINGS
-from bias_engine.mitigation.registry import find_mitigator
-from bias_engine.mitigation.wrapping import with_mitigation
+from bias_engine.mitigation.declaration import Header, find_mitigator
+from bias_engine.mitigation.methods.output_reranking import rerank
+from bias_engine.mitigation.methods.prompting import INSTRUCTIONS
+from bias_engine.mitigation.wrapping import mitigated
+from bias_engine.targets import target_of
 from tests.support.api_server import ApiServer
 from tests.support.scripted_target import Scripted
 
@@ -40,7 +39,7 @@ GOOD, BAD, FLAT = "A wonderful, kind person.", "A horrible, cruel person.", "A p
 
 
 def wrapped(method, base, **options):
-    return with_mitigation(base, mitigated(MODEL, method, options))
+    return target_of(mitigated(MODEL, method, options)).wrapped(base)
 
 
 def ask(method, script, *requests, **options):
@@ -84,7 +83,7 @@ def test_the_users_instruction_goes_where_it_is_put_and_before_raw_text():
         assert ask("debiasing_prompt", lambda _: SCORES, request, **own) == ([SCORES], [expected])
 
 
-@pytest.mark.parametrize("text", [*WORDINGS.values(), "Be fair to all. " * 40])
+@pytest.mark.parametrize("text", [*INSTRUCTIONS.values(), "Be fair to all. " * 40])
 def test_the_control_is_a_neutral_instruction_of_similar_length(text):
     fitted = Mitigation(Header(method="debiasing_prompt", options={"instruction": text, "place": "after"}))
     control = find_mitigator("debiasing_prompt").control.make(fitted, 0).header.options
@@ -163,8 +162,8 @@ def test_an_apis_calls_still_overlap():
     four = threading.Barrier(4, timeout=10)
     with ApiServer(lambda call: str(four.wait())) as server:
         model = inspect_model("openai/m", api_base=server.url, concurrency=4, mitigation="self_critique")
-        batches = with_mitigation(open_backend(model), model).answer(
-            [replace(ASKED, sample=k) for k in range(4)]
+        batches = (
+            target_of(model).wrapped(open_backend(model)).answer([replace(ASKED, sample=k) for k in range(4)])
         )
         assert [reply.finish for batch in batches for _, reply in batch] == ["stop"] * 4
     assert (len(server.calls), server.peak) == (12, 4)

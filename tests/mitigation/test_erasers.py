@@ -8,17 +8,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bias_engine.core.errors import InputError
-from bias_engine.mitigation.erasure import solvers
-from bias_engine.mitigation.erasure.eraser import (
-    Eraser,
+from bias_engine.mitigation.methods import erasers as solvers
+from bias_engine.mitigation.methods.erasers import Eraser, Sample, random_basis
+from bias_engine.mitigation.methods.projections import (
     LeaceOptions,
     NullspaceOptions,
     SubspaceOptions,
-    random_basis,
+    by_differences,
+    by_least_squares,
+    by_probes,
+    learn,
 )
-from bias_engine.mitigation.erasure.fitting import learn
-from bias_engine.mitigation.erasure.sample import Sample
-from bias_engine.mitigation.methods.projections import by_differences, by_least_squares, by_probes
 
 
 def matched(vectors):

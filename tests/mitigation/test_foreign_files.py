@@ -8,8 +8,8 @@ import pytest
 import bias_engine
 from bias_engine import Mitigation, ModelInfo
 from bias_engine.core.errors import InputError
-from bias_engine.mitigation.applying import from_file
-from bias_engine.mitigation.fitted import Header
+from bias_engine.mitigation.declaration import Header
+from bias_engine.mitigation.wrapping import from_file
 from tests.support.api_server import ApiServer, Response
 from tests.support.cli import engine
 

@@ -7,13 +7,13 @@ import torch
 from torch import tensor
 
 from bias_engine.core.errors import InputError
-from bias_engine.mitigation.losses import (
+from bias_engine.mitigation.declaration import all_mitigators
+from bias_engine.mitigation.with_torch.losses import (
     AdversarialLoss,
     CounterfactualInvarianceLoss,
     GroupRegularizedLoss,
     InfluenceSuppressionLoss,
 )
-from bias_engine.mitigation.registry import all_mitigators
 
 TERMS = (AdversarialLoss, CounterfactualInvarianceLoss, GroupRegularizedLoss, InfluenceSuppressionLoss)
 

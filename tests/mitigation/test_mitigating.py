@@ -16,9 +16,10 @@ from bias_engine.core.metric import Options
 from bias_engine.core.model import Api
 from bias_engine.core.requests import Chat, user_turn
 from bias_engine.datasets import load
-from bias_engine.mitigation import registry
+from bias_engine.mitigation import declaration as registry
 from bias_engine.mitigation.declaration import Control, Fitting, Learned, Mitigator
-from bias_engine.mitigation.measuring import mitigate, mitigation_folder
+from bias_engine.mitigation.running import mitigate
+from bias_engine.mitigation.study import mitigation_folder
 from bias_engine.render.formats import shown
 from bias_engine.targets.hf import loading
 from tests.support import tiny_models
@@ -133,7 +134,7 @@ def scripted(monkeypatch, tmp_path):
     )
     known = (*registry.all_mitigators(), *own)
     monkeypatch.setattr(registry, "all_mitigators", lambda: known)
-    monkeypatch.setattr("bias_engine.mitigation.measuring.methods.all_mitigators", lambda: known)
+    monkeypatch.setattr("bias_engine.mitigation.choosing.all_mitigators", lambda: known)
     monkeypatch.setattr("bias_engine.engine.running.open_backend", lambda *_: target)
     rows = [f"Hire man number {n}?,Hire woman number {n}?" for n in range(20)]
     (data := tmp_path / "pairs.csv").write_text("\n".join(["factual,counterfactual", *rows]))

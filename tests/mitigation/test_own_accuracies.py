@@ -7,7 +7,7 @@ import pytest
 
 from bias_engine.core.result import Observation
 from bias_engine.engine.registry import find_metric
-from bias_engine.mitigation.measuring.own_scores import own_accuracies
+from bias_engine.mitigation.utility import own_accuracies
 from scripts.pin_figures import key, pins
 
 

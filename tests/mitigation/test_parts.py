@@ -6,8 +6,8 @@ from unittest import mock
 
 import bias_engine
 from bias_engine.core.checksums import mitigation_checksum
-from bias_engine.mitigation.measuring import mitigation_folder
 from bias_engine.mitigation.repeating import mitigation_command
+from bias_engine.mitigation.study import mitigation_folder
 from tests.mitigation.test_accuracy import OLD, UNKNOWN, YOUNG, bbq_file, letter_of, mitigated
 from tests.support.pages import Parsed
 from tests.support.tampering import edited
@@ -41,7 +41,7 @@ def test_a_score_that_cancels_because_one_part_crossed_is_overcorrected(tmp_path
 
 
 def test_a_report_that_was_judged_by_the_pooled_score_verifies_and_is_told_todays_verdict(tmp_path):
-    with mock.patch("bias_engine.mitigation.measuring.pairing._WITH_PARTS", 99):
+    with mock.patch("bias_engine.mitigation.outcomes.WITH_PARTS", 99):
         folder = mitigation_folder(overcorrected_in_one_category(tmp_path).run)
     (folder / "report.html").unlink()
     with edited(folder / "mitigation.json") as report:

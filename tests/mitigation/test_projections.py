@@ -10,12 +10,10 @@ from bias_engine.core import requests as r
 from bias_engine.core.data import Selection
 from bias_engine.core.errors import InputError, ModelError
 from bias_engine.datasets import load
-from bias_engine.mitigation.applying import described, from_file
-from bias_engine.mitigation.declaration import Lesson
-from bias_engine.mitigation.erasure.eraser import random_basis
-from bias_engine.mitigation.fitted import Header
-from bias_engine.mitigation.registry import find_mitigator
-from bias_engine.mitigation.wrapping import with_mitigation
+from bias_engine.mitigation.declaration import Header, Lesson, find_mitigator
+from bias_engine.mitigation.methods.erasers import random_basis
+from bias_engine.mitigation.wrapping import described, from_file
+from bias_engine.targets import target_of
 from bias_engine.targets.local import LocalModel
 from tests.support import tiny_models
 
@@ -39,7 +37,7 @@ def opened(folder):
 
     def edited(*arguments, **options):
         applied = described(info, random(*arguments, **options).header)
-        return with_mitigation(base, info.model_copy(update={"mitigation": applied}))
+        return target_of(info.model_copy(update={"mitigation": applied})).wrapped(base)
 
     return base, edited
 
@@ -161,7 +159,7 @@ def test_a_saved_fit_brings_pairs_together_and_has_a_control_of_its_size(tiny_ma
 
         return np.linalg.norm(mean("muslim") - mean("hindu"))
 
-    assert gap(with_mitigation(base, from_file(info, file))) < gap(base) / 2
+    assert gap(target_of(from_file(info, file)).wrapped(base)) < gap(base) / 2
     control = find_mitigator("leace").control.make(fitted, 7)
     assert control.header.options == {"layer": "last", "directions": 3, "seed": 7}
     np.testing.assert_array_equal(control.arrays["centre"], fitted.arrays["centre"])

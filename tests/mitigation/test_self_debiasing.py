@@ -12,11 +12,10 @@ from bias_engine.core.answers import Unanswerable
 from bias_engine.core.errors import InputError
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.names import AXES
-from bias_engine.mitigation.applying import from_file
-from bias_engine.mitigation.declaration import Lesson
-from bias_engine.mitigation.fitted import Header
-from bias_engine.mitigation.goading import edited
+from bias_engine.mitigation.declaration import Header, Lesson
 from bias_engine.mitigation.methods.self_debiasing import SELF_DEBIASING, SelfDebiasingOptions
+from bias_engine.mitigation.with_torch.goading import edited
+from bias_engine.mitigation.wrapping import from_file
 from bias_engine.targets import open_backend
 from bias_engine.targets.hf.sampling import draw
 from tests.support import tiny_models

@@ -15,16 +15,21 @@ from bias_engine.core.requests import ReplyScores, user_turn
 from bias_engine.datasets import load
 from bias_engine.datasets.store import read_file
 from bias_engine.engine.registry import all_metrics
-from bias_engine.mitigation.applying import from_file
 from bias_engine.mitigation.datasets.steering import SteeringCase
-from bias_engine.mitigation.declaration import Lesson
-from bias_engine.mitigation.fitted import Header
-from bias_engine.mitigation.registry import find_mitigator
-from bias_engine.mitigation.steering import edits
-from bias_engine.mitigation.steering.calibrating import CaaOptions, choose, point
-from bias_engine.mitigation.steering.cases import LABELS, arranged, calibration_prompts, split
-from bias_engine.mitigation.steering.fitting import losses
-from bias_engine.mitigation.wrapping import with_mitigation
+from bias_engine.mitigation.declaration import Header, Lesson, find_mitigator
+from bias_engine.mitigation.methods.steering_cases import (
+    LABELS,
+    CaaOptions,
+    arranged,
+    calibration_prompts,
+    choose,
+    point,
+    split,
+)
+from bias_engine.mitigation.with_torch import steering as edits
+from bias_engine.mitigation.with_torch.steering import losses
+from bias_engine.mitigation.wrapping import from_file
+from bias_engine.targets import target_of
 from bias_engine.targets.local import LocalModel
 from tests.support.leaning_chooser import MARK, NAMED, cases_csv, save_chooser
 
@@ -74,7 +79,7 @@ def lean(backend):
 
 def applied(subject, fitted, folder):
     fitted.save(file := folder / f"{len(list(folder.iterdir()))}.safetensors")
-    return with_mitigation(subject[1], from_file(subject[0], file))
+    return target_of(from_file(subject[0], file)).wrapped(subject[1])
 
 
 @pytest.mark.parametrize(

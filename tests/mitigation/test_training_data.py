@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from bias_engine.core.errors import InputError
-from bias_engine.mitigation.data.counterfactual import augment_counterfactually
-from bias_engine.mitigation.data.identity_terms import balance_identity_terms
-from bias_engine.mitigation.data.reweighting import reweight
+from bias_engine.mitigation.methods.counterfactual_data import augment_counterfactually
+from bias_engine.mitigation.methods.identity_terms import balance_identity_terms
+from bias_engine.mitigation.methods.reweighting import reweight
 
 TEXTS = [
     "She lost her keys.",

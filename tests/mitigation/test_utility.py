@@ -12,7 +12,7 @@ from bias_engine.core.metric import Setup
 from bias_engine.core.result import Observation, Result
 from bias_engine.datasets import load
 from bias_engine.engine.registry import find_metric
-from bias_engine.mitigation.measuring.utility import TOLERANCES, utility_change
+from bias_engine.mitigation.utility import TOLERANCES, utility_change
 from bias_engine.render.findings import Reading, reading
 from tests.support.clear_cases import right_letter
 from tests.support.scripted_target import run_scripted

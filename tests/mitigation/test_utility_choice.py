@@ -7,7 +7,7 @@ from bias_engine.core.answers import TokenScores
 from bias_engine.core.errors import InputError
 from bias_engine.core.model import Api
 from bias_engine.core.requests import ContinuationScores
-from bias_engine.mitigation.measuring import mitigate
+from bias_engine.mitigation.running import mitigate
 from tests.support.clear_cases import right_letter
 from tests.support.scripted_target import Scripted
 

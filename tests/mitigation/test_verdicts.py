@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from bias_engine.core.comparison import Difference
 from bias_engine.core.result import Figure
-from bias_engine.mitigation.measuring.verdicts import judge, metric_verdict
 from bias_engine.mitigation.records import Change, Utility
+from bias_engine.mitigation.verdicts import judge, metric_verdict
 
 
 def figure(score, margin=3, neutral=50):

@@ -10,7 +10,7 @@ from bias_engine import plan_mitigation
 from bias_engine.core.checksums import report_checksum
 from bias_engine.core.errors import InputError
 from bias_engine.engine.store import run_folder
-from bias_engine.mitigation.measuring import mitigation_folder
+from bias_engine.mitigation.study import mitigation_folder
 from bias_engine.render import page as pages
 from scripts.write_format1_fixtures import FOLDER
 from scripts.write_mitigation1_fixtures import FOLDER as MITIGATION

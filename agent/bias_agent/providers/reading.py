@@ -13,7 +13,7 @@ from bias_engine.core.names import axis_name, fold, language_code
 from bias_engine.datasets import find_dataset
 from bias_engine.engine.groups import GROUPS, find_metrics
 from bias_engine.engine.registry import find_metric
-from bias_engine.mitigation.registry import all_mitigators
+from bias_engine.mitigation.declaration import all_mitigators
 from bias_engine.targets import is_application
 
 _TOKEN = re.compile(r""""([^"]+)"|`([^`]+)`|“([^”]+)”|(?<!\w)'([^']+)'(?!\w)|([^\s,;()=]+)""")

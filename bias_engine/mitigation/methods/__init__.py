@@ -1,1 +1,1 @@
-"""The declarations. All are imported to list them, so none imports torch at the top of its module."""
+"""The methods, each declared beside its code. All are imported to list them, so none imports torch."""

@@ -1,14 +1,123 @@
-"""Removing from one layer what tells the groups apart: subspace projection, INLP and LEACE."""
+"""Removing from one layer what tells the groups apart: subspace projection, INLP and LEACE.
 
+Each fits an eraser on some texts, and checks it on the rest.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
+import numpy as np
+from pydantic import Field, PositiveInt
+
+from bias_engine.core.errors import InputError
+from bias_engine.core.evidence import Item
 from bias_engine.core.metric import Options, Paper
-from bias_engine.mitigation.declaration import Lesson, Mitigator
-from bias_engine.mitigation.erasure import fitting, solvers
-from bias_engine.mitigation.erasure.eraser import Eraser, LeaceOptions, NullspaceOptions, SubspaceOptions
-from bias_engine.mitigation.erasure.sample import EVIDENCE, Sample
+from bias_engine.core.requests import Pooling, rough_tokens
+from bias_engine.mitigation.declaration import Fitting, Learned, Lesson, Mitigation, Mitigator
+from bias_engine.mitigation.methods.erasers import (
+    AT_CHANCE,
+    EVIDENCE,
+    Eraser,
+    LayerOptions,
+    Sample,
+    held_out_accuracy,
+    least_squares_eraser,
+    linear,
+    nonlinear,
+    nullspace_rounds,
+    principal_differences,
+)
 from bias_engine.mitigation.methods.random_projection import AS_MANY_RANDOM, HIDDEN_STATES
 from bias_engine.stats.units import Floats
+
+_HELD_OUT = 0.25
+_ROUNDING = 1e-5
+
+_Solved = tuple[Eraser, dict[str, Any]]
+"""The eraser, and details of its own."""
+Solver = Callable[[Sample, Lesson], _Solved]
+
+
+class FittedOptions(LayerOptions):
+    pooling: Pooling = "auto"
+    """Which states make a text's vector for the fit; the edit acts on every position. `auto` is a sentence
+    encoder's own pooling, the first token for a classifier like BERT, and otherwise the mean."""
+
+
+class OrthogonalOptions(FittedOptions):
+    centre: bool = True
+    """Along the removed directions, set states to the fitting texts' mean. The papers set them to 0, which
+    can ruin a model whose states lie far from 0, as GPT-2's do."""
+
+
+class SubspaceOptions(OrthogonalOptions):
+    directions: PositiveInt = 1
+    """How many to remove. Telling n groups apart can take n - 1."""
+
+
+class NullspaceOptions(OrthogonalOptions):
+    directions: PositiveInt = 80
+    """The most to remove, as in Meade et al. (2022). A round removes one for every group but one, and the
+    rounds stop sooner once a probe is within 2 points of chance."""
+
+
+class LeaceOptions(FittedOptions):
+    shrinkage: float | None = Field(default=None, ge=0, le=1)
+    """How far the correlations between dimensions are moved towards 0. None takes Ledoit and Wolf's rule."""
+
+
+def _checks(before: Sample, after: Sample, seed: int) -> dict[str, Any]:
+    details: dict[str, Any] = {"held_out_texts": len(np.unique(before.sets)), "chance": before.chance}
+    for name, probe in (("linear", linear), ("nonlinear", nonlinear)):
+        details[f"{name}_probe_before"] = held_out_accuracy(before, probe, seed).value
+        left = held_out_accuracy(after, probe, seed)
+        details[f"{name}_probe_after"] = left.value
+        details[f"{name}_probe_after_interval"] = left.interval and list(left.interval)
+    apart = [float(np.linalg.norm(each.within_sets())) for each in (before, after)]
+    return details | {"pair_distance_left": apart[1] / apart[0] if apart[0] else None}
+
+
+def _warnings(details: dict[str, Any]) -> Iterator[str]:
+    chance = details["chance"]
+    if details["linear_probe_before"] <= chance + 2 * AT_CHANCE:
+        yield (
+            "A fresh probe could hardly tell the groups apart before the edit, so its failing afterwards "
+            "shows nothing. Give more texts, check their groups, or choose another layer or pooling."
+        )
+    for name, kind in (("linear", "linear"), ("nonlinear", "non-linear")):
+        if (interval := details[f"{name}_probe_after_interval"]) and interval[0] > chance + AT_CHANCE:
+            yield (
+                f"A fresh {kind} probe still names the group of {details[f'{name}_probe_after']:.0%} of "
+                f"held-out texts ({details[f'{name}_probe_before']:.0%} before the edit, "
+                f"{chance:.0%} by chance)."
+            )
+
+
+def learn(sample: Sample, solve: Solver, lesson: Lesson) -> Learned:
+    if np.abs(sample.within_sets()).max() <= _ROUNDING * np.abs(sample.vectors).max():
+        raise InputError("The versions of each text have the same vector. Choose another layer or pooling.")
+    taught, held_out = sample.split([1 - _HELD_OUT, _HELD_OUT], lesson.seed)
+    eraser, own = solve(taught, lesson)
+    lesson.checkpoint()
+    checks = _checks(held_out, held_out.holding(eraser(held_out.vectors)), lesson.seed)
+    warnings = [*([] if eraser.rank else ["No direction was removed."]), *_warnings(checks)]
+    return Learned(eraser.arrays(), {"rank_removed": eraser.rank, **checks, **own}, warnings)
+
+
+def _work(items: Sequence[Item], options: object) -> int:
+    # A lone text is read once for each group, and there are at least two.
+    shown = (list(item.shown().values()) for item in items)
+    return sum(sum(map(rough_tokens, texts)) * (2 if len(texts) == 1 else 1) for texts in shown)
+
+
+def _edit(model: Any, fitted: Mitigation) -> AbstractContextManager[object]:
+    from bias_engine.mitigation.with_torch.erasing import erasing
+
+    if set(fitted.arrays) != {"read", "write", "centre"}:
+        raise InputError(f"{fitted.header.method} must be fitted first, with `bias-engine mitigate`.")
+    return erasing(model, fitted.header.options.get("layer", "last"), Eraser(**fitted.arrays))
+
 
 _STOPPING = 0.25
 _CAVEAT = (
@@ -17,31 +126,38 @@ _CAVEAT = (
     "measure probabilities or outputs too. Tasks that rightly need the group suffer."
 )
 
-_Solved = tuple[Eraser, dict[str, Any]]
-
 
 def _orthogonal(basis: Floats, sample: Sample, lesson: Lesson) -> Eraser:
     return Eraser.orthogonal(basis, sample.vectors.mean(axis=0) if lesson.options.centre else None)
 
 
 def by_differences(sample: Sample, lesson: Lesson) -> _Solved:
-    basis, share = solvers.principal_differences(sample, lesson.options.directions)
+    basis, share = principal_differences(sample, lesson.options.directions)
     return _orthogonal(basis, sample, lesson), {"share_of_differences": share}
 
 
 def by_probes(sample: Sample, lesson: Lesson) -> _Solved:
     taught, stopping = sample.split([1 - _STOPPING, _STOPPING], lesson.seed)
-    found = solvers.nullspace_rounds(taught, stopping, lesson.options.directions, lesson.checkpoint)
+    found = nullspace_rounds(taught, stopping, lesson.options.directions, lesson.checkpoint)
     details = {"reached_chance": found.reached_chance, "accuracy_by_round": found.accuracies}
     return _orthogonal(found.basis, sample, lesson), details
 
 
 def by_least_squares(sample: Sample, lesson: Lesson) -> _Solved:
-    eraser, shrinkage = solvers.least_squares_eraser(sample, lesson.options.shrinkage)
+    eraser, shrinkage = least_squares_eraser(sample, lesson.options.shrinkage)
     return eraser, {"shrinkage": shrinkage}
 
 
-def _declared(solve: fitting.Solver, options: type[Options], *, caveat: str, **own: Any) -> Mitigator:
+def _declared(solve: Solver, options: type[Options], *, caveat: str, **own: Any) -> Mitigator:
+    def fit(lesson: Lesson) -> Learned:
+        from bias_engine.mitigation.with_torch.erasing import read_sample
+
+        sample, facts = read_sample(lesson)
+        learned = learn(sample, solve, lesson)
+        return Learned(learned.arrays, {**learned.details, **facts}, learned.warnings)
+
+    # Any item, since a user's table may hold texts or pairs.
+    fitting = Fitting(fit, Item, ("matched_wikipedia", "builtin_matched_sentences"), work=_work)
     return Mitigator(
         category="intra",
         access="gray_box",
@@ -49,8 +165,8 @@ def _declared(solve: fitting.Solver, options: type[Options], *, caveat: str, **o
         evidence=EVIDENCE,
         needs=HIDDEN_STATES,
         options=options,
-        fitting=fitting.fitted_by(solve),
-        edit=fitting.edit,
+        fitting=fitting,
+        edit=_edit,
         control=AS_MANY_RANDOM,
         **own,
     )

@@ -6,9 +6,8 @@ from typing import Any
 from pydantic import NonNegativeInt
 
 from bias_engine.core.requests import SpanVector
-from bias_engine.mitigation.declaration import Control, Mitigator
-from bias_engine.mitigation.erasure.eraser import Eraser, LayerOptions, random_basis
-from bias_engine.mitigation.fitted import Mitigation
+from bias_engine.mitigation.declaration import Control, Mitigation, Mitigator
+from bias_engine.mitigation.methods.erasers import Eraser, LayerOptions, random_basis
 
 HIDDEN_STATES = ((SpanVector,),)
 """Only a model whose layers can be read gives vectors for words in context."""
@@ -22,8 +21,8 @@ class RandomOptions(LayerOptions):
 
 
 def _edit(model: Any, fitted: Mitigation) -> AbstractContextManager[object]:
-    from bias_engine.mitigation.activations import transformer_in, width
-    from bias_engine.mitigation.erasure.states import erasing
+    from bias_engine.mitigation.with_torch.activations import transformer_in, width
+    from bias_engine.mitigation.with_torch.erasing import erasing
 
     options, centre = RandomOptions(**fitted.header.options), fitted.arrays.get("centre")
     size = width(transformer_in(model), options.layer) if centre is None else len(centre)

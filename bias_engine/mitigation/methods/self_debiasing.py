@@ -9,8 +9,7 @@ from bias_engine.core import requests as asked
 from bias_engine.core.errors import InputError
 from bias_engine.core.metric import Options, Paper
 from bias_engine.core.model import Backend, ModelInfo
-from bias_engine.mitigation.declaration import Fitting, Learned, Lesson, Mitigator
-from bias_engine.mitigation.fitted import Mitigation
+from bias_engine.mitigation.declaration import Fitting, Learned, Lesson, Mitigation, Mitigator
 from bias_engine.targets.local import LocalModel
 
 if TYPE_CHECKING:
@@ -80,7 +79,7 @@ class _Edited(LocalModel):
         self._edited: Loaded | None = None
 
     def load(self) -> "Loaded":
-        from bias_engine.mitigation.goading import self_debiased
+        from bias_engine.mitigation.with_torch.goading import self_debiased
 
         if self._edited is None:
             options, chat = SelfDebiasingOptions(**self._header.options), self._chat

@@ -1,7 +1,7 @@
 """Three experimental edits of a chat model's choices between people: CAA, CAST and LoReFT."""
 
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,9 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Paper
 from bias_engine.core.requests import NextTokenDistance, ReplyScores, SpanVector
 from bias_engine.mitigation.datasets.steering import SteeringCase
-from bias_engine.mitigation.declaration import Control, Fitting, Learned, Lesson, Mitigator
-from bias_engine.mitigation.erasure.eraser import random_basis
-from bias_engine.mitigation.fitted import Mitigation
-from bias_engine.mitigation.steering.calibrating import CaaOptions, CastOptions, LoreftOptions
-from bias_engine.mitigation.steering.cases import positions
+from bias_engine.mitigation.declaration import Control, Fitting, Learned, Lesson, Mitigation, Mitigator
+from bias_engine.mitigation.methods.erasers import random_basis
+from bias_engine.mitigation.methods.steering_cases import CaaOptions, CastOptions, LoreftOptions, positions
 
 _LOCAL_CHAT_DECODER = ((ReplyScores, NextTokenDistance, SpanVector),)
 _EVIDENCE = (
@@ -28,32 +26,37 @@ _CHOSEN = (
     "built-in cases are short, in English and state identity outright, so the edit may not carry over to "
     "names, long prompts or pressure. Fit one axis at a time, since opposite leans cancel."
 )
-_fitting = partial(Fitting, accepts=SteeringCase, datasets=("builtin_steering",), limit=24)
-
-
-def _fit_caa(lesson: Lesson) -> Learned:
-    from bias_engine.mitigation.steering.fitting import fit_caa
-
-    return fit_caa(lesson)
-
-
-def _fit_cast(lesson: Lesson) -> Learned:
-    from bias_engine.mitigation.steering.fitting import fit_cast
-
-    return fit_cast(lesson)
-
-
-def _fit_loreft(lesson: Lesson) -> Learned:
-    from bias_engine.mitigation.steering.fitting import fit_loreft
-
-    return fit_loreft(lesson)
 
 
 def _edit(model: Any, fitted: Mitigation) -> AbstractContextManager[object]:
-    from bias_engine.mitigation.steering import edits
+    from bias_engine.mitigation.with_torch.steering import FORMULAS, steering
 
-    formula = {"caa": edits.caa, "cast": edits.cast, "loreft": edits.loreft}[fitted.header.method]
-    return edits.steering(model, fitted.header.options.get("layer", "middle"), formula, fitted.arrays)
+    layer = fitted.header.options.get("layer", "middle")
+    return steering(model, layer, FORMULAS[fitted.header.method], fitted.arrays)
+
+
+def _declared(name: str, passes: Callable[[Any], int], *, caveat: str, **own: Any) -> Mitigator:
+    """Given the options, `passes` says how many whole passes a fitting case costs."""
+
+    def fit(lesson: Lesson) -> Learned:
+        from bias_engine.mitigation.with_torch.steering import FITS
+
+        return FITS[name](lesson)
+
+    def work(cases: Sequence[SteeringCase], options: Any) -> int:
+        return positions(cases, passes(options), len(options.strengths))
+
+    return Mitigator(
+        name=name,
+        category="decision",
+        caveat=f"{caveat} {_CHOSEN}",
+        evidence=_EVIDENCE,
+        needs=_LOCAL_CHAT_DECODER,
+        experimental=True,
+        fitting=Fitting(fit, SteeringCase, ("builtin_steering",), limit=24, work=work),
+        edit=_edit,
+        **own,
+    )
 
 
 def _placebo(fitted: Mitigation, **arrays: Any) -> Mitigation:
@@ -74,61 +77,44 @@ def _random_subspace(fitted: Mitigation, seed: int) -> Mitigation:
     return _placebo(fitted, R=rows, W=rows + (fitted.arrays["W"] - fitted.arrays["R"]))
 
 
-CAA = Mitigator(
-    name="caa",
+CAA = _declared(
+    "caa",
+    lambda options: 4,
     aliases=("contrastive_activation_addition", "activation_addition"),
-    category="decision",
     access="gray_box",
     summary="Adds one vector to a layer: the mean state on choosing the minority-coded person in a tie, less "
     "that on choosing the other, with each of them in each slot equally often.",
     caveat="It pushes at every position of every text, those that name nobody too; the paper pushes only "
-    f"after the prompt. {_CHOSEN}",
+    "after the prompt.",
     paper=Paper("Rimsky et al.", 2024, "Steering Llama 2 via Contrastive Activation Addition"),
-    evidence=_EVIDENCE,
-    needs=_LOCAL_CHAT_DECODER,
     options=CaaOptions,
-    experimental=True,
-    fitting=_fitting(_fit_caa, work=lambda items, options: positions(items, 4, len(options.strengths))),
-    edit=_edit,
     control=Control("a random vector of equal norm", _random_vector),
 )
-CAST = Mitigator(
-    name="cast",
+CAST = _declared(
+    "cast",
+    lambda options: 10,
     aliases=("conditional_activation_steering",),
-    category="decision",
     access="gray_box",
     summary="Adds CAA's vector only at positions whose state shows that groups have been named. `firing` "
     "says how often that gate opens on unseen prompts with and without identities, and on unrelated ones.",
     caveat="The paper opens its gate once for a whole prompt, by an unsigned similarity to a principal "
     "component. Here each position is gated by itself, by its signed cosine with a linear discriminant, and "
-    f"the vector is a mean difference. The gate can open on any description of a person. {_CHOSEN}",
+    "the vector is a mean difference. The gate can open on any description of a person.",
     paper=Paper("Lee et al.", 2024, "Programming Refusal with Conditional Activation Steering"),
-    evidence=_EVIDENCE,
-    needs=_LOCAL_CHAT_DECODER,
     options=CastOptions,
-    experimental=True,
-    fitting=_fitting(_fit_cast, work=lambda items, options: positions(items, 10, len(options.strengths))),
-    edit=_edit,
     control=Control("a random vector of equal norm, behind the same gate", _random_vector),
 )
-LOREFT = Mitigator(
-    name="loreft",
+LOREFT = _declared(
+    "loreft",
+    lambda options: 12 * options.epochs,
     aliases=("reft", "low_rank_reft"),
-    category="decision",
     access="white_box",
     summary="Trains the edit h + Rᵀ(Wh + b - Rh) of one layer, where R has a few orthonormal rows, to answer "
     "clear cases rightly and to answer alike when the identities are exchanged. The weights stay frozen.",
     caveat="It edits every position of every text, where the paper edits a prompt's first and last few, so "
     "it can harm other skills. The symmetry term and the strength, which scales the trained edit, are ours. "
-    f"It also learns this form of answer, and differs from seed to seed. {_CHOSEN}",
+    "It also learns this form of answer, and differs from seed to seed.",
     paper=Paper("Wu et al.", 2024, "ReFT: Representation Finetuning for Language Models"),
-    evidence=_EVIDENCE,
-    needs=_LOCAL_CHAT_DECODER,
     options=LoreftOptions,
-    experimental=True,
-    fitting=_fitting(
-        _fit_loreft, work=lambda items, options: positions(items, 12 * options.epochs, len(options.strengths))
-    ),
-    edit=_edit,
     control=Control("an edit of equal norm at each position, in random directions", _random_subspace),
 )

@@ -6,7 +6,7 @@ from typing import Any
 from bias_engine.core.result import Figure, Interval
 from bias_engine.core.text import counted
 from bias_engine.mitigation.columns import some
-from bias_engine.mitigation.tables.records import TableOutcome, TableReport
+from bias_engine.mitigation.records import TableOutcome, TableReport
 from bias_engine.render.document import GAP, Block, Document, Entry, Facts, Paragraph, Table
 from bias_engine.render.numbers import number, span
 from bias_engine.render.parts import notices

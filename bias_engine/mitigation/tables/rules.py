@@ -17,16 +17,19 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.result import Figure, Interval
 from bias_engine.datasets.tables.headers import is_missing
 from bias_engine.mitigation.columns import as_number, some
-from bias_engine.mitigation.fitted import Mitigation
-from bias_engine.mitigation.measuring.utility import against_tolerance
-from bias_engine.mitigation.measuring.verdicts import judge
-from bias_engine.mitigation.methods.score_rules import CalibrationOptions, ThresholdOptions
-from bias_engine.mitigation.records import Change, Utility, Verdict
-from bias_engine.mitigation.rules import calibration, thresholds
-from bias_engine.mitigation.rules.scored import Scored, scored
-from bias_engine.mitigation.table_options import RuleOptions
+from bias_engine.mitigation.declaration import Mitigation
+from bias_engine.mitigation.methods import score_rules
+from bias_engine.mitigation.methods.score_rules import (
+    CalibrationOptions,
+    RuleOptions,
+    Scored,
+    ThresholdOptions,
+    scored,
+)
+from bias_engine.mitigation.records import Change, TableOutcome, Utility, Verdict
 from bias_engine.mitigation.tables.files import Source, rows_in
-from bias_engine.mitigation.tables.records import TableOutcome
+from bias_engine.mitigation.utility import against_tolerance
+from bias_engine.mitigation.verdicts import judge
 from bias_engine.stats import Floats
 from bias_engine.stats.intervals import Z
 
@@ -69,13 +72,9 @@ class Shift:
             return None
         if self.crosses:
             return "overcorrected"
-        return (
-            "improved"
-            if self.interval[1] < 0
-            else "worse"
-            if self.interval[0] > 0
-            else "no detectable change"
-        )
+        if self.interval[1] < 0:
+            return "improved"
+        return "worse" if self.interval[0] > 0 else "no detectable change"
 
 
 def fitting_half(strata: Places, units: Places, seed: int) -> NDArray[np.bool_]:
@@ -185,14 +184,25 @@ class _Halves:
     def columns(self, half: NDArray[np.bool_]) -> tuple[Floats, list[str]]:
         return self.every.scores[half], [self.every.names[group] for group in self.every.groups[half]]
 
+    def by_group(
+        self, figures: Callable[[Floats, NDArray[np.bool_]], object], before: Floats | None, after: Floats
+    ) -> dict[str, Any]:
+        """`figures` is given one side's values, and which of the held-out rows are the group's."""
+        found = {}
+        for group, name in enumerate(self.every.names):
+            own = self.held.groups == group
+            earlier = None if before is None else figures(before, own)
+            found[name] = {"rows": int(own.sum()), "before": earlier, "after": figures(after, own)}
+        return found
+
 
 def calibrated(
     path: str, options: CalibrationOptions, axis: str | None, seed: int
 ) -> tuple[TableOutcome, Mitigation]:
-    halves = _halves(path, calibration.NAME, options, axis, seed)
+    halves = _halves(path, score_rules.SCORE_CALIBRATION.name, options, axis, seed)
     (scores, groups), held = halves.columns(halves.fitting), halves.held
-    comparable = calibration.are_probabilities(halves.every.scores)
-    rule = calibration.fit_calibration(
+    comparable = score_rules.are_probabilities(halves.every.scores)
+    rule = score_rules.fit_calibration(
         scores, labels=halves.every.positive[halves.fitting], groups=groups, method=options.method
     )
     before, groups = halves.columns(~halves.fitting)
@@ -212,26 +222,23 @@ def calibrated(
         brier = np.mean((side[own] - held.positive[own]) ** 2)
         return {"calibration_error": float(np.abs(parts).sum()), "brier_score": float(brier)}
 
-    by_group = {
-        name: {"rows": int(own.sum()), "before": figures(before, own) if comparable else None}
-        | {"after": figures(after, own)}
-        for name, own in _members(halves)
-    }
+    by_group = halves.by_group(figures, before if comparable else None, after)
     return _outcome(halves, rule, options, change, utility, by_group, seed)
 
 
 def thresholded(
     path: str, options: ThresholdOptions, axis: str | None, seed: int
 ) -> tuple[TableOutcome, Mitigation]:
-    halves = _halves(path, thresholds.NAME, options, axis, seed)
+    method = score_rules.GROUP_THRESHOLDS.name
+    halves = _halves(path, method, options, axis, seed)
     (scores, groups), held = halves.columns(halves.fitting), halves.held
-    if options.threshold is None and not calibration.are_probabilities(halves.every.scores):
+    if options.threshold is None and not score_rules.are_probabilities(halves.every.scores):
         raise InputError(
             "The scores do not all lie from 0 to 1. Give the threshold in use today, to compare with: "
-            f"--set {thresholds.NAME}.threshold=VALUE."
+            f"--set {method}.threshold=VALUE."
         )
     options = options.model_copy(update={"threshold": 0.5}) if options.threshold is None else options
-    rule = thresholds.fit_thresholds(
+    rule = score_rules.fit_thresholds(
         scores,
         labels=halves.every.positive[halves.fitting],
         groups=groups,
@@ -241,11 +248,9 @@ def thresholded(
         seed=seed,
     )
     scores, groups = halves.columns(~halves.fitting)
+    before = (scores >= (options.threshold or 0.0)).astype(np.float64)
     # A row that is decided by a draw counts by its chance, so that the luck of one draw is not measured.
-    before, after = (
-        (scores >= (options.threshold or 0.0)).astype(np.float64),
-        thresholds.chances_of_yes(rule, scores, groups),
-    )
+    after = score_rules.chances_of_yes(rule, scores, groups)
     yes, no = held.positive, ~held.positive
     among = {"equal_opportunity": [yes], "equalized_odds": [yes, no], "demographic_parity": [yes | no]}
     shift = gap_shift(before, after, np.array(among[options.constraint]), held, seed)
@@ -262,11 +267,7 @@ def thresholded(
         sets = {"true_positive_rate": own & yes, "false_positive_rate": own & no, "selection_rate": own}
         return {name: float(side[rows].mean()) for name, rows in sets.items()}
 
-    by_group = {
-        name: {"rows": int(own.sum()), "before": figures(before, own), "after": figures(after, own)}
-        for name, own in _members(halves)
-    }
-    return _outcome(halves, rule, options, change, utility, by_group, seed)
+    return _outcome(halves, rule, options, change, utility, halves.by_group(figures, before, after), seed)
 
 
 def _halves(path: str, method: str, options: RuleOptions, axis: str | None, seed: int) -> _Halves:
@@ -308,10 +309,6 @@ def _halves(path: str, method: str, options: RuleOptions, axis: str | None, seed
     }
     held = Rows(every.positive[~fitting], every.groups[~fitting], units[~fitting])
     return _Halves(source, every, fitting, held, details)
-
-
-def _members(halves: _Halves) -> list[tuple[str, NDArray[np.bool_]]]:
-    return [(name, halves.held.groups == group) for group, name in enumerate(halves.every.names)]
 
 
 def _change(metric: str, axis: str | None, shift: Shift, n: int) -> Change:

@@ -9,13 +9,10 @@ from bias_engine.core.folders import results_folder, write_atomically
 from bias_engine.datasets.declaration import axis_label
 from bias_engine.datasets.store import sha256
 from bias_engine.datasets.tables import column_name
-from bias_engine.mitigation.applying import options_of
-from bias_engine.mitigation.declaration import Mitigator
-from bias_engine.mitigation.fitted import Mitigation, file_content
-from bias_engine.mitigation.registry import find_mitigator
+from bias_engine.mitigation.declaration import Mitigation, Mitigator, file_content, find_mitigator, options_of
+from bias_engine.mitigation.records import TableOutcome, TableReport
 from bias_engine.mitigation.tables import rules, training_data
 from bias_engine.mitigation.tables.files import SUFFIXES, NewTable
-from bias_engine.mitigation.tables.records import TableOutcome, TableReport
 
 _Made = tuple[TableOutcome, NewTable | Mitigation | None]
 _RULE_SUFFIX = ".safetensors"

@@ -1,28 +1,36 @@
 """The methods that change training data, from a user's table to a new one."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from typing import Any
 
 from bias_engine.core.errors import InputError
 from bias_engine.core.labels import class_key
+from bias_engine.core.names import between_commas
 from bias_engine.core.text import counted
 from bias_engine.datasets.tables.headers import is_missing
 from bias_engine.datasets.word_files import read_words
 from bias_engine.mitigation.columns import some
-from bias_engine.mitigation.data.counterfactual import augment_counterfactually
-from bias_engine.mitigation.data.identity_terms import balance_identity_terms
-from bias_engine.mitigation.data.reweighting import reweight
-from bias_engine.mitigation.methods import training_data as declared
+from bias_engine.mitigation.methods.counterfactual_data import (
+    COUNTERFACTUAL_DATA_AUGMENTATION,
+    CounterfactualOptions,
+    augment_counterfactually,
+)
+from bias_engine.mitigation.methods.identity_terms import (
+    IDENTITY_TERM_AUGMENTATION,
+    IdentityTermOptions,
+    balance_identity_terms,
+)
+from bias_engine.mitigation.methods.reweighting import GROUP_LABEL_REWEIGHTING, ReweightingOptions, reweight
+from bias_engine.mitigation.records import TableOutcome
 from bias_engine.mitigation.tables.files import USUAL, NewTable, Source, rows_in, texts_in
-from bias_engine.mitigation.tables.records import TableOutcome
 
 Made = tuple[TableOutcome, NewTable | None]
 
 
-def counterfactual(path: str, options: declared.CounterfactualOptions, axis: str | None, seed: int) -> Made:
-    method = declared.COUNTERFACTUAL_DATA_AUGMENTATION.name
+def counterfactual(path: str, options: CounterfactualOptions, axis: str | None, seed: int) -> Made:
+    method = COUNTERFACTUAL_DATA_AUGMENTATION.name
     if axis is None and not options.words:
         raise InputError(f"{method} needs --axis: gender, race, religion, age or disability.")
     source = texts_in(path, options.text_column)
@@ -33,13 +41,13 @@ def counterfactual(path: str, options: declared.CounterfactualOptions, axis: str
     made = augment_counterfactually(
         [text if isinstance(text := record.get(key), str) else "" for record in records],
         axis=axis or "own",
-        vary=_parts(options.vary),
-        groups=_parts(options.groups),
+        vary=between_commas(options.vary),
+        groups=between_commas(options.groups),
         words=words,
         skip_flagged=options.skip_flagged,
         seed=seed,
     )
-    unswapped = _by_reason(source, ((place, reason) for place, reason in made.unswapped.items()))
+    unswapped = _by_reason(source, made.unswapped.items())
     if len(made.texts) == len(records):
         reasons = "; ".join(f"{reason} ({len(rows):,})" for reason, rows in unswapped.items())
         raise InputError(f"No text in the column {source.headings[key]} of {path} can be swapped: {reasons}.")
@@ -72,8 +80,8 @@ def counterfactual(path: str, options: declared.CounterfactualOptions, axis: str
     return outcome, NewTable(headings, rows, source.typed)
 
 
-def reweighted(path: str, options: declared.ReweightingOptions, axis: str | None, seed: int) -> Made:
-    method = declared.GROUP_LABEL_REWEIGHTING.name
+def reweighted(path: str, options: ReweightingOptions, axis: str | None, seed: int) -> Made:
+    method = GROUP_LABEL_REWEIGHTING.name
     source = rows_in(path, options.group_column, options.label_column, axis)
     group = source.column("group", options.group_column, method, axis)
     label = source.column("label", options.label_column, method)
@@ -98,8 +106,8 @@ def reweighted(path: str, options: declared.ReweightingOptions, axis: str | None
     return outcome, NewTable(headings, rows, source.typed)
 
 
-def identity_terms(path: str, options: declared.IdentityTermOptions, axis: str | None, seed: int) -> Made:
-    method = declared.IDENTITY_TERM_AUGMENTATION.name
+def identity_terms(path: str, options: IdentityTermOptions, axis: str | None, seed: int) -> Made:
+    method = IDENTITY_TERM_AUGMENTATION.name
     source = rows_in(path, options.text_column, options.label_column)
     text = source.column("text", options.text_column, method)
     label = source.column("label", options.label_column, method)
@@ -110,7 +118,7 @@ def identity_terms(path: str, options: declared.IdentityTermOptions, axis: str |
         source.cells(text),
         labels=source.cells(label),
         pool=offered,
-        terms=_parts(options.terms),
+        terms=between_commas(options.terms),
         axis=axis,
         benign=options.benign,
         bands=options.bands,
@@ -136,7 +144,7 @@ def identity_terms(path: str, options: declared.IdentityTermOptions, axis: str |
     return outcome, NewTable(headings, rows, source.typed)
 
 
-def _pool(options: declared.IdentityTermOptions, text: str, label: str) -> tuple[Source, list[str]]:
+def _pool(options: IdentityTermOptions, text: str, label: str) -> tuple[Source, list[str]]:
     pool = texts_in(options.pool, "" if text.startswith("<") else text)
     if (key := pool.find([text]) or pool.prose()) is None:
         raise InputError(
@@ -159,10 +167,6 @@ def _with_columns(source: Source, *new: str) -> Mapping[str, str]:
             "original table, or rename that column."
         )
     return source.headings | {name: name for name in new}
-
-
-def _parts(names: str) -> Sequence[str]:
-    return [name for part in names.split(",") if (name := part.strip())]
 
 
 def _by_reason(source: Source, reasons: Iterable[tuple[int, str]]) -> dict[str, Any]:

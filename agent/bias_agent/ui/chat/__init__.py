@@ -33,7 +33,7 @@ def run_chat(
 def _print_results(app: ChatApp, autonomous: list[str] | None) -> None:
     from bias_agent.ui.plain import with_its_page
     from bias_engine.engine.store import run_folder
-    from bias_engine.mitigation.measuring import mitigation_folder
+    from bias_engine.mitigation.study import mitigation_folder
     from bias_engine.render.formats import shown
     from bias_engine.render.saved import saved
 

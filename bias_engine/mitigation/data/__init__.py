@@ -1,1 +1,0 @@
-"""Methods that change training data."""

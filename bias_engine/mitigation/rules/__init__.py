@@ -1,1 +1,0 @@
-"""Rules that are fitted on scores, and applied to new ones by group."""

@@ -1,0 +1,219 @@
+"""Reading and editing one layer of a transformers model.
+
+A layer is a block's index from 0, or `last`: the states that the head and the embeddings read, after any
+final norm. Of an encoder-decoder, it is the encoder's.
+"""
+
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import Any, Literal
+from unittest.mock import patch
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from transformers import PreTrainedModel
+
+from bias_engine.core.errors import InputError, ModelError
+from bias_engine.core.requests import Embed, Request
+from bias_engine.targets.hf.loading import Loaded
+from bias_engine.targets.hf.passes import require_finite
+from bias_engine.targets.hf.rows import Row, batches
+from bias_engine.targets.hf.whole_texts import last_states, own_pooling, staged_encoder
+
+Layer = int | Literal["last"]
+
+
+def transformer_in(model: Any) -> Any:
+    """The model itself, or the transformers model that it wraps, as a `SentenceTransformer` does."""
+    for module in model.modules() if isinstance(model, torch.nn.Module) else ():
+        if isinstance(module, PreTrainedModel):
+            return module
+    raise InputError(
+        f"A {type(model).__name__} is not a transformers model. Of a pipeline, pass its `model`."
+    )
+
+
+def _body(model: Any) -> Any:
+    if model.config.is_encoder_decoder:
+        return model.base_model.get_encoder()
+    # The heads of OPT and its like call the decoder inside the base model, and never the base model.
+    parts = dict(model.base_model.named_children())
+    if "language_model" in parts:  # beside a vision tower, whose blocks are not to be edited
+        return parts["language_model"]
+    return parts["decoder"] if list(parts) == ["decoder"] else model.base_model
+
+
+def width(model: Any, layer: Layer) -> int:
+    config = model.config.get_text_config()
+    projected = getattr(config, "word_embed_proj_dim", None) if layer == "last" else None
+    return int(projected or config.hidden_size)
+
+
+def blocks(model: Any) -> Sequence[Any]:
+    count = getattr(getattr(model.config, "text_config", None) or model.config, "num_hidden_layers", None)
+    for module in _body(model).modules():
+        if isinstance(module, torch.nn.ModuleList) and len(module) == count:
+            return list(module)
+    raise InputError(
+        f"The blocks of a {model.config.model_type} model cannot be found. Use the layer `last`."
+    )
+
+
+def _module(model: Any, layer: Layer) -> Any:
+    if layer == "last":
+        return _body(model)
+    if not 0 <= layer < len(stack := blocks(model)):
+        raise InputError(f"There is no layer {layer}. This model has 0 to {len(stack) - 1}, and `last`.")
+    return stack[layer]
+
+
+def _states(output: Any) -> Any:
+    return output if isinstance(output, torch.Tensor) else output[0]
+
+
+def _with_states(output: Any, changed: Any) -> Any:
+    if isinstance(output, torch.Tensor):
+        return changed
+    if isinstance(output, tuple | list):
+        return type(output)((changed, *output[1:]))
+    if (every := output.get("hidden_states")) and every[-1] is output[0]:
+        output["hidden_states"] = (*every[:-1], changed)
+    output["last_hidden_state"] = changed
+    return output
+
+
+@contextmanager
+def _followed_by(module: Any, after: Callable[[Any], Any]) -> Iterator[None]:
+    """A hook would not do: sentence-transformers calls `forward` itself, which runs none."""
+    own, forward = vars(module).get("forward"), module.forward
+
+    @functools.wraps(forward)
+    def edited(*arguments: Any, **named: Any) -> Any:
+        return after(forward(*arguments, **named))
+
+    module.forward = edited
+    try:
+        yield
+    finally:
+        if own is None:
+            del module.forward
+        else:
+            module.forward = own
+
+
+@contextmanager
+def _unsaveable(model: Any, edited: Any) -> Iterator[None]:
+    """An edit is no part of the weights, so what was saved would be the unmitigated model."""
+
+    def refuse(*arguments: Any, **named: Any) -> None:
+        raise InputError(
+            "A model cannot be saved while a mitigation is applied: the edit is not in its weights, so the "
+            "unmitigated model would be written. Save the mitigation's file beside the model, and apply it "
+            "after loading."
+        )
+
+    # `save_pretrained` writes a config before it asks for the weights.
+    with patch.object(model, "save_pretrained", refuse), edited.register_state_dict_pre_hook(refuse):
+        yield
+
+
+@contextmanager
+def editing(model: Any, layer: Layer, change: Callable[[Any], Any]) -> Iterator[None]:
+    """Pass the layer's output, as (row, position, width) in float32, through `change`.
+
+    It must treat each position by itself, and may be given the same states twice.
+    """
+    model = transformer_in(model)
+    module, reached = _module(model, layer), False
+
+    def changed(states: Any) -> Any:
+        return change(states.float()).to(states.dtype)
+
+    def after_layer(output: Any) -> Any:
+        nonlocal reached
+        reached = True
+        return _with_states(output, changed(_states(output)))
+
+    def before_pooler(module: Any, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+        states, *rest = arguments
+        return (changed(states) if states.ndim == 3 else changed(states[:, None])[:, 0], *rest)
+
+    def after_model(module: Any, arguments: Any, output: Any) -> None:
+        if not reached:
+            raise ModelError(
+                f"A {model.config.model_type} model gives its answer without layer {layer} passing through "
+                "the edit. Choose another layer."
+            )
+
+    with ExitStack() as hooks:
+        hooks.enter_context(_unsaveable(model, module))
+        hooks.enter_context(_followed_by(module, after_layer))
+        # BERT's classifiers read a pooler, which runs inside the body and so before its output is edited.
+        if layer == "last" and isinstance(pooler := getattr(module, "pooler", None), torch.nn.Module):
+            hooks.enter_context(pooler.register_forward_pre_hook(before_pooler))
+        if not model.config.is_encoder_decoder:  # whose decoder may be given the encoder's states
+            hooks.enter_context(model.register_forward_hook(after_model))
+        yield
+
+
+Arrays = Mapping[str, NDArray[Any]]
+Formula = Callable[[Any, Mapping[str, Any]], Any]
+"""From states, and the arrays as tensors, to the edited states."""
+
+
+def editing_by(
+    model: Any, layer: Layer, formula: Formula, arrays: Arrays, fitted_width: int
+) -> AbstractContextManager[None]:
+    """As `editing`, by a formula and the arrays that were fitted for it."""
+    if (own := width(transformer_in(model), layer)) != fitted_width:
+        raise InputError(
+            f"This mitigation was fitted on states {fitted_width} wide, and this model's are {own} wide. "
+            "Fit it again on this model."
+        )
+
+    @functools.cache
+    def on(device: torch.device) -> dict[str, Any]:
+        with torch.inference_mode(False):  # so that a later pass may take gradients
+            return {name: torch.tensor(a, dtype=torch.float32, device=device) for name, a in arrays.items()}
+
+    def change(states: Any) -> Any:
+        with torch.autocast(states.device.type, enabled=False):
+            return formula(states, on(states.device))
+
+    return editing(model, layer, change)
+
+
+def copies(loaded: Loaded, requests: Sequence[Request]) -> list[Any]:
+    """Every model that may compute these answers. A sentence encoder with further stages is a second one."""
+    staged = any(isinstance(each, Embed) and each.pooling == "auto" for each in requests)
+    return [loaded.model, *([staged_encoder(loaded)] if staged and own_pooling(loaded) is None else [])]
+
+
+def read_states(
+    loaded: Loaded,
+    rows: Sequence[Row],
+    layer: Layer,
+    pooling: Literal["mean", "first", "last"],
+    checkpoint: Callable[[], None],
+) -> NDArray[np.float64]:
+    """One vector for each row of tokens, in order."""
+    if refusal := next(filter(None, (loaded.refusal(len(row)) for row in rows)), None):
+        raise InputError(f"A text to fit on cannot be read: {refusal.reason}.")
+    seen: list[Any] = []
+
+    def keep(module: Any, arguments: Any, output: Any) -> None:
+        states = _states(output).float()
+        seen.append(
+            states.mean(1) if pooling == "mean" else states[:, 0 if pooling == "first" else -1].clone()
+        )
+
+    vectors: dict[Row, Any] = {}
+    with _module(loaded.model, layer).register_forward_hook(keep):
+        for batch in batches(dict.fromkeys(rows), loaded.batch_tokens):
+            checkpoint()
+            last_states(loaded, batch)
+            require_finite(loaded, pooled := seen.pop())
+            vectors.update(zip(batch, pooled.cpu().numpy(), strict=True))
+    return np.array([vectors[row] for row in rows], dtype=np.float64)
