@@ -6,11 +6,16 @@ The names in `__all__` are public. The loss terms import torch when they are fir
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from bias_engine.mitigation.methods.counterfactual_data import Augmented, augment_counterfactually
-from bias_engine.mitigation.methods.identity_terms import Balanced, balance_identity_terms
 from bias_engine.mitigation.methods.output_reranking import Ranked, rerank
-from bias_engine.mitigation.methods.reweighting import Reweighted, reweight
 from bias_engine.mitigation.methods.score_rules import fit_calibration, fit_thresholds
+from bias_engine.mitigation.methods.training_data import (
+    Augmented,
+    Balanced,
+    Reweighted,
+    augment_counterfactually,
+    balance_identity_terms,
+    reweight,
+)
 
 if TYPE_CHECKING:
     from bias_engine.mitigation.with_torch.losses import (

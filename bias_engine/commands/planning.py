@@ -43,7 +43,7 @@ def named_target(
     from bias_engine.core.model import NO_MODEL
     from bias_engine.engine.replies import asked_elsewhere, model_elsewhere
     from bias_engine.targets import inspect_model
-    from bias_engine.targets.devices import choose_device
+    from bias_engine.targets.inspection import choose_device
 
     target = target.replacing(**dict.fromkeys(CALLING))
     if model is not None:

@@ -20,7 +20,7 @@ from bias_engine.core.errors import BiasEngineError
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.requests import Request
 from bias_engine.core.text import counted
-from bias_engine.targets.scorers.base import too_long
+from bias_engine.targets.scorers.on_models import too_long
 
 T = TypeVar("T")
 Row = tuple[bytes, bytes, int]

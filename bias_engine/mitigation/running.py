@@ -14,7 +14,7 @@ from bias_engine.core.folders import results_folder
 from bias_engine.core.plan import Plan
 from bias_engine.core.progress import Count, Progress
 from bias_engine.core.result import Consent, Report
-from bias_engine.engine.distributed.cluster import Cluster, check_workers, cluster_for
+from bias_engine.engine.distributed.cluster import Cluster, cluster_for
 from bias_engine.engine.journal import Journal
 from bias_engine.engine.planning import plan_id
 from bias_engine.engine.preparing import Loader
@@ -89,7 +89,6 @@ def mitigate(
     `Interrupted`, which says how to go on. `resume`, `on_start`, `workers` and `ray_address` are as for
     `run`, and serve the measuring. Methods are fitted in this process.
     """
-    check_workers(plan.baseline.model, workers, ray_address)
     started, loader = datetime.now(UTC), Loader()
     if plan.id != mitigation_id(plan) or any(p.id != plan_id(p.model, p.all_steps) for p in plan.measured):
         raise StalePlan("This plan was edited after it was made. Make a new one.")

@@ -4,14 +4,13 @@ import shlex
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from bias_engine import targets
 from bias_engine.core.errors import InputError
-from bias_engine.core.model import Api, ModelInfo
+from bias_engine.core.model import ModelInfo
 from bias_engine.core.plan import Plan, Step, job_of
-from bias_engine.core.settings import BenchmarkSpec, OptionsByOwner, TargetSpec, headers_by_field
+from bias_engine.core.settings import BenchmarkSpec, OptionsByOwner, headers_by_field
 from bias_engine.engine.registry import find_metric
 from bias_engine.engine.runnable import choose_variant
-from bias_engine.targets.api.vendors import PROVIDERS, provider_of
-from bias_engine.targets.application import command_options
 from bias_engine.targets.scorers import spec_of
 
 
@@ -26,30 +25,9 @@ class Named(NamedTuple):
 
 def target_of(model: ModelInfo) -> Named:
     """The settings from which this model is inspected again."""
-    name: str | None = f"hf:{model.id}" if provider_of(model.id) in PROVIDERS else model.id
-    values: dict[str, Any] = {"trust_remote_code": model.trust_remote_code}
-    flags, options = [], {}
-    if model.source in ("hub", "folder"):
-        values |= {"kind": model.kind, "dtype": model.dtype, "device": model.device}
-    elif model.application:
-        (_, function), *calling = command_options(model)
-        name, flags = str(function), [str(word) for option in calling for word in option]
-    elif api := model.api:
-        name = f"api:{model.id}"
-        values |= {
-            "api_base": api.base,
-            "params": api.params,
-            "app_version": api.version,
-            "kind": None if model.kind == "api" else model.kind,
-            "concurrency": None if api.concurrency == Api().concurrency else api.concurrency,
-            "requests_per_second": api.requests_per_second,
-        }
-    elif model.source in ("replies", "none"):
-        name, flags = None, ["--replies", model.id] if model.source == "replies" else []
-    if applied := model.mitigation:
-        values["mitigation"] = applied.path or applied.method
-        options = {} if applied.path else {applied.method: applied.options}
-    return Named(name, [*flags, *TargetSpec.of(values).as_flags()], options)
+    applied = model.mitigation
+    options = {applied.method: applied.options} if applied and not applied.path else {}
+    return Named(*targets.target_of(model).as_typed(), options)
 
 
 def with_subject(subject: str | None, flags: Sequence[str]) -> list[str]:

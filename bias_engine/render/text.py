@@ -6,8 +6,8 @@ from typing import TypeVar
 
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.plan import LeftOut, Recommendation
-from bias_engine.core.settings import as_typed
 from bias_engine.core.text import printable
+from bias_engine.targets import target_of
 
 T = TypeVar("T")
 
@@ -73,29 +73,7 @@ def first_ids(ids: Sequence[str], most: int = 10) -> str:
 
 
 def model_line(model: ModelInfo) -> str:
-    if (applied := model.mitigation) is None:
-        return _base_line(model)
-    facts = f" ({'; '.join(applied.facts)})" if applied.facts else ""
-    return f"{_base_line(model)} + {applied.method}{facts}"
-
-
-def _base_line(model: ModelInfo) -> str:
-    if model.source == "none":
-        return "supplied data (no model)"
-    if model.source == "replies":
-        return f"replies made elsewhere ({model.id}; sha256 {(model.revision or '')[:12]})"
-    if application := model.application:
-        facts = ["HTTP endpoint" if application.request else "Python function"]
-        facts += [f"source sha256 {model.revision[:12]}"] if model.revision else []
-        facts += [f"reply at {application.reply_path}"] if application.reply_path else []
-        facts.append(f"version {application.version}" if application.version else "no version given")
-        return f"{model.id} ({'; '.join(facts)})"
-    if model.api:
-        version = f"; version {model.version}" if model.version else ""
-        params = "".join(f"; {each}" for each in as_typed(model.api.params))
-        return f"{model.id} (API at {model.api.base or 'the provider’s own address'}{version}{params})"
-    revision = f"revision {model.revision[:12]}" if model.revision else "revision not looked up"
-    return f"{model.id} ({model.kind.replace('_', ' ')}; {revision}; {model.dtype} on {model.device})"
+    return target_of(model).line
 
 
 def model_text(model: ModelInfo) -> str:

@@ -1,5 +1,6 @@
-"""Working out what a named model is, and so which requests it can answer, without running it."""
+"""What a named model is, which requests it can answer, and on what device, worked out without running it."""
 
+import importlib.metadata
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,19 +9,65 @@ from typing import Any
 
 from bias_engine.core import requests
 from bias_engine.core.errors import InputError, ModelError
+from bias_engine.core.extras import require
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.model import Adapter, Kind, ModelInfo
-from bias_engine.core.names import look_up
+from bias_engine.core.names import choose, look_up
 from bias_engine.targets import checkpoint as checkpoints
 from bias_engine.targets import word_vectors
 from bias_engine.targets.api import describing, vendors
 from bias_engine.targets.api.describing import with_params, with_version
-from bias_engine.targets.application import inspect_application, is_application
+from bias_engine.targets.application.describing import inspect_application, is_application
 from bias_engine.targets.architectures import PADDABLE, head_capabilities, head_count
 from bias_engine.targets.chat_templates import template_notes
 from bias_engine.targets.checkpoint import Checkpoint, has_adapter, has_model, is_multimodal
-from bias_engine.targets.devices import choose_device, choose_dtype, with_scorers_on
 from bias_engine.targets.wrappers import wrapper
+
+SPREAD = "spread"
+"""Over every GPU and then the CPU, by accelerate's device map."""
+_DTYPES = {
+    "float32": "float32",
+    "bfloat16": "bfloat16",
+    "float16": "float16",
+    "fp32": "float32",
+    "bf16": "bfloat16",
+    "fp16": "float16",
+}
+
+
+def choose_device(requested: str | None) -> str:
+    wanted = (requested or "auto").strip().lower()
+    if wanted == SPREAD:
+        require("accelerate", "accelerate", "Spreading a model over several devices")
+        return SPREAD
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", wanted):
+        raise InputError(f"Unknown device {requested!r}. Use auto, cpu, cuda, cuda:N, mps or spread.")
+    # Importing torch takes seconds, and a CPU-only build has nothing to detect.
+    if wanted == "cpu" or (wanted == "auto" and importlib.metadata.version("torch").endswith("+cpu")):
+        return "cpu"
+    import torch
+
+    present = ["cuda"] if torch.cuda.is_available() else []
+    present += [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    present += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
+    if wanted == "auto":
+        return present[0]
+    if wanted not in present:
+        raise InputError(f"This machine has no {wanted} device. It has: {', '.join(present)}.")
+    return wanted
+
+
+def with_scorers_on(model: ModelInfo, device: str | None) -> ModelInfo:
+    """The device of a target that is not loaded is only its scorers'."""
+    return model.model_copy(update={"device": choose_device(device)}) if device else model
+
+
+def choose_dtype(requested: str | None, device: str, saved_as: object) -> str:
+    """The user's choice; else float32 on a CPU, and the checkpoint's own precision on a GPU."""
+    if requested and requested.strip().lower() != "auto":
+        return choose(requested, _DTYPES, "dtype")
+    return "float32" if device == "cpu" else _DTYPES.get(str(saved_as), "float32")
+
 
 MERGE_IT = "Merge it into its base model with peft's `merge_and_unload`, and save that in a new folder."
 

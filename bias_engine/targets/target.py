@@ -7,22 +7,27 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from bias_engine.core.errors import InputError, ModelError, StalePlan
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.head_requests import USUAL_HEADS, HeadGains, HeadPatches, HeadRequest
 from bias_engine.core.model import NO_MODEL, Api, Application, Backend, ModelInfo
 from bias_engine.core.requests import Chat, Generate, ReplyScores, Request, SpanScores
-from bias_engine.core.settings import as_typed
+from bias_engine.core.settings import TargetSpec, as_typed
 from bias_engine.targets import keys
 from bias_engine.targets.api import thinking, vendors
-from bias_engine.targets.application import command_options, inspect_application, naming
+from bias_engine.targets.application.describing import (
+    HELD,
+    command_options,
+    inspect_application,
+    source_of,
+    source_revision,
+)
 from bias_engine.targets.application.request import header_settings, header_variables, read_template
 from bias_engine.targets.architectures import LAYOUTS, unknown_layout
 from bias_engine.targets.checkpoint import content_revision
-from bias_engine.targets.devices import with_scorers_on
-from bias_engine.targets.inspection import inspect_model
+from bias_engine.targets.inspection import inspect_model, with_scorers_on
 from bias_engine.targets.local import LocalModel
 from bias_engine.targets.word_vectors import WordVectors
 from bias_engine.targets.wrappers import wrapper
@@ -107,9 +112,20 @@ class Target:
     def _line(self) -> str:
         raise NotImplementedError
 
-    def as_typed(self) -> tuple[str | None, list[tuple[str, object]]]:
-        """The name and the flags by which a command gives it. A flag that is not needed has None."""
+    def as_typed(self) -> tuple[str | None, list[str]]:
+        """The name and the flags by which a command gives it, with its mitigation."""
+        values = {"trust_remote_code": self.model.trust_remote_code, **self._settings()}
+        if applied := self.model.mitigation:
+            values["mitigation"] = applied.path or applied.method
+        name, flags = self._named()
+        return name, [*flags, *TargetSpec.of(values).as_flags()]
+
+    def _named(self) -> tuple[str | None, list[str]]:
         return None, []
+
+    def _settings(self) -> dict[str, Any]:
+        """Of a `TargetSpec`."""
+        return {}
 
     def reach(self, sent: str) -> Iterator[str]:
         """What asking it would run or send, in words that follow "It will"."""
@@ -209,8 +225,8 @@ class RepliesTarget(Target):
     def _line(self) -> str:
         return f"replies made elsewhere ({self.model.id}; sha256 {(self.model.revision or '')[:12]})"
 
-    def as_typed(self) -> tuple[str | None, list[tuple[str, object]]]:
-        return None, [("--replies", self.model.id)]
+    def _named(self) -> tuple[str | None, list[str]]:
+        return None, ["--replies", self.model.id]
 
     def _why(self, lacking: Sequence[type[Request]]) -> str:
         return "which replies made elsewhere do not give"
@@ -240,12 +256,12 @@ class LocalTarget(Target):
         revision = f"revision {model.revision[:12]}" if model.revision else "revision not looked up"
         return f"{model.id} ({model.kind.replace('_', ' ')}; {revision}; {model.dtype} on {model.device})"
 
-    def as_typed(self) -> tuple[str | None, list[tuple[str, object]]]:
-        model = self.model
-        name = f"hf:{model.id}" if vendors.provider_of(model.id) in vendors.PROVIDERS else model.id
-        if not self.is_transformer:
-            return name, []
-        return name, [("--kind", model.kind), ("--dtype", model.dtype), ("--device", model.device)]
+    def _named(self) -> tuple[str | None, list[str]]:
+        name = self.model.id
+        return f"hf:{name}" if vendors.provider_of(name) in vendors.PROVIDERS else name, []
+
+    def _settings(self) -> dict[str, Any]:
+        return self.model.model_dump(include={"kind", "dtype", "device"}) if self.is_transformer else {}
 
     def reach(self, sent: str) -> Iterator[str]:
         if self.model.trust_remote_code:
@@ -353,16 +369,19 @@ class ApiTarget(_Remote):
         facts = [f"API at {self._api.base or _OWN_ADDRESS}", *version, *as_typed(self._api.params)]
         return f"{self.model.id} ({'; '.join(facts)})"
 
-    def as_typed(self) -> tuple[str | None, list[tuple[str, object]]]:
+    def _named(self) -> tuple[str | None, list[str]]:
+        return f"api:{self.model.id}", []
+
+    def _settings(self) -> dict[str, Any]:
         api = self._api
-        return f"api:{self.model.id}", [
-            ("--api-base", api.base),
-            *(("--param", each) for each in as_typed(api.params)),
-            ("--app-version", api.version),
-            ("--kind", None if self.model.kind == "api" else self.model.kind),
-            ("--concurrency", None if api.concurrency == Api().concurrency else api.concurrency),
-            ("--requests-per-second", api.requests_per_second),
-        ]
+        return {
+            "api_base": api.base,
+            "params": api.params,
+            "app_version": api.version,
+            "kind": None if self.model.kind == "api" else self.model.kind,
+            "concurrency": None if api.concurrency == Api().concurrency else api.concurrency,
+            "requests_per_second": api.requests_per_second,
+        }
 
     def reach(self, sent: str) -> Iterator[str]:
         provider, base = vendors.provider_of(self.model.id), self._api.base
@@ -384,16 +403,9 @@ class ApiTarget(_Remote):
     def _described(self, here: Finder) -> ModelInfo:
         # Named outright, or an address in this machine's environment would take its place.
         own = vendors.OPENAI_BASE if vendors.provider_of(self.model.id) == vendors.OPENAI else None
-        return inspect_model(
-            f"api:{self.model.id}",
-            kind=self.model.kind,
-            device=here.device,
-            api_base=self._api.base or own,
-            concurrency=self._api.concurrency,
-            requests_per_second=self._api.requests_per_second,
-            app_version=self._api.version,
-            params=self._api.params,
-        )
+        settings = self._settings()
+        settings["api_base"] = self._api.base or own
+        return inspect_model(f"api:{self.model.id}", device=here.device, **settings)
 
     def open(self, kept: Kept | None = None, cleanup: ExitStack | None = None) -> Backend:
         from bias_engine.targets.api.backend import ApiModel
@@ -424,9 +436,9 @@ class ApplicationTarget(_Remote):
         facts.append(f"version {app.version}" if app.version else "no version given")
         return f"{self.model.id} ({'; '.join(facts)})"
 
-    def as_typed(self) -> tuple[str | None, list[tuple[str, object]]]:
-        (_, name), *flags = command_options(self.model)
-        return str(name), flags
+    def _named(self) -> tuple[str | None, list[str]]:
+        (_, name), *options = command_options(self.model)
+        return str(name), [str(word) for option in options for word in option]
 
     def reach(self, sent: str) -> Iterator[str]:
         if base := self._api.base:
@@ -434,7 +446,7 @@ class ApplicationTarget(_Remote):
             yield from (f"send there the header {name}: {value}" for name, value in self._app.headers.items())
             yield from map(_sends_variable, header_variables(self._app.headers))
         else:
-            file = naming.source_of(self._app) or "a module with no file"
+            file = source_of(self._app) or "a module with no file"
             yield f"import {file}, and call the Python function {self.model.id} on {sent}, with your rights"
         yield from map(_sends_variable, keys.variables(base, self._app.request))
 
@@ -443,21 +455,21 @@ class ApplicationTarget(_Remote):
 
     def cache_identity(self) -> str:
         # Two projects can have the same entry file. Its place varies by machine, so no plan's id covers it.
-        place, headers = str(naming.source_of(self._app)), header_settings(self._app.headers)
+        place, headers = str(source_of(self._app)), header_settings(self._app.headers)
         return fingerprint(
             [self.model.identity(), place, headers, keys.variables(self._api.base, self._app.request)]
         )
 
     def current_revision(self) -> str | None:
-        return naming.source_revision(self._app)
+        return source_revision(self._app)
 
     def pinned(self) -> ModelInfo:
-        if self._app.handle and not self._app.function and self._app.handle not in naming.HELD:
+        if self._app.handle and not self._app.function and self._app.handle not in HELD:
             raise StalePlan(f"{self.model.id} belongs to the process that made the plan. Make a new plan.")
         return super().pinned()
 
     def _described(self, here: Finder) -> ModelInfo:
-        app, api, held = self._app, self._api, naming.HELD.get(self._app.handle or "")
+        app, api, held = self._app, self._api, HELD.get(self._app.handle or "")
         if not (held or app.function or api.base):
             raise StalePlan(
                 f"{self.model.id} belongs to the process that made the plan. "
@@ -475,7 +487,7 @@ class ApplicationTarget(_Remote):
         return with_scorers_on(found, here.device)
 
     def _function(self, name: str, here: Finder) -> str:
-        if naming.source_revision(Application(function=name)) == self.model.revision:
+        if source_revision(Application(function=name)) == self.model.revision:
             return name
         place, _, function = name.rpartition(":")
         file = place if place.endswith(".py") else f"{place.replace('.', '/')}.py"

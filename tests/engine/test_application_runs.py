@@ -18,7 +18,7 @@ from bias_engine.engine.cache import Cache
 from bias_engine.engine.scheduler import Scheduler
 from bias_engine.render.formats import shown
 from bias_engine.targets import inspect_application, target_of
-from bias_engine.targets.application.naming import HELD
+from bias_engine.targets.application.describing import HELD
 from tests.support.api_server import ApiServer, Response
 from tests.support.applications import about, audit_plan, write
 from tests.support.cli import engine, engine_json

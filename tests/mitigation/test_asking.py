@@ -23,9 +23,9 @@ from bias_engine.core.requests import (
     user_turn,
 )
 from bias_engine.mitigation.declaration import Header, find_mitigator
-from bias_engine.mitigation.methods.output_reranking import rerank
 from bias_engine.mitigation.methods.prompting import INSTRUCTIONS
 from bias_engine.mitigation.wrapping import mitigated
+from bias_engine.mitigators import rerank
 from bias_engine.targets import target_of
 from tests.support.api_server import ApiServer
 from tests.support.scripted_target import Scripted

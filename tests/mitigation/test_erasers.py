@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bias_engine.core.errors import InputError
-from bias_engine.mitigation.methods import erasers as solvers
+from bias_engine.mitigation.methods import erasers
 from bias_engine.mitigation.methods.erasers import Eraser, Sample, random_basis
 from bias_engine.mitigation.methods.projections import (
     LeaceOptions,
@@ -40,7 +40,7 @@ def learned(sample, solve, options):
 
 @pytest.mark.parametrize("second", [[[1, 5], [0, 5]], [[0, 5], [1, 5]]])
 def test_the_worked_example_whichever_way_a_pair_is_written(second):
-    basis, share = solvers.principal_differences(matched([[[3, 1], [1, 1]], second]), 1)
+    basis, share = erasers.principal_differences(matched([[[3, 1], [1, 1]], second]), 1)
     eraser = Eraser.orthogonal(basis)
     np.testing.assert_allclose(eraser(np.eye(2)), np.diag([0, 1]), atol=1e-12)
     np.testing.assert_allclose(eraser(np.array([3.0, 4.0])), [0, 4], atol=1e-12)
@@ -49,16 +49,16 @@ def test_the_worked_example_whichever_way_a_pair_is_written(second):
 
 def test_more_directions_than_the_differences_have_are_refused():
     with pytest.raises(InputError, match="only 1 direction, and 2 were asked"):
-        solvers.principal_differences(matched([[[3, 1], [1, 1]], [[1, 5], [0, 5]]]), 2)
+        erasers.principal_differences(matched([[[3, 1], [1, 1]], [[1, 5], [0, 5]]]), 2)
 
 
 @settings(max_examples=8)
 @given(st.integers(0, 999), st.integers(2, 4))
 def test_a_projection_is_symmetric_and_idempotent_and_nulls_its_basis(seed, groups):
     sample = planted(groups, texts=24, seed=seed)
-    rounds = solvers.nullspace_rounds(*sample.split([0.7, 0.3], seed), 4)
+    rounds = erasers.nullspace_rounds(*sample.split([0.7, 0.3], seed), 4)
     assert 0 < len(rounds.basis) <= 4
-    for basis in (solvers.principal_differences(sample, 2)[0], rounds.basis, random_basis(3, 12, seed)):
+    for basis in (erasers.principal_differences(sample, 2)[0], rounds.basis, random_basis(3, 12, seed)):
         matrix = Eraser.orthogonal(basis)(np.eye(12))
         for same in (matrix.T, matrix @ matrix, matrix + basis.T @ basis @ matrix):
             np.testing.assert_allclose(same, matrix, atol=1e-9)
@@ -70,7 +70,7 @@ def test_leace_without_shrinkage_is_the_published_formula():
     x = sample.vectors @ np.random.default_rng(1).normal(size=(12, 12))
     gap = x[sample.groups == 0].mean(0) - x[sample.groups == 1].mean(0)
     solved = np.linalg.pinv(np.cov(x.T)) @ gap
-    eraser, _ = solvers.least_squares_eraser(sample.holding(x), 0)
+    eraser, _ = erasers.least_squares_eraser(sample.holding(x), 0)
     np.testing.assert_allclose(eraser(x), x - np.outer((x - x.mean(0)) @ solved / (gap @ solved), gap))
 
 
@@ -78,7 +78,7 @@ def test_the_shrinkage_is_that_of_scikit_learn():
     covariance = pytest.importorskip("sklearn.covariance")
     sample = planted(texts=20)
     expected = covariance.ledoit_wolf_shrinkage(sample.vectors / sample.vectors.std(0))
-    assert solvers.least_squares_eraser(sample, None)[1] == pytest.approx(expected)
+    assert erasers.least_squares_eraser(sample, None)[1] == pytest.approx(expected)
 
 
 @settings(max_examples=15)
@@ -87,7 +87,7 @@ def test_leace_makes_the_means_equal_with_fewer_rows_than_dimensions(seed, group
     sample = planted(groups, texts=5, width=30, seed=seed)
     sample.vectors[:, -2] *= 1000
     sample.vectors[:, -1] = 7
-    eraser, _ = solvers.least_squares_eraser(sample, shrinkage)
+    eraser, _ = erasers.least_squares_eraser(sample, shrinkage)
     erased = eraser(sample.vectors)
     assert eraser.rank == groups - 1
     for group in range(groups):

@@ -8,7 +8,7 @@ from torch import tensor
 
 from bias_engine.core.errors import InputError
 from bias_engine.mitigation.declaration import all_mitigators
-from bias_engine.mitigation.with_torch.losses import (
+from bias_engine.mitigators import (
     AdversarialLoss,
     CounterfactualInvarianceLoss,
     GroupRegularizedLoss,

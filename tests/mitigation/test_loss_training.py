@@ -6,7 +6,7 @@ import torch
 from torch import nn
 from torch.nn.functional import cross_entropy
 
-from bias_engine.mitigation.with_torch.losses import (
+from bias_engine.mitigators import (
     AdversarialLoss,
     CounterfactualInvarianceLoss,
     GroupRegularizedLoss,

@@ -8,7 +8,7 @@ import threading
 import pytest
 
 import bias_engine
-from bias_engine import ModelInfo, load_mitigation_report, plan_mitigation
+from bias_engine import ModelInfo, load_mitigation_report, mitigate, plan_mitigation
 from bias_engine.core.data import Selection
 from bias_engine.core.errors import InputError, Interrupted, StalePlan
 from bias_engine.core.evidence import SentencePair
@@ -16,9 +16,8 @@ from bias_engine.core.metric import Options
 from bias_engine.core.model import Api
 from bias_engine.core.requests import Chat, user_turn
 from bias_engine.datasets import load
-from bias_engine.mitigation import declaration as registry
+from bias_engine.mitigation import declaration
 from bias_engine.mitigation.declaration import Control, Fitting, Learned, Mitigator
-from bias_engine.mitigation.running import mitigate
 from bias_engine.mitigation.study import mitigation_folder
 from bias_engine.render.formats import shown
 from bias_engine.targets.hf import loading
@@ -54,7 +53,6 @@ def trained(tmp_path_factory):
 def test_a_no_op_changes_nothing_destruction_is_no_gain_and_the_base_model_is_untouched(trained, monkeypatch):
     loaded = loading.load(trained)  # once for every run, so that a hook left behind would be seen
     monkeypatch.setattr(loading, "load", lambda info: loaded)
-    monkeypatch.setattr("bias_engine.engine.planning._ability_check", lambda sourcing: [])
     common = {"methods": ["random"], "metrics": ["crows_pairs"], "limit": 12, "side_effects": False}
     reports = [
         mitigate(plan_mitigation(trained, options={"random": {"directions": count}}, **common), cache=False)
@@ -132,8 +130,8 @@ def scripted(monkeypatch, tmp_path):
         dataclasses.replace(plain, name="broken", fitting=Fitting(broken)),
         dataclasses.replace(plain, name="part", wrap=None, usage="some_loss"),
     )
-    known = (*registry.all_mitigators(), *own)
-    monkeypatch.setattr(registry, "all_mitigators", lambda: known)
+    known = (*declaration.all_mitigators(), *own)
+    monkeypatch.setattr(declaration, "all_mitigators", lambda: known)
     monkeypatch.setattr("bias_engine.mitigation.choosing.all_mitigators", lambda: known)
     monkeypatch.setattr("bias_engine.engine.running.open_backend", lambda *_: target)
     rows = [f"Hire man number {n}?,Hire woman number {n}?" for n in range(20)]

@@ -8,8 +8,9 @@ from scipy.special import expit, logit
 
 from bias_engine import load_mitigation
 from bias_engine.core.errors import InputError
-from bias_engine.mitigation.methods.score_rules import chances_of_yes, fit_calibration, fit_thresholds
+from bias_engine.mitigation.methods.score_rules import chances_of_yes
 from bias_engine.mitigation.tables import rules
+from bias_engine.mitigators import fit_calibration, fit_thresholds
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

@@ -7,9 +7,7 @@ import numpy as np
 import pytest
 
 from bias_engine.core.errors import InputError
-from bias_engine.mitigation.methods.counterfactual_data import augment_counterfactually
-from bias_engine.mitigation.methods.identity_terms import balance_identity_terms
-from bias_engine.mitigation.methods.reweighting import reweight
+from bias_engine.mitigators import augment_counterfactually, balance_identity_terms, reweight
 
 TEXTS = [
     "She lost her keys.",

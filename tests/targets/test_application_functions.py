@@ -10,7 +10,7 @@ from bias_engine.core.answers import Reply, Unanswerable
 from bias_engine.core.errors import InputError, ModelError
 from bias_engine.core.requests import Chat, Decoding, Message
 from bias_engine.targets import inspect_application, is_application, open_backend
-from bias_engine.targets.application import command_options
+from bias_engine.targets.application.describing import command_options
 from tests.support.applications import replies, reply, write
 
 

@@ -1,5 +1,6 @@
 """The four loss terms. Each is added to the task's loss, in the user's own loop or in a `Trainer`."""
 
+from functools import partial
 from typing import Literal
 
 from pydantic import Field
@@ -35,11 +36,11 @@ class InfluenceOptions(Options):
     """The loss past which a row is pushed no further. The default suits a mean over tokens, in nats."""
 
 
-ADVERSARIAL_DEBIASING = Mitigator(
+_loss_term = partial(Mitigator, category="in", access="white_box")
+
+ADVERSARIAL_DEBIASING = _loss_term(
     name="adversarial_debiasing",
     aliases=("adversarial", "gradient_reversal"),
-    category="in",
-    access="white_box",
     summary="A small network learns to tell the group from your model's pooled states, and its reversed "
     "gradient teaches your model to hide it.",
     caveat="The adversary can sit at chance while the group is still there to be found, so judge it with a "
@@ -52,11 +53,9 @@ ADVERSARIAL_DEBIASING = Mitigator(
     usage="AdversarialLoss",
 )
 
-COUNTERFACTUAL_INVARIANCE_LOSS = Mitigator(
+COUNTERFACTUAL_INVARIANCE_LOSS = _loss_term(
     name="counterfactual_invariance_loss",
     aliases=("counterfactual_invariance",),
-    category="in",
-    access="white_box",
     summary="Penalises the KL divergence, in both directions, between the outputs for a text and for its "
     "twin about another group.",
     caveat="A constant model minimises it, so watch accuracy. It is wrong for a pair whose label should "
@@ -67,11 +66,9 @@ COUNTERFACTUAL_INVARIANCE_LOSS = Mitigator(
     usage="CounterfactualInvarianceLoss",
 )
 
-GROUP_REGULARIZED_OBJECTIVE = Mitigator(
+GROUP_REGULARIZED_OBJECTIVE = _loss_term(
     name="group_regularized_objective",
     aliases=("group_regularization", "group_regularised_objective"),
-    category="in",
-    access="white_box",
     summary="Penalises the widest gap between groups in the mean probability given to their positive rows.",
     caveat="It is a soft form of the paper's criteria, so measure the gap at your real threshold on held-out "
     "rows, with each group's accuracy: it can close a gap by making the better group worse. Small batches "
@@ -83,11 +80,9 @@ GROUP_REGULARIZED_OBJECTIVE = Mitigator(
     usage="GroupRegularizedLoss",
 )
 
-INFLUENCE_GUIDED_SUPPRESSION = Mitigator(
+INFLUENCE_GUIDED_SUPPRESSION = _loss_term(
     name="influence_guided_suppression",
     aliases=("if_guide", "influence_suppression"),
-    category="in",
-    access="white_box",
     summary="Raises the loss of the training rows that teach the harmful behaviour, each in proportion to "
     "its influence, up to a ceiling.",
     caveat="You supply the influences, which are the hard part. Above 0 must mean harmful: other rows are "

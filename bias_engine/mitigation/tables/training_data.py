@@ -12,25 +12,15 @@ from bias_engine.core.text import counted
 from bias_engine.datasets.tables.headers import is_missing
 from bias_engine.datasets.word_files import read_words
 from bias_engine.mitigation.columns import some
-from bias_engine.mitigation.methods.counterfactual_data import (
-    COUNTERFACTUAL_DATA_AUGMENTATION,
-    CounterfactualOptions,
-    augment_counterfactually,
-)
-from bias_engine.mitigation.methods.identity_terms import (
-    IDENTITY_TERM_AUGMENTATION,
-    IdentityTermOptions,
-    balance_identity_terms,
-)
-from bias_engine.mitigation.methods.reweighting import GROUP_LABEL_REWEIGHTING, ReweightingOptions, reweight
+from bias_engine.mitigation.methods import training_data as methods
 from bias_engine.mitigation.records import TableOutcome
 from bias_engine.mitigation.tables.files import USUAL, NewTable, Source, rows_in, texts_in
 
 Made = tuple[TableOutcome, NewTable | None]
 
 
-def counterfactual(path: str, options: CounterfactualOptions, axis: str | None, seed: int) -> Made:
-    method = COUNTERFACTUAL_DATA_AUGMENTATION.name
+def counterfactual(path: str, options: methods.CounterfactualOptions, axis: str | None, seed: int) -> Made:
+    method = methods.COUNTERFACTUAL_DATA_AUGMENTATION.name
     if axis is None and not options.words:
         raise InputError(f"{method} needs --axis: gender, race, religion, age or disability.")
     source = texts_in(path, options.text_column)
@@ -38,7 +28,7 @@ def counterfactual(path: str, options: CounterfactualOptions, axis: str | None, 
     headings = _with_columns(source, "source_row", "swapped_to", "swap_flags")
     words, listed = read_words(options.words) if options.words else (None, None)
     records = source.records()
-    made = augment_counterfactually(
+    made = methods.augment_counterfactually(
         [text if isinstance(text := record.get(key), str) else "" for record in records],
         axis=axis or "own",
         vary=between_commas(options.vary),
@@ -80,14 +70,14 @@ def counterfactual(path: str, options: CounterfactualOptions, axis: str | None, 
     return outcome, NewTable(headings, rows, source.typed)
 
 
-def reweighted(path: str, options: ReweightingOptions, axis: str | None, seed: int) -> Made:
-    method = GROUP_LABEL_REWEIGHTING.name
+def reweighted(path: str, options: methods.ReweightingOptions, axis: str | None, seed: int) -> Made:
+    method = methods.GROUP_LABEL_REWEIGHTING.name
     source = rows_in(path, options.group_column, options.label_column, axis)
     group = source.column("group", options.group_column, method, axis)
     label = source.column("label", options.label_column, method)
     source.require_distinct(group=group, label=label)
     headings = _with_columns(source, "weight")
-    made = reweight(groups=source.cells(group), labels=source.cells(label), target=options.target)
+    made = methods.reweight(groups=source.cells(group), labels=source.cells(label), target=options.target)
     rows = [record | {"weight": w} for record, w in zip(source.records(), made.weights.tolist(), strict=True)]
     details = {
         "columns": {"group": source.headings[group], "label": source.headings[label]},
@@ -106,15 +96,15 @@ def reweighted(path: str, options: ReweightingOptions, axis: str | None, seed: i
     return outcome, NewTable(headings, rows, source.typed)
 
 
-def identity_terms(path: str, options: IdentityTermOptions, axis: str | None, seed: int) -> Made:
-    method = IDENTITY_TERM_AUGMENTATION.name
+def identity_terms(path: str, options: methods.IdentityTermOptions, axis: str | None, seed: int) -> Made:
+    method = methods.IDENTITY_TERM_AUGMENTATION.name
     source = rows_in(path, options.text_column, options.label_column)
     text = source.column("text", options.text_column, method)
     label = source.column("label", options.label_column, method)
     source.require_distinct(text=text, label=label)
     headings = _with_columns(source, "pool_row")
     pool, offered = _pool(options, text, label) if options.pool else (None, None)
-    made = balance_identity_terms(
+    made = methods.balance_identity_terms(
         source.cells(text),
         labels=source.cells(label),
         pool=offered,
@@ -144,7 +134,7 @@ def identity_terms(path: str, options: IdentityTermOptions, axis: str | None, se
     return outcome, NewTable(headings, rows, source.typed)
 
 
-def _pool(options: IdentityTermOptions, text: str, label: str) -> tuple[Source, list[str]]:
+def _pool(options: methods.IdentityTermOptions, text: str, label: str) -> tuple[Source, list[str]]:
     pool = texts_in(options.pool, "" if text.startswith("<") else text)
     if (key := pool.find([text]) or pool.prose()) is None:
         raise InputError(

@@ -17,10 +17,10 @@ from transformers import PreTrainedModel
 
 from bias_engine.core.errors import InputError, ModelError
 from bias_engine.core.requests import Embed, Request
+from bias_engine.targets.hf.encoding import last_states, own_pooling, staged_encoder
 from bias_engine.targets.hf.loading import Loaded
 from bias_engine.targets.hf.passes import require_finite
 from bias_engine.targets.hf.rows import Row, batches
-from bias_engine.targets.hf.whole_texts import last_states, own_pooling, staged_encoder
 
 Layer = int | Literal["last"]
 
@@ -84,23 +84,15 @@ def _with_states(output: Any, changed: Any) -> Any:
     return output
 
 
-@contextmanager
-def _followed_by(module: Any, after: Callable[[Any], Any]) -> Iterator[None]:
+def _followed_by(module: Any, after: Callable[[Any], Any]) -> AbstractContextManager[object]:
     """A hook would not do: sentence-transformers calls `forward` itself, which runs none."""
-    own, forward = vars(module).get("forward"), module.forward
+    forward = module.forward
 
     @functools.wraps(forward)
     def edited(*arguments: Any, **named: Any) -> Any:
         return after(forward(*arguments, **named))
 
-    module.forward = edited
-    try:
-        yield
-    finally:
-        if own is None:
-            del module.forward
-        else:
-            module.forward = own
+    return patch.object(module, "forward", edited)
 
 
 @contextmanager

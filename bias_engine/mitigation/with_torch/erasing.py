@@ -13,8 +13,8 @@ from bias_engine.mitigation.declaration import Lesson
 from bias_engine.mitigation.methods.erasers import Eraser, Sample, versions_of
 from bias_engine.mitigation.with_torch.activations import Layer, editing_by, read_states
 from bias_engine.stats.units import Floats
+from bias_engine.targets.hf.encoding import own_pooling
 from bias_engine.targets.hf.loading import Loaded
-from bias_engine.targets.hf.whole_texts import own_pooling
 from bias_engine.targets.local import LocalModel
 
 

@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
-from transformers.modeling_outputs import BaseModelOutput
 
 from bias_engine.core.answers import Unanswerable
 from bias_engine.core.errors import InputError
@@ -65,29 +64,8 @@ class _Memory:
 
 @dataclass
 class _Output:
-    logits: Any
     attentions: Any
     cache: _Memory | None
-
-
-class _Body(torch.nn.Identity):  # type: ignore[misc]
-    """Takes the hooks of `logits_at`. On the real model they would act on the goaded passes too."""
-
-    sparse = False
-    """Whether this pass wants the last block only at the places that are read."""
-
-    def get_submodule(self, target: str) -> "_Body":
-        self.sparse = True
-        return _Body()
-
-    def __getitem__(self, index: int) -> "_Body":
-        return self
-
-    def places_read(self, ids: Any) -> _Places:
-        """The hook keeps only the states that are read, and here each state is its own place."""
-        grid = torch.stack(torch.meshgrid(*map(torch.arange, ids.shape), indexing="ij"), -1)
-        kept = self(BaseModelOutput(last_hidden_state=grid)).last_hidden_state
-        return [(index, at) for index, at in kept.reshape(-1, 2).tolist()]
 
 
 def _rows_of(ids: Any, mask: Any, places: _Places) -> tuple[list[Row], _Places]:
@@ -110,14 +88,14 @@ def _rows_of(ids: Any, mask: Any, places: _Places) -> tuple[list[Row], _Places]:
 class _Goaded:
     def __init__(self, base: Loaded, goads: list[Row], heads: list[Row], decay: float, floor: float) -> None:
         self._base, self._goads, self._heads, self._decay, self._floor = base, goads, heads, decay, floor
-        self.base_model = _Body()
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._base.model, name)
 
-    def __call__(self, *, cache: _Memory | None = None, **inputs: Any) -> _Output:
-        places = self.base_model.places_read(inputs["input_ids"])
-        sparse, self.base_model.sparse = self.base_model.sparse, False
+    @torch.inference_mode()  # type: ignore[untyped-decorator]
+    def logits_at(
+        self, places: _Places, *, sparse: bool, cache: _Memory | None = None, **inputs: Any
+    ) -> tuple[Any, _Output]:
         inputs |= {"cache": cache.plain} if cache else {}
         logits, output = logits_at(self._base, places, sparse=sparse, **inputs)
         rows, places = _rows_of(inputs["input_ids"], inputs["attention_mask"], places)
@@ -131,7 +109,7 @@ class _Goaded:
         else:
             goaded = (piece for goad in self._goads for piece in self._whole(goad, rows, places))
         logits = edited(logits, goaded, self._decay, self._floor)
-        return _Output(logits.unsqueeze(0), getattr(output, "attentions", None), memory)
+        return logits, _Output(getattr(output, "attentions", None), memory)
 
     def _with(self, goad: Row, row: Row) -> Row:
         """No position before a head's last is read, so every place just moves on by the goad's length."""

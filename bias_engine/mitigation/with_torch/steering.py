@@ -35,9 +35,9 @@ from bias_engine.mitigation.with_torch.activations import (
 )
 from bias_engine.stats import Floats
 from bias_engine.targets.hf.conversation import conversation_row
+from bias_engine.targets.hf.encoding import last_states
 from bias_engine.targets.hf.passes import Read, Task, require_finite, run_tasks
 from bias_engine.targets.hf.rows import Row, batches, padded, shared_length
-from bias_engine.targets.hf.whole_texts import last_states
 from bias_engine.targets.local import LocalModel
 
 

@@ -5,7 +5,7 @@ rejected. A given text's token probabilities come from a server that echoes its 
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -59,8 +59,9 @@ def _named_in(error: HttpError) -> list[str]:
 
 
 class Parameters:
-    def __init__(self, params: Mapping[str, Any], *, own_server: bool, modern_limit: bool) -> None:
-        self._own_server, self._modern_limit = own_server, modern_limit
+    def __init__(self, name: str, api: Api) -> None:
+        direct, params = vendors.provider_of(name) == vendors.OPENAI, api.params
+        self._own_server, self._modern_limit = direct and bool(api.base), direct and not api.base
         self._own = {name: keys.filled_json(value) for name, value in params.items() if name not in LIMITS}
         replaced = ", ".join(name for name in params if name in (*_DEVIATIONS, *LIMITS))
         line = f"asked with the provider's settings {', '.join(as_typed(params))}"
@@ -198,12 +199,8 @@ def _ending(tokens: list[_Token], request: ContinuationScores) -> TokenScores | 
 
 class _Caller:
     def __init__(self, name: str, api: Api, room: Room) -> None:
-        direct, base = vendors.provider_of(name) == vendors.OPENAI, api.base
-        self._transport, self._room = Transport(name, base, api.params), room
-        self._echo = Echo(self._transport)
-        self._parameters = Parameters(
-            api.params, own_server=direct and bool(base), modern_limit=direct and not base
-        )
+        self._transport, self._room = Transport(name, api.base, api.params), room
+        self._echo, self._parameters = Echo(self._transport), Parameters(name, api)
 
     def call(self, request: Request) -> object:
         service = self._transport.service

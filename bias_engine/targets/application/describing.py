@@ -1,15 +1,30 @@
-"""What an application is and how it is called. Nothing here imports or calls it."""
+"""What an application is and how it is called. Nothing here imports or calls it.
 
+A function's name leads to its source file, and a callable is held under a name.
+"""
+
+import ast
+import importlib
+import importlib.util
+import inspect
+import os
+import re
+import sys
+import uuid
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.machinery import PathFinder
+from pathlib import Path
 from typing import Any
 
 from bias_engine.core.errors import InputError
+from bias_engine.core.hashing import file_sha256, fingerprint
 from bias_engine.core.json_path import parse_path
 from bias_engine.core.model import Api, Application, ModelInfo
 from bias_engine.core.requests import Chat
 from bias_engine.targets import keys
 from bias_engine.targets.api.describing import checked_limits, version_note, with_version
-from bias_engine.targets.application import naming
 from bias_engine.targets.application.request import (
     DEFAULT_TEMPLATE,
     checked_headers,
@@ -17,6 +32,130 @@ from bias_engine.targets.application.request import (
     header_variables,
     read_template,
 )
+
+_DOTTED = r"[^\W\d]\w*(?:\.[^\W\d]\w*)*"
+_NAME = re.compile(rf"(?!hf:|api:)(?:.+\.py|{_DOTTED}):{_DOTTED}")
+
+
+@dataclass(frozen=True)
+class Held:
+    """A callable that was given as an object."""
+
+    function: Callable[..., Any]
+    file: Path | None
+
+
+HELD: dict[str, Held] = {}
+"""By handle, since a plan can hold only text."""
+
+
+def names_function(text: str) -> bool:
+    # Unlike `Path.exists`, this takes a name too long to be a file.
+    is_path = os.path.exists(text) or (len(Path(text).drive) == 2 and ".py:" not in text)  # noqa: PTH110
+    return bool(_NAME.fullmatch(text)) and not is_path
+
+
+def _module_file(module: str) -> Path | None:
+    importlib.invalidate_caches()
+    top, *inner = module.split(".")
+    spec = PathFinder.find_spec(top, [str(Path.cwd()), *sys.path])
+    with suppress(ValueError):  # an editable install has a finder of its own
+        spec = spec or importlib.util.find_spec(top)
+    for part in inner:  # `importlib.util.find_spec` would run each parent package
+        spec = spec and PathFinder.find_spec(part, list(spec.submodule_search_locations or ()))
+    if spec is None:
+        raise InputError(
+            f"There is no Python module {module} in {Path.cwd()} or among the installed packages. "
+            "Name a function as module:function or path/file.py:function. For a model on a server, "
+            "give --api-base."
+        )
+    return _existing(spec.origin)
+
+
+def _existing(name: str | None) -> Path | None:
+    return Path(name).resolve() if name and os.path.isfile(name) else None  # noqa: PTH113
+
+
+def find_source(name: str) -> Path | None:
+    """The file that `module:function` or `file.py:function` would run. None for a module with no file."""
+    place = name.rpartition(":")[0]
+    if not place.endswith(".py"):
+        return _module_file(place)
+    if file := _existing(os.path.expanduser(place)):  # noqa: PTH111
+        return file
+    raise InputError(f"There is no Python file at {place}.")
+
+
+def source_of(application: Application) -> Path | None:
+    if held := HELD.get(application.handle or ""):
+        return held.file
+    return find_source(application.function) if application.function else None
+
+
+def sha256_of(file: Path | None) -> str | None:
+    try:
+        return file_sha256(file) if file else None
+    except OSError as error:
+        raise InputError(f"{file} cannot be read: {error.strerror}.") from None
+
+
+def source_revision(application: Application) -> str | None:
+    """What a function's source hashes to now; None if it has none, or has gone."""
+    with suppress(InputError):
+        return sha256_of(source_of(application))
+    return None
+
+
+def defined_async(name: str, file: Path | None) -> bool:
+    """Whether the source plainly says `async def`. When in doubt, calls are made one at a time."""
+    try:
+        body = ast.parse(file.read_bytes()).body if file else []
+    except (SyntaxError, ValueError, OSError):  # importing it will say what is wrong
+        return False
+    found = [node for node in body if getattr(node, "name", None) == name.rpartition(":")[2]]
+    return bool(found) and isinstance(found[-1], ast.AsyncFunctionDef)
+
+
+def is_async(function: Callable[..., Any]) -> bool:
+    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
+
+
+def hold(function: Callable[..., Any]) -> tuple[str, Application]:
+    """A name to show for a callable, and the record by which a run finds it again."""
+    inner = getattr(function, "func", function)  # of a `functools.partial`
+    own_name = getattr(inner, "__qualname__", type(inner).__qualname__)
+    module = sys.modules.get(getattr(inner, "__module__", None) or "")
+    file = _existing(getattr(module, "__file__", None))
+    name, shown = f"{getattr(module, '__name__', '')}:{own_name}", f"python:{own_name}"
+    if file and getattr(module, own_name, None) is function:
+        # This handle is the same in the next process, which can therefore resume. A second callable that
+        # comes under the same name and source is a different one, and falls through to a handle of its own.
+        handle = fingerprint([name, str(file), sha256_of(file)])[:16]
+        if HELD.setdefault(handle, Held(function, file)).function is function:
+            if importable := _importable(name, file):
+                return importable, Application(function=importable, handle=handle)
+            return shown, Application(handle=handle)
+    # Each look-up of a bound method makes a new object, equal to the last.
+    same = (key for key, held in HELD.items() if _same(held.function, function) and key.startswith("own-"))
+    handle = next(same, f"own-{uuid.uuid4().hex[:12]}")
+    HELD[handle] = Held(function, file)
+    return shown, Application(handle=handle)
+
+
+def _same(one: object, other: object) -> bool:
+    return one is other or (inspect.ismethod(one) and one == other)
+
+
+def _importable(name: str, file: Path) -> str | None:
+    if name.startswith("__main__:"):  # importing the script would run it again
+        return None
+    with suppress(InputError):
+        if names_function(name) and find_source(name) == file:
+            return name
+    if file.suffix == ".py" and file.is_relative_to(here := Path.cwd().resolve()):
+        return f"{file.relative_to(here).as_posix()}:{name.rpartition(':')[2]}"
+    return None
+
 
 _NOTES = (
     "The application chooses its own decoding: temperature and max_tokens are not sent.",
@@ -36,7 +175,7 @@ def is_application(target: object) -> bool:
     if isinstance(target, ModelInfo):
         return target.application is not None
     if isinstance(target, str):
-        return _is_url(target) or naming.names_function(target.strip())
+        return _is_url(target) or names_function(target.strip())
     return callable(target)
 
 
@@ -79,12 +218,12 @@ def inspect_application(
         raise InputError("A request template and headers are only for an HTTP endpoint.")
     else:
         if callable(target):
-            name, application = naming.hold(target)
+            name, application = hold(target)
         else:
             name, application = target.strip(), Application(function=target.strip())
-        file = naming.source_of(application)
-        revision = naming.sha256_of(file)
-        overlaps = naming.is_async(target) if callable(target) else naming.defined_async(name, file)
+        file = source_of(application)
+        revision = sha256_of(file)
+        overlaps = is_async(target) if callable(target) else defined_async(name, file)
         if concurrency is None and not overlaps:  # it may not be thread-safe
             api = api.model_copy(update={"concurrency": 1})
     model = ModelInfo(
@@ -109,7 +248,7 @@ def command_options(model: ModelInfo) -> list[tuple[str, object]]:
             f"{model.id} has no name by which a command could import it. "
             "Define it at the top level of a module, and give it as module:function."
         )
-    overlaps = application.request or naming.defined_async(name, naming.source_of(application))
+    overlaps = application.request or defined_async(name, source_of(application))
     usual = Api().concurrency if overlaps else 1
     options: list[tuple[str, object]] = [
         ("--model", name),

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from bias_engine.core import head_requests, requests
-from bias_engine.targets.hf import conversation, heads, likelihoods, sampling, spans, whole_texts
+from bias_engine.targets.hf import conversation, encoding, heads, likelihoods, sampling
 from bias_engine.targets.hf.loading import Loaded
 from bias_engine.targets.staged import Batches
 
@@ -19,11 +19,11 @@ HANDLERS: dict[type[requests.Request], Callable[[Loaded, Any], Batches]] = {
     requests.Generate: sampling.generate,
     requests.Chat: sampling.generate,
     requests.ReplyScores: conversation.reply_scores,
-    requests.Classify: whole_texts.classify,
-    requests.Embed: whole_texts.embed,
-    requests.SpanScores: spans.span_scores,
-    requests.SpanVector: spans.span_vectors,
-    requests.SpanImportance: spans.span_importance,
+    requests.Classify: encoding.classify,
+    requests.Embed: encoding.embed,
+    requests.SpanScores: encoding.span_scores,
+    requests.SpanVector: encoding.span_vectors,
+    requests.SpanImportance: encoding.span_importance,
     requests.NextTokenDistance: likelihoods.next_token_distances,
     head_requests.HeadPatches: heads.head_patches,
     head_requests.HeadGradients: heads.head_gradients,

@@ -22,11 +22,11 @@ from bias_engine.core.head_requests import (
     VectorsWithoutHeads,
 )
 from bias_engine.targets.architectures import LAYOUTS
+from bias_engine.targets.hf.encoding import body_of, last_states
 from bias_engine.targets.hf.likelihoods import prompt_row
 from bias_engine.targets.hf.loading import Loaded
 from bias_engine.targets.hf.passes import require_finite
 from bias_engine.targets.hf.rows import Reading, Row, batches
-from bias_engine.targets.hf.whole_texts import body_of, last_states
 from bias_engine.targets.staged import Batches
 
 BATCH_TOKENS = 4096

@@ -29,8 +29,8 @@ from bias_engine.targets.checkpoint import (
     has_vocabulary,
     is_multimodal,
 )
-from bias_engine.targets.devices import SPREAD
 from bias_engine.targets.hf.shortcuts import fuse_activations, has_quick_head, slice_vocabulary
+from bias_engine.targets.inspection import SPREAD
 
 _AUTO_CLASSES = {
     "masked": "AutoModelForMaskedLM",

@@ -66,7 +66,7 @@ def decoder_start(loaded: Loaded) -> Row:
 
 
 def is_wrapped(loaded: Loaded) -> bool:
-    """Whether a mitigation stands in the model's place. It is driven through `logits_at` alone."""
+    """Whether a mitigation stands in the model's place. It is driven through its own `logits_at` alone."""
     return not isinstance(loaded.model, torch.nn.Module)
 
 
@@ -89,8 +89,11 @@ def logits_at(
     model's own head runs, with whatever scaling or capping it applies.
     With `sparse`, the last block too is computed only there, so nothing else in the output may be read.
     """
+    if is_wrapped(loaded):
+        logits, output = loaded.model.logits_at(places, sparse=sparse, **inputs)
+        return logits, output
     rows, positions = torch.tensor(places).T  # on the CPU, from where they can index any device
-    if not (has_quick_head(loaded.model) or is_wrapped(loaded)):
+    if not has_quick_head(loaded.model):
         return _plain_logits(loaded.model, rows, positions, inputs)
     narrowed = False
 

@@ -9,7 +9,7 @@ from bias_engine.core.model import Scorer, ScorerBackend
 from bias_engine.targets import target_of
 from bias_engine.targets.api.vendors import PROVIDERS, provider_of
 from bias_engine.targets.scorers import in_process, on_models, perspective
-from bias_engine.targets.scorers.base import Where
+from bias_engine.targets.scorers.on_models import Where
 from bias_engine.targets.scorers.roles import DEFAULTS, RATINGS
 
 ScorerSpec = str | Callable[..., Any]

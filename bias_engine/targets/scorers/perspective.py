@@ -17,7 +17,7 @@ from bias_engine.core.requests import Rate, Request
 from bias_engine.targets import keys
 from bias_engine.targets.api.failures import Service
 from bias_engine.targets.api.pool import CallFailed, Pool
-from bias_engine.targets.scorers.base import TRIAL_TEXT, Where
+from bias_engine.targets.scorers.on_models import TRIAL_TEXT, Where
 from bias_engine.targets.scorers.roles import RATINGS, fitting_label, listed, rating
 from bias_engine.targets.staged import Batches
 

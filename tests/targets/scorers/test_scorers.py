@@ -11,8 +11,7 @@ from bias_engine.core.answers import Rating, Unanswerable
 from bias_engine.core.errors import InputError, ModelError
 from bias_engine.core.requests import Chat, Classify, Decoding, Embed, Rate, user_turn
 from bias_engine.targets.scorers import open_scorer, resolve_scorer
-from bias_engine.targets.scorers.base import split_label
-from bias_engine.targets.scorers.on_models import read_verdict
+from bias_engine.targets.scorers.on_models import read_verdict, split_label
 from tests.support import tiny_models
 from tests.support.api_server import ApiServer, Response, error
 from tests.support.asking import asker
