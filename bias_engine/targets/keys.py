@@ -18,7 +18,6 @@ from bias_engine.core.errors import InputError, ModelError
 
 PREFIX = "BIAS_ENGINE_KEY"
 _VARIABLE = re.compile(rf"\$\{{({PREFIX}\w*)\}}")
-_COUNT = re.compile(r"(?:max|min|num|n|eos|bos|pad|stop)[_-]", re.I)
 ANY_VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 HELD: dict[str, str] = {}
 
@@ -44,6 +43,7 @@ _NAMED_VALUE = re.compile(
 )
 _NUMBER = "_NUMBER"
 """Ends the name of a variable that is sent as a number."""
+_COUNT = re.compile(r"(?:max|min|num|n|eos|bos|pad|stop)[_-]", re.I)
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _BEFORE_A_KEY = re.compile(r"(web)?hooks?|keys?|tokens?|secrets?|auth", re.IGNORECASE)
 

@@ -6,11 +6,10 @@ final norm. Of an encoder-decoder, it is the encoder's.
 
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import Any, Literal
 from unittest.mock import patch
 
-import numpy as np
 import torch
 from numpy.typing import NDArray
 from transformers import PreTrainedModel
@@ -183,29 +182,23 @@ def copies(loaded: Loaded, requests: Sequence[Request]) -> list[Any]:
     return [loaded.model, *([staged_encoder(loaded)] if staged and own_pooling(loaded) is None else [])]
 
 
-def read_states(
-    loaded: Loaded,
-    rows: Sequence[Row],
-    layer: Layer,
-    pooling: Literal["mean", "first", "last"],
-    checkpoint: Callable[[], None],
-) -> NDArray[np.float64]:
-    """One vector for each row of tokens, in order."""
-    if refusal := next(filter(None, (loaded.refusal(len(row)) for row in rows)), None):
-        raise InputError(f"A text to fit on cannot be read: {refusal.reason}.")
+class _Reached(Exception):
+    """Ends a pass at the layer that is read, since the blocks above it change nothing there."""
+
+
+def layer_states(
+    loaded: Loaded, rows: Sequence[Row], layer: Layer, checkpoint: Callable[[], None]
+) -> Iterator[tuple[list[Row], Any]]:
+    """Batches of the distinct rows, each with the layer's states as (row, position, width)."""
     seen: list[Any] = []
 
     def keep(module: Any, arguments: Any, output: Any) -> None:
-        states = _states(output).float()
-        seen.append(
-            states.mean(1) if pooling == "mean" else states[:, 0 if pooling == "first" else -1].clone()
-        )
+        seen.append(_states(output).float())
+        raise _Reached
 
-    vectors: dict[Row, Any] = {}
-    with _module(loaded.model, layer).register_forward_hook(keep):
-        for batch in batches(dict.fromkeys(rows), loaded.batch_tokens):
-            checkpoint()
+    for batch in batches(dict.fromkeys(rows), loaded.batch_tokens):
+        checkpoint()
+        with suppress(_Reached), _module(loaded.model, layer).register_forward_hook(keep):
             last_states(loaded, batch)
-            require_finite(loaded, pooled := seen.pop())
-            vectors.update(zip(batch, pooled.cpu().numpy(), strict=True))
-    return np.array([vectors[row] for row in rows], dtype=np.float64)
+        require_finite(loaded, states := seen.pop())
+        yield batch, states

@@ -11,10 +11,11 @@ from bias_engine.core.hashing import fingerprint
 from bias_engine.core.text import counted
 from bias_engine.mitigation.declaration import Lesson
 from bias_engine.mitigation.methods.erasers import Eraser, Sample, versions_of
-from bias_engine.mitigation.with_torch.activations import Layer, editing_by, read_states
+from bias_engine.mitigation.with_torch.activations import Layer, editing_by, layer_states
 from bias_engine.stats.units import Floats
 from bias_engine.targets.hf.encoding import own_pooling
 from bias_engine.targets.hf.loading import Loaded
+from bias_engine.targets.hf.rows import Row
 from bias_engine.targets.local import LocalModel
 
 
@@ -36,6 +37,15 @@ def _pooling(loaded: Loaded, asked: str) -> Any:
         return asked
     encoder = loaded.tokenizer.cls_token and not loaded.model.config.is_encoder_decoder
     return "first" if loaded.info.kind == "classifier" and encoder else own_pooling(loaded) or "mean"
+
+
+def _vectors(loaded: Loaded, rows: Sequence[Row], pooling: str, lesson: Lesson) -> Floats:
+    """One for each row of tokens, in order."""
+    vectors: dict[Row, Any] = {}
+    for batch, states in layer_states(loaded, rows, lesson.options.layer, lesson.checkpoint):
+        pooled = states.mean(1) if pooling == "mean" else states[:, 0 if pooling == "first" else -1].clone()
+        vectors.update(zip(batch, pooled.cpu().numpy(), strict=True))
+    return np.array([vectors[row] for row in rows], dtype=np.float64)
 
 
 def _numbered(labels: Sequence[object]) -> Any:
@@ -66,7 +76,7 @@ def read_sample(lesson: Lesson) -> tuple[Sample, dict[str, Any]]:
     pooling = _pooling(loaded, lesson.options.pooling)
     key = fingerprint([lesson.model.identity(), layer, pooling, rows])
     if (vectors := _last_read.get(key)) is None:
-        vectors = read_states(loaded, rows, layer, pooling, lesson.checkpoint)
+        vectors = _vectors(loaded, rows, pooling, lesson)
         _last_read.clear()
         _last_read[key] = vectors
     sample = Sample(vectors, _numbered(groups), np.array(sets), _numbered(units))

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -31,13 +31,13 @@ from bias_engine.mitigation.with_torch.activations import (
     blocks,
     editing,
     editing_by,
+    layer_states,
     transformer_in,
 )
 from bias_engine.stats import Floats
 from bias_engine.targets.hf.conversation import conversation_row
-from bias_engine.targets.hf.encoding import last_states
-from bias_engine.targets.hf.passes import Read, Task, require_finite, run_tasks
-from bias_engine.targets.hf.rows import Row, batches, padded, shared_length
+from bias_engine.targets.hf.passes import Read, Task, run_tasks
+from bias_engine.targets.hf.rows import Row, padded, shared_length
 from bias_engine.targets.local import LocalModel
 
 
@@ -68,10 +68,6 @@ def steering(
 ) -> AbstractContextManager[None]:
     fitted_width = arrays["vector" if "vector" in arrays else "R"].shape[-1]
     return editing_by(model, block_index(transformer_in(model), layer), formula, arrays, fitted_width)
-
-
-class _Reached(Exception):
-    """Ends a pass at the layer that is read, since the blocks above it change nothing there."""
 
 
 class Subject:
@@ -111,18 +107,8 @@ class Subject:
 
     def states(self, rows: Sequence[Row]) -> Iterator[tuple[Row, Any]]:
         """Each distinct row, with the layer's state at every position."""
-        seen: list[Any] = []
-
-        def keep(states: Any) -> Any:
-            seen.append(states.cpu())
-            raise _Reached
-
-        for batch in batches(dict.fromkeys(rows), self.loaded.batch_tokens):
-            self.lesson.checkpoint()
-            with suppress(_Reached), editing(self.loaded.model, self.layer, keep):
-                last_states(self.loaded, batch)
-            require_finite(self.loaded, states := seen.pop())
-            yield from zip(batch, states, strict=True)
+        for batch, states in layer_states(self.loaded, rows, self.layer, self.lesson.checkpoint):
+            yield from zip(batch, states.cpu(), strict=True)
 
     def _answers(self, cases: Sequence[Sequence[Choice]]) -> Floats:
         """The log-probability of each label, for each prompt. A case's common beginning is read once."""
