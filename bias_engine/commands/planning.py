@@ -24,7 +24,7 @@ from bias_engine.render.command import command_for
 from bias_engine.render.formats import shown
 from bias_engine.render.progress import progress_bar
 from bias_engine.targets import inspect_model
-from bias_engine.targets.devices import choose_device
+from bias_engine.targets.inspection import choose_device
 from bias_engine.targets.wrappers import wrapper
 
 

@@ -8,9 +8,7 @@ from bias_engine.core.errors import InputError
 from bias_engine.core.metric import Metric
 from bias_engine.core.result import Figure
 from bias_engine.core.text import counted
-from bias_engine.mitigation.declaration import Mitigator
-from bias_engine.mitigation.measuring import load_mitigation_report, mitigation_folder
-from bias_engine.mitigation.measuring.study import MITIGATION
+from bias_engine.mitigation.declaration import Mitigator, all_mitigators, find_mitigator
 from bias_engine.mitigation.records import (
     Change,
     MethodPlan,
@@ -19,8 +17,8 @@ from bias_engine.mitigation.records import (
     Outcome,
     Utility,
 )
-from bias_engine.mitigation.registry import all_mitigators, find_mitigator
 from bias_engine.mitigation.repeating import mitigation_command, use_command
+from bias_engine.mitigation.study import MITIGATION, load_mitigation_report, mitigation_folder
 from bias_engine.mitigation.tradeoff import loss_text, tradeoff
 from bias_engine.render import findings, parts
 from bias_engine.render import plan_document as plans
