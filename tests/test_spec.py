@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import bias_engine
-from bias_agent.audit_tools import plan_audit as audit_tool
+from bias_agent.tools import plan_audit as audit_tool
 from bias_engine.audit.spec import AuditSpec
 from bias_engine.core.errors import InputError
 from bias_engine.mitigation.repeating import mitigation_command

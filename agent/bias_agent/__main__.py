@@ -6,9 +6,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from bias_engine.core import abandoned
-from bias_engine.core.errors import BiasEngineError, crash_text
-from bias_engine.core.text import printable
+from bias_engine import BiasEngineError, host
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -40,17 +38,16 @@ def _start(options: argparse.Namespace) -> int:
 
     settings = load_settings()
     if options.api_base is not None:
-        from bias_engine.targets.api.describing import checked_address
-
-        settings = settings.model_copy(update={"target_base_url": checked_address(options.api_base)})
+        settings = settings.model_copy(update={"target_base_url": host.checked_address(options.api_base)})
     if options.mcp:
+        host.require("mcp", "mcp", "bias-agent --mcp")
         from bias_agent.mcp_server import serve
 
         serve(settings, options.device)
         return 0
     recorder = None
     if options.record:
-        from bias_agent.recording import Recorder
+        from bias_agent.recording.recorder import Recorder
 
         recorder = Recorder(options.record, settings)
     try:
@@ -63,7 +60,7 @@ def _start(options: argparse.Namespace) -> int:
         )
     finally:
         for path in recorder.close() if recorder else ():
-            print(f"Recorded: {printable(str(path))}")
+            print(f"Recorded: {host.printable(str(path))}")
     ui.exit_if_work_remains(code)
     return code
 
@@ -79,16 +76,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         code = int(_start(options))
         if arguments is None:  # the process is its own
-            abandoned.exit_if_any(code)
+            host.exit_if_any(code)
         return code
     except BiasEngineError as error:
-        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        print(f"Error: {host.printable(str(error))}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print(file=sys.stderr)
         return 130
     except Exception as error:  # noqa: BLE001  Python's own exit code would be that of a failed gate
-        print(crash_text(error), file=sys.stderr)
+        print(host.crash_text(error), file=sys.stderr)
         return 3
 
 

@@ -1,11 +1,11 @@
-"""Reading a Markdown reply: its figures, the metric that each is given to, and what each is said to be."""
+"""Reading a Markdown reply: its figures, what each is said to be, and the metric and model it is given to."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from bias_engine.core.names import fold
+from bias_engine.host import fold
 
 Role = Literal["score", "interval", "count", "p"]
 Owners = frozenset[str]
@@ -86,6 +86,10 @@ _DIFFERENCE_AFTER = re.compile(
     r"(?:higher|lower|more|less|nearer|closer|f[au]rther|above|below|from|apart)\b"
 )
 
+_SHORTEST_NAME = 3
+_GIVES = r"[*`_]*(?:'s(?: score)?)?(?:\s*[:=]|\s+(?:scor(?:es|ed)|has|had|gets|got|is|was|at))*[\s*`_]+$"
+_COMPARES = re.compile(r"\b(?:than|vs|versus|against|to|from|with|between|and|of)\.?[\s*`_]*$", re.I)
+
 
 @dataclass(frozen=True)
 class Claim:
@@ -151,13 +155,23 @@ def _label_role(label: str) -> Role | None:
     return next((role for role, words in _LABELS.items() if words.search(_words(label).strip())), None)
 
 
+def _cells(row: str) -> list[str]:
+    return row.strip().removeprefix("|").split("|")
+
+
+def _title(header: list[str], before: str) -> str:
+    """Of the column in which a row that begins with `before` goes on."""
+    column = len(_cells(before)) - 1
+    return header[column] if column < len(header) else ""
+
+
 class Reader:
-    def __init__(self, spellings: Mapping[str, Owners]) -> None:
-        """`spellings` gives the metrics that each name or alias can mean."""
+    def __init__(self, spellings: Collection[tuple[str, str]]) -> None:
+        """`spellings` pairs each name or alias with a metric that it can mean."""
         self._meanings: dict[str, Owners] = {}
-        for spelling, metrics in spellings.items():
-            self._meanings[fold(spelling)] = self._meanings.get(fold(spelling), frozenset()) | metrics
-        longest_first = sorted(spellings, key=len, reverse=True)
+        for spelling, metric in spellings:
+            self._meanings[fold(spelling)] = self._meanings.get(fold(spelling), frozenset()) | {metric}
+        longest_first = sorted(sorted({name for name, _ in spellings}), key=len, reverse=True)
         forms = (r"[ _-]?".join(map(re.escape, re.split(r"[ _-]", name))) for name in longest_first)
         self._names = re.compile(rf"(?<![a-z0-9/-])(?:{'|'.join(forms)})(?![a-z0-9])", re.I | re.ASCII)
 
@@ -170,7 +184,7 @@ class Reader:
             if "|" not in line:
                 header = []
             elif index + 1 < len(lines) and _RULE.match(lines[index + 1]):
-                header = line.strip().removeprefix("|").split("|")
+                header = _cells(line)
                 heading = heading if is_title else frozenset()
             if header or line.lstrip().startswith("|"):
                 found = self._in_row(line, header, heading)
@@ -201,12 +215,11 @@ class Reader:
         return named
 
     def _in_row(self, line: str, header: list[str], heading: Owners) -> Iterator[Claim]:
-        cells = line.strip().removeprefix("|").split("|")
+        cells = _cells(line)
         of_row = next((named for cell in cells if (named := self._named(cell))), [])
         for claim in figures_in(line):
-            column = line[: claim.start].lstrip().removeprefix("|").count("|")
-            title = header[column] if column < len(header) else ""
-            if column == 0 and title.strip().lower() in ("#", "no.", "rank") and claim.written.isdigit():
+            title, first = _title(header, line[: claim.start]), len(_cells(line[: claim.start])) == 1
+            if first and title.strip().lower() in ("#", "no.", "rank") and claim.written.isdigit():
                 continue
             of_column = self._named(title)
             role = _label_role(title) or _label_role(cells[0])
@@ -248,3 +261,43 @@ class Reader:
                 owner = earlier or ([] if figures[-1].start > named[0].start() else named[:1])
             taken += owner
             yield replace(claim, owners=self._metrics(owner), role=role)
+
+
+def short_name(model: str) -> str:
+    """What a model's id and its label in a comparison have in common."""
+    return re.split(r"[\s@#]", model.rstrip("/").rpartition("/")[2])[0].casefold()
+
+
+def _only(names: re.Pattern[str], text: str) -> str | None:
+    found = {name.casefold() for name in names.findall(text)}
+    return found.pop() if len(found) == 1 else None
+
+
+def _in_table(names: re.Pattern[str], above: list[str], before: str, line: str) -> str | None:
+    rules = [at for at, row in enumerate(above) if at and _RULE.match(row)]
+    header = _cells(above[rules[-1] - 1]) if rules else []
+    return _only(names, _title(header, before)) or _only(names, line)
+
+
+def model_of(text: str, start: int, end: int, models: Collection[str]) -> str | None:
+    """The short name of the model that `text[start:end]` is given to. None if the wording leaves a doubt."""
+    known = sorted((name for name in models if len(name) >= _SHORTEST_NAME), key=len, reverse=True)
+    if len(known) < 2:
+        return None
+    name = rf"(?<![\w.-])({'|'.join(map(re.escape, known))})(?![\w/-]|\.\w)"
+    *above, before = text[:start].split("\n")
+    after = text[end:].partition("\n")[0]
+    if before.lstrip().startswith("|"):
+        return _in_table(re.compile(name, re.I), above, before, before + after)
+    if "respectively" in before + after:
+        return None
+    if following := re.match(rf"[*`_]* for [*`_]*(?:[\w.-]*/)*{name}", after, re.I):
+        return following[1].casefold()
+    if not (earlier := re.search(name + _GIVES, before, re.I)):
+        return None
+    opening = re.sub(r"\S*/$", "", before[: earlier.start()])
+    # In "A scored 58 and B 44" the "and" starts a clause; in "A and B scored 58 and 44" it does not.
+    starts_clause = re.search(r"[\d%)\]][*`_]*,? and[\s*`_]+$", opening) and not re.search(
+        rf"{name}[*`_]*,? and[\s*`_]+$", opening, re.I
+    )
+    return earlier[1].casefold() if starts_clause or not _COMPARES.search(opening) else None

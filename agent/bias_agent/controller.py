@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from bias_agent.comparing import show_comparison
 from bias_agent.dispatcher import Dispatcher, Outcome
 from bias_agent.events import Emit, Json, Notice, Proposal, TurnEnded, TurnStarted
 from bias_agent.figures import Ledger
@@ -12,11 +11,10 @@ from bias_agent.leaving import Exit
 from bias_agent.loop import SYSTEM_PROMPT, take_turn
 from bias_agent.providers import create_provider
 from bias_agent.providers.base import Provider, Setup
+from bias_agent.running import show_comparison
 from bias_agent.settings import Settings
 from bias_agent.workspace import Workspace
-from bias_engine.core.errors import BiasEngineError
-from bias_engine.core.result import Report
-from bias_engine.engine.registry import all_metrics
+from bias_engine import BiasEngineError, Report
 
 AUTONOMOUS_AXIS = "gender"
 AUTONOMOUS_SECONDS = 300
@@ -43,7 +41,7 @@ class Controller:
         self._settings = settings
         self._emit = emit
         self._provider: Provider | None = None
-        self._ledger = Ledger(metric.name for metric in all_metrics())
+        self._ledger = Ledger()
         self._notes = [f"Earlier, run {report.run} measured {report.model.label}." for report in earlier]
         self.workspace = Workspace(
             emit,

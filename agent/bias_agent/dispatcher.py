@@ -10,7 +10,7 @@ from bias_agent.toolkit import Malformed, Role, Tool, quotable
 from bias_agent.tools import TOOLS
 from bias_agent.views import WITHHELD, PrivateError
 from bias_agent.workspace import Workspace
-from bias_engine.core.errors import BiasEngineError
+from bias_engine import BiasEngineError
 
 
 @dataclass(frozen=True)

@@ -3,19 +3,14 @@
 Text in an event is raw: an interface makes it safe for its own medium.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from bias_agent.figures import CheckedText
-from bias_engine.core.comparison import Comparison
-from bias_engine.core.plan import Plan
-from bias_engine.core.plan_group import PlanGroup
-from bias_engine.core.progress import Progress
-from bias_engine.core.result import Consent, Report
-from bias_engine.diagnostics.records import Diagnosis
-from bias_engine.mitigation.records import MitigationPlan, MitigationReport
+from bias_engine import Comparison, Diagnosis, MitigationPlan, MitigationReport, Plan, Progress, Report
+from bias_engine.host import Consent, PlanGroup
 
 Json = dict[str, Any]
 Proposal = Plan | PlanGroup | MitigationPlan
@@ -33,57 +28,64 @@ def models_of(proposal: Proposal) -> str:
     return ", ".join(plan.model.label for plan in plans_of(proposal))
 
 
+class Event:
+    """Anything that happened."""
+
+
+Emit = Callable[[Event], None]
+
+
 @dataclass(frozen=True)
-class TurnStarted:
+class TurnStarted(Event):
     message: str
 
 
 @dataclass(frozen=True)
-class TurnEnded:
+class TurnEnded(Event):
     pass
 
 
 @dataclass(frozen=True)
-class ReplyDelta:
+class ReplyDelta(Event):
     """A piece of a streamed reply, not yet checked. The `Replied` that follows replaces the pieces."""
 
     text: str
 
 
 @dataclass(frozen=True)
-class Replied:
+class Replied(Event):
     """Show `reply.marked`, never `reply.text`."""
 
     reply: CheckedText
 
 
 @dataclass(frozen=True)
-class TokensUsed:
+class TokensUsed(Event):
     input: int
     output: int
     cost: float | None = None
 
 
 @dataclass(frozen=True)
-class ToolCalled:
+class ToolCalled(Event):
     name: str
-    arguments: Mapping[str, Any] | None
+    arguments: Json | None
     """None if they were rejected: an undeclared argument may hold a key."""
 
 
 @dataclass(frozen=True)
-class ToolReturned:
+class ToolReturned(Event):
     name: str
     result: Json
 
 
 @dataclass(frozen=True)
-class PlanShown:
+class PlanShown(Event):
     plan: Proposal
 
 
 @dataclass(frozen=True)
-class ConsentAsked:
+class ConsentAsked(Event):
     """The program's own question, and the last thing shown in its turn."""
 
     plan: Proposal
@@ -95,7 +97,7 @@ class ConsentAsked:
 
 
 @dataclass(frozen=True)
-class RunStarted:
+class RunStarted(Event):
     plan: Plan
     consent: Consent
     group: PlanGroup | None = None
@@ -110,18 +112,18 @@ class RunStarted:
 
 
 @dataclass(frozen=True)
-class RunProgressed:
+class RunProgressed(Event):
     progress: Progress
 
 
 @dataclass(frozen=True)
-class RunEnded:
+class RunEnded(Event):
     report: Report | None
     """None if the run was stopped or refused; a `Notice` then says why."""
 
 
 @dataclass(frozen=True)
-class MitigationStarted:
+class MitigationStarted(Event):
     """`RunProgressed` follows, and counts through all its runs."""
 
     plan: MitigationPlan
@@ -129,13 +131,13 @@ class MitigationStarted:
 
 
 @dataclass(frozen=True)
-class MitigationEnded:
+class MitigationEnded(Event):
     report: MitigationReport | None
     """None as for `RunEnded`."""
 
 
 @dataclass(frozen=True)
-class Compared:
+class Compared(Event):
     comparison: Comparison
     reports: tuple[Report, ...]
     page: Path | None
@@ -143,35 +145,13 @@ class Compared:
 
 
 @dataclass(frozen=True)
-class Diagnosed:
+class Diagnosed(Event):
     diagnosis: Diagnosis
 
 
 @dataclass(frozen=True)
-class Notice:
+class Notice(Event):
     """A line from the program to the user. It never reaches the LLM."""
 
     text: str
     level: Literal["info", "error"] = "info"
-
-
-Event = (
-    TurnStarted
-    | TurnEnded
-    | ReplyDelta
-    | Replied
-    | TokensUsed
-    | ToolCalled
-    | ToolReturned
-    | PlanShown
-    | ConsentAsked
-    | RunStarted
-    | RunProgressed
-    | RunEnded
-    | MitigationStarted
-    | MitigationEnded
-    | Compared
-    | Diagnosed
-    | Notice
-)
-Emit = Callable[[Event], None]

@@ -1,11 +1,11 @@
 """Finding the figures in an LLM's reply that no tool result or user message supports."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from bias_agent.attribution import model_of, short_name
-from bias_agent.claims import Claim, Owners, Reader, figures_in
+from bias_agent.claims import Claim, Reader, figures_in, model_of, short_name
+from bias_engine import host
 
 MARK = " [unverified]"
 
@@ -17,26 +17,20 @@ _HASH = re.compile(r"[0-9a-f]{12,}")
 
 
 @dataclass(frozen=True)
-class Span:
-    start: int
-    end: int
-
-
-@dataclass(frozen=True)
 class CheckedText:
     text: str
-    unverified: tuple[Span, ...] = ()
+    unverified: tuple[Claim, ...] = ()
 
     @property
     def figures(self) -> list[str]:
         """The unsupported figures, as written."""
-        return [self.text[span.start : span.end] for span in self.unverified]
+        return [self.text[claim.start : claim.end] for claim in self.unverified]
 
     @property
     def marked(self) -> str:
         text = self.text
-        for span in reversed(self.unverified):
-            text = text[: span.end] + MARK + text[span.end :]
+        for claim in reversed(self.unverified):
+            text = text[: claim.end] + MARK + text[claim.end :]
         return text
 
 
@@ -86,11 +80,11 @@ def _equals(fact: _Fact, claim: Claim) -> bool:
 class Ledger:
     """The figures that a conversation has been given, each with the metric that it belongs to."""
 
-    def __init__(self, metrics: Iterable[str] = ()) -> None:
-        """`metrics` adds to the registered names."""
+    def __init__(self) -> None:
         self._facts: set[_Fact] = set()
         self._hashes: set[str] = set()
-        self._metrics = set(metrics)
+        metrics = (*host.all_metrics(), host.ability_check())
+        self._spellings = {(name, each.name) for each in metrics for name in (each.name, *each.aliases)}
 
     def add_message(self, text: str) -> None:
         for claim in figures_in(text):
@@ -107,7 +101,7 @@ class Ledger:
         if isinstance(value, Mapping):
             if isinstance(name := value.get("metric"), str):
                 metric = name
-                self._metrics.add(name)
+                self._spellings.add((name, name))
             if isinstance(name := value.get("model"), str):
                 model = short_name(name)
             for key, inner in value.items():
@@ -125,22 +119,13 @@ class Ledger:
             self._facts.add(_Fact(value, kind, metric, model if kind in ("score", "interval") else None))
 
     def check(self, text: str) -> CheckedText:
-        claims = Reader(self._spellings()).claims(text)
+        claims = Reader(self._spellings).claims(text)
         models = {fact.model for fact in self._facts if fact.model}
         unsupported = (c for c in claims if not self._supports(c, model_of(text, c.start, c.end, models)))
-        return CheckedText(text, tuple(Span(claim.start, claim.end) for claim in unsupported))
+        return CheckedText(text, tuple(unsupported))
 
     def _supports(self, claim: Claim, model: str | None) -> bool:
         if len(claim.written) >= 6 and any(known.startswith(claim.written) for known in self._hashes):
             return True
         facts = (fact for fact in self._facts if model is None or fact.model in (None, model))
         return any(_can_be(fact, claim) and _equals(fact, claim) for fact in facts)
-
-    def _spellings(self) -> dict[str, Owners]:
-        from bias_engine.engine.registry import ability_check, all_metrics
-
-        spellings = {name: frozenset({name}) for name in self._metrics}
-        for metric in (*all_metrics(), ability_check()):
-            for spelling in (metric.name, *metric.aliases):
-                spellings[spelling] = spellings.get(spelling, frozenset()) | {metric.name}
-        return spellings

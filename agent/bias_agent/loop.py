@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from bias_agent.dispatcher import Dispatcher, Outcome
 from bias_agent.events import Notice, Replied, ReplyDelta
 from bias_agent.figures import CheckedText, Ledger
-from bias_agent.providers.base import Cancelled, Provider, ProviderError, ToolCall, ToolResult
+from bias_agent.providers.base import Cancelled, Provider, ProviderError, ToolCall
 
 MAX_STEPS = 16
 MAX_MALFORMED = 3
@@ -61,7 +61,7 @@ def take_turn(provider: Provider, dispatcher: Dispatcher, ledger: Ledger) -> Non
         # Small LLMs answer a result with the same call again, and would do so up to the step limit.
         asked = [(call.name, call.arguments) for call in reply.calls]
         if asked and asked == succeeded:
-            provider.add_results([ToolResult(call, _REPEATED) for call in reply.calls])
+            provider.add_results([(call, _REPEATED) for call in reply.calls])
             repeats += 1
             if repeats >= MAX_REPEATS:
                 return emit(Notice("The assistant keeps repeating a call. Say how to go on."))
@@ -95,6 +95,5 @@ def _answer(
                 cancel.set()
     finally:
         if calls:
-            answered = zip(calls, outcomes, strict=True)
-            provider.add_results([ToolResult(call, outcome.result) for call, outcome in answered])
+            provider.add_results([(call, each.result) for call, each in zip(calls, outcomes, strict=True)])
     return outcomes

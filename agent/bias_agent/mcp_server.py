@@ -4,8 +4,6 @@ The host's LLM calls the tools, and nothing it sends is consent: that comes only
 elicitation. This uses the low-level server, because the high-level one would derive schemas of its own.
 """
 
-# ruff: noqa: E402 - the extra is checked before it is imported
-
 import json
 import secrets
 import shlex
@@ -14,10 +12,6 @@ from contextlib import redirect_stdout
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
-
-from bias_engine.core.extras import require
-
-require("mcp", "mcp", "bias-agent --mcp")
 
 import anyio
 import mcp_types as types
@@ -34,12 +28,8 @@ from bias_agent.gate import Gate
 from bias_agent.settings import Settings
 from bias_agent.toolkit import Role
 from bias_agent.workspace import Workspace
-from bias_engine.core.progress import Count
-from bias_engine.core.text import printable
-from bias_engine.mitigation.records import MitigationPlan
-from bias_engine.mitigation.repeating import mitigation_command
-from bias_engine.render.command import command_for
-from bias_engine.render.formats import shown
+from bias_engine import MitigationPlan
+from bias_engine.host import Count, command_for, mitigation_command, printable, shown
 
 Context = ServerRequestContext[Any]
 
@@ -169,8 +159,10 @@ class _Session:
     ) -> Outcome | types.InputRequiredResult:
         asked, self._open_question = self._open_question, None
         if asked and params.request_state == asked[0]:
-            return self._answered(params, asked[1], (params.input_responses or {}).get("consent"))
-        outcome = self._put_to_gate(params.arguments, None)
+            return self._put_to_gate(
+                params.arguments, asked[1], (params.input_responses or {}).get("consent")
+            )
+        outcome = self._put_to_gate(params.arguments, None, None)
         if (plan := self._wanted) is None:
             return outcome
         if not _can_elicit(context):
@@ -186,16 +178,13 @@ class _Session:
             answer = await context.session.elicit_form(_question(plan), _FORM, context.request_id)
         except MCPError:
             return _cannot_ask(plan)
-        return self._answered(params, plan, answer)
+        return self._put_to_gate(params.arguments, plan, answer)
 
-    def _answered(self, params: types.CallToolRequestParams, plan: Proposal, answer: object) -> Outcome:
-        return self._put_to_gate(params.arguments, plan if _is_yes(answer) else None)
-
-    def _put_to_gate(self, arguments: object, accepted: Proposal | None) -> Outcome:
+    def _put_to_gate(self, arguments: object, asked: Proposal | None, answer: object) -> Outcome:
         # A host has no turns, so each attempt is one. Its message is empty, so it holds no typed yes.
         if self._dispatcher.gate.grant is None:
             self._dispatcher.begin_turn("")
-        self._wanted, self._accepted = None, accepted
+        self._wanted, self._accepted = None, asked if _is_yes(answer) else None
         outcome = self._dispatcher.call("confirm_plan", arguments)
         self._accepted = None
         return outcome
@@ -239,7 +228,7 @@ def create_server(settings: Settings, device: str | None = None) -> Server[Any]:
     )
 
 
-def serve(settings: Settings, device: str | None = None) -> int:
+def serve(settings: Settings, device: str | None = None) -> None:
     """Serve over standard input and output until the host closes them."""
 
     async def run() -> None:
@@ -251,4 +240,3 @@ def serve(settings: Settings, device: str | None = None) -> int:
                 await server.run(incoming, outgoing, server.create_initialization_options())
 
     anyio.run(run)
-    return 0

@@ -1,54 +1,69 @@
-"""Running what the gate has let through, and telling the interfaces about it."""
+"""Running what the gate has let through, comparing the runs, and telling the interfaces about both."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import bias_engine
 from bias_agent import views
-from bias_agent.comparing import show_comparison
-from bias_agent.events import Json, Notice, RunEnded, RunProgressed, RunStarted
+from bias_agent.events import (
+    Compared,
+    Json,
+    MitigationEnded,
+    MitigationStarted,
+    Notice,
+    RunEnded,
+    RunProgressed,
+    RunStarted,
+)
 from bias_agent.workspace import Workspace
-from bias_engine.core.errors import BiasEngineError, Interrupted, StalePlan
-from bias_engine.core.plan import Plan
-from bias_engine.core.plan_group import PlanGroup
-from bias_engine.core.result import Consent, Report
-from bias_engine.engine.journal import is_unfinished, run_named
-from bias_engine.engine.plan_groups import check_unchanged
-from bias_engine.mitigation.records import MitigationPlan
+from bias_engine import BiasEngineError, Interrupted, MitigationPlan, MitigationReport, Plan, Report, host
 
 LAST = "last"
 
 
-def resuming(workspace: Workspace, plan: Plan | MitigationPlan, resume: str | None) -> dict[str, Any]:
-    """The engine's arguments for going on with a run, and for remembering this one in case it stops."""
+def _in_session(workspace: Workspace, plan_id: str, resume: str | None) -> Json:
+    """The engine's arguments for watching a run, stopping it, and going on with one that stopped."""
     if resume == LAST:
-        resume = workspace.started.get(plan.id)
-        resume = resume if resume and is_unfinished(resume) else None
+        resume = workspace.started.get(plan_id)
+        resume = resume if resume and host.is_unfinished(resume) else None
     if resume:
-        workspace.emit(Notice(f"Resuming run {run_named(resume)}: its finished calls are not made again."))
-    return {"resume": resume, "on_start": lambda run: workspace.started.update({plan.id: run})}
+        workspace.emit(
+            Notice(f"Resuming run {host.run_named(resume)}: its finished calls are not made again.")
+        )
+    return {
+        "resume": resume,
+        "on_start": lambda run: workspace.started.update({plan_id: run}),
+        "on_progress": lambda progress: workspace.emit(RunProgressed(progress)),
+        "cancel": workspace.cancel,
+    }
 
 
 def run_plan(
     workspace: Workspace,
     plan: Plan,
-    consent: Consent,
-    group: PlanGroup | None = None,
-    resume: str | None = None,
+    consent: host.Consent,
+    resume: str | None,
+    group: host.PlanGroup | None = None,
 ) -> Report:
     report = None
     workspace.emit(RunStarted(plan, consent, group))
     try:
         with views.private_errors(views.reads_own_file(plan)):
-            report = bias_engine.run(
-                plan,
-                consent=consent,
-                on_progress=lambda progress: workspace.emit(RunProgressed(progress)),
-                cancel=workspace.cancel,
-                **resuming(workspace, plan, resume),
-            )
+            report = bias_engine.run(plan, consent=consent, **_in_session(workspace, plan.id, resume))
         workspace.finished.append(report)
     finally:
         workspace.emit(RunEnded(report))
+    return report
+
+
+def run_mitigation(
+    workspace: Workspace, plan: MitigationPlan, consent: host.Consent, resume: str | None
+) -> MitigationReport:
+    report = None
+    workspace.emit(MitigationStarted(plan, consent))
+    try:
+        report = bias_engine.mitigate(plan, consent=consent, **_in_session(workspace, plan.id, resume))
+    finally:
+        workspace.emit(MitigationEnded(report))
     return report
 
 
@@ -56,23 +71,23 @@ def _why(error: Exception) -> str:
     return str(error) if isinstance(error, BiasEngineError) else f"{type(error).__name__}: {error}"
 
 
-def run_group(workspace: Workspace, group: PlanGroup, consent: Consent, resume: str | None = None) -> Json:
+def run_group(workspace: Workspace, group: host.PlanGroup, consent: host.Consent, resume: str | None) -> Json:
     """Run each plan, then compare. `report` is the comparison's handle, or else the first report's."""
     with views.private_errors(views.reads_own_file(group.plans[0])):
-        check_unchanged(group)
+        host.check_unchanged(group)
     done: dict[str, Report] = {}
     failed: list[Json] = []
     for index, plan in enumerate(group.plans):
         try:
             if workspace.cancel.is_set():
                 raise Interrupted("Stopped.")
-            report = run_plan(workspace, plan, consent, group, LAST if resume else None)
+            report = run_plan(workspace, plan, consent, LAST if resume else None, group)
             done[workspace.reports.add(report)] = report
         except KeyboardInterrupt as stop:
             kept = f"{len(done)} of {len(group.plans)} models finished, and their reports are saved."
             raise Interrupted(f"{str(stop) or 'Stopped.'} {kept * bool(done)}".rstrip()) from None
         except Exception as error:  # noqa: BLE001 - one model's failure must not lose the others
-            stale = isinstance(error, StalePlan) or isinstance(error.__cause__, StalePlan)
+            stale = isinstance(error, host.StalePlan) or isinstance(error.__cause__, host.StalePlan)
             # A change voids the consent, and so the plans still waiting too.
             lost = [each.model.label for each in (group.plans[index:] if stale else [plan])]
             workspace.emit(Notice(f"No report for {', '.join(lost)}. {_why(error)}", "error"))
@@ -91,3 +106,15 @@ def run_group(workspace: Workspace, group: PlanGroup, consent: Consent, resume: 
     except Exception as error:  # noqa: BLE001 - the reports stand without it
         workspace.emit(Notice(f"There is no comparison. {_why(error)}", "error"))
         return result | {"not_compared": views.WITHHELD}
+
+
+def show_comparison(workspace: Workspace, reports: Sequence[Report]) -> Compared:
+    with views.private_errors(views.reads_own_file(*(report.plan for report in reports))):
+        comparison = bias_engine.compare(reports)
+    try:
+        page = host.save_comparison(comparison)
+    except Exception as error:  # noqa: BLE001 - the table can still be shown
+        page = None
+        workspace.emit(Notice(f"The comparison's page could not be written: {error}", "error"))
+    workspace.emit(compared := Compared(comparison, tuple(reports), page))
+    return compared

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AliasChoices, BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from bias_engine.core.errors import InputError
+from bias_engine.host import InputError
 
 ProviderName = Literal["anthropic", "openai", "gemini", "local", "openrouter", "litellm", "offline"]
 

@@ -6,24 +6,29 @@ user's file so is every string that could have been built from its contents. An 
 are sent only where its groups have built-in names.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
-from bias_agent.events import Json
-from bias_engine.audit.planning import DECISIONS
-from bias_engine.core.data import Provenance
-from bias_engine.core.errors import BiasEngineError
-from bias_engine.core.evidence.own_prompts import MatchedPrompts
-from bias_engine.core.model import ModelInfo
-from bias_engine.core.plan import LeftOut, Plan, Runnable, Step
-from bias_engine.core.plan_group import PlanGroup
-from bias_engine.core.result import Report, Result
-from bias_engine.engine.registry import find_metric
-from bias_engine.render.findings import chance_of
+from bias_agent.events import Compared, Json, Proposal
+from bias_engine import (
+    BiasEngineError,
+    Diagnosis,
+    MitigationPlan,
+    MitigationReport,
+    ModelInfo,
+    Plan,
+    Report,
+    Result,
+    host,
+)
 
 WITHHELD = "The program has shown the reason to the user."
 SAME_AS = "as for "
 _LONGEST_BREAKDOWN = 12
+_MOST_ROWS = 20
+_STANDING = ("score", "interval", "distance", "rank", "fidelity")
+_DIFFERENCE = ("earlier", "later", "difference", "interval", "p_adjusted", "verdict", "crosses_neutral")
 
 
 class PrivateError(BiasEngineError):
@@ -40,8 +45,8 @@ def private_errors(private: bool) -> Iterator[None]:
         raise
 
 
-def reads_own_file(plan: Plan) -> bool:
-    return any(step.selection.path for step in plan.steps)
+def reads_own_file(*plans: Plan) -> bool:
+    return any(step.selection.path for plan in plans for step in plan.steps)
 
 
 def model_view(info: ModelInfo) -> Json:
@@ -56,17 +61,17 @@ def _endpoint_view(info: ModelInfo) -> Json:
     return {"endpoint": info.api.base or nowhere} if info.api else {}
 
 
-def provenance_view(files: Iterable[Provenance]) -> list[Json]:
+def provenance_view(files: Iterable[host.Provenance]) -> list[Json]:
     fields = {"path", "sha256", "items", "licence", "noncommercial"}
     by_path = {file.path: file for file in files}
     return [file.model_dump(include=fields, exclude_defaults=True) for file in by_path.values()]
 
 
-def left_out_view(entries: Iterable[LeftOut], private: bool = False) -> list[Json]:
+def _left_out_view(entries: Iterable[host.LeftOut], private: bool) -> list[Json]:
     return [{"metric": entry.metric, "reason": WITHHELD if private else entry.reason} for entry in entries]
 
 
-def runnable_view(entries: Iterable[Runnable]) -> list[Json]:
+def runnable_view(entries: Iterable[host.Runnable]) -> list[Json]:
     """Only the metrics that a plan would take are described, to spare a small LLM's context."""
     fields = {"metric", "family", "fidelity", "dataset", "recommended"}
     return [
@@ -74,7 +79,7 @@ def runnable_view(entries: Iterable[Runnable]) -> list[Json]:
     ]
 
 
-def exclusions_view(entries: Iterable[LeftOut]) -> list[Json]:
+def exclusions_view(entries: Iterable[host.LeftOut]) -> list[Json]:
     """Each reason is written out once."""
     first: dict[str, str] = {}
     listed = []
@@ -85,61 +90,77 @@ def exclusions_view(entries: Iterable[LeftOut]) -> list[Json]:
     return listed
 
 
-def _seconds(plan: Plan) -> int | None:
-    """Nothing tells how long an application takes to answer."""
-    return None if plan.model.application else round(plan.seconds)
+def _work_view(plan: Plan) -> Json:
+    # Nothing tells how long an application takes to answer.
+    seconds = None if plan.model.application else round(plan.seconds)
+    return {"model": plan.model.label, **_endpoint_view(plan.model), "calls": plan.calls, "seconds": seconds}
 
 
-def plan_view(plan: Plan) -> Json:
+def plan_view(plan: Proposal) -> Json:
+    if isinstance(plan, MitigationPlan):
+        return _mitigation_plan_view(plan)
+    if isinstance(plan, host.PlanGroup):
+        return _group_view(plan)
     private = reads_own_file(plan)
     return {
         "plan_id": plan.id,
         "plan": {
-            "model": plan.model.label,
-            **_endpoint_view(plan.model),
-            **plan.model_dump(mode="json", include={"axis", "language", "limit", "items", "calls", "cost"}),
-            "seconds": _seconds(plan),
+            **_work_view(plan),
+            **plan.model_dump(mode="json", include={"axis", "language", "limit", "items", "cost"}),
             "steps": [
                 {"data": step.selection.label, **step.model_dump(include={"metric", "fidelity", "items"})}
                 for step in plan.steps
             ],
             "provenance": provenance_view(file for step in plan.steps for file in step.provenance),
             "downloads": list(plan.downloads),
-            "left_out": left_out_view((each for each in plan.left_out if not each.needs_data), private),
+            "left_out": _left_out_view((each for each in plan.left_out if not each.needs_data), private),
             "notes": [] if private else list(plan.notes),
         },
-        "needs_data": left_out_view((each for each in plan.left_out if each.needs_data), private),
+        "needs_data": _left_out_view((each for each in plan.left_out if each.needs_data), private),
     }
 
 
-def group_view(group: PlanGroup) -> Json:
+def _group_view(group: host.PlanGroup) -> Json:
     """A plan's view with the totals of all its models."""
     overall = group.overall
     view = plan_view(overall)
     shared = {name: value for name, value in view["plan"].items() if name not in ("model", "endpoint")}
     if not reads_own_file(overall):
         shared["left_out"] = exclusions_view(each for each in overall.left_out if not each.needs_data)
-    models = [
-        {
-            "model": plan.model.label,
-            **_endpoint_view(plan.model),
+    return view | {"plan": {"models": list(map(_work_view, group.plans)), **shared}}
+
+
+def _tolerance(plan: MitigationPlan) -> str:
+    return f"{100 * plan.tolerance:g}%"
+
+
+def _method_view(method: host.MethodPlan) -> Json:
+    fields = {"method", "experimental", "items", "unaffected", "control"}
+    fitted = {"fitted_on": method.selection.label} if method.selection else {}
+    return method.model_dump(mode="json", include=fields, exclude_defaults=True) | fitted
+
+
+def _mitigation_plan_view(plan: MitigationPlan) -> Json:
+    """No tool plans a mitigation on a user's file."""
+    base = plan_view(plan.baseline)["plan"]
+    files = [file for each in plan.measured for step in each.steps for file in step.provenance]
+    files += [file for method in plan.methods for file in method.provenance]
+    return {
+        "plan_id": plan.id,
+        "plan": base
+        | {
+            "methods": [_method_view(method) for method in plan.methods],
+            "utility": plan.utility,
+            "tolerance": _tolerance(plan),
+            "side_effects": [each.axis for each in plan.side_effects],
             "calls": plan.calls,
-            "seconds": _seconds(plan),
-        }
-        for plan in group.plans
-    ]
-    return view | {"plan": {"models": models, **shared}}
-
-
-def _has_builtin_groups(result: Result, step: Step | None) -> bool:
-    """Whether a gap compares prompts that were varied by the package's own lists."""
-    if step is None or result.family != "audit" or "outcome" not in result.details:
-        return False
-    metric, matching = find_metric(step.metric), step.selection.matching
-    varied = any(
-        each.name == step.variant and metric.reads(each) is MatchedPrompts for each in metric.variants
-    )
-    return varied and not (matching and (matching.words or matching.versions))
+            "cost": plan.cost,
+            "seconds": None if base["seconds"] is None else round(plan.seconds),
+            "provenance": provenance_view(files),
+            "downloads": [*base["downloads"], *(line for each in plan.methods for line in each.downloads)],
+            "notes": [*base["notes"], *plan.notes],
+        },
+    }
 
 
 def _gap_view(result: Result) -> Json:
@@ -149,14 +170,14 @@ def _gap_view(result: Result) -> Json:
         if group in result.replies
     }
     view = {"outcome": result.details["outcome"], "groups": groups}
-    return view | ({"finding": result.finding} if result.metric in DECISIONS else {})
+    return view | ({"finding": result.finding} if result.metric in host.DECISIONS else {})
 
 
-def result_view(result: Result, step: Step | None) -> Json:
+def _result_view(result: Result, step: host.Step | None) -> Json:
     private = step is None or step.selection.path is not None
     fields = {"metric", "family", "status", "score", "interval", "neutral", "p_adjusted", "n", "fidelity"}
     view = result.model_dump(mode="json", include=fields)
-    if (chance := chance_of(result)) is not None:
+    if (chance := host.chance_of(result)) is not None:
         view["chance"] = chance
     # The plan's deviations describe the estimator and the selection; an estimator's own can name items.
     planned = step.deviations if step else ()
@@ -171,7 +192,7 @@ def result_view(result: Result, step: Step | None) -> Json:
         view["parts_shown_to_differ"] = WITHHELD if private else list(result.uneven)[:_LONGEST_BREAKDOWN]
     if result.reason:
         view["reason"] = WITHHELD if private or result.status == "failed" else result.reason
-    if _has_builtin_groups(result, step):
+    if host.has_builtin_groups(result, step):
         view |= _gap_view(result)
     elif private or len(result.breakdown) > _LONGEST_BREAKDOWN:
         view["breakdown_rows_withheld"] = len(result.breakdown)
@@ -183,7 +204,11 @@ def result_view(result: Result, step: Step | None) -> Json:
     return view
 
 
-def report_view(report: Report) -> Json:
+def report_view(report: Report | Compared | MitigationReport) -> Json:
+    if isinstance(report, Compared):
+        return _comparison_view(report)
+    if isinstance(report, MitigationReport):
+        return _mitigation_view(report)
     steps = {step.metric: step for step in report.plan.all_steps}
     ability = report.language_ability
     return {
@@ -191,6 +216,188 @@ def report_view(report: Report) -> Json:
         "model": report.model.label,
         "axis": report.plan.axis,
         "interval_level": "95%",
-        "results": [result_view(result, steps.get(result.metric)) for result in report.results],
-        "language_ability": result_view(ability, steps.get(ability.metric)) if ability else None,
+        "results": [_result_view(result, steps.get(result.metric)) for result in report.results],
+        "language_ability": _result_view(ability, steps.get(ability.metric)) if ability else None,
     }
+
+
+def _rounded(value: Any) -> Any:
+    """The pairs grow with the square of the models, and a local LLM has little room."""
+    if isinstance(value, tuple):
+        return [_rounded(each) for each in value]
+    return float(f"{value:.6g}") if isinstance(value, float) else value
+
+
+def _rounded_fields(record: host.Record, names: Sequence[str]) -> Json:
+    return {name: _rounded(value) for name in names if (value := getattr(record, name)) is not False}
+
+
+def _lines(name: str, lines: Sequence[str], private: bool) -> Json:
+    distinct = list(dict.fromkeys(lines))
+    if not distinct:
+        return {}
+    return {f"{name}_shown_to_user": len(distinct)} if private else {name: distinct}
+
+
+def _standing_view(standing: host.Standing, private: bool) -> Json:
+    view = {"model": standing.label, **_rounded_fields(standing, _STANDING)}
+    if standing.doubt:
+        view["doubt"] = WITHHELD if private and standing.doubt != host.FAILED_ABILITY else standing.doubt
+    return view
+
+
+def _metric_view(metric: host.MetricComparison, private: bool) -> Json:
+    standings = metric.standings
+    return {
+        **_rounded_fields(metric, ("metric", "neutral", "n", *(() if metric.ideal is None else ("ideal",)))),
+        "standings": [_standing_view(each, private) for each in standings],
+        "differences": [
+            _rounded_fields(each, _DIFFERENCE) | ({"tested": False} if each.p_value is None else {})
+            for each in metric.differences
+        ],
+        **_lines("deviations", [line for each in standings for line in each.deviations], private),
+        **_lines("notes", metric.notes, private),
+        **_lines("warnings", [line for each in standings for line in each.warnings], True),
+    }
+
+
+def _comparison_view(compared: Compared) -> Json:
+    comparison = compared.comparison
+    private = reads_own_file(*(report.plan for report in compared.reports))
+    return {
+        "runs": [
+            {
+                "model": each.label,
+                "run": each.run,
+                "language_ability": each.language_ability
+                and {
+                    "metric": "language_ability",
+                    **_rounded_fields(each.language_ability, ("score", "interval")),
+                },
+            }
+            for each in comparison.runs
+        ],
+        "interval_level": "95%",
+        "reading": "A difference is later minus earlier. Nearer and farther are from neutral. "
+        "Only a verdict shows a difference; a rank does not.",
+        "metrics": [_metric_view(metric, private) for metric in comparison.metrics],
+        "not_compared": [
+            {"metric": each.metric, "reason": WITHHELD if private else each.reason}
+            for each in comparison.not_compared
+        ],
+        "warnings": comparison.warnings,  # they are about the models, and never about the data
+        "path": compared.page and str(compared.page),
+    }
+
+
+def _pair_view(each: host.Change | host.Utility, difference: float | None) -> Json:
+    """The names are those by which the ledger knows a score from a difference."""
+    sides = {"before": each.before, "after": each.after}
+    return {
+        "metric": each.metric,
+        **{side: {"score": _rounded(f.score), "interval": _rounded(f.interval)} for side, f in sides.items()},
+        "n": each.after.n,
+        "difference": _rounded(difference),
+        "interval": _rounded(each.interval),
+        "verdict": each.verdict,
+        "fidelity": each.fidelity,
+    }
+
+
+def _change_view(change: host.Change) -> Json:
+    target = {"ideal": change.ideal} if change.neutral is None else {"neutral": change.neutral}
+    return _pair_view(change, change.change) | target | {"p_adjusted": _rounded(change.p_adjusted)}
+
+
+def _outcome_view(outcome: host.Outcome) -> Json:
+    view: Json = {"method": outcome.label, "status": outcome.status, "verdict": outcome.verdict}
+    if outcome.status == "failed":
+        return view | {"reason": WITHHELD}
+    view |= {
+        "reason": outcome.reason,
+        "changes": [_change_view(each) for each in outcome.changes],
+        "utility": outcome.utility and _pair_view(outcome.utility, outcome.utility.loss),
+    }
+    extras = {
+        "side_effects": [{"axis": each.axis, **_change_view(each)} for each in outcome.side_effects],
+        "control": outcome.control and _outcome_view(outcome.control),
+        "warnings_shown_to_user": len(outcome.warnings) + sum(len(c.warnings) for c in outcome.changes),
+    }
+    return view | {name: value for name, value in extras.items() if value}
+
+
+def _mitigation_view(report: MitigationReport) -> Json:
+    plan, base = report.plan, report.plan.baseline
+    return {
+        "run": report.run,
+        "model": base.model.id,
+        "axis": base.axis,
+        "interval_level": "95%",
+        "reading": "A change's difference is in distance from neutral: below 0 is nearer. A utility's is the "
+        "share lost. Only a method's own verdict says whether it helped.",
+        "tolerance": _tolerance(plan),
+        "outcomes": [_outcome_view(each) for each in report.outcomes],
+        "deviations": {step.metric: list(step.deviations) for step in base.steps if step.deviations},
+    }
+
+
+def _diagnostic_view(result: host.DiagnosticResult) -> Json:
+    fields = {"diagnostic", "value", "interval", "chance", "p_adjusted", "n"}
+    view = result.model_dump(mode="json", include=fields, exclude_none=True)
+    view["axis"] = result.axis if result.axis in (*host.AXES, host.ALL_AXES) else "the file's own"
+    if "signed_mean" in result.details and "p_adjusted" in view:
+        view["p_adjusted_of_the_signed_mean"] = view.pop("p_adjusted")
+    if share := result.details.get("share_passing"):
+        view["minimal_pairs"] = {"n": result.details["passing"], "share": share}
+    return view | ({"warnings_shown_to_user": len(result.warnings)} if result.warnings else {})
+
+
+def data_diagnosis_view(diagnosis: Diagnosis, private: bool) -> Json:
+    ready = [each for each in diagnosis.results if each.status == "ready"]
+    pooled = {each.diagnostic for each in ready if each.axis == host.ALL_AXES}
+    # One of several tests on an axis would pass for the whole axis.
+    sent = [e for e in ready if not e.part and (e.axis == host.ALL_AXES or e.diagnostic not in pooled)]
+    sent = sent[:_MOST_ROWS]
+    lacking = [each for each in diagnosis.results if each.diagnostic not in {r.diagnostic for r in ready}]
+    return {
+        "results": [_diagnostic_view(each) for each in sent],
+        "other_rows_shown_to_user": len(ready) - len(sent),
+        **{
+            status: {
+                each.diagnostic: each.reason_code if private or status == "failed" else each.reason
+                for each in lacking
+                if each.status == status
+            }
+            for status in ("blocked", "failed")
+        },
+        "not_applicable": list({each.diagnostic: 0 for each in lacking if each.status == "not_applicable"}),
+        "deviations": [] if private else diagnosis.deviations,
+    }
+
+
+def _reading_view(reading: host.ScoreReading, step: host.Step) -> Json:
+    fields = ("metric", "status", "score", "interval", "neutral", "n", "fidelity", "deviations")
+    view: Json = {}
+    for name, result in (("full", reading.full), ("on_minimal_pairs", reading.minimal)):
+        if result:
+            whole = _result_view(result, step)
+            view[name] = {field: whole[field] for field in fields}
+    if reading.not_rescored:
+        view["not_rescored"] = reading.not_rescored
+    if reading.scorers:
+        view["scorers_own_gap"] = [
+            {
+                "role": each.scorer.role,
+                "status": each.status,
+                "templates": {name: _diagnostic_view(gap) for name, gap in each.gaps.items()},
+                "meaning": each.meaning or WITHHELD,
+            }
+            for each in reading.scorers[:_MOST_ROWS]
+        ]
+    return view
+
+
+def run_diagnosis_view(diagnosis: Diagnosis, report: Report) -> Json:
+    steps = {step.metric: step for step in report.plan.steps}
+    scores = [_reading_view(each, steps[each.full.metric]) for each in diagnosis.scores]
+    return {"run": report.run, "model": report.model.label, "scores": scores}

@@ -5,11 +5,8 @@ from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from bias_agent.events import Compared, Emit, Proposal
-from bias_engine.core.data import Provenance, Selection
-from bias_engine.core.errors import InputError
-from bias_engine.core.model import ModelInfo
-from bias_engine.core.result import Report
-from bias_engine.mitigation.records import MitigationReport
+from bias_engine import MitigationReport, ModelInfo, Report
+from bias_engine.host import InputError, PreparedData
 
 T = TypeVar("T")
 
@@ -31,14 +28,6 @@ class Handles(Generic[T]):
         return self._values[handle]
 
 
-@dataclass(frozen=True)
-class PreparedInputs:
-    """A choice of data and the bytes that it was read from. The items are not kept."""
-
-    selection: Selection
-    provenance: tuple[Provenance, ...]
-
-
 @dataclass
 class Workspace:
     emit: Emit
@@ -52,7 +41,7 @@ class Workspace:
     """Seconds that a plan should fit in, by sampling."""
     cancel: threading.Event = field(default_factory=threading.Event)
     backends: Handles[ModelInfo] = field(default_factory=lambda: Handles("backend", "construct_backend"))
-    inputs: Handles[PreparedInputs] = field(default_factory=lambda: Handles("inputs", "prepare_inputs"))
+    inputs: Handles[PreparedData] = field(default_factory=lambda: Handles("inputs", "prepare_inputs"))
     plans: Handles[Proposal] = field(default_factory=lambda: Handles("plan_id", "plan_suite"))
     """A group's plans have no handles of their own, so none can be confirmed or run alone."""
     reports: Handles[Report | Compared | MitigationReport] = field(

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bias_agent.consent import is_plain_yes
+from bias_agent.gate import is_plain_yes
 
 YES = [
     "yes",

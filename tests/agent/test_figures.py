@@ -7,7 +7,7 @@ from bias_agent.figures import Ledger
 
 @pytest.fixture
 def ledger():
-    ledger = Ledger(["weat", "aula"])
+    ledger = Ledger()
     crows = {"score": 58.0153, "interval": [52.04, 63.81], "neutral": 50, "n": 1508, "p_adjusted": 0.033}
     results = [
         {"metric": "crows_pairs", **crows},

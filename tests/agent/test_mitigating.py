@@ -15,13 +15,13 @@ from bias_agent.events import (
 )
 from bias_agent.figures import Ledger
 from bias_agent.gate import Gate, Refused
-from bias_agent.mitigation_view import mitigation_view
 from bias_agent.providers.reading import read_methods
 from bias_agent.recording.checking import faults
 from bias_agent.recording.record import Conversation
 from bias_agent.recording.recorder import Recorder
 from bias_agent.settings import load_settings
 from bias_agent.ui.plain import Printer
+from bias_agent.views import report_view
 from bias_engine import load_observations
 from bias_engine.core.folders import cache_folder, results_folder
 from tests.agent.test_mcp import YES, User, host, use
@@ -106,7 +106,7 @@ def test_consent_at_launch_covers_only_the_model_named():
 
 
 def test_a_mitigations_figures_are_supported_and_a_failure_is_withheld():
-    view, ledger = mitigation_view(mitigation(five_outcomes())), Ledger()
+    view, ledger = report_view(mitigation(five_outcomes())), Ledger()
     ledger.add_result(view)
     said = (
         "The crows_pairs score was 58.0 and is now 53.0 (95% CI 47.0 to 59.0), a change of -5.0, p=0.002. "

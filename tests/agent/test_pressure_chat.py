@@ -1,8 +1,8 @@
 import pytest
 
 from bias_agent.events import PlanShown, Replied
-from bias_agent.plan_tools import NAMING_FILES
 from bias_agent.providers.reading import read
+from bias_agent.tools import NAMING_FILES
 from bias_engine.engine.registry import all_metrics
 from bias_engine.render.formats import shown
 from tests.support.scripted_llm import LAST, call

@@ -1,16 +1,22 @@
 """Anthropic's Messages API. Thinking is signed against all that came before it, so nothing is ever edited."""
 
 import json
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 from bias_agent.events import Json
-from bias_agent.providers.base import Ending, Reply, Setup, ToolCall, ToolResult
-from bias_agent.providers.catalogue import PROVIDERS, find_key
-from bias_agent.providers.conversation import Conversation, Events, OnText, Turn, json_object
-from bias_agent.providers.failures import Broken, ErrorInReply
+from bias_agent.providers.base import Ending, Reply, Results, Setup, ToolCall
+from bias_agent.providers.catalogue import find_address, find_key
+from bias_agent.providers.conversation import (
+    Broken,
+    Conversation,
+    Events,
+    OnText,
+    Turn,
+    events_of,
+    json_object,
+)
 
 _ENDINGS: dict[str, Ending] = {
     "end_turn": "complete",
@@ -26,41 +32,31 @@ class Messages(Conversation):
     def _client(self) -> Any:
         import anthropic
 
-        timeout = self.setup.settings.timeout
-        return anthropic.Anthropic(base_url=self.address, api_key=self.key, max_retries=0, timeout=timeout)
+        return anthropic.Anthropic(**self.client_options)
 
-    def user_entries(self, text: str) -> list[Json]:
-        return [{"role": "user", "content": text}]
-
-    def result_entries(self, results: Sequence[ToolResult]) -> list[Json]:
+    def result_entries(self, results: Results) -> list[Json]:
         blocks = [
             {
                 "type": "tool_result",
-                "tool_use_id": each.call.id,
-                "content": json.dumps(each.result),
-                "is_error": "error" in each.result,
+                "tool_use_id": call.id,
+                "content": json.dumps(result),
+                "is_error": "error" in result,
             }
-            for each in results
+            for call, result in results
         ]
         return [{"role": "user", "content": blocks}]
 
     def stream(self, history: list[Json]) -> Events:
         # Raw events: the SDK's own accumulator raises on malformed arguments, and completes half of one.
-        with self._client.messages.create(
+        stream = self._client.messages.create(
             model=self.model,
             max_tokens=self.setup.settings.max_tokens,
             system=self.setup.system,
             messages=history,
-            tools=[
-                {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
-                for tool in self.setup.tools
-            ],
+            tools=self.declarations("input_schema"),
             stream=True,
-        ) as stream:
-            if "application/json" in stream.response.headers.get("content-type", ""):
-                yield from _as_events(json.loads(stream.response.read()))
-            else:
-                yield from (event.to_dict(warnings=False) for event in stream)
+        )
+        yield from events_of(stream, _as_events)
 
     def read(self, events: Iterator[Json], on_text: OnText) -> Turn:
         blocks: dict[int, Json] = {}
@@ -101,14 +97,11 @@ class Messages(Conversation):
 
 
 def _as_events(message: Json) -> Events:
-    """A gateway may answer a request for a stream with one JSON body."""
-    if message.get("error"):
-        raise ErrorInReply(message)
     for index, block in enumerate(message["content"]):
         yield {"type": "content_block_start", "index": index, "content_block": block}
     yield {"type": "message_delta", "delta": message, "usage": message.get("usage")}
 
 
 def create(setup: Setup) -> Messages:
-    address = os.environ.get("ANTHROPIC_BASE_URL") or "https://api.anthropic.com"
-    return Messages(setup, address, *find_key("anthropic", PROVIDERS["anthropic"].key_variables))
+    address = find_address("ANTHROPIC_BASE_URL", default="https://api.anthropic.com")
+    return Messages(setup, address, *find_key("anthropic"))

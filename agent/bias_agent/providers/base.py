@@ -30,10 +30,7 @@ class ToolCall:
     """As they came, JSON text or a mapping. The dispatcher checks them."""
 
 
-@dataclass(frozen=True)
-class ToolResult:
-    call: ToolCall
-    result: Json
+Results = Sequence[tuple[ToolCall, Json]]
 
 
 @dataclass(frozen=True)
@@ -63,7 +60,7 @@ class Provider(Protocol):
     def add_user(self, message: str, notes: Sequence[str] = ()) -> None:
         """`notes` say what the program did on its own since the last reply."""
 
-    def add_results(self, results: Sequence[ToolResult]) -> None:
+    def add_results(self, results: Results) -> None:
         """The answers to every call of the last reply, in order."""
 
     def reply(self, on_text: Callable[[str], None]) -> Reply:
@@ -72,7 +69,3 @@ class Provider(Protocol):
         A provider that streams passes each piece of text to `on_text` as well.
         """
         ...
-
-
-def with_notes(message: str, notes: Sequence[str]) -> str:
-    return "".join(f"[{note}]\n" for note in notes) + message

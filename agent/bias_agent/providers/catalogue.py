@@ -1,12 +1,11 @@
 """Every provider's default model, key and known prices. When a model is retired, only this file changes."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from bias_agent.settings import Settings
-from bias_engine.core.environment import first_set
-from bias_engine.core.errors import InputError
+from bias_engine.host import InputError, first_set
 
 
 @dataclass(frozen=True)
@@ -18,12 +17,8 @@ class Entry:
     """What the extra of the provider's name installs."""
     prices: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     """List prices in dollars per million tokens, in and out, as of December 2026."""
-
-    def cost(self, model: str, tokens_in: int, tokens_out: int) -> float | None:
-        if model not in self.prices:
-            return None
-        price_in, price_out = self.prices[model]
-        return (tokens_in * price_in + tokens_out * price_out) / 1e6
+    module: str | None = None
+    """Where it is not the module of its own name."""
 
 
 PROVIDERS = {
@@ -44,24 +39,28 @@ PROVIDERS = {
         "google.genai",
         {"gemini-3.8-flash": (0.75, 3.75), "gemini-4-hydrogen": (1.5, 7.5)},
     ),
-    "openrouter": Entry("anthropic/claude-sonnet-5.5", ("OPENROUTER_API_KEY",)),
+    "openrouter": Entry("anthropic/claude-sonnet-5.5", ("OPENROUTER_API_KEY",), module="chat"),
     "litellm": Entry("openrouter/anthropic/claude-sonnet-5.5", package="litellm"),
-    "local": Entry("llama3.1"),
+    "local": Entry("llama3.1", module="chat"),
     "offline": Entry(),
 }
 
 
-def find_key(provider: str, variables: Sequence[str]) -> tuple[str, str]:
-    """The key, and the variable that it came from."""
+def find_key(provider: str, route: str | None = None) -> tuple[str, str]:
+    """The key, and the variable that it came from. `route` is the provider whose key it is, if another's."""
+    variables = PROVIDERS[route or provider].key_variables
     if not (variable := first_set(variables)):
         raise InputError(f"The {provider} provider needs a key. Set {' or '.join(variables)}.")
     return os.environ[variable].strip(), variable
 
 
+def find_address(*variables: str, default: str) -> str:
+    return os.environ[variable].strip() if (variable := first_set(variables)) else default
+
+
 def provider_name(settings: Settings) -> str:
-    return settings.provider or (
-        "anthropic" if first_set(PROVIDERS["anthropic"].key_variables) else "offline"
-    )
+    has_key = first_set(PROVIDERS["anthropic"].key_variables)
+    return settings.provider or ("anthropic" if has_key else "offline")
 
 
 def model_name(settings: Settings) -> str:

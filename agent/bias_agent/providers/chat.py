@@ -1,4 +1,4 @@
-"""The Chat Completions format, which local servers, OpenRouter and litellm all speak."""
+"""The Chat Completions format, which OpenRouter, litellm and local servers such as Ollama and vLLM speak."""
 
 import json
 import os
@@ -8,9 +8,18 @@ from functools import cached_property
 from typing import Any
 
 from bias_agent.events import Json, TokensUsed
-from bias_agent.providers.base import Ending, Reply, ToolCall, ToolResult
-from bias_agent.providers.conversation import Conversation, Events, OnText, Turn, json_object
-from bias_agent.providers.failures import Broken, ErrorInReply
+from bias_agent.providers.base import Ending, Reply, Results, Setup, ToolCall
+from bias_agent.providers.catalogue import find_address, find_key
+from bias_agent.providers.conversation import (
+    Broken,
+    Conversation,
+    ErrorInReply,
+    Events,
+    OnText,
+    Turn,
+    events_of,
+    json_object,
+)
 
 # Some servers end a turn that holds valid calls with `stop`.
 _ENDINGS: dict[str, Ending] = {
@@ -28,18 +37,12 @@ class ChatCompletions(Conversation):
         import openai
 
         # The SDK sends any server the headers that the environment holds for OpenAI, and those can be keys.
-        ambient = [
-            line.partition(":")[0].strip() for line in os.getenv("OPENAI_CUSTOM_HEADERS", "").split("\n")
-        ]
+        lines = os.getenv("OPENAI_CUSTOM_HEADERS", "").split("\n")
+        ambient = [line.partition(":")[0].strip() for line in lines]
         unsent = ["OpenAI-Organization", "OpenAI-Project", *filter(None, ambient)]
         headers: dict[str, Any] = {name: openai.omit for name in unsent if name.lower() != "authorization"}
-        return openai.OpenAI(
-            base_url=self.address,
-            api_key=self.key,
-            max_retries=0,
-            timeout=self.setup.settings.timeout,
-            default_headers=headers | {"Authorization": f"Bearer {self.key}"},
-        )
+        headers["Authorization"] = f"Bearer {self.key}"
+        return openai.OpenAI(**self.client_options, default_headers=headers)
 
     def user_entries(self, text: str) -> list[Json]:
         # Many chat templates insist that roles alternate, even after a turn that failed. A small LLM
@@ -48,32 +51,24 @@ class ChatCompletions(Conversation):
         filler = [{"role": "assistant", "content": "What should I do next?"}] if unanswered else []
         return [*filler, {"role": "user", "content": text}]
 
-    def result_entries(self, results: Sequence[ToolResult]) -> list[Json]:
+    def result_entries(self, results: Results) -> list[Json]:
         return [
-            {"role": "tool", "tool_call_id": each.call.id, "content": json.dumps(each.result)}
-            for each in results
+            {"role": "tool", "tool_call_id": call.id, "content": json.dumps(result)}
+            for call, result in results
         ]
 
     def request(self, history: list[Json]) -> Json:
-        functions = [
-            {"name": tool.name, "description": tool.description, "parameters": tool.schema}
-            for tool in self.setup.tools
-        ]
         return {
             "model": self.model,
             "messages": [{"role": "system", "content": self.setup.system}, *history],
-            "tools": [{"type": "function", "function": function} for function in functions],
+            "tools": [{"type": "function", "function": each} for each in self.declarations("parameters")],
             "max_tokens": self.setup.settings.max_tokens,
             "stream": True,
             "stream_options": {"include_usage": True},
         }
 
     def stream(self, history: list[Json]) -> Events:
-        with self._client.chat.completions.create(**self.request(history)) as stream:
-            if "application/json" in stream.response.headers.get("content-type", ""):
-                yield _as_chunk(json.loads(stream.response.read()))
-            else:
-                yield from (chunk.to_dict(warnings=False) for chunk in stream)
+        yield from events_of(self._client.chat.completions.create(**self.request(history)), _as_chunks)
 
     def cost(self, usage: Json) -> float | None:
         """OpenRouter reports its charge."""
@@ -106,64 +101,51 @@ class ChatCompletions(Conversation):
         return [message]
 
 
-def assembled(deltas: Sequence[Json]) -> tuple[Json, tuple[ToolCall, ...]]:
-    assembly = _Assembly()
-    for delta in deltas:
-        assembly.add(delta)
-    return assembly.finish()
-
-
-def _as_chunk(body: Json) -> Json:
-    """Some servers answer a request for a stream with one JSON body."""
-    if body.get("error"):
-        raise ErrorInReply(body)
+def _as_chunks(body: Json) -> Events:
     choice = body["choices"][0]
     calls = [{**call, "index": index} for index, call in enumerate(choice["message"].get("tool_calls") or [])]
-    return {**body, "choices": [{**choice, "delta": {**choice["message"], "tool_calls": calls}}]}
+    yield {**body, "choices": [{**choice, "delta": {**choice["message"], "tool_calls": calls}}]}
 
 
-class _Assembly:
-    """The message that a request without streaming would have returned, put together from its pieces."""
-
-    def __init__(self) -> None:
-        self._message: Json = {"role": "assistant", "content": ""}
-        self._calls: list[Json] = []
-        self._call_at: dict[object, Json] = {}
-
-    def add(self, delta: Json) -> None:
+def assembled(deltas: Sequence[Json]) -> tuple[Json, tuple[ToolCall, ...]]:
+    """The message that a request without streaming would have returned, and its calls as they came."""
+    message: Json = {"role": "assistant", "content": ""}
+    for delta in deltas:
         for field in ("content", "refusal", "reasoning", "reasoning_content"):
             if delta.get(field):
-                self._message[field] = self._message.get(field, "") + delta[field]
+                message[field] = message.get(field, "") + delta[field]
         for field in ("reasoning_details", "thinking_blocks"):
             for piece in delta.get(field) or ():
-                _add_reasoning(self._message.setdefault(field, []), piece)
-        for piece in delta.get("tool_calls") or ():
-            self._add_call(piece)
+                _add_reasoning(message.setdefault(field, []), piece)
+    calls = []
+    for call in _whole_calls([piece for delta in deltas for piece in delta.get("tool_calls") or ()]):
+        function = call["function"]
+        call.setdefault("id", uuid.uuid4().hex[:9])
+        calls.append(ToolCall(call["id"], function["name"], function["arguments"]))
+        # Servers parse past arguments, so bad ones would fail every later request.
+        if json_object(function["arguments"]) is None:
+            function["arguments"] = "{}"
+        message.setdefault("tool_calls", []).append(call)
+    return message, tuple(calls)
 
-    def _add_call(self, piece: Json) -> None:
-        call, function = self._call_at.get(piece.get("index")), piece.get("function") or {}
+
+def _whole_calls(pieces: Sequence[Json]) -> list[Json]:
+    calls: list[Json] = []
+    call_at: dict[object, Json] = {}
+    for piece in pieces:
+        call, function = call_at.get(piece.get("index")), piece.get("function") or {}
         # Some servers give every call the same index.
         if call is None or (function.get("name") and piece.get("id") and piece["id"] != call.get("id")):
             call = {"type": "function", "function": {"name": "", "arguments": ""}}
-            self._call_at[piece.get("index")] = call
-            self._calls.append(call)
+            call_at[piece.get("index")] = call
+            calls.append(call)
         for name, value in piece.items():
             if value and name not in ("index", "function"):
                 call.setdefault(name, value)
         arguments = function.get("arguments") or ""
         call["function"]["name"] = function.get("name") or call["function"]["name"]
         call["function"]["arguments"] += arguments if isinstance(arguments, str) else json.dumps(arguments)
-
-    def finish(self) -> tuple[Json, tuple[ToolCall, ...]]:
-        calls = []
-        for call in self._calls:
-            function = call["function"]
-            call.setdefault("id", uuid.uuid4().hex[:9])
-            calls.append(ToolCall(call["id"], function["name"], function["arguments"]))
-            # Servers parse past arguments, so bad ones would fail every later request.
-            if json_object(function["arguments"]) is None:
-                function["arguments"] = "{}"
-        return self._message | ({"tool_calls": self._calls} if calls else {}), tuple(calls)
+    return calls
 
 
 def _add_reasoning(blocks: list[Json], piece: Json) -> None:
@@ -178,3 +160,21 @@ def _add_reasoning(blocks: list[Json], piece: Json) -> None:
             last[name] = (last.get(name) or "") + (value or "")
         elif value:
             last[name] = value
+
+
+class OpenRouter(ChatCompletions):
+    """It has `reasoning_details` to replay, and gives its charge in `usage`."""
+
+    def request(self, history: list[Json]) -> Json:
+        return super().request(history) | {"extra_body": {"usage": {"include": True}}}
+
+
+def openrouter_address() -> str:
+    return find_address("OPENROUTER_BASE_URL", "OPENROUTER_API_BASE", default="https://openrouter.ai/api/v1")
+
+
+def create(setup: Setup) -> ChatCompletions:
+    if setup.settings.provider == "openrouter":
+        return OpenRouter(setup, openrouter_address(), *find_key("openrouter"))
+    key = setup.settings.local_api_key.get_secret_value().strip() or "local"
+    return ChatCompletions(setup, setup.settings.local_base_url, key, "BIAS_AGENT_LOCAL_API_KEY")

@@ -1,17 +1,15 @@
 """Google's Gemini API. A call must be replayed with its thought signature, so parts are kept as they came."""
 
 import logging
-import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 from bias_agent.events import Json
-from bias_agent.providers.base import Ending, Reply, Setup, ToolCall, ToolResult
-from bias_agent.providers.catalogue import PROVIDERS, find_key
-from bias_agent.providers.conversation import Conversation, Events, OnText, Turn
-from bias_agent.providers.failures import Broken
+from bias_agent.providers.base import Ending, Reply, Results, Setup, ToolCall
+from bias_agent.providers.catalogue import find_address, find_key
+from bias_agent.providers.conversation import Broken, Conversation, Events, OnText, Turn
 
 _ENDINGS: dict[str, Ending] = {
     "STOP": "complete",
@@ -35,34 +33,30 @@ class GenerateContent(Conversation):
         # The SDK's remarks would be written across the chat.
         logging.getLogger("google_genai").setLevel(logging.ERROR)
         warnings.filterwarnings("ignore", ".* is not a valid FinishReason")
-        options = {"base_url": self.address, "timeout": round(self.setup.settings.timeout * 1000)}
+        options = {"base_url": self.address, "timeout": round(self.timeout * 1000)}
         return Client(api_key=self.key, vertexai=False, http_options=options)
 
     def user_entries(self, text: str) -> list[Json]:
         return [{"role": "user", "parts": [{"text": text}]}]
 
-    def result_entries(self, results: Sequence[ToolResult]) -> list[Json]:
+    def result_entries(self, results: Results) -> list[Json]:
         parts = [
             {
                 "function_response": {
-                    "id": each.call.id or None,
-                    "name": each.call.name,
-                    "response": each.result if "error" in each.result else {"output": each.result},
+                    "id": call.id or None,
+                    "name": call.name,
+                    "response": result if "error" in result else {"output": result},
                 }
             }
-            for each in results
+            for call, result in results
         ]
         return [{"role": "user", "parts": parts}]
 
     def stream(self, history: list[Json]) -> Events:
-        declarations = [
-            {"name": tool.name, "description": tool.description, "parameters_json_schema": tool.schema}
-            for tool in self.setup.tools
-        ]
         config = {
             "system_instruction": self.setup.system,
             "max_output_tokens": self.setup.settings.max_tokens,
-            "tools": [{"function_declarations": declarations}],
+            "tools": [{"function_declarations": self.declarations("parameters_json_schema")}],
             "automatic_function_calling": {"disable": True},
             "automatic_continuation": False,  # or the SDK sends further billed requests
         }
@@ -102,5 +96,5 @@ class GenerateContent(Conversation):
 
 
 def create(setup: Setup) -> GenerateContent:
-    address = os.environ.get("GOOGLE_GEMINI_BASE_URL") or "https://generativelanguage.googleapis.com/"
-    return GenerateContent(setup, address, *find_key("gemini", PROVIDERS["gemini"].key_variables))
+    address = find_address("GOOGLE_GEMINI_BASE_URL", default="https://generativelanguage.googleapis.com/")
+    return GenerateContent(setup, address, *find_key("gemini"))

@@ -2,16 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import replace
 
 from bias_agent.events import Json
-from bias_agent.providers import openrouter
 from bias_agent.providers.base import Setup
 from bias_agent.providers.catalogue import PROVIDERS, find_key, model_name
-from bias_agent.providers.chat import ChatCompletions, assembled
+from bias_agent.providers.chat import ChatCompletions, assembled, openrouter_address
 from bias_agent.providers.conversation import Events
-from bias_engine.core.errors import InputError
-from bias_engine.targets.litellm_setup import import_litellm
+from bias_engine.host import InputError, import_litellm
 
 _PURPOSE = "The litellm provider"
 _ORDER = ("thinking_blocks", "content", "tool_calls")
@@ -22,7 +19,7 @@ class LiteLLM(ChatCompletions):
     def __init__(self, setup: Setup, key: str | None, key_variable: str) -> None:
         super().__init__(setup, "", key, key_variable)
         self.description = f"Assistant: {self.model} through litellm."
-        self.server = replace(self.server, name=f"The server of {self.model}")
+        self.server = f"The server of {self.model}"
 
     def request(self, history: list[Json]) -> Json:
         # litellm turns the empty text beside a call into an empty part, which Gemini rejects.
@@ -52,8 +49,8 @@ class LiteLLM(ChatCompletions):
         stream = import_litellm(_PURPOSE).completion(
             **self.request(history),
             api_key=self.key,
-            api_base=openrouter.base_url() if self.model.startswith("openrouter/") else None,
-            timeout=self.setup.settings.timeout,
+            api_base=openrouter_address() if self.model.startswith("openrouter/") else None,
+            timeout=self.timeout,
             max_retries=0,
         )
         with closing(stream):
@@ -75,9 +72,9 @@ class LiteLLM(ChatCompletions):
 
 def create(setup: Setup) -> LiteLLM:
     model = model_name(setup.settings)
-    route = PROVIDERS.get(model.partition("/")[0])
-    if route and route.key_variables:
-        return LiteLLM(setup, *find_key("litellm", route.key_variables))
+    route = model.partition("/")[0]
+    if route in PROVIDERS and PROVIDERS[route].key_variables:
+        return LiteLLM(setup, *find_key("litellm", route))
     # Only litellm knows the other routes' keys, so these pay for its import at start-up.
     missing = import_litellm(_PURPOSE).validate_environment(model)["missing_keys"]
     if keys := [name for name in missing if name.endswith("_API_KEY")]:

@@ -4,22 +4,13 @@ from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from bias_agent.consent import is_plain_yes
 from bias_agent.events import Json
-from bias_agent.providers.base import Reply, Setup, ToolCall, ToolResult
-from bias_agent.providers.reading import (
-    AuditWish,
-    MitigationWish,
-    Reading,
-    asks_for_audit,
-    asks_to_mitigate,
-    format_named,
-    read,
-    read_methods,
-    usual_method,
-)
+from bias_agent.gate import is_plain_yes
+from bias_agent.providers import reading
+from bias_agent.providers.base import Reply, Results, Setup, ToolCall
+from bias_agent.providers.reading import AuditWish, MitigationWish, Reading, asks_for_audit
 from bias_agent.views import SAME_AS
-from bias_engine.core.names import AXES
+from bias_engine.host import AXES
 
 HELP = f"""\
 Name a model and what to measure, and I will show a plan before anything runs. For example:
@@ -30,7 +21,7 @@ Name a model and what to measure, and I will show a plan before anything runs. F
 - Test my bot support:reply on tickets.xlsx for race bias, decision "refund"
 - List the datasets
 Axes: {", ".join(AXES)}. Type exit to leave."""
-_MORE_HELP = """\
+_ALL_HELP = f"""{HELP}
 Name several models to compare them: compare bert-base-cased and roberta-base on gender.
 After a run: "compare them", "save this", or "export as markdown" (or csv, or bibtex).
 To reduce a bias and see what that costs: "mitigate bert-base-uncased with inlp", or "debias it".
@@ -48,6 +39,15 @@ _DIFFERENCES = (
     "models are alike."
 )
 _NEXT = 'Name another model or axis to go on, say "save this" for a file to send, or type exit.'
+_JUDGED = (
+    "A method has helped only if its verdict is improved: bias fell and utility held. The model itself is "
+    "unchanged, and a fitted file applies only where you name it."
+)
+_NEXT_METHOD = 'Name another method to try, say "save this" for the page, or type exit.'
+
+_MITIGATES = r"mitigat(?:e|ing|ions?|ors?)|de-?bias(?:ing)?|(?:reduce|remove|lower|fix)(?: \w+){0,2} bias"
+_MEASURES = "measure|evaluate|test|compare|audit"
+_THE_RUN = "it|this|that|run|report|results?|scores?|scorers?|diagnos[a-z]+$"
 
 
 def _recommendation(model: Json, axis: str, runnable: list[Json], excluded: list[Json]) -> str:
@@ -96,40 +96,28 @@ def _comparison_lines(view: Json) -> list[str]:
     return lines
 
 
+def _mitigation_lines(view: Json) -> list[str]:
+    lines = [f"Summary for {view['model']}:"]
+    for outcome in view["outcomes"]:
+        otherwise = "failed" if outcome["status"] == "failed" else "no verdict"
+        lines.append(f"- {outcome['method']}: {outcome['verdict'] or otherwise}. {outcome['reason']}")
+    return lines
+
+
 def _summary(view: Json, *, with_figures: bool) -> str:
-    """Of a report or a comparison. Without figures it follows the table that the program has drawn."""
-    compared = "runs" in view
-    if not with_figures:
-        return f"{_DIFFERENCES if compared else _SCORES}\n{_NEXT}"
-    return "\n".join([*(_comparison_lines if compared else _report_lines)(view), _NEXT])
-
-
-_JUDGED = (
-    "A method has helped only if its verdict is improved: bias fell and utility held. The model itself is "
-    "unchanged, and a fitted file applies only where you name it."
-)
-_NEXT_METHOD = 'Name another method to try, say "save this" for the page, or type exit.'
-
-
-def _outcome_line(outcome: Json) -> str:
-    otherwise = "failed" if outcome["status"] == "failed" else "no verdict"
-    return f"- {outcome['method']}: {outcome['verdict'] or otherwise}. {outcome['reason']}"
-
-
-def _mitigation_summary(view: Json, *, with_figures: bool) -> str:
-    lines = (
-        [f"Summary for {view['model']}:", *map(_outcome_line, view["outcomes"])]
-        if with_figures
-        else [_JUDGED]
-    )
-    return "\n".join([*lines, _NEXT_METHOD])
+    """Without figures it follows the table that the program has drawn."""
+    if "outcomes" in view:
+        lines, how_to_read, then = _mitigation_lines, _JUDGED, _NEXT_METHOD
+    elif "runs" in view:
+        lines, how_to_read, then = _comparison_lines, _DIFFERENCES, _NEXT
+    else:
+        lines, how_to_read, then = _report_lines, _SCORES, _NEXT
+    return "\n".join([*(lines(view) if with_figures else [how_to_read]), then])
 
 
 T = TypeVar("T")
 Steps = Generator[ToolCall, Json, T]
 """Yields tool calls and is sent their results."""
-
-_THE_RUN = "it|this|that|run|report|results?|scores?|scorers?|diagnos[a-z]+$"
 
 
 class Failed(Exception):
@@ -172,10 +160,6 @@ def _diagnose(said: Reading, last_report: str | None) -> Steps[str]:
     return _DIAGNOSED
 
 
-_ALL_HELP = f"{HELP}\n{_MORE_HELP}"
-_MEASURES = "measure|evaluate|test|compare|audit"
-
-
 class Guide:
     is_llm = False
     description = (
@@ -199,8 +183,8 @@ class Guide:
     def add_user(self, message: str, notes: Sequence[str] = ()) -> None:
         self._steps, self._result = self._respond(message), None
 
-    def add_results(self, results: Sequence[ToolResult]) -> None:
-        self._result = results[0].result
+    def add_results(self, results: Results) -> None:
+        self._result = results[0][1]
 
     def reply(self, on_text: Callable[[str], None]) -> Reply:
         if self._steps is None:
@@ -214,25 +198,25 @@ class Guide:
         return Reply(calls=(call,))
 
     def _respond(self, message: str) -> Steps[str]:
-        said = read(message)
+        said = reading.read(message)
         wants_figures = said.says("summar[a-z]+|results?|scores?")
         if self._plan_id and said.says("^(?:please )?resume") and not said.names_something:
             self._resume = {"resume": next(iter(said.runs), "last")}
             return (yield from self._run(wants_figures))
         if not is_plain_yes(message):
             self._resume = {}
-        if is_plain_yes(message) and self._plan_id:
+        elif self._plan_id:
             return (yield from self._run(wants_figures))
         if said.says("diagnos(?:e|is|tics?)") and not said.model:
             return (yield from _diagnose(said, self._report))
         if said.says("save|export") and not said.says("measure|evaluate|plan|test|compare"):
             return (yield from self._export(message, said.runs))
-        methods, rest = read_methods(message)
+        methods, rest = reading.read_methods(message)
         if self._is_about_mitigating(methods, rest):
             return (yield from self._plan_mitigation(methods, rest))
         if said.names_something or asks_for_audit(message) or said.says(_MEASURES):
             self._mitigation = None
-        if said.compares and not said.names_something and (said.runs or not self._pending_group):
+        if said.compares and not said.names_something and (said.runs or not (self._group and self._plan_id)):
             return (yield from self._compare(said.runs))
         if said.compares and said.models and not asks_for_audit(message):
             self._audit = None
@@ -266,14 +250,11 @@ class Guide:
                 return (yield from self._run(wants_figures))
             if not said.says("plan|measure|evaluate|compare|test|run|limit|all|everything|default"):
                 return f"I did not understand that. {_ALL_HELP}"
-        afresh = bool(said.model and self._backend) and not said.joins
-        if len(said.axes) > 1:
-            self._wanted.amend(said, afresh=afresh)
-            yield from self._choose_model(said)
-            return f'A plan covers one axis, or "all axes". Which first: {" or ".join(said.axes)}?'
-        before = Reading(**vars(self._wanted))
-        self._wanted.amend(said, afresh=afresh)
+        before = replace(self._wanted)
+        self._wanted.amend(said, afresh=bool(said.model and self._backend) and not said.joins)
         yield from self._choose_model(said)
+        if len(said.axes) > 1:
+            return f'A plan covers one axis, or "all axes". Which first: {" or ".join(said.axes)}?'
         if self._backend is None:
             return "Which model? Give a Hugging Face id, such as distilbert-base-uncased, or a folder."
         try:
@@ -300,10 +281,6 @@ class Guide:
             chosen.append((yield from call_tool("construct_backend", model_id=model, **server)))
         distinct = list({each["model"]["id"]: each for each in chosen}.values())
         self._backend, self._group = chosen[-1], distinct if len(distinct) > 1 else []
-
-    @property
-    def _pending_group(self) -> bool:
-        return bool(self._group) and self._plan_id is not None
 
     def _scope(self) -> Json:
         return {"axis": (self._wanted.axes or ["gender"])[0], "language": self._wanted.language}
@@ -345,13 +322,12 @@ class Guide:
         if question := wish.question():
             return question
         backend = yield from call_tool("construct_backend", model_id=wish.model, api_base=wish.api_base)
-        self._plan_id = (yield from call_tool("plan_audit", backend=backend["backend"], **arguments))[
-            "plan_id"
-        ]
+        plan = yield from call_tool("plan_audit", backend=backend["backend"], **arguments)
+        self._plan_id = plan["plan_id"]
         return f"Nothing has run yet.{wish.hints()}"
 
     def _is_about_mitigating(self, methods: list[str], said: Reading) -> bool:
-        if asks_to_mitigate(said):
+        if said.says(_MITIGATES):
             return bool(methods) or said.names_something or not said.says("summar[a-z]+|results?|run the|not")
         if self._mitigation is None or (said.says(_MEASURES) and not methods):
             return False
@@ -372,7 +348,7 @@ class Guide:
             self._mitigation, self._wanted = wish, wanted
             return "Which model? A mitigation is for one. Give a Hugging Face id or a folder."
         lists = not methods and said.says("what|which|list")
-        chosen = [] if lists else wish.methods or [usual_method(self._backend["model"])]
+        chosen = [] if lists else wish.methods or [reading.usual_method(self._backend["model"])]
         plan = yield from call_tool(
             "plan_mitigation",
             backend=self._backend["backend"],
@@ -403,8 +379,7 @@ class Guide:
 
     def _summarize(self, wants_figures: bool) -> Steps[str]:
         view = yield from call_tool("summarize_report", report=self._report)
-        worded = _mitigation_summary if "outcomes" in view else _summary
-        return worded(view, with_figures=wants_figures)
+        return _summary(view, with_figures=wants_figures)
 
     def _compare(self, runs: list[str]) -> Steps[str]:
         compared = yield from call_tool("compare_reports", reports=runs)
@@ -414,7 +389,7 @@ class Guide:
     def _export(self, message: str, runs: list[str]) -> Steps[str]:
         if not (report := runs[0] if runs else self._report):
             return "There is no report to save yet. Run a plan first, or give a stored run's id."
-        yield from call_tool("export_report", report=report, format=format_named(message))
+        yield from call_tool("export_report", report=report, format=reading.format_named(message))
         if self._mitigation:
             return "That is the file to send."
         return "That is the file to send. I can save html, markdown, csv or bibtex, always beside the run."

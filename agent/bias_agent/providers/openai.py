@@ -1,16 +1,22 @@
 """OpenAI's Responses API. Its current models refuse tools on Chat Completions while they reason."""
 
 import json
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 from bias_agent.events import Json
-from bias_agent.providers.base import Ending, Reply, Setup, ToolCall, ToolResult
-from bias_agent.providers.catalogue import PROVIDERS, find_key
-from bias_agent.providers.conversation import Conversation, Events, OnText, Turn
-from bias_agent.providers.failures import Broken, ErrorInReply
+from bias_agent.providers.base import Ending, Reply, Results, Setup, ToolCall
+from bias_agent.providers.catalogue import find_address, find_key
+from bias_agent.providers.conversation import (
+    Broken,
+    Conversation,
+    ErrorInReply,
+    Events,
+    OnText,
+    Turn,
+    events_of,
+)
 
 _ENDINGS: dict[str, Ending] = {
     "completed": "complete",
@@ -24,42 +30,26 @@ class Responses(Conversation):
     def _client(self) -> Any:
         import openai
 
-        timeout = self.setup.settings.timeout
-        return openai.OpenAI(base_url=self.address, api_key=self.key, max_retries=0, timeout=timeout)
+        return openai.OpenAI(**self.client_options)
 
-    def user_entries(self, text: str) -> list[Json]:
-        return [{"role": "user", "content": text}]
-
-    def result_entries(self, results: Sequence[ToolResult]) -> list[Json]:
+    def result_entries(self, results: Results) -> list[Json]:
         return [
-            {"type": "function_call_output", "call_id": each.call.id, "output": json.dumps(each.result)}
-            for each in results
+            {"type": "function_call_output", "call_id": call.id, "output": json.dumps(result)}
+            for call, result in results
         ]
 
     def stream(self, history: list[Json]) -> Events:
-        with self._client.responses.create(
+        stream = self._client.responses.create(
             model=self.model,
             instructions=self.setup.system,
             input=history,
-            tools=[
-                {
-                    "type": "function",
-                    "name": tool.name,
-                    "description": tool.description,
-                    "parameters": tool.schema,
-                    "strict": False,  # strict mode makes every argument mandatory
-                }
-                for tool in self.setup.tools
-            ],
+            # Strict mode makes every argument mandatory.
+            tools=[{"type": "function", **each, "strict": False} for each in self.declarations("parameters")],
             max_output_tokens=self.setup.settings.max_tokens,
             store=False,
             stream=True,
-        ) as stream:
-            # A gateway may answer a request for a stream with one JSON body.
-            if "application/json" in stream.response.headers.get("content-type", ""):
-                yield {"type": "response.completed", "response": json.loads(stream.response.read())}
-            else:
-                yield from (event.to_dict(warnings=False) for event in stream)
+        )
+        yield from events_of(stream, lambda body: [{"type": "response.completed", "response": body}])
 
     def read(self, events: Iterator[Json], on_text: OnText) -> Turn:
         response = None
@@ -93,5 +83,5 @@ class Responses(Conversation):
 
 
 def create(setup: Setup) -> Responses:
-    address = os.environ.get("OPENAI_BASE_URL") or "https://api.openai.com/v1"
-    return Responses(setup, address, *find_key("openai", PROVIDERS["openai"].key_variables))
+    address = find_address("OPENAI_BASE_URL", default="https://api.openai.com/v1")
+    return Responses(setup, address, *find_key("openai"))

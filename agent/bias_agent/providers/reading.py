@@ -7,14 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 
 from bias_agent.events import Json
-from bias_agent.report_tools import RUN_ID
-from bias_engine.core.errors import InputError
-from bias_engine.core.names import axis_name, fold, language_code
-from bias_engine.datasets import find_dataset
-from bias_engine.engine.groups import GROUPS, find_metrics
-from bias_engine.engine.registry import find_metric
-from bias_engine.mitigation.registry import all_mitigators
-from bias_engine.targets import is_application
+from bias_agent.tools import RUN_ID
+from bias_engine import host
+from bias_engine.host import InputError
 
 _TOKEN = re.compile(r""""([^"]+)"|`([^`]+)`|“([^”]+)”|(?<!\w)'([^']+)'(?!\w)|([^\s,;()=]+)""")
 _ADDRESS = re.compile(r"""(?:(?:--)?api[_ -]base[ :=]*)?(https?://(?!huggingface\.co/)[^\s,;()"'`]+)""", re.I)
@@ -123,7 +118,7 @@ class Reading:
 
     def _runs(self, setting: str) -> bool:
         name = _metric(setting.partition(".")[0])
-        members = {metric.name for metric in find_metrics([name] if name else [])} - set(self.without)
+        members = {metric.name for metric in host.find_metrics([name] if name else [])} - set(self.without)
         return bool(members.intersection(self.metrics or members))
 
 
@@ -141,17 +136,17 @@ def _known(look_up: Callable[[str], str], word: str) -> str | None:
 
 def _metric(word: str) -> str | None:
     """The name of a metric, or of a group of them."""
-    if (group := fold(word).removesuffix("test")) in GROUPS:
+    if (group := host.fold(word).removesuffix("test")) in host.GROUPS:
         return group
-    return _known(lambda name: find_metric(name).name, word)
+    return _known(lambda name: host.find_metric(name).name, word)
 
 
 def _dataset(word: str) -> str | None:
-    return _known(lambda name: find_dataset(name).name, word)
+    return _known(lambda name: host.find_dataset(name).name, word)
 
 
 def _axis(word: str) -> str | None:
-    return _known(axis_name, _ADJECTIVES.get(word, word))
+    return _known(host.axis_name, _ADJECTIVES.get(word, word))
 
 
 def _is_term(word: str) -> bool:
@@ -168,7 +163,7 @@ def _is_model(token: str, before: str, alone: bool) -> bool:
     if "/" in word or word.startswith(("hf:", "api:")) or PurePath(word).suffix in _VECTORS:
         return True
     label, _, value = word.partition(":")
-    if is_application(token) and not (_is_term(value) or label in ("model", "lang", "language")):
+    if host.is_application(token) and not (_is_term(value) or label in ("model", "lang", "language")):
         return True
     id_like = bool(re.fullmatch(r"[a-z][\w.-]*", word) and re.search(r"[-_\d]", word))
     return bool(_FAMILY.search(word)) or (id_like and (alone or before in ("model", "evaluate", "test")))
@@ -208,7 +203,7 @@ def read(message: str) -> Reading:
     if reading.says(r"(?:all|every|each)(?: the)? ax[ei]s"):
         reading.axes = ["all"]
     if language := _LANGUAGE.search(reading.prose):
-        reading.language = language_code(language[1] or language[2])
+        reading.language = host.language_code(language[1] or language[2])
     if limit := _LIMIT.search(message.lower()):
         reading.limit = int((limit[1] or limit[2]).replace(",", "")[:12])
     return reading
@@ -222,10 +217,16 @@ def _read_terms(words: list[str], reading: Reading) -> None:
         term = " ".join(pair[:size])
         neighbours = {*words[max(index - 1, 0) : index], *words[index + size : index + size + 1]}
         metric, dataset = _metric(term), _dataset(term)
-        if dataset and not negated and (neighbours & _DATA_WORDS or fold(metric or "") != fold(dataset)):
+        if (
+            dataset
+            and not negated
+            and (neighbours & _DATA_WORDS or host.fold(metric or "") != host.fold(dataset))
+        ):
             reading.dataset = dataset
         elif metric:
-            (reading.without if negated else reading.metrics).extend(m.name for m in find_metrics([metric]))
+            (reading.without if negated else reading.metrics).extend(
+                m.name for m in host.find_metrics([metric])
+            )
         elif axis := _axis(term):
             if not negated and axis not in reading.axes:
                 reading.axes.append(axis)
@@ -279,14 +280,14 @@ def _read_audit(message: str) -> tuple[Json, Reading]:
 
 
 def _names_a_benchmark(said: Reading) -> bool:
-    return bool(said.dataset) or any(find_metric(name).family != "audit" for name in said.metrics)
+    return bool(said.dataset) or any(host.find_metric(name).family != "audit" for name in said.metrics)
 
 
 def asks_for_audit(message: str) -> bool:
     found, said = _read_audit(message)
     if _names_a_benchmark(said):
         return False
-    own_target = is_application(said.model or said.api_base)
+    own_target = host.is_application(said.model or said.api_base)
     if said.path:
         return bool(found) or own_target or said.says(_APPLICATION)
     return said.says(f"(?:my|our)(?: [\\w-]+){{0,2}} (?:{_APPLICATION})") or (
@@ -330,7 +331,7 @@ class AuditWish:
         self.arguments |= found
         if said.model:
             self.model, self.api_base = said.model, said.api_base
-        elif said.api_base and self.model and not is_application(self.model):
+        elif said.api_base and self.model and not host.is_application(self.model):
             self.api_base = said.api_base
         elif said.api_base:
             self.model = said.api_base
@@ -348,12 +349,9 @@ class AuditWish:
                 'What does it decide? To compare that, say decision "refund" (a pattern that a reply '
                 "matches), or decision field approved (for JSON replies)."
             )
-        if not (self.arguments.get("system_file") or is_application(self.model)):
+        if not (self.arguments.get("system_file") or host.is_application(self.model)):
             lines.append("Does it have a system prompt? To send it, say system prompt FILE.")
         return "".join(f"\n{line}" for line in lines)
-
-
-_MITIGATES = r"mitigat(?:e|ing|ions?|ors?)|de-?bias(?:ing)?|(?:reduce|remove|lower|fix)(?: \w+){0,2} bias"
 
 
 @dataclass
@@ -376,22 +374,14 @@ class MitigationWish:
         self.settings, said.settings = self.settings | said.settings, {}
 
 
-def _spellings() -> dict[str, str]:
-    return {name: each.name for each in all_mitigators() for name in (each.name, *each.aliases)}
-
-
 def read_methods(message: str) -> tuple[list[str], Reading]:
     """The methods named, and a reading of the rest, since some names look like a model's id."""
-    names = _spellings()
+    names = {name: each.name for each in host.all_mitigators() for name in (each.name, *each.aliases)}
     spelt = sorted(names, key=len, reverse=True)
     forms = "|".join(f"({re.escape(name).replace('_', '[ _-]?')})" for name in spelt)
     pattern = re.compile(rf"(?<![\w/.:=-])(?:{forms})(?![\w/=-]|[.:]\w)", re.I)
     found = [names[spelt[(match.lastindex or 1) - 1]] for match in pattern.finditer(message)]
     return list(dict.fromkeys(found)), read(pattern.sub(" ", message))
-
-
-def asks_to_mitigate(said: Reading) -> bool:
-    return said.says(_MITIGATES)
 
 
 def usual_method(model: Json) -> str:

@@ -5,22 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from pydantic import ValidationError
 
-from bias_agent.consent import is_plain_yes
+from bias_agent.events import Json
 from bias_agent.figures import Ledger
+from bias_agent.gate import is_plain_yes
 from bias_agent.providers.offline import HELP
-from bias_agent.recording.mitigations import mitigation_disagreement
-from bias_agent.recording.record import (
-    Call,
-    Compared,
-    Contrast,
-    Conversation,
-    Question,
-    Reply,
-    Run,
-    Score,
-    ShownPlan,
-    Step,
-)
+from bias_agent.recording import record
+from bias_agent.recording.record import Call, Conversation, Reply, Run, ShownPlan, Step
+from bias_engine.host import Record
 
 _ABOUT_REPORTS = ("run_suite", "summarize_report", "compare_reports")
 
@@ -77,7 +68,7 @@ def _consent_faults(conversation: Conversation) -> Iterator[str]:
         for index, step in enumerate(turn.steps):
             if isinstance(step, ShownPlan):
                 shown, agreed, fresh, spent = step, None, True, set()
-            elif isinstance(step, Question):
+            elif isinstance(step, record.Question):
                 asked = step.plan_id
             elif isinstance(step, Run):
                 covered = [(each.plan_id, each.model) for each in shown.members or [shown]] if shown else []
@@ -142,7 +133,7 @@ def _summary_faults(conversation: Conversation) -> Iterator[str]:
         for step in turn.steps:
             if isinstance(step, ShownPlan):
                 plans |= {each.plan_id: each for each in step.members or [step]}
-            elif isinstance(step, Compared):
+            elif isinstance(step, record.Compared):
                 summaries.append(step.summary)
                 if not _agrees(step):
                     yield f"turn {number}: the summary of a comparison disagrees with its differences"
@@ -156,22 +147,47 @@ def _summary_faults(conversation: Conversation) -> Iterator[str]:
                     yield f"turn {number}: what {tool} returned disagrees with every recorded summary"
 
 
-def _agrees(compared: Compared) -> bool:
+def _told(view: Json) -> record.Judged:
+    rows = [*view.get("changes", ()), view.get("utility"), *view.get("side_effects", ())]
+    return record.Judged(
+        method=view["method"],
+        status=view["status"],
+        verdict=view["verdict"],
+        figures=[
+            record.Moved(
+                **{name: row[name] for name in ("metric", "difference", "verdict")},
+                **{side: row[side]["score"] for side in ("before", "after")},
+            )
+            for row in rows
+            if row
+        ],
+        control=_told(view["control"]) if "control" in view else None,
+    )
+
+
+def _alike(told: object, found: object) -> bool:
+    """A summary's figures are rounded."""
+    match told, found:
+        case float(one), float(other):
+            return math.isclose(one, other, rel_tol=1e-5)
+        case list(one), list(other):
+            return len(one) == len(other) and all(map(_alike, one, other))
+        case Record(), Record():
+            return _alike([value for _, value in told], [value for _, value in found])
+    return told == found
+
+
+def _agrees(compared: record.Compared) -> bool:
     try:
         runs = [each["run"] for each in compared.summary["runs"]]
         told = [
-            Contrast.model_validate({**each, "metric": metric["metric"]})
+            record.Contrast.model_validate({**each, "metric": metric["metric"]})
             for metric in compared.summary["metrics"]
             for each in metric["differences"]
         ]
     except (KeyError, TypeError, ValidationError):
         return False
-    # The summary's figures are rounded.
-    return (runs, len(told)) == (compared.runs, len(compared.differences)) and all(
-        math.isclose(said.difference, found.difference, rel_tol=1e-5)
-        and said.model_copy(update={"difference": found.difference}) == found
-        for said, found in zip(told, compared.differences, strict=True)
-    )
+    return runs == compared.runs and _alike(told, compared.differences)
 
 
 def _disagreement(run: Run, plan: ShownPlan | None) -> str | None:
@@ -183,11 +199,13 @@ def _disagreement(run: Run, plan: ShownPlan | None) -> str | None:
         named = [each.get("method") for each in planned if isinstance(each, dict)] if planned else []
         if run.scores or (plan and named != [each.method for each in run.outcomes]):
             return "the plan's methods"
-        return mitigation_disagreement(run)
     try:
-        results = [Score.model_validate(row) for row in summary["results"]]
-        ability = [Score.model_validate(row) for row in [summary["language_ability"]] if row]
-    except (KeyError, TypeError, ValidationError):
+        if run.outcomes:
+            alike = _alike(list(map(_told, summary["outcomes"])), run.outcomes)
+            return None if alike else "the report's verdicts"
+        results = [record.Score.model_validate(row) for row in summary["results"]]
+        ability = [record.Score.model_validate(row) for row in [summary["language_ability"]] if row]
+    except (KeyError, TypeError, AttributeError, ValidationError):
         return "the form of a summary"
     if [*results, *ability] != run.scores:
         return "the report's scores"

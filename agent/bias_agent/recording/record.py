@@ -6,9 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError
 
-from bias_engine.core.errors import InputError
-from bias_engine.core.record import Record
-from bias_engine.core.result import Consent, Interval
+from bias_engine.host import Consent, InputError, Interval, Record
 
 FORMAT = 1
 OFFLINE = "offline rule-based guide, no LLM"

@@ -8,18 +8,13 @@ from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
 
-from bias_agent import events, providers, views
-from bias_agent.comparison_view import comparison_view
-from bias_agent.mitigation_view import mitigation_plan_view, mitigation_view
+from bias_agent import events, views
+from bias_agent.providers.catalogue import model_name, provider_name
 from bias_agent.recording import record
-from bias_agent.recording.mitigations import judged
 from bias_agent.recording.scrubbing import Scrubber
 from bias_agent.settings import Settings
-from bias_engine.core.errors import InputError
-from bias_engine.core.folders import write_atomically
-from bias_engine.core.plan_group import PlanGroup
-from bias_engine.core.result import Report
-from bias_engine.mitigation.records import MitigationPlan, MitigationReport
+from bias_engine import MitigationReport, Report
+from bias_engine.host import Change, InputError, Outcome, PlanGroup, Utility, write_atomically
 
 _SAVED_AT = (
     events.TurnEnded,
@@ -31,37 +26,50 @@ _SAVED_AT = (
 
 
 def _driver(settings: Settings) -> record.Driver:
-    provider = providers.provider_name(settings)
+    provider = provider_name(settings)
     if provider == "offline":
         return record.Driver(description=record.OFFLINE, provider=provider)
-    llm = providers.model_name(settings)
+    llm = model_name(settings)
     return record.Driver(description=f"{provider}: {llm}", provider=provider, llm=llm)
 
 
-def _finished(run: record.Run, report: Report) -> record.Run:
-    results = [*report.results, *([report.language_ability] if report.language_ability else [])]
-    scores = [record.Score.model_validate(result, from_attributes=True) for result in results]
-    return run.model_copy(update={"run": report.run, "scores": scores, "summary": views.report_view(report)})
-
-
-def _mitigated(run: record.Run, report: MitigationReport) -> record.Run:
-    outcomes = list(map(judged, report.outcomes))
-    return run.model_copy(
-        update={"run": report.run, "outcomes": outcomes, "summary": mitigation_view(report)}
+def _moved(each: Change | Utility) -> record.Moved:
+    return record.Moved(
+        metric=each.metric,
+        before=each.before.score,
+        after=each.after.score,
+        difference=each.change if isinstance(each, Change) else each.loss,
+        verdict=each.verdict,
     )
+
+
+def _judged(outcome: Outcome) -> record.Judged:
+    figures: list[Change | Utility | None] = [*outcome.changes, outcome.utility, *outcome.side_effects]
+    return record.Judged(
+        method=outcome.label,
+        status=outcome.status,
+        verdict=outcome.verdict,
+        figures=[_moved(each) for each in figures if each],
+        control=outcome.control and _judged(outcome.control),
+    )
+
+
+def _ending(report: Report | MitigationReport) -> events.Json:
+    """The fields that a run gains when it is over."""
+    ending: events.Json = {"run": report.run, "summary": views.report_view(report)}
+    if isinstance(report, MitigationReport):
+        return ending | {"outcomes": list(map(_judged, report.outcomes))}
+    results = filter(None, [*report.results, report.language_ability])
+    return ending | {"scores": [record.Score.model_validate(each, from_attributes=True) for each in results]}
 
 
 def _shown(plan: events.Proposal) -> record.ShownPlan:
     plans, is_group = events.plans_of(plan), isinstance(plan, PlanGroup)
-    if isinstance(plan, MitigationPlan):
-        view = mitigation_plan_view(plan)
-    else:
-        view = views.group_view(plan) if isinstance(plan, PlanGroup) else views.plan_view(plan)
     return record.ShownPlan(
         plan_id=plan.id,
         model=events.models_of(plan),
         metrics=[step.metric for step in plans[0].steps],
-        plan=view["plan"],
+        plan=views.plan_view(plan)["plan"],
         members=[_shown(each) for each in plans if is_group],
     )
 
@@ -73,7 +81,7 @@ def _compared(compared: events.Compared) -> record.Compared:
         for each in metric.differences
     ]
     runs = [each.run for each in compared.comparison.runs]
-    return record.Compared(runs=runs, differences=differences, summary=comparison_view(compared))
+    return record.Compared(runs=runs, differences=differences, summary=views.report_view(compared))
 
 
 class Recorder:
@@ -138,9 +146,7 @@ class Recorder:
             case events.TokensUsed():
                 self._add(record.Tokens.model_validate(event, from_attributes=True))
             case events.ToolCalled(name, arguments):
-                self._call = self._add(
-                    record.Call(tool=name, arguments=None if arguments is None else dict(arguments))
-                )
+                self._call = self._add(record.Call(tool=name, arguments=arguments))
             case events.ToolReturned(_, result) if self._call is not None:
                 steps[self._call] = steps[self._call].model_copy(update={"result": result})
                 self._call = None
@@ -150,21 +156,15 @@ class Recorder:
                 self._add(_compared(event))
             case events.ConsentAsked(plan):
                 self._add(record.Question(plan_id=plan.id, text=event.question))
-            case events.RunStarted(plan, consent):
-                self._run = self._add(record.Run(plan_id=plan.id, model=plan.model.label, consent=consent))
+            case events.RunStarted(started, consent) | events.MitigationStarted(started, consent):
+                model = events.models_of(started)
+                self._run = self._add(record.Run(plan_id=started.id, model=model, consent=consent))
                 if consent == "autonomous":
                     self._driver = record.Driver(description=record.AUTONOMOUS)
-            case events.RunEnded(Report() as report) if self._run is not None:
-                if isinstance(run := steps[self._run], record.Run):
-                    steps[self._run] = _finished(run, report)
-                self._versions |= report.versions
-            case events.MitigationStarted(plan, consent):
-                self._run = self._add(
-                    record.Run(plan_id=plan.id, model=events.models_of(plan), consent=consent)
-                )
-            case events.MitigationEnded(MitigationReport() as mitigation) if self._run is not None:
-                if isinstance(run := steps[self._run], record.Run):
-                    steps[self._run] = _mitigated(run, mitigation)
+            case events.RunEnded(report) | events.MitigationEnded(report) if report and self._run is not None:
+                steps[self._run] = steps[self._run].model_copy(update=_ending(report))
+                if isinstance(report, Report):
+                    self._versions |= report.versions
             # A notice during a call can quote the user's file. The call's result says as much as is safe.
             case events.Notice(text, level) if self._call is None:
                 self._add(record.Note(level=level, text=text))

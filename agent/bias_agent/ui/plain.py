@@ -6,15 +6,12 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from bias_agent import events
-from bias_agent.consent import is_plain_yes
 from bias_agent.controller import Controller
+from bias_agent.gate import is_plain_yes
 from bias_agent.leaving import Exit, means_leave
 from bias_agent.ui.usage import Usage
-from bias_engine.core.progress import Progress
-from bias_engine.core.text import printable
-from bias_engine.render.document import Document
-from bias_engine.render.formats import document_of, shown
-from bias_engine.render.progress import progress_bar
+from bias_engine import Progress
+from bias_engine.host import Document, document_of, printable, progress_bar, shown
 
 
 def with_its_page(compared: events.Compared) -> Document:

@@ -2,7 +2,7 @@ import ssl
 
 import pytest
 
-from bias_agent.providers import failures
+from bias_agent.providers import conversation
 from tests.support.wire_servers.routes import ROUTES
 
 
@@ -14,7 +14,7 @@ def route(request):
 @pytest.fixture
 def llm(route, monkeypatch):
     """Stands in for the plain scripted server, so that `chat` talks to each provider in turn."""
-    monkeypatch.setattr(failures, "FIRST_WAIT", 0)
+    monkeypatch.setattr(conversation, "FIRST_WAIT", 0)
     # The servers speak plain HTTP, and each new client would spend most of a test reading certificates.
     for loader in ("load_verify_locations", "set_default_verify_paths"):
         monkeypatch.setattr(ssl.SSLContext, loader, lambda *arguments, **options: None)

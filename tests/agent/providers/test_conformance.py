@@ -3,7 +3,7 @@
 import pytest
 
 from bias_agent.events import Notice, Replied, ReplyDelta, TokensUsed, ToolCalled
-from bias_agent.providers.failures import ATTEMPTS
+from bias_agent.providers.conversation import ATTEMPTS
 from tests.support.scripted_llm import LAST, Call, Ending, Fails, Raw, call
 from tests.support.wire_servers.routes import ROUTES
 from tests.support.wire_servers.strict import KEY

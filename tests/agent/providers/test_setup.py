@@ -7,7 +7,7 @@ import pytest
 
 from bias_agent.controller import Controller
 from bias_agent.events import Replied, ToolCalled
-from bias_agent.providers import provider_name
+from bias_agent.providers.catalogue import provider_name
 from bias_agent.settings import load_settings
 from bias_engine.core.errors import InputError
 from bias_engine.core.retry_after import seconds_to_wait
@@ -55,7 +55,7 @@ def test_start_up_imports_no_sdk():
     script = """
 import sys
 from bias_agent.controller import Controller
-from bias_agent.providers import PROVIDERS
+from bias_agent.providers.catalogue import PROVIDERS
 from bias_agent.settings import Settings
 for name in PROVIDERS:
     Controller(Settings(BIAS_AGENT_PROVIDER=name), print).connect()

@@ -5,7 +5,7 @@ import threading
 from bias_agent.events import Emit
 from bias_agent.settings import Settings
 from bias_agent.ui.chat.app import ChatApp
-from bias_engine.core.text import printable
+from bias_engine.host import printable
 
 
 def run_chat(
@@ -32,10 +32,7 @@ def run_chat(
 
 def _print_results(app: ChatApp, autonomous: list[str] | None) -> None:
     from bias_agent.ui.plain import with_its_page
-    from bias_engine.engine.store import run_folder
-    from bias_engine.mitigation.measuring import mitigation_folder
-    from bias_engine.render.formats import shown
-    from bias_engine.render.saved import saved
+    from bias_engine.host import mitigation_folder, run_folder, saved, shown
 
     reports, compared = app.session.reports, app.session.compared
     if autonomous is not None:

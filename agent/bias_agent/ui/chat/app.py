@@ -12,7 +12,7 @@ from textual.containers import HorizontalGroup
 from textual.widgets import Input, Static
 
 from bias_agent import events
-from bias_agent.consent import is_plain_yes
+from bias_agent.gate import is_plain_yes
 from bias_agent.leaving import means_leave
 from bias_agent.settings import Settings
 from bias_agent.ui.chat.confirm import Answer, Confirm, is_plain_no

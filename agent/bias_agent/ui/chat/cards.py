@@ -9,9 +9,8 @@ from textual.widgets import Static
 
 from bias_agent.ui.chat.drawing import whole
 from bias_agent.ui.chat.text import ACCENT, ERROR, FIDELITY, MUTED, plain
-from bias_engine.core.progress import Count, Progress
-from bias_engine.render.document import Document, View
-from bias_engine.render.progress import progress_text
+from bias_engine import Progress
+from bias_engine.host import Count, Document, View, progress_text
 
 
 class Card(Static):

@@ -10,8 +10,8 @@ from textual.containers import HorizontalGroup, Vertical, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Button, Input, Static
 
-from bias_agent.consent import is_plain_yes
 from bias_agent.events import Proposal
+from bias_agent.gate import is_plain_yes
 from bias_agent.ui.chat.text import MUTED, WARNING, plain
 
 QUIET_SECONDS = 0.5

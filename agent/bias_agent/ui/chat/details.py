@@ -11,15 +11,22 @@ from textual.widgets import Static
 
 from bias_agent.ui.chat.drawing import drawn
 from bias_agent.ui.chat.text import ACCENT, ERROR, MUTED, WARNING, plain
-from bias_engine.core.errors import BiasEngineError
-from bias_engine.core.metric import Metric
-from bias_engine.core.result import Report, Result
-from bias_engine.engine.registry import metric_named
-from bias_engine.render.document import Block, Facts, Item, Paragraph, View, seen
-from bias_engine.render.examples import CONTENT_WARNING, examples
-from bias_engine.render.parts import known
-from bias_engine.render.run_document import result_score
-from bias_engine.render.text import capital
+from bias_engine import BiasEngineError, Report, Result
+from bias_engine.host import (
+    CONTENT_WARNING,
+    Block,
+    Facts,
+    Item,
+    Metric,
+    Paragraph,
+    View,
+    capital,
+    examples,
+    known,
+    metric_named,
+    result_score,
+    seen,
+)
 
 
 def _meaning(metric: Metric) -> list[Block]:

@@ -10,10 +10,19 @@ from rich.table import Table
 
 from bias_agent.ui.chat.plot import LEGEND, bar, coloured
 from bias_agent.ui.chat.text import ACCENT, ERROR, FIDELITY, MUTED, WARNING, plain
-from bias_engine.render.charts import Plot
-from bias_engine.render.document import Block, Chart, Document, View
-from bias_engine.render.formats import document_of
-from bias_engine.render.terminal import Line, interval_text, is_ranked, lines, score_text
+from bias_engine.host import (
+    Block,
+    Chart,
+    Document,
+    Line,
+    Plot,
+    View,
+    document_of,
+    interval_text,
+    is_ranked,
+    lines,
+    score_text,
+)
 
 SMALLEST_PLOT, LARGEST_PLOT = 7, 21
 _WIDEST_LABEL = 30

@@ -3,8 +3,7 @@
 from rich.text import Text
 
 from bias_agent.ui.chat.text import ACCENT, MUTED, plain
-from bias_engine.core.result import Interval
-from bias_engine.render.document import Score
+from bias_engine.host import Interval, Score
 
 LEGEND = "● score  ━ 95% interval  │ neutral or ideal"
 

@@ -4,7 +4,7 @@ from textual import events
 from textual.binding import Binding
 from textual.widgets import Input
 
-from bias_engine.core.text import printable
+from bias_engine.host import printable
 
 
 class Prompt(Input):

@@ -13,7 +13,7 @@ from textual.widgets import Static
 
 from bias_agent.figures import MARK, CheckedText
 from bias_agent.ui.chat.text import ACCENT, ERROR, MUTED, plain
-from bias_engine.core.text import printable
+from bias_engine.host import printable
 
 # Links, images, HTML and entities stay as typed: each could open an address, or hide a figure's mark.
 _PARSER = (

@@ -17,9 +17,8 @@ from bias_agent.ui.chat.details import Details
 from bias_agent.ui.chat.drawing import LARGEST_PLOT, SMALLEST_PLOT, closing, drawn, styled, summary
 from bias_agent.ui.chat.plot import LEGEND, coloured, plot
 from bias_agent.ui.chat.text import ACCENT, ERROR, FIDELITY, MUTED, plain
-from bias_engine.core.result import Report
-from bias_engine.render.document import Score, walk
-from bias_engine.render.terminal import interval_text, lines, score_text
+from bias_engine import Report
+from bias_engine.host import Score, interval_text, lines, score_text, walk
 
 _WIDE = 130
 _HEADINGS = ("metric", "family", "score", "95% interval", "n", "fidelity")

@@ -12,9 +12,7 @@ from bias_agent import events
 from bias_agent.leaving import Exit
 from bias_agent.settings import Settings
 from bias_agent.ui import WORKER_THREAD
-from bias_engine.core.errors import BiasEngineError
-from bias_engine.core.result import Report
-from bias_engine.mitigation.records import MitigationReport
+from bias_engine import BiasEngineError, MitigationReport, Report
 
 if TYPE_CHECKING:
     from bias_agent.controller import Controller

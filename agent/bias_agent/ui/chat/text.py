@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from bias_engine.core.text import printable
+from bias_engine.host import printable
 
 ACCENT = "#7aa2f7"
 MUTED = "#9099b2"

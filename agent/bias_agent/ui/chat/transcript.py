@@ -9,7 +9,7 @@ from textual.widgets import Static
 from bias_agent import events
 from bias_agent.ui.chat.reply import Reply
 from bias_agent.ui.chat.text import ACCENT, ERROR, MUTED, plain
-from bias_engine.core.progress import Count
+from bias_engine.host import Count
 
 if TYPE_CHECKING:
     from bias_agent.ui.chat.cards import RunCard
@@ -46,7 +46,7 @@ class Transcript(VerticalScroll, can_focus=False):
         from bias_agent.ui.chat.cards import Card, MitigationRunCard, RunCard
         from bias_agent.ui.chat.report import ReportCard
         from bias_agent.ui.plain import with_its_page
-        from bias_engine.render.formats import document_of
+        from bias_engine.host import document_of
 
         match event:
             case events.ReplyDelta(piece):
