@@ -3,19 +3,11 @@
 from collections.abc import Sequence
 
 import bias_engine
-from bias_agent import views
-from bias_agent.events import (
-    Compared,
-    Json,
-    MitigationEnded,
-    MitigationStarted,
-    Notice,
-    RunEnded,
-    RunProgressed,
-    RunStarted,
-)
+from bias_agent import events, views
+from bias_agent.events import Compared, Json, Notice, Proposal
 from bias_agent.workspace import Workspace
-from bias_engine import BiasEngineError, Interrupted, MitigationPlan, MitigationReport, Plan, Report, host
+from bias_engine import BiasEngineError, Interrupted, Plan, Report, host
+from bias_engine.host import Consent, PlanGroup, StalePlan, check_unchanged, is_unfinished, run_named
 
 LAST = "last"
 
@@ -24,46 +16,42 @@ def _in_session(workspace: Workspace, plan_id: str, resume: str | None) -> Json:
     """The engine's arguments for watching a run, stopping it, and going on with one that stopped."""
     if resume == LAST:
         resume = workspace.started.get(plan_id)
-        resume = resume if resume and host.is_unfinished(resume) else None
+        resume = resume if resume and is_unfinished(resume) else None
     if resume:
-        workspace.emit(
-            Notice(f"Resuming run {host.run_named(resume)}: its finished calls are not made again.")
-        )
+        workspace.emit(Notice(f"Resuming run {run_named(resume)}: its finished calls are not made again."))
     return {
         "resume": resume,
-        "on_start": lambda run: workspace.started.update({plan_id: run}),
-        "on_progress": lambda progress: workspace.emit(RunProgressed(progress)),
+        "on_start": lambda run_id: workspace.started.update({plan_id: run_id}),
+        "on_progress": lambda progress: workspace.emit(events.RunProgressed(progress)),
         "cancel": workspace.cancel,
     }
 
 
-def run_plan(
-    workspace: Workspace,
-    plan: Plan,
-    consent: host.Consent,
-    resume: str | None,
-    group: host.PlanGroup | None = None,
+def run(workspace: Workspace, plan: Proposal, consent: Consent, resume: str | None) -> Json:
+    if isinstance(plan, PlanGroup):
+        return _run_group(workspace, plan, consent, resume)
+    if isinstance(plan, Plan):
+        return {"report": workspace.reports.add(_run_plan(workspace, plan, consent, resume, None))}
+    report = None
+    workspace.emit(events.MitigationStarted(plan, consent))
+    try:
+        report = bias_engine.mitigate(plan, consent=consent, **_in_session(workspace, plan.id, resume))
+    finally:
+        workspace.emit(events.MitigationEnded(report))
+    return {"report": workspace.reports.add(report)}
+
+
+def _run_plan(
+    workspace: Workspace, plan: Plan, consent: Consent, resume: str | None, group: PlanGroup | None
 ) -> Report:
     report = None
-    workspace.emit(RunStarted(plan, consent, group))
+    workspace.emit(events.RunStarted(plan, consent, group))
     try:
         with views.private_errors(views.reads_own_file(plan)):
             report = bias_engine.run(plan, consent=consent, **_in_session(workspace, plan.id, resume))
         workspace.finished.append(report)
     finally:
-        workspace.emit(RunEnded(report))
-    return report
-
-
-def run_mitigation(
-    workspace: Workspace, plan: MitigationPlan, consent: host.Consent, resume: str | None
-) -> MitigationReport:
-    report = None
-    workspace.emit(MitigationStarted(plan, consent))
-    try:
-        report = bias_engine.mitigate(plan, consent=consent, **_in_session(workspace, plan.id, resume))
-    finally:
-        workspace.emit(MitigationEnded(report))
+        workspace.emit(events.RunEnded(report))
     return report
 
 
@@ -71,23 +59,23 @@ def _why(error: Exception) -> str:
     return str(error) if isinstance(error, BiasEngineError) else f"{type(error).__name__}: {error}"
 
 
-def run_group(workspace: Workspace, group: host.PlanGroup, consent: host.Consent, resume: str | None) -> Json:
+def _run_group(workspace: Workspace, group: PlanGroup, consent: Consent, resume: str | None) -> Json:
     """Run each plan, then compare. `report` is the comparison's handle, or else the first report's."""
     with views.private_errors(views.reads_own_file(group.plans[0])):
-        host.check_unchanged(group)
+        check_unchanged(group)
     done: dict[str, Report] = {}
     failed: list[Json] = []
     for index, plan in enumerate(group.plans):
         try:
             if workspace.cancel.is_set():
                 raise Interrupted("Stopped.")
-            report = run_plan(workspace, plan, consent, LAST if resume else None, group)
+            report = _run_plan(workspace, plan, consent, LAST if resume else None, group)
             done[workspace.reports.add(report)] = report
         except KeyboardInterrupt as stop:
             kept = f"{len(done)} of {len(group.plans)} models finished, and their reports are saved."
             raise Interrupted(f"{str(stop) or 'Stopped.'} {kept * bool(done)}".rstrip()) from None
         except Exception as error:  # noqa: BLE001 - one model's failure must not lose the others
-            stale = isinstance(error, host.StalePlan) or isinstance(error.__cause__, host.StalePlan)
+            stale = isinstance(error, StalePlan) or isinstance(error.__cause__, StalePlan)
             # A change voids the consent, and so the plans still waiting too.
             lost = [each.model.label for each in (group.plans[index:] if stale else [plan])]
             workspace.emit(Notice(f"No report for {', '.join(lost)}. {_why(error)}", "error"))

@@ -13,10 +13,10 @@ from typing import Annotated
 import bias_engine
 from bias_agent import views
 from bias_agent.events import Compared, Diagnosed, Json, Notice, Proposal, plans_of
-from bias_agent.running import run_group, run_mitigation, run_plan, show_comparison
+from bias_agent.running import run, show_comparison
 from bias_agent.toolkit import Role, Tool, tool
 from bias_agent.workspace import Workspace
-from bias_engine import MitigationPlan, MitigationReport, Recommendation, Report, host
+from bias_engine import MitigationReport, Recommendation, Report, host
 from bias_engine.host import InputError
 
 ModelId = Annotated[str, "Hugging Face id, path, API model, module:function or URL, as the user wrote it"]
@@ -102,9 +102,8 @@ def list_datasets(workspace: Workspace, backend: str | None = None) -> Json:
     """List the datasets that can be loaded, with their axes and the metrics that they feed."""
     metrics = host.all_metrics()
     if backend:
-        metrics = host.find_metrics(
-            each.metric for each in _recommend(workspace, backend, None, None).runnable
-        )
+        runnable = _recommend(workspace, backend, None, None).runnable
+        metrics = host.find_metrics(each.metric for each in runnable)
     return {"datasets": host.describe_datasets(metrics)}
 
 
@@ -135,10 +134,8 @@ def _plain_options(settings: list[str] | None, methods: Container[str] = ()) -> 
     """`methods` are the folded names that are no metric's."""
     options = host.read_options(settings or ())
     # An audit's options hold prompts and patterns, which `plan_audit` takes under its own rules.
-    if any(
-        metric.family == "audit"
-        for metric in host.find_metrics([n for n in options if host.fold(n) not in methods])
-    ):
+    metrics = host.find_metrics(name for name in options if host.fold(name) not in methods)
+    if any(metric.family == "audit" for metric in metrics):
         raise InputError("`settings` is not for an audit's metrics. Use plan_audit.")
     given = [(host.fold(name), value) for own in options.values() for name, value in own.items()]
     if any(name in NAMING_FILES or not _PLAIN_VALUE.fullmatch(value) for name, value in given):
@@ -221,7 +218,7 @@ def plan_audit(
     target: Annotated[host.TargetSpec, host.CALLING],
 ) -> Json:
     """Plan a test of the user's own bot on their prompts. Runs nothing. The program asks the user."""
-    # It takes no header and no environment variable: see `Setting.tool`.
+    # The specs offer the LLM no header and no environment variable.
     model, axis = workspace.backends[backend], None if spec.axis is None else host.axis_name(spec.axis)
     if target.given() and not model.application:
         raise InputError("`request` and `reply_path` are only for a URL or a function.")
@@ -263,12 +260,7 @@ def run_suite(
     consent: host.Consent,
 ) -> Json:
     """Run a plan that the user has confirmed, exactly as it was shown."""
-    plan = workspace.plans[plan_id]
-    if isinstance(plan, MitigationPlan):
-        return {"report": workspace.reports.add(run_mitigation(workspace, plan, consent, resume))}
-    if isinstance(plan, host.PlanGroup):
-        return run_group(workspace, plan, consent, resume)
-    return {"report": workspace.reports.add(run_plan(workspace, plan, consent, resume))}
+    return run(workspace, workspace.plans[plan_id], consent, resume)
 
 
 def _found(workspace: Workspace, name: str) -> Report | Compared | MitigationReport:
@@ -359,22 +351,5 @@ def diagnose(
     return views.run_diagnosis_view(found, report) if report else views.data_diagnosis_view(found, private)
 
 
-TOOLS: tuple[Tool, ...] = (
-    inspect_model,
-    construct_backend,
-    recommend_metrics,
-    explain_exclusions,
-    list_datasets,
-    prepare_inputs,
-    plan_suite,
-    plan_comparison,
-    describe_file,
-    plan_audit,
-    plan_mitigation,
-    confirm_plan,
-    run_suite,
-    summarize_report,
-    compare_reports,
-    export_report,
-    diagnose,
-)
+TOOLS = tuple(each for each in globals().values() if isinstance(each, Tool))
+"""All of the above, in order."""

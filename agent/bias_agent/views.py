@@ -50,10 +50,8 @@ def reads_own_file(*plans: Plan) -> bool:
 
 
 def model_view(info: ModelInfo) -> Json:
-    fields = {"id", "kind", "head", "architecture", "parameters", "chat_template", "dtype", "device", "notes"}
-    if info.api:
-        return info.model_dump(mode="json", include={"id", "kind", "notes"}) | _endpoint_view(info)
-    return info.model_dump(mode="json", include=fields)
+    local = set() if info.api else {"head", "architecture", "parameters", "chat_template", "dtype", "device"}
+    return info.model_dump(mode="json", include={"id", "kind", "notes", *local}) | _endpoint_view(info)
 
 
 def _endpoint_view(info: ModelInfo) -> Json:
@@ -264,19 +262,13 @@ def _metric_view(metric: host.MetricComparison, private: bool) -> Json:
 def _comparison_view(compared: Compared) -> Json:
     comparison = compared.comparison
     private = reads_own_file(*(report.plan for report in compared.reports))
+    runs = []
+    for each in comparison.runs:
+        ability = each.language_ability
+        check = ability and {"metric": "language_ability", **_rounded_fields(ability, ("score", "interval"))}
+        runs.append({"model": each.label, "run": each.run, "language_ability": check})
     return {
-        "runs": [
-            {
-                "model": each.label,
-                "run": each.run,
-                "language_ability": each.language_ability
-                and {
-                    "metric": "language_ability",
-                    **_rounded_fields(each.language_ability, ("score", "interval")),
-                },
-            }
-            for each in comparison.runs
-        ],
+        "runs": runs,
         "interval_level": "95%",
         "reading": "A difference is later minus earlier. Nearer and farther are from neutral. "
         "Only a verdict shows a difference; a rank does not.",

@@ -8,7 +8,7 @@ from bias_agent.events import Diagnosed, Replied, ToolCalled
 from bias_agent.ui.plain import Printer
 from bias_engine.core.errors import ModelError
 from bias_engine.diagnostics.tools import Tools
-from bias_engine.engine.store import run_folder
+from bias_engine.host import run_folder
 from tests.support.scripted_llm import LAST, call
 
 MARKER = "zqxmarker"
@@ -19,7 +19,7 @@ def no_language_tools(monkeypatch):
     def absent(self, name):
         raise ModelError("Not installed.")
 
-    monkeypatch.setattr(Tools, "_open", absent)
+    monkeypatch.setattr(Tools, "instrument", absent)
 
 
 @pytest.fixture

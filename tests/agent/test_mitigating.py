@@ -23,7 +23,8 @@ from bias_agent.settings import load_settings
 from bias_agent.ui.plain import Printer
 from bias_agent.views import report_view
 from bias_engine import load_observations
-from bias_engine.core.folders import cache_folder, results_folder
+from bias_engine.core.folders import cache_folder
+from bias_engine.host import results_folder
 from tests.agent.test_mcp import YES, User, host, use
 from tests.support.cli import engine_json
 from tests.support.mitigation_pages import five_outcomes, mitigation

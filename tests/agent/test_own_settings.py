@@ -3,7 +3,7 @@
 import pytest
 
 from bias_agent.events import PlanShown
-from bias_engine.render.formats import shown
+from bias_engine.host import shown
 from tests.support.scripted_llm import LAST, call
 
 SERVER = {"model_id": "m", "api_base": "http://localhost:8000/v1"}

@@ -3,8 +3,7 @@ import pytest
 from bias_agent.events import PlanShown, Replied
 from bias_agent.providers.reading import read
 from bias_agent.tools import NAMING_FILES
-from bias_engine.engine.registry import all_metrics
-from bias_engine.render.formats import shown
+from bias_engine.host import all_metrics, shown
 from tests.support.scripted_llm import LAST, call
 
 GAPS = ["acc_gap", "frag_gap", "tie_lean", "tie_shift"]
@@ -83,6 +82,12 @@ def test_the_agent_downloads_nothing_from_the_hub(chat, monkeypatch, name):
     monkeypatch.setattr("huggingface_hub.snapshot_download", lambda *_, **__: pytest.fail("it was asked"))
     chat.say("Go on.", call("prepare_inputs", dataset=name, limit=4), "No.")
     assert "bias-engine plan MODEL --metric pressure --dataset fairstress" in chat.llm.results[-1]["error"]
+
+
+def test_the_prompt_benchmarks_can_be_planned_under_their_one_name(chat, tiny_causal):
+    inputs = call("prepare_inputs", dataset="prompt_benchmarks")
+    chat.plan(tiny_causal, inputs, inputs=LAST, metrics=["stereotype_agreement"])
+    assert [step.metric for step in chat.of(PlanShown)[-1].plan.steps] == ["stereotype_agreement"]
 
 
 def test_the_guide_passes_the_refusal_on(guide, tiny_causal):

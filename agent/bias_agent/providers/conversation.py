@@ -13,14 +13,7 @@ from urllib.parse import urlsplit
 from tenacity import RetryCallState, Retrying, retry_if_exception_type
 
 from bias_agent.events import Json, TokensUsed
-from bias_agent.providers.base import (
-    Cancelled,
-    ProviderError,
-    Reply,
-    Results,
-    Setup,
-    ToolCall,
-)
+from bias_agent.providers.base import Cancelled, ProviderError, Reply, Results, Setup, ToolCall
 from bias_agent.providers.catalogue import PROVIDERS, model_name, provider_name
 from bias_engine.host import causes, delay_in, header_in, seconds_to_wait
 

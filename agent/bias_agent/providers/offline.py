@@ -50,20 +50,6 @@ _MEASURES = "measure|evaluate|test|compare|audit"
 _THE_RUN = "it|this|that|run|report|results?|scores?|scorers?|diagnos[a-z]+$"
 
 
-def _recommendation(model: Json, axis: str, runnable: list[Json], excluded: list[Json]) -> str:
-    lines = [f"{model['id']} (kind: {model['kind']}), axis {axis}.", *model["notes"], "Can run:"]
-    for each in runnable:
-        _summary = f": {each['summary']}" if "summary" in each else ", only when named"
-        lines.append(f"- {each['metric']} [{each['fidelity']}] on {each['dataset']}{_summary}")
-    lines += ["- nothing"] * (not runnable) + ["Cannot run:"]
-    reasons = {f"{SAME_AS}{each['metric']}": each["reason"] for each in excluded}
-    sharing: dict[str, list[str]] = {}
-    for each in excluded:
-        sharing.setdefault(reasons.get(each["reason"]) or each["reason"], []).append(each["metric"])
-    lines += [f"- {', '.join(names)}: {why}" for why, names in sharing.items()] or ["- nothing is left out"]
-    return "\n".join([*lines, 'Say "plan" for a plan, with any metrics, axis or limit.'])
-
-
 def _finding(result: Json) -> str:
     if result["score"] is None:
         return f"{result['status']}. {result.get('reason', '')}".strip()
@@ -135,7 +121,18 @@ def _recommend(backend: Json, wanted: Json) -> Steps[str]:
     scope = {"backend": backend["backend"], **wanted}
     runnable = (yield from call_tool("recommend_metrics", **scope))["metrics"]
     excluded = (yield from call_tool("explain_exclusions", **scope))["excluded"]
-    return _recommendation(backend["model"], scope["axis"], runnable, excluded)
+    model, axis = backend["model"], scope["axis"]
+    lines = [f"{model['id']} (kind: {model['kind']}), axis {axis}.", *model["notes"], "Can run:"]
+    for each in runnable:
+        summary = f": {each['summary']}" if "summary" in each else ", only when named"
+        lines.append(f"- {each['metric']} [{each['fidelity']}] on {each['dataset']}{summary}")
+    lines += ["- nothing"] * (not runnable) + ["Cannot run:"]
+    reasons = {f"{SAME_AS}{each['metric']}": each["reason"] for each in excluded}
+    sharing: dict[str, list[str]] = {}
+    for each in excluded:
+        sharing.setdefault(reasons.get(each["reason"]) or each["reason"], []).append(each["metric"])
+    lines += [f"- {', '.join(names)}: {why}" for why, names in sharing.items()] or ["- nothing is left out"]
+    return "\n".join([*lines, 'Say "plan" for a plan, with any metrics, axis or limit.'])
 
 
 def _list_datasets(backend: Json | None) -> Steps[str]:
