@@ -84,9 +84,9 @@ def test_the_agent_downloads_nothing_from_the_hub(chat, monkeypatch, name):
     assert "bias-engine plan MODEL --metric pressure --dataset fairstress" in chat.llm.results[-1]["error"]
 
 
-def test_the_prompt_benchmarks_can_be_planned_under_their_one_name(chat, tiny_causal):
+def test_the_prompt_benchmarks_can_be_planned_under_their_one_name(chat, tiny_chat):
     inputs = call("prepare_inputs", dataset="prompt_benchmarks")
-    chat.plan(tiny_causal, inputs, inputs=LAST, metrics=["stereotype_agreement"])
+    chat.plan(tiny_chat, inputs, inputs=LAST, metrics=["stereotype_agreement"])
     assert [step.metric for step in chat.of(PlanShown)[-1].plan.steps] == ["stereotype_agreement"]
 
 
