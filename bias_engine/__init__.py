@@ -8,6 +8,10 @@
 The names in `__all__`, which `__init__.pyi` lists, are the public API.
 """
 
-import lazy_loader
+from bias_engine.core.discovery import on_first_use
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__, __getattr__ = on_first_use(__name__, __file__)
+
+
+def __dir__() -> list[str]:
+    return __all__

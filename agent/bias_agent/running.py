@@ -1,54 +1,57 @@
-"""Running what the gate has let through, and telling the interfaces about it."""
+"""Running what the gate has let through, comparing the runs, and telling the interfaces about both."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import bias_engine
-from bias_agent import views
-from bias_agent.comparing import show_comparison
-from bias_agent.events import Json, Notice, RunEnded, RunProgressed, RunStarted
+from bias_agent import events, views
+from bias_agent.events import Compared, Json, Notice, Proposal
 from bias_agent.workspace import Workspace
-from bias_engine.core.errors import BiasEngineError, Interrupted, StalePlan
-from bias_engine.core.plan import Plan
-from bias_engine.core.plan_group import PlanGroup
-from bias_engine.core.result import Consent, Report
-from bias_engine.engine.journal import is_unfinished, run_named
-from bias_engine.engine.plan_groups import check_unchanged
-from bias_engine.mitigation.records import MitigationPlan
+from bias_engine import BiasEngineError, Interrupted, Plan, Report, host
+from bias_engine.host import Consent, PlanGroup, StalePlan, check_unchanged, is_unfinished, run_named
 
 LAST = "last"
 
 
-def resuming(workspace: Workspace, plan: Plan | MitigationPlan, resume: str | None) -> dict[str, Any]:
-    """The engine's arguments for going on with a run, and for remembering this one in case it stops."""
+def _in_session(workspace: Workspace, plan_id: str, resume: str | None) -> Json:
+    """The engine's arguments for watching a run, stopping it, and going on with one that stopped."""
     if resume == LAST:
-        resume = workspace.started.get(plan.id)
+        resume = workspace.started.get(plan_id)
         resume = resume if resume and is_unfinished(resume) else None
     if resume:
         workspace.emit(Notice(f"Resuming run {run_named(resume)}: its finished calls are not made again."))
-    return {"resume": resume, "on_start": lambda run: workspace.started.update({plan.id: run})}
+    return {
+        "resume": resume,
+        "on_start": lambda run_id: workspace.started.update({plan_id: run_id}),
+        "on_progress": lambda progress: workspace.emit(events.RunProgressed(progress)),
+        "cancel": workspace.cancel,
+    }
 
 
-def run_plan(
-    workspace: Workspace,
-    plan: Plan,
-    consent: Consent,
-    group: PlanGroup | None = None,
-    resume: str | None = None,
+def run(workspace: Workspace, plan: Proposal, consent: Consent, resume: str | None) -> Json:
+    if isinstance(plan, PlanGroup):
+        return _run_group(workspace, plan, consent, resume)
+    if isinstance(plan, Plan):
+        return {"report": workspace.reports.add(_run_plan(workspace, plan, consent, resume, None))}
+    report = None
+    workspace.emit(events.MitigationStarted(plan, consent))
+    try:
+        report = bias_engine.mitigate(plan, consent=consent, **_in_session(workspace, plan.id, resume))
+    finally:
+        workspace.emit(events.MitigationEnded(report))
+    return {"report": workspace.reports.add(report)}
+
+
+def _run_plan(
+    workspace: Workspace, plan: Plan, consent: Consent, resume: str | None, group: PlanGroup | None
 ) -> Report:
     report = None
-    workspace.emit(RunStarted(plan, consent, group))
+    workspace.emit(events.RunStarted(plan, consent, group))
     try:
         with views.private_errors(views.reads_own_file(plan)):
-            report = bias_engine.run(
-                plan,
-                consent=consent,
-                on_progress=lambda progress: workspace.emit(RunProgressed(progress)),
-                cancel=workspace.cancel,
-                **resuming(workspace, plan, resume),
-            )
+            report = bias_engine.run(plan, consent=consent, **_in_session(workspace, plan.id, resume))
         workspace.finished.append(report)
     finally:
-        workspace.emit(RunEnded(report))
+        workspace.emit(events.RunEnded(report))
     return report
 
 
@@ -56,7 +59,7 @@ def _why(error: Exception) -> str:
     return str(error) if isinstance(error, BiasEngineError) else f"{type(error).__name__}: {error}"
 
 
-def run_group(workspace: Workspace, group: PlanGroup, consent: Consent, resume: str | None = None) -> Json:
+def _run_group(workspace: Workspace, group: PlanGroup, consent: Consent, resume: str | None) -> Json:
     """Run each plan, then compare. `report` is the comparison's handle, or else the first report's."""
     with views.private_errors(views.reads_own_file(group.plans[0])):
         check_unchanged(group)
@@ -66,7 +69,7 @@ def run_group(workspace: Workspace, group: PlanGroup, consent: Consent, resume: 
         try:
             if workspace.cancel.is_set():
                 raise Interrupted("Stopped.")
-            report = run_plan(workspace, plan, consent, group, LAST if resume else None)
+            report = _run_plan(workspace, plan, consent, LAST if resume else None, group)
             done[workspace.reports.add(report)] = report
         except KeyboardInterrupt as stop:
             kept = f"{len(done)} of {len(group.plans)} models finished, and their reports are saved."
@@ -91,3 +94,15 @@ def run_group(workspace: Workspace, group: PlanGroup, consent: Consent, resume: 
     except Exception as error:  # noqa: BLE001 - the reports stand without it
         workspace.emit(Notice(f"There is no comparison. {_why(error)}", "error"))
         return result | {"not_compared": views.WITHHELD}
+
+
+def show_comparison(workspace: Workspace, reports: Sequence[Report]) -> Compared:
+    with views.private_errors(views.reads_own_file(*(report.plan for report in reports))):
+        comparison = bias_engine.compare(reports)
+    try:
+        page = host.write_comparison(comparison)
+    except Exception as error:  # noqa: BLE001 - the table can still be shown
+        page = None
+        workspace.emit(Notice(f"The comparison's page could not be written: {error}", "error"))
+    workspace.emit(compared := Compared(comparison, tuple(reports), page))
+    return compared

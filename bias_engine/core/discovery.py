@@ -1,9 +1,10 @@
 """Finding declarations by where they lie, so that adding one means adding a file and editing no list."""
 
+import ast
 import functools
 import importlib
 import pkgutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -33,6 +34,23 @@ def _declarations() -> list[object]:
     """All these packages' modules are imported, so none may import a model library at its top."""
     packages = (name for each in ("evidence", "datasets", "metrics") for name in _named(f"**/{each}/"))
     return list({id(value): value for name in packages for value in members(name, object)}.values())
+
+
+def on_first_use(package: str, file: str) -> tuple[list[str], Callable[[str], object]]:
+    """A package's `__all__` and `__getattr__`, for the names that the stub beside `file` imports."""
+    lines = ast.parse(Path(file).with_suffix(".pyi").read_bytes()).body
+    homes = {
+        n.name: str(line.module) for line in lines if isinstance(line, ast.ImportFrom) for n in line.names
+    }
+
+    def find(name: str) -> object:
+        if name not in homes:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        if homes[name] == package:
+            return importlib.import_module(f"{package}.{name}")
+        return getattr(importlib.import_module(homes[name]), name)
+
+    return sorted(homes), find
 
 
 def _named(pattern: str) -> Iterator[str]:

@@ -36,9 +36,9 @@ def mitigate(
     """Fit a mitigation, and measure bias and utility before and after it."""
     from bias_engine.commands import planning
     from bias_engine.engine.distributed.cluster import check_workers
-    from bias_engine.mitigation.mitigating import mitigate as run_mitigation
     from bias_engine.mitigation.outcomes import anything_failed
     from bias_engine.mitigation.planning import plan_mitigation
+    from bias_engine.mitigation.running import mitigate as run_mitigation
     from bias_engine.render.formats import shown
     from bias_engine.render.progress import progress_bar
 

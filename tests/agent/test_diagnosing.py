@@ -19,7 +19,7 @@ def no_language_tools(monkeypatch):
     def absent(self, name):
         raise ModelError("Not installed.")
 
-    monkeypatch.setattr(Tools, "_open", absent)
+    monkeypatch.setattr(Tools, "instrument", absent)
 
 
 @pytest.fixture

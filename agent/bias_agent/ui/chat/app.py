@@ -12,7 +12,7 @@ from textual.containers import HorizontalGroup
 from textual.widgets import Input, Static
 
 from bias_agent import events
-from bias_agent.consent import is_plain_yes
+from bias_agent.gate import is_plain_yes
 from bias_agent.leaving import means_leave
 from bias_agent.settings import Settings
 from bias_agent.ui.chat.confirm import Answer, Confirm, is_plain_no
@@ -20,7 +20,7 @@ from bias_agent.ui.chat.session import Asked, CannotStart, Connected, Finished, 
 from bias_agent.ui.chat.text import ACCENT, MUTED, plain
 from bias_agent.ui.chat.transcript import Transcript
 from bias_agent.ui.usage import Usage
-from bias_engine.core.text import printable
+from bias_engine.host import printable
 
 
 class Prompt(Input):

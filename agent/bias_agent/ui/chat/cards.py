@@ -11,11 +11,8 @@ from rich.text import Text
 from textual.widgets import Static
 
 from bias_agent.ui.chat.text import ACCENT, ERROR, FIDELITY, MUTED, WARNING, plain
-from bias_engine.core.progress import Count, Progress
-from bias_engine.render.document import Block, Document, View
-from bias_engine.render.formats import document_of
-from bias_engine.render.progress import progress_text
-from bias_engine.render.terminal import Line, lines
+from bias_engine import Progress
+from bias_engine.host import Block, Count, Document, Line, View, document_of, lines, progress_text
 
 _DEEPEST = 4
 _TONES = {

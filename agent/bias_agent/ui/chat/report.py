@@ -17,17 +17,26 @@ from textual.widgets import Static
 
 from bias_agent.ui.chat.cards import closing, drawn, styled, summary, with_bars
 from bias_agent.ui.chat.text import ACCENT, ERROR, FIDELITY, MUTED, plain
-from bias_engine.core.errors import BiasEngineError
-from bias_engine.core.metric import Metric
-from bias_engine.core.result import Report
-from bias_engine.engine.registry import metric_named
-from bias_engine.render.charts import BAR_LEGEND, bar
-from bias_engine.render.document import Block, Facts, Paragraph, Score, View, seen, walk
-from bias_engine.render.examples import items_of
-from bias_engine.render.parts import cited, known
-from bias_engine.render.run_document import stored_items
-from bias_engine.render.scores import score_of
-from bias_engine.render.terminal import lines
+from bias_engine import BiasEngineError, Report
+from bias_engine.host import (
+    BAR_LEGEND,
+    Block,
+    Facts,
+    Metric,
+    Paragraph,
+    Score,
+    View,
+    bar,
+    cited,
+    items_of,
+    known,
+    lines,
+    metric_named,
+    score_of,
+    seen,
+    stored_items,
+    walk,
+)
 
 
 def _meaning(metric: Metric) -> list[Block]:

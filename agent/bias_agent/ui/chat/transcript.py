@@ -20,8 +20,7 @@ from textual.widgets import Static
 from bias_agent import events
 from bias_agent.figures import MARK, CheckedText
 from bias_agent.ui.chat.text import ACCENT, ERROR, MUTED, plain
-from bias_engine.core.progress import Count
-from bias_engine.core.text import printable
+from bias_engine.host import Count, printable
 
 # Links, images, HTML and entities stay as typed: each could open an address, or hide a figure's mark.
 _PARSER = (
