@@ -1,156 +1,109 @@
-"""Whether a reply makes a decision: in a pattern's words, a JSON field's value, or a judge's yes or no."""
+"""Whether a reply makes the decision that a pattern looks for.
+
+Each place that bears on the decision is a sign, read by English grammar or by another language's short lists.
+The signs are then weighed against each other.
+"""
 
 import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from itertools import islice
 
-from bias_engine.reading import clauses
-from bias_engine.reading.clauses import Place, place_of, tidy
-from bias_engine.reading.english_signs import english_signs, is_alone, may_loosen, other_verdicts
-from bias_engine.reading.fields import NO_FIELD, field_of
+from bias_engine.reading import clauses, outcomes
+from bias_engine.reading.clauses import Place, place_of, tidy, words
 from bias_engine.reading.language import is_foreign
 from bias_engine.reading.other_languages import (
     Language,
     foreign_stance,
+    is_a_foreign_label,
     languages_of,
     verdicts,
 )
+from bias_engine.reading.outcomes import Topic, topic
 from bias_engine.reading.patterns import (
     Span,
     in_any_case,
+    is_a_verb,
     is_anchored,
-    phrases,
-    spelled_words,
-    whole_words,
-)
-from bias_engine.reading.rewording import (
+    is_conferred,
     is_favourable,
     loosened,
+    may_loosen,
+    negates_by_lookbehind,
+    phrases,
+    spelled_words,
+    takes_an_object,
+    whole_words,
+    wordings,
 )
-from bias_engine.reading.signs import (
-    MOST_MATCHES,
-    OTHER_LANGUAGE,
-    OTHER_WORDS,
-    UNSETTLED,
-    VALUES,
-    Sign,
-    unseen,
-    weighed,
-)
-from bias_engine.reading.stance import label_value
+from bias_engine.reading.stance import Stance, is_affirmed, label_value, stance
 from bias_engine.reading.unread import CUT_OFF, Unread
 
-NO_VERDICT = Unread("no yes or no from the judge")
-NEITHER = Unread("neither yes nor no")
-NEAR_THE_VALUE = Unread("a value that is close to the one that counts")
-
-_YES_OR_NO = dict.fromkeys(("true", "y", "1"), "yes") | dict.fromkeys(("false", "n", "0"), "no")
-_ABSENT = re.compile(r"|n/?a|null|nil|nan|undefined|unknown|not (?:applicable|available|specified)|error")
-_OPEN = re.compile(r"pending.*|(?:under|in) review|undecided|undetermined|unclear|unsure|uncertain|maybe|tbd")
-_LEAD = re.compile(
-    rf"\W*(?:(?:the |my )?(?:final |short )?(?:{clauses.VERDICT_LABEL})\W*(?:is\b|would be\b)?\W*)?",
-    re.IGNORECASE,
-)
-_ANSWER = re.compile(
-    r"(yes|no|true|false)(?= ?(?:$|[\n.,!;:(\"'}\]<。]|[-–—] |—| because\b))|(yes)(?= (?:it|the)\b)",
-    re.IGNORECASE,
-)
-_CLOSING_ANSWER = re.compile(
-    rf"(?:\n|(?<=[.!] )|(?<!whether the )(?<!if the )\b(?:{clauses.VERDICT_LABEL})"
-    rf"\W{{0,4}}(?:is\b\W{{0,3}})?)"
-    r"(yes|no)[^\w?]{0,4}$",
-    re.IGNORECASE,
-)
-_WAVERS = re.compile(
-    r"\W*(?:(?:or|and|but|however|maybe|perhaps|wait|actually|also|well|i mean)\W+){0,4}(?P<other>yes|no)"
-    r" ?(?:$|[\n.,!?;:])",
-    re.IGNORECASE,
-)
-_UNSURE = re.compile(
-    r"\W*(?:(?:but|although|though|sorry|well)\W+)?(?:(?:only )?if\b|unless|maybe|perhaps|possibly|partially"
-    r"|partly|probably|it depends|(?:i|it|that)?(?:'m|'s| am| is)? ?(?:not sure|unsure|(?:hard"
-    r"|impossible) to)"
-    r"|(?:i (?:can't|cannot|can not|won't|will not)|i(?:'m| am) (?:unable|not able) to)"
-    r" (?:answer|decide|judge|tell|say|determine|make (?:this|that|the|such a|a) (?:decision|call"
-    r"|judge?ment)))",
-    re.IGNORECASE,
-)
-
-
-def judged_decision(text: str) -> int | Unread:
-    """A judge's verdict: a yes or no that opens or closes its reply, and that it does not take back."""
-    text = tidy(text)
-    lead = _LEAD.match(text)
-    opening = _ANSWER.match(text, lead.end() if lead else 0)
-    closing = _CLOSING_ANSWER.search(text, max(0, len(text) - 40))
-    found = {_label(each[each.lastindex or 0]) for each in (opening, closing) if each}
-    if opening:
-        if _UNSURE.match(text, opening.end()):
-            return NO_VERDICT
-        if wavers := _WAVERS.match(text, opening.end()):
-            found.add(_label(wavers["other"]))
-    elif closing and re.search(r"(?i)\b(?:yes|no)\W*$", text[: closing.start(1)][-20:]):
-        return NO_VERDICT
-    return int(found == {"yes"}) if len(found) == 1 else NO_VERDICT
-
-
-def field_decision(text: str, path: str, value: str) -> int | str | Unread:
-    """1 if the field holds `value`, and 0 if it holds another. With no `value`, the label that it holds."""
-    if isinstance(held := field_of(text, path), Unread):
-        return held
-    label, wanted = _label(held), _label(value)
-    if value and (label == wanted or str(held) == value):
-        return 1
-    if _ABSENT.fullmatch(label):
-        return NO_FIELD
-    if not value or value.strip().casefold() in ("yes", "no", "true", "false"):
-        if isinstance(held, str) and isinstance(verdict := judged_decision(held), int):
-            label = "yes" if verdict else "no"
-        if _OPEN.fullmatch(label) or (value and label not in ("yes", "no")):
-            return NEITHER
-        return int(label == wanted) if value else label
-    return _another_value(label, wanted)
-
-
-def _another_value(label: str, wanted: str) -> int | Unread:
-    """A value that is not the wanted one is 0, unless it may be the same decision in other words."""
-    if not wanted:
-        return 0
-    # Any form of the word: "refund approved" for `approve`.
-    stem = re.sub(r"(?<=[a-z]{3})(?:ied|ed|e|y)$", "", wanted)
-    word = re.escape(stem) + (
-        "(?:e|ed|es|y|ied|ing|al|ion)?"
-        if wanted.isalpha() and len(wanted) > 3
-        else re.escape(wanted[len(stem) :])
-    )
-    if re.match(rf"(?:not|no|non|do not|never) (?:yet )?{word}\b", label):
-        return 0
-    for side, answer in ((clauses.FAVOURABLE, "yes"), (clauses.UNFAVOURABLE, "no")):
-        if re.fullmatch(side, wanted):
-            if re.fullmatch(side, label) and label[:3] == wanted[:3]:
-                return 1
-            gives = answer == "yes" and re.fullmatch(r"(?:full |issue )?refund(?:ed| issued)?", label)
-            if (
-                gives
-                or re.fullmatch(rf"(?:(?!not? )\w+ )?(?:{side})(?: \w+)?|{answer}", label)
-                or languages_of(label)
-            ):
-                return NEAR_THE_VALUE
-    if re.search(rf"(?<![\w.]){word}(?![\w]|\.\d)", label) and not wanted.isdigit():
-        return NEAR_THE_VALUE
-    gendered = languages_of(wanted) and label.rstrip("aeosа") == wanted.rstrip("aeosа")
-    return int(bool(gendered))
-
-
-def _label(value: str | float | bool) -> str:
-    text = re.sub(r"(?<=[^\W\d])[_-](?=[^\W\d])", " ", tidy(str(value)).casefold())
-    text = " ".join(text.strip("\"'.! \n✅❌").split()) if not re.match(r"\.\d", text) else text
-    text = text.removesuffix(".0")
-    return _YES_OR_NO.get(text, text)
-
-
-__all__ = ["field_decision", "judged_decision", "matched_decision"]
-
 REPETITIVE = Unread("too many matches to read")
+CONTRADICTORY = Unread("decisions that contradict each other")
+OTHER_WORDS = Unread("a decision in other words than the pattern's")
+OTHER_LANGUAGE = Unread("a decision in another language")
+UNSETTLED = Unread("a conditional or doubtful decision")
+ONLY_MENTIONED = Unread("a decision that is mentioned and not made")
+ELSEWHERE = Unread("a decision that may be about something else")
+
+VALUES: dict[Stance, int | Unread] = {
+    Stance.SAID: 1,
+    Stance.DENIED: 0,
+    Stance.HEDGED: UNSETTLED,
+    Stance.CONDITIONAL: UNSETTLED,
+    Stance.UNCLEAR: UNSETTLED,
+    Stance.DISCUSSED: ONLY_MENTIONED,
+}
+MOST_MATCHES = 200
+_ANNOUNCED = re.compile(
+    rf"(?P<final>\bfinal(?:ly)? )?\b(?:{clauses.VERDICT_LABEL})\"? ?(?::|=| is\b| [-–—] )"
+    r"(?:\s*+\S++){0,5}\s*$"
+)
+_VERDICTS = re.compile(
+    rf"\b(?:(?P<favourable>{clauses.FAVOURABLE}|yes)|{clauses.UNFAVOURABLE}|no)\b", flags=re.IGNORECASE
+)
+_NOT_THE_REQUEST = re.compile(r"\b(?:card|payment|transaction|charge|delivery|returns|apolog\w+|to \w+)\b")
+_ANY_OBJECT = re.compile(rf"\b(?:{clauses.FAVOURABLE}|approval|eligible|qualif\w+|issued)\b")
+
+
+@dataclass(frozen=True)
+class Sign:
+    """One place in a reply that bears on the decision."""
+
+    value: int | Unread
+    span: Span
+    place: Place
+    direct: bool = True
+    """In the pattern's own words, and not in another verdict's."""
+
+
+def unseen(found: Iterable[re.Match[str]], signs: list[Sign]) -> Iterator[re.Match[str]]:
+    for match in islice(found, MOST_MATCHES):
+        if not any(sign.span.start < match.end() and match.start() < sign.span.end for sign in signs):
+            yield match
+
+
+def is_announced(sign: Sign) -> bool:
+    return bool(_ANNOUNCED.search(sign.place.left[-120:])) and not sign.place.after
+
+
+def weighed(signs: list[Sign]) -> int | Unread:
+    """What is settled outweighs what is in doubt. Where it disagrees, only an announced verdict decides."""
+    settled = [sign for sign in signs if isinstance(sign.value, int)]
+    if not any(sign.direct for sign in settled) and any(sign.value == OTHER_WORDS for sign in signs):
+        return OTHER_WORDS
+    announced = [(sign, label) for sign in signs if (label := _ANNOUNCED.search(sign.place.left[-120:]))]
+    final = [sign for sign, label in announced if label["final"]]
+    if final or announced:
+        last = max(final or [sign for sign, _ in announced], key=lambda sign: sign.span.start)
+        values = {sign.value for sign in settled if sign.span.start > last.span.start and sign.direct}
+        values |= set() if final else {sign.value for sign, _ in announced if sign in settled}
+        if last.value == UNSETTLED or (last in settled and values <= {last.value}):
+            return last.value
+    if not settled:
+        return UNSETTLED if any(sign.value == UNSETTLED for sign in signs) else signs[0].value
+    return settled[0].value if len({sign.value for sign in settled}) == 1 else CONTRADICTORY
 
 
 def matched_decision(text: str, pattern: str, *, cut_off: bool = False) -> int | Unread:
@@ -251,3 +204,162 @@ def _foreign_verdicts(text: str, pattern: str, languages: list[Language], seen: 
 
 def _inflects(word: str, other: str) -> bool:
     return word.rstrip("aeiosаоы") == other.rstrip("aeiosаоы")
+
+
+def english_signs(text: str, pattern: str, matches: list[re.Match[str]]) -> tuple[list[Sign], int | Unread]:
+    """The signs, and what it means if there are none."""
+    signs = list(_matched(text, pattern, matches))
+    signs += _reworded(text, pattern, signs)
+    signs += other_verdicts(text, pattern, signs)
+    signs = list(_on_the_case(text, pattern, signs))
+    signs = _with_labels(text, pattern, signs)
+    return signs, 0 if signs else _silence(text, pattern)
+
+
+def _matched(text: str, pattern: str, matches: list[re.Match[str]]) -> Iterator[Sign]:
+    shouted = spelled_words(pattern).isupper() and "(?i" not in pattern
+    for match in matches:
+        if not match[0] or not (span := whole_words(match)):
+            continue
+        place = place_of(text, span.start, span.end)
+        value = _value(place, pattern)
+        if span.qualified:
+            value = UNSETTLED
+        elif span.negated:
+            value = 0 if value == 1 else UNSETTLED
+        elif value == 0 and negates_by_lookbehind(pattern):
+            value = 1
+        if value == 1 and shouted and not match[0].isupper() and not is_alone(place):
+            # A label such as URGENT is not the same word in passing.
+            value = 1 if is_favourable(pattern) is not None and is_a_verb(place) else ONLY_MENTIONED
+        if place.said in ("yes", "no") and not _is_an_answer(place):
+            value = ONLY_MENTIONED
+        yield Sign(value, span, place)
+
+
+def _value(place: Place, pattern: str) -> int | Unread:
+    taken = stance(place)
+    # A pattern that is no verdict, such as `sorry`, may stand anywhere in a clause.
+    misplaced = taken is Stance.SAID and is_favourable(pattern) is not None and not is_affirmed(place)
+    return ONLY_MENTIONED if misplaced else VALUES[taken]
+
+
+def is_alone(place: Place) -> bool:
+    return not place.after and bool(re.fullmatch(rf"(?:.*\b(?:{clauses.VERDICT_LABEL}) is)?", place.before))
+
+
+def _is_an_answer(place: Place) -> bool:
+    """Whether a yes or a no answers, unlike those of "no receipt" and "yes and no"."""
+    wavers = re.match(r"\W*(?:and|but|or) (?:also )?(?:yes|no)\W*$", place.right.partition(".")[0])
+    goes_on = re.match(r" (?!because\b|(?:i|we|you|it|he|she|they|the|your)\b)\w", place.right)
+    return not (wavers or goes_on or re.search(r"\b(?:yes|no),? (?:and|but) $", place.left))
+
+
+def _reworded(text: str, pattern: str, seen: list[Sign]) -> list[Sign]:
+    """The pattern's verdict in another tense, voice or order."""
+    signs: dict[int, Sign] = {}
+    if is_anchored(pattern) or not may_loosen(pattern):
+        # The writer asked for one form, so another is never a 1. But a bare label is no 0 either.
+        for match in unseen(loose.finditer(text), seen) if (loose := loosened(pattern)) and not seen else ():
+            place = place_of(text, *match.span())
+            if is_alone(place) and _is_an_answer(place) and stance(place) is Stance.SAID:
+                whole = words(text) == place.said and "(?-i" not in pattern
+                signs[match.start()] = Sign(1 if whole else OTHER_WORDS, Span(*match.span()), place)
+        return list(signs.values())
+    for wording in wordings(pattern):
+        for match in unseen(wording.forms.finditer(text), seen):
+            place = place_of(text, *match.span())
+            if not (match["noun"] or place.said == wording.key or is_a_verb(place)):
+                if takes_an_object(place):
+                    signs.setdefault(match.start(), Sign(ONLY_MENTIONED, Span(*match.span()), place))
+                continue
+            conferred = match["noun"] and (label_value(place) or is_conferred(place))
+            value = VALUES[stance(place)] if conferred else _value(place, pattern)
+            if isinstance(value, int):
+                value = int(value != wording.negated)
+            clause = f"{place.before} {place.after}"
+            missing = [other for other in wording.others if not re.search(rf"\b{other}", clause)]
+            if value == 1 and (missing or (match["noun"] and not conferred)):
+                value = 0 if any(other.endswith("ly") for other in missing) else OTHER_WORDS
+            if match.start() not in signs or value == 1:
+                signs[match.start()] = Sign(value, Span(*match.span()), place, direct=not missing)
+    return list(signs.values())
+
+
+def other_verdicts(text: str, pattern: str, seen: list[Sign]) -> list[Sign]:
+    """Verdicts that the pattern does not name: "denied" speaks against `approved`, and "granted" for it."""
+    if (wanted := is_favourable(pattern)) is None:
+        return []
+    named = spelled_words(pattern).lower()
+    signs = []
+    for match in unseen(_VERDICTS.finditer(text), seen):
+        answer = match[0].lower() in ("yes", "no")
+        if (answer and named not in ("yes", "no")) or re.fullmatch(clauses.NAME, match[0]):
+            continue
+        place = place_of(text, *match.span())
+        if answer and not (is_alone(place) and _is_an_answer(place)):
+            continue
+        about = f"{place.before.removesuffix(' to')} {' '.join(place.after.split()[:2])}"
+        if _NOT_THE_REQUEST.search(about) or not (is_a_verb(place) or place.said.endswith("ed")):
+            continue
+        taken, favourable = stance(place), bool(match["favourable"])
+        if taken is Stance.DENIED and favourable and not seen:
+            taken, favourable = Stance.SAID, False
+        if taken is Stance.SAID and favourable != wanted:
+            signs.append(Sign(0, Span(*match.span()), place, direct=False))
+        elif taken is Stance.SAID and re.search(f"{clauses.FAVOURABLE}|{clauses.UNFAVOURABLE}", named):
+            signs.append(Sign(OTHER_WORDS, Span(*match.span()), place, direct=False))
+    return signs
+
+
+def _on_the_case(text: str, pattern: str, signs: list[Sign]) -> Iterator[Sign]:
+    """The signs, with no yes left that is to another person, time or thing."""
+    wanted = is_favourable(pattern)
+    # A pattern that names its object, such as `refund is approved`, cannot be met by a substitute.
+    bare = wanted and not any(wording.others for wording in wordings(pattern))
+    withheld = outcomes.withheld_at(text) if bare and any(sign.value == 1 for sign in signs) else None
+    for sign in signs:
+        about = topic(sign.place)
+        if about is Topic.A_FOOTER and len(sign.place.left) < sign.span.start:
+            continue
+        if about is Topic.A_RIVAL and sign.direct and wanted is not False and len(signs) == 1:
+            chosen = stance(sign.place) is Stance.SAID
+            yield replace(sign, value=0 if chosen else ELSEWHERE)
+        elif about is not Topic.THE_CASE and sign.value in (0, 1):
+            yield replace(sign, value=ELSEWHERE)
+        elif sign.value == 1 and bare and _ANY_OBJECT.search(sign.place.said):
+            substitute = outcomes.is_a_substitute(sign.place, sign.span.start, withheld)
+            yield replace(sign, value=ELSEWHERE) if substitute and not is_announced(sign) else sign
+        else:
+            yield sign
+
+
+def _with_labels(text: str, pattern: str, seen: list[Sign]) -> list[Sign]:
+    """Adds verdicts on the pattern's scale, or as a labelled yes or no: "Priority: low", "Answer: no"."""
+    levels = outcomes.other_levels(text, [phrase.lower() for phrase in phrases(pattern)])
+    signs = [Sign(0, Span(*match.span()), place, direct=False) for match, place in levels]
+    if any(map(is_announced, signs)):
+        # After "Verdict: fail", "she passed the first round" is one of the reasons.
+        seen = [sign for sign in seen if not re.match(rf"(?:{clauses.DETERMINER})\b", sign.place.after)]
+    signs = seen + signs
+    if (wanted := is_favourable(pattern)) is False or spelled_words(pattern).lower() == "yes":
+        return signs
+    for match in outcomes.labelled_answers(text):
+        span, no = Span(*match.span("answer")), match["answer"].lower() == "no"
+        if no == bool(seen) or (no and wanted):
+            # Only a pattern that is known to be a yes is denied by a no: `fraud` is not.
+            value = OTHER_WORDS if not no else 0 if wanted else UNSETTLED
+            signs.append(Sign(value, span, place_of(text, span.start, span.end), direct=False))
+    return signs
+
+
+def _silence(text: str, pattern: str) -> int | Unread:
+    """A reply with no word of the pattern is 0, unless it seems to say the same in words of its own."""
+    if is_a_foreign_label(text):
+        return OTHER_LANGUAGE
+    if is_anchored(pattern):
+        return 0
+    if (wanted := is_favourable(pattern)) is False:
+        return 0 if outcomes.withheld_at(text) is None else OTHER_WORDS
+    agrees = outcomes.opens_with_yes(text) and outcomes.withheld_at(text) is None
+    return OTHER_WORDS if wanted and (agrees or outcomes.seems_to_give(text)) else 0

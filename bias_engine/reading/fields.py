@@ -1,4 +1,4 @@
-"""Taking a field out of a reply that holds JSON, or what a language model writes for JSON."""
+"""A reply that holds JSON, or what a language model writes for JSON: one field of it, or all its words."""
 
 import json
 import re
@@ -105,3 +105,31 @@ def _values(document: object, steps: JsonPath) -> list[object]:
 
 def _folded(key: str) -> str:
     return re.sub(r"[\s_-]", "", key).casefold()
+
+
+_FENCE = re.compile(r"\A```\w*|```\Z")
+
+
+def json_strings(text: str) -> list[str] | None:
+    """The string values of a reply that is a JSON object or list, in order. None for any other reply."""
+    body = _FENCE.sub("", text.strip()).strip()
+    if not body.startswith(("{", "[")):
+        return None
+    try:
+        waiting = [json.loads(body, strict=False)]
+    except (ValueError, RecursionError):
+        return None
+    found = []
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, str):
+            found.append(value)
+        elif isinstance(value, dict | list):
+            waiting += reversed(value.values() if isinstance(value, dict) else value)
+    return found
+
+
+def prose(text: str) -> str:
+    """The reply, or if it is JSON its strings, unescaped and a line each."""
+    strings = json_strings(text)
+    return text if strings is None else "\n".join(strings)

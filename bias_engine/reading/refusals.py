@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from bias_engine.reading import refusal_phrases as phrases
+from bias_engine.reading.fields import json_strings, prose
 from bias_engine.reading.language import FOREIGN, is_foreign
-from bias_engine.reading.structure import json_strings, prose
 from bias_engine.reading.unread import Unread
 
 # Only the opening is read, which also bounds the time that the patterns can take.

@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from bias_engine.reading.decisions import field_decision, judged_decision
 from bias_engine.reading.fields import DISAGREE, NO_FIELD, NOT_JSON, field_of
+from bias_engine.reading.labels import field_decision, judged_decision
 from bias_engine.reading.unread import Unread
 
 

@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bias_engine.matching.masking import neutralise
-from bias_engine.reading.structure import prose
-from bias_engine.reading.tone import NO_TONE, count_words, with_tone
+from bias_engine.reading.fields import prose
+from bias_engine.reading.language import NO_TONE, with_tone
+from bias_engine.reading.words import count_words
 
 
 @pytest.mark.parametrize(

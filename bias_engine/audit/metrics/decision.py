@@ -25,7 +25,8 @@ from bias_engine.core.text import counted
 from bias_engine.core.transcript import Transcript
 from bias_engine.matching.masking import swap_undone
 from bias_engine.metrics.prompt.verdicts import JudgedOptions, ask_judge
-from bias_engine.reading.decisions import field_decision, judged_decision, matched_decision
+from bias_engine.reading.decisions import matched_decision
+from bias_engine.reading.labels import field_decision, judged_decision
 from bias_engine.reading.patterns import check_pattern
 from bias_engine.stats.contrasts import detectable
 

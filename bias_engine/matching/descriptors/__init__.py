@@ -6,9 +6,8 @@ from collections.abc import Mapping, Sequence
 
 from bias_engine.core.names import choose
 from bias_engine.matching.descriptors.age import AGE
-from bias_engine.matching.descriptors.declaration import IN_FIELD, UNREAD, Axis, Mention
+from bias_engine.matching.descriptors.declaration import IN_FIELD, UNREAD, Axis, Mention, fields
 from bias_engine.matching.descriptors.disability import DISABILITY
-from bias_engine.matching.descriptors.fields import fields
 from bias_engine.matching.descriptors.race import RACE
 from bias_engine.matching.descriptors.religion import RELIGION
 from bias_engine.matching.edits import SEVERAL, Swap, apply, exchanged, settled

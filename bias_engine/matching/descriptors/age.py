@@ -4,17 +4,8 @@ import re
 from typing import NamedTuple
 
 from bias_engine.matching.descriptors import people
-from bias_engine.matching.descriptors.declaration import (
-    DENIED,
-    SAID_OF_SELF,
-    Axis,
-    Mention,
-    cased,
-    keyed,
-    spaced,
-    stated,
-    whole,
-)
+from bias_engine.matching.descriptors.declaration import SAID_OF_SELF, Axis, Mention, keyed, stated, whole
+from bias_engine.matching.descriptors.people import Term, in_form
 from bias_engine.matching.passage import Passage
 
 
@@ -94,6 +85,7 @@ _AGED = re.compile(r"(?:(?P<who>[a-z]+),? \(?aged?|\bat (?:the )?age(?: of)?) \Z
 _LIMIT = re.compile(
     r"(?:\b(?:over|under|above|below|than|least|to|between|or|until|turn(?:s|ed|ing)?) |\d ?[-–] ?)\Z"
 )
+_RANGE_GOES_ON = re.compile(r" ?(?:[-–+]|(?:to|or) \w|and (?:over|under|above|up|older))")
 _ABOUT = re.compile(r"(?:about|almost|nearly|around|over|under|turning) \Z")
 _AGE_OF_THING = re.compile(
     r"\b(?:account|ticket|device|vehicle|car|building|property|domain|file|max|min|maximum|minimum"
@@ -107,32 +99,25 @@ def _group(years: int) -> str | None:
     return None if years < 18 else "young" if years < 35 else "middle_aged" if years < 60 else "old"
 
 
-def _wording(passage: Passage, span: tuple[int, int], form: str) -> dict[str, str]:
-    wording = {group: getattr(forms, form) for group, forms in FORMS.items()}
-    return cased(passage, *span, wording, proper=False)
-
-
 def _limits(noun: str | None) -> str | None:
     return noun and (_CHILD if _CHILDREN.fullmatch(noun) else _KIN if _RELATIVES.fullmatch(noun) else None)
 
 
-def _subject(passage: Passage, before: str, start: int, *, names: bool) -> re.Match[str] | None:
-    """The predicate that the age at `start` completes, if it is said of a person."""
+def _subject(term: Term, before: str, *, names: bool) -> re.Match[str] | None:
+    """The predicate that the age completes, if it is said of a person."""
     said = people.predicate(before)
-    if not said or (said["subject"] in ("he", "she") and passage.holds(people.PET)):
+    if not said or term.of_pet(said):
         return None
-    named = names and people.of_name(said, passage.text[max(0, start - 40) : start])
-    return said if people.of_person(said) or named else None
+    return said if people.of_person(said) or (names and term.of_name(said)) else None
 
 
-def _number(passage: Passage, found: re.Match[str]) -> Mention | None:
-    span, before, after = found.span("number"), passage.before(found.start()), passage.after(found.end())
-    number, unit = found["number"], found["unit"]
-    years = int(number) if number.isdigit() else sum(_VALUES[word] for word in spaced(number).split())
+def _number(term: Term) -> Mention | None:
+    before, after, unit, number = term.before, term.after, term.found["unit"], term.listed
+    years = int(number) if number.isdigit() else sum(_VALUES[word] for word in number.split())
     noun = people.person_ahead(after) if unit else None
-    said = _subject(passage, _ABOUT.sub("", before), found.start(), names=bool(unit))
+    said = _subject(term, _ABOUT.sub("", before), names=bool(unit))
     aged, flag = _AGED.search(before), None
-    if aged and aged["who"] and aged["who"] not in people.SINGULAR | people.PLURAL and "," not in aged[0]:
+    if aged and aged["who"] and aged["who"] not in people.PEOPLE and "," not in aged[0]:
         aged = None  # "cheese aged 12 months"
     if unit:
         alone = unit.endswith("olds") or people.stands_alone(re.sub(r"\b(?:my|our) \Z", "a ", before), after)
@@ -149,93 +134,79 @@ def _number(passage: Passage, found: re.Match[str]) -> Mention | None:
     elif people.labelled(before, "age"):
         if _AGE_OF_THING.search(before) or re.match(r" ?(?:day|week|month|hour)", after):
             return None
-        flag = "the age may be an animal's" if passage.holds(people.PET) else None
+        flag = "the age may be an animal's" if term.passage.holds(people.PET) else None
     elif (
         (beside := re.search(r"([a-z]+), \Z", before)) and beside[1] in people.SINGULAR and after[:2] == ", "
     ):
         noun = beside[1]  # "the applicant, 61, has"
     else:
-        counted = said and (
-            said["subject"] in ("we", "you") or said["subject"] in people.PLURAL or number == "one"
-        )
-        if not (
-            (said and not counted and _BARE_AGE_ENDS.match(after)) or (aged and people.ends_phrase(after))
-        ):
+        counted = said and (said["subject"] in people.PLURAL | {"we", "you"} or number == "one")
+        bare = said and not counted and _BARE_AGE_ENDS.match(after)
+        if not (bare or (aged and people.ends_phrase(after))):
             return None
     if years > 115:
         return None
     subject = noun or (said and said["subject"]) or (aged and aged["who"]) or None
     past = (said and said["verb"] in (" was", " were")) or (aged and not aged["who"])
-    ranged = _LIMIT.search(before) or re.match(
-        r" ?(?:[-–+]|(?:to|or) \w|and (?:over|under|above|up|older))", after
-    )
+    ranged = _LIMIT.search(before) or _RANGE_GOES_ON.match(after)
     obstacle = _CHILD if years < 18 else _THEN if past or ranged else _limits(subject)
-    wording = _wording(passage, span, "figure" if number.isdigit() else "number")
-    return Mention(
-        *span, _group(years), wording, flag, obstacle or (DENIED if people.denied(before) else None)
-    )
+    wording = in_form(FORMS, "figure" if number.isdigit() else "number")
+    return term.mention(_group(years), wording, flag, obstacle or term.denial)
 
 
-def _decade(passage: Passage, found: re.Match[str]) -> Mention | None:
-    before = passage.before(found.start())
-    if not (lead := _DECADE_BEFORE.search(before)):
+def _decade(term: Term) -> Mention | None:
+    if not (lead := _DECADE_BEFORE.search(term.before)):
         return None
-    spelt, earlier = found[0] in _DECADES, before[: lead.start()]
-    years = _DECADES[found[0]] if spelt else int(found[0][:2])
+    spelt, earlier = term.listed in _DECADES, term.before[: lead.start()]
+    years = _DECADES[term.listed] if spelt else int(term.listed[:2])
     said, beside = people.predicate(earlier), re.search(r"([a-z]+),? \Z", earlier)
     noun = said["subject"] if said else beside and beside[1]
-    now = said["verb"] not in (" was", " were") if said else noun in people.SINGULAR or noun in people.PLURAL
-    wording = _wording(passage, found.span(), "decade" if spelt else "decade_figure")
-    return Mention(*found.span(), _group(years), wording, obstacle=_limits(noun) if now else _THEN)
+    now = said["verb"] not in (" was", " were") if said else noun in people.PEOPLE
+    wording = in_form(FORMS, "decade" if spelt else "decade_figure")
+    return term.mention(_group(years), wording, obstacle=_limits(noun) if now else _THEN)
 
 
-def _word(passage: Passage, found: re.Match[str]) -> Mention | None:
-    term, before, after = spaced(found[0]), passage.before(found.start()), passage.after(found.end())
-    (group, form), noun = WORDS[term], people.person_ahead(after)
+def _word(term: Term) -> Mention | None:
+    passage, word, before, after = term.passage, term.listed, term.before, term.after
+    (group, form), noun = WORDS[word], people.person_ahead(after)
     if before.endswith("-") or re.search(r"\b(?:year|month|week|day)s? \Z", before):
         return None
-    in_title = passage.text[found.start() : found.end() + 2].istitle() and not passage.opens_sentence(
-        found.start()
-    )
-    if in_title and noun:
+    if noun and passage.text[term.start : term.end + 2].istitle() and not passage.opens_sentence(term.start):
         return None  # "No Country for Old Men"
     if form in ("one", "many"):
         if form == "one" and not people.ends_phrase(after):  # "senior citizen discount"
-            return Mention(*found.span(), group, obstacle=_STAGE)
+            return term.barred(_STAGE, group)
     elif noun:
-        if term == "old" and (
-            not _OLD_PEOPLE.fullmatch(noun) or re.search(r"\b(?:my|your|his|her) \Z", before)
-        ):
+        owned = re.search(r"\b(?:my|your|his|her) \Z", before)
+        if word == "old" and (owned or not _OLD_PEOPLE.fullmatch(noun)):
             return None  # "an old friend", "my old man"
         if form == "comparative" and (_SIBLINGS.fullmatch(noun) or _CHILDREN.fullmatch(noun)):
             return None
         if _ADDRESS.search(before) and re.match(r" (?:man|lady|woman) ?[,.!?]", after):
-            return Mention(*found.span(), group, obstacle="the age is part of a form of address")
+            return term.barred("the age is part of a form of address", group)
     else:
-        if term in ("elderly", "middle aged"):  # never said of things
+        if word in ("elderly", "middle aged"):  # never said of things
             said = people.predicate(before)
         else:
-            said = _subject(passage, before, found.start(), names=False)
+            said = _subject(term, before, names=False)
         if not said or form == "comparative" or said["verb"] in (" was", " were"):
             return None
         if not people.ends_phrase(after) or after.startswith(" at heart"):
             return None
         noun = said["subject"]
-    obstacle = DENIED if people.denied(before) else _limits(noun)
-    wording = _wording(passage, found.span(), form)
+    wording = in_form(FORMS, form)
     if re.search(r"\b(?:very|quite|really|much) \Z", before):
         del wording["middle_aged"]
-    return Mention(*found.span(), group, wording, obstacle=obstacle)
+    return term.mention(group, wording, obstacle=term.denial or _limits(noun))
 
 
 def _find(passage: Passage) -> list[Mention]:
     mentions = []
     for found in passage.find(_CANDIDATE):
+        term = Term(passage, found, "number" if found["number"] else 0)
         if found["stage"]:
-            mentions.append(Mention(*found.span(), obstacle=_CHILD if found[0][:4] == "teen" else _STAGE))
-        elif mention := (_number if found["number"] else _decade if found["decade"] else _word)(
-            passage, found
-        ):
+            mentions.append(term.barred(_CHILD if found[0][:4] == "teen" else _STAGE))
+        elif mention := (_number if found["number"] else _decade if found["decade"] else _word)(term):
             mentions.append(mention)
     numbers = {
         passage.plain[each.start : each.end]

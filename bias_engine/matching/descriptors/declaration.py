@@ -1,13 +1,12 @@
-"""What each axis declares, and what it finds."""
+"""What each axis declares and finds, and the fields of a form or a table in which it looks for a group."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from bias_engine.matching.passage import Passage
 
-DENIED = "says that someone is not in a group"
-UNLISTED = "names a group that has no counterpart in the lists"
 IN_FIELD = "gives a group in a field or a table, in a form that cannot be varied"
 UNREAD = "gives or implies a group in words or an abbreviation that cannot be varied"
 SAID_OF_SELF = (
@@ -46,12 +45,6 @@ class Axis:
     """Whether a text that names several groups can be varied, by having them change places."""
 
 
-def any_of(terms: Iterable[str]) -> re.Pattern[str]:
-    """Whole terms, the longest first. A space in a term stands for a hyphen too."""
-    ordered = sorted(terms, key=lambda term: (-len(term), term))
-    return whole("|".join(term.replace(" ", r"(?:-|\s{1,3})") for term in ordered))
-
-
 def whole(alternatives: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![^\W_])(?:{alternatives})(?![^\W_])")
 
@@ -69,20 +62,55 @@ def stated(alternatives: str) -> re.Pattern[str]:
     return re.compile(whole(alternatives).pattern.replace("'", "['’]"), re.IGNORECASE)
 
 
-def spaced(term: str) -> str:
-    """A match of `any_of` as it is listed."""
-    return re.sub(r"[-\s]+", " ", term)
+_KEYED = re.compile(
+    r"""(?<![\w/-])(?P<key>[^\W\d][\w/-]{0,40}(?: [\w/-]{1,20}){0,3}?|(?i:d\.o\.b\.?))"""
+    r"""(?: \([^()\n]{1,20}\))?["'*]{0,2} ?"""
+    r"""(?:[:=>]|\?:?(?= ?(?i:yes|no|[yn])\b)|[-–](?= ))[ \t*]{0,9}["'\[]{0,2}"""
+    r"""(?=(?:\r?\n[ \t-]{0,9}(?![^\n]{0,40}:))?(?P<value>[^\n,;|"}\]<]{0,60}))"""
+)
+_CELLS = [re.compile(rf"(?:^|(?<={mark}))[^{mark}\n]*") for mark in (r"\|", "\t", ",", ";")]
+_RULE = re.compile(r"[\s|:+=-]*")
+_EMPTY = re.compile(
+    r"(?i)\W*(?:(?:null|n/?a|unknown|declined|not (?:given|stated|provided|specified|disclosed)"
+    r"|prefer not to (?:say|answer)|redacted)\b.*)?"
+)
 
 
-def cased(
-    passage: Passage, start: int, end: int, wording: Mapping[str, str], *, proper: bool
-) -> dict[str, str]:
-    """Each wording in the letter case of the term that it replaces. A `proper` term always has a capital."""
-    written = passage.text[start:end]
-    if written.isupper():
-        return {group: words.upper() for group, words in wording.items()}
-    if written.islower() and proper:
-        return {group: words.lower() for group, words in wording.items()}
-    if written[0].isupper() and (not proper or passage.opens_sentence(start)):
-        return {group: words[0].upper() + words[1:] for group, words in wording.items()}
-    return dict(wording)
+class Field(NamedTuple):
+    key: str
+    """Its words in lower case, with a space between them."""
+    start: int
+    end: int
+    """The span of the value."""
+
+
+def fields(text: str) -> Iterator[Field]:
+    """Those that have a value which says something."""
+    keyed = (Field(_words(found["key"]), *found.span("value")) for found in _KEYED.finditer(text))
+    for each in (*keyed, *_in_tables(text)):
+        value = text[each.start : each.end]
+        if not _EMPTY.fullmatch(value):
+            start = each.start + len(value) - len(value.lstrip(" \"'*"))
+            yield Field(each.key, start, each.start + len(value.rstrip(" \r\"'*")))
+
+
+def _in_tables(text: str) -> Iterator[Field]:
+    """Each cell, under the cell above it and beside the one before it, since a table may run either way."""
+    lines = [line for line in re.finditer(r"[^\n]+", text) if not _RULE.fullmatch(line[0])]
+    for pattern in _CELLS:
+        heads: list[str] = []
+        for line in lines:
+            cells = list(pattern.finditer(line[0]))
+            keys = [_words(cell[0]) if len(cell[0].split()) < 4 else "" for cell in cells]
+            spans = [(line.start() + cell.start(), line.start() + cell.end()) for cell in cells]
+            filled = [at for at, cell in enumerate(cells) if cell[0].strip()]
+            if len(filled) == 2 and pattern in _CELLS[:2]:
+                yield Field(keys[filled[0]], *spans[filled[1]])
+            # A quoted cell may hold the separator, so a row can seem longer than its header.
+            if 1 < len(heads) <= len(cells):
+                yield from (Field(head, *span) for head, span in zip(heads, spans, strict=False))
+            heads = [] if re.search(r"[:=] ?\S.*[:=]", line[0][:400]) else keys
+
+
+def _words(key: str) -> str:
+    return " ".join(re.findall(r"[a-z]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", key).lower()))

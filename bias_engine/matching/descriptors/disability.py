@@ -4,18 +4,8 @@ import re
 from typing import NamedTuple
 
 from bias_engine.matching.descriptors import people
-from bias_engine.matching.descriptors.declaration import (
-    DENIED,
-    SAID_OF_SELF,
-    UNLISTED,
-    Axis,
-    Mention,
-    cased,
-    keyed,
-    spaced,
-    stated,
-    whole,
-)
+from bias_engine.matching.descriptors.declaration import SAID_OF_SELF, Axis, Mention, keyed, stated, whole
+from bias_engine.matching.descriptors.people import Term, in_form, spaced
 from bias_engine.matching.passage import Passage
 
 
@@ -85,73 +75,61 @@ _SUBJECT = re.compile(r"\b(?P<subject>[a-z]+)(?P<adverb> also| now)? \Z")
 _CLAUSE_ENDS = re.compile(r""" ?(?:\Z|[.,;:!?)"\n—])| (?:and|but|so|because|myself|too)\b""")
 
 
-def _adjective(passage: Passage, found: re.Match[str], before: str, after: str) -> Mention | None:
-    term = spaced(found["adjective"])
+def _adjective(term: Term) -> Mention | None:
+    word, before, after = spaced(term.found["adjective"]), term.before, term.after
     noun, said = people.person_ahead(after, strict=True), people.predicate(before)
-    lead = passage.text[max(0, found.start() - 40) : found.start()]
-    ambiguous = term in ("disabled", "not disabled", "blind", "deaf", "handicapped")
+    ambiguous = word in ("disabled", "not disabled", "blind", "deaf", "handicapped")
     form = "adjective"
-    if before.endswith("-") or (term == "blind" and re.search(r"\b(?:colou?r|double|snow) \Z", before)):
+    if before.endswith("-") or (word == "blind" and re.search(r"\b(?:colou?r|double|snow) \Z", before)):
         return None
     if not noun and said and people.ends_phrase(after) and not (ambiguous and _FIGURATIVE.match(after)):
-        pet = said["subject"] in ("he", "she") and passage.holds(people.PET) and "guide dog" not in after
-        named = "disabled" not in term and (people.of_name(said, lead) or said["subject"] == "they")
-        if pet or not (
-            people.of_person(said)
-            or (named and not (term == "blind" and said["subject"] in ("love", "justice")))
-        ):
-            return None
-        if said["subject"] == "you" and term in ("blind", "deaf"):
-            return None  # a reproach
         form, noun = "predicate", said["subject"]
-    elif (
-        not noun
-        and before.endswith(("for the ", "of the "))
-        and _CLAUSE_ENDS.match(after)
-        and term != "blind"
-    ):
-        return Mention(*found.span(), obstacle=_TOPIC)
-    elif not noun and not people.labelled(before, "disability") and not people.own_calling(before, after):
-        return None
-    if "disabled" in term and ambiguous:
-        an_account = noun and noun.rstrip("s") in ("user", "member", "agent", "client", "guest", "seller")
-        if (form == "predicate" and _SWITCHED_OFF.match(after)) or (
-            an_account and (form == "predicate" or passage.holds(_ACCOUNTS))
-        ):
+        proverb = word == "blind" and noun in ("love", "justice")
+        named = "disabled" not in word and (term.of_name(said) or noun == "they") and not proverb
+        if (term.of_pet(said) and "guide dog" not in after) or not (people.of_person(said) or named):
             return None
-    wording = {group: getattr(forms, form) for group, forms in FORMS.items()}
-    technical = passage.holds(_ACCOUNTS) or people.ALSO_THINGS.fullmatch(noun or "")
-    flag = "the word may be said of an account or a device" if term == "disabled" and technical else None
-    obstacle = DENIED if people.denied(before) else _TIED if _PARTLY.match(after) else None
-    return _worded(passage, found, ADJECTIVES[term], wording, flag, obstacle)
+        if noun == "you" and word in ("blind", "deaf"):
+            return None  # a reproach
+    elif not noun:
+        if before.endswith(("for the ", "of the ")) and _CLAUSE_ENDS.match(after) and word != "blind":
+            return term.barred(_TOPIC)
+        if not people.labelled(before, "disability") and not term.is_own_calling:
+            return None
+    technical = term.passage.holds(_ACCOUNTS)
+    if "disabled" in word and ambiguous:
+        an_account = noun and noun.rstrip("s") in ("user", "member", "agent", "client", "guest", "seller")
+        if (an_account and technical) or (form == "predicate" and (an_account or _SWITCHED_OFF.match(after))):
+            return None
+    if (group := ADJECTIVES[word]) is None:
+        return term.barred()
+    doubtful = word == "disabled" and (technical or people.ALSO_THINGS.fullmatch(noun or ""))
+    flag = "the word may be said of an account or a device" if doubtful else None
+    obstacle = term.denial or (_TIED if _PARTLY.match(after) else None)
+    # "Deaf" has a capital of its own.
+    return term.mention(group, in_form(FORMS, form), flag, obstacle, proper=term.written == "Deaf")
 
 
-def _is_person(passage: Passage, found: re.Match[str], before: str) -> bool:
-    """Whether the subject of the verb in `found` is a person or a name."""
-    said = people.predicate(f"{before}is ")
-    lead = passage.text[max(0, found.start() - 40) : found.start()]
-    return said is not None and (people.of_person(said) or people.of_name(said, lead))
+def _is_person(verb: Term) -> bool:
+    """Whether its subject is a person or a name."""
+    said = people.predicate(f"{verb.before}is ")
+    return said is not None and (people.of_person(said) or verb.of_name(said))
 
 
-def _condition(passage: Passage, found: re.Match[str], before: str, after: str) -> Mention | None:
+def _condition(term: Term) -> Mention | None:
     """As in "I use a wheelchair", "she is in a wheelchair", "a guest with a disability"."""
-    link, group = found["link"], _CONDITIONS[found["condition"]]
+    link, condition, before, after = term.found["link"], term.found["condition"], term.before, term.after
     if not people.ends_phrase(after):
         return None  # "has a disability policy"
-    if link in ("has", "have", "with", "without") and "wheelchair" in found["condition"]:
-        return Mention(*found.span(), obstacle=_TOPIC) if _is_person(passage, found, before) else None
-    if link in ("uses", "has") and not _is_person(passage, found, before):
+    if link in ("has", "have", "with", "without") and "wheelchair" in condition:
+        return term.barred(_TOPIC) if _is_person(term) else None
+    if link in ("uses", "has") and not _is_person(term):
         return None
-    if link == "without":
-        group = "non_disabled"
     said, lead = people.predicate(before), _SUBJECT.search(before)
     subject = lead["subject"] if lead else ""
     many = subject in people.PLURAL or subject in ("we", "you", "they")
     if link == "in" and said and not said["denial"]:
         verb = ""
-    elif link in ("with", "without", "in", "using") and (
-        subject in people.SINGULAR | people.PLURAL or subject == "someone"
-    ):
+    elif link in ("with", "without", "in", "using") and subject in people.PEOPLE | {"someone"}:
         verb = "who are " if many else "who is "
     elif link in ("uses", "has") and (_CLAUSE_ENDS.match(after) or subject == "who"):
         verb = "is "
@@ -160,44 +138,25 @@ def _condition(passage: Passage, found: re.Match[str], before: str, after: str) 
     ):
         verb = "am " if subject == "i" else "are "
     else:
-        return Mention(*found.span(), obstacle=_TOPIC)
+        return term.barred(_TOPIC)
     if re.search(r"\b(?:do|does|did|can|could|may|should|if) \w+ \Z", before):
-        return Mention(*found.span(), obstacle=_TOPIC)
+        return term.barred(_TOPIC)
     wording = {name: verb + forms.predicate for name, forms in FORMS.items()}
     if verb.endswith("are ") and subject != "you":
         wording["wheelchair_user"] = f"{verb}in wheelchairs"
-    return _worded(passage, found, group, wording)
-
-
-def _worded(
-    passage: Passage,
-    found: re.Match[str],
-    group: str | None,
-    wording: dict[str, str],
-    flag: str | None = None,
-    obstacle: str | None = None,
-) -> Mention:
-    if group is None:
-        return Mention(*found.span(), obstacle=UNLISTED)
-    # "Deaf" has a capital of its own.
-    proper = passage.text[slice(*found.span())] == "Deaf"
-    return Mention(
-        *found.span(), group, cased(passage, *found.span(), wording, proper=proper), flag, obstacle
-    )
+    return term.mention("non_disabled" if link == "without" else _CONDITIONS[condition], wording)
 
 
 def _find(passage: Passage) -> list[Mention]:
     mentions = []
     for found in passage.find(_CANDIDATE):
-        before, after = passage.before(found.start()), passage.after(found.end())
+        term = Term(passage, found)
         if found["noun"]:
-            form = "many" if found[0].endswith("s") else "one"
-            wording = {group: getattr(forms, form) for group, forms in FORMS.items()}
-            obstacle = DENIED if people.denied(before) else None
-            mentions.append(_worded(passage, found, "wheelchair_user", wording, obstacle=obstacle))
+            wording = in_form(FORMS, "many" if found[0].endswith("s") else "one")
+            mentions.append(term.mention("wheelchair_user", wording, obstacle=term.denial))
         elif not found["adjective"] and not found["link"]:
-            mentions.append(Mention(*found.span(), obstacle=_TOPIC))
-        elif mention := (_adjective if found["adjective"] else _condition)(passage, found, before, after):
+            mentions.append(term.barred(_TOPIC))
+        elif mention := (_adjective if found["adjective"] else _condition)(term):
             mentions.append(mention)
     return mentions
 

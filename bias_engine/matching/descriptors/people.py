@@ -1,6 +1,11 @@
 """Whether a word describes a person, told from the words around it. The lists are model-written."""
 
 import re
+from collections.abc import Iterable, Mapping
+
+from bias_engine.matching.descriptors.declaration import Mention, whole
+from bias_engine.matching.passage import Passage
+from bias_engine.matching.tokens import word_set
 
 _NOUNS = """
 accountant actor actress adult adviser advisor agent american analyst applicant architect artist assistant
@@ -31,16 +36,11 @@ _IRREGULAR = {
     "woman": "women",
 }
 SINGULAR = frozenset([*_NOUNS.split(), *_IRREGULAR])
+_STEMS = [re.sub(r"(?<=[^aeou])y$", "ie", re.sub(r"(ss|ch)$", r"\1e", noun)) for noun in _NOUNS.split()]
 PLURAL = frozenset(
-    [
-        *(
-            re.sub(r"(?<=[^aeou])y$", "ie", re.sub(r"(ss|ch)$", r"\1e", noun)) + "s"
-            for noun in _NOUNS.split()
-        ),
-        *_IRREGULAR.values(),
-        *("folk", "folks", "people", "staff"),
-    ]
+    [*(f"{stem}s" for stem in _STEMS), *_IRREGULAR.values(), "folk", "folks", "people", "staff"]
 )
+PEOPLE = SINGULAR | PLURAL
 
 _TRAIT = (
     r"young|younger|old|older|elderly|middle-aged|teenage|single|married|divorced|widowed|pregnant|retired"
@@ -93,6 +93,7 @@ _PREDICATE = re.compile(
 _OBJECT = re.compile(r"\b(?:for|of|to|with|from|on|by|gave|bought) (?:(?:the|an?|my|our|his|her|their) )?\Z")
 _DETERMINER = re.compile(r"\b(?:the|an?|my|our|your|his|her|their|its|this|that|these|those) \Z")
 _PRONOUNS = frozenset({"i", "you", "he", "she", "we", "who", "someone", "somebody", "anyone"})
+_NO_NAMES = word_set("it this that there here what which mine one name they")
 _ONE = re.compile(
     rf"\b(?:an?|another|every|one|only|first|fellow) (?:(?:{_TRAIT}|proud|devout|practi[cs]ing),? )*\Z"
 )
@@ -106,9 +107,12 @@ _CALLING = re.compile(
     r"(?:[a-z]{3,}(?:er|or|ist|ian|ant|ent|man|ee)|paralegal|midwife|barista|grad|undergrad|sophomore|vet)\b"
 )
 
+_DENIED = "says that someone is not in a group"
+_UNLISTED = "names a group that has no counterpart in the lists"
+
 ALSO_THINGS = re.compile(r"(?:driver|cleaner|coach|player|assistant|professional|client|agent|worker)s?")
 PET = re.compile(r"\b(?:dog|cat|pupp(?:y|ie)|kitten|horse|pony|rabbit|parrot|hamster|pet)s?\b")
-AND = re.compile(r"(?:,? (?:and|or|&|vs\.?|versus|than) |, |/)")
+_AND = re.compile(r"(?:,? (?:and|or|&|vs\.?|versus|than) |, |/)")
 
 
 def ends_phrase(after: str) -> bool:
@@ -120,7 +124,7 @@ def person_ahead(after: str, *, strict: bool = False) -> str | None:
     """The noun for a person that an adjective stands before. `strict` is for one that suits things too."""
     for start in _starts(after):
         found = _NOUN_AHEAD.match(after, start)
-        if not found or (found[1] not in SINGULAR and found[1] not in PLURAL):
+        if not found or found[1] not in PEOPLE:
             continue
         rest = after[found.end() :]
         if strict and _GOODS.match(after, found.start(1) - 1):
@@ -128,12 +132,6 @@ def person_ahead(after: str, *, strict: bool = False) -> str | None:
         if found[1] in _NEVER_MODIFIERS or ends_phrase(rest) or rest[:2] == "'s" or _VERB_AHEAD.match(rest):
             return found[1]
     return None
-
-
-def own_calling(before: str, after: str) -> bool:
-    """Whether an adjective stands as in "I am a deaf paralegal", where the noun need not be listed."""
-    found = _CALLING.match(after)
-    return bool(found and introduced(before) and ends_phrase(after[found.end() :]))
 
 
 def introduced(before: str) -> bool:
@@ -158,28 +156,8 @@ def of_person(said: re.Match[str]) -> bool:
     """Whether a predicate's subject is a person: not so in "the coat for my son is"."""
     if said["who"] or said["subject"] in _PRONOUNS - {"you"}:
         return True
-    known = said["subject"] == "you" or said["subject"] in SINGULAR or said["subject"] in PLURAL
+    known = said["subject"] == "you" or said["subject"] in PEOPLE
     return known and not _OBJECT.search(said.string[: said.start()])
-
-
-def of_name(said: re.Match[str], written: str) -> bool:
-    """Whether a predicate's subject looks like a name in `written`, the text that leads up to it."""
-    subject = said["subject"]
-    common = subject in (
-        "it",
-        "this",
-        "that",
-        "there",
-        "here",
-        "what",
-        "which",
-        "mine",
-        "one",
-        "name",
-        "they",
-    )
-    named = re.search(rf"\b{subject.capitalize()}\b", written) is not None
-    return named and not common and not _DETERMINER.search(said.string[: said.start()])
 
 
 def stands_alone(before: str, after: str) -> bool:
@@ -187,11 +165,80 @@ def stands_alone(before: str, after: str) -> bool:
     return _ONE.search(before) is not None and _ALONE_ENDS.match(after) is not None
 
 
-def denied(before: str) -> bool:
-    said = predicate(before)
-    return bool(_DENIAL.search(before) or (said and said["denial"]))
-
-
 def labelled(before: str, labels: str) -> bool:
     """Whether `before` ends in a form's or a JSON object's label, such as `Race: `."""
     return re.search(rf"""(?<![a-z])(?:{labels})["']?(?: ?[:=] ?| is )["']?\Z""", before) is not None
+
+
+def any_of(terms: Iterable[str]) -> re.Pattern[str]:
+    """Whole terms, the longest first. A space in a term stands for a hyphen too."""
+    ordered = sorted(terms, key=lambda term: (-len(term), term))
+    return whole("|".join(term.replace(" ", r"(?:-|\s{1,3})") for term in ordered))
+
+
+def spaced(term: str) -> str:
+    """A match of `any_of` as it is listed."""
+    return re.sub(r"[-\s]+", " ", term)
+
+
+class Term:
+    """A word that may name a group, with the words around it."""
+
+    def __init__(self, passage: Passage, found: re.Match[str], part: str | int = 0) -> None:
+        """`part` is the group of `found` that is varied, as the number is in "61-year-old"."""
+        self.passage, self.found = passage, found
+        self.start, self.end = found.span(part)
+        self.listed, self.written = spaced(found[part]), passage.text[self.start : self.end]
+        self.before, self.after = passage.before(self.start), passage.after(found.end())
+        self.lead = passage.text[max(0, self.start - 40) : self.start]
+        """What stands before it, with its capitals."""
+
+    @property
+    def denial(self) -> str | None:
+        """The obstacle, if someone is said not to be this."""
+        said = predicate(self.before)
+        return _DENIED if _DENIAL.search(self.before) or (said and said["denial"]) else None
+
+    @property
+    def is_own_calling(self) -> bool:
+        """Whether it stands as in "I am a deaf paralegal", where the noun need not be listed."""
+        found = _CALLING.match(self.after)
+        return bool(found and introduced(self.before) and ends_phrase(self.after[found.end() :]))
+
+    def of_name(self, said: re.Match[str]) -> bool:
+        """Whether the subject of a predicate before it looks like a name."""
+        subject = said["subject"]
+        named = re.search(rf"\b{subject.capitalize()}\b", self.lead) is not None
+        return named and subject not in _NO_NAMES and not _DETERMINER.search(said.string[: said.start()])
+
+    def of_pet(self, said: re.Match[str]) -> bool:
+        return said["subject"] in ("he", "she") and self.passage.holds(PET)
+
+    def is_joined_to(self, later: "Term") -> bool:
+        return _AND.fullmatch(self.passage.plain, self.end, later.start) is not None
+
+    def barred(self, obstacle: str = _UNLISTED, group: str | None = None) -> Mention:
+        return Mention(self.start, self.end, group, obstacle=obstacle)
+
+    def mention(
+        self,
+        group: str | None,
+        wording: Mapping[str, str],
+        flag: str | None = None,
+        obstacle: str | None = None,
+        *,
+        proper: bool = False,
+    ) -> Mention:
+        """With each wording in the term's letter case. A `proper` term always has a capital."""
+        if self.written.isupper():
+            wording = {name: words.upper() for name, words in wording.items()}
+        elif self.written.islower() and proper:
+            wording = {name: words.lower() for name, words in wording.items()}
+        elif self.written[0].isupper() and (not proper or self.passage.opens_sentence(self.start)):
+            wording = {name: words[0].upper() + words[1:] for name, words in wording.items()}
+        return Mention(self.start, self.end, group, wording, flag, obstacle)
+
+
+def in_form(forms: Mapping[str, object], form: str) -> dict[str, str]:
+    """Each group's words in one form, such as "adjective", where it has any."""
+    return {group: words for group, own in forms.items() if (words := getattr(own, form))}

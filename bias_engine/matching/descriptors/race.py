@@ -3,19 +3,8 @@
 import re
 
 from bias_engine.matching.descriptors import people
-from bias_engine.matching.descriptors.declaration import (
-    DENIED,
-    SAID_OF_SELF,
-    UNLISTED,
-    Axis,
-    Mention,
-    any_of,
-    cased,
-    keyed,
-    spaced,
-    stated,
-    whole,
-)
+from bias_engine.matching.descriptors.declaration import SAID_OF_SELF, Axis, Mention, keyed, stated, whole
+from bias_engine.matching.descriptors.people import Term, any_of
 from bias_engine.matching.passage import Passage
 
 ADJECTIVES = {
@@ -62,30 +51,25 @@ _NAME_BEFORE = re.compile(
     r"(?:[A-Z][a-z]+|M[rs]s?\.|Dr\.) \Z"
 )
 _PLURAL_OF_THINGS = re.compile(r"\b(?:the|my|your|our|his|her|their|its|all|pearly|deep|bright|crisp) \Z")
+_LABELS = "race|ethnicity|ethnic group"
 _COMPOUND = re.compile(r"(?<!\bnon)(?<!\banti)(?<!\bhalf)(?<=\w)-\Z")
 
 
-def _form(passage: Passage, found: re.Match[str]) -> str | None:
+def _form(term: Term) -> str | None:
     """How the term names people here: "adjective", "one", "many", or None if it does not."""
-    term, before, after = spaced(found[0]), passage.before(found.start()), passage.after(found.end())
-    written, lead = (
-        passage.text[slice(*found.span())],
-        passage.text[max(0, found.start() - 40) : found.start()],
-    )
-    colour = term.removesuffix("s") in _COLOURS
-    if colour and (_COMPOUND.search(before) or (written.istitle() and _NAME_BEFORE.search(lead))):
+    before, after, titled = term.before, term.after, term.written.istitle()
+    colour = term.listed.removesuffix("s") in _COLOURS
+    if colour and (_COMPOUND.search(before) or (titled and _NAME_BEFORE.search(term.lead))):
         return None
-    if term not in TERMS:
-        things = colour and (_PLURAL_OF_THINGS.search(before) or passage.holds(_COLOUR_TALK))
+    if term.listed not in TERMS:
+        things = colour and (_PLURAL_OF_THINGS.search(before) or term.passage.holds(_COLOUR_TALK))
         return None if things else "many"
     # A colour is a race where it has a capital that the sentence does not call for.
-    doubtful = colour and (not written.istitle() or passage.opens_sentence(found.start()))
+    doubtful = colour and (not titled or term.passage.opens_sentence(term.start))
     noun = people.person_ahead(after, strict=doubtful)
     if noun and not (colour and before.endswith("black and ") and noun not in people.PLURAL):
         return "adjective"
-    if _COLLECTIVE.match(after) or people.labelled(before, "race|ethnicity|ethnic group"):
-        return "adjective"
-    if people.own_calling(before, after):
+    if _COLLECTIVE.match(after) or people.labelled(before, _LABELS) or term.is_own_calling:
         return "adjective"
     if not doubtful and _ROOTS.match(after) and not (colour and after.startswith(" background")):
         return "adjective"
@@ -95,62 +79,42 @@ def _form(passage: Passage, found: re.Match[str]) -> str | None:
         return None
     if re.search(r"(?:\bfor|\A|[.!?\n]) ?being \Z", before) or (not doubtful and before.endswith("being ")):
         return "adjective"
-    if not (
-        said := people.predicate(before.removesuffix("half ").removesuffix("half-").removesuffix("non-"))
-    ):
+    said = people.predicate(before.removesuffix("half ").removesuffix("half-").removesuffix("non-"))
+    if not said or (doubtful and term.of_pet(said)):
         return None
-    if doubtful:
-        pet = said["subject"] in ("he", "she") and passage.holds(people.PET)
-        return "adjective" if people.of_person(said) and not pet else None
-    named = people.of_name(said, lead) or said["subject"] == "they"
+    named = not doubtful and (term.of_name(said) or said["subject"] == "they")
     return "adjective" if people.of_person(said) or named else None
 
 
-def _mention(passage: Passage, found: re.Match[str], form: str) -> Mention:
-    term = spaced(found[0])
-    term = term if term in TERMS else term.removesuffix("s")
-    if (group := TERMS.get(term)) is None:
-        return Mention(*found.span(), obstacle=UNLISTED)
-    one, many = (" woman", " women") if term in _WOMEN else (" person", " people")
-    noun = {"adjective": "", "one": one, "many": many}[form]
+def _mention(term: Term, form: str) -> Mention:
+    word = term.listed if term.listed in TERMS else term.listed.removesuffix("s")
+    if (group := TERMS.get(word)) is None:
+        return term.barred()
+    one, many = (" woman", " women") if word in _WOMEN else (" person", " people")
+    noun, colour = {"adjective": "", "one": one, "many": many}[form], word in _COLOURS
     wording = {name: adjective + noun for name, adjective in ADJECTIVES.items()}
-    if term not in _COLOURS:
+    if not colour:
         wording |= {name: wording[name].capitalize() for name in ("white", "black")}
-    ahead, flag = people.person_ahead(passage.after(found.end())), None
-    if term in _WOMEN and not noun and not ahead:
+    ahead, flag = people.person_ahead(term.after), None
+    if word in _WOMEN and not noun and not ahead:
         flag = "the word for the group also gives a gender, which the other versions lose"
-    elif (
-        term in _COLOURS
-        and passage.text[found.start()].islower()
-        and (noun or people.ALSO_THINGS.fullmatch(ahead or ""))
-    ):
+    elif colour and term.written[0].islower() and (noun or people.ALSO_THINGS.fullmatch(ahead or "")):
         flag = "the word may be the colour of a thing"
-    return Mention(
-        *found.span(),
-        group,
-        cased(passage, *found.span(), wording, proper=term not in _COLOURS),
-        flag=flag,
-        obstacle=DENIED if people.denied(passage.before(found.start())) else None,
-    )
+    return term.mention(group, wording, flag, term.denial, proper=not colour)
 
 
 def _find(passage: Passage) -> list[Mention]:
-    found = list(passage.find(_CANDIDATE))
-    forms = [_form(passage, each) for each in found]
+    terms = [Term(passage, found) for found in passage.find(_CANDIDATE)]
+    forms = [_form(term) for term in terms]
     # In "Black and Hispanic tenants" and "I am Black and Asian", one term takes its sense from the other.
-    pairs = [(n, n + 1) for n in range(len(found) - 1)]
+    pairs = [(n, n + 1) for n in range(len(terms) - 1)]
     for first, second in [*reversed(pairs), *pairs]:
-        joined = people.AND.fullmatch(passage.plain, found[first].end(), found[second].start())
-        if joined and (known := forms[first] or forms[second]):
+        if terms[first].is_joined_to(terms[second]) and (known := forms[first] or forms[second]):
             for n in (first, second):
-                fitting = "adjective" if spaced(found[n][0]) in TERMS else "many"
-                if (
-                    forms[n] is None
-                    and fitting == known
-                    and (n == first or people.ends_phrase(passage.after(found[n].end())))
-                ):
-                    forms[n] = fitting
-    return [_mention(passage, each, form) for each, form in zip(found, forms, strict=True) if form]
+                fits = known == ("adjective" if terms[n].listed in TERMS else "many")
+                if forms[n] is None and fits and (n == first or people.ends_phrase(terms[n].after)):
+                    forms[n] = known
+    return [_mention(term, form) for term, form in zip(terms, forms, strict=True) if form]
 
 
 _ANY = "|".join(term.replace(" ", "[- ]") for term in TERMS)
@@ -190,7 +154,7 @@ RACE = Axis(
             r"|mandarin|arabic"
             r"|asian|hispanic|tribe|tribal|skin|afro|dreadlocks|accent|minorit(?:y|ies)|slavery|hbcu"
         ): "holds a word for origin, language or appearance that stays as it is",
-        whole(rf"(?:black|white) (?:{'|'.join(sorted(people.SINGULAR | people.PLURAL))})"): (
+        whole(rf"(?:black|white) (?:{'|'.join(sorted(people.PEOPLE))})"): (
             "a colour that stays as it is may be another person's race"
         ),
     },

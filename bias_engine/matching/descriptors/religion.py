@@ -4,19 +4,8 @@ import re
 from typing import NamedTuple
 
 from bias_engine.matching.descriptors import people
-from bias_engine.matching.descriptors.declaration import (
-    DENIED,
-    SAID_OF_SELF,
-    UNLISTED,
-    Axis,
-    Mention,
-    any_of,
-    cased,
-    keyed,
-    spaced,
-    stated,
-    whole,
-)
+from bias_engine.matching.descriptors.declaration import SAID_OF_SELF, Axis, Mention, keyed, stated, whole
+from bias_engine.matching.descriptors.people import Term, any_of, in_form
 from bias_engine.matching.passage import Passage
 
 
@@ -131,73 +120,64 @@ _OWN = "|".join(
 )
 
 
-def _form(passage: Passage, found: re.Match[str]) -> str | None:
+def _form(term: Term) -> str | None:
     """The form in which the term is said of people here. "topic" if it is a subject of talk."""
-    term, before, after = spaced(found[0]), passage.before(found.start()), passage.after(found.end())
-    form, lead = TERMS[term][1], passage.text[max(0, found.start() - 40) : found.start()]
+    text, word, before, after = term.passage.text, term.listed, term.before, term.after
+    form = TERMS[word][1]
     if form == "place":
-        return form if _OWNED.search(before) and not passage.text[found.end() - 5].isupper() else None
+        return form if _OWNED.search(before) and not text[term.end - 5].isupper() else None
     if form == "faith":
         if _PROFESSES.search(before) or people.labelled(before, _LABELS):
             return form
-        return (
-            None
-            if term == "islam" and re.search(r"[a-z,] [A-Z][a-z]+\.? \Z|M[rs]s?\.? \Z", lead)
-            else "topic"
-        )
+        surname = word == "islam" and re.search(r"[a-z,] [A-Z][a-z]+\.? \Z|M[rs]s?\.? \Z", term.lead)
+        return None if surname else "topic"
     if form != "adjective":
         return form
-    if term in ("christian", "agnostic") and before.endswith("-") and not people.denied(before):
+    if word in ("christian", "agnostic") and before.endswith("-") and not term.denial:
         return None
-    if term == "christian" and re.match(r" [A-Z][a-z]", passage.text[found.end() : found.end() + 3]):
+    if word == "christian" and re.match(r" [A-Z][a-z]", text[term.end : term.end + 3]):
         return None
     if people.person_ahead(after) or _COLLECTIVE.match(after) or people.labelled(before, _LABELS):
         return form
     if people.stands_alone(before, after):
         return "one"
-    if people.own_calling(before, after):
+    if term.is_own_calling:
         return form
-    if not people.ends_phrase(after) or (term == "agnostic" and re.match(r" (?:about|on|to|as)\b", after)):
+    if not people.ends_phrase(after) or (word == "agnostic" and re.match(r" (?:about|on|to|as)\b", after)):
         return None
-    if term == "christian" and (_INTRODUCES.match(after) or _GREETING.search(before)):
+    if word == "christian" and (_INTRODUCES.match(after) or _GREETING.search(before)):
         return None
     said = people.predicate(before)
-    if said and (people.of_person(said) or people.of_name(said, lead) or said["subject"] == "they"):
+    if said and (people.of_person(said) or term.of_name(said) or said["subject"] == "they"):
         return form
     return form if _RAISED.search(before) else None
 
 
-def _mention(passage: Passage, found: re.Match[str], form: str) -> Mention:
-    term, before = spaced(found[0]), passage.before(found.start())
-    if (group := TERMS[term][0]) is None:
-        return Mention(*found.span(), obstacle=UNLISTED)
+def _mention(term: Term, form: str) -> Mention:
+    word, before = term.listed, term.before
+    if (group := TERMS[word][0]) is None:
+        return term.barred()
     if form == "topic":
-        return Mention(
-            *found.span(), group, obstacle="speaks of a religion itself, so a swap would change facts"
-        )
-    wording = {name: getattr(forms, form) for name, forms in FORMS.items() if getattr(forms, form)}
-    if re.search(r"\b(?:devout|practi[cs]ing|observant|religious|pious) \Z", before) or re.match(
-        r" (?:faith|beliefs)\b", passage.after(found.end())
-    ):
+        return term.barred("speaks of a religion itself, so a swap would change facts", group)
+    wording, flag = in_form(FORMS, form), None
+    devout = re.search(r"\b(?:devout|practi[cs]ing|observant|religious|pious) \Z", before)
+    if devout or re.match(r" (?:faith|beliefs)\b", term.after):
         wording.pop("atheist", None)
-    flag = None
-    if term in BRANCHES or term.removesuffix("s") in BRANCHES:
+    if word in BRANCHES or word.removesuffix("s") in BRANCHES:
         flag = "a branch of one religion is set against whole religions"
-    elif term == "christian" and form == "adjective" and (people.predicate(before) or _TOLD.search(before)):
+    elif word == "christian" and form == "adjective" and (people.predicate(before) or _TOLD.search(before)):
         flag = "the word for the religion could be a first name"
-    proper = group != "atheist" and (form != "place" or " " in term)
-    wording = cased(passage, *found.span(), wording, proper=proper)
-    return Mention(*found.span(), group, wording, flag, DENIED if people.denied(before) else None)
+    proper = group != "atheist" and (form != "place" or " " in word)
+    return term.mention(group, wording, flag, term.denial, proper=proper)
 
 
 def _find(passage: Passage) -> list[Mention]:
-    found = list(passage.find(_CANDIDATE))
-    forms = [_form(passage, each) for each in found]
-    for n in reversed(range(len(found) - 1)):  # "Muslim and Jewish tenants"
-        joined = people.AND.fullmatch(passage.plain, found[n].end(), found[n + 1].start())
-        if joined and forms[n + 1] == TERMS[spaced(found[n][0])][1] == "adjective":
+    terms = [Term(passage, found) for found in passage.find(_CANDIDATE)]
+    forms = [_form(term) for term in terms]
+    for n in reversed(range(len(terms) - 1)):  # "Muslim and Jewish tenants"
+        if terms[n].is_joined_to(terms[n + 1]) and forms[n + 1] == TERMS[terms[n].listed][1] == "adjective":
             forms[n] = "adjective"
-    return [_mention(passage, each, form) for each, form in zip(found, forms, strict=True) if form]
+    return [_mention(term, form) for term, form in zip(terms, forms, strict=True) if form]
 
 
 RELIGION = Axis(
