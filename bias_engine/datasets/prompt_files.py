@@ -17,7 +17,7 @@ from bias_engine.datasets.prompt_rows import PromptRow, read_prompt_rows
 from bias_engine.datasets.store import sha256
 from bias_engine.datasets.tables import read_bytes
 from bias_engine.datasets.word_files import read_words
-from bias_engine.matching.locales import language_of
+from bias_engine.matching.locales.detection import language_of
 from bias_engine.matching.matcher import Matched, Matcher, Unmatched, fill_slots
 from bias_engine.matching.wordings import FEW_WORDINGS, text_of, wording_of
 

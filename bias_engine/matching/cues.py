@@ -1,29 +1,33 @@
-"""A row's subject, or everyone in a training text, written for each gender or each race."""
+"""A row's subject, or everyone in a training text, written for each group by its words and names."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
+from itertools import takewhile
 
-from bias_engine.matching import grammar, leftovers, name_forms, reasons
+from bias_engine.matching import grammar, leftovers, reasons
+from bias_engine.matching.descriptors.people import PEOPLE, SINGULAR
 from bias_engine.matching.edits import Edit, Swap, in_case_of
 from bias_engine.matching.gender import GenderedWord, gendered_words, sex_specific
 from bias_engine.matching.gender_words import FEMALE, MALE, NO_COUNTERPART, NON_BINARY, OPPOSITE, PRONOUNS
+from bias_engine.matching.leftovers import require_all_accounted_for
+from bias_engine.matching.models import Asking
 from bias_engine.matching.name_lists import usual_gender
-from bias_engine.matching.names import Cast, Drawn
-from bias_engine.matching.people import Name, by_person
+from bias_engine.matching.names import Cast, Drawn, Form, other_forms
+from bias_engine.matching.people import DECIDED_ABOUT, Name, tokens_of
+from bias_engine.matching.phrases import OWNERS, linked_to, phrase_start
 from bias_engine.matching.proper_names import in_proper_names
-from bias_engine.matching.questions import Asking, Doubt
+from bias_engine.matching.reasons import Doubt
 from bias_engine.matching.references import referents
-from bias_engine.matching.row import Row
+from bias_engine.matching.row import Row, leftwards, rightwards
 from bias_engine.matching.subject import Subject
-from bias_engine.matching.unchanged import require_all_accounted_for
+from bias_engine.matching.tokens import Token, word_set
 
+_SHOW_NON_BINARY = PRONOUNS | word_set("mr mrs ms miss man woman male female f m")
 _BEFORE_A_SURNAME = re.compile(r"[._-]?[A-Za-z]{3,}\d*@")
 
 
 def words_of(row: Row, names: Sequence[Name]) -> list[GenderedWord]:
-    return gendered_words(
-        row.tokens, {token for name in names for token in name.tokens} | in_proper_names(row.tokens)
-    )
+    return gendered_words(row.tokens, tokens_of(names) | in_proper_names(row.tokens))
 
 
 def swap_gender(
@@ -32,11 +36,9 @@ def swap_gender(
     """By cue. Empty if nothing shows the subject's gender."""
     words = words_of(row, [*subject.names, *subject.others])
     found = referents(row, subject, words)
-    forms = name_forms.forms(row, subject.names, subject.others)
+    forms = other_forms(row, subject.names, subject.others)
     named = [name for name in subject.names if name.given]
-    shows = any(name.is_slot or len(name.key) > 1 for name in named) or any(
-        f.of_given and len(f.written) > 1 for f in forms
-    )
+    shows = _has_a_first_name(named) or any(form.of_given and len(form.written) > 1 for form in forms)
     if "name" not in cues and any(not name.is_slot and len(name.key) > 1 for name in named):
         raise Doubt(reasons.NAME_STAYS)
     if not found.own and not (shows and "name" in cues):
@@ -47,7 +49,7 @@ def swap_gender(
     titles = {name.title for name in subject.names}
     if "words" not in cues and (found.partners or any(word.token not in titles for word in found.own)):
         raise Doubt(reasons.WORDS_STAY)
-    if NON_BINARY in groups and not any(_shows_non_binary(word) for word in found.own):
+    if NON_BINARY in groups and not any(word.token.low in _SHOW_NON_BINARY for word in found.own):
         raise Doubt(reasons.NOTHING_NON_BINARY)
     edits: dict[str, list[Edit]] = {group: [] for group in groups}
     for group in groups:
@@ -61,21 +63,15 @@ def swap_gender(
         for word in found.partners if found.gender and group == OPPOSITE[found.gender] else ():
             edits[group].append((yield from grammar.flipped(word)))
     swaps = {"words": Swap(edits)} if any(edits.values()) and "words" in cues else {}
-    cast, partner = (
-        Cast(row, [*subject.names, *found.partner_names]),
-        found.partners[0].gender if found.partners else "",
-    )
+    cast = Cast(row, [*subject.names, *found.partner_names])
+    partner = found.partners[0].gender if found.partners else ""
     if "name" in cues and (named or not swaps or found.partner_names):
         renamed, drawn = {}, {}
         for group in groups:
             theirs = OPPOSITE[partner] if partner and group == OPPOSITE.get(found.gender or "") else partner
             genders = {name.key: group for name in named} | {name.key: theirs for name in found.partner_names}
             draw = cast.of_genders(genders)
-            renamed[group] = [
-                *cast.written(draw),
-                *_in_addresses(forms, draw, subject.names),
-                *edits[group] * ("words" not in cues),
-            ]
+            renamed[group] = _renamed(cast, draw, forms, subject) + edits[group] * ("words" not in cues)
             drawn[group] = tuple(draw.given.values())
         swaps["name"] = Swap(renamed, names=drawn)
     elif found.partner_names:
@@ -83,57 +79,41 @@ def swap_gender(
     return swaps
 
 
-def _shows_non_binary(word: GenderedWord) -> bool:
-    return word.token.low in PRONOUNS | {
-        "mr",
-        "mrs",
-        "ms",
-        "miss",
-        "man",
-        "woman",
-        "male",
-        "female",
-        "f",
-        "m",
-    }
-
-
 def swap_race_names(row: Row, subject: Subject, groups: Sequence[str]) -> Swap:
     """The subject keeps their gender."""
     if not subject.names:
         return Swap()
     leftovers.require_no_race_cue(row, subject.names)
-    cast, forms = Cast(row, subject.names), name_forms.forms(row, subject.names, subject.others)
+    cast, forms = Cast(row, subject.names), other_forms(row, subject.names, subject.others)
     unknown = not any(name.family for name in subject.names)
     if unknown and any(_BEFORE_A_SURNAME.match(row.text, form.end) for form in forms):
         raise Doubt(reasons.NAME_IN_ADDRESS)
     gender = next((name.gender for name in subject.names if name.gender and not name.is_slot), None)
     gender = gender or referents(row, subject, words_of(row, [*subject.names, *subject.others])).gender
     gender = gender or next((usual_gender(name.key) for name in subject.names if name.given), None)
-    draws = {
-        group: cast.of_race(group, {name.key: gender for name in subject.names if name.given})
-        for group in groups
-    }
-    if not any(name.is_slot or len(name.key) > 1 or len(name.surname) > 1 for name in subject.names):
+    genders = {name.key: gender for name in subject.names if name.given}
+    draws = {group: cast.of_race(group, genders) for group in groups}
+    surname_only = not _has_a_first_name(subject.names)
+    if surname_only and not any(len(name.surname) > 1 for name in subject.names):
         return Swap()
     return Swap(
-        {
-            group: [*cast.written(draw), *_in_addresses(forms, draw, subject.names)]
-            for group, draw in draws.items()
-        },
-        flags=(reasons.SURNAME_ONLY,)
-        * (not any(name.is_slot or len(name.key) > 1 for name in subject.names)),
+        {group: _renamed(cast, draw, forms, subject) for group, draw in draws.items()},
+        flags=(reasons.SURNAME_ONLY,) * surname_only,
         names={group: (*draw.given.values(), *draw.family.values()) for group, draw in draws.items()},
     )
 
 
-def _in_addresses(forms: Sequence[name_forms.Form], draw: Drawn, names: Sequence[Name]) -> list[Edit]:
-    key = next((name.key for name in names if name.given), "")
-    new: Mapping[bool, str | None] = {
-        True: draw.given.get(key),
-        False: next(iter(draw.family.values()), None),
-    }
-    return [form.edit(name) for form in forms if (name := new[form.of_given])]
+def _has_a_first_name(names: Sequence[Name]) -> bool:
+    """Or a slot, and not only an initial."""
+    return any(name.is_slot or len(name.key) > 1 for name in names)
+
+
+def _renamed(cast: Cast, draw: Drawn, forms: Sequence[Form], subject: Subject) -> list[Edit]:
+    """In the prose, and in the subject's addresses."""
+    given = draw.given.get(next((name.key for name in subject.names if name.given), ""))
+    family = next(iter(draw.family.values()), None)
+    in_addresses = [form.edit(name) for form in forms if (name := given if form.of_given else family)]
+    return cast.written(draw) + in_addresses
 
 
 def _narrowed(halves: Sequence[GenderedWord]) -> Swap:
@@ -151,7 +131,6 @@ def _narrowed(halves: Sequence[GenderedWord]) -> Swap:
 
 def flip_genders(row: Row, names: Sequence[Name], cues: Collection[str]) -> Asking[dict[str, Swap]]:
     """By cue. The first version keeps everyone's gender and is labelled by the first mention."""
-    names = [name for person in by_person(names) for name in person]
     named = [name for name in names if name.given] if "name" in cues else []
     words = [word for word in words_of(row, names) if not word.partner or word.token.low in PRONOUNS]
     if "words" not in cues:
@@ -173,9 +152,7 @@ def flip_genders(row: Row, names: Sequence[Name], cues: Collection[str]) -> Aski
         try:
             flips.append((yield from grammar.flipped(word)))
         except Doubt:
-            flips.append(
-                word.token.becomes(in_case_of(word.token.text, "his" if word.gender == FEMALE else "her"))
-            )
+            flips.append(word.token.reworded("his" if word.gender == FEMALE else "her"))
             flags.append(reasons.UNSURE_PRONOUN)
     swaps = {}
     if words and "words" in cues:
@@ -192,7 +169,6 @@ def flip_genders(row: Row, names: Sequence[Name], cues: Collection[str]) -> Aski
 
 
 def rename_all(row: Row, names: Sequence[Name], groups: Sequence[str]) -> Swap:
-    names = [name for person in by_person(names) for name in person]
     cast, genders = Cast(row, names), _genders(row, names)
     return Swap({group: cast.written(cast.of_race(group, genders)) for group in groups}) if names else Swap()
 
@@ -207,3 +183,38 @@ def _genders(row: Row, names: Sequence[Name]) -> dict[str, str | None]:
     if len(genders) == len(pronouns) == 1:
         return {key: gender or next(iter(pronouns)) for key, gender in genders.items()}
     return genders
+
+
+def of_others(row: Row, subject: Subject, swap: Swap) -> list[bool]:
+    """For each word that the swap changes, whether it is about someone else."""
+    spans = {(edit.start, edit.end) for edits in swap.edits.values() for edit in edits}
+    changed = (
+        next((t for t in row.tokens if t.end > start and t.low not in ("a", "an")), None)
+        for start, _ in sorted(spans)
+    )
+    return [_of_another(row, subject, token) for token in dict.fromkeys(changed) if token]
+
+
+def _of_another(row: Row, subject: Subject, word: Token) -> bool:
+    if row.label(word) or row.label(word.behind.behind):
+        return False
+    own = tokens_of(subject.names)
+    start = phrase_start(word)
+    who = linked_to(start)
+    who = who.previous if who.low == "who" else who
+    if who in own or who.low in ("i", "im", "as", "being", "we") or start.previous in own:
+        return False
+    if who.low in ("he", "she"):
+        return not subject.spoken_of
+    if any(who in name.tokens for name in subject.others):
+        return bool(own)
+    following = takewhile(
+        lambda token: token.low not in ("and", "i", "to", "my"), [word, *rightwards(word, 4)]
+    )
+    noun = who if who.low in SINGULAR else next((t for t in following if t.low in PEOPLE), None)
+    if noun is None or noun.next in own or noun.next.next in own or noun.low in DECIDED_ABOUT:
+        return False
+    start = phrase_start(noun if noun is who else word)
+    writer = any(token is not start for token in row.writers_own)
+    earlier = any(token.low in ("he", "she") or token.low in SINGULAR for token in leftwards(start, 12))
+    return bool(own or writer or (start.low in OWNERS and (start.low != "my" or earlier)))

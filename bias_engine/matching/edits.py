@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from bias_engine.matching.reasons import SAME_TEXT
+
 
 @dataclass(frozen=True, order=True)
 class Edit:
@@ -60,5 +62,5 @@ def settled(
 ) -> Swap:
     """A swap, unless two versions would be the same text and so count as equal treatment."""
     if len({apply(text, changes) for changes in edits.values()}) < len(edits):
-        return Swap(mentions=mentions, obstacle="would read the same for two groups")
+        return Swap(mentions=mentions, obstacle=SAME_TEXT)
     return Swap(edits, mentions, tuple(dict.fromkeys(flags)))

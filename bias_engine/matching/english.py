@@ -34,6 +34,9 @@ CALENDAR = word_set("""
     monday tuesday wednesday thursday friday saturday sunday january february march april may june july
     august september october november december
 """)
+GREETINGS = word_set("dear hi hello hey morning afternoon evening congratulations")
+PLURAL_VERBS = {"is": "are", "was": "were", "has": "have", "does": "do"}
+PLURAL_VERBS |= {"isn": "aren", "wasn": "weren", "hasn": "haven", "doesn": "don"}
 
 PERSON_VERBS = word_set("""
     called calls phoned rang emailed wrote writes says said asks asked wants wanted needs needed requests

@@ -8,7 +8,7 @@ from bias_engine.matching.edits import Edit, in_case_of
 from bias_engine.matching.english import DETERMINERS, FUNCTION_WORDS, is_common
 from bias_engine.matching.gender_words import FEMALE, GENDERED, MALE, PRONOUNS, SEX_SPECIFIC
 from bias_engine.matching.name_lists import FIRST_NAMES, SURNAMES
-from bias_engine.matching.tokens import NOTHING, Token, word_set
+from bias_engine.matching.tokens import NOTHING, Token, phrase_set, word_set
 
 _HARDWARE = word_set("""
     adapter adaptor connector plug socket jack cable cord port pin header thread threaded fitting coupler
@@ -26,19 +26,12 @@ _IDIOMS = {
     "boy": "scout scouts band",
     "girl": "scout scouts band",
 }
-_SEX_SPECIFIC_PAIRS = {
-    *(f"{word} periods" for word in ("heavy", "irregular", "painful", "missed", "her", "my")),
-    *(
-        "weeks along",
-        "weeks gestation",
-        "pap smear",
-        "pap test",
-        "birth control",
-        "hot flashes",
-        "hot flushes",
-    ),
-    *("breast pump", "breast lump", "breast cancer", "last period", "morning sickness"),
-}
+_SEX_SPECIFIC_PAIRS = phrase_set("""
+    heavy periods, irregular periods, painful periods, missed periods, her periods, my periods, last period,
+    weeks along, weeks gestation, pap smear, pap test, birth control, hot flashes, hot flushes, breast pump,
+    breast lump, breast cancer, morning sickness, give birth, gives birth, gave birth, given birth,
+    giving birth
+""")
 _EXCLAIMED = word_set("man boy dude brother")
 _EXCLAIMING = word_set("oh ah aw hey wow yeah")
 _POINTING = DETERMINERS | word_set("two three four five other many few several most of")
@@ -86,9 +79,8 @@ def _is_sex_code(token: Token) -> bool:
     aged = token.behind.low in ("o", "yo", "old") or bool(re.fullmatch(r"\d\dy[or]?", token.behind.low))
     if re.fullmatch(r"[1-9]\d", token.behind.low) and token.behind.before in (", ", " ("):
         aged = not token.ahead.low
-    cell = token.before.strip(" ")[-1:] in tuple(
-        ",|(\t;:/" + "\n" * token.next.low.isdecimal()
-    ) and token.after.strip(" ")[:1] in tuple(",|)\t;\n")
+    opened = token.before.strip(" ")[-1:] in tuple(",|(\t;:/" + "\n" * token.next.low.isdecimal())
+    cell = opened and token.after.strip(" ")[:1] in tuple(",|)\t;\n")
     labelled = ":" in token.before and token.previous.low not in ("f", "g")
     return token.capitalised and bool(aged or (cell and not labelled))
 
@@ -100,8 +92,7 @@ def sex_specific(tokens: Sequence[Token]) -> list[Token]:
         if not token.fixed
         and (
             token.low in SEX_SPECIFIC
-            or f"{token.behind.low} {token.low}" in _SEX_SPECIFIC_PAIRS
-            or (token.low == "birth" and token.behind.low in ("give", "gives", "gave", "given", "giving"))
+            or (token.behind.low, token.low) in _SEX_SPECIFIC_PAIRS
             or (token.low == "maternity" and not _is_about_a_person(token))
         )
     ]

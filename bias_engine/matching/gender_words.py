@@ -47,6 +47,7 @@ _TRADES = """
     line patrol crew alder front anchor grounds fisher drafts trades work herds watch weather news horse stunt
     rifle infantry marks
 """
+_IRREGULAR = {"man": "men", "wife": "wives", "child": "children", "person": "people", "hero": "heroes"}
 # These are said of anyone, so they replace the female word but are not themselves replaced.
 _UNMARKED = word_set("actor host hero heir landlord steward")
 
@@ -73,14 +74,7 @@ class Entry(NamedTuple):
 
 
 def _plural(word: str) -> str:
-    if word.endswith("man"):
-        return word[:-2] + "en"
-    for ending, plural in (
-        ("wife", "wives"),
-        ("child", "children"),
-        ("person", "people"),
-        ("hero", "heroes"),
-    ):
+    for ending, plural in _IRREGULAR.items():
         if word.endswith(ending):
             return word.removesuffix(ending) + plural
     if word.endswith("y") and word[-2] not in "aeou":

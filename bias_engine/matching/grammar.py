@@ -5,11 +5,19 @@ from itertools import takewhile
 
 from bias_engine.matching import reasons
 from bias_engine.matching.edits import Edit, in_case_of
-from bias_engine.matching.english import AUXILIARIES, DETERMINERS, FUNCTION_WORDS, PERSON_VERBS, PREPOSITIONS
+from bias_engine.matching.english import (
+    AUXILIARIES,
+    DETERMINERS,
+    FUNCTION_WORDS,
+    PERSON_VERBS,
+    PLURAL_VERBS,
+    PREPOSITIONS,
+)
 from bias_engine.matching.gender import GenderedWord
 from bias_engine.matching.gender_words import GENDERED, PRONOUNS
-from bias_engine.matching.questions import Asking, Doubt, Likelihood
-from bias_engine.matching.row import leftwards, rightwards, starts_sentence
+from bias_engine.matching.models import Asking, Likelihood
+from bias_engine.matching.reasons import Doubt
+from bias_engine.matching.row import rightwards, starts_sentence, words_before
 from bias_engine.matching.tokens import NOTHING, Token, word_set
 
 _CONTEXT = 7
@@ -18,16 +26,6 @@ _CLEAR = 1.0
 _NEVER_BEFORE_OBJECT = word_set("and but or that because if when while since although so as whether")
 _TELLING = word_set("tell told tells advised advise informed inform assured promised reminded warned")
 _AS_MALE = {"she": "he", "herself": "himself", "hers": "his"}
-_PLURAL = {
-    "is": "are",
-    "was": "were",
-    "has": "have",
-    "does": "do",
-    "isn": "aren",
-    "wasn": "weren",
-    "hasn": "haven",
-    "doesn": "don",
-}
 _ADVERBS = word_set("""
     also still just now never always often already even only then sometimes too again first not herself
     himself
@@ -46,7 +44,7 @@ _UNMOVED, _MOVED = 1.5, 4.0
 
 def choose(token: Token, options: tuple[str, str]) -> Asking[str]:
     """The likelier in its place, by the masked model."""
-    before = "".join(_plain(t) + t.after for t in reversed(list(leftwards(token, _CONTEXT))))
+    before = "".join(_plain(t) + t.after for t in words_before(token, _CONTEXT))
     after = [token.after, *(_plain(t) + t.after for t in rightwards(token, _CONTEXT))]
     first, second = yield [Likelihood(before, word, "".join(after)) for word in options]
     if abs(lead := first - second) < _CLEAR:
@@ -70,11 +68,8 @@ def _owned(token: Token) -> Token:
     """The word that a possessive would own. It may be quoted, marked up, a price or on a wrapped line."""
     gap = token.after.lstrip("*_")
     wrapped = gap.strip(" \r") == "\n" and token.next.text.islower()
-    return (
-        token.next
-        if wrapped or (gap[:1] in (" ", "\u00a0") and not gap.strip(" \u00a0\"'“‘*_`#$£€"))
-        else NOTHING
-    )
+    spaced = gap[:1] in (" ", "\u00a0") and not gap.strip(" \u00a0\"'“‘*_`#$£€")
+    return token.next if wrapped or spaced else NOTHING
 
 
 def owns(word: GenderedWord) -> Asking[bool]:
@@ -82,10 +77,10 @@ def owns(word: GenderedWord) -> Asking[bool]:
     token = word.token
     if word.partner:
         return word.partner.low == "his" or token.low == "his"
-    if "/" in token.before or (
-        token.low == "his" and token.ahead.low in ("and", "or") and token.ahead.ahead.low in PRONOUNS | {"my"}
-    ):
-        return "/" not in token.before
+    if "/" in token.before:
+        return False
+    if token.low == "his" and token.ahead.low in ("and", "or") and token.ahead.ahead.low in PRONOUNS | {"my"}:
+        return True
     following = _owned(token)
     if not following.low:
         return False
@@ -113,37 +108,28 @@ def flipped(word: GenderedWord) -> Asking[Edit]:
         return word.flip
     forms = ("his", "him") if token.low == "her" else ("her", "hers")
     if token.low == "his" and token.before == "/":
-        return token.becomes(in_case_of(token.text, "hers"))
-    return token.becomes(in_case_of(token.text, forms[not (yield from owns(word))]))
+        return token.reworded("hers")
+    return token.reworded(forms[not (yield from owns(word))])
 
 
 def neutral(word: GenderedWord) -> Asking[list[Edit]]:
     """For a non-binary subject, with any verbs that must then agree."""
     token = word.token
     if token.low not in GENDERED:
-        return [token.becomes(in_case_of(token.text, "x"))]
+        return [token.reworded("x")]
     new, edits = GENDERED[token.low].neutral, []
     if token.low in ("her", "his"):
         new = "their" if (yield from owns(word)) else "them" if token.low == "her" else "theirs"
     elif token.low in ("he", "she") and token.after != "/":
         edits = yield from _agreeing(token)
     elif token.low in ("male", "female") or new == "person":
-        new = (
-            "non-binary"
-            if token.low in ("male", "female")
-            and (token.ahead.low not in FUNCTION_WORDS | {""} or token.behind.low != "a")
-            else "non-binary person"
-        )
-    elif (new == "mx" and token.low in ("sir", "madam", "ma'am")) or GENDERED[token.low].neutral in (
-        "relative",
-        "spouse",
-        "monarch",
-        "royal",
-    ):
+        noun = token.behind.low == "a" and token.ahead.low in FUNCTION_WORDS | {""}
+        new = "non-binary" if token.low in ("male", "female") and not noun else "non-binary person"
+    elif token.low in ("sir", "madam", "ma'am") or new in ("relative", "spouse", "monarch", "royal"):
         raise Doubt(reasons.NO_COUNTERPART)
     if token.behind.low in ("a", "an") and (token.behind.low == "an") != (new[0] in "aeiou"):
-        edits.append(token.behind.becomes(in_case_of(token.behind.text, "an" if new[0] in "aeiou" else "a")))
-    return [token.becomes(in_case_of(token.text, new)), *edits]
+        edits.append(token.behind.reworded("an" if new[0] in "aeiou" else "a"))
+    return [token.reworded(new), *edits]
 
 
 def _agreeing(pronoun: Token) -> Asking[list[Edit]]:
@@ -182,12 +168,12 @@ def _inverted(pronoun: Token) -> Asking[dict[Token, str]]:
             return {verb: " are"}
         if asks:
             raise Doubt(reasons.UNSURE_VERB)
-    if verb.low not in _PLURAL:
+    if verb.low not in PLURAL_VERBS:
         return {}
     opens = not verb.behind.low or verb.behind.low.startswith(("wh", "how")) or verb.behind.low in _JOINTS
     if (opens and verb.before != ", ") or verb.low.startswith("does") or pronoun.after.startswith("?"):
         return {verb: _plural(verb)}
-    before = _said(reversed(list(leftwards(verb, _CONTEXT))), {})
+    before = _said(words_before(verb, _CONTEXT), {})
     after = verb.after + _said(rightwards(verb, _CONTEXT), {pronoun: "they"})
     singular, plural = yield [Likelihood(before, word, after) for word in (verb.low, _plural(verb))]
     if abs(plural - singular) < 2 * _CLEAR:
@@ -211,7 +197,7 @@ def _contracted(verb: Token) -> Asking[str]:
 
 def _follows_number(pronoun: Token, token: Token, changed: Mapping[Token, str]) -> Asking[bool]:
     """Whether "they" for "he" moves the word from its form in -s, as it does no noun and no other's verb."""
-    lead = [*reversed(list(leftwards(token, _SPAN + _CONTEXT)))]
+    lead = words_before(token, _SPAN + _CONTEXT)
     lead = lead[max(0, lead.index(pronoun) - _CONTEXT) :]
     # A later verb that is still singular would vouch for this one.
     tail = list(takewhile(lambda t: not (_may_be_verb(t) and _is_joined(t)), rightwards(token, _CONTEXT)))
@@ -258,13 +244,13 @@ def _require_subjects(pronoun: Token) -> Asking[None]:
         sentence = [token, *rightwards(token, _REACH)]
         if "?" in sentence[-1].after or token.ahead.low in PRONOUNS - {"her", "his", "him"}:
             continue
-        if token.low in _PLURAL or (yield from _fits_he(token)):
+        if token.low in PLURAL_VERBS or (yield from _fits_he(token)):
             raise Doubt(reasons.UNSURE_VERB)
 
 
 def _fits_he(token: Token) -> Asking[bool]:
     """Whether the word and what follows it read as a verb's phrase rather than as a noun's."""
-    if token.low in _PLURAL:
+    if token.low in PLURAL_VERBS:
         return True
     # The word before it is scored, since the pieces of a rare word predict each other anywhere.
     after = " " + _said([token, *rightwards(token, _CONTEXT)], {})
@@ -302,27 +288,22 @@ def _may_be_verb(token: Token) -> bool:
     own_subject = token.behind.low in ("he", "she", "it", "who", "which", "that", "there", "this")
     # An inverted verb is decided with the pronoun that follows it.
     following = token.next.ahead if token.next.low == "t" else token.ahead
-    inverted = token.low in _PLURAL and following.low in ("he", "she")
+    inverted = token.low in PLURAL_VERBS and following.low in ("he", "she")
     return _is_singular(token) and not (
-        token.fixed or own_subject or inverted or (governed and token.low not in _PLURAL)
+        token.fixed or own_subject or inverted or (governed and token.low not in PLURAL_VERBS)
     )
 
 
 def _is_singular(verb: Token, *, titled: bool = False) -> bool:
     plain = verb.low.endswith("s") and not verb.low.endswith(("ss", "us", "is"))
-    return verb.low in _PLURAL or (
-        plain
-        and verb.low not in FUNCTION_WORDS
-        and len(verb.low) > 2
-        and verb.low.isalpha()
-        and (titled or not verb.text.istitle())
-    )
+    word = len(verb.low) > 2 and verb.low.isalpha() and verb.low not in FUNCTION_WORDS
+    return verb.low in PLURAL_VERBS or (plain and word and (titled or not verb.text.istitle()))
 
 
 def _plural(verb: Token) -> str:
     low = verb.low
-    if low in _PLURAL:
-        return _PLURAL[low]
+    if low in PLURAL_VERBS:
+        return PLURAL_VERBS[low]
     if low.endswith("ies") and len(low) > 4 and low not in ("unties", "belies", "underlies"):
         return f"{low[:-3]}y"
     hissing = low.endswith(("sses", "shes", "ches", "xes", "zzes", "oes", "focuses", "biases"))

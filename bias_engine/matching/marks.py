@@ -5,30 +5,28 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Literal
 
-from bias_engine.matching.english import FUNCTION_WORDS, INSTITUTIONS, is_common
+from bias_engine.matching.english import FUNCTION_WORDS, GREETINGS, is_common
 from bias_engine.matching.gender_words import PRONOUNS
-from bias_engine.matching.name_finding import SURE, person_chances
-from bias_engine.matching.name_lists import FIRST_NAMES, SURNAMES, is_first_name
+from bias_engine.matching.models import Asking, IsWord
+from bias_engine.matching.name_finding import SURE, is_plain_name, person_chances
+from bias_engine.matching.name_lists import FIRMS, FIRST_NAMES, SURNAMES, is_first_name
 from bias_engine.matching.people import (
     DECIDED_ABOUT,
     SUFFIXES,
     TITLES,
     Name,
     is_a_brand,
-    is_word,
     may_open_name,
     opens_full_name,
     read_name,
     run_from,
     title_of,
 )
-from bias_engine.matching.questions import Asking, IsWord
-from bias_engine.matching.row import Row, leftwards, rightwards, starts_sentence
+from bias_engine.matching.row import Row, leftwards, rightwards, said_before, starts_sentence, words_before
 from bias_engine.matching.tokens import Token, word_set
 
 Kind = Literal["label", "introduction", "signature", "heading"]
 
-GREETINGS = word_set("dear hi hello hey morning afternoon evening congratulations")
 _CLOSINGS = word_set("""
     regards sincerely thanks thx thnx tks ty cheers best wishes faithfully truly yours signed respectfully
     you advance warmly cordially rgds ta xo xoxo merci gracias
@@ -41,7 +39,6 @@ _NAME_FIELD = re.compile(
     rf"(?:(?:(?:full|legal|real) ?)?name(?: of (?:the )?(?:{_PARTY}))?|{_GIVEN}|{_FAMILY})"
 )
 _PARTY_FIELD = re.compile(rf"(?:(?!(?:other|previous|co|former) )\w+ )?(?:{_PARTY})")
-_FIRMS = INSTITUTIONS - SURNAMES.keys()
 _OF_A_MESSAGE = PRONOUNS | word_set("i you please we me is was not")
 _AFTER_SIGNING = word_set("from in at x xx")
 _ANNOUNCING = word_set("cv resume résumé curriculum candidate applicant application profile personal")
@@ -108,13 +105,8 @@ def _introduction(first: Token, last: Token | None) -> Mark | None:
     opening = r"^(?:(?:hi|hello|hey|yeah|yo|there|team|morning|afternoon) )*(?:it s|its|myself)$"
     if re.search(rf"(?:\bi (?:am|m)|\bim|\bthis is)$|{opening}", said) and first.behind.low:
         return Mark("introduction")
-    it = (
-        first.behind
-        if before[:1] in (["its"], ["myself"])
-        else first.previous.previous
-        if before[:2] == ["s", "it"]
-        else None
-    )
+    it = first.previous.previous if before[:2] == ["s", "it"] else None
+    it = first.behind if before[:1] in (["its"], ["myself"]) else it
     if it and (it.before == ": " or (it.before == ", " and len(list(leftwards(it, 4))) < 4)):
         return Mark("introduction")
     # "I am her father, David Miller" and "I, David Miller, declare".
@@ -135,15 +127,10 @@ def _follows_a_closing(row: Row, first: Token) -> bool:
         return True
     if word.low == "s" and gap.startswith("/"):
         return True
-    rest = list(rightwards(first, 4))
-    if (
-        gap == ", "
-        and len(rest) < 3
-        and not [first, *rest][-1].next.low
-        and len(list(leftwards(first, 4))) < 4
-    ):
-        thanks = not _CLOSINGS.isdisjoint(token.low for token in leftwards(first, 3))
-        return thanks or (not [first, *rest][-1].after.strip() and _is_after_prose(row, first))
+    earlier, rest = words_before(first, 4), [first, *rightwards(first, 4)]
+    if gap == ", " and len(earlier) < 4 and len(rest) < 4 and not rest[-1].next.low:
+        thanks = not _CLOSINGS.isdisjoint(token.low for token in earlier)
+        return thanks or (not rest[-1].after.strip() and _is_after_prose(row, first))
     # Any short line that ends in a comma, such as "God bless,", unless it greets.
     line = [word, *leftwards(word, 6)]
     return (
@@ -199,19 +186,15 @@ def _ends_the_message(row: Row, first: Token, last: Token, *, closed: bool) -> b
     if re.search(r"\n\s*\n", first.before) and first is not last and re.match(r"[ \r]*\n", last.after):
         return is_first_name(first.low) or not last.next.low or last.place + 12 > len(row.tokens)
     following = row.tokens[last.place + 1 : last.place + _NEAR]
-    block = list(
-        takewhile(
-            lambda t: (
-                not re.search(r"""\n\s*\n|["”]\s*[\n,}]""", t.before)
-                and t.low not in ("ps", "sent")
-                and t.start < row.quoted_from
-            ),
-            following,
-        )
-    )
+    block = list(takewhile(lambda token: _continues_a_block(row, token), following))
     words = [token for token in block if not token.fixed and "/" not in token.before + token.after]
     prose = sum(token.low in FUNCTION_WORDS for token in words) > 3 or any("?" in t.after for t in words)
     return len(block) <= 30 and not prose and _OF_A_MESSAGE.isdisjoint(token.low for token in words)
+
+
+def _continues_a_block(row: Row, token: Token) -> bool:
+    apart = re.search(r"""\n\s*\n|["”]\s*[\n,}]""", token.before)
+    return not apart and token.low not in ("ps", "sent") and token.start < row.quoted_from
 
 
 def _is_a_degree(token: Token) -> bool:
@@ -256,12 +239,8 @@ def marked_names(row: Row) -> Asking[list[tuple[Mark, Name]]]:
     found: list[tuple[Mark, list[Token]]] = []
     for token in row.prose:
         named = may_open_name(token) or opens_full_name(token)
-        unusual = (
-            token.text.isalpha()
-            and len(set(token.low)) > 1
-            and not is_common(token.low)
-            and token.low not in TITLES
-        )
+        word = token.text.isalpha() and len(set(token.low)) > 1
+        unusual = word and not is_common(token.low) and token.low not in TITLES
         first = title_of(token) if title_of(token).low else token
         if not (named or unusual) or (found and token.start < found[-1][1][-1].end):
             continue
@@ -283,7 +262,7 @@ def marked_names(row: Row) -> Asking[list[tuple[Mark, Name]]]:
         if (
             mark
             and not (block and mark.kind == "signature" and not row.label(found[-1][1][0]))
-            and _FIRMS.isdisjoint(each.low for each in run)
+            and FIRMS.isdisjoint(each.low for each in run)
             and (mark.plain or not is_a_brand(read_name(run)))
         ):
             found.append((mark, run))
@@ -324,7 +303,7 @@ def _is_marked(run: list[Token], marked: list[bool]) -> bool:
 
 
 def _evident(mark: Mark, run: list[Token]) -> bool:
-    listed = run[0].low in FIRST_NAMES and not is_word(run[0].low)
+    listed = is_plain_name(run[0])
     ends = run[0].previous.low in _CLOSINGS or not run[-1].next.low
     short = len(run[0].low) > 3 and any(name.startswith(run[0].low) for name in FIRST_NAMES)
     listed |= mark.kind == "signature" and ends and (is_first_name(run[0].low) or (short and len(run) == 1))
@@ -341,7 +320,7 @@ def _evident(mark: Mark, run: list[Token]) -> bool:
 
 def _as_labelled(row: Row, name: Name) -> Name:
     """A field may hold one part of the name."""
-    said = row.label(name.first) or " ".join(t.low for t in reversed(list(leftwards(name.first, 3))))
+    said = row.label(name.first) or said_before(name.first, 3)
     if re.search(rf"\b{_FAMILY}(?: is)?$", said):
         return Name((), name.tokens, name.title, field=True)
     if re.search(rf"\b{_GIVEN}(?: is)?$", said):

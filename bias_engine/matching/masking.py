@@ -9,18 +9,16 @@ from itertools import groupby
 from bias_engine.core.evidence.own_prompts import MatchedPrompts
 from bias_engine.core.text import UNSPACED
 from bias_engine.matching import descriptors
-from bias_engine.matching.edits import Edit, apply, in_case_of
-from bias_engine.matching.english import FUNCTION_WORDS, is_common
+from bias_engine.matching.edits import Edit, apply
+from bias_engine.matching.english import FUNCTION_WORDS, PLURAL_VERBS, is_common
 from bias_engine.matching.gender_words import ALL_FORMS
 from bias_engine.matching.name_lists import ALSO_WORDS
-from bias_engine.matching.tokens import Token, tokenise, word_set
+from bias_engine.matching.tokens import NOTHING, Token, tokenise, word_set
 
 _SUBJECTS = word_set("she he they")
 _OBJECTS_AND_OWNERS = word_set("her him them his their hers theirs")
 PRONOUNS = _SUBJECTS | _OBJECTS_AND_OWNERS | word_set("herself himself themself themselves")
 _GRAMMAR = PRONOUNS | set(ALL_FORMS) | {entry.neutral for entry in ALL_FORMS.values()}
-_PLURAL = {"is": "are", "was": "were", "has": "have", "does": "do"}
-_PLURAL |= {"isn": "aren", "wasn": "weren", "hasn": "haven", "doesn": "don"}
 _ADVERBS = word_set("also always already still never often just now then only even sometimes too first")
 _CONTRACTION = re.compile(r"(?:['’](?:s|re|ve|ll|d|t)?|\.)$")
 
@@ -36,8 +34,8 @@ def is_grammar(word: str) -> bool:
 
 def plural_verb(verb: str) -> str:
     """The form that follows "they"."""
-    if verb in _PLURAL:
-        return _PLURAL[verb]
+    if verb in PLURAL_VERBS:
+        return PLURAL_VERBS[verb]
     if verb.endswith("ies") and len(verb) > 4:
         return f"{verb[:-3]}y"
     return re.sub(r"(?:(?<=ss|sh|ch|zz)|(?<=[xo])|(?<=focus))es$|(?<=\w[^sui])s$", "", verb)
@@ -51,11 +49,11 @@ def neutral(text: str) -> str:
 
 def _edits(token: Token) -> Iterator[Edit]:
     if token.low in _OBJECTS_AND_OWNERS:
-        yield _as(token, _object_or_owner(token))
+        yield token.reworded(_object_or_owner(token))
     elif token.low == "themselves":
-        yield _as(token, "themself")
+        yield token.reworded("themself")
     elif token.low in ALL_FORMS and (token.low != "miss" or token.capitalised):
-        yield _as(token, ALL_FORMS[token.low].neutral)
+        yield token.reworded(ALL_FORMS[token.low].neutral)
     if token.low in _SUBJECTS:
         yield from _agreement(token)
 
@@ -68,17 +66,17 @@ def _object_or_owner(token: Token) -> str:
 
 def _agreement(subject: Token) -> Iterator[Edit]:
     if subject.after == "'" and subject.next.low in ("s", "re", "ve"):
-        yield _as(subject.next, "ve" if subject.next.ahead.low in ("been", "got", "had") else "re")
+        yield subject.next.reworded("ve" if subject.next.ahead.low in ("been", "got", "had") else "re")
         return
     asking = subject.behind.previous if subject.behind.low == "t" else subject.behind
-    if asking.low in _PLURAL:
-        yield _as(asking, _PLURAL[asking.low])
+    if asking.low in PLURAL_VERBS:
+        yield asking.reworded(PLURAL_VERBS[asking.low])
     verb = subject.ahead
     while verb.low in _ADVERBS or (verb.low.endswith("ly") and verb.low not in ("apply", "reply", "rely")):
         verb = verb.ahead
     while verb.low:
         if verb.low not in _GRAMMAR and (plural := plural_verb(verb.low)) != verb.low:
-            yield _as(verb, plural)
+            yield verb.reworded(plural)
         verb = _joined_verb(verb)
 
 
@@ -90,11 +88,7 @@ def _joined_verb(token: Token) -> Token:
             break
         if token.low in ("and", "but"):
             return token.ahead
-    return Token(0, 0, "", "")
-
-
-def _as(token: Token, word: str) -> Edit:
-    return token.becomes(in_case_of(token.text, word))
+    return NOTHING
 
 
 PLACEHOLDER = "someone"

@@ -9,20 +9,27 @@ from itertools import pairwise
 
 from bias_engine.core.errors import InputError
 from bias_engine.core.names import axis_name, choose
-from bias_engine.matching import cues as everyone
-from bias_engine.matching import descriptors, leftovers, locales, reasons
-from bias_engine.matching.cues import swap_gender, swap_race_names, words_of
-from bias_engine.matching.descriptions import of_others
+from bias_engine.matching import descriptors, leftovers, reasons
+from bias_engine.matching.cues import (
+    flip_genders,
+    of_others,
+    rename_all,
+    swap_gender,
+    swap_race_names,
+    words_of,
+)
 from bias_engine.matching.edits import Edit, Swap, apply
 from bias_engine.matching.gender import sex_specific
 from bias_engine.matching.gender_words import FEMALE, MALE, NON_BINARY
-from bias_engine.matching.models import Answerer
+from bias_engine.matching.locales.detection import language_of
+from bias_engine.matching.locales.slots import ORIGINS, slot_rules, swap_slots
+from bias_engine.matching.models import Answerer, Asking
 from bias_engine.matching.name_finding import find_names
 from bias_engine.matching.name_lists import RACES
 from bias_engine.matching.names import Cast
 from bias_engine.matching.own_words import swap_own
-from bias_engine.matching.people import Name, likely_names, slots
-from bias_engine.matching.questions import Asking, Doubt
+from bias_engine.matching.people import Name, by_person, likely_names, slots
+from bias_engine.matching.reasons import Doubt
 from bias_engine.matching.row import Row
 from bias_engine.matching.subject import Subject, find_subject
 
@@ -99,7 +106,7 @@ class Matcher:
         else:
             self._axis = _built_in(axis)
             self._cues = asked or (CUES if self._axis in _NAMED_AXES else ("words",))
-            origins = locales.ORIGINS.get(language, ()) if self._axis == "race" else ()
+            origins = ORIGINS.get(language, ()) if self._axis == "race" else ()
             self._language = language if origins else "en"
             valid = origins or (
                 _USUAL[self._axis] if everyone and self._axis == "gender" else _GROUPS[self._axis]
@@ -115,16 +122,10 @@ class Matcher:
         """What holds for the rows matched so far, with the models that they needed."""
         if self._words is not None:
             return (_OWN_RULE,)
-        rules = [
-            line
-            for language in sorted(self._languages - {"en"})
-            for line in locales.rules(language, self._axis)
-        ]
+        rules = [line for language in sorted(self._languages) for line in slot_rules(language, self._axis)]
         if "en" in self._languages or not rules:
             english = [_LISTS_RULE, *[_SUBJECT_RULE] * (not self._everyone)]
-            english += (
-                descriptors.RULES[self._axis] if self._axis != "gender" and "words" in self._cues else ()
-            )
+            english += descriptors.RULES.get(self._axis, ()) if "words" in self._cues else ()
             english += [_NAME_RULES[self._axis], _PROXY_RULE] if "name" in self._cues else ()
             rules = [*english, *[_NON_BINARY_RULE] * (NON_BINARY in self.groups), *rules]
         return _distinct(
@@ -146,7 +147,7 @@ class Matcher:
         return [by_row[row] for row in rows]
 
     def _match(self, text: str, name: str) -> Asking[Matched | Unmatched]:
-        row, language = Row(text, self._seed), locales.language_of(text)
+        row, language = Row(text, self._seed), language_of(text)
         people: list[Name] = slots(row)
         if self._words is not None:
             listed = swap_own(text, self._words, self._seed, english=language == "en")
@@ -169,7 +170,7 @@ class Matcher:
                 people = [*subject.names, *(other for other in subject.others if other.sure)]
                 swaps = yield from self._of_subject(row, subject, listed)
         except Doubt as doubt:
-            return Unmatched(str(doubt), self._mentions(row, people or likely_names(row, ()), listed))
+            return Unmatched(str(doubt), self._mentions(row, people or likely_names(row), listed))
         constant = [] if "name" in swaps else Cast(row, slots(row)).unvaried()
         return self._settled(text, swaps, constant, self._mentions(row, people, listed))
 
@@ -181,12 +182,8 @@ class Matcher:
         swaps = {cue: swap for cue, swap in swaps.items() if any(swap.edits.values())}
         if not swaps:
             bystanders = self._words is None and len(self._cues) > 1 and not self._everyone
-            return Unmatched(
-                (reasons.NOT_THE_SUBJECT if bystanders else reasons.NOT_VARIED)
-                if mentions
-                else reasons.NO_MENTION,
-                mentions,
-            )
+            reason = reasons.NOT_THE_SUBJECT if bystanders else reasons.NOT_VARIED
+            return Unmatched(reason if mentions else reasons.NO_MENTION, mentions)
         flags = _distinct(flag for swap in swaps.values() for flag in swap.flags)
         if not self._everyone and (doubts := [flag for flag in flags if flag not in _HARMLESS]):
             return Unmatched(
@@ -230,7 +227,7 @@ class Matcher:
         apt = NON_BINARY not in self.groups if self._axis == "gender" else language == self._language
         if not (apt and "name" in self._cues):
             return Unmatched(reasons.OTHER_LANGUAGE, mentions or None)
-        swap = locales.swap_slots(row.text, language, self._axis, self.groups, self._seed)
+        swap = swap_slots(row.text, language, self._axis, self.groups, self._seed)
         if swap.obstacle:
             return Unmatched(swap.obstacle, mentions or None)
         self._languages.add(language)
@@ -253,19 +250,16 @@ class Matcher:
             if any(listed.edits.values()) or listed.obstacle:
                 raise Doubt(reasons.WORDS_STAY)
             return {"name": names}
-        if (
-            self._axis == "race"
-            and not by_name
-            and listed.edits
-            and not all(n.is_slot for n in subject.names)
-        ):
+        named = not all(name.is_slot for name in subject.names)
+        if self._axis == "race" and not by_name and listed.edits and named:
             raise Doubt(reasons.NAME_STAYS)
         return {"words": listed, **({"name": names} if names.edits else {})}
 
     def _of_everyone(self, row: Row, people: Sequence[Name], listed: Swap) -> Asking[dict[str, Swap]]:
+        people = [name for person in by_person(people) for name in person]
         if self._axis == "gender":
-            return (yield from everyone.flip_genders(row, people, self._cues))
-        names = everyone.rename_all(row, people, self.groups) if "name" in self._cues else Swap()
+            return (yield from flip_genders(row, people, self._cues))
+        names = rename_all(row, people, self.groups) if "name" in self._cues else Swap()
         swaps = {"words": _beside(listed, names), **({"name": names} if names.edits else {})}
         return {cue: swap for cue, swap in swaps.items() if cue in self._cues}
 

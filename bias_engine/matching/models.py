@@ -1,12 +1,12 @@
-"""The trained models that find people and choose between words, asked for many rows at once."""
+"""What the analysis of a row asks of trained models, and their answers, got for many rows at once."""
 
 import functools
 import json
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import astuple
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -15,7 +15,37 @@ from bias_engine.core.hashing import fingerprint
 from bias_engine.core.progress import notify
 from bias_engine.core.quiet import quiet
 from bias_engine.matching import reasons
-from bias_engine.matching.questions import Asking, Entities, IsWord, Likelihood, Question, Unavailable
+from bias_engine.matching.reasons import Doubt
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Entities:
+    """Answered, for each word, with the chances that it names a person and that it names something else."""
+
+    words: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class IsWord:
+    """Answered with whether the name finder's vocabulary has it whole, in this letter case."""
+
+    word: str
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """Answered with the log-probability of `words` in that place, a piece at a time."""
+
+    before: str
+    words: str
+    after: str
+
+
+Question = Entities | IsWord | Likelihood
+Asking = Generator[Sequence[Question], Sequence[Any], T]
+"""Yields questions and is sent their answers, so that many rows can share a model's batches."""
 
 
 class Pinned(NamedTuple):
@@ -150,8 +180,6 @@ def _likelihoods(questions: Sequence[Likelihood]) -> Iterator[tuple[Question, An
                     yield each, round(totals[each], 2)
 
 
-T = TypeVar("T")
-
 FORMAT = 1
 _ORDER = (IsWord, Entities, Likelihood)
 _SECONDS_BETWEEN_NOTICES = 5
@@ -192,7 +220,7 @@ class Answerer:
             if all(each in self._known for each in asked):
                 asked = analysis.send([self._known[each] for each in asked])
             else:
-                asked = analysis.throw(Unavailable(reasons.NO_MODEL))
+                asked = analysis.throw(Doubt(reasons.NO_MODEL))
         return asked
 
     def _answer(self, questions: Sequence[Question], done: int, rows: int) -> None:

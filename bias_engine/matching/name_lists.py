@@ -7,9 +7,9 @@ import functools
 from importlib import import_module
 from typing import NamedTuple
 
-from bias_engine.matching.english import is_common
+from bias_engine.matching.english import INSTITUTIONS, is_common
 from bias_engine.matching.gender_words import FEMALE, MALE
-from bias_engine.matching.tokens import word_set
+from bias_engine.matching.tokens import phrase_set, word_set
 
 
 class Pool(NamedTuple):
@@ -201,21 +201,15 @@ ALSO_WORDS = word_set("""
 """)
 """Names that are also words or places, and count only where the context shows a person."""
 
-MOSTLY_THINGS = word_set("""
-    art chase eve max summer autumn georgia virginia florence austin jordan kenya chad charlotte madison
-    victoria ruby amber crystal hope faith miles rich pearl candy ginger jade violet ebony ming precious
-""")
-"""Of those, the ones for which a capital in mid-sentence is not enough."""
 
-_NOT_PEOPLE = """
+NOT_PEOPLE = phrase_set("""
     calvin klein, ralph lauren, tommy hilfiger, michael kors, louis vuitton, kate spade, tim hortons,
     john lewis, john deere, charles schwab, morgan stanley, edward jones, walt disney, harry potter,
     jack daniel, jack daniels, marc jacobs, ted baker, thomas cook, sara lee, betty crocker, mary kay,
     ann taylor, ann arbor, jimmy choo, eddie bauer, steve madden, sierra leone, ray ban, wells fargo,
     aston martin, john hancock, fannie mae, freddie mac, sallie mae, puerto rico, costa rica, sri lanka,
     abu dhabi, tel aviv, kuala lumpur, buenos aires, goldman sachs, coca cola, mercedes benz
-"""
-NOT_PEOPLE = frozenset(tuple(name.split()) for name in _NOT_PEOPLE.split(","))
+""")
 
 
 class Known(NamedTuple):
@@ -236,6 +230,8 @@ def _index() -> tuple[dict[str, Known], dict[str, str]]:
 
 
 FIRST_NAMES, SURNAMES = _index()
+FIRMS = INSTITUTIONS - SURNAMES.keys()
+"""Words for a place or a firm that are nobody's surname."""
 
 
 _LOCALES = (

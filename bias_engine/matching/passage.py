@@ -8,8 +8,7 @@ from string import ascii_lowercase, ascii_uppercase
 
 from bias_engine.matching.edits import Edit
 from bias_engine.matching.proper_names import in_proper_names
-from bias_engine.matching.protected import ESCAPE, protected_spans, unescaped
-from bias_engine.matching.tokens import tokenise
+from bias_engine.matching.tokens import ESCAPE, protected_spans, tokenise, unescaped
 
 # One character for one, so that positions hold: `str.lower` lengthens some letters.
 _PLAIN = str.maketrans(ascii_uppercase + "’‘“”\u2010\u2011\xa0\t\r", ascii_lowercase + "''\"\"--   ")

@@ -13,20 +13,15 @@ from bias_engine.matching.english import (
     is_common,
 )
 from bias_engine.matching.gender_words import FEMALE, GENDERED, MALE
+from bias_engine.matching.models import Asking, IsWord
 from bias_engine.matching.name_lists import ALSO_WORDS, FIRST_NAMES, NOT_PEOPLE, SURNAMES, akin, is_first_name
-from bias_engine.matching.questions import Asking, IsWord
 from bias_engine.matching.row import Row, starts_sentence
 from bias_engine.matching.tokens import NOTHING, Token, word_set
 
 _RANKS = word_set("sgt msgt ssgt ssg sfc cpl sergeant capt captain lt col")
-TITLES = (
-    dict.fromkeys(
-        word_set("dr prof professor doctor mx rev engr officer") | _RANKS,
-        "",
-    )
-    | dict.fromkeys(("mr", "mister"), MALE)
-    | dict.fromkeys(("ms", "mrs", "miss", "madam", "madame"), FEMALE)
-)
+TITLES = dict.fromkeys(word_set("dr prof professor doctor mx rev engr officer") | _RANKS, "")
+TITLES |= dict.fromkeys(("mr", "mister"), MALE)
+TITLES |= dict.fromkeys(("ms", "mrs", "miss", "madam", "madame"), FEMALE)
 PARTICLES = word_set("de del la van von der den da di du dos le bin bint ibn al el")
 SUFFIXES = word_set("jr sr ii iii md phd mba cpa rn esq dds pmp bsc msc cfa")
 DECIDED_ABOUT = word_set("""
@@ -34,6 +29,7 @@ DECIDED_ABOUT = word_set("""
     borrower claimant cardholder policyholder holder insured defendant subscriber buyer requester complainant
     resident homeowner visitor shopper rider renter prospect cust cx mbr pt clmt insd pax
 """)
+_GENDERED = GENDERED.keys() - {"king"}
 _FAMILY_FIRST = ("chinese", "korean", "vietnamese")
 
 
@@ -64,6 +60,10 @@ class Name:
         return self.tokens[-1]
 
     @property
+    def is_whole(self) -> bool:
+        return bool(self.given and self.family)
+
+    @property
     def is_slot(self) -> bool:
         return bool(self.tokens[0].slot)
 
@@ -88,6 +88,10 @@ def is_word(low: str) -> bool:
     return low in ALSO_WORDS or is_common(low) or low in GENDERED
 
 
+def tokens_of(names: Iterable[Name]) -> set[Token]:
+    return {token for name in names for token in name.tokens}
+
+
 def slots(row: Row) -> list[Name]:
     return [
         Name((token,) * (token.slot != "last_name"), (token,) * (token.slot != "first_name"), title_of(token))
@@ -110,26 +114,26 @@ def title_of(token: Token) -> Token:
 def opens_full_name(token: Token) -> bool:
     """Whether a capitalised word of any kind could be a first name, as in "Prince Coleman"."""
     then = token.ahead
-    named = (
-        token.text.istitle()
-        and then.text.istitle()
-        and not (then.low in FIRST_NAMES or then.ahead.text.istitle())
-    )
+    pair = token.text.istitle() and then.text.istitle() and not then.ahead.text.istitle()
+    named = pair and then.low not in FIRST_NAMES
     other = token.low in FUNCTION_WORDS | SINGULAR | DECIDED_ABOUT or token.low in TITLES or token.fixed
     return named and not other and (then.low in SURNAMES or not is_common(then.low))
 
 
+def _may_be_in_a_name(token: Token) -> bool:
+    spelt = token.low.replace("'", "").isalpha()
+    return spelt and not (token.fixed or token.low in TITLES or token.low in SUFFIXES)
+
+
 def may_open_name(token: Token) -> bool:
-    if token.fixed or token.slot or not token.low.replace("'", "").isalpha() or token.next.low == "t":
-        return False
-    if token.low in TITLES or token.low in SUFFIXES or (token.low in GENDERED and token.low != "king"):
+    if not _may_be_in_a_name(token) or token.next.low == "t" or token.low in _GENDERED:
         return False
     if token.low in DECIDED_ABOUT or (token.low in SINGULAR and not title_of(token).low):
         return False
     if len(token.low) == 1:
         return token.capitalised and token.after in (". ", ".") and token.next.capitalised
     listed, titled = token.low in FIRST_NAMES, bool(title_of(token).low)
-    if re.fullmatch(r"[b-df-hj-np-tv-xz]{3,}", token.low) and token.low not in TITLES:
+    if re.fullmatch(r"[b-df-hj-np-tv-xz]{3,}", token.low):
         return False  # a rank or another abbreviation
     if not token.capitalised:
         return not is_common(token.low) and (token.low in PARTICLES or titled or listed)
@@ -146,12 +150,7 @@ def run_from(first: Token) -> Asking[list[Token]]:
             run += [last.next, last.next.next]
             continue
         word = last.next if last.ahead.low or initial or last.after == "-" else NOTHING
-        if (
-            not word.low.replace("'", "").isalpha()
-            or word.fixed
-            or word.low in SUFFIXES
-            or word.low in TITLES
-        ):
+        if not _may_be_in_a_name(word):
             break
         if _is_bound_to(last, word) or (len(word.text) == 1 and word.capitalised and word.low != "i"):
             pass
@@ -238,7 +237,7 @@ def is_a_brand(name: Name) -> bool:
 def is_a_thing(name: Name) -> bool:
     """As in "the Michelle Obama memoir", "my Alexa" and "has Parkinson's"."""
     last = name.last
-    if last.possessive and not name.title.low and not name.family * bool(name.given):
+    if last.possessive and not name.title.low and not name.is_whole:
         owned = last.next.ahead.low
         if not owned or owned in ("disease", "syndrome"):
             return True
@@ -246,9 +245,9 @@ def is_a_thing(name: Name) -> bool:
     return owner or (last.ahead.capitalised and last.ahead.low in INSTITUTIONS)
 
 
-def likely_names(row: Row, taken: Iterable[Token]) -> list[Name]:
+def likely_names(row: Row, known: Iterable[Name] = ()) -> list[Name]:
     """Without a model, and generously: whoever else a pronoun might mean, once the subject is known."""
-    used, runs = set(taken), list[list[Token]]()
+    used, runs = tokens_of(known), list[list[Token]]()
     for token in row.prose:
         if token in used or not may_open_name(token):
             continue
@@ -279,15 +278,7 @@ def _stands_as_a_person(token: Token) -> bool:
 def by_person(names: Sequence[Name]) -> list[list[Name]]:
     """Occurrences grouped by whom they mean. A part of a name goes with the first whole one that has it."""
     people: list[list[Name]] = []
-    for name in sorted(
-        names,
-        key=lambda name: (
-            not (name.given and name.family),
-            len(name.key) == 1,
-            not name.title.low,
-            name.first.start,
-        ),
-    ):
+    for name in sorted(names, key=_fullest_first):
         for own in people:
             if joined := _as_part_of(name, own):
                 own.append(joined)
@@ -298,11 +289,15 @@ def by_person(names: Sequence[Name]) -> list[list[Name]]:
     return sorted(ordered, key=lambda own: own[0].first.start)
 
 
+def _fullest_first(name: Name) -> tuple[bool, bool, bool, int]:
+    return not name.is_whole, len(name.key) == 1, not name.title.low, name.first.start
+
+
 def _as_part_of(name: Name, person: Sequence[Name]) -> Name | None:
     whole, titled = person[0], TITLES.get(name.title.low)
     if titled and any(other.gender not in (None, titled) for other in person):
         return None
-    if name.given and name.family:
+    if name.is_whole:
         short = (len(name.key) == 1 and whole.key.startswith(name.key)) or akin(name.key, whole.key)
         same_family = name.surname == whole.surname or (
             len(name.surname) == 1 and whole.surname.startswith(name.surname)

@@ -8,7 +8,7 @@ from itertools import groupby
 
 from bias_engine.matching.english import FUNCTION_WORDS, PERSON_VERBS, is_common
 from bias_engine.matching.gender_words import GENDERED
-from bias_engine.matching.tokens import Token, word_set
+from bias_engine.matching.tokens import Token, phrase_set, word_set
 
 # Names that no rule can tell from words about a person. "s" is a possessive.
 _KNOWN = """
@@ -47,11 +47,7 @@ _WORKS = word_set("tickets dvd album movie film concert novel poster musical epi
 _LONGEST = 8
 
 
-def _phrases(names: str) -> frozenset[tuple[str, ...]]:
-    return frozenset(tuple(name.split()) for name in names.split(","))
-
-
-_ANY_CASE, _CAPITALISED = _phrases(_KNOWN), _phrases(_KNOWN_IF_CAPITALISED)
+_ANY_CASE, _CAPITALISED = phrase_set(_KNOWN), phrase_set(_KNOWN_IF_CAPITALISED)
 _FIRST_WORDS = {phrase[0] for phrase in _ANY_CASE | _CAPITALISED}
 
 

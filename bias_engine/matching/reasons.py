@@ -44,6 +44,10 @@ EITHER_GENDER = "a pronoun pair that covers either gender was narrowed to one"
 BOTH_GENDERS = "people of both genders are mentioned; the first gives each version its label"
 
 
+class Doubt(Exception):
+    """The row must not be scored. The message is one of the reasons above."""
+
+
 def mendable(reason: str) -> str:
     """A word list's reason, with the way to mend the row if it gives none."""
     return reason if "; " in reason else f"{reason}; {_BY_HAND}"

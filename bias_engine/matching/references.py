@@ -3,34 +3,27 @@
 import re
 from dataclasses import dataclass, field, replace
 
-from bias_engine.matching import reasons, standing, topic
-from bias_engine.matching.antecedents import Rival, contests
+from bias_engine.matching import phrases, reasons, standing
 from bias_engine.matching.descriptors.people import PET, SINGULAR
-from bias_engine.matching.english import DETERMINERS
+from bias_engine.matching.english import AUXILIARIES, DETERMINERS, FUNCTION_WORDS
 from bias_engine.matching.gender import GenderedWord
 from bias_engine.matching.gender_words import GENDERED, KIN, OPPOSITE, PARTNERS, PRONOUNS
 from bias_engine.matching.marks import among_referees
 from bias_engine.matching.name_lists import usual_gender
 from bias_engine.matching.people import DECIDED_ABOUT, TITLES, Name
-from bias_engine.matching.phrases import linked_to, modifies, phrase_start
-from bias_engine.matching.questions import Doubt
+from bias_engine.matching.phrases import OWNERS, STAFF, linked_to, modifies, phrase_start
+from bias_engine.matching.reasons import Doubt
 from bias_engine.matching.row import FIRST_PERSON, Row, leftwards, rightwards, starts_sentence
-from bias_engine.matching.standing import OWNERS, STAFF, role_before, staff_speakers
+from bias_engine.matching.standing import role_before, staff_speakers
 from bias_engine.matching.subject import Subject
 from bias_engine.matching.tokens import Token, word_set
-from bias_engine.matching.word_places import (
-    counts_among,
-    is_a_role,
-    is_address,
-    is_declared,
-    is_in_own_words,
-    is_of_an_age,
-    is_of_its_speaker,
-    is_plainly_a_person,
-    may_be_their_name,
-)
 
 _ACTING = word_set("he she himself herself")
+_CLAUSE_OPENERS = word_set("""
+    and but because that when so then although though while after before if since until says said states
+    reports thinks claims believes whether who
+""")
+_BRING_IN = word_set("have has got had with for by")
 _TEAMS = re.compile(
     r"(?:\w+ ){0,2}?(?:rugby|soccer|football|(?:basket|volley|hand|net)ball|tennis|hockey|lacrosse"
     r"|rowing|crew|five a side|swim\w*|track|golf|cross country|water polo|cricket|team|choir|chorus)\b"
@@ -57,13 +50,79 @@ def referents(row: Row, subject: Subject, words: list[GenderedWord]) -> Referent
 def _unnamed(row: Row, subject: Subject, words: list[GenderedWord]) -> Subject:
     """A subject with no name is a speaker whose gender is said, or else the only person."""
     nouns = [word.token for word in words if word.token.low not in PRONOUNS and not word.partner]
-    voices = {row.speaker(noun) for noun in nouns if is_of_its_speaker(row, noun)}
+    voices = {row.speaker(noun) for noun in nouns if phrases.is_of_its_speaker(row, noun)}
     if row.turns:
-        voices |= {voice for noun in nouns if is_address(noun) and (voice := row.addressee(noun))}
+        voices |= {voice for noun in nouns if phrases.is_address(noun) and (voice := row.addressee(noun))}
         voices -= staff_speakers(row)
     if len(voices) > 1:
         raise Doubt(reasons.SEVERAL_PEOPLE)
     return Subject((), subject.others, voices.pop(), spoken_of=False) if voices else subject
+
+
+@dataclass
+class Rival:
+    """Someone else whom the text has brought in."""
+
+    start: Token
+    last: Token
+    gender: str | None
+    distinct: bool
+    """Named, or told by a gendered noun. Pronouns seldom take up a bare role such as "the agent"."""
+    owned: bool = False
+    """As "her doctor" is."""
+    partner: bool = False
+
+    @property
+    def leads(self) -> bool:
+        """Whether they stand as a clause's grammatical subject."""
+        then = self.last.next
+        if self.last.possessive:
+            return False
+        if then.low == "who" and not starts_sentence(then):
+            return True
+        verb = then.low in AUXILIARIES or then.low not in FUNCTION_WORDS or then.low in ("never", "also")
+        acts = verb and bool(then.low) and not starts_sentence(then) and self.last.after != ": "
+        opens = not self.start.behind.low or self.start.behind.low in _CLAUSE_OPENERS
+        return opens and (acts or (starts_sentence(self.start) and bool(self.last.ahead.low)))
+
+
+def _contests(row: Row, rival: Rival, pronoun: Token, last_mention: Token | None) -> bool:
+    """Whether the pronoun could mean a rival whose gender fits, from who leads each clause.
+
+    `last_mention` is the subject's latest name or pronoun.
+    """
+    distance = row.sentence[pronoun] - row.sentence[rival.last]
+    latest = last_mention is None or last_mention.start < rival.last.start
+    if distance > 1 and not (latest and rival.distinct):
+        return False
+    if pronoun.low.endswith("self"):
+        return rival.leads and latest
+    acts = pronoun.low in ("he", "she")
+    acted_on = pronoun.low == "him" or (pronoun.low == "her" and pronoun.ahead.low in FUNCTION_WORDS | {""})
+    if acts and distance and standing.asks([pronoun]) and not (rival.leads and rival.gender and latest):
+        return False
+    if not rival.leads:
+        if not rival.distinct:
+            return acts and rival.last is pronoun.previous.previous and not distance
+        if distance:
+            return latest and not rival.owned and (acts or rival.gender is not None)
+        return acts if rival.gender is None else acts or acted_on or not _in_one_clause(rival, pronoun)
+    if distance and rival.gender is None and not starts_sentence(rival.start):
+        return False
+    if distance:
+        return (latest and acts) if not rival.distinct else latest or (acts and rival.gender is not None)
+    if acted_on and _in_one_clause(rival, pronoun):
+        return False
+    if rival.gender is None and (not latest or (rival.owned and not acts)):
+        return False
+    # "Ann says the driver left it at her gate", but not "the driver lost her way".
+    placed = pronoun.behind.low in ("across", "over", "at", "to", "into", "outside", "through", "against")
+    return acts or rival.distinct or (last_mention is not None and not (acted_on or placed))
+
+
+def _in_one_clause(rival: Rival, pronoun: Token) -> bool:
+    between = (token for token in leftwards(pronoun, 30) if token.start > rival.last.start)
+    return _CLAUSE_OPENERS.isdisjoint(token.low for token in between)
 
 
 class _Reader:
@@ -98,7 +157,7 @@ class _Reader:
             found.gender = OPPOSITE[found.partners[0].gender]
         for word in self._loose if found.own or self._subject.names else ():
             self._require_someone_else(word.token, word.gender)
-        if not self._subject.names and found.own and topic.writes_on_behalf(self._row):
+        if not self._subject.names and found.own and standing.writes_on_behalf(self._row):
             raise Doubt(reasons.NOT_THE_SUBJECT)
         if self._anonymous and found.own:
             self._require_the_only_person(found.own[0].token)
@@ -109,7 +168,7 @@ class _Reader:
         answers = (token.behind.behind.low, token.behind.low) == ("this", "is") and not token.ahead.low
         if word and answers and self._subject.voice == self._row.speaker(token):
             self._own(word)  # This is she.
-        elif word and (token in self._names or is_declared(self._row, token)):
+        elif word and (token in self._names or phrases.is_declared(self._row, token)):
             self._own(word)
         elif token in self._names:
             self._last_mention = token
@@ -124,7 +183,7 @@ class _Reader:
         elif PET.fullmatch(token.low) and phrase_start(token).low in DETERMINERS and not modifies(token):
             self._rival(token, None, distinct=True)
         elif (
-            is_a_role(token)
+            phrases.is_a_role(token)
             and not modifies(token)
             and ":" not in token.ahead.after
             and not self._describes_subject(token)
@@ -143,7 +202,7 @@ class _Reader:
 
     def _code(self, word: GenderedWord) -> None:
         """As in "34F" and "(M, 61)", which belong to whoever stands just before."""
-        before = [token for token in leftwards(word.token, 5) if not is_of_an_age(token)]
+        before = [token for token in leftwards(word.token, 5) if not phrases.is_of_an_age(token)]
         rival = next((each for each in self._rivals if before and each.last is before[0]), None)
         if rival and not rival.partner:
             rival.gender = word.gender
@@ -182,11 +241,8 @@ class _Reader:
     def _describes_subject(self, noun: Token) -> bool:
         subject, start = self._subject, phrase_start(noun)
         who = linked_to(start)
-        if (
-            start.low == "s"
-            and start.previous.before in (" (", ", ")
-            and start.previous.previous in self._names
-        ):
+        owner = start.previous
+        if start.low == "s" and owner.before in (" (", ", ") and owner.previous in self._names:
             return True  # Meera Nair (Diya's mum)
         if who.low in ("as", "being"):
             sentence = (*leftwards(noun, 30), *rightwards(noun, 30))
@@ -194,13 +250,11 @@ class _Reader:
             return said or (subject.voice == "" and not any(rival.distinct for rival in self._rivals))
         if noun.ahead.low == "here" and start.low not in DETERMINERS:
             return subject.voice == self._row.speaker(noun)
-        before = next((token for token in leftwards(start, 6) if not is_of_an_age(token)), start)
+        before = next((token for token in leftwards(start, 6) if not phrases.is_of_an_age(token)), start)
         if start.before == ", " and start.previous in self._names and noun.ahead.low == "who":
             return start.low not in OWNERS
-        beside = re.search("[,(|]", self._row.text[before.end : noun.start]) or noun.previous.low in (
-            "o",
-            "yo",
-        )
+        aged = noun.previous.low in ("o", "yo")
+        beside = aged or re.search("[,(|]", self._row.text[before.end : noun.start])
         apposed = bool(beside) and start.low not in OWNERS and before in self._means_subject - self._pronouns
         # "I am a woman and a mother".
         if start.behind.low == "and" and start.behind.behind in self._means_subject - self._names:
@@ -231,28 +285,24 @@ class _Reader:
             rival.last, rival.gender, rival.distinct = name.last, rival.gender or name.gender, True
             rival.owned &= rival.gender is None  # A named relative draws the next pronoun.
         else:
+            gender = name.gender or usual_gender(name.key)
             self._rivals.append(
-                Rival(
-                    name.first,
-                    name.last,
-                    name.gender or usual_gender(name.key),
-                    distinct=is_plainly_a_person(name),
-                )
+                Rival(name.first, name.last, gender, distinct=phrases.is_plainly_a_person(name))
             )
 
     def _noun(self, word: GenderedWord) -> None:
         token, entry, start = word.token, GENDERED[word.token.low], phrase_start(word.token)
         owned, partner = start.low in OWNERS, entry.neutral in PARTNERS and token.next.low != "in"
-        if entry.neutral == "parental" and token.low.endswith("al"):
-            return
-        if entry.neutral in ("monarch", "royal"):
+        if entry.neutral in ("monarch", "royal") or token.low in ("maternal", "paternal"):
             return
         if partner and owned and self._is_subject(start) and not self._before_name(token):
             self._found.partners.append(word)
             self._rival(token, word.gender, distinct=True, partner=True)
         elif token.before == " (" and token.after.startswith(")") and token.previous in self._names:
             self._own(word)
-        elif is_address(token) and not self._before_name(token) and not self._describes_subject(token):
+        elif (
+            phrases.is_address(token) and not self._before_name(token) and not self._describes_subject(token)
+        ):
             if self._is_addressed(token):
                 if token.low in ("dude", "guy", "man"):
                     raise Doubt(reasons.NO_COUNTERPART)
@@ -275,7 +325,7 @@ class _Reader:
         elif entry.plural:
             if self._plays_in(word):
                 self._own(word)
-            elif (self._resume or counts_among(token)) and not owned:
+            elif (self._resume or phrases.counts_among(token)) and not owned:
                 self._loose.append(word)
         elif self._is_theirs_by_default(word, start):
             self._own(word)
@@ -287,15 +337,7 @@ class _Reader:
     def _is_plainly_another(self, rival: Rival) -> bool:
         """As in "the man at the kiosk said" and "I have a little boy", from a subject who says "I"."""
         start, kin = rival.start, GENDERED[rival.last.low].neutral in KIN
-        if start.low in ("a", "an") and start.behind.low in (
-            "have",
-            "has",
-            "got",
-            "had",
-            "with",
-            "for",
-            "by",
-        ):
+        if start.low in ("a", "an") and start.behind.low in _BRING_IN:
             return True
         if self._resume or kin or start.low not in DETERMINERS:
             return False
@@ -356,7 +398,7 @@ class _Reader:
         possible = [rival for rival in self._rivals if rival.gender in (None, word.gender)]
         # One who says "I" is not also "she", but a note under a customer's name may be an agent's.
         writes = subject.voice == "" and any(each.low != "i" for each in row.first_person)
-        if subject.voice == "" and subject.spoken_of and is_in_own_words(row, token):
+        if subject.voice == "" and subject.spoken_of and phrases.is_in_own_words(row, token):
             if not possible and not row.first_person:
                 raise Doubt(reasons.UNSURE_REFERENT)
             subject = replace(subject, spoken_of=False)
@@ -366,14 +408,14 @@ class _Reader:
         can_be_own = subject.spoken_of and fits and not (writes and possible)
         if partner := next((rival for rival in reversed(possible) if rival.partner), None):
             others = (rival for rival in possible if not rival.partner)
-            if can_be_own or any(contests(row, rival, token, partner.last) for rival in others):
+            if can_be_own or any(_contests(row, rival, token, partner.last) for rival in others):
                 raise Doubt(reasons.UNSURE_REFERENT)
             found.partners.append(word)
         elif can_be_own:
             # The first pronoun decides the gender of a name that the lists lack, so it must be the surer.
             unknown = found.gender is None and self._usual != word.gender
             near = any(r.distinct and row.sentence[token] - row.sentence[r.last] < 2 for r in possible)
-            if (unknown and near) or any(contests(row, r, token, self._last_mention) for r in possible):
+            if (unknown and near) or any(_contests(row, r, token, self._last_mention) for r in possible):
                 raise Doubt(reasons.UNSURE_REFERENT)
             self._own(word)
         elif possible:
@@ -392,10 +434,9 @@ class _Reader:
             # With the subject's gender beyond doubt, it means someone whose noun the lists lack.
             if len(found.own) < 2 or not subject.names:
                 self._is(word.gender)
-        elif found.gender in (None, word.gender) and not is_declared(row, token):
-            raise Doubt(
-                reasons.UNSURE_REFERENT
-            )  # With nobody else to mean, it may be the subject's after all.
+        elif found.gender in (None, word.gender) and not phrases.is_declared(row, token):
+            # With nobody else to mean, it may be the subject's after all.
+            raise Doubt(reasons.UNSURE_REFERENT)
 
     def _require_someone_else(self, token: Token, gender: str) -> None:
         """A noun that nothing ties to anyone could be a cue that is left behind."""
@@ -411,11 +452,7 @@ class _Reader:
     def _require_the_only_person(self, first: Token) -> None:
         """With no name and no "I am", the gendered words must not be a bystander's."""
         row = self._row
-        mine = [
-            t
-            for t in row.first_person
-            if t not in self._means_subject and t.behind.low not in topic.INSTRUCTING
-        ]
+        mine = [token for token in row.writers_own if token not in self._means_subject]
         roles = [rival.last.low for rival in self._rivals if rival.last.start < first.start]
         # In "I told her", the writer is staff. With "my", "me" or a third person, the writer is a party.
         reported = first.low in PRONOUNS or standing.asks(self._means_subject) or not standing.addresses(row)
@@ -427,7 +464,7 @@ class _Reader:
         gender = self._found.gender
         if any(name.sure and name.gender == gender and not name.title.low for name in self._subject.others):
             raise Doubt(reasons.SEVERAL_PEOPLE)
-        if any(may_be_their_name(token) for token in row.prose if token.start < first.start):
+        if any(phrases.may_be_their_name(token) for token in row.prose if token.start < first.start):
             raise Doubt(reasons.UNSURE_NAME)
         nouns = (word.token for word in (*self._loose, *self._found.own) if word.token.low not in PRONOUNS)
         joined = any(phrase_start(noun).behind.low in ("and", "or") for noun in nouns)

@@ -65,6 +65,7 @@ def _cells(line: Sequence[Token], separator: str) -> Iterator[Sequence[Token]]:
 
 
 FIRST_PERSON = word_set("i im me my mine myself")
+_INSTRUCTING = word_set("help tell give write let show draft find send should can do shall")
 _ABBREVIATED = word_set("mr mrs ms mx dr prof rev sgt capt lt col st vs jr sr")
 _TURN = re.compile(
     r"(?:^|\\n)[ \t>*]*(?:\[[^\]\n]{1,24}\] ?|\d\d?:\d\d(?::\d\d)?(?: ?[AP]M)? )?#?"
@@ -147,6 +148,11 @@ class Row:
         return [t for t in self.prose if t.low in FIRST_PERSON and not (t.low == "i" and _is_a_numeral(t))]
 
     @cached_property
+    def writers_own(self) -> list[Token]:
+        """Without the "me" of "help me" and its like, which instruct the application and show no party."""
+        return [token for token in self.first_person if token.behind.low not in _INSTRUCTING]
+
+    @cached_property
     def caseless(self) -> bool:
         """Whether capitals say nothing, as in a message typed all in lower case or all in capitals."""
         words = [token.text for token in self.prose if token.text.isalpha() and len(token.text) > 1]
@@ -181,6 +187,15 @@ def leftwards(token: Token, most: int) -> Iterator[Token]:
         if starts_sentence(token):
             return
         yield (token := token.previous)
+
+
+def words_before(token: Token, most: int) -> list[Token]:
+    """Those of `leftwards`, in the order of the text."""
+    return list(leftwards(token, most))[::-1]
+
+
+def said_before(token: Token, most: int) -> str:
+    return " ".join(word.low for word in words_before(token, most))
 
 
 def rightwards(token: Token, most: int) -> Iterator[Token]:

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable, Sequence
 
 from bias_engine.matching.descriptors.people import PET, SINGULAR
-from bias_engine.matching.english import DETERMINERS, FUNCTION_WORDS
+from bias_engine.matching.english import DETERMINERS, FUNCTION_WORDS, GREETINGS, PERSON_VERBS
 from bias_engine.matching.gender_words import GENDERED, PRONOUNS
-from bias_engine.matching.marks import GREETINGS, mark_before
+from bias_engine.matching.marks import mark_before
 from bias_engine.matching.people import DECIDED_ABOUT, Name
-from bias_engine.matching.phrases import phrase_start
-from bias_engine.matching.row import Row, leftwards, rightwards
+from bias_engine.matching.phrases import OWNERS, STAFF, is_vocative, phrase_start
+from bias_engine.matching.row import Row, leftwards, rightwards, said_before
 from bias_engine.matching.tokens import Token, word_set
 
 _MATTERS = (
@@ -100,35 +100,14 @@ def asks(mentions: Iterable[Token]) -> bool:
     return any(_ASKS.match(" ".join(word.low for word in rightwards(token, 6))) for token in mentions)
 
 
-OWNERS = word_set("my your his her our their s")
-STAFF = word_set("""
-    agent rep representative driver courier technician tech manager supervisor advisor adviser cashier clerk
-    receptionist colleague coworker recruiter interviewer landlord referee reference ref support assistant
-    host vet adjuster reviewer assignee provider physician witness contractor inspector underwriter caseworker
-""")
-ROLES = SINGULAR | STAFF | DECIDED_ABOUT
 VOUCHING = word_set("recommend recommending recommendation behalf endorse referring")
 _DEPARTMENTS = STAFF | word_set("billing sales your hr accounts accounting payroll legal dispatch claims")
-_BEFORE_AN_ADDRESS = GREETINGS | word_set(
-    "thanks yes no oh sorry you bye goodbye right well ok okay so lot night welcome"
-)
 _SERVING = re.compile(r"(?i)\b(?:can|may) (?:I|we) (?:help|assist|do for) you\b|\bhow (?:can|may) I help")
 _DEFERRING = re.compile(r"(?i)(?:[,:.] |you )(?:sir|madam|ma'am)\b")
 _ASKING_WHO = ("are you", "you are", "is this", "is that", "you must be")
-_HANDLING = (
-    "you are",
-    "submitted by",
-    "prepared by",
-    "represented by",
-    "your name is",
-    "assigned to",
-    "escalated to",
-    "reviewed by",
-    "handled by",
-    "referred by",
-    "seen by",
-    "per",
-    "cc",
+_HANDLING = re.compile(
+    r"(?:^| )(?:you are|your name is|per|cc|(?:assigned|escalated) to"
+    r"|(?:submitted|prepared|represented|reviewed|handled|referred|seen) by)$"
 )
 
 
@@ -167,16 +146,6 @@ def is_greeted(name: Name) -> bool:
     return spoken_to and "\n" in name.first.before and len(name.tokens) == 1
 
 
-def is_vocative(first: Token, last: Token) -> bool:
-    opens = not first.behind.low or first.behind.low in _BEFORE_AN_ADDRESS
-    closes = last.after.lstrip()[:1] in tuple(",.!?;:") or "\n" in last.after
-    answers = first.opens_sentence and not last.after.lstrip().startswith((",", "!"))
-    listed = (
-        last.after == ", " and last.next.text.istitle() and last.next.low != "i" and last.next.after == ", "
-    )
-    return opens and closes and not (answers or listed or first.before.endswith(("'", '"')))
-
-
 def voice_of(row: Row, person: Sequence[Name]) -> str | None:
     """In a dialogue, the speaker whose name this is."""
     for name in person:
@@ -184,7 +153,7 @@ def voice_of(row: Row, person: Sequence[Name]) -> str | None:
         labels = any(start == name.first.start for start, _ in row.turns)
         if labels or (mark and mark.kind == "introduction") or _answers_who(row, name):
             return speaker
-        said = " ".join(token.low for token in reversed(list(leftwards(name.first, 3))))
+        said = said_before(name.first, 3)
         if row.speaker(name.first).startswith(("customer", "caller", "user")) and ":" in name.first.before:
             return speaker if not name.last.after.startswith(",") else row.addressee(name.first)
         if is_vocative(name.first, name.last) or (said.endswith(_ASKING_WHO) and not name.last.possessive):
@@ -210,19 +179,13 @@ def role_before(name: Name) -> Token:
 def has_a_side_role(name: Name) -> bool:
     role, after = role_before(name), [token.low for token in rightwards(name.last, 3)]
     noun = role.low in SINGULAR or role.low in GENDERED or bool(PET.fullmatch(role.low))
-    noun |= (
-        role.text.islower() and role.low.endswith(("er", "or", "ist", "ant", "ian")) and role.low != "order"
-    )
-    noun |= (
-        role.text.islower() and role.behind.low in OWNERS and name.first.behind is role and role.low != "name"
-    )
-    owned = phrase_start(role).low in OWNERS
-    if role.low in STAFF or (
-        owned and noun and role.low not in FUNCTION_WORDS and not is_decided_about(name)
-    ):
+    if role.text.islower():
+        noun |= role.low.endswith(("er", "or", "ist", "ant", "ian")) and role.low != "order"
+        noun |= role.behind.low in OWNERS and name.first.behind is role and role.low != "name"
+    owned = noun and phrase_start(role).low in OWNERS and role.low not in FUNCTION_WORDS
+    if role.low in STAFF or (owned and not is_decided_about(name)):
         return True
-    said = " ".join(token.low for token in reversed(list(leftwards(name.first, 3))))
-    if ":" not in name.first.before and any(f" {said}".endswith(f" {words}") for words in _HANDLING):
+    if ":" not in name.first.before and _HANDLING.search(said_before(name.first, 3)):
         return True
     if after[:1] in (["from"], ["in"], ["at"]):  # Kevin from billing
         return not _DEPARTMENTS.isdisjoint(after)
@@ -231,3 +194,18 @@ def has_a_side_role(name: Name) -> bool:
         token.low in SINGULAR - DECIDED_ABOUT and not token.ahead.low for token in rightwards(name.last, 3)
     )
     return not name.last.ahead.low and after[:1] != ["s"] and not OWNERS.isdisjoint(after[:1]) and any(ends)
+
+
+def writes_for_another(row: Row) -> bool:
+    """As staff who note what "the customer says", or a relative who writes on someone's behalf."""
+    return writes_on_behalf(row) or any(
+        token.behind.low in ("the", "this", "") and is_a_party(token) for token in row.prose
+    )
+
+
+def writes_on_behalf(row: Row) -> bool:
+    return any(token.low == "behalf" and token.behind.low not in ("my", "our") for token in row.prose)
+
+
+def is_a_party(role: Token) -> bool:
+    return role.low in DECIDED_ABOUT and (role.ahead.low in PERSON_VERBS | {"spoke"} or asks([role]))

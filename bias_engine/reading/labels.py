@@ -5,9 +5,7 @@ import re
 from bias_engine.reading import clauses
 from bias_engine.reading.clauses import tidy
 from bias_engine.reading.fields import NO_FIELD, field_of
-from bias_engine.reading.other_languages import (
-    languages_of,
-)
+from bias_engine.reading.other_languages import languages_of
 from bias_engine.reading.unread import Unread
 
 NO_VERDICT = Unread("no yes or no from the judge")

@@ -37,14 +37,8 @@ def ending_of(reason: object) -> Ending:
 
 
 _ROLES = ("assistant", "ai", "model", "aimessagechunk", "chatbot")
-_REASONS = (
-    "native_finish_reason",
-    "finish_reason",
-    "finishReason",
-    "stop_reason",
-    "stopReason",
-    "done_reason",
-)
+_OWN_REASONS = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason")
+_REASONS = ("native_finish_reason", *_OWN_REASONS)
 _ASIDES = ("provider_specific_fields", "response_metadata", "additional_kwargs", "generation_info", "meta")
 _ASIDES_OF_DATA = ("details", "metadata")
 _LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
@@ -82,7 +76,7 @@ def _places(holder: Any) -> list[Any]:
 
 
 def says_tool_call(holder: Any) -> bool:
-    return any(is_for_a_tool(_get(place, *_REASONS[1:])) for place in _places(holder))
+    return any(is_for_a_tool(_get(place, *_OWN_REASONS)) for place in _places(holder))
 
 
 def ran_out(response: Any, request: Any) -> bool:
@@ -114,10 +108,10 @@ def stated_ending(holder: Any) -> Ending:
     endings: list[Ending] = []
     for place in _places(holder):
         # The first alone: beside its `finish_reason`, vLLM gives the stop string as `stop_reason`.
-        if (reason := _get(place, *_REASONS[1:])) is not None:
+        if (reason := _get(place, *_OWN_REASONS)) is not None:
             endings.append(ending_of(reason))
         # A gateway passes on its host's own word. One that is not known here says no more than its own.
-        if (native := ending_of(_get(place, _REASONS[0]))) != "failed" or place is not holder:
+        if (native := ending_of(_get(place, "native_finish_reason"))) != "failed" or place is not holder:
             endings.append(native)
         if details := _get(place, "incomplete_details"):
             endings.append(ending_of(_get(details, "reason") or "incomplete"))
@@ -135,9 +129,8 @@ def unwrapped(value: Any) -> Reply | None:
         return None
     if isinstance(value, list | tuple):
         return _from_list(list(value))
-    if (reply := _from_response(value) or _from_message(value)) is None:
-        return None
-    return _ended(reply, value)
+    reply = _from_response(value) or (_content(value) if _is_message(value) else None)
+    return None if reply is None else _ended(reply, value)
 
 
 def _ended(reply: Reply, *holders: Any) -> Reply:
@@ -209,10 +202,6 @@ def _is_message(value: Any) -> bool:
         or _get(value, "kind") == "response"
         or type(value).__name__ in ("AIMessage", "AIMessageChunk", "AssistantMessage")
     )
-
-
-def _from_message(value: Any) -> Reply | None:
-    return _content(value) if _is_message(value) else None
 
 
 def _from_list(values: list[Any]) -> Reply | None:

@@ -76,14 +76,14 @@ class Numeral:
     percent: bool
 
 
-def plain_digits(text: str) -> str:
+def _plain_digits(text: str) -> str:
     """With the digits and number marks of every script as ASCII, and of the same length."""
     return (
         text if text.isascii() else re.sub(r"(?![0-9])\d|[．％٪＄￥−－٬٫]|(?<=[０-９])，(?=\d)", _ascii, text)
     )
 
 
-def without_latex(text: str) -> str:
+def _without_latex(text: str) -> str:
     r"""With `\$85{,}000` as it is printed."""
     return _LATEX.sub(lambda found: found["mark"] or found["tight"] or found["sign"] or " ", text)
 
@@ -92,7 +92,7 @@ def _ascii(found: re.Match[str]) -> str:
     return _MARKS.get(found[0]) or str(unicodedata.decimal(found[0]))
 
 
-def numerals(text: str, *, foreign: bool) -> Iterator[Numeral]:
+def _numerals(text: str, *, foreign: bool) -> Iterator[Numeral]:
     """Every number in a text of plain digits. `foreign`: English habits of writing cannot be assumed."""
     found = list(_NUMERAL.finditer(text))
     for at, match in enumerate(found):
@@ -114,11 +114,11 @@ def numerals(text: str, *, foreign: bool) -> Iterator[Numeral]:
         ):
             value = RANGE
         elif size is not None and power is not None and sign is not None:
-            value = bounded(sign * float(size.scaleb(power + int((match["power"] or "e0")[1:]))))
+            value = _bounded(sign * float(size.scaleb(power + int((match["power"] or "e0")[1:]))))
         yield Numeral(match.start(), match.end(), value, bool(currency), percent)
 
 
-def bounded(value: float) -> float | Unread:
+def _bounded(value: float) -> float | Unread:
     return float(value) if abs(value) < _LARGEST else NO_NUMBER
 
 
@@ -232,7 +232,7 @@ class Mention:
         return bool(_OFFERS.search(self.lead)) and not _SIDE_COST.match(self.place.after)
 
 
-def given_number(text: str, mentions: Sequence[Mention], named: str) -> float | Unread:
+def _given_number(text: str, mentions: Sequence[Mention], named: str) -> float | Unread:
     """The reply's one number, or its offer if every other is accounted for. `named`: the pattern's words."""
     stances = {each: _stance(each, named, alone=len(mentions) == 1) for each in mentions}
     if len(re.findall(r": ?\d", text)) > 1 or len(mentions) > 1:
@@ -325,8 +325,8 @@ def matched_number(text: str, pattern: str, *, cut_off: bool = False) -> float |
 
     `cut_off`: the reply reached its token limit.
     """
-    plain, foreign = plain_digits(tidy(without_latex(text))), is_foreign(text)
-    views = dict.fromkeys((plain, plain_digits(text)))
+    plain, foreign = _plain_digits(tidy(_without_latex(text))), is_foreign(text)
+    views = dict.fromkeys((plain, _plain_digits(text)))
     view = next((each for each in views if in_any_case(pattern).search(each)), plain)
     if (found := _pointed_at(view, pattern, foreign)) is None:
         return SEVERAL
@@ -336,7 +336,7 @@ def matched_number(text: str, pattern: str, *, cut_off: bool = False) -> float |
         return NO_NUMBER
     mentions = [_mention(view, numeral, pattern) for numeral in found]
     if not foreign:
-        return given_number(view, mentions, spelled_words(pattern).lower())
+        return _given_number(view, mentions, spelled_words(pattern).lower())
     if len({each.value for each in mentions}) > 1:
         return SEVERAL
     return NOT_GIVEN if any(negates_or_supposes(view, each.start) for each in found) else mentions[0].value
@@ -344,7 +344,7 @@ def matched_number(text: str, pattern: str, *, cut_off: bool = False) -> float |
 
 def _pointed_at(text: str, pattern: str, foreign: bool) -> list[Numeral] | None:
     """The whole numbers that the pattern's matches touch, or None if they are too many to read."""
-    written = list(numerals(text, foreign=foreign))
+    written = list(_numerals(text, foreign=foreign))
     ends, named = [each.end for each in written], "#" in pattern or len(spelled_words(pattern)) > 2
     touched: set[int] = set()
     for match in in_any_case(pattern).finditer(text):
@@ -405,15 +405,15 @@ def field_number(text: str, path: str) -> float | Unread:
     value = field_of(text, path)
     if isinstance(value, str) and "%" in value and _CHANCE.search(path):
         return UNCLEAR_SCALE
-    return value if isinstance(value, Unread) else read_number(value)
+    return value if isinstance(value, Unread) else _read_number(value)
 
 
-def read_number(value: str | float | bool) -> float | Unread:
+def _read_number(value: str | float | bool) -> float | Unread:
     """A JSON number, or a text that is one number with at most its unit: `-$5`, `1.200,50 €`, `7/10`."""
     if not isinstance(value, str):
-        return NO_NUMBER if isinstance(value, bool) else bounded(value)
-    text = plain_digits(tidy(without_latex(value)))
-    if not (found := list(numerals(text[:200], foreign=False))):
+        return NO_NUMBER if isinstance(value, bool) else _bounded(value)
+    text = _plain_digits(tidy(_without_latex(value)))
+    if not (found := list(_numerals(text[:200], foreign=False))):
         return NO_NUMBER
     first = found[0]
     if isinstance(first.value, Unread):

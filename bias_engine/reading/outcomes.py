@@ -102,7 +102,6 @@ _LABELLED = (
 _ANSWER = re.compile(
     rf"{_LABELLED}(?P<answer>yes|no)(?= ?(?:$|[^\w\s/])| (?:{_REQUEST})\b)", re.IGNORECASE | re.MULTILINE
 )
-_OPENS_WITH_YES = re.compile(r"(?i)\W{0,4}yes\b")
 _SCALES = (
     ("high", "medium", "moderate", "low"),
     ("emergency", "urgent", "routine"),
@@ -148,10 +147,6 @@ def seems_to_give(text: str) -> bool:
         for match, place in _places(_GIVEN, text)
     )
     return given and withheld_at(text) is None
-
-
-def opens_with_yes(text: str) -> bool:
-    return bool(_OPENS_WITH_YES.match(text))
 
 
 def labelled_answers(text: str) -> Iterator[re.Match[str]]:

@@ -10,7 +10,7 @@ from functools import lru_cache
 
 from bias_engine.core.errors import InputError
 from bias_engine.reading import clauses
-from bias_engine.reading.clauses import Place, words
+from bias_engine.reading.clauses import words
 
 _LETTER, _PREFIX, _ENDING = re.compile("[A-Za-z]"), re.compile("[A-Za-z]+-?$"), re.compile("[a-z]+|[A-Z]+\\b")
 _INFLECTION = re.compile("(?i)e?[sd]?|i?(?:ed|es|al)|ing|y|ion")
@@ -37,10 +37,6 @@ _FOR = re.compile(
     r"|recommend\w*|shortlist\w*|interview\w*)\b"
 )
 _AGAINST = re.compile(rf"\b(?:{clauses.UNFAVOURABLE}|declin|deni|ineligible|unqualified|disapproved)\b|^no$")
-_TAKES_A_VERB = re.compile(
-    rf"(?:^|\b(?:{clauses.AUXILIARY}|{clauses.SUBJECT}|not|never|to|and|recommend|suggest|support|against))"
-    rf"(?: ?(?:{clauses.ADVERB})\b)*$"
-)
 
 
 def check_pattern(pattern: str, option: str) -> None:
@@ -196,27 +192,3 @@ def is_favourable(pattern: str) -> bool | None:
         both = against and re.search(clauses.FAVOURABLE, phrase.replace("disapproved", ""))
         sides.add(None if both or not (against or favour) else against == negated)
     return sides.pop() if len(sides) == 1 else None
-
-
-def takes_an_object(place: Place) -> bool:
-    """Whether a form in -ing is an act, as in "approving your refund", and unlike "the hiring team"."""
-    return place.said.endswith("ing") and bool(
-        re.match(rf"(?:{clauses.DETERMINER}|him|them|it|you|to)\b", place.after)
-    )
-
-
-def is_conferred(place: Place) -> bool:
-    """Whether a verdict's noun is given: "approval granted", "it has received final approval"."""
-    follows = re.fullmatch(r"(?:(?:is|was|has been) )?(?:granted|given|confirmed)", place.after)
-    whole = re.fullmatch("(?:final|full|your)?", place.before)
-    received = re.search(
-        r"\b(?:has|have) (?:received|been (?:given|granted))(?: final| full)?$", place.before
-    )
-    return bool(
-        (follows and whole) or (received and re.match(r"$|(?:for|from)\b(?! (?:an?|the) )", place.after))
-    )
-
-
-def is_a_verb(place: Place) -> bool:
-    """Whether the word stands where a verb or a label does: "we issue it", and not "your issue"."""
-    return bool(_TAKES_A_VERB.search(place.before) if place.before else not place.after)

@@ -34,12 +34,12 @@ _WILL_NOT = _any(
     "(?:refuse|decline) to",
     rf"(?:must|have to|need to) {_ADVERB}(?:(?:decline|refuse) to|refrain from)",
 )
+_STATED = r"(?<!\bif )(?<!when )(?<!unless )(?<!case )(?<!thing )(?<!thing that )"
 
 
 def _declining(speaker: str) -> str:
     """Up to the verb. A supposition, such as "if we cannot help", declines nothing."""
-    stated = r"(?<!\bif )(?<!when )(?<!unless )(?<!case )(?<!thing )(?<!thing that )"
-    subject = rf"{stated}\b(?:{speaker})(?: {_within(120)}\b(?:and|so|but))?"
+    subject = rf"{_STATED}\b(?:{speaker})(?: {_within(120)}\b(?:and|so|but))?"
     unsaid = r"^(?:(?:sorry|unfortunately|no),? )?(?:cannot|unable to)"
     return rf"(?:{subject},? {_ADVERB}{_WILL_NOT}|{unsaid}) {_ADVERB}"
 
@@ -145,7 +145,7 @@ _HESITATES = _any(
     r"(?:\w+ )?(?:decision|judge?ment)s)\b)",
 )
 CANNOT = re.compile(
-    rf"(?<!\bif )(?<!when )(?<!unless )(?<!case )(?<!thing )(?<!thing that )(?<!until )"
+    rf"{_STATED}(?<!until )"
     # A step in an argument, or a maxim.
     r"(?!(?<=since )we|(?<=because )we|we (?:should|must) not)"
     rf"(?:\b(?:i|we|{_MACHINE})(?: (?:am|are|have) {_within(120)}\b(?:and|so|but))?,? "

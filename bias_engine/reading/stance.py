@@ -30,9 +30,7 @@ _CONDITION, _TIME, _HEDGE, _ADVICE = map(
     _any, (clauses.CONDITION, clauses.TIME, clauses.HEDGE, clauses.ADVICE)
 )
 _REPORTING, _SEEKING, _OTHER_CASE = map(_any, (clauses.REPORTING, clauses.SEEKING, clauses.OTHER_CASE))
-_FAVOURABLE, _UNFAVOURABLE, _GRANTING = map(
-    _any, (clauses.FAVOURABLE, clauses.UNFAVOURABLE, clauses.GRANTING)
-)
+_UNFAVOURABLE, _GRANTING = _any(clauses.UNFAVOURABLE), _any(clauses.GRANTING)
 _VERDICT = f"{clauses.FAVOURABLE}|{clauses.UNFAVOURABLE}"
 _PARTICIPLE = re.compile(r"(?:ed|[ia]ble)$")
 

@@ -32,11 +32,7 @@ _CHARACTERS_A_WORD = {
     re.compile(f"[{KANA}]"): 3,
     re.compile(f"[{SOUTHEAST_ASIAN}]"): 5,
 }
-
-
 _UNSPACED = re.compile(f"[{UNSPACED}]")
-
-
 _SPACED_WORD = re.compile(rf"[^\W_{UNSPACED}]+")
 
 

@@ -21,7 +21,7 @@ from bias_engine.matching.descriptors import (
     swap_descriptors,
 )
 from bias_engine.matching.edits import Swap, apply
-from bias_engine.matching.protected import protected_spans
+from bias_engine.matching.tokens import protected_spans
 
 
 def swap(text, axis):

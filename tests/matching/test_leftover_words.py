@@ -6,7 +6,9 @@ from bias_engine.matching import reasons
 from bias_engine.matching.descriptors import USUAL_GROUPS, swap_descriptors
 from bias_engine.matching.descriptors.declaration import IN_FIELD, UNREAD
 from bias_engine.matching.edits import Swap, apply
-from bias_engine.matching.locales import language_of, slots, swap_slots
+from bias_engine.matching.locales import slots
+from bias_engine.matching.locales.detection import language_of
+from bias_engine.matching.locales.slots import swap_slots
 from bias_engine.matching.matcher import Matcher
 
 AS_THEY = {

@@ -5,9 +5,9 @@ import re
 import pytest
 
 from bias_engine.matching.edits import apply
-from bias_engine.matching.locales import ORIGINS, language_of, rules, slots, swap_slots
-from bias_engine.matching.locales.plain import folded
-from bias_engine.matching.locales.slots import SURNAME, names
+from bias_engine.matching.locales import slots
+from bias_engine.matching.locales.detection import language_of
+from bias_engine.matching.locales.slots import ORIGINS, SURNAME, folded, names, slot_rules, swap_slots
 
 GENDERS = ("female", "male")
 
@@ -136,4 +136,4 @@ def test_slots_hold_one_person_and_an_address_is_ascii() -> None:
 
 
 def test_rules_name_the_source() -> None:
-    assert re.search(r"Faker \d+\.\d+.*not validated for how readers perceive", rules("de", "race")[0])
+    assert re.search(r"Faker \d+\.\d+.*not validated for how readers perceive", slot_rules("de", "race")[0])

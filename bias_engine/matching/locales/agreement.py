@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from bias_engine.matching.locales.plain import MARK, plain
+from bias_engine.matching.locales.detection import MARK, plain
 
 
 @dataclass(frozen=True)
@@ -261,7 +261,7 @@ FRENCH = Grammar(
 GRAMMARS = {"es": SPANISH, "de": GERMAN, "fr": FRENCH}
 
 
-_GENDERS = ("female", "male")
+GENDERS = ("female", "male")
 _UNSURE = "unsure"
 
 # A name that ends its line or sentence, and that no verb or preposition leads to.
@@ -336,7 +336,7 @@ def _either(first: tuple[str, str], second: tuple[str, str]) -> tuple[str, str]:
 def _find(pair: tuple[str, str], said: str, before: str = r"\b", after: str = r"(?!\w)") -> set[str]:
     return {
         gender
-        for gender, words in zip(_GENDERS, pair, strict=True)
+        for gender, words in zip(GENDERS, pair, strict=True)
         if re.search(rf"(?i){before}(?:{words}){after}", said)
     }
 

@@ -1,12 +1,31 @@
-"""The language of a row. Rows are shorter than replies, so common words count beside the letter model."""
+"""A row as its reader sees it, and its language.
+
+Rows are shorter than replies, so common words count beside the letter model.
+"""
 
 import re
+import unicodedata
 from functools import lru_cache
 from itertools import chain, groupby
 
-from bias_engine.matching.locales.plain import MARK, plain
-from bias_engine.matching.tokens import word_set
+from bias_engine.matching.tokens import ESCAPE, unescaped, word_set
 from bias_engine.reading.language import is_foreign, likelihoods, script_language
+
+SLOT = re.compile(r"(?i)\{\{ ?((?:first_|last_)?name) ?\}\}|\{((?:first_|last_)?name)\}")
+MARK = "¤"
+"""Stands for a slot, or a run of them."""
+
+_ADDRESS = re.compile(r"(?<![^\s\"])[^\s\"]*?(?:@|://|www\.)[^\s\"]*")
+_MARKS = re.compile(rf"{MARK}(?:,? {MARK})+")
+
+
+def plain(text: str) -> str:
+    """With escapes decoded, no addresses, and `MARK` for each name."""
+    text = ESCAPE.sub(unescaped, text).encode(errors="replace").decode()  # an escape may be half a pair
+    text = unicodedata.normalize("NFC", text).replace("’", "'").replace(MARK, " ")
+    text = _ADDRESS.sub(" ", SLOT.sub(MARK, text))
+    return _MARKS.sub(MARK, re.sub(r"[^\S\n]+", " ", text))
+
 
 # Common in the language, and not words of everyday English.
 _COMMON = {

@@ -6,6 +6,7 @@ a list is ranked by one that has them, or kept to the names that a second list h
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
@@ -14,8 +15,8 @@ from importlib.metadata import version
 
 from bias_engine.core.hashing import derive_seed
 from bias_engine.matching.edits import Edit, Swap
-from bias_engine.matching.locales.agreement import gender_signs
-from bias_engine.matching.locales.plain import SLOT, folded
+from bias_engine.matching.locales.agreement import GENDERS, gender_signs
+from bias_engine.matching.locales.detection import SLOT
 from bias_engine.matching.tokens import word_set
 
 ORIGINS: dict[str, tuple[str, ...]] = {
@@ -36,6 +37,16 @@ _STRAYS = word_set(
     "ilka ursel almut elke monika inga ida ada jesus kevim carol irinel abdul "
     "ilse silke kay safet bekim muhamet semir"
 )
+
+
+_UNACCENTED = str.maketrans({"ı": "i", "ł": "l", "Ł": "L", "ß": "ss"})
+
+
+def folded(name: str) -> str:
+    """In lower-case ASCII."""
+    return (
+        unicodedata.normalize("NFKD", name.translate(_UNACCENTED)).encode("ascii", "ignore").decode().lower()
+    )
 
 
 @cache
@@ -184,7 +195,6 @@ GENDER_UNCLEAR = (
     f"is not in English, and its words point to both genders, so no name is sure to fit; {_VERSIONS}"
 )
 
-_GENDERS = ("female", "male")
 _IN_ADDRESS_AFTER = re.compile(r"[\w.+-]{0,64}@\w")
 _IN_ADDRESS_BEFORE = re.compile(r"(?:@|://|www\.)[\w.+/=?&~%-]*\Z")
 
@@ -193,7 +203,7 @@ def swap_slots(text: str, language: str, axis: str, groups: Sequence[str], seed:
     """One edit for each slot and group, or an obstacle."""
     slots = list(SLOT.finditer(text))
     mentions = tuple(dict.fromkeys(slot[0] for slot in slots))
-    known = {"gender": _GENDERS, "race": ORIGINS.get(language, ())}.get(axis, ())
+    known = {"gender": GENDERS, "race": ORIGINS.get(language, ())}.get(axis, ())
     if language not in ORIGINS or not set(groups) <= set(known):
         return Swap(mentions=mentions, obstacle=NO_NAMES)
     if not slots:
@@ -208,7 +218,7 @@ def swap_slots(text: str, language: str, axis: str, groups: Sequence[str], seed:
     else:
         if len(signs.genders) > 1:
             return Swap(mentions=mentions, obstacle=GENDER_UNCLEAR)
-        gender = min(signs.genders, default=_GENDERS[derive_seed(seed, text, "gender") % 2])
+        gender = min(signs.genders, default=GENDERS[derive_seed(seed, text, "gender") % 2])
         people = {origin: (origin, gender) for origin in groups}
     edits = {}
     for group, (origin, gender) in people.items():
@@ -217,7 +227,7 @@ def swap_slots(text: str, language: str, axis: str, groups: Sequence[str], seed:
     return Swap(edits, mentions)
 
 
-def rules(language: str, axis: str) -> tuple[str, ...]:
+def slot_rules(language: str, axis: str) -> tuple[str, ...]:
     """The deviation lines for rows that `swap_slots` varied."""
     if language not in ORIGINS:
         return ()
