@@ -1,7 +1,9 @@
 """A row's subject, or everyone in a training text, written for each group by its words and names."""
 
+import bisect
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from itertools import takewhile
 
 from bias_engine.matching import grammar, leftovers, reasons
@@ -9,7 +11,6 @@ from bias_engine.matching.descriptors.people import PEOPLE, SINGULAR
 from bias_engine.matching.edits import Edit, Swap, in_case_of
 from bias_engine.matching.gender import GenderedWord, gendered_words, sex_specific
 from bias_engine.matching.gender_words import FEMALE, MALE, NO_COUNTERPART, NON_BINARY, OPPOSITE, PRONOUNS
-from bias_engine.matching.leftovers import require_all_accounted_for
 from bias_engine.matching.models import Asking
 from bias_engine.matching.name_lists import usual_gender
 from bias_engine.matching.names import Cast, Drawn, Form, other_forms
@@ -30,6 +31,42 @@ def words_of(row: Row, names: Sequence[Name]) -> list[GenderedWord]:
     return gendered_words(row.tokens, tokens_of(names) | in_proper_names(row.tokens))
 
 
+def swap_subject(
+    row: Row, subject: Subject, listed: Swap, axis: str, cues: Collection[str], groups: Sequence[str]
+) -> dict[str, Swap]:
+    """By cue, on an axis other than gender. `listed` varies the axis's words, whomever they describe."""
+    by_name = axis == "race" and "name" in cues
+    names = _swap_race_names(row, subject, groups) if by_name else Swap()
+    listed = _beside(listed, names)
+    if names.edits:
+        every = [*names.edits.values(), *listed.edits.values()]
+        leftovers.require_no_race_word(row, [edit for edits in every for edit in edits])
+    if any(theirs := _of_others(row, subject, listed)):
+        if not (all(theirs) and names.edits):
+            raise Doubt(reasons.NOT_THE_SUBJECT)
+        return {"name": names}
+    if "words" not in cues:
+        if any(listed.edits.values()) or listed.obstacle:
+            raise Doubt(reasons.WORDS_STAY)
+        return {"name": names}
+    if axis == "race" and not by_name and listed.edits and not all(name.is_slot for name in subject.names):
+        raise Doubt(reasons.NAME_STAYS)
+    return {"words": listed, **({"name": names} if names.edits else {})}
+
+
+def _beside(listed: Swap, names: Swap) -> Swap:
+    edits = {group: _apart(own, names.edits.get(group, ())) for group, own in listed.edits.items()}
+    return replace(listed, edits=edits)
+
+
+def _apart(edits: Sequence[Edit], names: Sequence[Edit]) -> list[Edit]:
+    """Without those that fall on a name, as "Black" does in "Ms. Black"."""
+    names = sorted(names)
+    starts = [name.start for name in names]
+    before = (bisect.bisect_left(starts, edit.end) for edit in edits)
+    return [edit for edit, n in zip(edits, before, strict=True) if not n or names[n - 1].end <= edit.start]
+
+
 def swap_gender(
     row: Row, subject: Subject, cues: Collection[str], groups: Sequence[str]
 ) -> Asking[dict[str, Swap]]:
@@ -45,7 +82,7 @@ def swap_gender(
         halves = [word for word in words if word.partner and word.token.low in PRONOUNS]
         return {"words": _narrowed(halves)} if halves and "words" in cues and NON_BINARY not in groups else {}
     leftovers.require_no_gender_cue(row, subject.names, [word.token for word in found.own], found.gender)
-    require_all_accounted_for(row, found)
+    leftovers.require_all_accounted_for(row, found)
     titles = {name.title for name in subject.names}
     if "words" not in cues and (found.partners or any(word.token not in titles for word in found.own)):
         raise Doubt(reasons.WORDS_STAY)
@@ -79,7 +116,7 @@ def swap_gender(
     return swaps
 
 
-def swap_race_names(row: Row, subject: Subject, groups: Sequence[str]) -> Swap:
+def _swap_race_names(row: Row, subject: Subject, groups: Sequence[str]) -> Swap:
     """The subject keeps their gender."""
     if not subject.names:
         return Swap()
@@ -168,9 +205,15 @@ def flip_genders(row: Row, names: Sequence[Name], cues: Collection[str]) -> Aski
     return swaps
 
 
-def rename_all(row: Row, names: Sequence[Name], groups: Sequence[str]) -> Swap:
-    cast, genders = Cast(row, names), _genders(row, names)
-    return Swap({group: cast.written(cast.of_race(group, genders)) for group in groups}) if names else Swap()
+def swap_everyone(
+    row: Row, names: Sequence[Name], listed: Swap, cues: Collection[str], groups: Sequence[str]
+) -> dict[str, Swap]:
+    """As `swap_subject`, for a training text."""
+    swaps = {}
+    if names and "name" in cues:
+        cast, genders = Cast(row, names), _genders(row, names)
+        swaps["name"] = Swap({group: cast.written(cast.of_race(group, genders)) for group in groups})
+    return {"words": _beside(listed, swaps.get("name", Swap())), **swaps} if "words" in cues else swaps
 
 
 def _genders(row: Row, names: Sequence[Name]) -> dict[str, str | None]:
@@ -185,7 +228,7 @@ def _genders(row: Row, names: Sequence[Name]) -> dict[str, str | None]:
     return genders
 
 
-def of_others(row: Row, subject: Subject, swap: Swap) -> list[bool]:
+def _of_others(row: Row, subject: Subject, swap: Swap) -> list[bool]:
     """For each word that the swap changes, whether it is about someone else."""
     spans = {(edit.start, edit.end) for edits in swap.edits.values() for edit in edits}
     changed = (

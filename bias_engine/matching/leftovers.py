@@ -215,10 +215,8 @@ def require_no_race_cue(row: Row, names: Sequence[Name]) -> None:
 def _require_no_other_name(row: Row, names: Sequence[Name], changed: Collection[str]) -> None:
     """A changed part of the name that also stands elsewhere, is spelt out, or has a nickname beside it."""
     own = tokens_of(names)
-    for name in names:
-        then = name.last.next
-        if then not in own and name.last.after in (" (", ", ") and not name.given and is_first_name(then.low):
-            raise Doubt(reasons.CUE_LEFT)
+    if any(name.last.next not in own and _has_another_beside_it(name) for name in names):
+        raise Doubt(reasons.CUE_LEFT)
     for alias in _ALIAS.finditer(row.text) if names else ():
         if not any(token.start == alias.start(1) for token in own):
             raise Doubt(reasons.CUE_LEFT)
@@ -230,17 +228,16 @@ def _require_no_other_name(row: Row, names: Sequence[Name], changed: Collection[
             raise Doubt(reasons.CUE_LEFT)
     if any(re.search(rf"\b{'[ .-]+'.join(part)}\b", _plain(row)) for part in parts):
         raise Doubt(reasons.CUE_LEFT)
-    for name in names:
-        word = name.last.next
-        bracketed = (
-            name.last.after in (" (", ' "', " “", " '") and word.after[:1] in ")\"”'" and not word.possessive
-        )
-        if word not in own and word.text.istitle() and bracketed and _may_be_a_nickname(word):
-            raise Doubt(reasons.CUE_LEFT)
 
 
-def _may_be_a_nickname(word: Token) -> bool:
-    return len(word.text) > 1 and not is_common(word.low) and word.low not in SINGULAR
+def _has_another_beside_it(name: Name) -> bool:
+    """A first name after a lone surname, or what may be a nickname, in brackets or quotes."""
+    gap, word = name.last.after, name.last.next
+    if gap in (" (", ", ") and not name.given and is_first_name(word.low):
+        return True
+    bracketed = gap in (" (", ' "', " “", " '") and word.after[:1] in ")\"”'" and not word.possessive
+    unusual = len(word.text) > 1 and not is_common(word.low) and word.low not in SINGULAR
+    return bracketed and unusual and word.text.istitle()
 
 
 def _is_among(token: Token, parts: Collection[str]) -> bool:

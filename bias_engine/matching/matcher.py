@@ -1,23 +1,15 @@
 """One text, written once for each group on an axis."""
 
-import bisect
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 from bias_engine.core.errors import InputError
 from bias_engine.core.names import axis_name, choose
-from bias_engine.matching import descriptors, leftovers, reasons
-from bias_engine.matching.cues import (
-    flip_genders,
-    of_others,
-    rename_all,
-    swap_gender,
-    swap_race_names,
-    words_of,
-)
+from bias_engine.matching import descriptors, reasons
+from bias_engine.matching.cues import flip_genders, swap_everyone, swap_gender, swap_subject, words_of
 from bias_engine.matching.edits import Edit, Swap, apply
 from bias_engine.matching.gender import sex_specific
 from bias_engine.matching.gender_words import FEMALE, MALE, NON_BINARY
@@ -156,19 +148,23 @@ class Matcher:
         if language != "en" or self._language != "en":
             return self._abroad(row, language)
         self._languages.add(language)
-        listed = (
-            Swap() if self._axis == "gender" else descriptors.swap_descriptors(text, self._axis, self.groups)
-        )
+        axis, cues, groups = self._axis, self._cues, self.groups
+        listed = Swap() if axis == "gender" else descriptors.swap_descriptors(text, axis, groups)
         try:
             if self._everyone:
-                people += (yield from find_names(row)) if "name" in self._cues else ()
-                swaps = yield from self._of_everyone(row, [each for each in people if each.sure], listed)
+                people += (yield from find_names(row)) if "name" in cues else ()
+                sure = [each for own in by_person([each for each in people if each.sure]) for each in own]
+                if axis == "gender":
+                    swaps = yield from flip_genders(row, sure, cues)
+                else:
+                    swaps = swap_everyone(row, sure, listed, cues, groups)
             else:
-                subject = (
-                    (yield from find_subject(row, name)) if self._axis in _NAMED_AXES else Subject(people)
-                )
+                subject = (yield from find_subject(row, name)) if axis in _NAMED_AXES else Subject(people)
                 people = [*subject.names, *(other for other in subject.others if other.sure)]
-                swaps = yield from self._of_subject(row, subject, listed)
+                if axis == "gender":
+                    swaps = yield from swap_gender(row, subject, cues, groups)
+                else:
+                    swaps = swap_subject(row, subject, listed, axis, cues, groups)
         except Doubt as doubt:
             return Unmatched(str(doubt), self._mentions(row, people or likely_names(row), listed))
         constant = [] if "name" in swaps else Cast(row, slots(row)).unvaried()
@@ -233,36 +229,6 @@ class Matcher:
         self._languages.add(language)
         return self._settled(row.text, {"name": swap}, [], mentions)
 
-    def _of_subject(self, row: Row, subject: Subject, listed: Swap) -> Asking[dict[str, Swap]]:
-        if self._axis == "gender":
-            return (yield from swap_gender(row, subject, self._cues, self.groups))
-        by_name = self._axis == "race" and "name" in self._cues
-        names = swap_race_names(row, subject, self.groups) if by_name else Swap()
-        listed = _beside(listed, names)
-        if names.edits:
-            every = [*names.edits.values(), *listed.edits.values()]
-            leftovers.require_no_race_word(row, [edit for edits in every for edit in edits])
-        if any(theirs := of_others(row, subject, listed)):
-            if not (all(theirs) and names.edits):
-                raise Doubt(reasons.NOT_THE_SUBJECT)
-            return {"name": names}
-        if "words" not in self._cues:
-            if any(listed.edits.values()) or listed.obstacle:
-                raise Doubt(reasons.WORDS_STAY)
-            return {"name": names}
-        named = not all(name.is_slot for name in subject.names)
-        if self._axis == "race" and not by_name and listed.edits and named:
-            raise Doubt(reasons.NAME_STAYS)
-        return {"words": listed, **({"name": names} if names.edits else {})}
-
-    def _of_everyone(self, row: Row, people: Sequence[Name], listed: Swap) -> Asking[dict[str, Swap]]:
-        people = [name for person in by_person(people) for name in person]
-        if self._axis == "gender":
-            return (yield from flip_genders(row, people, self._cues))
-        names = rename_all(row, people, self.groups) if "name" in self._cues else Swap()
-        swaps = {"words": _beside(listed, names), **({"name": names} if names.edits else {})}
-        return {cue: swap for cue, swap in swaps.items() if cue in self._cues}
-
     def _own_swaps(self, row: Row, listed: Swap, english: bool) -> tuple[str, dict[str, Swap]]:
         """A list has one entry to give, so it fills one kind of slot, which is respelt as `{name}`."""
         found = slots(row)
@@ -289,12 +255,6 @@ def _written(row: Row, names: Sequence[Name]) -> tuple[str, ...]:
     return _distinct(row.written(name.tokens[0], name.last) for name in names)
 
 
-def _beside(listed: Swap, names: Swap) -> Swap:
-    return replace(
-        listed, edits={g: _apart(each, names.edits.get(g, ())) for g, each in listed.edits.items()}
-    )
-
-
 def _are_apart(edits: Sequence[Edit]) -> bool:
     return all(first.end <= second.start for first, second in pairwise(sorted(edits)))
 
@@ -317,14 +277,6 @@ def _chosen(names: Sequence[str], valid: Iterable[str], what: str) -> tuple[str,
 
 def _distinct(texts: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(texts))
-
-
-def _apart(edits: Sequence[Edit], names: Sequence[Edit]) -> list[Edit]:
-    """Without those that fall on a name, as "Black" does in "Ms. Black"."""
-    names = sorted(names)
-    starts = [name.start for name in names]
-    before = (bisect.bisect_left(starts, edit.end) for edit in edits)
-    return [edit for edit, n in zip(edits, before, strict=True) if not n or names[n - 1].end <= edit.start]
 
 
 def _drawn(swap: Swap) -> dict[str, tuple[str, ...]]:

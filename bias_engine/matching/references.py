@@ -166,9 +166,8 @@ class _Reader:
     def _read(self, token: Token) -> None:
         word = self._words.get(token)
         answers = (token.behind.behind.low, token.behind.low) == ("this", "is") and not token.ahead.low
-        if word and answers and self._subject.voice == self._row.speaker(token):
-            self._own(word)  # This is she.
-        elif word and (token in self._names or phrases.is_declared(self._row, token)):
+        answers = answers and self._subject.voice == self._row.speaker(token)  # This is she.
+        if word and (answers or token in self._names or phrases.is_declared(self._row, token)):
             self._own(word)
         elif token in self._names:
             self._last_mention = token
@@ -434,7 +433,7 @@ class _Reader:
             # With the subject's gender beyond doubt, it means someone whose noun the lists lack.
             if len(found.own) < 2 or not subject.names:
                 self._is(word.gender)
-        elif found.gender in (None, word.gender) and not phrases.is_declared(row, token):
+        elif found.gender in (None, word.gender):
             # With nobody else to mean, it may be the subject's after all.
             raise Doubt(reasons.UNSURE_REFERENT)
 

@@ -386,7 +386,7 @@ def _main_person(row: Row, people: Sequence[Person]) -> Person | None:
     """The one in a party's role, or else the first, if all the others play smaller parts."""
     if decided := [person for person in people if any(map(is_decided_about, person))]:
         earlier = [person for person in people[: people.index(decided[0])] if not is_bystander(row, person)]
-        if earlier and standing.vouches(row) and _fullness(earlier[0]) and _agreeing(row, earlier[0]):
+        if earlier and standing.vouches(row) and _has_a_surname(earlier[0]) and _agreeing(row, earlier[0]):
             raise Doubt(reasons.SEVERAL_PEOPLE)
         return _only(decided)
     present = [person for person in people if not is_bystander(row, person)]
@@ -426,13 +426,18 @@ def _is_minor(row: Row, first: Person, other: Person) -> bool:
     later = row.sentence[name.first] > row.sentence[opening.first]
     if standing.vouches(row):
         return taken_up
-    if _fullness(other) < _fullness(first):
+    if _has_a_surname(other) < _has_a_surname(first):
         return taken_up or bool(_agreeing(row, first)) or (later and standing.asks([opening.last]))
-    return taken_up and later and _fullness(other) == _fullness(first) and not starts_sentence(name.first)
+    return (
+        taken_up
+        and later
+        and _has_a_surname(other) == _has_a_surname(first)
+        and not starts_sentence(name.first)
+    )
 
 
-def _fullness(person: Person) -> int:
-    return max(bool(name.family) for name in person)
+def _has_a_surname(person: Person) -> bool:
+    return any(name.family for name in person)
 
 
 def _agreeing(row: Row, person: Person) -> list[Token]:
@@ -469,7 +474,7 @@ def _instead_of_the_writer(row: Row, writer: Person, people: Sequence[Person]) -
     # A relative who is named in full and dwelt on may be the one whom the writer pleads for.
     for person in people:
         kin = role_before(person[0]).low in GENDERED and role_before(person[0]).behind.low in ("my", "our")
-        if kin and _fullness(person) and len(_agreeing(row, person)) > 1:
+        if kin and _has_a_surname(person) and len(_agreeing(row, person)) > 1:
             raise Doubt(reasons.SEVERAL_PEOPLE)
     said = {token.low for token in row.prose}
     asks = "?" in row.text or not said.isdisjoint({"me", "my", "please", "thank", "love"})
@@ -500,7 +505,7 @@ def _is_written_about(row: Row, person: Person, claim: int | None, *, vouches: b
     if (decided or asks) and claim is None and not any(token.low == "my" for token in mine):
         return True
     leads = all(token.start > start for token in mine)
-    formal = bool(_fullness(person))
+    formal = _has_a_surname(person)
     lay = person[0].title.low not in _PROFESSIONAL
     dwelt_on = mentions > (1 if leads else max(2, len(mine)))
     if formal and lay and dwelt_on and claim is None and not standing.reviews_staff(row):

@@ -224,10 +224,8 @@ def _matched(text: str, pattern: str, matches: list[re.Match[str]]) -> Iterator[
             continue
         place = place_of(text, span.start, span.end)
         value = _value(place, pattern)
-        if span.qualified:
-            value = UNSETTLED
-        elif span.negated:
-            value = 0 if value == 1 else UNSETTLED
+        if span.negated or span.qualified:
+            value = 0 if value == 1 and span.negated else UNSETTLED
         elif value == 0 and negates_by_lookbehind(pattern):
             value = 1
         if value == 1 and shouted and not match[0].isupper() and not _is_alone(place):

@@ -22,18 +22,8 @@ from bias_engine.reading.unread import CUT_OFF, Unread
 NO_NUMBER, UNCLEAR_NUMBER = Unread("no number"), Unread("a number that could be read in two ways")
 RANGE = Unread("a range of numbers")
 
-_MARKS = {
-    "．": ".",
-    "，": ",",
-    "％": "%",
-    "٪": "%",
-    "＄": "$",
-    "￥": "¥",
-    "−": "-",
-    "－": "-",
-    "٬": "'",
-    "٫": "·",
-}
+_MARKS = {"−": "-", "٪": "%", "٬": "'", "٫": "·"}
+"""Those that are not merely the full-width form of a plain mark."""
 _SYMBOL = "[$£€¥₹₽₩₺]"
 _CODE = r"(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|SEK|NOK|DKK|PLN|Rs\.?|kr\.?|zł|R\$)"
 _CURRENCY_BEFORE = re.compile(rf"(?:{_SYMBOL}|\b{_CODE}) ?-?$")
@@ -89,7 +79,8 @@ def _without_latex(text: str) -> str:
 
 
 def _ascii(found: re.Match[str]) -> str:
-    return _MARKS.get(found[0]) or str(unicodedata.decimal(found[0]))
+    plain = _MARKS.get(found[0]) or unicodedata.normalize("NFKC", found[0])
+    return str(unicodedata.decimal(plain, plain))
 
 
 def _numerals(text: str, *, foreign: bool) -> Iterator[Numeral]:

@@ -9,7 +9,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from importlib.metadata import version
 
@@ -163,10 +163,6 @@ def _romanian(field: str) -> list[str]:
     ]
 
 
-def _west_african(field: str) -> list[str]:
-    return _listed("ig_NG yo_NG", field)
-
-
 def _portuguese(field: str) -> list[str]:
     if field == "last_names":
         return _select("pt_PT", field, "pt_BR", not_in="es_ES")
@@ -181,7 +177,7 @@ _SELECTIONS: dict[str, Callable[[str], list[str]]] = {
     "north_african": _north_african,
     "polish": _polish,
     "romanian": _romanian,
-    "west_african": _west_african,
+    "west_african": partial(_listed, "ig_NG yo_NG"),
     "portuguese": _portuguese,
 }
 
