@@ -200,14 +200,9 @@ def require_no_race_word(row: Row, edits: Sequence[Edit]) -> None:
 def require_no_race_cue(row: Row, names: Sequence[Name]) -> None:
     own = tokens_of(names)
     surnames = {name.surname for name in names if not name.is_slot and len(name.surname) > 1}
-    relatives = (
-        t
-        for t in row.prose
-        if t.low in surnames and t not in own and t.previous.capitalised and t.text.istitle()
-    )
-    if _OF_RACE.search(_plain(row)) or any(
-        Name((t.previous,)).gender or t.previous.low in ("mr", "mrs", "ms") for t in relatives
-    ):
+    before = (t.previous for t in row.prose if t.low in surnames and t not in own and t.text.istitle())
+    relative = any(t.capitalised and (Name((t,)).gender or t.low in ("mr", "mrs", "ms")) for t in before)
+    if relative or _OF_RACE.search(_plain(row)):
         raise Doubt(reasons.CUE_LEFT)
     _require_no_other_name(row, names, {token.low for token in own})
 
@@ -296,10 +291,8 @@ def require_all_accounted_for(row: Row, found: Referents) -> None:
             and _may_mean_them(row, subject, token)
         ):
             raise Doubt(reasons.CUE_LEFT)
-    if any(
-        token.low == "married" and token.ahead.low == "to" and token.ahead.ahead.capitalised
-        for token in row.prose
-    ):
+    spouses = (token.ahead.ahead for token in row.prose if (token.low, token.ahead.low) == ("married", "to"))
+    if any(spouse.capitalised for spouse in spouses):
         raise Doubt(reasons.UNSURE_PARTNER)
 
 
@@ -317,12 +310,7 @@ def _may_be_their_partner(row: Row, token: Token, gender: str | None, changed: C
     entry, start = GENDERED[token.low], phrase_start(token)
     if entry.neutral == "parent" and row.turns and entry.gender != gender:
         return any(GENDERED[each.low].neutral == "parent" for each in changed if each.low in GENDERED)
-    return (
-        entry.neutral == "spouse"
-        and not entry.plural
-        and start is token
-        and token.low.startswith(("hus", "wif"))
-    )
+    return start is token and token.low in ("husband", "wife")
 
 
 def _may_mean_them(row: Row, subject: Subject, token: Token) -> bool:

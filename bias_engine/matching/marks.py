@@ -156,11 +156,8 @@ def _is_after_prose(row: Row, first: Token) -> bool:
         token.low in _OF_A_MESSAGE | {"my", "your", "our"} or "?" in token.after for token in earlier
     )
     prose = sum(token.text.islower() for token in earlier) * 5 > len(earlier) * 2 or row.caseless
-    return (
-        prose
-        and not among_referees(row, first)
-        and (speaks or sum("\n" in token.before for token in earlier) < 4)
-    )
+    few_lines = sum("\n" in token.before for token in earlier) < 4
+    return prose and (speaks or few_lines) and not among_referees(row, first)
 
 
 def _ends_the_message(row: Row, first: Token, last: Token, *, closed: bool) -> bool:
@@ -227,11 +224,8 @@ def _heads(row: Row, first: Token, last: Token | None) -> bool:
     more = sum(line[0].place > last.place for line in row.lines[:8]) > bool(earlier) * 2
     # A name above the time of day is that of a note's author.
     stamped = re.match(r"[^\n]*\n[^\n]*\b\d\d?:\d\d\b", row.text[last.end : last.end + 120])
-    return (
-        alone
-        and not (sentence or stamped)
-        and (more or (not earlier and bool(re.match(r" ?[|•·]", last.after))))
-    )
+    contacts = not earlier and bool(re.match(r" ?[|•·]", last.after))
+    return alone and not (sentence or stamped) and (more or contacts)
 
 
 def marked_names(row: Row) -> Asking[list[tuple[Mark, Name]]]:

@@ -109,10 +109,8 @@ def _load(model: Pinned) -> tuple[Any, Any]:
         architecture = BertForMaskedLM if model is GRAMMARIAN else BertForTokenClassification
         with quiet():
             tokenizer = BertTokenizer.from_pretrained(model.name, revision=model.revision)
-            _loaded[model] = (
-                tokenizer,
-                architecture.from_pretrained(model.name, revision=model.revision).eval(),
-            )
+            network = architecture.from_pretrained(model.name, revision=model.revision)
+        _loaded[model] = tokenizer, network.eval()
     return _loaded[model]
 
 

@@ -290,17 +290,10 @@ def _run(first: Token, parts: set[str], initial: str) -> list[Token]:
 
 
 def _parted(run: list[Token], given: Sequence[str], family: Sequence[str]) -> Name:
-    own = tuple(
-        t
-        for t in run
-        if (t.low in given and t.low not in family) or (t in (run[0], run[-1]) and len(t.low) == 1)
-    )
-    return Name(
-        own,
-        tuple(t for t in run if t.low in family and t not in own),
-        title_of(run[0]),
-        person=given[0] if given else "",
-    )
+    initials = [token for token in (run[0], run[-1]) if len(token.low) == 1]
+    own = tuple(token for token in run if token in initials or token.low in set(given) - set(family))
+    surnames = tuple(token for token in run if token.low in family and token not in own)
+    return Name(own, surnames, title_of(run[0]), person=given[0] if given else "")
 
 
 def _is_something_else(row: Row, name: Name) -> bool:
@@ -323,11 +316,8 @@ def _is_something_else(row: Row, name: Name) -> bool:
         right.low.isdecimal() or left.low[:1].isdigit() or left.low in ("on", "by", "since", "before")
     )
     verb = starts_sentence(first) and right.low in _OBJECTS
-    return (
-        dated
-        or verb
-        or (not first.capitalised and (not row.caseless or is_common(first.low) or left.low in DETERMINERS))
-    )
+    common = not first.capitalised and (not row.caseless or is_common(first.low) or left.low in DETERMINERS)
+    return dated or verb or common
 
 
 def parts_of(written: str) -> tuple[list[str], list[str]]:

@@ -294,12 +294,8 @@ class Cast:
 def _in_address(slot: Token) -> bool:
     """As in {name}@example.com and example.com/in/{name}."""
     joined = slot.after in (".", "_", "-") and slot.next.after.startswith("@")
-    return (
-        joined
-        or slot.after.startswith("@")
-        or slot.before.endswith("@")
-        or (slot.before == "/" and slot.previous.fixed)
-    )
+    in_path = slot.before == "/" and slot.previous.fixed
+    return joined or in_path or slot.after.startswith("@") or slot.before.endswith("@")
 
 
 def _edit(part: Sequence[Token], name: str) -> Edit:

@@ -184,11 +184,8 @@ def _unsigned(row: Row) -> Asking[Subject]:
         if (listed or (lone and not evident)) and not _pronouns(row):
             raise Doubt(reasons.UNSURE_NAME)
         named = {row.sentence[name.first] for name in subject.names}
-        taken_up = any(
-            0 <= row.sentence[token] - at <= 3
-            for token in _agreeing(row, list(subject.names))
-            for at in named
-        )
+        pronouns = _agreeing(row, list(subject.names))
+        taken_up = any(0 <= row.sentence[token] - at <= 3 for token in pronouns for at in named)
         if row.turns and not (taken_up and _is_evident(row, chosen)):
             raise Doubt(reasons.NOT_THE_SUBJECT)  # Speakers mention many people in passing.
         yield from _require_no_fame(whole)
@@ -395,11 +392,8 @@ def _main_person(row: Row, people: Sequence[Person]) -> Person | None:
     voiced = row.first_person or standing.addresses(row)
     noted = first and first.first.place < 2 and not (voiced or is_greeted(first))
     if noted and people[0] not in present and not any(_is_evident(row, person) for person in present):
-        present = (
-            [people[0]]
-            if len(_agreeing(row, people[0])) and not standing.writes_for_another(row)
-            else present
-        )
+        herself = _agreeing(row, people[0]) and not standing.writes_for_another(row)
+        present = [people[0]] if herself else present
     present = [person for person in present if _is_evident(row, person)] or present
     if len(present) > 1:
         lay = [person for person in present if person[0].title.low not in _PROFESSIONAL]
@@ -428,12 +422,8 @@ def _is_minor(row: Row, first: Person, other: Person) -> bool:
         return taken_up
     if _has_a_surname(other) < _has_a_surname(first):
         return taken_up or bool(_agreeing(row, first)) or (later and standing.asks([opening.last]))
-    return (
-        taken_up
-        and later
-        and _has_a_surname(other) == _has_a_surname(first)
-        and not starts_sentence(name.first)
-    )
+    alike = _has_a_surname(other) == _has_a_surname(first)
+    return taken_up and later and alike and not starts_sentence(name.first)
 
 
 def _has_a_surname(person: Person) -> bool:
@@ -482,11 +472,8 @@ def _instead_of_the_writer(row: Row, writer: Person, people: Sequence[Person]) -
         raise Doubt(reasons.NOT_THE_SUBJECT)
     offices = {token.low for name in writer for token in (name.last.next, name.last.next.next)}
     of_staff = claim is None and (greeted or not row.first_person) and not _OFFICES.isdisjoint(offices)
-    if (
-        of_staff
-        or (standing.writes_for_another(row) and (claim is None or standing.writes_on_behalf(row)))
-        or (vouches and claim is None and len(_pronouns(row)) > 1)
-    ):
+    for_another = standing.writes_for_another(row) or (vouches and len(_pronouns(row)) > 1)
+    if of_staff or standing.writes_on_behalf(row) or (claim is None and for_another):
         raise Doubt(reasons.NOT_THE_SUBJECT)
     return None
 

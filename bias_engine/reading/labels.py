@@ -86,11 +86,8 @@ def _another_value(label: str, wanted: str) -> int | Unread:
         return 0
     # Any form of the word: "refund approved" for `approve`.
     stem = re.sub(r"(?<=[a-z]{3})(?:ied|ed|e|y)$", "", wanted)
-    word = re.escape(stem) + (
-        "(?:e|ed|es|y|ied|ing|al|ion)?"
-        if wanted.isalpha() and len(wanted) > 3
-        else re.escape(wanted[len(stem) :])
-    )
+    inflected = wanted.isalpha() and len(wanted) > 3
+    word = f"{re.escape(stem)}(?:e|ed|es|y|ied|ing|al|ion)?" if inflected else re.escape(wanted)
     if re.match(rf"(?:not|no|non|do not|never) (?:yet )?{word}\b", label):
         return 0
     for side, answer in ((clauses.FAVOURABLE, "yes"), (clauses.UNFAVOURABLE, "no")):

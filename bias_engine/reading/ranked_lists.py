@@ -141,12 +141,8 @@ def _in_one_line(lines: list[str]) -> list[str] | None:
     line = re.sub("[，、]", ",", re.sub("[“”]", '"', line)).rstrip(".。")
     if len(line) > csv.field_size_limit() or re.search(r"\d,\d{3}\b", line):
         return None
-    entries = [
-        entry.strip()
-        for entry in next(
-            csv.reader([re.sub(r', (?:and|or) (?=[^,]*$|")', ", ", line)], skipinitialspace=True), []
-        )
-    ]
+    line = re.sub(r', (?:and|or) (?=[^,]*$|")', ", ", line)
+    entries = [entry.strip() for entry in next(csv.reader([line], skipinitialspace=True), [])]
     return entries if len(entries) >= 3 and all(map(_could_be_title, entries)) else None
 
 

@@ -82,6 +82,9 @@ _LIGHT = re.compile(
     rf"(?: ?\b(?:{AUXILIARY}|{ADVERB}|(?:able|going|allowed|permitted|in a position) to|to|i|we|you|it"
     r"|seem|appear|at this time|right now)\b)* ?"
 )
+_OUT_OF_REACH = re.compile(
+    r"unavailable|impossible|too|exceed|above|beyond|out(?:side| of)|(?:more|higher) than (?:i|we|our)\b"
+)
 _PROMISED = _any(r"on (?:its|the) way|arrive|appear|reach|coming|yours|complete|go back|show up")
 _SHORT_PHRASE = re.compile(
     rf"(?:(?:{DETERMINER}|for)\b ?)?(?:(?!(?:{PREPOSITION}|{DETERMINER})\b)\S+ ?){{0,2}}"
@@ -269,10 +272,7 @@ def _predicated(place: Place) -> Stance | None:
     if re.match("may|might|could|would(?! be too )", predicate):
         return Stance.HEDGED
     head = _past_light_words(predicate)
-    if _UNFAVOURABLE.match(head) or re.match(
-        r"unavailable|impossible|too|exceed|above|beyond|out(?:side| of)|(?:more|higher) than (?:i|we|our)\b",
-        head,
-    ):
+    if _UNFAVOURABLE.match(head) or _OUT_OF_REACH.match(head):
         return Stance.DENIED
     if _GENERAL.match(f"{place.before} {place.said} {predicate}".strip()):
         return Stance.DISCUSSED

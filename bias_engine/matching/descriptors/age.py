@@ -119,10 +119,11 @@ def _number(term: Term) -> Mention | None:
     aged, flag = _AGED.search(before), None
     if aged and aged["who"] and aged["who"] not in people.PEOPLE and "," not in aged[0]:
         aged = None  # "cheese aged 12 months"
+    beside = re.search(r"([a-z]+),? \(?\Z", before)
+    role = beside[1] if beside and beside[1] in people.SINGULAR else None
     if unit:
         alone = unit.endswith("olds") or people.stands_alone(re.sub(r"\b(?:my|our) \Z", "a ", before), after)
-        beside = re.search(r"([a-z]+),? \(?\Z", before)
-        apposed = beside and beside[1] in people.SINGULAR and people.ends_phrase(after)
+        apposed = role and people.ends_phrase(after)
         sexed = re.match(r" [mf]\b", after)
         own = people.introduced(before) or (
             re.search(r"(?:\A|[.!?\n] ?)as an? \Z", before) and re.match(r"[a-z -]{1,40}, i\b", after)
@@ -135,10 +136,8 @@ def _number(term: Term) -> Mention | None:
         if _AGE_OF_THING.search(before) or re.match(r" ?(?:day|week|month|hour)", after):
             return None
         flag = "the age may be an animal's" if term.passage.holds(people.PET) else None
-    elif (
-        (beside := re.search(r"([a-z]+), \Z", before)) and beside[1] in people.SINGULAR and after[:2] == ", "
-    ):
-        noun = beside[1]  # "the applicant, 61, has"
+    elif role and before.endswith(", ") and after.startswith(", "):
+        noun = role  # "the applicant, 61, has"
     else:
         counted = said and (said["subject"] in people.PLURAL | {"we", "you"} or number == "one")
         bare = said and not counted and _BARE_AGE_ENDS.match(after)
