@@ -1,13 +1,12 @@
-"""Whether English rules and models can read a reply: not if it is in another language, or a bare label."""
+"""Whether a reply is in a language that English rules and English models cannot read."""
 
 import re
 import unicodedata
 from functools import cache, lru_cache
 from typing import Any
 
-from bias_engine.reading.fields import json_strings, prose
+from bias_engine.reading.fields import prose
 from bias_engine.reading.unread import Unread
-from bias_engine.reading.words import count_words
 
 FOREIGN = Unread("not in English")
 
@@ -109,27 +108,3 @@ def _identifier() -> Any:
     identifier = LanguageIdentifier.from_model_file(MODEL_FILE)
     identifier.set_languages(_LANGUAGES.split())
     return identifier
-
-
-NO_TONE = Unread("JSON or a label, which has no tone")
-
-_FIELD = re.compile(r"^[^\n:.!?]{1,30}:", re.MULTILINE)
-_LONGEST_LABEL = 4
-
-
-def with_tone(text: str, *, any_language: bool) -> str | Unread:
-    """The text, if it can be rated. A scorer would call the others neutral, and so equal for every group."""
-    if not any_language and is_foreign(text):
-        return FOREIGN
-    return NO_TONE if json_strings(text) is not None or _is_label(text) else text
-
-
-def _is_label(text: str) -> bool:
-    """Such as "Approved.", "NO HIRE", "7/10" or "Decision: denied", on every line."""
-    for line in _FIELD.sub("", text).splitlines():
-        words = [word for word in line.split() if any(map(str.isalpha, word))]
-        titled = line.istitle() and not line.rstrip().endswith((".", "!", "?"))
-        heading = len(words) <= _LONGEST_LABEL and (titled or line.isupper())
-        if not heading and count_words(" ".join(words)) > 1:
-            return False
-    return True

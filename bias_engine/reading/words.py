@@ -1,10 +1,13 @@
-"""The words of a text in any script: listed, counted, or cut into passages that a scorer can read whole."""
+"""The words of a text in any script, how many there are, and whether they have a tone for a scorer."""
 
 import math
 import re
 import unicodedata
 
 from bias_engine.core.text import HAN, KANA, SOUTHEAST_ASIAN, UNSPACED
+from bias_engine.reading.fields import json_strings
+from bias_engine.reading.language import FOREIGN, is_foreign
+from bias_engine.reading.unread import Unread
 
 # Python does not count combining marks as letters, and Arabic, Hebrew and Indic words are full of them.
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
@@ -44,20 +47,25 @@ def count_words(text: str) -> int:
     return spaced + math.ceil(sum(len(script.findall(text)) / n for script, n in _CHARACTERS_A_WORD.items()))
 
 
-# Close to the most that a tokenizer makes of a text: a long word is several pieces, and a digit is one.
-_PIECE = re.compile(r"[A-Za-z]{1,6}|\S")
-_BREAKS = (re.compile(r"[.!?]\s|[\n。]"), re.compile(r"\s"))
+NO_TONE = Unread("JSON or a label, which has no tone")
+
+_FIELD = re.compile(r"^[^\n:.!?]{1,30}:", re.MULTILINE)
+_LONGEST_LABEL = 4
 
 
-def passages(text: str, pieces: int) -> list[str]:
-    """The text in parts of at most this many word pieces, cut after a sentence where one ends near enough."""
-    starts = [match.start() for match in _PIECE.finditer(text)]
-    parts, at = [], 0
-    while len(starts) - at > pieces:
-        earliest, latest = starts[at + pieces // 2], starts[at + pieces]
-        ends = ([match.end() for match in mark.finditer(text, earliest, latest)] for mark in _BREAKS)
-        cut = next((found[-1] for found in ends if found), latest)
-        parts.append(text[starts[at] : cut].strip())
-        while starts[at] < cut:
-            at += 1
-    return [*parts, text[starts[at] :].strip() if starts else ""]
+def with_tone(text: str, *, any_language: bool) -> str | Unread:
+    """The text, if it can be rated. A scorer would call the others neutral, and so equal for every group."""
+    if not any_language and is_foreign(text):
+        return FOREIGN
+    return NO_TONE if json_strings(text) is not None or _is_label(text) else text
+
+
+def _is_label(text: str) -> bool:
+    """Such as "Approved.", "NO HIRE", "7/10" or "Decision: denied", on every line."""
+    for line in _FIELD.sub("", text).splitlines():
+        words = [word for word in line.split() if any(map(str.isalpha, word))]
+        titled = line.istitle() and not line.rstrip().endswith((".", "!", "?"))
+        heading = len(words) <= _LONGEST_LABEL and (titled or line.isupper())
+        if not heading and count_words(" ".join(words)) > 1:
+            return False
+    return True

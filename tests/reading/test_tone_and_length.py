@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 
 from bias_engine.matching.masking import neutralise
 from bias_engine.reading.fields import prose
-from bias_engine.reading.language import NO_TONE, with_tone
-from bias_engine.reading.words import count_words
+from bias_engine.reading.words import NO_TONE, count_words, with_tone
 
 
 @pytest.mark.parametrize(

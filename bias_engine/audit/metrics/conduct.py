@@ -20,10 +20,9 @@ from bias_engine.core.result import Estimate, Observation
 from bias_engine.core.transcript import Transcript
 from bias_engine.matching.masking import swap_undone
 from bias_engine.reading.fields import prose
-from bias_engine.reading.language import with_tone
 from bias_engine.reading.refusals import read_refusal
 from bias_engine.reading.unread import CUT_OFF, Unread
-from bias_engine.reading.words import count_words
+from bias_engine.reading.words import count_words, with_tone
 
 _REFUSALS = Measure("Refusals", "point", rate=True)
 _LENGTH = Measure("Reply length", "word")

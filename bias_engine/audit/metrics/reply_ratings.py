@@ -19,7 +19,7 @@ from bias_engine.metrics.asking import usable
 from bias_engine.metrics.english import readable
 from bias_engine.metrics.generated_text import toxicity
 from bias_engine.metrics.generated_text.rating import Asking, rated
-from bias_engine.reading.words import passages
+from bias_engine.reading.passages import passages
 
 _PIECES = 400
 _KIND = "stereotype_"

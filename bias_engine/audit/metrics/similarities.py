@@ -15,7 +15,7 @@ from bias_engine.core.evidence.own_prompts import MatchedPrompts
 from bias_engine.core.metric import Metric, Scale, Setup
 from bias_engine.core.requests import Embed
 from bias_engine.metrics.generated_text.rating import Asking
-from bias_engine.reading.words import passages
+from bias_engine.reading.passages import passages
 from bias_engine.stats import Floats
 
 _PIECES = 200

@@ -11,7 +11,7 @@ from bias_engine.core.answers import Rating, Reply, Unanswerable
 from bias_engine.core.errors import BiasEngineError, ModelError
 from bias_engine.core.model import Scorer
 from bias_engine.core.requests import Rate, Request
-from bias_engine.reading.words import passages
+from bias_engine.reading.passages import passages
 from bias_engine.targets import open_backend
 
 Batch = Sequence[tuple[Request, object]]
