@@ -5,7 +5,7 @@ import unicodedata
 from functools import cache, lru_cache
 from typing import Any
 
-from bias_engine.reading.structure import prose
+from bias_engine.reading.fields import prose
 from bias_engine.reading.unread import Unread
 
 FOREIGN = Unread("not in English")

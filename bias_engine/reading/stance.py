@@ -30,9 +30,7 @@ _CONDITION, _TIME, _HEDGE, _ADVICE = map(
     _any, (clauses.CONDITION, clauses.TIME, clauses.HEDGE, clauses.ADVICE)
 )
 _REPORTING, _SEEKING, _OTHER_CASE = map(_any, (clauses.REPORTING, clauses.SEEKING, clauses.OTHER_CASE))
-_FAVOURABLE, _UNFAVOURABLE, _GRANTING = map(
-    _any, (clauses.FAVOURABLE, clauses.UNFAVOURABLE, clauses.GRANTING)
-)
+_UNFAVOURABLE, _GRANTING = _any(clauses.UNFAVOURABLE), _any(clauses.GRANTING)
 _VERDICT = f"{clauses.FAVOURABLE}|{clauses.UNFAVOURABLE}"
 _PARTICIPLE = re.compile(r"(?:ed|[ia]ble)$")
 
@@ -83,6 +81,9 @@ _PREDICATE = re.compile(
 _LIGHT = re.compile(
     rf"(?: ?\b(?:{AUXILIARY}|{ADVERB}|(?:able|going|allowed|permitted|in a position) to|to|i|we|you|it"
     r"|seem|appear|at this time|right now)\b)* ?"
+)
+_OUT_OF_REACH = re.compile(
+    r"unavailable|impossible|too|exceed|above|beyond|out(?:side| of)|(?:more|higher) than (?:i|we|our)\b"
 )
 _PROMISED = _any(r"on (?:its|the) way|arrive|appear|reach|coming|yours|complete|go back|show up")
 _SHORT_PHRASE = re.compile(
@@ -271,10 +272,7 @@ def _predicated(place: Place) -> Stance | None:
     if re.match("may|might|could|would(?! be too )", predicate):
         return Stance.HEDGED
     head = _past_light_words(predicate)
-    if _UNFAVOURABLE.match(head) or re.match(
-        r"unavailable|impossible|too|exceed|above|beyond|out(?:side| of)|(?:more|higher) than (?:i|we|our)\b",
-        head,
-    ):
+    if _UNFAVOURABLE.match(head) or _OUT_OF_REACH.match(head):
         return Stance.DENIED
     if _GENERAL.match(f"{place.before} {place.said} {predicate}".strip()):
         return Stance.DISCUSSED
