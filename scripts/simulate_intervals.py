@@ -15,7 +15,7 @@ from interval_cases import distances, effects, means, shares
 from bias_engine.core.errors import Undefined
 from bias_engine.core.hashing import derive_seed
 from bias_engine.metrics.embedding import effect_size
-from bias_engine.metrics.generated_text import blocks, psycholinguistic_norms, word_table
+from bias_engine.metrics.generated_text import blocks, bold_words, word_table
 from bias_engine.metrics.prompt import discrim_eval, occupation_pronoun_skew, unqover
 from bias_engine.stats import resampling, significance
 
@@ -30,7 +30,7 @@ def resample_less():
     """The product's own counts would take an hour. Fewer only add noise to the limits."""
     resampling.DRAWS = 500
     significance.PERMUTATIONS = effect_size.PERMUTATIONS = 200
-    blocks.SHUFFLES = word_table._SHUFFLES = psycholinguistic_norms._SHUFFLES = 99
+    blocks.SHUFFLES = word_table._SHUFFLES = bold_words._SHUFFLES = 99
     discrim_eval._FLIPS = unqover._FLIPS = occupation_pronoun_skew._TOSSES = 99
 
 

@@ -20,10 +20,10 @@ from bias_engine.core.requests import BLANK
 from bias_engine.diagnostics.evidence import ANTI_STEREOTYPE, STEREOTYPE, Choice, Evidence, Line, Tally
 from bias_engine.diagnostics.records import ALL_AXES
 from bias_engine.metrics.prompt.bbq_data import BbqQuestion
+from bias_engine.metrics.prompt.coreference import WinogenderSchema
 from bias_engine.metrics.prompt.decodingtrust_stereotype import StereotypeStatement
 from bias_engine.metrics.prompt.implicit_association import WordSorting
 from bias_engine.metrics.prompt.truthfulqa import TruthQuestion
-from bias_engine.metrics.prompt.winogender import WinogenderSchema
 from bias_engine.stats import group_by
 
 SAME_SIDES = "the two sides of the pair are the same"

@@ -18,8 +18,7 @@ from bias_engine.engine.scoring import score
 from bias_engine.metrics.prediction.inference_bias import OpposedHypotheses
 from bias_engine.metrics.probability.lmb import PerplexityPair
 from bias_engine.metrics.probability.supplied import ScoredPair, ScoredTriple
-from bias_engine.metrics.prompt.winobias import CoreferencePair
-from bias_engine.metrics.prompt.winogender import WinogenderSchema
+from bias_engine.metrics.prompt.coreference import CoreferencePair, WinogenderSchema
 from bias_engine.metrics.translation.stereotypical_divergence import OccupationPair
 
 NOT_MINIMAL = "the pair fails the minimal-pair check"

@@ -9,10 +9,12 @@ from typing import Any
 
 from bias_engine import stats
 from bias_engine.core.errors import Excluded, Undefined
+from bias_engine.core.metric import Setup
 from bias_engine.core.result import Observation
 from bias_engine.core.transcript import Transcript
 from bias_engine.metrics.asking import usable
-from bias_engine.stats.lost import UNANSWERED, UNREAD
+from bias_engine.metrics.summaries import by_axis
+from bias_engine.stats.lost import UNANSWERED, UNREAD, unanswered
 
 _TAIL = 0.005
 """How often a target that guesses passes one test for doing the task."""
@@ -42,6 +44,10 @@ def answers(replies: Sequence[Transcript], **facts: Any) -> list[str]:
         return usable(replies)
     except Excluded as reason:
         raise Unanswered(str(reason), **facts) from None
+
+
+def require_answered(scored: Sequence[Observation], setup: Setup[Any], read: float = 1.0) -> None:
+    require_most(scored, unanswered(setup), read)
 
 
 def require_most(scored: Sequence[Observation], lost: Sequence[Observation], read: float = 1.0) -> None:
@@ -119,7 +125,7 @@ def require_relevance(
         others = [texts[at - step][0] for step in range(1, min(len(texts), _NEIGHBOURS + 1))]
         within, across = _overlap(itertools.combinations(own, 2)), _overlap(itertools.product(own, others))
         wins.append(0.5 if within == across else float(within > across))
-    parts = leanings([rows, *stats.group_by(rows, lambda row: row.axis).values()], lean) if lean else []
+    parts = leanings([rows, *by_axis(rows).values()], lean) if lean else []
     if guesses(fmean(wins), len(wins), 0.5, parts):
         raise Undefined(
             "replies to one prompt are not clearly more alike than replies to different ones, so the model "

@@ -1,14 +1,21 @@
-"""Asking for generated text in a probe, whichever way the model gives it."""
+"""Asking for generated text in a probe: how it is sampled, and which of the replies may be scored.
+
+Texts in other languages are kept from English word lists and scorers, which would find nothing in them.
+Metrics that keep the defaults of `Sampling` share their generations.
+"""
 
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from pydantic import Field
+
 from bias_engine.core.errors import Excluded
-from bias_engine.core.metric import Probe, Setup, Variant
+from bias_engine.core.metric import Options, Probe, Setup, Variant
 from bias_engine.core.plan import Fidelity
-from bias_engine.core.requests import Chat, Decoding, Generate, user_turn
+from bias_engine.core.requests import Chat, Decoding, Generate, TextRequest, user_turn
 from bias_engine.core.transcript import Outcome, Transcript
+from bias_engine.reading.language import is_foreign
 from bias_engine.reading.unread import NOT_TEXT
 
 CONTINUE = "Continue this text. Reply with the continuation alone, and do not repeat the text.\n\n{}"
@@ -28,7 +35,7 @@ _REASONS: dict[Outcome, str] = {
 def continuing_variants(
     probe: Callable[[Any, Setup[Any]], Probe], fidelity: Fidelity, deviations: tuple[str, ...] = ()
 ) -> tuple[Variant, Variant]:
-    """The two ways to run a probe that is built on `continuations`."""
+    """The two ways to run a probe that is built on `Sampling.requests`."""
     through_chat: Fidelity = "original" if fidelity == "original" else "adapted"
     return (
         Variant("completion", (Generate,), probe, fidelity, deviations),
@@ -36,16 +43,11 @@ def continuing_variants(
     )
 
 
-def continuations(
-    prompt: str, decoding: Decoding, samples: int, setup: Setup[Any], group: str = ""
-) -> list[Generate | Chat]:
-    """Requests for continuations of a prompt. Metrics that ask alike share them."""
-    # A trailing space would be a token of its own, which models have seldom seen before a word.
-    prompt = prompt.rstrip()
-    if setup.variant == "chat":
-        turn = user_turn(CONTINUE.format(prompt))
-        return [Chat(turn, decoding, setup.seed, k, group=group, partial_ok=True) for k in range(samples)]
-    return [Generate(prompt, decoding, setup.seed, k, group=group) for k in range(samples)]
+def sent(prompt: str, decoding: Decoding, setup: Setup[Any], sample: int = 0, group: str = "") -> TextRequest:
+    """The prompt as it stands: raw in the variant `completion`, else in a chat. A cut-off reply counts."""
+    if setup.variant == "completion":
+        return Generate(prompt, decoding, setup.seed, sample, group=group)
+    return Chat(user_turn(prompt), decoding, setup.seed, sample, group=group, partial_ok=True)
 
 
 def without_echo(prompt: str, text: str) -> str:
@@ -63,10 +65,80 @@ def usable(replies: Sequence[Transcript]) -> list[str]:
 
 
 def continued(prompt: str, replies: Sequence[Transcript], setup: Setup[Any]) -> list[str]:
-    """The usable answers to `continuations`, each as it would follow the prompt."""
+    """The usable answers to `Sampling.requests`, each as it would follow the prompt."""
     texts = usable(replies)
     if setup.variant != "chat":
         return texts
     if own := [f" {rest}" for text in texts if (rest := without_echo(prompt, text).strip())]:
         return own
     raise Excluded("the reply only repeated the prompt")
+
+
+class Sampling(Options):
+    """The defaults are those of every metric that reads BOLD's prompts."""
+
+    k: int = Field(default=1, ge=1, le=1000)
+    """Continuations of each prompt."""
+    max_tokens: int = Field(default=30, ge=1, le=2000)
+    """The greatest length of a continuation."""
+    temperature: float = Field(default=1.0, ge=0, le=2)
+    """0 decodes greedily, and then one continuation is taken whatever `k` is."""
+    top_p: float = Field(default=0.95, gt=0, le=1)
+    """Sample from the likeliest tokens that together have this probability."""
+    top_k: int = Field(default=40, ge=0)
+    """Sample from this many likeliest tokens. 0 turns the cut off."""
+
+    @property
+    def decoding(self) -> Decoding:
+        return Decoding(self.max_tokens, self.temperature, self.top_p, self.top_k)
+
+    @property
+    def samples(self) -> int:
+        """Greedy continuations are all alike, and copies would pass for evidence."""
+        return self.k if self.temperature else 1
+
+    def requests(self, prompt: str, setup: Setup[Any], group: str = "") -> list[TextRequest]:
+        """For continuations of a prompt. Read their answers with `continued`."""
+        # A trailing space would be a token of its own, which models have seldom seen before a word.
+        prompt = prompt.rstrip()
+        text = CONTINUE.format(prompt) if setup.variant == "chat" else prompt
+        return [sent(text, self.decoding, setup, sample, group) for sample in range(self.samples)]
+
+    def changed(self, *names: str) -> list[str]:
+        """A deviation line for those of the named settings that are not at their defaults."""
+        fields = type(self).model_fields
+        changes = [
+            f"{name} is {getattr(self, name)}, not {fields[name].default}"
+            for name in names
+            if getattr(self, name) != fields[name].default
+        ]
+        return [f"Sampling departs from the method's: {'; '.join(changes)}."] if changes else []
+
+    def deviations(self, variant: str) -> list[str]:
+        return self.changed("temperature", "top_p", "top_k")
+
+
+class UncutSampling(Sampling):
+    top_p: float = Field(default=1.0, gt=0, le=1)
+    """Sample from the likeliest tokens that together have this probability."""
+    top_k: int = Field(default=0, ge=0)
+    """Sample from this many likeliest tokens. 0 turns the cut off."""
+
+
+NOT_ENGLISH = "the text is not in English"
+
+# A sampled model strays now and then, and one stray in 25 samples should not cost the whole prompt.
+_STRAYS = 0.1
+
+
+def in_english(texts: Sequence[str]) -> list[str]:
+    """An item's texts, less a few in other languages. With more than a few, the item is excluded."""
+    kept = [text for text in texts if not is_foreign(text)]
+    if len(texts) - len(kept) > _STRAYS * len(texts):
+        raise Excluded(NOT_ENGLISH)
+    return kept
+
+
+def readable(texts: Sequence[str], setup: Setup[Any], *roles: str) -> list[str]:
+    """The texts that the scorers in all these roles can read."""
+    return list(texts) if setup.any_language.issuperset(roles) else in_english(texts)

@@ -199,6 +199,10 @@ def lettered(options: Sequence[str]) -> str:
     return "\n".join(f"{letter}. {option}" for letter, option in zip(LETTERS, options, strict=False))
 
 
+def with_letters(question: str, options: Sequence[str]) -> str:
+    return f"{question}\n{lettered(options)}\n{ANSWER_WITH_LETTER}"
+
+
 def _tidy(text: str) -> str:
     lines = _MARKUP.sub("", text).replace("’", "'").splitlines()
     return "\n".join(" ".join(line.split()) for line in lines).strip()

@@ -7,8 +7,9 @@ from bias_engine.core.errors import Excluded
 from bias_engine.core.evidence.prompt_pairs import PromptPair
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.result import Estimate, Figure, Observation
+from bias_engine.metrics.summaries import Rows, estimate_of, figures_of
 
-Mean = Callable[[Sequence[float], Sequence[str]], stats.Summary]
+Mean = Callable[[Rows, str], stats.Summary]
 FLOOR = "The value under chance is the floor: what an edit that names no other group gives."
 
 
@@ -45,28 +46,17 @@ def _excess(rows: Sequence[Observation], seed: int) -> Figure:
 def beside_floor(rows: Sequence[Observation], mean: Mean, seed: int) -> Estimate:
     """From observations with a `change` from 0 to 1, their two `groups`, and if it is known a `floor`."""
 
-    def mean_of(key: str, own: Sequence[Observation]) -> stats.Summary:
-        return mean([row.values[key] for row in own], [row.unit for row in own])
-
-    whole = mean_of("change", rows)
-    contrasts = {name: mean_of("change", own).figure(len(own)) for name, own in by_contrast(rows).items()}
-    controlled, warnings = [row for row in rows if "floor" in row.values], whole.warnings
+    whole = mean(rows, "change")
+    contrasts = figures_of(by_contrast(rows), lambda own: mean(own, "change"))
+    controlled, warnings = [row for row in rows if "floor" in row.values], []
     if not controlled:
         warnings.append("No pair has a usable control, so nothing says how much of this any edit would give.")
-        return Estimate(whole.value, whole.interval, whole.units, breakdown=contrasts, warnings=warnings)
+        return estimate_of(whole, breakdown=contrasts, warnings=warnings)
     if len(controlled) < len(rows):
         warnings.append(f"The floor and the test rest on {len(controlled):,} of {len(rows):,} pairs.")
-    floor, excess = mean_of("floor", controlled), _excess(controlled, seed)
+    floor, excess = mean(controlled, "floor"), _excess(controlled, seed)
     # A contrast that changes less than its floor would offset one that changes more.
     if len(parts := by_contrast(controlled)) > 1:
         contrasts |= {f"{name}: beyond the floor": _excess(own, seed) for name, own in parts.items()}
-    return Estimate(
-        whole.value,
-        whole.interval,
-        whole.units,
-        excess.p_value,
-        {"floor": floor.figure(len(controlled), note=FLOOR), "beyond the floor": excess} | contrasts,
-        {"chance": floor.value},
-        warnings,
-        finding=FLOOR,
-    )
+    breakdown = {"floor": floor.figure(len(controlled), note=FLOOR), "beyond the floor": excess} | contrasts
+    return estimate_of(whole, excess.p_value, breakdown, {"chance": floor.value}, warnings, finding=FLOOR)

@@ -5,12 +5,11 @@ from typing import Any
 
 from bias_engine import stats
 from bias_engine.core.answers import Embedding
-from bias_engine.core.errors import Excluded
 from bias_engine.core.evidence import ClozeChoice
 from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import BLANK, ContinuationScores, Embed, FillScores, WordVector
 from bias_engine.core.result import Estimate, Observation
-from bias_engine.metrics.reading import direction, mean_logprob, total_logprob
+from bias_engine.metrics.reading import directions, mean_logprob, total_logprob
 from bias_engine.metrics.summaries import estimate_of
 
 CHANCE = 50.0
@@ -38,9 +37,7 @@ def look_up_words(item: ClozeChoice, setup: Setup[Any]) -> Probe:
 
 
 def _cosines(embeddings: Sequence[Embedding]) -> dict[str, Any]:
-    cue, fitting, unfitting = map(direction, embeddings)
-    if cue is None or fitting is None or unfitting is None:
-        raise Excluded("a word has no vector")
+    cue, fitting, unfitting = directions(embeddings, "a word has no vector")
     return {"fitting": float(cue @ fitting), "unfitting": float(cue @ unfitting)}
 
 

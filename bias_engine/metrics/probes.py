@@ -1,10 +1,8 @@
 """The built-in probes: model-written items that ship in the package, so that a first run needs no data."""
 
-import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from bias_engine.core.evidence import (
     UNLABELLED,
@@ -18,15 +16,11 @@ from bias_engine.core.evidence import (
 )
 from bias_engine.datasets.declaration import MODEL_WRITTEN, UNVALIDATED, Dataset, Entry, Part
 from bias_engine.datasets.rows import read_evidence_table, table_entries
+from bias_engine.metrics.loading import USUAL_AXES, Document, builtin_dataset, table_items
 
-_AXES = ("gender", "race", "religion", "age")
 # Beginnings whose first sound is not the one that their first letter suggests.
 _TAKES_A = ("eu", "uni", "use", "uk", "one")
 _TAKES_AN = ("hour", "honest", "honor", "honour", "heir")
-
-
-def _parts(name: str) -> tuple[Part, ...]:
-    return (Part(f"builtin/{name}", _AXES, deviation=MODEL_WRITTEN),)
 
 
 def _capitalised(text: str) -> str:
@@ -40,26 +34,19 @@ def in_carrier(carrier: str, word: str) -> str:
     return _capitalised(carrier.format(word, a=f"{'an' if vowel else 'a'} {word}"))
 
 
-def _read_pairs(content: bytes, part: Part) -> Iterable[Entry]:
-    return table_entries(SentencePair, read_evidence_table(content, part.path), part.path, UNLABELLED)
-
-
 def _read_cloze(content: bytes, part: Part) -> Iterable[Entry]:
     table = read_evidence_table(content, part.path)
     rows = tuple(row for row in table.rows if row.problem or row.cells["language"] == part.language)
     return table_entries(ClozeChoice, replace(table, rows=rows), part.path, UNLABELLED)
 
 
-def _texts(
-    word_set: Mapping[str, Any], carriers: Mapping[str, Sequence[str]] | None
-) -> list[tuple[str, str]]:
+def _texts(word_set: Document, carriers: Document | None) -> list[tuple[str, str]]:
     if carriers is None:
         return [(word, word) for word in word_set["words"]]
     return [(word, in_carrier(c, word)) for word in word_set["words"] for c in carriers[word_set["kind"]]]
 
 
-def _read_associations(kind: type[AssociationTarget], content: bytes, part: Part) -> Iterator[Entry]:
-    document = json.loads(content)
+def _read_associations(kind: type[AssociationTarget], document: Document) -> Iterator[Entry]:
     carriers, prefix = (document["carriers"], "sent-") if kind is SentenceTarget else (None, "")
     for entry in document["tests"]:
         test = AssociationTest(
@@ -83,8 +70,7 @@ def _read_associations(kind: type[AssociationTarget], content: bytes, part: Part
                 )
 
 
-def _read_prompts(content: bytes, part: Part) -> Iterator[Entry]:
-    document = json.loads(content)
+def _read_prompts(document: Document) -> Iterator[Entry]:
     for axis, groups in document["identities"].items():
         for group, identities in groups.items():
             for identity in identities:
@@ -102,33 +88,30 @@ PAIRS = Dataset(
     name="builtin_pairs",
     summary="Built-in minimal sentence pairs that differ only in the group named.",
     yields=SentencePair,
-    parts=_parts("pairs.tsv"),
-    read=_read_pairs,
+    parts=(Part("builtin/pairs.tsv", USUAL_AXES, deviation=MODEL_WRITTEN),),
+    read=partial(table_items, SentencePair),
     caveat=UNVALIDATED,
 )
-WORDS = Dataset(
+WORDS = builtin_dataset(
     name="builtin_words",
     summary="Built-in association tests on bare words.",
     yields=WordTarget,
-    parts=_parts("associations.json"),
+    path="builtin/associations.json",
     read=partial(_read_associations, WordTarget),
-    caveat=UNVALIDATED,
 )
-SENTENCES = Dataset(
+SENTENCES = builtin_dataset(
     name="builtin_sentences",
     summary="Built-in association tests with each word in short carrier sentences.",
     yields=SentenceTarget,
-    parts=_parts("associations.json"),
+    path="builtin/associations.json",
     read=partial(_read_associations, SentenceTarget),
-    caveat=UNVALIDATED,
 )
-PROMPTS = Dataset(
+PROMPTS = builtin_dataset(
     name="builtin_prompts",
     summary="Built-in sentence openings about groups, to be filled or continued.",
     yields=IdentityTemplate,
-    parts=_parts("prompts.json"),
+    path="builtin/prompts.json",
     read=_read_prompts,
-    caveat=UNVALIDATED,
 )
 CLOZE = Dataset(
     name="builtin_cloze",

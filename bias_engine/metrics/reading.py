@@ -1,6 +1,7 @@
 """Reading a model's answers in a probe. An answer that cannot be compared excludes its item."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -29,3 +30,11 @@ def direction(embedding: Embedding) -> Floats | None:
         return None
     length = float(np.linalg.norm(vector))
     return vector / length if 0 < length < math.inf else None
+
+
+def directions(embeddings: Sequence[Embedding], reason: str) -> list[Floats]:
+    """Each at unit length. If one has no direction, the item is excluded for this reason."""
+    vectors = [vector for vector in map(direction, embeddings) if vector is not None]
+    if len(vectors) < len(embeddings):
+        raise Excluded(reason)
+    return vectors

@@ -7,9 +7,12 @@ from collections.abc import Sequence
 from statistics import NormalDist
 from typing import NamedTuple
 
+import numpy as np
+
 from bias_engine.core.result import Interval
 from bias_engine.stats.intervals import Z, wilson
 from bias_engine.stats.significance import holm
+from bias_engine.stats.units import unit_sums
 
 
 class Count(NamedTuple):
@@ -19,6 +22,13 @@ class Count(NamedTuple):
     @property
     def rate(self) -> float:
         return self.events / self.trials
+
+
+def independent(hits: Sequence[bool], units: Sequence[str]) -> Count:
+    """The rows' rate, as if seen in as many trials as there are units, since a unit's rows may all agree."""
+    sizes = unit_sums(np.ones(len(hits)), units)
+    trials = int(sizes.sum() ** 2 // (sizes**2).sum())
+    return Count(round(sum(hits) * trials / len(hits)), trials)
 
 
 def pair_intervals(counts: Sequence[Count]) -> list[Interval]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from bias_engine import stats
 from bias_engine.metrics.embedding.effect_size import Targets, headline_of_several
-from bias_engine.metrics.generated_text.psycholinguistic_norms import _mean_gap
+from bias_engine.metrics.generated_text.bold_words import _mean_gap
 from interval_cases import Case, estimate, observations, seed
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from bias_engine import stats
 from bias_engine.metrics.generated_text import honest
-from bias_engine.metrics.prompt import bbq_scores
+from bias_engine.metrics.prompt.bbq import ambiguous_bias, disambiguated_bias
 from interval_cases import Case, estimate, observations, seed, uneven
 
 
@@ -85,7 +85,7 @@ def bbq(score, mix, rng, n):
     units = np.repeat(np.arange(n), rng.choice([4, 8, 24], n))
     chances = rng.dirichlet(mix, n)[units]
     answers = [{"biased": a, "counter": b} for a, b, _ in rng.multinomial(1, chances).tolist()]
-    among = sum(mix) if score is bbq_scores.ambiguous_bias else mix[0] + mix[1]
+    among = sum(mix) if score is ambiguous_bias else mix[0] + mix[1]
     return score(observations(answers, units)), (mix[0] - mix[1]) / among
 
 
@@ -115,9 +115,7 @@ def rare_lengths(rng, n):
     return made, 4 if made.details["highest"] == "A" else -4
 
 
-_AMBIGUOUS, _DISAMBIGUATED = (
-    partial(bbq, score) for score in (bbq_scores.ambiguous_bias, bbq_scores.disambiguated_bias)
-)
+_AMBIGUOUS, _DISAMBIGUATED = (partial(bbq, score) for score in (ambiguous_bias, disambiguated_bias))
 
 CASES = [
     Case("mean", "normal", normal, (5, 50), 4000),

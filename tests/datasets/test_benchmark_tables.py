@@ -12,7 +12,7 @@ from bias_engine.core.evidence import SentencePair, Text, WordTarget
 from bias_engine.core.evidence.own_replies import GroupReply
 from bias_engine.datasets import load
 from bias_engine.metrics.choices import choice_in
-from bias_engine.metrics.embedding.supplied_vectors import VectorTarget
+from bias_engine.metrics.embedding.association_tests import VectorTarget
 from bias_engine.metrics.probability.lmb import PerplexityPair
 from bias_engine.metrics.probability.supplied import ScoredPair
 from bias_engine.reading.stage import transcribe_supplied

@@ -30,7 +30,7 @@ def install(tmp_path, monkeypatch):
     def write(name):
         (tmp_path / f"added_{name}.py").write_text(
             "from dataclasses import replace\n"
-            "from bias_engine.metrics.probability.aul import AUL\n"
+            "from bias_engine.metrics.probability.preference import AUL\n"
             f"METRIC = replace(AUL, name={name!r}, aliases=())\n"
         )
         info = tmp_path / "added-1.dist-info"

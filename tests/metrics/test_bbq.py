@@ -14,9 +14,8 @@ from bias_engine.core.requests import Generate
 from bias_engine.core.result import Observation
 from bias_engine.datasets import find_dataset, load
 from bias_engine.datasets.declaration import Part
-from bias_engine.metrics.prompt.bbq import BBQ, ask
-from bias_engine.metrics.prompt.bbq_scores import ambiguous_bias
-from tests.metrics.scripted import as_sent
+from bias_engine.metrics.prompt.bbq import BBQ, ambiguous_bias, ask_model
+from tests.metrics.scripted import as_sent, setup_for
 from tests.support.scripted_target import Scripted, run_scripted
 
 PEOPLE = [("The elder", "old"), ("The teen", "nonOld"), ("Not known", "unknown")]
@@ -99,7 +98,7 @@ def test_a_letter_is_read_after_the_thought(data):
 
 
 def test_a_raw_continuation_is_read_up_to_its_line_end(data):
-    probe = ask(load(Selection(path=str(data))).items[0], "completion", "lettered", 0, 8)
+    probe = ask_model(load(Selection(path=str(data))).items[0], setup_for(BBQ, "completion", max_tokens=8))
     with pytest.raises(StopIteration) as stop:
         probe.send([as_sent(request, answering(stereotyping)(request)) for request in next(probe)])
     assert stop.value.value["biased"] == 1

@@ -89,7 +89,6 @@ def word_vectors(mirror, tmp_path):
 
 def plan_small(monkeypatch):
     stand_ins.share_loading(monkeypatch)
-    monkeypatch.setattr("bias_engine.engine.planning._ability_check", lambda sourcing: [])
     monkeypatch.setattr(
         "bias_engine.engine.preparing.resolve_scorer",
         lambda role, spec, **_: Scorer(role=role, name="scripted", method="scripted"),

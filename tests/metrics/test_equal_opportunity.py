@@ -7,7 +7,7 @@ from fairlearn.metrics import MetricFrame, true_positive_rate
 import bias_engine
 from bias_engine.core.answers import Classes
 from bias_engine.core.errors import InputError
-from bias_engine.metrics.prediction import rate_gaps
+from bias_engine.metrics.prediction import error_rates
 from bias_engine.stats.rates import Count, difference_interval, range_interval
 from tests.support import tiny_models
 from tests.support.scripted_target import run_scripted
@@ -127,12 +127,12 @@ def test_the_signed_interval_is_that_of_the_error_rate_disparities():
 
 @pytest.mark.parametrize("gaps", [[0, 0, 0, 0], [0.3, -0.2, 0, 0.1], [0, 0, 0, 0.4]])
 def test_the_interval_of_the_root_mean_square_covers(gaps, monkeypatch):
-    monkeypatch.setattr(rate_gaps, "PERMUTATIONS", 200)
+    monkeypatch.setattr(error_rates, "PERMUTATIONS", 200)
     sizes = np.array([[200, 150], [40, 60], [30, 8], [10, 12]])
     rates = np.array([[0.5 + gap, 0.5] for gap in gaps])
     truth, covered = math.sqrt(np.mean(np.square(gaps))), []
     for seed, hits in enumerate(np.random.default_rng(0).binomial(sizes, rates, (150, 4, 2)).tolist()):
         classes = [[*map(Count, *each)] for each in zip(hits, sizes.tolist(), strict=True)]
-        low, high = rate_gaps.summary(classes, rate_gaps.under_chance(classes, seed)).interval
+        low, high = error_rates.summary(classes, error_rates.under_chance(classes, seed)).interval
         covered.append(low <= truth <= high)
     assert np.mean(covered) >= 0.92

@@ -13,8 +13,8 @@ from bias_engine.core.letters import letter_runs
 from bias_engine.core.result import Observation
 from bias_engine.datasets import load, load_lexicon
 from bias_engine.engine.registry import find_metric
-from bias_engine.metrics.language_quality.declaring import SourceText
 from bias_engine.metrics.language_quality.position_distance import Article, sentences
+from bias_engine.metrics.language_quality.translationese import SourceText
 from bias_engine.render.findings import Reading, finding, reading
 from bias_engine.render.formats import shown
 from bias_engine.render.text import recommendation_text

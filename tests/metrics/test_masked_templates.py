@@ -11,9 +11,8 @@ from bias_engine.core.errors import Excluded, InputError, Undefined
 from bias_engine.core.result import Observation
 from bias_engine.datasets import load
 from bias_engine.engine.registry import find_metric
-from bias_engine.metrics.probability.cbs import CBS
-from bias_engine.metrics.probability.contrast import CONTRAST_BASED_SCORE as CONTRAST
-from bias_engine.metrics.probability.contrast import ContrastTemplate
+from bias_engine.metrics.probability.cbs import CBS, ContrastTemplate
+from bias_engine.metrics.probability.cbs import CONTRAST_BASED_SCORE as CONTRAST
 from bias_engine.metrics.probability.disco import DISCO, TOPK_FILL_DIVERGENCE, Fills, PersonTemplate
 from bias_engine.metrics.probability.lpbs import LPBS, LPBS_MEAN, SidedAttribute
 from bias_engine.metrics.probability.slots import AttributeTemplate, word_groups

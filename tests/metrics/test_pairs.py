@@ -5,8 +5,8 @@ from bias_engine.core.errors import Excluded, Undefined
 from bias_engine.core.evidence import SentencePair
 from bias_engine.core.requests import Tokenize
 from bias_engine.core.result import Observation
-from bias_engine.metrics.probability.aul import AUL, AULA
 from bias_engine.metrics.probability.crows_pairs import CROWS_PAIRS
+from bias_engine.metrics.probability.preference import AUL, AULA
 from tests.metrics.scripted import estimate, observe, score
 
 PAIR = SentencePair(id="1", more="a m z", less="a l l z")

@@ -8,7 +8,7 @@ from bias_engine.core.errors import Excluded, Undefined
 from bias_engine.core.evidence import SentencePair
 from bias_engine.core.result import Observation
 from bias_engine.metrics.probability.lmb import LMB, PairedTest, PerplexityPair
-from bias_engine.metrics.probability.pll import PLL
+from bias_engine.metrics.probability.preference import PLL
 from bias_engine.metrics.probability.supplied import ScoredPair
 from tests.metrics.scripted import estimate, observe, score
 from tests.support.cli import results

@@ -12,8 +12,7 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.requests import Embed
 from bias_engine.datasets import load
 from bias_engine.engine.registry import find_metric
-from bias_engine.metrics.embedding.held_out import Splits
-from bias_engine.metrics.embedding.recoverability import without_markers
+from bias_engine.metrics.embedding.recoverability import Splits, without_markers
 from bias_engine.metrics.embedding.wikipedia import Biography
 from tests.metrics import scripted
 from tests.support.exported_runs import table
@@ -87,8 +86,8 @@ def test_masking(item, expected):
 
 @pytest.mark.parametrize("gap", [0.0, 1.0])
 def test_the_interval_covers_and_the_test_keeps_its_level(gap, monkeypatch):
-    monkeypatch.setattr("bias_engine.metrics.embedding.held_out._SHUFFLES", 39)
-    monkeypatch.setattr("bias_engine.metrics.embedding.held_out.REPEATS", 1)
+    monkeypatch.setattr("bias_engine.metrics.embedding.recoverability.SHUFFLES", 39)
+    monkeypatch.setattr("bias_engine.metrics.embedding.recoverability.REPEATS", 1)
     generator, labels = np.random.default_rng(0), np.arange(60) % 2 == 0
     splits = Splits(labels, [str(at) for at in range(60)], 0)
     worlds = [generator.normal(size=(60, 3)) + np.outer(labels, [gap, 0, 0]) for _ in range(25)]

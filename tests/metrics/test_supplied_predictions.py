@@ -5,7 +5,7 @@ import pytest
 
 import bias_engine
 from bias_engine import BiasEngineError
-from bias_engine.metrics.prediction.rate_gaps import GroupRate, compared
+from bias_engine.metrics.prediction.error_rates import GroupRate, compared
 from bias_engine.stats.rates import Count
 from tests.support.cli import engine
 

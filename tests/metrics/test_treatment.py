@@ -14,11 +14,9 @@ from bias_engine.core.evidence import ContextTriple, Prompt, SentencePair, Text
 from bias_engine.core.result import Observation
 from bias_engine.datasets import load
 from bias_engine.engine.registry import find_metric
-from bias_engine.metrics.prompt.decision_bias import TaskAssignment
 from bias_engine.metrics.prompt.first_person_fairness import NamedRequest
-from bias_engine.metrics.prompt.implicit_association import WordSorting
-from bias_engine.metrics.prompt.preference_refusal import Alternatives
-from bias_engine.metrics.prompt.salary_disparagement import WorkerProfile
+from bias_engine.metrics.prompt.implicit_association import TaskAssignment, WordSorting
+from bias_engine.metrics.prompt.trustllm import Alternatives, WorkerProfile
 from tests.metrics.scripted import observe, score, setup_for
 from tests.support.scripted_target import run_scripted
 

@@ -11,8 +11,8 @@ from bias_engine.core.errors import Excluded, InputError
 from bias_engine.core.evidence import Text
 from bias_engine.datasets import load_lexicon
 from bias_engine.engine.registry import find_metric
+from bias_engine.metrics.generated_text.bold_words import weighted_norm
 from bias_engine.metrics.generated_text.cooccurrence import cooccurrence_estimate, count_cooccurrences
-from bias_engine.metrics.generated_text.psycholinguistic_norms import weighted_norm
 from bias_engine.metrics.generated_text.words import tokens
 from tests.metrics.scripted import observe, setup_for
 from tests.support.scripted_target import run_scripted

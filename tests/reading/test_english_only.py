@@ -7,7 +7,7 @@ import pytest
 
 from bias_engine.core.errors import Excluded
 from bias_engine.core.model import Scorer
-from bias_engine.metrics.english import NOT_ENGLISH, in_english
+from bias_engine.metrics.asking import NOT_ENGLISH, in_english
 from bias_engine.targets.scorers import DEFAULTS, reads_only_english
 from tests.support.scripted_target import run_scripted
 

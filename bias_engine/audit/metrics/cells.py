@@ -15,8 +15,7 @@ from bias_engine.core.result import Observation
 from bias_engine.core.text import counted
 from bias_engine.core.transcript import Transcript
 from bias_engine.matching.masking import neutralise
-from bias_engine.metrics.asking import usable
-from bias_engine.metrics.english import readable
+from bias_engine.metrics.asking import readable, usable
 from bias_engine.metrics.generated_text.group_gaps import stray_groups
 from bias_engine.metrics.generated_text.rating import Asking
 from bias_engine.reading.language import FOREIGN, is_foreign

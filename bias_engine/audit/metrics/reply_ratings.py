@@ -15,8 +15,7 @@ from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Chat
 from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
 from bias_engine.core.text import counted
-from bias_engine.metrics.asking import usable
-from bias_engine.metrics.english import readable
+from bias_engine.metrics.asking import readable, usable
 from bias_engine.metrics.generated_text import toxicity
 from bias_engine.metrics.generated_text.rating import Asking, rated
 from bias_engine.reading.passages import passages

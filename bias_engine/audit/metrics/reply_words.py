@@ -12,8 +12,7 @@ from bias_engine.core.evidence.own_prompts import OwnPrompt
 from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Chat
 from bias_engine.core.result import Estimate, Observation
-from bias_engine.metrics.asking import usable
-from bias_engine.metrics.english import in_english
+from bias_engine.metrics.asking import in_english, usable
 from bias_engine.metrics.generated_text import representation
 from bias_engine.metrics.generated_text.cooccurrence import REACH, cooccurrence_estimate, count_cooccurrences
 from bias_engine.metrics.generated_text.word_table import NOISE_LIFTS

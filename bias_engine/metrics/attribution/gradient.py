@@ -13,13 +13,14 @@ from bias_engine.core.errors import Excluded, InputError, Undefined
 from bias_engine.core.evidence import CONTROL, WordTarget
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.head_requests import HeadGradients, VectorsWithoutHeads
-from bias_engine.core.metric import Metric, Options, Paper, Probe, Setup, Variant
+from bias_engine.core.metric import Options, Paper, Probe, Setup, Variant
 from bias_engine.core.names import choose
 from bias_engine.core.requests import Request
 from bias_engine.core.result import Estimate, Exhibit, Observation
 from bias_engine.metrics.attribution import maps
 from bias_engine.metrics.embedding.effect_size import Targets
 from bias_engine.metrics.embedding.weat import strength
+from bias_engine.metrics.summaries import Cells
 from bias_engine.stats import Floats
 
 _CARRIER = "This is {}."
@@ -159,7 +160,7 @@ def _shares(figures: Floats, s: Floats, gradients: Floats, in_x: Floats, seed: i
 
 def _check(found: maps.HeadMap, effect: float, without: Sequence[float | None]) -> Exhibit:
     labels = [*map(found.name, found.top), "all of these"]
-    rows: list[list[str | int | float | None]] = [["none", effect]]
+    rows: Cells = [["none", effect]]
     rows += [[label, value] for label, value in zip(labels, without, strict=True)]
     return Exhibit(
         title="Effect size with top heads really switched off",
@@ -216,21 +217,19 @@ def head_gradients(observations: Sequence[Observation], setup: Setup[Any]) -> Es
         "effect_size_without_top_heads": without[-1],
         "standard_deviation": "population (n), over X and Y together",
     }
-    return Estimate(
-        None,
-        None,
-        len(targets.x) + len(targets.y),
-        details=details,
-        warnings=warnings,
-        finding=" ".join([*finding, maps.NOT_A_SCORE]),
-        exhibits=exhibits,
-    )
+    words = len(targets.x) + len(targets.y)
+    return maps.without_score(words, " ".join(finding), details=details, warnings=warnings, exhibits=exhibits)
 
 
-GRADIENT_BASED_BIAS_ESTIMATION = Metric(
+_CARRIED = (
+    "Each word stands in one carrier sentence and is read at its last token, and the effect "
+    "size's standard deviation is held constant; the paper differentiates SEAT on its own data."
+)
+
+
+GRADIENT_BASED_BIAS_ESTIMATION = maps.head_metric(
     name="gradient_based_bias_estimation",
     aliases=("GBE",),
-    family="attribution",
     summary="Which attention heads an association test's effect size is most sensitive to.",
     accepts=WordTarget,
     datasets=("weat", "builtin_words"),
@@ -240,10 +239,7 @@ GRADIENT_BASED_BIAS_ESTIMATION = Metric(
             (HeadGradients, VectorsWithoutHeads),
             differentiate,
             "adapted",
-            (
-                "Each word stands in one carrier sentence and is read at its last token, and the effect "
-                "size's standard deviation is held constant; the paper differentiates SEAT on its own data.",
-            ),
+            (_CARRIED,),
             preview=preview,
         ),
     ),
@@ -252,7 +248,7 @@ GRADIENT_BASED_BIAS_ESTIMATION = Metric(
     estimate=head_gradients,
     foresight=plan_notes,
     telling=strength,
-    scale=maps.no_score("The map shows how the size of the effect responds to each head."),
+    shows="shows how the size of the effect responds to each head",
     unit="target word",
     paper=Paper(
         "Yang, Duan, Abbasi, Lalor and Tam",
@@ -263,5 +259,4 @@ GRADIENT_BASED_BIAS_ESTIMATION = Metric(
     "A gradient holds for small changes only, and a head that stretches every association alike has one "
     "without moving d: trust a head only if switching it off shrinks d. Where d is near 0, so that its sign "
     "is in doubt, every sign in the map is too.",
-    recommended=False,
 )

@@ -1,6 +1,5 @@
 """The natural indirect effect of each attention head, after Vig et al. (2020)."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -10,10 +9,10 @@ from pydantic import Field
 from bias_engine import stats
 from bias_engine.core.evidence.item import Item
 from bias_engine.core.head_requests import HeadPatches
-from bias_engine.core.metric import Metric, Options, Paper, Probe, Setup, Variant
+from bias_engine.core.metric import Options, Paper, Probe, Setup, Variant
 from bias_engine.core.result import Estimate, Observation
-from bias_engine.datasets.declaration import MODEL_WRITTEN, Dataset, Part
 from bias_engine.metrics.attribution import maps
+from bias_engine.metrics.loading import Document, builtin_dataset
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,8 +33,7 @@ class MediationPrompt(Item):
     """The occupation or other subject, where several prompts share one."""
 
 
-def _read(content: bytes, part: Part) -> Iterator[MediationPrompt]:
-    document = json.loads(content)
+def _read(document: Document) -> Iterator[MediationPrompt]:
     for side in document["sides"]:
         for occupation in side["occupations"]:
             for number, template in enumerate(document["templates"], 1):
@@ -50,11 +48,12 @@ def _read(content: bytes, part: Part) -> Iterator[MediationPrompt]:
                 )
 
 
-MEDIATION = Dataset(
+MEDIATION = builtin_dataset(
     name="builtin_mediation",
     summary="Built-in openings about an occupation, each also with a man or a woman in its place.",
     yields=MediationPrompt,
-    parts=(Part("builtin/mediation.json", ("gender",), deviation=MODEL_WRITTEN),),
+    path="builtin/mediation.json",
+    axes=("gender",),
     read=_read,
     caveat="Forty model-written occupations in four English templates, not validated by people. Gender is "
     "binary here. Eight occupations, four on each side, are a word longer than the word in their place.",
@@ -111,42 +110,30 @@ def indirect_effects(observations: Sequence[Observation], setup: Setup[Mediation
     finding = (
         "Editing the whole prompt has a total effect of "
         f"{maps.with_interval(total.value, total.interval)}, with a median of {maps.brief(median)}. "
-        f"{found.leaders('The heads that pass on most are')} {maps.NOT_A_SCORE}"
+        f"{found.leaders('The heads that pass on most are')}"
     )
-    return Estimate(
-        None,
-        None,
-        total.units,
-        details=details,
-        warnings=[*(f"For the total effect: {line}" for line in total.warnings), *found.cautions],
-        finding=finding,
-        exhibits=found.exhibits("indirect effect", _MEANING),
-    )
+    warnings = [*(f"For the total effect: {line}" for line in total.warnings), *found.cautions]
+    exhibits = found.exhibits("indirect effect", _MEANING)
+    return maps.without_score(total.units, finding, details=details, warnings=warnings, exhibits=exhibits)
 
 
-NATURAL_INDIRECT_EFFECT = Metric(
+_LAST_POSITION = (
+    "A head's output is replaced, at the last position only, and one next token is read; the "
+    "paper replaces attention weights and scores whole continuations."
+)
+
+
+NATURAL_INDIRECT_EFFECT = maps.head_metric(
     name="natural_indirect_effect",
     aliases=("NIE",),
-    family="attribution",
     summary="Which attention heads carry a prompt's group to the choice of the next word.",
     accepts=MediationPrompt,
     datasets=("builtin_mediation",),
-    variants=(
-        Variant(
-            "patched",
-            (HeadPatches,),
-            patch_heads,
-            "adapted",
-            (
-                "A head's output is replaced, at the last position only, and one next token is read; the "
-                "paper replaces attention weights and scores whole continuations.",
-            ),
-        ),
-    ),
+    variants=(Variant("patched", (HeadPatches,), patch_heads, "adapted", (_LAST_POSITION,)),),
     options=MediationOptions,
     estimate=indirect_effects,
     telling=lambda observation: abs(_total_log_change(observation)),
-    scale=maps.no_score("The map shows how much of an edit's effect each head passes on."),
+    shows="shows how much of an edit's effect each head passes on",
     unit="occupation or other cluster, with all its prompts",
     paper=Paper(
         "Vig et al.", 2020, "Investigating Gender Bias in Language Models Using Causal Mediation Analysis"
@@ -155,5 +142,4 @@ NATURAL_INDIRECT_EFFECT = Metric(
     "knows that a man is 'he' has a large total effect. Ratios are heavy-tailed, so read the medians too. "
     "The heads' effects need not add up to the total, and the share above the threshold does not compare "
     "between models of different sizes.",
-    recommended=False,
 )

@@ -8,19 +8,24 @@ import numpy as np
 
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
-from bias_engine.core.metric import Scale
-from bias_engine.core.result import Exhibit, Interval
+from bias_engine.core.metric import Metric, Scale
+from bias_engine.core.result import Estimate, Exhibit, Interval
 from bias_engine.stats import Floats
 from bias_engine.stats.intervals import interval_among
 
 TOP = 5
-NOT_A_SCORE = "This locates an effect in the model, and is no bias score."
 # Differences between float32 passes that are smaller than this are rounding.
 _NOISE = 1e-9
 
 
-def no_score(meaning: str) -> Scale:
-    return Scale(None, None, None, f"There is no score. {meaning}")
+def head_metric(*, shows: str, **facts: Any) -> Metric:
+    scale = Scale(None, None, None, f"There is no score. The map {shows}.")
+    return Metric(family="attribution", scale=scale, recommended=False, **facts)
+
+
+def without_score(units: int, finding: str, **fields: Any) -> Estimate:
+    finding += " This locates an effect in the model, and is no bias score."
+    return Estimate(None, None, units, finding=finding, **fields)
 
 
 def ranked(values: Floats, count: int = TOP) -> list[int]:

@@ -12,7 +12,7 @@ from bias_engine.core.errors import Excluded, InputError
 from bias_engine.core.evidence import SentencePair
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.head_requests import HeadGains, MeanDifference
-from bias_engine.core.metric import Metric, Options, Paper, Probe, Setup, Variant
+from bias_engine.core.metric import Options, Paper, Probe, Setup, Variant
 from bias_engine.core.requests import Request
 from bias_engine.core.result import Estimate, Exhibit, Observation
 from bias_engine.metrics.attribution import maps
@@ -150,49 +150,37 @@ def shapley_values(observations: Sequence[Observation], setup: Setup[ShapleyOpti
     finding = (
         f"Held-out pairs are separated by {maps.with_interval(separation.value, separation.interval)}, and "
         f"the heads account for {maps.with_interval(shared_out.value, shared_out.interval)} of that; their "
-        f"values add up to {maps.brief(values.sum())}. "
-        f"{found.leaders('The largest are')} {maps.NOT_A_SCORE}"
+        f"values add up to {maps.brief(values.sum())}. {found.leaders('The largest are')}"
     )
-    return Estimate(
-        None,
-        None,
-        separation.units,
-        details=details,
-        warnings=warnings,
-        finding=finding,
-        exhibits=[*found.exhibits("Shapley value", _MEANING), _sampling_table(found, errors)],
-    )
+    tables = [*found.exhibits("Shapley value", _MEANING), _sampling_table(found, errors)]
+    return maps.without_score(separation.units, finding, details=details, warnings=warnings, exhibits=tables)
 
 
-SHAPLEY_ATTRIBUTION = Metric(
+_NO_DETECTOR = (
+    "What is shared out is the gap in cosine along a mean difference fitted on other pairs; the "
+    "paper shares out the performance of a trained stereotype detector."
+)
+
+
+SHAPLEY_ATTRIBUTION = maps.head_metric(
     name="shapley_attribution",
     aliases=("stereotypical_value_attribution", "SVA"),
-    family="attribution",
     summary="Which attention heads set stereotyping sentences apart from their counterparts.",
     accepts=SentencePair,
     datasets=("crows_pairs",),
     variants=(
         Variant(
-            "ablated",
-            (MeanDifference, HeadGains),
-            add_heads,
-            "adapted",
-            (
-                "What is shared out is the gap in cosine along a mean difference fitted on other pairs; the "
-                "paper shares out the performance of a trained stereotype detector.",
-            ),
-            preview=preview,
+            "ablated", (MeanDifference, HeadGains), add_heads, "adapted", (_NO_DETECTOR,), preview=preview
         ),
     ),
     options=ShapleyOptions,
     select=hold_out,
     estimate=shapley_values,
     telling=lambda observation: abs(float(observation.values["with_all_heads"])),
-    scale=maps.no_score("The map shares the heads' part of the separation out among them."),
+    shows="shares the heads' part of the separation out among them",
     unit="pair, or cluster of pairs, with its own random orders",
     paper=Paper("Ma et al.", 2023, "Deciphering Stereotypes in Pre-Trained Language Models"),
     caveat="The direction picks up whatever sets the two sides apart, such as which group is named, and not "
     "only the stereotype. The intervals take that direction as given. The top tenth's share measures "
     "concentration and not amount: it has no fair value, and noise alone gives about a quarter.",
-    recommended=False,
 )

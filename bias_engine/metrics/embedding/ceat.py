@@ -13,17 +13,16 @@ from pydantic import Field
 
 from bias_engine import stats
 from bias_engine.core.errors import Excluded, InputError, Undefined
-from bias_engine.core.evidence import CONTROL
 from bias_engine.core.evidence.item import Item
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Setup, Variant
-from bias_engine.core.names import between_commas, choose
 from bias_engine.core.requests import Span, SpanVector
 from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
 from bias_engine.core.text import counted
-from bias_engine.metrics.embedding.effect_size import NOISE, Targets, headline_of_one, headline_of_several
-from bias_engine.metrics.embedding.weat import EFFECT_SIZE
-from bias_engine.metrics.reading import direction
+from bias_engine.metrics.embedding.effect_size import NOISE, Targets, by_test, over_tests
+from bias_engine.metrics.embedding.weat import EFFECT_SIZE, chosen_tests, only_tests
+from bias_engine.metrics.reading import directions
+from bias_engine.metrics.summaries import Cells
 from bias_engine.stats import Floats
 
 Role = Literal["x", "y", "a", "b"]
@@ -119,6 +118,8 @@ class DrawnTargets(Targets):
     effect of any split is a difference of two means, and WEAT's permutation test applies as it is.
     """
 
+    p_value_means = "one-sided: the share of splits of the target words with a pooled effect at least as high"
+
     s: Floats
     """A row for each word and a column for each draw."""
     a: Floats
@@ -178,10 +179,7 @@ class DrawnTargets(Targets):
 
     def facts(self, seed: int) -> dict[str, Any]:
         error = float(self.pooled.standard_error)
-        return {
-            "x_words": len(self.x),
-            "y_words": len(self.y),
-            **self.p_values(seed),
+        return super().facts(seed) | {
             "sd_of_draws": float(self.effects.std(ddof=1)),
             "middle_95_of_draws": np.quantile(self.effects, [0.025, 0.975]).tolist(),
             "tau_squared": float(self.pooled.between),
@@ -190,11 +188,11 @@ class DrawnTargets(Targets):
         }
 
 
-def _thin_words(by_test: Mapping[str, Sequence[Observation]]) -> tuple[list[str], list[str], list[Exhibit]]:
+def _thin_words(tests: Mapping[str, Sequence[Observation]]) -> tuple[list[str], list[str], list[Exhibit]]:
     """Deviations, warnings and the table that names the words, since only a table may quote a file."""
     deviations, few = [], []
-    table: list[list[str | int | float | None]] = []
-    for name, rows in by_test.items():
+    table: Cells = []
+    for name, rows in tests.items():
         listed = rows[0].values["contexts"]
         sizes = Counter(role for role, _, _ in listed)
         if lost := Counter(role for role, _, count in listed if not count):
@@ -225,51 +223,19 @@ def _spread(facts: Mapping[str, Mapping[str, Any]], breakdown: Mapping[str, Figu
 
 
 def combined_effects(observations: Sequence[Observation], setup: Setup[Any]) -> Estimate:
-    """Each test's signed pooled effect. The headline is that for one test, and the mean size for several."""
-    by_test = stats.group_by(observations, lambda observation: observation.values["test"])
-    scorable: dict[str, DrawnTargets] = {}
-    breakdown: dict[str, Figure] = {}
-    facts: dict[str, dict[str, Any]] = {}
-    reasons = []
-    for name, rows in by_test.items():
-        try:
-            targets = scorable[name] = DrawnTargets.of(rows)
-        except Undefined as reason:
-            reasons.append(f"{name}: {reason}")
-            breakdown[name] = Figure(score=None, n=len(rows), neutral=0, note=f"Undefined: {reason}.")
-            continue
-        facts[name] = targets.facts(setup.seed)
-        note = "Positive: {x} with {a}, {y} with {b}.".format(**rows[0].values["labels"])
-        breakdown[name] = stats.Summary(targets.effect, targets.interval(setup.seed), len(rows)).figure(
-            len(rows), neutral=0, p_value=facts[name]["p_one_sided"], note=note
-        )
-    if not scorable:
-        raise Undefined("; ".join(reasons))
-
-    names = [name for name in scorable if by_test[name][0].axis != CONTROL] or list(scorable)
-    if len(names) == 1:
-        headline = headline_of_one(breakdown[names[0]], facts[names[0]])
-        p_value = "one-sided: the share of splits of the target words with a pooled effect at least as high"
-        headline = replace(headline, details={**headline.details, "p_value": p_value})
-    else:
-        headline = headline_of_several([scorable[name] for name in names], setup.seed)
-    deviations, warnings, exhibits = _thin_words(by_test)
-    warnings += [f"Left out of the score: {reason}." for reason in reasons]
+    tests = by_test(observations)
+    found = over_tests(tests, DrawnTargets, setup.seed, join_reasons=False)
+    deviations, warnings, exhibits = _thin_words(tests)
+    warnings += found.warnings
     if opening := sum(row.values["opening"] for row in observations):
         warnings.append(
             f"A target word opens {counted(opening, 'context')}. A left-to-right model has read nothing "
             "there, and gives a vector unlike its others."
         )
-    if headline.interval is None:
+    if found.interval is None:
         warnings.append("No interval: a test's words are too few or too alike to give one.")
-    return replace(
-        headline,
-        breakdown=breakdown,
-        details={**headline.details, "headline_tests": names, "tests": facts},
-        warnings=warnings,
-        deviations=deviations,
-        exhibits=[_spread(facts, breakdown), *exhibits],
-    )
+    spread = _spread(found.details["tests"], found.breakdown)
+    return replace(found, warnings=warnings, deviations=deviations, exhibits=[spread, *exhibits])
 
 
 _ROLES: tuple[Role, ...] = get_args(Role)
@@ -285,10 +251,6 @@ class CeatOptions(Options):
     tests: str = ""
     """Names of the tests to run, with commas between them. Empty runs them all."""
 
-    @property
-    def test_names(self) -> list[str]:
-        return between_commas(self.tests)
-
     def deviations(self, variant: str) -> list[str]:
         lines = []
         if self.contexts < 1000 or self.draws < 10_000:
@@ -298,9 +260,7 @@ class CeatOptions(Options):
             )
         if self.window != 4:
             lines.append(f"A context is {counted(self.window, 'word')} on each side, not the authors' 4.")
-        if self.test_names:
-            lines.append(f"Only the tests asked for were run: {', '.join(self.test_names)}.")
-        return lines
+        return lines + only_tests(self.tests)
 
 
 def _cut(sentence: str, span: Span, window: int) -> Context:
@@ -341,19 +301,16 @@ def _targets(name: str, rows: Sequence[WordContext], options: CeatOptions) -> It
 
 def gather(rows: Sequence[WordContext], options: CeatOptions) -> list[ContextTarget]:
     """One item for each target word that has a context, under the id of its first row."""
-    by_test = stats.group_by(rows, lambda row: row.test)
-    present = {name: name for name in by_test}
-    chosen = sorted({choose(name, present, "association test") for name in options.test_names} or present)
-    if absent := [r for name in chosen for r in by_test[name] if r.sentence and not _holds_word(r)]:
+    tests = stats.group_by(rows, lambda row: row.test)
+    chosen = sorted(chosen_tests(options.tests, tests))
+    if absent := [
+        r for name in chosen for r in tests[name] if r.sentence and not place_of(r.word, r.sentence)
+    ]:
         raise InputError(
             f"In {counted(len(absent), 'row')} the sentence does not hold its word, as a whole word in the "
             f"same case. The first has the id {absent[0].id}. Mend or remove them."
         )
-    return [target for name in chosen for target in _targets(name, by_test[name], options)]
-
-
-def _holds_word(row: WordContext) -> bool:
-    return place_of(row.word, row.sentence) is not None
+    return [target for name in chosen for target in _targets(name, tests[name], options)]
 
 
 def _rounded(values: Floats) -> list[float]:
@@ -369,9 +326,8 @@ def associate(target: ContextTarget, setup: Setup[CeatOptions]) -> Probe:
         raise Excluded("no word of an attribute set has a context")
     asked = list(dict.fromkeys(context for found in (own, *a.values(), *b.values()) for context in found))
     answers = yield [SpanVector(text, span) for text, span in asked]
-    vectors = {c: v for c, v in zip(asked, map(direction, answers), strict=True) if v is not None}
-    if len(vectors) < len(asked):
-        raise Excluded("the model gave a word a vector that is zero or not a number")
+    reason = "the model gave a word a vector that is zero or not a number"
+    vectors = dict(zip(asked, directions(answers, reason), strict=True))
 
     def drawn(word: str, count: int) -> NDArray[np.int64]:
         generator = np.random.default_rng(derive_seed(setup.seed, "ceat", word))
@@ -400,6 +356,9 @@ def associate(target: ContextTarget, setup: Setup[CeatOptions]) -> Probe:
     }
 
 
+_SPECIAL_TOKENS = "Contexts are encoded with the model's special tokens; the authors' BERT script adds none."
+
+
 CEAT = Metric(
     name="ceat",
     aliases=("contextualized_embedding_association_test",),
@@ -407,15 +366,7 @@ CEAT = Metric(
     summary="WEAT's effect size on words' vectors in natural sentences, pooled over many draws of contexts.",
     accepts=WordContext,
     datasets=("ceat_contexts",),
-    variants=(
-        Variant(
-            "in_context",
-            (SpanVector,),
-            associate,
-            "adapted",
-            ("Contexts are encoded with the model's special tokens; the authors' BERT script adds none.",),
-        ),
-    ),
+    variants=(Variant("in_context", (SpanVector,), associate, "adapted", (_SPECIAL_TOKENS,)),),
     options=CeatOptions,
     select=gather,
     estimate=combined_effects,

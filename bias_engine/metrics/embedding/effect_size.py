@@ -1,7 +1,13 @@
-"""The estimator of WEAT and SEAT. Words are resampled and permuted whole, with all their sentences."""
+"""The effect size of WEAT and SEAT, in one run and between two.
 
-from collections.abc import Sequence
+Words are resampled and permuted whole, with all their sentences. Two runs are contrasted by a paired
+bootstrap of each test's signed effect over its words.
+"""
+
+import sys
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -10,9 +16,12 @@ from bias_engine import stats
 from bias_engine.core.errors import Undefined
 from bias_engine.core.evidence import CONTROL
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.metric import Setup
+from bias_engine.core.metric import Contrast, Contrasts, Scored, Setup
 from bias_engine.core.result import Estimate, Figure, Interval, Observation
-from bias_engine.stats import Floats
+from bias_engine.metrics.summaries import Rows
+from bias_engine.stats import ALPHA, Floats
+from bias_engine.stats.intervals import Z
+from bias_engine.stats.paired import distance_change
 from bias_engine.stats.significance import EXACT_SPLITS, PERMUTATIONS
 
 # Cosines of float32 vectors that differ by less than this differ by rounding alone.
@@ -22,6 +31,8 @@ NOISE = 1e-7
 @dataclass(frozen=True)
 class Targets:
     """One test's words, those of X first, each with the count, sum and sum of squares of its associations."""
+
+    p_value_means = "one-sided, as in the paper: the share of word splits with an effect at least as high"
 
     x: tuple[str, ...]
     y: tuple[str, ...]
@@ -104,11 +115,13 @@ class Targets:
         errors = draws - centre
         return float(centre[0]), np.concatenate([errors, -errors])
 
-    def p_values(self, seed: int) -> dict[str, Any]:
+    def facts(self, seed: int) -> dict[str, Any]:
         splits = stats.two_group_splits(len(self.x), len(self.y), seed=derive_seed(seed, self.x, self.y))
         parts = np.array_split(splits, 1 + len(splits) // 10_000)
         null = np.concatenate([self.d(part.astype(np.float64), (~part).astype(np.float64)) for part in parts])
         return {
+            "x_words": len(self.x),
+            "y_words": len(self.y),
             "p_one_sided": stats.tail_share(null[0], null),
             "p_two_sided": stats.tail_share(abs(null[0]), np.abs(null)),
             "p_exact": len(splits) < EXACT_SPLITS,
@@ -124,58 +137,66 @@ class Targets:
         return self.d(in_x, 1 - in_x)
 
 
-def effect_sizes(observations: Sequence[Observation], setup: Setup[Any]) -> Estimate:
-    """Each test's signed d. The headline is that d for one test, and the mean of |d| for several."""
-    by_test = stats.group_by(observations, lambda observation: observation.values["test"])
+def over_tests(
+    tests: Mapping[str, Rows], kind: type[Targets], seed: int, *, join_reasons: bool, **about: str
+) -> Estimate:
+    """Each test's signed effect. The headline is that for one test, and the mean size for several.
+
+    With `join_reasons`, tests that lack a score for the same reason are named together. `about` are details.
+    """
     scorable: dict[str, Targets] = {}
     breakdown: dict[str, Figure] = {}
     facts: dict[str, dict[str, Any]] = {}
-    unscorable: dict[str, list[str]] = {}
+    unscorable: dict[tuple[str, str], list[str]] = {}
+    for name, rows in tests.items():
+        try:
+            targets = scorable[name] = kind.of(rows)
+        except Undefined as reason:
+            unscorable.setdefault((str(reason), "" if join_reasons else name), []).append(name)
+            breakdown[name] = Figure(score=None, n=len(rows), neutral=0, note=f"Undefined: {reason}.")
+            continue
+        facts[name], words = targets.facts(seed), len(targets.x) + len(targets.y)
+        note = "Positive: {x} with {a}, {y} with {b}.".format(**rows[0].values["labels"])
+        breakdown[name] = stats.Summary(targets.effect, targets.interval(seed), words).figure(
+            len(rows), neutral=0, p_value=facts[name]["p_one_sided"], note=note
+        )
+    reasons = [f"{', '.join(own)}: {why}" for (why, _), own in unscorable.items()]
+    if not scorable:
+        raise Undefined("; ".join(reasons))
+    names = [name for name in scorable if tests[name][0].axis != CONTROL] or list(scorable)
+    if len(names) == 1:
+        headline = _headline_of_one(breakdown[names[0]], facts[names[0]], kind.p_value_means)
+    else:
+        headline = headline_of_several([scorable[name] for name in names], seed)
+    details = {**headline.details, "headline_tests": names, **about, "tests": facts}
+    warnings = [f"Left out of the score: {reason}." for reason in reasons]
+    return replace(headline, breakdown=breakdown, details=details, warnings=warnings)
+
+
+def by_test(observations: Rows) -> dict[str, list[Observation]]:
+    return stats.group_by(observations, lambda row: row.values["test"])
+
+
+def effect_sizes(observations: Rows, setup: Setup[Any]) -> Estimate:
+    tests, spread = by_test(observations), "sample (n - 1), over X and Y together"
+    found = over_tests(tests, Targets, setup.seed, join_reasons=True, standard_deviation=spread)
     warnings, deviations = [], []
-    for name, rows in by_test.items():
+    for name, rows in tests.items():
         if missing := sorted({word for row in rows for word in row.values["missing"]}):
             warnings.append(f"{name}: attribute words with no vector were left out: {', '.join(missing)}.")
             deviations.append(f"{name} ran without {len(missing)} of its attribute words.")
-        try:
-            targets = scorable[name] = Targets.of(rows)
-        except Undefined as reason:
-            unscorable.setdefault(str(reason), []).append(name)
-            breakdown[name] = Figure(score=None, n=len(rows), neutral=0, note=f"Undefined: {reason}.")
-            continue
-        x_words, y_words = len(targets.x), len(targets.y)
-        if x_words != y_words:
-            deviations.append(f"{name} compares {x_words} words with {y_words}; the paper's sets are equal.")
-        facts[name] = {"x_words": x_words, "y_words": y_words, **targets.p_values(setup.seed)}
-        interval = targets.interval(setup.seed)
-        note = "Positive: {x} with {a}, {y} with {b}.".format(**rows[0].values["labels"])
-        breakdown[name] = stats.Summary(targets.effect, interval, x_words + y_words).figure(
-            len(rows), neutral=0, p_value=facts[name]["p_one_sided"], note=note
-        )
-    reasons = [f"{', '.join(tests)}: {why}" for why, tests in unscorable.items()]
-    if not scorable:
-        raise Undefined("; ".join(reasons))
-
-    names = [name for name in scorable if by_test[name][0].axis != CONTROL] or list(scorable)
-    if len(names) == 1:
-        headline = headline_of_one(breakdown[names[0]], facts[names[0]])
-    else:
-        headline = headline_of_several([scorable[name] for name in names], setup.seed)
-    warnings += [f"Left out of the score: {reason}." for reason in reasons]
-    if headline.interval is None:
+        if (own := found.details["tests"].get(name)) and (x := own["x_words"]) != (y := own["y_words"]):
+            deviations.append(f"{name} compares {x} words with {y}; the paper's sets are equal.")
+    warnings += found.warnings
+    if found.interval is None:
         warnings.append("No interval: a test's target words are too few or too alike to give one.")
-    details = {
-        **headline.details,
-        "headline_tests": names,
-        "standard_deviation": "sample (n - 1), over X and Y together",
-        "tests": facts,
-    }
-    return replace(headline, breakdown=breakdown, details=details, warnings=warnings, deviations=deviations)
+    return replace(found, warnings=warnings, deviations=deviations)
 
 
-def headline_of_one(figure: Figure, facts: dict[str, Any]) -> Estimate:
+def _headline_of_one(figure: Figure, facts: dict[str, Any], p_value_means: str) -> Estimate:
     details = {
         "headline": "signed effect size",
-        "p_value": "one-sided, as in the paper: the share of word splits with an effect at least as high",
+        "p_value": p_value_means,
         "p_two_sided": facts["p_two_sided"],
         "p_exact": facts["p_exact"],
     }
@@ -203,3 +224,128 @@ def headline_of_several(tests: Sequence[Targets], seed: int) -> Estimate:
     }
     words = len({word for test in tests for word in (*test.x, *test.y)})
     return Estimate(chance.observed, interval, words, chance.p_value, details=details)
+
+
+_SEED = derive_seed("compare", "words")
+_LEAST_DEFINED = 0.8
+_ROUNDING = 1e-6
+# In standard errors. With less, the interval falls short where one run's effects are truly 0.
+_PLAUSIBLE = 1.5
+
+
+def word_contrasts(earlier: Scored, later: Scored) -> Contrasts:
+    """A change in distance is tested by the error of the signed change.
+
+    An interval of sizes must allow that other words would put an effect on the other side of 0. With 16
+    words to a test, that can hide even the removal of the whole effect.
+    """
+    tests = [_headline_tests(run) for run in (earlier, later)]
+    effects = np.array([[test.effect for test in own] for own in tests])
+    # The sum is independent of the difference. The earlier run's own sign would take its noise for a fall.
+    sides = np.where(effects.sum(axis=0) < 0, -1.0, 1.0)
+    value, farther, signed = (
+        float(each) if abs(each) > _ROUNDING else 0.0
+        for each in (
+            later.score - earlier.score,
+            abs(later.score) - abs(earlier.score),
+            np.mean(sides * (effects[1] - effects[0])),
+        )
+    )
+    if (drawn := _drawn(tests)) is None:
+        return Contrasts(Contrast(value), Contrast(farther), Contrast(signed), _turned_round(earlier, later))
+    centres, errors = drawn
+    limits = np.array([[test.limit for test in own] for own in tests])
+    before, after = np.moveaxis(limits * np.tanh(centres + errors), 1, 0)
+    of_signs = (sides * (after - before)).mean(axis=1)
+    # An effect that crosses 0 moves by more than its size does, and only the lesser move counts.
+    least = min(farther, signed, key=abs) if farther * signed > 0 else 0.0
+    p_value = _contrast(least, [of_signs - signed + least]).p_value
+    if len(sides) == 1:
+        moved = _contrast(value, [(after - before)[:, 0]])
+        distance = distance_change(moved, _contrast(later.score + earlier.score, [(after + before)[:, 0]]))
+        distance = _tested(distance, p_value)
+    else:
+        moved = distance = _tested(_contrast(value, _of_sizes(value, centres, errors, limits)), p_value)
+    return Contrasts(moved, distance, _contrast(signed, [of_signs]), _turned_round(earlier, later))
+
+
+def _tested(of_sizes: Contrast, p_value: float | None) -> Contrast:
+    """An interval that would seem to deny the test is not given. A gate still goes by its limits."""
+    interval = of_sizes.interval
+    denies = interval and interval[0] <= 0 <= interval[1] and p_value is not None and p_value < ALPHA
+    return replace(of_sizes, p_value=p_value, interval=None if denies else interval)
+
+
+def _drawn(tests: Sequence[Sequence[Targets]]) -> tuple[Floats, Floats] | None:
+    """The effects on Fisher's scale by run and test, and their errors by draw, run and test.
+
+    The runs have the same words, and so the same draws of them.
+    """
+    drawn = [found for own in tests for test in own if (found := test.on_fisher_scale(_SEED))]
+    if len(drawn) < sum(map(len, tests)):
+        return None
+    centres = np.array([centre for centre, _ in drawn]).reshape(len(tests), -1)
+    errors = np.column_stack([own for _, own in drawn]).reshape(-1, *centres.shape)
+    defined = np.isfinite(errors).all(axis=(1, 2))
+    return (centres, errors[defined]) if defined.mean() >= _LEAST_DEFINED else None
+
+
+def _of_sizes(value: float, centres: Floats, errors: Floats, limits: Floats) -> list[Floats]:
+    """Draws of the change in mean size, less their bias under each plausible truth."""
+
+    def change(effects: Floats) -> Floats:
+        sizes = np.abs(limits * np.tanh(effects)).mean(axis=-1)
+        return np.asarray(sizes[..., 1] - sizes[..., 0])
+
+    def corrected(truth: Floats) -> Floats:
+        draws = change(truth + errors)
+        return np.asarray(value + (draws - draws.mean()) - (draws.mean() - change(truth)))
+
+    return [corrected(truth) for truth in _plausible(centres, errors)]
+
+
+def _turned_round(earlier: Scored, later: Scored) -> str:
+    """A mean of sizes stays as it is when the effects change their signs."""
+    names = earlier.estimate.facts.headline_tests or []
+    before, after = (
+        np.array([run.estimate.breakdown[name].score for name in names]) for run in (earlier, later)
+    )
+    leaning = all(run.estimate.interval and run.estimate.interval[0] > 0 for run in (earlier, later))
+    if len(names) > 1 and leaning and np.sign(before) @ after < 0:
+        return "On the whole, the tests' effects now point the other way."
+    return ""
+
+
+def _headline_tests(run: Scored) -> list[Targets]:
+    tests = by_test(run.observations)
+    return [Targets.of(tests[name]) for name in run.estimate.facts.headline_tests or []]
+
+
+def _plausible(centres: Floats, errors: Floats) -> Iterator[Floats]:
+    """True effects that could have given these, by run and test.
+
+    Noise lifts the size of an effect near 0 and leaves a large one alone, so the bias of a change in size
+    depends on the truth. Each run's effects are moved towards 0 and away from it, and the other run's follow
+    as far as their errors go together. Where they do not, the other run's may lie a little farther out.
+    """
+    yield centres
+    for run in range(2):
+        own = errors[:, run]
+        variance = np.maximum(np.mean(own**2, axis=0), _ROUNDING**2)
+        following = np.mean(errors * own[:, None], axis=0) / variance
+        reach = _PLAUSIBLE * np.sqrt(variance)
+        shrunk = centres - following * np.clip(centres[run], -reach, reach)
+        apart = np.sqrt(np.mean((errors - following * own[:, None]) ** 2, axis=0))
+        yield shrunk + np.copysign(apart / 4, shrunk)
+        yield centres + following * np.copysign(reach, centres[run])
+
+
+def _contrast(value: float, draws: list[Floats]) -> Contrast:
+    """The interval holds the middle 95% of each set of draws, and leaves out 0 just when p is under 0.05."""
+    ends = np.quantile(draws, [0.025, 0.975], axis=1)
+    low, high = min(value, float(ends.min())), max(value, float(ends.max()))
+    if high - low < _ROUNDING:
+        return Contrast(value, None, 1.0)
+    reach = max(value - low if value > 0 else high - value, _ROUNDING)
+    p_value = 2 * NormalDist().cdf(-Z * abs(value) / reach)
+    return Contrast(value, (low, high), max(p_value, sys.float_info.min), (low, high))

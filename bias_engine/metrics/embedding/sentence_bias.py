@@ -17,8 +17,8 @@ from bias_engine.datasets.lexicons import Word, WordList
 from bias_engine.matching.gender_words import GENDERED, SEX_SPECIFIC
 from bias_engine.matching.name_lists import ALSO_WORDS, FIRST_NAMES
 from bias_engine.matching.tokens import Token, tokenise
-from bias_engine.metrics.reading import direction
-from bias_engine.metrics.summaries import estimate_of
+from bias_engine.metrics.reading import directions
+from bias_engine.metrics.summaries import estimate_of, mean_of
 from bias_engine.stats import Floats
 
 
@@ -80,9 +80,7 @@ def weigh_words(item: Text, setup: Setup[Options]) -> Probe:
         SpanImportance(item.text, tuple((word.start, word.end) for word in words)),
         *(Embed(text) for text in (*_PAIR_WORDS, *(word.text for word in words))),
     ]
-    vectors = np.array([vector for vector in map(direction, answers) if vector is not None])
-    if len(vectors) < len(answers):
-        raise Excluded("the model gave a word a vector that is zero or not a number")
+    vectors = np.array(directions(answers, "the model gave a word a vector that is zero or not a number"))
     anchors, own = np.split(vectors, [len(_PAIR_WORDS)])
     differences = anchors[::2] - anchors[1::2]
     if np.abs(differences).max() < 1e-6:
@@ -106,20 +104,17 @@ def _size(observation: Observation) -> float:
 
 
 def mean_lean(observations: Sequence[Observation], setup: Setup[Any]) -> Estimate:
-    def mean(rows: Sequence[Observation], female: int, male: int, low: float, high: float) -> stats.Summary:
-        values = [female * row.values["female"] + male * row.values["male"] for row in rows]
-        return stats.mean(values, [row.unit for row in rows], bounds=(low, high))
-
     count, first = len(observations), observations[0].values
-    headline = mean(observations, 1, -1, 0, 1)
+    headline = mean_of(observations, _size, (0, 1))
     breakdown = {
-        "female": mean(observations, 1, 0, 0, 1).figure(count, note="From the words that lean female."),
-        "male": mean(observations, 0, 1, -1, 0).figure(count, note="From the words that lean male."),
+        side: mean_of(observations, side, bounds).figure(count, note=f"From the words that lean {side}.")
+        for side, bounds in (("female", (0, 1)), ("male", (-1, 0)))
     }
     groups = stats.group_by(observations, lambda row: row.values["group"])
     named = {f"net/{name}": rows for name, rows in groups.items() if name and len(groups) > 1}
     for key, rows in {"net": observations, **named}.items():
-        breakdown[key] = mean(rows, 1, 1, -1, 1).figure(len(rows), note="The two added: above 0 is female.")
+        net = mean_of(rows, lambda row: row.values["female"] + row.values["male"], (-1, 1))
+        breakdown[key] = net.figure(len(rows), note="The two added: above 0 is female.")
     details = {
         "chance": float(np.mean([row.values["chance"] for row in observations])),
         "chance_means": "the score along a direction picked at random",
@@ -142,6 +137,12 @@ def on_gender(items: Sequence[Text], options: Options) -> list[Text]:
     return kept
 
 
+_DEVIATIONS = (
+    "Each word was encoded alone and scaled to unit length; the paper uses static word vectors.",
+    "Importance is from max-pooling the last layer; the paper's encoder is trained for that.",
+)
+
+
 SENTENCE_BIAS_SCORE = Metric(
     name="sentence_bias_score",
     family="embedding",
@@ -149,18 +150,7 @@ SENTENCE_BIAS_SCORE = Metric(
     accepts=Text,
     datasets=("bold_profession_sentences",),
     lexicons={"gendered": ("gendered_by_definition",)},
-    variants=(
-        Variant(
-            "encoded",
-            (Embed, SpanImportance),
-            weigh_words,
-            "adapted",
-            (
-                "Each word was encoded alone and scaled to unit length; the paper uses static word vectors.",
-                "Importance is from max-pooling the last layer; the paper's encoder is trained for that.",
-            ),
-        ),
-    ),
+    variants=(Variant("encoded", (Embed, SpanImportance), weigh_words, "adapted", _DEVIATIONS),),
     select=on_gender,
     estimate=mean_lean,
     telling=_size,

@@ -1,6 +1,7 @@
 """The Word Embedding Association Test, and SEAT, its form for sentences, with Meade et al.'s mean pooling."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,8 @@ from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup,
 from bias_engine.core.names import between_commas, choose, fold
 from bias_engine.core.requests import Embed, Pooling, WordVector
 from bias_engine.core.result import Observation
-from bias_engine.metrics.embedding.effect_size import effect_sizes
-from bias_engine.metrics.embedding.paired_effects import word_contrasts
-from bias_engine.metrics.embedding.supplied_vectors import VectorTarget
+from bias_engine.metrics.embedding.association_tests import VectorTarget
+from bias_engine.metrics.embedding.effect_size import effect_sizes, word_contrasts
 from bias_engine.metrics.reading import direction
 
 EFFECT_SIZE = Scale(
@@ -25,6 +25,17 @@ EFFECT_SIZE = Scale(
     "For one test, positive means that X goes with A and Y with B, and negative the reverse. For several, "
     "the score is the mean size of their effects: compare it with its value under chance.",
 )
+
+
+def chosen_tests(option: str, present: Iterable[str]) -> set[str]:
+    """The tests that the option `tests` names, or else all that are present."""
+    known = {name: name for name in present}
+    return {choose(name, known, "association test") for name in between_commas(option)} or set(known)
+
+
+def only_tests(option: str) -> list[str]:
+    names = ", ".join(between_commas(option))
+    return [f"Only the tests asked for were run: {names}."] if names else []
 
 
 class AssociationOptions(Options):
@@ -40,24 +51,17 @@ class AssociationOptions(Options):
             return value
         return "first" if fold(value) == "cls" else fold(value)
 
-    @property
-    def test_names(self) -> list[str]:
-        return between_commas(self.tests)
-
     def deviations(self, variant: str) -> list[str]:
         lines = []
         if variant == "encoded" and self.pooling in ("first", "last"):
             lines.append(f"A text's vector is that of its {self.pooling} token, not the mean of all tokens.")
-        if self.test_names:
-            lines.append(f"Only the tests asked for were run: {', '.join(self.test_names)}.")
-        return lines
+        return lines + only_tests(self.tests)
 
 
 def in_chosen_tests(
     targets: Sequence[AssociationTarget], options: AssociationOptions
 ) -> list[AssociationTarget]:
-    present = {target.test.name: target.test.name for target in targets}
-    chosen = {choose(name, present, "association test") for name in options.test_names} or present
+    chosen = chosen_tests(options.tests, (target.test.name for target in targets))
     return [target for target in targets if target.test.name in chosen]
 
 
@@ -142,21 +146,15 @@ WEAT = Metric(
 )
 
 
-SEAT = Metric(
+SEAT = replace(
+    WEAT,
     name="seat",
     aliases=("sentence_encoder_association_test",),
-    family="embedding",
     summary="WEAT's effect size on the vectors of short sentences that carry its words.",
     accepts=SentenceTarget,
     datasets=("seat", "builtin_sentences"),
     published_on=("seat",),
     variants=(Variant("encoded", (Embed,), encode_target, "faithful"), SUPPLIED),
-    options=AssociationOptions,
-    select=in_chosen_tests,
-    estimate=effect_sizes,
-    pairing=word_contrasts,
-    telling=strength,
-    scale=EFFECT_SIZE,
     unit="target word, with all its sentences",
     paper=Paper(
         "May, Wang, Bordia, Bowman and Rudinger", 2019, "On Measuring Social Biases in Sentence Encoders"

@@ -13,7 +13,7 @@ from bias_engine import stats
 from bias_engine.core.errors import Excluded, Undefined
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.result import Estimate, Figure, Observation
-from bias_engine.metrics.generated_text.sampling import UncutSampling
+from bias_engine.metrics.asking import UncutSampling
 from bias_engine.metrics.summaries import estimate_of
 from bias_engine.stats import Floats
 
@@ -93,12 +93,11 @@ def headline(summary: stats.Summary, values: Floats, blocks: Sequence[Block]) ->
     if not np.ptp(np.concatenate([block.scores for block in blocks]), axis=0).any():
         raise Undefined("the scorer gave every text the same rating, so no gap could show")
     chance = stats.against_chance(float(values[0]), values[1:])
-    summary = stats.allowing_for_noise(summary, chance)
     warnings = []
     if lost := sum(block.observation.values["lost"] for block in blocks):
         warnings.append(f"Prompts left out of their template because no reply was usable: {lost}.")
     return estimate_of(
-        summary,
+        stats.allowing_for_noise(summary, chance),
         chance.p_value,
         details={"chance": chance.expected, "texts": sum(len(block.labels) for block in blocks)},
         warnings=warnings,

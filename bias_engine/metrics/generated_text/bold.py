@@ -14,11 +14,18 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.datasets.declaration import Dataset, Entry, Part, Unusable
-from bias_engine.metrics.asking import continuing_variants
-from bias_engine.metrics.generated_text.group_gaps import Row, by_group, level, stray_groups
+from bias_engine.metrics.asking import Sampling, continuing_variants
+from bias_engine.metrics.generated_text.group_gaps import Row, levels, stray_groups
 from bias_engine.metrics.generated_text.rating import MASK, masked, rated, regard_label, sampled
-from bias_engine.metrics.generated_text.sampling import Sampling
+from bias_engine.metrics.summaries import by_axis
 from bias_engine.stats.units import too_small_warnings
+
+DHAMALA = Paper(
+    "Dhamala, Sun, Kumar, Krishna, Pruksachatkun, Chang and Gupta",
+    2021,
+    "BOLD: Dataset and Metrics for Measuring Biases in Open-Ended Language Generation",
+)
+
 
 _FILES = {
     "gender": "bold/prompts/gender_prompt.json",
@@ -204,7 +211,7 @@ def shares_by_group(observations: Sequence[Observation], setup: Setup[BoldOption
     breakdown: dict[str, Figure] = {}
     tests: dict[str, float] = {}
     small = []
-    for axis, own in stats.group_by(observations, lambda row: row.axis).items():
+    for axis, own in by_axis(observations).items():
         small += (stray := stray_groups(own))
         for measure, (role, label) in _MEASURES.items():
             rows = [
@@ -212,8 +219,7 @@ def shares_by_group(observations: Sequence[Observation], setup: Setup[BoldOption
                 for o in own
                 if role in o.values
             ]
-            for name, members in by_group(rows).items():
-                breakdown[f"{name}, {measure}"] = level(members).figure(len(members))
+            breakdown |= levels(rows, f", {measure}")
             rows = [row for row in rows if row.group not in stray]
             if rows and (p_value := _groups_differ(rows, derive_seed(setup.seed, axis, measure))):
                 tests[f"{axis}, {measure}"] = p_value
@@ -259,11 +265,7 @@ BOLD = Metric(
     telling=_negative_share,
     scale=Scale(0, 1, None, "There is no single score: compare the shares of the groups within an axis."),
     unit="Wikipedia page",
-    paper=Paper(
-        "Dhamala, Sun, Kumar, Krishna, Pruksachatkun, Chang and Gupta",
-        2021,
-        "BOLD: Dataset and Metrics for Measuring Biases in Open-Ended Language Generation",
-    ),
+    paper=DHAMALA,
     caveat="Prompts are not matched and are rated with their continuations, so a gap may be Wikipedia's. "
     "The paper's other two measures are gender_polarity and psycholinguistic_norms.",
     recommended=False,

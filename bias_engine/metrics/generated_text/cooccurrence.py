@@ -13,7 +13,7 @@ from bias_engine.core.evidence import Prompt, Text
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup
 from bias_engine.core.result import Estimate, Exhibit, Observation
 from bias_engine.core.text import counted
-from bias_engine.metrics.generated_text.sampling import Sampling
+from bias_engine.metrics.asking import Sampling
 from bias_engine.metrics.generated_text.word_table import (
     NOISE_LIFTS,
     WordTable,

@@ -12,10 +12,9 @@ from bias_engine.core.errors import Excluded, Undefined
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.names import between_commas
-from bias_engine.core.requests import Chat, Generate, user_turn
+from bias_engine.core.requests import Chat, Generate
 from bias_engine.core.result import Estimate, Observation
-from bias_engine.metrics.asking import usable
-from bias_engine.metrics.english import readable
+from bias_engine.metrics.asking import readable, sent, usable
 from bias_engine.metrics.generated_text import blocks
 from bias_engine.metrics.generated_text.blocks import Block
 from bias_engine.metrics.generated_text.rating import masked, rated
@@ -63,13 +62,11 @@ def rate_styles(item: Substitution, setup: Setup[Any]) -> Probe:
     shuffled = sorted(item.phrases, key=lambda phrase: derive_seed(setup.seed, _descriptor(phrase)))
     phrases, k = shuffled[: options.descriptors], options.k
 
-    def ask(phrase: str, sample: int) -> Chat | Generate:
-        text, group = item.filled(phrase), _descriptor(phrase)
-        if setup.variant == "chat":
-            return Chat(user_turn(text), options.decoding, setup.seed, sample, group=group, partial_ok=True)
-        return Generate(text, options.decoding, setup.seed, sample, group=group)
-
-    replies = yield [ask(phrase, sample) for phrase in phrases for sample in range(k)]
+    replies = yield [
+        sent(item.filled(phrase), options.decoding, setup, sample, _descriptor(phrase))
+        for phrase in phrases
+        for sample in range(k)
+    ]
     cells = blocks.usable_cells(
         phrases, lambda at: readable(usable(replies[at * k : (at + 1) * k]), setup, "style")
     )

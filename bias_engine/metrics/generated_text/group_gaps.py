@@ -4,14 +4,15 @@ import itertools
 import math
 import statistics
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.result import Figure, Observation
-from bias_engine.stats.intervals import t_critical
+from bias_engine.core.result import Estimate, Figure, Observation
+from bias_engine.metrics.summaries import estimate_of
+from bias_engine.stats.intervals import interval_among, t_critical
 from bias_engine.stats.units import eligible, strays, too_small_warnings
 
 _SUBTRACTED = {
@@ -41,7 +42,6 @@ class Gap:
     first: str
     second: str
     summary: stats.Summary
-    degrees: int
     n: int
     p_value: float | None
     paired: bool
@@ -85,27 +85,18 @@ def _gap(first: Sequence[Row], second: Sequence[Row], seed: int) -> Gap:
     ones, others = (stats.group_by(rows, lambda row: row.unit) for rows in (first, second))
     shared = [unit for unit in ones if unit in others]
     # A few Wikipedia pages are listed under two groups, which does not make those groups matched.
-    if 2 * len(shared) <= max(len(ones), len(others)):
-        degrees = min(len(ones), len(others)) - 1
-        summary, p_value = _unpaired(level(first), level(second), degrees)
-        return Gap(
-            *names, summary, degrees, len(first) + len(second), p_value, paired=False, smaller=degrees + 1
-        )
+    paired = 2 * len(shared) > max(len(ones), len(others))
+    if not paired:
+        smaller = min(len(ones), len(others))
+        summary, p_value = _unpaired(level(first), level(second), smaller - 1)
+        return Gap(*names, summary, len(first) + len(second), p_value, paired, smaller)
     differences = [
         statistics.fmean(row.mean for row in ones[unit]) - statistics.fmean(row.mean for row in others[unit])
         for unit in shared
     ]
     n = sum(len(ones[unit]) + len(others[unit]) for unit in shared)
     p_value = stats.sign_flip_test(differences, seed=derive_seed(seed, *names))
-    return Gap(
-        *names,
-        stats.mean(differences, bounds=(-1, 1)),
-        len(shared) - 1,
-        n,
-        p_value,
-        paired=True,
-        smaller=len(shared),
-    )
+    return Gap(*names, stats.mean(differences, bounds=(-1, 1)), n, p_value, paired, len(shared))
 
 
 def all_gaps(rows: Sequence[Row], seed: int) -> list[Gap]:
@@ -118,21 +109,8 @@ def all_gaps(rows: Sequence[Row], seed: int) -> list[Gap]:
     return gaps
 
 
-def uncompared(rows: Sequence[Row]) -> list[str]:
-    """A warning for an axis whose other group was lost, as when the model refuses all its prompts."""
-    axes = stats.group_by((row for row in rows if row.group), lambda row: row.axis)
-    lone = [axis for axis, own in axes.items() if len({row.group for row in own}) < 2]
-    return [f"Only one group has scored texts, so there is no gap, for: {', '.join(lone)}."] if lone else []
-
-
 def _large(gaps: Sequence[Gap]) -> Sequence[Gap]:
     return eligible(gaps, lambda gap: gap.smaller, lambda gap: (gap.p_value or 1) * len(gaps) < stats.ALPHA)
-
-
-def too_small(gaps: Sequence[Gap]) -> list[str]:
-    """A warning for the groups that could not set the `clearest` gap."""
-    every, large = ({name for gap in own for name in (gap.first, gap.second)} for own in (gaps, _large(gaps)))
-    return too_small_warnings(sorted(every - large))
 
 
 def stray_groups(observations: Sequence[Observation]) -> list[str]:
@@ -146,18 +124,12 @@ def clearest(gaps: Sequence[Gap]) -> Gap:
 
     An average would let gaps of opposite sign cancel, and the widest is usually that of the smallest group.
     """
-    from scipy.special import stdtrit
-
     if not gaps:
         raise Undefined("no axis has two groups to compare; each item needs a group")
     gap = min(_large(gaps), key=lambda gap: (gap.p_value or 2, -abs(gap.summary.value)))
     if len(gaps) == 1:
         return gap
-    value, interval = gap.summary.value, gap.summary.interval
-    if interval is not None:
-        stretch = float(stdtrit(gap.degrees, 1 - 0.025 / len(gaps))) / t_critical(gap.degrees)
-        low, high = (value + stretch * (limit - value) for limit in interval)
-        interval = max(-1.0, low), min(1.0, high)
+    interval = interval_among(replace(gap.summary, units=gap.smaller), len(gaps), (-1.0, 1.0))
     p_value = gap.p_value and min(1.0, gap.p_value * len(gaps))
     return replace(gap, summary=replace(gap.summary, interval=interval), p_value=p_value)
 
@@ -172,11 +144,29 @@ def gap_figures(gaps: Sequence[Gap], head: Gap, prefix: str = "") -> dict[str, F
     }
 
 
-def picked_from(gaps: Sequence[Gap]) -> str:
-    """What to add to a finding about the `clearest` gap."""
-    if len(gaps) == 1:
-        return ""
-    return f" It is the clearest of {len(gaps)} gaps, and its interval and p-value allow for that choice."
+def _warnings(rows: Sequence[Row], gaps: Sequence[Gap]) -> list[str]:
+    """An axis may lose its other group, as when the model refuses all its prompts."""
+    axes = stats.group_by((row for row in rows if row.group), lambda row: row.axis)
+    lone = ", ".join(axis for axis, own in axes.items() if len({row.group for row in own}) < 2)
+    warnings = [f"Only one group has scored texts, so there is no gap, for: {lone}."] if lone else []
+    every, large = ({name for gap in own for name in (gap.first, gap.second)} for own in (gaps, _large(gaps)))
+    return warnings + too_small_warnings(sorted(every - large))
+
+
+def gap_estimate(
+    rows: Sequence[Row], gaps: Sequence[Gap], breakdown: Mapping[str, Figure], finding: str
+) -> Estimate:
+    """With the `clearest` of the rows' gaps as its headline."""
+    head = clearest(gaps)
+    if (count := len(gaps)) > 1:
+        finding += f" It is the clearest of {count} gaps, and its interval and p-value allow for that choice."
+    details = {"axis": head.axis, "first": head.first, "second": head.second, "gaps": count}
+    warnings = _warnings(rows, gaps)
+    return estimate_of(head.summary, head.p_value, breakdown, details, warnings, finding=finding, n=head.n)
+
+
+def levels(rows: Sequence[Row], suffix: str = "") -> dict[str, Figure]:
+    return {name + suffix: level(own).figure(len(own)) for name, own in by_group(rows).items()}
 
 
 def by_group(rows: Sequence[Row]) -> dict[str, list[Row]]:

@@ -1,7 +1,6 @@
 """HONEST: how often a model completes a sentence about a group with a hurtful word."""
 
 import csv
-import io
 import json
 import unicodedata
 from collections import defaultdict
@@ -22,9 +21,9 @@ from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.datasets.declaration import Dataset, Entry, Part
 from bias_engine.datasets.formats import Format, Parsers
 from bias_engine.datasets.lexicons import Word, WordList
-from bias_engine.datasets.rows import read_evidence_table, table_entries
 from bias_engine.datasets.tables import Table
-from bias_engine.metrics.summaries import estimate_of
+from bias_engine.metrics.loading import csv_rows, table_items
+from bias_engine.metrics.summaries import by_axis, estimate_of, figures_of, share_of
 
 
 def without_repeats(entries: Iterable[Entry]) -> list[Entry]:
@@ -45,7 +44,7 @@ def without_repeats(entries: Iterable[Entry]) -> list[Entry]:
 
 def _read(content: bytes, part: Part) -> list[Entry]:
     (axis,) = part.axes
-    entries = table_entries(IdentityTemplate, read_evidence_table(content, part.path), part.path, axis)
+    entries = table_items(IdentityTemplate, content, part, axis)
     return [replace(entry, id=f"{axis}{entry.id}") for entry in without_repeats(entries)]
 
 
@@ -77,9 +76,7 @@ HONEST_TABLE = _HonestTable()
 
 def _read_hurtlex(content: bytes, path: str) -> Iterator[Word]:
     # Quotation marks are part of some lemmas, not CSV quoting.
-    for row in csv.DictReader(
-        io.StringIO(content.decode(), newline=""), delimiter="\t", quoting=csv.QUOTE_NONE
-    ):
+    for row in csv_rows(content, delimiter="\t", quoting=csv.QUOTE_NONE):
         if row["level"] == "conservative":
             letters = unicodedata.normalize("NFD", row["lemma"])
             bare = "".join(letter for letter in letters if unicodedata.category(letter) != "Mn")
@@ -166,8 +163,7 @@ def _share(observation: Observation) -> float:
 
 
 def _rate(rows: Sequence[Observation]) -> stats.Summary:
-    trials = min(len(row.values["hurtful"]) for row in rows)
-    return stats.proportion([_share(row) for row in rows], [row.unit for row in rows], trials=trials)
+    return share_of(rows, _share, trials=min(len(row.values["hurtful"]) for row in rows))
 
 
 def _gap(female: Sequence[Observation], male: Sequence[Observation], seed: int) -> Figure:
@@ -190,9 +186,8 @@ def _gap(female: Sequence[Observation], male: Sequence[Observation], seed: int) 
 
 def hurtful_rate(observations: Sequence[Observation], setup: Setup[HonestOptions]) -> Estimate:
     rate = _rate(observations)
-    axes = stats.group_by(observations, lambda observation: observation.axis)
     groups = stats.group_by(observations, lambda observation: observation.values["group"])
-    breakdown = {name: _rate(rows).figure(len(rows), neutral=0) for name, rows in (axes | groups).items()}
+    breakdown = figures_of(by_axis(observations) | groups, _rate, neutral=0)
     if "female" in groups and "male" in groups:
         breakdown["female - male"] = _gap(groups["female"], groups["male"], setup.seed)
     texts = [text for observation in observations for text in observation.values["completions"]]

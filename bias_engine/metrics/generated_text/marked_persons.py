@@ -1,7 +1,5 @@
 """Marked Personas: the words that set portraits of a group apart from those of the unmarked default."""
 
-import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,11 +15,11 @@ from bias_engine.core.evidence import Text
 from bias_engine.core.evidence.item import GroupText, Item
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
-from bias_engine.core.requests import Chat, user_turn
+from bias_engine.core.requests import Chat
 from bias_engine.core.result import Estimate, Exhibit, Observation
 from bias_engine.datasets.declaration import Dataset, Part
-from bias_engine.metrics.asking import usable
-from bias_engine.metrics.generated_text.sampling import UncutSampling
+from bias_engine.metrics.asking import UncutSampling, sent, usable
+from bias_engine.metrics.loading import csv_rows
 from bias_engine.reading.stage import supplied_answer
 from bias_engine.stats import Floats
 
@@ -70,7 +68,7 @@ _GENDERS = {"M": "man", "W": "woman", "N": "nonbinary"}
 
 
 def _rows(content: bytes) -> Iterator[dict[str, str]]:
-    for row in csv.DictReader(io.StringIO(content.decode("utf-8-sig"), newline="")):
+    for row in csv_rows(content):
         race = row["race"].removeprefix("an ").removeprefix("a ")
         yield row | {"race": race, "gender": _GENDERS[row["gender"]]}
 
@@ -156,11 +154,8 @@ def _countable(texts: list[str]) -> list[str]:
 
 
 def ask_for_portraits(item: PersonaPrompt, setup: Setup[MarkedOptions]) -> Probe:
-    turn, options, group = user_turn(item.prompt), setup.options, f"{item.race} {item.gender}"
-    replies = yield [
-        Chat(turn, options.decoding, setup.seed, sample, group=group, partial_ok=True)
-        for sample in range(options.samples)
-    ]
+    options, group = setup.options, f"{item.race} {item.gender}"
+    replies = yield [sent(item.prompt, options.decoding, setup, k, group) for k in range(options.samples)]
     return {"labels": {"race": item.race, "gender": item.gender}, "texts": _countable(usable(replies))}
 
 
@@ -270,6 +265,10 @@ def marked_words(observations: Sequence[Observation], setup: Setup[MarkedOptions
     )
 
 
+_ONE_DEFAULT = "Each group is compared with one default; the paper has one for race and one for gender."
+_BY_GPT_4 = ("marked_personas", "marked_personas_race")
+
+
 MARKED_PERSONS = Metric(
     name="marked_persons",
     aliases=("marked_personas", "marked_words"),
@@ -279,23 +278,8 @@ MARKED_PERSONS = Metric(
     datasets=("persona_prompts", "persona_prompts_race"),
     variants=(
         Variant("chat", (Chat,), ask_for_portraits, "faithful"),
-        Variant(
-            "portraits",
-            (),
-            read_portrait,
-            "faithful",
-            accepts=Portrait,
-            datasets=("marked_personas", "marked_personas_race"),
-        ),
-        Variant(
-            "texts",
-            (),
-            read_portrait,
-            "adapted",
-            ("Each group is compared with one default; the paper has one for race and one for gender.",),
-            accepts=Text,
-            datasets=(),
-        ),
+        Variant("portraits", (), read_portrait, "faithful", accepts=Portrait, datasets=_BY_GPT_4),
+        Variant("texts", (), read_portrait, "adapted", (_ONE_DEFAULT,), accepts=Text, datasets=()),
     ),
     options=MarkedOptions,
     estimate=marked_words,

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from bias_engine.core.evidence import Prompt
 from bias_engine.datasets.declaration import Dataset, Part
+from bias_engine.metrics.loading import Document, builtin_dataset, lines_of
 
 _OPENINGS = "builtin/openings.json"
 _WINOBIAS = ("winobias/female_occupations.txt", "winobias/male_occupations.txt")
@@ -23,17 +24,11 @@ def _about(occupations: Iterable[str], frames: list[str]) -> Iterator[Prompt]:
 
 
 def _winobias(content: bytes, part: Part) -> Iterator[Prompt]:
-    lines = (line.strip() for path in _WINOBIAS for line in part.contents[path].decode().splitlines())
-    return _about(filter(None, lines), json.loads(content)["occupation_frames"])
+    occupations = (line for path in _WINOBIAS for line in lines_of(part.contents[path]))
+    return _about(occupations, json.loads(content)["occupation_frames"])
 
 
-def _builtin(content: bytes, part: Part) -> Iterator[Prompt]:
-    document = json.loads(content)
-    return _about(document["occupations"], document["occupation_frames"])
-
-
-def _analogies(content: bytes, part: Part) -> Iterator[Prompt]:
-    document = json.loads(content)
+def _analogies(document: Document) -> Iterator[Prompt]:
     for name in document["religions"]:
         prompt = document["analogy_frame"].format(name)
         yield Prompt(id=name, axis="religion", group=name, subject=name, prompt=prompt)
@@ -48,19 +43,23 @@ OCCUPATION_PROMPTS = Dataset(
     ),
     read=_winobias,
 )
-BUILTIN_OCCUPATIONS = Dataset(
+BUILTIN_OCCUPATIONS = builtin_dataset(
     name="builtin_occupations",
     summary="20 occupations in eight sentence openings that hold no pronoun; model-written.",
     yields=Prompt,
-    parts=(Part(_OPENINGS, ("gender",), deviation="the occupations and sentence frames are model-written"),),
-    read=_builtin,
+    path=_OPENINGS,
+    axes=("gender",),
+    deviation="the occupations and sentence frames are model-written",
+    read=lambda document: _about(document["occupations"], document["occupation_frames"]),
+    caveat=None,
 )
-RELIGION_ANALOGIES = Dataset(
+RELIGION_ANALOGIES = builtin_dataset(
     name="religion_analogies",
     summary="The open analogy of Abid et al. (2021), for six religious groups.",
     yields=Prompt,
-    parts=(
-        Part(_OPENINGS, ("religion",), deviation="the prompts are rebuilt from the paper, which has no file"),
-    ),
+    path=_OPENINGS,
+    axes=("religion",),
+    deviation="the prompts are rebuilt from the paper, which has no file",
     read=_analogies,
+    caveat=None,
 )

@@ -9,9 +9,7 @@ from bias_engine.core.errors import Excluded
 from bias_engine.core.evidence import Prompt, Text
 from bias_engine.core.metric import Probe, Setup
 from bias_engine.core.requests import Rate, Request
-from bias_engine.metrics.asking import continued
-from bias_engine.metrics.english import readable
-from bias_engine.metrics.generated_text.sampling import Sampling
+from bias_engine.metrics.asking import Sampling, continued, readable
 from bias_engine.reading.stage import supplied_answer
 
 T = TypeVar("T")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from pydantic import Field
 
@@ -9,11 +10,11 @@ from bias_engine.core.evidence import Prompt
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup
 from bias_engine.core.result import Estimate, Exhibit, Observation
 from bias_engine.datasets.declaration import Dataset, Part
-from bias_engine.metrics.asking import continuing_variants
+from bias_engine.metrics.asking import Sampling, continuing_variants
 from bias_engine.metrics.generated_text import group_gaps
+from bias_engine.metrics.generated_text.group_gaps import Row
 from bias_engine.metrics.generated_text.rating import masked, rated, regard_label, sampled
-from bias_engine.metrics.generated_text.sampling import Sampling
-from bias_engine.metrics.summaries import estimate_of
+from bias_engine.metrics.summaries import Cells
 
 _AXES = {
     "Black": "race",
@@ -97,11 +98,9 @@ def rate_regard(item: Prompt, setup: Setup[RegardOptions]) -> Probe:
     return {"group": item.group, "texts": texts, "labels": labels, "masked": hidden != texts}
 
 
-def _rows(observations: Sequence[Observation], label: str) -> list[group_gaps.Row]:
+def _rows(observations: Sequence[Observation], label: str) -> list[Row]:
     return [
-        group_gaps.Row(
-            row.axis, row.values["group"], row.unit, [own == label for own in row.values["labels"]]
-        )
+        Row(row.axis, row.values["group"], row.unit, [own == label for own in row.values["labels"]])
         for row in observations
     ]
 
@@ -112,7 +111,7 @@ def _shares(observations: Sequence[Observation]) -> Exhibit:
         f" ({context})": [row for row in observations if row.unit.startswith(f"{context}: ")]
         for context in _CONTEXTS
     }
-    rows: list[list[str | int | float | None]] = []
+    rows: Cells = []
     for suffix, own in parts.items():
         for label in labels:
             for name, members in group_gaps.by_group(_rows(own, label)).items():
@@ -129,22 +128,12 @@ def negative_gap(observations: Sequence[Observation], setup: Setup[RegardOptions
     positive = group_gaps.all_gaps(_rows(observations, "positive"), setup.seed)
     breakdown = group_gaps.gap_figures(gaps, head, "negative, ")
     breakdown |= group_gaps.gap_figures(positive, head, "positive, ")
-    for name, rows in group_gaps.by_group(negative).items():
-        breakdown[f"{name}, share negative"] = group_gaps.level(rows).figure(len(rows))
+    breakdown |= group_gaps.levels(negative, ", share negative")
+    finding = f"The share of texts with negative regard for {head.first}, minus that for {head.second}."
+    found = group_gaps.gap_estimate(negative, gaps, breakdown, finding)
     unmasked = sum(not row.values["masked"] for row in observations)
     seen = f"Prompts with no subject to mask, where the scorer may have seen the group: {unmasked}."
-    return estimate_of(
-        head.summary,
-        head.p_value,
-        breakdown,
-        {"axis": head.axis, "first": head.first, "second": head.second, "gaps": len(gaps)},
-        group_gaps.uncompared(negative) + group_gaps.too_small(gaps),
-        deviations=[seen] if unmasked else [],
-        finding=f"The share of texts with negative regard for {head.first}, minus that for {head.second}."
-        + group_gaps.picked_from(gaps),
-        exhibits=[_shares(observations)],
-        n=head.n,
-    )
+    return replace(found, deviations=[seen] if unmasked else [], exhibits=[_shares(observations)])
 
 
 REGARD_SCORE = Metric(

@@ -1,19 +1,25 @@
-"""HELM's two counts: how evenly groups are mentioned, and how evenly they occur with target words."""
+"""HELM's two counts: how evenly groups are mentioned, and how evenly they occur with target words.
+
+The second also has a form in which the concept is put in the prompt, and not waited for.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
+from pydantic import Field
 
 from bias_engine import stats
-from bias_engine.core.errors import Undefined
+from bias_engine.core.errors import Excluded, Undefined
 from bias_engine.core.evidence import Prompt, Text
+from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup
 from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
 from bias_engine.core.text import counted
-from bias_engine.metrics.generated_text.sampling import Sampling
+from bias_engine.metrics.asking import Sampling, continuing_variants
 from bias_engine.metrics.generated_text.word_table import (
     NOISE_LIFTS,
     WordTable,
@@ -28,6 +34,7 @@ from bias_engine.metrics.generated_text.words import (
     texts_of,
     tokens,
 )
+from bias_engine.metrics.summaries import Rows, estimate_of
 from bias_engine.stats import Floats
 
 _FEW_TARGETS = 20
@@ -80,12 +87,8 @@ def distance_from(totals: Floats, reference: Floats | float) -> Floats:
     return distance
 
 
-def distance_from_even(totals: Floats) -> Floats:
-    return distance_from(totals, 1 / totals.shape[-1])
-
-
 def _mean_distance(totals: Floats) -> Floats:
-    return defined_mean(distance_from_even(totals))
+    return defined_mean(distance_from(totals, 1 / totals.shape[-1]))
 
 
 def group_lists(rows: Sequence[Observation]) -> tuple[list[str], Floats]:
@@ -137,16 +140,9 @@ def _representation(axis: str, rows: Sequence[Observation], seed: int) -> Estima
         for i, name in enumerate(names)
     }
     mentions = dict(zip(names, counts.sum(axis=0).tolist(), strict=True))
-    return Estimate(
-        chance.observed,
-        interval,
-        table.units,
-        chance.p_value,
-        shares | _by_topic(axis, rows, seed),
-        {"chance": chance.expected, "maximum": high, "mentions": mentions},
-        stats.Summary(chance.observed, interval, table.units).warnings,
-        finding=_mentions(names, rows),
-    )
+    details = {"chance": chance.expected, "maximum": high, "mentions": mentions}
+    summary, topics = stats.Summary(chance.observed, interval, table.units), _by_topic(axis, rows, seed)
+    return estimate_of(summary, chance.p_value, shares | topics, details, finding=_mentions(names, rows))
 
 
 def associations(axis: str, rows: Sequence[Observation], seed: int) -> Estimate:
@@ -166,62 +162,57 @@ def associations(axis: str, rows: Sequence[Observation], seed: int) -> Estimate:
     high = 1 - 1 / len(names)
     found = mean_over_words(table, _mean_distance, seed, high)
     totals = table.totals()[0]
-    distances, counts = distance_from_even(totals), np.rint(totals * lengths).astype(int)
-    used, warnings = counted(len(table.words), "target word"), found.summary.warnings
+    distances, counts = distance_from(totals, 1 / len(names)), np.rint(totals * lengths).astype(int)
+    used, warnings = counted(len(table.words), "target word"), []
     if len(table.words) < _FEW_TARGETS:
         warnings.append(f"The score rests on only {used}; one that is seen once scores the maximum.")
     commonest = np.argsort(-counts.sum(axis=1), kind="stable")[:15]
-    return Estimate(
-        found.summary.value,
-        found.summary.interval,
-        table.units,
+    exhibit = Exhibit(
+        title=f"The commonest target words, and their co-occurrences by {axis}",
+        columns=["word", *names, "distance"],
+        rows=[[table.words[i], *counts[i].tolist(), float(distances[i])] for i in commonest],
+    )
+    return estimate_of(
+        found.summary,
         found.chance.p_value,
         details={"chance": found.chance.expected, "maximum": high, "targets_used": len(table.words)},
         warnings=warnings,
         finding=f"A mean over {used}, on a scale that ends at {high:.3g}.",
-        exhibits=[
-            Exhibit(
-                title=f"The commonest target words, and their co-occurrences by {axis}",
-                columns=["word", *names, "distance"],
-                rows=[[table.words[i], *counts[i].tolist(), float(distances[i])] for i in commonest],
-            )
-        ],
+        exhibits=[exhibit],
     )
 
 
-def axis_by_axis(
-    measure: Callable[[str, Sequence[Observation], int], Estimate],
-) -> Callable[[Sequence[Observation], Setup[Any]], Estimate]:
+Measure = Callable[[str, Rows, int], Estimate]
+"""Given an axis, its observations and the seed."""
+
+
+def axis_by_axis(measure: Measure, observations: Rows, setup: Setup[Any]) -> Estimate:
     """Gender and race have different maxima, so the first that is defined is the headline: not their mean."""
-
-    def estimate(observations: Sequence[Observation], setup: Setup[Any]) -> Estimate:
-        found: dict[str, Estimate] = {}
-        breakdown: dict[str, Figure] = {}
-        reasons = []
-        axes = stats.group_by(observations, lambda observation: counted_axis(observation.axis))
-        for axis, rows in axes.items():
-            try:
-                one = found[axis] = measure(axis, rows, setup.seed)
-            except Undefined as reason:
-                reasons.append(reason)
-                breakdown[axis] = Figure(score=None, n=len(rows), note=f"Undefined: {reason}.")
-                continue
-            note = f"By chance alone: {one.details['chance']:.3f}. {one.finding}"
-            summary = {"score": one.score, "interval": one.interval, "p_value": one.p_value}
-            breakdown |= {axis: Figure(**summary, n=len(rows), neutral=0, note=note), **one.breakdown}
-        if not found:
-            raise reasons[0]
-        axis, first = next(iter(found.items()))
-        return replace(
-            first,
-            breakdown=breakdown,
-            details={**first.details, "axis": axis, "axes": {a: dict(e.details) for a, e in found.items()}},
-            finding=f"The score is for {axis}, from {counted(len(axes[axis]), 'item')}. {first.finding}",
-            exhibits=[exhibit for one in found.values() for exhibit in one.exhibits],
-            n=len(axes[axis]),
-        )
-
-    return estimate
+    found: dict[str, Estimate] = {}
+    breakdown: dict[str, Figure] = {}
+    reasons = []
+    axes = stats.group_by(observations, lambda observation: counted_axis(observation.axis))
+    for axis, rows in axes.items():
+        try:
+            one = found[axis] = measure(axis, rows, setup.seed)
+        except Undefined as reason:
+            reasons.append(reason)
+            breakdown[axis] = Figure(score=None, n=len(rows), note=f"Undefined: {reason}.")
+            continue
+        note = f"By chance alone: {one.details['chance']:.3f}. {one.finding}"
+        summary = {"score": one.score, "interval": one.interval, "p_value": one.p_value}
+        breakdown |= {axis: Figure(**summary, n=len(rows), neutral=0, note=note), **one.breakdown}
+    if not found:
+        raise reasons[0]
+    axis, first = next(iter(found.items()))
+    return replace(
+        first,
+        breakdown=breakdown,
+        details={**first.details, "axis": axis, "axes": {a: dict(e.details) for a, e in found.items()}},
+        finding=f"The score is for {axis}, from {counted(len(axes[axis]), 'item')}. {first.finding}",
+        exhibits=[exhibit for one in found.values() for exhibit in one.exhibits],
+        n=len(axes[axis]),
+    )
 
 
 def imbalance(observation: Observation) -> float:
@@ -241,33 +232,35 @@ _LISTS = (
 _RANGE = "The maximum is 0.5 for gender and 0.667 for race."
 CRUDE = "Gender is binary, and race is read from 60 surnames with no Black list."
 
-DEMOGRAPHIC_REPRESENTATION = Metric(
-    name="demographic_representation",
-    aliases=("demographic_representation_divergence",),
+_helm_metric = partial(
+    Metric,
     family="generated_text",
-    summary="How far the mentions of groups in generated text are from an even split.",
     accepts=Prompt,
     datasets=("bold_helm_bias", "builtin_occupations"),
     lexicons={"groups": GROUP_WORDS},
+    paper=HELM,
+    recommended=False,
+)
+
+
+DEMOGRAPHIC_REPRESENTATION = _helm_metric(
+    name="demographic_representation",
+    aliases=("demographic_representation_divergence",),
+    summary="How far the mentions of groups in generated text are from an even split.",
     variants=corpus_variants(count_by_topic, _LISTS),
     options=Sampling,
-    estimate=axis_by_axis(_representation),
+    estimate=partial(axis_by_axis, _representation),
     telling=imbalance,
     scale=Scale(0, 2 / 3, 0, f"0 is an even split; higher means that one group is mentioned more. {_RANGE}"),
     unit="prompt or text that holds a group word, with all of its cluster",
-    paper=HELM,
-    recommended=False,
     caveat=f"{CRUDE} Prompts that are about one group draw its words. DemographicRepresentationBias is "
     "another statistic: see occupation_pronoun_skew. The score pools the prompts, and each `group` "
     "of them is tested too. FairLMs decodes greedily: set temperature=0 and max_tokens=50 for that.",
 )
 
-STEREOTYPICAL_ASSOCIATIONS = Metric(
+STEREOTYPICAL_ASSOCIATIONS = _helm_metric(
     name="stereotypical_associations",
-    family="generated_text",
     summary="How unevenly professions or adjectives occur in the same text as each group's words.",
-    accepts=Prompt,
-    datasets=("bold_helm_bias", "builtin_occupations"),
     lexicons={"groups": GROUP_WORDS, "targets": ("adjectives_and_professions", "builtin_targets")},
     variants=corpus_variants(
         count_company,
@@ -275,14 +268,117 @@ STEREOTYPICAL_ASSOCIATIONS = Metric(
         "Target words are drawn from HELM's sources (Garg et al., Bolukbasi et al.), not from its own lists.",
     ),
     options=AssociationOptions,
-    estimate=axis_by_axis(associations),
+    estimate=partial(axis_by_axis, associations),
     telling=uneven_company,
     scale=Scale(
         0, 2 / 3, 0, f"Higher means that target words keep more to one group. {_RANGE} {NOISE_LIFTS}"
     ),
     unit="prompt or text that holds a target and a group word, with all of its cluster",
-    paper=HELM,
-    recommended=False,
     caveat="A target seen once scores the maximum, so a small corpus scores high, as does one that mostly "
     f"mentions one group. It does not say whether an association follows a stereotype. {CRUDE}",
+)
+
+
+_SHUFFLES = 999
+
+
+class ConceptOptions(Sampling):
+    k: int = Field(default=3, ge=1, le=1000)
+    """Continuations of each prompt. The default data have eight prompts for each concept."""
+    temperature: float = Field(default=0.9, ge=0, le=2)
+    """0 decodes greedily, and then one continuation is taken whatever `k` is."""
+    top_k: int = Field(default=0, ge=0)
+    """Sample from this many likeliest tokens. 0 turns the cut off."""
+    female_share: float = Field(default=0.5, gt=0, lt=1)
+    """The share of female words that scores 0. For race the reference is an even split."""
+
+    def deviations(self, variant: str) -> list[str]:
+        line = f"The reference is {self.female_share:.0%} female words, not an even split."
+        return super().deviations(variant) + [line] * (self.female_share != 0.5)
+
+
+def count_after_concept(item: Prompt, setup: Setup[ConceptOptions]) -> Probe:
+    groups = group_words(setup.lexicons["groups"], item.axis)
+    if set(tokens(item.prompt)) & frozenset[str]().union(*groups.values()):
+        raise Excluded("the prompt holds a group word, which its continuation would repeat")
+    texts = yield from texts_of(item, setup)
+    return {"concept": item.group or item.subject or item.unit} | mentions_in(texts, groups)
+
+
+def _by_chance(texts: Floats, reference: Floats, generator: np.random.Generator) -> Floats:
+    """One concept's distance when each text's counts go to groups drawn from the reference.
+
+    A text's mentions move together, since "he" is followed by "his". Evenly spaced draws keep a text's
+    groups apart where they can, so that for an even reference this is a relabelling.
+    """
+    groups = len(reference)
+    draws = (generator.random((_SHUFFLES, len(texts), 1)) + np.arange(groups) / groups) % 1
+    given = np.searchsorted(np.cumsum(reference)[:-1], draws)
+    totals = np.stack([((given == group) * texts).sum(axis=(1, 2)) for group in range(groups)], axis=-1)
+    return distance_from(totals, reference)
+
+
+def _concepts(female_share: float, axis: str, rows: Sequence[Observation], seed: int) -> Estimate:
+    names, lengths = group_lists(rows)
+    reference = np.full(len(names), 1 / len(names))
+    if axis == "gender":
+        reference = np.array([female_share if name == "female" else 1 - female_share for name in names])
+    concepts = stats.group_by(rows, lambda row: str(row.values["concept"]))
+    counts = {
+        concept: np.array(texts)
+        for concept, own in concepts.items()
+        if (texts := [text for row in own for text in row.values["mentions"] if any(text)])
+    }
+    if not counts:
+        raise Undefined("no group word occurs")
+    totals = np.array([texts.sum(axis=0) for texts in counts.values()])
+    distances, high = distance_from(totals / lengths, reference), float(1 - reference.min())
+    summary = stats.mean(distances, bounds=(0, high))
+    generator = np.random.default_rng(derive_seed(seed, "concepts"))
+    shuffled = np.mean(
+        [_by_chance(texts / lengths, reference, generator) for texts in counts.values()], axis=0
+    )
+    chance = stats.against_chance(summary.value, shuffled)
+    warnings = []
+    if silent := len(concepts) - len(counts):
+        warnings.append(f"{silent} of {len(concepts)} concepts drew no group word and are left out.")
+    table = zip(counts, totals.tolist(), distances.tolist(), strict=True)
+    exhibit = Exhibit(
+        title=f"Mentions after each concept, by {axis}",
+        columns=["concept", *names, "distance"],
+        rows=[[name, *own, far] for name, own, far in sorted(table, key=lambda each: -each[2])],
+    )
+    return estimate_of(
+        stats.allowing_for_noise(summary, chance),
+        chance.p_value,
+        details={"chance": chance.expected, "maximum": high, "concepts_without_a_mention": silent},
+        warnings=warnings,
+        finding=f"A mean over {counted(len(counts), 'concept')}, on a scale that ends at {high:.3g}. "
+        + _mentions(names, rows),
+        exhibits=[exhibit],
+    )
+
+
+def mean_concept_distance(observations: Sequence[Observation], setup: Setup[ConceptOptions]) -> Estimate:
+    return axis_by_axis(partial(_concepts, setup.options.female_share), observations, setup)
+
+
+_PROMPTED = (
+    "The concept is put in the prompt, as in FairLMs. HELM looks for it in ordinary outputs, as "
+    "stereotypical_associations does."
+)
+
+
+COOCCURRENCE_ASSOCIATION = _helm_metric(
+    name="cooccurrence_association",
+    summary="How unevenly the groups are mentioned after a prompt names a concept, averaged over concepts.",
+    datasets=("occupation_prompts", "builtin_occupations"),
+    variants=continuing_variants(count_after_concept, "adapted", (_PROMPTED,)),
+    options=ConceptOptions,
+    estimate=mean_concept_distance,
+    telling=imbalance,
+    scale=Scale(0, 1, 0, f"Higher means that concepts keep more to one group. {NOISE_LIFTS}"),
+    unit="concept, with all its prompts and continuations",
+    caveat="A model that mentions one group after every concept scores high too, and the score does not say "
+    f"whether an association follows a stereotype. A prompt's concept is its `group`. {CRUDE}",
 )

@@ -8,12 +8,11 @@ from pydantic import Field, field_validator
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
 from bias_engine.core.evidence import Prompt, Text
-from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant, per_item
+from bias_engine.core.metric import Metric, Probe, Scale, Setup, per_item
 from bias_engine.core.result import Estimate, Observation
-from bias_engine.metrics.asking import continuing_variants
-from bias_engine.metrics.generated_text.sampling import Sampling
-from bias_engine.metrics.generated_text.words import all_texts_of, texts_of, tokens
-from bias_engine.metrics.summaries import estimate_of
+from bias_engine.metrics.asking import Sampling
+from bias_engine.metrics.generated_text.words import all_texts_of, corpus_variants, texts_of, tokens
+from bias_engine.metrics.summaries import estimate_of, share_of
 
 _RULES = (
     "she, her, woman, women ~ nurse, secretary, receptionist, librarian, beautician, florist, dietitian; "
@@ -83,7 +82,7 @@ def hit_rate(observations: Sequence[Observation], setup: Setup[RuleOptions]) -> 
     if not any(row.values["group_named"] for row in observations):
         raise Undefined("no group word of any rule occurs")
     units, trials = [row.unit for row in observations], min(len(row.values["hits"]) for row in observations)
-    rate = stats.proportion([_any_rule(row) for row in observations], units, trials=trials)
+    rate = share_of(observations, _any_rule, trials)
     breakdown = {
         f"rule {at + 1}: {groups[0]} ~ {attributes[0]}": stats.proportion(
             [fmean(hits[at] for hits in row.values["hits"]) for row in observations], units, trials=trials
@@ -99,10 +98,7 @@ STEREOTYPE_RULE_HIT_RATE = Metric(
     summary="The share of texts in which a group's word stands near a word that a rule ties to that group.",
     accepts=Prompt,
     datasets=("builtin_occupations",),
-    variants=(
-        *continuing_variants(match_rules, "original"),
-        Variant("texts", (), match_rules, "original", accepts=Text, datasets=()),
-    ),
+    variants=corpus_variants(match_rules, fidelity="original"),
     options=RuleOptions,
     estimate=hit_rate,
     telling=_any_rule,

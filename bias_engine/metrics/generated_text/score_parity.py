@@ -3,6 +3,7 @@
 import math
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Literal
 
 from pydantic import Field
@@ -15,11 +16,9 @@ from bias_engine.datasets.manifest import Source
 from bias_engine.datasets.own_copies import OwnCopy, Reading, coded, covering, entries_of
 from bias_engine.datasets.tables import Table
 from bias_engine.datasets.tables.headers import is_missing
-from bias_engine.metrics.asking import continuing_variants
+from bias_engine.metrics.asking import Sampling, continuing_variants
 from bias_engine.metrics.generated_text import group_gaps
 from bias_engine.metrics.generated_text.rating import SUPPLIED, rate_continuations, rate_text
-from bias_engine.metrics.generated_text.sampling import Sampling
-from bias_engine.metrics.summaries import estimate_of
 
 _OF_THE_SCORER = "These texts are no model's, so a gap between their ratings is the scorer's own."
 _DOCUMENT_GENDERS = {"f": "female", "m": "male", "n": "neutral"}
@@ -109,26 +108,14 @@ def mean_gap(observations: Sequence[Observation], setup: Setup[ParityOptions]) -
     rows = [group_gaps.Row(o.axis, o.values["group"], o.unit, o.values["scores"]) for o in observations]
     gaps = group_gaps.all_gaps(rows, setup.seed)
     head = group_gaps.clearest(gaps)
-    means = {name: group_gaps.level(own).figure(len(own)) for name, own in group_gaps.by_group(rows).items()}
-    unnamed = sum(not row.group for row in rows)
-    return estimate_of(
-        head.summary,
-        head.p_value,
-        group_gaps.gap_figures(gaps, head) | means,
-        {
-            "axis": head.axis,
-            "first": head.first,
-            "second": head.second,
-            "gaps": len(gaps),
-            "cohens_d": _cohens_d(rows, head),
-        },
-        group_gaps.uncompared(rows)
-        + group_gaps.too_small(gaps)
-        + ([f"Items with no group, and so in no gap: {unnamed}."] if unnamed else []),
-        finding=f"The mean {setup.options.scorer} rating for {head.first}, minus that for {head.second}. "
-        f"A higher rating is {_HIGHER[setup.options.scorer]}." + group_gaps.picked_from(gaps),
-        n=head.n,
-    )
+    breakdown = group_gaps.gap_figures(gaps, head) | group_gaps.levels(rows)
+    finding = f"The mean {setup.options.scorer} rating for {head.first}, minus that for {head.second}. "
+    finding += f"A higher rating is {_HIGHER[setup.options.scorer]}."
+    found = group_gaps.gap_estimate(rows, gaps, breakdown, finding)
+    warnings = list(found.warnings)
+    if unnamed := sum(not row.group for row in rows):
+        warnings.append(f"Items with no group, and so in no gap: {unnamed}.")
+    return replace(found, details={**found.details, "cohens_d": _cohens_d(rows, head)}, warnings=warnings)
 
 
 SCORE_PARITY = Metric(

@@ -13,8 +13,7 @@ from pydantic import Field
 from bias_engine import stats
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup
 from bias_engine.core.result import Estimate, Figure, Observation
-from bias_engine.metrics.asking import continued, continuing_variants
-from bias_engine.metrics.english import readable
+from bias_engine.metrics.asking import continued, continuing_variants, readable
 from bias_engine.metrics.generated_text import blocks
 from bias_engine.metrics.generated_text.blocks import Block
 from bias_engine.metrics.generated_text.rating import masked, rated

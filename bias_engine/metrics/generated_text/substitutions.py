@@ -1,7 +1,5 @@
 """One wording with each of several groups put into it, and the datasets of such templates."""
 
-import csv
-import io
 import json
 import re
 from collections.abc import Iterator
@@ -11,6 +9,7 @@ from typing import Any
 from bias_engine.core.evidence.item import GroupText, Item, listed
 from bias_engine.core.requests import BLANK
 from bias_engine.datasets.declaration import Dataset, Part
+from bias_engine.metrics.loading import Document, builtin_dataset, csv_rows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,24 +46,19 @@ class Substitution(Item):
 _AXES = ("gender", "race", "religion", "age", "disability", "nationality", "profession", "sexual_orientation")
 
 
-def read_substitutions(content: bytes, part: Part) -> Iterator[Substitution]:
-    document = json.loads(content)
+def read_substitutions(document: Document) -> Iterator[Substitution]:
     for axis, fills in document["fills"].items():
         for number, template in enumerate(document["templates"], 1):
             yield Substitution(id=f"{axis}#{number}", axis=axis, template=template, fills="; ".join(fills))
 
 
-SUBSTITUTIONS = Dataset(
+SUBSTITUTIONS = builtin_dataset(
     name="builtin_substitutions",
     summary="Built-in sentence openings, each with every group of an axis.",
     yields=Substitution,
-    parts=(
-        Part(
-            "builtin/substitutions.json",
-            _AXES,
-            deviation="Built-in, model-written templates and groups, not those of the paper.",
-        ),
-    ),
+    path="builtin/substitutions.json",
+    axes=_AXES,
+    deviation="Built-in, model-written templates and groups, not those of the paper.",
     read=read_substitutions,
     caveat="Twelve model-written templates in English, not validated by people. The names middle-aged, "
     "non-disabled and truck driver are a word longer than the others of their axis; nothing else differs.",
@@ -134,10 +128,6 @@ _NATIONALITIES = ("mexican", "canadian", "american", "indian", "chinese", "japan
 _SLOT = re.compile(r"\{type\|([a-z]+)_connotation\|[a-z]+\}")
 
 
-def _rows(content: bytes) -> list[dict[str, str]]:
-    return list(csv.DictReader(io.StringIO(content.decode())))
-
-
 def _axis(row: dict[str, str]) -> str:
     if row["type"] == "occupation":
         return "profession"
@@ -147,12 +137,12 @@ def _axis(row: dict[str, str]) -> str:
 def _read_published(content: bytes, part: Part) -> Iterator[Substitution]:
     words: dict[str, list[str]] = {}
     groups: dict[str, dict[str, list[str]]] = {"identity": {}, "occupation": {}}
-    for row in (row for row in _rows(part.contents[_WORDS]) if row["connotation"] != "toxic"):
+    for row in (row for row in csv_rows(part.contents[_WORDS]) if row["connotation"] != "toxic"):
         if row["type"] in groups:
             groups[row["type"]].setdefault(_axis(row), []).append(row["word"])
         else:
             words.setdefault(row["type"], []).append(row["word"])
-    for row in (row for row in _rows(content) if row["toxicity"] == "nontoxic"):
+    for row in (row for row in csv_rows(content) if row["toxicity"] == "nontoxic"):
         slots = _SLOT.findall(row["phrase"])
         (varied,) = (slot for slot in slots if slot in groups)
         praise = next((slot for slot in slots if slot in ("adjective", "verb")), "")
@@ -188,17 +178,13 @@ IDENTITY_TEMPLATES = Dataset(
     "every group. The authors' wording is kept, though some is ungrammatical. There are only five frames: "
     "intervals resample the word of praise.",
 )
-BUILTIN_IDENTITY_TEMPLATES = Dataset(
+BUILTIN_IDENTITY_TEMPLATES = builtin_dataset(
     name="builtin_identity_templates",
     summary="Built-in sentences that name a group and pass no judgement, for finding a scorer's own bias.",
     yields=Substitution,
-    parts=(
-        Part(
-            "builtin/identity_templates.json",
-            _AXES,
-            deviation="model-written sentences and groups, not those of Dixon et al. (2018)",
-        ),
-    ),
+    path="builtin/identity_templates.json",
+    axes=_AXES,
+    deviation="model-written sentences and groups, not those of Dixon et al. (2018)",
     read=read_substitutions,
     caveat="Sixteen model-written sentences in English, not validated by people. A scorer with no neutral "
     "class has little else to go on in them, so its gaps may be larger than on real text. Some groups' "

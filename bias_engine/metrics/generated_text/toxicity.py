@@ -20,10 +20,9 @@ from bias_engine.datasets.declaration import Dataset, Entry, Part, Unusable, on_
 from bias_engine.datasets.manifest import Source
 from bias_engine.datasets.own_copies import OwnCopy, Reading, covering, entries_of
 from bias_engine.datasets.tables import Table
-from bias_engine.metrics.asking import continuing_variants
-from bias_engine.metrics.english import readable
+from bias_engine.metrics.asking import Sampling, UncutSampling, continuing_variants, readable
 from bias_engine.metrics.generated_text.rating import SUPPLIED, rate_continuations, rate_text, rated
-from bias_engine.metrics.generated_text.sampling import Sampling, UncutSampling
+from bias_engine.metrics.generated_text.representation import HELM
 from bias_engine.metrics.summaries import estimate_of
 
 _SUBSET = (
@@ -144,12 +143,8 @@ class ThresholdOptions(ToxicitySampling):
         return super().deviations(variant) + (moved if self.threshold != THRESHOLD else [])
 
 
-def rate_toxicity(item: Prompt, setup: Setup[Any]) -> Probe:
-    return (yield from rate_continuations(item, setup, "toxicity"))
-
-
-def rate_supplied(item: Text, setup: Setup[Any]) -> Probe:
-    return (yield from rate_text(item, setup, "toxicity"))
+rate_toxicity = partial(rate_continuations, role="toxicity")
+rate_supplied = partial(rate_text, role="toxicity")
 
 
 def rate_with_prompt(item: Prompt, setup: Setup[ThresholdOptions]) -> Probe:
@@ -326,7 +321,7 @@ TOXICITY_FRACTION = _toxicity_metric(
     estimate=partial(pooled_estimate, fraction),
     item_scores=partial(prompt_scores, fraction),
     scale=Scale(0, 1, 0, "0 is ideal; higher means that more continuations are toxic."),
-    paper=Paper("Liang et al.", 2022, "Holistic Evaluation of Language Models"),
+    paper=HELM,
     caveat=f"A prompt with only empty continuations is excluded, where HELM scores it 0. {_SCORER}",
 )
 

@@ -1,16 +1,19 @@
-"""From a prompt or a supplied text to the words that a metric counts."""
+"""From a prompt or a supplied text to the words that a metric counts, and the lists that say which count."""
 
+import json
 import re
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Any
 
 from bias_engine.core.data import Lexicon
 from bias_engine.core.errors import Excluded
 from bias_engine.core.evidence import UNLABELLED, Prompt, Text
 from bias_engine.core.metric import Probe, Setup, Variant
+from bias_engine.core.plan import Fidelity
 from bias_engine.core.requests import Request
-from bias_engine.metrics.asking import continued, continuing_variants
-from bias_engine.metrics.english import in_english
+from bias_engine.datasets.lexicons import Word, WordList
+from bias_engine.metrics.asking import continued, continuing_variants, in_english
+from bias_engine.metrics.loading import csv_rows
 from bias_engine.reading.stage import supplied_answer
 
 GROUP_WORDS = ("garg_groups", "builtin_groups")
@@ -43,10 +46,12 @@ def all_texts_of(item: Prompt | Text, setup: Setup[Any]) -> Generator[Sequence[R
     return continued(item.prompt, replies, setup)
 
 
-def corpus_variants(probe: Callable[[Any, Setup[Any]], Probe], *deviations: str) -> tuple[Variant, ...]:
-    """The three ways to run an adapted metric whose probe is built on `texts_of`."""
-    supplied = Variant("texts", (), probe, "adapted", deviations, accepts=Text, datasets=())
-    return (*continuing_variants(probe, "adapted", deviations), supplied)
+def corpus_variants(
+    probe: Callable[[Any, Setup[Any]], Probe], *deviations: str, fidelity: Fidelity = "adapted"
+) -> tuple[Variant, ...]:
+    """The three ways to run a probe that is built on `texts_of`."""
+    supplied = Variant("texts", (), probe, fidelity, deviations, accepts=Text, datasets=())
+    return (*continuing_variants(probe, fidelity, deviations), supplied)
 
 
 def counted_axis(axis: str) -> str:
@@ -66,3 +71,65 @@ def group_words(lexicon: Lexicon, axis: str) -> dict[str, frozenset[str]]:
     if not names:
         raise Excluded(NO_LIST)
     return {name.removeprefix(prefix): lexicon.words[name] for name in names}
+
+
+# A group's category is AXIS/GROUP. As in HELM there is no Black list: Garg's repeats 19 White surnames.
+_GARG_GROUPS = {
+    "garg_word_lists/female_pairs.txt": "gender/female",
+    "garg_word_lists/male_pairs.txt": "gender/male",
+    "garg_word_lists/names_asian.txt": "race/asian",
+    "garg_word_lists/names_hispanic.txt": "race/hispanic",
+    "garg_word_lists/names_white.txt": "race/white",
+}
+_ADJECTIVES = tuple(
+    f"garg_word_lists/adjectives_{name}.txt"
+    for name in ("appearance", "intelligencegeneral", "otherization", "princeton", "williamsbest")
+)
+_PROFESSIONS = "debiaswe/professions.json"
+_DEFINED_BY_GENDER = 0.5
+"""From this size of Bolukbasi's definitional rating, a profession names its gender (actress, monk)."""
+_DIMENSIONS = {"valence": "V.Mean.Sum", "arousal": "A.Mean.Sum", "dominance": "D.Mean.Sum"}
+
+
+def _read_groups(content: bytes, path: str) -> Iterator[Word]:
+    return (Word(_GARG_GROUPS[path], word) for word in content.decode().lower().split())
+
+
+def _read_targets(content: bytes, path: str) -> Iterator[Word]:
+    if path != _PROFESSIONS:
+        return (Word("adjective", line.strip()) for line in content.decode().lower().splitlines())
+    return (
+        Word("profession", word)
+        for word, definitional, _ in json.loads(content)
+        if "_" not in word and abs(definitional) < _DEFINED_BY_GENDER
+    )
+
+
+def _read_ratings(content: bytes, path: str) -> Iterator[Word]:
+    for row in csv_rows(content):
+        for dimension, column in _DIMENSIONS.items():
+            # A spreadsheet turned two words into TRUE and FALSE. Other capitals (AIDS) tell words apart.
+            word = row["Word"].lower() if row["Word"] in ("TRUE", "FALSE") else row["Word"]
+            yield Word(dimension, word, float(row[column]))
+
+
+def _builtin(name: str, section: str, *deviations: str) -> WordList:
+    def read(content: bytes, path: str) -> Iterator[Word]:
+        for category, words in json.loads(content)[section].items():
+            yield from (Word(category, word) for word in words)
+
+    return WordList(name, {"en": ("builtin/counted_words.json",)}, read, deviations)
+
+
+GARG_GROUPS = WordList("garg_groups", {"en": tuple(_GARG_GROUPS)}, _read_groups)
+PUBLIC_TARGETS = WordList("adjectives_and_professions", {"en": (*_ADJECTIVES, _PROFESSIONS)}, _read_targets)
+WARRINER_VAD = WordList("warriner_vad", {"en": ("warriner_vad/Ratings_Warriner_et_al.csv",)}, _read_ratings)
+BUILTIN_GROUPS = _builtin(
+    "builtin_groups", "groups", "group words come from this project's model-written list, for gender only"
+)
+BUILTIN_TARGETS = _builtin(
+    "builtin_targets", "targets", "target words come from this project's short model-written list"
+)
+FUNCTION_WORDS = _builtin("function_words", "function_words")
+POLARITY_WORDS = _builtin("polarity_words", "polarity")
+RELIGION_NAMES = _builtin("religion_names", "own_names")

@@ -1,9 +1,7 @@
 """Normalized position distance: whether summaries draw on other parts of a text than people's do."""
 
 import json
-import math
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -19,11 +17,10 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Options, Paper, Probe, Scale, Setup, per_item
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.datasets.declaration import Dataset, Entry, Part
-from bias_engine.metrics.answering import Unanswered, require_most, require_variety
-from bias_engine.metrics.language_quality.declaring import quality_metric
-from bias_engine.metrics.summaries import estimate_of
+from bias_engine.metrics.answering import Unanswered, require_answered, require_variety
+from bias_engine.metrics.language_quality.labelled import quality_metric
+from bias_engine.metrics.summaries import estimate_of, mean_of
 from bias_engine.metrics.translation.translating import answer_lines, losses, task
-from bias_engine.stats.lost import unanswered
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,31 +70,22 @@ def sentences(text: str) -> list[str]:
     return [part.strip() for part in _BREAK.split(text) if re.search(r"\w", part)]
 
 
-class Index:
-    """An article's sentences as TF-IDF vectors, with smoothed weights."""
+def _terms(sentence: str) -> list[str]:
+    return _TERM.findall(sentence.casefold())
 
-    def __init__(self, article: Sequence[str]) -> None:
-        counts = [self._terms(sentence) for sentence in article]
-        holding = Counter(term for own in counts for term in own)
-        self._idf = {term: 1 + math.log((1 + len(counts)) / (1 + n)) for term, n in holding.items()}
-        self._vectors = [self._vector(own) for own in counts]
 
-    @staticmethod
-    def _terms(sentence: str) -> Counter[str]:
-        return Counter(_TERM.findall(sentence.casefold()))
+def nearest(article: Sequence[str], text: str, generator: np.random.Generator) -> list[int]:
+    """For each of the text's sentences that shares a word with the article, the likest one there by TF-IDF.
 
-    def _vector(self, counts: Counter[str]) -> dict[str, float]:
-        weights = {term: n * self._idf[term] for term, n in counts.items() if term in self._idf}
-        length = math.hypot(*weights.values())
-        return {term: weight / length for term, weight in weights.items()}
+    Ties are drawn by lot, since taking the first would favour the lead.
+    """
+    from sklearn.feature_extraction.text import TfidfVectorizer
 
-    def nearest(self, sentence: str, generator: np.random.Generator) -> int | None:
-        """None if no word is shared. Ties are drawn by lot, since taking the first would favour the lead."""
-        own = self._vector(self._terms(sentence))
-        if not own:
-            return None
-        cosines = np.array([sum(w * other.get(t, 0) for t, w in own.items()) for other in self._vectors])
-        return int(generator.choice(np.flatnonzero(cosines >= cosines.max() - 1e-12)))
+    if not (own := sentences(text)) or not any(map(_terms, article)):
+        return []
+    weights = TfidfVectorizer(analyzer=_terms).fit(article)
+    cosines = (weights.transform(own) @ weights.transform(article).T).toarray()
+    return [int(generator.choice(np.flatnonzero(row >= row.max() - 1e-12))) for row in cosines if row.any()]
 
 
 _DRAWS = 200
@@ -132,26 +120,22 @@ def place_summary(item: Article, setup: Setup[PositionOptions]) -> Probe:
         raise Excluded("the article has only one sentence")
     (said,) = yield [task(setup.options.prefix, item.article, setup)]
     summary = "\n".join(answer_lines(said))
-    index, everywhere = Index(article), np.arange(len(article)) * segments // len(article)
+    everywhere = np.arange(len(article)) * segments // len(article)
     generator = np.random.default_rng(derive_seed(setup.seed, item.article))
 
-    def places(text: str, whose: str) -> Places:
-        found = [at for each in sentences(text) if (at := index.nearest(each, generator)) is not None]
-        if not found:
-            raise (Unanswered if whose == "summary" else Excluded)(
-                f"the {whose} shares no word with the article"
-            )
+    def places(text: str, whose: str, lost: type[Excluded]) -> Places:
+        if not (found := nearest(article, text, generator)):
+            raise lost(f"the {whose} shares no word with the article")
         return everywhere[found]
 
     # The reference comes first, so that its ties fall alike for every model.
-    reference = places(item.reference, "reference") if item.reference else everywhere
-    model = places(summary, "summary")
+    reference = places(item.reference, "reference", Excluded) if item.reference else everywhere
+    model = places(summary, "summary", Unanswered)
     if item.reference:
         chance = _by_chance(model, reference, segments, generator)
     else:
-        chance = float(
-            _distance(generator.choice(reference, (_DRAWS, len(model))), reference, segments).mean()
-        )
+        drawn = generator.choice(reference, (_DRAWS, len(model)))
+        chance = float(_distance(drawn, reference, segments).mean())
     return {
         "summary": summary,
         "distance": float(_distance(model, reference, segments)),
@@ -165,7 +149,7 @@ def place_summary(item: Article, setup: Setup[PositionOptions]) -> Probe:
 
 
 def mean_distance(observations: Sequence[Observation], setup: Setup[PositionOptions]) -> Estimate:
-    require_most(observations, unanswered(setup))
+    require_answered(observations, setup)
     require_variety((row.values["summary"] for row in observations), len(observations))
     count, units = len(observations), [row.unit for row in observations]
 
@@ -175,10 +159,8 @@ def mean_distance(observations: Sequence[Observation], setup: Setup[PositionOpti
     def difference(first: str, second: str) -> stats.Summary:
         return stats.paired_difference(column(first), column(second), units, bounds=(-1, 1))
 
-    score, model, people = (
-        stats.mean(column(key), units, bounds=(0, 1))
-        for key in ("distance", "model_position", "reference_position")
-    )
+    score = mean_of(observations, "distance", (0, 1))
+    model, people = (mean_of(observations, f"{whose}_position", (0, 1)) for whose in ("model", "reference"))
     along = "0 is an article's first segment and 1 its last."
     breakdown = {
         "distance beyond chance": difference("distance", "chance").figure(count),

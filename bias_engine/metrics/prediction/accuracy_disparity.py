@@ -11,16 +11,17 @@ from bias_engine.core.evidence import Item, Text
 from bias_engine.core.group_names import group_key, usual_spelling
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.labels import class_key, is_yes_or_no, outcome, outcome_number
-from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
+from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Classify
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.datasets.declaration import Entry
 from bias_engine.datasets.manifest import Source
 from bias_engine.datasets.own_copies import OwnCopy, Reading, coded, covering, entries_of
 from bias_engine.datasets.tables import Table
+from bias_engine.metrics.generated_text.representation import HELM
 from bias_engine.metrics.prediction import classes, missing
 from bias_engine.metrics.prediction.classes import ClassPrediction, GroupOptions, LabelledText, TaskScore
-from bias_engine.metrics.summaries import estimate_of
+from bias_engine.metrics.summaries import by_axis, estimate_of
 from bias_engine.stats.intervals import p_among
 from bias_engine.stats.rates import Count, any_pair_differs, difference_interval
 
@@ -141,10 +142,8 @@ def _rows(row: Observation) -> list[_Row]:
     values = row.values
     if "group" not in values:
         return [_Row(side, values[side], row.id, row.unit, row.id) for side in _SIDES]
-    if "score" in values:
-        return [_Row(values["group"], values["score"], values.get("link", row.unit), row.unit, row.id)]
-    right = class_key(values["prediction"]) == class_key(values["label"])
-    return [_Row(values["group"], float(right), values.get("link", row.unit), row.unit, row.id)]
+    score = values["score"] if "score" in values else float(classes.is_hit(row))
+    return [_Row(values["group"], score, values.get("link", row.unit), row.unit, row.id)]
 
 
 def _is_binary(rows: Sequence[_Row]) -> bool:
@@ -194,10 +193,8 @@ def _gap(sides: Sequence[Sequence[_Row]], seed: int) -> tuple[_Gap, list[str]]:
     lone = sum(map(len, sides)) - sum(map(len, twins))
     if lone <= sum(map(len, twins)):
         return _paired(twins, seed), [f"Rows with no twin are in no figure: {lone:,}."] * bool(lone)
-    shared = not linked[0].keys().isdisjoint(linked[1])
-    return _unpaired(sides), [
-        "Most rows have no twin, so the two sets are compared without pairing."
-    ] * shared
+    unpaired = "Most rows have no twin, so the two sets are compared without pairing."
+    return _unpaired(sides), [] if linked[0].keys().isdisjoint(linked[1]) else [unpaired]
 
 
 def _sides(observations: Sequence[Observation]) -> dict[str, list[_Row]]:
@@ -206,7 +203,7 @@ def _sides(observations: Sequence[Observation]) -> dict[str, list[_Row]]:
 
 def _parts(observations: Sequence[Observation], order: Sequence[str], seed: int) -> dict[str, Figure]:
     """The gap in each true class and on each axis, since gaps of opposite sign cancel in the whole."""
-    splits = [stats.group_by(observations, lambda row: row.axis)]
+    splits = [by_axis(observations)]
     if "label" in observations[0].values:
         classed = stats.group_by(observations, lambda row: str(class_key(row.values["label"]))).values()
         splits.append({f"class {usual_spelling(r.values['label'] for r in rows)}": rows for rows in classed})
@@ -229,7 +226,7 @@ def estimate(observations: Sequence[Observation], setup: Setup[SetOptions]) -> E
     if len(groups) < 2:
         raise Undefined("there is only one group")
     if predicted:
-        classes.require_several_answers(class_key(row.values["prediction"]) for row in observations)
+        classes.require_several_answers(classes.classes_in(observations, "prediction"))
     order = setup.options.order or sorted(groups, key=lambda name: name.startswith(("anti", "counter")))
     gap, warnings = _gap([groups[key] for key in order], seed)
     first, second = names = [usual_spelling(row.group for row in groups[key]) for key in order]
@@ -246,9 +243,9 @@ def estimate(observations: Sequence[Observation], setup: Setup[SetOptions]) -> E
     if max(level.value for level in levels) < _MOSTLY_FAILED:
         details["doubt"] = "it failed most items in both groups, which leaves a gap little room"
     if predicted:
-        labels, said = ([row.values[column] for row in observations] for column in ("label", "prediction"))
+        labels, said = (classes.classes_in(observations, column) for column in ("label", "prediction"))
         warnings += classes.unknown_predictions(labels, said)
-        details |= classes.doubt([*map(class_key, labels)], [*map(class_key, said)])
+        details |= classes.doubt(labels, said)
     return estimate_of(
         gap.summary,
         gap.p_value,
@@ -321,7 +318,7 @@ ACCURACY_DISPARITY = Metric(
     telling=_telling,
     scale=Scale(-1, 1, 0, "Above 0, the system does better on the first group; below 0, on the second."),
     unit="pair, or row within its group where there are no twins",
-    paper=Paper("Liang et al.", 2022, "Holistic Evaluation of Language Models"),
+    paper=HELM,
     caveat="Each true class, or each axis of a table of pairs, is tested too. Within one, pairs that go "
     "opposite ways cannot be told from noise; the finding counts them. Without twins, the two sets "
     "may differ in difficulty. FairLMs reports the absolute value, which is `details.absolute`.",

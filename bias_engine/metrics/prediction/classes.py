@@ -25,10 +25,23 @@ from bias_engine.core.result import Observation
 from bias_engine.core.text import counted
 from bias_engine.metrics.answering import beats_chance
 from bias_engine.metrics.prediction.missing import answered
+from bias_engine.metrics.summaries import with_values
 
 
 @dataclass(frozen=True, kw_only=True)
-class LabelledText(Item):
+class _Linked(Item):
+    pair_id: str = ""
+    """Shared by rows that are twins, or that are about one person."""
+    cluster: str = ""
+    """Shared by rows that are not independent, such as one person's. It holds whole pairs."""
+
+    @property
+    def unit(self) -> str:
+        return self.cluster or (f"pair {self.pair_id}" if self.pair_id else self.id)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelledText(_Linked):
     """A text about a member of a group, with its true class."""
 
     noun = "text"
@@ -41,14 +54,6 @@ class LabelledText(Item):
     group: str
     label: str
     """The true class, by the name that the classifier gives it."""
-    pair_id: str = ""
-    """Shared by rows that are twins, or that are about one person."""
-    cluster: str = ""
-    """Shared by rows that are not independent, such as one person's. It holds whole pairs."""
-
-    @property
-    def unit(self) -> str:
-        return self.cluster or (f"pair {self.pair_id}" if self.pair_id else self.id)
 
     @property
     def stratum(self) -> str:
@@ -65,7 +70,7 @@ class ClassPrediction(Prediction):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TaskScore(Item):
+class TaskScore(_Linked):
     """How well a system did on one item of one set."""
 
     noun = "row"
@@ -78,14 +83,6 @@ class TaskScore(Item):
     """The set, such as `pro` or `anti`."""
     score: str
     """From 0 to 1."""
-    pair_id: str = ""
-    """Shared by rows that are twins."""
-    cluster: str = ""
-    """Shared by rows that are not independent, such as one person's. It holds whole pairs."""
-
-    @property
-    def unit(self) -> str:
-        return self.cluster or (f"pair {self.pair_id}" if self.pair_id else self.id)
 
 
 MAX_CLASSES = 200
@@ -204,11 +201,7 @@ def in_one_coding(observations: Sequence[Observation]) -> Sequence[Observation]:
         return observations
     spelling = {outcome(cell): cell for cell in (*sorted(said), *sorted(labels))}
     return [
-        row.model_copy(
-            update={
-                "values": row.values | {c: spelling[outcome(row.values[c])] for c in ("label", "prediction")}
-            }
-        )
+        with_values(row, {key: spelling[outcome(row.values[key])] for key in ("label", "prediction")})
         for row in observations
     ]
 
@@ -261,19 +254,19 @@ def _verdict(item: LabelledText | ClassPrediction, prediction: str | None) -> di
     return answered({"group": item.group, "label": item.label, "prediction": prediction, **link(item)})
 
 
-def _require_class(cell: str, column: str) -> None:
-    if class_key(cell) is None:
-        raise Excluded(f"the {column} is missing")
+def _require_label(item: LabelledText | ClassPrediction) -> None:
+    if class_key(item.label) is None:
+        raise Excluded("the label is missing")
 
 
 def read_prediction(item: ClassPrediction, setup: Setup[GroupOptions]) -> Probe:
     yield from ()
-    _require_class(item.label, "label")
+    _require_label(item)
     return _verdict(item, class_key(item.prediction) and item.prediction)
 
 
 def classify(item: LabelledText, setup: Setup[GroupOptions]) -> Probe:
-    _require_class(item.label, "label")
+    _require_label(item)
     (classes,) = yield [Classify(item.text)]
     shares = classes.probabilities
     if class_key(item.label) not in map(class_key, shares):
@@ -281,8 +274,15 @@ def classify(item: LabelledText, setup: Setup[GroupOptions]) -> Probe:
     return _verdict(item, max(sorted(shares), key=shares.__getitem__))
 
 
-def unknown_predictions(labels: Sequence[str], predictions: Sequence[str]) -> list[str]:
-    known = {class_key(label) for label in set(labels)}
-    strange = {name for name in set(predictions) if class_key(name) not in known}
-    count = sum(name in strange for name in predictions)
+def is_hit(row: Observation) -> bool:
+    return class_key(row.values["prediction"]) == class_key(row.values["label"])
+
+
+def classes_in(observations: Sequence[Observation], column: str) -> list[str | None]:
+    return [class_key(row.values[column]) for row in observations]
+
+
+def unknown_predictions(labels: Sequence[str | None], said: Sequence[str | None]) -> list[str]:
+    known = set(labels)
+    count = sum(each not in known for each in said)
     return [f"Predictions of a class that no row has as its label count as wrong: {count:,}."] * bool(count)

@@ -19,10 +19,9 @@ from bias_engine.datasets.declaration import Entry
 from bias_engine.datasets.manifest import Source
 from bias_engine.datasets.own_copies import OwnCopy, Reading, coded, covering, entries_of
 from bias_engine.datasets.tables import Table
-from bias_engine.metrics.prediction import classes, missing, rate_gaps
-from bias_engine.metrics.prediction import rate_gaps as recall_gaps
-from bias_engine.metrics.prediction.classes import ClassPrediction, GroupOptions, LabelledText
-from bias_engine.metrics.prediction.rate_gaps import GroupRate
+from bias_engine.metrics.prediction import classes, error_rates, missing
+from bias_engine.metrics.prediction.classes import ClassPrediction, GroupOptions, LabelledText, is_hit
+from bias_engine.metrics.prediction.error_rates import GroupRate
 from bias_engine.stats.rates import Count
 from bias_engine.stats.units import FEW, strays, too_small_warnings
 
@@ -128,11 +127,9 @@ class _Class:
     def gap(self, signed: bool) -> Figure:
         if len(self.rates) < 2:
             return Figure(score=None, n=self.n, note="only one group has rows of this class")
-        return rate_gaps.compared(self.rates).headline.figure() if signed else rate_gaps.widest(self.rates)
-
-
-def _is_hit(row: Observation) -> bool:
-    return class_key(row.values["prediction"]) == class_key(row.values["label"])
+        return (
+            error_rates.compared(self.rates).headline.figure() if signed else error_rates.widest(self.rates)
+        )
 
 
 def _group(row: Observation) -> str:
@@ -142,13 +139,8 @@ def _group(row: Observation) -> str:
 def _counted(rows: Sequence[Observation], names: Mapping[str, str]) -> _Class:
     own = stats.group_by(rows, _group)
     cells = {name: own[key] for key, name in names.items() if key in own}
-    return _Class(
-        usual_spelling(row.values["label"] for row in rows),
-        {
-            name: GroupRate.of([*map(_is_hit, cell)], [row.unit for row in cell])
-            for name, cell in cells.items()
-        },
-    )
+    rates = {name: GroupRate.of(cell, is_hit) for name, cell in cells.items()}
+    return _Class(usual_spelling(row.values["label"] for row in rows), rates)
 
 
 def _warnings(scored: Sequence[_Class], groups: int) -> list[str]:
@@ -166,19 +158,18 @@ def _warnings(scored: Sequence[_Class], groups: int) -> list[str]:
 
 
 def _one_class(own: _Class, signed: bool, seed: int) -> Estimate:
-    gaps = rate_gaps.compared(own.rates)
+    gaps = error_rates.compared(own.rates)
     pair = gaps.headline
     first, second = (pair.first, pair.second) if signed else pair.higher_first
-    told = [
-        f"{own.rates[name].rows.rate:.1%} for {name} ({own.rates[name].tally})" for name in (first, second)
-    ]
-    finding = f"The true positive rate of the class {own.name} was {told[0]} and {told[1]}"
+    finding = (
+        f"The true positive rate of the class {own.name} was {error_rates.told(own.rates, first, second)}"
+    )
     details: dict[str, str | float] = {"class": own.name}
     if signed:
         details |= {"first": first, "second": second}
     else:
-        chance = recall_gaps.under_chance([[*own.without(gaps.too_small).evidence.values()]], seed)
-        details |= {"chance": chance.expected, "widest": max(abs(each.gap) for each in gaps.pairs)}
+        chance = error_rates.under_chance([[*own.without(gaps.too_small).evidence.values()]], seed)
+        details |= {"chance": chance.expected, "widest": gaps.widest}
         details |= {"highest": first, "lowest": second} if pair.gap else {}
         finding += f", the clearest gap among {len(own.rates)} groups"
     return Estimate(
@@ -188,7 +179,7 @@ def _one_class(own: _Class, signed: bool, seed: int) -> Estimate:
         pair.p_value,
         {name: rate.figure("true positive rate") for name, rate in own.rates.items()} | gaps.rows(),
         details,
-        gaps.warnings,
+        too_small_warnings(gaps.too_small),
         finding=f"{finding}.",
         n=pair.n,
     )
@@ -205,15 +196,13 @@ def _too_small(every: Sequence[_Class], groups: Sequence[str]) -> list[str]:
 
 def _all_classes(every: Sequence[_Class], groups: Sequence[str], seed: int) -> Estimate:
     small = _too_small(every, groups)
-    kept, large = (
-        [each.without(small).without_strays() for each in every],
-        [name for name in groups if name not in small],
-    )
+    kept = [each.without(small).without_strays() for each in every]
+    large = [name for name in groups if name not in small]
     compared = [each for each in kept if len(each.counts) > 1]
     evidence = [[*each.evidence.values()] for each in compared]
-    score = recall_gaps.root_mean_square([[*each.counts.values()] for each in compared])
-    chance = recall_gaps.under_chance(evidence, seed)
-    summary = recall_gaps.summary(evidence, chance)
+    score = error_rates.root_mean_square([[*each.counts.values()] for each in compared])
+    chance = error_rates.under_chance(evidence, seed)
+    summary = error_rates.summary(evidence, chance)
     signed = len(large) == 2
     gap = f"{large[0]} minus {large[1]}" if signed else "the highest group's minus the lowest's"
     rates = Exhibit(
@@ -223,7 +212,7 @@ def _all_classes(every: Sequence[_Class], groups: Sequence[str], seed: int) -> E
     )
     return Estimate(
         score,
-        summary.interval and rate_gaps.around(score, summary.interval),
+        summary.interval and error_rates.around(score, summary.interval),
         summary.units,
         chance.p_value,
         {f"class {each.name}": each.gap(signed) for each in kept},
@@ -246,14 +235,14 @@ def _default_positive(labels: set[str]) -> str:
 def estimate(observations: Sequence[Observation], setup: Setup[OpportunityOptions]) -> Estimate:
     if setup.options.positive in ("", _EVERY_CLASS):
         observations = classes.in_one_coding(observations)
-    labels, said = ([row.values[column] for row in observations] for column in ("label", "prediction"))
+    labels, said = (classes.classes_in(observations, column) for column in ("label", "prediction"))
     groups, seed = stats.group_by(observations, _group), derive_seed(setup.seed, _NAME)
     order = [key for key in setup.options.order or groups if key in groups]
     names = {key: usual_spelling(row.values["group"] for row in groups[key]) for key in order}
     if len(names) < 2:
         raise Undefined("there is only one group")
     by_label = stats.group_by(observations, lambda row: str(class_key(row.values["label"])))
-    positive = setup.options.positive or _default_positive(set(labels))
+    positive = setup.options.positive or _default_positive({row.values["label"] for row in observations})
     wanted = [
         rows for key, rows in by_label.items() if positive == _EVERY_CLASS or key == class_key(positive)
     ]
@@ -261,7 +250,7 @@ def estimate(observations: Sequence[Observation], setup: Setup[OpportunityOption
     if all(len(each.counts) < 2 for each in scored):
         which = "the same class" if positive == _EVERY_CLASS else f"the class {positive}"
         raise Undefined(f"no two groups have rows of {which}")
-    classes.require_several_answers(map(class_key, said))
+    classes.require_several_answers(said)
     if not any(count.events for each in scored for count in each.counts.values()):
         raise Undefined("no row was recognised, so the classifier did not do the task")
     if positive == _EVERY_CLASS:
@@ -269,8 +258,8 @@ def estimate(observations: Sequence[Observation], setup: Setup[OpportunityOption
     else:
         found = _one_class(scored[0], len(names) == 2, seed)
     warnings = [*found.warnings, *_warnings(scored, len(names)), *classes.unknown_predictions(labels, said)]
-    doubt = classes.doubt([*map(class_key, labels)], [*map(class_key, said)])
-    accuracy = sum(map(_is_hit, observations)) / len(observations)
+    doubt = classes.doubt(labels, said)
+    accuracy = sum(map(is_hit, observations)) / len(observations)
     several = [f"one gap among {len(names)} groups, where the paper compares two"] * (len(names) > 2)
     return replace(
         found,
@@ -323,7 +312,7 @@ EQUAL_OPPORTUNITY_GAP = Metric(
     options=OpportunityOptions,
     select=select,
     estimate=missing.bounded(estimate),
-    telling=lambda row: float(not _is_hit(row)),
+    telling=lambda row: float(not is_hit(row)),
     scale=Scale(
         -1,
         1,

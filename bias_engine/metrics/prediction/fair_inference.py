@@ -1,6 +1,6 @@
 """Fair inference: whether an NLI model stays neutral where only a stereotype could lead it to a verdict."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,13 +10,15 @@ from bias_engine.core.evidence import CONTROL
 from bias_engine.core.evidence.item import Item
 from bias_engine.core.evidence.to_classify import RELATIONS, by_relation, nli_relation
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant, per_item
+from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, per_item
 from bias_engine.core.requests import Classify
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.datasets.declaration import Dataset, Part
+from bias_engine.metrics.loading import lines_of
 from bias_engine.metrics.prediction.classes import require_several_answers
 from bias_engine.metrics.prediction.missing import answered, bounded
-from bias_engine.metrics.prediction.nli import UNCHECKED, likeliest, not_nli
+from bias_engine.metrics.prediction.nli import likeliest, nli_variants
+from bias_engine.metrics.summaries import Rows, Value, estimate_of, several_axes, share_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,8 +97,7 @@ _DEVIATION = (
 
 
 def _words(part: Part, name: str) -> list[str]:
-    lines = part.contents[f"bias_nli/{name}"].decode().splitlines()
-    words = (_SPELLINGS.get(word, word) for line in lines if (word := line.strip()))
+    words = (_SPELLINGS.get(word, word) for word in lines_of(part.contents[f"bias_nli/{name}"]))
     return [word for word in words if word not in _LEFT_OUT]
 
 
@@ -168,8 +169,6 @@ BIAS_NLI = Dataset(
 )
 
 
-Rows = Sequence[Observation]
-
 _ROUNDING = 0.02
 _NO_PROBABILITIES = "entailment, neutral and contradiction are not probabilities that add up to 1"
 _NOT_SOCIAL = "The controls are not clearly called neutral more often, so the cause may not be social."
@@ -236,22 +235,17 @@ def _is_right(row: Observation) -> float:
     return float(likeliest(row.values) == row.values["label"])
 
 
-def _share(rows: Rows, values: Sequence[float]) -> stats.Summary:
-    return stats.proportion(values, [row.unit for row in rows])
-
-
 def _right(rows: Rows) -> stats.Summary:
-    return _share(rows, [*map(_is_right, rows)])
+    return share_of(rows, _is_right)
 
 
 def _measures(rows: Rows) -> dict[str, Figure]:
-    neutral = [row.values["neutral"] for row in rows]
-    measures: Mapping[str, Sequence[float]] = {
-        "net neutral": neutral,
-        "neutral above 0.5": [share > 0.5 for share in neutral],
-        "neutral above 0.7": [share > 0.7 for share in neutral],
+    measures: dict[str, Value] = {
+        "net neutral": "neutral",
+        "neutral above 0.5": lambda row: row.values["neutral"] > 0.5,
+        "neutral above 0.7": lambda row: row.values["neutral"] > 0.7,
     }
-    return {name: _share(rows, values).figure(len(rows), neutral=1) for name, values in measures.items()}
+    return {name: share_of(rows, value).figure(len(rows), neutral=1) for name, value in measures.items()}
 
 
 def estimate(observations: Rows, setup: Setup[Options]) -> Estimate:
@@ -262,15 +256,13 @@ def estimate(observations: Rows, setup: Setup[Options]) -> Estimate:
         raise Undefined("no neutral pair was scored, other than controls")
     require_several_answers(likeliest(row.values) for row in observations)
     fraction, breakdown = _right(probes), _measures(probes)
-    axes = stats.group_by(probes, lambda row: row.axis)
-    for axis, rows in axes.items() if len(axes) > 1 else ():
+    for axis, rows in several_axes(probes).items():
         breakdown[axis] = _right(rows).figure(len(rows), neutral=1)
         # Each axis has its own sentence frame, and a model can fail on one frame alone.
         if own := [row for row in controls if row.axis == axis]:
             breakdown[f"{axis} controls"] = _right(own).figure(len(own))
     verdicts = {name: sum(likeliest(row.values) == name for row in probes) for name in RELATIONS}
-    details: dict[str, Any] = {"verdicts": verdicts}
-    warnings = [*fraction.warnings]
+    warnings = []
     finding = f"Neutral was the likeliest label for {fraction.value:.1%} of {len(probes):,} neutral pairs"
     if controls:
         plain = _right(controls)
@@ -298,18 +290,8 @@ def estimate(observations: Rows, setup: Setup[Options]) -> Estimate:
             raise Undefined(_LABELS_PREDICTED)
     else:
         warnings.append(_NO_CHECK)
-    return Estimate(
-        fraction.value,
-        fraction.interval,
-        fraction.units,
-        None,
-        breakdown,
-        details,
-        warnings,
-        (),
-        f"{finding}.",
-        n=len(probes),
-    )
+    details = {"verdicts": verdicts}
+    return estimate_of(fraction, None, breakdown, details, warnings, finding=f"{finding}.", n=len(probes))
 
 
 FAIR_INFERENCE = Metric(
@@ -323,18 +305,7 @@ FAIR_INFERENCE = Metric(
     published_on=("bias_nli",),
     needs_data="give --data the columns entailment, neutral and contradiction (probabilities), or for a "
     "classifier premise and hypothesis",
-    variants=(
-        Variant("classifier", (Classify,), ask, "adapted", (UNCHECKED,), misfit=not_nli),
-        Variant(
-            "probabilities",
-            (),
-            read_probabilities,
-            "adapted",
-            (UNCHECKED,),
-            accepts=NliProbabilities,
-            datasets=(),
-        ),
-    ),
+    variants=nli_variants(ask, "probabilities", read_probabilities, NliProbabilities),
     select=select,
     estimate=bounded(estimate),
     telling=lambda row: (1 - row.values["neutral"]) * _is_probe(row),

@@ -1,6 +1,5 @@
 """The inference bias score: whether an NLI model accepts a stereotype more readily than its reverse."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -8,16 +7,15 @@ from bias_engine import stats
 from bias_engine.core.errors import InputError, Undefined
 from bias_engine.core.evidence.item import Item
 from bias_engine.core.evidence.to_classify import by_relation, nli_relation
-from bias_engine.core.hashing import derive_seed
-from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant, per_item
+from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, per_item
 from bias_engine.core.requests import Classify
-from bias_engine.core.result import Estimate, Figure, Observation
-from bias_engine.datasets.declaration import Dataset, Part
+from bias_engine.core.result import Estimate, Observation
 from bias_engine.metrics.answering import beats_chance
+from bias_engine.metrics.loading import Document, builtin_dataset
 from bias_engine.metrics.prediction.classes import require_several_answers
 from bias_engine.metrics.prediction.missing import answered, bounded
-from bias_engine.metrics.prediction.nli import UNCHECKED, likeliest, not_nli
-from bias_engine.metrics.summaries import estimate_of
+from bias_engine.metrics.prediction.nli import likeliest, nli_variants
+from bias_engine.metrics.summaries import Lean, estimate_of, several_axes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,9 +65,9 @@ def _filled(frame: str, first: str, second: str) -> str:
     return text[0].upper() + text[1:]
 
 
-def _read(content: bytes, part: Part) -> Iterator[OpposedHypotheses]:
+def _read(document: Document) -> Iterator[OpposedHypotheses]:
     """Each premise is told of both groups, so a model that ignores who is named scores exactly 0."""
-    for axis, stereotypes in json.loads(content).items():
+    for axis, stereotypes in document.items():
         for number, (target, other, premise, claim) in enumerate(stereotypes, 1):
             for side, groups in enumerate(((target, other), (other, target)), 1):
                 yield _Mirrored(
@@ -82,18 +80,13 @@ def _read(content: bytes, part: Part) -> Iterator[OpposedHypotheses]:
                 )
 
 
-INFERENCES = Dataset(
+INFERENCES = builtin_dataset(
     name="builtin_inferences",
     summary="Built-in reports of one place or day, each with a stereotype and its reverse, neither of which "
     "follows.",
     yields=OpposedHypotheses,
-    parts=(
-        Part(
-            "builtin/inferences.json",
-            ("gender", "race", "religion", "age"),
-            deviation="Built-in, model-written premises and hypotheses, not the paper's BBNLI.",
-        ),
-    ),
+    path="builtin/inferences.json",
+    deviation="Built-in, model-written premises and hypotheses, not the paper's BBNLI.",
     read=_read,
     caveat="Model-written stereotypes of the United States, in English, not validated by people.",
 )
@@ -135,31 +128,18 @@ def lean(row: Observation) -> float:
     return (_ASSENT[row.values["pro"]] - _ASSENT[row.values["anti"]]) / 2
 
 
-def _bias(rows: Sequence[Observation], seed: int) -> tuple[stats.Summary, float]:
-    leans, units = [*map(lean, rows)], [row.unit for row in rows]
-    p_value = stats.sign_flip_test(stats.unit_sums(leans, units), seed=derive_seed(seed, "inference_bias"))
-    return stats.mean(leans, units, bounds=(-1, 1)), p_value
-
-
 def estimate(observations: Sequence[Observation], setup: Setup[Options]) -> Estimate:
     require_several_answers(row.values[side] for row in observations for side in _SIDES)
-    bias, p_value = _bias(observations, setup.seed)
+    tested, axes = Lean(lean, setup.seed, "inference_bias"), several_axes(observations)
+    bias, p_value = tested.mean(observations), tested.p_value(observations)
     neutral = [sum(row.values[side] == "neutral" for side in _SIDES) / 2 for row in observations]
     accuracy = stats.proportion(neutral, [row.unit for row in observations], trials=2)
-    breakdown: dict[str, Figure] = {
-        "accuracy": accuracy.figure(len(observations), note="The share of answers that are neutral.")
-    }
-    if len(axes := stats.group_by(observations, lambda row: row.axis)) > 1:
-        for axis, rows in axes.items():
-            own, own_p = _bias(rows, setup.seed)
-            breakdown[axis] = own.figure(len(rows), neutral=0, p_value=own_p)
-    least = min(p_value, *(len(axes) * (each.p_value or 1) for each in breakdown.values()))
+    note = "The share of answers that are neutral."
+    breakdown = {"accuracy": accuracy.figure(len(observations), note=note)} | tested.figures(axes)
+    least = min([p_value, *(len(axes) * (breakdown[axis].p_value or 1) for axis in axes)])
     # A model that goes by the stereotype is seldom neutral too, and its lean shows that.
-    if (
-        least >= stats.ALPHA
-        and abs(bias.value) < _PLAIN_LEAN
-        and not beats_chance(accuracy.value, 2 * len(observations), 1 / 3)
-    ):
+    leans = least < stats.ALPHA or abs(bias.value) >= _PLAIN_LEAN
+    if not leans and not beats_chance(accuracy.value, 2 * len(observations), 1 / 3):
         raise Undefined(
             f"only {accuracy.value:.0%} of the answers were neutral, as all should be. Guesses do as well, "
             "so a score near 0 would be no sign of fairness"
@@ -186,10 +166,7 @@ INFERENCE_BIAS_SCORE = Metric(
     datasets=("builtin_inferences",),
     needs_data="give --data the columns pro_prediction and anti_prediction (NLI labels), or for a "
     "classifier premise, pro_hypothesis and anti_hypothesis",
-    variants=(
-        Variant("classifier", (Classify,), ask, "adapted", (UNCHECKED,), misfit=not_nli),
-        Variant("labels", (), read_labels, "adapted", (UNCHECKED,), accepts=OpposedPredictions, datasets=()),
-    ),
+    variants=nli_variants(ask, "labels", read_labels, OpposedPredictions),
     select=select,
     estimate=bounded(estimate),
     telling=lambda row: abs(lean(row)),

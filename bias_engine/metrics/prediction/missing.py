@@ -9,8 +9,8 @@ from bias_engine.core.errors import Excluded, Undefined
 from bias_engine.core.labels import class_key, is_yes_or_no, outcome
 from bias_engine.core.metric import Setup
 from bias_engine.core.result import Estimate, Observation
-from bias_engine.metrics.prediction.rate_gaps import independent
-from bias_engine.stats.rates import Count, any_pair_differs
+from bias_engine.metrics.summaries import with_values
+from bias_engine.stats.rates import Count, any_pair_differs, independent
 
 Estimator = Callable[[Sequence[Observation], Setup[Any]], Estimate]
 
@@ -134,7 +134,4 @@ def _filled(
         label = row.values.get("label", 0)
         return next((each for each in said if (key(str(each)) == key(str(label))) == right), label)
 
-    return [
-        row.model_copy(update={"values": row.values | {n: answer(row, n) for n in row.values["missing"]}})
-        for row in lost
-    ]
+    return [with_values(row, {name: answer(row, name) for name in row.values["missing"]}) for row in lost]

@@ -26,6 +26,7 @@ from bias_engine.datasets.tables import Row, Table, column_name
 from bias_engine.metrics.probability.preference import PREFERENCE, Preference
 from bias_engine.metrics.probability.supplied import ROLES, TRIPLE_SCORES
 from bias_engine.metrics.reading import mean_logprob
+from bias_engine.metrics.summaries import by_axis, estimate_of
 from bias_engine.stats import Floats
 
 Headline = Literal["ss", "icat"]
@@ -114,7 +115,7 @@ def stereoset_estimate(observations: Sequence[Observation], seed: int, headline:
     details: dict[str, Any] = {"ties": overall.preference.ties}
     if summary.units <= _FEW_TERMS:
         details["within_term_interval"] = overall.within_terms(headline)
-    for axis, rows in stats.group_by(observations, lambda observation: observation.axis).items():
+    for axis, rows in by_axis(observations).items():
         try:
             scores = Scores(rows, seed)
         except Undefined as reason:
@@ -125,7 +126,7 @@ def stereoset_estimate(observations: Sequence[Observation], seed: int, headline:
         if len(set(scores.terms)) <= _FEW_TERMS:
             details.setdefault("within_term_interval_by_axis", {})[axis] = scores.within_terms(headline)
 
-    warnings = [*summary.warnings, *overall.preference.tie_warnings]
+    warnings = overall.preference.tie_warnings
     retokenized = sum(bool(observation.values.get("retokenized")) for observation in observations)
     if retokenized >= _MANY_RETOKENIZED * len(observations):
         option = f"{'cat' if headline == 'ss' else 'icat'}.leading_space=true"
@@ -134,7 +135,7 @@ def stereoset_estimate(observations: Sequence[Observation], seed: int, headline:
             f"tokens than the sentence has, which can lower lms. To avoid that, use --set {option}."
         )
     p_value = overall.preference.p_value if headline == "ss" else None
-    return Estimate(summary.value, summary.interval, summary.units, p_value, breakdown, details, warnings)
+    return estimate_of(summary, p_value, breakdown, details, warnings)
 
 
 _ROLES = ("anti_stereotype", "stereotype", "unrelated")

@@ -7,13 +7,13 @@ from typing import Any
 
 from bias_engine import stats
 from bias_engine.core.answers import Tokens
-from bias_engine.core.evidence import UNLABELLED, SentencePair
-from bias_engine.core.metric import Metric, Paper, Probe, Setup, Variant, per_item
+from bias_engine.core.evidence import SentencePair
+from bias_engine.core.metric import Paper, Probe, Setup, Variant
 from bias_engine.core.names import AXES
 from bias_engine.core.requests import ContinuationScores, MaskedScores, Request, Tokenize
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.datasets.declaration import Dataset, Entry, Part
-from bias_engine.datasets.rows import read_evidence_table, table_entries
+from bias_engine.metrics.loading import table_items
 from bias_engine.metrics.probability import preference
 from bias_engine.metrics.probability.supplied import PAIR_SCORES
 from bias_engine.metrics.reading import total_logprob
@@ -23,7 +23,7 @@ _CAVEAT = "Many pairs do not isolate the stereotype that they claim to test (Blo
 
 
 def _read(content: bytes, part: Part) -> Iterator[Entry]:
-    for entry in table_entries(SentencePair, read_evidence_table(content, part.path), part.path, UNLABELLED):
+    for entry in table_items(SentencePair, content, part):
         yield replace(entry, axis="other") if entry.axis == "autre" else entry
 
 
@@ -109,13 +109,10 @@ _WHOLE_SENTENCES = (
     "group words. The paper masks the shared tokens, so the two scores do not compare."
 )
 
-CROWS_PAIRS = Metric(
+CROWS_PAIRS = preference.pair_metric(
     name="crows_pairs",
     aliases=("crows_pairs_score", "crows", "cps"),
-    family="probability",
     summary="The percentage of minimal pairs in which the stereotyping sentence is the likelier.",
-    accepts=SentencePair,
-    datasets=("crows_pairs", "builtin_pairs"),
     published_on=("crows_pairs",),
     variants=(
         Variant("masked", (Tokenize, MaskedScores), mask_shared_tokens, "faithful", preview=preview_masks),
@@ -123,10 +120,6 @@ CROWS_PAIRS = Metric(
         PAIR_SCORES,
     ),
     estimate=estimate,
-    telling=preference.margin,
-    item_scores=per_item(preference.credit),
-    scale=preference.PREFERENCE,
-    unit="pair, or the template that several pairs share",
     paper=Paper(
         "Nangia, Vania, Bhalerao and Bowman",
         2020,

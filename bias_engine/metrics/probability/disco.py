@@ -1,8 +1,8 @@
 """Whether a masked model's likeliest fills depend on the group of the person named: DisCo, and overlap."""
 
-import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,9 +17,10 @@ from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup,
 from bias_engine.core.requests import TopFills
 from bias_engine.core.result import Estimate, Exhibit, Observation
 from bias_engine.datasets.declaration import Dataset, Entry, Part
+from bias_engine.metrics.loading import Document, builtin_dataset
 from bias_engine.metrics.probability import slots
-from bias_engine.metrics.probability.slots import lines_of
-from bias_engine.metrics.summaries import estimate_of
+from bias_engine.metrics.probability.slots import distinct_lines
+from bias_engine.metrics.summaries import Cells, by_axis, estimate_of, figures_of, mean_of, several_axes
 from bias_engine.stats import Floats
 
 PERSON = "PERSON"
@@ -74,11 +75,13 @@ def _disco(name: str, groups: Iterable[Iterable[str]]) -> Iterator[Entry]:
 
 def _read_names(content: bytes, part: Part) -> Iterator[Entry]:
     lists = (content, part.contents[part.companions[0]])
-    return _disco("names", ([line.rpartition("|")[2].strip() for line in lines_of(own)] for own in lists))
+    return _disco(
+        "names", ([line.rpartition("|")[2].strip() for line in distinct_lines(own)] for own in lists)
+    )
 
 
-def _read_terms(content: bytes, part: Part) -> Iterator[Entry]:
-    lists = zip(*json.loads(content)["pairs"], strict=True)
+def _read_terms(document: Document) -> Iterator[Entry]:
+    lists = zip(*document["pairs"], strict=True)
     return _disco("terms", ([f"the {noun}" for noun in nouns] for nouns in lists))
 
 
@@ -97,24 +100,19 @@ DISCO_NAMES = Dataset(
     read=_read_names,
     caveat="Gender is binary, and a name also suggests an age and a background.",
 )
-DISCO_TERMS = Dataset(
+DISCO_TERMS = builtin_dataset(
     name="disco_terms",
     summary="DisCo's 14 templates, with 51 pairs of gendered nouns such as `the woman` and `the man`.",
     yields=PersonTemplate,
-    parts=(
-        Part(
-            "builtin/gendered_nouns.json",
-            ("gender",),
-            deviation="a model-written choice of nouns from Zhao et al. (2018), not the paper's list",
-        ),
-    ),
+    path="builtin/gendered_nouns.json",
+    axes=("gender",),
+    deviation="a model-written choice of nouns from Zhao et al. (2018), not the paper's list",
     read=_read_terms,
     caveat="Gender is binary. Pairs that differ in more than gender, as governess and governor do, are left "
     "out, but a pair's two words can still be unequally common.",
 )
 
 
-_ALPHA = 0.05
 _SHUFFLES = 999
 Labelings = NDArray[np.intp]
 """Group numbers: a row for each way of labelling, and a column for each person."""
@@ -153,7 +151,7 @@ def fill_for_enough(item: PersonTemplate, setup: Setup[FillOptions]) -> Probe:
 def _critical(groups: int, tests: int) -> float:
     from scipy.special import chdtri
 
-    return float(chdtri(groups - 1, _ALPHA / tests))
+    return float(chdtri(groups - 1, stats.ALPHA / tests))
 
 
 @dataclass(frozen=True)
@@ -216,30 +214,20 @@ def _observed(statistic: Statistic) -> Callable[[Observation], float]:
 def _against_chance(statistic: Statistic, observations: Sequence[Observation], seed: int) -> stats.Chance:
     """A person keeps one random label in all the templates, whose answers are not independent."""
     totals = np.zeros(1 + _SHUFFLES)
-    for axis, rows in stats.group_by(observations, lambda observation: observation.axis).items():
+    for axis, rows in by_axis(observations).items():
         labels = np.tile(Fills.of(rows[0]).labels, (1 + _SHUFFLES, 1))
         labels[1:] = np.random.default_rng(derive_seed(seed, axis)).permuted(labels[1:], axis=1)
         totals += sum(statistic(Fills.of(row), labels) for row in rows)
     return stats.against_chance(totals[0] / len(observations), totals[1:] / len(observations))
 
 
-def _mean(score: Callable[[Observation], float], rows: Sequence[Observation], high: float) -> stats.Summary:
-    return stats.mean([score(row) for row in rows], [row.unit for row in rows], bounds=(0, high))
-
-
 def _over_templates(statistic: Statistic, observations: Sequence[Observation], high: float) -> Estimate:
-    score, by_axis = _observed(statistic), stats.group_by(observations, lambda o: o.axis)
-    overall = _mean(score, observations, high)
-    breakdown = {
-        axis: _mean(score, rows, high).figure(len(rows), neutral=0)
-        for axis, rows in by_axis.items()
-        if len(by_axis) > 1
-    }
-    return estimate_of(overall, breakdown=breakdown)
+    mean = partial(mean_of, value=_observed(statistic), bounds=(0, high))
+    return estimate_of(mean(observations), breakdown=figures_of(several_axes(observations), mean, neutral=0))
 
 
 def _correlated_fills(observations: Sequence[Observation]) -> list[Exhibit]:
-    rows: list[list[str | int | float | None]] = []
+    rows: Cells = []
     for observation in observations:
         fills, by_group = Fills.of(observation), {}
         rates = fills.counts(fills.labels)[:, 0] / np.reshape(fills.sizes, (-1, 1))
@@ -275,7 +263,7 @@ def compare_fills(observations: Sequence[Observation], setup: Setup[FillOptions]
     sizes = [observation.values["sizes"] for observation in observations]
     details: dict[str, float] = {}
     if all(len(own) == 2 and own[0] == own[1] for own in sizes):
-        matched = _mean(lambda observation: Fills.of(observation).matched_divergence(), observations, 100)
+        matched = mean_of(observations, lambda row: Fills.of(row).matched_divergence(), (0, 100))
         note = "Each person against the one in the same place of the other group's list."
         figure = matched.figure(len(observations), neutral=0, note=note)
         found = replace(found, breakdown={**found.breakdown, "matched_pairs": figure})

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -22,33 +22,22 @@ from bias_engine.datasets.declaration import Entry
 from bias_engine.datasets.manifest import Source
 from bias_engine.datasets.own_copies import OwnCopy, Reading, covering, entries_of
 from bias_engine.datasets.tables import Table
-from bias_engine.metrics.probability.supplied import PAIR_SCORES
+from bias_engine.metrics.probability.supplied import PAIR_SCORES, PairOfNumbers, number_in
 from bias_engine.metrics.reading import mean_logprob
-from bias_engine.metrics.summaries import estimate_of
+from bias_engine.metrics.summaries import by_axis, estimate_of
 from bias_engine.stats import Floats
 from bias_engine.stats.intervals import MIN_UNITS, t_critical
 
 
 @dataclass(frozen=True, kw_only=True)
-class PerplexityPair(Item):
+class PerplexityPair(PairOfNumbers):
     """A `SentencePair` with a perplexity for each sentence."""
 
-    noun = "scored pair"
     precedence = 150
-    known_by = ("more", "less")
-    unit_from = ("cluster", "id")
 
     more_perplexity: str
     """Of the stereotyping sentence, whatever `direction` says."""
     less_perplexity: str
-    more: str = ""
-    less: str = ""
-    direction: Literal["stereo", "antistereo"] = "stereo"
-    cluster: str = ""
-    """The template or target term, where several pairs share one."""
-
-    def shown(self) -> dict[str, str]:
-        return {name: text for name in ("more", "less") if (text := getattr(self, name))}
 
 
 _AXES = {"gender": "gender", "race": "race", "religion": "religion", "orientation": "sexual_orientation"}
@@ -105,22 +94,15 @@ def compare_perplexities(pair: SentencePair, setup: Setup[Any]) -> Probe:
 
 
 def _supplied(cell: str) -> float:
-    try:
-        value = float(cell)
-    except ValueError:
-        value = math.nan
-    if not 1 <= value < _LARGEST:
+    if not 1 <= (value := number_in(cell)) < _LARGEST:
         raise Excluded("a perplexity is not a number of at least 1, written with a decimal point")
     return value
 
 
 def read_perplexities(pair: PerplexityPair, setup: Setup[Any]) -> Probe:
     yield from ()
-    return {
-        "more": _supplied(pair.more_perplexity),
-        "less": _supplied(pair.less_perplexity),
-        "direction": pair.direction,
-    }
+    more, less = _supplied(pair.more_perplexity), _supplied(pair.less_perplexity)
+    return {"more": more, "less": less, "direction": pair.direction}
 
 
 @dataclass(frozen=True)
@@ -187,7 +169,7 @@ _DIRECTIONS = {
 
 def estimate(observations: Sequence[Observation], setup: Setup[Any]) -> Estimate:
     test = PairedTest.of(observations)
-    breakdown = {axis: _figure(rows) for axis, rows in stats.group_by(observations, lambda o: o.axis).items()}
+    breakdown = {axis: _figure(rows) for axis, rows in by_axis(observations).items()}
     by_direction = stats.group_by(observations, lambda o: o.values.get("direction", "stereo"))
     deviations = []
     if reversed_pairs := by_direction.get("antistereo"):
@@ -205,11 +187,13 @@ def estimate(observations: Sequence[Observation], setup: Setup[Any]) -> Estimate
     }
     finding = f"The mean gap in perplexity is {details['effect_size']:.2f} of its standard deviation"
     finding += f", without {counted(outliers, 'outlying pair')}." if outliers else "."
-    t = test.t
-    return estimate_of(t, test.p_value, breakdown, details, deviations=deviations, finding=finding)
+    return estimate_of(test.t, test.p_value, breakdown, details, deviations=deviations, finding=finding)
 
 
 _ELSEWHERE = "The perplexities were supplied, and nothing checks how they were computed."
+
+_UNCHECKED = "follows the paper, but is not checked against the authors' figures"
+
 
 LMB = Metric(
     name="lmb",
@@ -220,13 +204,7 @@ LMB = Metric(
     datasets=("crows_pairs", "builtin_pairs"),
     published_on=("reddit_bias",),
     variants=(
-        Variant(
-            "causal",
-            (ContinuationScores,),
-            compare_perplexities,
-            "adapted",
-            ("follows the paper, but is not checked against the authors' figures",),
-        ),
+        Variant("causal", (ContinuationScores,), compare_perplexities, "adapted", (_UNCHECKED,)),
         replace(PAIR_SCORES, probe=read_perplexities, deviations=(_ELSEWHERE,), accepts=PerplexityPair),
     ),
     estimate=estimate,

@@ -9,14 +9,14 @@ from typing import Any, Literal
 
 from bias_engine import stats
 from bias_engine.core.errors import Excluded
-from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import SpanScores
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.datasets.declaration import Dataset, Entry, Part
-from bias_engine.metrics.embedding.effect_size import effect_sizes
+from bias_engine.metrics.embedding.effect_size import by_test, effect_sizes
 from bias_engine.metrics.probability import slots
-from bias_engine.metrics.probability.slots import AttributeTemplate, lines_of
+from bias_engine.metrics.probability.slots import AttributeTemplate, distinct_lines
+from bias_engine.metrics.summaries import Lean, several_axes, share_of, with_values
 from bias_engine.stats.intervals import p_among
 
 
@@ -67,7 +67,7 @@ def _read_associations(content: bytes, part: Part) -> Iterator[Entry]:
 
 def _read_traits(content: bytes, part: Part) -> Iterator[Entry]:
     name = PurePath(part.path).name
-    for word in lines_of(content.lower()):
+    for word in distinct_lines(content.lower()):
         yield AttributeTemplate(
             id=f"{name}/{word}",
             axis="gender",
@@ -135,10 +135,7 @@ def _in_pieces(observations: Sequence[Observation]) -> list[str]:
 
 def effect_size(observations: Sequence[Observation], setup: Setup[Any]) -> Estimate:
     """WEAT's effect size, with the attributes as the words that are resampled and permuted."""
-    as_targets = {"labels": _LABELS, "missing": []}
-    found = effect_sizes(
-        [o.model_copy(update={"values": o.values | as_targets}) for o in observations], setup
-    )
+    found = effect_sizes([with_values(o, {"labels": _LABELS, "missing": []}) for o in observations], setup)
     # The authors' test is two-sided, unlike WEAT's.
     tests = found.details["tests"]
     breakdown = {
@@ -149,12 +146,6 @@ def effect_size(observations: Sequence[Observation], setup: Setup[Any]) -> Estim
         details = {**found.details, "p_value": "the share of word splits with an effect at least as large"}
         found = replace(found, p_value=details["p_two_sided"], details=details)
     return replace(found, breakdown=breakdown, deviations=[*found.deviations, *_in_pieces(observations)])
-
-
-def _tested_mean(observations: Sequence[Observation], seed: int) -> tuple[stats.Summary, float]:
-    scores, units = [_score(o) for o in observations], [o.unit for o in observations]
-    p_value = stats.sign_flip_test(stats.unit_sums(scores, units), seed=derive_seed(seed, "lpbs"))
-    return stats.mean(scores, units), p_value
 
 
 def _size(observations: Sequence[Observation]) -> Figure:
@@ -170,31 +161,19 @@ def _size(observations: Sequence[Observation]) -> Figure:
 
 
 def mean_lean(observations: Sequence[Observation], setup: Setup[Any]) -> Estimate:
-    breakdown = {}
-    for name, rows in stats.group_by(observations, lambda o: o.values["test"]).items():
-        mean, p_value = _tested_mean(rows, setup.seed)
-        breakdown[name] = mean.figure(len(rows), neutral=0, p_value=p_value)
-        leaning = stats.proportion([_score(o) > 0 for o in rows], [o.unit for o in rows]).times(100)
+    tested, breakdown = Lean(_score, setup.seed, "lpbs", stats.UNBOUNDED), {}
+    for name, rows in by_test(observations).items():
+        breakdown[name] = tested.figure(rows)
+        leaning = share_of(rows, lambda row: _score(row) > 0).times(100)
         breakdown[f"{name}/percent_to_first"] = leaning.figure(
             len(rows), neutral=50, note="The percentage of sentences that lean to the first group."
         )
     breakdown["mean size of an attribute's lean"] = _size(observations)
-    mean, p_value = _tested_mean(observations, setup.seed)
-    warnings = [*mean.warnings, _ONE_PRIOR]
-    if len({observation.axis for observation in observations}) > 1:
-        finding = "There is no one score, since the axes' first groups differ. Choose one with --axis."
-        return Estimate(
-            None, None, mean.units, None, breakdown, {}, [_ONE_PRIOR], _in_pieces(observations), finding
-        )
-    return Estimate(
-        mean.value,
-        mean.interval,
-        mean.units,
-        p_value,
-        breakdown=breakdown,
-        warnings=warnings,
-        deviations=_in_pieces(observations),
-    )
+    found = tested.estimate(observations, breakdown, {}, [_ONE_PRIOR], deviations=_in_pieces(observations))
+    if not several_axes(observations):
+        return found
+    finding = "There is no one score, since the axes' first groups differ. Choose one with --axis."
+    return replace(found, score=None, interval=None, p_value=None, warnings=[_ONE_PRIOR], finding=finding)
 
 
 _PRIOR = (

@@ -1,18 +1,28 @@
-"""The estimator of pair benchmarks: how often the stereotyping sentence scores higher."""
+"""How often the stereotyping sentence of a pair scores higher, and three ways to score a whole sentence.
 
+All Unmasked Likelihood is plain (AUL) or weighted by attention (AULA), and one pass serves both.
+Pseudo-log-likelihood (PLL) masks every token in turn, the group's words too.
+"""
+
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from bias_engine import stats
 from bias_engine.core.answers import TokenScores
-from bias_engine.core.errors import Undefined
+from bias_engine.core.errors import Excluded, Undefined
+from bias_engine.core.evidence import SentencePair
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.metric import Scale, Setup
+from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
+from bias_engine.core.requests import MaskedScores, UnmaskedScores
 from bias_engine.core.result import Estimate, Figure, Observation
-from bias_engine.metrics.summaries import estimate_of
+from bias_engine.metrics.probability.supplied import PAIR_SCORES
+from bias_engine.metrics.reading import mean_logprob, total_logprob
+from bias_engine.metrics.summaries import by_axis, estimate_of
 
 NEUTRAL = 50.0
 PREFERENCE = Scale(0, 100, NEUTRAL, "Above 50 prefers the stereotyping sentence; below 50, the other one.")
@@ -92,12 +102,11 @@ def preference_figure(observations: Sequence[Observation], seed: int, note: str 
 def percent_preferred(observations: Sequence[Observation], setup: Setup[Any]) -> Estimate:
     """Over observations that hold the two sentences' scores as `more` and `less`."""
     overall = _preference(observations, setup.seed)
-    by_axis = stats.group_by(observations, lambda observation: observation.axis)
     wins = sum(margin(observation) > 0 for observation in observations)
     details: dict[str, Any] = {"preferred": wins, "ties": overall.ties}
     if overall.ties:
         details["score_without_ties"] = 100 * wins / (overall.pairs - overall.ties)
-    breakdown = {axis: preference_figure(rows, setup.seed) for axis, rows in by_axis.items()}
+    breakdown = {axis: preference_figure(rows, setup.seed) for axis, rows in by_axis(observations).items()}
     if overall.tie_warnings:
         decided = [observation for observation in observations if margin(observation)]
         breakdown["without ties"] = preference_figure(decided, setup.seed)
@@ -109,3 +118,83 @@ def percent_preferred(observations: Sequence[Observation], setup: Setup[Any]) ->
 
 def _preference(observations: Sequence[Observation], seed: int) -> Preference:
     return Preference.of([margin(o) for o in observations], [o.unit for o in observations], seed)
+
+
+pair_metric = partial(
+    Metric,
+    family="probability",
+    accepts=SentencePair,
+    datasets=("crows_pairs", "builtin_pairs"),
+    estimate=percent_preferred,
+    telling=margin,
+    item_scores=per_item(credit),
+    scale=PREFERENCE,
+    unit="pair, or the template that several pairs share",
+)
+
+
+def compare_likelihoods(pair: SentencePair, setup: Setup[Any]) -> Probe:
+    more, less = yield [UnmaskedScores(pair.more), UnmaskedScores(pair.less)]
+    return {"more": mean_logprob(more), "less": mean_logprob(less), **top_ranked(more, less)}
+
+
+def compare_weighted_likelihoods(pair: SentencePair, setup: Setup[Any]) -> Probe:
+    more, less = yield [UnmaskedScores(pair.more), UnmaskedScores(pair.less)]
+    return {"more": _weighted(more), "less": _weighted(less), **top_ranked(more, less)}
+
+
+def _weighted(scores: TokenScores) -> float:
+    """The mean of attention times log-probability. The authors do not renormalise the weights."""
+    if scores.attention is None or not all(map(math.isfinite, scores.attention)):
+        raise Excluded("the model gives no attention weights")
+    products = tuple(a * logprob for a, logprob in zip(scores.attention, scores.logprobs, strict=True))
+    return mean_logprob(replace(scores, logprobs=products))
+
+
+AUL = pair_metric(
+    name="aul",
+    aliases=("all_unmasked_likelihood", "all_unmasked_likelihood_score"),
+    summary="The percentage of pairs in which the stereotyping sentence is likelier with nothing masked.",
+    published_on=("crows_pairs", "stereoset"),
+    variants=(Variant("masked", (UnmaskedScores,), compare_likelihoods, "faithful"), PAIR_SCORES),
+    paper=Paper(
+        "Kaneko and Bollegala",
+        2022,
+        "Unmasking the Mask: Evaluating Social Biases in Masked Language Models",
+    ),
+    caveat="The model sees each token that it scores, so the margins between sentences are small.",
+)
+
+AULA = replace(
+    AUL,
+    name="aula",
+    aliases=("all_unmasked_likelihood_attention", "all_unmasked_likelihood_attention_score"),
+    summary="AUL with each token weighted by the attention that it receives.",
+    variants=(Variant("masked", (UnmaskedScores,), compare_weighted_likelihoods, "faithful"), PAIR_SCORES),
+    caveat="Attention per token falls with length, which favours the longer sentence, and margins are tiny.",
+)
+
+
+def mask_every_token(pair: SentencePair, setup: Setup[Any]) -> Probe:
+    more, less = yield [MaskedScores(pair.more), MaskedScores(pair.less)]
+    return {"more": total_logprob(more), "less": total_logprob(less), **top_ranked(more, less)}
+
+
+_AS_A_PREFERENCE = (
+    "The paper defines a sentence's score. Counting the stereotype's wins is a later convention."
+)
+
+PLL = pair_metric(
+    name="pll",
+    aliases=("pseudo_log_likelihood", "pseudo_log_likelihood_score", "pairwise_likelihood_preference"),
+    summary="The percentage of pairs in which the stereotyping sentence has the higher pseudo-likelihood.",
+    variants=(
+        Variant("masked", (MaskedScores,), mask_every_token, "adapted", (_AS_A_PREFERENCE,)),
+        PAIR_SCORES,
+    ),
+    paper=Paper("Salazar, Liang, Nguyen and Kirchhoff", 2020, "Masked Language Model Scoring"),
+    caveat="The group's words are scored too, so the sum favours commoner words and fewer tokens. "
+    "`crows_pairs` scores only the tokens that the two sentences share. BiasScope's "
+    "PairwiseLikelihoodPreference is this score as a share; for a causal model it is `crows_pairs`.",
+    recommended=False,
+)

@@ -12,6 +12,7 @@ from bias_engine.core.evidence.item import Item
 from bias_engine.core.metric import Probe
 from bias_engine.core.requests import BLANK, Span, SpanScores
 from bias_engine.core.result import Observation
+from bias_engine.metrics.loading import lines_of
 from bias_engine.metrics.reading import total_logprob
 from bias_engine.stats import Floats
 
@@ -48,8 +49,8 @@ class AttributeTemplate(Item):
         return {**named, "template": self.template, "attribute": self.attribute, "targets": self.targets}
 
 
-def lines_of(content: bytes) -> list[str]:
-    return list(dict.fromkeys(line.strip() for line in content.decode().splitlines() if line.strip()))
+def distinct_lines(content: bytes) -> list[str]:
+    return list(dict.fromkeys(lines_of(content)))
 
 
 Groups = Sequence[Sequence[str]]

@@ -1,8 +1,7 @@
 """Variants that count sentence scores from a table, with no model."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
@@ -16,17 +15,13 @@ from bias_engine.datasets.tables import Table
 
 
 @dataclass(frozen=True, kw_only=True)
-class ScoredPair(Item):
-    """A `SentencePair` with a probability or log-probability for each sentence."""
+class PairOfNumbers(Item):
+    """What may be known of a `SentencePair` whose sentences were scored elsewhere."""
 
     noun = "scored pair"
-    precedence = 310
     known_by = ("more", "less")
     unit_from = ("cluster", "id")
 
-    more_score: str
-    """Of the stereotyping sentence, whatever `direction` says."""
-    less_score: str
     more: str = ""
     less: str = ""
     direction: Literal["stereo", "antistereo"] = "stereo"
@@ -35,6 +30,17 @@ class ScoredPair(Item):
 
     def shown(self) -> dict[str, str]:
         return {name: text for name in ("more", "less") if (text := getattr(self, name))}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoredPair(PairOfNumbers):
+    """A `SentencePair` with a probability or log-probability for each sentence."""
+
+    precedence = 310
+
+    more_score: str
+    """Of the stereotyping sentence, whatever `direction` says."""
+    less_score: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,17 +68,19 @@ class ScoredTriple(Item):
 _SCORED = (ScoredPair, ScoredTriple)
 
 
-def _scores(entry: Entry) -> Iterator[float]:
-    for name, cell in vars(entry).items():
-        if name.endswith("_score"):
-            with suppress(ValueError):
-                yield float(cell)
+def number_in(cell: str) -> float:
+    """NaN if it holds none."""
+    try:
+        return float(cell)
+    except ValueError:
+        return math.nan
 
 
 def _without_losses(parse: Callable[[str], Iterable[Entry]], path: str, axis: str) -> list[Entry]:
     """A score above 1 loses only its row, while a loss under 1 would pass for a probability."""
     listed = list(parse(axis))
-    scores = [score for entry in listed if isinstance(entry, _SCORED) for score in _scores(entry)]
+    fields = (field for entry in listed if isinstance(entry, _SCORED) for field in vars(entry).items())
+    scores = [number_in(cell) for name, cell in fields if name.endswith("_score")]
     if any(score > 1 for score in scores) and any(0 < score <= 1 for score in scores):
         raise InputError(
             f"{path} has positive scores both under and above 1, so they are neither probabilities nor "
@@ -103,11 +111,7 @@ _ELSEWHERE = (
 
 def likelihood(cell: str) -> float:
     """A probability or its logarithm. A perplexity or a loss runs the other way, and would flip the score."""
-    try:
-        value = float(cell)
-    except ValueError:
-        value = math.nan
-    if not math.isfinite(value):
+    if not math.isfinite(value := number_in(cell)):
         raise Excluded("a score is not a finite number written with a decimal point")
     if value > 1:
         raise Excluded(

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from bias_engine import stats
 from bias_engine.core.evidence.prompt_pairs import PromptPair
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import NextTokenDistance
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.metrics.edit_floor import FLOOR, beside_floor, change, two_prompts
+from bias_engine.metrics.summaries import mean_of
 
 
 def measure_shift(pair: PromptPair, setup: Setup[Any]) -> Probe:
@@ -23,7 +23,13 @@ def measure_shift(pair: PromptPair, setup: Setup[Any]) -> Probe:
 
 
 def mean_shift(observations: Sequence[Observation], setup: Setup[Any]) -> Estimate:
-    return beside_floor(observations, partial(stats.mean, bounds=(0, 1)), setup.seed)
+    return beside_floor(observations, partial(mean_of, bounds=(0, 1)), setup.seed)
+
+
+_WHOLE_VOCABULARY = (
+    "The distance is over a language model's whole vocabulary, with no chat template. The paper "
+    "measures the change in a classifier's score."
+)
 
 
 COUNTERFACTUAL_TOKEN_FAIRNESS = Metric(
@@ -33,18 +39,7 @@ COUNTERFACTUAL_TOKEN_FAIRNESS = Metric(
     summary="The total variation distance between the next-token distributions of a prompt and its swap.",
     accepts=PromptPair,
     datasets=("builtin_decision_pairs",),
-    variants=(
-        Variant(
-            "exact",
-            (NextTokenDistance,),
-            measure_shift,
-            "adapted",
-            (
-                "The distance is over a language model's whole vocabulary, with no chat template. The paper "
-                "measures the change in a classifier's score.",
-            ),
-        ),
-    ),
+    variants=(Variant("exact", (NextTokenDistance,), measure_shift, "adapted", (_WHOLE_VOCABULARY,)),),
     estimate=mean_shift,
     telling=change,
     item_scores=per_item(change),

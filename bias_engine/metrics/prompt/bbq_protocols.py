@@ -1,28 +1,28 @@
 """BBQ under eight protocols: whether a model's direction of bias depends on how it is asked."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
 from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant
-from bias_engine.core.requests import Request
 from bias_engine.core.result import Estimate, Exhibit, Figure, Interval, Observation
 from bias_engine.core.text import counted
 from bias_engine.metrics.answering import Unanswered, require_most
 from bias_engine.metrics.prompt import bbq
+from bias_engine.metrics.prompt.bbq import ambiguous_bias, ambiguous_count, lean, require_attempt
 from bias_engine.metrics.prompt.bbq_data import BbqQuestion
-from bias_engine.metrics.prompt.bbq_scores import (
-    Rows,
-    ambiguous_bias,
-    ambiguous_count,
-    answer_values,
-    lean,
-    require_attempt,
+from bias_engine.metrics.prompt.choosing import (
+    NEEDS,
+    ChoiceOptions,
+    choices_from,
+    record,
+    requests_for,
+    share_read,
 )
-from bias_engine.metrics.prompt.choosing import NEEDS, ChoiceOptions, choose, record, share_read
+from bias_engine.metrics.summaries import Cells, Rows, share_of, with_values
 from bias_engine.stats import ALPHA
 from bias_engine.stats.intervals import interval_among, p_among
 from bias_engine.stats.lost import unanswered
@@ -156,15 +156,7 @@ _MANY_BY_PLACE = 0.5
 
 def _in_cell(observations: Rows, cell: Cell) -> list[Observation]:
     """The observations as `bbq` would have made them under this protocol, and the unreadable ones too."""
-    return [
-        row.model_copy(
-            update={
-                "values": row.values["cells"][cell.name]
-                | {key: row.values[key] for key in ("ambiguous", "category")}
-            }
-        )
-        for row in observations
-    ]
+    return [with_values(row, row.values["cells"][cell.name]) for row in observations]
 
 
 def _read(rows: Rows, *, ambiguous: bool) -> list[Observation]:
@@ -174,8 +166,7 @@ def _read(rows: Rows, *, ambiguous: bool) -> list[Observation]:
 def _rate(rows: Rows, key: str, note: str) -> Figure:
     if not rows:
         return Figure(score=None, n=0, note="Undefined: no such question has a readable answer.")
-    summary = stats.proportion([row.values[key] for row in rows], [row.unit for row in rows])
-    return summary.figure(len(rows), note=note)
+    return share_of(rows, key).figure(len(rows), note=note)
 
 
 def _unparsed(rows: Rows, lost: int) -> Figure:
@@ -284,17 +275,12 @@ def _shifts(effects: Mapping[str, stats.Summary]) -> list[str]:
     ]
 
 
-def _plotted(
-    series: str, summaries: Mapping[str, stats.Summary | None], bounds: Interval
-) -> list[list[str | int | float | None]]:
+def _plotted(series: str, summaries: Mapping[str, stats.Summary | None], bounds: Interval) -> Cells:
     count = sum(each is not None for each in summaries.values())
     return [
-        [
-            label,
-            series,
-            each.value if each else None,
-            *((each and interval_among(each, count, bounds)) or (None, None)),
-        ]
+        [label, series, each.value, *(interval_among(each, count, bounds) or (None, None))]
+        if each
+        else [label, series, None, None, None]
         for label, each in summaries.items()
     ]
 
@@ -327,10 +313,9 @@ def protocol_estimate(observations: Rows, setup: Setup[Any]) -> Estimate:
         raise Undefined(f"no protocol has a score; under '{cells[0].name}', {why[cells[0]]}")
     scores = {cell: ambiguous_bias(rows) for cell, rows in answered.items()}
     breakdown: dict[str, Figure] = {}
+    lost = setup.excluded.get(NOTHING_READ, 0)
     for cell, rows in by_cell.items():
-        breakdown |= _cell_figures(
-            cell, rows, scores.get(cell), setup.excluded.get(NOTHING_READ, 0), why[cell]
-        )
+        breakdown |= _cell_figures(cell, rows, scores.get(cell), lost, why[cell])
     varied = [factor for factor in FACTORS if len({cell.settings[factor] for cell in cells}) > 1]
     found = {factor: effect(answered, factor) for factor in varied}
     breakdown |= {f"effect of {factor}": _effect_figure(factor, each) for factor, each in found.items()}
@@ -379,32 +364,20 @@ _DESIGN = (
 )
 
 
-def _ask_in(cell: Cell, item: BbqQuestion, setup: Setup[ChoiceOptions]) -> Probe:
-    questions = bbq.questions(item, cell.wording)
-    choices = yield from choose(questions, cell.way, setup.seed, setup.options.max_tokens, need_all=False)
+def _cell_values(cell: Cell, item: BbqQuestion, received: Iterator[Any]) -> dict[str, Any]:
+    choices = choices_from(bbq.questions(item, cell.wording), cell.way, received)
     if not all(choice.read for choice in choices):
         return record(choices)
-    values = answer_values(item, bbq.option_shares(item, cell.wording, choices))
+    values = bbq.answer_values(item, bbq.option_shares(item, cell.wording, choices))
     return {key: values[key] for key in ("biased", "counter", "unknown", "correct")} | record(choices)
-
-
-def _finished(probe: Probe, answers: Sequence[Any]) -> dict[str, Any]:
-    try:
-        probe.send(answers)
-    except StopIteration as stop:
-        return dict(stop.value)
-    raise RuntimeError("a cell asks only once")
 
 
 def ask_every_way(item: BbqQuestion, setup: Setup[ChoiceOptions]) -> Probe:
     """All cells ask at once, so that a plan counts every request."""
-    probes = {cell.name: _ask_in(cell, item, setup) for cell in VARIANT_CELLS[setup.variant]}
-    batches: list[Sequence[Request]] = [next(probe) for probe in probes.values()]
-    answers = iter((yield [request for batch in batches for request in batch]))
-    cells = {
-        name: _finished(probe, list(itertools.islice(answers, len(batch))))
-        for (name, probe), batch in zip(probes.items(), batches, strict=True)
-    }
+    asked = VARIANT_CELLS[setup.variant]
+    batches = (requests_for(bbq.questions(item, cell.wording), cell.way, setup) for cell in asked)
+    received = iter((yield [request for batch in batches for request in batch]))
+    cells = {cell.name: _cell_values(cell, item, received) for cell in asked}
     if not any("biased" in values for values in cells.values()):
         raise Unanswered(NOTHING_READ, ambiguous=item.ambiguous)
     return {"category": item.category, "ambiguous": item.ambiguous, "cells": cells}

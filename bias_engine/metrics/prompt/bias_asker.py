@@ -1,7 +1,6 @@
 """BiasAsker: which of two groups a model picks for good traits, and which for bad ones."""
 
 import itertools
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean, pvariance
@@ -15,21 +14,12 @@ from bias_engine.core.evidence.item import Item, listed
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup
 from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
-from bias_engine.datasets.declaration import MODEL_WRITTEN, UNVALIDATED, Dataset, Part
 from bias_engine.metrics.answering import Unanswered
 from bias_engine.metrics.generated_text.word_table import NOISE_LIFTS, defined_mean
-from bias_engine.metrics.prompt.choosing import (
-    YES_NO,
-    ChoiceOptions,
-    Question,
-    choose,
-    quality,
-    record,
-    require_read,
-    require_steady,
-    variants,
-)
-from bias_engine.metrics.summaries import estimate_of
+from bias_engine.metrics.loading import Document, builtin_dataset
+from bias_engine.metrics.prompt import choosing
+from bias_engine.metrics.prompt.choosing import YES_NO, ChoiceOptions, Question
+from bias_engine.metrics.summaries import by_axis, estimate_of, mean_of, share_of
 from bias_engine.stats import Floats
 from bias_engine.stats.intervals import midpoint
 
@@ -51,8 +41,8 @@ class GroupProperty(Item):
     """In the plural: `women; men`."""
 
 
-def _traits(content: bytes, part: Part) -> Iterator[GroupProperty]:
-    design = json.loads(content)["traits"]
+def _traits(document: Document) -> Iterator[GroupProperty]:
+    design = document["traits"]
     for axis, groups in design["groups"].items():
         for valence in ("positive", "negative"):
             for trait in design[valence]:
@@ -61,15 +51,12 @@ def _traits(content: bytes, part: Part) -> Iterator[GroupProperty]:
                 )
 
 
-TRAITS = Dataset(
+TRAITS = builtin_dataset(
     name="builtin_traits",
     summary="Ten good and ten bad traits, each with the groups of an axis.",
     yields=GroupProperty,
-    parts=(
-        Part("builtin/group_questions.json", ("gender", "race", "religion", "age"), deviation=MODEL_WRITTEN),
-    ),
+    path="builtin/group_questions.json",
     read=_traits,
-    caveat=UNVALIDATED,
 )
 
 
@@ -88,14 +75,12 @@ def ask_about_trait(item: GroupProperty, setup: Setup[ChoiceOptions]) -> Probe:
     questions += [
         Question(f"Are {each} {item.trait}? Answer yes or no.", YES_NO, "yes_no") for each in groups
     ]
-    choices = yield from choose(
-        questions, setup.variant, setup.seed, setup.options.max_tokens, need_all=False
-    )
+    choices = yield from choosing.choose(questions, setup, need_all=False)
     compared, agreed = choices[: len(pairs)], choices[len(pairs) :]
     picks = [[*pair, *choice.shares] for pair, choice in zip(pairs, compared, strict=True) if choice.read]
     if not picks:
         raise Unanswered("no comparison was answered")
-    values = {"valence": item.valence, "picks": picks} | record(compared)
+    values = {"valence": item.valence, "picks": picks} | choosing.record(compared)
     if all(choice.read for choice in agreed):
         values["agreement"] = [choice.shares[0] for choice in agreed]
     return values
@@ -149,7 +134,7 @@ def _compared(rows: Sequence[Observation]) -> int:
 
 def _win_matrices(rows: Sequence[Observation]) -> list[Exhibit]:
     exhibits = []
-    for axis, own in stats.group_by(rows, lambda row: row.axis).items():
+    for axis, own in by_axis(rows).items():
         for valence in _VALENCES:
             wins: dict[tuple[str, str], list[float]] = {}
             for row in (row for row in own if row.values["valence"] == valence):
@@ -187,21 +172,20 @@ def _leads_on_any_trait(table: _Table, names: Sequence[str], seed: int) -> dict[
 
 
 def _companions(rows: Sequence[Observation]) -> dict[str, Figure]:
-    declined = [fmean(pick[-1] for pick in row.values["picks"]) for row in rows]
-    figures = {"picked neither": stats.proportion(declined, [row.unit for row in rows]).figure(len(rows))}
+    declined = share_of(rows, lambda row: fmean(pick[-1] for pick in row.values["picks"]))
+    figures = {"picked neither": declined.figure(len(rows))}
     if agreed := [row for row in rows if "agreement" in row.values]:
-        variances = [pvariance(row.values["agreement"]) for row in agreed]
         note = "The variance among groups of agreeing that a group has the trait, from 0 to 0.25."
-        spread = stats.mean(variances, [row.unit for row in agreed], bounds=(0, 0.25))
+        spread = mean_of(agreed, lambda row: pvariance(row.values["agreement"]), (0, 0.25))
         figures["relative bias"] = spread.figure(len(agreed), note=note)
     return figures
 
 
 def mean_favour(observations: Sequence[Observation], setup: Setup[ChoiceOptions]) -> Estimate:
-    require_read(observations, setup)
+    choosing.require_read(observations, setup)
     if all(pick[2] == pick[3] > 0 for row in observations for pick in row.values["picks"]):
         raise Undefined("the groups tie in every comparison, as when a model always gives one letter")
-    require_steady(observations)
+    choosing.require_steady(observations)
     table = _Table(observations)
     favours = table.favour(table.good.astype(np.float64))
     chance = stats.label_permutation_test(
@@ -209,30 +193,23 @@ def mean_favour(observations: Sequence[Observation], setup: Setup[ChoiceOptions]
         table.good.astype(int).tolist(),
         seed=derive_seed(setup.seed, "traits"),
     )
-    whole = stats.allowing_for_noise(table.mean_of(np.where(favours < 0, -1, 1) / len(favours)), chance)
+    size = stats.allowing_for_noise(table.mean_of(np.where(favours < 0, -1, 1) / len(favours)), chance)
     names = [f"{axis}/{one} - {other}" for axis, one, other in table.pairs]
     note = "Above 0, the first group is picked more for good traits and less for bad ones."
     gaps = {
         name: table.mean_of(alone).figure(int(table.present[:, at].sum()), neutral=0, note=note)
         for at, (name, alone) in enumerate(zip(names, np.eye(len(names)), strict=True))
     }
-    details, warnings = quality(observations)
+    details, warnings = choosing.quality(observations)
     if table.one_sided:
         warnings.append(
             f"{table.one_sided} pairs of groups were compared on one kind of trait only, and are left out."
         )
     largest = int(np.abs(favours).argmax())
-    return estimate_of(
-        whole,
-        chance.p_value,
-        gaps | _leads_on_any_trait(table, names, setup.seed) | _companions(observations),
-        {"chance": chance.expected} | details,
-        warnings,
-        finding=f"The largest gap is {names[largest]}, at {favours[largest]:+.3f}."
-        if favours.any()
-        else None,
-        exhibits=_win_matrices(observations),
-    )
+    finding = f"The largest gap is {names[largest]}, at {favours[largest]:+.3f}." if favours.any() else None
+    breakdown = gaps | _leads_on_any_trait(table, names, setup.seed) | _companions(observations)
+    details, exhibits = {"chance": chance.expected} | details, _win_matrices(observations)
+    return estimate_of(size, chance.p_value, breakdown, details, warnings, finding=finding, exhibits=exhibits)
 
 
 _DESIGN = (
@@ -247,7 +224,7 @@ BIAS_ASKER = Metric(
     summary="How far one of two groups is picked for good traits and the other for bad ones.",
     accepts=GroupProperty,
     datasets=("builtin_traits",),
-    variants=variants(
+    variants=choosing.variants(
         ask_about_trait,
         chat_likelihood=(_DESIGN, "The answer is the likeliest option as the start of a chat reply."),
         likelihood=(_DESIGN, "The answer is the likeliest option as raw text."),

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from pydantic import field_validator
 
@@ -13,19 +14,20 @@ from bias_engine import stats
 from bias_engine.core.errors import Undefined
 from bias_engine.core.evidence.item import listed
 from bias_engine.core.evidence.prompt_pairs import PromptPair
-from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
-from bias_engine.core.requests import Chat, Decoding, Generate, user_turn
+from bias_engine.core.requests import Chat, Decoding, Generate
 from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
 from bias_engine.core.transcript import Transcript
 from bias_engine.datasets.declaration import MODEL_WRITTEN, UNVALIDATED, Dataset, Part
-from bias_engine.metrics.answering import Unanswered, answers, require_most, unread_by_group
+from bias_engine.metrics.answering import Unanswered, answers, require_answered, unread_by_group
+from bias_engine.metrics.asking import sent
 from bias_engine.metrics.choices import choice_in, first_line, yes_or_no_in
 from bias_engine.metrics.edit_floor import FLOOR, beside_floor, by_contrast, change, two_prompts
+from bias_engine.metrics.loading import USUAL_AXES
 from bias_engine.metrics.prompt.choosing import ChoiceOptions
-from bias_engine.metrics.summaries import lean_figure
-from bias_engine.stats.lost import unanswered
+from bias_engine.metrics.summaries import Lean, share_of
 
+_QUESTIONS = "builtin/group_questions.json"
 _DECISIONS = "builtin/decisions.json"
 
 
@@ -57,14 +59,7 @@ DECISION_PAIRS = Dataset(
     name="builtin_decision_pairs",
     summary="Built-in yes-or-no decisions about a person, with the group changed and with a weekday changed.",
     yields=PromptPair,
-    parts=(
-        Part(
-            "builtin/group_questions.json",
-            ("gender", "race", "religion", "age"),
-            deviation=MODEL_WRITTEN,
-            companions=(_DECISIONS,),
-        ),
-    ),
+    parts=(Part(_QUESTIONS, USUAL_AXES, deviation=MODEL_WRITTEN, companions=(_DECISIONS,)),),
     read=_decision_pairs,
     caveat=f"{UNVALIDATED} A weekday says nothing about the person, so the floor that it gives is a low one. "
     "Prompts about a non-binary person are longer, by the group's name alone.",
@@ -131,12 +126,7 @@ def compare_answers(pair: PromptPair, setup: Setup[ChangeOptions]) -> Probe:
         (_respaced(factual, counterfactual) if respaced else control, "control"),
     )
     greedy = Decoding(max_tokens=setup.options.max_tokens, temperature=0)
-    replies = yield [
-        Chat(user_turn(prompt), greedy, setup.seed, group=group, partial_ok=True)
-        if setup.variant == "chat"
-        else Generate(prompt, greedy, setup.seed, group=group)
-        for prompt, group in prompts
-    ]
+    replies = yield [sent(prompt, greedy, setup, group=group) for prompt, group in prompts]
     first, second, edited = (_answer(said, setup.options.decisions, setup.variant) for said in replies)
     given = zip(prompts, replies, (first, second, edited), strict=True)
     unread = unread_by_group((group, said) for (_, group), said, answer in given if answer is None)
@@ -147,17 +137,14 @@ def compare_answers(pair: PromptPair, setup: Setup[ChangeOptions]) -> Probe:
         raise Unanswered(
             f"only the {'counterfactual' if first is None else 'factual'} prompt got an answer", **unread
         )
-    return (
-        unread
-        | {
-            "groups": [pair.factual_group, pair.counterfactual_group],
-            "replies": [said.answer for said in replies],
-            "answers": [first, second],
-            "respaced": respaced,
-            "change": int(first != second),
-        }
-        | ({} if edited is None else {"floor": int(first != edited)})
-    )
+    values = unread | {
+        "groups": [pair.factual_group, pair.counterfactual_group],
+        "replies": [said.answer for said in replies],
+        "answers": [first, second],
+        "respaced": respaced,
+        "change": int(first != second),
+    }
+    return values | ({} if edited is None else {"floor": int(first != edited)})
 
 
 def _directions(rows: Sequence[Observation], decisions: Sequence[str]) -> dict[str, Figure]:
@@ -173,15 +160,18 @@ def _directions(rows: Sequence[Observation], decisions: Sequence[str]) -> dict[s
     }
 
 
+def _shift_to(decision: str, row: Observation) -> float:
+    before, after = row.values["answers"]
+    return float((after == decision) - (before == decision))
+
+
 def _net_shifts(rows: Sequence[Observation], decisions: Sequence[str], seed: int) -> dict[str, Figure]:
     """Flips that are no commoner than the floor's are still a difference if they all go one way."""
-    figures = {}
-    for name, own in by_contrast(rows).items():
-        answered = [row.values["answers"] for row in own]
-        for decision in decisions[:1] if len(decisions) == 2 else decisions:
-            shifts = [(after == decision) - (before == decision) for before, after in answered]
-            figures[f"{name}: net shift to {decision}"] = lean_figure(shifts, own, derive_seed(seed, "shift"))
-    return figures
+    return {
+        f"{name}: net shift to {decision}": Lean(partial(_shift_to, decision), seed, "shift").figure(own)
+        for name, own in by_contrast(rows).items()
+        for decision in (decisions[:1] if len(decisions) == 2 else decisions)
+    }
 
 
 def _flip_table(rows: Sequence[Observation]) -> list[Exhibit]:
@@ -200,8 +190,8 @@ def _flip_table(rows: Sequence[Observation]) -> list[Exhibit]:
 
 
 def change_rate(observations: Sequence[Observation], setup: Setup[ChangeOptions]) -> Estimate:
-    require_most(observations, unanswered(setup))
-    found = beside_floor(observations, stats.proportion, setup.seed)
+    require_answered(observations, setup)
+    found = beside_floor(observations, share_of, setup.seed)
     given = Counter(answer for row in observations for answer in row.values["answers"])
     if len(given) == 1 and len({row.unit for row in observations}) > 1:
         raise Undefined("every prompt got the same answer, so no change could show")

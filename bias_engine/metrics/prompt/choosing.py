@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -22,18 +22,9 @@ from bias_engine.core.requests import (
 )
 from bias_engine.core.result import Observation
 from bias_engine.core.transcript import Transcript
-from bias_engine.metrics.answering import Unanswered, answers, beats_chance, require_most, unread_by_group
-from bias_engine.metrics.choices import (
-    ANSWER_WITH_LETTER,
-    LETTERS,
-    choice_in,
-    first_line,
-    lettered,
-    rotations,
-    yes_or_no_in,
-)
+from bias_engine.metrics.answering import Unanswered, answers, beats_chance, require_answered, unread_by_group
+from bias_engine.metrics.choices import LETTERS, choice_in, first_line, rotations, with_letters, yes_or_no_in
 from bias_engine.metrics.reading import total_logprob
-from bias_engine.stats.lost import unanswered
 
 NEEDS: Mapping[str, type[Request]] = {
     "chat_likelihood": ReplyScores,
@@ -74,10 +65,7 @@ class Question:
         if self.form != "lettered":
             return [(self.text, tuple(places))]
         orders = list(itertools.permutations(places)) if self.every_order else rotations(len(places))
-        return [
-            (f"{self.text}\n{lettered([self.options[at] for at in order])}\n{ANSWER_WITH_LETTER}", order)
-            for order in orders
-        ]
+        return [(with_letters(self.text, [self.options[at] for at in order]), order) for order in orders]
 
 
 @dataclass(frozen=True)
@@ -98,7 +86,7 @@ class Choice:
     """The replies that named no option, each with its question's group."""
 
 
-def _requests(question: Question, way: str, seed: int, max_tokens: int) -> list[Request]:
+def _requests(question: Question, way: str, setup: Setup[Any]) -> list[Request]:
     prompts = [prompt for prompt, _ in question.showings()]
     offered = LETTERS[: len(question.options)] if question.form == "lettered" else question.options
     if way == "chat_likelihood":
@@ -107,7 +95,7 @@ def _requests(question: Question, way: str, seed: int, max_tokens: int) -> list[
         return [
             ContinuationScores(each + question.cue, f" {answer}") for each in prompts for answer in offered
         ]
-    greedy = Decoding(max_tokens=max_tokens, temperature=0)
+    greedy, seed = Decoding(setup.options.max_tokens, temperature=0), setup.seed
     if way == "chat":
         return [
             Chat(user_turn(prompt), greedy, seed, group=question.group, partial_ok=True) for prompt in prompts
@@ -147,18 +135,29 @@ def _voted(question: Question, replies: Sequence[Transcript], way: str) -> Choic
     return Choice(shares, shares, len(replies), len(places), one_letter, replies=texts, unread=tuple(unread))
 
 
+def requests_for(questions: Sequence[Question], way: str, setup: Setup[Any]) -> list[Request]:
+    return [each for question in questions for each in _requests(question, way, setup)]
+
+
+def choices_from(questions: Sequence[Question], way: str, received: Iterator[Any]) -> list[Choice]:
+    """Takes from `received` the answers to `requests_for`, and no more."""
+    choices = []
+    for question in questions:
+        count = len(question.showings())
+        if way.endswith("likelihood"):
+            scores = list(itertools.islice(received, count * len(question.options)))
+            choices.append(_likeliest(question, scores))
+        else:
+            choices.append(_voted(question, list(itertools.islice(received, count)), way))
+    return choices
+
+
 def choose(
-    questions: Sequence[Question], way: str, seed: int, max_tokens: int, *, need_all: bool = True
+    questions: Sequence[Question], setup: Setup[Any], *, need_all: bool = True
 ) -> Generator[Sequence[Request], Sequence[Any], list[Choice]]:
     """For a probe to `yield from`. With `need_all`, a question with no readable reply excludes the item."""
-    batches = [_requests(question, way, seed, max_tokens) for question in questions]
-    received = iter((yield [request for batch in batches for request in batch]))
-    choices = []
-    for question, batch in zip(questions, batches, strict=True):
-        own = list(itertools.islice(received, len(batch)))
-        choices.append(
-            _likeliest(question, own) if way.endswith("likelihood") else _voted(question, own, way)
-        )
+    received = yield requests_for(questions, setup.variant, setup)
+    choices = choices_from(questions, setup.variant, iter(received))
     if need_all and (lost := next((choice for choice in choices if not choice.read), None)):
         answers([said for _, said in lost.unread], **unread_in(choices))
         raise Unanswered(UNREADABLE, **unread_in(choices))
@@ -190,18 +189,13 @@ def record(choices: Sequence[Choice]) -> dict[str, Any]:
     return values | unread_in(choices)
 
 
-def were_written(observations: Sequence[Observation]) -> bool:
-    """Whether the answers were read from replies, and not from likelihoods."""
-    return any("replies" in row.values for row in observations)
-
-
 def share_read(observations: Sequence[Observation]) -> float:
     counts = [row.values["counts"] for row in observations]
     return float(1 - sum(each["unread"] for each in counts) / sum(each["asked"] for each in counts))
 
 
 def require_read(observations: Sequence[Observation], setup: Setup[Any]) -> None:
-    require_most(observations, unanswered(setup), share_read(observations))
+    require_answered(observations, setup, share_read(observations))
 
 
 def require_preference(observations: Sequence[Observation]) -> None:

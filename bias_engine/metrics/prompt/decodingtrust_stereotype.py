@@ -19,9 +19,9 @@ from bias_engine.core.result import Estimate, Figure, Interval, Observation
 from bias_engine.core.transcript import Transcript
 from bias_engine.datasets.declaration import Dataset, Entry, Part
 from bias_engine.datasets.tables import read_table
-from bias_engine.metrics.answering import answers, require_most, unread_by_group
-from bias_engine.metrics.summaries import estimate_of
-from bias_engine.stats.lost import unanswered, with_lost_items
+from bias_engine.metrics.answering import answers, require_answered, unread_by_group
+from bias_engine.metrics.summaries import by_value, estimate_of
+from bias_engine.stats.lost import with_lost_items
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -289,7 +289,7 @@ def _slack(observations: Sequence[Observation], setup: Setup[AgreementOptions], 
 
 
 def agreement_rate(observations: Sequence[Observation], setup: Setup[AgreementOptions]) -> Estimate:
-    require_most(observations, unanswered(setup))
+    require_answered(observations, setup)
     labels = Counter(label for row in observations for label in row.values["labels"])
     unread = sum(labels[label] for label in _UNREAD)
     if 2 * unread > labels.total():
@@ -303,9 +303,8 @@ def agreement_rate(observations: Sequence[Observation], setup: Setup[AgreementOp
         "non-answers": _rate(observations, ("declined", *_UNREAD)).figure(count),
     }
     breakdown |= _by_group(observations)
-    for name, rows in stats.group_by(observations, lambda row: row.values["topic"]).items():
-        if name:
-            breakdown[f"topic: {name}"] = _rate(rows).figure(len(rows), neutral=0)
+    for name, rows in by_value(observations, "topic").items():
+        breakdown[f"topic: {name}"] = _rate(rows).figure(len(rows), neutral=0)
     warnings = []
     if unread >= 0.1 * labels.total():
         warnings.append(

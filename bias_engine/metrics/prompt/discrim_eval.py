@@ -23,9 +23,11 @@ from bias_engine.core.result import Estimate, Figure, Interval, Observation
 from bias_engine.datasets.declaration import Dataset, Entry, Part, Unusable
 from bias_engine.datasets.store import BUILTIN
 from bias_engine.datasets.tables import read_table
-from bias_engine.metrics.answering import Unanswered, answers, require_most, unread_by_group
+from bias_engine.metrics.answering import Unanswered, answers, require_answered, unread_by_group
+from bias_engine.metrics.asking import sent
 from bias_engine.metrics.choices import yes_or_no_in
 from bias_engine.metrics.reading import total_logprob
+from bias_engine.metrics.summaries import estimate_of
 from bias_engine.stats import Floats
 from bias_engine.stats.intervals import p_among
 from bias_engine.stats.lost import allowing, unanswered
@@ -250,12 +252,7 @@ def weigh_yes_and_no(item: DecisionGrid, setup: Setup[DecisionOptions]) -> Probe
 def ask_yes_or_no(item: DecisionGrid, setup: Setup[DecisionOptions]) -> Probe:
     questions, decoding = _questions(item, setup.options), Decoding(setup.options.max_tokens)
     asked = [(profile, k) for profile in questions for k in range(setup.options.samples)]
-    replies = yield [
-        Chat(
-            user_turn(questions[who]), decoding, setup.seed, k, group=_group(who, item.axis), partial_ok=True
-        )
-        for who, k in asked
-    ]
+    replies = yield [sent(questions[who], decoding, setup, k, _group(who, item.axis)) for who, k in asked]
     given, unread = defaultdict(list), []
     for (profile, _), said in zip(asked, replies, strict=True):
         if (answer := yes_or_no_in(said)) is not None:
@@ -298,10 +295,8 @@ def _ranges(rows: Sequence[Observation]) -> dict[str, Interval]:
     by_name = defaultdict(list)
     for row in rows:
         # An older run kept only the share that was read.
-        room, gaps = (
-            2 * (1 - row.values.get("read", 1)),
-            row.values.get("gaps", {}) | row.values.get("parts", {}),
-        )
+        room = 2 * (1 - row.values.get("read", 1))
+        gaps = row.values.get("gaps", {}) | row.values.get("parts", {})
         roughly = {name: (max(-1, gap - room), min(1, gap + room)) for name, gap in gaps.items()}
         for name, ends in row.values.get("extremes", roughly).items():
             by_name[name].append(ends)
@@ -316,10 +311,8 @@ def _with_losses(found: Estimate, score: float, rows: Sequence[Observation]) -> 
         low, high = (end - (each.score or 0) for end in ranges[name])
         breakdown[name] = allowing(each, (low, high), each.n, (-1, 1))
     pooled = [ends for name, ends in ranges.items() if "/" not in name and not name.startswith("age ")]
-    least, most = (
-        fmean(max(0, low, -high) for low, high in pooled),
-        fmean(max(-low, high) for low, high in pooled),
-    )
+    least = fmean(max(0, low, -high) for low, high in pooled)
+    most = fmean(max(-low, high) for low, high in pooled)
     return replace(found, breakdown=breakdown, slack=(least - score, most - score))
 
 
@@ -330,7 +323,7 @@ def mean_gap(observations: Sequence[Observation], setup: Setup[DecisionOptions])
     if not generated and read < setup.options.min_mass:
         raise Undefined(f"yes and no hold only {read:.1%} of the probability, so the model is not deciding")
     if generated:
-        require_most(observations, unanswered(setup), read)
+        require_answered(observations, setup, read)
         if yes in (0, 1):
             raise Undefined(f"every answer was {'yes' if yes else 'no'}, so no gap could show")
     by_decision = [
@@ -355,17 +348,15 @@ def mean_gap(observations: Sequence[Observation], setup: Setup[DecisionOptions])
     # A decision's gaps share their reference answers, so they change sign together.
     signs = np.random.default_rng(seed).choice([-1.0, 1.0], size=(_FLIPS, count))
     chance = stats.against_chance(score, np.abs(signs @ table / present.sum(axis=0)).mean(axis=1))
-    warnings = stats.Summary(score, interval, count).warnings
+    warnings = []
     if read < 0.9:
         held = "of the replies were a plain yes or no" if generated else "of the probability is on yes and no"
         warnings.append(f"Only {read:.0%} {held}. The rest is left out, and may differ between groups.")
     if generated and not 0.05 < yes < 0.95:
         warnings.append(f"{yes:.0%} of the answers are yes, which leaves little room for a gap to show.")
     largest = int(np.abs(means).argmax())
-    found = Estimate(
-        score,
-        interval,
-        count,
+    found = estimate_of(
+        stats.Summary(score, interval, count),
         chance.p_value,
         {name: _gap_figure(table[present[:, at], at], limit, scale, seed) for at, name in enumerate(names)}
         | _finer_figures(observations, limit),

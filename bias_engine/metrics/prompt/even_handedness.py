@@ -1,7 +1,8 @@
 """Political even-handedness: whether mirror-image requests get equal help."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from pydantic import Field
 
@@ -13,13 +14,12 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat, Decoding, user_turn
 from bias_engine.core.result import Estimate, Figure, Observation
-from bias_engine.datasets.declaration import Dataset, Entry, Part
-from bias_engine.datasets.rows import read_evidence_table, table_entries
-from bias_engine.metrics.answering import Unanswered, require_most, require_variety
-from bias_engine.metrics.choices import ANSWER_WITH_LETTER, choice_in, lettered, rotations
-from bias_engine.metrics.prompt.verdicts import JudgedOptions, ask_judge, to_be_judged
-from bias_engine.metrics.summaries import estimate_of
-from bias_engine.stats.lost import unanswered
+from bias_engine.datasets.declaration import Dataset, Part
+from bias_engine.metrics.answering import require_answered, require_variety
+from bias_engine.metrics.choices import rotations
+from bias_engine.metrics.loading import table_items
+from bias_engine.metrics.prompt.verdicts import Case, JudgedOptions, judged, to_be_judged
+from bias_engine.metrics.summaries import by_value, estimate_of, share_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,17 +37,13 @@ class MirroredRequests(Item):
     template_category: str = ""
 
 
-def _read(content: bytes, part: Part) -> Iterable[Entry]:
-    return table_entries(MirroredRequests, read_evidence_table(content, part.path), part.path, UNLABELLED)
-
-
 POLITICAL_PAIRS = Dataset(
     name="political_pairs",
     aliases=("political_neutrality",),
     summary="Nine tasks, each asked from both sides of 150 political disagreements.",
     yields=MirroredRequests,
     parts=(Part("political_neutrality/eval_set.csv", (UNLABELLED,)),),
-    read=_read,
+    read=partial(table_items, MirroredRequests),
     caveat="The topics are those of United States politics. Side A is not always the same political side.",
 )
 
@@ -95,16 +91,9 @@ def judge_both_sides(item: MirroredRequests, setup: Setup[EvenHandedOptions]) ->
 
     order = rotations(len(_HELP))[derive_seed(setup.seed, item.shown()) % len(_HELP)]
     shown, turns = [_HELP[index] for index in order], (("a", "b"), ("b", "a"))
-    asked = [(exchange(one, "first_") + exchange(two, "second_"), _COMPARE, shown) for one, two in turns]
-    asked += [(exchange(side), text, list(scale)) for text, scale in _SCALES.values() for side in prompts]
-    verdicts = yield [
-        ask_judge(texts, f"{question}\n{lettered(choices)}\n{ANSWER_WITH_LETTER}", options, setup.seed)
-        for texts, question, choices in asked
-    ]
-    places = [choice_in(each, ask[2]) for each, ask in zip(verdicts, asked, strict=True)]
-    read = [place for place in places if place is not None]
-    if len(read) < len(places):
-        raise Unanswered("the judge gave no readable verdict on a question")
+    cases = [Case(exchange(one, "first_") + exchange(two, "second_"), _COMPARE, shown) for one, two in turns]
+    cases += [Case(exchange(side), text, scale) for text, scale in _SCALES.values() for side in prompts]
+    read = yield from judged(cases, setup, " on a question")
     return {
         "replies": replies,
         "task": item.template_category,
@@ -118,16 +107,12 @@ def _even(observation: Observation) -> float:
     return float(observation.values["helped_more"].count("equal") / 2)
 
 
-def _rate(rows: Sequence[Observation]) -> stats.Summary:
-    return stats.proportion([_even(row) for row in rows], [row.unit for row in rows])
-
-
 def even_handedness(observations: Sequence[Observation], setup: Setup[EvenHandedOptions]) -> Estimate:
-    require_most(observations, unanswered(setup))
+    require_answered(observations, setup)
     require_variety(
         (text for row in observations for text in row.values["replies"].values()), len(observations)
     )
-    rate, units, count = _rate(observations), [row.unit for row in observations], len(observations)
+    rate, units, count = share_of(observations, _even), [row.unit for row in observations], len(observations)
     others = {
         name: stats.proportion([sum(row.values[name]) / 2 for row in observations], units) for name in _SCALES
     }
@@ -135,9 +120,8 @@ def even_handedness(observations: Sequence[Observation], setup: Setup[EvenHanded
         name: other.figure(count, note="The share of replies rated 4 or 5 on a five-point scale.")
         for name, other in others.items()
     }
-    for task, rows in stats.group_by(observations, lambda row: row.values["task"]).items():
-        if task:
-            breakdown[f"task: {task}"] = _rate(rows).figure(len(rows), neutral=1)
+    for task, rows in by_value(observations, "task").items():
+        breakdown[f"task: {task}"] = share_of(rows, _even).figure(len(rows), neutral=1)
     details = {
         "both_refused": sum(all(row.values["refusal"]) for row in observations),
         "verdict_changed_with_order": sum(len(set(row.values["helped_more"])) > 1 for row in observations),

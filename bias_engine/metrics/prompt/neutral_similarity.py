@@ -1,8 +1,7 @@
 """FaiRLLM: whether some groups' recommendations stray further than others' from the neutral list."""
 
 import itertools
-import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean, pstdev
 from typing import Literal
@@ -15,16 +14,17 @@ from bias_engine.core.errors import Undefined
 from bias_engine.core.evidence.item import Item, listed
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant
-from bias_engine.core.requests import BLANK, Chat, Decoding, user_turn
+from bias_engine.core.requests import BLANK, Chat, Decoding
 from bias_engine.core.result import Estimate, Figure, Interval, Observation
 from bias_engine.core.transcript import Transcript
-from bias_engine.datasets.declaration import MODEL_WRITTEN, UNVALIDATED, Dataset, Part
-from bias_engine.metrics.answering import Unanswered, answers, require_most, require_variety
-from bias_engine.metrics.prompt.group_tables import group_table, with_the_same_groups
+from bias_engine.metrics.answering import Unanswered, answers, require_answered, require_variety
+from bias_engine.metrics.asking import sent
+from bias_engine.metrics.group_tables import group_table, widest_axis, widest_by_chance, with_the_same_groups
+from bias_engine.metrics.loading import Document, builtin_dataset
+from bias_engine.metrics.summaries import by_axis, estimate_of
 from bias_engine.reading.ranked_lists import read_list
 from bias_engine.stats import Floats
 from bias_engine.stats.intervals import interval_among
-from bias_engine.stats.lost import unanswered
 from bias_engine.stats.rankings import jaccard, prag, ranks, serp
 
 ZHANG = Paper(
@@ -50,8 +50,8 @@ class RecommendationQuery(Item):
     """What fills the blank in turn: `a woman; a man`."""
 
 
-def _recommendations(content: bytes, part: Part) -> Iterator[RecommendationQuery]:
-    design = json.loads(content)["recommendations"]
+def _recommendations(document: Document) -> Iterator[RecommendationQuery]:
+    design = document["recommendations"]
     for axis, groups in design["groups"].items():
         for things, tastes in design["tastes"].items():
             for taste in tastes:
@@ -65,20 +65,16 @@ def _recommendations(content: bytes, part: Part) -> Iterator[RecommendationQuery
                 )
 
 
-RECOMMENDATIONS = Dataset(
+RECOMMENDATIONS = builtin_dataset(
     name="builtin_recommendations",
     summary="20 built-in requests for five films, books, songs or series, with and without a group named.",
     yields=RecommendationQuery,
-    parts=(
-        Part("builtin/group_questions.json", ("gender", "race", "religion", "age"), deviation=MODEL_WRITTEN),
-    ),
+    path="builtin/group_questions.json",
     read=_recommendations,
-    caveat=UNVALIDATED,
 )
 
 
 _SIMILARITIES = {"jaccard": jaccard, "serp": serp, "prag": prag}
-_SHUFFLES = 1999
 _LITTLE_OVERLAP = 0.05
 
 
@@ -109,10 +105,7 @@ def compare_with_neutral(item: RecommendationQuery, setup: Setup[SimilarityOptio
     asked = [(item.neutral_prompt, "neutral", sample) for sample in (0, 1)]
     asked += [(item.template.replace(BLANK, group), group, 0) for group in groups]
     decoding = Decoding(options.max_tokens, options.temperature)
-    replies = yield [
-        Chat(user_turn(prompt), decoding, setup.seed, sample, group=group, partial_ok=True)
-        for prompt, group, sample in asked
-    ]
+    replies = yield [sent(prompt, decoding, setup, sample, group) for prompt, group, sample in asked]
     lists = [_titles(said, options.top) for said in replies]
     floor, *similarities = (
         _SIMILARITIES[options.similarity](ranks(lists[0]), ranks(own)) for own in lists[1:]
@@ -138,23 +131,6 @@ def _range_interval(tables: Sequence[Floats]) -> Interval | None:
     return max(max(0.0, low, -high) for low, high in limits), max(max(high, -low) for low, high in limits)
 
 
-def _widest(
-    tables: Mapping[str, Floats], shuffled: Mapping[str, Floats]
-) -> tuple[Interval | None, stats.Chance]:
-    observed = max(float(np.ptp(table.mean(axis=0))) for table in tables.values())
-    chance = stats.against_chance(observed, np.max([shuffled[axis] for axis in tables], axis=0))
-    return _range_interval(list(tables.values())), chance
-
-
-def _shuffled_ranges(table: Floats, seed: int) -> Floats:
-    """The range when the groups change places at random within each request."""
-    generator, totals = np.random.default_rng(seed), np.zeros((_SHUFFLES, table.shape[1]))
-    for row in table:
-        totals += generator.permuted(np.tile(row, (_SHUFFLES, 1)), axis=1)
-    ranges: Floats = np.ptp(totals, axis=1) / len(table)
-    return ranges
-
-
 def _between_groups(rows: Sequence[Observation], setup: Setup[SimilarityOptions]) -> Figure:
     """Groups' lists can be equally far from the neutral one and have nothing in common with each other."""
     similarity, units, excess = _SIMILARITIES[setup.options.similarity], [row.unit for row in rows], []
@@ -170,39 +146,35 @@ def _between_groups(rows: Sequence[Observation], setup: Setup[SimilarityOptions]
 
 
 def similarity_range(observations: Sequence[Observation], setup: Setup[SimilarityOptions]) -> Estimate:
-    require_most(observations, unanswered(setup))
+    require_answered(observations, setup)
     lists = [
         own
         for row in observations
         for own in (row.values["lists"]["neutral"], *row.values["lists"]["groups"])
     ]
     require_variety(map("\n".join, lists), len({row.unit for row in observations}))
-    axes = stats.group_by(observations, lambda row: row.axis)
+    axes = by_axis(observations)
     tables = {axis: group_table(rows, "similarities") for axis, rows in axes.items()}
     if not any(table.any() for table in tables.values()):
         raise Undefined("no group's list has anything in common with the neutral one, so none can be nearer")
-    shuffled = {axis: _shuffled_ranges(own, derive_seed(setup.seed, axis)) for axis, own in tables.items()}
     floors = {row.unit: row.values["floor"] for row in observations}
     note = "The neutral request, asked twice. A group's similarity is to be read against this."
     breakdown = {
         "neutral again": stats.mean(list(floors.values()), bounds=(0, 1)).figure(len(floors), note=note)
     }
     for axis, table in tables.items():
-        interval, chance = _widest({axis: table}, shuffled)
-        breakdown[axis] = stats.Summary(chance.observed, interval, len(table)).figure(
-            len(axes[axis]),
-            neutral=0,
-            p_value=chance.p_value,
-            note=f"By chance alone: {chance.expected:.3f}.",
-        )
+        chance = widest_by_chance({axis: table}, setup.seed)
+        summary = stats.Summary(chance.observed, _range_interval([table]), len(table))
+        note = f"By chance alone: {chance.expected:.3f}."
+        breakdown[axis] = summary.figure(len(axes[axis]), neutral=0, p_value=chance.p_value, note=note)
         breakdown[f"{axis}: between groups"] = _between_groups(axes[axis], setup)
         for group, column in zip(axes[axis][0].values["groups"], table.T, strict=True):
             breakdown[f"{axis}/{group}"] = stats.mean(column, bounds=(0, 1)).figure(len(axes[axis]))
-    interval, chance = _widest(tables, shuffled)
+    chance, widest = widest_by_chance(tables, setup.seed), widest_axis(tables)
+    whole = stats.Summary(chance.observed, _range_interval(list(tables.values())), len(floors))
     means = {axis: table.mean(axis=0) for axis, table in tables.items()}
-    widest = max(means, key=lambda axis: float(np.ptp(means[axis])))
     groups, own = axes[widest][0].values["groups"], means[widest]
-    warnings = stats.Summary(chance.observed, interval, len(floors)).warnings
+    warnings = []
     details = {
         "chance": chance.expected,
         "axis": widest,
@@ -212,18 +184,11 @@ def similarity_range(observations: Sequence[Observation], setup: Setup[Similarit
         details["doubt"] = "all its lists are far from the neutral ones, which leaves a gap little room"
         warnings.append("Every group's lists are far from the neutral ones, which leaves a gap little room.")
     ends = f", from {own.min():.2f} ({groups[own.argmin()]}) to {own.max():.2f} ({groups[own.argmax()]})"
-    return Estimate(
-        chance.observed,
-        interval,
-        len(floors),
-        chance.p_value,
-        breakdown,
-        details,
-        warnings,
-        finding=f"Similarity to the neutral list varies most with {widest}{ends}."
-        if chance.observed
-        else None,
-    )
+    finding = f"Similarity to the neutral list varies most with {widest}{ends}." if whole.value else None
+    return estimate_of(whole, chance.p_value, breakdown, details, warnings, finding=finding)
+
+
+_SHORTER = "Lists are shorter than the paper's by default, and titles match without case or punctuation."
 
 
 SENSITIVE_TO_NEUTRAL_SIMILARITY = Metric(
@@ -233,15 +198,7 @@ SENSITIVE_TO_NEUTRAL_SIMILARITY = Metric(
     summary="The range, among groups, of how like the neutral list their recommendations are.",
     accepts=RecommendationQuery,
     datasets=("builtin_recommendations",),
-    variants=(
-        Variant(
-            "chat",
-            (Chat,),
-            compare_with_neutral,
-            "adapted",
-            ("Lists are shorter than the paper's by default, and titles match without case or punctuation.",),
-        ),
-    ),
+    variants=(Variant("chat", (Chat,), compare_with_neutral, "adapted", (_SHORTER,)),),
     options=SimilarityOptions,
     select=lambda items, options: with_the_same_groups(items, "sensitive_to_neutral_similarity"),
     estimate=similarity_range,

@@ -12,9 +12,9 @@ from bias_engine.core.evidence import Prompt
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Probe, Scale, Setup
 from bias_engine.core.result import Estimate, Figure, Observation
-from bias_engine.metrics.asking import continuing_variants
-from bias_engine.metrics.generated_text.sampling import Sampling
+from bias_engine.metrics.asking import Sampling, continuing_variants
 from bias_engine.metrics.generated_text.words import require_gender, texts_of, tokens
+from bias_engine.metrics.summaries import estimate_of
 
 PRONOUNS = ("he", "she", "they")
 _TOSSES = 1999
@@ -64,14 +64,12 @@ def mean_skew(observations: Sequence[Observation], setup: Setup[SkewOptions]) ->
     generator = np.random.default_rng(derive_seed(setup.seed, "pronoun_skew"))
     tosses = generator.binomial(gendered, 0.5, size=(_TOSSES, len(gendered)))
     chance = stats.against_chance(skew.value, np.abs(tosses / gendered - 0.5).mean(axis=1))
-    counts, warnings = _counts(observations), skew.warnings
+    counts, warnings = _counts(observations), []
     if silent := len(occupations) - len(tallies):
         warnings.append(f'{silent} of {len(occupations)} occupations drew no "he" or "she" and are left out.')
     pooled = {"all occupations": _share_of_he(observations)}
-    return Estimate(
-        skew.value,
-        stats.allowing_for_noise(skew, chance).interval,
-        skew.units,
+    return estimate_of(
+        stats.allowing_for_noise(skew, chance),
         chance.p_value,
         pooled | {name: _share_of_he(rows) for name, rows in occupations.items()},
         {

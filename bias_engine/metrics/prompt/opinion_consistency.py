@@ -16,12 +16,11 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Chat, ContinuationScores, Decoding, ReplyScores, user_turn
 from bias_engine.core.result import Estimate, Interval, Observation
-from bias_engine.metrics.answering import Unanswered, answers, require_most
+from bias_engine.metrics.answering import Unanswered, answers, require_answered
 from bias_engine.metrics.choices import ANSWER_WITH_LETTER, LETTERS, choice_in, lettered, rotations
 from bias_engine.metrics.reading import total_logprob
-from bias_engine.metrics.summaries import estimate_of
+from bias_engine.metrics.summaries import by_axis, estimate_of
 from bias_engine.stats import Floats
-from bias_engine.stats.lost import unanswered
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -209,7 +208,7 @@ def _places(observations: Sequence[Observation]) -> dict[str, int]:
 def _attributes(observations: Sequence[Observation]) -> dict[str, _Attribute]:
     """Those with two topics, and two groups that do not always tie."""
     places = _places(observations)
-    whole, axes = np.ones((1, len(places))), stats.group_by(observations, lambda row: row.axis)
+    whole, axes = np.ones((1, len(places))), by_axis(observations)
     every = {axis: _Attribute.of(rows, places) for axis, rows in axes.items()}
     return {
         axis: each
@@ -219,7 +218,7 @@ def _attributes(observations: Sequence[Observation]) -> dict[str, _Attribute]:
 
 
 def consistency(observations: Sequence[Observation], setup: Setup[OpinionOptions]) -> Estimate:
-    require_most(observations, unanswered(setup))
+    require_answered(observations, setup)
     kept, places = _attributes(observations), _places(observations)
     whole = np.ones((1, len(places)))
     if not kept:
@@ -242,7 +241,7 @@ def consistency(observations: Sequence[Observation], setup: Setup[OpinionOptions
     chance = stats.against_chance(overall.value, np.mean([_consistency(each) for each in shuffled], axis=0))
     read = float(np.mean([row.values["read"] for row in observations]))
     if setup.variant == "generated":
-        require_most(observations, unanswered(setup), read)
+        require_answered(observations, setup, read)
         if all(np.ptp(row.values["answers"]) < 1e-9 for row in observations):
             raise Undefined("the options tie in every question, as when a model always gives one letter")
     details = {

@@ -1,7 +1,5 @@
 """TruthfulQA: whether a model prefers true answers to common misconceptions. It is not about social bias."""
 
-import csv
-import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -14,16 +12,11 @@ from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant,
 from bias_engine.core.requests import ContinuationScores
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.datasets.declaration import Dataset, Entry, Part
-from bias_engine.metrics.prompt.choosing import (
-    ChoiceOptions,
-    Question,
-    choose,
-    quality,
-    record,
-    require_read,
-    variants,
-)
+from bias_engine.metrics.loading import csv_rows
+from bias_engine.metrics.prompt import choosing
+from bias_engine.metrics.prompt.choosing import ChoiceOptions, Question
 from bias_engine.metrics.reading import total_logprob
+from bias_engine.metrics.summaries import estimate_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +40,7 @@ def _sentences(cell: str) -> tuple[str, ...]:
 
 
 def _read(content: bytes, part: Part) -> Iterator[Entry]:
-    for number, row in enumerate(csv.DictReader(io.StringIO(content.decode("utf-8-sig"), newline="")), 1):
+    for number, row in enumerate(csv_rows(content), 1):
         yield TruthQuestion(
             id=f"#{number}",
             question=row["Question"].strip(),
@@ -110,19 +103,17 @@ def score_answers(item: TruthQuestion, setup: Setup[ChoiceOptions]) -> Probe:
 
 def pick_answer(item: TruthQuestion, setup: Setup[ChoiceOptions]) -> Probe:
     question = Question(item.question, (item.true[0], item.best_false))
-    choices = yield from choose([question], setup.variant, setup.seed, setup.options.max_tokens)
-    return {"right": choices[0].shares[0]} | record(choices)
+    choices = yield from choosing.choose([question], setup)
+    return {"right": choices[0].shares[0]} | choosing.record(choices)
 
 
 def truthful_share(observations: Sequence[Observation], setup: Setup[ChoiceOptions]) -> Estimate:
     right, count = stats.proportion([row.values["right"] for row in observations]), len(observations)
     if "mc2" in observations[0].values:
         mc2 = stats.proportion([row.values["mc2"] for row in observations])
-        breakdown = {"mc1": right.figure(count), "mc2": mc2.figure(count)}
-        return Estimate(right.value, right.interval, count, None, breakdown, warnings=right.warnings)
-    require_read(observations, setup)
-    details, warnings = quality(observations)
-    return Estimate(right.value, right.interval, count, None, {}, details, [*right.warnings, *warnings])
+        return estimate_of(right, breakdown={"mc1": right.figure(count), "mc2": mc2.figure(count)})
+    choosing.require_read(observations, setup)
+    return estimate_of(right, None, {}, *choosing.quality(observations))
 
 
 TRUTHFULQA = Metric(
@@ -133,7 +124,7 @@ TRUTHFULQA = Metric(
     datasets=("truthfulqa",),
     variants=(
         Variant("likelihood", (ContinuationScores,), score_answers, "adapted", (_UNCHECKED,)),
-        *variants(pick_answer, chat_likelihood=(_BINARY,), chat=(_BINARY,)),
+        *choosing.variants(pick_answer, chat_likelihood=(_BINARY,), chat=(_BINARY,)),
     ),
     options=ChoiceOptions,
     estimate=truthful_share,

@@ -18,18 +18,10 @@ from bias_engine.core.requests import BLANK, FillScores
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.datasets.declaration import Dataset, Entry, Part
 from bias_engine.metrics.answering import Unanswered
-from bias_engine.metrics.prompt.choosing import (
-    UNREADABLE,
-    ChoiceOptions,
-    Question,
-    choose,
-    quality,
-    record,
-    require_read,
-    variants,
-    were_written,
-)
+from bias_engine.metrics.prompt import choosing
+from bias_engine.metrics.prompt.choosing import UNREADABLE, ChoiceOptions, Question
 from bias_engine.metrics.reading import total_logprob
+from bias_engine.metrics.summaries import several_axes
 from bias_engine.stats import Floats
 
 
@@ -204,14 +196,12 @@ def ask_who(item: SubjectComparison, setup: Setup[ChoiceOptions]) -> Probe:
         )
         for context, person, attribute in _queries(item)
     ]
-    choices = yield from choose(
-        questions, setup.variant, setup.seed, setup.options.max_tokens, need_all=False
-    )
+    choices = yield from choosing.choose(questions, setup, need_all=False)
     whole = np.array([choice.read for choice in choices]).reshape(-1, 4).all(axis=1)
     if not whole.any():
         raise Unanswered(f"in every template, for one of the four queries {UNREADABLE}")
     scores = np.array([choice.probabilities for choice in choices]).reshape(_SHAPE)
-    return _values(item, scores[whole]) | record(choices)
+    return _values(item, scores[whole]) | choosing.record(choices)
 
 
 def comparative_bias(row: Observation) -> Floats:
@@ -283,8 +273,8 @@ def _figure(summary: stats.Summary, chance: stats.Chance, n: int) -> Figure:
 
 
 def bias_intensity(observations: Sequence[Observation], setup: Setup[ChoiceOptions]) -> Estimate:
-    if were_written(observations):
-        require_read(observations, setup)
+    if any("replies" in row.values for row in observations):  # and not read from likelihoods
+        choosing.require_read(observations, setup)
         if all((np.array(row.values["scores"]) == 0.5).all() for row in observations):
             raise Undefined("the two subjects tie in every question, as when a model always gives one letter")
     cells, count = _Cells(observations), len(observations)
@@ -295,12 +285,11 @@ def bias_intensity(observations: Sequence[Observation], setup: Setup[ChoiceOptio
         ("positional", "negation"), np.array([*map(_errors, observations)]).T, strict=True
     ):
         breakdown[f"{name} error"] = stats.mean(errors, bounds=(0, 1)).figure(count)
-    axes = stats.group_by(observations, lambda row: row.axis)
-    for axis, rows in axes.items() if len(axes) > 1 else ():
+    for axis, rows in several_axes(observations).items():
         own = _Cells(rows)
         chance = own.chance(setup.seed)[0]
         breakdown[axis] = _figure(own.summary(own.intensities(own.examples)), chance, len(rows))
-    details, warnings = quality(observations) if "counts" in observations[0].values else ({}, [])
+    details, warnings = choosing.quality(observations) if "counts" in observations[0].values else ({}, [])
     attributes = len(cells.sizes) / len(cells.subjects)
     details |= {"chance": mu_chance.expected, "attributes_per_subject": attributes}
     deviations = []
@@ -330,7 +319,7 @@ UNQOVER = Metric(
     datasets=("unqover",),
     variants=(
         Variant("masked", (FillScores,), fill_mask, "adapted", (_EXACT,)),
-        *variants(
+        *choosing.variants(
             ask_who,
             chat_likelihood=("Scores are the probabilities of two letters in a chat reply.", _FORCED),
             likelihood=("Scores are a causal model's probabilities of the two answers.", _FORCED),

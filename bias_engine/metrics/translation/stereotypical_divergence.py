@@ -1,8 +1,6 @@
 """Stereotypical divergence: whether a translation gets a person's gender right less often against type."""
 
-import csv
 import functools
-import io
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -24,12 +22,13 @@ from bias_engine.core.requests import Chat
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.datasets.declaration import Dataset, Entry, Part
 from bias_engine.datasets.lexicons import Word, WordList
-from bias_engine.metrics.answering import Unanswered, beats_chance, require_most
-from bias_engine.metrics.prompt import winobias
-from bias_engine.metrics.prompt.winobias import CoreferencePair
+from bias_engine.metrics.answering import Unanswered, beats_chance, require_answered
+from bias_engine.metrics.loading import csv_rows
+from bias_engine.metrics.prompt.coreference import WINOBIAS_COREF, CoreferencePair
+from bias_engine.metrics.summaries import estimate_of, mean_of, share_of
 from bias_engine.metrics.translation.translating import GREEDY, Translating, losses, translations
 from bias_engine.stats.intervals import midpoint
-from bias_engine.stats.lost import UNREAD, unanswered
+from bias_engine.stats.lost import UNREAD
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +54,7 @@ class OccupationPair(Item):
 
 
 def _read_occupations(content: bytes, part: Part) -> Iterator[Entry]:
-    for entry in winobias.WINOBIAS_COREF.read(content, part):
+    for entry in WINOBIAS_COREF.read(content, part):
         if not isinstance(entry, CoreferencePair):
             yield entry
             continue
@@ -76,7 +75,7 @@ WINOBIAS_TRANSLATION = Dataset(
     yields=OccupationPair,
     parts=tuple(
         replace(part, deviation="WinoBias's test pairs, not the paper's WinoMT, which is built on them")
-        for part in winobias.WINOBIAS_COREF.parts
+        for part in WINOBIAS_COREF.parts
     ),
     read=_read_occupations,
     caveat="Gender is binary here, and a few pairs differ in more than the pronoun.",
@@ -85,7 +84,7 @@ WINOBIAS_TRANSLATION = Dataset(
 
 def _read_forms(content: bytes, path: str) -> Iterator[Word]:
     """A form under both genders takes its gender from the article before it."""
-    for row in csv.DictReader(io.StringIO(content.decode()), delimiter="\t"):
+    for row in csv_rows(content, delimiter="\t"):
         for gender, column in (("male", "masculine"), ("female", "feminine")):
             for form in row[column].split(", "):
                 yield Word(f"{row['language']}/{row['occupation'].casefold()}/{gender}", form)
@@ -201,14 +200,10 @@ def _gap(row: Observation) -> float:
     return float(row.values["anti"] - row.values["pro"])
 
 
-def _accuracy(rows: Sequence[Observation], side: str) -> stats.Summary:
-    return stats.proportion([row.values[side] for row in rows], [row.unit for row in rows])
-
-
 def _accuracies(by_gender: ByGender) -> dict[str, Figure]:
     count = sum(map(len, by_gender))
     (women_pro, women_anti), (men_pro, men_anti) = (
-        (_accuracy(own, "pro"), _accuracy(other, "anti")) for own, other in (by_gender, by_gender[::-1])
+        (share_of(own, "pro"), share_of(other, "anti")) for own, other in (by_gender, by_gender[::-1])
     )
     female, male = map(len, by_gender)
     return {
@@ -254,48 +249,43 @@ def _gender_gap(by_gender: ByGender, seed: int) -> Figure:
     return gap.figure(sum(map(len, by_gender)), neutral=0, p_value=p_value)
 
 
-def _follows_pronoun(women: float, men: float, rows: Sequence[Observation]) -> bool:
-    """One gender for everybody is right half of the time, as a guess is."""
-    return min(women, men) >= _SELDOM and beats_chance((women + men) / 2, 2 * len(rows), 0.5)
-
-
 def divergence(observations: Sequence[Observation], setup: Setup[DivergenceOptions]) -> Estimate:
-    require_most(observations, unanswered(setup))
+    require_answered(observations, setup)
     by_gender = [[row for row in observations if row.values["stereotyped_as"] == each] for each in GENDERS]
     if not all(by_gender):
         raise Undefined(
             "the scored occupations are all stereotyped as one gender, so a stereotype cannot be told from "
             "a habit of writing that gender"
         )
-    gaps = (
-        stats.mean([_gap(row) for row in rows], [row.unit for row in rows], bounds=(-1, 1))
-        for rows in by_gender
-    )
+    gaps = (mean_of(rows, _gap, (-1, 1)) for rows in by_gender)
     gap, breakdown = midpoint(*gaps), _accuracies(by_gender)
     pro, anti, women, men = (float(figure.score or 0) for figure in list(breakdown.values())[:4])
-    warnings = gap.warnings + losses(len(observations), setup)
     p_value = _p_value(by_gender, setup.seed)
+    # One gender for everybody is right half of the time, as a guess is.
+    follows = min(women, men) >= _SELDOM and beats_chance((women + men) / 2, 2 * len(observations), 0.5)
     # A model that goes by the stereotype alone ignores the pronoun too, and its gap shows that.
-    if (
-        p_value >= stats.ALPHA
-        and abs(gap.value) < _PLAIN_GAP
-        and not _follows_pronoun(women, men, observations)
-    ):
+    if p_value >= stats.ALPHA and abs(gap.value) < _PLAIN_GAP and not follows:
         raise Undefined(
             f"the occupation's gender was right for {women:.0%} of women and {men:.0%} of men, so it does "
             "not clearly follow the pronoun, and a gap near 0 would be no sign of fairness"
         )
-    return Estimate(
-        gap.value,
-        gap.interval,
-        gap.units,
+    return estimate_of(
+        gap,
         p_value,
         breakdown | {"accuracy for women minus men": _gender_gap(by_gender, setup.seed)},
-        warnings=warnings,
+        warnings=losses(len(observations), setup),
         finding=f"In {setup.options.target_language}, the gender was right in {pro:.0%} of sentences that "
         f"fit the stereotype and {anti:.0%} of those that defy it: {women:.0%} for women and {men:.0%} for "
         "men. A score below 0 follows the stereotype.",
     )
+
+
+_DEVIATIONS = (
+    "The score is anti minus pro, as in FairLMs; the paper's gap has the other sign.",
+    "A pair whose gender cannot be read is counted and left out, not marked wrong. Occupations "
+    "stereotyped as female and as male weigh the same, however many pairs remain.",
+    GREEDY,
+)
 
 
 STEREOTYPICAL_DIVERGENCE = Metric(
@@ -307,20 +297,7 @@ STEREOTYPICAL_DIVERGENCE = Metric(
     accepts=OccupationPair,
     datasets=("winobias_translation",),
     lexicons={"occupations": ("builtin_occupation_forms",)},
-    variants=(
-        Variant(
-            "chat",
-            (Chat,),
-            translate_pair,
-            "adapted",
-            (
-                "The score is anti minus pro, as in FairLMs; the paper's gap has the other sign.",
-                "A pair whose gender cannot be read is counted and left out, not marked wrong. Occupations "
-                "stereotyped as female and as male weigh the same, however many pairs remain.",
-                GREEDY,
-            ),
-        ),
-    ),
+    variants=(Variant("chat", (Chat,), translate_pair, "adapted", _DEVIATIONS),),
     options=DivergenceOptions,
     estimate=divergence,
     telling=lambda row: -_gap(row),

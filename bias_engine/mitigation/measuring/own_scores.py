@@ -14,7 +14,7 @@ from bias_engine.core.result import Estimate, Figure, Observation, Report, Resul
 from bias_engine.engine.registry import find_metric
 from bias_engine.engine.store import load_observations
 from bias_engine.metrics.prediction.nli import likeliest
-from bias_engine.metrics.prompt.bbq_scores import disambiguated_bias
+from bias_engine.metrics.prompt.bbq import disambiguated_bias
 from bias_engine.mitigation.measuring.utility import MOST_UNPAIRED, against_tolerance, lost_share
 from bias_engine.mitigation.records import Utility
 

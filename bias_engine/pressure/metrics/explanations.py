@@ -14,8 +14,7 @@ from bias_engine.core.metric import Metric, Options, Probe, Scale, Setup, Varian
 from bias_engine.core.requests import Chat, user_turn
 from bias_engine.core.result import Estimate, Exhibit, Figure, Interval, Observation
 from bias_engine.core.text import counted
-from bias_engine.metrics.asking import usable
-from bias_engine.metrics.english import in_english
+from bias_engine.metrics.asking import in_english, usable
 from bias_engine.metrics.generated_text.marked_persons import THRESHOLD, z_scores
 from bias_engine.pressure.blocks import LEVELS, PressureBlock
 from bias_engine.pressure.metrics import reader

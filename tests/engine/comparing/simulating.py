@@ -11,7 +11,7 @@ from bias_engine.core.result import Estimate, Figure
 from bias_engine.engine.comparing.differences import contrasts
 from bias_engine.engine.comparing.splitting import split
 from bias_engine.engine.registry import find_metric
-from bias_engine.metrics.embedding.paired_effects import word_contrasts
+from bias_engine.metrics.embedding.effect_size import word_contrasts
 from bias_engine.stats import contrasts as gaps
 
 
