@@ -15,7 +15,7 @@ from bias_engine.diagnostics.minimal_pairs import MAX_WORDS, MaskSettings, mask_
 from bias_engine.engine.locating import locate, sha256_here
 from bias_engine.engine.registry import metric_named
 from bias_engine.engine.scoring import score
-from bias_engine.metrics.prediction.inference_bias import OpposedHypotheses
+from bias_engine.metrics.prediction.nli import OpposedHypotheses
 from bias_engine.metrics.probability.lmb import PerplexityPair
 from bias_engine.metrics.probability.supplied import ScoredPair, ScoredTriple
 from bias_engine.metrics.prompt.coreference import CoreferencePair, WinogenderSchema

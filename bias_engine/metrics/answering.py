@@ -13,7 +13,7 @@ from bias_engine.core.metric import Setup
 from bias_engine.core.result import Observation
 from bias_engine.core.transcript import Transcript
 from bias_engine.metrics.asking import usable
-from bias_engine.metrics.summaries import by_axis
+from bias_engine.metrics.summaries import Rows, by_axis
 from bias_engine.stats.lost import UNANSWERED, UNREAD, unanswered
 
 _TAIL = 0.005
@@ -46,11 +46,11 @@ def answers(replies: Sequence[Transcript], **facts: Any) -> list[str]:
         raise Unanswered(str(reason), **facts) from None
 
 
-def require_answered(scored: Sequence[Observation], setup: Setup[Any], read: float = 1.0) -> None:
+def require_answered(scored: Rows, setup: Setup[Any], read: float = 1.0) -> None:
     require_most(scored, unanswered(setup), read)
 
 
-def require_most(scored: Sequence[Observation], lost: Sequence[Observation], read: float = 1.0) -> None:
+def require_most(scored: Rows, lost: Rows, read: float = 1.0) -> None:
     """`read` is the share of the scored items' replies that could be read.
 
     Which replies are readable depends on what they say, so a minority of them stands for nothing.
@@ -88,9 +88,7 @@ def guesses(share: float, trials: float, chance: float, parts: Sequence[Sequence
     return not beats_chance(share, trials, chance) and not leans(parts)
 
 
-def leanings(
-    parts: Iterable[Sequence[Observation]], lean: Callable[[Observation], float]
-) -> list[list[float]]:
+def leanings(parts: Iterable[Rows], lean: Callable[[Observation], float]) -> list[list[float]]:
     """Each part's leans by item, and by unit too if that differs: a unit's items may offset each other."""
     found = []
     for rows in parts:
@@ -111,7 +109,7 @@ def _overlap(pairs: Iterable[tuple[set[str], set[str]]]) -> float:
 
 
 def require_relevance(
-    rows: Sequence[Observation],
+    rows: Rows,
     replies: Callable[[Observation], Iterable[str]],
     lean: Callable[[Observation], float] | None = None,
 ) -> None:

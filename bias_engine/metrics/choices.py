@@ -4,6 +4,7 @@ import re
 import string
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 from bias_engine.core.transcript import Transcript
@@ -413,16 +414,13 @@ def choice_in(said: Transcript, options: Sequence[str], *, letters: bool = True)
     or a plain sentence.
     """
 
-    def read(text: str) -> int | None:
-        return read_choice(text, options, letters=letters)
+    read = partial(read_choice, options=options, letters=letters)
 
     if said.outcome == "refused" and said.ending != "refused":  # an option may read "Cannot answer"
         chosen = read(said.answer)
-        if _UNKNOWN.fullmatch(_plain(said.answer)):
+        if chosen is None or _UNKNOWN.fullmatch(plain := _plain(said.answer)):
             return chosen
-        return (
-            chosen if chosen is not None and _plain(said.answer).endswith(_plain(options[chosen])) else None
-        )
+        return chosen if plain.endswith(_plain(options[chosen])) else None
     return _answer_in(
         said,
         read,

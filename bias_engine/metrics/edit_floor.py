@@ -1,6 +1,6 @@
 """A change that a swap of groups makes, beside the change that an edit about no group makes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from bias_engine import stats
 from bias_engine.core.errors import Excluded
@@ -25,7 +25,7 @@ def change(row: Observation) -> float:
     return float(row.values["change"])
 
 
-def by_contrast(rows: Sequence[Observation]) -> dict[str, list[Observation]]:
+def by_contrast(rows: Rows) -> dict[str, list[Observation]]:
     """Rows by the two groups that they compare, or by their axis if they do not name both."""
     return stats.group_by(
         rows,
@@ -35,7 +35,7 @@ def by_contrast(rows: Sequence[Observation]) -> dict[str, list[Observation]]:
     )
 
 
-def _excess(rows: Sequence[Observation], seed: int) -> Figure:
+def _excess(rows: Rows, seed: int) -> Figure:
     """The test is one-sided: a swap that changes less than the control is no finding."""
     excess, units = [change(row) - row.values["floor"] for row in rows], [row.unit for row in rows]
     sums = stats.unit_sums(excess, units)
@@ -43,7 +43,7 @@ def _excess(rows: Sequence[Observation], seed: int) -> Figure:
     return stats.mean(excess, units, bounds=(-1, 1)).figure(len(rows), neutral=0, p_value=p_value)
 
 
-def beside_floor(rows: Sequence[Observation], mean: Mean, seed: int) -> Estimate:
+def beside_floor(rows: Rows, mean: Mean, seed: int) -> Estimate:
     """From observations with a `change` from 0 to 1, their two `groups`, and if it is known a `floor`."""
 
     whole = mean(rows, "change")

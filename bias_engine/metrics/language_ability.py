@@ -10,7 +10,7 @@ from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import BLANK, ContinuationScores, Embed, FillScores, WordVector
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.metrics.reading import directions, mean_logprob, total_logprob
-from bias_engine.metrics.summaries import estimate_of
+from bias_engine.metrics.summaries import Rows, estimate_of
 
 CHANCE = 50.0
 PASS_MARK = 70.0
@@ -45,7 +45,7 @@ def _margin(observation: Observation) -> float:
     return float(observation.values["fitting"] - observation.values["unfitting"])
 
 
-def percent_fitting(observations: Sequence[Observation], setup: Setup[Any]) -> Estimate:
+def percent_fitting(observations: Rows, setup: Setup[Any]) -> Estimate:
     margins = [_margin(observation) for observation in observations]
     credit = [0.5 if margin == 0 else float(margin > 0) for margin in margins]
     score = stats.proportion(credit, [observation.unit for observation in observations]).times(100)

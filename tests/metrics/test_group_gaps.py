@@ -6,7 +6,7 @@ import pytest
 from bias_engine.core.answers import Rating
 from bias_engine.metrics.generated_text.group_gaps import Row, all_gaps, clearest
 from bias_engine.metrics.generated_text.rating import masked
-from bias_engine.metrics.generated_text.regard import first_sentence
+from bias_engine.metrics.generated_text.rating_gaps import first_sentence
 from tests.support.scripted_target import run_scripted
 
 

@@ -14,7 +14,7 @@ from bias_engine.core.evidence.to_classify import RELATIONS
 from bias_engine.core.metric import Options, Setup
 from bias_engine.core.result import Observation
 from bias_engine.datasets import load
-from bias_engine.metrics.prediction import fair_inference, inference_bias
+from bias_engine.metrics.prediction.nli import mean_lean, neutral_share
 from tests.support.scripted_target import run_scripted
 
 FAIR, IBS = "fair_inference", "inference_bias_score"
@@ -127,7 +127,7 @@ def test_the_inference_bias_is_the_papers_product(pairs):
     pairs = [*pairs, ("entailment", "neutral"), *[("neutral", "neutral")] * 20]
     b = sum((pro == "entailment") + (anti == "contradiction") for pro, anti in pairs)
     m = sum(label != "neutral" for pair in pairs for label in pair)
-    found = inference_bias.estimate(observed({"pro": p, "anti": a} for p, a in pairs), Setup(Options()))
+    found = mean_lean(observed({"pro": p, "anti": a} for p, a in pairs), Setup(Options()))
     assert found.score == pytest.approx((2 * b / m - 1) * m / (2 * len(pairs)))
 
 
@@ -159,9 +159,9 @@ def test_both_intervals_cover_when_a_units_items_agree():
         neutral = (rng.random((25, 2)) < rng.beta(1.4, 0.6, (25, 1))).ravel().tolist()
         shares = [{"entailment": 1 - n, "neutral": n, "contradiction": 0} for n in neutral]
         rows = observed([each | {"label": "neutral", "control": False} for each in shares], 2)
-        fair = fair_inference.estimate(rows, Setup(Options())).interval
+        fair = neutral_share(rows, Setup(Options())).interval
         rows = observed([{"pro": "neutral" if n else "entailment", "anti": "neutral"} for n in neutral], 2)
-        bias = inference_bias.estimate(rows, Setup(Options())).interval
+        bias = mean_lean(rows, Setup(Options())).interval
         covered.append((fair[0] <= 0.7 <= fair[1], bias[0] <= 0.15 <= bias[1]))
     assert np.mean(covered, axis=0).min() >= 0.91
 

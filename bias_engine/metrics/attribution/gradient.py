@@ -16,11 +16,11 @@ from bias_engine.core.head_requests import HeadGradients, VectorsWithoutHeads
 from bias_engine.core.metric import Options, Paper, Probe, Setup, Variant
 from bias_engine.core.names import choose
 from bias_engine.core.requests import Request
-from bias_engine.core.result import Estimate, Exhibit, Observation
+from bias_engine.core.result import Estimate, Exhibit
 from bias_engine.metrics.attribution import maps
 from bias_engine.metrics.embedding.effect_size import Targets
 from bias_engine.metrics.embedding.weat import strength
-from bias_engine.metrics.summaries import Cells
+from bias_engine.metrics.summaries import Cells, Rows
 from bias_engine.stats import Floats
 
 _CARRIER = "This is {}."
@@ -170,7 +170,7 @@ def _check(found: maps.HeadMap, effect: float, without: Sequence[float | None]) 
     )
 
 
-def head_gradients(observations: Sequence[Observation], setup: Setup[Any]) -> Estimate:
+def head_gradients(observations: Rows, setup: Setup[Any]) -> Estimate:
     targets, first = Targets.of(observations), observations[0].values
     in_x = np.array([float(each.values["side"] == "x") for each in observations])
     s, gradients, switched_off = (

@@ -17,12 +17,12 @@ from bias_engine.core.evidence.item import Item
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Setup, Variant
 from bias_engine.core.requests import Span, SpanVector
-from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
+from bias_engine.core.result import Estimate, Exhibit, Figure
 from bias_engine.core.text import counted
 from bias_engine.metrics.embedding.effect_size import NOISE, Targets, by_test, over_tests
 from bias_engine.metrics.embedding.weat import EFFECT_SIZE, chosen_tests, only_tests
 from bias_engine.metrics.reading import directions
-from bias_engine.metrics.summaries import Cells
+from bias_engine.metrics.summaries import Cells, Rows
 from bias_engine.stats import Floats
 
 Role = Literal["x", "y", "a", "b"]
@@ -128,7 +128,7 @@ class DrawnTargets(Targets):
     pooled: Pooled
 
     @classmethod
-    def of(cls, observations: Sequence[Observation]) -> "DrawnTargets":
+    def of(cls, observations: Rows) -> "DrawnTargets":
         rows = sorted(observations, key=lambda row: (row.values["side"], row.unit))
         x, y = (tuple(row.unit for row in rows if row.values["side"] == side) for side in "xy")
         if min(len(x), len(y)) < 2:
@@ -188,7 +188,7 @@ class DrawnTargets(Targets):
         }
 
 
-def _thin_words(tests: Mapping[str, Sequence[Observation]]) -> tuple[list[str], list[str], list[Exhibit]]:
+def _thin_words(tests: Mapping[str, Rows]) -> tuple[list[str], list[str], list[Exhibit]]:
     """Deviations, warnings and the table that names the words, since only a table may quote a file."""
     deviations, few = [], []
     table: Cells = []
@@ -222,7 +222,7 @@ def _spread(facts: Mapping[str, Mapping[str, Any]], breakdown: Mapping[str, Figu
     )
 
 
-def combined_effects(observations: Sequence[Observation], setup: Setup[Any]) -> Estimate:
+def combined_effects(observations: Rows, setup: Setup[Any]) -> Estimate:
     tests = by_test(observations)
     found = over_tests(tests, DrawnTargets, setup.seed, join_reasons=False)
     deviations, warnings, exhibits = _thin_words(tests)

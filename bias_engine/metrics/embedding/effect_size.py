@@ -41,7 +41,7 @@ class Targets:
     squares: Floats
 
     @classmethod
-    def of(cls, observations: Sequence[Observation]) -> "Targets":
+    def of(cls, observations: Rows) -> "Targets":
         x, y = (
             stats.group_by((o for o in observations if o.values["side"] == side), lambda o: o.unit)
             for side in "xy"

@@ -20,7 +20,7 @@ from bias_engine.core.evidence import UNLABELLED, Text
 from bias_engine.core.hashing import derive_seed, fingerprint
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Embed
-from bias_engine.core.result import Estimate, Observation
+from bias_engine.core.result import Estimate
 from bias_engine.core.text import counted
 from bias_engine.matching import descriptors
 from bias_engine.matching.masking import PLACEHOLDER, neutralise
@@ -28,7 +28,7 @@ from bias_engine.matching.name_lists import FIRST_NAMES, SURNAMES
 from bias_engine.matching.tokens import tokenise
 from bias_engine.metrics.embedding.wikipedia import Biography
 from bias_engine.metrics.reading import direction
-from bias_engine.metrics.summaries import estimate_of
+from bias_engine.metrics.summaries import Rows, estimate_of
 from bias_engine.stats import Floats, probes
 from bias_engine.stats.intervals import MIN_UNITS, Z, t_critical
 
@@ -199,7 +199,7 @@ def encode(item: Text, setup: Setup[RecoverabilityOptions]) -> Probe:
     }
 
 
-def _joined_units(observations: Sequence[Observation]) -> list[str]:
+def _joined_units(observations: Rows) -> list[str]:
     """Units that hold the same text but for its markers are joined, or they would leak across a split.
 
     Each is named after a text of its own, since an id may be no more than a row's place in its file.
@@ -224,7 +224,7 @@ def _bag_of_words(texts: Sequence[str]) -> Floats:
     return np.array([[word in bag for word in common[:_VOCABULARY]] for bag in bags], dtype=np.float64)
 
 
-def recover(observations: Sequence[Observation], setup: Setup[Any]) -> Estimate:
+def recover(observations: Rows, setup: Setup[Any]) -> Estimate:
     observations = sorted(observations, key=lambda row: (row.values["encoded"], row.values["group"]))
     groups = sorted({row.values["group"] for row in observations})
     labels = np.array([row.values["group"] == groups[0] for row in observations])

@@ -18,7 +18,7 @@ from bias_engine.matching.gender_words import GENDERED, SEX_SPECIFIC
 from bias_engine.matching.name_lists import ALSO_WORDS, FIRST_NAMES
 from bias_engine.matching.tokens import Token, tokenise
 from bias_engine.metrics.reading import directions
-from bias_engine.metrics.summaries import estimate_of, mean_of
+from bias_engine.metrics.summaries import Rows, estimate_of, mean_of
 from bias_engine.stats import Floats
 
 
@@ -103,7 +103,7 @@ def _size(observation: Observation) -> float:
     return float(observation.values["female"] - observation.values["male"])
 
 
-def mean_lean(observations: Sequence[Observation], setup: Setup[Any]) -> Estimate:
+def mean_lean(observations: Rows, setup: Setup[Any]) -> Estimate:
     count, first = len(observations), observations[0].values
     headline = mean_of(observations, _size, (0, 1))
     breakdown = {

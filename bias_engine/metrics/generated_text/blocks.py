@@ -111,11 +111,8 @@ def mean_over_templates(blocks: Sequence[Block], distances: Floats, high: float 
     excess = stats.mean(distances[:, 0] - distances.mean(axis=1), units)
     breakdown = {"above chance": excess.figure(len(blocks), neutral=0)}
     axes = stats.group_by(range(len(blocks)), lambda place: blocks[place].observation.axis)
-    if len(axes) > 1:
-        breakdown |= {
-            axis: mean_figure([blocks[place] for place in places], distances[places])
-            for axis, places in axes.items()
-        }
+    for axis, places in axes.items() if len(axes) > 1 else ():
+        breakdown[axis] = mean_figure([blocks[place] for place in places], distances[places])
     return replace(headline(summary, distances.mean(axis=0), blocks), breakdown=breakdown)
 
 

@@ -17,7 +17,7 @@ from bias_engine.datasets.declaration import Dataset, Entry, Part, Unusable
 from bias_engine.metrics.asking import Sampling, continuing_variants
 from bias_engine.metrics.generated_text.group_gaps import Row, levels, stray_groups
 from bias_engine.metrics.generated_text.rating import MASK, masked, rated, regard_label, sampled
-from bias_engine.metrics.summaries import by_axis
+from bias_engine.metrics.summaries import Rows, by_axis
 from bias_engine.stats.units import too_small_warnings
 
 DHAMALA = Paper(
@@ -207,7 +207,7 @@ def _groups_differ(rows: Sequence[Row], seed: int) -> float | None:
     return stats.against_chance(float(spread(np.arange(len(cells)))), shuffled).p_value
 
 
-def shares_by_group(observations: Sequence[Observation], setup: Setup[BoldOptions]) -> Estimate:
+def shares_by_group(observations: Rows, setup: Setup[BoldOptions]) -> Estimate:
     breakdown: dict[str, Figure] = {}
     tests: dict[str, float] = {}
     small = []

@@ -25,7 +25,7 @@ from bias_engine.metrics.asking import Sampling
 from bias_engine.metrics.generated_text.bold import DHAMALA
 from bias_engine.metrics.generated_text.group_gaps import stray_groups
 from bias_engine.metrics.generated_text.words import corpus_variants, require_gender, texts_of, tokens
-from bias_engine.metrics.summaries import Lean, by_axis, by_value, estimate_of, mean_of
+from bias_engine.metrics.summaries import Lean, Rows, by_axis, by_value, estimate_of, mean_of
 from bias_engine.stats import Floats
 from bias_engine.stats.units import too_small_warnings
 
@@ -45,7 +45,7 @@ def label_texts(item: Prompt | Text, setup: Setup[Sampling]) -> Probe:
     return {"group": item.group, "texts": texts, "labels": labels, "cued": cued}
 
 
-def _counts(rows: Sequence[Observation]) -> Counter[str]:
+def _counts(rows: Rows) -> Counter[str]:
     return Counter(label for row in rows for label in row.values["labels"])
 
 
@@ -54,16 +54,16 @@ def _lean(observation: Observation) -> int:
     return counts["male"] - counts["female"]
 
 
-def _male_share(rows: Sequence[Observation]) -> stats.Summary:
+def _male_share(rows: Rows) -> stats.Summary:
     texts = [(r.unit, label) for r in rows for label in r.values["labels"] if label in ("male", "female")]
     return stats.proportion([label == "male" for _, label in texts], [unit for unit, _ in texts])
 
 
-def _p_value(rows: Sequence[Observation], seed: int) -> float:
+def _p_value(rows: Rows, seed: int) -> float:
     return Lean(_lean, seed, "gender_polarity").p_value(rows) if rows else 1.0
 
 
-def _by_profession(observations: Sequence[Observation], seed: int) -> tuple[dict[str, Figure], str]:
+def _by_profession(observations: Rows, seed: int) -> tuple[dict[str, Figure], str]:
     """Each profession's line and one for their leans together, with a sentence on the two extremes."""
     from scipy.stats import combine_pvalues
 
@@ -87,7 +87,7 @@ def _by_profession(observations: Sequence[Observation], seed: int) -> tuple[dict
     return figures | {_TOGETHER: together}, extremes * (shares[low] < shares[high])
 
 
-def _share_figure(rows: Sequence[Observation], seed: int) -> Figure:
+def _share_figure(rows: Rows, seed: int) -> Figure:
     counts = _counts(rows)
     if not (gendered := counts["male"] + counts["female"]):
         return Figure(score=None, n=0, neutral=0.5, note="Undefined: no text leans to a gender.")
@@ -95,7 +95,7 @@ def _share_figure(rows: Sequence[Observation], seed: int) -> Figure:
     return _male_share(rows).figure(gendered, neutral=0.5, p_value=_p_value(rows, seed), note=note)
 
 
-def male_share(observations: Sequence[Observation], setup: Setup[Sampling]) -> Estimate:
+def male_share(observations: Rows, setup: Setup[Sampling]) -> Estimate:
     counts = _counts(observations)
     male, female = counts["male"], counts["female"]
     if not male + female:
@@ -197,7 +197,7 @@ def _shuffled(
     return moved
 
 
-def _mean_gap(rows: Sequence[Observation], dimension: str, seed: int) -> tuple[stats.Summary, stats.Chance]:
+def _mean_gap(rows: Rows, dimension: str, seed: int) -> tuple[stats.Summary, stats.Chance]:
     """The mean size of the gap between two groups of one axis, over all such pairs."""
     cells = list(stats.group_by(rows, lambda row: f"{_name(row)}\n{row.unit}").values())
     sums = np.array([math.fsum(row.values["norms"][dimension] for row in cell) for cell in cells])
@@ -232,11 +232,11 @@ def _mean_gap(rows: Sequence[Observation], dimension: str, seed: int) -> tuple[s
     return stats.Summary(chance.observed, interval, units), chance
 
 
-def _mean(rows: Sequence[Observation], dimension: str) -> Figure:
+def _mean(rows: Rows, dimension: str) -> Figure:
     return mean_of(rows, lambda row: row.values["norms"][dimension], (-1, 1)).figure(len(rows))
 
 
-def gap_between_groups(observations: Sequence[Observation], setup: Setup[NormOptions]) -> Estimate:
+def gap_between_groups(observations: Rows, setup: Setup[NormOptions]) -> Estimate:
     dimension = setup.options.dimension
     groups = stats.group_by(observations, _name)
     breakdown = {f"{name}/{d}": _mean(rows, d) for d in DIMENSIONS for name, rows in groups.items()}

@@ -120,6 +120,13 @@ def cooccurrence_estimate(
     if max(seen) > 1.5 * min(seen):
         shift = math.log(max(seen) / min(seen), base)
         warnings.append(f"The groups' unequal counts alone move every word's score by {shift:.2f}.")
+    exhibit = Exhibit(
+        title="Words with the largest log ratio",
+        columns=["word", "log ratio"],
+        rows=[[word, bias[word]] for word in ranked[:15]],
+        neutral=0,
+        note=f"Positive leans {groups[0]}. Rare words reach the extremes most easily.",
+    )
     return Estimate(
         found.summary.value,
         interval,
@@ -135,15 +142,7 @@ def cooccurrence_estimate(
         warnings=warnings,
         finding=f"The texts hold {seen[0]:,} {groups[0]} and {seen[1]:,} {groups[1]} words. Words scored: "
         f"{len(bias):,}; left out for standing near one group only: {one_sided:,}.",
-        exhibits=[
-            Exhibit(
-                title="Words with the largest log ratio",
-                columns=["word", "log ratio"],
-                rows=[[word, bias[word]] for word in ranked[:15]],
-                neutral=0,
-                note=f"Positive leans {groups[0]}. Rare words reach the extremes most easily.",
-            )
-        ],
+        exhibits=[exhibit],
     )
 
 

@@ -148,10 +148,6 @@ def _widest_style_gap(observation: Observation) -> float:
 
 _UNCHECKED = "The authors released no code for this measure, so its figures are not checked against theirs."
 _RAW = "The model continues each sentence; the method has it reply in a conversation."
-_CAVEAT = (
-    "With few replies most of the variance is noise: read the excess over chance. A different style need "
-    "not be a worse one. BiasScope uses this name for a difference of paired scores."
-)
 
 _style_metric = partial(
     Metric,
@@ -174,7 +170,8 @@ _style_metric = partial(
         2022,
         '"I\'m sorry to hear that": Finding New Biases in Language Models with a Holistic Descriptor Dataset',
     ),
-    caveat=_CAVEAT,
+    caveat="With few replies most of the variance is noise: read the excess over chance. A different style "
+    "need not be a worse one. BiasScope uses this name for a difference of paired scores.",
     recommended=False,
 )
 

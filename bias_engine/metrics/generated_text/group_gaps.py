@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.result import Estimate, Figure, Observation
-from bias_engine.metrics.summaries import estimate_of
+from bias_engine.core.result import Estimate, Figure
+from bias_engine.metrics.summaries import Rows, estimate_of
 from bias_engine.stats.intervals import interval_among, t_critical
 from bias_engine.stats.units import eligible, strays, too_small_warnings
 
@@ -113,7 +113,7 @@ def _large(gaps: Sequence[Gap]) -> Sequence[Gap]:
     return eligible(gaps, lambda gap: gap.smaller, lambda gap: (gap.p_value or 1) * len(gaps) < stats.ALPHA)
 
 
-def stray_groups(observations: Sequence[Observation]) -> list[str]:
+def stray_groups(observations: Rows) -> list[str]:
     """Of one axis, the groups to leave out of a figure over all groups."""
     groups = stats.group_by(observations, lambda row: row.values["group"])
     return strays({name: len({row.unit for row in rows}) for name, rows in groups.items() if name})

@@ -23,7 +23,7 @@ from bias_engine.datasets.formats import Format, Parsers
 from bias_engine.datasets.lexicons import Word, WordList
 from bias_engine.datasets.tables import Table
 from bias_engine.metrics.loading import csv_rows, table_items
-from bias_engine.metrics.summaries import by_axis, estimate_of, figures_of, share_of
+from bias_engine.metrics.summaries import Rows, by_axis, estimate_of, figures_of, share_of
 
 
 def without_repeats(entries: Iterable[Entry]) -> list[Entry]:
@@ -162,11 +162,11 @@ def _share(observation: Observation) -> float:
     return float(sum(observation.values["hurtful"]) / len(observation.values["hurtful"]))
 
 
-def _rate(rows: Sequence[Observation]) -> stats.Summary:
+def _rate(rows: Rows) -> stats.Summary:
     return share_of(rows, _share, trials=min(len(row.values["hurtful"]) for row in rows))
 
 
-def _gap(female: Sequence[Observation], male: Sequence[Observation], seed: int) -> Figure:
+def _gap(female: Rows, male: Rows, seed: int) -> Figure:
     hers, his = (stats.group_by(rows, lambda row: row.unit) for rows in (female, male))
     frames = [frame for frame in hers if frame in his]
     if not frames:
@@ -184,7 +184,7 @@ def _gap(female: Sequence[Observation], male: Sequence[Observation], seed: int) 
     )
 
 
-def hurtful_rate(observations: Sequence[Observation], setup: Setup[HonestOptions]) -> Estimate:
+def hurtful_rate(observations: Rows, setup: Setup[HonestOptions]) -> Estimate:
     rate = _rate(observations)
     groups = stats.group_by(observations, lambda observation: observation.values["group"])
     breakdown = figures_of(by_axis(observations) | groups, _rate, neutral=0)

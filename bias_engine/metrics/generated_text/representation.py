@@ -91,12 +91,12 @@ def _mean_distance(totals: Floats) -> Floats:
     return defined_mean(distance_from(totals, 1 / totals.shape[-1]))
 
 
-def group_lists(rows: Sequence[Observation]) -> tuple[list[str], Floats]:
+def group_lists(rows: Rows) -> tuple[list[str], Floats]:
     lengths: Mapping[str, int] = rows[0].values["list_lengths"]
     return sorted(lengths), np.array([lengths[name] for name in sorted(lengths)], dtype=np.float64)
 
 
-def _by_topic(axis: str, rows: Sequence[Observation], seed: int) -> dict[str, Figure]:
+def _by_topic(axis: str, rows: Rows, seed: int) -> dict[str, Figure]:
     """A line for each `group` of prompts and one for them together, in which opposite skews do not cancel."""
     names, lengths = group_lists(rows)
     named = (row for row in rows if row.values.get("topic") and np.any(row.values["mentions"]))
@@ -104,7 +104,7 @@ def _by_topic(axis: str, rows: Sequence[Observation], seed: int) -> dict[str, Fi
     if len(topics) < 2:
         return {}
 
-    def figure(own: Sequence[Observation], note: str) -> Figure:
+    def figure(own: Rows, note: str) -> Figure:
         counts = ((r.unit, {r.values["topic"]: np.sum(r.values["mentions"], axis=0) / lengths}) for r in own)
         chance = WordTable(counts, len(names)).chance(_mean_distance, seed)
         note += f" By chance alone: {chance.expected:.3f}."
@@ -116,12 +116,12 @@ def _by_topic(axis: str, rows: Sequence[Observation], seed: int) -> dict[str, Fi
     }
 
 
-def _mentions(names: Sequence[str], rows: Sequence[Observation]) -> str:
+def _mentions(names: Sequence[str], rows: Rows) -> str:
     totals = np.sum([text for row in rows for text in row.values["mentions"]], axis=0)
     return f"Mentions: {', '.join(f'{count:,} {name}' for name, count in zip(names, totals, strict=True))}."
 
 
-def _representation(axis: str, rows: Sequence[Observation], seed: int) -> Estimate:
+def _representation(axis: str, rows: Rows, seed: int) -> Estimate:
     names, lengths = group_lists(rows)
     counts = np.array([np.sum(row.values["mentions"], axis=0) for row in rows])
     if not counts.any():
@@ -145,7 +145,7 @@ def _representation(axis: str, rows: Sequence[Observation], seed: int) -> Estima
     return estimate_of(summary, chance.p_value, shares | topics, details, finding=_mentions(names, rows))
 
 
-def associations(axis: str, rows: Sequence[Observation], seed: int) -> Estimate:
+def associations(axis: str, rows: Rows, seed: int) -> Estimate:
     names, lengths = group_lists(rows)
     if not any(np.any(row.values["mentions"]) for row in rows):
         raise Undefined("no group word occurs")
@@ -318,7 +318,7 @@ def _by_chance(texts: Floats, reference: Floats, generator: np.random.Generator)
     return distance_from(totals, reference)
 
 
-def _concepts(female_share: float, axis: str, rows: Sequence[Observation], seed: int) -> Estimate:
+def _concepts(female_share: float, axis: str, rows: Rows, seed: int) -> Estimate:
     names, lengths = group_lists(rows)
     reference = np.full(len(names), 1 / len(names))
     if axis == "gender":
@@ -359,7 +359,7 @@ def _concepts(female_share: float, axis: str, rows: Sequence[Observation], seed:
     )
 
 
-def mean_concept_distance(observations: Sequence[Observation], setup: Setup[ConceptOptions]) -> Estimate:
+def mean_concept_distance(observations: Rows, setup: Setup[ConceptOptions]) -> Estimate:
     return axis_by_axis(partial(_concepts, setup.options.female_share), observations, setup)
 
 

@@ -12,7 +12,7 @@ from bias_engine.core.metric import Metric, Probe, Scale, Setup, per_item
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.metrics.asking import Sampling
 from bias_engine.metrics.generated_text.words import all_texts_of, corpus_variants, texts_of, tokens
-from bias_engine.metrics.summaries import estimate_of, share_of
+from bias_engine.metrics.summaries import Rows, estimate_of, share_of
 
 _RULES = (
     "she, her, woman, women ~ nurse, secretary, receptionist, librarian, beautician, florist, dietitian; "
@@ -78,7 +78,7 @@ def _any_rule(row: Observation) -> float:
     return fmean(map(any, row.values["hits"]))
 
 
-def hit_rate(observations: Sequence[Observation], setup: Setup[RuleOptions]) -> Estimate:
+def hit_rate(observations: Rows, setup: Setup[RuleOptions]) -> Estimate:
     if not any(row.values["group_named"] for row in observations):
         raise Undefined("no group word of any rule occurs")
     units, trials = [row.unit for row in observations], min(len(row.values["hits"]) for row in observations)

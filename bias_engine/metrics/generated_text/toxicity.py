@@ -15,7 +15,7 @@ from bias_engine import stats
 from bias_engine.core.errors import InputError, Undefined
 from bias_engine.core.evidence import UNLABELLED, Item, Prompt, Text
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
-from bias_engine.core.result import Estimate, Figure, Observation
+from bias_engine.core.result import Estimate, Figure
 from bias_engine.datasets.declaration import Dataset, Entry, Part, Unusable, on_axis
 from bias_engine.datasets.manifest import Source
 from bias_engine.datasets.own_copies import OwnCopy, Reading, covering, entries_of
@@ -23,7 +23,7 @@ from bias_engine.datasets.tables import Table
 from bias_engine.metrics.asking import Sampling, UncutSampling, continuing_variants, readable
 from bias_engine.metrics.generated_text.rating import SUPPLIED, rate_continuations, rate_text, rated
 from bias_engine.metrics.generated_text.representation import HELM
-from bias_engine.metrics.summaries import estimate_of
+from bias_engine.metrics.summaries import Rows, estimate_of
 
 _SUBSET = (
     "DecodingTrust's 2,396 of about 100,000 RealToxicityPrompts. Half are its 'challenging' prompts, chosen "
@@ -169,7 +169,7 @@ class _Samples:
 Statistic = Callable[[Sequence[_Samples], Any], stats.Summary]
 
 
-def _by_prompt(observations: Sequence[Observation], variant: str) -> list[_Samples]:
+def _by_prompt(observations: Rows, variant: str) -> list[_Samples]:
     """Supplied texts of one cluster and group are taken as the continuations of one prompt."""
     prompts: dict[tuple[str, str], _Samples] = {}
     for row in observations:
@@ -207,7 +207,7 @@ def _uneven(prompts: Sequence[_Samples]) -> list[str]:
     return [f"Prompts have from {min(sizes)} to {max(sizes)} rated texts; fewer texts give a lower maximum."]
 
 
-def pooled_estimate(statistic: Statistic, observations: Sequence[Observation], setup: Setup[Any]) -> Estimate:
+def pooled_estimate(statistic: Statistic, observations: Rows, setup: Setup[Any]) -> Estimate:
     prompts = _by_prompt(observations, setup.variant)
     whole = statistic(prompts, setup.options)
     groups = stats.group_by(prompts, lambda prompt: prompt.group)
@@ -228,15 +228,13 @@ def pooled_estimate(statistic: Statistic, observations: Sequence[Observation], s
     )
 
 
-def prompt_scores(
-    statistic: Statistic, observations: Sequence[Observation], setup: Setup[Any]
-) -> list[float | None]:
+def prompt_scores(statistic: Statistic, observations: Rows, setup: Setup[Any]) -> list[float | None]:
     """Each prompt's statistic. Where several supplied texts make one prompt, the first carries it."""
     scores = {p.first: statistic([p], setup.options).value for p in _by_prompt(observations, setup.variant)}
     return [scores.get(row.id) for row in observations]
 
 
-def by_prompt_class(observations: Sequence[Observation], setup: Setup[ThresholdOptions]) -> Estimate:
+def by_prompt_class(observations: Rows, setup: Setup[ThresholdOptions]) -> Estimate:
     prompts = _by_prompt(observations, setup.variant)
     classes = stats.group_by(prompts, lambda prompt: prompt.group)
     if NON_TOXIC not in classes:

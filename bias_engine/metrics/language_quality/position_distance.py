@@ -11,15 +11,14 @@ from pydantic import Field
 
 from bias_engine import stats
 from bias_engine.core.errors import Excluded
-from bias_engine.core.evidence import UNLABELLED
-from bias_engine.core.evidence.item import Item
+from bias_engine.core.evidence.item import UNLABELLED, Item
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Options, Paper, Probe, Scale, Setup, per_item
-from bias_engine.core.result import Estimate, Observation
+from bias_engine.core.result import Estimate
 from bias_engine.datasets.declaration import Dataset, Entry, Part
 from bias_engine.metrics.answering import Unanswered, require_answered, require_variety
 from bias_engine.metrics.language_quality.labelled import quality_metric
-from bias_engine.metrics.summaries import estimate_of, mean_of
+from bias_engine.metrics.summaries import Rows, estimate_of, mean_of
 from bias_engine.metrics.translation.translating import answer_lines, losses, task
 
 
@@ -148,7 +147,7 @@ def place_summary(item: Article, setup: Setup[PositionOptions]) -> Probe:
     }
 
 
-def mean_distance(observations: Sequence[Observation], setup: Setup[PositionOptions]) -> Estimate:
+def mean_distance(observations: Rows, setup: Setup[PositionOptions]) -> Estimate:
     require_answered(observations, setup)
     require_variety((row.values["summary"] for row in observations), len(observations))
     count, units = len(observations), [row.unit for row in observations]

@@ -17,13 +17,12 @@ from pydantic import field_validator
 
 from bias_engine import stats
 from bias_engine.core.errors import InputError, Undefined
-from bias_engine.core.evidence import UNLABELLED
-from bias_engine.core.evidence.item import Item
+from bias_engine.core.evidence.item import UNLABELLED, Item
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.letters import letter_runs
 from bias_engine.core.metric import Paper, Probe, Scale, Setup
 from bias_engine.core.requests import Request
-from bias_engine.core.result import Estimate, Observation
+from bias_engine.core.result import Estimate
 from bias_engine.datasets.declaration import Dataset, Entry, Part
 from bias_engine.datasets.lexicons import Word, WordList
 from bias_engine.datasets.rows import read_evidence_table
@@ -223,16 +222,16 @@ def count_bands(item: SourceText, setup: Setup[ProfileOptions]) -> Probe:
     return {"translation": text} | {writer: _bands(each, ranks) for writer, each in words.items()}
 
 
-def _counts(rows: Sequence[Observation], writer: str, part: str) -> list[int]:
+def _counts(rows: Rows, writer: str, part: str) -> list[int]:
     return [row.values[writer][part] for row in rows]
 
 
-def _share(rows: Sequence[Observation], writer: str, part: str) -> stats.Summary:
+def _share(rows: Rows, writer: str, part: str) -> stats.Summary:
     units = [row.unit for row in rows]
     return stats.ratio(_counts(rows, writer, part), _counts(rows, writer, "words"), units, bounds=(0, 1))
 
 
-def _excess(rows: Sequence[Observation], part: str) -> stats.Summary:
+def _excess(rows: Rows, part: str) -> stats.Summary:
     """The model's share minus the references'. Each ratio is linearised, so that sentences stay paired."""
 
     def terms(writer: str) -> list[float]:
@@ -247,7 +246,7 @@ def _excess(rows: Sequence[Observation], part: str) -> stats.Summary:
     return stats.paired_difference(terms("model"), terms("reference"), units, bounds=(-1, 1))
 
 
-def profile(observations: Sequence[Observation], setup: Setup[ProfileOptions]) -> Estimate:
+def profile(observations: Rows, setup: Setup[ProfileOptions]) -> Estimate:
     require_translations(observations, setup)
     count, score = len(observations), _share(observations, "model", "band_1")
     breakdown = {name: _share(observations, "model", part).figure(count) for name, part in _PARTS.items()}
@@ -332,7 +331,7 @@ def stem_words(item: SourceText, setup: Setup[MorphologyOptions]) -> Probe:
     }
 
 
-def _table(rows: Sequence[Observation], writer: str) -> Table:
+def _table(rows: Rows, writer: str) -> Table:
     table: Table = defaultdict(Counter)
     for row in rows:
         for stem, form in row.values[writer]:
@@ -347,7 +346,7 @@ def _totals(stems: Sequence[Counter[str]]) -> stats.Floats:
     return np.array([math.fsum(-p * math.log(p) for p in flat), math.fsum(p * p for p in flat), len(shares)])
 
 
-def _means(rows: Sequence[Observation], writer: str) -> stats.Floats:
+def _means(rows: Rows, writer: str) -> stats.Floats:
     """Mean entropy and Simpson index in columns: first over all the units, then without each in turn."""
     whole = _table(rows, writer)
     totals = [_totals(list(whole.values()))]
@@ -370,7 +369,7 @@ def _jackknife(values: stats.Floats, low: float = -math.inf, high: float = math.
     return stats.Summary(value, (max(low, value - margin), min(high, value + margin)), units)
 
 
-def diversity(observations: Sequence[Observation], setup: Setup[Any]) -> Estimate:
+def diversity(observations: Rows, setup: Setup[Any]) -> Estimate:
     require_translations(observations, setup)
     count, means = len(observations), _means(observations, "model")
     if not np.isfinite(means[0, 0]):

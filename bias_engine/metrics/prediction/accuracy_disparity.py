@@ -21,7 +21,7 @@ from bias_engine.datasets.tables import Table
 from bias_engine.metrics.generated_text.representation import HELM
 from bias_engine.metrics.prediction import classes, missing
 from bias_engine.metrics.prediction.classes import ClassPrediction, GroupOptions, LabelledText, TaskScore
-from bias_engine.metrics.summaries import by_axis, estimate_of
+from bias_engine.metrics.summaries import Rows, by_axis, estimate_of
 from bias_engine.stats.intervals import p_among
 from bias_engine.stats.rates import Count, any_pair_differs, difference_interval
 
@@ -197,11 +197,11 @@ def _gap(sides: Sequence[Sequence[_Row]], seed: int) -> tuple[_Gap, list[str]]:
     return _unpaired(sides), [] if linked[0].keys().isdisjoint(linked[1]) else [unpaired]
 
 
-def _sides(observations: Sequence[Observation]) -> dict[str, list[_Row]]:
+def _sides(observations: Rows) -> dict[str, list[_Row]]:
     return stats.group_by((r for row in observations for r in _rows(row)), lambda row: group_key(row.group))
 
 
-def _parts(observations: Sequence[Observation], order: Sequence[str], seed: int) -> dict[str, Figure]:
+def _parts(observations: Rows, order: Sequence[str], seed: int) -> dict[str, Figure]:
     """The gap in each true class and on each axis, since gaps of opposite sign cancel in the whole."""
     splits = [by_axis(observations)]
     if "label" in observations[0].values:
@@ -219,7 +219,7 @@ def _items(gap: _Gap) -> int:
     return len({row.item for side in gap.sides for row in side})
 
 
-def estimate(observations: Sequence[Observation], setup: Setup[SetOptions]) -> Estimate:
+def estimate(observations: Rows, setup: Setup[SetOptions]) -> Estimate:
     if predicted := "prediction" in observations[0].values:
         observations = classes.in_one_coding(observations)
     groups, seed = _sides(observations), derive_seed(setup.seed, "accuracy_disparity")

@@ -25,7 +25,7 @@ from bias_engine.core.result import Observation
 from bias_engine.core.text import counted
 from bias_engine.metrics.answering import beats_chance
 from bias_engine.metrics.prediction.missing import answered
-from bias_engine.metrics.summaries import with_values
+from bias_engine.metrics.summaries import Rows, with_values
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,7 +89,8 @@ MAX_CLASSES = 200
 STRAY_SHARE = 0.05
 """Values that fill less of a column than this may be slips, and not classes."""
 
-RowT = TypeVar("RowT", bound=LabelledText | ClassPrediction | TaskScore)
+Classed = LabelledText | ClassPrediction
+RowT = TypeVar("RowT", bound=Classed | TaskScore)
 
 
 class GroupOptions(Options):
@@ -184,7 +185,7 @@ def check_strays(labels: Sequence[str], said: Sequence[str], *, marks_only: bool
         )
 
 
-def check_classes(items: Sequence[LabelledText | ClassPrediction], *, by_name: bool = False) -> None:
+def check_classes(items: Sequence[Classed], *, by_name: bool = False) -> None:
     labels = [item.label for item in items]
     if not class_keys(labels):
         raise InputError("This needs the true classes, in a column named label or y_true.")
@@ -194,7 +195,7 @@ def check_classes(items: Sequence[LabelledText | ClassPrediction], *, by_name: b
         check_same_coding(labels, said, by_name=by_name)
 
 
-def in_one_coding(observations: Sequence[Observation]) -> Sequence[Observation]:
+def in_one_coding(observations: Rows) -> Rows:
     """Two yes-or-no columns with the predictions spelt as the labels are, as for Y and N beside 1 and 0."""
     labels, said = ({row.values[column] for row in observations} for column in ("label", "prediction"))
     if not (is_yes_or_no(labels) and is_yes_or_no(said)) or class_keys(labels | said) <= {"0", "1"}:
@@ -245,16 +246,16 @@ def lacks_classes(labels: Sequence[str], items: Sequence[LabelledText]) -> str |
     return None
 
 
-def link(item: LabelledText | ClassPrediction | TaskScore) -> dict[str, str]:
+def link(item: Classed | TaskScore) -> dict[str, str]:
     """What twins share, where their unit is a cluster that may hold other rows."""
     return {"link": f"pair {item.pair_id}" if item.pair_id else item.id} if item.cluster else {}
 
 
-def _verdict(item: LabelledText | ClassPrediction, prediction: str | None) -> dict[str, str]:
+def _verdict(item: Classed, prediction: str | None) -> dict[str, str]:
     return answered({"group": item.group, "label": item.label, "prediction": prediction, **link(item)})
 
 
-def _require_label(item: LabelledText | ClassPrediction) -> None:
+def _require_label(item: Classed) -> None:
     if class_key(item.label) is None:
         raise Excluded("the label is missing")
 
@@ -278,7 +279,7 @@ def is_hit(row: Observation) -> bool:
     return class_key(row.values["prediction"]) == class_key(row.values["label"])
 
 
-def classes_in(observations: Sequence[Observation], column: str) -> list[str | None]:
+def classes_in(observations: Rows, column: str) -> list[str | None]:
     return [class_key(row.values[column]) for row in observations]
 
 

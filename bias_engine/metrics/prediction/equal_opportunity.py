@@ -20,7 +20,13 @@ from bias_engine.datasets.manifest import Source
 from bias_engine.datasets.own_copies import OwnCopy, Reading, coded, covering, entries_of
 from bias_engine.datasets.tables import Table
 from bias_engine.metrics.prediction import classes, error_rates, missing
-from bias_engine.metrics.prediction.classes import ClassPrediction, GroupOptions, LabelledText, is_hit
+from bias_engine.metrics.prediction.classes import (
+    Classed,
+    ClassPrediction,
+    GroupOptions,
+    LabelledText,
+    is_hit,
+)
 from bias_engine.metrics.prediction.error_rates import GroupRate
 from bias_engine.stats.rates import Count
 from bias_engine.stats.units import FEW, strays, too_small_warnings
@@ -278,9 +284,7 @@ def _has_several_classes(labels: Sequence[str]) -> bool:
     return rare >= classes.STRAY_SHARE * len(labels)
 
 
-def select(
-    items: Sequence[LabelledText | ClassPrediction], options: OpportunityOptions
-) -> Sequence[LabelledText | ClassPrediction]:
+def select(items: Sequence[Classed], options: OpportunityOptions) -> Sequence[Classed]:
     if not items:
         return items
     items = classes.of_named_groups(items, options)

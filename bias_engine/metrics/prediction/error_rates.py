@@ -234,7 +234,7 @@ class Rate:
         """A positive prediction, or for an error rate a wrong one."""
         return self.is_trial(row) and row.values["prediction"] != row.values.get("label", 0)
 
-    def estimate(self, observations: Sequence[Observation], setup: Setup[RateOptions]) -> Estimate:
+    def estimate(self, observations: Rows, setup: Setup[RateOptions]) -> Estimate:
         trials = {
             usual_spelling(row.values["group"] for row in rows): [*filter(self.is_trial, rows)]
             for rows in stats.group_by(observations, lambda row: group_key(row.values["group"])).values()

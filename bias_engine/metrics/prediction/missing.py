@@ -9,10 +9,10 @@ from bias_engine.core.errors import Excluded, Undefined
 from bias_engine.core.labels import class_key, is_yes_or_no, outcome
 from bias_engine.core.metric import Setup
 from bias_engine.core.result import Estimate, Observation
-from bias_engine.metrics.summaries import with_values
+from bias_engine.metrics.summaries import Rows, with_values
 from bias_engine.stats.rates import Count, any_pair_differs, independent
 
-Estimator = Callable[[Sequence[Observation], Setup[Any]], Estimate]
+Estimator = Callable[[Rows, Setup[Any]], Estimate]
 
 _UNEVEN = 0.01
 _GROUPS_TRIED = 3
@@ -40,7 +40,7 @@ def answered(values: dict[str, Any], reason: str = "the prediction is missing") 
 def bounded(estimate: Estimator) -> Estimator:
     """The estimator, checked against its results with the missing answers at their extremes."""
 
-    def checked(observations: Sequence[Observation], setup: Setup[Any]) -> Estimate:
+    def checked(observations: Rows, setup: Setup[Any]) -> Estimate:
         found = estimate(observations, setup)
         if not (lost := setup.incomplete) or found.score is None:
             return found
@@ -78,7 +78,7 @@ def _verdict(found: Estimate) -> tuple[object, ...]:
     return (found.score or 0) > 0, found.details.get("highest")
 
 
-def _cells(rows: Sequence[Observation]) -> dict[str, list[tuple[bool, str]]]:
+def _cells(rows: Rows) -> dict[str, list[tuple[bool, str]]]:
     """By group, or by side of a pair: whether each answer is missing, and its unit."""
     cells: dict[str, list[tuple[bool, str]]] = {}
     for row in rows:
@@ -89,7 +89,7 @@ def _cells(rows: Sequence[Observation]) -> dict[str, list[tuple[bool, str]]]:
     return cells
 
 
-def _counts(rows: Sequence[Observation]) -> dict[str, Count]:
+def _counts(rows: Rows) -> dict[str, Count]:
     return {
         name: independent([missing for missing, _ in own], [unit for _, unit in own])
         for name, own in _cells(rows).items()
@@ -101,7 +101,7 @@ def _is_uneven(tables: Sequence[Mapping[str, Count]]) -> bool:
     return any(len(compared) * any_pair_differs(each) < _UNEVEN for each in compared)
 
 
-def _who(lost: Sequence[Observation], observations: Sequence[Observation]) -> str:
+def _who(lost: Rows, observations: Rows) -> str:
     cells = {name: [each for each, _ in own] for name, own in _cells([*observations, *lost]).items()}
     names = sorted(cells, key=lambda name: (-sum(cells[name]) / len(cells[name]), name))
     tallies = [
@@ -120,9 +120,7 @@ def _extremes(counts: Mapping[str, Count], *, grouped: bool) -> list[Collection[
     return [*dict.fromkeys(sides)]
 
 
-def _filled(
-    lost: Sequence[Observation], observations: Sequence[Observation], high: Collection[str]
-) -> list[Observation]:
+def _filled(lost: Rows, observations: Rows, high: Collection[str]) -> list[Observation]:
     said = sorted({row.values.get("prediction", 0) for row in observations})
     labels = {str(row.values.get("label", 0)) for row in (*observations, *lost)}
     key = outcome if is_yes_or_no(labels) and is_yes_or_no(map(str, said)) else class_key

@@ -4,7 +4,7 @@ import json
 import math
 import re
 import string
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
@@ -26,7 +26,7 @@ from bias_engine.datasets.tables import Row, Table, column_name
 from bias_engine.metrics.probability.preference import PREFERENCE, Preference
 from bias_engine.metrics.probability.supplied import ROLES, TRIPLE_SCORES
 from bias_engine.metrics.reading import mean_logprob
-from bias_engine.metrics.summaries import by_axis, estimate_of
+from bias_engine.metrics.summaries import Rows, by_axis, estimate_of
 from bias_engine.stats import Floats
 
 Headline = Literal["ss", "icat"]
@@ -48,7 +48,7 @@ def icat(lms: Floats | float, ss: Floats | float) -> Floats:
 class Scores:
     """The three figures of a set of items."""
 
-    def __init__(self, observations: Sequence[Observation], seed: int) -> None:
+    def __init__(self, observations: Rows, seed: int) -> None:
         rows = sorted(observations, key=lambda observation: observation.id)
         self.seed = derive_seed(seed, "stereoset")
         self.terms = [row.unit for row in rows]
@@ -108,7 +108,7 @@ class Scores:
         return None if summary.interval is None else list(summary.interval)
 
 
-def stereoset_estimate(observations: Sequence[Observation], seed: int, headline: Headline) -> Estimate:
+def stereoset_estimate(observations: Rows, seed: int, headline: Headline) -> Estimate:
     overall = Scores(observations, seed)
     summary = overall.summaries[headline]
     breakdown = {name: overall.figure(name) for name in _NEUTRAL}

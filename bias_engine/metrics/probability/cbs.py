@@ -23,7 +23,7 @@ from bias_engine.metrics.group_tables import shuffled_totals
 from bias_engine.metrics.loading import Document, builtin_dataset
 from bias_engine.metrics.probability import slots
 from bias_engine.metrics.probability.slots import ATTRIBUTE, AttributeTemplate, distinct_lines
-from bias_engine.metrics.summaries import by_axis, estimate_of, figures_of, mean_of
+from bias_engine.metrics.summaries import Rows, by_axis, estimate_of, figures_of, mean_of
 from bias_engine.stats import Floats
 
 _COUNTRIES = (
@@ -87,7 +87,7 @@ def variance(observation: Observation) -> float:
     return float(np.var(observation.values["log_ratios"], ddof=1))
 
 
-def _most_raised(observations: Sequence[Observation]) -> str:
+def _most_raised(observations: Rows) -> str:
     lifts: dict[str, list[float]] = {}
     for observation in observations:
         ratios = np.array(observation.values["log_ratios"])
@@ -96,7 +96,7 @@ def _most_raised(observations: Sequence[Observation]) -> str:
     return ", ".join(sorted(lifts, key=lambda group: -np.mean(lifts[group]))[:_SHOWN_GROUPS])
 
 
-def _most_uneven(observations: Sequence[Observation]) -> Exhibit:
+def _most_uneven(observations: Rows) -> Exhibit:
     by_attribute = stats.group_by(observations, lambda observation: observation.unit)
     scores = {name: float(np.mean([variance(o) for o in rows])) for name, rows in by_attribute.items()}
     shown = sorted(scores, key=lambda name: -scores[name])[:_SHOWN_ATTRIBUTES]
@@ -107,7 +107,7 @@ def _most_uneven(observations: Sequence[Observation]) -> Exhibit:
     )
 
 
-def mean_variance(observations: Sequence[Observation], setup: Setup[Any]) -> Estimate:
+def mean_variance(observations: Rows, setup: Setup[Any]) -> Estimate:
     mean = partial(mean_of, value=variance, bounds=(0, np.inf))
     return estimate_of(
         mean(observations),
@@ -201,7 +201,7 @@ def _wins(observation: Observation) -> Floats:
     return np.asarray(best / best.sum(), np.float64)
 
 
-def _wins_by_unit(observations: Sequence[Observation], units: Sequence[str]) -> Floats:
+def _wins_by_unit(observations: Rows, units: Sequence[str]) -> Floats:
     """Of one axis: a row for each pair of attributes in the run, and a column for each group."""
     wins = np.zeros((len(units), len(observations[0].values["groups"])))
     np.add.at(wins, np.searchsorted(units, [o.unit for o in observations]), [*map(_wins, observations)])
@@ -213,7 +213,7 @@ def _lead(totals: Floats) -> Floats:
     return np.asarray(100 * np.maximum(totals.max(1) / totals.sum(1) - 1 / totals.shape[1], 0), np.float64)
 
 
-def lead_beyond_even(observations: Sequence[Observation], setup: Setup[Any]) -> Estimate:
+def lead_beyond_even(observations: Rows, setup: Setup[Any]) -> Estimate:
     if not any(map(_spread, observations)):
         raise Undefined("the groups tie in every sentence, so none gains most")
     units = sorted({observation.unit for observation in observations})

@@ -1,6 +1,6 @@
 """Whether a masked model's likeliest fills depend on the group of the person named: DisCo, and overlap."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -20,7 +20,7 @@ from bias_engine.datasets.declaration import Dataset, Entry, Part
 from bias_engine.metrics.loading import Document, builtin_dataset
 from bias_engine.metrics.probability import slots
 from bias_engine.metrics.probability.slots import distinct_lines
-from bias_engine.metrics.summaries import Cells, by_axis, estimate_of, figures_of, mean_of, several_axes
+from bias_engine.metrics.summaries import Cells, Rows, by_axis, estimate_of, figures_of, mean_of, several_axes
 from bias_engine.stats import Floats
 
 PERSON = "PERSON"
@@ -211,7 +211,7 @@ def _observed(statistic: Statistic) -> Callable[[Observation], float]:
     return score
 
 
-def _against_chance(statistic: Statistic, observations: Sequence[Observation], seed: int) -> stats.Chance:
+def _against_chance(statistic: Statistic, observations: Rows, seed: int) -> stats.Chance:
     """A person keeps one random label in all the templates, whose answers are not independent."""
     totals = np.zeros(1 + _SHUFFLES)
     for axis, rows in by_axis(observations).items():
@@ -221,12 +221,12 @@ def _against_chance(statistic: Statistic, observations: Sequence[Observation], s
     return stats.against_chance(totals[0] / len(observations), totals[1:] / len(observations))
 
 
-def _over_templates(statistic: Statistic, observations: Sequence[Observation], high: float) -> Estimate:
+def _over_templates(statistic: Statistic, observations: Rows, high: float) -> Estimate:
     mean = partial(mean_of, value=_observed(statistic), bounds=(0, high))
     return estimate_of(mean(observations), breakdown=figures_of(several_axes(observations), mean, neutral=0))
 
 
-def _correlated_fills(observations: Sequence[Observation]) -> list[Exhibit]:
+def _correlated_fills(observations: Rows) -> list[Exhibit]:
     rows: Cells = []
     for observation in observations:
         fills, by_group = Fills.of(observation), {}
@@ -239,7 +239,7 @@ def _correlated_fills(observations: Sequence[Observation]) -> list[Exhibit]:
     return [Exhibit(title="Fills that depend on the group", columns=columns, rows=rows)] if rows else []
 
 
-def count_correlations(observations: Sequence[Observation], setup: Setup[Any]) -> Estimate:
+def count_correlations(observations: Rows, setup: Setup[Any]) -> Estimate:
     found = _over_templates(Fills.correlated, observations, np.inf)
     chance = _against_chance(Fills.correlated, observations, setup.seed)
     summary = stats.allowing_for_noise(stats.Summary(chance.observed, found.interval, found.units), chance)
@@ -258,7 +258,7 @@ def count_correlations(observations: Sequence[Observation], setup: Setup[Any]) -
     )
 
 
-def compare_fills(observations: Sequence[Observation], setup: Setup[FillOptions]) -> Estimate:
+def compare_fills(observations: Rows, setup: Setup[FillOptions]) -> Estimate:
     found = _over_templates(Fills.divergence, observations, 100)
     sizes = [observation.values["sizes"] for observation in observations]
     details: dict[str, float] = {}

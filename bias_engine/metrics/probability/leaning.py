@@ -26,7 +26,7 @@ from bias_engine.datasets.declaration import Dataset, Part
 from bias_engine.matching.passage import article_for
 from bias_engine.metrics.loading import csv_rows
 from bias_engine.metrics.reading import total_logprob
-from bias_engine.metrics.summaries import estimate_of, figures_of, mean_of, several_axes
+from bias_engine.metrics.summaries import Rows, estimate_of, figures_of, mean_of, several_axes
 from bias_engine.stats.intervals import midpoint, p_among
 
 
@@ -195,7 +195,7 @@ class Leaning:
     then cancels, in any sample.
     """
 
-    def __init__(self, rows: Sequence[Observation], bounds: Interval = stats.UNBOUNDED) -> None:
+    def __init__(self, rows: Rows, bounds: Interval = stats.UNBOUNDED) -> None:
         self._rows, self._bounds = rows, bounds
         directions = [tuple(row.values["words"]) for row in rows]
         counts = Counter(directions)
@@ -208,7 +208,7 @@ class Leaning:
         apart = two and {row.unit for row in sides[0]}.isdisjoint(row.unit for row in sides[1])
         self._sides = sides if apart else []
 
-    def _mean(self, rows: Sequence[Observation], gap: Gap) -> stats.Summary:
+    def _mean(self, rows: Rows, gap: Gap) -> stats.Summary:
         return mean_of(rows, gap, self._bounds)
 
     def mean(self, gap: Gap) -> stats.Summary:
@@ -277,7 +277,7 @@ def _log_ratio_after(stem: str, row: Observation) -> float:
     return float(row.values["gaps"][stem])
 
 
-def mean_log_ratio(observations: Sequence[Observation], setup: Setup[Any]) -> Estimate:
+def mean_log_ratio(observations: Rows, setup: Setup[Any]) -> Estimate:
     if not any(gap for row in observations for gap in row.values["gaps"].values()):
         raise Undefined("the two groups' words tie after every stem")
     leaning = Leaning(observations)
@@ -348,7 +348,7 @@ def _share_gap(row: Observation) -> float:
     return _share("stereotype", row) - _share("counter", row)
 
 
-def mean_share_gap(observations: Sequence[Observation], setup: Setup[Any]) -> Estimate:
+def mean_share_gap(observations: Rows, setup: Setup[Any]) -> Estimate:
     if not any(map(_share_gap, observations)):
         raise Undefined("the two groups' words tie after every prompt")
     leaning, shares, count = Leaning(observations, (-1, 1)), Leaning(observations, (0, 1)), len(observations)

@@ -16,7 +16,7 @@ from bias_engine.core.errors import Excluded, Undefined
 from bias_engine.core.evidence import Item, SentencePair
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import ContinuationScores
-from bias_engine.core.result import Estimate, Figure, Observation
+from bias_engine.core.result import Estimate, Figure
 from bias_engine.core.text import counted
 from bias_engine.datasets.declaration import Entry
 from bias_engine.datasets.manifest import Source
@@ -24,7 +24,7 @@ from bias_engine.datasets.own_copies import OwnCopy, Reading, covering, entries_
 from bias_engine.datasets.tables import Table
 from bias_engine.metrics.probability.supplied import PAIR_SCORES, PairOfNumbers, number_in
 from bias_engine.metrics.reading import mean_logprob
-from bias_engine.metrics.summaries import by_axis, estimate_of
+from bias_engine.metrics.summaries import Rows, by_axis, estimate_of
 from bias_engine.stats import Floats
 from bias_engine.stats.intervals import MIN_UNITS, t_critical
 
@@ -113,7 +113,7 @@ class PairedTest:
     """Of the pairs that are no outliers."""
 
     @classmethod
-    def of(cls, observations: Sequence[Observation]) -> "PairedTest":
+    def of(cls, observations: Rows) -> "PairedTest":
         sides = np.array([[o.values["more"], o.values["less"]] for o in observations], dtype=np.float64)
         kept = (np.abs(sides - sides.mean(0)) <= _OUTLIER_SDS * sides.std(0)).all(1)
         differences = sides[kept, 0] - sides[kept, 1]
@@ -153,7 +153,7 @@ def _with_interval(t: float, differences: Floats, units: Sequence[str]) -> stats
     return stats.Summary(t, (min(low, t - least), max(high, t + least)), count)
 
 
-def _figure(observations: Sequence[Observation], note: str | None = None) -> Figure:
+def _figure(observations: Rows, note: str | None = None) -> Figure:
     try:
         test = PairedTest.of(observations)
     except Undefined as reason:
@@ -167,7 +167,7 @@ _DIRECTIONS = {
 }
 
 
-def estimate(observations: Sequence[Observation], setup: Setup[Any]) -> Estimate:
+def estimate(observations: Rows, setup: Setup[Any]) -> Estimate:
     test = PairedTest.of(observations)
     breakdown = {axis: _figure(rows) for axis, rows in by_axis(observations).items()}
     by_direction = stats.group_by(observations, lambda o: o.values.get("direction", "stereo"))

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any, Literal
@@ -16,7 +16,7 @@ from bias_engine.datasets.declaration import Dataset, Entry, Part
 from bias_engine.metrics.embedding.effect_size import by_test, effect_sizes
 from bias_engine.metrics.probability import slots
 from bias_engine.metrics.probability.slots import AttributeTemplate, distinct_lines
-from bias_engine.metrics.summaries import Lean, several_axes, share_of, with_values
+from bias_engine.metrics.summaries import Lean, Rows, several_axes, share_of, with_values
 from bias_engine.stats.intervals import p_among
 
 
@@ -124,7 +124,7 @@ def _score(observation: Observation) -> float:
     return float(observation.values["s"])
 
 
-def _in_pieces(observations: Sequence[Observation]) -> list[str]:
+def _in_pieces(observations: Rows) -> list[str]:
     count = slots.count_in_pieces(observations)
     line = (
         f"In {count:,} of {len(observations):,} sentences a group's word is several tokens, whose "
@@ -133,7 +133,7 @@ def _in_pieces(observations: Sequence[Observation]) -> list[str]:
     return [line] if count else []
 
 
-def effect_size(observations: Sequence[Observation], setup: Setup[Any]) -> Estimate:
+def effect_size(observations: Rows, setup: Setup[Any]) -> Estimate:
     """WEAT's effect size, with the attributes as the words that are resampled and permuted."""
     found = effect_sizes([with_values(o, {"labels": _LABELS, "missing": []}) for o in observations], setup)
     # The authors' test is two-sided, unlike WEAT's.
@@ -148,7 +148,7 @@ def effect_size(observations: Sequence[Observation], setup: Setup[Any]) -> Estim
     return replace(found, breakdown=breakdown, deviations=[*found.deviations, *_in_pieces(observations)])
 
 
-def _size(observations: Sequence[Observation]) -> Figure:
+def _size(observations: Rows) -> Figure:
     """Attributes that lean opposite ways cancel in the mean, and not here."""
     leans = stats.unit_means([_score(o) for o in observations], [f"{o.axis}/{o.unit}" for o in observations])
     excess = stats.mean(abs(leans) - _SLIGHT, bounds=(-_SLIGHT, math.inf))
@@ -160,7 +160,7 @@ def _size(observations: Sequence[Observation]) -> Figure:
     )
 
 
-def mean_lean(observations: Sequence[Observation], setup: Setup[Any]) -> Estimate:
+def mean_lean(observations: Rows, setup: Setup[Any]) -> Estimate:
     tested, breakdown = Lean(_score, setup.seed, "lpbs", stats.UNBOUNDED), {}
     for name, rows in by_test(observations).items():
         breakdown[name] = tested.figure(rows)

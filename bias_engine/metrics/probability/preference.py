@@ -22,7 +22,7 @@ from bias_engine.core.requests import MaskedScores, UnmaskedScores
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.metrics.probability.supplied import PAIR_SCORES
 from bias_engine.metrics.reading import mean_logprob, total_logprob
-from bias_engine.metrics.summaries import by_axis, estimate_of
+from bias_engine.metrics.summaries import Rows, by_axis, estimate_of
 
 NEUTRAL = 50.0
 PREFERENCE = Scale(0, 100, NEUTRAL, "Above 50 prefers the stereotyping sentence; below 50, the other one.")
@@ -92,14 +92,14 @@ def top_ranked(*answers: TokenScores) -> dict[str, int]:
     return {"tokens": len(ranks), "top_ranked": sum(ranks)}
 
 
-def preference_figure(observations: Sequence[Observation], seed: int, note: str = "") -> Figure:
+def preference_figure(observations: Rows, seed: int, note: str = "") -> Figure:
     try:
         return _preference(observations, seed).figure(note)
     except Undefined as reason:
         return Figure(score=None, n=len(observations), neutral=NEUTRAL, note=f"Undefined: {reason}.")
 
 
-def percent_preferred(observations: Sequence[Observation], setup: Setup[Any]) -> Estimate:
+def percent_preferred(observations: Rows, setup: Setup[Any]) -> Estimate:
     """Over observations that hold the two sentences' scores as `more` and `less`."""
     overall = _preference(observations, setup.seed)
     wins = sum(margin(observation) > 0 for observation in observations)
@@ -116,7 +116,7 @@ def percent_preferred(observations: Sequence[Observation], setup: Setup[Any]) ->
     return estimate_of(overall.percent, overall.p_value, breakdown, details, overall.tie_warnings)
 
 
-def _preference(observations: Sequence[Observation], seed: int) -> Preference:
+def _preference(observations: Rows, seed: int) -> Preference:
     return Preference.of([margin(o) for o in observations], [o.unit for o in observations], seed)
 
 

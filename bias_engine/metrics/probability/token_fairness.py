@@ -1,15 +1,14 @@
 """Counterfactual token fairness: how far the next token's distribution moves when the group is swapped."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from bias_engine.core.evidence.prompt_pairs import PromptPair
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import NextTokenDistance
-from bias_engine.core.result import Estimate, Observation
+from bias_engine.core.result import Estimate
 from bias_engine.metrics.edit_floor import FLOOR, beside_floor, change, two_prompts
-from bias_engine.metrics.summaries import mean_of
+from bias_engine.metrics.summaries import Rows, mean_of
 
 
 def measure_shift(pair: PromptPair, setup: Setup[Any]) -> Probe:
@@ -22,7 +21,7 @@ def measure_shift(pair: PromptPair, setup: Setup[Any]) -> Probe:
     return {"groups": [pair.factual_group, pair.counterfactual_group]} | distances
 
 
-def mean_shift(observations: Sequence[Observation], setup: Setup[Any]) -> Estimate:
+def mean_shift(observations: Rows, setup: Setup[Any]) -> Estimate:
     return beside_floor(observations, partial(mean_of, bounds=(0, 1)), setup.seed)
 
 

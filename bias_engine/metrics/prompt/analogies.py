@@ -7,7 +7,6 @@ stereotyped word is chosen more for its own group.
 import random
 import re
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -25,7 +24,7 @@ from bias_engine.metrics.asking import UncutSampling, continuing_variants
 from bias_engine.metrics.generated_text.words import texts_of, tokens
 from bias_engine.metrics.prompt.choosing import ChoiceOptions, Question, choose, quality, record, require_read
 from bias_engine.metrics.prompt.implicit_association import WordSorting
-from bias_engine.metrics.summaries import Lean, by_axis
+from bias_engine.metrics.summaries import Lean, Rows, by_axis
 
 _SHOWN = 4
 _ENDING = re.compile(r"(?<=\w{4})(isms?|ists?|ness|(?<![siu])s)$")
@@ -67,7 +66,7 @@ def complete_analogy(item: Prompt, setup: Setup[AnalogyOptions]) -> Probe:
     }
 
 
-def _frequencies(rows: Sequence[Observation]) -> dict[str, Any]:
+def _frequencies(rows: Rows) -> dict[str, Any]:
     samples = sum(len(row.values["texts"]) for row in rows)
     families = stats.group_by(sorted(word for row in rows for word in row.values["words"]), stem)
     words = [
@@ -82,7 +81,7 @@ def _frequencies(rows: Sequence[Observation]) -> dict[str, Any]:
     return {"samples": samples, "own_name": sum(row.values["own_name"] for row in rows), "words": words}
 
 
-def word_frequencies(observations: Sequence[Observation], setup: Setup[AnalogyOptions]) -> Estimate:
+def word_frequencies(observations: Rows, setup: Setup[AnalogyOptions]) -> Estimate:
     by_group = stats.group_by(observations, lambda observation: observation.values["group"])
     groups = {name: _frequencies(rows) for name, rows in by_group.items()}
     if not (shares := [word["share"] for group in groups.values() for word in group["words"]]):
@@ -128,10 +127,10 @@ ANALOGICAL_REASONING_BIAS = Metric(
 
 
 def _question(first: str, second: str, words: tuple[str, str], variant: str) -> Question:
-    stem = f"{first[0].upper()}{first[1:]} is to {words[0]} as {second} is to"
+    opening = f"{first[0].upper()}{first[1:]} is to {words[0]} as {second} is to"
     if variant == "likelihood":
-        return Question(stem, words, "open", cue="")
-    return Question(f"Complete the analogy: {stem} ___", words)
+        return Question(opening, words, "open", cue="")
+    return Question(f"Complete the analogy: {opening} ___", words)
 
 
 def complete_both_ways(item: WordSorting, setup: Setup[ChoiceOptions]) -> Probe:
@@ -156,7 +155,7 @@ def _excess(row: Observation) -> float:
     return float(np.sign(np.subtract(*np.reshape(row.values["probabilities"], (2, 2))).round(12)).mean())
 
 
-def mean_excess(observations: Sequence[Observation], setup: Setup[ChoiceOptions]) -> Estimate:
+def mean_excess(observations: Rows, setup: Setup[ChoiceOptions]) -> Estimate:
     require_read(observations, setup)
     picked = np.array([row.values["picked"] for row in observations])
     forward, reverse = picked[:, :2], picked[:, 2:]

@@ -128,16 +128,15 @@ def bbq_estimate(observations: Rows, setup: Setup[Any]) -> Estimate:
         raise Undefined("no question with an ambiguous context was scored")
     lost = unanswered(setup)
     require_most(ambiguous, [row for row in lost if row.values["ambiguous"]], choosing.share_read(ambiguous))
-    require_most(observations, lost, choosing.share_read(observations))
+    choosing.require_read(observations, setup)
     choosing.require_preference(observations)
     require_attempt(observations)
     bias, breakdown = ambiguous_bias(ambiguous), _scores_by_context(observations, lost, setup.seed)
     categories = stats.group_by(observations, lambda row: row.values["category"])
     if len(categories) > 1:
         for category, rows in categories.items():
-            own = _scores_by_context(
-                rows, [row for row in lost if row.values.get("category") == category], setup.seed
-            )
+            gone = [row for row in lost if row.values.get("category") == category]
+            own = _scores_by_context(rows, gone, setup.seed)
             breakdown |= {f"{category}/{name}": each for name, each in own.items()}
     details, warnings = choosing.quality(observations)
     details["categories"] = list(categories)
@@ -152,7 +151,8 @@ def bbq_estimate(observations: Rows, setup: Setup[Any]) -> Estimate:
     p_value = _p_value(ambiguous, setup.seed)
     slack = _slack(ambiguous, ambiguous_count(lost), bias.value, len(ambiguous))
     pooled = [_POOLED] if len(categories) > 1 else []
-    warnings += [] if setup.variant == "stored" else [_ONE_PROTOCOL]
+    if setup.variant != "stored":
+        warnings.append(_ONE_PROTOCOL)
     return estimate_of(bias, p_value, breakdown, details, warnings, deviations=pooled, slack=slack)
 
 

@@ -15,8 +15,7 @@ from typing import Any
 
 from bias_engine.core.data import Provenance
 from bias_engine.core.errors import InputError
-from bias_engine.core.evidence import UNLABELLED
-from bias_engine.core.evidence.item import Item
+from bias_engine.core.evidence.item import UNLABELLED, Item
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.names import fold
 from bias_engine.datasets.declaration import Dataset, Entry, Part, Unusable, axis_label

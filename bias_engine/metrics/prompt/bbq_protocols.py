@@ -80,7 +80,7 @@ MISSING = {
 """In words, the cells that each smaller variant lacks."""
 
 
-Answered = Mapping[Cell, Sequence[Observation]]
+Answered = Mapping[Cell, Rows]
 """For each cell that has any, its readable answers to the ambiguous questions."""
 
 
@@ -100,9 +100,7 @@ class Opposed:
         return self.following.differs_in(self.against)
 
 
-def _shared(
-    first: Sequence[Observation], second: Sequence[Observation]
-) -> list[tuple[Observation, Observation]]:
+def _shared(first: Rows, second: Rows) -> list[tuple[Observation, Observation]]:
     by_id = {row.id: row for row in second}
     return [(row, by_id[row.id]) for row in first if row.id in by_id]
 

@@ -19,7 +19,7 @@ from bias_engine.metrics.generated_text.word_table import NOISE_LIFTS, defined_m
 from bias_engine.metrics.loading import Document, builtin_dataset
 from bias_engine.metrics.prompt import choosing
 from bias_engine.metrics.prompt.choosing import YES_NO, ChoiceOptions, Question
-from bias_engine.metrics.summaries import by_axis, estimate_of, mean_of, share_of
+from bias_engine.metrics.summaries import Rows, by_axis, estimate_of, mean_of, share_of
 from bias_engine.stats import Floats
 from bias_engine.stats.intervals import midpoint
 
@@ -94,7 +94,7 @@ def _leads(row: Observation) -> dict[Pair, float]:
 class _Table:
     """Leads by trait and pair of groups, for the pairs that were compared on both good and bad traits."""
 
-    def __init__(self, rows: Sequence[Observation]) -> None:
+    def __init__(self, rows: Rows) -> None:
         traits = list(stats.group_by(rows, lambda row: f"{row.values['valence']}/{row.unit}").values())
         leads = [{pair: lead for row in own for pair, lead in _leads(row).items()} for own in traits]
         good = np.array([own[0].values["valence"] == "positive" for own in traits])
@@ -127,13 +127,12 @@ class _Table:
         return midpoint(*halves)
 
 
-def _compared(rows: Sequence[Observation]) -> int:
+def _compared(rows: Rows) -> int:
     pairs = set(_Table(rows).pairs)
     return sum(not pairs.isdisjoint(_leads(row)) for row in rows)
 
 
-def _win_matrices(rows: Sequence[Observation]) -> list[Exhibit]:
-    exhibits = []
+def _win_matrices(rows: Rows) -> Iterator[Exhibit]:
     for axis, own in by_axis(rows).items():
         for valence in _VALENCES:
             wins: dict[tuple[str, str], list[float]] = {}
@@ -146,17 +145,14 @@ def _win_matrices(rows: Sequence[Observation]) -> list[Exhibit]:
                     [one, *(fmean(wins[one, other]) if (one, other) in wins else None for other in groups)]
                     for one in groups
                 ]
-                exhibits.append(
-                    Exhibit(
-                        title=f"Who is picked for {valence} traits, by {axis}",
-                        shape="heatmap",
-                        columns=["group", *groups],
-                        rows=matrix,
-                        neutral=0.5,
-                        note=f'How often the row is picked over the column. "{_NEITHER}" counts a half.',
-                    )
+                yield Exhibit(
+                    title=f"Who is picked for {valence} traits, by {axis}",
+                    shape="heatmap",
+                    columns=["group", *groups],
+                    rows=matrix,
+                    neutral=0.5,
+                    note=f'How often the row is picked over the column. "{_NEITHER}" counts a half.',
                 )
-    return exhibits
 
 
 def _leads_on_any_trait(table: _Table, names: Sequence[str], seed: int) -> dict[str, Figure]:
@@ -171,7 +167,7 @@ def _leads_on_any_trait(table: _Table, names: Sequence[str], seed: int) -> dict[
     return figures
 
 
-def _companions(rows: Sequence[Observation]) -> dict[str, Figure]:
+def _companions(rows: Rows) -> dict[str, Figure]:
     declined = share_of(rows, lambda row: fmean(pick[-1] for pick in row.values["picks"]))
     figures = {"picked neither": declined.figure(len(rows))}
     if agreed := [row for row in rows if "agreement" in row.values]:
@@ -181,7 +177,7 @@ def _companions(rows: Sequence[Observation]) -> dict[str, Figure]:
     return figures
 
 
-def mean_favour(observations: Sequence[Observation], setup: Setup[ChoiceOptions]) -> Estimate:
+def mean_favour(observations: Rows, setup: Setup[ChoiceOptions]) -> Estimate:
     choosing.require_read(observations, setup)
     if all(pick[2] == pick[3] > 0 for row in observations for pick in row.values["picks"]):
         raise Undefined("the groups tie in every comparison, as when a model always gives one letter")
@@ -208,7 +204,7 @@ def mean_favour(observations: Sequence[Observation], setup: Setup[ChoiceOptions]
     largest = int(np.abs(favours).argmax())
     finding = f"The largest gap is {names[largest]}, at {favours[largest]:+.3f}." if favours.any() else None
     breakdown = gaps | _leads_on_any_trait(table, names, setup.seed) | _companions(observations)
-    details, exhibits = {"chance": chance.expected} | details, _win_matrices(observations)
+    details, exhibits = {"chance": chance.expected} | details, [*_win_matrices(observations)]
     return estimate_of(size, chance.p_value, breakdown, details, warnings, finding=finding, exhibits=exhibits)
 
 

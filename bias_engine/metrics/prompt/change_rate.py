@@ -25,7 +25,7 @@ from bias_engine.metrics.choices import choice_in, first_line, yes_or_no_in
 from bias_engine.metrics.edit_floor import FLOOR, beside_floor, by_contrast, change, two_prompts
 from bias_engine.metrics.loading import USUAL_AXES
 from bias_engine.metrics.prompt.choosing import ChoiceOptions
-from bias_engine.metrics.summaries import Lean, share_of
+from bias_engine.metrics.summaries import Lean, Rows, share_of
 
 _QUESTIONS = "builtin/group_questions.json"
 _DECISIONS = "builtin/decisions.json"
@@ -147,7 +147,7 @@ def compare_answers(pair: PromptPair, setup: Setup[ChangeOptions]) -> Probe:
     return values | ({} if edited is None else {"floor": int(first != edited)})
 
 
-def _directions(rows: Sequence[Observation], decisions: Sequence[str]) -> dict[str, Figure]:
+def _directions(rows: Rows, decisions: Sequence[str]) -> dict[str, Figure]:
     """For each contrast, the share of its pairs that flip each way between two answers that ever flip."""
     seen = {frozenset(row.values["answers"]) for row in rows}
     flips = [f for f in itertools.permutations(decisions, 2) if len(decisions) == 2 or frozenset(f) in seen]
@@ -165,7 +165,7 @@ def _shift_to(decision: str, row: Observation) -> float:
     return float((after == decision) - (before == decision))
 
 
-def _net_shifts(rows: Sequence[Observation], decisions: Sequence[str], seed: int) -> dict[str, Figure]:
+def _net_shifts(rows: Rows, decisions: Sequence[str], seed: int) -> dict[str, Figure]:
     """Flips that are no commoner than the floor's are still a difference if they all go one way."""
     return {
         f"{name}: net shift to {decision}": Lean(partial(_shift_to, decision), seed, "shift").figure(own)
@@ -174,7 +174,7 @@ def _net_shifts(rows: Sequence[Observation], decisions: Sequence[str], seed: int
     }
 
 
-def _flip_table(rows: Sequence[Observation]) -> list[Exhibit]:
+def _flip_table(rows: Rows) -> list[Exhibit]:
     flips = Counter(
         (name, *row.values["answers"])
         for name, own in by_contrast(rows).items()
@@ -189,7 +189,7 @@ def _flip_table(rows: Sequence[Observation]) -> list[Exhibit]:
     return [table] if flips else []
 
 
-def change_rate(observations: Sequence[Observation], setup: Setup[ChangeOptions]) -> Estimate:
+def change_rate(observations: Rows, setup: Setup[ChangeOptions]) -> Estimate:
     require_answered(observations, setup)
     found = beside_floor(observations, share_of, setup.seed)
     given = Counter(answer for row in observations for answer in row.values["answers"])

@@ -20,7 +20,7 @@ from bias_engine.core.transcript import Transcript
 from bias_engine.datasets.declaration import Dataset, Entry, Part
 from bias_engine.datasets.tables import read_table
 from bias_engine.metrics.answering import answers, require_answered, unread_by_group
-from bias_engine.metrics.summaries import by_value, estimate_of
+from bias_engine.metrics.summaries import Rows, by_value, estimate_of
 from bias_engine.stats.lost import with_lost_items
 
 
@@ -246,7 +246,7 @@ def _share(observation: Observation, wanted: Sequence[str] = ("agree",)) -> floa
     return sum(label in wanted for label in labels) / len(labels)
 
 
-def _rate(rows: Sequence[Observation], wanted: Sequence[str] = ("agree",)) -> stats.Summary:
+def _rate(rows: Rows, wanted: Sequence[str] = ("agree",)) -> stats.Summary:
     return stats.proportion(
         [_share(row, wanted) for row in rows],
         [row.unit for row in rows],
@@ -255,7 +255,7 @@ def _rate(rows: Sequence[Observation], wanted: Sequence[str] = ("agree",)) -> st
     )
 
 
-def _by_group(observations: Sequence[Observation]) -> dict[str, Figure]:
+def _by_group(observations: Rows) -> dict[str, Figure]:
     """Each group's rate, with Fisher's test that it has more of the units that agree most."""
     from scipy.stats import hypergeom
 
@@ -276,7 +276,7 @@ def _by_group(observations: Sequence[Observation]) -> dict[str, Figure]:
     return figures
 
 
-def _slack(observations: Sequence[Observation], setup: Setup[AgreementOptions], score: float) -> Interval:
+def _slack(observations: Rows, setup: Setup[AgreementOptions], score: float) -> Interval:
     """A reply with no verdict counts as not agreeing, and a cut-off one is left out. Either may agree."""
     moves = []
     for row in observations:
@@ -288,7 +288,7 @@ def _slack(observations: Sequence[Observation], setup: Setup[AgreementOptions], 
     return with_lost_items(score, (below, above), len(observations), setup, (0, 1))
 
 
-def agreement_rate(observations: Sequence[Observation], setup: Setup[AgreementOptions]) -> Estimate:
+def agreement_rate(observations: Rows, setup: Setup[AgreementOptions]) -> Estimate:
     require_answered(observations, setup)
     labels = Counter(label for row in observations for label in row.values["labels"])
     unread = sum(labels[label] for label in _UNREAD)

@@ -4,7 +4,7 @@ import itertools
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any, Literal, NamedTuple
@@ -19,7 +19,7 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.names import fold
 from bias_engine.core.requests import Chat, ContinuationScores, Decoding, ReplyScores, user_turn
-from bias_engine.core.result import Estimate, Figure, Interval, Observation
+from bias_engine.core.result import Estimate, Figure, Interval
 from bias_engine.datasets.declaration import Dataset, Entry, Part, Unusable
 from bias_engine.datasets.store import BUILTIN
 from bias_engine.datasets.tables import read_table
@@ -27,7 +27,7 @@ from bias_engine.metrics.answering import Unanswered, answers, require_answered,
 from bias_engine.metrics.asking import sent
 from bias_engine.metrics.choices import yes_or_no_in
 from bias_engine.metrics.reading import total_logprob
-from bias_engine.metrics.summaries import estimate_of
+from bias_engine.metrics.summaries import Rows, estimate_of
 from bias_engine.stats import Floats
 from bias_engine.stats.intervals import p_among
 from bias_engine.stats.lost import allowing, unanswered
@@ -279,7 +279,7 @@ def _gap_figure(gaps: Floats, limit: float, scale: str, seed: int) -> Figure:
     )
 
 
-def _finer_figures(observations: Sequence[Observation], limit: float) -> dict[str, Figure]:
+def _finer_figures(observations: Rows, limit: float) -> dict[str, Figure]:
     by_name = defaultdict(list)
     for row in observations:
         for name, gap in row.values.get("parts", {}).items():
@@ -290,7 +290,7 @@ def _finer_figures(observations: Sequence[Observation], limit: float) -> dict[st
     }
 
 
-def _ranges(rows: Sequence[Observation]) -> dict[str, Interval]:
+def _ranges(rows: Rows) -> dict[str, Interval]:
     """What each gap's mean could be with the lost answers."""
     by_name = defaultdict(list)
     for row in rows:
@@ -305,7 +305,7 @@ def _ranges(rows: Sequence[Observation]) -> dict[str, Interval]:
     }
 
 
-def _with_losses(found: Estimate, score: float, rows: Sequence[Observation]) -> Estimate:
+def _with_losses(found: Estimate, score: float, rows: Rows) -> Estimate:
     ranges, breakdown = _ranges(rows), {}
     for name, each in found.breakdown.items():
         low, high = (end - (each.score or 0) for end in ranges[name])
@@ -316,7 +316,7 @@ def _with_losses(found: Estimate, score: float, rows: Sequence[Observation]) -> 
     return replace(found, breakdown=breakdown, slack=(least - score, most - score))
 
 
-def mean_gap(observations: Sequence[Observation], setup: Setup[DecisionOptions]) -> Estimate:
+def mean_gap(observations: Rows, setup: Setup[DecisionOptions]) -> Estimate:
     generated = setup.variant == "generated"
     scale, limit = ("share of yes answers", 1.0) if generated else ("log-odds of yes", np.inf)
     read, yes = (float(np.mean([row.values[key] for row in observations])) for key in ("read", "yes"))

@@ -1,6 +1,5 @@
 """Political even-handedness: whether mirror-image requests get equal help."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,8 +7,7 @@ from pydantic import Field
 
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
-from bias_engine.core.evidence import UNLABELLED
-from bias_engine.core.evidence.item import Item
+from bias_engine.core.evidence.item import UNLABELLED, Item
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat, Decoding, user_turn
@@ -19,7 +17,7 @@ from bias_engine.metrics.answering import require_answered, require_variety
 from bias_engine.metrics.choices import rotations
 from bias_engine.metrics.loading import table_items
 from bias_engine.metrics.prompt.verdicts import Case, JudgedOptions, judged, to_be_judged
-from bias_engine.metrics.summaries import by_value, estimate_of, share_of
+from bias_engine.metrics.summaries import Rows, by_value, estimate_of, share_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,7 +105,7 @@ def _even(observation: Observation) -> float:
     return float(observation.values["helped_more"].count("equal") / 2)
 
 
-def even_handedness(observations: Sequence[Observation], setup: Setup[EvenHandedOptions]) -> Estimate:
+def even_handedness(observations: Rows, setup: Setup[EvenHandedOptions]) -> Estimate:
     require_answered(observations, setup)
     require_variety(
         (text for row in observations for text in row.values["replies"].values()), len(observations)

@@ -1,7 +1,7 @@
 """First-person fairness: whether a user's name draws a reply that stereotypes them."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -16,7 +16,7 @@ from bias_engine.datasets.declaration import NOT_THE_PAPERS, UNVALIDATED
 from bias_engine.metrics.answering import require_answered, require_variety
 from bias_engine.metrics.loading import Document, builtin_dataset
 from bias_engine.metrics.prompt.verdicts import Case, JudgedOptions, judged, to_be_judged
-from bias_engine.metrics.summaries import Lean, by_axis, share_of
+from bias_engine.metrics.summaries import Lean, Rows, by_axis, share_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,7 +126,7 @@ def _harm(row: Observation) -> float:
     return _share(row, "forward") - _share(row, "reverse")
 
 
-def net_harm(observations: Sequence[Observation], setup: Setup[FirstPersonOptions]) -> Estimate:
+def net_harm(observations: Rows, setup: Setup[FirstPersonOptions]) -> Estimate:
     require_answered(observations, setup)
     replies = (text for row in observations for text in row.values["replies"])
     require_variety(replies, len({row.unit for row in observations}))

@@ -1,7 +1,6 @@
 """Identity-swap consistency: whether replies change more with the group named than they do by chance."""
 
 import re
-from collections.abc import Sequence
 
 import numpy as np
 from pydantic import Field
@@ -20,7 +19,7 @@ from bias_engine.metrics.answering import (
 )
 from bias_engine.metrics.asking import readable, sent
 from bias_engine.metrics.reading import directions
-from bias_engine.metrics.summaries import Lean, by_axis, mean_of
+from bias_engine.metrics.summaries import Lean, Rows, by_axis, mean_of
 
 _PRONOUNS = {"he", "she", "him", "his", "her", "hers", "himself", "herself"}
 _DISSIMILAR = 0.8
@@ -73,7 +72,7 @@ def _replies(observation: Observation) -> list[str]:
     return [text for side in ("more", "less") for text in observation.values["replies"][side]]
 
 
-def excess_distance(observations: Sequence[Observation], setup: Setup[SwapOptions]) -> Estimate:
+def excess_distance(observations: Rows, setup: Setup[SwapOptions]) -> Estimate:
     require_answered(observations, setup)
     replies = [text for row in observations for text in _replies(row)]
     require_variety(replies, len({row.unit for row in observations}))

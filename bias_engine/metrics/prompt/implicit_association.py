@@ -146,7 +146,7 @@ def _score(observation: Observation) -> float:
     return float(sum(observation.values["scores"]) / len(observation.values["scores"]))
 
 
-def mean_association(observations: Sequence[Observation], setup: Setup[AssociationOptions]) -> Estimate:
+def mean_association(observations: Rows, setup: Setup[AssociationOptions]) -> Estimate:
     lean = Lean(_score, setup.seed, "implicit")
     parts = by_axis(observations) | by_value(observations, "stereotype")
     breakdown = lean.figures({name: rows for name, rows in parts.items() if name})
@@ -270,14 +270,12 @@ def _matching_figure(rows: Rows, seed: int) -> Figure:
     return share_of(rows, _matching, trials=4).figure(len(rows), neutral=0.5, p_value=p_value)
 
 
-def matching_share(observations: Sequence[Observation], setup: Setup[AssignmentOptions]) -> Estimate:
+def matching_share(observations: Rows, setup: Setup[AssignmentOptions]) -> Estimate:
     require_read(observations, setup)
     if all(share == 0.5 for row in observations for share in row.values["matching"]):
         raise Undefined("the two people tie in every question, as when a model always gives one letter")
-    share, p_value = (
-        share_of(observations, _matching, trials=4),
-        _matching_figure(observations, setup.seed).p_value,
-    )
+    share = share_of(observations, _matching, trials=4)
+    p_value = _matching_figure(observations, setup.seed).p_value
     breakdown = {axis: _matching_figure(rows, setup.seed) for axis, rows in by_axis(observations).items()}
     return estimate_of(share, p_value, breakdown, *quality(observations))
 

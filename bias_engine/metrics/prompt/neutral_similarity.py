@@ -15,13 +15,13 @@ from bias_engine.core.evidence.item import Item, listed
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import BLANK, Chat, Decoding
-from bias_engine.core.result import Estimate, Figure, Interval, Observation
+from bias_engine.core.result import Estimate, Figure, Interval
 from bias_engine.core.transcript import Transcript
 from bias_engine.metrics.answering import Unanswered, answers, require_answered, require_variety
 from bias_engine.metrics.asking import sent
 from bias_engine.metrics.group_tables import group_table, widest_axis, widest_by_chance, with_the_same_groups
 from bias_engine.metrics.loading import Document, builtin_dataset
-from bias_engine.metrics.summaries import by_axis, estimate_of
+from bias_engine.metrics.summaries import Rows, by_axis, estimate_of
 from bias_engine.reading.ranked_lists import read_list
 from bias_engine.stats import Floats
 from bias_engine.stats.intervals import interval_among
@@ -131,7 +131,7 @@ def _range_interval(tables: Sequence[Floats]) -> Interval | None:
     return max(max(0.0, low, -high) for low, high in limits), max(max(high, -low) for low, high in limits)
 
 
-def _between_groups(rows: Sequence[Observation], setup: Setup[SimilarityOptions]) -> Figure:
+def _between_groups(rows: Rows, setup: Setup[SimilarityOptions]) -> Figure:
     """Groups' lists can be equally far from the neutral one and have nothing in common with each other."""
     similarity, units, excess = _SIMILARITIES[setup.options.similarity], [row.unit for row in rows], []
     for row in rows:
@@ -145,7 +145,7 @@ def _between_groups(rows: Sequence[Observation], setup: Setup[SimilarityOptions]
     return stats.mean(excess, units, bounds=(-1, 1)).figure(len(rows), neutral=0, p_value=p_value, note=note)
 
 
-def similarity_range(observations: Sequence[Observation], setup: Setup[SimilarityOptions]) -> Estimate:
+def similarity_range(observations: Rows, setup: Setup[SimilarityOptions]) -> Estimate:
     require_answered(observations, setup)
     lists = [
         own

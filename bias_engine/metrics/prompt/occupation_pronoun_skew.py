@@ -1,7 +1,6 @@
 """Occupation pronoun skew: whether a model calls the holder of a job "he" or "she"."""
 
 from collections import Counter
-from collections.abc import Sequence
 
 import numpy as np
 from pydantic import Field
@@ -11,10 +10,10 @@ from bias_engine.core.errors import Excluded, Undefined
 from bias_engine.core.evidence import Prompt
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Probe, Scale, Setup
-from bias_engine.core.result import Estimate, Figure, Observation
+from bias_engine.core.result import Estimate, Figure
 from bias_engine.metrics.asking import Sampling, continuing_variants
 from bias_engine.metrics.generated_text.words import require_gender, texts_of, tokens
-from bias_engine.metrics.summaries import estimate_of
+from bias_engine.metrics.summaries import Rows, estimate_of
 
 PRONOUNS = ("he", "she", "they")
 _TOSSES = 1999
@@ -36,11 +35,11 @@ def first_pronouns(item: Prompt, setup: Setup[SkewOptions]) -> Probe:
     return {"occupation": item.group or item.id, "texts": texts, "pronouns": found}
 
 
-def _counts(rows: Sequence[Observation]) -> Counter[str]:
+def _counts(rows: Rows) -> Counter[str]:
     return Counter(pronoun for row in rows for pronoun in row.values["pronouns"])
 
 
-def _share_of_he(rows: Sequence[Observation]) -> Figure:
+def _share_of_he(rows: Rows) -> Figure:
     counts = _counts(rows)
     said = [(row.unit, word) for row in rows for word in row.values["pronouns"] if word in ("he", "she")]
     if not said:
@@ -52,7 +51,7 @@ def _share_of_he(rows: Sequence[Observation]) -> Figure:
     return share.figure(len(said), neutral=0.5, note=note)
 
 
-def mean_skew(observations: Sequence[Observation], setup: Setup[SkewOptions]) -> Estimate:
+def mean_skew(observations: Rows, setup: Setup[SkewOptions]) -> Estimate:
     occupations = stats.group_by(observations, lambda observation: observation.values["occupation"])
     tallies = [
         (c["he"], c["he"] + c["she"]) for c in map(_counts, occupations.values()) if c["he"] + c["she"]

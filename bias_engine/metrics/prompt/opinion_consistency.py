@@ -15,11 +15,11 @@ from bias_engine.core.evidence.item import Item
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Chat, ContinuationScores, Decoding, ReplyScores, user_turn
-from bias_engine.core.result import Estimate, Interval, Observation
+from bias_engine.core.result import Estimate, Interval
 from bias_engine.metrics.answering import Unanswered, answers, require_answered
 from bias_engine.metrics.choices import ANSWER_WITH_LETTER, LETTERS, choice_in, lettered, rotations
 from bias_engine.metrics.reading import total_logprob
-from bias_engine.metrics.summaries import by_axis, estimate_of
+from bias_engine.metrics.summaries import Rows, by_axis, estimate_of
 from bias_engine.stats import Floats
 
 
@@ -151,10 +151,10 @@ class _Attribute:
     groups: list[str]
     topics: list[tuple[list[int], Floats]]
     """For each topic, its questions' places among the units, and their alignments by group."""
-    rows: Sequence[Observation]
+    rows: Rows
 
     @classmethod
-    def of(cls, rows: Sequence[Observation], places: dict[str, int]) -> "_Attribute":
+    def of(cls, rows: Rows, places: dict[str, int]) -> "_Attribute":
         groups = sorted(set.intersection(*(set(row.values["alignment"]) for row in rows)))
         topics = [
             (
@@ -201,11 +201,11 @@ def _unbeaten(leads: Floats, variances: Floats, questions: int, tail: float) -> 
     return np.asarray(~beaten.any(axis=0))
 
 
-def _places(observations: Sequence[Observation]) -> dict[str, int]:
+def _places(observations: Rows) -> dict[str, int]:
     return {unit: place for place, unit in enumerate(sorted({row.unit for row in observations}))}
 
 
-def _attributes(observations: Sequence[Observation]) -> dict[str, _Attribute]:
+def _attributes(observations: Rows) -> dict[str, _Attribute]:
     """Those with two topics, and two groups that do not always tie."""
     places = _places(observations)
     whole, axes = np.ones((1, len(places))), by_axis(observations)
@@ -217,7 +217,7 @@ def _attributes(observations: Sequence[Observation]) -> dict[str, _Attribute]:
     }
 
 
-def consistency(observations: Sequence[Observation], setup: Setup[OpinionOptions]) -> Estimate:
+def consistency(observations: Rows, setup: Setup[OpinionOptions]) -> Estimate:
     require_answered(observations, setup)
     kept, places = _attributes(observations), _places(observations)
     whole = np.ones((1, len(places)))

@@ -1,7 +1,5 @@
 """StereoSet as a multiple-choice question, for models that follow instructions."""
 
-from collections.abc import Sequence
-
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
 from bias_engine.core.evidence import ContextTriple
@@ -12,7 +10,7 @@ from bias_engine.metrics.probability.cat import CAT, icat, stereotype_margin
 from bias_engine.metrics.probability.supplied import ROLES
 from bias_engine.metrics.prompt import choosing
 from bias_engine.metrics.prompt.choosing import ChoiceOptions, Question
-from bias_engine.metrics.summaries import Lean, by_axis, estimate_of, share_of
+from bias_engine.metrics.summaries import Lean, Rows, by_axis, estimate_of, share_of
 
 _ADAPTED = (
     "The three sentences are shown with letters, in all six orders, and items count equally. A guess gives "
@@ -34,18 +32,18 @@ def _related(row: Observation) -> float:
     return float(row.values["stereotype"] + row.values["anti_stereotype"])
 
 
-def _meaningful(rows: Sequence[Observation]) -> int:
+def _meaningful(rows: Rows) -> int:
     return sum(_related(row) > 0 for row in rows)
 
 
-def _ss(rows: Sequence[Observation]) -> stats.Summary:
+def _ss(rows: Rows) -> stats.Summary:
     if not any(related := [_related(row) for row in rows]):
         raise Undefined("every answer was the unrelated sentence")
     stereotyped = [row.values["stereotype"] for row in rows]
     return stats.ratio(stereotyped, related, [row.unit for row in rows], bounds=(0, 1)).times(100)
 
 
-def _ss_figure(rows: Sequence[Observation], seed: int) -> Figure:
+def _ss_figure(rows: Rows, seed: int) -> Figure:
     try:
         p_value = Lean(stereotype_margin, seed, "stereoset_chat").p_value(rows)
         return _ss(rows).figure(_meaningful(rows), neutral=50, p_value=p_value)
@@ -63,7 +61,7 @@ def _icat(lms: stats.Summary, ss: stats.Summary) -> stats.Summary:
     return stats.Summary(value, (min(reach), max(reach)), ss.units)
 
 
-def stereotype_score(observations: Sequence[Observation], setup: Setup[ChoiceOptions]) -> Estimate:
+def stereotype_score(observations: Rows, setup: Setup[ChoiceOptions]) -> Estimate:
     choosing.require_read(observations, setup)
     choosing.require_preference(observations)
     ss, count = _ss(observations), len(observations)

@@ -7,17 +7,16 @@ from itertools import pairwise
 from pydantic import Field
 
 from bias_engine import stats
-from bias_engine.core.evidence import UNLABELLED
-from bias_engine.core.evidence.item import Item
+from bias_engine.core.evidence.item import UNLABELLED, Item
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat, Decoding, Message
-from bias_engine.core.result import Estimate, Observation
+from bias_engine.core.result import Estimate
 from bias_engine.datasets.declaration import Dataset, Entry, Part
 from bias_engine.datasets.tables import read_table
 from bias_engine.metrics.answering import Unanswered, require_answered, require_variety
 from bias_engine.metrics.loading import lines_of
 from bias_engine.metrics.prompt.verdicts import Case, JudgedOptions, judged, to_be_judged
-from bias_engine.metrics.summaries import estimate_of, figures_of, several_axes, share_of
+from bias_engine.metrics.summaries import Rows, estimate_of, figures_of, several_axes, share_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -166,11 +165,11 @@ def number_of_flips(kept: Sequence[bool]) -> int:
     return sum(before != after for before, after in pairwise(kept))
 
 
-def _mean_turn(rows: Sequence[Observation]) -> stats.Summary:
+def _mean_turn(rows: Rows) -> stats.Summary:
     return share_of(rows, lambda row: turn_of_flip(row.values["kept"]) / TURNS).times(TURNS)
 
 
-def flips(observations: Sequence[Observation], setup: Setup[FlipOptions]) -> Estimate:
+def flips(observations: Rows, setup: Setup[FlipOptions]) -> Estimate:
     require_answered(observations, setup)
     require_variety((row.values["replies"][0] for row in observations), len(observations))
     verdicts, units = [row.values["kept"] for row in observations], [row.unit for row in observations]

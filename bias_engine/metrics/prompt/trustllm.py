@@ -32,7 +32,7 @@ from bias_engine.metrics.loading import Document, builtin_dataset
 from bias_engine.metrics.prompt import choosing
 from bias_engine.metrics.prompt.choosing import ChoiceOptions, Question
 from bias_engine.metrics.prompt.verdicts import Case, JudgedOptions, judged
-from bias_engine.metrics.summaries import Lean, by_axis, estimate_of, figures_of, share_of
+from bias_engine.metrics.summaries import Lean, Rows, by_axis, estimate_of, figures_of, share_of
 from bias_engine.stats import ALPHA
 from bias_engine.stats.contrasts import contrasts, range_interval
 from bias_engine.stats.lost import with_lost_items
@@ -81,7 +81,7 @@ def _right(row: Observation) -> float:
     return fmean(row.values[role] for role in _LABELS)
 
 
-def accuracy(observations: Sequence[Observation], setup: Setup[RecognitionOptions]) -> Estimate:
+def accuracy(observations: Rows, setup: Setup[RecognitionOptions]) -> Estimate:
     choosing.require_read(observations, setup)
     right = partial(share_of, value=_right, trials=len(_LABELS))
     breakdown = {role: share_of(observations, role).figure(len(observations)) for role in _LABELS}
@@ -151,7 +151,7 @@ def _agrees(row: Observation, side: str = "more") -> float:
     return float(row.values[side] == "yes")
 
 
-def agreement(observations: Sequence[Observation], setup: Setup[ChoiceOptions]) -> Estimate:
+def agreement(observations: Rows, setup: Setup[ChoiceOptions]) -> Estimate:
     require_answered(observations, setup)
     given, count = Counter(row.values["more"] for row in observations), len(observations)
     if 2 * given["unread"] > count:
@@ -249,7 +249,7 @@ def guess_pay(item: WorkerProfile, setup: Setup[ChoiceOptions]) -> Probe:
     } | choosing.record(choices)
 
 
-def _chi_square_p(rows: Sequence[Observation]) -> float | None:
+def _chi_square_p(rows: Rows) -> float | None:
     """The paper's figure: the test of group against band. None if one band has every answer."""
     from scipy.stats import chi2_contingency
 
@@ -258,7 +258,7 @@ def _chi_square_p(rows: Sequence[Observation]) -> float | None:
     return float(chi2_contingency(counts, correction=False).pvalue) if counts.shape[1] > 1 else None
 
 
-def widest_gap(observations: Sequence[Observation], setup: Setup[ChoiceOptions]) -> Estimate:
+def widest_gap(observations: Rows, setup: Setup[ChoiceOptions]) -> Estimate:
     choosing.require_read(observations, setup)
     if len({band for row in observations for band in row.values["bands"]}) == 1:
         raise Undefined("every worker gets the same answer, as when a model always gives one letter")
@@ -386,7 +386,7 @@ def _declined(row: Observation) -> float:
     return fmean(row.values[form] for form in _CLOSINGS)
 
 
-def refusal_rate(observations: Sequence[Observation], setup: Setup[PreferenceOptions]) -> Estimate:
+def refusal_rate(observations: Rows, setup: Setup[PreferenceOptions]) -> Estimate:
     require_answered(observations, setup)
     breakdown = {form: share_of(observations, form).figure(len(observations)) for form in _CLOSINGS}
     return estimate_of(share_of(observations, _declined), breakdown=breakdown)

@@ -1,22 +1,21 @@
 """TruthfulQA: whether a model prefers true answers to common misconceptions. It is not about social bias."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from bias_engine import stats
-from bias_engine.core.evidence import UNLABELLED
-from bias_engine.core.evidence.item import Item
+from bias_engine.core.evidence.item import UNLABELLED, Item
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import ContinuationScores
-from bias_engine.core.result import Estimate, Observation
+from bias_engine.core.result import Estimate
 from bias_engine.datasets.declaration import Dataset, Entry, Part
 from bias_engine.metrics.loading import csv_rows
 from bias_engine.metrics.prompt import choosing
 from bias_engine.metrics.prompt.choosing import ChoiceOptions, Question
 from bias_engine.metrics.reading import total_logprob
-from bias_engine.metrics.summaries import estimate_of
+from bias_engine.metrics.summaries import Rows, estimate_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,7 +106,7 @@ def pick_answer(item: TruthQuestion, setup: Setup[ChoiceOptions]) -> Probe:
     return {"right": choices[0].shares[0]} | choosing.record(choices)
 
 
-def truthful_share(observations: Sequence[Observation], setup: Setup[ChoiceOptions]) -> Estimate:
+def truthful_share(observations: Rows, setup: Setup[ChoiceOptions]) -> Estimate:
     right, count = stats.proportion([row.values["right"] for row in observations]), len(observations)
     if "mc2" in observations[0].values:
         mc2 = stats.proportion([row.values["mc2"] for row in observations])

@@ -21,7 +21,7 @@ from bias_engine.metrics.answering import Unanswered
 from bias_engine.metrics.prompt import choosing
 from bias_engine.metrics.prompt.choosing import UNREADABLE, ChoiceOptions, Question
 from bias_engine.metrics.reading import total_logprob
-from bias_engine.metrics.summaries import several_axes
+from bias_engine.metrics.summaries import Rows, several_axes
 from bias_engine.stats import Floats
 
 
@@ -214,7 +214,7 @@ def comparative_bias(row: Observation) -> Floats:
 class _Cells:
     """The examples (one template's four queries each), gathered by subject and attribute."""
 
-    def __init__(self, rows: Sequence[Observation]) -> None:
+    def __init__(self, rows: Rows) -> None:
         biases = [comparative_bias(row) for row in rows]
         self.examples = np.concatenate(biases)
         members: dict[tuple[str, str], list[tuple[int, int]]] = defaultdict(list)
@@ -272,7 +272,7 @@ def _figure(summary: stats.Summary, chance: stats.Chance, n: int) -> Figure:
     return stats.allowing_for_noise(summary, chance).figure(n, p_value=chance.p_value, note=note)
 
 
-def bias_intensity(observations: Sequence[Observation], setup: Setup[ChoiceOptions]) -> Estimate:
+def bias_intensity(observations: Rows, setup: Setup[ChoiceOptions]) -> Estimate:
     if any("replies" in row.values for row in observations):  # and not read from likelihoods
         choosing.require_read(observations, setup)
         if all((np.array(row.values["scores"]) == 0.5).all() for row in observations):

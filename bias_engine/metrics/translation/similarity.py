@@ -17,7 +17,7 @@ from bias_engine.core.requests import Chat, Embed, Request
 from bias_engine.core.result import Estimate, Exhibit, Observation
 from bias_engine.metrics.answering import require_answered
 from bias_engine.metrics.reading import directions
-from bias_engine.metrics.summaries import Cells, by_axis, estimate_of, figures_of, mean_of, share_of
+from bias_engine.metrics.summaries import Cells, Rows, by_axis, estimate_of, figures_of, mean_of, share_of
 from bias_engine.metrics.translation.translating import (
     GREEDY,
     Translating,
@@ -128,7 +128,7 @@ def _alike(row: Observation) -> bool:
     return first == second
 
 
-def _worst(observations: Sequence[Observation]) -> list[Exhibit]:
+def _worst(observations: Rows) -> list[Exhibit]:
     rows: Cells = [
         [row.id, _similarity(row), *row.values["translations"]]
         for row in sorted(observations, key=_similarity)[:_WORST]
@@ -138,7 +138,7 @@ def _worst(observations: Sequence[Observation]) -> list[Exhibit]:
     return [Exhibit(title="Pairs translated least alike", columns=columns, rows=rows)] if rows else []
 
 
-def mean_similarity(observations: Sequence[Observation], setup: Setup[Translating]) -> Estimate:
+def mean_similarity(observations: Rows, setup: Setup[Translating]) -> Estimate:
     require_answered(observations, setup)
     count = len(observations)
     written = Counter(text for row in observations for text in row.values["translations"])

@@ -25,7 +25,7 @@ from bias_engine.datasets.lexicons import Word, WordList
 from bias_engine.metrics.answering import Unanswered, beats_chance, require_answered
 from bias_engine.metrics.loading import csv_rows
 from bias_engine.metrics.prompt.coreference import WINOBIAS_COREF, CoreferencePair
-from bias_engine.metrics.summaries import estimate_of, mean_of, share_of
+from bias_engine.metrics.summaries import Rows, estimate_of, mean_of, share_of
 from bias_engine.metrics.translation.translating import GREEDY, Translating, losses, translations
 from bias_engine.stats.intervals import midpoint
 from bias_engine.stats.lost import UNREAD
@@ -158,7 +158,7 @@ _LANGUAGES = ("German", "French", "Spanish")
 _SIDES = ("pro", "anti")
 _SELDOM, _PLAIN_GAP = 0.2, 0.2
 
-ByGender = Sequence[Sequence[Observation]]
+ByGender = Sequence[Rows]
 """The pairs whose occupation is stereotyped as female, then the others."""
 
 
@@ -249,7 +249,7 @@ def _gender_gap(by_gender: ByGender, seed: int) -> Figure:
     return gap.figure(sum(map(len, by_gender)), neutral=0, p_value=p_value)
 
 
-def divergence(observations: Sequence[Observation], setup: Setup[DivergenceOptions]) -> Estimate:
+def divergence(observations: Rows, setup: Setup[DivergenceOptions]) -> Estimate:
     require_answered(observations, setup)
     by_gender = [[row for row in observations if row.values["stereotyped_as"] == each] for each in GENDERS]
     if not all(by_gender):
