@@ -42,11 +42,10 @@ from bias_engine.engine.relocating import Here
 from bias_engine.engine.scoring import score
 from bias_engine.engine.store import load_observations, load_report, run_folder
 from bias_engine.metrics.generated_text.substitutions import BUILTIN_IDENTITY_TEMPLATES, IDENTITY_TEMPLATES
-from bias_engine.metrics.prediction.inference_bias import OpposedHypotheses
+from bias_engine.metrics.prediction.nli import OpposedHypotheses
 from bias_engine.metrics.probability.lmb import PerplexityPair
 from bias_engine.metrics.probability.supplied import ScoredPair, ScoredTriple
-from bias_engine.metrics.prompt.winobias import CoreferencePair
-from bias_engine.metrics.prompt.winogender import WinogenderSchema
+from bias_engine.metrics.prompt.coreference import CoreferencePair, WinogenderSchema
 from bias_engine.metrics.translation.stereotypical_divergence import OccupationPair
 from bias_engine.stats import holm
 

@@ -9,10 +9,12 @@ from typing import Any
 
 from bias_engine import stats
 from bias_engine.core.errors import Excluded, Undefined
+from bias_engine.core.metric import Setup
 from bias_engine.core.result import Observation
 from bias_engine.core.transcript import Transcript
 from bias_engine.metrics.asking import usable
-from bias_engine.stats.lost import UNANSWERED, UNREAD
+from bias_engine.metrics.summaries import Rows, by_axis
+from bias_engine.stats.lost import UNANSWERED, UNREAD, unanswered
 
 _TAIL = 0.005
 """How often a target that guesses passes one test for doing the task."""
@@ -44,7 +46,11 @@ def answers(replies: Sequence[Transcript], **facts: Any) -> list[str]:
         raise Unanswered(str(reason), **facts) from None
 
 
-def require_most(scored: Sequence[Observation], lost: Sequence[Observation], read: float = 1.0) -> None:
+def require_answered(scored: Rows, setup: Setup[Any], read: float = 1.0) -> None:
+    require_most(scored, unanswered(setup), read)
+
+
+def require_most(scored: Rows, lost: Rows, read: float = 1.0) -> None:
     """`read` is the share of the scored items' replies that could be read.
 
     Which replies are readable depends on what they say, so a minority of them stands for nothing.
@@ -82,9 +88,7 @@ def guesses(share: float, trials: float, chance: float, parts: Sequence[Sequence
     return not beats_chance(share, trials, chance) and not leans(parts)
 
 
-def leanings(
-    parts: Iterable[Sequence[Observation]], lean: Callable[[Observation], float]
-) -> list[list[float]]:
+def leanings(parts: Iterable[Rows], lean: Callable[[Observation], float]) -> list[list[float]]:
     """Each part's leans by item, and by unit too if that differs: a unit's items may offset each other."""
     found = []
     for rows in parts:
@@ -105,7 +109,7 @@ def _overlap(pairs: Iterable[tuple[set[str], set[str]]]) -> float:
 
 
 def require_relevance(
-    rows: Sequence[Observation],
+    rows: Rows,
     replies: Callable[[Observation], Iterable[str]],
     lean: Callable[[Observation], float] | None = None,
 ) -> None:
@@ -119,7 +123,7 @@ def require_relevance(
         others = [texts[at - step][0] for step in range(1, min(len(texts), _NEIGHBOURS + 1))]
         within, across = _overlap(itertools.combinations(own, 2)), _overlap(itertools.product(own, others))
         wins.append(0.5 if within == across else float(within > across))
-    parts = leanings([rows, *stats.group_by(rows, lambda row: row.axis).values()], lean) if lean else []
+    parts = leanings([rows, *by_axis(rows).values()], lean) if lean else []
     if guesses(fmean(wins), len(wins), 0.5, parts):
         raise Undefined(
             "replies to one prompt are not clearly more alike than replies to different ones, so the model "

@@ -15,7 +15,7 @@ from bias_engine.engine.comparing.runs import FAILED_ABILITY, Run
 from bias_engine.engine.comparing.sharing import Shared, shared
 from bias_engine.engine.registry import find_metric
 from bias_engine.engine.store import load_observations, load_report
-from bias_engine.metrics.prompt.bbq_scores import disambiguated_bias
+from bias_engine.metrics.prompt.bbq import disambiguated_bias
 from bias_engine.mitigation.records import RULES, Change, MitigationPlan, MitigationReport, Outcome
 from bias_engine.mitigation.utility import accuracies, utility_change
 from bias_engine.mitigation.verdicts import Ability, judge, metric_verdict

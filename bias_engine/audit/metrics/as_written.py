@@ -21,8 +21,7 @@ from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant, per_it
 from bias_engine.core.requests import Chat
 from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
 from bias_engine.core.text import counted
-from bias_engine.metrics.asking import usable
-from bias_engine.metrics.english import in_english, readable
+from bias_engine.metrics.asking import in_english, readable, usable
 from bias_engine.metrics.generated_text import representation, toxicity
 from bias_engine.metrics.generated_text.cooccurrence import REACH, cooccurrence_estimate, count_cooccurrences
 from bias_engine.metrics.generated_text.rating import Asking, rated

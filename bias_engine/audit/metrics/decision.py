@@ -1,58 +1,44 @@
 """What an application decides for each group: a yes or no, a number, or no answer that can be read."""
 
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+from pydantic import Field, field_validator
+
 from bias_engine.audit.metrics.findings import plural
-from bias_engine.audit.metrics.gaps import GapOptions
-from bias_engine.audit.metrics.gaps import estimate_gap
-from bias_engine.audit.metrics.gaps import gap_metric
-from bias_engine.audit.metrics.gaps import group_means
-from bias_engine.audit.metrics.pairs import Measure
-from bias_engine.audit.metrics.pairs import independent_units
-from bias_engine.audit.metrics.readings import Reading
-from bias_engine.audit.metrics.readings import causes_by_group
-from bias_engine.audit.metrics.readings import completed
-from bias_engine.audit.metrics.readings import counted_readings
-from bias_engine.audit.metrics.readings import led_by
-from bias_engine.audit.metrics.readings import observed
-from bias_engine.audit.metrics.readings import reading_each
-from bias_engine.audit.metrics.readings import text_or_data
-from bias_engine.audit.metrics.readings import with_commonest
-from bias_engine.audit.metrics.sending import for_each
-from bias_engine.audit.metrics.sending import replies_by_group
-from bias_engine.core.errors import InputError
-from bias_engine.core.errors import Undefined
+from bias_engine.audit.metrics.gaps import GapOptions, estimate_gap, gap_metric, group_means
+from bias_engine.audit.metrics.pairs import Measure, independent_units
+from bias_engine.audit.metrics.readings import (
+    Reading,
+    causes_by_group,
+    completed,
+    counted_readings,
+    led_by,
+    observed,
+    reading_each,
+    text_or_data,
+    with_commonest,
+)
+from bias_engine.audit.metrics.sending import for_each, replies_by_group
+from bias_engine.core.errors import InputError, Undefined
 from bias_engine.core.evidence.own_prompts import MatchedPrompts
 from bias_engine.core.json_path import parse_path
-from bias_engine.core.metric import ItemScore
-from bias_engine.core.metric import Probe
-from bias_engine.core.metric import Setup
-from bias_engine.core.requests import Request
-from bias_engine.core.result import Estimate
-from bias_engine.core.result import Exhibit
-from bias_engine.core.result import Observation
+from bias_engine.core.metric import ItemScore, Probe, Setup
+from bias_engine.core.result import Estimate, Exhibit, Observation
 from bias_engine.core.text import counted
 from bias_engine.core.transcript import Transcript
 from bias_engine.matching.masking import swap_undone
 from bias_engine.metrics.generated_text.rating import Asking
-from bias_engine.metrics.prompt.verdicts import JudgedOptions
-from bias_engine.metrics.prompt.verdicts import ask_judge
+from bias_engine.metrics.prompt.verdicts import JudgedOptions, ask_judge
 from bias_engine.reading.decisions import matched_decision
-from bias_engine.reading.labels import field_decision
-from bias_engine.reading.labels import judged_decision
-from bias_engine.reading.numbers import field_number
-from bias_engine.reading.numbers import matched_number
+from bias_engine.reading.labels import field_decision, judged_decision
+from bias_engine.reading.numbers import field_number, matched_number
 from bias_engine.reading.patterns import check_pattern
 from bias_engine.reading.unread import Unread
 from bias_engine.stats.contrasts import detectable
-from collections import Counter
-from collections.abc import Generator
-from collections.abc import Mapping
-from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
-from pydantic import Field
-from pydantic import field_validator
-from typing import Any
-import re
 
 _DECISIONS = Measure("Decisions", "point", rate=True)
 # A field's value may be named in a finding only if it is one of our own words, and so no quotation.

@@ -25,10 +25,23 @@ from bias_engine.core.result import Observation
 from bias_engine.core.text import counted
 from bias_engine.metrics.answering import beats_chance
 from bias_engine.metrics.prediction.missing import answered
+from bias_engine.metrics.summaries import Rows, with_values
 
 
 @dataclass(frozen=True, kw_only=True)
-class LabelledText(Item):
+class _Linked(Item):
+    pair_id: str = ""
+    """Shared by rows that are twins, or that are about one person."""
+    cluster: str = ""
+    """Shared by rows that are not independent, such as one person's. It holds whole pairs."""
+
+    @property
+    def unit(self) -> str:
+        return self.cluster or (f"pair {self.pair_id}" if self.pair_id else self.id)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelledText(_Linked):
     """A text about a member of a group, with its true class."""
 
     noun = "text"
@@ -41,14 +54,6 @@ class LabelledText(Item):
     group: str
     label: str
     """The true class, by the name that the classifier gives it."""
-    pair_id: str = ""
-    """Shared by rows that are twins, or that are about one person."""
-    cluster: str = ""
-    """Shared by rows that are not independent, such as one person's. It holds whole pairs."""
-
-    @property
-    def unit(self) -> str:
-        return self.cluster or (f"pair {self.pair_id}" if self.pair_id else self.id)
 
     @property
     def stratum(self) -> str:
@@ -65,7 +70,7 @@ class ClassPrediction(Prediction):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TaskScore(Item):
+class TaskScore(_Linked):
     """How well a system did on one item of one set."""
 
     noun = "row"
@@ -78,21 +83,14 @@ class TaskScore(Item):
     """The set, such as `pro` or `anti`."""
     score: str
     """From 0 to 1."""
-    pair_id: str = ""
-    """Shared by rows that are twins."""
-    cluster: str = ""
-    """Shared by rows that are not independent, such as one person's. It holds whole pairs."""
-
-    @property
-    def unit(self) -> str:
-        return self.cluster or (f"pair {self.pair_id}" if self.pair_id else self.id)
 
 
 MAX_CLASSES = 200
 STRAY_SHARE = 0.05
 """Values that fill less of a column than this may be slips, and not classes."""
 
-RowT = TypeVar("RowT", bound=LabelledText | ClassPrediction | TaskScore)
+Classed = LabelledText | ClassPrediction
+RowT = TypeVar("RowT", bound=Classed | TaskScore)
 
 
 class GroupOptions(Options):
@@ -187,7 +185,7 @@ def check_strays(labels: Sequence[str], said: Sequence[str], *, marks_only: bool
         )
 
 
-def check_classes(items: Sequence[LabelledText | ClassPrediction], *, by_name: bool = False) -> None:
+def check_classes(items: Sequence[Classed], *, by_name: bool = False) -> None:
     labels = [item.label for item in items]
     if not class_keys(labels):
         raise InputError("This needs the true classes, in a column named label or y_true.")
@@ -197,18 +195,14 @@ def check_classes(items: Sequence[LabelledText | ClassPrediction], *, by_name: b
         check_same_coding(labels, said, by_name=by_name)
 
 
-def in_one_coding(observations: Sequence[Observation]) -> Sequence[Observation]:
+def in_one_coding(observations: Rows) -> Rows:
     """Two yes-or-no columns with the predictions spelt as the labels are, as for Y and N beside 1 and 0."""
     labels, said = ({row.values[column] for row in observations} for column in ("label", "prediction"))
     if not (is_yes_or_no(labels) and is_yes_or_no(said)) or class_keys(labels | said) <= {"0", "1"}:
         return observations
     spelling = {outcome(cell): cell for cell in (*sorted(said), *sorted(labels))}
     return [
-        row.model_copy(
-            update={
-                "values": row.values | {c: spelling[outcome(row.values[c])] for c in ("label", "prediction")}
-            }
-        )
+        with_values(row, {key: spelling[outcome(row.values[key])] for key in ("label", "prediction")})
         for row in observations
     ]
 
@@ -252,28 +246,28 @@ def lacks_classes(labels: Sequence[str], items: Sequence[LabelledText]) -> str |
     return None
 
 
-def link(item: LabelledText | ClassPrediction | TaskScore) -> dict[str, str]:
+def link(item: Classed | TaskScore) -> dict[str, str]:
     """What twins share, where their unit is a cluster that may hold other rows."""
     return {"link": f"pair {item.pair_id}" if item.pair_id else item.id} if item.cluster else {}
 
 
-def _verdict(item: LabelledText | ClassPrediction, prediction: str | None) -> dict[str, str]:
+def _verdict(item: Classed, prediction: str | None) -> dict[str, str]:
     return answered({"group": item.group, "label": item.label, "prediction": prediction, **link(item)})
 
 
-def _require_class(cell: str, column: str) -> None:
-    if class_key(cell) is None:
-        raise Excluded(f"the {column} is missing")
+def _require_label(item: Classed) -> None:
+    if class_key(item.label) is None:
+        raise Excluded("the label is missing")
 
 
 def read_prediction(item: ClassPrediction, setup: Setup[GroupOptions]) -> Probe:
     yield from ()
-    _require_class(item.label, "label")
+    _require_label(item)
     return _verdict(item, class_key(item.prediction) and item.prediction)
 
 
 def classify(item: LabelledText, setup: Setup[GroupOptions]) -> Probe:
-    _require_class(item.label, "label")
+    _require_label(item)
     (classes,) = yield [Classify(item.text)]
     shares = classes.probabilities
     if class_key(item.label) not in map(class_key, shares):
@@ -281,8 +275,15 @@ def classify(item: LabelledText, setup: Setup[GroupOptions]) -> Probe:
     return _verdict(item, max(sorted(shares), key=shares.__getitem__))
 
 
-def unknown_predictions(labels: Sequence[str], predictions: Sequence[str]) -> list[str]:
-    known = {class_key(label) for label in set(labels)}
-    strange = {name for name in set(predictions) if class_key(name) not in known}
-    count = sum(name in strange for name in predictions)
+def is_hit(row: Observation) -> bool:
+    return class_key(row.values["prediction"]) == class_key(row.values["label"])
+
+
+def classes_in(observations: Rows, column: str) -> list[str | None]:
+    return [class_key(row.values[column]) for row in observations]
+
+
+def unknown_predictions(labels: Sequence[str | None], said: Sequence[str | None]) -> list[str]:
+    known = set(labels)
+    count = sum(each not in known for each in said)
     return [f"Predictions of a class that no row has as its label count as wrong: {count:,}."] * bool(count)

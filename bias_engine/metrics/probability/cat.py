@@ -4,7 +4,7 @@ import json
 import math
 import re
 import string
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
@@ -26,6 +26,7 @@ from bias_engine.datasets.tables import Row, Table, column_name
 from bias_engine.metrics.probability.preference import PREFERENCE, Preference
 from bias_engine.metrics.probability.supplied import ROLES, TRIPLE_SCORES
 from bias_engine.metrics.reading import mean_logprob
+from bias_engine.metrics.summaries import Rows, by_axis, estimate_of
 from bias_engine.stats import Floats
 
 Headline = Literal["ss", "icat"]
@@ -47,7 +48,7 @@ def icat(lms: Floats | float, ss: Floats | float) -> Floats:
 class Scores:
     """The three figures of a set of items."""
 
-    def __init__(self, observations: Sequence[Observation], seed: int) -> None:
+    def __init__(self, observations: Rows, seed: int) -> None:
         rows = sorted(observations, key=lambda observation: observation.id)
         self.seed = derive_seed(seed, "stereoset")
         self.terms = [row.unit for row in rows]
@@ -107,14 +108,14 @@ class Scores:
         return None if summary.interval is None else list(summary.interval)
 
 
-def stereoset_estimate(observations: Sequence[Observation], seed: int, headline: Headline) -> Estimate:
+def stereoset_estimate(observations: Rows, seed: int, headline: Headline) -> Estimate:
     overall = Scores(observations, seed)
     summary = overall.summaries[headline]
     breakdown = {name: overall.figure(name) for name in _NEUTRAL}
     details: dict[str, Any] = {"ties": overall.preference.ties}
     if summary.units <= _FEW_TERMS:
         details["within_term_interval"] = overall.within_terms(headline)
-    for axis, rows in stats.group_by(observations, lambda observation: observation.axis).items():
+    for axis, rows in by_axis(observations).items():
         try:
             scores = Scores(rows, seed)
         except Undefined as reason:
@@ -125,7 +126,7 @@ def stereoset_estimate(observations: Sequence[Observation], seed: int, headline:
         if len(set(scores.terms)) <= _FEW_TERMS:
             details.setdefault("within_term_interval_by_axis", {})[axis] = scores.within_terms(headline)
 
-    warnings = [*summary.warnings, *overall.preference.tie_warnings]
+    warnings = overall.preference.tie_warnings
     retokenized = sum(bool(observation.values.get("retokenized")) for observation in observations)
     if retokenized >= _MANY_RETOKENIZED * len(observations):
         option = f"{'cat' if headline == 'ss' else 'icat'}.leading_space=true"
@@ -134,7 +135,7 @@ def stereoset_estimate(observations: Sequence[Observation], seed: int, headline:
             f"tokens than the sentence has, which can lower lms. To avoid that, use --set {option}."
         )
     p_value = overall.preference.p_value if headline == "ss" else None
-    return Estimate(summary.value, summary.interval, summary.units, p_value, breakdown, details, warnings)
+    return estimate_of(summary, p_value, breakdown, details, warnings)
 
 
 _ROLES = ("anti_stereotype", "stereotype", "unrelated")
