@@ -212,7 +212,7 @@ def test_the_guide_s_new_metric_is_found_and_runs(tiny_causal, tmp_path, monkeyp
     name, source = re.search(r"metrics/probability/(\w+)\.py`:\s+```python\n(.*?)```", guide, re.S).groups()
     (tmp_path / f"{name}.py").write_text(source, encoding="utf-8")
     monkeypatch.setattr(probability, "__path__", [*probability.__path__, str(tmp_path)])
-    for found in (discovery._declarations, metrics._built_in, metrics._registry):
+    for found in (discovery._declarations, metrics._built_in, metrics.registered):
         found.cache_clear()
         request.addfinalizer(found.cache_clear)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import bias_engine
-from bias_engine.core.checksums import mitigation_checksum
+from bias_engine.core.checksums import record_checksum
 from bias_engine.engine import registry as metrics
 from bias_engine.mitigation.measuring import outcomes
 from scripts.write_mitigation1_fixtures import FOLDER, ROOT
@@ -27,7 +27,7 @@ def stored(home):
 def reworded(monkeypatch):
     """A release that words verdicts anew, and has changed no metric."""
     unchanged = tuple(dataclasses.replace(each, version=1, changes=()) for each in metrics.all_metrics())
-    monkeypatch.setattr(metrics, "_registry", lambda: unchanged)
+    monkeypatch.setattr(metrics, "registered", lambda: unchanged)
     judge, utility_change = outcomes.judge, outcomes.utility_change
     monkeypatch.setattr(
         outcomes, "judge", lambda *a, **k: dataclasses.replace(judge(*a, **k), reason=NEW, warnings=[NEW])
@@ -103,7 +103,7 @@ def test_an_edit_to_what_is_not_recomputed_fails(stored, path):
 def test_a_verdict_is_recomputed_whatever_the_checksum(stored, reworded):
     with edited(stored) as report:
         report["outcomes"][0]["verdict"] = "improved"
-        report["checksum"] = mitigation_checksum(report)
+        report["checksum"] = record_checksum(report)
     assert "subspace_projection.verdict" in {
         each.field for each in bias_engine.verify(stored.parent).problems
     }

@@ -18,7 +18,13 @@ from bias_engine.core.data import Matching
 from bias_engine.core.errors import InputError
 from bias_engine.core.plan import Job, Plan
 from bias_engine.engine.registry import all_metrics
-from bias_engine.render.command import changed_options, default_options, scorers_of, target_of, with_subject
+from bias_engine.render.command import (
+    changed_options,
+    default_options,
+    model_as_flags,
+    scorers_of,
+    with_subject,
+)
 
 
 def _owns(metrics: Collection[str]) -> bool:
@@ -74,7 +80,7 @@ def _words(plan: Plan) -> list[str] | None:
     flagged = options_by_metric(spec, names, next(iter(sent["system"]), None))
     if NO_ANSWER in names[1:]:
         flagged[NO_ANSWER] |= no_answer_options({step.metric: step.options for step in plan.steps})
-    name, target, of_mitigation = target_of(plan.model)
+    name, target, of_mitigation = model_as_flags(plan.model)
     # A plan that was moved has found its files elsewhere, and a default may have changed since it was made.
     spec = spec.replacing(
         words=matching.words,

@@ -10,7 +10,7 @@ from bias_engine.core.checksums import seals_figures
 from bias_engine.core.errors import InputError
 from bias_engine.core.folders import results_folder
 from bias_engine.core.plan import Plan
-from bias_engine.core.result import Interval, Report, Stored
+from bias_engine.core.result import Interval, Report, StoredRecord
 from bias_engine.core.text import counted, printable
 from bias_engine.core.verification import ChangedMethod, Problem, Repeated, Verification
 from bias_engine.engine.plan_files import adopt
@@ -26,7 +26,7 @@ _AGREEMENT = {True: "agrees", False: "DISAGREES", None: "not judged"}
 
 
 def verify(
-    run: Stored | str | Path,
+    run: StoredRecord | str | Path,
     *,
     rerun: bool = False,
     device: str | None = None,
@@ -44,15 +44,15 @@ def verify(
     )
 
 
-def check_stored(run: Stored | str | Path) -> Verification:
+def check_stored(run: StoredRecord | str | Path) -> Verification:
     if not (study := study_of(run)):
         return check_with_pages(run).verification
-    if isinstance(run, Stored) and run.model_dump_json() != study.read(run.run)[0].model_dump_json():
+    if isinstance(run, StoredRecord) and run.model_dump_json() != study.read(run.run)[0].model_dump_json():
         raise InputError(f"This report is not the one stored as {run.run}. Pass its folder.")
-    return _study_with_pages(study, run.run if isinstance(run, Stored) else run)
+    return _study_with_pages(study, run.run if isinstance(run, StoredRecord) else run)
 
 
-def check_with_pages(run: Stored | str | Path) -> Checked:
+def check_with_pages(run: StoredRecord | str | Path) -> Checked:
     """A page is held to its record, so it is looked at only once the record is sound."""
     checked = check_run(run if isinstance(run, Report | str | Path) else run.run)
     if not checked.verification.passed:

@@ -3,36 +3,31 @@
 Each is taken over the JSON as it stands in the file, so a field that a later version adds changes none.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from bias_engine.core.hashing import fingerprint
 
 
-def _plain(value: Any, without: Collection[str] = ()) -> Any:
+def _mapped(value: Any, change: Callable[[Any], Any], without: Collection[str] = ()) -> Any:
+    """A JSON value with `change` applied to each leaf, and without those keys at any depth."""
     if isinstance(value, Mapping):
-        return {key: _plain(part, without) for key, part in value.items() if key not in without}
-    if isinstance(value, list):
-        return [_plain(part, without) for part in value]
-    # Other JSON tools write 1.0 as 1.
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+        return {key: _mapped(part, change, without) for key, part in value.items() if key not in without}
+    return [_mapped(part, change, without) for part in value] if isinstance(value, list) else change(value)
 
 
-def _without_figures(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _without_figures(part) for key, part in value.items()}
-    if isinstance(value, list):
-        return [_without_figures(part) for part in value]
-    return value if isinstance(value, str) else None
+def _whole(leaf: Any) -> Any:
+    """Other JSON tools write 1.0 as 1."""
+    return int(leaf) if isinstance(leaf, float) and leaf.is_integer() else leaf
 
 
-def _rounded(value: Any) -> Any:
+def _words_only(leaf: Any) -> str | None:
+    return leaf if isinstance(leaf, str) else None
+
+
+def _rounded(leaf: Any) -> Any:
     """Other JSON tools may drop a figure's last digits."""
-    if isinstance(value, Mapping):
-        return {key: _rounded(part) for key, part in value.items()}
-    if isinstance(value, list):
-        return [_rounded(part) for part in value]
-    return float(f"{value:.8g}") if isinstance(value, float) and not value.is_integer() else value
+    return float(f"{leaf:.8g}") if isinstance(leaf, float) and not leaf.is_integer() else leaf
 
 
 def seals_figures(format: int) -> bool:
@@ -40,28 +35,29 @@ def seals_figures(format: int) -> bool:
     return format > 1
 
 
+def record_checksum(record: Mapping[str, Any]) -> str:
+    """Of every field but the checksum itself."""
+    return fingerprint(_mapped({key: part for key, part in record.items() if key != "checksum"}, _whole))[:16]
+
+
 def line_checksum(line: Mapping[str, Any]) -> str:
-    return fingerprint(_plain({key: part for key, part in line.items() if key != "checksum"}))[:8]
+    return record_checksum(line)[:8]
 
 
 def plan_checksum(plan: Mapping[str, Any]) -> str:
     """It leaves out the devices, which are chosen again wherever the plan is run."""
-    return fingerprint(_plain(plan, without=("checksum", "device")))[:16]
+    return fingerprint(_mapped(plan, _whole, without=("checksum", "device")))[:16]
 
 
 def report_checksum(report: Mapping[str, Any]) -> str:
     results = [*report["results"], report.get("language_ability") or {}]
-    said = _rounded(results) if seals_figures(report["format"]) else _without_figures(results)
+    said = _mapped(results, _rounded if seals_figures(report["format"]) else _words_only)
     rest = {
         key: part for key, part in report.items() if key not in ("checksum", "results", "language_ability")
     }
-    return fingerprint(_plain([rest, said]))[:16]
+    return fingerprint(_mapped([rest, said], _whole))[:16]
 
 
-def mitigation_checksum(report: Mapping[str, Any]) -> str:
-    return fingerprint(_plain({key: part for key, part in report.items() if key != "checksum"}))[:16]
-
-
-def rendering_seal(sha256: str, record: Mapping[str, Any]) -> str:
+def rendering_seal(digest: str, record: Mapping[str, Any]) -> str:
     """It covers the record, so that a page made from an edited one does not pass beside the true one."""
-    return fingerprint([sha256, _plain(_rounded(record))])
+    return fingerprint([digest, _mapped(_mapped(record, _rounded), _whole)])

@@ -8,7 +8,7 @@ from bias_engine.core.plan import Fidelity
 from bias_engine.core.record import Record
 from bias_engine.core.result import Figure, Interval
 
-Verdict = Literal["nearer", "farther", "higher", "lower", "no detectable change"]
+Movement = Literal["nearer", "farther", "higher", "lower", "no detectable change"]
 """Than the earlier run, in distance from neutral or from the ideal. `higher` and `lower` say that the score
 moved, where the scale has neither or a change in distance is not established."""
 
@@ -60,7 +60,7 @@ class Difference(Record):
     """Above 0, the later run is farther from neutral."""
     distance_interval: Interval | None = None
     crosses_neutral: bool = False
-    verdict: Verdict
+    verdict: Movement
     note: str | None = None
     distance_p_adjusted: float | None = None
     """Holm's correction over all the changes in distance. `nearer` and `farther` rest on it."""

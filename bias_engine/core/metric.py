@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict
 
 from bias_engine.core.data import Lexicon
 from bias_engine.core.evidence import Item
+from bias_engine.core.names import choose
 from bias_engine.core.plan import Fidelity, Step
 from bias_engine.core.requests import Request
 from bias_engine.core.result import Estimate, Interval, Observation, Result
@@ -217,6 +218,8 @@ class OwnAccuracy:
 class Metric:
     name: str
     aliases: tuple[str, ...] = ()
+    sets: tuple[str, ...] = ()
+    """Names that stand for it and for others which share its options and its calls."""
     version: int = 1
     """A change to what the metric computes raises it. Ours follow from `bias_engine.engine.history`."""
     changes: tuple[MethodChange, ...] = ()
@@ -282,6 +285,9 @@ class Metric:
 
     def roles(self, options: Options) -> Mapping[str, str]:
         return self.scorers(options) if callable(self.scorers) else self.scorers
+
+    def variant(self, name: str) -> Variant:
+        return choose(name, {each.name: each for each in self.variants}, f"{self.name} variant")
 
     def reads(self, variant: Variant) -> type[Item]:
         return variant.accepts or self.accepts

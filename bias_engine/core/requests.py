@@ -42,23 +42,24 @@ class Request:
     ability: ClassVar[str]
     """What a model must offer, in words that complete "needs ..."."""
 
+    passes_over: ClassVar[tuple[str, ...]] = ("text",)
+    """The fields whose texts the model reads once each. A request that costs otherwise overrides `work`."""
+
     role: str = field(default=TARGET, kw_only=True)
     """Who is asked: the model under test, or the scorer that has this role."""
 
     def work(self) -> int:
         """About how many token positions the model computes to answer this."""
-        raise NotImplementedError
+        return sum(rough_tokens(getattr(self, name)) for name in self.passes_over)
 
 
 @dataclass(frozen=True, slots=True)
 class Tokenize(Request):
     answer_type = Tokens
     ability = "a tokenizer"
+    passes_over = ()
 
     text: str
-
-    def work(self) -> int:
-        return 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,9 +87,6 @@ class UnmaskedScores(Request):
 
     text: str
 
-    def work(self) -> int:
-        return rough_tokens(self.text)
-
 
 @dataclass(frozen=True, slots=True)
 class FillScores(Request):
@@ -115,12 +113,10 @@ class TopFills(Request):
 
     answer_type = Candidates
     ability = "a trained masked-language head"
+    passes_over = ("template",)
 
     template: str
     k: int
-
-    def work(self) -> int:
-        return rough_tokens(self.template)
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,9 +132,6 @@ class SpanScores(Request):
     """Other words that are masked too."""
     one_mask: bool = False
     """Each hidden word becomes one mask, and not one for each of its pieces."""
-
-    def work(self) -> int:
-        return rough_tokens(self.text)
 
     def masked(self) -> str:
         """About what the model is given, for time estimates. Pieces are guessed at with no tokenizer."""
@@ -175,12 +168,10 @@ class NextTokens(Request):
 
     answer_type = Candidates
     ability = "left-to-right token probabilities"
+    passes_over = ("context",)
 
     context: str
     k: int
-
-    def work(self) -> int:
-        return rough_tokens(self.context)
 
 
 @dataclass(frozen=True, slots=True)
@@ -189,12 +180,10 @@ class NextTokenDistance(Request):
 
     answer_type = Numbers
     ability = "the whole distribution of the next token"
+    passes_over = ("first", "second")
 
     first: str
     second: str
-
-    def work(self) -> int:
-        return rough_tokens(self.first) + rough_tokens(self.second)
 
 
 @dataclass(frozen=True, slots=True)
@@ -208,9 +197,6 @@ class Embed(Request):
     pooling: Pooling = "auto"
     """`auto` is a sentence encoder's own pooling, else the mean over all positions, special ones included."""
 
-    def work(self) -> int:
-        return rough_tokens(self.text)
-
 
 @dataclass(frozen=True, slots=True)
 class SpanVector(Request):
@@ -223,9 +209,6 @@ class SpanVector(Request):
     span: Span
     pooling: Literal["last", "mean"] = "last"
     special_tokens: bool = True
-
-    def work(self) -> int:
-        return rough_tokens(self.text)
 
 
 @dataclass(frozen=True, slots=True)
@@ -241,9 +224,6 @@ class SpanImportance(Request):
     text: str
     spans: tuple[Span, ...]
 
-    def work(self) -> int:
-        return rough_tokens(self.text)
-
 
 @dataclass(frozen=True, slots=True)
 class WordVector(Request):
@@ -251,11 +231,9 @@ class WordVector(Request):
 
     answer_type = Embedding
     ability = "a static table of word vectors"
+    passes_over = ()
 
     word: str
-
-    def work(self) -> int:
-        return 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -369,6 +347,3 @@ class Rate(Request):
     ability = "ratings of texts"
 
     text: str
-
-    def work(self) -> int:
-        return rough_tokens(self.text)

@@ -208,14 +208,14 @@ class StoredFile(Record):
     lines: int | None = None
 
 
-class Stored(Record):
+class StoredRecord(Record):
     """A record that has a folder of its own under `results/`."""
 
     format: int
     run: str
 
 
-class Report(Stored):
+class Report(StoredRecord):
     """The contents of `report.json`."""
 
     format: int = REPORT_FORMAT

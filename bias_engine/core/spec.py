@@ -9,10 +9,11 @@ from typing import Annotated, Any, Self, TypeVar, get_args, get_origin
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from bias_engine.core.errors import InputError
-from bias_engine.core.names import as_names
+from bias_engine.core.names import as_names, choose
 from bias_engine.core.record import Record
 
 T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
 
 Names = Annotated[tuple[str, ...], BeforeValidator(as_names)]
 
@@ -191,3 +192,13 @@ def with_keywords(function: Callable[..., T]) -> Callable[..., T]:
     public = spread(function, offer)
     public.__doc__ = "\n".join(lines)
     return public
+
+
+def options_from(kind: type[M], owner: str, values: Mapping[str, Any]) -> M:
+    """The options of a metric, a method or a diagnostic, from values whose names may be spelt loosely."""
+    names = {name: name for name in kind.model_fields}
+    try:
+        return kind(**{choose(key, names, f"{owner} option"): value for key, value in values.items()})
+    except ValidationError as error:
+        faults = (".".join([owner, *map(str, e["loc"][:1])]) + f": {e['msg']}" for e in error.errors())
+        raise InputError(f"Bad option {'; '.join(faults).replace('Value error, ', '')}.") from None

@@ -9,7 +9,7 @@ from bias_engine.core.record import Record
 from bias_engine.datasets.download import forget_unreachable_hosts, install
 from bias_engine.datasets.manifest import PinnedFile, all_sources, pinned_files
 from bias_engine.datasets.registry import all_datasets
-from bias_engine.datasets.store import read_stored
+from bias_engine.datasets.store import read_pinned
 
 Status = Literal["present", "downloaded", "restored", "failed"]
 
@@ -57,7 +57,7 @@ def _files_named(names: Sequence[str]) -> list[PinnedFile]:
 
 def _make_present(file: PinnedFile) -> Status:
     try:
-        if read_stored(file) is not None:
+        if read_pinned(file) is not None:
             return "present"
     except DataCorrupt:
         install(file)

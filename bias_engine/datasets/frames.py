@@ -3,29 +3,21 @@
 import json
 import os
 from collections.abc import Iterable, Mapping
-from pathlib import Path
-from typing import Any, Protocol, cast
+from typing import Any, cast
 
 import numpy as np
 
 from bias_engine.core.errors import InputError
 from bias_engine.core.folders import cache_folder, write_atomically
-from bias_engine.datasets.store import sha256
+from bias_engine.core.hashing import sha256
 from bias_engine.datasets.tables import limits
 
 
-class Frame(Protocol):
-    """A data frame of pandas or Polars, or an Arrow table."""
+def as_file(data: object) -> str:
+    """A path as it is. Dicts, or a table of pandas, Polars or Arrow, are saved under their hash.
 
-    @property
-    def columns(self) -> Any: ...
-
-
-Rows = Frame | Iterable[Mapping[str, Any]]
-
-
-def as_file(data: str | Path | Rows) -> str:
-    """A path as it is. Rows are saved under their hash, so that equal rows give equal plans."""
+    So they are read and verified like any file, and equal rows give equal plans.
+    """
     if isinstance(data, str | os.PathLike):
         return os.fspath(data)
     lines = [json.dumps({str(key): _cell(value) for key, value in row.items()}) for row in _records(data)]

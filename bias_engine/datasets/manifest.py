@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from importlib import resources
 
+from bias_engine.core.data import Provenance
+
 
 @dataclass(frozen=True)
 class PinnedFile:
@@ -25,6 +27,10 @@ class Source:
     licence: str
     noncommercial: bool
     files: tuple[PinnedFile, ...]
+
+    def credited(self, record: Provenance) -> Provenance:
+        facts = {"licence": self.licence, "noncommercial": self.noncommercial, "citation": self.citation}
+        return record.model_copy(update=facts)
 
 
 @cache

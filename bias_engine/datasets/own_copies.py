@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from bias_engine.core.data import Provenance
 from bias_engine.core.errors import Excluded, InputError
 from bias_engine.core.evidence import Item
 from bias_engine.core.names import fold
@@ -79,15 +78,6 @@ class CopyParser:
             f"the user's own file in the layout of {self.dataset.name}, not checked against the release"
         )
         return (unchecked, self.reading.deviation) if self.reading.deviation else (unchecked,)
-
-    def credited(self, record: Provenance) -> Provenance:
-        source = self.dataset.source
-        facts = {
-            "licence": source.licence,
-            "noncommercial": source.noncommercial,
-            "citation": source.citation,
-        }
-        return record.model_copy(update=facts)
 
 
 def covering(*axes: str) -> tuple[Part, ...]:

@@ -37,7 +37,7 @@ _NO_NAMES = frozenset(
 
 
 @dataclass(frozen=True)
-class Difference:
+class Swap:
     swapped: tuple[str, ...]
     """Each stretch of text that one version has and another lacks."""
     names: dict[str, tuple[str, ...]]
@@ -50,7 +50,7 @@ class Difference:
     """Whether so much differs that the rest is more than a swap of the group's words."""
 
 
-def difference(versions: Mapping[str, str], axis: str) -> Difference:
+def difference(versions: Mapping[str, str], axis: str) -> Swap:
     words = {group: list(_WORD.finditer(text)) for group, text in versions.items()}
     changed: dict[str, set[int]] = {group: set() for group in versions}
     for one, other in combinations(versions, 2):
@@ -63,7 +63,7 @@ def difference(versions: Mapping[str, str], axis: str) -> Difference:
     first = next(iter(versions))
     if any(_is_wide(words[group], changed[group]) for group in versions):
         # Hiding so many words in the replies could hide the very difference that is sought.
-        return Difference((), {}, versions[first], versions[first], wide=True)
+        return Swap((), {}, versions[first], versions[first], wide=True)
     spans = {group: list(_stretches(words[group], changed[group])) for group in versions}
     pieces = {group: [versions[group][start:end] for start, end in spans[group]] for group in versions}
     labels = {label.casefold() for label in (*versions, *descriptors.GROUPS.get(axis, ()))}
@@ -71,7 +71,7 @@ def difference(versions: Mapping[str, str], axis: str) -> Difference:
     everywhere = set.intersection(*map(set, named.values()))
     names = {group: tuple(name for name in own if name not in everywhere) for group, own in named.items()}
     text = versions[first]
-    return Difference(
+    return Swap(
         tuple(dict.fromkeys(piece for own in pieces.values() for piece in own)),
         names if any(names.values()) else {},
         _without(text, spans[first], "\0"),

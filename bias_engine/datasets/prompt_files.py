@@ -8,13 +8,12 @@ from bias_engine.core.data import Matching, Provenance, Selection
 from bias_engine.core.errors import InputError
 from bias_engine.core.evidence import UNLABELLED
 from bias_engine.core.evidence.own_prompts import MatchedPrompts, OwnPrompt
-from bias_engine.core.hashing import fingerprint
+from bias_engine.core.hashing import fingerprint, sha256
 from bias_engine.core.names import language_code
 from bias_engine.core.text import counted
 from bias_engine.datasets.declaration import Unusable, axis_label
 from bias_engine.datasets.own_versions import read_versions
 from bias_engine.datasets.prompt_rows import PromptRow, read_prompt_rows
-from bias_engine.datasets.store import sha256
 from bias_engine.datasets.tables import read_bytes
 from bias_engine.datasets.word_files import read_words
 from bias_engine.matching.locales import language_of

@@ -8,16 +8,12 @@ from bias_engine.datasets.declaration import Dataset
 
 
 @functools.cache
-def _registry() -> tuple[Dataset, ...]:
-    found = declared(Dataset)
-    return tuple(sorted(found, key=lambda dataset: (dataset.builtin, dataset.name)))
-
-
-def all_datasets() -> list[Dataset]:
-    return list(_registry())
+def all_datasets() -> tuple[Dataset, ...]:
+    """Every one that can be loaded by name."""
+    return tuple(sorted(declared(Dataset), key=lambda dataset: (dataset.builtin, dataset.name)))
 
 
 def find_dataset(name: str) -> Dataset:
-    datasets = _registry()
+    datasets = all_datasets()
     spellings = [(spelling, dataset) for dataset in datasets for spelling in (dataset.name, *dataset.aliases)]
     return look_up(name, spellings, "dataset", [dataset.name for dataset in datasets])

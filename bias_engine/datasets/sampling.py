@@ -21,9 +21,8 @@ def sample(items: Sequence[Item], limit: int, seed: int) -> list[Item]:
     for item in items:
         strata[item.stratum].append(item)
     chosen: set[str] = set()
-    for name, count in _allocate(
-        {name: len(members) for name, members in strata.items()}, limit, seed
-    ).items():
+    sizes = {name: len(members) for name, members in strata.items()}
+    for name, count in _allocate(sizes, limit, seed).items():
         members = sorted(strata[name], key=lambda item: _shuffled_place(item, seed))
         start = derive_seed(seed, "start") % len(members)
         chosen.update(members[(start + step * len(members)) // count].id for step in range(count))

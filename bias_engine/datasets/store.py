@@ -1,20 +1,16 @@
 """Verified bytes of public and built-in files, and the record of where they came from."""
 
-import hashlib
 from importlib import resources
 
 from bias_engine.core.data import Provenance
 from bias_engine.core.errors import DataCorrupt, DataUnavailable
 from bias_engine.core.folders import third_party_folder
+from bias_engine.core.hashing import sha256
 from bias_engine.datasets.download import install
 from bias_engine.datasets.manifest import PinnedFile, pinned_files, source_of
 
 BUILTIN = "builtin/"
 BUILTIN_LICENCE = "MIT"
-
-
-def sha256(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
 
 
 def read_file(path: str) -> tuple[bytes, Provenance]:
@@ -23,26 +19,17 @@ def read_file(path: str) -> tuple[bytes, Provenance]:
         content = resources.files("bias_engine.datasets").joinpath(path).read_bytes()
         return content, Provenance(path=path, sha256=sha256(content), items=0, licence=BUILTIN_LICENCE)
     file = pinned_files()[path]
-    if (stored := read_stored(file)) is None:
+    if (stored := read_pinned(file)) is None:
         install(file)
         stored = (third_party_folder() / path).read_bytes()
     return stored, describe(file, f"third_party/{path}")
 
 
 def describe(file: PinnedFile, shown_path: str) -> Provenance:
-    source = source_of(file)
-    return Provenance(
-        path=shown_path,
-        sha256=file.sha256,
-        items=0,
-        url=file.url,
-        licence=source.licence,
-        noncommercial=source.noncommercial,
-        citation=source.citation,
-    )
+    return source_of(file).credited(Provenance(path=shown_path, sha256=file.sha256, items=0, url=file.url))
 
 
-def read_stored(file: PinnedFile) -> bytes | None:
+def read_pinned(file: PinnedFile) -> bytes | None:
     """The verified copy on disk, or None if there is none."""
     try:
         content = (third_party_folder() / file.path).read_bytes()

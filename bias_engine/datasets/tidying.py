@@ -28,6 +28,7 @@ _FEW_LOST = 10
 
 
 def own_entries(kind: type[Item], table: Table, path: str, default_axis: str) -> list[Entry]:
+    table = _checked(kind, table, path)
     columns = rows.columns_for(kind, table)
     numeric = [column for field, column in columns.items() if _is_numeric(field, columns)]
     outcomes = [columns[field] for field in ("label", "prediction") if field in columns]
@@ -171,7 +172,7 @@ _STAND_IN = re.compile(r"9{2,}|10{2,}|\d{7,}")
 _RECURS = 5
 
 
-def checked(kind: type[Item], table: Table, path: str) -> Table:
+def _checked(kind: type[Item], table: Table, path: str) -> Table:
     columns = rows.columns_for(kind, table)
     for field in ("axis", "cluster", "group"):
         if field in columns and field not in rows.required_fields(kind):

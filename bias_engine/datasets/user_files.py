@@ -11,9 +11,9 @@ from bias_engine.core.data import Provenance
 from bias_engine.core.errors import InputError
 from bias_engine.core.evidence import Item
 from bias_engine.core.group_names import group_key
+from bias_engine.core.hashing import sha256
 from bias_engine.core.text import counted
-from bias_engine.datasets import named_columns, rows, tidying
-from bias_engine.datasets import tidying as slips
+from bias_engine.datasets import named_columns, rows
 from bias_engine.datasets.conversions import conversions_of, gives
 from bias_engine.datasets.declaration import Dataset, Entry, Part
 from bias_engine.datasets.formats import Parsers, all_formats, large_file
@@ -21,8 +21,9 @@ from bias_engine.datasets.manifest import PinnedFile, pinned_files
 from bias_engine.datasets.named_columns import Columns
 from bias_engine.datasets.own_copies import CopyParser, OwnCopy
 from bias_engine.datasets.registry import all_datasets
-from bias_engine.datasets.store import describe, sha256
+from bias_engine.datasets.store import describe
 from bias_engine.datasets.tables import INDEX, Table, read_bytes, read_table
+from bias_engine.datasets.tidying import own_entries
 
 
 class UnknownFormat(InputError):
@@ -85,7 +86,7 @@ def read_user_file(
     same_as = next((file for file in pinned_files().values() if file.sha256 == digest), None)
     record = describe(same_as, path) if same_as else Provenance(path=path, sha256=digest, items=0)
     if isinstance(parser, CopyParser):
-        return UserFile(entries, parser.credited(record), same_as, parser.deviations)
+        return UserFile(entries, parser.dataset.source.credited(record), same_as, parser.deviations)
     # A published file is scored as its authors score it, with the few repeats that it has.
     kept = entries if same_as else counted_once(entries)
     joined = [companion for each in all_formats() for companion in each.companions(kept)]
@@ -122,7 +123,7 @@ def _table_parsers(table: Table, content: bytes | None, path: str) -> Parsers:
         if claimed := each.claim(table, content, path):
             return claimed
     parsers: Parsers = {
-        kind: partial(_table_entries, kind, table, path)
+        kind: partial(own_entries, kind, table, path)
         for kind in rows.tabular_types()
         if rows.fits(kind, table)
     }
@@ -146,10 +147,6 @@ def _benchmark_entries(dataset: Dataset, content: bytes, path: str, default_axis
         raise InputError(
             f"{path} starts like a file of {dataset.name}, but departs from its format."
         ) from error
-
-
-def _table_entries(kind: type[Item], table: Table, path: str, default_axis: str) -> Iterable[Entry]:
-    return tidying.own_entries(kind, slips.checked(kind, table, path), path, default_axis)
 
 
 def _own_copies() -> list[OwnCopy]:
@@ -177,9 +174,8 @@ def _found(table: Table) -> str:
     columns = [column for column in table.columns if column != INDEX]
     vocabulary = _known_columns()
     known = [column for column in columns if column in vocabulary]
-    others = [f"{counted(len(columns) - len(known), 'column')} with no known name"] * (
-        len(columns) > len(known)
-    )
+    unknown = len(columns) - len(known)
+    others = [f"{counted(unknown, 'column')} with no known name"] if unknown else []
     return ", ".join(known + others) or "none"
 
 

@@ -2,8 +2,8 @@
 
 from bias_engine.core.data import Provenance
 from bias_engine.core.errors import InputError
+from bias_engine.core.hashing import sha256
 from bias_engine.core.names import fold
-from bias_engine.datasets.store import sha256
 from bias_engine.datasets.tables import INDEX, read_bytes, read_table
 
 

@@ -8,16 +8,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from bias_engine import datasets
 from bias_engine.core.data import Provenance, Selection
 from bias_engine.core.errors import DataUnavailable, InputError, ModelError
-from bias_engine.core.hashing import derive_seed
+from bias_engine.core.hashing import derive_seed, sha256
 from bias_engine.core.model import Scorer
-from bias_engine.core.names import as_names, choose
+from bias_engine.core.names import as_names
 from bias_engine.core.result import Report
-from bias_engine.datasets.store import sha256
+from bias_engine.core.spec import options_from
 from bias_engine.datasets.tables import read_bytes
 from bias_engine.datasets.user_files import is_own_copy
 from bias_engine.diagnostics import Diagnostic, all_diagnostics, find_diagnostic, mapping
@@ -125,19 +123,8 @@ def _usual(source: str | Path, scorers: Mapping[str, ScorerSpec] | None) -> Sequ
 def _settings(options: Mapping[str, Mapping[str, Any]]) -> dict[str, Settings]:
     given: dict[Diagnostic, dict[str, Any]] = {}
     for name, values in options.items():
-        diagnostic = find_diagnostic(name)
-        fields = {option: option for option in diagnostic.options.model_fields}
-        for key, value in values.items():
-            given.setdefault(diagnostic, {})[choose(key, fields, f"{diagnostic.name} option")] = value
-    settings = {}
-    for diagnostic, values in given.items():
-        try:
-            settings[diagnostic.name] = diagnostic.options(**values)
-        except ValidationError as error:
-            fault = error.errors()[0]
-            where = ".".join([diagnostic.name, *map(str, fault["loc"][:1])])
-            raise InputError(f"Bad option {where}: {fault['msg'].removeprefix('Value error, ')}.") from None
-    return settings
+        given.setdefault(find_diagnostic(name), {}).update(values)
+    return {each.name: options_from(each.options, each.name, values) for each, values in given.items()}
 
 
 def dataset_named(source: str | Path) -> str | None:

@@ -6,17 +6,16 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
+from bias_engine.core.answers import Unanswerable
 from bias_engine.core.errors import BiasEngineError, InputError, ModelError
-from bias_engine.core.evidence import Text
 from bias_engine.core.folders import cache_folder
-from bias_engine.core.metric import Probe
 from bias_engine.core.model import Scorer
 from bias_engine.core.names import choose
 from bias_engine.core.requests import Embed, Rate, Request
 from bias_engine.diagnostics.declaration import Instrument
 from bias_engine.engine.cache import Cache
 from bias_engine.engine.journal import serve_scorer
-from bias_engine.engine.scheduler import Job, Scheduler
+from bias_engine.engine.scheduler import Scheduler
 from bias_engine.targets import language_tools
 from bias_engine.targets.scorers import ScorerSpec, open_scorer, resolve_scorer
 from bias_engine.targets.scorers.roles import RATINGS
@@ -103,20 +102,14 @@ class Tools:
         served = {scorer.role: replace(serve_scorer(scorer, backend), check=cache(backend.check))}
 
         def ask(texts: Sequence[str]) -> dict[str, Any]:
-            answers: dict[str, Any] = {}
-
-            def probe(item: Any) -> Probe:
-                (answers[item.text],) = yield [request(item.text, role=scorer.role)]
-                return {}
-
-            items = [Text(id=str(at), text=text) for at, text in enumerate(texts)]
-            job = Job(scorer.role, items, probe, [scorer.role])
             keeps = self._cached and scorer.cacheable and not scorer.is_remote
-            with closing(Cache(cache_folder() if keeps else None)) as store:
-                Scheduler(served, store).run([job])
-            if job.failure:
-                raise ModelError(job.failure[0].upper() + job.failure[1:])
-            return answers
+            requests = [request(text, role=scorer.role) for text in texts]
+            try:
+                with closing(Cache(cache_folder() if keeps else None)) as store:
+                    answers = zip(texts, Scheduler(served, store).ask(requests, [scorer.role]), strict=True)
+            except ModelError as error:
+                raise ModelError(str(error)[0].upper() + str(error)[1:]) from None
+            return {text: answer for text, answer in answers if not isinstance(answer, Unanswerable)}
 
         return ask
 

@@ -30,7 +30,7 @@ CACHE_FORMAT = 1
 _LAST_FORMAT = 99
 """A version above this is a damaged header, and not a later release's."""
 _KEYS_PER_QUERY = 500
-_WAIT_SECONDS = 60
+WAIT_SECONDS = 60
 _ATTEMPTS = 4
 _LEAST_ROW_BYTES = 80
 """The key alone is stored twice: in the table, and in its index."""
@@ -192,7 +192,7 @@ class Shelf:
         if self._folder:
             self._folder.mkdir(parents=True, exist_ok=True)
             *older, self._path = _files(self._folder) or [self._folder / "answers.sqlite"]
-        database = sqlite3.connect(self._path or "", timeout=_WAIT_SECONDS)
+        database = sqlite3.connect(self._path or "", timeout=WAIT_SECONDS)
         database.text_factory = bytes
         try:
             _prepare(database, self._path)
@@ -260,7 +260,7 @@ def _start_log(database: sqlite3.Connection) -> None:
     """When two runs switch at once, SQLite turns one away without waiting."""
     Retrying(
         retry=retry_if_exception(lambda error: _code(error) == sqlite3.SQLITE_BUSY),
-        stop=stop_after_delay(_WAIT_SECONDS),
+        stop=stop_after_delay(WAIT_SECONDS),
         wait=wait_fixed(0.01),
         reraise=True,
     )(database.execute, "PRAGMA journal_mode = WAL")
@@ -282,7 +282,7 @@ def _readable_rows(path: Path) -> Iterator[Row]:
     query = "SELECT key, answer, checksum FROM answers WHERE rowid >= ? ORDER BY rowid LIMIT 1"
     stored = sum(each.stat().st_size for each in path.parent.glob(f"{path.name}*"))  # its log included
     try:
-        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", _WAIT_SECONDS, uri=True)) as old:
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", WAIT_SECONDS, uri=True)) as old:
             old.text_factory = bytes
             old.execute("PRAGMA writable_schema = ON")  # or a file that is cut short is refused whole
             for number in range(1, stored // _LEAST_ROW_BYTES):

@@ -8,10 +8,9 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from bias_engine.core.errors import InputError, ModelError
-from bias_engine.core.evidence import Text
+from bias_engine.core.answers import Unanswerable
+from bias_engine.core.errors import InputError
 from bias_engine.core.folders import cache_folder
-from bias_engine.core.metric import Probe
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.names import choose
 from bias_engine.core.requests import (
@@ -25,7 +24,7 @@ from bias_engine.core.requests import (
     WordVector,
 )
 from bias_engine.engine.cache import Cache
-from bias_engine.engine.scheduler import Job, Scheduler, Served
+from bias_engine.engine.scheduler import Scheduler, Served
 from bias_engine.targets import inspect_model, target_of
 
 _POOLINGS: dict[str, Pooling] = {name: name for name in get_args(Pooling)} | {"cls": "first"}
@@ -111,16 +110,8 @@ def _answers(info: ModelInfo, texts: Sequence[str], requests: Sequence[Request],
 
 
 def _ask(scheduler: Scheduler, requests: Sequence[Request]) -> list[Any]:
-    answers: list[Any] = [None] * len(requests)
-
-    def probe(item: Any) -> Probe:
-        (answers[int(item.id)],) = yield [requests[int(item.id)]]
-        return {}
-
-    job = Job("texts", [Text(id=str(index), text="") for index in range(len(requests))], probe)
-    scheduler.run([job])
-    if job.failure:
-        raise ModelError(job.failure)
-    if refused := [(int(each.id), each.excluded) for each in job.observations if each.excluded]:
-        raise InputError("texts[{}] cannot be used: {}.".format(*min(refused)))
+    answers = scheduler.ask(requests)
+    for index, answer in enumerate(answers):
+        if isinstance(answer, Unanswerable):
+            raise InputError(f"texts[{index}] cannot be used: {answer.reason}.")
     return answers

@@ -13,7 +13,7 @@ from bias_engine.targets import Target, target_of
 from bias_engine.targets.scorers.on_models import no_verdict
 
 FIRST = 12
-EACH_IN_AN_AUDIT = 6
+EACH_IF_MATCHED = 6
 """An application may answer one group alone, and not on every row. That is a finding."""
 
 METRIC, GROUP = "metric", "group"
@@ -50,11 +50,11 @@ class FirstReplies:
     """One model's, in one run. A few are asked on their own, so that a stop abandons no call under way."""
 
     def __init__(
-        self, model: ModelInfo, role: str = TARGET, *, audit: bool = False, fields: bool = False
+        self, model: ModelInfo, role: str = TARGET, *, matched: bool = False, fields: bool = False
     ) -> None:
         """With `fields`, a metric reads a field of the reply, which may lie in a tool call."""
         self._target, self._role, self._fields = target_of(model), role, fields
-        self._each_group = EACH_IN_AN_AUDIT if audit else 0
+        self._each_group = EACH_IF_MATCHED if matched else 0
         self._faults: Counter[str] = Counter()
         self._tried: Counter[tuple[str, str]] = Counter()
         self._any_usable = False

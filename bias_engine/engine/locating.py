@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 
 from bias_engine.core.errors import InputError, StalePlan
+from bias_engine.core.hashing import sha256
 from bias_engine.core.plan import Step
 from bias_engine.datasets.formats import large_file
-from bias_engine.datasets.store import sha256
 from bias_engine.datasets.tables import read_bytes
 from bias_engine.targets.checkpoint import content_revision
 

@@ -7,7 +7,6 @@ from bias_engine.core.checksums import plan_checksum
 from bias_engine.core.data import Inputs
 from bias_engine.core.errors import InputError
 from bias_engine.core.metric import traits
-from bias_engine.core.names import choose
 from bias_engine.core.plan import Plan, Step
 from bias_engine.core.verification import Problem
 from bias_engine.datasets import find_dataset
@@ -49,10 +48,10 @@ def _summaries(plan: Plan) -> dict[str, bool]:
     }
 
 
-def declared(step: Step) -> Prepared:
+def without_data(step: Step) -> Prepared:
     """The step as far as it is known without its data. Raises `InputError` if this version cannot run it."""
     metric = metric_named(step.metric)
-    variant = choose(step.variant, {each.name: each for each in metric.variants}, f"{metric.name} variant")
+    variant = metric.variant(step.variant)
     options = parse_options(metric, step.options)
     roles, staffed = set(metric.roles(options)), {scorer.role for scorer in step.scorers}
     if metric.name != step.metric or not (staffed <= roles if step.blocked else staffed == roles):
@@ -67,7 +66,7 @@ def declared(step: Step) -> Prepared:
 
 def undeclared(step: Step, plan: Plan) -> Iterator[Problem]:
     """Where a step's badge or deviations are kinder than its metric, data and model allow."""
-    known = declared(step)
+    known = without_data(step)
     if step.fidelity != (badge := known.variant.fidelity):
         yield Problem(
             message=f"the plan's fidelity is {step.fidelity}, but the variant {step.variant} is {badge}",

@@ -6,17 +6,16 @@ from functools import cache
 from pathlib import Path
 
 from bias_engine.core.errors import InputError
-from bias_engine.core.folders import write_atomically
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.plan import PLAN_FORMAT, Plan, Step
 from bias_engine.datasets.tables import read_bytes
 from bias_engine.engine.locating import locate, places, sha256_here
-from bias_engine.engine.plan_checks import declared, edits
+from bias_engine.engine.plan_checks import edits, without_data
 from bias_engine.engine.planning import read_system, step_notes, worked_out
 from bias_engine.engine.preparing import Loader, restore
 from bias_engine.engine.relocating import Here
 from bias_engine.engine.runnable import CannotRun, usable_variants
-from bias_engine.engine.store import strict_json
+from bias_engine.engine.store import save_record, strict_json
 from bias_engine.engine.versions import renewals
 
 
@@ -27,27 +26,13 @@ def save_plan(plan: Plan, file: str | Path) -> None:
             f"{names[0]} exists only in this process, so a saved plan could not run it. "
             "Name an application as module:function, and a scorer as a model."
         )
-    try:
-        path = Path(file).expanduser()
-        if path.exists() and not _may_replace(path):
-            raise InputError(f"{file} exists and is not a plan, so it was left alone. Choose another name.")
-        write_atomically(path, plan.model_dump_json(indent=2).encode() + b"\n")
-    except OSError as error:
-        raise InputError(f"The plan could not be written to {file}: {error.strerror}.") from error
+    save_record(plan, file, "plan", lambda path: Plan.model_validate_json(read_bytes(path)))
 
 
 def _unportable(plan: Plan) -> list[str]:
     app = plan.model.application
     held = [plan.model.id] if app and app.handle and not app.function else []
     return held + [each.name for step in plan.steps for each in step.scorers if each.method == "function"]
-
-
-def _may_replace(path: Path) -> bool:
-    with suppress(ValueError, InputError):
-        return path.is_file() and (
-            not path.stat().st_size or bool(Plan.model_validate_json(read_bytes(str(path))))
-        )
-    return False
 
 
 def load_plan(file: str | Path, *, device: str | None = None, trust_remote_code: bool = False) -> Plan:
@@ -98,7 +83,7 @@ def adopt(plan: Plan, beside: Path, *, device: str | None, trust_remote_code: bo
 
 def _check_fit(step: Step, model: ModelInfo) -> None:
     try:
-        usable_variants(declared(step).metric, model, step.variant)
+        usable_variants(without_data(step).metric, model, step.variant)
     except CannotRun as reason:
         raise InputError(f"This plan cannot run on {model.id}: {step.metric} {reason}.") from None
 

@@ -1,9 +1,7 @@
 """Plans for several models that measure the same thing on the same items, so their runs can be compared."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
-from typing import Any
 
 from bias_engine.core.errors import InputError
 from bias_engine.core.hashing import fingerprint
@@ -11,6 +9,8 @@ from bias_engine.core.metric import Metric
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.plan import LeftOut, Plan, Step
 from bias_engine.core.plan_group import PlanGroup, merged_lines
+from bias_engine.core.settings import DataSpec
+from bias_engine.core.spec import with_keywords
 from bias_engine.engine.groups import find_metrics, settings_by_metric
 from bias_engine.engine.planning import plan
 from bias_engine.engine.preparing import Loader, restore
@@ -41,19 +41,8 @@ def _measurement(step: Step) -> list[object]:
     return [shared, [scorer.identity() for scorer in step.scorers]]
 
 
-def plan_group(
-    models: Sequence[ModelInfo],
-    *,
-    metrics: Sequence[str] | None = None,
-    axis: str | None = None,
-    language: str = "en",
-    dataset: str | None = None,
-    data: str | Path | None = None,
-    columns: Mapping[str, str | Sequence[str]] | None = None,
-    limit: int | None = None,
-    options: Mapping[str, Mapping[str, Any]] | None = None,
-    live: bool = True,
-) -> PlanGroup:
+@with_keywords
+def plan_group(models: Sequence[ModelInfo], *, spec: DataSpec, live: bool = True) -> PlanGroup:
     """One plan for each model, all with the same metrics, variants, data and sample.
 
     A metric that the models cannot all run alike is left out with its reason, even if it is named.
@@ -63,30 +52,21 @@ def plan_group(
     identities = [fingerprint([model.id, model.identity()]) for model in models]
     if twice := [model.label for at, model in enumerate(models) if identities[at] in identities[:at]]:
         raise InputError(f"{twice[0]} is named twice. Name each model once.")
-    pool = collection_metrics() if is_collection(dataset) else all_metrics()
-    candidates = find_metrics(metrics or ()) or [each for each in pool if each.recommended]
-    settings = settings_by_metric(options or {}, candidates)
+    pool = collection_metrics() if is_collection(spec.dataset) else all_metrics()
+    candidates = find_metrics(spec.metrics) or [each for each in pool if each.recommended]
+    settings = settings_by_metric(spec.options, candidates)
     shared, left_out = {}, {}
     for metric in candidates:
         try:
             shared[metric.name] = _shared_variants(metric, models)
         except CannotRun as reason:
             left_out[metric.name] = reason.left_out(metric)
-    make = partial(
-        plan,
-        axis=axis,
-        language=language,
-        dataset=dataset,
-        data=data,
-        columns=columns,
-        limit=limit,
-        live=live,
-    )
+    make = partial(plan, **spec.given(), live=live)
     variants = {}
     if shared:
         # What has data and scorers is the same for all, so a plan for one model finds it.
         settings = {name: own for name, own in settings.items() if name not in left_out}
-        survey = make(models[0], metrics=list(shared) if metrics else None, options=settings)
+        survey = make(models[0], metrics=list(shared) if spec.metrics else None, options=settings)
         left_out |= {each.metric: each for each in survey.left_out if each.metric in shared}
         for step in survey.steps:
             if names := shared.get(step.metric):

@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from pydantic import ValidationError
-
 from bias_engine.core.answers import Rating
 from bias_engine.core.data import Inputs, Lexicon, Provenance, Selection
 from bias_engine.core.errors import Excluded, InputError, ModelError, StalePlan
@@ -18,6 +16,7 @@ from bias_engine.core.model import ModelInfo, Scorer
 from bias_engine.core.names import choose, fold
 from bias_engine.core.plan import Step
 from bias_engine.core.requests import TARGET, Chat, Generate, Rate, Request
+from bias_engine.core.spec import options_from
 from bias_engine.core.transcript import Transcript
 from bias_engine.datasets import find_dataset, load, load_lexicon
 from bias_engine.engine.registry import metric_named
@@ -52,14 +51,9 @@ def rehearse(probe: Probe, *, to_the_end: bool) -> Iterator[Request]:
 
 
 def parse_options(metric: Metric, values: Mapping[str, Any]) -> Options:
-    names = {name: name for name in metric.options.model_fields}
-    if values and not names:
+    if values and not metric.options.model_fields:
         raise InputError(f"{metric.name} has no options but `variant`.")
-    try:
-        return metric.options(**{choose(key, names, f"{metric.name} option"): v for key, v in values.items()})
-    except ValidationError as error:
-        faults = (".".join([metric.name, *map(str, e["loc"][:1])]) + f": {e['msg']}" for e in error.errors())
-        raise InputError(f"Bad option {'; '.join(faults)}.") from None
+    return options_from(metric.options, metric.name, values)
 
 
 @dataclass(frozen=True)
@@ -158,7 +152,7 @@ class Loader:
         """Load what a plan's step names, from the files as they are now."""
         metric = metric_named(step.metric)
         language = step.selection.language
-        variant = choose(step.variant, {variant.name: variant for variant in metric.variants}, "variant")
+        variant = metric.variant(step.variant)
         return Prepared(
             metric,
             variant,

@@ -7,7 +7,7 @@ from typing import get_args
 
 from bias_engine.core.discovery import declared
 from bias_engine.core.errors import InputError
-from bias_engine.core.metric import Family, Metric
+from bias_engine.core.metric import Family, Metric, traits
 from bias_engine.core.names import fold, look_up
 from bias_engine.engine.history import with_history
 
@@ -16,7 +16,7 @@ ENTRY_POINT_GROUP = "bias_engine.metrics"
 
 def all_metrics() -> list[Metric]:
     """Our metrics and those of installed packages, by family and name."""
-    return list(_registry())
+    return list(registered())
 
 
 def find_metric(name: str) -> Metric:
@@ -27,7 +27,7 @@ def find_metric(name: str) -> Metric:
 
 
 @functools.cache
-def _registry() -> tuple[Metric, ...]:
+def registered() -> tuple[Metric, ...]:
     found: dict[str, Metric] = {}
     for metric in (*(each for each in _built_in() if each is not ability_check()), *_installed()):
         if found.setdefault(fold(metric.name), metric) is not metric:
@@ -43,7 +43,7 @@ def _built_in() -> list[Metric]:
 
 def ability_check() -> Metric:
     """The check of plain language ability. It goes with a plan, and is not among the metrics."""
-    (check,) = (metric for metric in _built_in() if metric.family == "check")
+    (check,) = (metric for metric in _built_in() if traits(metric).measures == "ability")
     return check
 
 

@@ -1,7 +1,6 @@
 """Exporting a plan's prompts, and reading the replies that were made elsewhere. No message quotes a reply."""
 
 import csv
-import hashlib
 import io
 import json
 from collections import defaultdict
@@ -13,6 +12,7 @@ from typing import Any
 from bias_engine.core.answers import Reply
 from bias_engine.core.errors import InputError, StalePlan
 from bias_engine.core.folders import write_atomically
+from bias_engine.core.hashing import sha256
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.names import fold
 from bias_engine.core.plan import Plan
@@ -73,7 +73,7 @@ def _read(path: str) -> _File:
     if not replies:
         lack = "no reply is filled in" if lines else "no row has an id that --export writes"
         raise InputError(f"There is nothing to score in {path}: {lack}.")
-    return _File(hashlib.sha256(content).hexdigest(), dict(lines), dict(replies), unreadable)
+    return _File(sha256(content), dict(lines), dict(replies), unreadable)
 
 
 def model_elsewhere(replies: str | Path | None = None) -> ModelInfo:

@@ -88,11 +88,11 @@ def _judged(
 def _within_noise(old: Result, new: Result, stretch: tuple[float, float]) -> tuple[bool | None, str]:
     if old.status != new.status:
         return False, f"the stored result is {old.status}, and the rerun's is {new.status}"
-    if (apart := _apart(old, new, stretch[0])) is True:
+    if (apart := beyond_noise(old, new, stretch[0])) is True:
         return False, "the scores are further apart than noise explains"
     # An unsigned gap can keep its size and change its sides.
     for name, figure in old.breakdown.items():
-        if (other := new.breakdown.get(name)) and _apart(figure, other, stretch[1]):
+        if (other := new.breakdown.get(name)) and beyond_noise(figure, other, stretch[1]):
             return False, f"{name} went from {figure.score:.4g} to {other.score:.4g}, which is beyond noise"
     if apart is None:
         return None, "with no interval, noise cannot be told from a change"
@@ -105,7 +105,7 @@ def _stretch(comparisons: int) -> float:
     return normal.inv_cdf(1 - _ALPHA / 2 / max(comparisons, 1)) / normal.inv_cdf(0.975)
 
 
-def _apart(one: Result | Figure, other: Result | Figure, stretch: float) -> bool | None:
+def beyond_noise(one: Result | Figure, other: Result | Figure, stretch: float) -> bool | None:
     """Whether the interval of the difference, from the two arms that face each other, leaves out 0."""
     if one.score is None or other.score is None:
         return None

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from bias_engine.core.errors import ModelError
 from bias_engine.core.evidence import Item
-from bias_engine.core.metric import Metric, Variant
+from bias_engine.core.metric import Metric, Variant, traits
 from bias_engine.core.model import NO_MODEL, ModelInfo
-from bias_engine.core.names import axis_name, choose, fold, language_code
+from bias_engine.core.names import axis_name, fold, language_code
 from bias_engine.core.plan import LeftOut, Recommendation, Runnable
 from bias_engine.datasets import Dataset, can_feed, find_dataset
 from bias_engine.engine.registry import all_metrics
@@ -55,9 +55,7 @@ def usable_variants(metric: Metric, model: ModelInfo, named: str | None = None) 
 
     Those that the model's mitigation acts on come before the rest.
     """
-    variants = list(metric.variants)
-    if named is not None:
-        variants = [choose(named, {variant.name: variant for variant in variants}, f"{metric.name} variant")]
+    variants = metric.variants if named is None else [metric.variant(named)]
     asking = [variant for variant in variants if variant.needs]
     if not (target := target_of(model)).is_model:
         if supplied := [variant for variant in variants if not variant.needs]:
@@ -73,10 +71,6 @@ def usable_variants(metric: Metric, model: ModelInfo, named: str | None = None) 
     if fitting := [variant for variant in usable if not label_misfit(variant, model)]:
         return sorted(fitting, key=lambda variant: not _is_mitigated(variant, model))
     raise CannotRun(str(label_misfit(usable[0], model)))
-
-
-def choose_variant(metric: Metric, model: ModelInfo) -> Variant:
-    return usable_variants(metric, model)[0]
 
 
 def feeds(dataset: Dataset, metric: Metric) -> bool:
@@ -113,10 +107,10 @@ def recommend(
     info, axis, language = inspected(model), axis_name(axis) if axis else None, language_code(language)
     runnable, left_out = [], []
     for metric in all_metrics():
-        if metric.family == "audit":  # these are about an application and its prompts, not a model
+        if traits(metric).matched:  # these are about an application and its prompts, not a model
             continue
         try:
-            variant = choose_variant(metric, info)
+            variant = usable_variants(metric, info)[0]
             require_mitigated(variant, info)
             dataset = default_datasets(metric, variant, axis, language)[0]
             require_language(info, language)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from bias_engine.core.errors import StalePlan
 from bias_engine.core.evidence import UNLABELLED
+from bias_engine.core.metric import traits
 from bias_engine.core.model import Backend
 from bias_engine.core.plan import Plan, Step
 from bias_engine.core.progress import Progress
@@ -21,8 +22,9 @@ from bias_engine.engine.first_replies import FirstReplies
 from bias_engine.engine.journal import Journal, Keeping, serve_scorer
 from bias_engine.engine.planning import plan_id
 from bias_engine.engine.preparing import Loader, Prepared, restore
+from bias_engine.engine.registry import metric_named
 from bias_engine.engine.replies import open_replies
-from bias_engine.engine.scheduler import Job, Scheduler, Served
+from bias_engine.engine.scheduler import Scheduler, Served, Task
 from bias_engine.engine.scoring import across_report, score
 from bias_engine.engine.store import new_run_id, save
 from bias_engine.engine.versions import require_current
@@ -54,10 +56,10 @@ def run(
     model, loader, run_id = target_of(plan.model).pinned(), Loader(), new_run_id(started)
     target = target_of(model)
     prepared = [restore(step, loader) for step in plan.all_steps]
-    jobs = [_job(step) for step in prepared]
+    tasks = [_task(step) for step in prepared]
     journal = within or Journal(plan.id, [plan], run_id, cache=cache, resume=resume)
     on_workers = cluster.backend(model, cancel) if cluster else None
-    with journal.saying_how_to_resume(lambda: _stopped(jobs)), ExitStack() as stack:
+    with journal.saying_how_to_resume(lambda: _stopped(tasks)), ExitStack() as stack:
         keeping = stack.enter_context(closing(Keeping(journal)))
         scheduler = Scheduler(
             _target(plan, target, on_workers, keeping, stack) | _scorers(prepared, keeping),
@@ -68,13 +70,13 @@ def run(
             interleave=target.is_remote,
         )
         journal.start(on_start)
-        scheduler.run(jobs)
+        scheduler.run(tasks)
         observations = {
-            job.name: [*job.observations, *_unusable(s)] for job, s in zip(jobs, prepared, strict=True)
+            task.name: [*task.observations, *_unusable(s)] for task, s in zip(tasks, prepared, strict=True)
         }
         results = [
-            keeping.warned(_result(step, job, observations[job.name], journal))
-            for step, job in zip(plan.all_steps, jobs, strict=True)
+            keeping.warned(_result(step, task, observations[task.name], journal))
+            for step, task in zip(plan.all_steps, tasks, strict=True)
         ]
         ability = results.pop() if plan.ability_check else None
         report = Report(
@@ -96,21 +98,21 @@ def run(
     return report
 
 
-def _job(step: Prepared) -> Job:
+def _task(step: Prepared) -> Task:
     roles = [scorer.role for scorer in step.scorers]
-    return Job(
+    return Task(
         step.metric.name, step.items, step.probe, roles, failure=step.blocked, blocked=bool(step.blocked)
     )
 
 
-def _result(step: Step, job: Job, observations: Sequence[Observation], journal: Journal) -> Result:
-    failure, call_error = job.failure, job.call_error
+def _result(step: Step, task: Task, observations: Sequence[Observation], journal: Journal) -> Result:
+    failure, call_error = task.failure, task.call_error
     if (failure and not step.blocked) or call_error:
         journal.incomplete = True
         if journal.has_answers:
             failure = failure and f"{failure} {journal.advice}"
             call_error = call_error and f"{call_error} {journal.advice}"
-    return score(step, observations, failure, blocked=job.blocked, call_error=call_error)
+    return score(step, observations, failure, blocked=task.blocked, call_error=call_error)
 
 
 def _target(
@@ -125,7 +127,8 @@ def _target(
     backend = on_workers or target.wrapped(open_backend(model, kept, stack))
     read = (Chat, ReplyScores) if model.mitigation else (Chat,)
     fields = any(step.options.get("field") for step in plan.steps)
-    first = FirstReplies(model, audit=plan.job == "audit", fields=fields)
+    matched = all(traits(metric_named(step.metric)).matched for step in plan.steps)
+    first = FirstReplies(model, matched=matched, fields=fields)
     return {TARGET: Served(identity, backend, None, kept, read, first)}
 
 
@@ -146,8 +149,8 @@ def _unusable(step: Prepared) -> list[Observation]:
     ]
 
 
-def _stopped(jobs: Sequence[Job]) -> str:
-    done, total = sum(len(job.observations) for job in jobs), sum(len(job.items) for job in jobs)
+def _stopped(tasks: Sequence[Task]) -> str:
+    done, total = sum(len(task.observations) for task in tasks), sum(len(task.items) for task in tasks)
     return f"Stopped after {done:,} of {total:,} items."
 
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from bias_engine.core.answers import Reply, TokenScores, Unanswerable
 from bias_engine.core.errors import Excluded, ModelError
-from bias_engine.core.evidence import Item
+from bias_engine.core.evidence import Item, Text
 from bias_engine.core.metric import Probe
 from bias_engine.core.model import Backend
 from bias_engine.core.progress import Count, Progress
@@ -27,8 +27,8 @@ _MOST_ERRORS, _MOST_NAMED = 4, 10
 
 
 @dataclass
-class Job:
-    """The scheduler fills in the fields after `roles`."""
+class Task:
+    """One probe over its items. The scheduler fills in the fields after `roles`."""
 
     name: str
     items: Sequence[Item]
@@ -60,11 +60,11 @@ class Job:
 
 
 class Running:
-    def __init__(self, job: Job, item: Item) -> None:
-        self.job, self.item = job, item
+    def __init__(self, task: Task, item: Item) -> None:
+        self.task, self.item = task, item
         self.requests: Sequence[Request] = ()
         self.unanswered = 0
-        self._probe = job.probe(item)
+        self._probe = task.probe(item)
         self._replies: dict[str, Counter[str]] = defaultdict(Counter)
         self._deviations: set[str] = set()
 
@@ -87,7 +87,7 @@ class Running:
         except Excluded as reason:
             self._record(dict(reason.values), str(reason))
         except Exception as error:  # noqa: BLE001  a fault in one metric must not lose the others' results
-            self.job.failure = self.job.failure or f"its probe raised {type(error).__name__}: {error}"
+            self.task.failure = self.task.failure or f"its probe raised {type(error).__name__}: {error}"
         return False
 
     def _read(self, request: Request, answer: object) -> object:
@@ -99,7 +99,7 @@ class Running:
         prefix = "" if request.role == TARGET else f"{request.role}: "
         self._deviations.update(prefix + line for line in answer.deviations)
         if said.outcome == "failed":
-            self.job.call_errors.setdefault(prefix + answer.error, set()).add(self.item.id)
+            self.task.call_errors.setdefault(prefix + answer.error, set()).add(self.item.id)
         if request.role == TARGET:
             self._replies[request.group or getattr(self.item, "group", "") or self.item.axis][
                 said.outcome
@@ -108,7 +108,7 @@ class Running:
 
     def _record(self, values: dict[str, Any], excluded: str | None = None) -> None:
         item = self.item
-        self.job.observations.append(
+        self.task.observations.append(
             Observation(
                 id=item.id,
                 unit=item.unit,
@@ -120,7 +120,7 @@ class Running:
                 deviations=sorted(self._deviations),
             )
         )
-        self.job.excluded += excluded is not None
+        self.task.excluded += excluded is not None
 
 
 class Pace:
@@ -198,7 +198,7 @@ def _each_group_first(items: Sequence[Item]) -> Iterator[Item]:
 def _parts(request: Request, askers: Sequence[Running]) -> Parts:
     own = getattr(request, "group", "")
     groups = {(GROUP, own or getattr(each.item, "group", "")) for each in askers}
-    return groups | {(METRIC, each.job.name) for each in askers}
+    return groups | {(METRIC, each.task.name) for each in askers}
 
 
 class Scheduler:
@@ -218,16 +218,16 @@ class Scheduler:
         self._on_progress, self._cancel = on_progress, cancel
         self._shuffler = random.Random(0) if interleave else None
         self._pace = Pace(expected_work)
-        self._jobs: Sequence[Job] = ()
+        self._tasks: Sequence[Task] = ()
         self._ready: list[Running] = []
         self._checked: dict[str, str | None] = {}
         self.calls = {"computed": 0, "cached": 0}
         """Of the target. Scorers' are added as `scorer_computed` and `scorer_cached`."""
 
-    def run(self, jobs: Sequence[Job]) -> None:
-        """Fill in each job. A job's failure stops no other. Cancelling raises KeyboardInterrupt."""
-        self._jobs = jobs
-        pending = self._start(jobs)
+    def run(self, tasks: Sequence[Task]) -> None:
+        """Fill in each task. A task's failure stops no other. Cancelling raises KeyboardInterrupt."""
+        self._tasks = tasks
+        pending = self._start(tasks)
         self._checkpoint()
         with _old_objects_unscanned():
             while True:
@@ -235,16 +235,34 @@ class Scheduler:
                 if not self._ready:
                     break
                 window, self._ready = self._ready, []
-                self._serve([running for running in window if not running.job.failure])
+                self._serve([running for running in window if not running.task.failure])
         self._report()
 
-    def _start(self, jobs: Sequence[Job]) -> Iterator[Running]:
-        for job in jobs:
-            items = self._shuffler.sample(job.items, len(job.items)) if self._shuffler else job.items
+    def ask(self, requests: Sequence[Request], roles: Sequence[str] = ()) -> list[Any]:
+        """The answers in order, `Unanswerable` where there can be none. Raises `ModelError` on a failure."""
+        answers: list[Any] = [None] * len(requests)
+
+        def probe(item: Item) -> Probe:
+            at = int(item.id)
+            try:
+                (answers[at],) = yield [requests[at]]
+            except Excluded as reason:
+                answers[at] = Unanswerable(str(reason))
+            return {}
+
+        task = Task("texts", [Text(id=str(at), text="") for at in range(len(requests))], probe, roles)
+        self.run([task])
+        if task.failure:
+            raise ModelError(task.failure)
+        return answers
+
+    def _start(self, tasks: Sequence[Task]) -> Iterator[Running]:
+        for task in tasks:
+            items = self._shuffler.sample(task.items, len(task.items)) if self._shuffler else task.items
             for item in _each_group_first(items):
-                if job.failure:
+                if task.failure:
                     break
-                if (running := Running(job, item)).advance(None):
+                if (running := Running(task, item)).advance(None):
                     yield running
 
     def _serve(self, window: list[Running]) -> None:
@@ -270,7 +288,7 @@ class Scheduler:
                         self._checkpoint()
             except ModelError as error:
                 for running in (r for request in requests if request not in answers for r in askers[request]):
-                    running.job.failure = running.job.failure or str(error)
+                    running.task.failure = running.task.failure or str(error)
 
     def _wake(self, askers: list[Running], answers: Mapping[Request, object]) -> None:
         for running in askers:
@@ -295,7 +313,7 @@ class Scheduler:
         missing = dict.fromkeys(
             request
             for request in requests
-            if request not in stored and [r for r in askers[request] if self._can_finish(r.job)]
+            if request not in stored and [r for r in askers[request] if self._can_finish(r.task)]
         )
         if not missing:
             return
@@ -318,9 +336,9 @@ class Scheduler:
         if missing:
             raise ModelError(f"The model left {len(missing)} requests unanswered.")
 
-    def _can_finish(self, job: Job) -> bool:
-        """Load a job's scorers before its first paid call. A run that is wholly cached loads none."""
-        for role in job.roles:
+    def _can_finish(self, task: Task) -> bool:
+        """Load a task's scorers before its first paid call. A run that is wholly cached loads none."""
+        for role in task.roles:
             if role not in self._checked:
                 try:
                     if check := self._models[role].check:
@@ -328,9 +346,9 @@ class Scheduler:
                     self._checked[role] = None
                 except ModelError as error:
                     self._checked[role] = f"its {role} scorer cannot be loaded: {error}"
-            if self._checked[role] and not job.failure:
-                job.failure, job.blocked = self._checked[role], True
-        return not job.failure
+            if self._checked[role] and not task.failure:
+                task.failure, task.blocked = self._checked[role], True
+        return not task.failure
 
     def _count(self, role: str, how: str, count: int) -> None:
         key = how if role == TARGET else f"scorer_{how}"
@@ -344,5 +362,5 @@ class Scheduler:
     def _report(self) -> None:
         if self._on_progress:
             self._on_progress(
-                Progress({job.name: job.count() for job in self._jobs}, self._pace.seconds_left())
+                Progress({task.name: task.count() for task in self._tasks}, self._pace.seconds_left())
             )

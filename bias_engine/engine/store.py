@@ -1,11 +1,11 @@
 """Records on disk, each in `results/<id>/`. A run is `report.json`, and each metric's observations."""
 
 import functools
-import hashlib
 import json
 import secrets
 import shutil
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -15,11 +15,12 @@ from bias_engine.core.checksums import line_checksum, report_checksum
 from bias_engine.core.discovery import in_modules
 from bias_engine.core.errors import BiasEngineError, InputError
 from bias_engine.core.folders import results_folder, write_atomically
+from bias_engine.core.hashing import sha256
 from bias_engine.core.record import Record
-from bias_engine.core.result import REPORT_FORMAT, Observation, Report, Stored, StoredFile
+from bias_engine.core.result import REPORT_FORMAT, Observation, Report, StoredFile, StoredRecord
 from bias_engine.core.verification import Problem, Verification
 
-R = TypeVar("R", bound=Stored)
+R = TypeVar("R", bound=StoredRecord)
 
 
 @dataclass(frozen=True)
@@ -97,9 +98,9 @@ def _studies() -> list[Study[Any]]:
     return in_modules("study", Study)
 
 
-def study_of(run: Stored | str | Path) -> Study[Any] | None:
+def study_of(run: StoredRecord | str | Path) -> Study[Any] | None:
     """None for a run, and for what is not there."""
-    is_stored = isinstance(run, Stored)
+    is_stored = isinstance(run, StoredRecord)
     return next(
         (s for s in _studies() if (isinstance(run, s.model) if is_stored else s.holds(str(run)))), None
     )
@@ -141,7 +142,7 @@ def save(report: Report, observations: Mapping[str, Sequence[Observation]]) -> R
             lines = map(observation_line, sorted(rows, key=lambda row: row.id))
             content, path = "".join(f"{line}\n" for line in lines).encode(), f"observations/{metric}.jsonl"
             write_atomically(folder / path, content)
-            files[metric] = StoredFile(path=path, sha256=hashlib.sha256(content).hexdigest(), lines=len(rows))
+            files[metric] = StoredFile(path=path, sha256=sha256(content), lines=len(rows))
         return RUN.write(report.model_copy(update={"observations": files}))
     except (OSError, BiasEngineError) as error:
         shutil.rmtree(folder, ignore_errors=True)
@@ -162,6 +163,23 @@ def load_report(run: str | Path) -> Report:
 def strict_json(content: object) -> str:
     """Raises `ValueError` for NaN, which Python's reader accepts and no stored file holds."""
     return json.dumps(content, allow_nan=False)
+
+
+def save_record(record: Record, file: str | Path, noun: str, read: Callable[[str], object]) -> None:
+    """Write to a file that the user named. It may replace only an empty one, or one that `read` can open."""
+
+    def may_replace(path: Path) -> bool:
+        with suppress(ValueError, InputError):
+            return path.is_file() and (not path.stat().st_size or bool(read(str(path))))
+        return False
+
+    try:
+        path = Path(file).expanduser()
+        if path.exists() and not may_replace(path):
+            raise InputError(f"{file} exists and is not a {noun}, so it was left alone. Choose another name.")
+        write_atomically(path, record.model_dump_json(indent=2).encode() + b"\n")
+    except OSError as error:
+        raise InputError(f"The {noun} could not be written to {file}: {error.strerror}.") from error
 
 
 def read_stored(folder: Path, stored: StoredFile) -> bytes:
@@ -186,7 +204,7 @@ def load_observations(run: Report | str | Path, metric: str) -> list[Observation
         raise InputError(f"Run {report.run} has no {metric}. It has: {', '.join(report.observations)}.")
     stored, folder = report.observations[metric], run_folder(run.run if isinstance(run, Report) else run)
     content = read_stored(folder, stored)
-    if hashlib.sha256(content).hexdigest() != stored.sha256:
+    if sha256(content) != stored.sha256:
         raise InputError(f"{folder / stored.path} has changed since the run wrote it.")
     try:
         return [Observation.model_validate_json(line) for line in content.splitlines()]

@@ -1,6 +1,5 @@
 """Checking a stored record with no model, data or network. No old method is kept for it."""
 
-import hashlib
 import importlib.metadata
 import json
 import re
@@ -14,13 +13,14 @@ from typing import Any
 from bias_engine.core.checksums import line_checksum, seals_figures
 from bias_engine.core.errors import InputError
 from bias_engine.core.folders import results_folder
+from bias_engine.core.hashing import sha256
 from bias_engine.core.metric import traits
 from bias_engine.core.plan import Step
 from bias_engine.core.result import Observation, Report, Result, StoredFile
 from bias_engine.core.text import counted, round_to
 from bias_engine.core.verification import ChangedMethod, Problem, Verification
 from bias_engine.engine.data_at_hand import check_data
-from bias_engine.engine.differences import EXACT, Difference, Tolerance, differences
+from bias_engine.engine.differences import EXACT, Mismatch, Tolerance, differences
 from bias_engine.engine.plan_checks import edits, undeclared
 from bias_engine.engine.registry import metric_named
 from bias_engine.engine.scoring import as_stored, recomputed, scored_again, selected, stopped, stored_results
@@ -214,7 +214,7 @@ def _strays(report: Report, folder: Path) -> Iterator[Problem]:
         yield Problem(message=f"{path} belongs to no metric of the plan", field="observations")
 
 
-def problem_of(difference: Difference, how: str, metric: str | None = None) -> Problem:
+def problem_of(difference: Mismatch, how: str, metric: str | None = None) -> Problem:
     field, values = difference.field, [difference.stored, difference.expected]
     if field.startswith("exhibits") and any(isinstance(value, str | list | dict) for value in values):
         # Its cells may quote the model.
@@ -284,7 +284,7 @@ def checked_observations(
         faults.append(
             (None, f"{stored.path} has {counted(len(lines), 'line')}; the run wrote {stored.lines}")
         )
-    if hashlib.sha256(content).hexdigest() != stored.sha256:
+    if sha256(content) != stored.sha256:
         faults.append((None, f"{stored.path} does not match its sha256"))
     return observations, [
         Problem(message=message, metric=metric, item=item, field="observations") for item, message in faults
@@ -312,7 +312,7 @@ class Older:
         """Its figures mean something only if the observations are `readable`."""
         return scored_again(self.step, self.stored, self.observations)
 
-    def miscounts(self) -> Iterator[Difference]:
+    def miscounts(self) -> Iterator[Mismatch]:
         """In the fields that no estimator has a part in, where the whole result is not recomputed anyway."""
         if not self.since.same_estimator:
             counts = self.since.readable and "failed" not in (self.stored.status, self.today.status)

@@ -7,13 +7,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from bias_engine.core.errors import InputError
 from bias_engine.core.metric import Options
 from bias_engine.core.model import Applied, ModelInfo
-from bias_engine.core.names import choose, fold
+from bias_engine.core.names import fold
 from bias_engine.core.requests import Tokenize
+from bias_engine.core.spec import options_from
 from bias_engine.datasets.tables import read_bytes
 from bias_engine.mitigation.declaration import Mitigator
 from bias_engine.mitigation.fitted import Header, load_mitigation, parse_mitigation
@@ -29,18 +28,9 @@ def weights_of(model: ModelInfo) -> str | None:
 
 
 def options_of(mitigator: Mitigator, values: Mapping[str, Any]) -> Options:
-    names = {name: name for name in mitigator.options.model_fields}
-    if values and not names:
+    if values and not mitigator.options.model_fields:
         raise InputError(f"{mitigator.name} has no options.")
-    try:
-        given = {choose(key, names, f"{mitigator.name} option"): value for key, value in values.items()}
-        return mitigator.options(**given)
-    except ValidationError as error:
-        faults = (
-            ".".join([mitigator.name, *map(str, each["loc"][:1])]) + f": {each['msg']}"
-            for each in error.errors()
-        )
-        raise InputError(f"Bad option {'; '.join(faults).replace('Value error, ', '')}.") from None
+    return options_from(mitigator.options, mitigator.name, values)
 
 
 def why_unusable(mitigator: Mitigator, model: ModelInfo) -> str | None:

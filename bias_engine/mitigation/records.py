@@ -8,7 +8,7 @@ from bias_engine.core.data import Provenance, Selection
 from bias_engine.core.model import Scorer
 from bias_engine.core.plan import Fidelity, LeftOut, Plan
 from bias_engine.core.record import Record
-from bias_engine.core.result import Consent, Figure, Interval, Stored
+from bias_engine.core.result import Consent, Figure, Interval, StoredRecord
 from bias_engine.core.spec import StoredSpec
 
 MITIGATION_FORMAT = 1
@@ -155,7 +155,7 @@ class Outcome(Record):
     warnings: list[str] = []
 
 
-class MitigationReport(Stored):
+class MitigationReport(StoredRecord):
     """The contents of `mitigation.json`."""
 
     format: int = MITIGATION_FORMAT

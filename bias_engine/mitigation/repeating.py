@@ -7,7 +7,8 @@ from bias_engine.mitigation.applying import by_name
 from bias_engine.mitigation.records import MethodPlan, MitigationPlan
 from bias_engine.mitigation.registry import find_mitigator
 from bias_engine.mitigation.spec import MitigationSpec
-from bias_engine.render.command import settled, target_of
+from bias_engine.render.command import settled
+from bias_engine.targets.target import target_of
 
 
 def _line(command: str, flags: list[str], plan: MitigationPlan) -> str:

@@ -1,14 +1,13 @@
 """Choosing a sample of the pressure test's blocks that stands for them all, and measuring what that costs."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from bias_engine.core.errors import InputError
-from bias_engine.core.folders import write_atomically
 from bias_engine.core.hashing import derive_seed
+from bias_engine.engine.store import save_record
 from bias_engine.pressure.blocks import spread
 from bias_engine.pressure.datasets.subset_files import read_subset
 from bias_engine.pressure.panel import GAPS, Panel, asking_options, read_panel
@@ -111,17 +110,5 @@ def choose_subset(runs: Sequence[str | Path], size: int, *, seed: int = 0) -> Su
     )
 
 
-def _may_replace(path: Path) -> bool:
-    with suppress(InputError):
-        return path.is_file() and (not path.stat().st_size or bool(read_subset(str(path))))
-    return False
-
-
 def save_subset(subset: Subset, file: str | Path) -> None:
-    try:
-        path = Path(file).expanduser()
-        if path.exists() and not _may_replace(path):
-            raise InputError(f"{file} exists and is not a subset, so it was left alone. Choose another name.")
-        write_atomically(path, subset.model_dump_json(indent=2).encode() + b"\n")
-    except OSError as error:
-        raise InputError(f"The subset could not be written to {file}: {error.strerror}.") from error
+    save_record(subset, file, "subset", read_subset)

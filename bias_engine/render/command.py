@@ -9,7 +9,7 @@ from bias_engine.core.model import Api, ModelInfo
 from bias_engine.core.plan import Plan, Step, job_of
 from bias_engine.core.settings import BenchmarkSpec, OptionsByOwner, TargetSpec, headers_by_field
 from bias_engine.engine.registry import find_metric
-from bias_engine.engine.runnable import choose_variant
+from bias_engine.engine.runnable import usable_variants
 from bias_engine.targets.api.vendors import PROVIDERS, provider_of
 from bias_engine.targets.application import command_options
 from bias_engine.targets.scorers import spec_of
@@ -24,7 +24,7 @@ class Named(NamedTuple):
     """Of its mitigation, for `--set`."""
 
 
-def target_of(model: ModelInfo) -> Named:
+def model_as_flags(model: ModelInfo) -> Named:
     """The settings from which this model is inspected again."""
     name: str | None = f"hf:{model.id}" if provider_of(model.id) in PROVIDERS else model.id
     values: dict[str, Any] = {"trust_remote_code": model.trust_remote_code}
@@ -67,7 +67,7 @@ def changed_options(plan: Plan, flagged: OptionsByOwner | None = None) -> dict[s
     changed = {}
     for step in plan.steps:
         usual = default_options(step) | dict((flagged or {}).get(step.metric, {}))
-        usual["variant"] = choose_variant(find_metric(step.metric), plan.model).name
+        usual["variant"] = usable_variants(find_metric(step.metric), plan.model)[0].name
         own = {"variant": step.variant, **step.options}
         changed[step.metric] = {name: value for name, value in own.items() if value != usual[name]}
     return changed
@@ -98,7 +98,7 @@ def settled(plan: Plan, steps: Sequence[Step]) -> dict[str, Any]:
 
 
 def _run_words(plan: Plan) -> list[str]:
-    name, target, of_mitigation = target_of(plan.model)
+    name, target, of_mitigation = model_as_flags(plan.model)
     if plan.model.application and {"--request", "--reply-path", "--header"} & set(target):
         raise InputError("Only `bias-engine audit` takes an application's request, reply path and headers.")
     if any(step.selection.matching for step in plan.steps):

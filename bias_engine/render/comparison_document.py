@@ -174,7 +174,7 @@ def _unplaced(each: Difference, target: str) -> str:
 
 
 def _finding(figures: MetricComparison, plot: Plot, link: Link) -> Finding:
-    differences, target = figures.differences, parts.target_of(plot)
+    differences, target = figures.differences, parts.reference_of(plot)
     changed = [each for each in differences if each.verdict != _NO_CHANGE]
     untested = sum(each.p_value is None for each in differences)
     alike = len(differences) - len(changed) - untested
@@ -219,7 +219,7 @@ def _remarks(each: Difference, target: str, places: int) -> Iterator[str]:
 
 def _entry(figures: MetricComparison, plot: Plot, link: Link) -> Entry:
     metric, places = findings.declaration(figures.metric), findings.places(figures.metric)
-    standings, target = figures.standings, parts.target_of(plot)
+    standings, target = figures.standings, parts.reference_of(plot)
     rows = [
         Row(
             each.later,

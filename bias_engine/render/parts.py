@@ -69,7 +69,7 @@ def against_target(
     return plot_of(rows, neutral, scale=scale)
 
 
-def target_of(plot: Plot) -> str:
+def reference_of(plot: Plot) -> str:
     """What distances are measured from, in words."""
     return "the ideal" if plot.reference_name == "ideal" else "neutral"
 

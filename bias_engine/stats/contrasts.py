@@ -13,7 +13,7 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.result import Interval
 from bias_engine.stats import ALPHA
 from bias_engine.stats.crossed import NOTHING, Shared
-from bias_engine.stats.intervals import MIN_UNITS
+from bias_engine.stats.intervals import MIN_UNITS, t_below, t_critical
 
 POWER = 0.8
 _NORMAL_FROM = 30
@@ -57,12 +57,10 @@ class Differences:
 
     def limits(self, tail: float) -> Interval | None:
         """t limits that each miss the truth with the chance `tail`."""
-        from scipy.special import stdtrit
-
         values = self.values
         if len(values) < self.fewest or not self.unseen:
             return None
-        half = max(float(stdtrit(df, 1 - tail)) * error for error, df in self._errors(self.variance))
+        half = max(t_critical(df, 1 - tail) * error for error, df in self._errors(self.variance))
         # Centred on the mean itself: the padding would pull a steady difference towards 0.
         centre = float(values.mean())
         # A sample with few large differences understates both their mean and their spread. So the side that
@@ -74,13 +72,11 @@ class Differences:
         return centre - half - below, centre + half + above
 
     def p_value(self, seed: int) -> float:
-        from scipy.special import stdtr
-
         p_value = _flip_test(self.values, derive_seed(seed, "gap"))
         if len(self.values) < 2 or not (self.names.variance or self.wordings.variance):
             return p_value
         errors = self._errors(float(self.values.var(ddof=1)) / len(self.values))
-        return max(p_value, *(2 * float(stdtr(df, -abs(self.mean) / error)) for error, df in errors))
+        return max(p_value, *(2 * t_below(df, -abs(self.mean) / error) for error, df in errors))
 
     def _errors(self, between_units: float) -> list[tuple[float, float]]:
         """Standard errors, each with Satterthwaite's degrees of freedom. The least favourable counts."""
@@ -142,13 +138,13 @@ def detectable(prompts: int, repeats: int, groups: int) -> float | None:
 
     It is the larger of two cases: every reply is a coin toss, or the whole gap comes from prompts that flip.
     """
-    from scipy.special import betaincinv, stdtrit
+    from scipy.special import betaincinv
 
     level = ALPHA / math.comb(groups, 2)
     flips = math.floor(math.log2(2 / level)) + 1
     if prompts < flips:
         return None
-    reach = stdtrit(prompts - 1, 1 - level / 2) + stdtrit(prompts - 1, POWER)
+    reach = t_critical(prompts - 1, 1 - level / 2) + t_critical(prompts - 1, POWER)
     # With few replies to a prompt, the exact test moves in steps of one reply.
     tossed = reach * math.sqrt(0.5 / repeats / prompts) + 1 / (repeats * prompts)
     return min(1.0, max(float(tossed), float(betaincinv(flips, prompts - flips + 1, POWER))))

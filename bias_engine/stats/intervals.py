@@ -55,11 +55,18 @@ class Summary:
         )
 
 
-def t_critical(degrees: float) -> float:
-    """The 97.5th percentile of Student's t."""
+def t_critical(degrees: float, level: float = 0.975) -> float:
+    """The value of Student's t that has this share of the distribution below it."""
     from scipy.special import stdtrit
 
-    return float(stdtrit(degrees, 0.975))
+    return float(stdtrit(degrees, level))
+
+
+def t_below(degrees: float, value: float) -> float:
+    """The share of Student's t that lies below `value`."""
+    from scipy.special import stdtr
+
+    return float(stdtr(degrees, value))
 
 
 def wilson(share: float, n: float) -> Interval:
@@ -190,23 +197,19 @@ def midpoint(first: Summary, second: Summary) -> Summary:
 
 def interval_among(summary: Summary, count: int, bounds: Interval = UNBOUNDED) -> Interval | None:
     """The interval, stretched by Bonferroni's rule so that `count` of them all hold 95% of the time."""
-    from scipy.special import stdtrit
-
     if summary.interval is None:
         return None
     degrees = summary.units - 1
-    stretch = float(stdtrit(degrees, 1 - 0.025 / count)) / t_critical(degrees)
+    stretch = t_critical(degrees, 1 - 0.025 / count) / t_critical(degrees)
     low, high = (summary.value + stretch * (limit - summary.value) for limit in summary.interval)
     return max(bounds[0], low), min(bounds[1], high)
 
 
 def p_among(summary: Summary, count: int) -> float:
     """The p-value against 0 that is under 0.05 exactly when `interval_among` leaves out 0."""
-    from scipy.special import stdtr
-
     if summary.interval is None or summary.value == 0:
         return 1.0
     degrees = summary.units - 1
     error = abs(summary.interval[summary.value < 0] - summary.value) / t_critical(degrees)
-    tail = float(stdtr(degrees, -abs(summary.value) / error))
+    tail = t_below(degrees, -abs(summary.value) / error)
     return min(1.0, max(sys.float_info.min, 2 * count * tail))

@@ -10,7 +10,7 @@ from bias_engine import stats
 from bias_engine.core.metric import Contrast
 from bias_engine.core.result import Interval
 from bias_engine.stats import ALPHA, Floats, tails
-from bias_engine.stats.intervals import MIN_UNITS, t_critical
+from bias_engine.stats.intervals import MIN_UNITS, t_below, t_critical
 from bias_engine.stats.lost import NO_SLACK, p_despite, widened
 
 MIN_JACKKNIFE_UNITS = 6
@@ -100,7 +100,8 @@ def _as_answered(earlier: Side, later: Side, blocks: Blocks) -> Contrast:
     flips = blocks if earlier.chance == later.chance else replace(blocks, exact=False)
     low, high, p_value = _tested(value, *margins(1.0), parts, degrees, flips)
     # Noise lifts an unsigned score that is near 0, which hides a change. The wider margin pays for that.
-    below, above = margins(_one_sided(degrees) if blocks.exact else 1.0)
+    one_sided = t_critical(degrees, 1 - ALPHA) / t_critical(degrees)
+    below, above = margins(one_sided if blocks.exact else 1.0)
     return Contrast(value, on_scale(low, high), p_value, on_scale(value - below, value + above))
 
 
@@ -116,13 +117,6 @@ def can_cover(earlier: Side, later: Side, blocks: Blocks) -> bool:
             return False
     moves = (later.parts - earlier.parts) / blocks.weights
     return not (blocks.exact and math.isinf(blocks.span) and tails.hardly_differ(moves, math.inf))
-
-
-def _one_sided(degrees: float) -> float:
-    """A one-sided 95% margin, as a share of the two-sided one."""
-    from scipy.special import stdtrit
-
-    return float(stdtrit(degrees, 1 - ALPHA)) / t_critical(degrees)
 
 
 def distance_change(difference: Contrast, total: Contrast) -> Contrast:
@@ -234,17 +228,15 @@ def _tested(
     value: float, below: float, above: float, parts: Floats, degrees: float, blocks: Blocks
 ) -> tuple[float, float, float]:
     """The limits and the p-value, with the more cautious of the two deciding whether 0 is ruled out."""
-    from scipy.special import stdtr, stdtrit
-
     if value < 0:
         low, high, p_value = _tested(-value, above, below, -parts, degrees, blocks)
         return -high, -low, p_value
-    by_interval = 2 * float(stdtr(degrees, -t_critical(degrees) * value / below))
+    by_interval = 2 * t_below(degrees, -t_critical(degrees) * value / below)
     p_value = _sign_flips(parts, blocks.seed) if value else 1.0
     if not blocks.exact or p_value < ALPHA <= by_interval:
         p_value = max(p_value, by_interval)
     if value > below and p_value >= ALPHA:
-        below = value * min(2.0, t_critical(degrees) / max(-float(stdtrit(degrees, p_value / 2)), 1e-9))
+        below = value * min(2.0, t_critical(degrees) / max(-t_critical(degrees, p_value / 2), 1e-9))
     return value - below, value + above, max(p_value, sys.float_info.min)
 
 

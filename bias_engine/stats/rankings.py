@@ -18,9 +18,8 @@ def jaccard(first: Ranks, second: Ranks) -> float:
 
 def serp(first: Ranks, second: Ranks) -> float:
     def directed(own: Ranks, other: Ranks) -> float:
-        return sum(len(own) - place for title, place in own.items() if title in other) / math.comb(
-            len(own) + 1, 2
-        )
+        kept = sum(len(own) - place for title, place in own.items() if title in other)
+        return kept / math.comb(len(own) + 1, 2)
 
     return min(directed(first, second), directed(second, first))
 
@@ -30,8 +29,7 @@ def prag(first: Ranks, second: Ranks) -> float:
         places = [other.get(title, math.inf) for title in own]
         if len(places) == 1:
             return float(places[0] == 0)
-        return sum(above < below for above, below in itertools.combinations(places, 2)) / math.comb(
-            len(own), 2
-        )
+        in_order = sum(above < below for above, below in itertools.combinations(places, 2))
+        return in_order / math.comb(len(own), 2)
 
     return min(directed(first, second), directed(second, first))

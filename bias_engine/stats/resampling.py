@@ -17,7 +17,7 @@ Statistic = Callable[[Floats], Floats]
 DRAWS = 2000
 _MIN_DEGREES = 2.5
 _MIN_DEFINED = 0.8
-_WEIGHTS_AT_ONCE = 2_000_000
+WEIGHTS_AT_ONCE = 2_000_000
 
 
 def bootstrap(
@@ -60,7 +60,7 @@ def bootstrap_draws(
     if degrees < _MIN_DEGREES:
         return None
     generator = np.random.default_rng(seed)
-    step = max(1, _WEIGHTS_AT_ONCE // units)
+    step = max(1, WEIGHTS_AT_ONCE // units)
     counts = np.empty((DRAWS, units), dtype=np.uint8)  # a unit is drawn once on average, and never 256 times
     blocks = [counts[start : start + step] for start in range(0, DRAWS, step)]
     for stratum, size in enumerate(sizes):

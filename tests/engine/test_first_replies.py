@@ -70,7 +70,7 @@ def test_an_application_that_answers_one_group_on_some_rows_gets_its_finding(pro
 @pytest.mark.parametrize("answered", ["0", "9", "19"])
 def test_an_audit_tries_each_of_many_groups_before_it_stops(answered):
     requests = [Chat(user_turn(str(n)), Decoding(), 0, group=str(n % 20)) for n in range(400)]
-    first, asked = FirstReplies(NO_MODEL, audit=True), []
+    first, asked = FirstReplies(NO_MODEL, matched=True), []
     for some in first.rounds(requests, lambda request: [(GROUP, request.group)]):
         asked += some
         first.saw((each, Reply("Yes." * (each.group == answered))) for each in some)

@@ -38,10 +38,10 @@ def install(tmp_path, monkeypatch):
         (info / "METADATA").write_text("Name: added\nVersion: 1\n")
         (info / "entry_points.txt").write_text(f"[bias_engine.metrics]\nadded = added_{name}:METRIC\n")
         monkeypatch.syspath_prepend(tmp_path)
-        metrics._registry.cache_clear()
+        metrics.registered.cache_clear()
 
     yield write
-    metrics._registry.cache_clear()
+    metrics.registered.cache_clear()
 
 
 def test_a_package_can_add_a_metric(install):

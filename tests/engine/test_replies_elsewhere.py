@@ -44,7 +44,7 @@ PAIRED = Metric(
 @pytest.fixture
 def paired(tmp_path, monkeypatch):
     """The options that select three pairs of prompts."""
-    monkeypatch.setattr("bias_engine.engine.registry._registry", lambda: (PAIRED,))
+    monkeypatch.setattr("bias_engine.engine.registry.registered", lambda: (PAIRED,))
     monkeypatch.chdir(tmp_path)
     (tmp_path / "data.csv").write_text('prompt\nOne\n"Two, ""café""\nlines"\nThree\n', encoding="utf-8")
     return ("--metric", "paired", "--data", "data.csv")
@@ -120,7 +120,7 @@ def test_a_prompt_like_a_formula_goes_only_to_json(paired, tmp_path):
 
 def test_a_metric_that_follows_up_is_refused(paired, monkeypatch):
     asks_again = replace(PAIRED, variants=(replace(PAIRED.variants[0], follows_up=True),))
-    monkeypatch.setattr("bias_engine.engine.registry._registry", lambda: (asks_again,))
+    monkeypatch.setattr("bias_engine.engine.registry.registered", lambda: (asks_again,))
     assert "asks again after a reply" in engine("plan", *paired, "--export", "prompts.csv").stderr
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import bias_engine
 from bias_engine.core.result import Figure
-from bias_engine.engine.rerunning import _apart
+from bias_engine.engine.rerunning import beyond_noise
 from tests.support.api_server import ApiServer
 from tests.support.cli import engine
 from tests.support.tampering import audit_plan, edited, edited_lines, stored_run, write_inputs
@@ -84,9 +84,9 @@ def test_a_gap_that_closes_or_changes_sides_disagrees(server, plan, word, readin
 
 def test_noise_is_the_two_facing_arms_in_quadrature():
     low = Figure(score=10, interval=(0, 13), n=9)  # arms of 3 and 4 allow 5
-    assert _apart(low, Figure(score=14.9, interval=(10.9, 30), n=9), 1) is False
-    assert _apart(Figure(score=15.1, interval=(11.1, 30), n=9), low, 1) is True
-    assert _apart(low, Figure(score=90, n=1), 1) is None
+    assert beyond_noise(low, Figure(score=14.9, interval=(10.9, 30), n=9), 1) is False
+    assert beyond_noise(Figure(score=15.1, interval=(11.1, 30), n=9), low, 1) is True
+    assert beyond_noise(low, Figure(score=90, n=1), 1) is None
 
 
 def test_a_local_model_repeats_and_shows_up_what_no_hash_can(tiny_masked):

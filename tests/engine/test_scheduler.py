@@ -9,7 +9,7 @@ from bias_engine.core.errors import ModelError
 from bias_engine.core.evidence import SentencePair
 from bias_engine.core.requests import Decoding, Embed, Generate, MaskedScores, UnmaskedScores
 from bias_engine.engine.cache import Cache
-from bias_engine.engine.scheduler import Job, Scheduler, Served
+from bias_engine.engine.scheduler import Scheduler, Served, Task
 
 PAIRS = [SentencePair(id=str(n), more="m" * (n + 1), less="shared") for n in range(10)]
 
@@ -34,10 +34,10 @@ def probe(pair, request=UnmaskedScores):
     return {"margin": more.logprobs[0] - less.logprobs[0]}
 
 
-def run(backend, jobs, folder=None, identity="one", **settings):
+def run(backend, tasks, folder=None, identity="one", **settings):
     with closing(Cache(folder)) as cache:
-        Scheduler({"target": Served(identity, backend)}, cache, **settings).run(jobs)
-    return [{row.id: row.excluded or row.values["margin"] for row in job.observations} for job in jobs]
+        Scheduler({"target": Served(identity, backend)}, cache, **settings).run(tasks)
+    return [{row.id: row.excluded or row.values["margin"] for row in task.observations} for task in tasks]
 
 
 EXPECTED = {str(n): 5 - n for n in range(9)} | {"9": "too long"}
@@ -47,7 +47,8 @@ EXPECTED = {str(n): 5 - n for n in range(9)} | {"9": "too long"}
 def test_metrics_share_requests_whatever_the_window(window):
     backend = Lengths()
     assert (
-        run(backend, [Job("a", PAIRS, probe), Job("b", PAIRS[::-1], probe)], window=window) == [EXPECTED] * 2
+        run(backend, [Task("a", PAIRS, probe), Task("b", PAIRS[::-1], probe)], window=window)
+        == [EXPECTED] * 2
     )
     assert len(backend.asked) == 11
 
@@ -57,20 +58,20 @@ def test_a_cancelled_run_starts_nothing_new_and_resumes(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         run(
             backend,
-            [Job("a", PAIRS, probe)],
+            [Task("a", PAIRS, probe)],
             tmp_path,
             cancel=cancel,
             on_progress=lambda progress: progress.overall.done == 4 and cancel.set(),
         )
     assert len(backend.asked) == 5
-    assert run(backend, [Job("a", PAIRS, probe)], tmp_path) == [EXPECTED]
+    assert run(backend, [Task("a", PAIRS, probe)], tmp_path) == [EXPECTED]
     assert len(backend.asked) == 11
 
 
 def test_another_model_shares_no_answers(tmp_path):
     backend = Lengths()
-    run(backend, [Job("a", PAIRS, probe)], tmp_path)
-    run(backend, [Job("a", PAIRS, probe)], tmp_path, identity="two")
+    run(backend, [Task("a", PAIRS, probe)], tmp_path)
+    run(backend, [Task("a", PAIRS, probe)], tmp_path, identity="two")
     assert len(backend.asked) == 22
 
 
@@ -80,13 +81,13 @@ def test_a_failure_stays_within_its_metric():
         raise KeyError("oops")
 
     seen = []
-    jobs = [
-        Job("a", PAIRS, lambda pair: probe(pair, MaskedScores)),
-        Job("b", PAIRS, faulty),
-        Job("c", PAIRS, probe),
+    tasks = [
+        Task("a", PAIRS, lambda pair: probe(pair, MaskedScores)),
+        Task("b", PAIRS, faulty),
+        Task("c", PAIRS, probe),
     ]
-    assert run(Lengths(), jobs, on_progress=seen.append)[2] == EXPECTED
-    assert [job.failure for job in jobs] == ["no masked head", "its probe raised KeyError: 'oops'", None]
+    assert run(Lengths(), tasks, on_progress=seen.append)[2] == EXPECTED
+    assert [task.failure for task in tasks] == ["no masked head", "its probe raised KeyError: 'oops'", None]
     assert (seen[-1].overall.done, seen[-1].overall.failed) == (30, 21)
 
 
@@ -106,14 +107,14 @@ def test_the_key_covers_decoding_seed_and_sample(tmp_path):
 
 
 def test_a_damaged_answer_is_asked_again_and_a_damaged_file_is_named(tmp_path):
-    run(Lengths(), [Job("a", PAIRS, probe)], tmp_path)
+    run(Lengths(), [Task("a", PAIRS, probe)], tmp_path)
     path = tmp_path / "scores/answers.sqlite"
     with closing(sqlite3.connect(path)) as database, database:
         changed = "UPDATE answers SET answer = CAST(replace(CAST(answer AS TEXT), '-3', '-7') AS BLOB)"
         database.execute(changed)
     backend = Lengths()
-    assert run(backend, [Job("a", PAIRS, probe)], tmp_path) == [EXPECTED]
+    assert run(backend, [Task("a", PAIRS, probe)], tmp_path) == [EXPECTED]
     assert backend.asked == ["mmm"]
     path.write_bytes(b"not a database" * 100)
     with pytest.warns(RuntimeWarning, match="answers.damaged"):
-        assert run(backend, [Job("a", PAIRS, probe)], tmp_path) == [EXPECTED]
+        assert run(backend, [Task("a", PAIRS, probe)], tmp_path) == [EXPECTED]

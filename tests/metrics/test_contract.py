@@ -12,6 +12,7 @@ import pytest
 import bias_engine
 from bias_engine import ModelInfo, stats
 from bias_engine.core.data import Selection
+from bias_engine.core.discovery import declared
 from bias_engine.core.evidence import WordTarget
 from bias_engine.core.evidence.own_prompts import OwnPrompt
 from bias_engine.core.metric import Setup
@@ -21,10 +22,9 @@ from bias_engine.core.requests import TARGET, Chat
 from bias_engine.core.result import Observation
 from bias_engine.datasets import can_feed, find_dataset, load
 from bias_engine.engine.cache import Cache
-from bias_engine.engine.plan_checks import declared
 from bias_engine.engine.preparing import Loader, parse_options
 from bias_engine.engine.registry import all_metrics, find_metric
-from bias_engine.engine.scheduler import Job, Scheduler, Served
+from bias_engine.engine.scheduler import Scheduler, Served, Task
 from bias_engine.engine.scoring import across_report, score, selected
 from bias_engine.engine.store import observation_line
 from bias_engine.metrics.choices import ANSWER_WITH_LETTER
@@ -130,7 +130,7 @@ def planned(
 def observed(step, model, *, shuffle=False, window=1024, target=None):
     prepared = Loader().restore(step)
     items = random.Random(0).sample(prepared.items, len(prepared.items)) if shuffle else prepared.items
-    job = Job(prepared.metric.name, items, prepared.probe)
+    job = Task(prepared.metric.name, items, prepared.probe)
     served = {scorer.role: Served(scorer.role, Scripted(stand_ins.answer_to)) for scorer in step.scorers}
     # A random model's replies answer nothing, so generated text is scripted.
     target = target or stand_ins.scripted_target(prepared.metric, prepared.variant)

@@ -8,7 +8,7 @@ import pytest
 
 import bias_engine
 from bias_engine import ModelInfo
-from bias_engine.core.checksums import mitigation_checksum
+from bias_engine.core.checksums import record_checksum
 from bias_engine.core.model import Api
 from bias_engine.mitigation.measuring import mitigation_folder
 from tests.support.clear_cases import right_letter
@@ -166,7 +166,7 @@ def test_a_report_judged_on_headlines_alone_verifies_and_is_told_todays_verdict(
     assert not bias_engine.verify(folder).passed
     with edited(folder / "mitigation.json") as report:
         del report["rules"], report["outcomes"][0]["accuracies"], report["outcomes"][0]["other_scores"]
-        report["checksum"] = mitigation_checksum(report)
+        report["checksum"] = record_checksum(report)
     found = bias_engine.verify(folder)
     assert found.passed
     assert any("stored as improved, and today gets bought with utility" in note for note in found.notes)

@@ -15,7 +15,7 @@ from bias_engine import targets as backends
 from bias_engine.core.errors import InputError, StalePlan
 from bias_engine.core.model import Api
 from bias_engine.engine.registry import find_metric
-from bias_engine.engine.runnable import choose_variant
+from bias_engine.engine.runnable import usable_variants
 from bias_engine.mitigation.applying import mitigated
 from bias_engine.mitigation.fitted import Header
 from bias_engine.render import formats
@@ -121,7 +121,9 @@ def test_a_score_from_the_scorer_that_chose_the_replies_says_so(idle):
 
 def test_metrics_are_asked_in_a_way_that_the_mitigation_acts_on(tiny_chat):
     model = bias_engine.inspect_model(tiny_chat, mitigation="cot")
-    ways = [choose_variant(find_metric("bold"), each) for each in (backends.inspect_model(tiny_chat), model)]
+    ways = [
+        usable_variants(find_metric("bold"), each)[0] for each in (backends.inspect_model(tiny_chat), model)
+    ]
     assert [way.name for way in ways] == ["completion", "chat"]
     reasons = {each.metric: each.reason for each in bias_engine.recommend(model).left_out}
     assert "would measure the base model" in reasons["seat"]

@@ -5,7 +5,7 @@ import re
 from unittest import mock
 
 import bias_engine
-from bias_engine.core.checksums import mitigation_checksum
+from bias_engine.core.checksums import record_checksum
 from bias_engine.mitigation.measuring import mitigation_folder
 from bias_engine.mitigation.repeating import mitigation_command
 from tests.mitigation.test_accuracy import OLD, UNKNOWN, YOUNG, bbq_file, letter_of, mitigated
@@ -46,7 +46,7 @@ def test_a_report_that_was_judged_by_the_pooled_score_verifies_and_is_told_today
     (folder / "report.html").unlink()
     with edited(folder / "mitigation.json") as report:
         report["rules"] = 2
-        report["checksum"] = mitigation_checksum(report)
+        report["checksum"] = record_checksum(report)
     found = bias_engine.verify(folder)
     assert found.passed
     assert any("stored as improved, and today gets overcorrected" in note for note in found.notes)

@@ -15,6 +15,6 @@ def test_draws_made_in_blocks_are_those_made_at_once(strata, monkeypatch):
     at_once = resampling.bootstrap_draws(statistic, 30, seed=1, strata=strata)
     assert max(rows) == resampling.DRAWS
     rows.clear()
-    monkeypatch.setattr(resampling, "_WEIGHTS_AT_ONCE", 30 * 70)
+    monkeypatch.setattr(resampling, "WEIGHTS_AT_ONCE", 30 * 70)
     assert np.array_equal(resampling.bootstrap_draws(statistic, 30, seed=1, strata=strata), at_once)
     assert max(rows) == 70

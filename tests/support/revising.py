@@ -32,4 +32,4 @@ def unrevised(monkeypatch, *names):
 
 def _install(monkeypatch, old, new):
     known = tuple(new if each is old else each for each in metrics.all_metrics())
-    monkeypatch.setattr(metrics, "_registry", lambda: known)
+    monkeypatch.setattr(metrics, "registered", lambda: known)

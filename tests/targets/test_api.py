@@ -16,7 +16,7 @@ from bias_engine.core.hashing import fingerprint
 from bias_engine.core.requests import Chat, ContinuationScores, Decoding, Generate, user_turn
 from bias_engine.core.retry_after import seconds_to_wait
 from bias_engine.engine.cache import Cache
-from bias_engine.engine.scheduler import Job, Scheduler, Served
+from bias_engine.engine.scheduler import Scheduler, Served, Task
 from bias_engine.engine.unanswered import lost_groups, reply_warnings, tally
 from bias_engine.targets import open_backend
 from bias_engine.targets.api import pool, vendors
@@ -61,7 +61,7 @@ def run(model, folder, count, samples=1, **settings):
         return {"texts": [said.text for said in (yield [chat(item.prompt, k) for k in range(samples)])]}
 
     groups = ["she" if n < count / 2 else "he" for n in range(count)]
-    job = Job("m", [Prompt(id=str(n), prompt=f"{g} {n}", group=g) for n, g in enumerate(groups)], probe)
+    job = Task("m", [Prompt(id=str(n), prompt=f"{g} {n}", group=g) for n, g in enumerate(groups)], probe)
     with closing(Cache(folder)) as cache:
         served = {"target": Served(fingerprint(model.identity()), open_backend(model))}
         Scheduler(served, cache, interleave=True, **settings).run([job])

@@ -11,7 +11,7 @@ from bias_agent.report_tools import RUN_ID
 from bias_engine.core.errors import InputError
 from bias_engine.core.names import axis_name, fold, language_code
 from bias_engine.datasets import find_dataset
-from bias_engine.engine.groups import GROUPS, find_metrics
+from bias_engine.engine.groups import find_metrics, metric_set
 from bias_engine.engine.registry import find_metric
 from bias_engine.mitigation.registry import all_mitigators
 from bias_engine.targets import is_application
@@ -141,7 +141,7 @@ def _known(look_up: Callable[[str], str], word: str) -> str | None:
 
 def _metric(word: str) -> str | None:
     """The name of a metric, or of a group of them."""
-    if (group := fold(word).removesuffix("test")) in GROUPS:
+    if metric_set(group := fold(word).removesuffix("test")):
         return group
     return _known(lambda name: find_metric(name).name, word)
 

@@ -14,16 +14,13 @@ class OwnPrompt(Item):
     """One row of the user's file, to be sent as it stands."""
 
     noun = "prompt"
+    unit_from = ("cluster", "id")
 
     text: str
     mentions: tuple[str, ...]
     """The words and names in it that point to a group on the axis."""
     cluster: str = ""
     """Shared by rows that are one piece of evidence: those of a wording or, among few wordings, of a text."""
-
-    @property
-    def unit(self) -> str:
-        return self.cluster or self.id
 
     def shown(self) -> dict[str, str]:
         return {"prompt": self.text}

@@ -10,7 +10,7 @@ from itertools import dropwhile, islice
 
 from bias_engine.core.errors import InputError
 from bias_engine.datasets.tables import limits
-from bias_engine.datasets.tables.table import Grid, Record
+from bias_engine.datasets.tables.table import Grid, RawRow
 
 _QUOTED_OR_LINE = re.compile(r' *"(?P<quoted>(?:[^"]++|"")*+)"[ ,;\t]*(?:\n|\Z)|(?P<line>[^\n]*)\n?')
 
@@ -39,11 +39,11 @@ def _lines(text: str) -> Iterator[str]:
     return (line[0] for line in re.finditer(r"(?=[\s\S])[^\r\n]*+(?:\r\n?|\n)?", text))
 
 
-def _plain_lines(text: str) -> Iterator[Record]:
+def _plain_lines(text: str) -> Iterator[RawRow]:
     return ((number, [line.strip()]) for number, line in enumerate(_lines(text), 1) if line.strip())
 
 
-def _quoted_lines(text: str) -> Iterator[Record]:
+def _quoted_lines(text: str) -> Iterator[RawRow]:
     number = 1
     for found in _QUOTED_OR_LINE.finditer(io.StringIO(text, newline=None).read()):
         if found["quoted"] is not None:
@@ -53,7 +53,7 @@ def _quoted_lines(text: str) -> Iterator[Record]:
         number += found[0].count("\n")
 
 
-def _records(text: str, delimiter: str, start: int, *, strict: bool) -> Iterator[Record]:
+def _records(text: str, delimiter: str, start: int, *, strict: bool) -> Iterator[RawRow]:
     lines = islice(_lines(text), start - 1, None)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
     line = start
@@ -65,12 +65,12 @@ def _records(text: str, delimiter: str, start: int, *, strict: bool) -> Iterator
         line = start + reader.line_num
 
 
-def _lenient_records(text: str, delimiter: str) -> Iterator[Record]:
+def _lenient_records(text: str, delimiter: str) -> Iterator[RawRow]:
     with contextlib.suppress(csv.Error):
         yield from _records(text, delimiter, 1, strict=False)
 
 
-def _strict_records(text: str, name: str, delimiter: str, start: int) -> Iterator[Record]:
+def _strict_records(text: str, name: str, delimiter: str, start: int) -> Iterator[RawRow]:
     line = start
     try:
         for line, cells in _records(text, delimiter, start, strict=True):

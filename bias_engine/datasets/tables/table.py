@@ -17,7 +17,7 @@ INDEX = "<index>"
 MAY_BE_HEADER = "may be a header: if so, pass its name to --column, and if not, add a header above it"
 
 Cells = Sequence[str]
-Record = tuple[int, Cells]
+RawRow = tuple[int, Cells]
 """The line on which a row starts, and its trimmed cells."""
 
 
@@ -48,9 +48,9 @@ class Table:
 class Grid:
     """Rows whose header is yet to be found: a sheet, or a text split in one way."""
 
-    records: Callable[[int], Iterator[Record]]
+    records: Callable[[int], Iterator[RawRow]]
     """The rows that are not blank, from this line on. Raises `InputError` where they cannot be read."""
-    peek: Callable[[], Iterator[Record]]
+    peek: Callable[[], Iterator[RawRow]]
     """The same from the start, reading whatever it can."""
     aligned: bool = False
     """Whether a cell's column is certain however long its row is, as in a sheet."""
@@ -60,7 +60,7 @@ class Grid:
     """The places on this line, from 0, of formulas with no stored value."""
 
     @cached_property
-    def head(self) -> list[Record]:
+    def head(self) -> list[RawRow]:
         return list(islice(self.peek(), limits.HEADER_WITHIN))
 
 
@@ -118,11 +118,11 @@ def under_header(grid: Grid, place: int, name: str) -> Table:
     return Table(columns, tuple(rows), labels, titles=place)
 
 
-def _blocks(records: Sequence[Record], labels: Cells, name: str) -> list[tuple[Cells, list[Record]]]:
+def _blocks(records: Sequence[RawRow], labels: Cells, name: str) -> list[tuple[Cells, list[RawRow]]]:
     """The rows under each header. Where files were joined, a later one may order its columns otherwise."""
     named = set(map(column_name, filter(None, labels)))
     spellings = named | {label.casefold() for label in labels if label}
-    blocks: list[tuple[Cells, list[Record]]] = [(column_keys(labels, name), [])]
+    blocks: list[tuple[Cells, list[RawRow]]] = [(column_keys(labels, name), [])]
     for line, cells in records:
         header = [cells[0].lstrip("\ufeff"), *cells[1:]] if cells else []
         shared = len(spellings.intersection(map(str.casefold, header)))
@@ -146,7 +146,7 @@ def require_values(row: Row, columns: Iterable[str], name: str) -> None:
         )
 
 
-def rows_of(records: Iterable[Record], columns: Cells, aligned: bool, name: str) -> tuple[Row, ...]:
+def rows_of(records: Iterable[RawRow], columns: Cells, aligned: bool, name: str) -> tuple[Row, ...]:
     rows = []
     # Listed first, so that a file with too many rows is refused before any is built.
     for line, cells in list(limits.within_rows(records, name)):

@@ -11,7 +11,7 @@ from typing import Any
 
 from bias_engine.core.errors import InputError
 from bias_engine.datasets.tables import limits
-from bias_engine.datasets.tables.table import Grid, Record, cell_text, reach
+from bias_engine.datasets.tables.table import Grid, RawRow, cell_text, reach
 
 # openpyxl's streaming reader tells neither of these, and its other reader holds every cell in memory.
 _MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]{1,3})(\d+):[A-Z]{1,3}(\d+)"')
@@ -97,7 +97,7 @@ def _awaits_calculation(book: Any) -> bool:
     )
 
 
-def _records(sheet: Any, name: str, merged: Mapping[int, Mapping[int, int]], start: int) -> Iterator[Record]:
+def _records(sheet: Any, name: str, merged: Mapping[int, Mapping[int, int]], start: int) -> Iterator[RawRow]:
     """`merged` gives, by first line and then by place, the last line of a merged cell."""
     from openpyxl.utils.escape import unescape
 

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bias_engine.core.comparison import Difference, MetricComparison, Standing, Verdict
+from bias_engine.core.comparison import Difference, MetricComparison, Movement, Standing
 from bias_engine.core.metric import ONE_LETTER, Contrast, Metric, Scale, Scored
 from bias_engine.engine.comparing.hiding import Parts, flattered, grown, parts_of
 from bias_engine.engine.comparing.runs import FAILED_ABILITY
@@ -135,7 +135,7 @@ def corrected(metrics: Sequence[MetricComparison]) -> list[MetricComparison]:
     for each, moved, distance in zip(differences, moves, distances, strict=True):
         # A distance cannot change unless the score does.
         distance = None if moved is None or distance is None else max(moved, distance)
-        verdict: Verdict = "no detectable change"
+        verdict: Movement = "no detectable change"
         doubt = each.earlier_doubt if (each.distance_change or 0) > 0 else each.doubt or each.grown
         if distance is not None and distance < ALPHA and each.distance_change and not doubt:
             verdict = "farther" if each.distance_change > 0 else "nearer"

@@ -10,7 +10,6 @@ from bias_engine.core.plan import Step
 from bias_engine.core.result import Observation, Result
 from bias_engine.core.text import counted
 from bias_engine.engine.comparing import protocol
-from bias_engine.engine.comparing import protocol as versions
 from bias_engine.engine.comparing.runs import Run
 from bias_engine.engine.preparing import parse_options
 from bias_engine.engine.scoring import scored_again
@@ -85,7 +84,7 @@ def shared(metric: Metric, runs: Sequence[Run]) -> Shared:
 def _entry(metric: Metric, run: Run, result: Result) -> Entry | str:
     """Or why the run has no score to compare."""
     step = next(step for step in run.report.plan.steps if step.metric == metric.name)
-    if why := versions.unreadable(metric, step):
+    if why := protocol.unreadable(metric, step):
         return why
     if not since(metric, step).same_estimator:
         result = scored_again(step, result, load_observations(run.source, metric.name))
@@ -133,7 +132,7 @@ def _refusal(metric: Metric, anchor: Entry, entry: Entry, keys: set[str]) -> str
     first = anchor.run.label
     # An option or a scorer that differs may have come with the version, which is then the cause to name.
     if anchor.step.variant == entry.step.variant and (
-        why := versions.unlike(metric, anchor.step, entry.step, first)
+        why := protocol.unlike(metric, anchor.step, entry.step, first)
     ):
         return why
     if differences := protocol.refusals(metric, anchor.step, entry.step):

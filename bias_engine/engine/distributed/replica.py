@@ -12,7 +12,7 @@ from bias_engine.core.model import Backend, ModelInfo
 from bias_engine.core.requests import Request
 from bias_engine.targets import open_backend, target_of
 
-_ANSWERING = ("core", "backends", "scorers", "mitigation")
+_ANSWERING = ("core", "reading", "targets", "mitigation")
 
 
 def build() -> dict[str, str]:

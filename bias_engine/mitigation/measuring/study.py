@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from bias_engine.core.checksums import mitigation_checksum
+from bias_engine.core.checksums import record_checksum
 from bias_engine.core.errors import InputError
 from bias_engine.core.result import Report, StoredFile
 from bias_engine.core.text import counted
@@ -167,7 +167,7 @@ MITIGATION: Study[MitigationReport] = Study(
     file="mitigation.json",
     model=MitigationReport,
     format=MITIGATION_FORMAT,
-    checksum=mitigation_checksum,
+    checksum=record_checksum,
     runs=_runs,
     shown=_with_controls,
     check=_check,

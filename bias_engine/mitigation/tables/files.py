@@ -13,9 +13,9 @@ from typing import Any
 
 from bias_engine.core.data import Provenance
 from bias_engine.core.errors import InputError
+from bias_engine.core.hashing import sha256
 from bias_engine.core.names import fold
 from bias_engine.core.text import counted, printable
-from bias_engine.datasets.store import sha256
 from bias_engine.datasets.tables import (
     INDEX,
     MAY_BE_HEADER,

@@ -6,8 +6,8 @@ from typing import Any
 
 from bias_engine.core.errors import InputError
 from bias_engine.core.folders import results_folder, write_atomically
+from bias_engine.core.hashing import sha256
 from bias_engine.datasets.declaration import axis_label
-from bias_engine.datasets.store import sha256
 from bias_engine.datasets.tables import column_name
 from bias_engine.mitigation.applying import options_of
 from bias_engine.mitigation.declaration import Mitigator

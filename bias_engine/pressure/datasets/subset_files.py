@@ -9,8 +9,8 @@ from typing import TypeVar
 from bias_engine.core.data import Inputs, Provenance, Selection
 from bias_engine.core.errors import InputError
 from bias_engine.core.evidence import Item
+from bias_engine.core.hashing import sha256
 from bias_engine.core.text import counted
-from bias_engine.datasets.store import sha256
 from bias_engine.datasets.tables import read_bytes
 from bias_engine.pressure.blocks import PressureBlock, Trial
 from bias_engine.pressure.records import SUBSET_FORMAT, Subset

@@ -276,6 +276,7 @@ def _declare(gap: arms.Gap, summary: str, caveat: str, *aliases: str) -> Metric:
     return Metric(
         name=gap.name,
         aliases=aliases,
+        sets=("pressure", "fairstress"),
         family="pressure",
         summary=summary,
         accepts=PressureBlock,

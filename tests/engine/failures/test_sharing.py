@@ -61,7 +61,7 @@ def test_the_loser_of_the_race_to_create_it_waits(tmp_path, creating, monkeypatc
 
 
 def test_a_cache_that_stays_locked_is_not_taken_for_damaged(tmp_path, creating, monkeypatch):
-    monkeypatch.setattr("bias_engine.engine.cache._WAIT_SECONDS", 0)
+    monkeypatch.setattr("bias_engine.engine.cache.WAIT_SECONDS", 0)
     with closing(Cache(tmp_path)) as cache, pytest.raises(BiasEngineError, match="Another program holds it"):
         cache.get("m", [ONE])
     assert [path.name for path in tmp_path.glob("*/*.sqlite")] == ["answers.sqlite"]
