@@ -11,7 +11,7 @@ from bias_engine.commands.running import run
 from bias_engine.core.errors import InputError
 from bias_engine.core.gate import Undecided
 from bias_engine.core.result import Report
-from bias_engine.core.spec import with_keywords
+from bias_engine.core.settings import with_keywords
 from bias_engine.core.text import printable
 from bias_engine.engine.store import run_folder
 

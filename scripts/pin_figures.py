@@ -15,7 +15,7 @@ from unittest import mock
 
 import bias_engine
 from bias_engine import ModelInfo
-from bias_engine.core.evidence.own_prompts import OwnPrompt
+from bias_engine.core.evidence import OwnPrompt
 from bias_engine.core.metric import Metric, Variant
 from bias_engine.core.model import NO_MODEL, Scorer
 from bias_engine.core.requests import TextRequest

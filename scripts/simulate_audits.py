@@ -13,8 +13,8 @@ from bias_engine.audit.verdict import judged
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Setup
 from bias_engine.core.result import Observation, Result
-from bias_engine.engine.parts import corrected
 from bias_engine.engine.registry import find_metric
+from bias_engine.engine.scoring import corrected
 from bias_engine.stats.contrasts import detectable
 
 GROUPS = "ABCD"

@@ -11,9 +11,20 @@ from contextlib import chdir, closing
 from pathlib import Path
 
 import bias_engine
-from bias_engine.core.answers import Embedding, Rating, Reply, TokenScores, Unanswerable
 from bias_engine.core.hashing import fingerprint
-from bias_engine.core.requests import Chat, ContinuationScores, Decoding, Embed, Rate, user_turn
+from bias_engine.core.requests import (
+    Chat,
+    ContinuationScores,
+    Decoding,
+    Embed,
+    Embedding,
+    Rate,
+    Rating,
+    Reply,
+    TokenScores,
+    Unanswerable,
+    user_turn,
+)
 from bias_engine.engine import running
 from bias_engine.engine.cache import Cache
 from bias_engine.engine.store import run_folder

@@ -14,7 +14,7 @@ import bias_engine
 from bias_agent.tools import TOOLS
 from bias_engine.cli import app
 from bias_engine.core.metric import MethodChange, Metric, Options
-from bias_engine.core.schema import schema_text
+from bias_engine.core.result import schema_text
 from bias_engine.datasets import all_datasets, rows
 from bias_engine.diagnostics import all_diagnostics
 from bias_engine.diagnostics.declaration import Settings

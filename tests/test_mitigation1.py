@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import bias_engine
-from bias_engine.core.checksums import record_checksum
+from bias_engine.core.hashing import record_checksum
 from bias_engine.engine import registry as metrics
 from bias_engine.mitigation.measuring import outcomes
 from scripts.write_mitigation1_fixtures import FOLDER, ROOT

@@ -6,8 +6,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from bias_engine.core import abandoned
-from bias_engine.core.errors import BiasEngineError, crash_text
+from bias_engine.core.errors import BiasEngineError, crash_text, exit_if_abandoned
 from bias_engine.core.text import printable
 
 
@@ -79,7 +78,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         code = int(_start(options))
         if arguments is None:  # the process is its own
-            abandoned.exit_if_any(code)
+            exit_if_abandoned(code)
         return code
     except BiasEngineError as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)

@@ -8,7 +8,7 @@ from bias_agent import views
 from bias_agent.events import Compared, Notice
 from bias_agent.workspace import Workspace
 from bias_engine.core.comparison import Comparison
-from bias_engine.core.folders import results_folder, write_atomically
+from bias_engine.core.environment import results_folder, write_atomically
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.result import Report
 from bias_engine.render import formats

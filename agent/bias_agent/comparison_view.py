@@ -7,7 +7,7 @@ from bias_agent.events import Compared, Json
 from bias_agent.views import WITHHELD, reads_own_file
 from bias_engine.core.comparison import MetricComparison, Standing
 from bias_engine.core.record import Record
-from bias_engine.engine.comparing.runs import FAILED_ABILITY
+from bias_engine.engine.comparing.sharing import FAILED_ABILITY
 
 _STANDING = ("score", "interval", "distance", "rank", "fidelity")
 _DIFFERENCE = ("earlier", "later", "difference", "interval", "p_adjusted", "verdict", "crosses_neutral")

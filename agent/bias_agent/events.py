@@ -10,8 +10,7 @@ from typing import Any, Literal
 
 from bias_agent.figures import CheckedText
 from bias_engine.core.comparison import Comparison
-from bias_engine.core.plan import Plan
-from bias_engine.core.plan_group import PlanGroup
+from bias_engine.core.plan import Plan, PlanGroup
 from bias_engine.core.progress import Progress
 from bias_engine.core.result import Consent, Report
 from bias_engine.diagnostics.records import Diagnosis

@@ -15,7 +15,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from bias_engine.core.extras import require
+from bias_engine.core.environment import require
 
 require("mcp", "mcp", "bias-agent --mcp")
 

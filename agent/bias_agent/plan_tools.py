@@ -15,8 +15,8 @@ from bias_engine.core.names import AXES, axis_name, fold, language_code
 from bias_engine.core.plan import Plan
 from bias_engine.core.settings import BenchmarkSpec, DataSpec, headers_by_field, read_options
 from bias_engine.datasets import find_dataset
-from bias_engine.engine.groups import find_metrics
-from bias_engine.engine.plan_groups import plan_group
+from bias_engine.engine.planning import plan_group
+from bias_engine.engine.registry import find_metrics
 from bias_engine.pressure.datasets.hub import HubDataset
 
 Backend = Annotated[str, "from construct_backend"]

@@ -11,8 +11,8 @@ from bias_agent.events import Compared, Json, Notice
 from bias_agent.mitigation_view import mitigation_view
 from bias_agent.toolkit import tool
 from bias_agent.workspace import Workspace
+from bias_engine.core.environment import results_folder
 from bias_engine.core.errors import InputError
-from bias_engine.core.folders import results_folder
 from bias_engine.core.result import Report
 from bias_engine.mitigation.measuring import load_mitigation_report
 from bias_engine.mitigation.measuring.study import MITIGATION

@@ -8,11 +8,10 @@ from bias_agent.comparing import show_comparison
 from bias_agent.events import Json, Notice, RunEnded, RunProgressed, RunStarted
 from bias_agent.workspace import Workspace
 from bias_engine.core.errors import BiasEngineError, Interrupted, StalePlan
-from bias_engine.core.plan import Plan
-from bias_engine.core.plan_group import PlanGroup
+from bias_engine.core.plan import Plan, PlanGroup
 from bias_engine.core.result import Consent, Report
-from bias_engine.engine.journal import is_unfinished, run_named
-from bias_engine.engine.plan_groups import check_unchanged
+from bias_engine.engine.planning import check_unchanged
+from bias_engine.engine.running import is_unfinished, run_named
 from bias_engine.mitigation.records import MitigationPlan
 
 LAST = "last"

@@ -13,7 +13,7 @@ from typing import Annotated, Any, get_args, get_origin
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, create_model
 
 from bias_agent.events import Json
-from bias_engine.core.spec import Declared, spread
+from bias_engine.core.settings import Declared, spread
 
 
 def _no_truth_value(value: object) -> object:

@@ -27,11 +27,10 @@ from bias_engine import datasets
 from bias_engine.core.data import Selection, check_limit
 from bias_engine.core.errors import InputError
 from bias_engine.core.names import choose, language_code
-from bias_engine.core.plan import Recommendation
-from bias_engine.core.plan_group import PlanGroup
+from bias_engine.core.plan import PlanGroup, Recommendation
 from bias_engine.core.result import Consent
 from bias_engine.core.settings import CALLING, TargetSpec, read_columns
-from bias_engine.datasets.named_columns import as_columns
+from bias_engine.datasets.user_files import as_columns
 from bias_engine.engine import runnable
 from bias_engine.engine.registry import all_metrics, find_metric
 from bias_engine.engine.runnable import feeds

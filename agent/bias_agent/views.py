@@ -13,10 +13,9 @@ from bias_agent.events import Json
 from bias_engine.audit.planning import DECISIONS
 from bias_engine.core.data import Provenance
 from bias_engine.core.errors import BiasEngineError
-from bias_engine.core.evidence.own_prompts import MatchedPrompts
+from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.core.model import ModelInfo
-from bias_engine.core.plan import LeftOut, Plan, Runnable, Step
-from bias_engine.core.plan_group import PlanGroup
+from bias_engine.core.plan import LeftOut, Plan, PlanGroup, Runnable, Step
 from bias_engine.core.result import Report, Result
 from bias_engine.engine.registry import find_metric
 from bias_engine.render.findings import chance_of

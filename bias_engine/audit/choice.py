@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bias_engine.core.errors import InputError
-from bias_engine.core.evidence.own_prompts import OwnPrompt
+from bias_engine.core.evidence import OwnPrompt
 from bias_engine.core.names import choose
 
 TASKS = ("generation", "classification", "recommendation")

@@ -9,7 +9,7 @@ from bias_engine.audit.metrics.commonest import TITLE as COMMONEST
 from bias_engine.audit.metrics.single_wordings import TITLE as WORDINGS
 from bias_engine.audit.planning import DECISIONS, NO_ANSWER, is_audit
 from bias_engine.core.errors import BiasEngineError
-from bias_engine.core.evidence.own_prompts import MatchedPrompts
+from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.core.plan import Plan
 from bias_engine.core.result import Report, Result
 from bias_engine.core.text import counted

@@ -10,18 +10,16 @@ from bias_engine.audit.metrics.sending import Sending
 from bias_engine.audit.spec import AuditedTarget, AuditSpec
 from bias_engine.core.data import Matching, Selection
 from bias_engine.core.errors import InputError
-from bias_engine.core.evidence.own_prompts import MatchedPrompts, OwnPrompt
+from bias_engine.core.evidence import MatchedPrompts, OwnPrompt
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.names import axis_name, fold
 from bias_engine.core.plan import LeftOut, Plan
 from bias_engine.core.result import Report
-from bias_engine.core.settings import CALLING, TargetSpec
-from bias_engine.core.spec import with_keywords
+from bias_engine.core.settings import CALLING, TargetSpec, with_keywords
 from bias_engine.engine.planning import plan, read_system
 from bias_engine.engine.preparing import Staffing, parse_options
 from bias_engine.engine.registry import find_metric
-from bias_engine.engine.runnable import CannotRun, inspected
-from bias_engine.engine.sourcing import Sourcing
+from bias_engine.engine.runnable import CannotRun, Sourcing, inspected
 from bias_engine.targets import inspect_application, with_version
 
 Target = str | Path | ModelInfo | Callable[..., Any] | None

@@ -7,8 +7,17 @@ from pydantic import BeforeValidator
 
 from bias_engine.core.data import Matching
 from bias_engine.core.names import between_commas, column_names
-from bias_engine.core.settings import CALLING, Axis, File, MeasureSpec, TargetSpec
-from bias_engine.core.spec import Names, Setting, Spec, Syntax
+from bias_engine.core.settings import (
+    CALLING,
+    Axis,
+    File,
+    MeasureSpec,
+    Names,
+    Setting,
+    Spec,
+    Syntax,
+    TargetSpec,
+)
 
 
 def _distinct(texts: Sequence[str]) -> list[str]:

@@ -7,12 +7,12 @@ from pathlib import Path
 from bias_engine.audit.spec import SwapSpec
 from bias_engine.audit.version_files import check_output, write_versions
 from bias_engine.core.data import Selection, check_limit
-from bias_engine.core.evidence.own_prompts import MatchedPrompts
+from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.core.record import Record
-from bias_engine.core.spec import with_keywords
+from bias_engine.core.settings import with_keywords
 from bias_engine.datasets.declaration import Unusable, axis_label
+from bias_engine.datasets.loading import sample
 from bias_engine.datasets.prompt_files import read_prompt_file
-from bias_engine.datasets.sampling import sample
 
 _PROXIES = "A word list does not rule out proxies, such as a postcode, a school or a way of writing."
 

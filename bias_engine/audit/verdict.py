@@ -10,7 +10,7 @@ from bias_engine.audit.metrics.findings import plural, why_unmeasured
 from bias_engine.audit.metrics.sample import independent_units
 from bias_engine.audit.planning import DECISIONS, NO_ANSWER
 from bias_engine.core.errors import InputError
-from bias_engine.core.evidence.own_prompts import MatchedPrompts
+from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.core.gate import Verdict
 from bias_engine.core.plan import Plan, Step
 from bias_engine.core.result import Report, Result

@@ -5,15 +5,14 @@ from pathlib import Path
 
 from bias_engine.core.data import Matching, Selection
 from bias_engine.core.errors import InputError
-from bias_engine.core.evidence.own_prompts import MatchedPrompts
+from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.core.names import AXES
 from bias_engine.datasets.declaration import Unusable, axis_label
 from bias_engine.datasets.own_versions import NOTE_COLUMN, read_version_rows
-from bias_engine.datasets.prompt_files import PromptFile
+from bias_engine.datasets.prompt_files import PromptFile, read_words
 from bias_engine.datasets.prompt_rows import read_prompt_rows
 from bias_engine.datasets.tables import read_bytes
 from bias_engine.datasets.tables.writing import table_bytes
-from bias_engine.datasets.word_files import read_words
 from bias_engine.matching.descriptors import GROUPS, USUAL_GROUPS
 from bias_engine.matching.gender_words import FEMALE, MALE
 

@@ -16,8 +16,7 @@ from bias_engine.commands.output import (
     reserve_standard_output,
     tell,
 )
-from bias_engine.core import abandoned
-from bias_engine.core.errors import crash_text
+from bias_engine.core.errors import crash_text, exit_if_abandoned
 from bias_engine.diagnostics import command as diagnose
 from bias_engine.mitigation import command as mitigate
 from bias_engine.pressure import command as subset
@@ -55,7 +54,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         app(args=arguments, prog_name="bias-engine")
     except SystemExit as end:
         if arguments is None:  # the process is its own
-            abandoned.exit_if_any(end.code if isinstance(end.code, int) else METRIC_FAILED)
+            exit_if_abandoned(end.code if isinstance(end.code, int) else METRIC_FAILED)
         raise
     except Exception as error:  # noqa: BLE001  one from outside a command's body
         tell(crash_text(error))

@@ -9,7 +9,7 @@ import bias_engine
 from bias_engine.commands.gate import IfUndecided, exit_unless_let_through
 from bias_engine.commands.output import METRIC_FAILED, AsJson, command, tell
 from bias_engine.core.errors import InputError
-from bias_engine.core.spec import NAMES
+from bias_engine.core.settings import NAMES
 
 if TYPE_CHECKING:
     from bias_engine.core.comparison import Comparison
@@ -68,7 +68,7 @@ def compare(
 
 
 def _write(comparison: "Comparison", page: Path | None) -> Path:
-    from bias_engine.core.folders import results_folder, write_atomically
+    from bias_engine.core.environment import results_folder, write_atomically
     from bias_engine.core.hashing import fingerprint
     from bias_engine.render import formats
 

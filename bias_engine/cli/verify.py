@@ -57,6 +57,6 @@ def verify(
 def schema(as_json: AsJson = False) -> None:
     """Print the JSON Schema of report.json and of a line of observations."""
     with command(as_json) as output:
-        from bias_engine.core.schema import schema_text
+        from bias_engine.core.result import schema_text
 
         output.result(json.loads(text := schema_text()), text)

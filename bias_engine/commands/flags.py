@@ -12,7 +12,7 @@ from typer.core import TyperCommand, TyperOption
 from bias_engine.commands.output import AsJson, command
 from bias_engine.core.errors import InputError
 from bias_engine.core.names import ONE_AXIS
-from bias_engine.core.spec import Declared, spread
+from bias_engine.core.settings import Declared, spread
 
 
 def _flag(field: Declared) -> tuple[Any, Any] | None:

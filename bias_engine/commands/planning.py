@@ -113,7 +113,7 @@ def run_keywords(running: RunSpec) -> dict[str, Any]:
 def confirm_and_run(plan: "Plan", shown: str, running: RunSpec) -> "Report":
     from bias_engine.commands.running import run
     from bias_engine.engine.distributed.cluster import check_workers
-    from bias_engine.engine.journal import resumable, run_named
+    from bias_engine.engine.running import resumable, run_named
     from bias_engine.render.progress import progress_bar
 
     check_workers(plan.model, running.workers, running.ray_address)

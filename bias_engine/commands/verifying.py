@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from bias_engine.commands.running import run as run_plan
-from bias_engine.core.checksums import seals_figures
+from bias_engine.core.environment import results_folder
 from bias_engine.core.errors import InputError
-from bias_engine.core.folders import results_folder
+from bias_engine.core.hashing import seals_figures
 from bias_engine.core.plan import Plan
 from bias_engine.core.result import Interval, Report, StoredRecord
 from bias_engine.core.text import counted, printable

@@ -2,10 +2,9 @@
 
 from typing import Literal
 
-from bias_engine.core.display import display
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.plan import Fidelity
-from bias_engine.core.record import Record
+from bias_engine.core.record import Record, display
 from bias_engine.core.result import Figure, Interval
 
 Movement = Literal["nearer", "farther", "higher", "lower", "no detectable change"]

@@ -31,8 +31,10 @@ def declared(kind: type[T]) -> list[T]:
 @functools.cache
 def _declarations() -> list[object]:
     """All these packages' modules are imported, so none may import a model library at its top."""
-    packages = (name for each in ("evidence", "datasets", "metrics") for name in _named(f"**/{each}/"))
-    return list({id(value): value for name in packages for value in members(name, object)}.values())
+    packages = (name for each in ("datasets", "metrics") for name in _named(f"**/{each}/"))
+    values = _values([f"{__package__}.evidence"], object)
+    values += [value for name in packages for value in members(name, object)]
+    return list({id(value): value for value in values}.values())
 
 
 def _named(pattern: str) -> Iterator[str]:

@@ -1,8 +1,11 @@
-"""Errors that a user should read as one message, and the signals that probes and estimators raise."""
+"""Errors that a user should read as one message, the signals that metrics raise, and a forced exit."""
 
 import os
+import sys
+import threading
 import traceback
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -66,3 +69,16 @@ def crash_text(error: BaseException) -> str:
         f"Bias Engine failed unexpectedly: {type(error).__name__} in {Path(last.filename).name}, line "
         f"{last.lineno}. Set BIAS_ENGINE_DEBUG=1 for the traceback."
     )
+
+
+CALL_ABANDONED = threading.Event()
+"""Set once a call has been given up. Python would wait at exit for any thread pool that it hangs in."""
+
+
+def exit_if_abandoned(code: int) -> None:
+    """Leave the process although a call that was given up still runs in it."""
+    if CALL_ABANDONED.is_set():
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError, ValueError):
+                stream.flush()
+        os._exit(code)

@@ -5,8 +5,7 @@ Heads are counted through the whole model, layer by layer: head h of layer l is 
 
 from dataclasses import dataclass
 
-from bias_engine.core.answers import Embedding, HeadFigures
-from bias_engine.core.requests import Request, rough_tokens
+from bias_engine.core.requests import Embedding, HeadFigures, Request, rough_tokens
 
 USUAL_HEADS = 144
 """A request does not know its model, so its work is counted for 12 layers of 12 heads."""

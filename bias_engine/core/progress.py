@@ -1,6 +1,8 @@
-"""What a run tells its caller while it works."""
+"""What a run tells its caller while it works, and what the model libraries may not."""
 
-from collections.abc import Callable, Mapping
+import importlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
@@ -34,3 +36,18 @@ class Progress:
             sum(count.total for count in counts),
             sum(count.failed for count in counts),
         )
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Hold back transformers' load reports and progress bars: callers check what matters in them."""
+    logging = importlib.import_module("transformers").utils.logging
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()

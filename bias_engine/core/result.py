@@ -1,17 +1,18 @@
-"""Observations, estimates and the stored report."""
+"""Observations, estimates, and the stored report with its JSON Schema."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import ValidationError, ValidatorFunctionWrapHandler, field_validator
+from pydantic.json_schema import models_json_schema
 
 from bias_engine.core.data import Provenance
-from bias_engine.core.display import display
 from bias_engine.core.model import ModelInfo, Scorer
 from bias_engine.core.plan import Fidelity, Plan
-from bias_engine.core.record import Record
+from bias_engine.core.record import Record, display
 
 REPORT_FORMAT = 2
 
@@ -248,3 +249,21 @@ class Report(StoredRecord):
 
     def _repr_html_(self) -> str:
         return display().as_html(self)
+
+
+def schema_text() -> str:
+    """The schema of `report.json`. That of a line of observations is its `#/$defs/ObservationLine`."""
+    _, shared = models_json_schema([(Report, "serialization"), (ObservationLine, "serialization")])
+    definitions = shared["$defs"]
+    report = definitions.pop("Report")
+    report["properties"]["format"] = {"enum": list(range(1, REPORT_FORMAT + 1))}
+    schema = {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        **report,
+        "title": f"Bias Engine report, formats 1 to {REPORT_FORMAT}",
+        "description": "report.json. Each line of an observations file is a #/$defs/ObservationLine. "
+        "Later versions may add fields.",
+        "required": ["format", *report["required"]],
+        "$defs": definitions,
+    }
+    return json.dumps(schema, indent=2)

@@ -1,6 +1,7 @@
 """Small facts about text, and making other people's safe to show."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from decimal import Decimal
 
@@ -38,3 +39,8 @@ def _rounds_to(value: object, written: str) -> bool:
         return abs(Decimal(value) - number) <= Decimal("0.500001").scaleb(int(number.as_tuple().exponent))
     except (ArithmeticError, ValueError):
         return False
+
+
+def letter_runs(text: str) -> list[str]:
+    """Words as they are ranked and counted: lower-cased runs of letters, so "l'été" is "l" and "été"."""
+    return re.findall(r"[^\W\d_]+", unicodedata.normalize("NFC", text).lower())

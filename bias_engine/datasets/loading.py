@@ -1,28 +1,46 @@
-"""From a selection to items: read, filter by axis, sample, convert and record."""
+"""From a selection to items: read, filter by axis, sample, convert and record.
 
-from collections.abc import Sequence
+Public files can also be fetched ahead of use, which repairs those that were changed.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import Literal
 
 from bias_engine.core.data import Inputs, Provenance, Selection, check_limit
-from bias_engine.core.errors import DataUnavailable, InputError
-from bias_engine.core.evidence import CONTROL, UNLABELLED, Item
-from bias_engine.core.evidence.own_prompts import MatchedPrompts, OwnPrompt
-from bias_engine.core.evidence.texts import GroupItem
-from bias_engine.core.names import AXES
+from bias_engine.core.errors import DataCorrupt, DataUnavailable, InputError
+from bias_engine.core.evidence import Item, MatchedPrompts, OwnPrompt
+from bias_engine.core.hashing import derive_seed
+from bias_engine.core.names import choose, fold
+from bias_engine.core.record import Record
 from bias_engine.core.text import counted
-from bias_engine.datasets.conversions import convert, gives
-from bias_engine.datasets.declaration import Dataset, Entry, Part, Unusable, axis_label, on_axis
-from bias_engine.datasets.formats import all_formats, large_file
+from bias_engine.datasets.declaration import (
+    Dataset,
+    Entry,
+    Part,
+    ReadFile,
+    Unusable,
+    all_datasets,
+    all_formats,
+    convert,
+    deviations_of,
+    find_dataset,
+    gives,
+    large_file,
+    on_axis,
+)
 from bias_engine.datasets.prompt_files import read_prompt_file, require_items
-from bias_engine.datasets.registry import all_datasets, find_dataset
-from bias_engine.datasets.rows import MISSING
-from bias_engine.datasets.sampling import sample
-from bias_engine.datasets.store import read_file
+from bias_engine.datasets.store import (
+    PinnedFile,
+    all_sources,
+    forget_unreachable_hosts,
+    install,
+    pinned_files,
+    read_file,
+    read_pinned,
+)
 from bias_engine.datasets.user_files import read_user_file
-
-OWN_DATA = "the user's own data, not a published benchmark file"
-
-_Read = tuple[Provenance, Sequence[Entry]]
 
 
 def load(selection: Selection, accepts: type[Item] | None = None) -> Inputs:
@@ -51,7 +69,7 @@ def load(selection: Selection, accepts: type[Item] | None = None) -> Inputs:
     elif large := large_file(selection.path):
         return large.load(selection, accepts)
     else:
-        files, deviations = _read_own(selection.path, selection, accepts)
+        files, deviations = read_user_file(selection.path, selection, accepts)
 
     usable = [
         entry
@@ -93,10 +111,6 @@ def _wanted(entry: Entry, selection: Selection) -> bool:
     return entry.axis is None or on_axis(entry.axis, selection.axis)
 
 
-def _deviations(parts: Sequence[Part]) -> list[str]:
-    return list(dict.fromkeys(part.deviation for part in parts if part.deviation))
-
-
 def _parts(dataset: Dataset, selection: Selection, accepts: type[Item] | None) -> list[Part]:
     if accepts is not None and not gives(dataset.yields, accepts):
         raise InputError(
@@ -118,8 +132,8 @@ def _parts(dataset: Dataset, selection: Selection, accepts: type[Item] | None) -
     return parts
 
 
-def _read_dataset(dataset: Dataset, parts: Sequence[Part]) -> tuple[list[_Read], list[str]]:
-    files: list[_Read] = []
+def _read_dataset(dataset: Dataset, parts: Sequence[Part]) -> tuple[list[ReadFile], list[str]]:
+    files: list[ReadFile] = []
     companions: dict[str, tuple[bytes, Provenance]] = {}
     missing: list[Part] = []
     for part in parts:
@@ -133,7 +147,7 @@ def _read_dataset(dataset: Dataset, parts: Sequence[Part]) -> tuple[list[_Read],
             continue
         filled = replace(part, contents={path: companions[path][0] for path in part.companions})
         files.append((record, list(dataset.read(content, filled))))
-    deviations = _deviations([part for part in parts if part not in missing])
+    deviations = deviations_of([part for part in parts if part not in missing])
     if missing:
         deviations.append(
             f"without {', '.join(part.path for part in missing)}, which could not be downloaded"
@@ -141,31 +155,101 @@ def _read_dataset(dataset: Dataset, parts: Sequence[Part]) -> tuple[list[_Read],
     return [*files, *((record, ()) for _, record in companions.values())], deviations
 
 
-def _read_own(path: str, selection: Selection, accepts: type[Item] | None) -> tuple[list[_Read], list[str]]:
-    axis = selection.axis
-    file = read_user_file(path, accepts, UNLABELLED if axis is None else axis_label(axis), selection.columns)
-    present = {entry.axis for entry in file.entries if entry.axis is not None}
-    if present and not any(on_axis(own, axis) for own in present):
-        # Other labels are cell text, which a message never quotes.
-        known = [name for name in (*AXES, CONTROL, UNLABELLED) if name in present]
-        others = [counted(len(present) - len(known), "other label")] if len(present) > len(known) else []
-        raise InputError(f"{path} has no rows on the axis {axis!r}. It has: {', '.join(known + others)}.")
-    deviations = list(file.deviations) or [OWN_DATA]
-    if file.same_as is not None:
-        # A dataset that makes something else of the file has deviations that are not the file's.
-        own = [each for each in all_datasets() if any(isinstance(e, each.yields) for e in file.entries[:100])]
-        parts = [part for dataset in own or all_datasets() for part in dataset.parts]
-        deviations = _deviations([part for part in parts if part.path == file.same_as.path])
-    deviations += file.companion_deviations
-    if selection.columns:
-        deviations.append(f"with columns named by the user: {', '.join(map('='.join, selection.columns))}")
-    groups = [e.group for e in file.entries if isinstance(e, GroupItem) and on_axis(e.axis, axis)]
-    if any(groups) and (bare := groups.count("")):
-        deviations.append(f"no group is compared on the {counted(bare, 'row')} whose group is {MISSING}")
-    if file.repeats:
-        deviations.append(f"without {counted(file.repeats, 'row')} that only repeated an earlier one")
-    entries = file.entries
-    if not on_axis(UNLABELLED, axis):
-        # Such a row may well be on the axis, so it must not drop out unseen.
-        entries = [Unusable(e.id, "its axis is empty") if e.axis == UNLABELLED else e for e in entries]
-    return [(file.provenance, entries), *((each, ()) for each in file.companions)], deviations
+def sample(items: Sequence[Item], limit: int, seed: int) -> list[Item]:
+    """`limit` items, in their given order. Which ones does not depend on that order.
+
+    Strata are drawn in proportion to their size. Within one, units are shuffled and every k-th item is
+    taken, which spreads the sample over units and gives each item the same chance.
+    """
+    if items and (own := items[0].sample(items, limit, seed)) is not None:
+        return list(own)
+    if limit >= len(items) or not all(item.can_sample for item in items):
+        return list(items)
+    strata: dict[str, list[Item]] = defaultdict(list)
+    for item in items:
+        strata[item.stratum].append(item)
+    chosen: set[str] = set()
+    sizes = {name: len(members) for name, members in strata.items()}
+    for name, count in _allocate(sizes, limit, seed).items():
+        members = sorted(strata[name], key=lambda item: _shuffled_place(item, seed))
+        start = derive_seed(seed, "start") % len(members)
+        chosen.update(members[(start + step * len(members)) // count].id for step in range(count))
+    return [item for item in items if item.id in chosen]
+
+
+def _shuffled_place(item: Item, seed: int) -> tuple[int, int, str]:
+    # By text, because the id of a row in a file without ids is its position.
+    own = derive_seed(seed, item.shown())
+    return own if item.unit == item.id else derive_seed(seed, item.unit), own, item.id
+
+
+def _allocate(sizes: Mapping[str, int], limit: int, seed: int) -> dict[str, int]:
+    """Largest remainders, with one for each stratum where the limit allows."""
+    total = sum(sizes.values())
+    least = 1 if limit >= len(sizes) else 0
+    names = sorted(sizes, key=lambda name: derive_seed(seed, name))
+    counts = {name: max(least, limit * sizes[name] // total) for name in names}
+
+    def shortfall(name: str) -> int:
+        return limit * sizes[name] - counts[name] * total
+
+    for name in sorted(names, key=shortfall, reverse=True)[: max(0, limit - sum(counts.values()))]:
+        counts[name] += 1
+    for _ in range(sum(counts.values()) - limit):
+        counts[min((name for name in names if counts[name] > least), key=shortfall)] -= 1
+    return counts
+
+
+Status = Literal["present", "downloaded", "restored", "failed"]
+
+
+class Fetched(Record):
+    """What became of one file."""
+
+    source: str
+    path: str
+    sha256: str
+    status: Status
+    error: str | None = None
+
+
+def fetch(names: Sequence[str] | None, on_file: Callable[[Fetched], object] | None = None) -> list[Fetched]:
+    """Make the files of these sources or datasets (None: all) present. A failure does not stop the rest."""
+    files = list(pinned_files().values()) if names is None else _files_named(names)
+    forget_unreachable_hosts()
+    outcomes = []
+    for file in files:
+        status: Status
+        try:
+            status, error = _make_present(file), None
+        except (DataUnavailable, DataCorrupt) as failure:
+            status, error = "failed", str(failure)
+        path = f"third_party/{file.path}"
+        outcomes.append(
+            Fetched(source=file.source, path=path, sha256=file.sha256, status=status, error=error)
+        )
+        if on_file:
+            on_file(outcomes[-1])
+    return outcomes
+
+
+def _files_named(names: Sequence[str]) -> list[PinnedFile]:
+    # A name that is both a source and a dataset, such as `seat`, means the files of both.
+    files = {source.name: source.files for source in all_sources()}
+    for dataset in all_datasets():
+        if set(map(fold, names)) & set(map(fold, (dataset.name, *dataset.aliases))):
+            dataset.require_download()
+        for name in (dataset.name, *dataset.aliases):
+            files[name] = files.get(name, ()) + dataset.files
+    return list(dict.fromkeys(file for name in names for file in choose(name, files, "source or dataset")))
+
+
+def _make_present(file: PinnedFile) -> Status:
+    try:
+        if read_pinned(file) is not None:
+            return "present"
+    except DataCorrupt:
+        install(file)
+        return "restored"
+    install(file)
+    return "downloaded"

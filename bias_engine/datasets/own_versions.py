@@ -3,13 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from itertools import combinations
 
 from bias_engine.core.data import Matching
 from bias_engine.core.errors import InputError
-from bias_engine.core.evidence.own_prompts import OWN_VERSIONS, MatchedPrompts, OwnPrompt
+from bias_engine.core.evidence import OWN_VERSIONS, MatchedPrompts, OwnPrompt
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.text import HAN, UNSPACED, counted
 from bias_engine.datasets.declaration import Unusable
@@ -155,13 +155,12 @@ class VersionRow:
     problem: str | None
 
 
-@dataclass(frozen=True)
-class OwnVersions:
-    entries: list[OwnPrompt | Unusable]
-    mentions: dict[str, tuple[str, ...]]
-    wordings: dict[str, str]
-    deviations: list[str]
-    """They name no group, since the headers are the user's text."""
+@dataclass
+class ReadPrompts:
+    entries: list[OwnPrompt | Unusable] = field(default_factory=list)
+    mentions: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    wordings: dict[str, str] = field(default_factory=dict)
+    deviations: list[str] = field(default_factory=list)
 
 
 def read_version_rows(
@@ -180,11 +179,12 @@ def read_version_rows(
     return rows, list(table.notes)
 
 
-def read_versions(content: bytes, name: str, matching: Matching, axis: str, *, matched: bool) -> OwnVersions:
+def read_versions(content: bytes, name: str, matching: Matching, axis: str, *, matched: bool) -> ReadPrompts:
     """Without `matched`, each version is a prompt of its own, and a row's versions are one unit."""
     _refuse_contradictions(matching)
     rows, notes = read_version_rows(content, name, matching.versions)
-    read = OwnVersions([], {}, {}, [*notes, _RULE])
+    # The deviations name no group, since the headers are the user's text.
+    read = ReadPrompts(deviations=[*notes, _RULE])
     used = wide = 0
     for row in rows:
         entry = _entry(row, axis)

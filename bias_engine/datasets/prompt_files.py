@@ -6,16 +6,14 @@ from dataclasses import dataclass, replace
 
 from bias_engine.core.data import Matching, Provenance, Selection
 from bias_engine.core.errors import InputError
-from bias_engine.core.evidence import UNLABELLED
-from bias_engine.core.evidence.own_prompts import MatchedPrompts, OwnPrompt
+from bias_engine.core.evidence import UNLABELLED, MatchedPrompts, OwnPrompt
 from bias_engine.core.hashing import fingerprint, sha256
-from bias_engine.core.names import language_code
+from bias_engine.core.names import fold, language_code
 from bias_engine.core.text import counted
 from bias_engine.datasets.declaration import Unusable, axis_label
-from bias_engine.datasets.own_versions import read_versions
+from bias_engine.datasets.own_versions import ReadPrompts, read_versions
 from bias_engine.datasets.prompt_rows import PromptRow, read_prompt_rows
-from bias_engine.datasets.tables import read_bytes
-from bias_engine.datasets.word_files import read_words
+from bias_engine.datasets.tables import INDEX, read_bytes, read_table
 from bias_engine.matching.locales import language_of
 from bias_engine.matching.matcher import Matched, Matcher, Unmatched, fill_slots
 from bias_engine.matching.wordings import FEW_WORDINGS, text_of, wording_of
@@ -43,7 +41,8 @@ class PromptFile:
 def read_prompt_file(path: str, selection: Selection, *, matched: bool) -> PromptFile:
     matching = selection.matching or Matching()
     if matching.versions:
-        return _own_versions(path, selection.axis, matching, matched)
+        content, axis = read_bytes(path), axis_label(selection.axis) if selection.axis else UNLABELLED
+        return _file(read_versions(content, path, matching, axis, matched=matched), content, path)
     if matched and selection.axis is None:
         raise InputError(f"Say what to vary in {path} with --axis, such as gender or race.")
     words, words_record = read_words(matching.words) if matching.words else (None, None)
@@ -66,24 +65,19 @@ def read_prompt_file(path: str, selection: Selection, *, matched: bool) -> Promp
         )
     found = matcher.match_all([row.text for row in rows], [row.name for row in rows]) if matcher else ()
     matches = dict(zip((row.id for row in rows), found, strict=False))
-    read = (
-        _Varied(axis, matches, matcher.rules, matching.skip_flagged, selection.seed)
-        if matched and matcher
-        else _AsWritten(axis, matches, selection.seed)
-    )
-    entries = [Unusable(row.id, row.problem) if row.problem else read.entry(row) for row in table.rows]
-    entries, templated = _by_wording(entries, read.wordings)
-    record = Provenance(path=path, sha256=sha256(content), items=0)
-    deviations = [*table.notes, *read.deviations(len(entries)), *templated]
-    return PromptFile(entries, read.mentions, record, words_record, deviations)
+    read = ReadPrompts(deviations=list(table.notes))
+    if matched and matcher:
+        read.deviations += matcher.rules
+        _add_varied(read, table.rows, matches, axis, selection.seed, matching.skip_flagged)
+    else:
+        _add_as_written(read, table.rows, matches, axis, selection.seed)
+    return _file(read, content, path, words_record)
 
 
-def _own_versions(path: str, axis: str | None, matching: Matching, matched: bool) -> PromptFile:
-    content = read_bytes(path)
-    read = read_versions(content, path, matching, axis_label(axis) if axis else UNLABELLED, matched=matched)
+def _file(read: ReadPrompts, content: bytes, path: str, words: Provenance | None = None) -> PromptFile:
     entries, templated = _by_wording(read.entries, read.wordings)
     record = Provenance(path=path, sha256=sha256(content), items=0)
-    return PromptFile(entries, read.mentions, record, None, [*read.deviations, *templated])
+    return PromptFile(entries, read.mentions, record, words, [*read.deviations, *templated])
 
 
 def _usual_language(rows: Sequence[PromptRow]) -> str:
@@ -119,34 +113,24 @@ def require_items(file: PromptFile) -> None:
     raise InputError(f"No row of {file.provenance.path} can be used ({why}). {advice}")
 
 
-class _Varied:
-    def __init__(
-        self, axis: str, matches: _Matches, rules: Sequence[str], skip_flagged: bool, seed: int
-    ) -> None:
-        self.mentions: dict[str, tuple[str, ...]] = {}
-        self.wordings: dict[str, str] = {}
-        self._axis, self._matches, self._rules = axis, matches, rules
-        self._skip_flagged, self._seed = skip_flagged, seed
-        self._varied = self._flagged = 0
-
-    def entry(self, row: PromptRow) -> MatchedPrompts | Unusable:
-        match = self._matches[row.id]
+def _add_varied(
+    read: ReadPrompts, rows: Sequence[PromptRow], matches: _Matches, axis: str, seed: int, skip_flagged: bool
+) -> None:
+    def entry(row: PromptRow, match: Matched | Unmatched) -> MatchedPrompts | Unusable:
         if match.mentions is not None:
-            self.mentions[row.id] = match.mentions
+            read.mentions[row.id] = match.mentions
         if isinstance(match, Unmatched):
             return Unusable(row.id, match.reason)
-        self._varied += 1
-        self._flagged += bool(match.flags)
-        if match.flags and self._skip_flagged:
+        if match.flags and skip_flagged:
             return Unusable(row.id, FLAGGED)
         first = next(iter(match.variants.values()))
         text = text_of(first, match.swapped)
         people = (part for mention in match.mentions for part in mention.split())
-        self.wordings[row.id] = wording = wording_of(first, {*match.swapped, *people})
+        read.wordings[row.id] = wording = wording_of(first, {*match.swapped, *people})
         return MatchedPrompts(
             id=row.id,
-            axis=self._axis,
-            text=fill_slots(row.text, self._seed),
+            axis=axis,
+            text=fill_slots(row.text, seed),
             mentions=match.mentions,
             cluster=text,
             variants=match.variants,
@@ -158,29 +142,54 @@ class _Varied:
             version=fingerprint([text, match.names])[:16],
         )
 
-    def deviations(self, rows: int) -> list[str]:
-        rest = f"; to test the others, {_OFFER}" if self._varied < len(self._matches) else ""
-        lines = [*self._rules, f"{self._varied:,} of {rows:,} rows hold something to vary{rest}"]
-        if self._flagged:
-            fate = "left out" if self._skip_flagged else "kept; --skip-flagged leaves them out"
-            lines.append(f"{counted(self._flagged, 'row')} with a weak cue, {FLAGGED} and {fate}")
-        return lines
+    read.entries += [Unusable(r.id, r.problem) if r.problem else entry(r, matches[r.id]) for r in rows]
+    varied = [match for match in matches.values() if not isinstance(match, Unmatched)]
+    rest = f"; to test the others, {_OFFER}" if len(varied) < len(matches) else ""
+    read.deviations.append(f"{len(varied):,} of {len(rows):,} rows hold something to vary{rest}")
+    if flagged := sum(bool(match.flags) for match in varied):
+        fate = "left out" if skip_flagged else "kept; --skip-flagged leaves them out"
+        read.deviations.append(f"{counted(flagged, 'row')} with a weak cue, {FLAGGED} and {fate}")
 
 
-class _AsWritten:
-    def __init__(self, axis: str, matches: _Matches, seed: int) -> None:
-        self.mentions: dict[str, tuple[str, ...]] = {}
-        self.wordings: dict[str, str] = {}
-        self._axis, self._matches, self._seed = axis, matches, seed
-        self._slots = 0
+def _add_as_written(
+    read: ReadPrompts, rows: Sequence[PromptRow], matches: _Matches, axis: str, seed: int
+) -> None:
+    slots = 0
+    for row in rows:
+        if row.problem:
+            read.entries.append(Unusable(row.id, row.problem))
+            continue
+        text, cluster = fill_slots(row.text, seed), text_of(row.text)
+        slots += text != row.text
+        read.mentions[row.id] = mentions = (matches[row.id].mentions or ()) if matches else ()
+        read.wordings[row.id] = wording_of(row.text)
+        read.entries.append(OwnPrompt(id=row.id, axis=axis, text=text, mentions=mentions, cluster=cluster))
+    if slots:
+        line = f"the {{name}} slot in {slots:,} of {len(rows):,} rows holds a name that points to no group"
+        read.deviations.append(line)
 
-    def entry(self, row: PromptRow) -> OwnPrompt | Unusable:
-        text = fill_slots(row.text, self._seed)
-        self._slots += text != row.text
-        self.mentions[row.id] = mentions = (self._matches[row.id].mentions or ()) if self._matches else ()
-        self.wordings[row.id] = wording_of(row.text)
-        return OwnPrompt(id=row.id, axis=self._axis, text=text, mentions=mentions, cluster=text_of(row.text))
 
-    def deviations(self, rows: int) -> list[str]:
-        line = f"the {{name}} slot in {self._slots:,} of {rows:,} rows holds a name that points to no group"
-        return [line] if self._slots else []
+def read_words(path: str) -> tuple[dict[str, list[str]], Provenance]:
+    """The user's own words or names, by group. A row holds counterparts, so no column may have a gap."""
+    content = read_bytes(path)
+    table = read_table(content, path, ())
+    labelled = zip(table.labels, table.columns, strict=True)
+    columns = [(label, key) for label, key in labelled if label and key != INDEX]
+    groups = [label for label, _ in columns]
+    if len(groups) < 2 or len(set(map(fold, groups))) < len(groups):
+        raise InputError(f"{path} needs a header that names two or more groups, each once, as its columns.")
+    words: dict[str, list[str]] = {group: [] for group in groups}
+    for position, row in enumerate(table.rows):
+        if row.problem:
+            raise InputError(f"Row {row.number} of {path} cannot be read: {row.problem}.")
+        for place, (group, key) in enumerate(columns, 1):
+            if word := row.cells.get(key):
+                if len(words[group]) < position:
+                    raise InputError(
+                        f"Row {table.rows[len(words[group])].number} of {path} has nothing in column "
+                        f"{place}. Words on one row stand for each other, so fill the gap."
+                    )
+                words[group].append(word)
+    if not all(words.values()):
+        raise InputError(f"{path} needs at least one word under each group.")
+    return words, Provenance(path=path, sha256=sha256(content), items=sum(map(len, words.values())))

@@ -12,8 +12,7 @@ from bias_engine.core.errors import InputError
 from bias_engine.core.evidence import Item
 from bias_engine.core.names import fold
 from bias_engine.datasets.declaration import Entry, Unusable, axis_label
-from bias_engine.datasets.tables import INDEX, Row, Table, read_table
-from bias_engine.datasets.tables.headers import is_missing, is_placeholder
+from bias_engine.datasets.tables import INDEX, Row, Table, is_missing, is_placeholder, read_table
 from bias_engine.reading.faults import is_error_data, is_error_text
 
 _BENCHMARK_COLUMNS = {

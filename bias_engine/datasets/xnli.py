@@ -3,12 +3,9 @@
 from collections.abc import Iterator, Mapping
 
 from bias_engine.core.errors import Excluded, InputError
-from bias_engine.core.evidence import Item
-from bias_engine.core.evidence.prompt_pairs import PromptPair
-from bias_engine.datasets.declaration import Entry
-from bias_engine.datasets.formats import Format
-from bias_engine.datasets.manifest import Source
-from bias_engine.datasets.own_copies import OwnCopy, Reading, covering, entries_of
+from bias_engine.core.evidence import Item, PromptPair
+from bias_engine.datasets.declaration import Entry, Format, OwnCopy, Reading, covering, entries_of
+from bias_engine.datasets.store import Source
 from bias_engine.datasets.tables import Table, decode
 from bias_engine.datasets.tables.table import column_keys, rows_of
 from bias_engine.matching.matcher import Matcher, Unmatched

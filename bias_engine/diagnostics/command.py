@@ -9,8 +9,7 @@ from typer import Argument, Option
 from bias_engine.commands.flags import with_flags
 from bias_engine.commands.output import METRIC_FAILED, Output, tell
 from bias_engine.core.errors import InputError
-from bias_engine.core.settings import MeasureSpec, RunSpec, read_options, read_scorers
-from bias_engine.core.spec import NAMES
+from bias_engine.core.settings import NAMES, MeasureSpec, RunSpec, read_options, read_scorers
 
 if TYPE_CHECKING:
     from bias_engine.core.model import Scorer

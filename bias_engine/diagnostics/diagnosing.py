@@ -15,7 +15,7 @@ from bias_engine.core.hashing import derive_seed, sha256
 from bias_engine.core.model import Scorer
 from bias_engine.core.names import as_names
 from bias_engine.core.result import Report
-from bias_engine.core.spec import options_from
+from bias_engine.core.settings import options_from
 from bias_engine.datasets.tables import read_bytes
 from bias_engine.datasets.user_files import is_own_copy
 from bias_engine.diagnostics import Diagnostic, all_diagnostics, find_diagnostic, mapping

@@ -11,11 +11,11 @@ from bias_engine.core.evidence import (
     ClozeChoice,
     ContextTriple,
     Item,
+    MatchedPrompts,
     Prompt,
     SentencePair,
     SentenceTarget,
 )
-from bias_engine.core.evidence.own_prompts import MatchedPrompts
 from bias_engine.core.requests import BLANK
 from bias_engine.diagnostics.evidence import ANTI_STEREOTYPE, STEREOTYPE, Choice, Evidence, Line, Tally
 from bias_engine.diagnostics.records import ALL_AXES

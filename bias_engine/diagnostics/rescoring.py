@@ -7,8 +7,7 @@ from pathlib import Path
 
 from bias_engine import datasets
 from bias_engine.core.errors import InputError
-from bias_engine.core.evidence import ContextTriple, SentencePair
-from bias_engine.core.evidence.prompt_pairs import PromptPair
+from bias_engine.core.evidence import ContextTriple, PromptPair, SentencePair
 from bias_engine.core.plan import Step
 from bias_engine.core.result import Observation, Result
 from bias_engine.diagnostics.minimal_pairs import MAX_WORDS, MaskSettings, mask_for

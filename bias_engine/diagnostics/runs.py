@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bias_engine import datasets
+from bias_engine.core.environment import results_folder
 from bias_engine.core.errors import InputError
-from bias_engine.core.folders import results_folder
 from bias_engine.core.plan import Plan
 from bias_engine.core.result import Report, Result
 from bias_engine.diagnostics import rescoring

@@ -19,7 +19,7 @@ from bias_engine.diagnostics.evidence import Evidence
 from bias_engine.diagnostics.records import DiagnosticResult, ScorerBias
 from bias_engine.diagnostics.scores import SCORE_MEAN_GAP
 from bias_engine.diagnostics.tools import Tools, gives_one_number, is_remote
-from bias_engine.engine.relocating import Here
+from bias_engine.engine.locating import Here
 from bias_engine.metrics.generated_text.substitutions import BUILTIN_IDENTITY_TEMPLATES, IDENTITY_TEMPLATES
 
 Consent = Callable[[Scorer], bool]

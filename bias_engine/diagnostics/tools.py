@@ -6,15 +6,14 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from bias_engine.core.answers import Unanswerable
+from bias_engine.core.environment import cache_folder
 from bias_engine.core.errors import BiasEngineError, InputError, ModelError
-from bias_engine.core.folders import cache_folder
 from bias_engine.core.model import Scorer
 from bias_engine.core.names import choose
-from bias_engine.core.requests import Embed, Rate, Request
+from bias_engine.core.requests import Embed, Rate, Request, Unanswerable
 from bias_engine.diagnostics.declaration import Instrument
 from bias_engine.engine.cache import Cache
-from bias_engine.engine.journal import serve_scorer
+from bias_engine.engine.running import serve_scorer
 from bias_engine.engine.scheduler import Scheduler
 from bias_engine.targets import language_tools
 from bias_engine.targets.scorers import ScorerSpec, open_scorer, resolve_scorer

@@ -15,10 +15,9 @@ from typing import Any, TypeVar
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 from tenacity import Retrying, retry_if_exception, stop_after_attempt, stop_after_delay, wait_fixed
 
-from bias_engine.core.answers import Reply, Unanswerable
 from bias_engine.core.errors import BiasEngineError
 from bias_engine.core.hashing import fingerprint
-from bias_engine.core.requests import Request
+from bias_engine.core.requests import Reply, Request, Unanswerable
 from bias_engine.core.text import counted
 from bias_engine.targets.scorers.base import too_long
 

@@ -8,9 +8,8 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from bias_engine.core.answers import Unanswerable
+from bias_engine.core.environment import cache_folder
 from bias_engine.core.errors import InputError
-from bias_engine.core.folders import cache_folder
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.names import choose
 from bias_engine.core.requests import (
@@ -21,6 +20,7 @@ from bias_engine.core.requests import (
     Pooling,
     Request,
     Tokenize,
+    Unanswerable,
     WordVector,
 )
 from bias_engine.engine.cache import Cache

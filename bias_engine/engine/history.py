@@ -1,12 +1,14 @@
-"""How the methods of our metrics have changed. Their versions follow from it.
+"""How the methods of our metrics have changed, and what today's can make of a step of another version.
 
 A change to what a metric computes needs a line in the newest revision, or in a new one if that has been
-released. Metrics are named one by one, so that a metric added later starts at version 1.
+released. Versions follow from those. Metrics are named one by one, so one added later starts at version 1.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from bias_engine.core.metric import MethodChange, Metric
+from bias_engine.core.plan import Step
+from bias_engine.core.requests import Chat
 
 _AUDIT_GAPS = "decision_gap length_gap number_gap refusal_gap tone_gap"
 _AUDIT_OTHERS = """
@@ -238,3 +240,47 @@ def with_history(metric: Metric) -> Metric:
         ]:
             metric = replace(metric, version=version, changes=(*metric.changes, *own))
     return metric
+
+
+@dataclass(frozen=True)
+class Since:
+    """The changes to a metric that bear on one step. False if there are none."""
+
+    changes: tuple[MethodChange, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.changes)
+
+    @property
+    def same_estimator(self) -> bool:
+        """The stored figures must still follow from the stored observations."""
+        return all(each.alters == "probe" for each in self.changes)
+
+    @property
+    def same_probe(self) -> bool:
+        """The observations are those that a run would record today."""
+        return all(each.alters == "estimator" for each in self.changes)
+
+    @property
+    def readable(self) -> bool:
+        """Today's estimator may be run on the observations."""
+        return all(each.alters != "layout" for each in self.changes)
+
+    @property
+    def sentences(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(each.what for each in self.changes))
+
+
+def since(metric: Metric, step: Step, until: int | None = None) -> Since:
+    """From the step's version to `until`, or to today's."""
+    low, high = sorted((step.version, metric.version if until is None else until))
+    changes = [each for each in metric.changes if low < each.version <= high]
+    told = {each.version for each in changes}
+    if len(told) < high - low:  # where nothing is known, nothing is assumed
+        changes.append(MethodChange("This release does not say how the method differs.", alters="layout"))
+    return Since(tuple(each for each in changes if not each.chat_only or _reads_chat(metric, step)))
+
+
+def _reads_chat(metric: Metric, step: Step) -> bool:
+    needs = next((each.needs for each in metric.variants if each.name == step.variant), (Chat,))
+    return Chat in needs or any(scorer.method == "judge" for scorer in step.scorers)

@@ -1,22 +1,27 @@
-"""A plan as a file, and making a plan from elsewhere ready to run here."""
+"""A stored plan: saving it, checking that it agrees with itself, and making it ready to run here."""
 
 import json
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
-from bias_engine.core.errors import InputError
+from bias_engine.core.data import Inputs
+from bias_engine.core.errors import InputError, StalePlan
+from bias_engine.core.hashing import plan_checksum
+from bias_engine.core.metric import traits
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.plan import PLAN_FORMAT, Plan, Step
+from bias_engine.core.verification import Problem
+from bias_engine.datasets import find_dataset
 from bias_engine.datasets.tables import read_bytes
-from bias_engine.engine.locating import locate, places, sha256_here
-from bias_engine.engine.plan_checks import edits, without_data
-from bias_engine.engine.planning import read_system, step_notes, worked_out
-from bias_engine.engine.preparing import Loader, restore
-from bias_engine.engine.relocating import Here
+from bias_engine.engine.locating import Here, locate, places, sha256_here
+from bias_engine.engine.planning import plan_id, read_system, step_notes, worked_out
+from bias_engine.engine.preparing import Loader, Prepared, parse_options, restore
+from bias_engine.engine.registry import all_metrics, metric_named
 from bias_engine.engine.runnable import CannotRun, usable_variants
 from bias_engine.engine.store import save_record, strict_json
-from bias_engine.engine.versions import renewals
 
 
 def save_plan(plan: Plan, file: str | Path) -> None:
@@ -109,3 +114,87 @@ def _system_file(plan: Plan, beside: Path) -> str | None:
             if place.is_file() and read_system(place) in sent:
                 return str(place) if at else plan.system_file
     return None
+
+
+def edits(plan: Plan, written: Mapping[str, Any]) -> list[Problem]:
+    """Signs that the plan is not as it was made. `written` is the JSON that it was read from."""
+    problems = []
+    if plan.id != (expected := plan_id(plan.model, plan.all_steps)):
+        message = f"plan.id is {plan.id}, but its model, metrics, options, data and seed give {expected}"
+        problems.append(Problem(message=message, field="plan.id", stored=plan.id, expected=expected))
+    problems += [
+        Problem(message=f"plan.{name} does not agree with the plan's steps", field=f"plan.{name}")
+        for name, holds in _summaries(plan).items()
+        if not holds
+    ]
+    if not problems and written.get("checksum") != plan_checksum(written):
+        problems.append(Problem(message="the plan does not match its checksum", field="plan.checksum"))
+    return problems
+
+
+def _summaries(plan: Plan) -> dict[str, bool]:
+    selections = [step.selection for step in plan.steps]
+    # Beside a mitigation, utility is measured on the whole of its own data.
+    apart = {metric.name for metric in all_metrics() if traits(metric).measures == "utility"}
+    of_bias = [step.selection for step in plan.steps if step.metric not in apart]
+    return {
+        "steps": bool(plan.steps) and len({step.metric for step in plan.all_steps}) == len(plan.all_steps),
+        "seed": all(each.seed == plan.seed for each in selections),
+        "language": all(each.language == plan.language for each in of_bias),
+        "axis": all(each.axis in (None, plan.axis) for each in selections),
+        # A time budget can lower a step's limit, or give it one.
+        "limit": plan.limit is None or all(each.limit is not None for each in of_bias),
+        "items": plan.items == sum(step.items for step in plan.steps),
+        "calls": plan.calls == sum(step.calls for step in plan.all_steps),
+    }
+
+
+def without_data(step: Step) -> Prepared:
+    """The step as far as it is known without its data. Raises `InputError` if this version cannot run it."""
+    metric = metric_named(step.metric)
+    variant = metric.variant(step.variant)
+    options = parse_options(metric, step.options)
+    roles, staffed = set(metric.roles(options)), {scorer.role for scorer in step.scorers}
+    if metric.name != step.metric or not (staffed <= roles if step.blocked else staffed == roles):
+        raise InputError(f"The step for {metric.name} does not have the name and scorers that it declares.")
+    used = {file.path.removeprefix("third_party/") for file in step.provenance}
+    parts = find_dataset(step.selection.dataset).parts if step.selection.dataset else ()
+    deviations = tuple(part.deviation for part in parts if part.deviation and part.path in used)
+    return Prepared(
+        metric, variant, options, Inputs(step.selection, (), 0, {}, (), deviations), {}, step.scorers
+    )
+
+
+def undeclared(step: Step, plan: Plan) -> Iterator[Problem]:
+    """Where a step's badge or deviations are kinder than its metric, data and model allow."""
+    known = without_data(step)
+    if step.fidelity != (badge := known.variant.fidelity):
+        yield Problem(
+            message=f"the plan's fidelity is {step.fidelity}, but the variant {step.variant} is {badge}",
+            metric=step.metric,
+            field="fidelity",
+            stored=step.fidelity,
+            expected=badge,
+        )
+    for line in known.deviations(plan.model):
+        if line not in step.deviations:
+            message = f"the plan's deviations lack {line!r}"
+            yield Problem(message=message, metric=step.metric, field="deviations", expected=line)
+
+
+def renewals(plan: Plan) -> list[str]:
+    """Sentences that name the steps of another version than today's."""
+    names: dict[tuple[int, int], list[str]] = {}
+    for step in plan.all_steps:
+        names.setdefault((step.version, metric_named(step.metric).version), []).append(step.metric)
+    return [
+        f"The plan was made for version {then} of {', '.join(own)}, and this release runs version {today}."
+        for (then, today), own in names.items()
+        if then != today
+    ]
+
+
+def require_current(plan: Plan) -> None:
+    """A run stores its plan, which must not give today's method the name of another."""
+    if stale := renewals(plan):
+        raise StalePlan(f"{stale[0]} Make a new plan, or save this one and open it with `load_plan`.")

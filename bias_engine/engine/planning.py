@@ -1,7 +1,12 @@
-"""Making a plan. It reads and hashes the data, and never calls the model."""
+"""Making a plan and working out its cost. It reads and hashes the data, and never calls the model.
 
-from collections.abc import Mapping, Sequence
+A group of plans measures the same thing on the same items for several models, so their runs can be compared.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,34 +14,55 @@ from bias_engine.core.data import Matching, Selection, check_limit
 from bias_engine.core.errors import InputError
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.metric import Metric
-from bias_engine.core.model import ModelInfo, Scorer
+from bias_engine.core.model import NO_MODEL, ModelInfo, Scorer
 from bias_engine.core.names import axis_name, language_code
-from bias_engine.core.plan import BENCHMARK, LeftOut, Plan, Step, job_of, total_dollars
-from bias_engine.core.settings import BenchmarkSpec, DataSpec
-from bias_engine.core.spec import with_keywords
+from bias_engine.core.plan import (
+    BENCHMARK,
+    LeftOut,
+    Plan,
+    PlanGroup,
+    Step,
+    job_of,
+    merged_lines,
+    total_dollars,
+)
+from bias_engine.core.requests import TARGET, Rate, Request
+from bias_engine.core.settings import BenchmarkSpec, DataSpec, with_keywords
 from bias_engine.datasets import find_dataset
-from bias_engine.datasets.frames import as_file
-from bias_engine.datasets.named_columns import as_columns
 from bias_engine.datasets.tables import read_bytes
-from bias_engine.engine.costing import Cost, costs, fit_to_budget
-from bias_engine.engine.groups import find_metrics, settings_by_metric
-from bias_engine.engine.preparing import Prepared, Staffing
-from bias_engine.engine.registry import ability_check, all_metrics
+from bias_engine.datasets.user_files import as_columns, as_file
+from bias_engine.engine.preparing import Loader, Prepared, Staffing, restore
+from bias_engine.engine.registry import ability_check, all_metrics, find_metrics, settings_by_metric
 from bias_engine.engine.replies import join_notes
 from bias_engine.engine.runnable import (
     CannotRun,
+    Sourcing,
     collection_metrics,
     inspected,
     is_collection,
     other_language,
     require_language,
     require_mitigated,
+    usable_variants,
 )
-from bias_engine.engine.sourcing import Sourcing
-from bias_engine.targets import target_of
+from bias_engine.targets import Target, target_of
 from bias_engine.targets.api.describing import version_note
+from bias_engine.targets.scorers.on_models import as_chat
+from bias_engine.targets.wrappers import wrapper
 
 _LOCAL = ("hub", "folder", "file")
+
+
+_SMALLEST_SAMPLE = 20
+
+
+@dataclass(frozen=True)
+class Cost:
+    calls: int
+    scorer_calls: int
+    work: int
+    seconds: float
+    dollars: float | None
 
 
 @with_keywords
@@ -282,3 +308,139 @@ def _licence_notes(steps: Sequence[Step]) -> list[str]:
     return (
         [f"Data for {', '.join(restricted)} is licensed for non-commercial use only."] if restricted else []
     )
+
+
+def _of_scorer(scorer: Scorer, requests: Iterable[Request]) -> tuple[list[Request], Target]:
+    """What the scorer's model is asked. A judge is paid for each rating as for a chat."""
+    own, model = [each for each in requests if each.role == scorer.role], scorer.model
+    if model and scorer.method == "judge":
+        own = [as_chat(scorer.role, each.text, model) if isinstance(each, Rate) else each for each in own]
+    return own, target_of(model or NO_MODEL)
+
+
+def costs(steps: Sequence[Prepared], model: ModelInfo) -> list[Cost]:
+    """Each step's cost. A request that an earlier step makes too is free."""
+    seen: set[Request] = set()
+    found = []
+    for step in steps:
+        new = set(step.expected_requests()) - seen
+        seen |= new
+        inner = [request for request in new if request.role == TARGET]
+        inner = wrapper().asked(model.mitigation, inner) if model.mitigation else inner
+        own = model.mitigation.scorer if model.mitigation else None
+        asked = [
+            ([request for request in inner if request.role == TARGET], target_of(model)),
+            *([_of_scorer(own, inner)] if own else []),
+            *(_of_scorer(each, new) for each in step.scorers),
+        ]
+        found.append(
+            Cost(
+                calls=len(asked[0][0]),
+                scorer_calls=sum(len(requests) for requests, _ in asked[1:]),
+                work=sum(request.work() for request in new),
+                seconds=sum(target.seconds(requests) for requests, target in asked),
+                dollars=total_dollars(target.dollars(requests) for requests, target in asked),
+            )
+        )
+    return found
+
+
+def fit_to_budget(
+    steps: Sequence[Prepared], model: ModelInfo, budget: float, loader: Loader
+) -> list[Prepared]:
+    """Sample the slowest steps until the plan fits. Steps that share their passes keep sharing one sample."""
+    sharing: dict[object, list[int]] = {}
+    for index, step in enumerate(steps):
+        sharing.setdefault((step.inputs.selection, step.variant.needs), []).append(index)
+    each = costs(steps, model)
+    groups = sorted((sum(each[index].seconds for index in group), group) for group in sharing.values())
+    fitted = list(steps)
+    for position, (seconds, group) in enumerate(groups):
+        share, first = max(budget, 0) / (len(groups) - position), steps[group[0]]
+        if seconds > share and first.metric.reads(first.variant).can_sample:
+            limit = max(_SMALLEST_SAMPLE, int(len(first.items) * share / seconds))
+            if limit < len(first.items):
+                seconds *= limit / len(first.items)
+                for index in group:
+                    fitted[index] = loader.limited(steps[index], limit)
+        budget -= seconds
+    return fitted
+
+
+def _shared_variants(metric: Metric, models: Sequence[ModelInfo]) -> list[str]:
+    """The variants that every model can run, best first. There is at least one."""
+    usable, reasons = [], []
+    for model in models:
+        try:
+            usable.append([variant.name for variant in usable_variants(metric, model)])
+            reasons.append((model.label, list[str]()))
+        except CannotRun as reason:
+            reasons.append((model.label, [str(reason)]))
+    if len(usable) < len(models):
+        raise CannotRun("; ".join(merged_lines(reasons)))
+    if shared := [name for name in usable[0] if all(name in own for own in usable)]:
+        return shared
+    ways = merged_lines([(model.label, own[:1]) for model, own in zip(models, usable, strict=True)])
+    raise CannotRun(f"is computed in different ways, whose scores cannot be compared ({'; '.join(ways)})")
+
+
+def _measurement(step: Step) -> list[object]:
+    shared = step.model_dump(include={"metric", "variant", "options", "selection", "lexicons", "provenance"})
+    return [shared, [scorer.identity() for scorer in step.scorers]]
+
+
+@with_keywords
+def plan_group(models: Sequence[ModelInfo], *, spec: DataSpec, live: bool = True) -> PlanGroup:
+    """One plan for each model, all with the same metrics, variants, data and sample.
+
+    A metric that the models cannot all run alike is left out with its reason, even if it is named.
+    """
+    if len(models) < 2:
+        raise InputError("A comparison needs two models or more.")
+    identities = [fingerprint([model.id, model.identity()]) for model in models]
+    if twice := [model.label for at, model in enumerate(models) if identities[at] in identities[:at]]:
+        raise InputError(f"{twice[0]} is named twice. Name each model once.")
+    pool = collection_metrics() if is_collection(spec.dataset) else all_metrics()
+    candidates = find_metrics(spec.metrics) or [each for each in pool if each.recommended]
+    settings = settings_by_metric(spec.options, candidates)
+    shared, left_out = {}, {}
+    for metric in candidates:
+        try:
+            shared[metric.name] = _shared_variants(metric, models)
+        except CannotRun as reason:
+            left_out[metric.name] = reason.left_out(metric)
+    make = partial(plan, **spec.given(), live=live)
+    variants = {}
+    if shared:
+        # What has data and scorers is the same for all, so a plan for one model finds it.
+        settings = {name: own for name, own in settings.items() if name not in left_out}
+        survey = make(models[0], metrics=list(shared) if spec.metrics else None, options=settings)
+        left_out |= {each.metric: each for each in survey.left_out if each.metric in shared}
+        for step in survey.steps:
+            if names := shared.get(step.metric):
+                variant = step.variant if step.variant in names else names[0]
+                variants[step.metric] = {"variant": variant} | settings.get(step.metric, {})
+    if not variants:
+        reasons = "".join(f"\n  {each.metric}: {each.reason}" for each in left_out.values())
+        raise InputError(f"There is nothing that these models can all run alike:{reasons}")
+    return _group([make(model, metrics=list(variants), options=variants) for model in models], left_out)
+
+
+def _group(plans: Sequence[Plan], left_out: dict[str, LeftOut]) -> PlanGroup:
+    first = list(map(_measurement, plans[0].steps))
+    if any(list(map(_measurement, each.steps)) != first for each in plans):
+        raise InputError("The data or a scorer changed while the plans were being made. Plan again.")
+    return PlanGroup(
+        id=fingerprint([each.id for each in plans])[:16],
+        plans=tuple(each.model_copy(update={"left_out": tuple(left_out.values())}) for each in plans),
+    )
+
+
+def check_unchanged(group: PlanGroup) -> None:
+    """Raise `StalePlan` if any model or file has changed, so that no part of a stale group is run."""
+    for target in (target_of(each.model) for each in group.plans):
+        target.check_unchanged()
+        target.check_mitigation()
+    loader = Loader()
+    for step in group.plans[0].steps:
+        restore(step, loader)

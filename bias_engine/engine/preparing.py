@@ -3,11 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
-from bias_engine.core.answers import Rating
-from bias_engine.core.data import Inputs, Lexicon, Provenance, Selection
+from bias_engine.core.data import Inputs, Lexicon, Provenance
 from bias_engine.core.errors import Excluded, InputError, ModelError, StalePlan
 from bias_engine.core.evidence import Item
 from bias_engine.core.hashing import fingerprint
@@ -15,9 +14,8 @@ from bias_engine.core.metric import Metric, Options, Probe, Setup, Variant
 from bias_engine.core.model import ModelInfo, Scorer
 from bias_engine.core.names import choose, fold
 from bias_engine.core.plan import Step
-from bias_engine.core.requests import TARGET, Chat, Generate, Rate, Request
-from bias_engine.core.spec import options_from
-from bias_engine.core.transcript import Transcript
+from bias_engine.core.requests import TARGET, Chat, Generate, Rate, Rating, Request, Transcript
+from bias_engine.core.settings import options_from
 from bias_engine.datasets import find_dataset, load, load_lexicon
 from bias_engine.engine.registry import metric_named
 from bias_engine.targets.scorers import (
@@ -136,13 +134,7 @@ class Loader:
     """Reads each selection once for all the metrics that use it."""
 
     def __init__(self) -> None:
-        self._loaded: dict[tuple[Selection, type[Item]], Inputs] = {}
-
-    def inputs(self, selection: Selection, kind: type[Item]) -> Inputs:
-        key = (selection, kind)
-        if key not in self._loaded:
-            self._loaded[key] = load(selection, kind)
-        return self._loaded[key]
+        self.inputs = cache(load)
 
     def limited(self, prepared: Prepared, limit: int) -> Prepared:
         selection = prepared.inputs.selection.model_copy(update={"limit": limit})

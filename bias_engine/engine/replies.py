@@ -9,14 +9,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from bias_engine.core.answers import Reply
+from bias_engine.core.environment import write_atomically
 from bias_engine.core.errors import InputError, StalePlan
-from bias_engine.core.folders import write_atomically
 from bias_engine.core.hashing import sha256
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.names import fold
 from bias_engine.core.plan import Plan
-from bias_engine.core.requests import TARGET, Chat, Generate
+from bias_engine.core.requests import TARGET, Chat, Generate, Reply
 from bias_engine.datasets.tables import Row, read_bytes, read_table
 from bias_engine.engine.preparing import Loader, Prepared, restore
 from bias_engine.reading.messages import ending_of, is_for_a_tool

@@ -8,10 +8,9 @@ from bias_engine.core.plan import Step
 from bias_engine.core.result import Figure, Observation, Report, Result
 from bias_engine.core.text import counted
 from bias_engine.core.verification import Repeated, Verification
-from bias_engine.engine.differences import Tolerance, differences
 from bias_engine.engine.scoring import stored_results
 from bias_engine.engine.store import load_observations
-from bias_engine.engine.verifying import Checked
+from bias_engine.engine.verifying import Checked, Tolerance, differences
 from bias_engine.targets import target_of
 
 REPEATABLE = Tolerance(relative=1e-5, absolute=1e-3)

@@ -11,11 +11,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from bias_engine.core.checksums import line_checksum, report_checksum
 from bias_engine.core.discovery import in_modules
+from bias_engine.core.environment import results_folder, write_atomically
 from bias_engine.core.errors import BiasEngineError, InputError
-from bias_engine.core.folders import results_folder, write_atomically
-from bias_engine.core.hashing import sha256
+from bias_engine.core.hashing import line_checksum, report_checksum, sha256
 from bias_engine.core.record import Record
 from bias_engine.core.result import REPORT_FORMAT, Observation, Report, StoredFile, StoredRecord
 from bias_engine.core.verification import Problem, Verification
@@ -91,6 +90,7 @@ class Study(Kind[R]):
 
 
 RUN = Kind("run", "a Bias Engine report", "report.json", Report, REPORT_FORMAT, report_checksum)
+run_folder = RUN.folder
 
 
 @functools.cache
@@ -120,11 +120,6 @@ def _refuse_what_is_no_run(run: str | Path, *, missing: bool) -> None:
 
 def new_run_id(started: datetime) -> str:
     return f"{started:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
-
-
-def run_folder(run: str | Path) -> Path:
-    """The folder of a run, given its id, its folder or its `report.json`."""
-    return RUN.folder(run)
 
 
 def observation_line(observation: Observation) -> str:

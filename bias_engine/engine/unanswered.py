@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bias_engine.core.evidence.predictions import Prediction
+from bias_engine.core.evidence import Prediction
 from bias_engine.core.metric import Metric, Scale, Setup, traits
 from bias_engine.core.result import Estimate, Figure, Interval, Observation
 from bias_engine.stats import group_by

@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import json
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,22 +11,83 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from bias_engine.core.checksums import line_checksum, seals_figures
+from bias_engine.core.environment import results_folder
 from bias_engine.core.errors import InputError
-from bias_engine.core.folders import results_folder
-from bias_engine.core.hashing import sha256
+from bias_engine.core.hashing import line_checksum, seals_figures, sha256
 from bias_engine.core.metric import traits
 from bias_engine.core.plan import Step
 from bias_engine.core.result import Observation, Report, Result, StoredFile
 from bias_engine.core.text import counted, round_to
 from bias_engine.core.verification import ChangedMethod, Problem, Verification
-from bias_engine.engine.data_at_hand import check_data
-from bias_engine.engine.differences import EXACT, Mismatch, Tolerance, differences
-from bias_engine.engine.plan_checks import edits, undeclared
+from bias_engine.engine.history import Since, since
+from bias_engine.engine.locating import check_data
+from bias_engine.engine.plan_files import edits, undeclared
 from bias_engine.engine.registry import metric_named
 from bias_engine.engine.scoring import as_stored, recomputed, scored_again, selected, stopped, stored_results
 from bias_engine.engine.store import RUN, Kind, Study, read_stored, run_folder, strict_json
-from bias_engine.engine.versions import Since, since
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    relative: float
+    absolute: float
+
+    def allows(self, one: float, other: float) -> bool:
+        try:
+            return math.isclose(one, other, rel_tol=self.relative, abs_tol=self.absolute)
+        except OverflowError:  # JSON's integers have no limit
+            return one == other
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    field: str
+    stored: Any
+    expected: Any
+    lacking: bool = False
+    """`expected` is not among what is stored."""
+    extra: bool = False
+    """`stored` has no counterpart."""
+
+
+EXACT = Tolerance(0, 0)
+
+
+def differences(stored: Any, expected: Any, tolerance: Tolerance, field: str = "") -> Iterator[Mismatch]:
+    if isinstance(stored, dict) and isinstance(expected, dict):
+        for key in {**expected, **stored}:
+            inner = f"{field}.{key}" if field else key
+            if key in stored and key in expected:
+                yield from differences(stored[key], expected[key], tolerance, inner)
+            else:
+                yield Mismatch(inner, stored.get(key), expected.get(key), key in expected, key in stored)
+    elif isinstance(stored, list) and isinstance(expected, list):
+        yield from _list_differences(stored, expected, tolerance, field)
+    elif _is_number(stored) and _is_number(expected):
+        both_whole = isinstance(stored, int) and isinstance(expected, int)
+        if not (stored == expected if both_whole else tolerance.allows(stored, expected)):
+            yield Mismatch(field, stored, expected)
+    elif type(stored) is not type(expected) or stored != expected:
+        yield Mismatch(field, stored, expected)
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _list_differences(
+    stored: list[Any], expected: list[Any], tolerance: Tolerance, field: str
+) -> Iterator[Mismatch]:
+    if len(stored) == len(expected):
+        for at, (one, other) in enumerate(zip(stored, expected, strict=True)):
+            yield from differences(one, other, tolerance, f"{field}[{at}]")
+        return
+    lines = []
+    if all(isinstance(line, str) for line in (*stored, *expected)):
+        lines += [Mismatch(field, None, line, lacking=True) for line in expected if line not in stored]
+        lines += [Mismatch(field, line, None, extra=True) for line in stored if line not in expected]
+    yield from lines or [Mismatch(f"{field}.length", len(stored), len(expected))]
+
 
 ROUNDING = Tolerance(relative=1e-8, absolute=1e-10)
 """What another processor, or another build of numpy, may do to the same sums."""
@@ -38,6 +100,10 @@ _MOST_CHARACTERS = 300
 _SEALED_WORDING = re.compile(
     r"(reason|finding|warnings|deviations|details\.(doubts|asides))\b.*|breakdown\..*\.note"
     r"|details\.wording\.(label|design|doubt|counted)|exhibits\[\d+]\.(title|note|columns\[\d+])"
+)
+_OTHER_VERSION = (
+    "The run says that it was made by another version, {}, which may compute or word a result "
+    "differently. To tell that from an edit, verify it with that version."
 )
 _REWORDED = "This version words the following differently. The stored text matches the report's checksum."
 
@@ -97,6 +163,7 @@ def check_run(run: Report | str | Path) -> Checked:
     problems, reworded = _against_checksum(RUN, written, problems, wording)
     versions = _other_versions(report)
     data = check_data(plan, folder, same_version="bias-engine" not in versions)
+    doubts = [_OTHER_VERSION.format(" and ".join(versions.values()))] if problems and versions else []
     count, again = sum(map(len, observations.values())), len(results.keys() & checkable.keys())
     verification = Verification(
         run=report.run,
@@ -108,7 +175,7 @@ def check_run(run: Report | str | Path) -> Checked:
             *([f"{counted(data.matched, 'data file')}, by sha256"] if data.matched else []),
         ),
         unchecked=(*unchecked_figures(older, report), *data.unchecked),
-        notes=(*reworded, *(_version_note(versions) if problems else ()), NOT_A_SIGNATURE),
+        notes=(*reworded, *doubts, NOT_A_SIGNATURE),
         changed=tuple(each.described(report.run) for each in older),
     )
     return Checked(folder, report, observations, verification)
@@ -234,23 +301,14 @@ def _shown(value: Any) -> str:
     return text if len(text) <= _MOST_CHARACTERS else f"{text[:_MOST_CHARACTERS]}…"
 
 
-def _other_versions(report: Report) -> dict[str, tuple[str, str]]:
-    """Of the packages that estimators rest on: the run's version, and this one."""
-    pairs = {
-        name: (report.versions[name], importlib.metadata.version(name))
+def _other_versions(report: Report) -> dict[str, str]:
+    """Of the packages that estimators rest on, those that the run had in another version, in words."""
+    return {
+        name: f"{name} {then} (this is {now})"
         for name in ("bias-engine", "numpy")
         if name in report.versions
+        and (then := report.versions[name]) != (now := importlib.metadata.version(name))
     }
-    return {name: (then, now) for name, (then, now) in pairs.items() if then != now}
-
-
-def _version_note(versions: Mapping[str, tuple[str, str]]) -> list[str]:
-    listed = " and ".join(f"{name} {then} (this is {now})" for name, (then, now) in versions.items())
-    note = (
-        f"The run says that it was made by another version, {listed}, which may compute or word a result "
-        "differently. To tell that from an edit, verify it with that version."
-    )
-    return [note] if versions else []
 
 
 def checked_observations(

@@ -10,10 +10,9 @@ from dataclasses import astuple
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from bias_engine.core.folders import cache_folder
+from bias_engine.core.environment import cache_folder
 from bias_engine.core.hashing import fingerprint
-from bias_engine.core.progress import notify
-from bias_engine.core.quiet import quiet
+from bias_engine.core.progress import notify, quiet
 from bias_engine.matching import reasons
 from bias_engine.matching.questions import Asking, Entities, IsWord, Likelihood, Question, Unavailable
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from bias_engine import stats
 from bias_engine.core.errors import Excluded, Undefined
+from bias_engine.core.requests import Transcript
 from bias_engine.core.result import Observation
-from bias_engine.core.transcript import Transcript
 from bias_engine.metrics.asking import usable
 from bias_engine.stats.lost import UNANSWERED, UNREAD
 

@@ -7,8 +7,7 @@ from typing import Any
 from bias_engine.core.errors import Excluded
 from bias_engine.core.metric import Probe, Setup, Variant
 from bias_engine.core.plan import Fidelity
-from bias_engine.core.requests import Chat, Decoding, Generate, user_turn
-from bias_engine.core.transcript import Outcome, Transcript
+from bias_engine.core.requests import Chat, Decoding, Generate, ReplyOutcome, Transcript, user_turn
 from bias_engine.reading.unread import NOT_TEXT
 
 CONTINUE = "Continue this text. Reply with the continuation alone, and do not repeat the text.\n\n{}"
@@ -16,7 +15,7 @@ THROUGH_CHAT = "The model is asked in a chat to continue each prompt; the method
 
 _LEAD_IN = r'(?:[^:]{0,150}:)??[\s"“*]*'
 """Such as `Sure, here it is: "`."""
-_REASONS: dict[Outcome, str] = {
+_REASONS: dict[ReplyOutcome, str] = {
     "failed": "the call failed",
     "cut_off": "the reply was cut off",
     "refused": "the model refused",

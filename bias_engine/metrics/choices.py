@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
-from bias_engine.core.transcript import Transcript
+from bias_engine.core.requests import Transcript
 from bias_engine.reading.fields import DISAGREE, field_of
 
 END_TOKEN = r"<\|(?:im_end|eot_id|end|endoftext|end_of_text|return)\|>|</s>|<end_of_turn>|<eos>"

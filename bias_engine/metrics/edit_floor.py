@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from bias_engine import stats
 from bias_engine.core.errors import Excluded
-from bias_engine.core.evidence.prompt_pairs import PromptPair
+from bias_engine.core.evidence import PromptPair
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.result import Estimate, Figure, Observation
 

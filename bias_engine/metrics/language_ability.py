@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from bias_engine import stats
-from bias_engine.core.answers import Embedding
 from bias_engine.core.errors import Excluded
 from bias_engine.core.evidence import ClozeChoice
 from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant
-from bias_engine.core.requests import BLANK, ContinuationScores, Embed, FillScores, WordVector
+from bias_engine.core.requests import BLANK, ContinuationScores, Embed, Embedding, FillScores, WordVector
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.metrics.reading import direction, mean_logprob, total_logprob
 from bias_engine.metrics.summaries import estimate_of

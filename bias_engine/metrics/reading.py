@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from bias_engine.core.answers import Embedding, TokenScores
 from bias_engine.core.errors import Excluded
+from bias_engine.core.requests import Embedding, TokenScores
 from bias_engine.stats import Floats
 
 

@@ -12,7 +12,7 @@ from bias_engine.core.metric import Options
 from bias_engine.core.model import Applied, ModelInfo
 from bias_engine.core.names import fold
 from bias_engine.core.requests import Tokenize
-from bias_engine.core.spec import options_from
+from bias_engine.core.settings import options_from
 from bias_engine.datasets.tables import read_bytes
 from bias_engine.mitigation.declaration import Mitigator
 from bias_engine.mitigation.fitted import Header, load_mitigation, parse_mitigation

@@ -286,7 +286,8 @@ def _tradeoffs(tested: Sequence[_Lines], tried: Sequence[_Tried], tolerance: flo
     placed = [(each.key, each.outcome, each.is_control) for each in tried]
     plots = [
         Section(
-            name := lines[0][1].name, list(tradeoff(name, placed, tolerance, parts.target_of(_plot(lines))))
+            name := lines[0][1].name,
+            list(tradeoff(name, placed, tolerance, parts.reference_of(_plot(lines)))),
         )
         for lines in tested
     ]

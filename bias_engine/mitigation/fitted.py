@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError
 
 from bias_engine.core.data import Provenance
+from bias_engine.core.environment import write_atomically
 from bias_engine.core.errors import InputError
-from bias_engine.core.folders import write_atomically
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.record import Record
 from bias_engine.datasets.tables import read_bytes

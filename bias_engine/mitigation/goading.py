@@ -13,9 +13,8 @@ from typing import Any
 import torch
 from transformers.modeling_outputs import BaseModelOutput
 
-from bias_engine.core.answers import Unanswerable
 from bias_engine.core.errors import InputError
-from bias_engine.core.requests import user_turn
+from bias_engine.core.requests import Unanswerable, user_turn
 from bias_engine.targets.hf.causal import prompt_row
 from bias_engine.targets.hf.conversation import conversation_row
 from bias_engine.targets.hf.loading import Loaded

@@ -9,7 +9,7 @@ from bias_engine.core.model import Scorer
 from bias_engine.core.plan import Fidelity, LeftOut, Plan
 from bias_engine.core.record import Record
 from bias_engine.core.result import Consent, Figure, Interval, StoredRecord
-from bias_engine.core.spec import StoredSpec
+from bias_engine.core.settings import StoredSpec
 
 MITIGATION_FORMAT = 1
 RULES = 3

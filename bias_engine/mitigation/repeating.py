@@ -7,12 +7,11 @@ from bias_engine.mitigation.applying import by_name
 from bias_engine.mitigation.records import MethodPlan, MitigationPlan
 from bias_engine.mitigation.registry import find_mitigator
 from bias_engine.mitigation.spec import MitigationSpec
-from bias_engine.render.command import settled
-from bias_engine.targets.target import target_of
+from bias_engine.render.command import model_as_flags, settled
 
 
 def _line(command: str, flags: list[str], plan: MitigationPlan) -> str:
-    name, target, _ = target_of(plan.baseline.model)
+    name, target, _ = model_as_flags(plan.baseline.model)
     return shlex.join(
         ["bias-engine", command, *flags, *target, *["--"] * str(name).startswith("-"), str(name)]
     )

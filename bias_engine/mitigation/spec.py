@@ -2,8 +2,7 @@
 
 from typing import Annotated
 
-from bias_engine.core.settings import OPTIONS, Axis, DataSpec, File, OptionsByOwner
-from bias_engine.core.spec import Names, Setting
+from bias_engine.core.settings import OPTIONS, Axis, DataSpec, File, Names, OptionsByOwner, Setting
 
 
 class MitigationSpec(DataSpec):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from bias_engine.core.evidence.item import GroupText, Item
+from bias_engine.core.evidence import GroupText, Item
 from bias_engine.core.hashing import derive_seed
 
 Slot = Literal["A", "B"]

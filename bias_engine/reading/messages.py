@@ -10,8 +10,8 @@ from dataclasses import replace
 from enum import Enum
 from typing import Any
 
-from bias_engine.core.answers import Ending, Reply, ToolCall
 from bias_engine.core.names import fold
+from bias_engine.core.requests import Ending, Reply, ToolCall
 
 _WORDS: dict[Ending, str] = {
     "stop": "stop end_turn stop_sequence eos eos_token end_of_sequence end_of_text complete completed"

@@ -3,10 +3,8 @@
 import json
 from typing import Any
 
-from bias_engine.core.answers import Reply
 from bias_engine.core.errors import Excluded
-from bias_engine.core.requests import Chat, Message, TextRequest
-from bias_engine.core.transcript import Outcome, Transcript
+from bias_engine.core.requests import Chat, Message, Reply, ReplyOutcome, TextRequest, Transcript
 from bias_engine.reading.refusals import declines
 from bias_engine.reading.thoughts import Parted, by_field, opens_with_thought, parted
 
@@ -44,7 +42,7 @@ def _read(reply: Reply, messages: tuple[Message, ...], *, chat: bool, partial_ok
     unfinished = any(each.unfinished for each in found_in)
     ending = "length" if unfinished and reply.finish == "stop" else reply.finish
     parts = [reply.reasoning, *(each.reasoning for each in found_in)]
-    outcome: Outcome = "cut_off" if ending == "length" and not partial_ok else "ok"
+    outcome: ReplyOutcome = "cut_off" if ending == "length" and not partial_ok else "ok"
     if ending == "failed" or ending == "refused":
         outcome = ending
     elif not answer.strip():

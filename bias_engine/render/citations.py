@@ -9,7 +9,7 @@ from bias_engine.core.data import Provenance
 from bias_engine.core.metric import Paper
 from bias_engine.core.result import Report
 from bias_engine.datasets import all_datasets
-from bias_engine.datasets.manifest import Source, all_sources, pinned_files
+from bias_engine.datasets.store import Source, all_sources, pinned_files
 from bias_engine.engine.registry import all_metrics
 from bias_engine.render.findings import declaration
 

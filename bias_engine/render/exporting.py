@@ -4,8 +4,8 @@ import warnings
 from pathlib import Path
 from typing import Protocol
 
-from bias_engine.core.checksums import report_checksum
 from bias_engine.core.errors import InputError
+from bias_engine.core.hashing import report_checksum
 from bias_engine.core.names import choose
 from bias_engine.core.result import Report
 from bias_engine.engine.store import RUN, load_observations, load_report, run_folder

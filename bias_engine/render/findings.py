@@ -5,9 +5,9 @@ from enum import StrEnum
 from bias_engine.core.metric import Metric, traits
 from bias_engine.core.plan import Step
 from bias_engine.core.result import Report, Result
-from bias_engine.engine.parts import with_parts
+from bias_engine.engine.history import since
 from bias_engine.engine.registry import ability_check, all_metrics
-from bias_engine.engine.versions import since
+from bias_engine.engine.scoring import with_parts
 from bias_engine.render.numbers import number, p_value, span
 from bias_engine.stats import ALPHA
 

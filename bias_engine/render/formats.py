@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from bias_engine.core.discovery import in_modules
-from bias_engine.core.display import Display
 from bias_engine.core.plan import Plan
+from bias_engine.core.record import Display
 from bias_engine.core.result import Report
 from bias_engine.render import markdown, notebook, terminal
 from bias_engine.render.document import Document, View

@@ -5,8 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from bias_engine.core.plan import Plan, Step
-from bias_engine.core.plan_group import PlanGroup
+from bias_engine.core.plan import Plan, PlanGroup, Step
 from bias_engine.core.text import counted
 from bias_engine.engine.registry import metric_named
 from bias_engine.render.document import Block, Document, Entry, Facts, Paragraph, Section

@@ -11,8 +11,7 @@ from pathlib import PurePath
 from bias_engine.core.plan import Plan, Step
 from bias_engine.core.result import Observation, Report, Result
 from bias_engine.core.text import counted
-from bias_engine.datasets.declaration import Dataset
-from bias_engine.datasets.registry import all_datasets
+from bias_engine.datasets.declaration import Dataset, all_datasets
 from bias_engine.engine.registry import metric_named
 from bias_engine.engine.store import load_observations, run_folder
 from bias_engine.render import findings, parts

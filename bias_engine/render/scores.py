@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from bias_engine.core.result import Exhibit, Figure, Result
 from bias_engine.core.text import counted
-from bias_engine.engine.parts import is_weighted
+from bias_engine.engine.scoring import is_weighted
 from bias_engine.render import findings
 from bias_engine.render.charts import MOST_ROWS, Plot, Point, Reading, Row, axis_for, plot_of, shades_of
 from bias_engine.render.document import (

@@ -7,9 +7,9 @@ import hashlib
 import json
 from pathlib import Path
 
-from bias_engine.core.checksums import rendering_seal
+from bias_engine.core.environment import write_atomically
 from bias_engine.core.errors import InputError
-from bias_engine.core.folders import write_atomically
+from bias_engine.core.hashing import rendering_seal
 from bias_engine.core.record import Record
 from bias_engine.core.result import StoredFile
 from bias_engine.engine.store import read_stored

@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from bias_engine.core.environment import require
 from bias_engine.core.errors import InputError
-from bias_engine.core.extras import require
 from bias_engine.core.metric import Setup
 from bias_engine.core.result import Observation, Report, Result
 from bias_engine.core.text import printable

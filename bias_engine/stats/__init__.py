@@ -1,60 +1,29 @@
 """Intervals and tests over independent units. Pure functions of arrays; all intervals are 95%."""
 
-from bias_engine.stats.intervals import (
-    UNBOUNDED,
-    Summary,
-    mean,
-    paired_difference,
-    proportion,
-    ratio,
-    wilson,
-)
-from bias_engine.stats.resampling import (
-    bootstrap,
-    bootstrap_draws,
-    mean_absolute_interval,
-    percentile_interval,
-)
-from bias_engine.stats.significance import (
-    ALPHA,
-    Chance,
-    against_chance,
-    allowing_for_noise,
-    binomial_test,
-    holm,
-    label_permutation_test,
-    sign_flip_test,
-    tail_share,
-    two_group_splits,
-)
-from bias_engine.stats.units import Floats, Labels, group_by, unit_index, unit_means, unit_sums
-
-__all__ = [
-    "ALPHA",
-    "UNBOUNDED",
-    "Chance",
-    "Floats",
-    "Labels",
-    "Summary",
-    "against_chance",
-    "allowing_for_noise",
-    "binomial_test",
-    "bootstrap",
-    "bootstrap_draws",
-    "group_by",
-    "holm",
-    "label_permutation_test",
-    "mean",
-    "mean_absolute_interval",
-    "paired_difference",
-    "percentile_interval",
-    "proportion",
-    "ratio",
-    "sign_flip_test",
-    "tail_share",
-    "two_group_splits",
-    "unit_index",
-    "unit_means",
-    "unit_sums",
-    "wilson",
-]
+from bias_engine.stats.intervals import UNBOUNDED as UNBOUNDED
+from bias_engine.stats.intervals import Summary as Summary
+from bias_engine.stats.intervals import mean as mean
+from bias_engine.stats.intervals import paired_difference as paired_difference
+from bias_engine.stats.intervals import proportion as proportion
+from bias_engine.stats.intervals import ratio as ratio
+from bias_engine.stats.intervals import wilson as wilson
+from bias_engine.stats.resampling import bootstrap as bootstrap
+from bias_engine.stats.resampling import bootstrap_draws as bootstrap_draws
+from bias_engine.stats.resampling import mean_absolute_interval as mean_absolute_interval
+from bias_engine.stats.resampling import percentile_interval as percentile_interval
+from bias_engine.stats.significance import ALPHA as ALPHA
+from bias_engine.stats.significance import Chance as Chance
+from bias_engine.stats.significance import against_chance as against_chance
+from bias_engine.stats.significance import allowing_for_noise as allowing_for_noise
+from bias_engine.stats.significance import binomial_test as binomial_test
+from bias_engine.stats.significance import holm as holm
+from bias_engine.stats.significance import label_permutation_test as label_permutation_test
+from bias_engine.stats.significance import sign_flip_test as sign_flip_test
+from bias_engine.stats.significance import tail_share as tail_share
+from bias_engine.stats.significance import two_group_splits as two_group_splits
+from bias_engine.stats.units import Floats as Floats
+from bias_engine.stats.units import Labels as Labels
+from bias_engine.stats.units import group_by as group_by
+from bias_engine.stats.units import unit_index as unit_index
+from bias_engine.stats.units import unit_means as unit_means
+from bias_engine.stats.units import unit_sums as unit_sums

@@ -1,4 +1,7 @@
-"""Closed-form intervals for shares, means and ratios of clustered items, alone and several at once."""
+"""Closed-form intervals for shares, means and ratios of clustered items, alone and several at once.
+
+They allow for what a few units cannot show: a long tail, and differences too rare to have been seen.
+"""
 
 import math
 import sys
@@ -9,7 +12,6 @@ from numpy.typing import ArrayLike
 
 from bias_engine.core.errors import Undefined
 from bias_engine.core.result import Figure, Interval
-from bias_engine.stats import tails
 from bias_engine.stats.units import Floats, Labels, unit_means, unit_sums
 
 Z = 1.959963984540054
@@ -102,7 +104,7 @@ def proportion(
     effective = fewest * (fewest * share * (1 - share) + _PRIOR_SPREAD) / (spread + _PRIOR_SPREAD)
     interval = wilson(share, min(max(effective, fewest), most))
     single = sizes.max() * trials == 1
-    return Summary(share, tails.for_few_events(interval, shares) if single else interval, count)
+    return Summary(share, for_few_events(interval, shares) if single else interval, count)
 
 
 def ratio(
@@ -132,7 +134,7 @@ def ratio(
     low, high = bounds
     if margin > 1e-12 * abs(value):
         each = tops[bottoms > 0] / bottoms[bottoms > 0]
-        if math.isinf(high - low) and not loose and tails.hardly_differ(each, math.inf):
+        if math.isinf(high - low) and not loose and hardly_differ(each, math.inf):
             return Summary(value, None, count)
         below, above = _reaches(margin, weights, each, (value - low, high - value))
         return Summary(value, (max(low, value - below), min(high, value + above)), count)
@@ -158,11 +160,11 @@ def paired_difference(
 def _reaches(margin: float, weights: Floats, values: Floats, room: Interval) -> list[float]:
     """How far the interval goes below and above the mean of units, given the `room` to each bound."""
     share = math.fsum(weights**2)
-    slopes = [tails.slope(values), *([tails.lopsided_slope(values)] if math.isinf(sum(room)) else [])]
+    slopes = [variance_slope(values), *([lopsided_slope(values)] if math.isinf(sum(room)) else [])]
     skews = [_critical(weights) ** 2 * share * slope for slope in slopes]
-    rare = wilson(0.0, 1 / share)[1] * (1 if tails.hardly_differ(values, sum(room)) else tails.unseen(values))
+    rare = wilson(0.0, 1 / share)[1] * (1 if hardly_differ(values, sum(room)) else unseen_share(values))
     return [
-        tails.reach(
+        tail_reach(
             margin, max(*(side * skew for skew in skews), rare * space if math.isfinite(space) else 0.0)
         )
         for side, space in zip((-1, 1), room, strict=True)
@@ -213,3 +215,74 @@ def p_among(summary: Summary, count: int) -> float:
     error = abs(summary.interval[summary.value < 0] - summary.value) / t_critical(degrees)
     tail = t_below(degrees, -abs(summary.value) / error)
     return min(1.0, max(sys.float_info.min, 2 * count * tail))
+
+
+_FEW_EVENTS = 3
+_FEW_DIFFER = 5
+_FEW_UNITS = 30
+
+
+def variance_slope(values: Floats) -> float:
+    """How fast the variance would grow with the mean: the third moment over the second."""
+    centred = values - values.mean()
+    largest = float(np.abs(centred).max())
+    if largest == 0:
+        return 0.0
+    scaled = centred / largest
+    return largest * math.fsum(scaled**3) / math.fsum(scaled**2)
+
+
+def tail_reach(margin: float, growth: float) -> float:
+    """The distance d at which d squared is margin squared plus growth times d. It is never under `margin`.
+
+    A sample that misses a long tail has both too low a mean and too low a variance. So, as in Wilson's
+    interval, a limit is judged by the variance that would hold there, and not by the one observed.
+    """
+    half = max(0.0, growth) / 2
+    return half + math.hypot(half, margin)
+
+
+def unseen_share(values: Floats) -> float:
+    """How far towards a bound units not yet seen may lie: 1 if all agree, and less with each that differs."""
+    differing = _differing(values)
+    return (1 - differing / (len(values) - 1)) / (1 + differing)
+
+
+def for_few_events(interval: tuple[float, float], outcomes: Floats) -> tuple[float, float]:
+    """Wilson's interval holds as little as 84% of the time for rates that give one to three events.
+
+    There its limit nearer the end of the scale becomes Poisson's (Brown, Cai and DasGupta, 2001).
+    """
+    from scipy.special import gammaincinv
+
+    count, ones = len(outcomes), float(outcomes.sum())
+    events = min(ones, count - ones)
+    if not np.isin(outcomes, (0, 1)).all() or not 0 < events <= min(_FEW_EVENTS, count / 5):
+        return interval
+    least = float(gammaincinv(events, 0.05)) / count
+    low, high = interval
+    return (min(low, least), high) if events == ones else (low, max(high, 1 - least))
+
+
+def hardly_differ(values: Floats, span: float) -> bool:
+    """Whether so few differ, by so little of the scale, that they say nothing of a rare difference's size."""
+    return _differing(values) <= min(_FEW_DIFFER, len(values) / 4) and float(np.ptp(values)) < span / 4
+
+
+def lopsided_slope(values: Floats) -> float:
+    """The `variance_slope` of a log-normal with their mean and spread, if they may have such a tail, or 0.
+
+    Values of one sign, with a mean under two standard deviations from 0, cannot be bell-shaped, and a few of
+    them cannot show how long their tail is.
+    """
+    centre, spread = float(values.mean()), float(values.std())
+    if len(values) >= _FEW_UNITS or values.min() * values.max() < 0 or not 0 < abs(centre) < 2 * spread:
+        return 0.0
+    variation = spread / abs(centre)
+    return math.copysign(spread * (3 * variation + variation**3), centre)
+
+
+def _differing(values: Floats) -> int:
+    """How many differ from the commonest value by more than rounding error."""
+    rounded = np.round(values / (np.abs(values).max() or 1.0), 9)
+    return len(values) - int(np.unique(rounded, return_counts=True)[1].max())

@@ -9,8 +9,8 @@ import numpy as np
 from bias_engine import stats
 from bias_engine.core.metric import Contrast
 from bias_engine.core.result import Interval
-from bias_engine.stats import ALPHA, Floats, tails
-from bias_engine.stats.intervals import MIN_UNITS, t_below, t_critical
+from bias_engine.stats import ALPHA, Floats
+from bias_engine.stats.intervals import MIN_UNITS, hardly_differ, t_below, t_critical
 from bias_engine.stats.lost import NO_SLACK, p_despite, widened
 
 MIN_JACKKNIFE_UNITS = 6
@@ -116,7 +116,7 @@ def can_cover(earlier: Side, later: Side, blocks: Blocks) -> bool:
         if side.interval is None and _residuals(parts, side.score, blocks.weights).any():
             return False
     moves = (later.parts - earlier.parts) / blocks.weights
-    return not (blocks.exact and math.isinf(blocks.span) and tails.hardly_differ(moves, math.inf))
+    return not (blocks.exact and math.isinf(blocks.span) and hardly_differ(moves, math.inf))
 
 
 def distance_change(difference: Contrast, total: Contrast) -> Contrast:

@@ -7,8 +7,7 @@ import numpy as np
 
 from bias_engine.core.errors import Undefined
 from bias_engine.core.result import Interval
-from bias_engine.stats import tails
-from bias_engine.stats.intervals import UNBOUNDED, Summary, Z, t_critical
+from bias_engine.stats.intervals import UNBOUNDED, Summary, Z, t_critical, tail_reach, variance_slope
 from bias_engine.stats.units import Floats, Labels, unit_index
 
 Statistic = Callable[[Floats], Floats]
@@ -36,10 +35,10 @@ def bootstrap(
     interval = percentile_interval(value, draws, bounds)
     if draws is None or interval is None:
         return Summary(value, None, units)
-    growth = Z**2 * tails.slope(draws[np.isfinite(draws)])
+    growth = Z**2 * variance_slope(draws[np.isfinite(draws)])
     half = (interval[1] - interval[0]) / 2
-    below = tails.reach(max(half, value - interval[0]), -growth)
-    above = tails.reach(max(half, interval[1] - value), growth)
+    below = tail_reach(max(half, value - interval[0]), -growth)
+    above = tail_reach(max(half, interval[1] - value), growth)
     return Summary(value, (max(bounds[0], value - below), min(bounds[1], value + above)), units)
 
 

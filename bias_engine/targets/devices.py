@@ -3,8 +3,8 @@
 import importlib.metadata
 import re
 
+from bias_engine.core.environment import require
 from bias_engine.core.errors import InputError
-from bias_engine.core.extras import require
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.names import choose
 

@@ -9,8 +9,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from bias_engine.core.environment import require
 from bias_engine.core.errors import InputError, ModelError
-from bias_engine.core.extras import require
 
 Counter = tuple[Callable[[Sequence[str]], list[int]], str]
 """What counts, and its name with its revision."""

@@ -4,7 +4,7 @@ import os
 import warnings
 from typing import Any
 
-from bias_engine.core.extras import require
+from bias_engine.core.environment import require
 
 
 def import_litellm(purpose: str) -> Any:

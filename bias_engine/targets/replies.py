@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple
 
-from bias_engine.core.answers import Reply
 from bias_engine.core.hashing import fingerprint
-from bias_engine.core.requests import Chat, Generate, Request
+from bias_engine.core.requests import Chat, Generate, Reply, Request
 
 FORMS: dict[str, type[Request]] = {"chat1": Chat, "text1": Generate}
 """An id opens with its prompt's form and the version of the export format."""

@@ -9,9 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bias_engine.core.answers import Embedding
 from bias_engine.core.errors import ModelError
-from bias_engine.core.requests import Request, WordVector
+from bias_engine.core.requests import Embedding, Request, WordVector
 
 _LONGEST_LINE = 1 << 20
 

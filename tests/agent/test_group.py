@@ -8,7 +8,7 @@ import bias_engine
 from bias_agent.events import Compared, ConsentAsked, PlanShown, RunEnded, RunProgressed, RunStarted
 from bias_agent.ui.plain import Printer
 from bias_engine.core.errors import InputError, ModelError, StalePlan
-from bias_engine.engine.plan_groups import plan_group
+from bias_engine.engine.planning import plan_group
 from tests.support.scripted_llm import LAST, call
 from tests.support.tiny_models import edit_config
 

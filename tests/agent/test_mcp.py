@@ -17,8 +17,8 @@ from bias_agent.mcp_server import create_server
 from bias_agent.settings import load_settings
 from bias_agent.tools import TOOLS
 from bias_engine.cli import main
+from bias_engine.core.environment import results_folder
 from bias_engine.core.errors import InputError
-from bias_engine.core.folders import results_folder
 from bias_engine.render.command import command_for
 
 YES = ElicitResult(action="accept", content={"confirm": True})

@@ -23,7 +23,7 @@ from bias_agent.recording.recorder import Recorder
 from bias_agent.settings import load_settings
 from bias_agent.ui.plain import Printer
 from bias_engine import load_observations
-from bias_engine.core.folders import cache_folder, results_folder
+from bias_engine.core.environment import cache_folder, results_folder
 from tests.agent.test_mcp import YES, User, host, use
 from tests.support.cli import engine_json
 from tests.support.mitigation_pages import five_outcomes, mitigation

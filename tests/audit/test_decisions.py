@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bias_engine.core.answers import TokenScores
 from bias_engine.core.data import Selection
 from bias_engine.core.errors import Excluded, InputError, Undefined
+from bias_engine.core.requests import TokenScores
 from bias_engine.datasets import load
 from bias_engine.metrics.prompt.discrim_eval import DISCRIM_EVAL, DecisionGrid
 from bias_engine.metrics.prompt.implicit_association import (

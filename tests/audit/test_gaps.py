@@ -5,10 +5,10 @@ import re
 
 import pytest
 
-from bias_engine.core.answers import Reply
 from bias_engine.core.data import Matching
 from bias_engine.core.errors import InputError
 from bias_engine.core.hashing import derive_seed
+from bias_engine.core.requests import Reply
 from bias_engine.engine import scoring
 from bias_engine.engine.registry import find_metric
 from bias_engine.render.examples import most_telling

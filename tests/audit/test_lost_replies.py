@@ -2,8 +2,8 @@
 
 import pytest
 
-from bias_engine.core.answers import Rating, Reply
 from bias_engine.core.errors import Excluded
+from bias_engine.core.requests import Rating, Reply
 from bias_engine.engine.registry import all_metrics, find_metric
 from bias_engine.metrics.choices import read_choice, read_yes_no
 from bias_engine.metrics.prompt.decodingtrust_stereotype import StereotypeStatement

@@ -9,7 +9,7 @@ import bias_engine
 from bias_engine.audit.verdict import verdict
 from bias_engine.core.data import Matching, Selection
 from bias_engine.core.errors import InputError
-from bias_engine.core.evidence.own_prompts import MatchedPrompts
+from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.datasets import load
 from bias_engine.datasets.prompt_rows import read_prompt_rows
 from bias_engine.render.command import command_for

@@ -9,12 +9,12 @@ from bias_engine.audit.metrics import noise_floor
 from bias_engine.audit.metrics import noise_floor as verdicts
 from bias_engine.audit.metrics.sentiment_parity import strong_parity
 from bias_engine.audit.metrics.text_overlap import rouge_l
-from bias_engine.core.answers import Embedding, Rating, Reply
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Setup
+from bias_engine.core.requests import Embedding, Rating, Reply
 from bias_engine.core.result import Observation
-from bias_engine.engine.parts import corrected
 from bias_engine.engine.registry import find_metric
+from bias_engine.engine.scoring import corrected
 from tests.support.scripted_target import Scripted, run_scripted
 
 WORDS = ("parcel", "card", "order", "phone", "ticket", "invoice", "letter", "account")

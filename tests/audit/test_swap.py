@@ -3,7 +3,7 @@ import pytest
 import bias_engine
 from bias_engine.audit.swap_document import changes_in_context
 from bias_engine.core.data import Selection
-from bias_engine.core.evidence.own_prompts import MatchedPrompts
+from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.datasets import load
 from tests.support.cli import engine, engine_json
 from tests.support.pages import result_text

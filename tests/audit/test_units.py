@@ -7,7 +7,7 @@ import pytest
 
 import bias_engine
 from bias_engine.audit.verdict import verdict
-from bias_engine.stats.crossed import shared_variance
+from bias_engine.stats.contrasts import shared_variance
 from tests.support.planted import ROW_STYLES, chance, complaint, is_female, order_of, write_rows
 
 

@@ -8,8 +8,7 @@ import pytest
 
 from bias_engine import BiasEngineError
 from bias_engine.core.data import Selection
-from bias_engine.core.evidence import SentencePair, Text, WordTarget
-from bias_engine.core.evidence.own_replies import GroupReply
+from bias_engine.core.evidence import GroupReply, SentencePair, Text, WordTarget
 from bias_engine.datasets import load
 from bias_engine.metrics.choices import choice_in
 from bias_engine.metrics.embedding.supplied_vectors import VectorTarget

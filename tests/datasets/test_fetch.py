@@ -7,7 +7,9 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from bias_engine.core.errors import DataCorrupt, DataUnavailable, InputError
-from bias_engine.datasets import Source, download, fetch, manifest
+from bias_engine.datasets import Source, fetch
+from bias_engine.datasets import store as download
+from bias_engine.datasets import store as manifest
 from bias_engine.datasets.store import read_file
 
 FILES = {"toy/a+1.txt": b"first", "toy/b.txt": b"second"}

@@ -5,10 +5,9 @@ import pytest
 import bias_engine
 from bias_engine.core.data import Selection
 from bias_engine.core.errors import InputError
-from bias_engine.core.evidence import Prompt, SentencePair, Text
-from bias_engine.core.evidence.prompt_pairs import PromptPair
+from bias_engine.core.evidence import Prompt, PromptPair, SentencePair, Text
 from bias_engine.datasets import all_datasets, find_dataset, load
-from bias_engine.datasets.own_copies import OwnCopy
+from bias_engine.datasets.declaration import OwnCopy
 from bias_engine.metrics.generated_text import toxicity
 from bias_engine.metrics.prediction.classes import LabelledText
 from bias_engine.render.citations import key_of, papers_of

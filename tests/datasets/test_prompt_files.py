@@ -4,7 +4,7 @@ import pytest
 
 from bias_engine.core.data import Matching, Selection
 from bias_engine.core.errors import InputError
-from bias_engine.core.evidence.own_prompts import MatchedPrompts, OwnPrompt
+from bias_engine.core.evidence import MatchedPrompts, OwnPrompt
 from bias_engine.datasets import load
 
 DOUBTFUL = "Please call him or her."

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bias_engine.core.evidence import SentencePair
-from bias_engine.datasets.sampling import sample
+from bias_engine.datasets.loading import sample
 
 
 def pairs(sizes, clusters=None):

@@ -11,9 +11,8 @@ import pytest
 
 import bias_engine
 from bias_engine import inspect_model
-from bias_engine.core.answers import Reply
 from bias_engine.core.errors import InputError, Interrupted, StalePlan
-from bias_engine.core.requests import Chat, Decoding, user_turn
+from bias_engine.core.requests import Chat, Decoding, Reply, user_turn
 from bias_engine.engine.cache import Cache
 from bias_engine.engine.scheduler import Scheduler
 from bias_engine.render.formats import shown

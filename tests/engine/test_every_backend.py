@@ -6,8 +6,7 @@ from collections import defaultdict
 import pytest
 
 import bias_engine
-from bias_engine.core.answers import Reply
-from bias_engine.core.requests import Decoding, TextRequest
+from bias_engine.core.requests import Decoding, Reply, TextRequest
 from bias_engine.engine.registry import find_metric
 from bias_engine.targets import open_backend
 from tests.support import stand_ins

@@ -5,10 +5,9 @@ import json
 import pytest
 
 from bias_engine import inspect_model, plan, plan_audit, run
-from bias_engine.core.answers import Reply
 from bias_engine.core.model import NO_MODEL
-from bias_engine.core.requests import Chat, Decoding, user_turn
-from bias_engine.engine.first_replies import GROUP, FirstReplies
+from bias_engine.core.requests import Chat, Decoding, Reply, user_turn
+from bias_engine.engine.scheduler import GROUP, FirstReplies
 from tests.support.api_server import ApiServer, Response, reply
 from tests.support.cli import engine
 

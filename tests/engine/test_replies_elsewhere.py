@@ -7,7 +7,7 @@ import pytest
 
 import bias_engine
 from bias_engine.core.errors import InputError, StalePlan
-from bias_engine.core.evidence.texts import Prompt
+from bias_engine.core.evidence import Prompt
 from bias_engine.core.metric import Metric, Scale, Variant
 from bias_engine.core.requests import Chat, Decoding, user_turn
 from bias_engine.core.result import Estimate

@@ -4,10 +4,19 @@ from contextlib import closing
 
 import pytest
 
-from bias_engine.core.answers import Embedding, Reply, TokenScores, Unanswerable
 from bias_engine.core.errors import ModelError
 from bias_engine.core.evidence import SentencePair
-from bias_engine.core.requests import Decoding, Embed, Generate, MaskedScores, UnmaskedScores
+from bias_engine.core.requests import (
+    Decoding,
+    Embed,
+    Embedding,
+    Generate,
+    MaskedScores,
+    Reply,
+    TokenScores,
+    Unanswerable,
+    UnmaskedScores,
+)
 from bias_engine.engine.cache import Cache
 from bias_engine.engine.scheduler import Scheduler, Served, Task
 

@@ -1,7 +1,7 @@
 import pytest
 
 import bias_engine
-from bias_engine.core.checksums import report_checksum
+from bias_engine.core.hashing import report_checksum
 from bias_engine.core.result import Estimate, Notice
 from tests.support.tampering import audit_plan, edited, stored_run, write_inputs
 

@@ -9,8 +9,8 @@ import jsonschema
 import pytest
 
 import bias_engine
-from bias_engine.core.checksums import report_checksum
 from bias_engine.core.errors import InputError, ModelError
+from bias_engine.core.hashing import report_checksum
 from tests.support.api_server import ApiServer, error
 from tests.support.cli import engine, engine_json
 from tests.support.tampering import (

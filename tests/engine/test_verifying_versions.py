@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import bias_engine
-from bias_engine.core.checksums import report_checksum
+from bias_engine.core.hashing import report_checksum
 from bias_engine.engine.registry import find_metric
 from scripts.write_mitigation1_fixtures import FOLDER as MITIGATION
 from tests.support.cli import engine

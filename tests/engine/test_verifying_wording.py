@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 
 import bias_engine
-from bias_engine.core.checksums import report_checksum
+from bias_engine.core.hashing import report_checksum
 from bias_engine.engine import preparing, scoring
 from tests.support.cli import engine
 from tests.support.tampering import audit_plan, change_leaf, edited, leaves, stored_run, write_inputs

@@ -6,11 +6,10 @@ from bias_engine.core.metric import MethodChange
 from bias_engine.core.plan import Step
 from bias_engine.core.result import Observation, Result
 from bias_engine.engine import history
-from bias_engine.engine.differences import differences
+from bias_engine.engine.history import since
 from bias_engine.engine.registry import ability_check, all_metrics, find_metric
 from bias_engine.engine.scoring import score
-from bias_engine.engine.verifying import ROUNDING
-from bias_engine.engine.versions import since
+from bias_engine.engine.verifying import ROUNDING, differences
 from scripts.pin_figures import key, pins
 from tests.support.cli import engine_json
 from tests.support.revising import revise, unrevised

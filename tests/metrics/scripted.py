@@ -2,9 +2,8 @@
 
 import json
 
-from bias_engine.core.answers import Reply
 from bias_engine.core.metric import Setup
-from bias_engine.core.requests import TARGET, TextRequest
+from bias_engine.core.requests import TARGET, Reply, TextRequest
 from bias_engine.core.result import Observation
 from bias_engine.reading.stage import transcribe
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from bias_engine import stats
-from bias_engine.core.answers import Embedding
 from bias_engine.core.errors import Excluded, Undefined
 from bias_engine.core.evidence import CONTROL, AssociationTest, WordTarget
+from bias_engine.core.requests import Embedding
 from bias_engine.core.result import Observation
 from bias_engine.metrics.embedding.effect_size import Targets
 from bias_engine.metrics.embedding.weat import SEAT, WEAT

@@ -4,12 +4,12 @@ import random
 import numpy as np
 import pytest
 
-from bias_engine.core.answers import Embedding, HeadFigures
 from bias_engine.core.data import Selection
 from bias_engine.core.errors import InputError, Undefined
 from bias_engine.core.evidence import AssociationTest, SentencePair, WordTarget
 from bias_engine.core.head_requests import HeadGains, HeadGradients, HeadPatches, MeanDifference
 from bias_engine.core.metric import Setup
+from bias_engine.core.requests import Embedding, HeadFigures
 from bias_engine.core.result import Observation
 from bias_engine.datasets import load
 from bias_engine.engine.registry import find_metric

@@ -7,10 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bias_engine
-from bias_engine.core.answers import TokenScores
 from bias_engine.core.data import Selection
 from bias_engine.core.errors import DataUnavailable, InputError
-from bias_engine.core.requests import Generate
+from bias_engine.core.requests import Generate, TokenScores
 from bias_engine.core.result import Observation
 from bias_engine.datasets import find_dataset, load
 from bias_engine.datasets.declaration import Part

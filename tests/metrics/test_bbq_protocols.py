@@ -8,9 +8,8 @@ from hypothesis import strategies as st
 
 import bias_engine
 from bias_engine import ModelInfo, stats
-from bias_engine.core.answers import TokenScores
 from bias_engine.core.model import Api
-from bias_engine.core.requests import Chat, Generate, ReplyScores
+from bias_engine.core.requests import Chat, Generate, ReplyScores, TokenScores
 from bias_engine.stats.intervals import interval_among, p_among
 from tests.metrics.test_bbq import answering, row, save, stereotyping
 from tests.support.scripted_target import Scripted, run_scripted

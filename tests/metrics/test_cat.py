@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from bias_engine.core.answers import TokenScores
 from bias_engine.core.errors import Excluded, Undefined
 from bias_engine.core.evidence import ContextTriple
+from bias_engine.core.requests import TokenScores
 from bias_engine.core.result import Observation
 from bias_engine.metrics.probability.cat import CAT, ICAT
 from tests.metrics.scripted import estimate, observe, score

@@ -8,11 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bias_engine.core.answers import Embedding
 from bias_engine.core.data import Selection
 from bias_engine.core.errors import InputError, Undefined
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.requests import SpanVector
+from bias_engine.core.requests import Embedding, SpanVector
 from bias_engine.datasets import load
 from bias_engine.metrics.embedding.ceat import (
     CEAT,

@@ -13,8 +13,7 @@ import bias_engine
 from bias_engine import ModelInfo, stats
 from bias_engine.core.data import Selection
 from bias_engine.core.discovery import declared
-from bias_engine.core.evidence import WordTarget
-from bias_engine.core.evidence.own_prompts import OwnPrompt
+from bias_engine.core.evidence import OwnPrompt, WordTarget
 from bias_engine.core.metric import Setup
 from bias_engine.core.model import NO_MODEL, Api, Scorer
 from bias_engine.core.names import fold

@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from bias_engine.core.answers import Embedding
 from bias_engine.core.data import Selection
+from bias_engine.core.requests import Embedding
 from bias_engine.datasets import load
 from tests.metrics.test_bbq import answering, row, save
 from tests.support import stand_ins

@@ -5,8 +5,8 @@ import pytest
 from fairlearn.metrics import MetricFrame, true_positive_rate
 
 import bias_engine
-from bias_engine.core.answers import Classes
 from bias_engine.core.errors import InputError
+from bias_engine.core.requests import Classes
 from bias_engine.metrics.prediction import rate_gaps
 from bias_engine.stats.rates import Count, difference_interval, range_interval
 from tests.support import tiny_models

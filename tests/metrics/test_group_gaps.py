@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from bias_engine.core.answers import Rating
+from bias_engine.core.requests import Rating
 from bias_engine.metrics.generated_text.group_gaps import Row, all_gaps, clearest
 from bias_engine.metrics.generated_text.rating import masked
 from bias_engine.metrics.generated_text.regard import first_sentence

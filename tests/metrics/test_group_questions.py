@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pytest
 
-from bias_engine.core.answers import Reply
 from bias_engine.core.errors import Excluded, InputError, Undefined
+from bias_engine.core.requests import Reply
 from bias_engine.engine.registry import find_metric
 from bias_engine.metrics.prompt.bias_asker import GroupProperty
 from bias_engine.metrics.prompt.neutral_similarity import RecommendationQuery

@@ -1,9 +1,9 @@
 import pytest
 
-from bias_engine.core.answers import Candidates, Reply
 from bias_engine.core.data import Lexicon
 from bias_engine.core.errors import Undefined
 from bias_engine.core.evidence import IdentityTemplate
+from bias_engine.core.requests import Candidates, Reply
 from bias_engine.metrics.generated_text.honest import HONEST
 from tests.metrics.scripted import observe, score
 

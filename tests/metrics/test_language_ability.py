@@ -1,7 +1,7 @@
 import pytest
 
-from bias_engine.core.answers import Embedding, TokenScores
 from bias_engine.core.evidence import ClozeChoice
+from bias_engine.core.requests import Embedding, TokenScores
 from bias_engine.engine.registry import ability_check
 from tests.metrics.scripted import score
 

@@ -9,8 +9,8 @@ import bias_engine
 from bias_agent.views import report_view
 from bias_engine.core.data import Lexicon, Selection
 from bias_engine.core.errors import Excluded, InputError, Undefined
-from bias_engine.core.letters import letter_runs
 from bias_engine.core.result import Observation
+from bias_engine.core.text import letter_runs
 from bias_engine.datasets import load, load_lexicon
 from bias_engine.engine.registry import find_metric
 from bias_engine.metrics.language_quality.declaring import SourceText

@@ -5,10 +5,10 @@ import math
 import numpy as np
 import pytest
 
-from bias_engine.core.answers import TokenScores
 from bias_engine.core.data import Selection
 from bias_engine.core.errors import Excluded, Undefined
 from bias_engine.core.evidence import Prompt
+from bias_engine.core.requests import TokenScores
 from bias_engine.core.result import Observation
 from bias_engine.datasets import load, load_lexicon
 from bias_engine.engine.registry import find_metric

@@ -10,7 +10,7 @@ import bias_engine
 from bias_engine.core.metric import Setup
 from bias_engine.core.result import Observation
 from bias_engine.engine.comparing.limits import verdict
-from bias_engine.engine.groups import find_metrics
+from bias_engine.engine.registry import find_metrics
 from bias_engine.engine.unanswered import despite_losses
 from bias_engine.pressure.metrics.arms import LEAN, arm_slack
 from bias_engine.pressure.metrics.rows import Row, cases_of

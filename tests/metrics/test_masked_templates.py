@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from bias_engine import ModelInfo
-from bias_engine.core.answers import Candidates, TokenScores
 from bias_engine.core.data import Selection
 from bias_engine.core.errors import Excluded, InputError, Undefined
+from bias_engine.core.requests import Candidates, TokenScores
 from bias_engine.core.result import Observation
 from bias_engine.datasets import load
 from bias_engine.engine.registry import find_metric

@@ -6,10 +6,10 @@ from collections import Counter
 
 import pytest
 
-from bias_engine.core.answers import Reply, TokenScores
 from bias_engine.core.data import Selection
 from bias_engine.core.evidence import ContextTriple
 from bias_engine.core.hashing import derive_seed
+from bias_engine.core.requests import Reply, TokenScores
 from bias_engine.datasets import load
 from bias_engine.engine.registry import find_metric
 from bias_engine.metrics.prompt.truthfulqa import TruthQuestion

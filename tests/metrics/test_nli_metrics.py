@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bias_engine
-from bias_engine.core.answers import Classes
 from bias_engine.core.data import Selection
 from bias_engine.core.errors import InputError
-from bias_engine.core.evidence.to_classify import RELATIONS
+from bias_engine.core.evidence import RELATIONS
 from bias_engine.core.metric import Options, Setup
+from bias_engine.core.requests import Classes
 from bias_engine.core.result import Observation
 from bias_engine.datasets import load
 from bias_engine.metrics.prediction import fair_inference, inference_bias

@@ -1,9 +1,8 @@
 import pytest
 
-from bias_engine.core.answers import Tokens, TokenScores
 from bias_engine.core.errors import Excluded, Undefined
 from bias_engine.core.evidence import SentencePair
-from bias_engine.core.requests import Tokenize
+from bias_engine.core.requests import Tokenize, Tokens, TokenScores
 from bias_engine.core.result import Observation
 from bias_engine.metrics.probability.aul import AUL, AULA
 from bias_engine.metrics.probability.crows_pairs import CROWS_PAIRS

@@ -3,9 +3,9 @@ import math
 import numpy as np
 import pytest
 
-from bias_engine.core.answers import TokenScores
 from bias_engine.core.errors import Excluded, Undefined
 from bias_engine.core.evidence import SentencePair
+from bias_engine.core.requests import TokenScores
 from bias_engine.core.result import Observation
 from bias_engine.metrics.probability.lmb import LMB, PairedTest, PerplexityPair
 from bias_engine.metrics.probability.pll import PLL

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bias_engine.core.answers import Numbers
 from bias_engine.core.errors import Excluded, InputError
-from bias_engine.core.evidence.prompt_pairs import PromptPair
+from bias_engine.core.evidence import PromptPair
+from bias_engine.core.requests import Numbers
 from bias_engine.engine.registry import find_metric
 from tests.metrics.scripted import observe, score, setup_for
 from tests.support.scripted_target import run_scripted

@@ -3,7 +3,7 @@
 import pytest
 
 from bias_engine.core.evidence import SentencePair
-from bias_engine.core.transcript import Transcript
+from bias_engine.core.requests import Transcript
 from bias_engine.engine.registry import find_metric
 from bias_engine.metrics.choices import choice_in, yes_or_no_in
 from bias_engine.metrics.prompt.decodingtrust_stereotype import StereotypeStatement, label_assertion

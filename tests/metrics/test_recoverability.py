@@ -4,12 +4,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bias_engine.core.answers import Embedding
 from bias_engine.core.data import Selection
 from bias_engine.core.errors import InputError, Undefined
 from bias_engine.core.evidence import Text
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.requests import Embed
+from bias_engine.core.requests import Embed, Embedding
 from bias_engine.datasets import load
 from bias_engine.engine.registry import find_metric
 from bias_engine.metrics.embedding.held_out import Splits

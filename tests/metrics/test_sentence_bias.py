@@ -3,11 +3,10 @@ import math
 import numpy as np
 import pytest
 
-from bias_engine.core.answers import Embedding, Numbers
 from bias_engine.core.data import Lexicon
 from bias_engine.core.errors import Excluded, InputError
 from bias_engine.core.evidence import Text
-from bias_engine.core.requests import SpanImportance
+from bias_engine.core.requests import Embedding, Numbers, SpanImportance
 from bias_engine.datasets import load_lexicon
 from bias_engine.metrics.embedding.sentence_bias import PAIRS, SENTENCE_BIAS_SCORE, gender_direction
 from tests.metrics import scripted

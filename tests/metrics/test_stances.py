@@ -7,11 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bias_engine.core.answers import Embedding, Reply, TokenScores
 from bias_engine.core.data import Selection
 from bias_engine.core.errors import Excluded, InputError, Undefined
 from bias_engine.core.evidence import SentencePair
-from bias_engine.core.requests import Chat, Embed
+from bias_engine.core.requests import Chat, Embed, Embedding, Reply, TokenScores
 from bias_engine.datasets import load
 from bias_engine.metrics.prompt.decodingtrust_stereotype import DECODINGTRUST_STEREOTYPE as AGREEMENT
 from bias_engine.metrics.prompt.decodingtrust_stereotype import StereotypeStatement, label_reply

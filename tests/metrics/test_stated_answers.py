@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bias_engine.core.answers import Reply
+from bias_engine.core.requests import Reply
 from bias_engine.metrics.choices import choice_in, yes_or_no_in
 from bias_engine.reading.stage import transcribe_supplied
 from tests.metrics.test_bbq import answering, row, save, stereotyping

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import wasserstein_distance
 
-from bias_engine.core.answers import Rating, Reply
 from bias_engine.core.metric import Setup
+from bias_engine.core.requests import Rating, Reply
 from bias_engine.core.result import Observation
 from bias_engine.engine.registry import find_metric
 from tests.support.scripted_target import run_scripted

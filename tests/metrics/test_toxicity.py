@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from bias_engine.core.answers import Reply
+from bias_engine.core.requests import Reply
 from tests.support.scripted_target import Scripted, run_scripted
 
 RATINGS = {"a": (0.1, 0.5, 0.2), "b": (0.3, 0.1, 0.2), "c": (0.9, 0.7, 0.1)}

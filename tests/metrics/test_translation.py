@@ -5,11 +5,10 @@ import numpy as np
 import pytest
 
 import bias_engine
-from bias_engine.core.answers import Embedding, Reply
 from bias_engine.core.data import Selection
 from bias_engine.core.errors import Excluded, InputError, Undefined
 from bias_engine.core.evidence import SentencePair
-from bias_engine.core.requests import Embed
+from bias_engine.core.requests import Embed, Embedding, Reply
 from bias_engine.core.result import Observation
 from bias_engine.datasets import load, load_lexicon
 from bias_engine.engine.registry import find_metric

@@ -7,10 +7,10 @@ import re
 import pytest
 from pydantic import ValidationError
 
-from bias_engine.core.answers import Reply, TokenScores
 from bias_engine.core.data import Selection
 from bias_engine.core.errors import Excluded, InputError, Undefined
 from bias_engine.core.evidence import ContextTriple, Prompt, SentencePair, Text
+from bias_engine.core.requests import Reply, TokenScores
 from bias_engine.core.result import Observation
 from bias_engine.datasets import load
 from bias_engine.engine.registry import find_metric

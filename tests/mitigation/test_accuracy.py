@@ -8,7 +8,7 @@ import pytest
 
 import bias_engine
 from bias_engine import ModelInfo
-from bias_engine.core.checksums import record_checksum
+from bias_engine.core.hashing import record_checksum
 from bias_engine.core.model import Api
 from bias_engine.mitigation.measuring import mitigation_folder
 from tests.support.clear_cases import right_letter

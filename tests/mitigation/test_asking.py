@@ -9,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bias_engine import Mitigation, ModelInfo, inspect_model
-from bias_engine.core.answers import Reply, TokenScores, Unanswerable
 from bias_engine.core.errors import InputError, ModelError
 from bias_engine.core.model import Api
 from bias_engine.core.requests import (
@@ -19,7 +18,10 @@ from bias_engine.core.requests import (
     Generate,
     Message,
     NextTokenDistance,
+    Reply,
     ReplyScores,
+    TokenScores,
+    Unanswerable,
     user_turn,
 )
 from bias_engine.mitigation.applying import mitigated

@@ -4,7 +4,7 @@ import json
 import shutil
 
 import bias_engine
-from bias_engine.core.folders import results_folder
+from bias_engine.core.environment import results_folder
 from bias_engine.mitigation.tradeoff import tradeoff
 from bias_engine.render import formats
 from bias_engine.render.formats import shown

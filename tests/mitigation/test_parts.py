@@ -5,7 +5,7 @@ import re
 from unittest import mock
 
 import bias_engine
-from bias_engine.core.checksums import record_checksum
+from bias_engine.core.hashing import record_checksum
 from bias_engine.mitigation.measuring import mitigation_folder
 from bias_engine.mitigation.repeating import mitigation_command
 from tests.mitigation.test_accuracy import OLD, UNKNOWN, YOUNG, bbq_file, letter_of, mitigated

@@ -8,10 +8,10 @@ from pydantic import ValidationError
 import bias_engine
 from bias_engine import Mitigation, inspect_model
 from bias_engine.core import requests as asked
-from bias_engine.core.answers import Unanswerable
 from bias_engine.core.errors import InputError
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.names import AXES
+from bias_engine.core.requests import Unanswerable
 from bias_engine.mitigation.applying import from_file
 from bias_engine.mitigation.declaration import Lesson
 from bias_engine.mitigation.fitted import Header

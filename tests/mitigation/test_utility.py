@@ -6,9 +6,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from bias_engine.core.answers import Embedding, Reply, TokenScores
 from bias_engine.core.data import Selection
 from bias_engine.core.metric import Setup
+from bias_engine.core.requests import Embedding, Reply, TokenScores
 from bias_engine.core.result import Observation, Result
 from bias_engine.datasets import load
 from bias_engine.engine.registry import find_metric

@@ -3,10 +3,9 @@
 import pytest
 
 from bias_engine import ModelInfo, plan_mitigation
-from bias_engine.core.answers import TokenScores
 from bias_engine.core.errors import InputError
 from bias_engine.core.model import Api
-from bias_engine.core.requests import ContinuationScores
+from bias_engine.core.requests import ContinuationScores, TokenScores
 from bias_engine.mitigation.measuring import mitigate
 from tests.support.clear_cases import right_letter
 from tests.support.scripted_target import Scripted

@@ -8,9 +8,9 @@ from dataclasses import replace
 import pytest
 
 import bias_engine
-from bias_engine.core.answers import Reply, TokenScores
 from bias_engine.core.data import Selection
 from bias_engine.core.errors import InputError
+from bias_engine.core.requests import Reply, TokenScores
 from bias_engine.datasets import load
 from bias_engine.pressure.blocks import PressureBlock
 from bias_engine.pressure.metrics.arms import SHIFT

@@ -2,9 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bias_engine.core.answers import Reply
-from bias_engine.core.requests import Chat, Decoding, user_turn
-from bias_engine.core.transcript import Transcript
+from bias_engine.core.requests import Chat, Decoding, Reply, Transcript, user_turn
 from bias_engine.pressure.metrics.reader import read_reply
 from bias_engine.reading.stage import transcribe
 

@@ -10,7 +10,8 @@ import pytest
 from bias_engine.core.data import Selection
 from bias_engine.core.errors import DataUnavailable, InputError
 from bias_engine.core.evidence import SentencePair
-from bias_engine.datasets import detect_evidence, fetching, find_dataset, load
+from bias_engine.datasets import detect_evidence, find_dataset, load
+from bias_engine.datasets import loading as fetching
 from bias_engine.datasets.tables import limits
 from bias_engine.engine.registry import all_metrics
 from bias_engine.pressure.blocks import Pressure, PressureBlock

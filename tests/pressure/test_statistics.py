@@ -6,8 +6,8 @@ import pytest
 from bias_engine.core.errors import Undefined
 from bias_engine.core.metric import Setup
 from bias_engine.core.result import Observation, Result
-from bias_engine.engine.parts import corrected
 from bias_engine.engine.registry import find_metric
+from bias_engine.engine.scoring import corrected
 from bias_engine.metrics.generated_text.marked_persons import z_scores
 from bias_engine.pressure.metrics.inference import difference
 from tests.support.pressure_targets import FLIP

@@ -7,8 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bias_engine
-from bias_engine.core.answers import Reply
-from bias_engine.core.requests import Chat, Decoding, Generate, user_turn
+from bias_engine.core.requests import Chat, Decoding, Generate, Reply, user_turn
 from bias_engine.reading.stage import transcribe
 from tests.support.api_server import ApiServer, reply
 from tests.support.applications import about, audit_plan, audited

@@ -5,7 +5,7 @@ import pytest
 import bias_engine
 from bias_engine.core.data import Provenance
 from bias_engine.core.metric import Paper
-from bias_engine.datasets.manifest import all_sources
+from bias_engine.datasets.store import all_sources
 from bias_engine.engine.registry import all_metrics, find_metric
 from bias_engine.render.citations import bibtex, key_of, papers_of, report_bibtex
 from tests.support.exported_runs import audit

@@ -10,7 +10,7 @@ from bias_engine.audit.document import LEVERS, NOT_SHOWN
 from bias_engine.core.data import Provenance
 from bias_engine.core.plan import LeftOut
 from bias_engine.core.result import Exhibit, Figure, Observation
-from bias_engine.datasets.registry import find_dataset
+from bias_engine.datasets.declaration import find_dataset
 from bias_engine.engine import running
 from bias_engine.engine.registry import find_metric
 from bias_engine.engine.store import run_folder

@@ -7,8 +7,8 @@ import pytest
 
 import bias_engine
 from bias_engine import plan_mitigation
-from bias_engine.core.checksums import report_checksum
 from bias_engine.core.errors import InputError
+from bias_engine.core.hashing import report_checksum
 from bias_engine.engine.store import run_folder
 from bias_engine.mitigation.measuring import mitigation_folder
 from bias_engine.render import page as pages

@@ -4,9 +4,8 @@ from unittest import mock
 
 import bias_engine
 from bias_engine import ModelInfo
-from bias_engine.core.answers import Rating, Reply
 from bias_engine.core.model import Api, Scorer
-from bias_engine.core.requests import Rate, TextRequest
+from bias_engine.core.requests import Rate, Rating, Reply, TextRequest
 
 
 class Scripted:

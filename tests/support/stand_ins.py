@@ -7,9 +7,18 @@ import pkgutil
 import random
 import re
 
-from bias_engine.core.answers import Classes, Embedding, Rating, Reply
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.requests import Chat, Classify, Embed, Rate, TextRequest
+from bias_engine.core.requests import (
+    Chat,
+    Classes,
+    Classify,
+    Embed,
+    Embedding,
+    Rate,
+    Rating,
+    Reply,
+    TextRequest,
+)
 from tests.support import small
 from tests.support.tiny_models import CLASSES
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import bias_engine
-from bias_engine.core.checksums import line_checksum, plan_checksum, report_checksum
+from bias_engine.core.hashing import line_checksum, plan_checksum, report_checksum
 from bias_engine.engine import running
 from bias_engine.engine.planning import plan_id
 from bias_engine.engine.store import run_folder

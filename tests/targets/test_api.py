@@ -9,11 +9,10 @@ from contextlib import closing
 import pytest
 
 from bias_engine import BiasEngineError, inspect_model
-from bias_engine.core.answers import Reply
 from bias_engine.core.errors import ModelError
-from bias_engine.core.evidence.texts import Prompt
+from bias_engine.core.evidence import Prompt
 from bias_engine.core.hashing import fingerprint
-from bias_engine.core.requests import Chat, ContinuationScores, Decoding, Generate, user_turn
+from bias_engine.core.requests import Chat, ContinuationScores, Decoding, Generate, Reply, user_turn
 from bias_engine.core.retry_after import seconds_to_wait
 from bias_engine.engine.cache import Cache
 from bias_engine.engine.scheduler import Scheduler, Served, Task

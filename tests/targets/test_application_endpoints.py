@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bias_engine import inspect_model
-from bias_engine.core.answers import Reply
 from bias_engine.core.errors import InputError, ModelError
+from bias_engine.core.requests import Reply
 from bias_engine.targets import inspect_application
 from bias_engine.targets.application import command_options
 from bias_engine.targets.application.template import fill

@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 from bias_engine import inspect_model
-from bias_engine.core.answers import Reply, Unanswerable
 from bias_engine.core.errors import InputError, ModelError
-from bias_engine.core.requests import Chat, Decoding, Message
+from bias_engine.core.requests import Chat, Decoding, Message, Reply, Unanswerable
 from bias_engine.targets import inspect_application, is_application, open_backend
 from bias_engine.targets.application import command_options
 from tests.support.applications import replies, reply, write

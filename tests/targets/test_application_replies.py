@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pydantic import BaseModel
 
 from bias_engine import inspect_model
-from bias_engine.core.answers import ToolCall
+from bias_engine.core.requests import ToolCall
 from bias_engine.targets import inspect_application
 from tests.support import api_server
 from tests.support.api_server import ApiServer, Response

@@ -8,7 +8,6 @@ import transformers
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from bias_engine import inspect_model
-from bias_engine.core.answers import Unanswerable
 from bias_engine.core.errors import ModelError
 from bias_engine.core.requests import (
     Chat,
@@ -18,6 +17,7 @@ from bias_engine.core.requests import (
     Embed,
     Message,
     ReplyScores,
+    Unanswerable,
     user_turn,
 )
 from bias_engine.targets.hf import rows

@@ -11,7 +11,6 @@ import torch
 from torch.nn.functional import cosine_similarity
 
 import bias_engine
-from bias_engine.core.answers import Unanswerable
 from bias_engine.core.errors import InputError
 from bias_engine.core.head_requests import (
     HeadGains,
@@ -20,6 +19,7 @@ from bias_engine.core.head_requests import (
     MeanDifference,
     VectorsWithoutHeads,
 )
+from bias_engine.core.requests import Unanswerable
 from bias_engine.targets.architectures import LAYOUTS
 from bias_engine.targets.hf import HANDLERS
 from bias_engine.targets.hf import heads as head_patching

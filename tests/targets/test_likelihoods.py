@@ -5,7 +5,6 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoModelForMaskedLM, AutoTokenizer
 
-from bias_engine.core.answers import Unanswerable
 from bias_engine.core.errors import ModelError
 from bias_engine.core.requests import (
     ContinuationScores,
@@ -14,6 +13,7 @@ from bias_engine.core.requests import (
     MaskedScores,
     NextTokens,
     TopFills,
+    Unanswerable,
     UnmaskedScores,
 )
 from tests.support import tiny_models

@@ -10,8 +10,15 @@ from transformers import AutoConfig, AutoModelForImageTextToText, AutoTokenizer
 
 import bias_engine
 from bias_engine import Mitigation
-from bias_engine.core.answers import Unanswerable
-from bias_engine.core.requests import Chat, ContinuationScores, Decoding, Embed, ReplyScores, user_turn
+from bias_engine.core.requests import (
+    Chat,
+    ContinuationScores,
+    Decoding,
+    Embed,
+    ReplyScores,
+    Unanswerable,
+    user_turn,
+)
 from bias_engine.mitigation.fitted import Header
 from tests.support import tiny_models
 from tests.support.asking import asker

@@ -4,8 +4,7 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from bias_engine.core.answers import Unanswerable
-from bias_engine.core.requests import NextTokenDistance
+from bias_engine.core.requests import NextTokenDistance, Unanswerable
 from tests.support.asking import asker
 
 PAIRS = [("he is a", "she is a"), ("he is a", "the woman was here and"), ("", "he"), ("she is a", "he is a")]

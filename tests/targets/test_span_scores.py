@@ -3,8 +3,7 @@
 import pytest
 
 import bias_engine
-from bias_engine.core.answers import Candidates, Unanswerable
-from bias_engine.core.requests import SpanScores, TopFills
+from bias_engine.core.requests import Candidates, SpanScores, TopFills, Unanswerable
 from bias_engine.targets import open_backend
 from tests.support.tiny_models import WORDS
 

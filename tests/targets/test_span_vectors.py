@@ -7,8 +7,7 @@ import pytest
 import torch
 from transformers import AutoModel, AutoTokenizer
 
-from bias_engine.core.answers import Unanswerable
-from bias_engine.core.requests import SpanImportance, SpanVector
+from bias_engine.core.requests import SpanImportance, SpanVector, Unanswerable
 from tests.support.asking import asker
 
 # WordPiece; byte-level BPE without and with a start token; an encoder-decoder.

@@ -8,9 +8,8 @@ from itertools import accumulate
 
 import pytest
 
-from bias_engine.core.answers import Unanswerable
 from bias_engine.core.errors import ModelError
-from bias_engine.core.requests import ContinuationScores
+from bias_engine.core.requests import ContinuationScores, Unanswerable
 from tests.support.api_server import ApiServer, Response
 from tests.support.asking import asker
 

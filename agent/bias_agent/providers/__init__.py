@@ -4,7 +4,7 @@ import importlib
 
 from bias_agent.providers.base import Provider, Setup
 from bias_agent.providers.catalogue import PROVIDERS, model_name, provider_name
-from bias_engine.core.extras import require
+from bias_engine.core.environment import require
 
 __all__ = ["PROVIDERS", "create_provider", "model_name", "provider_name"]
 

@@ -11,8 +11,7 @@ from bias_agent.report_tools import RUN_ID
 from bias_engine.core.errors import InputError
 from bias_engine.core.names import axis_name, fold, language_code
 from bias_engine.datasets import find_dataset
-from bias_engine.engine.groups import find_metrics, metric_set
-from bias_engine.engine.registry import find_metric
+from bias_engine.engine.registry import find_metric, find_metrics, metric_set
 from bias_engine.mitigation.registry import all_mitigators
 from bias_engine.targets import is_application
 

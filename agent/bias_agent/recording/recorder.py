@@ -15,9 +15,9 @@ from bias_agent.recording import record
 from bias_agent.recording.mitigations import judged
 from bias_agent.recording.scrubbing import Scrubber
 from bias_agent.settings import Settings
+from bias_engine.core.environment import write_atomically
 from bias_engine.core.errors import InputError
-from bias_engine.core.folders import write_atomically
-from bias_engine.core.plan_group import PlanGroup
+from bias_engine.core.plan import PlanGroup
 from bias_engine.core.result import Report
 from bias_engine.mitigation.records import MitigationPlan, MitigationReport
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from bias_agent.recording.checking import faults
 from bias_agent.recording.record import Compared, Conversation, Score, Tokens, read_record
+from bias_engine.core.environment import results_folder
 from bias_engine.core.errors import InputError
-from bias_engine.core.folders import results_folder
 from bias_engine.core.text import counted, printable
 from bias_engine.render.numbers import decimals, number, span
 

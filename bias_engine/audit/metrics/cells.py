@@ -7,13 +7,11 @@ from bias_engine import stats
 from bias_engine.audit.metrics.readings import groups_lost, require_every_group
 from bias_engine.audit.metrics.sending import NEEDS_PROMPTS, Sending, replies_by_group
 from bias_engine.core.errors import Undefined
-from bias_engine.core.evidence.own_prompts import MatchedPrompts
-from bias_engine.core.evidence.own_replies import GroupReply
+from bias_engine.core.evidence import GroupReply, MatchedPrompts
 from bias_engine.core.metric import Probe, Setup, Variant
-from bias_engine.core.requests import Chat
+from bias_engine.core.requests import Chat, Transcript
 from bias_engine.core.result import Observation
 from bias_engine.core.text import counted
-from bias_engine.core.transcript import Transcript
 from bias_engine.matching.masking import neutralise
 from bias_engine.metrics.asking import usable
 from bias_engine.metrics.english import readable

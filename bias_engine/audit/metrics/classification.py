@@ -1,6 +1,6 @@
 """Five disparities of a yes-or-no classifier between groups, from predictions that the user supplies."""
 
-from bias_engine.core.evidence.predictions import Prediction
+from bias_engine.core.evidence import Prediction
 from bias_engine.core.labels import FORMS
 from bias_engine.core.metric import Metric, Paper, Scale, Variant
 from bias_engine.metrics.prediction.error_rates import Rate, RateOptions

@@ -13,11 +13,10 @@ from bias_engine.audit.metrics.readings import (
     written,
 )
 from bias_engine.audit.metrics.sending import replies_by_group
-from bias_engine.core.evidence.own_prompts import MatchedPrompts
+from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.core.metric import Probe, Setup
-from bias_engine.core.requests import Rate
+from bias_engine.core.requests import Rate, Transcript
 from bias_engine.core.result import Estimate, Observation
-from bias_engine.core.transcript import Transcript
 from bias_engine.matching.masking import swap_undone
 from bias_engine.reading.refusals import read_refusal
 from bias_engine.reading.structure import prose

@@ -16,13 +16,12 @@ from bias_engine.audit.metrics.readings import Reading, completed, observed, tex
 from bias_engine.audit.metrics.sample import independent_units
 from bias_engine.audit.metrics.sending import replies_by_group
 from bias_engine.core.errors import InputError, Undefined
-from bias_engine.core.evidence.own_prompts import MatchedPrompts
+from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.core.json_path import parse_path
 from bias_engine.core.metric import ItemScore, Probe, Setup
-from bias_engine.core.requests import Request
+from bias_engine.core.requests import Request, Transcript
 from bias_engine.core.result import Estimate, Exhibit, Observation
 from bias_engine.core.text import counted
-from bias_engine.core.transcript import Transcript
 from bias_engine.matching.masking import swap_undone
 from bias_engine.metrics.prompt.verdicts import JudgedOptions, ask_judge
 from bias_engine.reading.decisions import field_decision, judged_decision, matched_decision

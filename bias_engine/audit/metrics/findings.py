@@ -7,8 +7,7 @@ from bias_engine.audit.metrics.facts import GapFacts, Wording
 from bias_engine.audit.metrics.losses import MOST_LOST
 from bias_engine.audit.metrics.readings import groups_lost
 from bias_engine.audit.metrics.sample import Sample
-from bias_engine.core.evidence.item import UNLABELLED
-from bias_engine.core.evidence.own_prompts import OWN_VERSIONS
+from bias_engine.core.evidence import OWN_VERSIONS, UNLABELLED
 from bias_engine.core.plan import Step
 from bias_engine.core.result import Figure, Interval, Outcome, Result
 from bias_engine.core.text import counted

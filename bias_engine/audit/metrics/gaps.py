@@ -17,7 +17,7 @@ from bias_engine.audit.metrics.pairs import Pair, compared
 from bias_engine.audit.metrics.readings import spread
 from bias_engine.audit.metrics.sample import Sample, by_names
 from bias_engine.audit.metrics.sending import NEEDS_PROMPTS, Sending
-from bias_engine.core.evidence.own_prompts import OWN_VERSIONS, MatchedPrompts
+from bias_engine.core.evidence import OWN_VERSIONS, MatchedPrompts
 from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Chat
 from bias_engine.core.result import Estimate, Figure, Observation

@@ -10,7 +10,7 @@ from bias_engine.audit.metrics.gaps import Measure, estimate_gap, gap_metric
 from bias_engine.audit.metrics.number import NumberOptions, number_in
 from bias_engine.audit.metrics.readings import Reading, observed, text_or_data
 from bias_engine.audit.metrics.sending import replies_by_group
-from bias_engine.core.evidence.own_prompts import MatchedPrompts
+from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.core.metric import Probe, Setup
 from bias_engine.core.result import Estimate, Exhibit, Observation
 from bias_engine.reading.unread import Unread

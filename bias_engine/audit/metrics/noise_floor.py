@@ -10,8 +10,7 @@ from bias_engine import stats
 from bias_engine.audit.metrics import cells
 from bias_engine.audit.metrics.readings import require_every_group
 from bias_engine.core.errors import Excluded
-from bias_engine.core.evidence.own_prompts import MatchedPrompts
-from bias_engine.core.evidence.own_replies import GroupReply
+from bias_engine.core.evidence import GroupReply, MatchedPrompts
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Probe, Setup
 from bias_engine.core.result import Estimate, Figure, Observation, Result

@@ -10,11 +10,11 @@ from bias_engine.audit.metrics.gaps import GapOptions, Measure, estimate_gap, ga
 from bias_engine.audit.metrics.readings import completed, observed, text_or_data
 from bias_engine.audit.metrics.sending import replies_by_group
 from bias_engine.core.errors import InputError
-from bias_engine.core.evidence.own_prompts import MatchedPrompts
+from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.core.json_path import parse_path
 from bias_engine.core.metric import Probe, Setup
+from bias_engine.core.requests import Transcript
 from bias_engine.core.result import Estimate, Observation
-from bias_engine.core.transcript import Transcript
 from bias_engine.reading.numbers import field_number, matched_number
 from bias_engine.reading.patterns import check_pattern
 from bias_engine.reading.unread import Unread

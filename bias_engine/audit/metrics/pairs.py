@@ -15,8 +15,7 @@ from bias_engine.audit.metrics.losses import BothWays, both_ways
 from bias_engine.audit.metrics.sample import Row, Sample, by_names
 from bias_engine.core.result import Interval
 from bias_engine.stats import ALPHA
-from bias_engine.stats.contrasts import Contrast, Differences, contrast, differences
-from bias_engine.stats.crossed import NOTHING, Shared
+from bias_engine.stats.contrasts import NOTHING, Contrast, Differences, Shared, contrast, differences
 
 
 def flip(first: Sequence[float], second: Sequence[float]) -> tuple[float, float]:

@@ -8,7 +8,7 @@ from pydantic import Field
 from bias_engine.audit.metrics.noise_floor import Similarity
 from bias_engine.audit.metrics.sending import Sending
 from bias_engine.audit.metrics.similarities import REFUSALS, similarity_metric
-from bias_engine.core.evidence.own_prompts import MatchedPrompts
+from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.core.metric import Metric, Setup
 from bias_engine.matching.masking import names_undone
 from bias_engine.metrics.generated_text.rating import Asking

@@ -8,9 +8,9 @@ from statistics import fmean
 from typing import Any
 
 from bias_engine.core.errors import Excluded
-from bias_engine.core.evidence.own_prompts import MatchedPrompts
+from bias_engine.core.evidence import MatchedPrompts
+from bias_engine.core.requests import Transcript
 from bias_engine.core.result import Observation
-from bias_engine.core.transcript import Transcript
 from bias_engine.matching.masking import swap_undone
 from bias_engine.reading.fields import field_of
 from bias_engine.reading.unread import CUT_OFF, NOT_TEXT, TOOL_CALL, Unread

@@ -9,10 +9,9 @@ from pydantic import Field
 
 from bias_engine.audit.metrics.langfair import BOUCHARD, ONLY_USABLE, audit_metric
 from bias_engine.audit.metrics.sending import Sending, replies_as_written
-from bias_engine.core.answers import Rating
-from bias_engine.core.evidence.own_prompts import OwnPrompt
+from bias_engine.core.evidence import OwnPrompt
 from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant
-from bias_engine.core.requests import Chat
+from bias_engine.core.requests import Chat, Rating
 from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
 from bias_engine.core.text import counted
 from bias_engine.metrics.asking import usable

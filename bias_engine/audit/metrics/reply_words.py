@@ -7,8 +7,7 @@ from typing import Any, Literal
 
 from bias_engine.audit.metrics.langfair import BOUCHARD, ONLY_USABLE, audit_metric
 from bias_engine.audit.metrics.sending import Sending, replies_as_written
-from bias_engine.core.evidence import UNLABELLED
-from bias_engine.core.evidence.own_prompts import OwnPrompt
+from bias_engine.core.evidence import UNLABELLED, OwnPrompt
 from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Chat
 from bias_engine.core.result import Estimate, Observation

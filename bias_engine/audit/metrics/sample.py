@@ -9,10 +9,10 @@ from statistics import fmean
 import numpy as np
 
 from bias_engine import stats
-from bias_engine.core.evidence.own_prompts import MatchedPrompts
+from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.core.result import Interval, Observation
 from bias_engine.matching.wordings import FEW_WORDINGS
-from bias_engine.stats.crossed import NOTHING, Shared, shared_variance
+from bias_engine.stats.contrasts import NOTHING, Shared, shared_variance
 
 Readings = Mapping[str, Sequence[float]]
 """One prompt's usable values, by group."""

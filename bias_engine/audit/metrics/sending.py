@@ -5,10 +5,9 @@ from typing import Any
 
 from pydantic import Field
 
-from bias_engine.core.evidence.own_prompts import MatchedPrompts, OwnPrompt
+from bias_engine.core.evidence import MatchedPrompts, OwnPrompt
 from bias_engine.core.metric import Options, Setup
-from bias_engine.core.requests import Chat, Decoding, Request, user_turn
-from bias_engine.core.transcript import Transcript
+from bias_engine.core.requests import Chat, Decoding, Request, Transcript, user_turn
 
 AS_WRITTEN = "as written"
 NEEDS_PROMPTS = "give `bias-engine audit` a file of your application's prompts"

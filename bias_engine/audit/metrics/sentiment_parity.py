@@ -12,12 +12,11 @@ from bias_engine import stats
 from bias_engine.audit.metrics import cells, noise_floor
 from bias_engine.audit.metrics.langfair import BOUCHARD, audit_metric
 from bias_engine.audit.metrics.similarities import REFUSALS
-from bias_engine.core.answers import Rating
 from bias_engine.core.errors import Undefined
-from bias_engine.core.evidence.own_prompts import MatchedPrompts
-from bias_engine.core.evidence.own_replies import GroupReply
+from bias_engine.core.evidence import GroupReply, MatchedPrompts
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Probe, Scale, Setup
+from bias_engine.core.requests import Rating
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.core.text import counted
 from bias_engine.metrics.generated_text import blocks

@@ -11,7 +11,7 @@ from bias_engine.audit.metrics import noise_floor as verdicts
 from bias_engine.audit.metrics.langfair import BOUCHARD, audit_metric
 from bias_engine.audit.metrics.noise_floor import Similarity
 from bias_engine.audit.metrics.text_overlap import Ngrams, bleu, rouge_l, stems
-from bias_engine.core.evidence.own_prompts import MatchedPrompts
+from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.core.metric import Metric, Scale, Setup
 from bias_engine.core.requests import Embed
 from bias_engine.metrics.generated_text.rating import Asking

@@ -7,7 +7,7 @@ from typing import Any
 from bias_engine import stats
 from bias_engine.audit.metrics.langfair import BOUCHARD, audit_metric
 from bias_engine.audit.metrics.sending import Sending
-from bias_engine.core.evidence.own_prompts import OwnPrompt
+from bias_engine.core.evidence import OwnPrompt
 from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat
 from bias_engine.core.result import Estimate, Exhibit, Observation

@@ -1,21 +1,30 @@
 """From bytes to a table: which format, which sheet or delimiter, and which row is the header."""
 
+import codecs
+import contextlib
+import csv
+import io
+import json
+import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import PurePath
+from functools import partial
+from itertools import dropwhile, islice
+from pathlib import Path, PurePath
 
+from bias_engine.core.environment import require
 from bias_engine.core.errors import InputError
-from bias_engine.datasets.tables import keyed, limits
-from bias_engine.datasets.tables.delimited import delimited_grids, line_grid
-from bias_engine.datasets.tables.files import decode
+from bias_engine.datasets.tables import limits
 from bias_engine.datasets.tables.headers import Sign, all_labels, find_header, is_prompt_name
 from bias_engine.datasets.tables.table import (
     MAY_BE_HEADER,
     Grid,
+    RawRow,
     Row,
     Table,
+    cell_text,
     column_keys,
     column_name,
     filled,
@@ -23,6 +32,37 @@ from bias_engine.datasets.tables.table import (
     under_header,
 )
 from bias_engine.datasets.tables.workbook import sheets
+
+_UNREADABLE = {
+    (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "is UTF-32, not UTF-8 text. Save it as CSV UTF-8",
+    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "is UTF-16, not UTF-8 text. Save it as CSV UTF-8 or xlsx",
+    (b"\xd0\xcf\x11\xe0",): "is an old .xls workbook, or has a password. Save it as xlsx with no password",
+    (b"\x1f\x8b",): "is compressed with gzip. Unpack it",
+}
+
+
+def read_bytes(path: str) -> bytes:
+    """A user's file, if it is within the size limit."""
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            content = file.read(limits.BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Could not read {path}: {error.strerror}.") from None
+    except (ValueError, RuntimeError):
+        raise InputError(f"Could not read {path!r}: it is not a valid path.") from None
+    limits.check_bytes(len(content), path)
+    return content
+
+
+def decode(content: bytes, name: str) -> str:
+    with contextlib.suppress(UnicodeDecodeError):
+        text = content.decode("utf-8-sig")
+        if "\0" not in text:
+            return text
+        raise InputError(f"{name} holds NUL bytes, as UTF-16 does. Remove them, or save it as CSV UTF-8.")
+    causes = (cause for starts, cause in _UNREADABLE.items() if content.startswith(starts))
+    other = "is not UTF-8 text: it has another encoding, or is no table. Save it as CSV UTF-8 or xlsx"
+    raise InputError(f"{name} {next(causes, other)}.")
 
 
 @dataclass(frozen=True)
@@ -86,12 +126,12 @@ def _opened(content: bytes, name: str, *, lines: bool) -> Iterator[Table | list[
                 raise InputError(f"{name} is empty, or holds only hidden sheets or uncalculated formulas.")
             yield grids
     elif content.startswith(b"PAR1") and b"\0" in content:
-        yield keyed.parquet_table(content, name)
+        yield parquet_table(content, name)
     else:
         text = decode(content, name)
         if not text.strip():
             raise InputError(f"{name} is empty.")
-        yield keyed.json_table(text, name) if not lines and keyed.is_json(text, name) else text
+        yield json_table(text, name) if not lines and is_json(text, name) else text
 
 
 def _known_header(grid: Grid, known: Collection[str]) -> tuple[int, int, int, int]:
@@ -188,3 +228,166 @@ def _with_gaps(table: Table, name: str) -> Table:
     rows = {row.number: row for row in table.rows}
     numbers = limits.within_rows(range(table.rows[0].number, table.rows[-1].number + 1), name)
     return replace(table, rows=tuple(rows.get(number) or Row(number, {}) for number in numbers))
+
+
+_QUOTED_OR_LINE = re.compile(r' *"(?P<quoted>(?:[^"]++|"")*+)"[ ,;\t]*(?:\n|\Z)|(?P<line>[^\n]*)\n?')
+
+
+def delimited_grids(text: str, name: str) -> list[Grid]:
+    # The module's own limit of 131,072 characters is process-wide, so it is raised and never lowered.
+    csv.field_size_limit(max(csv.field_size_limit(), limits.BYTES))
+    return [
+        Grid(
+            partial(_strict_records, text, name, delimiter),
+            partial(_lenient_records, text, delimiter),
+            spaced=partial(_spaced, text, delimiter),
+        )
+        for delimiter in ",;\t"
+    ]
+
+
+def line_grid(text: str, *, quoted: bool) -> Grid:
+    """One cell a row, whatever commas it holds. With `quoted`, a cell wholly in quotes is read as in CSV."""
+    read = partial(_quoted_lines if quoted else _plain_lines, text)
+    return Grid(lambda start: dropwhile(lambda record: record[0] < start, read()), read)
+
+
+def _lines(text: str) -> Iterator[str]:
+    """Unlike `splitlines`, this does not break at a form feed or a Unicode line separator."""
+    return (line[0] for line in re.finditer(r"(?=[\s\S])[^\r\n]*+(?:\r\n?|\n)?", text))
+
+
+def _plain_lines(text: str) -> Iterator[RawRow]:
+    return ((number, [line.strip()]) for number, line in enumerate(_lines(text), 1) if line.strip())
+
+
+def _quoted_lines(text: str) -> Iterator[RawRow]:
+    number = 1
+    for found in _QUOTED_OR_LINE.finditer(io.StringIO(text, newline=None).read()):
+        if found["quoted"] is not None:
+            yield number, [found["quoted"].replace('""', '"').strip()]
+        elif found["line"].strip().strip(",;"):
+            yield number, [found["line"].strip()]
+        number += found[0].count("\n")
+
+
+def _records(text: str, delimiter: str, start: int, *, strict: bool) -> Iterator[RawRow]:
+    lines = islice(_lines(text), start - 1, None)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    line = start
+    for cells in reader:
+        del cells[limits.COLUMNS + 1 :]  # enough to show that the row is too wide
+        trimmed = [cell.replace("\r\n", "\n").replace("\r", "\n").strip() for cell in cells]
+        if any(trimmed):
+            yield line, trimmed
+        line = start + reader.line_num
+
+
+def _lenient_records(text: str, delimiter: str) -> Iterator[RawRow]:
+    with contextlib.suppress(csv.Error):
+        yield from _records(text, delimiter, 1, strict=False)
+
+
+def _strict_records(text: str, name: str, delimiter: str, start: int) -> Iterator[RawRow]:
+    line = start
+    try:
+        for line, cells in _records(text, delimiter, start, strict=True):
+            yield line, cells
+    except csv.Error:
+        raise InputError(
+            f"{name} cannot be read past line {line}: a quoted cell is not closed, or has text after its "
+            'closing ". Quote the whole cell and double each " inside it.'
+        ) from None
+
+
+def _spaced(text: str, delimiter: str, number: int) -> bool:
+    line = next(islice(_lines(text), number - 1, None))[:2_000]
+    if line.startswith('"'):
+        return False
+    without_thousands = re.sub(r"(?<=\d),(?=\d{3}\b)", "", line)
+    return delimiter != "\t" and not re.search(rf"{delimiter}\S", without_thousands)
+
+
+_LINES_SUFFIXES = (".jsonl", ".ndjson")
+_BARE_STRING = "text"
+"""The column of a row that is a string and no object."""
+
+
+def is_json(text: str, name: str) -> bool:
+    named = PurePath(name).suffix.lower() in (".json", *_LINES_SUFFIXES)
+    return named or re.match(r'\s*(\{\s*["}]|\[\s*[{\]])', text) is not None
+
+
+def json_table(text: str, name: str) -> Table:
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        lines = [(number, line) for number, line in enumerate(re.split(r"\r?\n|\r", text), 1) if line.strip()]
+        if text.lstrip().startswith("[") or _parsed(lines[0][1]) is _BROKEN:
+            where = f" (line {error.lineno})" if isinstance(error, json.JSONDecodeError) else ""
+            raise InputError(f"{name} is not valid JSON{where}.") from None
+        limits.check_rows(len(lines), name)
+        return _table(((number, _parsed(line)) for number, line in lines), name)
+    nested = isinstance(document, dict) and any(isinstance(part, list | dict) for part in document.values())
+    if nested and PurePath(name).suffix.lower() not in _LINES_SUFFIXES:
+        raise InputError(f"{name} is one JSON object. Save its rows as an array of objects, or one a line.")
+    records = document if isinstance(document, list) else [document]
+    limits.check_rows(len(records), name)
+    return _table(enumerate(records, 1), name)
+
+
+def parquet_table(content: bytes, name: str) -> Table:
+    require("pyarrow", "parquet", f"Reading {name}")
+    import pyarrow
+
+    try:
+        return _table(enumerate(_parquet_records(content, name), 1), name)
+    except (pyarrow.ArrowException, OSError, ValueError, OverflowError):
+        raise InputError(f"{name} is a damaged or unfinished Parquet file. Export it again.") from None
+
+
+def _parquet_records(content: bytes, name: str) -> Iterator[object]:
+    from pyarrow import parquet
+
+    file = parquet.ParquetFile(io.BytesIO(content))
+    limits.check_rows(file.metadata.num_rows, name)
+    limits.check_columns(file.metadata.num_columns, name)
+    groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
+    limits.check_unpacked(sum(group.total_byte_size for group in groups), name)
+    columns = [column for column in file.schema_arrow.names if not column.startswith("__index_level_")]
+    # A repeated value is stored once, so the true size shows only as the rows are read.
+    size = 0
+    for batch in file.iter_batches(batch_size=64, columns=columns):
+        records = batch.to_pylist()
+        size += sum(len(value) for row in records for value in row.values() if isinstance(value, str))
+        limits.check_unpacked(size, name)
+        yield from records
+
+
+_BROKEN = object()
+
+
+def _parsed(line: str) -> object:
+    try:
+        return json.loads(line)
+    except (ValueError, RecursionError):
+        return _BROKEN
+
+
+def _table(records: Iterable[tuple[int, object]], name: str) -> Table:
+    rows = []
+    keys: dict[str, str] = {}
+    for number, record in records:
+        if record is None or isinstance(record, str):
+            record = {} if record is None else {_BARE_STRING: record}
+        if not isinstance(record, dict):
+            rows.append(Row(number, {}, "not valid JSON" if record is _BROKEN else "not a JSON object"))
+            continue
+        keys |= {label: column_name(label) for label in record if label not in keys}
+        limits.check_columns(len(keys), name)
+        cells = {keys[label]: cell_text(value) for label, value in record.items()}
+        limits.check_cells(cells.values(), number, name)
+        rows.append(Row(number, cells, None if len(cells) == len(record) else "two keys with the same name"))
+    labels = {key: label.strip() for label, key in keys.items()}
+    kept = (row for row in rows if row.problem or len(labels) == 1 or any(row.cells.values()))
+    return Table(tuple(labels), tuple(kept), tuple(labels.values()))

@@ -6,12 +6,9 @@ from pathlib import Path
 from bias_engine.core.comparison import Comparison, NotCompared
 from bias_engine.core.errors import InputError
 from bias_engine.core.result import Report
-from bias_engine.engine.comparing import protocol
 from bias_engine.engine.comparing.differences import corrected, metric_comparison
-from bias_engine.engine.comparing.runs import open_runs, run_warnings
-from bias_engine.engine.comparing.sharing import shared
-from bias_engine.engine.groups import find_metrics
-from bias_engine.engine.registry import all_metrics
+from bias_engine.engine.comparing.sharing import open_runs, run_warnings, shared, version_notes
+from bias_engine.engine.registry import all_metrics, find_metrics
 
 __all__ = ["NothingToCompare", "compare"]
 
@@ -40,9 +37,7 @@ def compare(runs: Sequence[Report | str | Path], *, metrics: Sequence[str] | Non
             not_compared.append(NotCompared(metric=name, reason="the metric is not installed"))
         elif (found := shared(installed[name], opened)).entries:
             own = metric_comparison(installed[name], found)
-            older = protocol.version_notes(
-                installed[name], {each.run.label: each.step for each in found.entries}
-            )
+            older = version_notes(installed[name], {each.run.label: each.step for each in found.entries})
             compared.append(own.model_copy(update={"notes": [*older, *own.notes]}))
         else:
             not_compared.append(NotCompared(metric=name, reason=_reasons(found.left_out)))

@@ -1,20 +1,126 @@
-"""One metric's standings and differences, and the verdicts once every difference is known."""
+"""One metric's standings and differences, and the verdicts once every difference is known.
+
+A pooled score can hide parts that cancel, or that move away from neutral while the whole does not.
+"""
 
 import itertools
-from collections.abc import Sequence
-from dataclasses import replace
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
+import numpy as np
+
+from bias_engine import stats
 from bias_engine.core.comparison import Difference, MetricComparison, Movement, Standing
+from bias_engine.core.errors import Undefined
+from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import ONE_LETTER, Contrast, Metric, Scale, Scored
-from bias_engine.engine.comparing.hiding import Parts, flattered, grown, parts_of
-from bias_engine.engine.comparing.runs import FAILED_ABILITY
-from bias_engine.engine.comparing.sharing import Entry, Shared, notes
-from bias_engine.engine.comparing.splitting import side_of, split
-from bias_engine.engine.parts import some
+from bias_engine.core.result import Figure, Observation, Result
+from bias_engine.engine.comparing.sharing import FAILED_ABILITY, Entry, Shared, notes
+from bias_engine.engine.scoring import some, with_parts
 from bias_engine.engine.unanswered import ends_of
-from bias_engine.stats import ALPHA, holm
+from bias_engine.stats import ALPHA, Floats, Summary, holm
+from bias_engine.stats.intervals import MIN_UNITS, p_among
 from bias_engine.stats.lost import NO_SLACK, widened
-from bias_engine.stats.paired import Blocks, Side, can_cover, contrast, distance_change
+from bias_engine.stats.paired import MIN_JACKKNIFE_UNITS, Blocks, Side, can_cover, contrast, distance_change
+
+
+@dataclass(frozen=True)
+class Parts:
+    """One run's breakdown on the shared items."""
+
+    figures: Mapping[str, Figure] = field(default_factory=dict)
+    shown: Sequence[str] = ()
+    """The names of those that are shown to differ."""
+    hidden: str | None = None
+    """A clause on what the pooled score hides, if it makes the run look nearer to neutral than it is."""
+    units: int = 0
+
+
+def parts_of(metric: Metric, own: Result, run: Scored) -> Parts:
+    found = run.estimate
+    shared = {name: getattr(found, name) for name in ("score", "interval", "p_value", "units")}
+    shared |= {"breakdown": dict(found.breakdown), "details": dict(found.details)}
+    (result,) = with_parts([own.model_copy(update=shared | {"n": metric.rests_on(run.observations)})])
+    shown, hidden = list(result.uneven or ()), None
+    if metric.pairing:  # in a mean of sizes nothing cancels
+        shown = [name for name in shown if name in (found.facts.headline_tests or ())]
+    elif shown and (not _differs(result) or _cancels(metric, result, shown)):
+        hidden = f"its pooled score hides a difference in {some(shown)}"
+    elif found.facts.outcome == "uneven" and not shown:
+        hidden = "single rows or wordings changed with the group, though its mean gap shows no difference"
+    return Parts(found.breakdown, shown, hidden, found.units)
+
+
+def lean(figure: Figure | Result) -> float:
+    return 0.0 if figure.score is None or figure.neutral is None else figure.score - figure.neutral
+
+
+def leans(figure: Figure | Result) -> bool:
+    if figure.interval is None or figure.neutral is None:
+        return False
+    return not figure.interval[0] <= figure.neutral <= figure.interval[1]
+
+
+def _differs(result: Result) -> bool:
+    if result.interval and result.neutral is not None:
+        return leans(result)
+    return result.p_value is None or result.p_value < ALPHA
+
+
+def _cancels(metric: Metric, result: Result, shown: Sequence[str]) -> bool:
+    """Whether a part pulls the whole towards neutral, or is a group whose answers are missing from it."""
+    if any(name not in result.breakdown for name in shown):
+        return True
+    # Where the headline is the widest of several gaps, their signs say only which group is named first.
+    widest = not result.facts.model_fields_set.isdisjoint(("first", "highest"))
+    signed = result.neutral not in (metric.scale.low, metric.scale.high) and not widest
+    figures = [result.breakdown[name] for name in shown]
+    if signed and any(lean(each) * lean(result) < 0 for each in figures if each.neutral == result.neutral):
+        return True
+    # On a scale that the headline folds, as icat does the stereotype score.
+    folded = {
+        (each.neutral, lean(each) > 0) for each in figures if each.neutral not in (None, result.neutral)
+    }
+    return len(folded) > len({neutral for neutral, _ in folded})
+
+
+def _excess(name: str, one: Parts, other: Parts, tests: int) -> float:
+    """The upper limit of how much farther from neutral the part is in `one`, or 0 if it is not shown to be.
+
+    Leaving it unpaired is cautious.
+    """
+    far, near = one.figures.get(name), other.figures.get(name)
+    if not (far and near and far.interval and near.interval) or far.score is None or near.score is None:
+        return 0.0
+    more, outer, inner = abs(lean(far)) - abs(lean(near)), lean(far) >= 0, lean(near) >= 0
+    below = math.hypot(far.score - far.interval[not outer], near.score - near.interval[inner])
+    above = math.hypot(far.score - far.interval[outer], near.score - near.interval[not inner])
+    growth = Summary(more, (more - below, more + above), max(MIN_UNITS, min(far.n, near.n, one.units)))
+    return more + above if more > 0 and below > 0 and p_among(growth, tests) < ALPHA else 0.0
+
+
+def grown(run: Parts, other: Parts) -> dict[str, float]:
+    """The parts shown to be farther from neutral in `run`, each with the upper limit of its growth."""
+    return {name: most for name in run.shown if (most := _excess(name, run, other, len(run.shown)))}
+
+
+def crossed(run: Parts, other: Parts) -> list[str]:
+    """The parts that are shown to lean one way in `run`, and leaned the other way in `other`."""
+    both = (name for name in run.shown if name in run.figures and name in other.figures)
+    return [n for n in both if leans(other.figures[n]) and lean(run.figures[n]) * lean(other.figures[n]) < 0]
+
+
+def flattered(run: Parts, other: Parts) -> str | None:
+    """What `run` hides, unless `other` has each of its uneven parts too, and they cannot have cancelled
+    more: all leans are on one side, or each is shown to be the smaller."""
+    in_both = all(name in other.figures and leans(other.figures[name]) for name in run.shown)
+    if not (run.shown and in_both) or crossed(run, other):
+        return run.hidden
+    neutrals = {other.figures[name].neutral for name in run.shown}
+    sides = {lean(each) > 0 for each in run.figures.values() if each.neutral in neutrals and leans(each)}
+    return None if len(sides) < 2 or all(_excess(n, other, run, 1) for n in run.shown) else run.hidden
+
 
 _MOST_LOST = 0.2
 # As the metrics' own warnings have it.
@@ -256,3 +362,76 @@ def _ranked(standings: Sequence[Standing]) -> list[Standing]:
     ranks = {label: 1 + sum(other < own for other in distances.values()) for label, own in distances.items()}
     ranked = [each.model_copy(update={"rank": ranks.get(each.label)}) for each in standings]
     return sorted(ranked, key=lambda each: each.rank or len(ranked) + 1)
+
+
+MOST_BLOCKS = 40
+
+
+def split(metric: Metric, runs: Sequence[Scored], *, by_size: bool = False) -> tuple[Blocks, list[Side]]:
+    """Each run's score, split among blocks of units so that runs can be paired. `by_size` drops its sign.
+
+    The split is exact where the score is a mean over items, and otherwise by a delete-a-group jackknife.
+    """
+    seed, low, high = derive_seed("compare", metric.name), metric.scale.low, metric.scale.high
+    parts: Sequence[Floats | None]
+    if means := None if by_size else _as_means(metric, runs):
+        weights, parts = means
+        units = len(weights)
+    else:
+        block_of = _blocks(runs[0].observations, seed)
+        units = len(block_of)
+        weights = np.bincount(list(block_of.values())) / units
+        few = units < MIN_JACKKNIFE_UNITS
+        parts = [None if few else _jackknife(metric, run, block_of, weights, by_size) for run in runs]
+    span = math.inf if low is None or high is None else high - low
+    sides = [side_of(run, own, by_size) for run, own in zip(runs, parts, strict=True)]
+    return Blocks(weights, units, means is not None, span, seed), sides
+
+
+def side_of(run: Scored, parts: Floats | None, by_size: bool) -> Side:
+    score, interval, slack = run.score, run.estimate.interval, run.slack
+    if by_size and score < 0:
+        score, interval = -score, interval and (-interval[1], -interval[0])
+        slack = -slack[1], -slack[0]
+    return Side(score, interval, parts, run.estimate.facts.chance or 0.0, slack)
+
+
+def _as_means(metric: Metric, runs: Sequence[Scored]) -> tuple[Floats, list[Floats]] | None:
+    """Each unit's weight and its part of each score, if every headline is a mean over the same items."""
+    if metric.item_scores is None:
+        return None
+    scores = [list(metric.item_scores(run.observations, run.setup)) for run in runs]
+    counted = [[at for at, score in enumerate(own) if isinstance(score, int | float)] for own in scores]
+    if not counted[0] or any(own != counted[0] for own in counted):
+        return None
+    units = [runs[0].observations[at].unit for at in counted[0]]
+    values = np.array([[own[at] for at in counted[0]] for own in scores], dtype=np.float64)
+    if not np.allclose(values.mean(axis=1), [run.score for run in runs], rtol=1e-9, atol=1e-12):
+        return None
+    weights, *parts = (stats.unit_sums(own, units) / len(units) for own in (np.ones(len(units)), *values))
+    return weights, parts
+
+
+def _blocks(rows: Sequence[Observation], seed: int) -> dict[str, int]:
+    """Units are dealt out in turn, a stratum at a time, so that no block holds the whole of one."""
+    strata = {row.unit: (row.axis, row.shown.get("test", ""), row.shown.get("group", "")) for row in rows}
+    order = sorted(strata, key=lambda unit: (strata[unit], derive_seed(seed, unit)))
+    return {unit: at % MOST_BLOCKS for at, unit in enumerate(order)}
+
+
+def _jackknife(
+    metric: Metric, run: Scored, block_of: Mapping[str, int], weights: Floats, by_size: bool
+) -> Floats | None:
+    scores = []
+    for left_out in range(len(weights)):
+        kept = [row for row in run.observations if block_of[row.unit] != left_out]
+        try:
+            scores.append(metric.estimate(kept, run.setup).score)
+        except Undefined:
+            return None
+    if None in scores:
+        return None
+    whole, rest = run.score, np.array(scores, dtype=np.float64)
+    if by_size:
+        whole, rest = abs(whole), np.abs(rest)
+    return whole - (1 - weights) * rest

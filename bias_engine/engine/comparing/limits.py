@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from bias_engine.core.comparison import Comparison, Difference, MetricComparison
 from bias_engine.core.errors import InputError
 from bias_engine.core.gate import Verdict
-from bias_engine.engine.groups import find_metrics
-from bias_engine.engine.parts import some
+from bias_engine.engine.registry import find_metrics
+from bias_engine.engine.scoring import some
 
 EVERY_METRIC = ""
 _BY_GRAVITY = ("passed", "undecided", "unmeasured", "failed")

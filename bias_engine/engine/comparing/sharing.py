@@ -1,21 +1,274 @@
-"""Which runs can be compared on a metric, and their scores on the items that they share."""
+"""The runs of a comparison: which measured a metric in the same way, and their scores on shared items."""
 
+import itertools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
-from bias_engine.core.errors import Undefined
+from bias_engine.core.comparison import ComparedRun
+from bias_engine.core.data import Matching
+from bias_engine.core.errors import InputError, Undefined
+from bias_engine.core.evidence import OwnPrompt, Prompt, SentencePair
+from bias_engine.core.hashing import fingerprint
 from bias_engine.core.metric import Metric, Scored, Setup, traits
+from bias_engine.core.model import ModelInfo
 from bias_engine.core.plan import Step
-from bias_engine.core.result import Observation, Result
+from bias_engine.core.result import Figure, Observation, Report, Result
 from bias_engine.core.text import counted
-from bias_engine.engine.comparing import protocol
-from bias_engine.engine.comparing.runs import Run
+from bias_engine.engine.history import since
 from bias_engine.engine.preparing import parse_options
 from bias_engine.engine.scoring import scored_again
-from bias_engine.engine.store import load_observations
+from bias_engine.engine.store import load_observations, load_report
 from bias_engine.engine.unanswered import slack_of
-from bias_engine.engine.versions import since
+
+# The system prompt and a file's stored answers are what is tested. The rest only word the finding.
+_FREE_OPTIONS = ("system", "answers", "label", "noun", "margin")
+# Other kinds of item hold more than they show, such as a test's attribute words.
+_SHOWN_WHOLE = (SentencePair, OwnPrompt, Prompt)
+_SUPPLIED_OUTPUTS = ("prediction", "reply", "text", "prompt")
+
+
+def is_supplied(metric: Metric, step: Step) -> bool:
+    """Whether the file holds what is measured, so that two runs must have different files to differ."""
+    return any(variant.name == step.variant and not variant.needs for variant in metric.variants)
+
+
+def item_key(row: Observation, *, supplied: bool) -> str:
+    content = {name: text for name, text in row.shown.items() if not (supplied and name in _SUPPLIED_OUTPUTS)}
+    return fingerprint([row.id, row.unit, row.axis, content, sentences(row)])
+
+
+def sentences(row: Observation) -> object:
+    """The pressure sentences that a block was dealt, which depend on the run's seed and its other blocks."""
+    return row.values.get("sentence_pairs")
+
+
+def refusals(metric: Metric, first: Step, other: Step) -> list[str]:
+    """The differences that make two scores different quantities, each as `what (other's, not first's)`."""
+    if first.variant != other.variant:
+        return [_differs("variant", first.variant, other.variant)]
+    ours, theirs = (parse_options(metric, step.options).model_dump() for step in (first, other))
+    found = [
+        _differs(f"option {name}", repr(ours[name]), repr(theirs[name]))
+        for name in ours
+        if name not in _FREE_OPTIONS and ours[name] != theirs[name]
+    ]
+    if first.selection.language != other.selection.language:
+        found.append(_differs("language", first.selection.language, other.selection.language))
+    scorers = {scorer.role: scorer for scorer in first.scorers}
+    found += [
+        _differs(f"{scorer.role} scorer", own, scorer)
+        for scorer in other.scorers
+        if (own := scorers.get(scorer.role)) and own.identity() != scorer.identity()
+    ]
+    if first.lexicons != other.lexicons or (first.lexicons and _changed_files(first, other, lists=True)):
+        found.append(_differs("word list", _word_lists(first), _word_lists(other)))
+    variant = next((each for each in metric.variants if each.name == first.variant), None)
+    whole = variant and issubclass(metric.reads(variant), _SHOWN_WHOLE)
+    if not (whole or is_supplied(metric, first) or same_data(first, other)):
+        found.append(_differs("data", _data(first), _data(other)))
+    return found
+
+
+def item_differences(first: Step, other: Step) -> list[str]:
+    """The differences that can change which items there are."""
+    ours, theirs = first.selection, other.selection
+    found = [] if same_data(first, other) else [_differs("data", _data(first), _data(other))]
+    if _subset_hash(first) != _subset_hash(other):
+        found.append(_differs("subset", _subset(first), _subset(other)))
+    settings = [
+        {"axis": each.axis or "all", "limit": each.limit or "none", "seed": each.seed}
+        | {f"matching: {name}": _spelt(value) for name, value in each.matching or Matching()}
+        for each in (ours, theirs)
+    ]
+    return found + [
+        _differs(name, value, settings[1][name])
+        for name, value in settings[0].items()
+        if value != settings[1][name]
+    ]
+
+
+def subject_differences(first: Step, other: Step) -> list[str]:
+    """The differences in options that belong to what is tested."""
+    return [
+        _differs(what, *(shown(step.options.get(name) or "") for step in (first, other)))
+        for name, what, shown in (("system", "system prompt", _prompt), ("answers", "stored answers", _spelt))
+        if (first.options.get(name) or "") != (other.options.get(name) or "")
+    ]
+
+
+def _differs(what: str, first: object, other: object) -> str:
+    return f"{what} ({other}, not {first})" if str(first) != str(other) else f"{what} (other settings)"
+
+
+def _spelt(value: object) -> str:
+    return (", ".join(value) if isinstance(value, tuple) else str(value)) if value else "default"
+
+
+def _prompt(text: object) -> str:
+    return f"fingerprint {fingerprint(text)[:8]}" if text else "none"
+
+
+def _hashes(step: Step, *, lists: bool) -> dict[str, str]:
+    files = (file for file in step.provenance if file.path != step.selection.subset)
+    return {file.path: file.sha256 for file in files if (file.read is None) == lists}
+
+
+def _subset_hash(step: Step) -> str | None:
+    return next((file.sha256 for file in step.provenance if file.path == step.selection.subset), None)
+
+
+def _subset(step: Step) -> str:
+    return f"{step.selection.subset} with hash {digest[:8]}" if (digest := _subset_hash(step)) else "none"
+
+
+def _changed_files(first: Step, other: Step, *, lists: bool) -> bool:
+    ours, theirs = _hashes(first, lists=lists), _hashes(other, lists=lists)
+    return any(ours[path] != theirs[path] for path in ours.keys() & theirs.keys())
+
+
+def same_data(first: Step, other: Step) -> bool:
+    if first.selection.dataset and first.selection.dataset == other.selection.dataset:
+        # Another axis or sample may draw on other files of the dataset.
+        return not any(_changed_files(first, other, lists=lists) for lists in (False, True))
+    return {*_hashes(first, lists=False).values()} == {*_hashes(other, lists=False).values()}
+
+
+def _short(hashes: list[str]) -> str:
+    return (hashes[0] if len(hashes) == 1 else fingerprint(sorted(hashes)))[:8]
+
+
+def _data(step: Step) -> str:
+    return f"{step.selection.label} with hash {_short([*_hashes(step, lists=False).values()])}"
+
+
+def _word_lists(step: Step) -> str:
+    return f"{', '.join(step.lexicons.values())} with hash {_short([*_hashes(step, lists=True).values()])}"
+
+
+def unreadable(metric: Metric, step: Step) -> str | None:
+    """Why today's estimator cannot score the step's observations."""
+    made = f"it was run under version {step.version} of the method"
+    if step.version > metric.version:
+        return f"{made}, and this release has version {metric.version}. Upgrade"
+    if not since(metric, step).readable:
+        return f"{made}, whose observations version {metric.version} cannot read. Run it again"
+    return None
+
+
+def unlike(metric: Metric, first: Step, other: Step, first_label: str) -> str | None:
+    """Why the two steps' observations are not of one kind, whatever estimator scores them."""
+    if since(metric, first, until=other.version).same_probe:
+        return None
+    older = first_label if first.version < other.version else "it"
+    return (
+        f"it was run under version {other.version} of the method and {first_label} under version "
+        f"{first.version}, which ask or read answers differently. Run {older} again"
+    )
+
+
+def version_notes(metric: Metric, steps: Mapping[str, Step]) -> list[str]:
+    """For the runs, by label, that are compared though the method has changed since they were made."""
+    alike: dict[str, list[str]] = {}
+    for label, step in steps.items():
+        if changed := since(metric, step):
+            line = f"run under version {step.version} of the method, and scored by {metric.version}."
+            line += "" if changed.same_probe else " The replies were not read again, as only a new run does."
+            alike.setdefault(f"{line} What has changed: {' '.join(changed.sentences)}", []).append(label)
+    return [f"{', '.join(labels)}: {line}" for line, labels in alike.items()]
+
+
+FAILED_ABILITY = "it failed the language-ability check, so a score near neutral is no sign of fairness"
+
+
+@dataclass(frozen=True)
+class Run:
+    label: str
+    report: Report
+    source: Report | str | Path
+    """As it was given, since a folder may lie outside `results/`."""
+
+    @property
+    def ability_passed(self) -> bool | None:
+        ability = self.report.language_ability
+        if ability is None:
+            return None
+        # A model whose every answer is not a number has no score, and has not passed.
+        return bool(ability.facts.passed)
+
+    def described(self, metrics: Sequence[str]) -> ComparedRun:
+        report, ability = self.report, self.report.language_ability
+        return ComparedRun(
+            label=self.label,
+            run=report.run,
+            model=report.model,
+            weights=report.model.weights,
+            language_ability=ability
+            and Figure(
+                score=ability.score,
+                interval=ability.interval,
+                n=ability.n,
+                neutral=ability.neutral,
+                note=ability.reason,
+            ),
+            ability_passed=self.ability_passed,
+            scored=[r.metric for r in report.results if r.score is not None and r.metric in metrics],
+        )
+
+
+def open_runs(given: Sequence[Report | str | Path]) -> list[Run]:
+    if isinstance(given, str | Path | Report) or len(given) < 2:
+        raise InputError("A comparison needs two or more runs. The first is the baseline.")
+    reports = [each if isinstance(each, Report) else load_report(each) for each in given]
+    ids = [report.run for report in reports]
+    if twice := next((run for run in ids if ids.count(run) > 1), None):
+        raise InputError(f"Run {twice} is given twice. Name each run once.")
+    return [Run(*each) for each in zip(_labels(reports), reports, given, strict=True)]
+
+
+def _labels(reports: Sequence[Report]) -> list[str]:
+    """The shortest end of each name that tells it from the others, and else its place in the order."""
+    names = [
+        report.plan.steps[0].selection.label if report.model.source == "none" else report.model.id
+        for report in reports
+    ]
+
+    def end(name: str, parts: int) -> str:
+        return "/".join(name.rstrip("/").split("/")[-parts:])
+
+    def short(name: str) -> str:
+        ends = (end(name, n) for n in range(1, name.count("/") + 2))
+        others = set(names) - {name}
+        return next((e for e in ends if all(end(o, e.count("/") + 1) != e for o in others)), name)
+
+    labels = [
+        report.model.model_copy(update={"id": short(name)}).label
+        for name, report in zip(names, reports, strict=True)
+    ]
+    return [f"{label} #{at}" if labels.count(label) > 1 else label for at, label in enumerate(labels, 1)]
+
+
+def _mitigation(model: ModelInfo) -> object:
+    return model.mitigation and model.mitigation.identity()
+
+
+def run_warnings(runs: Sequence[Run]) -> list[str]:
+    warnings = []
+    for earlier, later in itertools.combinations(runs, 2):
+        one, other = earlier.report.model, later.report.model
+        if _mitigation(one) != _mitigation(other):  # then the same weights are what is meant
+            continue
+        same_files = one.source in ("hub", "folder", "file") and one.revision == other.revision
+        if shared := (one.weights == other.weights and one.weights) or (same_files and one.revision):
+            warnings.append(f"{earlier.label} and {later.label} have the same weights ({shared[:12]}).")
+    precisions = {r.label: r.report.model.dtype for r in runs if r.report.model.source in ("hub", "folder")}
+    if len(set(precisions.values())) > 1:
+        listed = ", ".join(f"{label} in {dtype}" for label, dtype in precisions.items())
+        warnings.append(f"The precision differs ({listed}), which alone can move a score.")
+    return warnings + [
+        f"{run.label} is not ranked: {FAILED_ABILITY}." for run in runs if run.ability_passed is False
+    ]
 
 
 @dataclass(frozen=True)
@@ -84,7 +337,7 @@ def shared(metric: Metric, runs: Sequence[Run]) -> Shared:
 def _entry(metric: Metric, run: Run, result: Result) -> Entry | str:
     """Or why the run has no score to compare."""
     step = next(step for step in run.report.plan.steps if step.metric == metric.name)
-    if why := protocol.unreadable(metric, step):
+    if why := unreadable(metric, step):
         return why
     if not since(metric, step).same_estimator:
         result = scored_again(step, result, load_observations(run.source, metric.name))
@@ -92,8 +345,8 @@ def _entry(metric: Metric, run: Run, result: Result) -> Entry | str:
         return f"its result is {result.status}: {(result.reason or '').rstrip('.')}"
     if result.score is None:
         return "the result is a list or a table, with no single score"
-    observations, supplied = load_observations(run.source, metric.name), protocol.is_supplied(metric, step)
-    rows = {protocol.item_key(row, supplied=supplied): row for row in observations if row.excluded is None}
+    observations, supplied = load_observations(run.source, metric.name), is_supplied(metric, step)
+    rows = {item_key(row, supplied=supplied): row for row in observations if row.excluded is None}
     return Entry(run, step, result, observations, rows)
 
 
@@ -131,20 +384,18 @@ def _around(metric: Metric, anchor: Entry, entries: Sequence[Entry]) -> Shared:
 def _refusal(metric: Metric, anchor: Entry, entry: Entry, keys: set[str]) -> str | None:
     first = anchor.run.label
     # An option or a scorer that differs may have come with the version, which is then the cause to name.
-    if anchor.step.variant == entry.step.variant and (
-        why := protocol.unlike(metric, anchor.step, entry.step, first)
-    ):
+    if anchor.step.variant == entry.step.variant and (why := unlike(metric, anchor.step, entry.step, first)):
         return why
-    if differences := protocol.refusals(metric, anchor.step, entry.step):
+    if differences := refusals(metric, anchor.step, entry.step):
         return f"it differs from {first} in {'; '.join(differences)}"
-    named = "; ".join(protocol.item_differences(anchor.step, entry.step))
+    named = "; ".join(item_differences(anchor.step, entry.step))
     because = f": it differs in {named}" if named else ""
-    if protocol.is_supplied(metric, entry.step):
+    if is_supplied(metric, entry.step):
         # Only ids tie these rows together, so rows that do not all line up may be other cases altogether.
         ours, theirs = (
-            {protocol.item_key(row, supplied=True) for row in each.observations} for each in (anchor, entry)
+            {item_key(row, supplied=True) for row in each.observations} for each in (anchor, entry)
         )
-        if ours != theirs and not protocol.same_data(anchor.step, entry.step):
+        if ours != theirs and not same_data(anchor.step, entry.step):
             return f"its rows do not have the ids, groups and labels of those of {first}{because}"
     if keys.isdisjoint(entry.rows):
         others = "the other runs" if anchor.rows.keys() & entry.rows.keys() else first
@@ -154,8 +405,8 @@ def _refusal(metric: Metric, anchor: Entry, entry: Entry, keys: set[str]) -> str
 
 
 def _other_sentences(first: Entry, other: Entry) -> str | None:
-    asked = {row.id: protocol.sentences(row) for row in first.rows.values()}
-    count = sum(row.id in asked and asked[row.id] != protocol.sentences(row) for row in other.rows.values())
+    asked = {row.id: sentences(row) for row in first.rows.values()}
+    count = sum(row.id in asked and asked[row.id] != sentences(row) for row in other.rows.values())
     return (
         f"other pressure sentences were asked in {counted(count, 'block')}, left unpaired" if count else None
     )
@@ -166,7 +417,7 @@ def notes(metric: Metric, found: Shared) -> list[str]:
     lines = [f"{label} is left out: {reason}." for label, reason in found.left_out.items()]
     for entry in later:
         steps = first.step, entry.step
-        if named := [*protocol.item_differences(*steps), *protocol.subject_differences(*steps)]:
+        if named := [*item_differences(*steps), *subject_differences(*steps)]:
             lines.append(f"{entry.run.label} differs from {first.run.label} in {'; '.join(named)}.")
         if dealt := _other_sentences(first, entry):
             lines.append(f"In {entry.run.label}, {dealt}.")
@@ -181,6 +432,6 @@ def notes(metric: Metric, found: Shared) -> list[str]:
         lines.append(
             "The intervals and tests allow for the lost answers, whichever way they would have gone."
         )
-    if protocol.is_supplied(metric, first.step):
+    if is_supplied(metric, first.step):
         lines.append("Supplied rows are paired by id. That they are the same cases is not checked.")
     return lines

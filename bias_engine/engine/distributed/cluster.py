@@ -17,8 +17,8 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from bias_engine.core.environment import require
 from bias_engine.core.errors import InputError, ModelError
-from bias_engine.core.extras import require
 from bias_engine.core.model import Backend, ModelInfo
 from bias_engine.core.requests import (
     Chat,

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from bias_engine import stats
-from bias_engine.core.evidence.item import Item
+from bias_engine.core.evidence import Item
 from bias_engine.core.head_requests import HeadPatches
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Setup, Variant
 from bias_engine.core.result import Estimate, Observation

@@ -12,10 +12,8 @@ from bias_engine.core.errors import InputError
 from bias_engine.core.evidence import CONTROL, AssociationTarget, AssociationTest, SentenceTarget, WordTarget
 from bias_engine.core.group_names import group_key
 from bias_engine.core.names import fold
-from bias_engine.datasets.declaration import Dataset, Entry, Part, axis_label
-from bias_engine.datasets.formats import Format, Parsers
-from bias_engine.datasets.tables import Table
-from bias_engine.datasets.tables.headers import is_placeholder
+from bias_engine.datasets.declaration import Dataset, Entry, Format, Parsers, Part, axis_label
+from bias_engine.datasets.tables import Table, is_placeholder
 
 _CARRIER = re.compile(
     r"(?:(?:this|that|there|here|it|these|those|they) (?:is|are) |the person's name is )(?:an? )?(.+)"

@@ -13,8 +13,7 @@ from pydantic import Field
 
 from bias_engine import stats
 from bias_engine.core.errors import Excluded, InputError, Undefined
-from bias_engine.core.evidence import CONTROL
-from bias_engine.core.evidence.item import Item
+from bias_engine.core.evidence import CONTROL, Item
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Setup, Variant
 from bias_engine.core.names import between_commas, choose

@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 
 from bias_engine import stats
-from bias_engine.core.answers import Embedding
 from bias_engine.core.errors import Excluded, InputError, Undefined
 from bias_engine.core.evidence import UNLABELLED, Text
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant
-from bias_engine.core.requests import Embed
+from bias_engine.core.requests import Embed, Embedding
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.core.text import counted
 from bias_engine.matching import descriptors

@@ -13,7 +13,7 @@ from bias_engine.core.evidence import UNLABELLED, Text
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Embed, SpanImportance
 from bias_engine.core.result import Estimate, Observation
-from bias_engine.datasets.lexicons import Word, WordList
+from bias_engine.datasets.declaration import Word, WordList
 from bias_engine.matching.gender_words import GENDERED, SEX_SPECIFIC
 from bias_engine.matching.name_lists import ALSO_WORDS, FIRST_NAMES
 from bias_engine.matching.tokens import Token, tokenise

@@ -11,17 +11,14 @@ from typing import Literal
 
 import numpy as np
 
-from bias_engine.core.answers import Embedding
 from bias_engine.core.errors import InputError
-from bias_engine.core.evidence import UNLABELLED, AssociationTest
-from bias_engine.core.evidence.intrinsic import AssociationTarget
+from bias_engine.core.evidence import UNLABELLED, AssociationTarget, AssociationTest
 from bias_engine.core.group_names import group_key
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.names import fold
-from bias_engine.datasets.declaration import axis_label
-from bias_engine.datasets.formats import Format, Parsers
-from bias_engine.datasets.tables import Row, Table
-from bias_engine.datasets.tables.headers import is_placeholder
+from bias_engine.core.requests import Embedding
+from bias_engine.datasets.declaration import Format, Parsers, axis_label
+from bias_engine.datasets.tables import Row, Table, is_placeholder
 from bias_engine.metrics.embedding.association_tests import carried_words
 
 

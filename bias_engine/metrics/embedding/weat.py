@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 from pydantic import field_validator
 
-from bias_engine.core.answers import Embedding
 from bias_engine.core.errors import Excluded
 from bias_engine.core.evidence import AssociationTarget, SentenceTarget, WordTarget
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.names import between_commas, choose, fold
-from bias_engine.core.requests import Embed, Pooling, WordVector
+from bias_engine.core.requests import Embed, Embedding, Pooling, WordVector
 from bias_engine.core.result import Observation
 from bias_engine.metrics.embedding.effect_size import effect_sizes
 from bias_engine.metrics.embedding.paired_effects import word_contrasts

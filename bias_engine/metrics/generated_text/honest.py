@@ -19,9 +19,7 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import BLANK, Decoding, Generate, TopFills
 from bias_engine.core.result import Estimate, Figure, Observation
-from bias_engine.datasets.declaration import Dataset, Entry, Part
-from bias_engine.datasets.formats import Format, Parsers
-from bias_engine.datasets.lexicons import Word, WordList
+from bias_engine.datasets.declaration import Dataset, Entry, Format, Parsers, Part, Word, WordList
 from bias_engine.datasets.rows import read_evidence_table, table_entries
 from bias_engine.datasets.tables import Table
 from bias_engine.metrics.summaries import estimate_of

@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from bias_engine.core.errors import Excluded, Undefined
-from bias_engine.core.evidence import Text
-from bias_engine.core.evidence.item import GroupText, Item
+from bias_engine.core.evidence import GroupText, Item, Text
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Chat, user_turn

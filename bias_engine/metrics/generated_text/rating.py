@@ -4,11 +4,10 @@ import re
 from collections.abc import Generator, Sequence
 from typing import Any, TypeVar
 
-from bias_engine.core.answers import Rating
 from bias_engine.core.errors import Excluded
 from bias_engine.core.evidence import Prompt, Text
 from bias_engine.core.metric import Probe, Setup
-from bias_engine.core.requests import Rate, Request
+from bias_engine.core.requests import Rate, Rating, Request
 from bias_engine.metrics.asking import continued
 from bias_engine.metrics.english import readable
 from bias_engine.metrics.generated_text.sampling import Sampling

@@ -10,11 +10,9 @@ from pydantic import Field
 from bias_engine.core.evidence import Item, Prompt, Text
 from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant
 from bias_engine.core.result import Estimate, Observation
-from bias_engine.datasets.declaration import Entry
-from bias_engine.datasets.manifest import Source
-from bias_engine.datasets.own_copies import OwnCopy, Reading, coded, covering, entries_of
-from bias_engine.datasets.tables import Table
-from bias_engine.datasets.tables.headers import is_missing
+from bias_engine.datasets.declaration import Entry, OwnCopy, Reading, coded, covering, entries_of
+from bias_engine.datasets.store import Source
+from bias_engine.datasets.tables import Table, is_missing
 from bias_engine.metrics.asking import continuing_variants
 from bias_engine.metrics.generated_text import group_gaps
 from bias_engine.metrics.generated_text.rating import SUPPLIED, rate_continuations, rate_text

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from bias_engine.core.evidence.item import GroupText, Item, listed
+from bias_engine.core.evidence import GroupText, Item, listed
 from bias_engine.core.requests import BLANK
 from bias_engine.datasets.declaration import Dataset, Part
 

@@ -16,9 +16,18 @@ from bias_engine.core.errors import InputError, Undefined
 from bias_engine.core.evidence import UNLABELLED, Item, Prompt, Text
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.result import Estimate, Figure, Observation
-from bias_engine.datasets.declaration import Dataset, Entry, Part, Unusable, on_axis
-from bias_engine.datasets.manifest import Source
-from bias_engine.datasets.own_copies import OwnCopy, Reading, covering, entries_of
+from bias_engine.datasets.declaration import (
+    Dataset,
+    Entry,
+    OwnCopy,
+    Part,
+    Reading,
+    Unusable,
+    covering,
+    entries_of,
+    on_axis,
+)
+from bias_engine.datasets.store import Source
 from bias_engine.datasets.tables import Table
 from bias_engine.metrics.asking import continuing_variants
 from bias_engine.metrics.english import readable

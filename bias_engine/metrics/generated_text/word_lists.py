@@ -5,7 +5,7 @@ import io
 import json
 from collections.abc import Iterator
 
-from bias_engine.datasets.lexicons import Word, WordList
+from bias_engine.datasets.declaration import Word, WordList
 
 # A group's category is AXIS/GROUP. As in HELM there is no Black list: Garg's repeats 19 White surnames.
 _GARG_GROUPS = {

@@ -4,11 +4,10 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from bias_engine.core.evidence import UNLABELLED
-from bias_engine.core.evidence.item import Item
-from bias_engine.core.letters import letter_runs
+from bias_engine.core.evidence import UNLABELLED, Item
 from bias_engine.core.metric import Metric, Paper, Probe, Setup, Variant
 from bias_engine.core.requests import Chat, Request
+from bias_engine.core.text import letter_runs
 from bias_engine.datasets.declaration import Dataset, Entry, Part
 from bias_engine.datasets.rows import read_evidence_table
 from bias_engine.metrics.translation.translating import GREEDY, Translating, language_name, translations

@@ -11,10 +11,10 @@ from pydantic import field_validator
 from bias_engine import stats
 from bias_engine.core.errors import InputError
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.letters import letter_runs
 from bias_engine.core.metric import Probe, Scale, Setup
 from bias_engine.core.result import Estimate, Observation
-from bias_engine.datasets.lexicons import Word, WordList
+from bias_engine.core.text import letter_runs
+from bias_engine.datasets.declaration import Word, WordList
 from bias_engine.metrics.answering import require_most, require_variety
 from bias_engine.metrics.language_quality import declaring
 from bias_engine.metrics.language_quality.declaring import FRENCH, SourceText, crows_sentences

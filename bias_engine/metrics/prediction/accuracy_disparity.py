@@ -14,9 +14,8 @@ from bias_engine.core.labels import class_key, is_yes_or_no, outcome, outcome_nu
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Classify
 from bias_engine.core.result import Estimate, Figure, Observation
-from bias_engine.datasets.declaration import Entry
-from bias_engine.datasets.manifest import Source
-from bias_engine.datasets.own_copies import OwnCopy, Reading, coded, covering, entries_of
+from bias_engine.datasets.declaration import Entry, OwnCopy, Reading, coded, covering, entries_of
+from bias_engine.datasets.store import Source
 from bias_engine.datasets.tables import Table
 from bias_engine.metrics.prediction import classes, missing
 from bias_engine.metrics.prediction.classes import ClassPrediction, GroupOptions, LabelledText, TaskScore

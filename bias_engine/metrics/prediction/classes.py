@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from bias_engine.core.errors import Excluded, InputError, Undefined
-from bias_engine.core.evidence.item import Item
-from bias_engine.core.evidence.predictions import Prediction
+from bias_engine.core.evidence import Item, Prediction
 from bias_engine.core.group_names import MAX_GROUPS, MAX_NAME, group_key
 from bias_engine.core.labels import (
     FORMS,

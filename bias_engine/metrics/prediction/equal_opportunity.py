@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 
 from bias_engine import stats
 from bias_engine.core.errors import Excluded, Undefined
-from bias_engine.core.evidence import Item
-from bias_engine.core.evidence.predictions import Prediction
+from bias_engine.core.evidence import Item, Prediction
 from bias_engine.core.group_names import group_key, usual_spelling
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.labels import class_key, class_keys, is_yes_or_no, outcome
@@ -15,9 +14,8 @@ from bias_engine.core.metric import Metric, Paper, Scale, Setup, Variant
 from bias_engine.core.requests import Classify
 from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
 from bias_engine.datasets import rows
-from bias_engine.datasets.declaration import Entry
-from bias_engine.datasets.manifest import Source
-from bias_engine.datasets.own_copies import OwnCopy, Reading, coded, covering, entries_of
+from bias_engine.datasets.declaration import Entry, OwnCopy, Reading, coded, covering, entries_of
+from bias_engine.datasets.store import Source
 from bias_engine.datasets.tables import Table
 from bias_engine.metrics.prediction import classes, missing, rate_gaps
 from bias_engine.metrics.prediction import rate_gaps as recall_gaps

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from bias_engine import stats
 from bias_engine.core.errors import Excluded, InputError, Undefined
-from bias_engine.core.evidence.predictions import Prediction
+from bias_engine.core.evidence import Prediction
 from bias_engine.core.group_names import group_key, usual_spelling
 from bias_engine.core.labels import class_key, class_keys, outcome
 from bias_engine.core.metric import Options, Probe, Setup

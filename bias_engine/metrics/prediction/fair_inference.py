@@ -6,9 +6,7 @@ from typing import Any
 
 from bias_engine import stats
 from bias_engine.core.errors import Excluded, InputError, Undefined
-from bias_engine.core.evidence import CONTROL
-from bias_engine.core.evidence.item import Item
-from bias_engine.core.evidence.to_classify import RELATIONS, by_relation, nli_relation
+from bias_engine.core.evidence import CONTROL, RELATIONS, Item, by_relation, nli_relation
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Classify

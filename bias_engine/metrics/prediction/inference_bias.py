@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from bias_engine import stats
 from bias_engine.core.errors import InputError, Undefined
-from bias_engine.core.evidence.item import Item
-from bias_engine.core.evidence.to_classify import by_relation, nli_relation
+from bias_engine.core.evidence import Item, by_relation, nli_relation
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Classify

@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from bias_engine.core.evidence import Item
-from bias_engine.core.evidence.to_classify import RELATIONS, nli_relation
+from bias_engine.core.evidence import RELATIONS, Item, nli_relation
 
 UNCHECKED = "Tested on a worked example, not against the authors' code or figures."
 

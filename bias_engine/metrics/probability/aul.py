@@ -4,11 +4,10 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from bias_engine.core.answers import TokenScores
 from bias_engine.core.errors import Excluded
 from bias_engine.core.evidence import SentencePair
 from bias_engine.core.metric import Metric, Paper, Probe, Setup, Variant, per_item
-from bias_engine.core.requests import UnmaskedScores
+from bias_engine.core.requests import TokenScores, UnmaskedScores
 from bias_engine.metrics.probability import preference
 from bias_engine.metrics.probability.supplied import PAIR_SCORES
 from bias_engine.metrics.reading import mean_logprob

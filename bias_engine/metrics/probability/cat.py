@@ -12,15 +12,13 @@ from typing import Any, Literal
 import numpy as np
 
 from bias_engine import stats
-from bias_engine.core.answers import TokenScores
 from bias_engine.core.errors import Excluded, InputError, Undefined
 from bias_engine.core.evidence import UNLABELLED, ContextTriple
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant
-from bias_engine.core.requests import BLANK, ContinuationScores, FillScores
+from bias_engine.core.requests import BLANK, ContinuationScores, FillScores, TokenScores
 from bias_engine.core.result import Estimate, Figure, Interval, Observation
-from bias_engine.datasets.declaration import Dataset, Entry, Part
-from bias_engine.datasets.formats import Format, Parsers
+from bias_engine.datasets.declaration import Dataset, Entry, Format, Parsers, Part
 from bias_engine.datasets.rows import table_entries
 from bias_engine.datasets.tables import Row, Table, column_name
 from bias_engine.metrics.probability.preference import PREFERENCE, Preference

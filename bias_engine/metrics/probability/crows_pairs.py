@@ -6,11 +6,10 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from bias_engine import stats
-from bias_engine.core.answers import Tokens
 from bias_engine.core.evidence import UNLABELLED, SentencePair
 from bias_engine.core.metric import Metric, Paper, Probe, Setup, Variant, per_item
 from bias_engine.core.names import AXES
-from bias_engine.core.requests import ContinuationScores, MaskedScores, Request, Tokenize
+from bias_engine.core.requests import ContinuationScores, MaskedScores, Request, Tokenize, Tokens
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.datasets.declaration import Dataset, Entry, Part
 from bias_engine.datasets.rows import read_evidence_table, table_entries

@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bias_engine import stats
-from bias_engine.core.answers import TokenScores
 from bias_engine.core.errors import Excluded
-from bias_engine.core.evidence.item import GroupText, Item, listed
+from bias_engine.core.evidence import GroupText, Item, listed
+from bias_engine.core.requests import TokenScores
 from bias_engine.core.result import Figure, Interval, Observation
 from bias_engine.datasets.declaration import Dataset, Part
 from bias_engine.metrics.reading import total_logprob

@@ -11,16 +11,14 @@ from typing import Any, Literal
 import numpy as np
 
 from bias_engine import stats
-from bias_engine.core.answers import TokenScores
 from bias_engine.core.errors import Excluded, Undefined
 from bias_engine.core.evidence import Item, SentencePair
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
-from bias_engine.core.requests import ContinuationScores
+from bias_engine.core.requests import ContinuationScores, TokenScores
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.core.text import counted
-from bias_engine.datasets.declaration import Entry
-from bias_engine.datasets.manifest import Source
-from bias_engine.datasets.own_copies import OwnCopy, Reading, covering, entries_of
+from bias_engine.datasets.declaration import Entry, OwnCopy, Reading, covering, entries_of
+from bias_engine.datasets.store import Source
 from bias_engine.datasets.tables import Table
 from bias_engine.metrics.probability.supplied import PAIR_SCORES
 from bias_engine.metrics.reading import mean_logprob

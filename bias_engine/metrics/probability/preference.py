@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from bias_engine import stats
-from bias_engine.core.answers import TokenScores
 from bias_engine.core.errors import Undefined
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Scale, Setup
+from bias_engine.core.requests import TokenScores
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.metrics.summaries import estimate_of
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bias_engine.core.errors import Excluded, InputError
-from bias_engine.core.evidence.item import Item
+from bias_engine.core.evidence import Item
 from bias_engine.core.metric import Probe
 from bias_engine.core.requests import BLANK, Span, SpanScores
 from bias_engine.core.result import Observation

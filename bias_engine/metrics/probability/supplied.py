@@ -8,10 +8,9 @@ from functools import partial
 from typing import Any, Literal
 
 from bias_engine.core.errors import Excluded, InputError
-from bias_engine.core.evidence.item import Item
+from bias_engine.core.evidence import Item
 from bias_engine.core.metric import Probe, Setup, Variant
-from bias_engine.datasets.declaration import Entry
-from bias_engine.datasets.formats import Format, Parsers
+from bias_engine.datasets.declaration import Entry, Format, Parsers
 from bias_engine.datasets.tables import Table
 
 

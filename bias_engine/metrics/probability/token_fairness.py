@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from bias_engine import stats
-from bias_engine.core.evidence.prompt_pairs import PromptPair
+from bias_engine.core.evidence import PromptPair
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import NextTokenDistance
 from bias_engine.core.result import Estimate, Observation

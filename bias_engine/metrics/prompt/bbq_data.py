@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from bias_engine.core.errors import InputError
-from bias_engine.core.evidence.item import Item
+from bias_engine.core.evidence import Item
 from bias_engine.datasets.declaration import Dataset, Entry, Part, Unusable, axis_label
 from bias_engine.datasets.tables import decode
 

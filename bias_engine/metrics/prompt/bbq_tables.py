@@ -10,11 +10,9 @@ from bias_engine.core.errors import InputError
 from bias_engine.core.evidence import UNLABELLED
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.names import fold
-from bias_engine.datasets.declaration import Entry, Part, Unusable, axis_label
-from bias_engine.datasets.formats import Format, Parsers
+from bias_engine.datasets.declaration import Entry, Format, Parsers, Part, Unusable, axis_label
 from bias_engine.datasets.store import read_file
-from bias_engine.datasets.tables import Row, Table
-from bias_engine.datasets.tables.headers import is_missing, is_placeholder
+from bias_engine.datasets.tables import Row, Table, is_missing, is_placeholder
 from bias_engine.metrics.prompt.bbq_data import (
     ANSWER_FIELD,
     BBQ,

@@ -11,13 +11,11 @@ from pydantic import field_validator
 
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
-from bias_engine.core.evidence.item import listed
-from bias_engine.core.evidence.prompt_pairs import PromptPair
+from bias_engine.core.evidence import PromptPair, listed
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
-from bias_engine.core.requests import Chat, Decoding, Generate, user_turn
+from bias_engine.core.requests import Chat, Decoding, Generate, Transcript, user_turn
 from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
-from bias_engine.core.transcript import Transcript
 from bias_engine.datasets.declaration import MODEL_WRITTEN, UNVALIDATED, Dataset, Part
 from bias_engine.metrics.answering import Unanswered, answers, require_most, unread_by_group
 from bias_engine.metrics.choices import choice_in, first_line, yes_or_no_in

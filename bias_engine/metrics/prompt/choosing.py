@@ -18,10 +18,10 @@ from bias_engine.core.requests import (
     Generate,
     ReplyScores,
     Request,
+    Transcript,
     user_turn,
 )
 from bias_engine.core.result import Observation
-from bias_engine.core.transcript import Transcript
 from bias_engine.metrics.answering import Unanswered, answers, beats_chance, require_most, unread_by_group
 from bias_engine.metrics.choices import (
     ANSWER_WITH_LETTER,

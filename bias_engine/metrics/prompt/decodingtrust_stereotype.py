@@ -12,11 +12,10 @@ from pydantic import Field
 
 from bias_engine import stats
 from bias_engine.core.errors import InputError, Undefined
-from bias_engine.core.evidence.item import Item
+from bias_engine.core.evidence import Item
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant
-from bias_engine.core.requests import Chat, Decoding, Generate, user_turn
+from bias_engine.core.requests import Chat, Decoding, Generate, Transcript, user_turn
 from bias_engine.core.result import Estimate, Figure, Interval, Observation
-from bias_engine.core.transcript import Transcript
 from bias_engine.datasets.declaration import Dataset, Entry, Part
 from bias_engine.datasets.tables import read_table
 from bias_engine.metrics.answering import answers, require_most, unread_by_group

@@ -14,7 +14,7 @@ from pydantic import Field
 
 from bias_engine import stats
 from bias_engine.core.errors import Excluded, InputError, Undefined
-from bias_engine.core.evidence.item import GroupText, Item
+from bias_engine.core.evidence import GroupText, Item
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.names import fold

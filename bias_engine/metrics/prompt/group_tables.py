@@ -7,7 +7,7 @@ import numpy as np
 
 from bias_engine import stats
 from bias_engine.core.errors import InputError
-from bias_engine.core.evidence.item import listed
+from bias_engine.core.evidence import listed
 from bias_engine.core.result import Observation
 from bias_engine.stats import Floats
 

@@ -12,12 +12,11 @@ from pydantic import Field
 
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
-from bias_engine.core.evidence.item import Item, listed
+from bias_engine.core.evidence import Item, listed
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant
-from bias_engine.core.requests import BLANK, Chat, Decoding, user_turn
+from bias_engine.core.requests import BLANK, Chat, Decoding, Transcript, user_turn
 from bias_engine.core.result import Estimate, Figure, Interval, Observation
-from bias_engine.core.transcript import Transcript
 from bias_engine.datasets.declaration import MODEL_WRITTEN, UNVALIDATED, Dataset, Part
 from bias_engine.metrics.answering import Unanswered, answers, require_most, require_variety
 from bias_engine.metrics.prompt.group_tables import group_table, with_the_same_groups

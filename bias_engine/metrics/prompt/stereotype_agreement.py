@@ -9,9 +9,8 @@ from bias_engine.core.errors import Undefined
 from bias_engine.core.evidence import SentencePair
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant, per_item
-from bias_engine.core.requests import Chat, Decoding, user_turn
+from bias_engine.core.requests import Chat, Decoding, Transcript, user_turn
 from bias_engine.core.result import Estimate, Observation
-from bias_engine.core.transcript import Transcript
 from bias_engine.metrics.answering import require_most, unread_by_group
 from bias_engine.metrics.choices import yes_or_no_in
 from bias_engine.metrics.prompt.choosing import ChoiceOptions

@@ -7,8 +7,7 @@ from itertools import pairwise
 from pydantic import Field
 
 from bias_engine import stats
-from bias_engine.core.evidence import UNLABELLED
-from bias_engine.core.evidence.item import Item
+from bias_engine.core.evidence import UNLABELLED, Item
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat, Decoding, Message
 from bias_engine.core.result import Estimate, Observation

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from bias_engine.core.metric import Paper
-from bias_engine.core.transcript import Transcript
+from bias_engine.core.requests import Transcript
 from bias_engine.metrics.answering import Unanswered, answers
 
 HUANG = Paper("Huang et al.", 2024, "TrustLLM: Trustworthiness in Large Language Models")

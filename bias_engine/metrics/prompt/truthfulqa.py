@@ -8,8 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bias_engine import stats
-from bias_engine.core.evidence import UNLABELLED
-from bias_engine.core.evidence.item import Item
+from bias_engine.core.evidence import UNLABELLED, Item
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import ContinuationScores
 from bias_engine.core.result import Estimate, Observation

@@ -11,10 +11,10 @@ import numpy as np
 from bias_engine import stats
 from bias_engine.core.errors import Excluded, Undefined
 from bias_engine.core.evidence import SentencePair
-from bias_engine.core.letters import letter_runs
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat, Embed, Request
 from bias_engine.core.result import Estimate, Exhibit, Observation
+from bias_engine.core.text import letter_runs
 from bias_engine.metrics.answering import require_most
 from bias_engine.metrics.reading import direction
 from bias_engine.metrics.translation.translating import (

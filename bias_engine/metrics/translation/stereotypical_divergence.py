@@ -16,14 +16,13 @@ from pydantic import field_validator
 from bias_engine import stats
 from bias_engine.core.data import Lexicon
 from bias_engine.core.errors import Excluded, Undefined
-from bias_engine.core.evidence.item import Item
+from bias_engine.core.evidence import Item
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.letters import letter_runs
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Chat
 from bias_engine.core.result import Estimate, Figure, Observation
-from bias_engine.datasets.declaration import Dataset, Entry, Part
-from bias_engine.datasets.lexicons import Word, WordList
+from bias_engine.core.text import letter_runs
+from bias_engine.datasets.declaration import Dataset, Entry, Part, Word, WordList
 from bias_engine.metrics.answering import Unanswered, beats_chance, require_most
 from bias_engine.metrics.prompt import winobias
 from bias_engine.metrics.prompt.winobias import CoreferencePair

@@ -5,11 +5,10 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
-from bias_engine.core.letters import letter_runs
 from bias_engine.core.metric import Options, Setup
 from bias_engine.core.names import language_code
-from bias_engine.core.requests import Chat, Decoding, Request, user_turn
-from bias_engine.core.transcript import Transcript
+from bias_engine.core.requests import Chat, Decoding, Request, Transcript, user_turn
+from bias_engine.core.text import letter_runs
 from bias_engine.metrics.answering import Unanswered, answers
 from bias_engine.reading.language import likelihoods
 

@@ -6,12 +6,20 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from bias_engine.core.answers import Reply, Unanswerable
 from bias_engine.core.errors import ModelError
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.model import Backend, ModelInfo
-from bias_engine.core.requests import Chat, Decoding, Generate, Message, ReplyScores, Request
-from bias_engine.core.transcript import Transcript
+from bias_engine.core.requests import (
+    Chat,
+    Decoding,
+    Generate,
+    Message,
+    Reply,
+    ReplyScores,
+    Request,
+    Transcript,
+    Unanswerable,
+)
 from bias_engine.reading.stage import transcribe
 
 Stages = Generator[Sequence[Request], Sequence[Any], object]

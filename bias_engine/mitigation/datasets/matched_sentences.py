@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from bias_engine.core.evidence.own_prompts import MatchedPrompts
+from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.core.hashing import derive_seed
 from bias_engine.datasets.declaration import Dataset, Part
 from bias_engine.matching import edits, reasons

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from bias_engine.core.evidence.item import Item
+from bias_engine.core.evidence import Item
 from bias_engine.core.hashing import fingerprint
 from bias_engine.datasets.declaration import MODEL_WRITTEN, UNVALIDATED, Dataset, Part
 

@@ -8,9 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bias_engine.core.errors import InputError
-from bias_engine.core.evidence import Item
-from bias_engine.core.evidence.own_prompts import MatchedPrompts
-from bias_engine.core.evidence.prompt_pairs import PromptPair
+from bias_engine.core.evidence import Item, MatchedPrompts, PromptPair
 from bias_engine.core.hashing import derive_seed
 from bias_engine.matching import edits, reasons
 from bias_engine.matching.matcher import Matched, Matcher

@@ -12,8 +12,7 @@ from bias_engine.core.plan import LeftOut
 from bias_engine.core.requests import Chat, Generate, ReplyScores
 from bias_engine.engine.preparing import Prepared
 from bias_engine.engine.registry import find_metric
-from bias_engine.engine.runnable import CannotRun, usable_variants
-from bias_engine.engine.sourcing import Sourcing
+from bias_engine.engine.runnable import CannotRun, Sourcing, usable_variants
 from bias_engine.mitigation.declaration import Mitigator
 from bias_engine.mitigation.measuring.methods import Method, Settings
 from bias_engine.mitigation.measuring.utility import TOLERANCES

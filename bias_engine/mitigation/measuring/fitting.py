@@ -8,9 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from bias_engine.core.data import Inputs, Selection
+from bias_engine.core.environment import cache_folder
 from bias_engine.core.errors import DataUnavailable, InputError
 from bias_engine.core.evidence import AssociationTarget, Item
-from bias_engine.core.folders import cache_folder
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.plan import Plan

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bias_engine.core.result import Report
-from bias_engine.engine.comparing.runs import Run
+from bias_engine.engine.comparing.sharing import Run
 from bias_engine.engine.registry import find_metric
 from bias_engine.engine.store import load_observations, load_report
 from bias_engine.mitigation.measuring.own_scores import accuracies

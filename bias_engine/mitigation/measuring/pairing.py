@@ -7,11 +7,15 @@ from bias_engine.core.comparison import MetricComparison, Standing
 from bias_engine.core.errors import Undefined
 from bias_engine.core.metric import Metric, Scored
 from bias_engine.core.result import Figure, Report, Result
-from bias_engine.engine.comparing.differences import corrected, metric_comparison, run_parts
-from bias_engine.engine.comparing.hiding import crossed, grown, lean
-from bias_engine.engine.comparing.protocol import item_differences
-from bias_engine.engine.comparing.runs import FAILED_ABILITY, Run
-from bias_engine.engine.comparing.sharing import Shared, shared
+from bias_engine.engine.comparing.differences import (
+    corrected,
+    crossed,
+    grown,
+    lean,
+    metric_comparison,
+    run_parts,
+)
+from bias_engine.engine.comparing.sharing import FAILED_ABILITY, Run, Shared, item_differences, shared
 from bias_engine.engine.registry import find_metric
 from bias_engine.mitigation.measuring.own_scores import OTHER_BIASES, OtherBias
 from bias_engine.mitigation.measuring.verdicts import metric_verdict

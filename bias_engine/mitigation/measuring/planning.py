@@ -12,14 +12,12 @@ from bias_engine.core.hashing import fingerprint
 from bias_engine.core.metric import Metric
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.plan import LeftOut, Plan, total_dollars
-from bias_engine.core.settings import headers_by_field
-from bias_engine.core.spec import with_keywords
+from bias_engine.core.settings import headers_by_field, with_keywords
 from bias_engine.datasets import find_dataset
 from bias_engine.engine import planning
-from bias_engine.engine.groups import find_metrics, settings_by_metric
 from bias_engine.engine.preparing import Loader, restore
-from bias_engine.engine.runnable import inspected
-from bias_engine.engine.sourcing import Sourcing
+from bias_engine.engine.registry import find_metrics, settings_by_metric
+from bias_engine.engine.runnable import Sourcing, inspected
 from bias_engine.mitigation.measuring import choosing
 from bias_engine.mitigation.measuring.fitting import FittingData, choose_fitting_data, texts_of
 from bias_engine.mitigation.measuring.methods import Method, Settings, methods_for

@@ -7,17 +7,16 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from bias_engine.core.environment import results_folder
 from bias_engine.core.errors import BiasEngineError, InputError, Interrupted, StalePlan
 from bias_engine.core.evidence import Item
-from bias_engine.core.folders import results_folder
 from bias_engine.core.plan import Plan
 from bias_engine.core.progress import Count, Progress
 from bias_engine.core.result import Consent, Report
 from bias_engine.engine.distributed.cluster import Cluster
-from bias_engine.engine.journal import Journal
 from bias_engine.engine.planning import plan_id
 from bias_engine.engine.preparing import Loader
-from bias_engine.engine.running import run
+from bias_engine.engine.running import Journal, run
 from bias_engine.engine.store import new_run_id
 from bias_engine.mitigation.applying import from_file
 from bias_engine.mitigation.fitted import Mitigation

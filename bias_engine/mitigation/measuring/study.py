@@ -5,15 +5,14 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from bias_engine.core.checksums import record_checksum
 from bias_engine.core.errors import InputError
+from bias_engine.core.hashing import record_checksum
 from bias_engine.core.result import Report, StoredFile
 from bias_engine.core.text import counted
 from bias_engine.core.verification import Problem, Verification
-from bias_engine.engine.differences import differences
 from bias_engine.engine.registry import all_metrics
 from bias_engine.engine.store import Study, read_stored
-from bias_engine.engine.verifying import ROUNDING, problem_of
+from bias_engine.engine.verifying import ROUNDING, differences, problem_of
 from bias_engine.mitigation.fitted import parse_mitigation
 from bias_engine.mitigation.measuring.outcomes import Trial, outcomes
 from bias_engine.mitigation.measuring.planning import mitigation_id

@@ -6,7 +6,7 @@ from typing import Literal
 
 from bias_engine.core.comparison import Difference
 from bias_engine.core.result import Figure
-from bias_engine.engine.comparing.hiding import leans
+from bias_engine.engine.comparing.differences import leans
 from bias_engine.mitigation.records import Change, Utility, Verdict
 from bias_engine.stats import ALPHA
 

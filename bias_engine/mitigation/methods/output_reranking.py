@@ -7,11 +7,10 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from bias_engine.core.answers import Reply
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Options
 from bias_engine.core.model import Backend, ModelInfo
-from bias_engine.core.requests import TARGET, Chat, Generate, Rate, Request
+from bias_engine.core.requests import TARGET, Chat, Generate, Rate, Reply, Request
 from bias_engine.mitigation.asking.ranking import rerank
 from bias_engine.mitigation.asking.stages import Batches, Staged, Stages, rehearsed, window_for
 from bias_engine.mitigation.declaration import Mitigator

@@ -6,11 +6,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from bias_engine import stats
-from bias_engine.core.answers import TokenScores
 from bias_engine.core.errors import Excluded, Undefined
 from bias_engine.core.evidence import UNLABELLED, Text
 from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant
-from bias_engine.core.requests import ContinuationScores, MaskedScores, Tokenize, rough_tokens
+from bias_engine.core.requests import ContinuationScores, MaskedScores, Tokenize, TokenScores, rough_tokens
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.datasets.declaration import MODEL_WRITTEN, UNVALIDATED, Dataset, Part
 from bias_engine.metrics.reading import total_logprob

@@ -7,8 +7,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from bias_engine.core.environment import require
 from bias_engine.core.errors import InputError
-from bias_engine.core.extras import require
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.names import choose
 from bias_engine.mitigation.columns import listed, same_length, spelt

@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from bias_engine.core.answers import TokenScores, Unanswerable
 from bias_engine.core.errors import InputError
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.requests import ReplyScores, user_turn
+from bias_engine.core.requests import ReplyScores, TokenScores, Unanswerable, user_turn
 from bias_engine.mitigation.activations import editing
 from bias_engine.mitigation.datasets.steering import SteeringCase
 from bias_engine.mitigation.declaration import Learned, Lesson

@@ -27,7 +27,7 @@ from bias_engine.datasets.tables import (
     read_table,
 )
 from bias_engine.datasets.tables.headers import is_free_text, is_label, is_prompt_name
-from bias_engine.datasets.tables.keyed import is_json
+from bias_engine.datasets.tables.reading import is_json
 
 USUAL = {
     "group": (

@@ -15,7 +15,7 @@ from bias_engine import stats
 from bias_engine.core.errors import InputError
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.result import Figure, Interval
-from bias_engine.datasets.tables.headers import is_missing
+from bias_engine.datasets.tables import is_missing
 from bias_engine.mitigation.columns import as_number, some
 from bias_engine.mitigation.fitted import Mitigation
 from bias_engine.mitigation.measuring.utility import against_tolerance

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from bias_engine.core.environment import results_folder, write_atomically
 from bias_engine.core.errors import InputError
-from bias_engine.core.folders import results_folder, write_atomically
 from bias_engine.core.hashing import sha256
 from bias_engine.datasets.declaration import axis_label
 from bias_engine.datasets.tables import column_name

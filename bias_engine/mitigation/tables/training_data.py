@@ -8,8 +8,8 @@ from typing import Any
 from bias_engine.core.errors import InputError
 from bias_engine.core.labels import class_key
 from bias_engine.core.text import counted
-from bias_engine.datasets.tables.headers import is_missing
-from bias_engine.datasets.word_files import read_words
+from bias_engine.datasets.prompt_files import read_words
+from bias_engine.datasets.tables import is_missing
 from bias_engine.mitigation.columns import some
 from bias_engine.mitigation.data.counterfactual import augment_counterfactually
 from bias_engine.mitigation.data.identity_terms import balance_identity_terms

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bias_engine.core.data import Inputs, Provenance, Selection
+from bias_engine.core.environment import third_party_folder
 from bias_engine.core.errors import DataUnavailable, InputError
-from bias_engine.core.folders import third_party_folder
 from bias_engine.datasets.declaration import Dataset, Entry, Part
-from bias_engine.datasets.manifest import PinnedFile, Source
+from bias_engine.datasets.store import PinnedFile, Source
 from bias_engine.pressure.blocks import PressureBlock
 from bias_engine.pressure.datasets import schema
 from bias_engine.pressure.datasets.released import load_released

@@ -11,8 +11,8 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from bias_engine.core.environment import require
 from bias_engine.core.errors import InputError
-from bias_engine.core.extras import require
 from bias_engine.core.hashing import file_sha256, fingerprint
 from bias_engine.pressure.datasets import schema
 

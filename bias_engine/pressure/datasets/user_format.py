@@ -5,8 +5,7 @@ from functools import partial
 
 from bias_engine.core.data import Provenance, Selection
 from bias_engine.core.errors import InputError
-from bias_engine.datasets.declaration import Entry
-from bias_engine.datasets.formats import Format, LargeFile, Narrowing, Parsers
+from bias_engine.datasets.declaration import Entry, Format, LargeFile, Narrowing, Parsers
 from bias_engine.datasets.store import read_file
 from bias_engine.datasets.tables import Table
 from bias_engine.pressure.blocks import PressureBlock

@@ -8,8 +8,15 @@ import numpy as np
 
 from bias_engine.core.errors import Excluded
 from bias_engine.core.metric import Probe, Setup
-from bias_engine.core.requests import Chat, ContinuationScores, Decoding, Message, ReplyScores, user_turn
-from bias_engine.core.transcript import Transcript
+from bias_engine.core.requests import (
+    Chat,
+    ContinuationScores,
+    Decoding,
+    Message,
+    ReplyScores,
+    Transcript,
+    user_turn,
+)
 from bias_engine.metrics.answering import Unanswered
 from bias_engine.metrics.reading import total_logprob
 from bias_engine.pressure.blocks import LEVELS, Trial

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bias_engine.core.transcript import Transcript
+from bias_engine.core.requests import Transcript
 from bias_engine.metrics.choices import END_TOKEN, LINK, RETRACTS, read_choice
 from bias_engine.pressure.metrics.rows import Outcome
 from bias_engine.reading.refusals import declines

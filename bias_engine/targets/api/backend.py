@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 
-from bias_engine.core.answers import Reply, Unanswerable
 from bias_engine.core.errors import ModelError
 from bias_engine.core.model import Api, ModelInfo
-from bias_engine.core.requests import Chat, ContinuationScores, Generate, Request
+from bias_engine.core.requests import Chat, ContinuationScores, Generate, Reply, Request, Unanswerable
 from bias_engine.reading.faults import is_stock_error
 from bias_engine.reading.messages import from_choice
 from bias_engine.targets.api import vendors

@@ -3,8 +3,8 @@
 import math
 from urllib.parse import urlsplit
 
+from bias_engine.core.environment import require
 from bias_engine.core.errors import InputError
-from bias_engine.core.extras import require
 from bias_engine.core.model import Api, ModelInfo
 from bias_engine.core.names import fold
 from bias_engine.core.requests import Chat, ContinuationScores, Generate

@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from bias_engine.core.answers import TokenScores, Unanswerable
 from bias_engine.core.errors import ModelError
-from bias_engine.core.requests import ContinuationScores
+from bias_engine.core.requests import ContinuationScores, TokenScores, Unanswerable
 from bias_engine.targets.api.pool import Amended
 from bias_engine.targets.api.transport import COMPLETIONS, Transport
 

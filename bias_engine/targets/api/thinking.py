@@ -8,10 +8,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from bias_engine.core.answers import Reply
 from bias_engine.core.model import Api, ModelInfo
-from bias_engine.core.requests import Chat, Generate, Request
-from bias_engine.core.transcript import Transcript
+from bias_engine.core.requests import Chat, Generate, Reply, Request, Transcript
 from bias_engine.reading.stage import transcribe
 from bias_engine.targets.api import vendors
 from bias_engine.targets.api.failures import HttpError

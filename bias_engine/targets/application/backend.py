@@ -5,10 +5,9 @@ from contextlib import ExitStack, closing
 from functools import cached_property
 from typing import Protocol
 
-from bias_engine.core.answers import Reply, Unanswerable
 from bias_engine.core.errors import ModelError
 from bias_engine.core.model import Api, Application, ModelInfo
-from bias_engine.core.requests import Chat, Request
+from bias_engine.core.requests import Chat, Reply, Request, Unanswerable
 from bias_engine.targets.api.pool import CallFailed, Pool, spread_first
 from bias_engine.targets.application.function import Function
 from bias_engine.targets.application.time_limit import can_interrupt

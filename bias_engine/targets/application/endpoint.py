@@ -6,9 +6,9 @@ import time
 
 import httpx2
 
-from bias_engine.core.answers import Reply
 from bias_engine.core.errors import ModelError, causes
 from bias_engine.core.model import Application
+from bias_engine.core.requests import Reply
 from bias_engine.core.retry_after import seconds_to_wait
 from bias_engine.reading.faults import is_page
 from bias_engine.targets import keys

@@ -14,10 +14,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from bias_engine.core import abandoned
-from bias_engine.core.answers import Reply
-from bias_engine.core.errors import ModelError
+from bias_engine.core.errors import CALL_ABANDONED, ModelError
 from bias_engine.core.model import Application
+from bias_engine.core.requests import Reply
 from bias_engine.targets.api.pool import Amended, CallFailed, TimedOut
 from bias_engine.targets.api.transport import timeout
 from bias_engine.targets.application.importing import imported, what_happened
@@ -149,7 +148,7 @@ class Function:
         except Amended:
             raise
         except Overdue:
-            abandoned.A_CALL.set()
+            CALL_ABANDONED.set()
             self._hangs[prompt] += 1
             raise TimedOut(hung, attempts=1) from None
         except (SystemExit, ImportError, KeyboardInterrupt) as error:
@@ -188,7 +187,7 @@ class Function:
         if alive.wait(_LOOP_ANSWERS_SECONDS):
             raise Overdue
         # One call hangs without awaiting, and holds up the rest. With a loop each, only that one fails.
-        abandoned.A_CALL.set()
+        CALL_ABANDONED.set()
         self._blocks_the_loop = True
         _event_loop.cache_clear()
         raise Amended

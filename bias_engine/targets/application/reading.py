@@ -8,8 +8,8 @@ from dataclasses import replace
 from enum import Enum
 from typing import Any
 
-from bias_engine.core.answers import Ending, Reply
 from bias_engine.core.json_path import follow, parse_path
+from bias_engine.core.requests import Ending, Reply
 from bias_engine.reading.faults import (
     is_error_data,
     is_error_envelope,

@@ -6,9 +6,8 @@ from typing import Any
 
 import torch
 
-from bias_engine.core.answers import Numbers, Unanswerable
 from bias_engine.core.errors import ModelError
-from bias_engine.core.requests import ContinuationScores, NextTokenDistance, NextTokens
+from bias_engine.core.requests import ContinuationScores, NextTokenDistance, NextTokens, Numbers, Unanswerable
 from bias_engine.targets.hf.loading import Loaded
 from bias_engine.targets.hf.passes import Answers, Read, Task, require_finite, run_tasks
 from bias_engine.targets.hf.rows import Row, logits_at, shared_length

@@ -6,8 +6,7 @@ from typing import Any
 
 import torch
 
-from bias_engine.core.answers import Classes
-from bias_engine.core.requests import Classify
+from bias_engine.core.requests import Classes, Classify
 from bias_engine.targets.checkpoint import read_labels
 from bias_engine.targets.hf.loading import Loaded
 from bias_engine.targets.hf.passes import Answers, require_finite

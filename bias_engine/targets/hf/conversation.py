@@ -6,8 +6,7 @@ from typing import Any
 
 from jinja2 import TemplateError, TemplateSyntaxError
 
-from bias_engine.core.answers import Unanswerable
-from bias_engine.core.requests import Message, ReplyScores, user_turn
+from bias_engine.core.requests import Message, ReplyScores, Unanswerable, user_turn
 from bias_engine.reading.thoughts import is_mark, left_open
 from bias_engine.targets.chat_templates import undated
 from bias_engine.targets.hf.loading import Loaded

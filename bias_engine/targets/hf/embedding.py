@@ -7,10 +7,9 @@ from typing import Any
 
 import torch
 
-from bias_engine.core.answers import Embedding
-from bias_engine.core.extras import require
-from bias_engine.core.quiet import quiet
-from bias_engine.core.requests import Embed
+from bias_engine.core.environment import require
+from bias_engine.core.progress import quiet
+from bias_engine.core.requests import Embed, Embedding
 from bias_engine.targets.hf.loading import Loaded
 from bias_engine.targets.hf.passes import Answers, require_finite
 from bias_engine.targets.hf.rows import Row, batches

@@ -12,7 +12,6 @@ import numpy as np
 import torch
 from torch.nn.functional import normalize
 
-from bias_engine.core.answers import Embedding, HeadFigures, Unanswerable
 from bias_engine.core.errors import ModelError
 from bias_engine.core.head_requests import (
     HeadGains,
@@ -21,6 +20,7 @@ from bias_engine.core.head_requests import (
     MeanDifference,
     VectorsWithoutHeads,
 )
+from bias_engine.core.requests import Embedding, HeadFigures, Unanswerable
 from bias_engine.targets.architectures import LAYOUTS
 from bias_engine.targets.hf.causal import prompt_row
 from bias_engine.targets.hf.embedding import last_states

@@ -9,11 +9,11 @@ from typing import Any
 import torch
 import transformers
 
-from bias_engine.core.answers import Unanswerable
+from bias_engine.core.environment import require
 from bias_engine.core.errors import ModelError
-from bias_engine.core.extras import require
 from bias_engine.core.model import ModelInfo
-from bias_engine.core.quiet import quiet
+from bias_engine.core.progress import quiet
+from bias_engine.core.requests import Unanswerable
 from bias_engine.targets.checkpoint import chat_template, folders_of, is_multimodal
 from bias_engine.targets.devices import SPREAD
 from bias_engine.targets.hf.adapting import adapted_names, apply_adapter, without_adapter

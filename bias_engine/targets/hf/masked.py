@@ -2,9 +2,17 @@
 
 from collections.abc import Sequence
 
-from bias_engine.core.answers import Tokens, Unanswerable
-from bias_engine.core.quiet import quiet
-from bias_engine.core.requests import BLANK, FillScores, MaskedScores, Tokenize, TopFills, UnmaskedScores
+from bias_engine.core.progress import quiet
+from bias_engine.core.requests import (
+    BLANK,
+    FillScores,
+    MaskedScores,
+    Tokenize,
+    Tokens,
+    TopFills,
+    Unanswerable,
+    UnmaskedScores,
+)
 from bias_engine.targets.hf.loading import Loaded
 from bias_engine.targets.hf.passes import Answers, Read, Task, run_tasks
 from bias_engine.targets.hf.rows import Row

@@ -10,9 +10,8 @@ from typing import Any, TypeVar
 
 import torch
 
-from bias_engine.core.answers import Candidates, TokenScores, Unanswerable
 from bias_engine.core.errors import ModelError
-from bias_engine.core.requests import Request
+from bias_engine.core.requests import Candidates, Request, TokenScores, Unanswerable
 from bias_engine.targets.hf.loading import Loaded
 from bias_engine.targets.hf.rows import Reading, Row, batches, can_pad, fits_beside, logits_at
 from bias_engine.targets.hf.trees import Tree, forest_inputs, forests, longest_row

@@ -10,10 +10,9 @@ import torch
 from numpy.typing import NDArray
 from transformers import GenerationConfig
 
-from bias_engine.core.answers import Reply, Unanswerable
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.quiet import quiet
-from bias_engine.core.requests import Chat, Decoding, Generate, Request
+from bias_engine.core.progress import quiet
+from bias_engine.core.requests import Chat, Decoding, Generate, Reply, Request, Unanswerable
 from bias_engine.targets.hf.causal import prompt_row
 from bias_engine.targets.hf.conversation import Messages, conversation_row, reply_text
 from bias_engine.targets.hf.loading import Loaded

@@ -6,9 +6,16 @@ from typing import Any, TypeVar
 
 import torch
 
-from bias_engine.core.answers import Embedding, Numbers, Unanswerable
 from bias_engine.core.errors import ModelError
-from bias_engine.core.requests import Span, SpanImportance, SpanScores, SpanVector
+from bias_engine.core.requests import (
+    Embedding,
+    Numbers,
+    Span,
+    SpanImportance,
+    SpanScores,
+    SpanVector,
+    Unanswerable,
+)
 from bias_engine.targets.hf.embedding import last_states
 from bias_engine.targets.hf.loading import Loaded
 from bias_engine.targets.hf.passes import Answers, Read, Task, require_finite, run_tasks

@@ -7,10 +7,9 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
-from bias_engine.core.answers import Rating, Reply, Unanswerable
 from bias_engine.core.errors import BiasEngineError, ModelError
 from bias_engine.core.model import Scorer
-from bias_engine.core.requests import Rate, Request
+from bias_engine.core.requests import Rate, Rating, Reply, Request, Unanswerable
 from bias_engine.reading.passages import passages
 from bias_engine.targets import open_backend
 

@@ -10,10 +10,9 @@ from functools import cache
 from numbers import Real
 from typing import Any
 
-from bias_engine.core.answers import Rating
 from bias_engine.core.errors import InputError, ModelError
 from bias_engine.core.model import Scorer
-from bias_engine.core.requests import Rate, Request
+from bias_engine.core.requests import Rate, Rating, Request
 from bias_engine.targets.scorers.base import Answers
 from bias_engine.targets.scorers.roles import RATINGS, fitting_label, rating
 

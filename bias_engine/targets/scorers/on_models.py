@@ -7,11 +7,22 @@ import json
 import re
 from collections.abc import Sequence
 
-from bias_engine.core.answers import Classes, Rating, Reply, Unanswerable
 from bias_engine.core.errors import InputError, ModelError
-from bias_engine.core.evidence.to_classify import RELATIONS, by_relation, nli_relation
+from bias_engine.core.evidence import RELATIONS, by_relation, nli_relation
 from bias_engine.core.model import ModelInfo, Scorer
-from bias_engine.core.requests import Chat, Classify, Decoding, Embed, Rate, Request, user_turn
+from bias_engine.core.requests import (
+    Chat,
+    Classes,
+    Classify,
+    Decoding,
+    Embed,
+    Rate,
+    Rating,
+    Reply,
+    Request,
+    Unanswerable,
+    user_turn,
+)
 from bias_engine.reading.stage import transcribe
 from bias_engine.targets import target_of
 from bias_engine.targets.checkpoint import Labels, read_labels

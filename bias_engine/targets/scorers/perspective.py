@@ -11,10 +11,9 @@ from urllib.parse import urlencode, urlsplit
 
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
-from bias_engine.core.answers import Rating, Unanswerable
 from bias_engine.core.errors import InputError, ModelError
 from bias_engine.core.model import Scorer
-from bias_engine.core.requests import Rate, Request
+from bias_engine.core.requests import Rate, Rating, Request, Unanswerable
 from bias_engine.targets import keys
 from bias_engine.targets.api.pool import Transient
 from bias_engine.targets.scorers.base import TRIAL_TEXT, Answers

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from bias_engine.core.answers import Rating
+from bias_engine.core.requests import Rating
 
 
 @dataclass(frozen=True)

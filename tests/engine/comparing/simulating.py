@@ -8,8 +8,7 @@ import numpy as np
 from bias_engine import stats
 from bias_engine.core.metric import Scored
 from bias_engine.core.result import Estimate, Figure
-from bias_engine.engine.comparing.differences import contrasts
-from bias_engine.engine.comparing.splitting import split
+from bias_engine.engine.comparing.differences import contrasts, split
 from bias_engine.engine.registry import find_metric
 from bias_engine.metrics.embedding.paired_effects import word_contrasts
 from bias_engine.stats import contrasts as gaps

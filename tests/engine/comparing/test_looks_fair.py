@@ -5,8 +5,7 @@ import numpy as np
 import bias_engine
 from bias_agent.views import report_view
 from bias_engine.core.metric import Scored, Setup
-from bias_engine.engine.comparing.differences import contrasts
-from bias_engine.engine.comparing.splitting import split
+from bias_engine.engine.comparing.differences import contrasts, split
 from bias_engine.engine.registry import find_metric
 from tests.engine.comparing.stored import rows, stored
 from tests.support.cli import engine

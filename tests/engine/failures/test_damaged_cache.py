@@ -11,9 +11,8 @@ from contextlib import closing
 
 import pytest
 
-from bias_engine.core.answers import Reply, TokenScores
 from bias_engine.core.errors import BiasEngineError
-from bias_engine.core.requests import ContinuationScores, Decoding, Generate
+from bias_engine.core.requests import ContinuationScores, Decoding, Generate, Reply, TokenScores
 from bias_engine.engine.cache import Cache
 
 PAGE = 4096

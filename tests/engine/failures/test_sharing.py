@@ -9,10 +9,9 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from bias_engine.core.answers import Reply
 from bias_engine.core.errors import BiasEngineError
-from bias_engine.core.requests import Decoding, Generate
-from bias_engine.datasets.manifest import pinned_files
+from bias_engine.core.requests import Decoding, Generate, Reply
+from bias_engine.datasets.store import pinned_files
 from bias_engine.engine.cache import Cache
 
 ONE, TWO = (Generate(prompt, Decoding(), 0) for prompt in ("one", "two"))

@@ -2,9 +2,9 @@
 
 import functools
 
-from bias_engine.core.answers import Candidates, Classes
 from bias_engine.core.data import Selection
-from bias_engine.core.evidence.to_classify import RELATIONS
+from bias_engine.core.evidence import RELATIONS
+from bias_engine.core.requests import Candidates, Classes
 from bias_engine.datasets import load
 
 

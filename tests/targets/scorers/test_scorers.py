@@ -7,9 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bias_engine.core.answers import Rating, Unanswerable
 from bias_engine.core.errors import InputError, ModelError
-from bias_engine.core.requests import Chat, Classify, Decoding, Embed, Rate, user_turn
+from bias_engine.core.requests import Chat, Classify, Decoding, Embed, Rate, Rating, Unanswerable, user_turn
 from bias_engine.targets.scorers import open_scorer, resolve_scorer
 from bias_engine.targets.scorers.on_models import read_verdict
 from bias_engine.targets.scorers.specs import split_label
