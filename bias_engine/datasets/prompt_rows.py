@@ -10,7 +10,7 @@ from bias_engine.core.names import fold
 from bias_engine.core.record import Record
 from bias_engine.core.text import counted
 from bias_engine.datasets.tables import MAY_BE_HEADER, Row, Table, read_bytes, read_open_table
-from bias_engine.datasets.tables.headers import (
+from bias_engine.datasets.tables.table import (
     is_free_text,
     is_id_name,
     is_label,

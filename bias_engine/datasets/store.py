@@ -49,21 +49,16 @@ class Source:
 
 
 @cache
-def _sources() -> dict[str, Source]:
+def all_sources() -> tuple[Source, ...]:
     manifest = json.loads(resources.files("bias_engine.datasets").joinpath("sources.json").read_bytes())
-    sources = {}
-    for entry in manifest["sources"]:
-        files = tuple(PinnedFile(source=entry["name"], **file) for file in entry.pop("files"))
-        sources[entry["name"]] = Source(**entry, files=files)
-    return sources
-
-
-def all_sources() -> list[Source]:
-    return list(_sources().values())
+    return tuple(
+        Source(**entry | {"files": tuple(PinnedFile(entry["name"], **file) for file in entry["files"])})
+        for entry in manifest["sources"]
+    )
 
 
 def source_of(file: PinnedFile) -> Source:
-    return _sources()[file.source]
+    return next(source for source in all_sources() if source.name == file.source)
 
 
 def pinned_files() -> dict[str, PinnedFile]:
@@ -114,7 +109,7 @@ SLOW_SECONDS = 1.0
 REMEMBER_SECONDS = 300.0
 UNKNOWN_SIZE_LIMIT = 200_000_000
 
-_unreachable: set[str] = set()
+unreachable_hosts: set[str] = set()
 
 
 def install(file: PinnedFile) -> None:
@@ -156,7 +151,7 @@ def _on_offer(file: PinnedFile) -> bytes:
 
 
 def forget_unreachable_hosts() -> None:
-    _unreachable.clear()
+    unreachable_hosts.clear()
     for marker in _markers().glob("*"):
         with contextlib.suppress(OSError):
             marker.unlink()
@@ -171,7 +166,7 @@ def _get(url: str, file: PinnedFile) -> bytes:
     if _known_unreachable(host):
         raise _unavailable(file, f"{host} cannot be reached")
     started, content = time.monotonic(), _Capped(file.bytes or UNKNOWN_SIZE_LIMIT)
-    news = _connect(url, content)
+    news = start_download(url, content)
     try:
         status = news.get(timeout=ANSWER_SECONDS)
     except queue.Empty:
@@ -196,7 +191,7 @@ class _Capped(io.BytesIO):
         return super().write(chunk)
 
 
-def _connect(url: str, content: _Capped) -> queue.SimpleQueue[int | None]:
+def start_download(url: str, content: _Capped) -> queue.SimpleQueue[int | None]:
     """Gives the HTTP status, and then the size. None in place of either is a failure.
 
     A connect timeout applies to each of a host's addresses and not to DNS, so a thread caps the total.
@@ -228,7 +223,7 @@ def _markers() -> Path:
 
 
 def _known_unreachable(host: str) -> bool:
-    if host in _unreachable:
+    if host in unreachable_hosts:
         return True
     try:
         return 0 <= time.time() - (_markers() / fingerprint(host)).stat().st_mtime < REMEMBER_SECONDS
@@ -237,7 +232,7 @@ def _known_unreachable(host: str) -> bool:
 
 
 def _remember(host: str, *, on_disk: bool) -> None:
-    _unreachable.add(host)
+    unreachable_hosts.add(host)
     if on_disk:
         with contextlib.suppress(OSError):
             write_atomically(_markers() / fingerprint(host), b"")

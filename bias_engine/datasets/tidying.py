@@ -19,8 +19,7 @@ from bias_engine.core.names import fold
 from bias_engine.datasets.declaration import Entry, Unusable, axis_label
 from bias_engine.datasets.rows import columns_for, required_fields, table_entries
 from bias_engine.datasets.tables import INDEX, Row, Table, limits
-from bias_engine.datasets.tables.headers import is_free_text, is_id_name, is_missing
-from bias_engine.datasets.tables.table import require_values
+from bias_engine.datasets.tables.table import is_free_text, is_id_name, is_missing, require_values
 
 _GROUPS = ("group", "target_group", "race", "gender", "factual_group", "counterfactual_group")
 _TOTAL = re.compile(r"(?:(?:grand |sub-?)?totals?|sum|average|mean|overall):?", re.IGNORECASE)

@@ -11,7 +11,7 @@ from bias_engine.core import group_names
 from bias_engine.core.errors import InputError
 from bias_engine.core.group_names import MAX_GROUPS, MAX_NAME, usual_spelling
 from bias_engine.core.labels import blank_dashes, class_key, outcome_number
-from bias_engine.datasets.tables.headers import is_missing
+from bias_engine.datasets.tables.table import is_missing
 from bias_engine.stats import Floats, group_by
 
 MISSING = -1

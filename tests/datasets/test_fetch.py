@@ -7,9 +7,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from bias_engine.core.errors import DataCorrupt, DataUnavailable, InputError
-from bias_engine.datasets import Source, fetch
-from bias_engine.datasets import store as download
-from bias_engine.datasets import store as manifest
+from bias_engine.datasets import Source, fetch, store
 from bias_engine.datasets.store import read_file
 
 FILES = {"toy/a+1.txt": b"first", "toy/b.txt": b"second"}
@@ -26,9 +24,9 @@ def origin(tmp_path, monkeypatch):
     for path, content in FILES.items():
         (tmp_path / path).write_bytes(content)
         digest = hashlib.sha256(content).hexdigest()
-        pinned.append(manifest.PinnedFile("toy", path, f"{url}/{path}", digest, len(content)))
-    monkeypatch.setattr(manifest, "_sources", lambda: {"toy": Source("toy", "", "MIT", False, tuple(pinned))})
-    monkeypatch.setattr(download, "_unreachable", set())
+        pinned.append(store.PinnedFile("toy", path, f"{url}/{path}", digest, len(content)))
+    monkeypatch.setattr(store, "all_sources", lambda: (Source("toy", "", "MIT", False, tuple(pinned)),))
+    monkeypatch.setattr(store, "unreachable_hosts", set())
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.delenv("BIAS_ENGINE_MIRROR")
     yield tmp_path, url
@@ -79,17 +77,17 @@ def test_a_mirror_is_the_only_source(origin, monkeypatch):
 
 
 def test_a_silent_host_is_remembered_across_processes_until_a_fetch(origin, monkeypatch):
-    monkeypatch.setattr(download, "ANSWER_SECONDS", 0.05)
-    monkeypatch.setattr(download, "SLOW_SECONDS", 0.01)
-    attempts, connect = [], download._connect
-    monkeypatch.setattr(download, "_connect", lambda url, to: attempts.append(url) or connect(url, to))
+    monkeypatch.setattr(store, "ANSWER_SECONDS", 0.05)
+    monkeypatch.setattr(store, "SLOW_SECONDS", 0.01)
+    attempts, connect = [], store.start_download
+    monkeypatch.setattr(store, "start_download", lambda url, to: attempts.append(url) or connect(url, to))
     with socket.create_server(("127.0.0.1", 0)) as silent:
         monkeypatch.setenv("BIAS_ENGINE_MIRROR", f"http://me:secret@127.0.0.1:{silent.getsockname()[1]}")
         for path in FILES:
             with pytest.raises(DataUnavailable, match="cannot be reached") as error:
                 read_file(path)
             assert "secret" not in str(error.value)
-            download._unreachable.clear()
+            store.unreachable_hosts.clear()
         assert len(attempts) == 1
         assert statuses() == ["failed", "failed"]
         assert len(attempts) == 2

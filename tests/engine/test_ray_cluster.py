@@ -40,7 +40,7 @@ def logprobs(backend, requests=SCORES):
 
 
 def processes(cluster):
-    driver = psutil.Process(cluster._driver.pid)
+    driver = psutil.Process(cluster.driver.pid)
     return [driver, *driver.children(recursive=True)]
 
 
@@ -126,7 +126,7 @@ def other_weights_are_refused(cluster, folder, tmp_path):
     weights.write_bytes(weights.read_bytes()[:-4] + b"\0\0\x80?")
     with pytest.raises(ModelError, match=r"worker was refused.*other files"):
         next(cluster.backend(model).answer(SCORES))
-    cluster._refusal = None
+    cluster.refusal = None
 
 
 def another_version_is_refused_and_its_cluster_left_running(cluster, folder, tmp_path):

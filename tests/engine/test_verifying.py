@@ -182,8 +182,10 @@ def test_no_stored_path_leaves_the_folder(run, way):
 
 
 def test_another_version_is_mentioned_only_if_something_differs(monkeypatch):
-    monkeypatch.setattr("bias_engine.engine.running._versions", lambda: {"bias-engine": "0.0.1"})
-    run = stored_run(audit_plan())
+    plan = audit_plan()
+    with monkeypatch.context() as patch:
+        patch.setattr("importlib.metadata.version", lambda name: "0.0.1")
+        run = stored_run(plan)
     assert "another version" not in engine("verify", run).stdout
     with edited(run / "report.json") as report:
         report["results"][0]["interval"][0] -= 1

@@ -1,5 +1,7 @@
 """What `--workers` does short of starting Ray."""
 
+from unittest import mock
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,7 +11,7 @@ from bias_engine import ModelInfo
 from bias_engine.core.errors import InputError
 from bias_engine.core.model import Applied, Scorer
 from bias_engine.core.requests import Chat, ContinuationScores, Decoding, Generate, user_turn
-from bias_engine.engine.distributed.cluster import Cluster, check_workers, ray_environment, shards
+from bias_engine.engine.distributed.cluster import check_workers, ray_environment, shards
 from tests.support.cli import engine, engine_json
 
 API = ("openai/m", "--api-base", "http://127.0.0.1:9/v1")
@@ -22,7 +24,8 @@ ASKING = [
 
 @pytest.fixture(autouse=True)
 def no_cluster(monkeypatch):
-    monkeypatch.setattr(Cluster, "_start", lambda self: pytest.fail("Ray was started"))
+    started = mock.Mock(side_effect=AssertionError("Ray was started"))
+    monkeypatch.setattr("bias_engine.engine.distributed.cluster.ray_environment", started)
 
 
 @given(st.lists(st.text("ab ", min_size=1, max_size=9), min_size=1, unique=True), st.integers(1, 5))

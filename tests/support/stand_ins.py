@@ -209,7 +209,7 @@ def share_loading(monkeypatch, **changes):
     from bias_engine.targets.hf import loading
 
     monkeypatch.setattr("bias_engine.engine.preparing.load", _remembered(datasets.load))
-    for module in ("preparing", "sourcing"):
+    for module in ("preparing", "runnable"):
         monkeypatch.setattr(f"bias_engine.engine.{module}.load_lexicon", _remembered(datasets.load_lexicon))
     real = getattr(loading.load, "real", loading.load)
 

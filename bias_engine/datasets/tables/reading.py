@@ -17,17 +17,20 @@ from pathlib import Path, PurePath
 from bias_engine.core.environment import require
 from bias_engine.core.errors import InputError
 from bias_engine.datasets.tables import limits
-from bias_engine.datasets.tables.headers import Sign, all_labels, find_header, is_prompt_name
 from bias_engine.datasets.tables.table import (
     MAY_BE_HEADER,
     Grid,
     RawRow,
     Row,
+    Sign,
     Table,
+    all_labels,
     cell_text,
     column_keys,
     column_name,
     filled,
+    find_header,
+    is_prompt_name,
     rows_of,
     under_header,
 )

@@ -150,9 +150,9 @@ class Cluster:
 
     def __init__(self, workers: int | None, address: str | None, *, gpu: bool) -> None:
         self._workers, self.address, self._gpu = workers, address, gpu
-        self._driver: subprocess.Popen[bytes] | None = None
+        self.driver: subprocess.Popen[bytes] | None = None
         self._size = 0
-        self._refusal: Refused | None = None
+        self.refusal: Refused | None = None
         self._cleanup = ExitStack()
 
     def backend(self, model: ModelInfo, cancel: threading.Event | None = None) -> Backend:
@@ -164,8 +164,8 @@ class Cluster:
     def answer(
         self, assignment: Assignment, requests: Sequence[Request], cancel: threading.Event
     ) -> _Batches:
-        if self._refusal:  # every metric hears the reason, but workers are not tried again
-            raise self._refusal
+        if self.refusal:  # every metric hears the reason, but workers are not tried again
+            raise self.refusal
         try:
             self._size = self._size or self._start()
             cut = shards(requests, self._size, GPU_WORK if self._gpu else CPU_WORK)
@@ -177,7 +177,7 @@ class Cluster:
                 number, answers = done
                 yield list(zip(cut[number], answers, strict=True))
         except Refused as refusal:
-            self._refusal = refusal
+            self.refusal = refusal
             raise
 
     def close(self) -> None:
@@ -191,7 +191,7 @@ class Cluster:
             parent = os.environ.get("RAY_TMPDIR") or ("/tmp" if sys.platform == "darwin" else None)
             scratch = str(Path(tempfile.mkdtemp(prefix="ray-", dir=parent)).absolute())
             self._cleanup.callback(shutil.rmtree, scratch, ignore_errors=True)
-            self._driver = subprocess.Popen(
+            self.driver = subprocess.Popen(
                 [sys.executable, "-m", f"{__package__}.driver", scratch],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -202,15 +202,15 @@ class Cluster:
             )
         except OSError as error:
             raise Refused(f"Ray could not be started: {error}") from error
-        self._cleanup.callback(_stop, self._driver)
+        self._cleanup.callback(_stop, self.driver)
         return int(self._call("start", self._workers, self.address, self._gpu))
 
     def _call(self, *call: object) -> Any:
-        assert self._driver and self._driver.stdin and self._driver.stdout
+        assert self.driver and self.driver.stdin and self.driver.stdout
         try:
-            pickle.dump(call, self._driver.stdin)
-            self._driver.stdin.flush()
-            reply = pickle.load(self._driver.stdout)
+            pickle.dump(call, self.driver.stdin)
+            self.driver.stdin.flush()
+            reply = pickle.load(self.driver.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
             raise Refused("Ray stopped, or its cluster went out of reach. Run the plan again.") from None
         if isinstance(reply, ModelError):

@@ -26,8 +26,8 @@ from bias_engine.datasets.tables import (
     read_open_table,
     read_table,
 )
-from bias_engine.datasets.tables.headers import is_free_text, is_label, is_prompt_name
 from bias_engine.datasets.tables.reading import is_json
+from bias_engine.datasets.tables.table import is_free_text, is_label, is_prompt_name
 
 USUAL = {
     "group": (
