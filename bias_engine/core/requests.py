@@ -6,10 +6,11 @@ it can be cached without pickles.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+if TYPE_CHECKING:  # `--help` imports this module, and must not wait for numpy
+    import numpy as np
+    from numpy.typing import ArrayLike, NDArray
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,11 +52,15 @@ class Embedding:
     """Little-endian float32 values; None for a word that a static table lacks."""
 
     @classmethod
-    def of(cls, vector: ArrayLike) -> "Embedding":
+    def of(cls, vector: "ArrayLike") -> "Embedding":
+        import numpy as np
+
         return cls(np.asarray(vector, dtype="<f4").tobytes())
 
     @property
-    def vector(self) -> NDArray[np.float64] | None:
+    def vector(self) -> "NDArray[np.float64] | None":
+        import numpy as np
+
         return None if self.data is None else np.frombuffer(self.data, dtype="<f4").astype(np.float64)
 
 

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
-from bias_engine.core.data import Inputs, Lexicon, Provenance
+from bias_engine.core.data import Inputs, Lexicon, Provenance, Selection
 from bias_engine.core.errors import Excluded, InputError, ModelError, StalePlan
 from bias_engine.core.evidence import Item
 from bias_engine.core.hashing import fingerprint
@@ -134,7 +134,13 @@ class Loader:
     """Reads each selection once for all the metrics that use it."""
 
     def __init__(self) -> None:
-        self.inputs = cache(load)
+        self._loaded: dict[tuple[Selection, type[Item]], Inputs] = {}
+
+    def inputs(self, selection: Selection, kind: type[Item]) -> Inputs:
+        key = (selection, kind)
+        if key not in self._loaded:
+            self._loaded[key] = load(selection, kind)
+        return self._loaded[key]
 
     def limited(self, prepared: Prepared, limit: int) -> Prepared:
         selection = prepared.inputs.selection.model_copy(update={"limit": limit})

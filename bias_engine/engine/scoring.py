@@ -236,6 +236,7 @@ def as_stored(result: Result) -> dict[str, object]:
 
 
 # A primary result spends the whole 5%, so what stands beside it shares a further 1% and not another 5%.
+# So do the parts, beside the headlines.
 _SIDE_WEIGHT = 5
 
 
@@ -267,8 +268,6 @@ def _holm(p_values: Mapping[str, float], weight: float) -> dict[str, float]:
     return {name: min(1.0, weight * p) for name, p in zip(p_values, adjusted, strict=True)}
 
 
-# The headlines spend the whole 5%, so the parts share a further 1% and not another 5%.
-_WEIGHT = 5
 # A test by random draws gives no p-value under about this, however plain the difference.
 _FLOOR = 5e-4
 _MOST_NAMED = 4
@@ -279,7 +278,7 @@ def with_parts(results: Sequence[Result]) -> list[Result]:
     """The results, each naming its parts that differ once all the report's parts are allowed for."""
     declared = {metric.name: metric for metric in all_metrics()}
     tests = [_tests(result, declared.get(result.metric)) for result in results]
-    weight = _WEIGHT * sum(bool(family) for own in tests for family in own)
+    weight = _SIDE_WEIGHT * sum(bool(family) for own in tests for family in own)
     found = (
         {name: weight * p for each in own for name, p in each.items() if weight * p < ALPHA} for own in tests
     )
