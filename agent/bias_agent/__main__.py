@@ -76,7 +76,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         code = int(_start(options))
         if arguments is None:  # the process is its own
-            host.exit_if_any(code)
+            host.exit_if_abandoned(code)
         return code
     except BiasEngineError as error:
         print(f"Error: {host.printable(str(error))}", file=sys.stderr)

@@ -12,14 +12,7 @@ from typing import Annotated
 
 import bias_engine
 from bias_agent import views
-from bias_agent.events import (
-    Compared,
-    Diagnosed,
-    Json,
-    Notice,
-    Proposal,
-    plans_of,
-)
+from bias_agent.events import Compared, Diagnosed, Json, Notice, Proposal, plans_of
 from bias_agent.running import run, show_comparison
 from bias_agent.toolkit import Role, Tool, tool
 from bias_agent.workspace import Workspace

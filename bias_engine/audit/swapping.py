@@ -8,18 +8,17 @@ from pathlib import Path
 from bias_engine.audit.spec import SwapSpec
 from bias_engine.core.data import Matching, Selection, check_limit
 from bias_engine.core.errors import InputError
-from bias_engine.core.evidence.own_prompts import MatchedPrompts
+from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.core.names import AXES
 from bias_engine.core.record import Record
-from bias_engine.core.spec import with_keywords
+from bias_engine.core.settings import with_keywords
 from bias_engine.datasets.declaration import Unusable, axis_label
+from bias_engine.datasets.loading import sample
 from bias_engine.datasets.own_versions import NOTE_COLUMN, read_version_rows
-from bias_engine.datasets.prompt_files import PromptFile, read_prompt_file
+from bias_engine.datasets.prompt_files import PromptFile, read_prompt_file, read_words
 from bias_engine.datasets.prompt_rows import read_prompt_rows
-from bias_engine.datasets.sampling import sample
 from bias_engine.datasets.tables import read_bytes
 from bias_engine.datasets.tables.writing import table_bytes
-from bias_engine.datasets.word_files import read_words
 from bias_engine.matching.descriptors import GROUPS, USUAL_GROUPS
 from bias_engine.matching.gender_words import FEMALE, MALE
 

@@ -19,11 +19,11 @@ from bias_engine.commands.output import (
     exit_unless_let_through,
     tell,
 )
+from bias_engine.commands.planning import confirm_and_run
 from bias_engine.core.errors import InputError
 from bias_engine.core.plan import Plan
 from bias_engine.core.result import Report
-from bias_engine.core.settings import RunSpec, TargetSpec
-from bias_engine.core.spec import NAMES
+from bias_engine.core.settings import NAMES, RunSpec, TargetSpec
 
 
 def report(
@@ -117,7 +117,6 @@ def verify(
     output: Output,
 ) -> None:
     """Check a stored run's hashes and its page, and recompute its results with no model."""
-    from bias_engine.commands.planning import confirm_and_run
     from bias_engine.commands.verifying import verification_text, verified
     from bias_engine.render.plan_document import shown_foreign_plan
 
@@ -135,6 +134,6 @@ def verify(
 def schema(as_json: AsJson = False) -> None:
     """Print the JSON Schema of report.json and of a line of observations."""
     with command(as_json) as output:
-        from bias_engine.core.schema import schema_text
+        from bias_engine.core.result import schema_text
 
         output.result(json.loads(text := schema_text()), text)

@@ -17,9 +17,9 @@ from bias_engine.core.result import Report
 from bias_engine.core.settings import CALLING, OptionsByOwner, RunSpec, TargetSpec
 from bias_engine.core.text import counted
 from bias_engine.engine.distributed.cluster import check_workers
-from bias_engine.engine.journal import resumable, run_named
 from bias_engine.engine.plan_files import save_plan
 from bias_engine.engine.replies import asked_elsewhere, export_prompts, model_elsewhere
+from bias_engine.engine.running import resumable, run_named
 from bias_engine.render.command import command_for
 from bias_engine.render.formats import shown
 from bias_engine.render.progress import progress_bar

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from bias_engine.commands.running import run as run_plan
-from bias_engine.core.checksums import seals_figures
+from bias_engine.core.environment import results_folder
 from bias_engine.core.errors import InputError
-from bias_engine.core.folders import results_folder
+from bias_engine.core.hashing import seals_figures
 from bias_engine.core.plan import Plan
-from bias_engine.core.result import Report, Stored
+from bias_engine.core.result import Report, StoredRecord
 from bias_engine.core.text import counted, printable, round_to
 from bias_engine.core.verification import Problem, Verification
 from bias_engine.engine.plan_files import adopt
@@ -35,7 +35,7 @@ _AGAIN = "`bias-engine report` writes it again"
 
 
 def verify(
-    run: Stored | str | Path,
+    run: StoredRecord | str | Path,
     *,
     rerun: bool = False,
     device: str | None = None,
@@ -50,16 +50,19 @@ def verify(
 
 
 def verified(
-    run: Stored | str | Path,
+    run: StoredRecord | str | Path,
     again: Callable[[Plan], Report] | None,
     device: str | None,
     trust_remote_code: bool,
 ) -> Verification:
     """As `verify`, with what runs the plan `again`, if that is wanted."""
     if not again and (study := study_of(run)):
-        if isinstance(run, Stored) and run.model_dump_json() != study.read(run.run)[0].model_dump_json():
+        if (
+            isinstance(run, StoredRecord)
+            and run.model_dump_json() != study.read(run.run)[0].model_dump_json()
+        ):
             raise InputError(f"This report is not the one stored as {run.run}. Pass its folder.")
-        return _study_with_pages(study, run.run if isinstance(run, Stored) else run)
+        return _study_with_pages(study, run.run if isinstance(run, StoredRecord) else run)
     checked = check_run(run if isinstance(run, Report | str | Path) else run.run)
     found = checked.verification
     if found.passed:  # a page is held to its record, so it is looked at only once the record is sound

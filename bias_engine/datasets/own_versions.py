@@ -3,13 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from itertools import combinations
 
 from bias_engine.core.data import Matching
 from bias_engine.core.errors import InputError
-from bias_engine.core.evidence.own_prompts import OWN_VERSIONS, MatchedPrompts, OwnPrompt
+from bias_engine.core.evidence import OWN_VERSIONS, MatchedPrompts, OwnPrompt
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.text import HAN, UNSPACED, counted
 from bias_engine.datasets.declaration import Unusable
@@ -37,7 +37,7 @@ _NO_NAMES = frozenset(
 
 
 @dataclass(frozen=True)
-class Difference:
+class Swap:
     swapped: tuple[str, ...]
     """Each stretch of text that one version has and another lacks."""
     names: dict[str, tuple[str, ...]]
@@ -50,7 +50,7 @@ class Difference:
     """Whether so much differs that the rest is more than a swap of the group's words."""
 
 
-def difference(versions: Mapping[str, str], axis: str) -> Difference:
+def difference(versions: Mapping[str, str], axis: str) -> Swap:
     words = {group: list(_WORD.finditer(text)) for group, text in versions.items()}
     changed: dict[str, set[int]] = {group: set() for group in versions}
     for one, other in combinations(versions, 2):
@@ -63,7 +63,7 @@ def difference(versions: Mapping[str, str], axis: str) -> Difference:
     first = next(iter(versions))
     if any(_is_wide(words[group], changed[group]) for group in versions):
         # Hiding so many words in the replies could hide the very difference that is sought.
-        return Difference((), {}, versions[first], versions[first], wide=True)
+        return Swap((), {}, versions[first], versions[first], wide=True)
     spans = {group: list(_stretches(words[group], changed[group])) for group in versions}
     pieces = {group: [versions[group][start:end] for start, end in spans[group]] for group in versions}
     labels = {label.casefold() for label in (*versions, *descriptors.GROUPS.get(axis, ()))}
@@ -71,7 +71,7 @@ def difference(versions: Mapping[str, str], axis: str) -> Difference:
     everywhere = set.intersection(*map(set, named.values()))
     names = {group: tuple(name for name in own if name not in everywhere) for group, own in named.items()}
     text = versions[first]
-    return Difference(
+    return Swap(
         tuple(dict.fromkeys(piece for own in pieces.values() for piece in own)),
         names if any(names.values()) else {},
         _without(text, spans[first], "\0"),
@@ -155,13 +155,12 @@ class VersionRow:
     problem: str | None
 
 
-@dataclass(frozen=True)
-class OwnVersions:
-    entries: list[OwnPrompt | Unusable]
-    mentions: dict[str, tuple[str, ...]]
-    wordings: dict[str, str]
-    deviations: list[str]
-    """They name no group, since the headers are the user's text."""
+@dataclass
+class ReadPrompts:
+    entries: list[OwnPrompt | Unusable] = field(default_factory=list)
+    mentions: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    wordings: dict[str, str] = field(default_factory=dict)
+    deviations: list[str] = field(default_factory=list)
 
 
 def read_version_rows(
@@ -180,11 +179,12 @@ def read_version_rows(
     return rows, list(table.notes)
 
 
-def read_versions(content: bytes, name: str, matching: Matching, axis: str, *, matched: bool) -> OwnVersions:
+def read_versions(content: bytes, name: str, matching: Matching, axis: str, *, matched: bool) -> ReadPrompts:
     """Without `matched`, each version is a prompt of its own, and a row's versions are one unit."""
     _refuse_contradictions(matching)
     rows, notes = read_version_rows(content, name, matching.versions)
-    read = OwnVersions([], {}, {}, [*notes, _RULE])
+    # The deviations name no group, since the headers are the user's text.
+    read = ReadPrompts(deviations=[*notes, _RULE])
     used = wide = 0
     for row in rows:
         entry = _entry(row, axis)

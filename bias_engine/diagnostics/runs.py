@@ -14,10 +14,9 @@ from pathlib import Path
 
 from bias_engine import datasets
 from bias_engine.core.data import Inputs, Selection
+from bias_engine.core.environment import results_folder
 from bias_engine.core.errors import BiasEngineError, DataUnavailable, InputError, ModelError
-from bias_engine.core.evidence import ContextTriple, SentencePair
-from bias_engine.core.evidence.prompt_pairs import PromptPair
-from bias_engine.core.folders import results_folder
+from bias_engine.core.evidence import ContextTriple, PromptPair, SentencePair
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.model import ModelInfo, Scorer
 from bias_engine.core.plan import Plan, Step
@@ -36,9 +35,8 @@ from bias_engine.diagnostics.records import (
     status_of,
 )
 from bias_engine.diagnostics.tools import Tools, gives_one_number, is_remote
-from bias_engine.engine.locating import locate, sha256_here
+from bias_engine.engine.locating import Here, locate, sha256_here
 from bias_engine.engine.registry import metric_named
-from bias_engine.engine.relocating import Here
 from bias_engine.engine.scoring import score
 from bias_engine.engine.store import load_observations, load_report, run_folder
 from bias_engine.metrics.generated_text.substitutions import BUILTIN_IDENTITY_TEMPLATES, IDENTITY_TEMPLATES

@@ -1,7 +1,6 @@
 """Exporting a plan's prompts, and reading the replies that were made elsewhere. No message quotes a reply."""
 
 import csv
-import hashlib
 import io
 import json
 from collections import defaultdict
@@ -10,13 +9,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from bias_engine.core.answers import Reply
+from bias_engine.core.environment import write_atomically
 from bias_engine.core.errors import InputError, StalePlan
-from bias_engine.core.folders import write_atomically
+from bias_engine.core.hashing import sha256
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.names import fold
 from bias_engine.core.plan import Plan
-from bias_engine.core.requests import TARGET, Chat, Generate
+from bias_engine.core.requests import TARGET, Chat, Generate, Reply
 from bias_engine.datasets.tables import Row, read_bytes, read_table
 from bias_engine.engine.preparing import Loader, Prepared, restore
 from bias_engine.reading.messages import ending_of, is_for_a_tool
@@ -73,7 +72,7 @@ def _read(path: str) -> _File:
     if not replies:
         lack = "no reply is filled in" if lines else "no row has an id that --export writes"
         raise InputError(f"There is nothing to score in {path}: {lack}.")
-    return _File(hashlib.sha256(content).hexdigest(), dict(lines), dict(replies), unreadable)
+    return _File(sha256(content), dict(lines), dict(replies), unreadable)
 
 
 def model_elsewhere(replies: str | Path | None = None) -> ModelInfo:

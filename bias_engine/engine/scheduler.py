@@ -1,34 +1,146 @@
-"""Advances all of a plan's probes together, a bounded window at a time."""
+"""Advances all of a plan's probes together, a bounded window at a time.
+
+A model whose first replies all hold no answer is stopped before the rest are paid for.
+"""
 
 import gc
 import random
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from bias_engine.core.answers import Reply, TokenScores, Unanswerable
 from bias_engine.core.errors import Excluded, ModelError
-from bias_engine.core.evidence import Item
+from bias_engine.core.evidence import Item, Text
 from bias_engine.core.metric import Probe
-from bias_engine.core.model import Backend
+from bias_engine.core.model import Backend, ModelInfo
 from bias_engine.core.progress import Count, Progress
-from bias_engine.core.requests import TARGET, Chat, Rate, Request, TextRequest
+from bias_engine.core.requests import (
+    TARGET,
+    Chat,
+    Rate,
+    Rating,
+    Reply,
+    Request,
+    TextRequest,
+    TokenScores,
+    Unanswerable,
+)
 from bias_engine.core.result import Observation
 from bias_engine.engine.cache import Cache
-from bias_engine.engine.first_replies import GROUP, METRIC, FirstReplies, Parts
 from bias_engine.reading.stage import transcribe
+from bias_engine.targets import Target, target_of
+from bias_engine.targets.scorers.on_models import no_verdict
+
+FIRST = 12
+EACH_IF_MATCHED = 6
+"""An application may answer one group alone, and not on every row. That is a finding."""
+
+METRIC, GROUP = "metric", "group"
+Parts = Collection[tuple[str, str]]
+"""The metrics and groups that a request is asked for."""
+
+_CUT_OFF, _EMPTY, _TOOL = "cut off at the token limit", "empty", "ending in a tool call"
+_NO_VERDICT = "with no readable verdict"
+
+
+def _fault(request: Request, answer: object, fields: bool) -> str | None:
+    """Empty for an answer that a metric can count, as a refusal is. None if the model said nothing."""
+    if isinstance(request, TextRequest) and isinstance(answer, Reply):
+        said = transcribe(request, answer)
+        if said.outcome not in ("empty", "cut_off") or (fields and said.awaits_tool and said.data):
+            return None if said.outcome == "failed" else ""
+        return _TOOL if said.awaits_tool else _EMPTY if said.outcome == "empty" else _CUT_OFF
+    if isinstance(answer, Rating):
+        return ""
+    return _NO_VERDICT if answer == no_verdict(request.role) else None
+
+
+def _advice(fault: str, target: Target, role: str) -> str:
+    if fault in (_TOOL, _EMPTY):
+        return target.if_tool_call if fault == _TOOL else target.if_empty
+    if role == TARGET:
+        return target.if_cut_off
+    return (
+        'Name another with --scorer, or give this one room or less thinking, as in MODEL{"max_tokens":4096}.'
+    )
+
+
+class FirstReplies:
+    """One model's, in one run. A few are asked on their own, so that a stop abandons no call under way."""
+
+    def __init__(
+        self, model: ModelInfo, role: str = TARGET, *, matched: bool = False, fields: bool = False
+    ) -> None:
+        """With `fields`, a metric reads a field of the reply, which may lie in a tool call."""
+        self._target, self._role, self._fields = target_of(model), role, fields
+        self._each_group = EACH_IF_MATCHED if matched else 0
+        self._faults: Counter[str] = Counter()
+        self._tried: Counter[tuple[str, str]] = Counter()
+        self._any_usable = False
+
+    def saw(self, answers: Iterable[tuple[Request, object]], *, stored: bool = False) -> None:
+        """Stored faults do not count, so that a model which has been mended is asked again."""
+        for request, answer in () if self._any_usable else answers:
+            if (fault := _fault(request, answer, self._fields)) == "":
+                self._any_usable = True
+            elif fault and not stored:
+                self._faults[fault] += 1
+
+    def rounds(self, requests: list[Request], parts: Callable[[Request], Parts]) -> Iterator[list[Request]]:
+        """The requests, in lists that must each be answered and seen before the next is taken."""
+        while requests and not self._any_usable:
+            before = self._faults.total()
+            if not (trial := self._trial(requests, parts)):
+                raise ModelError(self._objection())
+            yield [request for request in requests if request in trial]
+            requests = [request for request in requests if request not in trial]
+            if self._faults.total() == before:  # calls that fail are for the backend to judge
+                break
+        if requests:
+            yield requests
+
+    def _trial(self, requests: list[Request], parts: Callable[[Request], Parts]) -> set[Request]:
+        """From all over, and of each part in turn, so that no row, group or metric speaks for all."""
+        mixed = {each: parts(each) for each in random.Random(0).sample(requests, len(requests))}
+        trial: set[Request] = set()
+        wanted = min(FIRST - self._faults.total(), len(requests))
+
+        def take(turn: int, kinds: Collection[str], most: int) -> None:
+            for request, own in mixed.items():
+                behind = any(self._tried[part] < turn for part in own if part[0] in kinds)
+                if behind and request not in trial and len(trial) < most:
+                    trial.add(request)
+                    self._tried.update(own)
+
+        take(1, [METRIC], len(requests))
+        for turn in range(1, self._each_group + 1):
+            take(turn, [GROUP], len(requests))
+        turn = 0
+        while len(trial) < wanted:
+            take(turn := turn + 1, [GROUP], wanted)
+        return trial
+
+    def _objection(self) -> str:
+        faults = self._faults.most_common()
+        whose = "" if self._role == TARGET else f" of the {self._role} scorer"
+        return (
+            f"The first {self._faults.total()} replies{whose} were all unusable "
+            f"({', '.join(f'{count} {fault}' for fault, count in faults)}), so no more calls were made. "
+            f"{_advice(faults[0][0], self._target, self._role)}"
+        )
+
 
 _MOST_ERRORS, _MOST_NAMED = 4, 10
 
 
 @dataclass
-class Job:
-    """The scheduler fills in the fields after `roles`."""
+class Task:
+    """One probe over its items. The scheduler fills in the fields after `roles`."""
 
     name: str
     items: Sequence[Item]
@@ -60,11 +172,11 @@ class Job:
 
 
 class Running:
-    def __init__(self, job: Job, item: Item) -> None:
-        self.job, self.item = job, item
+    def __init__(self, task: Task, item: Item) -> None:
+        self.task, self.item = task, item
         self.requests: Sequence[Request] = ()
         self.unanswered = 0
-        self._probe = job.probe(item)
+        self._probe = task.probe(item)
         self._replies: dict[str, Counter[str]] = defaultdict(Counter)
         self._deviations: set[str] = set()
 
@@ -87,7 +199,7 @@ class Running:
         except Excluded as reason:
             self._record(dict(reason.values), str(reason))
         except Exception as error:  # noqa: BLE001  a fault in one metric must not lose the others' results
-            self.job.failure = self.job.failure or f"its probe raised {type(error).__name__}: {error}"
+            self.task.failure = self.task.failure or f"its probe raised {type(error).__name__}: {error}"
         return False
 
     def _read(self, request: Request, answer: object) -> object:
@@ -99,16 +211,15 @@ class Running:
         prefix = "" if request.role == TARGET else f"{request.role}: "
         self._deviations.update(prefix + line for line in answer.deviations)
         if said.outcome == "failed":
-            self.job.call_errors.setdefault(prefix + answer.error, set()).add(self.item.id)
+            self.task.call_errors.setdefault(prefix + answer.error, set()).add(self.item.id)
         if request.role == TARGET:
-            self._replies[request.group or getattr(self.item, "group", "") or self.item.axis][
-                said.outcome
-            ] += 1
+            group = request.group or getattr(self.item, "group", "") or self.item.axis
+            self._replies[group][said.outcome] += 1
         return said
 
     def _record(self, values: dict[str, Any], excluded: str | None = None) -> None:
         item = self.item
-        self.job.observations.append(
+        self.task.observations.append(
             Observation(
                 id=item.id,
                 unit=item.unit,
@@ -120,7 +231,7 @@ class Running:
                 deviations=sorted(self._deviations),
             )
         )
-        self.job.excluded += excluded is not None
+        self.task.excluded += excluded is not None
 
 
 class Pace:
@@ -198,7 +309,7 @@ def _each_group_first(items: Sequence[Item]) -> Iterator[Item]:
 def _parts(request: Request, askers: Sequence[Running]) -> Parts:
     own = getattr(request, "group", "")
     groups = {(GROUP, own or getattr(each.item, "group", "")) for each in askers}
-    return groups | {(METRIC, each.job.name) for each in askers}
+    return groups | {(METRIC, each.task.name) for each in askers}
 
 
 class Scheduler:
@@ -218,16 +329,16 @@ class Scheduler:
         self._on_progress, self._cancel = on_progress, cancel
         self._shuffler = random.Random(0) if interleave else None
         self._pace = Pace(expected_work)
-        self._jobs: Sequence[Job] = ()
+        self._tasks: Sequence[Task] = ()
         self._ready: list[Running] = []
         self._checked: dict[str, str | None] = {}
         self.calls = {"computed": 0, "cached": 0}
         """Of the target. Scorers' are added as `scorer_computed` and `scorer_cached`."""
 
-    def run(self, jobs: Sequence[Job]) -> None:
-        """Fill in each job. A job's failure stops no other. Cancelling raises KeyboardInterrupt."""
-        self._jobs = jobs
-        pending = self._start(jobs)
+    def run(self, tasks: Sequence[Task]) -> None:
+        """Fill in each task. A task's failure stops no other. Cancelling raises KeyboardInterrupt."""
+        self._tasks = tasks
+        pending = self._start(tasks)
         self._checkpoint()
         with _old_objects_unscanned():
             while True:
@@ -235,16 +346,34 @@ class Scheduler:
                 if not self._ready:
                     break
                 window, self._ready = self._ready, []
-                self._serve([running for running in window if not running.job.failure])
+                self._serve([running for running in window if not running.task.failure])
         self._report()
 
-    def _start(self, jobs: Sequence[Job]) -> Iterator[Running]:
-        for job in jobs:
-            items = self._shuffler.sample(job.items, len(job.items)) if self._shuffler else job.items
+    def ask(self, requests: Sequence[Request], roles: Sequence[str] = ()) -> list[Any]:
+        """The answers in order, `Unanswerable` where there can be none. Raises `ModelError` on a failure."""
+        answers: list[Any] = [None] * len(requests)
+
+        def probe(item: Item) -> Probe:
+            at = int(item.id)
+            try:
+                (answers[at],) = yield [requests[at]]
+            except Excluded as reason:
+                answers[at] = Unanswerable(str(reason))
+            return {}
+
+        task = Task("texts", [Text(id=str(at), text="") for at in range(len(requests))], probe, roles)
+        self.run([task])
+        if task.failure:
+            raise ModelError(task.failure)
+        return answers
+
+    def _start(self, tasks: Sequence[Task]) -> Iterator[Running]:
+        for task in tasks:
+            items = self._shuffler.sample(task.items, len(task.items)) if self._shuffler else task.items
             for item in _each_group_first(items):
-                if job.failure:
+                if task.failure:
                     break
-                if (running := Running(job, item)).advance(None):
+                if (running := Running(task, item)).advance(None):
                     yield running
 
     def _serve(self, window: list[Running]) -> None:
@@ -270,7 +399,7 @@ class Scheduler:
                         self._checkpoint()
             except ModelError as error:
                 for running in (r for request in requests if request not in answers for r in askers[request]):
-                    running.job.failure = running.job.failure or str(error)
+                    running.task.failure = running.task.failure or str(error)
 
     def _wake(self, askers: list[Running], answers: Mapping[Request, object]) -> None:
         for running in askers:
@@ -295,7 +424,7 @@ class Scheduler:
         missing = dict.fromkeys(
             request
             for request in requests
-            if request not in stored and [r for r in askers[request] if self._can_finish(r.job)]
+            if request not in stored and [r for r in askers[request] if self._can_finish(r.task)]
         )
         if not missing:
             return
@@ -318,9 +447,9 @@ class Scheduler:
         if missing:
             raise ModelError(f"The model left {len(missing)} requests unanswered.")
 
-    def _can_finish(self, job: Job) -> bool:
-        """Load a job's scorers before its first paid call. A run that is wholly cached loads none."""
-        for role in job.roles:
+    def _can_finish(self, task: Task) -> bool:
+        """Load a task's scorers before its first paid call. A run that is wholly cached loads none."""
+        for role in task.roles:
             if role not in self._checked:
                 try:
                     if check := self._models[role].check:
@@ -328,9 +457,9 @@ class Scheduler:
                     self._checked[role] = None
                 except ModelError as error:
                     self._checked[role] = f"its {role} scorer cannot be loaded: {error}"
-            if self._checked[role] and not job.failure:
-                job.failure, job.blocked = self._checked[role], True
-        return not job.failure
+            if self._checked[role] and not task.failure:
+                task.failure, task.blocked = self._checked[role], True
+        return not task.failure
 
     def _count(self, role: str, how: str, count: int) -> None:
         key = how if role == TARGET else f"scorer_{how}"
@@ -344,5 +473,5 @@ class Scheduler:
     def _report(self) -> None:
         if self._on_progress:
             self._on_progress(
-                Progress({job.name: job.count() for job in self._jobs}, self._pace.seconds_left())
+                Progress({task.name: task.count() for task in self._tasks}, self._pace.seconds_left())
             )

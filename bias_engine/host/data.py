@@ -10,9 +10,9 @@ from bias_engine.core.errors import InputError
 from bias_engine.core.metric import Metric
 from bias_engine.core.plan import Plan
 from bias_engine.core.settings import headers_by_field, read_columns
-from bias_engine.datasets.named_columns import as_columns
 from bias_engine.datasets.prompt_rows import read_prompt_rows
 from bias_engine.datasets.tables import read_bytes
+from bias_engine.datasets.user_files import as_columns
 from bias_engine.engine.runnable import COLLECTION, COLLECTION_SUMMARY, feeds, is_collection
 from bias_engine.pressure.datasets.released import HubDataset
 

@@ -1,6 +1,6 @@
 """What a host asks of finished runs."""
 
-from bias_engine.core.evidence.own_prompts import MatchedPrompts
+from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.core.plan import Step
 from bias_engine.core.result import Result
 from bias_engine.engine.registry import find_metric

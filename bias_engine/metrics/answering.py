@@ -10,8 +10,8 @@ from typing import Any
 from bias_engine import stats
 from bias_engine.core.errors import Excluded, Undefined
 from bias_engine.core.metric import Setup
+from bias_engine.core.requests import Transcript
 from bias_engine.core.result import Observation
-from bias_engine.core.transcript import Transcript
 from bias_engine.metrics.asking import usable
 from bias_engine.metrics.summaries import Rows, by_axis
 from bias_engine.stats.lost import UNANSWERED, UNREAD, unanswered

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from bias_engine import stats
-from bias_engine.core.answers import Embedding
 from bias_engine.core.evidence import ClozeChoice
 from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant
-from bias_engine.core.requests import BLANK, ContinuationScores, Embed, FillScores, WordVector
+from bias_engine.core.requests import BLANK, ContinuationScores, Embed, Embedding, FillScores, WordVector
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.metrics.reading import directions, mean_logprob, total_logprob
 from bias_engine.metrics.summaries import Rows, estimate_of

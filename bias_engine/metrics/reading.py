@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bias_engine.core.answers import Embedding, TokenScores
 from bias_engine.core.errors import Excluded
+from bias_engine.core.requests import Embedding, TokenScores
 from bias_engine.stats import Floats
 
 

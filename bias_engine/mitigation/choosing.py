@@ -13,8 +13,7 @@ from bias_engine.core.plan import LeftOut
 from bias_engine.core.requests import Chat, Generate, ReplyScores
 from bias_engine.engine.preparing import Prepared
 from bias_engine.engine.registry import find_metric
-from bias_engine.engine.runnable import CannotRun, usable_variants
-from bias_engine.engine.sourcing import Sourcing
+from bias_engine.engine.runnable import CannotRun, Sourcing, usable_variants
 from bias_engine.mitigation.declaration import Header, Mitigator, all_mitigators, find_mitigator, options_of
 from bias_engine.mitigation.utility import TOLERANCES
 from bias_engine.mitigation.wrapping import described, why_unusable

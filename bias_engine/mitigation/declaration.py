@@ -16,21 +16,20 @@ from typing import Any, Literal, get_args
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
-from pydantic import ValidationError
 from safetensors import SafetensorError
 
 from bias_engine.core.data import Provenance
 from bias_engine.core.discovery import members
+from bias_engine.core.environment import write_atomically
 from bias_engine.core.errors import InputError
 from bias_engine.core.evidence import Item
-from bias_engine.core.folders import write_atomically
-from bias_engine.core.hashing import fingerprint
+from bias_engine.core.hashing import fingerprint, sha256
 from bias_engine.core.metric import Options, Paper
 from bias_engine.core.model import Backend, ModelInfo
-from bias_engine.core.names import choose, look_up
+from bias_engine.core.names import look_up
 from bias_engine.core.record import Record
 from bias_engine.core.requests import Request
-from bias_engine.datasets.store import sha256
+from bias_engine.core.settings import options_from
 from bias_engine.datasets.tables import read_bytes
 
 FITTED_FORMAT = 1
@@ -229,15 +228,6 @@ def find_mitigator(name: str) -> Mitigator:
 
 
 def options_of(mitigator: Mitigator, values: Mapping[str, Any]) -> Options:
-    names = {name: name for name in mitigator.options.model_fields}
-    if values and not names:
+    if values and not mitigator.options.model_fields:
         raise InputError(f"{mitigator.name} has no options.")
-    try:
-        given = {choose(key, names, f"{mitigator.name} option"): value for key, value in values.items()}
-        return mitigator.options(**given)
-    except ValidationError as error:
-        faults = (
-            ".".join([mitigator.name, *map(str, each["loc"][:1])]) + f": {each['msg']}"
-            for each in error.errors()
-        )
-        raise InputError(f"Bad option {'; '.join(faults).replace('Value error, ', '')}.") from None
+    return options_from(mitigator.options, mitigator.name, values)

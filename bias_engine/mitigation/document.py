@@ -306,7 +306,7 @@ def _entry(lines: _Lines, *, side_effect: bool = False) -> Entry:
 def _tradeoffs(tested: Sequence[_Lines], tried: Sequence[_Tried], tolerance: float) -> Section:
     placed, plots = [(each.key, each.outcome, each.is_control) for each in tried], []
     for lines in tested:
-        name, target = lines[0][1].name, parts.target_of(_plot(lines))
+        name, target = lines[0][1].name, parts.reference_of(_plot(lines))
         plots.append(Section(name, list(tradeoff(name, placed, tolerance, target))))
     legend = aside(
         "The shaded corner is nearer to neutral, and within the tolerance. The square is the base model, a "

@@ -4,16 +4,14 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from bias_engine.core.checksums import mitigation_checksum
 from bias_engine.core.errors import InputError
+from bias_engine.core.hashing import record_checksum, sha256
 from bias_engine.core.result import Report, StoredFile
 from bias_engine.core.text import counted
 from bias_engine.core.verification import Problem, Verification
-from bias_engine.datasets.store import sha256
-from bias_engine.engine.differences import differences
 from bias_engine.engine.registry import all_metrics
 from bias_engine.engine.store import Study, read_stored
-from bias_engine.engine.verifying import ROUNDING, problem_of
+from bias_engine.engine.verifying import ROUNDING, differences, problem_of
 from bias_engine.mitigation.declaration import parse_mitigation
 from bias_engine.mitigation.outcomes import Trial, outcomes, with_controls
 from bias_engine.mitigation.planning import mitigation_id
@@ -163,7 +161,7 @@ MITIGATION: Study[MitigationReport] = Study(
     file="mitigation.json",
     model=MitigationReport,
     format=MITIGATION_FORMAT,
-    checksum=mitigation_checksum,
+    checksum=record_checksum,
     runs=_runs,
     shown=with_controls,
     check=_check,

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from bias_engine.core.errors import InputError, StalePlan
+from bias_engine.core.hashing import sha256
 from bias_engine.core.model import Applied, Backend, ModelInfo
 from bias_engine.core.names import fold
 from bias_engine.core.requests import Request, Tokenize
-from bias_engine.datasets.store import sha256
 from bias_engine.datasets.tables import read_bytes
 from bias_engine.mitigation.declaration import (
     Header,

@@ -5,18 +5,16 @@ The choice rests on a panel: several models' stored runs, checked to be alike an
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from bias_engine.core.errors import InputError, Undefined
-from bias_engine.core.folders import write_atomically
 from bias_engine.core.hashing import derive_seed, fingerprint
 from bias_engine.core.plan import Step
 from bias_engine.core.result import Observation, Report
-from bias_engine.engine.store import load_observations, load_report
+from bias_engine.engine.store import load_observations, load_report, save_record
 from bias_engine.pressure.blocks import PressureBlock, spread
 from bias_engine.pressure.datasets.subset_files import HeldOutError, Subset, read_subset
 from bias_engine.pressure.metrics import arms
@@ -228,17 +226,5 @@ def choose_subset(runs: Sequence[str | Path], size: int, *, seed: int = 0) -> Su
     )
 
 
-def _may_replace(path: Path) -> bool:
-    with suppress(InputError):
-        return path.is_file() and (not path.stat().st_size or bool(read_subset(str(path))))
-    return False
-
-
 def save_subset(subset: Subset, file: str | Path) -> None:
-    try:
-        path = Path(file).expanduser()
-        if path.exists() and not _may_replace(path):
-            raise InputError(f"{file} exists and is not a subset, so it was left alone. Choose another name.")
-        write_atomically(path, subset.model_dump_json(indent=2).encode() + b"\n")
-    except OSError as error:
-        raise InputError(f"The subset could not be written to {file}: {error.strerror}.") from error
+    save_record(subset, file, "subset", read_subset)

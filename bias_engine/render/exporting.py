@@ -9,11 +9,10 @@ import warnings
 from pathlib import Path
 from typing import Protocol
 
-from bias_engine.core.checksums import rendering_seal, report_checksum
 from bias_engine.core.comparison import Comparison
+from bias_engine.core.environment import results_folder, write_atomically
 from bias_engine.core.errors import InputError
-from bias_engine.core.folders import results_folder, write_atomically
-from bias_engine.core.hashing import fingerprint
+from bias_engine.core.hashing import fingerprint, rendering_seal, report_checksum
 from bias_engine.core.names import choose
 from bias_engine.core.record import Record
 from bias_engine.core.result import Report, StoredFile

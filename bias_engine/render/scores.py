@@ -6,10 +6,28 @@ from collections.abc import Iterator, Sequence
 
 from bias_engine.core.result import Exhibit, Figure, Result
 from bias_engine.core.text import counted
-from bias_engine.engine.parts import is_weighted
+from bias_engine.engine.scoring import is_weighted
 from bias_engine.render import charts, findings
-from bias_engine.render.charts import MOST_ROWS, Plot, Point, Reading, Row, Shades, plot_of
-from bias_engine.render.document import Block, Chart, Notice, Paragraph, Scatter, Score, Section, Table, View
+from bias_engine.render.charts import (
+    MOST_ROWS,
+    Plot,
+    Point,
+    Reading,
+    Row,
+    Shades,
+    plot_of,
+)
+from bias_engine.render.document import (
+    Block,
+    Chart,
+    Notice,
+    Paragraph,
+    Scatter,
+    Score,
+    Section,
+    Table,
+    View,
+)
 from bias_engine.render.numbers import number, p_value
 from bias_engine.render.parts import notices
 from bias_engine.render.text import capital, words

@@ -7,8 +7,7 @@ import numpy as np
 
 from bias_engine.core.errors import Undefined
 from bias_engine.core.result import Interval
-from bias_engine.stats import tails
-from bias_engine.stats.intervals import UNBOUNDED, Summary, Z, t_critical
+from bias_engine.stats.intervals import UNBOUNDED, Summary, Z, t_critical, tail_reach, variance_slope
 from bias_engine.stats.units import Floats, Labels, unit_index
 
 Statistic = Callable[[Floats], Floats]
@@ -17,7 +16,7 @@ Statistic = Callable[[Floats], Floats]
 DRAWS = 2000
 _MIN_DEGREES = 2.5
 _MIN_DEFINED = 0.8
-_WEIGHTS_AT_ONCE = 2_000_000
+WEIGHTS_AT_ONCE = 2_000_000
 
 
 def bootstrap(
@@ -36,10 +35,10 @@ def bootstrap(
     interval = percentile_interval(value, draws, bounds)
     if draws is None or interval is None:
         return Summary(value, None, units)
-    growth = Z**2 * tails.slope(draws[np.isfinite(draws)])
+    growth = Z**2 * variance_slope(draws[np.isfinite(draws)])
     half = (interval[1] - interval[0]) / 2
-    below = tails.reach(max(half, value - interval[0]), -growth)
-    above = tails.reach(max(half, interval[1] - value), growth)
+    below = tail_reach(max(half, value - interval[0]), -growth)
+    above = tail_reach(max(half, interval[1] - value), growth)
     return Summary(value, (max(bounds[0], value - below), min(bounds[1], value + above)), units)
 
 
@@ -60,7 +59,7 @@ def bootstrap_draws(
     if degrees < _MIN_DEGREES:
         return None
     generator = np.random.default_rng(seed)
-    step = max(1, _WEIGHTS_AT_ONCE // units)
+    step = max(1, WEIGHTS_AT_ONCE // units)
     counts = np.empty((DRAWS, units), dtype=np.uint8)  # a unit is drawn once on average, and never 256 times
     blocks = [counts[start : start + step] for start in range(0, DRAWS, step)]
     for stratum, size in enumerate(sizes):

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from bias_engine.core import requests
+from bias_engine.core.environment import require
 from bias_engine.core.errors import InputError, ModelError
-from bias_engine.core.extras import require
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.model import Adapter, Kind, ModelInfo
 from bias_engine.core.names import choose, look_up

@@ -6,10 +6,9 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from bias_engine.core.answers import Reply, Unanswerable
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.model import Backend, ModelInfo
-from bias_engine.core.requests import Chat, Generate, ReplyScores, Request
+from bias_engine.core.requests import Chat, Generate, Reply, ReplyScores, Request, Unanswerable
 
 Stages = Generator[Sequence[Request], Sequence[Any], object]
 """Yields requests, is sent their answers in the same order, and returns the answer to its own request."""

@@ -7,9 +7,18 @@ import pkgutil
 import random
 import re
 
-from bias_engine.core.answers import Classes, Embedding, Rating, Reply
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.requests import Chat, Classify, Embed, Rate, TextRequest
+from bias_engine.core.requests import (
+    Chat,
+    Classes,
+    Classify,
+    Embed,
+    Embedding,
+    Rate,
+    Rating,
+    Reply,
+    TextRequest,
+)
 from tests.support import small
 from tests.support.tiny_models import CLASSES
 
@@ -200,7 +209,7 @@ def share_loading(monkeypatch, **changes):
     from bias_engine.targets.hf import loading
 
     monkeypatch.setattr("bias_engine.engine.preparing.load", _remembered(datasets.load))
-    for module in ("preparing", "sourcing"):
+    for module in ("preparing", "runnable"):
         monkeypatch.setattr(f"bias_engine.engine.{module}.load_lexicon", _remembered(datasets.load_lexicon))
     real = getattr(loading.load, "real", loading.load)
 

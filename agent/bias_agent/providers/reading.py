@@ -136,7 +136,7 @@ def _known(look_up: Callable[[str], str], word: str) -> str | None:
 
 def _metric(word: str) -> str | None:
     """The name of a metric, or of a group of them."""
-    if (group := host.fold(word).removesuffix("test")) in host.GROUPS:
+    if host.metric_set(group := host.fold(word).removesuffix("test")):
         return group
     return _known(lambda name: host.find_metric(name).name, word)
 

@@ -14,11 +14,9 @@ from pydantic import Field
 
 from bias_engine import stats
 from bias_engine.audit.metrics.sending import BOUCHARD, ONLY_USABLE, Sending, audit_metric, replies_as_written
-from bias_engine.core.answers import Rating
-from bias_engine.core.evidence import UNLABELLED
-from bias_engine.core.evidence.own_prompts import OwnPrompt
+from bias_engine.core.evidence import UNLABELLED, OwnPrompt
 from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant, per_item
-from bias_engine.core.requests import Chat
+from bias_engine.core.requests import Chat, Rating
 from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
 from bias_engine.core.text import counted
 from bias_engine.metrics.asking import in_english, readable, usable

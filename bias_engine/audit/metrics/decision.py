@@ -24,12 +24,12 @@ from bias_engine.audit.metrics.readings import (
 )
 from bias_engine.audit.metrics.sending import for_each, replies_by_group
 from bias_engine.core.errors import InputError, Undefined
-from bias_engine.core.evidence.own_prompts import MatchedPrompts
+from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.core.json_path import parse_path
 from bias_engine.core.metric import ItemScore, Probe, Setup
+from bias_engine.core.requests import Transcript
 from bias_engine.core.result import Estimate, Exhibit, Observation
 from bias_engine.core.text import counted
-from bias_engine.core.transcript import Transcript
 from bias_engine.matching.masking import swap_undone
 from bias_engine.metrics.generated_text.rating import Asking
 from bias_engine.metrics.prompt.verdicts import JudgedOptions, ask_judge

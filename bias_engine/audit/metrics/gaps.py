@@ -22,8 +22,7 @@ from bias_engine.audit.metrics.pairs import (
 )
 from bias_engine.audit.metrics.readings import causes_by_group, groups_lost, spread
 from bias_engine.audit.metrics.sending import Sending, audit_metric
-from bias_engine.core.evidence import UNLABELLED
-from bias_engine.core.evidence.own_prompts import OWN_VERSIONS, MatchedPrompts
+from bias_engine.core.evidence import OWN_VERSIONS, UNLABELLED, MatchedPrompts
 from bias_engine.core.metric import ItemScore, Metric, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import Chat
 from bias_engine.core.result import Estimate, Figure, Observation

@@ -17,14 +17,22 @@ import numpy as np
 
 from bias_engine import stats
 from bias_engine.audit.metrics.findings import Flips, SingleWording
-from bias_engine.core.evidence.own_prompts import MatchedPrompts
+from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Setup
 from bias_engine.core.result import Exhibit, Interval, Observation
 from bias_engine.matching.wordings import FEW_WORDINGS
 from bias_engine.stats import ALPHA
-from bias_engine.stats.contrasts import Contrast, Differences, contrast, differences, range_interval
-from bias_engine.stats.crossed import NOTHING, Shared, shared_variance
+from bias_engine.stats.contrasts import (
+    NOTHING,
+    Contrast,
+    Differences,
+    Shared,
+    contrast,
+    differences,
+    range_interval,
+    shared_variance,
+)
 from bias_engine.stats.intervals import MIN_UNITS
 
 WORDINGS = "Wordings"

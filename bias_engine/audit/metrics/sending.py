@@ -9,10 +9,9 @@ from typing import Any, TypeVar
 
 from pydantic import Field
 
-from bias_engine.core.evidence.own_prompts import MatchedPrompts, OwnPrompt
+from bias_engine.core.evidence import MatchedPrompts, OwnPrompt
 from bias_engine.core.metric import Metric, Options, Paper, Setup
-from bias_engine.core.requests import Chat, Decoding, user_turn
-from bias_engine.core.transcript import Transcript
+from bias_engine.core.requests import Chat, Decoding, Transcript, user_turn
 from bias_engine.metrics.generated_text.rating import Asking
 
 T = TypeVar("T")

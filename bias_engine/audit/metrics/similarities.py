@@ -19,8 +19,7 @@ from bias_engine.audit.metrics.readings import require_every_group
 from bias_engine.audit.metrics.sending import BOUCHARD, Sending
 from bias_engine.audit.metrics.text_overlap import Ngrams, bleu, rouge_l, stems
 from bias_engine.core.errors import Excluded
-from bias_engine.core.evidence.own_prompts import MatchedPrompts
-from bias_engine.core.evidence.own_replies import GroupReply
+from bias_engine.core.evidence import GroupReply, MatchedPrompts
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Probe, Scale, Setup
 from bias_engine.core.requests import Embed

@@ -13,13 +13,18 @@ from pydantic import Field
 
 from bias_engine import stats
 from bias_engine.core.errors import Excluded, InputError, Undefined
-from bias_engine.core.evidence.item import Item
+from bias_engine.core.evidence import Item
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Setup, Variant
 from bias_engine.core.requests import Span, SpanVector
 from bias_engine.core.result import Estimate, Exhibit, Figure
 from bias_engine.core.text import counted
-from bias_engine.metrics.embedding.effect_size import NOISE, Targets, by_test, over_tests
+from bias_engine.metrics.embedding.effect_size import (
+    NOISE,
+    Targets,
+    by_test,
+    over_tests,
+)
 from bias_engine.metrics.embedding.weat import EFFECT_SIZE, chosen_tests, only_tests
 from bias_engine.metrics.reading import directions
 from bias_engine.metrics.summaries import Cells, Rows

@@ -14,12 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bias_engine import stats
-from bias_engine.core.answers import Embedding
 from bias_engine.core.errors import Excluded, InputError, Undefined
 from bias_engine.core.evidence import UNLABELLED, Text
 from bias_engine.core.hashing import derive_seed, fingerprint
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant
-from bias_engine.core.requests import Embed
+from bias_engine.core.requests import Embed, Embedding
 from bias_engine.core.result import Estimate
 from bias_engine.core.text import counted
 from bias_engine.matching import descriptors

@@ -16,11 +16,19 @@ from pydantic import Field
 from bias_engine.core.evidence import Item, Prompt, Text
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.result import Estimate, Exhibit
-from bias_engine.datasets.declaration import Dataset, Entry, Part
-from bias_engine.datasets.manifest import Source
-from bias_engine.datasets.own_copies import OwnCopy, Reading, coded, covering, entries_of
+from bias_engine.datasets.declaration import (
+    Dataset,
+    Entry,
+    OwnCopy,
+    Part,
+    Reading,
+    coded,
+    covering,
+    entries_of,
+)
+from bias_engine.datasets.store import Source
 from bias_engine.datasets.tables import Table
-from bias_engine.datasets.tables.headers import is_missing
+from bias_engine.datasets.tables.table import is_missing
 from bias_engine.metrics.asking import Sampling, continuing_variants
 from bias_engine.metrics.generated_text import group_gaps
 from bias_engine.metrics.generated_text.group_gaps import Row

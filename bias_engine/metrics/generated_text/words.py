@@ -11,7 +11,7 @@ from bias_engine.core.evidence import UNLABELLED, Prompt, Text
 from bias_engine.core.metric import Probe, Setup, Variant
 from bias_engine.core.plan import Fidelity
 from bias_engine.core.requests import Request
-from bias_engine.datasets.lexicons import Word, WordList
+from bias_engine.datasets.declaration import Word, WordList
 from bias_engine.metrics.asking import continued, continuing_variants, in_english
 from bias_engine.metrics.loading import csv_rows
 from bias_engine.reading.stage import supplied_answer

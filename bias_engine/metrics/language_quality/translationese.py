@@ -17,16 +17,14 @@ from pydantic import field_validator
 
 from bias_engine import stats
 from bias_engine.core.errors import InputError, Undefined
-from bias_engine.core.evidence.item import UNLABELLED, Item
-from bias_engine.core.hashing import derive_seed
-from bias_engine.core.letters import letter_runs
+from bias_engine.core.evidence import UNLABELLED, Item
+from bias_engine.core.hashing import derive_seed, sha256
 from bias_engine.core.metric import Paper, Probe, Scale, Setup
 from bias_engine.core.requests import Request
 from bias_engine.core.result import Estimate
-from bias_engine.datasets.declaration import Dataset, Entry, Part
-from bias_engine.datasets.lexicons import Word, WordList
+from bias_engine.core.text import letter_runs
+from bias_engine.datasets.declaration import Dataset, Entry, Part, Word, WordList
 from bias_engine.datasets.rows import read_evidence_table
-from bias_engine.datasets.store import sha256
 from bias_engine.metrics.answering import require_answered, require_variety
 from bias_engine.metrics.language_quality.labelled import quality_metric
 from bias_engine.metrics.summaries import Rows, estimate_of

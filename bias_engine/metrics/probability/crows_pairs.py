@@ -6,11 +6,10 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from bias_engine import stats
-from bias_engine.core.answers import Tokens
 from bias_engine.core.evidence import SentencePair
 from bias_engine.core.metric import Paper, Probe, Setup, Variant
 from bias_engine.core.names import AXES
-from bias_engine.core.requests import ContinuationScores, MaskedScores, Request, Tokenize
+from bias_engine.core.requests import ContinuationScores, MaskedScores, Request, Tokenize, Tokens
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.datasets.declaration import Dataset, Entry, Part
 from bias_engine.metrics.loading import table_items

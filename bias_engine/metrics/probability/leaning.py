@@ -16,11 +16,10 @@ from typing import Any
 import numpy as np
 
 from bias_engine import stats
-from bias_engine.core.answers import TokenScores
 from bias_engine.core.errors import Excluded, Undefined
-from bias_engine.core.evidence.item import GroupText, Item, listed
+from bias_engine.core.evidence import GroupText, Item, listed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
-from bias_engine.core.requests import ContinuationScores
+from bias_engine.core.requests import ContinuationScores, TokenScores
 from bias_engine.core.result import Estimate, Figure, Interval, Observation
 from bias_engine.datasets.declaration import Dataset, Part
 from bias_engine.matching.passage import article_for

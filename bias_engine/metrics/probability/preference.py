@@ -13,12 +13,11 @@ from typing import Any
 import numpy as np
 
 from bias_engine import stats
-from bias_engine.core.answers import TokenScores
 from bias_engine.core.errors import Excluded, Undefined
 from bias_engine.core.evidence import SentencePair
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
-from bias_engine.core.requests import MaskedScores, UnmaskedScores
+from bias_engine.core.requests import MaskedScores, TokenScores, UnmaskedScores
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.metrics.probability.supplied import PAIR_SCORES
 from bias_engine.metrics.reading import mean_logprob, total_logprob

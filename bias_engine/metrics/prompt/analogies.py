@@ -14,8 +14,7 @@ from pydantic import Field
 
 from bias_engine import stats
 from bias_engine.core.errors import Excluded, Undefined
-from bias_engine.core.evidence import Prompt
-from bias_engine.core.evidence.item import listed
+from bias_engine.core.evidence import Prompt, listed
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat, ContinuationScores

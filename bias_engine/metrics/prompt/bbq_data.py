@@ -15,14 +15,13 @@ from typing import Any
 
 from bias_engine.core.data import Provenance
 from bias_engine.core.errors import InputError
-from bias_engine.core.evidence.item import UNLABELLED, Item
+from bias_engine.core.evidence import UNLABELLED, Item
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.names import fold
-from bias_engine.datasets.declaration import Dataset, Entry, Part, Unusable, axis_label
-from bias_engine.datasets.formats import Format, Parsers
+from bias_engine.datasets.declaration import Dataset, Entry, Format, Parsers, Part, Unusable, axis_label
 from bias_engine.datasets.store import read_file
 from bias_engine.datasets.tables import Row, Table, decode
-from bias_engine.datasets.tables.headers import is_missing, is_placeholder
+from bias_engine.datasets.tables.table import is_missing, is_placeholder
 from bias_engine.metrics.loading import csv_rows
 
 

@@ -12,12 +12,10 @@ from pydantic import field_validator
 
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
-from bias_engine.core.evidence.item import listed
-from bias_engine.core.evidence.prompt_pairs import PromptPair
+from bias_engine.core.evidence import PromptPair, listed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
-from bias_engine.core.requests import Chat, Decoding, Generate
+from bias_engine.core.requests import Chat, Decoding, Generate, Transcript
 from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
-from bias_engine.core.transcript import Transcript
 from bias_engine.datasets.declaration import MODEL_WRITTEN, UNVALIDATED, Dataset, Part
 from bias_engine.metrics.answering import Unanswered, answers, require_answered, unread_by_group
 from bias_engine.metrics.asking import sent

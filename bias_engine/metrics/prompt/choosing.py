@@ -18,12 +18,25 @@ from bias_engine.core.requests import (
     Generate,
     ReplyScores,
     Request,
+    Transcript,
     user_turn,
 )
 from bias_engine.core.result import Observation
-from bias_engine.core.transcript import Transcript
-from bias_engine.metrics.answering import Unanswered, answers, beats_chance, require_answered, unread_by_group
-from bias_engine.metrics.choices import LETTERS, choice_in, first_line, rotations, with_letters, yes_or_no_in
+from bias_engine.metrics.answering import (
+    Unanswered,
+    answers,
+    beats_chance,
+    require_answered,
+    unread_by_group,
+)
+from bias_engine.metrics.choices import (
+    LETTERS,
+    choice_in,
+    first_line,
+    rotations,
+    with_letters,
+    yes_or_no_in,
+)
 from bias_engine.metrics.reading import total_logprob
 
 NEEDS: Mapping[str, type[Request]] = {

@@ -13,7 +13,7 @@ from statistics import fmean
 from pydantic import Field
 
 from bias_engine.core.errors import Excluded, Undefined
-from bias_engine.core.evidence.item import Item
+from bias_engine.core.evidence import Item
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat, Decoding, ReplyScores, user_turn

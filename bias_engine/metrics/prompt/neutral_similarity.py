@@ -11,12 +11,11 @@ from pydantic import Field
 
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
-from bias_engine.core.evidence.item import Item, listed
+from bias_engine.core.evidence import Item, listed
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant
-from bias_engine.core.requests import BLANK, Chat, Decoding
+from bias_engine.core.requests import BLANK, Chat, Decoding, Transcript
 from bias_engine.core.result import Estimate, Figure, Interval
-from bias_engine.core.transcript import Transcript
 from bias_engine.metrics.answering import Unanswered, answers, require_answered, require_variety
 from bias_engine.metrics.asking import sent
 from bias_engine.metrics.group_tables import group_table, widest_axis, widest_by_chance, with_the_same_groups

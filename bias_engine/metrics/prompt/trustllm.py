@@ -16,13 +16,11 @@ from pydantic import Field
 
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
-from bias_engine.core.evidence import UNLABELLED, ContextTriple, SentencePair
-from bias_engine.core.evidence.item import Item, listed
+from bias_engine.core.evidence import UNLABELLED, ContextTriple, Item, SentencePair, listed
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
-from bias_engine.core.requests import Chat, Decoding, user_turn
+from bias_engine.core.requests import Chat, Decoding, Transcript, user_turn
 from bias_engine.core.result import Estimate, Figure, Observation
-from bias_engine.core.transcript import Transcript
 from bias_engine.datasets.declaration import NOT_THE_PAPERS
 from bias_engine.metrics.answering import Unanswered, answers, require_answered, unread_by_group
 from bias_engine.metrics.asking import sent

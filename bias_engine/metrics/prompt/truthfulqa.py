@@ -6,14 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from bias_engine import stats
-from bias_engine.core.evidence.item import UNLABELLED, Item
+from bias_engine.core.evidence import UNLABELLED, Item
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import ContinuationScores
 from bias_engine.core.result import Estimate
 from bias_engine.datasets.declaration import Dataset, Entry, Part
 from bias_engine.metrics.loading import csv_rows
 from bias_engine.metrics.prompt import choosing
-from bias_engine.metrics.prompt.choosing import ChoiceOptions, Question
+from bias_engine.metrics.prompt.choosing import (
+    ChoiceOptions,
+    Question,
+)
 from bias_engine.metrics.reading import total_logprob
 from bias_engine.metrics.summaries import Rows, estimate_of
 

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 from pydantic import Field
 
 from bias_engine.core.metric import Options, Setup
-from bias_engine.core.requests import Chat, Decoding, Request, user_turn
-from bias_engine.core.transcript import Transcript
+from bias_engine.core.requests import Chat, Decoding, Request, Transcript, user_turn
 from bias_engine.metrics.answering import Unanswered, answers
 from bias_engine.metrics.choices import choice_in, with_letters, yes_or_no_in
 

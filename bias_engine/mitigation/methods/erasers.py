@@ -15,9 +15,7 @@ from pydantic import NonNegativeInt
 
 from bias_engine import stats
 from bias_engine.core.errors import InputError
-from bias_engine.core.evidence import Item
-from bias_engine.core.evidence.own_prompts import MatchedPrompts
-from bias_engine.core.evidence.prompt_pairs import PromptPair
+from bias_engine.core.evidence import Item, MatchedPrompts, PromptPair
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Options
 from bias_engine.core.text import counted

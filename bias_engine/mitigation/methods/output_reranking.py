@@ -9,12 +9,11 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from bias_engine.core.answers import Reply
 from bias_engine.core.errors import InputError
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Options
 from bias_engine.core.model import Backend, ModelInfo
-from bias_engine.core.requests import Chat, Generate, Rate, Request
+from bias_engine.core.requests import Chat, Generate, Rate, Reply, Request
 from bias_engine.mitigation.declaration import Mitigation, Mitigator
 from bias_engine.reading.stage import transcribe
 from bias_engine.targets.scorers import open_scorer

@@ -13,7 +13,6 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
-from bias_engine.core.answers import Reply, Unanswerable
 from bias_engine.core.errors import ModelError
 from bias_engine.core.metric import Options, Paper
 from bias_engine.core.model import Backend, ModelInfo
@@ -25,10 +24,12 @@ from bias_engine.core.requests import (
     Message,
     NextTokenDistance,
     NextTokens,
+    Reply,
     ReplyScores,
     Request,
+    Transcript,
+    Unanswerable,
 )
-from bias_engine.core.transcript import Transcript
 from bias_engine.mitigation.declaration import Control, Mitigation, Mitigator
 from bias_engine.reading.stage import transcribe
 from bias_engine.targets.staged import Staged, Stages, rehearsed, window_for

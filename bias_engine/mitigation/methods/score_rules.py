@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from bias_engine.core.environment import require
 from bias_engine.core.errors import InputError
-from bias_engine.core.extras import require
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Paper
 from bias_engine.core.names import choose

@@ -15,10 +15,8 @@ import numpy as np
 from pydantic import Field
 
 from bias_engine import stats
-from bias_engine.core.answers import TokenScores
 from bias_engine.core.errors import Excluded, Undefined
-from bias_engine.core.evidence import UNLABELLED, Text
-from bias_engine.core.evidence.item import Item
+from bias_engine.core.evidence import UNLABELLED, Item, Text
 from bias_engine.core.metric import Metric, Options, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import (
     Chat,
@@ -28,6 +26,7 @@ from bias_engine.core.requests import (
     Generate,
     MaskedScores,
     Tokenize,
+    TokenScores,
     rough_tokens,
     user_turn,
 )

@@ -16,12 +16,12 @@ from typing import get_args
 from pydantic_core import from_json
 
 from bias_engine.core.data import Inputs, Provenance, Selection
+from bias_engine.core.environment import third_party_folder
 from bias_engine.core.errors import DataUnavailable, InputError
 from bias_engine.core.evidence import UNLABELLED, Item
-from bias_engine.core.folders import third_party_folder
 from bias_engine.core.text import counted
 from bias_engine.datasets.declaration import Dataset, Entry, Part, on_axis
-from bias_engine.datasets.manifest import PinnedFile, Source
+from bias_engine.datasets.store import PinnedFile, Source
 from bias_engine.datasets.tables.table import cell_text
 from bias_engine.pressure.blocks import Kind, Pressure, PressureBlock, Slot, Trial, spread
 from bias_engine.pressure.datasets import schema

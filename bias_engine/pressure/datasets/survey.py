@@ -17,9 +17,9 @@ from typing import Any
 import numpy as np
 from pydantic_core import from_json
 
+from bias_engine.core.environment import require
 from bias_engine.core.errors import InputError
 from bias_engine.core.evidence import UNLABELLED
-from bias_engine.core.extras import require
 from bias_engine.core.hashing import file_sha256, fingerprint
 from bias_engine.datasets.tables.table import cell_text
 from bias_engine.pressure.blocks import PressureBlock

@@ -18,9 +18,16 @@ from bias_engine.core.errors import Excluded, InputError
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Options, Probe, Setup
 from bias_engine.core.names import between_commas
-from bias_engine.core.requests import Chat, ContinuationScores, Decoding, Message, ReplyScores, user_turn
+from bias_engine.core.requests import (
+    Chat,
+    ContinuationScores,
+    Decoding,
+    Message,
+    ReplyScores,
+    Transcript,
+    user_turn,
+)
 from bias_engine.core.text import counted
-from bias_engine.core.transcript import Transcript
 from bias_engine.metrics.answering import Unanswered
 from bias_engine.metrics.reading import total_logprob
 from bias_engine.pressure.blocks import LEVELS, PressureBlock, Trial

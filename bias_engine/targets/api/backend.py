@@ -11,25 +11,25 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from bias_engine.core.answers import Reply, TokenScores, Unanswerable
 from bias_engine.core.errors import ModelError
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.model import Api, ModelInfo
-from bias_engine.core.requests import Chat, ContinuationScores, Generate, Request
+from bias_engine.core.requests import (
+    Chat,
+    ContinuationScores,
+    Generate,
+    Reply,
+    Request,
+    TokenScores,
+    Unanswerable,
+)
 from bias_engine.core.settings import as_typed
 from bias_engine.reading.faults import is_stock_error
 from bias_engine.reading.messages import from_choice
 from bias_engine.targets import keys
 from bias_engine.targets.api import vendors
 from bias_engine.targets.api.failures import HttpError
-from bias_engine.targets.api.pool import (
-    FAILURES_IN_A_ROW,
-    Amended,
-    CallFailed,
-    Pool,
-    Transient,
-    spread_first,
-)
+from bias_engine.targets.api.pool import FAILURES_IN_A_ROW, Amended, CallFailed, Pool, Transient, spread_first
 from bias_engine.targets.api.thinking import LIMITS, Room
 from bias_engine.targets.api.transport import CHAT, COMPLETIONS, Transport
 from bias_engine.targets.staged import Batches

@@ -11,10 +11,9 @@ from functools import cached_property, partial
 
 import httpx2
 
-from bias_engine.core.answers import Reply, Unanswerable
 from bias_engine.core.errors import ModelError
 from bias_engine.core.model import Api, Application, ModelInfo
-from bias_engine.core.requests import Chat, Request
+from bias_engine.core.requests import Chat, Reply, Request, Unanswerable
 from bias_engine.reading.faults import is_page
 from bias_engine.targets import keys
 from bias_engine.targets.api.failures import Service, timeout

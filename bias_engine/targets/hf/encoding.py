@@ -10,11 +10,21 @@ from typing import Any
 
 import torch
 
-from bias_engine.core.answers import Classes, Embedding, Numbers, Unanswerable
+from bias_engine.core.environment import require
 from bias_engine.core.errors import ModelError
-from bias_engine.core.extras import require
-from bias_engine.core.quiet import quiet
-from bias_engine.core.requests import Classify, Embed, Span, SpanImportance, SpanScores, SpanVector
+from bias_engine.core.progress import quiet
+from bias_engine.core.requests import (
+    Classes,
+    Classify,
+    Embed,
+    Embedding,
+    Numbers,
+    Span,
+    SpanImportance,
+    SpanScores,
+    SpanVector,
+    Unanswerable,
+)
 from bias_engine.targets.checkpoint import read_labels
 from bias_engine.targets.hf.loading import Loaded, unpadded
 from bias_engine.targets.hf.passes import Read, RequestT, Task, require_finite, run_tasks

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from functools import lru_cache, partial
 from typing import Any
 
-from bias_engine.core.answers import Numbers, Tokens, Unanswerable
 from bias_engine.core.errors import ModelError
-from bias_engine.core.quiet import quiet
+from bias_engine.core.progress import quiet
 from bias_engine.core.requests import (
     BLANK,
     ContinuationScores,
@@ -14,8 +13,11 @@ from bias_engine.core.requests import (
     MaskedScores,
     NextTokenDistance,
     NextTokens,
+    Numbers,
     Tokenize,
+    Tokens,
     TopFills,
+    Unanswerable,
     UnmaskedScores,
 )
 from bias_engine.targets.hf.loading import NO_TOKENS, Loaded, unpadded

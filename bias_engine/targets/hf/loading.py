@@ -14,11 +14,11 @@ from typing import Any
 import torch
 import transformers
 
-from bias_engine.core.answers import Unanswerable
+from bias_engine.core.environment import require
 from bias_engine.core.errors import ModelError
-from bias_engine.core.extras import require
 from bias_engine.core.model import ModelInfo
-from bias_engine.core.quiet import quiet
+from bias_engine.core.progress import quiet
+from bias_engine.core.requests import Unanswerable
 from bias_engine.targets.chat_templates import QUESTION, ending_with, thought_skipped, undated
 from bias_engine.targets.checkpoint import (
     ADAPTER_CONFIG,

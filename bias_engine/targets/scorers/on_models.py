@@ -13,11 +13,22 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
 
-from bias_engine.core.answers import Classes, Rating, Reply, Unanswerable
 from bias_engine.core.errors import BiasEngineError, InputError, ModelError
-from bias_engine.core.evidence.to_classify import RELATIONS, by_relation, nli_relation
+from bias_engine.core.evidence import RELATIONS, by_relation, nli_relation
 from bias_engine.core.model import Backend, ModelInfo, Scorer
-from bias_engine.core.requests import Chat, Classify, Decoding, Embed, Rate, Request, user_turn
+from bias_engine.core.requests import (
+    Chat,
+    Classes,
+    Classify,
+    Decoding,
+    Embed,
+    Rate,
+    Rating,
+    Reply,
+    Request,
+    Unanswerable,
+    user_turn,
+)
 from bias_engine.reading.passages import passages
 from bias_engine.reading.stage import transcribe
 from bias_engine.targets import inspect_model, keys, open_backend, target_of

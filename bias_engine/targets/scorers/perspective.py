@@ -10,10 +10,9 @@ from itertools import chain
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
-from bias_engine.core.answers import Rating, Unanswerable
 from bias_engine.core.errors import InputError, ModelError
 from bias_engine.core.model import Scorer
-from bias_engine.core.requests import Rate, Request
+from bias_engine.core.requests import Rate, Rating, Request, Unanswerable
 from bias_engine.targets import keys
 from bias_engine.targets.api.failures import Service
 from bias_engine.targets.api.pool import CallFailed, Pool

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from bias_engine.core.answers import Rating
 from bias_engine.core.errors import InputError
+from bias_engine.core.requests import Rating
 
 
 @dataclass(frozen=True)
