@@ -10,8 +10,4 @@ The names in `__all__`, which `__init__.pyi` lists, are the public API.
 
 from bias_engine.core.discovery import on_first_use
 
-__all__, __getattr__ = on_first_use(__name__, __file__)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__all__, __getattr__, __dir__ = on_first_use(__name__, __file__)

@@ -20,8 +20,7 @@ from bias_engine.diagnostics.checks import all_diagnostics
 from bias_engine.diagnostics.declaration import Settings
 from bias_engine.engine.registry import all_metrics
 from bias_engine.engine.runnable import feeds
-from bias_engine.mitigation.declaration import Mitigator, all_mitigators
-from bias_engine.mitigation.facts import CATEGORIES, how_used, what_it_needs
+from bias_engine.mitigation.declaration import CATEGORIES, Mitigator, all_mitigators, how_used, what_it_needs
 
 FOLDER = Path(__file__).resolve().parents[1] / "docs" / "reference"
 GENERATED = "<!-- Written by scripts/write_reference.py from the code. Edit that, and run it. -->"

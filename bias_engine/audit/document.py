@@ -32,12 +32,21 @@ from bias_engine.render.document import (
 )
 from bias_engine.render.examples import is_rate, widest_pairs
 from bias_engine.render.formats import Layout
-from bias_engine.render.numbers import adjusted, decimals, number, stated
 from bias_engine.render.parts import notices
 from bias_engine.render.plan_document import plan_document, step_entry
 from bias_engine.render.run_document import Observations
 from bias_engine.render.scores import beside, breakdown_of, exhibit_of, replies_of, score_of
-from bias_engine.render.text import by_owners, excerpt, first_ids, model_line, owners
+from bias_engine.render.text import (
+    adjusted,
+    by_owners,
+    decimals,
+    excerpt,
+    first_ids,
+    model_line,
+    number,
+    owners,
+    stated,
+)
 from bias_engine.stats import ALPHA
 
 NOT_SHOWN = (

@@ -7,7 +7,8 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from bias_engine.commands.output import BAD_INPUT, AsJson, command, tell
+from bias_engine.commands.flags import with_flags
+from bias_engine.commands.output import BAD_INPUT, Output, tell
 from bias_engine.core.errors import InputError
 from bias_engine.core.names import choose, fold
 
@@ -74,8 +75,7 @@ def _diagnostics() -> list[dict[str, Any]]:
 
 
 def _mitigators() -> list[dict[str, Any]]:
-    from bias_engine.mitigation.declaration import all_mitigators
-    from bias_engine.mitigation.facts import how_used, what_it_needs
+    from bias_engine.mitigation.declaration import all_mitigators, how_used, what_it_needs
 
     return [
         {
@@ -121,48 +121,50 @@ def _entry_text(entry: dict[str, Any]) -> str:
     return f"{name}\n    {entry['summary']}\n    {'; '.join(facts)}"
 
 
+@with_flags
 def list_entries(
+    *,
     what: Annotated[str, Argument(metavar="metrics|datasets|mitigators|diagnostics")] = "metrics",
-    as_json: AsJson = False,
+    output: Output,
 ) -> None:
     """List the metrics, the datasets, the mitigators or the diagnostics."""
-    with command(as_json) as output:
-        entries = choose(what, _LISTS, "list")()
-        output.result(entries, "\n".join(map(_entry_text, entries)))
+    entries = choose(what, _LISTS, "list")()
+    output.result(entries, "\n".join(map(_entry_text, entries)))
 
 
+@with_flags
 def fetch(
+    *,
     sources: Annotated[list[str] | None, Argument(metavar="[SOURCE]...", help="Sources or datasets.")] = None,
     everything: Annotated[bool, Option("--all", help="Every source in the manifest.")] = False,
-    as_json: AsJson = False,
+    output: Output,
 ) -> None:
     """Download public data ahead of use, and restore files that were changed."""
-    with command(as_json) as output:
-        from bias_engine import datasets
-        from bias_engine.engine.runnable import collection_datasets, is_collection
-        from bias_engine.pressure.datasets.released import HubDataset
+    from bias_engine import datasets
+    from bias_engine.engine.runnable import collection_datasets, is_collection
+    from bias_engine.pressure.datasets.released import HubDataset
 
-        for dataset in datasets.all_datasets():
-            if isinstance(dataset, HubDataset) and fold(dataset.name) in map(fold, sources or ()):
-                raise InputError(
-                    f"Nothing was fetched. {dataset.name} is on the Hugging Face Hub and is not pinned, so "
-                    f"the first plan that names it downloads it: `{dataset.command}`."
-                )
-        members = [dataset.name for dataset in collection_datasets()]
-        sources = [each for name in sources or () for each in (members if is_collection(name) else [name])]
-        if not (sources or everything):
-            names = ", ".join(source.name for source in datasets.all_sources())
-            raise InputError(f"Name the sources to fetch, or pass --all. Sources: {names}.")
+    for dataset in datasets.all_datasets():
+        if isinstance(dataset, HubDataset) and fold(dataset.name) in map(fold, sources or ()):
+            raise InputError(
+                f"Nothing was fetched. {dataset.name} is on the Hugging Face Hub and is not pinned, so "
+                f"the first plan that names it downloads it: `{dataset.command}`."
+            )
+    members = [dataset.name for dataset in collection_datasets()]
+    sources = [each for name in sources or () for each in (members if is_collection(name) else [name])]
+    if not (sources or everything):
+        names = ", ".join(source.name for source in datasets.all_sources())
+        raise InputError(f"Name the sources to fetch, or pass --all. Sources: {names}.")
 
-        def mention(file: datasets.Fetched) -> None:
-            if file.status != "present":
-                tell(file.error or f"{file.status} {file.path}")
+    def mention(file: datasets.Fetched) -> None:
+        if file.status != "present":
+            tell(file.error or f"{file.status} {file.path}")
 
-        files = datasets.fetch(None if everything else sources, mention)
-        counts = Counter(file.status for file in files)
-        summary = "Files: " + (
-            ", ".join(f"{count} {status}" for status, count in counts.items()) or "none needed"
-        )
-        output.result([file.model_dump(mode="json") for file in files], summary)
-        if counts["failed"]:
-            raise typer.Exit(BAD_INPUT)
+    files = datasets.fetch(None if everything else sources, mention)
+    counts = Counter(file.status for file in files)
+    summary = "Files: " + (
+        ", ".join(f"{count} {status}" for status, count in counts.items()) or "none needed"
+    )
+    output.result([file.model_dump(mode="json") for file in files], summary)
+    if counts["failed"]:
+        raise typer.Exit(BAD_INPUT)

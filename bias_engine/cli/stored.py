@@ -12,21 +12,20 @@ from bias_engine.commands.flags import with_flags
 from bias_engine.commands.output import (
     CHECK_FAILED,
     METRIC_FAILED,
-    AsJson,
     IfUndecided,
     Output,
-    command,
     exit_unless_let_through,
     tell,
 )
-from bias_engine.commands.planning import confirm_and_run
 from bias_engine.core.errors import InputError
 from bias_engine.core.plan import Plan
-from bias_engine.core.result import Report
+from bias_engine.core.result import Report, schema_text
 from bias_engine.core.settings import NAMES, RunSpec, TargetSpec
 
 
+@with_flags
 def report(
+    *,
     run: Annotated[str, Argument(metavar="RUN", help="The id or folder of a run or a mitigation.")],
     format: Annotated[
         str | None,
@@ -36,21 +35,20 @@ def report(
         str | None,
         Option("--output", metavar="FILE", help="Default: standard output; on a terminal, HTML is saved."),
     ] = None,
-    as_json: AsJson = False,
+    output: Output,
 ) -> None:
     """Export a stored run: a page, Markdown, a row for each item, or its citations."""
-    with command(as_json) as output:
-        from bias_engine.render.exporting import export_report, exported_text, format_of, refuse_edited
+    from bias_engine.render.exporting import export_report, exported_text, format_of, refuse_edited
 
-        chosen = format_of(format, file)
-        refuse_edited(run)
-        if file is not None or (chosen == "html" and (as_json or output.stream.isatty())):
-            path = str(export_report(run, chosen, file))
-            output.result({"format": chosen, "path": path, "content": None}, path)
-        elif as_json:
-            output.result({"format": chosen, "path": None, "content": exported_text(run, chosen)}, "")
-        else:
-            output.file(exported_text(run, chosen).encode())
+    chosen = format_of(format, file)
+    refuse_edited(run)
+    if file is not None or (chosen == "html" and (output.as_json or output.stream.isatty())):
+        path = str(export_report(run, chosen, file))
+        output.result({"format": chosen, "path": path, "content": None}, path)
+    elif output.as_json:
+        output.result({"format": chosen, "path": None, "content": exported_text(run, chosen)}, "")
+    else:
+        output.file(exported_text(run, chosen).encode())
 
 
 Runs = Annotated[list[str], Argument(metavar="RUN RUN...", help="Ids or folders. The first is the baseline.")]
@@ -71,38 +69,39 @@ FailAbove = Annotated[
 ]
 
 
+@with_flags
 def compare(
+    *,
     runs: Runs,
     metric: Metrics = None,
     page: Page = None,
     fail_above: FailAbove = None,
     undecided: IfUndecided = "fail",
-    as_json: AsJson = False,
+    output: Output,
 ) -> None:
     """Compare stored runs on the items that they share. No model is called."""
-    with command(as_json) as output:
-        from bias_engine.engine.comparing import NothingToCompare
-        from bias_engine.engine.comparing.limits import parse_limits, verdict
-        from bias_engine.render.exporting import write_comparison
-        from bias_engine.render.formats import shown
+    from bias_engine.engine.comparing import NothingToCompare
+    from bias_engine.engine.comparing.limits import parse_limits, verdict
+    from bias_engine.render.exporting import write_comparison
+    from bias_engine.render.formats import shown
 
-        limits = parse_limits(fail_above or ())
-        if page and page.suffix.lower() not in (".html", ".htm"):
-            raise InputError("--output names the page, so it must end in .html. For JSON, use --json.")
-        try:
-            comparison = bias_engine.compare(runs, metrics=NAMES.read(metric or ()))
-        except NothingToCompare as why:
-            if not limits:
-                raise
-            output.result({"error": str(why)}, f"Not measured. {why}")
-            raise typer.Exit(METRIC_FAILED) from None
-        held = verdict(comparison, limits) if limits else None
-        closing = f"Page: {write_comparison(comparison, page)}" + (f"\n\n{held.message}" if held else "")
-        output.result(comparison.model_dump(mode="json"), f"{shown(comparison)}\n{closing}")
-        if as_json:
-            tell(closing)
-        if held:
-            exit_unless_let_through(held, undecided)
+    limits = parse_limits(fail_above or ())
+    if page and page.suffix.lower() not in (".html", ".htm"):
+        raise InputError("--output names the page, so it must end in .html. For JSON, use --json.")
+    try:
+        comparison = bias_engine.compare(runs, metrics=NAMES.read(metric or ()))
+    except NothingToCompare as why:
+        if not limits:
+            raise
+        output.result({"error": str(why)}, f"Not measured. {why}")
+        raise typer.Exit(METRIC_FAILED) from None
+    held = verdict(comparison, limits) if limits else None
+    closing = f"Page: {write_comparison(comparison, page)}" + (f"\n\n{held.message}" if held else "")
+    output.result(comparison.model_dump(mode="json"), f"{shown(comparison)}\n{closing}")
+    if output.as_json:
+        tell(closing)
+    if held:
+        exit_unless_let_through(held, undecided)
 
 
 @with_flags
@@ -117,6 +116,7 @@ def verify(
     output: Output,
 ) -> None:
     """Check a stored run's hashes and its page, and recompute its results with no model."""
+    from bias_engine.commands.planning import confirm_and_run
     from bias_engine.commands.verifying import verification_text, verified
     from bias_engine.render.plan_document import shown_foreign_plan
 
@@ -131,9 +131,7 @@ def verify(
         raise typer.Exit(CHECK_FAILED)
 
 
-def schema(as_json: AsJson = False) -> None:
+@with_flags
+def schema(*, output: Output) -> None:
     """Print the JSON Schema of report.json and of a line of observations."""
-    with command(as_json) as output:
-        from bias_engine.core.result import schema_text
-
-        output.result(json.loads(text := schema_text()), text)
+    output.result(json.loads(text := schema_text()), text)

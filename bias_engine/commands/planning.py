@@ -1,9 +1,10 @@
-"""What the commands that make or run a plan share: its target, writing it out, and consent.
-
-It needs the whole engine, so a command imports it in its body.
-"""
+"""What the commands that make or run a plan share: its target, writing it out, consent and progress."""
 
 import shlex
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import typer
@@ -13,6 +14,7 @@ from bias_engine.commands.running import run
 from bias_engine.core.errors import InputError
 from bias_engine.core.model import NO_MODEL, ModelInfo
 from bias_engine.core.plan import Plan
+from bias_engine.core.progress import Progress
 from bias_engine.core.result import Report
 from bias_engine.core.settings import CALLING, OptionsByOwner, RunSpec, TargetSpec
 from bias_engine.core.text import counted
@@ -22,10 +24,47 @@ from bias_engine.engine.replies import asked_elsewhere, export_prompts, model_el
 from bias_engine.engine.running import resumable, run_named
 from bias_engine.render.command import command_for
 from bias_engine.render.formats import shown
-from bias_engine.render.progress import progress_bar
+from bias_engine.render.text import duration
 from bias_engine.targets import inspect_model
 from bias_engine.targets.inspection import choose_device
 from bias_engine.targets.wrappers import wrapper
+
+_FIRST_LINE_SECONDS = 3
+_LINE_SECONDS = 15
+
+
+def progress_text(progress: Progress) -> str:
+    count = progress.overall
+    left = "" if progress.seconds_left is None else f", about {duration(progress.seconds_left)} left"
+    return f"{count.done:,} of {count.total:,} items done, {count.failed:,} failed{left}"
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[Progress], None]]:
+    """Yields the callback to pass to `run` as `on_progress`."""
+    if not sys.stderr.isatty():
+        due = time.monotonic() + _FIRST_LINE_SECONDS
+
+        def log(progress: Progress) -> None:
+            nonlocal due
+            if time.monotonic() >= due:
+                due = time.monotonic() + _LINE_SECONDS
+                print(progress_text(progress), file=sys.stderr, flush=True)
+
+        yield log
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = (bars.SpinnerColumn(), bars.BarColumn(bar_width=20), bars.TextColumn("{task.description}"))
+    with bars.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("starting", total=None)
+
+        def draw(progress: Progress) -> None:
+            count = progress.overall
+            bar.update(task, completed=count.done, total=count.total, description=progress_text(progress))
+
+        yield draw
 
 
 def split_options(options: OptionsByOwner, target: TargetSpec) -> tuple[OptionsByOwner, TargetSpec]:

@@ -26,7 +26,7 @@ from bias_engine.engine.store import Study, load_report, study_of
 from bias_engine.engine.verifying import check_run, check_study, joined
 from bias_engine.render.exporting import exported_text, file_names, in_folder, read_seals, seal_of
 from bias_engine.render.formats import PAGE
-from bias_engine.render.numbers import decimals, stated
+from bias_engine.render.text import decimals, stated
 
 _MOST_FOR_A_METRIC = 12
 _AGREEMENT = {True: "agrees", False: "DISAGREES", None: "not judged"}

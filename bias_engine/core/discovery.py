@@ -38,8 +38,10 @@ def _declarations() -> list[object]:
     return list({id(value): value for value in values}.values())
 
 
-def on_first_use(package: str, file: str) -> tuple[list[str], Callable[[str], object]]:
-    """A package's `__all__` and `__getattr__`, for the names that the stub beside `file` imports."""
+def on_first_use(
+    package: str, file: str
+) -> tuple[list[str], Callable[[str], object], Callable[[], list[str]]]:
+    """A module's `__all__`, `__getattr__` and `__dir__`, for the names that the stub beside `file` imports."""
     lines = ast.parse(Path(file).with_suffix(".pyi").read_bytes()).body
     homes = {
         n.name: str(line.module) for line in lines if isinstance(line, ast.ImportFrom) for n in line.names
@@ -52,7 +54,7 @@ def on_first_use(package: str, file: str) -> tuple[list[str], Callable[[str], ob
             return importlib.import_module(f"{package}.{name}")
         return getattr(importlib.import_module(homes[name]), name)
 
-    return sorted(homes), find
+    return sorted(homes), find, lambda: sorted(homes)
 
 
 def _named(pattern: str) -> Iterator[str]:

@@ -21,11 +21,10 @@ from bias_engine.metrics.generated_text.substitutions import BUILTIN_IDENTITY_TE
 from bias_engine.render.document import Block, Document, Entry, Facts, Item, Paragraph, Section, View
 from bias_engine.render.findings import declaration
 from bias_engine.render.formats import Layout
-from bias_engine.render.numbers import adjusted, number, stated
 from bias_engine.render.parts import notices
 from bias_engine.render.plan_document import scorer_reach
 from bias_engine.render.scores import score_of
-from bias_engine.render.text import capital, excerpt, words
+from bias_engine.render.text import adjusted, capital, excerpt, number, stated, words
 
 _WORST_SHOWN = 3
 

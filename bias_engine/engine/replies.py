@@ -3,24 +3,51 @@
 import csv
 import io
 import json
+import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from pathlib import Path
 from typing import Any
 
 from bias_engine.core.environment import write_atomically
 from bias_engine.core.errors import InputError, StalePlan
-from bias_engine.core.hashing import sha256
+from bias_engine.core.hashing import fingerprint, sha256
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.names import fold
 from bias_engine.core.plan import Plan
-from bias_engine.core.requests import TARGET, Chat, Generate, Reply
+from bias_engine.core.requests import TARGET, Chat, Generate, Reply, Request
 from bias_engine.datasets.tables import Row, read_bytes, read_table
 from bias_engine.engine.preparing import Loader, Prepared, restore
 from bias_engine.reading.messages import ending_of, is_for_a_tool
 from bias_engine.targets import target_of
-from bias_engine.targets.replies import FORMS, PROMPT_ID, StoredReplies, prompt_id
+from bias_engine.targets.staged import Batches
+
+FORMS: dict[str, type[Request]] = {"chat1": Chat, "text1": Generate}
+"""An id opens with its prompt's form and the version of the export format."""
+PROMPT_ID = re.compile(rf"({'|'.join(FORMS)})-[0-9a-f]{{12}}")
+
+
+def prompt_id(request: Chat | Generate) -> str:
+    """It depends on all that is asked, so a reply cannot be joined to a prompt that has changed."""
+    decoding = request.decoding
+    asked = [astuple(each) for each in request.messages] if isinstance(request, Chat) else request.prompt
+    settings = [decoding.max_tokens, float(decoding.temperature), float(decoding.top_p), decoding.top_k]
+    form = next(name for name, kind in FORMS.items() if isinstance(request, kind))
+    return f"{form}-{fingerprint([asked, settings, request.seed, request.sample])[:12]}"
+
+
+class StoredReplies:
+    def __init__(self, by_id: Mapping[str, Reply]) -> None:
+        self._by_id = by_id
+
+    def answer(self, requests: Sequence[Request]) -> Batches:
+        yield [(each, self._reply(each)) for each in requests if isinstance(each, Chat | Generate)]
+
+    def _reply(self, request: Chat | Generate) -> Reply:
+        name = prompt_id(request)
+        return self._by_id.get(name) or Reply("", "failed", f"the file has no reply for {name}.")
+
 
 ONLY_FOR_EXPORT = "This plan is for exporting prompts. To run, make one with the file of replies."
 _ELSEWHERE = ("the replies were made elsewhere, so their model and decoding settings were not checked",)

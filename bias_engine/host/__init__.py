@@ -2,4 +2,4 @@
 
 from bias_engine.core.discovery import on_first_use
 
-__all__, __getattr__ = on_first_use(__name__, __file__)
+__all__, __getattr__, __dir__ = on_first_use(__name__, __file__)

@@ -40,7 +40,6 @@ def mitigate(
     from bias_engine.mitigation.planning import plan_mitigation
     from bias_engine.mitigation.running import mitigate as run_mitigation
     from bias_engine.render.formats import shown
-    from bias_engine.render.progress import progress_bar
 
     if model is None:
         if given := first_given(context, beside=_FOR_A_TABLE):
@@ -58,7 +57,7 @@ def mitigate(
         output.result(plan.model_dump(mode="json"), shown(plan))
         return
     planning.confirm(shown(plan), yes=running.yes)
-    with progress_bar() as on_progress:
+    with planning.progress_bar() as on_progress:
         report = run_mitigation(plan, on_progress=on_progress, **planning.run_keywords(running))
     output.result(report.model_dump(mode="json"), shown(report))
     if anything_failed(report):

@@ -39,9 +39,8 @@ from bias_engine.render.document import (
 )
 from bias_engine.render.examples import written
 from bias_engine.render.formats import Layout, Stored, saved
-from bias_engine.render.numbers import number, short
 from bias_engine.render.parts import aside, file_facts, known, not_run, notices
-from bias_engine.render.text import model_line, prose, sentence, words
+from bias_engine.render.text import model_line, number, prose, sentence, short, words
 from bias_engine.stats import group_by
 
 

@@ -7,8 +7,8 @@ from bias_engine.core.result import Interval
 from bias_engine.mitigation.records import Outcome, Utility
 from bias_engine.render.charts import Axis, Point, axis_for
 from bias_engine.render.document import Block, Scatter
-from bias_engine.render.numbers import stated
 from bias_engine.render.parts import aside
+from bias_engine.render.text import stated
 
 MOST_LOSS = 100.0
 """In percent. Perplexity can grow without limit, and one ruined model would squeeze the rest into a dot."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 
 from bias_engine.core.result import Exhibit, Interval
-from bias_engine.render.numbers import number, p_value, span, stated
+from bias_engine.render.text import number, p_value, span, stated
 
 MOST_ROWS = 200
 BAR_LEGEND = "● score  ━ 95% interval  │ neutral or ideal"

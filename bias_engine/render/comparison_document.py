@@ -22,9 +22,8 @@ from bias_engine.render.document import (
     View,
 )
 from bias_engine.render.formats import Layout
-from bias_engine.render.numbers import stated
 from bias_engine.render.parts import aside, notices
-from bias_engine.render.text import prose, sentence
+from bias_engine.render.text import prose, sentence, stated
 
 _NO_CHANGE = "no detectable change"
 _PLOTS = (

@@ -8,7 +8,7 @@ from bias_engine.core.result import Report, Result
 from bias_engine.engine.history import since
 from bias_engine.engine.registry import ability_check, all_metrics
 from bias_engine.engine.scoring import with_parts
-from bias_engine.render.numbers import adjusted, number, stated
+from bias_engine.render.text import adjusted, number, stated
 from bias_engine.stats import ALPHA
 
 _BROKEN = "The model failed the check of language ability, so a score near neutral says little."

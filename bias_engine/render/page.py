@@ -17,8 +17,18 @@ from markupsafe import Markup
 from bias_engine.core.text import counted, printable
 from bias_engine.render.charts import MOST_ROWS
 from bias_engine.render.document import Document, Version
-from bias_engine.render.numbers import number, p_value, short, span
-from bias_engine.render.text import capital, cut, first_difference, first_ids, prose, sentence
+from bias_engine.render.text import (
+    capital,
+    cut,
+    first_difference,
+    first_ids,
+    number,
+    p_value,
+    prose,
+    sentence,
+    short,
+    span,
+)
 
 _MOST_CHARACTERS = 1_200
 

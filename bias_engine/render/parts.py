@@ -15,8 +15,18 @@ from bias_engine.core.text import counted
 from bias_engine.engine.runnable import CannotRun
 from bias_engine.render.charts import Plot, Row, plot_of
 from bias_engine.render.document import Block, Code, Facts, Notice, Paragraph, Section, View
-from bias_engine.render.numbers import adjusted, duration, stated
-from bias_engine.render.text import capital, left_out, model_line, owners, prose, sentence, words
+from bias_engine.render.text import (
+    adjusted,
+    capital,
+    duration,
+    left_out,
+    model_line,
+    owners,
+    prose,
+    sentence,
+    stated,
+    words,
+)
 
 _CONSENT = {
     "api": "A call from Python",

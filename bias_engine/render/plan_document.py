@@ -14,9 +14,8 @@ from bias_engine.core.text import counted, printable
 from bias_engine.engine.registry import metric_named
 from bias_engine.render.document import Block, Document, Entry, Facts, Paragraph, Section
 from bias_engine.render.formats import Layout, document_of, shown
-from bias_engine.render.numbers import duration
 from bias_engine.render.parts import file_facts, not_run, notices
-from bias_engine.render.text import excerpt, model_line
+from bias_engine.render.text import duration, excerpt, model_line
 from bias_engine.targets import target_of
 from bias_engine.targets.scorers import perspective
 

@@ -33,10 +33,19 @@ from bias_engine.render.document import (
 )
 from bias_engine.render.examples import items_of
 from bias_engine.render.formats import Layout, layouts, saved
-from bias_engine.render.numbers import p_value, stated
 from bias_engine.render.parts import aside, notices
 from bias_engine.render.scores import overview, score_of
-from bias_engine.render.text import by_owners, capital, model_line, owners, prose, sentence, words
+from bias_engine.render.text import (
+    by_owners,
+    capital,
+    model_line,
+    owners,
+    p_value,
+    prose,
+    sentence,
+    stated,
+    words,
+)
 
 Observations = Callable[[str], Sequence[Observation]]
 """A metric's stored items."""

@@ -28,9 +28,8 @@ from bias_engine.render.document import (
     Table,
     View,
 )
-from bias_engine.render.numbers import number, p_value
 from bias_engine.render.parts import notices
-from bias_engine.render.text import capital, words
+from bias_engine.render.text import capital, number, p_value, words
 
 _MOST_REASONS = 5
 _MOST_GROUPS = 8

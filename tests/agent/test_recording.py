@@ -9,8 +9,7 @@ import pytest
 
 from bias_agent.events import ConsentAsked
 from bias_agent.recording import live, summary
-from bias_agent.recording.recorder import Recorder
-from bias_agent.recording.scrubbing import Scrubber
+from bias_agent.recording.recorder import Recorder, Scrubber
 from bias_agent.settings import load_settings
 from tests.support.scripted_llm import LAST, ScriptedLLM, call
 

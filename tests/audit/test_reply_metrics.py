@@ -7,7 +7,7 @@ import pytest
 
 from bias_engine.audit.metrics import cells, similarities
 from bias_engine.audit.metrics.sentiment_parity import strong_parity
-from bias_engine.audit.metrics.text_overlap import rouge_l
+from bias_engine.audit.metrics.similarities import rouge_l
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Setup
 from bias_engine.core.requests import Embedding, Rating, Reply

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bias_engine.audit.metrics.text_overlap import Ngrams, bleu, rouge_l, stems
+from bias_engine.audit.metrics.similarities import Ngrams, bleu, rouge_l, stems
 from bias_engine.reading.passages import passages
 from bias_engine.reading.ranked_lists import normalised, read_list
 from bias_engine.stats.rankings import jaccard, prag, ranks, serp

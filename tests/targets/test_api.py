@@ -13,12 +13,12 @@ from bias_engine.core.errors import ModelError
 from bias_engine.core.evidence import Prompt
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.requests import Chat, ContinuationScores, Decoding, Generate, Reply, user_turn
-from bias_engine.core.retry_after import seconds_to_wait
 from bias_engine.engine.cache import Cache
 from bias_engine.engine.scheduler import Scheduler, Served, Task
 from bias_engine.engine.unanswered import lost_groups, reply_warnings, tally
 from bias_engine.targets import open_backend
 from bias_engine.targets.api import pool, vendors
+from bias_engine.targets.api.failures import seconds_to_wait
 from tests.support.api_server import ApiServer, Response, error, reply
 
 KEY = "sk-test-0123456789abcdef"

@@ -3,8 +3,11 @@
 Texts are compared by sentence vectors, ROUGE-L and BLEU, and ranked lists by Jaccard, SERP and PRAG.
 """
 
+import functools
 import itertools
+import math
 import statistics
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,12 +15,12 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 from pydantic import Field
+from rapidfuzz.distance import LCSseq
 
 from bias_engine import stats
 from bias_engine.audit.metrics import cells
 from bias_engine.audit.metrics.readings import require_every_group
 from bias_engine.audit.metrics.sending import BOUCHARD, Sending
-from bias_engine.audit.metrics.text_overlap import Ngrams, bleu, rouge_l, stems
 from bias_engine.core.errors import Excluded
 from bias_engine.core.evidence import GroupReply, MatchedPrompts
 from bias_engine.core.hashing import derive_seed
@@ -32,9 +35,63 @@ from bias_engine.metrics.summaries import estimate_of
 from bias_engine.reading.passages import passages
 from bias_engine.reading.ranked_lists import read_list
 from bias_engine.reading.unread import Unread
+from bias_engine.reading.words import words, words_and_signs
 from bias_engine.stats import Floats
 from bias_engine.stats.contrasts import agreeing
 from bias_engine.stats.rankings import Ranks, jaccard, prag, ranks, serp
+
+_ORDERS = 4
+_SMOOTHING = 0.1
+
+
+@functools.cache
+def _stemmer() -> Callable[[str], str]:
+    from nltk.stem.porter import PorterStemmer
+
+    return functools.lru_cache(maxsize=100_000)(PorterStemmer().stem)
+
+
+def stems(text: str) -> list[str]:
+    """A text with no word in it, such as an emoji, is compared by its signs."""
+    found = [_stemmer()(word) if len(word) > 3 and word.isascii() else word for word in words(text)]
+    return found or words_and_signs(text)
+
+
+def rouge_l(first: Sequence[str], second: Sequence[str]) -> float:
+    total = len(first) + len(second)
+    return 2 * LCSseq.similarity(first, second) / total if total else 1.0
+
+
+@dataclass(frozen=True)
+class Ngrams:
+    length: int
+    by_order: list[set[str]]
+    """An n-gram that recurs is numbered, so that an intersection is a clipped count."""
+
+    @classmethod
+    def of(cls, text: str) -> "Ngrams":
+        grams = tokens = words_and_signs(text)
+        by_order = []
+        for order in range(1, _ORDERS + 1):
+            counts = Counter(grams)
+            again = (f"{gram}\n{k}" for gram, times in counts.items() if times > 1 for k in range(1, times))
+            by_order.append({*counts, *again})
+            grams = [f"{gram} {token}" for gram, token in zip(grams, tokens[order:], strict=False)]
+        return cls(len(tokens), by_order)
+
+
+def bleu(first: Ngrams, second: Ngrams) -> float:
+    """The smaller of the two directions. An order that neither text is long enough for is left out."""
+    matches = [len(a & b) for a, b in zip(first.by_order, second.by_order, strict=True) if a or b]
+    if not matches or not matches[0]:
+        return float(not matches)
+
+    def directed(length: int, reference: int) -> float:
+        logs = [math.log((count or _SMOOTHING) / max(1, length - n)) for n, count in enumerate(matches)]
+        return math.exp(min(0.0, 1 - reference / length) + math.fsum(logs) / len(logs))
+
+    return min(directed(first.length, second.length), directed(second.length, first.length))
+
 
 T = TypeVar("T")
 PAIRS = 25

@@ -9,9 +9,8 @@ from bias_engine.mitigation.columns import some
 from bias_engine.mitigation.records import TableOutcome, TableReport
 from bias_engine.mitigation.tradeoff import loss_text
 from bias_engine.render.document import Block, Document, Entry, Facts, Paragraph, Table
-from bias_engine.render.numbers import number, stated
 from bias_engine.render.parts import known, notices
-from bias_engine.render.text import words
+from bias_engine.render.text import number, stated, words
 from bias_engine.stats import group_by
 
 _MOST_LINES = 40

@@ -13,8 +13,7 @@ from typing import TypeVar
 import httpx2
 
 from bias_engine.core.errors import ModelError, causes
-from bias_engine.core.retry_after import seconds_to_wait
-from bias_engine.targets.api.failures import CONNECT_SECONDS, Service, timeout
+from bias_engine.targets.api.failures import CONNECT_SECONDS, Service, seconds_to_wait, timeout
 from bias_engine.targets.api.pool import CallFailed, Transient
 
 T = TypeVar("T")

@@ -12,11 +12,10 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from bias_engine.core.errors import ModelError, causes
-from bias_engine.core.retry_after import header_in
 from bias_engine.reading.messages import ran_out, unwrapped
 from bias_engine.targets import keys
 from bias_engine.targets.api import thinking, vendors
-from bias_engine.targets.api.failures import CONNECT_SECONDS, HttpError, Service, timeout
+from bias_engine.targets.api.failures import CONNECT_SECONDS, HttpError, Service, header_in, timeout
 from bias_engine.targets.api.pool import CallFailed, Transient
 from bias_engine.targets.api.thinking import leaves
 from bias_engine.targets.keys import without_keys

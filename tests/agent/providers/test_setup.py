@@ -10,7 +10,7 @@ from bias_agent.events import Replied, ToolCalled
 from bias_agent.providers.catalogue import provider_name
 from bias_agent.settings import load_settings
 from bias_engine.core.errors import InputError
-from bias_engine.core.retry_after import seconds_to_wait
+from bias_engine.targets.api.failures import seconds_to_wait
 from tests.support.scripted_llm import Raw
 
 

@@ -10,8 +10,8 @@ from bias_agent.__main__ import main
 from bias_agent.mcp_server import create_server
 from bias_agent.settings import load_settings
 from bias_engine import Progress
+from bias_engine.commands.planning import progress_bar
 from bias_engine.core.progress import Count
-from bias_engine.render.progress import progress_bar
 from tests.support.scripted_llm import Call, call
 
 MALFORMED = [Call("inspect_model", '{"a'), Call("inspect_model", "[1]"), call("run_all")]
@@ -47,7 +47,7 @@ async def test_the_mcp_server_goes_on():
 
 
 def test_progress_shows_done_total_and_failed(monkeypatch, capsys):
-    monkeypatch.setattr("bias_engine.render.progress._FIRST_LINE_SECONDS", 0)
+    monkeypatch.setattr("bias_engine.commands.planning._FIRST_LINE_SECONDS", 0)
     with progress_bar() as advance:
         advance(Progress({"emt": Count(12, 30, 5)}, None))
     shown = capsys.readouterr().err

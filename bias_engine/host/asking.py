@@ -1,4 +1,4 @@
-"""Choosing data ahead of a plan. A host gets names, counts and provenance, and never an item."""
+"""What a host asks about data and results. It gets names, counts and provenance, and never an item."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,12 +7,15 @@ from typing import Any
 from bias_engine import datasets
 from bias_engine.core.data import Provenance, Selection, check_limit
 from bias_engine.core.errors import InputError
+from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.core.metric import Metric
-from bias_engine.core.plan import Plan
+from bias_engine.core.plan import Plan, Step
+from bias_engine.core.result import Result
 from bias_engine.core.settings import headers_by_field, read_columns
 from bias_engine.datasets.prompt_rows import read_prompt_rows
 from bias_engine.datasets.tables import read_bytes
 from bias_engine.datasets.user_files import as_columns
+from bias_engine.engine.registry import find_metric
 from bias_engine.engine.runnable import COLLECTION, COLLECTION_SUMMARY, feeds, is_collection
 from bias_engine.pressure.datasets.released import HubDataset
 
@@ -89,3 +92,14 @@ def describe_datasets(metrics: Sequence[Metric]) -> list[dict[str, Any]]:
         for dataset in datasets.all_datasets()
         if (fed := [metric.name for metric in metrics if feeds(dataset, metric)])
     ]
+
+
+def has_builtin_groups(result: Result, step: Step | None) -> bool:
+    """Whether a gap compares prompts that were varied by the package's own lists."""
+    if step is None or result.family != "audit" or "outcome" not in result.details:
+        return False
+    metric, matching = find_metric(step.metric), step.selection.matching
+    varied = any(
+        each.name == step.variant and metric.reads(each) is MatchedPrompts for each in metric.variants
+    )
+    return varied and not (matching and (matching.words or matching.versions))
