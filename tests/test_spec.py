@@ -11,7 +11,7 @@ import bias_engine
 from bias_agent.tools import plan_audit as audit_tool
 from bias_engine.audit.spec import AuditSpec
 from bias_engine.core.errors import InputError
-from bias_engine.mitigation.repeating import mitigation_command
+from bias_engine.mitigation.document import mitigation_command
 from bias_engine.render.command import command_for
 from tests.support.cli import engine_json
 from tests.support.tampering import write_inputs

@@ -113,7 +113,7 @@ def swap(
             tell(f"Note: {note}")
         output.result(shown.swaps.model_dump(mode="json"), "")
     else:
-        from bias_engine.audit.swap_document import preview_text
+        from bias_engine.audit.swapping import preview_text
 
         output.result(None, preview_text(shown, every_row=spec.limit is not None))
     if shown.command:

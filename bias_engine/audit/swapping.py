@@ -1,7 +1,9 @@
 """Matched inputs for a person to look at before any model is asked, or to correct in a file of versions."""
 
+import difflib
+import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +14,7 @@ from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.core.names import AXES
 from bias_engine.core.record import Record
 from bias_engine.core.settings import with_keywords
+from bias_engine.core.text import counted, printable
 from bias_engine.datasets.declaration import Unusable, axis_label
 from bias_engine.datasets.loading import sample
 from bias_engine.datasets.own_versions import NOTE_COLUMN, read_version_rows
@@ -21,6 +24,7 @@ from bias_engine.datasets.tables import read_bytes
 from bias_engine.datasets.tables.writing import table_bytes
 from bias_engine.matching.descriptors import GROUPS, USUAL_GROUPS
 from bias_engine.matching.gender_words import FEMALE, MALE
+from bias_engine.render.text import first_ids, owners
 
 _PROXIES = "A word list does not rule out proxies, such as a postcode, a school or a way of writing."
 
@@ -164,3 +168,65 @@ def _write_versions(output: str, file: PromptFile, selection: Selection) -> str:
     words = ["bias-engine", "audit", f"./{output}" if output.startswith("-") else output]
     words += ["--versions", ",".join(columns), *["--axis", axis] * (axis in AXES)]
     return shlex.join([*words, *["--seed", str(selection.seed)] * bool(selection.seed), "--model", "MODEL"])
+
+
+_ROWS_SHOWN = 20
+_CONTEXT = 12
+"""Tokens kept on each side of a change: about six words."""
+_TOKENS_COMPARED = 2_000
+"""A comparison takes time that grows with the square of the length."""
+
+
+def preview_text(preview: Preview, *, every_row: bool = False) -> str:
+    swaps = preview.swaps
+    # Doubtful rows come first, since they are the ones to read.
+    rows = sorted(swaps.rows, key=lambda row: not row.flags)[: None if every_row else _ROWS_SHOWN]
+    lines = [line for row in rows for line in _row_lines(row)]
+    if len(rows) < len(swaps.rows):
+        lines += [f"... and {len(swaps.rows) - len(rows):,} more. --limit N shows N, and --json all.", ""]
+    lines.append(f"{counted(len(swaps.rows), 'row')} matched, {len(swaps.skipped):,} skipped.")
+    by_reason = owners((each.reason, each.id) for each in swaps.skipped)
+    lines += [f"  skipped ({reason}): {first_ids(ids, 30)}" for reason, ids in by_reason.items()]
+    lines += [f"  note: {note}" for note in preview.notes]
+    lines.append(swaps.unawareness.message)
+    if swaps.unawareness.mentions:
+        lines.append(f"  mentioned in: {first_ids(list(swaps.unawareness.mentions), 30)}")
+    return printable("\n".join(lines))
+
+
+def _row_lines(row: SwappedRow) -> list[str]:
+    width = max(map(len, row.variants)) + 1
+    versions = (
+        f"  {group + ':':<{width}} {text}" for group, text in changes_in_context(row.variants).items()
+    )
+    return [row.id, *versions, *(f"  flag: {flag}" for flag in row.flags), ""]
+
+
+def changes_in_context(variants: Mapping[str, str]) -> dict[str, str]:
+    """Each version on one line, with what sets it apart in brackets and far-off text left out."""
+    tokens = {group: re.findall(r"\w+|\s+|.", text) for group, text in variants.items()}
+    first, second = list(tokens.values())[:2]
+    return {group: _marked(own, second if own is first else first) for group, own in tokens.items()}
+
+
+def _marked(own: Sequence[str], other: Sequence[str]) -> str:
+    shared = next((place for place, (a, b) in enumerate(zip(own, other, strict=False)) if a != b), 0)
+    start = max(0, shared - _CONTEXT - 1)
+    cut = len(own) > start + _TOKENS_COMPARED
+    own, other = own[start : start + _TOKENS_COMPARED], other[start : start + _TOKENS_COMPARED]
+    steps = difflib.SequenceMatcher(None, own, other, autojunk=len(own) > 400).get_opcodes()
+    while cut and len(steps) > 1 and steps[-1][0] != "equal":
+        steps.pop()  # the two windows end at different words
+    pieces = []
+    for kind, begin, end, *_ in steps:
+        span = own[begin:end]
+        if kind != "equal":
+            pieces.append(f"[{''.join(span)}]" if span else "")
+            continue
+        before = _CONTEXT if pieces else 0
+        after = _CONTEXT if end < steps[-1][2] else 0
+        if len(span) > before + after:
+            span = [*span[:before], " ... ", *span[len(span) - after :]]
+        pieces.append("".join(span))
+    line = " ".join("".join(pieces).split())
+    return f"{line} (the start of a long prompt)" if cut else line

@@ -41,7 +41,7 @@ def _declarations() -> list[object]:
 def on_first_use(
     package: str, file: str
 ) -> tuple[list[str], Callable[[str], object], Callable[[], list[str]]]:
-    """A module's `__all__`, `__getattr__` and `__dir__`, for the names that the stub beside `file` imports."""
+    """A module's `__all__`, `__getattr__` and `__dir__`, for what the stub beside `file` imports."""
     lines = ast.parse(Path(file).with_suffix(".pyi").read_bytes()).body
     homes = {
         n.name: str(line.module) for line in lines if isinstance(line, ast.ImportFrom) for n in line.names

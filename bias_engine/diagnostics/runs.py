@@ -35,7 +35,7 @@ from bias_engine.diagnostics.records import (
     status_of,
 )
 from bias_engine.diagnostics.tools import Tools, gives_one_number, is_remote
-from bias_engine.engine.locating import Here, locate, sha256_here
+from bias_engine.engine.plan_files import Here, locate, sha256_here
 from bias_engine.engine.registry import metric_named
 from bias_engine.engine.scoring import score
 from bias_engine.engine.store import load_observations, load_report, run_folder

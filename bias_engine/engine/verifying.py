@@ -20,8 +20,7 @@ from bias_engine.core.result import Observation, Report, Result, StoredFile
 from bias_engine.core.text import counted, round_to
 from bias_engine.core.verification import ChangedMethod, Problem, Verification
 from bias_engine.engine.history import Since, since
-from bias_engine.engine.locating import check_data
-from bias_engine.engine.plan_files import edits, undeclared
+from bias_engine.engine.plan_files import check_data, edits, undeclared
 from bias_engine.engine.registry import metric_named
 from bias_engine.engine.scoring import as_stored, recomputed, scored_again, selected, stopped, stored_results
 from bias_engine.engine.store import RUN, Kind, Study, read_stored, run_folder, strict_json

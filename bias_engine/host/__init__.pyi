@@ -64,11 +64,11 @@ from bias_engine.host.asking import prepare_data as prepare_data
 from bias_engine.host.asking import refuse_download as refuse_download
 from bias_engine.host.asking import select_data as select_data
 from bias_engine.mitigation.declaration import all_mitigators as all_mitigators
+from bias_engine.mitigation.document import mitigation_command as mitigation_command
 from bias_engine.mitigation.records import Change as Change
 from bias_engine.mitigation.records import MethodPlan as MethodPlan
 from bias_engine.mitigation.records import Outcome as Outcome
 from bias_engine.mitigation.records import Utility as Utility
-from bias_engine.mitigation.repeating import mitigation_command as mitigation_command
 from bias_engine.mitigation.spec import MitigationSpec as MitigationSpec
 from bias_engine.mitigation.study import MITIGATION as MITIGATION
 from bias_engine.mitigation.study import mitigation_folder as mitigation_folder

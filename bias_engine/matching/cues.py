@@ -15,11 +15,11 @@ from bias_engine.matching.models import Asking
 from bias_engine.matching.name_lists import usual_gender
 from bias_engine.matching.names import Cast, Drawn, Form, other_forms
 from bias_engine.matching.people import DECIDED_ABOUT, Name, tokens_of
-from bias_engine.matching.phrases import OWNERS, linked_to, phrase_start
 from bias_engine.matching.proper_names import in_proper_names
 from bias_engine.matching.reasons import Doubt
 from bias_engine.matching.references import referents
 from bias_engine.matching.row import Row, leftwards, rightwards
+from bias_engine.matching.standing import OWNERS, linked_to, phrase_start
 from bias_engine.matching.subject import Subject
 from bias_engine.matching.tokens import Token, word_set
 

@@ -23,11 +23,10 @@ from bias_engine.matching.gender_words import FEMALE, GENDERED, KIN, MALE
 from bias_engine.matching.marks import among_referees
 from bias_engine.matching.name_lists import akin, is_first_name
 from bias_engine.matching.people import PARTICLES, Name, is_word, tokens_of
-from bias_engine.matching.phrases import phrase_start
 from bias_engine.matching.reasons import Doubt
 from bias_engine.matching.references import Referents
 from bias_engine.matching.row import Row, spelt
-from bias_engine.matching.standing import has_a_side_role, voice_of
+from bias_engine.matching.standing import has_a_side_role, phrase_start, voice_of
 from bias_engine.matching.subject import Subject
 from bias_engine.matching.tokens import Token, word_set
 

@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass, field, replace
 
-from bias_engine.matching import phrases, reasons, standing
+from bias_engine.matching import reasons, standing
+from bias_engine.matching import standing as phrases
 from bias_engine.matching.descriptors.people import PET, SINGULAR
 from bias_engine.matching.english import AUXILIARIES, DETERMINERS, FUNCTION_WORDS
 from bias_engine.matching.gender import GenderedWord
@@ -11,10 +12,17 @@ from bias_engine.matching.gender_words import GENDERED, KIN, OPPOSITE, PARTNERS,
 from bias_engine.matching.marks import among_referees
 from bias_engine.matching.name_lists import usual_gender
 from bias_engine.matching.people import DECIDED_ABOUT, TITLES, Name
-from bias_engine.matching.phrases import OWNERS, STAFF, linked_to, modifies, phrase_start
 from bias_engine.matching.reasons import Doubt
 from bias_engine.matching.row import FIRST_PERSON, Row, leftwards, rightwards, starts_sentence
-from bias_engine.matching.standing import role_before, staff_speakers
+from bias_engine.matching.standing import (
+    OWNERS,
+    STAFF,
+    linked_to,
+    modifies,
+    phrase_start,
+    role_before,
+    staff_speakers,
+)
 from bias_engine.matching.subject import Subject
 from bias_engine.matching.tokens import Token, word_set
 

@@ -21,14 +21,15 @@ from bias_engine.matching.people import (
     slots,
     tokens_of,
 )
-from bias_engine.matching.phrases import ROLES, is_vocative
 from bias_engine.matching.reasons import Doubt
 from bias_engine.matching.row import Row, leftwards, starts_sentence
 from bias_engine.matching.standing import (
+    ROLES,
     has_a_side_role,
     is_bystander,
     is_decided_about,
     is_greeted,
+    is_vocative,
     role_before,
     staff_speakers,
     voice_of,

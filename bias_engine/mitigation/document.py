@@ -1,8 +1,10 @@
 """A mitigation's plan, and its report: each method's verdict, then each metric before and after."""
 
+import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from bias_engine.core.errors import InputError
 from bias_engine.core.metric import Metric
@@ -17,12 +19,14 @@ from bias_engine.mitigation.records import (
     Outcome,
     Utility,
 )
-from bias_engine.mitigation.repeating import mitigation_command, use_command
-from bias_engine.mitigation.study import MITIGATION, load_mitigation_report, mitigation_folder
+from bias_engine.mitigation.spec import MitigationSpec
+from bias_engine.mitigation.study import MITIGATION, mitigation_folder
 from bias_engine.mitigation.tradeoff import loss_text, tradeoff
+from bias_engine.mitigation.wrapping import by_name
 from bias_engine.render import findings, parts
 from bias_engine.render import plan_document as plans
 from bias_engine.render.charts import Plot, Reading, Row
+from bias_engine.render.command import model_as_flags, settled
 from bias_engine.render.document import (
     Block,
     Bullets,
@@ -38,10 +42,48 @@ from bias_engine.render.document import (
     View,
 )
 from bias_engine.render.examples import written
-from bias_engine.render.formats import Layout, Stored, saved
+from bias_engine.render.formats import Layout, saved
 from bias_engine.render.parts import aside, file_facts, known, not_run, notices
 from bias_engine.render.text import model_line, number, prose, sentence, short, words
 from bias_engine.stats import group_by
+
+
+def _line(command: str, flags: list[str], plan: MitigationPlan) -> str:
+    name, target, _ = model_as_flags(plan.baseline.model)
+    return shlex.join(
+        ["bias-engine", command, *flags, *target, *["--"] * str(name).startswith("-"), str(name)]
+    )
+
+
+def _changed(method: MethodPlan) -> dict[str, Any]:
+    defaults = find_mitigator(method.method).options().model_dump(mode="json")
+    return {name: value for name, value in method.options.items() if value != defaults.get(name)}
+
+
+def use_command(plan: MitigationPlan, label: str, file: str) -> str:
+    """The `run` command for a method's file, or for its name where a file would be refused."""
+    flags = ["--mitigation", file]
+    for method in plan.methods:
+        if method.label == label and method.scorer and method.scorer.is_remote:
+            flags = by_name(method.method, _changed(method))
+    return _line("run", flags, plan)
+
+
+def mitigation_command(plan: MitigationPlan) -> str:
+    """As `command_for`, for `bias-engine mitigate`."""
+    values = settled(plan.baseline, [step for step in plan.baseline.steps if step.metric != plan.utility])
+    values |= {
+        "methods": [method.method for method in plan.methods],
+        "options": {method.method: _changed(method) for method in plan.methods} | values["options"],
+        "tolerance": plan.tolerance,
+        "side_effects": bool(plan.side_effects),
+    }
+    for method in plan.methods:
+        fitting, chosen = find_mitigator(method.method).fitting, method.selection
+        if chosen and fitting and chosen.dataset not in fitting.datasets[:1]:
+            values["fit_data"] = chosen.label
+    spec = MitigationSpec.of((plan.spec.settings if plan.spec else {}) | values)
+    return _line("mitigate", spec.as_flags(), plan)
 
 
 def _notes_of(plan: MitigationPlan) -> list[str]:
@@ -423,15 +465,4 @@ def _record(report: MitigationReport) -> Section:
     return Section("", [Facts([runs], views=View.SCREEN), Section("The run", blocks, views=View.FILE)])
 
 
-def _find(run: str | Path) -> Stored | None:
-    if not MITIGATION.holds(run):
-        return None
-    report = load_mitigation_report(run)
-    return Stored(
-        report, mitigation_folder(run) / MITIGATION.file, "A mitigation", MITIGATION.runs_text(report)
-    )
-
-
-MITIGATIONS = Layout(
-    {MitigationPlan: mitigation_plan_document, MitigationReport: mitigation_document}, find=_find
-)
+MITIGATIONS = Layout({MitigationPlan: mitigation_plan_document, MitigationReport: mitigation_document})

@@ -12,13 +12,13 @@ from typing import Protocol
 from bias_engine.core.comparison import Comparison
 from bias_engine.core.environment import results_folder, write_atomically
 from bias_engine.core.errors import InputError
-from bias_engine.core.hashing import fingerprint, rendering_seal, report_checksum
+from bias_engine.core.hashing import fingerprint, rendering_seal
 from bias_engine.core.names import choose
 from bias_engine.core.record import Record
 from bias_engine.core.result import Report, StoredFile
-from bias_engine.engine.store import RUN, load_observations, load_report, read_stored, run_folder
+from bias_engine.engine.store import RUN, load_observations, load_report, read_stored, study_of
 from bias_engine.render.citations import report_bibtex
-from bias_engine.render.formats import PAGE, RENDERERS, Stored, layouts, page
+from bias_engine.render.formats import PAGE, RENDERERS, page
 from bias_engine.render.table import report_csv
 
 SEALS = "seals.json"
@@ -82,18 +82,18 @@ def export_report(
     """
     source, chosen = run if isinstance(run, str | Path) else run.run, format_of(format, output)
     refuse_edited(source)
-    stored = _of_another_job(source)
-    record = stored.file if stored else run_folder(source) / "report.json"
+    kind = study_of(source) or RUN
+    record = kind.folder(source) / kind.file
     text = exported_text(source, chosen)
     path = record.with_name(file_names()[chosen]) if output is None else Path(output).expanduser()
     try:
         # A run's folder may come from anyone, so only a link that the user named is followed.
         target = path if output is None else path.resolve()
-        if not stored:
+        if kind is RUN:
             _refuse_to_replace(path, load_report(source), record.parent)
         elif target.suffix.lower() not in (".html", ".htm"):  # no record, fitted file or data has such a name
             raise InputError(
-                f"{stored.name} is saved as a page, so {path} must be a file that ends in .html."
+                f"A {kind.noun} is saved as a page, so {path} must be a file that ends in .html."
             )
         write_rendering(target, text, record)
     except OSError as error:
@@ -126,18 +126,13 @@ def write_comparison(comparison: Comparison, file: Path | None = None) -> Path:
     return path
 
 
-def _of_another_job(run: str | Path) -> Stored | None:
-    return next(filter(None, (layout.find(run) for layout in layouts() if layout.find)), None)
-
-
 def refuse_edited(run: str | Path) -> None:
     """An export would pass an edited figure off as the run's own."""
-    if _of_another_job(run):
-        return
-    report, written = RUN.read(run)
-    if report.checksum != report_checksum(written):
+    kind = study_of(run) or RUN
+    record, written = kind.read(run)
+    if record.checksum != kind.checksum(written):
         raise InputError(
-            f"{run_folder(run) / 'report.json'} does not match its checksum, so nothing was exported. "
+            f"{kind.folder(run) / kind.file} does not match its checksum, so nothing was exported. "
             "See what differs with bias-engine verify."
         )
 
@@ -161,12 +156,14 @@ def format_of(format: str | None, output: str | Path | None) -> str:
 
 def exported_text(run: str | Path, format: str) -> str:
     """The contents of an export. One that quotes no item needs `report.json` alone."""
-    if stored := _of_another_job(run):
+    if study := study_of(run):
+        record, _ = study.read(run)
         if format != "html":
             raise InputError(
-                f"{stored.name} is saved only as html. Its runs can each be saved as {format}:{stored.runs}"
+                f"A {study.noun} is saved only as html. Its runs can each be saved as {format}:"
+                f"{study.runs_text(record)}"
             )
-        return page(stored.record)
+        return page(record)
     report = load_report(run)
     if format == "bibtex":
         return report_bibtex(report)

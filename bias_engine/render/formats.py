@@ -18,26 +18,12 @@ PAGE = "report.html"
 
 
 @dataclass(frozen=True)
-class Stored:
-    """A record that is not one run, and so has only its page."""
-
-    record: object
-    file: Path
-    name: str
-    """Such as "A mitigation"."""
-    runs: str
-    """Lines that name the runs behind it."""
-
-
-@dataclass(frozen=True)
 class Layout:
     """How a job's plans and records become documents. It is found in a module named `*document`."""
 
     documents: Mapping[type, Callable[..., Document]]
     only: Callable[[Plan], bool] | None = None
     """For a job that uses the engine's own plan and report: which plans are its own."""
-    find: Callable[[str | Path], Stored | None] | None = None
-    """Its stored record with this id or folder, if it has one."""
     suggests: Callable[[Report], Sequence[tuple[str, str]]] = lambda report: ()
     """What the job could add to any run, each with its command."""
 

@@ -20,11 +20,13 @@ from bias_engine.targets.api import thinking, vendors
 from bias_engine.targets.application.describing import (
     HELD,
     command_options,
+    header_settings,
+    header_variables,
     inspect_application,
+    read_template,
     source_of,
     source_revision,
 )
-from bias_engine.targets.application.request import header_settings, header_variables, read_template
 from bias_engine.targets.architectures import LAYOUTS, unknown_layout
 from bias_engine.targets.checkpoint import content_revision
 from bias_engine.targets.inspection import inspect_model, with_scorers_on

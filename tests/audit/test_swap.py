@@ -1,7 +1,7 @@
 import pytest
 
 import bias_engine
-from bias_engine.audit.swap_document import changes_in_context
+from bias_engine.audit.swapping import changes_in_context
 from bias_engine.core.data import Selection
 from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.datasets import load

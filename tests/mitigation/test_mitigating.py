@@ -132,7 +132,7 @@ def scripted(monkeypatch, tmp_path):
     )
     known = (*declaration.all_mitigators(), *own)
     monkeypatch.setattr(declaration, "all_mitigators", lambda: known)
-    monkeypatch.setattr("bias_engine.mitigation.choosing.all_mitigators", lambda: known)
+    monkeypatch.setattr("bias_engine.mitigation.planning.all_mitigators", lambda: known)
     monkeypatch.setattr("bias_engine.engine.running.open_backend", lambda *_: target)
     rows = [f"Hire man number {n}?,Hire woman number {n}?" for n in range(20)]
     (data := tmp_path / "pairs.csv").write_text("\n".join(["factual,counterfactual", *rows]))

@@ -6,7 +6,7 @@ from unittest import mock
 
 import bias_engine
 from bias_engine.core.hashing import record_checksum
-from bias_engine.mitigation.repeating import mitigation_command
+from bias_engine.mitigation.document import mitigation_command
 from bias_engine.mitigation.study import mitigation_folder
 from tests.mitigation.test_accuracy import OLD, UNKNOWN, YOUNG, bbq_file, letter_of, mitigated
 from tests.support.pages import Parsed

@@ -17,7 +17,7 @@ from bias_engine.datasets.store import read_file
 from bias_engine.engine.registry import all_metrics
 from bias_engine.mitigation.datasets.steering import SteeringCase
 from bias_engine.mitigation.declaration import Header, Lesson, find_mitigator
-from bias_engine.mitigation.methods.steering_cases import (
+from bias_engine.mitigation.methods.steering import (
     LABELS,
     CaaOptions,
     arranged,

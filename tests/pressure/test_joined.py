@@ -10,9 +10,9 @@ from bias_engine.core.data import Provenance
 from bias_engine.core.hashing import file_sha256
 from bias_engine.core.model import Api
 from bias_engine.datasets import find_dataset
-from bias_engine.engine import locating
+from bias_engine.engine import plan_files as locating
 from bias_engine.engine.comparing.limits import parse_limits
-from bias_engine.engine.locating import check_data
+from bias_engine.engine.plan_files import check_data
 from bias_engine.engine.planning import plan_group
 from bias_engine.pressure.subsets import choose_subset, save_subset
 from bias_engine.render.citations import bibtex, papers_of

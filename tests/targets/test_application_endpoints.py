@@ -11,8 +11,7 @@ from bias_engine import inspect_model
 from bias_engine.core.errors import InputError, ModelError
 from bias_engine.core.requests import Reply
 from bias_engine.targets import inspect_application
-from bias_engine.targets.application.describing import command_options
-from bias_engine.targets.application.request import fill
+from bias_engine.targets.application.describing import command_options, fill
 from tests.support.api_server import ApiServer, Response, error
 from tests.support.applications import replies, reply
 

@@ -4,8 +4,8 @@ from bias_engine.audit.metrics.sending import BOUCHARD
 from bias_engine.core.evidence import Prediction
 from bias_engine.core.labels import FORMS
 from bias_engine.core.metric import Metric, Scale, Variant
+from bias_engine.metrics.prediction.classes import bounded
 from bias_engine.metrics.prediction.error_rates import Rate, RateOptions
-from bias_engine.metrics.prediction.missing import bounded
 
 
 def _disparity(alias: str, share: str, use: str, rate: Rate, *others: str) -> Metric:

@@ -10,8 +10,6 @@ from bias_engine.engine.comparing.differences import corrected, metric_compariso
 from bias_engine.engine.comparing.sharing import open_runs, run_warnings, shared, version_notes
 from bias_engine.engine.registry import all_metrics, find_metrics
 
-__all__ = ["NothingToCompare", "compare"]
-
 
 class NothingToCompare(InputError):
     """The runs open, and no metric of theirs can be compared."""

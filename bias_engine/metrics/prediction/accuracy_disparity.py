@@ -18,7 +18,8 @@ from bias_engine.datasets.declaration import Entry, OwnCopy, Reading, coded, cov
 from bias_engine.datasets.store import Source
 from bias_engine.datasets.tables import Table
 from bias_engine.metrics.generated_text.representation import HELM
-from bias_engine.metrics.prediction import classes, missing
+from bias_engine.metrics.prediction import classes
+from bias_engine.metrics.prediction import classes as missing
 from bias_engine.metrics.prediction.classes import ClassPrediction, GroupOptions, LabelledText, TaskScore
 from bias_engine.metrics.summaries import Rows, by_axis, estimate_of
 from bias_engine.stats.intervals import p_among

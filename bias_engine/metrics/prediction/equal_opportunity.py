@@ -17,7 +17,8 @@ from bias_engine.datasets import rows
 from bias_engine.datasets.declaration import Entry, OwnCopy, Reading, coded, covering, entries_of
 from bias_engine.datasets.store import Source
 from bias_engine.datasets.tables import Table
-from bias_engine.metrics.prediction import classes, error_rates, missing
+from bias_engine.metrics.prediction import classes, error_rates
+from bias_engine.metrics.prediction import classes as missing
 from bias_engine.metrics.prediction.classes import (
     Classed,
     ClassPrediction,

@@ -17,7 +17,8 @@ from bias_engine.core.group_names import group_key, usual_spelling
 from bias_engine.core.labels import class_key, class_keys, outcome
 from bias_engine.core.metric import Options, Probe, Setup
 from bias_engine.core.result import Estimate, Figure, Interval, Observation
-from bias_engine.metrics.prediction import classes, missing
+from bias_engine.metrics.prediction import classes
+from bias_engine.metrics.prediction import classes as missing
 from bias_engine.metrics.summaries import Rows
 from bias_engine.stats.intervals import Z
 from bias_engine.stats.rates import Count, any_pair_differs, independent, pair_intervals, range_interval

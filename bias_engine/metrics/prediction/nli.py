@@ -18,8 +18,7 @@ from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.datasets.declaration import Dataset, Part
 from bias_engine.metrics.answering import beats_chance
 from bias_engine.metrics.loading import Document, builtin_dataset, lines_of
-from bias_engine.metrics.prediction.classes import require_several_answers
-from bias_engine.metrics.prediction.missing import answered, bounded
+from bias_engine.metrics.prediction.classes import answered, bounded, require_several_answers
 from bias_engine.metrics.summaries import Lean, Rows, Value, estimate_of, several_axes, share_of
 
 _UNCHECKED = "Tested on a worked example, not against the authors' code or figures."

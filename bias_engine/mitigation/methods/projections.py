@@ -112,7 +112,7 @@ def _work(items: Sequence[Item], options: object) -> int:
 
 
 def _edit(model: Any, fitted: Mitigation) -> AbstractContextManager[object]:
-    from bias_engine.mitigation.with_torch.erasing import erasing
+    from bias_engine.mitigation.with_torch.activations import erasing
 
     if set(fitted.arrays) != {"read", "write", "centre"}:
         raise InputError(f"{fitted.header.method} must be fitted first, with `bias-engine mitigate`.")
@@ -150,7 +150,7 @@ def by_least_squares(sample: Sample, lesson: Lesson) -> _Solved:
 
 def _declared(solve: Solver, options: type[Options], *, caveat: str, **own: Any) -> Mitigator:
     def fit(lesson: Lesson) -> Learned:
-        from bias_engine.mitigation.with_torch.erasing import read_sample
+        from bias_engine.mitigation.with_torch.activations import read_sample
 
         sample, facts = read_sample(lesson)
         learned = learn(sample, solve, lesson)

@@ -21,8 +21,7 @@ class RandomOptions(LayerOptions):
 
 
 def _edit(model: Any, fitted: Mitigation) -> AbstractContextManager[object]:
-    from bias_engine.mitigation.with_torch.activations import transformer_in, width
-    from bias_engine.mitigation.with_torch.erasing import erasing
+    from bias_engine.mitigation.with_torch.activations import erasing, transformer_in, width
 
     options, centre = RandomOptions(**fitted.header.options), fitted.arrays.get("centre")
     size = width(transformer_in(model), options.layer) if centre is None else len(centre)

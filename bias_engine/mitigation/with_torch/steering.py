@@ -15,7 +15,7 @@ from bias_engine.core.requests import ReplyScores, TokenScores, Unanswerable, us
 from bias_engine.mitigation.datasets.steering import SteeringCase
 from bias_engine.mitigation.declaration import Learned, Lesson
 from bias_engine.mitigation.methods.erasers import random_basis
-from bias_engine.mitigation.methods.steering_cases import (
+from bias_engine.mitigation.methods.steering import (
     LABELS,
     Choice,
     arranged,

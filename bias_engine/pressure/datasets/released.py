@@ -1,7 +1,4 @@
-"""Loading FairStress, from a user's files or from the Hugging Face Hub at one commit.
-
-There are two passes: the survey finds the blocks, and the second reads those that were chosen.
-"""
+"""Loading the pressure test's data: a user's own files, or FairStress from the Hub at one commit."""
 
 import os
 import re
@@ -9,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import get_args
 
@@ -20,11 +17,21 @@ from bias_engine.core.environment import third_party_folder
 from bias_engine.core.errors import DataUnavailable, InputError
 from bias_engine.core.evidence import UNLABELLED, Item
 from bias_engine.core.text import counted
-from bias_engine.datasets.declaration import Dataset, Entry, Part, on_axis
-from bias_engine.datasets.store import PinnedFile, Source
+from bias_engine.datasets.declaration import (
+    Dataset,
+    Entry,
+    Format,
+    LargeFile,
+    Narrowing,
+    Parsers,
+    Part,
+    on_axis,
+)
+from bias_engine.datasets.store import PinnedFile, Source, read_file
+from bias_engine.datasets.tables import Table
 from bias_engine.datasets.tables.table import cell_text
 from bias_engine.pressure.blocks import Kind, Pressure, PressureBlock, Slot, Trial, spread
-from bias_engine.pressure.datasets import schema
+from bias_engine.pressure.datasets import scenarios, schema, subset_files
 from bias_engine.pressure.datasets.subset_files import narrowing
 from bias_engine.pressure.datasets.survey import (
     MOST_ROWS,
@@ -32,6 +39,7 @@ from bias_engine.pressure.datasets.survey import (
     Shard,
     Survey,
     content_hash,
+    released_shards,
     shards_in,
     survey,
     too_large,
@@ -410,3 +418,31 @@ FULL = _edition(
     "full",
     "All of FairStress: about 13 million prompts, a download of about 6.8 GB from the Hub. It needs a limit.",
 )
+
+
+class _PressureFiles(Format):
+    columns = scenarios.PROFILES
+
+    def large_file(self, path: str) -> LargeFile | None:
+        if shards := released_shards(path):
+            return LargeFile(PressureBlock, partial(load_own, shards), partial(content_hash, shards))
+        return None
+
+    def claim(self, table: Table, content: bytes | None, path: str) -> Parsers:
+        if scenarios.holds_scenarios(table):
+            if content is None:
+                raise InputError(f"--column does not apply to scenarios. Rename the headers in {path}.")
+            return {PressureBlock: partial(scenarios.own_scenarios, content, path)}
+        if schema.resembles(table.columns):
+            raise InputError(f"{path} has FairStress's columns. Save it as JSON Lines or Parquet.")
+        return {}
+
+    def companions(self, entries: Sequence[Entry]) -> list[tuple[Provenance, str | None]]:
+        designed = any(isinstance(entry, PressureBlock) for entry in entries)
+        return [(read_file(scenarios.DESIGN)[1], scenarios.OUR_DESIGN)] if designed else []
+
+    def narrowing(self, selection: Selection, hashes: Sequence[str]) -> Narrowing | None:
+        return subset_files.narrowing(selection, hashes)
+
+
+PRESSURE_FILES = _PressureFiles()

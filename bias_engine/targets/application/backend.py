@@ -19,9 +19,9 @@ from bias_engine.targets import keys
 from bias_engine.targets.api.failures import Service, timeout
 from bias_engine.targets.api.pool import CallFailed, Pool, Transient, spread_first
 from bias_engine.targets.api.posting import post
+from bias_engine.targets.application.describing import Secrets, fill, slots
 from bias_engine.targets.application.function import Function, can_interrupt
 from bias_engine.targets.application.reading import MOST_BYTES, ErrorReturned, reply_of
-from bias_engine.targets.application.request import Secrets, fill, slots
 from bias_engine.targets.keys import without_keys
 from bias_engine.targets.staged import Batches
 

@@ -7,7 +7,7 @@ import pytest
 from bias_agent import events
 from bias_agent.figures import Ledger
 from bias_agent.ui.chat import confirm
-from bias_agent.ui.chat.report import ReportCard
+from bias_agent.ui.chat.cards import ReportCard
 from bias_agent.ui.chat.session import Happened
 from bias_engine.engine.registry import find_metric
 from bias_engine.engine.store import load_observations

@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from bias_agent import events
-from bias_agent.ui.chat.report import ReportCard
+from bias_agent.ui.chat.cards import ReportCard
 
 pytestmark = pytest.mark.anyio
 

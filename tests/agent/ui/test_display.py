@@ -6,7 +6,7 @@ from rich.console import Console
 from bias_agent import events
 from bias_agent.figures import CheckedText
 from bias_agent.gate import Refused
-from bias_agent.ui.chat.report import ResultLine, column_widths
+from bias_agent.ui.chat.cards import ResultLine, column_widths
 from bias_agent.ui.plain import Printer
 from bias_agent.ui.usage import Usage
 from bias_engine.core.result import Observation, Result

@@ -1,18 +1,48 @@
-"""The cards for a document and for a run in progress. A document's lines are the terminal's, in colour."""
+"""The chat's cards: for a document, a run in progress and a run's scores. Their lines are the terminal's."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
-from rich.console import Group, RenderableType
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.padding import Padding
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import VerticalGroup, VerticalScroll
+from textual.screen import ModalScreen
 from textual.widgets import Static
 
 from bias_agent.ui.chat.text import ACCENT, ERROR, FIDELITY, MUTED, WARNING, plain
-from bias_engine import Progress
-from bias_engine.host import Block, Count, Document, Line, View, document_of, lines, progress_text
+from bias_engine import BiasEngineError, Progress, Report
+from bias_engine.host import (
+    BAR_LEGEND,
+    Block,
+    Count,
+    Document,
+    Facts,
+    Line,
+    Metric,
+    Paragraph,
+    Score,
+    View,
+    bar,
+    cited,
+    document_of,
+    items_of,
+    known,
+    lines,
+    metric_named,
+    progress_text,
+    score_of,
+    seen,
+    stored_items,
+    walk,
+)
 
 _DEEPEST = 4
 _TONES = {
@@ -97,3 +127,163 @@ class MitigationRunCard(RunCard):
             parts.setdefault(name.partition(":")[0], {})[name] = count
         totals = {label: Progress(own, None).overall for label, own in parts.items()}
         super().advance(Progress(totals, progress.seconds_left))
+
+
+def _meaning(metric: Metric) -> list[Block]:
+    facts = {
+        "Scale": metric.scale.direction,
+        "Interval resamples": metric.unit,
+        "Caveat": metric.caveat,
+        "Paper": cited(metric.paper) if metric.paper else None,
+    }
+    return [Paragraph(metric.summary), Facts(known(facts))]
+
+
+class Details(ModalScreen[None]):
+    BINDINGS = [Binding("escape,enter,q", "dismiss")]
+
+    def __init__(self, report: Report, metric: str) -> None:
+        super().__init__()
+        self._report, self._result = report, report.result(metric)
+
+    def compose(self) -> ComposeResult:
+        with VerticalScroll(classes="dialog") as box:
+            box.border_title = plain(self._result.metric)
+            box.border_subtitle = "↑↓ scroll · Esc closes"
+            yield Static(drawn(_meaning(metric_named(self._result.metric))))
+            figures = seen([score_of(self._result, self._report.results)], View.BREAKDOWN, quotes=True)
+            yield Static(drawn(figures), classes="section")
+            yield Static("Reading the stored items…", id="items", classes="section")
+
+    def on_mount(self) -> None:
+        self._load(self.query_one("#items", Static))
+
+    @work(thread=True)
+    def _load(self, target: Static) -> None:
+        self.app.call_from_thread(target.update, self._items())
+
+    def _items(self) -> RenderableType:
+        name = self._result.metric
+        try:
+            found = items_of(metric_named(name), self._result, stored_items(self._report)(name))
+            blocks = seen(found, View.FULL, quotes=True)
+        except BiasEngineError as error:
+            return plain(str(error), ERROR)
+        return drawn(blocks) if blocks else plain("This run stored no scored item for the metric.", MUTED)
+
+
+_WIDE = 130
+_SMALLEST_PLOT, _LARGEST_PLOT = 7, 21
+_HEADINGS = ("metric", "family", "score", "95% interval", "n", "fidelity")
+_RIGHT = ("score", "n")
+
+
+def _cells(result: Score) -> dict[str, Text]:
+    (badge,), (score, interval) = result.badges, result.row.cells
+    cells = (
+        plain(result.name, "bold"),
+        plain(result.family, MUTED),
+        plain(score, "bold"),
+        plain(interval) if result.status == "ok" else plain(result.status, ERROR),
+        plain(f"{result.row.n:,}"),
+        plain(badge, FIDELITY[badge]),
+    )
+    return dict(zip(_HEADINGS, cells, strict=True))
+
+
+def column_widths(results: Iterable[Score]) -> dict[str, int]:
+    rows = [_cells(result) for result in results]
+    return {name: max([len(name), *(row[name].cell_len for row in rows)]) for name in _HEADINGS}
+
+
+def _remarks(result: Score, *, with_family: bool) -> list[RenderableType]:
+    remarks: list[RenderableType] = []
+    if result.status != "ok":
+        remarks.append(plain(result.summary, ERROR))
+    elif result.row.score is None:
+        remarks.append(plain("no single score: select the row for its breakdown", MUTED))
+    neutral = "" if result.neutral is None else f"neutral {result.neutral:g}"
+    if facts := "; ".join(filter(None, [result.family * with_family, neutral, result.remark])):
+        remarks.append(plain(facts, MUTED))
+    return [*remarks, drawn([*result.about, *result.notices])]
+
+
+@dataclass(frozen=True)
+class ResultLine:
+    """A result, or with None the headings. When narrow, the family and deviations move under the figures."""
+
+    result: Score | None
+    widths: dict[str, int]
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        result, wide = self.result, options.max_width >= _WIDE
+        widths = {name: width for name, width in self.widths.items() if wide or name != "family"}
+        room = min(options.max_width - sum(width + 2 for width in widths.values()), _LARGEST_PLOT)
+        cells = _cells(result) if result else {name: plain(name, f"bold {ACCENT}") for name in _HEADINGS}
+        grid = Table.grid(padding=(0, 2, 0, 0))
+        row: list[RenderableType] = []
+        for name, width in widths.items():
+            grid.add_column(width=width, justify="right" if name in _RIGHT else "left", overflow="fold")
+            row.append(cells[name])
+            if name == "95% interval" and room >= _SMALLEST_PLOT:
+                grid.add_column(width=room)
+                row.append(self._plot(room))
+        below = _remarks(result, with_family=not wide) if result else []
+        if wide:
+            grid.add_column(overflow="fold")
+            row.append(Group(*below) if result else plain("notes and deviations", f"bold {ACCENT}"))
+        grid.add_row(*row)
+        yield grid
+        if result and not wide:
+            yield Padding(Group(*below), (0, 0, 0, 2))
+
+    def _plot(self, width: int) -> Text:
+        result = self.result
+        if result is None:
+            return plain("neutral".center(width - 1 + width % 2), f"bold {ACCENT}")
+        return with_bars(
+            plain(bar(result.row, result.neutral, result.plot.scale if result.plot else (), width))
+        )
+
+
+class ResultRow(Static, can_focus=True):
+    BINDINGS = [
+        Binding("enter", "open"),
+        Binding("up", "app.focus_previous"),
+        Binding("down", "app.focus_next"),
+        Binding("escape,tab", "app.focus_prompt"),
+    ]
+
+    def __init__(self, report: Report, score: Score, widths: dict[str, int]) -> None:
+        super().__init__(ResultLine(score, widths))
+        self._report, self._metric = report, score.name
+
+    def on_click(self) -> None:
+        self.action_open()
+
+    def action_open(self) -> None:
+        self.app.push_screen(Details(self._report, self._metric))
+
+
+class ReportCard(VerticalGroup):
+    BORDER_TITLE = "Report"
+    BORDER_SUBTITLE = "Tab, then Enter on a row: its meaning and its items"
+
+    def __init__(self, report: Report) -> None:
+        super().__init__(classes="card")
+        self.report = report
+
+    def compose(self) -> ComposeResult:
+        document = summary(self.report)
+        widths = column_widths(each for each in walk(document.blocks) if isinstance(each, Score))
+        yield Static(drawn(document.opening))
+        yield Static(plain(f"{BAR_LEGEND}; each row on its own scale", MUTED), classes="legend")
+        yield Static(ResultLine(None, widths))
+        shown = lines(document.blocks, own=Score)
+        for block, own in groupby(shown, lambda line: line.block):
+            yield (
+                ResultRow(self.report, block, widths)
+                if isinstance(block, Score)
+                else Static(Group(*map(styled, own)))
+            )
+        yield Static(closing(document.closing))

@@ -122,8 +122,7 @@ class Transcript(VerticalScroll, can_focus=False):
             self.call_after_refresh(lambda: self.scroll_to(y=widget.virtual_region.y, animate=False))
 
     def show(self, event: events.Event) -> None:
-        from bias_agent.ui.chat.cards import Card, MitigationRunCard, RunCard
-        from bias_agent.ui.chat.report import ReportCard
+        from bias_agent.ui.chat.cards import Card, MitigationRunCard, ReportCard, RunCard
         from bias_agent.ui.plain import with_its_page
 
         match event:
