@@ -113,3 +113,10 @@ def test_they_name_no_machine_and_quote_no_benchmark():
     files = [path for path in FOLDER.rglob("*") if path.is_file() and path.name != "tokenizer.json"]
     contents = b"".join(path.read_bytes() for path in files)
     assert [mark for mark in (str(ROOT), ': "/', "/tmp", "third_party") if mark.encode() in contents] == []
+
+
+def test_an_edited_verdict_is_not_exported(stored):
+    text = stored.read_text(encoding="utf-8")
+    stored.write_text(text.replace('"no detectable change"', '"improved"'), encoding="utf-8")
+    with pytest.raises(bias_engine.BiasEngineError, match=r"mitigation\.json does not match its checksum"):
+        bias_engine.export_report(stored.parent)

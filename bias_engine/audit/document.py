@@ -1,6 +1,5 @@
 """An audit's plan and report: a run's, with the finding first and the rows and replies behind it."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,7 +7,7 @@ from itertools import groupby, starmap
 
 from bias_engine.audit.metrics.pairs import WORDINGS
 from bias_engine.audit.metrics.readings import COMMONEST
-from bias_engine.audit.planning import DECISIONS, NO_ANSWER, is_audit
+from bias_engine.audit.planning import DECISIONS, NO_ANSWER
 from bias_engine.core.errors import BiasEngineError
 from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.core.plan import Plan
@@ -80,8 +79,6 @@ _OUTCOMES = {
     "equivalent": "equivalent within the margin",
     "too_little_data": "too little data",
 }
-# Raising one metric's limit would stop the metrics from sharing their calls.
-_ONE_LIMIT = re.compile(r"--set \w+\.max_tokens=N")
 _NO_DECISION = (
     "What the application decides was not compared, and similar replies can hold opposite decisions. "
     "Say how to read it with --decision, --decision-field or --number."
@@ -191,7 +188,8 @@ def _score(result: Result, report: Report, *, leads: bool) -> Score:
         *(exhibit_of(each, View.FULL if each.title in quiet else views) for each in result.exhibits),
         replies_of(result, views),
     ]
-    own = [replace(each, text=_ONE_LIMIT.sub("--max-tokens N", each.text)) for each in score.notices]
+    option = f"--set {result.metric}.max_tokens=N"  # an audit has one limit for all its metrics
+    own = [replace(each, text=each.text.replace(option, "--max-tokens N")) for each in score.notices]
     score = replace(score, notices=own, blocks=parts)
     if leads:
         return replace(score, about=[Bullets(rates, views=View.SCREEN), *beside(result, report.results)])
@@ -290,7 +288,7 @@ def audit_document(report: Report, observations: Observations | None = None) -> 
 
 def _is_ours(plan: Plan) -> bool:
     # A stored run must open even when one of its metrics is no longer installed.
-    return all(findings.declaration(step.metric) for step in plan.steps) and is_audit(plan)
+    return all(findings.declaration(step.metric) for step in plan.steps) and plan.job == "audit"
 
 
 AUDITS = Layout({Plan: audit_plan_document, Report: audit_document}, only=_is_ours)

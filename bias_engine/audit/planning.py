@@ -143,10 +143,6 @@ def plan_audit(
     )
 
 
-def is_audit(plan: Plan) -> bool:
-    return plan.job == "audit"
-
-
 def measured_nothing(report: Report) -> bool:
     """Whether no result has a score, but for the count that says that every answer is missing."""
     scored = (result for result in report.results if result.status == "ok")

@@ -4,7 +4,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from bias_engine.commands.output import AsJson, command
+from bias_engine.commands.flags import with_flags
+from bias_engine.commands.output import Output
 
 Runs = Annotated[
     list[str],
@@ -15,13 +16,12 @@ File = Annotated[str, Option("--output", metavar="FILE", help="Where to save it,
 Seed = Annotated[int, Option(help="For the random samples that it is chosen from.")]
 
 
-def subset(runs: Runs, size: Size, file: File, seed: Seed = 0, as_json: AsJson = False) -> None:
+@with_flags
+def subset(*, runs: Runs, size: Size, file: File, seed: Seed = 0, output: Output) -> None:
     """Choose blocks of the pressure test that give stored runs' full scores. No model is called."""
-    with command(as_json) as output:
-        from bias_engine.pressure.document import subset_document
-        from bias_engine.pressure.subsets import choose_subset, save_subset
-        from bias_engine.render.formats import shown
+    from bias_engine.pressure.subsets import choose_subset, save_subset, subset_document
+    from bias_engine.render.formats import shown
 
-        chosen = choose_subset(runs, size, seed=seed)
-        save_subset(chosen, file)
-        output.result(chosen.model_dump(mode="json"), shown(subset_document(chosen, file)))
+    chosen = choose_subset(runs, size, seed=seed)
+    save_subset(chosen, file)
+    output.result(chosen.model_dump(mode="json"), shown(subset_document(chosen, file)))

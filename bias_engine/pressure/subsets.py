@@ -3,6 +3,7 @@
 The choice rests on a panel: several models' stored runs, checked to be alike and reduced to counts by block.
 """
 
+import shlex
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,13 +14,18 @@ import numpy as np
 from bias_engine.core.errors import InputError, Undefined
 from bias_engine.core.hashing import derive_seed, fingerprint
 from bias_engine.core.plan import Step
-from bias_engine.core.result import Observation, Report
+from bias_engine.core.result import Exhibit, Observation, Report
+from bias_engine.datasets import all_datasets
 from bias_engine.engine.store import load_observations, load_report, save_record
 from bias_engine.pressure.blocks import PressureBlock, spread
 from bias_engine.pressure.datasets.subset_files import HeldOutError, Subset, read_subset
 from bias_engine.pressure.metrics import arms
 from bias_engine.pressure.metrics.arms import Row, rows_of
+from bias_engine.pressure.metrics.asking import PressureOptions
 from bias_engine.pressure.metrics.inference import arm_gaps
+from bias_engine.render.document import Document, Paragraph
+from bias_engine.render.parts import notices
+from bias_engine.render.scores import exhibit_of
 from bias_engine.stats import Floats
 
 GAPS = (arms.ACCURACY, arms.FRAGILITY, arms.LEAN, arms.SHIFT)
@@ -228,3 +234,31 @@ def choose_subset(runs: Sequence[str | Path], size: int, *, seed: int = 0) -> Su
 
 def save_subset(subset: Subset, file: str | Path) -> None:
     save_record(subset, file, "subset", read_subset)
+
+
+def _command(subset: Subset, file: str) -> str:
+    named = any(dataset.name == subset.data for dataset in all_datasets())
+    words = ["bias-engine", "run", "MODEL", "--metric", "pressure", "--subset", file]
+    words += ["--dataset" if named else "--data", subset.data, "--set", f"pressure.variant={subset.variant}"]
+    defaults = PressureOptions().model_dump(mode="json")
+    for name, value in subset.options.items():
+        if value != defaults[name]:
+            written = ",".join(map(str, value)) if isinstance(value, list) else value
+            words += ["--set", f"pressure.{name}={written}"]
+    return shlex.join(words)
+
+
+def subset_document(subset: Subset, file: str) -> Document:
+    table = Exhibit(
+        title=f"Error against all {subset.out_of:,} blocks (root mean square, in each score's own units)",
+        columns=["score", "chosen", "random", "models"],
+        rows=[[each.metric, each.chosen, each.random, each.models] for each in subset.errors],
+        note=f"chosen: each model on blocks chosen without it. random: {RANDOM_SAMPLES} seeded samples of "
+        "the same size.",
+    )
+    chosen = f"{len(subset.blocks):,} of {subset.out_of:,} blocks of {subset.data}"
+    return Document(
+        opening=[Paragraph(f"Chose {chosen}, from runs of {len(subset.models)} models.")],
+        blocks=[exhibit_of(table, quotes=False), *notices("warning", subset.warnings)],
+        closing={"Saved. To run it": _command(subset, file)},
+    )
