@@ -12,7 +12,6 @@ import pytest
 import bias_engine
 from bias_engine import ModelInfo, stats
 from bias_engine.core.data import Selection
-from bias_engine.core.discovery import declared
 from bias_engine.core.evidence import OwnPrompt, WordTarget
 from bias_engine.core.metric import Setup
 from bias_engine.core.model import NO_MODEL, Api, Scorer
@@ -21,6 +20,7 @@ from bias_engine.core.requests import TARGET, Chat
 from bias_engine.core.result import Observation
 from bias_engine.datasets import can_feed, find_dataset, load
 from bias_engine.engine.cache import Cache
+from bias_engine.engine.plan_files import without_data
 from bias_engine.engine.preparing import Loader, parse_options
 from bias_engine.engine.registry import all_metrics, find_metric
 from bias_engine.engine.scheduler import Scheduler, Served, Task
@@ -158,7 +158,7 @@ def run_step(step, model, *, shuffle, window):
         assert score(step, stored, job.failure).model_dump_json() == result.model_dump_json()
         assert len({each.id for each in stored}) == len(stored)
         assert len(stored) + len(prepared.inputs.unusable) == selected(step)
-        assert set(declared(step).deviations(model)) <= set(step.deviations)
+        assert set(without_data(step).deviations(model)) <= set(step.deviations)
     return result
 
 
