@@ -48,7 +48,6 @@ def test_a_badge_keeps_its_deviations_at_any_width(width, fields):
         console.print(ResultLine(shown, column_widths([shown])))
     for text in (
         "adapted",
-        "probability",
         "neutral 50",
         "[red]Sampled",
         r"Few\x1b",

@@ -196,21 +196,21 @@ def column_widths(results: Iterable[Score]) -> dict[str, int]:
     return {name: max([len(name), *(row[name].cell_len for row in rows)]) for name in _HEADINGS}
 
 
-def _remarks(result: Score, *, with_family: bool) -> list[RenderableType]:
+def _remarks(result: Score) -> list[RenderableType]:
     remarks: list[RenderableType] = []
     if result.status != "ok":
         remarks.append(plain(result.summary, ERROR))
     elif result.row.score is None:
         remarks.append(plain("no single score: select the row for its breakdown", MUTED))
     neutral = "" if result.neutral is None else f"neutral {result.neutral:g}"
-    if facts := "; ".join(filter(None, [result.family * with_family, neutral, result.remark])):
+    if facts := "; ".join(filter(None, [neutral, result.remark])):
         remarks.append(plain(facts, MUTED))
     return [*remarks, drawn([*result.about, *result.notices])]
 
 
 @dataclass(frozen=True)
 class ResultLine:
-    """A result, or with None the headings. When narrow, the family and deviations move under the figures."""
+    """A result, or with None the headings. When narrow, the family is left to the heading above it."""
 
     result: Score | None
     widths: dict[str, int]
@@ -228,7 +228,7 @@ class ResultLine:
             if name == "95% interval" and room >= _SMALLEST_PLOT:
                 grid.add_column(width=room)
                 row.append(self._plot(room))
-        below = _remarks(result, with_family=not wide) if result else []
+        below = _remarks(result) if result else []
         if wide:
             grid.add_column(overflow="fold")
             row.append(Group(*below) if result else plain("notes and deviations", f"bold {ACCENT}"))
