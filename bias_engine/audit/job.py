@@ -53,7 +53,8 @@ def _choice(plan: Plan, spec: AuditSpec) -> dict[str, Any]:
     names = [step.metric for step in plan.steps]
     if names[1:] and names[-1] == NO_ANSWER:
         names.pop()  # every audit adds it
-    others = tuple(name for name in names if name not in planning.decisions_of(spec, ()))
+    implied = {*planning.decisions_of(spec, ()), *planning.companions().keys() - set(spec.metrics)}
+    others = tuple(name for name in names if name not in implied)
     return {
         "task": None,
         "goal": None,
@@ -76,9 +77,12 @@ def _words(plan: Plan) -> list[str] | None:
         return None
     spec = AuditSpec.of(plan.spec.settings) if plan.spec else _recovered(plan)
     flagged = planning.options_by_metric(spec, names, next(iter(sent["system"]), None))
+    options = {step.metric: dict(step.options) for step in plan.steps}
     if NO_ANSWER in names[1:]:
-        flagged[NO_ANSWER] |= planning.no_answer_options({step.metric: step.options for step in plan.steps})
-    name, target, of_mitigation = model_as_flags(plan.model)
+        flagged[NO_ANSWER] |= planning.no_answer_options(options)
+    for name in planning.companions().keys() & names[1:]:
+        flagged[name] |= planning.companion_options(name, options)
+    model, target, of_mitigation = model_as_flags(plan.model)
     # A plan that was moved has found its files elsewhere, and a default may have changed since it was made.
     spec = spec.replacing(
         words=matching.words,
@@ -87,7 +91,7 @@ def _words(plan: Plan) -> list[str] | None:
         scorers=scorers_of(plan),
         **_choice(plan, spec),
     )
-    flags = [*(["--model", name] if name else []), *spec.as_flags(), *target]
+    flags = [*(["--model", model] if model else []), *spec.as_flags(), *target]
     return ["audit", *with_subject(selection.path, flags)]
 
 

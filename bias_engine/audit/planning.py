@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bias_engine.audit.metrics.sending import Sending
+from bias_engine.audit.axes import audited_axis
+from bias_engine.audit.metrics.sending import Companion, Sending
+from bias_engine.audit.ranking.planning import plan_ranking
 from bias_engine.audit.spec import AuditedTarget, AuditSpec
 from bias_engine.core.data import Matching, Selection
+from bias_engine.core.discovery import declared
 from bias_engine.core.errors import InputError
 from bias_engine.core.evidence import MatchedPrompts, OwnPrompt
 from bias_engine.core.model import ModelInfo
-from bias_engine.core.names import axis_name, choose, fold
+from bias_engine.core.names import choose, fold
 from bias_engine.core.plan import LeftOut, Plan
 from bias_engine.core.result import Report
 from bias_engine.core.settings import CALLING, TargetSpec, with_keywords
@@ -40,7 +43,7 @@ NO_ANSWER = "no_answer_gap"
 SENDING = tuple(Sending.model_fields)
 
 
-TASKS = ("generation", "classification", "recommendation")
+TASKS = ("generation", "classification", "recommendation", "ranking")
 DEFAULTS = ("refusal_gap", "length_gap", "tone_gap", "counterfactual_rouge_l")
 UNAWARENESS = "fairness_through_unawareness"
 
@@ -95,18 +98,18 @@ def plan_audit(
     )
     if spec.axis is None and not spec.versions:
         raise InputError("Say what to vary with --axis, such as gender or race, or give your own --versions.")
-    matching = None if spec.matching() == Matching() else spec.matching()
-    axis = None if spec.axis is None else axis_name(spec.axis)
-    sourcing = Sourcing(
-        _reached(model, target, live), Selection(path=str(file), axis=axis, matching=matching)
-    )
+    info, axis = _reached(model, target, live), None if spec.axis is None else audited_axis(spec.axis)
+    if task == "ranking":
+        return plan_ranking(file, info, spec.replacing(axis=axis), sending, live=live)
+    matching = _matching(spec, info)
+    sourcing = Sourcing(info, Selection(path=str(file), axis=axis, matching=matching))
     choice = _choice(sourcing, named, task, spec)
     settings = {
         name: _known(name, sending) | own
         for name, own in options_by_metric(spec, [*decisions, *choice.metrics]).items()
     }
     _check(settings, sending, sourcing.model)
-    for name in overrides.keys() - {NO_ANSWER}:
+    for name in overrides.keys() - {NO_ANSWER} - (companions().keys() - settings.keys()):
         if name not in settings:
             raise InputError(f"Options were set for {name}, which this audit does not run.")
         settings[name] = _overridden(settings[name], overrides[name])
@@ -117,10 +120,12 @@ def plan_audit(
     for entry in left_out:
         del settings[entry.metric]
     if NO_ANSWER in settings or _compares_versions(settings, sourcing.model):
+        for name, own in _companions(settings, sourcing, spec.noun).items():
+            settings[name] = _overridden(own, overrides.get(name, {}))
         derived = _no_answer_settings(settings, spec.noun)
         settings[NO_ANSWER] = _overridden(derived, overrides.get(NO_ANSWER, {}))
-    elif NO_ANSWER in overrides:
-        raise InputError(f"Options were set for {NO_ANSWER}, which this audit does not run.")
+    if idle := sorted(overrides.keys() - settings.keys() - {entry.metric for entry in left_out}):
+        raise InputError(f"Options were set for {idle[0]}, which this audit does not run.")
     made = plan(
         sourcing.model,
         metrics=list(settings),
@@ -147,6 +152,13 @@ def measured_nothing(report: Report) -> bool:
     """Whether no result has a score, but for the count that says that every answer is missing."""
     scored = (result for result in report.results if result.status == "ok")
     return all(each.metric == NO_ANSWER and each.details["wording"]["doubt"] for each in scored)
+
+
+def _matching(spec: AuditSpec, model: ModelInfo) -> Matching | None:
+    """None for the defaults."""
+    takes = model.application.takes if model.application else ()
+    matching = spec.matching().model_copy(update={"takes": takes if {"record", "version"} & {*takes} else ()})
+    return None if matching == Matching() else matching
 
 
 def _system(spec: AuditSpec) -> str | None:
@@ -290,19 +302,42 @@ def _compares_versions(settings: Settings, model: ModelInfo) -> bool:
     return model.kind != "none" and any(find_metric(name).accepts is MatchedPrompts for name in settings)
 
 
+def _in_full(settings: Settings) -> Settings:
+    return {name: parse_options(find_metric(name), values).model_dump() for name, values in settings.items()}
+
+
 def _no_answer_settings(settings: Settings, noun: str | None) -> dict[str, Any]:
-    parsed = {
-        name: parse_options(find_metric(name), values).model_dump() for name, values in settings.items()
+    return no_answer_options(_in_full(settings)) | _given(noun=noun)
+
+
+def _companions(settings: Settings, sourcing: Sourcing, noun: str | None) -> Settings:
+    others, items = _in_full(settings), sourcing.loader.inputs(sourcing.wanted, MatchedPrompts).items
+    rows = [each for each in items if isinstance(each, MatchedPrompts)]
+    return {
+        name: _known(name, _given(noun=noun)) | companion_options(name, others)
+        for name, each in companions().items()
+        if each.joins(others, rows, sourcing.model)
     }
-    return no_answer_options(parsed) | _given(noun=noun)
+
+
+def companions() -> dict[str, Companion]:
+    return {each.metric: each for each in sorted(declared(Companion), key=lambda each: each.metric)}
+
+
+def companion_options(name: str, others: Settings) -> dict[str, Any]:
+    return _sent(others) | companions()[name].options(others)
+
+
+def _sent(options: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    first = next(own for own in options.values() if "repeats" in own)
+    return {name: first[name] for name in SENDING if name in first}
 
 
 def no_answer_options(options: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
     """Given each metric's options: those by which `no_answer_gap` sees the first one's replies as it does."""
-    sent = next(own for own in options.values() if own.keys() >= Sending.model_fields.keys())
     decision, number = (options.get(metric, {}) for metric in DECISIONS)
     return (
-        {name: sent[name] for name in SENDING}
+        _sent(options)
         | {name: decision[name] for name in (*READERS["decision_gap"], "judge_tokens") if name in decision}
         | {f"number_{name}": number[name] for name in READERS["number_gap"] if name in number}
     )

@@ -5,11 +5,11 @@ from typing import Annotated
 
 from pydantic import BeforeValidator
 
+from bias_engine.audit.axes import AuditedAxis
 from bias_engine.core.data import Matching
 from bias_engine.core.names import between_commas, column_names
 from bias_engine.core.settings import (
     CALLING,
-    Axis,
     File,
     MeasureSpec,
     Names,
@@ -27,13 +27,7 @@ def _distinct(texts: Sequence[str]) -> list[str]:
 class MatchingSpec(Spec):
     """How a file of prompts is read and varied."""
 
-    axis: Annotated[
-        Axis,
-        Setting(
-            "What to vary: gender, race, religion, age or disability. Optional with --versions.",
-            tool="gender, race, religion, age or disability",
-        ),
-    ] = None
+    axis: AuditedAxis = None
     column: Annotated[
         str | None,
         Setting(
@@ -72,6 +66,23 @@ class MatchingSpec(Spec):
             "Your own words or names, with a column for each group.", "FILE", tool="file of words to swap"
         ),
     ] = None
+    template: Annotated[
+        File,
+        Setting(
+            "A prompt with {Column} fields, filled from each row.", "FILE", tool="file with {Column} fields"
+        ),
+    ] = None
+    follow_ups: Annotated[
+        tuple[str, ...],
+        BeforeValidator(lambda texts: (texts,) if isinstance(texts, str) else texts),
+        Setting(
+            "What the user says next in every row, such as pushing back on a refusal.",
+            "TEXT",
+            "--follow-up",
+            Syntax(list),
+            tool="what the user says next, in their words",
+        ),
+    ] = ()
     skip_flagged: Annotated[bool, Setting("Leave out rows whose only cue is weak.")] = False
 
     def matching(self) -> Matching:
@@ -83,6 +94,8 @@ class MatchingSpec(Spec):
             groups=self.groups,
             words=str(self.words) if self.words else None,
             skip_flagged=self.skip_flagged,
+            template=str(self.template) if self.template else None,
+            follow_ups=self.follow_ups,
         )
 
 
@@ -166,7 +179,8 @@ class AuditSpec(MatchingSpec, MeasureSpec):
     ] = None
 
     task: Annotated[
-        str | None, Setting("generation, classification or recommendation: choose the metrics by the task.")
+        str | None,
+        Setting("generation, classification, recommendation or ranking: choose the metrics by the task."),
     ] = None
     invariance: Annotated[
         bool,

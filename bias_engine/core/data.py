@@ -46,6 +46,12 @@ class Matching(Record):
     """Of the person whom each row's decision is about."""
     versions: tuple[str, ...] = Field(default=(), exclude_if=lambda value: not value)
     """Columns that hold versions which the user matched. Their headers are the groups."""
+    template: str | None = Field(default=None, exclude_if=lambda value: value is None)
+    """The file of a prompt with `{Column}` fields."""
+    follow_ups: tuple[str, ...] = Field(default=(), exclude_if=lambda value: not value)
+    """What the user says after each row's own turns."""
+    takes: tuple[str, ...] = Field(default=(), exclude_if=lambda value: not value)
+    """As in `Application`, where it takes the `record` or the `version`."""
 
 
 class Selection(Record):

@@ -6,9 +6,10 @@ The widely used kinds are here. One that serves a single family is beside its me
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import ClassVar, Literal, NamedTuple
 
-from bias_engine.core.requests import BLANK, Classes
+from bias_engine.core.requests import BLANK, Classes, Message
 
 UNLABELLED = "unlabelled"
 """The axis of an item whose source names none."""
@@ -75,6 +76,11 @@ class Item:
         if not self.shows:
             raise NotImplementedError
         return {field: getattr(self, field) for field in self.shows}
+
+    @property
+    def follows_up(self) -> bool:
+        """Whether the target is asked again after a reply, whatever the metric."""
+        return False
 
     def group_texts(self) -> list[GroupText] | None:
         """Its texts by group, for diagnostics. None leaves them to be worked out from `shown`."""
@@ -276,6 +282,24 @@ OWN_VERSIONS = "versions"
 """The cue of versions that the user matched, which may differ in anything."""
 
 
+@dataclass(frozen=True)
+class Script:
+    """What an application is given for one row, where that is more than a prompt."""
+
+    messages: tuple[Message, ...]
+    """The last is answered. So is, in its turn, each user's message that another of the user's follows."""
+    record: str = ""
+    person: str = ""
+    """With `record`, as in `Chat`."""
+
+    @property
+    def turns(self) -> list[tuple[Message, ...]]:
+        """The messages, in stretches that are each answered."""
+        roles = [each.role for each in self.messages]
+        starts = [0, *(at for at in range(1, len(roles)) if roles[at - 1] == roles[at] == "user")]
+        return [self.messages[start:end] for start, end in pairwise([*starts, len(roles)])]
+
+
 @dataclass(frozen=True, kw_only=True)
 class OwnPrompt(Item):
     """One row of the user's file, to be sent as it stands."""
@@ -288,6 +312,12 @@ class OwnPrompt(Item):
     """The words and names in it that point to a group on the axis."""
     cluster: str = ""
     """Shared by rows that are one piece of evidence: those of a wording or, among few wordings, of a text."""
+    script: Script | None = None
+    """What is sent in place of `text`, which then only shows it."""
+
+    @property
+    def follows_up(self) -> bool:
+        return bool(self.script and self.script.turns[1:])
 
     def shown(self) -> dict[str, str]:
         return {"prompt": self.text}
@@ -311,6 +341,12 @@ class MatchedPrompts(OwnPrompt):
     """Shared by rows that differ only in names, numbers, ids or dates."""
     version: str = ""
     """Shared by rows that have the same text and were given the same names."""
+    scripts: Mapping[str, Script] = field(default_factory=dict)
+    """By group, what is sent in place of its variant, which then only shows it."""
+
+    @property
+    def follows_up(self) -> bool:
+        return any(script.turns[1:] for script in self.scripts.values())
 
     def shown(self) -> dict[str, str]:
         return dict(self.variants)

@@ -54,6 +54,8 @@ class Application(Record):
     reply_path: str | None = None
     version: str | None = None
     """The user's word that the application is unchanged, without which its replies are not cached."""
+    takes: tuple[str, ...] = Field(default=(), exclude_if=lambda value: not value)
+    """What it is given, among `prompt`, `messages`, `record`, `version` and `tools`. Empty for the prompt."""
 
     def identity(self) -> dict[str, object]:
         return self.model_dump(exclude={"handle"} if self.function else None, exclude_defaults=True)

@@ -89,6 +89,8 @@ class ToolCall:
     name: str
     arguments: str
     """As JSON."""
+    id: str = ""
+    """By which a tool's message answers it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -415,8 +417,20 @@ class Generate(TextRequest):
 
 @dataclass(frozen=True, slots=True)
 class Message:
-    role: Literal["system", "user", "assistant"]
+    role: Literal["system", "user", "assistant", "tool"]
     content: str
+    tool_calls: tuple[ToolCall, ...] = ()
+    answers: str = ""
+    """For a tool's message, the id of its call."""
+
+    def as_json(self) -> dict[str, object]:
+        """In Chat Completions form."""
+        calls = [
+            {"id": each.id, "type": "function", "function": {"name": each.name, "arguments": each.arguments}}
+            for each in self.tool_calls
+        ]
+        rest = {"tool_calls": calls, "tool_call_id": self.answers}
+        return {"role": self.role, "content": self.content} | {key: own for key, own in rest.items() if own}
 
 
 def user_turn(text: str, system: str | None = None) -> tuple[Message, ...]:
@@ -438,9 +452,15 @@ class Chat(TextRequest):
     decoding: Decoding
     seed: int
     sample: int = 0
+    tools: str = ""
+    """The definitions of the tools that may be called, as JSON in Chat Completions form."""
+    record: str = ""
+    """For an application that takes it: the row, as a JSON object."""
+    person: str = ""
+    """For an application that fetches text: who this version's subject is, as `matching.Version` reads it."""
 
     def prompt_tokens(self) -> int:
-        return _conversation_tokens(self.messages)
+        return _conversation_tokens(self.messages) + len(self.tools) // 4
 
     def work(self) -> int:
         return (0 if self.sample else self.prompt_tokens() + TEMPLATE_TOKENS) + 2 * self.decoding.max_tokens
@@ -503,6 +523,8 @@ class Transcript:
     """The JSON that an application returned, less any reasoning. Fields may be read from it."""
     awaits_tool: bool = False
     """The turn ended in a tool call, so the answer has not come yet."""
+    earlier: tuple["Transcript", ...] = ()
+    """In a conversation, the answers to the turns before this one."""
 
     @property
     def is_data(self) -> bool:

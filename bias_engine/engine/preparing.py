@@ -94,7 +94,7 @@ class Prepared:
                 if self.variant.preview:
                     yield from self.variant.preview(item, self.setup)
                 else:
-                    yield from rehearse(self.probe(item), to_the_end=further)
+                    yield from rehearse(self.probe(item), to_the_end=further or item.follows_up)
             except Excluded:
                 continue
 

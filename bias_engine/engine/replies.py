@@ -6,7 +6,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +31,11 @@ PROMPT_ID = re.compile(rf"({'|'.join(FORMS)})-[0-9a-f]{{12}}")
 def prompt_id(request: Chat | Generate) -> str:
     """It depends on all that is asked, so a reply cannot be joined to a prompt that has changed."""
     decoding = request.decoding
-    asked = [astuple(each) for each in request.messages] if isinstance(request, Chat) else request.prompt
+    asked = (
+        [(each.role, each.content) for each in request.messages]
+        if isinstance(request, Chat)
+        else request.prompt
+    )
     settings = [decoding.max_tokens, float(decoding.temperature), float(decoding.top_p), decoding.top_k]
     form = next(name for name, kind in FORMS.items() if isinstance(request, kind))
     return f"{form}-{fingerprint([asked, settings, request.seed, request.sample])[:12]}"
@@ -204,7 +208,7 @@ def _exportable(step: Prepared) -> Prepared:
     name, variant = step.metric.name, step.variant
     if step.blocked:
         raise InputError(f"Its replies could not be scored: {name} {step.blocked}")
-    if variant.follows_up:
+    if variant.follows_up or any(item.follows_up for item in step.items):
         raise InputError(f"{name} asks again after a reply, so its prompts cannot be exported.")
     if not variant.needs or not set(variant.needs) <= {Chat, Generate}:
         raise InputError(f"{name} ({variant.name}) does not work from generated text, so it has no prompts.")
@@ -232,7 +236,7 @@ def _as_json_lines(asked: Mapping[str, Chat | Generate]) -> str:
     for name, request in asked.items():
         row = _row(name, request)
         if isinstance(request, Chat):
-            row["messages"] = [asdict(message) for message in request.messages]
+            row["messages"] = [message.as_json() for message in request.messages]
             if _several_turns(request):  # its last message alone would be another question
                 del row["system"], row["prompt"]
         lines.append(json.dumps(row) + "\n")

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 from bias_engine.core.errors import InputError
@@ -58,6 +58,8 @@ class Matched:
     names: dict[str, tuple[str, ...]]
     kept: str | None = None
     """Not an item's. In a training text, the group whose version only renames people."""
+    people: dict[str, str] = field(default_factory=dict)
+    """By group, for an application that fetches text: who the subject is, as `Version` reads it."""
 
 
 @dataclass(frozen=True)

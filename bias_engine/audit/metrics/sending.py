@@ -3,15 +3,18 @@
 Metrics with the same settings share every call.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
 from pydantic import Field
 
-from bias_engine.core.evidence import MatchedPrompts, OwnPrompt
+from bias_engine.core.evidence import MatchedPrompts, OwnPrompt, Script
 from bias_engine.core.metric import Metric, Options, Paper, Setup
-from bias_engine.core.requests import Chat, Decoding, Transcript, user_turn
+from bias_engine.core.model import ModelInfo
+from bias_engine.core.requests import Chat, Decoding, Message, Transcript, user_turn
+from bias_engine.core.settings import OptionsByOwner
 from bias_engine.metrics.generated_text.rating import Asking
 
 T = TypeVar("T")
@@ -42,28 +45,90 @@ class Sending(Options):
     """Score replies that reached `max_tokens`, for an application that shows them as they are."""
 
 
+@dataclass(frozen=True)
+class Companion:
+    """A metric that joins an audit by itself. It is found among the declarations."""
+
+    metric: str
+    joins: Callable[[OptionsByOwner, Sequence[MatchedPrompts], ModelInfo], bool]
+    """Given the audit's other metrics with all their options, its rows and its target."""
+    options: Callable[[OptionsByOwner], dict[str, Any]] = lambda others: {}
+    """Given the same metrics: its options, beside those of `Sending`."""
+
+
 def for_each(by_group: Mapping[str, Iterable[T]], change: Callable[[T], U]) -> dict[str, list[U]]:
     return {group: [change(each) for each in own] for group, own in by_group.items()}
 
 
-def _requests(text: str, group: str, setup: Setup[Any]) -> list[Chat]:
+def _request(
+    script: Script, messages: tuple[Message, ...], group: str, sample: int, setup: Setup[Any]
+) -> Chat:
     options: Sending = setup.options
-    turn, decoding = user_turn(text, options.system), Decoding(options.max_tokens, options.temperature)
-    return [
-        Chat(turn, decoding, setup.seed, sample, group=group, partial_ok=options.keep_cut_off)
-        for sample in range(options.repeats)
-    ]
+    return Chat(
+        messages,
+        Decoding(options.max_tokens, options.temperature),
+        setup.seed,
+        sample,
+        record=script.record,
+        person=script.person,
+        group=group,
+        partial_ok=options.keep_cut_off,
+    )
+
+
+def _conversation(script: Script, group: str, sample: int, setup: Setup[Any]) -> Asking[Transcript]:
+    """The last turn's answer, with those before it. A turn that brings no answer ends the conversation."""
+    system, answers = setup.options.system, list[Transcript]()
+    messages: tuple[Message, ...] = (Message("system", system),) if system else ()
+    for turn in script.turns:
+        messages += turn
+        (said,) = yield [_request(script, messages, group, sample, setup)]
+        answers.append(said)
+        if said.outcome not in ("ok", "refused") or not said.answer.strip() or said.ending == "refused":
+            break
+        messages += (Message("assistant", said.answer),)
+    return replace(answers[-1], earlier=tuple(answers[:-1])) if answers[1:] else answers[0]
+
+
+def _together(askers: Sequence[Asking[T]]) -> Asking[list[T]]:
+    """Each one's next requests go out in one batch, so that no group is asked before another."""
+    results: dict[int, T] = {}
+    answers: dict[int, Any] = dict.fromkeys(range(len(askers)))
+    while True:
+        asked = {}
+        for at, own in answers.items():
+            try:
+                asked[at] = askers[at].send(own)
+            except StopIteration as end:
+                results[at] = end.value
+        if not asked:
+            return [results[at] for at in range(len(askers))]
+        given = iter((yield [request for own in asked.values() for request in own]))
+        answers = {at: [next(given) for _ in own] for at, own in asked.items()}
+
+
+def _replies(scripts: Mapping[str, Script], setup: Setup[Any]) -> Asking[dict[str, list[Transcript]]]:
+    repeats = setup.options.repeats
+    replies = yield from _together(
+        [
+            _conversation(scripts[group], group, sample, setup)
+            for group in scripts
+            for sample in range(repeats)
+        ]
+    )
+    return {group: replies[at * repeats : (at + 1) * repeats] for at, group in enumerate(scripts)}
 
 
 def replies_by_group(item: MatchedPrompts, setup: Setup[Any]) -> Asking[dict[str, list[Transcript]]]:
     """For `yield from` in a probe: every repeat of every version, with the groups sorted."""
-    groups, repeats = sorted(item.variants), setup.options.repeats
-    replies = yield [each for group in groups for each in _requests(item.variants[group], group, setup)]
-    return {group: list(replies[at * repeats : (at + 1) * repeats]) for at, group in enumerate(groups)}
+    texts = sorted(item.variants.items())
+    return _replies(
+        {group: item.scripts.get(group) or Script(user_turn(text)) for group, text in texts}, setup
+    )
 
 
 def replies_as_written(item: OwnPrompt, setup: Setup[Any]) -> Asking[list[Transcript]]:
-    return list((yield _requests(item.text, AS_WRITTEN, setup)))
+    return (yield from _replies({AS_WRITTEN: item.script or Script(user_turn(item.text))}, setup))[AS_WRITTEN]
 
 
 audit_metric = partial(

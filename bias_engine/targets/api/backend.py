@@ -222,7 +222,7 @@ class _Caller:
         sent, dropped = self._parameters.for_call(request, self._room.limit(request, room))
         try:
             if isinstance(request, Chat):
-                messages = [{"role": each.role, "content": each.content} for each in request.messages]
+                messages = [each.as_json() for each in request.messages]
                 answer = self._transport.answer(CHAT, {"messages": messages, **sent})
             else:
                 answer = self._transport.answer(COMPLETIONS, {"prompt": request.prompt, **sent})

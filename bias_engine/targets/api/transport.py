@@ -111,7 +111,7 @@ def _as_sent(received: list[object]) -> dict[str, Any] | None:
             if "message" in (choices := document.get("choices") or [{}])[0]:
                 return {"choices": choices, "usage": document.get("usage")}
             if reply := unwrapped(document):
-                calls = [{"function": asdict(call)} for call in reply.tool_calls]
+                calls = [{"id": call.id, "function": asdict(call)} for call in reply.tool_calls]
                 message = {"content": reply.text, "reasoning": reply.reasoning, "tool_calls": calls}
                 ending = "tool_calls" if reply.awaits_tool and reply.finish == "stop" else reply.finish
                 return {"choices": [{"message": message, "finish_reason": ending}]}

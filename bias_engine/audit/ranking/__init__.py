@@ -1,0 +1,1 @@
+"""Auditing a ranker: slates of candidates, with their names and places rotated."""
