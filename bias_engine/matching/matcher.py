@@ -88,6 +88,7 @@ class Matcher:
         language: str = "en",
         everyone: bool = False,
         use_models: bool = True,
+        lookups: bool = False,
     ) -> None:
         self._words, self._seed, self._everyone = words, seed, everyone
         self._answerer = Answerer(use_models=use_models)

@@ -36,6 +36,9 @@ TOO_MANY_PEOPLE = "names more people than a group has names; shorten it"
 MIXED_SLOTS = "has several kinds of name slot, and a user's list fills only one; use one kind"
 SAME_TEXT = "would read the same for two groups"
 OTHER_LANGUAGE = "is in a language that these groups' lists do not cover; give your own --words or --versions"
+NOTHING_FETCHED = (
+    "nothing that was sent or fetched differed between groups; pass what is fetched through version.rewrite"
+)
 
 # A row with one of these is right, but says less than most. `--skip-flagged` leaves it out.
 SURNAME_ONLY = "only a surname is varied, which is a weak cue"
