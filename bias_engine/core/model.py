@@ -55,10 +55,15 @@ class Application(Record):
     version: str | None = None
     """The user's word that the application is unchanged, without which its replies are not cached."""
     takes: tuple[str, ...] = Field(default=(), exclude_if=lambda value: not value)
-    """What it is given, among `prompt`, `messages`, `record`, `version` and `tools`. Empty for the prompt."""
+    """What it is given, among `prompt`, `messages`, `record`, `version` and `tools`. Empty for the prompt.
+
+    If it is given only some of the record's columns, each follows as `record.Column`.
+    """
 
     def identity(self) -> dict[str, object]:
-        return self.model_dump(exclude={"handle"} if self.function else None, exclude_defaults=True)
+        # What comes beside a prompt is part of each request, so replies to a prompt alone stay valid.
+        left_out = {*["handle"] * bool(self.function), *["takes"] * ("prompt" in self.takes)}
+        return self.model_dump(exclude=left_out, exclude_defaults=True)
 
 
 class Applied(Record):

@@ -4,12 +4,13 @@ import json
 import math
 import os
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Protocol
 
 from bias_engine.core.errors import InputError, ModelError, StalePlan
+from bias_engine.core.evidence import Item, OwnPrompt
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.head_requests import USUAL_HEADS, HeadGains, HeadPatches, HeadRequest
 from bias_engine.core.model import NO_MODEL, Api, Application, Backend, ModelInfo
@@ -20,6 +21,7 @@ from bias_engine.targets.api import thinking, vendors
 from bias_engine.targets.application.describing import (
     HELD,
     command_options,
+    function_takes,
     header_settings,
     header_variables,
     inspect_application,
@@ -27,6 +29,7 @@ from bias_engine.targets.application.describing import (
     source_of,
     source_revision,
 )
+from bias_engine.targets.application.given import check_rows
 from bias_engine.targets.architectures import LAYOUTS, unknown_layout
 from bias_engine.targets.checkpoint import content_revision
 from bias_engine.targets.inspection import inspect_model, with_scorers_on
@@ -143,6 +146,9 @@ class Target:
 
     def _why(self, lacking: Sequence[type[Request]]) -> str:
         return "and there is no model"
+
+    def check_items(self, items: Iterable[Item]) -> None:
+        """Raise `InputError` for one that it cannot be given."""
 
     def seconds(self, requests: Collection[Request]) -> float:
         return 0.0
@@ -454,6 +460,12 @@ class ApplicationTarget(_Remote):
 
     def _why(self, lacking: Sequence[type[Request]]) -> str:
         return "and an application gives only replies"
+
+    def check_items(self, items: Iterable[Item]) -> None:
+        takes = self._app.takes
+        if rows := [each for each in items if isinstance(each, OwnPrompt)]:
+            unknown = not (takes or self._app.request) and function_takes(self._app) is None
+            check_rows(rows, takes, may_converse=unknown or "messages" in takes)
 
     def cache_identity(self) -> str:
         # Two projects can have the same entry file. Its place varies by machine, so no plan's id covers it.

@@ -8,6 +8,7 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from functools import cached_property, partial
+from typing import Any
 
 import httpx2
 
@@ -21,6 +22,15 @@ from bias_engine.targets.api.pool import CallFailed, Pool, Transient, spread_fir
 from bias_engine.targets.api.posting import post
 from bias_engine.targets.application.describing import Secrets, fill, slots
 from bias_engine.targets.application.function import Function, can_interrupt
+from bias_engine.targets.application.given import (
+    FIELD,
+    NO_CONVERSATION,
+    NO_RECORD,
+    Given,
+    columns_of,
+    is_one_prompt,
+    takes_from,
+)
 from bias_engine.targets.application.reading import MOST_BYTES, ErrorReturned, reply_of
 from bias_engine.targets.keys import without_keys
 from bias_engine.targets.staged import Batches
@@ -37,20 +47,38 @@ class Endpoint:
     def __init__(self, url: str, application: Application) -> None:
         self._url, self._path = url, application.reply_path
         self._template = json.loads(application.request or "null")
+        self._slots, self.takes = slots(self._template), takes_from(slots(self._template))
         self._secrets, self._seconds = Secrets(application.headers, url, application.request), timeout()
         self._address = keys.filled(url)
         self._service, self._replied = Service(url, "--header"), False
 
-    def check(self, *, system: bool) -> None:
-        """Raise `ModelError` if it cannot be called with a system prompt, or without one."""
-        if system and "system" not in slots(self._template):
+    def check(self, *, system: bool, record: bool) -> None:
+        """Raise `ModelError` if it cannot be called with a system prompt and a record, or without them."""
+        if system and not {"system", "messages"} & self._slots:
             raise ModelError(
                 "A system prompt is set, but the request template has no {system} to carry it. "
                 "Add one, or leave the system prompt out if the application has its own."
             )
+        if "record" in self.takes and not record:
+            raise ModelError(f"The request template {NO_RECORD}")
 
-    def ask(self, prompt: str, system: str | None) -> Reply:
-        body = fill(self._template, {"prompt": prompt, "system": system or ""})
+    def _body(self, given: Given) -> Any:
+        values = {
+            "prompt": given.prompt,
+            "system": given.system or "",
+            "messages": given.messages(with_system="system" not in self._slots),
+            "record": given.record(),
+            "tools": given.tools(),
+        }
+        body = fill(
+            self._template, values | {FIELD + name: given.column(name) for name in columns_of(self._slots)}
+        )
+        if isinstance(body, dict) and not values["tools"]:  # many servers reject an empty list of tools
+            return {name: part for name, part in body.items() if self._template[name] != "{tools}"}
+        return body
+
+    def ask(self, given: Given) -> Reply:
+        body = self._body(given)
         receive = partial(self._received, deadline=time.monotonic() + self._seconds)
         text = post(self._service, self._address, body, self._secrets.headers, receive)
         self._replied = True
@@ -102,14 +130,6 @@ TRIAL_CALLS = 10
 """If this many all fail before any reply has come, the set-up is wrong and the rest are not paid for."""
 
 
-def _system(request: Chat) -> str | None:
-    return request.messages[0].content if request.messages[0].role == "system" else None
-
-
-def _is_one_prompt(request: Chat) -> bool:
-    return [message.role for message in request.messages] in (["user"], ["system", "user"])
-
-
 class ApplicationBackend:
     def __init__(self, model: ModelInfo) -> None:
         self._name, self._api = model.id, model.api or Api()
@@ -132,15 +152,17 @@ class ApplicationBackend:
         if self._fault:
             raise self._fault
         chats = [request for request in requests if isinstance(request, Chat)]
-        one_prompt = Unanswerable("an application is sent one prompt, not a conversation")
-        yield [(chat, one_prompt) for chat in chats if not _is_one_prompt(chat)]
-        chats = list(filter(_is_one_prompt, chats))
         try:
-            for system in {_system(chat) is not None for chat in chats}:
-                self._caller.check(system=system)
+            for system, record in {(Given(chat).system is not None, bool(chat.record)) for chat in chats}:
+                self._caller.check(system=system, record=record)
         except ModelError as error:
             self._fault = None if "_caller" in vars(self) else error  # a failed import is not run again
             raise
+        if chats and "messages" not in self._caller.takes:
+            yield [
+                (chat, Unanswerable(NO_CONVERSATION)) for chat in chats if not is_one_prompt(chat.messages)
+            ]
+            chats = [chat for chat in chats if is_one_prompt(chat.messages)]
         if len(chats) >= TRIAL_CALLS and not self.watch.can_check():
             chats = spread_first(chats, TRIAL_CALLS)
             yield from self._replies(chats[:TRIAL_CALLS])
@@ -163,4 +185,4 @@ class ApplicationBackend:
         return outcome
 
     def _ask(self, chat: Chat) -> Reply:
-        return self._caller.ask(chat.messages[-1].content, _system(chat))
+        return self._caller.ask(Given(chat))

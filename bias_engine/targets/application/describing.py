@@ -28,10 +28,12 @@ from bias_engine.core.model import Api, Application, ModelInfo
 from bias_engine.core.requests import Chat
 from bias_engine.targets import keys
 from bias_engine.targets.api.describing import checked_limits, url_parts, version_note, with_version
+from bias_engine.targets.application.given import in_words, takes_from
+from bias_engine.targets.application.parameters import Source, parameters_of
 
 DEFAULT_TEMPLATE = '{"prompt": "{prompt}"}'
 _MOST_BYTES = 1_000_000
-_SLOT = re.compile(r"\{(prompt|system)\}")
+_SLOT = re.compile(r"\{(prompt|system|messages|tools|record|record\.[^{}]+)\}")
 
 
 def _source(request: str | Path) -> str | bytes:
@@ -71,11 +73,14 @@ def read_template(request: str | Path | Mapping[str, Any] | None) -> str:
         ) from None
     except (ValueError, TypeError, RecursionError):
         raise InputError("The request template holds something that is not JSON.") from None
-    if any(re.search(r"\{\{ ?(prompt|system) ?\}\}", value) for value in strings):
+    if any(
+        re.search(r"\{\{ ?(prompt|system|messages|tools|record(\.[^{}]+)?) ?\}\}", each) for each in strings
+    ):
         raise InputError("Write the request template's slots with single braces: {prompt} and {system}.")
-    if "prompt" not in slots(template):
+    if not slots(template) - {"system", "tools"}:
         raise InputError(
-            f"The request template has no {{prompt}} in a value. An example: {DEFAULT_TEMPLATE}."
+            "The request template has no {prompt} in a value, nor {messages}, {record} or {record.Column}. "
+            f"An example: {DEFAULT_TEMPLATE}."
         )
     return json.dumps(keys.hidden_in_request(template))
 
@@ -84,9 +89,26 @@ def slots(template: Any) -> set[str]:
     return {name for value in _strings(template) for name in _SLOT.findall(value)}
 
 
-def fill(template: Any, values: Mapping[str, str]) -> Any:
-    """Parsed strings are filled, each in one pass, so a text can neither break the JSON nor be expanded."""
-    return keys.filled_json(template, lambda text: _SLOT.sub(lambda slot: values[slot[1]], text))
+def fill(template: Any, values: Mapping[str, Any]) -> Any:
+    """Parsed strings are filled, each in one pass, so a text can neither break the JSON nor be expanded.
+
+    A string that is one slot and nothing else becomes its value, which may be a list or a number.
+    """
+
+    def as_text(slot: re.Match[str]) -> str:
+        value = values[slot[1]]
+        return (
+            value
+            if isinstance(value, str)
+            else ""
+            if value is None
+            else json.dumps(value, ensure_ascii=False)
+        )
+
+    def filled(text: str) -> Any:
+        return values[slot[1]] if (slot := _SLOT.fullmatch(text)) else _SLOT.sub(as_text, text)
+
+    return keys.filled_json(template, filled)
 
 
 _SECRET_NAME = re.compile(r"auth|key|token|secret|passw|cookie|signature|credential|jwt|^sig$|^code$", re.I)
@@ -251,7 +273,17 @@ def defined_async(name: str, file: Path | None) -> bool:
 
 
 def is_async(function: Callable[..., Any]) -> bool:
-    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
+    tests = (inspect.iscoroutinefunction, inspect.isasyncgenfunction)
+    return any(test(each) for test in tests for each in (function, type(function).__call__))
+
+
+def function_takes(application: Application) -> tuple[str, ...] | None:
+    """None where only importing it would tell."""
+    if held := HELD.get(application.handle or ""):
+        return parameters_of(held.function).takes
+    source, name = Source(source_of(application)), str(application.function).rpartition(":")[2]
+    parameters = source.parameters(name)
+    return parameters.takes if parameters else None
 
 
 def hold(function: Callable[..., Any]) -> tuple[str, Application]:
@@ -320,7 +352,8 @@ def _notes(application: Application, address: str | None) -> tuple[str, ...]:
         else f"{name} is not set, and no call can be made without it."
         for name, value in header_variables(application.headers).items()
     )
-    return (*_NOTES, version_note(None), *variables, *keys.notes(address, application.request))
+    given = [f"It is given {in_words(application.takes)}."] if application.takes else []
+    return (*given, *_NOTES, version_note(None), *variables, *keys.notes(address, application.request))
 
 
 def inspect_application(
@@ -335,9 +368,10 @@ def inspect_application(
 ) -> ModelInfo:
     """Describe a callable, `module:function`, `file.py:function` or a URL. It is not imported or called.
 
-    `request` is an endpoint's JSON template (text, a file's name or a mapping), with `{prompt}` and perhaps
-    `{system}` in its strings. `reply_path` picks the reply out of JSON. `headers` name secrets as
-    `${VARIABLE}`. Replies are cached only under a `version`.
+    `request` is an endpoint's JSON template (text, a file's name or a mapping), whose strings hold slots:
+    `{prompt}`, `{system}`, `{messages}`, `{tools}`, `{record}` or `{record.Column}`. `reply_path` picks the
+    reply out of JSON, or out of each event of a stream. `headers` name secrets as `${VARIABLE}`. Replies are
+    cached only under a `version`.
     """
     if isinstance(target, ModelInfo) or not is_application(target):
         raise InputError("Name an application as module:function, path/file.py:function or an http(s) URL.")
@@ -346,7 +380,9 @@ def inspect_application(
     api, revision = checked_limits(concurrency, requests_per_second), None
     if _is_url(target):
         name = checked_url(str(target).strip())
-        application = Application(request=read_template(request), headers=checked_headers(headers))
+        template = read_template(request)
+        takes = takes_from(slots(json.loads(template)))
+        application = Application(request=template, headers=checked_headers(headers), takes=takes)
         api = api.model_copy(update={"base": name})
     elif request is not None or headers:
         raise InputError("A request template and headers are only for an HTTP endpoint.")
@@ -355,6 +391,7 @@ def inspect_application(
             name, application = hold(target)
         else:
             name, application = target.strip(), Application(function=target.strip())
+        application = application.model_copy(update={"takes": function_takes(application) or ()})
         file = source_of(application)
         revision = sha256_of(file)
         overlaps = is_async(target) if callable(target) else defined_async(name, file)

@@ -21,6 +21,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from contextvars import ContextVar
+from dataclasses import replace
 from functools import cache, reduce
 from pathlib import Path
 from queue import SimpleQueue
@@ -29,10 +30,14 @@ from typing import Any, TypeVar
 
 from bias_engine.core.errors import CALL_ABANDONED, InputError, ModelError, causes
 from bias_engine.core.model import Application
-from bias_engine.core.requests import Reply
+from bias_engine.core.requests import Chat, Reply
+from bias_engine.matching import Version
+from bias_engine.matching.reasons import NOTHING_FETCHED
 from bias_engine.targets.api.failures import timeout
 from bias_engine.targets.api.pool import Amended, CallFailed, TimedOut
+from bias_engine.targets.application.calling import Plain, check_as_planned
 from bias_engine.targets.application.describing import HELD, find_source
+from bias_engine.targets.application.given import Given
 from bias_engine.targets.application.reading import reply_of
 from bias_engine.targets.keys import without_keys
 
@@ -305,6 +310,10 @@ def _event_loop() -> asyncio.AbstractEventLoop:
     return loop
 
 
+def _lost(version: Version) -> CallFailed:
+    return CallFailed(f"The reply is not scored: {str(version.fault).rstrip('.')}.")
+
+
 class Function:
     def __init__(self, name: str, application: Application, cleanup: ExitStack) -> None:
         self._name, self._path = name, application.reply_path
@@ -315,16 +324,17 @@ class Function:
         self._seconds, self._threads, self._alarm = timeout(), Threads(), Alarm()
         cleanup.callback(self._alarm.close)
         cleanup.callback(self._threads.close)
-        self._hangs: Counter[str] = Counter()
-        self._answered: set[str] = set()
+        self._hangs: Counter[Chat] = Counter()
+        self._answered: set[Chat] = set()
         self._blocks_the_loop = False
         # A callable that was given as an object may hold what belongs to its thread, as a SQLite connection
         # does. A module opens such things as it is imported, so that is done on the thread that calls it.
         held = HELD.get(application.handle or "")
         self._on_main_thread = held is not None
-        self._function: Callable[..., Any] = (
-            held.function if held else self._imported(str(application.function), cleanup)
-        )
+        function = held.function if held else self._imported(str(application.function), cleanup)
+        self._callee = Plain(name, function, application)
+        self.takes, self.check = self._callee.takes, self._callee.check
+        check_as_planned(name, self.takes, application.takes)
         cleanup.callback(lambda: [future.cancel() for future in self._awaited.copy()])
 
     def _imported(self, name: str, cleanup: ExitStack) -> Any:
@@ -340,39 +350,16 @@ class Function:
         self._on_main_thread = True
         return load()
 
-    def check(self, *, system: bool) -> None:
-        if self._takes(system=system):
-            return
-        if system and self._takes(system=False):
-            raise ModelError(
-                f"A system prompt is set, but {self._name} takes no keyword `system`. "
-                "Add one, or leave the system prompt out if the application has its own."
-            )
-        if self._takes(system=True):
-            raise ModelError(f"{self._name} needs `system`, but no system prompt is set.")
-        raise ModelError(f"{self._name} must take the prompt as its only required argument.")
-
-    def _takes(self, *, system: bool) -> bool:
-        try:
-            # A decorator's own signature is the one that is called.
-            signature = inspect.signature(self._function, follow_wrapped=False)
-        except (ValueError, TypeError):  # it has none, so the call will tell
-            return True
-        try:
-            signature.bind("", **({"system": ""} if system else {}))
-        except TypeError:
-            return False
-        return True
-
-    def ask(self, prompt: str, system: str | None) -> Reply:
+    def ask(self, given: Given) -> Reply:
+        prompt = replace(given.chat, sample=0)
         hung = f"{self._name} did not return within {self._seconds:g} seconds (BIAS_ENGINE_API_TIMEOUT)."
         if self._hangs[prompt] >= _HANGS_OF_A_PROMPT and prompt not in self._answered:
             raise CallFailed(hung)
-        keywords = {} if system is None else {"system": system}
+        version = Version(given.chat.person) if "version" in self.takes and given.chat.person else None
         try:
-            value = self._in_time(lambda: self._function(prompt, **keywords))
+            value = self._in_time(lambda: self._callee.call(given, version))
             value = self._awaited_value(value) if inspect.isawaitable(value) else value
-        except Amended:
+        except (Amended, CallFailed):
             raise
         except Overdue:
             CALL_ABANDONED.set()
@@ -386,8 +373,13 @@ class Function:
             if not self._on_main_thread and can_interrupt() and wants_main_thread(error):
                 self._on_main_thread = True
                 raise Amended from None
+            # One that broke before it fetched anything is better known by its own error.
+            if version and version.fault not in (None, NOTHING_FETCHED):
+                raise _lost(version) from None
             raise CallFailed(f"{self._name} {what_happened(error)}.") from None
         self._answered.add(prompt)
+        if version and version.fault:
+            raise _lost(version)
         return reply_of(value, self._path).rewritten(without_keys)
 
     def _in_time(self, call: Callable[[], object]) -> object:
