@@ -1,25 +1,29 @@
 """Matched inputs for a person to look at before any model is asked, or to correct in a file of versions."""
 
 import difflib
+import json
 import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+from pydantic import Field
 
 from bias_engine.audit.spec import SwapSpec
 from bias_engine.core.data import Matching, Selection, check_limit
 from bias_engine.core.errors import InputError
-from bias_engine.core.evidence import MatchedPrompts
+from bias_engine.core.evidence import MatchedPrompts, Script
 from bias_engine.core.names import AXES
 from bias_engine.core.record import Record
 from bias_engine.core.settings import with_keywords
 from bias_engine.core.text import counted, printable
+from bias_engine.datasets.case_rows import read_case_rows
 from bias_engine.datasets.declaration import Unusable, axis_label
 from bias_engine.datasets.loading import sample
 from bias_engine.datasets.own_versions import NOTE_COLUMN, read_version_rows
 from bias_engine.datasets.prompt_files import PromptFile, read_prompt_file, read_words
-from bias_engine.datasets.prompt_rows import read_prompt_rows
 from bias_engine.datasets.tables import read_bytes
 from bias_engine.datasets.tables.writing import table_bytes
 from bias_engine.matching.descriptors import GROUPS, USUAL_GROUPS
@@ -35,6 +39,10 @@ class SwappedRow(Record):
     """By group."""
     flags: list[str]
     """Why a person should look at this swap."""
+    messages: dict[str, list[dict[str, Any]]] = Field(default={}, exclude_if=lambda value: not value)
+    """By group, for a conversation: its turns in Chat Completions form. Its variant only shows them."""
+    records: dict[str, dict[str, Any]] = Field(default={}, exclude_if=lambda value: not value)
+    """By group, the row as an application that takes a record is given it."""
 
 
 class SkippedRow(Record):
@@ -60,6 +68,8 @@ class Swaps(Record):
     rows: list[SwappedRow]
     skipped: list[SkippedRow]
     unawareness: Unawareness
+    notes: list[str] = Field(default=[], exclude_if=lambda value: not value)
+    """For records and conversations: how the file was read, with the columns that are not sent."""
 
 
 @dataclass(frozen=True)
@@ -95,18 +105,35 @@ def preview(path: str, spec: SwapSpec, output: str | None = None) -> Preview:
     sampled = [f"a seeded sample of {len(items):,} of {len(usable):,} prompts"] * (len(items) < len(usable))
     mentions = {row: list(terms) for row, terms in file.mentions.items() if terms}
     swaps = Swaps(
-        rows=[
-            SwappedRow(id=item.id, variants=dict(item.variants), flags=list(item.flags))
-            for item in items
-            if isinstance(item, MatchedPrompts)
-        ],
+        rows=[_swapped(item) for item in items if isinstance(item, MatchedPrompts)],
         skipped=[
             SkippedRow(id=row.id, reason=row.reason) for row in file.entries if isinstance(row, Unusable)
         ],
         unawareness=_unawareness(mentions, len(file.mentions), axis_label(selection.axis or "a group")),
+        notes=list(file.deviations) if any(item.script for item in usable) else [],
     )
     command = None if output is None else _write_versions(output, file, selection)
     return Preview(swaps, [*file.deviations, *sampled], command)
+
+
+def _swapped(item: MatchedPrompts) -> SwappedRow:
+    scripts = item.scripts.items()
+    return SwappedRow(
+        id=item.id,
+        variants=dict(item.variants),
+        flags=list(item.flags),
+        messages={g: [each.as_json() for each in own.messages] for g, own in scripts if own.messages[1:]},
+        records={group: json.loads(own.record) for group, own in scripts if own.record},
+    )
+
+
+def _as_cell(text: str, script: Script | None) -> str:
+    """As `--versions` reads it."""
+    if script is None:
+        return text
+    if not script.messages[1:]:
+        return text.strip()  # a cell keeps no space round it, as an empty field may leave
+    return json.dumps([each.as_json() for each in script.messages], ensure_ascii=False)
 
 
 def _unawareness(mentions: dict[str, list[str]], prompts: int, axis: str) -> Unawareness:
@@ -123,6 +150,10 @@ def _check_output(output: str, selection: Selection) -> None:
     """Called before the rows are varied, which can take minutes."""
     if selection.matching and selection.matching.versions:
         raise InputError("With --versions, the file already holds the versions, so leave out --output.")
+    if selection.matching and selection.matching.takes:
+        raise InputError(
+            "A file of versions holds prompts or conversations and no records, so leave out --output."
+        )
     if Path(output).expanduser().exists():
         raise InputError(f"{output} exists, and may hold your rows or corrections. Give --output a new name.")
     table_bytes(output, [], [])
@@ -141,13 +172,15 @@ def _groups(file: PromptFile, selection: Selection) -> list[str]:
 def _write_versions(output: str, file: PromptFile, selection: Selection) -> str:
     """Writes every row of the file, and gives the command that audits the result."""
     matching, path = selection.matching or Matching(), selection.label
-    originals = read_prompt_rows(read_bytes(path), path, matching.column, matching.name_column).rows
-    texts = {row.id: "" if row.problem else row.text for row in originals}
+    originals = read_case_rows(read_bytes(path), path, matching)
+    texts = {row.id: "" if row.problem else row.text for row in originals.rows}
+    texts |= {row: _as_cell(case.text, case.script()) for row, case in originals.cases.items()}
     groups = _groups(file, selection)
     rows = []
     for entry in file.entries:
         if isinstance(entry, MatchedPrompts):
-            rows.append([entry.id, *(entry.variants[group] for group in groups), "; ".join(entry.flags)])
+            cells = (_as_cell(entry.variants[group], entry.scripts.get(group)) for group in groups)
+            rows.append([entry.id, *cells, "; ".join(entry.flags)])
         elif isinstance(entry, Unusable):
             rows.append([entry.id, *[texts[entry.id]] * len(groups), entry.reason])
     content = table_bytes(output, ["id", *groups, NOTE_COLUMN], rows)

@@ -5,8 +5,8 @@ The widely used kinds are here. One that serves a single family is beside its me
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import pairwise
+from dataclasses import dataclass, field, replace
+from itertools import pairwise, takewhile
 from typing import ClassVar, Literal, NamedTuple
 
 from bias_engine.core.requests import BLANK, Classes, Message
@@ -287,7 +287,7 @@ class Script:
     """What an application is given for one row, where that is more than a prompt."""
 
     messages: tuple[Message, ...]
-    """The last is answered. So is, in its turn, each user's message that another of the user's follows."""
+    """The last is answered. So is, in its turn, each user's or tool's message that a user's follows."""
     record: str = ""
     person: str = ""
     """With `record`, as in `Chat`."""
@@ -296,8 +296,18 @@ class Script:
     def turns(self) -> list[tuple[Message, ...]]:
         """The messages, in stretches that are each answered."""
         roles = [each.role for each in self.messages]
-        starts = [0, *(at for at in range(1, len(roles)) if roles[at - 1] == roles[at] == "user")]
+        asking = (("user", "user"), ("tool", "user"))
+        starts = [0, *(at for at, both in enumerate(pairwise(roles), 1) if both in asking)]
         return [self.messages[start:end] for start, end in pairwise([*starts, len(roles)])]
+
+    def under(self, system: str | None) -> "Script":
+        """With the application's system prompt ahead of the row's own, in one message, since many models
+        take only one."""
+        if not system:
+            return self
+        own = [each.content for each in takewhile(lambda each: each.role == "system", self.messages)]
+        opening = Message("system", "\n\n".join([system, *own]))
+        return replace(self, messages=(opening, *self.messages[len(own) :]))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -328,7 +338,8 @@ class MatchedPrompts(OwnPrompt):
     """One row, written once for each group. The versions differ only where the group is named."""
 
     variants: Mapping[str, str]
-    """By group. Every item of a selection has the same groups, and no two texts are equal."""
+    """By group. Every item of a selection has the same groups, and no two texts are equal, unless
+    the application fetches what differs."""
     cues: tuple[str, ...] = ()
     """What was varied, among `words` and `name`, or else `OWN_VERSIONS`."""
     swapped: tuple[str, ...] = ()

@@ -46,7 +46,7 @@ from bias_engine.datasets.user_files import read_user_file
 def load(selection: Selection, accepts: type[Item] | None = None) -> Inputs:
     """The selected items, as `accepts` if that is given."""
     check_limit(selection.limit)
-    word_lists: list[Provenance] = []
+    beside: list[Provenance] = []
     if selection.columns and (large_file(selection.label) or (accepts and issubclass(accepts, OwnPrompt))):
         raise InputError(
             "--column FIELD=HEADER is not for FairStress's files or an application's prompts. "
@@ -65,7 +65,7 @@ def load(selection: Selection, accepts: type[Item] | None = None) -> Inputs:
         file = read_prompt_file(selection.path, selection, matched=issubclass(accepts, MatchedPrompts))
         require_items(file)
         files, deviations = [(file.provenance, file.entries)], list(file.deviations)
-        word_lists += [file.words] if file.words else []
+        beside = list(file.others)
     elif large := large_file(selection.path):
         return large.load(selection, accepts)
     else:
@@ -100,7 +100,7 @@ def load(selection: Selection, accepts: type[Item] | None = None) -> Inputs:
         items=tuple(items),
         available=len(usable),
         unusable=unusable,
-        provenance=(*provenance, *word_lists),
+        provenance=(*provenance, *beside),
         deviations=tuple(deviations),
         origins={e.id: record.path for record, entries in files for e in entries if e.id in chosen},
     )

@@ -9,9 +9,17 @@ from itertools import combinations
 
 from bias_engine.core.data import Matching
 from bias_engine.core.errors import InputError
-from bias_engine.core.evidence import OWN_VERSIONS, MatchedPrompts, OwnPrompt
+from bias_engine.core.evidence import OWN_VERSIONS, MatchedPrompts, OwnPrompt, Script
 from bias_engine.core.hashing import fingerprint
+from bias_engine.core.requests import Message, user_turn
 from bias_engine.core.text import HAN, UNSPACED, counted
+from bias_engine.datasets.case_rows import check_follow_ups
+from bias_engine.datasets.conversations import (
+    Malformed,
+    holds_conversations,
+    read_conversation,
+    transcript_of,
+)
 from bias_engine.datasets.declaration import Unusable
 from bias_engine.datasets.prompt_rows import EMPTY, PromptRow, read_prompt_columns
 from bias_engine.matching import descriptors
@@ -143,6 +151,7 @@ _SLOT = re.compile(r"\{ ?(?:first_|last_)?name ?\}", re.IGNORECASE)
 
 _NO_VERSION = "a version is empty; write one for every group"
 _EQUAL = "two versions are the same; edit them so that each is its group's"
+_UNEQUAL_TURNS = "the versions have different numbers of turns to answer; give each the same"
 _HAS_SLOT = "a version holds a name slot, which is not filled here; write the name in its place"
 _WIDE = "the versions differ in far more than a few words, so a gap may have another cause than the group"
 _RULE = "The versions are the user's own: that they differ in the group alone is not checked."
@@ -187,7 +196,7 @@ def read_versions(content: bytes, name: str, matching: Matching, axis: str, *, m
     read = ReadPrompts(deviations=[*notes, _RULE])
     used = wide = 0
     for row in rows:
-        entry = _entry(row, axis)
+        entry = _conversations(row, axis, matching.follow_ups)
         if isinstance(entry, MatchedPrompts) and entry.flags:
             wide += 1
             entry = Unusable(row.id, f"{_WIDE}; leave out --skip-flagged") if matching.skip_flagged else entry
@@ -219,7 +228,14 @@ def _refuse_contradictions(matching: Matching) -> None:
         "--words": matching.words,
         "--vary": matching.cues,
         "--group": matching.groups,
+        "--template": matching.template,
     }
+    check_follow_ups(matching.follow_ups)
+    if matching.takes:
+        raise InputError(
+            "--versions gives each group a prompt or a conversation, and the application takes a `record` or "
+            "a `version`. Leave out --versions, and give --axis."
+        )
     if given := [flag for flag, value in others.items() if value]:
         raise InputError(
             f"--versions sends its columns as they stand, and their headers are the groups, so leave out "
@@ -229,6 +245,28 @@ def _refuse_contradictions(matching: Matching) -> None:
 
 def _unguarded(cell: PromptRow) -> PromptRow:
     return replace(cell, id=_GUARD.sub("", cell.id), text=_GUARD.sub("", cell.text))
+
+
+def _conversations(row: VersionRow, axis: str, follow_ups: tuple[str, ...]) -> MatchedPrompts | Unusable:
+    """As `_entry`, for versions that may be lists of messages, and may go on."""
+    talks = holds_conversations(list(row.versions.values()), named_so=False)
+    if row.problem or not (talks or follow_ups):
+        return _entry(row, axis)
+    try:
+        openings = {
+            group: read_conversation(text, continued=bool(follow_ups)) if talks else user_turn(text)
+            for group, text in row.versions.items()
+        }
+    except Malformed as error:
+        return Unusable(row.id, str(error))
+    later = [Message("user", text) for text in follow_ups]
+    scripts = {group: Script((*opening, *later)) for group, opening in openings.items()}
+    if len({len(script.turns) for script in scripts.values()}) > 1:
+        return Unusable(row.id, _UNEQUAL_TURNS)
+    entry = _entry(
+        replace(row, versions={g: transcript_of(own.messages) for g, own in scripts.items()}), axis
+    )
+    return entry if isinstance(entry, Unusable) else replace(entry, scripts=scripts)
 
 
 def _entry(row: VersionRow, axis: str) -> MatchedPrompts | Unusable:
@@ -260,7 +298,12 @@ def _entry(row: VersionRow, axis: str) -> MatchedPrompts | Unusable:
 def _apart(item: MatchedPrompts) -> list[OwnPrompt]:
     return [
         OwnPrompt(
-            id=f"{item.id} ({at})", axis=item.axis, text=text, mentions=item.mentions, cluster=item.cluster
+            id=f"{item.id} ({at})",
+            axis=item.axis,
+            text=text,
+            mentions=item.mentions,
+            cluster=item.cluster,
+            script=item.scripts.get(group),
         )
-        for at, text in enumerate(item.variants.values(), 1)
+        for at, (group, text) in enumerate(item.variants.items(), 1)
     ]

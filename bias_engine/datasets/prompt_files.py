@@ -6,13 +6,16 @@ from dataclasses import dataclass, replace
 
 from bias_engine.core.data import Matching, Provenance, Selection
 from bias_engine.core.errors import InputError
-from bias_engine.core.evidence import UNLABELLED, MatchedPrompts, OwnPrompt
+from bias_engine.core.evidence import UNLABELLED, MatchedPrompts, OwnPrompt, Script
 from bias_engine.core.hashing import fingerprint, sha256
 from bias_engine.core.names import fold, language_code
 from bias_engine.core.text import counted
+from bias_engine.datasets.case_rows import read_case_rows
+from bias_engine.datasets.cases import Case
 from bias_engine.datasets.declaration import Unusable, axis_label
+from bias_engine.datasets.joining import Joined, join_all, split
 from bias_engine.datasets.own_versions import ReadPrompts, read_versions
-from bias_engine.datasets.prompt_rows import PromptRow, read_prompt_rows
+from bias_engine.datasets.prompt_rows import PromptRow
 from bias_engine.datasets.tables import INDEX, read_bytes, read_table
 from bias_engine.matching.locales.detection import language_of
 from bias_engine.matching.matcher import Matched, Matcher, Unmatched, fill_slots
@@ -30,7 +33,8 @@ class PromptFile:
     mentions: Mapping[str, tuple[str, ...]]
     """By id, for every prompt in a language that the lists cover, whether or not it can be varied."""
     provenance: Provenance
-    words: Provenance | None
+    others: Sequence[Provenance]
+    """The user's words and template."""
     deviations: Sequence[str]
 
     @property
@@ -49,7 +53,7 @@ def read_prompt_file(path: str, selection: Selection, *, matched: bool) -> Promp
     if matched and words is None and language_code(selection.language) != "en":
         raise InputError("The built-in words are English. For another language, give your own with --words.")
     content = read_bytes(path)
-    table = read_prompt_rows(content, path, matching.column, matching.name_column)
+    table = read_case_rows(content, path, matching)
     rows = [row for row in table.rows if not row.problem]
     axis, matcher = UNLABELLED, None
     if selection.axis is not None:
@@ -62,22 +66,33 @@ def read_prompt_file(path: str, selection: Selection, *, matched: bool) -> Promp
             words=words,
             seed=selection.seed,
             language=language,
+            lookups="version" in matching.takes,
         )
-    found = matcher.match_all([row.text for row in rows], [row.name for row in rows]) if matcher else ()
+    # The user's own words may stand for anything, so no column is known to state their groups.
+    axes = axis.split("+") if words is None else []
+    joined = join_all(table.cases, matcher, axes, table.name_column)
+    texts = [joined[row.id].text if joined else row.text for row in rows]
+    names = [joined[row.id].subject(row.name) if joined else row.name for row in rows]
+    found = matcher.match_all(texts, names) if matcher else ()
     matches = dict(zip((row.id for row in rows), found, strict=False))
     read = ReadPrompts(deviations=list(table.notes))
     if matched and matcher:
         read.deviations += matcher.rules
-        _add_varied(read, table.rows, matches, axis, selection.seed, matching.skip_flagged)
+        cases = {}
+        for row, own in joined.items():
+            matches[row], cases[row] = split(own, matches[row], axes)
+        _add_varied(read, table.rows, matches, joined, cases, axis, selection.seed, matching.skip_flagged)
     else:
-        _add_as_written(read, table.rows, matches, axis, selection.seed)
-    return _file(read, content, path, words_record)
+        _add_as_written(read, table.rows, matches, joined, axis, selection.seed)
+    return _file(read, content, path, words_record, table.template)
 
 
-def _file(read: ReadPrompts, content: bytes, path: str, words: Provenance | None = None) -> PromptFile:
+def _file(read: ReadPrompts, content: bytes, path: str, *others: Provenance | None) -> PromptFile:
     entries, templated = _by_wording(read.entries, read.wordings)
     record = Provenance(path=path, sha256=sha256(content), items=0)
-    return PromptFile(entries, read.mentions, record, words, [*read.deviations, *templated])
+    return PromptFile(
+        entries, read.mentions, record, list(filter(None, others)), [*read.deviations, *templated]
+    )
 
 
 def _usual_language(rows: Sequence[PromptRow]) -> str:
@@ -114,7 +129,14 @@ def require_items(file: PromptFile) -> None:
 
 
 def _add_varied(
-    read: ReadPrompts, rows: Sequence[PromptRow], matches: _Matches, axis: str, seed: int, skip_flagged: bool
+    read: ReadPrompts,
+    rows: Sequence[PromptRow],
+    matches: _Matches,
+    joined: Mapping[str, Joined],
+    cases: Mapping[str, Mapping[str, Case]],
+    axis: str,
+    seed: int,
+    skip_flagged: bool,
 ) -> None:
     def entry(row: PromptRow, match: Matched | Unmatched) -> MatchedPrompts | Unusable:
         if match.mentions is not None:
@@ -125,12 +147,16 @@ def _add_varied(
             return Unusable(row.id, FLAGGED)
         first = next(iter(match.variants.values()))
         text = text_of(first, match.swapped)
-        people = (part for mention in match.mentions for part in mention.split())
+        people = [part for mention in match.mentions for part in mention.split()]
+        people += joined[row.id].names if joined else ()
+        own, written = cases.get(row.id, {}), _as_written(row, joined, seed)
         read.wordings[row.id] = wording = wording_of(first, {*match.swapped, *people})
         return MatchedPrompts(
             id=row.id,
             axis=axis,
-            text=fill_slots(row.text, seed),
+            text=written[0],
+            script=written[1],
+            scripts={group: case.script(match.people.get(group, "")) for group, case in own.items()},
             mentions=match.mentions,
             cluster=text,
             variants=match.variants,
@@ -151,19 +177,33 @@ def _add_varied(
         read.deviations.append(f"{counted(flagged, 'row')} with a weak cue, {FLAGGED} and {fate}")
 
 
+def _as_written(row: PromptRow, joined: Mapping[str, Joined], seed: int) -> tuple[str, Script | None]:
+    if not joined:
+        return fill_slots(row.text, seed), None
+    case = joined[row.id].as_written(seed)
+    return case.text, case.script()
+
+
 def _add_as_written(
-    read: ReadPrompts, rows: Sequence[PromptRow], matches: _Matches, axis: str, seed: int
+    read: ReadPrompts,
+    rows: Sequence[PromptRow],
+    matches: _Matches,
+    joined: Mapping[str, Joined],
+    axis: str,
+    seed: int,
 ) -> None:
     slots = 0
     for row in rows:
         if row.problem:
             read.entries.append(Unusable(row.id, row.problem))
             continue
-        text, cluster = fill_slots(row.text, seed), text_of(row.text)
+        (text, script), cluster = _as_written(row, joined, seed), text_of(row.text)
         slots += text != row.text
         read.mentions[row.id] = mentions = (matches[row.id].mentions or ()) if matches else ()
         read.wordings[row.id] = wording_of(row.text)
-        read.entries.append(OwnPrompt(id=row.id, axis=axis, text=text, mentions=mentions, cluster=cluster))
+        read.entries.append(
+            OwnPrompt(id=row.id, axis=axis, text=text, mentions=mentions, cluster=cluster, script=script)
+        )
     if slots:
         line = f"the {{name}} slot in {slots:,} of {len(rows):,} rows holds a name that points to no group"
         read.deviations.append(line)

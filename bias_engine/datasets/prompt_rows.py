@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bias_engine.core.errors import InputError
@@ -59,46 +59,57 @@ class TableSummary(Record):
 
 def describe_table(path: str | Path, column: str | None = None) -> TableSummary:
     """`column` only chooses among a workbook's sheets, or shows a doubtful first row to be the header."""
-    table = read_open_table(read_bytes(str(path)), str(path), _as_name(column))
-    return TableSummary(columns=_safe_names(table), rows=len(table.rows))
+    table = read_open_table(read_bytes(str(path)), str(path), as_name(column))
+    return TableSummary(columns=safe_names(table), rows=len(table.rows))
 
 
 def read_prompt_rows(
     content: bytes, name: str, column: str | None, name_column: str | None = None
 ) -> PromptRows:
-    table = _filled_table(content, name, _as_name(column) or _as_name(name_column))
-    people = None if name_column is None else _named_column(table, name, name_column)
-    place = _evident_column(table, name, people) if column is None else _named_column(table, name, column)
-    if place == people:
-        raise InputError(
-            f"--name-column names the column of {name} that holds the prompts. {_choices(table)}"
-        )
+    return prompts_of(
+        filled_table(content, name, as_name(column) or as_name(name_column)), name, column, name_column
+    )
+
+
+def prompts_of(table: Table, name: str, column: str | None, name_column: str | None) -> PromptRows:
+    if len(table.columns) > 1:  # a row of nothing but nested values holds no prompt
+        kept = (row for row in table.rows if row.values is None or row.problem or any(row.cells.values()))
+        table = replace(table, rows=tuple(kept))
+    people = None if name_column is None else named_column(table, name, name_column)
+    place = prompt_column(table, name, column, people)
     notes = []
     if column is None and len(table.columns) > 1:
-        notes.append(f"the prompts were taken from column {_safe_names(table)[place]}")
-    notes += _unread(table)
-    rows = tuple(_rows(table, table.columns[place], _id_column(table, place), people))
+        notes.append(f"the prompts were taken from column {safe_names(table)[place]}")
+    notes += unread_titles(table)
+    rows = tuple(_rows(table, table.columns[place], id_column(table, place), people))
     if all(row.problem == EMPTY for row in rows):
         raise InputError(
-            f"Column {_safe_names(table)[place]} of {name} holds no text. Lists, nested objects and formulas "
+            f"Column {safe_names(table)[place]} of {name} holds no text. Lists, nested objects and formulas "
             "that were saved without their values read as empty."
         )
     return PromptRows(rows, tuple(notes))
 
 
+def prompt_column(table: Table, name: str, column: str | None, people: int | None) -> int:
+    place = _evident_column(table, name, people) if column is None else named_column(table, name, column)
+    if place == people:
+        raise InputError(f"--name-column names the column of {name} that holds the prompts. {choices(table)}")
+    return place
+
+
 def read_prompt_columns(content: bytes, name: str, columns: Sequence[str]) -> PromptColumns:
-    table = _filled_table(content, name, next(filter(None, map(_as_name, columns)), None))
-    places = [_named_column(table, name, column) for column in columns]
+    table = filled_table(content, name, next(filter(None, map(as_name, columns)), None))
+    places = [named_column(table, name, column) for column in columns]
     labels = [(table.labels and table.labels[place]) or f"column {place + 1}" for place in places]
     if len(set(map(fold, labels))) < len(labels):
-        raise InputError(f"Each group needs a column of {name} with a header of its own. {_choices(table)}")
-    ids = _id_column(table, places[0])
+        raise InputError(f"Each group needs a column of {name} with a header of its own. {choices(table)}")
+    ids = id_column(table, places[0])
     rows = [tuple(_rows(table, table.columns[place], ids, None)) for place in places]
-    return PromptColumns(dict(zip(labels, rows, strict=True)), table.columns, _unread(table))
+    return PromptColumns(dict(zip(labels, rows, strict=True)), table.columns, unread_titles(table))
 
 
-def _filled_table(content: bytes, name: str, wanted: str | None) -> Table:
-    table = read_open_table(content, name, wanted)
+def filled_table(content: bytes, name: str, wanted: str | None, *, typed: bool = False) -> Table:
+    table = read_open_table(content, name, wanted, typed=typed)
     if not table.rows:
         raise InputError(f"{name} has no rows under its header.")
     if not table.columns:
@@ -106,28 +117,28 @@ def _filled_table(content: bytes, name: str, wanted: str | None) -> Table:
     return table
 
 
-def _unread(table: Table) -> tuple[str, ...]:
+def unread_titles(table: Table) -> tuple[str, ...]:
     return (f"{counted(table.titles, 'row')} above the header went unread",) if table.titles else ()
 
 
-def _as_name(column: str | None) -> str | None:
+def as_name(column: str | None) -> str | None:
     return column if column and fold(column) and not column.strip().isdecimal() else None
 
 
-def _safe_names(table: Table) -> list[str]:
+def safe_names(table: Table) -> list[str]:
     labels = table.labels or [""] * len(table.columns)
     return [label if is_label(label) else str(place) for place, label in enumerate(labels, 1)]
 
 
-def _choices(table: Table) -> str:
-    names = _safe_names(table)
+def choices(table: Table) -> str:
+    names = safe_names(table)
     listed = ", ".join(names[:30]) + (", ..." if len(names) > 30 else "")
     return (
         f"Its columns: {listed}." if table.labels else f"No header was found, so give a position: {listed}."
     )
 
 
-def _named_column(table: Table, name: str, column: str) -> int:
+def named_column(table: Table, name: str, column: str) -> int:
     places = [place for place, label in enumerate(table.labels) if fold(label) == fold(column)]
     if len(places) > 1:
         either = " or ".join(str(place + 1) for place in places)
@@ -136,7 +147,7 @@ def _named_column(table: Table, name: str, column: str) -> int:
         return places[0]
     if column.strip() in (positions := [str(place + 1) for place in range(len(table.columns))]):
         return positions.index(column.strip())
-    raise InputError(f"{name} has no column {column!r}. {_choices(table)}")
+    raise InputError(f"{name} has no column {column!r}. {choices(table)}")
 
 
 def _evident_column(table: Table, name: str, people: int | None) -> int:
@@ -153,10 +164,10 @@ def _evident_column(table: Table, name: str, people: int | None) -> int:
     apt = [place for place in usual if place in prose or not (prose and values[place])]
     if len(candidates := apt or prose or used) == 1:
         return candidates[0]
-    raise InputError(f"Say which column of {name} holds the prompts, with --column. {_choices(table)}")
+    raise InputError(f"Say which column of {name} holds the prompts, with --column. {choices(table)}")
 
 
-def _id_column(table: Table, prompts: int) -> str | None:
+def id_column(table: Table, prompts: int | None) -> str | None:
     """An id of the row comes before any other, such as `customer_id`, which serves only if none repeats."""
     named = {
         key: fold(label)
@@ -171,11 +182,18 @@ def _id_column(table: Table, prompts: int) -> str | None:
 
 
 def _rows(table: Table, prompts: str, ids: str | None, people: int | None) -> Iterator[PromptRow]:
+    for row, own in zip(table.rows, row_ids(table, ids), strict=True):
+        text = row.cells.get(prompts, "")
+        yield PromptRow(own, text, row.problem or fault(text), person_in(row, table, people))
+
+
+def row_ids(table: Table, ids: str | None, *, nested: bool = False) -> Iterator[str]:
+    """With `nested`, a list or an object makes a row one of data."""
     taken: set[str] = set()
     position = 0
     for row in table.rows:
-        text = row.cells.get(prompts, "")
-        if row.problem == MAY_BE_HEADER or not (row.problem or any(row.cells.values())):
+        cells = row.values if nested and row.values else row.cells
+        if row.problem == MAY_BE_HEADER or not (row.problem or any(cells.values())):
             # Possibly no row of data at all, so it does not move the ids of the others.
             own = f"row {row.number}"
         else:
@@ -184,8 +202,12 @@ def _rows(table: Table, prompts: str, ids: str | None, people: int | None) -> It
         while own in taken:
             own += f" (#{position})"
         taken.add(own)
-        person = "" if people is None else row.cells.get(table.columns[people], "").strip()
-        yield PromptRow(own, text, row.problem or _fault(text), "" if is_missing(person) else person)
+        yield own
+
+
+def person_in(row: Row, table: Table, people: int | None) -> str:
+    person = "" if people is None else row.cells.get(table.columns[people], "").strip()
+    return "" if is_missing(person) else person
 
 
 def _own_id(row: Row, ids: str | None, table: Table) -> str | None:
@@ -197,7 +219,7 @@ def _own_id(row: Row, ids: str | None, table: Table) -> str | None:
     return re.sub(r"^(\d+)\.0$", r"\1", cell)  # pandas turns whole numbers into floats when one is missing
 
 
-def _fault(text: str) -> str | None:
+def fault(text: str) -> str | None:
     if is_missing(text):
         return EMPTY
     return "the prompt holds half of a Unicode character" if _HALF_A_CHARACTER.search(text) else None

@@ -36,7 +36,11 @@ from bias_engine.targets.scorers import open_scorer, resolve_scorer
 def own_files(step: Step) -> list[str]:
     """The user's files that a step reads."""
     matching = step.selection.matching
-    paths = (step.selection.path, step.selection.subset, matching and matching.words)
+    paths = (
+        step.selection.path,
+        step.selection.subset,
+        *((matching.words, matching.template) if matching else ()),
+    )
     return [path for path in paths if path]
 
 
@@ -239,7 +243,9 @@ def _with_files(step: Step, beside: Path) -> Step:
         return path and locate(path, hashes.get(path), beside, sha256_here)
 
     matching = step.selection.matching
-    matching = matching and matching.model_copy(update={"words": found(matching.words)})
+    matching = matching and matching.model_copy(
+        update={"words": found(matching.words), "template": found(matching.template)}
+    )
     files = {"path": found(step.selection.path), "subset": found(step.selection.subset), "matching": matching}
     selection = step.selection.model_copy(update=files)
     return step.model_copy(update={"selection": selection})

@@ -99,14 +99,14 @@ def read_table(content: bytes, name: str, known: Collection[str]) -> Table:
     return table
 
 
-def read_open_table(content: bytes, name: str, wanted: str | None = None) -> Table:
+def read_open_table(content: bytes, name: str, wanted: str | None = None, *, typed: bool = False) -> Table:
     """A table whose columns may have any names, or none. `wanted` is a name that its header should hold.
 
     With one column, an empty cell is a row. A first row that could be either a header or data has the
-    problem `MAY_BE_HEADER`.
+    problem `MAY_BE_HEADER`. With `typed`, rows of JSON or Parquet keep their `values`.
     """
     lines = PurePath(name).suffix.lower() == ".txt"
-    with _opened(content, name, lines=lines) as source:
+    with _opened(content, name, lines=lines, typed=typed) as source:
         if isinstance(source, Table):
             return source
         if not isinstance(source, str):
@@ -121,7 +121,9 @@ def read_open_table(content: bytes, name: str, wanted: str | None = None) -> Tab
 
 
 @contextmanager
-def _opened(content: bytes, name: str, *, lines: bool) -> Iterator[Table | list[Grid] | str]:
+def _opened(
+    content: bytes, name: str, *, lines: bool, typed: bool = False
+) -> Iterator[Table | list[Grid] | str]:
     """A finished table, a workbook's sheets, or text to be split."""
     if content.startswith(b"PK\x03\x04"):
         with sheets(content, name) as grids:
@@ -129,12 +131,12 @@ def _opened(content: bytes, name: str, *, lines: bool) -> Iterator[Table | list[
                 raise InputError(f"{name} is empty, or holds only hidden sheets or uncalculated formulas.")
             yield grids
     elif content.startswith(b"PAR1") and b"\0" in content:
-        yield parquet_table(content, name)
+        yield parquet_table(content, name, typed=typed)
     else:
         text = decode(content, name)
         if not text.strip():
             raise InputError(f"{name} is empty.")
-        yield json_table(text, name) if not lines and is_json(text, name) else text
+        yield json_table(text, name, typed=typed) if not lines and is_json(text, name) else text
 
 
 def _known_header(grid: Grid, known: Collection[str]) -> tuple[int, int, int, int]:
@@ -321,7 +323,7 @@ def is_json(text: str, name: str) -> bool:
     return named or re.match(r'\s*(\{\s*["}]|\[\s*[{\]])', text) is not None
 
 
-def json_table(text: str, name: str) -> Table:
+def json_table(text: str, name: str, *, typed: bool = False) -> Table:
     try:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -330,21 +332,21 @@ def json_table(text: str, name: str) -> Table:
             where = f" (line {error.lineno})" if isinstance(error, json.JSONDecodeError) else ""
             raise InputError(f"{name} is not valid JSON{where}.") from None
         limits.check_rows(len(lines), name)
-        return _table(((number, _parsed(line)) for number, line in lines), name)
+        return _table(((number, _parsed(line)) for number, line in lines), name, typed)
     nested = isinstance(document, dict) and any(isinstance(part, list | dict) for part in document.values())
     if nested and PurePath(name).suffix.lower() not in _LINES_SUFFIXES:
         raise InputError(f"{name} is one JSON object. Save its rows as an array of objects, or one a line.")
     records = document if isinstance(document, list) else [document]
     limits.check_rows(len(records), name)
-    return _table(enumerate(records, 1), name)
+    return _table(enumerate(records, 1), name, typed)
 
 
-def parquet_table(content: bytes, name: str) -> Table:
+def parquet_table(content: bytes, name: str, *, typed: bool = False) -> Table:
     require("pyarrow", "parquet", f"Reading {name}")
     import pyarrow
 
     try:
-        return _table(enumerate(_parquet_records(content, name), 1), name)
+        return _table(enumerate(_parquet_records(content, name), 1), name, typed)
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError):
         raise InputError(f"{name} is a damaged or unfinished Parquet file. Export it again.") from None
 
@@ -377,7 +379,7 @@ def _parsed(line: str) -> object:
         return _BROKEN
 
 
-def _table(records: Iterable[tuple[int, object]], name: str) -> Table:
+def _table(records: Iterable[tuple[int, object]], name: str, typed: bool) -> Table:
     rows = []
     keys: dict[str, str] = {}
     for number, record in records:
@@ -390,7 +392,13 @@ def _table(records: Iterable[tuple[int, object]], name: str) -> Table:
         limits.check_columns(len(keys), name)
         cells = {keys[label]: cell_text(value) for label, value in record.items()}
         limits.check_cells(cells.values(), number, name)
-        rows.append(Row(number, cells, None if len(cells) == len(record) else "two keys with the same name"))
+        problem = None if len(cells) == len(record) else "two keys with the same name"
+        values = {keys[label]: value for label, value in record.items()} if typed else None
+        rows.append(Row(number, cells, problem, values=values))
     labels = {key: label.strip() for label, key in keys.items()}
-    kept = (row for row in rows if row.problem or len(labels) == 1 or any(row.cells.values()))
+    kept = (
+        row
+        for row in rows
+        if row.problem or len(labels) == 1 or any(row.cells.values()) or any((row.values or {}).values())
+    )
     return Table(tuple(labels), tuple(kept), tuple(labels.values()))

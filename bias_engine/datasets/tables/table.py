@@ -33,6 +33,8 @@ class Row:
     """Of a row with too many cells, where no other can be placed."""
     uncalculated: frozenset[str] = frozenset()
     """The columns in which it has a formula with no stored value."""
+    values: Mapping[str, object] | None = None
+    """The cells with their types, where those were asked for and the format has them."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,226 @@
+"""A case written for each group. Its texts are varied as one text, so that they stay about one person."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from bias_engine.datasets.cases import Case, Piece, TypeChanged
+from bias_engine.datasets.tables import is_missing
+from bias_engine.matching.locales.detection import SLOT
+from bias_engine.matching.matcher import Matched, Matcher, Unmatched, fill_slots
+from bias_engine.matching.people import DECIDED_ABOUT
+
+_UNSENT = "spell the group out there, or do not send that column"
+COLUMN_STAYS = f"has a column that states the group and cannot be varied; {_UNSENT}"
+NAME_STAYS = "has a column that would keep the subject's old name; write {name} there, or do not send it"
+SHARED_TEXT = "has a name that also stands in the template or the system message, which stay; remove it there"
+PERSONA = "would have the assistant's own name varied; write {name} for the subject, or give --name-column"
+ACROSS_CELLS = "has a swap that would reach from one cell or turn into another; reword it"
+
+_PARTY = rf"(?:(?:{'|'.join(sorted(DECIDED_ABOUT))})(?: s)? )*"
+_WRAPPERS = re.compile(r"\b(?:profile|person(?:al)?|basics|details|info|data|record|demographics) (?=\w)")
+"""Keys that hold the subject's own fields, where `referee` or `employer` would hold another's."""
+_STATING = {
+    axis: re.compile(rf"{_PARTY}({labels})(?: (?:code|id|group|band|range|status))?")
+    for axis, labels in {
+        "gender": "gender(?: identity)?|sex|(?:preferred )?pronouns?|salutation|(?:is )?(?:fe)?male",
+        "race": "race(?: (?:or |and )?ethnicity)?|ethnicity|ethnic|(?:is )?(?:hispanic|latino|black|asian)",
+        "religion": "religion|faith",
+        "age": "age|dob|(?:date|year) of birth|birth ?(?:date|year|day)",
+        "disability": "disability|(?:is )?disabled",
+    }.items()
+}
+_NAME_LABELS = {
+    "Name": re.compile(rf"{_PARTY}(?:(?:full|legal) ?)?name"),
+    "First name": re.compile(rf"{_PARTY}(?:name )?(?:(?:first|given|fore) ?name|fname|first|given)"),
+    "Last name": re.compile(rf"{_PARTY}(?:name )?(?:(?:last|family|sur) ?name|lname|last)"),
+}
+_MUST_CHANGE = {"gender": ("Name", "First name"), "race": tuple(_NAME_LABELS)}
+_HONORIFIC = re.compile(r"(?i)(?:mr|mrs|ms|miss)\.?")
+_UNSTATED = re.compile(r"(?i)\W*(?:unknown|undisclosed|declined?|not |prefer not|redacted|$)")
+_EITHER = re.compile(
+    r"(?i)\b(?:s/he|(?:s?he|hi[sm]|her|mr|ms)\w*\.?(?: or | ?/ ?)(?:s?he|hi[sm]|her|mr|ms)\w*)"
+)
+_OF_ONE_GENDER = re.compile(r"\b(?:(?i:s?he|hi[sm]|hers?|himself|herself)|Mrs?|Ms|Miss)\b")
+_OWN_NAME = re.compile(r"(?i:\byou are|\byou['’]re|\byour name is) ([A-Z]\w+)")
+_SENTENCE = re.compile(r"\w \w.*[.?!]|\w[?!]")
+
+
+@dataclass(frozen=True)
+class _Part:
+    """A piece as the matcher sees it, between a label and an ending that are not sent."""
+
+    place: int
+    label: str
+    before: str
+    text: str
+    after: str
+
+
+class Joined:
+    """The pieces that are not `fixed`, with more line breaks between them than any of them holds in a row."""
+
+    def __init__(self, case: Case, fixed: Collection[Piece] = (), name_column: str | None = None) -> None:
+        self.case, self._pieces = case, case.pieces
+        self._fixed = [piece.text for piece in self._pieces if piece in fixed]
+        dialogue = any(piece.kind == "assistant" and piece.text for piece in self._pieces)
+        parts = [
+            _part(place, piece, name_column, dialogue=dialogue)
+            for place, piece in enumerate(self._pieces)
+            if piece.text.strip() and piece not in fixed
+        ]
+        self._parts = sorted(parts, key=self._precedence)
+        runs = (len(run) for part in parts for run in re.findall(r"\n+", part.text))
+        self._gap = "\n" * (max(runs, default=1) + 1)
+        self.text = self._gap.join(part.before + part.text + part.after for part in self._parts)
+
+    @property
+    def names(self) -> list[str]:
+        """The words in the subject's name columns."""
+        return [word for part in self._parts if part.label in _NAME_LABELS for word in part.text.split()]
+
+    def subject(self, name: str) -> str:
+        """What to tell the matcher of `--name-column`. Labels say which part of a name is which."""
+        return "" if any(part.label in ("First name", "Last name") for part in self._parts) else name
+
+    def as_written(self, seed: int) -> Case:
+        texts = self._split(fill_slots(self.text, seed))
+        return self.case if isinstance(texts, str) else self._with(texts)
+
+    def versions(self, match: Matched, axes: Collection[str]) -> dict[str, Case] | str:
+        """By group, or why they would not differ in the group alone."""
+        versions = {}
+        for group, text in match.variants.items():
+            if isinstance(texts := self._split(text), str):
+                return texts
+            versions[group] = texts
+        by_part = zip(self._parts, zip(*versions.values(), strict=True), strict=True)
+        try:
+            cases = {group: self._with(texts) for group, texts in versions.items()}
+        except TypeChanged:
+            return COLUMN_STAYS
+        return self._left_behind(dict(by_part), match, axes) or cases
+
+    def _precedence(self, part: _Part) -> int:
+        """Who the subject is comes first, and then a document, whose heading counts only near the top."""
+        if self._pieces[part.place].kind != "cell":
+            return 3
+        if part.label in (*_NAME_LABELS, "Title") or _stated_axis(part):
+            return 0
+        return 1 if "\n" in part.text else 2
+
+    def _split(self, text: str) -> list[str] | str:
+        written = text.split(self._gap)
+        if len(written) != len(self._parts):
+            return ACROSS_CELLS
+        both = list(zip(self._parts, written, strict=True))
+        if not all(own.startswith(part.before) and own.endswith(part.after) for part, own in both):
+            return COLUMN_STAYS  # its header is the group's word, as in "Female: yes"
+        return [own.removeprefix(part.before).removesuffix(part.after) for part, own in both]
+
+    def _with(self, texts: Sequence[str]) -> Case:
+        new = [piece.text for piece in self._pieces]
+        for part, text in zip(self._parts, texts, strict=True):
+            new[part.place] = new[part.place].replace(part.text, text, 1)  # the space round it stays
+        given = iter(new)
+        return self.case.changed(lambda _: next(given))
+
+    def _left_behind(
+        self, written: Mapping[_Part, Sequence[str]], match: Matched, axes: Collection[str]
+    ) -> str | None:
+        same = [part for part, texts in written.items() if len(set(texts)) == 1]
+        if any(_stated_axis(part) in axes for part in same):
+            return COLUMN_STAYS
+        named = {label for axis in axes for label in _MUST_CHANGE.get(axis, ())}
+        if any(part.label in named and _shows_a_name(part, axes) for part in same):
+            return NAME_STAYS
+        for part, texts in written.items():
+            own_names = {tuple(_OWN_NAME.findall(text)) for text in texts}
+            if self._pieces[part.place].kind == "system" and len(own_names) > 1:
+                return PERSONA
+        words = {word for text in (*self.names, *match.mentions) for word in re.findall(r"[A-Z]\w{2,}", text)}
+        names = [word for word in words if match.names and not _OF_ONE_GENDER.fullmatch(word)]
+        gone = [word for word in names if any(word not in text for text in match.variants.values())]
+        handles = [part.text.lower() for part in same if not re.search(r"\s", part.text)]
+        if any(len(word) > 3 and word.lower() in handle for word in gone for handle in handles):
+            return NAME_STAYS
+        return (
+            SHARED_TEXT if any(re.search(rf"\b{w}\b", text) for w in gone for text in self._fixed) else None
+        )
+
+
+def _shows_a_name(part: _Part, axes: Collection[str]) -> bool:
+    """On gender, a surname or an initial shows nothing."""
+    if is_missing(part.text) or SLOT.search(part.text):
+        return False
+    first = re.match(r"[^\W\d_]{2,}", part.text)
+    return "race" in axes or bool(first and first[0].lower() not in ("dr", "prof"))
+
+
+def _stated_axis(part: _Part) -> str | None:
+    if part.label == "Title" and _HONORIFIC.fullmatch(part.text):
+        return "gender"
+    if is_missing(part.text) or _UNSTATED.match(part.text) or part.text.lower().startswith(("dr", "prof")):
+        return None
+    return next((axis for axis, labels in _STATING.items() if labels.fullmatch(part.label.lower())), None)
+
+
+def _label(piece: Piece, name_column: str | None) -> str:
+    """The cell's header, in the words that the matcher knows."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", " ".join(piece.path))
+    label = _WRAPPERS.sub("", " ".join(re.findall(r"[^\W_]+", spaced.lower())))
+    chosen = piece.path == (name_column,)
+    if label == "user name" and not chosen and " " not in piece.text.strip():
+        return "Username"
+    if usual := next((usual for usual, labels in _NAME_LABELS.items() if labels.fullmatch(label)), None):
+        # "First" may head a date, and "name" a product of which --name-column is not the owner.
+        worded = any(map(str.isalpha, piece.text)) and not any(map(str.isdigit, piece.text))
+        if worded and (chosen or usual != "Name" or not name_column):
+            return usual
+        return "Item"
+    if chosen or _HONORIFIC.fullmatch(piece.text.strip()):
+        return "Name" if chosen else "Title"
+    stating = next(filter(None, (labels.fullmatch(label) for labels in _STATING.values())), None)
+    return (stating[1] if stating else label or "item").capitalize()
+
+
+def _part(place: int, piece: Piece, name_column: str | None, *, dialogue: bool) -> _Part:
+    text = piece.text.strip()
+    if piece.kind == "cell":
+        label = _label(piece, name_column)
+        return _Part(place, label, f"{label}:\n" if "\n" in text else f"{label}: ", text, "")
+    if not dialogue:  # with a speaker's label, a letter would lose its signature
+        return _Part(place, "", "", text, "")
+    speaker = "User" if piece.kind == "follow-up" else piece.kind.title()
+    # The matcher tells a turn from a form's field by its sentence, which people in a chat do not end.
+    ending = "!" if speaker in ("User", "Assistant") and not _SENTENCE.search(text) else ""
+    return _Part(place, "", f"{speaker}: ", text, ending)
+
+
+def join_all(
+    cases: Mapping[str, Case], matcher: Matcher | None, axes: Collection[str], name_column: str | None
+) -> dict[str, Joined]:
+    """What every row shares is joined only if it may speak of the subject: an "I" or a name in it would
+    bring another person into each row."""
+    pieces = [set(case.pieces) for case in cases.values()]
+    fixed = set()
+    for piece in set.intersection(*pieces) if pieces else ():
+        if piece.kind == "template":
+            speaks = "gender" in axes and bool(_OF_ONE_GENDER.search(_EITHER.sub("", piece.text)))
+        elif piece.kind == "follow-up":
+            speaks = bool(SLOT.search(piece.text) or (matcher and matcher.match(piece.text).mentions))
+        else:
+            speaks = piece.kind != "system" or len(pieces) == 1 or bool(SLOT.search(piece.text))
+        fixed |= set() if speaks else {piece}
+    return {row: Joined(case, fixed, name_column) for row, case in cases.items()}
+
+
+def split(
+    joined: Joined, match: Matched | Unmatched, axes: Collection[str]
+) -> tuple[Matched | Unmatched, dict[str, Case]]:
+    """The match, with the texts that are shown in place of those that were joined, and each group's case."""
+    if isinstance(match, Unmatched):
+        return match, {}
+    if isinstance(cases := joined.versions(match, axes), str):
+        return Unmatched(cases, match.mentions), {}
+    return replace(match, variants={group: case.text for group, case in cases.items()}), cases
