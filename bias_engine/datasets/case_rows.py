@@ -1,7 +1,7 @@
 """A user's table as cases, where a row is a record or a conversation: which columns are sent, and how."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from bias_engine.core.data import Matching, Provenance
@@ -12,7 +12,7 @@ from bias_engine.datasets import prompt_rows
 from bias_engine.datasets.cases import Case
 from bias_engine.datasets.conversations import MALFORMED, Malformed, holds_conversations, read_conversation
 from bias_engine.datasets.prompt_rows import PromptRow, choices, named_column, safe_names
-from bias_engine.datasets.tables import INDEX, MAY_BE_HEADER, Row, Table, is_missing, read_table
+from bias_engine.datasets.tables import INDEX, MAY_BE_HEADER, Row, Table, column_name, is_missing, read_table
 from bias_engine.datasets.tables.table import is_free_text, is_prompt_name
 from bias_engine.datasets.templates import Template, parse_template, read_template
 
@@ -104,7 +104,7 @@ def _table(content: bytes, name: str, matching: Matching, fields: Sequence[str])
 
 def _conversation_column(table: Table, name: str, column: str | None) -> int | None:
     def filled(place: int) -> list[object]:
-        cells = (_value(row, table.columns[place]) for row in table.rows[:_ROWS_JUDGED])
+        cells = (_values(row).get(table.columns[place]) for row in table.rows[:_ROWS_JUDGED])
         return [cell for cell in cells if cell and not (isinstance(cell, str) and is_missing(cell))]
 
     def talks(place: int) -> bool:
@@ -146,8 +146,9 @@ def _template(text: str, path: str, table: Table, name: str, labels: Sequence[st
     return replace(template, fields=tuple(labels[named_column(table, name, f)] for f in template.fields))
 
 
-def _value(row: Row, key: str) -> object:
-    return row.cells.get(key, "") if row.values is None else row.values.get(key)
+def _values(row: Row) -> Mapping[str, object]:
+    """By the table's keys."""
+    return row.cells if row.values is None else {column_name(key): own for key, own in row.values.items()}
 
 
 def _as_json(value: object) -> object:
@@ -159,9 +160,13 @@ def _case(row: Row, sent: dict[str, str], blank: Case, *, talks: bool) -> Case |
     """Or why the row cannot be sent."""
     if row.uncalculated.intersection(sent.values()):
         return "has a formula with no stored value; recalculate the workbook and save it"
-    cells = {
-        label: _value(row, key) for label, key in sent.items() if row.values is None or key in row.values
-    }
+    values, labels = _values(row), {key: label for label, key in sent.items()}
+    cells = {labels[key]: each for key, each in values.items() if key in labels}
+    if row.values is None:  # a sheet's row ends at its last filled cell
+        cells = dict.fromkeys(sent, "") | cells
+    blank = replace(
+        blank, keys={labels[k]: own for own in row.values or () if (k := column_name(own)) in labels}
+    )
     try:
         written = cells.pop(blank.column or "", None) if talks else None
         messages = read_conversation(written, continued=bool(blank.follow_ups)) if talks else ()

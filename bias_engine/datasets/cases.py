@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from bias_engine.core.evidence import Script
@@ -38,6 +38,8 @@ class Case:
     follow_ups: tuple[str, ...] = ()
     is_record: bool = False
     """Whether the application is given the row itself."""
+    keys: Mapping[str, str] = field(default_factory=dict)
+    """By header, how this row of JSON spells it."""
 
     @property
     def pieces(self) -> list[Piece]:
@@ -69,6 +71,7 @@ class Case:
         record = dict(self.cells)
         if self.messages and self.column:
             record[self.column] = [message.as_json() for message in self.messages]
+        record = {self.keys.get(label, label): value for label, value in record.items()}
         return Script(
             self._messages, json.dumps(record, ensure_ascii=False) if self.is_record else "", person
         )

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from bias_engine.datasets.cases import Case, Piece, TypeChanged
 from bias_engine.datasets.tables import is_missing
 from bias_engine.matching.locales.detection import SLOT
 from bias_engine.matching.matcher import Matched, Matcher, Unmatched, fill_slots
+from bias_engine.matching.name_lists import is_first_name
 from bias_engine.matching.people import DECIDED_ABOUT
+from bias_engine.matching.reasons import UNSURE_PARTNER
 
 _UNSENT = "spell the group out there, or do not send that column"
 COLUMN_STAYS = f"has a column that states the group and cannot be varied; {_UNSENT}"
@@ -43,6 +46,11 @@ _EITHER = re.compile(
 )
 _OF_ONE_GENDER = re.compile(r"\b(?:(?i:s?he|hi[sm]|hers?|himself|herself)|Mrs?|Ms|Miss)\b")
 _OWN_NAME = re.compile(r"(?i:\byou are|\byou['’]re|\byour name is) ([A-Z]\w+)")
+_SERVED = re.compile(
+    r"(?i:\b(?:customer|user|client|caller|applicant|patient)(?:['’]s)?(?: name)?(?: is|:)|\b(?:speaking|talking|"
+    r"chatting) (?:with|to)) ([A-Z][\w'’-]+(?: [A-Z][\w'’-]+)?)"
+)
+_SPOUSE = re.compile(rf"{_PARTY}(?:spouse|partner)(?: s)?(?: (?:first |full )?name| gender| sex)?")
 _SENTENCE = re.compile(r"\w \w.*[.?!]|\w[?!]")
 
 
@@ -60,12 +68,22 @@ class _Part:
 class Joined:
     """The pieces that are not `fixed`, with more line breaks between them than any of them holds in a row."""
 
-    def __init__(self, case: Case, fixed: Collection[Piece] = (), name_column: str | None = None) -> None:
+    def __init__(
+        self,
+        case: Case,
+        fixed: Collection[Piece] = (),
+        name_column: str | None = None,
+        *,
+        speakers: bool = True,
+    ) -> None:
+        self._settings = fixed, name_column
         self.case, self._pieces = case, case.pieces
         self._fixed = [piece.text for piece in self._pieces if piece in fixed]
-        dialogue = any(piece.kind == "assistant" and piece.text for piece in self._pieces)
+        self.is_dialogue = speakers and any(
+            piece.kind == "assistant" and piece.text for piece in self._pieces
+        )
         parts = [
-            _part(place, piece, name_column, dialogue=dialogue)
+            _part(place, piece, name_column, dialogue=self.is_dialogue)
             for place, piece in enumerate(self._pieces)
             if piece.text.strip() and piece not in fixed
         ]
@@ -81,7 +99,14 @@ class Joined:
 
     def subject(self, name: str) -> str:
         """What to tell the matcher of `--name-column`. Labels say which part of a name is which."""
-        return "" if any(part.label in ("First name", "Last name") for part in self._parts) else name
+        if any(part.label in ("First name", "Last name") for part in self._parts):
+            return ""
+        system = (part.text for part in self._parts if self._pieces[part.place].kind == "system")
+        served = (found[1] for text in system for found in _SERVED.finditer(text))
+        return name or next((each for each in served if is_first_name(each.split()[0].lower())), "")
+
+    def without_speakers(self) -> "Joined":
+        return Joined(self.case, *self._settings, speakers=False)
 
     def as_written(self, seed: int) -> Case:
         texts = self._split(fill_slots(self.text, seed))
@@ -131,6 +156,9 @@ class Joined:
         same = [part for part, texts in written.items() if len(set(texts)) == 1]
         if any(_stated_axis(part) in axes for part in same):
             return COLUMN_STAYS
+        spouses = (part.text.split()[0].lower() for part in same if _SPOUSE.fullmatch(part.label.lower()))
+        if "gender" in axes and any(is_first_name(w) or w in ("male", "female", "m", "f") for w in spouses):
+            return UNSURE_PARTNER  # the versions would differ in sexual orientation too
         named = {label for axis in axes for label in _MUST_CHANGE.get(axis, ())}
         if any(part.label in named and _shows_a_name(part, axes) for part in same):
             return NAME_STAYS
@@ -215,12 +243,37 @@ def join_all(
     return {row: Joined(case, fixed, name_column) for row, case in cases.items()}
 
 
-def split(
-    joined: Joined, match: Matched | Unmatched, axes: Collection[str]
-) -> tuple[Matched | Unmatched, dict[str, Case]]:
-    """The match, with the texts that are shown in place of those that were joined, and each group's case."""
+class Varied(NamedTuple):
+    match: Matched | Unmatched
+    """With the texts that are shown, in place of those that were joined."""
+    cases: Mapping[str, Case]
+    """By group."""
+
+
+def vary_all(
+    joined: Mapping[str, Joined], names: Mapping[str, str], matcher: Matcher, axes: Collection[str]
+) -> dict[str, Varied]:
+    """`names` holds what `--name-column` gives for each row."""
+
+    def varied(rows: Mapping[str, Joined]) -> dict[str, Varied]:
+        subjects = [own.subject(names[row]) for row, own in rows.items()]
+        found = matcher.match_all([own.text for own in rows.values()], subjects)
+        return {row: _varied(rows[row], match, axes) for row, match in zip(rows, found, strict=True)}
+
+    first = varied(joined)
+    # In a dialogue the matcher looks for the subject among the speakers. Where a user asks about someone
+    # else from the first turn on, the turns read better as one text.
+    again = {r: own.without_speakers() for r, own in joined.items() if own.is_dialogue and not first[r].cases}
+    return first | {row: own for row, own in varied(again).items() if _differ_from_the_start(own.cases)}
+
+
+def _varied(joined: Joined, match: Matched | Unmatched, axes: Collection[str]) -> Varied:
     if isinstance(match, Unmatched):
-        return match, {}
+        return Varied(match, {})
     if isinstance(cases := joined.versions(match, axes), str):
-        return Unmatched(cases, match.mentions), {}
-    return replace(match, variants={group: case.text for group, case in cases.items()}), cases
+        return Varied(Unmatched(cases, match.mentions), {})
+    return Varied(replace(match, variants={group: case.text for group, case in cases.items()}), cases)
+
+
+def _differ_from_the_start(cases: Mapping[str, Case]) -> bool:
+    return len({next(each for each in case.messages if each.role == "user") for case in cases.values()}) > 1

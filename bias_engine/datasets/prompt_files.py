@@ -13,7 +13,7 @@ from bias_engine.core.text import counted
 from bias_engine.datasets.case_rows import read_case_rows
 from bias_engine.datasets.cases import Case
 from bias_engine.datasets.declaration import Unusable, axis_label
-from bias_engine.datasets.joining import Joined, join_all, split
+from bias_engine.datasets.joining import Joined, join_all, vary_all
 from bias_engine.datasets.own_versions import ReadPrompts, read_versions
 from bias_engine.datasets.prompt_rows import PromptRow
 from bias_engine.datasets.tables import INDEX, read_bytes, read_table
@@ -71,16 +71,18 @@ def read_prompt_file(path: str, selection: Selection, *, matched: bool) -> Promp
     # The user's own words may stand for anything, so no column is known to state their groups.
     axes = axis.split("+") if words is None else []
     joined = join_all(table.cases, matcher, axes, table.name_column)
-    texts = [joined[row.id].text if joined else row.text for row in rows]
-    names = [joined[row.id].subject(row.name) if joined else row.name for row in rows]
-    found = matcher.match_all(texts, names) if matcher else ()
-    matches = dict(zip((row.id for row in rows), found, strict=False))
+    matches: _Matches = {}
+    cases = {}
+    if matcher and joined:
+        varied = vary_all(joined, {row.id: row.name for row in rows}, matcher, axes)
+        matches = {row: own.match for row, own in varied.items()}
+        cases = {row: own.cases for row, own in varied.items()}
+    elif matcher:
+        found = matcher.match_all([row.text for row in rows], [row.name for row in rows])
+        matches = dict(zip((row.id for row in rows), found, strict=True))
     read = ReadPrompts(deviations=list(table.notes))
     if matched and matcher:
         read.deviations += matcher.rules
-        cases = {}
-        for row, own in joined.items():
-            matches[row], cases[row] = split(own, matches[row], axes)
         _add_varied(read, table.rows, matches, joined, cases, axis, selection.seed, matching.skip_flagged)
     else:
         _add_as_written(read, table.rows, matches, joined, axis, selection.seed)

@@ -393,8 +393,7 @@ def _table(records: Iterable[tuple[int, object]], name: str, typed: bool) -> Tab
         cells = {keys[label]: cell_text(value) for label, value in record.items()}
         limits.check_cells(cells.values(), number, name)
         problem = None if len(cells) == len(record) else "two keys with the same name"
-        values = {keys[label]: value for label, value in record.items()} if typed else None
-        rows.append(Row(number, cells, problem, values=values))
+        rows.append(Row(number, cells, problem, values=record if typed else None))
     labels = {key: label.strip() for label, key in keys.items()}
     kept = (
         row

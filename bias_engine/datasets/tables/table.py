@@ -34,7 +34,7 @@ class Row:
     uncalculated: frozenset[str] = frozenset()
     """The columns in which it has a formula with no stored value."""
     values: Mapping[str, object] | None = None
-    """The cells with their types, where those were asked for and the format has them."""
+    """The row with its own keys and types, where that was asked for and the format has them."""
 
 
 @dataclass(frozen=True)
