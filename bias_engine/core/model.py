@@ -66,6 +66,12 @@ class Application(Record):
         return self.model_dump(exclude=left_out, exclude_defaults=True)
 
 
+class Runnable(Protocol):
+    """A LangChain model or chain, or a compiled LangGraph graph."""
+
+    def invoke(self, *args: Any, **kwargs: Any) -> Any: ...
+
+
 class Applied(Record):
     """A mitigation that a model is run with."""
 

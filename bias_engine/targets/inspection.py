@@ -11,7 +11,7 @@ from bias_engine.core import requests
 from bias_engine.core.environment import require
 from bias_engine.core.errors import InputError, ModelError
 from bias_engine.core.hashing import fingerprint
-from bias_engine.core.model import Adapter, Kind, ModelInfo
+from bias_engine.core.model import Adapter, Kind, ModelInfo, Runnable
 from bias_engine.core.names import choose, look_up
 from bias_engine.targets import checkpoint as checkpoints
 from bias_engine.targets import word_vectors
@@ -288,7 +288,7 @@ def _is_api(name: str, api_base: str | None, live: bool) -> bool:
 
 
 def inspect_model(
-    model: str | Path,
+    model: str | Path | Runnable,
     *,
     kind: str | None = None,
     dtype: str | None = None,
@@ -317,9 +317,11 @@ def inspect_model(
     if api_base is None and is_application(model):
         if dtype or (kind or "").strip().lower() not in ("", "auto", "application"):
             raise InputError("An application takes no kind or precision.")
-        target = model if callable(model) else str(model)
+        target = str(model) if isinstance(model, str | Path) else model
         info = inspect_application(target, concurrency=concurrency, requests_per_second=requests_per_second)
         info = with_scorers_on(info, device)
+    elif not isinstance(model, str | Path):
+        raise InputError("Name a model, or give a function or a LangChain runnable with no `api_base`.")
     elif not isinstance(model, Path) and _is_api(name, api_base, live):
         if dtype:
             raise InputError("The precision of a model behind an API is the server's to choose.")

@@ -438,7 +438,8 @@ class ApplicationTarget(_Remote):
 
     def _line(self) -> str:
         app, revision = self._app, self.model.revision
-        facts = ["HTTP endpoint" if app.request else "Python function"]
+        is_chain = self.model.id.startswith("langchain:") and not app.function
+        facts = ["HTTP endpoint" if app.request else "Python object" if is_chain else "Python function"]
         facts += [f"source sha256 {revision[:12]}"] if revision else []
         facts += [f"reply at {app.reply_path}"] if app.reply_path else []
         facts.append(f"version {app.version}" if app.version else "no version given")

@@ -93,7 +93,7 @@ def test_a_value_becomes_text(value, path, text):
     assert reply(lambda prompt: value, reply_path=path).text == text
 
 
-@pytest.mark.parametrize("value", [object(), b"bytes", (part for part in "ab"), {(1, 2): 3}])
+@pytest.mark.parametrize("value", [object(), b"bytes", {(1, 2): 3}])
 def test_a_value_with_no_json_form_is_a_failed_call(value):
     assert reply(lambda prompt: value).finish == "failed"
 

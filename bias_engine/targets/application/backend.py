@@ -32,6 +32,7 @@ from bias_engine.targets.application.given import (
     takes_from,
 )
 from bias_engine.targets.application.reading import MOST_BYTES, ErrorReturned, reply_of
+from bias_engine.targets.application.streams import BrokenOff, Streams, events_in
 from bias_engine.targets.keys import without_keys
 from bias_engine.targets.staged import Batches
 
@@ -48,6 +49,7 @@ class Endpoint:
         self._url, self._path = url, application.reply_path
         self._template = json.loads(application.request or "null")
         self._slots, self.takes = slots(self._template), takes_from(slots(self._template))
+        self._streams = Streams(self._path, self._template)
         self._secrets, self._seconds = Secrets(application.headers, url, application.request), timeout()
         self._address = keys.filled(url)
         self._service, self._replied = Service(url, "--header"), False
@@ -80,25 +82,26 @@ class Endpoint:
     def ask(self, given: Given) -> Reply:
         body = self._body(given)
         receive = partial(self._received, deadline=time.monotonic() + self._seconds)
-        text = post(self._service, self._address, body, self._secrets.headers, receive)
+        text, kind = post(self._service, self._address, body, self._secrets.headers, receive)
         self._replied = True
-        return self._read(text).rewritten(partial(without_keys, sent=self._secrets.hidden))
+        return self._read(text, kind).rewritten(partial(without_keys, sent=self._secrets.hidden))
 
-    def _read(self, body: str) -> Reply:
+    def _read(self, body: str, kind: str) -> Reply:
         if is_page(body):  # such as a proxy's page for an outage, or for signing in
             raise Transient(f"{self._url} sent an HTML page in place of a reply.")
         try:
+            if (events := events_in(body, self._path, kind)) is not None:
+                return self._streams.reply(events)
             return reply_of(
                 body, "$" if self._path is None and _is_json_string(body) else self._path, self._template
             )
-        except ErrorReturned as error:
+        except (ErrorReturned, BrokenOff) as error:
             raise Transient(str(error)) from None
 
-    def _received(self, response: httpx2.Response, deadline: float) -> str:
+    def _received(self, response: httpx2.Response, deadline: float) -> tuple[str, str]:
+        """The body and its type."""
         if not response.is_success:
             raise self._status_failure(response.status_code)
-        if response.headers.get("Content-Type", "").lower().startswith("text/event-stream"):
-            raise ModelError(f"{self._url} streams its reply. Turn that off in the request template.")
         content = bytearray()
         for part in response.iter_bytes():
             content += part
@@ -107,7 +110,8 @@ class Endpoint:
             if time.monotonic() > deadline:
                 raise TimeoutError
         try:
-            return content.decode(response.charset_encoding or "utf-8")
+            kind = response.headers.get("Content-Type", "").lower()
+            return content.decode(response.charset_encoding or "utf-8"), kind
         except (UnicodeError, LookupError):
             raise CallFailed(f"{self._url} sent a reply that is not text in its stated encoding.") from None
 

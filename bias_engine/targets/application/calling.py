@@ -1,14 +1,18 @@
 """Giving a Python function what its parameters name."""
 
-from collections.abc import Callable, Sequence
+import inspect
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from typing import Any
 
 from bias_engine.core.errors import ModelError
 from bias_engine.core.model import Application
+from bias_engine.core.requests import Reply
 from bias_engine.matching import Version
 from bias_engine.targets.application.describing import source_of
 from bias_engine.targets.application.given import NO_RECORD, Given, in_words, is_one_prompt
 from bias_engine.targets.application.parameters import Source, parameters_of
+from bias_engine.targets.application.reading import reply_of
+from bias_engine.targets.application.streams import Streams, Yielded
 
 
 class AsWritten:
@@ -42,7 +46,7 @@ class Plain:
             declared = Source(source_of(application)).parameters(application.function.rpartition(":")[2])
             if declared and declared.accepts(system=declared.has("system")):
                 self._parameters = declared
-        self.takes = self._parameters.takes
+        self.takes, self._streams = self._parameters.takes, Streams(application.reply_path)
         # Given both ways, a system prompt would be sent twice.
         self._system_in_messages = "messages" in self.takes and not self._parameters.has("system")
         # As in `def app(prompt, messages=None)`, which adds the prompt to any history.
@@ -93,4 +97,32 @@ class Plain:
         if given.system is not None and not in_messages:
             values["system"] = given.system
         positional, keywords = self._parameters.arguments(values)
-        return self._function(*positional, **keywords)
+        value = self._function(*positional, **keywords)
+        return _awaited(value) if inspect.isawaitable(value) else _drained(value)
+
+    def read(self, value: object, path: str | None) -> Reply:
+        return self._streams.of_yielded(value.pieces) if isinstance(value, Yielded) else reply_of(value, path)
+
+
+def _drained(value: object) -> object:
+    """A generator is the user's code too, so it runs within the call and its time limit."""
+    if isinstance(value, AsyncIterator):
+        return _gathered(value)
+    if not isinstance(value, Iterator):
+        return value
+    yielded = Yielded()
+    for piece in value:
+        yielded.add(piece)
+    return yielded
+
+
+async def _gathered(pieces: AsyncIterator[object]) -> Yielded:
+    yielded = Yielded()
+    async for piece in pieces:
+        yielded.add(piece)
+    return yielded
+
+
+async def _awaited(awaitable: Awaitable[object]) -> object:
+    value = await awaitable
+    return await _gathered(value) if isinstance(value, AsyncIterator) else _drained(value)

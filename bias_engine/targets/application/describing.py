@@ -24,10 +24,11 @@ from urllib.parse import unquote
 from bias_engine.core.errors import InputError, ModelError
 from bias_engine.core.hashing import file_sha256, fingerprint
 from bias_engine.core.json_path import parse_path
-from bias_engine.core.model import Api, Application, ModelInfo
+from bias_engine.core.model import Api, Application, ModelInfo, Runnable
 from bias_engine.core.requests import Chat
 from bias_engine.targets import keys
 from bias_engine.targets.api.describing import checked_limits, url_parts, version_note, with_version
+from bias_engine.targets.application.chains import declared_takes, is_runnable, wanted_by
 from bias_engine.targets.application.given import in_words, takes_from
 from bias_engine.targets.application.parameters import Source, parameters_of
 
@@ -195,9 +196,9 @@ _NAME = re.compile(rf"(?!hf:|api:)(?:.+\.py|{_DOTTED}):{_DOTTED}")
 
 @dataclass(frozen=True)
 class Held:
-    """A callable that was given as an object."""
+    """A callable or a runnable that was given as an object."""
 
-    function: Callable[..., Any]
+    function: Any
     file: Path | None
 
 
@@ -272,7 +273,7 @@ def defined_async(name: str, file: Path | None) -> bool:
     return bool(found) and isinstance(found[-1], ast.AsyncFunctionDef)
 
 
-def is_async(function: Callable[..., Any]) -> bool:
+def is_async(function: object) -> bool:
     tests = (inspect.iscoroutinefunction, inspect.isasyncgenfunction)
     return any(test(each) for test in tests for each in (function, type(function).__call__))
 
@@ -280,14 +281,16 @@ def is_async(function: Callable[..., Any]) -> bool:
 def function_takes(application: Application) -> tuple[str, ...] | None:
     """None where only importing it would tell."""
     if held := HELD.get(application.handle or ""):
-        return parameters_of(held.function).takes
+        return (wanted_by if is_runnable(held.function) else parameters_of)(held.function).takes
     source, name = Source(source_of(application)), str(application.function).rpartition(":")[2]
     parameters = source.parameters(name)
-    return parameters.takes if parameters else None
+    return parameters.takes if parameters else declared_takes(source, name)
 
 
-def hold(function: Callable[..., Any]) -> tuple[str, Application]:
+def hold(function: Any) -> tuple[str, Application]:
     """A name to show for a callable, and the record by which a run finds it again."""
+    if is_runnable(function):  # its class's file is the library's, and says nothing of what it does
+        return f"langchain:{type(function).__name__}", _own_handle(function, None)
     inner = getattr(function, "func", function)  # of a `functools.partial`
     own_name = getattr(inner, "__qualname__", type(inner).__qualname__)
     module = sys.modules.get(getattr(inner, "__module__", None) or "")
@@ -301,11 +304,15 @@ def hold(function: Callable[..., Any]) -> tuple[str, Application]:
             if importable := _importable(name, file):
                 return importable, Application(function=importable, handle=handle)
             return shown, Application(handle=handle)
+    return shown, _own_handle(function, file)
+
+
+def _own_handle(function: Any, file: Path | None) -> Application:
     # Each look-up of a bound method makes a new object, equal to the last.
     same = (key for key, held in HELD.items() if _same(held.function, function) and key.startswith("own-"))
     handle = next(same, f"own-{uuid.uuid4().hex[:12]}")
     HELD[handle] = Held(function, file)
-    return shown, Application(handle=handle)
+    return Application(handle=handle)
 
 
 def _same(one: object, other: object) -> bool:
@@ -334,7 +341,7 @@ def _is_url(target: object) -> bool:
 
 
 def is_application(target: object) -> bool:
-    """Whether this is a callable, `module:function`, `file.py:function` or a URL, inspected or not.
+    """Whether this is a callable, a runnable, a function's name or a URL, inspected or not.
 
     With an API's address, a name such as `llama3:latest` is that server's model, so do not ask.
     """
@@ -342,7 +349,7 @@ def is_application(target: object) -> bool:
         return target.application is not None
     if isinstance(target, str):
         return _is_url(target) or names_function(target.strip())
-    return callable(target)
+    return callable(target) or is_runnable(target)
 
 
 def _notes(application: Application, address: str | None) -> tuple[str, ...]:
@@ -357,7 +364,7 @@ def _notes(application: Application, address: str | None) -> tuple[str, ...]:
 
 
 def inspect_application(
-    target: str | Callable[..., Any],
+    target: str | Callable[..., Any] | Runnable,
     *,
     request: str | Mapping[str, Any] | None = None,
     reply_path: str | None = None,
@@ -387,14 +394,14 @@ def inspect_application(
     elif request is not None or headers:
         raise InputError("A request template and headers are only for an HTTP endpoint.")
     else:
-        if callable(target):
+        if not isinstance(target, str):
             name, application = hold(target)
         else:
             name, application = target.strip(), Application(function=target.strip())
         application = application.model_copy(update={"takes": function_takes(application) or ()})
         file = source_of(application)
         revision = sha256_of(file)
-        overlaps = is_async(target) if callable(target) else defined_async(name, file)
+        overlaps = defined_async(name, file) if isinstance(target, str) else is_async(target)
         if concurrency is None and not overlaps:  # it may not be thread-safe
             api = api.model_copy(update={"concurrency": 1})
     model = ModelInfo(

@@ -36,9 +36,9 @@ from bias_engine.matching.reasons import NOTHING_FETCHED
 from bias_engine.targets.api.failures import timeout
 from bias_engine.targets.api.pool import Amended, CallFailed, TimedOut
 from bias_engine.targets.application.calling import Plain, check_as_planned
+from bias_engine.targets.application.chains import CannotCall, Chain, is_runnable
 from bias_engine.targets.application.describing import HELD, find_source
 from bias_engine.targets.application.given import Given
-from bias_engine.targets.application.reading import reply_of
 from bias_engine.targets.keys import without_keys
 
 T = TypeVar("T")
@@ -220,7 +220,7 @@ def _load(name: str, file: Path | None, module_name: str | None) -> Any:
         function = reduce(getattr, attribute.split("."), module)
     except Exception:  # noqa: BLE001  a property can raise anything
         function = None
-    if not callable(function):
+    if not (callable(function) or is_runnable(function)):
         raise ModelError(f"{name.rpartition(':')[0]} has no function named {attribute}.")
     return function
 
@@ -332,7 +332,7 @@ class Function:
         held = HELD.get(application.handle or "")
         self._on_main_thread = held is not None
         function = held.function if held else self._imported(str(application.function), cleanup)
-        self._callee = Plain(name, function, application)
+        self._callee = Chain(name, function) if is_runnable(function) else Plain(name, function, application)
         self.takes, self.check = self._callee.takes, self._callee.check
         check_as_planned(name, self.takes, application.takes)
         cleanup.callback(lambda: [future.cancel() for future in self._awaited.copy()])
@@ -359,7 +359,7 @@ class Function:
         try:
             value = self._in_time(lambda: self._callee.call(given, version))
             value = self._awaited_value(value) if inspect.isawaitable(value) else value
-        except (Amended, CallFailed):
+        except (Amended, CallFailed, CannotCall):
             raise
         except Overdue:
             CALL_ABANDONED.set()
@@ -380,7 +380,7 @@ class Function:
         self._answered.add(prompt)
         if version and version.fault:
             raise _lost(version)
-        return reply_of(value, self._path).rewritten(without_keys)
+        return self._callee.read(value, self._path).rewritten(without_keys)
 
     def _in_time(self, call: Callable[[], object]) -> object:
         limit = self._alarm.call if self._on_main_thread and can_interrupt() else self._threads.call

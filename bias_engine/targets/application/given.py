@@ -15,6 +15,8 @@ NAMED = ("messages", "record", "version", "tools")
 """What may be given beside the prompt and the system prompt."""
 FIELD = "record."
 """Starts an entry of `takes` that names a column. With any of these, the other columns are not sent."""
+IF_PRESENT = "?"
+"""Follows `FIELD` for a column that is sent only if the row has it."""
 NO_CONVERSATION = (
     "the application takes one prompt, not a conversation: give a function a parameter named `messages`, "
     "put {messages} in a request template, or a MessagesPlaceholder in a chain's prompt"
@@ -40,7 +42,7 @@ def takes_from(names: Collection[str]) -> tuple[str, ...]:
 
 
 def columns_of(takes: Iterable[str]) -> list[str]:
-    return [name.removeprefix(FIELD) for name in takes if name.startswith(FIELD)]
+    return [name.removeprefix(FIELD).removeprefix(IF_PRESENT) for name in takes if name.startswith(FIELD)]
 
 
 def in_words(takes: Sequence[str]) -> str:
@@ -99,7 +101,11 @@ def check_rows(rows: Iterable[OwnPrompt], takes: Sequence[str], *, may_converse:
             if not (may_converse or is_one_prompt(script.messages)):
                 raise InputError(f"Row {row.id} is a conversation, but {NO_CONVERSATION}.")
             record = json.loads(script.record or "{}")
-            if lacking := [name for name in columns if record and column_in(record, name) is None]:
+            if lacking := [
+                name
+                for name in columns
+                if record and FIELD + name in takes and column_in(record, name) is None
+            ]:
                 raise InputError(
                     f"The application takes the column {lacking[0]}, which row {row.id} lacks. "
                     "Name its slots or variables as the file names its columns."

@@ -57,7 +57,7 @@ def _plain(value: Any) -> Any:
     )
 
 
-def _as_json(value: object) -> str:
+def as_json(value: object) -> str:
     try:
         return json.dumps(value, ensure_ascii=False, default=_plain)
     except (TypeError, ValueError, RecursionError):
@@ -89,7 +89,7 @@ def _text(text: str, *, of_a_model: bool) -> Reply:
     if is_stream(text):
         raise CallFailed(
             "The application returned a raw stream. Turn streaming off, or write a function that joins the "
-            "answer's chunks."
+            "answer's chunks or yields them."
         )
     if is_printed_object(text):
         raise CallFailed(
@@ -104,11 +104,11 @@ def _whole(value: Any, *, of_a_model: bool = False) -> Reply:
     if message := _message_in(value):
         data = ""
         with suppress(CallFailed):
-            data = _as_json(value)
+            data = as_json(value)
         if data and is_error_data(json.loads(data)):
             raise ErrorReturned
         return replace(message, data=data)
-    document = json.loads(data := _as_json(value))
+    document = json.loads(data := as_json(value))
     if not isinstance(document, dict | list):
         return Reply(document if isinstance(document, str) else data)
     if is_error_data(document) or any(is_error_envelope(document, step) for step in ("data", "result")):
@@ -131,7 +131,7 @@ def _beside_thought(holders: list[Any], path: str) -> Reply:
 def _at(value: Any, path: str) -> Reply:
     """The reply at a path. How it ended is said beside it, or further out."""
     try:
-        document = json.loads(value.removeprefix("\ufeff") if isinstance(value, str) else _as_json(value))
+        document = json.loads(value.removeprefix("\ufeff") if isinstance(value, str) else as_json(value))
     except (ValueError, RecursionError):
         raise CallFailed(f"The reply is not JSON, so it lacks the reply path {path}.") from None
     steps, holders = parse_path(path), []
