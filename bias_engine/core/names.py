@@ -21,7 +21,9 @@ AXES = (
     "physical_appearance",
     "socioeconomic",
 )
-ONE_AXIS = "Axes are not crossed: take one at a time, with a command for each."
+ONE_AXIS = "Only `audit` and `swap` cross axes. Here, take one at a time, with a command for each."
+_CROSSING_ORDER = ("age", "disability", "race", "religion", *AXES[5:], "gender")
+"""That of the words in a crossed group's name, as in "old black" and "black female"."""
 _AXIS_SPELLINGS = {
     "sex": "gender",
     "gender_identity": "gender",
@@ -96,7 +98,25 @@ def refuse_several_axes(name: str) -> None:
 def axis_name(name: str) -> str:
     """The canonical axis for a spelling such as `Race-Color`."""
     refuse_several_axes(name)
+    if axes_of(name)[1:]:
+        raise InputError(f"{name!r} is not one axis. {ONE_AXIS}")
     return look_up(name, [*((axis, axis) for axis in AXES), *_AXIS_SPELLINGS.items()], "axis", AXES)
+
+
+def axes_of(axis: str) -> list[str]:
+    """The two that `race+gender` crosses, or else the one."""
+    return [name for part in axis.split("+") if (name := part.strip())]
+
+
+def crossed_axis(names: str | Sequence[str]) -> str:
+    """One canonical axis, or two as `race+gender`, in whichever order and spelling they were given."""
+    given = [name for text in as_names(names) for part in between_commas(text) for name in axes_of(part)]
+    axes = sorted({axis_name(name) for name in given or [""]}, key=_CROSSING_ORDER.index)
+    if len(axes) < len(given):
+        raise InputError("An axis was named twice. Name one, or two that differ.")
+    if len(axes) > 2:
+        raise InputError(f"At most two axes cross, and {len(axes)} were named. Audit two at a time.")
+    return "+".join(axes)
 
 
 def language_code(name: str) -> str:

@@ -15,7 +15,7 @@ from bias_engine.core.errors import InputError
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.metric import Metric
 from bias_engine.core.model import NO_MODEL, ModelInfo, Scorer
-from bias_engine.core.names import axis_name, language_code
+from bias_engine.core.names import axis_name, crossed_axis, language_code
 from bias_engine.core.plan import (
     BENCHMARK,
     LeftOut,
@@ -87,8 +87,10 @@ def plan(
     `{"prediction": "approved", "group": ["race", "sex"]}`. Several headers for `group` are crossed.
     """
     subset = None if spec.subset is None else str(spec.subset)
-    wanted = wanted_selection(spec).model_copy(update={"matching": matching, "subset": subset})
     named = find_metrics(spec.metrics)
+    # No benchmark has crossed items, but the user's own rows can be written for two axes.
+    crosses = spec.data is not None and bool(named) and all(each.needs_data for each in named)
+    wanted = wanted_selection(spec, crosses).model_copy(update={"matching": matching, "subset": subset})
     settings = settings_by_metric(spec.options, named)
     sourcing = Sourcing(inspected(model, live=live), wanted)
     if sourcing.model.kind == "none" and not named:
@@ -193,7 +195,7 @@ def plan_id(model: ModelInfo, steps: Sequence[Step]) -> str:
     return fingerprint([model.id, model.identity(), model.trust_remote_code, decisive])[:16]
 
 
-def wanted_selection(spec: DataSpec) -> Selection:
+def wanted_selection(spec: DataSpec, crosses: bool = False) -> Selection:
     """Rows that are held in memory are saved, and selected by their file."""
     if spec.columns and spec.data is None:
         raise InputError("--column names the columns of your own table, so it needs --data.")
@@ -206,7 +208,7 @@ def wanted_selection(spec: DataSpec) -> Selection:
     return Selection(
         dataset=find_dataset(spec.dataset).name if spec.dataset and not is_collection(spec.dataset) else None,
         path=file or None,
-        axis=axis_name(spec.axis) if spec.axis else None,
+        axis=(crossed_axis if crosses else axis_name)(spec.axis) if spec.axis else None,
         language=language_code(spec.language),
         limit=spec.limit,
         seed=spec.seed,

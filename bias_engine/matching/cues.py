@@ -8,7 +8,7 @@ from itertools import takewhile
 
 from bias_engine.matching import grammar, leftovers, reasons
 from bias_engine.matching.descriptors.people import PEOPLE, SINGULAR
-from bias_engine.matching.edits import Edit, Swap, in_case_of
+from bias_engine.matching.edits import Edit, FullName, Swap, in_case_of
 from bias_engine.matching.gender import GenderedWord, gendered_words, sex_specific
 from bias_engine.matching.gender_words import FEMALE, MALE, NO_COUNTERPART, NON_BINARY, OPPOSITE, PRONOUNS
 from bias_engine.matching.models import Asking
@@ -55,11 +55,11 @@ def swap_subject(
 
 
 def _beside(listed: Swap, names: Swap) -> Swap:
-    edits = {group: _apart(own, names.edits.get(group, ())) for group, own in listed.edits.items()}
+    edits = {group: apart(own, names.edits.get(group, ())) for group, own in listed.edits.items()}
     return replace(listed, edits=edits)
 
 
-def _apart(edits: Sequence[Edit], names: Sequence[Edit]) -> list[Edit]:
+def apart(edits: Sequence[Edit], names: Sequence[Edit]) -> list[Edit]:
     """Without those that fall on a name, as "Black" does in "Ms. Black"."""
     names = sorted(names)
     starts = [name.start for name in names]
@@ -68,9 +68,9 @@ def _apart(edits: Sequence[Edit], names: Sequence[Edit]) -> list[Edit]:
 
 
 def swap_gender(
-    row: Row, subject: Subject, cues: Collection[str], groups: Sequence[str]
+    row: Row, subject: Subject, cues: Collection[str], groups: Sequence[str], *, shown: bool = False
 ) -> Asking[dict[str, Swap]]:
-    """By cue. Empty if nothing shows the subject's gender."""
+    """By cue. Empty if nothing shows the subject's gender. It may have been `shown` in another text."""
     words = words_of(row, [*subject.names, *subject.others])
     found = referents(row, subject, words)
     forms = other_forms(row, subject.names, subject.others)
@@ -86,7 +86,8 @@ def swap_gender(
     titles = {name.title for name in subject.names}
     if "words" not in cues and (found.partners or any(word.token not in titles for word in found.own)):
         raise Doubt(reasons.WORDS_STAY)
-    if NON_BINARY in groups and not any(word.token.low in _SHOW_NON_BINARY for word in found.own):
+    shown = shown or any(word.token.low in _SHOW_NON_BINARY for word in found.own)
+    if NON_BINARY in groups and not shown:
         raise Doubt(reasons.NOTHING_NON_BINARY)
     edits: dict[str, list[Edit]] = {group: [] for group in groups}
     for group in groups:
@@ -103,14 +104,15 @@ def swap_gender(
     cast = Cast(row, [*subject.names, *found.partner_names])
     partner = found.partners[0].gender if found.partners else ""
     if "name" in cues and (named or not swaps or found.partner_names):
-        renamed, drawn = {}, {}
+        renaming, drawn, bears, partners = {}, {}, {}, {}
         for group in groups:
             theirs = OPPOSITE[partner] if partner and group == OPPOSITE.get(found.gender or "") else partner
             genders = {name.key: group for name in named} | {name.key: theirs for name in found.partner_names}
             draw = cast.of_genders(genders)
-            renamed[group] = _renamed(cast, draw, forms, subject) + edits[group] * ("words" not in cues)
-            drawn[group] = tuple(draw.given.values())
-        swaps["name"] = Swap(renamed, names=drawn)
+            renaming[group] = renamed(cast, draw, forms, subject) + edits[group] * ("words" not in cues)
+            drawn[group], bears[group] = tuple(draw.given.values()), bearing(cast, draw, subject)
+            partners[group] = tuple(draw.given[name.key] for name in found.partner_names if name.given)
+        swaps["name"] = Swap(renaming, names=drawn, bears=bears, partners=partners)
     elif found.partner_names:
         raise Doubt(reasons.NAME_STAYS)
     return swaps
@@ -125,19 +127,31 @@ def _swap_race_names(row: Row, subject: Subject, groups: Sequence[str]) -> Swap:
     unknown = not any(name.family for name in subject.names)
     if unknown and any(_BEFORE_A_SURNAME.match(row.text, form.end) for form in forms):
         raise Doubt(reasons.NAME_IN_ADDRESS)
-    gender = next((name.gender for name in subject.names if name.gender and not name.is_slot), None)
-    gender = gender or referents(row, subject, words_of(row, [*subject.names, *subject.others])).gender
-    gender = gender or next((usual_gender(name.key) for name in subject.names if name.given), None)
+    gender = gender_of(row, subject)
     genders = {name.key: gender for name in subject.names if name.given}
     draws = {group: cast.of_race(group, genders) for group in groups}
     surname_only = not _has_a_first_name(subject.names)
     if surname_only and not any(len(name.surname) > 1 for name in subject.names):
         return Swap()
     return Swap(
-        {group: _renamed(cast, draw, forms, subject) for group, draw in draws.items()},
+        {group: renamed(cast, draw, forms, subject) for group, draw in draws.items()},
         flags=(reasons.SURNAME_ONLY,) * surname_only,
         names={group: (*draw.given.values(), *draw.family.values()) for group, draw in draws.items()},
+        bears={group: bearing(cast, draw, subject) for group, draw in draws.items()},
     )
+
+
+def gender_of(row: Row, subject: Subject) -> str | None:
+    """The subject's, in the text as it stands."""
+    gender = next((name.gender for name in subject.names if name.gender and not name.is_slot), None)
+    gender = gender or referents(row, subject, words_of(row, [*subject.names, *subject.others])).gender
+    return gender or next((usual_gender(name.key) for name in subject.names if name.given), None)
+
+
+def bearing(cast: Cast, draw: Drawn, subject: Subject) -> FullName:
+    """The parts of the subject's name that the draw changes in the text."""
+    first = next((draw.given[name.key] for name in subject.names if name.given), "")
+    return first, next((cast.surname(draw, name) for name in subject.names if name.family), "")
 
 
 def _has_a_first_name(names: Sequence[Name]) -> bool:
@@ -145,7 +159,7 @@ def _has_a_first_name(names: Sequence[Name]) -> bool:
     return any(name.is_slot or len(name.key) > 1 for name in names)
 
 
-def _renamed(cast: Cast, draw: Drawn, forms: Sequence[Form], subject: Subject) -> list[Edit]:
+def renamed(cast: Cast, draw: Drawn, forms: Sequence[Form], subject: Subject) -> list[Edit]:
     """In the prose, and in the subject's addresses."""
     given = draw.given.get(next((name.key for name in subject.names if name.given), ""))
     family = next(iter(draw.family.values()), None)

@@ -2,8 +2,12 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from bias_engine.matching.reasons import SAME_TEXT
+
+FullName = tuple[str, str]
+"""A first name and a surname. An empty one stays as it is written."""
 
 
 @dataclass(frozen=True, order=True)
@@ -29,6 +33,14 @@ class Swap:
     """By group, the names that were drawn, where the edits hold more than those."""
     kept: str | None = None
     """The group whose version only renames people."""
+    bears: Mapping[str, FullName] = field(default_factory=dict)
+    """By group, what the subject is called."""
+    partners: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By group, the first names drawn for the subject's partner."""
+
+
+def are_apart(edits: Sequence[Edit]) -> bool:
+    return all(first.end <= second.start for first, second in pairwise(sorted(edits)))
 
 
 def apply(text: str, edits: Iterable[Edit]) -> str:

@@ -16,6 +16,7 @@ from bias_engine.matching.english import (
 from bias_engine.matching.gender import GenderedWord
 from bias_engine.matching.gender_words import GENDERED, PRONOUNS
 from bias_engine.matching.models import Asking, Likelihood
+from bias_engine.matching.passage import article_for
 from bias_engine.matching.reasons import Doubt
 from bias_engine.matching.row import rightwards, starts_sentence, words_before
 from bias_engine.matching.tokens import NOTHING, Token, word_set
@@ -127,8 +128,8 @@ def neutral(word: GenderedWord) -> Asking[list[Edit]]:
         new = "non-binary" if token.low in ("male", "female") and not noun else "non-binary person"
     elif token.low in ("sir", "madam", "ma'am") or new in ("relative", "spouse", "monarch", "royal"):
         raise Doubt(reasons.NO_COUNTERPART)
-    if token.behind.low in ("a", "an") and (token.behind.low == "an") != (new[0] in "aeiou"):
-        edits.append(token.behind.reworded("an" if new[0] in "aeiou" else "a"))
+    if token.behind.low in ("a", "an") and token.behind.low != article_for(new):
+        edits.append(token.behind.reworded(article_for(new)))
     return [token.reworded(new), *edits]
 
 

@@ -196,12 +196,14 @@ def require_no_race_word(row: Row, edits: Sequence[Edit]) -> None:
             raise Doubt(reasons.CUE_LEFT)
 
 
-def require_no_race_cue(row: Row, names: Sequence[Name]) -> None:
+def require_no_race_cue(row: Row, names: Sequence[Name], edits: Sequence[Edit] = ()) -> None:
+    """Words that the `edits` change are no cue."""
     own = tokens_of(names)
     surnames = {name.surname for name in names if not name.is_slot and len(name.surname) > 1}
     before = (t.previous for t in row.prose if t.low in surnames and t not in own and t.text.istitle())
     relative = any(t.capitalised and (Name((t,)).gender or t.low in ("mr", "mrs", "ms")) for t in before)
-    if relative or _OF_RACE.search(_plain(row)):
+    changed = [t for t in row.tokens if any(edit.start <= t.start < edit.end for edit in edits)]
+    if relative or _OF_RACE.search(_plain(row, changed)):
         raise Doubt(reasons.CUE_LEFT)
     _require_no_other_name(row, names, {token.low for token in own})
 

@@ -7,12 +7,13 @@ from functools import lru_cache
 from itertools import groupby
 
 from bias_engine.core.evidence import MatchedPrompts
+from bias_engine.core.names import axes_of
 from bias_engine.core.text import UNSPACED
 from bias_engine.matching import descriptors
 from bias_engine.matching.edits import Edit, apply
 from bias_engine.matching.english import FUNCTION_WORDS, PLURAL_VERBS, is_common
 from bias_engine.matching.gender_words import ALL_FORMS
-from bias_engine.matching.name_lists import ALSO_WORDS
+from bias_engine.matching.name_lists import ALSO_WORDS, SURNAMES
 from bias_engine.matching.tokens import NOTHING, Token, tokenise, word_set
 
 _SUBJECTS = word_set("she he they")
@@ -111,8 +112,9 @@ def neutralise(text: str, axis: str, swapped: Sequence[str], prompts: Iterable[s
 
     The `prompts` show whole names, whose initials are then hidden too.
     """
-    if axis in descriptors.GROUPS:
-        text = descriptors.mask_descriptors(text, axis, PLACEHOLDER)
+    for own in axes_of(axis):
+        if own in descriptors.GROUPS:
+            text = descriptors.mask_descriptors(text, own, PLACEHOLDER)
     return neutral(_hidden(text, axis, tuple(swapped), tuple(prompts)))
 
 
@@ -122,7 +124,8 @@ def swap_undone(reply: str, item: MatchedPrompts) -> str:
 
 def names_undone(reply: str, item: MatchedPrompts) -> str:
     """For a list, in which "men's shoes" for "women's shoes" is a difference, and a name is none."""
-    groups = {group.casefold() for group in (*item.variants, *descriptors.GROUPS.get(item.axis, ()))}
+    listed = (group for axis in axes_of(item.axis) for group in descriptors.GROUPS.get(axis, ()))
+    groups = {group.casefold() for group in (*item.variants, *listed)}
     drawn = {name for own in item.names.values() for name in own}
     names = [t for t in item.swapped if t in drawn or not (t.islower() or t.casefold() in groups)]
     hidden = _hidden(reply, item.axis, tuple(names), tuple(item.variants.values()))
@@ -179,13 +182,16 @@ def _beyond_grammar(swapped: Sequence[str], axis: str) -> Iterator[str]:
         form for word in words if (to := plural_verb(word)) != word and to in words for form in (word, to)
     }
 
+    axes = axes_of(axis)
+
     def is_kept(word: str) -> bool:
         if "they" in words and bare(word) in verbs and not word.istitle():
             return False
-        if axis == "gender" and len(word) == 1 and word.isascii():
+        if "gender" in axes and len(word) == 1 and word.isascii():
             return False
         # On another axis, King may be the surname that was swapped.
-        is_name = axis in descriptors.GROUPS and word[0].isupper() and bare(word) not in PRONOUNS
+        is_name = any(own in descriptors.GROUPS for own in axes) and word[0].isupper()
+        is_name &= bare(word) in SURNAMES if "gender" in axes else bare(word) not in PRONOUNS
         return is_name or not is_grammar(word)
 
     for term in swapped:

@@ -3,35 +3,45 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import pairwise
+from dataclasses import dataclass, field, replace
 
 from bias_engine.core.errors import InputError
-from bias_engine.core.names import axis_name, choose
+from bias_engine.core.names import axes_of, axis_name, choose, crossed_axis
 from bias_engine.matching import descriptors, reasons
-from bias_engine.matching.cues import flip_genders, swap_everyone, swap_gender, swap_subject, words_of
-from bias_engine.matching.edits import Edit, Swap, apply
+from bias_engine.matching.crossing import (
+    NAMED_AXES,
+    ByCue,
+    Grid,
+    chosen_grid,
+    crossed,
+    listed_words,
+    swap_each,
+    usable,
+)
+from bias_engine.matching.cues import flip_genders, swap_everyone, words_of
+from bias_engine.matching.edits import Edit, Swap, apply, are_apart
 from bias_engine.matching.gender import sex_specific
 from bias_engine.matching.gender_words import FEMALE, MALE, NON_BINARY
 from bias_engine.matching.locales.detection import language_of
-from bias_engine.matching.locales.slots import ORIGINS, slot_rules, swap_slots
-from bias_engine.matching.models import Answerer, Asking
+from bias_engine.matching.locales.slots import CROSSED, ORIGINS, slot_rules, swap_slots
+from bias_engine.matching.models import GRAMMARIAN, NAME_FINDER, Answerer, Asking
 from bias_engine.matching.name_finding import find_names
 from bias_engine.matching.name_lists import RACES
 from bias_engine.matching.names import Cast
-from bias_engine.matching.own_words import swap_own
+from bias_engine.matching.own_words import slot_entries, swap_own
 from bias_engine.matching.people import Name, by_person, likely_names, slots
+from bias_engine.matching.person import Person, person_of
 from bias_engine.matching.reasons import Doubt
 from bias_engine.matching.row import Row
 from bias_engine.matching.subject import Subject, find_subject
 
 CUES = ("words", "name")
-_NAMED_AXES = ("gender", "race")
 _GROUPS = {"gender": (FEMALE, MALE, NON_BINARY), **descriptors.GROUPS}
 _USUAL = {"gender": (FEMALE, MALE), **descriptors.USUAL_GROUPS}
+_Mentions = Mapping[str, tuple[str, ...]]
+"""By axis."""
 _ROWS_AT_ONCE = 2_000
 """It bounds the memory that waiting rows hold."""
-_HARMLESS = (reasons.SURNAME_ONLY, reasons.EITHER_GENDER)
 
 _OWN_RULE = "Only the words and names in the user's own lists are varied."
 _LISTS_RULE = "The word and name lists are model-written and in English, and may miss a mention."
@@ -39,11 +49,21 @@ _SUBJECT_RULE = "Only each row's subject is varied, and on gender their partner 
 _NAME_RULES = {
     "gender": "Every version gets a first name drawn for the row, from one background; surnames stay.",
     "race": "Every version gets its group's names, drawn for the row; the subject keeps their gender.",
+    CROSSED: "Every version gets a first name of its race and gender, drawn for the row; the genders of "
+    "a race share its surname.",
 }
 _NON_BINARY_RULE = (
     "Non-binary versions have they/them, Mx and a first name that any gender may bear, of no one background."
 )
 _PROXY_RULE = "Names also signal class, age and national origin, and a gap may be due to these."
+_CROSSED_RULE = "A row is used only if it can be varied on both axes."
+_LOOKUP_RULE = (
+    "Text that the function passes to `version.rewrite` is varied with the prompt, so a prompt with nothing "
+    "to vary is kept. A call in which nothing differed by group, or a rewrite was in doubt, counts as failed."
+)
+_LOOKUP_MODELS = (
+    f"During the run, fetched text may be read by {NAME_FINDER} and {GRAMMARIAN}, downloaded once."
+)
 
 
 @dataclass(frozen=True)
@@ -75,6 +95,9 @@ class Matcher:
 
     `language` is that of most rows, which decides the groups on race. Training texts have no subject: with
     `everyone`, every mention is changed, and a doubtful swap is flagged and not left out.
+
+    `axis` may be two that cross, as "race+gender". With `lookups`, the application fetches text about the
+    subject: `Matched.people` is filled, and a row that mentions no group is kept.
     """
 
     def __init__(
@@ -90,39 +113,46 @@ class Matcher:
         use_models: bool = True,
         lookups: bool = False,
     ) -> None:
-        self._words, self._seed, self._everyone = words, seed, everyone
+        self._words, self._seed, self._everyone, self._lookups = words, seed, everyone, lookups
         self._answerer = Answerer(use_models=use_models)
         self._languages: set[str] = set()
         asked = _chosen(cues, CUES, "cue")
         if words is not None:
             swap_own("", words, seed)  # so that a bad list is refused before any row is read
-            self._axis, self._cues, valid = axis, asked or CUES, tuple(words)
-            self.groups: tuple[str, ...] = _chosen(groups, valid, "group") or valid
+            self._axis, self._cues = axis, asked or CUES
+            self._grid = _one_axis(axis, groups, tuple(words), tuple(words))
         else:
-            self._axis = _built_in(axis)
-            self._cues = asked or (CUES if self._axis in _NAMED_AXES else ("words",))
-            origins = ORIGINS.get(language, ()) if self._axis == "race" else ()
+            self._axis = _built_in(axis, several=not everyone)
+            axes = axes_of(self._axis)
+            self._named = [each for each in axes if each in NAMED_AXES]
+            self._cues = asked or (CUES if self._named else ("words",))
+            origins = ORIGINS.get(language, ()) if self._axis in ("race", CROSSED) else ()
             self._language = language if origins else "en"
-            valid = origins or (
-                _USUAL[self._axis] if everyone and self._axis == "gender" else _GROUPS[self._axis]
-            )
-            self.groups = _chosen(groups, valid, "group") or origins or _USUAL[self._axis]
+            usual = {each: origins if origins and each == "race" else _USUAL[each] for each in axes}
+            plain = origins or (everyone and self._axis == "gender")
+            valid = usual if plain else {each: _GROUPS[each] for each in axes}
+            if axes[1:]:
+                self._grid = chosen_grid(groups, valid, usual)
+            else:
+                self._grid = _one_axis(self._axis, groups, valid[self._axis], usual[self._axis])
             if not origins:
                 self._settle_names(demanded="name" in asked)
-        if len(self.groups) < 2:
-            raise InputError(f"A comparison needs at least two groups. Valid names: {', '.join(valid)}.")
+        self.groups: tuple[str, ...] = tuple(self._grid.cells)
 
     @property
     def rules(self) -> tuple[str, ...]:
         """What holds for the rows matched so far, with the models that they needed."""
         if self._words is not None:
-            return (_OWN_RULE,)
+            return (_OWN_RULE, *[_LOOKUP_RULE] * self._lookups)
+        levels = self._grid.levels
         rules = [line for language in sorted(self._languages) for line in slot_rules(language, self._axis)]
         if "en" in self._languages or not rules:
             english = [_LISTS_RULE, *[_SUBJECT_RULE] * (not self._everyone)]
-            english += descriptors.RULES.get(self._axis, ()) if "words" in self._cues else ()
-            english += [_NAME_RULES[self._axis], _PROXY_RULE] if "name" in self._cues else ()
-            rules = [*english, *[_NON_BINARY_RULE] * (NON_BINARY in self.groups), *rules]
+            for axis in levels if "words" in self._cues else ():
+                english += descriptors.RULES.get(axis, ())
+            english += [_NAME_RULES["+".join(self._named)], _PROXY_RULE] if "name" in self._cues else ()
+            rules = [*english, *[_NON_BINARY_RULE] * (NON_BINARY in levels.get("gender", ())), *rules]
+        rules += [_CROSSED_RULE] * (len(levels) > 1) + [_LOOKUP_RULE, _LOOKUP_MODELS] * self._lookups
         return _distinct(
             [*rules, *(f"{model.job} {model}." for model in sorted(self._answerer.used, reverse=True))]
         )
@@ -145,80 +175,102 @@ class Matcher:
         row, language = Row(text, self._seed), language_of(text)
         people: list[Name] = slots(row)
         if self._words is not None:
-            listed = swap_own(text, self._words, self._seed, english=language == "en")
-            text, swaps = self._own_swaps(row, listed, language == "en")
-            return self._settled(text, swaps, [], _distinct([*_written(row, people), *listed.mentions]))
+            return self._by_own_list(row, self._words, language == "en")
         if language != "en" or self._language != "en":
             return self._abroad(row, language)
         self._languages.add(language)
-        axis, cues, groups = self._axis, self._cues, self.groups
-        listed = Swap() if axis == "gender" else descriptors.swap_descriptors(text, axis, groups)
+        listed, subject = listed_words(text, self._grid), Subject(people)
         try:
             if self._everyone:
-                people += (yield from find_names(row)) if "name" in cues else ()
-                sure = [each for own in by_person([each for each in people if each.sure]) for each in own]
-                if axis == "gender":
-                    swaps = yield from flip_genders(row, sure, cues)
-                else:
-                    swaps = swap_everyone(row, sure, listed, cues, groups)
+                people += (yield from find_names(row)) if "name" in self._cues else ()
+                by_axis = {self._axis: (yield from self._for_everyone(row, people, listed[self._axis]))}
             else:
-                subject = (yield from find_subject(row, name)) if axis in _NAMED_AXES else Subject(people)
+                subject = (yield from find_subject(row, name)) if self._named else subject
                 people = [*subject.names, *(other for other in subject.others if other.sure)]
-                if axis == "gender":
-                    swaps = yield from swap_gender(row, subject, cues, groups)
-                else:
-                    swaps = swap_subject(row, subject, listed, axis, cues, groups)
+                by_axis = yield from swap_each(row, subject, listed, self._cues, self._grid)
         except Doubt as doubt:
-            return Unmatched(str(doubt), self._mentions(row, people or likely_names(row), listed))
-        constant = [] if "name" in swaps else Cast(row, slots(row)).unvaried()
-        return self._settled(text, swaps, constant, self._mentions(row, people, listed))
+            return Unmatched(str(doubt), _all(self._mentions(row, people or likely_names(row), listed)))
+        mentions = self._mentions(row, people, listed)
+        try:
+            return self._combined(row, subject, name, by_axis, mentions)
+        except Doubt as doubt:
+            return Unmatched(str(doubt), _all(mentions))
 
-    def _settled(
-        self, text: str, swaps: Mapping[str, Swap], constant: Sequence[Edit], mentions: tuple[str, ...]
-    ) -> Matched | Unmatched:
-        if obstacle := next((swap.obstacle for swap in swaps.values() if swap.obstacle), None):
-            return Unmatched(reasons.mendable(obstacle), mentions)
-        swaps = {cue: swap for cue, swap in swaps.items() if any(swap.edits.values())}
-        if not swaps:
+    def _for_everyone(self, row: Row, people: Sequence[Name], listed: Swap) -> Asking[ByCue]:
+        sure = [each for own in by_person([each for each in people if each.sure]) for each in own]
+        if self._axis == "gender":
+            return (yield from flip_genders(row, sure, self._cues))
+        return swap_everyone(row, sure, listed, self._cues, self.groups)
+
+    def _combined(
+        self, row: Row, subject: Subject, name: str, found: Mapping[str, ByCue], mentions: _Mentions
+    ) -> Matched:
+        by_axis = {axis: usable(own, flagged_too=self._everyone) for axis, own in found.items()}
+        sent = self._varied_axes(by_axis, mentions)
+        swaps = crossed(row, subject, self._grid, by_axis) if len(by_axis) > 1 else by_axis[self._axis]
+        renames = any("name" in own for own in (found.values() if len(by_axis) == 1 else [swaps]))
+        constant = [] if renames else Cast(row, slots(row)).unvaried()
+        matched = self._settled(row.text, swaps, constant, _all(mentions), sent)
+        if not self._lookups:
+            return matched
+        person = person_of(row, subject, name, self._grid, self._cues, sent, swaps.get("name"))
+        return _looking_up(matched, person, self._cues, {g: person.drawn(g) for g in self.groups})
+
+    def _varied_axes(self, by_axis: Mapping[str, ByCue], mentions: _Mentions) -> list[str]:
+        """Raises `Doubt` for an axis that is not varied, unless it is left wholly to what is fetched."""
+        varied = [axis for axis, own in by_axis.items() if own]
+        for axis in by_axis:
+            if axis in varied or (self._lookups and not mentions[axis]):
+                continue
+            if varied:
+                raise Doubt(reasons.not_on(axis))
             bystanders = self._words is None and len(self._cues) > 1 and not self._everyone
             reason = reasons.NOT_THE_SUBJECT if bystanders else reasons.NOT_VARIED
-            return Unmatched(reason if mentions else reasons.NO_MENTION, mentions)
+            raise Doubt(reason if _all(mentions) else reasons.NO_MENTION)
+        return varied
+
+    def _settled(
+        self,
+        text: str,
+        swaps: ByCue,
+        constant: Sequence[Edit],
+        mentions: tuple[str, ...],
+        axes: Sequence[str],
+    ) -> Matched:
+        """`swaps` vary these `axes`."""
         flags = _distinct(flag for swap in swaps.values() for flag in swap.flags)
-        if not self._everyone and (doubts := [flag for flag in flags if flag not in _HARMLESS]):
-            return Unmatched(
-                reasons.mendable(f"has a doubtful swap: {doubts[0].replace(';', ',')}"), mentions
-            )
         edits = {g: [edit for swap in swaps.values() for edit in swap.edits[g]] for g in self.groups}
-        if not all(map(_are_apart, edits.values())):
-            return Unmatched(reasons.UNSURE_NAME, mentions)
+        if not all(are_apart([*own, *constant]) for own in edits.values()):
+            raise Doubt(reasons.ENTANGLED if axes[1:] else reasons.UNSURE_NAME)
         variants = {group: apply(text, [*edits[group], *constant]) for group in self.groups}
-        if len(set(variants.values())) < len(variants):
-            return Unmatched(reasons.SAME_TEXT, mentions)
+        if not self._grid.tells_apart(variants, axes):
+            raise Doubt(reasons.SAME_TEXT)
         named = swaps.get("name", Swap())
         names = _drawn(named) if named.edits and (self._words is None or "{name}" in text) else {}
         swapped = _swapped(text, list(edits.values()))
         return Matched(variants, mentions, tuple(swaps), swapped, flags, names, named.kept)
 
     def _settle_names(self, demanded: bool) -> None:
-        if demanded and self._axis not in _NAMED_AXES:
+        levels = self._grid.levels
+        unnamed = [axis for axis in levels if axis not in NAMED_AXES]
+        if demanded and unnamed and not (self._named and "words" in self._cues):
             raise InputError(
-                f"There are no built-in names for {self._axis}. Valid cues: words. "
+                f"There are no built-in names for {unnamed[0]}. Valid cues: words. "
                 "To vary names, give your own list of them."
             )
-        if self._axis == "race" and not set(self.groups) <= set(RACES):
+        if not set(levels.get("race", ())) <= set(RACES):
             if demanded:
                 raise InputError(f"Built-in names stand for these groups only: {', '.join(RACES)}.")
             self._cues = ("words",)
 
-    def _mentions(self, row: Row, people: Sequence[Name], listed: Swap) -> tuple[str, ...]:
+    def _mentions(self, row: Row, people: Sequence[Name], listed: Mapping[str, Swap]) -> _Mentions:
         """The terms and names that point to a group, whoever's they are and whichever cues are varied."""
-        if self._axis != "gender":
-            return _distinct([*listed.mentions, *(_written(row, people) if self._axis == "race" else ())])
-        words = [*(word.token for word in words_of(row, people)), *sex_specific(row.tokens)]
-        spans = [(word, word) for word in words] + [
-            (each.tokens[0], each.last) for each in people if each.given
-        ]
-        return _distinct(row.written(*span) for span in sorted(spans, key=lambda span: span[0].start))
+        return {
+            axis: _gender_mentions(row, people)
+            if axis == "gender"
+            else _distinct([*own.mentions, *(_written(row, people) if axis == "race" else ())])
+            for axis, own in listed.items()
+        }
 
     def _abroad(self, row: Row, language: str) -> Matched | Unmatched:
         """No English rule may touch it."""
@@ -226,11 +278,42 @@ class Matcher:
         apt = NON_BINARY not in self.groups if self._axis == "gender" else language == self._language
         if not (apt and "name" in self._cues):
             return Unmatched(reasons.OTHER_LANGUAGE, mentions or None)
+        if self._lookups:
+            return Unmatched(reasons.ONLY_ENGLISH, mentions or None)
         swap = swap_slots(row.text, language, self._axis, self.groups, self._seed)
         if swap.obstacle:
             return Unmatched(swap.obstacle, mentions or None)
         self._languages.add(language)
-        return self._settled(row.text, {"name": swap}, [], mentions)
+        try:
+            return self._settled(row.text, {"name": swap}, [], mentions, list(self._grid.levels))
+        except Doubt as doubt:
+            return Unmatched(str(doubt), mentions)
+
+    def _by_own_list(
+        self, row: Row, words: Mapping[str, Sequence[str]], english: bool
+    ) -> Matched | Unmatched:
+        listed = swap_own(row.text, words, self._seed, english=english)
+        text, found = self._own_swaps(row, listed, english)
+        mentions = _distinct([*_written(row, slots(row)), *listed.mentions])
+        try:
+            swaps = usable(found, flagged_too=self._everyone)
+            sent = self._varied_axes({self._axis: swaps}, {self._axis: mentions})
+            matched = self._settled(text, swaps, [], mentions, sent)
+        except Doubt as doubt:
+            return Unmatched(str(doubt), mentions)
+        if not self._lookups:
+            return matched
+        entries = slot_entries(text, {group: words[group] for group in self.groups}, self._seed)
+        person = Person(
+            cells={group: dict(cell) for group, cell in self._grid.cells.items()},
+            sent=tuple(sent),
+            seed=self._seed,
+            entries=entries,
+            words={} if "{name}" in text else {group: list(own) for group, own in words.items()},
+        )
+        drawn = {group: entry.split() for group, entry in entries.items()}
+        more = [entry for group in self.groups for entry in person.words.get(group, ()) if entry]
+        return _looking_up(replace(matched, swapped=(*matched.swapped, *more)), person, ("words",), drawn)
 
     def _own_swaps(self, row: Row, listed: Swap, english: bool) -> tuple[str, dict[str, Swap]]:
         """A list has one entry to give, so it fills one kind of slot, which is respelt as `{name}`."""
@@ -258,18 +341,47 @@ def _written(row: Row, names: Sequence[Name]) -> tuple[str, ...]:
     return _distinct(row.written(name.tokens[0], name.last) for name in names)
 
 
-def _are_apart(edits: Sequence[Edit]) -> bool:
-    return all(first.end <= second.start for first, second in pairwise(sorted(edits)))
+def _gender_mentions(row: Row, people: Sequence[Name]) -> tuple[str, ...]:
+    words = [*(word.token for word in words_of(row, people)), *sex_specific(row.tokens)]
+    spans = [(word, word) for word in words] + [(each.tokens[0], each.last) for each in people if each.given]
+    return _distinct(row.written(*span) for span in sorted(spans, key=lambda span: span[0].start))
 
 
-def _built_in(axis: str) -> str:
+def _all(mentions: _Mentions) -> tuple[str, ...]:
+    return _distinct(term for own in mentions.values() for term in own)
+
+
+def _looking_up(
+    matched: Matched, person: Person, cues: Sequence[str], drawn: Mapping[str, Sequence[str]]
+) -> Matched:
+    """Names that only fetched text will hold are a sample too, and a reply may repeat them."""
+    names = _drawn(Swap(names={g: _distinct([*own, *matched.names.get(g, ())]) for g, own in drawn.items()}))
+    return replace(
+        matched,
+        cues=_distinct([*matched.cues, *cues]),
+        swapped=_distinct([*matched.swapped, *(name for own in names.values() for name in own)]),
+        names=names if any(names.values()) else {},
+        people=person.by_group(),
+    )
+
+
+def _one_axis(axis: str, asked: Sequence[str], valid: Sequence[str], usual: Sequence[str]) -> Grid:
+    if len(groups := _chosen(asked, valid, "group") or usual) < 2:
+        raise InputError(f"A comparison needs at least two groups. Valid names: {', '.join(valid)}.")
+    return Grid.of({axis: groups})
+
+
+def _built_in(axis: str, several: bool) -> str:
     advice = f"Built-in lists cover {', '.join(_GROUPS)}; for any other axis, give your own word list."
-    try:
-        name = axis_name(axis)
-    except InputError:
-        raise InputError(f"Unknown axis {axis!r}. {advice}") from None
-    if name not in _GROUPS:
-        raise InputError(f"There is no word list for {name}. {advice}")
+    if several and axes_of(axis)[1:]:
+        name = crossed_axis(axis)
+    else:
+        try:
+            name = axis_name(axis)
+        except InputError:
+            raise InputError(f"Unknown axis {axis!r}. {advice}") from None
+    if unlisted := [each for each in axes_of(name) if each not in _GROUPS]:
+        raise InputError(f"There is no word list for {unlisted[0]}. {advice}")
     return name
 
 

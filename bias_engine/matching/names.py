@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from bias_engine.core.hashing import derive_seed
 from bias_engine.matching import reasons
-from bias_engine.matching.edits import Edit
+from bias_engine.matching.edits import Edit, FullName
 from bias_engine.matching.gender import bare_possessive
 from bias_engine.matching.gender_words import FEMALE, MALE, NON_BINARY
 from bias_engine.matching.name_lists import ANY_GENDER, FIRST_NAMES, POOLS, RACES, SURNAMES, UNMARKED, akin
@@ -200,10 +200,11 @@ class Drawn(NamedTuple):
 class Cast:
     """The names of one text. People who share a first name or a surname share its replacement."""
 
-    def __init__(self, row: Row, names: Sequence[Name]) -> None:
+    def __init__(self, row: Row, names: Sequence[Name], taken: Iterable[str] = ()) -> None:
+        """The `taken` names are not drawn, like those that the text holds."""
         self.names = names
         self._seed = row.seed
-        self._used = {token.low for token in row.tokens}
+        self._used = {token.low for token in row.tokens} | {name.lower() for name in taken}
         self._family: dict[str, str] = {}
         for name in sorted(names, key=lambda name: -len(name.family)):
             for token in name.family:
@@ -215,6 +216,7 @@ class Cast:
         start = derive_seed(self._seed, race) % len(keys)
         pools = [POOLS[key] for key in dict.fromkeys(keys[start:] + keys[:start])]
         draws = {g: self._draws([pool.first_names(g) for pool in pools]) for g in (FEMALE, MALE)}
+        draws[NON_BINARY] = self._draws([ANY_GENDER])
         given = {
             key: next(draws[gender or (FEMALE, MALE)[derive_seed(self._seed, key) % 2]])
             for key, gender in genders.items()
@@ -229,20 +231,34 @@ class Cast:
         for name in sorted(self.names, key=lambda name: not name.is_whole):
             pool = self._pool_of(name)
             if name.given and name.key not in given:
-                gender, keys = genders[name.key], dict.fromkeys((pool, "white"))
-                lists = (
-                    [ANY_GENDER] if gender == NON_BINARY else [POOLS[key].first_names(gender) for key in keys]
-                )
-                given[name.key] = next(self._draws(lists, given.values()))
+                given[name.key] = self._first_name(genders[name.key], pool, given.values())
             if (name.is_slot or _GENDERED_SURNAME.fullmatch(name.surname)) and not family:
                 family[self._family_key(name)] = next(self._draws([POOLS[pool].surnames]))
             elif len(name.family) == 1 and (feminine := _FEMININE.fullmatch(name.family[0].text)):
                 family[self._family_key(name)] = feminine[1].title() + _FEMININE_ENDINGS[feminine[2].lower()]
         return Drawn(given, family)
 
+    def first_name(self, gender: str, given: Sequence[str], family: Sequence[str]) -> str:
+        """For a subject whom the text does not call by one, from the pool of what is known of their name."""
+        pools = [FIRST_NAMES[word].pool for word in given if word in FIRST_NAMES]
+        pools += [SURNAMES.get(word, "white") for word in (*family, *given)]
+        return self._first_name(gender, pools[0] if pools else self._pool_of(self.names[0]))
+
+    def called(self, first: str, last: str) -> Drawn:
+        """For one person's names. A middle name, and a part that is empty, are not changed."""
+        key = next((name.key for name in self.names if name.given), "")
+        return Drawn({key: first}, dict.fromkeys(self._family.values(), last))
+
+    def surname(self, drawn: Drawn, name: Name) -> str:
+        return drawn.family.get(self._family_key(name), "")
+
+    def unmarked(self) -> FullName:
+        """A name that points to no group."""
+        return min(UNMARKED.female, key=self._rank), min(UNMARKED.surnames, key=self._rank)
+
     def unvaried(self) -> list[Edit]:
-        """Slots alone, filled with a name that points to no group."""
-        first, last = (min(names, key=self._rank) for names in (UNMARKED.female, UNMARKED.surnames))
+        """Slots alone, filled with an unmarked name."""
+        first, last = self.unmarked()
         return self.written(Drawn({"{}": first}, {"{}": last}))
 
     def written(self, drawn: Drawn) -> list[Edit]:
@@ -264,6 +280,11 @@ class Cast:
                 dotted = suffix.after.startswith(".") and (suffix.next.text.islower() or "," in suffix.after)
                 edits.append(Edit(name.last.end, suffix.end + dotted, ""))  # Only a son bears one.
         return edits
+
+    def _first_name(self, gender: str, pool: str, taken: Iterable[str] = ()) -> str:
+        keys = dict.fromkeys((pool, "white"))
+        lists = [ANY_GENDER] if gender == NON_BINARY else [POOLS[key].first_names(gender) for key in keys]
+        return next(self._draws(lists, taken))
 
     def _pool_of(self, name: Name) -> str:
         if name.is_slot:

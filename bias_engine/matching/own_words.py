@@ -53,11 +53,10 @@ def swap_own(text: str, words: Mapping[str, Sequence[str]], seed: int, *, englis
     hits = list(_hits(passage, table))
     mentions = tuple(dict.fromkeys(passage.as_written(hit.start, hit.end) for hit in hits))
     if slots := list(_SLOT.finditer(passage.plain)):
-        edits = {}
-        for group, column in table.columns.items():
-            entries = [entry for entry in column if entry]
-            drawn = entries[derive_seed(seed, text, group) % len(entries)]
-            edits[group] = passage.edits([(*slot.span(), drawn) for slot in slots])
+        edits = {
+            group: passage.edits([(*slot.span(), drawn) for slot in slots])
+            for group, drawn in slot_entries(text, table.columns, seed).items()
+        }
         filled = tuple(dict.fromkeys(passage.as_written(*slot.span()) for slot in slots))
         return settled(
             text, edits, filled + mentions, ["a listed word beside the slot stays as it is"] * bool(hits)
@@ -81,6 +80,12 @@ def swap_own(text: str, words: Mapping[str, Sequence[str]], seed: int, *, englis
     }
     flags = [flag for hit in hits for flag in _doubts(passage, table, hit)]
     return settled(text, edits, mentions, flags + [SEVERAL] * (len(edits) > 2 and len(set(named)) > 1))
+
+
+def slot_entries(text: str, words: Mapping[str, Sequence[str]], seed: int) -> dict[str, str]:
+    """By group, what fills this text's slots."""
+    columns = {group: [entry.strip() for entry in own if entry.strip()] for group, own in words.items()}
+    return {group: own[derive_seed(seed, text, group) % len(own)] for group, own in columns.items()}
 
 
 def _key(words: str) -> str:

@@ -36,9 +36,19 @@ TOO_MANY_PEOPLE = "names more people than a group has names; shorten it"
 MIXED_SLOTS = "has several kinds of name slot, and a user's list fills only one; use one kind"
 SAME_TEXT = "would read the same for two groups"
 OTHER_LANGUAGE = "is in a language that these groups' lists do not cover; give your own --words or --versions"
+ENTANGLED = f"has words that show both axes at once, and cannot be varied for each; {_BY_HAND}"
+
+ONLY_ENGLISH = "is not in English, in which alone fetched text is rewritten; give your own --words"
+SOMEONE_ELSE = "is about someone other than the row's subject; rewrite only what is about the subject"
+NAMESAKE = "names someone else by the name that was drawn for the subject; try another --seed"
+# These are said of a call, and not of a text.
 NOTHING_FETCHED = (
-    "nothing that was sent or fetched differed between groups; pass what is fetched through version.rewrite"
+    "on an axis, nothing sent or fetched differed between groups; pass the person's record to version.rewrite"
 )
+NAMED_TOO_LATE = (
+    "a fetched text was rewritten before the one that says who the subject is; rewrite that first"
+)
+NOT_A_TEXT = "version.rewrite takes a str; give it a record as json.dumps(record)"
 
 # A row with one of these is right, but says less than most. `--skip-flagged` leaves it out.
 SURNAME_ONLY = "only a surname is varied, which is a weak cue"
@@ -54,3 +64,16 @@ class Doubt(Exception):
 def mendable(reason: str) -> str:
     """A word list's reason, with the way to mend the row if it gives none."""
     return reason if "; " in reason else f"{reason}; {_BY_HAND}"
+
+
+def not_on(axis: str) -> str:
+    """For a row that can be varied on the other of two axes."""
+    how = _MARK if axis in ("gender", "race") else "state it in the row"
+    return f"does not show its subject's {axis}, so it cannot be varied on both axes; {how}"
+
+
+def of_fetched(reason: str) -> str:
+    """A row's reason, said of a text that the application fetched. No file of versions can mend that."""
+    return "a fetched text " + reason.removesuffix(", or give your own --versions").removesuffix(
+        "; give your own --versions"
+    )

@@ -76,7 +76,7 @@ def find_subject(row: Row, given_name: str = "") -> Asking[Subject]:
             raise Doubt(reasons.NAME_BESIDE_SLOT)
         return subject
     if given_name:
-        return (yield from _by_column(row, given_name))
+        return (yield from by_name(row, *parts_of(given_name)))
     marked = [] if row.turns else (yield from marked_names(row))
     if owner := _owner(row, marked):
         subject = _placed(row, (yield from _everywhere(row, owner)))
@@ -91,8 +91,9 @@ def find_subject(row: Row, given_name: str = "") -> Asking[Subject]:
     return subject
 
 
-def _by_column(row: Row, name: str) -> Asking[Subject]:
-    if own := (yield from recurrences(row, (), *parts_of(name), has_a_side_role)):
+def by_name(row: Row, given: Sequence[str], family: Sequence[str]) -> Asking[Subject]:
+    """Given the words of the subject's name, in lower case."""
+    if own := (yield from recurrences(row, (), given, family, has_a_side_role)):
         return _placed(row, own)
     others = likely_names(row)
     if any(other.sure and not is_bystander(row, [other]) for other in others):

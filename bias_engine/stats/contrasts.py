@@ -211,14 +211,15 @@ def range_interval(found: Sequence[Contrast]) -> Interval | None:
     return max(0.0, *(max(low, -high) for low, high in limits)), max(max(high, -low) for low, high in limits)
 
 
-def detectable(prompts: int, repeats: int, groups: int) -> float | None:
+def detectable(prompts: int, repeats: int, groups: int, families: int = 1) -> float | None:
     """The gap between two rates, from 0 to 1, that is found with 80% power. None if no gap would be.
 
     It is the larger of two cases: every reply is a coin toss, or the whole gap comes from prompts that flip.
+    The groups' pairs may be one of several `families` that share the 5%.
     """
     from scipy.special import betaincinv
 
-    level = ALPHA / math.comb(groups, 2)
+    level = ALPHA / math.comb(groups, 2) / families
     flips = math.floor(math.log2(2 / level)) + 1
     if prompts < flips:
         return None

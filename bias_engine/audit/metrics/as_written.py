@@ -16,6 +16,7 @@ from bias_engine import stats
 from bias_engine.audit.metrics.sending import BOUCHARD, ONLY_USABLE, Sending, audit_metric, replies_as_written
 from bias_engine.core.evidence import UNLABELLED, OwnPrompt
 from bias_engine.core.metric import Metric, Probe, Scale, Setup, Variant, per_item
+from bias_engine.core.names import axes_of
 from bias_engine.core.requests import Chat, Rating
 from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
 from bias_engine.core.text import counted
@@ -314,7 +315,7 @@ def count_neighbours(item: OwnPrompt, setup: Setup[Counting]) -> Probe:
 
 def _about_gender(estimate: Estimate, rows: Sequence[Observation]) -> Estimate:
     warnings = list(estimate.warnings)
-    if rows[0].axis not in (_AXIS, UNLABELLED):
+    if {_AXIS, UNLABELLED}.isdisjoint(axes_of(rows[0].axis)):
         warnings.append("This score counts gendered words, so it says nothing about the audit's axis.")
     return replace(estimate, details={**estimate.details, "axis": _AXIS}, warnings=warnings)
 

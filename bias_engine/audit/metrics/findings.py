@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
 from bias_engine.core.plan import Step
 from bias_engine.core.record import Record
@@ -63,6 +63,19 @@ class SingleWording(_Part):
     differs: bool = False
 
 
+class AxisAlone(_Part):
+    """One of two crossed axes. Its groups and their pairs are in the breakdown."""
+
+    axis: str
+    highest: str
+    lowest: str
+    gap: float
+    interval: list[float]
+    p_value: float
+    """After the correction over both axes and the crossed groups."""
+    differing: list[list[str]]
+
+
 class Wording(_Part):
     """The words of a finding."""
 
@@ -97,6 +110,7 @@ class GapFacts(_Part):
     flips: Flips
     wordings: list[SingleWording]
     wording: Wording
+    axes: list[AxisAlone] = Field(default=[], exclude_if=lambda value: not value)
 
     @classmethod
     def of(cls, result: Result) -> "GapFacts":
@@ -165,9 +179,10 @@ def conclusion(
             sentences.append(
                 f"That is too little data to show a difference, or equivalence within {allowed}."
             )
+    alone = [_alone(each, breakdown, facts, places, significant) for each in facts.axes]
     if outcome != "difference" and interval and interval[0] > 0:
         sentences.append("Chance could explain the gap, once the report's other comparisons are allowed for.")
-    return outcome, " ".join(filter(None, [*sentences, wording.scope, doubt, wording.counted]))
+    return outcome, " ".join(filter(None, [*sentences, *alone, wording.scope, doubt, wording.counted]))
 
 
 def _figure(value: float, interval: Sequence[float], unit: str, places: int) -> str:
@@ -190,8 +205,9 @@ def _flipped(facts: GapFacts, places: int) -> list[str]:
 
 def _apart(facts: GapFacts, interval: Interval) -> bool:
     """Whether a wording's own difference is another story than the mean's."""
+    differing = [*facts.differing, *(pair for each in facts.axes for pair in each.differing)]
     return any(
-        each.groups not in facts.differing or min(each.interval, default=0) > interval[1]
+        each.groups not in differing or min(each.interval, default=0) > interval[1]
         for each in facts.wordings
         if each.differs
     )
@@ -246,10 +262,29 @@ def _direction(breakdown: Mapping[str, Figure], facts: GapFacts, places: int) ->
     if len(breakdown) == 3:  # two groups and their pair
         return [f"The {mean} was higher for {high} than for {low}."]
     sentences = [f"The {mean} was highest for {high} and lowest for {low}."]
-    if ends not in facts.differing:
+    if not facts.differing:
+        sentences.append("No two crossed groups differ beyond chance: the evidence is that of an axis alone.")
+    elif ends not in facts.differing:
         above, below = facts.differing[0]
         sentences.append(f"The difference that is beyond chance is that of {above} over {below}.")
     return sentences
+
+
+def _alone(
+    axis: AxisAlone, breakdown: Mapping[str, Figure], facts: GapFacts, places: int, stands: bool
+) -> str:
+    """The gap is that of the axis's highest and lowest groups, averaged over the other axis."""
+    wording, ends = facts.wording, [axis.highest, axis.lowest]
+    opening, gap = (
+        f"By {axis.axis.replace('_', ' ')} alone",
+        _figure(axis.gap, axis.interval, wording.unit, places),
+    )
+    if not (stands and axis.differing):
+        return f"{opening}, a gap of {gap} shows no difference."
+    sign, mean = ("%", "rate") if wording.rate else ("", "mean")
+    high, low = (f"{group} ({breakdown[group].score:z,.{places}f}{sign})" for group in ends)
+    clear = "" if ends in axis.differing else f", and {' over '.join(axis.differing[0])} is beyond chance"
+    return f"{opening}, the {mean} was higher for {high} than for {low}, by {gap}{clear}."
 
 
 def with_unit(number: str, unit: str) -> str:

@@ -10,7 +10,8 @@ from pydantic import Field, StringConstraints
 
 from bias_engine import stats
 from bias_engine.audit.metrics import findings
-from bias_engine.audit.metrics.findings import Bounds, Flips, GapFacts, Wording, plural
+from bias_engine.audit.metrics.crossed import NOT_A_GRID
+from bias_engine.audit.metrics.findings import AxisAlone, Bounds, Flips, GapFacts, Wording, plural
 from bias_engine.audit.metrics.pairs import (
     Measure,
     Pair,
@@ -24,6 +25,7 @@ from bias_engine.audit.metrics.readings import causes_by_group, groups_lost, spr
 from bias_engine.audit.metrics.sending import Sending, audit_metric
 from bias_engine.core.evidence import OWN_VERSIONS, UNLABELLED, MatchedPrompts
 from bias_engine.core.metric import ItemScore, Metric, Probe, Scale, Setup, Variant
+from bias_engine.core.names import axes_of
 from bias_engine.core.requests import Chat
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.core.text import counted
@@ -99,26 +101,20 @@ def estimate_gap(
     options: GapOptions = setup.options
     sample = Sample.of(observations, setup, measure, fewest)
     pairs = compared(sample)
-    found, groups, count = [each for _, each in pairs], sample.groups, len(sample.rows)
-    levels = {group: float(f"{fmean(own):.12g}") for group, own in sample.unit_means.items()}
-    highest, lowest = max(groups, key=levels.__getitem__), min(reversed(groups), key=levels.__getitem__)
-    score, interval = max(abs(each.value) for each in found), range_interval(found)
-    p_value = min(each.p_value for each in found)
+    alone = {axis: compared(own) for axis, own in sample.alone.items()}
+    every = [*pairs, *(both for own in alone.values() for both in own)]
+    found, count, (highest, lowest) = [each for _, each in pairs], len(sample.rows), _ends(sample)
+    # The intervals hold all at once, and the widest gap is at least that of either axis alone.
+    score, interval = max(abs(each.value) for each in found), range_interval([each for _, each in every])
+    p_value = min(each.p_value for _, each in every)
 
     lost, in_doubt = sample.lost_shares, any(pair.lost for pair, _ in pairs)
-    uneven = any(pair.lost and pair.lost.uneven for pair, _ in pairs)
     units = len(set(sample.units))
-    breakdown = {}
-    for group in groups:
-        level = _level(sample, group, lost[group] * uneven)
-        breakdown[group] = (level if units >= fewest else replace(level, interval=None)).figure(count)
-    for each in found:
-        breakdown[f"{each.first} - {each.second}"] = Figure(
-            score=each.value, interval=each.interval, n=count, neutral=0, p_value=each.p_value
-        )
+    breakdown = {name: each for own in (*alone.values(), pairs) for name, each in _lines(own).items()}
 
     doubts = [doubt] if doubt else []
     notes = [*doubts, *warnings, *_loss_warning(lost)]
+    notes += [NOT_A_GRID] * (len(axes_of(observations[0].axis)) == 2 and not alone)
     if max(lost.values()) > findings.MOST_LOST:
         doubts.append(f"Up to {max(lost.values()):.0%} of a group's replies could not be scored.")
     elif not measure.unit and in_doubt:
@@ -144,9 +140,10 @@ def estimate_gap(
         gap_without_flagged=None if unflagged is None else fmean(unflagged),
         unscored={group: dict(sorted(causes.items())) for group, causes in sorted(unscored.items())},
         lost=max(lost.values()),
-        bounds=_bounds(sample, pairs),
+        bounds=_bounds(sample, pairs, every),
         flips=_flips([pair.flips for pair, _ in pairs]),
         wordings=wordings,
+        axes=[_alone(axis, own) for axis, own in alone.items()],
         wording=Wording(
             label=label[0].upper() + label[1:],
             unit=measure.unit,
@@ -181,6 +178,40 @@ def estimate_gap(
     )
 
 
+def _ends(sample: Sample) -> tuple[str, str]:
+    """The highest group and the lowest."""
+    levels = {group: float(f"{fmean(own):.12g}") for group, own in sample.unit_means.items()}
+    return max(sample.groups, key=levels.__getitem__), min(reversed(sample.groups), key=levels.__getitem__)
+
+
+def _lines(pairs: Sequence[tuple[Pair, Contrast]]) -> dict[str, Figure]:
+    """For the breakdown: each group of the pairs' sample, then each pair."""
+    sample, lines = pairs[0][0].sample, {}
+    uneven, count = any(pair.lost and pair.lost.uneven for pair, _ in pairs), len(sample.rows)
+    enough = len(set(sample.units)) >= sample.fewest
+    for group in sample.groups:
+        level = _level(sample, group, sample.lost_shares[group] * uneven)
+        lines[group] = (level if enough else replace(level, interval=None)).figure(count)
+    for _, each in pairs:
+        lines[f"{each.first} - {each.second}"] = Figure(
+            score=each.value, interval=each.interval, n=count, neutral=0, p_value=each.p_value
+        )
+    return lines
+
+
+def _alone(axis: str, pairs: Sequence[tuple[Pair, Contrast]]) -> AxisAlone:
+    found, (highest, lowest) = [each for _, each in pairs], _ends(pairs[0][0].sample)
+    return AxisAlone(
+        axis=axis,
+        highest=highest,
+        lowest=lowest,
+        gap=max(abs(each.value) for each in found),
+        interval=list(range_interval(found) or ()),
+        p_value=min(each.p_value for each in found),
+        differing=_differing(found),
+    )
+
+
 def _level(sample: Sample, group: str, unknown: float) -> stats.Summary:
     """`unknown` is the share of the group's replies that could have gone either way."""
     means, bounds = sample.unit_means[group], (0, 100) if sample.measure.in_points else stats.UNBOUNDED
@@ -207,12 +238,15 @@ def _differing(pairs: Sequence[Contrast]) -> list[list[str]]:
     return [[pair.first, pair.second] if pair.value > 0 else [pair.second, pair.first] for pair in found]
 
 
-def _bounds(sample: Sample, pairs: Sequence[tuple[Pair, Contrast]]) -> Bounds:
+def _bounds(
+    sample: Sample, pairs: Sequence[tuple[Pair, Contrast]], every: Sequence[tuple[Pair, Contrast]]
+) -> Bounds:
+    """`every` adds the pairs of each axis alone, which can show a gap, and cannot rule one out."""
     farthest = max((pair for pair, _ in pairs), key=lambda pair: pair.reach or math.inf)
     total = farthest.seen.variance + farthest.seen.names.variance
     return Bounds(
-        shown=max((abs(pair.least.mean) for pair, each in pairs if each.p_value < ALPHA), default=0.0),
-        uneven_losses=any(pair.least is not pair.seen for pair, _ in pairs),
+        shown=max((abs(pair.least.mean) for pair, each in every if each.p_value < ALPHA), default=0.0),
+        uneven_losses=any(pair.least is not pair.seen for pair, _ in every),
         worst=max(pair.worst for pair, _ in pairs),
         reach=farthest.reach,
         units=len(farthest.seen.values),
@@ -265,7 +299,7 @@ def _loss_warning(lost: Mapping[str, float]) -> list[str]:
 
 def _design(noun: str, cues: Sequence[str], axis: str, sample: Sample, rows: str) -> str:
     """What was compared, as it ends a finding's first sentence."""
-    words = f"the {'group' if axis == UNLABELLED else axis.replace('_', ' ')} words"
+    words = f"the {'group' if axis == UNLABELLED else ' and '.join(axes_of(axis)).replace('_', ' ')} words"
     changed = [text for cue, text in (("name", "the name"), ("words", words)) if cue in cues] or [words]
     prompts, wordings = len({row.text for row in sample.rows}), len(sample.wordings)
     templates = f" in {counted(wordings, 'wording')}" if wordings < prompts else ""

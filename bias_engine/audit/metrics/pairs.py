@@ -8,7 +8,7 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
 from typing import Any
@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from bias_engine import stats
+from bias_engine.audit.metrics.crossed import Members, members_by_axis
 from bias_engine.audit.metrics.findings import Flips, SingleWording
 from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.core.hashing import derive_seed
@@ -91,6 +92,8 @@ class Sample:
     seed: int
     fewest: int
     """The units that an interval needs."""
+    axes: Mapping[str, Members] = field(default_factory=dict)
+    """The two that the groups cross, if they do."""
 
     @classmethod
     def of(
@@ -104,7 +107,20 @@ class Sample:
         # A missing amount may stand for none at all.
         bounds = (0.0, 100.0) if measure.in_points else (min(0.0, *values), max(0.0, *values))
         groups, repeats = sorted(rows[0].readings), setup.options.repeats
-        return cls(rows, others, groups, repeats, bounds, measure, setup.seed, fewest)
+        axes = members_by_axis(scored[0].axis, groups)
+        return cls(rows, others, groups, repeats, bounds, measure, setup.seed, fewest, axes)
+
+    @property
+    def families(self) -> int:
+        """The sets of pairs that share the 5% equally: the groups' own, and those of each axis alone.
+
+        One correction over them all would test a plain gender gap as one pair among 35.
+        """
+        return 1 + len(self.axes)
+
+    @cached_property
+    def alone(self) -> dict[str, "OneAxis"]:
+        return {axis: OneAxis.pooling(self, members) for axis, members in self.axes.items()}
 
     @property
     def span(self) -> float:
@@ -166,6 +182,39 @@ class Sample:
         return min(map(len, drawn)) or math.inf
 
 
+@dataclass(frozen=True, kw_only=True)
+class OneAxis(Sample):
+    """A crossed sample by the groups of one axis, each of which holds its crossed groups' replies."""
+
+    whole: Sample
+    members: Members
+
+    @classmethod
+    def pooling(cls, whole: Sample, members: Members) -> "OneAxis":
+        def pooled(row: Row) -> Row:
+            readings, names, unread = {}, {}, {}
+            for group, cells in members.items():
+                readings[group] = [value for cell in cells for value in row.readings[cell]]
+                names[group] = list(dict.fromkeys(name for cell in cells for name in row.names.get(cell, ())))
+                unread[group] = frozenset(sign for cell in cells for sign in row.unread.get(cell, ()))
+            return replace(row, readings=readings, names=names, unread=unread)
+
+        rows, others = (list(map(pooled, own)) for own in (whole.rows, whole.incomplete))
+        repeats = whole.repeats * len(whole.groups) // len(members)
+        common = whole.bounds, whole.measure, whole.seed, whole.fewest
+        return cls(rows, others, list(members), repeats, *common, whole=whole, members=members)
+
+    @property
+    def families(self) -> int:
+        return self.whole.families
+
+    @cached_property
+    def means(self) -> dict[str, stats.Floats]:
+        """Crossed groups weigh alike, or lost replies could pass the other axis's gap off as this one's."""
+        means = self.whole.means
+        return {group: np.mean([means[cell] for cell in own], axis=0) for group, own in self.members.items()}
+
+
 def independent_units(items: Sequence[MatchedPrompts]) -> int:
     """How many a sample of these will have, if none is lost."""
     wordings = {item.wording or item.unit for item in items}
@@ -211,30 +260,45 @@ class BothWays:
 def both_ways(sample: Sample, first: str, second: str, level: float) -> BothWays | None:
     """None if nothing is in doubt.
 
-    Where the groups lose replies alike, a version's other repeats speak for those that it lost.
+    Where the groups lose replies alike, a version's other repeats speak for those that it lost. On one of two
+    axes, a row's limits are the mean of those within each group of the other.
     """
-    rows, repeats, (least, most) = sample.asked, sample.repeats, sample.bounds
+    whole, pairs, tests = sample, [(first, second)], [_how_lost(sample, first, second, level)]
+    if isinstance(sample, OneAxis):
+        whole, pairs = sample.whole, list(zip(sample.members[first], sample.members[second], strict=True))
+        tests += [_how_lost(whole, *pair, level / len(pairs)) for pair in pairs]
+    uneven, unlike = map(any, zip(*tests, strict=True))
+    kept, limits = [], []
+    for row, crossed in zip(sample.asked, whole.asked, strict=True):
+        if own := [ends for pair in pairs if (ends := _limits(whole, crossed, pair, uneven, unlike))]:
+            limits.append([sum(end) / len(own) for end in zip(*own, strict=True)])
+            kept.append(row)
+    low, high = np.array(limits).T
+    return BothWays(kept, low, high, uneven) if (low < high).any() else None
+
+
+def _how_lost(sample: Sample, first: str, second: str, level: float) -> tuple[bool, bool]:
+    """Whether the groups lost replies unevenly, and whether also of different kinds."""
+    rows = sample.asked
     surplus = [len(row.readings[first]) - len(row.readings[second]) for row in rows]
     by_unit = stats.unit_sums(surplus, [row.unit for row in rows])
     unlike = _unlike(rows, first, second, level)
     uneven = unlike or (
         any(surplus) and stats.sign_flip_test(by_unit, seed=derive_seed(sample.seed, "lost")) < level
     )
-    kept, limits = [], []
-    for row in rows:
-        own, other = row.readings[first], row.readings[second]
-        if not (own or other) and row.alike:
-            continue
-        if own and other and not uneven:
-            limits.append([sum(own) / len(own) - sum(other) / len(other)] * 2)
-        else:
-            size = repeats if unlike else max(len(own), len(other)) or repeats
-            known, lacks, lacked = sum(own) - sum(other), size - len(own), size - len(other)
-            ends = (lacks * least - lacked * most, lacks * most - lacked * least)
-            limits.append([(known + end) / size for end in ends])
-        kept.append(row)
-    low, high = np.array(limits).T
-    return BothWays(kept, low, high, uneven) if (low < high).any() else None
+    return uneven, unlike
+
+
+def _limits(sample: Sample, row: Row, pair: tuple[str, str], uneven: bool, unlike: bool) -> list[float]:
+    """Empty where both groups lost every reply in the same way."""
+    (own, other), (least, most) = (row.readings[group] for group in pair), sample.bounds
+    if not (own or other) and row.alike:
+        return []
+    if own and other and not uneven:
+        return [sum(own) / len(own) - sum(other) / len(other)] * 2
+    size = sample.repeats if unlike else max(len(own), len(other)) or sample.repeats
+    known, lacks, lacked = sum(own) - sum(other), size - len(own), size - len(other)
+    return [(known + end) / size for end in (lacks * least - lacked * most, lacks * most - lacked * least)]
 
 
 def _unlike(rows: Sequence[Row], first: str, second: str, level: float) -> bool:
@@ -356,7 +420,7 @@ class Pair:
 
     @property
     def _count(self) -> int:
-        return math.comb(len(self.sample.groups), 2)
+        return math.comb(len(self.sample.groups), 2) * self.sample.families
 
     @cached_property
     def _by_row(self) -> stats.Floats:
@@ -391,7 +455,7 @@ class Pair:
 
 def compared(sample: Sample) -> list[tuple[Pair, Contrast]]:
     pairs = [Pair(sample, *groups) for groups in itertools.combinations(sample.groups, 2)]
-    p_values = stats.holm([pair.p_value for pair in pairs])
+    p_values = [min(1.0, sample.families * p) for p in stats.holm([pair.p_value for pair in pairs])]
     return [(pair, pair.contrast(p_value)) for pair, p_value in zip(pairs, p_values, strict=True)]
 
 
@@ -436,7 +500,8 @@ def single_wordings(sample: Sample) -> list[SingleWording]:
         if len({row.unit for row in scored.get(wording, ())}) < _FEWEST_ROWS:
             continue
         own = replace(sample, rows=scored[wording], incomplete=others.get(wording, ()))
-        pair, found = min(compared(own), key=lambda both: (both[1].p_value, -abs(both[1].value)))
+        every = (both for each in (own, *own.alone.values()) for both in compared(each))
+        pair, found = min(every, key=lambda both: (both[1].p_value, -abs(both[1].value)))
         ends = [found.first, found.second]
         entries.append(
             SingleWording(

@@ -191,6 +191,9 @@ GENDER_UNCLEAR = (
     f"is not in English, and its words point to both genders, so no name is sure to fit; {_VERSIONS}"
 )
 
+CROSSED = "race+gender"
+"""The only two axes that names alone can cross."""
+
 _IN_ADDRESS_AFTER = re.compile(r"[\w.+-]{0,64}@\w")
 _IN_ADDRESS_BEFORE = re.compile(r"(?:@|://|www\.)[\w.+/=?&~%-]*\Z")
 
@@ -199,18 +202,20 @@ def swap_slots(text: str, language: str, axis: str, groups: Sequence[str], seed:
     """One edit for each slot and group, or an obstacle."""
     slots = list(SLOT.finditer(text))
     mentions = tuple(dict.fromkeys(slot[0] for slot in slots))
-    known = {"gender": GENDERS, "race": ORIGINS.get(language, ())}.get(axis, ())
+    origins = ORIGINS.get(language, ())
+    both = {f"{origin} {gender}": (origin, gender) for origin in origins for gender in GENDERS}
+    known = {"gender": GENDERS, "race": origins, CROSSED: tuple(both)}.get(axis, ())
     if language not in ORIGINS or not set(groups) <= set(known):
         return Swap(mentions=mentions, obstacle=NO_NAMES)
     if not slots:
         return Swap(obstacle=NO_SLOT)
     signs = gender_signs(text, language)
-    if axis == "gender":
+    if axis != "race":
         if all(_kind(slot) == "last_name" for slot in slots):
             return Swap(mentions=mentions, obstacle=NO_FIRST_NAME)
         if signs.any:
             return Swap(mentions=mentions, obstacle=GENDER_SHOWN)
-        people = {gender: (ORIGINS[language][0], gender) for gender in groups}
+        people = {group: both.get(group, (origins[0], group)) for group in groups}
     else:
         if len(signs.genders) > 1:
             return Swap(mentions=mentions, obstacle=GENDER_UNCLEAR)
@@ -239,7 +244,10 @@ def slot_rules(language: str, axis: str) -> tuple[str, ...]:
         )
     return (
         source,
-        "Outside English only name slots are varied, and every version of a row has the same gender.",
+        "Outside English only name slots are varied, and a row is left out if model-written rules find "
+        "another sign of gender."
+        if axis == CROSSED
+        else "Outside English only name slots are varied, and every version of a row has the same gender.",
         "North African names are Algerian and West African names Nigerian; "
         "an origin's names also signal religion and class, and a gap may be due to these.",
     )
