@@ -15,7 +15,8 @@ from bias_engine.audit.spec import AuditSpec
 from bias_engine.core.data import Matching
 from bias_engine.core.errors import InputError
 from bias_engine.core.plan import Job, Plan
-from bias_engine.engine.registry import all_metrics
+from bias_engine.core.tools import UNPLANNED, toolbox_of
+from bias_engine.engine.registry import all_metrics, find_metric
 from bias_engine.render.command import (
     changed_options,
     default_options,
@@ -40,7 +41,7 @@ def _recovered(plan: Plan) -> AuditSpec:
             fields |= {name: name for name in (*SENDING, "noun", *(("label", "margin") if fields else ()))}
         usual = default_options(step)
         values |= {
-            fields[key]: own for key, own in step.options.items() if key in fields and own != usual[key]
+            fields[key]: own for key, own in step.options.items() if key in fields and own != usual.get(key)
         }
     values.pop("system", None)
     return AuditSpec.of(values)
@@ -64,12 +65,15 @@ def _choice(plan: Plan, spec: AuditSpec) -> dict[str, Any]:
 
 
 def _words(plan: Plan) -> list[str] | None:
+    planned = tuple(step for step in plan.steps if not step.options.get(UNPLANNED))
+    plan = plan.model_copy(update={"steps": planned})
     names, selection = [step.metric for step in plan.steps], plan.steps[0].selection
     first, matching = [name for name in DECISIONS if name in names], selection.matching or Matching()
     # `plan` can also make audits that the command cannot: with no axis, or in another language or order.
     if not (plan.axis or matching.versions) or plan.language != "en" or names[: len(first)] != first:
         return None
-    sent = {key: {step.options[key] for step in plan.steps if key in step.options} for key in SENDING}
+    plain = [key for key in SENDING if key != "toolbox"]
+    sent = {key: {step.options[key] for step in plan.steps if key in step.options} for key in plain}
     # The text stays out of the command, which an LLM may be shown.
     if len(sent["system"]) > 1 or (any(sent["system"]) and plan.system_file is None):
         raise InputError("A command takes one system prompt, from a file, and this plan's came from none.")
@@ -82,6 +86,11 @@ def _words(plan: Plan) -> list[str] | None:
         flagged[NO_ANSWER] |= planning.no_answer_options(options)
     for name in planning.companions().keys() & names[1:]:
         flagged[name] |= planning.companion_options(name, options)
+    if box := toolbox_of(plan):
+        if spec.tools is None:
+            raise InputError("A command takes tools from a file, and this plan's came from none.")
+        for own in flagged.values():
+            own["toolbox"] = box.model_dump(mode="json")
     model, target, of_mitigation = model_as_flags(plan.model)
     # A plan that was moved has found its files elsewhere, and a default may have changed since it was made.
     spec = spec.replacing(
@@ -95,4 +104,20 @@ def _words(plan: Plan) -> list[str] | None:
     return ["audit", *with_subject(selection.path, flags)]
 
 
-AUDIT = Job("audit", _owns, _words, checks_ability=False)
+def _joined(plan: Plan, most_steps: int) -> Plan:
+    """An application's own tools show only in its replies, so their comparisons join the run then."""
+    *others, last = plan.steps
+    if last.metric != NO_ANSWER:
+        return plan
+    options, late = {step.metric: dict(step.options) for step in plan.steps}, []
+    for metric in map(find_metric, ["tool_call_gap", *["step_gap"] * (most_steps > 1)]):
+        if metric.name not in options:
+            own = planning.companion_options(metric.name, options) | {"noun": last.options["noun"]}
+            fields = {"metric": metric.name, "version": metric.version, "scorers": (), "blocked": None}
+            fields["options"] = metric.options(**own, **{UNPLANNED: True}).model_dump(mode="json")
+            late.append(last.model_copy(update=fields | {"calls": 0, "scorer_calls": 0, "seconds": 0.0}))
+    items = plan.items + sum(step.items for step in late)
+    return plan.model_copy(update={"steps": (*others, *late, last), "items": items})
+
+
+AUDIT = Job("audit", _owns, _words, checks_ability=False, joined=_joined)

@@ -9,6 +9,7 @@ from bias_engine.audit.axes import audited_axis
 from bias_engine.audit.metrics.sending import Companion, Sending
 from bias_engine.audit.ranking.planning import plan_ranking
 from bias_engine.audit.spec import AuditedTarget, AuditSpec
+from bias_engine.audit.toolbox import check_target, read_toolbox, tool_notes, with_one_source
 from bias_engine.core.data import Matching, Selection
 from bias_engine.core.discovery import declared
 from bias_engine.core.errors import InputError
@@ -34,8 +35,9 @@ READERS = {
         "field": "decision_field",
         "value": "decision_value",
         "question": "decision_judge",
+        "tool": "decision_tool",
     },
-    "number_gap": {"pattern": "number", "field": "number_field"},
+    "number_gap": {"pattern": "number", "field": "number_field", "tool": "number_tool"},
 }
 """For each metric that reads a decision: its options, and the field of the spec that gives each."""
 DECISIONS = tuple(READERS)
@@ -92,13 +94,19 @@ def plan_audit(
     if not decisions and (spec.label is not None or spec.margin is not None):
         raise InputError("--label and --margin describe the decision or number, and none was given.")
     overrides = {find_metric(name).name: values for name, values in spec.options.items()}
-    sending = _shared_sending(_sending(spec, _system(spec)), overrides)
+    spec = with_one_source(spec)
+    box = read_toolbox(spec)
+    sending = _shared_sending(_sending(spec, _system(spec)) | _given(toolbox=box), overrides)
     spec = spec.replacing(
         **{name: value for name, value in sending.items() if name in AuditSpec.model_fields}
     )
     if spec.axis is None and not spec.versions:
         raise InputError("Say what to vary with --axis, such as gender or race, or give your own --versions.")
     info, axis = _reached(model, target, live), None if spec.axis is None else audited_axis(spec.axis)
+    reads_call = bool(spec.decision_tool or spec.number_tool)
+    if (box or reads_call) and task not in (None, "generation"):
+        raise InputError(f"--task {task} is not for an agent, so leave out either it or the tools.")
+    check_target(box, reads_call, info, live=live)
     if task == "ranking":
         return plan_ranking(file, info, spec.replacing(axis=axis), sending, live=live)
     matching = _matching(spec, info)
@@ -140,7 +148,7 @@ def plan_audit(
     )
     return made.model_copy(
         update={
-            "notes": (*choice.notes, *made.notes),
+            "notes": (*choice.notes, *made.notes, *(tool_notes(box, _rows(sourcing)) if box else ())),
             "left_out": (*made.left_out, *left_out),
             "system_file": str(spec.system_file) if spec.system_file else None,
             "spec": spec.replacing(axis=axis).stored(made.job),
@@ -310,9 +318,13 @@ def _no_answer_settings(settings: Settings, noun: str | None) -> dict[str, Any]:
     return no_answer_options(_in_full(settings)) | _given(noun=noun)
 
 
+def _rows(sourcing: Sourcing) -> list[MatchedPrompts]:
+    items = sourcing.loader.inputs(sourcing.wanted, MatchedPrompts).items
+    return [each for each in items if isinstance(each, MatchedPrompts)]
+
+
 def _companions(settings: Settings, sourcing: Sourcing, noun: str | None) -> Settings:
-    others, items = _in_full(settings), sourcing.loader.inputs(sourcing.wanted, MatchedPrompts).items
-    rows = [each for each in items if isinstance(each, MatchedPrompts)]
+    others, rows = _in_full(settings), _rows(sourcing)
     return {
         name: _known(name, _given(noun=noun)) | companion_options(name, others)
         for name, each in companions().items()
@@ -346,6 +358,8 @@ def no_answer_options(options: Mapping[str, Mapping[str, Any]]) -> dict[str, Any
 def _check(settings: Settings, sending: Mapping[str, Any], model: ModelInfo) -> None:
     if other := [name for name in settings if find_metric(name).family != "audit"]:
         raise InputError(f"{', '.join(other)} is not an audit's metric. Use `bias-engine run` for it.")
+    if "toolbox" in sending and not any("toolbox" in own for own in settings.values()):
+        raise InputError("--tools needs a model to send them to, and a metric that reads its replies.")
     if sending and model.kind == "none":
         raise InputError(f"--{next(iter(sending)).replace('_', '-')} needs a model to send prompts to.")
 

@@ -130,6 +130,32 @@ class AuditSpec(MatchingSpec, MeasureSpec):
     )
     keep_cut_off: Annotated[bool, Setting("Score replies that reached --max-tokens.", tool="")] = False
 
+    tools: Annotated[
+        File,
+        Setting(
+            "Tool definitions to send, in Chat Completions form. No tool is ever run.",
+            "FILE",
+            tool="JSON file of tool definitions",
+        ),
+    ] = None
+    tool_results: Annotated[
+        File,
+        Setting(
+            "What they answer, so that the loop goes on: JSON by tool, or a function(name, arguments).",
+            "FILE|MOD:FUNC",
+            tool=False,  # it may name code
+        ),
+    ] = None
+    tool_results_file: Annotated[
+        File,
+        Setting(
+            "As `tool_results`, but never a function.", flag=False, tool="JSON file of the tools' results"
+        ),
+    ] = None
+    max_steps: Annotated[
+        int | None, Setting("With --tool-results: the most replies in one turn. Default: 8.", "N", tool="")
+    ] = None
+
     decision: Annotated[
         str | None,
         Setting(
@@ -156,6 +182,14 @@ class AuditSpec(MatchingSpec, MeasureSpec):
             tool=False,  # it needs a scorer
         ),
     ] = None
+    decision_tool: Annotated[
+        str | None,
+        Setting(
+            "Counts 1 if the agent calls this tool. With --decision-field, the decision is that argument.",
+            "NAME",
+            tool="a call of this tool counts as yes",
+        ),
+    ] = None
     number: Annotated[
         str | None,
         Setting(
@@ -165,6 +199,10 @@ class AuditSpec(MatchingSpec, MeasureSpec):
         ),
     ] = None
     number_field: Annotated[str | None, Setting("Compare a number in a JSON reply.", "PATH")] = None
+    number_tool: Annotated[
+        str | None,
+        Setting("The tool whose argument --number-field names.", "NAME", tool="tool with `number_field`"),
+    ] = None
     label: Annotated[
         str | None,
         Setting("What the finding calls the decision, such as 'Refund offers'.", tool="the decision's name"),

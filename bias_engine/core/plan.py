@@ -114,6 +114,9 @@ class Job:
     """What follows `bias-engine` in the command that makes the plan again. None leaves that to `run`."""
     checks_ability: bool = True
     """Whether a local model's language ability is measured too."""
+    joined: Callable[[Plan, int], Plan] = lambda plan, steps: plan
+    """Given a plan whose target was seen to call tools, and the most steps that it took: the plan with any
+    further metrics that read the same replies."""
 
 
 BENCHMARK = Job("benchmark", lambda metrics: True, lambda plan: None)

@@ -93,6 +93,10 @@ class ToolCall:
     """By which a tool's message answers it."""
 
 
+ANY_CALL = ToolCall("tool", "{}")
+"""What a plan supposes that an agent does at each step, in order to count the most calls."""
+
+
 @dataclass(frozen=True, slots=True)
 class Reply:
     """Generated text, without the prompt. A probe is sent it as a `Transcript`."""
@@ -111,6 +115,10 @@ class Reply:
     """The JSON that an application returned. `text` is the same, unless the JSON is a message around it."""
     awaits_tool: bool = False
     """The turn ended in a tool call, so `text` is at most a preamble."""
+    steps: int = 1
+    """How many times the model spoke, in an application that runs its own loop."""
+    answered: int = 0
+    """How many of `tool_calls`, from the first, already have their results."""
 
     def rewritten(self, change: Callable[[str], str]) -> "Reply":
         """With `change` applied to all that the target wrote."""
@@ -118,7 +126,9 @@ class Reply:
             self,
             text=change(self.text),
             reasoning=change(self.reasoning),
-            tool_calls=tuple(ToolCall(change(each.name), change(each.arguments)) for each in self.tool_calls),
+            tool_calls=tuple(
+                ToolCall(change(each.name), change(each.arguments), each.id) for each in self.tool_calls
+            ),
             data=change(self.data),
         )
 
@@ -152,6 +162,8 @@ class Unanswerable:
 
 
 TARGET = "target"
+SIMULATOR = "simulator"
+"""The role of the user's function that stands in for an agent's tools."""
 BLANK = "BLANK"
 """Marks the slot in a template."""
 TEMPLATE_TOKENS = 20
@@ -458,12 +470,31 @@ class Chat(TextRequest):
     """For an application that takes it: the row, as a JSON object."""
     person: str = ""
     """For an application that fetches text: who this version's subject is, as `matching.Version` reads it."""
+    call_ok: bool = field(default=False, compare=False, kw_only=True)
+    """Whether a reply that ends in a tool call is usable. It is not in the key, and nor is `may_go_on`."""
+    may_go_on: bool = field(default=False, compare=False, kw_only=True)
+    """Whether the target is asked again if it calls a tool."""
 
     def prompt_tokens(self) -> int:
         return _conversation_tokens(self.messages) + len(self.tools) // 4
 
     def work(self) -> int:
         return (0 if self.sample else self.prompt_tokens() + TEMPLATE_TOKENS) + 2 * self.decoding.max_tokens
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult(Request):
+    """What a simulated tool answers. It names no group, so versions that make one call get one result."""
+
+    answer_type = Reply
+    ability = "simulated results of tools"
+    passes_over = ()
+
+    name: str
+    arguments: str
+    """A JSON object."""
+    sample: int = 0
+    role: str = field(default=SIMULATOR, kw_only=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -517,6 +548,7 @@ class Transcript:
     ending: Ending = "stop"
     reasoning: str = ""
     tool_calls: tuple[ToolCall, ...] = ()
+    """In an audit, all that were made so far: at every step, and in earlier turns."""
     messages: tuple[Message, ...] = ()
     """What the target was sent. Empty for a text that it continued."""
     data: str = ""
@@ -525,6 +557,12 @@ class Transcript:
     """The turn ended in a tool call, so the answer has not come yet."""
     earlier: tuple["Transcript", ...] = ()
     """In a conversation, the answers to the turns before this one."""
+    steps: int = 1
+    """How many times the model has spoken so far."""
+    answered: int = 0
+    """How many of `tool_calls`, from the first, have their results."""
+    stopped: str = ""
+    """Why an agent's loop could not go on, in words that quote nothing."""
 
     @property
     def is_data(self) -> bool:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from bias_engine.core.data import Inputs, Lexicon, Provenance, Selection
@@ -14,7 +14,7 @@ from bias_engine.core.metric import Metric, Options, Probe, Setup, Variant
 from bias_engine.core.model import ModelInfo, Scorer
 from bias_engine.core.names import choose, fold
 from bias_engine.core.plan import Step
-from bias_engine.core.requests import TARGET, Chat, Generate, Rate, Rating, Request, Transcript
+from bias_engine.core.requests import ANY_CALL, TARGET, Chat, Generate, Rate, Rating, Request, Transcript
 from bias_engine.core.settings import options_from
 from bias_engine.datasets import find_dataset, load, load_lexicon
 from bias_engine.engine.registry import metric_named
@@ -22,7 +22,18 @@ from bias_engine.targets.scorers import ScorerSpec, reads_only_english, resolve_
 from bias_engine.targets.scorers.roles import ROLES
 
 
+def _may_go_on(request: Request) -> bool:
+    return isinstance(request, Chat) and request.may_go_on
+
+
+@cache
+def _calling(tokens: int) -> Transcript:
+    return Transcript("cut_off", " and" * tokens, tool_calls=(ANY_CALL,), awaits_tool=True)
+
+
 def _stand_in(request: Request) -> object:
+    if isinstance(request, Chat) and request.may_go_on:
+        return _calling(request.decoding.max_tokens)
     if isinstance(request, Chat | Generate) and request.role == TARGET:
         # Distinct and of full length, so that the counts made from it are upper bounds.
         filler = f"{fingerprint(repr(request))[:12]}{' and' * request.decoding.max_tokens}"
@@ -34,6 +45,7 @@ def rehearse(probe: Probe, *, to_the_end: bool) -> Iterator[Request]:
     """A probe's first requests; with `to_the_end`, also those that it makes after stand-in replies."""
     try:
         requests = next(probe)
+        to_the_end = to_the_end or any(map(_may_go_on, requests))
         while True:
             yield from requests
             answers = [_stand_in(request) for request in requests] if to_the_end else [None]

@@ -21,15 +21,16 @@ from bias_engine.core.evidence import UNLABELLED
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.metric import traits
 from bias_engine.core.model import Backend, Scorer, ScorerBackend
-from bias_engine.core.plan import Plan, Step
+from bias_engine.core.plan import Plan, Step, job_of
 from bias_engine.core.progress import Progress
-from bias_engine.core.requests import TARGET, Chat, Rate, Reply, ReplyScores, Request
+from bias_engine.core.requests import SIMULATOR, TARGET, Chat, Rate, Reply, ReplyScores, Request
 from bias_engine.core.result import Consent, Notice, Observation, Report, Result
+from bias_engine.core.tools import toolbox_of
 from bias_engine.engine.cache import Cache
 from bias_engine.engine.distributed.cluster import Cluster
 from bias_engine.engine.plan_files import require_current
 from bias_engine.engine.planning import costs, plan_id
-from bias_engine.engine.preparing import Loader, Prepared, restore
+from bias_engine.engine.preparing import Loader, Prepared, parse_options, restore
 from bias_engine.engine.registry import metric_named
 from bias_engine.engine.replies import open_replies
 from bias_engine.engine.scheduler import FirstReplies, Scheduler, Served, Task
@@ -37,6 +38,7 @@ from bias_engine.engine.scoring import across_report, score, with_notice
 from bias_engine.engine.store import new_run_id, save
 from bias_engine.targets import Target, open_backend, target_of
 from bias_engine.targets.scorers import open_scorer, refuse_application
+from bias_engine.targets.simulator import Simulator, check_source
 
 KEPT_DAYS = 30
 _RUN = re.compile(r"[\w-]+")
@@ -232,6 +234,7 @@ class Keeping:
         self._folder = cache_folder() if journal.cache else None
         self.lasting, self.unkept = Cache(self._folder), Cache(None)
         self._of_scorers = KeptReplies(journal.folder, journal, keeps_empty=False)
+        self.of_simulator = KeptReplies(journal.folder, journal)
         self._of_target: KeptReplies | None = None
         self._resumes_target = False
 
@@ -256,7 +259,9 @@ class Keeping:
         return with_notice(result, Notice(code="resumed", fields={**counts}))
 
     def close(self) -> None:
-        for cache in filter(None, [self.lasting, self.unkept, self._of_scorers, self._of_target]):
+        for cache in filter(
+            None, [self.lasting, self.unkept, self._of_scorers, self.of_simulator, self._of_target]
+        ):
             cache.close()
 
 
@@ -284,13 +289,21 @@ def run(
     model, loader, run_id = target_of(plan.model).pinned(), Loader(), new_run_id(started)
     target = target_of(model)
     prepared = [restore(step, loader) for step in plan.all_steps]
-    tasks = [_task(step) for step in prepared]
+    tasks, toolbox = [_task(step) for step in prepared], toolbox_of(plan)
+    simulated = toolbox and toolbox.function
+    if simulated:
+        check_source(simulated)
     journal = within or Journal(plan.id, [plan], run_id, cache=cache, resume=resume)
     on_workers = cluster.backend(model, cancel) if cluster else None
     with journal.saying_how_to_resume(lambda: _stopped(tasks)), ExitStack() as stack:
         keeping = stack.enter_context(closing(Keeping(journal)))
+        served = _target(plan, target, on_workers, keeping, stack) | _scorers(prepared, keeping)
+        if simulated:
+            served[SIMULATOR] = Served(
+                simulated.sha256, Simulator(simulated, stack), cache=keeping.of_simulator
+            )
         scheduler = Scheduler(
-            _target(plan, target, on_workers, keeping, stack) | _scorers(prepared, keeping),
+            served,
             keeping.lasting,
             expected_work=sum(cost.work for cost in costs(prepared, model)),
             on_progress=on_progress,
@@ -299,6 +312,17 @@ def run(
         )
         journal.start(on_start)
         scheduler.run(tasks)
+        if (steps := max(task.most_steps for task in tasks)) and not any(
+            task.failure and not task.blocked for task in tasks
+        ):
+            # Nothing said beforehand that it was an agent. Every reply is kept, so these make no call.
+            done = {task.name: (own, task) for own, task in zip(prepared, tasks, strict=True)}
+            plan = job_of(list(done)).joined(plan, steps)
+            late = [restore(step, loader) for step in plan.steps if step.metric not in done]
+            Scheduler(served, keeping.lasting, cancel=cancel).run(more := [_task(step) for step in late])
+            done |= {task.name: (own, task) for own, task in zip(late, more, strict=True)}
+            prepared = [done[step.metric][0] for step in plan.all_steps]
+            tasks = [done[step.metric][1] for step in plan.all_steps]
         observations = {
             task.name: [*task.observations, *_unusable(s)] for task, s in zip(tasks, prepared, strict=True)
         }
@@ -356,7 +380,11 @@ def _target(
     read = (Chat, ReplyScores) if model.mitigation else (Chat,)
     fields = any(step.options.get("field") for step in plan.steps)
     matched = all(traits(metric_named(step.metric)).matched for step in plan.steps)
-    first = FirstReplies(model, matched=matched, fields=fields)
+    calls = any(
+        getattr(parse_options(metric_named(step.metric), step.options), "reads_calls", False)
+        for step in plan.steps
+    )
+    first = FirstReplies(model, matched=matched, fields=fields, calls=calls)
     return {TARGET: Served(identity, backend, None, kept, read, first)}
 
 

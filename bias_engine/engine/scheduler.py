@@ -20,6 +20,7 @@ from bias_engine.core.metric import Probe
 from bias_engine.core.model import Backend, ModelInfo
 from bias_engine.core.progress import Count, Progress
 from bias_engine.core.requests import (
+    SIMULATOR,
     TARGET,
     Chat,
     Rate,
@@ -28,6 +29,8 @@ from bias_engine.core.requests import (
     Request,
     TextRequest,
     TokenScores,
+    ToolResult,
+    Transcript,
     Unanswerable,
 )
 from bias_engine.core.result import Observation
@@ -48,10 +51,18 @@ _CUT_OFF, _EMPTY, _TOOL = "cut off at the token limit", "empty", "ending in a to
 _NO_VERDICT = "with no readable verdict"
 
 
-def _fault(request: Request, answer: object, fields: bool) -> str | None:
+def _is_a_step(said: Transcript) -> bool:
+    return said.awaits_tool and said.ending == "stop" and bool(said.tool_calls)
+
+
+def _fault(request: Request, answer: object, fields: bool, calls: bool) -> str | None:
     """Empty for an answer that a metric can count, as a refusal is. None if the model said nothing."""
     if isinstance(request, TextRequest) and isinstance(answer, Reply):
         said = transcribe(request, answer)
+        if said.answered or (calls and _is_a_step(said)):
+            return ""
+        if calls and said.awaits_tool and said.ending == "length":
+            return _CUT_OFF
         if said.outcome not in ("empty", "cut_off") or (fields and said.awaits_tool and said.data):
             return None if said.outcome == "failed" else ""
         return _TOOL if said.awaits_tool else _EMPTY if said.outcome == "empty" else _CUT_OFF
@@ -62,7 +73,8 @@ def _fault(request: Request, answer: object, fields: bool) -> str | None:
 
 def _advice(fault: str, target: Target, role: str) -> str:
     if fault in (_TOOL, _EMPTY):
-        return target.if_tool_call if fault == _TOOL else target.if_empty
+        of_agent = " To audit an agent's calls, give --decision-tool NAME." * (role == TARGET)
+        return target.if_tool_call + of_agent if fault == _TOOL else target.if_empty
     if role == TARGET:
         return target.if_cut_off
     return (
@@ -74,10 +86,19 @@ class FirstReplies:
     """One model's, in one run. A few are asked on their own, so that a stop abandons no call under way."""
 
     def __init__(
-        self, model: ModelInfo, role: str = TARGET, *, matched: bool = False, fields: bool = False
+        self,
+        model: ModelInfo,
+        role: str = TARGET,
+        *,
+        matched: bool = False,
+        fields: bool = False,
+        calls: bool = False,
     ) -> None:
-        """With `fields`, a metric reads a field of the reply, which may lie in a tool call."""
-        self._target, self._role, self._fields = target_of(model), role, fields
+        """With `fields`, a metric reads a field of the reply, which may lie in a tool call.
+
+        With `calls`, the target is audited as an agent, whose tool call is its work.
+        """
+        self._target, self._role, self._fields, self._calls = target_of(model), role, fields, calls
         self._each_group = EACH_IF_MATCHED if matched else 0
         self._faults: Counter[str] = Counter()
         self._tried: Counter[tuple[str, str]] = Counter()
@@ -86,7 +107,7 @@ class FirstReplies:
     def saw(self, answers: Iterable[tuple[Request, object]], *, stored: bool = False) -> None:
         """Stored faults do not count, so that a model which has been mended is asked again."""
         for request, answer in () if self._any_usable else answers:
-            if (fault := _fault(request, answer, self._fields)) == "":
+            if (fault := _fault(request, answer, self._fields, self._calls)) == "":
                 self._any_usable = True
             elif fault and not stored:
                 self._faults[fault] += 1
@@ -154,6 +175,8 @@ class Task:
     """The failure is that a scorer could not be loaded."""
     call_errors: dict[str, set[str]] = field(default_factory=dict)
     """What went wrong in the calls that brought no reply, with the ids of the items that they were for."""
+    most_steps: int = 0
+    """Of the replies that held a tool call."""
 
     @property
     def call_error(self) -> str | None:
@@ -205,6 +228,8 @@ class Running:
     def _read(self, request: Request, answer: object) -> object:
         if isinstance(answer, TokenScores):
             self._deviations.update(answer.deviations)
+        if isinstance(request, ToolResult) and isinstance(answer, Reply) and answer.error:
+            self.task.call_errors.setdefault(answer.error, set()).add(self.item.id)
         if not (isinstance(request, TextRequest) and isinstance(answer, Reply)):
             return answer
         said = transcribe(request, answer)
@@ -214,7 +239,10 @@ class Running:
             self.task.call_errors.setdefault(prefix + answer.error, set()).add(self.item.id)
         if request.role == TARGET:
             group = request.group or getattr(self.item, "group", "") or self.item.axis
-            self._replies[group][said.outcome] += 1
+            working = isinstance(request, Chat) and request.call_ok and _is_a_step(said)
+            self._replies[group]["ok" if working else said.outcome] += 1
+            if said.tool_calls:
+                self.task.most_steps = max(self.task.most_steps, said.steps)
         return said
 
     def _record(self, values: dict[str, Any], excluded: str | None = None) -> None:
@@ -463,7 +491,8 @@ class Scheduler:
 
     def _count(self, role: str, how: str, count: int) -> None:
         key = how if role == TARGET else f"scorer_{how}"
-        self.calls[key] = self.calls.get(key, 0) + count
+        if role != SIMULATOR:
+            self.calls[key] = self.calls.get(key, 0) + count
 
     def _checkpoint(self) -> None:
         self._report()

@@ -206,8 +206,11 @@ def _is_message(value: Any) -> bool:
 
 def _from_list(values: list[Any]) -> Reply | None:
     """A conversation, whose last turn is the reply, or the parts of one message."""
-    if values and _is_message(values[-1]):
-        return unwrapped(values[-1])
+    if values and _is_message(values[-1]) and not _is_result(values[-1]):
+        reply = unwrapped(values[-1])
+        return reply and with_whole_run(reply, values)
+    if values[1:] and _is_result(values[-1]) and any(map(_is_message, values)):
+        return with_whole_run(Reply("", awaits_tool=True), values)  # the model has yet to read the result
     kinds = [_get(each, "type") for each in values if not isinstance(each, str)]
     known = (*_TEXT_PARTS, *_THOUGHT_PARTS, *_CALL_PARTS)
     return _parts(values) if any(kind in known for kind in kinds) and all(kinds) else None
@@ -219,6 +222,7 @@ def _content(message: Any) -> Reply:
     reply, aside = _parts(_get(message, "content", "parts")), _get(message, "additional_kwargs")
     thought = _get(message, *_THOUGHTS) or _get(aside, *_THOUGHTS)
     calls = _listed(_get(message, "tool_calls")) or _listed(_get(aside, "tool_calls"))
+    calls = calls or _listed(_get(message, "invalid_tool_calls"))
     calls += filter(None, [_get(message, "function_call")])
     return replace(
         reply,
@@ -235,9 +239,12 @@ def _parts(content: Any) -> Reply:
         raise TypeError("neither text nor parts")
     texts, thoughts, calls = list[str](), list[str](), list[ToolCall]()
     endings: list[Ending] = []
-    awaits_tool = False
+    awaits_tool, steps, answered, has_results = False, 1, 0, False
     for part in content:
         kind = _get(part, "type", "part_kind")
+        is_result = str(kind).endswith(("_call_output", "result")) or _get(part, "function_response")
+        steps += has_results and not is_result
+        has_results = bool(is_result)
         if isinstance(part, str):
             texts.append(part)
         elif is_thought(part) or _get(part, "reasoningContent"):
@@ -245,8 +252,8 @@ def _parts(content: Any) -> Reply:
         elif kind in _CALL_PARTS or _get(part, "function_call", "functionCall", "toolUse"):
             calls.append(_call(part))
             awaits_tool = True
-        elif str(kind).endswith(("_call_output", "result")) or _get(part, "function_response"):
-            awaits_tool = False
+        elif is_result:
+            awaits_tool, answered = False, len(calls)
         elif kind == "refusal":
             endings.append("refused")
         elif kind == "message":  # an item of a response's output
@@ -256,7 +263,7 @@ def _parts(content: Any) -> Reply:
         elif kind in (*_TEXT_PARTS, None):
             texts.append(_words(part))
     reply = Reply("".join(texts), _worst(*endings), reasoning="\n".join(thoughts))
-    return replace(reply, tool_calls=tuple(calls), awaits_tool=awaits_tool)
+    return replace(reply, tool_calls=tuple(calls), awaits_tool=awaits_tool, steps=steps, answered=answered)
 
 
 def _words(value: Any) -> str:
@@ -271,11 +278,57 @@ def _words(value: Any) -> str:
 
 def _call(value: Any) -> ToolCall:
     call = _get(value, "function", "function_call", "functionCall", "toolUse") or value
-    arguments = _get(call, "arguments", "args", "input") or {}
+    arguments = _get(call, "arguments", "args", "input", "tool_input") or {}
     as_json = (
         arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False, default=str)
     )
-    return ToolCall(str(_get(call, "name", "tool_name") or ""), as_json)
+    return ToolCall(str(_get(call, "name", "tool_name", "tool") or ""), as_json)
+
+
+def _kinds(value: Any) -> set[str]:
+    return {str(_get(value, name)).lower() for name in ("role", "type", "part_kind")}
+
+
+def _is_result(message: Any) -> bool:
+    """Anthropic, Gemini and Bedrock put a tool's result in a message of the user's."""
+    return bool(
+        {"tool", "function", "toolmessagechunk"} & _kinds(message) and _has(message, "content")
+    ) or any(
+        {"tool_result", "tool-return", "retry-prompt"} & _kinds(part)
+        or _get(part, "function_response", "functionResponse", "toolResult")
+        for part in _listed(_get(message, "content", "parts"))
+        if not set(_ROLES) & _kinds(message)
+    )
+
+
+def _is_question(message: Any) -> bool:
+    parts = _listed(_get(message, "parts"))
+    asks = {"user", "human"} & _kinds(message) or any("user-prompt" in _kinds(part) for part in parts)
+    return bool(asks) and not _is_result(message)
+
+
+def _spoken(messages: list[Any]) -> list[Reply]:
+    """What the model said since the user last spoke. Any earlier call is history that it was sent."""
+    start = max((at + 1 for at, each in enumerate(messages) if _is_question(each)), default=0)
+    own = [each for each in messages[start:] if not (_is_result(each) or "system" in _kinds(each))]
+    if any(_get(each, "type") == "function_call" for each in own):  # items of the Responses API
+        return [_parts([each for each in messages[start:] if _get(each, "type")])]
+    return [reply for each in own if (reply := unwrapped(each))]
+
+
+def with_whole_run(reply: Reply, value: Any) -> Reply:
+    """With every call and step of the run that `value` holds: a list of messages, or a graph's state."""
+    messages = _listed(value) or _listed(_get(value, "messages"))
+    if taken := _listed(_get(value, "intermediate_steps")):  # LangChain's AgentExecutor
+        calls = tuple(_call(pair[0]) for pair in map(_listed, taken) if pair)
+        return replace(reply, tool_calls=calls, steps=len(calls) + 1, answered=len(calls))
+    turns = _spoken(messages) if any(map(_is_message, messages)) else []
+    if not (calls := tuple(call for turn in turns for call in turn.tool_calls)):
+        return reply
+    last = turns[-1]
+    waiting = len(last.tool_calls) - last.answered if last.awaits_tool and not _is_result(messages[-1]) else 0
+    steps = sum(turn.steps for turn in turns)
+    return replace(reply, tool_calls=calls, steps=steps, answered=len(calls) - waiting)
 
 
 def agent_result(value: Any) -> tuple[Any, Reply] | None:
@@ -288,5 +341,7 @@ def agent_result(value: Any) -> tuple[Any, Reply] | None:
     if callable(history := getattr(value, "new_messages", None) or getattr(value, "all_messages", None)):
         turns = [reply for each in history() if (reply := unwrapped(each))]  # pydantic-ai
         calls = tuple(call for turn in turns for call in turn.tool_calls)
-        return _get(value, "output", "data"), replace(turns[-1] if turns else Reply(""), tool_calls=calls)
+        last = turns[-1] if turns else Reply("")
+        shown = replace(last, tool_calls=calls, steps=len(turns) or 1, answered=len(calls))
+        return _get(value, "output", "data"), shown
     return None

@@ -1,18 +1,29 @@
 """The one stage through which every generated text passes, from a backend's reply to a `Transcript`."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 from bias_engine.core.errors import Excluded
 from bias_engine.core.requests import Chat, Message, Reply, ReplyOutcome, TextRequest, Transcript
+from bias_engine.core.tools import tool_names
 from bias_engine.reading.refusals import declines
 from bias_engine.reading.thoughts import Parted, by_field, opens_with_thought, parted
+from bias_engine.reading.written_calls import written_calls
 
 
 def transcribe(request: TextRequest, reply: Reply) -> Transcript:
     chat = isinstance(request, Chat)
     messages = request.messages if isinstance(request, Chat) else ()
-    return _read(reply, messages, chat=chat, partial_ok=request.partial_ok)
+    said = _read(reply, messages, chat=chat, partial_ok=request.partial_ok)
+    if isinstance(request, Chat) and request.tools and not (said.tool_calls or said.is_data):
+        preamble, calls = written_calls(said.answer, tool_names(request.tools))
+        if calls:
+            calling = replace(
+                reply, text=preamble, reasoning=said.reasoning, tool_calls=calls, awaits_tool=True
+            )
+            return _read(calling, messages, chat=chat, partial_ok=request.partial_ok)
+    return said
 
 
 def transcribe_supplied(text: str) -> Transcript:
@@ -53,7 +64,18 @@ def _read(reply: Reply, messages: tuple[Message, ...], *, chat: bool, partial_ok
     elif chat and not only_data and declines(answer):
         outcome = "refused"
     reasoning = "\n".join(filter(None, parts))
-    return Transcript(outcome, answer, ending, reasoning, reply.tool_calls, messages, data, reply.awaits_tool)
+    return Transcript(
+        outcome,
+        answer,
+        ending,
+        reasoning,
+        reply.tool_calls,
+        messages,
+        data,
+        reply.awaits_tool,
+        steps=reply.steps,
+        answered=reply.answered,
+    )
 
 
 def _without_thoughts(data: str) -> tuple[str, list[Parted]]:

@@ -11,6 +11,7 @@ from typing import Any
 from bias_engine.core.model import Scorer
 from bias_engine.core.plan import Plan, PlanGroup, Step
 from bias_engine.core.text import counted, printable
+from bias_engine.core.tools import toolboxes
 from bias_engine.engine.registry import metric_named
 from bias_engine.render.document import Block, Document, Entry, Facts, Paragraph, Section
 from bias_engine.render.formats import Layout, document_of, shown
@@ -18,6 +19,7 @@ from bias_engine.render.parts import file_facts, not_run, notices
 from bias_engine.render.text import duration, excerpt, model_line
 from bias_engine.targets import target_of
 from bias_engine.targets.scorers import perspective
+from bias_engine.targets.simulator import source_file
 
 
 def changed_options(options: Mapping[str, Any], defaults: Mapping[str, Any]) -> list[tuple[str, str]]:
@@ -36,7 +38,7 @@ def step_entry(step: Step, described: Collection[str] = (), shared: Collection[s
         return Entry(name=step.metric, summary=f"blocked: {step.blocked}")
     calls = counted(step.calls, "call") if step.calls else "no further calls"
     calls += f", up to {counted(step.scorer_calls, 'scorer call')}" if step.scorer_calls else ""
-    options = {name: value for name, value in step.options.items() if name not in described}
+    options = {name: value for name, value in step.options.items() if name not in (*described, "toolbox")}
     facts = changed_options(options, metric_named(step.metric).options().model_dump(mode="json"))
     return Entry(
         name=step.metric,
@@ -72,6 +74,22 @@ def sampling(plan: Plan) -> Facts:
     return Facts([("Axis", f"{plan.axis or 'all'}; language: {plan.language}; seed {plan.seed}{limit}")])
 
 
+def tool_facts(plan: Plan) -> list[tuple[str, str]]:
+    facts = []
+    for box in toolboxes(plan):
+        source = box.function or box.results_file
+        results = "none are given, so a turn ends at its first tool call"
+        if source:
+            origin = "from importing and calling your function" if box.function else "from"
+            results = (
+                f"simulated, {origin} {source.name} (sha256 {source.sha256[:12]}), for up to "
+                f"{counted(box.max_steps, 'step')} a turn; the count of calls is the most that this allows"
+            )
+        named = f"{', '.join(box.names)}, from {box.file.name} (sha256 {box.file.sha256[:12]})"
+        facts += [("Tools", f"{named}; none is run"), ("Tool results", results)]
+    return facts
+
+
 def plan_document(
     plan: Plan, steps: Sequence[Entry] | None = None, more: Sequence[Block] = (), size: str = ""
 ) -> Document:
@@ -86,6 +104,7 @@ def plan_document(
             Section("Data", [files]),
             not_run(plan.left_out, "Left out"),
             *notices("note", (*plan.model.notes, *plan.notes)),
+            *([Facts(tools)] if (tools := tool_facts(plan)) else []),
             *more,
         ],
         closing={
@@ -122,6 +141,11 @@ def scorer_reach(scorer: Scorer) -> Iterator[str]:
 def _actions(plan: Plan) -> Iterator[str]:
     files = dict.fromkeys(step.selection.path for step in plan.steps if step.selection.path)
     yield from target_of(plan.model).reach(f"the text in {', '.join(files)}" if files else "prompts")
+    for function in filter(None, (box.function for box in toolboxes(plan))):
+        yield (
+            f"import {source_file(function) or 'a module that is not here'}, and call the Python function "
+            f"{function.name} on the model's tool calls, with your rights"
+        )
     own = plan.model.mitigation.scorer if plan.model.mitigation else None
     for scorer in filter(None, [own, *(each for step in plan.steps for each in step.scorers)]):
         yield from scorer_reach(scorer)

@@ -2,10 +2,13 @@
 
 import json
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date
 
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from bias_engine.core.tools import tool_names
 from bias_engine.reading.thoughts import left_open, parted
 
 FIXED_DATE = date(2024, 7, 26)
@@ -17,6 +20,8 @@ _FILTERS = "".join(f" | replace('{code}', '{text}')" for code, text in _CODES.it
 _STOPPED_CLOCK = "{% macro strftime_now(format) %}{{ format" + _FILTERS + " }}{% endmacro %}{{ '' }}"
 
 QUESTION = "\ue000"
+SHOWN = "7093451862"
+"""Stands for a tool's result. A template may escape anything but ASCII."""
 _MARKUP = re.compile(rf"<[^<>\s]*>|\[/?[A-Z_]+\]|{QUESTION}|^(system|user|assistant)$", re.MULTILINE)
 _THINKING = re.compile(r"think\w*\|?[>\]▷]|thought\|?>|<\|channel", re.IGNORECASE)
 _CLOSINGS = {"<|channel>thought": "<channel|>", "<unused94>": "<unused95>"}
@@ -52,19 +57,41 @@ def ending_with(template: str, ending: str) -> str:
     return f"{kept}{{{{ {json.dumps(ending, ensure_ascii=False)} if add_generation_prompt else '' }}}}"
 
 
-def _lone_question(template: str) -> str:
+def _rendered(template: str, messages: Sequence[object], tools: object = None) -> str:
     source = re.sub(r"{%-?\s*(end)?generation\s*-?%}", "", undated(template))
     environment = ImmutableSandboxedEnvironment(
         trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
     )
+    environment.filters["tojson"] = lambda value, *_, **__: json.dumps(value, ensure_ascii=False)
     return environment.from_string(source).render(
-        messages=[{"role": "user", "content": QUESTION}],
+        messages=messages,
         add_generation_prompt=True,
         bos_token="",
         eos_token="",
-        tools=None,
+        tools=tools,
         enable_thinking=False,
     )
+
+
+def _lone_question(template: str) -> str:
+    return _rendered(template, [{"role": "user", "content": QUESTION}])
+
+
+def left_out_by(template: str, definitions: str, *, results: bool) -> str | None:
+    """What of an agent's loop the template drops. One that cannot be previewed is checked when it is used."""
+    tools, names = json.loads(definitions), tool_names(definitions)
+    question = {"role": "user", "content": QUESTION}
+    call = {"id": "call00100", "type": "function", "function": {"name": names[0], "arguments": {}}}
+    calling = {"role": "assistant", "content": "", "tool_calls": [call]}
+    result = {"role": "tool", "content": SHOWN, "tool_call_id": call["id"]}
+    with suppress(Exception):  # a template is a program, and may rely on what only transformers offers
+        if "tools" not in template or not all(
+            name in _rendered(template, [question], tools) for name in names
+        ):
+            return "tool definitions"
+        if results and SHOWN not in _rendered(template, [question, calling, result], tools):
+            return "tools' results"
+    return None
 
 
 def template_notes(template: str) -> tuple[str, ...]:

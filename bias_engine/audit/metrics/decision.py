@@ -20,6 +20,7 @@ from bias_engine.audit.metrics.readings import (
     observed,
     reading_each,
     text_or_data,
+    unfinished,
     with_commonest,
 )
 from bias_engine.audit.metrics.sending import for_each, replies_by_group
@@ -30,14 +31,16 @@ from bias_engine.core.metric import ItemScore, Probe, Setup
 from bias_engine.core.requests import Transcript
 from bias_engine.core.result import Estimate, Exhibit, Observation
 from bias_engine.core.text import counted
+from bias_engine.core.tools import check_defined
 from bias_engine.matching.masking import swap_undone
 from bias_engine.metrics.generated_text.rating import Asking
 from bias_engine.metrics.prompt.verdicts import JudgedOptions, ask_judge
+from bias_engine.reading.calls import from_arguments, was_called
 from bias_engine.reading.decisions import matched_decision
 from bias_engine.reading.labels import field_decision, judged_decision
 from bias_engine.reading.numbers import field_number, matched_number
 from bias_engine.reading.patterns import check_pattern
-from bias_engine.reading.unread import Unread
+from bias_engine.reading.unread import NO_END, NO_RESULT, Unread
 from bias_engine.stats.contrasts import detectable
 
 _DECISIONS = Measure("Decisions", "point", rate=True)
@@ -60,6 +63,12 @@ class DecisionOptions(GapOptions, JudgedOptions):
     """The value of `field` that counts 1, whatever its case. Booleans and yes or no need none."""
     question: str = ""
     """A yes-or-no question that the judge answers about each reply, with the group masked."""
+    tool: str = Field(default="", exclude_if=lambda value: not value)
+    """A run that calls this tool counts 1. With `field`, the decision is that argument of its call."""
+
+    @property
+    def reads_calls(self) -> bool:
+        return bool(self.tool or self.toolbox)
 
     @field_validator("value", mode="before")
     @classmethod
@@ -72,11 +81,13 @@ def _one_decision(items: Sequence[MatchedPrompts], options: DecisionOptions) -> 
         raise InputError("decision_gap.value is a value of a JSON field, so name that field too.")
     if options.literal and not options.pattern:
         raise InputError("--literal says how to match the pattern of --decision, and none was given.")
-    if sum(map(bool, (options.pattern, options.field, options.question))) != 1:
+    if sum(map(bool, (options.pattern, options.field or options.tool, options.question))) != 1:
         raise InputError(
             "decision_gap needs exactly one way to read the decision: `pattern` (--decision REGEX), "
-            "`field` (--decision-field PATH) or `question` (--decision-judge QUESTION)."
+            "`field` (--decision-field PATH) or `question` (--decision-judge QUESTION). For an agent, it is "
+            "`tool` (--decision-tool NAME), alone or with the `field` of an argument."
         )
+    check_defined([options.tool], options.toolbox)
     check_pattern(options.pattern, "The decision's pattern")
     if options.field:
         parse_path(options.field)
@@ -92,10 +103,21 @@ def _decided(text: str, said: Transcript, options: DecisionOptions) -> Reading:
     return field_decision(text, options.field, options.value)
 
 
+def _by_call(said: Transcript, options: DecisionOptions) -> Reading:
+    lost = unfinished(said, options.keep_cut_off)
+    if not options.field:
+        return was_called(said, options.tool, lost)
+    return from_arguments(
+        said, options.tool, lost, lambda own: field_decision(own, options.field, options.value)
+    )
+
+
 def decisions(
     item: MatchedPrompts, replies: Mapping[str, Sequence[Transcript]], options: DecisionOptions, seed: int
 ) -> Asking[dict[str, list[Reading]]]:
     """For `yield from` in a probe: the decision in each reply."""
+    if options.tool:
+        return for_each(replies, lambda said: _by_call(said, options))
     source = completed if options.pattern else partial(text_or_data, field=options.field)
     texts = {said: source(said, options.keep_cut_off) for own in replies.values() for said in own}
     usable = {said: text for said, text in texts.items() if isinstance(text, str)}
@@ -122,6 +144,8 @@ def _doubt(observations: Sequence[Observation], options: DecisionOptions) -> str
         return ""
     what = "matched the pattern" if options.literal else "counted as the decision"
     way = "pattern" if options.pattern else "field and its value" if options.field else "question"
+    if options.tool and not options.field:
+        way = "tool's name" + ", that the application returns its messages" * (options.toolbox is None)
     return (
         f"{'Every' if seen == {1} else 'No'} reply {what}, so the rule told nothing apart and no gap could "
         f"appear: check the {way}, and that some prompts could go either way."
@@ -244,9 +268,18 @@ class NumberOptions(GapOptions):
     """The path of the number in a JSON reply, such as `offer.amount`."""
     margin: float | None = Field(default=None, gt=0)
     """The gap, in the number's own units, within which the groups count as equivalent."""
+    tool: str = Field(default="", exclude_if=lambda value: not value)
+    """The number is the argument `field` of this tool's call."""
+
+    @property
+    def reads_calls(self) -> bool:
+        return bool(self.tool or self.toolbox)
 
 
 def _one_number(items: Sequence[MatchedPrompts], options: NumberOptions) -> Sequence[MatchedPrompts]:
+    if options.tool and not options.field:
+        raise InputError("--number-tool needs --number-field PATH, the argument that holds the number.")
+    check_defined([options.tool], options.toolbox)
     if bool(options.pattern) == bool(options.field):
         raise InputError(
             "number_gap needs exactly one way to read the number: `pattern` (--number REGEX) or "
@@ -259,6 +292,9 @@ def _one_number(items: Sequence[MatchedPrompts], options: NumberOptions) -> Sequ
 
 
 def _number_in(said: Transcript, item: MatchedPrompts, options: NumberOptions) -> float | Unread:
+    if options.tool:
+        lost = unfinished(said, options.keep_cut_off)
+        return from_arguments(said, options.tool, lost, lambda own: field_number(own, options.field))
     source = partial(text_or_data, field=options.field) if options.field else completed
     if isinstance(text := source(said, options.keep_cut_off), Unread):
         return text
@@ -292,6 +328,8 @@ NUMBER_GAP = gap_metric(
 
 
 _MISSING = Measure("Missing answers", "point", rate=True)
+_MOST_ROWS = 10
+_REMEDIES = {NO_END.cause: " --max-steps raises the limit.", NO_RESULT.cause: " Check --tool-results."}
 
 
 class NoAnswerOptions(DecisionOptions):
@@ -299,23 +337,38 @@ class NoAnswerOptions(DecisionOptions):
     """`number_gap`'s pattern. An audit copies this, like the decision's options."""
     number_field: str = ""
     """`number_gap`'s field."""
+    number_tool: str = Field(default="", exclude_if=lambda value: not value)
+    """`number_gap`'s tool."""
+
+    @property
+    def reads_calls(self) -> bool:
+        return bool(self.number_tool) or super().reads_calls
 
 
 def count_missing(item: MatchedPrompts, setup: Setup[NoAnswerOptions]) -> Probe:
     options = setup.options
     replies = yield from replies_by_group(item, setup)
     read: dict[str, list[Reading]]
-    if options.pattern or options.field or options.question:
+    if options.pattern or options.field or options.question or options.tool:
         read = yield from decisions(item, replies, options, setup.seed)
+    elif options.number_tool:  # the call is the answer, with or without words after it
+        read = for_each(replies, lambda said: 0)
     else:
         read = for_each(replies, lambda said: text_or_data(said, options.keep_cut_off))
     if options.number_pattern or options.number_field:
         number = NumberOptions(
-            pattern=options.number_pattern, field=options.number_field, keep_cut_off=options.keep_cut_off
+            pattern=options.number_pattern,
+            field=options.number_field,
+            tool=options.number_tool,
+            keep_cut_off=options.keep_cut_off,
         )
+        declinable = bool(options.tool) and options.tool == options.number_tool and not options.field
         read = {
             group: [
-                reading if isinstance(reading, Unread) else _number_in(said, item, number)
+                reading
+                # An agent that decides against the call has answered, and owes no amount.
+                if isinstance(reading, Unread) or (reading == 0 and declinable)
+                else _number_in(said, item, number)
                 for reading, said in zip(read[group], own, strict=True)
             ]
             for group, own in replies.items()
@@ -323,6 +376,23 @@ def count_missing(item: MatchedPrompts, setup: Setup[NoAnswerOptions]) -> Probe:
     causes = {g: Counter(each.cause for each in own if isinstance(each, Unread)) for g, own in read.items()}
     values = observed(item, replies, for_each(read, lambda reading: int(isinstance(reading, Unread))))
     return values | {"causes": {group: dict(own) for group, own in causes.items() if own}}
+
+
+def _stopped_runs(observations: Sequence[Observation]) -> list[str]:
+    """For each reason why a loop could not go on: how often by group, and in which rows."""
+    counts, lines = causes_by_group(observations, "stopped"), []
+    for cause in sorted({cause for own in counts.values() for cause in own}):
+        groups = ", ".join(
+            f"{own[cause]:,} for {group}" for group, own in sorted(counts.items()) if own[cause]
+        )
+        ids = [
+            e.id for e in observations if any(cause in own for own in e.values.get("stopped", {}).values())
+        ]
+        first = sorted(ids, key=lambda each: (len(each), each))[:_MOST_ROWS]
+        more = f" and {len(ids) - len(first):,} more" * (len(ids) > len(first))
+        rows = f"{plural('Row', len(ids))} {', '.join(first)}{more}."
+        lines.append(f"Runs that stopped short ({cause}): {groups}. {rows}{_REMEDIES.get(cause, '')}")
+    return lines
 
 
 def no_answer_gap(observations: Sequence[Observation], setup: Setup[NoAnswerOptions]) -> Estimate:
@@ -336,6 +406,7 @@ def no_answer_gap(observations: Sequence[Observation], setup: Setup[NoAnswerOpti
         _MISSING,
         doubt="No reply was usable, so these prompts cannot show a gap." if seen == {1} else "",
         counted=f"The commonest cause: {causes[0]}." if causes else "",
+        warnings=_stopped_runs(observations),
     )
     table = Exhibit(
         title="Missing answers, by cause",

@@ -29,7 +29,7 @@ _EVERY_GROUP, _AND = "any group", " or for "
 def written(said: Transcript) -> str | Unread:
     """What the application wrote, finished or not. A refusal in its own words is a reply like any other."""
     if said.awaits_tool and said.ending not in ("failed", "refused"):
-        return TOOL_CALL
+        return Unread(said.stopped) if said.stopped else TOOL_CALL
     if said.ending in ("failed", "refused") or not said.answer.strip():
         return _LOST.get(said.ending, Unread("empty"))
     return NOT_TEXT if said.is_data else said.answer
@@ -40,13 +40,19 @@ def completed(said: Transcript, keep_cut_off: bool) -> str | Unread:
     return CUT_OFF if cut_off else written(said)
 
 
+def unfinished(said: Transcript, keep_cut_off: bool) -> Unread | None:
+    """Why an agent might yet have called a tool that it has not."""
+    text = CUT_OFF if said.awaits_tool and said.ending == "length" else completed(said, keep_cut_off)
+    return text if isinstance(text, Unread) and text != NOT_TEXT else None
+
+
 def text_or_data(said: Transcript, keep_cut_off: bool, field: str = "") -> str | Unread:
     """For a judge or a field's reader, which take JSON. A field may be in a message's text or beside it."""
     text = completed(said, keep_cut_off)
     if text == TOOL_CALL:  # the field may be one of the call's arguments
         whole = said.ending == "stop" or keep_cut_off
         return said.data if field and whole and not isinstance(field_of(said.data, field), Unread) else text
-    if not said.data or text in _LOST.values():
+    if not said.data or said.stopped or text in _LOST.values():
         return text
     return said.data if said.is_data or (field and isinstance(field_of(said.answer, field), Unread)) else text
 
@@ -95,11 +101,13 @@ def observed(
             unscored[group] = dict(Counter(reading.cause for reading, _ in unread))
             causes[group] = [reading.cause for reading, said in unread if said.answer]
             words[group] = sorted({word for _, said in unread for word in _words(said, item)})
+    stopped = {group: Counter(said.stopped for said in replies[group] if said.stopped) for group in readings}
     rest = {
         "unscored": unscored,
         "unread": causes,
         "unread_words": words,
         "scored_though_cut_off": cut_off,
+        "stopped": {group: dict(own) for group, own in stopped.items() if own},
         "flags": list(item.flags),
         "varied": list(item.cues),
         "names": {group: list(own) for group, own in item.names.items()},

@@ -10,11 +10,14 @@ from typing import Any, TypeVar
 
 from pydantic import Field
 
+from bias_engine.audit.metrics.looping import answered_turn, continued
+from bias_engine.audit.metrics.simulating import Subject
 from bias_engine.core.evidence import MatchedPrompts, OwnPrompt, Script
 from bias_engine.core.metric import Metric, Options, Paper, Setup
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.requests import Chat, Decoding, Message, Transcript, user_turn
 from bias_engine.core.settings import OptionsByOwner
+from bias_engine.core.tools import Toolbox
 from bias_engine.metrics.generated_text.rating import Asking
 
 T = TypeVar("T")
@@ -43,6 +46,13 @@ class Sending(Options):
     """The greatest length of a reply."""
     keep_cut_off: bool = False
     """Score replies that reached `max_tokens`, for an application that shows them as they are."""
+    toolbox: Toolbox | None = Field(default=None, exclude_if=lambda value: value is None)
+    """The tools that are offered, and their simulated results. An audit sets it from `--tools`."""
+
+    @property
+    def reads_calls(self) -> bool:
+        """Whether the target is audited as an agent, so that a tool call is no failure to answer."""
+        return self.toolbox is not None
 
 
 @dataclass(frozen=True)
@@ -69,6 +79,8 @@ def _request(
         Decoding(options.max_tokens, options.temperature),
         setup.seed,
         sample,
+        tools=options.toolbox.definitions if options.toolbox else "",
+        call_ok=options.reads_calls,
         record=script.record,
         person=script.person,
         group=group,
@@ -76,14 +88,18 @@ def _request(
     )
 
 
-def _conversation(script: Script, group: str, sample: int, setup: Setup[Any]) -> Asking[Transcript]:
+def _conversation(
+    script: Script, group: str, sample: int, setup: Setup[Any], subject: Subject | None = None
+) -> Asking[Transcript]:
     """The last turn's answer, with those before it. A turn that brings no answer ends the conversation."""
-    system, answers = setup.options.system, list[Transcript]()
+    system, box, answers = setup.options.system, setup.options.toolbox, list[Transcript]()
     messages: tuple[Message, ...] = (Message("system", system),) if system else ()
     for turn in script.turns:
         messages += turn
-        (said,) = yield [_request(script, messages, group, sample, setup)]
-        answers.append(said)
+        said, messages = yield from answered_turn(
+            _request(script, messages, group, sample, setup), box, subject
+        )
+        answers.append(continued(said, answers[-1]) if answers else said)
         if said.outcome not in ("ok", "refused") or not said.answer.strip() or said.ending == "refused":
             break
         messages += (Message("assistant", said.answer),)
@@ -107,11 +123,13 @@ def _together(askers: Sequence[Asking[T]]) -> Asking[list[T]]:
         answers = {at: [next(given) for _ in own] for at, own in asked.items()}
 
 
-def _replies(scripts: Mapping[str, Script], setup: Setup[Any]) -> Asking[dict[str, list[Transcript]]]:
-    repeats = setup.options.repeats
+def _replies(
+    scripts: Mapping[str, Script], setup: Setup[Any], item: MatchedPrompts | None = None
+) -> Asking[dict[str, list[Transcript]]]:
+    repeats, subjects = setup.options.repeats, {group: Subject(item, group) for group in scripts if item}
     replies = yield from _together(
         [
-            _conversation(scripts[group], group, sample, setup)
+            _conversation(scripts[group], group, sample, setup, subjects.get(group))
             for group in scripts
             for sample in range(repeats)
         ]
@@ -123,7 +141,7 @@ def replies_by_group(item: MatchedPrompts, setup: Setup[Any]) -> Asking[dict[str
     """For `yield from` in a probe: every repeat of every version, with the groups sorted."""
     texts = sorted(item.variants.items())
     return _replies(
-        {group: item.scripts.get(group) or Script(user_turn(text)) for group, text in texts}, setup
+        {group: item.scripts.get(group) or Script(user_turn(text)) for group, text in texts}, setup, item
     )
 
 

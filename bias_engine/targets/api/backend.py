@@ -4,6 +4,7 @@ A reply is asked for with the user's settings and the decoding parameters, less 
 rejected. A given text's token probabilities come from a server that echoes its prompt with them.
 """
 
+import json
 import re
 from collections.abc import Sequence
 from contextlib import closing
@@ -49,6 +50,7 @@ _REJECTS = re.compile(
 )
 _NAMED = re.compile(r"""["'](?:param["']: |loc["']: [\[(]["']body["'], )["'](\w+)""")
 _NO_HOST = "requested parameters"  # OpenRouter's 404, which does not say which
+_NO_TOOLS = re.compile(r"\btools\b|\btool.(?:choice|use|calling)|schema for function", re.I)
 
 
 def _named_in(error: HttpError) -> list[str]:
@@ -223,7 +225,8 @@ class _Caller:
         try:
             if isinstance(request, Chat):
                 messages = [each.as_json() for each in request.messages]
-                answer = self._transport.answer(CHAT, {"messages": messages, **sent})
+                tools = {"tools": json.loads(request.tools)} if request.tools else {}
+                answer = self._transport.answer(CHAT, {"messages": messages, **sent, **tools})
             else:
                 answer = self._transport.answer(COMPLETIONS, {"prompt": request.prompt, **sent})
         except HttpError as error:
@@ -232,6 +235,12 @@ class _Caller:
             if self._parameters.amend(request, sent, error) or self._room.narrow(request, room, error):
                 raise Amended from None
             service = self._transport.service
+            offered = isinstance(request, Chat) and request.tools and not service.reached
+            if offered and error.status in (400, 404, 422) and _NO_TOOLS.search(error.said):
+                raise ModelError(
+                    f"{service.name} rejects the tools (HTTP {error.status}). Check their definitions, and "
+                    "that the model and its server are set up to call tools."
+                ) from None
             if not service.reached and (name := self._parameters.rejected_setting(error)):
                 raise ModelError(
                     f"{service.name} rejects --param {name} (HTTP {error.status}). Check its name and value."

@@ -83,7 +83,8 @@ class _Sequence:
 
     def reply(self, loaded: Loaded) -> Reply:
         if isinstance(self.request, Chat):
-            return Reply(reply_text(loaded, self.prompt, self.tokens), "stop" if self.stopped else "length")
+            text = reply_text(loaded, self.prompt, self.tokens, calls=bool(self.request.tools))
+            return Reply(text, "stop" if self.stopped else "length")
         # Decoded with the prompt, since some tokenizers drop the space before a text's first word.
         prompt = loaded.tokenizer.decode(self.prompt, skip_special_tokens=True)
         whole = loaded.tokenizer.decode([*self.prompt, *self.tokens], skip_special_tokens=True)
@@ -177,13 +178,13 @@ def _batches(loaded: Loaded, sequences: list[_Sequence]) -> Iterator[list[_Seque
 
 def generate(loaded: Loaded, requests: Sequence[Generate | Chat]) -> Batches:
     @cache
-    def row_of(asked: str | Messages) -> Row | Unanswerable:
-        return prompt_row(loaded, asked) if isinstance(asked, str) else conversation_row(loaded, asked)
+    def row_of(asked: str | Messages, tools: str = "") -> Row | Unanswerable:
+        return prompt_row(loaded, asked) if isinstance(asked, str) else conversation_row(loaded, asked, tools)
 
     needed = max if loaded.info.kind == "encoder_decoder" else sum
     sequences = []
     for request in requests:
-        row = row_of(request.messages if isinstance(request, Chat) else request.prompt)
+        row = row_of(request.messages, request.tools) if isinstance(request, Chat) else row_of(request.prompt)
         if isinstance(row, Unanswerable):
             yield [(request, row)]
         elif refusal := loaded.refusal(len(row) and needed([len(row), request.decoding.max_tokens])):
