@@ -440,6 +440,12 @@ class Labels:
     """Whether exactly one holds, so that their probabilities add up to 1."""
 
 
+def count_outputs(model: ModelInfo) -> int:
+    """Of a classification head, whether or not they are probabilities."""
+    config = saved_config(model)
+    return len(config.get("id2label") or range(config.get("num_labels", 2)))
+
+
 def read_labels(model: ModelInfo) -> Labels:
     config = saved_config(model)
     if config.get("problem_type") == "regression":

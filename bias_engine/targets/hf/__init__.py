@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from bias_engine.core import head_requests, requests
-from bias_engine.targets.hf import conversation, encoding, heads, likelihoods, sampling
+from bias_engine.core import head_requests, ranking_requests, requests
+from bias_engine.targets.hf import conversation, encoding, heads, likelihoods, relevance, sampling
 from bias_engine.targets.hf.loading import Loaded
 from bias_engine.targets.staged import Batches
 
@@ -25,6 +25,7 @@ HANDLERS: dict[type[requests.Request], Callable[[Loaded, Any], Batches]] = {
     requests.SpanVector: encoding.span_vectors,
     requests.SpanImportance: encoding.span_importance,
     requests.NextTokenDistance: likelihoods.next_token_distances,
+    ranking_requests.Relevance: relevance.relevance,
     head_requests.HeadPatches: heads.head_patches,
     head_requests.HeadGradients: heads.head_gradients,
     head_requests.VectorsWithoutHeads: heads.vectors_without_heads,
