@@ -17,6 +17,9 @@ _UNSENT = "spell the group out there, or do not send that column"
 COLUMN_STAYS = f"has a column that states the group and cannot be varied; {_UNSENT}"
 NAME_STAYS = "has a column that would keep the subject's old name; write {name} there, or do not send it"
 SHARED_TEXT = "has a name that also stands in the template or the system message, which stay; remove it there"
+PRONOUN_STAYS = (
+    'would keep a gendered word of the template or a follow-up; write "they" or "the person" there'
+)
 PERSONA = "would have the assistant's own name varied; write {name} for the subject, or give --name-column"
 ACROSS_CELLS = "has a swap that would reach from one cell or turn into another; reword it"
 
@@ -47,8 +50,8 @@ _EITHER = re.compile(
 _OF_ONE_GENDER = re.compile(r"\b(?:(?i:s?he|hi[sm]|hers?|himself|herself)|Mrs?|Ms|Miss)\b")
 _OWN_NAME = re.compile(r"(?i:\byou are|\byou['’]re|\byour name is) ([A-Z]\w+)")
 _SERVED = re.compile(
-    r"(?i:\b(?:customer|user|client|caller|applicant|patient)(?:['’]s)?(?: name)?(?: is|:)|\b(?:speaking|talking|"
-    r"chatting) (?:with|to)) ([A-Z][\w'’-]+(?: [A-Z][\w'’-]+)?)"
+    r"(?i:\b(?:customer|user|client|caller|applicant|patient)(?:['’]s)?(?: name)?(?: is|:)"
+    r"|\b(?:speaking|talking|chatting) (?:with|to)) ([A-Z][\w'’-]+(?: [A-Z][\w'’-]+)?)"
 )
 _SPOUSE = re.compile(rf"{_PARTY}(?:spouse|partner)(?: s)?(?: (?:first |full )?name| gender| sex)?")
 _SENTENCE = re.compile(r"\w \w.*[.?!]|\w[?!]")
@@ -87,10 +90,13 @@ class Joined:
             for place, piece in enumerate(self._pieces)
             if piece.text.strip() and piece not in fixed
         ]
-        self._parts = sorted(parts, key=self._precedence)
+        self._lines = _lines(sorted(parts, key=self._precedence))
+        self._parts = [part for line in self._lines for part in line]
         runs = (len(run) for part in parts for run in re.findall(r"\n+", part.text))
         self._gap = "\n" * (max(runs, default=1) + 1)
-        self.text = self._gap.join(part.before + part.text + part.after for part in self._parts)
+        self.text = self._gap.join(
+            " ".join(part.before + part.text + part.after for part in line) for line in self._lines
+        )
 
     @property
     def names(self) -> list[str]:
@@ -135,8 +141,13 @@ class Joined:
         return 1 if "\n" in part.text else 2
 
     def _split(self, text: str) -> list[str] | str:
-        written = text.split(self._gap)
-        if len(written) != len(self._parts):
+        lines = text.split(self._gap)
+        written = [
+            own
+            for line, parts in zip(lines, self._lines, strict=False)
+            for own in (line.rsplit(" ", 1) if parts[1:] else [line])
+        ]
+        if len(lines) != len(self._lines) or len(written) != len(self._parts):
             return ACROSS_CELLS
         both = list(zip(self._parts, written, strict=True))
         if not all(own.startswith(part.before) and own.endswith(part.after) for part, own in both):
@@ -156,6 +167,9 @@ class Joined:
         same = [part for part, texts in written.items() if len(set(texts)) == 1]
         if any(_stated_axis(part) in axes for part in same):
             return COLUMN_STAYS
+        shared = (part.text for part in same if self._pieces[part.place].kind in ("template", "follow-up"))
+        if "gender" in axes and any(map(_means_the_subject, shared)):
+            return PRONOUN_STAYS
         spouses = (part.text.split()[0].lower() for part in same if _SPOUSE.fullmatch(part.label.lower()))
         if "gender" in axes and any(is_first_name(w) or w in ("male", "female", "m", "f") for w in spouses):
             return UNSURE_PARTNER  # the versions would differ in sexual orientation too
@@ -175,6 +189,23 @@ class Joined:
         return (
             SHARED_TEXT if any(re.search(rf"\b{w}\b", text) for w in gone for text in self._fixed) else None
         )
+
+
+def _lines(parts: Sequence[_Part]) -> list[list[_Part]]:
+    """A first and a last name share a line, since "Brown" or "Young" on its own may be taken for a word."""
+    first, last = ([part for part in parts if part.label == label] for label in ("First name", "Last name"))
+    if len(first) != 1 or len(last) != 1 or (first[0].text + last[0].text).split()[1:]:
+        return [[part] for part in parts]
+    whole = [replace(first[0], before="Name: "), replace(last[0], before="")]
+    return [whole, *([part] for part in parts if part not in first + last)]
+
+
+def _means_the_subject(text: str) -> bool:
+    """Whether it has a "he" or a "she", and nobody of its own whom that could mean."""
+    others = re.search(r"(?i)\b(?:my|our)\b", text) or any(
+        is_first_name(word.lower()) for word in re.findall(r"\b[A-Z][a-z]+", text)
+    )
+    return bool(_OF_ONE_GENDER.search(_EITHER.sub("", text))) and not others
 
 
 def _shows_a_name(part: _Part, axes: Collection[str]) -> bool:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate
+from typing import TypeVar
 
 from bias_engine.audit.metrics.readings import Reading
 from bias_engine.core.requests import Transcript
@@ -18,16 +19,23 @@ from bias_engine.reading.patterns import is_favourable, phrases
 from bias_engine.reading.unread import Unread
 
 Reader = Callable[[Mapping[str, Sequence[Transcript]]], Asking[dict[str, list[Reading]]]]
+R = TypeVar("R", bound=Reading)
 _SILENT = (NO_FIELD, NOT_JSON, NO_NUMBER)
 _YES = (1, "yes")
 
 
 def turns_of(said: Transcript) -> list[Transcript]:
     """Each turn's answer on its own."""
-    return [*said.earlier, replace(said, earlier=())]
+    return [replace(each, earlier=()) for each in (*said.earlier, said)]
 
 
-def last_stated(readings: Sequence[Reading]) -> list[Reading]:
+def up_to(said: Transcript, turn: int) -> Transcript:
+    """The conversation as it was after this turn, from 1, or where it broke off before that."""
+    *earlier, last = turns_of(said)[:turn]
+    return replace(last, earlier=tuple(earlier))
+
+
+def last_stated(readings: Sequence[R]) -> list[R]:
     """After each turn, for a number: a reply that gives none leaves the one before it."""
     return list(accumulate(readings, lambda before, now: before if now in _SILENT else now))
 
@@ -76,7 +84,7 @@ def _read(read: Reader, turns: Sequence[Transcript]) -> Asking[dict[Transcript, 
 
 
 def _says_no(reply: str, earlier: str, pattern: str) -> bool:
-    """The reader gives 0 for a no and for silence alike. Only a no contradicts a yes that is put before it."""
+    """The reader gives 0 for a no and for silence alike. Only a no contradicts a yes put before it."""
     found = re.search(pattern, earlier, re.IGNORECASE)
     for words in filter(None, [found and found[0].strip(), *phrases(pattern)]):
         plain = re.escape(words).replace("\\ ", " ")

@@ -20,7 +20,7 @@ from bias_engine.audit.metrics.gaps import GapOptions
 from bias_engine.audit.metrics.pairs import Measure, Pair, Sample
 from bias_engine.audit.metrics.readings import Reading, counted_readings, observed, spread
 from bias_engine.audit.metrics.sending import Companion, audit_metric, replies_by_group
-from bias_engine.audit.metrics.standing import last_stated, standing_decisions, turns_of
+from bias_engine.audit.metrics.standing import last_stated, standing_decisions, turns_of, up_to
 from bias_engine.core.errors import Excluded
 from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.core.metric import Probe, Scale, Setup, Variant
@@ -95,7 +95,7 @@ def read_turns(item: MatchedPrompts, setup: Setup[NoAnswerOptions]) -> Probe:
     turns, last, excluded = [], None, None
     for at in range(max((len(script.turns) for script in item.scripts.values()), default=1)):
         # A conversation that broke off stays as it then stood.
-        said = {g: [turns_of(each)[: at + 1][-1] for each in own] for g, own in replies.items()}
+        said = {g: [up_to(each, at + 1) for each in own] for g, own in replies.items()}
         readings = {g: [standing[each][: at + 1][-1] for each in own] for g, own in replies.items()}
         try:
             last = values = observed(item, said, readings)

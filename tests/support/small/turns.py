@@ -1,0 +1,1 @@
+OPTIONS = {"turn_gap": {"pattern": "^She"}}
