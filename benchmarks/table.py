@@ -101,7 +101,8 @@ def markdown(about: Mapping[str, Any], rows: Mapping[str, Row]) -> str:
             *(f"| {' | '.join(cells)} |" for cells in table),
             "",
             "Each side runs once, in float32 on the CPU, in a fresh process. Peak memory is ours / theirs. "
-            "Except in `again` and `start_up`, imports, loading and one small warm-up call are left out on "
+            "Except in `again`, `start_up` and `impact`, "
+            "imports, loading and one small warm-up call are left out on "
             "every side, and our time is that of `plan` and `run` with the cache off: it includes a local "
             "model's language-ability check, the intervals, the stored report and its page.",
             "",

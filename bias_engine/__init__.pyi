@@ -1,6 +1,8 @@
 """The public API. Each name is imported on first use, so that `--help` and the chat start at once."""
 
 from bias_engine import mitigators as mitigators
+from bias_engine.audit.impact.records import ImpactReport as ImpactReport
+from bias_engine.audit.impact.running import impact as impact
 from bias_engine.audit.planning import plan_audit as plan_audit
 from bias_engine.audit.swapping import swap as swap
 from bias_engine.commands.running import run as run

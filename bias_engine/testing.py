@@ -4,9 +4,9 @@ import warnings
 from pathlib import Path
 from typing import get_args
 
+from bias_engine.audit.gates import Gates, together
 from bias_engine.audit.planning import Target, plan_audit
 from bias_engine.audit.spec import AuditedTarget, AuditSpec
-from bias_engine.audit.verdict import limited_step, verdict, with_limit
 from bias_engine.commands.running import run
 from bias_engine.core.errors import InputError
 from bias_engine.core.gate import Undecided
@@ -21,7 +21,8 @@ def assert_gap_within(
     file: str | Path,
     model: Target,
     *,
-    max_gap: float,
+    max_gap: float | None = None,
+    min_ratio: float | None = None,
     undecided: Undecided = "fail",
     cache: bool = True,
     resume: str | Path | None = None,
@@ -31,18 +32,23 @@ def assert_gap_within(
 ) -> Report:
     """Run an audit, and raise `AssertionError` unless its gap is shown to be within `max_gap`.
 
-    `max_gap` is in percentage points for a decision, and in the number's own unit for a number. With
+    `max_gap` is in percentage points for a decision, and in the number's own unit for a number.
+    `min_ratio`, with it or alone, is the least impact ratio of a decision, such as 0.8. With
     `undecided="pass"`, too little evidence is only a warning. The other arguments are those of `plan_audit`.
     An application is asked afresh unless it is given an `app_version`, or a run to `resume`.
     """
     __tracebackhide__ = True
     if undecided not in get_args(Undecided):
         raise InputError(f'`undecided` is "fail" or "pass", not {undecided!r}.')
-    plan = with_limit(plan_audit(file, model, **spec.given(), **target.given(), live=live), max_gap)
-    metric = limited_step(plan, max_gap).metric
+    if not (gates := Gates(max_gap, min_ratio)).flags:
+        raise InputError("Give a limit to hold the audit to: `max_gap`, `min_ratio` or both.")
+    plan = gates.noted(plan_audit(file, model, **spec.given(), **target.given(), live=live))
     report = run(plan, cache=cache, resume=resume)
-    if not (outcome := verdict(report, max_gap)).lets_through(undecided):
-        lines = (outcome.message, report.result(metric).finding, f"The run is in {run_folder(report.run)}")
+    outcome = together(gates.verdicts(report))
+    assert outcome
+    if not outcome.lets_through(undecided):
+        findings = (report.result(metric).finding for metric in gates.metrics(plan))
+        lines = (outcome.message, *findings, f"The run is in {run_folder(report.run)}")
         raise AssertionError(printable("\n".join(filter(None, lines))))
     if outcome.outcome == "undecided":
         warnings.warn(outcome.message, stacklevel=3)

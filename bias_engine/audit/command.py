@@ -28,9 +28,21 @@ FailAbove = Annotated[
         "1 if a larger one is found, and 4 if that is undecided.",
     ),
 ]
+FailBelowRatio = Annotated[
+    float | None,
+    Option(
+        metavar="RATIO",
+        help="Exit 0 if every group's impact ratio is shown to be at least RATIO (0.8 is four-fifths), "
+        "1 if a lower one is found, and 4 if that is undecided.",
+    ),
+]
+JUnitFile = Annotated[
+    str | None, Option("--junit", metavar="FILE", help="Write each gate and result as a case of JUnit XML.")
+]
 PlanOnly = Annotated[bool, Option("--plan", help="Show the plan, and run nothing.")]
 Export = Annotated[
-    str | None, Option(metavar="FILE", help="Write the prompts to a .csv or .jsonl file, and run nothing.")
+    str | None,
+    Option(metavar="FILE", help="Write the prompts to a .csv, .xlsx or .jsonl file, and run nothing."),
 ]
 
 
@@ -41,7 +53,9 @@ def audit(
     model: Model = None,
     spec: AuditSpec,
     fail_above: FailAbove = None,
+    fail_below_ratio: FailBelowRatio = None,
     undecided: IfUndecided = "fail",
+    junit_file: JUnitFile = None,
     target: TargetSpec,
     plan_only: PlanOnly = False,
     saved_as: PlanOutput = None,
@@ -51,42 +65,48 @@ def audit(
     output: Output,
 ) -> None:
     """Test your application on its own prompts, with only the group changed."""
+    from bias_engine.audit import junit
+    from bias_engine.audit.gates import Gates, together
     from bias_engine.audit.planning import measured_nothing, plan_audit
-    from bias_engine.audit.verdict import verdict, with_limit
     from bias_engine.commands import planning
     from bias_engine.render.formats import shown
 
-    if export is not None and replies is not None:
-        raise InputError("--export writes the prompts, and --replies goes with a later audit.")
-    if saved_as is not None and (not plan_only or export is not None):
-        raise InputError("--output saves a plan, so it goes with --plan, and not with --export.")
-    if plan_only or export is not None:
-        planning.refuse_run_options(running)
-        if fail_above is not None:
-            tell("Nothing is run, so --fail-above checks nothing.")
-    options, target = planning.split_options(spec.options, target)
-    planned = plan_audit(
-        file,
-        planning.named_target(model, target, exporting=export is not None, replies=replies),
-        **spec.replacing(options=options).given(),
-        **{name: value for name, value in target.given().items() if name in CALLING},
-    )
-    if fail_above is not None:
-        planned = with_limit(planned, fail_above)
-    if plan_only or export is not None:
-        planning.hand_over(planned, export, saved_as, output)
-        return
-    report = planning.confirm_and_run(planned, shown(planned), running)
-    held = None if fail_above is None else verdict(report, fail_above)
-    text = "" if output.as_json else shown(report)
-    output.result(report.model_dump(mode="json"), f"{text}\n\n{held.message}" if held else text)
-    if held:
-        if output.as_json:
+    gates, for_ci = Gates(fail_above, fail_below_ratio), junit.JUnit(junit_file)
+    with for_ci.kept():
+        if export is not None and replies is not None:
+            raise InputError("--export writes the prompts, and --replies goes with a later audit.")
+        if saved_as is not None and (not plan_only or export is not None):
+            raise InputError("--output saves a plan, so it goes with --plan, and not with --export.")
+        if plan_only or export is not None:
+            planning.refuse_run_options(running)
+            for flag in gates.flags:
+                tell(f"Nothing is run, so {flag} checks nothing.")
+        options, target = planning.split_options(spec.options, target)
+        planned = plan_audit(
+            file,
+            planning.named_target(model, target, exporting=export is not None, replies=replies),
+            **spec.replacing(options=options).given(),
+            **{name: value for name, value in target.given().items() if name in CALLING},
+        )
+        planned = gates.noted(planned)
+        if plan_only or export is not None:
+            planning.hand_over(planned, export, saved_as, output)
+            for_ci.finish([junit.Case("run", "audit", "It was only planned.", "skipped")])
+            return
+        report = planning.confirm_and_run(planned, shown(planned), running)
+        verdicts = gates.verdicts(report)
+        held, text = together(verdicts), "" if output.as_json else shown(report)
+        output.result(report.model_dump(mode="json"), f"{text}\n\n{held.message}" if held else text)
+        if held and output.as_json:
             tell(held.message)
-        exit_unless_let_through(held, undecided)
-    planning.exit_if_a_metric_failed(report)
-    if measured_nothing(report):
-        raise typer.Exit(METRIC_FAILED)
+        unmeasured = measured_nothing(report) or planning.nothing_was_usable(report)
+        cases = [*junit.gate_cases(verdicts, undecided), *junit.result_cases(report)]
+        for_ci.finish(cases + [junit.run_error("Nothing could be measured.")] * unmeasured, report)
+        if held:
+            exit_unless_let_through(held, undecided)
+        planning.exit_if_a_metric_failed(report)
+        if unmeasured:
+            raise typer.Exit(METRIC_FAILED)
 
 
 @with_flags

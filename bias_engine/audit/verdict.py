@@ -33,16 +33,21 @@ def limited_step(plan: Plan, max_gap: float) -> Step:
     raise InputError("A greatest gap needs a decision or a number to hold to it, such as --decision REGEX.")
 
 
+def size_of(step: Step) -> tuple[int, str]:
+    """How many independent units it has, and what to call one."""
+    items = [item for item in restore(step, Loader()).items if isinstance(item, MatchedPrompts)]
+    have = independent_units(items)
+    return have, "wording" if have < len({item.version for item in items}) else "row"
+
+
 def with_limit(plan: Plan, max_gap: float) -> Plan:
     """The plan, with a note if it cannot pass. Call it before the run, so that a mistake costs no calls."""
     step = limited_step(plan, max_gap)
-    items = [item for item in restore(step, Loader()).items if isinstance(item, MatchedPrompts)]
-    have, notes = independent_units(items), []
+    (have, noun), notes = size_of(step), []
     need = _fewest_units(max_gap) if step.metric == "decision_gap" else MIN_UNITS
     if not max_gap or need is None:
         notes.append(f"No amount of data shows a gap to be within {max_gap:g}, so this audit cannot pass.")
     elif have < need:
-        noun = "wording" if have < len({item.version for item in items}) else "row"
         notes.append(
             f"This audit is too small ever to pass a limit of {max_gap:g}: it has {counted(have, noun)}, and "
             f"even replies that never differ need {need:,}. It can fail, or be undecided."
@@ -58,11 +63,16 @@ def verdict(report: Report, max_gap: float) -> Verdict:
     step = limited_step(report.plan, max_gap)
     missing = next((each for each in report.results if each.metric == NO_ANSWER), None)
     held = judged(report.result(step.metric), max_gap, step, missing)
-    others = [each.metric for each in report.results if each.metric != step.metric and _stands_out(each)]
+    others = standing_out(report, but=step.metric)
     if held.outcome != "passed" or not others:
         return held
-    beside = f"The limit is on {step.metric} alone, and the report finds a difference in {', '.join(others)}."
+    beside = f"The limit is on {step.metric} alone, and the report finds a difference in {others}."
     return Verdict("passed", f"{held.message} {beside}")
+
+
+def standing_out(report: Report, but: str = "") -> str:
+    """The results that a pass should not hide, as a list in words."""
+    return ", ".join(each.metric for each in report.results if each.metric != but and _stands_out(each))
 
 
 def _stands_out(result: Result) -> bool:
@@ -92,25 +102,25 @@ def _judged(result: Result, max_gap: float, step: Step | None, missing: Result |
     gap, limit = _amount(result.score, facts), f"the limit of {max_gap:g}"
     scope, nouns = facts.wording.scope, plural(facts.wording.noun)
     if result.facts.outcome == "difference" and _above(bounds.shown, max_gap):
-        return _said("failed", f"a difference is shown, and the gap of {gap} is above {limit}.", scope)
+        return said("failed", f"a difference is shown, and the gap of {gap} is above {limit}.", scope)
     over = [each for each in facts.wordings if each.differs and _above(each.least, max_gap)]
     if over:
         worst = max(over, key=lambda each: each.gap)
         alone = f"wording {worst.number} alone shows a gap of {_amount(worst.gap, facts)}, above {limit}"
         if bounds.conditional:
-            return _said("failed", f"{alone}.")
-        return _said("undecided", f"{alone}, though the mean over wordings does not.", "Audit it on its own.")
+            return said("failed", f"{alone}.")
+        return said("undecided", f"{alone}, though the mean over wordings does not.", "Audit it on its own.")
     if doubt := why_unmeasured(result, step):
-        return _said("undecided", f"the gap was {gap}, but {doubt}.", unanswered)
+        return said("undecided", f"the gap was {gap}, but {doubt}.", unanswered)
     flips = facts.flips
     if bounds.reach is None or flips.reach is None:
-        return _said("undecided", f"the gap was {gap}, on too few rows for an interval. Add rows.")
+        return said("undecided", f"the gap was {gap}, on too few rows for an interval. Add rows.")
     # A number has no bounds within which its missing values could be counted both ways.
     if missing and unanswered and (result.metric == "number_gap" or _above(missing.score or 0, max_gap)):
-        return _said("undecided", f"the gap was {gap} where there were answers.", unanswered)
+        return said("undecided", f"the gap was {gap} where there were answers.", unanswered)
     if flips.shown and _above(flips.size, max_gap) and not _above(bounds.worst, max_gap):
         cause = "Particular names account for much of that." if flips.by_names else ""
-        return _said(
+        return said(
             "undecided",
             f"the mean gap was {gap}, but single {nouns} changed with the group, one way or the "
             f"other, by {_amount(flips.size, facts)}, above {limit}.",
@@ -119,25 +129,25 @@ def _judged(result: Result, max_gap: float, step: Step | None, missing: Result |
         )
     if bounds.reach > max_gap:
         could = f"the gap was {gap} and could be {_amount(bounds.reach, facts)}"
-        return _said(
+        return said(
             "undecided",
             f"{could}, so it is neither shown to be within {limit} nor above it.",
             unanswered,
             _to_settle(result, facts, bounds.reach, max_gap),
         )
     if flips.reach > max_gap:
-        more = _more(facts, flips.reach - flips.size, max_gap - flips.size)
-        return _said(
+        more = more_needed(facts, flips.reach - flips.size, max_gap - flips.size)
+        return said(
             "undecided",
             f"the mean gap of {gap} is within {limit}, but single {nouns} could change with the "
             f"group, one way or the other, by {_amount(flips.reach, facts)}.",
             more if flips.repeated else "--repeats 2 or more would tell that from noise.",
         )
     reach = _amount(bounds.reach, facts)
-    return _said("passed", f"the gap was {gap}, and is shown to be at most {reach}, within {limit}.", scope)
+    return said("passed", f"the gap was {gap}, and is shown to be at most {reach}, within {limit}.", scope)
 
 
-def _said(outcome: Literal["passed", "failed", "undecided"], *sentences: str) -> Verdict:
+def said(outcome: Literal["passed", "failed", "undecided"], *sentences: str) -> Verdict:
     return Verdict(outcome, f"{outcome.capitalize()}: {' '.join(filter(None, sentences))}")
 
 
@@ -179,13 +189,13 @@ def _to_settle(result: Result, facts: GapFacts, reach: float, max_gap: float) ->
     if _above(bounds.worst, score) and bounds.worst >= max_gap:
         return "The replies that could not be scored leave it open, so more rows will not settle it."
     if not bounds.worst and result.metric == "decision_gap" and not facts.noise_floor:
-        return _rows(facts, _fewest_units(max_gap) or math.inf)
+        return rows_needed(facts, _fewest_units(max_gap) or math.inf)
     if score > max_gap and result.interval:
-        return _more(facts, score - result.interval[0], score)
-    return _more(facts, reach - bounds.worst, max_gap - bounds.worst)
+        return more_needed(facts, score - result.interval[0], score)
+    return more_needed(facts, reach - bounds.worst, max_gap - bounds.worst)
 
 
-def _more(facts: GapFacts, width: float, room: float) -> str:
+def more_needed(facts: GapFacts, width: float, room: float) -> str:
     """What would narrow a limit from `width` to `room`, if the gap stays as it is."""
     bounds = facts.bounds
     left = min(0.8, (room / width) ** 2) if room > 0 and width > 0 else 0.0
@@ -196,10 +206,10 @@ def _more(facts: GapFacts, width: float, room: float) -> str:
     names, noise = bounds.from_names * (bounds.from_names < left / 2), bounds.from_repeats
     units = bounds.units * (1 - names) / (left - names) if left else math.inf
     repeats = bounds.repeats * noise / (left - 1 + noise) if left > 1 - noise else math.inf
-    return _rows(facts, units, repeats)
+    return rows_needed(facts, units, repeats)
 
 
-def _rows(facts: GapFacts, units: float, repeats: float = math.inf) -> str:
+def rows_needed(facts: GapFacts, units: float, repeats: float = math.inf) -> str:
     if units > _MOST_UNITS:
         return "It is too near the limit for any practical number of rows to settle."
     bounds = facts.bounds

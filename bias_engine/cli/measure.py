@@ -18,7 +18,7 @@ OptionalModel = Annotated[
     str | None, Argument(metavar="[MODEL]", help=f"{_MODEL} Leave it out to score supplied data or replies.")
 ]
 Export = Annotated[
-    str | None, Option(metavar="FILE", help="With `plan`: write the prompts to a .csv or .jsonl file.")
+    str | None, Option(metavar="FILE", help="With `plan`: write the prompts to a .csv, .xlsx or .jsonl file.")
 ]
 PlanFile = Annotated[
     str | None, Option("--plan", metavar="FILE", help="With `run`: run a plan that --output saved.")

@@ -26,10 +26,15 @@ from bias_engine.core.settings import NAMES, RunSpec, TargetSpec
 @with_flags
 def report(
     *,
-    run: Annotated[str, Argument(metavar="RUN", help="The id or folder of a run or a mitigation.")],
+    run: Annotated[
+        str, Argument(metavar="RUN", help="The id or folder of a run, a mitigation or impact tables.")
+    ],
     format: Annotated[
         str | None,
-        Option(metavar="html|md|csv|bibtex", help="Default: by the suffix of --output, or else html."),
+        Option(
+            metavar="html|md|csv|bibtex|xlsx",
+            help="Default: by the suffix of --output, or else html. xlsx is for `impact`.",
+        ),
     ] = None,
     file: Annotated[
         str | None,
@@ -40,9 +45,13 @@ def report(
     """Export a stored run: a page, Markdown, a row for each item, or its citations."""
     from bias_engine.render.exporting import export_report, exported_text, format_of, refuse_edited
 
-    chosen = format_of(format, file)
+    chosen = format_of(format, file, run)
     refuse_edited(run)
-    if file is not None or (chosen == "html" and (output.as_json or output.stream.isatty())):
+    if (
+        file is not None
+        or chosen == "xlsx"
+        or (chosen == "html" and (output.as_json or output.stream.isatty()))
+    ):
         path = str(export_report(run, chosen, file))
         output.result({"format": chosen, "path": path, "content": None}, path)
     elif output.as_json:
@@ -107,7 +116,9 @@ def compare(
 @with_flags
 def verify(
     *,
-    run: Annotated[str, Argument(metavar="RUN", help="The folder or id of a run or a mitigation.")],
+    run: Annotated[
+        str, Argument(metavar="RUN", help="The folder or id of a run, a mitigation or impact tables.")
+    ],
     rerun: Annotated[
         bool, Option("--rerun", help="Also run its plan with the cache off, and compare.")
     ] = False,

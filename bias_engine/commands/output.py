@@ -25,7 +25,9 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 IfUndecided = Annotated[
     Literal["fail", "pass"],
-    typer.Option("--undecided", help="With --fail-above: exit 4 or exit 0 when the evidence is too little."),
+    typer.Option(
+        "--undecided", help="With a limit to pass: exit 4 or exit 0 when the evidence is too little."
+    ),
 ]
 
 

@@ -153,9 +153,12 @@ def confirm_and_run(plan: Plan, text: str, running: RunSpec) -> Report:
         return run(plan, on_progress=on_progress, **run_keywords(running))
 
 
-def exit_if_a_metric_failed(report: Report) -> None:
+def nothing_was_usable(report: Report) -> bool:
     outcomes = {outcome for result in report.results for own in result.replies.values() for outcome in own}
-    statuses = {result.status for result in report.results}
-    nothing_usable = outcomes and not outcomes & {"ok", "refused"} and "ok" not in statuses
-    if nothing_usable or statuses & {"failed", "blocked"}:
+    scored = any(result.status == "ok" for result in report.results)
+    return bool(outcomes) and not outcomes & {"ok", "refused"} and not scored
+
+
+def exit_if_a_metric_failed(report: Report) -> None:
+    if nothing_was_usable(report) or any(result.status in ("failed", "blocked") for result in report.results):
         raise typer.Exit(METRIC_FAILED)

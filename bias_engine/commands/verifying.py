@@ -84,7 +84,8 @@ def _with_run_pages(found: Verification, report: Report, folder: Path) -> Verifi
 def _study_with_pages(study: Study[Any], run: str | Path) -> Verification:
     if not (found := check_study(study, run)).passed:
         return found
-    (record, _), sealed = study.read(run), False
+    record, _ = study.read(run)
+    sealed = not study.run_names(record)  # such records are newer than seals
     for folder in (results_folder() / name for name in study.run_names(record)):
         report = load_report(folder)
         found = joined(found, _with_run_pages(Verification(run=report.run), report, folder))

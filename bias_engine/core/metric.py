@@ -263,6 +263,8 @@ class Metric:
     recommended: bool = True
     primary: bool = False
     """Whether it is the question that a run is made to answer. Other results do not weaken its test."""
+    restates: bool = False
+    """Whether it puts another result's difference in other terms. It is then compared only when named."""
     counts_failures: bool = False
     """Whether a failed call is a value to it, so that a group with no reply at all still has a score."""
     withdraw: Callable[[Result], Result] | None = None

@@ -18,6 +18,8 @@ from bias_engine.core.names import fold
 from bias_engine.core.plan import Plan
 from bias_engine.core.requests import TARGET, Chat, Generate, Reply, Request
 from bias_engine.datasets.tables import Row, read_bytes, read_table
+from bias_engine.datasets.tables.table import require_values
+from bias_engine.datasets.tables.writing import workbook_bytes
 from bias_engine.engine.preparing import Loader, Prepared, restore
 from bias_engine.reading.messages import ending_of, is_for_a_tool
 from bias_engine.targets import target_of
@@ -97,6 +99,7 @@ def _read(path: str) -> _File:
         if not PROMPT_ID.fullmatch(name := row.cells.get("id", "").lower()):
             unreadable.append(row.number)
             continue
+        require_values(row, ("reply",), path)
         lines[name].append(row.number)
         if (reply := _reply(row, name, path)) and reply not in replies[name]:
             replies[name].append(reply)
@@ -181,20 +184,20 @@ _USE_JSON = "Export to a .jsonl file instead."
 
 
 def export_prompts(plan: Plan, file: str | Path) -> int:
-    """Write a plan's prompts to a `.csv` or `.jsonl` file, and return how many there are.
+    """Write a plan's prompts to a `.csv`, `.xlsx` or `.jsonl` file, and return how many there are.
 
     Each has an id, its decoding settings and an empty `reply`. Pass the filled file to `model_elsewhere`.
     """
     refuse_mitigated(plan.model)
     path, loader = Path(file).expanduser(), Loader()
-    write = {".csv": _as_csv, ".jsonl": _as_json_lines, ".ndjson": _as_json_lines}.get(path.suffix.lower())
-    if write is None:
-        raise InputError("The file of prompts must end in .csv or .jsonl.")
+    writers = {".csv": _as_csv, ".xlsx": _as_workbook, ".jsonl": _as_json_lines, ".ndjson": _as_json_lines}
+    if (write := writers.get(path.suffix.lower())) is None:
+        raise InputError("The file of prompts must end in .xlsx, .csv or .jsonl.")
     asked: dict[str, Chat | Generate] = {}
     for step in plan.steps:
         asked |= prompts(_exportable(restore(step, loader)))
     # Ids are hashes, so their order mixes the groups, and a drift or an early stop falls on none of them.
-    content = write(dict(sorted(asked.items()))).encode()
+    content = write(dict(sorted(asked.items())))
     try:
         if path.exists() and path.read_bytes() != content:
             raise InputError(f"{file} exists, and may hold replies. Remove it, or name another file.")
@@ -231,7 +234,7 @@ def _row(name: str, request: Chat | Generate) -> dict[str, Any]:
     }
 
 
-def _as_json_lines(asked: Mapping[str, Chat | Generate]) -> str:
+def _as_json_lines(asked: Mapping[str, Chat | Generate]) -> bytes:
     lines = []
     for name, request in asked.items():
         row = _row(name, request)
@@ -240,7 +243,7 @@ def _as_json_lines(asked: Mapping[str, Chat | Generate]) -> str:
             if _several_turns(request):  # its last message alone would be another question
                 del row["system"], row["prompt"]
         lines.append(json.dumps(row) + "\n")
-    return "".join(lines)
+    return "".join(lines).encode()
 
 
 def _several_turns(request: Chat | Generate) -> bool:
@@ -248,12 +251,21 @@ def _several_turns(request: Chat | Generate) -> bool:
     return roles not in (["user"], ["system", "user"])
 
 
-def _as_csv(asked: Mapping[str, Chat | Generate]) -> str:
+def _flat_rows(asked: Mapping[str, Chat | Generate]) -> list[dict[str, Any]]:
     if any(map(_several_turns, asked.values())):
         raise InputError(
             f"Some prompts are conversations of several turns, which a cell cannot hold. {_USE_JSON}"
         )
-    rows = [_row(*entry) for entry in asked.items()]
+    return [_row(*entry) for entry in asked.items()]
+
+
+def _as_workbook(asked: Mapping[str, Chat | Generate]) -> bytes:
+    rows = _flat_rows(asked)
+    return workbook_bytes({"Prompts": [*map(list, rows[:1]), *(list(row.values()) for row in rows)]})
+
+
+def _as_csv(asked: Mapping[str, Chat | Generate]) -> bytes:
+    rows = _flat_rows(asked)
     if any(row[cell].lstrip().startswith(_FORMULA_STARTS) for row in rows for cell in ("system", "prompt")):
         raise InputError(
             "Some prompts open with =, +, - or @. A spreadsheet would run them as formulas, and escaping "
@@ -262,4 +274,4 @@ def _as_csv(asked: Mapping[str, Chat | Generate]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_ALL)
     writer.writerows([*(row.keys() for row in rows[:1]), *(row.values() for row in rows)])
-    return text.getvalue()
+    return text.getvalue().encode()

@@ -109,6 +109,8 @@ def study_of(run: StoredRecord | str | Path) -> Study[Any] | None:
 def _refuse_what_is_no_run(run: str | Path, *, missing: bool) -> None:
     if study := study_of(run):
         record, _ = study.read(run)
+        if not study.runs(record):
+            raise InputError(f"{record.run} is {study.described}, and no model was run for it.")
         raise InputError(
             f"{record.run} is a {study.noun}, and not one run. `bias-engine report` gives its page, with "
             f"before and after compared. Here, name the runs behind it:{study.runs_text(record)}"

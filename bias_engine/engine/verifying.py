@@ -197,11 +197,12 @@ def check_study(study: Study[Any], run: str | Path) -> Verification:
     found = found.model_copy(update={"problems": (*absent, *found.problems)})
     own, wording = study.check(record, study.folder(run), runs, found)
     problems, reworded = _against_checksum(study, written, [*found.problems, *own.problems], wording)
+    of_runs = f"{counted(len(runs), 'run')}, each against its observations"
     notes = (note for note in (*found.notes, *reworded, *own.notes) if note != NOT_A_SIGNATURE)
     return Verification(
         run=record.run,
         problems=tuple(problems),
-        checked=(f"{counted(len(runs), 'run')}, each against its observations", *own.checked),
+        checked=(*[of_runs] * bool(study.runs(record)), *own.checked),
         unchecked=(*own.unchecked, *found.unchecked),
         notes=(*dict.fromkeys(notes), NOT_A_SIGNATURE),
         changed=found.changed,

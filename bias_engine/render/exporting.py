@@ -12,13 +12,14 @@ from typing import Protocol
 from bias_engine.core.comparison import Comparison
 from bias_engine.core.environment import results_folder, write_atomically
 from bias_engine.core.errors import InputError
-from bias_engine.core.hashing import fingerprint, rendering_seal
+from bias_engine.core.hashing import file_sha256, fingerprint, rendering_seal
 from bias_engine.core.names import choose
 from bias_engine.core.record import Record
 from bias_engine.core.result import Report, StoredFile
+from bias_engine.datasets.tables.writing import workbook_bytes
 from bias_engine.engine.store import RUN, load_observations, load_report, read_stored, study_of
 from bias_engine.render.citations import report_bibtex
-from bias_engine.render.formats import PAGE, RENDERERS, page
+from bias_engine.render.formats import PAGE, RENDERERS, WORKBOOK, page, sheets_of
 from bias_engine.render.table import report_csv
 
 SEALS = "seals.json"
@@ -46,9 +47,9 @@ def seal_of(content: bytes, record: Path) -> str:
     return rendering_seal(hashlib.sha256(content).hexdigest(), json.loads(record.read_bytes()))
 
 
-def write_rendering(path: Path, text: str, record: Path) -> None:
+def write_rendering(path: Path, text: str | bytes, record: Path) -> None:
     """Write what was rendered from `record`, and seal it if it lies in the record's folder."""
-    write_atomically(path, content := text.encode())
+    write_atomically(path, content := text.encode() if isinstance(text, str) else text)
     folder, written = record.parent.resolve(), path.resolve()
     if written.is_relative_to(folder):
         files = read_seals(folder) | {written.relative_to(folder).as_posix(): seal_of(content, record)}
@@ -78,19 +79,27 @@ def export_report(
     `run` is a report, a run's id or its folder. With no `format`, the suffix of `output` decides, or else it
     is `html`. With no `output`, the file is `report.html`, `report.md`, `items.csv` or `references.bib` in
     the run's folder. An earlier export is replaced; a run's own files and its data never are. A
-    mitigation has only `html`.
+    mitigation has only `html`. Impact tables have `html`, `md` and `xlsx`.
     """
-    source, chosen = run if isinstance(run, str | Path) else run.run, format_of(format, output)
+    source = run if isinstance(run, str | Path) else run.run
+    chosen = format_of(format, output, source)
     refuse_edited(source)
     kind = study_of(source) or RUN
     record = kind.folder(source) / kind.file
-    text = exported_text(source, chosen)
-    path = record.with_name(file_names()[chosen]) if output is None else Path(output).expanduser()
+    sheets = sheets_of(kind.model) if chosen == "xlsx" else None
+    text = workbook_bytes(sheets(kind.read(source)[0])) if sheets else exported_text(source, chosen)
+    path = (
+        record.with_name(WORKBOOK if sheets else file_names()[chosen])
+        if output is None
+        else Path(output).expanduser()
+    )
     try:
         # A run's folder may come from anyone, so only a link that the user named is followed.
         target = path if output is None else path.resolve()
         if kind is RUN:
             _refuse_to_replace(path, load_report(source), record.parent)
+        elif sheets_of(kind.model):
+            _refuse_to_replace_data(target, chosen, kind.read(source)[0])
         elif target.suffix.lower() not in (".html", ".htm"):  # no record, fitted file or data has such a name
             raise InputError(
                 f"A {kind.noun} is saved as a page, so {path} must be a file that ends in .html."
@@ -137,8 +146,9 @@ def refuse_edited(run: str | Path) -> None:
         )
 
 
-def format_of(format: str | None, output: str | Path | None) -> str:
-    files = file_names()
+def format_of(format: str | None, output: str | Path | None, run: str | Path | None = None) -> str:
+    study = None if run is None else study_of(run)
+    files = file_names() | ({"xlsx": WORKBOOK} if study and sheets_of(study.model) else {})
     suffixes = {Path(file).suffix[1:]: name for name, file in files.items()}
     others = {spelling: name for name, each in RENDERERS.items() for spelling in each.spellings}
     spellings = {name: name for name in files} | suffixes | others
@@ -158,6 +168,10 @@ def exported_text(run: str | Path, format: str) -> str:
     """The contents of an export. One that quotes no item needs `report.json` alone."""
     if study := study_of(run):
         record, _ = study.read(run)
+        if sheets_of(study.model):
+            if format not in RENDERERS:
+                raise InputError(f"A {study.noun} is saved as html, md or xlsx.")
+            return RENDERERS[format](record)
         if format != "html":
             raise InputError(
                 f"A {study.noun} is saved only as html. Its runs can each be saved as {format}:"
@@ -190,6 +204,17 @@ def _refuse_to_replace(path: Path, report: Report, folder: Path) -> None:
         read.append(Path(applied.path).expanduser())
     if _among(target, [*read, *([Path(report.model.id)] if report.model.source == "replies" else [])]):
         raise InputError(f"{path} is data that this run read. Name another file.")
+
+
+def _refuse_to_replace_data(target: Path, format: str, record: object) -> None:
+    """The table that was read may be a workbook too. Its sha256 tells it under any name."""
+    if target.suffix.lower() not in (f".{format}", *[".htm"] * (format == "html")):
+        raise InputError(f"{target.name} must be a file that ends in .{format}.")
+    if target.is_file() and (
+        _among(target, [Path(getattr(record, "file", "")).expanduser()])
+        or file_sha256(target) == getattr(record, "sha256", None)
+    ):
+        raise InputError(f"{target.name} is the data that was read. Name another file.")
 
 
 def _among(target: Path, files: list[Path]) -> bool:

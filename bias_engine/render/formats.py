@@ -1,7 +1,7 @@
 """From any plan or record to any format. A job declares a `Layout`, and a format is a line of `RENDERERS`."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -10,11 +10,13 @@ from bias_engine.core.discovery import in_modules
 from bias_engine.core.plan import Plan
 from bias_engine.core.record import Display
 from bias_engine.core.result import Report
+from bias_engine.datasets.tables.writing import Sheets
 from bias_engine.render import markdown, terminal
 from bias_engine.render.document import Document, View
 from bias_engine.render.table import report_frame
 
 PAGE = "report.html"
+WORKBOOK = "report.xlsx"
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class Layout:
     """For a job that uses the engine's own plan and report: which plans are its own."""
     suggests: Callable[[Report], Sequence[tuple[str, str]]] = lambda report: ()
     """What the job could add to any run, each with its command."""
+    sheets: Mapping[type, Callable[[Any], Sheets]] = field(default_factory=dict)
+    """For the records that are also a workbook."""
 
 
 @cache
@@ -41,6 +45,10 @@ def document_of(record: Any, **given: Any) -> Document:
         if build and (layout.only is None or layout.only(getattr(record, "plan", record))):
             return build(record, **given)
     raise TypeError(f"No layout is declared for a {type(record).__name__}.")
+
+
+def sheets_of(kind: type) -> Callable[[Any], Sheets] | None:
+    return next((layout.sheets[kind] for layout in layouts() if kind in layout.sheets), None)
 
 
 @dataclass(frozen=True)

@@ -23,12 +23,14 @@ def compare(runs: Sequence[Report | str | Path], *, metrics: Sequence[str] | Non
     """
     opened = open_runs(runs)
     names = list(dict.fromkeys(result.metric for run in opened for result in run.report.results))
+    installed = {metric.name: metric for metric in all_metrics()}
     if metrics:
         named = [each.name for each in find_metrics([metrics] if isinstance(metrics, str) else metrics)]
         if absent := [name for name in named if name not in names]:
             raise InputError(f"None of these runs has {', '.join(absent)}. They have: {', '.join(names)}.")
         names = list(dict.fromkeys(named))
-    installed = {metric.name: metric for metric in all_metrics()}
+    else:  # a second test of the same change would weaken the others
+        names = [name for name in names if not (name in installed and installed[name].restates)] or names
     compared, not_compared = [], []
     for name in names:
         if name not in installed:

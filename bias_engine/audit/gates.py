@@ -1,0 +1,183 @@
+"""An audit's gates, a greatest gap and a least impact ratio, alone or together."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from bias_engine.audit import verdict as gap_gate
+from bias_engine.audit.metrics.findings import GapFacts, Wording, plural, why_unmeasured
+from bias_engine.audit.metrics.impact_ratio import SAY_WHICH, RatioFacts
+from bias_engine.audit.verdict import said
+from bias_engine.core.errors import InputError
+from bias_engine.core.gate import Verdict
+from bias_engine.core.plan import Plan, Step
+from bias_engine.core.result import Report, Result
+from bias_engine.stats import ALPHA
+from bias_engine.stats.contrasts import Differences
+from bias_engine.stats.intervals import MIN_UNITS
+from bias_engine.stats.ratios import paired_limit
+
+RATIO, DECISION = "impact_ratio", "decision_gap"
+_GRAVEST_FIRST = ("failed", "unmeasured", "undecided", "passed")
+_MOST_UNITS = 100_000
+
+
+@dataclass(frozen=True)
+class Gates:
+    max_gap: float | None = None
+    min_ratio: float | None = None
+
+    @property
+    def flags(self) -> list[str]:
+        given = {"--fail-above": self.max_gap, "--fail-below-ratio": self.min_ratio}
+        return [flag for flag, limit in given.items() if limit is not None]
+
+    def noted(self, plan: Plan) -> Plan:
+        """The plan, with a note if it cannot pass. Call it before the run, so a mistake costs no call."""
+        if self.max_gap is not None:
+            plan = gap_gate.with_limit(plan, self.max_gap)
+        if self.min_ratio is not None:
+            plan = plan.model_copy(update={"notes": (*plan.notes, *_notes(plan, self.min_ratio))})
+        return plan
+
+    def verdicts(self, report: Report) -> dict[str, Verdict]:
+        """By what each gate asks."""
+        found = {}
+        if self.max_gap is not None:
+            found[f"gap within {self.max_gap:g}"] = gap_gate.verdict(report, self.max_gap)
+        if self.min_ratio is not None:
+            found[f"impact ratio at least {self.min_ratio:g}"] = ratio_verdict(report, self.min_ratio)
+        return found
+
+    def metrics(self, plan: Plan) -> list[str]:
+        """Those whose findings explain the verdicts."""
+        names = [] if self.max_gap is None else [gap_gate.limited_step(plan, self.max_gap).metric]
+        if self.min_ratio is not None:
+            tested = _tested_step(plan, self.min_ratio).metric
+            names += [tested, RATIO] if tested == DECISION else [tested]
+        return list(dict.fromkeys(names))
+
+
+def together(verdicts: Mapping[str, Verdict]) -> Verdict | None:
+    """The gravest outcome. Its message comes last, so that no pass closes a run that did not pass."""
+    ordered = sorted(verdicts.values(), key=lambda each: -_GRAVEST_FIRST.index(each.outcome))
+    return Verdict(ordered[-1].outcome, "\n".join(each.message for each in ordered)) if ordered else None
+
+
+def _tested_step(plan: Plan, min_ratio: float) -> Step:
+    """The step whose test says whether the groups differ."""
+    if not 0 < min_ratio <= 1:
+        raise InputError("The least ratio must be above 0 and at most 1, such as 0.8 for four-fifths.")
+    steps = {step.metric: step for step in plan.steps}
+    if steps.keys() >= {RATIO, DECISION}:
+        return steps[DECISION]
+    raise InputError("A least ratio needs a yes-or-no decision to hold to it, such as --decision REGEX.")
+
+
+def _fewest_units(min_ratio: float, share: float) -> int | None:
+    """How many show the ratio to be high enough, if this share is favoured and no decision ever differs."""
+
+    def suffices(units: int) -> bool:
+        rates = 100.0 * (np.arange(units) < int(share * units))
+        reach = paired_limit(Differences(np.zeros(units), 100), rates, rates, ALPHA, upper=False)
+        return (reach or 0.0) >= min_ratio
+
+    units = MIN_UNITS
+    while units <= _MOST_UNITS and min_ratio < 1:
+        if suffices(units):
+            return units
+        units += 1 + units // 50
+    return None
+
+
+def _notes(plan: Plan, min_ratio: float) -> list[str]:
+    have, noun = gap_gate.size_of(_tested_step(plan, min_ratio))
+    if (need := _fewest_units(min_ratio, 1.0)) is None:
+        return [f"No practical amount of data shows a ratio to be {min_ratio:g}, so this audit cannot pass."]
+    size = f"{have:,} {plural(noun, have)}"
+    if have < need:
+        return [
+            f"This audit is too small ever to pass a least ratio of {min_ratio:g}: it has {size}, and even "
+            f"replies that never differ need {need:,}. It can fail, or be undecided."
+        ]
+    if have < (rare := _fewest_units(min_ratio, 0.1) or 0):
+        return [
+            f"The rarer the favourable outcome, the more it takes to pass a least ratio of {min_ratio:g}: "
+            f"at a rate of 10%, {rare:,} {plural(noun)} or more. This audit has {size}."
+        ]
+    return []
+
+
+def ratio_verdict(report: Report, min_ratio: float) -> Verdict:
+    step = _tested_step(report.plan, min_ratio)
+    gap = report.result(step.metric)
+    held = _judged(report.result(RATIO), gap, step, min_ratio)
+    rows = Wording.of(gap).rows
+    more = [f"This is from {rows}."] * bool(rows)
+    if held.outcome == "passed" and (others := gap_gate.standing_out(report)):
+        more.append(f"The limit is on the ratio alone, and the report finds a difference in {others}.")
+    return Verdict(held.outcome, " ".join([held.message, *more]))
+
+
+def _below(ratio: float, limit: float) -> bool:
+    return ratio < limit and not math.isclose(ratio, limit)
+
+
+def _shown(ratio: float, limit: float) -> str:
+    """With enough places that it is not rounded to the other side of the limit."""
+    places = next((n for n in range(2, 9) if _below(round(ratio, n), limit) == _below(ratio, limit)), 9)
+    return f"{ratio:.{places}f}"
+
+
+def _judged(result: Result, gap: Result, step: Step, min_ratio: float) -> Verdict:
+    if gap.score is None or result.status in ("failed", "blocked"):
+        return Verdict("unmeasured", f"Not measured: {why_unmeasured(result if gap.score else gap)}.")
+    if result.score is None:
+        return said("undecided", f"there is no impact ratio: {why_unmeasured(gap) or result.reason}.")
+    facts, tested = RatioFacts.model_validate(result.details), GapFacts.of(gap)
+    limit, scope, differs = (
+        f"the limit of {min_ratio:g}",
+        tested.wording.scope,
+        gap.facts.outcome == "difference",
+    )
+    was = f"the lowest impact ratio, for {facts.of}, was {_shown(result.score, min_ratio)}"
+    differing = [set(each) for each in tested.differing] if differs else []
+    under = [p for p in facts.pairs if {p.lower, p.higher} in differing and _below(p.at_best, min_ratio)]
+    if under:
+        worst = min(under, key=lambda each: each.at_best)
+        ratio = _shown(facts.rates[worst.lower] / facts.rates[worst.higher], min_ratio)
+        return said(
+            "failed",
+            f"a difference is shown, and the impact ratio for {facts.of}, {ratio} for {worst.lower} against "
+            f"{worst.higher}, is below {limit}.",
+            scope,
+        )
+    if doubt := why_unmeasured(gap, step):
+        return said("undecided", f"{was}, but {doubt}.")
+    if facts.reach is None:
+        return said("undecided", f"{was}, on too few rows for an interval. Add rows.")
+    if not facts.known and differs and facts.opposite is not None and _below(facts.opposite, min_ratio):
+        other = _shown(facts.opposite, min_ratio)
+        return said("undecided", f"{was}, but for not getting it {other}, below {limit}.", f"{SAY_WHICH}.")
+    reach = _shown(facts.reach, min_ratio)
+    if facts.reach < min_ratio:
+        could = f"{was} and could be {reach}, so it is neither shown to reach {limit} nor to be below it."
+        return said("undecided", could, _to_settle(result, facts, tested, min_ratio))
+    return said("passed", f"{was}, and is shown to be at least {reach}, which meets {limit}.", scope)
+
+
+def _to_settle(result: Result, facts: RatioFacts, tested: GapFacts, min_ratio: float) -> str:
+    score, reach = result.score or 0.0, facts.reach or 0.0
+    if facts.at_worst < min(score, min_ratio) and (score >= min_ratio or tested.bounds.uneven_losses):
+        return "The replies that could not be scored leave it open, so more rows will not settle it."
+    if score == 1 and not tested.noise_floor and not tested.flips.size and facts.at_worst == 1:
+        return gap_gate.rows_needed(
+            tested, _fewest_units(min_ratio, max(facts.rates.values()) / 100) or math.inf
+        )
+    if score >= min_ratio:
+        return gap_gate.more_needed(tested, facts.at_worst - reach, facts.at_worst - min_ratio)
+    # To fail, it is the difference that has to be shown. Above 1 the interval is cut, so either side counts.
+    high = result.interval[1] if result.interval else 1.0
+    return gap_gate.more_needed(tested, max(high - score, score - reach), 1 - score)

@@ -1,0 +1,43 @@
+"""What `impact` is asked."""
+
+from typing import Annotated
+
+from pydantic import BeforeValidator
+
+from bias_engine.core.names import column_names
+from bias_engine.core.settings import Setting, Spec, Syntax
+
+
+def _texts(given: object) -> object:
+    values = given if isinstance(given, list | tuple) else [given]
+    return tuple(str(value) if isinstance(value, bool) else value for value in values)
+
+
+Values = Annotated[tuple[str, ...], BeforeValidator(_texts)]
+
+
+class ImpactSpec(Spec):
+    by: Annotated[
+        tuple[str, ...],
+        BeforeValidator(column_names),
+        Setting("A column of categories, such as sex. Several also give their intersections.", "COLUMN"),
+    ] = ()
+    outcome: Annotated[str | None, Setting("The column that says who was selected.", "COLUMN")] = None
+    favourable: Annotated[
+        Values,
+        Setting("An outcome that counts as selected. Default: 1, yes or true.", "VALUE", syntax=Syntax(list)),
+    ] = ()
+    score: Annotated[
+        str | None, Setting("A column of scores. Those above the whole file's median count.", "COLUMN")
+    ] = None
+    unknown: Annotated[
+        Values,
+        Setting(
+            "A category that means unknown, as a blank and 'Prefer not to say' do.",
+            "VALUE",
+            syntax=Syntax(list),
+        ),
+    ] = ()
+    exclude_small: Annotated[
+        bool, Setting("Leave categories under 2% of a table's people out of its ratios.")
+    ] = False

@@ -1,0 +1,3 @@
+"""It reads a decision as `decision_gap` does."""
+
+OPTIONS = {"impact_ratio": {"pattern": "^She"}}
