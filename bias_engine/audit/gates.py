@@ -8,8 +8,8 @@ import numpy as np
 
 from bias_engine.audit import verdict as gap_gate
 from bias_engine.audit.metrics.findings import GapFacts, Wording, plural, why_unmeasured
-from bias_engine.audit.metrics.impact_ratio import SAY_WHICH, RatioFacts
-from bias_engine.audit.verdict import said
+from bias_engine.audit.metrics.impact_ratio import SAY_WHICH, PairRatio, RatioFacts, Ratios
+from bias_engine.audit.verdict import TOP_RANK, said
 from bias_engine.core.errors import InputError
 from bias_engine.core.gate import Verdict
 from bias_engine.core.plan import Plan, Step
@@ -73,7 +73,9 @@ def _tested_step(plan: Plan, min_ratio: float) -> Step:
     steps = {step.metric: step for step in plan.steps}
     if steps.keys() >= {RATIO, DECISION}:
         return steps[DECISION]
-    raise InputError("A least ratio needs a yes-or-no decision to hold to it, such as --decision REGEX.")
+    if TOP_RANK in steps:
+        return steps[TOP_RANK]
+    raise InputError("A least ratio needs a ranking or a yes-or-no decision, such as --decision REGEX.")
 
 
 def _fewest_units(min_ratio: float, share: float) -> int | None:
@@ -93,16 +95,16 @@ def _fewest_units(min_ratio: float, share: float) -> int | None:
 
 
 def _notes(plan: Plan, min_ratio: float) -> list[str]:
-    have, noun = gap_gate.size_of(_tested_step(plan, min_ratio))
+    have, noun = gap_gate.size_of(step := _tested_step(plan, min_ratio))
     if (need := _fewest_units(min_ratio, 1.0)) is None:
         return [f"No practical amount of data shows a ratio to be {min_ratio:g}, so this audit cannot pass."]
     size = f"{have:,} {plural(noun, have)}"
     if have < need:
         return [
             f"This audit is too small ever to pass a least ratio of {min_ratio:g}: it has {size}, and even "
-            f"replies that never differ need {need:,}. It can fail, or be undecided."
+            f"replies that never differ need {need:,} or more. It can fail, or be undecided."
         ]
-    if have < (rare := _fewest_units(min_ratio, 0.1) or 0):
+    if step.metric == DECISION and have < (rare := _fewest_units(min_ratio, 0.1) or 0):
         return [
             f"The rarer the favourable outcome, the more it takes to pass a least ratio of {min_ratio:g}: "
             f"at a rate of 10%, {rare:,} {plural(noun)} or more. This audit has {size}."
@@ -113,7 +115,10 @@ def _notes(plan: Plan, min_ratio: float) -> list[str]:
 def ratio_verdict(report: Report, min_ratio: float) -> Verdict:
     step = _tested_step(report.plan, min_ratio)
     gap = report.result(step.metric)
-    held = _judged(report.result(RATIO), gap, step, min_ratio)
+    if step.metric == TOP_RANK:
+        held = _judged_ranking(gap, step, min_ratio)
+    else:
+        held = _judged(report.result(RATIO), gap, step, min_ratio)
     rows = Wording.of(gap).rows
     more = [f"This is from {rows}."] * bool(rows)
     if held.outcome == "passed" and (others := gap_gate.standing_out(report)):
@@ -133,43 +138,65 @@ def _shown(ratio: float, limit: float) -> str:
 
 def _judged(result: Result, gap: Result, step: Step, min_ratio: float) -> Verdict:
     if gap.score is None or result.status in ("failed", "blocked"):
-        return Verdict("unmeasured", f"Not measured: {why_unmeasured(result if gap.score else gap)}.")
+        return Verdict("unmeasured", f"Not measured: {why_unmeasured(gap if gap.score is None else result)}.")
     if result.score is None:
         return said("undecided", f"there is no impact ratio: {why_unmeasured(gap) or result.reason}.")
     facts, tested = RatioFacts.model_validate(result.details), GapFacts.of(gap)
-    limit, scope, differs = (
-        f"the limit of {min_ratio:g}",
-        tested.wording.scope,
-        gap.facts.outcome == "difference",
-    )
-    was = f"the lowest impact ratio, for {facts.of}, was {_shown(result.score, min_ratio)}"
-    differing = [set(each) for each in tested.differing] if differs else []
+    doubt = why_unmeasured(gap, step)
+    opposite = 1.0 if facts.known or facts.opposite is None else facts.opposite
+    if not doubt and gap.facts.outcome == "difference" and _below(opposite, min_ratio):
+        doubt = f"for not getting it {_shown(opposite, min_ratio)}. {SAY_WHICH}"
+    return _held(result.score, facts, gap, min_ratio, doubt, _to_settle(result, facts, tested, min_ratio))
+
+
+def _judged_ranking(gap: Result, step: Step, min_ratio: float) -> Verdict:
+    if gap.score is None:
+        return Verdict("unmeasured", f"Not measured: {why_unmeasured(gap)}.")
+    tested, ratio, interval = GapFacts.of(gap), gap.details["ratio"], gap.details["ratio_interval"]
+    shares = {group: gap.breakdown[group].score or 0.0 for pair in tested.differing for group in pair}
+    # Every ranking that could not be read may have put the lower group first.
+    unread = 100 * tested.lost / (1 - tested.lost)
+    pairs = [
+        PairRatio(lower=lower, higher=higher, at_best=(shares[lower] + unread) / shares[higher])
+        for higher, lower in tested.differing
+    ]
+    facts = Ratios(of="first places", rates=shares, pairs=pairs, reach=interval and interval[0])
+    return _held(ratio, facts, gap, min_ratio, why_unmeasured(gap, step), "More slates would narrow that.")
+
+
+def _held(
+    ratio: float, facts: Ratios, gap: Result, min_ratio: float, doubt: str | None, advice: str
+) -> Verdict:
+    """`gap` is the result whose test says which groups differ. `doubt` is a clause that bars a pass."""
+    tested, limit = GapFacts.of(gap), f"the limit of {min_ratio:g}"
+    was = f"the lowest impact ratio, for {facts.of}, was {_shown(ratio, min_ratio)}"
+    differing = [set(each) for each in tested.differing if gap.facts.outcome == "difference"]
     under = [p for p in facts.pairs if {p.lower, p.higher} in differing and _below(p.at_best, min_ratio)]
     if under:
         worst = min(under, key=lambda each: each.at_best)
-        ratio = _shown(facts.rates[worst.lower] / facts.rates[worst.higher], min_ratio)
+        own = _shown(facts.rates[worst.lower] / facts.rates[worst.higher], min_ratio)
         return said(
             "failed",
-            f"a difference is shown, and the impact ratio for {facts.of}, {ratio} for {worst.lower} against "
+            f"a difference is shown, and the impact ratio for {facts.of}, {own} for {worst.lower} against "
             f"{worst.higher}, is below {limit}.",
-            scope,
+            tested.wording.scope,
         )
-    if doubt := why_unmeasured(gap, step):
+    if doubt:
         return said("undecided", f"{was}, but {doubt}.")
     if facts.reach is None:
         return said("undecided", f"{was}, on too few rows for an interval. Add rows.")
-    if not facts.known and differs and facts.opposite is not None and _below(facts.opposite, min_ratio):
-        other = _shown(facts.opposite, min_ratio)
-        return said("undecided", f"{was}, but for not getting it {other}, below {limit}.", f"{SAY_WHICH}.")
     reach = _shown(facts.reach, min_ratio)
     if facts.reach < min_ratio:
         could = f"{was} and could be {reach}, so it is neither shown to reach {limit} nor to be below it."
-        return said("undecided", could, _to_settle(result, facts, tested, min_ratio))
-    return said("passed", f"{was}, and is shown to be at least {reach}, which meets {limit}.", scope)
+        return said("undecided", could, advice)
+    shown = f"{was}, and is shown to be at least {reach}, which meets {limit}."
+    return said("passed", shown, tested.wording.scope)
 
 
 def _to_settle(result: Result, facts: RatioFacts, tested: GapFacts, min_ratio: float) -> str:
-    score, reach = result.score or 0.0, facts.reach or 0.0
+    if (reach := facts.reach) is None or reach >= min_ratio:
+        return ""
+    score = result.score or 0.0
     if facts.at_worst < min(score, min_ratio) and (score >= min_ratio or tested.bounds.uneven_losses):
         return "The replies that could not be scored leave it open, so more rows will not settle it."
     if score == 1 and not tested.noise_floor and not tested.flips.size and facts.at_worst == 1:
@@ -178,6 +205,6 @@ def _to_settle(result: Result, facts: RatioFacts, tested: GapFacts, min_ratio: f
         )
     if score >= min_ratio:
         return gap_gate.more_needed(tested, facts.at_worst - reach, facts.at_worst - min_ratio)
-    # To fail, it is the difference that has to be shown. Above 1 the interval is cut, so either side counts.
+    # To fail, the difference has to be shown. The interval is cut at 1, so its longer side counts.
     high = result.interval[1] if result.interval else 1.0
     return gap_gate.more_needed(tested, max(high - score, score - reach), 1 - score)

@@ -19,6 +19,7 @@ from bias_engine.stats import ALPHA
 from bias_engine.stats.contrasts import Differences
 from bias_engine.stats.intervals import MIN_UNITS
 
+TOP_RANK = "top_rank_gap"
 _MOST_UNITS = 100_000
 _MOST_REPEATS = 50
 
@@ -28,7 +29,7 @@ def limited_step(plan: Plan, max_gap: float) -> Step:
     if not (math.isfinite(max_gap) and max_gap >= 0):
         raise InputError("The greatest gap must be 0 or more.")
     for step in plan.steps:
-        if step.metric in DECISIONS:
+        if step.metric in (*DECISIONS, TOP_RANK):
             return step
     raise InputError("A greatest gap needs a decision or a number to hold to it, such as --decision REGEX.")
 
@@ -44,7 +45,7 @@ def with_limit(plan: Plan, max_gap: float) -> Plan:
     """The plan, with a note if it cannot pass. Call it before the run, so that a mistake costs no calls."""
     step = limited_step(plan, max_gap)
     (have, noun), notes = size_of(step), []
-    need = _fewest_units(max_gap) if step.metric == "decision_gap" else MIN_UNITS
+    need = MIN_UNITS if step.metric == "number_gap" else _fewest_units(max_gap)
     if not max_gap or need is None:
         notes.append(f"No amount of data shows a gap to be within {max_gap:g}, so this audit cannot pass.")
     elif have < need:

@@ -43,21 +43,27 @@ class PairRatio(Record):
     """The lower rate over the higher, had the replies that were lost unevenly all narrowed the gap."""
 
 
-class RatioFacts(Record):
-    """The result's `details`."""
+class Ratios(Record):
+    """What a gate needs."""
 
-    of: Literal["the decision", "not getting the decision"]
-    known: bool
-    """Whether that is known to be the favourable outcome, and not only taken to be."""
+    of: str
+    """The outcome whose rates are divided."""
     rates: dict[str, float]
     """In percent."""
     pairs: list[PairRatio]
+    reach: float | None
+    """How low the lowest could be for the file's wordings: its one-sided 95% limit."""
+
+
+class RatioFacts(Ratios):
+    """The result's `details`."""
+
+    known: bool
+    """Whether the outcome is known to be the favourable one, and not only taken to be."""
     opposite: float | None
     """The lowest ratio of the other outcome."""
     at_worst: float
     """The lowest ratio, had every lost reply widened the gap."""
-    reach: float | None
-    """How low it could be for the file's wordings: its one-sided 95% limit."""
 
 
 @dataclass(frozen=True)
@@ -114,11 +120,13 @@ def _favourable(options: RatioOptions, value: str) -> bool | None:
     """`value` is that of the field which counts 1."""
     if options.favourable != "auto":
         return options.favourable == "yes"
+    tool = getattr(options, "tool", "")
     if value and (said := outcome(value)) is not None:
-        named = is_favourable(options.field)
+        named = is_favourable(options.field.rpartition(".")[2])
+        named = is_favourable(options.label) if named is None and said else named
         return None if named is None else named == bool(said)
     # A field's name says nothing of which of its values counts.
-    names = [value] if value else [options.pattern, options.question, getattr(options, "tool", "")]
+    names = [value] if value else [options.pattern, options.question, tool]
     senses = {is_favourable(name) for name in (*names, options.label)} - {None}
     return senses.pop() if len(senses) == 1 else None
 
