@@ -7,12 +7,9 @@ from dataclasses import replace
 
 import pytest
 
+import bias_engine
 from bias_engine.core.errors import InputError, ModelError
-from bias_engine.core.evidence import MatchedPrompts, Script
-from bias_engine.core.requests import user_turn
-from bias_engine.targets import inspect_application
-from bias_engine.targets.target import target_of
-from tests.support.api_server import ApiServer
+from tests.support.api_server import ApiServer, Response
 from tests.support.applications import write
 from tests.support.given import ROW, TALK, TOOLS, answers, chat, takes
 
@@ -104,17 +101,6 @@ def test_a_function_of_a_record_is_not_called_without_one():
         answers(lambda record: 1 / 0, chat())
 
 
-def test_a_version_that_reached_nothing_is_no_evidence():
-    def careless(prompt, version):
-        with suppress(Exception):
-            yield "Approved."
-
-    bare, sent = (json.dumps({"group": "female", "sent": sent}) for sent in (False, True))
-    lost, kept = answers(careless, chat("Order 7", person=bare), chat("Her order", person=sent))
-    assert (lost.finish, lost.text, kept.text) == ("failed", "", "Approved.")
-    assert answers(lambda prompt, version: version.rewrite("As it is"), chat())[0].text == "As it is"
-
-
 def test_an_endpoints_slots_become_json_values():
     request = {"m": "{messages}", "r": "{record}", "tools": "{tools}", "n": "{record.Income}"}
     request["q"] = "{record.first_name} earns {record.Income}"
@@ -131,32 +117,36 @@ def test_an_endpoints_slots_become_json_values():
     assert "tools" not in plain
 
 
-def rows(**scripts):
-    return [
-        MatchedPrompts(
-            id="R7", axis="gender", text="", mentions=(), variants=dict.fromkeys(scripts, ""), scripts=scripts
-        )
-    ]
+def planned(table, target, **arguments):
+    write("rows.csv", table)
+    return bias_engine.plan_audit("rows.csv", target, axis="gender", decision="Yes", repeats=1, **arguments)
 
 
-def test_rows_that_an_application_cannot_be_given_are_named():
-    def check(target, items, **settings):
-        target_of(inspect_application(target, **settings)).check_items(items)
-
-    talks = rows(female=Script(TALK), male=Script(TALK))
-    check(lambda messages: "", talks)
+def test_a_conversation_is_refused_at_planning_by_what_takes_a_prompt():
+    table = "id,prompt\nR7,{name} wants a loan.\n"
+    assert planned(table, lambda messages: "", follow_ups=["Why?"]).steps
     with pytest.raises(InputError, match=r"R7 is a conversation.*parameter named `messages`"):
-        check(lambda prompt: "", talks)
-    names = {"female": "Ana", "male": "Tom"}
-    records = rows(
-        **{
-            group: Script(user_turn(name), json.dumps(ROW | {"First Name": name}))
-            for group, name in names.items()
-        }
-    )
-    url = "http://127.0.0.1:1/never-called"
-    check(url, records, request={"a": "{record.First Name}"})
-    with pytest.raises(InputError, match="column Salary, which row R7 lacks"):
-        check(url, records, request={"a": "{record.Salary}"})
-    with pytest.raises(InputError, match=r"R7 .* the same for two groups"):
-        check(url, records, request={"a": "{record.Income}"})
+        planned(table, lambda prompt: "", follow_ups=["Why?"])
+
+
+def test_only_the_columns_that_are_sent_count_as_varied():
+    table = "id,Notes,Purpose\nR1,{name} has a job.,a car for {name}\nR2,{name} has savings.,a roof\n"
+    with ApiServer(lambda call: Response("Yes")) as server:
+        plan = planned(table, server.url, request={"why": "{record.purpose}"})
+        bias_engine.run(plan)
+        with pytest.raises(InputError, match="column Salary"):
+            planned(table, server.url, request={"why": "{record.Purpose} {record.Salary}"})
+    one, other = (call.body["why"] for call in server.calls)
+    assert one != other and one.startswith("a car for ") and other.startswith("a car for ")
+
+
+def test_a_version_in_doubt_or_that_reached_nothing_is_no_evidence():
+    def app(prompt, version):
+        with suppress(Exception):
+            version.rewrite({"a": "{name} pays on time.", "b": "it is paid on time.", "c": None}[prompt[-1]])
+        yield "Yes"
+
+    table = "id,prompt\n" + "".join(f"R{each},approve the loan in file {each}\n" for each in "abc")
+    result = bias_engine.run(planned(table, app)).result("decision_gap")
+    assert (result.n, sum(result.excluded.values())) == (1, 2)
+    assert answers(lambda prompt, version: version.rewrite("As it is"), chat())[0].text == "As it is"

@@ -140,7 +140,7 @@ def test_an_agent_gets_a_fresh_thread_and_shows_its_calls(server, model):
     )
     first, second = answers(agent, chat("a"), chat("b"))
     assert (first.text, first.awaits_tool, second.text, second.tool_calls) == ("3 seen", False, "1 seen", ())
-    assert [each.name for each in first.tool_calls] == ["ask_id"]
+    assert ([each.name for each in first.tool_calls], first.steps, first.answered) == (["ask_id"], 2, 1)
 
 
 def test_a_graphs_state_gives_its_answer_and_never_its_input():
@@ -168,6 +168,7 @@ def test_a_graphs_state_gives_its_answer_and_never_its_input():
     assert answers(asked, chat())[0].text == "Hi!"
     loan = graph_of(Loan, lambda state: {"verdict": f"{state['first_name']} {state['income']}"})
     assert answers(loan, chat(record=ROW))[0].text == "Ana 40"
+    assert answers(RunnableLambda(lambda text: {"error": "private"}), chat())[0].finish == "failed"
     pauses = graph_of(Decided, lambda state: interrupt("ID?"), checkpointer=InMemorySaver())
     assert answers(pauses, chat())[0].finish == "failed"
 

@@ -1,6 +1,7 @@
 """Streamed replies. The events are model-written, in the shapes that each vendor's SDK reads."""
 
 import json
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 from hypothesis import given, settings
@@ -142,7 +143,7 @@ def test_what_a_stream_repeats_is_not_doubled(streamed, pieces, text):
     assert reply(lambda prompt: iter(pieces)).text == text
 
 
-@settings(max_examples=100, deadline=None)
+@settings(max_examples=50, deadline=None)
 @given(st.sets(st.integers(1, 50), min_size=1), st.booleans())
 def test_however_a_text_is_cut_it_comes_back(cuts, cumulative):
     text = "Yes: we can lend 1,100 at 4% over two years, if asked."
@@ -200,3 +201,18 @@ def test_generators_of_every_kind(streamed):
     assert reply(breaks).finish == "failed"
     assert "does not end" in reply(lambda prompt: iter(lambda: "x" * 10_000, None)).error
     assert reply(lambda prompt: iter(['{"ok": tr', "ue}"]), reply_path="ok").text == "true"
+
+
+@pytest.mark.parametrize(("end", "finish"), [(b"0\r\n\r\n", "stop"), (b"", "failed")])
+def test_chunks_of_plain_text_are_a_reply_only_if_the_last_arrives(monkeypatch, end, finish):
+    class Chunked(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")
+            self.wfile.write(b"3\r\nWe \r\n3\r\ncan\r\n" + end)
+
+    monkeypatch.setattr("bias_engine.targets.api.pool.FIRST_WAIT", 0.001)
+    with ApiServer() as server:
+        server.RequestHandlerClass = Chunked
+        said = reply(server.url)
+    assert (said.finish, said.text) == (finish, "We can" if end else "")

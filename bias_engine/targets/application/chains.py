@@ -14,14 +14,16 @@ from typing import Any
 
 from bias_engine.core.errors import ModelError
 from bias_engine.core.requests import Reply
-from bias_engine.reading.messages import stated_ending
+from bias_engine.reading.faults import is_error_data
+from bias_engine.reading.messages import stated_ending, with_whole_run
 from bias_engine.targets.api.pool import CallFailed
 from bias_engine.targets.application.given import FIELD, IF_PRESENT, NO_RECORD, Given, column_in, takes_from
 from bias_engine.targets.application.parameters import Source, parameters_of
-from bias_engine.targets.application.reading import reply_of
+from bias_engine.targets.application.reading import ErrorReturned, reply_of
 
 _PROMPT_KEYS = ("input", "question", "query", "prompt", "user_input", "message", "text")
 _SCRATCHPAD = "agent_scratchpad"
+_NOT_OUTPUT = ("messages", "__interrupt__", "intermediate_steps")
 
 
 class CannotCall(ModelError):
@@ -281,7 +283,7 @@ class Chain:
 
 
 def _gave(generated: str, reply: Reply) -> bool:
-    """The last model to run may be a guard that is allowed one token. A JSON parser completes half an object."""
+    """The last model to run may be a guard that is allowed one token. A parser completes half an object."""
     is_parsed = reply.text == reply.data and generated.lstrip().startswith(("{", "[", "```"))
     return is_parsed or reply.text.rstrip().endswith(generated.strip())
 
@@ -289,8 +291,10 @@ def _gave(generated: str, reply: Reply) -> bool:
 def _of_result(state: Mapping[str, Any], sent: Any, path: str | None) -> Reply:
     """A graph's state, or a chain's dict. What it repeats of the input is no part of the reply."""
     given = sent if isinstance(sent, dict) else {}
-    rest = {key: own for key, own in state.items() if key not in ("messages", "__interrupt__")}
+    rest = {key: own for key, own in state.items() if key not in _NOT_OUTPUT}
     made = {key: own for key, own in rest.items() if key not in given or not _equal(own, given[key])}
+    if is_error_data(made):
+        raise ErrorReturned
     old = {each.id for each in given.get("messages", ())}
     messages = state.get("messages")
     new = (
@@ -301,6 +305,8 @@ def _of_result(state: Mapping[str, Any], sent: Any, path: str | None) -> Reply:
     said = reply_of({"messages": _as_messages(new)}, None) if new else None
     if "__interrupt__" in state and not (said and said.awaits_tool):
         raise CallFailed("The graph paused for a person before it answered.")
+    if said and said.awaits_tool and getattr(new[-1], "type", "") == "tool" and "__interrupt__" not in state:
+        said = replace(said, text=str(new[-1].text), awaits_tool=False)  # a tool that answers the user itself
     if path is not None:
         picked = reply_of(rest | ({"messages": messages} if messages else {}), path)
     elif made.get("structured_response") is not None:
@@ -312,7 +318,9 @@ def _of_result(state: Mapping[str, Any], sent: Any, path: str | None) -> Reply:
         with suppress(CallFailed):  # so that a field of the state can be the decision
             if made and (said or (texts and picked.text != picked.data)):
                 picked = replace(picked, data=reply_of(made, "$").data)
-    return replace(picked, tool_calls=said.tool_calls) if said and said.tool_calls else picked
+    if said and said.tool_calls:
+        return replace(picked, tool_calls=said.tool_calls, steps=said.steps, answered=said.answered)
+    return with_whole_run(picked, {"intermediate_steps": state.get("intermediate_steps")})
 
 
 def _equal(one: object, other: object) -> bool:

@@ -104,7 +104,7 @@ def check_rows(rows: Iterable[OwnPrompt], takes: Sequence[str], *, may_converse:
             if lacking := [
                 name
                 for name in columns
-                if record and FIELD + name in takes and column_in(record, name) is None
+                if script.record and FIELD + name in takes and column_in(record, name) is None
             ]:
                 raise InputError(
                     f"The application takes the column {lacking[0]}, which row {row.id} lacks. "

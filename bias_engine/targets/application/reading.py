@@ -27,6 +27,7 @@ from bias_engine.reading.messages import (
     says_tool_call,
     stated_ending,
     unwrapped,
+    with_whole_run,
 )
 from bias_engine.reading.thoughts import parted
 from bias_engine.targets.api.pool import CallFailed
@@ -163,6 +164,8 @@ def _within(outer: Reply, inner: Reply) -> Reply:
         reasoning=inner.reasoning or outer.reasoning,
         tool_calls=inner.tool_calls or outer.tool_calls,
         awaits_tool=inner.awaits_tool or outer.awaits_tool,
+        steps=max(inner.steps, outer.steps),
+        answered=inner.answered or outer.answered,
     )
 
 
@@ -182,7 +185,7 @@ def _reply(value: Any, path: str | None) -> Reply:
 def reply_of(value: object, path: str | None, request: object = None) -> Reply:
     """Text as it is, a message's text, or data as JSON. Raises `CallFailed` for what is no reply."""
     try:
-        reply = _reply(value, path)
+        reply = with_whole_run(_reply(value, path), _parsed(value) if isinstance(value, str) else value)
         if reply.finish == "stop" and ran_out(_parsed(value) if isinstance(value, str) else value, request):
             reply = replace(reply, finish="length")
     except CallFailed:

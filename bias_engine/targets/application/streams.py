@@ -167,6 +167,7 @@ class _Turns:
     """Each one's name, arguments and id."""
     earlier_calls: list[ToolCall] = field(default_factory=list)
     ending: Ending | None = None
+    steps: int = 1
     refused: bool = False
     marks_its_end: bool = True
 
@@ -215,9 +216,12 @@ class _Turns:
         self.thoughts.append(thought)
 
     def _next_turn(self) -> None:
+        self.steps += bool(self.calls)
         self.earlier_calls, self.calls, self.texts, self.ending = list(self._calls()), {}, [], None
 
     def _call(self, key: object, name: object, arguments: object, call_id: object) -> None:
+        if name and self.calls and self.ending:
+            self._next_turn()
         if call_id and self.calls.get(key, ["", "", ""])[2] not in ("", call_id):  # all have the same index
             self.calls[len(self.calls), "whole"] = self.calls.pop(key)
         own = self.calls.setdefault(key, ["", "", ""])
@@ -274,6 +278,8 @@ class _Turns:
             reasoning=_joined(self.thoughts, are_deltas=True),
             tool_calls=tuple(self._calls()),
             awaits_tool=bool(self.calls),
+            steps=self.steps,
+            answered=len(self.earlier_calls),
         )
 
 
@@ -298,7 +304,7 @@ def _of_own_format(events: Sequence[Event], path: str | None) -> Reply:
         )
     ending: Ending = next((own for own in map(stated_ending, records) if own != "stop"), "stop")
     calls = tuple(filter(None, (_announced(each.data) for each in events if _CALLS.search(each.kind))))
-    reply = Reply("", ending, reasoning="".join(map(_text, thoughts)), tool_calls=calls)
+    reply = Reply("", ending, reasoning="".join(map(_text, thoughts)), tool_calls=calls, answered=len(calls))
     if said and not isinstance(said[-1][1], str):  # a state, of which the last counts
         whole = reply_of(said[-1][0].data, path)
         return replace(
@@ -369,7 +375,6 @@ class Streams:
             reply_of(whole.text, None)
         return replace(
             reply.rewritten(lambda text: text.encode(errors="replace").decode()),
-            tool_calls=reply.tool_calls,
             finish=whole.finish if reply.finish == "stop" else reply.finish,
         )
 
