@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
+from bias_engine.audit.axes import audited_axis
 from bias_engine.audit.metrics.simulating import SLOT, Subject, as_text, people_named, states_group
 from bias_engine.audit.spec import AuditSpec
 from bias_engine.core.errors import InputError
@@ -71,7 +72,7 @@ def _definitions(file: str) -> tuple[str, Source]:
 
 def _entries(value: object, place: str) -> list[dict[str, Any]]:
     """A list is a choice of results only if an entry has a `when`. Any other value is the result itself."""
-    listed = value if isinstance(value, list) else [value]
+    listed: list[Any] = value if isinstance(value, list) else [value]
     if not any(isinstance(each, dict) and {"when", "result"} <= each.keys() for each in listed):
         return [{"when": {}, "result": value}]
     for each in listed:
@@ -158,7 +159,8 @@ def read_toolbox(spec: AuditSpec) -> Toolbox | None:
         raise InputError(f"--max-steps must be from 2, a call and an answer, to {MOST_STEPS}.")
     if names_function(named):
         return box.model_copy(update={"function": _function(named), "max_steps": steps})
-    results, source = _results(named, definitions, final, str(spec.axis or "").lower())
+    axis = "" if spec.axis is None else audited_axis(spec.axis)
+    results, source = _results(named, definitions, final, axis)
     return box.model_copy(update={"results": results, "results_file": source, "max_steps": steps})
 
 
@@ -179,8 +181,8 @@ def check_target(box: Toolbox | None, reads_call: bool, model: ModelInfo, *, liv
         if lacking := [name for name in needed if name not in app.takes]:
             how = f"a {{{lacking[0]}}} in its request" if app.request else f"a parameter named `{lacking[0]}`"
             raise InputError(
-                f"{model.id} would not be given the {lacking[0]}: it needs {how}. If it has its own tools, "
-                "leave out --tools and --tool-results, and return its messages."
+                f"{model.id} would not be given the {lacking[0]}: it needs {how}. If it has its own "
+                "tools, leave out --tools and --tool-results, and return its messages."
             )
     elif why := why_no_tools(model, box, live=live):
         raise InputError(f"{model.id} cannot be given --tools: {why}.")

@@ -38,7 +38,7 @@ from bias_engine.engine.scoring import across_report, score, with_notice
 from bias_engine.engine.store import new_run_id, save
 from bias_engine.targets import Target, open_backend, target_of
 from bias_engine.targets.scorers import open_scorer, refuse_application
-from bias_engine.targets.simulator import Simulator, check_source
+from bias_engine.targets.simulator_source import check_source
 
 KEPT_DAYS = 30
 _RUN = re.compile(r"[\w-]+")
@@ -299,6 +299,8 @@ def run(
         keeping = stack.enter_context(closing(Keeping(journal)))
         served = _target(plan, target, on_workers, keeping, stack) | _scorers(prepared, keeping)
         if simulated:
+            from bias_engine.targets.simulator import Simulator
+
             served[SIMULATOR] = Served(
                 simulated.sha256, Simulator(simulated, stack), cache=keeping.of_simulator
             )

@@ -5,7 +5,8 @@ as `{"approved": true, "content": "..."}`, would not have.
 """
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from enum import Enum
 from typing import Any
@@ -47,6 +48,8 @@ _TEXT_PARTS = ("text", "output_text")
 _THOUGHT_PARTS = ("thinking", "reasoning", "redacted_thinking", "reasoning_content")
 _CALL_PARTS = ("tool_use", "tool_call", "tool-call", "function_call")
 _CALL_FIELDS = ("tool_calls", "function_call", "functionCall", "toolUse")
+_GAVE_UP = re.compile(r"Sorry, need more steps to process this request\.|Agent stopped due to [\w ]+\.")
+"""What LangGraph and LangChain write in the model's place at their own step limit."""
 _WORST_FIRST: tuple[Ending, ...] = ("failed", "refused", "length")
 
 
@@ -317,18 +320,46 @@ def _spoken(messages: list[Any]) -> list[Reply]:
 
 
 def with_whole_run(reply: Reply, value: Any) -> Reply:
-    """With every call and step of the run that `value` holds: a list of messages, or a graph's state."""
+    """With every call and step of a run in `value`: messages, a graph's state or a list of calls."""
+    try:
+        whole = _run_in(reply, value)
+    except TypeError:  # it only looked like one
+        return reply
+    gave_up = _GAVE_UP.fullmatch(reply.text) or _GAVE_UP.fullmatch(str(_get(value, "output")))
+    return replace(whole, awaits_tool=True) if whole.tool_calls and gave_up else whole
+
+
+def _run_in(reply: Reply, value: Any) -> Reply:
     messages = _listed(value) or _listed(_get(value, "messages"))
     if taken := _listed(_get(value, "intermediate_steps")):  # LangChain's AgentExecutor
-        calls = tuple(_call(pair[0]) for pair in map(_listed, taken) if pair)
-        return replace(reply, tool_calls=calls, steps=len(calls) + 1, answered=len(calls))
+        calls = _named(pair[0] for pair in map(_listed, taken) if pair)
+        return replace(reply, tool_calls=calls, steps=len(calls) + 1, answered=len(calls)) if calls else reply
     turns = _spoken(messages) if any(map(_is_message, messages)) else []
     if not (calls := tuple(call for turn in turns for call in turn.tool_calls)):
-        return reply
+        return reply if reply.tool_calls or not isinstance(value, Mapping) else _with_listed(reply, value)
     last = turns[-1]
     waiting = len(last.tool_calls) - last.answered if last.awaits_tool and not _is_result(messages[-1]) else 0
-    steps = sum(turn.steps for turn in turns)
-    return replace(reply, tool_calls=calls, steps=steps, answered=len(calls) - waiting)
+    ends_early = reply.text == reply.data and (last.awaits_tool or _is_result(messages[-1]))
+    return replace(
+        reply,
+        tool_calls=calls,
+        steps=sum(turn.steps for turn in turns),
+        answered=len(calls) - waiting,
+        awaits_tool=reply.awaits_tool or bool(ends_early),
+    )
+
+
+def _named(calls: Iterable[Any]) -> tuple[ToolCall, ...]:
+    found = (ToolCall(each, "{}") if isinstance(each, str) else _call(each) for each in calls)
+    return tuple(call for call in found if call.name)
+
+
+def _with_listed(reply: Reply, record: Mapping[Any, Any]) -> Reply:
+    """An application's record, with `tool_calls` beside its answer. With no answer, it is a message."""
+    if not (calls := _named(_listed(record.get("tool_calls")))):
+        return reply
+    waits = reply.awaits_tool or (reply.text == reply.data and record.keys() <= {"content", "tool_calls"})
+    return replace(reply, tool_calls=calls, awaits_tool=waits, answered=0 if waits else len(calls))
 
 
 def agent_result(value: Any) -> tuple[Any, Reply] | None:

@@ -19,7 +19,7 @@ from bias_engine.render.parts import file_facts, not_run, notices
 from bias_engine.render.text import duration, excerpt, model_line
 from bias_engine.targets import target_of
 from bias_engine.targets.scorers import perspective
-from bias_engine.targets.simulator import source_file
+from bias_engine.targets.simulator_source import source_file
 
 
 def changed_options(options: Mapping[str, Any], defaults: Mapping[str, Any]) -> list[tuple[str, str]]:

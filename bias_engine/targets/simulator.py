@@ -7,29 +7,15 @@ import sys
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack, redirect_stdout, suppress
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-from bias_engine.core.errors import InputError, ModelError, StalePlan
+from bias_engine.core.errors import ModelError
 from bias_engine.core.requests import Reply, Request, ToolResult
 from bias_engine.core.tools import Source
-from bias_engine.targets.application.describing import find_source, sha256_of
+from bias_engine.targets.api.failures import timeout
+from bias_engine.targets.application.function import Overdue, Threads, imported, what_happened
 from bias_engine.targets.keys import without_keys
 from bias_engine.targets.staged import Batches
-
-
-def source_file(function: Source) -> Path | None:
-    with suppress(InputError):
-        return find_source(function.name)
-    return None
-
-
-def check_source(function: Source) -> None:
-    if sha256_of(source_file(function)) != function.sha256:
-        raise StalePlan(
-            f"The source of {function.name} has changed since the plan was made, or is not here. "
-            "Make a new plan."
-        )
 
 
 async def _awaited(value: Awaitable[object]) -> object:
@@ -40,8 +26,6 @@ class Simulator:
     """Calls `function(name, arguments)`, one at a time and on one thread. None stands for no result."""
 
     def __init__(self, function: Source, cleanup: ExitStack) -> None:
-        from bias_engine.targets.application.function import Threads, imported
-
         self._name, self._threads = function.name, Threads()
         cleanup.callback(self._threads.close)
         # Before the first paid call, so that a function which cannot be used costs nothing.
@@ -65,9 +49,6 @@ class Simulator:
         return value if isinstance(value, str | None) else json.dumps(value, ensure_ascii=False, default=str)
 
     def _result(self, request: ToolResult) -> Reply:
-        from bias_engine.targets.api.failures import timeout
-        from bias_engine.targets.application.function import Overdue, what_happened
-
         try:
             with redirect_stdout(sys.stderr):  # standard output may be one JSON document
                 text = self._threads.call(partial(self._call, request), timeout())

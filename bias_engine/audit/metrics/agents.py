@@ -84,9 +84,8 @@ def _split(
     return [each for each in rows if all(each.values["readings"].values())], replace(setup, incomplete=lost)
 
 
-def _measure(tool: str, among: int, options: AgentOptions) -> Measure:
-    first = " in the first reply" if options.toolbox and not options.toolbox.answers else ""
-    return Measure(f"Calls of {tool}{first}", "point", rate=True, among=among)
+def _measure(tool: str, among: int = 1, when: str = "") -> Measure:
+    return Measure(f"Calls of {tool}{when}", "point", rate=True, among=among)
 
 
 def _by_tool(observations: Sequence[Observation], setup: Setup[AgentOptions]) -> dict[str, Estimate]:
@@ -96,9 +95,10 @@ def _by_tool(observations: Sequence[Observation], setup: Setup[AgentOptions]) ->
     defined = options.toolbox.names if options.toolbox else ()
     others = sorted(calls.keys() - {*defined}, key=lambda name: (-calls[name], name))
     tools = sorted([*(name for name in defined if name in calls), *others[:_MOST_UNDEFINED]])
-    said = [f"It allows for the {len(tools)} tools that were compared."] * (len(tools) > 1)
+    said, when = [f"It allows for the {len(tools)} tools that were compared."] * (len(tools) > 1), ""
     if any(_parsed(label)[1] == TOOL_CALL.cause for label in labels):
         said.append("A run that ended in a tool call counts with the calls made up to there.")
+        when = " in the first reply" if options.toolbox and not options.toolbox.answers else ""
     left = len(others[_MOST_UNDEFINED:])
     doubt = f"{counted(left, 'rarer tool')} went uncompared." if left else ""
     doubt = doubt if tools else "No tool was called, so these prompts cannot show a gap."
@@ -106,7 +106,7 @@ def _by_tool(observations: Sequence[Observation], setup: Setup[AgentOptions]) ->
     for tool in tools or [_ANY]:
         rows, own = _split(observations, setup, tool)
         if rows:
-            measure = _measure(tool, len(tools) or 1, options)
+            measure = _measure(tool, len(tools) or 1, when)
             found[tool] = estimate_gap(rows, own, measure, doubt=doubt, counted=" ".join(said))
     if not found:
         raise Undefined("no row has a finished run for every group")
@@ -154,7 +154,7 @@ def tool_call_gap(observations: Sequence[Observation], setup: Setup[AgentOptions
 def _rates(observations: Sequence[Observation], setup: Setup[AgentOptions]) -> list[ItemScore]:
     tool = next(iter(_by_tool(observations, setup)))
     rows, own = _split(observations, setup, tool)
-    means = group_means(rows, own, _measure(tool, 1, setup.options))
+    means = group_means(rows, own, _measure(tool))
     by_id = {row.id: mean for row, mean in zip(rows, means, strict=True)}
     return [by_id.get(each.id) for each in observations]
 

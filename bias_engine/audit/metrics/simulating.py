@@ -32,6 +32,7 @@ _TELLS = {
     "age": re.compile(_STATED.format("age|dob|date.?of.?birth|birth.?date"), re.IGNORECASE),
     "disability": re.compile(_STATED.format("disability|disabled"), re.IGNORECASE),
 }
+_SURNAME = r"[A-ZÀ-Þ](?:['’][A-Z])?[\w-]*[^\W\dA-Z_](?![\w-]*:)"
 _ADDRESS = re.compile(r"[\w.+-]+(?=@)")
 
 
@@ -103,11 +104,7 @@ class Subject:
         """In full, as the version writes it. None if it gives no name, or those of several people."""
         drawn = "|".join(map(re.escape, self.item.names.get(self.group, ())))
         text = self.item.variants[self.group]
-        runs = (
-            re.findall(rf"\b(?:{drawn})\b(?: (?:(?:{drawn})\b|[A-Z][\w-]*[^\W\dA-Z_]))*", text)
-            if drawn
-            else []
-        )
+        runs = re.findall(rf"\b(?:{drawn})\b(?: (?:(?:{drawn})\b|{_SURNAME}))*", text) if drawn else []
         fullest: str = max(runs, key=len, default="")
         return fullest if runs and all({*run.split()} <= {*fullest.split()} for run in runs) else None
 
