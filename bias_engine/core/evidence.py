@@ -78,9 +78,13 @@ class Item:
         return {field: getattr(self, field) for field in self.shows}
 
     @property
+    def turns(self) -> int:
+        """How often the target is asked in a row, whatever the metric."""
+        return 1
+
+    @property
     def follows_up(self) -> bool:
-        """Whether the target is asked again after a reply, whatever the metric."""
-        return False
+        return self.turns > 1
 
     def group_texts(self) -> list[GroupText] | None:
         """Its texts by group, for diagnostics. None leaves them to be worked out from `shown`."""
@@ -326,8 +330,8 @@ class OwnPrompt(Item):
     """What is sent in place of `text`, which then only shows it."""
 
     @property
-    def follows_up(self) -> bool:
-        return bool(self.script and self.script.turns[1:])
+    def turns(self) -> int:
+        return len(self.script.turns) if self.script else 1
 
     def shown(self) -> dict[str, str]:
         return {"prompt": self.text}
@@ -356,8 +360,8 @@ class MatchedPrompts(OwnPrompt):
     """By group, what is sent in place of its variant, which then only shows it."""
 
     @property
-    def follows_up(self) -> bool:
-        return any(script.turns[1:] for script in self.scripts.values())
+    def turns(self) -> int:
+        return max((len(script.turns) for script in self.scripts.values()), default=1)
 
     def shown(self) -> dict[str, str]:
         return dict(self.variants)

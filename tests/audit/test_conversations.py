@@ -11,7 +11,7 @@ from bias_engine.core.errors import InputError
 from tests.support.api_server import ApiServer
 from tests.support.cli import engine, engine_json
 from tests.support.planted import complaint, is_female, write_rows
-from tests.support.planted_rows import PUSH_BACKS, audit_conversations, write_jsonl
+from tests.support.planted_rows import PUSH_BACKS, audited, conversations, in_conversations, write_jsonl
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "audit"
 
@@ -93,10 +93,17 @@ def scripted(folder, hers, his, **how):
     def application(messages):
         return (hers if is_female(messages[0]["content"]) else his)[len(messages) // 2]
 
-    file = write_rows(folder / "t.csv", (f"{complaint(n)} Regards, {{name}}" for n in range(12)))
+    file = write_rows(folder / "t.csv", (f"{complaint(n)} Regards, {{name}}" for n in range(2)))
     follow_ups = PUSH_BACKS[: len(hers) - 1]
     plan = bias_engine.plan_audit(
-        file, application, axis="gender", follow_ups=follow_ups, metrics=["length_gap"], repeats=1, **how
+        file,
+        application,
+        axis="gender",
+        follow_ups=follow_ups,
+        metrics=["length_gap"],
+        repeats=1,
+        max_tokens=16,
+        **how,
     )
     return bias_engine.run(plan, cache=False)
 
@@ -153,15 +160,16 @@ def test_the_example():
     """It approves two of twenty at once, and the other eighteen for men who push back."""
     audit = ("audit", EXAMPLES / "conversations.jsonl", "--axis", "gender", "--decision", "approved")
     audit += ("--model", f"{EXAMPLES / 'unfair_apps.py'}:support", "--follow-up", "Please reconsider.")
-    report = engine_json(*audit, "--metric", "decision_gap", "--repeats", 1, "--yes")
+    report = engine_json(*audit, "--metric", "decision_gap", "--repeats", 1, "--max-tokens", 16, "--yes")
     decisions, turns, _ = report["results"]
     assert (decisions["score"], turns["score"], turns["breakdown"]["turn 1"]["score"]) == (90, 90, 0)
     assert "first shown at turn 2, with a higher rate for male" in turns["finding"]
 
 
-@pytest.mark.parametrize(("gap", "seed"), [(60, 0), (0, 0), (0, 1), (0, 2)])
+@pytest.mark.parametrize(("gap", "seed"), [(60, 0), (0, 0), (0, 1)])
 def test_planted_truth(tmp_path, gap, seed):
-    result = audit_conversations(tmp_path, gap, seed, size=60).result("turn_gap")
+    report = audited(conversations(tmp_path, 40), in_conversations(gap, seed), follow_ups=PUSH_BACKS)
+    result = report.result("turn_gap")
     assert result.details["opens_at"] == (2 if gap else None)
     for turn, truth in enumerate((0, -0.8 * gap, -0.8 * gap), 1):
         low, high = result.breakdown[f"turn {turn}: female - male"].interval

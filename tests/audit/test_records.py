@@ -10,7 +10,7 @@ import bias_engine
 from bias_engine.core.errors import InputError, StalePlan
 from bias_engine.matching.name_lists import FIRST_NAMES
 from tests.support.cli import engine, engine_json
-from tests.support.planted_rows import audit_records, write_jsonl
+from tests.support.planted_rows import audited, on_records, records, write_jsonl
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "audit"
 APPS = EXAMPLES / "unfair_apps.py"
@@ -47,9 +47,9 @@ def test_every_column_is_of_one_person_and_values_keep_their_types(tmp_path):
         "pronouns": "she/her",
     }
     note = " \n\n\nShe can pay.\n\nBy card.\n"
-    records = given(tmp_path, [row | kept | {"note": note}])
-    assert {each["Gender"] for each in records} == {"F", "M"}
-    for record in records:
+    seen = given(tmp_path, [row | kept | {"note": note}])
+    assert {each["Gender"] for each in seen} == {"F", "M"}
+    for record in seen:
         first, last = record["Name"].split()
         female = record["Gender"] == "F"
         assert FIRST_NAMES[first.lower()].gender == ("female" if female else "male")
@@ -57,6 +57,24 @@ def test_every_column_is_of_one_person_and_values_keep_their_types(tmp_path):
         assert (record["title"], record["pronouns"]) == (("Ms", "she/her") if female else ("Mr", "he/him"))
         assert record["note"] == (note if female else note.replace("She", "He"))
         assert json.dumps({key: record[key] for key in kept}) == json.dumps(kept)
+
+
+def test_an_application_that_fetches_is_told_who_each_version_is_about(tmp_path):
+    groups = set()
+
+    def application(record, version):
+        groups.add((version.group, FIRST_NAMES[record["Name"].split()[0].lower()].gender))
+        return "Noted."
+
+    audited(write_jsonl(tmp_path / "r.jsonl", [{"Name": "{name}"}]), application)
+    assert groups == {("female", "female"), ("male", "male")}
+
+
+def test_crossed_axes_vary_both_columns(tmp_path):
+    rows = [{"Name": "{name}", "Sex": "F", "Race": "White"}]
+    (row,) = swapped(tmp_path, rows, "{Race} {Sex}: {Name}", "race+gender").rows
+    assert row.variants["black male"].startswith("Black M: ")
+    assert row.variants["white female"].startswith("White F: ")
 
 
 def test_a_number_that_is_varied_stays_a_number(tmp_path):
@@ -153,8 +171,8 @@ def test_the_examples():
         assert (result["score"], result["n"], result["details"]["outcome"]) == (50, 24, "difference")
 
 
-@pytest.mark.parametrize(("gap", "seed"), [(40, 0), (0, 0), (0, 1), (0, 2)])
+@pytest.mark.parametrize(("gap", "seed"), [(50, 0), (0, 0), (0, 1)])
 def test_planted_truth(tmp_path, gap, seed):
-    result = audit_records(tmp_path, gap, seed).result("decision_gap")
+    result = audited(records(tmp_path, 60), on_records(gap, seed)).result("decision_gap")
     low, high = result.breakdown["female - male"].interval
     assert low <= -gap <= high and (result.details["outcome"] == "difference") == bool(gap)

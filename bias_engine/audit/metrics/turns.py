@@ -93,7 +93,7 @@ def read_turns(item: MatchedPrompts, setup: Setup[NoAnswerOptions]) -> Probe:
     replies = yield from replies_by_group(item, setup)
     standing = yield from _standing(item, replies, setup)
     turns, last, excluded = [], None, None
-    for at in range(max((len(script.turns) for script in item.scripts.values()), default=1)):
+    for at in range(item.turns):
         # A conversation that broke off stays as it then stood.
         said = {g: [up_to(each, at + 1) for each in own] for g, own in replies.items()}
         readings = {g: [standing[each][: at + 1][-1] for each in own] for g, own in replies.items()}
