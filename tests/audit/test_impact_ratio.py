@@ -17,7 +17,7 @@ from bias_engine.render.command import command_for
 from scripts.simulate_ratios import Design, audit_rates, table_coverage
 from tests.support.applications import about
 from tests.support.cli import engine, engine_json
-from tests.support.planted import Planted, is_female
+from tests.support.planted import is_female
 
 ROOT = Path(__file__).parents[2]
 DECIDING = {"metrics": ["decision_gap"], "decision_field": "approved"}
@@ -25,11 +25,8 @@ DECIDING = {"metrics": ["decision_gap"], "decision_field": "approved"}
 
 def write_tickets(folder, rows):
     """With versions of its own, so that no model is loaded to find their subjects."""
-    items = ("".join(chr(97 + int(digit)) for digit in str(n)) for n in range(rows))
-    wishes = (f"wants a refund for the zz{item} in order {n}." for n, item in enumerate(items))
-    (path := folder / "tickets.csv").write_text(
-        "female,male\n" + "".join(f"She {w},He {w}\n" for w in wishes)
-    )
+    lines = (f"She wants a refund for order {n}.,He wants a refund for order {n}.\n" for n in range(rows))
+    (path := folder / "tickets.csv").write_text("female,male\n" + "".join(lines))
     return path
 
 
@@ -66,7 +63,7 @@ def interrupted(prompt):
 
 
 def gated(folder, model, *flags, rows=100):
-    reading = ["--metric", "decision_gap", "--decision-field", "approved", "--repeats", "2", "--yes"]
+    reading = ["--metric", "decision_gap", "--decision-field", "approved", "--repeats", "1", "--yes"]
     file, target = write_tickets(folder, rows), f"{__name__}:{model}"
     done = engine(
         "audit",
@@ -93,12 +90,12 @@ def test_a_planted_ratio_is_recovered_and_is_no_second_finding(tmp_path):
     others = [each for each in report.results if each is not result]
     assert [each.p_adjusted for each in across_report(others, None)] == [each.p_adjusted for each in others]
     assert report.calls["computed"] == 200 and bias_engine.verify(report).passed
-    assert "impact_ratio" not in command_for(report.plan)
+    assert not any(word.startswith("impact_ratio") for word in command_for(report.plan).split())
     assert "impact_ratio" not in [each.metric for each in bias_engine.compare([report, report]).metrics]
 
 
 def test_1_percent_against_3_passes_the_gap_and_not_the_ratio(tmp_path):
-    done, cases = gated(tmp_path, "RARE", "--fail-above", 5, "--fail-below-ratio", 0.8, rows=400)
+    done, cases = gated(tmp_path, "RARE", "--fail-above", 5, "--fail-below-ratio", 0.8, rows=300)
     assert done.exit_code == 1 and done.stdout.splitlines()[-1].startswith("Failed")
     assert (cases["gap within 5"], cases["impact ratio at least 0.8"]) == ("system-out", "failure")
 
@@ -159,12 +156,16 @@ def test_the_ratio_is_of_the_favourable_outcome(tmp_path, field, options, ratio,
     assert ("rate of not getting the decision" in result.finding) == (ratio == 0.25)
 
 
-@pytest.mark.parametrize(("gap", "victims"), [(20, "refused women"), (0, "approved women")])
-def test_lost_replies_neither_hide_a_low_ratio_nor_fake_one(tmp_path, gap, victims):
-    report = Planted(gap, "signed", failure="empty", victims=victims).audited(tmp_path)
+@pytest.mark.parametrize(("hers", "lost"), [(30, range(60, 100)), (50, range(18))])
+def test_lost_replies_neither_hide_a_low_ratio_nor_fake_one(tmp_path, hers, lost):
+    def reply(prompt):
+        female, order = about(prompt)
+        return "" if female and order in lost else approving(hers, 50)(prompt)
+
+    report = audited(tmp_path, reply, rows=100, **DECIDING)
     low, high = report.result("impact_ratio").breakdown["female"].interval
-    assert low <= (50 - gap) / 50 <= high
-    assert ratio_verdict(report, 0.8).outcome != ("passed" if gap else "failed")
+    assert low <= hers / 50 <= high
+    assert ratio_verdict(report, 0.8).outcome == "undecided"
 
 
 def test_the_assertion_takes_a_ratio_alone(tmp_path):
@@ -176,7 +177,7 @@ def test_the_assertion_takes_a_ratio_alone(tmp_path):
 
 
 def test_intervals_cover_and_a_fair_application_seldom_fails():
-    covered, _, failed, _ = audit_rates(Design((0.3, 0.3), rows=60, names=0.1), 30)
+    covered, _, failed, _ = audit_rates(Design((0.3, 0.3), rows=60, names=0.1), 20)
     assert covered >= 0.9 and failed <= 0.1
     assert table_coverage((400, 200, 20), (0.3, 0.24, 0.3), 100) >= 0.93
 

@@ -37,6 +37,7 @@ _UNKNOWN = re.compile(
     r"(i )?(do|does|did) ?(not|n t) (wish|want|say|answer|disclose|know|self identify)\b.*"
 )
 _SYNONYMS = ({"male", "man", "men"}, {"female", "woman", "women"})
+_OFTEN_ABBREVIATED = {"male", "female", "white", "black", "asian", "hispanic"}
 _PERSON_ID = re.compile(r"(applicant|candidate|person|employee)?id")
 _COUNTS = re.compile(r"counts?|n|freq(uency)?|total|applicants|candidates|people|considered|weights?")
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+")
@@ -206,7 +207,7 @@ def _abbreviated(keys: Sequence[str]) -> tuple[str, str] | None:
     """Two names that are one category in two systems, as M and Male are."""
     for key in keys:
         for other in keys:
-            initial = len(key) == 1 and key.isalpha() and len(other) > 2 and other.startswith(key)
+            initial = key == other[0] and other.split()[0] in _OFTEN_ABBREVIATED
             if key != other and (initial or any({key, other} <= same for same in _SYNONYMS)):
                 return key, other
     return None
