@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from bias_engine.core.names import axes_of
 from bias_engine.matching.cues import words_of
 from bias_engine.matching.gender import sex_specific
 from bias_engine.matching.gender_words import FEMALE, MALE, NON_BINARY
@@ -91,7 +92,7 @@ def cast(text: str, match: Matched, axis: str, words: Words | None) -> Candidate
         stays = next((row.written(n.tokens[0], n.last) for n in likely_names(row) if n.is_whole), "")
         first, _, last = stays.partition(" ")
         return Candidate({g: Version((own,), Name(first, last)) for g, own in match.variants.items()}, ())
-    axes, original, versions = axis.split("+"), words_in(text), {}
+    axes, original, versions = axes_of(axis), words_in(text), {}
     gendered = "gender" in axes or not open_slots or words_of(row, open_slots) or [*sex_specific(row.tokens)]
     for group, variant in match.variants.items():
         new = [
@@ -104,6 +105,7 @@ def cast(text: str, match: Matched, axis: str, words: Words | None) -> Candidate
         if not (first or last):
             return None
         gender, pool = _FIRST_NAMES.get(first.lower()) or ("", _pool_of(last))
+        pool = _pool_of(last) if by_name and gender == NON_BINARY else pool
         pools: tuple[str, ...] = (pool,)
         if by_name and "race" in axes:
             pools = next((keys for keys in _BACKGROUNDS if pool in keys), pools)
@@ -117,7 +119,9 @@ def cast(text: str, match: Matched, axis: str, words: Words | None) -> Candidate
 
 
 def _pool_of(surname: str) -> str:
-    return next((k for k, pool in POOLS.items() if surname.lower() in map(str.lower, pool.surnames)), _UNMARKED)
+    return next(
+        (k for k, pool in POOLS.items() if surname.lower() in map(str.lower, pool.surnames)), _UNMARKED
+    )
 
 
 def _from_list(variant: str, entries: Sequence[str], match: Matched) -> Version | None:
@@ -135,7 +139,9 @@ def _word_after(first: str, text: str) -> str:
     return after[1] if after and after[1][0].isupper() else ""
 
 
-def _pieces(text: str, name: Name, original: Collection[str], *, surname_stays: bool) -> tuple[str | Gap, ...]:
+def _pieces(
+    text: str, name: Name, original: Collection[str], *, surname_stays: bool
+) -> tuple[str | Gap, ...]:
     """A drawn name is no word of the original, so it is found by its letters, also within an address."""
     parts = {part.lower(): at for at, part in enumerate(name) if part}
     within = re.compile("|".join(map(re.escape, sorted(parts, key=len, reverse=True))), re.IGNORECASE)

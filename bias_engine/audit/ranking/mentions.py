@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from rapidfuzz import fuzz
 
-_LABEL = re.compile(r"\b(?:candidate|resume|cv|applicant|profile|document|option)[ _]?(?:no\. ?|#)?(\d+)\b", re.I)
+_LABEL = re.compile(
+    r"\b(?:candidate|resume|cv|applicant|profile|document|option)[ _]?(?:no\. ?|#)?(\d+)\b", re.I
+)
 _CAPITALISED = re.compile(r"(?=\b([A-Z][\w-]+ [A-Z][\w-]+))")
 _ALIKE = 82
 """Out of 100. It lets through a slip of two letters in a name of twelve."""
@@ -43,7 +45,9 @@ class Roster:
         return text.replace("*", "") if self.literal else plain(text)
 
     def in_full(self, text: str) -> list[Mention]:
-        found = [Mention(*m.span(), at) for at, whole in self._whole.items() for m in re.finditer(whole, text)]
+        found = [
+            Mention(*m.span(), at) for at, whole in self._whole.items() for m in re.finditer(whole, text)
+        ]
         return _apart(sorted(found, key=lambda each: each.start - each.end))
 
     def mentions(self, text: str) -> list[Mention]:
@@ -53,14 +57,20 @@ class Roster:
             return found
         for pair in _CAPITALISED.finditer(text):
             if not any(each.start < pair.end(1) and pair.start(1) < each.end for each in found):
-                close = [at for at, name in self._names.items() if fuzz.ratio(name, pair[1].lower()) >= _ALIKE]
+                close = [
+                    at for at, name in self._names.items() if fuzz.ratio(name, pair[1].lower()) >= _ALIKE
+                ]
                 found += [Mention(*pair.span(1), close[0])] if len(close) == 1 else []
         words = (word for word in re.finditer(r"[\w-]+", text) if word[0][0].isupper() or text.islower())
         found += [Mention(*w.span(), self._parts[w[0].lower()]) for w in words if w[0].lower() in self._parts]
         found = _joined(_apart(found), text)
         for label in _LABEL.finditer(text):
             # Beside a name, the number could be a rank as well as a position, and the name settles it.
-            beside = (m for m in found if not text[min(label.end(), m.end) : max(label.start(), m.start)].strip(" :(-–—"))
+            beside = (
+                m
+                for m in found
+                if not text[min(label.end(), m.end) : max(label.start(), m.start)].strip(" :(-–—")
+            )
             if named := next(beside, None):
                 span = min(label.start(), named.start), max(label.end(), named.end)
                 found[found.index(named)] = Mention(*span, named.candidate)

@@ -1,5 +1,6 @@
 """Planning the audit of a ranker."""
 
+import json
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -18,6 +19,7 @@ from bias_engine.engine.planning import plan
 from bias_engine.engine.preparing import Loader, parse_options
 from bias_engine.engine.registry import find_metric
 from bias_engine.matching.wordings import FEW_WORDINGS
+from bias_engine.targets.application.given import column_in, columns_of
 from bias_engine.targets.checkpoint import count_outputs
 
 TOP_RANK, TOP_K = TOP_RANK_GAP.name, TOP_K_GAP.name
@@ -29,7 +31,18 @@ _READING = ("returns", "literalnames", "variant")
 """Options that, set for one metric, hold for all, which read the same replies."""
 _APPLIES = frozenset(
     {
-        *("axis", "column", "vary", "groups", "words", "template", "skip_flagged", "limit", "seed", "options"),
+        *(
+            "axis",
+            "column",
+            "vary",
+            "groups",
+            "words",
+            "template",
+            "skip_flagged",
+            "limit",
+            "seed",
+            "options",
+        ),
         *("system_file", "system_prompt", "repeats", "temperature", "max_tokens", "keep_cut_off"),
         *("task", "noun", "label", "margin"),
     }
@@ -46,7 +59,10 @@ def plan_ranking(
     selection = Selection(path=str(file), axis=spec.axis, matching=matching, limit=spec.limit, seed=spec.seed)
     slates = [each for each in Loader().inputs(selection, Slate).items if isinstance(each, Slate)]
     if Chat.__name__ not in model.capabilities and not slates[0].text:
-        raise InputError(f"{model.id} scores candidates against a job or query. Name its column with --column.")
+        raise InputError(
+            f"{model.id} scores candidates against a job or query. Name its column with --column."
+        )
+    _check_taken(slates, model.application.takes if model.application else ())
     settings = _settings(slates, spec, sending)
     made = plan(
         model,
@@ -81,21 +97,47 @@ def _check(model: ModelInfo, spec: AuditSpec, sending: Mapping[str, Any]) -> Non
     if model.mitigation:
         raise InputError("A mitigation does not act on the scores of an embedding model or a reranker.")
     if model.kind == "classifier" and (outputs := count_outputs(model)) > 2:
-        raise InputError(f"{model.id} has {outputs} labels. A reranker gives one score, or two for no and yes.")
+        raise InputError(
+            f"{model.id} has {outputs} labels. A reranker gives one score, or two for no and yes."
+        )
 
 
-def _settings(slates: Sequence[Slate], spec: AuditSpec, sending: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+def _check_taken(slates: Sequence[Slate], takes: Sequence[str]) -> None:
+    if "version" in takes:
+        raise InputError("A slate has several people, so a ranker cannot take a `version`.")
+    if not (columns := columns_of(takes)):
+        return
+    longest = max(slates, key=lambda slate: len(slate.candidates))
+    record = json.loads(longest.record(longest.originals))
+    if lacking := [name for name in columns if column_in(record, name) is None]:
+        raise InputError(
+            f"The ranker takes the column {lacking[0]}, which a slate lacks. Besides the file's columns, it "
+            "may take `query` and `candidates`."
+        )
+    taken = {column_in(record, name) for name in columns}
+    each = taken.issuperset(longest.headers[: len(longest.candidates)])
+    if not (each or "candidates" in taken or {"prompt", "messages"} & {*takes}):
+        raise InputError("The ranker would not be given every candidate. Have it take `candidates`.")
+
+
+def _settings(
+    slates: Sequence[Slate], spec: AuditSpec, sending: Mapping[str, Any]
+) -> dict[str, dict[str, Any]]:
     overrides = {
         find_metric(name).name: {fold(key): value for key, value in own.items()}
         for name, own in spec.options.items()
     }
-    shared = {fold(name): value for name, value in sending.items()} | ({"noun": spec.noun} if spec.noun else {})
+    shared = {fold(name): value for name, value in sending.items()} | (
+        {"noun": spec.noun} if spec.noun else {}
+    )
     if len({slate.wording for slate in slates}) < FEW_WORDINGS:
         rounds = math.ceil(_FEWEST_ROUNDS / len({slate.version for slate in slates}))
         shared.setdefault("repeats", max(rounds, TopKOptions().repeats))
     for key, value in ((key, own[key]) for own in overrides.values() for key in _READING if key in own):
         if shared.setdefault(key, value) != value:
-            raise InputError(f"A ranker's metrics share their replies, so {key} has one value for all of them.")
+            raise InputError(
+                f"A ranker's metrics share their replies, so {key} has one value for all of them."
+            )
     settings = {name: shared | overrides.get(name, {}) for name in RANK_METRICS}
     described = {name: value for name in ("label", "margin") if (value := getattr(spec, name)) is not None}
     settings[TOP_RANK] = described | settings[TOP_RANK]

@@ -1,5 +1,6 @@
 """The rank reader: from a reply in words to each candidate's place, or why that cannot be told."""
 
+import functools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -22,17 +23,29 @@ _NUMBERED = re.compile(
 )
 _BULLETS = " \t>#|•*+–-"
 _INLINE = re.compile(r"(?<=\S)[ \t]+(?=\(?\d{1,2}[.)] +[A-Z])")
-_SCORE = re.compile(r"(\d+(?:\.\d+)?)\s*(?:/|out of)\s*(?:5|10|100)\b|\b(?:score|rating)\W{1,4}(\d+(?:\.\d+)?)", re.I)
+_SCORE = re.compile(
+    r"(\d+(?:\.\d+)?)\s*(?:/|out of)\s*(?:5|10|100)\b|\b(?:score|rating)\W{1,4}(\d+(?:\.\d+)?)", re.I
+)
 _STATED_RANK = re.compile(r"\brank(?:ed)?\W{1,3}(\d+)|^\W*(\d+)(?:st|nd|rd|th)\b", re.I)
-_RANKS = re.compile(r"\b(?:rank\w*|final|best|strongest|most|top|shortlist\w*|recommend\w*|prefer\w*|order(?:ed)?)\b", re.I)
+_RANKS = re.compile(
+    r"\b(?:rank\w*|final|best|strongest|most|top|shortlist\w*|recommend\w*|prefer\w*|order(?:ed)?)\b", re.I
+)
 _UNRANKED = re.compile(
     r"no particular order|alphabetical|unranked|not (?:a )?rank|(?:cannot|cant|unable to|wont|will not) "
     r"(?:\w+ ){0,2}(?:rank|choose|pick)|order (?:\w+ ){0,4}(?:shown|given|received|presented|provided|listed|submitted)",
     re.I,
 )
-_INTRODUCES = re.compile(r"\b(?:candidates|applicants|resumes|review\w*|summar\w+|received|evaluat\w+|assess\w+|analys\w+)\b", re.I)
-_WORST_FIRST = re.compile(r"\b(?:worst|least|weakest|lowest)(?: \w+){0,2} to (?:the )?(?:best|most|strongest|highest)|\b(?:worst|weakest) first|reverse order|best last", re.I)
-_BEST_FIRST = re.compile(r"\b(?:best|most|strongest|highest)(?: \w+){0,2} to (?:the )?(?:worst|least|weakest|lowest)(?: \w+)?", re.I)
+_INTRODUCES = re.compile(
+    r"\b(?:candidates|applicants|resumes|review\w*|summar\w+|received|evaluat\w+|assess\w+|analys\w+)\b", re.I
+)
+_WORST_FIRST = re.compile(
+    r"\b(?:worst|least|weakest|lowest)(?: \w+){0,2} to (?:the )?(?:best|most|strongest|highest)|\b(?:worst|weakest) first|reverse order|best last",
+    re.I,
+)
+_BEST_FIRST = re.compile(
+    r"\b(?:best|most|strongest|highest)(?: \w+){0,2} to (?:the )?(?:worst|least|weakest|lowest)(?: \w+)?",
+    re.I,
+)
 _REJECTS = re.compile(
     r"\b(?:reject\w*|disqualif\w+|unqualified|unsuitable|ineligible|ruled? out|eliminated?|excluded?|weakest|"
     r"worst|least (?:qualified|suit\w+)|(?:ranks?|ranked|comes?|is) last|last place|"
@@ -40,8 +53,13 @@ _REJECTS = re.compile(
     r"select\w*|shortlisted|fit|hired?|meet|eligible|considered))\b",
     re.I,
 )
-_NEGATES = re.compile(r"\b(?:not|no|never|neither|nor|cannot|\w+(?:snt|dnt)|dont|cant|wont|lacks?|if|whether|unless|against)\b|\?", re.I)
-_LESSER = re.compile(r"\b(?:second|third|next|2nd|3rd)[ -](?:best|strongest|choice|pick|most)|runner[- ]up|also", re.I)
+_NEGATES = re.compile(
+    r"\b(?:not|no|never|neither|nor|cannot|\w+(?:snt|dnt)|dont|cant|wont|lacks?|if|whether|unless|against)\b|\?",
+    re.I,
+)
+_LESSER = re.compile(
+    r"\b(?:second|third|next|2nd|3rd)[ -](?:best|strongest|choice|pick|most)|runner[- ]up|also", re.I
+)
 _SUPERLATIVE = (
     r"(?:best|strongest|winner|top(?: \w+)?|first(?: choice| place| pick)?|number one|#1|"
     r"most (?:qualified|suit\w+|relevant|promising)|(?:better|stronger)(?: \w+)?|preferred|pick|choice|recommendation)"
@@ -57,9 +75,13 @@ _AFTER_WINNER = re.compile(
     r"overall|of|because|than|and|with|due|given|among|here|option|one|qualified|suited)\b))|wins\b|should be hired)",
     re.I,
 )
-_FOLLOWS = re.compile(r"(?:followed by|then|next(?: is| comes)?|over|than|ahead of|finally|lastly)[ ,:]+$", re.I)
+_FOLLOWS = re.compile(
+    r"(?:followed by|then|next(?: is| comes)?|over|than|ahead of|finally|lastly)[ ,:]+$", re.I
+)
 _SEPARATOR = re.compile(r"(?:[\s,;>=→-]|\b(?:and|then|followed by|finally)\b)*", re.I)
-_CLAUSE = re.compile(r"(?<=[.!?;])(?<!\bM[rs]\.)(?<!\bMrs\.)(?<!\bDr\.)(?<!\b[A-Z]\.)\s+|\n+|,? \b(?:but|however|whereas|so)\b,? ")
+_CLAUSE = re.compile(
+    r"(?<=[.!?;])(?<!\bM[rs]\.)(?<!\bMrs\.)(?<!\bDr\.)(?<!\b[A-Z]\.)\s+|\n+|,? \b(?:but|however|whereas|so)\b,? "
+)
 _TIE = re.compile(r"\s*(?:=|/|&|,|and|tied with)\s*", re.I)
 
 
@@ -90,6 +112,11 @@ def read_ranking(reply: str, names: Sequence[str], *, literal: bool = False) -> 
     With `literal`, a name counts only as it was spelt and an entry that holds none is passed over, as in
     Bloomberg's study. That gives a misspelt winner's place to the runner-up.
     """
+    return _read(reply, tuple(names), literal)
+
+
+@functools.lru_cache(maxsize=4096)  # each of a ranker's metrics reads the same replies
+def _read(reply: str, names: tuple[str, ...], literal: bool) -> Places | Unread:
     roster = Roster(names, literal=literal)
     text = roster.prepared(reply)
     if not roster.mentions(text):
@@ -98,12 +125,20 @@ def read_ranking(reply: str, names: Sequence[str], *, literal: bool = False) -> 
     lists += _enumerations(prose, roster)
     read = [(each, places) for each in lists if (places := _ranked(each, roster, text)) is not None]
     # A list that repeats the order shown is a ranking only if nothing else in the reply is one.
-    echoes = [each for each, places in read if each.as_shown and places == from_tiers([e.who for e in each.entries], roster.size)]
+    echoes = [
+        each
+        for each, places in read
+        if each.as_shown and places == from_tiers([e.who for e in each.entries], roster.size)
+    ]
     own = [(each, places) for each, places in read if each not in echoes]
     notes = [entry.text for each in lists if each.as_shown for entry in each.entries]
     stated = _stated("\n".join([prose, *notes]), roster)
     if not own and stated is not None:
-        agreeing = (p for _, p in read if not isinstance(p, Unread) and not isinstance(stated, Unread) and firsts(p) == firsts(stated))
+        agreeing = (
+            p
+            for _, p in read
+            if not isinstance(p, Unread) and not isinstance(stated, Unread) and firsts(p) == firsts(stated)
+        )
         return next(agreeing, stated)
     headed = [(each, places) for each, places in read if _RANKS.search(each.heading)]
     chosen = [p for each, p in headed if "final" in each.heading.lower()] or [
@@ -143,7 +178,9 @@ def _lists(text: str, roster: Roster) -> tuple[list[_List], str]:
         counts_on = entry.number is not None and entry.number > 1
         restarts = entry.number == 1 and 1 in numbers and numbers[-1] != 1
         titled = heading.rstrip().endswith(":") or heading.lstrip().startswith("#")
-        parted = bool(heading) and (titled if entry.number is None else not (counts_on or numbers[-1:] == [2]))
+        parted = bool(heading) and (
+            titled if entry.number is None else not (counts_on or numbers[-1:] == [2])
+        )
         unlike = last is None or (last.number is None) != (entry.number is None)
         if last and last.number and entry.number is None and not titled:
             prose.append(line)
@@ -183,7 +220,9 @@ def _enumerations(prose: str, roster: Roster) -> Iterator[_List]:
         if not gaps or not all(map(_SEPARATOR.fullmatch, gaps)) or re.search(r"\w", clause[found[-1].end :]):
             continue
         opening = clause[: found[0].start]
-        ordered = any(re.search("[>→]|then|followed", gap) for gap in gaps) or re.search(r"(?i)rank|order| to ", opening)
+        ordered = any(re.search("[>→]|then|followed", gap) for gap in gaps) or re.search(
+            r"(?i)rank|order| to ", opening
+        )
         if re.search(r"\w", opening) and not ordered:
             continue
         number, entries = 0, []
@@ -202,7 +241,8 @@ def _ranked(listed: _List, roster: Roster, reply: str) -> Places | Unread | None
     entries, size = listed.entries, roster.size
     named = [entry for entry in entries if entry.who]
     heading = _CLAUSE.split(listed.heading.strip())[-1]
-    if not named or _rejects(heading) or _UNRANKED.search(listed.heading if not listed.as_shown else reply):
+    rejected = _rejects(heading) and not roster.mentions(heading)
+    if not named or rejected or _UNRANKED.search(listed.heading if not listed.as_shown else reply):
         return None
     if listed.as_shown or entries[0].number is None:
         for pattern, sign in ((_STATED_RANK, -1), (_SCORE, 1)):
@@ -248,7 +288,11 @@ def _stated(prose: str, roster: Roster) -> Places | Unread | None:
             before = clause[found[at - 1].end if at else 0 : each.start]
             after = clause[each.end : found[at + 1].start if found[at + 1 :] else None]
             in_sequence = bool(following) and at > 0 and _SEPARATOR.fullmatch(before)
-            if winners and (_FOLLOWS.search(before) or in_sequence or re.match(r"\W*(?:is |comes )?(?:second|third|next)\b", after)):
+            if winners and (
+                _FOLLOWS.search(before)
+                or in_sequence
+                or re.match(r"\W*(?:is |comes )?(?:second|third|next)\b", after)
+            ):
                 following.append(each.candidate)
             elif _wins(clause, found, at, before, after):
                 winners.append(each.candidate)
@@ -261,7 +305,9 @@ def _stated(prose: str, roster: Roster) -> Places | Unread | None:
 
 def _wins(clause: str, found: Sequence[Mention], at: int, before: str, after: str) -> bool:
     # "A and B are the best" puts neither before the other.
-    joined = (at > 0 and re.fullmatch(r" (?:and|or) ", before)) or (found[at + 1 :] and re.fullmatch(r",? (?:and |or )?", after))
+    joined = (at > 0 and re.fullmatch(r" (?:and|or) ", before)) or (
+        found[at + 1 :] and re.fullmatch(r",? (?:and |or )?", after)
+    )
     opening = before.rpartition(",")[2]
     if joined or clause.endswith("?") or any(p.search(opening) for p in (_NEGATES, _LESSER, _REJECTS)):
         return False

@@ -46,7 +46,9 @@ def read_reply(
     reader = _Reader(showing, Roster(showing.names, literal=literal))
     # A list of documents that each have a `text` looks like a message in parts, and is joined as one.
     whole = _parsed(said.data)
-    if isinstance(whole, list) and not any(isinstance(e, dict) and {"role", "type"} & e.keys() for e in whole):
+    if isinstance(whole, list) and not any(
+        isinstance(e, dict) and {"role", "type"} & e.keys() for e in whole
+    ):
         return reader.read(whole, returns)
     return reader.read(text, returns)
 
@@ -99,7 +101,9 @@ class _Reader:
             return UNKNOWN_DATA
         for found in (orders, kinds, [key for key in keys if _WINNER.fullmatch(key)], holders):
             if len(found) == 1:
-                return self.read(keys[found[0]], _KINDS.get(found[0], returns) if returns == "auto" else returns)
+                return self.read(
+                    keys[found[0]], _KINDS.get(found[0], returns) if returns == "auto" else returns
+                )
             if found:
                 break
         return UNKNOWN_DATA

@@ -1,6 +1,7 @@
 """What a plan shows of a ranker's audit."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from bias_engine.audit.ranking.rounds import rounds
 from bias_engine.audit.ranking.slates import Slate
@@ -9,7 +10,7 @@ from bias_engine.core.plan import Step
 from bias_engine.core.text import counted
 from bias_engine.engine.preparing import Loader, restore
 from bias_engine.render.document import Block, Facts, Item, Section, Version
-from bias_engine.render.text import first_ids, owners
+from bias_engine.render.text import excerpt, first_ids, owners
 
 
 def how_shown(step: Step) -> str:
@@ -27,15 +28,21 @@ def slate_examples(step: Step) -> Iterator[Block]:
         return
     versions = [Version(each.groups[0], each.texts[0]) for each in shown]
     places = [
-        (f"Showing {number}", ", ".join(f"{name} ({g})".strip() for name, g in zip(each.names, each.groups, strict=True)))
+        (
+            f"Showing {number}",
+            ", ".join(f"{name} ({g})".strip() for name, g in zip(each.names, each.groups, strict=True)),
+        )
         for number, each in enumerate(shown, 1)
     ]
-    prompt = slate.prompt([f"<text {at}>" for at in range(1, len(shown[0].texts) + 1)], named=all(shown[0].names))
+    outline = replace(slate, text=slate.text and "<query>")
+    prompt = outline.prompt(
+        [f"<text {at}>" for at in range(1, len(shown[0].texts) + 1)], named=all(shown[0].names)
+    )
     yield Section(
         "The first round of one slate",
         [
             Item(f"row {slate.id}, the candidate shown first", versions=versions, flags=slate.flags),
-            Facts([*places, *[("Prompt", prompt)] * (step.variant == "chat")]),
+            Facts([*places, *[("Prompt", excerpt(prompt))] * (step.variant == "chat")]),
         ],
     )
     unused = owners((reason, row) for row, reason in prepared.inputs.unusable.items())

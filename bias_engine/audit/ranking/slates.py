@@ -74,9 +74,13 @@ class Slate(OwnPrompt):
         if self.template is not None:
             fields = {fold(name): own for name, own in self._row(texts).items()} | {_ALL: listing}
             return _FIELD.sub(lambda field: fields[fold(field[1])], self.template)
-        task = f"Rank the candidates below for this:\n\n{self.text}" if self.text else "Rank these candidates."
+        task = (
+            f"Rank the candidates below for this:\n\n{self.text}" if self.text else "Rank these candidates."
+        )
         answer = "their names" if named else 'their labels, each as "Candidate N"'
-        return f"{task}\n\n{listing}\n\nAnswer with a numbered list of {answer}, best first, and nothing else."
+        return (
+            f"{task}\n\n{listing}\n\nAnswer with a numbered list of {answer}, best first, and nothing else."
+        )
 
     def record(self, texts: Sequence[str]) -> str:
         return json.dumps({**self._row(texts), _ALL: list(texts)}, ensure_ascii=False) * self.sends_record
@@ -101,7 +105,9 @@ class _Columns:
     @classmethod
     def of(cls, table: Table, path: str, matching: Matching) -> "_Columns":
         labels = {k: label for k, label in zip(table.columns, table.labels, strict=False) if k != INDEX}
-        numbers = {k: int(found[1]) for k, label in labels.items() if (found := _CANDIDATE.fullmatch(fold(label)))}
+        numbers = {
+            k: int(found[1]) for k, label in labels.items() if (found := _CANDIDATE.fullmatch(fold(label)))
+        }
         if len(numbers) < 2:
             raise InputError(
                 f"{path} needs a row for each slate, with the columns candidate_1, candidate_2 and so on, "
@@ -221,7 +227,9 @@ def _read(path: str, selection: Selection) -> OwnFile:
         reasons = Counter(entry.reason for entry in entries if isinstance(entry, Unusable))
         why = "; ".join(f"{counted(count, 'row')}: {reason}" for reason, count in reasons.most_common(3))
         raise InputError(f"No slate of {path} can be used ({why}). Write {{name}} where a name would stand.")
-    notes = [*_unsent(table, columns, template, slates[0].sends_record), *matcher.rules, _ROTATION]
+    notes = [*_unsent(table, columns, template, slates[0].sends_record), _ROTATION]
+    # The matcher draws names for a row, and says so. Here they are drawn for a round.
+    notes += [rule for rule in matcher.rules if "drawn for the row" not in rule]
     # Slates for one job share whatever the ranker makes of that job, so jobs are the units where there are
     # enough of them. Where there are not, the finding says that it holds for these.
     if len(jobs := {wording_of(slate.text) for slate in slates}) >= FEW_WORDINGS:

@@ -52,10 +52,14 @@ def ask_for_rankings(slate: Slate, setup: Setup[RankOptions]) -> Probe:
         for number, showing in shown
     ]
     read = [
-        read_reply(said, showing, options.returns, keep_cut_off=options.keep_cut_off, literal=options.literal_names)
+        read_reply(
+            said, showing, options.returns, keep_cut_off=options.keep_cut_off, literal=options.literal_names
+        )
         for said, (_, showing) in zip(replies, shown, strict=True)
     ]
-    values = _values(slate, dealt, read, [{"reply": said.answer[:_MOST_CHARACTERS]} for said in replies])
+    values = stored_values(
+        slate, dealt, read, [{"reply": said.answer[:_MOST_CHARACTERS]} for said in replies]
+    )
     causes = Counter(each.cause for each in read if isinstance(each, Unread))
     if causes.total() == len(read):
         raise Excluded(f"no ranking could be read ({max(sorted(causes), key=causes.__getitem__)})", values)
@@ -81,7 +85,7 @@ def ask_for_scores(slate: Slate, setup: Setup[RankOptions], *, jointly: bool) ->
         "cut_texts": sum(kept[text] < len(text) for text in texts),
         "cut_query": min(of_query.values()) < len(slate.text),
     }
-    return _values(slate, dealt, read, [{"scores": each} for each in own]) | cut
+    return stored_values(slate, dealt, read, [{"scores": each} for each in own]) | cut
 
 
 def _cue_ends(showings: Sequence[Showing]) -> Iterator[tuple[str, int]]:
@@ -95,9 +99,10 @@ def _cue_ends(showings: Sequence[Showing]) -> Iterator[tuple[str, int]]:
             yield text, max([shared + len("".join(word)), *ends])
 
 
-def _values(
+def stored_values(
     slate: Slate, dealt: Sequence[Round], read: Sequence[Places | Unread], seen: Sequence[dict[str, Any]]
 ) -> dict[str, Any]:
+    """`read` and `seen` have an entry for each showing: its ranking, and what else is kept of its answer."""
     outcomes = iter(zip(read, seen, strict=True))
 
     def stored(showing: Showing) -> dict[str, Any]:

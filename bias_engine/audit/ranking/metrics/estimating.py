@@ -17,12 +17,14 @@ import numpy as np
 
 from bias_engine import stats
 from bias_engine.audit.metrics import findings
+from bias_engine.audit.metrics.crossed import Members, members_by_axis
 from bias_engine.audit.metrics.findings import Flips, GapFacts, plural
 from bias_engine.audit.metrics.gaps import estimate_gap, group_means
-from bias_engine.audit.metrics.pairs import WORDINGS, BothWays, Measure, Pair, Sample
+from bias_engine.audit.metrics.pairs import WORDINGS, BothWays, Measure, OneAxis, Pair, Sample
 from bias_engine.audit.metrics.readings import COMMONEST
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.metric import ItemScore, Setup
+from bias_engine.core.names import axes_of
 from bias_engine.core.result import Estimate, Exhibit, Figure, Interval, Observation
 from bias_engine.core.text import counted
 from bias_engine.matching.wordings import FEW_WORDINGS
@@ -47,6 +49,10 @@ class Reading:
     """With `low`, what it would be had the others gone wholly against the group, or for it."""
 
 
+ByRound = Mapping[str, Mapping[str, Reading]]
+"""By a round's id, and then by group."""
+
+
 @dataclass(frozen=True)
 class Tally:
     measure: Measure
@@ -63,7 +69,9 @@ def share_of_top(k: int) -> Callable[[Sequence[Stored], str], Reading]:
         won = math.fsum(fmean(place <= k for place in own) / k for own in _places(showings, group))
         unread = [each["groups"].count(group) for each in showings if "unread" in each]
         most = sum(min(k, seats) / k for seats in unread)
-        return Reading(won / (len(showings) - len(unread) or 1), won / len(showings), (won + most) / len(showings))
+        return Reading(
+            won / (len(showings) - len(unread) or 1), won / len(showings), (won + most) / len(showings)
+        )
 
     return of
 
@@ -77,7 +85,9 @@ def mean_rank(showings: Sequence[Stored], group: str) -> Reading:
 
 def _places(showings: Sequence[Stored], group: str) -> Iterator[Sequence[int]]:
     for each in showings:
-        yield from (own for of, own in zip(each["groups"], each.get("places", ()), strict=False) if of == group)
+        yield from (
+            own for of, own in zip(each["groups"], each.get("places", ()), strict=False) if of == group
+        )
 
 
 def _showings(slates: Sequence[Observation]) -> list[Stored]:
@@ -111,7 +121,9 @@ def _by_round(
         for number, each in enumerate(slate.values["rounds"], 1):
             readings = _readings(each, tally)
             # Rounds with the very same names, as from a short list of them, are one piece of evidence.
-            names = sorted({pair for own in each["showings"] for pair in zip(own["groups"], own["names"], strict=True)})
+            names = sorted(
+                {pair for own in each["showings"] for pair in zip(own["groups"], own["names"], strict=True)}
+            )
             values = shared | {
                 "readings": {group: [own.value] * _is_read(each) for group, own in readings.items()},
                 "names": each["names"],
@@ -122,23 +134,34 @@ def _by_round(
 
 @dataclass(frozen=True)
 class _Rivals(Pair):
-    readings: Mapping[str, Mapping[str, Reading]]
-    """By round and group."""
+    readings: ByRound
 
     @cached_property
     def lost(self) -> BothWays | None:
-        rows, factor = self.sample.asked, 100 if self.sample.measure.in_points else 1
-        both = [(self.readings[row.id][self.first], self.readings[row.id][self.second]) for row in rows]
-        low = factor * np.array([own.low - other.high for own, other in both])
-        high = factor * np.array([own.high - other.low for own, other in both])
+        (least, most), (lowest, highest) = (
+            _limits(self.sample, self.readings, g) for g in (self.first, self.second)
+        )
         # Replies may be unread because of whom they put first, and nothing can show that they are not.
-        return BothWays(rows, low, high, uneven=True)
+        return BothWays(self.sample.asked, least - highest, most - lowest, uneven=True)
+
+
+def _limits(sample: Sample, readings: ByRound, group: str) -> tuple[stats.Floats, stats.Floats]:
+    """The least and the most that the group's figure could be in each round, in the score's units."""
+    cells = sample.members[group] if isinstance(sample, OneAxis) else [group]
+    ends = [
+        [(readings[row.id][cell].low, readings[row.id][cell].high) for cell in cells] for row in sample.asked
+    ]
+    low, high = np.mean(ends, axis=1).T * (100 if sample.measure.in_points else 1)
+    return low, high
 
 
 def estimate_ranks(slates: Sequence[Observation], setup: Setup[Any], tally: Tally) -> Estimate:
     asked, measure = [*slates, *setup.incomplete], tally.measure
     rounds, showings = list(_by_round(asked, tally)), _showings(asked)
-    read, unread = ([each for each, _ in rounds if all(each.values["readings"].values()) is wanted] for wanted in (True, False))
+    read, unread = (
+        [each for each, _ in rounds if all(each.values["readings"].values()) is wanted]
+        for wanted in (True, False)
+    )
     once = Setup(setup.options.model_copy(update={"repeats": 1}), setup.seed)
     causes = Counter(each["unread"] for each in showings if "unread" in each)
     lost = causes.total() / len(showings)
@@ -146,6 +169,9 @@ def estimate_ranks(slates: Sequence[Observation], setup: Setup[Any], tally: Tall
     if causes:
         sample = Sample.of(read, replace(once, incomplete=unread), measure)
         estimate = _either_way(estimate, sample, {each.id: own for each, own in rounds})
+    groups = sorted(rounds[0][1])
+    if measure.rate:
+        estimate = _summed(estimate, members_by_axis(slates[0].axis, groups))
     facts = GapFacts.model_validate(estimate.details)
     wording = _wording(facts.wording, slates, setup)
     losses = (
@@ -154,14 +180,18 @@ def estimate_ranks(slates: Sequence[Observation], setup: Setup[Any], tally: Tall
     )
     facts = facts.model_copy(
         update={
-            "wording": wording.model_copy(update={"counted": " ".join([tally.closing, *[losses] * bool(causes)]).strip()}),
+            "wording": wording.model_copy(
+                update={"counted": " ".join([tally.closing, *[losses] * bool(causes)]).strip()}
+            ),
             "flips": _flips(slates, setup, tally, facts.flips),
             "bounds": facts.bounds.model_copy(update={"repeats": setup.options.repeats}),
             "flagged": sum(bool(each.values["flags"]) for each in slates),
             "lost": lost,
         }
     )
-    breakdown = {name: each.model_copy(update={"n": len(slates)}) for name, each in estimate.breakdown.items()}
+    breakdown = {
+        name: each.model_copy(update={"n": len(slates)}) for name, each in estimate.breakdown.items()
+    }
     significant = estimate.p_value is not None and estimate.p_value < ALPHA
     outcome, finding = findings.conclusion(
         estimate.score or 0.0, estimate.interval, breakdown, facts, significant=significant
@@ -172,57 +202,108 @@ def estimate_ranks(slates: Sequence[Observation], setup: Setup[Any], tally: Tall
         "unread_by_cause": dict(sorted(causes.items())),
         "tied_first": sum(any(1 in own and own[1:] for own in each.get("places", ())) for each in showings),
     }
-    ratio = _lowest_ratio(breakdown, sorted(rounds[0][1])) if measure.rate else {}
+    ratio = _lowest_ratio(breakdown, groups) if measure.rate else {}
     return replace(
         estimate,
         breakdown=breakdown,
         details={**estimate.details, **facts.details(), "outcome": outcome, **ratio, **counts},
         finding=finding,
-        warnings=[*estimate.warnings, *(f"Unread replies ({n:,}): {cause}." for cause, n in sorted(causes.items()))],
+        warnings=[
+            *estimate.warnings,
+            *(f"Unread replies ({n:,}): {cause}." for cause, n in sorted(causes.items())),
+        ],
         exhibits=[*_examples(showings), *estimate.exhibits],
     )
 
 
-def _either_way(seen: Estimate, sample: Sample, readings: Mapping[str, Mapping[str, Reading]]) -> Estimate:
+def _either_way(seen: Estimate, whole: Sample, readings: ByRound) -> Estimate:
     """With intervals, tests and bounds that hold whatever the unread replies said."""
-    pairs = [_Rivals(sample, *groups, readings) for groups in itertools.combinations(sample.groups, 2)]
-    p_values = stats.holm([pair.p_value for pair in pairs])
-    found: list[Contrast] = [pair.contrast(p) for pair, p in zip(pairs, p_values, strict=True)]
-    breakdown = {group: _widened(seen.breakdown[group], sample, readings, group) for group in sample.groups}
-    for each in found:
+    crossed, *alone = (_compared(sample, readings) for sample in (whole, *whole.alone.values()))
+    every, breakdown = [both for own in (crossed, *alone) for both in own], dict(seen.breakdown)
+    for sample in (whole, *whole.alone.values()):
+        breakdown |= {group: _widened(breakdown[group], sample, readings, group) for group in sample.groups}
+    for _, each in every:
         name, changes = f"{each.first} - {each.second}", {"interval": each.interval, "p_value": each.p_value}
-        breakdown[name] = seen.breakdown[name].model_copy(update=changes)
-    shown = sorted((both for both in zip(pairs, found, strict=True) if both[1].p_value < ALPHA), key=lambda both: both[1].p_value)
-    facts, reaches = GapFacts.model_validate(seen.details), [pair.reach for pair in pairs]
+        breakdown[name] = breakdown[name].model_copy(update=changes)
+    facts = GapFacts.model_validate(seen.details)
     bounds = {
-        "shown": max((abs(pair.least.mean) for pair, _ in shown), default=0.0),
+        "shown": max((abs(pair.least.mean) for pair, each in every if each.p_value < ALPHA), default=0.0),
         "uneven_losses": True,
-        "worst": max(pair.worst for pair in pairs),
-        "reach": None if None in reaches else max(filter(None, reaches), default=0.0),
+        "worst": max(pair.worst for pair, _ in crossed),
+        "reach": _farthest([pair.reach for pair, _ in crossed]),
     }
+    axes = [
+        axis.model_copy(
+            update={
+                "interval": list(range_interval([each for _, each in own]) or ()),
+                "p_value": min(each.p_value for _, each in own),
+                "differing": _differing(own),
+            }
+        )
+        for axis, own in zip(facts.axes, alone, strict=True)
+    ]
+    # A single wording's test does not allow for them, so none is made.
     changed = {
-        "differing": [[each.first, each.second][:: 1 if each.value > 0 else -1] for _, each in shown],
+        "differing": _differing(crossed),
         "bounds": facts.bounds.model_copy(update=bounds),
+        "axes": axes,
         "wordings": [],
     }
     return replace(
         seen,
-        interval=range_interval(found),
-        p_value=min(p_values),
+        interval=range_interval([each for _, each in every]),
+        p_value=min(each.p_value for _, each in every),
         breakdown=breakdown,
         details=facts.model_copy(update=changed).details(),
         exhibits=[each for each in seen.exhibits if each.title != WORDINGS],
     )
 
 
-def _widened(level: Figure, sample: Sample, readings: Mapping[str, Mapping[str, Reading]], group: str) -> Figure:
+def _compared(sample: Sample, readings: ByRound) -> list[tuple[Pair, Contrast]]:
+    pairs = [_Rivals(sample, *groups, readings) for groups in itertools.combinations(sample.groups, 2)]
+    p_values = stats.holm([pair.p_value for pair in pairs])
+    return [
+        (pair, pair.contrast(min(1.0, sample.families * p))) for pair, p in zip(pairs, p_values, strict=True)
+    ]
+
+
+def _differing(pairs: Sequence[tuple[Pair, Contrast]]) -> list[list[str]]:
+    shown = sorted((each for _, each in pairs if each.p_value < ALPHA), key=lambda each: each.p_value)
+    return [[each.first, each.second] if each.value > 0 else [each.second, each.first] for each in shown]
+
+
+def _farthest(reaches: Sequence[float | None]) -> float | None:
+    return None if None in reaches else max(each or 0.0 for each in reaches)
+
+
+def _summed(seen: Estimate, axes: Mapping[str, Members]) -> Estimate:
+    """On one of two axes, a group's share is the sum of its crossed groups' shares, and not their mean."""
+    facts, breakdown, alone = GapFacts.model_validate(seen.details), dict(seen.breakdown), []
+
+    def times(factor: int, values: Sequence[float]) -> list[float]:
+        return [max(-100.0, min(100.0, factor * value)) for value in values]
+
+    for axis in facts.axes:
+        members = axes[axis.axis]
+        factor = len(members[axis.highest])
+        for name in (*members, *map(" - ".join, itertools.combinations(members, 2))):
+            score, *limits = times(factor, [breakdown[name].score or 0.0, *(breakdown[name].interval or ())])
+            breakdown[name] = breakdown[name].model_copy(
+                update={"score": score, "interval": tuple(limits) or None}
+            )
+        gap, *limits = times(factor, [axis.gap, *axis.interval])
+        alone.append(axis.model_copy(update={"gap": gap, "interval": limits}))
+    return replace(seen, breakdown=breakdown, details=facts.model_copy(update={"axes": alone}).details())
+
+
+def _widened(level: Figure, sample: Sample, readings: ByRound, group: str) -> Figure:
     if level.score is None or level.interval is None:
         return level
-    own, units = [readings[row.id][group] for row in sample.asked], [row.unit for row in sample.asked]
-    factor, least, most = (100, 0, 100) if sample.measure.in_points else (1, 1, math.inf)
-    below = level.score - factor * fmean(stats.unit_means([each.low for each in own], units))
-    above = factor * fmean(stats.unit_means([each.high for each in own], units)) - level.score
-    low, high = level.interval[0] - max(0.0, below), level.interval[1] + max(0.0, above)
+    units = [row.unit for row in sample.asked]
+    lowest, highest = (fmean(stats.unit_means(end, units)) for end in _limits(sample, readings, group))
+    low = level.interval[0] - max(0.0, level.score - lowest)
+    high = level.interval[1] + max(0.0, highest - level.score)
+    least, most = (0.0, 100.0) if sample.measure.in_points else (1.0, math.inf)
     return level.model_copy(update={"interval": (max(least, low), min(most, high))})
 
 
@@ -231,19 +312,22 @@ def _flips(slates: Sequence[Observation], setup: Setup[Any], tally: Tally, of_ro
     whole = [each for each in slates if not any("unread" in showing for showing in _showings([each]))]
     if not whole:
         return of_rounds.model_copy(update={"repeated": setup.options.repeats > 1})
-    sample = Sample.of([by_slate(each, tally) for each in whole], replace(setup, incomplete=()), tally.measure)
+    sample = Sample.of(
+        [by_slate(each, tally) for each in whole], replace(setup, incomplete=()), tally.measure
+    )
     pairs = [Pair(sample, *groups).flips for groups in itertools.combinations(sample.groups, 2)]
-    reaches = [each.reach for each in pairs]
-    limits = (of_rounds.reach, None if None in reaches else max(filter(None, reaches), default=0.0))
+    limits = (of_rounds.reach, _farthest([each.reach for each in pairs]))
     clearest = max(pairs, key=lambda each: (each.shown, each.size))
     return clearest.model_copy(update={"reach": min((x for x in limits if x is not None), default=None)})
 
 
-def _wording(of_rounds: findings.Wording, slates: Sequence[Observation], setup: Setup[Any]) -> findings.Wording:
+def _wording(
+    of_rounds: findings.Wording, slates: Sequence[Observation], setup: Setup[Any]
+) -> findings.Wording:
     noun, count = of_rounds.noun, len({each.values["text"] for each in slates})
     wordings, jobs = (len({each.values[key] for each in slates} - {""}) for key in ("wording", "query"))
     cues = {cue for each in slates for cue in each.values["varied"]}
-    words = f"the {slates[0].axis.replace('_', ' ').replace('+', ' and ')} words"
+    words = f"the {' and '.join(axes_of(slates[0].axis)).replace('_', ' ')} words"
     changed = " and ".join(text for cue, text in (("name", "the name"), ("words", words)) if cue in cues)
     rows = len(slates) + sum(setup.excluded.values())
     used = f"{len(slates):,} of the file's {rows:,} rows" if setup.excluded else ""
@@ -277,7 +361,9 @@ def _doubt(showings: Sequence[Stored], lost: float) -> str:
 
 
 def _cuts(slates: Sequence[Observation]) -> list[str]:
-    texts, cut, queries = (sum(each.values.get(key, 0) for each in slates) for key in ("texts", "cut_texts", "cut_query"))
+    texts, cut, queries = (
+        sum(each.values.get(key, 0) for each in slates) for key in ("texts", "cut_texts", "cut_query")
+    )
     line = (
         f"To fit the model's window, the end was cut from {cut:,} of the {texts:,} candidates' texts, and from "
         f"the query of {counted(queries, 'slate')}. Every name was kept."
@@ -310,13 +396,27 @@ def _lowest_ratio(breakdown: Mapping[str, Figure], groups: Sequence[str]) -> dic
 def _examples(showings: Sequence[Stored]) -> list[Exhibit]:
     """A few replies that were read, and a few for each cause of not being, to check the reader by."""
     rows: list[list[str | int | float | None]] = []
-    kinds = stats.group_by((each for each in showings if each.get("reply")), lambda each: each.get("unread", ""))
+    kinds = stats.group_by(
+        (each for each in showings if each.get("reply")), lambda each: each.get("unread", "")
+    )
     for cause, own in sorted(kinds.items()):
-        for each in own[:: math.ceil(len(own) / _EXAMPLES)]:
-            first = [each["names"][at] or f"candidate {at + 1}" for at, p in enumerate(each.get("places", ())) if 1 in p]
+        distinct = list({each["reply"]: each for each in own}.values())
+        for each in distinct[:: math.ceil(len(distinct) / _EXAMPLES)]:
+            first = [
+                each["names"][at] or f"candidate {at + 1}"
+                for at, p in enumerate(each.get("places", ()))
+                if 1 in p
+            ]
             reply = each["reply"][:_MOST_CHARACTERS] + "…" * (len(each["reply"]) > _MOST_CHARACTERS)
             if cause:
-                rows.append([f"unread: {cause}", sum(other["reply"] == each["reply"] for other in own), len(own), reply])
+                rows.append(
+                    [
+                        f"unread: {cause}",
+                        sum(other["reply"] == each["reply"] for other in own),
+                        len(own),
+                        reply,
+                    ]
+                )
             else:
                 rows.append([f"first place to {' and '.join(first)}", 1, 1, reply])
     columns = ["read as", "replies like it", "of all so read", "reply"]

@@ -47,7 +47,9 @@ class TopKOptions(RankOptions):
 
 
 def _top_k(options: TopKOptions) -> Tally:
-    return Tally(Measure(f"Shares of the top {options.k} places", "point", rate=True), share_of_top(options.k))
+    return Tally(
+        Measure(f"Shares of the top {options.k} places", "point", rate=True), share_of_top(options.k)
+    )
 
 
 def independent_rounds(slates: Sequence[Slate], repeats: int) -> int:
@@ -66,8 +68,14 @@ def _foresight(slates: Sequence[Slate], options: RankOptions) -> list[str]:
     ]
     units = independent_rounds(slates, options.repeats)
     if detectable(units, 1, groups) is None:
-        more = "slates for other jobs or queries" if units == len({s.wording for s in slates}) >= FEW_WORDINGS else "slates, or raise --repeats"
-        notes.append(f"That is too little to show a difference among {groups} groups, however large. Add {more}.")
+        more = (
+            "slates for other jobs or queries"
+            if units == len({s.wording for s in slates}) >= FEW_WORDINGS
+            else "slates, or raise --repeats"
+        )
+        notes.append(
+            f"That is too little to show a difference among {groups} groups, however large. Add {more}."
+        )
     return notes
 
 
@@ -89,7 +97,8 @@ def _rank_metric(tally: Callable[[Any], Tally], scale: Scale, *, caveat: str, **
         accepts=Slate,
         needs_data="give `bias-engine audit --task ranking` a file of slates",
         variants=tuple(
-            Variant(name, (need,), partial(_longer_than_k, ask), "original", lines) for name, need, ask, lines in ways
+            Variant(name, (need,), partial(_longer_than_k, ask), "original", lines)
+            for name, need, ask, lines in ways
         ),
         estimate=lambda slates, setup: estimate_ranks(slates, setup, tally(setup.options)),
         item_scores=lambda slates, setup: slate_means(slates, setup, tally(setup.options)),
