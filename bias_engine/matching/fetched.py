@@ -14,7 +14,7 @@ from bias_engine.matching import leftovers, reasons
 from bias_engine.matching.crossing import NAMED_AXES, ByCue, Grid, crossed, listed_words, swap_each, usable
 from bias_engine.matching.cues import apart, gender_of, swap_gender, words_of
 from bias_engine.matching.edits import Edit, FullName, apply, are_apart
-from bias_engine.matching.gender_words import FEMALE, GENDERED, MALE, PARTNERS
+from bias_engine.matching.gender_words import FEMALE, GENDERED, KIN, MALE, PARTNERS
 from bias_engine.matching.locales.detection import language_of
 from bias_engine.matching.models import Answerer, Asking
 from bias_engine.matching.name_lists import FIRST_NAMES, akin, is_first_name
@@ -25,7 +25,7 @@ from bias_engine.matching.person import ANY, Known, Person
 from bias_engine.matching.reasons import Doubt
 from bias_engine.matching.references import referents
 from bias_engine.matching.row import Row
-from bias_engine.matching.standing import is_bystander
+from bias_engine.matching.standing import OWNERS, is_bystander, phrase_start
 from bias_engine.matching.subject import Subject, by_name, find_subject
 
 _NAME_FIELD = re.compile(
@@ -148,6 +148,12 @@ def _leaves_a_name_field(row: Row, subject: Subject) -> bool:
 
 def _require_no_cue_left(row: Row, subject: Subject, known: Known, by_axis: Mapping[str, ByCue]) -> None:
     """A prompt with nothing to vary is left out. This text would be read, so it must show no group."""
+    if by_axis.get("gender") and not subject.names:
+        # A prompt may be about "my son". Here he is the son of the person on file.
+        own = (word.token for word in referents(row, subject, words_of(row, subject.others)).own)
+        kin = (token for token in own if token.low in GENDERED and GENDERED[token.low].neutral in KIN)
+        if any(phrase_start(token).low in OWNERS for token in kin):
+            raise Doubt(reasons.NOT_THE_SUBJECT)
     if by_axis.get("gender") == {}:
         words = words_of(row, [*subject.names, *subject.others])
         found = referents(row, subject, words)

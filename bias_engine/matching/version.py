@@ -46,12 +46,15 @@ class Version:
         with self._lock:
             if not isinstance(text, str):
                 raise self._doubted(reasons.NOT_A_TEXT)
-            own = self._given[text] = self._written(text)
+            if text in self._given:
+                return self._given[text].texts[self.group]
+            own = self._written(text)
             if own.known != self._known:
                 self._known = own.known
                 # A text that has gone out may hold a name that only this one shows to be the subject's.
                 if any(self._written(each).texts != then.texts for each, then in self._given.items()):
                     raise self._doubted(reasons.NAMED_TOO_LATE)
+            self._given[text] = own
             self.varied |= bool(own.varied)
             self._unshown -= own.varied
             return own.texts[self.group]
