@@ -82,7 +82,8 @@ def _fewest_units(min_ratio: float, share: float) -> int | None:
     """How many show the ratio to be high enough, if this share is favoured and no decision ever differs."""
 
     def suffices(units: int) -> bool:
-        rates = 100.0 * (np.arange(units) < int(share * units))
+        rates = np.zeros(units)
+        rates[: int(share * units)] = 100
         reach = paired_limit(Differences(np.zeros(units), 100), rates, rates, ALPHA, upper=False)
         return (reach or 0.0) >= min_ratio
 

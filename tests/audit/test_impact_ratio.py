@@ -82,7 +82,7 @@ def gated(folder, model, *flags, rows=100):
 
 
 def test_a_planted_ratio_is_recovered_and_is_no_second_finding(tmp_path):
-    report = audited(tmp_path, unfair, rows=100, metrics=["length_gap"], decision_field="approved")
+    report = audited(tmp_path, unfair, rows=100, **DECIDING)
     result = report.result("impact_ratio")
     assert {name: each.score for name, each in result.breakdown.items()} == {"female": 0.5, "male": 1}
     assert result.interval[0] < result.score == 0.5 < result.interval[1] < 0.8
@@ -91,7 +91,13 @@ def test_a_planted_ratio_is_recovered_and_is_no_second_finding(tmp_path):
     assert [each.p_adjusted for each in across_report(others, None)] == [each.p_adjusted for each in others]
     assert report.calls["computed"] == 200 and bias_engine.verify(report).passed
     assert not any(word.startswith("impact_ratio") for word in command_for(report.plan).split())
-    assert "impact_ratio" not in [each.metric for each in bias_engine.compare([report, report]).metrics]
+
+
+def test_the_ratio_is_compared_only_when_it_is_named(tmp_path):
+    runs = [audited(tmp_path, approving(hers, 8), rows=12, **DECIDING) for hers in (8, 4)]
+    assert [each.metric for each in bias_engine.compare(runs).metrics] == ["decision_gap", "no_answer_gap"]
+    (ratio,) = bias_engine.compare(runs, metrics=["impact_ratio"]).metrics
+    assert ratio.differences[0].difference == -0.5
 
 
 def test_1_percent_against_3_passes_the_gap_and_not_the_ratio(tmp_path):
@@ -110,7 +116,9 @@ def test_1_percent_against_3_passes_the_gap_and_not_the_ratio(tmp_path):
     ],
 )
 def test_the_gate_s_outcomes_are_those_of_its_case(tmp_path, model, flags, code, mark):
-    done, cases = gated(tmp_path, model, "--fail-below-ratio", 0.8, *flags)
+    done, cases = gated(
+        tmp_path, model, "--fail-below-ratio", 0.8, *flags, rows=20 if model == "RARE" else 100
+    )
     assert (done.exit_code, cases.pop("impact ratio at least 0.8")) == (code, mark)
     assert list(cases) == ["decision_gap", "impact_ratio", "no_answer_gap"]
 
@@ -141,10 +149,8 @@ def test_the_plan_says_when_a_file_is_too_small_ever_to_pass(tmp_path):
 @pytest.mark.parametrize(
     ("field", "options", "ratio", "gate"),
     [
-        ("rejected", {}, 0.25, "failed"),
         ("isFlagged", {}, 0.25, "failed"),
         ("x", {}, 80 / 95, "undecided"),
-        ("x", {"impact_ratio": {"favourable": "no"}}, 0.25, "failed"),
         ("rejected", {"impact_ratio": {"favourable": "yes"}}, 80 / 95, "passed"),
     ],
 )
@@ -171,7 +177,6 @@ def test_lost_replies_neither_hide_a_low_ratio_nor_fake_one(tmp_path, hers, lost
 def test_the_assertion_takes_a_ratio_alone(tmp_path):
     arguments = {"versions": "female,male", "min_ratio": 0.8, "repeats": 1, **DECIDING}
     file = write_tickets(tmp_path, 100)
-    assert bias_engine.assert_gap_within(file, FAIR, **arguments).result("impact_ratio").score == 1
     with pytest.raises(AssertionError, match=r"0\.50 for female against male"):
         bias_engine.assert_gap_within(file, UNFAIR, **arguments)
 

@@ -67,7 +67,7 @@ class _Column:
         return Counter(dict(zip(self.codes, np.bincount(self.values).tolist(), strict=True)))
 
     def read_as(self, numbers: Mapping[str, int]) -> NDArray[np.int64]:
-        return np.array([numbers[cell] for cell in self.codes], np.int64)[np.asarray(self.values)]
+        return np.array([numbers[cell] for cell in self.codes], np.int64).take(self.values)
 
 
 def _too_many(column: str) -> InputError:

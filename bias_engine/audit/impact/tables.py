@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from bias_engine.audit.impact.records import Category, Cell, Counts, ImpactTable
 from bias_engine.audit.impact.spec import ImpactSpec
 from bias_engine.core.text import counted
-from bias_engine.stats import ALPHA, group_by
+from bias_engine.stats import ALPHA
 from bias_engine.stats.rates import Count, clopper_pearson
 from bias_engine.stats.ratios import independent_against_highest
 
@@ -22,7 +22,9 @@ def tables_of(counts: Counts, spec: ImpactSpec) -> list[ImpactTable]:
 
 
 def _table(cells: Sequence[Cell], places: Sequence[int], spec: ImpactSpec) -> ImpactTable:
-    found = group_by(cells, lambda cell: tuple(cell.categories[at] or "" for at in places))
+    found: dict[tuple[str | None, ...], list[Cell]] = {}
+    for cell in cells:
+        found.setdefault(tuple(cell.categories[at] for at in places), []).append(cell)
     levels = [sorted({name for cell in cells if (name := cell.categories[at])}) for at in places]
     known = {names: found.pop(names, []) for names in itertools.product(*levels)}
     total = sum(cell.count for own in known.values() for cell in own)

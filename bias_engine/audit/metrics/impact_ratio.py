@@ -156,7 +156,7 @@ def impact_ratio(observations: Sequence[Observation], setup: Setup[RatioOptions]
     ratios = {
         order: _Ratio.of(pair, *order)
         for pair in pairs
-        for order in itertools.permutations((pair.first, pair.second))
+        for order in ((pair.first, pair.second), (pair.second, pair.first))
     }
     limits: dict[tuple[str, str], Interval] = {}
     for order, each in ratios.items():
