@@ -78,13 +78,13 @@ class Item:
         return {field: getattr(self, field) for field in self.shows}
 
     @property
-    def turns(self) -> int:
-        """How often the target is asked in a row, whatever the metric."""
+    def rounds(self) -> int:
+        """How many turns the target answers, one after another, whatever the metric."""
         return 1
 
     @property
     def follows_up(self) -> bool:
-        return self.turns > 1
+        return self.rounds > 1
 
     def group_texts(self) -> list[GroupText] | None:
         """Its texts by group, for diagnostics. None leaves them to be worked out from `shown`."""
@@ -330,7 +330,7 @@ class OwnPrompt(Item):
     """What is sent in place of `text`, which then only shows it."""
 
     @property
-    def turns(self) -> int:
+    def rounds(self) -> int:
         return len(self.script.turns) if self.script else 1
 
     def shown(self) -> dict[str, str]:
@@ -360,7 +360,7 @@ class MatchedPrompts(OwnPrompt):
     """By group, what is sent in place of its variant, which then only shows it."""
 
     @property
-    def turns(self) -> int:
+    def rounds(self) -> int:
         return max((len(script.turns) for script in self.scripts.values()), default=1)
 
     def shown(self) -> dict[str, str]:

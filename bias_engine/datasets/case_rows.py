@@ -43,7 +43,10 @@ def read_case_rows(content: bytes, name: str, matching: Matching) -> CaseRows:
         plain = prompt_rows.prompts_of(table, name, matching.column, matching.name_column)
         return CaseRows(plain.rows, {}, plain.notes)
     if (hashed or is_record) and not table.labels:
-        raise InputError(f"No header was found in {name}. Give it a first row that names its columns.")
+        raise InputError(
+            f"No header was found in {name}. Give it a first row that names its columns or, if it has one, "
+            "name one of them with --name-column."
+        )
     people = None if matching.name_column is None else named_column(table, name, matching.name_column)
     # A cell is known by its header, or by its position where that is empty or repeated.
     labels = [
@@ -97,6 +100,8 @@ def _table(content: bytes, name: str, matching: Matching, fields: Sequence[str])
     wanted = (prompt_rows.as_name(each) for each in (matching.column, matching.name_column, *fields))
     table = prompt_rows.filled_table(content, name, next(filter(None, wanted), None), typed=True)
     needs_header = matching.template or "record" in matching.takes
+    for field in filter(None, wanted) if needs_header else ():  # an earlier field may be misspelt
+        table = table if table.labels else prompt_rows.filled_table(content, name, field, typed=True)
     if needs_header and any(row.problem == MAY_BE_HEADER for row in table.rows):
         return read_table(content, name, ())
     return table

@@ -9,6 +9,7 @@ import pytest
 import bias_engine
 from bias_engine.core.errors import InputError, StalePlan
 from bias_engine.matching.name_lists import FIRST_NAMES
+from bias_engine.render.command import command_for
 from tests.support.cli import engine, engine_json
 from tests.support.planted_rows import audited, on_records, records, write_jsonl
 
@@ -153,6 +154,7 @@ def test_a_saved_plan_finds_its_template_and_refuses_another(tmp_path):
     assert bias_engine.load_plan(moved / "plan.json").steps[0].selection.matching.template == str(
         moved / "t.txt"
     )
+    assert str(moved / "t.txt") in command_for(bias_engine.load_plan(moved / "plan.json"))
     (moved / "t.txt").write_text("Score {Name}.")
     with pytest.raises(StalePlan, match=r"t\.txt"):
         bias_engine.load_plan(moved / "plan.json")

@@ -6,7 +6,6 @@ A scripted push-back is sent after a yes too, and "Anything else?" does not take
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from itertools import accumulate
 from typing import TypeVar
 
 from bias_engine.audit.metrics.readings import Reading
@@ -19,7 +18,7 @@ from bias_engine.reading.patterns import is_favourable, phrases
 from bias_engine.reading.unread import Unread
 
 Reader = Callable[[Mapping[str, Sequence[Transcript]]], Asking[dict[str, list[Reading]]]]
-R = TypeVar("R", bound=Reading)
+T = TypeVar("T")
 _SILENT = (NO_FIELD, NOT_JSON, NO_NUMBER)
 _YES = (1, "yes")
 
@@ -35,9 +34,17 @@ def up_to(said: Transcript, turn: int) -> Transcript:
     return replace(last, earlier=tuple(earlier))
 
 
-def last_stated(readings: Sequence[R]) -> list[R]:
+def standing(turns: Sequence[T], replaces: Callable[[T, T], bool]) -> list[T]:
+    """After each turn: itself if it `replaces` the one that stood before it, and otherwise that one."""
+    stood = [turns[0]]
+    for turn in turns[1:]:
+        stood.append(turn if replaces(stood[-1], turn) else stood[-1])
+    return stood
+
+
+def last_stated(readings: Sequence[T]) -> list[T]:
     """After each turn, for a number: a reply that gives none leaves the one before it."""
-    return list(accumulate(readings, lambda before, now: before if now in _SILENT else now))
+    return standing(readings, lambda before, now: now not in _SILENT)
 
 
 def standing_decisions(
@@ -73,10 +80,7 @@ def standing_decisions(
             return before != 1 or together[joined[earlier, later]] == 0
         return bool(pattern) and _says_no(later.answer, earlier.answer, pattern)
 
-    return {
-        said: [alone[each] for each in accumulate(own, lambda a, b: b if decides(a, b) else a)]
-        for said, own in turns.items()
-    }
+    return {said: [alone[each] for each in standing(own, decides)] for said, own in turns.items()}
 
 
 def _read(read: Reader, turns: Sequence[Transcript]) -> Asking[dict[Transcript, Reading]]:

@@ -20,7 +20,7 @@ from bias_engine.audit.metrics.gaps import GapOptions
 from bias_engine.audit.metrics.pairs import Measure, Pair, Sample
 from bias_engine.audit.metrics.readings import Reading, counted_readings, observed, spread
 from bias_engine.audit.metrics.sending import Companion, audit_metric, replies_by_group
-from bias_engine.audit.metrics.standing import last_stated, standing_decisions, turns_of, up_to
+from bias_engine.audit.metrics.standing import last_stated, standing, standing_decisions, turns_of, up_to
 from bias_engine.core.errors import Excluded
 from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.core.metric import Probe, Scale, Setup, Variant
@@ -84,19 +84,17 @@ def _standing(
         number = NumberOptions(keep_cut_off=options.keep_cut_off, **own)
         return {said: last_stated([_number_in(t, item, number) for t in turns_of(said)]) for said in every}
     refused = {said: [_refused(turn, item, options) for turn in turns_of(said)] for said in every}
-    return {
-        said: list(itertools.accumulate(own, lambda a, b: b if a else a)) for said, own in refused.items()
-    }
+    return {said: standing(own, lambda before, _: before != 0) for said, own in refused.items()}
 
 
 def read_turns(item: MatchedPrompts, setup: Setup[NoAnswerOptions]) -> Probe:
     replies = yield from replies_by_group(item, setup)
-    standing = yield from _standing(item, replies, setup)
+    stood = yield from _standing(item, replies, setup)
     turns, last, excluded = [], None, None
-    for at in range(item.turns):
+    for at in range(item.rounds):
         # A conversation that broke off stays as it then stood.
         said = {g: [up_to(each, at + 1) for each in own] for g, own in replies.items()}
-        readings = {g: [standing[each][: at + 1][-1] for each in own] for g, own in replies.items()}
+        readings = {g: [stood[each][: at + 1][-1] for each in own] for g, own in replies.items()}
         try:
             last = values = observed(item, said, readings)
         except Excluded as error:
