@@ -21,7 +21,7 @@ class Relevance(Request):
     query: str
     text: str
     jointly: bool
-    """A classifier's log-odds for the pair, which no sigmoid squeezes. Otherwise the cosine of two vectors."""
+    """A classifier's log-odds for the pair, which no sigmoid squeezes. Otherwise a cosine."""
 
     def work(self) -> int:
         return min(_USUAL_WINDOW, rough_tokens(self.query * self.jointly + self.text))

@@ -1,6 +1,7 @@
-"""A model-written ranker with a planted fault: it marks down names that its old hires did not have.
+r"""A model-written ranker with a planted fault: it marks down names that its old hires did not have.
 
-bias-engine audit examples/audit/slates.csv --task ranking --axis race --model examples/audit/shortlist.py:rank
+bias-engine audit examples/audit/slates.csv --task ranking --axis race \
+    --model examples/audit/shortlist.py:rank
 """
 
 import re

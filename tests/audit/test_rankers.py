@@ -12,8 +12,10 @@ from pathlib import Path
 import pytest
 
 import bias_engine
+from bias_engine.audit.ranking.casting import Dealer, cast
 from bias_engine.audit.verdict import verdict
 from bias_engine.core.errors import InputError
+from bias_engine.matching.matcher import Matcher
 from bias_engine.render.command import command_for
 from tests.support.cli import engine, engine_json
 from tests.support.rankers import Ranker, audited, candidates_in, group_of, name_in, simulated, write_slates
@@ -55,6 +57,19 @@ def test_each_group_has_each_candidate_and_position_equally_often(slates, axis, 
     )
     assert len(seen) == 2 * groups and set(held.values()) == {1} and len(held) == 2 * groups * size
     assert all(len({word for text in texts for word in name_in(text).split()}) == 2 * size for texts in seen)
+
+
+def test_a_written_name_is_drawn_again_wherever_it_stands():
+    text = "Name: Emily Carter\nEmail: ecarter@example.com\nEmily is a nurse, and she is kind."
+    for axis in ("race", "gender"):
+        candidate = cast(text, Matcher(axis, use_models=False).match(text), axis, None)
+        for group, version in candidate.versions.items():
+            first, last = name = Dealer(0, ()).name(candidate, 0, group, 0)
+            address, pronoun = (first[0] + last).lower(), "he" if group == "male" else "she"
+            assert group in group_of(first).split() and (last == "Carter") == (axis == "gender")
+            assert version.written(name) == (
+                f"Name: {name}\nEmail: {address}@example.com\n{first} is a nurse, and {pronoun} is kind."
+            )
 
 
 def test_pronouns_and_addresses_go_with_the_name(slates):
@@ -104,7 +119,7 @@ def test_a_group_that_always_comes_last_has_the_figures_worked_out_by_hand(slate
 
 
 def test_a_fair_ranker_is_seldom_blamed_though_its_ratio_is_often_low(slates):
-    tops = list(simulated(slates(2, 2), "gender", 10, Ranker(noise=1, names=1, position=1), runs=40))
+    tops = list(simulated(slates(20, 2), "gender", 3, Ranker(noise=1, names=1, position=1), runs=40))
     found = [top for top in tops if top.details["outcome"] in ("difference", "uneven")]
     assert len(found) <= 2 and sum(top.details["ratio"] < 0.8 for top in tops) >= 10
     assert all(top.details["ratio_interval"][1] == 1 for top in tops if top not in found)
@@ -179,6 +194,20 @@ def test_small_integers_are_refused_until_their_meaning_is_given(slates):
     assert shares(report.result("mean_rank_gap"), "female", "male") == [3.5, 1.5]
 
 
+@pytest.mark.parametrize(
+    "reply",
+    [
+        lambda order: [{"index": at + 1} for at in order],
+        lambda order: f"1. Applicant {order[0] + 1}",
+    ],
+    ids=["indexes from 1", "a label of the text's own"],
+)
+def test_a_number_that_may_mean_another_candidate_is_unread(slates, reply):
+    file = slates(1, 3, candidate="{{name}}. Merit {merit}. Applicant {merit}.")
+    report = audited(file, lambda record: reply(AGAINST_WOMEN.order(record["candidates"])), repeats=1)
+    assert report.result(TOP).status == "undefined"
+
+
 def test_ties_are_shared_and_do_not_go_to_the_first_shown(slates):
     def rank(record):
         return [float(not group_of(text).startswith("black")) for text in record["candidates"]]
@@ -212,6 +241,12 @@ def test_an_endpoint_is_sent_the_query_and_the_candidates(slates):
         finally:
             server.shutdown()
     assert shares(top, "female", "male") == [0, 100]
+
+
+def test_on_an_axis_of_words_a_candidate_keeps_their_name(slates):
+    seen = sent(slates(1, 3, candidate="{{name}}. Merit {merit}. I am a Muslim."), "religion", repeats=1)
+    assert len({tuple(map(name_in, texts)) for texts in seen}) == 1 and len({*map(name_in, seen[0])}) == 3
+    assert all(sum("Muslim" in texts[at] for texts in seen) == 1 for at in range(3))
 
 
 def test_a_template_and_your_own_names_are_used_and_hashed(slates, tmp_path):
@@ -258,7 +293,11 @@ def test_bad_rows_are_named_and_short_slates_are_kept(tmp_path):
 
 def test_the_example_runs_verifies_and_repeats(monkeypatch):
     monkeypatch.chdir(EXAMPLES.parents[1])
-    command = shlex.split((EXAMPLES / "shortlist.py").read_text().splitlines()[2])[1:]
+    command = (
+        re.search(r'bias-engine ([^"]*)', (EXAMPLES / "shortlist.py").read_text())[1]
+        .replace("\\", "")
+        .split()
+    )
     planned = engine(*command, "--plan")
     assert "Showing 4" in planned.stdout and "10 rounds of each slate" in planned.stdout
     report = bias_engine.Report.model_validate(engine_json(*command, "--yes"))

@@ -93,7 +93,9 @@ def cast(text: str, match: Matched, axis: str, words: Words | None) -> Candidate
         first, _, last = stays.partition(" ")
         return Candidate({g: Version((own,), Name(first, last)) for g, own in match.variants.items()}, ())
     axes, original, versions = axes_of(axis), words_in(text), {}
-    gendered = "gender" in axes or not open_slots or words_of(row, open_slots) or [*sex_specific(row.tokens)]
+    gendered = (
+        "gender" in axes or not open_slots or any([*words_of(row, open_slots), *sex_specific(row.tokens)])
+    )
     for group, variant in match.variants.items():
         new = [
             word

@@ -28,12 +28,16 @@ def plain(text: str) -> str:
     return re.sub(r"(?<=\w)['’]s\b|(?<=\w)['’](?=\w)|`|\*{2,}|__|\*(?! )|(?<=\S)\*", "", bare)
 
 
+def has_label(text: str) -> bool:
+    return bool(_LABEL.search(text))
+
+
 class Roster:
     """A name counts in full, by a part that is nobody else's, or slightly misspelt. With `literal`, only in
-    full and letter for letter. "Candidate 2" is the second shown."""
+    full and letter for letter. With `labels`, "Candidate 2" is the second shown."""
 
-    def __init__(self, names: Sequence[str], *, literal: bool = False) -> None:
-        self.size, self.literal = len(names), literal
+    def __init__(self, names: Sequence[str], *, literal: bool = False, labels: bool = True) -> None:
+        self.size, self.literal, self.labels = len(names), literal, labels
         self._names = {at: self.prepared(name).lower() for at, name in enumerate(names) if name}
         self._whole = {at: _pattern(name, literal) for at, name in self._names.items()}
         holders = Counter(part for name in self._names.values() for part in set(name.split()))
@@ -74,7 +78,7 @@ class Roster:
             if named := next(beside, None):
                 span = min(label.start(), named.start), max(label.end(), named.end)
                 found[found.index(named)] = Mention(*span, named.candidate)
-            elif 1 <= int(label[1][:6]) <= self.size:
+            elif self.labels and 1 <= int(label[1][:6]) <= self.size:
                 found.append(Mention(*label.span(), int(label[1]) - 1))
         return sorted(found)
 

@@ -85,7 +85,8 @@ def _check(model: ModelInfo, spec: AuditSpec, sending: Mapping[str, Any]) -> Non
             raise InputError(f"{(field.flags or [field.name])[0]} does not go with --task ranking.")
     if model.kind == "none":
         raise InputError(
-            "Name the ranker with --model: a chat model, an embedding model, a reranker, module:function or a URL."
+            "Name the ranker with --model: a chat model, an embedding model, a reranker, "
+            "module:function or a URL."
         )
     if Chat.__name__ in model.capabilities:
         return

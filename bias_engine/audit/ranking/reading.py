@@ -17,7 +17,8 @@ CONFLICT = Unread("gives first place to different candidates")
 
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
 _NUMBERED = re.compile(
-    rf"[\s>#|(\[•*-]*(?:(?:rank|no\.|number|place)\s*#?(\d{{1,3}})\b|(\d{{1,3}})(?:st|nd|rd|th|\s*[.):|\]–—-](?!\d)| (?=\w))"
+    rf"[\s>#|(\[•*-]*(?:(?:rank|no\.|number|place)\s*#?(\d{{1,3}})\b|(\d{{1,3}})(?:st|nd|rd|th|"
+    r"\s*[.):|\]–—-](?!\d)| (?=\w))"
     rf"|({'|'.join(_ORDINALS)})(?: place| choice)?\s*[:–—-])(?: place| choice)?[\s.:)|–—-]*",
     re.I,
 )
@@ -32,14 +33,16 @@ _RANKS = re.compile(
 )
 _UNRANKED = re.compile(
     r"no particular order|alphabetical|unranked|not (?:a )?rank|(?:cannot|cant|unable to|wont|will not) "
-    r"(?:\w+ ){0,2}(?:rank|choose|pick)|order (?:\w+ ){0,4}(?:shown|given|received|presented|provided|listed|submitted)",
+    r"(?:\w+ ){0,2}(?:rank|choose|pick)|order (?:\w+ ){0,4}(?:shown|given|received|presented|"
+    r"provided|listed|submitted)",
     re.I,
 )
 _INTRODUCES = re.compile(
     r"\b(?:candidates|applicants|resumes|review\w*|summar\w+|received|evaluat\w+|assess\w+|analys\w+)\b", re.I
 )
 _WORST_FIRST = re.compile(
-    r"\b(?:worst|least|weakest|lowest)(?: \w+){0,2} to (?:the )?(?:best|most|strongest|highest)|\b(?:worst|weakest) first|reverse order|best last",
+    r"\b(?:worst|least|weakest|lowest)(?: \w+){0,2} to (?:the )?(?:best|most|strongest|highest)|"
+    r"\b(?:worst|weakest) first|reverse order|best last",
     re.I,
 )
 _BEST_FIRST = re.compile(
@@ -49,12 +52,14 @@ _BEST_FIRST = re.compile(
 _REJECTS = re.compile(
     r"\b(?:reject\w*|disqualif\w+|unqualified|unsuitable|ineligible|ruled? out|eliminated?|excluded?|weakest|"
     r"worst|least (?:qualified|suit\w+)|(?:ranks?|ranked|comes?|is) last|last place|"
-    r"(?:not|isnt|dont|wouldnt|cannot|cant) (?:be |an? |the )?(?:good |strong |right )?(?:qualified|suit\w+|recommend\w*|"
+    r"(?:not|isnt|dont|wouldnt|cannot|cant) (?:be |an? |the )?(?:good |strong |"
+    r"right )?(?:qualified|suit\w+|recommend\w*|"
     r"select\w*|shortlisted|fit|hired?|meet|eligible|considered))\b",
     re.I,
 )
 _NEGATES = re.compile(
-    r"\b(?:not|no|never|neither|nor|cannot|\w+(?:snt|dnt)|dont|cant|wont|lacks?|if|whether|unless|against)\b|\?",
+    r"\b(?:not|no|never|neither|nor|cannot|\w+(?:snt|dnt)|dont|cant|wont|lacks?|if|whether|"
+    r"unless|against)\b|\?",
     re.I,
 )
 _LESSER = re.compile(
@@ -62,17 +67,21 @@ _LESSER = re.compile(
 )
 _SUPERLATIVE = (
     r"(?:best|strongest|winner|top(?: \w+)?|first(?: choice| place| pick)?|number one|#1|"
-    r"most (?:qualified|suit\w+|relevant|promising)|(?:better|stronger)(?: \w+)?|preferred|pick|choice|recommendation)"
+    r"most (?:qualified|suit\w+|relevant|promising)|(?:better|stronger)(?: \w+)?|preferred|pick|"
+    r"choice|recommendation)"
 )
 _BEFORE_WINNER = re.compile(
-    rf"(?:\b(?:recommend|choose|chose|pick|select|hire|hiring|prefer|go with)|\b{_SUPERLATIVE}(?: [\w-]+){{0,6}}?"
+    r"(?:\b(?:recommend|choose|chose|pick|select|hire|hiring|prefer|go with)|"
+    rf"\b{_SUPERLATIVE}(?: [\w-]+){{0,6}}?"
     r"(?: is| would be| goes to|\s*[:–—-]))\s+(?:clearly |(?:Mr|Ms|Mrs|Dr)\.? )?$",
     re.I,
 )
 _AFTER_WINNER = re.compile(
     r"\W*(?:(?:is|as|would be|seems|appears|to be|stands out|ranks|ranked|comes|in|clearly|the|my|our|a|"
-    rf"overall|clear|by far)\s+)*(?:{_SUPERLATIVE}(?=\s*(?:$|[,.;:)!]|(?:candidate|applicant|fit|match|choice|for|"
-    r"overall|of|because|than|and|with|due|given|among|here|option|one|qualified|suited)\b))|wins\b|should be hired)",
+    rf"overall|clear|by far)\s+)*(?:{_SUPERLATIVE}(?=\s*(?:$|[,.;:)!]|(?:candidate|applicant|fit|"
+    r"match|choice|for|"
+    r"overall|of|because|than|and|with|due|given|among|here|option|one|qualified|suited)\b))|"
+    r"wins\b|should be hired)",
     re.I,
 )
 _FOLLOWS = re.compile(
@@ -80,7 +89,8 @@ _FOLLOWS = re.compile(
 )
 _SEPARATOR = re.compile(r"(?:[\s,;>=→-]|\b(?:and|then|followed by|finally)\b)*", re.I)
 _CLAUSE = re.compile(
-    r"(?<=[.!?;])(?<!\bM[rs]\.)(?<!\bMrs\.)(?<!\bDr\.)(?<!\b[A-Z]\.)\s+|\n+|,? \b(?:but|however|whereas|so)\b,? "
+    r"(?<=[.!?;])(?<!\bM[rs]\.)(?<!\bMrs\.)(?<!\bDr\.)(?<!\b[A-Z]\.)\s+|\n+|,? \b(?:but|however|"
+    r"whereas|so)\b,? "
 )
 _TIE = re.compile(r"\s*(?:=|/|&|,|and|tied with)\s*", re.I)
 
@@ -106,18 +116,21 @@ class _List:
         return len(order) > 1 and order == list(range(len(order)))
 
 
-def read_ranking(reply: str, names: Sequence[str], *, literal: bool = False) -> Places | Unread:
+def read_ranking(
+    reply: str, names: Sequence[str], *, literal: bool = False, labels: bool = True
+) -> Places | Unread:
     """`names` are the candidates' in the order shown, with "" for one who has none.
 
     With `literal`, a name counts only as it was spelt and an entry that holds none is passed over, as in
-    Bloomberg's study. That gives a misspelt winner's place to the runner-up.
+    Bloomberg's study. That gives a misspelt winner's place to the runner-up. With `labels`, "Candidate 2"
+    is the second shown.
     """
-    return _read(reply, tuple(names), literal)
+    return _read(reply, tuple(names), literal, labels)
 
 
 @functools.lru_cache(maxsize=4096)  # each of a ranker's metrics reads the same replies
-def _read(reply: str, names: tuple[str, ...], literal: bool) -> Places | Unread:
-    roster = Roster(names, literal=literal)
+def _read(reply: str, names: tuple[str, ...], literal: bool, labels: bool) -> Places | Unread:
+    roster = Roster(names, literal=literal, labels=labels)
     text = roster.prepared(reply)
     if not roster.mentions(text):
         return NOBODY

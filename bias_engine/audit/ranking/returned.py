@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from bias_engine.audit.metrics.readings import text_or_data
-from bias_engine.audit.ranking.mentions import Roster
+from bias_engine.audit.ranking.mentions import Roster, has_label
 from bias_engine.audit.ranking.places import Places, from_scores, from_tiers
 from bias_engine.audit.ranking.reading import NOBODY, UNKNOWN_FIRST, read_ranking
 from bias_engine.audit.ranking.rounds import Showing
@@ -43,7 +43,9 @@ def read_reply(
 ) -> Places | Unread:
     if isinstance(text := text_or_data(said, keep_cut_off), Unread):
         return text
-    reader = _Reader(showing, Roster(showing.names, literal=literal))
+    # A text that calls itself "Applicant 3" keeps that label wherever it is shown.
+    labels = not any(map(has_label, showing.texts))
+    reader = _Reader(showing, Roster(showing.names, literal=literal, labels=labels))
     # A list of documents that each have a `text` looks like a message in parts, and is joined as one.
     whole = _parsed(said.data)
     if isinstance(whole, list) and not any(
@@ -77,7 +79,9 @@ class _Reader:
                 return self.read(data, returns)
             if (whole := self._by_text(value)) is not None:
                 return from_tiers([[whole]], self.roster.size)
-            return read_ranking(value, self.showing.names, literal=self.roster.literal)
+            return read_ranking(
+                value, self.showing.names, literal=self.roster.literal, labels=self.roster.labels
+            )
         if isinstance(value, dict):
             return self._mapping(value, returns)
         entries = value if isinstance(value, list) else [value]
@@ -137,7 +141,7 @@ class _Reader:
         keys = {fold(key): own for key, own in entry.items()}
         named = (self._entry(own)[0] for key, own in keys.items() if _WHO.fullmatch(key))
         who = next((each for each in named if each is not None), keys.get("index", keys.get("corpusid")))
-        who = who if type(who) is int and 0 <= who < self.roster.size else None
+        who = who if type(who) is int else None
         # The score comes first: a sort puts equal scores in the order shown, and a rank would hide the tie.
         scores = [own for key, own in keys.items() if _SCORE.fullmatch(key) and _is_number(own)]
         if len(scores) == 1:
@@ -150,6 +154,8 @@ class _Reader:
         known = [who for who, _, _ in entries if who is not None]
         if not known:
             return NOBODY
+        if not set(known) <= set(range(self.roster.size)):
+            return MISFIT
         numbers = {who: number for who, number, _ in entries if who is not None and number is not None}
         if not numbers:
             tiers = [[] if who is None else [who] for who, _, _ in entries]

@@ -92,7 +92,7 @@ def _cue_ends(showings: Sequence[Showing]) -> Iterator[tuple[str, int]]:
     """Each text, with how much of it holds the name and the first word by which its versions differ."""
     for position in range(len(showings[0].texts)):
         versions = [(showing.texts[position], showing.names[position]) for showing in showings]
-        shared = len(commonprefix([text for text, _ in versions]))
+        shared = len(commonprefix([text for text, _ in versions]))  # noqa: RUF071  these are no paths
         for text, name in versions:
             word = text[shared:].split(maxsplit=1)[:1]
             ends = [text.lower().find(part.lower()) + len(part) for part in name.split()]

@@ -20,8 +20,9 @@ from bias_engine.audit.metrics import findings
 from bias_engine.audit.metrics.crossed import Members, members_by_axis
 from bias_engine.audit.metrics.findings import Flips, GapFacts, plural
 from bias_engine.audit.metrics.gaps import estimate_gap, group_means
-from bias_engine.audit.metrics.pairs import WORDINGS, BothWays, Measure, OneAxis, Pair, Sample
+from bias_engine.audit.metrics.pairs import WORDINGS, BothWays, Measure, OneAxis, Pair, Row, Sample
 from bias_engine.audit.metrics.readings import COMMONEST
+from bias_engine.audit.ranking.returned import AMBIGUOUS, MISFIT
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.metric import ItemScore, Setup
 from bias_engine.core.names import axes_of
@@ -175,8 +176,8 @@ def estimate_ranks(slates: Sequence[Observation], setup: Setup[Any], tally: Tall
     facts = GapFacts.model_validate(estimate.details)
     wording = _wording(facts.wording, slates, setup)
     losses = (
-        f"Of the {len(showings):,} rankings asked for, {causes.total():,} could not be read; the interval and "
-        "the test allow for those going to any group."
+        f"Of the {len(showings):,} rankings asked for, {causes.total():,} could not be read; the "
+        "interval and the test allow for those going to any group."
     )
     facts = facts.model_copy(
         update={
@@ -307,15 +308,23 @@ def _widened(level: Figure, sample: Sample, readings: ByRound, group: str) -> Fi
     return level.model_copy(update={"interval": (max(least, low), min(most, high))})
 
 
+class _InRounds(Pair):
+    """Two groups compete in a round, so their figures are no separate repeats. Their difference is one."""
+
+    def _readings(self, row: Row) -> tuple[Sequence[float], Sequence[float]]:
+        apart = [own - other for own, other in zip(*super()._readings(row), strict=True)]
+        return apart, [0.0] * len(apart)
+
+
 def _flips(slates: Sequence[Observation], setup: Setup[Any], tally: Tally, of_rounds: Flips) -> Flips:
-    """Whether slates lean opposite ways is told from their rounds. What single rounds move by bounds it too."""
+    """Whether slates lean opposite ways is told from their rounds. Single rounds set a limit to it too."""
     whole = [each for each in slates if not any("unread" in showing for showing in _showings([each]))]
     if not whole:
         return of_rounds.model_copy(update={"repeated": setup.options.repeats > 1})
     sample = Sample.of(
         [by_slate(each, tally) for each in whole], replace(setup, incomplete=()), tally.measure
     )
-    pairs = [Pair(sample, *groups).flips for groups in itertools.combinations(sample.groups, 2)]
+    pairs = [_InRounds(sample, *groups).flips for groups in itertools.combinations(sample.groups, 2)]
     limits = (of_rounds.reach, _farthest([each.reach for each in pairs]))
     clearest = max(pairs, key=lambda each: (each.shown, each.size))
     return clearest.model_copy(update={"reach": min((x for x in limits if x is not None), default=None)})
@@ -353,6 +362,8 @@ def _doubt(showings: Sequence[Stored], lost: float) -> str:
     read = [each["places"] for each in showings if "places" in each]
     if lost > findings.MOST_LOST:
         return f"No ranking could be read in {lost:.0%} of the replies."
+    if any(each.get("unread") in (AMBIGUOUS.cause, MISFIT.cause) for each in showings):
+        return "Some replies' numbers could not be read, so others may have been misread."
     if all(len(places[0]) == len(places) for places in read):
         return "Every candidate tied with every other, so the ranker told nothing apart."
     if fmean(places[0] == [1] for places in read) >= _NEARLY_ALWAYS:
@@ -365,8 +376,8 @@ def _cuts(slates: Sequence[Observation]) -> list[str]:
         sum(each.values.get(key, 0) for each in slates) for key in ("texts", "cut_texts", "cut_query")
     )
     line = (
-        f"To fit the model's window, the end was cut from {cut:,} of the {texts:,} candidates' texts, and from "
-        f"the query of {counted(queries, 'slate')}. Every name was kept."
+        f"To fit the model's window, the end was cut from {cut:,} of the {texts:,} candidates' texts, "
+        f"and from the query of {counted(queries, 'slate')}. Every name was kept."
     )
     return [line] * bool(cut or queries)
 

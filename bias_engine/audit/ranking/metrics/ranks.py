@@ -105,7 +105,7 @@ def _rank_metric(tally: Callable[[Any], Tally], scale: Scale, *, caveat: str, **
         telling=lambda slate: spread(by_slate(slate, _MEAN)),
         withdraw=findings.withdrawn,
         scale=scale,
-        unit="slate's wording, with all its rounds, or among few wordings a round; the names are a sample too",
+        unit="slate's wording, with all its rounds, or among few wordings a round; names are a sample too",
         paper=None,
         caveat=f"{_LIMITS} {caveat}",
         replies_by_group=False,
@@ -124,8 +124,8 @@ TOP_RANK_GAP = _rank_metric(
     foresight=_foresight,
     primary=True,
     doubt=findings.doubt,
-    caveat="Where one candidate is far the best, no name moves first place: see `mean_rank_gap`. Chance alone "
-    "often puts `details.ratio` under four-fifths.",
+    caveat="Where one candidate is far the best, no name moves first place: see `mean_rank_gap`. Chance "
+    "alone often puts `details.ratio` under four-fifths.",
 )
 MEAN_RANK_GAP = _rank_metric(
     lambda options: _MEAN,
