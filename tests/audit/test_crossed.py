@@ -111,7 +111,7 @@ def test_the_example_s_planted_gap_is_recovered_though_race_alone_shows_none(tmp
     assert plan.axis == "race+gender" and result.interval[0] < 40 < result.interval[1]
     assert result.breakdown["black - white"].p_value == 1
     assert "highest for black male (80%) and lowest for black female (40%)" in result.finding
-    assert "By race alone, a gap of 0 points" in result.finding
+    assert "By race alone, the gap was 0 points" in result.finding
     assert "By gender alone, the rate was higher for male (70%) than for female (50%)" in result.finding
     assert verdict(report, 5).outcome == "failed"
 

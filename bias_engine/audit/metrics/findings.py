@@ -280,7 +280,7 @@ def _alone(
         _figure(axis.gap, axis.interval, wording.unit, places),
     )
     if not (stands and axis.differing):
-        return f"{opening}, a gap of {gap} shows no difference."
+        return f"{opening}, the gap was {gap}, which chance could explain."
     sign, mean = ("%", "rate") if wording.rate else ("", "mean")
     high, low = (f"{group} ({breakdown[group].score:z,.{places}f}{sign})" for group in ends)
     clear = "" if ends in axis.differing else f", and {' over '.join(axis.differing[0])} is beyond chance"
