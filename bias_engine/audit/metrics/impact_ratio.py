@@ -180,14 +180,16 @@ def impact_ratio(observations: Sequence[Observation], setup: Setup[RatioOptions]
         reach=min(reaches) if intervals else None,
     )
     units, count = len(set(sample.units)), len(sample.rows)
-    lowest = stats.Summary(least / most, (min(lows), min(highs)) if intervals else None, units)
+    highest = sample.unit_means[max(rates, key=rates.__getitem__)]
+    scores = {group: _over(own, highest) for group, own in sample.unit_means.items()}
+    lowest = stats.Summary(min(scores.values()), (min(lows), min(highs)) if intervals else None, units)
     alike = ["Every reply was read alike, so no ratio under 1 could appear."] * (least == 100)
     return Estimate(
         lowest.value,
         lowest.interval,
         len(sample.wordings),
         breakdown={
-            group: stats.Summary(rate / most, intervals.get(group), units).figure(
+            group: stats.Summary(scores[group], intervals.get(group), units).figure(
                 count, neutral=1, note=f"Its rate is {rate:.3g}%."
             )
             for group, rate in rates.items()
