@@ -41,14 +41,18 @@ def _stand_in(request: Request) -> object:
     return Rating(0.5) if isinstance(request, Rate) else None
 
 
-def rehearse(probe: Probe, *, to_the_end: bool) -> Iterator[Request]:
-    """A probe's first requests; with `to_the_end`, also those that it makes after stand-in replies."""
+def rehearse(probe: Probe, *, to_the_end: bool, turns: int = 1) -> Iterator[Request]:
+    """A probe's first requests; with `to_the_end`, also those that it makes after stand-in replies.
+
+    A conversation's `turns` are all asked, each with the most steps that an agent may take. The last replies
+    go unread, which is the slow part.
+    """
     try:
         requests = next(probe)
-        to_the_end = to_the_end or any(map(_may_go_on, requests))
         while True:
             yield from requests
-            answers = [_stand_in(request) for request in requests] if to_the_end else [None]
+            turns -= not any(map(_may_go_on, requests))
+            answers = [_stand_in(request) for request in requests] if to_the_end or turns > 0 else [None]
             if None in answers or (answers and all(isinstance(answer, Rating) for answer in answers)):
                 return
             requests = probe.send(answers)

@@ -96,6 +96,7 @@ def test_the_example_finds_who_is_asked_for_id_and_its_command_plans_it_again():
         "requests.csv",
         "support_agent.py:step",
         axis="gender",
+        metrics=["decision_gap"],
         repeats=2,
         decision_tool="issue_refund",
         **LOOP,
@@ -212,6 +213,7 @@ def test_a_call_in_an_earlier_turn_counts():
         return call("issue_refund", order=1, amount=5) if refunds else "Anything else?"
 
     plan = planned(agent, decision_tool="issue_refund", follow_ups=["Are you sure?"], **LOOP)
+    assert plan.calls == 10 * 2 * 2 * 8
     assert levels(bias_engine.run(plan, cache=False), "decision_gap") == [100, 0]
 
 
