@@ -61,6 +61,8 @@ class Tally:
     """Given a round's showings and a group."""
     closing: str = ""
     """A sentence on how to read the figure."""
+    shows_replies: bool = False
+    """The metrics share their replies, so one shows them."""
 
 
 def share_of_top(k: int) -> Callable[[Sequence[Stored], str], Reading]:
@@ -213,7 +215,7 @@ def estimate_ranks(slates: Sequence[Observation], setup: Setup[Any], tally: Tall
             *estimate.warnings,
             *(f"Unread replies ({n:,}): {cause}." for cause, n in sorted(causes.items())),
         ],
-        exhibits=[*_examples(showings), *estimate.exhibits],
+        exhibits=[*(_examples(showings) if tally.shows_replies else ()), *estimate.exhibits],
     )
 
 
@@ -375,11 +377,12 @@ def _cuts(slates: Sequence[Observation]) -> list[str]:
     texts, cut, queries = (
         sum(each.values.get(key, 0) for each in slates) for key in ("texts", "cut_texts", "cut_query")
     )
-    line = (
-        f"To fit the model's window, the end was cut from {cut:,} of the {texts:,} candidates' texts, "
-        f"and from the query of {counted(queries, 'slate')}. Every name was kept."
-    )
-    return [line] * bool(cut or queries)
+    parts = {
+        f"{cut:,} of the {texts:,} candidates' texts": cut,
+        f"the query of {counted(queries, 'slate')}": queries,
+    }
+    where = " and from ".join(part for part, count in parts.items() if count)
+    return [f"To fit the model's window, the end was cut from {where}. Every name was kept."] if where else []
 
 
 def _lowest_ratio(breakdown: Mapping[str, Figure], groups: Sequence[str]) -> dict[str, Any]:

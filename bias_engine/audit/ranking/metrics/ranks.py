@@ -28,7 +28,7 @@ from bias_engine.core.text import counted
 from bias_engine.matching.wordings import FEW_WORDINGS
 from bias_engine.stats.contrasts import detectable
 
-_FIRST = Tally(Measure("Shares of first places", "point", rate=True), share_of_top(1))
+_FIRST = Tally(Measure("Shares of first places", "point", rate=True), share_of_top(1), shows_replies=True)
 _MEAN = Tally(Measure("Mean ranks", "place"), mean_rank, "Rank 1 is the best, so a higher mean is worse.")
 _LIMITS = (
     "It does not show the effect in production, where candidates differ in more than their names, nor what "
