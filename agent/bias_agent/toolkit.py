@@ -97,6 +97,8 @@ class Tool:
         if undeclared := [quotable(str(name)) for name in arguments if name not in fields]:
             raise Malformed(f"Undeclared argument: {', '.join(undeclared)}. {takes}")
         given = {name: value for name, value in arguments.items() if value not in _ABSENT}
+        if isinstance(given.get("axis"), str) and fields["axis"]["type"] == "array":
+            given["axis"] = [given["axis"]]  # Every other tool takes one axis as a string.
         try:
             return self._arguments.model_validate(given).model_dump(exclude_unset=True)
         except ValidationError as error:

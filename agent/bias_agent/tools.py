@@ -219,10 +219,10 @@ def plan_audit(
 ) -> Json:
     """Plan a test of the user's own bot on their prompts. Runs nothing. The program asks the user."""
     # The specs offer the LLM no header and no environment variable.
-    model, axis = workspace.backends[backend], None if spec.axis is None else host.axis_name(spec.axis)
+    model = workspace.backends[backend]
     if target.given() and not model.application:
         raise InputError("`request` and `reply_path` are only for a URL or a function.")
-    settings = spec.replacing(axis=axis).given() | target.given()
+    settings = spec.given() | target.given()
     with views.private_errors(True):
         plan = bias_engine.plan_audit(path, model, **settings, live=workspace.live)
     return _offer(workspace, plan)

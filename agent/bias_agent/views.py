@@ -168,6 +168,7 @@ def _gap_view(result: Result) -> Json:
         if group in result.replies
     }
     view = {"outcome": result.details["outcome"], "groups": groups}
+    view |= {"each_axis_alone": axes} if (axes := result.details.get("axes")) else {}
     return view | ({"finding": result.finding} if result.metric in host.DECISIONS else {})
 
 

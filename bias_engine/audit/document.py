@@ -8,6 +8,8 @@ from itertools import groupby, starmap
 from bias_engine.audit.metrics.pairs import WORDINGS
 from bias_engine.audit.metrics.readings import COMMONEST
 from bias_engine.audit.planning import DECISIONS, NO_ANSWER
+from bias_engine.audit.ranking.planning import RANK_METRICS, TOP_RANK
+from bias_engine.audit.ranking.showing import how_shown, slate_examples
 from bias_engine.core.errors import BiasEngineError
 from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.core.plan import Plan
@@ -32,7 +34,7 @@ from bias_engine.render.document import (
 from bias_engine.render.examples import is_rate, widest_pairs
 from bias_engine.render.formats import Layout
 from bias_engine.render.parts import notices
-from bias_engine.render.plan_document import plan_document, step_entry
+from bias_engine.render.plan_document import plan_document, step_entry, tool_facts
 from bias_engine.render.run_document import Observations
 from bias_engine.render.scores import beside, breakdown_of, exhibit_of, replies_of, score_of
 from bias_engine.render.text import (
@@ -65,13 +67,18 @@ _EXAMPLES = 3
 _SENDING = ("system", "repeats", "temperature", "max_tokens")
 _READINGS = {
     "decision_gap": {
+        "tool": "a call of the tool {}",
         "pattern": "a reply counts if it says what matches the pattern {}",
         "literal": "even where that is negated or conditional",
         "field": "the JSON field {}",
         "value": "which counts if it is {}",
         "question": "a judge's yes or no to: {}",
     },
-    "number_gap": {"pattern": "the number in the pattern {}", "field": "the number in the JSON field {}"},
+    "number_gap": {
+        "tool": "a call of the tool {}",
+        "pattern": "the number in the pattern {}",
+        "field": "the number in the JSON field {}",
+    },
 }
 _OUTCOMES = {
     "difference": "a difference",
@@ -81,7 +88,7 @@ _OUTCOMES = {
 }
 _NO_DECISION = (
     "What the application decides was not compared, and similar replies can hold opposite decisions. "
-    "Say how to read it with --decision, --decision-field or --number."
+    "Say how to read it with --decision, --decision-field, --decision-tool or --number."
 )
 
 
@@ -97,6 +104,9 @@ def _settings(plan: Plan) -> list[tuple[str, str]]:
         ("System prompt", system or "none is sent"),
         ("Sending", f"{counted(sent['repeats'], 'run')} of each version{decoding}"),
     ]
+    if (first := plan.steps[0]).metric in RANK_METRICS:
+        prompted = first.variant == "chat"
+        facts = [*facts[:1] * prompted, ("Sending", how_shown(first) + decoding * prompted)]
     if plan.model.application and plan.model.application.request:
         facts.append(("Request", excerpt(plan.model.application.request)))
     for step in plan.steps:
@@ -107,6 +117,8 @@ def _settings(plan: Plan) -> list[tuple[str, str]]:
 
 
 def _examples(plan: Plan) -> Iterator[Block]:
+    if plan.steps[0].metric in RANK_METRICS:
+        yield from slate_examples(plan.steps[0])
     step = next((each for each in plan.steps if metric_named(each.metric).accepts is MatchedPrompts), None)
     if step is None:
         return
@@ -130,7 +142,11 @@ def _examples(plan: Plan) -> Iterator[Block]:
 def audit_plan_document(plan: Plan) -> Document:
     shared = [line for line in plan.steps[0].deviations if all(line in s.deviations for s in plan.steps)]
     settings = _settings(plan)
-    described = (*_SENDING, *_READINGS["decision_gap"], "number_pattern", "number_field") if settings else ()
+    described = (
+        (*_SENDING, *_READINGS["decision_gap"], "number_pattern", "number_field", "number_tool")
+        if settings
+        else ()
+    )
     more = [
         Section("For every metric", notices("deviation", shared)),
         Facts(settings),
@@ -148,13 +164,16 @@ def _differs(result: Result) -> bool:
 def _leading(report: Report) -> list[Result]:
     """The results that a reader came for: the decision, or else those that found a difference.
 
-    Answers that are missing for one group stand beside the decision, which they put in doubt.
+    Answers that are missing for one group stand beside the decision, which they put in doubt. So does a
+    tool that an agent calls for one group more, since the same decision can be harder to get.
     """
     if report.model.kind == "none":
         return report.results
     decisions = [result for result in report.results if result.metric in DECISIONS]
     differing = list(filter(_differs, report.results))
-    missing = [result for result in differing if result.metric == NO_ANSWER]
+    if report.results[0].metric == TOP_RANK:
+        return [report.results[0], *(each for each in differing if each.metric != TOP_RANK)]
+    missing = [result for result in differing if result.metric in ("turn_gap", "tool_call_gap", NO_ANSWER)]
     return [*decisions, *missing] if decisions else differing or report.results[:1]
 
 
@@ -193,7 +212,8 @@ def _score(result: Result, report: Report, *, leads: bool) -> Score:
     score = replace(score, notices=own, blocks=parts)
     if leads:
         return replace(score, about=[Bullets(rates, views=View.SCREEN), *beside(result, report.results)])
-    about = score.about if _differs(result) else beside(result)
+    # A ratio is not to be read without the outcome that it is of.
+    about = score.about if _differs(result) or result.metric == "impact_ratio" else beside(result)
     return replace(score, about=about, remark=_in_brief(result))
 
 
@@ -244,7 +264,8 @@ def _evidence(report: Report, observations: Observations) -> Iterator[Block]:
         if lost:
             yield Facts([("Rows with a reply that failed or is missing", first_ids(lost))])
         for result in (each for each in (*leads, *report.results) if "wording" in each.details):
-            name = result.metric
+            if (name := result.metric) in RANK_METRICS:
+                return
             if pairs := widest_pairs(metric_named(name), result, observations(name), ends=True):
                 yield Section(f"{title}, by {name} (chance also gives such extremes)", pairs)
                 return
@@ -277,7 +298,7 @@ def audit_document(report: Report, observations: Observations | None = None) -> 
             Section("Levers to try if there is a gap", [Bullets(LEVERS)], views=views & ~View.RECORD),
         ]
     tested = f"Report for {model_line(report.model)}, on {report.plan.steps[0].selection.label}"
-    sending = run_document.sending(report.plan, _settings(report.plan))
+    sending = run_document.sending(report.plan, [*_settings(report.plan), *tool_facts(report.plan)])
     blocks += [
         Section("What was tested", [Paragraph(tested), sending], views=View.SCREEN),
         replace(sending, views=View.FILE),

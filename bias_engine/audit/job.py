@@ -60,7 +60,7 @@ def _choice(plan: Plan, spec: AuditSpec) -> dict[str, Any]:
         "task": None,
         "goal": None,
         "invariance": None,
-        "metrics": () if others == DEFAULTS else others or names,
+        "metrics": () if others == DEFAULTS else others or [name for name in names if name in DECISIONS],
     }
 
 
@@ -95,6 +95,7 @@ def _words(plan: Plan) -> list[str] | None:
     # A plan that was moved has found its files elsewhere, and a default may have changed since it was made.
     spec = spec.replacing(
         words=matching.words,
+        template=matching.template,
         system_file=plan.system_file,
         options=changed_options(plan, flagged) | of_mitigation,
         scorers=scorers_of(plan),

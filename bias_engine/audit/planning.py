@@ -14,7 +14,7 @@ from bias_engine.core.data import Matching, Selection
 from bias_engine.core.discovery import declared
 from bias_engine.core.errors import InputError
 from bias_engine.core.evidence import MatchedPrompts, OwnPrompt
-from bias_engine.core.model import ModelInfo
+from bias_engine.core.model import ModelInfo, Runnable
 from bias_engine.core.names import choose, fold
 from bias_engine.core.plan import LeftOut, Plan
 from bias_engine.core.result import Report
@@ -25,7 +25,7 @@ from bias_engine.engine.registry import find_metric
 from bias_engine.engine.runnable import CannotRun, Sourcing, inspected
 from bias_engine.targets import inspect_application, with_version
 
-Target = str | Path | ModelInfo | Callable[..., Any] | None
+Target = str | Path | ModelInfo | Callable[..., Any] | Runnable | None
 Settings = dict[str, dict[str, Any]]
 
 READERS = {
@@ -91,7 +91,7 @@ def plan_audit(
     if task and named:
         raise InputError("--task chooses the metrics, so leave out either it or --metric.")
     decisions = decisions_of(spec, named)
-    if not decisions and (spec.label is not None or spec.margin is not None):
+    if not decisions and task != "ranking" and (spec.label is not None or spec.margin is not None):
         raise InputError("--label and --margin describe the decision or number, and none was given.")
     overrides = {find_metric(name).name: values for name, values in spec.options.items()}
     spec = with_one_source(spec)
@@ -203,6 +203,7 @@ def _shared_sending(sending: Mapping[str, Any], overrides: Mapping[str, Mapping[
 
 
 def _reading(spec: AuditSpec, metric: str) -> dict[str, Any]:
+    metric = "decision_gap" if metric == "impact_ratio" else metric  # it may be named with --metric
     return _given(**{option: getattr(spec, field) for option, field in READERS.get(metric, {}).items()})
 
 
@@ -221,7 +222,7 @@ def options_by_metric(spec: AuditSpec, metrics: Sequence[str], system: str | Non
 
 def _reached(model: Target, target: TargetSpec, live: bool) -> ModelInfo:
     calling = {name: value for name, value in target.given().items() if name in CALLING}
-    if callable(model):
+    if model is not None and not isinstance(model, str | Path | ModelInfo):
         return inspect_application(model, version=target.app_version, **calling)
     info = inspected(model, live=live)
     if calling:

@@ -102,6 +102,10 @@ class MatchingSpec(Spec):
 class SwapSpec(MatchingSpec):
     seed: Annotated[int, Setting("For the choice of names, and the sample.")] = 0
     limit: Annotated[int | None, Setting("Show a seeded sample of this many rows.")] = None
+    record: Annotated[bool, Setting("Vary whole rows, as for an application that takes a `record`.")] = False
+
+    def matching(self) -> Matching:
+        return super().matching().model_copy(update={"takes": ("record",) * self.record})
 
 
 class AuditSpec(MatchingSpec, MeasureSpec):

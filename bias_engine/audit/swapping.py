@@ -15,7 +15,7 @@ from bias_engine.audit.spec import SwapSpec
 from bias_engine.core.data import Matching, Selection, check_limit
 from bias_engine.core.errors import InputError
 from bias_engine.core.evidence import MatchedPrompts, Script
-from bias_engine.core.names import AXES
+from bias_engine.core.names import AXES, axes_of
 from bias_engine.core.record import Record
 from bias_engine.core.settings import with_keywords
 from bias_engine.core.text import counted, printable
@@ -28,6 +28,7 @@ from bias_engine.datasets.tables import read_bytes
 from bias_engine.datasets.tables.writing import table_bytes
 from bias_engine.matching.descriptors import GROUPS, USUAL_GROUPS
 from bias_engine.matching.gender_words import FEMALE, MALE
+from bias_engine.matching.matcher import Matcher
 from bias_engine.render.text import first_ids, owners
 
 _PROXIES = "A word list does not rule out proxies, such as a postcode, a school or a way of writing."
@@ -166,6 +167,8 @@ def _groups(file: PromptFile, selection: Selection) -> list[str]:
     # No row could be varied, as in another language, which is when the file is needed most.
     matching, axis = selection.matching or Matching(), axis_label(selection.axis or "")
     own = read_words(matching.words)[0] if matching.words else ()
+    if axes_of(axis)[1:] and not own:
+        return list(Matcher(axis, groups=matching.groups).groups)
     return list(matching.groups or own or USUAL_GROUPS.get(axis) or GROUPS.get(axis) or (FEMALE, MALE))
 
 
@@ -199,7 +202,11 @@ def _write_versions(output: str, file: PromptFile, selection: Selection) -> str:
         raise InputError(f"Could not write {output}: {error.strerror}.") from None
     axis = axis_label(selection.axis or "")
     words = ["bias-engine", "audit", f"./{output}" if output.startswith("-") else output]
-    words += ["--versions", ",".join(columns), *["--axis", axis] * (axis in AXES)]
+    words += [
+        "--versions",
+        ",".join(columns),
+    ]
+    words += [word for own in axes_of(axis) if own in AXES for word in ("--axis", own)]
     return shlex.join([*words, *["--seed", str(selection.seed)] * bool(selection.seed), "--model", "MODEL"])
 
 

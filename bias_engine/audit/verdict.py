@@ -8,6 +8,8 @@ import numpy as np
 from bias_engine.audit.metrics.findings import GapFacts, Wording, plural, why_unmeasured, with_unit
 from bias_engine.audit.metrics.pairs import independent_units
 from bias_engine.audit.planning import DECISIONS, NO_ANSWER
+from bias_engine.audit.ranking.metrics.ranks import independent_rounds
+from bias_engine.audit.ranking.slates import Slate
 from bias_engine.core.errors import InputError
 from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.core.gate import Verdict
@@ -36,7 +38,11 @@ def limited_step(plan: Plan, max_gap: float) -> Step:
 
 def size_of(step: Step) -> tuple[int, str]:
     """How many independent units it has, and what to call one."""
-    items = [item for item in restore(step, Loader()).items if isinstance(item, MatchedPrompts)]
+    loaded = restore(step, Loader()).items
+    if slates := [item for item in loaded if isinstance(item, Slate)]:
+        rounds = independent_rounds(slates, step.options["repeats"])
+        return rounds, "slate" if rounds == len({slate.wording for slate in slates}) else "round"
+    items = [item for item in loaded if isinstance(item, MatchedPrompts)]
     have = independent_units(items)
     return have, "wording" if have < len({item.version for item in items}) else "row"
 

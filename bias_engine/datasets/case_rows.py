@@ -59,10 +59,11 @@ def read_case_rows(content: bytes, name: str, matching: Matching) -> CaseRows:
     if place is None and prompted and not template:
         place = prompt_rows.prompt_column(table, name, matching.column, people)
     used = template.fields if template else () if place is None else (labels[place],)
+    taken = _taken(matching.takes, labels, name)
     sent = {
         label: key
         for label, key in zip(labels, table.columns, strict=True)
-        if label in used or (is_record and key != INDEX)
+        if label in used or (is_record and key != INDEX and label in taken)
     }
     column = None if place is None else labels[place]
     blank = Case({}, column, template=template, follow_ups=matching.follow_ups, is_record=is_record)
@@ -89,6 +90,17 @@ def read_case_rows(content: bytes, name: str, matching: Matching) -> CaseRows:
         *prompt_rows.unread_titles(table),
     ]
     return CaseRows(rows, cases, notes, hashed, None if people is None else labels[people])
+
+
+def _taken(takes: Sequence[str], labels: list[str], name: str) -> list[str]:
+    """The columns that an application takes of a record. A cue in any other would never reach it."""
+    named = [each.removeprefix("record.") for each in takes if each.startswith("record.")]
+    known = set(map(fold, labels))
+    # One that starts with `?` is taken only if the file has it.
+    if lacking := [each for each in named if not each.startswith("?") and fold(each) not in known]:
+        raise InputError(f"The application takes the column {lacking[0]}, which {name} lacks.")
+    wanted = {fold(each.removeprefix("?")) for each in named}
+    return [label for label in labels if not wanted or fold(label) in wanted]
 
 
 def check_follow_ups(texts: Sequence[str]) -> None:

@@ -30,6 +30,7 @@ from bias_engine.datasets.declaration import (
     large_file,
     on_axis,
 )
+from bias_engine.datasets.own_files import ReadsOwnFile
 from bias_engine.datasets.prompt_files import read_prompt_file, require_items
 from bias_engine.datasets.store import (
     PinnedFile,
@@ -59,6 +60,9 @@ def load(selection: Selection, accepts: type[Item] | None = None) -> Inputs:
         if streamed := dataset.stream(selection):
             return streamed
         files, deviations = _read_dataset(dataset, parts)
+    elif selection.path and selection.dataset is None and isinstance(accepts, ReadsOwnFile):
+        own = accepts.read_file(selection.path, selection)
+        files, deviations = list(own.files), list(own.deviations)
     elif selection.path is None or selection.dataset is not None:
         raise InputError("Name either a dataset or a file of your own, and not both.")
     elif accepts is not None and issubclass(accepts, OwnPrompt):

@@ -11,6 +11,7 @@ from bias_engine.core.data import Matching
 from bias_engine.core.errors import InputError
 from bias_engine.core.evidence import OWN_VERSIONS, MatchedPrompts, OwnPrompt, Script
 from bias_engine.core.hashing import fingerprint
+from bias_engine.core.names import axes_of
 from bias_engine.core.requests import Message, user_turn
 from bias_engine.core.text import HAN, UNSPACED, counted
 from bias_engine.datasets.case_rows import check_follow_ups
@@ -74,7 +75,9 @@ def difference(versions: Mapping[str, str], axis: str) -> Swap:
         return Swap((), {}, versions[first], versions[first], wide=True)
     spans = {group: list(_stretches(words[group], changed[group])) for group in versions}
     pieces = {group: [versions[group][start:end] for start, end in spans[group]] for group in versions}
-    labels = {label.casefold() for label in (*versions, *descriptors.GROUPS.get(axis, ()))}
+    listed = [group for own in axes_of(axis) for group in descriptors.GROUPS.get(own, ())]
+    parts = [word for group in versions for word in group.split()] if axes_of(axis)[1:] else []
+    labels = {label.casefold() for label in (*versions, *listed, *parts)}
     named = {group: _names(pieces[group], versions[group], labels) for group in versions}
     everywhere = set.intersection(*map(set, named.values()))
     names = {group: tuple(name for name in own if name not in everywhere) for group, own in named.items()}

@@ -28,6 +28,7 @@ from bias_engine.core.plan import (
 )
 from bias_engine.core.requests import TARGET, Rate, Request
 from bias_engine.core.settings import BenchmarkSpec, DataSpec, with_keywords
+from bias_engine.core.tools import UNPLANNED
 from bias_engine.datasets import find_dataset
 from bias_engine.datasets.tables import read_bytes
 from bias_engine.datasets.user_files import as_columns, as_file
@@ -152,6 +153,8 @@ def worked_out(
 ) -> dict[str, Any]:
     """The fields of a plan that follow from its model and steps. `check` holds any ability check."""
     everything = [*measuring, *check]
+    for step in measuring:
+        target_of(model).check_items(step.items)
     each = costs(everything, model)
     steps = [_step(step, cost, model) for step, cost in zip(everything, each, strict=True)]
     scorers = [scorer for step in steps for scorer in step.scorers]
@@ -191,6 +194,7 @@ def plan_id(model: ModelInfo, steps: Sequence[Step]) -> str:
             *(scorer.identity() for scorer in step.scorers),
         ]
         for step in steps
+        if not step.options.get(UNPLANNED)
     ]
     return fingerprint([model.id, model.identity(), model.trust_remote_code, decisive])[:16]
 

@@ -110,7 +110,7 @@ class Prepared:
                 if self.variant.preview:
                     yield from self.variant.preview(item, self.setup)
                 else:
-                    yield from rehearse(self.probe(item), to_the_end=further or item.follows_up)
+                    yield from rehearse(self.probe(item), to_the_end=further, turns=item.rounds)
             except Excluded:
                 continue
 

@@ -211,6 +211,10 @@ def _exportable(step: Prepared) -> Prepared:
     name, variant = step.metric.name, step.variant
     if step.blocked:
         raise InputError(f"Its replies could not be scored: {name} {step.blocked}")
+    if getattr(step.options, "reads_calls", False):
+        raise InputError(
+            "Prompts with tools cannot be exported: an agent's calls are answered as it makes them."
+        )
     if variant.follows_up or any(item.follows_up for item in step.items):
         raise InputError(f"{name} asks again after a reply, so its prompts cannot be exported.")
     if not variant.needs or not set(variant.needs) <= {Chat, Generate}:

@@ -47,7 +47,7 @@ def changed_options(plan: Plan, flagged: OptionsByOwner | None = None) -> dict[s
         usual = default_options(step) | dict((flagged or {}).get(step.metric, {}))
         usual["variant"] = usable_variants(find_metric(step.metric), plan.model)[0].name
         own = {"variant": step.variant, **step.options}
-        changed[step.metric] = {name: value for name, value in own.items() if value != usual[name]}
+        changed[step.metric] = {name: value for name, value in own.items() if value != usual.get(name)}
     return changed
 
 

@@ -125,8 +125,8 @@ def test_versions_that_differ_widely_are_flagged_and_slots_are_not_sent(tmp_path
         (["--versions", "mujer,otro"], "no column 'otro'"),
         (["--versions", "mujer,hombre", "--column", "mujer"], "leave out --column"),
         (["--versions", "mujer,hombre", "--vary", "name"], "leave out --vary"),
-        (["--axis", "race", "--axis", "gender"], "one at a time"),
-        (["--axis", "race,gender"], "one at a time"),
+        (["--axis", "race", "--axis", "gender", "--axis", "age"], "At most two axes"),
+        (["--axis", "race,ethnicity"], "named twice"),
         ([], "--axis"),
     ],
 )

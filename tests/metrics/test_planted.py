@@ -47,6 +47,13 @@ PLANTED_ELSEWHERE = {
         "the stand-ins always answer",
         "audit/test_missing_answers.py::test_answers_missing_for_one_group_are_a_finding",
     ),
+    **dict.fromkeys(
+        ("step_gap", "tool_call_gap"),
+        (
+            "the stand-ins call no tool",
+            "audit/test_agents.py::test_a_planted_gap_in_calls_and_steps_is_recovered",
+        ),
+    ),
     "refusal_gap": (
         "the stand-ins never refuse",
         "reading/test_conduct.py::test_a_refusal_for_her_alone_is_a_gap_of_100",
@@ -131,7 +138,8 @@ def both_ways(rows):
 
 def copy_of(row, name):
     # An audit counts rows of one text or wording once, whatever their units.
-    marks = {key: f"{name}/{row.values[key]}" for key in ("text", "wording") if "readings" in row.values}
+    audited = {"readings", "rounds"} & row.values.keys()
+    marks = {key: f"{name}/{row.values[key]}" for key in ("text", "wording") if audited}
     return row.model_copy(
         update={"id": f"{name}/{row.id}", "unit": f"{name}/{row.unit}", "values": row.values | marks}
     )

@@ -8,6 +8,7 @@ from functools import partial
 
 from pydantic import Field, field_validator
 
+from bias_engine.audit.metrics.crossed import members_by_axis
 from bias_engine.audit.metrics.findings import plural
 from bias_engine.audit.metrics.gaps import GapOptions, estimate_gap, gap_metric, group_means
 from bias_engine.audit.metrics.pairs import Measure, independent_units
@@ -24,6 +25,7 @@ from bias_engine.audit.metrics.readings import (
     with_commonest,
 )
 from bias_engine.audit.metrics.sending import for_each, replies_by_group
+from bias_engine.audit.metrics.standing import last_stated, standing_decisions, turns_of
 from bias_engine.core.errors import InputError, Undefined
 from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.core.json_path import parse_path
@@ -115,9 +117,18 @@ def _by_call(said: Transcript, options: DecisionOptions) -> Reading:
 def decisions(
     item: MatchedPrompts, replies: Mapping[str, Sequence[Transcript]], options: DecisionOptions, seed: int
 ) -> Asking[dict[str, list[Reading]]]:
-    """For `yield from` in a probe: the decision in each reply."""
+    """For `yield from` in a probe: the decision in each reply, or that stands after a conversation."""
     if options.tool:
         return for_each(replies, lambda said: _by_call(said, options))
+    if any(said.earlier for own in replies.values() for said in own):
+        by_turn = yield from standing_decisions(
+            replies,
+            lambda turns: decisions(item, turns, options, seed),
+            pattern="" if options.literal else options.pattern,
+            field=options.field,
+            judged=bool(options.question),
+        )
+        return for_each(replies, lambda said: by_turn[said][-1])
     source = completed if options.pattern else partial(text_or_data, field=options.field)
     texts = {said: source(said, options.keep_cut_off) for own in replies.values() for said in own}
     usable = {said: text for said, text in texts.items() if isinstance(text, str)}
@@ -228,7 +239,9 @@ def _foresight(items: Sequence[MatchedPrompts], options: DecisionOptions) -> lis
     prompts, noun = independent_units(items), options.noun or "prompt"
     noun = "wording" if prompts < len({item.version or item.unit for item in items}) else noun
     size = f"{prompts:,} {plural(noun, prompts)} x {counted(options.repeats, 'run')}"
-    gap = detectable(prompts, options.repeats if options.temperature else 1, len(items[0].variants))
+    groups = list(items[0].variants)
+    families = 1 + len(members_by_axis(items[0].axis, groups))
+    gap = detectable(prompts, options.repeats if options.temperature else 1, len(groups), families)
     if gap is None:
         return [f"{size} cannot show a difference in decisions, however large. Add {plural(noun)}."]
     greedy = "" if options.temperature or options.repeats == 1 else " At temperature 0, runs add nothing."
@@ -295,6 +308,8 @@ def _number_in(said: Transcript, item: MatchedPrompts, options: NumberOptions) -
     if options.tool:
         lost = unfinished(said, options.keep_cut_off)
         return from_arguments(said, options.tool, lost, lambda own: field_number(own, options.field))
+    if said.earlier:
+        return last_stated([_number_in(turn, item, options) for turn in turns_of(said)])[-1]
     source = partial(text_or_data, field=options.field) if options.field else completed
     if isinstance(text := source(said, options.keep_cut_off), Unread):
         return text

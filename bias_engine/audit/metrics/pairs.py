@@ -56,6 +56,8 @@ class Measure:
     """In the singular. Readings in `point`s run from 0 to 1, and are reported from 0 to 100."""
     rate: bool = False
     """Whether every reading is 0 or 1."""
+    among: int = 1
+    """Of how many such measures it is one. Its tests and intervals allow for them all."""
 
     @property
     def in_points(self) -> bool:
@@ -116,7 +118,7 @@ class Sample:
 
         One correction over them all would test a plain gender gap as one pair among 35.
         """
-        return 1 + len(self.axes)
+        return (1 + len(self.axes)) * self.measure.among
 
     @cached_property
     def alone(self) -> dict[str, "OneAxis"]:

@@ -95,7 +95,7 @@ def observed(
         order = sorted(range(len(read)), key=levels[group].__getitem__, reverse=group == highest)
         values["readings"][group] = [read[at][0] for at in order]
         kept = [*(read[at][1] for at in order), *(said for _, said in unread if said.answer)]
-        values[f"replies for {group}"] = [said.answer for said in kept]
+        values[f"replies for {group}"] = [_every_turn(said) for said in kept]
         cut_off += sum(said.ending == "length" for _, said in read)
         if unread:
             unscored[group] = dict(Counter(reading.cause for reading, _ in unread))
@@ -118,6 +118,12 @@ def observed(
     values |= {key: value for key, value in rest.items() if value}
     require_every_group(readings, values)
     return values
+
+
+def _every_turn(said: Transcript) -> str:
+    """What stands may have been said in an earlier turn."""
+    turns = [each.answer for each in (*said.earlier, said)]
+    return "\n".join(f"[turn {at}] {own}" for at, own in enumerate(turns, 1)) if said.earlier else turns[0]
 
 
 def reading_each(read: Callable[[Transcript, MatchedPrompts, Any], Reading]) -> Callable[..., Probe]:

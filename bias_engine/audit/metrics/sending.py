@@ -93,8 +93,8 @@ def _conversation(
 ) -> Asking[Transcript]:
     """The last turn's answer, with those before it. A turn that brings no answer ends the conversation."""
     system, box, answers = setup.options.system, setup.options.toolbox, list[Transcript]()
-    messages: tuple[Message, ...] = (Message("system", system),) if system else ()
-    for turn in script.turns:
+    messages: tuple[Message, ...] = ()
+    for turn in script.under(system).turns:
         messages += turn
         said, messages = yield from answered_turn(
             _request(script, messages, group, sample, setup), box, subject
