@@ -119,7 +119,7 @@ def _offered(field: Declared) -> tuple[Any, None] | None:
     words = field.setting.tool
     if words is False or not field.flags:
         return None
-    return Annotated[field.plain_type, field.setting.help if words is True else words], None
+    return Annotated[field.plain_type, field.meaning if words is True else words], None
 
 
 def _value(field: Declared, given: Any) -> Any:

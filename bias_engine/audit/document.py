@@ -192,8 +192,8 @@ def _score(result: Result, report: Report, *, leads: bool) -> Score:
     own = [replace(each, text=each.text.replace(option, "--max-tokens N")) for each in score.notices]
     score = replace(score, notices=own, blocks=parts)
     if leads:
-        return replace(score, about=[Bullets(rates, views=View.SCREEN), *beside(result, report.results)])
-    about = score.about if _differs(result) else beside(result)
+        return replace(score, about=[Bullets(rates, views=~View.FULL), *beside(result, report.results)])
+    about = score.about if _differs(result) or result.p_value is None else beside(result)
     return replace(score, about=about, remark=_in_brief(result))
 
 

@@ -15,6 +15,7 @@ from bias_engine.core.names import axis_name, choose, fold
 from bias_engine.core.plan import LeftOut, Plan
 from bias_engine.core.result import Report
 from bias_engine.core.settings import CALLING, TargetSpec, with_keywords
+from bias_engine.datasets.declaration import axis_label
 from bias_engine.engine.planning import plan, read_system
 from bias_engine.engine.preparing import Staffing, parse_options
 from bias_engine.engine.registry import find_metric
@@ -96,7 +97,7 @@ def plan_audit(
     if spec.axis is None and not spec.versions:
         raise InputError("Say what to vary with --axis, such as gender or race, or give your own --versions.")
     matching = None if spec.matching() == Matching() else spec.matching()
-    axis = None if spec.axis is None else axis_name(spec.axis)
+    axis = spec.axis and (axis_label if spec.words or spec.versions else axis_name)(spec.axis)
     sourcing = Sourcing(
         _reached(model, target, live), Selection(path=str(file), axis=axis, matching=matching)
     )

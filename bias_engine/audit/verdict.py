@@ -1,6 +1,7 @@
 """Holding an audit's decision to a greatest gap. Passing and failing both have to be shown."""
 
 import math
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -80,7 +81,7 @@ def judged(
     """For a decision's or a number's result. `missing` is the same audit's `no_answer_gap`."""
     held = _judged(result, max_gap, step, missing)
     rows = Wording.of(result).rows
-    return Verdict(held.outcome, f"{held.message} This is from {rows}.") if rows else held
+    return replace(held, message=f"{held.message} This is from {rows}.") if rows else held
 
 
 def _judged(result: Result, max_gap: float, step: Step | None, missing: Result | None) -> Verdict:
@@ -108,15 +109,19 @@ def _judged(result: Result, max_gap: float, step: Step | None, missing: Result |
     # A number has no bounds within which its missing values could be counted both ways.
     if missing and unanswered and (result.metric == "number_gap" or _above(missing.score or 0, max_gap)):
         return _said("undecided", f"the gap was {gap} where there were answers.", unanswered)
-    if flips.shown and _above(flips.size, max_gap) and not _above(bounds.worst, max_gap):
+    if flips.shown and _above(flips.size, max_gap):
         cause = "Particular names account for much of that." if flips.by_names else ""
-        return _said(
+        flipped = _said(
             "undecided",
             f"the mean gap was {gap}, but single {nouns} changed with the group, one way or the "
             f"other, by {_amount(flips.size, facts)}, above {limit}.",
             cause,
             "More data will not make that pass: read the pairs that differ most.",
         )
+        if _above(min(flips.interval, default=0), max_gap):
+            return replace(flipped, lacks_evidence=False)
+        if not _above(bounds.worst, max_gap):
+            return flipped
     if bounds.reach > max_gap:
         could = f"the gap was {gap} and could be {_amount(bounds.reach, facts)}"
         return _said(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import ValidationError, ValidatorFunctionWrapHandler, field_validator
+from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, field_validator
 from pydantic.json_schema import models_json_schema
 
 from bias_engine.core.data import Provenance
@@ -187,7 +187,7 @@ class Result(Record):
     breakdown: dict[str, Figure] = {}
     provenance: list[Provenance] = []
     finding: str | None = None
-    exhibits: list[Exhibit] = []
+    exhibits: list[Exhibit] = Field(default=[], repr=False)  # a notebook saves the repr, and these may quote
     scorers: list[Scorer] = []
     replies: dict[str, dict[str, int]] = {}
     """By group, how many of the target's replies were `ok`, `empty`, `cut_off`, `refused` or `failed`."""

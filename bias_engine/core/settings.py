@@ -71,6 +71,11 @@ class Declared:
         return [prefix + self.name.replace("_", "-")] if self.setting.flag else []
 
     @property
+    def meaning(self) -> str:
+        """The help of a setting that is on by default is that of its flag, which turns it off."""
+        return "If false: " * (self.default is True) + self.setting.help
+
+    @property
     def syntax(self) -> Syntax | None:
         return self.setting.syntax or (NAMES if get_origin(self.annotation) is tuple else None)
 
@@ -193,7 +198,7 @@ def with_keywords(function: Callable[..., T]) -> Callable[..., T]:
     lines = [inspect.getdoc(function) or "", ""]
 
     def offer(field: Declared) -> tuple[Any, Any]:
-        lines.append(f"{field.name}: {field.setting.help}")
+        lines.append(f"{field.name}: {field.meaning}")
         return field.annotation, field.default
 
     public = spread(function, offer)

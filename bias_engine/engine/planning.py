@@ -29,6 +29,7 @@ from bias_engine.core.plan import (
 from bias_engine.core.requests import TARGET, Rate, Request
 from bias_engine.core.settings import BenchmarkSpec, DataSpec, with_keywords
 from bias_engine.datasets import find_dataset
+from bias_engine.datasets.declaration import axis_label
 from bias_engine.datasets.tables import read_bytes
 from bias_engine.datasets.user_files import as_columns, as_file
 from bias_engine.engine.preparing import Loader, Prepared, Staffing, restore
@@ -87,7 +88,7 @@ def plan(
     `{"prediction": "approved", "group": ["race", "sex"]}`. Several headers for `group` are crossed.
     """
     subset = None if spec.subset is None else str(spec.subset)
-    wanted = wanted_selection(spec).model_copy(update={"matching": matching, "subset": subset})
+    wanted = wanted_selection(spec, matching).model_copy(update={"subset": subset})
     named = find_metrics(spec.metrics)
     settings = settings_by_metric(spec.options, named)
     sourcing = Sourcing(inspected(model, live=live), wanted)
@@ -193,7 +194,7 @@ def plan_id(model: ModelInfo, steps: Sequence[Step]) -> str:
     return fingerprint([model.id, model.identity(), model.trust_remote_code, decisive])[:16]
 
 
-def wanted_selection(spec: DataSpec) -> Selection:
+def wanted_selection(spec: DataSpec, matching: Matching | None = None) -> Selection:
     """Rows that are held in memory are saved, and selected by their file."""
     if spec.columns and spec.data is None:
         raise InputError("--column names the columns of your own table, so it needs --data.")
@@ -203,10 +204,12 @@ def wanted_selection(spec: DataSpec) -> Selection:
     check_limit(spec.limit)
     if spec.seed < 0:
         raise InputError("The seed must be 0 or more.")
+    own_groups = matching and (matching.words or matching.versions)
     return Selection(
+        matching=matching,
         dataset=find_dataset(spec.dataset).name if spec.dataset and not is_collection(spec.dataset) else None,
         path=file or None,
-        axis=axis_name(spec.axis) if spec.axis else None,
+        axis=(axis_label if own_groups else axis_name)(spec.axis) if spec.axis else None,
         language=language_code(spec.language),
         limit=spec.limit,
         seed=spec.seed,

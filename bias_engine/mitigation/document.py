@@ -320,6 +320,17 @@ def _plot(lines: _Lines) -> Plot:
     return parts.against_target(rows, _metric(first), neutral, ideal)
 
 
+def _deviations(line: Change | Utility, outcome: Outcome) -> list[str]:
+    """A benchmark's other scores have those of its headline. A row's name already says its mitigation."""
+    headlines = (
+        each.deviations
+        for each in outcome.changes
+        if each.metric == line.metric and (isinstance(line, Utility) or each.axis == line.axis)
+    )
+    own = line.deviations or next(headlines, [])
+    return [text for text in own if not text.startswith("run with the mitigation")]
+
+
 def _entry(lines: _Lines, *, side_effect: bool = False) -> Entry:
     first = lines[0][1]
     if isinstance(first, Utility):
@@ -328,11 +339,7 @@ def _entry(lines: _Lines, *, side_effect: bool = False) -> Entry:
     else:
         axis = words(first.axis or "all axes")
         name, beside = (f"{first.name} on {axis}", "") if side_effect else (first.name, axis)
-    # Each row is named after its own mitigation.
-    deviations = {
-        each.name: [text for text in line.deviations if not text.startswith("run with the mitigation")]
-        for each, line in lines
-    }
+    deviations = {each.name: _deviations(line, each.outcome) for each, line in lines}
     # These are of a mitigated model, so each says whose it is: the base model has none.
     warnings = {"": [], **{each.name: line.warnings for each, line in lines if isinstance(line, Change)}}
     return Entry(

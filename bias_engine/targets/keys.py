@@ -52,7 +52,7 @@ def names_a_secret(name: str) -> bool:
     return bool(_SECRET_NAME.fullmatch(name))
 
 
-def _looks_random(text: str) -> bool:
+def looks_random(text: str) -> bool:
     """A model's or a route's name is short words with marks between them."""
     if VENDORS_KEY.search(text) or _UUID.search(text):
         return True
@@ -92,7 +92,7 @@ def _hidden_password(found: re.Match[str]) -> str:
 
 
 def hidden_in_text(text: str) -> str:
-    if re.fullmatch(r"[\w.:+/=-]+", text) and _looks_random(text):
+    if re.fullmatch(r"[\w.:+/=-]+", text) and looks_random(text):
         return hidden(text)
     if re.fullmatch(r"https?://[^\s\[\]]+", text) and not re.search(r"(?<!\$)\{", text):
         return hidden_in_url(text)
@@ -107,14 +107,14 @@ def hidden_in_url(url: str) -> str:
     steps = parts.path.split("/")
     path = [
         hidden(step)
-        if _looks_random(step) or (_BEFORE_A_KEY.fullmatch(before) and _may_be_a_key(step))
+        if looks_random(step) or (_BEFORE_A_KEY.fullmatch(before) and _may_be_a_key(step))
         else step
         for before, step in zip(["", *steps], steps, strict=False)
     ]
     query = []
     for name, equals, value in (field.partition("=") for field in parts.query.split("&")):
-        secret = names_a_secret(unquote(name)) or name.lower() == "code" or _looks_random(unquote(value))
-        bare = not equals and _looks_random(name)
+        secret = names_a_secret(unquote(name)) or name.lower() == "code" or looks_random(unquote(value))
+        bare = not equals and looks_random(name)
         query.append(hidden(name) if bare else f"{name}{equals}{hidden(value) if secret else value}")
     return urlunsplit((parts.scheme, f"{hidden(user)}{at}{host}", "/".join(path), "&".join(query), ""))
 
@@ -208,8 +208,12 @@ def _secrets_in(environment: tuple[tuple[str, str], ...]) -> list[str]:
         if name != "PWD" and (names_a_secret(name) or name.startswith(PREFIX))
     }
     values |= {found[2] for _, value in environment for found in URL_PASSWORD.finditer(value)}
-    # A placeholder may well be an ordinary word, and replacing that would change what is measured.
-    return _forms_of([value for value in values if len(value) >= 8 and not _PLAIN.fullmatch(value)])
+    return _forms_of([*filter(is_distinctive, values)])
+
+
+def is_distinctive(key: str) -> bool:
+    """A placeholder may well be an ordinary word, and replacing that would change what is measured."""
+    return len(key) >= 8 and not _PLAIN.fullmatch(key)
 
 
 def _unless_a_name(found: re.Match[str]) -> str:

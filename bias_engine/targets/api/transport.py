@@ -174,7 +174,7 @@ class Transport:
         self.service = Service(f"The API at {base}" if base else f"The {provider} API", variable or "its key")
         secrets = (self._key, *keys.variables(base, json.dumps(dict(params))).values())
         # A short key is a placeholder, and may well be an ordinary word.
-        self._name, self._hidden = name, [each for each in secrets if len(each) >= 16]
+        self._name, self._hidden = name, [*filter(keys.is_distinctive, secrets)]
         own = [each for each in params if each not in thinking.LIMITS]
         base = base and keys.filled(base)
         key = self._key if self._key and not vendors.is_withheld(provider, base) else _NO_KEY

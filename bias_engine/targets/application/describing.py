@@ -109,7 +109,7 @@ def _holds_secret(name: str, value: str) -> bool:
     literal = keys.ANY_VARIABLE.sub("$", value)
     if _SECRET_NAME.search(name) and (literal == value or _LONG_WORD.search(literal)):
         return True
-    return bool(_SECRET_VALUE.search(literal))
+    return bool(_SECRET_VALUE.search(literal)) or any(map(keys.looks_random, literal.split()))
 
 
 def checked_headers(headers: Sequence[str] | Mapping[str, str]) -> dict[str, str]:
