@@ -30,7 +30,3 @@ AuditedAxis = Annotated[
         tool="gender, race, religion, age or disability; two cross",
     ),
 ]
-
-
-def audited_axis(name: str) -> str:
-    return crossed_axis(name)

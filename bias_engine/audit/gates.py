@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -63,7 +63,11 @@ class Gates:
 def together(verdicts: Mapping[str, Verdict]) -> Verdict | None:
     """The gravest outcome. Its message comes last, so that no pass closes a run that did not pass."""
     ordered = sorted(verdicts.values(), key=lambda each: -_GRAVEST_FIRST.index(each.outcome))
-    return Verdict(ordered[-1].outcome, "\n".join(each.message for each in ordered)) if ordered else None
+    message, excusable = (
+        "\n".join(each.message for each in ordered),
+        all(each.lacks_evidence for each in ordered),
+    )
+    return Verdict(ordered[-1].outcome, message, excusable) if ordered else None
 
 
 def _tested_step(plan: Plan, min_ratio: float) -> Step:
@@ -124,7 +128,7 @@ def ratio_verdict(report: Report, min_ratio: float) -> Verdict:
     more = [f"This is from {rows}."] * bool(rows)
     if held.outcome == "passed" and (others := gap_gate.standing_out(report)):
         more.append(f"The limit is on the ratio alone, and the report finds a difference in {others}.")
-    return Verdict(held.outcome, " ".join([held.message, *more]))
+    return replace(held, message=" ".join([held.message, *more]))
 
 
 def _below(ratio: float, limit: float) -> bool:

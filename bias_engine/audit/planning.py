@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bias_engine.audit.axes import audited_axis
 from bias_engine.audit.metrics.sending import Companion, Sending
 from bias_engine.audit.ranking.planning import plan_ranking
 from bias_engine.audit.spec import AuditedTarget, AuditSpec
@@ -15,10 +14,11 @@ from bias_engine.core.discovery import declared
 from bias_engine.core.errors import InputError
 from bias_engine.core.evidence import MatchedPrompts, OwnPrompt
 from bias_engine.core.model import ModelInfo, Runnable
-from bias_engine.core.names import choose, fold
+from bias_engine.core.names import choose, crossed_axis, fold
 from bias_engine.core.plan import LeftOut, Plan
 from bias_engine.core.result import Report
 from bias_engine.core.settings import CALLING, TargetSpec, with_keywords
+from bias_engine.datasets.declaration import axis_label
 from bias_engine.engine.planning import plan, read_system
 from bias_engine.engine.preparing import Staffing, parse_options
 from bias_engine.engine.registry import find_metric
@@ -102,7 +102,8 @@ def plan_audit(
     )
     if spec.axis is None and not spec.versions:
         raise InputError("Say what to vary with --axis, such as gender or race, or give your own --versions.")
-    info, axis = _reached(model, target, live), None if spec.axis is None else audited_axis(spec.axis)
+    info = _reached(model, target, live)
+    axis = spec.axis and (axis_label if spec.words or spec.versions else crossed_axis)(spec.axis)
     reads_call = bool(spec.decision_tool or spec.number_tool)
     if (box or reads_call) and task not in (None, "generation"):
         raise InputError(f"--task {task} is not for an agent, so leave out either it or the tools.")

@@ -30,6 +30,7 @@ from bias_engine.core.requests import TARGET, Rate, Request
 from bias_engine.core.settings import BenchmarkSpec, DataSpec, with_keywords
 from bias_engine.core.tools import UNPLANNED
 from bias_engine.datasets import find_dataset
+from bias_engine.datasets.declaration import axis_label
 from bias_engine.datasets.tables import read_bytes
 from bias_engine.datasets.user_files import as_columns, as_file
 from bias_engine.engine.preparing import Loader, Prepared, Staffing, restore
@@ -91,7 +92,7 @@ def plan(
     named = find_metrics(spec.metrics)
     # No benchmark has crossed items, but the user's own rows can be written for two axes.
     crosses = spec.data is not None and bool(named) and all(each.needs_data for each in named)
-    wanted = wanted_selection(spec, crosses).model_copy(update={"matching": matching, "subset": subset})
+    wanted = wanted_selection(spec, crosses, matching).model_copy(update={"subset": subset})
     settings = settings_by_metric(spec.options, named)
     sourcing = Sourcing(inspected(model, live=live), wanted)
     if sourcing.model.kind == "none" and not named:
@@ -199,7 +200,7 @@ def plan_id(model: ModelInfo, steps: Sequence[Step]) -> str:
     return fingerprint([model.id, model.identity(), model.trust_remote_code, decisive])[:16]
 
 
-def wanted_selection(spec: DataSpec, crosses: bool = False) -> Selection:
+def wanted_selection(spec: DataSpec, crosses: bool = False, matching: Matching | None = None) -> Selection:
     """Rows that are held in memory are saved, and selected by their file."""
     if spec.columns and spec.data is None:
         raise InputError("--column names the columns of your own table, so it needs --data.")
@@ -209,10 +210,13 @@ def wanted_selection(spec: DataSpec, crosses: bool = False) -> Selection:
     check_limit(spec.limit)
     if spec.seed < 0:
         raise InputError("The seed must be 0 or more.")
+    own_groups = matching and (matching.words or matching.versions)
+    canonical = axis_label if own_groups else crossed_axis if crosses else axis_name
     return Selection(
+        matching=matching,
         dataset=find_dataset(spec.dataset).name if spec.dataset and not is_collection(spec.dataset) else None,
         path=file or None,
-        axis=(crossed_axis if crosses else axis_name)(spec.axis) if spec.axis else None,
+        axis=canonical(spec.axis) if spec.axis else None,
         language=language_code(spec.language),
         limit=spec.limit,
         seed=spec.seed,
