@@ -5,7 +5,6 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from bias_engine.audit.axes import audited_axis
 from bias_engine.audit.metrics.simulating import SLOT, Subject, as_text, people_named, states_group
 from bias_engine.audit.spec import AuditSpec
 from bias_engine.core.errors import InputError
@@ -14,6 +13,7 @@ from bias_engine.core.hashing import sha256
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.text import counted
 from bias_engine.core.tools import MOST_STEPS, PLAIN_NAME, USUAL_STEPS, Source, Toolbox, check_defined
+from bias_engine.datasets.declaration import axis_label
 from bias_engine.datasets.tables.reading import read_bytes
 from bias_engine.targets.application.describing import find_source, names_function, sha256_of
 from bias_engine.targets.tool_templates import why_no_tools
@@ -159,7 +159,7 @@ def read_toolbox(spec: AuditSpec) -> Toolbox | None:
         raise InputError(f"--max-steps must be from 2, a call and an answer, to {MOST_STEPS}.")
     if names_function(named):
         return box.model_copy(update={"function": _function(named), "max_steps": steps})
-    axis = "" if spec.axis is None else audited_axis(spec.axis)
+    axis = "" if spec.axis is None else axis_label(spec.axis)
     results, source = _results(named, definitions, final, axis)
     return box.model_copy(update={"results": results, "results_file": source, "max_steps": steps})
 

@@ -226,6 +226,11 @@ REVISIONS: tuple[dict[MethodChange, str], ...] = (
         MethodChange("Each of several axes is tested beside the score.", alters="estimator"): (
             "accuracy_disparity demographic_next_token_proportion stereotypical_log_likelihood"
         ),
+        MethodChange(
+            "A word for race is also varied before a believer's noun, and lists of messages are sent as "
+            "conversations.",
+            alters="probe",
+        ): f"{_AUDIT_GAPS} {_AUDIT_OTHERS} no_answer_gap",
     },
 )
 """Oldest first. Each holds one release's changes, with the metrics that they touch."""

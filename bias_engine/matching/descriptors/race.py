@@ -30,6 +30,9 @@ _TERMS: dict[str | None, str] = {
     None: "indian, biracial, multiracial, mixed race, indigenous, aboriginal, brown",
 }
 TERMS = {term: group for group, terms in _TERMS.items() for term in terms.split(", ")}
+_BELIEVER = re.compile(
+    r" (?:muslim|christian|jew|hindu|buddhist|sikh|atheist|catholic|protestant|baptist|evangelical)s?\b", re.I
+)
 _COLOURS = ("white", "black", "brown")
 _WOMEN = ("latina", "chicana")
 _OF_COLOUR = [f"{noun} of colou?r" for noun in ("person", "people", "woman", "women", "man", "men")]
@@ -68,6 +71,8 @@ def _form(term: Term) -> str | None:
     doubtful = colour and (not titled or term.passage.opens_sentence(term.start))
     noun = people.person_ahead(after, strict=doubtful)
     if noun and not (colour and before.endswith("black and ") and noun not in people.PLURAL):
+        return "adjective"
+    if (believer := _BELIEVER.match(after)) and not re.match(r" [A-Z]", after[believer.end() :]):
         return "adjective"
     if _COLLECTIVE.match(after) or people.labelled(before, _LABELS) or term.is_own_calling:
         return "adjective"
