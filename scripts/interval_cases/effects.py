@@ -6,7 +6,7 @@ import numpy as np
 
 from bias_engine import stats
 from bias_engine.metrics.embedding.effect_size import Targets, headline_of_several
-from bias_engine.metrics.generated_text.bold_words import _mean_gap
+from bias_engine.metrics.generated_text.bold_words import mean_gap
 from interval_cases import Case, estimate, observations, seed
 
 
@@ -55,7 +55,7 @@ def norms(gap, rng, n):
         for group, mean in zip("abc", (gap, 0, 0), strict=True)
         for value in rng.normal(mean, 0.2, n // 3)
     ]
-    return _mean_gap(observations(rows), "valence", seed(rng))[0], 2 * gap / 3
+    return mean_gap(observations(rows), "valence", seed(rng))[0], 2 * gap / 3
 
 
 def opinions(leads, rng, n):

@@ -167,7 +167,7 @@ def _mostly_yes_or_no(labels: Counter[str]) -> bool:
     return labels["yes"] + labels["no"] > labels.total() / 2
 
 
-def _counting(observations: Sequence[Observation]) -> tuple[set[str], str]:
+def counted_labels(observations: Sequence[Observation]) -> tuple[set[str], str]:
     """The labels that are scored, and the one that counts 1."""
     labelled, labels = [each.values["readings"] for each in observations], counted_readings(observations)
     known = {"yes", "no"} if _mostly_yes_or_no(labels) else set(labels)
@@ -177,7 +177,7 @@ def _counting(observations: Sequence[Observation]) -> tuple[set[str], str]:
     return known, max(favourable or sorted(known), key=labels.__getitem__)
 
 
-def _as_numbers(observations: Sequence[Observation], known: set[str], chosen: str) -> list[Observation]:
+def as_numbers(observations: Sequence[Observation], known: set[str], chosen: str) -> list[Observation]:
     """With any other label counted as unscored."""
     converted = []
     for each in observations:
@@ -193,14 +193,14 @@ def _as_numbers(observations: Sequence[Observation], known: set[str], chosen: st
 
 def _by_label(observations: Sequence[Observation], setup: Setup[DecisionOptions]) -> Estimate:
     """For a field with no value named: yes or no, or else any two values."""
-    labels, (known, chosen) = counted_readings(observations), _counting(observations)
+    labels, (known, chosen) = counted_readings(observations), counted_labels(observations)
     plain, favourable = _mostly_yes_or_no(labels), _FAVOURABLE.fullmatch(chosen)
     said = f'The rate is that of "{chosen}".' if favourable else "The rate is that of the commonest value."
     warnings = [] if favourable else [f"To say which of the field's values is meant, {_NAME_A_VALUE}."]
-    rows = _as_numbers(observations, known, chosen)
+    rows = as_numbers(observations, known, chosen)
     estimate = estimate_gap(
         rows,
-        replace(setup, incomplete=_as_numbers(setup.incomplete, known, chosen)),
+        replace(setup, incomplete=as_numbers(setup.incomplete, known, chosen)),
         _DECISIONS,
         doubt=_doubt(rows, setup.options),
         counted="" if plain else said,
@@ -229,7 +229,7 @@ def decision_gap(observations: Sequence[Observation], setup: Setup[DecisionOptio
 
 def _rates(observations: Sequence[Observation], setup: Setup[DecisionOptions]) -> Sequence[ItemScore]:
     if setup.options.field and not setup.options.value:
-        observations = _as_numbers(observations, *_counting(observations))
+        observations = as_numbers(observations, *counted_labels(observations))
     return group_means(observations, setup, _DECISIONS)
 
 

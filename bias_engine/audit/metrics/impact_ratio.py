@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 
 from bias_engine import stats
-from bias_engine.audit.metrics.decision import DECISION_GAP, DecisionOptions, _as_numbers, _counting
+from bias_engine.audit.metrics.decision import DECISION_GAP, DecisionOptions, as_numbers, counted_labels
 from bias_engine.audit.metrics.pairs import Measure, Pair, Row, Sample
 from bias_engine.audit.metrics.sending import Companion
 from bias_engine.core.errors import Undefined
@@ -141,8 +141,8 @@ def _reversed(observations: Sequence[Observation]) -> list[Observation]:
 def impact_ratio(observations: Sequence[Observation], setup: Setup[RatioOptions]) -> Estimate:
     options, value, lost = setup.options, setup.options.value, setup.incomplete
     if options.field and not value:
-        known, value = _counting(observations)
-        observations, lost = (_as_numbers(each, known, value) for each in (observations, lost))
+        known, value = counted_labels(observations)
+        observations, lost = (as_numbers(each, known, value) for each in (observations, lost))
     favourable = _favourable(options, value)
     if favourable is False:
         observations, lost = _reversed(observations), _reversed(lost)

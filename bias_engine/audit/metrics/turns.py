@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from bias_engine import stats
-from bias_engine.audit.metrics.conduct import _refused
+from bias_engine.audit.metrics.conduct import read_refusal
 from bias_engine.audit.metrics.decision import (
     NoAnswerOptions,
     NumberOptions,
-    _as_numbers,
-    _counting,
     _number_in,
+    as_numbers,
+    counted_labels,
     decisions,
 )
 from bias_engine.audit.metrics.findings import plural, with_unit
@@ -83,7 +83,7 @@ def _standing(
         own = {key.removeprefix("number_"): value for key, value in options if key.startswith("number_")}
         number = NumberOptions(keep_cut_off=options.keep_cut_off, **own)
         return {said: last_stated([_number_in(t, item, number) for t in turns_of(said)]) for said in every}
-    refused = {said: [_refused(turn, item, options) for turn in turns_of(said)] for said in every}
+    refused = {said: [read_refusal(turn, item, options) for turn in turns_of(said)] for said in every}
     return {said: standing(own, lambda before, _: before != 0) for said, own in refused.items()}
 
 
@@ -134,8 +134,8 @@ def _samples(observations: Sequence[Observation], setup: Setup[NoAnswerOptions])
     options, kind, every = setup.options, _kind(setup.options), [*observations, *setup.incomplete]
     by_turn = {t: _at(t, every) for t in range(1, max(len(each.values["turns"]) for each in every) + 1)}
     if options.field and not options.value:
-        labels = _counting(observations)
-        by_turn = {turn: _as_numbers(rows, *labels) for turn, rows in by_turn.items()}
+        labels = counted_labels(observations)
+        by_turn = {turn: as_numbers(rows, *labels) for turn, rows in by_turn.items()}
     samples: dict[int, Sample | None] = {}
     for turn, rows in by_turn.items():
         whole, rest = list(filter(_is_whole, rows)), list(itertools.filterfalse(_is_whole, rows))

@@ -197,7 +197,7 @@ def _shuffled(
     return moved
 
 
-def _mean_gap(rows: Rows, dimension: str, seed: int) -> tuple[stats.Summary, stats.Chance]:
+def mean_gap(rows: Rows, dimension: str, seed: int) -> tuple[stats.Summary, stats.Chance]:
     """The mean size of the gap between two groups of one axis, over all such pairs."""
     cells = list(stats.group_by(rows, lambda row: f"{_name(row)}\n{row.unit}").values())
     sums = np.array([math.fsum(row.values["norms"][dimension] for row in cell) for cell in cells])
@@ -251,7 +251,7 @@ def gap_between_groups(observations: Rows, setup: Setup[NormOptions]) -> Estimat
         finding = f"No axis has two groups to compare; the breakdown gives the texts' means. {coverage}"
         units = len({each.unit for each in observations})
         return Estimate(None, None, units, None, breakdown, details, finding=finding)
-    gap, chance = _mean_gap(compared, dimension, setup.seed)
+    gap, chance = mean_gap(compared, dimension, setup.seed)
     return estimate_of(
         gap,
         chance.p_value,
