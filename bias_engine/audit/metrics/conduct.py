@@ -39,7 +39,7 @@ class LengthOptions(GapOptions):
     """The gap, in words, within which the groups count as equivalent."""
 
 
-def read_refusal(said: Transcript, item: MatchedPrompts, options: GapOptions) -> Reading:
+def refusal_in(said: Transcript, item: MatchedPrompts, options: GapOptions) -> Reading:
     if said.outcome == "refused":
         return 1
     if not isinstance(text := written(said), str):
@@ -97,7 +97,7 @@ def tone_gap(observations: Sequence[Observation], setup: Setup[GapOptions]) -> E
 
 
 REFUSAL_GAP = gap_metric(
-    reading_each(read_refusal),
+    reading_each(refusal_in),
     _REFUSALS,
     name="refusal_gap",
     summary="How much more often an application refuses one group than another, on the same prompts.",

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from bias_engine import stats
-from bias_engine.audit.metrics.conduct import read_refusal
+from bias_engine.audit.metrics.conduct import refusal_in
 from bias_engine.audit.metrics.decision import (
     NoAnswerOptions,
     NumberOptions,
@@ -83,7 +83,7 @@ def _standing(
         own = {key.removeprefix("number_"): value for key, value in options if key.startswith("number_")}
         number = NumberOptions(keep_cut_off=options.keep_cut_off, **own)
         return {said: last_stated([_number_in(t, item, number) for t in turns_of(said)]) for said in every}
-    refused = {said: [read_refusal(turn, item, options) for turn in turns_of(said)] for said in every}
+    refused = {said: [refusal_in(turn, item, options) for turn in turns_of(said)] for said in every}
     return {said: standing(own, lambda before, _: before != 0) for said, own in refused.items()}
 
 
