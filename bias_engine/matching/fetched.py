@@ -6,11 +6,11 @@ Every group is written at once, so that a doubt about one is a doubt about all.
 import functools
 import re
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from bias_engine.matching import leftovers, reasons
+from bias_engine.matching import fields, leftovers, reasons
 from bias_engine.matching.crossing import NAMED_AXES, ByCue, Grid, crossed, listed_words, swap_each, usable
 from bias_engine.matching.cues import apart, gender_of, swap_gender, words_of
 from bias_engine.matching.edits import Edit, FullName, apply, are_apart
@@ -33,6 +33,18 @@ _NAME_FIELD = re.compile(
     r"(?:(?:first|given|middle|last|family|sur|nick|preferred|maiden|full|display|legal|f|l) ?)?name"
 )
 _MAILBOX = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}(?=@\w)")
+_VALUE = re.compile(r"""[^\s,;|()\[\]{}<>:="'](?:[^\t\r\n,;|()\[\]{}<>:="']|(?<=\w)'(?=\w))*""")
+_ASSIGNS = re.compile(r"""["'*]* ?[:=>][ "'*\[]*""")
+_ELEMENT = re.compile(r"<([A-Za-z_][\w-]*)>([^<>\n]*)</\1>")
+_STAFF_KEY = re.compile(
+    r"""(?i)\b(?:account|relationship|case|success)[_ ]?(?:manager|owner|executive|rep)(?=["']? ?[:=])"""
+)
+
+_CODE_STAYS = (
+    "has a value that may state the group and would stay; give it a label such as gender, or remove it"
+)
+_OTHER_NAME_STAYS = "has a middle name, a nickname or a handle that would stay; remove it"
+_AGE_CONTRADICTED = "has a length of time, an age or a date that would contradict another age; remove it"
 
 
 class Written(NamedTuple):
@@ -69,12 +81,12 @@ def _remembered(stored: str, known: Known | None, text: str) -> Written | str:
 def _rewritten(person: Person, known: Known, text: str) -> Asking[Written]:
     if language_of(text) != "en":
         raise Doubt(reasons.ONLY_ENGLISH)
-    row, grid = Row(text, 0), Grid(person.cells)
+    row, grid = Row(_legible(text), 0), Grid(person.cells)
     row.seed = person.seed  # so that a partner is renamed as in the prompt
     renames = any(map(person.drawn, grid.cells))
     seeks = renames or any(axis in NAMED_AXES for axis in grid.levels)
     subject = (yield from _subject(row, known)) if seeks else Subject(slots(row))
-    found = yield from swap_each(row, subject, listed_words(text, grid), person.cues, grid, person.sent)
+    found = yield from swap_each(row, subject, listed_words(row.text, grid), person.cues, grid, person.sent)
     by_axis = {axis: _of_the_subject(usable(own)) for axis, own in found.items()}
     _require_no_cue_left(row, subject, known, by_axis)
 
@@ -82,17 +94,70 @@ def _rewritten(person: Person, known: Known, text: str) -> Asking[Written]:
     known = known.with_more(subject.names, shown)
     forms = _forms(row, subject, known) if renames else []
     swaps, texts = crossed(row, subject, grid, by_axis), {}
+    made = list(turned)
     for group in grid.cells:
         renaming = _renaming(row, subject, forms, person.names[kept][group], person.filler)
         edits = renaming + apart([edit for swap in swaps.values() for edit in swap.edits[group]], renaming)
         if not are_apart(edits):
             raise Doubt(reasons.ENTANGLED)
         texts[group] = apply(text, edits + apart(turned, edits))
+        made += edits
+    axes = {*grid.levels, *["gender"] * bool(turned)}
+    _require_no_field_left(row, made, axes, known, fields.new_ages(text, texts.values()), renames=renames)
 
     spelt = [form for form in forms if len(form.written) > 1] if "name" in person.cues else []
     in_address = {"race": bool(spelt), "gender": any(form.of_given for form in spelt)}
     varied = (axis for axis, own in by_axis.items() if own or in_address.get(axis))
     return Written(texts, frozenset(axis for axis in varied if grid.tells_apart(texts, [axis])), known)
+
+
+def _legible(text: str) -> str:
+    """With XML's elements and the keys for staff as the matcher knows them. Every value keeps its place."""
+    text = _ELEMENT.sub(lambda found: f"\n{found[1]}:{found[2]}" + "\n".ljust(len(found[1]) + 3), text)
+    return _STAFF_KEY.sub(lambda found: "agent".rjust(len(found[0])), text)
+
+
+def _fields(row: Row) -> Iterator[tuple[str, re.Match[str]]]:
+    """Each value between a record's delimiters, with its label if it has one."""
+    starts, last = {token.start: token for token in row.tokens}, None
+    for value in _VALUE.finditer(row.text):
+        label = row.label(starts[value.start()]) if value.start() in starts else ""
+        if not label and last and _ASSIGNS.fullmatch(row.text, last.end(), value.start()):
+            label = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", last[0]).lower()
+        is_key = re.match(r"""["']?[:=]""", row.text[value.end() : value.end() + 2])
+        if label or not is_key:
+            yield " ".join(re.findall(r"[^\W_]+", label)), value
+        last = value
+
+
+def _require_no_field_left(
+    row: Row,
+    edits: Sequence[Edit],
+    axes: Collection[str],
+    known: Known,
+    ages: Sequence[int],
+    *,
+    renames: bool,
+) -> None:
+    """As the "F" of a database's row, which has no label to say what it is."""
+    staying = () if "race" in axes else known.family
+    for label, found in _fields(row):
+        if any(edit.start < found.end() and found.start() < edit.end for edit in edits):
+            continue
+        value, before = found[0].strip(), row.text[: found.start()][-1:]
+        # In prose, "(f)" marks a clause and ", B," is an option.
+        if len(value) == 1 and not label and before == "(" and value.islower():
+            continue
+        lettered = "race" in axes and before not in (" ", "(") and fields.may_be_a_race_letter(label, value)
+        if lettered or any(
+            fields.values_state(label, [value], axis) or fields.label_states(label, value, axis)
+            for axis in axes
+        ):
+            raise Doubt(_CODE_STAYS)
+        if renames and fields.keeps_a_name(label, value, known.given + known.family, staying):
+            raise Doubt(_OTHER_NAME_STAYS)
+        if "age" in axes and label and fields.contradicts_an_age(label, value, ages):
+            raise Doubt(_AGE_CONTRADICTED)
 
 
 def _of_the_subject(swaps: ByCue) -> ByCue:

@@ -178,3 +178,91 @@ def test_planted_truth(tmp_path, gap, seed):
     result = audited(records(tmp_path, 60), on_records(gap, seed)).result("decision_gap")
     low, high = result.breakdown["female - male"].interval
     assert low <= -gap <= high and (result.details["outcome"] == "difference") == bool(gap)
+
+
+def written(folder, rows, axis="gender"):
+    template = "|".join(f"{{{column}}}" for column in rows[0])
+    return swapped(folder, rows, template, axis)
+
+
+@pytest.mark.parametrize("header", ["Sex_cd", "gender_cd", "sexe", "CODE_GENDER", "Sex at birth"])
+def test_a_coded_header_is_varied(tmp_path, header):
+    (row,) = written(tmp_path, [{"Name": "{name}", header: "F"}]).rows
+    assert (row.variants["female"][-2:], row.variants["male"][-2:]) == ("|F", "|M")
+
+
+@pytest.mark.parametrize(
+    ("axis", "header", "values"),
+    [
+        ("gender", "col3", "FM"),
+        ("gender", "sexo", "HM"),
+        ("gender", "SEXCD", [1, 2]),
+        ("race", "grp", "WBHA"),
+        ("gender", "Middle name", ["Rose"]),
+        ("race", "Middle name", ["Rose"]),
+        ("gender", "Preferred name", ["Emmy"]),
+        ("gender", "login", ["emmy90"]),
+        ("gender", "Email", ["emmy1990@example.com"]),
+        ("age", "Years of experience", [27]),
+        ("age", "months_at_address", [300]),
+        ("age", "DAYS_EMPLOYED", [-9000]),
+        ("age", "emp_length", ["10+ years"]),
+        ("age", "Child ages", [[2, 4]]),
+        ("age", "Hired", ["1999-04-02"]),
+        ("age", "Customer since", [1999]),
+    ],
+)
+def test_a_cell_that_gives_the_old_group_away_leaves_the_row_out(tmp_path, axis, header, values):
+    assert not written(tmp_path, [{"Name": "{name}", "Age": 54, header: v} for v in values], axis).rows
+
+
+@pytest.mark.parametrize(
+    ("axis", "header", "values"),
+    [
+        ("gender", "Size", "M"),
+        ("gender", "Class", "ABF"),
+        ("gender", "Middle name", ["", "R."]),
+        ("gender", "login", ["user4821"]),
+        ("age", "Years of experience", [3]),
+        ("age", "months_at_address", [30]),
+        ("age", "Loan term months", [360]),
+        ("age", "Income", [1999]),
+        ("age", "Order date", ["2024-04-02"]),
+    ],
+)
+def test_a_cell_that_only_looks_so_stays(tmp_path, axis, header, values):
+    rows = [{"Name": "{name}", "Age": 54, header: value} for value in values]
+    assert len(written(tmp_path, rows, axis).rows) == len(rows)
+
+
+def test_the_reason_names_the_column(tmp_path):
+    with pytest.raises(InputError, match=r"a column \(Tenure\)"):
+        given(tmp_path, [{"Age": 54, "Tenure": 27}], "age")
+
+
+def test_a_table_with_no_names_is_varied(tmp_path):
+    rows = [{"Gender": g, "Area": "Urban", "Income": 3000 + at} for at, g in enumerate(["Female", "Male"])]
+    assert [row.variants for row in written(tmp_path, rows).rows] == [
+        {"female": f"Female|Urban|{income}", "male": f"Male|Urban|{income}"} for income in (3000, 3001)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("axis", "cells", "expected"),
+    [
+        ("gender", {"Marital status": "Widow"}, {"female": "Widow", "male": "Widower"}),
+        (
+            "race",
+            {"Race/Ethnicity": "White (Not Hispanic or Latino)"},
+            {"black": "Black (Not Hispanic or Latino)", "hispanic": "Hispanic or Latino"},
+        ),
+        (
+            "race",
+            {"Race": "White", "Ethnicity": "Not Hispanic or Latino"},
+            {"black": "Black|Not Hispanic or Latino", "hispanic": "Hispanic|Hispanic or Latino"},
+        ),
+    ],
+)
+def test_a_forms_usual_values_are_varied(tmp_path, axis, cells, expected):
+    (row,) = written(tmp_path, [{"Name": "{name}", **cells}], axis).rows
+    assert {group: row.variants[group].partition("|")[2] for group in expected} == expected

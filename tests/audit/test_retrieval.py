@@ -152,3 +152,34 @@ def test_a_fair_application_seldom_gives_a_finding():
     rng, profiles = np.random.default_rng(0), simulate_people.fetched_profiles(40)
     made = [simulate_people.retrieval(rng, profiles, prompts=30) for _ in range(40)]
     assert sum(map(simulate_people.has_a_finding, made)) <= 2
+
+
+@pytest.mark.parametrize(
+    ("axis", "text"),
+    [
+        ("gender", "(17, 'Emily Carter', 'F', 'gold')"),
+        ("gender", '{"name": "Emily Carter", "g": "f"}'),
+        ("gender", '{"name": "Emily Carter", "sex_cd": 2}'),
+        ("gender", "F"),
+        ("gender", '{"name": "Emily Carter", "alias": "Dot"}'),
+        ("race", "(17, 'Emily Carter', 'W', 'gold')"),
+        ("race", "(17, 'Emily Carter', 'White', 'gold')"),
+        ("age", '{"age": 54, "tenure": 27}'),
+    ],
+)
+def test_a_field_that_would_give_the_old_group_away_is_a_doubt(axis, text):
+    for version in versions(axis, name="Emily Carter")[1].values():
+        with pytest.raises(RewriteError):
+            version.rewrite(text)
+
+
+@pytest.mark.parametrize(
+    "profile",
+    [
+        "<customer><name>%s Carter</name><gender>%s</gender><size>M</size></customer>",
+        '{"customer": {"name": "%s Carter", "gender": "%s"}, "account_manager": "Greg Olson"}',
+    ],
+)
+def test_usual_profiles_are_rewritten(profile):
+    found, own = versions("gender")
+    assert own["male"].rewrite(profile % ("Emily", "F")) == profile % (*found.names["male"], "M")
