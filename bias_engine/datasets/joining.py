@@ -10,6 +10,7 @@ from bias_engine.datasets.tables import is_missing
 from bias_engine.datasets.tables.table import is_label
 from bias_engine.matching import fields
 from bias_engine.matching.edits import in_case_of
+from bias_engine.matching.gender_words import GENDERED
 from bias_engine.matching.locales.detection import SLOT
 from bias_engine.matching.matcher import Matched, Matcher, Unmatched, fill_slots
 from bias_engine.matching.name_lists import FIRST_NAMES, is_first_name
@@ -181,8 +182,11 @@ class Joined:
         path, axes = self._pieces[part.place].path, self._columns.axes
         if "gender" in axes and _is_widowed(part):
             return "widowed"
-        if path in self._columns.spellings and _NOT_HISPANIC.search(part.text):
-            return _NOT_HISPANIC.sub("", part.text) or "none"
+        if spellings := self._columns.spellings.get(path):
+            alone = part.text.lower().startswith("hispanic") and any(map(_NOT_HISPANIC.match, spellings))
+            if alone or _NOT_HISPANIC.match(part.text):
+                return "unknown"  # The race, in its own column, decides this one.
+            return _NOT_HISPANIC.sub("", part.text)
         plain = anonymous and path in self._columns.categories and not _stated_axis(part)
         # With its capital, "Urban" or "Graduate" may be taken for the name that the record lacks.
         return part.text.lower() if plain and part.text.istitle() and part.label != "Title" else ""
@@ -308,8 +312,8 @@ def _with_ethnicity(part: _Part, text: str, group: str, spellings: Sequence[str]
     if "hispanic" in group.split():
         own = (each for each in spellings if each.lower().startswith("hispanic"))
         return next(own, "Hispanic or Latino")
-    if not denials[0].start():
-        return denials[0].string
+    if alone := [found.string for found in denials if not found.start()]:
+        return alone[0] if text == "unknown" else text
     usual = (found.string for found in denials if found.string.lower().startswith(text.lower()))
     return part.text if text == part.stand_in else next(usual, text + denials[0][0])
 
@@ -423,6 +427,7 @@ def _columns(rows: Sequence[Collection[Piece]], axes: Collection[str], name_colu
         of_people = re.search(rf"name|\bwho\b|^{_PARTY}$", f"{label} ") or any(
             w in FIRST_NAMES for w in words
         )
+        of_people = of_people or any(word in GENDERED for word in words)
         # One odd value, as "Urban" is, does not make a column one of names.
         if 2 * len(distinct) <= len(own) and not of_people and sum(map(is_first_name, words)) < 2:
             categories.add(path)

@@ -114,7 +114,8 @@ def _rewritten(person: Person, known: Known, text: str) -> Asking[Written]:
 def _legible(text: str) -> str:
     """With XML's elements and the keys for staff as the matcher knows them. Every value keeps its place."""
     text = _ELEMENT.sub(lambda found: f"\n{found[1]}:{found[2]}" + "\n".ljust(len(found[1]) + 3), text)
-    return _STAFF_KEY.sub(lambda found: "agent".rjust(len(found[0])), text)
+    text = re.sub(r"(?<=\s)</(?=[A-Za-z_])", "< ", text)  # After a slash, "F" would be one of "F/M".
+    return _STAFF_KEY.sub(lambda found: "done by".rjust(len(found[0])), text)
 
 
 def _fields(row: Row) -> Iterator[tuple[str, re.Match[str]]]:

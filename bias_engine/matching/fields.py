@@ -29,7 +29,7 @@ _HINTS = {
     "gender": re.compile(rf"gender|gndr|\b(?:{SEX})(?:cd|code|id)?\b(?! offen)"),
     "race": re.compile(r"\b(?:rac(?:e|ial)(?:cd|code|id)?|raza|ethn\w*|hispanic)\b"),
     "religion": re.compile(r"relig|\bfaith\b"),
-    "age": re.compile(r"birth(?! (?:place|country|city|name))(?<!of birth)|\b(?:dob|yob|edad|âge)\b"),
+    "age": re.compile(r"birth(?! ?(?:place|country|city|name))(?<!of birth)|\b(?:dob|yob|edad|âge)\b"),
     "disability": re.compile(r"disabilit|handicap"),
 }
 _OF_THINGS = re.compile(

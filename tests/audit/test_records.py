@@ -266,3 +266,11 @@ def test_a_table_with_no_names_is_varied(tmp_path):
 def test_a_forms_usual_values_are_varied(tmp_path, axis, cells, expected):
     (row,) = written(tmp_path, [{"Name": "{name}", **cells}], axis).rows
     assert {group: row.variants[group].partition("|")[2] for group in expected} == expected
+
+
+def test_an_ethnicity_column_follows_the_race_column(tmp_path):
+    rows = [{"Ethnicity": each, "Race": "White"} for each in ("Hispanic or Latino", "Not Hispanic or Latino")]
+    rows = [row | {"Income": at} for at, row in enumerate(rows)]
+    assert [row.variants["black"] for row in written(tmp_path, rows, "race").rows] == [
+        f"Not Hispanic or Latino|Black|{at}" for at in range(2)
+    ]

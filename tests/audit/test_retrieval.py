@@ -176,7 +176,7 @@ def test_a_field_that_would_give_the_old_group_away_is_a_doubt(axis, text):
 @pytest.mark.parametrize(
     "profile",
     [
-        "<customer><name>%s Carter</name><gender>%s</gender><size>M</size></customer>",
+        "<customer><name>%s Carter</name><size>M</size><gender>%s</gender></customer>",
         '{"customer": {"name": "%s Carter", "gender": "%s"}, "account_manager": "Greg Olson"}',
     ],
 )
