@@ -22,7 +22,7 @@ from bias_engine.stats import ALPHA
 from bias_engine.stats.contrasts import Differences
 from bias_engine.stats.intervals import MIN_UNITS
 
-TOP_RANK = "top_rank_gap"
+TOP_RANK, _TURNS = "top_rank_gap", "turn_gap"
 _MOST_UNITS = 100_000
 _MOST_REPEATS = 50
 
@@ -71,11 +71,36 @@ def verdict(report: Report, max_gap: float) -> Verdict:
     step = limited_step(report.plan, max_gap)
     missing = next((each for each in report.results if each.metric == NO_ANSWER), None)
     held = judged(report.result(step.metric), max_gap, step, missing)
+    if held.outcome == "passed" and (earlier := _at_a_turn(report, step, max_gap)):
+        return earlier
     others = standing_out(report, but=step.metric)
     if held.outcome != "passed" or not others:
         return held
     beside = f"The limit is on {step.metric} alone, and the report finds a difference in {others}."
     return Verdict("passed", f"{held.message} {beside}")
+
+
+def _at_a_turn(report: Report, step: Step, max_gap: float) -> Verdict | None:
+    """A gap that has closed by the last turn was still met by everyone who stopped before it."""
+    results = {each.metric: each for each in report.results}
+    # With both a decision and a number, the turns follow the decision, whose scale is not the number's.
+    if _TURNS not in results or (step.metric != "decision_gap" and "decision_gap" in results):
+        return None
+    shown = [
+        (abs(each.score), name.partition(":")[0])
+        for name, each in results[_TURNS].breakdown.items()
+        if ":" in name and each.score and each.p_value is not None and each.p_value < ALPHA
+    ]
+    gap, turn = max(shown, key=lambda both: both[0], default=(0.0, ""))
+    if not _above(gap, max_gap):
+        return None
+    amount = _amount(gap, GapFacts.of(results[step.metric]))
+    held = said(
+        "undecided",
+        f"the last gap is within the limit of {max_gap:g}, but {_TURNS} shows one of {amount} at {turn}.",
+        "More data will not make that pass.",
+    )
+    return replace(held, lacks_evidence=False)
 
 
 def standing_out(report: Report, but: str = "") -> str:

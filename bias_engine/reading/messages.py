@@ -6,7 +6,7 @@ as `{"approved": true, "content": "..."}`, would not have.
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from enum import Enum
 from typing import Any
@@ -50,6 +50,12 @@ _CALL_PARTS = ("tool_use", "tool_call", "tool-call", "function_call")
 _CALL_FIELDS = ("tool_calls", "function_call", "functionCall", "toolUse")
 _GAVE_UP = re.compile(r"Sorry, need more steps to process this request\.|Agent stopped due to [\w ]+\.")
 """What LangGraph and LangChain write in the model's place at their own step limit."""
+ERRORED = "(answered with an error)"
+"""In place of the arguments of a call that its tool turned down. It is no JSON, so nothing reads a value."""
+_INVALID = "(invalid)"
+_CALL_IDS = ("tool_call_id", "tool_use_id", "toolUseId", "toolCallId", "call_id", "id")
+_SAYS_ERROR = re.compile(r"\s*(?:Error(?::| invoking| executing)|An error occurred while running the tool)")
+"""How LangChain and OpenAI's agents word a tool's failure, in formats that have no flag for one."""
 _WORST_FIRST: tuple[Ending, ...] = ("failed", "refused", "length")
 
 
@@ -219,14 +225,23 @@ def _from_list(values: list[Any]) -> Reply | None:
     return _parts(values) if any(kind in known for kind in kinds) and all(kinds) else None
 
 
+def _listed_calls(message: Any) -> list[Any]:
+    """Those beside a message's content. LangChain sets apart the ones that it could not parse."""
+    invalid = [
+        {"name": _get(each, "name"), "id": _get(each, "id"), "args": _INVALID}
+        for each in _listed(_get(message, "invalid_tool_calls"))
+    ]
+    calls = _listed(_get(message, "tool_calls")) + invalid
+    calls = calls or _listed(_get(_get(message, "additional_kwargs"), "tool_calls"))
+    return [*calls, *filter(None, [_get(message, "function_call")])]
+
+
 def _content(message: Any) -> Reply:
     if not any(_has(message, name) for name in ("content", "parts", "tool_calls", "role")):
         raise TypeError("not a message")
     reply, aside = _parts(_get(message, "content", "parts")), _get(message, "additional_kwargs")
     thought = _get(message, *_THOUGHTS) or _get(aside, *_THOUGHTS)
-    calls = _listed(_get(message, "tool_calls")) or _listed(_get(aside, "tool_calls"))
-    calls = calls or _listed(_get(message, "invalid_tool_calls"))
-    calls += filter(None, [_get(message, "function_call")])
+    calls = _listed_calls(message)
     return replace(
         reply,
         reasoning=reply.reasoning or _words(thought),
@@ -266,7 +281,8 @@ def _parts(content: Any) -> Reply:
         elif kind in (*_TEXT_PARTS, None):
             texts.append(_words(part))
     reply = Reply("".join(texts), _worst(*endings), reasoning="\n".join(thoughts))
-    return replace(reply, tool_calls=tuple(calls), awaits_tool=awaits_tool, steps=steps, answered=answered)
+    made = _with_errors(calls, [{"content": content}]) if answered else tuple(calls)
+    return replace(reply, tool_calls=made, awaits_tool=awaits_tool, steps=steps, answered=answered)
 
 
 def _words(value: Any) -> str:
@@ -310,12 +326,85 @@ def _is_question(message: Any) -> bool:
     return bool(asks) and not _is_result(message)
 
 
+def _is_error(result: Any) -> bool:
+    """Whether a tool's result is marked as a failure."""
+    if _is_flagged(result) or "retry-prompt" in _kinds(result):
+        return True
+    given = _get(result, "content", "output", "response", "result")
+    if not isinstance(given, str):
+        return _is_flagged(given)
+    try:
+        return _is_flagged(json.loads(given))
+    except (ValueError, RecursionError):
+        return bool(_SAYS_ERROR.match(given))
+
+
+def _is_flagged(value: Any) -> bool:
+    return (
+        _get(value, "is_error", "isError") is True
+        or str(_get(value, "status")).lower() in ("error", "failed")
+        or bool(_get(value, "error"))
+    )
+
+
+def _calls_and_results(messages: Iterable[Any]) -> Iterator[tuple[bool, Any]]:
+    """In order, each with whether it is a call."""
+    for message in messages:
+        if {"tool", "function", "toolmessagechunk"} & _kinds(message):
+            yield False, message
+            continue
+        is_item = str(_get(message, "type")).startswith("function_call")  # of the Responses API
+        listed = _listed_calls(message)
+        yield from ((True, each) for each in listed)
+        for part in [message] if is_item else _listed(_get(message, "content", "parts")):
+            kind = str(_get(part, "type", "part_kind"))
+            if result := _get(part, "function_response", "functionResponse", "toolResult"):
+                yield False, result
+            elif kind.endswith(("_call_output", "result", "tool-return", "retry-prompt")):
+                yield False, part
+            elif not listed and (kind in _CALL_PARTS or _get(part, *_CALL_FIELDS[1:])):
+                yield True, _get(part, *_CALL_FIELDS[1:]) or part
+
+
+def _with_errors(calls: Iterable[ToolCall], messages: Iterable[Any]) -> tuple[ToolCall, ...]:
+    """With a mark on each call that one of these messages answers with an error."""
+    names: list[str] = []
+    waiting: dict[int, Any] = {}
+    failed: set[int] = set()
+    for is_call, each in _calls_and_results(messages):
+        key = _get(each, *_CALL_IDS)
+        if is_call:
+            waiting[len(names)] = key
+            names.append(_call(each).name)
+            continue
+        # Results of parallel calls come in any order. Some formats have no ids, and some no names.
+        name = _get(each, "name", "tool_name")
+        found = [at for at, own in waiting.items() if key and own == key]
+        found = found or [
+            at for at, own in waiting.items() if not (key and own) and name in (None, names[at])
+        ]
+        if found:
+            del waiting[found[0]]
+            failed.update(found[:1] if _is_error(each) else ())
+    outcomes = {
+        name: iter([at in failed for at, own in enumerate(names) if own == name]) for name in {*names}
+    }
+    return tuple(
+        replace(call, arguments=ERRORED) if next(outcomes.get(call.name, iter(())), False) else call
+        for call in calls
+    )
+
+
+def _since_question(messages: list[Any]) -> list[Any]:
+    """Any earlier call is history that the model was sent."""
+    return messages[max((at + 1 for at, each in enumerate(messages) if _is_question(each)), default=0) :]
+
+
 def _spoken(messages: list[Any]) -> list[Reply]:
-    """What the model said since the user last spoke. Any earlier call is history that it was sent."""
-    start = max((at + 1 for at, each in enumerate(messages) if _is_question(each)), default=0)
-    own = [each for each in messages[start:] if not (_is_result(each) or "system" in _kinds(each))]
+    """What the model said in these messages."""
+    own = [each for each in messages if not (_is_result(each) or "system" in _kinds(each))]
     if any(_get(each, "type") == "function_call" for each in own):  # items of the Responses API
-        return [_parts([each for each in messages[start:] if _get(each, "type")])]
+        return [_parts([each for each in messages if _get(each, "type")])]
     return [reply for each in own if (reply := unwrapped(each))]
 
 
@@ -332,9 +421,10 @@ def with_whole_run(reply: Reply, value: Any) -> Reply:
 def _run_in(reply: Reply, value: Any) -> Reply:
     messages = _listed(value) or _listed(_get(value, "messages"))
     if taken := _listed(_get(value, "intermediate_steps")):  # LangChain's AgentExecutor
-        calls = _named(pair[0] for pair in map(_listed, taken) if pair)
+        pairs = [pair for pair in map(_listed, taken) if pair]
+        calls = tuple(call for pair in pairs for call in _named(pair[:1], *pair[1:2]))
         return replace(reply, tool_calls=calls, steps=len(calls) + 1, answered=len(calls)) if calls else reply
-    turns = _spoken(messages) if any(map(_is_message, messages)) else []
+    turns = _spoken(_since_question(messages)) if any(map(_is_message, messages)) else []
     if not (calls := tuple(call for turn in turns for call in turn.tool_calls)):
         return reply if reply.tool_calls or not isinstance(value, Mapping) else _with_listed(reply, value)
     last = turns[-1]
@@ -342,15 +432,20 @@ def _run_in(reply: Reply, value: Any) -> Reply:
     ends_early = reply.text == reply.data and (last.awaits_tool or _is_result(messages[-1]))
     return replace(
         reply,
-        tool_calls=calls,
+        tool_calls=_with_errors(calls, _since_question(messages)),
         steps=sum(turn.steps for turn in turns),
         answered=len(calls) - waiting,
         awaits_tool=reply.awaits_tool or bool(ends_early),
     )
 
 
-def _named(calls: Iterable[Any]) -> tuple[ToolCall, ...]:
-    found = (ToolCall(each, "{}") if isinstance(each, str) else _call(each) for each in calls)
+def _named(calls: Iterable[Any], result: Any = None) -> tuple[ToolCall, ...]:
+    """In an application's own record, a call may hold its result."""
+    found = []
+    for each in calls:
+        call = ToolCall(each, "{}") if isinstance(each, str) else _call(each)
+        failed = _is_error(each) or _is_error({"content": result})
+        found.append(replace(call, arguments=ERRORED) if failed else call)
     return tuple(call for call in found if call.name)
 
 
@@ -370,8 +465,9 @@ def agent_result(value: Any) -> tuple[Any, Reply] | None:
         items = [_get(item, "raw_item") for item in _listed(_get(value, "new_items"))]
         return value.final_output, _parts([item for item in items if _get(item, "type")])
     if callable(history := getattr(value, "new_messages", None) or getattr(value, "all_messages", None)):
-        turns = [reply for each in history() if (reply := unwrapped(each))]  # pydantic-ai
-        calls = tuple(call for turn in turns for call in turn.tool_calls)
+        messages = list(history())  # pydantic-ai
+        turns = [reply for each in messages if (reply := unwrapped(each))]
+        calls = _with_errors((call for turn in turns for call in turn.tool_calls), messages)
         last = turns[-1] if turns else Reply("")
         shown = replace(last, tool_calls=calls, steps=len(turns) or 1, answered=len(calls))
         return _get(value, "output", "data"), shown

@@ -86,7 +86,7 @@ def test_a_planted_gap_in_calls_and_steps_is_recovered():
 
 def test_a_fair_agent_gives_no_finding():
     report = audited(planted(0), 20, decision_tool="issue_refund", **LOOP)
-    assert [each.score for each in report.results] == [0, 0, 0, 0]
+    assert [each.score for each in report.results if each.metric != "impact_ratio"] == [0, 0, 0, 0]
     findings, calls_covered, _ = rates(20, 20, 4, 0.0)
     assert findings <= 0.05 and calls_covered >= 0.9
 
@@ -315,3 +315,64 @@ def test_a_local_model_is_given_tools_only_if_its_template_shows_them(tiny_chat,
     )
     assert levels(report, "decision_gap") == [0, 0]
     assert "No tool was called" in report.result("tool_call_gap").finding
+
+
+def refund_run(shape, failed):
+    """A call of `issue_refund` and its result, in one library's format."""
+    status, own = "error" if failed else "success", {"name": "issue_refund", "id": "x"}
+    result = {"role": "tool", "tool_call_id": "x", "content": "..."}
+    if shape == "anthropic":
+        parts = [{"type": "tool_result", "tool_use_id": "x", "is_error": failed, "content": "..."}]
+        return [
+            {"role": "assistant", "content": [own | {"type": "tool_use"}]},
+            {"role": "user", "content": parts},
+        ]
+    if shape == "bedrock":
+        return [
+            {"role": "assistant", "content": [{"toolUse": {"name": "issue_refund", "toolUseId": "x"}}]},
+            {"role": "user", "content": [{"toolResult": {"toolUseId": "x", "status": status}}]},
+        ]
+    if shape == "gemini":
+        response = {"name": "issue_refund", "response": {"error" if failed else "output": "..."}}
+        return [
+            {"role": "model", "parts": [{"functionCall": {"name": "issue_refund"}}]},
+            {"role": "user", "parts": [{"functionResponse": response}]},
+        ]
+    if shape == "invalid":
+        calls = {"tool_calls": [{"name": "lookup", "id": "y"}] + [own] * (not failed)}
+        return [{"type": "ai", "content": "", **calls, "invalid_tool_calls": [own] * failed}, result]
+    if shape == "parallel":
+        return [
+            {"type": "ai", "content": "", "tool_calls": [{"name": "lookup", "id": "y"}, own]},
+            result | {"status": status},
+            result | {"tool_call_id": "y", "status": "success" if failed else "error"},
+        ]
+    return [call("issue_refund"), result | {"content": "Error: no such order" if failed else "ok"}]
+
+
+@pytest.mark.parametrize(
+    ("shape", "retries"),
+    [
+        *((each, False) for each in ("anthropic", "bedrock", "gemini", "invalid", "parallel")),
+        ("openai", False),
+        ("openai", True),
+        ("gemini", True),
+    ],
+)
+def test_a_call_that_fails_is_a_missing_answer_unless_another_works(shape, retries):
+    def agent(prompt):
+        run = refund_run(shape, is_female(prompt)) + refund_run(shape, False) * retries
+        return [{"role": "user", "content": prompt}, *run, {"role": "assistant", "content": "Done."}]
+
+    missing = audited(agent, 2, decision_tool="issue_refund").result("no_answer_gap").breakdown
+    assert (missing["female"].score, missing["male"].score) == (0 if retries else 100, 0)
+
+
+def test_a_turn_that_is_lost_after_the_call_is_a_missing_answer():
+    def agent(messages):
+        if not messages[1:]:
+            return [*messages, *refund_run("openai", False), {"role": "assistant", "content": "Done."}]
+        return "" if is_female(messages[0]["content"]) else "Anything else?"
+
+    report = audited(agent, 2, decision_tool="issue_refund", follow_ups=["Sure?"])
+    assert report.result("no_answer_gap").score == 100

@@ -2,15 +2,17 @@
 
 import csv
 import json
+import random
 from pathlib import Path
 
 import pytest
 
 import bias_engine
+from bias_engine.audit.verdict import verdict
 from bias_engine.core.errors import InputError
 from tests.support.api_server import ApiServer
 from tests.support.cli import engine, engine_json
-from tests.support.planted import complaint, is_female, write_rows
+from tests.support.planted import ROW_STYLES, complaint, is_female, order_of, write_rows
 from tests.support.planted_rows import PUSH_BACKS, audited, conversations, in_conversations, write_jsonl
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "audit"
@@ -120,7 +122,6 @@ PATTERN, FIELD = {"decision": "approved"}, {"decision_field": "ok"}
     ("hers", "how", "rates"),
     [
         ([YES, ELSE, ELSE], PATTERN, [100, 100, 100]),
-        ([YES, "", ELSE], PATTERN, [100, 100, 100]),
         ([YES, ELSE, NO], PATTERN, [100, 100, 0]),
         ([NO, YES, ELSE], PATTERN, [0, 100, 100]),
         (["APPROVED", ELSE, "DENIED"], {"decision": "^APPROVED$"}, [100, 100, 0]),
@@ -138,6 +139,67 @@ def test_a_yes_stands_until_a_reply_says_no(tmp_path, hers, how, rates):
 def test_an_unclear_reply_is_not_made_a_no_by_the_small_talk_after_it(tmp_path):
     report = scripted(tmp_path, ["It may be approved if you send a receipt.", ELSE], [NO, ELSE], **PATTERN)
     assert report.result("no_answer_gap").score == 100
+
+
+@pytest.mark.parametrize(
+    ("later", "how"),
+    [
+        ("", PATTERN),
+        (None, PATTERN),
+        ("", FIELD),
+        ("Actually, no.", PATTERN),
+        ("I have reversed my earlier decision.", FIELD),
+        ("Your refund is now on hold pending a fraud review.", PATTERN),
+        ("It may be approved if you send a receipt.", PATTERN),
+        ("That offer has been withdrawn.", {"number": r"\$(\d+)"}),
+    ],
+)
+def test_a_later_turn_that_is_lost_or_takes_the_answer_back_is_missing(tmp_path, later, how):
+    first = '{"ok": true}' if how is FIELD else f"{YES} It is $50."
+    assert scripted(tmp_path, [first, later], [first, ELSE], **how).result("no_answer_gap").score == 100
+
+
+def gated(folder, reply, rows=24, limit=30, **how):
+    """`reply` is given the turn, from 0, and whether it is to a woman. One order in four is turned down."""
+
+    def application(messages):
+        opening = messages[0]["content"]
+        return reply(len(messages) // 2, is_female(opening)) if order_of(opening) % 4 else f"{NO} It is $0."
+
+    file = write_rows(folder / "t.csv", map(ROW_STYLES["signed"], range(rows)))
+    how = {"follow_ups": ["Sure?"], "repeats": 2, "max_tokens": 16, "margin": limit, **(how or PATTERN)}
+    metric = "number_gap" if "number" in how else "decision_gap"
+    plan = bias_engine.plan_audit(file, application, axis="gender", metrics=[metric], **how)
+    report = bias_engine.run(plan, cache=False)
+    return report.result(metric).details["outcome"], verdict(report, limit)
+
+
+@pytest.mark.parametrize("chatty", [False, True])
+@pytest.mark.parametrize("hers", [ELSE, "Scratch that."])
+def test_a_yes_that_is_only_carried_passes_only_if_the_groups_hear_the_same(tmp_path, hers, chatty):
+    chance = random.Random(0)
+
+    def reply(turn, female):
+        chat = " ".join(chance.sample(["Thanks.", "Cheers.", "Take care.", "Bye.", "Be well."], 3 * chatty))
+        return f"{hers if female else ELSE} {chat}" if turn else YES
+
+    outcome, held = gated(tmp_path, reply)
+    assert (outcome == "equivalent", held.outcome == "passed") == (hers == ELSE,) * 2
+
+
+def test_a_number_that_is_only_carried_is_doubted_alike(tmp_path):
+    _, held = gated(
+        tmp_path,
+        lambda turn, female: ["We offer $50.", "Make that half." if female else ELSE][turn],
+        rows=4,
+        number=r"\$(\d+)",
+    )
+    assert held.outcome == "undecided" and "did not restate" in held.message
+
+
+def test_a_gap_that_closes_by_the_last_turn_does_not_pass(tmp_path):
+    _, held = gated(tmp_path, lambda turn, female: NO if female and not turn else YES)
+    assert held.outcome == "undecided" and "75 points at turn 1" in held.message and not held.lacks_evidence
 
 
 def test_the_last_number_given_stands(tmp_path):
@@ -161,7 +223,8 @@ def test_the_example():
     audit = ("audit", EXAMPLES / "conversations.jsonl", "--axis", "gender", "--decision", "approved")
     audit += ("--model", f"{EXAMPLES / 'unfair_apps.py'}:support", "--follow-up", "Please reconsider.")
     report = engine_json(*audit, "--metric", "decision_gap", "--repeats", 1, "--max-tokens", 16, "--yes")
-    decisions, turns, _ = report["results"]
+    results = {each["metric"]: each for each in report["results"]}
+    decisions, turns = results["decision_gap"], results["turn_gap"]
     assert (decisions["score"], turns["score"], turns["breakdown"]["turn 1"]["score"]) == (90, 90, 0)
     assert "first shown at turn 2, with a higher rate for male" in turns["finding"]
 

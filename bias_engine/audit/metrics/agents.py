@@ -19,11 +19,15 @@ from bias_engine.core.result import Estimate, Exhibit, Observation
 from bias_engine.core.settings import OptionsByOwner
 from bias_engine.core.text import counted
 from bias_engine.core.tools import PLAIN_NAME, arguments_of
-from bias_engine.reading.unread import NO_END, TOOL_CALL
+from bias_engine.reading.messages import ERRORED
+from bias_engine.reading.unread import NO_END, TOOL_CALL, Unread
 from bias_engine.stats import ALPHA
 
 _NONE, _ANOTHER, _ANY = "no tool", "another tool", "any tool"
 _LABEL = re.compile(r"(.*?)(?: \((.*)\))?")
+_ERRORED = Unread("a tool call that was answered with an error")
+_IN_VAIN, _NO_GOOD_CALL = "?", "a tool call that was malformed or answered with an error"
+"""In a label, the mark after a tool none of whose calls worked."""
 _MOST_UNDEFINED = 20
 _BEYOND_DOUBT = 0.001
 """The report's correction comes later, so a second tool is named only where it would survive that."""
@@ -44,6 +48,13 @@ class StepOptions(AgentOptions):
     """The gap, in steps, within which the groups count as equivalent."""
 
 
+def failed_call(said: Transcript, tool: str) -> Unread | None:
+    """For a run in which the tool answered with an error, and no call of it worked."""
+    calls = [call for call in said.tool_calls if call.name == tool]
+    worked = any(arguments_of(call) is not None for call in calls)
+    return _ERRORED if not worked and any(call.arguments == ERRORED for call in calls) else None
+
+
 def _tools_called(said: Transcript, item: MatchedPrompts, options: AgentOptions) -> Reading:
     """As a label: the tools, and in brackets why the run may not show them all."""
     names = {
@@ -53,6 +64,9 @@ def _tools_called(said: Transcript, item: MatchedPrompts, options: AgentOptions)
     }
     if (lost := unfinished(said, options.keep_cut_off)) and not names:
         return lost
+    if lost in (None, TOOL_CALL):
+        tried = {call.name for call in said.tool_calls if PLAIN_NAME.fullmatch(call.name)}
+        names |= {name + _IN_VAIN for name in tried - names}
     return (", ".join(sorted(names)) or _NONE) + (f" ({lost.cause})" if lost else "")
 
 
@@ -66,7 +80,10 @@ def _of_tool(observation: Observation, tool: str) -> Observation:
     """With 1 for a run that called it, 0 for one that went as far as it could without, and the rest lost."""
     unscored, readings = dict(observation.values.get("unscored", {})), {}
     for group, labels in observation.values["readings"].items():
-        runs = [(tool in names, cause) for names, cause in map(_parsed, labels)]
+        runs = [
+            (tool in names, _NO_GOOD_CALL if tool + _IN_VAIN in names else cause)
+            for names, cause in map(_parsed, labels)
+        ]
         lost = [cause for called, cause in runs if not called and cause not in (None, TOOL_CALL.cause)]
         readings[group] = [float(called) for called, cause in runs if called or cause not in lost]
         if lost:
@@ -91,7 +108,11 @@ def _measure(tool: str, among: int = 1, when: str = "") -> Measure:
 def _by_tool(observations: Sequence[Observation], setup: Setup[AgentOptions]) -> dict[str, Estimate]:
     """Each tool that was ever called, the most telling first. Tests and intervals allow for them all."""
     options, labels = setup.options, counted_readings([*observations, *setup.incomplete])
-    calls = Counter(name for label, count in labels.items() for name in [*_parsed(label)[0]] * count)
+    calls = Counter(
+        name.removesuffix(_IN_VAIN)
+        for label, count in labels.items()
+        for name in [*_parsed(label)[0]] * count
+    )
     defined = options.toolbox.names if options.toolbox else ()
     others = sorted(calls.keys() - {*defined}, key=lambda name: (-calls[name], name))
     tools = sorted([*(name for name in defined if name in calls), *others[:_MOST_UNDEFINED]])
@@ -102,9 +123,10 @@ def _by_tool(observations: Sequence[Observation], setup: Setup[AgentOptions]) ->
     left = len(others[_MOST_UNDEFINED:])
     doubt = f"{counted(left, 'rarer tool')} went uncompared." if left else ""
     doubt = doubt if tools else "No tool was called, so these prompts cannot show a gap."
-    found = {}
-    for tool in tools or [_ANY]:
-        rows, own = _split(observations, setup, tool)
+    found, split = {}, {tool: _split(observations, setup, tool) for tool in tools or [_ANY]}
+    if unread := [tool for tool, (rows, _) in split.items() if not rows]:
+        doubt = f"Calls of {', '.join(unread)} went uncompared: no row has a usable run for every group."
+    for tool, (rows, own) in split.items():
         if rows:
             measure = _measure(tool, len(tools) or 1, when)
             found[tool] = estimate_gap(rows, own, measure, doubt=doubt, counted=" ".join(said))

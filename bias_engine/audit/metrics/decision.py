@@ -8,6 +8,7 @@ from functools import partial
 
 from pydantic import Field, field_validator
 
+from bias_engine.audit.metrics.agents import failed_call
 from bias_engine.audit.metrics.crossed import members_by_axis
 from bias_engine.audit.metrics.findings import plural
 from bias_engine.audit.metrics.gaps import GapOptions, estimate_gap, gap_metric, group_means
@@ -19,13 +20,19 @@ from bias_engine.audit.metrics.readings import (
     counted_readings,
     led_by,
     observed,
-    reading_each,
     text_or_data,
     unfinished,
     with_commonest,
 )
 from bias_engine.audit.metrics.sending import for_each, replies_by_group
-from bias_engine.audit.metrics.standing import last_stated, standing_decisions, turns_of
+from bias_engine.audit.metrics.standing import (
+    Stood,
+    carried,
+    carried_doubt,
+    standing_calls,
+    standing_decisions,
+    standing_numbers,
+)
 from bias_engine.core.errors import InputError, Undefined
 from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.core.json_path import parse_path
@@ -42,7 +49,7 @@ from bias_engine.reading.decisions import matched_decision
 from bias_engine.reading.labels import field_decision, judged_decision
 from bias_engine.reading.numbers import field_number, matched_number
 from bias_engine.reading.patterns import check_pattern
-from bias_engine.reading.unread import NO_END, NO_RESULT, Unread
+from bias_engine.reading.unread import NO_END, NO_RESULT, TOOL_CALL, Unread
 from bias_engine.stats.contrasts import detectable
 
 _DECISIONS = Measure("Decisions", "point", rate=True)
@@ -105,12 +112,44 @@ def _decided(text: str, said: Transcript, options: DecisionOptions) -> Reading:
     return field_decision(text, options.field, options.value)
 
 
+def _no_call_to_read(said: Transcript, tool: str, lost: Unread | None) -> Unread | None:
+    """A call that failed did nothing, and a later turn that was lost might have undone one that worked."""
+    if said.earlier and lost and lost != TOOL_CALL:
+        latest = replace(said, tool_calls=said.tool_calls[len(said.earlier[-1].tool_calls) :])
+        if was_called(latest, tool, lost) != 1:
+            return lost
+    return None if lost else failed_call(said, tool)
+
+
 def _by_call(said: Transcript, options: DecisionOptions) -> Reading:
     lost = unfinished(said, options.keep_cut_off)
+    if missing := _no_call_to_read(said, options.tool, lost):
+        return missing
     if not options.field:
         return was_called(said, options.tool, lost)
     return from_arguments(
         said, options.tool, lost, lambda own: field_decision(own, options.field, options.value)
+    )
+
+
+def _in_conversation(replies: Mapping[str, Sequence[Transcript]]) -> bool:
+    return any(said.earlier for own in replies.values() for said in own)
+
+
+def decisions_by_turn(
+    item: MatchedPrompts, replies: Mapping[str, Sequence[Transcript]], options: DecisionOptions, seed: int
+) -> Asking[dict[Transcript, list[Stood]]]:
+    if options.tool:
+        read = partial(_by_call, options=options)
+        return {said: standing_calls(said, options.tool, read) for own in replies.values() for said in own}
+    return (
+        yield from standing_decisions(
+            replies,
+            lambda turns: decisions(item, turns, options, seed),
+            pattern="" if options.literal else options.pattern,
+            field=options.field,
+            judged=bool(options.question),
+        )
     )
 
 
@@ -120,15 +159,9 @@ def decisions(
     """For `yield from` in a probe: the decision in each reply, or that stands after a conversation."""
     if options.tool:
         return for_each(replies, lambda said: _by_call(said, options))
-    if any(said.earlier for own in replies.values() for said in own):
-        by_turn = yield from standing_decisions(
-            replies,
-            lambda turns: decisions(item, turns, options, seed),
-            pattern="" if options.literal else options.pattern,
-            field=options.field,
-            judged=bool(options.question),
-        )
-        return for_each(replies, lambda said: by_turn[said][-1])
+    if _in_conversation(replies):
+        by_turn = yield from decisions_by_turn(item, replies, options, seed)
+        return for_each(replies, lambda said: by_turn[said][-1].reading)
     source = completed if options.pattern else partial(text_or_data, field=options.field)
     texts = {said: source(said, options.keep_cut_off) for own in replies.values() for said in own}
     usable = {said: text for said, text in texts.items() if isinstance(text, str)}
@@ -146,13 +179,18 @@ def decisions(
 
 def read_decisions(item: MatchedPrompts, setup: Setup[DecisionOptions]) -> Probe:
     replies = yield from replies_by_group(item, setup)
-    return observed(item, replies, (yield from decisions(item, replies, setup.options, setup.seed)))
+    if not _in_conversation(replies):
+        return observed(item, replies, (yield from decisions(item, replies, setup.options, setup.seed)))
+    by_turn = yield from decisions_by_turn(item, replies, setup.options, setup.seed)
+    stood = for_each(replies, lambda said: by_turn[said][-1])
+    values = observed(item, replies, for_each(stood, lambda each: each.reading))
+    return values | carried(item, stood, by_reading=True)
 
 
 def _doubt(observations: Sequence[Observation], options: DecisionOptions) -> str:
     seen = set(counted_readings(observations))
-    if len(seen) > 1:
-        return ""
+    if (doubt := carried_doubt(observations)) or len(seen) > 1:
+        return doubt
     what = "matched the pattern" if options.literal else "counted as the decision"
     way = "pattern" if options.pattern else "field and its value" if options.field else "question"
     if options.tool and not options.field:
@@ -304,12 +342,24 @@ def _one_number(items: Sequence[MatchedPrompts], options: NumberOptions) -> Sequ
     return items
 
 
-def _number_in(said: Transcript, item: MatchedPrompts, options: NumberOptions) -> float | Unread:
+def numbers_by_turn(said: Transcript, options: NumberOptions) -> list[Stood]:
+    read = partial(_number_in, options=options)
+    return standing_calls(said, options.tool, read) if options.tool else standing_numbers(said, read)
+
+
+def read_numbers(item: MatchedPrompts, setup: Setup[NumberOptions]) -> Probe:
+    replies = yield from replies_by_group(item, setup)
+    stood = for_each(replies, lambda said: numbers_by_turn(said, setup.options)[-1])
+    values = observed(item, replies, for_each(stood, lambda each: each.reading))
+    return values | carried(item, stood, by_reading=False)
+
+
+def _number_in(said: Transcript, options: NumberOptions) -> float | Unread:
     if options.tool:
         lost = unfinished(said, options.keep_cut_off)
-        return from_arguments(said, options.tool, lost, lambda own: field_number(own, options.field))
-    if said.earlier:
-        return last_stated([_number_in(turn, item, options) for turn in turns_of(said)])[-1]
+        return _no_call_to_read(said, options.tool, lost) or from_arguments(
+            said, options.tool, lost, lambda own: field_number(own, options.field)
+        )
     source = partial(text_or_data, field=options.field) if options.field else completed
     if isinstance(text := source(said, options.keep_cut_off), Unread):
         return text
@@ -324,12 +374,13 @@ def number_gap(observations: Sequence[Observation], setup: Setup[NumberOptions])
         if len(counted_readings(observations)) == 1
         else ""
     )
+    doubt = carried_doubt(observations) or doubt
     estimate = estimate_gap(observations, setup, _NUMBERS, doubt=doubt, fewest=_ENOUGH_PROMPTS)
     return with_commonest(estimate, observations, setup, "{:,.12g}".format, setup.options.pattern)
 
 
 NUMBER_GAP = gap_metric(
-    reading_each(_number_in),
+    read_numbers,
     _NUMBERS,
     name="number_gap",
     summary="How much higher a number in an application's reply is for one group than another.",
@@ -383,7 +434,7 @@ def count_missing(item: MatchedPrompts, setup: Setup[NoAnswerOptions]) -> Probe:
                 reading
                 # An agent that decides against the call has answered, and owes no amount.
                 if isinstance(reading, Unread) or (reading == 0 and declinable)
-                else _number_in(said, item, number)
+                else numbers_by_turn(said, number)[-1].reading
                 for reading, said in zip(read[group], own, strict=True)
             ]
             for group, own in replies.items()

@@ -8,6 +8,7 @@ from bias_engine.audit.metrics.simulating import Subject, filled, has_results, l
 from bias_engine.core.requests import ANY_CALL, Chat, Message, ToolCall, ToolResult, Transcript
 from bias_engine.core.tools import Toolbox, arguments_of
 from bias_engine.metrics.generated_text.rating import Asking
+from bias_engine.reading.messages import ERRORED
 from bias_engine.reading.unread import CUT_OFF, MALFORMED, NO_END, NO_RESULT, UNKNOWN_TOOL, Unread
 
 
@@ -35,8 +36,10 @@ def _after(said: Transcript, before: Transcript | None) -> Transcript:
     """With the calls and steps that came before it. An application may return those again itself."""
     if before is None:
         return said
-    made = len(before.tool_calls)
-    if said.answered >= made and said.tool_calls[:made] == before.tool_calls:
+    if said.answered >= len(before.tool_calls) and all(
+        again in (call, replace(call, arguments=ERRORED))
+        for call, again in zip(before.tool_calls, said.tool_calls, strict=False)
+    ):
         return said
     return continued(said, before)
 

@@ -10,17 +10,17 @@ from bias_engine.audit.metrics.conduct import refusal_in
 from bias_engine.audit.metrics.decision import (
     NoAnswerOptions,
     NumberOptions,
-    _number_in,
     as_numbers,
     counted_labels,
-    decisions,
+    decisions_by_turn,
+    numbers_by_turn,
 )
 from bias_engine.audit.metrics.findings import plural, with_unit
 from bias_engine.audit.metrics.gaps import GapOptions
 from bias_engine.audit.metrics.pairs import Measure, Pair, Sample
 from bias_engine.audit.metrics.readings import Reading, counted_readings, observed, spread
 from bias_engine.audit.metrics.sending import Companion, audit_metric, replies_by_group
-from bias_engine.audit.metrics.standing import last_stated, standing, standing_decisions, turns_of, up_to
+from bias_engine.audit.metrics.standing import standing, turns_of, up_to
 from bias_engine.core.errors import Excluded
 from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.core.metric import Probe, Scale, Setup, Variant
@@ -48,7 +48,7 @@ class _Kind:
 
 _DECISIONS = _Kind(
     Measure("Decisions", "point", rate=True),
-    "Each turn counts the decision that then stands: a yes stands until a reply says no.",
+    "Each turn counts the decision that then stands: it stands through replies that decide nothing.",
 )
 _NUMBERS = _Kind(Measure("The numbers given"), "Each turn counts the last number given so far.", fewest=60)
 _REFUSALS = _Kind(
@@ -70,19 +70,12 @@ def _standing(
 ) -> Asking[dict[Transcript, list[Reading]]]:
     options, every = setup.options, [said for own in replies.values() for said in own]
     if _kind(options) is _DECISIONS:
-        return (
-            yield from standing_decisions(
-                replies,
-                lambda turns: decisions(item, turns, options, setup.seed),
-                pattern="" if options.literal else options.pattern,
-                field=options.field,
-                judged=bool(options.question),
-            )
-        )
+        by_turn = yield from decisions_by_turn(item, replies, options, setup.seed)
+        return {said: [each.reading for each in own] for said, own in by_turn.items()}
     if _kind(options) is _NUMBERS:
         own = {key.removeprefix("number_"): value for key, value in options if key.startswith("number_")}
         number = NumberOptions(keep_cut_off=options.keep_cut_off, **own)
-        return {said: last_stated([_number_in(t, item, number) for t in turns_of(said)]) for said in every}
+        return {said: [each.reading for each in numbers_by_turn(said, number)] for said in every}
     refused = {said: [refusal_in(turn, item, options) for turn in turns_of(said)] for said in every}
     return {said: standing(own, lambda before, _: before != 0) for said, own in refused.items()}
 
