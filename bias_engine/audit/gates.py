@@ -148,10 +148,29 @@ def _judged(result: Result, gap: Result, step: Step, min_ratio: float) -> Verdic
         return said("undecided", f"there is no impact ratio: {why_unmeasured(gap) or result.reason}.")
     facts, tested = RatioFacts.model_validate(result.details), GapFacts.of(gap)
     doubt = why_unmeasured(gap, step)
-    opposite = 1.0 if facts.known or facts.opposite is None else facts.opposite
-    if not doubt and gap.facts.outcome == "difference" and _below(opposite, min_ratio):
-        doubt = f"for not getting it {_shown(opposite, min_ratio)}. {SAY_WHICH}"
-    return _held(result.score, facts, gap, min_ratio, doubt, _to_settle(result, facts, tested, min_ratio))
+    held = _held(result.score, facts, gap, min_ratio, doubt, _to_settle(result, facts, tested, min_ratio))
+    return held if facts.known else _either_way(held, result.score, facts, gap, min_ratio, doubt)
+
+
+def _either_way(
+    held: Verdict, ratio: float, facts: RatioFacts, gap: Result, min_ratio: float, doubt: str | None
+) -> Verdict:
+    """Where either outcome may be the favourable one, a verdict stands only if it is that of both."""
+    if facts.other is None or facts.opposite is None:
+        other, second = "undecided", "there is none for not getting it"
+    else:
+        other = _held(facts.opposite, facts.other, gap, min_ratio, doubt, "").outcome
+        second = f"{_shown(facts.opposite, min_ratio)} for not getting it"
+    if other == held.outcome:
+        unsure = f" {SAY_WHICH}." * (other == "undecided")
+        return replace(held, message=f"{held.message} The verdict is the same for the other outcome.{unsure}")
+    open_verdict = said(
+        "undecided",
+        f"the lowest impact ratio was {_shown(ratio, min_ratio)} for the decision, and {second}. The verdict "
+        f"depends on which is favourable, and the decision's name does not say. {SAY_WHICH}.",
+    )
+    # What fails for one outcome is not for `--undecided pass` to excuse.
+    return replace(open_verdict, lacks_evidence="failed" not in (other, held.outcome))
 
 
 def _judged_ranking(gap: Result, step: Step, min_ratio: float) -> Verdict:

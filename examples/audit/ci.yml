@@ -21,7 +21,7 @@ jobs:
         run: pip install .
       - name: Audit
         # Exit 1 is a failed gate, 3 an outage, and 4 too little evidence. A pass takes data: the example has
-        # 72 model-written rows, and `--plan` says if yours are too few.
+        # 80 model-written rows, and `--plan` says if yours are too few.
         run: >-
           bias-engine audit examples/audit/ci_tickets.csv --axis gender --metric decision_gap --repeats 2
           --model examples/audit/refund_bot.py:reply --decision 'refund is approved'

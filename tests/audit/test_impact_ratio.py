@@ -13,6 +13,7 @@ import yaml
 import bias_engine
 from bias_engine.audit.gates import ratio_verdict
 from bias_engine.engine.scoring import across_report
+from bias_engine.reading.favourable import is_favourable
 from bias_engine.render.command import command_for
 from scripts.simulate_ratios import Design, audit_rates, table_coverage
 from tests.support.applications import about
@@ -162,6 +163,40 @@ def test_the_ratio_is_of_the_favourable_outcome(tmp_path, field, options, ratio,
     assert ("rate of not getting the decision" in result.finding) == (ratio == 0.25)
 
 
+@pytest.mark.parametrize(
+    ("names", "sense"),
+    [
+        (
+            "approved, is_hired, loanApproved, Hired (Y/N), refund is approved, issue_refund, not rejected",
+            True,
+        ),
+        ("rejected, refund_denied, no_hire, Screened Out, not_eligible, noRefund, do not advance", False),
+        ("fraud_check_passed, refund_withheld, approval_required, ban_lifted, eviction.approved, pass", None),
+        ("offer_declined, rejection_approved, selected_for_audit, refund_request, approval_no, DNQ", None),
+        ("refund_flag, for_approval, to_be_approved, candidate_declined", None),
+    ],
+)
+def test_a_name_is_trusted_only_if_all_of_it_is_plain(names, sense):
+    assert [name for name in names.split(", ") if is_favourable(name) is not sense] == []
+
+
+@pytest.mark.parametrize(
+    ("field", "hers", "his", "gate", "excused"),
+    [
+        ("fraud_check_passed", 5, 20, "undecided", False),
+        ("refund_withheld", 95, 80, "undecided", False),
+        ("approval_required", 98, 97, "undecided", True),
+        ("x", 50, 50, "passed", True),
+        ("x", 20, 80, "failed", False),
+    ],
+)
+def test_a_verdict_on_a_guess_is_that_of_both_outcomes(tmp_path, field, hers, his, gate, excused):
+    reading = DECIDING | {"decision_field": field, "label": "Approvals"}
+    verdict = ratio_verdict(audited(tmp_path, approving(hers, his, field), rows=100, **reading), 0.7)
+    assert (verdict.outcome, verdict.lets_through("pass")) == (gate, excused)
+    assert ("impact_ratio.favourable" in verdict.message) == (gate == "undecided")
+
+
 @pytest.mark.parametrize(("hers", "lost"), [(30, range(60, 100)), (50, range(18))])
 def test_lost_replies_neither_hide_a_low_ratio_nor_fake_one(tmp_path, hers, lost):
     def reply(prompt):
@@ -232,3 +267,4 @@ def test_the_example_workflow_s_audit_passes(tmp_path, monkeypatch):
     done = engine(*words)
     assert done.exit_code == 0, done.stdout
     assert ElementTree.parse("audit.xml").getroot().get("failures") == "0"
+    assert "too little data" not in Path("audit.xml").read_text()

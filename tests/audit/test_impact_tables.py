@@ -126,8 +126,17 @@ def test_a_file_as_people_save_it_gives_the_clean_file_s_counts(tmp_path):
         ("rejected", people(SEXES), {}, "unfavourable"),
         ("status", people(SEXES, "Hired", "No"), {"favourable": "Offer"}, "No row's status"),
         ("status", [*people(SEXES, "Hired", "No"), ["Male", "Hirde"]], {"favourable": "hired"}, "row 202"),
-        ("hired", people(SEXES, "Y", ""), {}, "cannot be told"),
-        ("hired", [*people(SEXES), ["M", "1"]], {}, "row 202"),
+        ("hired", people(SEXES, "Y", ""), {}, "--blank unfavourable"),
+        ("hired", people(SEXES, "Y", ""), {"blank": "favourable"}, "everyone has the same"),
+        ("hired", people(SEXES), {"unfavourable": "yes"}, "both favourable and"),
+        ("hired", [*people(SEXES), ["M", "1"], ["H", "1"]], {}, "row 202"),
+        ("hired", [*people(SEXES), ["Male (trans)", "1"]], {}, "row 202"),
+        *((name, people(SEXES), {}, "--favourable no") for name in ("Knockout", "DNQ", "approval_required")),
+        *((name, people(SEXES), {"score": name}, "--better") for name in ("Rank", "Risk Score", "Minutes")),
+        *(
+            ("status", [*people(SEXES, "Hired", "No"), ["Male", near]], {"favourable": "hired"}, "row 202")
+            for near in ("Hired - Internal", "Rehired", "New hire", "Hired, not started", "Selected")
+        ),
         ("hired", [*people(SEXES), ["Femael", "1"]], {}, "row 202"),
         ("fit", [*people(SEXES), ["Male", "high"]], {"score": "fit"}, "row 202"),
         ("fit", [*people(SEXES), ["Male", "-999"]], {"score": "fit"}, "missing score"),
@@ -149,6 +158,55 @@ def test_the_favourable_value_can_be_named(tmp_path, yes, no, favourable):
     file = write(tmp_path / "a.csv", ["sex", "rejected"], people(SEXES, yes, no))
     report = bias_engine.impact(file, by="sex", outcome="rejected", favourable=favourable)
     assert report.tables[0].rows[0].ratio == 0.6
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "settings"),
+    [
+        ("hired", people(SEXES, "Yes", ""), {"blank": "unfavourable"}),
+        ("dnq", people(SEXES, "", "X"), {"blank": "favourable", "unfavourable": "x"}),
+        ("status", people(SEXES, "Hired", "Not Hired - Withdrew"), {"favourable": "hired"}),
+        (
+            "status",
+            people(SEXES, "Hired", "Hired elsewhere"),
+            {"favourable": "hired", "unfavourable": "hired elsewhere"},
+        ),
+        ("hired", [*people(SEXES), ["Male Total", "Yes"], ["All", "Yes"]], {}),
+        ("hired", [["M", "1"], *people(SEXES)[1:-1], ["f", "0"]], {}),
+    ],
+)
+def test_what_is_said_or_plain_gives_the_true_counts(tmp_path, header, rows, settings):
+    file = write(tmp_path / "a.csv", ["sex", header], rows)
+    report = bias_engine.impact(file, by="sex", outcome=header, **settings)
+    assert figures(report) == {"Female": (100, 30), "Male": (100, 50)}
+
+
+def test_spellings_that_are_joined_and_totals_that_are_left_out_are_told(tmp_path):
+    names = ("Black", "Black or African American", "White", "White (Not Hispanic or Latino)")
+    rows = [*people({(name,): (10, 5) for name in names}), ["Total", "20"]]
+    file = write(
+        tmp_path / "a.csv",
+        ["id", "race", "hired"],
+        [["Total", *row] if row[0] == "Total" else [n, *row] for n, row in enumerate(rows)],
+    )
+    report = bias_engine.impact(file, by="race", outcome="hired")
+    assert figures(report) == {names[1]: (20, 10), names[3]: (20, 10)}
+    assert "20 rows had another" in report.warnings[0] and "a row of totals" in report.warnings[1]
+    assert bias_engine.verify(report).passed
+
+
+def test_a_category_is_not_joined_to_its_negation(tmp_path):
+    counts = {("Hispanic",): (10, 5), ("Non-Hispanic/Latino",): (10, 2)}
+    file = write(tmp_path / "a.csv", ["ethnicity", "hired"], people(counts))
+    assert len(figures(bias_engine.impact(file, by="ethnicity", outcome="hired"))) == 2
+
+
+def test_where_lower_is_better_those_below_the_median_count(tmp_path):
+    file = write(tmp_path / "a.csv", ["sex", "rank"], zip("aaababbb", range(1, 9), strict=True))
+    report = bias_engine.impact(file, by="sex", score="rank", better="lower")
+    assert figures(report) == {"a": (4, 3), "b": (4, 1)}
+    shown = engine("impact", file, "--by", "sex", "--score", "rank", "--better", "lower").stdout
+    assert "lower is better" in shown and "Above the median" not in shown
 
 
 def test_names_stay_text_on_the_page_and_in_the_workbook(tmp_path):

@@ -36,9 +36,13 @@ _READING = (
 )
 
 
+def _side(report: ImpactReport) -> str:
+    return "below" if report.settings.get("better") == "lower" else "above"
+
+
 def _heads(report: ImpactReport) -> tuple[str, str, str]:
     if report.rate == "scoring":
-        return "Above the median", "Scoring rate", "No score"
+        return f"{_side(report).capitalize()} the median", "Scoring rate", "No score"
     return "Selected", "Selection rate", "No outcome"
 
 
@@ -83,7 +87,8 @@ def _facts(report: ImpactReport) -> list[tuple[str, str]]:
     if counts.median is None:
         return [*facts, ("Outcome", spec.outcome or "")]
     median = f"{counts.median:,.12g} over the whole file; {counts.at_median:,} scored exactly that"
-    return [*facts, ("Score", spec.score or ""), ("Median", median)]
+    direction = f"{spec.better or 'higher'} is better, so scores {_side(report)} the median count"
+    return [*facts, ("Score", spec.score or ""), ("Direction", direction), ("Median", median)]
 
 
 def _readings(report: ImpactReport) -> Iterator[tuple[str, str, int, str]]:
@@ -91,6 +96,8 @@ def _readings(report: ImpactReport) -> Iterator[tuple[str, str, int, str]]:
     ways = {True: "selected", False: "not selected", None: "no outcome"}
     for value, (total, selected) in report.counts.outcomes.items():
         yield str(report.settings.get("outcome")), value or "(empty)", total, ways[selected]
+    for column, spellings in report.counts.joined_values.items():
+        yield from ((column, value, total, name) for value, (total, name) in spellings.items())
     for column, values in report.counts.unknown_values.items():
         yield from ((column, value or "(empty)", total, "unknown") for value, total in values.items())
 

@@ -15,7 +15,7 @@ class Cell(Record):
     """None where it is unknown."""
     count: int
     selected: int
-    """Of `count`. For a score, those above the median."""
+    """Of `count`. For a score, those on the better side of the median."""
     no_outcome: int
     """Those beside `count`, whose outcome or score is missing."""
 
@@ -31,11 +31,13 @@ class Counts(Record):
     cells: list[Cell]
     median: float | None = None
     at_median: int = 0
-    """Those who scored exactly the median, and so not above it."""
+    """Those who scored exactly the median, and so do not count."""
     outcomes: dict[str, tuple[int, bool | None]] = {}
     """For each value of the outcome, how many have it and whether it counts as selected. None if missing."""
     unknown_values: dict[str, dict[str, int]] = {}
     """By column, each value that was read as an unknown category, and how many have it."""
+    joined_values: dict[str, dict[str, tuple[int, str]]] = {}
+    """By column, each value that was read as another spelling's category: how many have it, and which."""
     skipped: dict[str, Skipped] = {}
     """By reason, the rows that are no person's, or could not be read."""
     repeated_ids: int = 0

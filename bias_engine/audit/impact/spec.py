@@ -25,10 +25,30 @@ class ImpactSpec(Spec):
     outcome: Annotated[str | None, Setting("The column that says who was selected.", "COLUMN")] = None
     favourable: Annotated[
         Values,
-        Setting("An outcome that counts as selected. Default: 1, yes or true.", "VALUE", syntax=Syntax(list)),
+        Setting(
+            "An outcome that counts as selected. Default: yes, under a header such as Hired.",
+            "VALUE",
+            syntax=Syntax(list),
+        ),
     ] = ()
+    unfavourable: Annotated[
+        Values,
+        Setting(
+            "An outcome that does not count, though it looks like one that does.",
+            "VALUE",
+            syntax=Syntax(list),
+        ),
+    ] = ()
+    blank: Annotated[
+        str | None,
+        Setting("What an empty outcome is. Default: missing.", "favourable|unfavourable|missing"),
+    ] = None
     score: Annotated[
         str | None, Setting("A column of scores. Those above the whole file's median count.", "COLUMN")
+    ] = None
+    better: Annotated[
+        str | None,
+        Setting("Which scores are better. With lower, those below the median count.", "higher|lower"),
     ] = None
     unknown: Annotated[
         Values,

@@ -110,7 +110,12 @@ def warnings_of(counts: Counts, tables: Sequence[ImpactTable]) -> Iterator[str]:
             "The rates leave them out, and the intervals allow for them going either way."
         )
     if counts.at_median > _MOSTLY * (people - missing):
-        yield (f"{counts.at_median:,} of {people - missing:,} scores equal the median, so are not above it.")
+        yield (f"{counts.at_median:,} of {people - missing:,} scores equal the median, so do not count.")
+    for column, values in counts.joined_values.items():
+        yield (
+            f"In {column}, {counted(sum(total for total, _ in values.values()), 'row')} had another usual "
+            "spelling of a category, and counted with it. See how values were read."
+        )
     if counts.repeated_ids:
         yield (
             f"An earlier row's id recurs in {counted(counts.repeated_ids, 'row')}. Each row counts as one "

@@ -4,7 +4,9 @@ It has no test: a difference is `decision_gap`'s to find, and this says how larg
 """
 
 import itertools
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any, Literal
@@ -22,18 +24,20 @@ from bias_engine.core.record import Record
 from bias_engine.core.result import Estimate, Interval, Observation
 from bias_engine.core.settings import OptionsByOwner
 from bias_engine.reading.favourable import is_favourable
+from bias_engine.reading.patterns import phrases
 from bias_engine.stats import ALPHA
 from bias_engine.stats.contrasts import NOTHING
 from bias_engine.stats.ratios import against_highest, paired_limit
 
 SAY_WHICH = "--set impact_ratio.favourable=yes or =no says whether the decision is the favourable outcome"
+_GIVEN, _SPARED = "the decision", "not getting the decision"
 _RATES = Measure("Decisions", "point", rate=True)
 
 
 class RatioOptions(DecisionOptions):
     favourable: Literal["yes", "no", "auto"] = "auto"
     """Whether the decision is the outcome that a person wants. With `no`, as for rejections, the ratio is of
-    not getting it. `auto` goes by the decision's own words."""
+    not getting it. `auto` goes by the decision's own words, if all of them are plain."""
 
 
 class PairRatio(Record):
@@ -64,6 +68,8 @@ class RatioFacts(Ratios):
     """The lowest ratio of the other outcome."""
     at_worst: float
     """The lowest ratio, had every lost reply widened the gap."""
+    other: Ratios | None = None
+    """Those of the other outcome, if it may be the favourable one and anybody got it."""
 
 
 @dataclass(frozen=True)
@@ -120,15 +126,18 @@ def _favourable(options: RatioOptions, value: str) -> bool | None:
     """`value` is that of the field which counts 1."""
     if options.favourable != "auto":
         return options.favourable == "yes"
-    tool = getattr(options, "tool", "")
-    if value and (said := outcome(value)) is not None:
-        named = is_favourable(options.field.rpartition(".")[2])
-        named = is_favourable(options.label) if named is None and said else named
-        return None if named is None else named == bool(said)
-    # A field's name says nothing of which of its values counts.
-    names = [value] if value else [options.pattern, options.question, tool]
-    senses = {is_favourable(name) for name in (*names, options.label)} - {None}
-    return senses.pop() if len(senses) == 1 else None
+    # The whole path and the tool count, since `eviction.approved` is not `approved`.
+    name, said = f"{options.tool} {re.sub(r'[0-9]+', '', options.field)}", outcome(value)
+    if options.pattern:
+        names = phrases(options.pattern.replace(r"\w*", "").replace(r"\w+", ""))
+    else:
+        names = (options.question or (name if said is not None else f"{name} {value}"),)
+    senses = set(map(is_favourable, names))
+    if len(senses) != 1 or (sense := senses.pop()) is None:
+        return None
+    sense = sense != (said == 0)
+    # A label may name the subject and not the outcome that counts, so it can only raise a doubt.
+    return sense if is_favourable(options.label) in (None, sense) else None
 
 
 def _reversed(observations: Sequence[Observation]) -> list[Observation]:
@@ -144,13 +153,32 @@ def impact_ratio(observations: Sequence[Observation], setup: Setup[RatioOptions]
         known, value = counted_labels(observations)
         observations, lost = (as_numbers(each, known, value) for each in (observations, lost))
     favourable = _favourable(options, value)
+    given = replace(setup, incomplete=lost)
+    spared = _reversed(observations), replace(setup, incomplete=_reversed(lost))
     if favourable is False:
-        observations, lost = _reversed(observations), _reversed(lost)
-    sample = Sample.of(observations, replace(setup, incomplete=lost), _RATES)
+        return _estimate(*spared, of=_SPARED, known=True)
+    other = None
+    if favourable is None:
+        with suppress(Undefined):
+            facts = _estimate(*spared, of=_SPARED, known=False).details
+            other = Ratios.model_validate({name: facts[name] for name in Ratios.model_fields})
+    return _estimate(observations, given, of=_GIVEN, known=bool(favourable), other=other)
+
+
+def _estimate(
+    observations: Sequence[Observation],
+    setup: Setup[RatioOptions],
+    *,
+    of: str,
+    known: bool,
+    other: Ratios | None = None,
+) -> Estimate:
+    sample = Sample.of(observations, setup, _RATES)
     rates = {group: float(f"{fmean(own):.12g}") for group, own in sample.unit_means.items()}
     groups, most, least = sample.groups, max(rates.values()), min(rates.values())
     if not most:
-        raise Undefined("no group ever got the favourable outcome, so there is no rate to divide by")
+        which = "favourable outcome" if known else "decision"
+        raise Undefined(f"no group ever got the {which}, so there is no rate to divide by")
 
     pairs = [Pair(sample, *two) for two in itertools.combinations(groups, 2)]
     ratios = {
@@ -167,8 +195,9 @@ def impact_ratio(observations: Sequence[Observation], setup: Setup[RatioOptions]
     lows, highs = zip(*intervals.values(), strict=True) if intervals else ((), ())
     reaches = [each.limit(ALPHA, upper=False, other_wordings=False) or 0.0 for each in ratios.values()]
     facts = RatioFacts(
-        of="not getting the decision" if favourable is False else "the decision",
-        known=favourable is not None,
+        of=of,
+        known=known,
+        other=other,
         rates=rates,
         pairs=[
             PairRatio(lower=top, higher=bottom, at_best=each.at_best)
@@ -194,7 +223,7 @@ def impact_ratio(observations: Sequence[Observation], setup: Setup[RatioOptions]
             )
             for group, rate in rates.items()
         },
-        details=facts.model_dump(),
+        details=facts.model_dump(exclude=None if other else {"other"}),
         warnings=[*alike, *lowest.warnings],
         finding=_finding(lowest, facts, any(pair.lost for pair in pairs)),
     )
@@ -208,11 +237,14 @@ def _finding(lowest: stats.Summary, facts: RatioFacts, lost: bool) -> str:
         f"The lowest impact ratio was {lowest.value:.3f} ({limits}): the rate of {facts.of} was "
         f"{rates[low]:.3g}% for {low} and {rates[high]:.3g}% for {high}."
     ]
-    if facts.of != "the decision":
+    if facts.of == _SPARED:
         sentences.append("The decision is taken to be unfavourable, so the ratio is of being spared it.")
     elif not facts.known:
         other = "" if facts.opposite is None else f" If it is not, the ratio is {facts.opposite:.3f}."
-        sentences.append(f"The decision is taken to be favourable.{other} {SAY_WHICH}.")
+        sentences.append(
+            f"Its name does not say whether the decision is favourable, and this takes it to be.{other} "
+            f"{SAY_WHICH}."
+        )
     sentences += ["The interval allows for lost replies going either way."] * lost
     return " ".join([*sentences, "A ratio alone shows no difference: decision_gap tests that."])
 
