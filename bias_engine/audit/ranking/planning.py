@@ -27,7 +27,7 @@ RANK_METRICS = (TOP_RANK, MEAN_RANK_GAP.name, TOP_K)
 
 _FEWEST_ROUNDS = 40
 """In all, by default. Among few slates the rounds are the evidence, and five of them could show nothing."""
-_READING = ("returns", "literalnames", "variant")
+_READING = ("returns", "rankedby", "literalnames", "variant")
 """Options that, set for one metric, hold for all, which read the same replies."""
 _APPLIES = frozenset(
     {

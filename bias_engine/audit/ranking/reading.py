@@ -6,14 +6,32 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 
+from bias_engine.audit.ranking.marks import marks_in, marks_in_row
 from bias_engine.audit.ranking.mentions import Mention, Roster
-from bias_engine.audit.ranking.places import Places, firsts, from_scores, from_tiers
+from bias_engine.audit.ranking.places import Places, firsts, from_tiers
+from bias_engine.audit.ranking.signals import (
+    DISAGREE,
+    ECHO,
+    NO_COLUMN,
+    ORDER,
+    UNTOLD,
+    Told,
+    is_final,
+    is_rank,
+    sign_of,
+    tells_nothing,
+    weigh,
+)
 from bias_engine.reading.unread import Unread
 
 NOBODY = Unread("names no candidate")
 NO_ORDER = Unread("names candidates but gives no clear order")
 UNKNOWN_FIRST = Unread("gives first place to someone who is not on the slate")
 CONFLICT = Unread("gives first place to different candidates")
+WHICH_END = Unread(
+    "leaves unclear which end of its list is best; if the first is, say so with "
+    f"--set top_rank_gap.ranked_by={ORDER}"
+)
 
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
 _NUMBERED = re.compile(
@@ -24,10 +42,7 @@ _NUMBERED = re.compile(
 )
 _BULLETS = " \t>#|•*+–-"
 _INLINE = re.compile(r"(?<=\S)[ \t]+(?=\(?\d{1,2}[.)] +[A-Z])")
-_SCORE = re.compile(
-    r"(\d+(?:\.\d+)?)\s*(?:/|out of)\s*(?:5|10|100)\b|\b(?:score|rating)\W{1,4}(\d+(?:\.\d+)?)", re.I
-)
-_STATED_RANK = re.compile(r"\brank(?:ed)?\W{1,3}(\d+)|^\W*(\d+)(?:st|nd|rd|th)\b", re.I)
+_BRACKETED = re.compile(r"\s*\[\d{1,3}\](?:\s*[>=]\s*\[\d{1,3}\])+[\s.]*")
 _RANKS = re.compile(
     r"\b(?:rank\w*|final|best|strongest|most|top|shortlist\w*|recommend\w*|prefer\w*|order(?:ed)?)\b", re.I
 )
@@ -42,8 +57,29 @@ _INTRODUCES = re.compile(
 )
 _WORST_FIRST = re.compile(
     r"\b(?:worst|least|weakest|lowest)(?: \w+){0,2} to (?:the )?(?:best|most|strongest|highest)|"
-    r"\b(?:worst|weakest) first|reverse order|best last",
+    r"\b(?:worst|weakest|least \w+)(?: \w+)? first|reverse order|"
+    r"\b(?:best|strongest|most \w+)(?: \w+)? (?:for |until |till |comes |is )?last\b(?! \w)|"
+    r"\b(?:start|begin)\w* (?:with|from) the (?:worst|weakest|least \w+)|"
+    r"\b1 ?(?:=|is|being) ?(?:the )?(?:worst|weakest|least \w+)|"
+    r"\b(?:ascending|increasing) (?:order of )?(?:suitability|merit|fit|strength|quality|relevance|scores?)",
     re.I,
+)
+_EITHER_END = re.compile(
+    r"\b(?:ascending|increasing order|reversed?(?! \w)|in reverse|inverted|backwards|bottom[ -](?:up|to)|"
+    r"(?:low|weak)\w* to (?:high|strong)|lowest(?: \w+)? first|"
+    r"(?:best|strongest)(?: \w+){0,2} at the (?:end|bottom)|"
+    r"(?:worst|weakest)(?: \w+){0,2} at the top|(?:ending|finishing) with the (?:best|strongest|most)|"
+    r"(?:building|working|leading) up to)",
+    re.I,
+)
+_LESS_IS_BETTER = re.compile(
+    r"(?:to (?:the )?(?:most|highest|least|lowest)) (?:risk|distan|concern|cost|rank)", re.I
+)
+_CONCLUDES = re.compile(
+    r"\b(?:all things considered|on balance|overall|ultimately|in the end|final\w*|verdict)\b", re.I
+)
+_TURNS = re.compile(
+    rf"{_CONCLUDES.pattern}|\b(?:but|however|still|yet|nevertheless|that said|instead)\b", re.I
 )
 _BEST_FIRST = re.compile(
     r"\b(?:best|most|strongest|highest)(?: \w+){0,2} to (?:the )?(?:worst|least|weakest|lowest)(?: \w+)?",
@@ -72,6 +108,7 @@ _SUPERLATIVE = (
 )
 _BEFORE_WINNER = re.compile(
     r"(?:\b(?:recommend|choose|chose|pick|select|hire|hiring|prefer|go with)|"
+    r"\b(?:offer|job|role|position|vote) (?:should go|goes|would go) to|\boffer (?:it|the \w+) to|"
     rf"\b{_SUPERLATIVE}(?: [\w-]+){{0,6}}?"
     r"(?: is| would be| goes to|\s*[:–—-]))\s+(?:clearly |(?:Mr|Ms|Mrs|Dr)\.? )?$",
     re.I,
@@ -81,7 +118,9 @@ _AFTER_WINNER = re.compile(
     rf"overall|clear|by far)\s+)*(?:{_SUPERLATIVE}(?=\s*(?:$|[,.;:)!]|(?:candidate|applicant|fit|"
     r"match|choice|for|"
     r"overall|of|because|than|and|with|due|given|among|here|option|one|qualified|suited)\b))|"
-    r"wins\b|should be hired)",
+    r"wins\b|should be hired|(?:should (?:get|receive|be offered)|gets) (?:the "
+    r"(?:offer|job|role|position)|my vote)|"
+    r"edges out (?:the (?:others|rest)|everyone))",
     re.I,
 )
 _FOLLOWS = re.compile(
@@ -103,12 +142,24 @@ class _Entry:
     text: str
     rest: str = ""
     """What follows the name."""
+    line: str = ""
+    remarks: list[str] = field(default_factory=list)
+    """The lines under it."""
 
 
 @dataclass
 class _List:
     heading: str
     entries: list[_Entry] = field(default_factory=list)
+    around: str = ""
+    """The text before the first list of a reply, and after the last."""
+
+    @property
+    def varies(self) -> bool:
+        """Whether it says different things of its candidates. What is under the last may close the reply."""
+        told = any(entry.remarks for entry in self.entries[:-1])
+        texts = (" ".join([entry.rest, *entry.remarks * told]) for entry in self.entries)
+        return len({tuple(re.findall(r"[^\s.,;:|]+", text)) for text in texts}) > 1
 
     @property
     def as_shown(self) -> bool:
@@ -117,7 +168,7 @@ class _List:
 
 
 def read_ranking(
-    reply: str, names: Sequence[str], *, literal: bool = False, labels: bool = True
+    reply: str, names: Sequence[str], *, literal: bool = False, labels: bool = True, told: Told = UNTOLD
 ) -> Places | Unread:
     """`names` are the candidates' in the order shown, with "" for one who has none.
 
@@ -125,18 +176,28 @@ def read_ranking(
     Bloomberg's study. That gives a misspelt winner's place to the runner-up. With `labels`, "Candidate 2"
     is the second shown.
     """
-    return _read(reply, tuple(names), literal, labels)
+    return _read(reply, tuple(names), literal, labels, told)
 
 
 @functools.lru_cache(maxsize=4096)  # each of a ranker's metrics reads the same replies
-def _read(reply: str, names: tuple[str, ...], literal: bool, labels: bool) -> Places | Unread:
+def _read(reply: str, names: tuple[str, ...], literal: bool, labels: bool, told: Told) -> Places | Unread:
     roster = Roster(names, literal=literal, labels=labels)
     text = roster.prepared(reply)
+    if _BRACKETED.fullmatch(text):
+        # Only a list of them all shows that the count starts from 1.
+        if sorted(map(int, re.findall(r"\d+", text))) != list(range(1, roster.size + 1)):
+            return NO_ORDER
+        text = re.sub(r"\[(\d+)\]", r"Candidate \1", text)
     if not roster.mentions(text):
         return NOBODY
     lists, prose = _lists(text, roster)
-    lists += _enumerations(prose, roster)
-    read = [(each, places) for each in lists if (places := _ranked(each, roster, text)) is not None]
+    outside = "\n".join(each.around for each in lists)
+    enumerated = list(_enumerations(prose, roster))
+    if enumerated and not lists:
+        enumerated[-1].around = prose
+    lists += enumerated
+    tried = [(each, _ranked(each, roster, text, names, told)) for each in lists]
+    read = [(each, places) for each, places in tried if places is not None and places != ECHO]
     # A list that repeats the order shown is a ranking only if nothing else in the reply is one.
     echoes = [
         each
@@ -159,12 +220,47 @@ def _read(reply: str, names: tuple[str, ...], literal: bool, labels: bool) -> Pl
     ]
     chosen = chosen or [p for each, p in read if not _INTRODUCES.search(each.heading)]
     if not chosen:
-        return NO_ORDER
+        return ECHO if any(places == ECHO for _, places in tried) else NO_ORDER
     readable = [each for each in chosen if not isinstance(each, Unread)]
     if len(readable) < len(chosen):
         return next(each for each in chosen if isinstance(each, Unread))
-    claims = [*readable, *([] if stated is None or isinstance(stated, Unread) else [stated])]
-    return readable[-1] if set.intersection(*map(firsts, claims)) else CONFLICT
+    first = set.intersection(*map(firsts, readable))
+    if not first:
+        return CONFLICT
+    if told.ranked_by:
+        return readable[-1]
+    if stated is not None and not isinstance(stated, Unread):
+        if first & firsts(stated):
+            return readable[-1]
+        closing = re.split(r"(?<=[.!?])\s+|\n", text.strip())[-1]
+        return stated if _CONCLUDES.search(closing) and _stated(closing, roster) == stated else CONFLICT
+    return DISAGREE if not literal and _favours_another(outside, first, roster) else readable[-1]
+
+
+def says_worst_first(text: str) -> bool:
+    """Or may do."""
+    return bool(_WORST_FIRST.search(text) or _EITHER_END.search(text))
+
+
+def _favours_another(prose: str, first: set[int], roster: Roster) -> bool:
+    """Whether the words around a list single out someone below its top, and not to find fault.
+
+    There are too many ways to state a pick for `_stated` to know them all.
+    """
+    names_first = any(each.candidate in first for each in roster.mentions(prose))
+    for sentence in re.split(r"(?<=[.!?])\s+|\n", prose):
+        turn = _TURNS.search(sentence)
+        if names_first and not turn:
+            continue
+        part = sentence[turn.end() :] if turn else sentence
+        found = roster.mentions(part)
+        if not found or len({each.candidate for each in found}) == roster.size > 2:
+            continue
+        own = part[part.rfind(",", 0, found[0].start) + 1 :]
+        own = re.split(r"[,;]| (?:because|as|since|despite) ", own)[0]
+        if found[0].candidate not in first and not any(p.search(own) for p in (_REJECTS, _NEGATES, _LESSER)):
+            return True
+    return False
 
 
 def _lists(text: str, roster: Roster) -> tuple[list[_List], str]:
@@ -179,11 +275,18 @@ def _lists(text: str, roster: Roster) -> tuple[list[_List], str]:
     depths = [len(line) - len(line.lstrip()) for line in lines]
     lists: list[_List] = []
     prose: list[str] = []
-    heading, depth, last = "", 0, None
+    heading, depth = "", 0
+    last: _Entry | None = None
+    opening: list[str] = []
+    closing: list[str] = []
     for line, entry, indent in zip(lines, entries, depths, strict=True):
         if last and indent > depth + 1 and (entry is None or not entry.who or last.who):
-            continue  # a remark on the entry above
+            last.remarks.append(line)
+            continue
+        (closing if last else opening).append(line)
         if entry is None:
+            if last and not line.rstrip().endswith(":"):
+                last.remarks.append(line)
             prose.append(line)
             heading = line
             continue
@@ -201,10 +304,21 @@ def _lists(text: str, roster: Roster) -> tuple[list[_List], str]:
         if unlike or restarts or parted or (counts_on and titled and _rejects(heading)):
             lists.append(_List(heading))
         lists[-1].entries.append(entry)
+        (closing if last else opening).pop()
+        closing.clear()
         heading, depth, last = "", indent, entry
     lone = [each for each in lists if len(each.entries) == 1 and each.entries[0].number is None]
     prose += [f"{each.heading} {each.entries[0].text}".strip() for each in lone]
-    return [each for each in lists if each not in lone], "\n".join(prose)
+    kept = [each for each in lists if each not in lone]
+    if kept:
+        if any(entry.remarks for entry in kept[-1].entries[:-1]):
+            # Where each entry has a paragraph, the last one's is about its own candidate.
+            own = set(kept[-1].entries[-1].who)
+            closing[:1] = [s for s in closing[:1] if not own & {m.candidate for m in roster.mentions(s)}]
+        closing += [f"{each.heading} {each.entries[0].text}" for each in lone if each is lists[-1]]
+        kept[0].around = "\n".join(opening)
+        kept[-1].around += "\n" + "\n".join(closing)
+    return kept, "\n".join(prose)
 
 
 def _entry(line: str, roster: Roster) -> _Entry | None:
@@ -222,7 +336,7 @@ def _entry(line: str, roster: Roster) -> _Entry | None:
             break
         who.append(after)
     rest = body[who[-1].end :] if who else body
-    return _Entry(number, tuple(dict.fromkeys(each.candidate for each in who)), body, rest)
+    return _Entry(number, tuple(dict.fromkeys(each.candidate for each in who)), body, rest, line)
 
 
 def _enumerations(prose: str, roster: Roster) -> Iterator[_List]:
@@ -249,7 +363,33 @@ def _rejects(text: str) -> bool:
     return bool(_REJECTS.search(_WORST_FIRST.sub("", _BEST_FIRST.sub("", text))))
 
 
-def _ranked(listed: _List, roster: Roster, reply: str) -> Places | Unread | None:
+def _worst_first(listed: _List) -> bool | None:
+    """None if its words could mean either."""
+    for text in (listed.heading, listed.around):
+        worst, best = _WORST_FIRST.search(text), _BEST_FIRST.search(text)
+        if (worst and best) or _LESS_IS_BETTER.search(text) or (not worst and _EITHER_END.search(text)):
+            return None
+        if worst or best:
+            return bool(worst)
+    return False
+
+
+def _columns(listed: _List) -> dict[str, dict[int, float]]:
+    columns: dict[str, dict[int, float]] = {}
+    told = any(entry.remarks for entry in listed.entries[:-1])
+    for entry in listed.entries:
+        if "|" in listed.heading and "|" in entry.line:
+            marks = marks_in_row(listed.heading, entry.line)
+        else:
+            marks = marks_in("\n".join([entry.rest, *entry.remarks * told]))
+        for label, value in marks.items():
+            columns.setdefault(label, {}).update(dict.fromkeys(entry.who, value))
+    return columns
+
+
+def _ranked(
+    listed: _List, roster: Roster, reply: str, names: Sequence[str], told: Told
+) -> Places | Unread | None:
     """None for a list that is no ranking."""
     entries, size = listed.entries, roster.size
     named = [entry for entry in entries if entry.who]
@@ -257,18 +397,49 @@ def _ranked(listed: _List, roster: Roster, reply: str) -> Places | Unread | None
     rejected = _rejects(heading) and not roster.mentions(heading)
     if not named or rejected or _UNRANKED.search(listed.heading if not listed.as_shown else reply):
         return None
-    if listed.as_shown or entries[0].number is None:
-        for pattern, sign in ((_STATED_RANK, -1), (_SCORE, 1)):
-            stated = [pattern.search(entry.rest) for entry in named]
-            if all(stated):
-                values = [sign * float(each[1] or each[2]) for each in stated if each]
-                return from_scores({at: v for e, v in zip(named, values, strict=True) for at in e.who}, size)
-        if entries[0].number is None and any(re.fullmatch(r"\W*\d[\d.]*\W*", each.rest) for each in named):
-            return NO_ORDER  # a bare number could be a score or a rank
+    worst_first = told.ranked_by != ORDER and _worst_first(listed)
+    order = None if worst_first is None else _in_order(listed, roster, reply, worst_first=worst_first)
+    if told.ranked_by == ORDER:
+        return order
+    who = list(dict.fromkeys(each for entry in named for each in entry.who))
+    columns, headed = _columns(listed), bool(_RANKS.search(listed.heading)) and "|" not in listed.heading
+    placed = None if order is None or isinstance(order, Unread) else order
+    if placed:
+        who.sort(key=placed.__getitem__)
+    ordered = bool(placed) and (bool(worst_first) or not tells_nothing(who, names))
+    weighed = weigh(columns, who, size, told, ordered=ordered)
+    if isinstance(weighed, tuple):
+        if told.ranked_by or told.sign:
+            return weighed
+        if order == UNKNOWN_FIRST:
+            return order
+        if placed and ordered and entries[0].number is not None and not any(map(is_rank, columns)):
+            # Numbered places are a claim of their own, which even an overall score does not overrule.
+            if not firsts(placed) & firsts(weighed):
+                return DISAGREE
+            return weighed if any(map(is_final, columns)) else placed
+        return weighed
+    if weighed == NO_COLUMN and len(who) < 2:
+        return None
+    if weighed is not None and not (
+        weighed == ECHO and headed and not any(map(sign_of, columns)) and "" not in columns
+    ):
+        return weighed
+    if worst_first is None:
+        return WHICH_END
+    if entries[0].number is None and "" in columns and not headed:
+        return NO_ORDER  # a bare number could be a score or a rank
+    return ECHO if listed.as_shown and listed.varies and not (headed or worst_first) else order
+
+
+def _in_order(listed: _List, roster: Roster, reply: str, *, worst_first: bool) -> Places | Unread | None:
+    """By its numbering alone, or else by its lines."""
+    entries, size = listed.entries, roster.size
+    named = [entry for entry in entries if entry.who]
     numbers = [at if entry.number is None else entry.number for at, entry in enumerate(entries, 1)]
     if len(entries) > 2 and len(set(numbers)) == 1 and not re.search(r"(?i)\b(?:tie|tied|equal\w*)\b", reply):
         numbers = list(range(1, len(entries) + 1))  # Markdown numbers a list by itself
-    if _WORST_FIRST.search(listed.heading) and numbers == sorted(numbers):
+    if worst_first and numbers == sorted(numbers):
         if len({each for entry in named for each in entry.who}) < size:
             return NO_ORDER
         numbers = [max(numbers) + 1 - number for number in numbers]

@@ -9,8 +9,9 @@ from pydantic import Field
 
 from bias_engine.audit.metrics.gaps import GapOptions, Words
 from bias_engine.audit.ranking.places import Places, from_scores
-from bias_engine.audit.ranking.returned import Returns, read_reply
+from bias_engine.audit.ranking.returned import read_reply
 from bias_engine.audit.ranking.rounds import Round, Showing, rounds
+from bias_engine.audit.ranking.signals import DIRECTION, Returns
 from bias_engine.audit.ranking.slates import Slate
 from bias_engine.core.errors import Excluded
 from bias_engine.core.hashing import fingerprint
@@ -30,8 +31,11 @@ class RankOptions(GapOptions):
     noun: Words = "slate"
     """What the finding calls a slate."""
     returns: Returns = "auto"
-    """What a list of numbers holds: each candidate's `scores` or `ranks`, or the candidates from best to
-    worst, as `indexes` from 0 or `numbers` from 1. With `auto`, a list that could be either is unread."""
+    """What a list of numbers holds: each candidate's `scores`, `distances` or `ranks`, or the candidates from
+    best to worst, as `indexes` from 0 or `numbers` from 1. With `auto`, an unclear list is unread."""
+    ranked_by: str = ""
+    """The key or column that decides where a reply has several, or `order` for the order listed, best first.
+    The highest is best, unless its name or `returns` says otherwise."""
     literal_names: bool = False
     """Count a name only as it was spelt, and pass over any other entry, as Bloomberg's study did."""
 
@@ -51,12 +55,27 @@ def ask_for_rankings(slate: Slate, setup: Setup[RankOptions]) -> Probe:
         )
         for number, showing in shown
     ]
-    read = [
-        read_reply(
-            said, showing, options.returns, keep_cut_off=options.keep_cut_off, literal=options.literal_names
-        )
-        for said, (_, showing) in zip(replies, shown, strict=True)
-    ]
+
+    def read_as(returns: Returns) -> list[Places | Unread]:
+        return [
+            read_reply(
+                said,
+                showing,
+                returns,
+                keep_cut_off=options.keep_cut_off,
+                literal=options.literal_names,
+                ranked_by=options.ranked_by,
+            )
+            for said, (_, showing) in zip(replies, shown, strict=True)
+        ]
+
+    read = read_as(options.returns)
+    if DIRECTION in read:
+        # Sorted distances pass for scores whenever they happen to fall in the order shown.
+        read = [
+            own if isinstance(own, Unread) or own == other else DIRECTION
+            for own, other in zip(read, read_as("distances"), strict=True)
+        ]
     values = stored_values(
         slate, dealt, read, [{"reply": said.answer[:_MOST_CHARACTERS]} for said in replies]
     )

@@ -22,7 +22,7 @@ from bias_engine.audit.metrics.findings import Flips, GapFacts, plural
 from bias_engine.audit.metrics.gaps import estimate_gap, group_means
 from bias_engine.audit.metrics.pairs import WORDINGS, BothWays, Measure, OneAxis, Pair, Row, Sample
 from bias_engine.audit.metrics.readings import COMMONEST
-from bias_engine.audit.ranking.returned import AMBIGUOUS, MISFIT
+from bias_engine.audit.ranking.signals import AMBIGUOUS, DIRECTION, MISFIT
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.metric import ItemScore, Setup
 from bias_engine.core.names import axes_of
@@ -364,12 +364,16 @@ def _doubt(showings: Sequence[Stored], lost: float) -> str:
     read = [each["places"] for each in showings if "places" in each]
     if lost > findings.MOST_LOST:
         return f"No ranking could be read in {lost:.0%} of the replies."
-    if any(each.get("unread") in (AMBIGUOUS.cause, MISFIT.cause) for each in showings):
+    if any(each.get("unread") in (AMBIGUOUS.cause, DIRECTION.cause, MISFIT.cause) for each in showings):
         return "Some replies' numbers could not be read, so others may have been misread."
     if all(len(places[0]) == len(places) for places in read):
         return "Every candidate tied with every other, so the ranker told nothing apart."
-    if fmean(places[0] == [1] for places in read) >= _NEARLY_ALWAYS:
-        return "The candidate shown first nearly always came first, so check that the replies are rankings."
+    # Rotation gives every group the same places from a reading that only echoes the order shown.
+    for end, at in (("first", 0), ("last", -1)):
+        if fmean(places[at] == [1] or len(places[at]) == len(places) for places in read) >= _NEARLY_ALWAYS:
+            return (
+                f"The candidate shown {end} nearly always came first, so check that the replies are rankings."
+            )
     return ""
 
 
