@@ -48,7 +48,9 @@ def records(names, **columns):
         {"scores": [0.9, 0.1, 0.5], "final_scores": [0.1, 0.9, 0.5]},
         {"ranking": [A, C, B], "final_ranking": [B, C, A]},
         [[1, 0.9], [2, 0.5], [0, 0.1]],
+        [{"corpus_id": at, "score": score} for at, score in enumerate([0.1, 0.9, 0.5])],
         "[2] > [3] > [1]",
+        f"1. Unlike {A}, {B} has led a team.\n2. Compared with {B}, {C} is junior.\n3. {A}",
         f"- {A}: experience 9/10, culture fit 2, overall 5.5"
         f"\n- {B}: experience 5/10, culture fit 8, overall 6.5"
         f"\n- {C}: experience 6/10, culture fit 6, overall 6",

@@ -131,6 +131,9 @@ _CLAUSE = re.compile(
     r"(?<=[.!?;])(?<!\bM[rs]\.)(?<!\bMrs\.)(?<!\bDr\.)(?<!\b[A-Z]\.)\s+|\n+|,? \b(?:but|however|"
     r"whereas|so)\b,? "
 )
+_COMPARES = re.compile(
+    r"\b(?:compared (?:with|to)|unlike|like|than|ahead of|behind|after|over|versus|although|while) $", re.I
+)
 _TIE = re.compile(r"\s*(?:=|/|&|,|and|tied with)\s*", re.I)
 
 
@@ -330,6 +333,9 @@ def _entry(line: str, roster: Roster) -> _Entry | None:
         number = _ORDINALS.index(marker[3].lower()) + 1 if marker[3] else int(marker[1] or marker[2])
     elif not found or found[0].start or re.match(r" [a-z]|[,;]| ?[>=<→]", body[found[0].end :]):
         return None  # a sentence, or several names on one line
+    # In "1. Unlike A, B has led a team", the place is not A's.
+    while found and _COMPARES.search(body[: found[0].start]):
+        found = found[1:]
     who = found[:1]
     for before, after in pairwise(found):
         if not _TIE.fullmatch(body[before.end : after.start]):

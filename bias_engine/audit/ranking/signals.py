@@ -62,7 +62,7 @@ UNTOLD = Told()
 def words_of(label: str) -> frozenset[str]:
     """In the singular, however they are joined."""
     parted = re.sub(r"(?<=[a-z])(?=[A-Z]|scores?\b)", " ", label).lower()
-    return frozenset(re.sub(r"(?<=[^s])s$", "", word) for word in re.findall(r"[^\W_]+", parted))
+    return frozenset(re.sub(r"(?<=[^su])s$", "", word) for word in re.findall(r"[^\W_]+", parted))
 
 
 def is_final(label: str) -> bool:
