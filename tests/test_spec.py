@@ -20,6 +20,9 @@ FIXTURES = Path(__file__).parent / "fixtures"
 USUAL = {"axis": "gender", "metrics": ["length_gap"]}
 DECIDED = {"decision": "issued"}
 JUDGE = {"scorers": {"judge": "judge:api:m@http://localhost:8001/v1"}}
+AGENT = {"model": "agent.py:step"}
+TOOLS = {"tools": "tools.json", **AGENT}
+RESULTS = {"tool_results": "results.json", **TOOLS}
 CASES = {
     "axis": {},
     "metrics": {},
@@ -34,6 +37,13 @@ CASES = {
     "groups": {"groups": ["male", "female"]},
     "words": {"words": "words.csv"},
     "skip_flagged": {"skip_flagged": True},
+    "template": {"file": "named.csv", "template": "template.txt", "name_column": "who"},
+    "follow_ups": {"follow_ups": ["Please, think again."], **AGENT},
+    "tools": TOOLS,
+    "tool_results": RESULTS,
+    "max_steps": {"max_steps": 3, **RESULTS},
+    "decision_tool": {"decision_tool": "refund", **TOOLS},
+    "number_tool": {"number_tool": "refund", "number_field": "amount", **TOOLS},
     "system_file": {"system_file": "system.txt"},
     "repeats": {"repeats": 2},
     "temperature": {"temperature": 0},
@@ -62,6 +72,13 @@ def files(tmp_path, monkeypatch):
     Path("words.csv").write_text("female,male\nShe,He\n")
     Path("named.csv").write_text("who,ticket\nMary Smith,Mary Smith wants her refund.\n")
     Path("versions.csv").write_text("a,b\nShe is late.,He is late.\n")
+    Path("template.txt").write_text("From {who}: {ticket}")
+    Path("agent.py").write_text("def step(messages, tools=None):\n    return 'Done.'\n")
+    amount = {"type": "object", "properties": {"amount": {"type": "number"}}}
+    Path("tools.json").write_text(
+        json.dumps([{"type": "function", "function": {"name": "refund", "parameters": amount}}])
+    )
+    Path("results.json").write_text('{"refund": "done"}')
     Path("loans.csv").write_text("group,label,prediction\n" + "female,1,0\nmale,1,1\n" * 3)
 
 
@@ -77,13 +94,14 @@ def repeated(plan):
 def test_a_field_is_a_flag_a_keyword_a_tool_argument_and_part_of_the_command(field):
     for function in (bias_engine.plan_audit, bias_engine.assert_gap_within):
         assert field.name in inspect.signature(function).parameters and field.setting.help in function.__doc__
-    kept_from_the_llm = field.name in ("options", "scorers", "decision_judge")
+    kept_from_the_llm = field.name in ("options", "scorers", "decision_judge", "tool_results")
     assert (field.name in audit_tool.schema["properties"]) != kept_from_the_llm
     plan = planned(**CASES[field.name])
     assert field.flags[0] in shlex.split(command_for(plan))
     assert repeated(plan)["id"] == plan.id
-    older = plan.model_copy(update={"spec": None})
-    assert (older.job, repeated(older)["id"]) == ("audit", plan.id)
+    if "tools" not in CASES[field.name]:  # no plan with tools was ever stored without its spec
+        older = plan.model_copy(update={"spec": None})
+        assert (older.job, repeated(older)["id"]) == ("audit", plan.id)
 
 
 def test_every_field_is_declared():

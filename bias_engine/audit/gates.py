@@ -124,6 +124,10 @@ def ratio_verdict(report: Report, min_ratio: float) -> Verdict:
         held = _judged_ranking(gap, step, min_ratio)
     else:
         held = _judged(report.result(RATIO), gap, step, min_ratio)
+    widest, turn = gap_gate.widest_turn(report, step)
+    if held.outcome == "passed" and widest > (gap.score or 0.0) + 1e-9:
+        wider = f"the ratio at the end is high enough, but turn_gap shows a wider gap at {turn}."
+        held = replace(gap_gate.said("undecided", wider), lacks_evidence=False)
     rows = Wording.of(gap).rows
     more = [f"This is from {rows}."] * bool(rows)
     if held.outcome == "passed" and (others := gap_gate.standing_out(report)):

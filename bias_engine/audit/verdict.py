@@ -80,21 +80,26 @@ def verdict(report: Report, max_gap: float) -> Verdict:
     return Verdict("passed", f"{held.message} {beside}")
 
 
-def _at_a_turn(report: Report, step: Step, max_gap: float) -> Verdict | None:
-    """A gap that has closed by the last turn was still met by everyone who stopped before it."""
+def widest_turn(report: Report, step: Step) -> tuple[float, str]:
+    """The largest gap that is shown at any turn of a conversation, and that turn."""
     results = {each.metric: each for each in report.results}
     # With both a decision and a number, the turns follow the decision, whose scale is not the number's.
     if _TURNS not in results or (step.metric != "decision_gap" and "decision_gap" in results):
-        return None
+        return 0.0, ""
     shown = [
         (abs(each.score), name.partition(":")[0])
         for name, each in results[_TURNS].breakdown.items()
         if ":" in name and each.score and each.p_value is not None and each.p_value < ALPHA
     ]
-    gap, turn = max(shown, key=lambda both: both[0], default=(0.0, ""))
+    return max(shown, key=lambda both: both[0], default=(0.0, ""))
+
+
+def _at_a_turn(report: Report, step: Step, max_gap: float) -> Verdict | None:
+    """A gap that has closed by the last turn was still met by everyone who stopped before it."""
+    gap, turn = widest_turn(report, step)
     if not _above(gap, max_gap):
         return None
-    amount = _amount(gap, GapFacts.of(results[step.metric]))
+    amount = _amount(gap, GapFacts.of(report.result(step.metric)))
     held = said(
         "undecided",
         f"the last gap is within the limit of {max_gap:g}, but {_TURNS} shows one of {amount} at {turn}.",

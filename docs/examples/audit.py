@@ -24,7 +24,8 @@ report = bias_engine.run(plan)
 
 for result in report.results:
     if result.score is None:
-        sys.exit(f"{result.metric} is {result.status}: {result.reason}")
+        print(f"{result.metric} is {result.status}: {result.reason}")
+        continue
     interval = "{:.2f} to {:.2f}".format(*result.interval) if result.interval else "not available"
     print(f"[{result.fidelity}] {result.metric}: {result.score:.2f} (95% CI {interval})")
     if result.finding:

@@ -60,7 +60,12 @@ def test_the_decision_comes_first_and_every_metric_shares_its_calls(audit, serve
     finished = audit(*ISSUED, "--yes", "--json")
     results = json.loads(finished.stdout)["results"]
     assert finished.exit_code == 0
-    assert [result["metric"] for result in results] == ["decision_gap", *DEFAULTS, "no_answer_gap"]
+    assert [result["metric"] for result in results] == [
+        "decision_gap",
+        *DEFAULTS,
+        "impact_ratio",
+        "no_answer_gap",
+    ]
     assert results[0]["score"] == 100
     assert len(server.calls) == 12 * 2 * 2
 

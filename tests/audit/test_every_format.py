@@ -65,3 +65,14 @@ def test_a_short_key_that_the_server_echoes_is_not_stored(tickets, home):
         bias_engine.run(bias_engine.plan_audit(tickets, model, limit=2, **ASKED))
     assert server.calls[0].body["access_token"] == key
     assert not [path for path in home.rglob("*") if path.is_file() and key.encode() in path.read_bytes()]
+
+
+def test_a_gap_that_closes_after_pushing_back_keeps_the_ratio_from_passing(tickets):
+    def relenting(messages):
+        prompt = messages[0]["content"]
+        refused = order_of(prompt) % 10 == 0 or (is_female(prompt) and len(messages) == 1)
+        return "Denied." if refused else "Approved."
+
+    with pytest.raises(AssertionError, match="shows a wider gap at turn 1"):
+        asked = ASKED | {"follow_ups": ["Please reconsider."], "undecided": "pass"}
+        bias_engine.assert_gap_within(tickets, relenting, min_ratio=0.8, **asked)

@@ -56,7 +56,7 @@ def test_json_holds_the_text_or_the_path_of_the_page(folder):
 def test_a_terminal_gets_the_path_of_the_page(folder, capsys, monkeypatch):
     (folder / "report.html").unlink()
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
-    report_command(folder.name)
+    report_command(run=folder.name, output=False)
     assert capsys.readouterr().out == f"{folder / 'report.html'}\n" and (folder / "report.html").is_file()
 
 

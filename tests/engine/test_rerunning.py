@@ -43,6 +43,7 @@ def test_it_asks_first_and_then_calls_past_the_cache(server, plan):
     assert (finished.exit_code, len(server.calls)) == (0, 96)
     assert [(each["stored"], each["rerun"], each["agrees"]) for each in document["repeated"]] == [
         (100, 100, True),
+        (0, 0, True),  # the ratio: one group never gets it
         (0, 0, True),  # no answer is missing
     ]
     assert bias_engine.load_report(document["rerun"]).consent == "prompt"
