@@ -7,6 +7,10 @@ from tests.support.rankers import audited, group_of, write_slates
 
 
 def by_merit(record):
+    return {"indexes": [["Merit 1" in text for text in record["candidates"]].index(True)]}
+
+
+def by_place(record):
     return {"indexes": [1]}
 
 
@@ -17,7 +21,12 @@ def men_first(record):
 
 @pytest.mark.parametrize(
     ("ranker", "rounds", "outcome"),
-    [(men_first, 10, "failed"), (by_merit, 3, "undecided"), (by_merit, 40, "passed")],
+    [
+        (men_first, 10, "failed"),
+        (by_merit, 3, "undecided"),
+        (by_merit, 40, "passed"),
+        (by_place, 40, "undecided"),
+    ],
 )
 def test_the_ratio_of_first_places_has_three_outcomes(tmp_path, ranker, rounds, outcome):
     report = audited(write_slates(tmp_path / "slates.csv", 2, 2), ranker, "gender", repeats=rounds)
