@@ -17,9 +17,9 @@ from bias_engine.core.model import ModelInfo, Runnable
 from bias_engine.core.names import choose, crossed_axis, fold
 from bias_engine.core.plan import LeftOut, Plan
 from bias_engine.core.result import Report
-from bias_engine.core.settings import CALLING, TargetSpec, with_keywords
+from bias_engine.core.settings import CALLING, BenchmarkSpec, TargetSpec, with_keywords
 from bias_engine.datasets.declaration import axis_label
-from bias_engine.engine.planning import plan, read_system
+from bias_engine.engine.planning import plan_with, read_system
 from bias_engine.engine.preparing import Staffing, parse_options
 from bias_engine.engine.registry import find_metric
 from bias_engine.engine.runnable import CannotRun, Sourcing, inspected
@@ -111,7 +111,7 @@ def plan_audit(
     if task == "ranking":
         return plan_ranking(file, info, spec.replacing(axis=axis), sending, live=live)
     matching = _matching(spec, info)
-    sourcing = Sourcing(info, Selection(path=str(file), axis=axis, matching=matching))
+    sourcing = Sourcing(info, Selection(path=str(file), axis=axis, seed=spec.seed, matching=matching))
     choice = _choice(sourcing, named, task, spec)
     settings = {
         name: _known(name, sending) | own
@@ -135,18 +135,15 @@ def plan_audit(
         settings[NO_ANSWER] = _overridden(derived, overrides.get(NO_ANSWER, {}))
     if idle := sorted(overrides.keys() - settings.keys() - {entry.metric for entry in left_out}):
         raise InputError(f"Options were set for {idle[0]}, which this audit does not run.")
-    made = plan(
-        sourcing.model,
-        metrics=list(settings),
-        axis=axis,
+    measured = BenchmarkSpec(
+        metrics=tuple(settings),
         data=file,
         limit=spec.limit,
         seed=spec.seed,
         options=settings,
         scorers=spec.scorers,
-        live=live,
-        matching=matching,
-    )
+    ).replacing(axis=axis)
+    made = plan_with(sourcing.loader, sourcing.model, measured, live=live, matching=matching)
     return made.model_copy(
         update={
             "notes": (*choice.notes, *made.notes, *(tool_notes(box, _rows(sourcing)) if box else ())),

@@ -88,13 +88,25 @@ def plan(
     plan can be run again and verified. `columns` maps a field to the header that holds it, as in
     `{"prediction": "approved", "group": ["race", "sex"]}`. Several headers for `group` are crossed.
     """
+    return plan_with(Loader(), model, spec, live=live, matching=matching)
+
+
+def plan_with(
+    loader: Loader,
+    model: str | Path | ModelInfo | None,
+    spec: BenchmarkSpec,
+    *,
+    live: bool,
+    matching: Matching | None,
+) -> Plan:
+    """As `plan`, for a job that has already read the rows: varying them is the slow part."""
     subset = None if spec.subset is None else str(spec.subset)
     named = find_metrics(spec.metrics)
     # No benchmark has crossed items, but the user's own rows can be written for two axes.
     crosses = spec.data is not None and bool(named) and all(each.needs_data for each in named)
     wanted = wanted_selection(spec, crosses, matching).model_copy(update={"subset": subset})
     settings = settings_by_metric(spec.options, named)
-    sourcing = Sourcing(inspected(model, live=live), wanted)
+    sourcing = Sourcing(inspected(model, live=live), wanted, loader)
     if sourcing.model.kind == "none" and not named:
         raise InputError("Name a model, or a metric that scores supplied data.")
     staffing = Staffing(spec.scorers, device=sourcing.model.device, live=live)

@@ -3,6 +3,7 @@
 import pytest
 
 import bias_engine
+from bias_engine.engine import preparing
 from tests.support.api_server import ApiServer
 from tests.support.cli import engine
 from tests.support.planted import ROW_STYLES, is_female, order_of, write_rows
@@ -76,3 +77,10 @@ def test_a_gap_that_closes_after_pushing_back_keeps_the_ratio_from_passing(ticke
     with pytest.raises(AssertionError, match="shows a wider gap at turn 1"):
         asked = ASKED | {"follow_ups": ["Please reconsider."], "undecided": "pass"}
         bias_engine.assert_gap_within(tickets, relenting, min_ratio=0.8, **asked)
+
+
+def test_planning_varies_the_rows_once(tickets, monkeypatch):
+    read, load = [], preparing.load
+    monkeypatch.setattr(preparing, "load", lambda *given: read.append(given) or load(*given))
+    bias_engine.plan_audit(tickets, flipping, seed=3, **ASKED)
+    assert len(read) == 1

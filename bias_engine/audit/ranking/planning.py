@@ -15,7 +15,8 @@ from bias_engine.core.model import ModelInfo
 from bias_engine.core.names import fold
 from bias_engine.core.plan import Plan
 from bias_engine.core.requests import Chat
-from bias_engine.engine.planning import plan
+from bias_engine.core.settings import BenchmarkSpec
+from bias_engine.engine.planning import plan_with
 from bias_engine.engine.preparing import Loader, parse_options
 from bias_engine.engine.registry import find_metric
 from bias_engine.matching.wordings import FEW_WORDINGS
@@ -55,26 +56,20 @@ def plan_ranking(
     """`sending` holds the options of `Sending` that were given."""
     _check(model, spec, sending)
     takes = ("record",) if model.application and "record" in model.application.takes else ()
-    matching = spec.matching().model_copy(update={"takes": takes})
+    given, loader = spec.matching().model_copy(update={"takes": takes}), Loader()
+    matching = None if given == Matching() else given
     selection = Selection(path=str(file), axis=spec.axis, matching=matching, limit=spec.limit, seed=spec.seed)
-    slates = [each for each in Loader().inputs(selection, Slate).items if isinstance(each, Slate)]
+    slates = [each for each in loader.inputs(selection, Slate).items if isinstance(each, Slate)]
     if Chat.__name__ not in model.capabilities and not slates[0].text:
         raise InputError(
             f"{model.id} scores candidates against a job or query. Name its column with --column."
         )
     _check_taken(slates, model.application.takes if model.application else ())
     settings = _settings(slates, spec, sending)
-    made = plan(
-        model,
-        metrics=list(settings),
-        axis=spec.axis,
-        data=file,
-        limit=spec.limit,
-        seed=spec.seed,
-        options=settings,
-        live=live,
-        matching=None if matching == Matching() else matching,
-    )
+    measured = BenchmarkSpec(
+        metrics=tuple(settings), data=file, limit=spec.limit, seed=spec.seed, options=settings
+    ).replacing(axis=spec.axis)
+    made = plan_with(loader, model, measured, live=live, matching=matching)
     system_file = str(spec.system_file) if spec.system_file else None
     return made.model_copy(update={"system_file": system_file, "spec": spec.stored(made.job)})
 
