@@ -456,7 +456,11 @@ class Pair:
 
 
 def compared(sample: Sample) -> list[tuple[Pair, Contrast]]:
-    pairs = [Pair(sample, *groups) for groups in itertools.combinations(sample.groups, 2)]
+    return contrasts(sample, [Pair(sample, *groups) for groups in itertools.combinations(sample.groups, 2)])
+
+
+def contrasts(sample: Sample, pairs: Sequence[Pair]) -> list[tuple[Pair, Contrast]]:
+    """Each pair's, after the correction over them all."""
     p_values = [min(1.0, sample.families * p) for p in stats.holm([pair.p_value for pair in pairs])]
     return [(pair, pair.contrast(p_value)) for pair, p_value in zip(pairs, p_values, strict=True)]
 

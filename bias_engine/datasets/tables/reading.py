@@ -46,15 +46,19 @@ _UNREADABLE = {
 
 def read_bytes(path: str) -> bytes:
     """A user's file, if it is within the size limit."""
+    content = first_bytes(path, limits.BYTES + 1)
+    limits.check_bytes(len(content), path)
+    return content
+
+
+def first_bytes(path: str, count: int) -> bytes:
     try:
         with Path(path).expanduser().open("rb") as file:
-            content = file.read(limits.BYTES + 1)
+            return file.read(count)
     except OSError as error:
         raise InputError(f"Could not read {path}: {error.strerror}.") from None
     except (ValueError, RuntimeError):
         raise InputError(f"Could not read {path!r}: it is not a valid path.") from None
-    limits.check_bytes(len(content), path)
-    return content
 
 
 def decode(content: bytes, name: str) -> str:

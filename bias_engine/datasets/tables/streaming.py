@@ -4,7 +4,6 @@ import io
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 from bias_engine.core.environment import require
 from bias_engine.core.errors import InputError
@@ -16,6 +15,7 @@ from bias_engine.datasets.tables.reading import (
     _several_sheets,
     decode,
     delimited_grids,
+    first_bytes,
     is_json,
     read_table,
 )
@@ -72,13 +72,7 @@ def stream(path: str, known: Collection[str]) -> Iterator[Stream]:
 
 
 def _content(path: str) -> bytes:
-    try:
-        with Path(path).expanduser().open("rb") as file:
-            content = file.read(BYTES + 1)
-    except OSError as error:
-        raise InputError(f"Could not read {path}: {error.strerror}.") from None
-    except (ValueError, RuntimeError):
-        raise InputError(f"Could not read {path!r}: it is not a valid path.") from None
+    content = first_bytes(path, BYTES + 1)
     if len(content) > BYTES:
         raise InputError(
             f"{path} is over the limit of {BYTES // 1_000_000} MB. Save only the columns that are needed."

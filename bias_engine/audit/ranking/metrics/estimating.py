@@ -20,7 +20,7 @@ from bias_engine.audit.metrics import findings
 from bias_engine.audit.metrics.crossed import Members, members_by_axis
 from bias_engine.audit.metrics.findings import Flips, GapFacts, plural
 from bias_engine.audit.metrics.gaps import estimate_gap, group_means
-from bias_engine.audit.metrics.pairs import WORDINGS, BothWays, Measure, OneAxis, Pair, Row, Sample
+from bias_engine.audit.metrics.pairs import WORDINGS, BothWays, Measure, OneAxis, Pair, Row, Sample, contrasts
 from bias_engine.audit.metrics.readings import COMMONEST
 from bias_engine.audit.ranking.signals import AMBIGUOUS, DIRECTION, MISFIT
 from bias_engine.core.hashing import fingerprint
@@ -264,10 +264,7 @@ def _either_way(seen: Estimate, whole: Sample, readings: ByRound) -> Estimate:
 
 def _compared(sample: Sample, readings: ByRound) -> list[tuple[Pair, Contrast]]:
     pairs = [_Rivals(sample, *groups, readings) for groups in itertools.combinations(sample.groups, 2)]
-    p_values = stats.holm([pair.p_value for pair in pairs])
-    return [
-        (pair, pair.contrast(min(1.0, sample.families * p))) for pair, p in zip(pairs, p_values, strict=True)
-    ]
+    return contrasts(sample, pairs)
 
 
 def _differing(pairs: Sequence[tuple[Pair, Contrast]]) -> list[list[str]]:
