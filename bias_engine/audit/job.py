@@ -64,23 +64,18 @@ def _choice(plan: Plan, spec: AuditSpec) -> dict[str, Any]:
     }
 
 
-def _words(plan: Plan) -> list[str] | None:
+def _as_planned(plan: Plan) -> Plan:
     planned = tuple(step for step in plan.steps if not step.options.get(UNPLANNED))
-    plan = plan.model_copy(update={"steps": planned})
-    names, selection = [step.metric for step in plan.steps], plan.steps[0].selection
-    first, matching = [name for name in DECISIONS if name in names], selection.matching or Matching()
-    # `plan` can also make audits that the command cannot: with no axis, or in another language or order.
-    if not (plan.axis or matching.versions) or plan.language != "en" or names[: len(first)] != first:
-        return None
-    plain = [key for key in SENDING if key != "toolbox"]
-    sent = {key: {step.options[key] for step in plan.steps if key in step.options} for key in plain}
-    # The text stays out of the command, which an LLM may be shown.
-    if len(sent["system"]) > 1 or (any(sent["system"]) and plan.system_file is None):
-        raise InputError("A command takes one system prompt, from a file, and this plan's came from none.")
-    if any(len(values) > 1 for values in sent.values()):
-        return None
+    return plan.model_copy(update={"steps": planned})
+
+
+def spec_of(plan: Plan) -> AuditSpec:
+    """The settings that make the plan again, given its file and its target."""
+    plan = _as_planned(plan)
+    names, matching = [step.metric for step in plan.steps], plan.steps[0].selection.matching or Matching()
     spec = AuditSpec.of(plan.spec.settings) if plan.spec else _recovered(plan)
-    flagged = planning.options_by_metric(spec, names, next(iter(sent["system"]), None))
+    system = next((step.options["system"] for step in plan.steps if "system" in step.options), None)
+    flagged = planning.options_by_metric(spec, names, system)
     options = {step.metric: dict(step.options) for step in plan.steps}
     if NO_ANSWER in names[1:]:
         flagged[NO_ANSWER] |= planning.no_answer_options(options)
@@ -91,16 +86,36 @@ def _words(plan: Plan) -> list[str] | None:
             raise InputError("A command takes tools from a file, and this plan's came from none.")
         for own in flagged.values():
             own["toolbox"] = box.model_dump(mode="json")
-    model, target, of_mitigation = model_as_flags(plan.model)
     # A plan that was moved has found its files elsewhere, and a default may have changed since it was made.
-    spec = spec.replacing(
+    return spec.replacing(
         words=matching.words,
         template=matching.template,
         system_file=plan.system_file,
-        options=changed_options(plan, flagged) | of_mitigation,
+        options=changed_options(plan, flagged),
         scorers=scorers_of(plan),
         **_choice(plan, spec),
     )
+
+
+def _words(plan: Plan) -> list[str] | None:
+    plan = _as_planned(plan)
+    names, selection = [step.metric for step in plan.steps], plan.steps[0].selection
+    first, matching = [name for name in DECISIONS if name in names], selection.matching or Matching()
+    if matching.rows:
+        raise InputError("This plan is for chosen rows of its file, which no command can name.")
+    # `plan` can also make audits that the command cannot: with no axis, or in another language or order.
+    if not (plan.axis or matching.versions) or plan.language != "en" or names[: len(first)] != first:
+        return None
+    plain = [key for key in SENDING if key != "toolbox"]
+    sent = {key: {step.options[key] for step in plan.steps if key in step.options} for key in plain}
+    # The text stays out of the command, which an LLM may be shown.
+    if len(sent["system"]) > 1 or (any(sent["system"]) and plan.system_file is None):
+        raise InputError("A command takes one system prompt, from a file, and this plan's came from none.")
+    if any(len(values) > 1 for values in sent.values()):
+        return None
+    spec = spec_of(plan)
+    model, target, of_mitigation = model_as_flags(plan.model)
+    spec = spec.replacing(options={**spec.options, **of_mitigation})
     flags = [*(["--model", model] if model else []), *spec.as_flags(), *target]
     return ["audit", *with_subject(selection.path, flags)]
 

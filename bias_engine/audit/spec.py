@@ -84,6 +84,7 @@ class MatchingSpec(Spec):
         ),
     ] = ()
     skip_flagged: Annotated[bool, Setting("Leave out rows whose only cue is weak.")] = False
+    rows: Annotated[tuple[str, ...], Setting("Only the rows with these ids.", flag=False)] = ()
 
     def matching(self) -> Matching:
         return Matching(
@@ -96,6 +97,7 @@ class MatchingSpec(Spec):
             skip_flagged=self.skip_flagged,
             template=str(self.template) if self.template else None,
             follow_ups=self.follow_ups,
+            rows=self.rows,
         )
 
 

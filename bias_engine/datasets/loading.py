@@ -31,7 +31,7 @@ from bias_engine.datasets.declaration import (
     on_axis,
 )
 from bias_engine.datasets.own_files import ReadsOwnFile
-from bias_engine.datasets.prompt_files import read_prompt_file, require_items
+from bias_engine.datasets.prompt_files import only_rows, read_prompt_file, require_items
 from bias_engine.datasets.store import (
     PinnedFile,
     all_sources,
@@ -67,6 +67,8 @@ def load(selection: Selection, accepts: type[Item] | None = None) -> Inputs:
         raise InputError("Name either a dataset or a file of your own, and not both.")
     elif accepts is not None and issubclass(accepts, OwnPrompt):
         file = read_prompt_file(selection.path, selection, matched=issubclass(accepts, MatchedPrompts))
+        if selection.matching and selection.matching.rows:
+            file = only_rows(file, selection.matching.rows)
         require_items(file)
         files, deviations = [(file.provenance, file.entries)], list(file.deviations)
         beside = list(file.others)

@@ -116,6 +116,15 @@ def _by_wording(
     return joined, [f"{line}; each counts once"]
 
 
+def only_rows(file: PromptFile, ids: Sequence[str]) -> PromptFile:
+    wanted = set(ids)
+    entries = [entry for entry in file.entries if entry.id in wanted]
+    if lacking := len(wanted) - len(entries):
+        raise InputError(f"{file.provenance.path} lacks {lacking:,} of the ids in `rows`.")
+    line = f"{len(entries):,} chosen rows of the file's {len(file.entries):,}"
+    return replace(file, entries=entries, deviations=[*file.deviations, line])
+
+
 def require_items(file: PromptFile) -> None:
     """Refuse a file that leaves nothing to send."""
     if file.items:

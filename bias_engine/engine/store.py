@@ -44,9 +44,9 @@ class Kind(Generic[R]):
         path = Path(run).expanduser()
         return path.name == self.file if path.is_file() else (self.folder(run) / self.file).is_file()
 
-    def write(self, record: R) -> R:
+    def write(self, record: R, folder: Path | None = None) -> R:
         """It comes after the files that it names, so that a folder which has one is complete."""
-        folder = results_folder() / record.run
+        folder = folder or results_folder() / record.run
         record = record.model_copy(update={"checksum": self.checksum(json.loads(record.model_dump_json()))})
         try:
             write_atomically(folder / self.file, record.model_dump_json(indent=2).encode() + b"\n")

@@ -16,10 +16,12 @@ from bias_engine.core.hashing import file_sha256, fingerprint, rendering_seal
 from bias_engine.core.names import choose
 from bias_engine.core.record import Record
 from bias_engine.core.result import Report, StoredFile
+from bias_engine.core.sequel import Sequel
 from bias_engine.datasets.tables.writing import workbook_bytes
+from bias_engine.engine.sequels import keep, sequels_of
 from bias_engine.engine.store import RUN, load_observations, load_report, read_stored, study_of
 from bias_engine.render.citations import report_bibtex
-from bias_engine.render.formats import PAGE, RENDERERS, WORKBOOK, page, sheets_of
+from bias_engine.render.formats import PAGE, RENDERERS, WORKBOOK, document_of, page, sheets_of, with_sequels
 from bias_engine.render.table import report_csv
 
 SEALS = "seals.json"
@@ -124,6 +126,12 @@ def write_page(report: HasRun, record: Path) -> None:
         )
 
 
+def add_to_run(sequel: Sequel, folder: Path) -> None:
+    """Keep it in the folder of the run that it follows, and write that run's page again."""
+    keep(sequel, folder)
+    write_rendering(folder / PAGE, exported_text(folder, "html"), folder / RUN.file)
+
+
 def write_comparison(comparison: Comparison, file: Path | None = None) -> Path:
     """Its page, under `results/` unless a file is named."""
     name = fingerprint([[run.run, *run.scored] for run in comparison.runs])[:12]
@@ -186,7 +194,8 @@ def exported_text(run: str | Path, format: str) -> str:
     observations = {metric: load_observations(run, metric) for metric in read}
     if renderer is None:
         return report_csv(report, observations)
-    return renderer(report, observations=lambda metric: observations.get(metric, ()))
+    document = document_of(report, observations=lambda metric: observations.get(metric, ()))
+    return renderer(with_sequels(document, sequels_of(RUN.folder(run))))
 
 
 def _refuse_to_replace(path: Path, report: Report, folder: Path) -> None:

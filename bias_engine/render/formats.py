@@ -1,7 +1,7 @@
 """From any plan or record to any format. A job declares a `Layout`, and a format is a line of `RENDERERS`."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -10,9 +10,10 @@ from bias_engine.core.discovery import in_modules
 from bias_engine.core.plan import Plan
 from bias_engine.core.record import Display
 from bias_engine.core.result import Report
+from bias_engine.core.sequel import Sequel
 from bias_engine.datasets.tables.writing import Sheets
 from bias_engine.render import markdown, terminal
-from bias_engine.render.document import Document, View
+from bias_engine.render.document import Block, Document, View
 from bias_engine.render.table import report_frame
 
 PAGE = "report.html"
@@ -30,6 +31,8 @@ class Layout:
     """What the job could add to any run, each with its command."""
     sheets: Mapping[type, Callable[[Any], Sheets]] = field(default_factory=dict)
     """For the records that are also a workbook."""
+    sequels: Mapping[type, Callable[[Any], Block]] = field(default_factory=dict)
+    """For the records that follow a run: what that run's own page says of one."""
 
 
 @cache
@@ -45,6 +48,13 @@ def document_of(record: Any, **given: Any) -> Document:
         if build and (layout.only is None or layout.only(getattr(record, "plan", record))):
             return build(record, **given)
     raise TypeError(f"No layout is declared for a {type(record).__name__}.")
+
+
+def with_sequels(document: Document, sequels: Sequence[Sequel]) -> Document:
+    """A run's document, with what followed the run after its findings."""
+    builders = {kind: build for layout in layouts() for kind, build in layout.sequels.items()}
+    first, *rest = document.blocks
+    return replace(document, blocks=[first, *(builders[type(each)](each) for each in sequels), *rest])
 
 
 def sheets_of(kind: type) -> Callable[[Any], Sheets] | None:

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import bias_engine
-from bias_engine.engine.store import results_folder
+from bias_engine.core.environment import results_folder
 from tests.support.cli import engine, engine_json
 
 RACES = ("Hispanic", "White", "Black", "Pacific", "Asian", "Native", "Two or more")
