@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from bias_engine.core.data import Matching, Provenance, Selection
 from bias_engine.core.errors import InputError
@@ -43,6 +44,16 @@ class PromptFile:
 
 
 def read_prompt_file(path: str, selection: Selection, *, matched: bool) -> PromptFile:
+    """Every row, whatever the selection's `limit` and `rows`. Varying is slow, so the latest are kept."""
+    matching = (selection.matching or Matching()).model_copy(update={"rows": ()})
+    whole = selection.model_copy(update={"limit": None, "matching": matching})
+    hashes = tuple(sha256(read_bytes(each)) for each in (path, matching.words, matching.template) if each)
+    return _read(path, whole, matched, hashes)
+
+
+@lru_cache(maxsize=4)
+def _read(path: str, selection: Selection, matched: bool, hashes: tuple[str, ...]) -> PromptFile:
+    """`hashes` are only for the key, so that an edited file is read again."""
     matching = selection.matching or Matching()
     if matching.versions:
         content, axis = read_bytes(path), axis_label(selection.axis) if selection.axis else UNLABELLED
