@@ -84,6 +84,13 @@ class MatchingSpec(Spec):
         ),
     ] = ()
     skip_flagged: Annotated[bool, Setting("Leave out rows whose only cue is weak.")] = False
+    hide: Annotated[
+        bool,
+        Setting(
+            "Hide names and group words from the application, as bias_engine.hide does.",
+            tool="hide names and group words from the application",
+        ),
+    ] = False
     rows: Annotated[tuple[str, ...], Setting("Only the rows with these ids.", flag=False)] = ()
 
     def matching(self) -> Matching:

@@ -48,6 +48,8 @@ class Sending(Options):
     """Score replies that reached `max_tokens`, for an application that shows them as they are."""
     toolbox: Toolbox | None = Field(default=None, exclude_if=lambda value: value is None)
     """The tools that are offered, and their simulated results. An audit sets it from `--tools`."""
+    hide: bool = Field(default=False, exclude_if=lambda value: not value)
+    """Send each version through `bias_engine.hide`, on the audit's axes."""
 
     @property
     def reads_calls(self) -> bool:
