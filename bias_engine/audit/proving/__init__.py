@@ -1,0 +1,1 @@
+"""Proving a fix: a stored audit run again on a changed application, and judged on rows it was not chosen on."""
