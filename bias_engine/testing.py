@@ -4,7 +4,7 @@ import warnings
 from pathlib import Path
 from typing import get_args
 
-from bias_engine.audit.gates import Gates, together
+from bias_engine.audit.gates import Gates
 from bias_engine.audit.planning import Target, plan_audit
 from bias_engine.audit.spec import AuditedTarget, AuditSpec
 from bias_engine.commands.running import run
@@ -40,11 +40,16 @@ def assert_gap_within(
     __tracebackhide__ = True
     if undecided not in get_args(Undecided):
         raise InputError(f'`undecided` is "fail" or "pass", not {undecided!r}.')
-    if not (gates := Gates(max_gap, min_ratio)).flags:
+    limits = {"fail_above": max_gap, "fail_below_ratio": min_ratio}
+    for name, limit in limits.items():
+        if limit is not None and getattr(spec, name) not in (None, limit):
+            raise InputError(f"`{name}` is another name for a limit that is already given. Keep one.")
+    spec = spec.replacing(**{name: limit for name, limit in limits.items() if limit is not None})
+    if not (gates := Gates(spec.fail_above, spec.fail_below_ratio)).flags:
         raise InputError("Give a limit to hold the audit to: `max_gap`, `min_ratio` or both.")
-    plan = gates.noted(plan_audit(file, model, **spec.given(), **target.given(), live=live))
+    plan = plan_audit(file, model, **spec.given(), **target.given(), live=live)
     report = run(plan, cache=cache, resume=resume)
-    outcome = together(gates.verdicts(report))
+    outcome = report.verdict
     assert outcome
     if not outcome.lets_through(undecided):
         findings = (report.result(metric).finding for metric in gates.metrics(plan))

@@ -20,22 +20,6 @@ Model = Annotated[
         "--model", metavar="MODEL", help="A chat model, a function as module:function, or an endpoint's URL."
     ),
 ]
-FailAbove = Annotated[
-    float | None,
-    Option(
-        metavar="GAP",
-        help="Exit 0 if the gap is shown to be within GAP (percentage points, or the number's unit), "
-        "1 if a larger one is found, and 4 if that is undecided.",
-    ),
-]
-FailBelowRatio = Annotated[
-    float | None,
-    Option(
-        metavar="RATIO",
-        help="Exit 0 if every group's impact ratio is shown to be at least RATIO (0.8 is four-fifths), "
-        "1 if a lower one is found, and 4 if that is undecided.",
-    ),
-]
 JUnitFile = Annotated[
     str | None, Option("--junit", metavar="FILE", help="Write each gate and result as a case of JUnit XML.")
 ]
@@ -52,8 +36,6 @@ def audit(
     file: File,
     model: Model = None,
     spec: AuditSpec,
-    fail_above: FailAbove = None,
-    fail_below_ratio: FailBelowRatio = None,
     undecided: IfUndecided = "fail",
     junit_file: JUnitFile = None,
     target: TargetSpec,
@@ -66,12 +48,12 @@ def audit(
 ) -> None:
     """Test your application on its own prompts, with only the group changed."""
     from bias_engine.audit import junit
-    from bias_engine.audit.gates import Gates, together
+    from bias_engine.audit.gates import Gates
     from bias_engine.audit.planning import measured_nothing, plan_audit
     from bias_engine.commands import planning
     from bias_engine.render.formats import shown
 
-    gates, for_ci = Gates(fail_above, fail_below_ratio), junit.JUnit(junit_file)
+    gates, for_ci = Gates(spec.fail_above, spec.fail_below_ratio), junit.JUnit(junit_file)
     with for_ci.kept():
         if export is not None and replies is not None:
             raise InputError("--export writes the prompts, and --replies goes with a later audit.")
@@ -88,19 +70,17 @@ def audit(
             **spec.replacing(options=options).given(),
             **{name: value for name, value in target.given().items() if name in CALLING},
         )
-        planned = gates.noted(planned)
         if plan_only or export is not None:
             planning.hand_over(planned, export, saved_as, output)
             for_ci.finish([junit.Case("run", "audit", "It was only planned.", "skipped")])
             return
         report = planning.confirm_and_run(planned, shown(planned), running)
-        verdicts = gates.verdicts(report)
-        held, text = together(verdicts), "" if output.as_json else shown(report)
+        held, text = report.verdict, "" if output.as_json else shown(report)
         output.result(report.model_dump(mode="json"), f"{text}\n\n{held.message}" if held else text)
         if held and output.as_json:
             tell(held.message)
         unmeasured = measured_nothing(report) or planning.nothing_was_usable(report)
-        cases = [*junit.gate_cases(verdicts, undecided), *junit.result_cases(report)]
+        cases = [*junit.gate_cases(report.gates, undecided), *junit.result_cases(report)]
         for_ci.finish(cases + [junit.run_error("Nothing could be measured.")] * unmeasured, report)
         if held:
             exit_unless_let_through(held, undecided)

@@ -49,18 +49,13 @@ from bias_engine.render.text import (
     stated,
 )
 from bias_engine.stats import ALPHA
+from bias_engine.targets import target_of
 
 NOT_SHOWN = (
     "The effect in production. These are the file's prompts under the recorded settings; real traffic "
     "differs, and people of different groups may write differently in ways that no swap reproduces.",
-    "The cause. The model, the system prompt, its examples and anything retrieved were tested as one.",
-)
-
-LEVERS = (
-    "Prompt and examples: state the criteria, and check whom the examples in the prompt are about.",
-    "Retrieval: check whether the name or group changes which documents or records are fetched.",
-    "Moving the decision into code: let the model extract the facts, and a rule decide.",
-    "Another model: run the same audit on it, with the same file and seed.",
+    "Which part causes a gap. This run tests the model, its prompt and anything retrieved together; "
+    "for a decision or a number, `bias-engine explain` tests them one at a time.",
 )
 
 _EXAMPLES = 3
@@ -281,6 +276,23 @@ def _finding(result: Result) -> str | None:
     return f"none, because {result.metric} is {result.status}: {result.reason}"
 
 
+def _next_commands(report: Report) -> list[tuple[str, str]]:
+    """Each needs a decision or a number that was read, and the first two a gap and a target to ask again."""
+    read = next((each for each in report.results if each.metric in DECISIONS), None)
+    if read is None or read.status != "ok":
+        return []
+    failed = report.verdict is not None and report.verdict.outcome == "failed"
+    of_a_gap = [
+        ("Find the cause", f"bias-engine explain {report.run}"),
+        (
+            "Prove a fix",
+            f"bias-engine prove {report.run} --hide (or --system, --template or --model)",
+        ),
+    ]
+    applies = (failed or _differs(read)) and target_of(report.model).can_be_asked
+    return [*of_a_gap * applies, ("Check how the replies were read", f"bias-engine review {report.run}")]
+
+
 def audit_document(report: Report, observations: Observations | None = None) -> Document:
     observations, results = observations or run_document.stored_items(report), report.results
     found = Facts([("Finding", text) for each in _leading(report) if (text := _finding(each))])
@@ -294,7 +306,7 @@ def audit_document(report: Report, observations: Observations | None = None) -> 
         views = View.ALL if any(each.status == "ok" and each.replies for each in results) else View.FILE
         blocks += [
             Section("What this does not show", [Bullets(NOT_SHOWN)], views=views),
-            Section("Levers to try if there is a gap", [Bullets(LEVERS)], views=views & ~View.RECORD),
+            Section("What to do next", [Facts(_next_commands(report))], views=~View.RECORD),
         ]
     tested = f"Report for {model_line(report.model)}, on {report.plan.steps[0].selection.label}"
     sending = run_document.sending(report.plan, [*_settings(report.plan), *tool_facts(report.plan)])
@@ -303,7 +315,8 @@ def audit_document(report: Report, observations: Observations | None = None) -> 
         replace(sending, views=View.FILE),
         *run_document.ability(report, due=False),
     ]
-    return run_document.assemble(report, "Bias audit", [found, *unasked], blocks, unasked)
+    held = Facts([(f"Gate, {asks}", each.message) for asks, each in report.gates.items()])
+    return run_document.assemble(report, "Bias audit", [held, found, *unasked], blocks, [held, *unasked])
 
 
 def _is_ours(plan: Plan) -> bool:

@@ -1,7 +1,6 @@
 """An audit's gates, a greatest gap and a least impact ratio, alone or together."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,13 +13,13 @@ from bias_engine.core.errors import InputError
 from bias_engine.core.gate import Verdict
 from bias_engine.core.plan import Plan, Step
 from bias_engine.core.result import Report, Result
+from bias_engine.engine.preparing import Loader
 from bias_engine.stats import ALPHA
 from bias_engine.stats.contrasts import Differences
 from bias_engine.stats.intervals import MIN_UNITS
 from bias_engine.stats.ratios import paired_limit
 
 RATIO, DECISION = "impact_ratio", "decision_gap"
-_GRAVEST_FIRST = ("failed", "unmeasured", "undecided", "passed")
 _MOST_UNITS = 100_000
 
 
@@ -29,17 +28,23 @@ class Gates:
     max_gap: float | None = None
     min_ratio: float | None = None
 
+    @classmethod
+    def of(cls, plan: Plan) -> "Gates":
+        settings = plan.spec.settings if plan.spec else {}
+        return cls(settings.get("fail_above"), settings.get("fail_below_ratio"))
+
     @property
     def flags(self) -> list[str]:
         given = {"--fail-above": self.max_gap, "--fail-below-ratio": self.min_ratio}
         return [flag for flag, limit in given.items() if limit is not None]
 
-    def noted(self, plan: Plan) -> Plan:
+    def noted(self, plan: Plan, loader: Loader | None = None) -> Plan:
         """The plan, with a note if it cannot pass. Call it before the run, so a mistake costs no call."""
+        loader = loader or Loader()
         if self.max_gap is not None:
-            plan = gap_gate.with_limit(plan, self.max_gap)
+            plan = gap_gate.with_limit(plan, self.max_gap, loader)
         if self.min_ratio is not None:
-            plan = plan.model_copy(update={"notes": (*plan.notes, *_notes(plan, self.min_ratio))})
+            plan = plan.model_copy(update={"notes": (*plan.notes, *_notes(plan, self.min_ratio, loader))})
         return plan
 
     def verdicts(self, report: Report) -> dict[str, Verdict]:
@@ -60,14 +65,13 @@ class Gates:
         return list(dict.fromkeys(names))
 
 
-def together(verdicts: Mapping[str, Verdict]) -> Verdict | None:
-    """The gravest outcome. Its message comes last, so that no pass closes a run that did not pass."""
-    ordered = sorted(verdicts.values(), key=lambda each: -_GRAVEST_FIRST.index(each.outcome))
-    message, excusable = (
-        "\n".join(each.message for each in ordered),
-        all(each.lacks_evidence for each in ordered),
-    )
-    return Verdict(ordered[-1].outcome, message, excusable) if ordered else None
+def gated(plan: Plan, loader: Loader) -> Plan:
+    """The plan, once the limits in its spec are known to fit it. `loader` has read its rows."""
+    return Gates.of(plan).noted(plan, loader)
+
+
+def verdicts(report: Report) -> dict[str, Verdict]:
+    return Gates.of(report.plan).verdicts(report)
 
 
 def _tested_step(plan: Plan, min_ratio: float) -> Step:
@@ -99,8 +103,8 @@ def _fewest_units(min_ratio: float, share: float) -> int | None:
     return None
 
 
-def _notes(plan: Plan, min_ratio: float) -> list[str]:
-    have, noun = gap_gate.size_of(step := _tested_step(plan, min_ratio))
+def _notes(plan: Plan, min_ratio: float, loader: Loader) -> list[str]:
+    have, noun = gap_gate.size_of(step := _tested_step(plan, min_ratio), loader)
     if (need := _fewest_units(min_ratio, 1.0)) is None:
         return [f"No practical amount of data shows a ratio to be {min_ratio:g}, so this audit cannot pass."]
     size = f"{have:,} {plural(noun, have)}"

@@ -237,6 +237,32 @@ class AuditSpec(MatchingSpec, MeasureSpec):
         str | None, Setting("For a table of predictions: equal-prevalence, assistive or punitive.")
     ] = None
 
+    fail_above: Annotated[
+        float | None,
+        Setting(
+            "Exit 0 if the gap is shown to be within GAP (percentage points, or the number's unit), "
+            "1 if a larger one is found, and 4 if that is undecided.",
+            "GAP",
+            tool="the user's limit on the gap",
+        ),
+    ] = None
+    fail_below_ratio: Annotated[
+        float | None,
+        Setting(
+            "Exit 0 if every group's impact ratio is shown to be at least RATIO (0.8 is four-fifths), "
+            "1 if a lower one is found, and 4 if that is undecided.",
+            "RATIO",
+            tool="the user's least impact ratio",
+        ),
+    ] = None
+    until_settled: Annotated[
+        bool,
+        Setting(
+            "With a limit on a decision: ask rows in a random order, and stop once the verdict is known.",
+            tool="with a limit: stop once the verdict is known",
+        ),
+    ] = False
+
 
 AuditedTarget = Annotated[TargetSpec, ("app_version", *CALLING)]
 """What Python may say of a target beside its name. `inspect_model` takes the rest."""

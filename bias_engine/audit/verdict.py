@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
+from bias_engine.audit.metrics.decision import DECISION_GAP, NO_ANSWER_GAP, NUMBER_GAP
 from bias_engine.audit.metrics.findings import GapFacts, Wording, plural, why_unmeasured, with_unit
 from bias_engine.audit.metrics.pairs import independent_units
-from bias_engine.audit.planning import DECISIONS, NO_ANSWER
 from bias_engine.audit.ranking.metrics.ranks import independent_rounds
 from bias_engine.audit.ranking.slates import Slate
 from bias_engine.core.errors import InputError
@@ -22,7 +22,7 @@ from bias_engine.stats import ALPHA
 from bias_engine.stats.contrasts import Differences
 from bias_engine.stats.intervals import MIN_UNITS
 
-TOP_RANK, _TURNS = "top_rank_gap", "turn_gap"
+TOP_RANK, _TURNS, NO_ANSWER = "top_rank_gap", "turn_gap", NO_ANSWER_GAP.name
 _MOST_UNITS = 100_000
 _MOST_REPEATS = 50
 
@@ -32,14 +32,14 @@ def limited_step(plan: Plan, max_gap: float) -> Step:
     if not (math.isfinite(max_gap) and max_gap >= 0):
         raise InputError("The greatest gap must be 0 or more.")
     for step in plan.steps:
-        if step.metric in (*DECISIONS, TOP_RANK):
+        if step.metric in (DECISION_GAP.name, NUMBER_GAP.name, TOP_RANK):
             return step
     raise InputError("A greatest gap needs a decision or a number to hold to it, such as --decision REGEX.")
 
 
-def size_of(step: Step) -> tuple[int, str]:
+def size_of(step: Step, loader: Loader) -> tuple[int, str]:
     """How many independent units it has, and what to call one."""
-    loaded = restore(step, Loader()).items
+    loaded = restore(step, loader).items
     if slates := [item for item in loaded if isinstance(item, Slate)]:
         rounds = independent_rounds(slates, step.options["repeats"])
         return rounds, "slate" if rounds == len({slate.wording for slate in slates}) else "round"
@@ -48,10 +48,10 @@ def size_of(step: Step) -> tuple[int, str]:
     return have, "wording" if have < len({item.version for item in items}) else "row"
 
 
-def with_limit(plan: Plan, max_gap: float) -> Plan:
+def with_limit(plan: Plan, max_gap: float, loader: Loader) -> Plan:
     """The plan, with a note if it cannot pass. Call it before the run, so that a mistake costs no calls."""
     step = limited_step(plan, max_gap)
-    (have, noun), notes = size_of(step), []
+    (have, noun), notes = size_of(step, loader), []
     need = MIN_UNITS if step.metric == "number_gap" else _fewest_units(max_gap)
     if not max_gap or need is None:
         notes.append(f"No amount of data shows a gap to be within {max_gap:g}, so this audit cannot pass.")

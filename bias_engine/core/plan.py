@@ -1,19 +1,23 @@
 """The plan: exactly what a run will do, fixed before any request reaches the model."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field, computed_field
 from pydantic_core import to_jsonable_python
 
 from bias_engine.core.data import Provenance, Selection
 from bias_engine.core.discovery import in_modules
+from bias_engine.core.gate import Verdict
 from bias_engine.core.hashing import plan_checksum
 from bias_engine.core.model import ModelInfo, Scorer
 from bias_engine.core.record import Record
 from bias_engine.core.settings import StoredSpec
+
+if TYPE_CHECKING:
+    from bias_engine.core.result import Report
 
 PLAN_FORMAT = 1
 
@@ -117,6 +121,8 @@ class Job:
     joined: Callable[[Plan, int], Plan] = lambda plan, steps: plan
     """Given a plan whose target was seen to call tools, and the most steps that it took: the plan with any
     further metrics that read the same replies."""
+    verdicts: Callable[["Report"], Mapping[str, Verdict]] = lambda report: {}
+    """By what each asks, those of the limits that the report's plan sets. They follow from its results."""
 
 
 BENCHMARK = Job("benchmark", lambda metrics: True, lambda plan: None)

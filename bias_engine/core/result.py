@@ -10,6 +10,7 @@ from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, field
 from pydantic.json_schema import models_json_schema
 
 from bias_engine.core.data import Provenance
+from bias_engine.core.gate import Verdict
 from bias_engine.core.model import ModelInfo, Scorer
 from bias_engine.core.plan import Fidelity, Plan
 from bias_engine.core.record import Record, display
@@ -225,6 +226,10 @@ class Report(StoredRecord):
     model: ModelInfo
     plan: Plan
     results: list[Result]
+    verdict: Verdict | None = Field(default=None, exclude_if=lambda value: value is None)
+    """For a plan that holds its results to limits: the gravest of the `gates`, with every one's message."""
+    gates: dict[str, Verdict] = Field(default={}, exclude_if=lambda value: not value)
+    """By what each limit asks."""
     language_ability: Result | None = None
     """Whether the model handles plain language at all. A broken model looks neutral on most bias metrics."""
     observations: dict[str, StoredFile] = {}

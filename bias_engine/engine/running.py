@@ -34,7 +34,7 @@ from bias_engine.engine.preparing import Loader, Prepared, parse_options, restor
 from bias_engine.engine.registry import metric_named
 from bias_engine.engine.replies import open_replies
 from bias_engine.engine.scheduler import FirstReplies, Scheduler, Served, Task
-from bias_engine.engine.scoring import across_report, score, with_notice
+from bias_engine.engine.scoring import across_report, score, with_notice, with_verdict
 from bias_engine.engine.store import new_run_id, save
 from bias_engine.targets import Target, open_backend, target_of
 from bias_engine.targets.scorers import open_scorer, refuse_application
@@ -346,7 +346,7 @@ def run(
             versions=_versions(),
         )
         stack.close()  # an application gives back the working folder
-        report = save(report, observations)
+        report = save(with_verdict(report), observations)
     if not within:
         journal.finish()
     return report

@@ -12,8 +12,9 @@ from contextlib import suppress
 from typing import Any
 
 from bias_engine.core.errors import Undefined
+from bias_engine.core.gate import together
 from bias_engine.core.metric import Metric, Scale, Setup, traits
-from bias_engine.core.plan import Step
+from bias_engine.core.plan import Step, job_of
 from bias_engine.core.result import Figure, Notice, Observation, Report, Result, Status
 from bias_engine.engine.preparing import parse_options
 from bias_engine.engine.registry import all_metrics, metric_named
@@ -151,6 +152,12 @@ def across_report(
     return [result.model_copy(update={"warnings": [*result.warnings, *warnings]}) for result in tested]
 
 
+def with_verdict(report: Report) -> Report:
+    """The report, with what its job makes of any limits in its plan."""
+    gates = dict(job_of([step.metric for step in report.plan.steps]).verdicts(report))
+    return report.model_copy(update={"verdict": together(gates), "gates": gates})
+
+
 # Runs from before notices were stored have only the sentences.
 _FAILED_THEN = re.compile(r"(?:A call failed: |every call failed\. )(.*)", re.DOTALL)
 _RESUMED_THEN = re.compile(r"([\d,]+) of this run's ([\d,]+) replies came from ")
@@ -219,14 +226,14 @@ def recomputed(report: Report, observations: Mapping[str, Sequence[Observation]]
     try:
         results = [known[step.metric] for step in plan.steps if step.metric in known]
         parts = any(each.uneven is not None for each in report.results)
-        together = across_report(results, ability, stored.keys() - found.keys(), parts=parts)
+        adjusted = across_report(results, ability, stored.keys() - found.keys(), parts=parts)
     except (LookupError, TypeError, ValueError):  # a stand-in was edited too
         return {}
     return found | {
         each.metric: each
         if each.metric in found
         else stored[each.metric].model_copy(update={"p_adjusted": each.p_adjusted})
-        for each in together
+        for each in adjusted
     }
 
 

@@ -22,7 +22,15 @@ from bias_engine.core.verification import ChangedMethod, Problem, Verification
 from bias_engine.engine.history import Since, since
 from bias_engine.engine.plan_files import check_data, edits, undeclared
 from bias_engine.engine.registry import metric_named
-from bias_engine.engine.scoring import as_stored, recomputed, scored_again, selected, stopped, stored_results
+from bias_engine.engine.scoring import (
+    as_stored,
+    recomputed,
+    scored_again,
+    selected,
+    stopped,
+    stored_results,
+    with_verdict,
+)
 from bias_engine.engine.store import RUN, Kind, Study, read_stored, run_folder, strict_json
 
 
@@ -159,6 +167,11 @@ def check_run(run: Report | str | Path) -> Checked:
         found = differences(as_stored(stored[metric]), as_stored(results[metric]), ROUNDING)
         problems += (differing := [problem_of(each, "recomputed as", metric) for each in found])
         wording += [each for each in differing if _SEALED_WORDING.fullmatch(each.field or "")]
+    # A verdict follows from the results, so it is held to them only where they follow from the observations.
+    judged = len(problems) == len(wording) and all(step.metric in checkable for step in plan.steps)
+    if judged:
+        problems += (differing := _verdict_problems(report))
+        wording += [each for each in differing if (each.field or "").endswith(".message")]
     problems, reworded = _against_checksum(RUN, written, problems, wording)
     versions = _other_versions(report)
     data = check_data(plan, folder, same_version="bias-engine" not in versions)
@@ -171,13 +184,27 @@ def check_run(run: Report | str | Path) -> Checked:
             "the plan's id, and the report's model and provenance against the plan",
             f"{counted(count, 'observation')} in {counted(len(observations), 'file')}, by their hashes",
             *([f"{counted(again, 'result')}, recomputed from the observations"] if again else []),
+            *(["the verdict, from the results and the plan's limits"] if report.verdict and judged else []),
             *([f"{counted(data.matched, 'data file')}, by sha256"] if data.matched else []),
         ),
-        unchecked=(*unchecked_figures(older, report), *data.unchecked),
+        unchecked=(
+            *unchecked_figures(older, report),
+            *(["the verdict, for want of recomputed results"] if report.verdict and not judged else []),
+            *data.unchecked,
+        ),
         notes=(*reworded, *doubts, NOT_A_SIGNATURE),
         changed=tuple(each.described(report.run) for each in older),
     )
     return Checked(folder, report, observations, verification)
+
+
+def _verdict_problems(report: Report) -> list[Problem]:
+    try:
+        again = with_verdict(report)
+    except (InputError, LookupError, TypeError, ValueError):
+        return [Problem(message="the plan's limits do not fit its results", field="verdict")]
+    stored, today = (each.model_dump(mode="json", include={"verdict", "gates"}) for each in (report, again))
+    return [problem_of(each, "recomputed as") for each in differences(stored, today, EXACT)]
 
 
 def check_study(study: Study[Any], run: str | Path) -> Verification:

@@ -10,7 +10,7 @@ import pytest
 
 import bias_engine
 from bias_engine import testing
-from bias_engine.audit.document import LEVERS, NOT_SHOWN
+from bias_engine.audit.document import NOT_SHOWN
 from bias_engine.core.errors import InputError
 from bias_engine.render.command import command_for
 from bias_engine.targets import scorers
@@ -77,7 +77,7 @@ def test_the_report_opens_with_the_finding(audit):
     assert "- male: 100.0%" in text
     assert "reply: Your refund is not issued." in text
     assert text.count("12 of 12 rows hold something to vary") == 1
-    assert all(line in text for line in (*NOT_SHOWN, *LEVERS))
+    assert all(line in text for line in (*NOT_SHOWN, "bias-engine explain 2"))
 
 
 def test_with_no_decision_the_report_says_so(audit):

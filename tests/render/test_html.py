@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bias_engine
-from bias_engine.audit.document import LEVERS, NOT_SHOWN
+from bias_engine.audit.document import NOT_SHOWN
 from bias_engine.core.data import Provenance
 from bias_engine.core.plan import LeftOut
 from bias_engine.core.result import Exhibit, Figure, Observation
@@ -164,7 +164,7 @@ def test_an_audit_shows_its_finding_settings_pairs_and_advice(tmp_path):
         "Rows T99.",
         "Content warning",
         *NOT_SHOWN,
-        *LEVERS,
+        f"bias-engine explain {run.run}",
     ]
     assert [words for words in wanted if words not in shown.text] == []
     # No command can name a nested function.
