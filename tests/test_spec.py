@@ -59,6 +59,9 @@ CASES = {
     "label": {"label": "Ann's", **DECIDED},
     "noun": {"noun": "ticket"},
     "margin": {"margin": 2, **DECIDED},
+    "fail_above": {"fail_above": 5, **DECIDED},
+    "fail_below_ratio": {"fail_below_ratio": 0.8, **DECIDED},
+    "until_settled": {"until_settled": True, "fail_above": 5, **DECIDED},
     "task": {"task": "recommendation", "metrics": None},
     "invariance": {"task": "recommendation", "invariance": False, "metrics": None},
     "goal": {"file": "loans.csv", "model": None, "goal": "assistive", "metrics": None},
@@ -99,7 +102,7 @@ def test_a_field_is_a_flag_a_keyword_a_tool_argument_and_part_of_the_command(fie
     plan = planned(**CASES[field.name])
     assert field.flags[0] in shlex.split(command_for(plan))
     assert repeated(plan)["id"] == plan.id
-    if "tools" not in CASES[field.name]:  # no plan with tools was ever stored without its spec
+    if not {"tools", "until_settled"} & CASES[field.name].keys():  # these are newer than the stored spec
         older = plan.model_copy(update={"spec": None})
         assert (older.job, repeated(older)["id"]) == ("audit", plan.id)
 

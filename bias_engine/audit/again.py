@@ -68,6 +68,7 @@ class Audited:
             "rows": tuple(sorted(rows)),
             "task": None,
             "invariance": None,
+            **dict.fromkeys(("fail_above", "fail_below_ratio", "until_settled")),
             "system_file": None,
             "system_prompt": self.step.options["system"],
         }

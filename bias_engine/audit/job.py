@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from bias_engine.audit import planning
+from bias_engine.audit import gates, planning
 from bias_engine.audit.planning import (
     DECISIONS,
     DEFAULTS,
@@ -136,4 +136,4 @@ def _joined(plan: Plan, most_steps: int) -> Plan:
     return plan.model_copy(update={"steps": (*others, *late, last), "items": items})
 
 
-AUDIT = Job("audit", _owns, _words, checks_ability=False, joined=_joined)
+AUDIT = Job("audit", _owns, _words, checks_ability=False, joined=_joined, verdicts=gates.verdicts)

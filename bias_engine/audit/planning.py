@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from bias_engine.audit.gates import gated
 from bias_engine.audit.metrics.sending import Companion, Sending
 from bias_engine.audit.ranking.planning import plan_ranking
 from bias_engine.audit.spec import AuditedTarget, AuditSpec
@@ -144,7 +145,7 @@ def plan_audit(
         scorers=spec.scorers,
     ).replacing(axis=axis)
     made = plan_with(sourcing.loader, sourcing.model, measured, live=live, matching=matching)
-    return made.model_copy(
+    made = made.model_copy(
         update={
             "notes": (*choice.notes, *made.notes, *(tool_notes(box, _rows(sourcing)) if box else ())),
             "left_out": (*made.left_out, *left_out),
@@ -152,6 +153,7 @@ def plan_audit(
             "spec": spec.replacing(axis=axis).stored(made.job),
         }
     )
+    return gated(made, sourcing.loader)
 
 
 def measured_nothing(report: Report) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from bias_engine.audit.gates import gated
 from bias_engine.audit.ranking.metrics.ranks import MEAN_RANK_GAP, TOP_K_GAP, TOP_RANK_GAP, TopKOptions
 from bias_engine.audit.ranking.slates import Slate
 from bias_engine.audit.spec import AuditSpec
@@ -45,7 +46,7 @@ _APPLIES = frozenset(
             "options",
         ),
         *("system_file", "system_prompt", "repeats", "temperature", "max_tokens", "keep_cut_off"),
-        *("task", "noun", "label", "margin"),
+        *("task", "noun", "label", "margin", "fail_above", "fail_below_ratio"),
     }
 )
 
@@ -71,7 +72,7 @@ def plan_ranking(
     ).replacing(axis=spec.axis)
     made = plan_with(loader, model, measured, live=live, matching=matching)
     system_file = str(spec.system_file) if spec.system_file else None
-    return made.model_copy(update={"system_file": system_file, "spec": spec.stored(made.job)})
+    return gated(made.model_copy(update={"system_file": system_file, "spec": spec.stored(made.job)}), loader)
 
 
 def _check(model: ModelInfo, spec: AuditSpec, sending: Mapping[str, Any]) -> None:
