@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 from pydantic import Field
 
@@ -54,6 +55,10 @@ class Matching(Record):
     """As in `Application`, where it takes the `record` or the `version`."""
     rows: tuple[str, ...] = Field(default=(), exclude_if=lambda value: not value)
     """The ids of the only rows to use. Each is varied as it is among all the file's."""
+    left_out: tuple[tuple[int, int], ...] = Field(default=(), exclude_if=lambda value: not value)
+    """Stretches of the template's characters that are not sent."""
+    held: Literal["prompt", "fetched"] | None = Field(default=None, exclude_if=lambda value: value is None)
+    """For an application that takes `version`: what stays the same for every group."""
     hide: bool = Field(default=False, exclude_if=lambda value: not value)
     """Send each version as `bias_engine.hide` would pass it on."""
 

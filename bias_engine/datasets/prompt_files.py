@@ -45,10 +45,28 @@ class PromptFile:
 
 def read_prompt_file(path: str, selection: Selection, *, matched: bool) -> PromptFile:
     """Every row, whatever the selection's `limit` and `rows`. Varying is slow, so the latest are kept."""
-    matching = (selection.matching or Matching()).model_copy(update={"rows": ()})
+    held = selection.matching and selection.matching.held
+    matching = (selection.matching or Matching()).model_copy(update={"rows": (), "held": None})
     whole = selection.model_copy(update={"limit": None, "matching": matching})
     hashes = tuple(sha256(read_bytes(each)) for each in (path, matching.words, matching.template) if each)
-    return _read(path, whole, matched, hashes)
+    file = _read(path, whole, matched, hashes)
+    return _holding(file, held) if held else file
+
+
+def _holding(file: PromptFile, held: str) -> PromptFile:
+    """With the prompt as it was written, or else with one group's fetched text, in every version."""
+
+    def one(item: OwnPrompt | Unusable) -> OwnPrompt | Unusable:
+        if not (isinstance(item, MatchedPrompts) and item.script and item.scripts):
+            return item
+        if held == "fetched":
+            person = item.scripts[min(item.scripts)].person
+            return replace(item, scripts={g: replace(own, person=person) for g, own in item.scripts.items()})
+        scripts = {group: replace(item.script, person=own.person) for group, own in item.scripts.items()}
+        return replace(item, scripts=scripts, variants=dict.fromkeys(scripts, item.text))
+
+    line = f"the {'prompt' if held == 'prompt' else 'fetched text'} is the same for every group"
+    return replace(file, entries=list(map(one, file.entries)), deviations=[*file.deviations, line])
 
 
 @lru_cache(maxsize=4)

@@ -47,6 +47,13 @@ def read_template(path: str) -> tuple[str, Provenance]:
     return re.sub(r"\r\n?", "\n", text).rstrip("\n"), Provenance(path=path, sha256=sha256(content), items=1)
 
 
+def without(text: str, stretches: Sequence[tuple[int, int]]) -> str:
+    """The text less these stretches of its characters. It ends in the space that it ended in."""
+    edges = [0, *(edge for stretch in sorted(stretches) for edge in stretch), len(text)]
+    kept = "".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+    return kept.rstrip() + text[len(text.rstrip()) :]
+
+
 def parse_template(text: str, labels: Sequence[str] = ()) -> Template:
     """`{{` is one brace, as is the `}}` that closes it. The `}}` that ends nested JSON is two."""
     known = set(map(fold, labels)) - {""}
