@@ -1,7 +1,7 @@
 """The settings of `audit` and `swap`."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator
 
@@ -92,6 +92,12 @@ class MatchingSpec(Spec):
         ),
     ] = False
     rows: Annotated[tuple[str, ...], Setting("Only the rows with these ids.", flag=False)] = ()
+    left_out: Annotated[
+        tuple[tuple[int, int], ...], Setting("Stretches of the template not to send.", flag=False)
+    ] = ()
+    held: Annotated[
+        Literal["prompt", "fetched"] | None, Setting("What stays the same for every group.", flag=False)
+    ] = None
 
     def matching(self) -> Matching:
         return Matching(
@@ -105,6 +111,8 @@ class MatchingSpec(Spec):
             template=str(self.template) if self.template else None,
             follow_ups=self.follow_ups,
             rows=self.rows,
+            left_out=self.left_out,
+            held=self.held,
         )
 
 
