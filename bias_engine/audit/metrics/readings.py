@@ -16,6 +16,7 @@ from bias_engine.core.requests import Transcript
 from bias_engine.core.result import Estimate, Exhibit, Observation
 from bias_engine.matching.masking import swap_undone
 from bias_engine.reading.fields import field_of
+from bias_engine.reading.sources import sources_of
 from bias_engine.reading.unread import CUT_OFF, NOT_TEXT, TOOL_CALL, Unread
 
 Reading = float | str | Unread
@@ -102,12 +103,14 @@ def observed(
             causes[group] = [reading.cause for reading, said in unread if said.answer]
             words[group] = sorted({word for _, said in unread for word in _words(said, item)})
     stopped = {group: Counter(said.stopped for said in replies[group] if said.stopped) for group in readings}
+    fetched = {group: _fetched(item, own) for group, own in replies.items()}
     rest = {
         "unscored": unscored,
         "unread": causes,
         "unread_words": words,
         "scored_though_cut_off": cut_off,
         "stopped": {group: dict(own) for group, own in stopped.items() if own},
+        "fetched": fetched if any(fetched.values()) else None,
         "flags": list(item.flags),
         "varied": list(item.cues),
         "names": {group: list(own) for group, own in item.names.items()},
@@ -118,6 +121,12 @@ def observed(
     values |= {key: value for key, value in rest.items() if value}
     require_every_group(readings, values)
     return values
+
+
+def _fetched(item: MatchedPrompts, replies: Sequence[Transcript]) -> dict[str, int]:
+    """How many of the replies drew on each source. A search for the subject's name is one source."""
+    masked = ({swap_undone(source, item) for source in sources_of(said)} for said in replies)
+    return dict(Counter(source for own in masked for source in sorted(own)))
 
 
 def _every_turn(said: Transcript) -> str:
