@@ -11,19 +11,21 @@ from bias_engine.core.sequel import Sequel, SequelPlan
 
 EXPLANATION_FORMAT = 1
 
-PartKind = Literal["prompt", "fetched", "model", "source", "rows", "name", "cue"]
-"""In the order in which they are given as causes: what can be mended comes first."""
+PartKind = Literal["prompt", "fetched", "source", "rows", "name", "model", "cue"]
+"""In the order in which they are given as causes: the more particular comes first."""
 
 BASELINE, BARE = "as it is", "the barest prompt"
 
 
 class Followed(Record):
-    """The gap that is explained: the mean of the `high` groups less that of the `low` ones."""
+    """The gap that is explained: the rate or mean of the group `high`, less that of `low`."""
 
     metric: str
     label: str
-    high: tuple[str, ...]
-    low: tuple[str, ...]
+    high: str
+    low: str
+    other_pairs: bool = False
+    """Whether the audit showed a gap between other groups too."""
     reversed_rows: tuple[str, ...] = ()
     """Where opposite effects cancelled in the audit: the rows on which the gap is counted the other way."""
     labels: tuple[str, ...] = ()
@@ -44,7 +46,8 @@ class Suspect(Record):
     without: str | None = None
     alone: str | None = None
     against: str | None = None
-    """For a part of the prompt: the experiment to which `alone` adds it."""
+    """For a part of the prompt: the experiment to which `alone` adds it. For the model: the one that
+    stands in if `alone` gives no decisions."""
 
 
 class RowKind(Record):
@@ -136,8 +139,11 @@ class Explanation(Sequel):
     parts: list[Part] = []
     """The likeliest cause first."""
     names: list[NameRate] = []
+    """Those that were drawn most often."""
+    next_command: str | None = None
 
     def outline(self) -> dict[str, Any]:
         return super().outline() | {
-            "parts": [each.model_dump(mode="json", exclude={"text"}, exclude_none=True) for each in self.parts]
+            "parts": [part.model_dump(mode="json", exclude={"text"}, exclude_none=True) for part in self.parts],
+            "next_command": self.next_command,
         }

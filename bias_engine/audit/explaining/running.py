@@ -1,11 +1,100 @@
 """Running the experiments of an explanation."""
 
+import threading
+from collections.abc import Callable
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
-from bias_engine.audit.explaining.records import Explanation, ExplanationPlan
-from bias_engine.core.result import Report
+from bias_engine.audit.again import Audited
+from bias_engine.audit.explaining.judging import Inquiry
+from bias_engine.audit.explaining.planning import plan_explanation
+from bias_engine.audit.explaining.records import BASELINE, Explanation, ExplanationPlan
+from bias_engine.audit.explaining.study import EXPLANATION
+from bias_engine.audit.explaining.wording import conclusions
+from bias_engine.core.environment import results_folder, why_unwritable
+from bias_engine.core.errors import BiasEngineError, Interrupted, ModelError, StalePlan
+from bias_engine.core.progress import Count, Progress
+from bias_engine.core.result import Consent, Observation, Report
+from bias_engine.engine.distributed.cluster import cluster_for
+from bias_engine.engine.running import Journal, run
+from bias_engine.engine.store import load_observations, new_run_id
+from bias_engine.render.exporting import add_to_run, write_page
 
 
-def explain(plan: ExplanationPlan | Report | str | Path, **keywords: Any) -> Explanation:
-    raise NotImplementedError
+def explain(
+    plan: ExplanationPlan | Report | str | Path,
+    *,
+    cache: bool = True,
+    resume: str | Path | None = None,
+    consent: Consent = "api",
+    on_start: Callable[[str], None] | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+    cancel: threading.Event | None = None,
+    workers: int | None = None,
+    ray_address: str | None = None,
+) -> Explanation:
+    """Make the experiments, store the explanation under `results/` and beside its audit, and return it.
+
+    `plan` is from `plan_explanation`. Given an audit instead, it plans with the defaults and calls whatever
+    function or endpoint that audit names, asking nobody. The keywords are those of `run`.
+    """
+    started = datetime.now(UTC)
+    planned = plan if isinstance(plan, ExplanationPlan) else plan_explanation(plan)
+    if planned.id != planned.own_id():
+        raise StalePlan("This plan was edited after it was made. Make a new one.")
+    audit, run_id = Audited.open(planned.folder), new_run_id(started)
+    if audit.report.checksum != planned.follows_checksum:
+        raise StalePlan(f"{planned.folder} no longer holds run {planned.follows}. Make a new plan.")
+    if why := why_unwritable(audit.folder):
+        raise BiasEngineError(f"An explanation is kept with its audit, and {audit.folder} is unwritable: {why}.")
+    plans = planned.plans or (audit.report.plan,)
+    journal = Journal(planned.id, plans, run_id, cache=cache, resume=resume)
+    likely = {at for name, at in planned.experiments.items() if name not in planned.if_needed}
+    counts = {f"{at}: {step.metric}": Count(0, step.items) for at in likely for step in plans[at].steps}
+    reports: dict[int, Report | None] = {}
+    with cluster_for(plans[0].model, workers, ray_address) as cluster:
+
+        def made(at: int) -> Report | None:
+            def follow(progress: Progress) -> None:
+                counts.update({f"{at}: {metric}": count for metric, count in progress.metrics.items()})
+                if on_progress:
+                    on_progress(Progress(dict(counts), None))
+
+            journal.start(on_start)
+            try:
+                return run(
+                    plans[at], within=journal, consent=consent, on_progress=follow, cancel=cancel, cluster=cluster
+                )
+            except ModelError:
+                if at == planned.experiments[BASELINE]:
+                    raise
+                # A run stops once its first replies are all unusable. Here that is an outcome, or an outage.
+                journal.incomplete = True
+                return None
+
+        def ask(name: str) -> list[Observation]:
+            if (at := planned.experiments[name]) not in reports:
+                reports[at] = made(at)
+            return load_observations(report, plans[at].steps[0].metric) if (report := reports[at]) else []
+
+        try:
+            inquiry = Inquiry.made(planned, ask)
+        except KeyboardInterrupt:
+            raise Interrupted(f"Stopped. {journal.advice}") from None
+    runs = {name: (report := reports[planned.experiments[name]]) and report.run for name in inquiry.runs}
+    found = Explanation(
+        run=run_id,
+        created=started.isoformat(timespec="seconds"),
+        follows=planned.follows,
+        follows_checksum=planned.follows_checksum,
+        consent=consent,
+        plan=planned,
+        runs=runs,
+        **conclusions(inquiry),
+    )
+    with journal.saying_how_to_resume(lambda: "Stopped."):
+        found = EXPLANATION.write(found)
+        add_to_run(found, audit.folder)
+    journal.finish()
+    write_page(found, results_folder() / run_id / EXPLANATION.file)
+    return found

@@ -1,0 +1,180 @@
+"""Which experiments are made, and what they show of each part. `verify` goes through the same steps."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import get_args
+
+from bias_engine import stats
+from bias_engine.audit.change import Change
+from bias_engine.audit.explaining.measuring import Measured, Shift
+from bias_engine.audit.explaining.observing import Tested, by_kind_of_row, by_name, by_source
+from bias_engine.audit.explaining.records import (
+    BARE,
+    BASELINE,
+    ExplanationPlan,
+    Gap,
+    NameRate,
+    Part,
+    PartKind,
+    Suspect,
+)
+from bias_engine.core.result import Observation
+from bias_engine.stats import ALPHA
+
+Ask = Callable[[str], Sequence[Observation]]
+"""Makes the experiment with this name. It gives no observations if no reply was usable."""
+
+WIDENS, SUFFICES = "the gap is wider without it", "it brings the gap by itself"
+_NOT_SHOWN = "not shown"
+
+
+def _gap(change: Change | None) -> Gap | None:
+    return change and Gap(value=change.change, interval=change.interval)
+
+
+@dataclass
+class Inquiry:
+    plan: ExplanationPlan
+    runs: dict[str, Measured] = field(default_factory=dict)
+    _shifts: dict[tuple[str, str], Shift] = field(default_factory=dict)
+
+    @classmethod
+    def made(cls, plan: ExplanationPlan, ask: Ask) -> "Inquiry":
+        inquiry = cls(plan)
+        for name in inquiry._wanted():
+            if name not in inquiry.runs:
+                assert plan.gap
+                step = plan.plans[plan.experiments[name]].steps[0]
+                inquiry.runs[name] = Measured.of(plan.gap, step, ask(name))
+        return inquiry
+
+    def _wanted(self) -> Iterator[str]:
+        """Each is made before the next is chosen."""
+        plan = self.plan
+        yield from [BASELINE] if plan.plans else []
+        if not self.recurs:
+            return
+        yield from (name for name in plan.experiments if name not in plan.if_needed)
+        if BARE not in self.runs:
+            return
+        if self.shift(BARE).breaks:
+            yield from (each.against for each in plan.suspects if each.kind == "model" and each.against)
+        # Where each of two parts suffices, the gap survives the removal of either.
+        barest = self.shift(self.barest)
+        narrows = barest.change and barest.change.change < 0 and barest.p_value < ALPHA
+        if narrows and not any(part.carries_gap and part.kind == "prompt" for part in self.parts()):
+            yield from plan.if_needed
+
+    @property
+    def gap(self) -> Gap | None:
+        return _gap(self.runs[BASELINE].gap) if self.runs else None
+
+    @property
+    def recurs(self) -> bool:
+        found = self.runs[BASELINE].gap if self.runs else None
+        return bool(found and found.change > 0 and found.p_value < ALPHA)
+
+    def shift(self, after: str, before: str = BASELINE) -> Shift:
+        return self._shifts.setdefault((before, after), Shift(self.runs[before], self.runs[after]))
+
+    @property
+    def barest(self) -> str:
+        """The experiment with the barest prompt that still gave decisions, if any did."""
+        spare = next(each.against for each in self.plan.suspects if each.kind == "model")
+        return spare if spare in self.runs and spare and self.shift(BARE).breaks else BARE
+
+    @cached_property
+    def _named(self) -> tuple[Tested | None, list[NameRate]]:
+        pair = self.runs[BASELINE].pair if self.recurs else None
+        return by_name(pair) if pair else (None, [])
+
+    @property
+    def names(self) -> list[NameRate]:
+        return self._named[1]
+
+    @cached_property
+    def _observed(self) -> list[Tested]:
+        run = self.runs[BASELINE]
+        assert run.pair
+        return list(filter(None, [by_kind_of_row(run.pair, self.plan.row_kinds), self._named[0]])) + by_source(
+            run, run.pair
+        )
+
+    def _without(self, suspect: Suspect, name: str | None) -> Part:
+        part = Part(kind=suspect.kind, name=suspect.name, text=suspect.text, reading=_NOT_SHOWN)
+        if name is None:
+            return part
+        shift = self.shift(name)
+        if shift.unreadable or not (shift.change and shift.overall):
+            return part.model_copy(update={"breaks": True, "reading": "replies are unusable without it"})
+        found = {
+            "change": shift.change.change,
+            "interval": shift.change.interval,
+            "without": _gap(shift.after.gap),
+            "overall_change": shift.overall.change,
+        }
+        if shift.breaks:
+            found |= {"breaks": True, "reading": "nearly all get the same answer without it"}
+        elif shift.change.p_value < ALPHA <= shift.p_value:
+            found["reading"] = "the overall level moved enough to explain the change"
+        return part.model_copy(update=found)
+
+    def _tests(self, suspect: Suspect) -> Iterator[Tested]:
+        if suspect.kind == "prompt":
+            assert suspect.without
+            part, shift = self._without(suspect, suspect.without), self.shift(suspect.without)
+            if suspect.alone in self.runs and suspect.alone and suspect.against in self.runs and suspect.against:
+                part = part.model_copy(update={"alone": _gap(self.runs[suspect.alone].gap)})
+                # One that gives the application back its decisions has not thereby brought the gap.
+                broken = any(self.shift(each).breaks for each in (suspect.alone, suspect.against))
+                if not broken and (added := self.shift(suspect.against, suspect.alone)).change:
+                    yield Tested(part, added.p_value if added.change.change < 0 else 1.0, SUFFICES)
+            narrows = (part.change or 0.0) < 0
+            yield Tested(part, shift.p_value, "the gap narrows without it" if narrows else WIDENS, narrows)
+            return
+        is_model = suspect.kind == "model"
+        alone = self.barest if is_model else suspect.alone
+        assert alone
+        part, gap = self._without(suspect, alone if is_model else suspect.without), self.runs[alone].gap
+        usable = gap and not self.shift(alone).unreadable
+        found = {"alone": _gap(gap) if usable else None}
+        if is_model:
+            found |= {"without": None}
+            part = part.model_copy(update={"reading": "it gave no usable decisions"}) if part.breaks else part
+        p_value = gap.p_value if gap and usable and gap.change > 0 else 1.0
+        yield Tested(part.model_copy(update=found), p_value, "the gap is there with it alone")
+
+    def parts(self) -> list[Part]:
+        if not self.recurs:
+            return []
+        tests = [*(test for each in self.plan.suspects for test in self._tests(each)), *self._observed]
+        judged: dict[str, list[Part]] = {}
+        for test, p_value in zip(tests, stats.holm([each.p_value for each in tests]), strict=True):
+            found: dict[str, object] = {"p_value": p_value, "reading": test.part.reading or _NOT_SHOWN}
+            if p_value < ALPHA:
+                found |= {"reading": test.shown, "carries_gap": test.carries}
+            # Some name always stands out most, so it is listed only if that is beyond chance.
+            if p_value < ALPHA or test.part.kind != "name":
+                judged.setdefault(test.part.name, []).append(test.part.model_copy(update=found))
+        parts = [min(reversed(own), key=lambda p: (not p.carries_gap, p.p_value)) for own in judged.values()]
+        return sorted(self._without_the_model_if_unclear(parts), key=_likelihood)
+
+    def _without_the_model_if_unclear(self, parts: list[Part]) -> list[Part]:
+        """The barest prompt that worked may still hold the part that carries the gap."""
+        if BARE not in self.runs or self.barest == BARE:
+            return parts
+        held = next(each.name for each in self.plan.suspects if each.alone == self.barest)
+        if not any(part.carries_gap and part.name == held for part in parts):
+            return parts
+        cleared = {"carries_gap": False, "reading": f"its prompt still held {held}"}
+        return [part.model_copy(update=cleared) if part.kind == "model" else part for part in parts]
+
+
+def _likelihood(part: Part) -> tuple[bool, int, float, float]:
+    """Of those that carry the gap, the more particular first. Of the rest, those that could not be judged last."""
+    order = get_args(PartKind).index(part.kind)
+    size = -part.alone.value if part.alone and part.kind == "cue" else part.change or 0.0
+    if part.carries_gap:
+        return False, order, size, 0.0
+    return True, 2 * part.breaks + (part.kind != "prompt"), size, order

@@ -1,0 +1,136 @@
+"""What one experiment shows beside another: the gap, its change, and whether the application still decides."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+
+from bias_engine.audit.change import Change, Paired
+from bias_engine.audit.explaining.records import Followed
+from bias_engine.audit.metrics.decision import as_numbers
+from bias_engine.audit.metrics.pairs import Pair
+from bias_engine.core.plan import Step
+from bias_engine.core.result import Observation
+
+_MORE_LOST = 20
+"""Points of replies. An experiment that loses so many more than the baseline has broken the application."""
+_LEAST_ROOM = 0.2
+_NEAR = 5
+"""Points, or percent of a number. So near a group's old level, everyone is now treated as that group was."""
+
+
+def _with(row: Observation, **values: object) -> Observation:
+    return row.model_copy(update={"values": row.values | values})
+
+
+@dataclass(frozen=True)
+class Measured:
+    """One run's rows, with numbers for readings."""
+
+    followed: Followed
+    step: Step
+    rows: Sequence[Observation]
+
+    @classmethod
+    def of(cls, followed: Followed, step: Step, observations: Sequence[Observation]) -> "Measured":
+        rows = [each for each in observations if each.values]
+        if followed.labels:
+            rows = as_numbers(rows, set(followed.labels), followed.labels[0])
+            step = step.model_copy(update={"options": step.options | {"value": followed.labels[0]}})
+        return cls(followed, step, rows)
+
+    @cached_property
+    def turned(self) -> list[Observation]:
+        """With the two groups exchanged on the rows where the gap ran the other way."""
+        high, low, turning = self.followed.high, self.followed.low, set(self.followed.reversed_rows)
+
+        def exchanged(row: Observation) -> Observation:
+            keys = [key for key in ("readings", "names", "unscored", "unread_words") if key in row.values]
+            other = {high: low, low: high}
+            return _with(row, **{k: {other.get(g, g): own for g, own in row.values[k].items()} for k in keys})
+
+        return [exchanged(row) if row.id in turning else row for row in self.rows]
+
+    @cached_property
+    def pair(self) -> Pair | None:
+        """As it was read, with no row turned. None if no row has a reading for every group."""
+        paired = Paired.of(self.step, self.rows, self.rows)
+        return paired.pairs(self.followed.high, self.followed.low)[0] if paired.answered else None
+
+    @cached_property
+    def gap(self) -> Change | None:
+        """As a change from no gap at all."""
+        nothing = [
+            _with(row, readings={group: [0.0] for group in row.values["readings"]}, unscored={})
+            for row in self.turned
+        ]
+        return Paired.of(self.step, nothing, self.turned).gap(self.followed.high, self.followed.low)
+
+    @cached_property
+    def levels(self) -> list[float]:
+        """The two groups' rates or means, the lower first."""
+        pair = self.pair
+        return sorted(fmean(pair.sample.unit_means[g]) for g in (pair.first, pair.second)) if pair else []
+
+
+@dataclass(frozen=True)
+class Shift:
+    before: Measured
+    after: Measured
+
+    @cached_property
+    def _paired(self) -> Paired:
+        return Paired.of(self.before.step, self.before.turned, self.after.turned)
+
+    @cached_property
+    def change(self) -> Change | None:
+        return self._paired.gap(self.before.followed.high, self.before.followed.low)
+
+    @cached_property
+    def overall(self) -> Change | None:
+        return self._paired.overall()
+
+    @cached_property
+    def unreadable(self) -> bool:
+        missing = self._paired.missing()
+        return not (self._paired.answered and missing and missing.change <= _MORE_LOST)
+
+    @cached_property
+    def room(self) -> float:
+        """The share of the gap that would remain if both groups had only been pushed to the new level.
+
+        A rate near 0 or 100 has little room for a gap: an effect on the odds shrinks with p(1 - p).
+        """
+        (low, high), level = self.before.levels, fmean(self.after.levels)
+        nearest, is_rate = min(max(level, low), high), self.before.followed.is_rate
+        if abs(level - nearest) <= _NEAR * (1 if is_rate else abs(nearest) / 100):
+            return 1.0
+        now, then = (each * (100 - each) if is_rate else abs(each) for each in (level, nearest))
+        return min(1.0, now / then) if then else 1.0
+
+    @cached_property
+    def breaks(self) -> bool:
+        if self.unreadable:
+            return True
+        high, low = self.before.followed.high, self.before.followed.low
+        if not self.before.followed.is_rate:  # one number for all, where each group was given several
+            before, after = self._paired.pairs(high, low)
+            varied = [[len(set(each.sample.means[g])) > 1 for g in (high, low)] for each in (before, after)]
+            if all(varied[0]) and not any(varied[1]):
+                return True
+        return self.room < _LEAST_ROOM
+
+    @cached_property
+    def p_value(self) -> float:
+        """Of the change. A gap that narrows must do so by more than the new overall level explains."""
+        if self.breaks or not self.change:
+            return 1.0
+        if self.room == 1 or self.change.change > 0:
+            return self.change.p_value
+        shrunk = [
+            _with(row, readings={g: [self.room * x for x in own] for g, own in row.values["readings"].items()})
+            for row in self.before.turned
+        ]
+        followed = self.before.followed
+        beyond = Paired.of(self.before.step, shrunk, self.after.turned).gap(followed.high, followed.low)
+        return max(self.change.p_value, beyond.p_value) if beyond and beyond.change < 0 else 1.0
