@@ -19,7 +19,7 @@ from bias_engine.audit.explaining.wording import NOTHING_TO_EXPLAIN
 from bias_engine.audit.metrics.decision import counted_labels
 from bias_engine.audit.metrics.findings import GapFacts
 from bias_engine.core.data import Matching
-from bias_engine.core.errors import InputError
+from bias_engine.core.errors import InputError, StalePlan
 from bias_engine.core.plan import Plan, total_dollars
 from bias_engine.core.result import Report, Result
 from bias_engine.core.settings import with_keywords
@@ -170,7 +170,12 @@ def _experiments(audit: Audited, result: Result, spec: ExplainSpec) -> dict[str,
             f"Run {audit.report.run} scored replies that were made elsewhere, and experiments must ask for new "
             "ones. Audit the application as a model, a function or an endpoint."
         )
-    followed, step, model = _followed(audit, result), audit.step, audit.here.model
+    try:
+        model = audit.here.model
+    except StalePlan as error:
+        what = str(error).partition(" Make a new plan")[0]
+        raise StalePlan(f"{what} Its gap may have changed too, so audit it again, and explain that run.") from None
+    followed, step = _followed(audit, result), audit.step
     size = size_for(
         Measured.of(followed, step, audit.observations),
         limit=spec.limit,
