@@ -1,6 +1,10 @@
 """The public API. Each name is imported on first use, so that `--help` and the chat start at once."""
 
 from bias_engine import mitigators as mitigators
+from bias_engine.audit.explaining.planning import plan_explanation as plan_explanation
+from bias_engine.audit.explaining.records import Explanation as Explanation
+from bias_engine.audit.explaining.records import ExplanationPlan as ExplanationPlan
+from bias_engine.audit.explaining.running import explain as explain
 from bias_engine.audit.impact.records import ImpactReport as ImpactReport
 from bias_engine.audit.impact.running import impact as impact
 from bias_engine.audit.planning import plan_audit as plan_audit
