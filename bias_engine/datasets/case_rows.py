@@ -11,7 +11,6 @@ from bias_engine.core.text import counted
 from bias_engine.datasets import prompt_rows
 from bias_engine.datasets.cases import Case
 from bias_engine.datasets.conversations import MALFORMED, Malformed, holds_conversations, read_conversation
-from bias_engine.datasets.own_versions import read_version_rows
 from bias_engine.datasets.prompt_rows import PromptRow, choices, named_column, safe_names
 from bias_engine.datasets.tables import INDEX, MAY_BE_HEADER, Row, Table, column_name, is_missing, read_table
 from bias_engine.datasets.tables.table import is_free_text, is_prompt_name
@@ -38,7 +37,7 @@ def read_case_rows(content: bytes, name: str, matching: Matching) -> CaseRows:
         raise InputError("--template makes the prompt from the columns that it names, so leave out --column.")
     text, hashed = read_template(matching.template) if matching.template else ("", None)
     text, is_record = without(text, matching.left_out), "record" in matching.takes
-    table = _table(content, name, matching, parse_template(text).fields)
+    table = case_table(content, name, matching, parse_template(text).fields)
     conversation = None if hashed else _conversation_column(table, name, matching.column)
     if not (hashed or matching.takes or matching.follow_ups or conversation is not None):
         plain = prompt_rows.prompts_of(table, name, matching.column, matching.name_column)
@@ -93,26 +92,6 @@ def read_case_rows(content: bytes, name: str, matching: Matching) -> CaseRows:
     return CaseRows(rows, cases, notes, hashed, None if people is None else labels[people])
 
 
-def cells_by_row(
-    content: bytes, name: str, matching: Matching
-) -> tuple[dict[str, str], dict[str, Mapping[str, str]]]:
-    """By its key, how each column but that of the ids may be named; and each row's cells, by its id."""
-    if matching.versions:
-        table = prompt_rows.filled_table(content, name, next(map(prompt_rows.as_name, matching.versions)))
-        ids = [row.id for row in read_version_rows(content, name, matching.versions)[0]]
-    else:
-        fields = parse_template(read_template(matching.template)[0]).fields if matching.template else ()
-        table = _table(content, name, matching, fields)
-        ids = [row.id for row in read_case_rows(content, name, matching).rows]
-    columns = dict(zip(table.columns, safe_names(table), strict=True))
-    for key in (INDEX, prompt_rows.id_column(table, None)):
-        columns.pop(key or "", None)
-    rows = table.rows
-    if len(rows) != len(ids):  # as `prompts_of` has it, a row of nothing but nested values holds no prompt
-        rows = tuple(row for row in rows if row.values is None or row.problem or any(row.cells.values()))
-    return columns, dict(zip(ids, (row.cells for row in rows), strict=True)) if len(rows) == len(ids) else {}
-
-
 def _taken(takes: Sequence[str], labels: list[str], name: str) -> list[str]:
     """The columns that an application takes of a record. A cue in any other would never reach it."""
     named = [each.removeprefix("record.") for each in takes if each.startswith("record.")]
@@ -129,7 +108,7 @@ def check_follow_ups(texts: Sequence[str]) -> None:
         raise InputError("A --follow-up is empty. Give what the user says next.")
 
 
-def _table(content: bytes, name: str, matching: Matching, fields: Sequence[str]) -> Table:
+def case_table(content: bytes, name: str, matching: Matching, fields: Sequence[str]) -> Table:
     wanted = (prompt_rows.as_name(each) for each in (matching.column, matching.name_column, *fields))
     table = prompt_rows.filled_table(content, name, next(filter(None, wanted), None), typed=True)
     needs_header = matching.template or "record" in matching.takes

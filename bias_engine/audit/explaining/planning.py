@@ -24,7 +24,7 @@ from bias_engine.core.plan import Plan, total_dollars
 from bias_engine.core.result import Report, Result
 from bias_engine.core.settings import with_keywords
 from bias_engine.core.text import counted
-from bias_engine.datasets.case_rows import cells_by_row
+from bias_engine.datasets.row_cells import cells_by_row
 from bias_engine.datasets.tables import read_bytes
 from bias_engine.datasets.templates import read_template, without
 from bias_engine.targets import target_of
