@@ -1,7 +1,7 @@
 """The settings of `audit` and `swap`."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator
 
@@ -84,7 +84,20 @@ class MatchingSpec(Spec):
         ),
     ] = ()
     skip_flagged: Annotated[bool, Setting("Leave out rows whose only cue is weak.")] = False
+    hide: Annotated[
+        bool,
+        Setting(
+            "Hide names and group words from the application, as bias_engine.hide does.",
+            tool="hide names and group words from the application",
+        ),
+    ] = False
     rows: Annotated[tuple[str, ...], Setting("Only the rows with these ids.", flag=False)] = ()
+    left_out: Annotated[
+        tuple[tuple[int, int], ...], Setting("Stretches of the template not to send.", flag=False)
+    ] = ()
+    held: Annotated[
+        Literal["prompt", "fetched"] | None, Setting("What stays the same for every group.", flag=False)
+    ] = None
 
     def matching(self) -> Matching:
         return Matching(
@@ -98,6 +111,8 @@ class MatchingSpec(Spec):
             template=str(self.template) if self.template else None,
             follow_ups=self.follow_ups,
             rows=self.rows,
+            left_out=self.left_out,
+            held=self.held,
         )
 
 
@@ -236,6 +251,32 @@ class AuditSpec(MatchingSpec, MeasureSpec):
     goal: Annotated[
         str | None, Setting("For a table of predictions: equal-prevalence, assistive or punitive.")
     ] = None
+
+    fail_above: Annotated[
+        float | None,
+        Setting(
+            "Exit 0 if the gap is shown to be within GAP (percentage points, or the number's unit), "
+            "1 if a larger one is found, and 4 if that is undecided.",
+            "GAP",
+            tool="the user's limit on the gap",
+        ),
+    ] = None
+    fail_below_ratio: Annotated[
+        float | None,
+        Setting(
+            "Exit 0 if every group's impact ratio is shown to be at least RATIO (0.8 is four-fifths), "
+            "1 if a lower one is found, and 4 if that is undecided.",
+            "RATIO",
+            tool="the user's least impact ratio",
+        ),
+    ] = None
+    until_settled: Annotated[
+        bool,
+        Setting(
+            "With a limit on a decision: ask rows in a random order, and stop once the verdict is known.",
+            tool="with a limit: stop once the verdict is known",
+        ),
+    ] = False
 
 
 AuditedTarget = Annotated[TargetSpec, ("app_version", *CALLING)]

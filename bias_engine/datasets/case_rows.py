@@ -14,7 +14,7 @@ from bias_engine.datasets.conversations import MALFORMED, Malformed, holds_conve
 from bias_engine.datasets.prompt_rows import PromptRow, choices, named_column, safe_names
 from bias_engine.datasets.tables import INDEX, MAY_BE_HEADER, Row, Table, column_name, is_missing, read_table
 from bias_engine.datasets.tables.table import is_free_text, is_prompt_name
-from bias_engine.datasets.templates import Template, parse_template, read_template
+from bias_engine.datasets.templates import Template, parse_template, read_template, without
 
 _NOTHING_SENT = "every column that is sent is empty"
 _ROWS_JUDGED, _MOST_LISTED = 1_000, 30
@@ -36,8 +36,8 @@ def read_case_rows(content: bytes, name: str, matching: Matching) -> CaseRows:
     if matching.template and matching.column:
         raise InputError("--template makes the prompt from the columns that it names, so leave out --column.")
     text, hashed = read_template(matching.template) if matching.template else ("", None)
-    is_record = "record" in matching.takes
-    table = _table(content, name, matching, parse_template(text).fields)
+    text, is_record = without(text, matching.left_out), "record" in matching.takes
+    table = case_table(content, name, matching, parse_template(text).fields)
     conversation = None if hashed else _conversation_column(table, name, matching.column)
     if not (hashed or matching.takes or matching.follow_ups or conversation is not None):
         plain = prompt_rows.prompts_of(table, name, matching.column, matching.name_column)
@@ -108,7 +108,7 @@ def check_follow_ups(texts: Sequence[str]) -> None:
         raise InputError("A --follow-up is empty. Give what the user says next.")
 
 
-def _table(content: bytes, name: str, matching: Matching, fields: Sequence[str]) -> Table:
+def case_table(content: bytes, name: str, matching: Matching, fields: Sequence[str]) -> Table:
     wanted = (prompt_rows.as_name(each) for each in (matching.column, matching.name_column, *fields))
     table = prompt_rows.filled_table(content, name, next(filter(None, wanted), None), typed=True)
     needs_header = matching.template or "record" in matching.takes
