@@ -4,6 +4,10 @@ from bias_engine import mitigators as mitigators
 from bias_engine.audit.impact.records import ImpactReport as ImpactReport
 from bias_engine.audit.impact.running import impact as impact
 from bias_engine.audit.planning import plan_audit as plan_audit
+from bias_engine.audit.proving.planning import plan_proof as plan_proof
+from bias_engine.audit.proving.records import Proof as Proof
+from bias_engine.audit.proving.records import ProofPlan as ProofPlan
+from bias_engine.audit.proving.running import prove as prove
 from bias_engine.audit.swapping import swap as swap
 from bias_engine.commands.running import run as run
 from bias_engine.commands.verifying import verify as verify

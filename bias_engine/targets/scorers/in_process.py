@@ -66,6 +66,11 @@ def resolve_function(role: str, function: Callable[..., Any]) -> Scorer:
     return Scorer(role=role, name=f"python:{name}", method="function", revision=key, cacheable=False)
 
 
+def held_function(scorer: Scorer) -> Callable[..., Any] | None:
+    """None in any process but the one that was given it."""
+    return _REGISTRY.get(scorer.revision or "")
+
+
 class Function:
     def __init__(self, scorer: Scorer) -> None:
         self._scorer = scorer
