@@ -4,6 +4,8 @@
 difference of differences, which is treated as any gap is: by wording, with names and lost replies allowed for.
 """
 
+import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,14 +22,14 @@ from bias_engine.audit.metrics.decision import (
     counted_labels,
 )
 from bias_engine.audit.metrics.gaps import GapOptions
-from bias_engine.audit.metrics.pairs import BothWays, Pair, Row, Sample, both_ways
+from bias_engine.audit.metrics.pairs import BothWays, Measure, Pair, Row, Sample, both_ways
 from bias_engine.core.errors import Undefined
 from bias_engine.core.metric import Setup
 from bias_engine.core.plan import Step
 from bias_engine.core.record import Record
 from bias_engine.core.result import Interval, Observation
 from bias_engine.stats import ALPHA
-from bias_engine.stats.contrasts import Differences, contrast, differences, shared_variance
+from bias_engine.stats.contrasts import NOTHING, Differences, contrast, differences, shared_variance
 from bias_engine.stats.intervals import MIN_UNITS
 
 
@@ -57,6 +59,8 @@ class Paired:
     earlier: Sequence[Observation]
     later: Sequence[Observation]
     """In the same order, with numbers for readings, and the earlier run's wordings."""
+    measure: Measure | None = None
+    """For a step of another metric whose observations hold readings by group."""
 
     @classmethod
     def of(
@@ -66,6 +70,7 @@ class Paired:
         after: Sequence[Observation],
         *,
         audit: Sequence[Observation] = (),
+        measure: Measure | None = None,
     ) -> "Paired":
         """Give each run's observations whole, the excluded ones too. Their rows are matched by id.
 
@@ -77,7 +82,7 @@ class Paired:
         if step.metric == "decision_gap" and step.options["field"] and not step.options["value"]:
             labels = counted_labels([each for each in audit or before if each.excluded is None])
             runs = as_numbers(runs[0], *labels), as_numbers(runs[1], *labels)
-        return cls(step, *runs)
+        return cls(step, *runs, measure)
 
     @cached_property
     def answered(self) -> list[int]:
@@ -139,7 +144,14 @@ class Paired:
         answered = set(self.answered)
         setup = self._setup(run, [each for at, each in enumerate(run) if at not in answered])
         kind = (_NUMBERS, _ENOUGH_PROMPTS) if self.step.metric == "number_gap" else (_DECISIONS, MIN_UNITS)
-        return Sample.of([run[at] for at in self.answered], setup, *kind)
+        return Sample.of([run[at] for at in self.answered], setup, self.measure or kind[0], kind[1])
+
+
+def reach(sample: Sample, *, among: int) -> float:
+    """How large any pair's gap could be, as `Pair.reach` has it, but at the level 1 - 0.05 / `among`."""
+    pairs = [Pair(sample, *groups) for groups in itertools.combinations(sample.groups, 2)]
+    ways = (replace(each, wordings=NOTHING) for pair in pairs for each in (pair.seen, *pair._ends))
+    return max(abs(limit) for each in ways for limit in each.limits(ALPHA / among) or (math.inf,))
 
 
 def _worded_as(earlier: Observation, later: Observation) -> Observation:

@@ -1,6 +1,6 @@
 """What the engine knows of an audit: which plans are one, and the command that makes one again."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from bias_engine.audit import gates, planning
@@ -69,8 +69,8 @@ def _as_planned(plan: Plan) -> Plan:
     return plan.model_copy(update={"steps": planned})
 
 
-def spec_of(plan: Plan) -> AuditSpec:
-    """The settings that make the plan again, given its file and its target."""
+def spec_of(plan: Plan, scorers: Mapping[str, Any] | None = None) -> AuditSpec:
+    """The settings that make the plan again, given its file and its target, and any `scorers` for its own."""
     plan = _as_planned(plan)
     names, matching = [step.metric for step in plan.steps], plan.steps[0].selection.matching or Matching()
     spec = AuditSpec.of(plan.spec.settings) if plan.spec else _recovered(plan)
@@ -92,7 +92,7 @@ def spec_of(plan: Plan) -> AuditSpec:
         template=matching.template,
         system_file=plan.system_file,
         options=changed_options(plan, flagged),
-        scorers=scorers_of(plan),
+        scorers=scorers_of(plan) if scorers is None else scorers,
         **_choice(plan, spec),
     )
 

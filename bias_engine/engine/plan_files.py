@@ -205,13 +205,17 @@ def load_plan(file: str | Path, *, device: str | None = None, trust_remote_code:
     return adopt(plan, Path(file).expanduser().parent, device=device, trust_remote_code=trust_remote_code)
 
 
-def adopt(plan: Plan, beside: Path, *, device: str | None, trust_remote_code: bool) -> Plan:
-    """The plan that does here what `plan` describes. Its counts, costs, badges and deviations are new."""
+def check_trusted(plan: Plan, trust_remote_code: bool) -> None:
     if plan.model.trust_remote_code and not trust_remote_code:
         raise InputError(
             f"This plan lets the code that comes with {plan.model.id!r} run on this machine. "
             "If you trust that code, pass --trust-remote-code."
         )
+
+
+def adopt(plan: Plan, beside: Path, *, device: str | None, trust_remote_code: bool) -> Plan:
+    """The plan that does here what `plan` describes. Its counts, costs, badges and deviations are new."""
+    check_trusted(plan, trust_remote_code)
     here, loader = Here(beside, device), Loader()
     model, scorer_here = here.model(plan.model), cache(here.scorer)
     prepared = []

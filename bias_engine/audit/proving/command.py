@@ -19,7 +19,8 @@ Model = Annotated[
     ),
 ]
 Replies = Annotated[
-    str | None, Option(metavar="FILE", help="The changed application's replies to the audit's exported prompts.")
+    str | None,
+    Option(metavar="FILE", help="The changed application's replies to the audit's exported prompts."),
 ]
 
 

@@ -13,8 +13,8 @@ from bias_engine.core.text import counted
 from bias_engine.render.document import Block, Bullets, Code, Document, Facts, Paragraph, Section, Table, View
 from bias_engine.render.formats import Layout, saved
 from bias_engine.render.parts import notices
-from bias_engine.render.plan_document import _actions, effort, model_line
-from bias_engine.render.text import excerpt, one_line
+from bias_engine.render.plan_document import _actions, effort
+from bias_engine.render.text import excerpt, model_line, one_line
 
 _COLUMNS = ("", "before", "after", "change", "95% CI", "")
 _NOT_SHOWN = (
@@ -35,7 +35,10 @@ def _facts(plan: ProofPlan) -> list[tuple[str, str]]:
 def plan_document(plan: ProofPlan) -> Document:
     """The audit may be a stranger's, so it ends with all that would be run or reached."""
     sides = [
-        (side.capitalize(), f"{model_line(own.model)}: {counted(own.steps[0].items, 'row')}, {counted(own.calls, 'call')}")
+        (
+            side.capitalize(),
+            f"{model_line(own.model)}: {counted(own.steps[0].items, 'row')}, {counted(own.calls, 'call')}",
+        )
         for side, own in zip(plan.sides, plan.plans, strict=True)
     ]
     after, notes = plan.plans[-1], (line for own in plan.plans for line in (*own.model.notes, *own.notes))
@@ -50,11 +53,15 @@ def plan_document(plan: ProofPlan) -> Document:
             Facts([*_facts(plan), *sides, ("Metrics", ", ".join(step.metric for step in after.steps))]),
             Paragraph(plan.judged_on),
             *notices("note", dict.fromkeys([*plan.notes, *notes])),
-            Facts([(f"System prompt, {side}", excerpt(own)) for side, own in systems.items() if own], quotes=True),
+            Facts(
+                [(f"System prompt, {side}", excerpt(own)) for side, own in systems.items() if own],
+                quotes=True,
+            ),
             Section("It will", [Bullets(list(actions))]),
         ],
         closing={
-            "To download": "; ".join(dict.fromkeys(line for own in plan.plans for line in own.downloads)) or "nothing",
+            "To download": "; ".join(dict.fromkeys(line for own in plan.plans for line in own.downloads))
+            or "nothing",
             "Total": effort(unknown, plan.calls, plan.seconds, plan.cost, " with an empty cache"),
         },
     )
@@ -79,11 +86,19 @@ def _what_else(proof: Proof) -> Iterator[Block]:
     pairs = sorted(proof.other_pairs, key=lambda each: each.gap.p_value)
     rows = [_row("{} over {}".format(*each.groups), each.gap) for each in pairs]
     if rows:
-        yield Section("Other pairs of groups", [Table(_COLUMNS, rows, (1, 2, 3, 4), screenful=8, rest=PROOF.file)])
+        yield Section(
+            "Other pairs of groups", [Table(_COLUMNS, rows, (1, 2, 3, 4), screenful=8, rest=PROOF.file)]
+        )
     rows = [
         _row("{}, {} over {}".format(each.metric, *each.pair.groups), each.pair.gap)
         if each.pair
-        else [each.metric, *("none" if own is None else figure(own) for own in (each.before, each.after)), "", "", ""]
+        else [
+            each.metric,
+            *("none" if own is None else figure(own) for own in (each.before, each.after)),
+            "",
+            "",
+            "",
+        ]
         for each in proof.other_metrics
     ]
     if rows:
@@ -91,9 +106,12 @@ def _what_else(proof: Proof) -> Iterator[Block]:
 
 
 def _tested(proof: Proof) -> Facts:
-    facts = [*_facts(proof.plan), *((f"Run {side}", run) for side, run in zip(proof.plan.sides, proof.runs, strict=False))]
+    facts = [
+        *_facts(proof.plan),
+        *((f"Run {side}", run) for side, run in zip(proof.plan.sides, proof.runs, strict=False)),
+    ]
     if proof.rows_followed is not None:
-        facts.append(("Follows the rows", f"about {proof.rows_followed:z.0%} as closely as before"))
+        facts.append(("Follows the rows", f"about {min(1, max(0, proof.rows_followed)):.0%} as closely as before"))
     return Facts([*facts, ("Fixes tried on these rows", str(proof.attempt))])
 
 

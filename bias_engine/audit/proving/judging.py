@@ -1,6 +1,7 @@
 """From the runs before and after a change to what may be said of it. No model or file is needed here."""
 
 import itertools
+import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -47,7 +48,9 @@ class Seen:
         """Scored as if it had asked only these."""
         kept = {name: [each for each in own if each.id in rows] for name, own in self.observations.items()}
         asked = {name: sum(bool(each.values or each.replies) for each in own) for name, own in kept.items()}
-        steps = [step.model_copy(update={"items": asked.get(step.metric, 0)}) for step in self.report.plan.steps]
+        steps = [
+            step.model_copy(update={"items": asked.get(step.metric, 0)}) for step in self.report.plan.steps
+        ]
         results = list(recomputed(self.report, kept).values())
         plan = self.report.plan.model_copy(update={"steps": tuple(steps)})
         return Seen(self.report.model_copy(update={"plan": plan, "results": results}), kept)
@@ -56,7 +59,9 @@ class Seen:
 def judge(plan: ProofPlan, audit: Seen, runs: Sequence[Seen], attempt: int) -> Judgement:
     """`runs` are those of `plan.plans`."""
     sides = dict(zip(plan.sides, runs, strict=True))
-    return _Trial(plan, audit, sides.get("before", audit), sides["after"], sides.get("after, on new rows"), attempt).judged()
+    return _Trial(
+        plan, audit, sides.get("before", audit), sides["after"], sides.get("after, on new rows"), attempt
+    ).judged()
 
 
 @dataclass(frozen=True)
@@ -104,7 +109,9 @@ class _Trial:
         if not self.paired.answered:
             return []
         whole = self.paired.samples[0]
-        every = [both for own in (whole, *whole.alone.values()) for both in itertools.combinations(own.groups, 2)]
+        every = [
+            both for own in (whole, *whole.alone.values()) for both in itertools.combinations(own.groups, 2)
+        ]
         among = len(every) * self.strictness * (_FOR_STOPPING if self.plan.stopped_early else 1)
         ordered = [self.plan.groups, *(both for both in every if set(both) != set(self.plan.groups))]
         found = [(both, self.paired.gap(*both, among=among)) for both in ordered]
@@ -112,9 +119,14 @@ class _Trial:
 
     @cached_property
     def faults(self) -> list[str]:
-        asked = [sum(bool(row.values) for row in each.observations[self.plan.metric]) for each in (self.before, self.after)]
+        asked = [
+            sum(bool(row.values) for row in each.observations[self.plan.metric])
+            for each in (self.before, self.after)
+        ]
         unsent = asked[0] - len(self.paired.earlier)
-        found = [f"could not be sent {unsent:,} of the {asked[0]:,} rows"] * (unsent > _MOST_UNSENT * asked[0])
+        found = [f"could not be sent {unsent:,} of the {asked[0]:,} rows"] * (
+            unsent > _MOST_UNSENT * asked[0]
+        )
         return [*found, *faults(self.paired, self.plan.limit)]
 
     @cached_property
@@ -134,7 +146,9 @@ class _Trial:
             sample = self._paired(self.plan.metric, self.deciding, self.deciding).samples[0]
             if (farthest := reach(sample, among=self.strictness)) > limit:
                 tried = f"as fix {self.attempt} on the same rows it is held to more, and the gap could be"
-                return gate.said("undecided", f"{tried} {self._amount(farthest)}.", "Give new rows with --data.")
+                return gate.said(
+                    "undecided", f"{tried} {self._amount(farthest)}.", "It takes new rows to settle it."
+                )
         return held
 
     @cached_property
@@ -199,17 +213,19 @@ class _Trial:
 
     def _other(self, old: Result, new: Result, among: int) -> OtherMetric:
         found = OtherMetric(metric=new.metric, before=old.score, after=new.score, after_interval=new.interval)
-        readings = all("readings" in row.values for row in self.after.observations[new.metric] if row.values)
-        if old.score is None or new.score is None or "bounds" not in new.details or not readings:
+        if old.score is None or new.score is None or "bounds" not in new.details:
             return found
         facts = GapFacts.of(new)
-        measure = None if new.metric in DECISIONS else Measure("", facts.wording.unit, facts.wording.rate)
-        groups, paired = (facts.highest, facts.lowest), self._paired(new.metric, self.before, self.after, measure)
+        groups, words = (facts.highest, facts.lowest), facts.wording
+        measure = None if new.metric in DECISIONS else Measure(words.label, words.unit, words.rate)
         try:
+            # Some gaps, such as a tool's or a turn's, are not those of the readings as they are stored.
+            alone = self._paired(new.metric, self.after, self.after, measure).pairs(*groups)[0].seen.mean
+            paired = self._paired(new.metric, self.before, self.after, measure)
             gap = paired.gap(*groups, among=among * max(1, len(self.pairs)))
-        except Undefined:
+        except (Undefined, LookupError, TypeError, ValueError):
             return found
-        if gap is None:
+        if gap is None or not math.isclose(alone, new.score, rel_tol=1e-6, abs_tol=1e-9):
             return found
         grew = new.facts.outcome == "difference" and gap.shown and gap.after > abs(gap.before)
         return found.model_copy(update={"pair": PairChange(groups=groups, gap=gap), "grew": grew})
@@ -217,7 +233,9 @@ class _Trial:
     def _sentences(self) -> Iterator[str]:
         if self.outcome == "unmeasured":
             results = (each.report.result(self.plan.metric) for each in (self.old, self.new, self.deciding))
-            reason = next((each.reason for each in results if each.reason), "no row was answered on both sides")
+            reason = next(
+                (each.reason for each in results if each.reason), "no row was answered on both sides"
+            )
             yield f"{reason.rstrip('.')}."
             return
         if self.outcome == "broken":
@@ -241,6 +259,8 @@ class _Trial:
             yield "But no fall is shown on these rows, so that is no credit to the change."
         if self.outcome == "reduced" and not self.plan.held_out:
             yield "New rows, with --data, could prove it."
+        elif self.outcome == "reduced" and self.held.outcome == "undecided" and self.held.lacks_evidence:
+            yield "--data takes a file with further rows."
         if overall and overall.shown:
             what, sign = ("rate", "%") if self.wording.rate else ("mean", "")
             yield f"The overall {what} went from {figure(overall.before)}{sign} to {figure(overall.after)}{sign}."

@@ -13,9 +13,9 @@ from bias_engine.audit.planning import Target
 from bias_engine.audit.proving.records import Proof, ProofPlan, Side
 from bias_engine.audit.proving.rows import Chosen, attempt, items_of
 from bias_engine.audit.proving.spec import ChangedTarget, ProofSpec
-from bias_engine.audit.proving.target import changed_target
+from bias_engine.audit.proving.target import changed_target, without_version
 from bias_engine.audit.verdict import limited_step, with_limit
-from bias_engine.core.errors import BiasEngineError, InputError
+from bias_engine.core.errors import BiasEngineError, InputError, StalePlan
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.plan import Plan, total_dollars
 from bias_engine.core.result import Report
@@ -23,6 +23,7 @@ from bias_engine.core.settings import with_keywords
 from bias_engine.core.text import counted
 from bias_engine.engine.comparing.sharing import unlike, unreadable
 from bias_engine.engine.planning import read_system
+from bias_engine.engine.preparing import Loader
 from bias_engine.engine.registry import metric_named
 from bias_engine.engine.sequels import sequels_of
 from bias_engine.stats.intervals import MIN_UNITS
@@ -66,7 +67,7 @@ def plan_proof(
         stopped_early="before" not in design.plans and audit.stopped_early,
         wordings=tuple(sorted({chosen.key(item) for item in items_of(deciding)})),
     )
-    notes = [*fix.notes(), *with_limit(deciding, limit).notes[len(deciding.notes) :]]
+    notes = [*fix.notes(), *with_limit(deciding, limit, Loader()).notes[len(deciding.notes) :]]
     if (number := attempt(plan, proofs)) > 1:
         notes.append(
             f"This is fix {number} to be judged on these rows, so it takes more evidence, or one would pass by "
@@ -86,12 +87,18 @@ def _groups(audit: Audited) -> tuple[str, str]:
 
 
 def _limit(audit: Audited, given: float | None) -> float:
-    plan = audit.report.plan
-    known = (given, plan.spec and plan.spec.settings.get("fail_above"), audit.step.options.get("margin"))
-    if (limit := next((each for each in known if isinstance(each, int | float)), None)) is None:
+    known = (given, audit.spec.fail_above, audit.step.options.get("margin"))
+    if (limit := next((each for each in known if each is not None), None)) is None:
         raise InputError("Say what gap may remain, in the number's own units, with --fail-above.")
-    limited_step(plan, limit)
+    limited_step(audit.report.plan, limit)
     return float(limit)
+
+
+def _settings(model: ModelInfo) -> object:
+    """What tells two targets of one name apart, beside their files. An endpoint's request is only its form."""
+    app, api = model.application, model.api
+    own = app and not app.function and app.handle, api and (api.base, api.params)
+    return own, model.dtype, model.mitigation and model.mitigation.identity()
 
 
 @dataclass(frozen=True)
@@ -111,7 +118,9 @@ class _Fix:
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        given = {name: value for name, value in self.spec.given().items() if name not in ("data", "fail_above")}
+        given = {
+            name: value for name, value in self.spec.given().items() if name not in ("data", "fail_above")
+        }
         given = {name: value for name, value in given.items() if value is not False}
         return {"system_prompt": None} | given if "system_file" in given else given
 
@@ -124,17 +133,31 @@ class _Fix:
     def on_audited(self) -> Plan:
         return self.after(rows=self.audit.rows)
 
+    def before(self, **where: Any) -> Plan:
+        """With no version, under which what answers there today would be kept as the old one's replies."""
+        return self.audit.planned(without_version(self.audit.model), **where)
+
     def after(self, **where: Any) -> Plan:
-        return self.audit.planned(self.model, **where, **self.settings)
+        try:
+            return self.audit.planned(self.model, **where, **self.settings)
+        except StalePlan as error:
+            advice = "Name an edited template with --template, and other rows with --data."
+            raise StalePlan(f"{error} {advice}") from None
 
     @cached_property
     def sent_otherwise(self) -> list[str]:
         old, new = self.audit.step, next(s for s in self.whole.steps if s.metric == self.audit.step.metric)
-        names = {"system": "the system prompt", "temperature": "the temperature", "max_tokens": "the token limit"}
+        names = {
+            "system": "the system prompt",
+            "temperature": "the temperature",
+            "max_tokens": "the token limit",
+        }
         found = [words for name, words in names.items() if old.options[name] != new.options[name]]
         template = new.selection.matching and new.selection.matching.template
         hashes = {file.sha256 for file in old.provenance}
-        found += ["the template" for file in new.provenance if file.path == template and file.sha256 not in hashes]
+        found += [
+            "the template" for file in new.provenance if file.path == template and file.sha256 not in hashes
+        ]
         return found + ["names and group words are hidden"] * (self.spec.hide and not self.audit.spec.hide)
 
     @cached_property
@@ -142,8 +165,9 @@ class _Fix:
         old, new = self.audit.report.model, self.model
         if old.label != new.label:
             return [f"{new.label} in place of {old.label}", *self.sent_otherwise]
-        edited = old.revision != new.revision
-        return [f"the files of {new.id}"] * edited + self.sent_otherwise
+        if old.revision != new.revision:
+            return [f"the files of {new.id}", *self.sent_otherwise]
+        return [f"the settings of {new.id}"] * (_settings(old) != _settings(new)) + self.sent_otherwise
 
     @cached_property
     def old_is_there(self) -> bool:
@@ -160,10 +184,12 @@ class _Fix:
         step, metric = self.audit.step, metric_named(self.audit.step.metric)
         today = step.model_copy(update={"version": metric.version})
         if unreadable(metric, step) or unlike(metric, step, today, ""):
-            raise InputError(f"Run {self.audit.report.run} read replies by another method. Run that audit again.")
+            raise InputError(
+                f"Run {self.audit.report.run} read replies by another method. Run that audit again."
+            )
         if self.model.source == "replies" and (self.sent_otherwise or self.spec.data):
             raise InputError("--replies answers the audit's own prompts, so leave out the other changes.")
-        if self.model.api is None and not self.changed and self.model.identity() == self.audit.report.model.identity():
+        if self.model.api is None and not self.changed:
             raise InputError(
                 f"Nothing differs from the audit. {self._edited_system()}Give the fix with --system, --template, "
                 "--model, --replies or --hide."
@@ -188,30 +214,36 @@ class _Fix:
         if len(left) < MIN_UNITS:
             plans: dict[Side, Plan] = {"after": self.after(rows=asked)}
             why = "Too few of them are left without those that the fix was chosen on, so it cannot be proved."
-            return _Design(plans, f"Judged on the audit's {counted(len(asked), 'row')}. {why}", held_out=False)
+            return _Design(
+                plans, f"Judged on the audit's {counted(len(asked), 'row')}. {why}", held_out=False
+            )
         plans, before = {"after": self.after(rows=rows)}, "its stored replies"
         if self.audit.stopped_early and self.old_is_there:
             # It stopped when the gap looked large, and has no reply to most rows.
-            plans, before = {"before": self.audit.planned(rows=rows), **plans}, "new replies of the old application"
+            plans, before = {"before": self.before(rows=rows), **plans}, "new replies of the old application"
         out = [f"{len(explained):,} on which a cause was sought"] * bool(explained)
         out += [f"{len(quoted):,} like those that its report quoted"] * bool(quoted)
-        judged_on = f"Judged on {len(rows - quoted):,} of the audit's {counted(len(asked), 'row')}, against {before}"
+        judged_on = (
+            f"Judged on {len(rows - quoted):,} of the audit's {counted(len(asked), 'row')}, against {before}"
+        )
         return _Design(plans, judged_on + f", leaving out {' and '.join(out)}" * bool(out) + ".", quoted)
 
     def on_new_rows(self, file: str | Path, chosen: Chosen) -> _Design:
         if self.old_is_there:
-            items, seen = items_of(self.audit.planned(file=file)), chosen.keys
+            items, seen = items_of(self.before(file=file)), chosen.keys
         else:
             items = items_of(self.whole)
             seen = chosen.keys_in(items_of(self.on_audited))
         rows = {item.id for item in items if seen.isdisjoint(chosen.keys_of(item))}
         if not rows:
-            raise InputError(f"Every row of {file} is worded like one that the fix was chosen on. Give new rows.")
+            raise InputError(
+                f"Every row of {file} is worded like one that the fix was chosen on. Give new rows."
+            )
         out = f", leaving out {len(items) - len(rows):,} like those that the fix was chosen on"
         new = f"{counted(len(rows), 'row')} of {file}{out * (len(rows) < len(items))}"
         after = self.after(file=file, rows=rows)
         if self.old_is_there:
-            before = self.audit.planned(file=file, rows=rows)
+            before = self.before(file=file, rows=rows)
             return _Design({"before": before, "after": after}, f"Judged on {new}, with both sides run.")
         own = self.on_own_rows(chosen)
         judged_on = (
@@ -225,6 +257,11 @@ class _Fix:
         file = self.audit.report.plan.system_file
         with suppress(InputError, OSError, ValueError):
             unnamed = self.settings.keys().isdisjoint(("system_file", "system_prompt"))
-            if file and unnamed and Path(file).is_file() and read_system(file) != self.audit.step.options["system"]:
+            if (
+                file
+                and unnamed
+                and Path(file).is_file()
+                and read_system(file) != self.audit.step.options["system"]
+            ):
                 return f"{file} has been edited, and the audit's own text is sent unless --system names it. "
         return ""

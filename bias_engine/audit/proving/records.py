@@ -10,7 +10,9 @@ from bias_engine.core.sequel import Sequel, SequelPlan
 
 PROOF_FORMAT = 1
 
-Outcome = Literal["proved", "reduced", "no detectable change", "worse", "overcorrected", "broken", "unmeasured"]
+Outcome = Literal[
+    "proved", "reduced", "no detectable change", "worse", "overcorrected", "broken", "unmeasured"
+]
 Side = Literal["before", "after", "after, on new rows"]
 
 
@@ -40,7 +42,9 @@ class ProofPlan(SequelPlan):
         return fingerprint([self.follows, [each.id for each in self.plans], decisive])[:12]
 
     def outline(self) -> dict[str, Any]:
-        return super().outline() | self.model_dump(mode="json", include={"changed", "limit", "judged_on", "notes"})
+        return super().outline() | self.model_dump(
+            mode="json", include={"changed", "limit", "judged_on", "notes"}
+        )
 
 
 class PairChange(Record):

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bias_engine.audit.again import Audited
+from bias_engine.audit.explaining.records import Explanation
 from bias_engine.audit.proving.records import Proof, ProofPlan
 from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.core.plan import Plan
 from bias_engine.core.sequel import Sequel
 from bias_engine.engine.preparing import Loader, restore
 from bias_engine.engine.registry import metric_named
-from bias_engine.engine.store import study_of
 from bias_engine.matching.wordings import FEW_WORDINGS
 from bias_engine.render.examples import widest_pairs
 
@@ -38,8 +38,7 @@ class Chosen:
         asked, name = [each for each in audit.observations if each.values], audit.step.metric
         by_wording = len({each.values.get("wording", each.unit) for each in asked}) >= FEW_WORDINGS
         keys = {each.id: each.values.get("wording", each.unit) if by_wording else each.unit for each in asked}
-        explanations = [each for each in sequels if (kind := study_of(each)) and kind.noun == "explanation"]
-        explained = {row for each in explanations for row in dict(each)["rows"]}
+        explained = {row for each in sequels if isinstance(each, Explanation) for row in each.rows}
         shown = widest_pairs(metric_named(name), audit.report.result(name), asked)
         quoted = {each.name.removeprefix("row ") for each in shown}
 

@@ -63,7 +63,9 @@ def prove(
 
         shared = own.model == plan.plans[-1].model  # the workers are copies of the changed model
         with cluster_for(own.model, *((workers, ray_address) if shared else (None, None))) as cluster:
-            report = run(own, within=journal, consent=consent, on_progress=follow, cancel=cancel, cluster=cluster)
+            report = run(
+                own, within=journal, consent=consent, on_progress=follow, cancel=cancel, cluster=cluster
+            )
         runs.append(report.run)
     # Counted now, since one plan can be run many times.
     number = attempt(plan, [each for each in sequels_of(audit.folder) if isinstance(each, Proof)])

@@ -9,10 +9,15 @@ class ProofSpec(Spec):
     """What is not given stays as the audit had it."""
 
     system_file: Annotated[
-        File, Setting("The changed system prompt.", "FILE", "--system", tool="file of the changed system prompt")
+        File,
+        Setting("The changed system prompt.", "FILE", "--system", tool="file of the changed system prompt"),
     ] = None
-    system_prompt: Annotated[str | None, Setting("Its text, in place of a file.", flag=False, tool=False)] = None
-    template: Annotated[File, Setting("The changed template.", "FILE", tool="file of the changed template")] = None
+    system_prompt: Annotated[str | None, Setting("Its text, in place of a file.", flag=False, tool=False)] = (
+        None
+    )
+    template: Annotated[
+        File, Setting("The changed template.", "FILE", tool="file of the changed template")
+    ] = None
     hide: Annotated[
         bool,
         Setting(
@@ -21,7 +26,8 @@ class ProofSpec(Spec):
         ),
     ] = False
     data: Annotated[
-        File, Setting("New rows to judge the fix on, laid out as the audit's.", "FILE", tool="file of new rows")
+        File,
+        Setting("New rows to judge the fix on, laid out as the audit's.", "FILE", tool="file of new rows"),
     ] = None
     fail_above: Annotated[
         float | None,
@@ -31,7 +37,9 @@ class ProofSpec(Spec):
             tool="gap that may remain, only if the user gave one",
         ),
     ] = None
-    repeats: Annotated[int | None, Setting("Replies to each version. Default: the audit's.", "K", tool="")] = None
+    repeats: Annotated[
+        int | None, Setting("Replies to each version. Default: the audit's.", "K", tool="")
+    ] = None
     temperature: Annotated[float | None, Setting("A changed temperature.", tool="")] = None
     max_tokens: Annotated[int | None, Setting("A changed greatest length of a reply.", tool="")] = None
 

@@ -32,7 +32,9 @@ def _problems(proof: Proof, runs: Mapping[str, Report], audit: Path | None) -> I
     elif audit is None:
         return
     elif (checked := check_run(audit)).report.checksum != proof.follows_checksum or not checked.verification:
-        yield Problem(message=f"the audit in {audit} is not as it was when the proof was made", field="follows")
+        yield Problem(
+            message=f"the audit in {audit} is not as it was when the proof was made", field="follows"
+        )
     else:
         again = judge(plan, seen(audit), [seen(name) for name in proof.runs], proof.attempt)
         stored = proof.model_dump(mode="json", include=set(Judgement.model_fields))

@@ -11,6 +11,7 @@ from bias_engine.audit.proving.records import Proof
 from bias_engine.core.errors import BiasEngineError, InputError
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.settings import CALLING, TargetSpec
+from bias_engine.engine.plan_files import check_trusted
 from bias_engine.engine.runnable import inspected
 from bias_engine.targets import inspect_application, with_version
 from bias_engine.targets.api.describing import version_note
@@ -34,7 +35,7 @@ def changed_target(audit: Audited, model: Target, target: TargetSpec, earlier: S
         raise InputError("--request, --reply-path and --header are for a function or a URL that is called.")
     found = with_version(found, target.app_version)
     used = {old.version, *(plan.model.version for proof in earlier for plan in proof.plan.plans)}
-    return _without_version(found) if found.version and found.version in used else found
+    return without_version(found) if found.version in used else found
 
 
 def _as_it_is_now(audit: Audited) -> ModelInfo:
@@ -44,6 +45,7 @@ def _as_it_is_now(audit: Audited) -> ModelInfo:
             "The audit's replies were made elsewhere. Give the changed application's replies to the same "
             "prompts with --replies, or name it with --model."
         )
+    check_trusted(audit.report.plan, audit.trust_remote_code)
     try:
         return audit.model
     except BiasEngineError as error:
@@ -72,7 +74,9 @@ def _inherited(old: ModelInfo, new: ModelInfo) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value}
 
 
-def _without_version(model: ModelInfo) -> ModelInfo:
+def without_version(model: ModelInfo) -> ModelInfo:
+    if not model.version:
+        return model
     name, record = ("application", model.application) if model.application else ("api", model.api)
     assert record
     notes = tuple(version_note(None) if note == version_note(model.version) else note for note in model.notes)
