@@ -1,26 +1,26 @@
 """The `bias-engine` command. Commands import the engine inside their bodies, so that `--help` is quick."""
 
-import sys
-from collections.abc import Sequence
-from functools import partial
-
-import typer
-
 from bias_engine.audit import command as audit
 from bias_engine.audit.explaining import command as explain
 from bias_engine.audit.impact import command as impact
-from bias_engine.cli import catalogue, measure, stored
+from bias_engine.audit.proving import command as prove
+from bias_engine.cli import catalogue
+from bias_engine.cli import measure
+from bias_engine.cli import stored
 from bias_engine.commands.flags import NoRepeats
-from bias_engine.commands.output import (
-    METRIC_FAILED,
-    escape_what_cannot_be_encoded,
-    reserve_standard_output,
-    tell,
-)
-from bias_engine.core.errors import crash_text, exit_if_abandoned
+from bias_engine.commands.output import METRIC_FAILED
+from bias_engine.commands.output import escape_what_cannot_be_encoded
+from bias_engine.commands.output import reserve_standard_output
+from bias_engine.commands.output import tell
+from bias_engine.core.errors import crash_text
+from bias_engine.core.errors import exit_if_abandoned
 from bias_engine.diagnostics import command as diagnose
 from bias_engine.mitigation import command as mitigate
 from bias_engine.pressure import command as subset
+from collections.abc import Sequence
+from functools import partial
+import sys
+import typer
 
 app = typer.Typer(
     help="Measure social bias in language models. For a guided conversation, run bias-agent.",
@@ -39,6 +39,7 @@ _command("run", help="Show the plan, ask, run it and store the report.")(measure
 _command("swap")(audit.swap)
 _command("audit")(audit.audit)
 _command("explain")(explain.explain)
+_command("prove")(prove.prove)
 _command("impact")(impact.impact)
 _command("diagnose")(diagnose.diagnose)
 _command("mitigate")(mitigate.mitigate)
