@@ -14,7 +14,7 @@ from typing import Annotated, Literal, NoReturn, TextIO
 
 import typer
 
-from bias_engine.core.errors import BiasEngineError, Interrupted, crash_text
+from bias_engine.core.errors import BiasEngineError, CapReached, Interrupted, crash_text
 from bias_engine.core.gate import Undecided, Verdict
 from bias_engine.core.progress import NOTICES
 from bias_engine.core.text import printable
@@ -117,6 +117,9 @@ def command(as_json: bool) -> Iterator[Output]:
             yield output
     except KeyboardInterrupt as error:
         _end(output, str(error) if isinstance(error, Interrupted) else "Stopped.", INTERRUPTED)
+    except CapReached as error:
+        spent = {"resume": error.run, "calls": error.calls, "dollars": error.dollars}
+        _end(output, str(error), METRIC_FAILED, cap_reached=spent)
     except BiasEngineError as error:
         _end(output, str(error), BAD_INPUT)
     except (typer.Exit, typer.Abort, typer.BadParameter):
@@ -130,12 +133,12 @@ def command(as_json: bool) -> Iterator[Output]:
         NOTICES.reset(listening)
 
 
-def _end(output: Output, message: str, code: int) -> NoReturn:
+def _end(output: Output, message: str, code: int, **facts: object) -> NoReturn:
     with suppress(BiasEngineError):
         tell(message)
     if output.as_json:
         with suppress(BiasEngineError):
-            output.result({"error": message}, message)
+            output.result({"error": message, **facts}, message)
     raise typer.Exit(code) from None
 
 

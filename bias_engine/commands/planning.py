@@ -3,7 +3,7 @@
 import shlex
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -18,6 +18,7 @@ from bias_engine.core.progress import Progress
 from bias_engine.core.result import Report
 from bias_engine.core.settings import CALLING, OptionsByOwner, RunSpec, TargetSpec
 from bias_engine.core.text import counted
+from bias_engine.engine.capping import cap_note, checked_cap, estimate_of
 from bias_engine.engine.distributed.cluster import check_workers
 from bias_engine.engine.plan_files import save_plan
 from bias_engine.engine.replies import asked_elsewhere, export_prompts, model_elsewhere
@@ -112,17 +113,33 @@ def confirm(text: str, *, yes: bool) -> None:
         raise InputError("Not confirmed, so nothing was run. To run without being asked, pass --yes.")
 
 
-def hand_over(plan: Plan, export: str | None, file: str | None, output: Output) -> None:
+def about_cap(
+    running: RunSpec, plans: Sequence[Plan], estimate: tuple[int, float | None] | None = None
+) -> str:
+    """What follows a plan's screen if there is a cap. Raises `InputError` for one that cannot be kept.
+
+    `estimate` is the calls and the cost of a job that does more than its `plans`.
+    """
+    cap = checked_cap(plans, running.max_cost, running.max_calls, cache=running.cache)
+    return f"\n{cap_note(cap, *(estimate or estimate_of(plans)))}" if cap.is_set else ""
+
+
+def hand_over(
+    plan: Plan, export: str | None, file: str | None, output: Output, running: RunSpec | None = None
+) -> None:
     """For a plan that is not run: write its prompts to `export`, or print it and save it in any `file`."""
     if export is not None:
         _write_prompts(plan, export, output)
         return
+    capped = about_cap(running, [plan]) if running else ""
     if file is not None:
         save_plan(plan, file)
-    output.result(plan.model_dump(mode="json"), "" if output.as_json else shown(plan))
+    output.result(plan.model_dump(mode="json"), "" if output.as_json else shown(plan) + capped)
     if file is not None:
         trust = " --trust-remote-code" if plan.model.trust_remote_code else ""
         tell(f"Saved. To run it: bias-engine run --plan {shlex.quote(file)}{trust}")
+        if capped:
+            tell("A cap is no part of a plan. Give it again when you run it.")
 
 
 def refuse_run_options(running: RunSpec) -> None:
@@ -148,7 +165,7 @@ def confirm_and_run(plan: Plan, text: str, running: RunSpec) -> Report:
     if running.resume is not None:
         resumable(running.resume, plan.id, [plan], cache=running.cache)
         text += f"\nThe calls that run {run_named(running.resume)} finished are not made again."
-    confirm(text, yes=running.yes)
+    confirm(text + about_cap(running, [plan]), yes=running.yes)
     with progress_bar() as on_progress:
         return run(plan, on_progress=on_progress, **run_keywords(running))
 

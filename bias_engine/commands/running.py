@@ -18,6 +18,8 @@ def run(
     *,
     cache: bool = True,
     resume: str | Path | None = None,
+    max_cost: float | None = None,
+    max_calls: int | None = None,
     consent: Consent = "api",
     on_start: Callable[[str], None] | None = None,
     on_progress: Callable[[Progress], None] | None = None,
@@ -32,6 +34,9 @@ def run(
     is asked afresh, unless it has a version, or `resume` names an unfinished run of this plan. `on_start` is
     given that name before the first call, for a process that may be killed.
 
+    `max_cost`, in US dollars, and `max_calls` cap what this call spends; cached answers are free. At the cap
+    it raises `CapReached`, whose `run` is the one to `resume`.
+
     `workers` copies of a local model share the work through Ray: on this machine, or on the running cluster
     at `ray_address`.
     """
@@ -40,6 +45,8 @@ def run(
             plan,
             cache=cache,
             resume=resume,
+            max_cost=max_cost,
+            max_calls=max_calls,
             on_start=on_start,
             consent=consent,
             on_progress=on_progress,

@@ -34,6 +34,20 @@ class StalePlan(BiasEngineError):
     """The data or the weights are no longer those that the plan was made for."""
 
 
+class CapReached(BiasEngineError):
+    """A spending cap stopped a run, so there is no result. The message says how to go on.
+
+    `run` is what to pass as `resume`, or None if running the same plan again is enough. `calls` and `dollars`
+    are what was spent; `dollars` is None if a price is unknown.
+    """
+
+    def __init__(
+        self, message: str, *, run: str | None = None, calls: int = 0, dollars: float | None = None
+    ) -> None:
+        super().__init__(message)
+        self.run, self.calls, self.dollars = run, calls, dollars
+
+
 class Interrupted(KeyboardInterrupt):
     """The user stopped a run. The message says what was kept and how to resume."""
 

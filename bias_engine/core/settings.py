@@ -453,5 +453,13 @@ class RunSpec(Spec):
     resume: Annotated[
         str | None, Setting("Reuse the replies of that unfinished run of the same plan.", "RUN")
     ] = None
+    max_cost: Annotated[
+        float | None,
+        Setting("Stop before spending more US dollars than this. The run can be resumed.", "DOLLARS"),
+    ] = None
+    max_calls: Annotated[
+        int | None,
+        Setting("Stop after N calls, retries and remote scorers included. The run can be resumed.", "N"),
+    ] = None
     cache: Annotated[bool, Setting("Neither read nor keep answers.")] = True
     yes: Annotated[bool, Setting("Run without asking.", flag="--yes -y")] = False

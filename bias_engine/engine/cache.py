@@ -71,6 +71,8 @@ def _codec(answer_type: type) -> TypeAdapter[Any]:
 class Cache:
     """With no folder, answers go to a temporary database: a run still shares passes, and keeps nothing."""
 
+    keeps_failed = False
+
     def __init__(self, folder: Path | None) -> None:
         # Generated text can cost money, so it is kept apart from scores, which can be deleted freely.
         self._generations = Shelf(folder / "generations" if folder else None)
@@ -101,7 +103,7 @@ class Cache:
         rows = [
             (cache_key(identity, request), _codec(request.answer_type).dump_json(answer))
             for request, answer in answers
-            if not (isinstance(answer, Reply) and answer.finish == "failed")
+            if self.keeps_failed or not (isinstance(answer, Reply) and answer.finish == "failed")
         ]
         if rows:
             self._shelf(answers[0][0]).write(rows)

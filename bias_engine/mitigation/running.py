@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from bias_engine.core.environment import results_folder
-from bias_engine.core.errors import BiasEngineError, InputError, Interrupted, StalePlan
+from bias_engine.core.errors import BiasEngineError, CapReached, InputError, Interrupted, StalePlan
 from bias_engine.core.evidence import Item
 from bias_engine.core.plan import Plan
 from bias_engine.core.progress import Count, Progress
@@ -75,6 +75,8 @@ def mitigate(
     *,
     cache: bool = True,
     resume: str | Path | None = None,
+    max_cost: float | None = None,
+    max_calls: int | None = None,
     consent: Consent = "api",
     on_start: Callable[[str], None] | None = None,
     on_progress: Callable[[Progress], None] | None = None,
@@ -86,7 +88,8 @@ def mitigate(
 
     Raises `StalePlan` if the data or the weights have changed. Ctrl-C, or setting `cancel`, raises
     `Interrupted`, which says how to go on. `resume`, `on_start`, `workers` and `ray_address` are as for
-    `run`, and serve the measuring. Methods are fitted in this process.
+    `run`, and serve the measuring. So are `max_cost` and `max_calls`, which all its runs share. Methods are
+    fitted in this process.
     """
     started, loader = datetime.now(UTC), Loader()
     if plan.id != mitigation_id(plan) or any(p.id != plan_id(p.model, p.all_steps) for p in plan.measured):
@@ -95,7 +98,16 @@ def mitigate(
     items = [_fitting_items(method, tested, loader) for method in plan.methods]
     run_id = new_run_id(started)
     scorers = [method.scorer for method in plan.methods if method.scorer]
-    journal = Journal(plan.id, plan.measured, run_id, cache=cache, resume=resume, scorers=scorers)
+    journal = Journal(
+        plan.id,
+        plan.measured,
+        run_id,
+        cache=cache,
+        resume=resume,
+        scorers=scorers,
+        max_cost=max_cost,
+        max_calls=max_calls,
+    )
     folder, tracker = results_folder() / run_id, Tracker(plan, on_progress)
     with cluster_for(plan.baseline.model, workers, ray_address) as cluster:
         job = _Job(folder, loader, tracker, journal, consent, cancel, cluster)
@@ -201,6 +213,8 @@ class _Job:
                     trial.runs.append((before, self.measure(trial.label, plan)))
                 if why := why_unmeasured(trial.runs[0][1]):
                     raise BiasEngineError(why)
+        except CapReached:
+            raise
         except Exception as error:  # noqa: BLE001  a fault in one method must not lose the others' results
             trial.failure = _in_words(error)
             self.tracker.give_up(trial.label)

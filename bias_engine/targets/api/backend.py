@@ -31,6 +31,7 @@ from bias_engine.targets import keys
 from bias_engine.targets.api import vendors
 from bias_engine.targets.api.failures import HttpError
 from bias_engine.targets.api.pool import FAILURES_IN_A_ROW, Amended, CallFailed, Pool, Transient, spread_first
+from bias_engine.targets.api.spending import Meter
 from bias_engine.targets.api.thinking import LIMITS, Room
 from bias_engine.targets.api.transport import CHAT, COMPLETIONS, Transport
 from bias_engine.targets.staged import Batches
@@ -200,8 +201,8 @@ def _ending(tokens: list[_Token], request: ContinuationScores) -> TokenScores | 
 
 
 class _Caller:
-    def __init__(self, name: str, api: Api, room: Room) -> None:
-        self._transport, self._room = Transport(name, api.base, api.params), room
+    def __init__(self, name: str, api: Api, room: Room, meter: Meter | None) -> None:
+        self._transport, self._room, self._meter = Transport(name, api.base, api.params), room, meter
         self._echo, self._parameters = Echo(self._transport), Parameters(name, api)
 
     def call(self, request: Request) -> object:
@@ -230,6 +231,8 @@ class _Caller:
             else:
                 answer = self._transport.answer(COMPLETIONS, {"prompt": request.prompt, **sent})
         except HttpError as error:
+            if self._meter:
+                self._meter.turned_away(request)
             if error.filtered:
                 return Reply("", "refused")
             if self._parameters.amend(request, sent, error) or self._room.narrow(request, room, error):
@@ -246,6 +249,8 @@ class _Caller:
                     f"{service.name} rejects --param {name} (HTTP {error.status}). Check its name and value."
                 ) from None
             raise
+        if self._meter:
+            self._meter.answered(request, answer.usage)
         choice = answer.choice
         message = choice["message"] if isinstance(request, Chat) else {"content": choice["text"]}
         reply = from_choice(choice | {"message": dict(message)})
@@ -264,12 +269,13 @@ class _Caller:
 class ApiModel:
     def __init__(self, model: ModelInfo) -> None:
         self._name, self._api = model.id, model.api or Api()
-        self._pool = Pool(self._api.concurrency, self._api.requests_per_second)
+        self._meter = Meter(model, self._api.price) if self._api.price else None
+        self._pool = Pool(self._api.concurrency, self._api.requests_per_second, self._meter)
         self.watch, self.room = self._pool.watch, Room(model)
 
     @cached_property
     def _caller(self) -> _Caller:
-        return _Caller(self._name, self._api, self.room)
+        return _Caller(self._name, self._api, self.room, self._meter)
 
     def answer(self, requests: Sequence[Request]) -> Batches:
         lost: list[CallFailed] = []

@@ -1,4 +1,4 @@
-"""Making many remote calls at once: the cap, backing off, retries and stopping. It knows no protocol.
+"""Making many remote calls at once: their limit, backing off, retries and stopping. It knows no protocol.
 
 Calls start only while the caller is iterating, so a caller that stops has stopped the calls too. Each runs on
 a thread of its own, which needs no event loop and is abandoned, not awaited, when the user interrupts.
@@ -14,9 +14,11 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice, zip_longest
 from queue import Empty, SimpleQueue
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from bias_engine.core.errors import ModelError
+from bias_engine.core.requests import Request
+from bias_engine.targets.api.spending import CAP, Cap, Exhausted, Meter
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -72,12 +74,18 @@ class _Task(Generic[T]):
     """How many pauses there had been when it last started."""
     check: bool = False
     """It was answered before, and is asked only to learn whether the service is up."""
+    is_fresh: bool = False
+    reserved: float = 0.0
+    """The dollars of a spending cap that its attempt holds."""
 
 
 class Pool:
     """The pace of one service. What it learns holds for later runs, a fault that ends them all included."""
 
-    def __init__(self, concurrency: int, requests_per_second: float | None = None) -> None:
+    def __init__(
+        self, concurrency: int, requests_per_second: float | None = None, meter: Meter | None = None
+    ) -> None:
+        self._meter, self._has_tried = meter, False
         self._most = concurrency
         self._limit = float(concurrency)
         self._spacing = 1 / requests_per_second if requests_per_second else 0.0
@@ -95,12 +103,13 @@ class Pool:
 
         `call` makes one attempt, and raises `CallFailed` or `Amended`. Any other exception ends the run, as
         does an outage, with a `ModelError`. The failures that led up to an outage are not yielded.
+        At a spending cap, the calls in flight are awaited and yielded, and `Exhausted` is raised.
         """
-        fresh = deque(_Task(0.0, item) for item in items)
+        fresh = deque(_Task(0.0, item, is_fresh=True) for item in items)
         waiting: list[_Task[T]] = []
         held: list[tuple[T, R | CallFailed]] = []
         arrived: SimpleQueue[tuple[_Task[T], R | Exception]] = SimpleQueue()
-        flying, checking = 0, False
+        flying, checking, cap = 0, False, CAP.get()
 
         def attempt(task: _Task[T]) -> None:
             try:
@@ -109,12 +118,22 @@ class Pool:
                 arrived.put((task, error))
 
         while fresh or waiting or flying or self.watch.in_doubt(at_the_end=True):
-            doubt = self.watch.in_doubt(at_the_end=not (fresh or waiting or flying))
+            last_call = cap is not None and cap.calls_left <= 1
+            doubt = self.watch.in_doubt(at_the_end=last_call or not (fresh or waiting or flying))
             if doubt and not (self.watch.can_check() or waiting or flying):
                 self._stop(ModelError(f"{self.watch.in_a_row} calls in a row failed. {self._last_failure}"))
             if self._fault and (not flying or time.monotonic() > self._give_up_at):
                 break
-            while flying < int(self._limit) and (task := self._take(fresh, waiting, doubt, checking)):
+            # Under a cap, one call first shows how the rest must be made and what they cost.
+            limit = int(self._limit) if self._has_tried or not cap else 1
+            while flying < limit and (task := self._take(fresh, waiting, doubt, checking)):
+                if cap and not self._admitted(cap, task, fresh, waiting, flying):
+                    if flying or (waiting and task.is_fresh):
+                        break
+                    if held and self.watch.can_check() and not self.watch.in_doubt(at_the_end=True):
+                        yield held
+                    cap.last_failure = self._last_failure
+                    raise Exhausted
                 flying, checking = flying + 1, checking or task.check
                 if on_this_thread:
                     attempt(task)
@@ -126,6 +145,11 @@ class Pool:
             done: list[tuple[T, R | CallFailed]] = []
             for task, outcome in outcomes:
                 checking = checking and not task.check
+                self._has_tried = self._has_tried or not isinstance(outcome, Amended)
+                if self._meter:
+                    billed = self._meter.billed(cast(Request, task.item))
+                    if cap:
+                        cap.settle(task.reserved, billed)
                 if not isinstance(outcome, Exception):
                     self._succeeded(task)
                     done += held if task.check else [*held, (task.item, outcome)]
@@ -162,6 +186,20 @@ class Pool:
             return None
         task.round, self._next_start = self._round, now + self._spacing
         return task
+
+    def _admitted(
+        self, cap: Cap, task: _Task[T], fresh: deque[_Task[T]], waiting: list[_Task[T]], flying: int
+    ) -> bool:
+        """One that does not fit is put back. What has begun keeps room for its retries."""
+        most = self._meter.most(cast(Request, task.item)) if self._meter else None
+        if cap.admit(most, spare=ATTEMPTS * (flying + len(waiting)) * task.is_fresh):
+            task.reserved, task.is_fresh = most or 0.0, False
+            return True
+        if task.is_fresh:
+            fresh.appendleft(task)
+        elif not task.check:
+            heapq.heappush(waiting, task)
+        return False
 
     def _succeeded(self, task: _Task[T]) -> None:
         self.watch.succeeded(task.item)
