@@ -9,6 +9,7 @@ from bias_engine.commands.running import run as run
 from bias_engine.commands.verifying import verify as verify
 from bias_engine.core.comparison import Comparison as Comparison
 from bias_engine.core.errors import BiasEngineError as BiasEngineError
+from bias_engine.core.errors import CapReached as CapReached
 from bias_engine.core.errors import Interrupted as Interrupted
 from bias_engine.core.model import ModelInfo as ModelInfo
 from bias_engine.core.plan import Plan as Plan

@@ -26,6 +26,8 @@ def assert_gap_within(
     undecided: Undecided = "fail",
     cache: bool = True,
     resume: str | Path | None = None,
+    max_cost: float | None = None,
+    max_calls: int | None = None,
     spec: AuditSpec,
     target: AuditedTarget,
     live: bool = True,
@@ -36,6 +38,7 @@ def assert_gap_within(
     `min_ratio`, with it or alone, is the least impact ratio of a decision, such as 0.8. With
     `undecided="pass"`, too little evidence is only a warning. The other arguments are those of `plan_audit`.
     An application is asked afresh unless it is given an `app_version`, or a run to `resume`.
+    `max_cost` and `max_calls` are as for `run`: at the cap it raises `CapReached`, so the test fails.
     """
     __tracebackhide__ = True
     if undecided not in get_args(Undecided):
@@ -43,7 +46,7 @@ def assert_gap_within(
     if not (gates := Gates(max_gap, min_ratio)).flags:
         raise InputError("Give a limit to hold the audit to: `max_gap`, `min_ratio` or both.")
     plan = gates.noted(plan_audit(file, model, **spec.given(), **target.given(), live=live))
-    report = run(plan, cache=cache, resume=resume)
+    report = run(plan, cache=cache, resume=resume, max_cost=max_cost, max_calls=max_calls)
     outcome = together(gates.verdicts(report))
     assert outcome
     if not outcome.lets_through(undecided):

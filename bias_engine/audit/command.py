@@ -90,7 +90,7 @@ def audit(
         )
         planned = gates.noted(planned)
         if plan_only or export is not None:
-            planning.hand_over(planned, export, saved_as, output)
+            planning.hand_over(planned, export, saved_as, output, running)
             for_ci.finish([junit.Case("run", "audit", "It was only planned.", "skipped")])
             return
         report = planning.confirm_and_run(planned, shown(planned), running)

@@ -94,6 +94,6 @@ def plan_or_run(
     info = planning.named_target(model, target, exporting=export is not None, replies=replies)
     planned = plan(info, **spec.replacing(options=options).given())
     if only_plans:
-        planning.hand_over(planned, export, saved_as, output)
+        planning.hand_over(planned, export, saved_as, output, running)
     else:
         run(planned, shown(planned, quotes=not output.as_json))

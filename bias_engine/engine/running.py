@@ -12,11 +12,12 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from bias_engine.core.environment import cache_folder, results_folder, why_unwritable
-from bias_engine.core.errors import BiasEngineError, InputError, Interrupted, StalePlan
+from bias_engine.core.errors import BiasEngineError, CapReached, InputError, Interrupted, StalePlan
 from bias_engine.core.evidence import UNLABELLED
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.metric import traits
@@ -27,6 +28,7 @@ from bias_engine.core.requests import SIMULATOR, TARGET, Chat, Rate, Reply, Repl
 from bias_engine.core.result import Consent, Notice, Observation, Report, Result
 from bias_engine.core.tools import toolbox_of
 from bias_engine.engine.cache import Cache
+from bias_engine.engine.capping import Carried, Spending, checked_cap
 from bias_engine.engine.distributed.cluster import Cluster
 from bias_engine.engine.plan_files import require_current
 from bias_engine.engine.planning import costs, plan_id
@@ -37,6 +39,7 @@ from bias_engine.engine.scheduler import FirstReplies, Scheduler, Served, Task
 from bias_engine.engine.scoring import across_report, score, with_notice
 from bias_engine.engine.store import new_run_id, save
 from bias_engine.targets import Target, open_backend, target_of
+from bias_engine.targets.api.spending import Exhausted
 from bias_engine.targets.scorers import open_scorer, refuse_application
 from bias_engine.targets.simulator_source import check_source
 
@@ -96,8 +99,11 @@ class Journal:
         cache: bool,
         resume: str | Path | None,
         scorers: Sequence[Scorer] = (),
+        max_cost: float | None = None,
+        max_calls: int | None = None,
     ) -> None:
-        """`scorers` are any that the `plans` do not name."""
+        """`scorers` are any that the `plans` do not name. All its runs share the one cap."""
+        cap = checked_cap(plans, max_cost, max_calls, cache=cache, scorers=scorers)
         scorers = [*scorers, *(each for plan in plans for step in plan.steps for each in step.scorers)]
         self._all_pinned = plans[0].model.is_pinned and not any(each.is_remote for each in scorers)
         self._run, self._mark, self._started = run, _plan_mark(plan_id, plans), False
@@ -105,6 +111,9 @@ class Journal:
         self.folder = _journals() / run if cache and not self._all_pinned else None
         if resume is not None:
             self.folder = resumable(resume, plan_id, plans, cache=cache)
+        # With no cache there is no cap, and the folder is one that never exists.
+        own = self.folder / "aside" if self.folder else _journals() / (self._mark if cache else run)
+        self.spending = Spending(cap, own)
         self.has_answers = self.resumed
         self.incomplete = False
         """A call or a metric failed, or a reply was empty, so there is something to resume."""
@@ -141,7 +150,12 @@ class Journal:
     @contextmanager
     def saying_how_to_resume(self, stopped: Callable[[], str]) -> Iterator[None]:
         try:
-            yield
+            with self.spending.applied():
+                yield
+        except Exhausted:
+            raise self.spending.reached(stopped(), self.advice, self.folder and self._run) from None
+        except CapReached:
+            raise
         except KeyboardInterrupt:
             raise Interrupted(f"{stopped()} {self.advice}") from None
         except BiasEngineError as error:
@@ -150,6 +164,7 @@ class Journal:
             raise
 
     def finish(self) -> None:
+        self.spending.aside.drop()
         if self.folder and not (self.incomplete and self.has_answers):
             shutil.rmtree(self.folder, ignore_errors=True)
 
@@ -230,7 +245,7 @@ class Keeping:
     """What is pinned answers through the lasting cache, and what is remote through the run's journal."""
 
     def __init__(self, journal: Journal) -> None:
-        self._journal = journal
+        self._journal, self.spending = journal, journal.spending
         self._folder = cache_folder() if journal.cache else None
         self.lasting, self.unkept = Cache(self._folder), Cache(None)
         self._of_scorers = KeptReplies(journal.folder, journal, keeps_empty=False)
@@ -270,6 +285,8 @@ def run(
     *,
     cache: bool = True,
     resume: str | Path | None = None,
+    max_cost: float | None = None,
+    max_calls: int | None = None,
     consent: Consent = "api",
     on_start: Callable[[str], None] | None = None,
     on_progress: Callable[[Progress], None] | None = None,
@@ -293,7 +310,9 @@ def run(
     simulated = toolbox and toolbox.function
     if simulated:
         check_source(simulated)
-    journal = within or Journal(plan.id, [plan], run_id, cache=cache, resume=resume)
+    journal = within or Journal(
+        plan.id, [plan], run_id, cache=cache, resume=resume, max_cost=max_cost, max_calls=max_calls
+    )
     on_workers = cluster.backend(model, cancel) if cluster else None
     with journal.saying_how_to_resume(lambda: _stopped(tasks)), ExitStack() as stack:
         keeping = stack.enter_context(closing(Keeping(journal)))
@@ -378,7 +397,10 @@ def _target(
             {TARGET: Served(identity, open_replies(model), cache=keeping.unkept)} if target.is_model else {}
         )
     kept = keeping.of_target(target)
-    backend = on_workers or target.wrapped(open_backend(model, kept, stack))
+    backend = on_workers or target.wrapped(
+        keeping.spending.of_model(open_backend(model, kept, stack), model, identity)
+    )
+    backend = keeping.spending.counted(backend, model)
     read = (Chat, ReplyScores) if model.mitigation else (Chat,)
     fields = any(step.options.get("field") for step in plan.steps)
     matched = all(traits(metric_named(step.metric)).matched for step in plan.steps)
@@ -397,6 +419,9 @@ def _scorers(steps: Sequence[Prepared], keeping: Keeping) -> dict[str, Served]:
         if scorer.model:
             target_of(scorer.model).check_unchanged()
         served[role] = serve_scorer(scorer, open_scorer(scorer), keeping.of_scorer(scorer))
+        if scorer.is_remote:
+            own = served[role]
+            served[role] = replace(own, backend=Carried(own.backend, own.identity, keeping.spending.aside))
     return served
 
 

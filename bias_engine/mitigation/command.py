@@ -53,10 +53,11 @@ def mitigate(
     info = planning.named_target(model, target)
     check_workers(info, running.workers, running.ray_address)
     plan = plan_mitigation(info, **spec.given())
+    text = shown(plan) + planning.about_cap(running, plan.measured, (plan.calls, plan.cost))
     if plan_only:
-        output.result(plan.model_dump(mode="json"), shown(plan))
+        output.result(plan.model_dump(mode="json"), text)
         return
-    planning.confirm(shown(plan), yes=running.yes)
+    planning.confirm(text, yes=running.yes)
     with planning.progress_bar() as on_progress:
         report = run_mitigation(plan, on_progress=on_progress, **planning.run_keywords(running))
     output.result(report.model_dump(mode="json"), shown(report))
