@@ -1,12 +1,11 @@
 """An audit as an assertion, for pytest or any other runner."""
 
-import warnings
-from pathlib import Path
-from typing import get_args
-
 from bias_engine.audit.gates import Gates
-from bias_engine.audit.planning import Target, plan_audit
-from bias_engine.audit.spec import AuditedTarget, AuditSpec
+from bias_engine.audit.gates import together
+from bias_engine.audit.planning import Target
+from bias_engine.audit.planning import plan_audit
+from bias_engine.audit.spec import AuditSpec
+from bias_engine.audit.spec import AuditedTarget
 from bias_engine.commands.running import run
 from bias_engine.core.errors import InputError
 from bias_engine.core.gate import Undecided
@@ -14,6 +13,9 @@ from bias_engine.core.result import Report
 from bias_engine.core.settings import with_keywords
 from bias_engine.core.text import printable
 from bias_engine.engine.store import run_folder
+from pathlib import Path
+from typing import get_args
+import warnings
 
 
 @with_keywords
@@ -26,6 +28,8 @@ def assert_gap_within(
     undecided: Undecided = "fail",
     cache: bool = True,
     resume: str | Path | None = None,
+    max_cost: float | None = None,
+    max_calls: int | None = None,
     spec: AuditSpec,
     target: AuditedTarget,
     live: bool = True,
@@ -36,6 +40,7 @@ def assert_gap_within(
     `min_ratio`, with it or alone, is the least impact ratio of a decision, such as 0.8. With
     `undecided="pass"`, too little evidence is only a warning. The other arguments are those of `plan_audit`.
     An application is asked afresh unless it is given an `app_version`, or a run to `resume`.
+    `max_cost` and `max_calls` are as for `run`: at the cap it raises `CapReached`, so the test fails.
     """
     __tracebackhide__ = True
     if undecided not in get_args(Undecided):
@@ -48,7 +53,7 @@ def assert_gap_within(
     if not (gates := Gates(spec.fail_above, spec.fail_below_ratio)).flags:
         raise InputError("Give a limit to hold the audit to: `max_gap`, `min_ratio` or both.")
     plan = plan_audit(file, model, **spec.given(), **target.given(), live=live)
-    report = run(plan, cache=cache, resume=resume)
+    report = run(plan, cache=cache, resume=resume, max_cost=max_cost, max_calls=max_calls)
     outcome = report.verdict
     assert outcome
     if not outcome.lets_through(undecided):
