@@ -1,0 +1,1 @@
+"""Checking an audit's reader against a person's labels."""
