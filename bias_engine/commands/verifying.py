@@ -17,14 +17,17 @@ from bias_engine.core.errors import InputError
 from bias_engine.core.hashing import seals_figures
 from bias_engine.core.plan import Plan
 from bias_engine.core.result import Report, StoredRecord
+from bias_engine.core.sequel import Sequel
 from bias_engine.core.text import counted, printable, round_to
 from bias_engine.core.verification import Problem, Verification
 from bias_engine.engine.plan_files import adopt
 from bias_engine.engine.rerunning import compared
 from bias_engine.engine.scoring import stored_results
+from bias_engine.engine.seals import in_folder, read_seals, seal_of
+from bias_engine.engine.sequels import is_sequel, with_sequels_checked
 from bias_engine.engine.store import Study, load_report, study_of
 from bias_engine.engine.verifying import check_run, check_study, joined
-from bias_engine.render.exporting import exported_text, file_names, in_folder, read_seals, seal_of
+from bias_engine.render.exporting import exported_text, file_names
 from bias_engine.render.formats import PAGE
 from bias_engine.render.text import decimals, stated
 
@@ -63,9 +66,12 @@ def verified(
         ):
             raise InputError(f"This report is not the one stored as {run.run}. Pass its folder.")
         return _study_with_pages(study, run.run if isinstance(run, StoredRecord) else run)
+    if isinstance(run, Sequel) and not study_of(run):  # it is kept only in the folder of its run
+        run = run.follows
     checked = check_run(run if isinstance(run, Report | str | Path) else run.run)
     found = checked.verification
     if found.passed:  # a page is held to its record, so it is looked at only once the record is sound
+        found = with_sequels_checked(found, checked.report, checked.folder)
         found = _with_run_pages(found, checked.report, checked.folder)
     if not again:
         return found
@@ -105,7 +111,7 @@ def _with_pages(
     problems: list[str] = []
     whole, checked, unchecked, notes = [], [], [], []
     others = sorted(path.name for path in folder.glob("*") if path.suffix.lower() in (".html", ".htm", ".md"))
-    for name in dict.fromkeys([*_FORMATS, *seals, *others]):
+    for name in dict.fromkeys([*_FORMATS, *(name for name in seals if not is_sequel(name)), *others]):
         if not os.path.lexists(folder / name):
             if name in seals:
                 notes.append(f"{name} has been deleted or moved. That changes no figure, and {_AGAIN}.")

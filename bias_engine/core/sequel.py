@@ -3,7 +3,7 @@
 from typing import Any
 
 from bias_engine.core.plan import Plan
-from bias_engine.core.record import Record
+from bias_engine.core.record import Record, display
 from bias_engine.core.result import StoredRecord
 
 
@@ -41,3 +41,6 @@ class Sequel(StoredRecord):
     def outline(self) -> dict[str, Any]:
         """What an LLM may be told of it."""
         return {"run": self.run, "follows": self.follows, "finding": self.finding}
+
+    def _repr_html_(self) -> str:
+        return display().as_html(self)

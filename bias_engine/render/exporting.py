@@ -1,52 +1,25 @@
-"""A stored run as a file for others to read, and the seals that tie such a file's bytes to its record.
+"""A stored run as a file for others to read, sealed where it lies in the run's folder."""
 
-Seals lie beside the record and not in it, since a file can be rendered again and a record never changes.
-"""
-
-import hashlib
-import json
 import warnings
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from bias_engine.core.comparison import Comparison
 from bias_engine.core.environment import results_folder, write_atomically
-from bias_engine.core.errors import InputError
-from bias_engine.core.hashing import file_sha256, fingerprint, rendering_seal
+from bias_engine.core.errors import BiasEngineError, InputError
+from bias_engine.core.hashing import file_sha256, fingerprint
 from bias_engine.core.names import choose
-from bias_engine.core.record import Record
-from bias_engine.core.result import Report, StoredFile
+from bias_engine.core.result import Report
 from bias_engine.core.sequel import Sequel
 from bias_engine.datasets.tables.writing import workbook_bytes
-from bias_engine.engine.sequels import keep, sequels_of
-from bias_engine.engine.store import RUN, load_observations, load_report, read_stored, study_of
+from bias_engine.engine.seals import SEALS, add_seal
+from bias_engine.engine.sequels import FOLDER, keep
+from bias_engine.engine.store import RUN, load_observations, load_report, study_of
 from bias_engine.render.citations import report_bibtex
 from bias_engine.render.formats import PAGE, RENDERERS, WORKBOOK, document_of, page, sheets_of, with_sequels
 from bias_engine.render.table import report_csv
 
-SEALS = "seals.json"
-
-
-class Seals(Record):
-    format: int = 1
-    files: dict[str, str] = {}
-    """By path in the run's folder."""
-
-
-def in_folder(folder: Path, name: str) -> bytes:
-    return read_stored(folder, StoredFile(path=name, sha256=""))
-
-
-def read_seals(folder: Path) -> dict[str, str]:
-    """Seals that are missing or damaged vouch for nothing."""
-    try:
-        return Seals.model_validate_json(in_folder(folder, SEALS)).files
-    except (InputError, ValueError):
-        return {}
-
-
-def seal_of(content: bytes, record: Path) -> str:
-    return rendering_seal(hashlib.sha256(content).hexdigest(), json.loads(record.read_bytes()))
+S = TypeVar("S", bound=Sequel)
 
 
 def write_rendering(path: Path, text: str | bytes, record: Path) -> None:
@@ -54,8 +27,7 @@ def write_rendering(path: Path, text: str | bytes, record: Path) -> None:
     write_atomically(path, content := text.encode() if isinstance(text, str) else text)
     folder, written = record.parent.resolve(), path.resolve()
     if written.is_relative_to(folder):
-        files = read_seals(folder) | {written.relative_to(folder).as_posix(): seal_of(content, record)}
-        write_atomically(folder / SEALS, Seals(files=files).model_dump_json(indent=2).encode() + b"\n")
+        add_seal(written.relative_to(folder).as_posix(), content, record)
 
 
 _DATA_FILES = {"csv": "items.csv", "bibtex": "references.bib"}
@@ -126,10 +98,25 @@ def write_page(report: HasRun, record: Path) -> None:
         )
 
 
-def add_to_run(sequel: Sequel, folder: Path) -> None:
-    """Keep it in the folder of the run that it follows, and write that run's page again."""
-    keep(sequel, folder)
-    write_rendering(folder / PAGE, exported_text(folder, "html"), folder / RUN.file)
+def add_to_run(sequel: S, folder: Path) -> S | None:
+    """Keep it in the folder of the run that it follows, and write that run's page again.
+
+    A folder that cannot take it gives a warning and None, since the work is done and may have been paid for.
+    """
+    kept = None
+    try:
+        kept = keep(sequel, folder)
+        write_rendering(folder / PAGE, exported_text(folder, "html"), folder / RUN.file)
+    except (OSError, BiasEngineError) as error:
+        cause = getattr(error.__cause__ or error, "strerror", None) or str(error).removesuffix(".")
+        if kept:
+            said = f"{sequel.run} is kept in {folder}, but {PAGE} could not be written again: {cause}."
+        else:
+            home = f"It is stored in {results_folder() / sequel.run}." if study_of(sequel) else ""
+            advice = home or "Copy that folder to where you can write, and give the copy the same input."
+            said = f"{sequel.run} could not be added to {folder}: {cause}. That run is unchanged. {advice}"
+        warnings.warn(said, RuntimeWarning, stacklevel=3)
+    return kept
 
 
 def write_comparison(comparison: Comparison, file: Path | None = None) -> Path:
@@ -195,7 +182,7 @@ def exported_text(run: str | Path, format: str) -> str:
     if renderer is None:
         return report_csv(report, observations)
     document = document_of(report, observations=lambda metric: observations.get(metric, ()))
-    return renderer(with_sequels(document, sequels_of(RUN.folder(run))))
+    return renderer(with_sequels(document, report, RUN.folder(run)))
 
 
 def _refuse_to_replace(path: Path, report: Report, folder: Path) -> None:
@@ -206,7 +193,7 @@ def _refuse_to_replace(path: Path, report: Report, folder: Path) -> None:
     of_any_run = target.name.casefold() in ("report.json", "mitigation.json", SEALS) or (
         target.parent.name.casefold() == "observations" and (target.parent.parent / "report.json").exists()
     )
-    if of_any_run or _among(target, own):
+    if of_any_run or _among(target, [*own, *folder.glob(f"{FOLDER}/**/*.json")]):
         raise InputError(f"{path} is where a run keeps its own record. Name another file.")
     read = [Path(file.path).expanduser() for step in report.plan.steps for file in step.provenance]
     if (applied := report.model.mitigation) and applied.path:

@@ -1,19 +1,23 @@
 """From any plan or record to any format. A job declares a `Layout`, and a format is a line of `RENDERERS`."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from bias_engine.core.discovery import in_modules
+from bias_engine.core.environment import results_folder
 from bias_engine.core.plan import Plan
 from bias_engine.core.record import Display
 from bias_engine.core.result import Report
-from bias_engine.core.sequel import Sequel
+from bias_engine.core.text import counted
 from bias_engine.datasets.tables.writing import Sheets
+from bias_engine.engine.sequels import examined, in_order
+from bias_engine.engine.store import RUN
 from bias_engine.render import markdown, terminal
-from bias_engine.render.document import Block, Document, View
+from bias_engine.render.document import Block, Document, Notice, View
 from bias_engine.render.table import report_frame
 
 PAGE = "report.html"
@@ -50,11 +54,24 @@ def document_of(record: Any, **given: Any) -> Document:
     raise TypeError(f"No layout is declared for a {type(record).__name__}.")
 
 
-def with_sequels(document: Document, sequels: Sequence[Sequel]) -> Document:
-    """A run's document, with what followed the run after its findings."""
+def with_sequels(document: Document, report: Report, folder: Path) -> Document:
+    """A run's document, with what followed the run after its findings. What does not verify is left out."""
     builders = {kind: build for layout in layouts() for kind, build in layout.sequels.items()}
-    first, *rest = document.blocks
-    return replace(document, blocks=[first, *(builders[type(each)](each) for each in sequels), *rest])
+    kept, blocks = list(examined(report, folder)), list[Block]()
+    for sequel in in_order(kept):
+        # A stranger's record may have the right types and still make no sense.
+        with suppress(LookupError, ValueError, TypeError, ArithmeticError):
+            blocks.append(builders[type(sequel)](sequel))
+    notices = {
+        "Left out, as missing, damaged or not of this run": ("warning", len(kept) - len(blocks)),
+        "Shown as stored, and not recomputed": ("note", sum(bool(e.sequel and e.unchecked) for e in kept)),
+    }
+    blocks += [
+        Notice(kind, f"{how}: {counted(count, 'later record')}. `bias-engine verify` says why.")
+        for how, (kind, count) in notices.items()
+        if count
+    ]
+    return replace(document, blocks=[*document.blocks[:1], *blocks, *document.blocks[1:]])
 
 
 def sheets_of(kind: type) -> Callable[[Any], Sheets] | None:
@@ -84,8 +101,15 @@ def _page(document: Document) -> str:
     return page.page(document)
 
 
+def _in_notebook(record: object) -> str:
+    document = document_of(record)
+    if isinstance(record, Report) and ((folder := results_folder() / record.run) / RUN.file).is_file():
+        document = with_sequels(document, record, folder)
+    return Renderer(markdown.notebook, View.RECORD, quotes=False)(document)
+
+
 page = Renderer(_page, View.FULL, quotes=True, file=PAGE, spellings=("htm",))
-DISPLAY = Display(Renderer(markdown.notebook, View.RECORD, quotes=False), report_frame)
+DISPLAY = Display(_in_notebook, report_frame)
 RENDERERS = {
     "html": page,
     "md": Renderer(markdown.markdown, View.RECORD, quotes=False, file="report.md", spellings=("markdown",)),
