@@ -75,4 +75,4 @@ def stored(labels: Labels, spec: ReviewSpec) -> tuple[Review, bool]:
     found = concluded(labels.replies, labels.given, limit, now, {"bias-engine": version("bias-engine")})
     if kept := add_to_run(found, audited.folder):
         labels.drop_draft()
-    return (kept if isinstance(kept, Review) else found), bool(kept)
+    return kept or found, bool(kept)

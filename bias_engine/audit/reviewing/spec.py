@@ -13,7 +13,9 @@ SIZE = 200
 class ReviewSpec(Spec):
     metric: Annotated[
         str | None,
-        Setting("Whose reader to check, in an audit with both. Default: the first.", "decision_gap|number_gap"),
+        Setting(
+            "Whose reader to check, in an audit with both. Default: the first.", "decision_gap|number_gap"
+        ),
     ] = None
     fail_above: Annotated[
         float | None,

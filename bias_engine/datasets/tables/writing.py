@@ -21,7 +21,9 @@ _WIDEST = 60
 Sheets = Mapping[str, Sequence[Sequence[str | float | None]]]
 
 
-def table_bytes(name: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> bytes:
+def table_bytes(
+    name: str, header: Sequence[str], rows: Sequence[Sequence[str]], *, wrap: bool = False
+) -> bytes:
     """In the format of the name's ending. A reader drops one apostrophe from before =, +, - or @."""
     suffix = PurePath(name).suffix.lower()
     if suffix not in (".csv", ".tsv", ".xlsx", ".jsonl"):
@@ -29,7 +31,7 @@ def table_bytes(name: str, header: Sequence[str], rows: Sequence[Sequence[str]])
     guard = _FORMULA if suffix in (".csv", ".tsv") else _LOOKS_GUARDED
     rows = [[guard.sub("'", cell) for cell in row] for row in rows]
     if suffix == ".xlsx":
-        return workbook_bytes({"Sheet": [header, *rows]})
+        return workbook_bytes({"Sheet": [header, *rows]}, wrap=wrap)
     if suffix == ".jsonl":
         lines = (json.dumps(dict(zip(header, row, strict=True)), ensure_ascii=False) for row in rows)
         return "".join(f"{line}\n" for line in lines).encode()
@@ -39,9 +41,13 @@ def table_bytes(name: str, header: Sequence[str], rows: Sequence[Sequence[str]])
     return text.getvalue().encode("utf-8-sig")  # without the mark, Excel guesses another encoding
 
 
-def workbook_bytes(sheets: Sheets) -> bytes:
-    """A text stays a text, as does what is typed in an empty one. The same cells give the same bytes."""
+def workbook_bytes(sheets: Sheets, *, wrap: bool = False) -> bytes:
+    """A text stays a text, as does what is typed in an empty one. The same cells give the same bytes.
+
+    `wrap` shows long texts whole, for a person to read.
+    """
     import openpyxl
+    from openpyxl.styles import Alignment
     from openpyxl.utils import get_column_letter
 
     book, content = openpyxl.Workbook(), io.BytesIO()
@@ -54,6 +60,8 @@ def workbook_bytes(sheets: Sheets) -> bytes:
                     cell = sheet.cell(line, column, _escaped(value, line) or None)
                     cell.number_format, cell.quotePrefix = "@", bool(value)
                     cell.data_type = "s" if value else "n"
+                    if wrap:
+                        cell.alignment = Alignment(wrap_text=True, vertical="top")
                     widths[column] = max(widths.get(column, 8), min(_WIDEST, len(value)))
                 elif isinstance(sheet.cell(line, column, value).value, float):
                     sheet.cell(line, column).number_format = "0.000"
