@@ -4,6 +4,9 @@ from bias_engine import mitigators as mitigators
 from bias_engine.audit.impact.records import ImpactReport as ImpactReport
 from bias_engine.audit.impact.running import impact as impact
 from bias_engine.audit.planning import plan_audit as plan_audit
+from bias_engine.audit.reviewing.records import Review as Review
+from bias_engine.audit.reviewing.running import review as review
+from bias_engine.audit.reviewing.running import review_sheet as review_sheet
 from bias_engine.audit.swapping import swap as swap
 from bias_engine.commands.running import run as run
 from bias_engine.commands.verifying import verify as verify

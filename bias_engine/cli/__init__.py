@@ -8,6 +8,7 @@ import typer
 
 from bias_engine.audit import command as audit
 from bias_engine.audit.impact import command as impact
+from bias_engine.audit.reviewing import command as review
 from bias_engine.cli import catalogue, measure, stored
 from bias_engine.commands.flags import NoRepeats
 from bias_engine.commands.output import (
@@ -37,6 +38,7 @@ _command("plan", help="Show what a run would do. The model is not called.")(meas
 _command("run", help="Show the plan, ask, run it and store the report.")(measure.plan_or_run)
 _command("swap")(audit.swap)
 _command("audit")(audit.audit)
+_command("review")(review.review)
 _command("impact")(impact.impact)
 _command("diagnose")(diagnose.diagnose)
 _command("mitigate")(mitigate.mitigate)
