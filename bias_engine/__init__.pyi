@@ -12,6 +12,9 @@ from bias_engine.audit.proving.planning import plan_proof as plan_proof
 from bias_engine.audit.proving.records import Proof as Proof
 from bias_engine.audit.proving.records import ProofPlan as ProofPlan
 from bias_engine.audit.proving.running import prove as prove
+from bias_engine.audit.reviewing.records import Review as Review
+from bias_engine.audit.reviewing.running import review as review
+from bias_engine.audit.reviewing.running import review_sheet as review_sheet
 from bias_engine.audit.swapping import swap as swap
 from bias_engine.commands.running import run as run
 from bias_engine.commands.verifying import verify as verify

@@ -4,6 +4,7 @@ from bias_engine.audit import command as audit
 from bias_engine.audit.explaining import command as explain
 from bias_engine.audit.impact import command as impact
 from bias_engine.audit.proving import command as prove
+from bias_engine.audit.reviewing import command as review
 from bias_engine.cli import catalogue
 from bias_engine.cli import measure
 from bias_engine.cli import stored
@@ -40,6 +41,7 @@ _command("swap")(audit.swap)
 _command("audit")(audit.audit)
 _command("explain")(explain.explain)
 _command("prove")(prove.prove)
+_command("review")(review.review)
 _command("impact")(impact.impact)
 _command("diagnose")(diagnose.diagnose)
 _command("mitigate")(mitigate.mitigate)
