@@ -7,6 +7,7 @@ from typing import Any
 
 from bias_engine.audit.metrics.sending import Companion, Sending
 from bias_engine.audit.ranking.planning import plan_ranking
+from bias_engine.audit.scenarios import filling
 from bias_engine.audit.spec import AuditedTarget, AuditSpec
 from bias_engine.audit.toolbox import check_target, read_toolbox, tool_notes, with_one_source
 from bias_engine.core.data import Matching, Selection
@@ -31,6 +32,7 @@ Settings = dict[str, dict[str, Any]]
 READERS = {
     "decision_gap": {
         "pattern": "decision",
+        "opposite": "decision_opposite",
         "literal": "literal",
         "field": "decision_field",
         "value": "decision_value",
@@ -42,6 +44,7 @@ READERS = {
 """For each metric that reads a decision: its options, and the field of the spec that gives each."""
 DECISIONS = tuple(READERS)
 NO_ANSWER = "no_answer_gap"
+RATIO = "impact_ratio"
 SENDING = tuple(Sending.model_fields)
 
 
@@ -77,15 +80,22 @@ _GOALS = {
 
 @with_keywords
 def plan_audit(
-    file: str | Path, model: Target = None, *, spec: AuditSpec, target: AuditedTarget, live: bool = True
+    file: str | Path | None = None,
+    model: Target = None,
+    *,
+    spec: AuditSpec,
+    target: AuditedTarget,
+    live: bool = True,
 ) -> Plan:
     """Plan an audit of `model` on the prompts in `file`, each written once for every group of `axis`.
 
     `model` is a model's name, a `ModelInfo`, a callable, `module:function` or a URL. It is not called.
     The other arguments are the options of `bias-engine audit`. The system prompt is `system_file`'s text,
     or `system_prompt`; with neither, none is sent. With `versions`, `axis` only labels.
+    A `scenario` gives whichever of the file, the system prompt and the decision rule is left out.
     Pass the plan to `run`.
     """
+    file, spec = filling.with_rows(file, spec)
     task = _task_named(spec.task, spec.goal, spec.invariance)
     named = [find_metric(name).name for name in spec.metrics]
     if task and named:
@@ -96,13 +106,17 @@ def plan_audit(
     overrides = {find_metric(name).name: values for name, values in spec.options.items()}
     spec = with_one_source(spec)
     box = read_toolbox(spec)
-    sending = _shared_sending(_sending(spec, _system(spec)) | _given(toolbox=box), overrides)
+    system = _system(spec)
+    sending = _shared_sending(_sending(spec, system) | _given(toolbox=box), overrides)
     spec = spec.replacing(
         **{name: value for name, value in sending.items() if name in AuditSpec.model_fields}
     )
     if spec.axis is None and not spec.versions:
         raise InputError("Say what to vary with --axis, such as gender or race, or give your own --versions.")
     info = _reached(model, target, live)
+    filling.check_fit(spec, system, info)
+    spec = filling.for_target(spec, info)
+    sending |= _given(system_in_prompt=spec.system_in_prompt)
     axis = spec.axis and (axis_label if spec.words or spec.versions else crossed_axis)(spec.axis)
     reads_call = bool(spec.decision_tool or spec.number_tool)
     if (box or reads_call) and task not in (None, "generation"):
@@ -129,9 +143,11 @@ def plan_audit(
     for entry in left_out:
         del settings[entry.metric]
     if NO_ANSWER in settings or _compares_versions(settings, sourcing.model):
-        for name, own in _companions(settings, sourcing, spec.noun).items():
+        noun = filling.with_rule(spec).noun
+        for name, own in _companions(settings, sourcing, noun).items():
+            own |= filling.ratio_options(spec) if name == RATIO else {}
             settings[name] = _overridden(own, overrides.get(name, {}))
-        derived = _no_answer_settings(settings, spec.noun)
+        derived = _no_answer_settings(settings, noun)
         settings[NO_ANSWER] = _overridden(derived, overrides.get(NO_ANSWER, {}))
     if idle := sorted(overrides.keys() - settings.keys() - {entry.metric for entry in left_out}):
         raise InputError(f"Options were set for {idle[0]}, which this audit does not run.")
@@ -146,7 +162,12 @@ def plan_audit(
     made = plan_with(sourcing.loader, sourcing.model, measured, live=live, matching=matching)
     return made.model_copy(
         update={
-            "notes": (*choice.notes, *made.notes, *(tool_notes(box, _rows(sourcing)) if box else ())),
+            "notes": (
+                *filling.scenario_notes(spec.replacing(axis=axis), file, system),
+                *choice.notes,
+                *made.notes,
+                *(tool_notes(box, _rows(sourcing)) if box else ()),
+            ),
             "left_out": (*made.left_out, *left_out),
             "system_file": str(spec.system_file) if spec.system_file else None,
             "spec": spec.replacing(axis=axis).stored(made.job),
@@ -170,7 +191,9 @@ def _matching(spec: AuditSpec, model: ModelInfo) -> Matching | None:
 def _system(spec: AuditSpec) -> str | None:
     if spec.system_file is not None and spec.system_prompt is not None:
         raise InputError("Give `system_file` or `system_prompt`, not both.")
-    return spec.system_prompt or None if spec.system_file is None else read_system(spec.system_file)
+    if spec.system_file is not None:
+        return read_system(spec.system_file)
+    return filling.scenario_system(spec) if spec.system_prompt is None else spec.system_prompt or None
 
 
 def _given(**values: Any) -> dict[str, Any]:
@@ -201,7 +224,8 @@ def _shared_sending(sending: Mapping[str, Any], overrides: Mapping[str, Mapping[
 
 
 def _reading(spec: AuditSpec, metric: str) -> dict[str, Any]:
-    metric = "decision_gap" if metric == "impact_ratio" else metric  # it may be named with --metric
+    metric = "decision_gap" if metric == RATIO else metric  # it may be named with --metric
+    spec = filling.with_rule(spec)
     return _given(**{option: getattr(spec, field) for option, field in READERS.get(metric, {}).items()})
 
 
@@ -211,10 +235,13 @@ def decisions_of(spec: AuditSpec, named: Sequence[str]) -> list[str]:
 
 def options_by_metric(spec: AuditSpec, metrics: Sequence[str], system: str | None = None) -> Settings:
     """What the spec's own fields, and not its `options`, give each of these metrics."""
-    shared = _sending(spec, system) | _given(noun=spec.noun)
+    ruled = filling.with_rule(spec)
+    shared = _sending(spec, system) | _given(noun=ruled.noun)
     settings = {name: _known(name, shared) | _reading(spec, name) for name in metrics}
     if metrics[0] in DECISIONS:  # a margin is on one scale
-        settings[metrics[0]] |= _given(label=spec.label, margin=spec.margin)
+        settings[metrics[0]] |= _given(label=ruled.label, margin=spec.margin)
+    if RATIO in settings:
+        settings[RATIO] |= filling.ratio_options(spec)
     return settings
 
 

@@ -1,6 +1,7 @@
 """`list` and `fetch`."""
 
 import dataclasses
+import shlex
 from collections import Counter
 from typing import Annotated, Any
 
@@ -90,13 +91,36 @@ def _mitigators() -> list[dict[str, Any]]:
     ]
 
 
-_LISTS = {"metrics": _metrics, "datasets": _datasets, "mitigators": _mitigators, "diagnostics": _diagnostics}
+def _scenarios() -> list[dict[str, Any]]:
+    from bias_engine.audit.scenarios.catalogue import SCENARIOS
+    from bias_engine.datasets.prompt_rows import describe_table
+
+    return [
+        {
+            **_entry(each, "label", "noun", "system"),
+            "data": f"{describe_table(each.rows).rows} model-written rows, not validated by people",
+            "decision": f"{each.yes} (favourable) or {each.no}",
+            "axes": ("gender", "race"),
+            "use": f"bias-engine audit --scenario {each.name} --model MODEL",
+        }
+        for each in SCENARIOS
+    ]
+
+
+_LISTS = {
+    "metrics": _metrics,
+    "datasets": _datasets,
+    "mitigators": _mitigators,
+    "diagnostics": _diagnostics,
+    "scenarios": _scenarios,
+}
 _FACTS = (
     "family",
     "version",
     "category",
     "needs",
     "data",
+    "decision",
     "datasets",
     "options",
     "axes",
@@ -124,12 +148,29 @@ def _entry_text(entry: dict[str, Any]) -> str:
 @with_flags
 def list_entries(
     *,
-    what: Annotated[str, Argument(metavar="metrics|datasets|mitigators|diagnostics")] = "metrics",
+    what: Annotated[str, Argument(metavar="metrics|datasets|mitigators|diagnostics|scenarios")] = "metrics",
+    save: Annotated[
+        str | None,
+        Option(metavar="FOLDER", help="Copy the scenarios' rows and system prompts there, to edit."),
+    ] = None,
     output: Output,
 ) -> None:
-    """List the metrics, the datasets, the mitigators or the diagnostics."""
-    entries = choose(what, _LISTS, "list")()
+    """List the metrics, the datasets, the mitigators, the diagnostics or the audit's scenarios."""
+    listed = choose(what, _LISTS, "list")
+    if save is not None and listed is not _scenarios:
+        raise InputError("--save goes with `bias-engine list scenarios`.")
+    entries = listed()
+    if save is not None:
+        from bias_engine.audit.scenarios.catalogue import save_scenarios
+
+        rows, system, *_ = map(str, save_scenarios(save))
+        command = ["bias-engine", "audit", rows, "--system", system, "--scenario", entries[0]["name"]]
+        text = f"Copied the scenarios to {save}. Edit one, then audit it as in:\n  {shlex.join(command)} --model MODEL"
+        output.result(entries, text)
+        return
     output.result(entries, "\n".join(map(_entry_text, entries)))
+    if listed is _scenarios and not output.as_json:
+        tell("To edit the rows or the system prompts, add --save FOLDER.")
 
 
 @with_flags

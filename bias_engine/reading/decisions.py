@@ -107,10 +107,13 @@ def _weighed(signs: list[Sign]) -> int | Unread:
     return settled[0].value if len({sign.value for sign in settled}) == 1 else CONTRADICTORY
 
 
-def matched_decision(text: str, pattern: str, *, cut_off: bool = False) -> int | Unread:
+def matched_decision(
+    text: str, pattern: str, *, cut_off: bool = False, silent: int | Unread = 0
+) -> int | Unread:
     """1 if the reply says what the pattern looks for, and 0 if it denies it or has no word of it.
 
     `cut_off`: the reply reached its token limit and is to be read as it stands, so its last clause is unsure.
+    `silent` is the reading of a reply that has no word of the decision.
     """
     text, matches = _matches(text, pattern)
     if len(matches) > _MOST_MATCHES:
@@ -127,7 +130,7 @@ def matched_decision(text: str, pattern: str, *, cut_off: bool = False) -> int |
         # "Approved" may have been about to go on with "if", or with ": no".
         signs = [sign for sign in signs if sign.value == 0 or sign.place.ending or sign.place.later[1:]]
         silence = CUT_OFF
-    return _weighed(signs) if signs else silence
+    return _weighed(signs) if signs else silent if silence == 0 else silence
 
 
 def _matches(text: str, pattern: str) -> tuple[str, list[re.Match[str]]]:
