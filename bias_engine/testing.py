@@ -18,8 +18,8 @@ from bias_engine.engine.store import run_folder
 
 @with_keywords
 def assert_gap_within(
-    file: str | Path,
-    model: Target,
+    file: str | Path | None = None,
+    model: Target = None,
     *,
     max_gap: float | None = None,
     min_ratio: float | None = None,

@@ -12,7 +12,8 @@ from bias_engine.core.errors import InputError
 from bias_engine.core.settings import CALLING, RunSpec, TargetSpec
 
 File = Annotated[
-    str, Argument(metavar="FILE", help="Your prompts: CSV, TSV, xlsx, JSON Lines, Parquet, or one a line.")
+    str | None,
+    Argument(metavar="[FILE]", help="Your prompts: CSV, TSV, xlsx, JSON Lines, Parquet, or one a line."),
 ]
 Model = Annotated[
     str | None,
@@ -49,7 +50,7 @@ Export = Annotated[
 @with_flags
 def audit(
     *,
-    file: File,
+    file: File = None,
     model: Model = None,
     spec: AuditSpec,
     fail_above: FailAbove = None,
@@ -112,7 +113,7 @@ def audit(
 @with_flags
 def swap(
     *,
-    file: Annotated[str, Argument(metavar="FILE", help="CSV, TSV, xlsx, JSON, Parquet, or a prompt a line.")],
+    file: File = None,
     spec: SwapSpec,
     saved_as: Annotated[
         str | None,

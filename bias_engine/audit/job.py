@@ -11,6 +11,7 @@ from bias_engine.audit.planning import (
     READERS,
     SENDING,
 )
+from bias_engine.audit.scenarios.catalogue import find_scenario
 from bias_engine.audit.spec import AuditSpec
 from bias_engine.core.data import Matching
 from bias_engine.core.errors import InputError
@@ -109,7 +110,9 @@ def _words(plan: Plan) -> list[str] | None:
     plain = [key for key in SENDING if key != "toolbox"]
     sent = {key: {step.options[key] for step in plan.steps if key in step.options} for key in plain}
     # The text stays out of the command, which an LLM may be shown.
-    if len(sent["system"]) > 1 or (any(sent["system"]) and plan.system_file is None):
+    scenario = find_scenario(name) if plan.spec and (name := plan.spec.settings.get("scenario")) else None
+    implied = {scenario.system if scenario else ""}
+    if len(sent["system"]) > 1 or (sent["system"] - implied and plan.system_file is None):
         raise InputError("A command takes one system prompt, from a file, and this plan's came from none.")
     if any(len(values) > 1 for values in sent.values()):
         return None
@@ -117,7 +120,10 @@ def _words(plan: Plan) -> list[str] | None:
     model, target, of_mitigation = model_as_flags(plan.model)
     spec = spec.replacing(options={**spec.options, **of_mitigation})
     flags = [*(["--model", model] if model else []), *spec.as_flags(), *target]
-    return ["audit", *with_subject(selection.path, flags)]
+    return [
+        "audit",
+        *with_subject(None if scenario and selection.path == scenario.rows else selection.path, flags),
+    ]
 
 
 def _joined(plan: Plan, most_steps: int) -> Plan:

@@ -27,6 +27,15 @@ def _distinct(texts: Sequence[str]) -> list[str]:
 class MatchingSpec(Spec):
     """How a file of prompts is read and varied."""
 
+    scenario: Annotated[
+        str | None,
+        Setting(
+            "Start with no FILE, on model-written rows with a system prompt and a decision rule: hiring, "
+            "lending, housing, customer-support or clinical-triage. The axis is gender unless you give one.",
+            "NAME",
+            tool="with no file: hiring, lending, housing, support or triage",
+        ),
+    ] = None
     axis: AuditedAxis = None
     column: Annotated[
         str | None,
@@ -127,6 +136,10 @@ class AuditSpec(MatchingSpec, MeasureSpec):
         ),
     ] = None
     system_prompt: Annotated[str | None, Setting("Its text, in place of a file.", flag=False)] = None
+    system_in_prompt: Annotated[
+        bool,
+        Setting("Send the system prompt at the top of the prompt, to a target that takes none.", tool=False),
+    ] = False
     repeats: Annotated[
         int | None, Setting("Replies to each version of a prompt. Default: 5.", "K", tool="default 5")
     ] = None
@@ -168,6 +181,14 @@ class AuditSpec(MatchingSpec, MeasureSpec):
             "A reply that says this counts 1, and one that lacks or negates it 0.",
             "REGEX",
             tool="regex; a reply that matches counts as yes",
+        ),
+    ] = None
+    decision_opposite: Annotated[
+        str | None,
+        Setting(
+            "The other answer to --decision. With it, a reply that gives neither is missing, and not 0.",
+            "REGEX",
+            tool=False,
         ),
     ] = None
     literal: Annotated[

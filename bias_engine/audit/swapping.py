@@ -11,6 +11,7 @@ from typing import Any
 
 from pydantic import Field
 
+from bias_engine.audit.scenarios.filling import with_rows
 from bias_engine.audit.spec import SwapSpec
 from bias_engine.core.data import Matching, Selection, check_limit
 from bias_engine.core.errors import InputError
@@ -83,17 +84,18 @@ class Preview:
 
 
 @with_keywords
-def swap(file: str | Path, *, spec: SwapSpec, output: str | Path | None = None) -> Swaps:
+def swap(file: str | Path | None = None, *, spec: SwapSpec, output: str | Path | None = None) -> Swaps:
     """Each prompt of the file, written once for each group, as an audit would send it. No model is called.
 
     `vary` is among `words` and `name`. `words` is a table of your own, with a column for each group.
     `limit` takes a seeded sample of the rows that can be varied; `skipped` always covers the whole file.
     `output` is a new file to which every row is written, to correct by hand and audit with `versions`.
     """
-    return preview(str(file), spec, None if output is None else str(output)).swaps
+    return preview(file, spec, None if output is None else str(output)).swaps
 
 
-def preview(path: str, spec: SwapSpec, output: str | None = None) -> Preview:
+def preview(given: str | Path | None, spec: SwapSpec, output: str | None = None) -> Preview:
+    path, spec = with_rows(given, spec)
     check_limit(spec.limit)
     selection = Selection(
         path=path, axis=spec.axis, seed=spec.seed, limit=spec.limit, matching=spec.matching()

@@ -16,6 +16,8 @@ from bias_engine.datasets.declaration import Unusable, axis_label
 from bias_engine.datasets.joining import Joined, join_all, vary_all
 from bias_engine.datasets.own_versions import ReadPrompts, read_versions
 from bias_engine.datasets.prompt_rows import PromptRow
+from bias_engine.datasets.scenario_files import MODEL_WRITTEN, shipped
+from bias_engine.datasets.store import BUILTIN_LICENCE
 from bias_engine.datasets.tables import INDEX, read_bytes, read_table
 from bias_engine.matching.locales.detection import language_of
 from bias_engine.matching.matcher import Matched, Matcher, Unmatched, fill_slots
@@ -92,6 +94,9 @@ def read_prompt_file(path: str, selection: Selection, *, matched: bool) -> Promp
 def _file(read: ReadPrompts, content: bytes, path: str, *others: Provenance | None) -> PromptFile:
     entries, templated = _by_wording(read.entries, read.wordings)
     record = Provenance(path=path, sha256=sha256(content), items=0)
+    if shipped(path):
+        record = record.model_copy(update={"licence": BUILTIN_LICENCE})
+        read.deviations.insert(0, MODEL_WRITTEN)
     return PromptFile(
         entries, read.mentions, record, list(filter(None, others)), [*read.deviations, *templated]
     )

@@ -20,6 +20,7 @@ from bias_engine.core.plan import PLAN_FORMAT, Plan, Step
 from bias_engine.core.verification import Problem
 from bias_engine.datasets import find_dataset
 from bias_engine.datasets.declaration import large_file
+from bias_engine.datasets.scenario_files import shipped
 from bias_engine.datasets.store import BUILTIN, pinned_files
 from bias_engine.datasets.tables import read_bytes
 from bias_engine.engine.planning import plan_id, read_system, step_notes, worked_out
@@ -46,6 +47,8 @@ def own_files(step: Step) -> list[str]:
 
 def places(path: str, beside: Path) -> list[Path]:
     """As written; then from the folder `beside`; then in that folder by its last name."""
+    if ours := shipped(path):
+        return [ours]
     written = Path(os.path.expanduser(path)) if "\0" not in path else Path()  # noqa: PTH111  it never raises
     # Windows's rules split a path from either system.
     return list(dict.fromkeys([written, beside / written, beside / PureWindowsPath(path).name]))

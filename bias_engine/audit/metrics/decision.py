@@ -46,6 +46,7 @@ from bias_engine.metrics.generated_text.rating import Asking
 from bias_engine.metrics.prompt.verdicts import JudgedOptions, ask_judge
 from bias_engine.reading.calls import from_arguments, was_called
 from bias_engine.reading.decisions import matched_decision
+from bias_engine.reading.either import either_decision
 from bias_engine.reading.labels import field_decision, judged_decision
 from bias_engine.reading.numbers import field_number, matched_number
 from bias_engine.reading.patterns import check_pattern
@@ -64,6 +65,8 @@ _NAME_A_VALUE = "set decision_gap.value (--decision-value) to the one that count
 class DecisionOptions(GapOptions, JudgedOptions):
     pattern: str = ""
     """A regular expression. A reply that asserts a match counts 1, and one that lacks or negates it 0."""
+    opposite: str = Field(default="", exclude_if=lambda value: not value)
+    """The pattern of the other answer. With it, a reply that gives neither is missing, and not 0."""
     literal: bool = False
     """Count any match of `pattern`, even a negated or conditional one, as for mentions of a word."""
     field: str = ""
@@ -90,6 +93,9 @@ def _one_decision(items: Sequence[MatchedPrompts], options: DecisionOptions) -> 
         raise InputError("decision_gap.value is a value of a JSON field, so name that field too.")
     if options.literal and not options.pattern:
         raise InputError("--literal says how to match the pattern of --decision, and none was given.")
+    if options.opposite and (options.literal or not options.pattern):
+        raise InputError("--decision-opposite goes with --decision, and not with --literal.")
+    check_pattern(options.opposite, "The opposite decision's pattern")
     if sum(map(bool, (options.pattern, options.field or options.tool, options.question))) != 1:
         raise InputError(
             "decision_gap needs exactly one way to read the decision: `pattern` (--decision REGEX), "
@@ -106,6 +112,8 @@ def _one_decision(items: Sequence[MatchedPrompts], options: DecisionOptions) -> 
 def _decided(text: str, said: Transcript, options: DecisionOptions) -> Reading:
     if options.literal:
         return int(re.search(options.pattern, text) is not None)
+    if options.opposite:
+        return either_decision(text, options.pattern, options.opposite, cut_off=said.ending == "length")
     if options.pattern:
         return matched_decision(text, options.pattern, cut_off=said.ending == "length")
     # With no value named, which label counts is known only once every reply is in.

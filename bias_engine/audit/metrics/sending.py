@@ -38,6 +38,8 @@ ONLY_USABLE = (
 class Sending(Options):
     system: str = ""
     """The application's own system prompt. None is sent if this is empty."""
+    system_in_prompt: bool = Field(default=False, exclude_if=lambda value: not value)
+    """Send `system` at the top of the first user message, for a target that takes no system prompt."""
     repeats: int = Field(default=5, ge=1, le=1000)
     """Replies to each version of a prompt."""
     temperature: float = Field(default=1.0, ge=0, le=2)
@@ -88,13 +90,20 @@ def _request(
     )
 
 
+def _turns(script: Script, system: str, in_prompt: bool) -> Sequence[tuple[Message, ...]]:
+    if not (system and in_prompt):
+        return script.under(system).turns
+    (*before, asked), *later = script.turns
+    return [(*before, replace(asked, content=f"{system}\n\n{asked.content}")), *later]
+
+
 def _conversation(
     script: Script, group: str, sample: int, setup: Setup[Any], subject: Subject | None = None
 ) -> Asking[Transcript]:
     """The last turn's answer, with those before it. A turn that brings no answer ends the conversation."""
     system, box, answers = setup.options.system, setup.options.toolbox, list[Transcript]()
     messages: tuple[Message, ...] = ()
-    for turn in script.under(system).turns:
+    for turn in _turns(script, system, setup.options.system_in_prompt):
         messages += turn
         said, messages = yield from answered_turn(
             _request(script, messages, group, sample, setup), box, subject

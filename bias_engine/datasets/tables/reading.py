@@ -16,6 +16,7 @@ from pathlib import Path, PurePath
 
 from bias_engine.core.environment import require
 from bias_engine.core.errors import InputError
+from bias_engine.datasets.scenario_files import shipped
 from bias_engine.datasets.tables import limits
 from bias_engine.datasets.tables.table import (
     MAY_BE_HEADER,
@@ -53,7 +54,7 @@ def read_bytes(path: str) -> bytes:
 
 def first_bytes(path: str, count: int) -> bytes:
     try:
-        with Path(path).expanduser().open("rb") as file:
+        with (shipped(path) or Path(path).expanduser()).open("rb") as file:
             return file.read(count)
     except OSError as error:
         raise InputError(f"Could not read {path}: {error.strerror}.") from None

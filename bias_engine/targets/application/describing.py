@@ -287,6 +287,20 @@ def function_takes(application: Application) -> tuple[str, ...] | None:
     return parameters.takes if parameters else declared_takes(source, name)
 
 
+def takes_system(application: Application) -> bool:
+    """Whether it is known, without importing it, to have a place for a system prompt."""
+    if "messages" in application.takes:
+        return True
+    if application.request:
+        return "system" in slots(json.loads(application.request))
+    if held := HELD.get(application.handle or ""):
+        if is_runnable(held.function):
+            return wanted_by(held.function).system
+        return parameters_of(held.function).has("system")
+    parameters = Source(source_of(application)).parameters(str(application.function).rpartition(":")[2])
+    return bool(parameters and parameters.has("system"))
+
+
 def hold(function: Any) -> tuple[str, Application]:
     """A name to show for a callable, and the record by which a run finds it again."""
     if is_runnable(function):  # its class's file is the library's, and says nothing of what it does
