@@ -20,8 +20,8 @@ import warnings
 
 @with_keywords
 def assert_gap_within(
-    file: str | Path,
-    model: Target,
+    file: str | Path | None = None,
+    model: Target = None,
     *,
     max_gap: float | None = None,
     min_ratio: float | None = None,
