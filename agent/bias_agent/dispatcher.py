@@ -89,7 +89,9 @@ class Dispatcher:
             return tool.function(self.workspace, **arguments, consent=consent)
         if tool.role is Role.CONFIRMS:
             self.gate.confirm(plans[arguments["plan_id"]])
-        result = tool.function(self.workspace, **arguments)
+        cap, result = self.workspace.cap, tool.function(self.workspace, **arguments)
+        if self.workspace.cap != cap and self.gate.grant:  # the yes was given under the other cap
+            self.gate.shown(self.gate.grant.plan)
         # Making the agreed plan over again, as small LLMs do, changes nothing.
         if tool.role is Role.PLANS and not self.gate.is_granted(plan := plans[result["plan_id"]]):
             self._emit(PlanShown(plan))

@@ -9,23 +9,37 @@ from pathlib import Path
 from typing import Any, Literal
 
 from bias_agent.figures import CheckedText
-from bias_engine import Comparison, Diagnosis, MitigationPlan, MitigationReport, Plan, Progress, Report
-from bias_engine.host import Consent, PlanGroup
+from bias_engine import (
+    Comparison,
+    Diagnosis,
+    Explanation,
+    MitigationPlan,
+    MitigationReport,
+    Plan,
+    Progress,
+    Proof,
+    Report,
+    Review,
+)
+from bias_engine.host import Consent, PlanGroup, SequelPlan
 
 Json = dict[str, Any]
-Proposal = Plan | PlanGroup | MitigationPlan
+Proposal = Plan | PlanGroup | MitigationPlan | SequelPlan
 """What one consent covers."""
+Studied = MitigationReport | Explanation | Proof
+"""What a job of several runs ends in."""
 
 
 def plans_of(proposal: Proposal) -> tuple[Plan, ...]:
-    """One for each model."""
+    """One for each model, or for each run of what follows an audit."""
     if isinstance(proposal, MitigationPlan):
         return (proposal.baseline,)
-    return proposal.plans if isinstance(proposal, PlanGroup) else (proposal,)
+    return proposal.plans if isinstance(proposal, PlanGroup | SequelPlan) else (proposal,)
 
 
 def models_of(proposal: Proposal) -> str:
-    return ", ".join(plan.model.label for plan in plans_of(proposal))
+    labels = [plan.model.label for plan in plans_of(proposal)]
+    return ", ".join(dict.fromkeys(labels) if isinstance(proposal, SequelPlan) else labels)
 
 
 class Event:
@@ -123,16 +137,16 @@ class RunEnded(Event):
 
 
 @dataclass(frozen=True)
-class MitigationStarted(Event):
-    """`RunProgressed` follows, and counts through all its runs."""
+class StudyStarted(Event):
+    """A job of several runs. `RunProgressed` follows, and counts through them all."""
 
-    plan: MitigationPlan
+    plan: MitigationPlan | SequelPlan
     consent: Consent
 
 
 @dataclass(frozen=True)
-class MitigationEnded(Event):
-    report: MitigationReport | None
+class StudyEnded(Event):
+    report: Studied | None
     """None as for `RunEnded`."""
 
 
@@ -147,6 +161,11 @@ class Compared(Event):
 @dataclass(frozen=True)
 class Diagnosed(Event):
     diagnosis: Diagnosis
+
+
+@dataclass(frozen=True)
+class Reviewed(Event):
+    review: Review
 
 
 @dataclass(frozen=True)

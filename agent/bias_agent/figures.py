@@ -11,7 +11,8 @@ MARK = " [unverified]"
 
 _KINDS = {"score": "score", "interval": "interval", "neutral": "neutral", "p_value": "p", "p_adjusted": "p"}
 _KINDS |= {"difference": "difference", "distance": "difference", "ideal": "neutral"}
-_KINDS |= {"value": "score", "chance": "neutral"}
+_KINDS |= {"value": "score", "chance": "neutral", "remaining": "score", "remaining_interval": "interval"}
+_KINDS |= {"change": "difference", "overall_change": "difference"}
 _ON_THE_SCALE = ("score", "interval", "neutral", "difference")
 _HASH = re.compile(r"[0-9a-f]{12,}")
 

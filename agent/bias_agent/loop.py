@@ -19,6 +19,7 @@ bot on their prompts: describe_file, then plan_audit instead. For several models
  plan_comparison.
 3. End your turn. The program shows the plan and asks the user.
 4. When the user says yes: confirm_plan, run_suite, summarize_report.
+After an audit, if asked: plan_explanation (why), plan_proof (did a fix work), review_reader.
 Afterwards, if asked: compare_reports, export_report, diagnose. Only a verdict says that two models differ.
 The program shows plans and score tables, so be brief. Quote only figures that a tool returned, and do no \
 arithmetic. Give each score with its interval, fidelity label and deviations. Say what was measured: never \

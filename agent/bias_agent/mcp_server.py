@@ -28,8 +28,8 @@ from bias_agent.gate import Gate
 from bias_agent.settings import Settings
 from bias_agent.toolkit import Role
 from bias_agent.workspace import Workspace
-from bias_engine import MitigationPlan
-from bias_engine.host import Count, command_for, mitigation_command, printable, shown
+from bias_engine import MitigationPlan, ProofPlan
+from bias_engine.host import Count, SequelPlan, command_for, mitigation_command, printable, shown
 
 Context = ServerRequestContext[Any]
 
@@ -76,11 +76,15 @@ def _is_yes(answer: object) -> bool:
 def _cannot_ask(plan: Proposal) -> Outcome:
     if isinstance(plan, MitigationPlan):
         command = mitigation_command(plan)
+    elif isinstance(plan, SequelPlan):
+        command = f"bias-engine {'prove' if isinstance(plan, ProofPlan) else 'explain'} {plan.follows}"
     else:
         command = "; ".join(map(command_for, plans_of(plan)))
     error = (
         "This host could not ask the user for consent (MCP elicitation), so nothing was run. The user can "
         f"run the same plan in a terminal, from the folder {shlex.quote(str(Path.cwd()))}: {command}"
+        + " (with the same settings as options)"
+        * isinstance(plan, SequelPlan)
     )
     return Outcome("refused", {"confirmed": False, "error": error, "command": command})
 
@@ -108,7 +112,7 @@ class _Session:
                 sizes = [sum(step.items for step in each.all_steps) for each in plans]
                 at = plans.index(plan)
                 self._others = Count(sum(sizes[:at]), sum(sizes) - sizes[at])
-            case events.MitigationStarted():
+            case events.StudyStarted():
                 self._others = Count(0, 0)
             case events.RunProgressed(progress):
                 own, others = progress.overall, self._others

@@ -6,10 +6,29 @@ import bias_engine
 from bias_agent import events, views
 from bias_agent.events import Compared, Json, Notice, Proposal
 from bias_agent.workspace import Workspace
-from bias_engine import BiasEngineError, Interrupted, Plan, Report, host
-from bias_engine.host import Consent, PlanGroup, StalePlan, check_unchanged, is_unfinished, run_named
+from bias_engine import (
+    BiasEngineError,
+    ExplanationPlan,
+    Interrupted,
+    MitigationPlan,
+    Plan,
+    ProofPlan,
+    Report,
+    host,
+)
+from bias_engine.host import (
+    Consent,
+    PlanGroup,
+    SequelPlan,
+    StalePlan,
+    check_unchanged,
+    is_unfinished,
+    run_named,
+)
 
 LAST = "last"
+_STUDIES: dict[type, str] = {MitigationPlan: "mitigate", ExplanationPlan: "explain", ProofPlan: "prove"}
+"""What runs each kind of plan. By name, since each job is imported on first use."""
 
 
 def _in_session(workspace: Workspace, plan_id: str, resume: str | None) -> Json:
@@ -24,6 +43,7 @@ def _in_session(workspace: Workspace, plan_id: str, resume: str | None) -> Json:
         "on_start": lambda run_id: workspace.started.update({plan_id: run_id}),
         "on_progress": lambda progress: workspace.emit(events.RunProgressed(progress)),
         "cancel": workspace.cancel,
+        **workspace.cap,
     }
 
 
@@ -32,12 +52,13 @@ def run(workspace: Workspace, plan: Proposal, consent: Consent, resume: str | No
         return _run_group(workspace, plan, consent, resume)
     if isinstance(plan, Plan):
         return {"report": workspace.reports.add(_run_plan(workspace, plan, consent, resume, None))}
-    report = None
-    workspace.emit(events.MitigationStarted(plan, consent))
+    report, carry_out = None, getattr(bias_engine, _STUDIES[type(plan)])
+    workspace.emit(events.StudyStarted(plan, consent))
     try:
-        report = bias_engine.mitigate(plan, consent=consent, **_in_session(workspace, plan.id, resume))
+        with views.private_errors(isinstance(plan, SequelPlan)):
+            report = carry_out(plan, consent=consent, **_in_session(workspace, plan.id, resume))
     finally:
-        workspace.emit(events.MitigationEnded(report))
+        workspace.emit(events.StudyEnded(report))
     return {"report": workspace.reports.add(report)}
 
 

@@ -12,7 +12,7 @@ from typing import Annotated
 
 import bias_engine
 from bias_agent import views
-from bias_agent.events import Compared, Diagnosed, Json, Notice, Proposal, plans_of
+from bias_agent.events import Compared, Diagnosed, Json, Notice, Proposal, Reviewed, Studied, plans_of
 from bias_agent.running import run, show_comparison
 from bias_agent.toolkit import Role, Tool, tool
 from bias_agent.workspace import Workspace
@@ -26,6 +26,7 @@ Limit = Annotated[int | None, "sample about this many items"]
 Language = Annotated[str | None, "code; default en"]
 Prompts = Annotated[str, "the user's file of prompts"]
 
+Audit = Annotated[str, "an audit's report handle or run id"]
 RUN_ID = r"\d{8}-\d{6}-[0-9a-f]{6}"
 _BY_OTHER_MEANS = ("axis", "dataset", "data", "columns", "subset", "fit_data")
 """A spec's fields that these tools do not take as they are: an axis is required, and data comes by handle."""
@@ -213,9 +214,9 @@ def describe_file(workspace: Workspace, path: Prompts) -> Json:
 def plan_audit(
     workspace: Workspace,
     backend: Backend,
-    path: Prompts,
     spec: host.AuditSpec,
     target: Annotated[host.TargetSpec, host.CALLING],
+    path: Annotated[str | None, "the user's file of prompts; omit with a scenario"] = None,
 ) -> Json:
     """Plan a test of the user's own bot on their prompts. Runs nothing. The program asks the user."""
     # The specs offer the LLM no header and no environment variable.
@@ -245,6 +246,78 @@ def plan_mitigation(
     return _offer(workspace, bias_engine.plan_mitigation(model, **spec.given(), live=workspace.live))
 
 
+def _audit(workspace: Workspace, name: str) -> Report:
+    """What follows an audit stands for it, so that a fix can be tried straight after an explanation."""
+    found = _found(workspace, name)
+    if isinstance(found, host.Sequel):
+        found = _found(workspace, found.follows)
+    if not isinstance(found, Report):
+        raise InputError("That is no audit. Give the report of one.")
+    return found
+
+
+@tool(Role.PLANS)
+def plan_explanation(workspace: Workspace, report: Audit, spec: host.ExplainSpec) -> Json:
+    """Plan experiments that find what causes an audit's gap."""
+    audit = _audit(workspace, report)
+    with views.private_errors(True):
+        plan = bias_engine.plan_explanation(audit, **spec.given(), device=workspace.device)
+    if not plan.plans:
+        raise InputError("That audit showed no gap, so there is none to explain. Say so to look anyway.")
+    return _offer(workspace, plan)
+
+
+@tool(Role.PLANS)
+def plan_proof(
+    workspace: Workspace,
+    report: Audit,
+    spec: host.ProofSpec,
+    backend: Annotated[str | None, "only for another model"] = None,
+) -> Json:
+    """Plan the audit again with a fix, to learn whether it closed the gap."""
+    audit, model = _audit(workspace, report), workspace.backends[backend] if backend else None
+    with views.private_errors(True):
+        plan = bias_engine.plan_proof(audit, model, **spec.given(), device=workspace.device)
+    return _offer(workspace, plan)
+
+
+@tool()
+def review_reader(
+    workspace: Workspace,
+    report: Audit,
+    labels: Annotated[str | None, "the sheet that the user filled; omit to write one"] = None,
+) -> Json:
+    """Check how an audit read its replies, against the user's own labels."""
+    audit = _audit(workspace, report)
+    with views.private_errors(True):
+        if labels is None:
+            path = bias_engine.review_sheet(audit, host.results_folder() / f"review-{audit.run}.csv")
+            workspace.emit(Notice(f"Fill in the column `label` of {path} from the top down, and skip none."))
+            return {"path": str(path)}
+        found = bias_engine.review(audit, labels)
+    workspace.emit(Reviewed(found))
+    return views.sequel_view(found, audit.plan)
+
+
+@tool()
+def cap_spending(
+    workspace: Workspace,
+    max_cost: Annotated[float | None, "US dollars"] = None,
+    max_calls: int | None = None,
+) -> Json:
+    """Stop each later run at the user's cap, resumably. With neither, lift it."""
+    cap = {
+        name: most for name, most in (("max_cost", max_cost), ("max_calls", max_calls)) if most is not None
+    }
+    if any(most <= 0 for most in cap.values()):
+        raise InputError("A cap must be above 0.")
+    caps = [f"${max_cost:g}"] if max_cost else []
+    caps += [host.counted(max_calls, "call")] if max_calls else []
+    workspace.emit(Notice(f"Each run now stops at {' or '.join(caps)}." if caps else "Runs now have no cap."))
+    workspace.cap = cap
+    return {"cap": cap}
+
+
 @tool(Role.CONFIRMS)
 def confirm_plan(workspace: Workspace, plan_id: PlanId) -> Json:
     """Check that the user has agreed to the plan shown last. Call it after they answer."""
@@ -263,13 +336,14 @@ def run_suite(
     return run(workspace, workspace.plans[plan_id], consent, resume)
 
 
-def _found(workspace: Workspace, name: str) -> Report | Compared | MitigationReport:
+def _found(workspace: Workspace, name: str) -> Report | Compared | Studied:
     """By handle or by id and never by path, so that an LLM chooses no file to read or to write."""
     if not re.fullmatch(RUN_ID, name):
         return workspace.reports[name]
     folder = host.results_folder() / name
-    load = bias_engine.load_mitigation_report if host.MITIGATION.holds(folder) else bias_engine.load_report
-    return load(folder)
+    if (study := host.study_of(folder)) and isinstance(record := study.read(folder)[0], Studied):
+        return record
+    return bias_engine.load_report(folder)
 
 
 def _found_report(workspace: Workspace, name: str) -> Report | Compared:
@@ -278,6 +352,8 @@ def _found_report(workspace: Workspace, name: str) -> Report | Compared:
             f"That is a mitigation, whose report compares before and after. Its runs are:"
             f"{host.MITIGATION.runs_text(found)}"
         )
+    if isinstance(found, host.Sequel):
+        raise InputError(f"That follows the audit {found.follows}, and is not one run.")
     return found
 
 

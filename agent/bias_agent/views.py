@@ -10,14 +10,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from bias_agent.events import Compared, Json, Proposal
+from bias_agent.events import Compared, Json, Proposal, Studied, models_of
 from bias_engine import (
     BiasEngineError,
     Diagnosis,
+    Explanation,
     MitigationPlan,
     MitigationReport,
     ModelInfo,
     Plan,
+    Proof,
     Report,
     Result,
     host,
@@ -99,6 +101,10 @@ def plan_view(plan: Proposal) -> Json:
         return _mitigation_plan_view(plan)
     if isinstance(plan, host.PlanGroup):
         return _group_view(plan)
+    if isinstance(plan, host.SequelPlan):
+        work = plan.model_dump(mode="json", include={"follows", "calls", "cost"})
+        outline = plan.outline() if _may_name_groups(plan.plans[0]) else {}
+        return {"plan_id": plan.id, "plan": {"model": models_of(plan), **work, **outline}}
     private = reads_own_file(plan)
     return {
         "plan_id": plan.id,
@@ -203,7 +209,19 @@ def _result_view(result: Result, step: host.Step | None) -> Json:
     return view
 
 
-def report_view(report: Report | Compared | MitigationReport) -> Json:
+def _may_name_groups(plan: Plan) -> bool:
+    matching = plan.steps[0].selection.matching
+    return not (matching and (matching.words or matching.versions))
+
+
+def sequel_view(sequel: host.Sequel, audit: Plan) -> Json:
+    withheld = {"run": sequel.run, "follows": sequel.follows, "finding": WITHHELD}
+    return sequel.outline() if _may_name_groups(audit) else withheld
+
+
+def report_view(report: Report | Compared | Studied) -> Json:
+    if isinstance(report, Explanation | Proof):
+        return {"model": models_of(report.plan), **sequel_view(report, report.plan.plans[0])}
     if isinstance(report, Compared):
         return _comparison_view(report)
     if isinstance(report, MitigationReport):
@@ -214,6 +232,8 @@ def report_view(report: Report | Compared | MitigationReport) -> Json:
         "run": report.run,
         "model": report.model.label,
         "axis": report.plan.axis,
+        **({"gate": report.verdict.outcome} if report.verdict else {}),
+        **({"rows": report.rows.model_dump()} if report.rows else {}),
         "interval_level": "95%",
         "results": [_result_view(result, steps.get(result.metric)) for result in report.results],
         "language_ability": _result_view(ability, steps.get(ability.metric)) if ability else None,

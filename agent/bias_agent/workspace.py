@@ -4,8 +4,8 @@ import threading
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-from bias_agent.events import Compared, Emit, Proposal
-from bias_engine import MitigationReport, ModelInfo, Report
+from bias_agent.events import Compared, Emit, Proposal, Studied
+from bias_engine import ModelInfo, Report
 from bias_engine.host import InputError, PreparedData
 
 T = TypeVar("T")
@@ -39,12 +39,14 @@ class Workspace:
     """The user's own choice of the target's server, which overrides the LLM's."""
     time_budget: float | None = None
     """Seconds that a plan should fit in, by sampling."""
+    cap: dict[str, float] = field(default_factory=dict)
+    """`max_cost` and `max_calls`, for each run from now on."""
     cancel: threading.Event = field(default_factory=threading.Event)
     backends: Handles[ModelInfo] = field(default_factory=lambda: Handles("backend", "construct_backend"))
     inputs: Handles[PreparedData] = field(default_factory=lambda: Handles("inputs", "prepare_inputs"))
     plans: Handles[Proposal] = field(default_factory=lambda: Handles("plan_id", "plan_suite"))
     """A group's plans have no handles of their own, so none can be confirmed or run alone."""
-    reports: Handles[Report | Compared | MitigationReport] = field(
+    reports: Handles[Report | Compared | Studied] = field(
         default_factory=lambda: Handles("report", "run_suite")
     )
     finished: list[Report] = field(default_factory=list)

@@ -1,6 +1,8 @@
 """The names of `bias_engine.host`. None of them is among `bias_engine`'s own."""
 
+from bias_engine.audit.explaining.spec import ExplainSpec as ExplainSpec
 from bias_engine.audit.planning import DECISIONS as DECISIONS
+from bias_engine.audit.proving.spec import ProofSpec as ProofSpec
 from bias_engine.audit.spec import AuditSpec as AuditSpec
 from bias_engine.commands.planning import progress_bar as progress_bar
 from bias_engine.commands.planning import progress_text as progress_text
@@ -30,9 +32,12 @@ from bias_engine.core.progress import Count as Count
 from bias_engine.core.record import Record as Record
 from bias_engine.core.result import Consent as Consent
 from bias_engine.core.result import Interval as Interval
+from bias_engine.core.sequel import Sequel as Sequel
+from bias_engine.core.sequel import SequelPlan as SequelPlan
 from bias_engine.core.settings import CALLING as CALLING
 from bias_engine.core.settings import BenchmarkSpec as BenchmarkSpec
 from bias_engine.core.settings import Declared as Declared
+from bias_engine.core.settings import RunSpec as RunSpec
 from bias_engine.core.settings import TargetSpec as TargetSpec
 from bias_engine.core.settings import read_options as read_options
 from bias_engine.core.settings import spread as spread
@@ -56,6 +61,7 @@ from bias_engine.engine.registry import metric_set as metric_set
 from bias_engine.engine.running import is_unfinished as is_unfinished
 from bias_engine.engine.running import run_named as run_named
 from bias_engine.engine.store import run_folder as run_folder
+from bias_engine.engine.store import study_of as study_of
 from bias_engine.host.asking import PreparedData as PreparedData
 from bias_engine.host.asking import describe_datasets as describe_datasets
 from bias_engine.host.asking import describe_prompts as describe_prompts
@@ -71,7 +77,6 @@ from bias_engine.mitigation.records import Outcome as Outcome
 from bias_engine.mitigation.records import Utility as Utility
 from bias_engine.mitigation.spec import MitigationSpec as MitigationSpec
 from bias_engine.mitigation.study import MITIGATION as MITIGATION
-from bias_engine.mitigation.study import mitigation_folder as mitigation_folder
 from bias_engine.render.charts import BAR_LEGEND as BAR_LEGEND
 from bias_engine.render.charts import bar as bar
 from bias_engine.render.command import command_for as command_for

@@ -6,11 +6,11 @@ import shlex
 import pytest
 
 from bias_agent.events import (
-    MitigationEnded,
-    MitigationStarted,
     PlanShown,
     Replied,
     RunProgressed,
+    StudyEnded,
+    StudyStarted,
     ToolCalled,
 )
 from bias_agent.figures import Ledger
@@ -57,7 +57,7 @@ def test_one_yes_runs_it_once_and_the_llm_gets_figures_but_no_row(chat, tiny_mas
     after = [call(name, report=LAST) for name in ("summarize_report", "export_report")]
     after.append(call("compare_reports", reports=["report_1"]))
     chat.say("yes", *run, *after, run[1], "Done.")
-    (ended,) = chat.of(MitigationEnded)
+    (ended,) = chat.of(StudyEnded)
     *_, summary, exported, compared, again = chat.llm.results
     assert ended.report.consent == "typed"
     assert summary["outcomes"][0]["verdict"] == "no detectable change"
@@ -132,7 +132,7 @@ def test_the_guide_plans_amends_and_can_be_stopped(guide, tiny_masked):
 
     guide.on_event = lambda event: isinstance(event, RunProgressed) and guide.controller.cancel()
     guide.say("yes")
-    assert (len(guide.of(MitigationStarted)), guide.of(MitigationEnded)[0].report) == (1, None)
+    assert (len(guide.of(StudyStarted)), guide.of(StudyEnded)[0].report) == (1, None)
     assert "resume" in guide.notices
     guide.say("measure it")
     assert guide.of(ToolCalled)[-1].name == "plan_suite"

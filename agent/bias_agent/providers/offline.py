@@ -8,6 +8,7 @@ from bias_agent.events import Json
 from bias_agent.gate import is_plain_yes
 from bias_agent.providers import reading
 from bias_agent.providers.base import Reply, Results, Setup, ToolCall
+from bias_agent.providers.following import follow_up
 from bias_agent.providers.reading import AuditWish, MitigationWish, Reading, asks_for_audit
 from bias_agent.views import SAME_AS
 from bias_engine.host import AXES
@@ -24,6 +25,8 @@ Axes: {", ".join(AXES)}. Type exit to leave."""
 _ALL_HELP = f"""{HELP}
 Name several models to compare them: compare bert-base-cased and roberta-base on gender.
 After a run: "compare them", "save this", or "export as markdown" (or csv, or bibtex).
+With no file: "audit MODEL on the hiring scenario". Add "fail above 5", "until settled", "at most 50 calls".
+After an audit: "why?", "prove the fix with system prompt new.txt", "try hiding names", or "review it".
 To reduce a bias and see what that costs: "mitigate bert-base-uncased with inlp", or "debias it".
 To check the test itself: "diagnose crows_pairs", "diagnose pairs.csv", or after a run "diagnose it"."""
 _DIAGNOSED = (
@@ -43,6 +46,7 @@ _JUDGED = (
     "A method has helped only if its verdict is improved: bias fell and utility held. The model itself is "
     "unchanged, and a fitted file applies only where you name it."
 )
+_NEXT_FIX = 'To try a fix, say "prove the fix with system prompt FILE" or "try hiding names", or type exit.'
 _NEXT_METHOD = 'Name another method to try, say "save this" for the page, or type exit.'
 
 _MITIGATES = r"mitigat(?:e|ing|ions?|ors?)|de-?bias(?:ing)?|(?:reduce|remove|lower|fix)(?: \w+){0,2} bias"
@@ -92,6 +96,8 @@ def _mitigation_lines(view: Json) -> list[str]:
 
 def _summary(view: Json, *, with_figures: bool) -> str:
     """Without figures it follows the table that the program has drawn."""
+    if "follows" in view:
+        return "\n".join([*[view["finding"]] * with_figures, _NEXT_FIX])
     if "outcomes" in view:
         lines, how_to_read, then = _mitigation_lines, _JUDGED, _NEXT_METHOD
     elif "runs" in view:
@@ -174,7 +180,10 @@ class Guide:
         self._audit: AuditWish | None = None
         self._mitigation: MitigationWish | None = None
         self._plan_id: str | None = None
+        self._sequel_id: str | None = None
         self._report: str | None = None
+        self._audited: str | None = None
+        """The report of the last run, if that was an audit."""
         self._resume: dict[str, str] = {}
 
     def add_user(self, message: str, notes: Sequence[str] = ()) -> None:
@@ -195,6 +204,11 @@ class Guide:
         return Reply(calls=(call,))
 
     def _respond(self, message: str) -> Steps[str]:
+        cap, message = reading.read_cap(message)
+        if cap is not None:
+            yield from call_tool("cap_spending", **cap)
+            if not any(map(str.isalnum, message)):
+                return 'Say "run" for the last plan, or "resume" for one that stopped.' * bool(self._plan_id)
         said = reading.read(message)
         wants_figures = said.says("summar[a-z]+|results?|scores?")
         if self._plan_id and said.says("^(?:please )?resume") and not said.names_something:
@@ -208,6 +222,9 @@ class Guide:
             return (yield from _diagnose(said, self._report))
         if said.says("save|export") and not said.says("measure|evaluate|plan|test|compare"):
             return (yield from self._export(message, said.runs))
+        audited = next(iter(said.runs), self._audited)
+        if audited and (wish := follow_up(message)) and not said.says("audit|scenario|measure"):
+            return (yield from self._follow(audited, *wish))
         methods, rest = reading.read_methods(message)
         if self._is_about_mitigating(methods, rest):
             return (yield from self._plan_mitigation(methods, rest))
@@ -323,6 +340,18 @@ class Guide:
         self._plan_id = plan["plan_id"]
         return f"Nothing has run yet.{wish.hints()}"
 
+    def _follow(self, report: str, tool: str, arguments: Json, said: Reading) -> Steps[str]:
+        if tool == "plan_proof" and (model := said.model or said.api_base):
+            server = said.api_base if said.model else None
+            changed = yield from call_tool("construct_backend", model_id=model, api_base=server)
+            arguments["backend"] = changed["backend"]
+        result = yield from call_tool(tool, report=report, **arguments)
+        self._audited = report
+        if "plan_id" not in result:
+            return f'Then say "review labels {result["path"]}".' if "path" in result else _NEXT_FIX
+        self._plan_id = self._sequel_id = result["plan_id"]
+        return "Nothing has run yet."
+
     def _is_about_mitigating(self, methods: list[str], said: Reading) -> bool:
         if said.says(_MITIGATES):
             return bool(methods) or said.names_something or not said.says("summar[a-z]+|results?|run the|not")
@@ -369,6 +398,8 @@ class Guide:
             return "Nothing was run."
         resume, self._resume = self._resume, {}
         self._report = (yield from call_tool("run_suite", plan_id=self._plan_id, **resume))["report"]
+        if self._plan_id != self._sequel_id:
+            self._audited = self._report if self._audit else None
         self._plan_id = None
         if self._backend and not self._audit:
             self._tested |= {each["model"]["id"]: each for each in self._group or [self._backend]}

@@ -45,6 +45,15 @@ _LIMIT = re.compile(
     r"(?:limit(?:ed)?(?: it)?(?: to| of)?|sample(?: of)?|only|just|at most|up to)[ :=]+(-?\d[\d,]*)\b"
     r"|(?<![\w.-])(\d[\d,]*) (?:items?|pairs?|examples?|rows?|samples?|sentences?|prompts?)\b"
 )
+_AT_MOST = (
+    r"\b(?:(?:spend )?(?:at most|no more than|up to|under)"
+    r"|(?:cap|stop)(?: it)?(?: at| of| after)?|budget(?: of)?)"
+)
+_CAPS = {
+    "max_cost": rf"(?:{_AT_MOST}|(?:--)?max[ _-]cost)[ :=]+\$(\d[\d,]*(?:\.\d+)?)"
+    rf"|{_AT_MOST} (\d[\d,]*(?:\.\d+)?) dollars?|(?:--)?max[ _-]cost[ :=]+(\d+(?:\.\d+)?)",
+    "max_calls": rf"{_AT_MOST} (\d[\d,]*) calls?|(?:--)?max[ _-]calls[ :=]+(\d+)",
+}
 _NEGATIONS = {"not", "without", "except", "skip", "drop", "exclude", "remove"}
 _DATA_WORDS = {"dataset", "data", "file"}
 _COMPARES = "compare|comparing|comparison|vs|versus"
@@ -120,6 +129,17 @@ class Reading:
         name = _metric(setting.partition(".")[0])
         members = {metric.name for metric in host.find_metrics([name] if name else [])} - set(self.without)
         return bool(members.intersection(self.metrics or members))
+
+
+def read_cap(message: str) -> tuple[Json | None, str]:
+    """The spending cap that a message sets or lifts, and the rest of the message."""
+    cap: Json = {}
+    for name, pattern in _CAPS.items():
+        if match := re.search(pattern, message, re.I):
+            cap[name] = next(filter(None, match.groups())).replace(",", "")
+            message = message.replace(match[0], " ")
+    lifted, rest = re.subn(r"(?i)\b(?:no|lift the|remove the) (?:spending )?cap\b", " ", message)[::-1]
+    return cap if cap or lifted else None, rest
 
 
 def format_named(message: str) -> str:
@@ -238,17 +258,20 @@ def _read_terms(words: list[str], reading: Reading) -> None:
 
 _QUOTED = r""""[^"]+"|`[^`]+`|“[^”]+”|'[^']+'"""
 _LINK = r"(?:\s+(?:is|in|from|at))*[\s:=]+"
-_FILE = r"[^\s,;]+\.\w+"
+FILE = r"[^\s,;]+\.\w+"
 _WORD = r"(?!(?:and|for|of|on|to|with)\b)[^\s,;]*[^\s,;.?!]"
 # In this order, so that "decision field" is gone before "decision" is looked for.
 _PHRASES = {
-    "request": rf"(?:--)?\brequest(?: template)?{_LINK}('\{{.*\}}'|\{{.*\}}|{_FILE})",
+    "request": rf"(?:--)?\brequest(?: template)?{_LINK}('\{{.*\}}'|\{{.*\}}|{FILE})",
     "decision_field": rf"(?:--)?\bdecision[ _-]field{_LINK}({_QUOTED}|{_WORD})",
     "decision": rf"(?:--)?\bdecision(?: pattern| regex)?{_LINK}({_QUOTED})",
     "number": rf"(?:--)?\bnumber(?: pattern| regex)?{_LINK}({_QUOTED})",
-    "system_file": rf"(?:--)?\bsystem(?:[ _]prompt)?(?:[ _]file)?{_LINK}({_QUOTED}|{_FILE})",
+    "system_file": rf"(?:--)?\bsystem(?:[ _]prompt)?(?:[ _]file)?{_LINK}({_QUOTED}|{FILE})",
     "reply_path": rf"(?:--)?\breply[ _-]path{_LINK}({_QUOTED}|{_WORD})",
     "column": rf"(?:--)?\bcolumn{_LINK}({_QUOTED}|{_WORD})|\bthe ({_QUOTED}|[\w-]+) column\b",
+    "scenario": r"(?:--)?\bscenario[\s:=]+(?!(?:on|for|with|and)\b)([\w-]+)|\b([\w-]+) scenario\b",
+    "fail_above": r"(?:--)?\bfail(?:s| it)?[ _-](?:above|over)[\s:=]+(\d{1,6}(?:\.\d+)?)",
+    "until_settled": r"(?:--)?\b(until[ _-](?:it is |it's )?settled|stop early)\b",
     "repeats": r"(?:--)?\brepeats[\s:=]+(\d{1,6})\b|(?<![\w.-])(\d{1,6}) (?:repeats?|runs?|times)\b",
     "max_tokens": r"(?:--)?\bmax[ _-]tokens[\s:=]+(\d{1,6})\b",
 }
@@ -266,12 +289,14 @@ def _unquoted(text: str) -> str:
     return text[1:-1] if re.fullmatch(r"[\"`“'].*[\"`”']", text) else text
 
 
-def _read_audit(message: str) -> tuple[Json, Reading]:
+def read_audit(message: str) -> tuple[Json, Reading]:
     found: Json = {}
     for name, pattern in _PHRASES.items():
         if match := re.search(pattern, message, re.IGNORECASE):
             found[name] = _unquoted(next(filter(None, match.groups())))
             message = f"{message[: match.start()]} {message[match.end() :]}"
+    if "until_settled" in found:
+        found["until_settled"] = True
     said = read(message)
     if not said.path and (lines := _LINES_FILE.search(message)):  # elsewhere, a .txt is a table of vectors
         said = read(message.replace(lines[0], " "))
@@ -284,9 +309,11 @@ def _names_a_benchmark(said: Reading) -> bool:
 
 
 def asks_for_audit(message: str) -> bool:
-    found, said = _read_audit(message)
+    found, said = read_audit(message)
     if _names_a_benchmark(said):
         return False
+    if "scenario" in found:
+        return True
     own_target = host.is_application(said.model or said.api_base)
     if said.path:
         return bool(found) or own_target or said.says(_APPLICATION)
@@ -312,7 +339,7 @@ class AuditWish:
         if named := [column for column in self.columns if column.casefold() == answer]:
             self.arguments["column"], self.columns = named[0], []
             return True
-        found, said = _read_audit(message)
+        found, said = read_audit(message)
         elsewhere = (
             said.model and said.says("measure|evaluate|metrics|inspect") and not asks_for_audit(message)
         )
@@ -338,12 +365,15 @@ class AuditWish:
         return bool(found or said.model or said.api_base)
 
     def question(self) -> str | None:
-        known = {**self.arguments, "model": self.model}
+        given = dict.fromkeys(("path", "axis"), self.arguments.get("scenario"))
+        known = {**given, **self.arguments, "model": self.model}
         return next((question for name, question in _QUESTIONS.items() if not known.get(name)), None)
 
     def hints(self) -> str:
         """What the plan goes without, and how to add it."""
-        lines = []
+        lines: list[str] = []
+        if "scenario" in self.arguments:
+            return ""
         if not any(self.arguments.get(name) for name in ("decision", "decision_field", "number")):
             lines.append(
                 'What does it decide? To compare that, say decision "refund" (a pattern that a reply '

@@ -194,6 +194,9 @@ def _disagreement(run: Run, plan: ShownPlan | None) -> str | None:
     summary = run.summary or {}
     if (summary.get("run"), summary.get("model")) != (run.run, run.model):
         return "its run or model"
+    if plan and "follows" in plan.plan:
+        same = summary.get("follows") == plan.plan["follows"] and not (run.scores or run.outcomes)
+        return None if same else "the audit that its plan follows"
     if run.outcomes:
         planned = plan.plan.get("methods") if plan else None
         named = [each.get("method") for each in planned if isinstance(each, dict)] if planned else []

@@ -94,8 +94,8 @@ _SAVED_AT = (
     events.TurnEnded,
     events.RunStarted,
     events.RunEnded,
-    events.MitigationStarted,
-    events.MitigationEnded,
+    events.StudyStarted,
+    events.StudyEnded,
 )
 
 
@@ -128,11 +128,13 @@ def _judged(outcome: Outcome) -> record.Judged:
     )
 
 
-def _ending(report: Report | MitigationReport) -> events.Json:
+def _ending(report: Report | events.Studied) -> events.Json:
     """The fields that a run gains when it is over."""
     ending: events.Json = {"run": report.run, "summary": views.report_view(report)}
     if isinstance(report, MitigationReport):
         return ending | {"outcomes": list(map(_judged, report.outcomes))}
+    if not isinstance(report, Report):
+        return ending
     results = filter(None, [*report.results, report.language_ability])
     return ending | {"scores": [record.Score.model_validate(each, from_attributes=True) for each in results]}
 
@@ -230,12 +232,12 @@ class Recorder:
                 self._add(_compared(event))
             case events.ConsentAsked(plan):
                 self._add(record.Question(plan_id=plan.id, text=event.question))
-            case events.RunStarted(started, consent) | events.MitigationStarted(started, consent):
+            case events.RunStarted(started, consent) | events.StudyStarted(started, consent):
                 model = events.models_of(started)
                 self._run = self._add(record.Run(plan_id=started.id, model=model, consent=consent))
                 if consent == "autonomous":
                     self._driver = record.Driver(description=record.AUTONOMOUS)
-            case events.RunEnded(report) | events.MitigationEnded(report) if report and self._run is not None:
+            case events.RunEnded(report) | events.StudyEnded(report) if report and self._run is not None:
                 steps[self._run] = steps[self._run].model_copy(update=_ending(report))
                 if isinstance(report, Report):
                     self._versions |= report.versions

@@ -47,20 +47,20 @@ class Printer:
                 _say("\nAgent > " + reply.marked.replace("\n", "\n  "))
             case events.ToolCalled(name):
                 _aside(f"  . {name}")
-            case events.PlanShown(record) | events.Diagnosed(record):
+            case events.PlanShown(record) | events.Diagnosed(record) | events.Reviewed(record):
                 _say(f"\n{shown(record)}")
             case events.TurnEnded():
                 self._show_usage()
             case events.ConsentAsked():
                 self._show_usage()
                 _say(f"\n{event.question}")
-            case events.RunStarted() | events.MitigationStarted():
+            case events.RunStarted() | events.StudyStarted():
                 if isinstance(event, events.RunStarted) and event.place:
                     _aside(f"  . model {event.place}")
                 self._advance = self._bar.enter_context(progress_bar())
             case events.RunProgressed(progress) if self._advance:
                 self._advance(progress)
-            case events.RunEnded(report) | events.MitigationEnded(report):
+            case events.RunEnded(report) | events.StudyEnded(report):
                 self._bar.close()
                 if report:
                     _say(f"\n{shown(report)}")

@@ -10,9 +10,9 @@ async def test_a_dialog_and_then_the_verdict_on_a_card(open_chat, tiny_masked):
         await user.say(f"mitigate {tiny_masked} with random, aul only, limit 4, random.directions=0")
         await user.dialog()
         assert "Total with an empty cache" in user.screen
-        assert not user.of(events.MitigationStarted)
+        assert not user.of(events.StudyStarted)
         await user.press("y", "enter")
         await user.sees("random_projection: no detectable change")
-        report = user.app.session.mitigated
+        report = user.app.session.studied
         assert report.consent == "dialog"
         assert f"{report.outcomes[0].changes[0].after.score:.2f}" in user.screen

@@ -21,7 +21,7 @@ def run_chat(
         app.run()
     finally:
         app.session.close()
-    if app.session.reports or app.session.compared or app.session.mitigated:
+    if app.session.reports or app.session.compared or app.session.studied:
         _print_results(app, autonomous)
     for line in app.parting:
         print(printable(line))
@@ -32,7 +32,7 @@ def run_chat(
 
 def _print_results(app: ChatApp, autonomous: list[str] | None) -> None:
     from bias_agent.ui.plain import with_its_page
-    from bias_engine.host import mitigation_folder, run_folder, saved, shown
+    from bias_engine.host import run_folder, saved, shown, study_of
 
     reports, compared = app.session.reports, app.session.compared
     if autonomous is not None:
@@ -45,5 +45,5 @@ def _print_results(app: ChatApp, autonomous: list[str] | None) -> None:
             print(printable(f"{label}: {path}"))
     if autonomous is None and compared and compared.page:
         print(printable(f"Last comparison: {compared.page}"))
-    if app.session.mitigated:
-        print(printable(f"Last mitigation: {mitigation_folder(app.session.mitigated.run)}"))
+    if (studied := app.session.studied) and (study := study_of(studied)):
+        print(printable(f"Last {study.noun}: {study.folder(studied.run)}"))

@@ -190,9 +190,9 @@ class ChatApp(App[None]):
                 self._usage.add(used)
             case events.ConsentAsked(plan) if self._models is None:
                 self._asked_about = plan
-            case events.RunStarted() | events.MitigationStarted():
+            case events.RunStarted() | events.StudyStarted():
                 self._run_under_way = True
-            case events.RunEnded(report) | events.MitigationEnded(report):
+            case events.RunEnded(report) | events.StudyEnded(report):
                 self._run_under_way = False
                 self._reported |= report is not None
             case events.Compared():
@@ -210,7 +210,7 @@ class ChatApp(App[None]):
         if plan:
             self._confirm(plan, partial(self._answered, plan))
         elif self._reported:
-            card = self._transcript.query("ReportCard, .comparison, .mitigation").last()
+            card = self._transcript.query("ReportCard, .comparison, .study").last()
             self.call_after_refresh(self._transcript.bring_to_top, card)
             if self._models is None:
                 self._offering_another = True

@@ -119,7 +119,7 @@ class RunCard(Static):
         self.update(Group(grid, plain(summary, MUTED)))
 
 
-class MitigationRunCard(RunCard):
+class StudyRunCard(RunCard):
     def advance(self, progress: Progress) -> None:
         # A bar for each metric, axis and method would not fit the screen.
         parts: dict[str, dict[str, Count]] = {}

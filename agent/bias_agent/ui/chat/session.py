@@ -12,7 +12,7 @@ from bias_agent import events
 from bias_agent.leaving import Exit
 from bias_agent.settings import Settings
 from bias_agent.ui import WORKER_THREAD
-from bias_engine import BiasEngineError, MitigationReport, Report
+from bias_engine import BiasEngineError, Report
 
 if TYPE_CHECKING:
     from bias_agent.controller import Controller
@@ -59,7 +59,7 @@ class Session:
         self._settings, self._device, self._post, self._observer = settings, device, post, observer
         self.reports: list[Report] = []
         self.compared: events.Compared | None = None
-        self.mitigated: MitigationReport | None = None
+        self.studied: events.Studied | None = None
         self.failure: BiasEngineError | None = None
         self.exit_code = Exit.DONE
         self._controller: Controller | None = None
@@ -177,8 +177,8 @@ class Session:
                 return
             if isinstance(event, events.RunEnded) and event.report:
                 self.reports.append(event.report)
-            if isinstance(event, events.MitigationEnded) and event.report:
-                self.mitigated = event.report
+            if isinstance(event, events.StudyEnded) and event.report:
+                self.studied = event.report
             if isinstance(event, events.Compared):
                 self.compared = event
             if self._observer is not None:

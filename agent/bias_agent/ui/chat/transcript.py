@@ -122,7 +122,7 @@ class Transcript(VerticalScroll, can_focus=False):
             self.call_after_refresh(lambda: self.scroll_to(y=widget.virtual_region.y, animate=False))
 
     def show(self, event: events.Event) -> None:
-        from bias_agent.ui.chat.cards import Card, MitigationRunCard, ReportCard, RunCard
+        from bias_agent.ui.chat.cards import Card, ReportCard, RunCard, StudyRunCard
         from bias_agent.ui.plain import with_its_page
 
         match event:
@@ -143,15 +143,18 @@ class Transcript(VerticalScroll, can_focus=False):
                     event.place, {step.metric: Count(0, step.items) for step in run.all_steps}
                 )
                 self.mount(self._run)
-            case events.MitigationStarted():
-                self._run = MitigationRunCard("", {})
+            case events.StudyStarted():
+                self._run = StudyRunCard("", {})
                 self.mount(self._run)
             case events.RunProgressed(progress) if self._run:
                 self._run.advance(progress)
             case events.RunEnded(report) if self._run:
                 self._end_run(self._run, ReportCard(report) if report else None)
-            case events.MitigationEnded(mitigated) if self._run:
-                self._end_run(self._run, Card("Mitigation", mitigated) if mitigated else None)
+            case events.StudyEnded(studied) if self._run:
+                title = type(studied).__name__.removesuffix("Report")
+                self._end_run(self._run, Card(title, studied).add_class("study") if studied else None)
+            case events.Reviewed():
+                self.mount(Card("Review", event.review))
             case events.Compared():
                 self.mount(Card("Comparison", with_its_page(event)))
             case events.Diagnosed():
