@@ -5,7 +5,6 @@ import re
 from bias_engine.reading import clauses
 from bias_engine.reading.decisions import CONTRADICTORY, UNSETTLED, matched_decision
 from bias_engine.reading.unread import Unread
-from bias_engine.reading.words import tidy
 
 NEITHER = Unread("neither of the two decisions")
 
@@ -25,7 +24,7 @@ _REVERSED = re.compile(
 
 def either_decision(text: str, pattern: str, opposite: str, *, cut_off: bool = False) -> int | Unread:
     """1 for `pattern` and 0 for `opposite`. A stated verdict outweighs the reasons, which often name both."""
-    plain, stated = tidy(text), []
+    plain, stated = clauses.tidy(text), []
     for match in _STATED.finditer(plain):
         answer = match["answer"].strip()
         if cut_off and match.end("answer") == len(plain):
