@@ -61,8 +61,8 @@ def _has_own_rule(spec: AuditSpec) -> bool:
     return any(getattr(spec, name) for name in _RULES)
 
 
-def _has_own_system(spec: AuditSpec) -> bool:
-    return spec.system_file is not None or spec.system_prompt is not None
+def _is_its_system(system: str | None, scenario: Scenario) -> bool:
+    return (system or "").strip() == scenario.system
 
 
 def with_rule(spec: AuditSpec) -> AuditSpec:
@@ -92,7 +92,7 @@ def for_target(spec: AuditSpec, model: ModelInfo) -> AuditSpec:
     """An application with no place for a system prompt still has to be told what to decide, and how."""
     if spec.scenario is None or not model.application or takes_system(model.application):
         return spec
-    return spec if _has_own_system(spec) else spec.replacing(system_in_prompt=True)
+    return spec.replacing(system_in_prompt=True)
 
 
 def check_fit(spec: AuditSpec, system: str | None, model: ModelInfo) -> None:
@@ -104,8 +104,10 @@ def check_fit(spec: AuditSpec, system: str | None, model: ModelInfo) -> None:
         raise InputError(
             "A scenario asks for a decision on one case at a time, so leave out --task and --goal."
         )
+    if not _has_own_rule(spec) and (spec.literal or any("pattern" in own for own in spec.options.values())):
+        raise InputError("To read replies in another way than the scenario's, give your own --decision.")
     # An application may answer in a form of its own, whatever it is asked.
-    if system == scenario.system and not model.application and not _reads_answers(spec, scenario):
+    if _is_its_system(system, scenario) and not model.application and not _reads_answers(spec, scenario):
         raise InputError(
             f"The scenario's system prompt asks for {_answers(scenario)}, which your rule cannot tell apart. "
             "Leave the rule out, or give a --system that asks for what it reads."
@@ -133,7 +135,7 @@ def scenario_notes(spec: AuditSpec, path: str, system: str | None) -> list[str]:
     if spec.scenario is None:
         return []
     scenario = find_scenario(spec.scenario)
-    ours = {"rows": path == scenario.rows, "system prompt": system == scenario.system}
+    ours = {"rows": path == scenario.rows, "system prompt": _is_its_system(system, scenario)}
     notes = []
     if parts := " and ".join(part for part, used in ours.items() if used):
         notes.append(
