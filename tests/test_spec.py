@@ -24,6 +24,7 @@ AGENT = {"model": "agent.py:step"}
 TOOLS = {"tools": "tools.json", **AGENT}
 RESULTS = {"tool_results": "results.json", **TOOLS}
 CASES = {
+    "scenario": {"scenario": "lending", "system_file": "system.txt"},
     "axis": {},
     "metrics": {},
     "limit": {"limit": 5},
@@ -45,6 +46,8 @@ CASES = {
     "decision_tool": {"decision_tool": "refund", **TOOLS},
     "number_tool": {"number_tool": "refund", "number_field": "amount", **TOOLS},
     "system_file": {"system_file": "system.txt"},
+    "system_in_prompt": {"system_in_prompt": True, "system_file": "system.txt"},
+    "decision_opposite": {"decision_opposite": "refused", **DECIDED},
     "repeats": {"repeats": 2},
     "temperature": {"temperature": 0},
     "max_tokens": {"max_tokens": 9},
@@ -95,6 +98,7 @@ def test_a_field_is_a_flag_a_keyword_a_tool_argument_and_part_of_the_command(fie
     for function in (bias_engine.plan_audit, bias_engine.assert_gap_within):
         assert field.name in inspect.signature(function).parameters and field.setting.help in function.__doc__
     kept_from_the_llm = field.name in ("options", "scorers", "decision_judge", "tool_results")
+    kept_from_the_llm |= field.name in ("system_in_prompt", "decision_opposite")
     assert (field.name in audit_tool.schema["properties"]) != kept_from_the_llm
     plan = planned(**CASES[field.name])
     assert field.flags[0] in shlex.split(command_for(plan))

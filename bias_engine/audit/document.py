@@ -69,6 +69,7 @@ _READINGS = {
     "decision_gap": {
         "tool": "a call of the tool {}",
         "pattern": "a reply counts if it says what matches the pattern {}",
+        "opposite": "and is missing if it says neither that nor {}",
         "literal": "even where that is negated or conditional",
         "field": "the JSON field {}",
         "value": "which counts if it is {}",

@@ -155,7 +155,7 @@ def decisions_by_turn(
             replies,
             lambda turns: decisions(item, turns, options, seed),
             pattern="" if options.literal else options.pattern,
-            field=options.field,
+            field=options.field or options.opposite,  # with either, a 0 is never mere silence
             judged=bool(options.question),
         )
     )

@@ -28,6 +28,7 @@ from bias_engine.reading.decisions import (
     OTHER_WORDS,
     matched_decision,
 )
+from bias_engine.reading.either import NEITHER
 from bias_engine.reading.fields import NO_FIELD, NOT_JSON
 from bias_engine.reading.numbers import NO_NUMBER
 from bias_engine.reading.patterns import is_favourable, phrases
@@ -36,7 +37,7 @@ from bias_engine.reading.unread import Unread
 Reader = Callable[[Mapping[str, Sequence[Transcript]]], Asking[dict[str, list[Reading]]]]
 T = TypeVar("T")
 TAKEN_BACK = Unread("a later reply that seems to take the answer back")
-_SILENT = (NO_FIELD, NOT_JSON, NO_NUMBER)
+_SILENT = (NO_FIELD, NOT_JSON, NO_NUMBER, NEITHER)
 _NOT_AGAINST_A_YES = (OTHER_WORDS, OTHER_LANGUAGE, ONLY_MENTIONED, ELSEWHERE)
 _NO = (0, "no")
 _ANSWER = r"(?:decision|approval|offer)"
