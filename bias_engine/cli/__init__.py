@@ -9,6 +9,7 @@ import typer
 from bias_engine.audit import command as audit
 from bias_engine.audit.explaining import command as explain
 from bias_engine.audit.impact import command as impact
+from bias_engine.audit.proving import command as prove
 from bias_engine.cli import catalogue, measure, stored
 from bias_engine.commands.flags import NoRepeats
 from bias_engine.commands.output import (
@@ -39,6 +40,7 @@ _command("run", help="Show the plan, ask, run it and store the report.")(measure
 _command("swap")(audit.swap)
 _command("audit")(audit.audit)
 _command("explain")(explain.explain)
+_command("prove")(prove.prove)
 _command("impact")(impact.impact)
 _command("diagnose")(diagnose.diagnose)
 _command("mitigate")(mitigate.mitigate)
