@@ -1,7 +1,7 @@
 """A metric joined to its options, data and scorers. Planning and running build these in the same way."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any
@@ -20,6 +20,8 @@ from bias_engine.datasets import find_dataset, load, load_lexicon
 from bias_engine.engine.registry import metric_named
 from bias_engine.targets.scorers import ScorerSpec, reads_only_english, resolve_scorer
 from bias_engine.targets.scorers.roles import ROLES
+
+_SAMPLE = 8
 
 
 def _may_go_on(request: Request) -> bool:
@@ -104,15 +106,43 @@ class Prepared:
 
     def expected_requests(self) -> Iterator[Request]:
         """What the probes will ask, found without a model."""
-        further = bool(self.scorers) or self.variant.follows_up
-        for item in () if self.blocked else self.items:
+        return self._rehearsed(self.items, to_the_end=bool(self.scorers) or self.variant.follows_up)
+
+    def _rehearsed(self, items: Sequence[Item], *, to_the_end: bool) -> Iterator[Request]:
+        for item in () if self.blocked else items:
             try:
                 if self.variant.preview:
                     yield from self.variant.preview(item, self.setup)
                 else:
-                    yield from rehearse(self.probe(item), to_the_end=further, turns=item.rounds)
+                    yield from rehearse(self.probe(item), to_the_end=to_the_end, turns=item.rounds)
             except Excluded:
                 continue
+
+    def forecast(self) -> tuple[set[Request], float]:
+        """As `expected_requests`, but those to scorers may be a sample, each standing for so many.
+
+        Reading made-up replies is slow. Where a few items all have as many of them scored for each that they
+        ask for, the other items are taken to, and their replies go unread.
+        """
+        if (
+            self.scorers
+            and len(self.items) > _SAMPLE
+            and not (self.variant.follows_up or self.variant.preview)
+        ):
+            sample = [self.items[at * len(self.items) // _SAMPLE] for at in range(_SAMPLE)]
+            each = [set(self._rehearsed([item], to_the_end=True)) for item in sample]
+            asked, every = set(self._rehearsed(sample, to_the_end=False)), set[Request]().union(*each)
+            scored = every - asked
+            apart = sum(map(len, each)) == len(every) and all(own & asked for own in each)
+            sorts = {one.role == TARGET for one in asked}, {one.role in ROLES for one in scored}
+            if (
+                apart
+                and sorts == ({True}, {True})
+                and len({len(own) / len(own & asked) for own in each}) == 1
+            ):
+                whole = set(self._rehearsed(self.items, to_the_end=False))
+                return whole | scored, len(whole) / len(asked)
+        return set(self.expected_requests()), 1.0
 
     def deviations(self, model: ModelInfo) -> tuple[str, ...]:
         lines = [
