@@ -345,23 +345,27 @@ def costs(steps: Sequence[Prepared], model: ModelInfo) -> list[Cost]:
     seen: set[Request] = set()
     found = []
     for step in steps:
-        new = set(step.expected_requests()) - seen
+        expected, scale = step.forecast()
+        new = expected - seen
         seen |= new
         inner = [request for request in new if request.role == TARGET]
         inner = wrapper().asked(model.mitigation, inner) if model.mitigation else inner
         own = model.mitigation.scorer if model.mitigation else None
         asked = [
-            ([request for request in inner if request.role == TARGET], target_of(model)),
-            *([_of_scorer(own, inner)] if own else []),
-            *(_of_scorer(each, new) for each in step.scorers),
+            ([request for request in inner if request.role == TARGET], target_of(model), 1.0),
+            *([(*_of_scorer(own, inner), 1.0)] if own else []),
+            *((*_of_scorer(each, new), scale) for each in step.scorers),
         ]
         found.append(
             Cost(
                 calls=len(asked[0][0]),
-                scorer_calls=sum(len(requests) for requests, _ in asked[1:]),
-                work=sum(request.work() for request in new),
-                seconds=sum(target.seconds(requests) for requests, target in asked),
-                dollars=total_dollars(target.dollars(requests) for requests, target in asked),
+                scorer_calls=round(sum(len(requests) * times for requests, _, times in asked[1:])),
+                work=round(sum(request.work() * (1 if request.role == TARGET else scale) for request in new)),
+                seconds=sum(target.seconds(requests) * times for requests, target, times in asked),
+                dollars=total_dollars(
+                    (dollars := target.dollars(requests)) and dollars * times
+                    for requests, target, times in asked
+                ),
             )
         )
     return found

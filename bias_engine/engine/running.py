@@ -326,7 +326,7 @@ def run(
         scheduler = Scheduler(
             served,
             keeping.lasting,
-            expected_work=sum(cost.work for cost in costs(prepared, model)),
+            expected_work=sum(cost.work for cost in costs(prepared, model)) if on_progress else 0,
             on_progress=on_progress,
             cancel=cancel,
             interleave=target.is_remote,
