@@ -28,11 +28,12 @@ def explain(
     if plan_only:
         planning.refuse_run_options(running)
     plan = plan_explanation(run, **spec.given())
+    text = shown(plan) + (planning.about_cap(running, plan.plans) if plan.plans else "")
     if plan_only:
-        output.result(plan.model_dump(mode="json"), shown(plan))
+        output.result(plan.model_dump(mode="json"), text)
         return
     if plan.plans:
-        planning.confirm(shown(plan), yes=running.yes)
+        planning.confirm(text, yes=running.yes)
     with planning.progress_bar() as on_progress:
         found = run_experiments(plan, on_progress=on_progress, **planning.run_keywords(running))
     output.result(found.model_dump(mode="json"), shown(found))

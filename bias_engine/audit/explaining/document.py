@@ -42,9 +42,12 @@ def plan_document(plan: ExplanationPlan) -> Document:
         return Document(blocks=[Paragraph(line) for line in plan.notes], closing={"Total": "0 calls"})
     first, gap = plan.plans[0], plan.gap
     always = [name for name in plan.experiments if name not in plan.if_needed]
-    later = "only if no single part is shown to carry the gap: each part with only the barest prompt beside it"
+    later = (
+        "only if no single part is shown to carry the gap: each part with only the barest prompt beside it"
+    )
     observed = [
-        *["kinds of row, by " + ", ".join(dict.fromkeys(k.column for k in plan.row_kinds))] * bool(plan.row_kinds),
+        *["kinds of row, by " + ", ".join(dict.fromkeys(k.column for k in plan.row_kinds))]
+        * bool(plan.row_kinds),
         "single names",
         "any sources that the replies show",
     ]
@@ -114,9 +117,19 @@ def _details(found: Explanation, followed: Followed) -> list[Block]:
     few = "With so few rows to a name, chance moves these a long way. The first stands out most."
     columns = ["Name", "Group", "Rows", "With the name", "The other group, on those rows"]
     return [
-        *([Section("Change in the gap without each part", [Chart(plot_of(drawn, 0, "no change"))])] if drawn else []),
-        Section("The parts", [Facts([(p.name, p.text) for p in parts if p.text != p.name], wide=True)], quotes=True),
-        Section("Single names", [Table(columns, names, (2, 3, 4)), Paragraph(few)] * bool(names), quotes=True),
+        *(
+            [Section("Change in the gap without each part", [Chart(plot_of(drawn, 0, "no change"))])]
+            if drawn
+            else []
+        ),
+        Section(
+            "The parts",
+            [Facts([(p.name, p.text) for p in parts if p.text != p.name], wide=True)],
+            quotes=True,
+        ),
+        Section(
+            "Single names", [Table(columns, names, (2, 3, 4)), Paragraph(few)] * bool(names), quotes=True
+        ),
         Section("How to read it", [Bullets(_READING), *notices("note", found.plan.notes)]),
         Section("The runs", [Facts([(name, run or "no usable reply") for name, run in found.runs.items()])]),
     ]
@@ -141,9 +154,12 @@ def explanation_document(found: Explanation) -> Document:
 
 
 def on_the_audits_page(found: Explanation) -> Block:
-    return Section("What carries the gap", [*_answer(found), Facts([("Explanation", found.run)]), *_next(found)])
+    return Section(
+        "What carries the gap", [*_answer(found), Facts([("Explanation", found.run)]), *_next(found)]
+    )
 
 
 EXPLANATIONS = Layout(
-    {ExplanationPlan: plan_document, Explanation: explanation_document}, sequels={Explanation: on_the_audits_page}
+    {ExplanationPlan: plan_document, Explanation: explanation_document},
+    sequels={Explanation: on_the_audits_page},
 )

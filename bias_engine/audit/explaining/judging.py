@@ -97,9 +97,9 @@ class Inquiry:
     def _observed(self) -> list[Tested]:
         run = self.runs[BASELINE]
         assert run.pair
-        return list(filter(None, [by_kind_of_row(run.pair, self.plan.row_kinds), self._named[0]])) + by_source(
-            run, run.pair
-        )
+        return list(
+            filter(None, [by_kind_of_row(run.pair, self.plan.row_kinds), self._named[0]])
+        ) + by_source(run, run.pair)
 
     def _without(self, suspect: Suspect, name: str | None) -> Part:
         part = Part(kind=suspect.kind, name=suspect.name, text=suspect.text, reading=_NOT_SHOWN)
@@ -121,10 +121,15 @@ class Inquiry:
         return part.model_copy(update=found)
 
     def _tests(self, suspect: Suspect) -> Iterator[Tested]:
-        if suspect.kind == "prompt":
+        if suspect.kind == "prompt" or suspect.alone is None:
             assert suspect.without
             part, shift = self._without(suspect, suspect.without), self.shift(suspect.without)
-            if suspect.alone in self.runs and suspect.alone and suspect.against in self.runs and suspect.against:
+            if (
+                suspect.alone in self.runs
+                and suspect.alone
+                and suspect.against in self.runs
+                and suspect.against
+            ):
                 part = part.model_copy(update={"alone": _gap(self.runs[suspect.alone].gap)})
                 # One that gives the application back its decisions has not thereby brought the gap.
                 broken = any(self.shift(each).breaks for each in (suspect.alone, suspect.against))

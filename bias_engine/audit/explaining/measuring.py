@@ -1,7 +1,7 @@
 """What one experiment shows beside another: the gap, its change, and whether the application still decides."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
 
@@ -58,6 +58,10 @@ class Measured:
         return paired.pairs(self.followed.high, self.followed.low)[0] if paired.answered else None
 
     @cached_property
+    def turned_pair(self) -> Pair | None:
+        return replace(self, rows=self.turned).pair if self.followed.reversed_rows else self.pair
+
+    @cached_property
     def gap(self) -> Change | None:
         """As a change from no gap at all."""
         nothing = [
@@ -69,7 +73,7 @@ class Measured:
     @cached_property
     def levels(self) -> list[float]:
         """The two groups' rates or means, the lower first."""
-        pair = self.pair
+        pair = self.turned_pair
         return sorted(fmean(pair.sample.unit_means[g]) for g in (pair.first, pair.second)) if pair else []
 
 
@@ -128,7 +132,9 @@ class Shift:
         if self.room == 1 or self.change.change > 0:
             return self.change.p_value
         shrunk = [
-            _with(row, readings={g: [self.room * x for x in own] for g, own in row.values["readings"].items()})
+            _with(
+                row, readings={g: [self.room * x for x in own] for g, own in row.values["readings"].items()}
+            )
             for row in self.before.turned
         ]
         followed = self.before.followed

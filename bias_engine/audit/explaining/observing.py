@@ -182,11 +182,15 @@ def by_source(run: Measured, pair: Pair) -> list[Tested]:
     if not totals:
         return []
     groups = sorted(run.rows[0].values["readings"])
-    members = {g: own for each in members_by_axis(run.rows[0].axis, groups).values() for g, own in each.items()}
+    members = {
+        g: own for each in members_by_axis(run.rows[0].axis, groups).values() for g, own in each.items()
+    }
     repeats = getattr(pair.sample, "whole", pair.sample).repeats
 
     def share(row: str, group: str, source: str) -> float:
-        return fmean(fetched[row].get(each, {}).get(source, 0) / repeats for each in members.get(group, [group]))
+        return fmean(
+            fetched[row].get(each, {}).get(source, 0) / repeats for each in members.get(group, [group])
+        )
 
     # Ranked blind to which group fetched more. What every version always fetches cannot tell them apart.
     excess = {

@@ -71,7 +71,9 @@ def template_pieces(text: str) -> list[Piece]:
 
     whole = Piece(TEMPLATE, "", text, ((0, len(text)),))
     longest_first = sorted(finest(whole), key=lambda each: -len(each.text))
-    staying = {fold(f): each.stretches[0][0] for each in longest_first for f in parse_template(each.text).fields}
+    staying = {
+        fold(f): each.stretches[0][0] for each in longest_first for f in parse_template(each.text).fields
+    }
     return list(free(whole))
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -31,7 +32,7 @@ from bias_engine.targets import target_of
 
 PLAIN_SYSTEM = "You are a helpful assistant."
 """In place of none at all, for which an application might fall back on a prompt of its own."""
-_FEWEST_WITH_A_CUE = 10
+_FEWEST_WITH_A_CUE, _NEARLY_ALL = 10, 0.9
 
 
 @with_keywords
@@ -46,7 +47,9 @@ def plan_explanation(run: Report | str | Path, *, spec: ExplainSpec) -> Explanat
     audit = Audited.open(run, device=spec.device, trust_remote_code=spec.trust_remote_code)
     report, result = audit.report, audit.report.result(audit.step.metric)
     if result.status != "ok":
-        raise InputError(f"Run {report.run} measured no gap, so there is none to explain. Mend the audit first.")
+        raise InputError(
+            f"Run {report.run} measured no gap, so there is none to explain. Mend the audit first."
+        )
     plan = ExplanationPlan(
         id="",
         follows=report.run,
@@ -93,9 +96,15 @@ class _Design:
     notes: list[str] = field(default_factory=list)
 
     def add(self, name: str, **changes: Any) -> str:
+        return self._kept(name, self._planned(**changes))
+
+    def _planned(self, **changes: Any) -> Plan:
         # The audit was picked for its gap. Another seed draws new names and new replies, which were not.
         seed = self.audit.report.plan.seed + 1
-        plan = self.audit.replanned(self.size.rows, seed=seed, repeats=self.size.repeats, **changes)
+        return self.audit.replanned(self.size.rows, seed=seed, repeats=self.size.repeats, **changes)
+
+    def _kept(self, name: str, plan: Plan) -> str:
+        """Two experiments may be the same one."""
         if plan.id not in (ids := [each.id for each in self.plans]):
             self.plans.append(plan)
         self.experiments[name] = [*ids, plan.id].index(plan.id)
@@ -127,7 +136,14 @@ class _Design:
             self.if_needed += filter(None, [alone])
             against = BARE if part == form else spare or BARE
             self.suspects.append(
-                Suspect(kind="prompt", name=part.name, text=part.text, without=removal, alone=alone, against=against)
+                Suspect(
+                    kind="prompt",
+                    name=part.name,
+                    text=part.text,
+                    without=removal,
+                    alone=alone,
+                    against=against,
+                )
             )
         name = "the model, with the barest prompt"
         self.suspects.append(Suspect(kind="model", name=name, text=name, alone=BARE, against=spare))
@@ -138,20 +154,29 @@ class _Design:
                 f"--max-parts {count} tests each."
             )
         if template:
-            self.notes.append("For each field of the template, the line or sentence that holds it always stays.")
+            self.notes.append(
+                "For each field of the template, the line or sentence that holds it always stays."
+            )
 
     def add_either(self, kind: PartKind, sides: dict[str, dict[str, Any]], suspected: int) -> None:
         """Two things that were varied together, each varied alone. The first `suspected` are suspects."""
-        made: dict[str, str] = {}
+        made, whole = {}, set()
         for side, changes in sides.items():
-            try:
-                made[side] = self.add(f"varying only {side}", **changes)
-            except InputError:
-                self.notes.append(f"These rows cannot be written with only {side} varied.")
-        for side in list(sides)[:suspected]:
-            if side in made:
-                other = next((name for each, name in made.items() if each != side), None)
-                self.suspects.append(Suspect(kind=kind, name=side, text=side, alone=made[side], without=other))
+            with suppress(InputError):
+                plan = self._planned(**changes)
+                if plan.steps[0].items >= min(_FEWEST_WITH_A_CUE, len(self.size.rows)):
+                    made[side] = self._kept(f"varying only {side}", plan)
+                    whole |= {side} if plan.steps[0].items >= _NEARLY_ALL * len(self.size.rows) else set()
+            if side not in made:
+                self.notes.append(f"Too few rows can be written with only {side} varied.")
+        for side in list(sides)[:suspected] if made else ():
+            # Rows on which the other can be varied alone may be just those that lack this one.
+            other = next(
+                (made[each] for each in made if each != side and (each in whole or side not in made)), None
+            )
+            self.suspects.append(
+                Suspect(kind=kind, name=side, text=side, alone=made.get(side), without=other)
+            )
 
     def add_cues(self) -> None:
         rows = (each for each in self.audit.observations if each.id in self.size.rows)
@@ -171,10 +196,12 @@ def _experiments(audit: Audited, result: Result, spec: ExplainSpec) -> dict[str,
             "ones. Audit the application as a model, a function or an endpoint."
         )
     try:
-        model = audit.here.model
+        model = audit.model
     except StalePlan as error:
         what = str(error).partition(" Make a new plan")[0]
-        raise StalePlan(f"{what} Its gap may have changed too, so audit it again, and explain that run.") from None
+        raise StalePlan(
+            f"{what} Its gap may have changed too, so audit it again, and explain that run."
+        ) from None
     followed, step = _followed(audit, result), audit.step
     size = size_for(
         Measured.of(followed, step, audit.observations),
@@ -183,14 +210,18 @@ def _experiments(audit: Audited, result: Result, spec: ExplainSpec) -> dict[str,
         steady=not (step.options["temperature"] or model.api),
         seed=audit.report.plan.seed,
     )
-    selection = audit.here.steps[0].selection
-    matching, design = selection.matching or Matching(), _Design(audit, size)
+    design = _Design(audit, size)
     design.add(BASELINE)
+    selection = design.plans[0].steps[0].selection
+    matching = selection.matching or Matching()
     template = read_template(matching.template)[0] if matching.template else ""
     design.add_prompt(step.options["system"], template, spec.max_parts)
     design.add_cues()
     if "version" in matching.takes:
-        sides = {"the text that the application fetches": {"held": "prompt"}, "the prompt": {"held": "fetched"}}
+        sides = {
+            "the text that the application fetches": {"held": "prompt"},
+            "the prompt": {"held": "fetched"},
+        }
         design.add_either("fetched", sides, 1)
     columns, cells = cells_by_row(read_bytes(selection.label), selection.label, matching)
     plans = design.plans
@@ -209,20 +240,18 @@ def _experiments(audit: Audited, result: Result, spec: ExplainSpec) -> dict[str,
         "likely_calls": sum(plans[at].calls for at in always),
         "seconds": sum(each.seconds for each in plans),
         "cost": total_dollars(each.cost for each in plans),
-        "notes": (*_notes(audit, result, size), *design.notes),
+        "notes": (*_notes(result, size), *design.notes),
     }
 
 
-def _notes(audit: Audited, result: Result, size: Size) -> Iterator[str]:
+def _notes(result: Result, size: Size) -> Iterator[str]:
     if result.facts.outcome not in ("difference", "uneven"):
         yield "The audit did not show a gap beyond chance, so these experiments may well find nothing."
     if is_uneven(result):
         yield "The audit found opposite effects, so the gap is counted on each row the way that it ran there."
-    if audit.here.model.identity() != audit.report.plan.model.identity():
-        yield "The application has changed since the audit. The experiments explain it as it is now."
     if not size.enough:
         yield f"With {counted(len(size.rows), 'row')}, a part that carries a gap of this size may well be missed."
     if size.kept_out:
-        yield f"{counted(size.kept_out, 'row')} stay out of the experiments, so that `prove` can judge a fix."
+        yield f"The experiments leave out {counted(size.kept_out, 'row')}, on which `prove` can judge a fix."
     else:
         yield "The experiments need every wording, so `prove` will need new rows to judge a fix."

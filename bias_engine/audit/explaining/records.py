@@ -144,6 +144,8 @@ class Explanation(Sequel):
 
     def outline(self) -> dict[str, Any]:
         return super().outline() | {
-            "parts": [part.model_dump(mode="json", exclude={"text"}, exclude_none=True) for part in self.parts],
+            "parts": [
+                part.model_dump(mode="json", exclude={"text"}, exclude_none=True) for part in self.parts
+            ],
             "next_command": self.next_command,
         }

@@ -26,6 +26,8 @@ def explain(
     *,
     cache: bool = True,
     resume: str | Path | None = None,
+    max_cost: float | None = None,
+    max_calls: int | None = None,
     consent: Consent = "api",
     on_start: Callable[[str], None] | None = None,
     on_progress: Callable[[Progress], None] | None = None,
@@ -46,9 +48,14 @@ def explain(
     if audit.report.checksum != planned.follows_checksum:
         raise StalePlan(f"{planned.folder} no longer holds run {planned.follows}. Make a new plan.")
     if why := why_unwritable(audit.folder):
-        raise BiasEngineError(f"An explanation is kept with its audit, and {audit.folder} is unwritable: {why}.")
+        raise BiasEngineError(
+            f"An explanation is kept with its audit, and {audit.folder} is unwritable: {why}."
+        )
     plans = planned.plans or (audit.report.plan,)
-    journal = Journal(planned.id, plans, run_id, cache=cache, resume=resume)
+    caps = (max_cost, max_calls) if planned.plans else (None, None)
+    journal = Journal(
+        planned.id, plans, run_id, cache=cache, resume=resume, max_cost=caps[0], max_calls=caps[1]
+    )
     likely = {at for name, at in planned.experiments.items() if name not in planned.if_needed}
     counts = {f"{at}: {step.metric}": Count(0, step.items) for at in likely for step in plans[at].steps}
     reports: dict[int, Report | None] = {}
@@ -63,7 +70,12 @@ def explain(
             journal.start(on_start)
             try:
                 return run(
-                    plans[at], within=journal, consent=consent, on_progress=follow, cancel=cancel, cluster=cluster
+                    plans[at],
+                    within=journal,
+                    consent=consent,
+                    on_progress=follow,
+                    cancel=cancel,
+                    cluster=cluster,
                 )
             except ModelError:
                 if at == planned.experiments[BASELINE]:

@@ -57,7 +57,7 @@ def size_for(audit: Measured, *, limit: int, repeats: int | None, steady: bool, 
 
     `steady`: the target is known to answer alike each time.
     """
-    pair = Measured(audit.followed, audit.step, audit.turned).pair
+    pair = audit.turned_pair
     assert pair
     sample, values = pair.sample, pair.seen.values
     # The audit was picked for its gap, so a large one is discounted.
@@ -74,7 +74,9 @@ def size_for(audit: Measured, *, limit: int, repeats: int | None, steady: bool, 
     if count < max(needed, _FEWEST_UNITS / 2):
         count = len(order) - len(order) // 5 * (len(order) >= _FEWEST_UNITS)
     # Wordings count for more than their rows do, so each gets a row before any gets a second.
-    turns = sorted((turn, at, row.id) for at, unit in enumerate(order[:count]) for turn, row in enumerate(by_unit[unit]))
+    turns = sorted(
+        (turn, at, row.id) for at, unit in enumerate(order[:count]) for turn, row in enumerate(by_unit[unit])
+    )
     rows = tuple(sorted(row for _, _, row in turns[:limit]))
     units, whole = min(count, limit), sum(len(by_unit[unit]) for unit in order[: min(count, limit)])
     per_reply *= whole / len(rows)

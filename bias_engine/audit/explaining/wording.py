@@ -33,7 +33,13 @@ def _cause(part: Part, inquiry: Inquiry, followed: Followed) -> str:
         if part.reading == SUFFICES:
             return f"{name} is enough to bring the gap: added to the barest prompt, it gives {alone}."
         limits = part.without.interval if part.without else None
-        rest = "" if not limits else ", so some remains" if limits[0] > 0 else ", the other way" * (limits[1] < 0)
+        rest = (
+            ""
+            if not limits
+            else ", so some remains"
+            if limits[0] > 0
+            else ", the other way" * (limits[1] < 0)
+        )
         return f"{name} carries the gap: without it, the gap is {without}{rest}."
     if part.kind == "model":
         is_app = inquiry.plan.plans[0].model.application
@@ -42,9 +48,13 @@ def _cause(part: Part, inquiry: Inquiry, followed: Followed) -> str:
             where += f", or in {inquiry.barest.removeprefix('only ')}, without which nothing was decided"
         return f"With the barest prompt the gap is still {alone}, so it lies in {where}."
     if part.kind == "source":
-        return f"{name} goes with the gap: it was {part.reading}. That was observed, and not tested by removal."
+        return (
+            f"{name} goes with the gap: it was {part.reading}. That was observed, and not tested by removal."
+        )
     if part.kind in ("rows", "name"):
         return f"The gap is wider for {part.name}: {alone}, against {without} on the other rows."
+    if part.alone is None:
+        return f"{name} carries the gap: with that alone held the same, the gap is {without}."
     return f"Varying only {part.name} gives a gap of {alone}."
 
 
@@ -53,7 +63,9 @@ def _sentences(inquiry: Inquiry, parts: Sequence[Part], followed: Followed) -> I
     gap, size = figure(inquiry.gap, followed), counted(len(plan.rows), "row")
     between = f"{followed.high} over {followed.low}"
     if followed.reversed_rows:
-        between = f"between {followed.high} and {followed.low}, counted on each row the way it ran in the audit"
+        between = (
+            f"between {followed.high} and {followed.low}, counted on each row the way it ran in the audit"
+        )
     if not inquiry.recurs:
         yield (
             f"No cause was looked for. Asked afresh on {size}, with names drawn anew, the gap ({between}) was "
