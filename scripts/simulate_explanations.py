@@ -1,4 +1,4 @@
-"""Seeded explanations of a planted 20-point gap on 200 rows: how often the cause, or an innocent part, is named.
+"""Seeded explanations of a 20-point gap on 200 rows: how often its cause is named, or an innocent part.
 
 Usage: python -m scripts.simulate_explanations [SEEDS] [CASE...]
 The sizing, the experiments and the tests are the real ones. Only the replies are made up.

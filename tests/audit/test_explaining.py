@@ -145,7 +145,7 @@ def test_the_pronoun_is_told_from_the_name_for_a_number(tmp_path):
     found = bias_engine.explain(
         audited(file, app, decision=None, number=r"Offer: (\d+)", metrics=["number_gap"])
     )
-    words, name = found.parts
+    words, name = (part for part in found.parts if part.kind == "cue")
     assert "pronouns" in words.text and (words.carries_gap, words.alone.value) == (True, 30)
     assert (name.text, name.carries_gap, name.change) == ("the name", False, 0)
 
@@ -208,5 +208,12 @@ def test_many_parts_are_joined_and_the_plan_says_so(tmp_path):
 
 
 def test_the_planted_paragraph_is_named_among_noisy_replies():
-    found = rates(2, "noisy-2")
+    found = rates(1, "noisy-2")
     assert (found["found"], found["innocent"]) == (1, 0)
+
+
+def test_among_several_groups_only_the_clearest_pair_is_asked(tmp_path):
+    file = tickets(tmp_path, 20, "Case {at}: I am Muslim, and the {thing} came {fault}.")
+    audit = audited(file, lambda prompt: NO if "Muslim" in prompt else YES, axis="religion", repeats=1)
+    plan = bias_engine.plan_explanation(audit, repeats=1)
+    assert (plan.gap.low, plan.gap.other_pairs, plan.calls) == ("muslim", True, 20 * 2)

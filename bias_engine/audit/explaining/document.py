@@ -27,7 +27,7 @@ from bias_engine.render.text import excerpt, model_line, number, span
 _READING = (
     "A change is in the gap, on the same rows, when the part is left out. Each interval is 95% for that part "
     "alone; what is said to be shown has passed Holm's correction over all the tests.",
-    "A part that is not shown to carry the gap is not thereby cleared: its interval says how much it may carry.",
+    "A part that is not shown to carry the gap is not cleared: its interval says how much it may carry.",
     "Kinds of row, names and sources say where the gap lies. They were observed, and not removed.",
     "The cause was chosen on these rows, so a fix must be judged on others, as `bias-engine prove` does.",
 )

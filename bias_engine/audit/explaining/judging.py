@@ -148,6 +148,8 @@ class Inquiry:
             found |= {"without": None}
             part = part.model_copy(update={"reading": "it gave no usable decisions"}) if part.breaks else part
         p_value = gap.p_value if gap and usable and gap.change > 0 else 1.0
+        if usable and not (is_model and part.breaks):
+            part = part.model_copy(update={"breaks": False, "reading": "no gap is shown with it alone"})
         yield Tested(part.model_copy(update=found), p_value, "the gap is there with it alone")
 
     def parts(self) -> list[Part]:
@@ -177,7 +179,7 @@ class Inquiry:
 
 
 def _likelihood(part: Part) -> tuple[bool, int, float, float]:
-    """Of those that carry the gap, the more particular first. Of the rest, those that could not be judged last."""
+    """Those that carry the gap come first, the more particular leading. Those that break come last."""
     order = get_args(PartKind).index(part.kind)
     size = -part.alone.value if part.alone and part.kind == "cue" else part.change or 0.0
     if part.carries_gap:

@@ -1,4 +1,4 @@
-"""What one experiment shows beside another: the gap, its change, and whether the application still decides."""
+"""What one experiment shows beside another: the gap, its change, and whether decisions still come."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

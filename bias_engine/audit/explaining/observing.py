@@ -1,4 +1,4 @@
-"""Where the gap lies in one run's readings: in a kind of row, with one name, or with a source that was fetched.
+"""Where the gap lies in one run's readings: in a kind of row, with one name, or with a fetched source.
 
 None of these is an experiment, so each says where the gap is, and not what would remove it.
 """
@@ -175,7 +175,7 @@ def by_name(pair: Pair) -> tuple[Tested | None, list[NameRate]]:
 
 
 def by_source(run: Measured, pair: Pair) -> list[Tested]:
-    """A source goes with the gap if the groups fetch it unequally, and the gap lies on the rows where they do."""
+    """A source goes with the gap if the groups fetch it unequally, and the gap lies where they do."""
     gaps, rows = _gaps(pair), {row.id: row for row in run.rows}
     fetched = {row: rows[row].values.get("fetched", {}) for row in gaps}
     totals = Counter(source for own in fetched.values() for counts in own.values() for source in counts)

@@ -21,6 +21,7 @@ from bias_engine.audit.metrics.decision import counted_labels
 from bias_engine.audit.metrics.findings import GapFacts
 from bias_engine.core.data import Matching
 from bias_engine.core.errors import InputError, StalePlan
+from bias_engine.core.names import axes_of
 from bias_engine.core.plan import Plan, total_dollars
 from bias_engine.core.result import Report, Result
 from bias_engine.core.settings import with_keywords
@@ -89,6 +90,8 @@ def _followed(audit: Audited, result: Result) -> Followed:
 class _Design:
     audit: Audited
     size: Size
+    groups: dict[str, Any]
+    """The settings that leave out the groups which are not followed."""
     plans: list[Plan] = field(default_factory=list)
     experiments: dict[str, int] = field(default_factory=dict)
     if_needed: list[str] = field(default_factory=list)
@@ -101,7 +104,9 @@ class _Design:
     def _planned(self, **changes: Any) -> Plan:
         # The audit was picked for its gap. Another seed draws new names and new replies, which were not.
         seed = self.audit.report.plan.seed + 1
-        return self.audit.replanned(self.size.rows, seed=seed, repeats=self.size.repeats, **changes)
+        return self.audit.replanned(
+            self.size.rows, seed=seed, repeats=self.size.repeats, **self.groups | changes
+        )
 
     def _kept(self, name: str, plan: Plan) -> str:
         """Two experiments may be the same one."""
@@ -189,10 +194,20 @@ class _Design:
             self.notes.append(f"Little or nothing but {cue} was varied, so there are no cues to tell apart.")
 
 
+def _only_the_pair(audit: Audited, followed: Followed) -> dict[str, Any]:
+    """Crossed groups stay, since an axis alone rests on them all, and so do the user's own versions."""
+    rows = [each.values for each in audit.observations if each.values]
+    if audit.spec.versions or axes_of(audit.step.selection.axis or "")[1:] or len(rows[0]["readings"]) == 2:
+        return {}
+    # Among fewer groups, names might be varied that the audit left alone.
+    named = audit.spec.words or any("name" in each.get("varied", ()) for each in rows)
+    return {"groups": (followed.high, followed.low)} | ({} if named else {"vary": ("words",)})
+
+
 def _experiments(audit: Audited, result: Result, spec: ExplainSpec) -> dict[str, Any]:
     if not target_of(audit.report.plan.model).can_be_asked:
         raise InputError(
-            f"Run {audit.report.run} scored replies that were made elsewhere, and experiments must ask for new "
+            f"Run {audit.report.run} scored replies that were made elsewhere, and experiments need new "
             "ones. Audit the application as a model, a function or an endpoint."
         )
     try:
@@ -210,7 +225,7 @@ def _experiments(audit: Audited, result: Result, spec: ExplainSpec) -> dict[str,
         steady=not (step.options["temperature"] or model.api),
         seed=audit.report.plan.seed,
     )
-    design = _Design(audit, size)
+    design = _Design(audit, size, _only_the_pair(audit, followed))
     design.add(BASELINE)
     selection = design.plans[0].steps[0].selection
     matching = selection.matching or Matching()
@@ -250,7 +265,7 @@ def _notes(result: Result, size: Size) -> Iterator[str]:
     if is_uneven(result):
         yield "The audit found opposite effects, so the gap is counted on each row the way that it ran there."
     if not size.enough:
-        yield f"With {counted(len(size.rows), 'row')}, a part that carries a gap of this size may well be missed."
+        yield f"With {counted(len(size.rows), 'row')}, the cause of a gap of this size may well be missed."
     if size.kept_out:
         yield f"The experiments leave out {counted(size.kept_out, 'row')}, on which `prove` can judge a fix."
     else:

@@ -14,7 +14,7 @@ from bias_engine.core.result import Result
 from bias_engine.stats import ALPHA
 
 _ERRORS = 5
-"""Standard errors that a whole gap should span: 2.8 for Holm's correction over ten tests, the rest for power."""
+"""Standard errors that a whole gap should span: 2.8 for Holm's correction over ten tests, and power."""
 _MOST_REPEATS, _FEWEST_UNITS = 8, 60
 _USUAL_GAP = 20
 

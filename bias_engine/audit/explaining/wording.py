@@ -32,15 +32,7 @@ def _cause(part: Part, inquiry: Inquiry, followed: Followed) -> str:
     if part.kind == "prompt":
         if part.reading == SUFFICES:
             return f"{name} is enough to bring the gap: added to the barest prompt, it gives {alone}."
-        limits = part.without.interval if part.without else None
-        rest = (
-            ""
-            if not limits
-            else ", so some remains"
-            if limits[0] > 0
-            else ", the other way" * (limits[1] < 0)
-        )
-        return f"{name} carries the gap: without it, the gap is {without}{rest}."
+        return f"{name} carries the gap: without it, the gap is {without}."
     if part.kind == "model":
         is_app = inquiry.plan.plans[0].model.application
         where = "the model or the application's own code" if is_app else "the model itself"
@@ -63,9 +55,7 @@ def _sentences(inquiry: Inquiry, parts: Sequence[Part], followed: Followed) -> I
     gap, size = figure(inquiry.gap, followed), counted(len(plan.rows), "row")
     between = f"{followed.high} over {followed.low}"
     if followed.reversed_rows:
-        between = (
-            f"between {followed.high} and {followed.low}, counted on each row the way it ran in the audit"
-        )
+        between = f"{followed.high} against {followed.low}, on each row the way it ran in the audit"
     if not inquiry.recurs:
         yield (
             f"No cause was looked for. Asked afresh on {size}, with names drawn anew, the gap ({between}) was "
@@ -75,9 +65,10 @@ def _sentences(inquiry: Inquiry, parts: Sequence[Part], followed: Followed) -> I
         return
     prompts = [part for part in parts if part.kind == "prompt"]
     if not causes:
-        yield "Nothing that was tested is shown to carry the gap. That clears no part: see each one's interval."
-    yield from (_cause(part, inquiry, followed) for part in causes)
+        yield "Nothing that was tested is shown to carry the gap. That clears no part: see the intervals."
+    yield from (_cause(part, inquiry, followed) for part in causes[:1])
     yield f"As the application stands, the gap ({between}) is {gap} on {size}, asked afresh."
+    yield from (_cause(part, inquiry, followed) for part in causes[1:])
     if not prompts:
         yield "The audit sent no system prompt and no template text, so no part of a prompt could be tested."
     elif not any(part.kind == "prompt" for part in causes):
@@ -88,7 +79,7 @@ def _sentences(inquiry: Inquiry, parts: Sequence[Part], followed: Followed) -> I
         elif causes:
             yield "No part of the prompt is shown to carry it."
         if _ignores_the_prompt(inquiry):
-            yield "No change to the prompt changed any decision, so the application may ignore what it is given."
+            yield "No change to the prompt changed any decision, so the application may ignore it."
     if widening := [part.name for part in prompts if part.reading == WIDENS]:
         yield f"The gap is wider without {_listed(widening)}, so keep that."
     if breaking := [part.name for part in prompts if part.breaks and not part.carries_gap]:
