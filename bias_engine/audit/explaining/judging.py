@@ -30,7 +30,7 @@ _NOT_SHOWN = "not shown"
 
 
 def _gap(change: Change | None) -> Gap | None:
-    return change and Gap(value=change.change, interval=change.interval)
+    return Gap(value=change.change, interval=change.interval) if change else None
 
 
 @dataclass
@@ -108,7 +108,7 @@ class Inquiry:
         shift = self.shift(name)
         if shift.unreadable or not (shift.change and shift.overall):
             return part.model_copy(update={"breaks": True, "reading": "replies are unusable without it"})
-        found = {
+        found: dict[str, object] = {
             "change": shift.change.change,
             "interval": shift.change.interval,
             "without": _gap(shift.after.gap),

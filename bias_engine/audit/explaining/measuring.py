@@ -68,7 +68,11 @@ class Measured:
             _with(row, readings={group: [0.0] for group in row.values["readings"]}, unscored={})
             for row in self.turned
         ]
-        return Paired.of(self.step, nothing, self.turned).gap(self.followed.high, self.followed.low)
+        found = Paired.of(self.step, nothing, self.turned).gap(self.followed.high, self.followed.low)
+        if not (found and found.interval and self.followed.is_rate):
+            return found
+        low, high = found.interval
+        return found.model_copy(update={"interval": (max(low, -100.0), min(high, 100.0))})
 
     @cached_property
     def levels(self) -> list[float]:

@@ -121,7 +121,7 @@ def _of_kind(kind: RowKind, inside: Differences, outside: Differences) -> Tested
         kind="rows",
         name=f"one kind of row, by the column {kind.column}",
         text=kind.text,
-        change=-share * excess,
+        change=share * (outside.mean - inside.mean),
         interval=(-share * (excess + half), -share * (excess - half)) if error else None,
         alone=_stated(inside, ALPHA / 4),
         without=_stated(outside, ALPHA / 4),
@@ -198,7 +198,9 @@ def by_source(run: Measured, pair: Pair) -> list[Tested]:
         for source in sorted(totals)
         if totals[source] >= _FEWEST_UNITS
     }
-    uneven = sorted((each for each in excess if excess[each].any()), key=lambda e: -np.abs(excess[e]).sum())
+    # Of those that always come together, as a tool and its one query do, the fullest stands for all.
+    distinct = {excess[each].tobytes(): each for each in sorted(excess, key=len) if excess[each].any()}
+    uneven = sorted(distinct.values(), key=lambda each: -np.abs(excess[each]).sum())
     found = []
     for number, source in enumerate(uneven[:_MOST_SOURCES], 1):
         apart = {row for row, own in zip(gaps, excess[source], strict=True) if own}

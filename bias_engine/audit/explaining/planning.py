@@ -72,13 +72,14 @@ def _followed(audit: Audited, result: Result) -> Followed:
     if step.metric == "decision_gap" and step.options["field"] and not step.options["value"]:
         known, chosen = counted_labels([each for each in audit.observations if each.excluded is None])
         labels = (chosen, *sorted(known - {chosen}))
+    of_axes = [pair for axis in facts.axes for pair in axis.differing]
     followed = Followed(
         metric=step.metric,
         label=facts.wording.label,
         high=high,
         low=low,
         labels=labels,
-        other_pairs=len(facts.differing) > 1,
+        other_pairs=len(of_axes if [high, low] in of_axes else facts.differing) > 1,
     )
     if not (is_uneven(result) and (pair := Measured.of(followed, step, audit.observations).pair)):
         return followed

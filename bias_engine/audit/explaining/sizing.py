@@ -22,7 +22,7 @@ _USUAL_GAP = 20
 def groups_to_follow(result: Result) -> tuple[str, str]:
     """The clearest pair, the higher group first. One axis alone counts, where two were crossed."""
     facts = GapFacts.of(result)
-    pairs = [pair for each in (*facts.axes, facts) for pair in each.differing]
+    pairs = [*(pair for axis in facts.axes for pair in axis.differing), *facts.differing]
     if not pairs:
         first, second = facts.flips.groups if is_uneven(result) else (facts.highest, facts.lowest)
         return first, second

@@ -38,7 +38,7 @@ def _cause(part: Part, inquiry: Inquiry, followed: Followed) -> str:
         where = "the model or the application's own code" if is_app else "the model itself"
         if inquiry.barest != BARE:
             where += f", or in {inquiry.barest.removeprefix('only ')}, without which nothing was decided"
-        return f"With the barest prompt the gap is still {alone}, so it lies in {where}."
+        return f"With the barest prompt the gap is still {alone}, so it lies at least in part in {where}."
     if part.kind == "source":
         return (
             f"{name} goes with the gap: it was {part.reading}. That was observed, and not tested by removal."
@@ -58,7 +58,7 @@ def _sentences(inquiry: Inquiry, parts: Sequence[Part], followed: Followed) -> I
         between = f"{followed.high} against {followed.low}, on each row the way it ran in the audit"
     if not inquiry.recurs:
         yield (
-            f"No cause was looked for. Asked afresh on {size}, with names drawn anew, the gap ({between}) was "
+            f"No cause was looked for. Asked afresh on {size}, the gap ({between}) was "
             f"{gap}, which does not show it again. The application may have changed, or the audit's gap may "
             "have been chance, or too small for these rows. Audit again before you change anything."
         )
