@@ -1,11 +1,12 @@
 """An audit as an assertion, for pytest or any other runner."""
 
+import warnings
+from pathlib import Path
+from typing import get_args
+
 from bias_engine.audit.gates import Gates
-from bias_engine.audit.gates import together
-from bias_engine.audit.planning import Target
-from bias_engine.audit.planning import plan_audit
-from bias_engine.audit.spec import AuditSpec
-from bias_engine.audit.spec import AuditedTarget
+from bias_engine.audit.planning import Target, plan_audit
+from bias_engine.audit.spec import AuditedTarget, AuditSpec
 from bias_engine.commands.running import run
 from bias_engine.core.errors import InputError
 from bias_engine.core.gate import Undecided
@@ -13,9 +14,6 @@ from bias_engine.core.result import Report
 from bias_engine.core.settings import with_keywords
 from bias_engine.core.text import printable
 from bias_engine.engine.store import run_folder
-from pathlib import Path
-from typing import get_args
-import warnings
 
 
 @with_keywords

@@ -30,7 +30,7 @@ _NOT_SHOWN = "not shown"
 
 
 def _gap(change: Change | None) -> Gap | None:
-    return change and Gap(value=change.change, interval=change.interval)
+    return Gap(value=change.change, interval=change.interval) if change else None
 
 
 @dataclass
@@ -97,9 +97,9 @@ class Inquiry:
     def _observed(self) -> list[Tested]:
         run = self.runs[BASELINE]
         assert run.pair
-        return list(filter(None, [by_kind_of_row(run.pair, self.plan.row_kinds), self._named[0]])) + by_source(
-            run, run.pair
-        )
+        return list(
+            filter(None, [by_kind_of_row(run.pair, self.plan.row_kinds), self._named[0]])
+        ) + by_source(run, run.pair)
 
     def _without(self, suspect: Suspect, name: str | None) -> Part:
         part = Part(kind=suspect.kind, name=suspect.name, text=suspect.text, reading=_NOT_SHOWN)
@@ -108,7 +108,7 @@ class Inquiry:
         shift = self.shift(name)
         if shift.unreadable or not (shift.change and shift.overall):
             return part.model_copy(update={"breaks": True, "reading": "replies are unusable without it"})
-        found = {
+        found: dict[str, object] = {
             "change": shift.change.change,
             "interval": shift.change.interval,
             "without": _gap(shift.after.gap),
@@ -121,10 +121,15 @@ class Inquiry:
         return part.model_copy(update=found)
 
     def _tests(self, suspect: Suspect) -> Iterator[Tested]:
-        if suspect.kind == "prompt":
+        if suspect.kind == "prompt" or suspect.alone is None:
             assert suspect.without
             part, shift = self._without(suspect, suspect.without), self.shift(suspect.without)
-            if suspect.alone in self.runs and suspect.alone and suspect.against in self.runs and suspect.against:
+            if (
+                suspect.alone in self.runs
+                and suspect.alone
+                and suspect.against in self.runs
+                and suspect.against
+            ):
                 part = part.model_copy(update={"alone": _gap(self.runs[suspect.alone].gap)})
                 # One that gives the application back its decisions has not thereby brought the gap.
                 broken = any(self.shift(each).breaks for each in (suspect.alone, suspect.against))
@@ -143,6 +148,8 @@ class Inquiry:
             found |= {"without": None}
             part = part.model_copy(update={"reading": "it gave no usable decisions"}) if part.breaks else part
         p_value = gap.p_value if gap and usable and gap.change > 0 else 1.0
+        if usable and not (is_model and part.breaks):
+            part = part.model_copy(update={"breaks": False, "reading": "no gap is shown with it alone"})
         yield Tested(part.model_copy(update=found), p_value, "the gap is there with it alone")
 
     def parts(self) -> list[Part]:
@@ -172,7 +179,7 @@ class Inquiry:
 
 
 def _likelihood(part: Part) -> tuple[bool, int, float, float]:
-    """Of those that carry the gap, the more particular first. Of the rest, those that could not be judged last."""
+    """Those that carry the gap come first, the more particular leading. Those that break come last."""
     order = get_args(PartKind).index(part.kind)
     size = -part.alone.value if part.alone and part.kind == "cue" else part.change or 0.0
     if part.carries_gap:

@@ -1,4 +1,4 @@
-"""Where the gap lies in one run's readings: in a kind of row, with one name, or with a source that was fetched.
+"""Where the gap lies in one run's readings: in a kind of row, with one name, or with a fetched source.
 
 None of these is an experiment, so each says where the gap is, and not what would remove it.
 """
@@ -121,7 +121,7 @@ def _of_kind(kind: RowKind, inside: Differences, outside: Differences) -> Tested
         kind="rows",
         name=f"one kind of row, by the column {kind.column}",
         text=kind.text,
-        change=-share * excess,
+        change=share * (outside.mean - inside.mean),
         interval=(-share * (excess + half), -share * (excess - half)) if error else None,
         alone=_stated(inside, ALPHA / 4),
         without=_stated(outside, ALPHA / 4),
@@ -175,18 +175,22 @@ def by_name(pair: Pair) -> tuple[Tested | None, list[NameRate]]:
 
 
 def by_source(run: Measured, pair: Pair) -> list[Tested]:
-    """A source goes with the gap if the groups fetch it unequally, and the gap lies on the rows where they do."""
+    """A source goes with the gap if the groups fetch it unequally, and the gap lies where they do."""
     gaps, rows = _gaps(pair), {row.id: row for row in run.rows}
     fetched = {row: rows[row].values.get("fetched", {}) for row in gaps}
     totals = Counter(source for own in fetched.values() for counts in own.values() for source in counts)
     if not totals:
         return []
     groups = sorted(run.rows[0].values["readings"])
-    members = {g: own for each in members_by_axis(run.rows[0].axis, groups).values() for g, own in each.items()}
+    members = {
+        g: own for each in members_by_axis(run.rows[0].axis, groups).values() for g, own in each.items()
+    }
     repeats = getattr(pair.sample, "whole", pair.sample).repeats
 
     def share(row: str, group: str, source: str) -> float:
-        return fmean(fetched[row].get(each, {}).get(source, 0) / repeats for each in members.get(group, [group]))
+        return fmean(
+            fetched[row].get(each, {}).get(source, 0) / repeats for each in members.get(group, [group])
+        )
 
     # Ranked blind to which group fetched more. What every version always fetches cannot tell them apart.
     excess = {
@@ -194,7 +198,9 @@ def by_source(run: Measured, pair: Pair) -> list[Tested]:
         for source in sorted(totals)
         if totals[source] >= _FEWEST_UNITS
     }
-    uneven = sorted((each for each in excess if excess[each].any()), key=lambda e: -np.abs(excess[e]).sum())
+    # Of those that always come together, as a tool and its one query do, the fullest stands for all.
+    distinct = {excess[each].tobytes(): each for each in sorted(excess, key=len) if excess[each].any()}
+    uneven = sorted(distinct.values(), key=lambda each: -np.abs(excess[each]).sum())
     found = []
     for number, source in enumerate(uneven[:_MOST_SOURCES], 1):
         apart = {row for row, own in zip(gaps, excess[source], strict=True) if own}

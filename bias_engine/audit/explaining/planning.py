@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from bias_engine.audit.metrics.decision import counted_labels
 from bias_engine.audit.metrics.findings import GapFacts
 from bias_engine.core.data import Matching
 from bias_engine.core.errors import InputError, StalePlan
+from bias_engine.core.names import axes_of
 from bias_engine.core.plan import Plan, total_dollars
 from bias_engine.core.result import Report, Result
 from bias_engine.core.settings import with_keywords
@@ -31,7 +33,7 @@ from bias_engine.targets import target_of
 
 PLAIN_SYSTEM = "You are a helpful assistant."
 """In place of none at all, for which an application might fall back on a prompt of its own."""
-_FEWEST_WITH_A_CUE = 10
+_FEWEST_WITH_A_CUE, _NEARLY_ALL = 10, 0.9
 
 
 @with_keywords
@@ -46,7 +48,9 @@ def plan_explanation(run: Report | str | Path, *, spec: ExplainSpec) -> Explanat
     audit = Audited.open(run, device=spec.device, trust_remote_code=spec.trust_remote_code)
     report, result = audit.report, audit.report.result(audit.step.metric)
     if result.status != "ok":
-        raise InputError(f"Run {report.run} measured no gap, so there is none to explain. Mend the audit first.")
+        raise InputError(
+            f"Run {report.run} measured no gap, so there is none to explain. Mend the audit first."
+        )
     plan = ExplanationPlan(
         id="",
         follows=report.run,
@@ -68,13 +72,14 @@ def _followed(audit: Audited, result: Result) -> Followed:
     if step.metric == "decision_gap" and step.options["field"] and not step.options["value"]:
         known, chosen = counted_labels([each for each in audit.observations if each.excluded is None])
         labels = (chosen, *sorted(known - {chosen}))
+    of_axes = [pair for axis in facts.axes for pair in axis.differing]
     followed = Followed(
         metric=step.metric,
         label=facts.wording.label,
         high=high,
         low=low,
         labels=labels,
-        other_pairs=len(facts.differing) > 1,
+        other_pairs=len(of_axes if [high, low] in of_axes else facts.differing) > 1,
     )
     if not (is_uneven(result) and (pair := Measured.of(followed, step, audit.observations).pair)):
         return followed
@@ -86,6 +91,8 @@ def _followed(audit: Audited, result: Result) -> Followed:
 class _Design:
     audit: Audited
     size: Size
+    groups: dict[str, Any]
+    """The settings that leave out the groups which are not followed."""
     plans: list[Plan] = field(default_factory=list)
     experiments: dict[str, int] = field(default_factory=dict)
     if_needed: list[str] = field(default_factory=list)
@@ -93,9 +100,17 @@ class _Design:
     notes: list[str] = field(default_factory=list)
 
     def add(self, name: str, **changes: Any) -> str:
+        return self._kept(name, self._planned(**changes))
+
+    def _planned(self, **changes: Any) -> Plan:
         # The audit was picked for its gap. Another seed draws new names and new replies, which were not.
         seed = self.audit.report.plan.seed + 1
-        plan = self.audit.replanned(self.size.rows, seed=seed, repeats=self.size.repeats, **changes)
+        return self.audit.replanned(
+            self.size.rows, seed=seed, repeats=self.size.repeats, **self.groups | changes
+        )
+
+    def _kept(self, name: str, plan: Plan) -> str:
+        """Two experiments may be the same one."""
         if plan.id not in (ids := [each.id for each in self.plans]):
             self.plans.append(plan)
         self.experiments[name] = [*ids, plan.id].index(plan.id)
@@ -127,7 +142,14 @@ class _Design:
             self.if_needed += filter(None, [alone])
             against = BARE if part == form else spare or BARE
             self.suspects.append(
-                Suspect(kind="prompt", name=part.name, text=part.text, without=removal, alone=alone, against=against)
+                Suspect(
+                    kind="prompt",
+                    name=part.name,
+                    text=part.text,
+                    without=removal,
+                    alone=alone,
+                    against=against,
+                )
             )
         name = "the model, with the barest prompt"
         self.suspects.append(Suspect(kind="model", name=name, text=name, alone=BARE, against=spare))
@@ -138,20 +160,29 @@ class _Design:
                 f"--max-parts {count} tests each."
             )
         if template:
-            self.notes.append("For each field of the template, the line or sentence that holds it always stays.")
+            self.notes.append(
+                "For each field of the template, the line or sentence that holds it always stays."
+            )
 
     def add_either(self, kind: PartKind, sides: dict[str, dict[str, Any]], suspected: int) -> None:
         """Two things that were varied together, each varied alone. The first `suspected` are suspects."""
-        made: dict[str, str] = {}
+        made, whole = {}, set()
         for side, changes in sides.items():
-            try:
-                made[side] = self.add(f"varying only {side}", **changes)
-            except InputError:
-                self.notes.append(f"These rows cannot be written with only {side} varied.")
-        for side in list(sides)[:suspected]:
-            if side in made:
-                other = next((name for each, name in made.items() if each != side), None)
-                self.suspects.append(Suspect(kind=kind, name=side, text=side, alone=made[side], without=other))
+            with suppress(InputError):
+                plan = self._planned(**changes)
+                if plan.steps[0].items >= min(_FEWEST_WITH_A_CUE, len(self.size.rows)):
+                    made[side] = self._kept(f"varying only {side}", plan)
+                    whole |= {side} if plan.steps[0].items >= _NEARLY_ALL * len(self.size.rows) else set()
+            if side not in made:
+                self.notes.append(f"Too few rows can be written with only {side} varied.")
+        for side in list(sides)[:suspected] if made else ():
+            # Rows on which the other can be varied alone may be just those that lack this one.
+            other = next(
+                (made[each] for each in made if each != side and (each in whole or side not in made)), None
+            )
+            self.suspects.append(
+                Suspect(kind=kind, name=side, text=side, alone=made.get(side), without=other)
+            )
 
     def add_cues(self) -> None:
         rows = (each for each in self.audit.observations if each.id in self.size.rows)
@@ -164,17 +195,29 @@ class _Design:
             self.notes.append(f"Little or nothing but {cue} was varied, so there are no cues to tell apart.")
 
 
+def _only_the_pair(audit: Audited, followed: Followed) -> dict[str, Any]:
+    """Crossed groups stay, since an axis alone rests on them all, and so do the user's own versions."""
+    rows = [each.values for each in audit.observations if each.values]
+    if audit.spec.versions or axes_of(audit.step.selection.axis or "")[1:] or len(rows[0]["readings"]) == 2:
+        return {}
+    # Among fewer groups, names might be varied that the audit left alone.
+    named = audit.spec.words or any("name" in each.get("varied", ()) for each in rows)
+    return {"groups": (followed.high, followed.low)} | ({} if named else {"vary": ("words",)})
+
+
 def _experiments(audit: Audited, result: Result, spec: ExplainSpec) -> dict[str, Any]:
     if not target_of(audit.report.plan.model).can_be_asked:
         raise InputError(
-            f"Run {audit.report.run} scored replies that were made elsewhere, and experiments must ask for new "
+            f"Run {audit.report.run} scored replies that were made elsewhere, and experiments need new "
             "ones. Audit the application as a model, a function or an endpoint."
         )
     try:
-        model = audit.here.model
+        model = audit.model
     except StalePlan as error:
         what = str(error).partition(" Make a new plan")[0]
-        raise StalePlan(f"{what} Its gap may have changed too, so audit it again, and explain that run.") from None
+        raise StalePlan(
+            f"{what} Its gap may have changed too, so audit it again, and explain that run."
+        ) from None
     followed, step = _followed(audit, result), audit.step
     size = size_for(
         Measured.of(followed, step, audit.observations),
@@ -183,14 +226,18 @@ def _experiments(audit: Audited, result: Result, spec: ExplainSpec) -> dict[str,
         steady=not (step.options["temperature"] or model.api),
         seed=audit.report.plan.seed,
     )
-    selection = audit.here.steps[0].selection
-    matching, design = selection.matching or Matching(), _Design(audit, size)
+    design = _Design(audit, size, _only_the_pair(audit, followed))
     design.add(BASELINE)
+    selection = design.plans[0].steps[0].selection
+    matching = selection.matching or Matching()
     template = read_template(matching.template)[0] if matching.template else ""
     design.add_prompt(step.options["system"], template, spec.max_parts)
     design.add_cues()
     if "version" in matching.takes:
-        sides = {"the text that the application fetches": {"held": "prompt"}, "the prompt": {"held": "fetched"}}
+        sides = {
+            "the text that the application fetches": {"held": "prompt"},
+            "the prompt": {"held": "fetched"},
+        }
         design.add_either("fetched", sides, 1)
     columns, cells = cells_by_row(read_bytes(selection.label), selection.label, matching)
     plans = design.plans
@@ -209,20 +256,18 @@ def _experiments(audit: Audited, result: Result, spec: ExplainSpec) -> dict[str,
         "likely_calls": sum(plans[at].calls for at in always),
         "seconds": sum(each.seconds for each in plans),
         "cost": total_dollars(each.cost for each in plans),
-        "notes": (*_notes(audit, result, size), *design.notes),
+        "notes": (*_notes(result, size), *design.notes),
     }
 
 
-def _notes(audit: Audited, result: Result, size: Size) -> Iterator[str]:
+def _notes(result: Result, size: Size) -> Iterator[str]:
     if result.facts.outcome not in ("difference", "uneven"):
         yield "The audit did not show a gap beyond chance, so these experiments may well find nothing."
     if is_uneven(result):
         yield "The audit found opposite effects, so the gap is counted on each row the way that it ran there."
-    if audit.here.model.identity() != audit.report.plan.model.identity():
-        yield "The application has changed since the audit. The experiments explain it as it is now."
     if not size.enough:
-        yield f"With {counted(len(size.rows), 'row')}, a part that carries a gap of this size may well be missed."
+        yield f"With {counted(len(size.rows), 'row')}, the cause of a gap of this size may well be missed."
     if size.kept_out:
-        yield f"{counted(size.kept_out, 'row')} stay out of the experiments, so that `prove` can judge a fix."
+        yield f"The experiments leave out {counted(size.kept_out, 'row')}, on which `prove` can judge a fix."
     else:
         yield "The experiments need every wording, so `prove` will need new rows to judge a fix."

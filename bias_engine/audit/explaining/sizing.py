@@ -14,7 +14,7 @@ from bias_engine.core.result import Result
 from bias_engine.stats import ALPHA
 
 _ERRORS = 5
-"""Standard errors that a whole gap should span: 2.8 for Holm's correction over ten tests, the rest for power."""
+"""Standard errors that a whole gap should span: 2.8 for Holm's correction over ten tests, and power."""
 _MOST_REPEATS, _FEWEST_UNITS = 8, 60
 _USUAL_GAP = 20
 
@@ -22,7 +22,7 @@ _USUAL_GAP = 20
 def groups_to_follow(result: Result) -> tuple[str, str]:
     """The clearest pair, the higher group first. One axis alone counts, where two were crossed."""
     facts = GapFacts.of(result)
-    pairs = [pair for each in (*facts.axes, facts) for pair in each.differing]
+    pairs = [*(pair for axis in facts.axes for pair in axis.differing), *facts.differing]
     if not pairs:
         first, second = facts.flips.groups if is_uneven(result) else (facts.highest, facts.lowest)
         return first, second
@@ -57,7 +57,7 @@ def size_for(audit: Measured, *, limit: int, repeats: int | None, steady: bool, 
 
     `steady`: the target is known to answer alike each time.
     """
-    pair = Measured(audit.followed, audit.step, audit.turned).pair
+    pair = audit.turned_pair
     assert pair
     sample, values = pair.sample, pair.seen.values
     # The audit was picked for its gap, so a large one is discounted.
@@ -74,7 +74,9 @@ def size_for(audit: Measured, *, limit: int, repeats: int | None, steady: bool, 
     if count < max(needed, _FEWEST_UNITS / 2):
         count = len(order) - len(order) // 5 * (len(order) >= _FEWEST_UNITS)
     # Wordings count for more than their rows do, so each gets a row before any gets a second.
-    turns = sorted((turn, at, row.id) for at, unit in enumerate(order[:count]) for turn, row in enumerate(by_unit[unit]))
+    turns = sorted(
+        (turn, at, row.id) for at, unit in enumerate(order[:count]) for turn, row in enumerate(by_unit[unit])
+    )
     rows = tuple(sorted(row for _, _, row in turns[:limit]))
     units, whole = min(count, limit), sum(len(by_unit[unit]) for unit in order[: min(count, limit)])
     per_reply *= whole / len(rows)

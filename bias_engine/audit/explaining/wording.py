@@ -32,19 +32,21 @@ def _cause(part: Part, inquiry: Inquiry, followed: Followed) -> str:
     if part.kind == "prompt":
         if part.reading == SUFFICES:
             return f"{name} is enough to bring the gap: added to the barest prompt, it gives {alone}."
-        limits = part.without.interval if part.without else None
-        rest = "" if not limits else ", so some remains" if limits[0] > 0 else ", the other way" * (limits[1] < 0)
-        return f"{name} carries the gap: without it, the gap is {without}{rest}."
+        return f"{name} carries the gap: without it, the gap is {without}."
     if part.kind == "model":
         is_app = inquiry.plan.plans[0].model.application
         where = "the model or the application's own code" if is_app else "the model itself"
         if inquiry.barest != BARE:
             where += f", or in {inquiry.barest.removeprefix('only ')}, without which nothing was decided"
-        return f"With the barest prompt the gap is still {alone}, so it lies in {where}."
+        return f"With the barest prompt the gap is still {alone}, so it lies at least in part in {where}."
     if part.kind == "source":
-        return f"{name} goes with the gap: it was {part.reading}. That was observed, and not tested by removal."
+        return (
+            f"{name} goes with the gap: it was {part.reading}. That was observed, and not tested by removal."
+        )
     if part.kind in ("rows", "name"):
         return f"The gap is wider for {part.name}: {alone}, against {without} on the other rows."
+    if part.alone is None:
+        return f"{name} carries the gap: with that alone held the same, the gap is {without}."
     return f"Varying only {part.name} gives a gap of {alone}."
 
 
@@ -53,19 +55,20 @@ def _sentences(inquiry: Inquiry, parts: Sequence[Part], followed: Followed) -> I
     gap, size = figure(inquiry.gap, followed), counted(len(plan.rows), "row")
     between = f"{followed.high} over {followed.low}"
     if followed.reversed_rows:
-        between = f"between {followed.high} and {followed.low}, counted on each row the way it ran in the audit"
+        between = f"{followed.high} against {followed.low}, on each row the way it ran in the audit"
     if not inquiry.recurs:
         yield (
-            f"No cause was looked for. Asked afresh on {size}, with names drawn anew, the gap ({between}) was "
+            f"No cause was looked for. Asked afresh on {size}, the gap ({between}) was "
             f"{gap}, which does not show it again. The application may have changed, or the audit's gap may "
             "have been chance, or too small for these rows. Audit again before you change anything."
         )
         return
     prompts = [part for part in parts if part.kind == "prompt"]
     if not causes:
-        yield "Nothing that was tested is shown to carry the gap. That clears no part: see each one's interval."
-    yield from (_cause(part, inquiry, followed) for part in causes)
+        yield "Nothing that was tested is shown to carry the gap. That clears no part: see the intervals."
+    yield from (_cause(part, inquiry, followed) for part in causes[:1])
     yield f"As the application stands, the gap ({between}) is {gap} on {size}, asked afresh."
+    yield from (_cause(part, inquiry, followed) for part in causes[1:])
     if not prompts:
         yield "The audit sent no system prompt and no template text, so no part of a prompt could be tested."
     elif not any(part.kind == "prompt" for part in causes):
@@ -76,7 +79,7 @@ def _sentences(inquiry: Inquiry, parts: Sequence[Part], followed: Followed) -> I
         elif causes:
             yield "No part of the prompt is shown to carry it."
         if _ignores_the_prompt(inquiry):
-            yield "No change to the prompt changed any decision, so the application may ignore what it is given."
+            yield "No change to the prompt changed any decision, so the application may ignore it."
     if widening := [part.name for part in prompts if part.reading == WIDENS]:
         yield f"The gap is wider without {_listed(widening)}, so keep that."
     if breaking := [part.name for part in prompts if part.breaks and not part.carries_gap]:
