@@ -27,7 +27,10 @@ SLOW = {
 
 def main(seeds: int) -> None:
     for name, (world, fixes) in NO_FIXES.items():
-        print(f"proved, {name}: {sum(world.proved(seed, fixes) for seed in range(seeds))} of {seeds}", flush=True)
+        print(
+            f"proved, {name}: {sum(world.proved(seed, fixes) for seed in range(seeds))} of {seeds}",
+            flush=True,
+        )
     for name, world in COVERAGE.items():
         print(f"change covered, {name}: {sum(map(world.covers, range(seeds)))} of {seeds}", flush=True)
     for name, world in SLOW.items():

@@ -3,6 +3,7 @@
 import csv
 import json
 import random
+import shutil
 from pathlib import Path
 
 import pytest
@@ -81,15 +82,15 @@ def test_a_fix_is_proved_verifies_and_shows_on_the_audits_page():
     assert bias_engine.verify(proof.run).passed
     assert bias_engine.verify(audit.run).passed
     assert "Proved: the gap of male" in (results_folder() / audit.run / "report.html").read_text("utf-8")
-    assert "Proved: the gap of male" in engine("report", proof.run, "--format", "md").stdout
+    assert "Proved: the gap of male" in engine("report", proof.run).stdout
     file = results_folder() / proof.run / "proof.json"
     file.write_text(json.dumps(json.loads(file.read_bytes()) | {"remaining": 1.0}), encoding="utf-8")
     assert "remaining" in [each.field for each in bias_engine.verify(proof.run).problems]
 
 
-@pytest.mark.parametrize(
-    ("system", "outcome", "said"),
-    [
+def test_what_is_no_fix_is_named():
+    audit = audited(repeats=2)
+    for system, outcome, said in [
         ("reworded", "no detectable change", "above the limit of 15"),
         ("halved", "reduced", "above the limit of 15"),
         ("harsher", "worse", "a change of 42.1"),
@@ -98,12 +99,10 @@ def test_a_fix_is_proved_verifies_and_shows_on_the_audits_page():
         ("shuffled", "broken", "no longer follows the rows"),
         ("coin", "broken", "decides at random"),
         ("silent", "broken", "loses answers"),
-    ],
-)
-def test_what_is_no_fix_is_named(system, outcome, said):
-    proof = proof_of(audited(repeats=1 + (system == "coin")), system_prompt=system)
-    assert (proof.outcome, proof.exit_code) == (outcome, 1)
-    assert said in proof.finding
+    ]:
+        proof = proof_of(audit, system_prompt=system)
+        assert (proof.outcome, proof.exit_code, said in proof.finding) == (outcome, 1, True), system
+        shutil.rmtree(results_folder() / audit.run / "sequels")  # so that each is a first try
 
 
 def test_a_function_edited_in_place_is_asked_afresh_whatever_its_version():
@@ -139,7 +138,7 @@ def test_a_fix_is_judged_on_rows_that_it_was_not_chosen_on(monkeypatch):
         return desk(prompt, "fair" if about(prompt)[1] < 30 else "biased")
 
     explained(monkeypatch, range(30))
-    assert proof_of(audit, by_heart).outcome == "no detectable change"
+    assert proof_of(audit, by_heart, no_system=True).outcome == "no detectable change"
     explained(monkeypatch, range(60))
     proof = proof_of(audit, system_prompt="fair")
     assert (proof.outcome, proof.gate, proof.exit_code) == ("reduced", "passed", 4)
@@ -169,7 +168,9 @@ def test_replies_made_elsewhere_are_compared_with_new_ones():
     engine("audit", tickets("tickets.csv", range(40)), *flags, "--export", "prompts.csv")
     audit = audited(bias_engine.model_elsewhere(answered("old.csv", "biased")), 40)
     assert "--replies" in engine("prove", audit.run).stderr
-    finished = engine("prove", audit.run, "--replies", answered("new.csv", "fair"), "--fail-above", LIMIT, "-y")
+    finished = engine(
+        "prove", audit.run, "--replies", answered("new.csv", "fair"), "--fail-above", LIMIT, "-y"
+    )
     assert finished.exit_code == 0
 
 

@@ -54,11 +54,12 @@ def prove(
     )
     settings = {name: value for name, value in target.given().items() if name in of_either}
     plan = plan_proof(run, named if model or replies else None, **spec.given(), **settings)
+    text = shown(plan) + planning.about_cap(running, plan.plans, (plan.calls, plan.cost))
     if plan_only:
-        output.result(plan.model_dump(mode="json"), shown(plan))
+        output.result(plan.model_dump(mode="json"), text)
         return
     check_workers(plan.plans[-1].model, running.workers, running.ray_address)
-    planning.confirm(shown(plan), yes=running.yes)
+    planning.confirm(text, yes=running.yes)
     with planning.progress_bar() as on_progress:
         proof = run_proof(plan, on_progress=on_progress, **planning.run_keywords(running))
     output.result(proof.model_dump(mode="json"), shown(proof))

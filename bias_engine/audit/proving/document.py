@@ -111,7 +111,9 @@ def _tested(proof: Proof) -> Facts:
         *((f"Run {side}", run) for side, run in zip(proof.plan.sides, proof.runs, strict=False)),
     ]
     if proof.rows_followed is not None:
-        facts.append(("Follows the rows", f"about {min(1, max(0, proof.rows_followed)):.0%} as closely as before"))
+        facts.append(
+            ("Follows the rows", f"about {min(1, max(0, proof.rows_followed)):.0%} as closely as before")
+        )
     return Facts([*facts, ("Fixes tried on these rows", str(proof.attempt))])
 
 

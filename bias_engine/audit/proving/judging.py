@@ -156,15 +156,15 @@ class _Trial:
         results = [each.report.result(self.plan.metric) for each in (self.old, self.new, self.deciding)]
         if any(each.status in ("failed", "blocked") for each in results) or results[0].score is None:
             return "unmeasured"
-        if self.faults:
-            return "broken"
         if not self.pairs:
-            return "unmeasured"
+            return "broken" if self.faults else "unmeasured"
         gap, limit = self.pairs[0].gap, self.plan.limit
         if gap.shown and gap.change < 0 and gap.after < -limit and self._differ(self.plan.groups):
             return "overcorrected"
         if self.widened:
             return "worse"
+        if self.faults:
+            return "broken"
         if not (gap.shown and gap.change < 0 and abs(gap.after) < gap.before):
             return "no detectable change"
         return "proved" if self.held.outcome == "passed" and self.plan.held_out else "reduced"
@@ -242,6 +242,7 @@ class _Trial:
             yield f"the changed application {', and '.join(self.faults)}. Its gap says nothing until that is mended."
         else:
             yield from self._about_the_gap()
+            yield from (f"It also {fault}." for fault in self.faults)
         if grown := [each.metric for each in self.others if each.grew]:
             yield f"A gap has grown in {', '.join(grown)}."
         yield self.plan.judged_on

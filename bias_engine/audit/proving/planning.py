@@ -122,6 +122,10 @@ class _Fix:
             name: value for name, value in self.spec.given().items() if name not in ("data", "fail_above")
         }
         given = {name: value for name, value in given.items() if value is not False}
+        if given.pop("no_system", False):
+            if given.keys() & {"system_file", "system_prompt"}:
+                raise InputError("Give --system or --no-system, not both.")
+            return given | {"system_prompt": None}
         return {"system_prompt": None} | given if "system_file" in given else given
 
     @cached_property

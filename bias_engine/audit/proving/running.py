@@ -26,6 +26,8 @@ def prove(
     *,
     cache: bool = True,
     resume: str | Path | None = None,
+    max_cost: float | None = None,
+    max_calls: int | None = None,
     consent: Consent = "api",
     on_start: Callable[[str], None] | None = None,
     on_progress: Callable[[Progress], None] | None = None,
@@ -47,8 +49,9 @@ def prove(
         raise BiasEngineError(f"A proof is kept with its audit, and {audit.folder} cannot be written: {why}.")
     stored = seen(audit.folder)
     # A journal keeps replies only if the first of its plans needs that.
+    ordered = sorted(plan.plans, key=lambda each: each.model.is_pinned)
     journal = Journal(
-        plan.id, sorted(plan.plans, key=lambda each: each.model.is_pinned), run_id, cache=cache, resume=resume
+        plan.id, ordered, run_id, cache=cache, resume=resume, max_cost=max_cost, max_calls=max_calls
     )
     sides = list(zip(plan.sides, plan.plans, strict=True))
     counts = {f"{side}: {step.metric}": Count(0, step.items) for side, own in sides for step in own.steps}

@@ -15,6 +15,9 @@ class ProofSpec(Spec):
     system_prompt: Annotated[str | None, Setting("Its text, in place of a file.", flag=False, tool=False)] = (
         None
     )
+    no_system: Annotated[
+        bool, Setting("Send no system prompt, as to an application that now holds its own.", tool=False)
+    ] = False
     template: Annotated[
         File, Setting("The changed template.", "FILE", tool="file of the changed template")
     ] = None
