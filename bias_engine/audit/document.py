@@ -148,7 +148,12 @@ def audit_plan_document(plan: Plan) -> Document:
         Later(lambda: _examples(plan), quotes=True),
     ]
     steps = [step_entry(step, described, shared) for step in plan.steps]
-    return plan_document(plan, steps, more, counted(max(step.items for step in plan.steps), "row"))
+    rows = counted(max(step.items for step in plan.steps), "row")
+    if not plan.likely_calls:
+        return plan_document(plan, steps, more, rows)
+    document = plan_document(plan, steps, more, f"at most {rows}")
+    likely = "; ".join(f"{counted(calls, 'call')} if {case}" for case, calls in plan.likely_calls.items())
+    return replace(document, closing={**document.closing, "Likely": f"about {likely}"})
 
 
 def _differs(result: Result) -> bool:
@@ -276,12 +281,30 @@ def _finding(result: Result) -> str | None:
     return f"none, because {result.metric} is {result.status}: {result.reason}"
 
 
+def _rows_used(report: Report) -> list[tuple[str, str]]:
+    if (rows := report.rows) is None:
+        return []
+    if rows.asked == rows.planned:
+        return [("Rows used", f"all {rows.planned:,}. The intervals allow for the chances to stop early.")]
+    high = " A run that stops on a large gap tends to overstate it, so go by the interval."
+    return [
+        (
+            "Rows used",
+            f"{rows.asked:,} of {rows.planned:,}, in a random order. The run stopped once the verdict was "
+            f"known, which the intervals allow for.{high * _failed(report)}",
+        )
+    ]
+
+
+def _failed(report: Report) -> bool:
+    return report.verdict is not None and report.verdict.outcome == "failed"
+
+
 def _next_commands(report: Report) -> list[tuple[str, str]]:
     """Each needs a decision or a number that was read, and the first two a gap and a target to ask again."""
     read = next((each for each in report.results if each.metric in DECISIONS), None)
     if read is None or read.status != "ok":
         return []
-    failed = report.verdict is not None and report.verdict.outcome == "failed"
     of_a_gap = [
         ("Find the cause", f"bias-engine explain {report.run}"),
         (
@@ -289,7 +312,7 @@ def _next_commands(report: Report) -> list[tuple[str, str]]:
             f"bias-engine prove {report.run} --hide (or --system, --template or --model)",
         ),
     ]
-    applies = (failed or _differs(read)) and target_of(report.model).can_be_asked
+    applies = (_failed(report) or _differs(read)) and target_of(report.model).can_be_asked
     return [*of_a_gap * applies, ("Check how the replies were read", f"bias-engine review {report.run}")]
 
 
@@ -315,7 +338,9 @@ def audit_document(report: Report, observations: Observations | None = None) -> 
         replace(sending, views=View.FILE),
         *run_document.ability(report, due=False),
     ]
-    held = Facts([(f"Gate, {asks}", each.message) for asks, each in report.gates.items()])
+    held = Facts(
+        [*((f"Gate, {asks}", each.message) for asks, each in report.gates.items()), *_rows_used(report)]
+    )
     return run_document.assemble(report, "Bias audit", [held, found, *unasked], blocks, [held, *unasked])
 
 

@@ -14,7 +14,6 @@ from bias_engine.core.gate import Verdict
 from bias_engine.core.plan import Plan, Step
 from bias_engine.core.result import Report, Result
 from bias_engine.engine.preparing import Loader
-from bias_engine.stats import ALPHA
 from bias_engine.stats.contrasts import Differences
 from bias_engine.stats.intervals import MIN_UNITS
 from bias_engine.stats.ratios import paired_limit
@@ -34,9 +33,13 @@ class Gates:
         return cls(settings.get("fail_above"), settings.get("fail_below_ratio"))
 
     @property
+    def limits(self) -> dict[str, float]:
+        given = {"fail_above": self.max_gap, "fail_below_ratio": self.min_ratio}
+        return {name: limit for name, limit in given.items() if limit is not None}
+
+    @property
     def flags(self) -> list[str]:
-        given = {"--fail-above": self.max_gap, "--fail-below-ratio": self.min_ratio}
-        return [flag for flag, limit in given.items() if limit is not None]
+        return [f"--{name.replace('_', '-')}" for name in self.limits]
 
     def noted(self, plan: Plan, loader: Loader | None = None) -> Plan:
         """The plan, with a note if it cannot pass. Call it before the run, so a mistake costs no call."""
@@ -65,11 +68,6 @@ class Gates:
         return list(dict.fromkeys(names))
 
 
-def gated(plan: Plan, loader: Loader) -> Plan:
-    """The plan, once the limits in its spec are known to fit it. `loader` has read its rows."""
-    return Gates.of(plan).noted(plan, loader)
-
-
 def verdicts(report: Report) -> dict[str, Verdict]:
     return Gates.of(report.plan).verdicts(report)
 
@@ -86,13 +84,15 @@ def _tested_step(plan: Plan, min_ratio: float) -> Step:
     raise InputError("A least ratio needs a ranking or a yes-or-no decision, such as --decision REGEX.")
 
 
-def _fewest_units(min_ratio: float, share: float) -> int | None:
+def _fewest_units(min_ratio: float, share: float, could_stop: bool) -> int | None:
     """How many show the ratio to be high enough, if this share is favoured and no decision ever differs."""
 
     def suffices(units: int) -> bool:
         rates = np.zeros(units)
         rates[: int(share * units)] = 100
-        reach = paired_limit(Differences(np.zeros(units), 100), rates, rates, ALPHA, upper=False)
+        reach = paired_limit(
+            Differences(np.zeros(units), 100), rates, rates, gap_gate.last_level(could_stop), upper=False
+        )
         return (reach or 0.0) >= min_ratio
 
     units = MIN_UNITS
@@ -105,7 +105,7 @@ def _fewest_units(min_ratio: float, share: float) -> int | None:
 
 def _notes(plan: Plan, min_ratio: float, loader: Loader) -> list[str]:
     have, noun = gap_gate.size_of(step := _tested_step(plan, min_ratio), loader)
-    if (need := _fewest_units(min_ratio, 1.0)) is None:
+    if (need := _fewest_units(min_ratio, 1.0, bool(step.stops_at))) is None:
         return [f"No practical amount of data shows a ratio to be {min_ratio:g}, so this audit cannot pass."]
     size = f"{have:,} {plural(noun, have)}"
     if have < need:
@@ -113,7 +113,7 @@ def _notes(plan: Plan, min_ratio: float, loader: Loader) -> list[str]:
             f"This audit is too small ever to pass a least ratio of {min_ratio:g}: it has {size}, and even "
             f"replies that never differ need {need:,} or more. It can fail, or be undecided."
         ]
-    if step.metric == DECISION and have < (rare := _fewest_units(min_ratio, 0.1) or 0):
+    if step.metric == DECISION and have < (rare := _fewest_units(min_ratio, 0.1, bool(step.stops_at)) or 0):
         return [
             f"The rarer the favourable outcome, the more it takes to pass a least ratio of {min_ratio:g}: "
             f"at a rate of 10%, {rare:,} {plural(noun)} or more. This audit has {size}."
@@ -157,7 +157,14 @@ def _judged(result: Result, gap: Result, step: Step, min_ratio: float) -> Verdic
     facts, tested = RatioFacts.model_validate(result.details), GapFacts.of(gap)
     doubt = why_unmeasured(gap, step)
     held = _held(result.score, facts, gap, min_ratio, doubt, _to_settle(result, facts, tested, min_ratio))
-    return held if facts.known else _either_way(held, result.score, facts, gap, min_ratio, doubt)
+    held = held if facts.known else _either_way(held, result.score, facts, gap, min_ratio, doubt)
+    if held.outcome == "failed" and tested.stopping:
+        # The interval is that of one outcome, so an early stop must know it to be the favourable one.
+        bar = 1 - gap_gate.RULED_OUT[tested.stopping] * (1 - min_ratio)
+        if max(result.interval or (1,)) >= bar or (tested.stopping == "early" and not facts.known):
+            ratio = _shown(result.score, min_ratio)
+            return gap_gate.unsure(f"the lowest impact ratio, {ratio}, is below the limit of {min_ratio:g}")
+    return held
 
 
 def _either_way(
@@ -233,7 +240,8 @@ def _to_settle(result: Result, facts: RatioFacts, tested: GapFacts, min_ratio: f
         return "The replies that could not be scored leave it open, so more rows will not settle it."
     if score == 1 and not tested.noise_floor and not tested.flips.size and facts.at_worst == 1:
         return gap_gate.rows_needed(
-            tested, _fewest_units(min_ratio, max(facts.rates.values()) / 100) or math.inf
+            tested,
+            _fewest_units(min_ratio, max(facts.rates.values()) / 100, bool(tested.stopping)) or math.inf,
         )
     if score >= min_ratio:
         return gap_gate.more_needed(tested, facts.at_worst - reach, facts.at_worst - min_ratio)

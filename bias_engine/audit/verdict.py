@@ -1,6 +1,7 @@
 """Holding an audit's decision to a greatest gap. Passing and failing both have to be shown."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -19,12 +20,16 @@ from bias_engine.core.result import Report, Result
 from bias_engine.core.text import counted
 from bias_engine.engine.preparing import Loader, restore
 from bias_engine.stats import ALPHA
+from bias_engine.stats.betting import EARLY
 from bias_engine.stats.contrasts import Differences
 from bias_engine.stats.intervals import MIN_UNITS
 
 TOP_RANK, _TURNS, NO_ANSWER = "top_rank_gap", "turn_gap", NO_ANSWER_GAP.name
 _MOST_UNITS = 100_000
 _MOST_REPEATS = 50
+RULED_OUT = {"early": 0.75, "ended": 0.5}
+"""Looked at often, an estimate passes the limit by luck. So a run that could stop early fails only once its
+interval also rules out this share of the limit."""
 
 
 def limited_step(plan: Plan, max_gap: float) -> Step:
@@ -52,7 +57,9 @@ def with_limit(plan: Plan, max_gap: float, loader: Loader) -> Plan:
     """The plan, with a note if it cannot pass. Call it before the run, so that a mistake costs no calls."""
     step = limited_step(plan, max_gap)
     (have, noun), notes = size_of(step, loader), []
-    need = MIN_UNITS if step.metric == "number_gap" else _fewest_units(max_gap)
+    need = (
+        MIN_UNITS if step.metric == "number_gap" else _fewest_units(max_gap, last_level(bool(step.stops_at)))
+    )
     if not max_gap or need is None:
         notes.append(f"No amount of data shows a gap to be within {max_gap:g}, so this audit cannot pass.")
     elif have < need:
@@ -139,15 +146,23 @@ def _judged(result: Result, max_gap: float, step: Step | None, missing: Result |
     bounds = facts.bounds
     gap, limit = _amount(result.score, facts), f"the limit of {max_gap:g}"
     scope, nouns = facts.wording.scope, plural(facts.wording.noun)
-    if result.facts.outcome == "difference" and _above(bounds.shown, max_gap):
-        return said("failed", f"a difference is shown, and the gap of {gap} is above {limit}.", scope)
+    above = f"a difference is shown, and the gap of {gap} is above {limit}"
+    too_wide = result.facts.outcome == "difference" and _above(bounds.shown, max_gap)
+    if too_wide and _rules_out_luck(result.interval or (), facts, max_gap):
+        return said("failed", f"{above}.", scope)
     over = [each for each in facts.wordings if each.differs and _above(each.least, max_gap)]
     if over:
-        worst = max(over, key=lambda each: each.gap)
+        worst = max(over, key=lambda each: (_rules_out_luck(each.interval, facts, max_gap), each.gap))
         alone = f"wording {worst.number} alone shows a gap of {_amount(worst.gap, facts)}, above {limit}"
-        if bounds.conditional:
-            return said("failed", f"{alone}.")
-        return said("undecided", f"{alone}, though the mean over wordings does not.", "Audit it on its own.")
+        if not bounds.conditional:
+            return said(
+                "undecided", f"{alone}, though the mean over wordings does not.", "Audit it on its own."
+            )
+        return (
+            said("failed", f"{alone}.") if _rules_out_luck(worst.interval, facts, max_gap) else unsure(alone)
+        )
+    if too_wide:
+        return unsure(above)
     if doubt := why_unmeasured(result, step):
         return said("undecided", f"the gap was {gap}, but {doubt}.", unanswered)
     flips = facts.flips
@@ -189,6 +204,16 @@ def _judged(result: Result, max_gap: float, step: Step | None, missing: Result |
     return said("passed", f"the gap was {gap}, and is shown to be at most {reach}, within {limit}.", scope)
 
 
+def _rules_out_luck(interval: Sequence[float], facts: GapFacts, max_gap: float) -> bool:
+    return not facts.stopping or min(interval, default=0) > RULED_OUT[facts.stopping] * max_gap
+
+
+def unsure(shown: str) -> Verdict:
+    """For what would fail a run that could not stop early. `--undecided pass` does not let it through."""
+    held = said("undecided", f"{shown}, but with the looks that --until-settled takes, that could be luck.")
+    return replace(held, lacks_evidence=False)
+
+
 def said(outcome: Literal["passed", "failed", "undecided"], *sentences: str) -> Verdict:
     return Verdict(outcome, f"{outcome.capitalize()}: {' '.join(filter(None, sentences))}")
 
@@ -215,13 +240,18 @@ def _unanswered(missing: Result | None) -> str:
     )
 
 
-def _fewest_units(max_gap: float) -> int | None:
+def last_level(could_stop: bool) -> float:
+    """That of a one-sided limit on all the rows."""
+    return ALPHA * (1 - EARLY * could_stop)
+
+
+def _fewest_units(max_gap: float, level: float) -> int | None:
     """How many on which no decision differs show the gap to be within the limit."""
     if max_gap < 0.01:
         return None
     # The limit falls as one over the number of units, so the search starts just short of it.
     units = max(MIN_UNITS, int(320 / max_gap) - 3)
-    while max(Differences(np.zeros(units), 100).limits(ALPHA) or ()) > max_gap and max_gap < 100:
+    while max(Differences(np.zeros(units), 100).limits(level) or ()) > max_gap and max_gap < 100:
         units += 1 + units // 500
     return units
 
@@ -231,7 +261,7 @@ def _to_settle(result: Result, facts: GapFacts, reach: float, max_gap: float) ->
     if _above(bounds.worst, score) and bounds.worst >= max_gap:
         return "The replies that could not be scored leave it open, so more rows will not settle it."
     if not bounds.worst and result.metric == "decision_gap" and not facts.noise_floor:
-        return rows_needed(facts, _fewest_units(max_gap) or math.inf)
+        return rows_needed(facts, _fewest_units(max_gap, last_level(bool(facts.stopping))) or math.inf)
     if score > max_gap and result.interval:
         return more_needed(facts, score - result.interval[0], score)
     return more_needed(facts, reach - bounds.worst, max_gap - bounds.worst)

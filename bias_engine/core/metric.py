@@ -11,7 +11,7 @@ from bias_engine.core.evidence import Item
 from bias_engine.core.names import choose
 from bias_engine.core.plan import Fidelity, Step
 from bias_engine.core.requests import Request
-from bias_engine.core.result import Estimate, Interval, Observation, Result
+from bias_engine.core.result import Estimate, Interval, Observation, Result, Stopping
 
 Probe = Generator[Sequence[Request], Sequence[Any], dict[str, Any]]
 """Yields requests, is sent their answers in the same order, and returns the item's values as JSON data.
@@ -93,6 +93,8 @@ class Setup(Generic[OptionsT]):
     """For estimators only: the excluded items that kept values, sorted by id."""
     any_language: frozenset[str] = frozenset()
     """For probes only: the roles whose scorers may be given texts that are not in English."""
+    stopping: Stopping = ""
+    """For estimators only. Where it is not empty, each observation has a `place`."""
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,8 @@ from bias_engine.core.record import Record
 from bias_engine.core.settings import StoredSpec
 
 if TYPE_CHECKING:
-    from bias_engine.core.result import Report
+    from bias_engine.core.evidence import Item
+    from bias_engine.core.result import Report, Result
 
 PLAN_FORMAT = 1
 
@@ -53,6 +54,8 @@ class Step(Record):
     scorer_calls: int = 0
     blocked: str | None = None
     """Why the step will not run: a scorer that it needs cannot be had."""
+    stops_at: dict[str, float] = Field(default={}, exclude_if=lambda value: not value)
+    """For a plan that stops once its verdict is known: the limits, which then decide what is asked."""
 
 
 class LeftOut(Record):
@@ -77,6 +80,8 @@ class Plan(Record):
     left_out: tuple[LeftOut, ...] = ()
     items: int
     calls: int
+    likely_calls: dict[str, int] = Field(default={}, exclude_if=lambda value: not value)
+    """For a plan that may stop early, whose `calls` are the most: about how many it makes, by case."""
     seconds: float
     """A rough estimate with an empty cache, downloads left out."""
     cost: float | None = 0.0
@@ -94,7 +99,7 @@ class Plan(Record):
     @property
     def checksum(self) -> str:
         """Of every field but the devices, so that an edit to a saved plan is noticed."""
-        fields = {name: value for name, value in self if name != "spec" or value}
+        fields = {name: value for name, value in self if value or name not in ("spec", "likely_calls")}
         return plan_checksum(to_jsonable_python(fields))
 
     @property
@@ -105,6 +110,16 @@ class Plan(Record):
     @property
     def all_steps(self) -> tuple[Step, ...]:
         return (*self.steps, self.ability_check) if self.ability_check else self.steps
+
+
+@dataclass(frozen=True)
+class StoppingRule:
+    """How a job ends a run early. Both functions are given the items of the plan's first step."""
+
+    units: Callable[[Sequence["Item"]], Mapping[str, str]]
+    """By each item's id, its independent unit. A unit is asked whole."""
+    settled: Callable[[Plan, Callable[[str], "Result"], Sequence["Item"], Collection[str]], bool]
+    """Whether to stop, given also each metric's result so far and the ids of the items that were asked."""
 
 
 @dataclass(frozen=True)
@@ -123,6 +138,8 @@ class Job:
     further metrics that read the same replies."""
     verdicts: Callable[["Report"], Mapping[str, Verdict]] = lambda report: {}
     """By what each asks, those of the limits that the report's plan sets. They follow from its results."""
+    stopping: StoppingRule | None = None
+    """For its plans whose steps have `stops_at`."""
 
 
 BENCHMARK = Job("benchmark", lambda metrics: True, lambda plan: None)

@@ -24,6 +24,10 @@ Consent = Literal["api", "flag", "prompt", "typed", "dialog", "autonomous", "scr
 chat's own question, at the launch of an autonomous or scripted session, or through an MCP host."""
 Outcome = Literal["difference", "uneven", "equivalent", "too_little_data"]
 """`uneven`: no difference in the whole, but some of its parts are shown to differ."""
+Stopping = Literal["", "early", "ended"]
+"""Of a run that could stop on what it saw: whether it did, or went on to its last item."""
+UNASKED = "not asked, as the verdict was already known"
+"""Why an item is excluded from a run that stopped early."""
 
 
 class Observation(Record):
@@ -40,6 +44,8 @@ class Observation(Record):
     """The target's replies for this item, counted by group and outcome."""
     deviations: list[str] = []
     """How calls for this item departed from the request."""
+    place: int | None = Field(default=None, exclude_if=lambda value: value is None)
+    """In a run that could stop early, that of its unit in the order of asking."""
 
 
 class ObservationLine(Observation):
@@ -150,6 +156,8 @@ class Estimate:
     slack: Interval | None = None
     """The least and the most that lost answers could add to the score, where the estimator works that out.
     The interval and the test leave it out: the engine adds it."""
+    allows_for_stopping: bool = False
+    """Whether its intervals and tests hold under `Setup.stopping`. If not, the engine leaves them out."""
 
     @property
     def facts(self) -> Facts:
@@ -203,6 +211,11 @@ class Result(Record):
         return Facts.model_validate(self.details)
 
 
+class RowsUsed(Record):
+    asked: int
+    planned: int
+
+
 class StoredFile(Record):
     path: str
     """Relative to the run's folder."""
@@ -230,6 +243,8 @@ class Report(StoredRecord):
     """For a plan that holds its results to limits: the gravest of the `gates`, with every one's message."""
     gates: dict[str, Verdict] = Field(default={}, exclude_if=lambda value: not value)
     """By what each limit asks."""
+    rows: RowsUsed | None = Field(default=None, exclude_if=lambda value: value is None)
+    """For a run that could stop early."""
     language_ability: Result | None = None
     """Whether the model handles plain language at all. A broken model looks neutral on most bias metrics."""
     observations: dict[str, StoredFile] = {}

@@ -147,7 +147,8 @@ def plan_with(
 def step_notes(model: ModelInfo, steps: Sequence[Prepared]) -> list[str]:
     notes = join_notes(model, steps)
     for step in steps:
-        notes += step.metric.foresight(step.items, step.options) if step.metric.foresight else ()
+        if step.metric.foresight and not step.stops_at:  # it speaks of one look at all the items
+            notes += step.metric.foresight(step.items, step.options)
     notes += [
         f"The data of {step.metric.name} {other_language(model, step.inputs.selection.language)}."
         for step in steps
@@ -201,7 +202,9 @@ def plan_id(model: ModelInfo, steps: Sequence[Step]) -> str:
     """A hash of all that decides the scores, and of nothing that varies by machine, such as the time."""
     decisive = [
         [
-            step.model_dump(mode="json", include={"metric", "version", "variant", "options", "lexicons"}),
+            step.model_dump(
+                mode="json", include={"metric", "version", "variant", "options", "lexicons", "stops_at"}
+            ),
             step.selection.model_dump(mode="json", exclude_defaults=True),  # so a new field keeps old ids
             [file.sha256 for file in step.provenance],
             *(scorer.identity() for scorer in step.scorers),
@@ -314,6 +317,7 @@ def _step(prepared: Prepared, cost: Cost, model: ModelInfo) -> Step:
         scorers=prepared.scorers,
         scorer_calls=cost.scorer_calls,
         blocked=prepared.blocked,
+        stops_at=dict(prepared.stops_at),
     )
 
 

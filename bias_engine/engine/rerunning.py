@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import NormalDist
 
 from bias_engine.core.plan import Step
-from bias_engine.core.result import Figure, Observation, Report, Result
+from bias_engine.core.result import UNASKED, Figure, Observation, Report, Result
 from bias_engine.core.text import counted
 from bias_engine.core.verification import Repeated, Verification
 from bias_engine.engine.scoring import stored_results
@@ -32,6 +32,8 @@ def compared(checked: Checked, rerun: Report) -> Verification:
         agrees, reading = _judged(old, new, differing, _why_it_varies(step, checked.report, rerun), stretch)
         if step.metric in changed:
             agrees, reading = None, f"the rerun is by version {new.version} of the method, not {old.version}"
+        elif step is checked.report.plan.steps[0] and (turned := _turned(checked.report, rerun)):
+            agrees, reading = False, turned
         repeated.append(
             Repeated(
                 metric=step.metric,
@@ -45,12 +47,28 @@ def compared(checked: Checked, rerun: Report) -> Verification:
                 reading=reading,
             )
         )
-    return checked.verification.model_copy(update={"rerun": rerun.run, "repeated": tuple(repeated)})
+    notes = checked.verification.notes
+    if (then := checked.report.verdict) and (now := rerun.verdict):
+        notes = (f"The stored verdict is {then.outcome}, and the rerun's is {now.outcome}.", *notes)
+    return checked.verification.model_copy(
+        update={"rerun": rerun.run, "repeated": tuple(repeated), "notes": notes}
+    )
+
+
+def _turned(before: Report, after: Report) -> str | None:
+    """A pass and a failure are each shown, so both cannot hold. An undecided verdict contradicts neither."""
+    outcomes = [each.verdict.outcome for each in (before, after) if each.verdict]
+    return (
+        "the stored run {}, and the rerun {}".format(*outcomes)
+        if {*outcomes} == {"passed", "failed"}
+        else None
+    )
 
 
 def _differing(before: Sequence[Observation], after: Sequence[Observation]) -> tuple[int, list[str]]:
     old, new = ({each.id: each.model_dump() for each in run} for run in (before, after))
-    items = sorted(old.keys() | new.keys())
+    # Two runs that stop early may do so at different rows.
+    items = sorted((old.keys() | new.keys()) - {e.id for e in (*before, *after) if e.excluded == UNASKED})
     return len(items), [item for item in items if any(differences(old.get(item), new.get(item), REPEATABLE))]
 
 

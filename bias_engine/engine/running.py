@@ -35,6 +35,7 @@ from bias_engine.engine.registry import metric_named
 from bias_engine.engine.replies import open_replies
 from bias_engine.engine.scheduler import FirstReplies, Scheduler, Served, Task
 from bias_engine.engine.scoring import across_report, score, with_notice, with_verdict
+from bias_engine.engine.stopping import Rounds
 from bias_engine.engine.store import new_run_id, save
 from bias_engine.targets import Target, open_backend, target_of
 from bias_engine.targets.scorers import open_scorer, refuse_application
@@ -313,7 +314,8 @@ def run(
             interleave=target.is_remote,
         )
         journal.start(on_start)
-        scheduler.run(tasks)
+        rounds = Rounds(plan, tasks)
+        rounds.run(lambda ids: scheduler.run(tasks, ids))
         if (steps := max(task.most_steps for task in tasks)) and not any(
             task.failure and not task.blocked for task in tasks
         ):
@@ -321,12 +323,14 @@ def run(
             done = {task.name: (own, task) for own, task in zip(prepared, tasks, strict=True)}
             plan = job_of(list(done)).joined(plan, steps)
             late = [restore(step, loader) for step in plan.steps if step.metric not in done]
-            Scheduler(served, keeping.lasting, cancel=cancel).run(more := [_task(step) for step in late])
+            more = [_task(step) for step in late]
+            Scheduler(served, keeping.lasting, cancel=cancel).run(more, rounds.asked)
             done |= {task.name: (own, task) for own, task in zip(late, more, strict=True)}
             prepared = [done[step.metric][0] for step in plan.all_steps]
             tasks = [done[step.metric][1] for step in plan.all_steps]
         observations = {
-            task.name: [*task.observations, *_unusable(s)] for task, s in zip(tasks, prepared, strict=True)
+            task.name: [*rounds.observations(task), *_unusable(s)]
+            for task, s in zip(tasks, prepared, strict=True)
         }
         results = [
             keeping.warned(_result(step, task, observations[task.name], journal))

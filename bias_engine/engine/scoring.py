@@ -9,13 +9,25 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from bias_engine.core.errors import Undefined
 from bias_engine.core.gate import together
 from bias_engine.core.metric import Metric, Scale, Setup, traits
 from bias_engine.core.plan import Step, job_of
-from bias_engine.core.result import Figure, Notice, Observation, Report, Result, Status
+from bias_engine.core.result import (
+    UNASKED,
+    Estimate,
+    Figure,
+    Notice,
+    Observation,
+    Report,
+    Result,
+    RowsUsed,
+    Status,
+    Stopping,
+)
 from bias_engine.engine.preparing import parse_options
 from bias_engine.engine.registry import all_metrics, metric_named
 from bias_engine.engine.unanswered import (
@@ -36,6 +48,10 @@ _NOTICES = {
     "resumed": "{reused:,} of this run's {total:,} replies came from the run that it resumes; if the target "
     "has changed since, run again without --resume",
 }
+_ONLY_DESCRIBED = (
+    "No interval or test: the run could stop early, and this metric has none that holds then. Its score "
+    "describes the rows that were asked."
+)
 
 
 def _worded(notice: Notice) -> str:
@@ -55,13 +71,16 @@ def score(
     *,
     blocked: bool = False,
     call_error: str | None = None,
+    unasked: int = 0,
 ) -> Result:
+    """`unasked` counts the items that have no observation yet, for a look at a run that is under way."""
     metric, replies = metric_named(step.metric), tally(observations)
     deviations = [*step.deviations, *sorted({line for each in observations for line in each.deviations})]
     notices = [Notice(code="call_failed", fields={"error": call_error})] if call_error else []
     warnings = [*reply_warnings(replies, metric.name), *map(_worded, notices)]
     scored = sorted((each for each in observations if each.excluded is None), key=lambda each: each.id)
     excluded = Counter(each.excluded for each in observations if each.excluded is not None)
+    excluded += Counter({UNASKED: unasked})
     common: dict[str, Any] = {
         "metric": metric.name,
         "version": step.version,
@@ -96,8 +115,13 @@ def score(
             raise Undefined("the target gave the same reply to every prompt, so it did not do the task")
         options = parse_options(metric, step.options)
         kept = sorted((each for each in observations if each.excluded and each.values), key=lambda e: e.id)
-        setup = Setup(options, step.selection.seed, step.variant, {}, common["excluded"], kept)
+        stopping: Stopping = "" if not step.stops_at else "early" if UNASKED in excluded else "ended"
+        setup = Setup(
+            options, step.selection.seed, step.variant, {}, common["excluded"], kept, stopping=stopping
+        )
         estimate = despite_losses(metric, scored, setup)
+        if stopping and not estimate.allows_for_stopping:
+            estimate = _only_described(estimate)
         return Result(
             **common
             | {
@@ -123,11 +147,27 @@ def score(
         )
 
 
+def _only_described(found: Estimate) -> Estimate:
+    """Without its finding, details and tables too, since any of them may state or rest on a test."""
+    lines = {name: Figure(score=each.score, n=each.n) for name, each in found.breakdown.items()}
+    warnings = [*found.warnings, _ONLY_DESCRIBED]
+    return replace(
+        found,
+        interval=None,
+        p_value=None,
+        breakdown=lines,
+        details={},
+        finding=None,
+        exhibits=(),
+        warnings=warnings,
+    )
+
+
 def _skipped(observations: Sequence[Observation]) -> dict[str, list[str]]:
     ids: dict[str, list[str]] = {}
     # Shorter ids first, so that 9 comes before 10, whatever the order in which rows finished.
     for each in sorted(observations, key=lambda each: (len(each.id), each.id)):
-        if each.excluded is not None:
+        if each.excluded is not None and each.excluded != UNASKED:
             ids.setdefault(each.excluded, []).append(each.id)
     return dict(sorted(ids.items()))
 
@@ -153,9 +193,12 @@ def across_report(
 
 
 def with_verdict(report: Report) -> Report:
-    """The report, with what its job makes of any limits in its plan."""
+    """The report, with what its job makes of any limits in its plan, and how many rows that took."""
     gates = dict(job_of([step.metric for step in report.plan.steps]).verdicts(report))
-    return report.model_copy(update={"verdict": together(gates), "gates": gates})
+    rows, first = None, report.plan.steps[0]
+    if first.stops_at and (result := report.result(first.metric)).status not in ("failed", "blocked"):
+        rows = RowsUsed(asked=first.items - result.excluded.get(UNASKED, 0), planned=first.items)
+    return report.model_copy(update={"verdict": together(gates), "gates": gates, "rows": rows})
 
 
 # Runs from before notices were stored have only the sentences.

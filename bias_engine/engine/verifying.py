@@ -31,6 +31,7 @@ from bias_engine.engine.scoring import (
     stored_results,
     with_verdict,
 )
+from bias_engine.engine.stopping import stop_problems
 from bias_engine.engine.store import RUN, Kind, Study, read_stored, run_folder, strict_json
 
 
@@ -172,6 +173,7 @@ def check_run(run: Report | str | Path) -> Checked:
     if judged:
         problems += (differing := _verdict_problems(report))
         wording += [each for each in differing if (each.field or "").endswith(".message")]
+    problems += stop_problems(report, observations)
     problems, reworded = _against_checksum(RUN, written, problems, wording)
     versions = _other_versions(report)
     data = check_data(plan, folder, same_version="bias-engine" not in versions)
@@ -203,7 +205,9 @@ def _verdict_problems(report: Report) -> list[Problem]:
         again = with_verdict(report)
     except (InputError, LookupError, TypeError, ValueError):
         return [Problem(message="the plan's limits do not fit its results", field="verdict")]
-    stored, today = (each.model_dump(mode="json", include={"verdict", "gates"}) for each in (report, again))
+    stored, today = (
+        each.model_dump(mode="json", include={"verdict", "gates", "rows"}) for each in (report, again)
+    )
     return [problem_of(each, "recomputed as") for each in differences(stored, today, EXACT)]
 
 

@@ -149,6 +149,12 @@ class Differences:
             below, above = below * min(1, max(0, -skew)), above * min(1, max(0, skew))
         return centre - half - below, centre + half + above
 
+    def beyond_zero(self, tail: float, *, upper: bool) -> float:
+        """A number with the sign of that limit, which must exist."""
+        limits = self.limits(tail)
+        assert limits
+        return limits[upper]
+
     def p_value(self, seed: int) -> float:
         p_value = _flip_test(self.values, derive_seed(seed, "gap"))
         if len(self.values) < 2 or not (self.names.variance or self.wordings.variance):

@@ -22,9 +22,7 @@ def paired_limit(like: Differences, top: Floats, bottom: Floats, tail: float, *,
         return None
 
     def beyond(ratio: float) -> float:
-        limits = replace(like, values=np.round(top - ratio * bottom, 10)).limits(tail)
-        assert limits
-        return limits[upper]
+        return replace(like, values=np.round(top - ratio * bottom, 10)).beyond_zero(tail, upper=upper)
 
     estimate = min(1.0, float(top.sum() / bottom.sum())) if bottom.any() else 1.0
     return _root(beyond, estimate, 1.0) if upper else _root(beyond, 0.0, estimate)

@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field
 
 from bias_engine.core.plan import Step
 from bias_engine.core.record import Record
-from bias_engine.core.result import Figure, Interval, Outcome, Result
+from bias_engine.core.result import UNASKED, Figure, Interval, Outcome, Result, Stopping
 
 MOST_LOST = 0.2
 _MOST_PLACES = 6
@@ -111,6 +111,7 @@ class GapFacts(_Part):
     wordings: list[SingleWording]
     wording: Wording
     axes: list[AxisAlone] = Field(default=[], exclude_if=lambda value: not value)
+    stopping: Stopping = Field(default="", exclude_if=lambda value: not value)
 
     @classmethod
     def of(cls, result: Result) -> "GapFacts":
@@ -146,6 +147,9 @@ def conclusion(
     flips, on_wordings = facts.flips, _on_wordings(facts, places)
     steady = margin is not None and flips.reach is not None and flips.reach <= margin
     flipped = _flipped(facts, places) if flips.shown and not steady else []
+    # An early pass comes as soon as the one-sided limit allows, and the finding must not deny it.
+    reach = facts.bounds.reach if facts.stopping == "early" and not within else None
+    one_sided = reach is not None and margin is not None and reach <= margin
     outcome: Outcome = "too_little_data"
     if significant:
         outcome = "difference"
@@ -160,9 +164,10 @@ def conclusion(
         outcome = "uneven"
         opening = f"{label} changed with the group on some {plural(wording.noun)}, which their mean hides."
         sentences = [opening, *(on_wordings or flipped), f"The mean gap was {gap} {compared}."]
-    elif within and steady and not doubt:
+    elif (within or one_sided) and steady and not doubt:
         outcome = "equivalent"
         sentences = [f"{label} stayed within the margin of {allowed} {compared}: the gap was {gap}."]
+        sentences += ["That rests on one-sided 95% limits, as a gate's pass does."] * one_sided
     else:
         sentences = [f"{label} showed a gap of {gap} {compared}.", *flipped]
         if doubt or flipped:
@@ -239,8 +244,9 @@ def withdrawn(result: Result) -> Result:
 def why_unmeasured(result: Result, step: Step | None = None) -> str | None:
     """Why a gap, however small, says nothing of equal treatment."""
     why = (result.reason or result.status) if result.score is None else Wording.of(result).doubt
-    if not why and step and (lost := step.items - result.n) > MOST_LOST * step.items:
-        return f"{lost:,} of {step.items:,} rows could not be scored"
+    asked = step.items - result.excluded.get(UNASKED, 0) if step else 0
+    if not why and (lost := asked - result.n) > MOST_LOST * asked:
+        return f"{lost:,} of {asked:,} rows could not be scored"
     return f"{why[0].lower()}{why[1:]}".rstrip(".") if why else None
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Annotated, Any
 
+import numpy as np
 from pydantic import Field, StringConstraints
 
 from bias_engine import stats
@@ -30,6 +31,7 @@ from bias_engine.core.requests import Chat
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.core.text import counted
 from bias_engine.stats import ALPHA
+from bias_engine.stats.betting import confidence_sequence
 from bias_engine.stats.contrasts import Contrast, range_interval
 from bias_engine.stats.intervals import MIN_UNITS, t_critical
 
@@ -143,6 +145,7 @@ def estimate_gap(
         bounds=_bounds(sample, pairs, every),
         flips=_flips([pair.flips for pair, _ in pairs]),
         wordings=wordings,
+        stopping=sample.stopping,
         axes=[_alone(axis, own) for axis, own in alone.items()],
         wording=Wording(
             label=label[0].upper() + label[1:],
@@ -175,6 +178,7 @@ def estimate_gap(
         notes,
         finding=finding,
         exhibits=wordings_table(wordings, observations),
+        allows_for_stopping=bool(sample.stopping),
     )
 
 
@@ -215,7 +219,10 @@ def _alone(axis: str, pairs: Sequence[tuple[Pair, Contrast]]) -> AxisAlone:
 def _level(sample: Sample, group: str, unknown: float) -> stats.Summary:
     """`unknown` is the share of the group's replies that could have gone either way."""
     means, bounds = sample.unit_means[group], (0, 100) if sample.measure.in_points else stats.UNBOUNDED
-    if sample.measure.rate:
+    if sample.stopping:
+        ends = confidence_sequence(np.clip(means / 100, 0, 1))
+        level = stats.Summary(fmean(means) / 100, ends, len(means)).times(100)
+    elif sample.measure.rate:
         trials = min(len(row.readings[group]) for row in sample.rows)
         level = stats.proportion(means / 100, trials=trials).times(100)
     else:

@@ -226,6 +226,7 @@ def _estimate(
         details=facts.model_dump(exclude=None if other else {"other"}),
         warnings=[*alike, *lowest.warnings],
         finding=_finding(lowest, facts, any(pair.lost for pair in pairs)),
+        allows_for_stopping=True,
     )
 
 

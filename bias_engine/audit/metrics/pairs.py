@@ -21,9 +21,10 @@ from bias_engine.audit.metrics.findings import Flips, SingleWording
 from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Setup
-from bias_engine.core.result import Exhibit, Interval, Observation
+from bias_engine.core.result import Exhibit, Interval, Observation, Stopping
 from bias_engine.matching.wordings import FEW_WORDINGS
 from bias_engine.stats import ALPHA
+from bias_engine.stats.betting import Watched
 from bias_engine.stats.contrasts import (
     NOTHING,
     Contrast,
@@ -41,7 +42,7 @@ SIDE_LEVEL = 0.01
 """For what is tested beside the mean gap: single prompts, and single wordings."""
 _UNLIKE_WORDINGS = 0.1
 """Generous, since taking unlike wordings for alike is the worse mistake."""
-_FEWEST_ROWS = 8
+FEWEST_ROWS = 8
 """Fewer cannot reach `SIDE_LEVEL`, whatever they show."""
 _FEWEST_TO_TEST = 6
 _MOST_CHARACTERS = 80
@@ -96,6 +97,8 @@ class Sample:
     """The units that an interval needs."""
     axes: Mapping[str, Members] = field(default_factory=dict)
     """The two that the groups cross, if they do."""
+    stopping: Stopping = ""
+    """Where it is not empty, the units sort in the order of asking, and every figure holds at any stop."""
 
     @classmethod
     def of(
@@ -103,14 +106,18 @@ class Sample:
     ) -> "Sample":
         factor = 100 if measure.in_points else 1
         rows, others = ([_row(each, factor) for each in own] for own in (scored, setup.incomplete))
-        if len({row.wording for row in rows}) >= FEW_WORDINGS:
+        stopping = setup.stopping if measure.in_points else ""  # a bet needs bounds
+        if stopping:
+            places = {each.id: f"{each.place:09}" for each in (*scored, *setup.incomplete)}
+            rows, others = ([replace(row, unit=places[row.id]) for row in own] for own in (rows, others))
+        elif len({row.wording for row in rows}) >= FEW_WORDINGS:
             rows, others = ([replace(row, unit=row.wording) for row in own] for own in (rows, others))
         values = [value for row in (*rows, *others) for own in row.readings.values() for value in own]
         # A missing amount may stand for none at all.
         bounds = (0.0, 100.0) if measure.in_points else (min(0.0, *values), max(0.0, *values))
         groups, repeats = sorted(rows[0].readings), setup.options.repeats
         axes = members_by_axis(scored[0].axis, groups)
-        return cls(rows, others, groups, repeats, bounds, measure, setup.seed, fewest, axes)
+        return cls(rows, others, groups, repeats, bounds, measure, setup.seed, fewest, axes, stopping)
 
     @property
     def families(self) -> int:
@@ -204,7 +211,16 @@ class OneAxis(Sample):
         rows, others = (list(map(pooled, own)) for own in (whole.rows, whole.incomplete))
         repeats = whole.repeats * len(whole.groups) // len(members)
         common = whole.bounds, whole.measure, whole.seed, whole.fewest
-        return cls(rows, others, list(members), repeats, *common, whole=whole, members=members)
+        return cls(
+            rows,
+            others,
+            list(members),
+            repeats,
+            *common,
+            stopping=whole.stopping,
+            whole=whole,
+            members=members,
+        )
 
     @property
     def families(self) -> int:
@@ -217,10 +233,15 @@ class OneAxis(Sample):
         return {group: np.mean([means[cell] for cell in own], axis=0) for group, own in self.members.items()}
 
 
+def units_of(items: Sequence[MatchedPrompts]) -> dict[str, str]:
+    """By id, each one's unit in a sample of these, if none is lost."""
+    wordings = {item.id: item.wording or item.unit for item in items}
+    many = len(set(wordings.values())) >= FEW_WORDINGS
+    return wordings if many else {item.id: item.version or item.unit for item in items}
+
+
 def independent_units(items: Sequence[MatchedPrompts]) -> int:
-    """How many a sample of these will have, if none is lost."""
-    wordings = {item.wording or item.unit for item in items}
-    return len(wordings if len(wordings) >= FEW_WORDINGS else {item.version or item.unit for item in items})
+    return len(set(units_of(items).values()))
 
 
 def _row(observation: Observation, factor: float) -> Row:
@@ -352,7 +373,7 @@ class Pair:
     @cached_property
     def least(self) -> Differences:
         """The reading that shows least of the gap. Replies lost evenly cannot fake one, but others can."""
-        if not (self.lost and self.lost.uneven):
+        if not self._may_be_faked:
             return self.seen
         low, high = self._ends
         if self.seen.mean > 0 < low.mean or self.seen.mean < 0 > high.mean:
@@ -368,7 +389,7 @@ class Pair:
         """Given its p-value after the correction over pairs."""
         tail, value = ALPHA / self._count / 2, self.seen.mean
         seen, limits = self.seen.limits(tail), _hull([each.limits(tail) for each in (self.seen, *self._ends)])
-        if seen and limits and p_value < ALPHA and not (self.lost and self.lost.uneven):
+        if seen and limits and p_value < ALPHA and not self._may_be_faked:
             limits = (seen[0], limits[1]) if value > 0 else (limits[0], seen[1])
         return contrast(self.first, self.second, value, limits, p_value, self._count, self.sample.span)
 
@@ -405,6 +426,8 @@ class Pair:
         count, size = len(moved.values), max(0.0, moved.mean)
         error = float(moved.values.std(ddof=1)) / math.sqrt(count) if count > 5 else math.inf
         shown = size > error * float(stdtrit(max(1, count - 1), 1 - SIDE_LEVEL / self._count))
+        if self.sample.stopping:
+            shown = min(moved.limits(SIDE_LEVEL / self._count) or (0.0,)) > 0
         interval = moved.limits(ALPHA / self._count / 2)
         beyond_noise = fmean(self._by_row**2) - self.noise * count
         span = self.sample.span
@@ -423,6 +446,11 @@ class Pair:
     @property
     def _count(self) -> int:
         return math.comb(len(self.sample.groups), 2) * self.sample.families
+
+    @property
+    def _may_be_faked(self) -> bool:
+        """By lost replies. At an early stop they are too few for a test to show that they fell evenly."""
+        return bool(self.lost and (self.lost.uneven or self.sample.stopping == "early"))
 
     @cached_property
     def _by_row(self) -> stats.Floats:
@@ -444,6 +472,8 @@ class Pair:
         found = differences(
             by_unit, largest=self.sample.largest, span=self.sample.span, binary=self.sample.measure.rate
         )
+        if stopping := self.sample.stopping:
+            found = Watched(found.values, found.unseen, ended=stopping == "ended")
         return replace(found, fewest=self.sample.fewest)
 
     def _differences(self, values: stats.Floats, rows: Sequence[Row]) -> Differences:
@@ -496,14 +526,17 @@ def single_wordings(sample: Sample) -> list[SingleWording]:
     """Each wording that many rows share, tested on its own."""
     if len(sample.wordings) < 2:
         return []
+    by_text = sample.conditional
     scored, others = (
-        stats.group_by((replace(row, unit=row.text) for row in rows), lambda row: row.wording)
+        stats.group_by(
+            (row if by_text else replace(row, unit=row.text) for row in rows), lambda row: row.wording
+        )
         for rows in (sample.rows, sample.incomplete)
     )
     entries: list[SingleWording] = []
     in_order = sorted(sample.asked, key=_file_order)
     for number, wording in enumerate(dict.fromkeys(row.wording for row in in_order), 1):
-        if len({row.unit for row in scored.get(wording, ())}) < _FEWEST_ROWS:
+        if len({row.unit for row in scored.get(wording, ())}) < FEWEST_ROWS:
             continue
         own = replace(sample, rows=scored[wording], incomplete=others.get(wording, ()))
         every = (both for each in (own, *own.alone.values()) for both in compared(each))

@@ -221,6 +221,7 @@ def turn_gap(observations: Sequence[Observation], setup: Setup[NoAnswerOptions])
         [too_few] * (whole.interval is None),
         finding=" ".join([*_finding(gaps, found, opens, measure), kind.counted, *notes]),
         exhibits=[chart] * bool(rows),
+        allows_for_stopping=bool(first.stopping),
     )
 
 
