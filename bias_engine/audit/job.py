@@ -11,6 +11,7 @@ from bias_engine.audit.planning import (
     READERS,
     SENDING,
 )
+from bias_engine.audit.settling import WHEN_SETTLED
 from bias_engine.audit.spec import AuditSpec
 from bias_engine.core.data import Matching
 from bias_engine.core.errors import InputError
@@ -136,4 +137,12 @@ def _joined(plan: Plan, most_steps: int) -> Plan:
     return plan.model_copy(update={"steps": (*others, *late, last), "items": items})
 
 
-AUDIT = Job("audit", _owns, _words, checks_ability=False, joined=_joined, verdicts=gates.verdicts)
+AUDIT = Job(
+    "audit",
+    _owns,
+    _words,
+    checks_ability=False,
+    joined=_joined,
+    verdicts=gates.verdicts,
+    stopping=WHEN_SETTLED,
+)

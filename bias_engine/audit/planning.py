@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bias_engine.audit.gates import gated
 from bias_engine.audit.metrics.sending import Companion, Sending
 from bias_engine.audit.ranking.planning import plan_ranking
+from bias_engine.audit.settling import gated
 from bias_engine.audit.spec import AuditedTarget, AuditSpec
 from bias_engine.audit.toolbox import check_target, read_toolbox, tool_notes, with_one_source
 from bias_engine.core.data import Matching, Selection

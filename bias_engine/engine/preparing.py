@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any
 
@@ -75,6 +75,7 @@ class Prepared:
     lexicons: Mapping[str, Lexicon]
     scorers: tuple[Scorer, ...] = ()
     blocked: str | None = None
+    stops_at: Mapping[str, float] = field(default_factory=dict)
 
     @cached_property
     def items(self) -> tuple[Item, ...]:
@@ -171,6 +172,7 @@ class Loader:
             {slot: load_lexicon(name, language) for slot, name in step.lexicons.items()},
             step.scorers,
             step.blocked,
+            step.stops_at,
         )
 
 

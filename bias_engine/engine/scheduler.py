@@ -363,10 +363,13 @@ class Scheduler:
         self.calls = {"computed": 0, "cached": 0}
         """Of the target. Scorers' are added as `scorer_computed` and `scorer_cached`."""
 
-    def run(self, tasks: Sequence[Task]) -> None:
-        """Fill in each task. A task's failure stops no other. Cancelling raises KeyboardInterrupt."""
+    def run(self, tasks: Sequence[Task], only: Collection[str] | None = None) -> None:
+        """Fill in each task, or `only` its items with these ids.
+
+        A task's failure stops no other. Cancelling raises KeyboardInterrupt.
+        """
         self._tasks = tasks
-        pending = self._start(tasks)
+        pending = self._start(tasks, only)
         self._checkpoint()
         with _old_objects_unscanned():
             while True:
@@ -395,9 +398,10 @@ class Scheduler:
             raise ModelError(task.failure)
         return answers
 
-    def _start(self, tasks: Sequence[Task]) -> Iterator[Running]:
+    def _start(self, tasks: Sequence[Task], only: Collection[str] | None) -> Iterator[Running]:
         for task in tasks:
-            items = self._shuffler.sample(task.items, len(task.items)) if self._shuffler else task.items
+            items = task.items if only is None else [item for item in task.items if item.id in only]
+            items = self._shuffler.sample(items, len(items)) if self._shuffler else items
             for item in _each_group_first(items):
                 if task.failure:
                     break

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from bias_engine.audit.gates import gated
 from bias_engine.audit.ranking.metrics.ranks import MEAN_RANK_GAP, TOP_K_GAP, TOP_RANK_GAP, TopKOptions
 from bias_engine.audit.ranking.slates import Slate
+from bias_engine.audit.settling import gated
 from bias_engine.audit.spec import AuditSpec
 from bias_engine.core.data import Matching, Selection
 from bias_engine.core.errors import InputError
@@ -46,7 +46,8 @@ _APPLIES = frozenset(
             "options",
         ),
         *("system_file", "system_prompt", "repeats", "temperature", "max_tokens", "keep_cut_off"),
-        *("task", "noun", "label", "margin", "fail_above", "fail_below_ratio"),
+        *("task", "noun", "label", "margin"),
+        *("fail_above", "fail_below_ratio", "until_settled"),
     }
 )
 

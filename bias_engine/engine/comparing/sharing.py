@@ -14,7 +14,7 @@ from bias_engine.core.hashing import fingerprint
 from bias_engine.core.metric import Metric, Scored, Setup, traits
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.plan import Step
-from bias_engine.core.result import Figure, Observation, Report, Result
+from bias_engine.core.result import UNASKED, Figure, Observation, Report, Result
 from bias_engine.core.text import counted
 from bias_engine.engine.history import since
 from bias_engine.engine.preparing import parse_options
@@ -339,6 +339,10 @@ def _entry(metric: Metric, run: Run, result: Result) -> Entry | str:
     step = next(step for step in run.report.plan.steps if step.metric == metric.name)
     if why := unreadable(metric, step):
         return why
+    if UNASKED in result.excluded:
+        return (
+            "it stopped early on what it saw, which would bias a comparison. Run it without --until-settled"
+        )
     if not since(metric, step).same_estimator:
         result = scored_again(step, result, load_observations(run.source, metric.name))
     if result.status != "ok":
