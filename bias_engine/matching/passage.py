@@ -43,6 +43,12 @@ class Passage:
     def _position(self, position: int) -> int:
         return position + self._shifts[bisect.bisect_left(self._escapes, position)]
 
+    def span_of(self, start: int, end: int) -> tuple[int, int]:
+        """In `text`, given a span of the text as written."""
+        places = range(len(self.text) + 1)
+        first, last = (bisect.bisect_left(places, at, key=self._position) for at in (start, end))
+        return first, last
+
     @cached_property
     def _protected(self) -> list[tuple[int, int]]:
         return protected_spans(self.written)

@@ -15,6 +15,7 @@ _PLAIN_TYPE = re.compile(r"'?(?:(?:typing\.)?Optional\[)?(?:str|int|float|bool)\
 _BY_POSITION = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 _CATCH_ALL = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 _OWN_DEFAULT = object()
+_HIDE = ("hide", "bias_engine.hide")
 
 
 def _asks_by_name(parameter: Parameter, *, first: bool) -> bool:
@@ -116,10 +117,19 @@ class Source:
             node = _definition(self._body, node.id)
         return node
 
+    def unwrapped(self, name: str) -> ast.AST | None:
+        """What a name stands for, or the function that it wraps with `hide`, which keeps the signature."""
+        node = self.resolved(ast.Name(name))
+        while isinstance(node, ast.Call) and node.args and ast.unparse(node.func) in _HIDE:
+            wrapped, line, earlier = node.args[0], node.lineno, Source(None)
+            earlier._body = [each for each in self._body if (each.end_lineno or 0) < line]
+            node = earlier.resolved(wrapped)  # as in `reply = hide(reply)`
+        return node
+
     def parameters(self, dotted: str) -> Parameters | None:
         """None where only running the module would tell, as for what a call or an import gives."""
         name, _, method = dotted.partition(".")
-        node, bound = self.resolved(ast.Name(name)), False
+        node, bound = self.unwrapped(name), False
         owner = self.resolved(node.func) if isinstance(node, ast.Call) else node if method else None
         if isinstance(owner, ast.ClassDef):
             node = _definition(owner.body, method or "__call__")
