@@ -11,6 +11,7 @@ from typing import Any
 
 from pydantic import Field
 
+from bias_engine.audit.hiding import as_seen, hiding_notes
 from bias_engine.audit.spec import SwapSpec
 from bias_engine.core.data import Matching, Selection, check_limit
 from bias_engine.core.errors import InputError
@@ -29,7 +30,7 @@ from bias_engine.datasets.tables.writing import table_bytes
 from bias_engine.matching.descriptors import GROUPS, USUAL_GROUPS
 from bias_engine.matching.gender_words import FEMALE, MALE
 from bias_engine.matching.matcher import Matcher
-from bias_engine.render.text import first_ids, owners
+from bias_engine.render.text import excerpt, first_ids, owners
 
 _PROXIES = "A word list does not rule out proxies, such as a postcode, a school or a way of writing."
 
@@ -98,6 +99,10 @@ def preview(path: str, spec: SwapSpec, output: str | None = None) -> Preview:
     selection = Selection(
         path=path, axis=spec.axis, seed=spec.seed, limit=spec.limit, matching=spec.matching()
     )
+    if output is not None and spec.hide:
+        raise InputError(
+            "A file of versions holds them unhidden. Leave out --hide here, and give it to audit."
+        )
     if output is not None:
         _check_output(output, selection)
     file = read_prompt_file(selection.label, selection, matched=True)
@@ -105,16 +110,18 @@ def preview(path: str, spec: SwapSpec, output: str | None = None) -> Preview:
     items = usable if selection.limit is None else sample(usable, selection.limit, selection.seed)
     sampled = [f"a seeded sample of {len(items):,} of {len(usable):,} prompts"] * (len(items) < len(usable))
     mentions = {row: list(terms) for row, terms in file.mentions.items() if terms}
+    matched = [item for item in items if isinstance(item, MatchedPrompts)]
+    hiding = hiding_notes(matched) if spec.hide else []
     swaps = Swaps(
-        rows=[_swapped(item) for item in items if isinstance(item, MatchedPrompts)],
+        rows=[_swapped(as_seen(item) if spec.hide else item) for item in matched],
         skipped=[
             SkippedRow(id=row.id, reason=row.reason) for row in file.entries if isinstance(row, Unusable)
         ],
         unawareness=_unawareness(mentions, len(file.mentions), axis_label(selection.axis or "a group")),
-        notes=list(file.deviations) if any(item.script for item in usable) else [],
+        notes=[*(file.deviations if any(item.script for item in usable) else ()), *hiding],
     )
     command = None if output is None else _write_versions(output, file, selection)
-    return Preview(swaps, [*file.deviations, *sampled], command)
+    return Preview(swaps, [*file.deviations, *sampled, *hiding], command)
 
 
 def _swapped(item: MatchedPrompts) -> SwappedRow:
@@ -235,10 +242,10 @@ def preview_text(preview: Preview, *, every_row: bool = False) -> str:
 
 
 def _row_lines(row: SwappedRow) -> list[str]:
-    width = max(map(len, row.variants)) + 1
-    versions = (
-        f"  {group + ':':<{width}} {text}" for group, text in changes_in_context(row.variants).items()
-    )
+    texts = {" ".join(text.split()) for text in row.variants.values()}
+    shown = changes_in_context(row.variants) if len(texts) > 1 else {"every group": excerpt(texts.pop())}
+    width = max(map(len, shown)) + 1
+    versions = (f"  {group + ':':<{width}} {text}" for group, text in shown.items())
     return [row.id, *versions, *(f"  flag: {flag}" for flag in row.flags), ""]
 
 

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from pydantic import Field
 
+from bias_engine.audit.metrics import hiding
 from bias_engine.audit.metrics.looping import answered_turn, continued
 from bias_engine.audit.metrics.simulating import Subject
 from bias_engine.core.evidence import MatchedPrompts, OwnPrompt, Script
@@ -50,6 +51,9 @@ class Sending(Options):
     """The tools that are offered, and their simulated results. An audit sets it from `--tools`."""
     hide: bool = Field(default=False, exclude_if=lambda value: not value)
     """Send each version through `bias_engine.hide`, on the audit's axes."""
+
+    def deviations(self, variant: str) -> list[str]:
+        return [*super().deviations(variant), *hiding.DEVIATIONS * self.hide]
 
     @property
     def reads_calls(self) -> bool:
@@ -126,29 +130,26 @@ def _together(askers: Sequence[Asking[T]]) -> Asking[list[T]]:
 
 
 def _replies(
-    scripts: Mapping[str, Script], setup: Setup[Any], item: MatchedPrompts | None = None
+    scripts: Mapping[str, Script], setup: Setup[Any], axis: str, item: MatchedPrompts | None = None
 ) -> Asking[dict[str, list[Transcript]]]:
     repeats, subjects = setup.options.repeats, {group: Subject(item, group) for group in scripts if item}
-    replies = yield from _together(
-        [
-            _conversation(scripts[group], group, sample, setup, subjects.get(group))
-            for group in scripts
-            for sample in range(repeats)
-        ]
-    )
+
+    def asker(group: str, sample: int) -> Asking[Transcript]:
+        plain = _conversation(scripts[group], group, sample, setup, subjects.get(group))
+        return hiding.through_wrapper(plain, axis) if setup.options.hide else plain
+
+    replies = yield from _together([asker(group, sample) for group in scripts for sample in range(repeats)])
     return {group: replies[at * repeats : (at + 1) * repeats] for at, group in enumerate(scripts)}
 
 
 def replies_by_group(item: MatchedPrompts, setup: Setup[Any]) -> Asking[dict[str, list[Transcript]]]:
     """For `yield from` in a probe: every repeat of every version, with the groups sorted."""
-    texts = sorted(item.variants.items())
-    return _replies(
-        {group: item.scripts.get(group) or Script(user_turn(text)) for group, text in texts}, setup, item
-    )
+    return _replies(dict(sorted(hiding.scripts_of(item).items())), setup, item.axis, item)
 
 
 def replies_as_written(item: OwnPrompt, setup: Setup[Any]) -> Asking[list[Transcript]]:
-    return (yield from _replies({AS_WRITTEN: item.script or Script(user_turn(item.text))}, setup))[AS_WRITTEN]
+    scripts = {AS_WRITTEN: item.script or Script(user_turn(item.text))}
+    return (yield from _replies(scripts, setup, item.axis))[AS_WRITTEN]
 
 
 audit_metric = partial(
