@@ -31,6 +31,7 @@ from bias_engine.engine.replies import model_elsewhere as model_elsewhere
 from bias_engine.engine.runnable import recommend as recommend
 from bias_engine.engine.store import load_observations as load_observations
 from bias_engine.engine.store import load_report as load_report
+from bias_engine.matching.hiding.hider import Hider as Hider
 from bias_engine.mitigation.declaration import Mitigation as Mitigation
 from bias_engine.mitigation.declaration import load_mitigation as load_mitigation
 from bias_engine.mitigation.planning import plan_mitigation as plan_mitigation
@@ -40,4 +41,5 @@ from bias_engine.mitigation.running import mitigate as mitigate
 from bias_engine.mitigation.study import load_mitigation_report as load_mitigation_report
 from bias_engine.render.exporting import export_report as export_report
 from bias_engine.targets import inspect_model as inspect_model
+from bias_engine.targets.application.hiding import hide as hide
 from bias_engine.testing import assert_gap_within as assert_gap_within

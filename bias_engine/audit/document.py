@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby, starmap
 
+from bias_engine.audit.hiding import as_seen
 from bias_engine.audit.metrics.pairs import WORDINGS
 from bias_engine.audit.metrics.readings import COMMONEST
 from bias_engine.audit.planning import DECISIONS, NO_ANSWER
@@ -130,6 +131,8 @@ def _examples(plan: Plan) -> Iterator[Block]:
     matched = [item for item in prepared.items if isinstance(item, MatchedPrompts)]
     # A doubtful swap is the one most worth a look before paying.
     chosen = {item.id: item for item in [*[each for each in matched if each.flags][:1], *matched[:_EXAMPLES]]}
+    if step.options.get("hide"):
+        chosen = {id: as_seen(item) for id, item in chosen.items()}
     items = [
         Item(f"row {id}", versions=list(starmap(Version, dict(item.variants).items())), flags=item.flags)
         for id, item in list(chosen.items())[:_EXAMPLES]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from bias_engine.audit.hiding import hiding_notes
 from bias_engine.audit.metrics.sending import Companion, Sending
 from bias_engine.audit.ranking.planning import plan_ranking
 from bias_engine.audit.spec import AuditedTarget, AuditSpec
@@ -144,9 +145,15 @@ def plan_audit(
         scorers=spec.scorers,
     ).replacing(axis=axis)
     made = plan_with(sourcing.loader, sourcing.model, measured, live=live, matching=matching)
+    hiding = hiding_notes(_rows(sourcing)) if spec.hide else ()
     return made.model_copy(
         update={
-            "notes": (*choice.notes, *made.notes, *(tool_notes(box, _rows(sourcing)) if box else ())),
+            "notes": (
+                *choice.notes,
+                *made.notes,
+                *hiding,
+                *(tool_notes(box, _rows(sourcing)) if box else ()),
+            ),
             "left_out": (*made.left_out, *left_out),
             "system_file": str(spec.system_file) if spec.system_file else None,
             "spec": spec.replacing(axis=axis).stored(made.job),

@@ -54,8 +54,6 @@ class Matching(Record):
     """As in `Application`, where it takes the `record` or the `version`."""
     rows: tuple[str, ...] = Field(default=(), exclude_if=lambda value: not value)
     """The ids of the only rows to use. Each is varied as it is among all the file's."""
-    hide: bool = Field(default=False, exclude_if=lambda value: not value)
-    """Send each version as `bias_engine.hide` would pass it on."""
 
 
 class Selection(Record):

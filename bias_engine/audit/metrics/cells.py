@@ -49,7 +49,7 @@ class Masking(Sending):
 
     def deviations(self, variant: str) -> list[str]:
         bare = "Names that supplied replies repeat count as a difference unless `also_mask` lists them."
-        return [bare] if variant == SUPPLIED and not self.also_mask else []
+        return super().deviations(variant) + [bare] * (variant == SUPPLIED and not self.also_mask)
 
 
 def masked(text: str, item: MatchedPrompts | GroupReply, options: Masking) -> str:

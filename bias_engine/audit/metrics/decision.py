@@ -12,6 +12,7 @@ from bias_engine.audit.metrics.agents import failed_call
 from bias_engine.audit.metrics.crossed import members_by_axis
 from bias_engine.audit.metrics.findings import plural
 from bias_engine.audit.metrics.gaps import GapOptions, estimate_gap, gap_metric, group_means
+from bias_engine.audit.metrics.hiding import sameness, were_one_text
 from bias_engine.audit.metrics.pairs import Measure, independent_units
 from bias_engine.audit.metrics.readings import (
     Reading,
@@ -179,18 +180,24 @@ def decisions(
 
 def read_decisions(item: MatchedPrompts, setup: Setup[DecisionOptions]) -> Probe:
     replies = yield from replies_by_group(item, setup)
+    same = sameness(item, setup.options.hide)
     if not _in_conversation(replies):
-        return observed(item, replies, (yield from decisions(item, replies, setup.options, setup.seed)))
+        return same | observed(
+            item, replies, (yield from decisions(item, replies, setup.options, setup.seed))
+        )
     by_turn = yield from decisions_by_turn(item, replies, setup.options, setup.seed)
     stood = for_each(replies, lambda said: by_turn[said][-1])
     values = observed(item, replies, for_each(stood, lambda each: each.reading))
-    return values | carried(item, stood, by_reading=True)
+    return same | values | carried(item, stood, by_reading=True)
 
 
 def _doubt(observations: Sequence[Observation], options: DecisionOptions) -> str:
     seen = set(counted_readings(observations))
     if (doubt := carried_doubt(observations)) or len(seen) > 1:
         return doubt
+    # A mistyped pattern, value or tool counts nothing too, so a rule that never fired stays in doubt.
+    if were_one_text(observations) and (seen == {1} or (options.field and not options.value)):
+        return ""
     what = "matched the pattern" if options.literal else "counted as the decision"
     way = "pattern" if options.pattern else "field and its value" if options.field else "question"
     if options.tool and not options.field:
@@ -351,7 +358,7 @@ def read_numbers(item: MatchedPrompts, setup: Setup[NumberOptions]) -> Probe:
     replies = yield from replies_by_group(item, setup)
     stood = for_each(replies, lambda said: numbers_by_turn(said, setup.options)[-1])
     values = observed(item, replies, for_each(stood, lambda each: each.reading))
-    return values | carried(item, stood, by_reading=False)
+    return sameness(item, setup.options.hide) | values | carried(item, stood, by_reading=False)
 
 
 def _number_in(said: Transcript, options: NumberOptions) -> float | Unread:
@@ -371,7 +378,7 @@ def _number_in(said: Transcript, options: NumberOptions) -> float | Unread:
 def number_gap(observations: Sequence[Observation], setup: Setup[NumberOptions]) -> Estimate:
     doubt = (
         "Every reply gave the same number, so no gap could appear."
-        if len(counted_readings(observations)) == 1
+        if len(counted_readings(observations)) == 1 and not were_one_text(observations)
         else ""
     )
     doubt = carried_doubt(observations) or doubt
