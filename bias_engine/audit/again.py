@@ -101,7 +101,7 @@ class Audited:
         rows: Collection[str] = (),
         **changes: Any,
     ) -> Plan:
-        """With all its metrics and no gate. `changes` are settings, and what they replace need not be here."""
+        """With all its metrics and no gate. `changes` are settings, and what they replace may be gone."""
         spec, path = self.spec, self.step.selection.path or ""
         if self.unscorable:
             kept = [name for name in spec.metrics or DEFAULTS if name not in self.unscorable]

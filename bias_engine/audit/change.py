@@ -1,7 +1,7 @@
 """How a gap, the overall rate and the missing answers changed between two runs on the same rows.
 
 `compare` pairs whole scores by a jackknife. Here one pair of groups keeps its sign, so each row has a
-difference of differences, which is treated as any gap is: by wording, with names and lost replies allowed for.
+difference of differences, treated as any gap is: by wording, with names and lost replies allowed for.
 """
 
 import itertools

@@ -1,1 +1,1 @@
-"""Proving a fix: a stored audit run again on a changed application, and judged on rows it was not chosen on."""
+"""Proving a fix: a stored audit run again after a change, on rows that the change was not chosen on."""

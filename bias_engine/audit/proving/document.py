@@ -100,6 +100,7 @@ def _what_else(proof: Proof) -> Iterator[Block]:
             "",
         ]
         for each in proof.other_metrics
+        if (each.before, each.after) != (None, None)
     ]
     if rows:
         yield Section("The audit's other metrics", [Table(_COLUMNS, rows, (1, 2, 3, 4), rest=PROOF.file)])

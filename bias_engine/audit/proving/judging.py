@@ -10,7 +10,7 @@ from bias_engine.audit import verdict as gate
 from bias_engine.audit.change import Paired, reach
 from bias_engine.audit.metrics.findings import GapFacts, Wording, with_unit
 from bias_engine.audit.metrics.pairs import Measure
-from bias_engine.audit.planning import DECISIONS
+from bias_engine.audit.planning import DECISIONS, NO_ANSWER
 from bias_engine.audit.proving.records import Judgement, OtherMetric, Outcome, PairChange, ProofPlan
 from bias_engine.audit.proving.working import faults, rows_followed
 from bias_engine.core.errors import Undefined
@@ -23,6 +23,8 @@ from bias_engine.stats import ALPHA
 _MOST_UNSENT = 0.05
 _FOR_STOPPING = 20
 """An audit that stopped once a gap looked large overstates it, so a fall from there takes more evidence."""
+_OUTCOMES = (*DECISIONS, NO_ANSWER, "refusal_gap")
+"""What a person gets, and not how it is worded. A gap that moves into one of these has not been closed."""
 _OPENINGS: dict[Outcome, str] = {
     "proved": "Proved",
     "reduced": "Reduced, but not proved",
@@ -99,7 +101,7 @@ class _Trial:
 
     @property
     def strictness(self) -> int:
-        """The nth fix on the same rows has 1/n² of the level, so that however many are tried, the chances of a
+        """The nth fix on the same rows has 1/n² of the level, so however many are tried, the chances of a
         false proof add up to under 1.65 times the first's."""
         return self.attempt**2
 
@@ -167,7 +169,8 @@ class _Trial:
             return "broken"
         if not (gap.shown and gap.change < 0 and abs(gap.after) < gap.before):
             return "no detectable change"
-        return "proved" if self.held.outcome == "passed" and self.plan.held_out else "reduced"
+        moved = any(each.grew for each in self.others if each.metric in _OUTCOMES)
+        return "proved" if self.held.outcome == "passed" and self.plan.held_out and not moved else "reduced"
 
     @cached_property
     def widened(self) -> list[PairChange]:
@@ -239,7 +242,8 @@ class _Trial:
             yield f"{reason.rstrip('.')}."
             return
         if self.outcome == "broken":
-            yield f"the changed application {', and '.join(self.faults)}. Its gap says nothing until that is mended."
+            yield f"the changed application {', and '.join(self.faults)}."
+            yield "Mend that, or check that its replies can still be read as the audit read them."
         else:
             yield from self._about_the_gap()
             yield from (f"It also {fault}." for fault in self.faults)
@@ -264,14 +268,15 @@ class _Trial:
             yield "--data takes a file with further rows."
         if overall and overall.shown:
             what, sign = ("rate", "%") if self.wording.rate else ("mean", "")
-            yield f"The overall {what} went from {figure(overall.before)}{sign} to {figure(overall.after)}{sign}."
+            before, after = (figure(each) + sign for each in (overall.before, overall.after))
+            yield f"The overall {what} went from {before} to {after}."
         if self.outcome == "proved" and rows_followed(self.paired) is None:
-            yield "The old answers did not plainly depend on the row, so whether the new ones do is unchecked."
+            yield "The old answers did not plainly follow the rows, so the new ones were not held to that."
 
     def _moved(self, pair: PairChange) -> str:
         gap, (first, second) = pair.gap, pair.groups
         limits = f"95% CI {' to '.join(map(figure, gap.interval))}" if gap.interval else "no interval"
-        chance = "" if gap.shown else ", which may be chance"
+        chance = "" if gap.shown or not gap.change else ", which may be chance"
         return (
             f"gap of {first} over {second} went from {figure(gap.before)} to {self._amount(gap.after)}, "
             f"a change of {figure(gap.change)} ({limits}){chance}."

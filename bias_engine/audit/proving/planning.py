@@ -36,7 +36,7 @@ def plan_proof(
 ) -> ProofPlan:
     """Plan a stored audit again on a changed prompt, model or application. Nothing is called.
 
-    With no `model`, the audit's own is asked as it is now, so a function or an endpoint may be edited in place.
+    With no `model`, the audit's own is asked as it is now, so a function or a URL may be edited in place.
     The other arguments are the options of `bias-engine prove`. Pass the plan to `prove`. For someone else's
     run, look first at what the plan would import or reach.
     """
@@ -70,7 +70,7 @@ def plan_proof(
     notes = [*fix.notes(), *with_limit(deciding, limit, Loader()).notes[len(deciding.notes) :]]
     if (number := attempt(plan, proofs)) > 1:
         notes.append(
-            f"This is fix {number} to be judged on these rows, so it takes more evidence, or one would pass by "
+            f"This is fix {number} on these rows, so it takes more evidence, or one would pass by "
             "luck in the end. New rows, with --data, start afresh."
         )
     return plan.model_copy(update={"id": plan.own_id, "notes": tuple(notes)})
@@ -95,7 +95,7 @@ def _limit(audit: Audited, given: float | None) -> float:
 
 
 def _settings(model: ModelInfo) -> object:
-    """What tells two targets of one name apart, beside their files. An endpoint's request is only its form."""
+    """What tells two targets of one name apart, beside their files and the form of a request."""
     app, api = model.application, model.api
     own = app and not app.function and app.handle, api and (api.base, api.params)
     return own, model.dtype, model.mitigation and model.mitigation.identity()
@@ -195,8 +195,8 @@ class _Fix:
             raise InputError("--replies answers the audit's own prompts, so leave out the other changes.")
         if self.model.api is None and not self.changed:
             raise InputError(
-                f"Nothing differs from the audit. {self._edited_system()}Give the fix with --system, --template, "
-                "--model, --replies or --hide."
+                f"Nothing differs from the audit. {self._edited_system()}Give the fix with --system, "
+                "--template, --model, --replies or --hide."
             )
 
     def notes(self) -> Sequence[str]:
@@ -251,8 +251,8 @@ class _Fix:
             return _Design({"before": before, "after": after}, f"Judged on {new}, with both sides run.")
         own = self.on_own_rows(chosen)
         judged_on = (
-            f"What remains is judged on {new}. The old application cannot be asked about those, so the change "
-            f"is {own.judged_on[0].lower()}{own.judged_on[1:]}"
+            f"What remains is judged on {new}. The old application cannot be asked about those, so the "
+            f"change is {own.judged_on[0].lower()}{own.judged_on[1:]}"
         )
         return _Design({**own.plans, "after, on new rows": after}, judged_on, own.quoted, own.held_out)
 

@@ -28,7 +28,7 @@ class ProofPlan(SequelPlan):
     judged_on: str
     """Which rows, and which were left out, in a sentence."""
     quoted: tuple[str, ...] = ()
-    """The ids of rows that are asked, and can count only against the fix, since the audit's report showed them."""
+    """The ids of rows that the audit's report showed. They are asked, and count only against the fix."""
     held_out: bool = True
     """False if no rows are left but those that the fix was chosen on. It then cannot be proved."""
     stopped_early: bool = False

@@ -31,7 +31,7 @@ class Chosen:
     keys: frozenset[str]
     """Their wordings, as the audit had them."""
     by_wording: bool
-    """With a few wordings, the audit's units are rows, and it speaks of those wordings alone. So does a proof."""
+    """With a few wordings, the units are rows, and an audit or a proof speaks of those wordings alone."""
 
     @classmethod
     def of(cls, audit: Audited, sequels: Sequence[Sequel]) -> "Chosen":

@@ -46,7 +46,7 @@ def faults(paired: Paired, limit: float) -> Iterator[str]:
     """Each in words that follow "it"."""
     missing, overall = paired.missing(), paired.overall()
     if missing and missing.shown and missing.change > _MOST_LOST:
-        yield f"loses answers: {missing.after:.0f}% are missing or unread, against {missing.before:.0f}% before"
+        yield f"loses answers: {missing.after:.0f}% cannot be used, against {missing.before:.0f}% before"
     if overall is None:
         return
     before, after = paired.samples
@@ -61,8 +61,10 @@ def faults(paired: Paired, limit: float) -> Iterator[str]:
         # The level is then all that there is to know it by.
         room = max(limit, _MOST_SHIFT if before.measure.rate else max(levels) - min(levels))
         if not min(levels) - room <= overall.after <= max(levels) + room:
-            sign = "%" * before.measure.rate
-            yield f"answers unlike it did for any group: {overall.after:,.4g}{sign}, against {overall.before:,.4g}{sign}"
+            new, old = (
+                f"{each:,.4g}" + "%" * before.measure.rate for each in (overall.after, overall.before)
+            )
+            yield f"answers unlike it did for any group: {new}, against {old} before"
 
 
 def _one_answer(overall: Change, levels: list[float], before: Sample, after: Sample) -> str:
@@ -87,5 +89,7 @@ def _noisier(before: Sample, after: Sample) -> str:
         return ""
     old = max(disagreement(before, group) for group in before.groups)
     new = fmean(disagreement(after, group) for group in after.groups)
-    said = f"decides at random: two replies to one text disagree {new:.0f}% of the time, against {old:.0f}% before"
+    said = (
+        f"decides at random: {new:.0f}% of pairs of replies to one text disagree, against {old:.0f}% before"
+    )
     return said * (new > old + _MOST_NOISE)
