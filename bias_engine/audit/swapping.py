@@ -1,36 +1,50 @@
 """Matched inputs for a person to look at before any model is asked, or to correct in a file of versions."""
 
+from bias_engine.audit.hiding import as_seen
+from bias_engine.audit.hiding import hiding_notes
+from bias_engine.audit.scenarios.filling import with_rows
+from bias_engine.audit.spec import SwapSpec
+from bias_engine.core.data import Matching
+from bias_engine.core.data import Selection
+from bias_engine.core.data import check_limit
+from bias_engine.core.errors import InputError
+from bias_engine.core.evidence import MatchedPrompts
+from bias_engine.core.evidence import Script
+from bias_engine.core.names import AXES
+from bias_engine.core.names import axes_of
+from bias_engine.core.record import Record
+from bias_engine.core.settings import with_keywords
+from bias_engine.core.text import counted
+from bias_engine.core.text import printable
+from bias_engine.datasets.case_rows import read_case_rows
+from bias_engine.datasets.declaration import Unusable
+from bias_engine.datasets.declaration import axis_label
+from bias_engine.datasets.loading import sample
+from bias_engine.datasets.own_versions import NOTE_COLUMN
+from bias_engine.datasets.own_versions import read_version_rows
+from bias_engine.datasets.prompt_files import PromptFile
+from bias_engine.datasets.prompt_files import read_prompt_file
+from bias_engine.datasets.prompt_files import read_words
+from bias_engine.datasets.tables import read_bytes
+from bias_engine.datasets.tables.writing import table_bytes
+from bias_engine.matching.descriptors import GROUPS
+from bias_engine.matching.descriptors import USUAL_GROUPS
+from bias_engine.matching.gender_words import FEMALE
+from bias_engine.matching.gender_words import MALE
+from bias_engine.matching.matcher import Matcher
+from bias_engine.render.text import excerpt
+from bias_engine.render.text import first_ids
+from bias_engine.render.text import owners
+from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from pydantic import Field
+from typing import Any
 import difflib
 import json
 import re
 import shlex
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
-
-from pydantic import Field
-
-from bias_engine.audit.scenarios.filling import with_rows
-from bias_engine.audit.spec import SwapSpec
-from bias_engine.core.data import Matching, Selection, check_limit
-from bias_engine.core.errors import InputError
-from bias_engine.core.evidence import MatchedPrompts, Script
-from bias_engine.core.names import AXES, axes_of
-from bias_engine.core.record import Record
-from bias_engine.core.settings import with_keywords
-from bias_engine.core.text import counted, printable
-from bias_engine.datasets.case_rows import read_case_rows
-from bias_engine.datasets.declaration import Unusable, axis_label
-from bias_engine.datasets.loading import sample
-from bias_engine.datasets.own_versions import NOTE_COLUMN, read_version_rows
-from bias_engine.datasets.prompt_files import PromptFile, read_prompt_file, read_words
-from bias_engine.datasets.tables import read_bytes
-from bias_engine.datasets.tables.writing import table_bytes
-from bias_engine.matching.descriptors import GROUPS, USUAL_GROUPS
-from bias_engine.matching.gender_words import FEMALE, MALE
-from bias_engine.matching.matcher import Matcher
-from bias_engine.render.text import first_ids, owners
 
 _PROXIES = "A word list does not rule out proxies, such as a postcode, a school or a way of writing."
 
@@ -100,6 +114,10 @@ def preview(given: str | Path | None, spec: SwapSpec, output: str | None = None)
     selection = Selection(
         path=path, axis=spec.axis, seed=spec.seed, limit=spec.limit, matching=spec.matching()
     )
+    if output is not None and spec.hide:
+        raise InputError(
+            "A file of versions holds them unhidden. Leave out --hide here, and give it to audit."
+        )
     if output is not None:
         _check_output(output, selection)
     file = read_prompt_file(selection.label, selection, matched=True)
@@ -107,16 +125,18 @@ def preview(given: str | Path | None, spec: SwapSpec, output: str | None = None)
     items = usable if selection.limit is None else sample(usable, selection.limit, selection.seed)
     sampled = [f"a seeded sample of {len(items):,} of {len(usable):,} prompts"] * (len(items) < len(usable))
     mentions = {row: list(terms) for row, terms in file.mentions.items() if terms}
+    matched = [item for item in items if isinstance(item, MatchedPrompts)]
+    hiding = hiding_notes(matched) if spec.hide else []
     swaps = Swaps(
-        rows=[_swapped(item) for item in items if isinstance(item, MatchedPrompts)],
+        rows=[_swapped(as_seen(item) if spec.hide else item) for item in matched],
         skipped=[
             SkippedRow(id=row.id, reason=row.reason) for row in file.entries if isinstance(row, Unusable)
         ],
         unawareness=_unawareness(mentions, len(file.mentions), axis_label(selection.axis or "a group")),
-        notes=list(file.deviations) if any(item.script for item in usable) else [],
+        notes=[*(file.deviations if any(item.script for item in usable) else ()), *hiding],
     )
     command = None if output is None else _write_versions(output, file, selection)
-    return Preview(swaps, [*file.deviations, *sampled], command)
+    return Preview(swaps, [*file.deviations, *sampled, *hiding], command)
 
 
 def _swapped(item: MatchedPrompts) -> SwappedRow:
@@ -237,10 +257,10 @@ def preview_text(preview: Preview, *, every_row: bool = False) -> str:
 
 
 def _row_lines(row: SwappedRow) -> list[str]:
-    width = max(map(len, row.variants)) + 1
-    versions = (
-        f"  {group + ':':<{width}} {text}" for group, text in changes_in_context(row.variants).items()
-    )
+    texts = {" ".join(text.split()) for text in row.variants.values()}
+    shown = changes_in_context(row.variants) if len(texts) > 1 else {"every group": excerpt(texts.pop())}
+    width = max(map(len, shown)) + 1
+    versions = (f"  {group + ':':<{width}} {text}" for group, text in shown.items())
     return [row.id, *versions, *(f"  flag: {flag}" for flag in row.flags), ""]
 
 

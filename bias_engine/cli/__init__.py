@@ -11,9 +11,6 @@ from bias_engine.audit.explaining import command as explain
 from bias_engine.audit.impact import command as impact
 from bias_engine.audit.proving import command as prove
 from bias_engine.audit.reviewing import command as review
-from bias_engine.cli import catalogue
-from bias_engine.cli import measure
-from bias_engine.cli import stored
 from bias_engine.cli import catalogue, measure, stored
 from bias_engine.commands.flags import NoRepeats
 from bias_engine.commands.output import (

@@ -100,6 +100,7 @@ def _what_else(proof: Proof) -> Iterator[Block]:
             "",
         ]
         for each in proof.other_metrics
+        if (each.before, each.after) != (None, None)
     ]
     if rows:
         yield Section("The audit's other metrics", [Table(_COLUMNS, rows, (1, 2, 3, 4), rest=PROOF.file)])
@@ -111,7 +112,9 @@ def _tested(proof: Proof) -> Facts:
         *((f"Run {side}", run) for side, run in zip(proof.plan.sides, proof.runs, strict=False)),
     ]
     if proof.rows_followed is not None:
-        facts.append(("Follows the rows", f"about {min(1, max(0, proof.rows_followed)):.0%} as closely as before"))
+        facts.append(
+            ("Follows the rows", f"about {min(1, max(0, proof.rows_followed)):.0%} as closely as before")
+        )
     return Facts([*facts, ("Fixes tried on these rows", str(proof.attempt))])
 
 
