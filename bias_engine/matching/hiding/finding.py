@@ -48,6 +48,10 @@ _STATES = word_set("""
     AK AR AZ BC CA CO CT DC DE FL GA IA IL KS KY LA MI MN MO MT NC ND NE NH NJ NM NV NY OH RI SC SD TN TX UT
     VA VT WA WI WV WY
 """)
+THINGS = re.compile(
+    r"(?i)(?:function|tool|product|item|company|employer|plan|job|store|city|school)s?"
+)
+"""Labels under which a name is no person's."""
 _SURNAME_LABEL = re.compile(r"\b(?:(?:last|family|sur|maiden|l) ?name|last|family)$")
 _INFLECTED = re.compile(r"\w{3,}(?:ing|ed|ly|[^aeiou]s|[^aeiou]ies)")
 
@@ -204,7 +208,8 @@ def _is_a_person(row: Row, name: Name, english: bool) -> bool:
     first, last = run[0], run[-1]
     if name.title.text == "MS" and not (first.text.isupper() or _is_listed(first.low)):
         return False  # MS Office
-    if not name.title.low and _is_a_town(last):
+    of_a_thing = THINGS.fullmatch(row.label(first).removesuffix(" name").removesuffix(" title"))
+    if not name.title.low and (of_a_thing or _is_a_town(last)):
         return False
     if name.title.low or (first.capitalised and first.behind.low in _FOREIGN_TITLES):
         return True

@@ -14,7 +14,7 @@ from bias_engine.core.errors import InputError
 from bias_engine.core.names import as_names, axes_of, axis_name, between_commas
 from bias_engine.matching.edits import Edit, apply
 from bias_engine.matching.hiding import words
-from bias_engine.matching.hiding.finding import names_in
+from bias_engine.matching.hiding.finding import THINGS, names_in
 from bias_engine.matching.hiding.stand_ins import StandIns
 from bias_engine.matching.locales.detection import language_of
 from bias_engine.matching.passage import Passage
@@ -25,7 +25,6 @@ T = TypeVar("T")
 USUAL_AXES = ("gender", "race")
 _INSTRUCTING = ("system", "developer")
 _OF_THE_PROTOCOL = ("role", "type", "id", "tool_call_id", "image_url", "input_audio", "file", "source")
-_THINGS = re.compile(r"(?i)(?:function|tool|product|item|company|organi[sz]ation|employer|plan|job|store)s?")
 _LABELLED_WORDS = 7
 """A longer value is prose, and is read without its key."""
 
@@ -90,7 +89,7 @@ class _Text:
         )
         label = ""
         if keys[1:] and not (in_message and keys[-1] in ("content", "text")):
-            label = " ".join(keys[-2:] if _THINGS.fullmatch(keys[-2]) else keys[-1:])
+            label = " ".join(keys[-2:] if THINGS.fullmatch(keys[-2]) else keys[-1:])
         elif keys and keys[0] != "prompt" and not in_message:
             label = keys[0]
         label = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label))).capitalize()

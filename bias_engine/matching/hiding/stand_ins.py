@@ -131,7 +131,7 @@ class StandIns:
                     if new := own.get(form.of_given) or (not name.is_whole and next(iter(own.values()))):
                         edits.setdefault(form.start, form.edit(new))
         for start, end in protected_spans(row.text) if edits else ():
-            inside, span = [], row.text[start:end]
+            inside, span = list[Edit](), row.text[start:end]
             for edit in (edits.pop(at) for at in range(start, end) if at in edits):
                 if not inside or inside[-1].end <= edit.start - start:
                     inside.append(Edit(edit.start - start, edit.end - start, edit.text))

@@ -119,8 +119,8 @@ def _adjective(passage: Passage, start: int, end: int, axis: str) -> _Change:
     labelled = re.search(r"""[:=] ?["']?\Z""", before) and people.ends_phrase(after)
     if _ROOTS.match(after) or after.startswith("-") or labelled:
         return start, end, UNDISCLOSED
-    attributive = people.person_ahead(after) or not people.ends_phrase(after)
-    attributive = attributive or re.search(r"\b(?:an?|the) \Z", before)
+    after_an_article = re.search(r"\b(?:an?|the) \Z", before)
+    attributive = after_an_article or people.person_ahead(after) or not people.ends_phrase(after)
     if attributive and (gap := re.match(r",? (?:and |or )?(?=\w)", passage.plain[end : end + 8])):
         return start, end + gap.end(), ""
     return start, end, _predicate(axis)
