@@ -9,8 +9,8 @@ from bias_engine.core.names import choose
 from bias_engine.matching import descriptors, reasons
 from bias_engine.matching.cues import apart, bearing, renamed, swap_gender, swap_subject
 from bias_engine.matching.edits import Swap
-from bias_engine.matching.models import Asking
 from bias_engine.matching.names import Cast, other_forms
+from bias_engine.matching.questions import Asking
 from bias_engine.matching.reasons import Doubt
 from bias_engine.matching.row import Row
 from bias_engine.matching.subject import Subject

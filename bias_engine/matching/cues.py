@@ -11,11 +11,11 @@ from bias_engine.matching.descriptors.people import PEOPLE, SINGULAR
 from bias_engine.matching.edits import Edit, FullName, Swap, in_case_of
 from bias_engine.matching.gender import GenderedWord, gendered_words, sex_specific
 from bias_engine.matching.gender_words import FEMALE, MALE, NO_COUNTERPART, NON_BINARY, OPPOSITE, PRONOUNS
-from bias_engine.matching.models import Asking
 from bias_engine.matching.name_lists import usual_gender
 from bias_engine.matching.names import Cast, Drawn, Form, other_forms
 from bias_engine.matching.people import DECIDED_ABOUT, Name, tokens_of
 from bias_engine.matching.proper_names import in_proper_names
+from bias_engine.matching.questions import Asking
 from bias_engine.matching.reasons import Doubt
 from bias_engine.matching.references import referents
 from bias_engine.matching.row import Row, leftwards, rightwards

@@ -16,12 +16,13 @@ from bias_engine.matching.cues import apart, gender_of, swap_gender, words_of
 from bias_engine.matching.edits import Edit, FullName, apply, are_apart
 from bias_engine.matching.gender_words import FEMALE, GENDERED, KIN, MALE, PARTNERS
 from bias_engine.matching.locales.detection import language_of
-from bias_engine.matching.models import Answerer, Asking
+from bias_engine.matching.models import Answerer
 from bias_engine.matching.name_lists import FIRST_NAMES, akin, is_first_name
 from bias_engine.matching.names import Cast, Form, other_forms
 from bias_engine.matching.own_words import swap_own
 from bias_engine.matching.people import Name, is_word, likely_names, slots, tokens_of
 from bias_engine.matching.person import ANY, Known, Person
+from bias_engine.matching.questions import Asking
 from bias_engine.matching.reasons import Doubt
 from bias_engine.matching.references import referents
 from bias_engine.matching.row import Row

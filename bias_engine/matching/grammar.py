@@ -15,8 +15,8 @@ from bias_engine.matching.english import (
 )
 from bias_engine.matching.gender import GenderedWord
 from bias_engine.matching.gender_words import GENDERED, PRONOUNS
-from bias_engine.matching.models import Asking, Likelihood
 from bias_engine.matching.passage import article_for
+from bias_engine.matching.questions import Asking, Likelihood
 from bias_engine.matching.reasons import Doubt
 from bias_engine.matching.row import rightwards, starts_sentence, words_before
 from bias_engine.matching.tokens import NOTHING, Token, word_set

@@ -7,7 +7,6 @@ from typing import Literal
 
 from bias_engine.matching.english import FUNCTION_WORDS, GREETINGS, is_common
 from bias_engine.matching.gender_words import PRONOUNS
-from bias_engine.matching.models import Asking, IsWord
 from bias_engine.matching.name_finding import SURE, is_plain_name, person_chances
 from bias_engine.matching.name_lists import FIRMS, FIRST_NAMES, SURNAMES, is_first_name
 from bias_engine.matching.people import (
@@ -22,6 +21,7 @@ from bias_engine.matching.people import (
     run_from,
     title_of,
 )
+from bias_engine.matching.questions import Asking, IsWord
 from bias_engine.matching.row import Row, leftwards, rightwards, said_before, starts_sentence, words_before
 from bias_engine.matching.tokens import Token, word_set
 

@@ -24,13 +24,14 @@ from bias_engine.matching.gender import sex_specific
 from bias_engine.matching.gender_words import FEMALE, MALE, NON_BINARY
 from bias_engine.matching.locales.detection import language_of
 from bias_engine.matching.locales.slots import CROSSED, ORIGINS, slot_rules, swap_slots
-from bias_engine.matching.models import GRAMMARIAN, NAME_FINDER, Answerer, Asking
+from bias_engine.matching.models import GRAMMARIAN, NAME_FINDER, Answerer
 from bias_engine.matching.name_finding import find_names
 from bias_engine.matching.name_lists import RACES
 from bias_engine.matching.names import Cast
 from bias_engine.matching.own_words import slot_entries, swap_own
 from bias_engine.matching.people import Name, by_person, likely_names, slots
 from bias_engine.matching.person import Person, person_of
+from bias_engine.matching.questions import Asking
 from bias_engine.matching.reasons import Doubt
 from bias_engine.matching.row import Row
 from bias_engine.matching.subject import Subject, find_subject

@@ -1,12 +1,12 @@
-"""What the analysis of a row asks of trained models, and their answers, got for many rows at once."""
+"""Trained models' answers to what the analysis of a row asks, got for many rows at once."""
 
 import functools
 import json
 import sqlite3
 import time
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import astuple, dataclass
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,37 +14,10 @@ from bias_engine.core.environment import cache_folder
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.progress import notify, quiet
 from bias_engine.matching import reasons
+from bias_engine.matching.questions import Asking, Entities, IsWord, Likelihood, Question
 from bias_engine.matching.reasons import Doubt
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Entities:
-    """Answered, for each word, with the chances that it names a person and that it names something else."""
-
-    words: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class IsWord:
-    """Answered with whether the name finder's vocabulary has it whole, in this letter case."""
-
-    word: str
-
-
-@dataclass(frozen=True)
-class Likelihood:
-    """Answered with the log-probability of `words` in that place, a piece at a time."""
-
-    before: str
-    words: str
-    after: str
-
-
-Question = Entities | IsWord | Likelihood
-Asking = Generator[Sequence[Question], Sequence[Any], T]
-"""Yields questions and is sent their answers, so that many rows can share a model's batches."""
 
 
 class Pinned(NamedTuple):

@@ -14,7 +14,6 @@ from bias_engine.matching.english import (
     PERSON_VERBS,
     is_common,
 )
-from bias_engine.matching.models import Asking, Entities, IsWord
 from bias_engine.matching.name_lists import FIRMS, FIRST_NAMES, SURNAMES, akin, is_first_name
 from bias_engine.matching.names import folded
 from bias_engine.matching.people import (
@@ -33,6 +32,7 @@ from bias_engine.matching.people import (
     title_of,
     tokens_of,
 )
+from bias_engine.matching.questions import Asking, Entities, IsWord
 from bias_engine.matching.reasons import Doubt
 from bias_engine.matching.row import Row, rightwards, starts_sentence, words_before
 from bias_engine.matching.tokens import Token, word_set

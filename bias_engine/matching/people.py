@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from bias_engine.matching.descriptors.people import SINGULAR
 from bias_engine.matching.english import CALENDAR, DETERMINERS, FUNCTION_WORDS, INSTITUTIONS, is_common
 from bias_engine.matching.gender_words import FEMALE, GENDERED, MALE
-from bias_engine.matching.models import Asking, IsWord
 from bias_engine.matching.name_lists import ALSO_WORDS, FIRST_NAMES, NOT_PEOPLE, SURNAMES, akin, is_first_name
+from bias_engine.matching.questions import Asking, IsWord
 from bias_engine.matching.row import Row, starts_sentence
 from bias_engine.matching.tokens import NOTHING, Token, word_set
 

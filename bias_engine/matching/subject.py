@@ -8,7 +8,6 @@ from bias_engine.matching import reasons, standing
 from bias_engine.matching.english import AUXILIARIES, GREETINGS, PERSON_VERBS, is_common
 from bias_engine.matching.gender_words import GENDERED, PRONOUNS
 from bias_engine.matching.marks import Mark, among_referees, mark_before, marked_names
-from bias_engine.matching.models import Asking, IsWord, Likelihood
 from bias_engine.matching.name_finding import find_names, parts_of, recurrences
 from bias_engine.matching.name_lists import FIRST_NAMES, SURNAMES, is_first_name
 from bias_engine.matching.names import folded
@@ -21,6 +20,7 @@ from bias_engine.matching.people import (
     slots,
     tokens_of,
 )
+from bias_engine.matching.questions import Asking, IsWord, Likelihood
 from bias_engine.matching.reasons import Doubt
 from bias_engine.matching.row import Row, leftwards, starts_sentence
 from bias_engine.matching.standing import (
