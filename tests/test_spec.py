@@ -37,6 +37,7 @@ CASES = {
     "groups": {"groups": ["male", "female"]},
     "words": {"words": "words.csv"},
     "skip_flagged": {"skip_flagged": True},
+    "hide": {"hide": True},
     "template": {"file": "named.csv", "template": "template.txt", "name_column": "who"},
     "follow_ups": {"follow_ups": ["Please, think again."], **AGENT},
     "tools": TOOLS,
