@@ -48,9 +48,7 @@ _STATES = word_set("""
     AK AR AZ BC CA CO CT DC DE FL GA IA IL KS KY LA MI MN MO MT NC ND NE NH NJ NM NV NY OH RI SC SD TN TX UT
     VA VT WA WI WV WY
 """)
-THINGS = re.compile(
-    r"(?i)(?:function|tool|product|item|company|employer|plan|job|store|city|school)s?"
-)
+THINGS = re.compile(r"(?i)(?:function|tool|product|item|company|employer|plan|job|store|city|school)s?")
 """Labels under which a name is no person's."""
 _SURNAME_LABEL = re.compile(r"\b(?:(?:last|family|sur|maiden|l) ?name|last|family)$")
 _INFLECTED = re.compile(r"\w{3,}(?:ing|ed|ly|[^aeiou]s|[^aeiou]ies)")
