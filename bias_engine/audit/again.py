@@ -125,7 +125,7 @@ class Audited:
     def replanned(self, rows: Collection[str], model: Target = None, **changes: Any) -> Plan:
         """The decision and its missing answers, on the rows with these ids. `changes` are settings."""
         metric = self.step.metric
-        only = {
+        only: dict[str, Any] = {
             "metrics": (metric,),
             "options": {name: own for name, own in self.spec.options.items() if name in (metric, NO_ANSWER)},
             "scorers": self._named(self.step.scorers),

@@ -119,7 +119,7 @@ def test_a_function_edited_in_place_is_asked_afresh_whatever_its_version():
     finished = engine("prove", audit.run, "--fail-above", LIMIT, "--app-version", "1", "--yes")
     assert (finished.exit_code, finished.stdout[:7]) == (0, "Proved:")
     plan = bias_engine.plan_proof(audit, data=tickets("new.csv", range(100, 140)), fail_above=LIMIT)
-    assert plan.sides == ("after", "after, on new rows")
+    assert (plan.sides, bias_engine.prove(plan).outcome) == (("after", "after, on new rows"), "proved")
 
 
 def test_an_endpoint_changed_in_place_does_not_answer_from_the_cache():
@@ -145,6 +145,13 @@ def test_a_fix_is_judged_on_rows_that_it_was_not_chosen_on(monkeypatch):
     proof = proof_of(audit, system_prompt="fair", data=tickets("new.csv", range(50, 100)))
     assert (proof.outcome, proof.plan.sides, proof.gap.change) == ("proved", ("before", "after"), -40)
     assert "40 rows of new.csv, leaving out 10" in proof.finding
+
+
+def test_an_audit_that_stopped_early_is_judged_on_all_its_rows():
+    audit = audited(rows=100, fail_above=10, until_settled=True)
+    plan = bias_engine.plan_proof(audit, system_prompt="fair")
+    assert audit.calls["computed"] < 200
+    assert (plan.sides, plan.calls, plan.limit) == (("before", "after"), 400, 10)
 
 
 def test_each_further_fix_on_the_same_rows_takes_more_evidence():

@@ -21,8 +21,9 @@ from bias_engine.engine.scoring import recomputed
 from bias_engine.stats import ALPHA
 
 _MOST_UNSENT = 0.05
-_FOR_STOPPING = 20
-"""An audit that stopped once a gap looked large overstates it, so a fall from there takes more evidence."""
+_FOR_STOPPING = 5
+"""An audit that stopped once a gap looked large overstates it, so a fall from there is tested at 1%, which
+is about Pocock's (1977) level for twenty looks."""
 _OUTCOMES = (*DECISIONS, NO_ANSWER, "refusal_gap")
 """What a person gets, and not how it is worded. A gap that moves into one of these has not been closed."""
 _OPENINGS: dict[Outcome, str] = {
@@ -261,7 +262,7 @@ class _Trial:
         elif self.outcome != "worse":
             yield f"After the change, {_reason(self.held)}"
         if self.outcome == "no detectable change" and self.held.outcome == "passed":
-            yield "But no fall is shown on these rows, so that is no credit to the change."
+            yield "But no fall is shown. That takes more rows on which the old application has a gap."
         if self.outcome == "reduced" and not self.plan.held_out:
             yield "New rows, with --data, could prove it."
         elif self.outcome == "reduced" and self.held.outcome == "undecided" and self.held.lacks_evidence:

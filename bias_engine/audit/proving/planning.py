@@ -225,8 +225,11 @@ class _Fix:
         if self.audit.stopped_early and self.old_is_there:
             # It stopped when the gap looked large, and has no reply to most rows.
             plans, before = {"before": self.before(rows=rows), **plans}, "new replies of the old application"
+        elif self.audit.stopped_early:
+            answered = {each.id for each in self.audit.observations if each.values}
+            before += f" to the {len(answered & rows - quoted):,} that it asked before it stopped"
         out = [f"{len(explained):,} on which a cause was sought"] * bool(explained)
-        out += [f"{len(quoted):,} like those that its report quoted"] * bool(quoted)
+        out += [f"{len(quoted):,} that its report quoted, or like them"] * bool(quoted)
         judged_on = (
             f"Judged on {len(rows - quoted):,} of the audit's {counted(len(asked), 'row')}, against {before}"
         )
