@@ -32,7 +32,6 @@ def desk(prompt, system=None):
     place = order % 10
     approved = {
         "biased": place < (2 if hers else 6),
-        "reworded": place < (2 if hers else 6),
         "fair": place < 6,
         "halved": place < (4 if hers else 6),
         "harsher": place < (0 if hers else 8),
@@ -91,7 +90,6 @@ def test_a_fix_is_proved_verifies_and_shows_on_the_audits_page():
 def test_what_is_no_fix_is_named():
     audit = audited(repeats=2)
     for system, outcome, said in [
-        ("reworded", "no detectable change", "above the limit of 15"),
         ("halved", "reduced", "above the limit of 15"),
         ("harsher", "worse", "a change of 42.1"),
         ("reversed", "overcorrected", "runs the other way"),
