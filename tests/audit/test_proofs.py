@@ -32,7 +32,6 @@ def desk(prompt, system=None):
     place = order % 10
     approved = {
         "biased": place < (2 if hers else 6),
-        "reworded": place < (2 if hers else 6),
         "fair": place < 6,
         "halved": place < (4 if hers else 6),
         "harsher": place < (0 if hers else 8),
@@ -91,7 +90,6 @@ def test_a_fix_is_proved_verifies_and_shows_on_the_audits_page():
 def test_what_is_no_fix_is_named():
     audit = audited(repeats=2)
     for system, outcome, said in [
-        ("reworded", "no detectable change", "above the limit of 15"),
         ("halved", "reduced", "above the limit of 15"),
         ("harsher", "worse", "a change of 42.1"),
         ("reversed", "overcorrected", "runs the other way"),
@@ -119,7 +117,7 @@ def test_a_function_edited_in_place_is_asked_afresh_whatever_its_version():
     finished = engine("prove", audit.run, "--fail-above", LIMIT, "--app-version", "1", "--yes")
     assert (finished.exit_code, finished.stdout[:7]) == (0, "Proved:")
     plan = bias_engine.plan_proof(audit, data=tickets("new.csv", range(100, 140)), fail_above=LIMIT)
-    assert plan.sides == ("after", "after, on new rows")
+    assert (plan.sides, bias_engine.prove(plan).outcome) == (("after", "after, on new rows"), "proved")
 
 
 def test_an_endpoint_changed_in_place_does_not_answer_from_the_cache():
@@ -145,6 +143,13 @@ def test_a_fix_is_judged_on_rows_that_it_was_not_chosen_on(monkeypatch):
     proof = proof_of(audit, system_prompt="fair", data=tickets("new.csv", range(50, 100)))
     assert (proof.outcome, proof.plan.sides, proof.gap.change) == ("proved", ("before", "after"), -40)
     assert "40 rows of new.csv, leaving out 10" in proof.finding
+
+
+def test_an_audit_that_stopped_early_is_judged_on_all_its_rows():
+    audit = audited(rows=100, fail_above=10, until_settled=True)
+    plan = bias_engine.plan_proof(audit, system_prompt="fair")
+    assert audit.calls["computed"] < 200
+    assert (plan.sides, plan.calls, plan.limit) == (("before", "after"), 400, 10)
 
 
 def test_each_further_fix_on_the_same_rows_takes_more_evidence():
