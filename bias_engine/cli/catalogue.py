@@ -165,8 +165,8 @@ def list_entries(
 
         rows, system, *_ = map(str, save_scenarios(save))
         command = ["bias-engine", "audit", rows, "--system", system, "--scenario", entries[0]["name"]]
-        text = f"Copied the scenarios to {save}. Edit one, then audit it as in:\n  {shlex.join(command)} --model MODEL"
-        output.result(entries, text)
+        text = f"Copied the scenarios to {save}. Edit one, then audit it as in:"
+        output.result(entries, f"{text}\n  {shlex.join(command)} --model MODEL")
         return
     output.result(entries, "\n".join(map(_entry_text, entries)))
     if listed is _scenarios and not output.as_json:
