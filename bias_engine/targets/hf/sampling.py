@@ -1,5 +1,6 @@
 """Seeded generation. Each request has its own random numbers, so its text does not depend on its batch."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -17,11 +18,22 @@ from bias_engine.targets.hf.conversation import Messages, conversation_row, repl
 from bias_engine.targets.hf.likelihoods import prompt_row
 from bias_engine.targets.hf.loading import Loaded, unpadded
 from bias_engine.targets.hf.passes import require_finite
-from bias_engine.targets.hf.rows import Reading, Row, can_pad, decoder_start, fits_beside, is_wrapped
+from bias_engine.targets.hf.rows import (
+    Reading,
+    Row,
+    can_pad,
+    decoder_start,
+    fits_beside,
+    is_wrapped,
+    longest_row,
+    shared_length,
+)
 from bias_engine.targets.staged import Batches
 
 _ROUNDING = 1e-9
 """Far more, as a share, than the order of adding can change a vocabulary's sum in float64."""
+_WORTH_A_PASS = 64
+"""Tokens saved."""
 
 
 def _nucleus_floor(likely: NDArray[np.float32], weights: NDArray[np.float32], top_p: float) -> np.float32:
@@ -99,6 +111,21 @@ def _end_tokens(loaded: Loaded) -> set[int]:
     return {token for token in tokens if token is not None}
 
 
+def _after_opening(loaded: Loaded, reading: Reading, rows: list[Row], allowance: int) -> list[Row]:
+    """Read once what the prompts begin with, such as a system prompt, and return the rest of each.
+
+    Padding then lies inside a text, where a sliding window or a mitigation might count it.
+    """
+    window = getattr(loaded.model.config, "sliding_window", None) or math.inf
+    plain = longest_row(loaded) and not loaded.info.mitigation and max(map(len, rows)) + allowance <= window
+    shared = min(shared_length(min(rows), max(rows)), min(map(len, rows)) - 1)
+    if not plain or shared * (len(rows) - 1) < _WORTH_A_PASS:
+        return rows
+    reading.read([rows[0][:shared]], [(0, shared - 1)])
+    reading.keep([0] * len(rows))
+    return [row[shared:] for row in rows]
+
+
 def _decode_batch(loaded: Loaded, live: list[_Sequence]) -> Batches:
     """Samples of a prompt share its pass, and finished ones leave the batch."""
     end_tokens = _end_tokens(loaded)
@@ -106,7 +133,8 @@ def _decode_batch(loaded: Loaded, live: list[_Sequence]) -> Batches:
     sources = [rows.index(sequence.prompt) for sequence in live]
     start = decoder_start(loaded) if loaded.info.kind == "encoder_decoder" else None
     reading = Reading(loaded, rows if start else None)
-    rows = [start or row for row in rows]
+    allowance = max(each.request.decoding.max_tokens for each in live)
+    rows = [start] * len(rows) if start else _after_opening(loaded, reading, rows, allowance)
     while live:
         logits = reading.read(rows, [(index, len(row) - 1) for index, row in enumerate(rows)])
         require_finite(loaded, logits.amax(-1))
