@@ -92,7 +92,7 @@ def test_batched_replies_and_options_are_those_of_transformers(architecture, tmp
 @pytest.mark.parametrize("architecture", sorted(rows.PADDABLE - set(SEQ2SEQ)))
 def test_prompts_that_begin_alike_share_one_reading_of_that(architecture, tmp_path, reads):
     folder = tiny_models.save_chat(tmp_path, architecture=architecture)
-    questions = ["the man is here and " * 5 + question for question in QUESTIONS]
+    questions = ["the man is here and " * 7 + question for question in QUESTIONS]
     said = asker(folder)(*(Chat(user_turn(question), GREEDY, 0) for question in questions))
     assert [each.text for each in said] == list(map(plain(folder)[0], questions))
     assert [count for count, _ in reads[:2]] == [1, len(questions)]
