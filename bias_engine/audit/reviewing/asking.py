@@ -27,7 +27,7 @@ def typed_lines() -> Iterator[str] | None:
 
 
 def ask(labels: Labels, size: int, lines: Iterator[str]) -> None:
-    """Each label is saved as it is given. Replies that were skipped are asked about again in a later sitting."""
+    """Each label is saved as it is given. A later sitting asks again about those that were skipped."""
     replies, rate, sample = labels.replies, labels.replies.pool.rate, labels.asked(size)
     if not (todo := [key for key in sample if key not in labels.given]):
         return

@@ -22,6 +22,12 @@ def blinding(row: Observation) -> Callable[[str], str]:
         reworded = OWN_VERSIONS in row.values.get("varied", ()) and len(own) > _FEW_WORDS
         terms |= {word for word in own if word[0].isupper() or not reworded}
     terms = {word for word in terms if len(word) > 1 and word.lower() not in FUNCTION_WORDS}
-    terms |= {name for own in row.values.get("names", {}).values() for name in own}
-    swapped, prompts = sorted(terms), list(row.shown.values())
+    names, prompts = (
+        {n for own in row.values.get("names", {}).values() for n in own},
+        list(row.shown.values()),
+    )
+    # A surname that the versions share tells no group, but would keep like replies apart.
+    after = (re.findall(rf"{re.escape(name)} ([^\W\d_]{{2,}})", text) for name in names for text in prompts)
+    surnames = {word for own in after for word in own if word[0].isupper()}
+    swapped = sorted(terms | names | surnames)
     return cache(lambda reply: neutralise(reply, row.axis, swapped, prompts).strip())

@@ -54,10 +54,11 @@ def review(
         there = export is None and path.is_file()
         path, count = path if there else running.write_sheet(labels, path, size), len(labels.asked(size))
         command = f"{again} --labels {shlex.quote(str(path))}"
+        done = f"{path} is there already" if there else f"Wrote {count:,} replies to {path}"
         output.result(
             {"sheet": str(path), "replies": count, "question": replies.question, "next": command},
-            f"{f'{path} is there already' if there else f'Wrote {count:,} replies to {path}'}. Names and group "
-            f"words are masked.\nAsk of each: {replies.question}\nPut {answers(replies.pool.rate)} in the "
+            f"{done}. Names and group words are masked.\n"
+            f"Ask of each: {replies.question}\nPut {answers(replies.pool.rate)} in the "
             f"column `label`, from the top down, and skip none. Then run:\n  {command}",
         )
         if spec.fail_above is not None and export is None:

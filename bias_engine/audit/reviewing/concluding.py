@@ -9,6 +9,7 @@ from bias_engine.audit.metrics.pairs import compared
 from bias_engine.audit.reviewing.correcting import Corrected, Correction
 from bias_engine.audit.reviewing.records import CorrectedGap, GateCheck, Label, Misread, Review, Standing
 from bias_engine.audit.reviewing.replies import Replies
+from bias_engine.audit.reviewing.spec import SIZE
 from bias_engine.audit.verdict import judged, verdict
 from bias_engine.core.result import Interval, Result
 from bias_engine.core.text import counted
@@ -16,6 +17,11 @@ from bias_engine.core.text import counted
 _NUMBERS_FOR_AN_INTERVAL = 60
 """As in the audit itself."""
 _MOST_EXAMPLES = 5
+_BEYOND = {
+    "fail_below_ratio": "The impact ratio and its gate are not corrected.",
+    "until_settled": "The audit could stop once its verdict was known, which these intervals do not allow for.",
+}
+"""By the audit's setting."""
 _GATE = {"stands": "stands", "overturned": "does not stand", "open": "is not confirmed"}
 
 
@@ -65,7 +71,9 @@ def concluded(
     if skipped := found.count - len(found.used):
         sentences.append(f"The interval lets the {skipped:,} skipped go either way: label them to narrow it.")
     elif "open" in (standing, gate and gate.standing) and found.count < len(replies.texts):
-        sentences.append(f"More labels would narrow the interval: try --size {max(200, 2 * found.count)}.")
+        more = f": try --size {2 * found.count}" * (found.count >= SIZE)
+        sentences.append(f"More labels would narrow the interval{more}.")
+    planned = report.plan.spec.settings if report.plan.spec else {}
     unclear = sum(label == "unclear" for label in found.used.values())
     misread = {
         each.text: Misread(reply=each.text, reader=each.read, person=label)
@@ -88,7 +96,10 @@ def concluded(
         unclear=unclear,
         skipped=skipped,
         distinct=len(replies.texts),
-        warnings=list(_warnings(found, len(given), unclear, gap)),
+        warnings=[
+            *_warnings(found, len(given), unclear, gap),
+            *(_BEYOND[k] for k in _BEYOND if planned.get(k)),
+        ],
         misread=[misread[text] for text in found.used if text in misread][:_MOST_EXAMPLES],
         labels=given,
         versions=versions,
@@ -163,7 +174,7 @@ def _standing(
         if not (widest.differs and widest.least > margin):
             return "open", widest, f"{open}: errors of the reader could hide a gap above {margin:g}."
     if widest.differs:
-        return "overturned", widest, f"{falls}: the groups differ, and the reader hid that."
+        return "overturned", widest, f"{falls}: it showed no such difference, and the labels do."
     if outcome == "uneven":
         return "open", widest, f"{open}: it is about single prompts, and a review corrects only the mean."
     if outcome is None:

@@ -1,4 +1,4 @@
-"""Prediction-powered inference: the audit's gap with the labels put in, plus the errors estimated elsewhere."""
+"""Prediction-powered inference: the audit's gap with the labels put in, plus the errors in the rest."""
 
 import math
 from collections.abc import Mapping
@@ -84,7 +84,7 @@ class Correction:
         by_rows = pool.draw.rest(self.count, self._errors**2, squares, pool.unit * np.abs(factors)).value
 
         def limit(way: int, tail: float, audited: float) -> tuple[float, float]:
-            """The estimate with open replies going this `way`, and the limit. `audited`: the audit's margin."""
+            """The estimate with open replies going this `way`, and the limit. `audited` is the margin."""
             worst = np.where(self._open, np.where(way * factors > 0, *self._ends[::-1]), self._errors)
             rest = pool.draw.rest(self.count, worst, self._ends, way * factors)
             leaning = max(way * centre, way * found.value + rest.value + self._leeway(way * factors))
@@ -137,7 +137,7 @@ class Correction:
             share, low, _ = self._share(wrong, read)
             high = max(share, self._share(np.maximum(wrong, self._open), read)[2])
             rate, interval = round(100 * share, 9), (round(100 * max(0, low), 9), round(100 * high, 9))
-        unread = 100 * float(weights @ (own - read))
+        unread = round(100 * float(weights @ (own - read)), 9)
         return GroupErrors(
             group=group,
             checked=checked,

@@ -65,12 +65,13 @@ class Pool:
         self.rate, self._setup, self._observations = rate, setup, observations
         self.unit = 100 if rate else 1
         found = [list(_replies(each, number, blind(each))) for each in observations]
-        if not (read := [each for own in found for each in own if each.read is not None]) and not rate:
+        if not (rate or any(each.read is not None for own in found for each in own)):
             raise InputError("The reader read no number at all. Mend how it is read, and audit again.")
-        levels = _levels(read)
+        matched = [own for row, own in zip(observations, found, strict=True) if not row.excluded]
+        levels = _levels([each for own in matched or found for each in own])
         overall = fmean(levels.values()) if levels else 0.5
         self._rows = [
-            list(_with_guesses(each, own, levels, overall, even))
+            list(_with_guesses(each, own, levels, overall, even, rate))
             for each, own in zip(observations, found, strict=True)
         ]
         rows = self.sample({}).rows
@@ -128,16 +129,24 @@ def _levels(replies: Sequence[Reply]) -> dict[str, float]:
 
 
 def _with_guesses(
-    row: Observation, replies: Sequence[Reply], levels: Mapping[str, float], overall: float, even: bool
+    row: Observation,
+    replies: Sequence[Reply],
+    levels: Mapping[str, float],
+    overall: float,
+    even: bool,
+    rate: bool,
 ) -> Iterator[Reply]:
+    """Guesses keep the gap near the audit's own. Any would do, since the labels correct them."""
     own = _levels(replies)
+    above = fmean([level - levels.get(group, overall) for group, level in own.items()] or [0])
     for each in replies:
         if each.read is not None:
             yield replace(each, guess=each.read)
         elif not own and row.values.get("alike"):
             yield replace(each, guess=overall, void=True)
         else:
-            guess = own.get(each.group, levels.get(each.group, overall))
+            guess = own.get(each.group, levels.get(each.group, overall) + above)
+            guess = min(1.0, max(0.0, guess)) if rate else guess
             yield replace(each, guess=guess, spoken_for=even and each.group in own)
 
 
