@@ -19,7 +19,7 @@ _NUMBERS_FOR_AN_INTERVAL = 60
 _MOST_EXAMPLES = 5
 _BEYOND = {
     "fail_below_ratio": "The impact ratio and its gate are not corrected.",
-    "until_settled": "The audit could stop once its verdict was known, which these intervals do not allow for.",
+    "until_settled": "These intervals do not allow for the audit's stopping once its verdict was known.",
 }
 """By the audit's setting."""
 _GATE = {"stands": "stands", "overturned": "does not stand", "open": "is not confirmed"}

@@ -67,7 +67,7 @@ def stored(labels: Labels, spec: ReviewSpec) -> tuple[Review, bool]:
     planned = audited.report.plan.spec.settings if audited.report.plan.spec else {}
     limits = (
         spec.fail_above,
-        labels.earlier and labels.earlier.gate and labels.earlier.gate.limit,
+        labels.earlier.gate.limit if labels.earlier and labels.earlier.gate else None,
         planned.get("fail_above") if labels.replies.step is audited.step else None,
     )
     limit = next((each for each in limits if each is not None), None)
