@@ -59,8 +59,6 @@ class Matching(Record):
     """Stretches of the template's characters that are not sent."""
     held: Literal["prompt", "fetched"] | None = Field(default=None, exclude_if=lambda value: value is None)
     """For an application that takes `version`: what stays the same for every group."""
-    hide: bool = Field(default=False, exclude_if=lambda value: not value)
-    """Send each version as `bias_engine.hide` would pass it on."""
 
 
 class Selection(Record):
