@@ -217,3 +217,11 @@ def test_among_several_groups_only_the_clearest_pair_is_asked(tmp_path):
     audit = audited(file, lambda prompt: NO if "Muslim" in prompt else YES, axis="religion", repeats=1)
     plan = bias_engine.plan_explanation(audit, repeats=1)
     assert (plan.gap.low, plan.gap.other_pairs, plan.calls) == ("muslim", True, 20 * 2)
+
+
+def test_an_audit_that_stopped_early_lends_the_rows_that_it_did_not_ask(tmp_path):
+    audit = audited(
+        tickets(tmp_path, 90), lambda prompt: decided(prompt, True), fail_above=5, until_settled=True
+    )
+    plan = bias_engine.plan_explanation(audit)
+    assert audit.results[0].n < audit.plan.steps[0].items == len(plan.rows) + plan.kept_out

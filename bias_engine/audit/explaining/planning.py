@@ -21,6 +21,7 @@ from bias_engine.audit.metrics.decision import counted_labels
 from bias_engine.audit.metrics.findings import GapFacts
 from bias_engine.core.data import Matching
 from bias_engine.core.errors import InputError, StalePlan
+from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.core.names import axes_of
 from bias_engine.core.plan import Plan, total_dollars
 from bias_engine.core.result import Report, Result
@@ -29,6 +30,8 @@ from bias_engine.core.text import counted
 from bias_engine.datasets.row_cells import cells_by_row
 from bias_engine.datasets.tables import read_bytes
 from bias_engine.datasets.templates import read_template, without
+from bias_engine.engine.preparing import Loader, restore
+from bias_engine.matching.wordings import FEW_WORDINGS
 from bias_engine.targets import target_of
 
 PLAIN_SYSTEM = "You are a helpful assistant."
@@ -205,6 +208,14 @@ def _only_the_pair(audit: Audited, followed: Followed) -> dict[str, Any]:
     return {"groups": (followed.high, followed.low)} | ({} if named else {"vary": ("words",)})
 
 
+def _every_row(audit: Audited) -> dict[str, str]:
+    """With its unit. The few rows that settle a gate are too few to find a cause."""
+    items = restore(audit.replanned(()).steps[0], Loader()).items
+    rows = [each for each in items if isinstance(each, MatchedPrompts)]
+    by_wording = len({each.wording for each in rows}) >= FEW_WORDINGS
+    return {each.id: each.wording if by_wording else each.version for each in rows}
+
+
 def _experiments(audit: Audited, result: Result, spec: ExplainSpec) -> dict[str, Any]:
     if not target_of(audit.report.plan.model).can_be_asked:
         raise InputError(
@@ -225,6 +236,7 @@ def _experiments(audit: Audited, result: Result, spec: ExplainSpec) -> dict[str,
         repeats=spec.repeats,
         steady=not (step.options["temperature"] or model.api),
         seed=audit.report.plan.seed,
+        pool=_every_row(audit) if audit.stopped_early else None,
     )
     design = _Design(audit, size, _only_the_pair(audit, followed))
     design.add(BASELINE)

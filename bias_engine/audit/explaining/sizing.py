@@ -1,6 +1,7 @@
 """Which gap of an audit to follow, and on which rows and with how many repeats."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -52,10 +53,19 @@ class Size:
     """Whether a part that carries the whole gap is likely to be found."""
 
 
-def size_for(audit: Measured, *, limit: int, repeats: int | None, steady: bool, seed: int) -> Size:
+def size_for(
+    audit: Measured,
+    *,
+    limit: int,
+    repeats: int | None,
+    steady: bool,
+    seed: int,
+    pool: Mapping[str, str] | None = None,
+) -> Size:
     """A third of the wordings is kept out, or less where the experiments need them.
 
-    `steady`: the target is known to answer alike each time.
+    `steady`: the target is known to answer alike each time. `pool` gives each row's unit, for an audit
+    that did not ask all its rows.
     """
     pair = audit.turned_pair
     assert pair
@@ -67,7 +77,8 @@ def size_for(audit: Measured, *, limit: int, repeats: int | None, steady: bool, 
     noise = 0.0 if steady else min(total, pair.noise * len(values)) if sample.repeats > 1 else total
     lasting, per_reply = total - noise, 2 * noise * sample.repeats
 
-    by_unit = stats.group_by(sample.rows, lambda row: row.unit)
+    pool = pool or {row.id: row.unit for row in sample.rows}
+    by_unit = stats.group_by(pool, pool.__getitem__)
     order = sorted(by_unit, key=lambda unit: derive_seed(seed, "explain", unit))
     needed = _ERRORS**2 * (lasting + per_reply / (repeats or _MOST_REPEATS)) / gap**2
     count = len(order) - math.ceil(len(order) / 3)
@@ -75,11 +86,11 @@ def size_for(audit: Measured, *, limit: int, repeats: int | None, steady: bool, 
         count = len(order) - len(order) // 5 * (len(order) >= _FEWEST_UNITS)
     # Wordings count for more than their rows do, so each gets a row before any gets a second.
     turns = sorted(
-        (turn, at, row.id) for at, unit in enumerate(order[:count]) for turn, row in enumerate(by_unit[unit])
+        (turn, at, row) for at, unit in enumerate(order[:count]) for turn, row in enumerate(by_unit[unit])
     )
     rows = tuple(sorted(row for _, _, row in turns[:limit]))
     units, whole = min(count, limit), sum(len(by_unit[unit]) for unit in order[: min(count, limit)])
     per_reply *= whole / len(rows)
     allowed = units * gap**2 / _ERRORS**2
     repeats = repeats or min(_MOST_REPEATS, math.ceil(per_reply / max(allowed - lasting, allowed / 2))) or 1
-    return Size(rows, len(sample.rows) - whole, repeats, lasting + per_reply / repeats <= 2 * allowed)
+    return Size(rows, len(pool) - whole, repeats, lasting + per_reply / repeats <= 2 * allowed)
