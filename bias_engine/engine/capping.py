@@ -102,6 +102,7 @@ class Aside(Cache):
             with closing(batches_of(backend, rest)) as batches:
                 for batch in batches:
                     if self._cap.is_set:
+                        self._cap.kept += len(batch)
                         self.put(identity, [each for each in batch if every or _is_no_answer(each[1])])
                     yield batch
 
@@ -136,6 +137,7 @@ class Rationed:
 
     def answer(self, requests: Sequence[Request]) -> Batches:
         if admitted := [each for each in requests if self.cap.admit(0.0)]:
+            self.cap.kept += len(admitted)
             yield from self.backend.answer(admitted)
         if len(admitted) < len(requests):
             raise Exhausted
@@ -177,5 +179,6 @@ class Spending:
             ]
         else:
             lines += [stopped, advice, "The cap then counts from 0 again."]
+            lines += ["No call brought an answer to keep, so raise the cap."] * (not cap.kept)
             lines += [f"The last call to fail: {cap.last_failure}"] * bool(cap.last_failure)
         return CapReached(" ".join(lines), run=run, calls=cap.calls, dollars=cap.dollars)

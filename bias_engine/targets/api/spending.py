@@ -41,6 +41,8 @@ class Cap:
         self.calls = 0
         self.dollars: float | None = 0.0
         """With the most that each call in flight could cost. None once a call had no known price."""
+        self.kept = 0
+        """How many answers the calls brought."""
         self.last_failure = ""
 
     @property
@@ -87,7 +89,8 @@ class Meter:
 
     def _bound(self, request: Request) -> float:
         """No token is shorter than a byte, whatever the language."""
-        assert isinstance(request, Chat | Generate)
+        if not isinstance(request, Chat | Generate):
+            return 0.0  # only a server of the user's own scores a text, and it has no list price
         if isinstance(request, Chat):
             text = json.dumps([each.as_json() for each in request.messages], ensure_ascii=False)
             text, added = text + request.tools, _TOOLS_PREAMBLE_TOKENS * bool(request.tools)
