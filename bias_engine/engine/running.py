@@ -153,7 +153,7 @@ class Journal:
             with self.spending.applied():
                 yield
         except Exhausted:
-            raise self.spending.reached(stopped(), self.advice, self.folder and self._run) from None
+            raise self.spending.reached(stopped(), self.advice, self._run if self.folder else None) from None
         except CapReached:
             raise
         except KeyboardInterrupt:
