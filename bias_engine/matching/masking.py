@@ -97,6 +97,7 @@ PLACEHOLDER = "someone"
 
 # Chinese or Thai may touch a name with no space between.
 _IN_A_WORD = rf"[^\W_{UNSPACED}]"
+_UNSPACED = re.compile(f"[{UNSPACED}]")
 _RUN = re.compile(rf"\b(?:([Aa])[Nn]? +)?{PLACEHOLDER}(?:[ ._-]?{PLACEHOLDER})*\b")
 _OWNER = re.compile(rf"(?<!['‘]){PLACEHOLDER}(['’])(?!\w)")
 _ADDRESS = re.compile(r"(?<!\S)\S*?(?:[@/_]|\w\.\w)\S*")
@@ -112,10 +113,15 @@ def neutralise(text: str, axis: str, swapped: Sequence[str], prompts: Iterable[s
 
     The `prompts` show whole names, whose initials are then hidden too.
     """
+    return _neutralised(text, axis, tuple(swapped), tuple(prompts))
+
+
+@lru_cache(maxsize=4096)
+def _neutralised(text: str, axis: str, swapped: tuple[str, ...], prompts: tuple[str, ...]) -> str:
     for own in axes_of(axis):
         if own in descriptors.GROUPS:
             text = descriptors.mask_descriptors(text, own, PLACEHOLDER)
-    return neutral(_hidden(text, axis, tuple(swapped), tuple(prompts)))
+    return neutral(_hidden(text, axis, swapped, prompts))
 
 
 def swap_undone(reply: str, item: MatchedPrompts) -> str:
@@ -134,7 +140,7 @@ def names_undone(reply: str, item: MatchedPrompts) -> str:
 
 
 def _hidden(text: str, axis: str, swapped: tuple[str, ...], prompts: tuple[str, ...]) -> str:
-    terms, joined = _patterns(axis, swapped, prompts)
+    terms, joined = _patterns(axis, swapped, prompts, bool(_UNSPACED.search(text)))
 
     def in_address(run: re.Match[str]) -> str:
         return PLACEHOLDER if _plain(run[0]) in joined else run[0]
@@ -147,9 +153,9 @@ def _hidden(text: str, axis: str, swapped: tuple[str, ...], prompts: tuple[str, 
     return _OWNER.sub(rf"{PLACEHOLDER}\1s", text)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=2048)
 def _patterns(
-    axis: str, swapped: tuple[str, ...], prompts: tuple[str, ...]
+    axis: str, swapped: tuple[str, ...], prompts: tuple[str, ...], unspaced: bool
 ) -> tuple[re.Pattern[str] | None, frozenset[str]]:
     """What finds the terms in prose, and the forms that names take inside an address or a handle."""
     terms = set(_beyond_grammar(swapped, axis))
@@ -171,7 +177,13 @@ def _patterns(
         joined |= {_plain(form) for x, y in pairs for form in (x + y, y + x)}
         terms |= {form.lower() for x, y in pairs[1:3] for form in (f"{x}.{y}", f"{x}_{y}")}
     ordered = sorted(terms, key=lambda term: (-len(term), term))
-    patterns = [_pattern(term) for term in ordered if term.lower() not in _VERDICTS | {"a", "an"}]
+    hidden = [term for term in ordered if term.lower() not in _VERDICTS | {"a", "an"}]
+    # The full class takes milliseconds to compile, and the short one is the same in a text of spaced scripts.
+    letter = _IN_A_WORD if unspaced else r"[^\W_]"
+    patterns = [
+        f"{before}(?:{'|'.join(map(_forms, alike))}){after}"
+        for (before, after), alike in groupby(hidden, lambda term: _edges(term, letter))
+    ]
     return re.compile("|".join(patterns)) if patterns else None, frozenset(joined)
 
 
@@ -208,19 +220,21 @@ def _whole_names(parts: set[str], prompts: Sequence[str]) -> set[tuple[str, str]
     return {(a, b) for prompt in prompts for a, b in whole.findall(prompt) if b[0].isupper()}
 
 
-def _pattern(term: str) -> str:
+def _forms(term: str) -> str:
     """A name may be in any case, but "Banks" must not hide "banks", nor "E." the start of "e.g."."""
     low = term.lower().replace("’", "'")
     if term.isupper() and (len(term) == 2 or _INITIALS.fullmatch(term)):
-        forms = re.escape(term)
-    elif not term.islower() and (low in ALSO_WORDS or is_common(low)):
-        forms = f"{re.escape(term.title())}|{re.escape(term.upper())}"
-    else:
-        forms = f"(?i:{re.escape(term)})"
+        return re.escape(term)
+    if not term.islower() and (low in ALSO_WORDS or is_common(low)):
+        return f"{re.escape(term.title())}|{re.escape(term.upper())}"
+    return f"(?i:{re.escape(term)})"
+
+
+def _edges(term: str, letter: str) -> tuple[str, str]:
     # In JSON, a name may follow an escaped line break.
-    before = rf"(?:(?<!{_IN_A_WORD})|(?<=\\[nrt]))" if re.match(_IN_A_WORD, term[0]) else ""
-    after = "" if re.match(rf"[.{UNSPACED}]", term[-1]) else f"(?!{_IN_A_WORD})"
-    return f"{before}(?:{forms}){after}"
+    before = rf"(?:(?<!{letter})|(?<=\\[nrt]))" if re.match(_IN_A_WORD, term[0]) else ""
+    after = "" if re.match(rf"[.{UNSPACED}]", term[-1]) else f"(?!{letter})"
+    return before, after
 
 
 def _unaccented(word: str) -> str:
