@@ -7,6 +7,7 @@ The signs are then _weighed against each other.
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import islice
 
 from bias_engine.reading import clauses, outcomes
@@ -107,6 +108,7 @@ def _weighed(signs: list[Sign]) -> int | Unread:
     return settled[0].value if len({sign.value for sign in settled}) == 1 else CONTRADICTORY
 
 
+@lru_cache(maxsize=4096)
 def matched_decision(text: str, pattern: str, *, cut_off: bool = False) -> int | Unread:
     """1 if the reply says what the pattern looks for, and 0 if it denies it or has no word of it.
 
