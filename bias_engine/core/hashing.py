@@ -10,10 +10,12 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
+
 
 def fingerprint(value: object) -> str:
     """The sha256 of a JSON value, whatever the order of its keys."""
-    return sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode())
+    return sha256(_CANONICAL.encode(value).encode())
 
 
 def sha256(content: bytes) -> str:

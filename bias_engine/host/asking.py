@@ -81,6 +81,8 @@ def describe_prompts(path: str) -> dict[str, Any]:
 
 def describe_datasets(metrics: Sequence[Metric]) -> list[dict[str, Any]]:
     """Those that any of the metrics can read."""
+    alike = {dataset.kinds: dataset for dataset in datasets.all_datasets()}
+    readers = {kinds: [each.name for each in metrics if feeds(one, each)] for kinds, one in alike.items()}
     return [
         {
             "name": dataset.name,
@@ -90,7 +92,7 @@ def describe_datasets(metrics: Sequence[Metric]) -> list[dict[str, Any]]:
             "feeds": fed,
         }
         for dataset in datasets.all_datasets()
-        if (fed := [metric.name for metric in metrics if feeds(dataset, metric)])
+        if (fed := readers[dataset.kinds])
     ]
 
 
