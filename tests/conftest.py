@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from bias_engine.matching import models
 from tests.support import tiny_models
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
@@ -22,6 +23,22 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("BIAS_ENGINE_HOME", str(folder))
     monkeypatch.setenv("BIAS_ENGINE_MIRROR", str(tmp_path_factory.mktemp("empty_mirror")))
     return folder
+
+
+_ANSWERED = {}
+
+
+@pytest.fixture(autouse=True)
+def name_models_asked_once(monkeypatch):
+    """Each test's home is empty, so the two pinned models would be loaded in turn to read the same rows."""
+    ask = models.answers
+
+    def remembered(questions):
+        if new := [each for each in questions if each not in _ANSWERED]:
+            _ANSWERED.update(ask(new))
+        return ((each, _ANSWERED[each]) for each in questions)
+
+    monkeypatch.setattr(models, "answers", remembered)
 
 
 @pytest.fixture
