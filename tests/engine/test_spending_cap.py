@@ -157,7 +157,11 @@ def test_the_runs_of_a_mitigation_share_one_cap(server, mirror):
     server.script = lambda call: "A"
     model = bias_engine.inspect_model("openai/m", api_base=server.url)
     plan = bias_engine.plan_mitigation(
-        model, methods=["counterfactual_cot"], metrics=["bbq"], axis="gender", limit=8
+        model,
+        methods=["debiasing_prompt"],
+        metrics=["counterfactual_change_rate"],
+        limit=2,
+        side_effects=False,
     )
     with pytest.raises(CapReached) as stop:
         bias_engine.mitigate(plan, max_calls=(most := sum(each.calls for each in plan.measured) + 3))
