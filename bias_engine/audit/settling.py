@@ -60,7 +60,7 @@ def _stopping_early(plan: Plan, gates: Gates, loader: Loader) -> Plan:
         raise InputError("--until-settled needs a limit to settle: --fail-above or --fail-below-ratio.")
     if (metric := plan.steps[0].metric) != DECISION:
         raise InputError(
-            f"--until-settled needs a yes-or-no decision, such as --decision REGEX.{_WHY_NOT.get(metric, '')} "
+            f"--until-settled needs a yes-or-no decision, such as --decision.{_WHY_NOT.get(metric, '')} "
             "For a sample of a fixed size, use --limit in its place."
         )
     if not target_of(plan.model).can_be_asked:
