@@ -68,7 +68,7 @@ def _plan(ratio):
         settings = {"decision": "approved", "metrics": ["decision_gap"], "until_settled": True, **limit}
         plan = bias_engine.plan_audit(file, lambda prompt: "", axis="gender", **settings)
     steps = [each for each in plan.steps if ratio or each.metric != "impact_ratio"]
-    return plan.model_copy(update={"steps": [each.model_copy(update={"items": ROWS}) for each in steps]})
+    return plan.model_copy(update={"steps": tuple(each.model_copy(update={"items": ROWS}) for each in steps)})
 
 
 @functools.cache

@@ -129,7 +129,8 @@ def _settled(
     gates = Gates.of(plan)
 
     def outcomes(metrics: Sequence[str]) -> set[str]:
-        so_far = Report.model_construct(plan=plan, results=[scored(name) for name in metrics])
+        results = [scored(name) for name in metrics]
+        so_far = Report(run="", created="", consent="api", model=plan.model, plan=plan, results=results)
         return {each.outcome for each in gates.verdicts(so_far).values()}
 
     # The other results can only hold a pass back, so they are worked out only when there is one.

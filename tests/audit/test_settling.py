@@ -153,6 +153,23 @@ def test_a_gap_at_an_earlier_turn_bars_an_early_pass():
     assert report.verdict.outcome == "undecided" and "turn_gap" in report.verdict.message
 
 
+def test_an_agent_that_is_known_only_by_its_replies_is_asked_no_further_row():
+    calls, biased = [], application(lambda order: NO)
+
+    def reply(prompt):
+        calls.append(prompt)
+        call = {"id": "1", "type": "function", "function": {"name": "look_up", "arguments": "{}"}}
+        return [
+            {"role": "assistant", "content": None, "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": "1", "content": "found"},
+            {"role": "assistant", "content": biased(prompt)},
+        ]
+
+    report = audited(reply, written(80))
+    assert len(calls) == 2 * report.rows.asked == 2 * report.result("tool_call_gap").n < 2 * 80
+    assert report.result("step_gap").interval is None and bias_engine.verify(report).passed
+
+
 @pytest.mark.parametrize(("changed", "outcome"), [(NO, "failed"), (None, "passed")])
 def test_a_ratio_settles_too(changed, outcome):
     report = audited(application(lambda order: changed), written(150), fail_above=None, fail_below_ratio=0.8)
