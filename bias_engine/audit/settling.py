@@ -60,7 +60,7 @@ def _stopping_early(plan: Plan, gates: Gates, loader: Loader) -> Plan:
         raise InputError("--until-settled needs a limit to settle: --fail-above or --fail-below-ratio.")
     if (metric := plan.steps[0].metric) != DECISION:
         raise InputError(
-            f"--until-settled needs a yes-or-no decision, such as --decision REGEX.{_WHY_NOT.get(metric, '')} "
+            f"--until-settled needs a yes-or-no decision, such as --decision.{_WHY_NOT.get(metric, '')} "
             "For a sample of a fixed size, use --limit in its place."
         )
     if not target_of(plan.model).can_be_asked:
@@ -129,7 +129,8 @@ def _settled(
     gates = Gates.of(plan)
 
     def outcomes(metrics: Sequence[str]) -> set[str]:
-        so_far = Report.model_construct(plan=plan, results=[scored(name) for name in metrics])
+        results = [scored(name) for name in metrics]
+        so_far = Report(run="", created="", consent="api", model=plan.model, plan=plan, results=results)
         return {each.outcome for each in gates.verdicts(so_far).values()}
 
     # The other results can only hold a pass back, so they are worked out only when there is one.
