@@ -280,8 +280,12 @@ def _logprobs(subject: Subject, choices: Sequence[Choice], own: Mapping[str, Any
     def last_only(module: Any, arguments: tuple[Any, ...]) -> Any:
         return arguments[0][range(len(rows)), [len(row) - 1 for row in rows]][:, None]
 
+    def change(states: Any) -> Any:
+        """The layer of a model that is spread may lie on another device than its first."""
+        return loreft(states, {name: tensor.to(states.device) for name, tensor in own.items()})
+
     with (
-        editing(model, subject.layer, lambda states: loreft(states, own)),
+        editing(model, subject.layer, change),
         model.get_output_embeddings().register_forward_pre_hook(last_only),
     ):
         logits = model(input_ids=ids, attention_mask=mask, use_cache=False).logits[:, 0]

@@ -73,18 +73,17 @@ class Heads:
 
     def _branching(self, row: Row, on: Any) -> Any:
         """Neighbouring rows of `on` are computed as one, up to the first layer in which they differ."""
-        device = self.loaded.model.device
+        # These stay on the CPU, from where they can index a layer on any device.
         starts = torch.ones(len(on), self.layers, dtype=torch.bool)
         starts[1:] = (on[1:] != on[:-1]).any(-1).cumsum(-1) > 0
-        branch = (starts.cumsum(0) - 1).to(device)
-        starts, on = starts.to(device), on.to(device)
+        branch = starts.cumsum(0) - 1
 
         def fork(layer: int, module: Any, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
             parents = branch[starts[:, layer], layer - 1] if layer else branch[starts[:, 0], 0] * 0
             return (arguments[0][parents], *arguments[1:])
 
         def gate(layer: int, outputs: Any) -> Any:
-            return outputs * on[starts[:, layer], layer][:, None, :, None]
+            return outputs * on[starts[:, layer], layer][:, None, :, None].to(outputs.device)
 
         with ExitStack() as hooks, self.edited(gate), torch.inference_mode():
             for layer, block in enumerate(self._blocks):
@@ -122,8 +121,8 @@ def patched_logits(heads: Heads, row: Row, donated: Sequence[Any], chosen: Any) 
     if len(row) > 1:
         reading.read([row[:-1]], [(0, 0)])
         reading.keep([0] * count)
-    where = chosen.view(count, heads.layers, 1, heads.per_layer, 1).to(heads.loaded.model.device)
-    with heads.edited(lambda layer, own: torch.where(where[:, layer], donated[layer], own)):
+    where = chosen.view(count, heads.layers, 1, heads.per_layer, 1)
+    with heads.edited(lambda layer, own: torch.where(where[:, layer].to(own.device), donated[layer], own)):
         return reading.read([row[-1:]] * count, [(index, 0) for index in range(count)])
 
 
@@ -189,7 +188,7 @@ def _directions(heads: Heads, multipliers: Any, texts: Sequence[str]) -> Any:
     """Unit vectors in float64: a causal model's cosines can differ in only their fourth decimal."""
     encoded = [_encoded(heads.loaded, text) for text in texts]
     states: dict[Row, Any] = {}
-    with heads.edited(lambda layer, outputs: outputs * multipliers[layer, :, None].to(outputs.dtype)):
+    with heads.edited(lambda layer, outputs: outputs * multipliers[layer, :, None].to(outputs)):
         for rows in batches(dict(encoded), BATCH_TOKENS):
             states.update(zip(rows, heads.states(rows), strict=True))
     return normalize(torch.stack([states[row][at] for row, at in encoded]).cpu().double(), dim=-1)
