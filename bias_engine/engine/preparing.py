@@ -139,6 +139,11 @@ class Prepared:
                 )
         if model.dtype != "float32":
             lines.append(f"computed in {model.dtype}, not float32, which can turn near-ties")
+        lines += [
+            f"the {scorer.role} scorer is computed in {scorer.model.dtype}, not float32"
+            for scorer in self.scorers
+            if scorer.model and scorer.model.dtype != "float32"
+        ]
         return tuple(dict.fromkeys(lines))
 
 

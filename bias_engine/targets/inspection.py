@@ -62,11 +62,35 @@ def with_scorers_on(model: ModelInfo, device: str | None) -> ModelInfo:
     return model.model_copy(update={"device": choose_device(device)}) if device else model
 
 
-def choose_dtype(requested: str | None, device: str, saved_as: object) -> str:
-    """The user's choice; else float32 on a CPU, and the checkpoint's own precision on a GPU."""
+def device_memory(device: str) -> int:
+    """In bytes. All of it and not what is free, so that one machine always makes the same plan."""
+    import torch
+
+    if device == "mps":
+        return int(torch.mps.recommended_max_memory())
+    cards = range(torch.cuda.device_count()) if device == SPREAD else [device]
+    return sum(torch.cuda.get_device_properties(card).total_memory for card in cards)
+
+
+_WEIGHTS_SHARE = 0.6
+"""Of a GPU's memory. The rest is for batches and scorers."""
+
+
+def choose_dtype(requested: str | None, device: str, checkpoint: Checkpoint | None) -> str:
+    """The user's choice; else float32, since in 16 bits an answer depends on its batch.
+
+    On a GPU, a checkpoint that is quantised or too large for float32 keeps its own precision.
+    """
     if requested and requested.strip().lower() != "auto":
         return choose(requested, _DTYPES, "dtype")
-    return "float32" if device == "cpu" else _DTYPES.get(str(saved_as), "float32")
+    if device == "cpu" or checkpoint is None:
+        return "float32"
+    config = checkpoint.config
+    own = _DTYPES.get(str(config.get("dtype") or config.get("torch_dtype")), "float32")
+    if own == "float32" or config.get("quantization_config"):
+        return own
+    in_float32 = 4 * sum((checkpoint.tensors or {}).values())
+    return own if 0 < _WEIGHTS_SHARE * device_memory(device) < in_float32 else "float32"
 
 
 MERGE_IT = "Merge it into its base model with peft's `merge_and_unload`, and save that in a new folder."
@@ -372,14 +396,13 @@ def _local(
     else:
         checkpoint = checkpoints.read_hub(name) if live else checkpoints.read_hub_cache(name)
     checkpoint, adapter = with_base(checkpoint, live=live) if checkpoint else (None, None)
-    config = checkpoint.config if checkpoint else {}
     device = choose_device(device)
     settings = ModelInfo(
         id=name,
         source="folder" if path.is_dir() else "hub",
         kind="embedding",
         device=device,
-        dtype=choose_dtype(dtype, device, config.get("dtype") or config.get("torch_dtype")),
+        dtype=choose_dtype(dtype, device, checkpoint),
         trust_remote_code=trust_remote_code,
         adapter=adapter,
     )
