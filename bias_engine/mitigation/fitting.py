@@ -16,7 +16,9 @@ from bias_engine.core.result import Report
 from bias_engine.datasets import find_dataset
 from bias_engine.engine.preparing import Loader
 from bias_engine.mitigation.declaration import (
+    Fitting,
     Header,
+    Learned,
     Lesson,
     Mitigation,
     Mitigator,
@@ -25,6 +27,7 @@ from bias_engine.mitigation.declaration import (
 )
 from bias_engine.mitigation.records import MethodPlan
 from bias_engine.targets import open_backend
+from bias_engine.targets.local import LocalModel
 
 _LABELS = ("group", "test")
 
@@ -98,6 +101,14 @@ def choose_fitting_data(
     )
 
 
+def learn(fitting: Fitting, lesson: Lesson) -> Learned:
+    """A fit runs the model itself, and not through its backend's batches."""
+    if not isinstance(lesson.backend, LocalModel):
+        return fitting.fit(lesson)
+    with lesson.backend.working():
+        return fitting.fit(lesson)
+
+
 def fitted(
     method: MethodPlan, items: Sequence[Item], before: Report, *, cache: bool, cancel: threading.Event | None
 ) -> Mitigation:
@@ -126,8 +137,9 @@ def fitted(
 
     checkpoint()
     options = mitigator.options(**method.options)
-    learned = mitigator.fitting.fit(
-        Lesson(model, open_backend(model), items, options, base.axis, base.seed, checkpoint)
+    learned = learn(
+        mitigator.fitting,
+        Lesson(model, open_backend(model), items, options, base.axis, base.seed, checkpoint),
     )
     found = {"details": dict(learned.details), "warnings": tuple(learned.warnings)}
     mitigation = Mitigation(header.model_copy(update=found), learned.arrays)
