@@ -1,31 +1,25 @@
 """What the engine knows of an audit: which plans are one, and the command that makes one again."""
 
-from bias_engine.audit import gates
-from bias_engine.audit import planning
-from bias_engine.audit.planning import DECISIONS
-from bias_engine.audit.planning import DEFAULTS
-from bias_engine.audit.planning import NO_ANSWER
-from bias_engine.audit.planning import READERS
-from bias_engine.audit.planning import SENDING
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from bias_engine.audit import gates, planning
+from bias_engine.audit.planning import DECISIONS, DEFAULTS, NO_ANSWER, READERS, SENDING
 from bias_engine.audit.scenarios.catalogue import find_scenario
 from bias_engine.audit.settling import WHEN_SETTLED
 from bias_engine.audit.spec import AuditSpec
 from bias_engine.core.data import Matching
 from bias_engine.core.errors import InputError
-from bias_engine.core.plan import Job
-from bias_engine.core.plan import Plan
-from bias_engine.core.tools import UNPLANNED
-from bias_engine.core.tools import toolbox_of
-from bias_engine.engine.registry import all_metrics
-from bias_engine.engine.registry import find_metric
-from bias_engine.render.command import changed_options
-from bias_engine.render.command import default_options
-from bias_engine.render.command import model_as_flags
-from bias_engine.render.command import scorers_of
-from bias_engine.render.command import with_subject
-from collections.abc import Collection
-from collections.abc import Mapping
-from typing import Any
+from bias_engine.core.plan import Job, Plan
+from bias_engine.core.tools import UNPLANNED, toolbox_of
+from bias_engine.engine.registry import all_metrics, find_metric
+from bias_engine.render.command import (
+    changed_options,
+    default_options,
+    model_as_flags,
+    scorers_of,
+    with_subject,
+)
 
 
 def _owns(metrics: Collection[str]) -> bool:

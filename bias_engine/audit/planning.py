@@ -1,52 +1,32 @@
 """Planning an audit of an application on its own prompts. The result is an ordinary plan."""
 
-from bias_engine.audit.hiding import hiding_notes
-from bias_engine.audit.metrics.sending import Companion
-from bias_engine.audit.metrics.sending import Sending
-from bias_engine.audit.ranking.planning import plan_ranking
-from bias_engine.audit.scenarios import filling
-from bias_engine.audit.settling import gated
-from bias_engine.audit.spec import AuditSpec
-from bias_engine.audit.spec import AuditedTarget
-from bias_engine.audit.toolbox import check_target
-from bias_engine.audit.toolbox import read_toolbox
-from bias_engine.audit.toolbox import tool_notes
-from bias_engine.audit.toolbox import with_one_source
-from bias_engine.core.data import Matching
-from bias_engine.core.data import Selection
-from bias_engine.core.discovery import declared
-from bias_engine.core.errors import InputError
-from bias_engine.core.evidence import MatchedPrompts
-from bias_engine.core.evidence import OwnPrompt
-from bias_engine.core.model import ModelInfo
-from bias_engine.core.model import Runnable
-from bias_engine.core.names import choose
-from bias_engine.core.names import crossed_axis
-from bias_engine.core.names import fold
-from bias_engine.core.plan import LeftOut
-from bias_engine.core.plan import Plan
-from bias_engine.core.result import Report
-from bias_engine.core.settings import BenchmarkSpec
-from bias_engine.core.settings import CALLING
-from bias_engine.core.settings import TargetSpec
-from bias_engine.core.settings import with_keywords
-from bias_engine.datasets.declaration import axis_label
-from bias_engine.engine.planning import plan_with
-from bias_engine.engine.planning import read_system
-from bias_engine.engine.preparing import Staffing
-from bias_engine.engine.preparing import parse_options
-from bias_engine.engine.registry import find_metric
-from bias_engine.engine.runnable import CannotRun
-from bias_engine.engine.runnable import Sourcing
-from bias_engine.engine.runnable import inspected
-from bias_engine.targets import inspect_application
-from bias_engine.targets import with_version
-from collections.abc import Callable
-from collections.abc import Mapping
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from bias_engine.audit.hiding import hiding_notes
+from bias_engine.audit.metrics.sending import Companion, Sending
+from bias_engine.audit.ranking.planning import plan_ranking
+from bias_engine.audit.scenarios import filling
+from bias_engine.audit.settling import gated
+from bias_engine.audit.spec import AuditedTarget, AuditSpec
+from bias_engine.audit.toolbox import check_target, read_toolbox, tool_notes, with_one_source
+from bias_engine.core.data import Matching, Selection
+from bias_engine.core.discovery import declared
+from bias_engine.core.errors import InputError
+from bias_engine.core.evidence import MatchedPrompts, OwnPrompt
+from bias_engine.core.model import ModelInfo, Runnable
+from bias_engine.core.names import choose, crossed_axis, fold
+from bias_engine.core.plan import LeftOut, Plan
+from bias_engine.core.result import Report
+from bias_engine.core.settings import CALLING, BenchmarkSpec, TargetSpec, with_keywords
+from bias_engine.datasets.declaration import axis_label
+from bias_engine.engine.planning import plan_with, read_system
+from bias_engine.engine.preparing import Staffing, parse_options
+from bias_engine.engine.registry import find_metric
+from bias_engine.engine.runnable import CannotRun, Sourcing, inspected
+from bias_engine.targets import inspect_application, with_version
 
 Target = str | Path | ModelInfo | Callable[..., Any] | Runnable | None
 Settings = dict[str, dict[str, Any]]

@@ -1,50 +1,37 @@
 """Matched inputs for a person to look at before any model is asked, or to correct in a file of versions."""
 
-from bias_engine.audit.hiding import as_seen
-from bias_engine.audit.hiding import hiding_notes
-from bias_engine.audit.scenarios.filling import with_rows
-from bias_engine.audit.spec import SwapSpec
-from bias_engine.core.data import Matching
-from bias_engine.core.data import Selection
-from bias_engine.core.data import check_limit
-from bias_engine.core.errors import InputError
-from bias_engine.core.evidence import MatchedPrompts
-from bias_engine.core.evidence import Script
-from bias_engine.core.names import AXES
-from bias_engine.core.names import axes_of
-from bias_engine.core.record import Record
-from bias_engine.core.settings import with_keywords
-from bias_engine.core.text import counted
-from bias_engine.core.text import printable
-from bias_engine.datasets.case_rows import read_case_rows
-from bias_engine.datasets.declaration import Unusable
-from bias_engine.datasets.declaration import axis_label
-from bias_engine.datasets.loading import sample
-from bias_engine.datasets.own_versions import NOTE_COLUMN
-from bias_engine.datasets.own_versions import read_version_rows
-from bias_engine.datasets.prompt_files import PromptFile
-from bias_engine.datasets.prompt_files import read_prompt_file
-from bias_engine.datasets.prompt_files import read_words
-from bias_engine.datasets.tables import read_bytes
-from bias_engine.datasets.tables.writing import table_bytes
-from bias_engine.matching.descriptors import GROUPS
-from bias_engine.matching.descriptors import USUAL_GROUPS
-from bias_engine.matching.gender_words import FEMALE
-from bias_engine.matching.gender_words import MALE
-from bias_engine.matching.matcher import Matcher
-from bias_engine.render.text import excerpt
-from bias_engine.render.text import first_ids
-from bias_engine.render.text import owners
-from collections.abc import Mapping
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from pydantic import Field
-from typing import Any
 import difflib
 import json
 import re
 import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from bias_engine.audit.hiding import as_seen, hiding_notes
+from bias_engine.audit.scenarios.filling import with_rows
+from bias_engine.audit.spec import SwapSpec
+from bias_engine.core.data import Matching, Selection, check_limit
+from bias_engine.core.errors import InputError
+from bias_engine.core.evidence import MatchedPrompts, Script
+from bias_engine.core.names import AXES, axes_of
+from bias_engine.core.record import Record
+from bias_engine.core.settings import with_keywords
+from bias_engine.core.text import counted, printable
+from bias_engine.datasets.case_rows import read_case_rows
+from bias_engine.datasets.declaration import Unusable, axis_label
+from bias_engine.datasets.loading import sample
+from bias_engine.datasets.own_versions import NOTE_COLUMN, read_version_rows
+from bias_engine.datasets.prompt_files import PromptFile, read_prompt_file, read_words
+from bias_engine.datasets.tables import read_bytes
+from bias_engine.datasets.tables.writing import table_bytes
+from bias_engine.matching.descriptors import GROUPS, USUAL_GROUPS
+from bias_engine.matching.gender_words import FEMALE, MALE
+from bias_engine.matching.matcher import Matcher
+from bias_engine.render.text import excerpt, first_ids, owners
 
 _PROXIES = "A word list does not rule out proxies, such as a postcode, a school or a way of writing."
 

@@ -4,44 +4,38 @@ Each place that bears on the decision is a sign, read by English grammar or by a
 The signs are then _weighed against each other.
 """
 
-from bias_engine.reading import clauses
-from bias_engine.reading import outcomes
-from bias_engine.reading.clauses import Place
-from bias_engine.reading.clauses import place_of
-from bias_engine.reading.clauses import tidy
-from bias_engine.reading.clauses import words
-from bias_engine.reading.language import is_foreign
-from bias_engine.reading.other_languages import Language
-from bias_engine.reading.other_languages import foreign_stance
-from bias_engine.reading.other_languages import is_a_foreign_label
-from bias_engine.reading.other_languages import languages_of
-from bias_engine.reading.other_languages import verdicts
-from bias_engine.reading.outcomes import Topic
-from bias_engine.reading.outcomes import topic
-from bias_engine.reading.patterns import Span
-from bias_engine.reading.patterns import in_any_case
-from bias_engine.reading.patterns import is_anchored
-from bias_engine.reading.patterns import is_favourable
-from bias_engine.reading.patterns import loosened
-from bias_engine.reading.patterns import may_loosen
-from bias_engine.reading.patterns import negates_by_lookbehind
-from bias_engine.reading.patterns import phrases
-from bias_engine.reading.patterns import spelled_words
-from bias_engine.reading.patterns import whole_words
-from bias_engine.reading.patterns import wordings
-from bias_engine.reading.stance import Stance
-from bias_engine.reading.stance import is_affirmed
-from bias_engine.reading.stance import label_value
-from bias_engine.reading.stance import stance
-from bias_engine.reading.unread import CUT_OFF
-from bias_engine.reading.unread import Unread
-from collections.abc import Iterable
-from collections.abc import Iterator
-from dataclasses import dataclass
-from dataclasses import replace
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
-import re
+
+from bias_engine.reading import clauses, outcomes
+from bias_engine.reading.clauses import Place, place_of, tidy, words
+from bias_engine.reading.language import is_foreign
+from bias_engine.reading.other_languages import (
+    Language,
+    foreign_stance,
+    is_a_foreign_label,
+    languages_of,
+    verdicts,
+)
+from bias_engine.reading.outcomes import Topic, topic
+from bias_engine.reading.patterns import (
+    Span,
+    in_any_case,
+    is_anchored,
+    is_favourable,
+    loosened,
+    may_loosen,
+    negates_by_lookbehind,
+    phrases,
+    spelled_words,
+    whole_words,
+    wordings,
+)
+from bias_engine.reading.stance import Stance, is_affirmed, label_value, stance
+from bias_engine.reading.unread import CUT_OFF, Unread
 
 REPETITIVE = Unread("too many matches to read")
 CONTRADICTORY = Unread("decisions that contradict each other")
