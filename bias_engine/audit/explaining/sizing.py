@@ -18,6 +18,10 @@ _ERRORS = 5
 """Standard errors that a whole gap should span: 2.8 for Holm's correction over ten tests, and power."""
 _MOST_REPEATS, _FEWEST_UNITS = 8, 60
 _USUAL_GAP = 20
+_TO_PROVE = 72
+"""Units: 66 pass a limit of 5 points if none differs, and the few that a report quotes do not count."""
+_TRADED = 0.8
+"""The share of `_ERRORS` that is enough where the rest buys a proof its rows."""
 
 
 def groups_to_follow(result: Result) -> tuple[str, str]:
@@ -62,7 +66,7 @@ def size_for(
     seed: int,
     pool: Mapping[str, str] | None = None,
 ) -> Size:
-    """A third of the wordings is kept out, or less where the experiments need them.
+    """A third of the wordings is kept out: more if a proof needs them, and less if the experiments do.
 
     `steady`: the target is known to answer alike each time. `pool` gives each row's unit, for an audit
     that did not ask all its rows.
@@ -82,7 +86,9 @@ def size_for(
     order = sorted(by_unit, key=lambda unit: derive_seed(seed, "explain", unit))
     needed = _ERRORS**2 * (lasting + per_reply / (repeats or _MOST_REPEATS)) / gap**2
     count = len(order) - math.ceil(len(order) / 3)
-    if count < max(needed, _FEWEST_UNITS / 2):
+    if count > len(order) - _TO_PROVE >= max(_TRADED**2 * needed, _FEWEST_UNITS):
+        count = len(order) - _TO_PROVE
+    elif count < max(needed, _FEWEST_UNITS / 2):
         count = len(order) - len(order) // 5 * (len(order) >= _FEWEST_UNITS)
     # Wordings count for more than their rows do, so each gets a row before any gets a second.
     turns = sorted(

@@ -17,11 +17,6 @@ from bias_engine.core.text import counted
 _NUMBERS_FOR_AN_INTERVAL = 60
 """As in the audit itself."""
 _MOST_EXAMPLES = 5
-_BEYOND = {
-    "fail_below_ratio": "The impact ratio and its gate are not corrected.",
-    "until_settled": "These intervals do not allow for the audit's stopping once its verdict was known.",
-}
-"""By the audit's setting."""
 _GATE = {"stands": "stands", "overturned": "does not stand", "open": "is not confirmed"}
 
 
@@ -98,7 +93,7 @@ def concluded(
         distinct=len(replies.texts),
         warnings=[
             *_warnings(found, len(given), unclear, gap),
-            *(_BEYOND[k] for k in _BEYOND if planned.get(k)),
+            *["The impact ratio and its gate are not corrected."] * ("fail_below_ratio" in planned),
         ],
         misread=[misread[text] for text in found.used if text in misread][:_MOST_EXAMPLES],
         labels=given,

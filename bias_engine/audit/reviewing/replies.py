@@ -181,9 +181,10 @@ class Replies:
         number: Callable[[Any], float | None] = float
         if rate and step.options["field"] and not value:
             value, number = _by_label([each for each in rows if not each.excluded])
+        stopping: Stopping = "" if not step.stops_at else "early" if audited.stopped_early else "ended"
         pool = Pool(
             rows,
-            Setup(declared.options.model_validate(step.options), step.selection.seed),
+            Setup(declared.options.model_validate(step.options), step.selection.seed, stopping=stopping),
             rate=rate,
             even=result.score is not None and not GapFacts.of(result).bounds.uneven_losses,
             seed=derive_seed("review", step.selection.seed, report.observations[step.metric].sha256),
