@@ -20,7 +20,7 @@ from bias_engine.core.errors import InputError, Undefined
 from bias_engine.core.hashing import derive_seed, fingerprint
 from bias_engine.core.metric import Setup
 from bias_engine.core.plan import Step
-from bias_engine.core.result import Observation, Result
+from bias_engine.core.result import Observation, Result, Stopping
 from bias_engine.engine.registry import metric_named
 from bias_engine.engine.store import load_observations
 from bias_engine.stats import Floats
