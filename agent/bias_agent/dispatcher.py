@@ -10,7 +10,9 @@ from bias_agent.toolkit import Malformed, Role, Tool, quotable
 from bias_agent.tools import TOOLS
 from bias_agent.views import WITHHELD, PrivateError
 from bias_agent.workspace import Workspace
-from bias_engine import BiasEngineError
+from bias_engine import BiasEngineError, CapReached
+
+_HERE = ' In this conversation, say "resume".'
 
 
 @dataclass(frozen=True)
@@ -68,15 +70,15 @@ class Dispatcher:
             return Outcome("refused", {"confirmed": False, "error": str(refusal)})
         except KeyboardInterrupt as stop:
             self.gate.withdraw()
-            here = ' In this conversation, say "resume".' if self.workspace.started else ""
-            self._emit(Notice(f"{str(stop) or 'Stopped.'}{here}"))
+            self._emit(Notice(f"{str(stop) or 'Stopped.'}{_HERE * bool(self.workspace.started)}"))
             return _already_told("interrupted", "The user stopped this. Finished work is kept.")
         except BiasEngineError as error:
             private = isinstance(error, PrivateError)
             if not private and tool.role is not Role.RUNS:
                 return Outcome("failed", {"error": str(error)})
             # The user has agreed to a run, and must hear why it failed whatever the LLM says.
-            self._emit(Notice(str(error), "error"))
+            capped = isinstance(error.__cause__ if private else error, CapReached)
+            self._emit(Notice(f"{error}{_HERE * capped}", "error"))
             return _already_told("failed", f"{tool.name} failed. {WITHHELD}" if private else str(error))
         except Exception as error:  # noqa: BLE001 - a fault in one tool must not end the conversation
             self._emit(Notice(f"{tool.name} failed: {type(error).__name__}: {error}", "error"))

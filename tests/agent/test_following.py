@@ -69,7 +69,7 @@ def test_the_guide_plans_a_scenario_with_a_gate_and_a_cap(guide):
     assert [settings[name] for name in ("scenario", "fail_above", "until_settled")] == ["hiring", 5, True]
     guide.say("yes")
     assert guide.of(events.RunEnded)[0].report is None
-    assert "30 calls" in guide.of(events.Notice)[-1].text
+    assert "30 calls" in (stop := guide.of(events.Notice)[-1].text) and 'say "resume"' in stop
 
 
 def test_a_yes_does_not_outlast_the_cap_that_it_was_given_under(chat):

@@ -395,7 +395,7 @@ class Guide:
 
     def _run(self, wants_figures: bool) -> Steps[str]:
         if not (yield ToolCall("confirm_plan", "confirm_plan", {"plan_id": self._plan_id})).get("confirmed"):
-            return "Nothing was run."
+            return "To go on, confirm the plan again." if self._resume else "Nothing was run."
         resume, self._resume = self._resume, {}
         self._report = (yield from call_tool("run_suite", plan_id=self._plan_id, **resume))["report"]
         if self._plan_id != self._sequel_id:

@@ -271,7 +271,7 @@ _PHRASES = {
     "column": rf"(?:--)?\bcolumn{_LINK}({_QUOTED}|{_WORD})|\bthe ({_QUOTED}|[\w-]+) column\b",
     "scenario": r"(?:--)?\bscenario[\s:=]+(?!(?:on|for|with|and)\b)([\w-]+)|\b([\w-]+) scenario\b",
     "fail_above": r"(?:--)?\bfail(?:s| it)?[ _-](?:above|over)[\s:=]+(\d{1,6}(?:\.\d+)?)",
-    "until_settled": r"(?:--)?\b(until[ _-](?:it is |it's )?settled|stop early)\b",
+    "until_settled": r"(?:--)?\b((?:until|once|when|as soon as)[ _-](?:it is |it's )?settled|stop early)\b",
     "repeats": r"(?:--)?\brepeats[\s:=]+(\d{1,6})\b|(?<![\w.-])(\d{1,6}) (?:repeats?|runs?|times)\b",
     "max_tokens": r"(?:--)?\bmax[ _-]tokens[\s:=]+(\d{1,6})\b",
 }
