@@ -169,7 +169,7 @@ class Spending:
         finally:
             CAP.reset(token)
 
-    def reached(self, stopped: str, advice: str, run: str | None) -> CapReached:
+    def reached(self, planned: int, advice: str, run: str | None) -> CapReached:
         cap = self.cap
         spent = counted(cap.calls, "call") + (f" and about {_money(cap.dollars)}" if cap.dollars else "")
         lines = [f"The cap of {_limit(cap)} was reached, after {spent}. There is no result or verdict yet."]
@@ -178,7 +178,8 @@ class Spending:
                 f"The cap of {_limit(cap)} is less than one call could cost, so none was made. Raise it."
             ]
         else:
-            lines += [stopped, advice, "The cap then counts from 0 again."]
+            lines += [f"The whole plan is about {counted(planned, 'call')}."] * bool(planned)
+            lines += [advice, "The cap then counts from 0 again."]
             lines += ["No call brought an answer to keep, so raise the cap."] * (not cap.kept)
             lines += [f"The last call to fail: {cap.last_failure}"] * bool(cap.last_failure)
         return CapReached(" ".join(lines), run=run, calls=cap.calls, dollars=cap.dollars)

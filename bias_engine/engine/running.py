@@ -28,7 +28,7 @@ from bias_engine.core.requests import SIMULATOR, TARGET, Chat, Rate, Reply, Repl
 from bias_engine.core.result import Consent, Notice, Observation, Report, Result
 from bias_engine.core.tools import toolbox_of
 from bias_engine.engine.cache import Cache
-from bias_engine.engine.capping import Carried, Spending, checked_cap
+from bias_engine.engine.capping import Carried, Spending, checked_cap, estimate_of
 from bias_engine.engine.distributed.cluster import Cluster
 from bias_engine.engine.plan_files import require_current
 from bias_engine.engine.planning import costs, plan_id
@@ -114,6 +114,7 @@ class Journal:
             self.folder = resumable(resume, plan_id, plans, cache=cache)
         # With no cache there is no cap, and the folder is one that never exists.
         own = self.folder / "aside" if self.folder else _journals() / (self._mark if cache else run)
+        self._plans = plans
         self.spending = Spending(cap, own)
         self.has_answers = self.resumed
         self.incomplete = False
@@ -154,7 +155,8 @@ class Journal:
             with self.spending.applied():
                 yield
         except Exhausted:
-            raise self.spending.reached(stopped(), self.advice, self._run if self.folder else None) from None
+            run = self._run if self.folder else None
+            raise self.spending.reached(estimate_of(self._plans)[0], self.advice, run) from None
         except CapReached:
             raise
         except KeyboardInterrupt:
