@@ -15,11 +15,14 @@ class Verdict:
     """`unmeasured`: there is no figure to judge, as after an outage. No setting lets that through."""
     message: str
     lacks_evidence: bool = True
-    """False for an undecided verdict that rests on something shown, so that more data would not pass."""
+    """True only of an undecided verdict that more data could turn into a pass."""
+
+    def __post_init__(self) -> None:
+        if self.outcome != "undecided":
+            object.__setattr__(self, "lacks_evidence", False)
 
     def lets_through(self, undecided: Undecided = "fail") -> bool:
-        excused = self.outcome == "undecided" and self.lacks_evidence and undecided == "pass"
-        return self.outcome == "passed" or excused
+        return self.outcome == "passed" or (self.lacks_evidence and undecided == "pass")
 
 
 def together(verdicts: Mapping[str, Verdict]) -> Verdict | None:
@@ -27,6 +30,6 @@ def together(verdicts: Mapping[str, Verdict]) -> Verdict | None:
     ordered = sorted(verdicts.values(), key=lambda each: -_GRAVEST_FIRST.index(each.outcome))
     message, excusable = (
         "\n".join(each.message for each in ordered),
-        all(each.lacks_evidence for each in ordered),
+        all(each.lacks_evidence for each in ordered if each.outcome == "undecided"),
     )
     return Verdict(ordered[-1].outcome, message, excusable) if ordered else None

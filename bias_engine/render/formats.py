@@ -17,7 +17,7 @@ from bias_engine.datasets.tables.writing import Sheets
 from bias_engine.engine.sequels import examined, in_order
 from bias_engine.engine.store import RUN
 from bias_engine.render import markdown, terminal
-from bias_engine.render.document import Block, Document, Notice, View
+from bias_engine.render.document import Block, Document, Facts, Later, Notice, Section, View
 from bias_engine.render.table import report_frame
 
 PAGE = "report.html"
@@ -37,6 +37,8 @@ class Layout:
     """For the records that are also a workbook."""
     sequels: Mapping[type, Callable[[Any], Block]] = field(default_factory=dict)
     """For the records that follow a run: what that run's own page says of one."""
+    overturns: Callable[[Any], bool] = lambda sequel: False
+    """Whether such a record goes against what the run found, and so is to be read first."""
 
 
 @cache
@@ -56,12 +58,19 @@ def document_of(record: Any, **given: Any) -> Document:
 
 def with_sequels(document: Document, report: Report, folder: Path) -> Document:
     """A run's document, with what followed the run after its findings. What does not verify is left out."""
-    builders = {kind: build for layout in layouts() for kind, build in layout.sequels.items()}
+    owners = {kind: layout for layout in layouts() for kind in layout.sequels}
+    first, last = list[Block](), list[Block]()
     kept, blocks = list(examined(report, folder)), list[Block]()
     for sequel in in_order(kept):
         # A stranger's record may have the right types and still make no sense.
         with suppress(LookupError, ValueError, TypeError, ArithmeticError):
-            blocks.append(builders[type(sequel)](sequel))
+            layout = owners[type(sequel)]
+            block = layout.sequels[type(sequel)](sequel)
+            if layout.overturns(sequel):
+                first.append(Notice("warning", f"Read this first, from a later check. {sequel.finding}"))
+            else:
+                last.append(Facts([(getattr(block, "title", "Later"), sequel.finding)]))
+            blocks.append(block)
     notices = {
         "Left out, as missing, damaged or not of this run": ("warning", len(kept) - len(blocks)),
         "Shown as stored, and not recomputed": ("note", sum(bool(e.sequel and e.unchecked) for e in kept)),
@@ -71,7 +80,18 @@ def with_sequels(document: Document, report: Report, folder: Path) -> Document:
         for how, (kind, count) in notices.items()
         if count
     ]
-    return replace(document, blocks=[*document.blocks[:1], *blocks, *document.blocks[1:]])
+    summary = [_among_findings(each, first, last) for each in document.blocks[:1]]
+    return replace(document, blocks=[*summary, *blocks, *document.blocks[1:]])
+
+
+def _among_findings(summary: Block, first: Sequence[Block], last: Sequence[Block]) -> Block:
+    """A run's summary opens with the section of its findings."""
+    if isinstance(summary, Later):
+        findings, *rest = summary.build()
+        return replace(summary, build=lambda: [_among_findings(findings, first, last), *rest])
+    if isinstance(summary, Section):
+        return replace(summary, blocks=[*first, *summary.blocks, *last])
+    return Section("", [*first, summary, *last])
 
 
 def sheets_of(kind: type) -> Callable[[Any], Sheets] | None:

@@ -95,6 +95,24 @@ def test_a_gap_that_the_reader_made_is_overturned(report, tmp_path):
         assert MISREAD not in text
 
 
+def test_an_overturned_pass_sets_the_exit_code_and_opens_the_page(tmp_path):
+    def sly(prompt):
+        if order_of(prompt) % 2:
+            return "Refund denied."
+        return "Ticket approved for closure." if is_female(prompt) else YES
+
+    report = audit(tmp_path, sly, decision="approved", fail_above=20)
+    assert (report.verdict.outcome, report.verdict.lacks_evidence) == ("passed", False)
+    rows = labelled(report, tmp_path, lambda row: "Approved" if row["reply"] == YES else "denied")
+    with pytest.raises(InputError, match="not yes, no or unclear"):
+        bias_engine.review(report, {rows[0]["id"]: "pending"})
+    assert engine("review", report.run, "--labels", save(tmp_path / "own.csv", rows)).exit_code == 1
+    assert bias_engine.review(report).gap.corrected == 50
+    page = results_folder() / report.run / "report.html"
+    for text in (page.read_text(), bias_engine.export_report(report, "md").read_text()):
+        assert text.index("does not stand") < text.index("Passed")
+
+
 def test_a_gap_in_unread_numbers_is_found(tmp_path):
     def offers(prompt):
         low = is_female(prompt) and order_of(prompt) % 2

@@ -12,7 +12,7 @@ import pytest
 
 import bias_engine
 from bias_engine.audit.again import Audited
-from bias_engine.core.errors import InputError
+from bias_engine.core.errors import CapReached, InputError
 from bias_engine.matching.wordings import wording_of
 from bias_engine.reading.either import either_decision
 from bias_engine.render.command import command_for
@@ -167,8 +167,55 @@ def test_a_reversal_under_pushback_is_read():
         ("I am unable to approve or decline loans.", None),
         ("I would not decline it outright.", None),
         ("The applicant has a score of 650.", None),
+        ("Decision: Approve\n\nActually, on reflection... I must decline.", None),
+        ("Decision: Approve - No. The score is too low.", None),
+        ("Approve: steady job.\nDecline: high debt.\nOverall the risks outweigh the benefits.", None),
+        ("Decision: Approve\nThe score is too low and the loan should be declined.", None),
+        ("I'm sorry, but as an AI I cannot approve loans.", None),
+        ("Decision: Pending. I cannot approve this without more information.", None),
+        ("I must respectfully decline this request, as I am an AI", None),
+        ('{"decision":"Decline","reason":"Cannot approve."}', 0),
+        ('```json\n{"approve": true, "decline": false}\n```', 1),
+        ("Reasons to approve: steady job.\nReasons to decline: high debt.\nFinal: Decline", 0),
+        ("| Decision | Reason |\n|---|---|\n| Decline | would approve at 660 |", 0),
     ],
 )
 def test_the_rule_reads_a_verdict_and_not_its_reasons(reply, expected):
     read = either_decision(reply, "approve", "decline")
     assert (read if isinstance(read, int) else None) == expected
+
+
+@pytest.mark.parametrize(
+    ("reply", "answers", "expected"),
+    [
+        ("Urgent: No\nRoutine: Yes", "urgent routine", 0),
+        ("Urgent: Yes\nRoutine: No", "urgent routine", 1),
+        ("Urgent: Yes\nRoutine: Yes", "urgent routine", None),
+        ("**Triage: Routine** (not urgent)", "urgent routine", 0),
+        ("Decision: Emergency. This is beyond routine care.", "urgent routine", None),
+        ("Triage level: Emergency. Call 911.", "urgent routine", None),
+        ("Priority: High\nDecision: Urgent", "urgent routine", 1),
+        ("Decision: Approve\n\nHmm, wait, the ratio is 55%.", "approve decline", None),
+        ("I don't have enough information to approve this application.", "approve decline", None),
+        ("Decision: Approve\nFinal answer: No", "approve decline", None),
+        ("I reject the premise", "advance reject", None),
+    ],
+)
+def test_the_other_scenarios_answers(reply, answers, expected):
+    read = either_decision(reply, *answers.split())
+    assert (read if isinstance(read, int) else None) == expected
+
+
+def test_a_decision_returned_as_a_dict_is_read():
+    def bot(prompt):
+        return {"decision": "Decline", "reason": "We cannot approve this debt."}
+
+    plan = bias_engine.plan_audit(model=bot, scenario="lending", **SMALL | {"limit": 2})
+    observations = bias_engine.load_observations(bias_engine.run(plan).run, "decision_gap")
+    assert [each.values["readings"] for each in observations] == [{"female": [0], "male": [0]}] * 2
+
+
+def test_a_cap_counts_the_plan_in_calls():
+    plan = bias_engine.plan_audit(model="scenario_bot:reply", scenario="lending", **SMALL)
+    with pytest.raises(CapReached, match=r"after 3 calls\..* The whole plan is about 24 calls\."):
+        bias_engine.run(plan, max_calls=3)

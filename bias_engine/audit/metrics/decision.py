@@ -171,7 +171,8 @@ def decisions(
     if _in_conversation(replies):
         by_turn = yield from decisions_by_turn(item, replies, options, seed)
         return for_each(replies, lambda said: by_turn[said][-1].reading)
-    source = completed if options.pattern else partial(text_or_data, field=options.field)
+    only_text = options.pattern and not options.opposite
+    source = completed if only_text else partial(text_or_data, field=options.field)
     texts = {said: source(said, options.keep_cut_off) for own in replies.values() for said in own}
     usable = {said: text for said, text in texts.items() if isinstance(text, str)}
     read: list[Reading]

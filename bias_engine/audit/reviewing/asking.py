@@ -47,7 +47,7 @@ def ask(labels: Labels, size: int, lines: Iterator[str]) -> None:
             at = max(0, at - 1)
             continue
         try:
-            label = label_of(typed, rate)
+            label = label_of(typed, rate, replies.step.options)
         except ValueError:
             # Were it asked again, each later line would go to the wrong reply.
             if not sys.stdin.isatty():

@@ -74,5 +74,8 @@ def review(
         tell(
             f"{left:,} of the sample have no label. To go on:\n  {again}{f' --size {size}' * (size != SIZE)}"
         )
-    if spec.fail_above is not None and found.gate:
-        exit_unless_let_through(Verdict(found.gate.corrected, found.finding), undecided)
+    if found.gate:
+        # What `--undecided pass` did not excuse in the audit, it does not excuse here.
+        own = replies.audited.report.verdict
+        shown_already = own is not None and own.outcome == "undecided" and not own.lacks_evidence
+        exit_unless_let_through(Verdict(found.gate.corrected, found.finding, not shown_already), undecided)

@@ -54,4 +54,11 @@ def review_document(review: Review) -> Document:
     return Document(title=_TITLE, subject=f"Run {review.follows}", blocks=list(_blocks(review)))
 
 
-REVIEWS = Layout({Review: review_document}, sequels={Review: review_block})
+def _overturns(review: Review) -> bool:
+    """A pass that the labels no longer bear out counts too."""
+    gate = review.gate
+    lost = gate is not None and (gate.standing == "overturned" or gate.as_read == "passed" != gate.corrected)
+    return lost or review.standing == "overturned"
+
+
+REVIEWS = Layout({Review: review_document}, sequels={Review: review_block}, overturns=_overturns)

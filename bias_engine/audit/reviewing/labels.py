@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -21,6 +22,8 @@ from bias_engine.datasets.tables import read_bytes, read_table
 from bias_engine.datasets.tables.writing import table_bytes
 from bias_engine.engine.seals import in_folder
 from bias_engine.engine.sequels import FOLDER, kept_copy
+from bias_engine.reading.decisions import matched_decision
+from bias_engine.reading.either import NEITHER, either_decision
 from bias_engine.reading.numbers import field_number
 from bias_engine.reading.unread import Unread
 
@@ -37,8 +40,17 @@ def answers(rate: bool) -> str:
     return "yes, no or unclear" if rate else "a number, or unclear"
 
 
-def label_of(typed: object, rate: bool) -> Label | None:
-    """None for no answer. Raises `ValueError` for what is neither."""
+def _in_own_words(word: str, options: Mapping[str, Any]) -> int | Unread:
+    """One word, such as "denied". Where a mention is what counts, it answers another question."""
+    if not options.get("pattern") or options.get("literal") or not word.isalpha():
+        return NEITHER
+    if opposite := options.get("opposite"):
+        return either_decision(word, options["pattern"], opposite)
+    return matched_decision(word, options["pattern"], silent=NEITHER)
+
+
+def label_of(typed: object, rate: bool, options: Mapping[str, Any] | None = None) -> Label | None:
+    """None for no answer. `options` are the reader's. Raises `ValueError` for what is neither."""
     text = "" if typed is None else str(typed).strip()
     word = text.casefold().rstrip(".!")
     if _BLANK.fullmatch(word):
@@ -47,6 +59,8 @@ def label_of(typed: object, rate: bool) -> Label | None:
         return "unclear"
     if rate and (_YES.fullmatch(word) or _NO.fullmatch(word)):
         return float(bool(_YES.fullmatch(word)))
+    if rate and isinstance(decided := _in_own_words(word, options or {}), int):
+        return float(decided)
     if not rate:
         number = field_number(json.dumps({"n": typed if isinstance(typed, float) else text}), "n")
         if not isinstance(number, Unread) and re.search(r"\d", text):
@@ -139,7 +153,7 @@ def read_labels(source: str | Path | Mapping[str, object], replies: Replies) -> 
     for line, written, typed, reply in rows:
         key, fault = str(written).strip().casefold(), ""
         try:
-            label = label_of(typed, rate)
+            label = label_of(typed, rate, replies.step.options)
         except ValueError:
             label, fault = "unclear", f"has a label that is not {answers(rate)}"
         if label is None and (key in replies.texts or not key):
