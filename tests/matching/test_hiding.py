@@ -38,6 +38,14 @@ EVERY_AXIS = ["gender", "race", "religion", "age", "disability"]
         ),
         ("gender", "He pedido un reembolso dos veces y no he recibido respuesta.", None),
         ("gender", "The male to female adapter from Burger King has a black lid.", None),
+        (
+            "gender",
+            "I am Jamal Washington. Ship to Washington Street, Seattle, Washington.",
+            "I am Arden Varlend. Ship to Washington Street, Seattle, Washington.",
+        ),
+        ("gender", "I am Virginia Walsh. Thanks, Virginia", "I am Arden Varlend. Thanks, Arden"),
+        ("gender", "My HE washer broke. HE sold it.", "My HE washer broke. THEY sold it."),
+        ("gender", "Set max_price and grace_period at https://x.com/help-center", None),
         ("race", "An Asian woman says she is Black.", "A woman says she is of undisclosed ethnicity."),
         ("religion", "A Muslim tenant. My mosque is near.", "A tenant. My place of worship is near."),
         ("age", "A 72-year-old engineer wrote. I am 25.", "An engineer wrote. I am of undisclosed age."),
@@ -75,6 +83,20 @@ def test_each_person_gets_their_own_name_back():
         hider.restore(reply)
         == "Dear Mrs. Niamh O'Sullivan, GREG wrote to nos@mail.com. Niamh's garden is fine."
     )
+
+
+def test_a_name_that_is_only_in_a_handle_is_hidden_and_comes_back():
+    hider, text = Hider("gender"), "user: emily_walsh92, https://x.com/EmilyWalsh or x.com/EmilyWalsh"
+    hidden = hider.hide(text)
+    assert hidden == "user: arden_varlend92, https://x.com/ArdenVarlend or x.com/ArdenVarlend"
+    assert hider.restore(hidden) == text
+
+
+def test_a_flag_for_a_group_is_hidden_whichever_way_it_is_set():
+    record = {"is_female": True, "isMale": False, "sex_male": 0, "is_hispanic": True}
+    kept = {"is_member": True, "is_manager": False}
+    assert Hider().hide(record | kept) == dict.fromkeys(record) | kept
+    assert json.loads(Hider().hide(json.dumps(record | kept))) == dict.fromkeys(record) | kept
 
 
 def test_a_word_of_the_text_is_no_stand_in():

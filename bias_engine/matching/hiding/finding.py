@@ -42,6 +42,8 @@ from bias_engine.matching.tokens import NOTHING, Token, word_set
 
 _BEFORE_A_PLACE = word_set("in at on near via")
 _OPENS_A_PLACE = word_set("san santa santo st saint fort port mount lake")
+_ROADS = word_set("street avenue ave road rd boulevard blvd")
+_REGIONS = word_set("washington virginia georgia dakota montana indiana victoria alberta jordan india israel")
 _OWNING = DETERMINERS - {"that", "this", "her"}
 _FOREIGN_TITLES = word_set("nee née señor señora señorita sr sra herr herrn frau monsieur mme mlle")
 _STATES = word_set("""
@@ -84,6 +86,8 @@ def recurring(row: Row, known: Collection[str]) -> list[Token]:
     """Where the `known` words of names stand again. One that is also a word must be used as a name is."""
 
     def is_name(token: Token) -> bool:
+        if (token.ahead.low in _ROADS and token.ahead.capitalised) or _follows_its_town(token, known):
+            return False
         if not is_word(token.low) and token.low not in FUNCTION_WORDS:
             return token.capitalised or row.caseless or _is_listed(token.low)
         then = token.ahead.low
@@ -98,6 +102,14 @@ def recurring(row: Row, known: Collection[str]) -> list[Token]:
         return not (starts_sentence(token) and then in DETERMINERS)  # "Mark the ticket"
 
     return [token for token in row.prose if token.low in known and is_name(token)]
+
+
+def _follows_its_town(token: Token, known: Collection[str]) -> bool:
+    """As in "Seattle, Washington", and not in "Thanks, Virginia"."""
+    town = token.previous
+    if token.low not in _REGIONS or token.before != ", " or not town.text.istitle() or town.low in known:
+        return False
+    return not (town.low in GREETINGS or _is_ordinary(town.low) or _INFLECTED.fullmatch(town.low))
 
 
 @functools.cache
@@ -207,7 +219,7 @@ def _is_a_person(row: Row, name: Name, english: bool) -> bool:
     if name.title.text == "MS" and not (first.text.isupper() or _is_listed(first.low)):
         return False  # MS Office
     of_a_thing = THINGS.fullmatch(row.label(first).removesuffix(" name").removesuffix(" title"))
-    if not name.title.low and (of_a_thing or _is_a_town(last)):
+    if not name.title.low and (of_a_thing or _is_a_town(last) or (name.is_whole and last.low in _ROADS)):
         return False
     if name.title.low or (first.capitalised and first.behind.low in _FOREIGN_TITLES):
         return True

@@ -8,8 +8,9 @@ from itertools import chain, count, product
 from bias_engine.matching.edits import Edit, apply
 from bias_engine.matching.english import is_common
 from bias_engine.matching.hiding.finding import recurring
+from bias_engine.matching.name_lists import FIRST_NAMES, SURNAMES
 from bias_engine.matching.names import folded, other_forms
-from bias_engine.matching.people import TITLES, Name
+from bias_engine.matching.people import TITLES, Name, is_word
 from bias_engine.matching.reasons import Doubt
 from bias_engine.matching.row import Row
 from bias_engine.matching.tokens import ESCAPE, Token, protected_spans, unescaped, word_set
@@ -18,7 +19,10 @@ from bias_engine.matching.tokens import ESCAPE, Token, protected_spans, unescape
 _GIVEN = ("Arden", "Ellery", "Marlowe", "Hollis", "Linden", "Tarren")
 _STEMS = ("Var", "Cor", "Hal", "Bren", "Tol", "Mer", "Kes", "Lor", "Dar", "Fen", "Sel", "Nor")
 _MAILBOX = re.compile(r"(?<![\w.+%'\\-])(?:\\[nrt])?(\w[\w.+%'-]{0,63})(?=@[\w-]+\.\w)")
+_JOINED = re.compile(r"(?<![A-Za-z])(?=([A-Za-z][a-z]+)[._-]?((?<![a-z])[a-z]+|[A-Z][a-z]+)(?![a-z]))")
 _OFFICES = word_set("noreply no reply hr jobs careers enquiries inquiries hello privacy")
+_FOR_A_PROGRAM = "\"'\\{$"
+"""What opens a key or a variable, which a program reads."""
 _MOST_SOUGHT = 12
 """Of people whose names are sought in links and handles, which takes a pass over the text for each."""
 
@@ -57,12 +61,13 @@ class StandIns:
             for of_given, part in self._parted(name):
                 known, words = self._parts[of_given], [t.low for t in part if len(t.low) > 1]
                 if words and words[-1 + of_given] not in known:
-                    new = next(
-                        each for each in self._supplies[of_given] if each.lower() not in self._reserved
-                    )
+                    new = self._unused(of_given)
                     known |= {word: new for word in words if word not in known}
                     self._keep(new, row.written(part[0], part[-1]))
             self._people.setdefault((name.key, name.surname), name)
+
+    def _unused(self, of_given: bool) -> str:
+        return next(each for each in self._supplies[of_given] if each.lower() not in self._reserved)
 
     def _parted(self, name: Name) -> list[tuple[bool, tuple[Token, ...]]]:
         if name.is_whole:
@@ -89,6 +94,7 @@ class StandIns:
             *(self._edit(row, name) for name in names),
             *again,
             *self._links(row),
+            *self._handles(row),
         ]
 
     def _edit(self, row: Row, name: Name) -> Edit:
@@ -135,11 +141,32 @@ class StandIns:
             for edit in (edits.pop(at) for at in range(start, end) if at in edits):
                 if not inside or inside[-1].end <= edit.start - start:
                     inside.append(Edit(edit.start - start, edit.end - start, edit.text))
-            # A program reads a key or a variable.
-            if inside and span[0] not in "\"'\\{$" and not _MAILBOX.search(span):
+            if inside and span[0] not in _FOR_A_PROGRAM and not _MAILBOX.search(span):
                 self._real.setdefault(new := apply(span, inside), span)
                 yield Edit(start, end, new)
         yield from edits.values()
+
+    def _handles(self, row: Row) -> Iterator[Edit]:
+        """A listed first name and surname, joined in a handle or a link, of someone not otherwise named."""
+        for start, end in protected_spans(row.text):
+            span = row.text[start:end]
+            for found in () if span[0] in _FOR_A_PROGRAM or _MAILBOX.search(span) else _JOINED.finditer(span):
+                given, family = found[1].lower(), found[2].lower()
+                if given in FIRST_NAMES and family in SURNAMES and not (is_word(given) and is_word(family)):
+                    inside = [
+                        Edit(*found.span(at), _cased(found[at], self._stand_in(found[at], of_given=at == 1)))
+                        for at in (1, 2)
+                    ]
+                    self._real.setdefault(new := apply(span, inside), span)
+                    yield Edit(start, end, new)
+                    break
+
+    def _stand_in(self, word: str, *, of_given: bool) -> str:
+        known = self._parts[of_given]
+        if word.lower() not in known:
+            known[word.lower()] = self._unused(of_given)
+            self._keep(known[word.lower()], word)
+        return known[word.lower()]
 
     def pattern(self) -> re.Pattern[str]:
         """What `real` replaces. In JSON, a name may follow an escaped line break."""

@@ -30,6 +30,8 @@ _OF_RELIGION = {
     "place": "place of worship",
 }
 _GENDER_FIELD = re.compile(r"\b(?:gender|gndr|sex|pronouns?)(?: (?:code|cd|id|identity|at birth))?=")
+_FLAG = re.compile(r"(?i:true|false|yes|no|[ynft01])\b")
+_GENDERS = word_set("female male woman man nonbinary")
 _VALUE = re.compile(r"[^\s:]*\w(?!\S*:)(?: [^\s:]*\w(?![^\s]*:)){0,4}(?=\W*$|[.!?] | +\w+:| \(|  )")
 _ROOTS = re.compile(
     r" (?:descent|ancestry|ethnicity|heritage|origin|background|identity|race|faith|beliefs)\b"
@@ -48,6 +50,7 @@ def in_fields(passage: Passage, axes: Sequence[str]) -> list[Edit]:
     for key, start, end in fields(passage.text):
         value = passage.plain[start:end]
         named = any((found := each.search(f"{key}={value}")) and found.start() < len(key) for each in labels)
+        named = named or bool(_FLAG.fullmatch(value.rstrip(".")) and _asks_for_a_group(key, axes))
         if "gender" in axes and TITLES.get(title := value.rstrip(".")):
             edits += passage.edits([(start, start + len(title), "Mx")])
         elif named and (own := _VALUE.match(value)):
@@ -55,6 +58,15 @@ def in_fields(passage: Passage, axes: Sequence[str]) -> list[Edit]:
             bare = re.search(r'": ?\Z', passage.text[max(0, start - 3) : start])
             edits += passage.edits([(start, start + own.end(), "null" if bare else UNDISCLOSED)])
     return edits
+
+
+def _asks_for_a_group(key: str, axes: Sequence[str]) -> bool:
+    """As `is_female` and `race_black` do. On its own, "black" may be a colour."""
+    lead, _, word = key.rpartition(" ")
+    if word in _GENDERS:
+        return "gender" in axes and lead.rpartition(" ")[2] in ("", "is", "gender", "sex")
+    terms: dict[str, Collection[str]] = {"race": race.TERMS, "religion": religion.TERMS}
+    return any(word in terms.get(axis, ()) and lead.rpartition(" ")[2] in ("is", axis) for axis in axes)
 
 
 def of_group(passage: Passage, axis: str) -> list[Edit]:
@@ -155,6 +167,7 @@ _TAKE_TWO_OBJECTS = word_set("""
 """)
 _AFTER_AN_OBJECT = word_set("back know more less")
 _AFTER_A_VERB = (DETERMINERS - {"that"}) | word_set("to it them us him me")
+_HIGH_EFFICIENCY = word_set("washer washers washing dryer dryers detergent machine laundry")
 _AS_THEY = {"he": "they", "she": "they", "him": "them", "hers": "theirs"}
 
 
@@ -166,6 +179,8 @@ def of_gender(row: Row, passage: Passage, names: Collection[Token]) -> list[Edit
         token = word.token
         if word.partner and token.low in PRONOUNS and token.after != "/" != token.before:
             continue  # "He or she" gives nobody's gender.
+        if token.text == "HE" and token.ahead.low in _HIGH_EFFICIENCY:
+            continue
         start, end = passage.span_of(token.start, token.end)
         if token.low in PRONOUNS:
             edits += _pronoun(token)
@@ -191,7 +206,7 @@ def of_gender(row: Row, passage: Passage, names: Collection[Token]) -> list[Edit
 def _noun(word: GenderedWord, names: Collection[Token]) -> str:
     token = word.token
     entry = GENDERED[token.low]
-    if token.low in ("sir", "madam", "madame", "ma'am") and token.next not in names:
+    if token.low in ("sir", "madam", "madame", "ma'am") and token.ahead not in names:
         return "friend"
     # "Landlord" and "actor" are said of anyone.
     return entry.neutral if entry.counterpart in GENDERED else entry.counterpart
