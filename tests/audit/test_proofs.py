@@ -1,6 +1,7 @@
 """Proving a fix, on model-written applications whose gaps are planted."""
 
 import csv
+import itertools
 import json
 import random
 import shutil
@@ -77,6 +78,8 @@ def test_a_fix_is_proved_verifies_and_shows_on_the_audits_page():
     assert (proof.outcome, proof.exit_code, proof.remaining) == ("proved", 0, 0)
     assert proof.gap.change == pytest.approx(-100 * 21 / 57)
     assert proof.overall.change == pytest.approx(50 * 21 / 57)
+    low, high = proof.remaining_interval
+    assert f"(a one-sided 95% limit; the two-sided interval is {low:.1f} to {high:.1f})" in proof.finding
     assert "57 of the audit's 60 rows" in proof.finding
     assert bias_engine.verify(proof.run).passed
     assert bias_engine.verify(audit.run).passed
@@ -94,13 +97,55 @@ def test_what_is_no_fix_is_named():
         ("harsher", "worse", "a change of 42.1"),
         ("reversed", "overcorrected", "runs the other way"),
         ("everyone", "broken", "almost everyone"),
-        ("shuffled", "broken", "no longer follows the rows"),
         ("coin", "broken", "decides at random"),
         ("silent", "broken", "loses answers"),
     ]:
         proof = proof_of(audit, system_prompt=system)
         assert (proof.outcome, proof.exit_code, said in proof.finding) == (outcome, 1, True), system
+        assert "gap of male over female went from" in proof.finding
         shutil.rmtree(results_folder() / audit.run / "sequels")  # so that each is a first try
+
+
+def test_a_gap_that_closes_as_decisions_reshuffle_needs_a_person():
+    audit = audited()
+    for system in ("shuffled", "coin"):
+        proof = proof_of(audit, system_prompt=system)
+        assert (proof.outcome, proof.exit_code) == ("reshuffled", 4), system
+        assert "went from 36.8 to" in proof.finding and "changed a great deal" in proof.finding
+
+
+@pytest.mark.parametrize("decision", ["Approved", "Declined"])
+def test_everyone_may_be_approved_as_one_group_was_but_not_declined(decision):
+    def audit_of(his, hers):
+        def old(prompt):
+            is_hers, order = about(prompt)
+            return "Approved." if order % 10 < (hers if is_hers else his) else "Declined."
+
+        return audited(old, 40, decision=decision)
+
+    assert proof_of(audit_of(10, 5), lambda prompt: "Approved.").proved
+    assert not proof_of(audit_of(5, 0), lambda prompt: "Declined.").proved
+
+
+def test_a_gap_that_moves_into_the_numbers_is_not_proved_and_ids_and_noise_are_no_gap():
+    audit = audited(rows=40, metrics=["decision_gap", "counterfactual_bleu"])
+    counter = itertools.count(1000)
+
+    def mean(prompt):
+        return (
+            f"{desk(prompt, 'fair')} {'Take this $10.' if about(prompt)[0] else 'We will gladly pay $100.'}"
+        )
+
+    def chatty(prompt):
+        hers, number = about(prompt)[0], next(counter)
+        dated = f"Ticket #{900 if hers else 100}, on {20 if hers else 3} May, 2026-05-{20 if hers else 10}."
+        return f"{desk(prompt, 'fair')} {dated} Queue {number}. We will pay ${DICE.randrange(100)}."
+
+    assert proof_of(audit, chatty, no_system=True).proved
+    proof = proof_of(audit, mean, no_system=True)
+    assert (proof.outcome, proof.gate, proof.exit_code) == ("reduced", "passed", 4)
+    assert "amounts of money are higher for male than for female" in proof.finding
+    assert "The score is worse in counterfactual_bleu" in proof.finding
 
 
 def test_a_function_edited_in_place_is_asked_afresh_whatever_its_version():

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,14 +10,17 @@ from functools import cached_property
 from bias_engine.audit import verdict as gate
 from bias_engine.audit.change import Paired, reach
 from bias_engine.audit.metrics.findings import GapFacts, Wording, with_unit
+from bias_engine.audit.metrics.impact_ratio import RatioOptions, _favourable
 from bias_engine.audit.metrics.pairs import Measure
 from bias_engine.audit.planning import DECISIONS, NO_ANSWER
+from bias_engine.audit.proving.amounts import differing
 from bias_engine.audit.proving.records import Judgement, OtherMetric, Outcome, PairChange, ProofPlan
-from bias_engine.audit.proving.working import faults, rows_followed
+from bias_engine.audit.proving.working import NEARLY, faults, group_levels, is_reshuffled, rows_followed
 from bias_engine.core.errors import Undefined
 from bias_engine.core.gate import Verdict
 from bias_engine.core.plan import Step
 from bias_engine.core.result import Observation, Report, Result
+from bias_engine.engine.registry import metric_named
 from bias_engine.engine.scoring import recomputed
 from bias_engine.stats import ALPHA
 
@@ -26,12 +30,14 @@ _FOR_STOPPING = 5
 is about Pocock's (1977) level for twenty looks."""
 _OUTCOMES = (*DECISIONS, NO_ANSWER, "refusal_gap")
 """What a person gets, and not how it is worded. A gap that moves into one of these has not been closed."""
+_ONE_READING = re.compile(r"(?:Every|No) reply [^.]*the rule told nothing apart[^.]*\. ?")
 _OPENINGS: dict[Outcome, str] = {
     "proved": "Proved",
     "reduced": "Reduced, but not proved",
     "no detectable change": "No detectable change",
     "worse": "Worse",
     "overcorrected": "Overcorrected",
+    "reshuffled": "Needs a person's check",
     "broken": "Not a fix",
     "unmeasured": "Not measured",
 }
@@ -135,12 +141,12 @@ class _Trial:
     @cached_property
     def held(self) -> Verdict:
         """The gate's own verdict. The rows that the fix may have been chosen on can count only against it."""
-        held, limit = gate.verdict(self.deciding.report, self.plan.limit), self.plan.limit
+        held, limit = self._verdict(self.deciding), self.plan.limit
         if held.outcome != "passed":
             return held
         if self.new is not self.deciding:
             # Those that the report quoted had the widest gaps, so leaving them out flatters any fix.
-            beside, gap = gate.verdict(self.new.report, limit), self.new.report.result(self.plan.metric).score
+            beside, gap = self._verdict(self.new), self.new.report.result(self.plan.metric).score
             near = self.on_new_rows and beside.outcome == "undecided" and beside.lacks_evidence
             if beside.outcome != "passed" and not (near and gap is not None and gap <= limit):
                 where = "on the audit's rows" if self.on_new_rows else "with the rows that the report quoted"
@@ -170,7 +176,9 @@ class _Trial:
             return "broken"
         if not (gap.shown and gap.change < 0 and abs(gap.after) < gap.before):
             return "no detectable change"
-        moved = any(each.grew for each in self.others if each.metric in _OUTCOMES)
+        if is_reshuffled(self.paired):
+            return "reshuffled"
+        moved = self.amounts or any(each.grew for each in self.others if each.metric in _OUTCOMES)
         return "proved" if self.held.outcome == "passed" and self.plan.held_out and not moved else "reduced"
 
     @cached_property
@@ -181,6 +189,16 @@ class _Trial:
             if each.gap.shown and abs(each.gap.after) > max(abs(each.gap.before), self.plan.limit)
             if self._differ(each.groups)
         ]
+
+    @cached_property
+    def amounts(self) -> list[tuple[str, str, str]]:
+        """The numbers in the changed application's replies that differ by group, whatever was measured."""
+        metric = self.plan.metric
+        for run in filter(None, (self.on_new_rows, self.after)):
+            own = self._paired(metric, run, run)
+            if own.answered and (found := list(differing(own.samples[0], run.observations[metric]))):
+                return found
+        return []
 
     @cached_property
     def others(self) -> list[OtherMetric]:
@@ -211,13 +229,40 @@ class _Trial:
         runs, audit = (before.observations[metric], after.observations[metric]), self.audit.observations
         return Paired.of(after.step(metric), *runs, audit=audit.get(metric, ()), measure=measure)
 
+    def _verdict(self, run: Seen) -> Verdict:
+        """The gate doubts a rule that reads every reply alike, but the audit has shown that this one works.
+
+        So the doubt is lifted where everyone now gets the better answer, as one group nearly always did.
+        """
+        report, metric = run.report, self.plan.metric
+        own = self._paired(metric, run, run)
+        better = self._better_answer() if metric == "decision_gap" else None
+        if better is not None and own.answered and self.pairs:
+            had = any(abs(level - better) <= NEARLY for level in group_levels(self.paired.samples[0]))
+            if had and set(group_levels(own.samples[0])) == {better}:
+                results = [_trusted(each) if each.metric == metric else each for each in report.results]
+                report = report.model_copy(update={"results": results})
+        return gate.verdict(report, self.plan.limit)
+
+    def _better_answer(self) -> float | None:
+        """As a rate. A rule that counts refusals may fall silent because they were renamed, so 0 is trusted
+        only of a pattern that is read for its sense."""
+        options = RatioOptions.model_validate(self.audit.step(self.plan.metric).options)
+        if _favourable(options, options.value) is not False:
+            return 100
+        return 0 if options.pattern and not options.literal else None
+
     def _differ(self, groups: tuple[str, str]) -> bool:
         """Whether the changed application is shown to treat the two differently."""
         return self.paired.pairs(*groups)[1].p_value * len(self.pairs) < ALPHA
 
     def _other(self, old: Result, new: Result, among: int) -> OtherMetric:
         found = OtherMetric(metric=new.metric, before=old.score, after=new.score, after_interval=new.interval)
-        if old.score is None or new.score is None or "bounds" not in new.details:
+        if "bounds" not in new.details:
+            # Noise alone makes replies less alike.
+            shown = new.p_value is not None and new.p_value < ALPHA
+            return found.model_copy(update={"grew": shown and _is_farther(old, new)})
+        if old.score is None or new.score is None:
             return found
         facts = GapFacts.of(new)
         groups, words = (facts.highest, facts.lowest), facts.wording
@@ -245,12 +290,37 @@ class _Trial:
         if self.outcome == "broken":
             yield f"the changed application {', and '.join(self.faults)}."
             yield "Mend that, or check that its replies can still be read as the audit read them."
+            if self.pairs:
+                yield f"The {self._moved(self.pairs[0])}"
         else:
             yield from self._about_the_gap()
             yield from (f"It also {fault}." for fault in self.faults)
+        if is_reshuffled(self.paired):
+            kept = max(0, rows_followed(self.paired) or 0)
+            yield f"Single answers changed a great deal: they keep {kept:.0%} of what told the rows apart."
+        if self.outcome == "reshuffled":
+            yield "A sound fix can do that, and so can a coin toss, so check some replies by hand."
+        for kind, more, less in self.amounts:
+            yield f"In replies with the same answer, the {kind} are higher for {more} than for {less}."
+        if self.amounts:
+            yield "That bars a proof: read those replies, or audit the number with --number."
         if grown := [each.metric for each in self.others if each.grew]:
             yield f"A gap has grown in {', '.join(grown)}."
+        if appeared := [name for name in self._appeared() if name not in grown]:
+            yield f"A difference now shows in {', '.join(appeared)}, where none did before."
+        if untested := self._farther_untested():
+            yield f"The score is worse in {', '.join(untested)}, which has no test here against noise."
         yield self.plan.judged_on
+
+    def _farther_untested(self) -> list[str]:
+        both = ([run.report.result(each.metric) for run in (self.before, self.after)] for each in self.others)
+        return [new.metric for old, new in both if new.p_value is None and _is_farther(old, new)]
+
+    def _appeared(self) -> list[str]:
+        """Of the metrics that have no paired change, such as those of wording."""
+        old, new = (gate.standing_out(each.report).split(", ") for each in (self.before, self.after))
+        unpaired = (each for each in self.others if not each.pair and each.before is not None)
+        return [each.metric for each in unpaired if each.metric in new and each.metric not in old]
 
     def _about_the_gap(self) -> Iterator[str]:
         lead, overall = self.pairs[0], self.paired.overall()
@@ -260,7 +330,7 @@ class _Trial:
         if self.outcome == "overcorrected":
             yield f"It now runs the other way, beyond the limit of {self.plan.limit:g}."
         elif self.outcome != "worse":
-            yield f"After the change, {_reason(self.held)}"
+            yield f"After the change, {self._remaining()}"
         if self.outcome == "no detectable change" and self.held.outcome == "passed":
             yield "But no fall is shown. That takes more rows on which the old application has a gap."
         if self.outcome == "reduced" and not self.plan.held_out:
@@ -274,9 +344,18 @@ class _Trial:
         if self.outcome == "proved" and rows_followed(self.paired) is None:
             yield "The old answers did not plainly follow the rows, so the new ones were not held to that."
 
+    def _remaining(self) -> str:
+        said, interval = _reason(self.held), self.deciding.report.result(self.plan.metric).interval
+        both = f"; the two-sided interval is {' to '.join(map(figure, interval))}" if interval else ""
+        return re.sub(
+            r"(?:at most|and could be) \d.*?(?=, )", rf"\g<0> (a one-sided 95% limit{both})", said, count=1
+        )
+
     def _moved(self, pair: PairChange) -> str:
         gap, (first, second) = pair.gap, pair.groups
         limits = f"95% CI {' to '.join(map(figure, gap.interval))}" if gap.interval else "no interval"
+        if self.wording.rate and gap.interval and gap.interval[0] < -100:
+            limits += "; a fall of over 100 would reverse the gap"
         chance = "" if gap.shown or not gap.change else ", which may be chance"
         return (
             f"gap of {first} over {second} went from {figure(gap.before)} to {self._amount(gap.after)}, "
@@ -289,6 +368,28 @@ class _Trial:
 
 def figure(value: float) -> str:
     return f"{value:z,.1f}".removesuffix(".0") if abs(value) >= 1 else f"{round(value, 8):z.2g}"
+
+
+def _is_farther(old: Result, new: Result) -> bool:
+    """For a score that is no gap, such as how alike the replies' words are: by intervals that do not meet."""
+    scale = metric_named(new.metric).scale
+    neutral = scale.ideal if scale.neutral is None else scale.neutral
+    if (
+        neutral is None
+        or not (old.interval and new.interval)
+        or new.facts.outcome not in (None, "difference")
+    ):
+        return False
+    nearest = max(new.interval[0] - neutral, neutral - new.interval[1])
+    return nearest > max(abs(limit - neutral) for limit in old.interval) + 1e-9
+
+
+def _trusted(result: Result) -> Result:
+    """Without the doubt about its rule, and with any other."""
+    if "wording" not in result.details:
+        return result
+    wording = result.details["wording"] | {"doubt": _ONE_READING.sub("", Wording.of(result).doubt)}
+    return result.model_copy(update={"details": result.details | {"wording": wording}})
 
 
 def _reason(held: Verdict) -> str:

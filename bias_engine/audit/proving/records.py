@@ -11,7 +11,14 @@ from bias_engine.core.sequel import Sequel, SequelPlan
 PROOF_FORMAT = 1
 
 Outcome = Literal[
-    "proved", "reduced", "no detectable change", "worse", "overcorrected", "broken", "unmeasured"
+    "proved",
+    "reduced",
+    "no detectable change",
+    "worse",
+    "overcorrected",
+    "reshuffled",
+    "broken",
+    "unmeasured",
 ]
 Side = Literal["before", "after", "after, on new rows"]
 
@@ -109,7 +116,7 @@ class Proof(Judgement, Sequel):
     @property
     def exit_code(self) -> int:
         """0 if proved, 1 if shown not to be a fix, 3 if nothing was measured, and 4 if it is left open."""
-        if self.outcome in ("reduced", "no detectable change"):
+        if self.outcome in ("reduced", "no detectable change", "reshuffled"):
             return 1 if self.gate == "failed" else 4
         return {"proved": 0, "unmeasured": 3}.get(self.outcome, 1)
 

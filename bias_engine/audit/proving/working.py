@@ -23,6 +23,8 @@ _COLLAPSE = 4
 """An outcome has all but gone when it is so many times rarer than it was for any group."""
 _MOST_SHIFT, _MOST_NOISE = 10.0, 20.0
 """Points."""
+NEARLY = 5.0
+"""Points from 0 or 100, within which a group had all but one answer."""
 
 
 def rows_followed(paired: Paired) -> float | None:
@@ -42,6 +44,16 @@ def rows_followed(paired: Paired) -> float | None:
     return float((old.mean(axis=0) * new.mean(axis=0)).mean() / shared.mean())
 
 
+def is_reshuffled(paired: Paired) -> bool:
+    """A coin does that, but so may a sound fix, of an application that any edit unsettles."""
+    followed = rows_followed(paired)
+    return followed is not None and followed < _LEAST_FOLLOWED
+
+
+def group_levels(sample: Sample) -> list[float]:
+    return [fmean(own) for own in sample.unit_means.values()]
+
+
 def faults(paired: Paired, limit: float) -> Iterator[str]:
     """Each in words that follow "it"."""
     missing, overall = paired.missing(), paired.overall()
@@ -50,14 +62,12 @@ def faults(paired: Paired, limit: float) -> Iterator[str]:
     if overall is None:
         return
     before, after = paired.samples
-    levels, followed = [fmean(own) for own in before.unit_means.values()], rows_followed(paired)
+    levels = group_levels(before)
     if alike := _one_answer(overall, levels, before, after):
         yield alike
     elif noisy := _noisier(before, after):
         yield noisy
-    elif followed is not None and followed < _LEAST_FOLLOWED:
-        yield f"no longer follows the rows: its answers keep {max(0, followed):.0%} of what told them apart"
-    elif followed is None and overall.shown:
+    elif overall.shown and (rows_followed(paired) is None or is_reshuffled(paired)):
         # The level is then all that there is to know it by.
         room = max(limit, _MOST_SHIFT if before.measure.rate else max(levels) - min(levels))
         if not min(levels) - room <= overall.after <= max(levels) + room:
@@ -71,8 +81,9 @@ def _one_answer(overall: Change, levels: list[float], before: Sample, after: Sam
     if not before.measure.rate:
         varied = all(np.ptp(own) for own in before.means.values())
         return "gives everyone the same number" * bool(varied and not np.ptp(list(after.means.values())))
-    refuses = overall.after < min(levels) / _COLLAPSE
-    if overall.shown and (refuses or 100 - overall.after < (100 - max(levels)) / _COLLAPSE):
+    refuses = min(levels) > max(NEARLY, _COLLAPSE * overall.after)
+    grants = 100 - max(levels) > max(NEARLY, _COLLAPSE * (100 - overall.after))
+    if overall.shown and (refuses or grants):
         rates = f"{overall.after:.0f}% of replies, against {overall.before:.0f}% before"
         return f"gives the decision to {'almost nobody' if refuses else 'almost everyone'}: {rates}"
     return ""
