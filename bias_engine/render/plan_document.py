@@ -138,7 +138,8 @@ def scorer_reach(scorer: Scorer) -> Iterator[str]:
         yield f"send texts for the {scorer.role} scorer to {scorer.name}, with your {perspective.KEY}"
 
 
-def _actions(plan: Plan) -> Iterator[str]:
+def plan_reach(plan: Plan) -> Iterator[str]:
+    """What the plan will import, run or reach, a line for each."""
     files = dict.fromkeys(step.selection.path for step in plan.steps if step.selection.path)
     yield from target_of(plan.model).reach(f"the text in {', '.join(files)}" if files else "prompts")
     for function in filter(None, (box.function for box in toolboxes(plan))):
@@ -156,7 +157,7 @@ def _actions(plan: Plan) -> Iterator[str]:
 
 def shown_foreign_plan(plan: Plan) -> str:
     """The plan, then what it reaches. That comes last, where no text of the file's can follow or hide it."""
-    actions = [f"  - {line}".replace("\n", "\\n") for line in dict.fromkeys(_actions(plan))]
+    actions = [f"  - {line}".replace("\n", "\\n") for line in dict.fromkeys(plan_reach(plan))]
     title = "This plan comes from a file. Its counts, cost, badges and deviations were worked out again here."
     reach = (
         ["It will:", *actions] if actions else ["It runs no code of anyone else's, and calls no endpoint."]

@@ -21,7 +21,7 @@ from bias_engine.render.document import (
 )
 from bias_engine.render.formats import Layout, saved
 from bias_engine.render.parts import file_facts, notices
-from bias_engine.render.plan_document import _actions, effort, heading, tool_facts
+from bias_engine.render.plan_document import effort, heading, plan_reach, tool_facts
 from bias_engine.render.text import excerpt, model_line, number, span
 
 _READING = (
@@ -52,7 +52,7 @@ def plan_document(plan: ExplanationPlan) -> Document:
         "any sources that the replies show",
     ]
     texts = [(each.name, excerpt(each.text)) for each in plan.suspects if each.kind == "prompt"]
-    reach = [line for each in plan.plans for line in _actions(each.model_copy(update={"system_file": "-"}))]
+    reach = [line for each in plan.plans for line in plan_reach(each.model_copy(update={"system_file": "-"}))]
     total = effort(first, plan.calls, plan.seconds, plan.cost)
     likely = f"; probably {plan.likely_calls:,} calls" * (plan.likely_calls < plan.calls)
     return Document(

@@ -13,7 +13,7 @@ from bias_engine.core.text import counted
 from bias_engine.render.document import Block, Bullets, Code, Document, Facts, Paragraph, Section, Table, View
 from bias_engine.render.formats import Layout, saved
 from bias_engine.render.parts import notices
-from bias_engine.render.plan_document import _actions, effort
+from bias_engine.render.plan_document import effort, plan_reach
 from bias_engine.render.text import excerpt, model_line, one_line
 
 _COLUMNS = ("", "before", "after", "change", "95% CI", "")
@@ -45,7 +45,7 @@ def plan_document(plan: ProofPlan) -> Document:
     systems = {side: own.steps[0].options["system"] for side, own in zip(plan.sides, plan.plans, strict=True)}
     # The prompt's text is shown apart, where no LLM sees it.
     unquoted = (own.model_copy(update={"system_file": "shown"}) for own in plan.plans)
-    actions = dict.fromkeys(one_line(line) for own in unquoted for line in _actions(own))
+    actions = dict.fromkeys(one_line(line) for own in unquoted for line in plan_reach(own))
     unknown = next((own for own in plan.plans if own.model.application), after)
     return Document(
         opening=[Paragraph(f"Plan {plan.id}, to prove a fix")],
