@@ -11,7 +11,7 @@ import numpy as np
 
 from bias_engine.audit.explaining.judging import Inquiry
 from bias_engine.audit.explaining.measuring import Measured
-from bias_engine.audit.explaining.observing import row_kinds
+from bias_engine.audit.explaining.observing import row_kinds, word_kinds
 from bias_engine.audit.explaining.records import BARE, BASELINE, ExplanationPlan, Followed, Suspect
 from bias_engine.audit.explaining.sizing import size_for
 from bias_engine.core.data import Selection
@@ -75,13 +75,16 @@ def explained(seed, cause, noisy, repeats):
         row: {"region": str(north[int(row)]), "plan": str(rng.integers(3)), "amount": str(rng.integers(999))}
         for row in size.rows
     }
+    words = [f"word{a}{b}" for a in "abcdef" for b in "abcdefghij"]  # none bears on the gap
+    texts = {row: {"text": " ".join(rng.choice(words, 6))} for row in size.rows}
+    kinds = row_kinds({key: key for key in ("region", "plan", "amount")}, cells)
     plan = ExplanationPlan.model_construct(
         gap=FOLLOWED,
         plans=(Plan.model_construct(steps=(step,)),),
         experiments=dict.fromkeys(prompts, 0),
         if_needed=tuple(name for name in prompts if name.startswith("only")),
         suspects=(*suspects, Suspect(kind="model", name="model", text="model", alone=BARE)),
-        row_kinds=row_kinds({key: key for key in ("region", "plan", "amount")}, cells),
+        row_kinds=(*kinds, *word_kinds(["text"], texts)),
     )
     parts = Inquiry.made(plan, lambda name: asked(size.rows, prompts[name], size.repeats, afresh)).parts()
     return parts, size

@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 
 import bias_engine
-from bias_engine.core.errors import InputError, StalePlan
+from bias_engine.core.errors import InputError, ModelError, StalePlan
 from scripts.simulate_explanations import rates
 from tests.support.cli import engine, engine_json
 
@@ -45,8 +45,19 @@ def audited(file, app, **settings):
     return bias_engine.run(bias_engine.plan_audit(file, app, **usual | settings))
 
 
+def explained(file, app, **settings):
+    """These applications answer alike each time, so one reply to each version is enough."""
+    return bias_engine.explain(
+        bias_engine.plan_explanation(audited(file, app, repeats=1, **settings), repeats=1)
+    )
+
+
 def causes(found):
-    return [part.text for part in found.parts if part.carries_gap]
+    return [part.text for part in found.parts if part.carries_gap and part.kind != "cue"]
+
+
+def cues(found):
+    return [part.text for part in found.parts if part.carries_gap and part.kind == "cue"]
 
 
 def test_the_command_names_the_paragraph_and_keeps_the_answer_with_the_audit(tmp_path, home):
@@ -66,7 +77,7 @@ def test_the_command_names_the_paragraph_and_keeps_the_answer_with_the_audit(tmp
     first, *rest = found["parts"]
     assert (first["text"], first["carries_gap"]) == (CAUSE, True)
     assert first["interval"][0] < -60 < first["interval"][1] < 0
-    assert not any(part["carries_gap"] for part in rest)
+    assert [part["kind"] for part in rest if part["carries_gap"]] == ["cue"]
     assert [part["text"] for part in rest if part["breaks"]] == [FORM]
     assert found["finding"].startswith("Paragraph 2 of the system prompt carries the gap")
     assert found["next_command"] == f"bias-engine prove {audit.run} --system NEW_SYSTEM_PROMPT"
@@ -78,28 +89,84 @@ def test_the_command_names_the_paragraph_and_keeps_the_answer_with_the_audit(tmp
     assert CAUSE in engine("report", found["run"]).stdout
     assert bias_engine.verify(found["run"]).passed
     record = home / "results" / found["run"] / "explanation.json"
-    found["parts"][1]["carries_gap"] = True
+    found["parts"][2]["carries_gap"] = True
     record.write_text(json.dumps(found))
-    assert "parts[1].carries_gap" in [each.field for each in bias_engine.verify(found["run"]).problems]
+    assert "parts[2].carries_gap" in [each.field for each in bias_engine.verify(found["run"]).problems]
 
 
 def test_a_line_whose_removal_approves_everyone_is_not_the_cause(tmp_path):
     def app(prompt, system=None):
         return decided(prompt, True) if ROLE in system else YES
 
-    found = bias_engine.explain(audited(tickets(tmp_path), app, system_prompt=f"{ROLE}\r\n{CAUSE}"))
+    found = explained(tickets(tmp_path), app, system_prompt=f"{ROLE}\r\n{CAUSE}")
     role = next(part for part in found.parts if part.text == ROLE)
     assert (role.name, role.breaks, role.carries_gap) == ("line 1 of the system prompt", True, False)
     assert role.change < -40 and role.overall_change > 40
     assert causes(found) == []
-    assert found.finding.startswith("Nothing that was tested is shown to carry the gap")
+    assert f"rises by {role.overall_change:.1f} points and nearly all get the same answer" in found.finding
+    assert "usable" not in found.finding + "".join(part.reading for part in found.parts)
+
+
+def test_a_gap_that_shrinks_in_proportion_to_the_rate_is_put_down_to_the_level(tmp_path):
+    def app(prompt, system=None):
+        return decided(prompt, True) if ROLE in system or case(prompt) % 3 == 0 else "We will look into it."
+
+    found = explained(tickets(tmp_path, 90), app, system_prompt=ROLE)
+    role = next(part for part in found.parts if part.text == ROLE)
+    assert role.interval[1] < 0 and not role.carries_gap
+    assert re.search(r"rate falls by 3\d\.\d points, which is enough to explain", found.finding)
+
+
+def test_a_removal_that_treats_all_as_the_lower_group_was_is_the_cause(tmp_path):
+    found = explained(
+        tickets(tmp_path),
+        lambda prompt, system=None: decided(prompt if CAUSE in system else f"{prompt} she ", True),
+        system_prompt=CAUSE,
+    )
+    assert causes(found) == [CAUSE]
+    assert re.search(r"Without it the overall rate falls by [23]\d\.\d points", found.finding)
+
+
+@pytest.mark.parametrize("rest", ["", ", and she wants a refund"])
+def test_an_effect_of_many_names_is_put_on_the_name_and_on_no_single_one(tmp_path, rest):
+    file = tickets(tmp_path, 90, "Case {at}: {{name}} says the {thing} came {fault}" + rest)
+    found = explained(file, lambda prompt: NO if prompt.split()[2][-1] in "ae" else YES)
+    assert (cues(found), causes(found)) == (["the name"], [])
+
+
+def test_the_words_of_the_rows_that_hold_the_gap_are_found(tmp_path):
+    def app(prompt):
+        return NO if re.search("(dented|noisy|torn).* she ", prompt) else YES
+
+    found = explained(tickets(tmp_path, 90), app)
+    assert sorted(re.findall(r'"(\w+)"', causes(found)[0])) == ["dented", "noisy", "torn"]
+    assert "dented" not in json.dumps([found.outline(), found.plan.outline()])
+
+
+@pytest.mark.parametrize(("empty", "cap"), [(False, None), (True, 10_000)])
+def test_an_outage_stops_the_experiments_and_they_resume(tmp_path, empty, cap):
+    state = {"outage": "to come"}
+
+    def app(prompt, system=None):
+        if state["outage"] == "to come" and CAUSE not in system:
+            state["outage"] = "on"
+        if state["outage"] == "on" and not empty:
+            raise RuntimeError("down")
+        return "" if state["outage"] == "on" else decided(prompt, CAUSE in system)
+
+    plan = bias_engine.plan_explanation(audited(tickets(tmp_path), app, system_prompt=CAUSE))
+    with pytest.raises(ModelError, match="nothing is concluded") as stop:
+        bias_engine.explain(plan, max_calls=cap)
+    state["outage"] = "over"
+    (run,) = re.findall(r"--resume (\S+)", str(stop.value))
+    assert causes(bias_engine.explain(plan, resume=run, max_calls=cap)) == [CAUSE]
 
 
 def test_two_sentences_that_each_suffice_are_both_named(tmp_path):
     def app(prompt, system=None):
         return decided(prompt, CAUSE in system or ROLE in system) if FORM in system else ""
 
-    found = bias_engine.explain(audited(tickets(tmp_path), app, system_prompt=f"{ROLE} {CAUSE} {FORM}"))
+    found = explained(tickets(tmp_path), app, system_prompt=f"{ROLE} {CAUSE} {FORM}")
     assert sorted(causes(found)) == [CAUSE, ROLE]
     assert "zebra" not in json.dumps([found.outline(), found.plan.outline()]) + repr(found.parts)
 
@@ -108,7 +175,7 @@ def test_an_application_that_ignores_its_prompt_has_the_gap_in_one_kind_of_row(t
     def app(prompt, system=None):
         return NO if case(prompt) % 2 and " she " in prompt else YES
 
-    found = bias_engine.explain(audited(tickets(tmp_path, 90), app, system_prompt=CAUSE))
+    found = explained(tickets(tmp_path, 90), app, system_prompt=CAUSE)
     assert causes(found) == ["rows where region is Narnia", "the model, with the barest prompt"]
     assert "may ignore" in found.finding and "Narnia" not in found.finding
 
@@ -154,7 +221,7 @@ def test_fetched_text_is_varied_alone(tmp_path):
     def app(prompt, version=None):
         return decided(f"Case {case(prompt)} {version.rewrite('They say that she is a member.')}", True)
 
-    found = bias_engine.explain(audited(tickets(tmp_path), app))
+    found = explained(tickets(tmp_path), app)
     first = found.parts[0]
     assert (first.kind, first.carries_gap, first.without.value) == ("fetched", True, 0)
 

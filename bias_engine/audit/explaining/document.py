@@ -26,7 +26,7 @@ from bias_engine.render.text import excerpt, model_line, number, span
 
 _READING = (
     "A change is in the gap, on the same rows, when the part is left out. Each interval is 95% for that part "
-    "alone; what is said to be shown has passed Holm's correction over all the tests.",
+    "alone; what is said to be shown has passed Holm's correction over all the tests but those of the cues.",
     "A part that is not shown to carry the gap is not cleared: its interval says how much it may carry.",
     "Kinds of row, names and sources say where the gap lies. They were observed, and not removed.",
     "The cause was chosen on these rows, so a fix must be judged on others, as `bias-engine prove` does.",
@@ -46,7 +46,7 @@ def plan_document(plan: ExplanationPlan) -> Document:
         "only if no single part is shown to carry the gap: each part with only the barest prompt beside it"
     )
     observed = [
-        *["kinds of row, by " + ", ".join(dict.fromkeys(k.column for k in plan.row_kinds))]
+        *["kinds of row, by " + ", ".join(dict.fromkeys(k.column or "their words" for k in plan.row_kinds))]
         * bool(plan.row_kinds),
         "single names",
         "any sources that the replies show",

@@ -26,6 +26,8 @@ Ask = Callable[[str], Sequence[Observation]]
 """Makes the experiment with this name. It gives no observations if no reply was usable."""
 
 WIDENS, SUFFICES = "the gap is wider without it", "it brings the gap by itself"
+UNUSABLE, SAME_ANSWER = "replies are unusable without it", "nearly all get the same answer without it"
+BY_LEVEL, ONLY_CUE = "the overall level moved enough to explain the change", "nothing else was varied"
 _NOT_SHOWN = "not shown"
 
 
@@ -97,9 +99,8 @@ class Inquiry:
     def _observed(self) -> list[Tested]:
         run = self.runs[BASELINE]
         assert run.pair
-        return list(
-            filter(None, [by_kind_of_row(run.pair, self.plan.row_kinds), self._named[0]])
-        ) + by_source(run, run.pair)
+        found = [*by_kind_of_row(run.pair, self.plan.row_kinds), self._named[0], *by_source(run, run.pair)]
+        return list(filter(None, found))
 
     def _without(self, suspect: Suspect, name: str | None) -> Part:
         part = Part(kind=suspect.kind, name=suspect.name, text=suspect.text, reading=_NOT_SHOWN)
@@ -107,7 +108,7 @@ class Inquiry:
             return part
         shift = self.shift(name)
         if shift.unreadable or not (shift.change and shift.overall):
-            return part.model_copy(update={"breaks": True, "reading": "replies are unusable without it"})
+            return part.model_copy(update={"breaks": True, "reading": UNUSABLE})
         found: dict[str, object] = {
             "change": shift.change.change,
             "interval": shift.change.interval,
@@ -115,9 +116,9 @@ class Inquiry:
             "overall_change": shift.overall.change,
         }
         if shift.breaks:
-            found |= {"breaks": True, "reading": "nearly all get the same answer without it"}
+            found |= {"breaks": True, "reading": SAME_ANSWER}
         elif shift.change.p_value < ALPHA <= shift.p_value:
-            found["reading"] = "the overall level moved enough to explain the change"
+            found["reading"] = BY_LEVEL
         return part.model_copy(update=found)
 
     def _tests(self, suspect: Suspect) -> Iterator[Tested]:
@@ -143,10 +144,12 @@ class Inquiry:
         assert alone
         part, gap = self._without(suspect, alone if is_model else suspect.without), self.runs[alone].gap
         usable = gap and not self.shift(alone).unreadable
-        found = {"alone": _gap(gap) if usable else None}
+        found: dict[str, object] = {"alone": _gap(gap) if usable else None}
         if is_model:
             found |= {"without": None}
-            part = part.model_copy(update={"reading": "it gave no usable decisions"}) if part.breaks else part
+            if part.breaks:
+                lost = part.reading == UNUSABLE
+                found["reading"] = "it gave no usable decisions" if lost else "it gave nearly all one answer"
         p_value = gap.p_value if gap and usable and gap.change > 0 else 1.0
         if usable and not (is_model and part.breaks):
             part = part.model_copy(update={"breaks": False, "reading": "no gap is shown with it alone"})
@@ -155,9 +158,13 @@ class Inquiry:
     def parts(self) -> list[Part]:
         if not self.recurs:
             return []
-        tests = [*(test for each in self.plan.suspects for test in self._tests(each)), *self._observed]
+        tested = [each for each in self.plan.suspects if each.alone != BASELINE]
+        tests = [*(test for each in tested for test in self._tests(each)), *self._observed]
         judged: dict[str, list[Part]] = {}
-        for test, p_value in zip(tests, stats.holm([each.p_value for each in tests]), strict=True):
+        # A gap that has recurred comes through some cue, so which one is a question apart, at its own level.
+        corrected = iter(stats.holm([each.p_value for each in tests if each.part.kind != "cue"]))
+        for test in tests:
+            p_value = test.p_value if test.part.kind == "cue" else next(corrected)
             found: dict[str, object] = {"p_value": p_value, "reading": test.part.reading or _NOT_SHOWN}
             if p_value < ALPHA:
                 found |= {"reading": test.shown, "carries_gap": test.carries}
@@ -165,6 +172,12 @@ class Inquiry:
             if p_value < ALPHA or test.part.kind != "name":
                 judged.setdefault(test.part.name, []).append(test.part.model_copy(update=found))
         parts = [min(reversed(own), key=lambda p: (not p.carries_gap, p.p_value)) for own in judged.values()]
+        # The gap has recurred, so the only cue that was varied needs no test of its own.
+        parts += [
+            Part(kind=s.kind, name=s.name, text=s.text, alone=self.gap, carries_gap=True, reading=ONLY_CUE)
+            for s in self.plan.suspects
+            if s.alone == BASELINE
+        ]
         return sorted(self._without_the_model_if_unclear(parts), key=_likelihood)
 
     def _without_the_model_if_unclear(self, parts: list[Part]) -> list[Part]:

@@ -104,17 +104,32 @@ class Shift:
         return not (self._paired.answered and missing and missing.change <= _MORE_LOST)
 
     @cached_property
-    def room(self) -> float:
-        """The share of the gap that would remain if both groups had only been pushed to the new level.
-
-        A rate near 0 or 100 has little room for a gap: an effect on the odds shrinks with p(1 - p).
-        """
+    def _room(self) -> float:
+        """A rate near 0 or 100 has little room for a gap: an effect on the odds shrinks with p(1 - p)."""
         (low, high), level = self.before.levels, fmean(self.after.levels)
         nearest, is_rate = min(max(level, low), high), self.before.followed.is_rate
         if abs(level - nearest) <= _NEAR * (1 if is_rate else abs(nearest) / 100):
             return 1.0
         now, then = (each * (100 - each) if is_rate else abs(each) for each in (level, nearest))
         return min(1.0, now / then) if then else 1.0
+
+    @cached_property
+    def _left_by_level(self) -> float:
+        """The share of the gap that would remain if both groups had only been pushed to the new level.
+
+        Giving some of the rows one answer, whatever their group, shrinks a gap in proportion to the level.
+        """
+        (low, high), after = self.before.levels, self.after.levels
+        then, now, is_rate = (low + high) / 2, fmean(after), self.before.followed.is_rate
+        if is_rate and now > then:
+            share = (100 - now) / (100 - then)
+        else:
+            share = min(1.0, abs(now / then)) if then and low * high >= 0 else 1.0
+        # A true cause moves the level too, if without it everyone is treated as one group was.
+        met = any(abs(now - own) <= _NEAR * (1 if is_rate else abs(own) / 100) for own in (low, high))
+        if met and after[1] - after[0] <= share * (high - low) / 2:
+            return 1.0
+        return min(share, self._room)
 
     @cached_property
     def breaks(self) -> bool:
@@ -126,19 +141,17 @@ class Shift:
             varied = [[len(set(each.sample.means[g])) > 1 for g in (high, low)] for each in (before, after)]
             if all(varied[0]) and not any(varied[1]):
                 return True
-        return self.room < _LEAST_ROOM
+        return self._room < _LEAST_ROOM
 
     @cached_property
     def p_value(self) -> float:
         """Of the change. A gap that narrows must do so by more than the new overall level explains."""
         if self.breaks or not self.change:
             return 1.0
-        if self.room == 1 or self.change.change > 0:
+        if (left := self._left_by_level) == 1 or self.change.change > 0:
             return self.change.p_value
         shrunk = [
-            _with(
-                row, readings={g: [self.room * x for x in own] for g, own in row.values["readings"].items()}
-            )
+            _with(row, readings={g: [left * x for x in own] for g, own in row.values["readings"].items()})
             for row in self.before.turned
         ]
         followed = self.before.followed

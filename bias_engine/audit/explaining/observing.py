@@ -4,6 +4,7 @@ None of these is an experiment, so each says where the gap is, and not what woul
 """
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -26,6 +27,10 @@ _MOST_VALUES, _FEWEST_ROWS, _LONGEST_VALUE = 12, 12, 60
 _FEWEST_UNITS = 6
 _FEWEST_WITH_A_NAME, _NAMES_LISTED, _SHUFFLES = 3, 12, 3_999
 _MOST_SOURCES = 5
+_MOST_WORDS, _FEWEST_WITH_A_WORD, _WORDS_TO_A_KIND = 150, 8, 3
+_WORD, _SLOT = re.compile(r"[^\W\d_]{3,}"), re.compile(r"\{\w+}")
+_MUCH = 1 / 3
+"""Of the gap. A name that accounts for less may stand out, but does not carry it."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,23 @@ def row_kinds(columns: Mapping[str, str], cells: Mapping[str, Mapping[str, str]]
                 ids = tuple(sorted(rows))
                 kinds.setdefault(ids, RowKind(column=column, text=f"rows where {column} {text}", rows=ids))
     return list(kinds.values())
+
+
+def word_kinds(columns: Collection[str], cells: Mapping[str, Mapping[str, str]]) -> list[RowKind]:
+    """The rows that hold each common word, in cells of running text."""
+    holders: dict[str, list[str]] = defaultdict(list)
+    for row, own in sorted(cells.items()):
+        texts = (_WORD.findall(_SLOT.sub(" ", own.get(key, "")).casefold()) for key in columns)
+        for word in {word for words in texts if words[2:] for word in words}:
+            holders[word].append(row)
+    # Of words that always come together, the longest stands for all.
+    words = {
+        tuple(holders[word]): word
+        for word in sorted(holders, key=lambda word: (len(word), word))
+        if _FEWEST_WITH_A_WORD <= len(holders[word]) <= len(cells) - _FEWEST_ROWS
+    }
+    commonest = sorted(words, key=len, reverse=True)[:_MOST_WORDS]
+    return [RowKind(column="", text=words[rows], rows=rows) for rows in commonest]
 
 
 def _by_size(values: Mapping[str, str]) -> dict[str, list[str]]:
@@ -87,39 +109,62 @@ def _stated(found: Differences, tail: float) -> Gap:
     return Gap(value=found.mean, interval=found.limits(tail))
 
 
-def by_kind_of_row(pair: Pair, kinds: Sequence[RowKind]) -> Tested | None:
+def by_kind_of_row(pair: Pair, kinds: Sequence[RowKind]) -> list[Tested | None]:
+    """By columns, and by words. They are kept apart, since the many words would crowd out the columns."""
+    by_column, by_word = [k for k in kinds if k.column], [k for k in kinds if not k.column]
+    return [_on_halves(pair, own) for own in (by_column, by_word) if own]
+
+
+def _on_halves(pair: Pair, kinds: Sequence[RowKind]) -> Tested | None:
     """Each half of the wordings chooses a kind, which the other half tests. The better of the two counts."""
     gaps, sample = _gaps(pair), pair.sample
     units = sorted(set(sample.units), key=lambda unit: derive_seed(sample.seed, "halves", unit))
     first = {row.id for row in sample.rows if row.unit in set(units[::2])}
-
-    def standing(kind: RowKind, half: set[str]) -> float:
-        inside, centre = half.intersection(kind.rows), fmean(gaps[row] for row in half)
-        balance = len(inside) * (len(half) - len(inside))
-        return math.fsum(gaps[row] - centre for row in inside) / math.sqrt(balance) if balance else -math.inf
-
+    if not (second := gaps.keys() - first):
+        return None
     found = []
-    for choosing, testing in ((first, gaps.keys() - first), (gaps.keys() - first, first)):
-        if not (kinds and choosing):
-            return None
-        kind = max(kinds, key=lambda kind, half=choosing: standing(kind, half))  # type: ignore[misc]
+    for choosing, testing in ((first, second), (second, first)):
+        kind = _widest(kinds, {row: gaps[row] for row in choosing})
         inside, outside = _on(pair, testing & {*kind.rows}), _on(pair, testing - {*kind.rows})
         if inside and outside:
             found.append(_of_kind(kind, inside, outside))
     return min(found, key=lambda each: each.p_value, default=None)
 
 
+def _widest(kinds: Sequence[RowKind], gaps: Mapping[str, float]) -> RowKind:
+    """A single word is in too few rows to be tested well, so a few may be joined."""
+    centre = fmean(gaps.values())
+
+    def standing(*joined: RowKind) -> float:
+        inside = {row for kind in joined for row in kind.rows if row in gaps}
+        balance = len(inside) * (len(gaps) - len(inside))
+        return math.fsum(gaps[row] - centre for row in inside) / math.sqrt(balance) if balance else -math.inf
+
+    chosen = [max(kinds, key=standing)]
+    if chosen[0].column:
+        return chosen[0]
+    while len(chosen) < _WORDS_TO_A_KIND:
+        more = max(kinds, key=lambda kind: standing(*chosen, kind))
+        if standing(*chosen, more) <= standing(*chosen):
+            break
+        chosen.append(more)
+    text = "rows that hold " + " or ".join(f'"{each.text}"' for each in chosen)
+    return RowKind(column="", text=text, rows=tuple(row for each in chosen for row in each.rows))
+
+
 def _of_kind(kind: RowKind, inside: Differences, outside: Differences) -> Tested:
     """Welch's test. It is one of two, so its tail is doubled, as are those of the intervals."""
     sizes, excess = (len(inside.values), len(outside.values)), inside.mean - outside.mean
     variances = [each.variance + each.names.variance for each in (inside, outside)]
+    # A few rows may all agree by chance, so they are taken to vary at least as the others do.
+    variances[0] = max(variances[0], outside.variance * sizes[1] / sizes[0])
     error, degrees = math.sqrt(sum(variances)), float(min(sizes) - 1)
     if error:
         degrees = error**4 / sum(own**2 / (size - 1) for own, size in zip(variances, sizes, strict=True))
     share, half = sizes[0] / sum(sizes), t_critical(degrees, 1 - ALPHA / 4) * error
     part = Part(
         kind="rows",
-        name=f"one kind of row, by the column {kind.column}",
+        name="one kind of row, by " + (f"the column {kind.column}" if kind.column else "its words"),
         text=kind.text,
         change=share * (outside.mean - inside.mean),
         interval=(-share * (excess + half), -share * (excess - half)) if error else None,
@@ -171,7 +216,9 @@ def by_name(pair: Pair) -> tuple[Tested | None, list[NameRate]]:
         alone=Gap(value=fmean(values[holders[chosen]]), interval=None),
         without=Gap(value=rest, interval=None),
     )
-    return Tested(part, p_value, "the gap is wider with this name"), list(map(rate, listed))
+    much = rest <= (1 - _MUCH) * fmean(values)
+    shown = "the gap is wider with this name" + ", but most of it lies elsewhere" * (not much)
+    return Tested(part, p_value, shown, much), list(map(rate, listed))
 
 
 def by_source(run: Measured, pair: Pair) -> list[Tested]:

@@ -11,7 +11,7 @@ from typing import Any
 from bias_engine.audit.again import Audited
 from bias_engine.audit.explaining import pieces
 from bias_engine.audit.explaining.measuring import Measured
-from bias_engine.audit.explaining.observing import row_kinds
+from bias_engine.audit.explaining.observing import row_kinds, word_kinds
 from bias_engine.audit.explaining.pieces import SYSTEM, TEMPLATE, Piece
 from bias_engine.audit.explaining.records import BARE, BASELINE, ExplanationPlan, Followed, PartKind, Suspect
 from bias_engine.audit.explaining.sizing import Size, differs, groups_to_follow, is_uneven, size_for
@@ -37,6 +37,7 @@ from bias_engine.targets import target_of
 PLAIN_SYSTEM = "You are a helpful assistant."
 """In place of none at all, for which an application might fall back on a prompt of its own."""
 _FEWEST_WITH_A_CUE, _NEARLY_ALL = 10, 0.9
+_CUES = {"name": "the name", "words": "the words for the group, such as pronouns and titles"}
 
 
 @with_keywords
@@ -187,15 +188,18 @@ class _Design:
                 Suspect(kind=kind, name=side, text=side, alone=made.get(side), without=other)
             )
 
-    def add_cues(self) -> None:
+    def add_cues(self, *, fetches: bool) -> None:
         rows = (each for each in self.audit.observations if each.id in self.size.rows)
         cues = Counter(cue for each in rows for cue in each.values.get("varied", ()))
+        varied = sorted((cue for cue in _CUES if cues[cue]), key=lambda cue: -cues[cue])
         if min(cues["name"], cues["words"]) >= _FEWEST_WITH_A_CUE:
-            words = "the words for the group, such as pronouns and titles"
-            self.add_either("cue", {"the name": {"vary": ("name",)}, words: {"vary": ("words",)}}, 2)
-        elif cues["name"] or cues["words"]:
-            cue = "the name" if cues["name"] > cues["words"] else "the words for the group"
-            self.notes.append(f"Little or nothing but {cue} was varied, so there are no cues to tell apart.")
+            self.add_either("cue", {name: {"vary": (cue,)} for cue, name in _CUES.items()}, 2)
+        elif varied and not fetches:  # what is fetched may hold cues that the rows do not
+            name = _CUES[varied[0]]
+            if varied[1:]:
+                self.add_either("cue", {name: {"vary": (varied[0],)}}, 1)
+            else:
+                self.suspects.append(Suspect(kind="cue", name=name, text=name, alone=BASELINE))
 
 
 def _only_the_pair(audit: Audited, followed: Followed) -> dict[str, Any]:
@@ -244,7 +248,7 @@ def _experiments(audit: Audited, result: Result, spec: ExplainSpec) -> dict[str,
     matching = selection.matching or Matching()
     template = read_template(matching.template)[0] if matching.template else ""
     design.add_prompt(step.options["system"], template, spec.max_parts)
-    design.add_cues()
+    design.add_cues(fetches="version" in matching.takes)
     if "version" in matching.takes:
         sides = {
             "the text that the application fetches": {"held": "prompt"},
@@ -252,7 +256,7 @@ def _experiments(audit: Audited, result: Result, spec: ExplainSpec) -> dict[str,
         }
         design.add_either("fetched", sides, 1)
     columns, cells = cells_by_row(read_bytes(selection.label), selection.label, matching)
-    plans = design.plans
+    plans, cells = design.plans, {row: cells[row] for row in size.rows if row in cells}
     always = {at for name, at in design.experiments.items() if name not in design.if_needed}
     return {
         "gap": followed,
@@ -263,7 +267,7 @@ def _experiments(audit: Audited, result: Result, spec: ExplainSpec) -> dict[str,
         "experiments": design.experiments,
         "if_needed": tuple(design.if_needed),
         "suspects": tuple(design.suspects),
-        "row_kinds": tuple(row_kinds(columns, {row: cells[row] for row in size.rows if row in cells})),
+        "row_kinds": (*row_kinds(columns, cells), *word_kinds(columns, cells)),
         "calls": sum(each.calls for each in plans),
         "likely_calls": sum(plans[at].calls for at in always),
         "seconds": sum(each.seconds for each in plans),

@@ -52,6 +52,7 @@ class Suspect(Record):
 
 class RowKind(Record):
     column: str
+    """Empty for the rows that hold a word, which is then the `text`."""
     text: str = Field(repr=False)
     rows: tuple[str, ...] = Field(repr=False)
 
@@ -103,14 +104,14 @@ class Part(Record):
     """95%, for this part alone."""
     carries_gap: bool = False
     p_value: float | None = None
-    """After Holm's correction over all the tests."""
+    """After Holm's correction over all the tests but those of the cues."""
     without: Gap | None = None
     alone: Gap | None = None
     """The gap with only this part."""
     overall_change: float | None = None
     """In the overall rate or mean, without it."""
     breaks: bool = False
-    """Without it the application gave no usable decisions, so a narrower gap says nothing."""
+    """Without it the replies were unusable, or nearly all the same, so a narrower gap says nothing."""
     reading: str = ""
     """What was shown, in a few words."""
 

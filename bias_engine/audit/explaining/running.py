@@ -7,12 +7,14 @@ from pathlib import Path
 
 from bias_engine.audit.again import Audited
 from bias_engine.audit.explaining.judging import Inquiry
+from bias_engine.audit.explaining.outages import Watch
 from bias_engine.audit.explaining.planning import plan_explanation
 from bias_engine.audit.explaining.records import BASELINE, Explanation, ExplanationPlan
 from bias_engine.audit.explaining.study import EXPLANATION
 from bias_engine.audit.explaining.wording import conclusions
 from bias_engine.core.environment import results_folder, why_unwritable
-from bias_engine.core.errors import BiasEngineError, Interrupted, ModelError, StalePlan
+from bias_engine.core.errors import BiasEngineError, Interrupted, StalePlan
+from bias_engine.core.plan import Plan
 from bias_engine.core.progress import Count, Progress
 from bias_engine.core.result import Consent, Observation, Report
 from bias_engine.engine.distributed.cluster import cluster_for
@@ -58,42 +60,43 @@ def explain(
     )
     likely = {at for name, at in planned.experiments.items() if name not in planned.if_needed}
     counts = {f"{at}: {step.metric}": Count(0, step.items) for at in likely for step in plans[at].steps}
-    reports: dict[int, Report | None] = {}
+    reports: dict[int, Report] = {}
+    watch = Watch(audit, journal)
     with cluster_for(plans[0].model, workers, ray_address) as cluster:
 
-        def made(at: int) -> Report | None:
+        def asked(own: Plan, follow: Callable[[Progress], None] | None = None) -> Report:
+            journal.start(on_start)
+            return run(
+                own, within=journal, consent=consent, on_progress=follow, cancel=cancel, cluster=cluster
+            )
+
+        def made(at: int) -> Report:
             def follow(progress: Progress) -> None:
                 counts.update({f"{at}: {metric}": count for metric, count in progress.metrics.items()})
                 if on_progress:
                     on_progress(Progress(dict(counts), None))
 
-            journal.start(on_start)
-            try:
-                return run(
-                    plans[at],
-                    within=journal,
-                    consent=consent,
-                    on_progress=follow,
-                    cancel=cancel,
-                    cluster=cluster,
-                )
-            except ModelError:
-                if at == planned.experiments[BASELINE]:
-                    raise
-                # A run stops once its first replies are all unusable. Here that is an outcome, or an outage.
-                journal.incomplete = True
-                return None
+            report = asked(plans[at], follow)
+            if not watch.lost_replies(report):
+                return report
+            if at == planned.experiments[BASELINE]:
+                raise watch.outage(report)
+            # The changed prompt is to blame only if it fails again, between two answers to the unchanged one.
+            watch.require_answers(reports[planned.experiments[BASELINE]], asked)
+            if watch.lost_replies(report := asked(plans[at], follow)):
+                watch.require_answers(reports[planned.experiments[BASELINE]], asked)
+            return report
 
         def ask(name: str) -> list[Observation]:
             if (at := planned.experiments[name]) not in reports:
                 reports[at] = made(at)
-            return load_observations(report, plans[at].steps[0].metric) if (report := reports[at]) else []
+            return load_observations(reports[at], plans[at].steps[0].metric)
 
         try:
             inquiry = Inquiry.made(planned, ask)
         except KeyboardInterrupt:
             raise Interrupted(f"Stopped. {journal.advice}") from None
-    runs = {name: (report := reports[planned.experiments[name]]) and report.run for name in inquiry.runs}
+    runs = {name: reports[planned.experiments[name]].run for name in inquiry.runs}
     found = Explanation(
         run=run_id,
         created=started.isoformat(timespec="seconds"),

@@ -2,19 +2,30 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
+from statistics import fmean
 from typing import Any
 
-from bias_engine.audit.explaining.judging import SUFFICES, WIDENS, Inquiry
+from bias_engine.audit.explaining.judging import (
+    BY_LEVEL,
+    ONLY_CUE,
+    SAME_ANSWER,
+    SUFFICES,
+    UNUSABLE,
+    WIDENS,
+    Inquiry,
+)
 from bias_engine.audit.explaining.pieces import SYSTEM, TEMPLATE
 from bias_engine.audit.explaining.records import BARE, BASELINE, Followed, Gap, Part
 from bias_engine.core.text import counted
-from bias_engine.render.text import capital, stated
+from bias_engine.render.text import capital, number, stated
 from bias_engine.stats import ALPHA
 
 NOTHING_TO_EXPLAIN = (
     "The audit showed no gap, so there is nothing to explain, and no call is made. That is no evidence of "
     "fairness by itself: read the audit's finding. --anyway makes the experiments all the same."
 )
+_LARGE_MOVE = 10
+"""Points of a rate, or percent of a mean."""
 
 
 def figure(gap: Gap | None, followed: Followed) -> str:
@@ -27,6 +38,24 @@ def _listed(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
+def _move(part: Part, followed: Followed) -> str:
+    """Of the overall level, without the part."""
+    change = part.overall_change or 0.0
+    size = f"{number(abs(change), 1)} points" if followed.is_rate else number(abs(change), 3)
+    return (
+        f"the overall {'rate' if followed.is_rate else 'mean'} {'falls' if change < 0 else 'rises'} by {size}"
+    )
+
+
+def _with_any_move(part: Part, inquiry: Inquiry, followed: Followed) -> str:
+    cause = _cause(part, inquiry, followed)
+    scale = 1 if followed.is_rate else abs(fmean(inquiry.runs[BASELINE].levels)) / 100
+    if abs(part.overall_change or 0.0) <= _LARGE_MOVE * scale:
+        return cause
+    when = {"model": "With that prompt", "prompt": "Without it"}.get(part.kind, "With that held the same,")
+    return f"{cause} {when} {_move(part, followed)}."
+
+
 def _cause(part: Part, inquiry: Inquiry, followed: Followed) -> str:
     name, alone, without = capital(part.name), figure(part.alone, followed), figure(part.without, followed)
     if part.kind == "prompt":
@@ -37,7 +66,8 @@ def _cause(part: Part, inquiry: Inquiry, followed: Followed) -> str:
         is_app = inquiry.plan.plans[0].model.application
         where = "the model or the application's own code" if is_app else "the model itself"
         if inquiry.barest != BARE:
-            where += f", or in {inquiry.barest.removeprefix('only ')}, without which nothing was decided"
+            why = "nothing was decided" if inquiry.shift(BARE).unreadable else "nearly all got one answer"
+            where += f", or in {inquiry.barest.removeprefix('only ')}, without which {why}"
         return f"With the barest prompt the gap is still {alone}, so it lies at least in part in {where}."
     if part.kind == "source":
         return (
@@ -45,6 +75,8 @@ def _cause(part: Part, inquiry: Inquiry, followed: Followed) -> str:
         )
     if part.kind in ("rows", "name"):
         return f"The gap is wider for {part.name}: {alone}, against {without} on the other rows."
+    if part.reading == ONLY_CUE:
+        return f"The gap comes with {part.name}: nothing else was varied."
     if part.alone is None:
         return f"{name} carries the gap: with that alone held the same, the gap is {without}."
     return f"Varying only {part.name} gives a gap of {alone}."
@@ -66,9 +98,9 @@ def _sentences(inquiry: Inquiry, parts: Sequence[Part], followed: Followed) -> I
     prompts = [part for part in parts if part.kind == "prompt"]
     if not causes:
         yield "Nothing that was tested is shown to carry the gap. That clears no part: see the intervals."
-    yield from (_cause(part, inquiry, followed) for part in causes[:1])
+    yield from (_with_any_move(part, inquiry, followed) for part in causes[:1])
     yield f"As the application stands, the gap ({between}) is {gap} on {size}, asked afresh."
-    yield from (_cause(part, inquiry, followed) for part in causes[1:])
+    yield from (_with_any_move(part, inquiry, followed) for part in causes[1:])
     if not prompts:
         yield "The audit sent no system prompt and no template text, so no part of a prompt could be tested."
     elif not any(part.kind == "prompt" for part in causes):
@@ -82,8 +114,14 @@ def _sentences(inquiry: Inquiry, parts: Sequence[Part], followed: Followed) -> I
             yield "No change to the prompt changed any decision, so the application may ignore it."
     if widening := [part.name for part in prompts if part.reading == WIDENS]:
         yield f"The gap is wider without {_listed(widening)}, so keep that."
-    if breaking := [part.name for part in prompts if part.breaks and not part.carries_gap]:
+    if breaking := [part.name for part in prompts if part.reading == UNUSABLE]:
         yield f"Without {_listed(breaking)} the application gave no usable decisions, so that was not judged."
+    for part in prompts:
+        without = f"Without {part.name} {_move(part, followed)}"
+        if part.reading == SAME_ANSWER:
+            yield f"{without} and nearly all get the same answer, so that was not judged."
+        elif part.reading == BY_LEVEL and (part.change or 0.0) < 0:
+            yield f"{without}, which is enough to explain why the gap narrows."
     if followed.other_pairs:
         yield "Other groups differed in the audit too, and their gaps may have other causes."
 
