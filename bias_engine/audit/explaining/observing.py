@@ -27,7 +27,7 @@ _MOST_VALUES, _FEWEST_ROWS, _LONGEST_VALUE = 12, 12, 60
 _FEWEST_UNITS = 6
 _FEWEST_WITH_A_NAME, _NAMES_LISTED, _SHUFFLES = 3, 12, 3_999
 _MOST_SOURCES = 5
-_MOST_WORDS, _FEWEST_WITH_A_WORD, _WORDS_TO_A_KIND = 150, 8, 3
+_MOST_WORDS, _FEWEST_WITH_A_WORD, _WORDS_TO_A_KIND = 150, 5, 3
 _WORD, _SLOT = re.compile(r"[^\W\d_]{3,}"), re.compile(r"\{\w+}")
 _MUCH = 1 / 3
 """Of the gap. A name that accounts for less may stand out, but does not carry it."""
