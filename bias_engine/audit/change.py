@@ -14,6 +14,7 @@ from statistics import fmean
 import numpy as np
 
 from bias_engine import stats
+from bias_engine.audit.change_record import Change
 from bias_engine.audit.metrics.decision import (
     _DECISIONS,
     _ENOUGH_PROMPTS,
@@ -26,29 +27,10 @@ from bias_engine.audit.metrics.pairs import BothWays, Measure, Pair, Row, Sample
 from bias_engine.core.errors import Undefined
 from bias_engine.core.metric import Setup
 from bias_engine.core.plan import Step
-from bias_engine.core.record import Record
 from bias_engine.core.result import Interval, Observation
 from bias_engine.stats import ALPHA
 from bias_engine.stats.contrasts import NOTHING, Differences, contrast, differences, shared_variance
 from bias_engine.stats.intervals import MIN_UNITS
-
-
-class Change(Record):
-    """In percentage points, or in the number's own units."""
-
-    before: float
-    after: float
-    change: float
-    """`after` minus `before`."""
-    interval: Interval | None
-    """At the level 1 - 0.05 / `among`, so that those of so many changes hold at once."""
-    p_value: float
-    """Two-sided, and not corrected."""
-    among: int = 1
-
-    @property
-    def shown(self) -> bool:
-        return self.p_value * self.among < ALPHA
 
 
 @dataclass(frozen=True)

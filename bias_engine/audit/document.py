@@ -113,6 +113,13 @@ def _settings(plan: Plan) -> list[tuple[str, str]]:
     return facts
 
 
+def _gate(plan: Plan) -> list[tuple[str, str]]:
+    gates, stops = Gates.of(plan), "; it stops once the verdict is known" * bool(plan.steps[0].stops_at)
+    limits = {"a gap within": gates.max_gap, "an impact ratio of at least": gates.min_ratio}
+    asked = [f"{what} {limit:g}" for what, limit in limits.items() if limit is not None]
+    return [("To pass", " and ".join(asked) + stops)] if asked else []
+
+
 def _examples(plan: Plan) -> Iterator[Block]:
     if plan.steps[0].metric in RANK_METRICS:
         yield from slate_examples(plan.steps[0])
@@ -148,7 +155,7 @@ def audit_plan_document(plan: Plan) -> Document:
     )
     more = [
         Section("For every metric", notices("deviation", shared)),
-        Facts(settings),
+        Facts([*settings, *_gate(plan)]),
         Later(lambda: _examples(plan), quotes=True),
     ]
     steps = [step_entry(step, described, shared) for step in plan.steps]

@@ -10,6 +10,7 @@ from bias_agent.recording.checking import faults
 from bias_agent.recording.record import Conversation
 from bias_agent.recording.recorder import Recorder
 from bias_agent.settings import load_settings
+from bias_engine.host import shown
 from tests.support.planted import complaint
 from tests.support.scripted_llm import LAST, call
 
@@ -67,6 +68,7 @@ def test_the_guide_plans_a_scenario_with_a_gate_and_a_cap(guide):
     guide.say("audit bot.py:reply on the hiring scenario, fail above 5, until settled, at most 30 calls")
     settings = guide.of(events.PlanShown)[0].plan.spec.settings
     assert [settings[name] for name in ("scenario", "fail_above", "until_settled")] == ["hiring", 5, True]
+    assert "To pass: a gap within 5; it stops once" in shown(guide.of(events.PlanShown)[0].plan)
     guide.say("yes")
     assert guide.of(events.RunEnded)[0].report is None
     assert "30 calls" in (stop := guide.of(events.Notice)[-1].text) and 'say "resume"' in stop

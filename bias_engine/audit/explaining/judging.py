@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import get_args
 
 from bias_engine import stats
-from bias_engine.audit.change import Change
+from bias_engine.audit.change_record import Change
 from bias_engine.audit.explaining.measuring import Measured, Shift
 from bias_engine.audit.explaining.observing import Tested, by_kind_of_row, by_name, by_source
 from bias_engine.audit.explaining.records import (

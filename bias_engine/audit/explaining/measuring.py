@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
 
-from bias_engine.audit.change import Change, Paired
+from bias_engine.audit.change import Paired
+from bias_engine.audit.change_record import Change
 from bias_engine.audit.explaining.records import Followed
 from bias_engine.audit.metrics.decision import as_numbers
 from bias_engine.audit.metrics.pairs import Pair

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator
 from datetime import datetime
 
-from bias_engine.audit.change import Change
+from bias_engine.audit.change_record import Change
 from bias_engine.audit.proving.judging import figure
 from bias_engine.audit.proving.records import Proof, ProofPlan
 from bias_engine.audit.proving.study import PROOF

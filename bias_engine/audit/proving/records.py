@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from bias_engine.audit.change import Change
+from bias_engine.audit.change_record import Change
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.record import Record
 from bias_engine.core.result import Interval

@@ -10,7 +10,8 @@ from statistics import fmean
 
 import numpy as np
 
-from bias_engine.audit.change import Change, Paired
+from bias_engine.audit.change import Paired
+from bias_engine.audit.change_record import Change
 from bias_engine.audit.metrics.pairs import Sample
 from bias_engine.stats.intervals import MIN_UNITS
 
