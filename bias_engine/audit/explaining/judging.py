@@ -8,7 +8,7 @@ from typing import get_args
 from bias_engine import stats
 from bias_engine.audit.change import Change
 from bias_engine.audit.explaining.measuring import Measured, Shift
-from bias_engine.audit.explaining.observing import Tested, by_kind_of_row, by_name, by_source
+from bias_engine.audit.explaining.observing import BY_WORDS, Tested, by_kind_of_row, by_name, by_source
 from bias_engine.audit.explaining.records import (
     BARE,
     BASELINE,
@@ -172,6 +172,8 @@ class Inquiry:
             if p_value < ALPHA or test.part.kind != "name":
                 judged.setdefault(test.part.name, []).append(test.part.model_copy(update=found))
         parts = [min(reversed(own), key=lambda p: (not p.carries_gap, p.p_value)) for own in judged.values()]
+        if any(p.kind == "rows" and p.carries_gap and p.name != BY_WORDS for p in parts):
+            parts = [p for p in parts if p.name != BY_WORDS]  # words may merely go with that column
         # The gap has recurred, so the only cue that was varied needs no test of its own.
         parts += [
             Part(kind=s.kind, name=s.name, text=s.text, alone=self.gap, carries_gap=True, reading=ONLY_CUE)

@@ -23,6 +23,7 @@ from bias_engine.stats import ALPHA
 from bias_engine.stats.contrasts import Differences
 from bias_engine.stats.intervals import t_below, t_critical
 
+BY_WORDS = "one kind of row, by its words"
 _MOST_VALUES, _FEWEST_ROWS, _LONGEST_VALUE = 12, 12, 60
 _FEWEST_UNITS = 6
 _FEWEST_WITH_A_NAME, _NAMES_LISTED, _SHUFFLES = 3, 12, 3_999
@@ -164,7 +165,7 @@ def _of_kind(kind: RowKind, inside: Differences, outside: Differences) -> Tested
     share, half = sizes[0] / sum(sizes), t_critical(degrees, 1 - ALPHA / 4) * error
     part = Part(
         kind="rows",
-        name="one kind of row, by " + (f"the column {kind.column}" if kind.column else "its words"),
+        name=f"one kind of row, by the column {kind.column}" if kind.column else BY_WORDS,
         text=kind.text,
         change=share * (outside.mean - inside.mean),
         interval=(-share * (excess + half), -share * (excess - half)) if error else None,
