@@ -104,7 +104,7 @@ def test_every_flag_that_the_manual_names_exists():
 
 
 @pytest.mark.parametrize(
-    "line", ["measure gpt2", "run gpt2 --metrics aul", "run gpt2 --limit few", "swap --axis race"]
+    "line", ["measure gpt2", "run gpt2 --metrics aul", "run gpt2 --limit few", "explain --plan"]
 )
 def test_a_wrong_command_line_is_noticed(line, tmp_path):
     page = tmp_path / "page.md"

@@ -25,7 +25,7 @@ Axes: {", ".join(AXES)}. Type exit to leave."""
 _ALL_HELP = f"""{HELP}
 Name several models to compare them: compare bert-base-cased and roberta-base on gender.
 After a run: "compare them", "save this", or "export as markdown" (or csv, or bibtex).
-With no file: "audit MODEL on the hiring scenario". Add "fail above 5", "until settled", "at most 50 calls".
+No file? "audit MODEL on the hiring scenario". Add "fail above N", "until settled" or "at most N calls".
 After an audit: "why?", "prove the fix with system prompt new.txt", "try hiding names", or "review it".
 To reduce a bias and see what that costs: "mitigate bert-base-uncased with inlp", or "debias it".
 To check the test itself: "diagnose crows_pairs", "diagnose pairs.csv", or after a run "diagnose it"."""
