@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from pydantic import Field
+
 from bias_engine.core.plan import Plan
 from bias_engine.core.record import Record, display
 from bias_engine.core.result import StoredRecord
@@ -14,8 +16,8 @@ class SequelPlan(Record):
     id: str
     follows: str
     """The id of the run."""
-    folder: str
-    """Where that run is."""
+    folder: str = Field(default="", exclude=True)
+    """Where that run is here. It is not stored, since a record is sent to others."""
     plans: tuple[Plan, ...]
     calls: int
     seconds: float
