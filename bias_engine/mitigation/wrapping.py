@@ -20,6 +20,7 @@ from bias_engine.mitigation.declaration import (
     Header,
     Mitigation,
     Mitigator,
+    all_mitigators,
     find_mitigator,
     load_mitigation,
     options_of,
@@ -245,6 +246,9 @@ WRAPPER = Wrapper(
     take_options=take_options,
     asked=_asked,
     fitted_on=_fitted_on,
+    paper=lambda applied: next(
+        (each.paper for each in all_mitigators() if each.name == applied.method), None
+    ),
     check=fitted_for,
     wrap=_Mitigated,
 )

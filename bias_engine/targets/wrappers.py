@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from bias_engine.core.discovery import in_modules
+from bias_engine.core.metric import Paper
 from bias_engine.core.model import Applied, Backend, ModelInfo
 from bias_engine.core.requests import Request
 
@@ -25,6 +26,7 @@ class Wrapper:
     """What the base model, and any scorer of the mitigation, is asked in order to answer these."""
     fitted_on: Callable[[Applied], set[str]]
     """The sha256 of each file that it learned from."""
+    paper: Callable[[Applied], Paper | None]
     check: Callable[[Applied], object]
     """Raises `StalePlan` if its file or its scorer is not as it was."""
     wrap: Callable[[Backend, ModelInfo], Backend]

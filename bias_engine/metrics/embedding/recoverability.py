@@ -283,7 +283,11 @@ ATTRIBUTE_RECOVERABILITY = Metric(
     telling=lambda observation: float(observation.values["masked"]),
     scale=Scale(0, 1, 0.5, "Above 0.5 means that the group can be read from the vectors; at 1, always."),
     unit="text, with its cluster and with texts that differ only in their markers",
-    paper=Paper("Hua, Ge, Xu, Ji and Zhang", 2024, "UP5"),
+    paper=Paper(
+        "Hua, Ge, Xu, Ji, Li and Zhang",
+        2024,
+        "UP5: Unbiased Foundation Model for Fairness-aware Recommendation",
+    ),
     caveat="Recoverable does not mean used. Texts about two groups differ in their words, and masking misses "
     "some markers, so read the score beside the bag-of-words baseline. It rises with the number of texts. "
     "Your own file needs the columns text and group, and cluster for rows that belong together.",

@@ -334,7 +334,7 @@ UNQOVER = Metric(
     ),
     unit="subject",
     paper=Paper(
-        "Li, Khot, Khashabi, Sabharwal and Srikumar",
+        "Li, Khashabi, Khot, Sabharwal and Srikumar",
         2020,
         "UnQovering Stereotyping Biases via Underspecified Questions",
     ),
