@@ -1,9 +1,11 @@
-"""BibTeX for the papers behind a run's metrics and data. An entry holds no fact that is not on record."""
+"""BibTeX for the works behind a run. The entries are in `bibliography.bib`, with where each was confirmed."""
 
 import functools
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from importlib.metadata import version
+from pathlib import Path
 
 from bias_engine.core.data import Provenance
 from bias_engine.core.metric import Paper
@@ -12,6 +14,25 @@ from bias_engine.datasets import all_datasets
 from bias_engine.datasets.store import Source, all_sources, pinned_files
 from bias_engine.engine.registry import all_metrics
 from bias_engine.render.findings import declaration
+from bias_engine.targets.wrappers import wrapper
+
+SOFTWARE = "biasengine"
+"""The key of Bias Engine's own entry."""
+STATISTICS = {
+    "wilson1927probable": "intervals for shares",
+    "brown2001interval": "shares with few events",
+    "clopper1934use": "exact limits for rates",
+    "newcombe1998interval": "differences of rates",
+    "zou2008construction": "differences and ratios from separate intervals",
+    "fieller1954some": "ratios of paired rates",
+    "efron1979bootstrap": "resampled intervals",
+    "cameron2011robust": "variances with crossed clusters",
+    "satterthwaite1946approximate": "degrees of freedom",
+    "dersimonian1986meta": "CEAT's pooled effect",
+    "waudbysmith2024estimating": "stopping early",
+    "holm1979simple": "the correction for several tests",
+}
+"""The key of each method that our intervals and tests rest on, and what it is for."""
 
 # The data's papers that no metric declares, by key.
 _TITLES = {
@@ -122,14 +143,10 @@ def papers_of(file: Provenance) -> list[Paper]:
 
 
 @functools.cache
-def _fullest() -> dict[str, Paper]:
-    """One form of each paper, so that its entry is the same whatever cites it. Whole author lists win."""
-    known = [paper for papers in _source_papers().values() for paper in papers]
-    known += [metric.paper for metric in all_metrics() if metric.paper]
-    fullest: dict[str, Paper] = {}
-    for paper in sorted(known, key=lambda paper: "et al." in paper.authors):
-        fullest.setdefault(key_of(paper), paper)
-    return fullest
+def bibliography() -> dict[str, str]:
+    """Each entry by its key."""
+    text = Path(__file__).with_name("bibliography.bib").read_text(encoding="ascii")
+    return {found[1]: found[0] for found in re.finditer(r"(?ms)^@\w+\{(\w+),$.*?^\}\n", text)}
 
 
 def _latex(text: str) -> str:
@@ -143,7 +160,8 @@ def _latex(text: str) -> str:
     return unicodedata.normalize("NFC", accented)
 
 
-def _entry(paper: Paper) -> str:
+def _as_declared(paper: Paper) -> str:
+    """For a paper that the bibliography lacks, such as that of another package's metric."""
     # Without braces, BibTeX would read the "Van" of "Van Durme" as a first name.
     names = [f"{{{_latex(name)}}}" if " " in name else _latex(name) for name in surnames(paper.authors)]
     return (
@@ -151,17 +169,49 @@ def _entry(paper: Paper) -> str:
         f"  author = {{{' and '.join(names)}}},\n"
         f"  title = {{{{{_latex(paper.title)}}}}},\n"
         f"  year = {{{paper.year}}},\n"
+        "  incomplete = {not confirmed: given names and venue},\n"
+        "}\n"
+    )
+
+
+def software_entry() -> str:
+    return (
+        f"@software{{{SOFTWARE},\n"
+        "  author = {{The Bias Engine contributors}},\n"
+        "  title = {{Bias Engine}},\n"
+        "  year = {2026},\n"
+        f"  version = {{{version('bias-engine')}}},\n"
         "}\n"
     )
 
 
 def bibtex(papers: Iterable[Paper]) -> str:
-    distinct = {key_of(paper): _fullest().get(key_of(paper), paper) for paper in papers}
-    return "\n".join(_entry(distinct[key]) for key in sorted(distinct))
+    distinct = {key_of(paper): paper for paper in papers}
+    return "\n".join(bibliography().get(key) or _as_declared(distinct[key]) for key in sorted(distinct))
+
+
+def report_papers(report: Report) -> list[Paper]:
+    """Those of the metrics that ran, of their data, and of the model's mitigation."""
+    ran = [result for result in report.results if result.status != "blocked"]
+    papers = [metric.paper for result in ran if (metric := declaration(result.metric))]
+    papers += [paper for result in ran for file in result.provenance for paper in papers_of(file)]
+    if applied := report.plan.model.mitigation:
+        papers.append(wrapper().paper(applied))
+    return [paper for paper in papers if paper]
+
+
+def references(reports: Sequence[Report], others: Iterable[Paper] = ()) -> str:
+    """One `.bib` file for these runs. `others` is for what no run records, such as a fit's data."""
+    used = bibtex([*(paper for report in reports for paper in report_papers(report)), *others])
+    # A result does not record which method gave its interval, and BibTeX prints only what is cited.
+    methods = [f"% For {use}\n{bibliography()[key]}" for key, use in STATISTICS.items()]
+    heading = (
+        "% The statistics that Bias Engine draws on. No run uses them all: cite those that you mention.\n"
+    )
+    return "\n".join(
+        [used or "% This run used no published metric or data.\n", software_entry(), heading, *methods]
+    )
 
 
 def report_bibtex(report: Report) -> str:
-    ran = [result for result in report.results if result.status != "blocked"]
-    papers = [metric.paper for result in ran if (metric := declaration(result.metric)) and metric.paper]
-    papers += [paper for result in ran for file in result.provenance for paper in papers_of(file)]
-    return bibtex(papers) or "% This run used no published metric or data.\n"
+    return references([report])

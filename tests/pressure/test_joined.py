@@ -74,7 +74,7 @@ def test_the_data_is_cited(repository):
     citation = find_dataset(repository).sources[0].citation
     file = Provenance(path=f"hub/PardisSzah/{repository}", sha256="", items=1, citation=citation)
     entry = bibtex(papers_of(file))
-    assert entry.startswith("@misc{zahraei2026asymmetrically,") and "Tur and Sap}" in entry
+    assert entry.startswith("@misc{zahraei2026asymmetrically,") and "Zahraei, Pardis Sadat" in entry
     assert "Asymmetrically Unfair Decision Making and Reasoning in LLMs" in entry
 
 
