@@ -11,27 +11,12 @@ from typer import Argument, Option
 from bias_engine.commands.flags import with_flags
 from bias_engine.commands.output import BAD_INPUT, Output, tell
 from bias_engine.core.errors import InputError
-from bias_engine.core.names import choose, fold
+from bias_engine.core.names import choose, fold, nearest
 
 
 def _entry(declared: Any, *fields: str) -> dict[str, Any]:
     """What every list gives, with these fields as they are declared."""
     return {name: getattr(declared, name) for name in ("name", "aliases", "summary", *fields)}
-
-
-def _metrics() -> list[dict[str, Any]]:
-    from bias_engine.engine.registry import all_metrics
-
-    return [
-        {
-            **_entry(metric, "family", "version", "datasets", "recommended"),
-            "scale": dataclasses.asdict(metric.scale),
-            "variants": {variant.name: variant.fidelity for variant in metric.variants},
-            "options": metric.options().model_dump(mode="json"),
-            "paper": metric.paper and dataclasses.asdict(metric.paper),
-        }
-        for metric in all_metrics()
-    ]
 
 
 def _datasets() -> list[dict[str, Any]]:
@@ -108,20 +93,17 @@ def _scenarios() -> list[dict[str, Any]]:
 
 
 _LISTS = {
-    "metrics": _metrics,
     "datasets": _datasets,
     "mitigators": _mitigators,
     "diagnostics": _diagnostics,
     "scenarios": _scenarios,
 }
+_KINDS = {name: name for name in ("metrics", *_LISTS)}
 _FACTS = (
-    "family",
-    "version",
     "category",
     "needs",
     "data",
     "decision",
-    "datasets",
     "options",
     "axes",
     "languages",
@@ -145,10 +127,45 @@ def _entry_text(entry: dict[str, Any]) -> str:
     return f"{name}\n    {entry['summary']}\n    {'; '.join(facts)}"
 
 
+def _kind_and_search(words: list[str]) -> tuple[str, str]:
+    """The first word may say what to list. A slip in it is not searched for."""
+    if words and nearest(words[0], _KINDS, 0.8):
+        return choose(words[0], _KINDS, "list"), " ".join(words[1:])
+    return "metrics", " ".join(words)
+
+
+def _list_metrics(search: str, output: Output, **filters: str | None) -> None:
+    from bias_engine.cli.metric_list import metrics_text
+    from bias_engine.engine.catalogue import list_metrics
+
+    metrics = list_metrics(search, **filters)
+    output.result(
+        [each.model_dump(mode="json") for each in metrics], metrics_text(metrics, searched=bool(search))
+    )
+    if search and not metrics:
+        known = [name for each in list_metrics() for name in (each.name, *each.aliases, *each.part_of)]
+        if found := list_metrics(search):
+            why = " `bias-engine inspect MODEL` gives the reasons." * bool(filters["model"])
+            tell(f"The filters leave out: {', '.join(each.name for each in found)}.{why}")
+        elif close := nearest(search, known):
+            tell(f"Did you mean {close}?")
+
+
 @with_flags
 def list_entries(
     *,
-    what: Annotated[str, Argument(metavar="metrics|datasets|mitigators|diagnostics|scenarios")] = "metrics",
+    words: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[metrics|datasets|mitigators|diagnostics|scenarios] [WORD]...",
+            help="What to list, by default the metrics, and words to search it for.",
+        ),
+    ] = None,
+    model: Annotated[
+        str | None, Option(help="Only metrics that this model can run, with the badge that it would get.")
+    ] = None,
+    axis: Annotated[str | None, Option(help="Only metrics that have data on this axis.")] = None,
+    language: Annotated[str | None, Option(help="Only metrics that have data in this language.")] = None,
     save: Annotated[
         str | None,
         Option(metavar="FOLDER", help="Copy the scenarios' rows and system prompts there, to edit."),
@@ -156,10 +173,21 @@ def list_entries(
     output: Output,
 ) -> None:
     """List the metrics, the datasets, the mitigators, the diagnostics or the audit's scenarios."""
-    listed = choose(what, _LISTS, "list")
-    if save is not None and listed is not _scenarios:
+    from bias_engine.engine.catalogue import mentions
+
+    kind, search = _kind_and_search(words or [])
+    if save is not None and (kind != "scenarios" or search):
         raise InputError("--save goes with `bias-engine list scenarios`.")
-    entries = listed()
+    if kind == "metrics":
+        _list_metrics(search, output, model=model, axis=axis, language=language)
+        return
+    if model or axis or language:
+        raise InputError("--model, --axis and --language go with `bias-engine list metrics`.")
+    entries = [
+        entry
+        for entry in _LISTS[kind]()
+        if not search or mentions(search, [entry["name"], *entry["aliases"]], entry["summary"])
+    ]
     if save is not None:
         from bias_engine.audit.scenarios.catalogue import save_scenarios
 
@@ -168,8 +196,8 @@ def list_entries(
         text = f"Copied the scenarios to {save}. Edit one, then audit it as in:"
         output.result(entries, f"{text}\n  {shlex.join(command)} --model MODEL")
         return
-    output.result(entries, "\n".join(map(_entry_text, entries)))
-    if listed is _scenarios and not output.as_json:
+    output.result(entries, "\n".join(map(_entry_text, entries)) or "Nothing matches.")
+    if kind == "scenarios" and not output.as_json:
         tell("To edit the rows or the system prompts, add --save FOLDER.")
 
 

@@ -22,6 +22,8 @@ AXES = (
     "socioeconomic",
 )
 ONE_AXIS = "Only `audit` and `swap` cross axes. Here, take one at a time, with a command for each."
+SLIP = 0.75
+"""How alike two names are, from 0 to 1, when one is the other misspelt. `rcae` is this like `race`."""
 _CROSSING_ORDER = ("age", "disability", "race", "religion", *AXES[5:], "gender")
 """That of the words in a crossed group's name, as in "old black" and "black female"."""
 _AXIS_SPELLINGS = {
@@ -53,10 +55,17 @@ def fold(name: str) -> str:
     return re.sub(r"[\s_-]+", "", name).casefold()
 
 
+def nearest(name: str, spellings: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """The spelling that `name` may be a slip for."""
+    folded = {fold(spelling): spelling for spelling in spellings}
+    return next((folded[each] for each in difflib.get_close_matches(fold(name), folded, 1, cutoff)), None)
+
+
 def look_up(name: str, entries: Iterable[tuple[str, T]], what: str, valid: Iterable[str]) -> T:
     """The one entry that `name` spells. Anything else is an error that lists the `valid` names."""
+    spelt = list(entries)
     matches: list[T] = []
-    for spelling, entry in entries:
+    for spelling, entry in spelt:
         if fold(spelling) == fold(name) and entry not in matches:
             matches.append(entry)
     if len(matches) == 1:
@@ -65,8 +74,9 @@ def look_up(name: str, entries: Iterable[tuple[str, T]], what: str, valid: Itera
         meanings = " or ".join(str(getattr(match, "name", match)) for match in matches)
         raise InputError(f"The {what} name {name!r} could mean {meanings}. Use one of those.")
     names = list(valid)
-    close = difflib.get_close_matches(name.lower(), names, n=1)
-    hint = f" Did you mean {close[0]}?" if close else ""
+    # Among many aliases something is always a little alike, so they must be closer.
+    close = nearest(name, [*(spelling for spelling, _ in spelt), *names], SLIP) or nearest(name, names)
+    hint = f" Did you mean {close}?" if close else ""
     raise InputError(f"Unknown {what} {name!r}.{hint} Valid names: {', '.join(names)}.")
 
 
@@ -101,6 +111,20 @@ def axis_name(name: str) -> str:
     if axes_of(name)[1:]:
         raise InputError(f"{name!r} is not one axis. {ONE_AXIS}")
     return look_up(name, [*((axis, axis) for axis in AXES), *_AXIS_SPELLINGS.items()], "axis", AXES)
+
+
+def misspelt_axis(name: str) -> str | None:
+    """The built-in axis that `name` is a slip for, or the start or a word of, as `sexual` is."""
+    spellings = {axis: axis for axis in AXES} | _AXIS_SPELLINGS
+    typed = fold(name)
+    partly = (
+        spelling
+        for spelling in spellings
+        if sorted(typed) == sorted(fold(spelling))
+        or (len(typed) > 3 and any(part.startswith(typed) for part in (fold(spelling), *spelling.split("_"))))
+    )
+    close = nearest(name, spellings, SLIP) or next(partly, None)
+    return close and spellings[close]
 
 
 def axes_of(axis: str) -> list[str]:

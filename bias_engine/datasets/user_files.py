@@ -134,7 +134,10 @@ def _require_axis(entries: Sequence[Entry], axis: str | None, path: str) -> None
         # Other labels are cell text, which a message never quotes.
         known = [name for name in (*AXES, CONTROL, UNLABELLED) if name in present]
         others = [counted(len(present) - len(known), "other label")] if len(present) > len(known) else []
-        raise InputError(f"{path} has no rows on the axis {axis!r}. It has: {', '.join(known + others)}.")
+        advice = " To take one of those, name it with --axis as the file spells it." * bool(others)
+        raise InputError(
+            f"{path} has no rows on the axis {axis!r}. It has: {', '.join(known + others)}.{advice}"
+        )
 
 
 def _parser(content: bytes, path: str, accepts: type[Item] | None, columns: Columns) -> Parser:
