@@ -32,6 +32,8 @@ from bias_engine.core.result import Result as Result
 from bias_engine.core.verification import Verification as Verification
 from bias_engine.diagnostics.diagnosing import diagnose as diagnose
 from bias_engine.diagnostics.records import Diagnosis as Diagnosis
+from bias_engine.engine.catalogue import ListedMetric as ListedMetric
+from bias_engine.engine.catalogue import list_metrics as list_metrics
 from bias_engine.engine.comparing import compare as compare
 from bias_engine.engine.direct import embed as embed
 from bias_engine.engine.direct import score_tokens as score_tokens

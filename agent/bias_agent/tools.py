@@ -36,8 +36,8 @@ _PLAIN_VALUE = re.compile(r"(?:[\w ,;+-]|\.(?=\d)){0,200}")
 _PREFIXES = {"huggingface": "hf:", "hf": "hf:", "local": "hf:", "api": "api:", "litellm": "api:"}
 
 
-def _chosen_axis(name: str | None) -> str | None:
-    return None if name is None or host.fold(name) == "all" else host.axis_name(name)
+def _chosen_axis(name: str | None, path: str | None = None) -> str | None:
+    return None if name is None or host.fold(name) == "all" else host.chosen_axis(name, path)
 
 
 def _api_base(workspace: Workspace, model_id: str, named: str | None = None) -> str | None:
@@ -123,7 +123,11 @@ def prepare_inputs(
         raise InputError("Give either `dataset` or `path`, and not both.")
     if columns and path is None:
         raise InputError("`columns` names the columns of the user's own file, so it needs `path`.")
-    scope = {"axis": _chosen_axis(axis), "language": host.language_code(language or "en"), "limit": limit}
+    scope = {
+        "axis": _chosen_axis(axis, path),
+        "language": host.language_code(language or "en"),
+        "limit": limit,
+    }
     selection = host.select_data(dataset, columns or (), path=path, **scope)
     with views.private_errors(path is not None):
         prepared = host.prepare_data(selection)
@@ -158,12 +162,13 @@ def _plan_benchmarks(
     settings: list[str] | None,
 ) -> Json:
     prepared = workspace.inputs[inputs] if inputs else host.PreparedData()
-    wanted, held = _chosen_axis(axis), prepared.selection.axis
+    wanted, held = _chosen_axis(axis, prepared.selection.path), prepared.selection.axis
     if wanted and held and wanted != held:
         raise InputError(f"These inputs hold {held} items. Call prepare_inputs again for {wanted}.")
+    host.find_metrics(spec.metrics)  # so that a slip is named, though errors about a file are kept private
     scope = prepared.settings | spec.given()
     scope |= {
-        "metrics": [metric.name for metric in host.find_metrics(spec.metrics)],
+        "metrics": list(spec.metrics),
         "axis": wanted or held,
         "language": host.language_code(scope["language"]),
         "options": _plain_options(settings),

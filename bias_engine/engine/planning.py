@@ -15,7 +15,7 @@ from bias_engine.core.errors import InputError
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.metric import Metric
 from bias_engine.core.model import NO_MODEL, ModelInfo, Scorer
-from bias_engine.core.names import axis_name, crossed_axis, language_code
+from bias_engine.core.names import language_code
 from bias_engine.core.plan import (
     BENCHMARK,
     LeftOut,
@@ -31,6 +31,7 @@ from bias_engine.core.settings import BenchmarkSpec, DataSpec, with_keywords
 from bias_engine.core.tools import UNPLANNED
 from bias_engine.datasets import find_dataset
 from bias_engine.datasets.declaration import axis_label
+from bias_engine.datasets.own_axes import chosen_axis
 from bias_engine.datasets.tables import read_bytes
 from bias_engine.datasets.user_files import as_columns, as_file
 from bias_engine.engine.preparing import Loader, Prepared, Staffing, restore
@@ -45,6 +46,7 @@ from bias_engine.engine.runnable import (
     other_language,
     require_language,
     require_mitigated,
+    suiting,
     usable_variants,
 )
 from bias_engine.targets import Target, target_of
@@ -105,8 +107,9 @@ def plan_with(
     # No benchmark has crossed items, but the user's own rows can be written for two axes.
     crosses = spec.data is not None and bool(named) and all(each.needs_data for each in named)
     wanted = wanted_selection(spec, crosses, matching).model_copy(update={"subset": subset})
-    settings = settings_by_metric(spec.options, named)
     sourcing = Sourcing(inspected(model, live=live), wanted, loader)
+    named = find_metrics(spec.metrics, suiting(sourcing.model))
+    settings = settings_by_metric(spec.options, named)
     if sourcing.model.kind == "none" and not named:
         raise InputError("Name a model, or a metric that scores supplied data.")
     staffing = Staffing(spec.scorers, device=sourcing.model.device, live=live)
@@ -226,12 +229,12 @@ def wanted_selection(spec: DataSpec, crosses: bool = False, matching: Matching |
     if spec.seed < 0:
         raise InputError("The seed must be 0 or more.")
     own_groups = matching and (matching.words or matching.versions)
-    canonical = axis_label if own_groups else crossed_axis if crosses else axis_name
+    canonical = partial(chosen_axis, path=file or None, columns=as_columns(spec.columns), crosses=crosses)
     return Selection(
         matching=matching,
         dataset=find_dataset(spec.dataset).name if spec.dataset and not is_collection(spec.dataset) else None,
         path=file or None,
-        axis=canonical(spec.axis) if spec.axis else None,
+        axis=(axis_label if own_groups else canonical)(spec.axis) if spec.axis else None,
         language=language_code(spec.language),
         limit=spec.limit,
         seed=spec.seed,
@@ -431,7 +434,7 @@ def plan_group(models: Sequence[ModelInfo], *, spec: DataSpec, live: bool = True
     if twice := [model.label for at, model in enumerate(models) if identities[at] in identities[:at]]:
         raise InputError(f"{twice[0]} is named twice. Name each model once.")
     pool = collection_metrics() if is_collection(spec.dataset) else all_metrics()
-    candidates = find_metrics(spec.metrics) or [each for each in pool if each.recommended]
+    candidates = find_metrics(spec.metrics, suiting(*models)) or [each for each in pool if each.recommended]
     settings = settings_by_metric(spec.options, candidates)
     shared, left_out = {}, {}
     for metric in candidates:

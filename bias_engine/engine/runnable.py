@@ -4,7 +4,7 @@ It follows from the requests that a model answers, and from the data that the us
 default that can be had.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -80,6 +80,18 @@ def usable_variants(metric: Metric, model: ModelInfo, named: str | None = None) 
     if fitting := [variant for variant in usable if not label_misfit(variant, model)]:
         return sorted(fitting, key=lambda variant: not _is_mitigated(variant, model))
     raise CannotRun(str(label_misfit(usable[0], model)))
+
+
+def suiting(*models: ModelInfo) -> Callable[[Metric], bool]:
+    """Whether every model can run a metric, which decides what a benchmark's name stands for."""
+
+    def suits(metric: Metric) -> bool:
+        try:
+            return all(usable_variants(metric, model) for model in models)
+        except CannotRun:
+            return False
+
+    return suits
 
 
 def feeds(dataset: Dataset, metric: Metric) -> bool:

@@ -44,6 +44,7 @@ from bias_engine.core.settings import spread as spread
 from bias_engine.core.text import counted as counted
 from bias_engine.core.text import printable as printable
 from bias_engine.datasets import find_dataset as find_dataset
+from bias_engine.datasets.own_axes import chosen_axis as chosen_axis
 from bias_engine.diagnostics.diagnosing import dataset_named as dataset_named
 from bias_engine.diagnostics.records import ALL_AXES as ALL_AXES
 from bias_engine.diagnostics.records import DiagnosticResult as DiagnosticResult

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from bias_engine.core.data import Inputs, Selection
 from bias_engine.core.environment import cache_folder
 from bias_engine.core.errors import DataUnavailable, InputError
-from bias_engine.core.evidence import AssociationTarget, Item
+from bias_engine.core.evidence import AssociationTarget, Item, Prompt, Text
 from bias_engine.core.hashing import fingerprint
+from bias_engine.core.names import AXES
 from bias_engine.core.result import Report
 from bias_engine.datasets import find_dataset
 from bias_engine.engine.preparing import Loader
@@ -69,6 +70,11 @@ def load_apart(
 ) -> FittingData:
     assert mitigator.fitting and mitigator.fitting.accepts
     inputs = loader.inputs(selection, mitigator.fitting.accepts)
+    if selection.axis not in (None, *AXES) and any(isinstance(item, Text | Prompt) for item in inputs.items):
+        raise InputError(
+            f"There are no words for the groups of {selection.axis} to vary in plain texts. Give "
+            f"{selection.label} the columns `factual` and `counterfactual`, one for each of two groups."
+        )
     items = tuple(item for item in inputs.items if tested.isdisjoint(_main_texts(item)))
     if not items:
         why = "Every item of it is among the test items" if inputs.items else "It has no usable item"

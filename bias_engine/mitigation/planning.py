@@ -22,7 +22,7 @@ from bias_engine.datasets import find_dataset
 from bias_engine.engine import planning
 from bias_engine.engine.preparing import Loader, Prepared, restore
 from bias_engine.engine.registry import find_metric, find_metrics, settings_by_metric
-from bias_engine.engine.runnable import CannotRun, Sourcing, inspected, usable_variants
+from bias_engine.engine.runnable import CannotRun, Sourcing, inspected, suiting, usable_variants
 from bias_engine.mitigation.declaration import Header, Mitigator, all_mitigators, find_mitigator, options_of
 from bias_engine.mitigation.fitting import FittingData, choose_fitting_data, texts_of
 from bias_engine.mitigation.records import MethodPlan, MitigationPlan
@@ -244,7 +244,7 @@ def plan_mitigation(
     wanted = planning.wanted_selection(spec.replacing(axis=spec.axis or "gender"))
     info, loader = inspected(model, live=live), Loader()
     chosen, rest = methods_for(info, spec.methods, spec.options, live=live)
-    named = list({metric.name: metric for metric in find_metrics(spec.metrics)}.values())
+    named = list({metric.name: metric for metric in find_metrics(spec.metrics, suiting(info))}.values())
     settings = settings_by_metric(rest, named)
     usable = usable_utilities(info, chosen, [each for each in named if each.family == "utility"])
     of_utility = {name: settings.pop(name) for name in TOLERANCES if name in settings}

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from bias_engine.core.comparison import Comparison, NotCompared
 from bias_engine.core.errors import InputError
+from bias_engine.core.names import as_names
 from bias_engine.core.result import Report
 from bias_engine.engine.comparing.differences import corrected, metric_comparison
 from bias_engine.engine.comparing.sharing import open_runs, run_warnings, shared, version_notes
@@ -25,7 +26,7 @@ def compare(runs: Sequence[Report | str | Path], *, metrics: Sequence[str] | Non
     names = list(dict.fromkeys(result.metric for run in opened for result in run.report.results))
     installed = {metric.name: metric for metric in all_metrics()}
     if metrics:
-        named = [each.name for each in find_metrics([metrics] if isinstance(metrics, str) else metrics)]
+        named = [each.name for each in find_metrics(as_names(metrics), lambda metric: metric.name in names)]
         if absent := [name for name in named if name not in names]:
             raise InputError(f"None of these runs has {', '.join(absent)}. They have: {', '.join(names)}.")
         names = list(dict.fromkeys(named))
