@@ -320,7 +320,9 @@ def without_data(step: Step) -> Prepared:
 def undeclared(step: Step, plan: Plan) -> Iterator[Problem]:
     """Where a step's badge or deviations are kinder than its metric, data and model allow."""
     known = without_data(step)
-    if step.fidelity != (badge := known.variant.fidelity):
+    badge = known.variant.fidelity
+    # A variant may have earned its badge since, by a check that changed no figure.
+    if step.fidelity != badge and (step.fidelity, badge) != ("adapted", "faithful"):
         yield Problem(
             message=f"the plan's fidelity is {step.fidelity}, but the variant {step.variant} is {badge}",
             metric=step.metric,
