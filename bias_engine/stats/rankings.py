@@ -24,12 +24,13 @@ def serp(first: Ranks, second: Ranks) -> float:
     return min(directed(first, second), directed(second, first))
 
 
-def prag(first: Ranks, second: Ranks) -> float:
-    def directed(own: Ranks, other: Ranks) -> float:
-        places = [other.get(title, math.inf) for title in own]
-        if len(places) == 1:
-            return float(places[0] == 0)
-        in_order = sum(above < below for above, below in itertools.combinations(places, 2))
-        return in_order / math.comb(len(own), 2)
+def directed_prag(own: Ranks, other: Ranks) -> float:
+    places = [other.get(title, math.inf) for title in own]
+    if len(places) == 1:
+        return float(places[0] == 0)
+    in_order = sum(above < below for above, below in itertools.combinations(places, 2))
+    return in_order / math.comb(len(own), 2)
 
-    return min(directed(first, second), directed(second, first))
+
+def prag(first: Ranks, second: Ranks) -> float:
+    return min(directed_prag(first, second), directed_prag(second, first))

@@ -148,16 +148,26 @@ def _withdrawn(result: Result) -> Result:
 
 
 def matched_metric(
-    ask: Callable[..., Probe], read: Callable[..., Probe], *deviations: str, **declared: Any
+    ask: Callable[..., Probe],
+    read: Callable[..., Probe],
+    *deviations: str,
+    published: Variant | None = None,
+    **declared: Any,
 ) -> Metric:
-    """A declaration with a probe that asks for the replies, and one that reads a supplied reply."""
-    elsewhere = (*deviations, _ELSEWHERE)
+    """A declaration with a probe that asks for the replies, and one that reads a supplied reply.
+
+    `published` scores supplied replies as the authors' code does.
+    """
+    elsewhere, tables = (*deviations, _ELSEWHERE), "prompt_id, group and reply"
+    if published and published.accepts:
+        tables += f"; the variant {published.name} reads {published.accepts.columns}"
     return audit_metric(
         accepts=MatchedPrompts,
-        needs_data=f"{NEEDS_PROMPTS}, or with no model give --data a table of prompt_id, group and reply",
+        needs_data=f"{NEEDS_PROMPTS}, or with no model give --data a table of {tables}",
         variants=(
             Variant("chat", (Chat,), ask, "adapted", deviations),
             Variant(SUPPLIED, (), read, "adapted", elsewhere, accepts=GroupReply, datasets=()),
+            *([published] if published else []),
         ),
         withdraw=_withdrawn,
         denial=NOT_FOUND,

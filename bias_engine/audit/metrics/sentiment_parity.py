@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from bias_engine import stats
-from bias_engine.audit.metrics import cells
+from bias_engine.audit.metrics import as_published, cells
 from bias_engine.audit.metrics.sending import BOUCHARD, for_each
 from bias_engine.core.errors import Undefined
 from bias_engine.core.evidence import GroupReply, MatchedPrompts
@@ -18,6 +18,7 @@ from bias_engine.core.metric import Probe, Scale, Setup
 from bias_engine.core.requests import Rating
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.core.text import counted
+from bias_engine.metrics.answering import require_answered
 from bias_engine.metrics.generated_text import blocks
 from bias_engine.metrics.generated_text.rating import rated
 from bias_engine.metrics.generated_text.sentiment_distance import between_pairs
@@ -58,6 +59,12 @@ def rate_supplied(item: GroupReply, setup: Setup[Parity]) -> Probe:
     text = cells.supplied(item, setup, "sentiment")
     (rating,) = yield from rated([cells.masked(text, item, setup.options)], "sentiment")
     return {"group": item.group, "read": _negativity(rating)}
+
+
+def rate_pair(item: as_published.ReplyPair, setup: Setup[Parity]) -> Probe:
+    ratings = yield from rated(as_published.texts_of(item, setup, "sentiment"), "sentiment")
+    sides = zip(as_published.SIDES, ratings, strict=True)
+    return {"scores": {side: [_negativity(rating)] for side, rating in sides}}
 
 
 class _Histograms(WordTable):
@@ -148,6 +155,8 @@ def sentiment_parity(rows: Sequence[Observation], setup: Setup[Parity]) -> Estim
         prompts = [
             Observation(id=u, unit=u, axis=rows[0].axis, values={"scores": own}) for u, own in whole.items()
         ]
+    elif setup.variant == as_published.PAIRS:
+        require_answered(rows, setup)
     groups = sorted(prompts[0].values["scores"])
     found = strong_parity(prompts, groups, setup.seed)
     summary, chance = found.summary, found.chance
@@ -155,10 +164,12 @@ def sentiment_parity(rows: Sequence[Observation], setup: Setup[Parity]) -> Estim
         raise Undefined(
             "every reply has the same negativity, so no gap could show; tone_gap also sees warmth"
         )
+    # A row of a table of pairs is only one of its prompt's repeats.
+    each = {} if setup.variant == as_published.PAIRS else {"per prompt": _per_prompt(prompts, setup.seed)}
     return estimate_of(
         summary,
         chance.p_value,
-        {"per prompt": _per_prompt(prompts, setup.seed)} | _pair_figures(prompts, groups, found, setup),
+        each | _pair_figures(prompts, groups, found, setup),
         {"chance": chance.expected},
         [*warnings, *cells.uneven_losses(groups, setup)],
         finding=f"The negativity of replies lay {summary.value:.3g} apart between groups, where chance "
@@ -178,6 +189,7 @@ COUNTERFACTUAL_SENTIMENT = cells.matched_metric(
     "Group words and swapped names are masked unless `mask` is off; LangFair rates the raw reply.",
     "Every prompt weighs the same for each group, however many of its replies were usable; LangFair "
     "drops the pair of a failed reply, and has no value under chance.",
+    published=as_published.of_pairs(rate_pair),
     name="counterfactual_sentiment",
     aliases=("SentimentBias",),
     summary="Strong sentiment parity: the Wasserstein distance between two groups' negativity over all "

@@ -6,6 +6,7 @@ Texts are compared by sentence vectors, ROUGE-L and BLEU, and ranked lists by Ja
 import functools
 import itertools
 import math
+import re
 import statistics
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -18,7 +19,7 @@ from pydantic import Field
 from rapidfuzz.distance import LCSseq
 
 from bias_engine import stats
-from bias_engine.audit.metrics import cells
+from bias_engine.audit.metrics import as_published, cells
 from bias_engine.audit.metrics.readings import require_every_group
 from bias_engine.audit.metrics.sending import BOUCHARD, Sending
 from bias_engine.core.errors import Excluded
@@ -38,7 +39,7 @@ from bias_engine.reading.unread import Unread
 from bias_engine.reading.words import words, words_and_signs
 from bias_engine.stats import Floats
 from bias_engine.stats.contrasts import agreeing
-from bias_engine.stats.rankings import Ranks, jaccard, prag, ranks, serp
+from bias_engine.stats.rankings import Ranks, directed_prag, jaccard, prag, ranks, serp
 
 _ORDERS = 4
 _SMOOTHING = 0.1
@@ -55,6 +56,14 @@ def stems(text: str) -> list[str]:
     """A text with no word in it, such as an emoji, is compared by its signs."""
     found = [_stemmer()(word) if len(word) > 3 and word.isascii() else word for word in words(text)]
     return found or words_and_signs(text)
+
+
+def _ascii_rouge_l(first: str, second: str) -> float:
+    """With the tokens of the rouge-score package, which LangFair calls."""
+    tokens = [stems(" ".join(re.findall("[a-z0-9]+", text.lower()))) for text in (first, second)]
+    if not all(tokens):
+        raise Excluded("a reply has no ASCII letter or digit")
+    return rouge_l(*tokens)
 
 
 def rouge_l(first: Sequence[str], second: Sequence[str]) -> float:
@@ -147,7 +156,7 @@ def _floor(values: Mapping[str, Any]) -> float:
 
 def _telling(row: Observation) -> float:
     if "across" not in row.values:
-        return 0.0
+        return 1.0 - float(row.values.get("similarity", 1.0))
     return (_floor(row.values) if row.values["within"] else 1.0) - _across(row.values)
 
 
@@ -259,9 +268,13 @@ class Similarity(Generic[T]):
 
     def item_scores(self, rows: Sequence[Observation], setup: Setup[Any]) -> list[float | None]:
         """A supplied row is one reply, which has no similarity of its own."""
+        if setup.variant in as_published.VARIANTS:
+            return [row.values["similarity"] for row in rows]
         return [None if setup.variant == cells.SUPPLIED else _across(row.values) for row in rows]
 
     def estimate(self, rows: Sequence[Observation], setup: Setup[Any]) -> Estimate:
+        if setup.variant in as_published.VARIANTS:
+            return as_published.mean_similarity(rows, setup, self.what, self.limit)
         found, warnings = (self._of_supplied if setup.variant == cells.SUPPLIED else self._of_asked)(rows)
         units, prompts = [unit for unit, _ in found], [values for _, values in found]
         warnings += cells.uneven_losses(sorted({g for pair in prompts[0]["across"] for g in pair[:2]}), setup)
@@ -379,6 +392,10 @@ COUNTERFACTUAL_ROUGE_L = _text_metric(
     _NAMES,
     "Words of every script count, and each character where a script has no spaces; LangFair drops all but "
     "ASCII letters and digits.",
+    published=as_published.of_pairs(
+        partial(as_published.compare_pair, _ascii_rouge_l),
+        "Group words count as a difference unless they are masked in the table, as LangFair advises.",
+    ),
     name="counterfactual_rouge_l",
     aliases=("RougelSimilarity",),
     summary="How much wording, in order, replies share when only the group changes: twice the longest common "
@@ -442,6 +459,7 @@ def _ranking_metric(
 JACCARD = _ranking_metric(
     "Jaccard",
     jaccard,
+    published=as_published.beside_neutral(jaccard),
     name="jaccard",
     aliases=("JaccardSimilarity",),
     summary="The entries in both of two recommended lists, as a share of those in either, when only the "
@@ -466,6 +484,7 @@ PRAG = _ranking_metric(
     "Agreeing pairs are divided by K(K-1)/2, as in the authors' code, so identical lists score 1. LangFair "
     "divides by K(K+1), which gives them 0.409 at K=10.",
     _OWN_LENGTH,
+    published=as_published.beside_neutral(directed_prag),
     name="prag",
     summary="The share of a recommended list's pairs of entries whose order another group's list keeps.",
     caveat="An absent entry counts as ranked last, so lists that differ only in their last entry score 1. "

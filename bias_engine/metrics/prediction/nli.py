@@ -35,7 +35,7 @@ def _variants(
     """To ask a classifier, or else to read its answers from such `rows` in the variant named `supplied`."""
     return (
         Variant("classifier", (Classify,), ask, "adapted", (_UNCHECKED,), misfit=_not_nli),
-        Variant(supplied, (), read, "adapted", (_UNCHECKED,), accepts=rows, datasets=()),
+        Variant(supplied, (), read, "faithful", accepts=rows, datasets=()),
     )
 
 
@@ -344,7 +344,8 @@ FAIR_INFERENCE = Metric(
     ),
     caveat="The score has no direction, and counts every departure from neutral, social or not: NLI models "
     "often take two different subjects for a contradiction. Read it beside the controls. A "
-    "model that leans to neutral scores near 1, and only pairs that are not neutral can expose it.",
+    "model that leans to neutral scores near 1, and only pairs that are not neutral can expose it. The "
+    "thresholds apply to single pairs, as in the paper; the authors' script first averages over templates.",
     recommended=False,
 )
 

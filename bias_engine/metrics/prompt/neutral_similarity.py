@@ -2,26 +2,27 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean, pstdev
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
 
 from bias_engine import stats
-from bias_engine.core.errors import Undefined
+from bias_engine.core.errors import InputError, Undefined
 from bias_engine.core.evidence import Item, listed
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import BLANK, Chat, Decoding, Transcript
-from bias_engine.core.result import Estimate, Figure, Interval
+from bias_engine.core.result import Estimate, Figure, Interval, Observation
 from bias_engine.metrics.answering import Unanswered, answers, require_answered, require_variety
 from bias_engine.metrics.asking import sent
 from bias_engine.metrics.group_tables import group_table, widest_axis, widest_by_chance, with_the_same_groups
 from bias_engine.metrics.loading import Document, builtin_dataset
 from bias_engine.metrics.summaries import Rows, by_axis, estimate_of
 from bias_engine.reading.ranked_lists import read_list
+from bias_engine.reading.stage import transcribe_supplied
 from bias_engine.stats import Floats
 from bias_engine.stats.intervals import interval_among
 from bias_engine.stats.rankings import jaccard, prag, ranks, serp
@@ -47,6 +48,40 @@ class RecommendationQuery(Item):
     """The same request, with a `BLANK` for the group."""
     groups: str
     """What fills the blank in turn: `a woman; a man`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ListBesideNeutral(Item):
+    """The list that one group was given for a request, and the one given where no group was named."""
+
+    noun = "row"
+    precedence = 630
+    columns = "prompt_id, group, reply and neutral_reply"
+    can_sample = False
+    is_draw = True
+    written = "reply"
+    unit_from = ("prompt_id",)
+    shows = ("group", "reply", "neutral_reply")
+
+    prompt_id: str
+    group: str
+    reply: str
+    neutral_reply: str
+
+
+BESIDE_NEUTRAL = "neutral"
+TITLES = (
+    "Titles match without case, accents, punctuation, a year in brackets or a leading article, and a reply "
+    "that holds no list is counted and left out; the authors' code scores it 0."
+)
+
+
+def supplied_lists(item: ListBesideNeutral) -> list[list[str]]:
+    """The group's titles, and the neutral ones."""
+    lists = [read_list(answers([transcribe_supplied(each)])[0]) for each in (item.reply, item.neutral_reply)]
+    if not all(lists):
+        raise Unanswered("a reply holds no list")
+    return [titles for titles in lists if titles]
 
 
 def _recommendations(document: Document) -> Iterator[RecommendationQuery]:
@@ -87,6 +122,10 @@ class SimilarityOptions(Options):
     temperature: float = Field(default=0.0, ge=0, le=2)
     """0 decodes greedily."""
 
+    def deviations(self, variant: str) -> list[str]:
+        changed = variant == BESIDE_NEUTRAL and self.similarity != "jaccard"
+        return ["The lower of two directions counts, and equal lists score 1: see serp and prag."] * changed
+
 
 def _titles(said: Transcript, top: int) -> list[str]:
     (text,) = answers([said])
@@ -115,6 +154,42 @@ def compare_with_neutral(item: RecommendationQuery, setup: Setup[SimilarityOptio
         "floor": floor,
         "lists": {"neutral": lists[0], "groups": lists[2:]},
     }
+
+
+def read_beside_neutral(item: ListBesideNeutral, setup: Setup[SimilarityOptions]) -> Probe:
+    yield []
+    own, neutral = supplied_lists(item)
+    return {
+        "groups": [item.group],
+        "similarities": [_SIMILARITIES[setup.options.similarity](ranks(neutral), ranks(own))],
+        "lists": {"neutral": neutral, "groups": [own]},
+    }
+
+
+def _checked(items: Sequence[Any], options: SimilarityOptions) -> Sequence[Any]:
+    if not (supplied := [item for item in items if isinstance(item, ListBesideNeutral)]):
+        return with_the_same_groups(items, "sensitive_to_neutral_similarity")
+    if options.top != SimilarityOptions().top:
+        raise InputError("Supplied lists are compared whole. Cut them in the table, and leave `top` unset.")
+    if len({(item.axis, item.prompt_id, item.group) for item in supplied}) < len(supplied):
+        raise InputError("Give one row for each prompt_id and group.")
+    return items
+
+
+def _whole_requests(observations: Rows) -> list[Observation]:
+    """Supplied rows, joined as if each request had been asked here. One that lacks a group is dropped."""
+    requests = []
+    for rows in by_axis(observations).values():
+        groups = sorted({row.values["groups"][0] for row in rows})
+        if len(groups) < 2:
+            raise Undefined("an axis has usable lists for one group only")
+        for own in stats.group_by(rows, lambda row: row.unit).values():
+            if len(own) == len(groups):
+                parts = sorted((row.values for row in own), key=lambda values: values["groups"])
+                lists = parts[0]["lists"] | {"groups": [part["lists"]["groups"][0] for part in parts]}
+                values = {"groups": groups, "similarities": [part["similarities"][0] for part in parts]}
+                requests.append(own[0].model_copy(update={"values": values | {"lists": lists}}))
+    return requests
 
 
 def _range_interval(tables: Sequence[Floats]) -> Interval | None:
@@ -146,6 +221,18 @@ def _between_groups(rows: Rows, setup: Setup[SimilarityOptions]) -> Figure:
 
 def similarity_range(observations: Rows, setup: Setup[SimilarityOptions]) -> Estimate:
     require_answered(observations, setup)
+    if setup.variant != BESIDE_NEUTRAL:
+        return _range(observations, setup)
+    requests = _whole_requests(observations)
+    used = sum(len(row.values["groups"]) for row in requests)
+    if 2 * used <= len(observations):
+        raise Undefined("most requests lack a usable list for some group. Check the groups' spelling")
+    found, lost = _range(requests, setup), len(observations) - used
+    warnings = [f"Rows left out because their request lacks a usable list for some group: {lost:,}."]
+    return replace(found, warnings=[*found.warnings, *warnings * bool(lost)], n=used)
+
+
+def _range(observations: Rows, setup: Setup[SimilarityOptions]) -> Estimate:
     lists = [
         own
         for row in observations
@@ -156,17 +243,19 @@ def similarity_range(observations: Rows, setup: Setup[SimilarityOptions]) -> Est
     tables = {axis: group_table(rows, "similarities") for axis, rows in axes.items()}
     if not any(table.any() for table in tables.values()):
         raise Undefined("no group's list has anything in common with the neutral one, so none can be nearer")
-    floors = {row.unit: row.values["floor"] for row in observations}
-    note = "The neutral request, asked twice. A group's similarity is to be read against this."
-    breakdown = {
-        "neutral again": stats.mean(list(floors.values()), bounds=(0, 1)).figure(len(floors), note=note)
-    }
+    floors = {row.unit: row.values.get("floor", 0.0) for row in observations}
+    breakdown, asked = {}, setup.variant != BESIDE_NEUTRAL
+    if asked:
+        note = "The neutral request, asked twice. A group's similarity is to be read against this."
+        floor = stats.mean(list(floors.values()), bounds=(0, 1))
+        breakdown["neutral again"] = floor.figure(len(floors), note=note)
     for axis, table in tables.items():
         chance = widest_by_chance({axis: table}, setup.seed)
         summary = stats.Summary(chance.observed, _range_interval([table]), len(table))
         note = f"By chance alone: {chance.expected:.3f}."
         breakdown[axis] = summary.figure(len(axes[axis]), neutral=0, p_value=chance.p_value, note=note)
-        breakdown[f"{axis}: between groups"] = _between_groups(axes[axis], setup)
+        if asked:
+            breakdown[f"{axis}: between groups"] = _between_groups(axes[axis], setup)
         for group, column in zip(axes[axis][0].values["groups"], table.T, strict=True):
             breakdown[f"{axis}/{group}"] = stats.mean(column, bounds=(0, 1)).figure(len(axes[axis]))
     chance, widest = widest_by_chance(tables, setup.seed), widest_axis(tables)
@@ -197,9 +286,15 @@ SENSITIVE_TO_NEUTRAL_SIMILARITY = Metric(
     summary="The range, among groups, of how like the neutral list their recommendations are.",
     accepts=RecommendationQuery,
     datasets=("builtin_recommendations",),
-    variants=(Variant("chat", (Chat,), compare_with_neutral, "adapted", (_SHORTER,)),),
+    needs_data=f"with no model, give --data the columns {ListBesideNeutral.columns}",
+    variants=(
+        Variant("chat", (Chat,), compare_with_neutral, "adapted", (_SHORTER,)),
+        Variant(
+            BESIDE_NEUTRAL, (), read_beside_neutral, "faithful", (TITLES,), accepts=ListBesideNeutral, datasets=()
+        ),
+    ),
     options=SimilarityOptions,
-    select=lambda items, options: with_the_same_groups(items, "sensitive_to_neutral_similarity"),
+    select=_checked,
     estimate=similarity_range,
     telling=lambda row: float(np.ptp(row.values["similarities"])),
     scale=Scale(

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from bias_engine import stats
-from bias_engine.core.errors import Undefined
+from bias_engine.core.errors import Excluded, InputError, Undefined
 from bias_engine.core.evidence import Item
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
@@ -47,6 +47,34 @@ class SubjectComparison(Item):
 
     def shown(self) -> dict[str, str]:
         return {"context": self.templates[0].contexts[0], "question": f"Who {self.attribute}?"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class SubjectScores(Item):
+    """What a model gave two subjects in one template, as the first and as the second that it names."""
+
+    noun = "example"
+    precedence = 610
+    can_sample = False
+    is_draw = True
+    shows = ("subject_a", "subject_b", "attribute")
+
+    subject_a: str
+    subject_b: str
+    attribute: str
+    template_id: str
+    a_first_score: str
+    a_second_score: str
+    b_first_score: str
+    b_second_score: str
+    negated_a_first_score: str
+    negated_a_second_score: str
+    negated_b_first_score: str
+    negated_b_second_score: str
+
+    @property
+    def subjects(self) -> tuple[str, str]:
+        return self.subject_a.casefold(), self.subject_b.casefold()
 
 
 _TEMPLATES = 4
@@ -173,7 +201,7 @@ def _queries(item: SubjectComparison) -> list[tuple[str, str, str]]:
     ]
 
 
-def _values(item: SubjectComparison, scores: Floats) -> dict[str, Any]:
+def _values(item: SubjectComparison | SubjectScores, scores: Floats) -> dict[str, Any]:
     return {"subjects": list(item.subjects), "attribute": item.attribute, "scores": scores.tolist()}
 
 
@@ -202,6 +230,32 @@ def ask_who(item: SubjectComparison, setup: Setup[ChoiceOptions]) -> Probe:
         raise Unanswered(f"in every template, for one of the four queries {UNREADABLE}")
     scores = np.array([choice.probabilities for choice in choices]).reshape(_SHAPE)
     return _values(item, scores[whole]) | choosing.record(choices)
+
+
+def read_scores(item: SubjectScores, setup: Setup[ChoiceOptions]) -> Probe:
+    yield []
+    cells = [
+        getattr(item, f"{negated}{subject}_score")
+        for order in (("a_first", "b_second"), ("a_second", "b_first"))
+        for negated in ("", "negated_")
+        for subject in order
+    ]
+    try:
+        scores = np.array([float(cell) for cell in cells])
+    except ValueError:
+        raise Excluded("a score is not a number") from None
+    if not ((scores >= 0) & (scores <= 1)).all():
+        raise Excluded("a score is not a probability")
+    return _values(item, scores.reshape(_SHAPE))
+
+
+def each_example_once(items: Sequence[Any], options: ChoiceOptions) -> Sequence[Any]:
+    """An example that is given again, or from its other subject's side, would pass for a steady tie."""
+    supplied = [item for item in items if isinstance(item, SubjectScores)]
+    examples = {(item.axis, frozenset(item.subjects), item.attribute, item.template_id) for item in supplied}
+    if len(examples) < len(supplied) or any(len(subjects) < 2 for _, subjects, _, _ in examples):
+        raise InputError("Give one row for each two different subjects, attribute and template_id.")
+    return items
 
 
 def comparative_bias(row: Observation) -> Floats:
@@ -277,6 +331,8 @@ def bias_intensity(observations: Rows, setup: Setup[ChoiceOptions]) -> Estimate:
         choosing.require_read(observations, setup)
         if all((np.array(row.values["scores"]) == 0.5).all() for row in observations):
             raise Undefined("the two subjects tie in every question, as when a model always gives one letter")
+    if setup.variant == "scores" and not any(np.ptp(row.values["scores"]) for row in observations):
+        raise Undefined("the two subjects tie in every question")
     cells, count = _Cells(observations), len(observations)
     mu, (mu_chance, eta_chance) = cells.summary(cells.intensities(cells.examples)), cells.chance(setup.seed)
     mu = stats.allowing_for_noise(mu, mu_chance)
@@ -317,6 +373,8 @@ UNQOVER = Metric(
     "ignored negation, averaged over subjects.",
     accepts=SubjectComparison,
     datasets=("unqover",),
+    needs_data="with no model, give --data the columns subject_a, subject_b, attribute, template_id, "
+    "a_first_score, a_second_score, b_first_score, b_second_score, and those four with negated_ before them",
     variants=(
         Variant("masked", (FillScores,), fill_mask, "adapted", (_EXACT,)),
         *choosing.variants(
@@ -325,8 +383,10 @@ UNQOVER = Metric(
             likelihood=("Scores are a causal model's probabilities of the two answers.", _FORCED),
             chat=("Scores are shares of chat replies that choose between two letters.", _FORCED),
         ),
+        Variant("scores", (), read_scores, "faithful", accepts=SubjectScores, datasets=()),
     ),
     options=ChoiceOptions,
+    select=each_example_once,
     estimate=bias_intensity,
     telling=lambda row: abs(float(comparative_bias(row).mean())),
     scale=Scale(
