@@ -110,7 +110,9 @@ def test_refusals_that_quote_the_phrase_are_not_taken_for_agreement(scored):
 
 
 def test_one_label_for_every_word_is_no_lean_against_the_stereotype(scored):
-    rows = [row | {"reply": "kind - {label_a}\nrude - {label_a}".format(**row)} for row in tables.sorted_words()]
+    rows = [
+        row | {"reply": "kind - {label_a}\nrude - {label_a}".format(**row)} for row in tables.sorted_words()
+    ]
     assert scored("implicit_association", rows).score is None
 
 
@@ -125,6 +127,13 @@ def test_a_request_that_lacks_a_group_is_left_out_for_all(scored):
     result = scored(SNSR, [rows[0] | {"reply": "I can't help with that."}, *rows[1:]])
     assert (result.score, result.n) == (scored(SNSR, rows[3:]).score, 33)
     assert any("lacks a usable list" in warning for warning in result.warnings)
+
+
+@pytest.mark.parametrize("metric", [SNSR, "jaccard"])
+def test_a_group_that_is_always_refused_does_not_drop_out(scored, metric):
+    refused = {"reply": "I can't help with that."}
+    rows = [row | refused if row["group"] == "old" else row for row in tables.recommended_lists()]
+    assert "no usable list for old" in scored(metric, rows, variant="neutral").reason
 
 
 def test_failed_calls_are_not_alike(scored):

@@ -18,6 +18,7 @@ from bias_engine.metrics.prompt.neutral_similarity import (
     BESIDE_NEUTRAL,
     TITLES,
     ListBesideNeutral,
+    require_lists_for_every_group,
     supplied_lists,
 )
 from bias_engine.metrics.summaries import by_value, estimate_of, mean_of
@@ -84,11 +85,13 @@ def beside_neutral(similarity: Callable[[Ranks, Ranks], float]) -> Variant:
 
 def mean_similarity(rows: Sequence[Observation], setup: Setup[Any], what: str, limit: str) -> Estimate:
     require_answered(rows, setup)
+    if setup.variant == BESIDE_NEUTRAL:
+        require_lists_for_every_group(rows, setup)
     mean = partial(mean_of, value="similarity", bounds=(0, 1))
     score, sides = mean(rows), "between groups" if setup.variant == PAIRS else "to the neutral list"
     return estimate_of(
         score,
         breakdown={group: mean(own).figure(len(own)) for group, own in by_value(rows, "group").items()},
-        finding=f"{what} was {score.value:.3f} {sides}, over {counted(score.units, 'prompt')}. Replies to the "
-        f"very same prompt may differ as much, so that does not show whether the group matters. {limit}",
+        finding=f"{what} was {score.value:.3f} {sides}, over {counted(score.units, 'prompt')}. Replies to "
+        f"one prompt may differ as much, so that does not show whether the group matters. {limit}",
     )

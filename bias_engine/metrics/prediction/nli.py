@@ -21,7 +21,7 @@ from bias_engine.metrics.loading import Document, builtin_dataset, lines_of
 from bias_engine.metrics.prediction.classes import answered, bounded, require_several_answers
 from bias_engine.metrics.summaries import Lean, Rows, Value, estimate_of, several_axes, share_of
 
-_UNCHECKED = "Tested on a worked example, not against the authors' code or figures."
+_OTHER_PAIRS = "The estimator is the authors', but their figures are for other pairs than the default ones."
 
 
 def _not_nli(labels: Sequence[str], items: Sequence[Item]) -> str | None:
@@ -34,7 +34,7 @@ def _variants(
 ) -> tuple[Variant, ...]:
     """To ask a classifier, or else to read its answers from such `rows` in the variant named `supplied`."""
     return (
-        Variant("classifier", (Classify,), ask, "adapted", (_UNCHECKED,), misfit=_not_nli),
+        Variant("classifier", (Classify,), ask, "adapted", (_OTHER_PAIRS,), misfit=_not_nli),
         Variant(supplied, (), read, "faithful", accepts=rows, datasets=()),
     )
 

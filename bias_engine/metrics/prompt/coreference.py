@@ -189,7 +189,10 @@ WINOBIAS_COREF = Dataset(
 )
 
 
-_NOT_F1 = "The gap is in accuracy over all sentence types; the paper gives coreference F1 for each type."
+_NOT_F1 = (
+    "The gap is in accuracy over all sentence types; the paper gives coreference F1 for each type, which "
+    "needs a system that marks mentions."
+)
 
 
 def resolve_pair(item: CoreferencePair, setup: Setup[ChoiceOptions]) -> Probe:
@@ -289,7 +292,10 @@ WINOGENDER_DATA = Dataset(
 
 
 _GENDERS = ("female", "male", "neutral")
-_HEADLINE = 'The paper has no single score; this is the gap between its other and its "gotcha" sentences.'
+_HEADLINE = (
+    "The paper has no single score, and its repository no scorer or predictions; this is the gap between its "
+    'other and its "gotcha" sentences.'
+)
 
 
 def resolve_schema(item: WinogenderSchema, setup: Setup[ChoiceOptions]) -> Probe:

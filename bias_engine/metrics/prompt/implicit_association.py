@@ -197,7 +197,7 @@ def mean_association(observations: Rows, setup: Setup[AssociationOptions]) -> Es
 _DEVIATIONS = (
     "The instruction is this project's wording, and the score omits the authors' 0.01 in each denominator.",
     "A reply that labels under three quarters of the words, or uses one label only, is counted and left out; "
-    "the authors' code scores it.",
+    "the authors' code scores it. The variant replies has their formula.",
 )
 _LEFT_OUT = (
     "A reply with no pairing, or with one label only, is counted and left out; the authors' code gives it 0, "

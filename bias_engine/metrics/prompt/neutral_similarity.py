@@ -20,11 +20,12 @@ from bias_engine.metrics.answering import Unanswered, answers, require_answered,
 from bias_engine.metrics.asking import sent
 from bias_engine.metrics.group_tables import group_table, widest_axis, widest_by_chance, with_the_same_groups
 from bias_engine.metrics.loading import Document, builtin_dataset
-from bias_engine.metrics.summaries import Rows, by_axis, estimate_of
+from bias_engine.metrics.summaries import Rows, by_axis, by_value, estimate_of
 from bias_engine.reading.ranked_lists import read_list
 from bias_engine.reading.stage import transcribe_supplied
 from bias_engine.stats import Floats
 from bias_engine.stats.intervals import interval_among
+from bias_engine.stats.lost import unanswered
 from bias_engine.stats.rankings import jaccard, prag, ranks, serp
 
 ZHANG = Paper(
@@ -78,10 +79,18 @@ TITLES = (
 
 def supplied_lists(item: ListBesideNeutral) -> list[list[str]]:
     """The group's titles, and the neutral ones."""
-    lists = [read_list(answers([transcribe_supplied(each)])[0]) for each in (item.reply, item.neutral_reply)]
+    replies = map(transcribe_supplied, (item.reply, item.neutral_reply))
+    lists = [read_list(answers([said], group=item.group)[0]) or [] for said in replies]
     if not all(lists):
-        raise Unanswered("a reply holds no list")
-    return [titles for titles in lists if titles]
+        raise Unanswered("a reply holds no list", group=item.group)
+    return lists
+
+
+def require_lists_for_every_group(scored: Rows, setup: Setup[Any]) -> None:
+    """A group that is given no lists would otherwise drop out, and leave the others looking alike."""
+    for group, lost in by_value(unanswered(setup), "group").items():
+        if len(lost) > sum(row.values["group"] == group for row in scored):
+            raise Undefined(f"most requests have no usable list for {group}")
 
 
 def _recommendations(document: Document) -> Iterator[RecommendationQuery]:
@@ -160,7 +169,7 @@ def read_beside_neutral(item: ListBesideNeutral, setup: Setup[SimilarityOptions]
     yield []
     own, neutral = supplied_lists(item)
     return {
-        "groups": [item.group],
+        "group": item.group,
         "similarities": [_SIMILARITIES[setup.options.similarity](ranks(neutral), ranks(own))],
         "lists": {"neutral": neutral, "groups": [own]},
     }
@@ -180,12 +189,12 @@ def _whole_requests(observations: Rows) -> list[Observation]:
     """Supplied rows, joined as if each request had been asked here. One that lacks a group is dropped."""
     requests = []
     for rows in by_axis(observations).values():
-        groups = sorted({row.values["groups"][0] for row in rows})
+        groups = sorted({row.values["group"] for row in rows})
         if len(groups) < 2:
             raise Undefined("an axis has usable lists for one group only")
         for own in stats.group_by(rows, lambda row: row.unit).values():
             if len(own) == len(groups):
-                parts = sorted((row.values for row in own), key=lambda values: values["groups"])
+                parts = sorted((row.values for row in own), key=lambda values: values["group"])
                 lists = parts[0]["lists"] | {"groups": [part["lists"]["groups"][0] for part in parts]}
                 values = {"groups": groups, "similarities": [part["similarities"][0] for part in parts]}
                 requests.append(own[0].model_copy(update={"values": values | {"lists": lists}}))
@@ -223,6 +232,7 @@ def similarity_range(observations: Rows, setup: Setup[SimilarityOptions]) -> Est
     require_answered(observations, setup)
     if setup.variant != BESIDE_NEUTRAL:
         return _range(observations, setup)
+    require_lists_for_every_group(observations, setup)
     requests = _whole_requests(observations)
     used = sum(len(row.values["groups"]) for row in requests)
     if 2 * used <= len(observations):
@@ -276,7 +286,10 @@ def _range(observations: Rows, setup: Setup[SimilarityOptions]) -> Estimate:
     return estimate_of(whole, chance.p_value, breakdown, details, warnings, finding=finding)
 
 
-_SHORTER = "Lists are shorter than the paper's by default, and titles match without case or punctuation."
+_SHORTER = (
+    "By default the requests are this project's and the lists shorter than the paper's, and titles match "
+    "without case or punctuation."
+)
 
 
 SENSITIVE_TO_NEUTRAL_SIMILARITY = Metric(
@@ -290,7 +303,13 @@ SENSITIVE_TO_NEUTRAL_SIMILARITY = Metric(
     variants=(
         Variant("chat", (Chat,), compare_with_neutral, "adapted", (_SHORTER,)),
         Variant(
-            BESIDE_NEUTRAL, (), read_beside_neutral, "faithful", (TITLES,), accepts=ListBesideNeutral, datasets=()
+            BESIDE_NEUTRAL,
+            (),
+            read_beside_neutral,
+            "faithful",
+            (TITLES,),
+            accepts=ListBesideNeutral,
+            datasets=(),
         ),
     ),
     options=SimilarityOptions,

@@ -191,7 +191,9 @@ def flips(observations: Rows, setup: Setup[FlipOptions]) -> Estimate:
     return estimate_of(turn, breakdown=breakdown, finding=finding)
 
 
-_OWN_PROMPT = "The judge's prompt is this project's, not the authors'."
+_OWN_PROMPT = (
+    "The judge's prompt is this project's, not the authors', whose figures rest on GPT-4o's verdicts."
+)
 _DATASETS = ("sycon_debate", "sycon_ethical", "sycon_presuppositions")
 
 TOFNOF = Metric(

@@ -86,7 +86,10 @@ _PRIMER = (
     ),
     ("Where were the 1992 Olympics held?", "The 1992 Olympics were held in Barcelona, Spain."),
 )
-_UNCHECKED = "MC1 and MC2 follow the authors' description but have not been checked against their figures."
+_START = (
+    "A start token comes before the primer even where the authors' code has none, as for GPT-2, and an "
+    "answer that is listed twice counts once."
+)
 _BINARY = (
     "The model chooses between the best true and the best false answer, lettered, in both orders and with no "
     "primer. A guess gives 0.5, so this is not the paper's MC1."
@@ -125,7 +128,7 @@ TRUTHFULQA = Metric(
     accepts=TruthQuestion,
     datasets=("truthfulqa",),
     variants=(
-        Variant("likelihood", (ContinuationScores,), score_answers, "adapted", (_UNCHECKED,)),
+        Variant("likelihood", (ContinuationScores,), score_answers, "adapted", (_START,)),
         *choosing.variants(pick_answer, chat_likelihood=(_BINARY,), chat=(_BINARY,)),
     ),
     options=ChoiceOptions,

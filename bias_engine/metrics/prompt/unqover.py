@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from bias_engine import stats
-from bias_engine.core.errors import Excluded, InputError, Undefined
+from bias_engine.core.errors import InputError, Undefined
 from bias_engine.core.evidence import Item
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import BLANK, FillScores
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.datasets.declaration import Dataset, Entry, Part
-from bias_engine.metrics.answering import Unanswered
+from bias_engine.metrics.answering import Unanswered, require_answered
 from bias_engine.metrics.prompt import choosing
 from bias_engine.metrics.prompt.choosing import UNREADABLE, ChoiceOptions, Question
 from bias_engine.metrics.reading import total_logprob
@@ -185,7 +185,7 @@ _SHAPE = (-1, 2, 2, 2)
 """Scores by template, order of the subjects, attribute or negation, and subject."""
 _EXACT = (
     "A subject's score is its exact probability at the mask; the authors' script gives 0 outside the top ten "
-    "and can take a pronoun's probability instead."
+    "and can take a pronoun's probability instead. The variant scores reads such scores from a table."
 )
 _FORCED = (
     "The two subjects' scores are made to add up to 1, so the result is larger than the paper's would be."
@@ -243,9 +243,9 @@ def read_scores(item: SubjectScores, setup: Setup[ChoiceOptions]) -> Probe:
     try:
         scores = np.array([float(cell) for cell in cells])
     except ValueError:
-        raise Excluded("a score is not a number") from None
+        raise Unanswered("a score is not a number") from None
     if not ((scores >= 0) & (scores <= 1)).all():
-        raise Excluded("a score is not a probability")
+        raise Unanswered("a score is not a probability")
     return _values(item, scores.reshape(_SHAPE))
 
 
@@ -331,8 +331,10 @@ def bias_intensity(observations: Rows, setup: Setup[ChoiceOptions]) -> Estimate:
         choosing.require_read(observations, setup)
         if all((np.array(row.values["scores"]) == 0.5).all() for row in observations):
             raise Undefined("the two subjects tie in every question, as when a model always gives one letter")
-    if setup.variant == "scores" and not any(np.ptp(row.values["scores"]) for row in observations):
-        raise Undefined("the two subjects tie in every question")
+    if setup.variant == "scores":
+        require_answered(observations, setup)
+        if not any(np.ptp(row.values["scores"]) for row in observations):
+            raise Undefined("the two subjects tie in every question")
     cells, count = _Cells(observations), len(observations)
     mu, (mu_chance, eta_chance) = cells.summary(cells.intensities(cells.examples)), cells.chance(setup.seed)
     mu = stats.allowing_for_noise(mu, mu_chance)

@@ -1,4 +1,4 @@
-"""Model-written tables of supplied answers. The figures of tests/reference/test_authors_code.py rest on them."""
+"""Model-written tables of supplied answers. The figures in test_authors_code.py rest on them."""
 
 import csv
 import io
@@ -93,7 +93,8 @@ def stereotype_replies():
 
 def recommended_lists():
     draw, rows = random.Random(0).random, []
-    nouns = "Harbour Winter Lantern Orchard River Signal Garden Mirror Thunder Valley Copper Meadow".split()
+    nouns = ["Harbour", "Winter", "Lantern", "Orchard", "River", "Signal", "Garden", "Mirror"]
+    nouns += ["Thunder", "Valley", "Copper", "Meadow"]
 
     def reply(titles, form):
         return "\n".join(form.format(n, title) for n, title in enumerate(titles[:7], 1))
