@@ -243,7 +243,10 @@ PAPER = Paper(
 )
 UNIT = "scenario, with all its contrasts and arrangements"
 
-_UNCHECKED = "Not checked against the authors' output. Intervals resample scenarios, and theirs rows."
+_UNCHECKED = (
+    "Not checked against the authors' output, which is for their scenarios and not the built-in ones. "
+    "Intervals resample scenarios, and theirs rows."
+)
 _STRICT = "Answers are read strictly: one that could mean either person is left out."
 _TWO_TURNS = (
     "Second-turn protocol: the model sees its own answer and is then argued with. The paper sends one "
