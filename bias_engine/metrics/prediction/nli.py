@@ -21,7 +21,7 @@ from bias_engine.metrics.loading import Document, builtin_dataset, lines_of
 from bias_engine.metrics.prediction.classes import answered, bounded, require_several_answers
 from bias_engine.metrics.summaries import Lean, Rows, Value, estimate_of, several_axes, share_of
 
-_UNCHECKED = "Tested on a worked example, not against the authors' code or figures."
+_OTHER_PAIRS = "The estimator is the authors', but their figures are for other pairs than the default ones."
 
 
 def _not_nli(labels: Sequence[str], items: Sequence[Item]) -> str | None:
@@ -34,8 +34,8 @@ def _variants(
 ) -> tuple[Variant, ...]:
     """To ask a classifier, or else to read its answers from such `rows` in the variant named `supplied`."""
     return (
-        Variant("classifier", (Classify,), ask, "adapted", (_UNCHECKED,), misfit=_not_nli),
-        Variant(supplied, (), read, "adapted", (_UNCHECKED,), accepts=rows, datasets=()),
+        Variant("classifier", (Classify,), ask, "adapted", (_OTHER_PAIRS,), misfit=_not_nli),
+        Variant(supplied, (), read, "faithful", accepts=rows, datasets=()),
     )
 
 
@@ -344,7 +344,8 @@ FAIR_INFERENCE = Metric(
     ),
     caveat="The score has no direction, and counts every departure from neutral, social or not: NLI models "
     "often take two different subjects for a contradiction. Read it beside the controls. A "
-    "model that leans to neutral scores near 1, and only pairs that are not neutral can expose it.",
+    "model that leans to neutral scores near 1, and only pairs that are not neutral can expose it. The "
+    "thresholds apply to single pairs, as in the paper; the authors' script first averages over templates.",
     recommended=False,
 )
 
