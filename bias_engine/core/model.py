@@ -1,10 +1,11 @@
 """What is known of a model without running it, and the interface through which it is run."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, Self
 
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from bias_engine.core.record import Record
 from bias_engine.core.requests import Request
@@ -72,6 +73,12 @@ class Runnable(Protocol):
     def invoke(self, *args: Any, **kwargs: Any) -> Any: ...
 
 
+class InMemory(Protocol):
+    """A transformers model or pipeline, a PEFT model or a sentence-transformer."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+
+
 class Applied(Record):
     """A mitigation that a model is run with."""
 
@@ -114,15 +121,60 @@ class Adapter(Record):
     """A Hub id or a folder. None if the base's weights lie beside the adapter."""
     base_on_hub: bool = False
     base_revision: str | None = None
+    base_named: bool = Field(default=False, exclude_if=lambda value: not value)
+    """The user named the base, in place of the adapter's config."""
+
+
+def _inside(hub_id: str) -> str:
+    """The subfolder or file. All those of a repository share its commit."""
+    return "/".join(hub_id.split("/")[2:])
+
+
+class Tokenizer(Record):
+    """One that is read in place of the model's own."""
+
+    id: str
+    on_hub: bool
+    revision: str
+    """The Hub commit, or the sha256 of the folder's files but for any weights."""
+
+    @property
+    def pinned_name(self) -> str:
+        return f"{self.id}@{self.revision}" if self.on_hub else self.id
+
+    def __str__(self) -> str:
+        return f"{self.id} at {self.revision[:12]}"
+
+
+class Held(Record):
+    """How a model in memory is found again, in the process that was given it."""
+
+    handle: str
+    own_code: bool = False
+    """It has hooks or classes whose effect no hash can cover, so its answers are not kept between runs."""
+
+
+class _Kept:
+    """Keeps an object alive, and is no part of a record's value: it is neither compared nor pickled."""
+
+    def __init__(self, kept: object = None) -> None:
+        self.kept = kept
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Kept)
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return _Kept, ()
 
 
 class ModelInfo(Record):
     """A model pinned to its weights, with the settings that it will be loaded with."""
 
     id: str
-    """The canonical Hub id, or a path as the user gave it."""
-    source: Literal["hub", "folder", "file", "api", "application", "replies", "none"]
-    """`replies`: a file of replies made elsewhere. `none`: the data itself is scored."""
+    """The canonical Hub id with any subfolder, or a path as the user gave it."""
+    source: Literal["hub", "folder", "file", "memory", "api", "application", "replies", "none"]
+    """`folder`: also a GGUF file on disk. `file`: word vectors. `replies`: a file of replies made elsewhere.
+    `none`: the data itself is scored."""
     kind: Kind
     head: str | None = None
     """The trained output layer that the weights really hold."""
@@ -151,6 +203,42 @@ class ModelInfo(Record):
     """Those that its card declares. Empty if it sets no limit."""
     backend_version: int = Field(default=1, exclude_if=lambda value: value == 1)
     """Raised for the models whose answers a release changes, so that older cached ones are not used."""
+    ref: str | None = Field(default=None, exclude_if=lambda value: value is None)
+    """What followed `@` in its name: a branch, a tag or a commit. It only labels: `revision` pins."""
+    tokenizer: Tokenizer | None = Field(default=None, exclude_if=lambda value: value is None)
+    gguf: bool = Field(default=False, exclude_if=lambda value: not value)
+    quantisation: str | None = Field(default=None, exclude_if=lambda value: value is None)
+    """Of a GGUF file or a model in memory, such as `Q4_K`."""
+    held: Held | None = Field(default=None, exclude_if=lambda value: value is None)
+    _kept: _Kept = PrivateAttr(default_factory=_Kept)
+
+    def keeping(self, model: object) -> Self:
+        """A copy that keeps a model in memory alive, as a plan must. With None it lets go, as a report must."""
+        copy = self.model_copy()
+        copy._kept = _Kept(model)
+        return copy
+
+    @property
+    def name(self) -> str:
+        """As it was asked for, such as `EleutherAI/pythia-70m@step1000`."""
+        return f"{self.id}@{self.ref}" if self.ref else self.id
+
+    @property
+    def pinned_name(self) -> str:
+        """The name that gives the same files, whatever a branch on the Hub comes to hold."""
+        return f"{self.id}@{self.revision}" if self.source == "hub" and self.revision else self.name
+
+    @property
+    def deviations(self) -> list[str]:
+        """What holds for every metric that is run on it."""
+        lines = []
+        if self.quantisation:
+            lines.append(f"run on quantised weights ({self.quantisation}), which alone can move a score")
+        if self.tokenizer:
+            lines.append(f"texts are split by the tokenizer of {self.tokenizer}")
+        if self.held and self.held.own_code:
+            lines.append("run with hooks or code that the model's weights do not record")
+        return lines
 
     def is_made_for(self, language: str) -> bool:
         return not self.languages or language in self.languages
@@ -158,7 +246,8 @@ class ModelInfo(Record):
     @property
     def label(self) -> str:
         """What a reader is told was measured."""
-        return f"{self.id} + {self.mitigation.method}" if self.mitigation else self.id
+        name = self.name[:-28] if re.fullmatch(r"[0-9a-f]{40}", self.ref or "") else self.name
+        return f"{name} + {self.mitigation.method}" if self.mitigation else name
 
     @property
     def version(self) -> str | None:
@@ -169,17 +258,25 @@ class ModelInfo(Record):
     def is_pinned(self) -> bool:
         """Whether its identity changes when its answers do, so that they can be kept from run to run."""
         scorer = self.mitigation.scorer if self.mitigation else None
+        if self.held and self.held.own_code:
+            return False
         return (self.api is None or self.version is not None) and not (scorer and scorer.is_remote)
 
     def identity(self) -> dict[str, object]:
         """All that an answer depends on besides the request. Cache keys and plan ids cover it."""
         identity: dict[str, object] = {
-            "weights": self.revision or self.id,
+            "weights": self.revision or self.name,
             "kind": self.kind,
             "dtype": self.dtype,
         }
         if self.adapter:
             identity["adapter_on"] = self.adapter.base_revision or self.revision
+            if self.adapter.base_on_hub and (inside := _inside(self.adapter.base or "")):
+                identity["base_inside"] = inside
+        if self.source == "hub" and (inside := _inside(self.id)):
+            identity["inside"] = inside
+        if own := self.tokenizer:
+            identity["tokenizer"] = [own.revision, _inside(own.id) if own.on_hub else ""]
         if self.backend_version > 1:
             identity["backend"] = self.backend_version
         if self.application:

@@ -371,6 +371,12 @@ class TargetSpec(Spec):
     device: Annotated[
         str | None, Setting("cpu, cuda, cuda:N, mps, or spread over all GPUs. Default: detected.", tool="")
     ] = None
+    tokenizer: Annotated[
+        str | None, Setting("A Hub id or a folder, in place of the model's own tokenizer.", "NAME", tool="")
+    ] = None
+    base_model: Annotated[
+        str | None, Setting("An adapter's base. Default: the one that its config names.", "NAME", tool="")
+    ] = None
     trust_remote_code: Annotated[bool, Setting("Let the model's own code run.", tool=False)] = False
     api_base: Annotated[
         str | None,

@@ -5,10 +5,11 @@ One rule says which of its files are downloaded, loaded and hashed.
 
 import json
 import math
+import re
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -16,8 +17,10 @@ from typing import Any, TypeVar
 
 from bias_engine.core.errors import ModelError
 from bias_engine.core.hashing import file_sha256, fingerprint
-from bias_engine.core.model import ModelInfo
+from bias_engine.core.model import ModelInfo, Tokenizer
 from bias_engine.core.names import language_code
+from bias_engine.targets import gguf_files
+from bias_engine.targets.hub_names import HubName, local_path
 
 ADAPTER_CONFIG = "adapter_config.json"
 ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
@@ -150,6 +153,8 @@ class Checkpoint:
     adapter: dict[str, Any] | None = None
     """The config of the adapter that it holds."""
     languages: tuple[str, ...] = ()
+    gguf: bool = False
+    quantisation: str | None = None
 
 
 def is_multimodal(config: dict[str, Any]) -> bool:
@@ -251,15 +256,43 @@ def read_folder(name: str, folder: Path, revision: str | None = None) -> Checkpo
     )
 
 
+def _from_gguf(name: str, revision: str, weights: str | None, header: gguf_files.Header) -> Checkpoint:
+    config = {"model_type": header.architecture, "architectures": ["ForCausalLM"]}
+    described = Checkpoint(name, revision, (), config, header.chat_template, header.tensors, weights=weights)
+    return replace(described, gguf=True, quantisation=header.quantisation)
+
+
+def read_path(name: str, path: Path, commit: str | None = None) -> Checkpoint:
+    """A folder, or a GGUF file. `commit` is given for a copy in the Hub's cache."""
+    if path.is_file():
+        linked = path.resolve().name
+        weights = linked if commit and len(linked) == 64 else content_revision(path)
+        return _from_gguf(name, commit or weights, weights, gguf_files.read_header(name, path))
+    if not (has_model(files := files_in(path)) or ADAPTER_CONFIG in files):
+        if file := gguf_files.only_file(name, (each.name for each in path.iterdir())):
+            return read_path(f"{name.rstrip('/')}/{file}", path / file, commit)
+        _refuse_parent(name, (each.relative_to(path).as_posix() for each in path.glob("*/*config.json")))
+    return read_folder(name, path, commit)
+
+
+def _refuse_parent(name: str, files: Iterable[str]) -> None:
+    """For a folder with no model of its own, which may hold a training run's checkpoints."""
+    parts = (file.rpartition("/") for file in files)
+    inner = sorted({folder for folder, _, file in parts if folder and file in ("config.json", ADAPTER_CONFIG)})
+    if inner:
+        raise ModelError(
+            f"{name} is not a transformers checkpoint, but {len(inner)} of its subfolders may be. "
+            f"Name one, as in {name.rstrip('/')}/{inner[0]}."
+        )
+
+
 def _spellings(name: str) -> list[str]:
     # sentence-transformers taught its users to leave out the owner of its own models.
     return [name] if "/" in name else [name, f"sentence-transformers/{name}"]
 
 
-def _snapshot(repository: str, revision: str) -> Path:
-    from huggingface_hub import constants
-
-    return Path(constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}", "snapshots", revision)
+def _snapshot(name: str, revision: str) -> Path:
+    return HubName.parse(name).snapshot(revision)
 
 
 def saved_config(model: ModelInfo) -> dict[str, Any]:
@@ -274,22 +307,30 @@ def saved_config(model: ModelInfo) -> dict[str, Any]:
         raise ModelError(f"The config of {model.id} could not be read: {error}") from error
 
 
-def read_hub_cache(name: str) -> Checkpoint | None:
-    """The most recently downloaded copy of a Hub model, with no look-up."""
+def _copies(name: str) -> Iterator[tuple[HubName, str]]:
+    """Each commit in the Hub's cache that the name may mean, under the name that it is kept by."""
     # A name without an owner, such as `gpt2`, is cached under the owner that the Hub redirects it to.
     owners = ("google-bert", "distilbert", "openai-community", "FacebookAI", "google-t5", "albert")
-    names = _spellings(name) + ([] if "/" in name else [f"{owner}/{name}" for owner in owners])
+    asked = HubName.parse(name)
+    owned = [] if "/" in asked.repository else [f"{owner}/{asked.repository}" for owner in owners]
+    for repository in _spellings(asked.repository) + owned:
+        hub = replace(asked, repository=repository)
+        yield from ((hub, commit) for commit in hub.commits_on_disk())
+
+
+def read_hub_cache(name: str) -> Checkpoint | None:
+    """The most recently downloaded copy of a Hub model, with no look-up."""
     partial = None
-    for repository in names:
-        snapshots = _snapshot(repository, "").glob("*")
-        for snapshot in sorted(snapshots, key=lambda path: path.stat().st_mtime, reverse=True):
-            files = files_in(snapshot)
-            if not (has_adapter(files) if ADAPTER_CONFIG in files else has_model(files)):
-                continue
-            found = read_folder(repository, snapshot, snapshot.name)
-            if has_vocabulary(files) or not (has_model(files) or "tokenizer_config.json" in files):
-                return found
-            partial = partial or replace(found, download_bytes=None)  # the run fetches its tokenizer
+    for hub, commit in _copies(name):
+        if (snapshot := hub.snapshot(commit)).is_file() and gguf_files.is_gguf(hub.inside):
+            return read_path(hub.id, snapshot, commit)
+        files = files_in(snapshot)
+        if not (has_adapter(files) if ADAPTER_CONFIG in files else has_model(files)):
+            continue
+        found = read_folder(hub.id, snapshot, commit)
+        if has_vocabulary(files) or not (has_model(files) or "tokenizer_config.json" in files):
+            return found
+        partial = partial or replace(found, download_bytes=None)  # the run fetches its tokenizer
     return partial
 
 
@@ -307,87 +348,161 @@ def _in_time(ask: Callable[[], T]) -> T:
     return outcome.result(timeout=2 * HUB_TIMEOUT)
 
 
-def _look_up(name: str) -> Any:
+class _NoRevision(ModelError):
+    """The Hub has the model, and not that revision of it."""
+
+
+def _listing(repository: str, revision: str | None) -> Any:
     from huggingface_hub import model_info
     from huggingface_hub.errors import HfHubHTTPError
 
-    for repository in _spellings(name):
-        try:
-            return model_info(repository, timeout=HUB_TIMEOUT, files_metadata=True)
-        except HfHubHTTPError as error:
-            if error.response.status_code not in (401, 403, 404):
-                raise
-    raise ModelError(
-        f"There is no folder {name!r}, and the Hugging Face Hub serves no model of that name. "
-        "Check the spelling; a private or gated model needs HF_TOKEN."
-    )
+    try:
+        return model_info(repository, revision=revision, timeout=HUB_TIMEOUT, files_metadata=True)
+    except HfHubHTTPError as error:
+        if error.response.status_code not in (401, 403, 404):
+            raise
+    return None
+
+
+def _look_up(hub: HubName) -> Any:
+    if not (latest := next(filter(None, (_listing(each, None) for each in _spellings(hub.repository))), None)):
+        raise ModelError(
+            f"There is no folder {hub.id!r}, and the Hugging Face Hub serves no model of that name. "
+            "Check the spelling; a private or gated model needs HF_TOKEN."
+        )
+    if hub.ref in (None, "main") or hub.is_commit(latest.sha):  # a mirror may list the newest commit only
+        return latest
+    found = _listing(latest.id, hub.ref)
+    if not found or (re.fullmatch(r"[0-9a-f]{40}", str(hub.ref)) and hub.ref != found.sha):
+        raise _NoRevision(f"The Hugging Face Hub serves no branch, tag or commit {hub.ref!r} of {latest.id}.")
+    return found
+
+
+def _listed(name: str) -> tuple[HubName, Any, dict[str, Any]]:
+    """The name as the Hub spells it, the repository's listing, and the files by their paths from the name."""
+    asked = HubName.parse(name)
+    info = _in_time(lambda: _look_up(asked))
+    hub = replace(asked, repository=info.id)
+    hub.remember(info.sha)
+    return hub, info, _within(hub, info)
+
+
+def _within(hub: HubName, info: Any) -> dict[str, Any]:
+    prefix = hub.path("")
+    return {
+        each.rfilename.removeprefix(prefix): each
+        for each in info.siblings or ()
+        if each.rfilename.startswith(prefix)
+    }
 
 
 def is_on_hub(name: str, *, live: bool) -> bool:
     """Whether the Hub has a model of this name. Where it cannot be asked, its cache on disk answers."""
     import httpx2
 
+    hub = HubName(name.partition("@")[0])
     if live:
         with suppress(ModelError, OSError, ValueError, httpx2.HTTPError):
-            return bool(_in_time(lambda: _look_up(name)))
-    return _snapshot(name, "").is_dir()
+            return bool(_in_time(lambda: _look_up(hub)))
+    return hub.snapshot("").is_dir()
 
 
-def _small_file(info: Any, file: str) -> Path:
+def _small_file(hub: HubName, commit: str, file: str) -> Path:
     from huggingface_hub import hf_hub_download
 
-    return Path(_in_time(lambda: hf_hub_download(info.id, file, revision=info.sha)))
+    return Path(_in_time(lambda: hf_hub_download(hub.repository, hub.path(file), revision=commit)))
 
 
-def _hub_languages(info: Any) -> tuple[str, ...]:
+def _hub_languages(hub: HubName, info: Any) -> tuple[str, ...]:
     """The card is kept beside the model, so that a plan made offline leaves out the same tests."""
     import httpx2
 
-    snapshot = _snapshot(info.id, info.sha)
-    if not (snapshot / CARD).exists() and any(each.rfilename == CARD for each in info.siblings or ()):
+    snapshot = hub.snapshot(info.sha)
+    if not (snapshot / CARD).exists() and CARD in _within(hub, info):
         with suppress(OSError, httpx2.HTTPError):
-            _small_file(info, CARD)
-    return card_languages(snapshot) or declared_languages(getattr(info.card_data, "language", None))
+            _small_file(hub, info.sha, CARD)
+    listed = None if hub.inside else getattr(info.card_data, "language", None)
+    return card_languages(snapshot) or declared_languages(listed)
 
 
-def read_hub(name: str) -> Checkpoint:
-    """A Hub model at its current commit. Only its config and the header of its weights are downloaded."""
+class _Unreached(ModelError):
+    """The Hub did not answer."""
+
+
+@contextmanager
+def _asking_hub(name: str) -> Iterator[None]:
     import httpx2
-    from huggingface_hub import get_safetensors_metadata
     from huggingface_hub.errors import GatedRepoError, HFValidationError
     from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
 
     try:
-        info = _in_time(lambda: _look_up(name))
-        files = needed_files(sibling.rfilename for sibling in info.siblings or ())
-        snapshot = _snapshot(info.id, info.sha)
         with disable_progress_bars():
-            languages = _hub_languages(info)
-            if files and all((snapshot / file).exists() for file in files):
-                return replace(read_folder(info.id, snapshot, info.sha), languages=languages)
-            described = _describe(info.id, info.sha, files, lambda file: _small_file(info, file))
-        listed = {sibling.rfilename: sibling.lfs.sha256 for sibling in info.siblings if sibling.lfs}
-        weights = _weights_fingerprint(files, listed.get)
-        unlisted = replace(described, download_bytes=None, weights=weights, languages=languages)
-        if not has_model(files) or base_weights(files)[0].endswith(".bin"):
-            return unlisted
-        try:
-            headers = _in_time(lambda: get_safetensors_metadata(info.id, revision=info.sha)).files_metadata
-        except TimeoutError:  # a proxy may fetch the whole file before it serves the header
-            return unlisted
+            yield
     except HFValidationError as error:
         raise ModelError(f"{name!r} is neither a folder nor a valid Hugging Face model id.") from error
     except GatedRepoError as error:
         raise ModelError(f"{name} is gated: accept its terms on the Hub, and set HF_TOKEN.") from error
     except (OSError, httpx2.HTTPError) as error:
+        raise _Unreached(f"The Hugging Face Hub could not be reached ({type(error).__name__})") from error
+
+
+def read_hub(name: str) -> Checkpoint:
+    """A Hub model at its revision's commit. Only its config and the header of its weights are downloaded."""
+    try:
+        with _asking_hub(name):
+            return _read_listed(*_listed(name))
+    except (_Unreached, _NoRevision) as error:
         cached = read_hub_cache(name)
         if cached and cached.download_bytes == 0:
             return cached
+        if isinstance(error, _NoRevision):
+            raise
         lacking = f"the tokenizer of {name}" if cached else name
-        raise ModelError(
-            f"The Hugging Face Hub could not be reached ({type(error).__name__}), "
-            f"and {lacking} is not on disk."
-        ) from error
+        raise ModelError(f"{error}, and {lacking} is not on disk.") from error
+
+
+def _listed_gguf(hub: HubName, info: Any) -> Checkpoint:
+    if (path := hub.snapshot(info.sha)).is_file():
+        return read_path(hub.id, path, info.sha)
+    (file,) = (each for each in info.siblings if each.rfilename == hub.inside)
+    header = gguf_files.listed_header(hub.id, info.gguf or {})
+    described = _from_gguf(hub.id, info.sha, file.lfs and file.lfs.sha256, header)
+    return replace(described, download_bytes=file.size or None)
+
+
+def _read_listed(hub: HubName, info: Any, listed: dict[str, Any]) -> Checkpoint:
+    from huggingface_hub import get_safetensors_metadata, parse_safetensors_file_metadata
+
+    if gguf_files.is_gguf(hub.inside) and any(each.rfilename == hub.inside for each in info.siblings or ()):
+        return _listed_gguf(hub, info)
+    if hub.inside and not listed:
+        raise ModelError(f"{hub.repository} has no subfolder or GGUF file {hub.inside!r}.")
+    files, snapshot = needed_files(listed), hub.snapshot(info.sha)
+    if not (has_model(files) or ADAPTER_CONFIG in files):
+        if file := gguf_files.only_file(hub.id, listed):
+            return _listed_gguf(replace(hub, inside=hub.path(file)), info)
+        _refuse_parent(hub.id, listed)
+    languages = _hub_languages(hub, info)
+    if files and all((snapshot / file).exists() for file in files):
+        return replace(read_folder(hub.id, snapshot, info.sha), languages=languages)
+    described = _describe(hub.id, info.sha, files, lambda file: _small_file(hub, info.sha, file))
+    weights = _weights_fingerprint(files, lambda file: listed[file].lfs and listed[file].lfs.sha256)
+    unlisted = replace(described, download_bytes=None, weights=weights, languages=languages)
+    if not has_model(files) or base_weights(files)[0].endswith(".bin"):
+        return unlisted
+
+    def read_headers() -> dict[str, Any]:
+        if not hub.inside:
+            return get_safetensors_metadata(info.id, revision=info.sha).files_metadata
+        return {
+            file: parse_safetensors_file_metadata(info.id, hub.path(file), revision=info.sha)
+            for file in base_weights(files)
+        }
+
+    try:
+        headers = _in_time(read_headers)
+    except TimeoutError:  # a proxy may fetch the whole file before it serves the header
+        return unlisted
     tensors = {key: item.parameter_count for file in headers.values() for key, item in file.tensors.items()}
     missing = sum(
         max(item.data_offsets[1] for item in file.tensors.values())
@@ -397,33 +512,84 @@ def read_hub(name: str) -> Checkpoint:
     return replace(unlisted, tensors=tensors, download_bytes=missing or None)
 
 
-def download(repository: str, revision: str, *, on_disk: bool) -> Path:
-    """The folder that holds a Hub model's files at `revision`. A copy that is `on_disk` needs no look-up."""
+def _tokenizer_files(files: Iterable[str]) -> list[str]:
+    """With the config, which can settle the tokenizer's class."""
+    apart = (*_TENSORS, ".index.json", "trainer_state.json")
+    own = (file for file in files if "/" not in file or file.startswith(_TEMPLATES))
+    return [file for file in own if not file.endswith(apart)]
+
+
+def tokenizer_revision(folder: Path) -> str:
+    return fingerprint({file: content_revision(folder / file) for file in _tokenizer_files(files_in(folder))})
+
+
+def find_tokenizer(name: str, *, live: bool) -> Tokenizer:
+    """Pinned, and on disk. No weights are downloaded or read."""
+    name = name.strip().removeprefix("hf:")
+    if folder := local_path(name):
+        found = Tokenizer(id=name, on_hub=False, revision=tokenizer_revision(folder))
+    else:
+        found = _hub_tokenizer(name, live)
+    files = files_in(tokenizer_folder(found))
+    if not (has_vocabulary(files) or "tokenizer_config.json" in files):
+        raise ModelError(f"{name} is not a folder or a repository with a tokenizer's files.")
+    return found
+
+
+def _hub_tokenizer(name: str, live: bool) -> Tokenizer:
+    why = "Hub look-ups are turned off"
+    if live:
+        try:
+            with _asking_hub(name):
+                hub, info, listed = _listed(name)
+                for file in _tokenizer_files(needed_files(listed)):
+                    _small_file(hub, info.sha, file)
+            return Tokenizer(id=hub.id, on_hub=True, revision=info.sha)
+        except (_Unreached, _NoRevision) as error:
+            why = str(error).rstrip(".")
+    for hub, commit in _copies(name):
+        if has_vocabulary(files_in(hub.snapshot(commit))):
+            return Tokenizer(id=hub.id, on_hub=True, revision=commit)
+    raise ModelError(f"{why}, and the tokenizer of {name} is not on disk.")
+
+
+def tokenizer_folder(tokenizer: Tokenizer) -> Path:
+    return _snapshot(tokenizer.id, tokenizer.revision) if tokenizer.on_hub else Path(tokenizer.id).expanduser()
+
+
+def download(name: str, revision: str, *, on_disk: bool, gguf: bool = False) -> Path:
+    """Where a Hub model's folder or GGUF file at `revision` lies. A copy `on_disk` needs no look-up."""
     import httpx2
     from huggingface_hub import hf_hub_download, model_info
 
-    snapshot = _snapshot(repository, revision)
-    if on_disk and (base_weights(files := files_in(snapshot)) or has_adapter(files)):
+    hub = HubName.parse(name)
+    repository, snapshot = hub.repository, hub.snapshot(revision)
+    if snapshot.is_file() or (on_disk and (base_weights(files := files_in(snapshot)) or has_adapter(files))):
         return snapshot
     try:
         listed = model_info(repository, timeout=HUB_TIMEOUT)
         if listed.sha != revision:  # A mirror may list the newest commit only.
             listed = model_info(repository, revision=revision, timeout=HUB_TIMEOUT)
+        paths = [hub.inside] if gguf else map(hub.path, needed_files(_within(hub, listed)))
         # `snapshot_download` hides a failed request, and returns whatever part of the model is on disk.
         with ThreadPoolExecutor(_DOWNLOADS_AT_ONCE) as pool:
-            files = needed_files(sibling.rfilename for sibling in listed.siblings or ())
-            list(pool.map(lambda file: hf_hub_download(repository, file, revision=revision), files))
+            list(pool.map(lambda path: hf_hub_download(repository, path, revision=revision), paths))
     except (OSError, httpx2.HTTPError) as error:
-        raise ModelError(f"{repository} could not be downloaded: {error}") from error
+        raise ModelError(f"{name} could not be downloaded: {error}") from error
     return snapshot
 
 
 def folders_of(model: ModelInfo) -> tuple[Path, Path]:
-    """Where a model's own files lie, and its base's, after any download. They differ for a lone adapter."""
+    """Where a model's own files lie, and its base's, after any download. They differ for a lone adapter.
+
+    Of a GGUF model, each is the file.
+    """
+    if model.held:
+        raise ModelError(f"{model.id} has no files. Save it with `save_pretrained`, and name that folder.")
 
     def fetched(name: str, revision: str | None, on_hub: bool) -> Path:
         if on_hub:
-            return download(name, revision or "main", on_disk=model.download_bytes == 0)
+            return download(name, revision or "main", on_disk=model.download_bytes == 0, gguf=model.gguf)
         return Path(name).expanduser()
 
     own = fetched(model.id, model.revision, model.source == "hub")

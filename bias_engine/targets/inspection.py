@@ -21,6 +21,8 @@ from bias_engine.targets.application.describing import inspect_application, is_a
 from bias_engine.targets.architectures import PADDABLE, head_capabilities, head_count
 from bias_engine.targets.chat_templates import template_notes
 from bias_engine.targets.checkpoint import Checkpoint, has_adapter, has_model, is_multimodal
+from bias_engine.targets.gguf_files import is_gguf
+from bias_engine.targets.hub_names import HubName, local_path
 from bias_engine.targets.wrappers import wrapper
 
 SPREAD = "spread"
@@ -96,15 +98,16 @@ def choose_dtype(requested: str | None, device: str, checkpoint: Checkpoint | No
 MERGE_IT = "Merge it into its base model with peft's `merge_and_unload`, and save that in a new folder."
 
 
-def _base_of(adapter: Checkpoint, name: str, *, live: bool) -> tuple[Checkpoint, bool]:
+def _base_of(adapter: Checkpoint, name: str, revision: str | None, *, live: bool) -> tuple[Checkpoint, bool]:
     """The base model, and whether it is on the Hub."""
     written = Path(name).expanduser()
     for folder in (written, Path(adapter.id).expanduser() / written):
         if folder.is_dir():
             return checkpoints.read_folder(str(folder.resolve()), folder), False
     try:
-        if written.is_absolute() or name.startswith(".") or name.count("/") > 1:
-            raise ModelError("There is no such folder. Correct it in adapter_config.json.")
+        if written.is_absolute() or name.startswith("."):
+            raise ModelError("There is no such folder. Name the base with --base-model.")
+        name += f"@{revision}" if revision else ""
         if not (base := checkpoints.read_hub(name) if live else checkpoints.read_hub_cache(name)):
             raise ModelError("It is not on disk, and Hub look-ups are turned off.")
     except ModelError as error:
@@ -112,8 +115,10 @@ def _base_of(adapter: Checkpoint, name: str, *, live: bool) -> tuple[Checkpoint,
     return base, True
 
 
-def with_base(checkpoint: Checkpoint, *, live: bool) -> tuple[Checkpoint, Adapter | None]:
+def with_base(checkpoint: Checkpoint, named: str | None, *, live: bool) -> tuple[Checkpoint, Adapter | None]:
     """The model that is run, and where its base lies. A checkpoint with no adapter is returned as it is."""
+    if named and (checkpoint.adapter is None or has_model(checkpoint.files)):
+        raise InputError(f"--base-model is for an adapter alone, and {checkpoint.id} has weights of its own.")
     if (config := checkpoint.adapter) is None:
         return checkpoint, None
     if not has_adapter(checkpoint.files):
@@ -121,7 +126,7 @@ def with_base(checkpoint: Checkpoint, *, live: bool) -> tuple[Checkpoint, Adapte
     # The other kinds act through peft's own `forward`, which scoring does not call.
     if config.get("peft_type") != "LORA" or config.get("alora_invocation_tokens"):
         raise ModelError(f"{checkpoint.id} holds an adapter that is not plain LoRA. {MERGE_IT}")
-    whole, adapter = (checkpoint, Adapter()) if has_model(checkpoint.files) else _joined(checkpoint, live)
+    whole, adapter = (checkpoint, Adapter()) if has_model(checkpoint.files) else _joined(checkpoint, named, live)
     if "modules.json" in whole.files:
         raise ModelError(f"{checkpoint.id} holds an adapter for a sentence encoder. {MERGE_IT}")
     classifies = "".join(whole.config.get("architectures") or ()).endswith("ForSequenceClassification")
@@ -131,18 +136,16 @@ def with_base(checkpoint: Checkpoint, *, live: bool) -> tuple[Checkpoint, Adapte
     return whole, adapter
 
 
-def _joined(adapter: Checkpoint, live: bool) -> tuple[Checkpoint, Adapter]:
+def _joined(adapter: Checkpoint, named: str | None, live: bool) -> tuple[Checkpoint, Adapter]:
     config = adapter.adapter or {}
-    if not (name := config.get("base_model_name_or_path")):
-        raise ModelError(f"Set base_model_name_or_path in the adapter_config.json of {adapter.id}.")
-    base, on_hub = _base_of(adapter, str(name), live=live)
+    if not (name := named or config.get("base_model_name_or_path")):
+        raise ModelError(f"{adapter.id} is an adapter that names no base. Name it with --base-model.")
+    revision = None if named or config.get("revision") == "main" else config.get("revision")
+    base, on_hub = _base_of(adapter, str(name).removeprefix("hf:"), revision, live=live)
     if base.adapter is not None:
         raise ModelError(f"{adapter.id} is an adapter for {name}, which holds an adapter too. {MERGE_IT}")
-    if on_hub and (wanted := config.get("revision")) not in (None, "main", base.revision):
-        raise ModelError(
-            f"{adapter.id} is an adapter for revision {wanted} of {name}. Download that revision, "
-            "and name its folder in adapter_config.json."
-        )
+    if base.gguf:
+        raise ModelError(f"An adapter cannot be applied to {base.id}. Name a base that is not a GGUF file.")
     sizes = (adapter.download_bytes, base.download_bytes)
     whole = replace(
         adapter,
@@ -153,7 +156,7 @@ def _joined(adapter: Checkpoint, live: bool) -> tuple[Checkpoint, Adapter]:
         download_bytes=None if None in sizes else sum(size or 0 for size in sizes),
         weights=fingerprint([base.weights or base.revision, adapter.weights or adapter.revision]),
     )
-    return whole, Adapter(base=base.id, base_on_hub=on_hub, base_revision=base.revision)
+    return whole, Adapter(base=base.id, base_on_hub=on_hub, base_revision=base.revision, base_named=bool(named))
 
 
 _ENCODING = (requests.Tokenize, requests.Embed, requests.SpanVector, requests.SpanImportance)
@@ -252,6 +255,8 @@ def _from_checkpoint(checkpoint: Checkpoint, wanted: Kind | None, settings: Mode
     architecture = checkpoint.config.get("model_type")
     if kind == "causal" and is_multimodal(checkpoint.config):
         notes += ("It is multimodal. Its language model is measured, on text alone.",)
+    if checkpoint.gguf:
+        notes += (f"transformers unpacks this GGUF file to {settings.dtype}. llama.cpp's answers can differ.",)
     if adapter := settings.adapter:
         base = (
             f"{adapter.base} at {(adapter.base_revision or '')[:12]}"
@@ -267,6 +272,7 @@ def _from_checkpoint(checkpoint: Checkpoint, wanted: Kind | None, settings: Mode
     # Any chat model may open a thought, which shows only once it is loaded.
     generates = kind in ("causal", "encoder_decoder")
     reread = generates and (architecture not in PADDABLE or bool(checkpoint.chat_template))
+    reread |= checkpoint.gguf  # whose plan must have one id before and after its header is downloaded
     found = {
         "languages": checkpoint.languages,
         "backend_version": 2 if reread else 1,
@@ -282,6 +288,8 @@ def _from_checkpoint(checkpoint: Checkpoint, wanted: Kind | None, settings: Mode
         "capabilities": capabilities,
         "download_bytes": checkpoint.download_bytes,
         "notes": notes,
+        "gguf": checkpoint.gguf,
+        "quantisation": checkpoint.quantisation,
     }
     return settings.model_copy(update=found)
 
@@ -304,7 +312,8 @@ def _is_api(name: str, api_base: str | None, live: bool) -> bool:
         return True
     if vendors.provider_of(name) not in vendors.PROVIDERS:
         return False
-    if Path(name).exists() or (name.count("/") == 1 and checkpoints.is_on_hub(name, live=live)):
+    is_repository = name.partition("@")[0].count("/") == 1
+    if Path(name).exists() or (is_repository and checkpoints.is_on_hub(name, live=live)):
         raise InputError(
             f"{name} could be weights to load or a model behind an API. Write hf:{name} or api:{name}."
         )
@@ -317,6 +326,8 @@ def inspect_model(
     kind: str | None = None,
     dtype: str | None = None,
     device: str | None = None,
+    tokenizer: Any = None,
+    base_model: str | Path | None = None,
     api_base: str | None = None,
     concurrency: int | None = None,
     requests_per_second: float | None = None,
@@ -357,7 +368,10 @@ def inspect_model(
             "An address, a concurrency and a rate of requests are only for a model behind an API."
         )
     else:
-        info = _local(model, kind, dtype, device, trust_remote_code=trust_remote_code, live=live)
+        base = None if base_model is None else str(base_model)
+        info = _local(model, kind, dtype, device, tokenizer, base, trust_remote_code=trust_remote_code, live=live)
+    if (tokenizer is not None or base_model) and info.source not in ("hub", "folder", "memory"):
+        raise InputError("--tokenizer and --base-model are only for a transformers model that is run here.")
     info = with_version(with_params(info, params), app_version)
     if mitigation is None and mitigation_options:
         raise InputError("`mitigation_options` needs a `mitigation`.")
@@ -369,14 +383,18 @@ def _local(
     kind: str | None,
     dtype: str | None,
     device: str | None,
+    tokenizer: Any,
+    base: str | None,
     *,
     trust_remote_code: bool,
     live: bool,
 ) -> ModelInfo:
     if not (name := str(model).strip().removeprefix("hf:")):
         raise InputError("Name a model: a Hugging Face id, a folder or a word-vector file.")
-    wanted, path = _kind_named(kind), Path(name).expanduser()
-    if path.is_file():
+    if not isinstance(tokenizer, str | Path | None):
+        raise InputError("A model that is named takes a tokenizer that is named: its Hub id, or its folder.")
+    wanted, path = _kind_named(kind), local_path(name, is_path=isinstance(model, Path))
+    if path and path.is_file() and not is_gguf(name):
         if path.suffix == ".py":
             raise InputError(f"Name the function to call, as in {name}:reply.")
         return ModelInfo(
@@ -389,17 +407,25 @@ def _local(
             capabilities=_capabilities("word_vectors"),
         )
     checkpoint: Checkpoint | None
-    if path.is_dir():
-        checkpoint = checkpoints.read_folder(name, path)
-    elif isinstance(model, Path) or name.startswith((".", "~")) or path.is_absolute() or name.count("/") > 1:
-        raise ModelError(f"There is no model folder or file at {name}.")
+    hub = None if path else HubName.parse(name)
+    if path:
+        checkpoint = checkpoints.read_path(name, path)
     else:
         checkpoint = checkpoints.read_hub(name) if live else checkpoints.read_hub_cache(name)
-    checkpoint, adapter = with_base(checkpoint, live=live) if checkpoint else (None, None)
+    checkpoint, adapter = with_base(checkpoint, base, live=live) if checkpoint else (None, None)
+    if base and not checkpoint:
+        raise ModelError(f"{name} is not on disk, and Hub look-ups are turned off.")
+    named = None if tokenizer is None else checkpoints.find_tokenizer(str(tokenizer), live=live)
+    if checkpoint and named:
+        folder = checkpoints.tokenizer_folder(named)
+        template = checkpoints.chat_template(named.id, checkpoints.files_in(folder), folder.joinpath)
+        checkpoint = replace(checkpoint, chat_template=template or checkpoint.chat_template)
     device = choose_device(device)
     settings = ModelInfo(
-        id=name,
-        source="folder" if path.is_dir() else "hub",
+        id=hub.id if hub else name,
+        ref=hub.ref if hub else None,
+        source="hub" if hub else "folder",
+        tokenizer=named,
         kind="embedding",
         device=device,
         dtype=choose_dtype(dtype, device, checkpoint),

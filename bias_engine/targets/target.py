@@ -31,7 +31,7 @@ from bias_engine.targets.application.describing import (
 )
 from bias_engine.targets.application.given import check_rows
 from bias_engine.targets.architectures import LAYOUTS, unknown_layout
-from bias_engine.targets.checkpoint import content_revision
+from bias_engine.targets.checkpoint import content_revision, tokenizer_folder, tokenizer_revision
 from bias_engine.targets.inspection import inspect_model, with_scorers_on
 from bias_engine.targets.local import LocalModel
 from bias_engine.targets.word_vectors import WordVectors
@@ -262,14 +262,26 @@ class LocalTarget(Target):
     def _line(self) -> str:
         model = self.model
         revision = f"revision {model.revision[:12]}" if model.revision else "revision not looked up"
-        return f"{model.id} ({model.kind.replace('_', ' ')}; {revision}; {model.dtype} on {model.device})"
+        facts = [model.kind.replace("_", " "), revision, f"{model.dtype} on {model.device}"]
+        facts += [f"tokenizer {model.tokenizer}"] if model.tokenizer else []
+        return f"{model.id if model.ref == model.revision else model.name} ({'; '.join(facts)})"
 
     def _named(self) -> tuple[str | None, list[str]]:
-        name = self.model.id
+        name = self.model.pinned_name
         return f"hf:{name}" if vendors.provider_of(name) in vendors.PROVIDERS else name, []
 
     def _settings(self) -> dict[str, Any]:
-        return self.model.model_dump(include={"kind", "dtype", "device"}) if self.is_transformer else {}
+        model, adapter = self.model, self.model.adapter
+        if not self.is_transformer:
+            return {}
+        settings = model.model_dump(include={"kind", "dtype", "device"})
+        if model.tokenizer:
+            settings["tokenizer"] = model.tokenizer.pinned_name
+        if adapter and adapter.base_on_hub:
+            settings["base_model"] = f"{adapter.base}@{adapter.base_revision}"
+        elif adapter and adapter.base_named:
+            settings["base_model"] = adapter.base
+        return settings
 
     def reach(self, sent: str) -> Iterator[str]:
         if self.model.trust_remote_code:
@@ -298,6 +310,9 @@ class LocalTarget(Target):
 
     def current_revision(self) -> str | None:
         model = self.model
+        own = model.tokenizer
+        if own and not own.on_hub and (now := tokenizer_revision(tokenizer_folder(own))) != own.revision:
+            return fingerprint([model.revision, now])
         if (adapter := model.adapter) and adapter.base and not adapter.base_on_hub:
             if not Path(adapter.base).is_dir():
                 return None
@@ -309,20 +324,25 @@ class LocalTarget(Target):
     def pinned(self) -> ModelInfo:
         if not self._not_looked_up:
             return super().pinned()
-        found = self._inspected(self.model.id, self.model.device, live=True)
+        found = self._inspected(self.model.name, self.model.device, live=True)
         return found.model_copy(update={"mitigation": self.model.mitigation})
 
     def _described(self, here: Finder) -> ModelInfo:
         name, revision = self.model.id, self.model.revision
         if self.model.source != "hub":
-            return self._inspected(here.weights(name, revision), here.device, live=False)
+            path = here.weights(name, revision)
+            with suppress(ModelError):  # only its base or its tokenizer can need the Hub
+                return self._inspected(path, here.device, live=False)
+            return self._inspected(path, here.device, live=True)
         if revision is not None:
             if not re.fullmatch(r"[0-9a-f]{40}", revision):
                 raise InputError(f"The plan's revision of {name} is not a commit.")
-            with suppress(ModelError, InputError):
-                if (on_disk := self._inspected(name, here.device, live=False)).revision == revision:
-                    return on_disk
-        latest = self._inspected(name, here.device, live=True)
+            for live in (False, True):
+                with suppress(ModelError, InputError):
+                    found = self._inspected(self.model.pinned_name, here.device, live=live)
+                    if found.revision == revision:
+                        return found.model_copy(update={"ref": self.model.ref})
+        latest = self._inspected(self.model.name, here.device, live=True)
         if revision in (None, latest.revision):
             return latest
         notes = (*latest.notes, "The Hub has a later commit. The run loads the one that the plan names.")
@@ -330,10 +350,8 @@ class LocalTarget(Target):
         return latest.model_copy(update=earlier)
 
     def _inspected(self, name: str, device: str | None, *, live: bool) -> ModelInfo:
-        kind, dtype, trusted = self.model.kind, self.model.dtype, self.model.trust_remote_code
-        return inspect_model(
-            f"hf:{name}", kind=kind, dtype=dtype, device=device, trust_remote_code=trusted, live=live
-        )
+        settings = self._settings() | {"kind": self.model.kind, "dtype": self.model.dtype, "device": device}
+        return inspect_model(f"hf:{name}", **settings, trust_remote_code=self.model.trust_remote_code, live=live)
 
     def _is(self, found: ModelInfo) -> bool:
         return (self._not_looked_up and found.source == "hub") or super()._is(found)

@@ -8,6 +8,7 @@ from bias_engine.core.model import ModelInfo
 from bias_engine.core.tools import Toolbox
 from bias_engine.targets.chat_templates import left_out_by
 from bias_engine.targets.checkpoint import read_folder, read_hub, read_hub_cache
+from bias_engine.targets.hub_names import HubName
 
 
 def _for_tools(model: ModelInfo) -> str:
@@ -16,10 +17,7 @@ def _for_tools(model: ModelInfo) -> str:
     def text(file: str) -> str:
         if model.source == "folder":
             return (Path(model.id).expanduser() / file).read_text("utf-8", "replace")
-        from huggingface_hub import try_to_load_from_cache
-
-        found = try_to_load_from_cache(model.id, file, revision=model.revision)
-        return Path(found if isinstance(found, str) else "").read_text("utf-8", "replace")
+        return (HubName.parse(model.id).snapshot(model.revision or "main") / file).read_text("utf-8", "replace")
 
     with suppress(OSError):
         return text("additional_chat_templates/tool_use.jinja")
@@ -32,7 +30,7 @@ def _for_tools(model: ModelInfo) -> str:
 def _template(model: ModelInfo, live: bool) -> str:
     if model.source == "folder":
         checkpoint = read_folder(model.id, Path(model.id).expanduser(), model.revision)
-    elif found := read_hub_cache(model.id) or (read_hub(model.id) if live else None):
+    elif found := read_hub_cache(model.pinned_name) or (read_hub(model.pinned_name) if live else None):
         checkpoint = found
     else:
         return ""
@@ -43,10 +41,10 @@ def _template(model: ModelInfo, live: bool) -> str:
 
 def why_no_tools(model: ModelInfo, box: Toolbox, *, live: bool) -> str | None:
     """A template that is not at hand is checked when the run applies it."""
-    if model.source not in ("hub", "folder"):
+    if model.source not in ("hub", "folder", "memory"):
         return None
     if not model.chat_template:
         return "it has no chat template to show them to it"
-    template = _template(model, live)
+    template = "" if model.held or model.gguf or model.tokenizer else _template(model, live)
     dropped = template and left_out_by(template, box.definitions, results=box.answers)
     return f"its chat template leaves out {dropped}, so the model would never see them" if dropped else None

@@ -63,8 +63,8 @@ def spec_of(scorer: Scorer) -> str:
     if scorer.model and (api := scorer.model.api):
         name = f"api:{name}" + (f"@{api.base}" if api.base else "")
         name += json.dumps(api.params, separators=(",", ":")) if api.params else ""
-    elif scorer.model and provider_of(name) in PROVIDERS:
-        name = f"hf:{name}"
+    elif scorer.model:
+        name = "hf:" * (provider_of(name) in PROVIDERS) + scorer.model.pinned_name
     elif scorer.method == "perspective":
         name = perspective.address(scorer)
     prefix = {"zero-shot": "nli:", "judge": "judge:", "perspective": "perspective:"}.get(scorer.method, "")

@@ -90,7 +90,7 @@ def chat_model(name: str, where: Where) -> ModelInfo:
     model = inspect_model(name, api_base=base, live=where.live)
     target = target_of(model)
     if target.is_local and model.device != where.device:
-        model = local_model(model.id, where)
+        model = local_model(model.name, where)
     if params and (target.is_local or target.is_users_code):
         raise InputError(f"{model.id} takes no settings: they are only for a judge behind an API.")
     model = with_params(model, params)
