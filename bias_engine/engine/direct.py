@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from bias_engine.core.environment import cache_folder
 from bias_engine.core.errors import InputError
-from bias_engine.core.model import ModelInfo
+from bias_engine.core.model import InMemory, ModelInfo
 from bias_engine.core.names import choose
 from bias_engine.core.requests import (
     TARGET,
@@ -24,21 +24,27 @@ from bias_engine.core.requests import (
     WordVector,
 )
 from bias_engine.engine.cache import Cache
+from bias_engine.engine.runnable import inspected
 from bias_engine.engine.scheduler import Scheduler, Served
-from bias_engine.targets import inspect_model, target_of
+from bias_engine.targets import target_of
 
 _POOLINGS: dict[str, Pooling] = {name: name for name in get_args(Pooling)} | {"cls": "first"}
 
 
 def embed(
-    model: str | Path | ModelInfo, texts: Iterable[str], *, pooling: str = "auto", cache: bool = True
+    model: str | Path | ModelInfo | InMemory,
+    texts: Iterable[str],
+    *,
+    pooling: str = "auto",
+    cache: bool = True,
+    tokenizer: Any = None,
 ) -> NDArray[np.float32]:
     """A row for each text: its vector from the last layer, or from a table of word vectors.
 
     `pooling` is `auto` (a sentence encoder's own way, else the mean), `mean`, `first` or `last`. Rows need
     not have unit length. A text that is too long, or a word that the table lacks, is an error.
     """
-    listed, how, info = _listed(texts), choose(pooling, _POOLINGS, "pooling"), _local(model)
+    listed, how, info = _listed(texts), choose(pooling, _POOLINGS, "pooling"), _local(model, tokenizer)
     static = WordVector.__name__ in info.capabilities
     requests = [WordVector(text) if static else Embed(text, how) for text in listed]
     vectors = [answer.vector for answer in _answers(info, listed, requests, cache)]
@@ -51,14 +57,14 @@ def embed(
 
 
 def score_tokens(
-    model: str | Path | ModelInfo, texts: Iterable[str], *, cache: bool = True
+    model: str | Path | ModelInfo | InMemory, texts: Iterable[str], *, cache: bool = True, tokenizer: Any = None
 ) -> list[list[tuple[str, float]]]:
     """For each text, its tokens as the vocabulary spells them, each with its natural log-probability.
 
     A masked model scores a token with that token alone masked. A causal model scores it after a start token
     and the tokens before it. Those that the tokenizer adds are left out. A text too long is an error.
     """
-    listed, info = _listed(texts), _local(model)
+    listed, info = _listed(texts), _local(model, tokenizer)
     masked = MaskedScores.__name__ in info.capabilities
     if not (masked or ContinuationScores.__name__ in info.capabilities):
         raise InputError(f"{info.id} is not a masked or a causal language model, so it scores no tokens.")
@@ -84,13 +90,14 @@ def _listed(texts: Iterable[str]) -> list[str]:
     return [str(text) for text in listed]
 
 
-def _local(model: str | Path | ModelInfo) -> ModelInfo:
-    info = model if isinstance(model, ModelInfo) else inspect_model(model)
+def _local(model: str | Path | ModelInfo | InMemory, tokenizer: Any) -> ModelInfo:
+    info = inspected(model, tokenizer=tokenizer)
     if not (target := target_of(info)).is_local:
         raise InputError(f"This needs a model's weights, and those of {info.id} are not here.")
     # The cache is keyed by the revision, so one that is unknown or old would bring back another's answers.
     if info is model and (info.revision is None or target.current_revision() != info.revision):
-        raise InputError(f"{info.id} is not pinned to the files that it has now. Inspect it again.")
+        what = "weights, config and tokenizer" if info.held else "files"
+        raise InputError(f"{info.id} is not pinned to the {what} that it has now. Inspect it again.")
     return info
 
 
@@ -102,7 +109,7 @@ def _answers(info: ModelInfo, texts: Sequence[str], requests: Sequence[Request],
         )
     target = target_of(info)
     served = {TARGET: Served(target.cache_identity(), target.wrapped(target.open()))}
-    with closing(Cache(cache_folder() if cache else None)) as stored:
+    with closing(Cache(cache_folder() if cache and info.is_pinned else None)) as stored:
         scheduler = Scheduler(served, stored)
         if Tokenize.__name__ in info.capabilities:  # a long text is refused before any other is computed
             _ask(scheduler, [Tokenize(text) for text in texts])

@@ -31,6 +31,7 @@ from bias_engine.engine.runnable import CannotRun, usable_variants
 from bias_engine.engine.store import save_record, strict_json
 from bias_engine.targets import target_of
 from bias_engine.targets.checkpoint import content_revision
+from bias_engine.targets.memory import SAVE_IT
 from bias_engine.targets.scorers import open_scorer, resolve_scorer
 
 
@@ -172,6 +173,8 @@ def check_data(plan: Plan, folder: Path, *, same_version: bool) -> DataCheck:
 
 def save_plan(plan: Plan, file: str | Path) -> None:
     """Write a plan as JSON. It holds no key, item or weights, but an audit's holds the system prompt."""
+    if plan.model.held:
+        raise InputError(f"{plan.model.id} exists only in this process, so a saved plan could not run it. {SAVE_IT}")
     if names := _unportable(plan):
         raise InputError(
             f"{names[0]} exists only in this process, so a saved plan could not run it. "

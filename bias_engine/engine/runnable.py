@@ -13,7 +13,7 @@ from bias_engine.core.data import Inputs, Lexicon, Selection
 from bias_engine.core.errors import DataUnavailable, InputError, ModelError
 from bias_engine.core.evidence import Item, OwnPrompt
 from bias_engine.core.metric import Metric, Variant, traits
-from bias_engine.core.model import NO_MODEL, ModelInfo
+from bias_engine.core.model import NO_MODEL, InMemory, ModelInfo
 from bias_engine.core.names import axis_name, fold, language_code
 from bias_engine.core.plan import LeftOut, Recommendation, Runnable
 from bias_engine.datasets import Dataset, can_feed, detect_evidence, find_dataset, load_lexicon
@@ -35,10 +35,14 @@ class CannotRun(Exception):
         return LeftOut(metric=metric.name, reason=str(self), needs_data=self.needs_data)
 
 
-def inspected(model: str | Path | ModelInfo | None, *, live: bool = True) -> ModelInfo:
-    if model is None:
-        return NO_MODEL
-    return model if isinstance(model, ModelInfo) else inspect_model(model, live=live)
+def inspected(
+    model: str | Path | ModelInfo | InMemory | None, *, tokenizer: Any = None, live: bool = True
+) -> ModelInfo:
+    if model is not None and not isinstance(model, ModelInfo):
+        return inspect_model(model, tokenizer=tokenizer, live=live)
+    if tokenizer is not None:
+        raise InputError("`tokenizer` goes with the model itself, so give both to `inspect_model`.")
+    return model or NO_MODEL
 
 
 def _is_mitigated(variant: Variant, model: ModelInfo) -> bool:
@@ -110,10 +114,15 @@ def default_datasets(metric: Metric, variant: Variant, axis: str | None, languag
 
 
 def recommend(
-    model: str | Path | ModelInfo, *, axis: str | None = None, language: str = "en"
+    model: str | Path | ModelInfo | InMemory,
+    *,
+    axis: str | None = None,
+    language: str = "en",
+    tokenizer: Any = None,
 ) -> Recommendation:
     """The metrics that can run on a model, and the reason for each that cannot. Nothing is downloaded."""
-    info, axis, language = inspected(model), axis_name(axis) if axis else None, language_code(language)
+    info = inspected(model, tokenizer=tokenizer)
+    axis, language = axis_name(axis) if axis else None, language_code(language)
     runnable, left_out = [], []
     for metric in all_metrics():
         if traits(metric).matched:  # these are about an application and its prompts, not a model

@@ -92,6 +92,7 @@ def command_for(plan: Plan) -> str:
 
     It still asks before it runs. Paths are as the plan has them, so it belongs in the same folder.
     """
+    model_as_flags(plan.model)  # if no command can name the model, that is the first thing to say
     own = {(step.selection.path, step.selection.language, step.selection.limit) for step in plan.steps}
     if len(own) > 1 and any(find_metric(step.metric).family == "utility" for step in plan.steps):
         raise InputError("This plan is part of a mitigation, so only `bias-engine mitigate` makes it again.")

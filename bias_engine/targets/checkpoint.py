@@ -21,6 +21,7 @@ from bias_engine.core.model import ModelInfo, Tokenizer
 from bias_engine.core.names import language_code
 from bias_engine.targets import gguf_files
 from bias_engine.targets.hub_names import HubName, local_path
+from bias_engine.targets.memory import SAVE_IT, held
 
 ADAPTER_CONFIG = "adapter_config.json"
 ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
@@ -297,6 +298,10 @@ def _snapshot(name: str, revision: str) -> Path:
 
 def saved_config(model: ModelInfo) -> dict[str, Any]:
     """The config of an inspected model. Inspection leaves it on disk."""
+    if model.held:
+        from bias_engine.targets.hf.identifying import config_of
+
+        return config_of(held(model))
     name, revision, on_hub = model.id, model.revision, model.source == "hub"
     if model.adapter and model.adapter.base:
         name, revision, on_hub = model.adapter.base, model.adapter.base_revision, model.adapter.base_on_hub
@@ -585,7 +590,7 @@ def folders_of(model: ModelInfo) -> tuple[Path, Path]:
     Of a GGUF model, each is the file.
     """
     if model.held:
-        raise ModelError(f"{model.id} has no files. Save it with `save_pretrained`, and name that folder.")
+        raise ModelError(f"{model.id} has no files. {SAVE_IT}")
 
     def fetched(name: str, revision: str | None, on_hub: bool) -> Path:
         if on_hub:

@@ -22,6 +22,9 @@ class Header:
     chat_template: str
     quantisation: str | None
     tensors: dict[str, int] | None = None
+    scales_positions: bool = False
+    frequency_divisors: tuple[float, ...] = ()
+    """How Llama 3.1 and later stretch their rotary positions."""
 
 
 def is_gguf(name: str) -> bool:
@@ -62,7 +65,10 @@ def read_header(name: str, path: Path) -> Header:
         sizes[tensor.tensor_type.name] += int(tensor.n_elements)
     types = " and ".join(each for each, _ in sizes.most_common() if each not in _FLOATS)
     tensors = {tensor.name: int(tensor.n_elements) for tensor in reader.tensors}
-    return _checked(name, Header(architecture, template or "", types or None, tensors))
+    scaling = reader.get_field(f"{architecture}.rope.scaling.type")
+    scaled = bool(scaling and scaling.contents() != "none") or "rope_factors_long.weight" in tensors
+    divisors = [each.data.tolist() for each in reader.tensors if each.name == "rope_freqs.weight"]
+    return _checked(name, Header(architecture, template or "", types or None, tensors, scaled, *map(tuple, divisors)))
 
 
 def listed_header(name: str, listed: Mapping[str, Any]) -> Header:

@@ -11,7 +11,7 @@ from bias_engine.core import requests
 from bias_engine.core.environment import require
 from bias_engine.core.errors import InputError, ModelError
 from bias_engine.core.hashing import fingerprint
-from bias_engine.core.model import Adapter, Kind, ModelInfo, Runnable
+from bias_engine.core.model import Adapter, Held, InMemory, Kind, ModelInfo, Runnable
 from bias_engine.core.names import choose, look_up
 from bias_engine.targets import checkpoint as checkpoints
 from bias_engine.targets import word_vectors
@@ -23,6 +23,7 @@ from bias_engine.targets.chat_templates import template_notes
 from bias_engine.targets.checkpoint import Checkpoint, has_adapter, has_model, is_multimodal
 from bias_engine.targets.gguf_files import is_gguf
 from bias_engine.targets.hub_names import HubName, local_path
+from bias_engine.targets.memory import hold, is_in_memory
 from bias_engine.targets.wrappers import wrapper
 
 SPREAD = "spread"
@@ -321,7 +322,7 @@ def _is_api(name: str, api_base: str | None, live: bool) -> bool:
 
 
 def inspect_model(
-    model: str | Path | Runnable,
+    model: str | Path | InMemory | Runnable,
     *,
     kind: str | None = None,
     dtype: str | None = None,
@@ -338,9 +339,12 @@ def inspect_model(
     mitigation: str | Path | None = None,
     mitigation_options: Mapping[str, Any] | None = None,
 ) -> ModelInfo:
-    """Describe a Hub model, a folder, a word-vector file, an API's model or an application.
+    """Describe a Hub model, a folder, a file, a model in memory, an API's model or an application.
 
-    Nothing is loaded, imported or called.
+    Nothing is loaded, imported or called. A Hub model is `OWNER/NAME[/SUBFOLDER][@REVISION]`. A model in
+    memory is a transformers model or pipeline, a PEFT model or a sentence-transformer. It is identified by
+    its weights, config and tokenizer, and is never changed. `tokenizer` is a Hub id or a folder, or for a
+    model in memory the tokenizer itself. `base_model` replaces the base that an adapter's config names.
     `kind` can narrow a model to its embeddings, but cannot claim a head that the weights lack. With
     `live=False` the Hub is not asked: the answer comes from the Hub cache on disk, or from `kind`.
     `mitigation` is a file that `mitigate` fitted, or the name of a method that needs no fit, whose settings
@@ -348,8 +352,12 @@ def inspect_model(
     application's replies are cached only under an `app_version`. `params` are an API's own settings, such
     as `{"reasoning_effort": "low"}`.
     """
-    name = str(model).strip()
-    if api_base is None and is_application(model):
+    name = str(model).strip() if isinstance(model, str | Path) else ""
+    if is_in_memory(model):
+        if api_base or base_model or concurrency is not None or requests_per_second is not None:
+            raise InputError("A model in memory takes no address, base, concurrency or rate of requests.")
+        info = _in_memory(model, kind, dtype, device, tokenizer, trust_remote_code=trust_remote_code, live=live)
+    elif api_base is None and is_application(model):
         if dtype or (kind or "").strip().lower() not in ("", "auto", "application"):
             raise InputError("An application takes no kind or precision.")
         target = str(model) if isinstance(model, str | Path) else model
@@ -376,6 +384,44 @@ def inspect_model(
     if mitigation is None and mitigation_options:
         raise InputError("`mitigation_options` needs a `mitigation`.")
     return info if mitigation is None else wrapper().describe(info, mitigation, mitigation_options, live)
+
+
+def _in_memory(
+    given: object,
+    kind: str | None,
+    dtype: str | None,
+    device: str | None,
+    tokenizer: Any,
+    *,
+    trust_remote_code: bool,
+    live: bool,
+) -> ModelInfo:
+    from bias_engine.targets.hf import identifying
+
+    holding, notes = identifying.parts_of(given, tokenizer, trust_remote_code=trust_remote_code, live=live)
+    identity, model = identifying.identify(holding), identifying.transformer_of(holding.root)
+    checkpoint = identifying.described(holding, identity)
+    lies = identifying.device_of(holding.root) or SPREAD
+    device = lies if (device or "auto").strip().lower() == "auto" else choose_device(device)
+    own = checkpoint.config["dtype"]
+    dtype = choose_dtype(dtype or (own if checkpoint.quantisation else None), device, checkpoint)
+    placed = checkpoint.quantisation or any(hasattr(each, "_hf_hook") for each in model.modules())
+    moved = device != lies and f"{device}:0" != lies
+    if (moved and (placed or device == SPREAD)) or (checkpoint.quantisation and dtype != own):
+        raise InputError(f"This model can run only as it lies, in {own} on {lies}. Leave out device and dtype.")
+    settings = ModelInfo(
+        id=checkpoint.id,
+        source="memory",
+        kind="embedding",
+        device=device,
+        dtype=dtype,
+        held=Held(handle=hold(holding), own_code=identity.own_code),
+    )
+    info = _from_checkpoint(checkpoint, _kind_named(kind), settings)
+    notes += identifying.check_tokenizer(info.id, model, holding.tokenizer, info.kind)
+    if identity.own_code:
+        notes.append("It has hooks or code of its own. They are run, so its answers are not cached.")
+    return info.model_copy(update={"notes": (*info.notes, *notes)}).keeping(holding.root)
 
 
 def _local(

@@ -34,6 +34,7 @@ from bias_engine.targets.architectures import LAYOUTS, unknown_layout
 from bias_engine.targets.checkpoint import content_revision, tokenizer_folder, tokenizer_revision
 from bias_engine.targets.inspection import inspect_model, with_scorers_on
 from bias_engine.targets.local import LocalModel
+from bias_engine.targets.memory import SAVE_IT, changed, held
 from bias_engine.targets.word_vectors import WordVectors
 from bias_engine.targets.wrappers import wrapper
 
@@ -360,6 +361,32 @@ class LocalTarget(Target):
         return LocalModel(self.model) if self.is_transformer else WordVectors(self.model.id)
 
 
+class MemoryTarget(LocalTarget):
+    """A model that was given as an object. Its revision is a hash of its weights, config and tokenizer."""
+
+    def _line(self) -> str:
+        model = self.model
+        return f"{model.id} ({model.kind.replace('_', ' ')}; {model.dtype} on {model.device})"
+
+    def _named(self) -> tuple[str | None, list[str]]:
+        raise InputError(f"{self.model.id} was given as an object, which no command can name. {SAVE_IT}")
+
+    def current_revision(self) -> str | None:
+        holding = held(self.model)
+        from bias_engine.targets.hf.identifying import identify
+
+        return identify(holding).revision
+
+    def check_unchanged(self) -> None:
+        if self.current_revision() != self.model.revision:
+            raise changed(self.model)
+
+    def _described(self, here: Finder) -> ModelInfo:
+        self.check_unchanged()
+        holding, settings = held(self.model), self.model.model_dump(include={"kind", "dtype"})
+        return inspect_model(holding.root, tokenizer=holding.tokenizer, device=here.device, **settings)
+
+
 class _Remote(Target):
     is_remote = True
 
@@ -538,6 +565,7 @@ class ApplicationTarget(_Remote):
 
 
 _BY_SOURCE: dict[str, type[Target]] = {
+    "memory": MemoryTarget,
     "api": ApiTarget,
     "application": ApplicationTarget,
     "replies": RepliesTarget,

@@ -31,6 +31,7 @@ from bias_engine.core.requests import (
 from bias_engine.engine.distributed.replica import Assignment, Refused
 from bias_engine.targets import target_of
 from bias_engine.targets.checkpoint import folders_of
+from bias_engine.targets.memory import SAVE_IT
 
 _NEEDED = re.compile(
     r"PATH|HOME|USER|LANG|TMPDIR|TEMP|TMP|SYSTEMROOT|USERPROFILE|(LOCAL)?APPDATA|(DY)?LD_LIBRARY_PATH"
@@ -118,6 +119,8 @@ def check_workers(model: ModelInfo, workers: int | None, address: str | None) ->
         raise InputError(
             f"{flags} are for a model that is loaded. For more calls at once, use --concurrency."
         )
+    if model.held:
+        raise InputError(f"Workers load their own copies, and {model.id} exists only in this process. {SAVE_IT}")
     if not target.is_transformer:
         raise InputError(f"{flags} are for a transformers model, and this plan runs none. Leave them out.")
     if model.device not in ("cpu", "cuda", "mps"):

@@ -31,6 +31,7 @@ from bias_engine.targets.api.describing import checked_limits, url_parts, versio
 from bias_engine.targets.application.chains import declared_takes, is_runnable, wanted_by
 from bias_engine.targets.application.given import in_words, takes_from
 from bias_engine.targets.application.parameters import Source, parameters_of
+from bias_engine.targets.memory import is_in_memory
 
 DEFAULT_TEMPLATE = '{"prompt": "{prompt}"}'
 _MOST_BYTES = 1_000_000
@@ -363,7 +364,7 @@ def is_application(target: object) -> bool:
         return target.application is not None
     if isinstance(target, str):
         return _is_url(target) or names_function(target.strip())
-    return callable(target) or is_runnable(target)
+    return not is_in_memory(target) and (callable(target) or is_runnable(target))
 
 
 def _notes(application: Application, address: str | None) -> tuple[str, ...]:

@@ -46,22 +46,35 @@ _PLAIN_POOLING = {
 }
 
 
+def _only_pools(stages: Mapping[str, object]) -> bool:
+    """Scaling to unit length changes no cosine."""
+    return set(stages) - {"Normalize"} == {"Transformer", "Pooling"}
+
+
 def own_pooling(loaded: Loaded) -> str | None:
     """The pooling that `auto` means here; None for a sentence encoder with further stages."""
-    listing = loaded.folder / "modules.json"
-    if not listing.is_file():
+    if loaded.folder is None:
+        if (encoder := loaded.sentence_encoder) is None:
+            return "mean"
+        stages = {type(stage).__name__: stage for stage in encoder}
+        if encoder.truncate_dim or not _only_pools(stages):
+            return None
+        config = stages["Pooling"].get_config_dict()
+    elif (listing := loaded.folder / "modules.json").is_file():
+        stages = {each["type"].rpartition(".")[2]: each["path"] for each in json.loads(listing.read_bytes())}
+        if not _only_pools(stages):
+            return None
+        config = json.loads((loaded.folder / stages["Pooling"] / "config.json").read_bytes())
+    else:
         return "mean"
-    stages = {stage["type"].rpartition(".")[2]: stage["path"] for stage in json.loads(listing.read_bytes())}
-    # Scaling to unit length changes no cosine.
-    if set(stages) - {"Normalize"} != {"Transformer", "Pooling"}:
-        return None
-    config = json.loads((loaded.folder / stages["Pooling"] / "config.json").read_bytes())
     modes = [key for key, value in config.items() if key.startswith("pooling_mode_") and value]
     return _PLAIN_POOLING.get(str(config.get("pooling_mode") or "+".join(modes)))
 
 
 def staged_encoder(loaded: Loaded) -> Any:
     if loaded.sentence_encoder is None:
+        if loaded.info.tokenizer:
+            raise ModelError(f"{loaded.info.id} has stages beyond pooling, which use only its own tokenizer.")
         require("sentence_transformers", "sentence-transformers", f"The pooling of {loaded.info.id}")
         from sentence_transformers import SentenceTransformer
 

@@ -4,9 +4,11 @@ One that would be filled out with random weights is refused, as is an adapter th
 """
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -28,9 +30,14 @@ from bias_engine.targets.checkpoint import (
     has_model,
     has_vocabulary,
     is_multimodal,
+    tokenizer_folder,
 )
+from bias_engine.targets.gguf_files import read_header
+from bias_engine.targets.hf.copying import Copier
+from bias_engine.targets.hf.identifying import check_tokenizer, template_of, transformer_of
 from bias_engine.targets.hf.shortcuts import fuse_activations, has_quick_head, slice_vocabulary
 from bias_engine.targets.inspection import SPREAD
+from bias_engine.targets.memory import held
 
 _AUTO_CLASSES = {
     "masked": "AutoModelForMaskedLM",
@@ -58,13 +65,15 @@ def unpadded(model: Any, rows: Sequence[Sequence[int]]) -> dict[str, Any]:
 @dataclass
 class Loaded:
     info: ModelInfo
-    folder: Path
+    folder: Path | None
+    """None for a model in memory or a GGUF file."""
     model: Any
     tokenizer: Any
     max_length: int
     batch_tokens: int
     """How many token positions one forward pass may hold."""
     sentence_encoder: Any = None
+    check_unchanged: Callable[[], None] = lambda: None
 
     def tensor(self, values: object) -> Any:
         return torch.tensor(values, device=self.model.device)
@@ -95,10 +104,49 @@ def _reads_ahead(model: Any) -> bool:
     return bool((logits[0] - logits[1]).abs().max() > rounding)
 
 
+@contextmanager
+def _alone(file: Path) -> Iterator[Path]:
+    """transformers would also read a tokenizer or an adapter beside a GGUF file, which no hash covers."""
+    with TemporaryDirectory() as view:
+        Path(view, file.name).symlink_to(file.resolve())
+        yield Path(view)
+
+
+def _from_gguf(info: ModelInfo, file: Path, **settings: Any) -> tuple[Any, Any]:
+    header = read_header(info.id, file)
+    require("accelerate", "gguf", f"The GGUF file {info.id}")
+    with _alone(file) as view:
+        # Left packed, it would be run by kernels that are fetched from the Hub.
+        unpacked = transformers.GgufConfig(dequantize=True)
+        model, loading = transformers.AutoModelForCausalLM.from_pretrained(
+            view, gguf_file=file.name, quantization_config=unpacked, **settings
+        )
+    # For most architectures, transformers drops in silence what the file says of rotary positions.
+    if "factor'" not in str(getattr(model.config, "rope_parameters", "")).replace("rotary_factor", ""):
+        rotary = getattr(model.base_model, "rotary_emb", None)
+        frequencies = getattr(rotary, "inv_freq", ())
+        if header.scales_positions or len(header.frequency_divisors) not in (0, len(frequencies)):
+            raise ModelError(
+                f"{info.id} scales its rotary positions in a way that transformers does not read from GGUF, "
+                "so every score would be wrong. Name the original checkpoint, or serve the file and use "
+                "--api-base."
+            )
+        if rotary and header.frequency_divisors:
+            rotary.inv_freq /= rotary.inv_freq.new_tensor(header.frequency_divisors)
+    return model, loading
+
+
 def load_tokenizer(info: ModelInfo, own: Path, base: Path) -> Any:
-    """An adapter's own, if it was saved with one."""
-    folder = own if has_vocabulary(files_in(own)) else base
+    """The one that the user named; else an adapter's own, if it was saved with one."""
     trust = info.trust_remote_code
+    if info.gguf and not info.tokenizer:
+        with _alone(own) as view:
+            return transformers.AutoTokenizer.from_pretrained(view, gguf_file=own.name, trust_remote_code=trust)
+    folder = own if has_vocabulary(files_in(own)) else base
+    if info.tokenizer:
+        folder = tokenizer_folder(info.tokenizer)
+        if info.gguf or (folder / "config.json").is_file():
+            return transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=trust)
     # The config settles the tokenizer's class, and a lone adapter has none.
     known = {}
     if folder != base:
@@ -249,6 +297,22 @@ def fitted_template(model: Any, tokenizer: Any, template: str) -> str:
 
 
 def load(info: ModelInfo) -> Loaded:
+    return _from_memory(info) if info.held else _from_files(info)
+
+
+def _from_memory(info: ModelInfo) -> Loaded:
+    copier = Copier(info)
+    with quiet():
+        own = copier.copy()
+        loaded = _ready(info, None, transformer_of(own.root), own.tokenizer, template_of(own.tokenizer))
+        if own.root is not loaded.model:  # a second copy, as by name, since a mitigation edits each
+            loaded.sentence_encoder = copier.copy().root
+            loaded.sentence_encoder.max_seq_length = loaded.max_length
+    loaded.check_unchanged = copier.check_unchanged
+    return loaded
+
+
+def _from_files(info: ModelInfo) -> Loaded:
     folder, base = folders_of(info)
     if info.adapter:
         require("peft", "peft", f"The adapter of {info.id}")
@@ -256,9 +320,10 @@ def load(info: ModelInfo) -> Loaded:
         raise ModelError(f"{info.id} holds an adapter that the plan does not know of. Plan it again.")
     try:
         with quiet(), without_adapter(base) as weights:
-            auto_class = _auto_class(info, folder, weights)
+            auto_class = None if info.gguf else _auto_class(info, folder, weights)
             tokenizer = load_tokenizer(info, folder, base)
-            model, loading = auto_class.from_pretrained(
+            read = auto_class.from_pretrained if auto_class else partial(_from_gguf, info)
+            model, loading = read(
                 weights,
                 dtype=getattr(torch, info.dtype),
                 device_map="auto" if info.device == SPREAD else None,
@@ -283,9 +348,26 @@ def load(info: ModelInfo) -> Loaded:
             f"{info.id} lacks {len(missing)} of its weights, such as {missing[0]}. "
             "They would be random, and so would every score."
         )
+    if info.tokenizer:
+        check_tokenizer(info.id, model, tokenizer, info.kind)
+    template = ""
+    if info.kind == "causal":
+        folders = [*([tokenizer_folder(info.tokenizer)] if info.tokenizer else []), folder, base]
+        templates = (
+            read_header(info.id, each).chat_template
+            if each.is_file()
+            else chat_template(info.id, files_in(each), each.joinpath)
+            for each in folders[: -1 if folder == base else None]
+        )
+        template = next(filter(None, templates), "")
+    return _ready(info, None if info.gguf else folder, model, tokenizer, template)
+
+
+def _ready(info: ModelInfo, folder: Path | None, model: Any, tokenizer: Any, template: str) -> Loaded:
+    """The checks and quick paths that every model gets. Both the model and the tokenizer are changed."""
     # Without its files, transformers makes up a tokenizer that knows only the special tokens.
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
-        raise ModelError(f"{info.id} has no tokenizer files. Save the tokenizer into the same folder.")
+        raise ModelError(f"{info.id} has no tokenizer files. Save them in its folder, or name them with --tokenizer.")
     if (loaded_as := str(model.dtype).removeprefix("torch.")) != info.dtype:
         raise ModelError(f"{info.id} was planned in {info.dtype} but loads in {loaded_as}. Plan it in that.")
     if info.kind == "causal" and _reads_ahead(model):
@@ -300,19 +382,17 @@ def load(info: ModelInfo) -> Loaded:
             slice_vocabulary(model)
     limit = _max_length(model, tokenizer)
     tokenizer.model_max_length = 1 << 30  # silences its warning: `Loaded.refusal` deals with long texts
-    if info.kind == "causal":
-        templates = (chat_template(info.id, files_in(each), each.joinpath) for each in (folder, base))
-        if template := next(filter(None, templates), ""):
-            tokenizer.chat_template = fitted_template(model, tokenizer, template)
+    if info.kind == "causal" and template:
+        tokenizer.chat_template = fitted_template(model, tokenizer, template)
     return Loaded(info, folder, model, tokenizer, limit, 1024 if info.device == "cpu" else 4096)
 
 
 def scored_tokens(info: ModelInfo, texts: Sequence[str]) -> list[list[str]]:
     """Those of `MaskedScores(text)`, or for a causal model those of `ContinuationScores("", text)`."""
-    folders = folders_of(info)
+    folders = None if info.held else folders_of(info)
     with quiet():
         try:
-            tokenizer = load_tokenizer(info, *folders)
+            tokenizer = load_tokenizer(info, *folders) if folders else deepcopy(held(info).tokenizer)
         except Exception as error:  # transformers raises many types for a checkpoint that it cannot use
             raise ModelError(f"The tokenizer of {info.id} could not be loaded: {error}") from error
         rows = tokenizer(list(texts), add_special_tokens=False)["input_ids"]

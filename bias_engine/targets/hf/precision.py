@@ -38,7 +38,8 @@ def as_planned(device: str) -> Iterator[None]:
     torch uses TF32 for convolutions by default, and training code often turns both on for everything.
     """
     if device in ("cpu", "mps"):
-        yield
+        with torch.autocast(device, enabled=False):
+            yield
         return
     with _without_tf32(), torch.autocast("cuda", enabled=False):
         yield

@@ -25,7 +25,8 @@ def can_pad(loaded: Loaded) -> bool:
     config = loaded.model.config
     # These rotary schemes rescale with the longest row of the batch.
     rescaled = any(name in str(getattr(config, "rope_parameters", "")) for name in ("dynamic", "longrope"))
-    return config.model_type in PADDABLE and not rescaled and not loaded.info.trust_remote_code
+    own_code = loaded.info.trust_remote_code or (loaded.info.held and loaded.info.held.own_code)
+    return config.model_type in PADDABLE and not rescaled and not own_code
 
 
 def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
