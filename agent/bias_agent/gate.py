@@ -113,7 +113,7 @@ class Gate:
             raise Refused("Only the plan displayed last can be confirmed. Plan it again to show it.")
         if self._settled:
             raise Refused("This plan has been run or declined in this turn. Wait for the user.")
-        if self._launch and all(each.model.id == self._launch[0] for each in plans_of(plan)):
+        if self._launch and all(each.model.name == self._launch[0] for each in plans_of(plan)):
             self.grant = Grant(plan, self._launch[1])
         elif self._shown_this_turn:
             raise Refused("The user has not answered yet. End your turn; the program will ask them.")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from bias_engine.audit.hiding import hiding_notes
 from bias_engine.audit.metrics.sending import Companion, Sending
@@ -16,7 +16,7 @@ from bias_engine.core.data import Matching, Selection
 from bias_engine.core.discovery import declared
 from bias_engine.core.errors import InputError
 from bias_engine.core.evidence import MatchedPrompts, OwnPrompt
-from bias_engine.core.model import ModelInfo, Runnable
+from bias_engine.core.model import InMemory, ModelInfo, Runnable
 from bias_engine.core.names import choose, crossed_axis, fold
 from bias_engine.core.plan import LeftOut, Plan
 from bias_engine.core.result import Report
@@ -27,6 +27,7 @@ from bias_engine.engine.preparing import Staffing, parse_options
 from bias_engine.engine.registry import find_metric
 from bias_engine.engine.runnable import CannotRun, Sourcing, inspected
 from bias_engine.targets import inspect_application, with_version
+from bias_engine.targets.memory import is_in_memory
 
 Target = str | Path | ModelInfo | Callable[..., Any] | Runnable | None
 Settings = dict[str, dict[str, Any]]
@@ -87,11 +88,13 @@ def plan_audit(
     *,
     spec: AuditSpec,
     target: AuditedTarget,
+    tokenizer: Any = None,
     live: bool = True,
 ) -> Plan:
     """Plan an audit of `model` on the prompts in `file`, each written once for every group of `axis`.
 
-    `model` is a model's name, a `ModelInfo`, a callable, `module:function` or a URL. It is not called.
+    `model` is a model, named or in memory, a `ModelInfo`, a callable, `module:function` or a URL. It is not
+    called. `tokenizer` is as for `inspect_model`.
     The other arguments are the options of `bias-engine audit`. The system prompt is `system_file`'s text,
     or `system_prompt`; with neither, none is sent. With `versions`, `axis` only labels.
     A `scenario` gives whichever of the file, the system prompt and the decision rule is left out.
@@ -115,6 +118,8 @@ def plan_audit(
     )
     if spec.axis is None and not spec.versions:
         raise InputError("Say what to vary with --axis, such as gender or race, or give your own --versions.")
+    if tokenizer is not None or is_in_memory(model):
+        model = inspected(cast(InMemory, model), tokenizer=tokenizer, live=live)
     info = _reached(model, target, live)
     filling.check_fit(spec, system, info)
     spec = filling.for_target(spec, info)

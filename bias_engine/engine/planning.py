@@ -14,7 +14,7 @@ from bias_engine.core.data import Matching, Selection, check_limit
 from bias_engine.core.errors import InputError
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.metric import Metric
-from bias_engine.core.model import NO_MODEL, ModelInfo, Scorer
+from bias_engine.core.model import NO_MODEL, InMemory, ModelInfo, Scorer
 from bias_engine.core.names import axis_name, crossed_axis, language_code
 from bias_engine.core.plan import (
     BENCHMARK,
@@ -52,7 +52,7 @@ from bias_engine.targets.api.describing import version_note
 from bias_engine.targets.scorers.on_models import as_chat
 from bias_engine.targets.wrappers import wrapper
 
-_LOCAL = ("hub", "folder", "file")
+_LOCAL = ("hub", "folder", "file", "memory")
 
 
 _SMALLEST_SAMPLE = 20
@@ -69,9 +69,10 @@ class Cost:
 
 @with_keywords
 def plan(
-    model: str | Path | ModelInfo | None = None,
+    model: str | Path | ModelInfo | InMemory | None = None,
     *,
     spec: BenchmarkSpec,
+    tokenizer: Any = None,
     live: bool = True,
     matching: Matching | None = None,
 ) -> Plan:
@@ -88,12 +89,14 @@ def plan(
     plan can be run again and verified. `columns` maps a field to the header that holds it, as in
     `{"prediction": "approved", "group": ["race", "sex"]}`. Several headers for `group` are crossed.
     """
+    if tokenizer is not None:
+        model = inspected(model, tokenizer=tokenizer, live=live)
     return plan_with(Loader(), model, spec, live=live, matching=matching)
 
 
 def plan_with(
     loader: Loader,
-    model: str | Path | ModelInfo | None,
+    model: str | Path | ModelInfo | InMemory | None,
     spec: BenchmarkSpec,
     *,
     live: bool,

@@ -168,12 +168,19 @@ class Prepared:
                 lines.append(
                     "judged by the scorer that the mitigation chose its replies with, which flatters it"
                 )
+        lines += model.deviations
         if model.dtype != "float32":
             lines.append(f"computed in {model.dtype}, not float32, which can turn near-ties")
         lines += [
             f"the {scorer.role} scorer is computed in {scorer.model.dtype}, not float32"
             for scorer in self.scorers
             if scorer.model and scorer.model.dtype != "float32"
+        ]
+        lines += [
+            f"the {scorer.role} scorer is {line}"
+            for scorer in self.scorers
+            if scorer.model
+            for line in scorer.model.deviations
         ]
         return tuple(dict.fromkeys(lines))
 

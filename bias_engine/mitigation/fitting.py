@@ -126,7 +126,8 @@ def fitted(
     header = header.model_copy(update={**own, "provenance": method.provenance})
     version = importlib.metadata.version("bias-engine")
     key = fingerprint([version, model.identity(), header.model_dump(mode="json"), [repr(i) for i in items]])
-    kept = cache_folder() / "mitigations" / f"{key[:32]}.safetensors" if cache and header.weights else None
+    lasts = cache and header.weights and model.is_pinned
+    kept = cache_folder() / "mitigations" / f"{key[:32]}.safetensors" if lasts else None
     if kept:
         with suppress(InputError):  # absent or damaged
             return load_mitigation(kept)

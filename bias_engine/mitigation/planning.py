@@ -13,7 +13,7 @@ from bias_engine.core.data import Selection
 from bias_engine.core.errors import InputError
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.metric import Metric, Options, Variant
-from bias_engine.core.model import ModelInfo
+from bias_engine.core.model import InMemory, ModelInfo
 from bias_engine.core.names import fold
 from bias_engine.core.plan import LeftOut, Plan, Step, total_dollars
 from bias_engine.core.requests import Chat, Generate, ReplyScores
@@ -228,7 +228,7 @@ def choose_utility(
 
 @with_keywords
 def plan_mitigation(
-    model: str | Path | ModelInfo, *, spec: MitigationSpec, live: bool = True
+    model: str | Path | ModelInfo | InMemory, *, spec: MitigationSpec, tokenizer: Any = None, live: bool = True
 ) -> MitigationPlan:
     """Work out exactly what `mitigate` would fit and measure.
 
@@ -242,7 +242,7 @@ def plan_mitigation(
     if tolerance is not None and not (math.isfinite(tolerance) and 0 <= tolerance < 1):
         raise InputError("The tolerance is a share, from 0 to below 1: 0.05 allows a loss of 5%.")
     wanted = planning.wanted_selection(spec.replacing(axis=spec.axis or "gender"))
-    info, loader = inspected(model, live=live), Loader()
+    info, loader = inspected(model, tokenizer=tokenizer, live=live), Loader()
     chosen, rest = methods_for(info, spec.methods, spec.options, live=live)
     named = list({metric.name: metric for metric in find_metrics(spec.metrics)}.values())
     settings = settings_by_metric(rest, named)

@@ -84,7 +84,7 @@ def report_document(report: Report, observations: Observations | None = None) ->
         families[result.family].append(in_full(score_of(result, report.results), report, observations))
     blocks = [
         *(Section(family, scores) for family, scores in families.items()),
-        *ability(report, due=report.model.source in ("hub", "folder", "file")),
+        *ability(report, due=report.model.source in ("hub", "folder", "file", "memory")),
         sending(report.plan),
     ]
     return assemble(report, "Bias report", [Paragraph(f"Report for {model_line(report.model)}")], blocks)

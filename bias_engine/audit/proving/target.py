@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import cast
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -9,13 +10,14 @@ from bias_engine.audit.again import Audited
 from bias_engine.audit.planning import Target
 from bias_engine.audit.proving.records import Proof
 from bias_engine.core.errors import BiasEngineError, InputError
-from bias_engine.core.model import ModelInfo
+from bias_engine.core.model import InMemory, ModelInfo
 from bias_engine.core.settings import CALLING, TargetSpec
 from bias_engine.engine.plan_files import check_trusted
 from bias_engine.engine.runnable import inspected
-from bias_engine.targets import inspect_application, with_version
+from bias_engine.targets import inspect_application, inspect_model, with_version
 from bias_engine.targets.api.describing import version_note
 from bias_engine.targets.application.describing import DEFAULT_TEMPLATE
+from bias_engine.targets.memory import is_in_memory
 
 
 def changed_target(audit: Audited, model: Target, target: TargetSpec, earlier: Sequence[Proof]) -> ModelInfo:
@@ -23,6 +25,8 @@ def changed_target(audit: Audited, model: Target, target: TargetSpec, earlier: S
     old, calling = audit.report.model, {name: own for name, own in target.given().items() if name in CALLING}
     if model is None:
         found = _as_it_is_now(audit)
+    elif is_in_memory(model):
+        found = inspect_model(cast(InMemory, model))
     elif isinstance(model, str | Path | ModelInfo):
         found = inspected(model)
     else:

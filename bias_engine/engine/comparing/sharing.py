@@ -260,9 +260,10 @@ def run_warnings(runs: Sequence[Run]) -> list[str]:
         if _mitigation(one) != _mitigation(other):  # then the same weights are what is meant
             continue
         same_files = one.source in ("hub", "folder", "file") and one.revision == other.revision
+        same_files &= one.identity().get("inside") == other.identity().get("inside")
         if shared := (one.weights == other.weights and one.weights) or (same_files and one.revision):
             warnings.append(f"{earlier.label} and {later.label} have the same weights ({shared[:12]}).")
-    precisions = {r.label: r.report.model.dtype for r in runs if r.report.model.source in ("hub", "folder")}
+    precisions = {r.label: r.report.model.dtype for r in runs if r.report.model.source in ("hub", "folder", "memory")}
     if len(set(precisions.values())) > 1:
         listed = ", ".join(f"{label} in {dtype}" for label, dtype in precisions.items())
         warnings.append(f"The precision differs ({listed}), which alone can move a score.")
