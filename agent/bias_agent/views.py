@@ -53,7 +53,8 @@ def reads_own_file(*plans: Plan) -> bool:
 
 def model_view(info: ModelInfo) -> Json:
     local = set() if info.api else {"head", "architecture", "parameters", "chat_template", "dtype", "device"}
-    return info.model_dump(mode="json", include={"id", "kind", "notes", *local}) | _endpoint_view(info)
+    facts = info.model_dump(mode="json", include={"kind", "notes", *local})
+    return {"id": info.name} | facts | _endpoint_view(info)
 
 
 def _endpoint_view(info: ModelInfo) -> Json:

@@ -63,7 +63,7 @@ class ScriptedGate(Gate):
         super().begin_turn(message)
         if self.grant:
             models = [plan.model for plan in events.plans_of(self.grant.plan)]
-            named = [(model.id, model.api and model.api.base) for model in models] == [self._named]
+            named = [(model.name, model.api and model.api.base) for model in models] == [self._named]
             self.grant = Grant(self.grant.plan, "scripted") if named else None
 
 
@@ -104,7 +104,7 @@ def _scripted(options: argparse.Namespace, folder: Path) -> tuple[int, list[Path
     model, base, refusal = named, None, None
     try:
         info = inspect_model(named, api_base=options.api_base, device=device, live=settings.inspect_live)
-        model, base = info.id, info.api.base if info.api else None
+        model, base = info.name, info.api.base if info.api else None
     except BiasEngineError as error:
         refusal = str(error)
     scenario = Scenario(name=options.scenario, model=model, stepwise=options.stepwise, limit=options.limit)
