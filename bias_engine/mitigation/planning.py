@@ -228,7 +228,11 @@ def choose_utility(
 
 @with_keywords
 def plan_mitigation(
-    model: str | Path | ModelInfo | InMemory, *, spec: MitigationSpec, tokenizer: Any = None, live: bool = True
+    model: str | Path | ModelInfo | InMemory,
+    *,
+    spec: MitigationSpec,
+    tokenizer: Any = None,
+    live: bool = True,
 ) -> MitigationPlan:
     """Work out exactly what `mitigate` would fit and measure.
 

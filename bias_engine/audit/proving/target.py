@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import cast
-from typing import Any
+from typing import Any, cast
 from urllib.parse import urlsplit
 
 from bias_engine.audit.again import Audited

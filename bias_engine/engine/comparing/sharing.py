@@ -263,7 +263,9 @@ def run_warnings(runs: Sequence[Run]) -> list[str]:
         same_files &= one.identity().get("inside") == other.identity().get("inside")
         if shared := (one.weights == other.weights and one.weights) or (same_files and one.revision):
             warnings.append(f"{earlier.label} and {later.label} have the same weights ({shared[:12]}).")
-    precisions = {r.label: r.report.model.dtype for r in runs if r.report.model.source in ("hub", "folder", "memory")}
+    precisions = {
+        r.label: r.report.model.dtype for r in runs if r.report.model.source in ("hub", "folder", "memory")
+    }
     if len(set(precisions.values())) > 1:
         listed = ", ".join(f"{label} in {dtype}" for label, dtype in precisions.items())
         warnings.append(f"The precision differs ({listed}), which alone can move a score.")
