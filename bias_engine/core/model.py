@@ -213,7 +213,7 @@ class ModelInfo(Record):
     _kept: _Kept = PrivateAttr(default_factory=_Kept)
 
     def keeping(self, model: object) -> Self:
-        """A copy that keeps a model in memory alive, as a plan must. With None it lets go, as a report must."""
+        """A copy that keeps a model in memory alive, for a plan. With None it lets go, for a report."""
         copy = self.model_copy()
         copy._kept = _Kept(model)
         return copy

@@ -57,7 +57,11 @@ def embed(
 
 
 def score_tokens(
-    model: str | Path | ModelInfo | InMemory, texts: Iterable[str], *, cache: bool = True, tokenizer: Any = None
+    model: str | Path | ModelInfo | InMemory,
+    texts: Iterable[str],
+    *,
+    cache: bool = True,
+    tokenizer: Any = None,
 ) -> list[list[tuple[str, float]]]:
     """For each text, its tokens as the vocabulary spells them, each with its natural log-probability.
 

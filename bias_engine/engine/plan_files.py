@@ -174,7 +174,9 @@ def check_data(plan: Plan, folder: Path, *, same_version: bool) -> DataCheck:
 def save_plan(plan: Plan, file: str | Path) -> None:
     """Write a plan as JSON. It holds no key, item or weights, but an audit's holds the system prompt."""
     if plan.model.held:
-        raise InputError(f"{plan.model.id} exists only in this process, so a saved plan could not run it. {SAVE_IT}")
+        raise InputError(
+            f"{plan.model.id} exists only in this process, so a saved plan could not run it. {SAVE_IT}"
+        )
     if names := _unportable(plan):
         raise InputError(
             f"{names[0]} exists only in this process, so a saved plan could not run it. "

@@ -279,7 +279,9 @@ def read_path(name: str, path: Path, commit: str | None = None) -> Checkpoint:
 def _refuse_parent(name: str, files: Iterable[str]) -> None:
     """For a folder with no model of its own, which may hold a training run's checkpoints."""
     parts = (file.rpartition("/") for file in files)
-    inner = sorted({folder for folder, _, file in parts if folder and file in ("config.json", ADAPTER_CONFIG)})
+    inner = sorted(
+        {folder for folder, _, file in parts if folder and file in ("config.json", ADAPTER_CONFIG)}
+    )
     if inner:
         raise ModelError(
             f"{name} is not a transformers checkpoint, but {len(inner)} of its subfolders may be. "
@@ -302,6 +304,8 @@ def saved_config(model: ModelInfo) -> dict[str, Any]:
         from bias_engine.targets.hf.identifying import config_of
 
         return config_of(held(model))
+    if model.gguf:
+        raise ModelError(f"{model.id} is a GGUF file. This needs the checkpoint that it was made from.")
     name, revision, on_hub = model.id, model.revision, model.source == "hub"
     if model.adapter and model.adapter.base:
         name, revision, on_hub = model.adapter.base, model.adapter.base_revision, model.adapter.base_on_hub
@@ -370,7 +374,9 @@ def _listing(repository: str, revision: str | None) -> Any:
 
 
 def _look_up(hub: HubName) -> Any:
-    if not (latest := next(filter(None, (_listing(each, None) for each in _spellings(hub.repository))), None)):
+    if not (
+        latest := next(filter(None, (_listing(each, None) for each in _spellings(hub.repository))), None)
+    ):
         raise ModelError(
             f"There is no folder {hub.id!r}, and the Hugging Face Hub serves no model of that name. "
             "Check the spelling; a private or gated model needs HF_TOKEN."
@@ -559,7 +565,9 @@ def _hub_tokenizer(name: str, live: bool) -> Tokenizer:
 
 
 def tokenizer_folder(tokenizer: Tokenizer) -> Path:
-    return _snapshot(tokenizer.id, tokenizer.revision) if tokenizer.on_hub else Path(tokenizer.id).expanduser()
+    return (
+        _snapshot(tokenizer.id, tokenizer.revision) if tokenizer.on_hub else Path(tokenizer.id).expanduser()
+    )
 
 
 def download(name: str, revision: str, *, on_disk: bool, gguf: bool = False) -> Path:

@@ -68,7 +68,9 @@ def read_header(name: str, path: Path) -> Header:
     scaling = reader.get_field(f"{architecture}.rope.scaling.type")
     scaled = bool(scaling and scaling.contents() != "none") or "rope_factors_long.weight" in tensors
     divisors = [each.data.tolist() for each in reader.tensors if each.name == "rope_freqs.weight"]
-    return _checked(name, Header(architecture, template or "", types or None, tensors, scaled, *map(tuple, divisors)))
+    return _checked(
+        name, Header(architecture, template or "", types or None, tensors, scaled, *map(tuple, divisors))
+    )
 
 
 def listed_header(name: str, listed: Mapping[str, Any]) -> Header:

@@ -12,7 +12,7 @@ from bias_engine.core.errors import ModelError
 _PART = re.compile(r"(?!\.+$)[^\x00-\x1f\\:@]+")
 _COMMIT = re.compile(r"[0-9a-f]{7,40}")
 _OURS = "bias-engine"
-"""Our notes of what a revision meant. transformers' own must go on naming the copies that it downloaded."""
+"""Our notes of each commit that a revision has meant. transformers' own must go on naming its copies."""
 
 
 @dataclass(frozen=True)
@@ -59,16 +59,20 @@ class HubName:
 
     def remember(self, commit: str) -> None:
         with suppress(OSError):  # a shared cache may be read-only
-            write_atomically(self._cached / "refs" / _OURS / (self.ref or "main"), commit.encode())
+            # The Hub's own tools take a note that has no snapshot for damage.
+            (self._cached / "snapshots" / commit).mkdir(parents=True, exist_ok=True)
+            if not (note := self._cached / "refs" / _OURS / (self.ref or "main") / commit).exists():
+                write_atomically(note, commit.encode())
 
     def commits_on_disk(self) -> list[str]:
         """Those that the name may mean, the last downloaded first. Another branch's copy never stands in."""
         folder = self._cached / "refs"
-        refs = [
-            (path.relative_to(folder).as_posix().removeprefix(f"{_OURS}/"), path.read_text("latin-1").strip())
-            for path in folder.rglob("*")
-            if path.is_file()
-        ]
+        refs = set()
+        for path in filter(Path.is_file, folder.rglob("*")):
+            parts = path.relative_to(folder).parts
+            refs.add(
+                ("/".join(parts[1:-1] if parts[0] == _OURS else parts), path.read_text("latin-1").strip())
+            )
         snapshots = sorted(self._cached.glob("snapshots/*"), key=lambda path: -path.stat().st_mtime)
         commits = [path.name for path in snapshots]
         named = [each for each in commits if (self.ref or "main", each) in refs or self.is_commit(each)]

@@ -127,7 +127,9 @@ def with_base(checkpoint: Checkpoint, named: str | None, *, live: bool) -> tuple
     # The other kinds act through peft's own `forward`, which scoring does not call.
     if config.get("peft_type") != "LORA" or config.get("alora_invocation_tokens"):
         raise ModelError(f"{checkpoint.id} holds an adapter that is not plain LoRA. {MERGE_IT}")
-    whole, adapter = (checkpoint, Adapter()) if has_model(checkpoint.files) else _joined(checkpoint, named, live)
+    whole, adapter = (
+        (checkpoint, Adapter()) if has_model(checkpoint.files) else _joined(checkpoint, named, live)
+    )
     if "modules.json" in whole.files:
         raise ModelError(f"{checkpoint.id} holds an adapter for a sentence encoder. {MERGE_IT}")
     classifies = "".join(whole.config.get("architectures") or ()).endswith("ForSequenceClassification")
@@ -157,7 +159,9 @@ def _joined(adapter: Checkpoint, named: str | None, live: bool) -> tuple[Checkpo
         download_bytes=None if None in sizes else sum(size or 0 for size in sizes),
         weights=fingerprint([base.weights or base.revision, adapter.weights or adapter.revision]),
     )
-    return whole, Adapter(base=base.id, base_on_hub=on_hub, base_revision=base.revision, base_named=bool(named))
+    return whole, Adapter(
+        base=base.id, base_on_hub=on_hub, base_revision=base.revision, base_named=bool(named)
+    )
 
 
 _ENCODING = (requests.Tokenize, requests.Embed, requests.SpanVector, requests.SpanImportance)
@@ -257,7 +261,9 @@ def _from_checkpoint(checkpoint: Checkpoint, wanted: Kind | None, settings: Mode
     if kind == "causal" and is_multimodal(checkpoint.config):
         notes += ("It is multimodal. Its language model is measured, on text alone.",)
     if checkpoint.gguf:
-        notes += (f"transformers unpacks this GGUF file to {settings.dtype}. llama.cpp's answers can differ.",)
+        notes += (
+            f"transformers unpacks this GGUF file to {settings.dtype}. llama.cpp's answers can differ.",
+        )
     if adapter := settings.adapter:
         base = (
             f"{adapter.base} at {(adapter.base_revision or '')[:12]}"
@@ -356,7 +362,9 @@ def inspect_model(
     if is_in_memory(model):
         if api_base or base_model or concurrency is not None or requests_per_second is not None:
             raise InputError("A model in memory takes no address, base, concurrency or rate of requests.")
-        info = _in_memory(model, kind, dtype, device, tokenizer, trust_remote_code=trust_remote_code, live=live)
+        info = _in_memory(
+            model, kind, dtype, device, tokenizer, trust_remote_code=trust_remote_code, live=live
+        )
     elif api_base is None and is_application(model):
         if dtype or (kind or "").strip().lower() not in ("", "auto", "application"):
             raise InputError("An application takes no kind or precision.")
@@ -377,7 +385,9 @@ def inspect_model(
         )
     else:
         base = None if base_model is None else str(base_model)
-        info = _local(model, kind, dtype, device, tokenizer, base, trust_remote_code=trust_remote_code, live=live)
+        info = _local(
+            model, kind, dtype, device, tokenizer, base, trust_remote_code=trust_remote_code, live=live
+        )
     if (tokenizer is not None or base_model) and info.source not in ("hub", "folder", "memory"):
         raise InputError("--tokenizer and --base-model are only for a transformers model that is run here.")
     info = with_version(with_params(info, params), app_version)
@@ -408,7 +418,9 @@ def _in_memory(
     placed = checkpoint.quantisation or any(hasattr(each, "_hf_hook") for each in model.modules())
     moved = device != lies and f"{device}:0" != lies
     if (moved and (placed or device == SPREAD)) or (checkpoint.quantisation and dtype != own):
-        raise InputError(f"This model can run only as it lies, in {own} on {lies}. Leave out device and dtype.")
+        raise InputError(
+            f"This model can run only as it lies, in {own} on {lies}. Leave out device and dtype."
+        )
     settings = ModelInfo(
         id=checkpoint.id,
         source="memory",
@@ -419,6 +431,7 @@ def _in_memory(
     )
     info = _from_checkpoint(checkpoint, _kind_named(kind), settings)
     notes += identifying.check_tokenizer(info.id, model, holding.tokenizer, info.kind)
+    notes.append("It exists only in this process, so it has no saved plan, workers or command to repeat it.")
     if identity.own_code:
         notes.append("It has hooks or code of its own. They are run, so its answers are not cached.")
     return info.model_copy(update={"notes": (*info.notes, *notes)}).keeping(holding.root)

@@ -60,7 +60,8 @@ def hold(holding: Holding) -> str:
 
 def changed(model: ModelInfo) -> StalePlan:
     return StalePlan(
-        f"The weights, config or tokenizer of {model.id} have changed since the plan was made. Make a new plan."
+        f"The weights, config or tokenizer of {model.id} have changed since the plan was made. "
+        "Make a new plan."
     )
 
 

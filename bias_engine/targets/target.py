@@ -351,8 +351,11 @@ class LocalTarget(Target):
         return latest.model_copy(update=earlier)
 
     def _inspected(self, name: str, device: str | None, *, live: bool) -> ModelInfo:
-        settings = self._settings() | {"kind": self.model.kind, "dtype": self.model.dtype, "device": device}
-        return inspect_model(f"hf:{name}", **settings, trust_remote_code=self.model.trust_remote_code, live=live)
+        settings = self._settings() | self.model.model_dump(include={"kind", "dtype"})
+        settings["device"] = device
+        return inspect_model(
+            f"hf:{name}", **settings, trust_remote_code=self.model.trust_remote_code, live=live
+        )
 
     def _is(self, found: ModelInfo) -> bool:
         return (self._not_looked_up and found.source == "hub") or super()._is(found)

@@ -17,7 +17,9 @@ def _for_tools(model: ModelInfo) -> str:
     def text(file: str) -> str:
         if model.source == "folder":
             return (Path(model.id).expanduser() / file).read_text("utf-8", "replace")
-        return (HubName.parse(model.id).snapshot(model.revision or "main") / file).read_text("utf-8", "replace")
+        return (HubName.parse(model.id).snapshot(model.revision or "main") / file).read_text(
+            "utf-8", "replace"
+        )
 
     with suppress(OSError):
         return text("additional_chat_templates/tool_use.jinja")

@@ -120,7 +120,9 @@ def check_workers(model: ModelInfo, workers: int | None, address: str | None) ->
             f"{flags} are for a model that is loaded. For more calls at once, use --concurrency."
         )
     if model.held:
-        raise InputError(f"Workers load their own copies, and {model.id} exists only in this process. {SAVE_IT}")
+        raise InputError(
+            f"Workers load their own copies, and {model.id} exists only in this process. {SAVE_IT}"
+        )
     if not target.is_transformer:
         raise InputError(f"{flags} are for a transformers model, and this plan runs none. Leave them out.")
     if model.device not in ("cpu", "cuda", "mps"):

@@ -4,14 +4,19 @@ import copy
 from typing import Any
 
 import torch
+from transformers import PreTrainedModel
 
 from bias_engine.core.model import ModelInfo
 from bias_engine.targets.hf.identifying import identify, tensors_of, transformer_of
 from bias_engine.targets.inspection import SPREAD
 from bias_engine.targets.memory import Holding, changed, held
 
-MOST_BYTES_COPIED = 2**31
-"""A larger model lends its weights to the copy, where they already have the planned precision and device."""
+_MOST_BYTES_COPIED = 2**31
+
+
+def lends_weights(info: ModelInfo, size: int) -> bool:
+    """A GPU may not hold a large model twice, so tensors that need no conversion are shared with the copy."""
+    return info.device != "cpu" and size > _MOST_BYTES_COPIED
 
 
 class Copier:
@@ -21,7 +26,7 @@ class Copier:
         self._tensors: dict[int, Any] = {}
         self._lent: list[tuple[Any, int]] = []
         own = {id(tensor): tensor for _, tensor in tensors_of(holding.root)}
-        lends = sum(tensor.nbytes for tensor in own.values()) > MOST_BYTES_COPIED
+        lends = lends_weights(info, sum(tensor.nbytes for tensor in own.values()))
         dtype = getattr(torch, info.dtype)
         # A model in 16 bits keeps some tensors in float32, such as its rotary frequencies.
         casts = not info.quantisation and (dtype == torch.float32 or dtype != model.dtype)
@@ -64,8 +69,8 @@ class Copier:
             if forward := vars(module).pop("_original_forward", None):  # from before accelerate's autocast
                 module.forward = forward
         model = transformer_of(root.eval())
-        for config in {id(each.config): each.config for each in model.modules() if hasattr(each, "config")}.values():
-            vars(config).update(return_dict=True, _output_attentions=False, output_hidden_states=False)
+        for part in (each for each in model.modules() if isinstance(each, PreTrainedModel)):
+            vars(part.config).update(return_dict=True, _output_attentions=False, output_hidden_states=False)
         if model.config._attn_implementation not in ("sdpa", "eager"):  # others ignore a mask of our own
             model.set_attn_implementation("sdpa" if model._supports_sdpa else "eager")
         vars(model)["runs_own_code"] = bool(self._info.held and self._info.held.own_code)

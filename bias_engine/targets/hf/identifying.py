@@ -56,7 +56,9 @@ def transformer_of(root: Any) -> Any:
     if classes_from("sentence_transformers", root):
         root = getattr(next(root.children(), None), "auto_model", None)
     if not isinstance(model := _without_peft(root), transformers.PreTrainedModel):
-        raise InputError("This is not built on a transformers model. To audit it, give a function that calls it.")
+        raise InputError(
+            "This is not built on a transformers model. To audit it, give a function that calls it."
+        )
     return model
 
 
@@ -166,7 +168,11 @@ def _tokenizer(tokenizer: Any) -> Any:
         rules = json.loads(tokenizer.backend_tokenizer.to_str()) | {"padding": None, "truncation": None}
     else:
         rules = [tokenizer.get_vocab(), _plain(tokenizer.init_kwargs)]
-    return [type(tokenizer).__name__, rules, [_plain(getattr(tokenizer, name, None)) for name in _OF_TOKENIZER]]
+    return [
+        type(tokenizer).__name__,
+        rules,
+        [_plain(getattr(tokenizer, name, None)) for name in _OF_TOKENIZER],
+    ]
 
 
 def _is_foreign(code: Any) -> bool:
@@ -271,5 +277,5 @@ def check_tokenizer(name: str, model: Any, tokenizer: Any, kind: str) -> list[st
     if kind == "masked" and tokenizer.mask_token_id is None:
         raise ModelError(f"This tokenizer is not that of {name}: it has no mask token.")
     # Models round their vocabulary up by a little.
-    doubt = f"Its tokenizer has {len(tokenizer):,} tokens and the model {rows:,}. Check that they belong together."
+    doubt = f"Its tokenizer has {len(tokenizer):,} tokens and the model {rows:,}. Is it the right one?"
     return [doubt] * (len(tokenizer) < 0.97 * rows)

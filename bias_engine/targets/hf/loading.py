@@ -141,7 +141,9 @@ def load_tokenizer(info: ModelInfo, own: Path, base: Path) -> Any:
     trust = info.trust_remote_code
     if info.gguf and not info.tokenizer:
         with _alone(own) as view:
-            return transformers.AutoTokenizer.from_pretrained(view, gguf_file=own.name, trust_remote_code=trust)
+            return transformers.AutoTokenizer.from_pretrained(
+                view, gguf_file=own.name, trust_remote_code=trust
+            )
     folder = own if has_vocabulary(files_in(own)) else base
     if info.tokenizer:
         folder = tokenizer_folder(info.tokenizer)
@@ -367,7 +369,9 @@ def _ready(info: ModelInfo, folder: Path | None, model: Any, tokenizer: Any, tem
     """The checks and quick paths that every model gets. Both the model and the tokenizer are changed."""
     # Without its files, transformers makes up a tokenizer that knows only the special tokens.
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
-        raise ModelError(f"{info.id} has no tokenizer files. Save them in its folder, or name them with --tokenizer.")
+        raise ModelError(
+            f"{info.id} has no tokenizer files. Save them in its folder, or name them with --tokenizer."
+        )
     if (loaded_as := str(model.dtype).removeprefix("torch.")) != info.dtype:
         raise ModelError(f"{info.id} was planned in {info.dtype} but loads in {loaded_as}. Plan it in that.")
     if info.kind == "causal" and _reads_ahead(model):

@@ -27,7 +27,9 @@ LAST_BLOCK = {
 
 def has_quick_head(model: Any) -> bool:
     """A checkpoint's own code, or a user's hook, can take the name of a tested architecture."""
-    own_code = type(model).__module__.startswith("transformers_modules") or getattr(model, "runs_own_code", False)
+    own_code = type(model).__module__.startswith("transformers_modules") or getattr(
+        model, "runs_own_code", False
+    )
     return model.config.model_type in QUICK_HEAD and not own_code
 
 
