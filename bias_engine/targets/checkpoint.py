@@ -605,6 +605,8 @@ def folders_of(model: ModelInfo) -> tuple[Path, Path]:
             return download(name, revision or "main", on_disk=model.download_bytes == 0, gguf=model.gguf)
         return Path(name).expanduser()
 
+    if (named := model.tokenizer) and not tokenizer_folder(named).is_dir():  # as on a worker's machine
+        find_tokenizer(named.pinned_name, live=True)
     own = fetched(model.id, model.revision, model.source == "hub")
     if (adapter := model.adapter) and adapter.base:
         return own, fetched(adapter.base, adapter.base_revision, adapter.base_on_hub)

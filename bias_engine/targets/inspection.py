@@ -472,7 +472,7 @@ def _local(
     else:
         checkpoint = checkpoints.read_hub(name) if live else checkpoints.read_hub_cache(name)
     checkpoint, adapter = with_base(checkpoint, base, live=live) if checkpoint else (None, None)
-    if base and not checkpoint:
+    if hub and not checkpoint and (base or is_gguf(hub.inside)):  # a stated kind cannot describe these
         raise ModelError(f"{name} is not on disk, and Hub look-ups are turned off.")
     named = None if tokenizer is None else checkpoints.find_tokenizer(str(tokenizer), live=live)
     if checkpoint and named:
