@@ -36,7 +36,8 @@ class LocalModel:
         while waiting:
             try:
                 for batch in self._at_planned_precision(handler(loaded, list(waiting))):
-                    loaded.check_unchanged()
+                    if self._model.held:
+                        loaded.check_unchanged()
                     for request, _ in batch:
                         del waiting[request]
                     yield batch
