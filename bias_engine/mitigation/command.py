@@ -1,4 +1,4 @@
-"""`mitigate`."""
+"""`mitigate` and `export`."""
 
 from typing import Annotated
 
@@ -6,8 +6,8 @@ import typer
 from typer import Argument, Option
 
 from bias_engine.commands.flags import first_given, with_flags
-from bias_engine.commands.output import METRIC_FAILED, Output
-from bias_engine.core.errors import InputError
+from bias_engine.commands.output import METRIC_FAILED, Output, tell
+from bias_engine.core.errors import BiasEngineError, InputError
 from bias_engine.core.settings import CALLING, RunSpec, TargetSpec
 from bias_engine.mitigation.spec import MitigationSpec
 
@@ -17,6 +17,9 @@ Model = Annotated[
 PlanOnly = Annotated[bool, Option("--plan", help="Show the plan and stop. The model is not called.")]
 OutputFile = Annotated[
     str | None, Option("--output", metavar="FILE", help="With no MODEL: where to write the treated table.")
+]
+ExportFolder = Annotated[
+    str | None, Option("--export", metavar="FOLDER", help="Then write the mitigated model, as `export` does.")
 ]
 _FOR_A_TABLE = ("methods", "data", "columns", "options", "axis", "seed", "output_file", "yes", "output")
 
@@ -29,6 +32,7 @@ def mitigate(
     spec: MitigationSpec,
     target: Annotated[TargetSpec, TargetSpec.without("mitigation", *CALLING)],
     output_file: OutputFile = None,
+    export_folder: ExportFolder = None,
     plan_only: PlanOnly = False,
     running: RunSpec,
     output: Output,
@@ -36,6 +40,7 @@ def mitigate(
     """Fit a mitigation, and measure bias and utility before and after it."""
     from bias_engine.commands import planning
     from bias_engine.engine.distributed.cluster import check_workers
+    from bias_engine.mitigation.exporting.writing import check_plan
     from bias_engine.mitigation.outcomes import anything_failed
     from bias_engine.mitigation.planning import plan_mitigation
     from bias_engine.mitigation.running import mitigate as run_mitigation
@@ -53,6 +58,8 @@ def mitigate(
     info = planning.named_target(model, target)
     check_workers(info, running.workers, running.ray_address)
     plan = plan_mitigation(info, **spec.given())
+    if export_folder is not None:
+        check_plan(plan, export_folder)
     text = shown(plan) + planning.about_cap(running, plan.measured, (plan.calls, plan.cost))
     if plan_only:
         output.result(plan.model_dump(mode="json"), text)
@@ -61,8 +68,43 @@ def mitigate(
     with planning.progress_bar() as on_progress:
         report = run_mitigation(plan, on_progress=on_progress, **planning.run_keywords(running))
     output.result(report.model_dump(mode="json"), shown(report))
+    if export_folder is not None:
+        _export_after(report.run, export_folder)
     if anything_failed(report):
         raise typer.Exit(METRIC_FAILED)
+
+
+def _export_after(run: str, folder: str) -> None:
+    """The report is the command's result, and stands whatever becomes of the export."""
+    from bias_engine.mitigation.exporting.card import summary
+    from bias_engine.mitigation.exporting.writing import export_model
+
+    try:
+        tell(summary(export_model(run, folder)))
+    except BiasEngineError as error:
+        tell(str(error))
+        raise typer.Exit(METRIC_FAILED) from None
+
+
+@with_flags
+def export(
+    *,
+    run: Annotated[str, Argument(metavar="RUN", help="A mitigation's id or folder.")],
+    folder: Annotated[str, Option("--output", metavar="FOLDER", help="A new or empty folder.")],
+    method: Annotated[
+        str | None, Option("--method", metavar="LABEL", help="Which one, if it tried several.")
+    ] = None,
+    model: Annotated[
+        str | None, Option("--model", metavar="MODEL", help="The base model, if it has moved.")
+    ] = None,
+    output: Output,
+) -> None:
+    """Write a mitigated model as a checkpoint, with a model card."""
+    from bias_engine.mitigation.exporting.card import summary
+    from bias_engine.mitigation.exporting.writing import export_model
+
+    exported = export_model(run, folder, method=method, model=model)
+    output.result(exported.model_dump(mode="json"), summary(exported))
 
 
 def _treat_table(spec: MitigationSpec, file: str | None, output: Output) -> None:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 import safetensors.numpy
@@ -31,6 +31,9 @@ from bias_engine.core.record import Record
 from bias_engine.core.requests import Request
 from bias_engine.core.settings import options_from
 from bias_engine.datasets.tables import read_bytes
+
+if TYPE_CHECKING:
+    from bias_engine.mitigation.methods.erasers import Eraser
 
 FITTED_FORMAT = 1
 _KEY = "bias_engine"
@@ -196,6 +199,8 @@ class Mitigator:
     """Given the base model. The result is asked only the requests in `changes`."""
     edit: Callable[[Any, Mitigation], AbstractContextManager[object]] | None = None
     """In place of `wrap`: edits a transformers model's activations while the context is open."""
+    eraser: "Callable[[Mitigation, int], Eraser] | None" = None
+    """Where `edit` is one affine map at the option `layer`: that map, given the width. It can be exported."""
     changes: tuple[type[Request], ...] | None = None
     """The requests whose answers it can change. None for all that run the model."""
     passes: Callable[[Any], int] = lambda options: 1

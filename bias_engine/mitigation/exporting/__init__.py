@@ -1,0 +1,1 @@
+"""Writing a mitigated model as a checkpoint that loads without Bias Engine."""
