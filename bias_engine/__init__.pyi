@@ -46,6 +46,8 @@ from bias_engine.engine.store import load_report as load_report
 from bias_engine.matching.hiding.hider import Hider as Hider
 from bias_engine.mitigation.declaration import Mitigation as Mitigation
 from bias_engine.mitigation.declaration import load_mitigation as load_mitigation
+from bias_engine.mitigation.exporting.records import ExportedModel as ExportedModel
+from bias_engine.mitigation.exporting.writing import export_model as export_model
 from bias_engine.mitigation.planning import plan_mitigation as plan_mitigation
 from bias_engine.mitigation.records import MitigationPlan as MitigationPlan
 from bias_engine.mitigation.records import MitigationReport as MitigationReport

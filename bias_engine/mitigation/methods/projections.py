@@ -167,6 +167,7 @@ def _declared(solve: Solver, options: type[Options], *, caveat: str, **own: Any)
         options=options,
         fitting=fitting,
         edit=_edit,
+        eraser=lambda fitted, width: Eraser(**fitted.arrays),
         control=AS_MANY_RANDOM,
         **own,
     )

@@ -20,13 +20,17 @@ class RandomOptions(LayerOptions):
     """Chooses the directions."""
 
 
+def _eraser(fitted: Mitigation, width: int) -> Eraser:
+    options, centre = RandomOptions(**fitted.header.options), fitted.arrays.get("centre")
+    basis = random_basis(options.directions, width if centre is None else len(centre), options.seed)
+    return Eraser.orthogonal(basis, centre)
+
+
 def _edit(model: Any, fitted: Mitigation) -> AbstractContextManager[object]:
     from bias_engine.mitigation.with_torch.activations import erasing, transformer_in, width
 
-    options, centre = RandomOptions(**fitted.header.options), fitted.arrays.get("centre")
-    size = width(transformer_in(model), options.layer) if centre is None else len(centre)
-    basis = random_basis(options.directions, size, options.seed)
-    return erasing(model, options.layer, Eraser.orthogonal(basis, centre))
+    layer = RandomOptions(**fitted.header.options).layer
+    return erasing(model, layer, _eraser(fitted, width(transformer_in(model), layer)))
 
 
 RANDOM_PROJECTION = Mitigator(
@@ -42,6 +46,7 @@ RANDOM_PROJECTION = Mitigator(
     needs=HIDDEN_STATES,
     options=RandomOptions,
     edit=_edit,
+    eraser=_eraser,
 )
 
 
