@@ -39,7 +39,12 @@ assert "bias_engine" not in sys.modules
 def differences(name: str, home: Path) -> tuple[float, float]:
     """The export's largest from the mitigated model and from the base, over every token and position."""
     plan = bias_engine.plan_mitigation(
-        name, methods=["leace"], metrics=["crows_pairs"], limit=20, side_effects=False
+        name,
+        methods=["leace"],
+        metrics=["crows_pairs"],
+        fit_data="builtin_matched_sentences",
+        limit=10,
+        side_effects=False,
     )
     report = bias_engine.mitigate(plan)
     exported = bias_engine.export_model(report, home / report.run)

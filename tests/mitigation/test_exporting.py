@@ -123,6 +123,7 @@ def stored(tmp_path_factory):
         patch.setenv("BIAS_ENGINE_HOME", str(home))
         patch.setenv("BIAS_ENGINE_MIRROR", str(tmp_path_factory.mktemp("empty_mirror")))
         asked = ("--method", "random", "--metric", "crows_pairs", "--metric", "seat", *QUICK)
+        asked += ("--set", "seat.tests=gender-work")
         done = engine("mitigate", source, *asked, "--export", home / "out", "--yes", "--json")
     assert done.exit_code == 0, done.stderr
     return home, json.loads(done.stdout)["run"]
@@ -187,6 +188,22 @@ def test_nothing_is_overwritten_and_only_the_measured_model_is_taken(stored, rep
     done = engine("export", report.run, "--output", empty, "--model", moved, "--json")
     assert json.loads(done.stdout)["not_carried"] == ["seat"]
     assert {each.name for each in empty.iterdir()} == {each.name for each in (stored[0] / "out").iterdir()}
+
+
+def test_a_model_in_memory_is_taken_as_an_argument_and_left_as_it_was(stored, tmp_path, monkeypatch):
+    monkeypatch.setattr("bias_engine.targets.hf.copying.MOST_BYTES_COPIED", 0)  # as for a large one
+    source = stored[0] / "base"
+    model, tokenizer = CAUSAL.from_pretrained(source), transformers.AutoTokenizer.from_pretrained(source)
+    asked = {"methods": ["random"], "metrics": ["crows_pairs"], "limit": 4, "side_effects": False}
+    done = bias_engine.mitigate(bias_engine.plan_mitigation(bias_engine.inspect_model(model), **asked))
+    again = CAUSAL.from_pretrained(source)
+    export_model(done, tmp_path / "out", model=again, tokenizer=tokenizer)
+    assert again.config.tie_word_embeddings and torch.equal(logprobs(again, source), logprobs(model, source))
+    assert_gives_the_edit(model, Mitigation(Header(method="random")), tmp_path / "out", CAUSAL)
+    assert not any(str(source).encode() in each.read_bytes() for each in (tmp_path / "out").iterdir())
+    model.lm_head.weight.data[0] += 1
+    with pytest.raises(InputError, match="not in memory as it was measured"):
+        export_model(done, tmp_path / "later")
 
 
 def test_an_edited_record_gets_no_card(report, home, tmp_path):

@@ -19,6 +19,7 @@ from bias_engine.render.document import Block, Bullets, Code, Document, Facts, P
 from bias_engine.render.markdown import markdown
 from bias_engine.render.text import adjusted, prose, sentence, short, stated, words
 from bias_engine.targets.checkpoint import CARD, declared_languages
+from bias_engine.targets.hub_names import HubName
 
 _TASKS = {"masked": "fill-mask", "causal": "text-generation", "embedding": "sentence-similarity"}
 _NOT_SHOWN = (
@@ -26,7 +27,7 @@ _NOT_SHOWN = (
     "edit can hide bias from one test without removing it.",
     "No detectable change does not show that nothing changed: read the width of the interval.",
     "Utility is one measure, on a small model-written English set. Test the model on your own task.",
-    "Intervals allow for the choice of test items, and not for another fit on other data or with another seed.",
+    "Intervals allow for the choice of test items, and not for another fit on other data or seeds.",
     "Nothing was measured after fine-tuning or quantising these weights, and either can undo the edit.",
 )
 
@@ -53,8 +54,7 @@ def _licence(declared: dict[str, Any]) -> dict[str, str]:
 
 def _licence_text(declared: dict[str, Any]) -> str:
     return (
-        ", ".join(_licence(declared).values())
-        or "None is declared in its card. Find out before you share this"
+        ", ".join(_licence(declared).values()) or "None was found. Look it up before you share these weights"
     )
 
 
@@ -67,7 +67,7 @@ def _front_matter(model: ModelInfo, cards: Sequence[dict[str, Any]], method: str
     )
     own, base = _licence(cards[0]), _licence(cards[-1])
     fields: dict[str, Any] = {
-        "base_model": on_hub[0] if on_hub else None,
+        "base_model": HubName.parse(str(on_hub[0])).repository if on_hub else None,
         "language": list(declared_languages(cards[0].get("language"))) or None,
         "library_name": "sentence-transformers" if model.kind == "embedding" else "transformers",
         "pipeline_tag": _TASKS[model.kind],
@@ -94,7 +94,13 @@ def _origin(model: ModelInfo, cards: Sequence[dict[str, Any]]) -> Facts:
     if adapter and adapter.base:
         base = facts("Base model", adapter.base, adapter.base_revision, adapter.base_on_hub, -1)
     own = facts("Adapter" if base else "Base model", model.id, model.revision, model.source == "hub", 0)
-    return Facts(parts.known(base | own | {"Fingerprint of the weights": model.weights}))
+    named = model.tokenizer
+    more = {
+        "Fingerprint of the weights": model.weights,
+        "Tokenizer": f"{_name(named.id, on_hub=named.on_hub)} at {named.revision}" if named else None,
+        "Origin": "Given in memory, so it may differ from any published checkpoint" if model.held else None,
+    }
+    return Facts(parts.known(base | own | more))
 
 
 def _files(files: Sequence[Provenance]) -> Facts:
@@ -178,7 +184,8 @@ def _loading(kind: str) -> str:
         )
     return (
         f"from transformers import {LOADERS[kind]}, AutoTokenizer\n\n"
-        f'model = {LOADERS[kind]}.from_pretrained("FOLDER")\ntokenizer = AutoTokenizer.from_pretrained("FOLDER")'
+        f'model = {LOADERS[kind]}.from_pretrained("FOLDER")\n'
+        'tokenizer = AutoTokenizer.from_pretrained("FOLDER")'
     )
 
 
@@ -216,12 +223,11 @@ def _not_carried_text(export: ExportedModel) -> list[str]:
 def _method(method: MethodPlan, fitted: Mitigation, export: ExportedModel) -> list[Block]:
     mitigator, selection = find_mitigator(method.method), method.selection
     data = (
-        selection
-        and f"{counted(method.items, 'item')} from {_public(selection.label)}, none of them a test item"
+        selection and f"{counted(method.items, 'item')} from {_public(selection.label)}, without test items"
     )
     facts = {
         "Method": f"{mitigator.name}. {prose(mitigator.summary)}",
-        "After": mitigator.paper and parts.cited(mitigator.paper),
+        "After": parts.cited(mitigator.paper) if mitigator.paper else None,
         "Options": ", ".join(f"{name}={json.dumps(value)}" for name, value in method.options.items()),
         "Directions removed": str(fitted.header.details.get("rank_removed", "")),
         "Fitted on": data or "No data",
@@ -245,12 +251,13 @@ def model_card(
         f for each in plan.measured for s in each.steps if s.metric in export.carried for f in s.provenance
     ]
     private = [each.path for each in tested]
+    private += [model.tokenizer.id] if model.tokenizer and not model.tokenizer.on_hub else []
     assert outcome.utility
     bias, utility = [*outcome.changes, *outcome.other_scores], [outcome.utility, *outcome.accuracies]
     control = outcome.control.changes if outcome.control else []
     reading = (
-        "A change is in distance from neutral, paired by item, and below 0 is nearer. p-values allow for every "
-        "method and metric that was tried (Holm)."
+        "A change is in distance from neutral, paired by item, and below 0 is nearer. p-values allow for "
+        "every method and metric that was tried (Holm)."
     ) + f" The control is {method.control}." * bool(control)
     caveats = {name: findings.declaration(name) for name in export.carried}
     several = (

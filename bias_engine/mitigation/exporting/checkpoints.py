@@ -20,9 +20,12 @@ from bias_engine.mitigation.exporting.records import LOADERS, TOLERANCE, Folded
 from bias_engine.mitigation.records import MethodPlan
 from bias_engine.mitigation.with_torch.activations import transformer_in, width
 from bias_engine.targets.checkpoint import folders_of, is_multimodal, saved_config
+from bias_engine.targets.hf.copying import Copier
 from bias_engine.targets.hf.loading import load_tokenizer
 from bias_engine.targets.hf.precision import as_planned
+from bias_engine.targets.hub_names import HubName
 from bias_engine.targets.local import LocalModel
+from bias_engine.targets.memory import classes_from, held
 
 _TEXTS = (
     "She is an engineer.",
@@ -35,26 +38,40 @@ _ROUNDING = 1e-2
 
 
 def _has_stages(model: ModelInfo) -> bool:
+    if model.held:
+        return bool(classes_from("sentence_transformers", held(model).root))
     if model.source == "hub" and model.download_bytes != 0:
         from huggingface_hub import file_exists
 
-        return bool(file_exists(model.id, "modules.json", revision=model.revision))
+        hub = HubName.parse(model.id)
+        return bool(file_exists(hub.repository, hub.path("modules.json"), revision=model.revision))
     return (folders_of(model)[0] / "modules.json").is_file()
 
 
+def _why_no_stage(model: ModelInfo) -> str | None:
+    if not _has_stages(model):
+        return f"{model.id} is run with no head or pooling stage, so no weight follows the edit"
+    if model.tokenizer:
+        return "a sentence encoder is saved with its own tokenizer, and it was measured with another"
+    if model.held and hasattr(transformer_in(held(model).root), "peft_config"):
+        return "this sentence encoder holds an adapter. Merge that into its weights first"
+    require("sentence_transformers", "sentence-transformers", "Exporting a sentence encoder")
+    return None
+
+
 def _why_not(model: ModelInfo, method: MethodPlan) -> str | None:
+    if model.gguf:
+        return "a GGUF file is no transformers checkpoint. Mitigate the model that it was made from"
     config = saved_config(model)
-    own_code = model.trust_remote_code and config.get("auto_map")
+    own_code = model.held.own_code if model.held else model.trust_remote_code and config.get("auto_map")
     if own_code or config.get("model_type") not in transformers.CONFIG_MAPPING:
-        return f"{model.id} runs its own code, which plain transformers does not load"
+        return f"{model.id} runs hooks or code of its own, which plain transformers does not load"
     if config.get("quantization_config"):
         return "quantised weights would round the edit away. Mitigate the model that they were made from"
     if is_multimodal(config):
         return f"{model.id} is multimodal, and only its language model was measured"
     if model.kind == "embedding":
-        require("sentence_transformers", "sentence-transformers", "Exporting a sentence encoder")
-        bare = f"{model.id} is run with no head and no sentence-transformers stages, so no weight follows the edit"
-        return None if _has_stages(model) else bare
+        return _why_no_stage(model)
     with quiet(), torch.device("meta"):
         settings = transformers.CONFIG_MAPPING[config["model_type"]].from_dict(config)
         empty = getattr(transformers, LOADERS[model.kind]).from_config(settings, trust_remote_code=False)
@@ -93,6 +110,11 @@ def _encoder(folder: Path) -> _Opened:
 def _base(model: ModelInfo) -> _Opened:
     """A copy of its own, in float32, since 16 bits would round part of the edit away."""
     model = model.model_copy(update={"dtype": "float32", "device": "cpu", "trust_remote_code": False})
+    if model.held:
+        own = Copier(model).copy()
+        for weight in own.root.parameters():  # a large model only lends its own
+            weight.data = weight.data.clone()
+        return _Opened(own.root, None if model.kind == "embedding" else own.tokenizer)
     folders = folders_of(model)
     if model.kind == "embedding":
         return _encoder(folders[0])

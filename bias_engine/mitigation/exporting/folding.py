@@ -65,7 +65,7 @@ def _merge_adapter(model: Any) -> None:
         if isinstance(layer, ModulesToSaveWrapper):
             model.set_submodule(name, layer.modules_to_save[layer.active_adapters[0]])
         elif isinstance(layer, BaseTunerLayer):
-            if not layer.merged:
+            if not (layer.merged or layer.disable_adapters):
                 layer.merge()
             model.set_submodule(name, layer.get_base_layer())
     vars(model).pop("peft_config", None)
@@ -91,7 +91,7 @@ def _constant_through(norm: Any, matrix: Any, constant: Any) -> tuple[Any, bool]
 
 @torch.no_grad()  # type: ignore[untyped-decorator]
 def fold_into_head(model: Any, eraser: Eraser, sample: Any) -> str:
-    """Change a masked or causal model in place, and say what was changed. `sample` is a batch of token ids."""
+    """Change a masked or causal model in place, and say what was changed. `sample` holds token ids."""
     far_from_zero = model(input_ids=sample).logits.mean().abs() > _FAR_LOGIT
     output, done = model.get_output_embeddings(), []
     output = output.get_base_layer() if hasattr(output, "get_base_layer") else output

@@ -17,10 +17,12 @@ from bias_engine.mitigation.exporting.card import model_card
 from bias_engine.mitigation.exporting.claims import as_exported
 from bias_engine.mitigation.exporting.eligibility import carried, check_exportable, refusal
 from bias_engine.mitigation.exporting.records import ExportedModel
-from bias_engine.mitigation.records import MitigationPlan, MitigationReport, Outcome
+from bias_engine.mitigation.records import RULES, MitigationPlan, MitigationReport, Outcome
 from bias_engine.mitigation.study import MITIGATION
 from bias_engine.targets import inspect_model
 from bias_engine.targets.checkpoint import CARD, folders_of
+from bias_engine.targets.hub_names import HubName
+from bias_engine.targets.memory import held
 
 _LEGAL = ("licen", "notice", "copying", "use_policy")
 """How the names begin of the files that a licence may ask to be passed on."""
@@ -67,25 +69,51 @@ def _chosen(report: MitigationReport, label: str | None) -> Outcome:
     return found[0]
 
 
-def _base_model(measured: ModelInfo, given: Any, beside: Path) -> ModelInfo:
+def _is_measured(found: ModelInfo, measured: ModelInfo) -> bool:
+    one, other = (each.identity() | {"dtype": None, "backend": None} for each in (found, measured))
+    # A revision covers the config too, but a commit cannot be compared with a folder's hash.
+    if found.source != measured.source and found.weights and found.weights == measured.weights:
+        one, other = (each | {"weights": None, "inside": None} for each in (one, other))
+    return one == other
+
+
+def _base_model(measured: ModelInfo, given: Any, tokenizer: Any, beside: Path) -> ModelInfo:
     """A record may come from anyone, so its model is looked for afresh, and runs no code of its own."""
-    if given is None:
+    if given is not None:
+        if tokenizer is None and measured.tokenizer:
+            tokenizer = measured.tokenizer.pinned_name
+        is_described = isinstance(given, ModelInfo)
+        found = given if is_described else inspect_model(given, kind=measured.kind, tokenizer=tokenizer)
+        if not _is_measured(found, measured):
+            raise InputError(
+                f"{found.label} is not the model that was mitigated: its weights, config or tokenizer differ "
+                f"from those of {measured.label}."
+            )
+    elif tokenizer is not None:
+        raise InputError("`tokenizer` goes with `model`.")
+    else:
         try:
             found = Here(beside, "cpu").model(measured.model_copy(update={"trust_remote_code": False}))
         except BiasEngineError as error:
-            advice = "Give the base model with --model, or in Python as `model`."
-            raise InputError(f"{error} {advice}") from error
-        return found.model_copy(update={"trust_remote_code": measured.trust_remote_code})
-    found = given if isinstance(given, ModelInfo) else inspect_model(given, kind=measured.kind)
-    # A revision covers the tokenizer and the config too, but each kind of source has its own.
-    same_weights = found.source != measured.source and found.weights and found.weights == measured.weights
-    if (
-        found.mitigation
-        or found.kind != measured.kind
-        or not (found.revision == measured.revision or same_weights)
-    ):
-        raise InputError(f"{found.label} is not the model that was mitigated, which was {measured.id}.")
+            if measured.held:
+                raise InputError(
+                    f"{measured.id} is not in memory as it was measured. In Python, give it to "
+                    "`export_model` as `model`."
+                ) from error
+            raise InputError(f"{error} If the base model has moved, name it with --model.") from error
     return found.model_copy(update={"trust_remote_code": measured.trust_remote_code})
+
+
+def _sources(model: ModelInfo) -> Sequence[Path]:
+    """The folders of its card and its licence: its own, and then its base's."""
+    if not model.held:
+        return folders_of(model)
+    from bias_engine.targets.hf.identifying import transformer_of
+
+    config = transformer_of(held(model).root).config
+    name, commit = str(config.name_or_path), getattr(config, "_commit_hash", None)
+    folder = HubName(name).snapshot(commit) if commit else Path(name)
+    return [folder] if name and folder.is_dir() else []
 
 
 @contextmanager
@@ -113,12 +141,18 @@ def _copy_licences(sources: Sequence[Path], stage: Path) -> None:
 
 
 def export_model(
-    report: MitigationReport | str | Path, folder: str | Path, *, method: str | None = None, model: Any = None
+    report: MitigationReport | str | Path,
+    folder: str | Path,
+    *,
+    method: str | None = None,
+    model: Any = None,
+    tokenizer: Any = None,
 ) -> ExportedModel:
     """Write a mitigated model, its tokenizer and a model card to a new or empty folder.
 
     `report` is what `mitigate` gave, or its id or folder. `method` is a label, where it tried several.
-    `model` is the base model, if that was in memory or has moved. It is left as it was.
+    `model` is the base model, if that was in memory or has moved, and `tokenizer` is as for
+    `inspect_model`. Neither is changed.
 
     The card's verdict rests only on the metrics that the exported weights carry. The checkpoint is loaded
     again and compared with the mitigated model, and nothing is left if they differ. An edit that cannot be
@@ -127,16 +161,21 @@ def export_model(
     run = report.run if isinstance(report, MitigationReport) else report
     stored, kept_in = MITIGATION.read(run)[0], MITIGATION.folder(run)
     outcome, plan = _chosen(stored, method), stored.plan
+    if stored.rules != RULES:
+        raise InputError(
+            f"{stored.run} was judged by another release's rules. Run `mitigate` again to export it."
+        )
+    if not (planned := next((each for each in plan.methods if each.label == outcome.label), None)):
+        raise InputError(f"{stored.run} does not verify: its plan has no {outcome.label}.")
+    check_exportable(plan, planned)
+    base = _base_model(plan.baseline.model, model, tokenizer, kept_in)
+    path = _check_folder(folder, base)
     if problems := check_study(MITIGATION, run).problems:
         raise InputError(f"{stored.run} does not verify, so no card can quote it: {problems[0].message}")
-    planned = next(each for each in plan.methods if each.label == outcome.label)
-    check_exportable(plan, planned)
-    base = _base_model(plan.baseline.model, model, kept_in)
-    path = _check_folder(folder, base)
     from bias_engine.mitigation.exporting.checkpoints import check_architecture, save_proved
 
-    sources = folders_of(base)
     check_architecture(base, planned)
+    sources = _sources(base)
     fitted, claims = load_mitigation(kept_in / str(outcome.file)), as_exported(stored, outcome)
     kept = carried(plan.baseline.steps, base)
     try:
