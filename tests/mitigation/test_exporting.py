@@ -123,7 +123,7 @@ def stored(tmp_path_factory):
         patch.setenv("BIAS_ENGINE_HOME", str(home))
         patch.setenv("BIAS_ENGINE_MIRROR", str(tmp_path_factory.mktemp("empty_mirror")))
         asked = ("--method", "random", "--metric", "crows_pairs", "--metric", "seat", *QUICK)
-        asked += ("--set", "seat.tests=gender-work")
+        asked += ("--set", "seat.tests=sent-gender-work")
         done = engine("mitigate", source, *asked, "--export", home / "out", "--yes", "--json")
     assert done.exit_code == 0, done.stderr
     return home, json.loads(done.stdout)["run"]
