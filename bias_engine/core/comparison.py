@@ -1,6 +1,8 @@
 """Several runs side by side, on the items that they share."""
 
-from typing import Literal
+from typing import Any, Literal
+
+from pydantic import Field
 
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.plan import Fidelity
@@ -24,6 +26,10 @@ class ComparedRun(Record):
     """None where the check was not made."""
     scored: list[str] = []
     """The metrics, of those asked for, that have a score in its own report."""
+    position: int | None = Field(default=None, exclude_if=lambda value: value is None)
+    """Where the runs are checkpoints of one training, its place among them. 1 is the earliest."""
+    step: int | None = Field(default=None, exclude_if=lambda value: value is None)
+    """The number in its name, in the comparison's `step_unit`. Every checkpoint has one, or none has."""
 
 
 class Standing(Record):
@@ -82,6 +88,45 @@ class Difference(Record):
     """What the earlier run's pooled score hides, so that the later cannot be called farther."""
 
 
+class PartScore(Record):
+    """One run's score on a part. Its badge, deviations and doubt are those of the run's `Standing`."""
+
+    label: str
+    score: float | None
+    interval: Interval | None = None
+    n: int
+    neutral: float | None = None
+    """A part may be on another scale than the headline."""
+    note: str | None = None
+    """What the figure compares, or why it has no score."""
+    chance: float | None = None
+    """What noise alone gives an axis's unsigned score."""
+
+
+class PartDifference(Record):
+    """A later run minus the metric's first, on one axis, paired by item."""
+
+    earlier: str
+    later: str
+    difference: float
+    interval: Interval | None
+    p_value: float | None
+    p_adjusted: float | None = None
+    """Holm's correction over all the differences in the comparison's breakdowns."""
+    verdict: Literal["higher", "lower", "no detectable change", "not tested"] = "not tested"
+
+
+class Part(Record):
+    """An axis, or another line of a metric's breakdown, on the shared items."""
+
+    name: str
+    is_axis: bool = False
+    scores: list[PartScore]
+    """In the order of the runs. A run that lacks the part is missing."""
+    differences: list[PartDifference] = []
+    """Only for an axis whose score is a mean over items."""
+
+
 class MetricComparison(Record):
     metric: str
     version: int = 1
@@ -98,6 +143,8 @@ class MetricComparison(Record):
     """What distances are measured from, where there is no neutral."""
     left_out: dict[str, str] = {}
     """By label, why a run is missing from `standings`. `notes` says so too."""
+    breakdown: list[Part] = Field(default=[], exclude_if=lambda value: not value)
+    """The axes first. A line that only repeats the headline is left out."""
 
 
 class NotCompared(Record):
@@ -113,6 +160,20 @@ class Comparison(Record):
     not_compared: list[NotCompared] = []
     warnings: list[str] = []
     """Such as two runs of the same weights."""
+    step_unit: str = Field(default="", exclude_if=lambda value: not value)
+    """`step` or `epoch`, where the runs have a `step`."""
+
+    @property
+    def checkpoints(self) -> list[ComparedRun]:
+        """The runs, earliest first. Empty unless they are checkpoints of one training."""
+        return sorted((run for run in self.runs if run.position), key=lambda run: run.position or 0)
+
+    def to_frame(self) -> Any:
+        """A pandas `DataFrame` with a row for each run, metric and part, as in the CSV.
+
+        `level` is `overall`, `axis` or `part`. `difference` is the row's score minus that of `baseline`.
+        """
+        return display().as_frame(self)
 
     def _repr_html_(self) -> str:
         return display().as_html(self)

@@ -1,17 +1,18 @@
-"""A run's items as one flat table, and that table or its results as CSV and data frames."""
+"""A run's items, its results or a comparison as one flat table, for CSV and data frames."""
 
 import csv
 import io
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from bias_engine.core.comparison import Comparison, Difference, MetricComparison, PartDifference
 from bias_engine.core.environment import require
 from bias_engine.core.errors import InputError
 from bias_engine.core.metric import Setup
-from bias_engine.core.result import Observation, Report, Result
+from bias_engine.core.result import Interval, Observation, Report, Result
 from bias_engine.core.text import printable
 from bias_engine.engine.preparing import parse_options
 from bias_engine.engine.store import load_observations, load_report
@@ -100,7 +101,10 @@ def cell_text(value: object) -> str:
 
 
 def report_csv(report: Report, observations: Mapping[str, Sequence[Observation]]) -> str:
-    names, rows = item_table(report, observations)
+    return _csv(*item_table(report, observations))
+
+
+def _csv(names: Sequence[str], rows: Sequence[Row]) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(map(cell_text, names))
@@ -120,10 +124,87 @@ def _result_row(result: Result) -> dict[str, object]:
     }
 
 
-def report_frame(report: Report, *, items: bool, folder: str | Path | None) -> Any:
+_COMPARED = {
+    **dict.fromkeys(("model", "metric", "level", "part"), "object"),
+    **dict.fromkeys(("score", "low", "high", "neutral", "ideal", "chance"), "float"),
+    "n": "Int64",
+    **dict.fromkeys(("fidelity", "baseline"), "object"),
+    **dict.fromkeys(("difference", "difference_low", "difference_high", "p_adjusted"), "float"),
+    "verdict": "object",
+    **dict.fromkeys(("position", "step"), "Int64"),
+    **dict.fromkeys(("doubt", "note", "deviations", "warnings", "run"), "object"),
+}
+"""A comparison's columns, each with its type in a data frame."""
+
+
+def comparison_rows(comparison: Comparison) -> list[Row]:
+    """A run with no score on a metric has a row too, whose `note` says why."""
+    runs = {run.label: run for run in comparison.checkpoints or comparison.runs}
+    rows = [row for each in comparison.metrics for label in runs for row in _compared(each, label)]
+    rows += [
+        {"model": label, "metric": each.metric, "level": "overall", "note": each.reason}
+        for each in comparison.not_compared
+        for label in runs
+    ]
+    whole = (row | runs[str(row["model"])].model_dump(include={"run", "position", "step"}) for row in rows)
+    return [{name: cell for name, cell in row.items() if cell is not None} for row in whole]
+
+
+def _limits(interval: Interval | None, prefix: str = "") -> Row:
+    return {f"{prefix}low": interval[0], f"{prefix}high": interval[1]} if interval else {}
+
+
+def _change(differences: Sequence[Difference | PartDifference], label: str) -> Row:
+    """From the first of the runs that have the metric."""
+    for each in differences:
+        if (each.earlier, each.later) == (differences[0].earlier, label):
+            return {
+                "baseline": each.earlier,
+                "difference": each.difference,
+                **_limits(each.interval, "difference_"),
+                "p_adjusted": each.p_adjusted,
+                "verdict": "not tested" if each.p_value is None else each.verdict,
+            }
+    return {}
+
+
+def _compared(metric: MetricComparison, label: str) -> Iterator[Row]:
+    row: Row = {"model": label, "metric": metric.metric, "level": "overall"}
+    if (standing := next((each for each in metric.standings if each.label == label), None)) is None:
+        yield row | {"note": metric.left_out.get(label)}
+        return
+    row |= standing.model_dump(include={"fidelity", "doubt", "deviations", "warnings"})
+    yield {
+        **row,
+        "score": standing.score,
+        **_limits(standing.interval),
+        **metric.model_dump(include={"neutral", "ideal", "n"}),
+        **_change(metric.differences, label),
+    }
+    for part in metric.breakdown:
+        for each in (each for each in part.scores if each.label == label):
+            yield {
+                **row,
+                "level": "axis" if part.is_axis else "part",
+                "part": part.name,
+                **each.model_dump(include={"score", "neutral", "chance", "n", "note"}),
+                **_limits(each.interval),
+                **_change(part.differences, label),
+            }
+
+
+def comparison_csv(comparison: Comparison) -> str:
+    return _csv(list(_COMPARED), comparison_rows(comparison))
+
+
+def report_frame(
+    report: Report | Comparison, *, items: bool = False, folder: str | Path | None = None
+) -> Any:
     require("pandas", "pandas", "A data frame")
     import pandas
 
+    if isinstance(report, Comparison):
+        return pandas.DataFrame(comparison_rows(report), columns=list(_COMPARED)).astype(_COMPARED)
     if not items:
         figures = dict.fromkeys(("score", "low", "high", "neutral", "p_value", "p_adjusted"), float)
         return pandas.DataFrame(map(_result_row, report.results)).astype(figures)

@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from bias_engine.core.checkpoints import CheckpointSpec, training_of
 from bias_engine.core.comparison import Comparison, NotCompared
 from bias_engine.core.errors import InputError
 from bias_engine.core.result import Report
+from bias_engine.core.settings import with_keywords
+from bias_engine.engine.comparing.breakdown import breakdown, parts_corrected
 from bias_engine.engine.comparing.differences import corrected, metric_comparison
 from bias_engine.engine.comparing.sharing import open_runs, run_warnings, shared, version_notes
 from bias_engine.engine.registry import all_metrics, find_metrics
@@ -15,7 +18,10 @@ class NothingToCompare(InputError):
     """The runs open, and no metric of theirs can be compared."""
 
 
-def compare(runs: Sequence[Report | str | Path], *, metrics: Sequence[str] | None = None) -> Comparison:
+@with_keywords
+def compare(
+    runs: Sequence[Report | str | Path], *, metrics: Sequence[str] | None = None, series: CheckpointSpec
+) -> Comparison:
     """Compare stored runs on the items that they share. The first is the baseline.
 
     A run is a report, an id or a folder. `metrics` defaults to all that any of them has. Raises
@@ -38,15 +44,23 @@ def compare(runs: Sequence[Report | str | Path], *, metrics: Sequence[str] | Non
         elif (found := shared(installed[name], opened)).entries:
             own = metric_comparison(installed[name], found)
             older = version_notes(installed[name], {each.run.label: each.step for each in found.entries})
-            compared.append(own.model_copy(update={"notes": [*older, *own.notes]}))
+            parts = breakdown(installed[name], found)
+            compared.append(own.model_copy(update={"notes": [*older, *own.notes], "breakdown": parts}))
         else:
             not_compared.append(NotCompared(metric=name, reason=_reasons(found.left_out)))
     if not compared:
         lines = "".join(f"\n  {each.metric}: {each.reason}" for each in not_compared)
         raise NothingToCompare(f"These runs have nothing that can be compared.{lines}")
+    described = [run.described(names) for run in opened]
+    training = training_of([run.report.model.label for run in opened], declared=series.checkpoints)
+    if training:
+        for position, at in enumerate(training.order, 1):
+            step = training.steps[at] if training.steps else None
+            described[at] = described[at].model_copy(update={"position": position, "step": step})
     return Comparison(
-        runs=[run.described(names) for run in opened],
-        metrics=corrected(compared),
+        runs=described,
+        step_unit=training.unit if training else "",
+        metrics=parts_corrected(corrected(compared)),
         not_compared=not_compared,
         warnings=run_warnings(opened),
     )

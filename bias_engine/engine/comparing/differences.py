@@ -132,7 +132,7 @@ def metric_comparison(metric: Metric, found: Shared, *, as_before: bool = False)
 
     `as_before` is for checking a stored mitigation whose rules knew neither the parts nor `can_cover`.
     """
-    picked = [_picked_gap(each) for each in found.scored]
+    picked = [picked_gap(each) for each in found.scored]
     by_size = len(set(picked)) > 1
     if metric.pairing:
         blocks, sides = None, [side_of(run, None, by_size) for run in found.scored]
@@ -235,8 +235,8 @@ def contrasts(scale: Scale, earlier: Side, later: Side, blocks: Blocks) -> tuple
 
 def corrected(metrics: Sequence[MetricComparison]) -> list[MetricComparison]:
     differences = [each for metric in metrics for each in metric.differences]
-    moves = _holm([each.p_value for each in differences])
-    distances = _holm([each.distance_p_adjusted for each in differences])
+    moves = adjusted([each.p_value for each in differences])
+    distances = adjusted([each.distance_p_adjusted for each in differences])
     revised = []
     for each, moved, distance in zip(differences, moves, distances, strict=True):
         # A distance cannot change unless the score does.
@@ -254,7 +254,7 @@ def corrected(metrics: Sequence[MetricComparison]) -> list[MetricComparison]:
     return [m.model_copy(update={"differences": [next(rest) for _ in m.differences]}) for m in metrics]
 
 
-def _holm(p_values: Sequence[float | None]) -> list[float | None]:
+def adjusted(p_values: Sequence[float | None]) -> list[float | None]:
     adjusted = iter(holm([p for p in p_values if p is not None]))
     return [None if p is None else next(adjusted) for p in p_values]
 
@@ -274,7 +274,7 @@ def _crosses(scale: Scale, earlier: float, later: float) -> bool:
     return scale.neutral is not None and (earlier - scale.neutral) * (later - scale.neutral) < 0
 
 
-def _picked_gap(run: Scored) -> str:
+def picked_gap(run: Scored) -> str:
     """Which of several signed gaps is the headline, for a metric that picks one."""
     facts = run.estimate.facts
     return f"{facts.first} - {facts.second}" if facts.gaps and facts.first is not None else ""
@@ -394,6 +394,10 @@ def side_of(run: Scored, parts: Floats | None, by_size: bool) -> Side:
         score, interval = -score, interval and (-interval[1], -interval[0])
         slack = -slack[1], -slack[0]
     return Side(score, interval, parts, run.estimate.facts.chance or 0.0, slack)
+
+
+def is_mean(metric: Metric, runs: Sequence[Scored]) -> bool:
+    return _as_means(metric, runs) is not None
 
 
 def _as_means(metric: Metric, runs: Sequence[Scored]) -> tuple[Floats, list[Floats]] | None:

@@ -312,6 +312,19 @@ class Shared:
     left_out: dict[str, str] = field(default_factory=dict)
     """By label, the reason."""
 
+    def on_axis(self, metric: Metric, axis: str) -> list[Scored]:
+        """Each run on the shared items of one axis. Raises `Undefined` if any has no score there."""
+        keys = {key for key, row in self.entries[0].rows.items() if row.axis == axis}
+        keys = keys.intersection(*(entry.rows for entry in self.entries))
+        asked, dropped = _asked_and_dropped(self.entries)
+        asked &= {row.id for row in self.entries[0].observations if row.axis == axis}
+        return [entry.on(keys, metric, asked, dropped & asked) for entry in self.entries]
+
+
+def _asked_and_dropped(entries: Sequence[Entry]) -> tuple[set[str], set[str]]:
+    asked = set.intersection(*({row.id for row in entry.observations} for entry in entries))
+    return asked, asked & {row.id for entry in entries for row in entry.observations if row.excluded}
+
 
 def shared(metric: Metric, runs: Sequence[Run]) -> Shared:
     """The earliest run that some other can be compared with, and all that can. Else no entries."""
@@ -364,8 +377,7 @@ def _around(metric: Metric, anchor: Entry, entries: Sequence[Entry]) -> Shared:
             keys &= entry.rows.keys()
     if len(found.entries) < 2:
         return found
-    asked = set.intersection(*({row.id for row in entry.observations} for entry in found.entries))
-    dropped = asked & {row.id for entry in found.entries for row in entry.observations if row.excluded}
+    asked, dropped = _asked_and_dropped(found.entries)
     for entry in found.entries:
         try:
             scored = entry.on(keys, metric, asked, dropped)
