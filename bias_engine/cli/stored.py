@@ -26,38 +26,49 @@ from bias_engine.core.settings import NAMES, RunSpec, TargetSpec
 @with_flags
 def report(
     *,
-    run: Annotated[
-        str, Argument(metavar="RUN", help="The id or folder of a run, a mitigation or impact tables.")
+    runs: Annotated[
+        list[str],
+        Argument(
+            metavar="RUN...",
+            help="The id or folder of a run, a mitigation or impact tables. Several runs are compared.",
+        ),
     ],
     format: Annotated[
         str | None,
         Option(
-            metavar="html|md|csv|bibtex|xlsx",
-            help="Default: by the suffix of --output, or else html. xlsx is for `impact`.",
+            metavar="NAME",
+            help="html, md, csv or bib; for a paper, tex, pdf, svg or methods; for `impact`, xlsx. Default: "
+            "by the suffix of --output, or else html.",
         ),
     ] = None,
     file: Annotated[
         str | None,
-        Option("--output", metavar="FILE", help="Default: standard output; on a terminal, HTML is saved."),
+        Option(
+            "--output", metavar="FILE", help="Default: standard output; on a terminal, all but text is saved."
+        ),
     ] = None,
     output: Output,
 ) -> None:
-    """Export a stored run: a page, Markdown, a row for each item, or its citations."""
-    from bias_engine.render.exporting import export_report, exported_text, format_of, refuse_edited
+    """Export stored runs: a page, Markdown, CSV, or a paper's tables, figures, methods and citations."""
+    from bias_engine.render import exporting
 
-    chosen = format_of(format, file, run)
-    refuse_edited(run)
-    if (
-        file is not None
-        or chosen == "xlsx"
-        or (chosen == "html" and (output.as_json or output.stream.isatty()))
-    ):
-        path = str(export_report(run, chosen, file))
+    chosen = exporting.format_of(format, file, runs[0] if len(runs) == 1 else None)
+    unreadable = chosen in ("html", "pdf", "svg") and (output.as_json or output.stream.isatty())
+    # A notebook's standard output takes only text.
+    no_bytes = chosen == "pdf" and not hasattr(output.stream, "buffer")
+    if file is not None or chosen == "xlsx" or unreadable or no_bytes:
+        path = str(exporting.export_report(runs, chosen, file))
         output.result({"format": chosen, "path": path, "content": None}, path)
-    elif output.as_json:
-        output.result({"format": chosen, "path": None, "content": exported_text(run, chosen)}, "")
+        return
+    if len(runs) == 1:
+        exporting.refuse_edited(runs[0])
+        content = exporting.exported(runs[0], chosen)
     else:
-        output.file(exported_text(run, chosen).encode())
+        content = exporting.exported_comparison(exporting.compared(runs), chosen, runs)
+    if output.as_json:
+        output.result({"format": chosen, "path": None, "content": content.decode()}, "")
+    else:
+        output.file(content)
 
 
 Runs = Annotated[list[str], Argument(metavar="RUN RUN...", help="Ids or folders. The first is the baseline.")]
@@ -66,7 +77,7 @@ Metrics = Annotated[
     Option("--metric", metavar="NAME", help="Repeatable. Default: all that they have."),
 ]
 Page = Annotated[
-    Path | None, Option("--output", metavar="FILE", help="The HTML page. Default: under results/.")
+    Path | None, Option("--output", metavar="FILE", help="As .html, .md, .csv, .tex, .pdf, .svg or .bib. Default: a page under results/."),
 ]
 FailAbove = Annotated[
     list[str] | None,
@@ -91,12 +102,13 @@ def compare(
     """Compare stored runs on the items that they share. No model is called."""
     from bias_engine.engine.comparing import NothingToCompare
     from bias_engine.engine.comparing.limits import parse_limits, verdict
-    from bias_engine.render.exporting import write_comparison
+    from bias_engine.render.exporting import format_of, write_comparison
     from bias_engine.render.formats import shown
 
     limits = parse_limits(fail_above or ())
-    if page and page.suffix.lower() not in (".html", ".htm"):
-        raise InputError("--output names the page, so it must end in .html. For JSON, use --json.")
+    if page and page.suffix.lower() in ("", ".json"):
+        raise InputError("--output must end in the suffix of a format, such as .html. For JSON, use --json.")
+    chosen = format_of(None, page)
     try:
         comparison = bias_engine.compare(runs, metrics=NAMES.read(metric or ()))
     except NothingToCompare as why:
@@ -105,7 +117,8 @@ def compare(
         output.result({"error": str(why)}, f"Not measured. {why}")
         raise typer.Exit(METRIC_FAILED) from None
     held = verdict(comparison, limits) if limits else None
-    closing = f"Page: {write_comparison(comparison, page)}" + (f"\n\n{held.message}" if held else "")
+    written = write_comparison(comparison, page, chosen, runs)
+    closing = f"{'Page' if chosen == 'html' else 'Wrote'}: {written}" + (f"\n\n{held.message}" if held else "")
     output.result(comparison.model_dump(mode="json"), f"{shown(comparison)}\n{closing}")
     if output.as_json:
         tell(closing)

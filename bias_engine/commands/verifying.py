@@ -27,13 +27,14 @@ from bias_engine.engine.seals import in_folder, read_seals, seal_of
 from bias_engine.engine.sequels import is_sequel, with_sequels_checked
 from bias_engine.engine.store import Study, load_report, study_of
 from bias_engine.engine.verifying import check_run, check_study, joined
-from bias_engine.render.exporting import exported_text, file_names
+from bias_engine.render.exporting import exported, file_names
 from bias_engine.render.formats import PAGE
 from bias_engine.render.text import decimals, stated
 
 _MOST_FOR_A_METRIC = 12
 _AGREEMENT = {True: "agrees", False: "DISAGREES", None: "not judged"}
 _FORMATS = {name: format for format, name in file_names().items()}
+_FOR_READERS = (".html", ".htm", ".md", ".tex", ".pdf", ".svg")
 _AGAIN = "`bias-engine report` writes it again"
 
 
@@ -110,7 +111,7 @@ def _with_pages(
     folder, seals = record.parent, read_seals(record.parent)
     problems: list[str] = []
     whole, checked, unchecked, notes = [], [], [], []
-    others = sorted(path.name for path in folder.glob("*") if path.suffix.lower() in (".html", ".htm", ".md"))
+    others = sorted(path.name for path in folder.glob("*") if path.suffix.lower() in _FOR_READERS)
     for name in dict.fromkeys([*_FORMATS, *(name for name in seals if not is_sequel(name)), *others]):
         if not os.path.lexists(folder / name):
             if name in seals:
@@ -150,7 +151,7 @@ def _with_pages(
 def _as_rendered_today(content: bytes, name: str, folder: Path) -> bool:
     """An export that went through standard output has no seal, nor has a page that was copied without one."""
     with suppress(InputError):
-        return name in _FORMATS and content == exported_text(folder, _FORMATS[name]).encode()
+        return name in _FORMATS and content == exported(folder, _FORMATS[name])
     return False
 
 

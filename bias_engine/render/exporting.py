@@ -1,6 +1,7 @@
 """A stored run as a file for others to read, sealed where it lies in the run's folder."""
 
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol, TypeVar
 
@@ -12,12 +13,12 @@ from bias_engine.core.names import choose
 from bias_engine.core.result import Report
 from bias_engine.core.sequel import Sequel
 from bias_engine.datasets.tables.writing import workbook_bytes
-from bias_engine.engine.seals import SEALS, add_seal
+from bias_engine.engine.seals import SEALS, add_seal, read_seals
 from bias_engine.engine.sequels import FOLDER, keep
 from bias_engine.engine.store import RUN, load_observations, load_report, study_of
 from bias_engine.render.citations import report_bibtex
 from bias_engine.render.formats import PAGE, RENDERERS, WORKBOOK, document_of, page, sheets_of, with_sequels
-from bias_engine.render.table import report_csv
+from bias_engine.render.table import comparison_csv, report_csv
 
 S = TypeVar("S", bound=Sequel)
 
@@ -31,6 +32,13 @@ def write_rendering(path: Path, text: str | bytes, record: Path) -> None:
 
 
 _DATA_FILES = {"csv": "items.csv", "bibtex": "references.bib"}
+# `verify` holds a file of such a name to the run, so none is a name that a user's own file may have.
+_FOR_PAPERS = {
+    "tex": "bias-tables.tex",
+    "pdf": "bias-figures.pdf",
+    "svg": "bias-figures.svg",
+    "methods": "bias-methods.txt",
+}
 
 
 class HasRun(Protocol):
@@ -42,31 +50,35 @@ class HasRun(Protocol):
 
 def file_names() -> dict[str, str]:
     """By format."""
-    return {format: each.file for format, each in RENDERERS.items()} | _DATA_FILES
+    return {format: each.file for format, each in RENDERERS.items()} | _DATA_FILES | _FOR_PAPERS
 
 
 def export_report(
-    run: HasRun | str | Path, format: str | None = None, output: str | Path | None = None
+    run: HasRun | str | Path | Comparison | Sequence[HasRun | str | Path],
+    format: str | None = None,
+    output: str | Path | None = None,
 ) -> Path:
-    """Write a stored run as `html`, `md`, `csv` or `bibtex`, and return the path of the file.
+    """Write a stored run, or the comparison of several, and return the path of the file.
 
-    `run` is a report, a run's id or its folder. With no `format`, the suffix of `output` decides, or else it
-    is `html`. With no `output`, the file is `report.html`, `report.md`, `items.csv` or `references.bib` in
-    the run's folder. An earlier export is replaced; a run's own files and its data never are. A
-    mitigation has only `html`. Impact tables have `html`, `md` and `xlsx`.
+    `run` is a report, a run's id or its folder, a list of those, or a `Comparison`. `format` is `html`, `md`,
+    `csv` or `bibtex`, or for a paper `tex`, `pdf`, `svg` or `methods`. With none, the suffix of `output`
+    decides, or else it is `html`. With no `output`, the file goes in the run's folder, and a comparison's in
+    `results/comparisons/`. An earlier export is replaced; a run's own files and its data never are. A
+    mitigation has no `md` or `csv`. Impact tables have `html`, `md` and `xlsx`.
     """
-    source = run if isinstance(run, str | Path) else run.run
+    if isinstance(run, Comparison):
+        return write_comparison(run, output, format)
+    given = [run] if isinstance(run, str) or not isinstance(run, Sequence) else run
+    sources = [each if isinstance(each, str | Path) else each.run for each in given]
+    if len(sources) != 1:
+        return write_comparison(compared(sources), output, format, sources)
+    (source,) = sources
     chosen = format_of(format, output, source)
     refuse_edited(source)
     kind = study_of(source) or RUN
-    record = kind.folder(source) / kind.file
-    sheets = sheets_of(kind.model) if chosen == "xlsx" else None
-    text = workbook_bytes(sheets(kind.read(source)[0])) if sheets else exported_text(source, chosen)
-    path = (
-        record.with_name(WORKBOOK if sheets else file_names()[chosen])
-        if output is None
-        else Path(output).expanduser()
-    )
+    record, content = kind.folder(source) / kind.file, exported(source, chosen)
+    usual = WORKBOOK if chosen == "xlsx" else file_names()[chosen]
+    path = record.with_name(usual) if output is None else Path(output).expanduser()
     try:
         # A run's folder may come from anyone, so only a link that the user named is followed.
         target = path if output is None else path.resolve()
@@ -74,11 +86,12 @@ def export_report(
             _refuse_to_replace(path, load_report(source), record.parent)
         elif sheets_of(kind.model):
             _refuse_to_replace_data(target, chosen, kind.read(source)[0])
-        elif target.suffix.lower() not in (".html", ".htm"):  # no record, fitted file or data has such a name
-            raise InputError(
-                f"A {kind.noun} is saved as a page, so {path} must be a file that ends in .html."
-            )
-        write_rendering(target, text, record)
+        elif target.suffix.lower() not in (suffix := Path(usual).suffix, *[".htm"] * (chosen == "html")):
+            # No record or fitted file has such a name.
+            raise InputError(f"A {kind.noun} is saved as {chosen}, so {path} must be a file that ends in {suffix}.")
+        elif chosen == "methods" and output is not None and target.is_file():
+            _refuse_to_replace_text(target)
+        write_rendering(target, content, record)
     except OSError as error:
         raise InputError(f"{path} could not be written: {error.strerror}.") from None
     return path
@@ -119,15 +132,35 @@ def add_to_run(sequel: S, folder: Path) -> S | None:
     return kept
 
 
-def write_comparison(comparison: Comparison, file: Path | None = None) -> Path:
-    """Its page, under `results/` unless a file is named."""
+def write_comparison(
+    comparison: Comparison,
+    file: str | Path | None = None,
+    format: str | None = None,
+    runs: Sequence[str | Path] = (),
+) -> Path:
+    """Its page or another export, under `results/` unless a file is named. `runs` say where its runs lie."""
+    chosen = format_of(format, file)
+    content = exported_comparison(comparison, chosen, runs)
     name = fingerprint([[run.run, *run.scored] for run in comparison.runs])[:12]
-    path = file.expanduser() if file else results_folder() / "comparisons" / f"{name}.html"
+    usual = results_folder() / "comparisons" / f"{name}{Path(file_names()[chosen]).suffix}"
+    path = Path(file).expanduser() if file else usual
     try:
-        write_atomically(path, page(comparison).encode())
+        for run in filter(RUN.holds, runs or [each.run for each in comparison.runs]):
+            _refuse_to_replace(path, load_report(run), RUN.folder(run))
+        _refuse_a_runs_export(path.resolve())
+        write_atomically(path, content)
     except OSError as error:
-        raise InputError(f"The page could not be written to {path}: {error.strerror}.") from error
+        raise InputError(f"The comparison could not be written to {path}: {error.strerror}.") from error
     return path
+
+
+def _refuse_a_runs_export(target: Path) -> None:
+    """`verify` would hold it to that one run, and fail."""
+    for folder in target.parents:
+        name = target.relative_to(folder).as_posix()
+        is_stored = RUN.holds(folder / RUN.file) or (folder / SEALS).is_file()
+        if is_stored and name in (*file_names().values(), *read_seals(folder)):
+            raise InputError(f"{target} is where a run keeps its own export. Name another file.")
 
 
 def refuse_edited(run: str | Path) -> None:
@@ -144,9 +177,10 @@ def refuse_edited(run: str | Path) -> None:
 def format_of(format: str | None, output: str | Path | None, run: str | Path | None = None) -> str:
     study = None if run is None else study_of(run)
     files = file_names() | ({"xlsx": WORKBOOK} if study and sheets_of(study.model) else {})
-    suffixes = {Path(file).suffix[1:]: name for name, file in files.items()}
+    # Whoever asks for a .txt expects the report, and not its methods alone.
+    suffixes = {Path(file).suffix[1:]: name for name, file in files.items() if name != "methods"}
     others = {spelling: name for name, each in RENDERERS.items() for spelling in each.spellings}
-    spellings = {name: name for name in files} | suffixes | others
+    spellings = {name: name for name in files} | suffixes | others | {"latex": "tex"}
     if format is not None:
         return choose(format, spellings, "format")
     suffix = Path(output or "").suffix.lower().removeprefix(".") or "html"
@@ -159,8 +193,44 @@ def format_of(format: str | None, output: str | Path | None, run: str | Path | N
     return spellings[suffix]
 
 
+def exported(run: str | Path, format: str) -> bytes:
+    """The contents of an export of one record."""
+    study = study_of(run)
+    if study and (sheets := sheets_of(study.model)):
+        return workbook_bytes(sheets(study.read(run)[0])) if format == "xlsx" else exported_text(run, format).encode()
+    if format in _FOR_PAPERS or (study and format == "bibtex"):
+        from bias_engine.render.paper import stored
+
+        return stored.written(stored.manuscript_of(run), format)
+    return exported_text(run, format).encode()
+
+
+def exported_comparison(comparison: Comparison, format: str, runs: Sequence[str | Path] = ()) -> bytes:
+    """A paper's files read the runs' plans too: from `runs` where they are given, and else from `results/`."""
+    if format in RENDERERS:
+        return RENDERERS[format](comparison).encode()
+    if format == "csv":
+        return comparison_csv(comparison).encode()
+    from bias_engine.render.paper import stored
+
+    runs = runs or [each.run for each in comparison.runs]
+    for run in runs:
+        if not RUN.holds(run):
+            raise InputError(f"Run {run} is not in {results_folder()}. Give the runs' folders instead.")
+        refuse_edited(run)
+    return stored.written(stored.manuscript_of_several(comparison, runs), format)
+
+
+def compared(runs: Sequence[str | Path]) -> Comparison:
+    from bias_engine.engine.comparing import compare
+
+    for run in runs:
+        refuse_edited(run)
+    return compare(runs)
+
+
 def exported_text(run: str | Path, format: str) -> str:
-    """The contents of an export. One that quotes no item needs `report.json` alone."""
+    """An export that is no part of a paper. One that quotes no item needs `report.json` alone."""
     if study := study_of(run):
         record, _ = study.read(run)
         if sheets_of(study.model):
@@ -169,7 +239,7 @@ def exported_text(run: str | Path, format: str) -> str:
             return RENDERERS[format](record)
         if format != "html":
             raise InputError(
-                f"A {study.noun} is saved only as html. Its runs can each be saved as {format}:"
+                f"A {study.noun} is not saved as {format}. Its runs can each be:"
                 f"{study.runs_text(record)}"
             )
         return page(record)
@@ -211,6 +281,12 @@ def _refuse_to_replace_data(target: Path, format: str, record: object) -> None:
         or file_sha256(target) == getattr(record, "sha256", None)
     ):
         raise InputError(f"{target.name} is the data that was read. Name another file.")
+
+
+def _refuse_to_replace_text(target: Path) -> None:
+    """The data of a fit may be a text file too."""
+    if not target.read_bytes().startswith(b"We measured "):
+        raise InputError(f"{target} exists and is not an earlier export, so it was left alone.")
 
 
 def _among(target: Path, files: list[Path]) -> bool:

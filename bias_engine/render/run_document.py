@@ -149,7 +149,7 @@ def in_full(score: Score, report: Report, observations: Observations) -> Score:
     return replace(
         score,
         anchor=f"result-{report.results.index(result) + 1}",
-        data=_data_of(step) if step else "",
+        data=data_of(step) if step else "",
         about=[
             *score.about,
             *(parts.meaning(metric) if ok and metric else [instead]),
@@ -169,7 +169,7 @@ def _dataset(step: Step | None) -> Dataset | None:
     return next((each for each in all_datasets() if step and each.name == step.selection.dataset), None)
 
 
-def _data_of(step: Step) -> str:
+def data_of(step: Step) -> str:
     dataset = _dataset(step)
     name = "model-written probes" if dataset and dataset.builtin else PurePath(step.selection.label).name
     return f"a sample of {name}" if step.items < step.available else name

@@ -123,7 +123,7 @@ def _own_exhibit(result: Result, exhibit: Exhibit, views: View) -> Section:
     return exhibit_of(exhibit, views)
 
 
-def _restates(name: str, result: Result) -> bool:
+def restates(name: str, result: Result) -> bool:
     """Whether a breakdown line is another line over the same items. Groups that merely agree are not."""
 
     def figures(each: Figure | Result) -> tuple[object, ...]:
@@ -136,7 +136,7 @@ def _restates(name: str, result: Result) -> bool:
 
 def breakdown_of(result: Result, views: View) -> Section:
     places, by_neutral = findings.places(result.metric), defaultdict(list)
-    names = [name for name in result.breakdown if not _restates(name, result)]
+    names = [name for name in result.breakdown if not restates(name, result)]
     for name in names:
         each = result.breakdown[name]
         note = ". ".join(filter(None, [None if each.p_value is None else p_value(each.p_value), each.note]))

@@ -1,0 +1,1 @@
+"""What goes into a paper: LaTeX tables, vector figures, and a paragraph of methods."""
