@@ -1,11 +1,13 @@
 """A mitigation for a paper: each method's verdict, and each score before and after."""
 
-import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from bias_engine.core.result import Figure
+from bias_engine.core.errors import InputError
+from bias_engine.core.result import Figure, Result
 from bias_engine.core.text import counted
+from bias_engine.engine.store import load_report
 from bias_engine.mitigation.declaration import all_mitigators
 from bias_engine.mitigation.records import Change, MitigationPlan, MitigationReport, Outcome, Utility
 from bias_engine.render import findings, parts
@@ -24,8 +26,8 @@ from bias_engine.render.paper.content import (
     probability,
     typeset,
 )
-from bias_engine.render.paper.methods import Measured, Statement, cite, closed, listed, methods
-from bias_engine.render.paper.runs import noted, panel, quantity
+from bias_engine.render.paper.methods import Measured, Statement, cite, closed, listed, methods, setting
+from bias_engine.render.paper.runs import from_zero, noted, panel, quantity, remark, unsigned
 from bias_engine.render.run_document import data_of
 from bias_engine.render.text import prose, short, words
 from bias_engine.stats import group_by
@@ -39,6 +41,8 @@ class _Line:
     outcome: Outcome
     is_control: bool
     figures: Change | Utility
+    result: Result | None
+    """The base model's, if its run is at hand. It tells which quantity a headline is."""
 
     @property
     def deviations(self) -> list[str]:
@@ -59,8 +63,12 @@ def _verdict(outcome: Outcome) -> str:
 
 def _measured(report: MitigationReport, *fields: str) -> list[list[_Line]]:
     """For each score on each axis, its lines."""
+    results: dict[tuple[str, str | None], Result] = {}
+    with suppress(InputError):  # its folder may have been sent without them
+        for run in map(load_report, report.baseline_runs):
+            results |= {(each.metric, run.plan.axis): each for each in run.results}
     lines = [
-        _Line(name, outcome, is_control, figures)
+        _Line(name, outcome, is_control, figures, results.get((figures.name, getattr(figures, "axis", ""))))
         for field in fields
         for name, outcome, is_control in _tried(report)
         for own in [getattr(outcome, field)]
@@ -102,7 +110,7 @@ def _row(line: _Line, base: Figure, shared: Sequence[str]) -> list[Cell]:
     notes = noted("Deviation", (each for each in line.deviations if each not in shared))
     if (before := figures.before).score is not None and (before.score, before.n) != (base.score, base.n):
         notes.append(f"On the items that both scored, the base model has {typeset(before.score, places)}.")
-    remarks = [closed(prose(figures.note))] if figures.note else []
+    remarks = remark(figures.note)
     if isinstance(figures, Change):
         notes += noted("Warning", figures.warnings)
         remarks += ["The score crosses neutral."] * figures.crosses_neutral
@@ -131,7 +139,7 @@ def _table(name: str, caption: str, moved: Sequence[str], measured: list[list[_L
         score = _score(base, _places(first), getattr(first, "neutral", None))
         rows = [[cell("base model"), score, *[cell(NONE)] * len(moved), cell(f"{base.n:,}"), cell(NONE)]]
         rows += [_row(line, base, shared) for line in lines]
-        groups.append((cell(_title(lines, plan), notes=noted("Deviation", shared)), rows))
+        groups.append((cell(_title(lines, plan), notes=[*unsigned(lines[0].result), *noted("Deviation", shared)]), rows))
     columns = [cell(each) for each in ("Method", "Score", *moved, "n", "Verdict")]
     return Table(name, caption, columns, groups, words=(0, len(columns) - 1))
 
@@ -154,6 +162,7 @@ def _verdicts(report: MitigationReport) -> Table:
         [cell("Method"), cell("Verdict"), cell("Reason")],
         [(None, rows)],
         words=(0, 1, 2),
+        notes=[f"Measured by {listed(f'{step.metric} [{step.fidelity}]' for step in plan.baseline.steps)}."],
     )
 
 
@@ -166,9 +175,9 @@ def _panel(lines: Sequence[_Line], plan: MitigationPlan) -> Panel:
     ]
     metric = None if first.part else findings.declaration(first.metric)
     neutral, ideal = (first.neutral, first.ideal) if isinstance(first, Change) else (None, None)
-    plot = parts.against_target(rows, metric, neutral, ideal)
-    measures = first.name + " (%)" * isinstance(first, Utility) if first.part else quantity(first.metric)
-    drawn = panel(_title(lines, plan), plot, measures)
+    plot = from_zero(parts.against_target(rows, metric, neutral, ideal), lines[0].result)
+    measures = first.name + " (%)" * isinstance(first, Utility) if first.part else quantity(first.metric, lines[0].result)
+    drawn = panel(_title(lines, plan), plot, measures, unsigned(lines[0].result))
     before, *after = drawn.marks
     return replace(drawn, marks=[before, *(replace(each, series=1) for each in after)])
 
@@ -176,7 +185,7 @@ def _panel(lines: Sequence[_Line], plan: MitigationPlan) -> Panel:
 def _design(report: MitigationReport) -> Iterator[Statement]:
     plan, papers = report.plan, {each.name: each.paper for each in all_mitigators()}
     for method in plan.methods:
-        options = [f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in method.options.items()]
+        options = [setting(name, value) for name, value in method.options.items() if value is not None]
         yield (f"We applied {method.label}", *cite([papers.get(method.method)]), f", with {listed(options)}." if options else ".")
         if method.selection:
             apart = f", without {method.overlapping:,} that are among the test items" * bool(method.overlapping)
@@ -199,7 +208,7 @@ def mitigation_manuscript(report: MitigationReport) -> Manuscript:
     plan, change = report.plan, ("Change in distance", "Adj. p")
     bias, sides = _measured(report, "changes", "other_scores"), _measured(report, "side_effects")
     utility = _measured(report, "utility", "accuracies")
-    distance = "with 95% intervals. A change is in distance from neutral, paired by item, and below 0 is nearer."
+    distance = "with 95% intervals. A change is in distance from neutral or the ideal, paired by item, and below 0 is nearer."
     deviations = [
         (text, line.figures.metric, words(getattr(line.figures, "axis", plan.baseline.axis) or "all axes"))
         for lines in (*bias, *utility, *sides)
@@ -208,7 +217,7 @@ def mitigation_manuscript(report: MitigationReport) -> Manuscript:
     ]
     verdicts = "; ".join(f"{each.label}: {_verdict(each)}" for each in report.outcomes)
     main = [_panel(lines, plan) for lines in (*bias, *utility)]
-    main[-1:] = [replace(each, notes=[f"Verdicts, by paired tests of bias and utility. {verdicts}."]) for each in main[-1:]]
+    main[-1:] = [replace(each, notes=[*each.notes, f"Verdicts, by paired tests of bias and utility. {verdicts}."]) for each in main[-1:]]
     lost = f"Utility, with 95% intervals. A method may lose {short(100 * plan.tolerance)}%, and below 0 is a gain."
     return Manuscript(
         key=report.run.rpartition("-")[2],

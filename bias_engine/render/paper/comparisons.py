@@ -22,13 +22,13 @@ from bias_engine.render.paper.content import (
     typeset,
 )
 from bias_engine.render.paper.methods import Measured, Statement, closed, methods
-from bias_engine.render.paper.runs import MOST_PARTS, mark, noted, panel, part_places, quantity, unit_of
+from bias_engine.render.paper.runs import MOST_PARTS, from_zero, noted, panel, part_name, part_places, quantity, remark, unit_of, unsigned
 from bias_engine.render.run_document import data_of
 from bias_engine.render.text import capital, prose, words
+from bias_engine.stats import group_by
 
 _EVERY_PAIR = 4
 """With more runs than this, only the differences from the baseline are set out."""
-_UNSIGNED = "Noise alone puts this score above neutral, so an interval that lies above it shows no bias."
 _NO_TEST = "Whether two intervals overlap is no test of a difference."
 
 
@@ -70,7 +70,7 @@ class _Compared:
 
     @property
     def unsigned(self) -> list[str]:
-        return [_UNSIGNED] * (findings.chance_of(self.result) is not None)
+        return unsigned(self.result)
 
     @property
     def doubts(self) -> list[str]:
@@ -92,14 +92,15 @@ class _Compared:
 
     def plot(self, rows: list[Row]) -> Plot:
         figures = self.figures
-        return parts.against_target(rows, findings.declaration(self.name), figures.neutral, figures.ideal)
+        plot = parts.against_target(rows, findings.declaration(self.name), figures.neutral, figures.ideal)
+        return from_zero(plot, self.result)
 
 
 def _stacked(score: float, interval: Interval | None, places: int, neutral: float | None) -> list[str]:
     return [typeset(score, places), limits(interval, places, neutral)]
 
 
-def _by_metrics(comparison: Comparison, metrics: Sequence[_Compared], warnings: Sequence[str]) -> Table:
+def _by_metrics(metrics: Sequence[_Compared], warnings: Sequence[str]) -> Table:
     columns, rows = [cell("Model")], [[cell(label)] for label in metrics[0].labels]
     for each in metrics:
         figures, shared, plot = each.figures, each.shared_notes, each.plot([])
@@ -114,14 +115,13 @@ def _by_metrics(comparison: Comparison, metrics: Sequence[_Compared], warnings: 
                 row.append(cell(*stacked, notes=(note for note in each.notes(label) if note not in shared)))
             else:
                 row.append(cell("not compared", notes=noted("Left out", [figures.left_out.get(label, "")])))
-    missing = [closed(f"Not compared: {each.metric}, since {each.reason}") for each in comparison.not_compared]
     return Table(
         "scores",
         f"Bias scores with 95% intervals, on the n items that the runs share. {_NO_TEST}",
         columns,
         [(None, rows)],
         matrix=True,
-        notes=[*warnings, *missing],
+        notes=warnings,
     )
 
 
@@ -129,10 +129,10 @@ def _part_cell(metric: _Compared, part: Part, label: str) -> Cell:
     if (own := _score_on(part, label)) is None:
         return cell(NONE)
     if own.score is None:
-        return cell("undefined", notes=noted("Undefined", filter(None, [own.note])))
+        return cell("undefined", notes=remark(own.note))
     figure = Figure(score=own.score, interval=own.interval, n=own.n, neutral=own.neutral)
     places = part_places(metric.places, figure, metric.figures.neutral)
-    notes = noted("Note", filter(None, [own.note]))
+    notes = remark(own.note) * (not _shared_note(part))
     notes += [
         f"{capital(each.verdict)} than {each.earlier} by a paired test, with Holm's correction over the axes."
         for each in part.differences
@@ -145,6 +145,11 @@ def _part_cell(metric: _Compared, part: Part, label: str) -> Cell:
 
 def _score_on(part: Part, label: str) -> PartScore | None:
     return next((each for each in part.scores if each.label == label), None)
+
+
+def _shared_note(part: Part) -> list[str]:
+    notes = {each.note for each in part.scores}
+    return remark(notes.pop()) if len(notes) == 1 else []
 
 
 def _size(part: Part) -> str:
@@ -165,7 +170,7 @@ def _by_parts(metric: _Compared) -> Iterator[Table]:
     def head(part: Part) -> Cell:
         neutral = part.scores[0].neutral if part.scores and not alike else None
         against = "" if neutral is None else f"neutral {constant(neutral)}"
-        return cell(words(part.name) if part.is_axis else part.name, ", ".join(filter(None, [_size(part), against])))
+        return cell(part_name(part.name), _size(part), against, notes=_shared_note(part))
 
     grid = [[cell(capital(kind)), *map(cell, labels)]]
     grid += [[head(part), *(_part_cell(metric, part, label) for label in labels)] for part in chosen]
@@ -181,7 +186,7 @@ def _by_parts(metric: _Compared) -> Iterator[Table]:
         grid[0],
         [(None, grid[1:])],
         matrix=True,
-        notes=[*metric.unsigned, *metric.doubts],
+        notes=[*metric.unsigned * bool(metric.axes), *metric.doubts],
     )
 
 
@@ -189,9 +194,9 @@ def _difference(each: Difference, metric: _Compared) -> list[Cell]:
     target = parts.reference_of(metric.plot([]))
     moved = {"nearer": f"nearer to {target}", "farther": f"farther from {target}"}
     notes = ["The two estimates lie on opposite sides of neutral."] * each.crosses_neutral
-    notes += [closed(prose(each.note))] if each.note else []
+    notes += remark(each.note)
     return [
-        cell(each.later, f"− {each.earlier}"),
+        cell(each.later),
         cell(typeset(each.difference, metric.places)),
         cell(limits(each.interval, metric.places)),
         cell(probability(each.p_adjusted)),
@@ -202,14 +207,15 @@ def _difference(each: Difference, metric: _Compared) -> list[Cell]:
 def _differences(metrics: Sequence[_Compared]) -> Table:
     few, groups = len(metrics[0].labels) <= _EVERY_PAIR, []
     for metric in metrics:
-        every = metric.figures.differences
-        shown = [each for each in every if few or each.earlier == every[0].earlier]
-        groups.append((cell(metric.title), [_difference(each, metric) for each in shown]))
+        against = group_by(metric.figures.differences, lambda each: each.earlier)
+        for earlier, own in list(against.items())[: None if few else 1]:
+            heading = cell(f"{metric.name} [{metric.badges}], minus {earlier}", notes=[f"On {metric.data}."])
+            groups.append((heading, [_difference(each, metric) for each in own]))
     return Table(
         "differences",
         f"Differences between runs, paired by item. {_corrected(metrics)} No detectable change does not show "
         "that two runs are alike." + " Only the differences from the baseline are shown." * (not few),
-        [cell(each) for each in ("Runs", "Difference", "95% CI", "Adj. p", "Verdict")],
+        [cell(each) for each in ("Run", "Difference", "95% CI", "Adj. p", "Verdict")],
         groups,
         words=(0, 4),
     )
@@ -222,38 +228,57 @@ def _corrected(metrics: Sequence[_Compared]) -> str:
     return f"The p-values have Holm's correction over {tested} differences, and are read at the 5% level."
 
 
-def _pooled(metric: _Compared, comparison: Comparison, warnings: Sequence[str]) -> Panel:
-    rows = [
-        Row(label, *((own.score, own.interval) if own else (None, None)), metric.places)
-        for label in metric.labels
-        for own in [metric.standings.get(label)]
-    ]
-    notes = [*warnings, *metric.unsigned, *metric.doubts]
-    notes += [f"Left out: {', '.join(metric.figures.left_out)}."] * bool(metric.figures.left_out)
-    title, plot = f"{metric.title}, n = {metric.figures.n:,}", metric.plot(rows)
-    drawn = panel(title, plot, quantity(metric.name, metric.result), notes)
-    if not (runs := comparison.checkpoints):
-        return replace(drawn, marks=[mark(row, plot.reference, series=at) for at, row in enumerate(rows)])
+def _curve(drawn: Panel, metric: _Compared, comparison: Comparison) -> Panel:
+    """Its marks are those of the checkpoints, in their order."""
+    runs, unit = comparison.checkpoints, unit_of(metric.name, metric.result)
     places = [run.position or 0 if run.step is None else run.step for run in runs]
-    along = f"Training {comparison.step_unit}" if comparison.step_unit else "Checkpoint, in order"
     key = [] if comparison.step_unit else ["; ".join(f"{run.position}: {run.label}" for run in runs)]
-    marks = [mark(row, plot.reference, position=at) for row, at in zip(rows, places, strict=True)]
-    return replace(drawn, marks=marks, along=along, notes=[*key, *notes])
+    return replace(
+        drawn,
+        marks=[replace(each, position=at) for each, at in zip(drawn.marks, places, strict=True)],
+        along=f"Training {comparison.step_unit}" if comparison.step_unit else "Checkpoint, in order",
+        quantity=metric.name + f" ({unit})" * bool(unit),
+        notes=[*key, *drawn.notes],
+    )
 
 
-def _over_axes(metric: _Compared, warnings: Sequence[str]) -> Iterator[Panel]:
-    axes = [part for part in metric.axes if {each.neutral for each in part.scores} == {metric.figures.neutral}]
-    rows = [
-        Row(words(part.name) + f" ({_size(part)})" * bool(_size(part)), score, interval, metric.places)
-        for part in axes
-        for own in (_score_on(part, label) for label in metric.labels)
-        for score, interval in [(own.score, own.interval) if own else (None, None)]
-    ]
-    if len(axes) > 1:
-        plot, notes = metric.plot(rows), [*warnings, *metric.unsigned, *metric.doubts]
-        drawn = panel(f"{metric.title}, by axis", plot, quantity(metric.name, metric.result), notes)
-        marks = [mark(row, plot.reference, series=at % len(metric.labels)) for at, row in enumerate(rows)]
-        yield replace(drawn, marks=marks, legend=metric.labels)
+def _in_colours(drawn: Panel, runs: int) -> Panel:
+    return replace(drawn, marks=[replace(each, series=at % runs) for at, each in enumerate(drawn.marks)])
+
+
+def _rows(metric: _Compared, scores: Sequence[Standing | PartScore], name: str = "") -> list[Row]:
+    """One for each run, whether or not it has a score."""
+    figures = {each.label: (each.score, each.interval) for each in scores}
+    return [Row(name or label, *figures.get(label, (None, None)), metric.places) for label in metric.labels]
+
+
+def _pooled(metric: _Compared, comparison: Comparison, warnings: Sequence[str]) -> Panel:
+    figures = metric.figures
+    notes = [*warnings, *metric.unsigned, *metric.doubts]
+    notes += [f"Left out: {', '.join(figures.left_out)}."] * bool(figures.left_out)
+    plot = metric.plot(_rows(metric, figures.standings))
+    drawn = panel(f"{metric.title}, n = {figures.n:,}", plot, quantity(metric.name, metric.result), notes)
+    return _curve(drawn, metric, comparison) if comparison.checkpoints else _in_colours(drawn, len(plot.rows))
+
+
+def _over_axes(metric: _Compared, comparison: Comparison, warnings: Sequence[str]) -> Iterator[Panel]:
+    by_axis = {
+        name: _rows(metric, part.scores, name)
+        for part in metric.axes
+        if {each.neutral for each in part.scores} == {metric.figures.neutral}
+        for name in [words(part.name) + f" ({_size(part)})" * bool(_size(part))]
+    }
+    if len(by_axis) < 2:
+        return
+    plot = metric.plot([row for rows in by_axis.values() for row in rows])
+    measures, notes = quantity(metric.name), [*warnings, *metric.unsigned, *metric.doubts]
+    if comparison.checkpoints:
+        for name, rows in by_axis.items():
+            drawn = panel(f"{metric.title}: {name}", replace(plot, rows=rows), measures, notes)
+            yield _curve(drawn, metric, comparison)
+    else:
+        drawn = panel(f"{metric.title}, by axis", plot, measures, notes)
+        yield replace(_in_colours(drawn, len(metric.labels)), legend=metric.labels)
 
 
 def _design(metrics: Sequence[_Compared]) -> Iterator[Statement]:
@@ -264,6 +289,9 @@ def _design(metrics: Sequence[_Compared]) -> Iterator[Statement]:
     )
     yield (f"The runs were scored on the items that they share ({sizes}), and paired by unit.",)
     yield (_corrected(metrics),)
+    for each in metrics:
+        left_out = each.figures.left_out.items()
+        yield from ((closed(f"For {each.name}, {label} was left out: {why}"),) for label, why in left_out)
     if any(part.differences for each in metrics for part in each.axes):
         yield ("Differences on single axes are from the baseline, and are corrected among themselves.",)
 
@@ -283,16 +311,17 @@ def comparison_manuscript(
         (line, each.name, label) for each in metrics for label, own in each.standings.items() for line in own.deviations
     ]
     warnings = [*overturned, *comparison.warnings]
+    warnings += [closed(f"Not compared: {each.metric} ({each.reason})") for each in comparison.not_compared]
     return Manuscript(
         key=fingerprint([[run.run for run in comparison.runs], [each.name for each in metrics]])[:6],
         methods=methods(measured, [*_design(metrics), *((line,) for line in warnings)], deviations),
         tables=[
-            _by_metrics(comparison, metrics, warnings),
+            _by_metrics(metrics, warnings),
             *(table for each in metrics for table in _by_parts(each)),
             _differences(metrics),
         ],
         figures=[
             [_pooled(each, comparison, overturned) for each in metrics],
-            *(list(_over_axes(each, overturned)) for each in metrics),
+            *(list(_over_axes(each, comparison, overturned)) for each in metrics),
         ],
     )

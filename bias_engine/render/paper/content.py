@@ -7,7 +7,7 @@ from typing import Any
 from bias_engine.core.metric import Paper
 from bias_engine.core.result import Interval
 from bias_engine.render.charts import Axis
-from bias_engine.render.text import number, p_value
+from bias_engine.render.text import number, p_value, short
 from bias_engine.stats import ALPHA
 
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -114,11 +114,11 @@ def limits(interval: Interval | None, places: int, neutral: float | None = None)
 
 
 def with_limits(score: float, interval: Interval | None, places: int, neutral: float | None = None) -> str:
-    return f"{typeset(score, places)} {limits(interval, places, neutral)}".replace(" no", ", no")
+    return typeset(score, places) + (" " if interval else ", ") + limits(interval, places, neutral)
 
 
 def constant(value: float | None) -> str:
-    return NONE if value is None else f"{value:z.4g}".replace("-", "−")
+    return NONE if value is None else short(value).replace("-", "−")
 
 
 def probability(value: float | None) -> str:

@@ -22,7 +22,6 @@ from bias_engine.core.errors import InputError
 from bias_engine.core.text import printable
 from bias_engine.render.charts import axis_for
 from bias_engine.render.paper.content import Manuscript, Mark, Panel, constant
-from bias_engine.render.text import short
 
 _WIDTH, _HEIGHT = 5.5, 8.0
 _EDGE, _LINE, _TICKS, _BETWEEN, _CURVE = 0.04, 0.125, 0.2, 0.14, 1.6
@@ -80,7 +79,8 @@ def _wrapped(text: str, width: float, size: float = _SIZE) -> list[str]:
     for char in "".join(_glyph(each)[0] for each in text):
         if char != " " and _inches(lines[-1] + char, size) > width:
             line = lines.pop()
-            ends = [line.rfind(" ") + 1, max(map(line.rfind, "-_/]")) + 1]
+            bracket = line.rfind(" (") + 1 if line.rfind("(") > line.rfind(")") else 0
+            ends = [bracket, line.rfind(" ") + 1, max(map(line.rfind, "-_/]")) + 1]
             end = next((each for each in ends if each > len(line) / 2), len(line))
             lines += [line[:end].rstrip(), line[end:]]
         lines[-1] += char
@@ -141,9 +141,8 @@ def _style(mark: Mark) -> dict[str, Any]:
     }
 
 
-def _ticks(axis: Any, values: Sequence[float], labels: Sequence[str] = ()) -> None:
-    texts = labels or [short(each).replace("-", "−") for each in values]
-    axis.set_ticks(values, texts, fontproperties=_font())
+def _ticks(axis: Any, values: Sequence[float]) -> None:
+    axis.set_ticks(values, list(map(constant, values)), fontproperties=_font())
 
 
 def _ends(panel: Panel) -> tuple[float, float]:
@@ -167,7 +166,8 @@ def _legend(sheet: _Sheet, names: Sequence[str]) -> None:
 
 
 def _reference(panel: Panel) -> str:
-    return f"{panel.reference_name} {constant(panel.reference)}"
+    margin = f", margin {constant(panel.margin)} (shaded)" * (panel.margin is not None)
+    return f"{panel.reference_name} {constant(panel.reference)}{margin}"
 
 
 def _rows(sheet: _Sheet, panel: Panel, labels: float) -> None:
@@ -177,7 +177,7 @@ def _rows(sheet: _Sheet, panel: Panel, labels: float) -> None:
     if panel.reference is not None:
         x = left + (right - left) * (panel.reference - low) / (high - low)
         half = _inches(_reference(panel)) / 2
-        sheet.write(_reference(panel), x=max(x, half + 2 * _EDGE), ha="center", color=_GREY)
+        sheet.write(_reference(panel), x=min(max(x, half + 2 * _EDGE), _WIDTH - half - 2 * _EDGE), ha="center", color=_GREY)
     for label, same in groupby(panel.marks, lambda mark: mark.label if panel.legend else id(mark)):
         marks = list(same)
         lines = _wrapped(str(label) if panel.legend else marks[0].label, _LABELS)
@@ -215,7 +215,7 @@ def _rows(sheet: _Sheet, panel: Panel, labels: float) -> None:
 def _curve(sheet: _Sheet, panel: Panel) -> None:
     """Scores over checkpoints. The line breaks at one that has no score."""
     lines = _wrapped(panel.quantity, _CURVE)
-    widest = max(_inches(short(each)) for each in panel.axis.ticks)
+    widest = max(_inches(constant(each)) for each in panel.axis.ticks)
     left = _EDGE + len(lines) * _LINE + widest + 0.16
     right = _WIDTH - _EDGE - max(0.3, _inches(_reference(panel)) + 0.08)
     sheet.top += _LINE / 2
@@ -262,8 +262,8 @@ def _draw(sheet: _Sheet, panel: Panel, labels: float) -> None:
         _curve(sheet, panel)
     elif any(mark.score is not None for mark in panel.marks):
         _rows(sheet, panel, labels)
-    band = f"The shaded band is the margin of equivalence, {constant(panel.margin)}."
-    for note in (*[band] * (panel.margin is not None), *panel.notes):
+    sheet.top += _EDGE * bool(panel.notes)
+    for note in panel.notes:
         sheet.write(note, color=_GREY)
     sheet.top += _BETWEEN
 

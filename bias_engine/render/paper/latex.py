@@ -15,7 +15,7 @@ from bias_engine.render.paper.content import Cell, Manuscript, Prose, Table
 # The text block of the standard classes, in ems and lines of \footnotesize, at their narrowest and shortest.
 _WIDTH, _HEIGHT = 38.0, 42.0
 _GAP = 0.8
-_NARROWEST, _WIDEST_LABEL, _WIDEST_HEADER = 5.0, 11.5, 7.0
+_NARROWEST, _WIDEST_LABEL, _WIDEST_HEADER = 5.0, 11.5, 7.5
 _LONGEST_RUN = 12
 _MOST_MARKS = 4
 
@@ -64,10 +64,11 @@ def _word(word: str) -> str:
             written.append(f"$^{{{unicodedata.normalize('NFKC', piece).replace('−', '-')}}}$")
             continue
         for char, following in zip(piece, piece[1:] + " ", strict=False):
-            written.append("-{}" if char == following == "-" else _character(char))
+            written.append(r"\mbox{-}" if char == following == "-" else _character(char))
             unbroken += 1
             foreign = written[-1].startswith(r"\biaschar")
-            if following != " " and (foreign or (is_name and (char in "_/-:" or unbroken >= _LONGEST_RUN))):
+            may_break = is_name and (char in "_/" or unbroken >= _LONGEST_RUN)
+            if following not in " .,;:)]”" and (foreign or may_break):
                 written.append(r"\allowbreak{}")
                 unbroken = 0
     return "".join(written)
@@ -117,11 +118,12 @@ def _widths(table: Table) -> list[float]:
         widths.append(max(body, min(_natural(header), _WIDEST_HEADER)))
     if table.matrix:
         return [min(widths[0], _WIDEST_LABEL), *widths[1:]]
+    wanted = list(widths)
     while sum(widths) + _GAP * (len(widths) - 1) > _WIDTH:
-        widest = max(table.words, key=widths.__getitem__)
-        if widths[widest] <= _NARROWEST:
+        if not (roomy := [at for at in table.words if widths[at] > _NARROWEST]):
             break
-        widths[widest] -= 0.25
+        # Widths in proportion to the roots of the texts' lengths give the fewest lines.
+        widths[max(roomy, key=lambda at: widths[at] / math.sqrt(wanted[at]))] -= 0.25
     return widths
 
 
@@ -173,7 +175,12 @@ class _Part:
 
     @property
     def height(self) -> float:
-        return self.body_height + sum(_lines(note, _WIDTH) for note in (*self.table.notes, *self.notes))
+        return self.body_height + sum(map(_note_height, (*self.table.notes, *self.notes)))
+
+
+def _note_height(note: str) -> float:
+    """Notes run on in one paragraph."""
+    return (_ems(note) + 2) / (_WIDTH - 2)
 
 
 def _down(table: Table, widths: Sequence[float]) -> Iterator[_Part]:
@@ -181,7 +188,7 @@ def _down(table: Table, widths: Sequence[float]) -> Iterator[_Part]:
     part = _Part(table, widths, [])
     for entry in ((heading, row) for heading, rows in table.groups for row in rows):
         longer = replace(part, rows=[*part.rows, entry])
-        if part.rows and longer.height > _HEIGHT and longer.body_height > _HEIGHT / 2:
+        if part.rows and longer.height > _HEIGHT and longer.body_height > _HEIGHT * 0.7:
             yield part
             longer = replace(part, rows=[entry])
         part = longer
@@ -238,10 +245,10 @@ def _floats(part: _Part, label: str, place: str) -> Iterator[str]:
     pages: list[list[str]] = [[]]
     room = _HEIGHT - part.body_height
     for mark, note in notes:
-        if (height := _lines(note, _WIDTH)) > room:
+        if (height := _note_height(note)) > room:
             pages.append([])
             room = _HEIGHT - 2
-        pages[-1].append(f"{mark}{escaped(note)}\\par")
+        pages[-1].append(mark + escaped(note))
         room -= height
     # The list of tables gets no name, so nothing of a user's is written to an auxiliary file.
     short = part.table.name.partition("-")[0].capitalize()
@@ -249,7 +256,7 @@ def _floats(part: _Part, label: str, place: str) -> Iterator[str]:
     table = [caption, r"\smallskip\footnotesize", *_tabular(part), r"\par\smallskip"]
     for at, own in enumerate(pages):
         opening = [f"\\footnotesize Notes to Table~\\ref{{{label}}}, continued.\\par"] if at else table
-        yield "\n".join([r"\begin{table*}[tp]", *opening, r"\raggedright", *own, r"\end{table*}", ""])
+        yield "\n".join([r"\begin{table*}[tp]", *opening, r"\raggedright", *own, r"\par", r"\end{table*}", ""])
 
 
 def _paragraph(prose: Prose) -> str:

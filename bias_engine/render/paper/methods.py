@@ -1,7 +1,8 @@
 """A paragraph of methods. Each statement is read from a plan or a result, and none from a default."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
@@ -16,10 +17,12 @@ from bias_engine.render.citations import key_of, papers_of, surnames
 from bias_engine.render.paper.content import Prose, with_limits
 from bias_engine.render.run_document import data_of
 from bias_engine.render.text import by_owners, capital, model_line, owners, prose, words
+from bias_engine.stats import group_by
 
 Statement = tuple[str | tuple[Paper, ...], ...]
 
-_DECODING = ("temperature", "top_p", "top_k", "max_tokens", "max_new_tokens", "repeats", "samples")
+_DECODING = ("temperature", "top_p", "top_k", "max_tokens", "max_new_tokens")
+_SAMPLING = ("repeats", "samples")
 _LONGEST_VALUE = 120
 _BADGES = {
     "faithful": "the published estimator, tied by a test to outside figures",
@@ -59,6 +62,17 @@ def cite(papers: Iterable[Paper | None]) -> Statement:
     return (tuple(distinct.values()),) if distinct else ()
 
 
+def _as_clause(summary: str) -> str:
+    """It keeps its capital if it opens with a name, such as WEAT or Full Gen Bias."""
+    text = closed(prose(summary))
+    return text[0].lower() + text[1:] if re.match(r"[A-Z][a-z]*,? [^A-Z]|Wh|How |The ", text) else text
+
+
+def setting(name: str, value: object) -> str:
+    written = f"“{value}”" if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return f"{name}={written}" if len(written) <= _LONGEST_VALUE else f"{name} as in the stored plan"
+
+
 def _model(model: ModelInfo) -> str:
     line = model_line(model)
     if model.source == "hub" and model.revision:
@@ -82,11 +96,13 @@ def _opening(runs: Sequence[Measured]) -> Iterator[str]:
     yield f"We measured {listed(named)} with Bias Engine{f' {listed(versions)}' if versions else ''}."
     if days := sorted({report.created[:10] for report in reports if report.model.api}):
         yield f"Replies were collected on {listed(days)}, and what answers under a name can change."
-    for note, names in owners((note, run.label) for run in runs for note in run.plan.model.notes).items():
+    # Those on a remote target are advice on calling it.
+    notes = ((note, run.label) for run in runs if not run.plan.model.api for note in run.plan.model.notes)
+    for note, names in owners(notes).items():
         yield closed(f"Note on {listed(names) if len(labels) > 1 else 'the model'}: {prose(note)}")
 
 
-def _data(step: Step, result: Result | None) -> Iterator[Statement]:
+def _data(step: Step, result: Result | None, model: ModelInfo) -> Iterator[Statement]:
     chosen = step.selection
     name = PurePath(chosen.label).name
     name += " (model-written)" * ("model-written" in data_of(step))
@@ -95,34 +111,38 @@ def _data(step: Step, result: Result | None) -> Iterator[Statement]:
         size = f"a sample of {step.items:,} of the {counted(step.available, 'item')}"
     axis = f"axis {words(chosen.axis)}" if chosen.axis else "all its axes"
     files = result.provenance if result else step.provenance
-    lists = [f"the word list was {name}" for name in step.lexicons.values()]
-    facts = f"{axis}, language {chosen.language}, seed {chosen.seed}"
-    text = "; ".join([f"the data was {size} of {name} ({facts})", *lists])
-    yield (text, *cite(paper for file in files for paper in papers_of(file)))
+    lists = [f"the word list {own}" for own in step.lexicons.values()]
+    facts = f"{axis}, language {chosen.language} and seed {chosen.seed}"
+    cited = cite(paper for file in files for paper in papers_of(file))
+    yield (" and ".join([f"the data was {size} of {name}", *lists]), *cited, f", with {facts}")
 
 
-def _options(step: Step, metric: Metric | None) -> Iterator[str]:
+def _options(step: Step, metric: Metric | None, model: ModelInfo) -> Iterator[str]:
     """Those that decide decoding, and those that are not at today's defaults."""
     usual = {name: each.default for name, each in metric.options.model_fields.items()} if metric else {}
+    decodes_itself = model.source in ("application", "replies", "none")
     for name, value in step.options.items():
-        written = json.dumps(value, ensure_ascii=False)
-        is_usual = written == json.dumps(usual.get(name), ensure_ascii=False, default=str)
-        if value is None or (is_usual and name not in _DECODING):
+        is_usual = json.dumps(value) == json.dumps(usual.get(name), default=str)
+        if value is None:
             continue
         if name == "system":  # it may be private, and a paper gives it apart
-            yield f"a system prompt of {counted(len(value), 'character')}"
-        else:
-            yield f"{name}={written}" if len(written) <= _LONGEST_VALUE else f"{name} as in the stored plan"
+            yield from [f"a system prompt of {counted(len(value), 'character')}"] * bool(value)
+        elif name in _DECODING:
+            yield from [setting(name, value)] * (not decodes_itself)
+        elif name in _SAMPLING or not is_usual:
+            yield setting(name, value)
 
 
-def _settings(step: Step, result: Result | None) -> Iterator[Statement]:
+def _settings(step: Step, result: Result | None, model: ModelInfo) -> Iterator[Statement]:
     metric = findings.declaration(step.metric)
     fidelity, variant = (result.fidelity, result.variant) if result else (step.fidelity, "")
     version = result.version if result else step.version
     yield (f"the estimator was variant “{variant or step.variant}”, version {version} ({fidelity})",)
-    if options := list(_options(step, metric)):
+    if options := list(_options(step, metric, model)):
         yield (f"the settings were {listed(options)}",)
     yield from ((f"the scorer for {each.role} was {each}",) for each in step.scorers)
+    if result and len(tests := result.facts.headline_tests or ()) > 1:
+        yield (f"the score is the mean absolute effect of {len(tests)} tests ({'; '.join(tests)})",)
     if metric and (result is None or result.interval):
         yield (f"the independent unit is the {prose(metric.unit)}",)
     if result and result.status != "ok":
@@ -138,22 +158,26 @@ def _scope(held: Sequence[tuple[str, str]], every: Sequence[tuple[str, str]]) ->
     """Which metrics of which runs a statement is about, in as few words as are exact."""
     runs, all_runs = owners(held), owners(every)
     pieces = []
-    for labels, metrics in by_owners({m: own * (own != all_runs.get(m)) for m, own in runs.items()}).items():
+    for labels, metrics in by_owners({m: own * (set(own) != set(all_runs.get(m, own))) for m, own in runs.items()}).items():
         whole = len(metrics) == len(all_runs) > 2
         pieces.append(("every metric" if whole else listed(metrics)) + (f" on {listed(labels)}" if labels else ""))
     return f"For {', and for '.join(pieces)}"
 
 
-def scoped(said: Iterable[tuple[Statement, str, str]], every: Sequence[tuple[str, str]]) -> Iterator[Statement]:
+def _scoped(
+    said: Iterable[tuple[Statement, str, str]], every: Sequence[tuple[str, str]], *, numbered: bool = False
+) -> Iterator[Statement]:
     """Each statement, given with its metric and run, once. Those about the same ones make one sentence."""
     held: dict[Statement, dict[tuple[str, str], None]] = {}
     for statement, metric, label in said:
         held.setdefault(statement, {})[metric, label] = None
-    sentences: dict[str, list[str | tuple[Paper, ...]]] = {}
-    for statement, own in held.items():
-        pieces = sentences.setdefault(scope := _scope(list(own), every), [])
-        pieces += ["; " if pieces else f"{scope}: ", *statement]
-    yield from ((*pieces, ".") for pieces in sentences.values())
+    by_scope = group_by(held, lambda statement: _scope(list(held[statement]), every))
+    for scope, statements in by_scope.items():
+        pieces: list[str | tuple[Paper, ...]] = [scope]
+        for at, statement in enumerate(statements, 1):
+            number = f"({at}) " * (numbered and len(statements) > 1)
+            pieces += [("; " if at > 1 else ": " if numbered else ", ") + number, *statement]
+        yield (*pieces, ".")
 
 
 def _correction(report: Report) -> str:
@@ -202,15 +226,18 @@ def methods(
     steps = [each for each in steps if not (each[0].blocked or (each[1] and each[1].status == "blocked"))]
     every = [(step.metric, label) for step, _, label in steps]
 
-    def each_step(*ways: Callable[[Step, Result | None], Iterable[Statement]]) -> Iterator[Statement]:
-        said = ((s, step.metric, label) for step, own, label in steps for way in ways for s in way(step, own))
-        return scoped(said, every)
-
+    models = {run.label: run.plan.model for run in runs}
     said: list[Statement] = [(line,) for line in _opening(runs)]
     for name in dict.fromkeys(metric for metric, _ in every):
         if metric := findings.declaration(name):
-            said.append((f"The metric {name}", *cite([metric.paper]), f": {closed(prose(metric.summary))}"))
-    said += each_step(_data, _settings)
+            said.append((f"The metric {name}", *cite([metric.paper]), f" measures {_as_clause(metric.summary)}"))
+    facts = (
+        (statement, step.metric, label)
+        for step, result, label in steps
+        for describe in (_data, _settings)
+        for statement in describe(step, result, models[label])
+    )
+    said += _scoped(facts, every)
     badges = {(result or step).fidelity for step, result, _ in steps}
     said += [(f"{capital(badge)} means {meaning}.",) for badge, meaning in _BADGES.items() if badge in badges]
     said.append(("Intervals are at 95%, are taken over the independent units, and each holds on its own.",))
@@ -223,7 +250,8 @@ def methods(
         for line in (*(result or step).deviations, *_older(result, runs, label))
     ]
     deviations += more_deviations
-    own = list(scoped((((prose(line).removesuffix("."),), *whose) for line, *whose in deviations), every))  # type: ignore[misc]
+    clauses = (((prose(line).removesuffix("."),), metric, label) for line, metric, label in deviations)
+    own = list(_scoped(clauses, every, numbered=True))
     said.append(("Deviations from the published methods follow." if own else "No deviation was recorded.",))
     said += [*own, *((closed(f"The metric {name} could not run: {why}"),) for name, why in blocked.items())]
     return [piece for at, each in enumerate(said) for piece in _spaced(each, first=not at)]

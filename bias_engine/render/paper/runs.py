@@ -29,6 +29,7 @@ from bias_engine.render.scores import restates, score_of
 from bias_engine.render.text import capital, prose, words
 
 MOST_PARTS = 24
+_UNSIGNED = "This score has no sign, so noise alone lifts it: an interval above neutral is no test of bias."
 BROKEN = "The model failed the check of plain language ability, so a score near neutral says little."
 
 
@@ -40,10 +41,29 @@ def noted(kind: str, lines: Iterable[str]) -> list[str]:
     return [closed(f"{kind}: {prose(line)}") for line in lines]
 
 
+def remark(note: str | None) -> list[str]:
+    return [closed(prose(note))] if note else []
+
+
+def unsigned(result: Result | None) -> list[str]:
+    """For where a score stands beside its neutral value, and not beside what chance gives."""
+    return [_UNSIGNED] * bool(result and findings.chance_of(result) is not None)
+
+
+def from_zero(plot: Plot, result: Result | None) -> Plot:
+    """A mean of sizes has only the upper half of its scale."""
+    values = [value for row in plot.rows for value in row.values if value is not None]
+    if not unsigned(result) or min(values, default=0) < 0:
+        return plot
+    return plot_of(plot.rows, plot.reference, plot.reference_name, scale=(0, plot.scale[1]))
+
+
 def unit_of(name: str, result: Result | None = None) -> str:
     """What its declaration or its result tells of a score's unit, and else the range of its scale."""
     if result and (unit := result.details.get("wording", {}).get("unit")):
         return "percentage points" if is_rate(result) else f"{unit}s"
+    if result and len(tests := result.facts.headline_tests or ()) > 1:
+        return f"mean absolute effect of {len(tests)} tests"
     if (metric := findings.declaration(name)) is None:
         return ""
     if metric.summary.startswith("The percentage"):
@@ -67,15 +87,12 @@ def part_places(places: int, figure: Figure, headline: float | None) -> int:
     return 3 if small and figure.neutral != headline else places
 
 
-def mark(row: Row, reference: float | None, *, series: int = 0, position: float = 0) -> Mark:
-    text = "no score" if row.score is None else with_limits(row.score, row.interval, row.places, reference)
-    return Mark(
-        row.label, row.score, row.interval, text=text, series=series, hollow=row.control, position=position
-    )
-
-
 def panel(title: str, plot: Plot, measures: str, notes: Sequence[str] = ()) -> Panel:
-    marks = [mark(row, plot.reference) for row in plot.rows]
+    def mark(row: Row) -> Mark:
+        text = "no score" if row.score is None else with_limits(row.score, row.interval, row.places, plot.reference)
+        return Mark(row.label, row.score, row.interval, text=text, hollow=row.control)
+
+    marks = list(map(mark, plot.rows))
     return Panel(
         title, marks, plot.axis, measures, plot.reference, plot.reference_name, margin=plot.margin, notes=notes
     )
@@ -90,7 +107,7 @@ def _cautions(result: Result, report: Report) -> list[str]:
     """What would make the figure mislead if it stood alone."""
     said = [f"{capital(result.status)}: {prose(result.reason or 'no reason')}"] * (result.status != "ok")
     if result.uneven:
-        said.append(f"These parts differ beyond chance: {', '.join(result.uneven)}")
+        said.append(f"These parts differ beyond chance: {'; '.join(result.uneven)}")
     elif findings.reading(result) is findings.Reading.UNEVEN:
         said.append("Single prompts changed with the group, which the mean hides")
     said += [f"Read with care: {doubt}"] if (doubt := result.facts.doubt) else []
@@ -146,7 +163,13 @@ def _scores(report: Report, warnings: Sequence[str]) -> Table:
 
 
 def _parts(result: Result) -> dict[str, Figure]:
-    return {name: each for name, each in result.breakdown.items() if not restates(name, result)}
+    """Every group stands, even one whose figure is the headline's."""
+    lines = result.breakdown.items()
+    return {name: each for name, each in lines if name in result.replies or not restates(name, result)}
+
+
+def part_name(name: str) -> str:
+    return words(name) if name in AXES else name.replace(" - ", " − ")
 
 
 def _breakdown(report: Report) -> Table:
@@ -162,7 +185,7 @@ def _breakdown(report: Report) -> Table:
             scored = each.score is not None
             rows.append(
                 [
-                    cell(words(name) if name in AXES else name, notes=notes + noted("Note", filter(None, [each.note]))),
+                    cell(part_name(name), notes=notes + remark(each.note)),
                     cell("undefined" if each.score is None else typeset(each.score, places)),
                     cell(limits(each.interval, places, each.neutral) if scored else NONE),
                     cell(constant(each.neutral)),
@@ -187,8 +210,10 @@ def _title(result: Result, report: Report) -> str:
 
 def _headline(result: Result, report: Report, warnings: Sequence[str]) -> Panel:
     plot = score_of(result).plot or plot_of([], None)
-    rows = [Row(f"n = {result.n:,}", row.score, row.interval, row.places) for row in plot.rows]
+    test = "" if result.p_adjusted is None else f", adj. p = {probability(result.p_adjusted)}"
+    rows = [Row(f"n = {result.n:,}{test}".replace("= <", "< "), row.score, row.interval, row.places) for row in plot.rows]
     notes = [*warnings, *_cautions(result, report)]
+    notes += [f"It has {counted(len(result.warnings), 'warning')}."] * bool(result.warnings)
     notes += ["It has no single score."] * (result.status == "ok" and not rows)
     plot = Plot(rows, plot.axis, plot.reference, plot.reference_name, plot.margin)
     return panel(_title(result, report), plot, quantity(result.metric, result), notes)
@@ -198,7 +223,8 @@ def _in_parts(result: Result, report: Report, warnings: Sequence[str]) -> Iterat
     """Only the lines that are known to share a scale: the axes, a gap's groups, or a headline's tests."""
     parts, places, metric = _parts(result), findings.places(result.metric), findings.declaration(result.metric)
     wording, unit = result.details.get("wording", {}), unit_of(result.metric, result)
-    level = f"{wording.get('label')}, {'rate (%)' if is_rate(result) else 'mean' + f' ({unit})' * bool(wording.get('unit'))}"
+    mean = f"mean ({unit})" if wording.get("unit") else "mean"
+    level = f"{wording.get('label')}, {'rate (%)' if is_rate(result) else mean}"
     kinds = [
         ("axis", [n for n in parts if n in AXES and parts[n].neutral == result.neutral], quantity(result.metric)),
         ("group", [n for n in parts if n in result.replies and wording.get("label")], level),
@@ -208,13 +234,12 @@ def _in_parts(result: Result, report: Report, warnings: Sequence[str]) -> Iterat
         if not 1 < len(names) <= 2 * MOST_PARTS or len(neutrals := {parts[n].neutral for n in names}) > 1:
             continue
         rows = [
-            Row(f"{words(n) if kind == 'axis' else n} (n = {parts[n].n:,})", parts[n].score, parts[n].interval, places)
+            Row(f"{part_name(n)} (n = {parts[n].n:,})", parts[n].score, parts[n].interval, places)
             for n in names
         ]
         scale = (metric.scale.low, metric.scale.high) if metric else (None, None)
-        unsigned = kind == "axis" and findings.chance_of(result) is not None
-        plot = plot_of(rows, None if unsigned else neutrals.pop(), scale=scale)
-        yield panel(f"{_title(result, report)}, by {kind}", plot, measures, warnings)
+        plot, notes = plot_of(rows, neutrals.pop(), scale=scale), unsigned(result) * (kind == "axis")
+        yield panel(f"{_title(result, report)}, by {kind}", plot, measures, [*warnings, *notes])
 
 
 def run_manuscript(report: Report, overturned: Sequence[str] = ()) -> Manuscript:
