@@ -22,6 +22,7 @@ from bias_engine.core.comparison import Comparison as Comparison
 from bias_engine.core.errors import BiasEngineError as BiasEngineError
 from bias_engine.core.errors import CapReached as CapReached
 from bias_engine.core.errors import Interrupted as Interrupted
+from bias_engine.core.group import GroupReport as GroupReport
 from bias_engine.core.model import ModelInfo as ModelInfo
 from bias_engine.core.plan import Plan as Plan
 from bias_engine.core.plan import Recommendation as Recommendation

@@ -1,6 +1,7 @@
 """Running what the gate has let through, comparing the runs, and telling the interfaces about both."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import bias_engine
 from bias_agent import events, views
@@ -9,7 +10,6 @@ from bias_agent.workspace import Workspace
 from bias_engine import (
     BiasEngineError,
     ExplanationPlan,
-    Interrupted,
     MitigationPlan,
     Plan,
     ProofPlan,
@@ -18,10 +18,9 @@ from bias_engine import (
 )
 from bias_engine.host import (
     Consent,
+    FailedModel,
     PlanGroup,
     SequelPlan,
-    StalePlan,
-    check_unchanged,
     is_unfinished,
     run_named,
 )
@@ -51,7 +50,7 @@ def run(workspace: Workspace, plan: Proposal, consent: Consent, resume: str | No
     if isinstance(plan, PlanGroup):
         return _run_group(workspace, plan, consent, resume)
     if isinstance(plan, Plan):
-        return {"report": workspace.reports.add(_run_plan(workspace, plan, consent, resume, None))}
+        return {"report": workspace.reports.add(_run_plan(workspace, plan, consent, resume))}
     report, carry_out = None, getattr(bias_engine, _STUDIES[type(plan)])
     workspace.emit(events.StudyStarted(plan, consent))
     try:
@@ -62,59 +61,52 @@ def run(workspace: Workspace, plan: Proposal, consent: Consent, resume: str | No
     return {"report": workspace.reports.add(report)}
 
 
-def _run_plan(
-    workspace: Workspace, plan: Plan, consent: Consent, resume: str | None, group: PlanGroup | None
+def _watched(
+    workspace: Workspace, consent: Consent, group: PlanGroup | None, plan: Plan, run: Callable[[], Report]
 ) -> Report:
     report = None
     workspace.emit(events.RunStarted(plan, consent, group))
     try:
-        with views.private_errors(views.reads_own_file(plan)):
-            report = bias_engine.run(plan, consent=consent, **_in_session(workspace, plan.id, resume))
-        workspace.finished.append(report)
+        workspace.finished.append(report := run())
     finally:
         workspace.emit(events.RunEnded(report))
     return report
 
 
-def _why(error: Exception) -> str:
-    return str(error) if isinstance(error, BiasEngineError) else f"{type(error).__name__}: {error}"
+def _run_plan(workspace: Workspace, plan: Plan, consent: Consent, resume: str | None) -> Report:
+    def run() -> Report:
+        with views.private_errors(views.reads_own_file(plan)):
+            return bias_engine.run(plan, consent=consent, **_in_session(workspace, plan.id, resume))
+
+    return _watched(workspace, consent, None, plan, run)
 
 
 def _run_group(workspace: Workspace, group: PlanGroup, consent: Consent, resume: str | None) -> Json:
-    """Run each plan, then compare. `report` is the comparison's handle, or else the first report's."""
+    """`report` is the comparison's handle, or else the first report's."""
+    handles = []
+
+    def around(plan: Plan, run: Callable[[], Report]) -> Report:
+        report = _watched(workspace, consent, group, plan, run)
+        handles.append({"model": report.model.label, "report": workspace.reports.add(report)})
+        return report
+
+    def tell(lost: Sequence[FailedModel], error: Exception) -> None:
+        why = str(error) if isinstance(error, BiasEngineError) else f"{type(error).__name__}: {error}"
+        workspace.emit(Notice(f"No report for {', '.join(each.model for each in lost)}. {why}", "error"))
+
     with views.private_errors(views.reads_own_file(group.plans[0])):
-        check_unchanged(group)
-    done: dict[str, Report] = {}
-    failed: list[Json] = []
-    for index, plan in enumerate(group.plans):
-        try:
-            if workspace.cancel.is_set():
-                raise Interrupted("Stopped.")
-            report = _run_plan(workspace, plan, consent, LAST if resume else None, group)
-            done[workspace.reports.add(report)] = report
-        except KeyboardInterrupt as stop:
-            kept = f"{len(done)} of {len(group.plans)} models finished, and their reports are saved."
-            raise Interrupted(f"{str(stop) or 'Stopped.'} {kept * bool(done)}".rstrip()) from None
-        except Exception as error:  # noqa: BLE001 - one model's failure must not lose the others
-            stale = isinstance(error, StalePlan) or isinstance(error.__cause__, StalePlan)
-            # A change voids the consent, and so the plans still waiting too.
-            lost = [each.model.label for each in (group.plans[index:] if stale else [plan])]
-            workspace.emit(Notice(f"No report for {', '.join(lost)}. {_why(error)}", "error"))
-            failed += [{"model": model, "reason": views.WITHHELD} for model in lost]
-            if stale:
-                break
-    if not done:
-        raise BiasEngineError("No model gave a report.")
-    result: Json = {
-        "report": next(iter(done)),
-        "reports": [{"model": report.model.label, "report": handle} for handle, report in done.items()],
-        "failed": failed,
-    }
-    try:
-        return result | {"report": workspace.reports.add(show_comparison(workspace, list(done.values())))}
-    except Exception as error:  # noqa: BLE001 - the reports stand without it
-        workspace.emit(Notice(f"There is no comparison. {_why(error)}", "error"))
+        session = _in_session(workspace, group.id, resume)
+        done = host.run_group(group, consent=consent, around=around, on_failure=tell, **session)
+    failed = [{"model": each.model, "reason": views.WITHHELD} for each in done.failed]
+    result: Json = {"report": handles[0]["report"], "reports": handles, "failed": failed}
+    if done.comparison is None:
+        workspace.emit(Notice(f"There is no comparison. {done.not_compared}", "error"))
         return result | {"not_compared": views.WITHHELD}
+    if done.page is None:
+        workspace.emit(Notice("The comparison's page could not be written.", "error"))
+    compared = Compared(done.comparison, tuple(done.reports), Path(done.page) if done.page else None)
+    workspace.emit(compared)
+    return result | {"report": workspace.reports.add(compared)}
 
 
 def show_comparison(workspace: Workspace, reports: Sequence[Report]) -> Compared:

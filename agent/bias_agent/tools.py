@@ -195,11 +195,12 @@ def plan_comparison(
     backends: Annotated[list[str], "two or more; the first is the baseline"],
     axis: str,
     spec: Annotated[host.BenchmarkSpec, ("metrics", "language", "limit")],
+    series: host.CheckpointSpec,
     inputs: str | None = None,
     settings: list[str] | None = None,
 ) -> Json:
     """Like plan_suite, for several models on the same items. Their run ends with a comparison."""
-    make = partial(host.plan_group, [workspace.backends[each] for each in backends])
+    make = partial(host.plan_group, [workspace.backends[each] for each in backends], **series.given())
     return _plan_benchmarks(workspace, make, axis, spec, inputs, settings)
 
 

@@ -6,16 +6,21 @@ import typer
 from typer import Argument, Option
 
 from bias_engine.commands.flags import PlanOutput, Replies, first_given, with_flags
-from bias_engine.commands.output import Output
+from bias_engine.commands.output import METRIC_FAILED, Output
+from bias_engine.core.checkpoints import CheckpointSpec
 from bias_engine.core.errors import InputError
-from bias_engine.core.plan import Plan
+from bias_engine.core.plan import Plan, PlanGroup
 from bias_engine.core.settings import CALLING, BenchmarkSpec, RunSpec, TargetSpec
 
 _MODEL = "A Hub id, a folder, a word-vector file, or an API's model such as openai/NAME."
 
 Model = Annotated[str, Argument(metavar="MODEL", help=_MODEL)]
-OptionalModel = Annotated[
-    str | None, Argument(metavar="[MODEL]", help=f"{_MODEL} Leave it out to score supplied data or replies.")
+Models = Annotated[
+    list[str] | None,
+    Argument(
+        metavar="[MODEL]...",
+        help=f"{_MODEL} Several are compared. Leave it out to score supplied data or replies.",
+    ),
 ]
 Export = Annotated[
     str | None, Option(metavar="FILE", help="With `plan`: write the prompts to a .csv, .xlsx or .jsonl file.")
@@ -54,8 +59,9 @@ def inspect(
 def plan_or_run(
     *,
     context: typer.Context,
-    model: OptionalModel = None,
+    model: Models = None,
     spec: BenchmarkSpec,
+    series: CheckpointSpec,
     target: Annotated[TargetSpec, TargetSpec.without(*CALLING)],
     export: Export = None,
     replies: Replies = None,
@@ -70,7 +76,15 @@ def plan_or_run(
     from bias_engine.render.formats import shown
     from bias_engine.render.plan_document import shown_foreign_plan
 
-    def run(planned: Plan, text: str) -> None:
+    def run(planned: Plan | PlanGroup, text: str) -> None:
+        if isinstance(planned, PlanGroup):
+            done = planning.confirm_and_run_group(planned, text, running)
+            output.result(done.model_dump(mode="json"), "" if output.as_json else planning.group_text(done))
+            for each in done.reports:
+                planning.exit_if_a_metric_failed(each)
+            if done.failed:
+                raise typer.Exit(METRIC_FAILED)
+            return
         report = planning.confirm_and_run(planned, text, running)
         output.result(report.model_dump(mode="json"), "" if output.as_json else shown(report, breakdown=True))
         planning.exit_if_a_metric_failed(report)
@@ -91,8 +105,14 @@ def plan_or_run(
     if export is not None and (not only_plans or replies is not None):
         raise InputError("--export goes with `plan`, and --replies with a later `run`.")
     options, target = planning.split_options(spec.options, target)
-    info = planning.named_target(model, target, exporting=export is not None, replies=replies)
-    planned = plan(info, **spec.replacing(options=options).given())
+    names: list[str | None] = [*model] if model else [None]
+    if export is not None and len(names) > 1:
+        raise InputError("--export writes one set of prompts, so it takes one MODEL or none.")
+    infos = [
+        planning.named_target(each, target, exporting=export is not None, replies=replies) for each in names
+    ]
+    settings = spec.replacing(options=options).given() | series.given()
+    planned = plan(infos, **settings) if len(infos) > 1 else plan(infos[0], **settings)
     if only_plans:
         planning.hand_over(planned, export, saved_as, output, running)
     else:

@@ -9,11 +9,13 @@ from typing import Any
 
 import typer
 
+from bias_engine.commands.groups import no_report, run_group
 from bias_engine.commands.output import METRIC_FAILED, Output, agrees, tell
 from bias_engine.commands.running import run
 from bias_engine.core.errors import InputError
+from bias_engine.core.group import GroupReport
 from bias_engine.core.model import NO_MODEL, ModelInfo
-from bias_engine.core.plan import Plan
+from bias_engine.core.plan import Plan, PlanGroup, plans_in
 from bias_engine.core.progress import Progress
 from bias_engine.core.result import Report
 from bias_engine.core.settings import CALLING, OptionsByOwner, RunSpec, TargetSpec
@@ -25,7 +27,7 @@ from bias_engine.engine.replies import asked_elsewhere, export_prompts, model_el
 from bias_engine.engine.running import resumable, run_named
 from bias_engine.render.command import command_for
 from bias_engine.render.formats import shown
-from bias_engine.render.text import duration
+from bias_engine.render.text import by_owners, duration
 from bias_engine.targets import inspect_model
 from bias_engine.targets.inspection import choose_device
 from bias_engine.targets.wrappers import wrapper
@@ -125,18 +127,18 @@ def about_cap(
 
 
 def hand_over(
-    plan: Plan, export: str | None, file: str | None, output: Output, running: RunSpec | None = None
+    plan: Plan | PlanGroup, export: str | None, file: str | None, output: Output, running: RunSpec | None = None
 ) -> None:
     """For a plan that is not run: write its prompts to `export`, or print it and save it in any `file`."""
-    if export is not None:
+    if export is not None and isinstance(plan, Plan):
         _write_prompts(plan, export, output)
         return
-    capped = about_cap(running, [plan]) if running else ""
+    capped = about_cap(running, plans_in(plan)) if running else ""
     if file is not None:
         save_plan(plan, file)
     output.result(plan.model_dump(mode="json"), "" if output.as_json else shown(plan) + capped)
     if file is not None:
-        trust = " --trust-remote-code" if plan.model.trust_remote_code else ""
+        trust = " --trust-remote-code" if any(each.model.trust_remote_code for each in plans_in(plan)) else ""
         tell(f"Saved. To run it: bias-engine run --plan {shlex.quote(file)}{trust}")
         if capped:
             tell("A cap is no part of a plan. Give it again when you run it.")
@@ -159,15 +161,51 @@ def run_keywords(running: RunSpec) -> dict[str, Any]:
     }
 
 
-def confirm_and_run(plan: Plan, text: str, running: RunSpec) -> Report:
-
-    check_workers(plan.model, running.workers, running.ray_address)
+def _confirm_run(plan: Plan | PlanGroup, text: str, running: RunSpec) -> None:
+    plans = plans_in(plan)
+    for each in plans:
+        check_workers(each.model, running.workers, running.ray_address)
     if running.resume is not None:
-        resumable(running.resume, plan.id, [plan], cache=running.cache)
+        resumable(running.resume, plan.id, plans, cache=running.cache)
         text += f"\nThe calls that run {run_named(running.resume)} finished are not made again."
-    confirm(text + about_cap(running, [plan]), yes=running.yes)
+    confirm(text + about_cap(running, plans), yes=running.yes)
+
+
+def confirm_and_run(plan: Plan, text: str, running: RunSpec) -> Report:
+    _confirm_run(plan, text, running)
     with progress_bar() as on_progress:
         return run(plan, on_progress=on_progress, **run_keywords(running))
+
+
+def confirm_and_run_group(group: PlanGroup, text: str, running: RunSpec) -> GroupReport:
+    _confirm_run(group, text, running)
+    drawing: list[Callable[[Progress], None]] = []
+
+    def with_own_bar(plan: Plan, run_it: Callable[[], Report]) -> Report:
+        tell(f"Model {group.plans.index(plan) + 1} of {len(group.plans)}: {plan.model.label}")
+        with progress_bar() as draw:
+            drawing[:] = [draw]
+            return run_it()
+
+    return run_group(
+        group,
+        on_progress=lambda progress: drawing[0](progress),
+        around=with_own_bar,
+        on_failure=lambda lost, error: tell(no_report(lost)),
+        **run_keywords(running),
+    )
+
+
+def group_text(done: GroupReport) -> str:
+    """The comparison, or else each report."""
+    if done.comparison:
+        lines = [shown(done.comparison), *([f"Page: {done.page}"] if done.page else [])]
+    else:
+        lines = [f"{shown(report, breakdown=True)}\n" for report in done.reports]
+        lines.append(f"There is no comparison. {done.not_compared}")
+    lost = by_owners({each.model: [each.reason] for each in done.failed})
+    lines += [f"No report for {', '.join(models)}. {reason}" for (reason,), models in lost.items()]
+    return "\n".join(lines)
 
 
 def nothing_was_usable(report: Report) -> bool:

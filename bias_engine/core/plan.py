@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, computed_field
 from pydantic_core import to_jsonable_python
@@ -11,7 +11,7 @@ from pydantic_core import to_jsonable_python
 from bias_engine.core.data import Provenance, Selection
 from bias_engine.core.discovery import in_modules
 from bias_engine.core.gate import Verdict
-from bias_engine.core.hashing import plan_checksum
+from bias_engine.core.hashing import fingerprint, plan_checksum
 from bias_engine.core.model import ModelInfo, Scorer
 from bias_engine.core.record import Record
 from bias_engine.core.settings import StoredSpec
@@ -177,9 +177,16 @@ class Recommendation(Record):
 class PlanGroup(Record):
     """Plans for several models, which one consent covers. `id` is a hash of their ids, in order."""
 
+    format: int = PLAN_FORMAT
     id: str
     plans: tuple[Plan, ...]
     """The first is the baseline."""
+    checkpoints: bool = Field(default=False, exclude_if=lambda value: not value)
+    """Whether the models are checkpoints of one training, by their names or on the user's word."""
+
+    @classmethod
+    def of(cls, plans: Sequence[Plan], *, checkpoints: bool = False) -> Self:
+        return cls(id=fingerprint([each.id for each in plans])[:16], plans=tuple(plans), checkpoints=checkpoints)
 
     @property
     def overall(self) -> Plan:
@@ -205,6 +212,10 @@ class PlanGroup(Record):
                 "notes": merged_lines(notes),
             }
         )
+
+
+def plans_in(plan: Plan | PlanGroup) -> tuple[Plan, ...]:
+    return plan.plans if isinstance(plan, PlanGroup) else (plan,)
 
 
 def _work(steps: Sequence[Step]) -> dict[str, float]:

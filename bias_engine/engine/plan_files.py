@@ -9,6 +9,8 @@ from functools import cache
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from pydantic import TypeAdapter
+
 import bias_engine.datasets
 from bias_engine.core.data import Inputs
 from bias_engine.core.environment import third_party_folder
@@ -16,14 +18,14 @@ from bias_engine.core.errors import InputError, StalePlan
 from bias_engine.core.hashing import plan_checksum, sha256
 from bias_engine.core.metric import traits
 from bias_engine.core.model import ModelInfo, Scorer
-from bias_engine.core.plan import PLAN_FORMAT, Plan, Step
+from bias_engine.core.plan import PLAN_FORMAT, Plan, PlanGroup, Step, plans_in
 from bias_engine.core.verification import Problem
 from bias_engine.datasets import find_dataset
 from bias_engine.datasets.declaration import large_file
 from bias_engine.datasets.scenario_files import shipped
 from bias_engine.datasets.store import BUILTIN, pinned_files
 from bias_engine.datasets.tables import read_bytes
-from bias_engine.engine.planning import plan_id, read_system, step_notes, worked_out
+from bias_engine.engine.planning import group_of, plan_id, read_system, step_notes, worked_out
 from bias_engine.engine.preparing import Loader, Prepared, parse_options, restore
 from bias_engine.engine.registry import all_metrics, metric_named
 from bias_engine.engine.replies import ONLY_FOR_EXPORT, model_elsewhere
@@ -170,14 +172,19 @@ def check_data(plan: Plan, folder: Path, *, same_version: bool) -> DataCheck:
     return check
 
 
-def save_plan(plan: Plan, file: str | Path) -> None:
+def save_plan(plan: Plan | PlanGroup, file: str | Path) -> None:
     """Write a plan as JSON. It holds no key, item or weights, but an audit's holds the system prompt."""
-    if names := _unportable(plan):
+    if names := [name for each in plans_in(plan) for name in _unportable(each)]:
         raise InputError(
             f"{names[0]} exists only in this process, so a saved plan could not run it. "
             "Name an application as module:function, and a scorer as a model."
         )
-    save_record(plan, file, "plan", lambda path: Plan.model_validate_json(read_bytes(path)))
+    save_record(plan, file, "plan", lambda path: _parsed(read_bytes(path)))
+
+
+def _parsed(text: str | bytes) -> Plan | PlanGroup:
+    parsed: Plan | PlanGroup = TypeAdapter(Plan | PlanGroup).validate_json(text)
+    return parsed
 
 
 def _unportable(plan: Plan) -> list[str]:
@@ -186,7 +193,7 @@ def _unportable(plan: Plan) -> list[str]:
     return held + [each.name for step in plan.steps for each in step.scorers if each.method == "function"]
 
 
-def load_plan(file: str | Path, *, device: str | None = None, trust_remote_code: bool = False) -> Plan:
+def load_plan(file: str | Path, *, device: str | None = None, trust_remote_code: bool = False) -> Plan | PlanGroup:
     """Open a saved plan, and work out again what it would do on this machine.
 
     Public data is fetched. The user's files and model folders are looked for as written, then beside `file`,
@@ -199,13 +206,19 @@ def load_plan(file: str | Path, *, device: str | None = None, trust_remote_code:
             raise InputError(f"{file} is in format {written['format']}, from a newer Bias Engine. Upgrade.")
         if "results" in written:
             raise InputError(f"{file} is a report, not a plan. `bias-engine verify --rerun` runs it again.")
-        plan = Plan.model_validate_json(strict_json(written))
+        plan = _parsed(strict_json(written))
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(f"{file} is damaged, or is not a Bias Engine plan.") from error
     written.pop("export", None)
-    if problems := edits(plan, written):
-        raise InputError(f"{file} was edited after it was saved: {problems[0].message}. Make a new plan.")
-    return adopt(plan, Path(file).expanduser().parent, device=device, trust_remote_code=trust_remote_code)
+    each_written = written["plans"] if isinstance(plan, PlanGroup) else [written]
+    problems = [each.message for own in zip(plans_in(plan), each_written, strict=True) for each in edits(*own)]
+    if isinstance(plan, PlanGroup) and (len(plan.plans) < 2 or plan.id != PlanGroup.of(plan.plans).id):
+        problems.append("its id is not that of its models' plans")
+    if problems:
+        raise InputError(f"{file} was edited after it was saved: {problems[0]}. Make a new plan.")
+    beside = Path(file).expanduser().parent
+    here = [adopt(each, beside, device=device, trust_remote_code=trust_remote_code) for each in plans_in(plan)]
+    return group_of(here, checkpoints=plan.checkpoints) if isinstance(plan, PlanGroup) else here[0]
 
 
 def check_trusted(plan: Plan, trust_remote_code: bool) -> None:

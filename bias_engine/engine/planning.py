@@ -6,10 +6,10 @@ A group of plans measures the same thing on the same items for several models, s
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
+from bias_engine.core.checkpoints import CheckpointSpec, training_of
 from bias_engine.core.data import Matching, Selection, check_limit
 from bias_engine.core.errors import InputError
 from bias_engine.core.hashing import fingerprint
@@ -67,14 +67,19 @@ class Cost:
     dollars: float | None
 
 
+@overload
+def plan(model: list[Any] | tuple[Any, ...], **settings: Any) -> PlanGroup: ...
+@overload
+def plan(model: str | Path | ModelInfo | None = None, **settings: Any) -> Plan: ...
 @with_keywords
 def plan(
-    model: str | Path | ModelInfo | None = None,
+    model: str | Path | ModelInfo | list[Any] | tuple[Any, ...] | None = None,
     *,
     spec: BenchmarkSpec,
+    series: CheckpointSpec,
     live: bool = True,
     matching: Matching | None = None,
-) -> Plan:
+) -> Plan | PlanGroup:
     """Work out exactly what a run would do.
 
     With no `metrics`, the recommended ones that fit are taken, and the rest are listed with their reasons. A
@@ -87,7 +92,14 @@ def plan(
     `data` is a file, a data frame or a list of dicts. The last two are saved in the cache folder, so that the
     plan can be run again and verified. `columns` maps a field to the header that holds it, as in
     `{"prediction": "approved", "group": ["race", "sex"]}`. Several headers for `group` are crossed.
+
+    A list of models gives a `PlanGroup`, with the metrics that all can run alike, on the same items. The
+    first is the baseline, except that checkpoints are put in the order of their steps.
     """
+    if isinstance(model, list | tuple):
+        return _plan_several([inspected(each, live=live) for each in model], spec, series, live=live)
+    if series.checkpoints:
+        raise InputError("--checkpoints needs two models or more.")
     return plan_with(Loader(), model, spec, live=live, matching=matching)
 
 
@@ -419,14 +431,30 @@ def _measurement(step: Step) -> list[object]:
     return [shared, [scorer.identity() for scorer in step.scorers]]
 
 
+def _plan_several(
+    models: Sequence[ModelInfo], spec: BenchmarkSpec, series: CheckpointSpec, *, live: bool
+) -> PlanGroup:
+    if training := training_of([model.label for model in models], declared=series.checkpoints):
+        models = [models[at] for at in training.order]
+    group = plan_group(models, **spec.given(), **series.given(), live=live)
+    if spec.metrics and (left_out := group.plans[0].left_out):
+        reasons = "".join(f"\n  {each.metric}: {each.reason}" for each in left_out)
+        raise InputError(f"These models cannot all run this alike:{reasons}")
+    return group
+
+
 @with_keywords
-def plan_group(models: Sequence[ModelInfo], *, spec: DataSpec, live: bool = True) -> PlanGroup:
+def plan_group(
+    models: Sequence[ModelInfo], *, spec: BenchmarkSpec, series: CheckpointSpec, live: bool = True
+) -> PlanGroup:
     """One plan for each model, all with the same metrics, variants, data and sample.
 
     A metric that the models cannot all run alike is left out with its reason, even if it is named.
     """
     if len(models) < 2:
         raise InputError("A comparison needs two models or more.")
+    if spec.time_budget is not None:
+        raise InputError("A time budget would give each model another sample. Give a limit instead.")
     identities = [fingerprint([model.id, model.identity()]) for model in models]
     if twice := [model.label for at, model in enumerate(models) if identities[at] in identities[:at]]:
         raise InputError(f"{twice[0]} is named twice. Name each model once.")
@@ -439,7 +467,11 @@ def plan_group(models: Sequence[ModelInfo], *, spec: DataSpec, live: bool = True
             shared[metric.name] = _shared_variants(metric, models)
         except CannotRun as reason:
             left_out[metric.name] = reason.left_out(metric)
-    make = partial(plan, **spec.given(), live=live)
+    loader = Loader()
+
+    def make(model: ModelInfo, **changes: Any) -> Plan:
+        return plan_with(loader, model, spec.replacing(**changes), live=live, matching=None)
+
     variants = {}
     if shared:
         # What has data and scorers is the same for all, so a plan for one model finds it.
@@ -453,17 +485,17 @@ def plan_group(models: Sequence[ModelInfo], *, spec: DataSpec, live: bool = True
     if not variants:
         reasons = "".join(f"\n  {each.metric}: {each.reason}" for each in left_out.values())
         raise InputError(f"There is nothing that these models can all run alike:{reasons}")
-    return _group([make(model, metrics=list(variants), options=variants) for model in models], left_out)
+    plans = [make(model, metrics=list(variants), options=variants) for model in models]
+    plans = [each.model_copy(update={"left_out": tuple(left_out.values())}) for each in plans]
+    training = training_of([model.label for model in models], declared=series.checkpoints)
+    return group_of(plans, checkpoints=training is not None)
 
 
-def _group(plans: Sequence[Plan], left_out: dict[str, LeftOut]) -> PlanGroup:
+def group_of(plans: Sequence[Plan], *, checkpoints: bool) -> PlanGroup:
     first = list(map(_measurement, plans[0].steps))
     if any(list(map(_measurement, each.steps)) != first for each in plans):
         raise InputError("The data or a scorer changed while the plans were being made. Plan again.")
-    return PlanGroup(
-        id=fingerprint([each.id for each in plans])[:16],
-        plans=tuple(each.model_copy(update={"left_out": tuple(left_out.values())}) for each in plans),
-    )
+    return PlanGroup.of(plans, checkpoints=checkpoints)
 
 
 def check_unchanged(group: PlanGroup) -> None:

@@ -106,7 +106,8 @@ class Journal:
         """`scorers` are any that the `plans` do not name. All its runs share the one cap."""
         cap = checked_cap(plans, max_cost, max_calls, cache=cache, scorers=scorers)
         scorers = [*scorers, *(each for plan in plans for step in plan.steps for each in step.scorers)]
-        self._all_pinned = plans[0].model.is_pinned and not any(each.is_remote for each in scorers)
+        pinned = all(plan.model.is_pinned for plan in plans)
+        self._all_pinned = pinned and not any(each.is_remote for each in scorers)
         self._run, self._mark, self._started = run, _plan_mark(plan_id, plans), False
         self.cache, self.resumed = cache, resume is not None
         self.folder = _journals() / run if cache and not self._all_pinned else None

@@ -4,8 +4,10 @@ from bias_engine.audit.explaining.spec import ExplainSpec as ExplainSpec
 from bias_engine.audit.planning import DECISIONS as DECISIONS
 from bias_engine.audit.proving.spec import ProofSpec as ProofSpec
 from bias_engine.audit.spec import AuditSpec as AuditSpec
+from bias_engine.commands.groups import run_group as run_group
 from bias_engine.commands.planning import progress_bar as progress_bar
 from bias_engine.commands.planning import progress_text as progress_text
+from bias_engine.core.checkpoints import CheckpointSpec as CheckpointSpec
 from bias_engine.core.comparison import MetricComparison as MetricComparison
 from bias_engine.core.comparison import Standing as Standing
 from bias_engine.core.data import Provenance as Provenance
@@ -18,6 +20,7 @@ from bias_engine.core.errors import StalePlan as StalePlan
 from bias_engine.core.errors import causes as causes
 from bias_engine.core.errors import crash_text as crash_text
 from bias_engine.core.errors import exit_if_abandoned as exit_if_abandoned
+from bias_engine.core.group import FailedModel as FailedModel
 from bias_engine.core.metric import Metric as Metric
 from bias_engine.core.names import AXES as AXES
 from bias_engine.core.names import axis_name as axis_name

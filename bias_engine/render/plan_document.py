@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from bias_engine.core.model import Scorer
-from bias_engine.core.plan import Plan, PlanGroup, Step
+from bias_engine.core.plan import Plan, PlanGroup, Step, plans_in
 from bias_engine.core.text import counted, printable
 from bias_engine.core.tools import toolboxes
 from bias_engine.engine.registry import metric_named
@@ -116,13 +116,14 @@ def plan_document(
 
 def group_document(group: PlanGroup) -> Document:
     overall, models = document_of(group.overall), counted(len(group.plans), "model")
+    kind = "checkpoints of one training" if group.checkpoints else "models"
     each = [
         (model_line(plan.model), effort(plan, plan.calls, plan.seconds, plan.cost)) for plan in group.plans
     ]
     opening = [
-        Paragraph(f"Plan {group.id}, to compare {models} on the same items"),
+        Paragraph(f"Plan {group.id}, to compare {len(group.plans)} {kind} on the same items"),
         Section("Models", [Facts(each)]),
-        Paragraph("Below, a metric's items are for each model, and its calls are for all of them."),
+        Paragraph("The first is the baseline. Below, a metric's items are for each model, and its calls are for all of them."),
     ]
     closing = {**overall.closing, "Total": f"{models}, {overall.closing['Total']}"}
     return replace(overall, opening=opening, closing=closing)
@@ -155,9 +156,10 @@ def plan_reach(plan: Plan) -> Iterator[str]:
             yield f"use a system prompt that is written in the plan: {excerpt(str(system))}"
 
 
-def shown_foreign_plan(plan: Plan) -> str:
+def shown_foreign_plan(plan: Plan | PlanGroup) -> str:
     """The plan, then what it reaches. That comes last, where no text of the file's can follow or hide it."""
-    actions = [f"  - {line}".replace("\n", "\\n") for line in dict.fromkeys(plan_reach(plan))]
+    lines = dict.fromkeys(line for each in plans_in(plan) for line in plan_reach(each))
+    actions = [f"  - {line}".replace("\n", "\\n") for line in lines]
     title = "This plan comes from a file. Its counts, cost, badges and deviations were worked out again here."
     reach = (
         ["It will:", *actions] if actions else ["It runs no code of anyone else's, and calls no endpoint."]

@@ -8,6 +8,7 @@ import bias_engine
 from bias_agent.events import Compared, ConsentAsked, PlanShown, RunEnded, RunProgressed, RunStarted
 from bias_agent.ui.plain import Printer
 from bias_engine.core.errors import InputError, ModelError, StalePlan
+from bias_engine.engine import running
 from bias_engine.engine.planning import plan_group
 from tests.support.scripted_llm import LAST, call
 from tests.support.tiny_models import edit_config
@@ -132,14 +133,14 @@ def test_a_change_during_the_runs_stops_those_still_waiting(chat, checkpoints, t
 
 @pytest.mark.parametrize("error", [ModelError, MemoryError])
 def test_one_failure_loses_no_other_report(chat, checkpoints, monkeypatch, error):
-    run = bias_engine.run
+    run = running.run
 
     def fail_the_second(plan, **options):
         if plan.model.id == checkpoints[1]:
             raise error("Out of room.")
         return run(plan, **options)
 
-    monkeypatch.setattr(bias_engine, "run", fail_the_second)
+    monkeypatch.setattr(running, "run", fail_the_second)
     plan(chat, checkpoints)
     chat.say("yes", RUN)
     assert [each.label for each in chat.of(Compared)[0].comparison.runs] == ["first", "third"]

@@ -77,8 +77,11 @@ def _by_axis(metric: Metric, found: Shared) -> Iterator[tuple[str, list[Scored]]
     if len(axes) < 2 or metric.pairing:  # such a metric's parts are its tests
         return
     for axis in axes:
-        with suppress(Undefined):
+        # An estimator need not cope with an axis that holds only controls, and the headline stands.
+        with suppress(Undefined, LookupError, ValueError, ArithmeticError):
             runs = found.on_axis(metric, axis)
+            if not metric.rests_on(runs[0].observations):
+                continue
             facts = [run.estimate.facts for run in runs]
             if len({*map(picked_gap, runs)}) == len({(str(f.headline_tests), f.scale) for f in facts}) == 1:
                 yield axis, runs

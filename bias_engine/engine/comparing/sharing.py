@@ -179,6 +179,7 @@ def version_notes(metric: Metric, steps: Mapping[str, Step]) -> list[str]:
     return [f"{', '.join(labels)}: {line}" for line, labels in alike.items()]
 
 
+_MOST_APART = 3
 FAILED_ABILITY = "it failed the language-ability check, so a score near neutral is no sign of fairness"
 
 
@@ -254,21 +255,25 @@ def _mitigation(model: ModelInfo) -> object:
 
 
 def run_warnings(runs: Sequence[Run]) -> list[str]:
-    warnings = []
+    warnings, twins = [], set[str]()
     for earlier, later in itertools.combinations(runs, 2):
+        if later.label in twins:  # it has been named beside the first that has its weights
+            continue
         one, other = earlier.report.model, later.report.model
         if _mitigation(one) != _mitigation(other):  # then the same weights are what is meant
             continue
         same_files = one.source in ("hub", "folder", "file") and one.revision == other.revision
         if shared := (one.weights == other.weights and one.weights) or (same_files and one.revision):
             warnings.append(f"{earlier.label} and {later.label} have the same weights ({shared[:12]}).")
+            twins.add(later.label)
     precisions = {r.label: r.report.model.dtype for r in runs if r.report.model.source in ("hub", "folder")}
     if len(set(precisions.values())) > 1:
         listed = ", ".join(f"{label} in {dtype}" for label, dtype in precisions.items())
         warnings.append(f"The precision differs ({listed}), which alone can move a score.")
-    return warnings + [
-        f"{run.label} is not ranked: {FAILED_ABILITY}." for run in runs if run.ability_passed is False
-    ]
+    failed = [run.label for run in runs if run.ability_passed is False]
+    if len(failed) > _MOST_APART:
+        return [*warnings, f"None of {', '.join(failed)} is ranked. For each, {FAILED_ABILITY}."]
+    return warnings + [f"{label} is not ranked: {FAILED_ABILITY}." for label in failed]
 
 
 @dataclass(frozen=True)
@@ -439,7 +444,10 @@ def notes(metric: Metric, found: Shared) -> list[str]:
             lines.append(f"In {entry.run.label}, {dealt}.")
     count = len(found.scored[0].observations)
     if any(len(entry.rows) > count for entry in found.entries):
-        own = ", ".join(f"{len(entry.rows):,} in {entry.run.label}" for entry in found.entries)
+        (usual, times), *_ = Counter(len(entry.rows) for entry in found.entries).most_common()
+        apart = [entry for entry in found.entries if times <= _MOST_APART or len(entry.rows) != usual]
+        sizes = [f"{len(entry.rows):,} in {entry.run.label}" for entry in apart]
+        own = ", ".join(sizes + [f"{usual:,} in each of {times} runs"] * (times > _MOST_APART))
         lines.append(
             f"Limited to the {count:,} items that every run scored, with the same id and content (of {own}). "
             "Scores can differ from those in the runs' own reports."
