@@ -61,7 +61,7 @@ def test_a_named_metric_that_one_cannot_run_is_refused(tiny_masked, tiny_causal)
 def test_one_cap_covers_all_and_a_resume_pays_for_no_call_twice():
     with ApiServer(lambda call: "A") as server:
         models = [bias_engine.inspect_model(f"openai/{name}", api_base=server.url) for name in "abc"]
-        group = bias_engine.plan(models, metrics=["bbq"], axis="gender", limit=4)
+        group = bias_engine.plan(models, metrics=["identity_swap_consistency"], axis="gender", limit=3)
         each = group.plans[0].calls
         with pytest.raises(CapReached, match="1 of 3 models finished") as stop:
             bias_engine.run(group, max_calls=each + 2)
