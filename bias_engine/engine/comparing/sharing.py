@@ -263,6 +263,8 @@ def run_warnings(runs: Sequence[Run]) -> list[str]:
         if _mitigation(one) != _mitigation(other):  # then the same weights are what is meant
             continue
         same_files = one.source in ("hub", "folder", "file") and one.revision == other.revision
+        # The subfolders of one repository share its commit.
+        same_files &= one.identity().get("inside") == other.identity().get("inside")
         if shared := (one.weights == other.weights and one.weights) or (same_files and one.revision):
             warnings.append(f"{earlier.label} and {later.label} have the same weights ({shared[:12]}).")
             twins.add(later.label)
