@@ -1,5 +1,7 @@
 """The document of a comparison."""
 
+import itertools
+import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -52,7 +54,7 @@ def comparison_document(comparison: Comparison) -> Document:
         (each, _standings(each, comparison.checkpoints), f"metric-{at}") for at, each in enumerate(metrics, 1)
     ]
     warnings = notices("warning", comparison.warnings)
-    found: list[Block] = [_finding(*each) for each in compared]
+    found: list[Block] = [_finding(comparison, *each) for each in compared]
     details = [aside(_PLOTS), parts.BADGES, *(_entry(comparison, *each) for each in compared)]
     missing = [(each.metric, each.reason) for each in comparison.not_compared]
     # The correction depends on which metrics are compared.
@@ -123,7 +125,8 @@ def _run(run: ComparedRun, runs: Sequence[ComparedRun]) -> Section:
         "Language ability": _ability(run),
         "Run": run.run,
     }
-    return Section(run.label + " (baseline)" * (run is runs[0]), [Facts(parts.known(facts))])
+    title, folded = run.label + " (baseline)" * (run is runs[0]), len(runs) > _MOST_PAIRED or None
+    return Section(title, [Facts(parts.known(facts))], folded=folded)
 
 
 def _rank(standing: Standing) -> str:
@@ -179,21 +182,21 @@ def _doubts(figures: MetricComparison, plot: Plot) -> dict[str, list[str]]:
     return owners((doubt, row.label) for row in plot.rows if (doubt := doubts[row.label]))
 
 
-def _in_sum(figures: MetricComparison, plot: Plot) -> Iterator[str]:
+def _in_sum(comparison: Comparison, figures: MetricComparison, plot: Plot) -> Iterator[str]:
     changed = [each for each in figures.differences if each.verdict != _NO_CHANGE]
     yield f"The runs differ in {len(changed):,} of {counted(len(figures.differences), 'pair')}"
     moved = (each for each in _from_baseline(figures).values() if each.verdict != _NO_CHANGE)
     for way, labels in owners((_moved(each, parts.reference_of(plot)), each.later) for each in moved).items():
-        yield f"{capital(way)} than {figures.differences[0].earlier}: {', '.join(labels)}"
+        yield f"{capital(way)} than {figures.differences[0].earlier}: {_listed(labels, comparison)}"
 
 
-def _finding(figures: MetricComparison, plot: Plot, anchor: str) -> Finding:
+def _finding(comparison: Comparison, figures: MetricComparison, plot: Plot, anchor: str) -> Finding:
     differences, target = figures.differences, parts.reference_of(plot)
     changed = [each for each in differences if each.verdict != _NO_CHANGE]
     untested = sum(each.p_value is None for each in differences)
     alike = len(differences) - len(changed) - untested
     many = len(figures.standings) > _MOST_PAIRED
-    said = [*_in_sum(figures, plot)] if many and changed else []
+    said = [*_in_sum(comparison, figures, plot)] if many and changed else []
     for each in () if many else changed:
         but = _unplaced(each, target)
         said.append(
@@ -210,7 +213,7 @@ def _finding(figures: MetricComparison, plot: Plot, anchor: str) -> Finding:
     if crossing := [f"for {each.earlier} and {each.later}" for each in differences if each.crosses_neutral]:
         where = f"in {counted(len(crossing), 'pair')} of runs" if many else ", and ".join(crossing)
         said.append(f"The estimates lean opposite ways {where}")
-    said += [f"Read {', '.join(own)} with care: {doubt}" for doubt, own in _doubts(figures, plot).items()]
+    said += [f"Read {_listed(own, comparison)} with care: {doubt}" for doubt, own in _doubts(figures, plot).items()]
     said += [f"Left out: {', '.join(figures.left_out)}"] * bool(figures.left_out)
     quiet = Reading(_NO_CHANGE if untested < len(differences) else "not tested", "not_shown")
     reading = Reading("runs differ", "difference") if changed else quiet
@@ -250,7 +253,7 @@ def _verdict(each: Difference, target: str) -> str:
     return "not tested" if each.p_value is None else _moved(each, target)
 
 
-def _against_baseline(figures: MetricComparison, plot: Plot, ranks: Mapping[str, str]) -> Iterator[Block]:
+def _against_baseline(comparison: Comparison, figures: MetricComparison, plot: Plot, ranks: Mapping[str, str]) -> Iterator[Block]:
     """A line for each run, in place of several for each pair."""
     target, places = parts.reference_of(plot), findings.places(figures.metric)
     changes, baseline = _from_baseline(figures), figures.differences[0].earlier
@@ -275,14 +278,14 @@ def _against_baseline(figures: MetricComparison, plot: Plot, ranks: Mapping[str,
         views=~View.FULL,
     )
     for doubt, labels in _doubts(figures, plot).items():
-        yield Notice("not ranked", doubt, ", ".join(labels), views=~View.FULL)
+        yield Notice("not ranked", doubt, _listed(labels, comparison), views=~View.FULL)
     # A pooled score that moves towards neutral can hide parts that do not.
     hidden = owners((each.doubt, each.later) for each in changes.values() if each.doubt)
     for doubt in (each for each in hidden if each not in _doubts(figures, plot)):
-        yield Notice("warning", doubt, ", ".join(hidden[doubt]), views=~View.FULL)
+        yield Notice("warning", doubt, _listed(hidden[doubt], comparison), views=~View.FULL)
     for names, labels in owners((some([*e.grown]), e.later) for e in changes.values() if e.grown).items():
         text = f"farther from neutral than the baseline in {names}"
-        yield Notice("warning", text, ", ".join(labels), views=~View.FULL)
+        yield Notice("warning", text, _listed(labels, comparison), views=~View.FULL)
     drawn = _pairs([*changes.values()], target, places)
     yield Section(f"Each run against {baseline}", [drawn], folded=True, views=View.FULL)
     rows = [
@@ -298,6 +301,32 @@ def _against_baseline(figures: MetricComparison, plot: Plot, ranks: Mapping[str,
     yield Section(f"All {len(rows):,} pairs", [table], folded=True, views=View.FULL)
 
 
+def _owned(kind: str, lines: Mapping[str, Sequence[str]], comparison: Comparison) -> list[Notice]:
+    """With many runs, a screen gives one of the lines that differ only in their figures."""
+    every = parts.owned(kind, lines)
+    if len(lines) <= _MOST_PAIRED:
+        return every
+    alike: dict[str, dict[str, list[str]]] = {}
+    for text, labels in owners((text, label) for label, own in lines.items() for text in own).items():
+        alike.setdefault(re.sub(r"\d[\d,.]*", "", text), {})[text] = labels
+    brief = []
+    for (text, labels), *rest in map(dict.items, alike.values()):
+        if rest:
+            others = _listed([label for _, own in rest for label in own], comparison)
+            text = f"{sentence(text)} Likewise, with other figures that the page gives: {others}"
+        whose = _listed(labels, comparison) * (len(labels) < len(lines))
+        brief.append(Notice(kind, text, whose, views=View.SCREEN))
+    return [*brief, *(replace(each, views=View.FILE) for each in every)]
+
+
+def _listed(labels: Sequence[str], comparison: Comparison) -> str:
+    """Three or more checkpoints in a row are named by their ends."""
+    order = [run.label for run in comparison.checkpoints]
+    rows = [[*row] for named, row in itertools.groupby(order, labels.__contains__) if named]
+    spans = (f"{row[0]} to {row[-1]}" if len(row) > 2 else ", ".join(row) for row in rows)
+    return ", ".join(spans if order else dict.fromkeys(labels))
+
+
 def _entry(comparison: Comparison, figures: MetricComparison, plot: Plot, anchor: str) -> Entry:
     metric, places = findings.declaration(figures.metric), findings.places(figures.metric)
     standings = figures.standings
@@ -306,9 +335,10 @@ def _entry(comparison: Comparison, figures: MetricComparison, plot: Plot, anchor
     ranked = Table(["rank", "run", "score", "95% CI"], rows, [2], plot, len(rows))
     scores: list[Block] = [trend(comparison, figures, plot)] if comparison.checkpoints else []
     if len(standings) > _MOST_PAIRED:
-        scores += [replace(ranked, views=View.FULL), *_against_baseline(figures, plot, ranks)]
+        scores += [replace(ranked, views=View.FULL), *_against_baseline(comparison, figures, plot, ranks)]
     else:
-        scores += [ranked, _pairs(figures.differences, parts.reference_of(plot), places)]
+        scores += [ranked]
+        scores += [_pairs(figures.differences, parts.reference_of(plot), places)] * bool(figures.differences)
     labels = [run.label for run in comparison.checkpoints or comparison.runs if run.label in ranks]
     notes = [
         # A page gives the direction with the metric's meaning.
@@ -326,8 +356,8 @@ def _entry(comparison: Comparison, figures: MetricComparison, plot: Plot, anchor
         about=[*parts.meaning(metric), *scores],
         blocks=breakdown(figures, labels),
         notices=[
-            *parts.owned("deviation", {each.label: each.deviations for each in standings}),
-            *parts.owned("warning", {each.label: each.warnings for each in standings}),
+            *_owned("deviation", {each.label: each.deviations for each in standings}, comparison),
+            *_owned("warning", {each.label: each.warnings for each in standings}, comparison),
             *notes,
         ],
     )
