@@ -335,7 +335,8 @@ def _entry(comparison: Comparison, figures: MetricComparison, plot: Plot, anchor
     ranked = Table(["rank", "run", "score", "95% CI"], rows, [2], plot, len(rows))
     scores: list[Block] = [trend(comparison, figures, plot)] if comparison.checkpoints else []
     if len(standings) > _MOST_PAIRED:
-        scores += [replace(ranked, views=View.FULL), *_against_baseline(comparison, figures, plot, ranks)]
+        folded = Section("Each run's score and rank", [ranked], folded=bool(scores), views=View.FULL)
+        scores += [folded, *_against_baseline(comparison, figures, plot, ranks)]
     else:
         scores += [ranked]
         scores += [_pairs(figures.differences, parts.reference_of(plot), places)] * bool(figures.differences)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from bias_engine.core.comparison import Comparison, Difference, MetricComparison, PartDifference
-from bias_engine.core.environment import require, write_atomically
+from bias_engine.core.environment import require
 from bias_engine.core.errors import InputError
 from bias_engine.core.metric import Setup
 from bias_engine.core.result import Interval, Observation, Report, Result
@@ -195,19 +195,6 @@ def _compared(metric: MetricComparison, label: str) -> Iterator[Row]:
 
 def comparison_csv(comparison: Comparison) -> str:
     return _csv(list(_COMPARED), comparison_rows(comparison))
-
-
-def write_comparison_csv(comparison: Comparison, file: Path) -> Path:
-    """It replaces only an earlier one, since any other CSV may be the data that a run read."""
-    path, content = file.expanduser(), comparison_csv(comparison).encode()
-    opening = b"model,metric,level,part,"
-    try:
-        if path.exists() and not (path.is_file() and opening.startswith(path.read_bytes()[: len(opening)])):
-            raise InputError(f"{file} exists and is not a comparison, so it was left alone. Choose another name.")
-        write_atomically(path, content)
-    except OSError as error:
-        raise InputError(f"The table could not be written to {file}: {error.strerror}.") from error
-    return path
 
 
 def report_frame(

@@ -4,7 +4,7 @@ import itertools
 import math
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bias_engine.core.comparison import ComparedRun, Comparison, MetricComparison
 from bias_engine.render.charts import Axis, Plot, Point, axis_for
@@ -42,12 +42,13 @@ def trend(comparison: Comparison, figures: MetricComparison, plot: Plot) -> Tren
     ]
     low, high = min(places), max(places)
     margin = (high - low) / 40
-    caption = f"{figures.metric} at each checkpoint, with its 95% interval."
-    caption += " A hollow point is not ranked, for the reason below." * any(s.doubt for s in figures.standings)
+    badges = "/".join(dict.fromkeys(each.fidelity for each in figures.standings))
+    caption = f"{figures.metric} ({badges}) at each checkpoint, with its 95% interval."
+    caption += " A hollow point is not ranked: the findings say why." * any(s.doubt for s in figures.standings)
     return Trend(
         [each for each in points if each],
         [(one, next) for one, next in itertools.pairwise(points) if one and next],
-        plot,
+        replace(plot, axis=axis_for([plot.reference, *(at for row in plot.rows for at in row.values)])),
         Axis(low - margin, high + margin, ()),
         [(at, label) for at, label in ticks if low - margin <= at <= high + margin],
         across,
@@ -61,7 +62,7 @@ def _across(runs: Sequence[ComparedRun], unit: str) -> tuple[list[float], list[t
     if not (steps := [run.step for run in runs if run.step is not None]):
         places = [float(at) for at in range(1, len(runs) + 1)]
         ticks = [(at, f"{at:g}") for at in places[:: math.ceil(len(runs) / _MOST_TICKS)]]
-        return places, ticks, "Checkpoint, in the order of the table below"
+        return places, ticks, "Checkpoint, in the order of the standings"
     if statistics.median(steps) - steps[0] >= _CROWDED * (steps[-1] - steps[0]):
         marks = steps if len(steps) <= 3 else [at for at in axis_for(steps).ticks if at.is_integer()]
         return [*map(float, steps)], [(at, short(at)) for at in marks], capital(unit)
