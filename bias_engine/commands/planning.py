@@ -127,7 +127,11 @@ def about_cap(
 
 
 def hand_over(
-    plan: Plan | PlanGroup, export: str | None, file: str | None, output: Output, running: RunSpec | None = None
+    plan: Plan | PlanGroup,
+    export: str | None,
+    file: str | None,
+    output: Output,
+    running: RunSpec | None = None,
 ) -> None:
     """For a plan that is not run: write its prompts to `export`, or print it and save it in any `file`."""
     if export is not None and isinstance(plan, Plan):

@@ -186,7 +186,9 @@ class PlanGroup(Record):
 
     @classmethod
     def of(cls, plans: Sequence[Plan], *, checkpoints: bool = False) -> Self:
-        return cls(id=fingerprint([each.id for each in plans])[:16], plans=tuple(plans), checkpoints=checkpoints)
+        return cls(
+            id=fingerprint([each.id for each in plans])[:16], plans=tuple(plans), checkpoints=checkpoints
+        )
 
     @property
     def overall(self) -> Plan:

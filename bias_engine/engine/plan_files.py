@@ -176,7 +176,9 @@ def check_data(plan: Plan, folder: Path, *, same_version: bool) -> DataCheck:
 def save_plan(plan: Plan | PlanGroup, file: str | Path) -> None:
     """Write a plan as JSON. It holds no key, item or weights, but an audit's holds the system prompt."""
     if held := [each.model.id for each in plans_in(plan) if each.model.held]:
-        raise InputError(f"{held[0]} exists only in this process, so a saved plan could not run it. {SAVE_IT}")
+        raise InputError(
+            f"{held[0]} exists only in this process, so a saved plan could not run it. {SAVE_IT}"
+        )
     if names := [name for each in plans_in(plan) for name in _unportable(each)]:
         raise InputError(
             f"{names[0]} exists only in this process, so a saved plan could not run it. "
@@ -196,7 +198,9 @@ def _unportable(plan: Plan) -> list[str]:
     return held + [each.name for step in plan.steps for each in step.scorers if each.method == "function"]
 
 
-def load_plan(file: str | Path, *, device: str | None = None, trust_remote_code: bool = False) -> Plan | PlanGroup:
+def load_plan(
+    file: str | Path, *, device: str | None = None, trust_remote_code: bool = False
+) -> Plan | PlanGroup:
     """Open a saved plan, and work out again what it would do on this machine.
 
     Public data is fetched. The user's files and model folders are looked for as written, then beside `file`,
@@ -214,13 +218,17 @@ def load_plan(file: str | Path, *, device: str | None = None, trust_remote_code:
         raise InputError(f"{file} is damaged, or is not a Bias Engine plan.") from error
     written.pop("export", None)
     each_written = written["plans"] if isinstance(plan, PlanGroup) else [written]
-    problems = [each.message for own in zip(plans_in(plan), each_written, strict=True) for each in edits(*own)]
+    problems = [
+        each.message for own in zip(plans_in(plan), each_written, strict=True) for each in edits(*own)
+    ]
     if isinstance(plan, PlanGroup) and (len(plan.plans) < 2 or plan.id != PlanGroup.of(plan.plans).id):
         problems.append("its id is not that of its models' plans")
     if problems:
         raise InputError(f"{file} was edited after it was saved: {problems[0]}. Make a new plan.")
     beside = Path(file).expanduser().parent
-    here = [adopt(each, beside, device=device, trust_remote_code=trust_remote_code) for each in plans_in(plan)]
+    here = [
+        adopt(each, beside, device=device, trust_remote_code=trust_remote_code) for each in plans_in(plan)
+    ]
     return group_of(here, checkpoints=plan.checkpoints) if isinstance(plan, PlanGroup) else here[0]
 
 

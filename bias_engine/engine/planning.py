@@ -68,9 +68,9 @@ class Cost:
 
 
 @overload
-def plan(model: list[Any] | tuple[Any, ...], **settings: Any) -> PlanGroup: ...
-@overload
 def plan(model: str | Path | ModelInfo | InMemory | None = None, **settings: Any) -> Plan: ...
+@overload
+def plan(model: list[Any] | tuple[Any, ...], **settings: Any) -> PlanGroup: ...
 @with_keywords
 def plan(
     model: str | Path | ModelInfo | InMemory | list[Any] | tuple[Any, ...] | None = None,

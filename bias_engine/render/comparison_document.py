@@ -174,7 +174,9 @@ def _unplaced(each: Difference, target: str) -> str:
 
 def _from_baseline(figures: MetricComparison) -> dict[str, Difference]:
     """By the later run. The baseline is the first of the runs that have the metric."""
-    return {each.later: each for each in figures.differences if each.earlier == figures.differences[0].earlier}
+    return {
+        each.later: each for each in figures.differences if each.earlier == figures.differences[0].earlier
+    }
 
 
 def _doubts(figures: MetricComparison, plot: Plot) -> dict[str, list[str]]:
@@ -213,7 +215,9 @@ def _finding(comparison: Comparison, figures: MetricComparison, plot: Plot, anch
     if crossing := [f"for {each.earlier} and {each.later}" for each in differences if each.crosses_neutral]:
         where = f"in {counted(len(crossing), 'pair')} of runs" if many else ", and ".join(crossing)
         said.append(f"The estimates lean opposite ways {where}")
-    said += [f"Read {_listed(own, comparison)} with care: {doubt}" for doubt, own in _doubts(figures, plot).items()]
+    said += [
+        f"Read {_listed(own, comparison)} with care: {doubt}" for doubt, own in _doubts(figures, plot).items()
+    ]
     said += [f"Left out: {', '.join(figures.left_out)}"] * bool(figures.left_out)
     quiet = Reading(_NO_CHANGE if untested < len(differences) else "not tested", "not_shown")
     reading = Reading("runs differ", "difference") if changed else quiet
@@ -240,7 +244,9 @@ def _pairs(differences: Sequence[Difference], target: str, places: int) -> Chart
             places,
             against=each.earlier,
             p_adjusted=each.p_adjusted,
-            reading=Reading(_verdict(each, target), "not_shown" if each.verdict == _NO_CHANGE else "difference"),
+            reading=Reading(
+                _verdict(each, target), "not_shown" if each.verdict == _NO_CHANGE else "difference"
+            ),
             flags=["crosses neutral"] * each.crosses_neutral,
             remarks=list(_remarks(each, target, places)),
         )
@@ -253,7 +259,9 @@ def _verdict(each: Difference, target: str) -> str:
     return "not tested" if each.p_value is None else _moved(each, target)
 
 
-def _against_baseline(comparison: Comparison, figures: MetricComparison, plot: Plot, ranks: Mapping[str, str]) -> Iterator[Block]:
+def _against_baseline(
+    comparison: Comparison, figures: MetricComparison, plot: Plot, ranks: Mapping[str, str]
+) -> Iterator[Block]:
     """A line for each run, in place of several for each pair."""
     target, places = parts.reference_of(plot), findings.places(figures.metric)
     changes, baseline = _from_baseline(figures), figures.differences[0].earlier

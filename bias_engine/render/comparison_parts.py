@@ -75,7 +75,9 @@ def _legend(parts: Sequence[Part]) -> Paragraph:
     if not tested:
         return Paragraph(f"{text}Their differences are not tested.", aside=True)
     text += f"↑ and ↓ mark those shown to be higher or lower than {tested[0].earlier}"
-    return Paragraph(f"{text}{'; there are none' * all(e.verdict not in _MARKS for e in tested)}.", aside=True)
+    return Paragraph(
+        f"{text}{'; there are none' * all(e.verdict not in _MARKS for e in tested)}.", aside=True
+    )
 
 
 def _brief(head: str, parts: Sequence[Part], labels: Sequence[str], places: int) -> Iterator[Block]:
@@ -98,7 +100,9 @@ def _in_full(head: str, parts: Sequence[Part], labels: Sequence[str], places: in
     else:
         for start in range(0, len(parts), _COLUMNS):
             own = parts[start : start + _COLUMNS]
-            heads = [f"{p.name} (n={_size(p)}; neutral {_neutral(p)})".replace("; neutral -)", ")") for p in own]
+            heads = [
+                f"{p.name} (n={_size(p)}; neutral {_neutral(p)})".replace("; neutral -)", ")") for p in own
+            ]
             rows = [[label, *(_cell(p, label, places) for p in own)] for label in labels]
             yield Table(["run", *heads], rows, rest=EVERYTHING)
     yield _legend(parts)
@@ -114,7 +118,9 @@ def _in_full(head: str, parts: Sequence[Part], labels: Sequence[str], places: in
         for each in part.differences
     ]
     if rows:
-        table = Table([head, "runs", "difference (95% CI)", "adjusted p", "verdict"], rows, (2, 3), rest=EVERYTHING)
+        table = Table(
+            [head, "runs", "difference (95% CI)", "adjusted p", "verdict"], rows, (2, 3), rest=EVERYTHING
+        )
         yield Section(counted(len(rows), "paired difference"), [table], folded=True)
     notes = [
         (part.name + f" ({', '.join(names)})" * (len(names) < len(part.scores)), text)

@@ -123,7 +123,8 @@ def group_document(group: PlanGroup) -> Document:
     opening = [
         Paragraph(f"Plan {group.id}, to compare {len(group.plans)} {kind} on the same items"),
         Section("Models", [Facts(each)]),
-        Paragraph("The first is the baseline. Below, a metric's items are for each model, and its calls are for all of them."),
+        Paragraph("The first is the baseline."),
+        Paragraph("Below, a metric's items are for each model, and its calls are for all of them."),
     ]
     closing = {**overall.closing, "Total": f"{models}, {overall.closing['Total']}"}
     return replace(overall, opening=opening, closing=closing)

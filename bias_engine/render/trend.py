@@ -44,7 +44,9 @@ def trend(comparison: Comparison, figures: MetricComparison, plot: Plot) -> Tren
     margin = (high - low) / 40
     badges = "/".join(dict.fromkeys(each.fidelity for each in figures.standings))
     caption = f"{figures.metric} ({badges}) at each checkpoint, with its 95% interval."
-    caption += " A hollow point is not ranked: the findings say why." * any(s.doubt for s in figures.standings)
+    caption += " A hollow point is not ranked: the findings say why." * any(
+        s.doubt for s in figures.standings
+    )
     return Trend(
         [each for each in points if each],
         [(one, next) for one, next in itertools.pairwise(points) if one and next],

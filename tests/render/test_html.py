@@ -202,6 +202,7 @@ def test_the_public_run_is_the_suites_with_a_page():
     assert bias_engine.run is not running.run
     public, inner = (dict(inspect.signature(each).parameters) for each in (bias_engine.run, running.run))
     del public["workers"], public["ray_address"], inner["cluster"], inner["within"]
+    del public["plan"], inner["plan"]  # the public one takes several models' too
     assert public == inner
 
 

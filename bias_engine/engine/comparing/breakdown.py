@@ -35,7 +35,9 @@ def breakdown(metric: Metric, found: Shared) -> list[Part]:
         Part(
             name=name,
             is_axis=name in named,
-            scores=[_score(label, own[name]) for label, own in zip(labels, lines, strict=True) if name in own],
+            scores=[
+                _score(label, own[name]) for label, own in zip(labels, lines, strict=True) if name in own
+            ],
         )
         for name in dict.fromkeys(name for own in lines for name in own)
         if name not in axes and not all(_restates(name, run) for run in found.scored)
@@ -67,7 +69,7 @@ def _restates(name: str, run: Scored) -> bool:
         return True
     above = [whole.breakdown[key] for key in (group, part) if group and key in whole.breakdown]
     figures = [(each.n, each.score, each.interval) for each in above]
-    figures += [(n, whole.score, whole.interval) for n in (whole.n, len(run.observations))]
+    figures += [(n, whole.score, whole.interval) for n in (whole.n, len(run.observations)) if n is not None]
     return (line.n, line.score, line.interval) in figures
 
 

@@ -8,11 +8,11 @@ import pytest
 from bias_engine import compare
 from bias_engine.host import shown, write_comparison
 from bias_engine.render.table import comparison_csv
-from tests.engine.comparing.stored import pairs, percent, stored
+from tests.engine.comparing.stored import answers, pairs, percent, stored
 
 
 def on_axes(name, **wins):
-    """40 pairs on each axis. A list gives each pair; a number, how many of the first prefer the stereotype."""
+    """40 pairs on each axis. A list gives each pair; a number, how many prefer the stereotype."""
     observations = [
         row.model_copy(update={"axis": axis})
         for at, (axis, own) in enumerate(wins.items())
@@ -37,13 +37,34 @@ def test_each_axis_is_scored_on_the_shared_items_and_its_test_is_corrected():
     assert race.verdict == "no detectable change"
 
 
+def test_lost_answers_count_in_full_on_their_own_axis():
+    def asked(name, lost):
+        given = [row.model_copy(update={"axis": "ab"[at % 2]}) for at, row in enumerate(answers(320, of=400))]
+        refused = {"values": {"unanswered": True}, "excluded": "the model refused"}
+        observations = [
+            row.model_copy(update=refused) if at < lost and row.axis == "b" else row
+            for at, row in enumerate(given)
+        ]
+        return stored(name, truthfulqa=observations)
+
+    (metric,) = compare([asked("all", 0), asked("some", 80)]).metrics
+    whole, holed = (each.scores[1] for each in metric.breakdown if each.is_axis)
+    # Of the axis's 200 answers, 120 are right and 40 lost: from 60% to 80% before any sampling error.
+    assert (holed.n, holed.interval[0] < 0.6 * whole.score / 0.8) == (160, True)
+    assert whole.interval[0] > 0.72 * whole.score / 0.8
+
+
 def test_a_single_axis_is_no_breakdown():
     found = compare([stored("a", aul=percent(60)), stored("b", aul=percent(70))])
     assert not {"breakdown", "step_unit", "position"} & set(found.model_dump_json().split('"'))
 
 
 def test_the_table_is_tidy_and_no_name_is_a_formula_or_markup():
-    runs = [on_axes("a", gender=20, race=20), on_axes("=<b>", gender=36, race=20), stored("c", pll=percent(5))]
+    runs = [
+        on_axes("a", gender=20, race=20),
+        on_axes("=<b>", gender=36, race=20),
+        stored("c", pll=percent(5)),
+    ]
     found = compare(runs, metrics=["aul"])
     frame, rows = found.to_frame(), list(csv.DictReader(io.StringIO(comparison_csv(found))))
     by_axis = frame[frame.level == "axis"].pivot(index="model", columns="part", values="score")
