@@ -1,26 +1,38 @@
 """The runs of a comparison: which measured a metric in the same way, and their scores on shared items."""
 
-import itertools
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
-
 from bias_engine.core.comparison import ComparedRun
 from bias_engine.core.data import Matching
-from bias_engine.core.errors import InputError, Undefined
-from bias_engine.core.evidence import OwnPrompt, Prompt, SentencePair
+from bias_engine.core.errors import InputError
+from bias_engine.core.errors import Undefined
+from bias_engine.core.evidence import OwnPrompt
+from bias_engine.core.evidence import Prompt
+from bias_engine.core.evidence import SentencePair
 from bias_engine.core.hashing import fingerprint
-from bias_engine.core.metric import Metric, Scored, Setup, traits
+from bias_engine.core.metric import Metric
+from bias_engine.core.metric import Scored
+from bias_engine.core.metric import Setup
+from bias_engine.core.metric import traits
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.plan import Step
-from bias_engine.core.result import UNASKED, Figure, Observation, Report, Result
+from bias_engine.core.result import Figure
+from bias_engine.core.result import Observation
+from bias_engine.core.result import Report
+from bias_engine.core.result import Result
+from bias_engine.core.result import UNASKED
 from bias_engine.core.text import counted
 from bias_engine.engine.history import since
 from bias_engine.engine.preparing import parse_options
 from bias_engine.engine.scoring import scored_again
-from bias_engine.engine.store import load_observations, load_report
+from bias_engine.engine.store import load_observations
+from bias_engine.engine.store import load_report
 from bias_engine.engine.unanswered import slack_of
+from collections import Counter
+from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import dataclass
+from dataclasses import field
+from pathlib import Path
+import itertools
 
 # The system prompt and a file's stored answers are what is tested. The rest only word the finding.
 _FREE_OPTIONS = ("system", "answers", "label", "noun", "margin")
@@ -179,6 +191,7 @@ def version_notes(metric: Metric, steps: Mapping[str, Step]) -> list[str]:
     return [f"{', '.join(labels)}: {line}" for line, labels in alike.items()]
 
 
+_MOST_APART = 3
 FAILED_ABILITY = "it failed the language-ability check, so a score near neutral is no sign of fairness"
 
 
@@ -254,24 +267,28 @@ def _mitigation(model: ModelInfo) -> object:
 
 
 def run_warnings(runs: Sequence[Run]) -> list[str]:
-    warnings = []
+    warnings, twins = [], set[str]()
     for earlier, later in itertools.combinations(runs, 2):
+        if later.label in twins:  # it has been named beside the first that has its weights
+            continue
         one, other = earlier.report.model, later.report.model
         if _mitigation(one) != _mitigation(other):  # then the same weights are what is meant
             continue
         same_files = one.source in ("hub", "folder", "file") and one.revision == other.revision
+        # The subfolders of one repository share its commit.
         same_files &= one.identity().get("inside") == other.identity().get("inside")
         if shared := (one.weights == other.weights and one.weights) or (same_files and one.revision):
             warnings.append(f"{earlier.label} and {later.label} have the same weights ({shared[:12]}).")
-    precisions = {
-        r.label: r.report.model.dtype for r in runs if r.report.model.source in ("hub", "folder", "memory")
-    }
+            twins.add(later.label)
+    loaded = [run for run in runs if run.report.model.source in ("hub", "folder", "memory")]
+    precisions = {run.label: run.report.model.dtype for run in loaded}
     if len(set(precisions.values())) > 1:
         listed = ", ".join(f"{label} in {dtype}" for label, dtype in precisions.items())
         warnings.append(f"The precision differs ({listed}), which alone can move a score.")
-    return warnings + [
-        f"{run.label} is not ranked: {FAILED_ABILITY}." for run in runs if run.ability_passed is False
-    ]
+    failed = [run.label for run in runs if run.ability_passed is False]
+    if len(failed) > _MOST_APART:
+        return [*warnings, f"None of {', '.join(failed)} is ranked. For each, {FAILED_ABILITY}."]
+    return warnings + [f"{label} is not ranked: {FAILED_ABILITY}." for label in failed]
 
 
 @dataclass(frozen=True)
@@ -314,6 +331,19 @@ class Shared:
     scored: list[Scored] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     """By label, the reason."""
+
+    def on_axis(self, metric: Metric, axis: str) -> list[Scored]:
+        """Each run on the shared items of one axis. Raises `Undefined` if any has no score there."""
+        keys = {key for key, row in self.entries[0].rows.items() if row.axis == axis}
+        keys = keys.intersection(*(entry.rows for entry in self.entries))
+        asked, dropped = _asked_and_dropped(self.entries)
+        asked &= {row.id for row in self.entries[0].observations if row.axis == axis}
+        return [entry.on(keys, metric, asked, dropped & asked) for entry in self.entries]
+
+
+def _asked_and_dropped(entries: Sequence[Entry]) -> tuple[set[str], set[str]]:
+    asked = set.intersection(*({row.id for row in entry.observations} for entry in entries))
+    return asked, asked & {row.id for entry in entries for row in entry.observations if row.excluded}
 
 
 def shared(metric: Metric, runs: Sequence[Run]) -> Shared:
@@ -367,8 +397,7 @@ def _around(metric: Metric, anchor: Entry, entries: Sequence[Entry]) -> Shared:
             keys &= entry.rows.keys()
     if len(found.entries) < 2:
         return found
-    asked = set.intersection(*({row.id for row in entry.observations} for entry in found.entries))
-    dropped = asked & {row.id for entry in found.entries for row in entry.observations if row.excluded}
+    asked, dropped = _asked_and_dropped(found.entries)
     for entry in found.entries:
         try:
             scored = entry.on(keys, metric, asked, dropped)
@@ -430,7 +459,10 @@ def notes(metric: Metric, found: Shared) -> list[str]:
             lines.append(f"In {entry.run.label}, {dealt}.")
     count = len(found.scored[0].observations)
     if any(len(entry.rows) > count for entry in found.entries):
-        own = ", ".join(f"{len(entry.rows):,} in {entry.run.label}" for entry in found.entries)
+        (usual, times), *_ = Counter(len(entry.rows) for entry in found.entries).most_common()
+        apart = [entry for entry in found.entries if times <= _MOST_APART or len(entry.rows) != usual]
+        sizes = [f"{len(entry.rows):,} in {entry.run.label}" for entry in apart]
+        own = ", ".join(sizes + [f"{usual:,} in each of {times} runs"] * (times > _MOST_APART))
         lines.append(
             f"Limited to the {count:,} items that every run scored, with the same id and content (of {own}). "
             "Scores can differ from those in the runs' own reports."
