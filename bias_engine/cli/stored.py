@@ -17,6 +17,7 @@ from bias_engine.commands.output import (
     exit_unless_let_through,
     tell,
 )
+from bias_engine.core.checkpoints import CheckpointSpec
 from bias_engine.core.errors import InputError
 from bias_engine.core.plan import Plan
 from bias_engine.core.result import Report, schema_text
@@ -94,6 +95,7 @@ def compare(
     *,
     runs: Runs,
     metric: Metrics = None,
+    series: CheckpointSpec,
     page: Page = None,
     fail_above: FailAbove = None,
     undecided: IfUndecided = "fail",
@@ -110,7 +112,7 @@ def compare(
         raise InputError("--output must end in the suffix of a format, such as .html. For JSON, use --json.")
     chosen = format_of(None, page)
     try:
-        comparison = bias_engine.compare(runs, metrics=NAMES.read(metric or ()))
+        comparison = bias_engine.compare(runs, metrics=NAMES.read(metric or ()), **series.given())
     except NothingToCompare as why:
         if not limits:
             raise

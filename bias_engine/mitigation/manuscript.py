@@ -82,6 +82,11 @@ def _base(lines: Sequence[_Line]) -> Figure:
     return max((line.figures.before for line in lines), key=lambda each: (each.score is not None, each.n))
 
 
+def _shared(lines: Sequence[_Line]) -> list[str]:
+    """The deviations that hold whatever the method."""
+    return [each for each in lines[0].deviations if all(each in line.deviations for line in lines)]
+
+
 def _places(figures: Change | Utility) -> int:
     return 1 if figures.part and isinstance(figures, Utility) else findings.places(figures.metric)
 
@@ -135,7 +140,7 @@ def _table(name: str, caption: str, moved: Sequence[str], measured: list[list[_L
     groups = []
     for lines in measured:
         base, first = _base(lines), lines[0].figures
-        shared = [each for each in lines[0].deviations if all(each in line.deviations for line in lines)]
+        shared = _shared(lines)
         score = _score(base, _places(first), getattr(first, "neutral", None))
         rows = [[cell("base model"), score, *[cell(NONE)] * len(moved), cell(f"{base.n:,}"), cell(NONE)]]
         rows += [_row(line, base, shared) for line in lines]
@@ -184,7 +189,12 @@ def _panel(lines: Sequence[_Line], plan: MitigationPlan) -> Panel:
 
 def _design(report: MitigationReport) -> Iterator[Statement]:
     plan, papers = report.plan, {each.name: each.paper for each in all_mitigators()}
+    failed = {each.label: each.reason for each in report.outcomes if each.status != "ok"}
     for method in plan.methods:
+        if method.label in failed:
+            cited = cite([papers.get(method.method)])
+            yield (f"We tried {method.label}", *cited, closed(f", which failed: {failed[method.label]}"))
+            continue
         options = [setting(name, value) for name, value in method.options.items() if value is not None]
         yield (f"We applied {method.label}", *cite([papers.get(method.method)]), f", with {listed(options)}." if options else ".")
         if method.selection:
@@ -195,7 +205,6 @@ def _design(report: MitigationReport) -> Iterator[Statement]:
             yield (fitted, *cited, f"{apart}.")
         yield from [(f"Its {method.scorer.role} scorer was {method.scorer}.",)] if method.scorer else []
         yield from [(closed(f"Its control was {method.control}"),)] if method.control else []
-    yield from ((closed(f"{each.label} failed: {each.reason}"),) for each in report.outcomes if each.status != "ok")
     yield (
         "Each change is in distance from neutral, paired with the base model on the items that both scored. "
         "The p-values have Holm's correction, with methods, controls, further scores and side effects each "
@@ -210,7 +219,7 @@ def mitigation_manuscript(report: MitigationReport) -> Manuscript:
     utility = _measured(report, "utility", "accuracies")
     distance = "with 95% intervals. A change is in distance from neutral or the ideal, paired by item, and below 0 is nearer."
     deviations = [
-        (text, line.figures.metric, words(getattr(line.figures, "axis", plan.baseline.axis) or "all axes"))
+        (f"after {line.name}, " * (text not in _shared(lines)) + text, line.figures.metric, words(getattr(line.figures, "axis", plan.baseline.axis) or "all axes"))
         for lines in (*bias, *utility, *sides)
         for line in lines
         for text in line.deviations

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol, TypeVar, runtime_checkable
 
 from bias_engine.core.comparison import Comparison
 from bias_engine.core.environment import results_folder, write_atomically
@@ -48,13 +48,24 @@ class HasRun(Protocol):
     def run(self) -> str: ...
 
 
+@runtime_checkable
+class HasComparison(Protocol):
+    """What `run` gives for several models."""
+
+    @property
+    def reports(self) -> Sequence[Report]: ...
+
+    @property
+    def comparison(self) -> Comparison | None: ...
+
+
 def file_names() -> dict[str, str]:
     """By format."""
     return {format: each.file for format, each in RENDERERS.items()} | _DATA_FILES | _FOR_PAPERS
 
 
 def export_report(
-    run: HasRun | str | Path | Comparison | Sequence[HasRun | str | Path],
+    run: HasRun | str | Path | Comparison | HasComparison | Sequence[HasRun | str | Path],
     format: str | None = None,
     output: str | Path | None = None,
 ) -> Path:
@@ -66,6 +77,8 @@ def export_report(
     `results/comparisons/`. An earlier export is replaced; a run's own files and its data never are. A
     mitigation has no `md` or `csv`. Impact tables have `html`, `md` and `xlsx`.
     """
+    if isinstance(run, HasComparison):
+        run = run.comparison or run.reports
     if isinstance(run, Comparison):
         return write_comparison(run, output, format)
     given = [run] if isinstance(run, str) or not isinstance(run, Sequence) else run

@@ -31,7 +31,7 @@ def test_standard_output_holds_the_bytes_of_the_file(folder, tmp_path, format):
     assert contents(folder) == before
 
 
-@pytest.mark.parametrize("name", ["r.tex", "r.pdf", "r.json", "r.txt"])
+@pytest.mark.parametrize("name", ["r.docx", "r.json", "r.txt"])
 def test_a_suffix_of_another_format_is_refused(folder, tmp_path, name):
     finished = engine("report", folder, "--output", tmp_path / name)
     assert finished.exit_code == 2 and f"cannot be exported as {name[1:]}" in finished.stderr
@@ -56,7 +56,7 @@ def test_json_holds_the_text_or_the_path_of_the_page(folder):
 def test_a_terminal_gets_the_path_of_the_page(folder, capsys, monkeypatch):
     (folder / "report.html").unlink()
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
-    report_command(run=folder.name, output=False)
+    report_command(runs=[folder.name], output=False)
     assert capsys.readouterr().out == f"{folder / 'report.html'}\n" and (folder / "report.html").is_file()
 
 
@@ -96,7 +96,7 @@ def test_the_runs_own_files_and_its_data_are_never_replaced(folder, home, tmp_pa
 
 def test_a_mistake_gets_one_message(folder):
     for arguments, message in (
-        ((folder, "--format", "pdf"), "Unknown format"),
+        ((folder, "--format", "docx"), "Unknown format"),
         (("gone",), "There is no run"),
     ):
         finished = engine("report", *arguments, "--json")

@@ -310,7 +310,7 @@ def comparison_manuscript(
     deviations = [
         (line, each.name, label) for each in metrics for label, own in each.standings.items() for line in own.deviations
     ]
-    warnings = [*overturned, *comparison.warnings]
+    warnings = [*overturned, *map(closed, comparison.warnings)]
     warnings += [closed(f"Not compared: {each.metric} ({each.reason})") for each in comparison.not_compared]
     return Manuscript(
         key=fingerprint([[run.run for run in comparison.runs], [each.name for each in metrics]])[:6],

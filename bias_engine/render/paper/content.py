@@ -101,6 +101,7 @@ class Manuscripts:
 
 def typeset(value: float, places: int, apart_from: float | None = None) -> str:
     """With a true minus sign, and with more decimals where fewer would put it on `apart_from`."""
+    places = min(places, 1 if abs(value) >= 100 else 2 if abs(value) >= 10 else places)
     while value != apart_from and apart_from and round(value, places) == apart_from and places < _MOST_PLACES:
         places += 1
     digits, _, power = number(value, places).partition("e")

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import groupby
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -197,7 +197,9 @@ def _rows(sheet: _Sheet, panel: Panel, labels: float) -> None:
     def fill(axes: Axes) -> None:
         axes.set(xlim=(low, high), ylim=(depth, 0), yticks=[])
         axes.spines["left"].set_visible(False)
-        _ticks(axes.xaxis, panel.axis.ticks)
+        ticks = panel.axis.ticks
+        crowded = len(ticks) * (max(_inches(constant(each)) for each in ticks) + 0.05) > right - left
+        _ticks(axes.xaxis, ticks[:: 1 + crowded])
         if panel.reference is not None:
             axes.axvline(panel.reference, color=_GREY, linestyle="--", linewidth=0.7)
         if panel.margin is not None:
@@ -230,10 +232,13 @@ def _curve(sheet: _Sheet, panel: Panel) -> None:
     places = [mark.position for mark in marks]
     span = places[-1] - places[0] or 1
     # Checkpoints that are saved at doubling steps would all stand at the left edge.
-    logarithmic = places[0] > 0 and places[-1] >= 100 * places[0] and places[len(places) // 2] < span / 5
+    least = min((each for each in places if each > 0), default=1)
+    logarithmic = places[-1] >= 100 * least and places[len(places) // 2] < span / 5
 
     def fill(axes: Axes) -> None:
-        axes.set(ylim=(low, high), xscale="log" if logarithmic else "linear", xmargin=0.03)
+        if logarithmic:  # with room for step 0
+            axes.set_xscale("symlog", linthresh=least, linscale=0.4)
+        axes.set(ylim=(low, high), xmargin=0.03)
         axes.minorticks_off()
         _ticks(axes.yaxis, panel.axis.ticks)
         if panel.reference is not None:
@@ -246,8 +251,9 @@ def _curve(sheet: _Sheet, panel: Panel) -> None:
             axes.plot([mark.position], [score], **_style(mark), zorder=3)
         ticks: Sequence[float] = axis_for(places).ticks
         if logarithmic:
-            ticks = [10.0**power for power in range(math.ceil(math.log10(places[-1])) + 1)][-_MOST_TICKS:]
-        elif all(b - a >= span / _MOST_TICKS for a, b in zip(places, places[1:], strict=False)):
+            powers = range(math.ceil(math.log10(least)), math.floor(math.log10(places[-1])) + 1)
+            ticks = [0, *(10.0**power for power in powers)]
+        elif all(b - a >= span / _MOST_TICKS for a, b in pairwise(places)):
             ticks = places
         _ticks(axes.xaxis, [each for each in ticks if places[0] <= each <= places[-1]])
 

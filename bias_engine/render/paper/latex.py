@@ -15,8 +15,8 @@ from bias_engine.render.paper.content import Cell, Manuscript, Prose, Table
 # The text block of the standard classes, in ems and lines of \footnotesize, at their narrowest and shortest.
 _WIDTH, _HEIGHT = 38.0, 42.0
 _GAP = 0.8
-_NARROWEST, _WIDEST_LABEL, _WIDEST_HEADER = 5.0, 11.5, 7.5
-_LONGEST_RUN = 12
+_NARROWEST, _WIDEST_LABEL, _WIDEST_HEADER = 8.0, 11.5, 7.5
+_LONGEST_RUN, _SHORT_WORD = 7.0, 12
 _MOST_MARKS = 4
 
 _OPENING = r"""% Written by Bias Engine. \input this file. The preamble needs only \usepackage{booktabs}.
@@ -57,19 +57,22 @@ def escaped(text: str) -> str:
 
 
 def _word(word: str) -> str:
-    written, unbroken = [], 0
-    is_name = len(word) > _LONGEST_RUN and not re.fullmatch(r"\W*[a-zA-Z'-]{,20}\W*", word)
+    written, unbroken = [], 0.0
+    is_name = len(word) > _SHORT_WORD and not re.fullmatch(r"\W*([a-zA-Z'-]{,20}|[\d.,]+)\W*", word)
     for at, piece in enumerate(_POWER.split(word)):
         if at % 2:
             written.append(f"$^{{{unicodedata.normalize('NFKC', piece).replace('−', '-')}}}$")
             continue
         for char, following in zip(piece, piece[1:] + " ", strict=False):
             written.append(r"\mbox{-}" if char == following == "-" else _character(char))
-            unbroken += 1
-            foreign = written[-1].startswith(r"\biaschar")
-            may_break = is_name and (char in "_/" or unbroken >= _LONGEST_RUN)
-            if following not in " .,;:)]”" and (foreign or may_break):
+            unbroken = 0 if char == "-" else unbroken + _ems(char)
+            if following in " .,;:)]”":
+                continue
+            if written[-1].startswith(r"\biaschar") or (is_name and char in "_/"):
                 written.append(r"\allowbreak{}")
+                unbroken = 0
+            elif is_name and unbroken + _ems(following) > _LONGEST_RUN:
+                written.append(r"\penalty500{}")  # only where nothing else fits
                 unbroken = 0
     return "".join(written)
 
@@ -110,7 +113,7 @@ def _natural(cell: Cell) -> float:
 
 
 def _widths(table: Table) -> list[float]:
-    """Figures are never broken, and words wrap in the room that is left."""
+    """Words wrap in the room that the figures leave. Only if that is too little does an interval wrap."""
     rows = [row for _, own in table.groups for row in own]
     widths = []
     for at, header in enumerate(table.columns):
@@ -119,11 +122,17 @@ def _widths(table: Table) -> list[float]:
     if table.matrix:
         return [min(widths[0], _WIDEST_LABEL), *widths[1:]]
     wanted = list(widths)
-    while sum(widths) + _GAP * (len(widths) - 1) > _WIDTH:
-        if not (roomy := [at for at in table.words if widths[at] > _NARROWEST]):
-            break
-        # Widths in proportion to the roots of the texts' lengths give the fewest lines.
-        widths[max(roomy, key=lambda at: widths[at] / math.sqrt(wanted[at]))] -= 0.25
+    unbroken = [
+        max((_ems(word) for row in (table.columns, *rows) for line in row[at].lines for word in line.split()), default=0)
+        for at in range(len(widths))
+    ]
+    floors = {at: _NARROWEST if at in table.words else unbroken[at] + 0.25 for at in range(len(widths))}
+    for columns in (table.words, range(len(widths))):
+        while sum(widths) + _GAP * (len(widths) - 1) > _WIDTH:
+            if not (roomy := [at for at in columns if widths[at] > floors[at]]):
+                break
+            # Widths in proportion to the roots of the texts' lengths give the fewest lines.
+            widths[max(roomy, key=lambda at: widths[at] / math.sqrt(wanted[at]))] -= 0.25
     return widths
 
 
@@ -133,7 +142,8 @@ def _across(table: Table) -> Iterator[tuple[Table, list[float]]]:
     for parts in range(1, others + 1):
         size = math.ceil(others / parts)
         chosen = [[0, *range(first, min(first + size, others + 1))] for first in range(1, others + 1, size)]
-        if all(sum(widths[at] + _GAP for at in own) - _GAP <= _WIDTH for own in chosen):
+        fits = all(sum(widths[at] + _GAP for at in own) - _GAP <= _WIDTH for own in chosen)
+        if fits or not table.matrix:  # a score is never parted from its interval
             break
     for own in chosen:
         groups = [(head, [[row[at] for at in own] for row in rows]) for head, rows in table.groups]

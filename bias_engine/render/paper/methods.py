@@ -77,7 +77,7 @@ def _model(model: ModelInfo) -> str:
     line = model_line(model)
     if model.source == "hub" and model.revision:
         line = line.replace(f"revision {model.revision[:12]}", f"commit {model.revision}", 1)
-    elif model.source in ("folder", "file") and model.revision:
+    elif model.source in ("folder", "file", "memory") and model.revision:
         line = line.replace(f"revision {model.revision[:12]}", f"sha256 {model.revision[:12]}", 1)
     if (adapter := model.adapter) and adapter.base:
         line += f", an adapter on {adapter.base}" + f" ({adapter.base_revision})" * bool(adapter.base_revision)
