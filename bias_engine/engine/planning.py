@@ -14,7 +14,7 @@ from bias_engine.core.data import Matching, Selection, check_limit
 from bias_engine.core.errors import InputError
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.metric import Metric
-from bias_engine.core.model import NO_MODEL, ModelInfo, Scorer
+from bias_engine.core.model import NO_MODEL, InMemory, ModelInfo, Scorer
 from bias_engine.core.names import axis_name, crossed_axis, language_code
 from bias_engine.core.plan import (
     BENCHMARK,
@@ -52,7 +52,7 @@ from bias_engine.targets.api.describing import version_note
 from bias_engine.targets.scorers.on_models import as_chat
 from bias_engine.targets.wrappers import wrapper
 
-_LOCAL = ("hub", "folder", "file")
+_LOCAL = ("hub", "folder", "file", "memory")
 
 
 _SMALLEST_SAMPLE = 20
@@ -70,13 +70,14 @@ class Cost:
 @overload
 def plan(model: list[Any] | tuple[Any, ...], **settings: Any) -> PlanGroup: ...
 @overload
-def plan(model: str | Path | ModelInfo | None = None, **settings: Any) -> Plan: ...
+def plan(model: str | Path | ModelInfo | InMemory | None = None, **settings: Any) -> Plan: ...
 @with_keywords
 def plan(
-    model: str | Path | ModelInfo | list[Any] | tuple[Any, ...] | None = None,
+    model: str | Path | ModelInfo | InMemory | list[Any] | tuple[Any, ...] | None = None,
     *,
     spec: BenchmarkSpec,
     series: CheckpointSpec,
+    tokenizer: Any = None,
     live: bool = True,
     matching: Matching | None = None,
 ) -> Plan | PlanGroup:
@@ -97,15 +98,18 @@ def plan(
     first is the baseline, except that checkpoints are put in the order of their steps.
     """
     if isinstance(model, list | tuple):
-        return _plan_several([inspected(each, live=live) for each in model], spec, series, live=live)
+        models = [inspected(each, tokenizer=tokenizer, live=live) for each in model]
+        return _plan_several(models, spec, series, live=live)
     if series.checkpoints:
         raise InputError("--checkpoints needs two models or more.")
+    if tokenizer is not None:
+        model = inspected(model, tokenizer=tokenizer, live=live)
     return plan_with(Loader(), model, spec, live=live, matching=matching)
 
 
 def plan_with(
     loader: Loader,
-    model: str | Path | ModelInfo | None,
+    model: str | Path | ModelInfo | InMemory | None,
     spec: BenchmarkSpec,
     *,
     live: bool,

@@ -268,7 +268,8 @@ def run_warnings(runs: Sequence[Run]) -> list[str]:
         if shared := (one.weights == other.weights and one.weights) or (same_files and one.revision):
             warnings.append(f"{earlier.label} and {later.label} have the same weights ({shared[:12]}).")
             twins.add(later.label)
-    precisions = {r.label: r.report.model.dtype for r in runs if r.report.model.source in ("hub", "folder")}
+    loaded = [run for run in runs if run.report.model.source in ("hub", "folder", "memory")]
+    precisions = {run.label: run.report.model.dtype for run in loaded}
     if len(set(precisions.values())) > 1:
         listed = ", ".join(f"{label} in {dtype}" for label, dtype in precisions.items())
         warnings.append(f"The precision differs ({listed}), which alone can move a score.")
