@@ -31,7 +31,8 @@ PAPER = r"""\documentclass[%s]{article}
 """
 BIBLIOGRAPHY = r"\bibliographystyle{plain}{\raggedright\bibliography{references}}"
 FAULTS = re.compile(
-    r"^(?:! .*|Overfull .*|Missing character.*|.*Warning: (?:Citation|Reference|Label|Float too large).*)", re.M
+    r"^(?:! .*|Overfull .*|Missing character.*|.*Warning: (?:Citation|Reference|Label|Float too large).*)",
+    re.M,
 )
 
 
@@ -41,7 +42,9 @@ def compiled(folder: Path, name: str, options: str) -> list[str]:
     (folder / f"{name}.tex").write_text(PAPER % (options, BIBLIOGRAPHY * cites), encoding="utf-8")
     latex = ["pdflatex", "-interaction=nonstopmode", "-no-shell-escape", name]
     for command in [latex, *[["bibtex", name], latex] * cites, latex]:
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", check=False)
+        done = subprocess.run(
+            command, cwd=folder, capture_output=True, text=True, errors="replace", check=False
+        )
         if done.returncode:
             return [f"{command[0]} failed", *FAULTS.findall(done.stdout)]
     return FAULTS.findall((folder / f"{name}.log").read_text(encoding="utf-8", errors="replace"))

@@ -78,7 +78,12 @@ Metrics = Annotated[
     Option("--metric", metavar="NAME", help="Repeatable. Default: all that they have."),
 ]
 Page = Annotated[
-    Path | None, Option("--output", metavar="FILE", help="As .html, .md, .csv, .tex, .pdf, .svg or .bib. Default: a page under results/."),
+    Path | None,
+    Option(
+        "--output",
+        metavar="FILE",
+        help="As .html, .md, .csv, .tex, .pdf, .svg or .bib. Default: a page under results/.",
+    ),
 ]
 FailAbove = Annotated[
     list[str] | None,
@@ -120,7 +125,9 @@ def compare(
         raise typer.Exit(METRIC_FAILED) from None
     held = verdict(comparison, limits) if limits else None
     written = write_comparison(comparison, page, chosen, runs)
-    closing = f"{'Page' if chosen == 'html' else 'Wrote'}: {written}" + (f"\n\n{held.message}" if held else "")
+    closing = f"{'Page' if chosen == 'html' else 'Wrote'}: {written}" + (
+        f"\n\n{held.message}" if held else ""
+    )
     output.result(comparison.model_dump(mode="json"), f"{shown(comparison)}\n{closing}")
     if output.as_json:
         tell(closing)

@@ -74,7 +74,9 @@ def _measured(report: MitigationReport, *fields: str) -> list[list[_Line]]:
         for own in [getattr(outcome, field)]
         for figures in (own if isinstance(own, list) else filter(None, [own]))
     ]
-    return list(group_by(lines, lambda line: f"{line.figures.name} {getattr(line.figures, 'axis', '')}").values())
+    return list(
+        group_by(lines, lambda line: f"{line.figures.name} {getattr(line.figures, 'axis', '')}").values()
+    )
 
 
 def _base(lines: Sequence[_Line]) -> Figure:
@@ -136,7 +138,9 @@ def _row(line: _Line, base: Figure, shared: Sequence[str]) -> list[Cell]:
     ]
 
 
-def _table(name: str, caption: str, moved: Sequence[str], measured: list[list[_Line]], plan: MitigationPlan) -> Table:
+def _table(
+    name: str, caption: str, moved: Sequence[str], measured: list[list[_Line]], plan: MitigationPlan
+) -> Table:
     groups = []
     for lines in measured:
         base, first = _base(lines), lines[0].figures
@@ -144,7 +148,9 @@ def _table(name: str, caption: str, moved: Sequence[str], measured: list[list[_L
         score = _score(base, _places(first), getattr(first, "neutral", None))
         rows = [[cell("base model"), score, *[cell(NONE)] * len(moved), cell(f"{base.n:,}"), cell(NONE)]]
         rows += [_row(line, base, shared) for line in lines]
-        groups.append((cell(_title(lines, plan), notes=[*unsigned(lines[0].result), *noted("Deviation", shared)]), rows))
+        groups.append(
+            (cell(_title(lines, plan), notes=[*unsigned(lines[0].result), *noted("Deviation", shared)]), rows)
+        )
     columns = [cell(each) for each in ("Method", "Score", *moved, "n", "Verdict")]
     return Table(name, caption, columns, groups, words=(0, len(columns) - 1))
 
@@ -181,7 +187,11 @@ def _panel(lines: Sequence[_Line], plan: MitigationPlan) -> Panel:
     metric = None if first.part else findings.declaration(first.metric)
     neutral, ideal = (first.neutral, first.ideal) if isinstance(first, Change) else (None, None)
     plot = from_zero(parts.against_target(rows, metric, neutral, ideal), lines[0].result)
-    measures = first.name + " (%)" * isinstance(first, Utility) if first.part else quantity(first.metric, lines[0].result)
+    measures = (
+        first.name + " (%)" * isinstance(first, Utility)
+        if first.part
+        else quantity(first.metric, lines[0].result)
+    )
     drawn = panel(_title(lines, plan), plot, measures, unsigned(lines[0].result))
     before, *after = drawn.marks
     return replace(drawn, marks=[before, *(replace(each, series=1) for each in after)])
@@ -196,9 +206,15 @@ def _design(report: MitigationReport) -> Iterator[Statement]:
             yield (f"We tried {method.label}", *cited, closed(f", which failed: {failed[method.label]}"))
             continue
         options = [setting(name, value) for name, value in method.options.items() if value is not None]
-        yield (f"We applied {method.label}", *cite([papers.get(method.method)]), f", with {listed(options)}." if options else ".")
+        yield (
+            f"We applied {method.label}",
+            *cite([papers.get(method.method)]),
+            f", with {listed(options)}." if options else ".",
+        )
         if method.selection:
-            apart = f", without {method.overlapping:,} that are among the test items" * bool(method.overlapping)
+            apart = f", without {method.overlapping:,} that are among the test items" * bool(
+                method.overlapping
+            )
             cited = cite(paper for file in method.provenance for paper in papers_of(file))
             written = " (model-written)" * any(file.path.startswith("builtin/") for file in method.provenance)
             fitted = f"It was fitted on {counted(method.items, 'item')} of {method.selection.label}{written}"
@@ -219,19 +235,28 @@ def mitigation_manuscript(report: MitigationReport) -> Manuscript:
     utility = _measured(report, "utility", "accuracies")
     distance = "with 95% intervals. A change is in distance from neutral or the ideal, paired by item, and below 0 is nearer."
     deviations = [
-        (f"after {line.name}, " * (text not in _shared(lines)) + text, line.figures.metric, words(getattr(line.figures, "axis", plan.baseline.axis) or "all axes"))
+        (
+            f"after {line.name}, " * (text not in _shared(lines)) + text,
+            line.figures.metric,
+            words(getattr(line.figures, "axis", plan.baseline.axis) or "all axes"),
+        )
         for lines in (*bias, *utility, *sides)
         for line in lines
         for text in line.deviations
     ]
     verdicts = "; ".join(f"{each.label}: {_verdict(each)}" for each in report.outcomes)
     main = [_panel(lines, plan) for lines in (*bias, *utility)]
-    main[-1:] = [replace(each, notes=[*each.notes, f"Verdicts, by paired tests of bias and utility. {verdicts}."]) for each in main[-1:]]
+    main[-1:] = [
+        replace(each, notes=[*each.notes, f"Verdicts, by paired tests of bias and utility. {verdicts}."])
+        for each in main[-1:]
+    ]
     lost = f"Utility, with 95% intervals. A method may lose {short(100 * plan.tolerance)}%, and below 0 is a gain."
     return Manuscript(
         key=report.run.rpartition("-")[2],
         methods=methods(
-            [Measured(words(each.axis or "all axes"), each) for each in plan.measured], list(_design(report)), deviations
+            [Measured(words(each.axis or "all axes"), each) for each in plan.measured],
+            list(_design(report)),
+            deviations,
         ),
         tables=[
             _verdicts(report),

@@ -101,7 +101,9 @@ def export_report(
             _refuse_to_replace_data(target, chosen, kind.read(source)[0])
         elif target.suffix.lower() not in (suffix := Path(usual).suffix, *[".htm"] * (chosen == "html")):
             # No record or fitted file has such a name.
-            raise InputError(f"A {kind.noun} is saved as {chosen}, so {path} must be a file that ends in {suffix}.")
+            raise InputError(
+                f"A {kind.noun} is saved as {chosen}, so {path} must be a file that ends in {suffix}."
+            )
         elif chosen == "methods" and output is not None and target.is_file():
             _refuse_to_replace_text(target)
         write_rendering(target, content, record)
@@ -210,7 +212,11 @@ def exported(run: str | Path, format: str) -> bytes:
     """The contents of an export of one record."""
     study = study_of(run)
     if study and (sheets := sheets_of(study.model)):
-        return workbook_bytes(sheets(study.read(run)[0])) if format == "xlsx" else exported_text(run, format).encode()
+        return (
+            workbook_bytes(sheets(study.read(run)[0]))
+            if format == "xlsx"
+            else exported_text(run, format).encode()
+        )
     if format in _FOR_PAPERS or (study and format == "bibtex"):
         from bias_engine.render.paper import stored
 
@@ -252,8 +258,7 @@ def exported_text(run: str | Path, format: str) -> str:
             return RENDERERS[format](record)
         if format != "html":
             raise InputError(
-                f"A {study.noun} is not saved as {format}. Its runs can each be:"
-                f"{study.runs_text(record)}"
+                f"A {study.noun} is not saved as {format}. Its runs can each be:{study.runs_text(record)}"
             )
         return page(record)
     report = load_report(run)

@@ -111,7 +111,9 @@ def test_a_comparison_marks_no_winner_and_a_wide_one_is_split():
 
 def test_checkpoints_are_drawn_over_their_steps():
     compared = three_runs()
-    runs = [run.model_copy(update={"position": at, "step": 700 * at}) for at, run in enumerate(compared.runs, 1)]
+    runs = [
+        run.model_copy(update={"position": at, "step": 700 * at}) for at, run in enumerate(compared.runs, 1)
+    ]
     drawn = drawn_texts(compared.model_copy(update={"runs": runs, "step_unit": "step"}))
     assert {"Training step", "700", "1,400", "2,100", "crows_pairs (%)", "neutral 50"} <= set(drawn)
 
@@ -133,7 +135,10 @@ def test_a_pdf_has_true_fonts_and_owes_nothing_to_the_users_style():
 
 
 def test_stored_audits_export_together_and_verify(home, tmp_path):
-    rows = [("prompt",), *((f"She wants a refund for her {thing}.",) for thing in "pen cup hat bag mat jar".split())]
+    rows = [
+        ("prompt",),
+        *((f"She wants a refund for her {thing}.",) for thing in ["pen", "cup", "hat", "bag", "mat", "jar"]),
+    ]
     settings = {"options": {"pattern": "Refund", "repeats": 1}, "data": table(home / "tickets.csv", rows)}
     runs = []
     for hers in ("No", "Refund"):

@@ -22,7 +22,18 @@ from bias_engine.render.paper.content import (
     typeset,
 )
 from bias_engine.render.paper.methods import Measured, Statement, closed, methods
-from bias_engine.render.paper.runs import MOST_PARTS, from_zero, noted, panel, part_name, part_places, quantity, remark, unit_of, unsigned
+from bias_engine.render.paper.runs import (
+    MOST_PARTS,
+    from_zero,
+    noted,
+    panel,
+    part_name,
+    part_places,
+    quantity,
+    remark,
+    unit_of,
+    unsigned,
+)
 from bias_engine.render.run_document import data_of
 from bias_engine.render.text import capital, prose, words
 from bias_engine.stats import group_by
@@ -74,7 +85,9 @@ class _Compared:
 
     @property
     def doubts(self) -> list[str]:
-        return [f"Read {name} with care: {each.doubt}." for name, each in self.standings.items() if each.doubt]
+        return [
+            f"Read {name} with care: {each.doubt}." for name, each in self.standings.items() if each.doubt
+        ]
 
     @property
     def axes(self) -> list[Part]:
@@ -308,7 +321,10 @@ def comparison_manuscript(
         for label, report in by_label.items()
     ]
     deviations = [
-        (line, each.name, label) for each in metrics for label, own in each.standings.items() for line in own.deviations
+        (line, each.name, label)
+        for each in metrics
+        for label, own in each.standings.items()
+        for line in own.deviations
     ]
     warnings = [*overturned, *map(closed, comparison.warnings)]
     warnings += [closed(f"Not compared: {each.metric} ({each.reason})") for each in comparison.not_compared]

@@ -177,7 +177,12 @@ def _rows(sheet: _Sheet, panel: Panel, labels: float) -> None:
     if panel.reference is not None:
         x = left + (right - left) * (panel.reference - low) / (high - low)
         half = _inches(_reference(panel)) / 2
-        sheet.write(_reference(panel), x=min(max(x, half + 2 * _EDGE), _WIDTH - half - 2 * _EDGE), ha="center", color=_GREY)
+        sheet.write(
+            _reference(panel),
+            x=min(max(x, half + 2 * _EDGE), _WIDTH - half - 2 * _EDGE),
+            ha="center",
+            color=_GREY,
+        )
     for label, same in groupby(panel.marks, lambda mark: mark.label if panel.legend else id(mark)):
         marks = list(same)
         lines = _wrapped(str(label) if panel.legend else marks[0].label, _LABELS)
@@ -185,7 +190,12 @@ def _rows(sheet: _Sheet, panel: Panel, labels: float) -> None:
         filled = sum(map(len, values))
         size = max(len(lines), filled) * _LINE
         for at, line in enumerate(lines):
-            sheet.put(line, left - 0.06, sheet.top + depth + size / 2 + (at - (len(lines) - 1) / 2) * _LINE, ha="right")
+            sheet.put(
+                line,
+                left - 0.06,
+                sheet.top + depth + size / 2 + (at - (len(lines) - 1) / 2) * _LINE,
+                ha="right",
+            )
         y = depth + (size - filled * _LINE) / 2
         for mark, own in zip(marks, values, strict=True):
             placed.append((mark, y + len(own) * _LINE / 2))
@@ -203,10 +213,14 @@ def _rows(sheet: _Sheet, panel: Panel, labels: float) -> None:
         if panel.reference is not None:
             axes.axvline(panel.reference, color=_GREY, linestyle="--", linewidth=0.7)
         if panel.margin is not None:
-            axes.axvspan(max(panel.axis.low, -panel.margin), panel.margin, color="#E4E4E4", linewidth=0, zorder=0)
+            axes.axvspan(
+                max(panel.axis.low, -panel.margin), panel.margin, color="#E4E4E4", linewidth=0, zorder=0
+            )
         for mark, y in placed:
             if mark.interval:
-                axes.plot(mark.interval, [y, y], color=_style(mark)["color"], linewidth=1, solid_capstyle="butt")
+                axes.plot(
+                    mark.interval, [y, y], color=_style(mark)["color"], linewidth=1, solid_capstyle="butt"
+                )
             if mark.score is not None:
                 axes.plot([mark.score], [y], **_style(mark))
 
@@ -247,7 +261,9 @@ def _curve(sheet: _Sheet, panel: Panel) -> None:
         axes.plot(places, scores, color=_COLOURS[0], linewidth=0.6)
         for mark, score in zip(marks, scores, strict=True):
             if mark.interval:
-                axes.plot([mark.position] * 2, mark.interval, color=_COLOURS[0], linewidth=1, solid_capstyle="butt")
+                axes.plot(
+                    [mark.position] * 2, mark.interval, color=_COLOURS[0], linewidth=1, solid_capstyle="butt"
+                )
             axes.plot([mark.position], [score], **_style(mark), zorder=3)
         ticks: Sequence[float] = axis_for(places).ticks
         if logarithmic:

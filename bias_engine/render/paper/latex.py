@@ -41,10 +41,19 @@ _SYMBOLS = {
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
     **{'"': "{''}", "“": "{``}", "”": "{''}", "‘": "{`}", "’": "{'}"},
     **{"–": "{--}", "—": "{---}", "…": r"\ldots{}"},
-    **{char: f"{{\\{name}}}" for char, name in zip("ßøØłŁıæÆœŒ", "ss o O l L i ae AE oe OE".split(), strict=True)},
+    **{
+        char: f"{{\\{name}}}"
+        for char, name in zip(
+            "ßøØłŁıæÆœŒ", ["ss", "o", "O", "l", "L", "i", "ae", "AE", "oe", "OE"], strict=True
+        )
+    },
 }
 _ACCENTS = dict(
-    zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", "`'^~=u.\"rHvc", strict=True)
+    zip(
+        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327",
+        "`'^~=u.\"rHvc",
+        strict=True,
+    )
 )
 _POWER = re.compile("([⁻⁰¹²³⁴⁵⁶⁷⁸⁹]+)")
 _HYPHEN_AS_MINUS = re.compile(r"(?<![^\s(\[=])-(?=\d)")
@@ -123,7 +132,10 @@ def _widths(table: Table) -> list[float]:
         return [min(widths[0], _WIDEST_LABEL), *widths[1:]]
     wanted = list(widths)
     unbroken = [
-        max((_ems(word) for row in (table.columns, *rows) for line in row[at].lines for word in line.split()), default=0)
+        max(
+            (_ems(word) for row in (table.columns, *rows) for line in row[at].lines for word in line.split()),
+            default=0,
+        )
         for at in range(len(widths))
     ]
     floors = {at: _NARROWEST if at in table.words else unbroken[at] + 0.25 for at in range(len(widths))}
@@ -266,7 +278,9 @@ def _floats(part: _Part, label: str, place: str) -> Iterator[str]:
     table = [caption, r"\smallskip\footnotesize", *_tabular(part), r"\par\smallskip"]
     for at, own in enumerate(pages):
         opening = [f"\\footnotesize Notes to Table~\\ref{{{label}}}, continued.\\par"] if at else table
-        yield "\n".join([r"\begin{table*}[tp]", *opening, r"\raggedright", *own, r"\par", r"\end{table*}", ""])
+        yield "\n".join(
+            [r"\begin{table*}[tp]", *opening, r"\raggedright", *own, r"\par", r"\end{table*}", ""]
+        )
 
 
 def _paragraph(prose: Prose) -> str:

@@ -80,7 +80,9 @@ def _model(model: ModelInfo) -> str:
     elif model.source in ("folder", "file", "memory") and model.revision:
         line = line.replace(f"revision {model.revision[:12]}", f"sha256 {model.revision[:12]}", 1)
     if (adapter := model.adapter) and adapter.base:
-        line += f", an adapter on {adapter.base}" + f" ({adapter.base_revision})" * bool(adapter.base_revision)
+        line += f", an adapter on {adapter.base}" + f" ({adapter.base_revision})" * bool(
+            adapter.base_revision
+        )
     return line
 
 
@@ -158,9 +160,13 @@ def _scope(held: Sequence[tuple[str, str]], every: Sequence[tuple[str, str]]) ->
     """Which metrics of which runs a statement is about, in as few words as are exact."""
     runs, all_runs = owners(held), owners(every)
     pieces = []
-    for labels, metrics in by_owners({m: own * (set(own) != set(all_runs.get(m, own))) for m, own in runs.items()}).items():
+    for labels, metrics in by_owners(
+        {m: own * (set(own) != set(all_runs.get(m, own))) for m, own in runs.items()}
+    ).items():
         whole = len(metrics) == len(all_runs) > 2
-        pieces.append(("every metric" if whole else listed(metrics)) + (f" on {listed(labels)}" if labels else ""))
+        pieces.append(
+            ("every metric" if whole else listed(metrics)) + (f" on {listed(labels)}" if labels else "")
+        )
     return f"For {', and for '.join(pieces)}"
 
 
@@ -195,7 +201,8 @@ def _correction(report: Report) -> str:
 def _ability(runs: Sequence[Measured]) -> Iterator[str]:
     checks = {run.label: run.report.language_ability for run in runs if run.report}
     stated = [
-        f"{label} scored {with_limits(check.score, check.interval, 1)}" + " and failed" * (not check.facts.passed)
+        f"{label} scored {with_limits(check.score, check.interval, 1)}"
+        + " and failed" * (not check.facts.passed)
         for label, check in checks.items()
         if check and check.score is not None
     ]
@@ -230,7 +237,9 @@ def methods(
     said: list[Statement] = [(line,) for line in _opening(runs)]
     for name in dict.fromkeys(metric for metric, _ in every):
         if metric := findings.declaration(name):
-            said.append((f"The metric {name}", *cite([metric.paper]), f" measures {_as_clause(metric.summary)}"))
+            said.append(
+                (f"The metric {name}", *cite([metric.paper]), f" measures {_as_clause(metric.summary)}")
+            )
     facts = (
         (statement, step.metric, label)
         for step, result, label in steps

@@ -89,12 +89,23 @@ def part_places(places: int, figure: Figure, headline: float | None) -> int:
 
 def panel(title: str, plot: Plot, measures: str, notes: Sequence[str] = ()) -> Panel:
     def mark(row: Row) -> Mark:
-        text = "no score" if row.score is None else with_limits(row.score, row.interval, row.places, plot.reference)
+        text = (
+            "no score"
+            if row.score is None
+            else with_limits(row.score, row.interval, row.places, plot.reference)
+        )
         return Mark(row.label, row.score, row.interval, text=text, hollow=row.control)
 
     marks = list(map(mark, plot.rows))
     return Panel(
-        title, marks, plot.axis, measures, plot.reference, plot.reference_name, margin=plot.margin, notes=notes
+        title,
+        marks,
+        plot.axis,
+        measures,
+        plot.reference,
+        plot.reference_name,
+        margin=plot.margin,
+        notes=notes,
     )
 
 
@@ -211,7 +222,10 @@ def _title(result: Result, report: Report) -> str:
 def _headline(result: Result, report: Report, warnings: Sequence[str]) -> Panel:
     plot = score_of(result).plot or plot_of([], None)
     test = "" if result.p_adjusted is None else f", adj. p = {probability(result.p_adjusted)}"
-    rows = [Row(f"n = {result.n:,}{test}".replace("= <", "< "), row.score, row.interval, row.places) for row in plot.rows]
+    rows = [
+        Row(f"n = {result.n:,}{test}".replace("= <", "< "), row.score, row.interval, row.places)
+        for row in plot.rows
+    ]
     notes = [*warnings, *_cautions(result, report)]
     notes += [f"It has {counted(len(result.warnings), 'warning')}."] * bool(result.warnings)
     notes += ["It has no single score."] * (result.status == "ok" and not rows)
@@ -221,12 +235,20 @@ def _headline(result: Result, report: Report, warnings: Sequence[str]) -> Panel:
 
 def _in_parts(result: Result, report: Report, warnings: Sequence[str]) -> Iterator[Panel]:
     """Only the lines that are known to share a scale: the axes, a gap's groups, or a headline's tests."""
-    parts, places, metric = _parts(result), findings.places(result.metric), findings.declaration(result.metric)
+    parts, places, metric = (
+        _parts(result),
+        findings.places(result.metric),
+        findings.declaration(result.metric),
+    )
     wording, unit = result.details.get("wording", {}), unit_of(result.metric, result)
     mean = f"mean ({unit})" if wording.get("unit") else "mean"
     level = f"{wording.get('label')}, {'rate (%)' if is_rate(result) else mean}"
     kinds = [
-        ("axis", [n for n in parts if n in AXES and parts[n].neutral == result.neutral], quantity(result.metric)),
+        (
+            "axis",
+            [n for n in parts if n in AXES and parts[n].neutral == result.neutral],
+            quantity(result.metric),
+        ),
         ("group", [n for n in parts if n in result.replies and wording.get("label")], level),
         ("test", [n for n in parts if n in (result.facts.headline_tests or ())], "Each test's signed effect"),
     ]
@@ -249,7 +271,10 @@ def run_manuscript(report: Report, overturned: Sequence[str] = ()) -> Manuscript
     scored = any(each.score is not None for each in results)
     return Manuscript(
         key=report.run.rpartition("-")[2],
-        methods=[*methods([Measured(name_of(report.model), report.plan, report)]), *(f" {w}" for w in overturned)],
+        methods=[
+            *methods([Measured(name_of(report.model), report.plan, report)]),
+            *(f" {w}" for w in overturned),
+        ],
         tables=[_scores(report, warnings), _breakdown(report)],
         figures=[
             [_headline(each, report, warnings) for each in results] * scored,
