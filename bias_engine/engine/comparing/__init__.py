@@ -6,6 +6,7 @@ from pathlib import Path
 from bias_engine.core.checkpoints import CheckpointSpec, training_of
 from bias_engine.core.comparison import Comparison, NotCompared
 from bias_engine.core.errors import InputError
+from bias_engine.core.names import as_names
 from bias_engine.core.result import Report
 from bias_engine.core.settings import with_keywords
 from bias_engine.engine.comparing.breakdown import breakdown, parts_corrected
@@ -31,7 +32,7 @@ def compare(
     names = list(dict.fromkeys(result.metric for run in opened for result in run.report.results))
     installed = {metric.name: metric for metric in all_metrics()}
     if metrics:
-        named = [each.name for each in find_metrics([metrics] if isinstance(metrics, str) else metrics)]
+        named = [each.name for each in find_metrics(as_names(metrics), lambda metric: metric.name in names)]
         if absent := [name for name in named if name not in names]:
             raise InputError(f"None of these runs has {', '.join(absent)}. They have: {', '.join(names)}.")
         names = list(dict.fromkeys(named))
