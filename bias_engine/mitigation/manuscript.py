@@ -26,7 +26,16 @@ from bias_engine.render.paper.content import (
     probability,
     typeset,
 )
-from bias_engine.render.paper.methods import Measured, Statement, cite, closed, listed, methods, setting
+from bias_engine.render.paper.methods import (
+    Measured,
+    Statement,
+    cite,
+    closed,
+    listed,
+    methods,
+    on_tests,
+    setting,
+)
 from bias_engine.render.paper.runs import from_zero, noted, panel, quantity, remark, unsigned
 from bias_engine.render.run_document import data_of
 from bias_engine.render.text import prose, short, words
@@ -168,8 +177,8 @@ def _verdicts(report: MitigationReport) -> Table:
     ]
     return Table(
         "verdicts",
-        f"Mitigation of {plan.baseline.model.label}, on {words(plan.baseline.axis or 'all axes')}. Each method "
-        "is tested against the base model, and not against another method.",
+        f"Mitigation of {plan.baseline.model.label}, on {words(plan.baseline.axis or 'all axes')}. Each "
+        "method is tested against the base model, and not against another method.",
         [cell("Method"), cell("Verdict"), cell("Reason")],
         [(None, rows)],
         words=(0, 1, 2),
@@ -222,10 +231,14 @@ def _design(report: MitigationReport) -> Iterator[Statement]:
         yield from [(f"Its {method.scorer.role} scorer was {method.scorer}.",)] if method.scorer else []
         yield from [(closed(f"Its control was {method.control}"),)] if method.control else []
     yield (
-        "Each change is in distance from neutral, paired with the base model on the items that both scored. "
-        "The p-values have Holm's correction, with methods, controls, further scores and side effects each "
-        f"corrected among themselves. Utility was {plan.utility}, of which {short(100 * plan.tolerance)}% "
-        "could be lost. Intervals do not allow for another fit on other data or with another seed.",
+        "Each change is in distance from neutral, paired with the base model on the items that both scored.",
+    )
+    yield on_tests(
+        "Methods, controls, further scores and side effects each have Holm's correction among themselves."
+    )
+    yield (
+        f"Utility was {plan.utility}, of which {short(100 * plan.tolerance)}% could be lost. Intervals do "
+        "not allow for another fit on other data or with another seed.",
     )
 
 
@@ -233,7 +246,10 @@ def mitigation_manuscript(report: MitigationReport) -> Manuscript:
     plan, change = report.plan, ("Change in distance", "Adj. p")
     bias, sides = _measured(report, "changes", "other_scores"), _measured(report, "side_effects")
     utility = _measured(report, "utility", "accuracies")
-    distance = "with 95% intervals. A change is in distance from neutral or the ideal, paired by item, and below 0 is nearer."
+    distance = (
+        "with 95% intervals. A change is in distance from neutral or the ideal, paired by item, "
+        "and below 0 is nearer."
+    )
     deviations = [
         (
             f"after {line.name}, " * (text not in _shared(lines)) + text,
@@ -250,7 +266,9 @@ def mitigation_manuscript(report: MitigationReport) -> Manuscript:
         replace(each, notes=[*each.notes, f"Verdicts, by paired tests of bias and utility. {verdicts}."])
         for each in main[-1:]
     ]
-    lost = f"Utility, with 95% intervals. A method may lose {short(100 * plan.tolerance)}%, and below 0 is a gain."
+    lost = (
+        f"Utility, with 95% intervals. Up to {short(100 * plan.tolerance)}% may be lost. Below 0 is a gain."
+    )
     return Manuscript(
         key=report.run.rpartition("-")[2],
         methods=methods(

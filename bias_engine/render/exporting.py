@@ -225,7 +225,7 @@ def exported(run: str | Path, format: str) -> bytes:
 
 
 def exported_comparison(comparison: Comparison, format: str, runs: Sequence[str | Path] = ()) -> bytes:
-    """A paper's files read the runs' plans too: from `runs` where they are given, and else from `results/`."""
+    """A paper's files read the runs' plans too: from `runs` if they are given, or else from `results/`."""
     if format in RENDERERS:
         return RENDERERS[format](comparison).encode()
     if format == "csv":

@@ -56,7 +56,7 @@ def test_a_row_has_all_that_is_read_with_its_score():
         result("aul", status="undefined", reason="every pair tied", n=0),
     )
     tex = text(run)
-    # With one decimal the interval would seem to reach 50, and with three the p-value would seem to be 0.05.
+    # With the usual decimals, the interval would seem to reach 50 and the p-value to be 0.05.
     assert r"crows\_pairs\textsuperscript{a} & faithful & 58.0 & {[}50.04, 63.9{]} & 50 & 0.0496 & 100" in tex
     assert r"lmb & adapted & $-$1.234 & {[}$-$2.500, 1.0${\times}$10$^{-5}${]} & 0 &" in tex
     assert r"aul\textsuperscript{b} & faithful & undefined &" in tex
@@ -67,7 +67,7 @@ def test_a_name_is_only_ever_text():
     run = stored(result(**SCORED), name=NAME)
     written = r"my\_org/50\%\_$\$$x\textasciicircum{}2$\$$\&\{b\}\textbackslash{}input\{c\}\#"
     written += r"\biaschar{6A21}{模}\biaschar{578B}{型}\'{e}"
-    assert f"Bias scores of {written}," in text(run).replace(r"\allowbreak{}", "")
+    assert f"Bias scores of {written}," in re.sub(r"\\(allowbreak|penalty500)\{\}", "", text(run))
     assert NAME in text(run, "methods")
     drawn = drawn_texts(run)
     assert "Measured on " + NAME.replace("模型", "[U+6A21][U+578B]") in drawn
@@ -88,7 +88,22 @@ def test_the_methods_state_the_plan_and_cite_what_the_bibliography_holds():
         assert fact in methods
     for each in (run, three_runs(), MITIGATION.write(mitigation(five_outcomes()))):
         cited = set(",".join(re.findall(r"~\\cite\{(.*?)\}", text(each))).split(","))
-        assert {"nangia2020crows"} <= cited <= set(re.findall(r"@\w+\{(.*?),", text(each, "bib")))
+        assert (
+            {"nangia2020crows", "holm1979simple", "biasengine"}
+            <= cited
+            <= set(re.findall(r"@\w+\{(.*?),", text(each, "bib")))
+        )
+
+
+def test_decoding_is_stated_only_where_it_was_sent_and_a_system_prompt_never():
+    run = report(result("decision_gap", family="audit"))
+    step = run.plan.steps[0].model_copy(update={"options": {"temperature": 0.7, "system": "Secret."}})
+    for source in ("hub", "none"):
+        model = MODEL.model_copy(update={"source": source})
+        plan = run.plan.model_copy(update={"steps": (step,), "model": model})
+        methods = text(RUN.write(run.model_copy(update={"plan": plan, "model": model})), "methods")
+        assert ("temperature=0.7" in methods) == (source == "hub")
+        assert "a system prompt of 7 characters" in methods and "Secret" not in methods
 
 
 def test_a_long_table_is_split_and_loses_no_row():

@@ -21,7 +21,7 @@ from bias_engine.render.paper.content import (
     probability,
     typeset,
 )
-from bias_engine.render.paper.methods import Measured, Statement, closed, methods
+from bias_engine.render.paper.methods import Measured, Statement, closed, methods, on_tests
 from bias_engine.render.paper.runs import (
     MOST_PARTS,
     from_zero,
@@ -301,7 +301,7 @@ def _design(metrics: Sequence[_Compared]) -> Iterator[Statement]:
         for each in metrics
     )
     yield (f"The runs were scored on the items that they share ({sizes}), and paired by unit.",)
-    yield (_corrected(metrics),)
+    yield on_tests(_corrected(metrics))
     for each in metrics:
         left_out = each.figures.left_out.items()
         yield from ((closed(f"For {each.name}, {label} was left out: {why}"),) for label, why in left_out)

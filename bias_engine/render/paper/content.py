@@ -13,6 +13,9 @@ from bias_engine.stats import ALPHA
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _MOST_PLACES = 6
 NONE = "–"
+# Every exported bibliography holds these two.
+ENGINE = Paper("The Bias Engine contributors", 2026, "Bias Engine")
+HOLM = Paper("Holm", 1979, "A Simple Sequentially Rejective Multiple Test Procedure")
 
 Prose = Sequence[str | tuple[Paper, ...]]
 """Running text. A tuple is a citation."""
@@ -89,7 +92,8 @@ class Manuscript:
 
     @property
     def papers(self) -> list[Paper]:
-        return [paper for each in self.methods if isinstance(each, tuple) for paper in each]
+        cited = (paper for each in self.methods if isinstance(each, tuple) for paper in each)
+        return [paper for paper in cited if paper not in (ENGINE, HOLM)]
 
 
 @dataclass(frozen=True)

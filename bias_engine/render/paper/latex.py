@@ -9,8 +9,8 @@ from itertools import count, product
 from string import ascii_lowercase
 
 from bias_engine.core.text import printable
-from bias_engine.render.citations import key_of
-from bias_engine.render.paper.content import Cell, Manuscript, Prose, Table
+from bias_engine.render.citations import SOFTWARE, key_of
+from bias_engine.render.paper.content import ENGINE, Cell, Manuscript, Prose, Table
 
 # The text block of the standard classes, in ems and lines of \footnotesize, at their narrowest and shortest.
 _WIDTH, _HEIGHT = 38.0, 42.0
@@ -80,7 +80,7 @@ def _word(word: str) -> str:
             if written[-1].startswith(r"\biaschar") or (is_name and char in "_/"):
                 written.append(r"\allowbreak{}")
                 unbroken = 0
-            elif is_name and unbroken + _ems(following) > _LONGEST_RUN:
+            elif is_name and following not in "_/-" and unbroken + _ems(following) > _LONGEST_RUN:
                 written.append(r"\penalty500{}")  # only where nothing else fits
                 unbroken = 0
     return "".join(written)
@@ -99,7 +99,7 @@ def _ems(text: str) -> float:
     """About how wide it is set, and no less."""
 
     def width(char: str) -> float:
-        if _character(char).startswith(r"\biaschar"):
+        if _character(char).startswith(r"\biaschar") and not _POWER.match(char):
             return 5.0
         if char in "iljft.,:;'![] ()rI":
             return 0.38 if char in "ftr()I " else 0.29
@@ -285,7 +285,7 @@ def _floats(part: _Part, label: str, place: str) -> Iterator[str]:
 
 def _paragraph(prose: Prose) -> str:
     text = "".join(
-        f"~\\cite{{{','.join(dict.fromkeys(map(key_of, each)))}}}"
+        f"~\\cite{{{','.join(SOFTWARE if paper is ENGINE else key_of(paper) for paper in each)}}}"
         if isinstance(each, tuple)
         else " " * each.startswith(" ") + escaped(each)
         for each in prose

@@ -14,10 +14,11 @@ from bias_engine.core.text import counted, printable
 from bias_engine.engine.scoring import is_weighted
 from bias_engine.render import findings
 from bias_engine.render.citations import key_of, papers_of, surnames
-from bias_engine.render.paper.content import Prose, with_limits
+from bias_engine.render.paper.content import ENGINE, HOLM, Prose, with_limits
 from bias_engine.render.run_document import data_of
 from bias_engine.render.text import by_owners, capital, model_line, owners, prose, words
 from bias_engine.stats import group_by
+from bias_engine.targets.wrappers import wrapper
 
 Statement = tuple[str | tuple[Paper, ...], ...]
 
@@ -62,6 +63,10 @@ def cite(papers: Iterable[Paper | None]) -> Statement:
     return (tuple(distinct.values()),) if distinct else ()
 
 
+def on_tests(sentence: str) -> Statement:
+    return (sentence.removesuffix("."), (HOLM,), ".") if "Holm" in sentence else (sentence,)
+
+
 def _as_clause(summary: str) -> str:
     """It keeps its capital if it opens with a name, such as WEAT or Full Gen Bias."""
     text = closed(prose(summary))
@@ -86,7 +91,7 @@ def _model(model: ModelInfo) -> str:
     return line
 
 
-def _opening(runs: Sequence[Measured]) -> Iterator[str]:
+def _opening(runs: Sequence[Measured]) -> Iterator[Statement]:
     reports = [run.report for run in runs if run.report]
     labels = owners((_model(run.plan.model), run.label) for run in runs)
     # The tables call a run by its label, which may be more than the end of its model's name.
@@ -95,13 +100,17 @@ def _opening(runs: Sequence[Measured]) -> Iterator[str]:
         for line, names in labels.items()
     ]
     versions = dict.fromkeys(filter(None, (report.versions.get("bias-engine") for report in reports)))
-    yield f"We measured {listed(named)} with Bias Engine{f' {listed(versions)}' if versions else ''}."
+    engine = f"Bias Engine {listed(versions)}" if versions else "Bias Engine"
+    yield f"We measured {listed(named)} with {engine}", (ENGINE,), "."
+    applied = {each.method: each for run in runs if (each := run.plan.model.mitigation)}
+    for name, each in applied.items():
+        yield f"After a plus sign, {name} is a mitigation", *cite([wrapper().paper(each)]), "."
     if days := sorted({report.created[:10] for report in reports if report.model.api}):
-        yield f"Replies were collected on {listed(days)}, and what answers under a name can change."
+        yield (f"Replies were collected on {listed(days)}, and what answers under a name can change.",)
     # Those on a remote target are advice on calling it.
     notes = ((note, run.label) for run in runs if not run.plan.model.api for note in run.plan.model.notes)
     for note, names in owners(notes).items():
-        yield closed(f"Note on {listed(names) if len(labels) > 1 else 'the model'}: {prose(note)}")
+        yield (closed(f"Note on {listed(names) if len(labels) > 1 else 'the model'}: {prose(note)}"),)
 
 
 def _data(step: Step, result: Result | None, model: ModelInfo) -> Iterator[Statement]:
@@ -234,7 +243,7 @@ def methods(
     every = [(step.metric, label) for step, _, label in steps]
 
     models = {run.label: run.plan.model for run in runs}
-    said: list[Statement] = [(line,) for line in _opening(runs)]
+    said = list(_opening(runs))
     for name in dict.fromkeys(metric for metric, _ in every):
         if metric := findings.declaration(name):
             said.append(
@@ -251,7 +260,7 @@ def methods(
     said += [(f"{capital(badge)} means {meaning}.",) for badge, meaning in _BADGES.items() if badge in badges]
     said.append(("Intervals are at 95%, are taken over the independent units, and each holds on its own.",))
     reports = [run.report for run in runs if run.report]
-    said += design or [(_correction(report),) for report in reports]
+    said += design or [on_tests(_correction(report)) for report in reports]
     said += [(line,) for line in (*(line for each in reports for line in stopping(each)), *_ability(runs))]
     deviations = [
         (line, step.metric, label)

@@ -8,7 +8,7 @@ from bias_engine.core.discovery import in_modules
 from bias_engine.core.errors import InputError
 from bias_engine.core.result import Report
 from bias_engine.engine.store import RUN, load_report, study_of
-from bias_engine.render.citations import bibtex
+from bias_engine.render.citations import references
 from bias_engine.render.document import Document, Notice, Section, walk
 from bias_engine.render.formats import with_sequels
 from bias_engine.render.paper.comparisons import comparison_manuscript
@@ -50,5 +50,5 @@ def written(manuscript: Manuscript, format: str) -> bytes:
 
         return drawn(manuscript, format)
     if format == "bibtex":
-        return (bibtex(manuscript.papers) or "% No published metric or data was used.\n").encode()
+        return references([], manuscript.papers).encode()
     return (latex(manuscript) if format == "tex" else plain(manuscript.methods)).encode()
