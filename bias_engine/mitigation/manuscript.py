@@ -39,7 +39,6 @@ from bias_engine.render.paper.methods import (
 from bias_engine.render.paper.runs import from_zero, noted, panel, quantity, remark, unsigned
 from bias_engine.render.run_document import data_of
 from bias_engine.render.text import prose, short, words
-from bias_engine.stats import group_by
 
 
 @dataclass(frozen=True)
@@ -83,9 +82,10 @@ def _measured(report: MitigationReport, *fields: str) -> list[list[_Line]]:
         for own in [getattr(outcome, field)]
         for figures in (own if isinstance(own, list) else filter(None, [own]))
     ]
-    return list(
-        group_by(lines, lambda line: f"{line.figures.name} {getattr(line.figures, 'axis', '')}").values()
-    )
+    by_score: dict[tuple[str, str | None], list[_Line]] = {}
+    for line in lines:
+        by_score.setdefault((line.figures.name, getattr(line.figures, "axis", None)), []).append(line)
+    return list(by_score.values())
 
 
 def _base(lines: Sequence[_Line]) -> Figure:

@@ -124,6 +124,11 @@ def test_a_comparison_marks_no_winner_and_a_wide_one_is_split():
     assert wide.count(r"48.0\\ {[}43.0") == 8 and wide.count("\nModel & ") > 1
 
 
+def test_the_differences_from_the_baseline_come_first():
+    tex = text(three_runs(("zebra", "apple", "mango")))
+    assert re.findall(r"minus (\w+)", tex) == ["zebra", "apple"]
+
+
 def test_checkpoints_are_drawn_over_their_steps():
     compared = three_runs()
     runs = [

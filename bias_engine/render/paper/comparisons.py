@@ -36,7 +36,6 @@ from bias_engine.render.paper.runs import (
 )
 from bias_engine.render.run_document import data_of
 from bias_engine.render.text import capital, prose, words
-from bias_engine.stats import group_by
 
 _EVERY_PAIR = 4
 """With more runs than this, only the differences from the baseline are set out."""
@@ -57,7 +56,9 @@ class _Compared:
         own = [reports[each.label] for each in figures.standings]
         steps = (step for each in own for step in each.plan.steps if step.metric == figures.metric)
         data = " or ".join(dict.fromkeys(map(data_of, steps)))
-        return cls(figures, list(reports), own[0].result(figures.metric), data)
+        # The run with the fewest items is the most like the shared ones.
+        result = min((each.result(figures.metric) for each in own), key=lambda each: each.n)
+        return cls(figures, list(reports), result, data)
 
     @property
     def name(self) -> str:
@@ -220,8 +221,9 @@ def _difference(each: Difference, metric: _Compared) -> list[Cell]:
 def _differences(metrics: Sequence[_Compared]) -> Table:
     few, groups = len(metrics[0].labels) <= _EVERY_PAIR, []
     for metric in metrics:
-        against = group_by(metric.figures.differences, lambda each: each.earlier)
-        for earlier, own in list(against.items())[: None if few else 1]:
+        every = metric.figures.differences
+        for earlier in list(dict.fromkeys(each.earlier for each in every))[: None if few else 1]:
+            own = [each for each in every if each.earlier == earlier]
             heading = cell(f"{metric.name} [{metric.badges}], minus {earlier}", notes=[f"On {metric.data}."])
             groups.append((heading, [_difference(each, metric) for each in own]))
     return Table(

@@ -13,7 +13,7 @@ from bias_engine.render.citations import SOFTWARE, key_of
 from bias_engine.render.paper.content import ENGINE, Cell, Manuscript, Prose, Table
 
 # The text block of the standard classes, in ems and lines of \footnotesize, at their narrowest and shortest.
-_WIDTH, _HEIGHT = 38.0, 42.0
+_WIDTH, _HEIGHT = 38.0, 44.0
 _GAP = 0.8
 _NARROWEST, _WIDEST_LABEL, _WIDEST_HEADER = 8.0, 11.5, 7.5
 _LONGEST_RUN, _SHORT_WORD = 7.0, 12
@@ -202,7 +202,7 @@ class _Part:
 
 def _note_height(note: str) -> float:
     """Notes run on in one paragraph."""
-    return (_ems(note) + 2) / (_WIDTH - 2)
+    return (_ems(note) + 1) / _WIDTH
 
 
 def _down(table: Table, widths: Sequence[float]) -> Iterator[_Part]:

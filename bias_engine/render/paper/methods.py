@@ -17,7 +17,6 @@ from bias_engine.render.citations import key_of, papers_of, surnames
 from bias_engine.render.paper.content import ENGINE, HOLM, Prose, with_limits
 from bias_engine.render.run_document import data_of
 from bias_engine.render.text import by_owners, capital, model_line, owners, prose, words
-from bias_engine.stats import group_by
 from bias_engine.targets.wrappers import wrapper
 
 Statement = tuple[str | tuple[Paper, ...], ...]
@@ -186,8 +185,8 @@ def _scoped(
     held: dict[Statement, dict[tuple[str, str], None]] = {}
     for statement, metric, label in said:
         held.setdefault(statement, {})[metric, label] = None
-    by_scope = group_by(held, lambda statement: _scope(list(held[statement]), every))
-    for scope, statements in by_scope.items():
+    by_scope = by_owners({each: [_scope(list(own), every)] for each, own in held.items()})
+    for (scope,), statements in by_scope.items():
         pieces: list[str | tuple[Paper, ...]] = [scope]
         for at, statement in enumerate(statements, 1):
             number = f"({at}) " * (numbered and len(statements) > 1)

@@ -62,8 +62,8 @@ def unit_of(name: str, result: Result | None = None) -> str:
     """What its declaration or its result tells of a score's unit, and else the range of its scale."""
     if result and (unit := result.details.get("wording", {}).get("unit")):
         return "percentage points" if is_rate(result) else f"{unit}s"
-    if result and len(tests := result.facts.headline_tests or ()) > 1:
-        return f"mean absolute effect of {len(tests)} tests"
+    if result and len(result.facts.headline_tests or ()) > 1:
+        return "mean absolute effect"
     if (metric := findings.declaration(name)) is None:
         return ""
     if metric.summary.startswith("The percentage"):
@@ -227,10 +227,10 @@ def _headline(result: Result, report: Report, warnings: Sequence[str]) -> Panel:
         for row in plot.rows
     ]
     notes = [*warnings, *_cautions(result, report)]
-    notes += [f"It has {counted(len(result.warnings), 'warning')}."] * bool(result.warnings)
+    title = _title(result, report) + f" ({counted(len(result.warnings), 'warning')})" * bool(result.warnings)
     notes += ["It has no single score."] * (result.status == "ok" and not rows)
     plot = Plot(rows, plot.axis, plot.reference, plot.reference_name, plot.margin)
-    return panel(_title(result, report), plot, quantity(result.metric, result), notes)
+    return panel(title, plot, quantity(result.metric, result), notes)
 
 
 def _in_parts(result: Result, report: Report, warnings: Sequence[str]) -> Iterator[Panel]:
