@@ -332,8 +332,8 @@ def drawn(manuscript: Manuscript, format: str) -> bytes:
     """A PDF has a page for each figure, and an SVG has them one below another. Neither holds a date."""
     file, sheets = io.BytesIO(), _sheets(manuscript, paged=format == "pdf")
     # From the defaults, so that a user's style changes nothing. Without pyplot no backend is chosen.
-    defaults = {name: value for name, value in dict.items(mpl.rcParamsDefault) if name != "backend"}
-    with mpl.rc_context({**defaults, **_SETTINGS}):
+    settings: Any = {name: value for name, value in dict.items(mpl.rcParamsDefault) if name != "backend"}
+    with mpl.rc_context(settings | _SETTINGS):
         if format == "svg":
             _figure(sheets[0]).savefig(file, format="svg", metadata={"Date": None})
         else:

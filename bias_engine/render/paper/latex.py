@@ -89,9 +89,10 @@ def _word(word: str) -> str:
 def _character(char: str) -> str:
     if char in _SYMBOLS or char.isascii():
         return _SYMBOLS.get(char, char)
-    letter, *marks = unicodedata.normalize("NFD", char)
-    if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
-        return f"\\{_ACCENTS[marks[0]]}{{{_SYMBOLS['ı'] if letter == 'i' else letter}}}"
+    parts = unicodedata.normalize("NFD", char)
+    letter, marks = parts[0], parts[1:]
+    if letter.isascii() and letter.isalpha() and marks in _ACCENTS:
+        return f"\\{_ACCENTS[marks]}{{{_SYMBOLS['ı'] if letter == 'i' else letter}}}"
     return f"\\biaschar{{{ord(char):04X}}}{{{char * char.isprintable()}}}"
 
 
