@@ -6,6 +6,7 @@ A group of plans measures the same thing on the same items for several models, s
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, overload
 
