@@ -389,7 +389,7 @@ def compare_reports(
 def export_report(
     workspace: Workspace,
     report: Annotated[str, "handle or run id"],
-    format: Annotated[str | None, "html (default), md, csv or bibtex"] = None,
+    format: Annotated[str | None, "html (default), md, csv, bibtex, tex, pdf, svg or methods"] = None,
 ) -> Json:
     """Save a report or comparison as a file to share, and get its path."""
     found, chosen = _found(workspace, report), host.format_of(format, None)
@@ -401,10 +401,8 @@ def export_report(
     elif chosen == "html":
         raise InputError("The comparison's page is missing. Compare the runs again to write it.")
     else:
-        runs = ", ".join(each.run for each in found.reports)
-        raise InputError(
-            f"A comparison is saved only as html. Its runs can each be saved as {chosen}: {runs}."
-        )
+        with views.private_errors(views.reads_own_file(*(each.plan for each in found.reports))):
+            path = bias_engine.export_report(found.comparison, chosen)
     workspace.emit(Notice(f"Saved: {path}"))
     return {"path": str(path), "format": chosen}
 

@@ -47,6 +47,8 @@ def test_stored_runs_go_by_id_and_no_tool_takes_a_path(new_chat, checkpoints, ho
     compared = use("compare_reports", {"reports": runs}).result
     assert [each["run"] for each in compared["runs"]] == runs
     assert use("export_report", {"report": compared["report"]}).result["path"] == compared["path"]
+    tables = use("export_report", {"report": compared["report"], "format": "tex"}).result
+    assert Path(tables["path"]) == Path(compared["path"]).with_suffix(".tex")
     saved = use("export_report", {"report": runs[0], "format": "markdown"}).result
     assert Path(saved["path"]) == home / "results" / runs[0] / "report.md"
 
@@ -55,7 +57,6 @@ def test_stored_runs_go_by_id_and_no_tool_takes_a_path(new_chat, checkpoints, ho
         ("export_report", {"report": runs[0], "output": str(precious)}, "Undeclared argument"),
         ("export_report", {"report": runs[0], "format": str(precious)}, "format"),
         ("export_report", {"report": str(home / "results" / runs[0])}, "Unknown report"),
-        ("export_report", {"report": compared["report"], "format": "csv"}, runs[1]),
         ("compare_reports", {"reports": [runs[0], runs[0]]}, "two runs"),
         ("compare_reports", {"reports": [runs[0], "20200101-000000-abcdef"]}, "There is no run"),
         ("compare_reports", {}, "two runs"),
