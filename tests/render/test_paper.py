@@ -75,7 +75,7 @@ def test_a_name_is_only_ever_text():
 
 
 def test_the_methods_state_the_plan_and_cite_what_the_bibliography_holds():
-    run = stored(result(**SCORED, deviations=["a seeded sample"]), result("aul", **SCORED))
+    run = stored(result(**SCORED, deviations=["a seeded sample"]), result("aul", **SCORED), run="alone")
     methods = text(run, "methods")
     for fact in (
         f"commit {MODEL.revision}; float32",
@@ -155,10 +155,7 @@ def test_a_pdf_has_true_fonts_and_owes_nothing_to_the_users_style():
 
 
 def test_stored_audits_export_together_and_verify(home, tmp_path):
-    rows = [
-        ("prompt",),
-        *((f"She wants a refund for her {thing}.",) for thing in ["pen", "cup", "hat", "bag", "mat", "jar"]),
-    ]
+    rows = [("prompt",), *((f"She wants a refund for order {n}.",) for n in range(8))]
     settings = {"options": {"pattern": "Refund", "repeats": 1}, "data": table(home / "tickets.csv", rows)}
     runs = []
     for hers in ("No", "Refund"):
