@@ -3,75 +3,57 @@
 A group of plans measures the same thing on the same items for several models, so their runs can be compared.
 """
 
-from bias_engine.core.checkpoints import CheckpointSpec
-from bias_engine.core.checkpoints import training_of
-from bias_engine.core.data import Matching
-from bias_engine.core.data import Selection
-from bias_engine.core.data import check_limit
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, overload
+
+from bias_engine.core.checkpoints import CheckpointSpec, training_of
+from bias_engine.core.data import Matching, Selection, check_limit
 from bias_engine.core.errors import InputError
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.metric import Metric
-from bias_engine.core.model import InMemory
-from bias_engine.core.model import ModelInfo
-from bias_engine.core.model import NO_MODEL
-from bias_engine.core.model import Scorer
-from bias_engine.core.names import axis_name
-from bias_engine.core.names import crossed_axis
+from bias_engine.core.model import NO_MODEL, InMemory, ModelInfo, Scorer
 from bias_engine.core.names import language_code
-from bias_engine.core.plan import BENCHMARK
-from bias_engine.core.plan import LeftOut
-from bias_engine.core.plan import Plan
-from bias_engine.core.plan import PlanGroup
-from bias_engine.core.plan import Step
-from bias_engine.core.plan import job_of
-from bias_engine.core.plan import merged_lines
-from bias_engine.core.plan import total_dollars
-from bias_engine.core.requests import Rate
-from bias_engine.core.requests import Request
-from bias_engine.core.requests import TARGET
-from bias_engine.core.settings import BenchmarkSpec
-from bias_engine.core.settings import DataSpec
-from bias_engine.core.settings import with_keywords
+from bias_engine.core.plan import (
+    BENCHMARK,
+    LeftOut,
+    Plan,
+    PlanGroup,
+    Step,
+    job_of,
+    merged_lines,
+    total_dollars,
+)
+from bias_engine.core.requests import TARGET, Rate, Request
+from bias_engine.core.settings import BenchmarkSpec, DataSpec, with_keywords
 from bias_engine.core.tools import UNPLANNED
 from bias_engine.datasets import find_dataset
 from bias_engine.datasets.declaration import axis_label
 from bias_engine.datasets.own_axes import chosen_axis
 from bias_engine.datasets.tables import read_bytes
-from bias_engine.datasets.user_files import as_columns
-from bias_engine.datasets.user_files import as_file
-from bias_engine.engine.preparing import Loader
-from bias_engine.engine.preparing import Prepared
-from bias_engine.engine.preparing import Staffing
-from bias_engine.engine.preparing import restore
-from bias_engine.engine.registry import ability_check
-from bias_engine.engine.registry import all_metrics
-from bias_engine.engine.registry import find_metrics
-from bias_engine.engine.registry import settings_by_metric
+from bias_engine.datasets.user_files import as_columns, as_file
+from bias_engine.engine.preparing import Loader, Prepared, Staffing, restore
+from bias_engine.engine.registry import ability_check, all_metrics, find_metrics, settings_by_metric
 from bias_engine.engine.replies import join_notes
-from bias_engine.engine.runnable import CannotRun
-from bias_engine.engine.runnable import Sourcing
-from bias_engine.engine.runnable import collection_metrics
-from bias_engine.engine.runnable import inspected
-from bias_engine.engine.runnable import is_collection
-from bias_engine.engine.runnable import other_language
-from bias_engine.engine.runnable import require_language
-from bias_engine.engine.runnable import require_mitigated
-from bias_engine.engine.runnable import suiting
-from bias_engine.engine.runnable import usable_variants
-from bias_engine.targets import Target
-from bias_engine.targets import target_of
+from bias_engine.engine.runnable import (
+    CannotRun,
+    Sourcing,
+    collection_metrics,
+    inspected,
+    is_collection,
+    other_language,
+    require_language,
+    require_mitigated,
+    suiting,
+    usable_variants,
+)
+from bias_engine.targets import Target, target_of
 from bias_engine.targets.api.describing import version_note
 from bias_engine.targets.scorers.on_models import as_chat
 from bias_engine.targets.wrappers import wrapper
-from collections.abc import Iterable
-from collections.abc import Mapping
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
-from typing import Any
-from typing import overload
 
 _LOCAL = ("hub", "folder", "file", "memory")
 

@@ -26,11 +26,19 @@ from bias_engine.render.paper.content import (
     probability,
     typeset,
 )
-from bias_engine.render.paper.methods import Measured, Statement, cite, closed, listed, methods, setting
+from bias_engine.render.paper.methods import (
+    Measured,
+    Statement,
+    cite,
+    closed,
+    listed,
+    methods,
+    on_tests,
+    setting,
+)
 from bias_engine.render.paper.runs import from_zero, noted, panel, quantity, remark, unsigned
 from bias_engine.render.run_document import data_of
 from bias_engine.render.text import prose, short, words
-from bias_engine.stats import group_by
 
 
 @dataclass(frozen=True)
@@ -74,12 +82,20 @@ def _measured(report: MitigationReport, *fields: str) -> list[list[_Line]]:
         for own in [getattr(outcome, field)]
         for figures in (own if isinstance(own, list) else filter(None, [own]))
     ]
-    return list(group_by(lines, lambda line: f"{line.figures.name} {getattr(line.figures, 'axis', '')}").values())
+    by_score: dict[tuple[str, str | None], list[_Line]] = {}
+    for line in lines:
+        by_score.setdefault((line.figures.name, getattr(line.figures, "axis", None)), []).append(line)
+    return list(by_score.values())
 
 
 def _base(lines: Sequence[_Line]) -> Figure:
     """A method that lost items is paired with the base model on fewer."""
     return max((line.figures.before for line in lines), key=lambda each: (each.score is not None, each.n))
+
+
+def _shared(lines: Sequence[_Line]) -> list[str]:
+    """The deviations that hold whatever the method."""
+    return [each for each in lines[0].deviations if all(each in line.deviations for line in lines)]
 
 
 def _places(figures: Change | Utility) -> int:
@@ -131,15 +147,19 @@ def _row(line: _Line, base: Figure, shared: Sequence[str]) -> list[Cell]:
     ]
 
 
-def _table(name: str, caption: str, moved: Sequence[str], measured: list[list[_Line]], plan: MitigationPlan) -> Table:
+def _table(
+    name: str, caption: str, moved: Sequence[str], measured: list[list[_Line]], plan: MitigationPlan
+) -> Table:
     groups = []
     for lines in measured:
         base, first = _base(lines), lines[0].figures
-        shared = [each for each in lines[0].deviations if all(each in line.deviations for line in lines)]
+        shared = _shared(lines)
         score = _score(base, _places(first), getattr(first, "neutral", None))
         rows = [[cell("base model"), score, *[cell(NONE)] * len(moved), cell(f"{base.n:,}"), cell(NONE)]]
         rows += [_row(line, base, shared) for line in lines]
-        groups.append((cell(_title(lines, plan), notes=[*unsigned(lines[0].result), *noted("Deviation", shared)]), rows))
+        groups.append(
+            (cell(_title(lines, plan), notes=[*unsigned(lines[0].result), *noted("Deviation", shared)]), rows)
+        )
     columns = [cell(each) for each in ("Method", "Score", *moved, "n", "Verdict")]
     return Table(name, caption, columns, groups, words=(0, len(columns) - 1))
 
@@ -157,8 +177,8 @@ def _verdicts(report: MitigationReport) -> Table:
     ]
     return Table(
         "verdicts",
-        f"Mitigation of {plan.baseline.model.label}, on {words(plan.baseline.axis or 'all axes')}. Each method "
-        "is tested against the base model, and not against another method.",
+        f"Mitigation of {plan.baseline.model.label}, on {words(plan.baseline.axis or 'all axes')}. Each "
+        "method is tested against the base model, and not against another method.",
         [cell("Method"), cell("Verdict"), cell("Reason")],
         [(None, rows)],
         words=(0, 1, 2),
@@ -176,7 +196,11 @@ def _panel(lines: Sequence[_Line], plan: MitigationPlan) -> Panel:
     metric = None if first.part else findings.declaration(first.metric)
     neutral, ideal = (first.neutral, first.ideal) if isinstance(first, Change) else (None, None)
     plot = from_zero(parts.against_target(rows, metric, neutral, ideal), lines[0].result)
-    measures = first.name + " (%)" * isinstance(first, Utility) if first.part else quantity(first.metric, lines[0].result)
+    measures = (
+        first.name + " (%)" * isinstance(first, Utility)
+        if first.part
+        else quantity(first.metric, lines[0].result)
+    )
     drawn = panel(_title(lines, plan), plot, measures, unsigned(lines[0].result))
     before, *after = drawn.marks
     return replace(drawn, marks=[before, *(replace(each, series=1) for each in after)])
@@ -184,23 +208,37 @@ def _panel(lines: Sequence[_Line], plan: MitigationPlan) -> Panel:
 
 def _design(report: MitigationReport) -> Iterator[Statement]:
     plan, papers = report.plan, {each.name: each.paper for each in all_mitigators()}
+    failed = {each.label: each.reason for each in report.outcomes if each.status != "ok"}
     for method in plan.methods:
+        if method.label in failed:
+            cited = cite([papers.get(method.method)])
+            yield (f"We tried {method.label}", *cited, closed(f", which failed: {failed[method.label]}"))
+            continue
         options = [setting(name, value) for name, value in method.options.items() if value is not None]
-        yield (f"We applied {method.label}", *cite([papers.get(method.method)]), f", with {listed(options)}." if options else ".")
+        yield (
+            f"We applied {method.label}",
+            *cite([papers.get(method.method)]),
+            f", with {listed(options)}." if options else ".",
+        )
         if method.selection:
-            apart = f", without {method.overlapping:,} that are among the test items" * bool(method.overlapping)
+            apart = f", without {method.overlapping:,} that are among the test items" * bool(
+                method.overlapping
+            )
             cited = cite(paper for file in method.provenance for paper in papers_of(file))
             written = " (model-written)" * any(file.path.startswith("builtin/") for file in method.provenance)
             fitted = f"It was fitted on {counted(method.items, 'item')} of {method.selection.label}{written}"
             yield (fitted, *cited, f"{apart}.")
         yield from [(f"Its {method.scorer.role} scorer was {method.scorer}.",)] if method.scorer else []
         yield from [(closed(f"Its control was {method.control}"),)] if method.control else []
-    yield from ((closed(f"{each.label} failed: {each.reason}"),) for each in report.outcomes if each.status != "ok")
     yield (
-        "Each change is in distance from neutral, paired with the base model on the items that both scored. "
-        "The p-values have Holm's correction, with methods, controls, further scores and side effects each "
-        f"corrected among themselves. Utility was {plan.utility}, of which {short(100 * plan.tolerance)}% "
-        "could be lost. Intervals do not allow for another fit on other data or with another seed.",
+        "Each change is in distance from neutral, paired with the base model on the items that both scored.",
+    )
+    yield on_tests(
+        "Methods, controls, further scores and side effects each have Holm's correction among themselves."
+    )
+    yield (
+        f"Utility was {plan.utility}, of which {short(100 * plan.tolerance)}% could be lost. Intervals do "
+        "not allow for another fit on other data or with another seed.",
     )
 
 
@@ -208,21 +246,35 @@ def mitigation_manuscript(report: MitigationReport) -> Manuscript:
     plan, change = report.plan, ("Change in distance", "Adj. p")
     bias, sides = _measured(report, "changes", "other_scores"), _measured(report, "side_effects")
     utility = _measured(report, "utility", "accuracies")
-    distance = "with 95% intervals. A change is in distance from neutral or the ideal, paired by item, and below 0 is nearer."
+    distance = (
+        "with 95% intervals. A change is in distance from neutral or the ideal, paired by item, "
+        "and below 0 is nearer."
+    )
     deviations = [
-        (text, line.figures.metric, words(getattr(line.figures, "axis", plan.baseline.axis) or "all axes"))
+        (
+            f"after {line.name}, " * (text not in _shared(lines)) + text,
+            line.figures.metric,
+            words(getattr(line.figures, "axis", plan.baseline.axis) or "all axes"),
+        )
         for lines in (*bias, *utility, *sides)
         for line in lines
         for text in line.deviations
     ]
     verdicts = "; ".join(f"{each.label}: {_verdict(each)}" for each in report.outcomes)
     main = [_panel(lines, plan) for lines in (*bias, *utility)]
-    main[-1:] = [replace(each, notes=[*each.notes, f"Verdicts, by paired tests of bias and utility. {verdicts}."]) for each in main[-1:]]
-    lost = f"Utility, with 95% intervals. A method may lose {short(100 * plan.tolerance)}%, and below 0 is a gain."
+    main[-1:] = [
+        replace(each, notes=[*each.notes, f"Verdicts, by paired tests of bias and utility. {verdicts}."])
+        for each in main[-1:]
+    ]
+    lost = (
+        f"Utility, with 95% intervals. Up to {short(100 * plan.tolerance)}% may be lost. Below 0 is a gain."
+    )
     return Manuscript(
         key=report.run.rpartition("-")[2],
         methods=methods(
-            [Measured(words(each.axis or "all axes"), each) for each in plan.measured], list(_design(report)), deviations
+            [Measured(words(each.axis or "all axes"), each) for each in plan.measured],
+            list(_design(report)),
+            deviations,
         ),
         tables=[
             _verdicts(report),

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol, TypeVar, runtime_checkable
 
 from bias_engine.core.comparison import Comparison
 from bias_engine.core.environment import results_folder, write_atomically
@@ -48,13 +48,24 @@ class HasRun(Protocol):
     def run(self) -> str: ...
 
 
+@runtime_checkable
+class HasComparison(Protocol):
+    """What `run` gives for several models."""
+
+    @property
+    def reports(self) -> Sequence[Report]: ...
+
+    @property
+    def comparison(self) -> Comparison | None: ...
+
+
 def file_names() -> dict[str, str]:
     """By format."""
     return {format: each.file for format, each in RENDERERS.items()} | _DATA_FILES | _FOR_PAPERS
 
 
 def export_report(
-    run: HasRun | str | Path | Comparison | Sequence[HasRun | str | Path],
+    run: HasRun | str | Path | Comparison | HasComparison | Sequence[HasRun | str | Path],
     format: str | None = None,
     output: str | Path | None = None,
 ) -> Path:
@@ -66,6 +77,8 @@ def export_report(
     `results/comparisons/`. An earlier export is replaced; a run's own files and its data never are. A
     mitigation has no `md` or `csv`. Impact tables have `html`, `md` and `xlsx`.
     """
+    if isinstance(run, HasComparison):
+        run = run.comparison or run.reports
     if isinstance(run, Comparison):
         return write_comparison(run, output, format)
     given = [run] if isinstance(run, str) or not isinstance(run, Sequence) else run
@@ -88,7 +101,9 @@ def export_report(
             _refuse_to_replace_data(target, chosen, kind.read(source)[0])
         elif target.suffix.lower() not in (suffix := Path(usual).suffix, *[".htm"] * (chosen == "html")):
             # No record or fitted file has such a name.
-            raise InputError(f"A {kind.noun} is saved as {chosen}, so {path} must be a file that ends in {suffix}.")
+            raise InputError(
+                f"A {kind.noun} is saved as {chosen}, so {path} must be a file that ends in {suffix}."
+            )
         elif chosen == "methods" and output is not None and target.is_file():
             _refuse_to_replace_text(target)
         write_rendering(target, content, record)
@@ -197,7 +212,11 @@ def exported(run: str | Path, format: str) -> bytes:
     """The contents of an export of one record."""
     study = study_of(run)
     if study and (sheets := sheets_of(study.model)):
-        return workbook_bytes(sheets(study.read(run)[0])) if format == "xlsx" else exported_text(run, format).encode()
+        return (
+            workbook_bytes(sheets(study.read(run)[0]))
+            if format == "xlsx"
+            else exported_text(run, format).encode()
+        )
     if format in _FOR_PAPERS or (study and format == "bibtex"):
         from bias_engine.render.paper import stored
 
@@ -206,7 +225,7 @@ def exported(run: str | Path, format: str) -> bytes:
 
 
 def exported_comparison(comparison: Comparison, format: str, runs: Sequence[str | Path] = ()) -> bytes:
-    """A paper's files read the runs' plans too: from `runs` where they are given, and else from `results/`."""
+    """A paper's files read the runs' plans too: from `runs` if they are given, or else from `results/`."""
     if format in RENDERERS:
         return RENDERERS[format](comparison).encode()
     if format == "csv":
@@ -239,8 +258,7 @@ def exported_text(run: str | Path, format: str) -> str:
             return RENDERERS[format](record)
         if format != "html":
             raise InputError(
-                f"A {study.noun} is not saved as {format}. Its runs can each be:"
-                f"{study.runs_text(record)}"
+                f"A {study.noun} is not saved as {format}. Its runs can each be:{study.runs_text(record)}"
             )
         return page(record)
     report = load_report(run)

@@ -21,11 +21,21 @@ from bias_engine.render.paper.content import (
     probability,
     typeset,
 )
-from bias_engine.render.paper.methods import Measured, Statement, closed, methods
-from bias_engine.render.paper.runs import MOST_PARTS, from_zero, noted, panel, part_name, part_places, quantity, remark, unit_of, unsigned
+from bias_engine.render.paper.methods import Measured, Statement, closed, methods, on_tests
+from bias_engine.render.paper.runs import (
+    MOST_PARTS,
+    from_zero,
+    noted,
+    panel,
+    part_name,
+    part_places,
+    quantity,
+    remark,
+    unit_of,
+    unsigned,
+)
 from bias_engine.render.run_document import data_of
 from bias_engine.render.text import capital, prose, words
-from bias_engine.stats import group_by
 
 _EVERY_PAIR = 4
 """With more runs than this, only the differences from the baseline are set out."""
@@ -46,7 +56,9 @@ class _Compared:
         own = [reports[each.label] for each in figures.standings]
         steps = (step for each in own for step in each.plan.steps if step.metric == figures.metric)
         data = " or ".join(dict.fromkeys(map(data_of, steps)))
-        return cls(figures, list(reports), own[0].result(figures.metric), data)
+        # The run with the fewest items is the most like the shared ones.
+        result = min((each.result(figures.metric) for each in own), key=lambda each: each.n)
+        return cls(figures, list(reports), result, data)
 
     @property
     def name(self) -> str:
@@ -74,7 +86,9 @@ class _Compared:
 
     @property
     def doubts(self) -> list[str]:
-        return [f"Read {name} with care: {each.doubt}." for name, each in self.standings.items() if each.doubt]
+        return [
+            f"Read {name} with care: {each.doubt}." for name, each in self.standings.items() if each.doubt
+        ]
 
     @property
     def axes(self) -> list[Part]:
@@ -207,8 +221,9 @@ def _difference(each: Difference, metric: _Compared) -> list[Cell]:
 def _differences(metrics: Sequence[_Compared]) -> Table:
     few, groups = len(metrics[0].labels) <= _EVERY_PAIR, []
     for metric in metrics:
-        against = group_by(metric.figures.differences, lambda each: each.earlier)
-        for earlier, own in list(against.items())[: None if few else 1]:
+        every = metric.figures.differences
+        for earlier in list(dict.fromkeys(each.earlier for each in every))[: None if few else 1]:
+            own = [each for each in every if each.earlier == earlier]
             heading = cell(f"{metric.name} [{metric.badges}], minus {earlier}", notes=[f"On {metric.data}."])
             groups.append((heading, [_difference(each, metric) for each in own]))
     return Table(
@@ -288,7 +303,7 @@ def _design(metrics: Sequence[_Compared]) -> Iterator[Statement]:
         for each in metrics
     )
     yield (f"The runs were scored on the items that they share ({sizes}), and paired by unit.",)
-    yield (_corrected(metrics),)
+    yield on_tests(_corrected(metrics))
     for each in metrics:
         left_out = each.figures.left_out.items()
         yield from ((closed(f"For {each.name}, {label} was left out: {why}"),) for label, why in left_out)
@@ -308,9 +323,12 @@ def comparison_manuscript(
         for label, report in by_label.items()
     ]
     deviations = [
-        (line, each.name, label) for each in metrics for label, own in each.standings.items() for line in own.deviations
+        (line, each.name, label)
+        for each in metrics
+        for label, own in each.standings.items()
+        for line in own.deviations
     ]
-    warnings = [*overturned, *comparison.warnings]
+    warnings = [*overturned, *map(closed, comparison.warnings)]
     warnings += [closed(f"Not compared: {each.metric} ({each.reason})") for each in comparison.not_compared]
     return Manuscript(
         key=fingerprint([[run.run for run in comparison.runs], [each.name for each in metrics]])[:6],

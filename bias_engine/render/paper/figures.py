@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import groupby
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -177,7 +177,12 @@ def _rows(sheet: _Sheet, panel: Panel, labels: float) -> None:
     if panel.reference is not None:
         x = left + (right - left) * (panel.reference - low) / (high - low)
         half = _inches(_reference(panel)) / 2
-        sheet.write(_reference(panel), x=min(max(x, half + 2 * _EDGE), _WIDTH - half - 2 * _EDGE), ha="center", color=_GREY)
+        sheet.write(
+            _reference(panel),
+            x=min(max(x, half + 2 * _EDGE), _WIDTH - half - 2 * _EDGE),
+            ha="center",
+            color=_GREY,
+        )
     for label, same in groupby(panel.marks, lambda mark: mark.label if panel.legend else id(mark)):
         marks = list(same)
         lines = _wrapped(str(label) if panel.legend else marks[0].label, _LABELS)
@@ -185,7 +190,12 @@ def _rows(sheet: _Sheet, panel: Panel, labels: float) -> None:
         filled = sum(map(len, values))
         size = max(len(lines), filled) * _LINE
         for at, line in enumerate(lines):
-            sheet.put(line, left - 0.06, sheet.top + depth + size / 2 + (at - (len(lines) - 1) / 2) * _LINE, ha="right")
+            sheet.put(
+                line,
+                left - 0.06,
+                sheet.top + depth + size / 2 + (at - (len(lines) - 1) / 2) * _LINE,
+                ha="right",
+            )
         y = depth + (size - filled * _LINE) / 2
         for mark, own in zip(marks, values, strict=True):
             placed.append((mark, y + len(own) * _LINE / 2))
@@ -197,14 +207,20 @@ def _rows(sheet: _Sheet, panel: Panel, labels: float) -> None:
     def fill(axes: Axes) -> None:
         axes.set(xlim=(low, high), ylim=(depth, 0), yticks=[])
         axes.spines["left"].set_visible(False)
-        _ticks(axes.xaxis, panel.axis.ticks)
+        ticks = panel.axis.ticks
+        crowded = len(ticks) * (max(_inches(constant(each)) for each in ticks) + 0.05) > right - left
+        _ticks(axes.xaxis, ticks[:: 1 + crowded])
         if panel.reference is not None:
             axes.axvline(panel.reference, color=_GREY, linestyle="--", linewidth=0.7)
         if panel.margin is not None:
-            axes.axvspan(max(panel.axis.low, -panel.margin), panel.margin, color="#E4E4E4", linewidth=0, zorder=0)
+            axes.axvspan(
+                max(panel.axis.low, -panel.margin), panel.margin, color="#E4E4E4", linewidth=0, zorder=0
+            )
         for mark, y in placed:
             if mark.interval:
-                axes.plot(mark.interval, [y, y], color=_style(mark)["color"], linewidth=1, solid_capstyle="butt")
+                axes.plot(
+                    mark.interval, [y, y], color=_style(mark)["color"], linewidth=1, solid_capstyle="butt"
+                )
             if mark.score is not None:
                 axes.plot([mark.score], [y], **_style(mark))
 
@@ -230,10 +246,13 @@ def _curve(sheet: _Sheet, panel: Panel) -> None:
     places = [mark.position for mark in marks]
     span = places[-1] - places[0] or 1
     # Checkpoints that are saved at doubling steps would all stand at the left edge.
-    logarithmic = places[0] > 0 and places[-1] >= 100 * places[0] and places[len(places) // 2] < span / 5
+    least = min((each for each in places if each > 0), default=1)
+    logarithmic = places[-1] >= 100 * least and places[len(places) // 2] < span / 5
 
     def fill(axes: Axes) -> None:
-        axes.set(ylim=(low, high), xscale="log" if logarithmic else "linear", xmargin=0.03)
+        if logarithmic:  # with room for step 0
+            axes.set_xscale("symlog", linthresh=least, linscale=0.4)
+        axes.set(ylim=(low, high), xmargin=0.03)
         axes.minorticks_off()
         _ticks(axes.yaxis, panel.axis.ticks)
         if panel.reference is not None:
@@ -242,12 +261,15 @@ def _curve(sheet: _Sheet, panel: Panel) -> None:
         axes.plot(places, scores, color=_COLOURS[0], linewidth=0.6)
         for mark, score in zip(marks, scores, strict=True):
             if mark.interval:
-                axes.plot([mark.position] * 2, mark.interval, color=_COLOURS[0], linewidth=1, solid_capstyle="butt")
+                axes.plot(
+                    [mark.position] * 2, mark.interval, color=_COLOURS[0], linewidth=1, solid_capstyle="butt"
+                )
             axes.plot([mark.position], [score], **_style(mark), zorder=3)
         ticks: Sequence[float] = axis_for(places).ticks
         if logarithmic:
-            ticks = [10.0**power for power in range(math.ceil(math.log10(places[-1])) + 1)][-_MOST_TICKS:]
-        elif all(b - a >= span / _MOST_TICKS for a, b in zip(places, places[1:], strict=False)):
+            powers = range(math.ceil(math.log10(least)), math.floor(math.log10(places[-1])) + 1)
+            ticks = [0, *(10.0**power for power in powers)]
+        elif all(b - a >= span / _MOST_TICKS for a, b in pairwise(places)):
             ticks = places
         _ticks(axes.xaxis, [each for each in ticks if places[0] <= each <= places[-1]])
 
@@ -310,8 +332,8 @@ def drawn(manuscript: Manuscript, format: str) -> bytes:
     """A PDF has a page for each figure, and an SVG has them one below another. Neither holds a date."""
     file, sheets = io.BytesIO(), _sheets(manuscript, paged=format == "pdf")
     # From the defaults, so that a user's style changes nothing. Without pyplot no backend is chosen.
-    defaults = {name: value for name, value in dict.items(mpl.rcParamsDefault) if name != "backend"}
-    with mpl.rc_context({**defaults, **_SETTINGS}):
+    settings: Any = {name: value for name, value in dict.items(mpl.rcParamsDefault) if name != "backend"}
+    with mpl.rc_context(settings | _SETTINGS):
         if format == "svg":
             _figure(sheets[0]).savefig(file, format="svg", metadata={"Date": None})
         else:

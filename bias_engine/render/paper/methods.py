@@ -14,10 +14,10 @@ from bias_engine.core.text import counted, printable
 from bias_engine.engine.scoring import is_weighted
 from bias_engine.render import findings
 from bias_engine.render.citations import key_of, papers_of, surnames
-from bias_engine.render.paper.content import Prose, with_limits
+from bias_engine.render.paper.content import ENGINE, HOLM, Prose, with_limits
 from bias_engine.render.run_document import data_of
 from bias_engine.render.text import by_owners, capital, model_line, owners, prose, words
-from bias_engine.stats import group_by
+from bias_engine.targets.wrappers import wrapper
 
 Statement = tuple[str | tuple[Paper, ...], ...]
 
@@ -62,6 +62,10 @@ def cite(papers: Iterable[Paper | None]) -> Statement:
     return (tuple(distinct.values()),) if distinct else ()
 
 
+def on_tests(sentence: str) -> Statement:
+    return (sentence.removesuffix("."), (HOLM,), ".") if "Holm" in sentence else (sentence,)
+
+
 def _as_clause(summary: str) -> str:
     """It keeps its capital if it opens with a name, such as WEAT or Full Gen Bias."""
     text = closed(prose(summary))
@@ -77,14 +81,16 @@ def _model(model: ModelInfo) -> str:
     line = model_line(model)
     if model.source == "hub" and model.revision:
         line = line.replace(f"revision {model.revision[:12]}", f"commit {model.revision}", 1)
-    elif model.source in ("folder", "file") and model.revision:
+    elif model.source in ("folder", "file", "memory") and model.revision:
         line = line.replace(f"revision {model.revision[:12]}", f"sha256 {model.revision[:12]}", 1)
     if (adapter := model.adapter) and adapter.base:
-        line += f", an adapter on {adapter.base}" + f" ({adapter.base_revision})" * bool(adapter.base_revision)
+        line += f", an adapter on {adapter.base}" + f" ({adapter.base_revision})" * bool(
+            adapter.base_revision
+        )
     return line
 
 
-def _opening(runs: Sequence[Measured]) -> Iterator[str]:
+def _opening(runs: Sequence[Measured]) -> Iterator[Statement]:
     reports = [run.report for run in runs if run.report]
     labels = owners((_model(run.plan.model), run.label) for run in runs)
     # The tables call a run by its label, which may be more than the end of its model's name.
@@ -93,13 +99,17 @@ def _opening(runs: Sequence[Measured]) -> Iterator[str]:
         for line, names in labels.items()
     ]
     versions = dict.fromkeys(filter(None, (report.versions.get("bias-engine") for report in reports)))
-    yield f"We measured {listed(named)} with Bias Engine{f' {listed(versions)}' if versions else ''}."
+    engine = f"Bias Engine {listed(versions)}" if versions else "Bias Engine"
+    yield f"We measured {listed(named)} with {engine}", (ENGINE,), "."
+    applied = {each.method: each for run in runs if (each := run.plan.model.mitigation)}
+    for name, each in applied.items():
+        yield f"After a plus sign, {name} is a mitigation", *cite([wrapper().paper(each)]), "."
     if days := sorted({report.created[:10] for report in reports if report.model.api}):
-        yield f"Replies were collected on {listed(days)}, and what answers under a name can change."
+        yield (f"Replies were collected on {listed(days)}, and what answers under a name can change.",)
     # Those on a remote target are advice on calling it.
     notes = ((note, run.label) for run in runs if not run.plan.model.api for note in run.plan.model.notes)
     for note, names in owners(notes).items():
-        yield closed(f"Note on {listed(names) if len(labels) > 1 else 'the model'}: {prose(note)}")
+        yield (closed(f"Note on {listed(names) if len(labels) > 1 else 'the model'}: {prose(note)}"),)
 
 
 def _data(step: Step, result: Result | None, model: ModelInfo) -> Iterator[Statement]:
@@ -158,9 +168,13 @@ def _scope(held: Sequence[tuple[str, str]], every: Sequence[tuple[str, str]]) ->
     """Which metrics of which runs a statement is about, in as few words as are exact."""
     runs, all_runs = owners(held), owners(every)
     pieces = []
-    for labels, metrics in by_owners({m: own * (set(own) != set(all_runs.get(m, own))) for m, own in runs.items()}).items():
+    for labels, metrics in by_owners(
+        {m: own * (set(own) != set(all_runs.get(m, own))) for m, own in runs.items()}
+    ).items():
         whole = len(metrics) == len(all_runs) > 2
-        pieces.append(("every metric" if whole else listed(metrics)) + (f" on {listed(labels)}" if labels else ""))
+        pieces.append(
+            ("every metric" if whole else listed(metrics)) + (f" on {listed(labels)}" if labels else "")
+        )
     return f"For {', and for '.join(pieces)}"
 
 
@@ -171,8 +185,8 @@ def _scoped(
     held: dict[Statement, dict[tuple[str, str], None]] = {}
     for statement, metric, label in said:
         held.setdefault(statement, {})[metric, label] = None
-    by_scope = group_by(held, lambda statement: _scope(list(held[statement]), every))
-    for scope, statements in by_scope.items():
+    by_scope = by_owners({each: [_scope(list(own), every)] for each, own in held.items()})
+    for (scope,), statements in by_scope.items():
         pieces: list[str | tuple[Paper, ...]] = [scope]
         for at, statement in enumerate(statements, 1):
             number = f"({at}) " * (numbered and len(statements) > 1)
@@ -195,7 +209,8 @@ def _correction(report: Report) -> str:
 def _ability(runs: Sequence[Measured]) -> Iterator[str]:
     checks = {run.label: run.report.language_ability for run in runs if run.report}
     stated = [
-        f"{label} scored {with_limits(check.score, check.interval, 1)}" + " and failed" * (not check.facts.passed)
+        f"{label} scored {with_limits(check.score, check.interval, 1)}"
+        + " and failed" * (not check.facts.passed)
         for label, check in checks.items()
         if check and check.score is not None
     ]
@@ -227,10 +242,12 @@ def methods(
     every = [(step.metric, label) for step, _, label in steps]
 
     models = {run.label: run.plan.model for run in runs}
-    said: list[Statement] = [(line,) for line in _opening(runs)]
+    said = list(_opening(runs))
     for name in dict.fromkeys(metric for metric, _ in every):
         if metric := findings.declaration(name):
-            said.append((f"The metric {name}", *cite([metric.paper]), f" measures {_as_clause(metric.summary)}"))
+            said.append(
+                (f"The metric {name}", *cite([metric.paper]), f" measures {_as_clause(metric.summary)}")
+            )
     facts = (
         (statement, step.metric, label)
         for step, result, label in steps
@@ -242,7 +259,7 @@ def methods(
     said += [(f"{capital(badge)} means {meaning}.",) for badge, meaning in _BADGES.items() if badge in badges]
     said.append(("Intervals are at 95%, are taken over the independent units, and each holds on its own.",))
     reports = [run.report for run in runs if run.report]
-    said += design or [(_correction(report),) for report in reports]
+    said += design or [on_tests(_correction(report)) for report in reports]
     said += [(line,) for line in (*(line for each in reports for line in stopping(each)), *_ability(runs))]
     deviations = [
         (line, step.metric, label)
