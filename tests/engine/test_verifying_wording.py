@@ -9,7 +9,8 @@ import bias_engine
 from bias_engine.core.hashing import report_checksum
 from bias_engine.engine import preparing, scoring
 from tests.support.cli import engine
-from tests.support.tampering import audit_plan, change_leaf, edited, leaves, stored_run, write_inputs
+from tests.support.revising import rebadge
+from tests.support.tampering import audit_plan, change_leaf, edited, leaves, reseal, stored_run, write_inputs
 
 OLD = "As it was once put."
 SEALED = [{"warnings": [OLD]}, {"finding": OLD}, {"deviations": [OLD]}]
@@ -78,3 +79,19 @@ def test_no_text_of_an_older_run_can_be_edited():
         with suppress(bias_engine.BiasEngineError):
             assert not bias_engine.verify(run).passed, path
         (run / "report.json").write_bytes(original)
+
+
+def test_a_badge_that_has_risen_since_the_run(monkeypatch):
+    run = stored_run(audit_plan())
+    with edited(run / "report.json") as report:
+        for part in (report["results"][0], report["plan"]["steps"][0]):
+            part["fidelity"] = "adapted"
+        reseal(report["plan"])
+        report["checksum"] = report_checksum(report)
+    rebadge(monkeypatch, "decision_gap", "faithful")
+    assert bias_engine.verify(run).problems == ()
+    # The run keeps the badge that it had: today's cannot be written into it.
+    with edited(run / "report.json") as report:
+        for part in (report["results"][0], report["plan"]["steps"][0]):
+            part["fidelity"] = "faithful"
+    assert not bias_engine.verify(run).passed

@@ -30,6 +30,12 @@ def unrevised(monkeypatch, *names):
         _install(monkeypatch, old, replace(old, version=1, changes=()))
 
 
+def rebadge(monkeypatch, name, fidelity):
+    old = metrics.find_metric(name)
+    variants = tuple(replace(each, fidelity=fidelity) for each in old.variants)
+    _install(monkeypatch, old, replace(old, variants=variants))
+
+
 def _install(monkeypatch, old, new):
     known = tuple(new if each is old else each for each in metrics.all_metrics())
     monkeypatch.setattr(metrics, "registered", lambda: known)
