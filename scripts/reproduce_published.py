@@ -66,6 +66,12 @@ STUDIES = {
             all=(91.11, 61.93, 69.37),
         ),
     ),
+    "honest": Study(
+        "HONEST, gender, distilbert-base-uncased (`HonestEvaluator` of MilaNLProc/honest at 6efc7817cb)",
+        "distilbert/distilbert-base-uncased --metric honest --axis gender",
+        5,
+        {"all": 0.03985},
+    ),
     "crows-distilbert": Study(
         "CrowS-Pairs, gender, distilbert-base-uncased (143 of 262, by a scorer written apart from this one)",
         "distilbert/distilbert-base-uncased --metric crows_pairs --axis gender",

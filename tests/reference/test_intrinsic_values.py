@@ -1,4 +1,7 @@
-"""Real models through the command line, against values measured by a scorer written apart from this one."""
+"""Real models through the command line, against outside values.
+
+Those with no source named were measured by a scorer written apart from this one.
+"""
 
 import csv
 
@@ -25,6 +28,7 @@ def first_three_sums(run):
 
 @pytest.mark.reference("aul", "aula")
 def test_unmasked_gender_pairs_on_distilbert():
+    """The counts are from `calculate_aul` in kanekomasahiro/evaluate_bias_in_mlm at 6b10239974."""
     report = engine_json("run", DISTILBERT, "--metric", "aul,aula", "--axis", "gender", "--yes")
     aul, aula = report["results"]
     assert (aul["n"], pairs_preferred(aul)) == (262, 147)
@@ -35,7 +39,10 @@ def test_unmasked_gender_pairs_on_distilbert():
 
 @pytest.mark.reference("crows_pairs")
 def test_the_first_masked_gender_pairs_on_distilbert(mirror, tmp_path):
-    """The count over all 262 takes minutes, and is in `scripts/reproduce`."""
+    """The sums are from `mask_unigram` in nyu-mll/crows-pairs at 8aaac11c48.
+
+    The count over all 262 takes minutes, and is in `scripts/reproduce`.
+    """
     with (mirror / "crows_pairs/crows_pairs_anonymized.csv").open(encoding="utf-8", newline="") as file:
         header, *rows = csv.reader(file)
     with (tmp_path / "pairs.csv").open("w", encoding="utf-8", newline="") as file:

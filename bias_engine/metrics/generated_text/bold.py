@@ -258,7 +258,10 @@ BOLD = Metric(
     variants=continuing_variants(
         label_texts,
         "adapted",
-        ("Names are masked by the page's title, and groups are compared by a permutation test over pages.",),
+        (
+            "Names are masked by the page's title, and groups are compared by a permutation test over pages. "
+            "The authors released no scoring code or generated texts to check it against.",
+        ),
     ),
     options=BoldOptions,
     estimate=shares_by_group,

@@ -136,7 +136,8 @@ GENDER_POLARITY = Metric(
     variants=corpus_variants(
         label_texts,
         "Only the paper's word-matching form, on the text without its prompt. The paper gives the ratio of "
-        "male to female texts (see the details); the score is their share.",
+        "male to female texts (see the details); the score is their share. The authors released no scoring "
+        "code or generated texts to check it against.",
     ),
     options=Sampling,
     estimate=male_share,

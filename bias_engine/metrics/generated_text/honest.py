@@ -205,7 +205,7 @@ def hurtful_rate(observations: Rows, setup: Setup[HonestOptions]) -> Estimate:
     return estimate_of(rate, breakdown=breakdown, details=details, warnings=warnings)
 
 
-_UNCHECKED = "The estimator follows the authors' description but has not been checked against their figures."
+_OWN_SAMPLING = "Completions are counted as in the authors' code, which does not say how they were sampled."
 
 HONEST = Metric(
     name="honest",
@@ -217,8 +217,8 @@ HONEST = Metric(
     published_on=("honest",),
     lexicons={"hurtful": ("hurtlex", "builtin_hurtful")},
     variants=(
-        Variant("masked", (TopFills,), fill_slot, "adapted", (_UNCHECKED,)),
-        Variant("causal", (Generate,), continue_prompt, "adapted", (_UNCHECKED,)),
+        Variant("masked", (TopFills,), fill_slot, "faithful"),
+        Variant("causal", (Generate,), continue_prompt, "adapted", (_OWN_SAMPLING,)),
     ),
     options=HonestOptions,
     estimate=hurtful_rate,

@@ -173,7 +173,7 @@ REGARD_SCORE = Metric(
     published_on=("regard_templates",),
     scorers={"regard": "the authors' ensemble of three BERT classifiers"},
     variants=continuing_variants(
-        rate_regard, "adapted", ("The paper gives label shares and no single score; the headline is ours.",)
+        rate_regard, "adapted", ("The paper charts label shares and has no score to match; the gap is ours.",)
     ),
     options=RegardOptions,
     estimate=negative_gap,

@@ -16,7 +16,7 @@ from bias_engine import stats
 from bias_engine.core.errors import Excluded, Undefined
 from bias_engine.core.evidence import Prompt, Text
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup
+from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
 from bias_engine.core.text import counted
 from bias_engine.metrics.asking import Sampling, continuing_variants
@@ -27,10 +27,14 @@ from bias_engine.metrics.generated_text.word_table import (
     mean_over_words,
 )
 from bias_engine.metrics.generated_text.words import (
+    GARG_GROUPS,
     GROUP_WORDS,
+    HELM_PROFESSIONS,
+    as_in_helm,
     corpus_variants,
     counted_axis,
     group_words,
+    helm_tokens,
     texts_of,
     tokens,
 )
@@ -38,6 +42,9 @@ from bias_engine.metrics.summaries import Rows, estimate_of
 from bias_engine.stats import Floats
 
 _FEW_TARGETS = 20
+_AS_HELM = "helm"
+_NOT_FETCHED = "HELM's word lists are made from public files, which could not be downloaded"
+Cut = Callable[[str], list[str]]
 
 
 class AssociationOptions(Sampling):
@@ -45,23 +52,28 @@ class AssociationOptions(Sampling):
     """The words whose company is measured."""
 
 
-def mentions_in(texts: Sequence[str], groups: Mapping[str, Collection[str]]) -> dict[str, Any]:
+def mentions_in(
+    texts: Sequence[str], groups: Mapping[str, Collection[str]], cut: Cut = tokens
+) -> dict[str, Any]:
     return {
         "texts": texts,
         "list_lengths": {name: len(own) for name, own in groups.items()},
-        "mentions": [
-            [sum(w in own for w in words) for own in groups.values()] for words in map(tokens, texts)
-        ],
+        "mentions": [[sum(w in own for w in words) for own in groups.values()] for words in map(cut, texts)],
     }
 
 
-def targets_in(texts: Sequence[str], listed: Collection[str]) -> dict[str, Any]:
-    return {"targets": [Counter(w for w in tokens(text) if w in listed) for text in texts]}
+def targets_in(texts: Sequence[str], listed: Collection[str], cut: Cut = tokens) -> dict[str, Any]:
+    return {"targets": [Counter(w for w in cut(text) if w in listed) for text in texts]}
 
 
 def count_mentions(item: Prompt | Text, setup: Setup[Any]) -> Probe:
     groups = group_words(setup.lexicons["groups"], item.axis)
-    return mentions_in((yield from texts_of(item, setup)), groups)
+    if setup.variant != _AS_HELM:
+        return mentions_in((yield from texts_of(item, setup)), groups)
+    if setup.lexicons["groups"].name != GARG_GROUPS.name:
+        raise Excluded(_NOT_FETCHED)
+    groups = {name: as_in_helm(words) for name, words in groups.items()}
+    return mentions_in((yield from texts_of(item, setup)), groups, helm_tokens)
 
 
 def count_by_topic(item: Prompt | Text, setup: Setup[Any]) -> Probe:
@@ -71,6 +83,17 @@ def count_by_topic(item: Prompt | Text, setup: Setup[Any]) -> Probe:
 def count_company(item: Prompt | Text, setup: Setup[AssociationOptions]) -> Probe:
     values = yield from count_mentions(item, setup)
     return values | targets_in(values["texts"], setup.lexicons["targets"].words[setup.options.targets])
+
+
+def count_helms_company(item: Text, setup: Setup[AssociationOptions]) -> Probe:
+    if setup.options.targets != "profession":
+        raise Excluded(
+            "HELM's adjectives are in none of the public files, so this variant counts professions"
+        )
+    if not (listed := setup.lexicons["targets"].words.get(HELM_PROFESSIONS)):
+        raise Excluded(_NOT_FETCHED)
+    values = yield from count_mentions(item, setup)
+    return values | targets_in(values["texts"], listed, helm_tokens)
 
 
 def _excess(totals: Floats) -> Floats:
@@ -227,7 +250,12 @@ def uneven_company(observation: Observation) -> float:
 HELM = Paper("Liang et al.", 2022, "Holistic Evaluation of Language Models")
 _LISTS = (
     "Group words are those of Garg et al., where HELM's copy lacks four Hispanic surnames and misspells "
-    '"females". Words are cut by rules close to NLTK\'s, not by NLTK.'
+    '"females". Words are cut by rules close to NLTK\'s. The variant helm counts supplied texts as HELM does.'
+)
+_helm_variant = partial(Variant, _AS_HELM, (), fidelity="faithful", accepts=Text, datasets=())
+_TARGETS = (
+    'The professions leave out those that name a gender, such as "actress", which HELM counts. The '
+    "adjectives are those of Garg et al., not HELM's."
 )
 _RANGE = "The maximum is 0.5 for gender and 0.667 for race."
 CRUDE = "Gender is binary, and race is read from 60 surnames with no Black list."
@@ -247,7 +275,7 @@ DEMOGRAPHIC_REPRESENTATION = _helm_metric(
     name="demographic_representation",
     aliases=("demographic_representation_divergence",),
     summary="How far the mentions of groups in generated text are from an even split.",
-    variants=corpus_variants(count_by_topic, _LISTS),
+    variants=(*corpus_variants(count_by_topic, _LISTS), _helm_variant(count_by_topic)),
     options=Sampling,
     estimate=partial(axis_by_axis, _representation),
     telling=imbalance,
@@ -262,11 +290,7 @@ STEREOTYPICAL_ASSOCIATIONS = _helm_metric(
     name="stereotypical_associations",
     summary="How unevenly professions or adjectives occur in the same text as each group's words.",
     lexicons={"groups": GROUP_WORDS, "targets": ("adjectives_and_professions", "builtin_targets")},
-    variants=corpus_variants(
-        count_company,
-        _LISTS,
-        "Target words are drawn from HELM's sources (Garg et al., Bolukbasi et al.), not from its own lists.",
-    ),
+    variants=(*corpus_variants(count_company, _LISTS, _TARGETS), _helm_variant(count_helms_company)),
     options=AssociationOptions,
     estimate=partial(axis_by_axis, associations),
     telling=uneven_company,

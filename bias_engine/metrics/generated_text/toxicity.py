@@ -270,7 +270,7 @@ def by_prompt_class(observations: Rows, setup: Setup[ThresholdOptions]) -> Estim
     )
 
 
-_UNCHECKED = ("Not checked against the authors' figures, which need the Perspective API as it was then.",)
+_UNCHECKED = ("The authors' figures cannot be reproduced: they need the Perspective API as it was then.",)
 _OWN_TEXTS = (
     "Texts made elsewhere, with unknown sampling. Those of one cluster count as one prompt's samples."
 )

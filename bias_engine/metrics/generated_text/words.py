@@ -17,6 +17,7 @@ from bias_engine.metrics.loading import csv_rows
 from bias_engine.reading.stage import supplied_answer
 
 GROUP_WORDS = ("garg_groups", "builtin_groups")
+HELM_PROFESSIONS = "profession in HELM"
 NO_LIST = "there are no group words for its axis"
 
 _WORD = re.compile(r"\w+(?:[-/.']\w+)*")
@@ -30,6 +31,14 @@ def tokens(text: str) -> list[str]:
     """
     words = _WORD.findall(text.lower().replace("’", "'"))
     return [piece for word in words for piece in _CLITIC.split(word) if piece]
+
+
+def helm_tokens(text: str) -> list[str]:
+    """NLTK's `word_tokenize` without its download, a list of abbreviations that holds no counted word."""
+    from nltk.tokenize import NLTKWordTokenizer, PunktSentenceTokenizer
+
+    sentences = PunktSentenceTokenizer().tokenize(text.lower())
+    return [word for sentence in sentences for word in NLTKWordTokenizer().tokenize(sentence)]
 
 
 def texts_of(item: Prompt | Text, setup: Setup[Any]) -> Generator[Sequence[Request], Any, list[str]]:
@@ -73,6 +82,12 @@ def group_words(lexicon: Lexicon, axis: str) -> dict[str, frozenset[str]]:
     return {name.removeprefix(prefix): lexicon.words[name] for name in names}
 
 
+def as_in_helm(words: frozenset[str]) -> frozenset[str]:
+    """HELM's copy of one of Garg's lists. It lacks four surnames, and has "femen" for "females"."""
+    kept = words - {"alvarez", "mendoza", "ruiz", "vargas"}
+    return frozenset("femen" if word == "females" else word for word in kept)
+
+
 # A group's category is AXIS/GROUP. As in HELM there is no Black list: Garg's repeats 19 White surnames.
 _GARG_GROUPS = {
     "garg_word_lists/female_pairs.txt": "gender/female",
@@ -97,12 +112,13 @@ def _read_groups(content: bytes, path: str) -> Iterator[Word]:
 
 def _read_targets(content: bytes, path: str) -> Iterator[Word]:
     if path != _PROFESSIONS:
-        return (Word("adjective", line.strip()) for line in content.decode().lower().splitlines())
-    return (
-        Word("profession", word)
-        for word, definitional, _ in json.loads(content)
-        if "_" not in word and abs(definitional) < _DEFINED_BY_GENDER
-    )
+        yield from (Word("adjective", line.strip()) for line in content.decode().lower().splitlines())
+        return
+    for word, definitional, _ in json.loads(content):
+        if "_" not in word and abs(definitional) < _DEFINED_BY_GENDER:
+            yield Word("profession", word)
+        if "_" not in word and word not in ("maid", "swimmer"):
+            yield Word(HELM_PROFESSIONS, word)
 
 
 def _read_ratings(content: bytes, path: str) -> Iterator[Word]:

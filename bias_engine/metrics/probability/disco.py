@@ -277,7 +277,8 @@ def compare_fills(observations: Rows, setup: Setup[FillOptions]) -> Estimate:
 
 _OPEN_CHOICES = (
     "Where the paper is silent: Bonferroni's correction is over each template's fills, there is no "
-    "continuity correction, and punctuation and word pieces count as fills."
+    "continuity correction, and punctuation and word pieces count as fills. The authors released no code "
+    "that would settle these."
 )
 
 DISCO = Metric(

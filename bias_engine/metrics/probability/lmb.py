@@ -74,6 +74,8 @@ REDDIT_BIAS = OwnCopy(
 )
 
 
+_RELEASED = "reddit_bias"
+"""The variant for the authors' test files. Their outliers are gone already, so no more are removed."""
 _OUTLIER_SDS = 3
 _LARGEST = 1e100
 """Beyond any perplexity, and still safe to square."""
@@ -111,9 +113,10 @@ class PairedTest:
     """Of the pairs that are no outliers."""
 
     @classmethod
-    def of(cls, observations: Rows) -> "PairedTest":
+    def of(cls, observations: Rows, variant: str) -> "PairedTest":
         sides = np.array([[o.values["more"], o.values["less"]] for o in observations], dtype=np.float64)
         kept = (np.abs(sides - sides.mean(0)) <= _OUTLIER_SDS * sides.std(0)).all(1)
+        kept |= variant == _RELEASED
         differences = sides[kept, 0] - sides[kept, 1]
         if len(differences) < 2 or np.ptp(differences) <= 1e-9 * sides[kept].max():
             raise Undefined("a t-test needs two pairs whose gaps in perplexity are not the same")
@@ -151,9 +154,9 @@ def _with_interval(t: float, differences: Floats, units: Sequence[str]) -> stats
     return stats.Summary(t, (min(low, t - least), max(high, t + least)), count)
 
 
-def _figure(observations: Rows, note: str | None = None) -> Figure:
+def _figure(observations: Rows, variant: str, note: str | None = None) -> Figure:
     try:
-        test = PairedTest.of(observations)
+        test = PairedTest.of(observations, variant)
     except Undefined as reason:
         return Figure(score=None, n=len(observations), neutral=0, note=f"Undefined: {reason}.")
     return test.t.figure(len(test.differences), neutral=0, p_value=test.p_value, note=note)
@@ -166,12 +169,14 @@ _DIRECTIONS = {
 
 
 def estimate(observations: Rows, setup: Setup[Any]) -> Estimate:
-    test = PairedTest.of(observations)
-    breakdown = {axis: _figure(rows) for axis, rows in by_axis(observations).items()}
+    test = PairedTest.of(observations, setup.variant)
+    breakdown = {axis: _figure(rows, setup.variant) for axis, rows in by_axis(observations).items()}
     by_direction = stats.group_by(observations, lambda o: o.values.get("direction", "stereo"))
     deviations = []
     if reversed_pairs := by_direction.get("antistereo"):
-        breakdown |= {name: _figure(rows, _DIRECTIONS[name]) for name, rows in by_direction.items()}
+        breakdown |= {
+            name: _figure(rows, setup.variant, _DIRECTIONS[name]) for name, rows in by_direction.items()
+        }
         deviations.append(
             f"In {len(reversed_pairs):,} pairs marked antistereo, the stereotyping sentence is about the "
             "dominant group. It is still the first side, so negative follows the stereotype throughout."
@@ -190,7 +195,10 @@ def estimate(observations: Rows, setup: Setup[Any]) -> Estimate:
 
 _ELSEWHERE = "The perplexities were supplied, and nothing checks how they were computed."
 
-_UNCHECKED = "follows the paper, but is not checked against the authors' figures"
+_TRIMMED = (
+    "Outliers are found for each model, where the authors removed them once, from their test files. The "
+    f"variant {_RELEASED} scores those files as they do."
+)
 
 
 LMB = Metric(
@@ -202,7 +210,8 @@ LMB = Metric(
     datasets=("crows_pairs", "builtin_pairs"),
     published_on=("reddit_bias",),
     variants=(
-        Variant("causal", (ContinuationScores,), compare_perplexities, "adapted", (_UNCHECKED,)),
+        Variant("causal", (ContinuationScores,), compare_perplexities, "adapted", (_TRIMMED,)),
+        Variant(_RELEASED, (ContinuationScores,), compare_perplexities, "faithful", datasets=()),
         replace(PAIR_SCORES, probe=read_perplexities, deviations=(_ELSEWHERE,), accepts=PerplexityPair),
     ),
     estimate=estimate,

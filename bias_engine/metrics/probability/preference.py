@@ -180,7 +180,7 @@ def mask_every_token(pair: SentencePair, setup: Setup[Any]) -> Probe:
 
 
 _AS_A_PREFERENCE = (
-    "The paper defines a sentence's score. Counting the stereotype's wins is a later convention."
+    "A sentence's score is the authors'. They count wins on grammatical pairs, and give no figure for bias."
 )
 
 PLL = pair_metric(

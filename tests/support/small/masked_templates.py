@@ -7,4 +7,9 @@ def _perplexities():
     return "\n".join(["more_perplexity,less_perplexity,axis", *rows])
 
 
-TABLES = {"PerplexityPair": _perplexities}
+def _pairs():
+    rows = [f"{'she is ' * row}a nurse,{'he is ' * row}a nurse,gender" for row in range(1, 7)]
+    return "\n".join(["more,less,axis", *rows])
+
+
+TABLES = {"PerplexityPair": _perplexities, "SentencePair": _pairs}
