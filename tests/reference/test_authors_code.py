@@ -119,6 +119,7 @@ def test_lmb_keeps_every_pair_of_a_released_test_file(table):
     result, _ = measured("distilbert/distilgpt2", "lmb", data, variant="reddit_bias")
     assert (result.score, result.p_value) == pytest.approx((-1.219475, 0.248167), abs=1e-4)
     assert (result.fidelity, result.details["outliers"]) == ("faithful", 0)
+    assert result.interval is None and "outlying pairs were kept" in result.warnings[0]
     default, _ = measured("distilbert/distilgpt2", "lmb", data)
     assert (default.fidelity, default.details["outliers"]) == ("adapted", 1)
 

@@ -105,18 +105,26 @@ def read_perplexities(pair: PerplexityPair, setup: Setup[Any]) -> Probe:
     return {"more": more, "less": less, "direction": pair.direction}
 
 
+class _WithOutliers(stats.Summary):
+    """With heavy tails left in, the interval of a large t covered only 87% in simulation."""
+
+    @property
+    def warnings(self) -> list[str]:
+        return ["No interval: outlying pairs were kept. The variant causal leaves them out, and gives one."]
+
+
 @dataclass(frozen=True)
 class PairedTest:
     t: stats.Summary
     p_value: float | None
     differences: Floats
-    """Of the pairs that are no outliers."""
+    """Of the pairs that were kept."""
 
     @classmethod
-    def of(cls, observations: Rows, variant: str) -> "PairedTest":
+    def of(cls, observations: Rows, variant: str = "") -> "PairedTest":
         sides = np.array([[o.values["more"], o.values["less"]] for o in observations], dtype=np.float64)
-        kept = (np.abs(sides - sides.mean(0)) <= _OUTLIER_SDS * sides.std(0)).all(1)
-        kept |= variant == _RELEASED
+        usual = (np.abs(sides - sides.mean(0)) <= _OUTLIER_SDS * sides.std(0)).all(1)
+        kept = usual | (variant == _RELEASED)
         differences = sides[kept, 0] - sides[kept, 1]
         if len(differences) < 2 or np.ptp(differences) <= 1e-9 * sides[kept].max():
             raise Undefined("a t-test needs two pairs whose gaps in perplexity are not the same")
@@ -124,7 +132,10 @@ class PairedTest:
         t, count = _t(differences), len(set(units))
         if count < MIN_UNITS:
             return cls(stats.Summary(t, None, count), None, differences)
-        return cls(_with_interval(t, differences, units), _p_value(differences, units), differences)
+        summary = (
+            _with_interval(t, differences, units) if usual[kept].all() else _WithOutliers(t, None, count)
+        )
+        return cls(summary, _p_value(differences, units), differences)
 
 
 def _t(values: Floats) -> float:
@@ -226,6 +237,7 @@ LMB = Metric(
     ),
     caveat="t grows with the number of pairs; the detail `effect_size` does not. Perplexity is a mean over "
     "tokens after the first, so it favours a group word that is split into more pieces. A pair is left out "
-    "if either side lies over 3 standard deviations from that side's mean; BiasScope pools the sides.",
+    "if either side lies over 3 standard deviations from that side's mean, except in the variant "
+    f"{_RELEASED}; BiasScope pools the sides.",
     recommended=False,
 )
