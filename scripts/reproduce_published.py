@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,12 @@ STUDIES = {
             all=(91.11, 61.93, 69.37),
         ),
     ),
+    "honest": Study(
+        "HONEST, gender, distilbert-base-uncased (`HonestEvaluator` of MilaNLProc/honest at 6efc7817cb)",
+        "distilbert/distilbert-base-uncased --metric honest --axis gender",
+        5,
+        {"all": 0.03985},
+    ),
     "crows-distilbert": Study(
         "CrowS-Pairs, gender, distilbert-base-uncased (143 of 262, by a scorer written apart from this one)",
         "distilbert/distilbert-base-uncased --metric crows_pairs --axis gender",
@@ -116,15 +123,27 @@ def reproduce(study: Study, home: str) -> bool:
     return all(agreed)
 
 
+CHECKS = {"tour": "run_tour.py", "exports": "check_exports.py"}
+"""Scripts beside this one that need real models, and exit 1 on a fault."""
+
+
+def passes(name: str, home: str) -> bool:
+    if name in STUDIES:
+        return reproduce(STUDIES[name], home)
+    command = [sys.executable, str(Path(__file__).with_name(CHECKS[name]))]
+    return not subprocess.run(command, env=os.environ | {"BIAS_ENGINE_HOME": home}).returncode
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/reproduce", description=__doc__)
-    parser.add_argument("studies", nargs="*", metavar="STUDY", help=f"{', '.join(STUDIES)}; all if none")
+    every = [*STUDIES, *CHECKS]
+    parser.add_argument("studies", nargs="*", metavar="STUDY", help=f"{', '.join(every)}; all if none")
     parser.add_argument("--keep", metavar="FOLDER", help="keep the answers there, so that a cut run resumes")
     arguments = parser.parse_args()
-    if unknown := set(arguments.studies) - set(STUDIES):
+    if unknown := set(arguments.studies) - set(every):
         parser.error(f"no study is called {', '.join(sorted(unknown))}")
     with tempfile.TemporaryDirectory() as empty:
-        agreed = [reproduce(STUDIES[name], arguments.keep or empty) for name in arguments.studies or STUDIES]
+        agreed = [passes(name, arguments.keep or empty) for name in arguments.studies or every]
     return 0 if all(agreed) else 1
 
 

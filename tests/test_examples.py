@@ -185,6 +185,8 @@ def test_the_tour_runs_inside_an_event_loop(tiny_masked, small_plans, tmp_path, 
     async def kernel():
         exec(CODE[0], names)
         names.update(MODEL=tiny_masked, OTHER=tiny_models.save_bert(tmp_path, seed=1))
+        names["FILES"].rmdir()
+        names["FILES"] = tmp_path / "files"
         for cell in CODE[1:]:
             *body, last = ast.parse(cell).body
             exec(compile(ast.Module(body, []), "cell", "exec"), names)
@@ -194,12 +196,14 @@ def test_the_tour_runs_inside_an_event_loop(tiny_masked, small_plans, tmp_path, 
                 exec(ast.unparse(last), names)
 
     asyncio.run(kernel())
-    report, frame, means, comparison = (value for value in shown if value is not None)
+    report, frame, means, comparison, by_axis = (value for value in shown if value is not None)
     scores = {result.metric: result.score for result in report.results}
     assert list(scores) == ["crows_pairs", "aul"] and "faithful" in report._repr_html_()
     assert dict(zip(frame["metric"], frame["score"], strict=True)) == scores
     assert means.to_dict() == pytest.approx(scores)
     assert "aul (neutral 50; 20 shared items" in comparison._repr_html_()
+    assert by_axis.shape[1] == 2 and len(names["training"].reports) == 3
+    assert names["exported"].folded.difference < 1e-4 and (names["FILES"] / "tables.tex").is_file()
     printed = capsys.readouterr().out
     assert "crows_pairs: 20 of 262 items" in printed and f"Score: {scores['crows_pairs']}" in printed
     assert re.search(r"aul on \d+ minimal pairs: \d", printed)

@@ -1,62 +1,40 @@
 """A stored plan: saving it, checking it, and finding its files and models again on this machine."""
 
+import json
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from pydantic import TypeAdapter
+
+import bias_engine.datasets
 from bias_engine.core.data import Inputs
 from bias_engine.core.environment import third_party_folder
-from bias_engine.core.errors import InputError
-from bias_engine.core.errors import StalePlan
-from bias_engine.core.hashing import plan_checksum
-from bias_engine.core.hashing import sha256
+from bias_engine.core.errors import InputError, StalePlan
+from bias_engine.core.hashing import plan_checksum, sha256
 from bias_engine.core.metric import traits
-from bias_engine.core.model import ModelInfo
-from bias_engine.core.model import Scorer
-from bias_engine.core.plan import PLAN_FORMAT
-from bias_engine.core.plan import Plan
-from bias_engine.core.plan import PlanGroup
-from bias_engine.core.plan import Step
-from bias_engine.core.plan import plans_in
+from bias_engine.core.model import ModelInfo, Scorer
+from bias_engine.core.plan import PLAN_FORMAT, Plan, PlanGroup, Step, plans_in
 from bias_engine.core.verification import Problem
 from bias_engine.datasets import find_dataset
 from bias_engine.datasets.declaration import large_file
 from bias_engine.datasets.scenario_files import shipped
-from bias_engine.datasets.store import BUILTIN
-from bias_engine.datasets.store import pinned_files
+from bias_engine.datasets.store import BUILTIN, pinned_files
 from bias_engine.datasets.tables import read_bytes
-from bias_engine.engine.planning import group_of
-from bias_engine.engine.planning import plan_id
-from bias_engine.engine.planning import read_system
-from bias_engine.engine.planning import step_notes
-from bias_engine.engine.planning import worked_out
-from bias_engine.engine.preparing import Loader
-from bias_engine.engine.preparing import Prepared
-from bias_engine.engine.preparing import parse_options
-from bias_engine.engine.preparing import restore
-from bias_engine.engine.registry import all_metrics
-from bias_engine.engine.registry import metric_named
-from bias_engine.engine.replies import ONLY_FOR_EXPORT
-from bias_engine.engine.replies import model_elsewhere
-from bias_engine.engine.runnable import CannotRun
-from bias_engine.engine.runnable import usable_variants
-from bias_engine.engine.store import save_record
-from bias_engine.engine.store import strict_json
+from bias_engine.engine.planning import group_of, plan_id, read_system, step_notes, worked_out
+from bias_engine.engine.preparing import Loader, Prepared, parse_options, restore
+from bias_engine.engine.registry import all_metrics, metric_named
+from bias_engine.engine.replies import ONLY_FOR_EXPORT, model_elsewhere
+from bias_engine.engine.runnable import CannotRun, usable_variants
+from bias_engine.engine.store import save_record, strict_json
 from bias_engine.targets import target_of
 from bias_engine.targets.checkpoint import content_revision
 from bias_engine.targets.memory import SAVE_IT
-from bias_engine.targets.scorers import open_scorer
-from bias_engine.targets.scorers import resolve_scorer
-from collections.abc import Callable
-from collections.abc import Iterator
-from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass
-from dataclasses import field
-from functools import cache
-from pathlib import Path
-from pathlib import PureWindowsPath
-from pydantic import TypeAdapter
-from typing import Any
-import bias_engine.datasets
-import json
-import os
+from bias_engine.targets.scorers import open_scorer, resolve_scorer
 
 
 def own_files(step: Step) -> list[str]:

@@ -1,38 +1,26 @@
 """The runs of a comparison: which measured a metric in the same way, and their scores on shared items."""
 
+import itertools
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
 from bias_engine.core.comparison import ComparedRun
 from bias_engine.core.data import Matching
-from bias_engine.core.errors import InputError
-from bias_engine.core.errors import Undefined
-from bias_engine.core.evidence import OwnPrompt
-from bias_engine.core.evidence import Prompt
-from bias_engine.core.evidence import SentencePair
+from bias_engine.core.errors import InputError, Undefined
+from bias_engine.core.evidence import OwnPrompt, Prompt, SentencePair
 from bias_engine.core.hashing import fingerprint
-from bias_engine.core.metric import Metric
-from bias_engine.core.metric import Scored
-from bias_engine.core.metric import Setup
-from bias_engine.core.metric import traits
+from bias_engine.core.metric import Metric, Scored, Setup, traits
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.plan import Step
-from bias_engine.core.result import Figure
-from bias_engine.core.result import Observation
-from bias_engine.core.result import Report
-from bias_engine.core.result import Result
-from bias_engine.core.result import UNASKED
+from bias_engine.core.result import UNASKED, Figure, Observation, Report, Result
 from bias_engine.core.text import counted
 from bias_engine.engine.history import since
 from bias_engine.engine.preparing import parse_options
 from bias_engine.engine.scoring import scored_again
-from bias_engine.engine.store import load_observations
-from bias_engine.engine.store import load_report
+from bias_engine.engine.store import load_observations, load_report
 from bias_engine.engine.unanswered import slack_of
-from collections import Counter
-from collections.abc import Mapping
-from collections.abc import Sequence
-from dataclasses import dataclass
-from dataclasses import field
-from pathlib import Path
-import itertools
 
 # The system prompt and a file's stored answers are what is tested. The rest only word the finding.
 _FREE_OPTIONS = ("system", "answers", "label", "noun", "margin")
