@@ -176,7 +176,7 @@ def _as_declared(paper: Paper) -> str:
 
 def software_entry() -> str:
     return (
-        f"@software{{{SOFTWARE},\n"
+        f"@misc{{{SOFTWARE},\n"
         "  author = {{The Bias Engine contributors}},\n"
         "  title = {{Bias Engine}},\n"
         "  year = {2026},\n"
