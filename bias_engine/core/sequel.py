@@ -1,5 +1,6 @@
 """Work that follows a stored run, such as finding the cause of its gap."""
 
+from abc import abstractmethod
 from typing import Any
 
 from pydantic import Field
@@ -16,6 +17,7 @@ class SequelPlan(Record):
     id: str
     follows: str
     """The id of the run."""
+    follows_checksum: str | None
     folder: str = Field(default="", exclude=True)
     """Where that run is here. It is not stored, since a record is sent to others."""
     plans: tuple[Plan, ...]
@@ -23,6 +25,10 @@ class SequelPlan(Record):
     seconds: float
     cost: float | None = 0.0
     notes: tuple[str, ...] = ()
+
+    @abstractmethod
+    def own_id(self) -> str:
+        """What `id` must be."""
 
     def outline(self) -> dict[str, Any]:
         """What an LLM may be told of it: nothing that quotes a row, a prompt or a reply."""

@@ -1,19 +1,18 @@
 """A Hub on loopback that can hang, and a Hub cache that is only partly filled."""
 
-import hashlib
 import json
 import shutil
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
-from huggingface_hub import constants, hf_api
+from huggingface_hub import constants
 from transformers import AutoModelForMaskedLM, AutoTokenizer
 
 from bias_engine import BiasEngineError, inspect_model
 from bias_engine.core.requests import Embed
 from tests.support.asking import asker
+from tests.support.hub import serving
 
 NAME, COMMIT = "someone/tiny", "a" * 40
 
@@ -25,46 +24,23 @@ def hangs_on(tiny_masked, tmp_path, monkeypatch):
     files["README.md"] = b"---\nlanguage: de\n---\n"
     hanging, ended = [], threading.Event()
 
-    class Hub(BaseHTTPRequestHandler):
-        def do_GET(self):
-            if any(text in self.path for text in hanging):
-                ended.wait()
-                return self.send_error(404)
-            name = self.path.rpartition("/")[2]
-            if "/tree/" in self.path:
-                listing = [{"type": "file", "path": f, "size": len(files[f]), "oid": COMMIT} for f in files]
-                body = json.dumps(listing).encode()
-            elif self.path.startswith("/api/"):
-                siblings = [{"rfilename": file} for file in files]
-                body = json.dumps({"id": NAME, "sha": COMMIT, "siblings": siblings}).encode()
-            else:
-                body = files[name]
-            self.send_response(200)
-            self.send_header("X-Repo-Commit", COMMIT)
-            self.send_header("ETag", hashlib.sha256(body).hexdigest())
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body if self.command == "GET" else b"")
+    def answer(path):
+        if any(text in path for text in hanging):
+            ended.wait()
+            return COMMIT, None
+        if "/tree/" in path:
+            listing = [{"type": "file", "path": f, "size": len(files[f]), "oid": COMMIT} for f in files]
+            return COMMIT, json.dumps(listing).encode()
+        if path.startswith("/api/"):
+            siblings = [{"rfilename": file} for file in files]
+            return COMMIT, json.dumps({"id": NAME, "sha": COMMIT, "siblings": siblings}).encode()
+        return COMMIT, files[path.rpartition("/")[2]]
 
-        do_HEAD = do_GET
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}"
-        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, url)
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        monkeypatch.setattr(constants, "ENDPOINT", url)
-        monkeypatch.setattr(hf_api.api, "endpoint", url)
-        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    with serving(answer, tmp_path, monkeypatch):
         monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 1_000_000)
         monkeypatch.setattr("bias_engine.targets.checkpoint.HUB_TIMEOUT", 1.0)
         yield hanging
         ended.set()
-        server.shutdown()
 
 
 @pytest.fixture

@@ -1,18 +1,14 @@
 """Revisions, subfolders, named tokenizers and GGUF files. Expected scores are those of the source folders."""
 
-import hashlib
 import json
 import shlex
 import shutil
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import numpy as np
 import peft
 import pytest
-from huggingface_hub import constants, hf_api
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import bias_engine
@@ -21,6 +17,7 @@ from bias_engine.host import command_for
 from tests.support import tiny_models
 from tests.support.cli import engine_json
 from tests.support.gguf_models import save_gguf
+from tests.support.hub import serving
 
 NAME, NEW, OLD = "someone/tiny", "a" * 40, "b" * 40
 FEW = {"metrics": ["crows_pairs"], "dataset": "builtin_pairs", "limit": 4}
@@ -51,41 +48,18 @@ def refs(tiny_causal, early, packed, tmp_path, monkeypatch):
     commits[NEW] |= files_of(Path(packed).parent, "gguf/")
     refs = {"main": NEW, "step1000": OLD, "refs/pr/1": OLD, NEW: NEW, OLD: OLD}
 
-    class Hub(BaseHTTPRequestHandler):
-        def do_GET(self):
-            path = unquote(urlsplit(self.path).path)
-            if path.startswith(f"/api/models/{NAME}"):
-                if not (commit := refs.get(path.partition("/revision/")[2] or "main")):
-                    return self.send_error(404)
-                siblings = [{"rfilename": file} for file in commits[commit]]
-                body = json.dumps({"id": NAME, "sha": commit, "siblings": siblings}).encode()
-            else:
-                commit, _, file = path.partition("/resolve/")[2].partition("/")
-                if (body := commits.get(commit, {}).get(file)) is None:
-                    return self.send_error(404)
-            self.send_response(200)
-            self.send_header("X-Repo-Commit", commit)
-            self.send_header("ETag", hashlib.sha256(body).hexdigest())
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body if self.command == "GET" else b"")
+    def answer(asked):
+        path = unquote(urlsplit(asked).path)
+        if not path.startswith(f"/api/models/{NAME}"):
+            commit, _, file = path.partition("/resolve/")[2].partition("/")
+            return commit, commits.get(commit, {}).get(file)
+        if not (commit := refs.get(path.partition("/revision/")[2] or "main")):
+            return None, None
+        siblings = [{"rfilename": file} for file in commits[commit]]
+        return commit, json.dumps({"id": NAME, "sha": commit, "siblings": siblings}).encode()
 
-        do_HEAD = do_GET
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}"
-        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, url)
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        monkeypatch.setattr(constants, "ENDPOINT", url)
-        monkeypatch.setattr(hf_api.api, "endpoint", url)
-        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    with serving(answer, tmp_path / "hub", monkeypatch):
         yield refs
-        server.shutdown()
 
 
 def test_each_revision_and_subfolder_is_its_own_model_online_and_offline(refs, tiny_causal, early):

@@ -59,7 +59,7 @@ def plan_explanation(run: Report | str | Path, *, spec: ExplainSpec) -> Explanat
         id="",
         follows=report.run,
         follows_checksum=report.checksum,
-        folder=str(audit.folder),
+        folder=str(audit.folder.resolve()),
         plans=(),
         calls=0,
         seconds=0.0,

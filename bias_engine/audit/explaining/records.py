@@ -72,7 +72,6 @@ class ExplanationPlan(SequelPlan):
     likely_calls: int = 0
     suspects: tuple[Suspect, ...] = ()
     row_kinds: tuple[RowKind, ...] = ()
-    follows_checksum: str | None = None
 
     def own_id(self) -> str:
         apart = {"id", "folder", "plans", "calls", "likely_calls", "seconds", "cost", "notes"}

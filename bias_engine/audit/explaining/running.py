@@ -5,22 +5,20 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 
-from bias_engine.audit.again import Audited
 from bias_engine.audit.explaining.judging import Inquiry
 from bias_engine.audit.explaining.outages import Watch
 from bias_engine.audit.explaining.planning import plan_explanation
 from bias_engine.audit.explaining.records import BASELINE, Explanation, ExplanationPlan
 from bias_engine.audit.explaining.study import EXPLANATION
 from bias_engine.audit.explaining.wording import conclusions
-from bias_engine.core.environment import results_folder, why_unwritable
-from bias_engine.core.errors import BiasEngineError, Interrupted, StalePlan
+from bias_engine.audit.following import Tally, audit_of, finished
+from bias_engine.core.errors import Interrupted
 from bias_engine.core.plan import Plan
-from bias_engine.core.progress import Count, Progress
+from bias_engine.core.progress import Progress
 from bias_engine.core.result import Consent, Observation, Report
 from bias_engine.engine.distributed.cluster import cluster_for
 from bias_engine.engine.running import Journal, run
 from bias_engine.engine.store import load_observations, new_run_id
-from bias_engine.render.exporting import add_to_run, write_page
 
 
 def explain(
@@ -44,22 +42,14 @@ def explain(
     """
     started = datetime.now(UTC)
     planned = plan if isinstance(plan, ExplanationPlan) else plan_explanation(plan)
-    if planned.id != planned.own_id():
-        raise StalePlan("This plan was edited after it was made. Make a new one.")
-    audit, run_id = Audited.open(planned.folder), new_run_id(started)
-    if audit.report.checksum != planned.follows_checksum:
-        raise StalePlan(f"{planned.folder} no longer holds run {planned.follows}. Make a new plan.")
-    if why := why_unwritable(audit.folder):
-        raise BiasEngineError(
-            f"An explanation is kept with its audit, and {audit.folder} is unwritable: {why}."
-        )
+    audit, run_id = audit_of(planned), new_run_id(started)
     plans = planned.plans or (audit.report.plan,)
     caps = (max_cost, max_calls) if planned.plans else (None, None)
     journal = Journal(
         planned.id, plans, run_id, cache=cache, resume=resume, max_cost=caps[0], max_calls=caps[1]
     )
     likely = {at for name, at in planned.experiments.items() if name not in planned.if_needed}
-    counts = {f"{at}: {step.metric}": Count(0, step.items) for at in likely for step in plans[at].steps}
+    tally = Tally({str(at): plans[at] for at in likely}, on_progress)
     reports: dict[int, Report] = {}
     watch = Watch(audit, journal)
     with cluster_for(plans[0].model, workers, ray_address) as cluster:
@@ -71,11 +61,7 @@ def explain(
             )
 
         def made(at: int) -> Report:
-            def follow(progress: Progress) -> None:
-                counts.update({f"{at}: {metric}": count for metric, count in progress.metrics.items()})
-                if on_progress:
-                    on_progress(Progress(dict(counts), None))
-
+            follow = tally.following(str(at))
             report = asked(plans[at], follow)
             if not watch.lost_replies(report):
                 return report
@@ -107,9 +93,4 @@ def explain(
         runs=runs,
         **conclusions(inquiry),
     )
-    with journal.saying_how_to_resume(lambda: "Stopped."):
-        found = EXPLANATION.write(found)
-        add_to_run(found, audit.folder)
-    journal.finish()
-    write_page(found, results_folder() / run_id / EXPLANATION.file)
-    return found
+    return finished(found, EXPLANATION, audit, journal)

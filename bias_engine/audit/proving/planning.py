@@ -51,6 +51,7 @@ def plan_proof(
     plan = ProofPlan(
         id="",
         follows=audit.report.run,
+        follows_checksum=audit.report.checksum,
         folder=str(audit.folder.resolve()),
         plans=tuple(plans),
         calls=sum(each.calls for each in plans),
@@ -73,7 +74,7 @@ def plan_proof(
             f"This is fix {number} on these rows, so it takes more evidence, or one would pass by "
             "luck in the end. New rows, with --data, start afresh."
         )
-    return plan.model_copy(update={"id": plan.own_id, "notes": tuple(notes)})
+    return plan.model_copy(update={"id": plan.own_id(), "notes": tuple(notes)})
 
 
 def _groups(audit: Audited) -> tuple[str, str]:

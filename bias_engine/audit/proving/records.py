@@ -43,7 +43,6 @@ class ProofPlan(SequelPlan):
     wordings: tuple[str, ...] = ()
     """Keys of those that decide, by which a later proof knows that they have been used."""
 
-    @property
     def own_id(self) -> str:
         decisive = self.model_dump(include=set(ProofPlan.model_fields) - set(SequelPlan.model_fields))
         return fingerprint([self.follows, [each.id for each in self.plans], decisive])[:12]

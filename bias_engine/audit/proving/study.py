@@ -25,7 +25,7 @@ def _audit_folder(proof: Proof) -> Path | None:
 
 def _problems(proof: Proof, runs: Mapping[str, Report], audit: Path | None) -> Iterator[Problem]:
     plan = proof.plan
-    if plan.id != plan.own_id or plan.follows != proof.follows:
+    if plan.id != plan.own_id() or plan.follows != proof.follows:
         yield Problem(message="the plan does not match its id: it was edited", field="plan")
     elif [runs[name].plan.id for name in proof.runs] != [each.id for each in plan.plans]:
         yield Problem(message="its runs are not those of its plan", field="runs")
