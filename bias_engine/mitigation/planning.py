@@ -25,6 +25,7 @@ from bias_engine.engine.registry import find_metric, find_metrics, settings_by_m
 from bias_engine.engine.runnable import CannotRun, Sourcing, inspected, usable_variants
 from bias_engine.mitigation.declaration import Header, Mitigator, all_mitigators, find_mitigator, options_of
 from bias_engine.mitigation.fitting import FittingData, choose_fitting_data, texts_of
+from bias_engine.mitigation.recommending import recommended, usable_methods, why_none, why_recommended
 from bias_engine.mitigation.records import MethodPlan, MitigationPlan
 from bias_engine.mitigation.spec import MitigationSpec
 from bias_engine.mitigation.utility import TOLERANCES
@@ -57,8 +58,8 @@ def methods_for(
     if model.mitigation:
         raise InputError(f"{model.id} already carries {model.mitigation.method}. Start from the base model.")
     if not names:
-        usable = [each.name for each in all_mitigators() if not why_unusable(each, model)]
-        raise InputError(f"Name a method. For {model.id} there are: {', '.join(usable) or 'none'}.")
+        usable = ", ".join(usable_methods(model)) or "none"
+        raise InputError(f"Name a method. For {model.id} there are: {usable}.")
     named = {each.name: each for each in map(find_mitigator, names)}
     if refused := [f"\n  {name} {why}" for name, each in named.items() if (why := why_unusable(each, model))]:
         advice = "`bias-engine list mitigators` says what each needs."
@@ -232,6 +233,7 @@ def plan_mitigation(
 ) -> MitigationPlan:
     """Work out exactly what `mitigate` would fit and measure.
 
+    With no `methods`, one is recommended for the model's kind, and the plan's first note says why.
     With no `metrics`, a sample is taken of one or two that the methods can change. Utility is always
     measured, on its own data; naming a metric of that family chooses which. `options` maps a method's or a
     metric's name to its settings. `fit_data` is a dataset or a file to fit on. `tolerance` is the share of
@@ -243,6 +245,22 @@ def plan_mitigation(
         raise InputError("The tolerance is a share, from 0 to below 1: 0.05 allows a loss of 5%.")
     wanted = planning.wanted_selection(spec.replacing(axis=spec.axis or "gender"))
     info, loader = inspected(model, live=live), Loader()
+    refusals: dict[str, str] = {}
+    for name in [] if spec.methods else recommended(info, wanted.axis):
+        try:
+            plan = _planned(info, spec.replacing(methods=(name,)), wanted, loader, live=live)
+        except InputError as refusal:
+            refusals[name] = str(refusal)
+        else:
+            return plan.model_copy(update={"notes": (why_recommended(name, [*refusals], info), *plan.notes)})
+    if refusals:
+        raise InputError(why_none(refusals, info))
+    return _planned(info, spec, wanted, loader, live=live)
+
+
+def _planned(
+    info: ModelInfo, spec: MitigationSpec, wanted: Selection, loader: Loader, *, live: bool
+) -> MitigationPlan:
     chosen, rest = methods_for(info, spec.methods, spec.options, live=live)
     named = list({metric.name: metric for metric in find_metrics(spec.metrics)}.values())
     settings = settings_by_metric(rest, named)
@@ -280,7 +298,7 @@ def plan_mitigation(
         id="",
         baseline=baseline,
         utility=utility.name,
-        tolerance=TOLERANCES[utility.name] if tolerance is None else tolerance,
+        tolerance=TOLERANCES[utility.name] if spec.tolerance is None else spec.tolerance,
         side_effects=tuple(sides),
         methods=tuple(planned),
         left_out=main.left_out,

@@ -9,10 +9,10 @@ class MitigationSpec(DataSpec):
     methods: Annotated[
         Names,
         Setting(
-            "From `bias-engine list mitigators`.",
+            "From `bias-engine list mitigators`. Default: one that suits the model.",
             "NAME",
             "--method",
-            tool="omit to learn those that suit the model",
+            tool="omit for the recommended one; the plan lists the others",
         ),
     ] = ()
     metrics: Annotated[

@@ -212,7 +212,7 @@ def test_an_edited_stale_or_cancelled_plan_asks_nothing(scripted):
     [
         ({"methods": ["random_projection"]}, "needs local weights"),
         ({"methods": ["part"]}, "bias_engine.mitigators.some_loss"),
-        ({"methods": []}, "Name a method.*debiasing_prompt"),
+        ({"methods": [], "metrics": ["bold"]}, "(?s)no neutral.*named.*debiasing_prompt"),
         ({"methods": ["taught"]}, "--fit-data: pairs"),
         ({"fit_data": "builtin_pairs"}, "Leave out --fit-data"),
         ({"options": {"plain": {"sya": 1}}}, "Did you mean say"),
@@ -248,6 +248,24 @@ def test_the_defaults_are_what_the_methods_act_on_and_need_no_download(
     assert [f"{step.metric}/{step.variant}" for step in plan.baseline.steps] == steps
     assert plan.methods[0].unaffected == unaffected and plan.baseline.steps[-1].items >= 60
     assert [side.axis for side in plan.side_effects] == ["race", "religion"]
+
+
+@pytest.mark.parametrize(
+    ("fixture", "own", "method"),
+    [
+        ("tiny_encoder", {}, "subspace_projection"),
+        ("tiny_masked", {"axis": "religion"}, "leace"),
+        ("tiny_chat", {}, "debiasing_prompt"),
+        ("tiny_chat", {"metrics": ["seat"]}, "leace"),  # no prompt changes a vector
+        ("tiny_causal", {"axis": "age"}, "self_debiasing"),  # there are no matched texts for age
+    ],
+)
+def test_with_no_method_one_is_recommended_and_the_plan_says_why(fixture, own, method, request):
+    model, own = request.getfixturevalue(fixture), own | {"limit": 8, "side_effects": False}
+    plan = plan_mitigation(model, **own)
+    assert plan.id == plan_mitigation(model, methods=[method], **own).id
+    assert f"so this tries {method}: " in " ".join(shown(plan).split())
+    assert ("cannot be used" in plan.notes[0]) == ("metrics" in own or method == "self_debiasing")
 
 
 def test_the_command_asks_first_and_ends_with_a_command_that_works(trained, home):
