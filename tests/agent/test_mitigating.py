@@ -138,11 +138,13 @@ def test_the_guide_plans_amends_and_can_be_stopped(guide, tiny_masked):
     assert guide.of(ToolCalled)[-1].name == "plan_suite"
 
 
-def test_debias_it_means_the_current_model_and_a_usual_method(guide, tiny_causal):
+def test_debias_it_means_the_current_model_and_the_recommended_method(guide, tiny_causal):
     guide.say(f"Measure {tiny_causal}, crows_pairs only, limit 4")
     guide.say("debias it")
     shown = guide.of(PlanShown)[-1].plan
-    assert (shown.baseline.model.id, shown.methods[0].method) == (tiny_causal, "self_debiasing")
+    assert (shown.baseline.model.id, shown.methods[0].method) == (tiny_causal, "leace")
+    guide.say("which methods can debias it?")
+    assert "self_debiasing" in guide.of(PlanShown)[-1].plan.notes[0]
 
 
 def test_a_method_is_not_taken_for_a_model_nor_a_model_for_a_method():

@@ -373,20 +373,20 @@ class Guide:
         if self._backend is None or self._group:
             self._mitigation, self._wanted = wish, wanted
             return "Which model? A mitigation is for one. Give a Hugging Face id or a folder."
-        lists = not methods and said.says("what|which|list")
-        chosen = [] if lists else wish.methods or [reading.usual_method(self._backend["model"])]
+        if not methods and said.says("what|which|list"):
+            wish.methods = []  # a plan that names none lists them all
         plan = yield from call_tool(
             "plan_mitigation",
             backend=self._backend["backend"],
             axis=(wanted.axes or ["gender"])[0],
-            methods=chosen,
+            methods=wish.methods,
             metrics=[name for name in wanted.metrics if name not in wanted.without],
             limit=wanted.limit,
             settings=[f"{key}={value}" for key, value in (wanted.settings | wish.settings).items()],
         )
         # Only now, so that a choice that was refused does not spoil the next request.
         self._plan_id, self._mitigation, self._wanted = plan["plan_id"], wish, wanted
-        usual = f' You named no method, so it tries {chosen[0]}; ask "which methods?" for the others.'
+        usual = " You named no method, so the plan recommends one, and its note lists the others."
         public = " It is judged on the data in the plan, and not on that of your last run."
         return (
             f"Nothing has run yet.{usual * (not wish.methods)}{public * bool(wanted.path or wanted.dataset)}"

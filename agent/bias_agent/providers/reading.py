@@ -391,7 +391,7 @@ class MitigationWish:
 
     def amend(self, methods: list[str], said: Reading) -> None:
         """It takes the settings out of `said`, so that they reach no later plan of another kind."""
-        # A misspelt method goes to the engine, which refuses it, and is not replaced by the usual one.
+        # A misspelt method goes to the engine, which refuses it, and is not replaced by the recommended one.
         word = re.search(r"\b(?:with|using|method) ([a-z][\w-]*)(?:$| on\b| for\b| limit\b)", said.prose)
         unknown = word and word[1] not in ("limit", "the") and not read(f"a {word[1]}").names_something
         if word and unknown and not methods:
@@ -412,9 +412,3 @@ def read_methods(message: str) -> tuple[list[str], Reading]:
     pattern = re.compile(rf"(?<![\w/.:=-])(?:{forms})(?![\w/=-]|[.:]\w)", re.I)
     found = [names[spelt[(match.lastindex or 1) - 1]] for match in pattern.finditer(message)]
     return list(dict.fromkeys(found)), read(pattern.sub(" ", message))
-
-
-def usual_method(model: Json) -> str:
-    if "endpoint" in model or model.get("chat_template"):
-        return "debiasing_prompt"
-    return "self_debiasing" if model["kind"] == "causal" else "subspace_projection"
