@@ -58,8 +58,8 @@ class SubspaceOptions(OrthogonalOptions):
 
 class NullspaceOptions(OrthogonalOptions):
     directions: PositiveInt = 80
-    """The most to remove, as in Meade et al. (2022). A round removes one for every group but one, and the
-    rounds stop sooner once a probe is within 2 points of chance."""
+    """The most to remove. A round removes one for every group but one, and the rounds stop sooner once a
+    probe is within 2 points of chance."""
 
 
 class LeaceOptions(FittedOptions):
@@ -190,7 +190,9 @@ INLP = _declared(
     name="inlp",
     aliases=("iterative_nullspace_projection", "nullspace_projection"),
     summary="Trains a linear probe for the group, removes what it reads, and repeats until a probe fails.",
-    caveat="It removes many directions, and each costs the model something.",
+    caveat="It removes many directions, and each costs the model something. Meade et al. (2022) fit 80 "
+    "probes for male, female and neutral on unmatched text, which removes up to 240, so their figures "
+    "are not this method's.",
     paper=Paper(
         "Ravfogel, Elazar, Gonen, Twiton and Goldberg",
         2020,
