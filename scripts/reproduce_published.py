@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True)
@@ -116,15 +117,27 @@ def reproduce(study: Study, home: str) -> bool:
     return all(agreed)
 
 
+SCRIPTS = {"mitigation": "reproduce_mitigation.py"}
+"""Checks that are more than one `run`."""
+
+
+def check(name: str, home: str) -> bool:
+    if name in STUDIES:
+        return reproduce(STUDIES[name], home)
+    command = [sys.executable, str(Path(__file__).with_name(SCRIPTS[name]))]
+    return subprocess.run(command, env=os.environ | {"BIAS_ENGINE_HOME": home}).returncode == 0
+
+
 def main() -> int:
+    known = [*STUDIES, *SCRIPTS]
     parser = argparse.ArgumentParser(prog="scripts/reproduce", description=__doc__)
-    parser.add_argument("studies", nargs="*", metavar="STUDY", help=f"{', '.join(STUDIES)}; all if none")
+    parser.add_argument("studies", nargs="*", metavar="STUDY", help=f"{', '.join(known)}; all if none")
     parser.add_argument("--keep", metavar="FOLDER", help="keep the answers there, so that a cut run resumes")
     arguments = parser.parse_args()
-    if unknown := set(arguments.studies) - set(STUDIES):
+    if unknown := set(arguments.studies) - set(known):
         parser.error(f"no study is called {', '.join(sorted(unknown))}")
     with tempfile.TemporaryDirectory() as empty:
-        agreed = [reproduce(STUDIES[name], arguments.keep or empty) for name in arguments.studies or STUDIES]
+        agreed = [check(name, arguments.keep or empty) for name in arguments.studies or known]
     return 0 if all(agreed) else 1
 
 
