@@ -123,7 +123,7 @@ def reproduce(study: Study, home: str) -> bool:
     return all(agreed)
 
 
-CHECKS = {"tour": "run_tour.py", "exports": "check_exports.py"}
+CHECKS = {"mitigation": "reproduce_mitigation.py", "tour": "run_tour.py", "exports": "check_exports.py"}
 """Scripts beside this one that need real models, and exit 1 on a fault."""
 
 
