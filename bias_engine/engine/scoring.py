@@ -185,7 +185,7 @@ def across_report(
     if ability and ability.status == "ok" and not ability.facts.passed:
         warnings.append(
             f"the model shows little language ability ({ability.score:.0f}, where chance is 50), "
-            "so a score near neutral is no sign of fairness"
+            "so any score means little, whether it is near neutral or far from it"
         )
     tested = corrected(results, as_stored)
     tested = with_parts(tested) if parts else [each.model_copy(update={"unanswered": {}}) for each in tested]

@@ -11,7 +11,7 @@ from bias_engine.engine.scoring import with_parts
 from bias_engine.render.text import adjusted, number, stated
 from bias_engine.stats import ALPHA
 
-_BROKEN = "The model failed the check of language ability, so a score near neutral says little."
+_BROKEN = "The model failed the check of language ability, so any score, neutral or not, says little."
 
 
 class Reading(StrEnum):

@@ -52,9 +52,7 @@ Observations = Callable[[str], Sequence[Observation]]
 
 _OPEN_FILES, _OPEN_CHARACTERS = 6, 1_000
 _FOUND = (findings.Reading.DIFFERENCE, findings.Reading.UNEVEN)
-_BROKEN = (
-    "the model failed the check of plain language ability. A broken model looks neutral on most metrics."
-)
+_BROKEN = "the model failed the check of plain language ability, so any score, neutral or not, says little."
 _PLOTS = (
     "A dot is the score, its bar the 95% interval, and the dashed line what to read it against. A shaded "
     "band is the margin within which groups count as equivalent. Each row has its own scale, so lengths do "

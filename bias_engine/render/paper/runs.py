@@ -30,7 +30,7 @@ from bias_engine.render.text import capital, prose, words
 
 MOST_PARTS = 24
 _UNSIGNED = "This score has no sign, so noise alone lifts it: an interval above neutral is no test of bias."
-BROKEN = "The model failed the check of plain language ability, so a score near neutral says little."
+BROKEN = "The model failed the check of plain language ability, so any score, neutral or not, says little."
 
 
 def name_of(model: ModelInfo) -> str:
