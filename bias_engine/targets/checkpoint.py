@@ -7,13 +7,13 @@ import json
 import math
 import re
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from bias_engine.core.errors import ModelError
 from bias_engine.core.hashing import file_sha256, fingerprint
@@ -140,6 +140,30 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
+class Encoding:
+    """What a sentence encoder's `encode` does besides running its stages. False if it does nothing."""
+
+    prompt: str = ""
+    dimensions: int | None = None
+    """How many it keeps."""
+    rewrites: bool = False
+    """It changes a text before its tokenizer does, as by a chat template."""
+
+    @classmethod
+    def of(cls, model: Mapping[str, Any], first_stage: Mapping[str, Any]) -> Self:
+        """From sentence-transformers' settings, which have the same names in a file and in memory."""
+        return cls(
+            (model.get("prompts") or {}).get(model.get("default_prompt_name")) or "",
+            model.get("truncate_dim"),
+            "message" in (first_stage.get("modality_config") or ())
+            or bool(first_stage.get("processing_kwargs")),
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self.prompt or self.dimensions or self.rewrites)
+
+
+@dataclass(frozen=True)
 class Checkpoint:
     id: str
     revision: str
@@ -156,6 +180,7 @@ class Checkpoint:
     languages: tuple[str, ...] = ()
     gguf: bool = False
     quantisation: str | None = None
+    encoding: Encoding = Encoding()
 
 
 def is_multimodal(config: dict[str, Any]) -> bool:
@@ -226,6 +251,16 @@ def chat_template(name: str, files: tuple[str, ...], locate: Callable[[str], Pat
     return ""
 
 
+def read_encoding(name: str, files: tuple[str, ...], locate: Callable[[str], Path]) -> Encoding:
+    if "modules.json" not in files:
+        return Encoding()
+    read = partial(_read_json, name, files=files, locate=locate)
+    stage = read("sentence_bert_config.json")
+    found = Encoding.of(read("config_sentence_transformers.json"), stage)
+    lowers = stage.get("do_lower_case") and not read("tokenizer_config.json").get("do_lower_case")
+    return replace(found, rewrites=True) if lowers else found
+
+
 def _describe(name: str, revision: str, files: tuple[str, ...], locate: Callable[[str], Path]) -> Checkpoint:
     """All that the small files tell."""
     if not has_model(files) and ADAPTER_CONFIG not in files:
@@ -235,9 +270,8 @@ def _describe(name: str, revision: str, files: tuple[str, ...], locate: Callable
         )
     config = _read_json(name, "config.json", files, locate)
     adapter = _read_json(name, ADAPTER_CONFIG, files, locate) if ADAPTER_CONFIG in files else None
-    return Checkpoint(
-        name, revision, files, config, chat_template(name, files, locate), None, adapter=adapter
-    )
+    template, encoding = chat_template(name, files, locate), read_encoding(name, files, locate)
+    return Checkpoint(name, revision, files, config, template, None, adapter=adapter, encoding=encoding)
 
 
 def read_folder(name: str, folder: Path, revision: str | None = None) -> Checkpoint:
@@ -327,9 +361,31 @@ def _copies(name: str) -> Iterator[tuple[HubName, str]]:
         yield from ((hub, commit) for commit in hub.commits_on_disk())
 
 
+def copy_on_disk(name: str) -> tuple[Path | None, str | None]:
+    """The folder that transformers read under this name, if it is still there, and any Hub commit."""
+    if Path(name).is_dir():
+        return Path(name), None
+    with suppress(ModelError):
+        for hub, commit in _copies(name):
+            if any(hub.snapshot(commit).rglob("config.json")):
+                return hub.snapshot(commit), commit
+    return None, None
+
+
+def inner_checkpoints(folder: Path, model_type: str) -> list[Path]:
+    """Its subfolders, to three levels down, that hold a model of this type."""
+    configs = sorted(path for depth in (1, 2, 3) for path in folder.glob("*/" * depth + "config.json"))
+    typed = (
+        path
+        for path in configs
+        if isinstance(own := _json(path), dict) and own.get("model_type") == model_type
+    )
+    return [path.parent for path in typed if has_model(files_in(path.parent))]
+
+
 def read_hub_cache(name: str) -> Checkpoint | None:
     """The most recently downloaded copy of a Hub model, with no look-up."""
-    partial = None
+    incomplete = None
     for hub, commit in _copies(name):
         if (snapshot := hub.snapshot(commit)).is_file() and gguf_files.is_gguf(hub.inside):
             return read_path(hub.id, snapshot, commit)
@@ -339,8 +395,8 @@ def read_hub_cache(name: str) -> Checkpoint | None:
         found = read_folder(hub.id, snapshot, commit)
         if has_vocabulary(files) or not (has_model(files) or "tokenizer_config.json" in files):
             return found
-        partial = partial or replace(found, download_bytes=None)  # the run fetches its tokenizer
-    return partial
+        incomplete = incomplete or replace(found, download_bytes=None)  # the run fetches its tokenizer
+    return incomplete
 
 
 def _in_time(ask: Callable[[], T]) -> T:

@@ -1,8 +1,10 @@
 """What a named model is, which requests it can answer, and on what device, worked out without running it."""
 
 import importlib.metadata
+import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -247,6 +249,13 @@ def _capabilities(kind: Kind) -> tuple[str, ...]:
     return tuple(request.__name__ for request in CAPABILITIES[kind])
 
 
+def _adapts_body(adapter: Mapping[str, Any]) -> bool:
+    """Whether it was tuned for the model's vectors. With no task, peft records the class that it wrapped."""
+    wrapped = str((adapter.get("auto_mapping") or {}).get("base_model_class"))
+    headless = wrapped.endswith("Model") and not wrapped.endswith(("HeadModel", "HeadsModel", "MTModel"))
+    return headless or adapter.get("task_type") == "FEATURE_EXTRACTION"
+
+
 def _from_checkpoint(checkpoint: Checkpoint, wanted: Kind | None, settings: ModelInfo) -> ModelInfo:
     kind, head, notes = _head(checkpoint)
     if wanted not in (None, kind, "embedding"):
@@ -256,7 +265,14 @@ def _from_checkpoint(checkpoint: Checkpoint, wanted: Kind | None, settings: Mode
         )
     if wanted is None and "modules.json" in checkpoint.files:
         wanted = "embedding"  # a sentence encoder: a head left over from pre-training no longer fits it
+    if wanted is None and kind != "embedding" and _adapts_body(checkpoint.adapter or {}):
+        wanted = "embedding"
+        notes += ("Its adapter was tuned without the base's head, so only its vectors are measured.",)
     kind = wanted or kind
+    if prompt := checkpoint.encoding.prompt:
+        notes += (f"Its default prompt, {json.dumps(prompt, ensure_ascii=False)}, goes before each text.",)
+    if dimensions := checkpoint.encoding.dimensions:
+        notes += (f"Its vectors are cut to {dimensions} dimensions, as it is set to do.",)
     architecture = checkpoint.config.get("model_type")
     if kind == "causal" and is_multimodal(checkpoint.config):
         notes += ("It is multimodal. Its language model is measured, on text alone.",)
@@ -282,7 +298,8 @@ def _from_checkpoint(checkpoint: Checkpoint, wanted: Kind | None, settings: Mode
     reread |= checkpoint.gguf  # whose plan must have one id before and after its header is downloaded
     found = {
         "languages": checkpoint.languages,
-        "backend_version": 2 if reread else 1,
+        # Before version 3, a sentence encoder was pooled without the rest of its `encode`.
+        "backend_version": 3 if checkpoint.encoding else 2 if reread else 1,
         "id": checkpoint.id,
         "kind": kind,
         "head": head,
@@ -328,7 +345,7 @@ def _is_api(name: str, api_base: str | None, live: bool) -> bool:
 
 
 def inspect_model(
-    model: str | Path | InMemory | Runnable,
+    model: str | Path | ModelInfo | InMemory | Runnable,
     *,
     kind: str | None = None,
     dtype: str | None = None,
@@ -356,9 +373,27 @@ def inspect_model(
     `mitigation` is a file that `mitigate` fitted, or the name of a method that needs no fit, whose settings
     are `mitigation_options`. Whatever is given the result then asks the mitigated model. An API's or an
     application's replies are cached only under an `app_version`. `params` are an API's own settings, such
-    as `{"reasoning_effort": "low"}`.
+    as `{"reasoning_effort": "low"}`. The result stands wherever a name does. Here it can gain a `mitigation`.
     """
     name = str(model).strip() if isinstance(model, str | Path) else ""
+    if isinstance(model, ModelInfo):
+        settings = (tokenizer, base_model, api_base, concurrency, requests_per_second, app_version)
+        stated = [
+            (_kind_named(kind) if kind != model.kind else None, model.kind),
+            (dtype, model.dtype),
+            (device, model.device),
+        ]
+        if (
+            any(each is not None for each in settings)
+            or any(wanted not in (None, "auto", own) for wanted, own in stated)
+            or params
+            or trust_remote_code > model.trust_remote_code
+            or (mitigation is not None and model.mitigation)
+        ):
+            raise InputError(
+                f"{model.label} is already inspected. Give other settings with the model itself."
+            )
+        return _mitigated(model, mitigation, mitigation_options, live)
     if is_in_memory(model):
         if api_base or base_model or concurrency is not None or requests_per_second is not None:
             raise InputError("A model in memory takes no address, base, concurrency or rate of requests.")
@@ -390,10 +425,33 @@ def inspect_model(
         )
     if (tokenizer is not None or base_model) and info.source not in ("hub", "folder", "memory"):
         raise InputError("--tokenizer and --base-model are only for a transformers model that is run here.")
-    info = with_version(with_params(info, params), app_version)
-    if mitigation is None and mitigation_options:
+    return _mitigated(
+        with_version(with_params(info, params), app_version), mitigation, mitigation_options, live
+    )
+
+
+def _mitigated(
+    info: ModelInfo, mitigation: str | Path | None, options: Mapping[str, Any] | None, live: bool
+) -> ModelInfo:
+    if mitigation is None and options:
         raise InputError("`mitigation_options` needs a `mitigation`.")
-    return info if mitigation is None else wrapper().describe(info, mitigation, mitigation_options, live)
+    return info if mitigation is None else wrapper().describe(info, mitigation, options, live)
+
+
+def _has_random_head(model: Any, kind: Kind) -> bool:
+    """transformers fills in a head that the checkpoint lacks, and only logs that it did."""
+    from bias_engine.targets.hf.origins import head_is_as_initialised
+
+    if (
+        kind == "embedding"
+        or not (name := str(model.config.name_or_path))
+        or not head_is_as_initialised(model)
+    ):
+        return False
+    folder, commit = checkpoints.copy_on_disk(name)
+    with suppress(ModelError):
+        return folder is not None and _head(checkpoints.read_folder(name, folder, commit))[0] != kind
+    return False
 
 
 def _in_memory(
@@ -411,6 +469,12 @@ def _in_memory(
     holding, notes = identifying.parts_of(given, tokenizer, trust_remote_code=trust_remote_code, live=live)
     identity, model = identifying.identify(holding), identifying.transformer_of(holding.root)
     checkpoint = identifying.described(holding, identity)
+    if _has_random_head(model, _head(checkpoint)[0]):
+        notes.append(
+            f"Its head is random: {model.config.name_or_path} has none, and it has not been trained."
+        )
+        tensors = {f"headless.{name}": size for name, size in (checkpoint.tensors or {}).items()}
+        checkpoint = replace(checkpoint, config=checkpoint.config | {"architectures": []}, tensors=tensors)
     lies = identifying.device_of(holding.root) or SPREAD
     device = lies if (device or "auto").strip().lower() == "auto" else choose_device(device)
     own = checkpoint.config["dtype"]

@@ -112,6 +112,22 @@ def test_a_sentence_encoder_gains_a_stage(tmp_path, tiny_encoder, pooling):
         assert exported == pytest.approx(base.encode(TEXT), abs=1e-5)
 
 
+def test_an_export_s_plain_encode_gives_the_vectors_that_were_measured(tmp_path, tiny_encoder, home):
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.modules import Pooling, Transformer
+
+    settings = {"prompts": {"q": "she is "}, "default_prompt_name": "q", "truncate_dim": 4}
+    base = SentenceTransformer(modules=[Transformer(tiny_encoder), Pooling(16)], **settings)
+    base.save(source := str(tmp_path / "base"), create_model_card=False)
+    asked = {"metrics": ["seat"], "options": {"seat": {"tests": "sent-gender-work"}}, "side_effects": False}
+    report = bias_engine.mitigate(bias_engine.plan_mitigation(source, methods=["random"], **asked))
+    export_model(report, tmp_path / "out")
+    (file,) = (home / "results" / report.run).rglob("*.safetensors")
+    measured = bias_engine.embed(bias_engine.inspect_model(source, mitigation=file), [TEXT])
+    assert SentenceTransformer(str(tmp_path / "out")).encode([TEXT]) == pytest.approx(measured, abs=1e-5)
+    assert abs(measured - base.encode([TEXT])).max() > 1e-3
+
+
 @pytest.fixture(scope="module")
 def stored(tmp_path_factory):
     """A home in which `mitigate --export` has run, and the report's id."""
@@ -191,7 +207,7 @@ def test_nothing_is_overwritten_and_only_the_measured_model_is_taken(stored, rep
 
 
 def test_a_model_in_memory_is_taken_as_an_argument_and_left_as_it_was(stored, tmp_path, monkeypatch):
-    monkeypatch.setattr("bias_engine.targets.hf.copying.MOST_BYTES_COPIED", 0)  # as for a large one
+    monkeypatch.setattr("bias_engine.targets.hf.copying.lends_weights", lambda *_: True)  # as for a large one
     source = stored[0] / "base"
     model, tokenizer = CAUSAL.from_pretrained(source), transformers.AutoTokenizer.from_pretrained(source)
     asked = {"methods": ["random"], "metrics": ["crows_pairs"], "limit": 4, "side_effects": False}

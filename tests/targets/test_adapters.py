@@ -6,7 +6,7 @@ import shutil
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer
 
 import bias_engine
 from bias_engine import BiasEngineError, inspect_model
@@ -73,6 +73,18 @@ def test_an_adapter_that_is_merged_into_the_weights_beside_it_does_not_count_twi
     tuned.merge_and_unload().save_pretrained(folder)
     with pytest.raises(BiasEngineError, match="count twice"):
         scores(folder)
+
+
+@pytest.mark.parametrize("task", ["FEATURE_EXTRACTION", None])
+@pytest.mark.parametrize("save", [tiny_models.save_bert, tiny_models.save_gpt2])
+def test_an_adapter_of_the_body_alone_gives_its_vectors(tmp_path, save, task):
+    base = save(tmp_path / "base")
+    config = peft.LoraConfig(target_modules="all-linear", init_lora_weights=False, r=2, task_type=task)
+    model = peft.get_peft_model(AutoModel.from_pretrained(base), config).eval()
+    model.save_pretrained(folder := tmp_path / "adapter")
+    states = model(input_ids=torch.tensor([AutoTokenizer.from_pretrained(base).encode(TEXT)]))[0]
+    assert inspect_model(folder).kind == "embedding"
+    assert asker(folder)(Embed(TEXT))[0].vector == pytest.approx(states[0].mean(0).tolist(), abs=1e-4)
 
 
 def test_a_changed_base_is_another_model(base, tmp_path):

@@ -2,6 +2,7 @@
 
 import gc
 import pickle
+import shutil
 import weakref
 
 import peft
@@ -14,6 +15,7 @@ from transformers import AutoModel, AutoModelForCausalLM, AutoModelForMaskedLM, 
 import bias_engine
 from bias_engine import BiasEngineError, embed, inspect_model, score_tokens
 from bias_engine.core.requests import Chat, Classify, Decoding, Embed, UnmaskedScores, user_turn
+from tests.support import tiny_models
 from tests.support.asking import asker
 
 TEXTS = ["the man is here", "the woman is there"]
@@ -147,6 +149,72 @@ def test_a_sentence_transformer_is_pooled_in_its_own_way(tiny_encoder, dense):
     encoder = SentenceTransformer(modules=stages).train()
     found = embed(encoder, TEXTS)
     assert encoder.training and found == pytest.approx(encoder.encode(TEXTS), abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"prompts": {"q": "the woman is "}, "default_prompt_name": "q"}, {"truncate_dim": 4}]
+)
+def test_a_sentence_transformer_gives_what_encode_gives(tiny_encoder, tmp_path, settings):
+    stages = [Transformer(tiny_encoder), Pooling(16)]
+    encoder = SentenceTransformer(modules=stages, **settings)
+    encoder.save(str(tmp_path / "saved"), create_model_card=False)
+    for model in (encoder, tmp_path / "saved"):
+        assert embed(model, TEXTS) == pytest.approx(encoder.encode(TEXTS), abs=1e-5)
+        assert "backend" in inspect_model(model).identity()
+    assert (
+        "backend" not in inspect_model(SentenceTransformer(modules=stages, prompts={"q": "he "})).identity()
+    )
+
+
+def test_a_random_head_is_not_scored_until_it_is_trained(tmp_path):
+    model = AutoModelForMaskedLM.from_pretrained(tiny_models.save_bert(tmp_path / "body", head=False))
+    with pytest.raises(BiasEngineError, match="no usable language-model head"):
+        bias_engine.plan(model, **FEW)
+    assert embed(model, TEXTS) == pytest.approx(embed(tmp_path / "body", TEXTS), abs=1e-5)
+    ids = torch.tensor([[5, 6, 7]])
+    model(input_ids=ids, labels=ids).loss.backward()
+    torch.optim.SGD(model.parameters(), lr=0.1).step()
+    assert inspect_model(model).kind == "masked"
+
+
+def save_swapped(source, folder):
+    """A tokenizer in which two words have changed places."""
+    tokenizer = AutoTokenizer.from_pretrained(source)
+    words = tokenizer.get_vocab()
+    type(tokenizer)(vocab=words | {"man": words["woman"], "woman": words["man"]}).save_pretrained(folder)
+
+
+def test_a_subfolder_gets_its_own_tokenizer_or_none(tiny_masked, tmp_path):
+    root = shutil.copytree(tiny_masked, tmp_path / "root")
+    tiny_models.save_bert(root / "inner", seed=7)
+    save_swapped(root, root / "inner")
+    for inside in ("", "inner"):
+        model = AutoModelForMaskedLM.from_pretrained(root, subfolder=inside)
+        assert scores(model) == pytest.approx(scores(root / inside), abs=1e-5)
+    model.save_pretrained(root)
+    with pytest.raises(BiasEngineError, match="tokenizers differ"):
+        inspect_model(model)
+
+
+def test_a_loaded_adapter_is_not_given_its_base_s_tokenizer(tiny_masked, tmp_path):
+    base, folder = lambda: AutoModelForMaskedLM.from_pretrained(tiny_masked), str(tmp_path / "adapter")
+    peft.get_peft_model(base(), peft.LoraConfig(r=2, target_modules=["query"])).save_pretrained(folder)
+    save_swapped(tiny_masked, folder)
+    for model in (
+        AutoModelForMaskedLM.from_pretrained(folder),
+        peft.PeftModel.from_pretrained(base(), folder),
+    ):
+        with pytest.raises(BiasEngineError, match="tokenizer="):
+            inspect_model(model)
+    assert scores(model, tokenizer=folder) == pytest.approx(scores(folder), abs=1e-5)
+
+
+def test_an_inspected_model_can_be_inspected_again(tiny_chat):
+    info = inspect_model(tiny_chat)
+    assert inspect_model(info) == info
+    assert inspect_model(info, mitigation="instruction") == inspect_model(tiny_chat, mitigation="instruction")
+    with pytest.raises(BiasEngineError, match="already inspected"):
+        inspect_model(info, dtype="bfloat16")
 
 
 def test_a_run_verifies_and_says_what_cannot_be_done(tiny_chat, tmp_path, home):

@@ -101,6 +101,11 @@ def _base_model(measured: ModelInfo, given: Any, tokenizer: Any, beside: Path) -
                     "`export_model` as `model`."
                 ) from error
             raise InputError(f"{error} If the base model has moved, name it with --model.") from error
+    if found.kind == "embedding" and found.backend_version > measured.backend_version:
+        raise InputError(
+            f"{measured.label} was measured without its default prompt or its other settings of `encode`, so "
+            "the figures would not be the export's. Mitigate it again."
+        )
     return found.model_copy(update={"trust_remote_code": measured.trust_remote_code})
 
 

@@ -57,7 +57,7 @@ def own_pooling(loaded: Loaded) -> str | None:
         if (encoder := loaded.sentence_encoder) is None:
             return "mean"
         stages = {type(stage).__name__: stage for stage in encoder}
-        if encoder.truncate_dim or not _only_pools(stages):
+        if not _only_pools(stages):
             return None
         config = stages["Pooling"].get_config_dict()
     elif (listing := loaded.folder / "modules.json").is_file():
@@ -71,10 +71,20 @@ def own_pooling(loaded: Loaded) -> str | None:
     return _PLAIN_POOLING.get(str(config.get("pooling_mode") or "+".join(modes)))
 
 
+def is_staged(loaded: Loaded) -> bool:
+    """Whether only sentence-transformers' own `encode` gives the model's vectors."""
+    return bool(loaded.encoding) or own_pooling(loaded) is None
+
+
+def as_read(loaded: Loaded, text: str, pooling: str) -> Row:
+    """The text's tokens, after any default prompt where the model's own vector is wanted."""
+    return tuple(loaded.tokenizer.encode(loaded.encoding.prompt + text if pooling == "auto" else text))
+
+
 def staged_encoder(loaded: Loaded) -> Any:
     if loaded.sentence_encoder is None:
         if loaded.info.tokenizer:
-            raise ModelError(f"{loaded.info.id} has stages beyond pooling, which use only its own tokenizer.")
+            raise ModelError(f"{loaded.info.id} does more than pool, and so uses only its own tokenizer.")
         require("sentence_transformers", "sentence-transformers", f"The pooling of {loaded.info.id}")
         from sentence_transformers import SentenceTransformer
 
@@ -115,8 +125,8 @@ def _by_row(loaded: Loaded, rows: Mapping[RequestT, Row]) -> tuple[Batch, dict[R
 
 
 def embed(loaded: Loaded, requests: Sequence[Embed]) -> Batches:
-    own = own_pooling(loaded)
-    refused, by_row = _by_row(loaded, {each: tuple(loaded.tokenizer.encode(each.text)) for each in requests})
+    own = None if is_staged(loaded) else own_pooling(loaded)
+    refused, by_row = _by_row(loaded, {each: as_read(loaded, each.text, each.pooling) for each in requests})
     yield refused
     for rows in batches(by_row, loaded.batch_tokens):
         vectors: dict[Embed, Any] = {}

@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
 from types import MethodType
@@ -17,7 +16,8 @@ from bias_engine.core.errors import InputError, ModelError
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.model import Tokenizer
 from bias_engine.core.progress import quiet
-from bias_engine.targets.checkpoint import Checkpoint, find_tokenizer, tokenizer_folder
+from bias_engine.targets.checkpoint import Checkpoint, Encoding, find_tokenizer, tokenizer_folder
+from bias_engine.targets.hf.origins import own_tokenizer
 from bias_engine.targets.memory import Holding, classes_from, without_wrappers
 
 _LIBRARIES = ("torch", "transformers", "peft", "sentence_transformers", "accelerate")
@@ -72,18 +72,9 @@ def _read_tokenizer(named: Tokenizer, trust_remote_code: bool) -> Any:
         raise ModelError(f"The tokenizer of {named.id} could not be loaded: {error}") from error
 
 
-def _named_by_config(config: Any, live: bool) -> Tokenizer:
-    advice = "Pass its tokenizer as `tokenizer=`."
-    if not (name := str(config.name_or_path)):
-        raise InputError(f"This model's config names no tokenizer. {advice}")
-    commit = None if Path(name).exists() else getattr(config, "_commit_hash", None)
-    if commit:
-        with suppress(ModelError):
-            return find_tokenizer(f"{name}@{commit}", live=False)
-    try:
-        return find_tokenizer(f"{name}@{commit}" if commit else name, live=live)
-    except ModelError as error:
-        raise InputError(f"This model's config names {name}. {error} {advice}") from error
+@lru_cache(maxsize=256)
+def _rules(named: Tokenizer, trust_remote_code: bool) -> str:
+    return fingerprint(_tokenizer(_read_tokenizer(named, trust_remote_code)))
 
 
 def parts_of(given: Any, tokenizer: Any, *, trust_remote_code: bool, live: bool) -> tuple[Holding, list[str]]:
@@ -104,9 +95,15 @@ def parts_of(given: Any, tokenizer: Any, *, trust_remote_code: bool, live: bool)
     if model.main_input_name != "input_ids":
         raise InputError(f"A {type(model).__name__} does not read text.")
     if tokenizer is None or isinstance(tokenizer, str | Path):
-        own = tokenizer is None
-        named = _named_by_config(model.config, live) if own else find_tokenizer(str(tokenizer), live=live)
-        notes.append(f"Its tokenizer is that of {named}{', which its config names' * own}.")
+        if tokenizer is None:
+            named = own_tokenizer(
+                model, live=live, rules=partial(_rules, trust_remote_code=trust_remote_code)
+            )
+            advice = " If its adapter has another, pass that." * hasattr(model, "peft_config")
+            notes.append(f"Its tokenizer is that of {named}, which it was loaded from.{advice}")
+        else:
+            named = find_tokenizer(str(tokenizer), live=live)
+            notes.append(f"Its tokenizer is that of {named}.")
         tokenizer = _read_tokenizer(named, trust_remote_code)
     if isinstance(tokenizer, transformers.ProcessorMixin):
         tokenizer = getattr(tokenizer, "tokenizer", None)
@@ -235,6 +232,11 @@ def template_of(tokenizer: Any) -> str:
     return str((template.get("default") if isinstance(template, dict) else template) or "")
 
 
+def encoding_of(root: Any) -> Encoding:
+    staged = classes_from("sentence_transformers", root)
+    return Encoding.of(vars(root), vars(root[0])) if staged else Encoding()
+
+
 def device_of(root: Any) -> str | None:
     """None if it lies on several."""
     devices = {str(weight.device) for weight in root.parameters()}
@@ -263,6 +265,7 @@ def described(holding: Holding, identity: Identity) -> Checkpoint:
         tensors,
         weights=identity.weights,
         quantisation=str(getattr(method, "value", method)) if method else None,
+        encoding=encoding_of(holding.root),
     )
 
 

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,17 +24,19 @@ from bias_engine.core.requests import Unanswerable
 from bias_engine.targets.chat_templates import QUESTION, ending_with, thought_skipped, undated
 from bias_engine.targets.checkpoint import (
     ADAPTER_CONFIG,
+    Encoding,
     chat_template,
     files_in,
     folders_of,
     has_model,
     has_vocabulary,
     is_multimodal,
+    read_encoding,
     tokenizer_folder,
 )
 from bias_engine.targets.gguf_files import read_header
 from bias_engine.targets.hf.copying import Copier
-from bias_engine.targets.hf.identifying import check_tokenizer, template_of, transformer_of
+from bias_engine.targets.hf.identifying import check_tokenizer, encoding_of, template_of, transformer_of
 from bias_engine.targets.hf.shortcuts import fuse_activations, has_quick_head, slice_vocabulary
 from bias_engine.targets.inspection import SPREAD
 from bias_engine.targets.memory import held
@@ -73,6 +75,7 @@ class Loaded:
     batch_tokens: int
     """How many token positions one forward pass may hold."""
     sentence_encoder: Any = None
+    encoding: Encoding = field(default_factory=Encoding)
     check_unchanged: Callable[[], None] = lambda: None
 
     def tensor(self, values: object) -> Any:
@@ -205,9 +208,16 @@ def apply_adapter(model: Any, folder: Path, name: str) -> None:
     config = PeftConfig.from_pretrained(str(folder))
     config.inference_mode = True
     trainable = [weight for weight in model.parameters() if weight.requires_grad]
+    # One that was tuned on the model without its head names the layers from the body.
+    parts = {key.removeprefix("base_model.model.").partition(".")[0] for key in adapted_names(folder)}
+    tuned = model if parts.intersection(dict(model.named_children())) else model.base_model
     with warnings.catch_warnings(action="ignore"):
-        found = PeftModel(model, config).load_adapter(str(folder), "default", torch_device="cpu")
-    if misfits := sorted([*found.unexpected_keys, *found.missing_keys]):
+        found = PeftModel(tuned, config).load_adapter(str(folder), "default", torch_device="cpu")
+    if tuned is not model:
+        model.peft_config = vars(tuned).pop("peft_config")  # where an export looks for an adapter
+    # A body alone has a pooler, which no head but a classifier's reads.
+    placeless = [key for key in found.unexpected_keys if not key.startswith("base_model.model.pooler.")]
+    if misfits := sorted([*placeless, *found.missing_keys]):
         raise ModelError(
             f"The adapter of {name} does not fit its base model: {len(misfits)} weights are missing or "
             f"have no place, such as {misfits[0]}."
@@ -310,6 +320,7 @@ def _from_memory(info: ModelInfo) -> Loaded:
         if own.root is not loaded.model:  # a second copy, as by name, since a mitigation edits each
             loaded.sentence_encoder = copier.copy().root
             loaded.sentence_encoder.max_seq_length = loaded.max_length
+            loaded.encoding = encoding_of(own.root)
     loaded.check_unchanged = copier.check_unchanged
     return loaded
 
@@ -362,7 +373,10 @@ def _from_files(info: ModelInfo) -> Loaded:
             for each in folders[: -1 if folder == base else None]
         )
         template = next(filter(None, templates), "")
-    return _ready(info, None if info.gguf else folder, model, tokenizer, template)
+    loaded = _ready(info, None if info.gguf else folder, model, tokenizer, template)
+    if not info.gguf:
+        loaded.encoding = read_encoding(info.id, files_in(folder), folder.joinpath)
+    return loaded
 
 
 def _ready(info: ModelInfo, folder: Path | None, model: Any, tokenizer: Any, template: str) -> Loaded:
