@@ -18,7 +18,7 @@ from bias_engine.core.text import counted
 from bias_engine.mitigation.declaration import Lesson
 from bias_engine.mitigation.methods.erasers import Eraser, Sample, versions_of
 from bias_engine.stats.units import Floats
-from bias_engine.targets.hf.encoding import last_states, own_pooling, staged_encoder
+from bias_engine.targets.hf.encoding import as_read, is_staged, last_states, own_pooling, staged_encoder
 from bias_engine.targets.hf.loading import Loaded
 from bias_engine.targets.hf.passes import require_finite
 from bias_engine.targets.hf.rows import Row, batches
@@ -182,7 +182,7 @@ def editing_by(
 def copies(loaded: Loaded, requests: Sequence[Request]) -> list[Any]:
     """Every model that may compute these answers. A sentence encoder with further stages is a second one."""
     staged = any(isinstance(each, Embed) and each.pooling == "auto" for each in requests)
-    return [loaded.model, *([staged_encoder(loaded)] if staged and own_pooling(loaded) is None else [])]
+    return [loaded.model, *([staged_encoder(loaded)] if staged and is_staged(loaded) else [])]
 
 
 class _Reached(Exception):
@@ -248,7 +248,7 @@ def read_sample(lesson: Lesson) -> tuple[Sample, dict[str, Any]]:
     loaded, layer = lesson.backend.load(), lesson.options.layer
     kept = []
     for each in texts:
-        own = {group: tuple(loaded.tokenizer.encode(text)) for group, text in each.by_group.items()}
+        own = {group: as_read(loaded, text, lesson.options.pooling) for group, text in each.by_group.items()}
         if len(set(own.values())) > 1 and not any(loaded.refusal(len(row)) for row in own.values()):
             kept.append((each.unit, own))
     if (independent := len({unit for unit, _ in kept})) < FEWEST_UNITS:
