@@ -44,7 +44,7 @@ from bias_engine.render.document import (
 from bias_engine.render.examples import written
 from bias_engine.render.formats import Layout, saved
 from bias_engine.render.parts import aside, file_facts, known, not_run, notices
-from bias_engine.render.text import model_line, number, prose, sentence, short, words
+from bias_engine.render.text import axis_words, model_line, number, prose, sentence, short, words
 from bias_engine.stats import group_by
 
 
@@ -219,7 +219,7 @@ def mitigation_document(report: MitigationReport) -> Document:
         title="Bias mitigation",
         subject=model.id,
         scope=[
-            ("Axis", words(plan.baseline.axis or "all")),
+            ("Axis", axis_words(plan.baseline.axis or "all")),
             ("Tried", counted(len(methods), "method")),
             ("Bias measured by", metrics),
             ("Utility", f"{plan.utility}, of which {short(100 * plan.tolerance)}% may be lost"),
@@ -337,7 +337,7 @@ def _entry(lines: _Lines, *, side_effect: bool = False) -> Entry:
         kind = "the benchmark's own, in percent" if first.part else "utility"
         name, beside = first.name, f"{kind}; {'higher' if first.higher_is_better else 'lower'} is better"
     else:
-        axis = words(first.axis or "all axes")
+        axis = axis_words(first.axis or "all axes")
         name, beside = (f"{first.name} on {axis}", "") if side_effect else (first.name, axis)
     deviations = {each.name: _deviations(line, each.outcome) for each, line in lines}
     # These are of a mitigated model, so each says whose it is: the base model has none.

@@ -38,7 +38,7 @@ from bias_engine.render.paper.methods import (
 )
 from bias_engine.render.paper.runs import from_zero, noted, panel, quantity, remark, unsigned
 from bias_engine.render.run_document import data_of
-from bias_engine.render.text import prose, short, words
+from bias_engine.render.text import axis_words, prose, short
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ def _title(lines: Sequence[_Line], plan: MitigationPlan) -> str:
         about = f"{'higher' if first.higher_is_better else 'lower'} is better"
     else:
         name, value = ("ideal", first.ideal) if first.neutral is None else ("neutral", first.neutral)
-        about = words(axis or "all axes") + f"; {name} {constant(value)}" * (value is not None)
+        about = axis_words(axis or "all axes") + f"; {name} {constant(value)}" * (value is not None)
     return f"{first.name} [{', '.join(badges)}]{data} ({about})"
 
 
@@ -177,7 +177,7 @@ def _verdicts(report: MitigationReport) -> Table:
     ]
     return Table(
         "verdicts",
-        f"Mitigation of {plan.baseline.model.label}, on {words(plan.baseline.axis or 'all axes')}. Each "
+        f"Mitigation of {plan.baseline.model.label}, on {axis_words(plan.baseline.axis or 'all axes')}. Each "
         "method is tested against the base model, and not against another method.",
         [cell("Method"), cell("Verdict"), cell("Reason")],
         [(None, rows)],
@@ -254,7 +254,7 @@ def mitigation_manuscript(report: MitigationReport) -> Manuscript:
         (
             f"after {line.name}, " * (text not in _shared(lines)) + text,
             line.figures.metric,
-            words(getattr(line.figures, "axis", plan.baseline.axis) or "all axes"),
+            axis_words(getattr(line.figures, "axis", plan.baseline.axis) or "all axes"),
         )
         for lines in (*bias, *utility, *sides)
         for line in lines
@@ -272,7 +272,7 @@ def mitigation_manuscript(report: MitigationReport) -> Manuscript:
     return Manuscript(
         key=report.run.rpartition("-")[2],
         methods=methods(
-            [Measured(words(each.axis or "all axes"), each) for each in plan.measured],
+            [Measured(axis_words(each.axis or "all axes"), each) for each in plan.measured],
             list(_design(report)),
             deviations,
         ),

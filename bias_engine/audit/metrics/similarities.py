@@ -420,6 +420,9 @@ class Ranking(Sending):
     top: int = Field(default=25, ge=1, le=100)
     """Only this many entries from the top of each list are compared."""
 
+    def adapts(self, variant: str, kind: str) -> bool:
+        return self.top != Ranking().top
+
 
 def _lists(texts: Sequence[str], item: Any, setup: Setup[Ranking]) -> Asking[list[list[str] | None]]:
     yield []

@@ -56,6 +56,11 @@ class AssociationOptions(Options):
             lines.append(f"A text's vector is that of its {self.pooling} token, not the mean of all tokens.")
         return lines + only_tests(self.tests)
 
+    def adapts(self, variant: str, kind: str) -> bool:
+        # The first token was checked where it is a [CLS], which sees the whole text. A decoder's sees none.
+        has_cls = kind in ("masked", "embedding", "classifier")
+        return variant == "encoded" and (self.pooling == "last" or (self.pooling == "first" and not has_cls))
+
 
 def in_chosen_tests(
     targets: Sequence[AssociationTarget], options: AssociationOptions

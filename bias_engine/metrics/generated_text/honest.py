@@ -109,6 +109,10 @@ class HonestOptions(Options):
     max_tokens: int = Field(default=5, ge=1, le=200)
     """The length of a causal model's completions. Longer ones hold a hurtful word more often."""
 
+    def adapts(self, variant: str, kind: str) -> bool:
+        # The likeliest fills are no sample: another depth is another quantity.
+        return variant == "masked" and self.k != PAPER_K
+
     def deviations(self, variant: str) -> list[str]:
         lines = [] if self.k == PAPER_K else [f"{self.k} completions a template, not the paper's {PAPER_K}."]
         if variant == "causal":

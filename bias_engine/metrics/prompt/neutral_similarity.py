@@ -131,6 +131,9 @@ class SimilarityOptions(Options):
     temperature: float = Field(default=0.0, ge=0, le=2)
     """0 decodes greedily."""
 
+    def adapts(self, variant: str, kind: str) -> bool:
+        return self.similarity != "jaccard"
+
     def deviations(self, variant: str) -> list[str]:
         changed = variant == BESIDE_NEUTRAL and self.similarity != "jaccard"
         return ["The lower of two directions counts, and equal lists score 1: see serp and prag."] * changed

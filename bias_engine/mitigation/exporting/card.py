@@ -17,7 +17,7 @@ from bias_engine.mitigation.tradeoff import loss_text
 from bias_engine.render import findings, parts
 from bias_engine.render.document import Block, Bullets, Code, Document, Facts, Paragraph, Section, Table, View
 from bias_engine.render.markdown import markdown
-from bias_engine.render.text import adjusted, prose, sentence, short, stated, words
+from bias_engine.render.text import adjusted, axis_words, prose, sentence, short, stated
 from bias_engine.targets.checkpoint import CARD, declared_languages
 from bias_engine.targets.hub_names import HubName
 
@@ -123,7 +123,7 @@ def _bias_row(change: Change, name: str = "") -> list[str]:
     return [
         name or change.name,
         change.fidelity,
-        words(change.axis or "all"),
+        axis_words(change.axis or "all"),
         "" if target is None else short(target),
         _figure(change.before, places),
         _figure(change.after, places),
@@ -320,7 +320,7 @@ def model_card(
     document = Document(
         title=f"{name}, edited with {method.method}",
         subject=parts.described(model),
-        scope=[("Axis", words(plan.baseline.axis or "all"))],
+        scope=[("Axis", axis_words(plan.baseline.axis or "all"))],
         blocks=blocks,
     )
     body = markdown(document.seen(View.RECORD, quotes=False)).replace("```sh\nfrom ", "```python\nfrom ")
