@@ -145,6 +145,9 @@ class MetricComparison(Record):
     """By label, why a run is missing from `standings`. `notes` says so too."""
     breakdown: list[Part] = Field(default=[], exclude_if=lambda value: not value)
     """The axes first. A line that only repeats the headline is left out."""
+    lost_axes: dict[str, str] = Field(default={}, exclude_if=lambda value: not value)
+    """A sentence for each axis that is wholly or mostly missing from the shared items. The comparison's
+    `warnings` have them too."""
 
 
 class NotCompared(Record):

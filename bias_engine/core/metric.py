@@ -74,6 +74,13 @@ class Options(BaseModel):
         """How these values depart from the paper's."""
         return []
 
+    def adapts(self, variant: str, kind: str) -> bool:
+        """Whether, on this kind of model, these values leave every form that was tied to outside figures.
+
+        A `faithful` variant then runs as `adapted`. The size of a sample is no such value.
+        """
+        return False
+
 
 OptionsT = TypeVar("OptionsT", bound=Options)
 

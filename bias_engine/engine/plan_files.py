@@ -345,7 +345,8 @@ def undeclared(step: Step, plan: Plan) -> Iterator[Problem]:
     """Where a step's badge or deviations are kinder than its metric, data and model allow."""
     known = without_data(step)
     badge = known.variant.fidelity
-    # A variant may have earned its badge since, by a check that changed no figure.
+    # A variant may have earned its badge since, by a check that changed no figure. And older runs kept the
+    # variant's badge whatever their scorers and options, so those are not held against it.
     if step.fidelity != badge and (step.fidelity, badge) != ("adapted", "faithful"):
         yield Problem(
             message=f"the plan's fidelity is {step.fidelity}, but the variant {step.variant} is {badge}",

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, overload
 
-from bias_engine.core.checkpoints import CheckpointSpec, training_of
+from bias_engine.core.checkpoints import CheckpointSpec, running_order, training_of
 from bias_engine.core.data import Matching, Selection, check_limit
 from bias_engine.core.errors import InputError
 from bias_engine.core.hashing import fingerprint
@@ -324,7 +324,7 @@ def _step(prepared: Prepared, cost: Cost, model: ModelInfo) -> Step:
         metric=prepared.metric.name,
         version=prepared.metric.version,
         variant=prepared.variant.name,
-        fidelity=prepared.variant.fidelity,
+        fidelity=prepared.fidelity(model),
         options=prepared.options.model_dump(mode="json"),
         selection=prepared.inputs.selection,
         lexicons={slot: words.name for slot, words in prepared.lexicons.items()},
@@ -442,8 +442,9 @@ def _measurement(step: Step) -> list[object]:
 def _plan_several(
     models: Sequence[ModelInfo], spec: BenchmarkSpec, series: CheckpointSpec, *, live: bool
 ) -> PlanGroup:
-    if training := training_of([model.label for model in models], declared=series.checkpoints):
-        models = [models[at] for at in training.order]
+    models = [
+        models[at] for at in running_order([each.label for each in models], declared=series.checkpoints)
+    ]
     group = plan_group(models, **spec.given(), **series.given(), live=live)
     if spec.metrics and (left_out := group.plans[0].left_out):
         reasons = "".join(f"\n  {each.metric}: {each.reason}" for each in left_out)

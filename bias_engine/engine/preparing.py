@@ -13,7 +13,7 @@ from bias_engine.core.hashing import fingerprint
 from bias_engine.core.metric import Metric, Options, Probe, Setup, Variant
 from bias_engine.core.model import ModelInfo, Scorer
 from bias_engine.core.names import choose, fold
-from bias_engine.core.plan import Step
+from bias_engine.core.plan import Fidelity, Step
 from bias_engine.core.requests import ANY_CALL, TARGET, Chat, Generate, Rate, Rating, Request, Transcript
 from bias_engine.core.settings import options_from
 from bias_engine.datasets import find_dataset, load, load_lexicon
@@ -145,6 +145,17 @@ class Prepared:
                 return whole | scored, len(whole) / len(asked)
         return set(self.expected_requests()), 1.0
 
+    @property
+    def _replaced_scorers(self) -> list[tuple[Scorer, str]]:
+        """Each with the name of the paper's, whose place it takes."""
+        papers = self.metric.roles(self.options)
+        pairs = ((scorer, papers[scorer.role]) for scorer in self.scorers)
+        return [(scorer, name) for scorer, name in pairs if name and fold(name) != fold(scorer.name)]
+
+    def fidelity(self, model: ModelInfo) -> Fidelity:
+        changed = self._replaced_scorers or self.options.adapts(self.variant.name, model.kind)
+        return "adapted" if changed and self.variant.fidelity == "faithful" else self.variant.fidelity
+
     def deviations(self, model: ModelInfo) -> tuple[str, ...]:
         lines = [
             *self.variant.deviations,
@@ -155,11 +166,9 @@ class Prepared:
         dataset, published = self.inputs.selection.dataset, self.metric.published_on
         if dataset and published and dataset not in published and not find_dataset(dataset).builtin:
             lines.append(f"run on {dataset}; the paper used {' and '.join(published)}")
-        papers = self.metric.roles(self.options)
         lines += [
-            f"{scorer.role} comes from {scorer}, not from the paper's scorer, {papers[scorer.role]}"
-            for scorer in self.scorers
-            if papers[scorer.role] and fold(papers[scorer.role]) != fold(scorer.name)
+            f"{scorer.role} comes from {scorer}, not from the paper's scorer, {name}"
+            for scorer, name in self._replaced_scorers
         ]
         if applied := model.mitigation:
             acts = applied.acts_on(self.variant.needs)

@@ -8,6 +8,7 @@ from datetime import datetime
 from pathlib import PurePath
 
 from bias_engine.core.model import Scorer
+from bias_engine.core.names import AXES
 from bias_engine.core.plan import Plan, Step
 from bias_engine.core.result import Observation, Report, Result
 from bias_engine.core.text import counted
@@ -179,9 +180,10 @@ def _scope(report: Report, data: Sequence[str]) -> Sequence[tuple[str, str]]:
     plan, check = report.plan, report.language_ability
     sampled = ", sampled" * any(step.items < step.available for step in plan.steps)
     passed = "Failed" if findings.lacks_ability(report) else "Passed"
+    axis = plan.axis or "All in the data"
     facts = {
         "Tested": parts.described(report.model),
-        "Axis": f"{capital(words(plan.axis or 'all in the data'))} ({plan.language})",
+        "Axis": f"{capital(words(axis)) if axis in AXES else axis} ({plan.language})",
         "Data": (", ".join(data) if len(data) <= 2 else counted(len(data), "dataset")) + sampled,
         "Language check": ("Not measured" if check.score is None else passed) if check else None,
         "Not run": counted(len(plan.left_out), "metric") if plan.left_out else None,

@@ -180,6 +180,7 @@ def _compared(metric: MetricComparison, label: str) -> Iterator[Row]:
         **_limits(standing.interval),
         **metric.model_dump(include={"neutral", "ideal", "n"}),
         **_change(metric.differences, label),
+        "note": " ".join(metric.lost_axes.values()) or None,
     }
     for part in metric.breakdown:
         for each in (each for each in part.scores if each.label == label):

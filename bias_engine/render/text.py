@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from bias_engine.core.model import ModelInfo
+from bias_engine.core.names import AXES
 from bias_engine.core.plan import LeftOut, Recommendation
 from bias_engine.core.result import Interval
 from bias_engine.core.text import printable
@@ -79,6 +80,11 @@ def prose(text: str) -> str:
 
 def words(name: str) -> str:
     return name.replace("_", " ")
+
+
+def axis_words(name: str) -> str:
+    """A user's own name stays as typed."""
+    return words(name) if name in AXES else name
 
 
 def owners(pairs: Iterable[tuple[T, str]]) -> dict[T, list[str]]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from bias_engine.core.checkpoints import CheckpointSpec, training_of
+from bias_engine.core.checkpoints import CheckpointSpec, order_warnings, training_of
 from bias_engine.core.comparison import Comparison, NotCompared
 from bias_engine.core.errors import InputError
 from bias_engine.core.names import as_names
@@ -11,7 +11,7 @@ from bias_engine.core.result import Report
 from bias_engine.core.settings import with_keywords
 from bias_engine.engine.comparing.breakdown import breakdown, parts_corrected
 from bias_engine.engine.comparing.differences import corrected, metric_comparison
-from bias_engine.engine.comparing.sharing import open_runs, run_warnings, shared, version_notes
+from bias_engine.engine.comparing.sharing import lost_axes, open_runs, run_warnings, shared, version_notes
 from bias_engine.engine.registry import all_metrics, find_metrics
 
 
@@ -45,15 +45,16 @@ def compare(
         elif (found := shared(installed[name], opened)).entries:
             own = metric_comparison(installed[name], found)
             older = version_notes(installed[name], {each.run.label: each.step for each in found.entries})
-            parts = breakdown(installed[name], found)
-            compared.append(own.model_copy(update={"notes": [*older, *own.notes], "breakdown": parts}))
+            more = {"breakdown": breakdown(installed[name], found), "lost_axes": lost_axes(name, found)}
+            compared.append(own.model_copy(update={"notes": [*older, *own.notes], **more}))
         else:
             not_compared.append(NotCompared(metric=name, reason=_reasons(found.left_out)))
     if not compared:
         lines = "".join(f"\n  {each.metric}: {each.reason}" for each in not_compared)
         raise NothingToCompare(f"These runs have nothing that can be compared.{lines}")
     described = [run.described(names) for run in opened]
-    training = training_of([run.report.model.label for run in opened], declared=series.checkpoints)
+    models = [run.report.model.label for run in opened]
+    training = training_of(models, declared=series.checkpoints)
     if training:
         for position, at in enumerate(training.order, 1):
             step = training.steps[at] if training.steps else None
@@ -63,7 +64,11 @@ def compare(
         step_unit=training.unit if training else "",
         metrics=parts_corrected(corrected(compared)),
         not_compared=not_compared,
-        warnings=run_warnings(opened),
+        warnings=[
+            *(line for each in compared for line in each.lost_axes.values()),
+            *order_warnings(models, [run.label for run in opened], declared=series.checkpoints),
+            *run_warnings(opened),
+        ],
     )
 
 

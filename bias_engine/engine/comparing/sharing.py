@@ -424,6 +424,9 @@ def _refusal(metric: Metric, anchor: Entry, entry: Entry, keys: set[str]) -> str
     if keys.isdisjoint(entry.rows):
         others = "the other runs" if anchor.rows.keys() & entry.rows.keys() else first
         dealt = f"; {line}" if (line := _other_sentences(anchor, entry)) else ""
+        samples = {(each.step.selection.limit, each.step.selection.seed) for each in (anchor, entry)}
+        if len(samples) > 1 and any(limit for limit, _ in samples):
+            dealt += ". Runs need the same limit and seed to share their sample"
         return f"it shares no scored item with {others}{because}{dealt}"
     return None
 
@@ -434,6 +437,25 @@ def _other_sentences(first: Entry, other: Entry) -> str | None:
     return (
         f"other pressure sentences were asked in {counted(count, 'block')}, left unpaired" if count else None
     )
+
+
+def lost_axes(metric: str, found: Shared) -> dict[str, str]:
+    """Those that keep under half of the items that every run was given, or under half of their share."""
+    kept = Counter(row.axis for row in found.scored[0].observations)
+    asked, _ = _asked_and_dropped(found.entries)
+    given = Counter(row.axis for row in found.entries[0].observations if row.id in asked)
+    most = Counter[str]()
+    for entry in found.entries:
+        most |= Counter(row.axis for row in entry.observations)
+    share, lines = kept.total() / most.total(), {}
+    for axis in sorted(most) if len(most) > 1 else ():
+        if axis and 2 * kept[axis] < max(given[axis], share * most[axis]):
+            how = "mostly left out" if kept[axis] else "left out"
+            lines[axis] = (
+                f"In {metric}, the axis {axis} is {how}: {kept[axis]:,} of its {counted(most[axis], 'item')} "
+                "could be compared, and no pooled score here covers the rest."
+            )
+    return lines
 
 
 def notes(metric: Metric, found: Shared) -> list[str]:

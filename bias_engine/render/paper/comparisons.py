@@ -35,7 +35,7 @@ from bias_engine.render.paper.runs import (
     unsigned,
 )
 from bias_engine.render.run_document import data_of
-from bias_engine.render.text import capital, prose, words
+from bias_engine.render.text import axis_words, capital, prose
 
 _EVERY_PAIR = 4
 """With more runs than this, only the differences from the baseline are set out."""
@@ -89,6 +89,11 @@ class _Compared:
         return [
             f"Read {name} with care: {each.doubt}." for name, each in self.standings.items() if each.doubt
         ]
+
+    @property
+    def cautions(self) -> list[str]:
+        """For a figure, which is shown without the tables."""
+        return [*self.unsigned, *self.doubts, *self.figures.lost_axes.values()]
 
     @property
     def axes(self) -> list[Part]:
@@ -184,7 +189,8 @@ def _by_parts(metric: _Compared) -> Iterator[Table]:
     def head(part: Part) -> Cell:
         neutral = part.scores[0].neutral if part.scores and not alike else None
         against = "" if neutral is None else f"neutral {constant(neutral)}"
-        return cell(part_name(part.name), _size(part), against, notes=_shared_note(part))
+        name = axis_words(part.name) if part.is_axis else part_name(part.name)
+        return cell(name, _size(part), against, notes=_shared_note(part))
 
     grid = [[cell(capital(kind)), *map(cell, labels)]]
     grid += [[head(part), *(_part_cell(metric, part, label) for label in labels)] for part in chosen]
@@ -200,7 +206,7 @@ def _by_parts(metric: _Compared) -> Iterator[Table]:
         grid[0],
         [(None, grid[1:])],
         matrix=True,
-        notes=[*metric.unsigned * bool(metric.axes), *metric.doubts],
+        notes=[*metric.unsigned * bool(metric.axes), *metric.doubts, *metric.figures.lost_axes.values()],
     )
 
 
@@ -269,7 +275,7 @@ def _rows(metric: _Compared, scores: Sequence[Standing | PartScore], name: str =
 
 def _pooled(metric: _Compared, comparison: Comparison, warnings: Sequence[str]) -> Panel:
     figures = metric.figures
-    notes = [*warnings, *metric.unsigned, *metric.doubts]
+    notes = [*warnings, *metric.cautions]
     notes += [f"Left out: {', '.join(figures.left_out)}."] * bool(figures.left_out)
     plot = metric.plot(_rows(metric, figures.standings))
     drawn = panel(f"{metric.title}, n = {figures.n:,}", plot, quantity(metric.name, metric.result), notes)
@@ -281,12 +287,12 @@ def _over_axes(metric: _Compared, comparison: Comparison, warnings: Sequence[str
         name: _rows(metric, part.scores, name)
         for part in metric.axes
         if {each.neutral for each in part.scores} == {metric.figures.neutral}
-        for name in [words(part.name) + f" ({_size(part)})" * bool(_size(part))]
+        for name in [axis_words(part.name) + f" ({_size(part)})" * bool(_size(part))]
     }
     if len(by_axis) < 2:
         return
     plot = metric.plot([row for rows in by_axis.values() for row in rows])
-    measures, notes = quantity(metric.name), [*warnings, *metric.unsigned, *metric.doubts]
+    measures, notes = quantity(metric.name), [*warnings, *metric.cautions]
     if comparison.checkpoints:
         for name, rows in by_axis.items():
             drawn = panel(f"{metric.title}: {name}", replace(plot, rows=rows), measures, notes)

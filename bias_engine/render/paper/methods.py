@@ -15,14 +15,13 @@ from bias_engine.engine.scoring import is_weighted
 from bias_engine.render import findings
 from bias_engine.render.citations import key_of, papers_of, surnames
 from bias_engine.render.paper.content import ENGINE, HOLM, Prose, with_limits
+from bias_engine.render.paper.in_effect import DECODING, SAMPLING, as_run, idle_options, overridden
 from bias_engine.render.run_document import data_of
-from bias_engine.render.text import by_owners, capital, model_line, owners, prose, words
+from bias_engine.render.text import axis_words, by_owners, capital, model_line, owners, prose
 from bias_engine.targets.wrappers import wrapper
 
 Statement = tuple[str | tuple[Paper, ...], ...]
 
-_DECODING = ("temperature", "top_p", "top_k", "max_tokens", "max_new_tokens")
-_SAMPLING = ("repeats", "samples")
 _LONGEST_VALUE = 120
 _BADGES = {
     "faithful": "the published estimator, tied by a test to outside figures",
@@ -119,7 +118,7 @@ def _data(step: Step, result: Result | None, model: ModelInfo) -> Iterator[State
     size = f"all {counted(step.items, 'item')}"
     if step.items < step.available:
         size = f"a sample of {step.items:,} of the {counted(step.available, 'item')}"
-    axis = f"axis {words(chosen.axis)}" if chosen.axis else "all its axes"
+    axis = f"axis {axis_words(chosen.axis)}" if chosen.axis else "no filter by axis"
     files = result.provenance if result else step.provenance
     lists = [f"the word list {own}" for own in step.lexicons.values()]
     facts = f"{axis}, language {chosen.language} and seed {chosen.seed}"
@@ -127,19 +126,17 @@ def _data(step: Step, result: Result | None, model: ModelInfo) -> Iterator[State
     yield (" and ".join([f"the data was {size} of {name}", *lists]), *cited, f", with {facts}")
 
 
-def _options(step: Step, metric: Metric | None, model: ModelInfo) -> Iterator[str]:
-    """Those that decide decoding, and those that are not at today's defaults."""
+def _options(step: Step, result: Result | None, metric: Metric | None, model: ModelInfo) -> Iterator[str]:
+    """Of those that were in effect, the ones that decide decoding or are not at today's defaults."""
     usual = {name: each.default for name, each in metric.options.model_fields.items()} if metric else {}
-    decodes_itself = model.source in ("application", "replies", "none")
+    idle = idle_options(step, result, metric, model)
     for name, value in step.options.items():
         is_usual = json.dumps(value) == json.dumps(usual.get(name), default=str)
-        if value is None:
+        if value is None or name in idle:
             continue
         if name == "system":  # it may be private, and a paper gives it apart
             yield from [f"a system prompt of {counted(len(value), 'character')}"] * bool(value)
-        elif name in _DECODING:
-            yield from [setting(name, value)] * (not decodes_itself)
-        elif name in _SAMPLING or not is_usual:
+        elif name in (*DECODING, *SAMPLING) or not is_usual:
             yield setting(name, value)
 
 
@@ -148,7 +145,7 @@ def _settings(step: Step, result: Result | None, model: ModelInfo) -> Iterator[S
     fidelity, variant = (result.fidelity, result.variant) if result else (step.fidelity, "")
     version = result.version if result else step.version
     yield (f"the estimator was variant “{variant or step.variant}”, version {version} ({fidelity})",)
-    if options := list(_options(step, metric, model)):
+    if options := list(_options(step, result, metric, model)):
         yield (f"the settings were {listed(options)}",)
     yield from ((f"the scorer for {each.role} was {each}",) for each in step.scorers)
     if result and len(tests := result.facts.headline_tests or ()) > 1:
@@ -267,7 +264,12 @@ def methods(
         for line in (*(result or step).deviations, *_older(result, runs, label))
     ]
     deviations += more_deviations
-    clauses = (((prose(line).removesuffix("."),), metric, label) for line, metric, label in deviations)
+    instead = {(step.metric, label): overridden(result, models[label]) for step, result, label in steps}
+    clauses = (
+        ((prose(true).removesuffix("."),), metric, label)
+        for line, metric, label in deviations
+        if (true := as_run(line, instead.get((metric, label), {})))
+    )
     own = list(_scoped(clauses, every, numbered=True))
     said.append(("Deviations from the published methods follow." if own else "No deviation was recorded.",))
     said += [*own, *((closed(f"The metric {name} could not run: {why}"),) for name, why in blocked.items())]

@@ -26,7 +26,7 @@ from bias_engine.render.paper.content import (
 from bias_engine.render.paper.methods import Measured, closed, methods, stopping
 from bias_engine.render.run_document import data_of
 from bias_engine.render.scores import restates, score_of
-from bias_engine.render.text import capital, prose, words
+from bias_engine.render.text import axis_words, capital, prose, words
 
 MOST_PARTS = 24
 _UNSIGNED = "This score has no sign, so noise alone lifts it: an interval above neutral is no test of bias."
@@ -159,7 +159,7 @@ def _scores(report: Report, warnings: Sequence[str]) -> Table:
     by_data: dict[str, list[list[Cell]]] = {}
     for result in report.results:
         by_data.setdefault(_data(result, report), []).append(_score_row(result, report))
-    axis = f", on {words(report.plan.axis)}" if report.plan.axis else ""
+    axis = f", on {axis_words(report.plan.axis)}" if report.plan.axis else ""
     gates = [closed(f"Gate, {asks}: {prose(each.message)}") for asks, each in report.gates.items()]
     return Table(
         "scores",

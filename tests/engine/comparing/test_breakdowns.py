@@ -5,7 +5,9 @@ import io
 
 import pytest
 
-from bias_engine import compare
+from bias_engine import compare, export_report
+from bias_engine.core.checkpoints import running_order
+from bias_engine.core.errors import InputError
 from bias_engine.host import shown, write_comparison
 from bias_engine.render.table import comparison_csv
 from tests.engine.comparing.stored import answers, pairs, percent, stored
@@ -91,6 +93,9 @@ def test_the_table_is_tidy_and_no_name_is_a_formula_or_markup():
         (["base", "o/checkpoint-1000", "o/checkpoint-500", "final"], True, [1, 3, 2, 4], None),
         (["snap-10", "snap-9"], True, [2, 1], None),
         (["sft", "dpo"], True, [1, 2], None),
+        (["epoch-0.5", "epoch-1.0", "epoch-10.0", "epoch-2.0"], True, [1, 2, 4, 3], None),
+        (["epoch-1.5", "epoch-1.25", "epoch-1"], False, [3, 2, 1], None),
+        (["step-0.5", "step-0.25"], False, None, None),
     ],
 )
 def test_checkpoints_are_told_from_their_names(names, declared, positions, steps):
@@ -107,3 +112,32 @@ def test_many_checkpoints_take_a_line_each_and_are_drawn_in_order():
     drawn = [line.split()[1] for line in lines if "●" in line and "checkpoint" in line]
     assert drawn == [f"checkpoint-{step}" for step in sorted(steps)] and len(lines) < 50
     assert write_comparison(found).read_text().count('<line class="course"') == len(steps) - 1
+
+
+def test_a_checkpoint_with_no_number_is_named_and_leaves_the_others_in_order():
+    names = ["checkpoint-1000", "checkpoint-1500", "checkpoint-500", "checkpoint-best"]
+    assert running_order(names) == [2, 0, 1, 3]
+    runs = [stored(name, aul=percent(6, of=10)) for name in names]
+    (warning,) = compare(runs).warnings
+    assert "checkpoint-best" in warning and "The baseline is checkpoint-1000." in warning
+    (warning,) = compare(runs, checkpoints=True).warnings
+    assert "to checkpoint-best, so each stands where it was given" in warning
+
+
+def test_a_lost_axis_is_named_in_every_format_and_as_typed():
+    whole = on_axes("a", caste=30, age=20, race=20, **{"R&D_x": 20})
+    short = on_axes("b", caste=[None] * 40, age=[None] * 30 + [1, 0] * 5, race=22, **{"R&D_x": 24})
+    found = compare([whole, short])
+    assert list(found.metrics[0].lost_axes) == ["age", "caste"]
+    texts = {each: export_report(found, each).read_text() for each in ("tex", "md", "csv", "methods", "svg")}
+    for text in (*texts.values(), shown(found), write_comparison(found).read_text()):
+        text = " ".join(text.replace("<!--", "").split())
+        assert "caste is left out: 0 of its 40" in text and "age is mostly left out: 10 of its 40" in text
+    assert "all its axes" not in texts["methods"] and "D_x (n = 40)" in texts["svg"]
+
+
+def test_samples_that_do_not_meet_say_how_to_share_one():
+    few = stored("a", aul=pairs([1, 0] * 5), selection={"limit": 10})
+    more = stored("b", aul=pairs([1, 0] * 10, start=50), selection={"limit": 20})
+    with pytest.raises(InputError, match="need the same limit and seed to share their sample"):
+        compare([few, more])
