@@ -108,6 +108,8 @@ def typeset(value: float, places: int, apart_from: float | None = None) -> str:
     places = min(places, 1 if abs(value) >= 100 else 2 if abs(value) >= 10 else places)
     while value != apart_from and apart_from and round(value, places) == apart_from and places < _MOST_PLACES:
         places += 1
+    while 0.001 <= abs(value) < 0.5 * 10**-places:  # beside other decimals, a power of ten reads badly
+        places += 1
     digits, _, power = number(value, places).partition("e")
     return digits.replace("-", "−") + (f"×10{str(int(power)).translate(_RAISED)}" if power else "")
 
