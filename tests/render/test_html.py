@@ -65,7 +65,7 @@ def test_a_page_holds_what_a_reviewer_needs():
         "torch 2.9",
         "A call from Python",
         "(2020). CrowS-Pairs",
-        "bias-engine run org/model --metric crows_pairs",
+        f"bias-engine run org/model@{'c0ffee' * 6} --metric crows_pairs",
         "bias-engine verify run-1 --rerun",
     ]
     assert [words for words in wanted if words not in text] == []
