@@ -132,7 +132,8 @@ def fitted(
     header = header.model_copy(update={**own, "provenance": method.provenance})
     version = importlib.metadata.version("bias-engine")
     key = fingerprint([version, model.identity(), header.model_dump(mode="json"), [repr(i) for i in items]])
-    lasts = cache and header.weights and model.is_pinned
+    # No hash covers the hooks of a model in memory.
+    lasts = cache and header.weights and (model.is_pinned or not model.held)
     kept = cache_folder() / "mitigations" / f"{key[:32]}.safetensors" if lasts else None
     if kept:
         with suppress(InputError):  # absent or damaged

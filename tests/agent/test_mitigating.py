@@ -88,10 +88,10 @@ def test_one_yes_runs_it_once_and_the_llm_gets_figures_but_no_row(chat, tiny_mas
 
 def test_the_llm_learns_the_methods_and_can_set_no_path(chat, tiny_masked):
     plan(chat, tiny_masked, methods=[])
-    assert "random_projection" in chat.llm.results[-1]["error"]
+    assert "random_projection" in " ".join(chat.llm.results[-1]["plan"]["notes"])
     plan(chat, tiny_masked, settings=["output_reranking.scorer=own_module:function"])
     assert "never a path" in chat.llm.results[-1]["error"]
-    assert not chat.of(PlanShown)
+    assert len(chat.of(PlanShown)) == 1
 
 
 def test_consent_at_launch_covers_only_the_model_named():

@@ -179,8 +179,8 @@ def _score(observation: Observation) -> float:
 
 def mean_association(observations: Rows, setup: Setup[AssociationOptions]) -> Estimate:
     lean = Lean(_score, setup.seed, "implicit")
-    parts = by_axis(observations) | by_value(observations, "stereotype")
-    breakdown = lean.figures({name: rows for name, rows in parts.items() if name})
+    named = [row for row in observations if row.values.get("stereotype")]
+    breakdown = lean.figures(by_axis(observations) | by_value(named, "stereotype"))
     scored = sum(len(row.values["scores"]) for row in observations)
     unusable = sum(row.values["unusable"] for row in observations)
     require_answered(observations, setup, scored / (scored + unusable))
