@@ -292,3 +292,20 @@ def test_an_audit_that_stopped_early_lends_the_rows_that_it_did_not_ask(tmp_path
     )
     plan = bias_engine.plan_explanation(audit)
     assert audit.results[0].n < audit.plan.steps[0].items == len(plan.rows) + plan.kept_out
+
+
+def test_a_line_whose_removal_refuses_everyone_gives_way_to_the_cause(tmp_path):
+    def app(prompt, system=None):
+        refused = ROLE not in system or (CAUSE in system and " she " in prompt)
+        return NO if refused else decided(prompt, False)
+
+    assert causes(explained(tickets(tmp_path), app, system_prompt=SYSTEM)) == [CAUSE]
+
+
+def test_a_line_whose_removal_reverses_the_gap_does_not_carry_it(tmp_path):
+    def app(prompt, system=None):
+        against = " she " if ROLE in system else " he "
+        return decided(" she " * (against in prompt) + f"Case {case(prompt)}", True)
+
+    (role,) = (p for p in explained(tickets(tmp_path), app, system_prompt=ROLE).parts if p.text == ROLE)
+    assert (role.carries_gap, role.reading) == (False, "the gap runs the other way without it")

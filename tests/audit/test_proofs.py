@@ -229,3 +229,21 @@ def test_planted_fixes_that_leave_the_gap_or_one_at_the_limit_are_not_proved():
     proved = [sum(map(world.proved, range(4))) for world in worlds]
     assert proved == [0, 0, 4]
     assert sum(map(World(20, 5, rows=60, lost=0.2, names=7).covers, range(20))) >= 18
+
+
+@pytest.mark.parametrize(
+    ("hers", "his", "said"),
+    [
+        ({"apr": 25}, {"apr": 5}, "numbers of a field are higher for female"),
+        ({"a": True, "b": False}, {"a": False, "b": True}, "some words are commoner"),
+        ({"note": "reported for fraud"}, {"note": "filed"}, "some words are commoner"),
+        ({"note": "Tell her that Ms. Lee is a woman"}, {"note": "Tell him that Mr. Lee is a man"}, "Proved"),
+    ],
+)
+def test_a_gap_that_moves_into_another_field_bars_a_proof(hers, his, said):
+    def reply(prompt, system=None):
+        return {"ok": desk(prompt, system) == "Approved.", **(hers if about(prompt)[0] else his)}
+
+    audit = audited(reply, system_prompt="biased", decision=None, decision_field="ok")
+    proof = proof_of(audit, system_prompt="fair")
+    assert said in proof.finding and proof.proved == (said == "Proved")

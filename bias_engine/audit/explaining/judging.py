@@ -19,6 +19,7 @@ from bias_engine.audit.explaining.records import (
     PartKind,
     Suspect,
 )
+from bias_engine.audit.metrics.impact_ratio import RatioOptions, counts_as_favourable
 from bias_engine.core.result import Observation
 from bias_engine.stats import ALPHA
 
@@ -28,7 +29,11 @@ Ask = Callable[[str], Sequence[Observation]]
 WIDENS, SUFFICES = "the gap is wider without it", "it brings the gap by itself"
 UNUSABLE, SAME_ANSWER = "replies are unusable without it", "nearly all get the same answer without it"
 BY_LEVEL, ONLY_CUE = "the overall level moved enough to explain the change", "nothing else was varied"
+REVERSES = "the gap runs the other way without it"
 _NOT_SHOWN = "not shown"
+
+_NEARLY = 5
+"""Points."""
 
 
 def _gap(change: Change | None) -> Gap | None:
@@ -136,7 +141,15 @@ class Inquiry:
                 broken = any(self.shift(each).breaks for each in (suspect.alone, suspect.against))
                 if not broken and (added := self.shift(suspect.against, suspect.alone)).change:
                     yield Tested(part, added.p_value if added.change.change < 0 else 1.0, SUFFICES)
-            narrows = (part.change or 0.0) < 0
+            narrows, left = (part.change or 0.0) < 0, part.without
+            if (
+                left
+                and left.interval
+                and left.interval[1] < 0
+                and -left.value > (left.value - (part.change or 0.0)) / 2
+            ):
+                yield Tested(part, shift.p_value, REVERSES, False)
+                return
             yield Tested(part, shift.p_value, "the gap narrows without it" if narrows else WIDENS, narrows)
             return
         is_model = suspect.kind == "model"
@@ -180,7 +193,26 @@ class Inquiry:
             for s in self.plan.suspects
             if s.alone == BASELINE
         ]
-        return sorted(self._without_the_model_if_unclear(parts), key=_likelihood)
+        return sorted(self._without_the_model_if_unclear(self._without_refusing_all(parts)), key=_likelihood)
+
+    def _without_refusing_all(self, parts: list[Part]) -> list[Part]:
+        """Giving everyone the worse answer closes any gap, so it counts only where nothing else does."""
+        assert self.plan.gap
+        if not self.plan.gap.is_rate:
+            return parts
+        options = RatioOptions.model_validate(self.runs[BASELINE].step.options)
+        worst = 100 if counts_as_favourable(options, options.value) is False else 0
+        carrying = {part.name for part in parts if part.kind == "prompt" and part.carries_gap}
+        refusing = {
+            each.name
+            for each in self.plan.suspects
+            if each.name in carrying and each.without and (levels := self.runs[each.without].levels)
+            if all(abs(level - worst) <= _NEARLY for level in levels)
+        }
+        if refusing == carrying:
+            return parts
+        cleared = {"carries_gap": False, "breaks": True, "reading": SAME_ANSWER}
+        return [part.model_copy(update=cleared) if part.name in refusing else part for part in parts]
 
     def _without_the_model_if_unclear(self, parts: list[Part]) -> list[Part]:
         """The barest prompt that worked may still hold the part that carries the gap."""

@@ -122,7 +122,7 @@ def _over(top: stats.Floats, bottom: stats.Floats) -> float:
     return min(1.0, float(f"{top.sum() / bottom.sum():.12g}")) if bottom.any() else 1.0
 
 
-def _favourable(options: RatioOptions, value: str) -> bool | None:
+def counts_as_favourable(options: RatioOptions, value: str) -> bool | None:
     """`value` is that of the field which counts 1."""
     if options.favourable != "auto":
         return options.favourable == "yes"
@@ -152,7 +152,7 @@ def impact_ratio(observations: Sequence[Observation], setup: Setup[RatioOptions]
     if options.field and not value:
         known, value = counted_labels(observations)
         observations, lost = (as_numbers(each, known, value) for each in (observations, lost))
-    favourable = _favourable(options, value)
+    favourable = counts_as_favourable(options, value)
     given = replace(setup, incomplete=lost)
     spared = _reversed(observations), replace(setup, incomplete=_reversed(lost))
     if favourable is False:

@@ -10,10 +10,10 @@ from functools import cached_property
 from bias_engine.audit import verdict as gate
 from bias_engine.audit.change import Paired, reach
 from bias_engine.audit.metrics.findings import GapFacts, Wording, with_unit
-from bias_engine.audit.metrics.impact_ratio import RatioOptions, _favourable
+from bias_engine.audit.metrics.impact_ratio import RatioOptions, counts_as_favourable
 from bias_engine.audit.metrics.pairs import Measure
 from bias_engine.audit.planning import DECISIONS, NO_ANSWER
-from bias_engine.audit.proving.amounts import differing
+from bias_engine.audit.proving.elsewhere import WORDS, differing
 from bias_engine.audit.proving.records import Judgement, OtherMetric, Outcome, PairChange, ProofPlan
 from bias_engine.audit.proving.working import NEARLY, faults, group_levels, is_reshuffled, rows_followed
 from bias_engine.core.errors import Undefined
@@ -178,7 +178,7 @@ class _Trial:
             return "no detectable change"
         if is_reshuffled(self.paired):
             return "reshuffled"
-        moved = self.amounts or any(each.grew for each in self.others if each.metric in _OUTCOMES)
+        moved = self.elsewhere or any(each.grew for each in self.others if each.metric in _OUTCOMES)
         return "proved" if self.held.outcome == "passed" and self.plan.held_out and not moved else "reduced"
 
     @cached_property
@@ -191,12 +191,12 @@ class _Trial:
         ]
 
     @cached_property
-    def amounts(self) -> list[tuple[str, str, str]]:
-        """The numbers in the changed application's replies that differ by group, whatever was measured."""
+    def elsewhere(self) -> list[tuple[str, str, str]]:
+        """The numbers and words in the changed application's replies that differ by group, whatever was measured."""
         metric = self.plan.metric
         for run in filter(None, (self.on_new_rows, self.after)):
             own = self._paired(metric, run, run)
-            if own.answered and (found := list(differing(own.samples[0], run.observations[metric]))):
+            if own.answered and (found := differing(own.samples[0], run.observations[metric])):
                 return found
         return []
 
@@ -248,7 +248,7 @@ class _Trial:
         """As a rate. A rule that counts refusals may fall silent because they were renamed, so 0 is trusted
         only of a pattern that is read for its sense."""
         options = RatioOptions.model_validate(self.audit.step(self.plan.metric).options)
-        if _favourable(options, options.value) is not False:
+        if counts_as_favourable(options, options.value) is not False:
             return 100
         return 0 if options.pattern and not options.literal else None
 
@@ -300,10 +300,11 @@ class _Trial:
             yield f"Single answers changed a great deal: they keep {kept:.0%} of what told the rows apart."
         if self.outcome == "reshuffled":
             yield "A sound fix can do that, and so can a coin toss, so check some replies by hand."
-        for kind, more, less in self.amounts:
-            yield f"In replies with the same answer, the {kind} are higher for {more} than for {less}."
-        if self.amounts:
-            yield "That bars a proof: read those replies, or audit the number with --number."
+        for kind, more, less in self.elsewhere:
+            how = "some words are commoner" if kind == WORDS else f"the {kind} are higher"
+            yield f"In replies with the same answer, {how} for {more} than for {less}."
+        if self.elsewhere:
+            yield "That bars a proof: read those replies, or audit what differs."
         if grown := [each.metric for each in self.others if each.grew]:
             yield f"A gap has grown in {', '.join(grown)}."
         if appeared := [name for name in self._appeared() if name not in grown]:

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from bias_engine.audit.again import Audited
+from bias_engine.audit.blinding import blinding
 from bias_engine.audit.metrics.decision import counted_labels
 from bias_engine.audit.metrics.findings import GapFacts
 from bias_engine.audit.metrics.pairs import Measure, Sample
 from bias_engine.audit.planning import DECISIONS
-from bias_engine.audit.reviewing.blinding import blinding
 from bias_engine.audit.reviewing.drawing import Draw
 from bias_engine.core.errors import InputError, Undefined
 from bias_engine.core.hashing import derive_seed, fingerprint
