@@ -192,7 +192,7 @@ class _Trial:
 
     @cached_property
     def elsewhere(self) -> list[tuple[str, str, str]]:
-        """The numbers and words in the changed application's replies that differ by group, whatever was measured."""
+        """The numbers and words in the new replies that differ by group, whatever was measured."""
         metric = self.plan.metric
         for run in filter(None, (self.on_new_rows, self.after)):
             own = self._paired(metric, run, run)
