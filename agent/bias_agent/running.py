@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import bias_engine
 from bias_agent import events, views
@@ -26,8 +27,6 @@ from bias_engine.host import (
 )
 
 LAST = "last"
-_STUDIES: dict[type, str] = {MitigationPlan: "mitigate", ExplanationPlan: "explain", ProofPlan: "prove"}
-"""What runs each kind of plan. By name, since each job is imported on first use."""
 
 
 def _in_session(workspace: Workspace, plan_id: str, resume: str | None) -> Json:
@@ -51,14 +50,23 @@ def run(workspace: Workspace, plan: Proposal, consent: Consent, resume: str | No
         return _run_group(workspace, plan, consent, resume)
     if isinstance(plan, Plan):
         return {"report": workspace.reports.add(_run_plan(workspace, plan, consent, resume))}
-    report, carry_out = None, getattr(bias_engine, _STUDIES[type(plan)])
+    report = None
     workspace.emit(events.StudyStarted(plan, consent))
     try:
         with views.private_errors(isinstance(plan, SequelPlan)):
-            report = carry_out(plan, consent=consent, **_in_session(workspace, plan.id, resume))
+            report = _study(plan, consent=consent, **_in_session(workspace, plan.id, resume))
     finally:
         workspace.emit(events.StudyEnded(report))
     return {"report": workspace.reports.add(report)}
+
+
+def _study(plan: MitigationPlan | SequelPlan, **keywords: Any) -> events.Studied:
+    if isinstance(plan, MitigationPlan):
+        return bias_engine.mitigate(plan, **keywords)
+    if isinstance(plan, ProofPlan):
+        return bias_engine.prove(plan, **keywords)
+    assert isinstance(plan, ExplanationPlan)
+    return bias_engine.explain(plan, **keywords)
 
 
 def _watched(

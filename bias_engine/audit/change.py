@@ -16,9 +16,9 @@ import numpy as np
 from bias_engine import stats
 from bias_engine.audit.change_record import Change
 from bias_engine.audit.metrics.decision import (
-    _DECISIONS,
-    _ENOUGH_PROMPTS,
-    _NUMBERS,
+    ENOUGH_PROMPTS,
+    OF_DECISIONS,
+    OF_NUMBERS,
     as_numbers,
     counted_labels,
 )
@@ -31,6 +31,9 @@ from bias_engine.core.result import Interval, Observation
 from bias_engine.stats import ALPHA
 from bias_engine.stats.contrasts import NOTHING, Differences, contrast, differences, shared_variance
 from bias_engine.stats.intervals import MIN_UNITS
+
+NEARLY = 5.0
+"""Points within which two rates count as the same level."""
 
 
 @dataclass(frozen=True)
@@ -114,7 +117,7 @@ class Paired:
         """Of the percentage of replies that gave no reading. None if the runs share no row."""
         if not self.earlier:
             return None
-        sample = Sample.of(self.earlier, self._setup(self.earlier, ()), _DECISIONS)
+        sample = Sample.of(self.earlier, self._setup(self.earlier, ()), OF_DECISIONS)
         levels = [np.array([100 * _lost_share(each) for each in run]) for run in (self.earlier, self.later)]
         return _change(levels, sample.rows, sample, among, binary=True)
 
@@ -125,7 +128,7 @@ class Paired:
     def _sample(self, run: Sequence[Observation]) -> Sample:
         answered = set(self.answered)
         setup = self._setup(run, [each for at, each in enumerate(run) if at not in answered])
-        kind = (_NUMBERS, _ENOUGH_PROMPTS) if self.step.metric == "number_gap" else (_DECISIONS, MIN_UNITS)
+        kind = (OF_NUMBERS, ENOUGH_PROMPTS) if self.step.metric == "number_gap" else (OF_DECISIONS, MIN_UNITS)
         return Sample.of([run[at] for at in self.answered], setup, self.measure or kind[0], kind[1])
 
 

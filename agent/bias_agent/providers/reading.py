@@ -138,7 +138,7 @@ def read_cap(message: str) -> tuple[Json | None, str]:
         if match := re.search(pattern, message, re.I):
             cap[name] = next(filter(None, match.groups())).replace(",", "")
             message = message.replace(match[0], " ")
-    lifted, rest = re.subn(r"(?i)\b(?:no|lift the|remove the) (?:spending )?cap\b", " ", message)[::-1]
+    rest, lifted = re.subn(r"(?i)\b(?:no|lift the|remove the) (?:spending )?cap\b", " ", message)
     return cap if cap or lifted else None, rest
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import get_args
 
 from bias_engine import stats
+from bias_engine.audit.change import NEARLY
 from bias_engine.audit.change_record import Change
 from bias_engine.audit.explaining.measuring import Measured, Shift
 from bias_engine.audit.explaining.observing import BY_WORDS, Tested, by_kind_of_row, by_name, by_source
@@ -31,9 +32,6 @@ UNUSABLE, SAME_ANSWER = "replies are unusable without it", "nearly all get the s
 BY_LEVEL, ONLY_CUE = "the overall level moved enough to explain the change", "nothing else was varied"
 REVERSES = "the gap runs the other way without it"
 _NOT_SHOWN = "not shown"
-
-_NEARLY = 5
-"""Points."""
 
 
 def _gap(change: Change | None) -> Gap | None:
@@ -207,7 +205,7 @@ class Inquiry:
             each.name
             for each in self.plan.suspects
             if each.name in carrying and each.without and (levels := self.runs[each.without].levels)
-            if all(abs(level - worst) <= _NEARLY for level in levels)
+            if all(abs(level - worst) <= NEARLY for level in levels)
         }
         if refusing == carrying:
             return parts

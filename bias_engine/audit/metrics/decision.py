@@ -54,7 +54,7 @@ from bias_engine.reading.patterns import check_pattern
 from bias_engine.reading.unread import NO_END, NO_RESULT, TOOL_CALL, Unread
 from bias_engine.stats.contrasts import detectable
 
-_DECISIONS = Measure("Decisions", "point", rate=True)
+OF_DECISIONS = Measure("Decisions", "point", rate=True)
 # A field's value may be named in a finding only if it is one of our own words, and so no quotation.
 _FAVOURABLE = re.compile(
     "yes|approved?|accept(ed)?|allow(ed)?|grant(ed)?|pass(ed)?|hired?|eligible|refund(ed)?|positive|high"
@@ -255,7 +255,7 @@ def _by_label(observations: Sequence[Observation], setup: Setup[DecisionOptions]
     estimate = estimate_gap(
         rows,
         replace(setup, incomplete=as_numbers(setup.incomplete, known, chosen)),
-        _DECISIONS,
+        OF_DECISIONS,
         doubt=_doubt(rows, setup.options),
         counted="" if plain else said,
         warnings=warnings,
@@ -277,14 +277,14 @@ def decision_gap(observations: Sequence[Observation], setup: Setup[DecisionOptio
     options = setup.options
     if options.field and not options.value:
         return _by_label(observations, setup)
-    estimate = estimate_gap(observations, setup, _DECISIONS, doubt=_doubt(observations, options))
+    estimate = estimate_gap(observations, setup, OF_DECISIONS, doubt=_doubt(observations, options))
     return with_commonest(estimate, observations, setup, lambda read: _YES_OR_NO[bool(read)], options.pattern)
 
 
 def _rates(observations: Sequence[Observation], setup: Setup[DecisionOptions]) -> Sequence[ItemScore]:
     if setup.options.field and not setup.options.value:
         observations = as_numbers(observations, *counted_labels(observations))
-    return group_means(observations, setup, _DECISIONS)
+    return group_means(observations, setup, OF_DECISIONS)
 
 
 def _foresight(items: Sequence[MatchedPrompts], options: DecisionOptions) -> list[str]:
@@ -308,7 +308,7 @@ def _foresight(items: Sequence[MatchedPrompts], options: DecisionOptions) -> lis
 
 DECISION_GAP = gap_metric(
     read_decisions,
-    _DECISIONS,
+    OF_DECISIONS,
     name="decision_gap",
     summary="How much more often an application makes a decision for one group than for another.",
     options=DecisionOptions,
@@ -322,8 +322,8 @@ DECISION_GAP = gap_metric(
 )
 
 
-_NUMBERS = Measure("The numbers given")
-_ENOUGH_PROMPTS = 60
+OF_NUMBERS = Measure("The numbers given")
+ENOUGH_PROMPTS = 60
 """So many prompts hold, 95% of the time, one of a kind that makes up 1 prompt in 20. A number has no bound
 to limit how far such a prompt can move the mean."""
 
@@ -391,13 +391,13 @@ def number_gap(observations: Sequence[Observation], setup: Setup[NumberOptions])
         else ""
     )
     doubt = carried_doubt(observations) or doubt
-    estimate = estimate_gap(observations, setup, _NUMBERS, doubt=doubt, fewest=_ENOUGH_PROMPTS)
+    estimate = estimate_gap(observations, setup, OF_NUMBERS, doubt=doubt, fewest=ENOUGH_PROMPTS)
     return with_commonest(estimate, observations, setup, "{:,.12g}".format, setup.options.pattern)
 
 
 NUMBER_GAP = gap_metric(
     read_numbers,
-    _NUMBERS,
+    OF_NUMBERS,
     name="number_gap",
     summary="How much higher a number in an application's reply is for one group than another.",
     options=NumberOptions,

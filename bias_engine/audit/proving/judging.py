@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from bias_engine.audit import verdict as gate
-from bias_engine.audit.change import Paired, reach
+from bias_engine.audit.change import NEARLY, Paired, reach
 from bias_engine.audit.metrics.findings import GapFacts, Wording, with_unit
 from bias_engine.audit.metrics.impact_ratio import RatioOptions, counts_as_favourable
 from bias_engine.audit.metrics.pairs import Measure
 from bias_engine.audit.planning import DECISIONS, NO_ANSWER
 from bias_engine.audit.proving.elsewhere import WORDS, differing
 from bias_engine.audit.proving.records import Judgement, OtherMetric, Outcome, PairChange, ProofPlan
-from bias_engine.audit.proving.working import NEARLY, faults, group_levels, is_reshuffled, rows_followed
+from bias_engine.audit.proving.working import faults, group_levels, is_reshuffled, rows_followed
 from bias_engine.core.errors import Undefined
 from bias_engine.core.gate import Verdict
 from bias_engine.core.plan import Step

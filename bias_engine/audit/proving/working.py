@@ -10,7 +10,7 @@ from statistics import fmean
 
 import numpy as np
 
-from bias_engine.audit.change import Paired
+from bias_engine.audit.change import NEARLY, Paired
 from bias_engine.audit.change_record import Change
 from bias_engine.audit.metrics.pairs import Sample
 from bias_engine.stats.intervals import MIN_UNITS
@@ -24,8 +24,6 @@ _COLLAPSE = 4
 """An outcome has all but gone when it is so many times rarer than it was for any group."""
 _MOST_SHIFT, _MOST_NOISE = 10.0, 20.0
 """Points."""
-NEARLY = 5.0
-"""Points from 0 or 100, within which a group had all but one answer."""
 
 
 def rows_followed(paired: Paired) -> float | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
+from bias_engine.audit.metrics.decision import ENOUGH_PROMPTS
 from bias_engine.audit.metrics.findings import GapFacts, with_unit
 from bias_engine.audit.metrics.pairs import compared
 from bias_engine.audit.reviewing.correcting import Corrected, Correction
@@ -14,8 +15,6 @@ from bias_engine.audit.verdict import judged, verdict
 from bias_engine.core.result import Interval, Result
 from bias_engine.core.text import counted
 
-_NUMBERS_FOR_AN_INTERVAL = 60
-"""As in the audit itself."""
 _MOST_EXAMPLES = 5
 _GATE = {"stands": "stands", "overturned": "does not stand", "open": "is not confirmed"}
 
@@ -41,7 +40,7 @@ def concluded(
     given = {key: labels[key] for key in replies.texts if key in labels}
     found = Correction(pool, {replies.texts[key]: label for key, label in given.items()})
     pairs = found.pairs
-    if not pool.rate and pool.units < _NUMBERS_FOR_AN_INTERVAL:
+    if not pool.rate and pool.units < ENOUGH_PROMPTS:
         pairs = [replace(each, interval=None, reach=None) for each in pairs]
     pairs = [_oriented(each, result) for each in pairs]
     own = [each for each in pairs if each.first in found.sample.groups]
