@@ -96,6 +96,7 @@ from bias_engine.render.examples import items_of as items_of
 from bias_engine.render.exporting import format_of as format_of
 from bias_engine.render.exporting import write_comparison as write_comparison
 from bias_engine.render.findings import chance_of as chance_of
+from bias_engine.render.formats import at_a_glance as at_a_glance
 from bias_engine.render.formats import document_of as document_of
 from bias_engine.render.formats import saved as saved
 from bias_engine.render.formats import shown as shown

@@ -200,6 +200,11 @@ class Score(Entry):
 @dataclass(frozen=True, kw_only=True)
 class Document:
     blocks: Sequence[Block]
+    answer: Sequence[str] = ()
+    """Two or three sentences, which every format puts first: who is favoured or linked with what, how
+    strongly and how surely, and what was not shown. They quote no row, item or reply."""
+    glance: Sequence[Block] = ()
+    """What a screen shows in place of `opening` and `blocks` until it is asked for the details."""
     title: str = ""
     subject: str = ""
     date: str = ""
@@ -216,7 +221,12 @@ class Document:
             self,
             opening=seen(self.opening, view, quotes=quotes),
             blocks=seen(self.blocks, view, quotes=quotes),
+            glance=seen(self.glance, view, quotes=quotes),
         )
+
+    def folded(self) -> "Document":
+        """What a screen shows first. One with no `glance` has nothing to fold."""
+        return replace(self, opening=(), blocks=self.glance) if self.glance else self
 
 
 def seen(blocks: Iterable[Block], view: View, *, quotes: bool) -> list[Block]:

@@ -142,6 +142,11 @@ def shown(record: object, *, breakdown: bool = False, quotes: bool = True) -> st
     return Renderer(terminal.terminal, View.BREAKDOWN if breakdown else View.SUMMARY, quotes)(record)
 
 
+def at_a_glance(record: object, *, quotes: bool = True) -> str:
+    """For a terminal: the answer, and what fits on one screen with it. `shown` has the rest."""
+    return Renderer(lambda document: terminal.terminal(document.folded()), View.SUMMARY, quotes)(record)
+
+
 def saved(record: Path) -> dict[str, str | Path]:
     """Where a record and its page are, to close a screen with."""
     page = record.with_name(PAGE)

@@ -39,7 +39,8 @@ def _word(word: str) -> str:
 def markdown(document: doc.Document) -> str:
     scope = doc.Facts([("Subject", document.subject), *document.scope])
     text, listing = f"## {plain(document.title)}", False
-    for chunk, listed in _chunks([scope, *document.blocks], 3):
+    answer = [doc.Paragraph(" ".join(document.answer))] if document.answer else []
+    for chunk, listed in _chunks([*answer, scope, *document.blocks], 3):
         text += ("\n" if listing and listed else "\n\n") + chunk
         listing = listed
     return f"{text}\n"

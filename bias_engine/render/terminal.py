@@ -34,7 +34,9 @@ class Line:
 
 def terminal(document: doc.Document) -> str:
     closing = doc.Facts([(label, str(value)) for label, value in document.closing.items()])
-    return printable("\n".join(map(str, lines([*document.opening, *document.blocks, closing]))))
+    answer = [Line(0, " ".join(document.answer)), Line(0)] if document.answer else []
+    rest = lines([*document.opening, *document.blocks, closing])
+    return printable("\n".join(map(str, [*answer, *rest])))
 
 
 def lines(blocks: Iterable[doc.Block], at: int = 0, own: type | UnionType | None = None) -> Iterator[Line]:
