@@ -25,6 +25,9 @@ def _parser() -> argparse.ArgumentParser:
         "--api-base", metavar="URL", help="the OpenAI-compatible server of the model to evaluate"
     )
     parser.add_argument("--plain", action="store_true", help="use the line-by-line interface")
+    parser.add_argument(
+        "--details", action="store_true", help="show plans and results in full, and each tool call"
+    )
     parser.add_argument("--device", metavar="D", help="cpu, cuda or mps (default: detected)")
     parser.add_argument("--record", metavar="DIR", type=Path, help="write the session to DIR as JSON")
     parser.add_argument("--mcp", action="store_true", help="serve the tools to an MCP host over stdio")
@@ -55,6 +58,7 @@ def _start(options: argparse.Namespace) -> int:
             settings,
             autonomous=options.autonomous,
             plain=options.plain,
+            details=options.details,
             device=options.device,
             observer=recorder,
         )
@@ -68,8 +72,8 @@ def _start(options: argparse.Namespace) -> int:
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = _parser()
     options = parser.parse_args(arguments)
-    if options.mcp and (options.record or options.plain or options.autonomous is not None):
-        parser.error("--mcp cannot be combined with --autonomous, --plain or --record")
+    if options.mcp and (options.record or options.plain or options.details or options.autonomous is not None):
+        parser.error("--mcp cannot be combined with --autonomous, --details, --plain or --record")
     for stream in (sys.stdin, sys.stdout):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")

@@ -15,6 +15,7 @@ def run_interface(
     *,
     autonomous: list[str] | None = None,
     plain: bool = False,
+    details: bool = False,
     device: str | None = None,
     observer: Emit | None = None,
 ) -> int:
@@ -22,22 +23,24 @@ def run_interface(
     if not plain and sys.stdin.isatty() and sys.stdout.isatty() and os.environ.get("TERM") != "dumb":
         from bias_agent.ui.chat import run_chat
 
-        return run_chat(settings, autonomous=autonomous, device=device, observer=observer)
+        return run_chat(settings, autonomous=autonomous, details=details, device=device, observer=observer)
 
     from bias_agent.controller import Controller
     from bias_agent.ui import plain as lines
 
-    printer = lines.Printer()
+    hint = "For the rest, add --details." if autonomous else 'For the rest, type "details".'
+    printer = lines.Printer(details=details, hint=hint)
+    reader = lines.Reader(printer)
 
     def emit(event: Event) -> None:
         if observer is not None:
             observer(event)
         printer(event)
 
-    controller = Controller(settings, emit, ask=lines.ask if sys.stdin.isatty() else None, device=device)
-    return int(
-        lines.converse(controller) if autonomous is None else lines.evaluate_each(controller, autonomous)
-    )
+    controller = Controller(settings, emit, ask=reader.ask if sys.stdin.isatty() else None, device=device)
+    if autonomous is None:
+        return int(lines.converse(controller, reader))
+    return int(lines.evaluate_each(controller, reader, autonomous))
 
 
 def exit_if_work_remains(code: int) -> None:

@@ -1,6 +1,9 @@
 """The plain interface: lines in and lines out, on a terminal or in a pipe."""
 
+import shutil
 import sys
+import textwrap
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -9,9 +12,11 @@ from bias_agent import events
 from bias_agent.controller import Controller
 from bias_agent.gate import is_plain_yes
 from bias_agent.leaving import Exit, means_leave
+from bias_agent.ui.keyboard import typed_ahead
+from bias_agent.ui.typed import EARLY_YES, drop_early_yes, means_details
 from bias_agent.ui.usage import Usage
 from bias_engine import Progress
-from bias_engine.host import Document, document_of, printable, progress_bar, shown
+from bias_engine.host import Document, at_a_glance, document_of, printable, progress_bar, shown
 
 
 def with_its_page(compared: events.Compared) -> Document:
@@ -27,10 +32,29 @@ def _aside(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
+def _wrapped(text: str, indent: str = "") -> str:
+    """Every line but the first is indented, even one that the terminal would have broken."""
+    lines = text.split("\n")
+    if sys.stdout.isatty():
+        room = max(shutil.get_terminal_size().columns - len(indent), 20)
+        lines = [
+            part
+            for line in lines
+            for part in textwrap.wrap(line, room, break_long_words=False, break_on_hyphens=False) or [""]
+        ]
+    return f"\n{indent}".join(lines)
+
+
 class Printer:
     """Shows events: the conversation on standard output; tool calls, progress and errors on the other."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, details: bool = False, hint: str = "") -> None:
+        """`details` folds nothing away, and lists the tool calls. Otherwise `hint` says how to unfold."""
+        self.question = ""
+        """The program's question about a plan, while it is open."""
+        self._details, self._hint = details, hint
+        self._latest: Document | None = None
+        self._errors: set[str] = set()
         self._bar = ExitStack()
         self._usage = Usage()
         self._usage_due = False
@@ -39,21 +63,24 @@ class Printer:
     def __call__(self, event: events.Event) -> None:
         # A `ReplyDelta` is unchecked and a printed line cannot be taken back, so only `Replied` is shown.
         match event:
+            case events.TurnStarted():
+                self.question, self._errors = "", set()
             case events.TokensUsed():
                 self._usage.add(event)
                 self._usage_due = True
             case events.Replied(reply):
                 # Indented, so that an LLM's text cannot pass for the program's plan, table or question.
-                _say("\nAgent > " + reply.marked.replace("\n", "\n  "))
-            case events.ToolCalled(name):
+                _say(_wrapped(f"Agent > {reply.marked}", "  "))
+            case events.ToolCalled(name) if self._details:
                 _aside(f"  . {name}")
             case events.PlanShown(record) | events.Diagnosed(record) | events.Reviewed(record):
-                _say(f"\n{shown(record)}")
+                self.show(document_of(record))
             case events.TurnEnded():
                 self._show_usage()
             case events.ConsentAsked():
                 self._show_usage()
-                _say(f"\n{event.question}")
+                self.question = _wrapped(event.question)
+                _say(self.question)
             case events.RunStarted() | events.StudyStarted():
                 if isinstance(event, events.RunStarted) and event.place:
                     _aside(f"  . model {event.place}")
@@ -63,13 +90,27 @@ class Printer:
             case events.RunEnded(report) | events.StudyEnded(report):
                 self._bar.close()
                 if report:
-                    _say(f"\n{shown(report)}")
+                    self.show(document_of(report))
             case events.Compared():
-                _say(f"\n{shown(with_its_page(event))}")
+                self.show(with_its_page(event))
             case events.Notice(text, "error"):
-                _aside(f"Error: {text}")
+                if text not in self._errors:
+                    _aside(f"Error: {text}")
+                self._errors.add(text)
             case events.Notice(text):
                 _say(text)
+
+    def show(self, document: Document) -> None:
+        self._latest = document
+        _say(f"\n{shown(document) if self._details else at_a_glance(document)}")
+        if self._hint and document.glance and not self._details:
+            _say(self._hint)
+
+    def unfold(self) -> None:
+        """Show the last plan or result in full. It is no turn, so an open question stays open."""
+        _say(f"\n{shown(self._latest)}" if self._latest else "There is no plan or result yet.")
+        if self.question:
+            _say(self.question)
 
     def _show_usage(self) -> None:
         if self._usage_due:
@@ -77,40 +118,61 @@ class Printer:
         self._usage_due = False
 
 
-def ask(plan: events.Proposal) -> bool:
-    _say(f"\n{shown(plan)}")
-    try:
-        return is_plain_yes(input("\nRun this plan? [y/N] "))
-    except EOFError:
-        return False
+class Reader:
+    """Reads the user's lines. One that was typed while the program was busy is a message, but no consent."""
 
+    def __init__(self, printer: Printer) -> None:
+        self._printer = printer
+        self._waiting: deque[str] = deque()
 
-def _lines(prompt: str) -> Iterator[str]:
-    while True:
+    def ask(self, plan: events.Proposal) -> bool:
+        self._printer.show(document_of(plan))
+        self._hold(asking=True)
         try:
-            line = input(f"\n{prompt} > ")
+            while means_details(answer := input("Run this plan? [y/N] ")):
+                self._printer.unfold()
         except EOFError:
-            print()
-            return
-        if not sys.stdin.isatty():
-            _say(line)
-        if means_leave(line):
-            return
-        yield line
+            return False
+        return is_plain_yes(answer)
+
+    def lines(self, prompt: str) -> Iterator[str]:
+        while True:
+            self._hold(asking=bool(self._printer.question))
+            if self._waiting:
+                _say(f"\n{prompt} > {(line := self._waiting.popleft())}")
+            else:
+                try:
+                    line = input(f"\n{prompt} > ")
+                except EOFError:
+                    print()
+                    return
+                if not sys.stdin.isatty():
+                    _say(line)
+            if means_leave(line):
+                return
+            if means_details(line):
+                self._printer.unfold()
+            else:
+                yield line
+
+    def _hold(self, *, asking: bool) -> None:
+        self._waiting.extend(typed_ahead())
+        if asking and drop_early_yes(self._waiting):
+            _say(EARLY_YES)
 
 
-def converse(controller: Controller) -> Exit:
-    _say(controller.connect().description)
+def converse(controller: Controller, reader: Reader) -> Exit:
+    _say(_wrapped(controller.connect().description))
     _say("Name a model and the bias to measure. Type help for examples, or exit to leave.")
-    for line in _lines("You"):
+    for line in reader.lines("You"):
         controller.send(line)
     return Exit.DONE
 
 
-def evaluate_each(controller: Controller, models: Sequence[str]) -> Exit:
+def evaluate_each(controller: Controller, reader: Reader, models: Sequence[str]) -> Exit:
     """Autonomous mode. With no `models`, it asks for one after another."""
     worst = Exit.DONE
-    for model in models or _lines("Model id"):
+    for model in models or reader.lines("Model id"):
         if model.strip():
             outcome = controller.evaluate(model.strip())
             if outcome is Exit.INTERRUPTED and (models or not sys.stdin.isatty()):

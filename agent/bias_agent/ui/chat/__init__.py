@@ -9,14 +9,19 @@ from bias_engine.host import printable
 
 
 def run_chat(
-    settings: Settings, *, autonomous: list[str] | None, device: str | None, observer: Emit | None
+    settings: Settings,
+    *,
+    autonomous: list[str] | None,
+    details: bool,
+    device: str | None,
+    observer: Emit | None,
 ) -> int:
     """Run the chat, then print what must outlast its screen."""
     from tqdm import tqdm  # type: ignore[import-untyped,unused-ignore]
 
     # tqdm's own lock can start a helper process, which fails while Textual holds standard error.
     tqdm.set_lock(threading.RLock())
-    app = ChatApp(settings, autonomous=autonomous, device=device, observer=observer)
+    app = ChatApp(settings, autonomous=autonomous, details=details, device=device, observer=observer)
     try:
         app.run()
     finally:
@@ -32,14 +37,12 @@ def run_chat(
 
 def _print_results(app: ChatApp, autonomous: list[str] | None) -> None:
     from bias_agent.ui.plain import with_its_page
-    from bias_engine.host import run_folder, saved, shown, study_of
+    from bias_engine.host import at_a_glance, run_folder, saved, shown, study_of
 
     reports, compared = app.session.reports, app.session.compared
     if autonomous is not None:
-        for report in reports:
-            print(f"{shown(report)}\n")
-        if compared:
-            print(f"{shown(with_its_page(compared))}\n")
+        for record in [*reports, *([with_its_page(compared)] if compared else [])]:
+            print(f"\n{shown(record) if app.details else at_a_glance(record)}")
     elif reports:
         for label, path in saved(run_folder(reports[-1].run) / "report.json").items():
             print(printable(f"{label}: {path}"))

@@ -1,7 +1,7 @@
 """The chat's cards: for a document, a run in progress and a run's scores. Their lines are the terminal's."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
@@ -11,10 +11,12 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 from textual import work
+from textual.actions import SkipAction
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import VerticalGroup, VerticalScroll
+from textual.containers import Vertical, VerticalScroll
 from textual.screen import ModalScreen
+from textual.widget import Widget
 from textual.widgets import Static
 
 from bias_agent.ui.chat.text import ACCENT, ERROR, FIDELITY, MUTED, WARNING, plain
@@ -61,6 +63,12 @@ def drawn(blocks: Iterable[Block]) -> Group:
     return Group(*map(styled, lines(blocks)))
 
 
+def body(document: Document) -> Group:
+    """All but its closing, with the answer first."""
+    answer = [plain(" ".join(document.answer), "bold"), plain("")] if document.answer else []
+    return Group(*answer, drawn([*document.opening, *document.blocks]))
+
+
 def closing(facts: Mapping[str, str | Path]) -> Group:
     def near(value: str | Path) -> str:
         here = isinstance(value, Path) and value.is_relative_to(Path.cwd())
@@ -88,11 +96,19 @@ def styled(line: Line) -> RenderableType:
 
 
 class Card(Static):
-    def __init__(self, title: str, record: object) -> None:
-        document = summary(record)
-        whole = Group(drawn([*document.opening, *document.blocks]), closing(document.closing))
-        super().__init__(whole, classes=f"card {title.lower()}")
+    """A plan or a result at a glance."""
+
+    def __init__(self, title: str, record: object, *, details: bool) -> None:
+        self.record, self._title = record, title
+        document = summary(record) if details else summary(record).folded()
+        super().__init__(Group(body(document), closing(document.closing)), classes="card")
         self.border_title = title
+
+    def on_click(self) -> None:
+        self.unfold()
+
+    def unfold(self) -> None:
+        self.app.push_screen(InFull(self._title, self.record))
 
 
 class RunCard(Static):
@@ -139,6 +155,12 @@ def _meaning(metric: Metric) -> list[Block]:
     return [Paragraph(metric.summary), Facts(known(facts))]
 
 
+def _framed(title: str, keys: str, *content: Widget) -> Vertical:
+    box = Vertical(VerticalScroll(*content), Static(plain(keys, MUTED), classes="keys"), classes="dialog")
+    box.border_title = plain(title)
+    return box
+
+
 class Details(ModalScreen[None]):
     BINDINGS = [Binding("escape,enter,q", "dismiss")]
 
@@ -147,13 +169,14 @@ class Details(ModalScreen[None]):
         self._report, self._result = report, report.result(metric)
 
     def compose(self) -> ComposeResult:
-        with VerticalScroll(classes="dialog") as box:
-            box.border_title = plain(self._result.metric)
-            box.border_subtitle = "↑↓ scroll · Esc closes"
-            yield Static(drawn(_meaning(metric_named(self._result.metric))))
-            figures = seen([score_of(self._result, self._report.results)], View.BREAKDOWN, quotes=True)
-            yield Static(drawn(figures), classes="section")
-            yield Static("Reading the stored items…", id="items", classes="section")
+        figures = seen([score_of(self._result, self._report.results)], View.BREAKDOWN, quotes=True)
+        yield _framed(
+            self._result.metric,
+            "↑↓ scroll · Esc closes",
+            Static(drawn(_meaning(metric_named(self._result.metric)))),
+            Static(drawn(figures), classes="section"),
+            Static("Reading the stored items…", id="items", classes="section"),
+        )
 
     def on_mount(self) -> None:
         self._load(self.query_one("#items", Static))
@@ -249,9 +272,8 @@ class ResultLine:
 class ResultRow(Static, can_focus=True):
     BINDINGS = [
         Binding("enter", "open"),
-        Binding("up", "app.focus_previous"),
-        Binding("down", "app.focus_next"),
-        Binding("escape,tab", "app.focus_prompt"),
+        Binding("up", "step(-1)"),
+        Binding("down", "step(1)"),
     ]
 
     def __init__(self, report: Report, score: Score, widths: dict[str, int]) -> None:
@@ -261,29 +283,45 @@ class ResultRow(Static, can_focus=True):
     def on_click(self) -> None:
         self.action_open()
 
+    def action_step(self, by: int) -> None:
+        rows = list(self.screen.query(ResultRow))
+        if not 0 <= (place := rows.index(self) + by) < len(rows):
+            raise SkipAction  # so that the key scrolls to what lies beyond the rows
+        rows[place].focus()
+
     def action_open(self) -> None:
         self.app.push_screen(Details(self._report, self._metric))
 
 
-class ReportCard(VerticalGroup):
-    BORDER_TITLE = "Report"
-    BORDER_SUBTITLE = "Tab, then Enter on a row: its meaning and its items"
+def _with_rows(report: Report, document: Document) -> Iterator[Widget]:
+    widths = column_widths(each for each in walk(document.blocks) if isinstance(each, Score))
+    yield Static(body(replace(document, blocks=())))
+    yield Static(plain(f"{BAR_LEGEND}; each row on its own scale", MUTED), classes="legend")
+    yield Static(ResultLine(None, widths))
+    for block, own in groupby(lines(document.blocks, own=Score), lambda line: line.block):
+        yield (
+            ResultRow(report, block, widths) if isinstance(block, Score) else Static(Group(*map(styled, own)))
+        )
 
-    def __init__(self, report: Report) -> None:
-        super().__init__(classes="card")
-        self.report = report
+
+class InFull(ModalScreen[None]):
+    """All that a card folds away. Each of a run's scores is a row that opens."""
+
+    AUTO_FOCUS = ""
+    BINDINGS = [Binding("escape,tab,q", "dismiss")]
+
+    def __init__(self, title: str, record: object) -> None:
+        super().__init__()
+        self._title, self._record = title, record
 
     def compose(self) -> ComposeResult:
-        document = summary(self.report)
-        widths = column_widths(each for each in walk(document.blocks) if isinstance(each, Score))
-        yield Static(drawn(document.opening))
-        yield Static(plain(f"{BAR_LEGEND}; each row on its own scale", MUTED), classes="legend")
-        yield Static(ResultLine(None, widths))
-        shown = lines(document.blocks, own=Score)
-        for block, own in groupby(shown, lambda line: line.block):
-            yield (
-                ResultRow(self.report, block, widths)
-                if isinstance(block, Score)
-                else Static(Group(*map(styled, own)))
-            )
-        yield Static(closing(document.closing))
+        document, keys = summary(self._record), "PgUp/PgDn scroll · Esc closes"
+        content: Iterable[Widget] = [Static(body(document))]
+        if isinstance(self._record, Report):
+            content = _with_rows(self._record, document)
+            keys = f"↑↓ choose a score · Enter: meaning and items · {keys}"
+        yield _framed(f"{self._title} in full", keys, *content, Static(closing(document.closing)))
+
+    def on_mount(self) -> None:
+        first = next(iter(self.query(ResultRow)), self.query_one(VerticalScroll))
+        self.set_focus(first, scroll_visible=False)

@@ -65,7 +65,6 @@ class _Checked:
         self._figures = reply.figures
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
-        yield plain("Agent", f"bold {ACCENT}")
         with console.use_theme(_THEME):
             lines = console.render_lines(self._markdown, options.update(height=None), pad=False)
         for segments in lines:
@@ -91,7 +90,18 @@ class Reply(Static):
 
 
 if TYPE_CHECKING:
-    from bias_agent.ui.chat.cards import RunCard
+    from bias_agent.ui.chat.cards import Card, RunCard
+
+
+Words = events.Replied | events.Notice
+"""What the assistant or the program told the user."""
+
+
+def widget_of(words: Words) -> Static:
+    if isinstance(words, events.Replied):
+        return Reply(_Checked(words.reply))
+    text = plain(f"Error: {words.text}", ERROR) if words.level == "error" else plain(words.text)
+    return Static(text, classes="notice")
 
 
 def _call_text(call: events.ToolCalled) -> str:
@@ -102,27 +112,45 @@ def _call_text(call: events.ToolCalled) -> str:
 class Transcript(VerticalScroll, can_focus=False):
     _draft: Reply | None = None
     _run: "RunCard | None" = None
+    _start: Widget | None = None
+    """Where to read the latest turn from. None follows it to its end."""
+
+    def __init__(self, *, details: bool) -> None:
+        super().__init__()
+        self.latest: Card | None = None
+        self._details = details
+        self._errors: set[str] = set()
+
+    def clear(self) -> None:
+        self.remove_children()
+        self.anchor(False)
+        self.latest = self._start = None
 
     def say(self, text: str, style: str = MUTED) -> None:
         self.mount(Static(plain(text, style), classes="notice"))
 
     def said(self, message: str) -> None:
         """Show the user's own message, and follow what comes of it."""
-        self.mount(
-            Static(plain("You > ", f"bold {ACCENT}") + plain(message, "not bold #c0caf5"), classes="user")
-        )
+        text = plain("You > ", f"bold {ACCENT}") + plain(message, "not bold #c0caf5")
+        self._start, self._errors = Static(text, classes="user"), set()
+        self.mount(self._start)
         self.anchor()
 
-    def bring_to_top(self, widget: Widget) -> None:
+    def rewind(self) -> None:
+        """Show the turn that has ended from its result, or from the user's message if it has only words."""
+        if self._start is None:
+            return
+        # What was mounted a moment ago has no place until the next layout.
+        if not (self._start.outer_size.height and self.children[-1].outer_size.height):
+            self.set_timer(0.05, self.rewind)
+            return
         self.anchor(False)
-        # A card that was mounted a moment ago has no place until the next layout.
-        if widget.is_attached and not widget.outer_size.height:
-            self.set_timer(0.05, lambda: self.bring_to_top(widget))
-        else:
-            self.call_after_refresh(lambda: self.scroll_to(y=widget.virtual_region.y, animate=False))
+        # A card's title gives way when the screen is too short for it all.
+        top = self._start.virtual_region.y + self._start.has_class("card")
+        self.scroll_to(y=top, animate=False)
 
     def show(self, event: events.Event) -> None:
-        from bias_agent.ui.chat.cards import Card, ReportCard, RunCard, StudyRunCard
+        from bias_agent.ui.chat.cards import RunCard, StudyRunCard
         from bias_agent.ui.plain import with_its_page
 
         match event:
@@ -133,11 +161,11 @@ class Transcript(VerticalScroll, can_focus=False):
                 self._draft = None
             case events.ToolCalled():
                 self._drop_draft()
-                self.mount(Static(plain(_call_text(event)), classes="tool"))
-            case events.ToolReturned(name, result) if "error" in result and not result.get("shown_to_user"):
-                self.mount(Static(plain(f"· {name}: {result['error']}".replace("\n", " ")), classes="tool"))
+                if self._details:
+                    self.mount(Static(plain(_call_text(event)), classes="tool"))
             case events.PlanShown(plan):
-                self.mount(Card("Plan", plan))
+                self._add_card("Plan", plan)
+                self._start = None
             case events.RunStarted(run):
                 self._run = RunCard(
                     event.place, {step.metric: Count(0, step.items) for step in run.all_steps}
@@ -149,27 +177,36 @@ class Transcript(VerticalScroll, can_focus=False):
             case events.RunProgressed(progress) if self._run:
                 self._run.advance(progress)
             case events.RunEnded(report) if self._run:
-                self._end_run(self._run, ReportCard(report) if report else None)
+                self._end_run(self._run, "Report", report)
             case events.StudyEnded(studied) if self._run:
-                title = type(studied).__name__.removesuffix("Report")
-                self._end_run(self._run, Card(title, studied).add_class("study") if studied else None)
+                self._end_run(self._run, type(studied).__name__.removesuffix("Report"), studied)
             case events.Reviewed():
-                self.mount(Card("Review", event.review))
+                self._add_card("Review", event.review)
             case events.Compared():
-                self.mount(Card("Comparison", with_its_page(event)))
+                self._add_card("Comparison", with_its_page(event))
             case events.Diagnosed():
-                self.mount(Card("Diagnosis", event.diagnosis))
+                self._add_card("Diagnosis", event.diagnosis)
             case events.Notice(text, "error"):
-                self.say(f"Error: {text}", ERROR)
-            case events.Notice(text):
-                self.say(text, "")
+                if text not in self._errors:
+                    self.mount(widget_of(event))
+                self._errors.add(text)
+                self._start = None
+            case events.Notice():
+                self.mount(widget_of(event))
             case events.TurnEnded():
                 self._drop_draft()
 
-    def _end_run(self, run: "RunCard", result: Widget | None) -> None:
+    def _add_card(self, title: str, record: object) -> None:
+        from bias_agent.ui.chat.cards import Card
+
+        self._start = self.latest = Card(title, record, details=self._details)
+        self.mount(self.latest)
+
+    def _end_run(self, run: "RunCard", title: str, result: object) -> None:
+        self._start = None
         if result is not None:
             run.remove()
-            self.mount(result)
+            self._add_card(title, result)
         run.set_state("Stopped")
         self._run = None
 
