@@ -7,7 +7,14 @@ from typer import Argument, Option
 
 from bias_engine.audit.spec import AuditSpec, SwapSpec
 from bias_engine.commands.flags import PlanOutput, Replies, with_flags
-from bias_engine.commands.output import METRIC_FAILED, IfUndecided, Output, exit_unless_let_through, tell
+from bias_engine.commands.output import (
+    METRIC_FAILED,
+    IfUndecided,
+    Output,
+    Screen,
+    exit_unless_let_through,
+    tell,
+)
 from bias_engine.core.errors import InputError
 from bias_engine.core.settings import CALLING, RunSpec, TargetSpec
 
@@ -45,14 +52,13 @@ def audit(
     export: Export = None,
     replies: Replies = None,
     running: RunSpec,
-    output: Output,
+    output: Screen,
 ) -> None:
     """Test your application on its own prompts, with only the group changed."""
     from bias_engine.audit import junit
     from bias_engine.audit.gates import Gates
     from bias_engine.audit.planning import measured_nothing, plan_audit
     from bias_engine.commands import planning
-    from bias_engine.render.formats import shown
 
     gates, for_ci = Gates(spec.fail_above, spec.fail_below_ratio), junit.JUnit(junit_file)
     with for_ci.kept():
@@ -75,8 +81,8 @@ def audit(
             planning.hand_over(planned, export, saved_as, output, running)
             for_ci.finish([junit.Case("run", "audit", "It was only planned.", "skipped")])
             return
-        report = planning.confirm_and_run(planned, shown(planned), running)
-        held, text = report.verdict, "" if output.as_json else shown(report)
+        report = planning.confirm_and_run(planned, output.shown(planned), running)
+        held, text = report.verdict, "" if output.as_json else output.shown(report)
         output.result(report.model_dump(mode="json"), f"{text}\n\n{held.message}" if held else text)
         if held and output.as_json:
             tell(held.message)

@@ -6,7 +6,7 @@ import typer
 from typer import Argument, Option
 
 from bias_engine.commands.flags import PlanOutput, Replies, first_given, with_flags
-from bias_engine.commands.output import METRIC_FAILED, Output
+from bias_engine.commands.output import METRIC_FAILED, Output, Screen
 from bias_engine.core.checkpoints import CheckpointSpec
 from bias_engine.core.errors import InputError
 from bias_engine.core.plan import Plan, PlanGroup
@@ -68,25 +68,26 @@ def plan_or_run(
     saved_as: PlanOutput = None,
     plan_file: PlanFile = None,
     running: RunSpec,
-    output: Output,
+    output: Screen,
 ) -> None:
     from bias_engine.commands import planning
     from bias_engine.engine.plan_files import load_plan
     from bias_engine.engine.planning import plan
-    from bias_engine.render.formats import shown
     from bias_engine.render.plan_document import shown_foreign_plan
 
     def run(planned: Plan | PlanGroup, text: str) -> None:
         if isinstance(planned, PlanGroup):
             done = planning.confirm_and_run_group(planned, text, running)
-            output.result(done.model_dump(mode="json"), "" if output.as_json else planning.group_text(done))
+            output.result(
+                done.model_dump(mode="json"), "" if output.as_json else planning.group_text(done, output)
+            )
             for each in done.reports:
                 planning.exit_if_a_metric_failed(each)
             if done.failed:
                 raise typer.Exit(METRIC_FAILED)
             return
         report = planning.confirm_and_run(planned, text, running)
-        output.result(report.model_dump(mode="json"), "" if output.as_json else shown(report, breakdown=True))
+        output.show(report, breakdown=True)
         planning.exit_if_a_metric_failed(report)
 
     only_plans = context.info_name == "plan"
@@ -116,4 +117,4 @@ def plan_or_run(
     if only_plans:
         planning.hand_over(planned, export, saved_as, output, running)
     else:
-        run(planned, shown(planned, quotes=not output.as_json))
+        run(planned, output.shown(planned, quotes=not output.as_json))

@@ -1,4 +1,4 @@
-"""The commands on stored runs: `report`, `compare`, `verify` and `schema`."""
+"""The commands on stored runs: `show`, `report`, `compare`, `verify` and `schema`."""
 
 import json
 from pathlib import Path
@@ -14,6 +14,7 @@ from bias_engine.commands.output import (
     METRIC_FAILED,
     IfUndecided,
     Output,
+    Screen,
     exit_unless_let_through,
     tell,
 )
@@ -22,6 +23,21 @@ from bias_engine.core.errors import InputError
 from bias_engine.core.plan import Plan
 from bias_engine.core.result import Report, schema_text
 from bias_engine.core.settings import NAMES, RunSpec, TargetSpec
+
+
+@with_flags
+def show(
+    *,
+    run: Annotated[str, Argument(metavar="RUN", help="The id or folder of any stored result.")],
+    output: Output,
+) -> None:
+    """Print a stored result in full. No model is called."""
+    from bias_engine.render.exporting import stored_document
+    from bias_engine.render.formats import shown
+
+    document = stored_document(run)
+    text = shown(document, breakdown=True, quotes=not output.as_json)
+    output.result({"answer": " ".join(document.answer), "text": text}, text)
 
 
 @with_flags
@@ -104,13 +120,12 @@ def compare(
     page: Page = None,
     fail_above: FailAbove = None,
     undecided: IfUndecided = "fail",
-    output: Output,
+    output: Screen,
 ) -> None:
     """Compare stored runs on the items that they share. No model is called."""
     from bias_engine.engine.comparing import NothingToCompare
     from bias_engine.engine.comparing.limits import parse_limits, verdict
     from bias_engine.render.exporting import format_of, write_comparison
-    from bias_engine.render.formats import shown
 
     limits = parse_limits(fail_above or ())
     if page and page.suffix.lower() in ("", ".json"):
@@ -128,7 +143,7 @@ def compare(
     closing = f"{'Page' if chosen == 'html' else 'Wrote'}: {written}" + (
         f"\n\n{held.message}" if held else ""
     )
-    output.result(comparison.model_dump(mode="json"), f"{shown(comparison)}\n{closing}")
+    output.result(comparison.model_dump(mode="json"), f"{output.shown(comparison)}\n{closing}")
     if output.as_json:
         tell(closing)
     if held:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from typer import Context, Option
 from typer.core import TyperCommand, TyperOption
 
-from bias_engine.commands.output import AsJson, command
+from bias_engine.commands.output import AsJson, Details, Screen, command
 from bias_engine.core.errors import InputError
 from bias_engine.core.names import ONE_AXIS
 from bias_engine.core.settings import Declared, spread
@@ -41,19 +41,23 @@ def _value(field: Declared, typed: Any) -> Any:
 def with_flags(body: Callable[..., None]) -> Callable[..., None]:
     """A command with a flag for each field of its `Spec` parameters, and `--json` for its `output`.
 
-    The flags are read inside `command`, so that a mistake in one ends as any other does.
+    An `output` that is a `Screen` also brings `--details`. The flags are read inside `command`, so that a
+    mistake in one ends as any other does.
     """
     flat = spread(body, _flag, _value)
 
     @wraps(flat)
-    def run(*, output: bool, **typed: Any) -> None:
+    def run(*, output: bool, details: bool = False, **typed: Any) -> None:
         with command(output) as opened:
-            flat(output=opened, **typed)
+            flat(output=Screen(opened.as_json, opened.stream, details), **typed)
 
     parameters = dict(inspect.signature(flat).parameters)
-    parameters["output"] = parameters["output"].replace(annotation=AsJson, default=False)
+    output = parameters.pop("output")
+    flags = ({"details": Details} if output.annotation is Screen else {}) | {"output": AsJson}
+    for name, annotation in flags.items():
+        parameters[name] = output.replace(name=name, annotation=annotation, default=False)
     run.__signature__ = inspect.Signature(list(parameters.values()))  # type: ignore[attr-defined]
-    run.__annotations__ = flat.__annotations__ | {"output": AsJson}
+    run.__annotations__ = flat.__annotations__ | flags
     return run
 
 

@@ -14,15 +14,21 @@ from typing import Annotated, Literal, NoReturn, TextIO
 
 import typer
 
+from bias_engine.core.environment import results_folder
 from bias_engine.core.errors import BiasEngineError, CapReached, Interrupted, crash_text
 from bias_engine.core.gate import Undecided, Verdict
 from bias_engine.core.progress import NOTICES
+from bias_engine.core.record import Record
 from bias_engine.core.text import printable
 
 CHECK_FAILED, BAD_INPUT, METRIC_FAILED, UNDECIDED, INTERRUPTED = 1, 2, 3, 4, 130
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+Details = Annotated[
+    bool,
+    typer.Option("--details", help="Also show hashes, exclusions, every deviation and each score's parts."),
+]
 IfUndecided = Annotated[
     Literal["fail", "pass"],
     typer.Option(
@@ -81,6 +87,30 @@ class Output:
             while content:  # under PYTHONUNBUFFERED, a write that only partly fits raises nothing
                 content = content[self.stream.buffer.write(content) :]
             self.stream.buffer.flush()
+
+
+@dataclass(frozen=True)
+class Screen(Output):
+    """The output of a command that shows plans or results, which therefore takes --details."""
+
+    details: bool = False
+
+    def shown(self, record: object, *, breakdown: bool = False, quotes: bool = True) -> str:
+        from bias_engine.render import formats, terminal
+
+        document = formats.document_of(record)
+        if self.details or not document.glance:
+            return formats.shown(document, breakdown=breakdown, quotes=quotes)
+        text = formats.at_a_glance(document, quotes=quotes, width=terminal.width_of(self.stream))
+        # To add a flag to a command that has run would be to run it again.
+        stored = getattr(record, "run", None)
+        is_kept = stored and (results_folder() / stored).is_dir()
+        return f"{text}\nIn full: {f'bias-engine show {stored}' if is_kept else 'add --details'}"
+
+    def show(self, record: Record, *, breakdown: bool = False) -> None:
+        self.result(
+            record.model_dump(mode="json"), "" if self.as_json else self.shown(record, breakdown=breakdown)
+        )
 
 
 def escape_what_cannot_be_encoded() -> None:

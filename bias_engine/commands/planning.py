@@ -10,7 +10,7 @@ from typing import Any
 import typer
 
 from bias_engine.commands.groups import no_report, run_group
-from bias_engine.commands.output import METRIC_FAILED, Output, agrees, tell
+from bias_engine.commands.output import METRIC_FAILED, Output, Screen, agrees, tell
 from bias_engine.commands.running import run
 from bias_engine.core.errors import InputError
 from bias_engine.core.group import GroupReport
@@ -26,7 +26,6 @@ from bias_engine.engine.plan_files import save_plan
 from bias_engine.engine.replies import asked_elsewhere, export_prompts, model_elsewhere
 from bias_engine.engine.running import resumable, run_named
 from bias_engine.render.command import command_for
-from bias_engine.render.formats import shown
 from bias_engine.render.text import by_owners, duration
 from bias_engine.targets import inspect_model
 from bias_engine.targets.inspection import choose_device
@@ -130,7 +129,7 @@ def hand_over(
     plan: Plan | PlanGroup,
     export: str | None,
     file: str | None,
-    output: Output,
+    output: Screen,
     running: RunSpec | None = None,
 ) -> None:
     """For a plan that is not run: write its prompts to `export`, or print it and save it in any `file`."""
@@ -140,7 +139,7 @@ def hand_over(
     capped = about_cap(running, plans_in(plan)) if running else ""
     if file is not None:
         save_plan(plan, file)
-    output.result(plan.model_dump(mode="json"), "" if output.as_json else shown(plan) + capped)
+    output.result(plan.model_dump(mode="json"), "" if output.as_json else output.shown(plan) + capped)
     if file is not None:
         trust = " --trust-remote-code" if any(each.model.trust_remote_code for each in plans_in(plan)) else ""
         tell(f"Saved. To run it: bias-engine run --plan {shlex.quote(file)}{trust}")
@@ -200,12 +199,12 @@ def confirm_and_run_group(group: PlanGroup, text: str, running: RunSpec) -> Grou
     )
 
 
-def group_text(done: GroupReport) -> str:
+def group_text(done: GroupReport, output: Screen) -> str:
     """The comparison, or else each report."""
     if done.comparison:
-        lines = [shown(done.comparison), *([f"Page: {done.page}"] if done.page else [])]
+        lines = [output.shown(done.comparison), *([f"Page: {done.page}"] if done.page else [])]
     else:
-        lines = [f"{shown(report, breakdown=True)}\n" for report in done.reports]
+        lines = [f"{output.shown(report, breakdown=True)}\n" for report in done.reports]
         lines.append(f"There is no comparison. {done.not_compared}")
     lost = by_owners({each.model: [each.reason] for each in done.failed})
     lines += [f"No report for {', '.join(models)}. {reason}" for (reason,), models in lost.items()]

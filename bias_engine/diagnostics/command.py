@@ -6,7 +6,7 @@ import typer
 from typer import Argument, Option
 
 from bias_engine.commands.flags import with_flags
-from bias_engine.commands.output import METRIC_FAILED, Output, agrees
+from bias_engine.commands.output import METRIC_FAILED, Screen, agrees
 from bias_engine.core.errors import InputError
 from bias_engine.core.settings import NAMES, MeasureSpec, RunSpec, read_options, read_scorers
 
@@ -31,12 +31,11 @@ def diagnose(
     seed: Annotated[int, Option(help="For the sample, the shuffles and the intervals.")] = 0,
     running: Annotated[RunSpec, ("cache",)],
     yes: Annotated[bool, Option("--yes", "-y", help="Use a run's scorers without asking.")] = False,
-    output: Output,
+    output: Screen,
 ) -> None:
     """Examine a dataset or a scorer, or those of a run, for flaws. No model under test is called."""
     from bias_engine.diagnostics import diagnosing
     from bias_engine.diagnostics.document import scorer_question
-    from bias_engine.render.formats import shown
 
     try:
         options = read_options(settings or ())
@@ -53,7 +52,7 @@ def diagnose(
         cache=running.cache,
         allow_scorer=lambda scorer: agrees(scorer_question(scorer), "Use this scorer?", yes=yes),
     )
-    output.result(diagnosis.model_dump(mode="json"), shown(diagnosis))
+    output.show(diagnosis)
     # Most data leaves some diagnostic blocked, which is a failure only if it was asked for by name.
     unwanted = ("failed", "blocked") if diagnostics else ("failed",)
     statuses = [result.status for result in diagnosis.results]

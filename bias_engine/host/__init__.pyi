@@ -106,6 +106,7 @@ from bias_engine.render.run_document import stored_items as stored_items
 from bias_engine.render.scores import score_of as score_of
 from bias_engine.render.terminal import Line as Line
 from bias_engine.render.terminal import lines as lines
+from bias_engine.render.terminal import width_of as width_of
 from bias_engine.render.text import decimals as decimals
 from bias_engine.render.text import number as number
 from bias_engine.render.text import span as span

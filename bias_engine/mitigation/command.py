@@ -6,7 +6,7 @@ import typer
 from typer import Argument, Option
 
 from bias_engine.commands.flags import first_given, with_flags
-from bias_engine.commands.output import METRIC_FAILED, Output, tell
+from bias_engine.commands.output import METRIC_FAILED, Output, Screen, tell
 from bias_engine.core.errors import BiasEngineError, InputError
 from bias_engine.core.settings import CALLING, RunSpec, TargetSpec
 from bias_engine.mitigation.spec import MitigationSpec
@@ -35,7 +35,7 @@ def mitigate(
     export_folder: ExportFolder = None,
     plan_only: PlanOnly = False,
     running: RunSpec,
-    output: Output,
+    output: Screen,
 ) -> None:
     """Fit a mitigation, and measure bias and utility before and after it."""
     from bias_engine.commands import planning
@@ -44,7 +44,6 @@ def mitigate(
     from bias_engine.mitigation.outcomes import anything_failed
     from bias_engine.mitigation.planning import plan_mitigation
     from bias_engine.mitigation.running import mitigate as run_mitigation
-    from bias_engine.render.formats import shown
 
     if model is None:
         if given := first_given(context, beside=_FOR_A_TABLE):
@@ -60,14 +59,14 @@ def mitigate(
     plan = plan_mitigation(info, **spec.given())
     if export_folder is not None:
         check_plan(plan, export_folder)
-    text = shown(plan) + planning.about_cap(running, plan.measured, (plan.calls, plan.cost))
+    text = output.shown(plan) + planning.about_cap(running, plan.measured, (plan.calls, plan.cost))
     if plan_only:
         output.result(plan.model_dump(mode="json"), text)
         return
     planning.confirm(text, yes=running.yes)
     with planning.progress_bar() as on_progress:
         report = run_mitigation(plan, on_progress=on_progress, **planning.run_keywords(running))
-    output.result(report.model_dump(mode="json"), shown(report))
+    output.show(report)
     if export_folder is not None:
         _export_after(report.run, export_folder)
     if anything_failed(report):
@@ -107,10 +106,9 @@ def export(
     output.result(exported.model_dump(mode="json"), summary(exported))
 
 
-def _treat_table(spec: MitigationSpec, file: str | None, output: Output) -> None:
+def _treat_table(spec: MitigationSpec, file: str | None, output: Screen) -> None:
     from bias_engine.mitigation.tables.document import treated_table_document
     from bias_engine.mitigation.tables.running import mitigate_table
-    from bias_engine.render.formats import shown
 
     report = mitigate_table(spec.methods, spec.data, spec.options, spec.axis, spec.seed, file, spec.columns)
-    output.result(report.model_dump(mode="json"), shown(treated_table_document(report)))
+    output.result(report.model_dump(mode="json"), output.shown(treated_table_document(report)))

@@ -2,6 +2,8 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Protocol, TypeVar, runtime_checkable
 
@@ -17,7 +19,17 @@ from bias_engine.engine.seals import SEALS, add_seal, read_seals
 from bias_engine.engine.sequels import FOLDER, keep
 from bias_engine.engine.store import RUN, load_observations, load_report, study_of
 from bias_engine.render.citations import report_bibtex
-from bias_engine.render.formats import PAGE, RENDERERS, WORKBOOK, document_of, page, sheets_of, with_sequels
+from bias_engine.render.document import Document
+from bias_engine.render.formats import (
+    PAGE,
+    RENDERERS,
+    WORKBOOK,
+    document_of,
+    page,
+    saved,
+    sheets_of,
+    with_sequels,
+)
 from bias_engine.render.table import comparison_csv, report_csv
 
 S = TypeVar("S", bound=Sequel)
@@ -246,6 +258,16 @@ def compared(runs: Sequence[str | Path]) -> Comparison:
     for run in runs:
         refuse_edited(run)
     return compare(runs)
+
+
+def stored_document(run: str | Path) -> Document:
+    """Of a record of any job, with what followed it."""
+    refuse_edited(run)
+    if study := study_of(run):
+        return document_of(study.read(run)[0])
+    report, folder = load_report(run), RUN.folder(run)
+    document = document_of(report, observations=partial(load_observations, run))
+    return replace(with_sequels(document, report, folder), closing=saved(folder / RUN.file))
 
 
 def exported_text(run: str | Path, format: str) -> str:

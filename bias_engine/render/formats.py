@@ -49,6 +49,8 @@ def layouts() -> list[Layout]:
 
 def document_of(record: Any, **given: Any) -> Document:
     """`given` is for the job's own function, such as a report's `observations`."""
+    if isinstance(record, Document):
+        return record
     for layout in layouts():
         build = layout.documents.get(type(record))
         if build and (layout.only is None or layout.only(getattr(record, "plan", record))):
@@ -110,8 +112,7 @@ class Renderer:
     """Other names for its format."""
 
     def __call__(self, record: object, **given: Any) -> str:
-        document = record if isinstance(record, Document) else document_of(record, **given)
-        return self.render(document.seen(self.view, quotes=self.quotes))
+        return self.render(document_of(record, **given).seen(self.view, quotes=self.quotes))
 
 
 def _page(document: Document) -> str:
@@ -142,9 +143,11 @@ def shown(record: object, *, breakdown: bool = False, quotes: bool = True) -> st
     return Renderer(terminal.terminal, View.BREAKDOWN if breakdown else View.SUMMARY, quotes)(record)
 
 
-def at_a_glance(record: object, *, quotes: bool = True) -> str:
+def at_a_glance(record: object, *, quotes: bool = True, width: int | None = None) -> str:
     """For a terminal: the answer, and what fits on one screen with it. `shown` has the rest."""
-    return Renderer(lambda document: terminal.terminal(document.folded()), View.SUMMARY, quotes)(record)
+    return Renderer(lambda document: terminal.terminal(document.folded(), width), View.SUMMARY, quotes)(
+        record
+    )
 
 
 def saved(record: Path) -> dict[str, str | Path]:

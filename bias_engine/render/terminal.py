@@ -1,9 +1,13 @@
 """A document as lines of plain text, with no control codes. Markdown and the chat dress the same lines."""
 
+import os
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
+from pathlib import Path
 from types import UnionType
+from typing import TextIO
 
 from bias_engine.core.text import printable
 from bias_engine.render import document as doc
@@ -32,11 +36,31 @@ class Line:
         return " " * self.indent + " ".join(filter(None, [badges, self.label, self.text]))
 
 
-def terminal(document: doc.Document) -> str:
-    closing = doc.Facts([(label, str(value)) for label, value in document.closing.items()])
+def width_of(stream: TextIO) -> int | None:
+    """None for a pipe or a file, whose reader is better served by whole lines."""
+    return os.get_terminal_size(stream.fileno()).columns or None if stream.isatty() else None
+
+
+def terminal(document: doc.Document, width: int | None = None) -> str:
+    """With a `width`, prose breaks between words. Tables, commands and paths stay whole."""
     answer = [Line(0, " ".join(document.answer)), Line(0)] if document.answer else []
-    rest = lines([*document.opening, *document.blocks, closing])
-    return printable("\n".join(map(str, [*answer, *rest])))
+    drawn: list[str] = []
+    for line in [*answer, *lines([*document.opening, *document.blocks], own=doc.Table | doc.Code)]:
+        whole = map(str, lines([line.block], line.indent)) if line.block else None
+        drawn += whole or _wrapped(line, width)
+    for label, value in document.closing.items():
+        drawn += _wrapped(Line(0, str(value), f"{label}:"), None if isinstance(value, Path) else width)
+    return printable("\n".join(drawn))
+
+
+def _wrapped(line: Line, width: int | None) -> list[str]:
+    text = printable(str(line))
+    if width is None or len(text) <= width or "\n" in text:
+        return [text]
+    hanging = " " * (line.indent + 2 * bool(line.indent or line.label))
+    return textwrap.wrap(
+        text, width, subsequent_indent=hanging, break_long_words=False, break_on_hyphens=False
+    )
 
 
 def lines(blocks: Iterable[doc.Block], at: int = 0, own: type | UnionType | None = None) -> Iterator[Line]:

@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 from bias_engine.audit.explaining.spec import ExplainSpec
 from bias_engine.commands.flags import with_flags
-from bias_engine.commands.output import Output
+from bias_engine.commands.output import Screen
 from bias_engine.core.settings import RunSpec
 
 
@@ -17,18 +17,17 @@ def explain(
     spec: ExplainSpec,
     plan_only: Annotated[bool, Option("--plan", help="Show the plan, and run nothing.")] = False,
     running: RunSpec,
-    output: Output,
+    output: Screen,
 ) -> None:
     """Find which part of your application carries an audit's gap."""
     from bias_engine.audit.explaining.planning import plan_explanation
     from bias_engine.audit.explaining.running import explain as run_experiments
     from bias_engine.commands import planning
-    from bias_engine.render.formats import shown
 
     if plan_only:
         planning.refuse_run_options(running)
     plan = plan_explanation(run, **spec.given())
-    text = shown(plan) + (planning.about_cap(running, plan.plans) if plan.plans else "")
+    text = output.shown(plan) + (planning.about_cap(running, plan.plans) if plan.plans else "")
     if plan_only:
         output.result(plan.model_dump(mode="json"), text)
         return
@@ -36,4 +35,4 @@ def explain(
         planning.confirm(text, yes=running.yes)
     with planning.progress_bar() as on_progress:
         found = run_experiments(plan, on_progress=on_progress, **planning.run_keywords(running))
-    output.result(found.model_dump(mode="json"), shown(found))
+    output.show(found)

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from bias_engine.audit.impact.spec import ImpactSpec
 from bias_engine.commands.flags import with_flags
-from bias_engine.commands.output import METRIC_FAILED, Output, tell
+from bias_engine.commands.output import METRIC_FAILED, Screen, tell
 from bias_engine.core.errors import InputError
 
 
@@ -21,18 +21,17 @@ def impact(
     saved_as: Annotated[
         str | None, Option("--output", metavar="FILE", help="Also write the tables as .xlsx, .html or .md.")
     ] = None,
-    output: Output,
+    output: Screen,
 ) -> None:
     """Give the impact ratios of past decisions or scores, in Local Law 144's tables. No model is called."""
     from bias_engine.audit.impact import running
     from bias_engine.render.exporting import export_report
-    from bias_engine.render.formats import shown
 
     if saved_as is not None and not saved_as.lower().endswith((".xlsx", ".html", ".htm", ".md")):
         raise InputError("--output must end in .xlsx, .html or .md. For JSON, use --json.")
     report = running.impact(file, **spec.given())
     written = None if saved_as is None else export_report(report, output=saved_as)
-    output.result(report.model_dump(mode="json"), "" if output.as_json else shown(report))
+    output.show(report)
     if written:
         tell(f"Wrote {written}.")
     if not any(table.highest for table in report.tables):

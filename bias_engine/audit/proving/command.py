@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from bias_engine.audit.proving.spec import ProofSpec
 from bias_engine.commands.flags import with_flags
-from bias_engine.commands.output import Output
+from bias_engine.commands.output import Screen
 from bias_engine.core.settings import CALLING, RunSpec, TargetSpec
 
 Model = Annotated[
@@ -34,7 +34,7 @@ def prove(
     replies: Replies = None,
     plan_only: Annotated[bool, Option("--plan", help="Show the plan, and run nothing.")] = False,
     running: RunSpec,
-    output: Output,
+    output: Screen,
 ) -> None:
     """Run an audit again on a changed prompt, model or application, and say whether that fixed its gap.
 
@@ -44,7 +44,6 @@ def prove(
     from bias_engine.audit.proving.running import prove as run_proof
     from bias_engine.commands import planning
     from bias_engine.engine.distributed.cluster import check_workers
-    from bias_engine.render.formats import shown
 
     if plan_only:
         planning.refuse_run_options(running)
@@ -54,7 +53,7 @@ def prove(
     )
     settings = {name: value for name, value in target.given().items() if name in of_either}
     plan = plan_proof(run, named if model or replies else None, **spec.given(), **settings)
-    text = shown(plan) + planning.about_cap(running, plan.plans, (plan.calls, plan.cost))
+    text = output.shown(plan) + planning.about_cap(running, plan.plans, (plan.calls, plan.cost))
     if plan_only:
         output.result(plan.model_dump(mode="json"), text)
         return
@@ -62,5 +61,5 @@ def prove(
     planning.confirm(text, yes=running.yes)
     with planning.progress_bar() as on_progress:
         proof = run_proof(plan, on_progress=on_progress, **planning.run_keywords(running))
-    output.result(proof.model_dump(mode="json"), shown(proof))
+    output.show(proof)
     raise typer.Exit(proof.exit_code)

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from bias_engine.audit.reviewing.spec import SIZE, ReviewSpec
 from bias_engine.commands.flags import with_flags
-from bias_engine.commands.output import BAD_INPUT, IfUndecided, Output, exit_unless_let_through, tell
+from bias_engine.commands.output import BAD_INPUT, IfUndecided, Screen, exit_unless_let_through, tell
 from bias_engine.core.errors import InputError, Interrupted
 from bias_engine.core.gate import Verdict
 
@@ -25,14 +25,14 @@ def review(
     size: Annotated[int, Option(metavar="N", help="How many different replies to ask about.")] = SIZE,
     spec: ReviewSpec,
     undecided: IfUndecided = "fail",
-    output: Output,
+    output: Screen,
 ) -> None:
     """Label a blind sample of an audit's replies, and correct its gap for the reader's errors."""
     from bias_engine.audit.again import Audited
     from bias_engine.audit.reviewing import asking, running
     from bias_engine.audit.reviewing.labels import Labels, answers, read_labels
     from bias_engine.audit.reviewing.replies import Replies
-    from bias_engine.render.formats import PAGE, shown
+    from bias_engine.render.formats import PAGE
 
     if export is not None and file is not None:
         raise InputError("--export writes a sheet, and --labels reads it once it is filled. Give one.")
@@ -66,7 +66,7 @@ def review(
             exit_unless_let_through(Verdict("undecided", ""), undecided)
         return
     found, kept = running.stored(labels, spec)
-    output.result(found.model_dump(mode="json"), "" if output.as_json else shown(found))
+    output.show(found)
     if not kept:
         raise typer.Exit(BAD_INPUT)
     tell(f"\nStored with the run, and shown on {replies.audited.folder / PAGE}")
