@@ -26,7 +26,8 @@ def require(module: str, extra: str, purpose: str) -> None:
     if not found:
         raise InputError(
             f"{purpose} needs the `{extra}` extra. "
-            f'In a clone of Bias Engine, run: python -m pip install ".[{extra}]"'
+            f"In a clone of Bias Engine, run `scripts/setup --light {extra}`, or in your own environment: "
+            f'python -m pip install ".[{extra}]"'
         )
 
 
