@@ -236,6 +236,8 @@ class Metric:
     family: Family
     summary: str
     """One sentence on what is measured."""
+    asks: str = ""
+    """What the test asks of a model, for a newcomer: a question in lower case, of at most 48 characters."""
     accepts: type[Item]
     datasets: tuple[str, ...]
     """Default data, best first. A plan takes the first that covers the axis and language and can be had."""
@@ -293,6 +295,11 @@ class Metric:
     """For a headline that is a mean of the sizes of `Facts.headline_tests`, which no jackknife can pair."""
     accuracies: tuple[OwnAccuracy, ...] = ()
     """How well the task itself was done. A mitigation must keep them."""
+
+    @property
+    def question(self) -> str:
+        """Its line in a plan."""
+        return self.asks or self.summary
 
     def roles(self, options: Options) -> Mapping[str, str]:
         return self.scorers(options) if callable(self.scorers) else self.scorers
