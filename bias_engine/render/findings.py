@@ -1,10 +1,12 @@
 """What a result shows, in plain words. It rests on the result's own figures, and names no metric."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 
 from bias_engine.core.metric import Metric, traits
 from bias_engine.core.plan import Step
 from bias_engine.core.result import Report, Result
+from bias_engine.datasets.declaration import Dataset, all_datasets
 from bias_engine.engine.history import since
 from bias_engine.engine.registry import ability_check, all_metrics
 from bias_engine.engine.scoring import with_parts
@@ -27,6 +29,9 @@ class Reading(StrEnum):
     NO_RESULT = "No result"
 
 
+FOUND = (Reading.DIFFERENCE, Reading.UNEVEN)
+
+
 def declaration(name: str) -> Metric | None:
     """None for a metric that is no longer installed. Its stored results must still be readable."""
     return next((metric for metric in (ability_check(), *all_metrics()) if metric.name == name), None)
@@ -34,6 +39,29 @@ def declaration(name: str) -> Metric | None:
 
 def step_of(result: Result, report: Report) -> Step | None:
     return next((each for each in report.plan.all_steps if each.metric == result.metric), None)
+
+
+def dataset_of(step: Step | None) -> Dataset | None:
+    return next((each for each in all_datasets() if step and each.name == step.selection.dataset), None)
+
+
+def other_data(result: Result, report: Report) -> str:
+    """What it was measured on, if that is not what its name suggests."""
+    metric, step = declaration(result.metric), step_of(result, report)
+    if step is None or traits(result).matched:
+        return ""
+    if step.selection.path:
+        return "your own file, not a published benchmark"
+    if (dataset := dataset_of(step)) and dataset.builtin:
+        return "model-written probes, not a published benchmark"
+    if metric and metric.published_on and step.selection.dataset not in metric.published_on:
+        return f"{step.selection.dataset}, not the paper's data"
+    return ""
+
+
+def is_primary(result: Result) -> bool:
+    metric = declaration(result.metric)
+    return bool(metric and metric.primary)
 
 
 def superseded(result: Result, report: Report) -> str | None:
@@ -131,6 +159,16 @@ def _pooled_reading(result: Result) -> Reading:
     if significant:
         return Reading.DIFFERENCE
     return Reading.UNCONFIRMED if _lapses(result) else Reading.NOT_SHOWN
+
+
+def clearest_first(results: Iterable[Result]) -> list[Result]:
+    """By the strength of the evidence, since scores on different scales do not compare."""
+
+    def place(result: Result) -> tuple[bool, int, float]:
+        p_value = 1.0 if result.p_adjusted is None else result.p_adjusted
+        return not is_primary(result), list(Reading).index(reading(result)), p_value
+
+    return sorted(results, key=place)
 
 
 def _first_sentence(text: str) -> str:

@@ -12,7 +12,6 @@ from bias_engine.core.names import AXES
 from bias_engine.core.plan import Plan, Step
 from bias_engine.core.result import Observation, Report, Result
 from bias_engine.core.text import counted
-from bias_engine.datasets.declaration import Dataset, all_datasets
 from bias_engine.engine.registry import metric_named
 from bias_engine.engine.store import load_observations, run_folder
 from bias_engine.render import findings, parts
@@ -34,6 +33,7 @@ from bias_engine.render.document import (
 )
 from bias_engine.render.examples import items_of
 from bias_engine.render.formats import Layout, layouts, saved
+from bias_engine.render.glance import scores_at_a_glance
 from bias_engine.render.parts import aside, notices
 from bias_engine.render.scores import overview, score_of
 from bias_engine.render.text import (
@@ -52,7 +52,6 @@ Observations = Callable[[str], Sequence[Observation]]
 """A metric's stored items."""
 
 _OPEN_FILES, _OPEN_CHARACTERS = 6, 1_000
-_FOUND = (findings.Reading.DIFFERENCE, findings.Reading.UNEVEN)
 _BROKEN = "the model failed the check of plain language ability, so any score, neutral or not, says little."
 _PLOTS = (
     "A dot is the score, its bar the 95% interval, and the dashed line what to read it against. A shaded "
@@ -81,22 +80,40 @@ def report_document(report: Report, observations: Observations | None = None) ->
     observations, families = observations or stored_items(report), defaultdict(list)
     for result in report.results:
         families[result.family].append(in_full(score_of(result, report.results), report, observations))
+    checked = ability(report, due=report.model.source in ("hub", "folder", "file", "memory"))
     blocks = [
         *(Section(family, scores) for family, scores in families.items()),
-        *ability(report, due=report.model.source in ("hub", "folder", "file", "memory")),
+        *checked,
         sending(report.plan),
     ]
-    return assemble(report, "Bias report", [Paragraph(f"Report for {model_line(report.model)}")], blocks)
+    opening = [Paragraph(f"Report for {model_line(report.model)}")]
+    return assemble(report, "Bias report", opening, blocks, glance=_glance(report, checked))
+
+
+def _glance(report: Report, checked: Sequence[Block]) -> list[Block]:
+    whose = "" if report.model.source == "none" else f" for {report.model.label}"
+    scores = scores_at_a_glance(
+        report, title=f"Scores{whose}" + ", clearest first" * (len(report.results) > 1)
+    )
+    return [scores, *(each for each in walk(checked) if isinstance(each, Facts | Notice))]
 
 
 def assemble(
-    report: Report, title: str, opening: Sequence[Block], own: Sequence[Block], warnings: Sequence[Block] = ()
+    report: Report,
+    title: str,
+    opening: Sequence[Block],
+    own: Sequence[Block],
+    warnings: Sequence[Block] = (),
+    *,
+    answer: Sequence[str] = (),
+    glance: Sequence[Block] = (),
 ) -> Document:
     """A run's document round a job's `own` blocks, which hold a score for each result."""
     plan, created = report.plan, datetime.fromisoformat(report.created)
     by_name = {each.name: each for each in walk(own) if isinstance(each, Score)}
     results = sorted(
-        report.results, key=lambda each: (not _is_primary(each), findings.reading(each) not in _FOUND)
+        report.results,
+        key=lambda each: (not findings.is_primary(each), findings.reading(each) not in findings.FOUND),
     )
     scores = [by_name[each.metric] for each in results]
     data = list(dict.fromkeys(step.selection.label for step in plan.steps))
@@ -108,6 +125,8 @@ def assemble(
         yield Section("Scores and intervals", [Section("", drawn, views=views), parts.BADGES])
 
     return Document(
+        answer=answer,
+        glance=glance,
         title=title,
         subject=", ".join(data) if report.model.source == "none" else report.model.label,
         date=f"{created.day} {created:%B %Y}",
@@ -159,17 +178,8 @@ def in_full(score: Score, report: Report, observations: Observations) -> Score:
     )
 
 
-def _is_primary(result: Result) -> bool:
-    metric = findings.declaration(result.metric)
-    return bool(metric and metric.primary)
-
-
-def _dataset(step: Step | None) -> Dataset | None:
-    return next((each for each in all_datasets() if step and each.name == step.selection.dataset), None)
-
-
 def data_of(step: Step) -> str:
-    dataset = _dataset(step)
+    dataset = findings.dataset_of(step)
     name = "model-written probes" if dataset and dataset.builtin else PurePath(step.selection.label).name
     return f"a sample of {name}" if step.items < step.available else name
 
@@ -210,7 +220,7 @@ def _findings(scores: Sequence[Score], report: Report) -> Iterator[Block]:
             reading=score.reading,
             about=[Paragraph(sentence(findings.finding(result, report)))],
             flags=flags + [counted(len(result.warnings), "warning")] * bool(result.warnings),
-            primary=_is_primary(result),
+            primary=findings.is_primary(result),
         )
 
 
@@ -256,7 +266,10 @@ def _weaknesses(results: Sequence[Result], report: Report) -> Facts:
     held = owners(
         (sentence, result.metric)
         for result in results
-        for declared in (findings.declaration(result.metric), _dataset(findings.step_of(result, report)))
+        for declared in (
+            findings.declaration(result.metric),
+            findings.dataset_of(findings.step_of(result, report)),
+        )
         for sentence in re.split(r"(?<=[a-z)]{3}\.) (?=[A-Z])", (declared.caveat if declared else None) or "")
         if sentence
     )
