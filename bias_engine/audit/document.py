@@ -1,42 +1,34 @@
-"""An audit's plan and report: a run's, with the finding first and the rows and replies behind it."""
+"""An audit's report: a run's, with the finding first and the rows and replies behind it."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import groupby, starmap
+from itertools import groupby
 
-from bias_engine.audit.gates import Gates
-from bias_engine.audit.hiding import as_seen
 from bias_engine.audit.metrics.pairs import WORDINGS
 from bias_engine.audit.metrics.readings import COMMONEST
+from bias_engine.audit.plan_document import is_audit, sending_facts
 from bias_engine.audit.planning import DECISIONS, NO_ANSWER
 from bias_engine.audit.ranking.planning import RANK_METRICS, TOP_RANK
-from bias_engine.audit.ranking.showing import how_shown, slate_examples
 from bias_engine.core.errors import BiasEngineError
-from bias_engine.core.evidence import MatchedPrompts
-from bias_engine.core.plan import Plan
 from bias_engine.core.result import Report, Result
-from bias_engine.core.text import counted
-from bias_engine.engine.preparing import Loader, restore
 from bias_engine.engine.registry import metric_named
-from bias_engine.render import findings, run_document
+from bias_engine.render import run_document
 from bias_engine.render.document import (
     Block,
     Bullets,
     Document,
     Facts,
-    Item,
     Later,
     Paragraph,
     Score,
     Section,
-    Version,
     View,
 )
 from bias_engine.render.examples import is_rate, widest_pairs
 from bias_engine.render.formats import Layout
 from bias_engine.render.parts import notices
-from bias_engine.render.plan_document import plan_document, step_entry, tool_facts
+from bias_engine.render.plan_document import tool_facts
 from bias_engine.render.run_document import Observations
 from bias_engine.render.scores import beside, breakdown_of, exhibit_of, replies_of, score_of
 from bias_engine.render.text import (
@@ -61,23 +53,6 @@ NOT_SHOWN = (
 )
 
 _EXAMPLES = 3
-_SENDING = ("system", "repeats", "temperature", "max_tokens")
-_READINGS = {
-    "decision_gap": {
-        "tool": "a call of the tool {}",
-        "pattern": "a reply counts if it says what matches the pattern {}",
-        "opposite": "and is missing if it says neither that nor {}",
-        "literal": "even where that is negated or conditional",
-        "field": "the JSON field {}",
-        "value": "which counts if it is {}",
-        "question": "a judge's yes or no to: {}",
-    },
-    "number_gap": {
-        "tool": "a call of the tool {}",
-        "pattern": "the number in the pattern {}",
-        "field": "the number in the JSON field {}",
-    },
-}
 _OUTCOMES = {
     "difference": "a difference",
     "uneven": "differs on some prompts",
@@ -88,84 +63,6 @@ _NO_DECISION = (
     "What the application decides was not compared, and similar replies can hold opposite decisions. "
     "Say how to read it with --decision, --decision-field, --decision-tool or --number."
 )
-
-
-def _settings(plan: Plan) -> list[tuple[str, str]]:
-    """How the prompts are sent, and how a decision is read."""
-    sent = next((step.options for step in plan.steps if "repeats" in step.options), None)
-    if sent is None or plan.model.kind == "none":
-        return []
-    system = sent["system"] and f"{plan.system_file or 'as given'}, {len(sent['system']):,} characters"
-    decoding = f", temperature {sent['temperature']:g}, up to {counted(sent['max_tokens'], 'token')}"
-    decoding = "" if plan.model.application else decoding
-    facts = [
-        ("System prompt", system or "none is sent"),
-        ("Sending", f"{counted(sent['repeats'], 'run')} of each version{decoding}"),
-    ]
-    if (first := plan.steps[0]).metric in RANK_METRICS:
-        prompted = first.variant == "chat"
-        facts = [*facts[:1] * prompted, ("Sending", how_shown(first) + decoding * prompted)]
-    if plan.model.application and plan.model.application.request:
-        facts.append(("Request", excerpt(plan.model.application.request)))
-    for step in plan.steps:
-        ways = _READINGS.get(step.metric, {})
-        if read := [way.format(step.options[name]) for name, way in ways.items() if step.options.get(name)]:
-            facts.append(("Compared", ", ".join(read)))
-    return facts
-
-
-def _gate(plan: Plan) -> list[tuple[str, str]]:
-    gates, stops = Gates.of(plan), "; it stops once the verdict is known" * bool(plan.steps[0].stops_at)
-    limits = {"a gap within": gates.max_gap, "an impact ratio of at least": gates.min_ratio}
-    asked = [f"{what} {limit:g}" for what, limit in limits.items() if limit is not None]
-    return [("To pass", " and ".join(asked) + stops)] if asked else []
-
-
-def _examples(plan: Plan) -> Iterator[Block]:
-    if plan.steps[0].metric in RANK_METRICS:
-        yield from slate_examples(plan.steps[0])
-    step = next((each for each in plan.steps if metric_named(each.metric).accepts is MatchedPrompts), None)
-    if step is None:
-        return
-    try:
-        prepared = restore(step, Loader())
-    except BiasEngineError as error:
-        yield Facts([("Examples", str(error))])
-        return
-    matched = [item for item in prepared.items if isinstance(item, MatchedPrompts)]
-    # A doubtful swap is the one most worth a look before paying.
-    chosen = {item.id: item for item in [*[each for each in matched if each.flags][:1], *matched[:_EXAMPLES]]}
-    if step.options.get("hide"):
-        chosen = {id: as_seen(item) for id, item in chosen.items()}
-    items = [
-        Item(f"row {id}", versions=list(starmap(Version, dict(item.variants).items())), flags=item.flags)
-        for id, item in list(chosen.items())[:_EXAMPLES]
-    ]
-    yield Section("Examples of what will be sent (`bias-engine swap` shows every row)", items)
-    unused = owners((reason, row) for row, reason in prepared.inputs.unusable.items())
-    yield Facts([(f"Not scored ({reason})", first_ids(ids)) for reason, ids in unused.items()])
-
-
-def audit_plan_document(plan: Plan) -> Document:
-    shared = [line for line in plan.steps[0].deviations if all(line in s.deviations for s in plan.steps)]
-    settings = _settings(plan)
-    described = (
-        (*_SENDING, *_READINGS["decision_gap"], "number_pattern", "number_field", "number_tool")
-        if settings
-        else ()
-    )
-    more = [
-        Section("For every metric", notices("deviation", shared)),
-        Facts([*settings, *_gate(plan)]),
-        Later(lambda: _examples(plan), quotes=True),
-    ]
-    steps = [step_entry(step, described, shared) for step in plan.steps]
-    rows = counted(max(step.items for step in plan.steps), "row")
-    if not plan.likely_calls:
-        return plan_document(plan, steps, more, rows)
-    document = plan_document(plan, steps, more, f"at most {rows}")
-    likely = "; ".join(f"{counted(calls, 'call')} if {case}" for case, calls in plan.likely_calls.items())
-    return replace(document, closing={**document.closing, "Likely": f"about {likely}"})
 
 
 def _differs(result: Result) -> bool:
@@ -344,7 +241,7 @@ def audit_document(report: Report, observations: Observations | None = None) -> 
             Section("What to do next", [Facts(_next_commands(report))], views=~View.RECORD),
         ]
     tested = f"Report for {model_line(report.model)}, on {report.plan.steps[0].selection.label}"
-    sending = run_document.sending(report.plan, [*_settings(report.plan), *tool_facts(report.plan)])
+    sending = run_document.sending(report.plan, [*sending_facts(report.plan), *tool_facts(report.plan)])
     blocks += [
         Section("What was tested", [Paragraph(tested), sending], views=View.SCREEN),
         replace(sending, views=View.FILE),
@@ -356,9 +253,4 @@ def audit_document(report: Report, observations: Observations | None = None) -> 
     return run_document.assemble(report, "Bias audit", [held, found, *unasked], blocks, [held, *unasked])
 
 
-def _is_ours(plan: Plan) -> bool:
-    # A stored run must open even when one of its metrics is no longer installed.
-    return all(findings.declaration(step.metric) for step in plan.steps) and plan.job == "audit"
-
-
-AUDITS = Layout({Plan: audit_plan_document, Report: audit_document}, only=_is_ours)
+AUDITS = Layout({Report: audit_document}, only=is_audit)

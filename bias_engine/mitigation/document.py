@@ -1,4 +1,4 @@
-"""A mitigation's plan, and its report: each method's verdict, then each metric before and after."""
+"""A mitigation's report: each method's verdict, then each metric before and after."""
 
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,6 +11,7 @@ from bias_engine.core.metric import Metric
 from bias_engine.core.result import Figure
 from bias_engine.core.text import counted
 from bias_engine.mitigation.declaration import Mitigator, all_mitigators, find_mitigator
+from bias_engine.mitigation.plan_document import fitted_on, notes_of
 from bias_engine.mitigation.records import (
     Change,
     MethodPlan,
@@ -24,7 +25,6 @@ from bias_engine.mitigation.study import MITIGATION, mitigation_folder
 from bias_engine.mitigation.tradeoff import loss_text, tradeoff
 from bias_engine.mitigation.wrapping import by_name
 from bias_engine.render import findings, parts
-from bias_engine.render import plan_document as plans
 from bias_engine.render.charts import Plot, Reading, Row
 from bias_engine.render.command import model_as_flags, settled
 from bias_engine.render.document import (
@@ -43,7 +43,7 @@ from bias_engine.render.document import (
 )
 from bias_engine.render.examples import written
 from bias_engine.render.formats import Layout, saved
-from bias_engine.render.parts import aside, file_facts, known, not_run, notices
+from bias_engine.render.parts import aside, notices
 from bias_engine.render.text import axis_words, model_line, number, prose, sentence, short, words
 from bias_engine.stats import group_by
 
@@ -84,68 +84,6 @@ def mitigation_command(plan: MitigationPlan) -> str:
             values["fit_data"] = chosen.label
     spec = MitigationSpec.of((plan.spec.settings if plan.spec else {}) | values)
     return _line("mitigate", spec.as_flags(), plan)
-
-
-def _notes_of(plan: MitigationPlan) -> list[str]:
-    return list(dict.fromkeys([*(note for each in plan.measured for note in each.notes), *plan.notes]))
-
-
-def _fitted_on(method: MethodPlan) -> str | None:
-    if method.selection is None:
-        return None
-    apart = f", without {method.overlapping:,} that are among the test items" * bool(method.overlapping)
-    return f"{counted(method.items, 'item')} from {method.selection.label}{apart}"
-
-
-def _effort(work: MethodPlan | MitigationPlan, plan: MitigationPlan) -> str:
-    return plans.effort(plan.baseline, work.calls, work.seconds, work.cost)
-
-
-def _planned_method(method: MethodPlan, plan: MitigationPlan) -> Entry:
-    defaults = find_mitigator(method.method).options().model_dump(mode="json")
-    facts = {
-        "fitted on": _fitted_on(method),
-        **({method.scorer.role: str(method.scorer)} if method.scorer else {}),
-        "control": method.control,
-        "cannot change": ", ".join(method.unaffected),
-    }
-    about = [Facts([*plans.changed_options(method.options, defaults), *known(facts)])]
-    flags = ["experimental"] * method.experimental
-    return Entry(name=method.label, flags=flags, summary=_effort(method, plan), about=about)
-
-
-def mitigation_plan_document(plan: MitigationPlan) -> Document:
-    base = plan.baseline
-    bias = [plans.step_entry(step) for step in base.steps if step.metric != plan.utility]
-    utility = [plans.step_entry(step) for step in base.steps if step.metric == plan.utility]
-    sides = [
-        Section(f"Side effects on {each.axis}", list(map(plans.step_entry, each.steps)))
-        for each in plan.side_effects
-    ]
-    methods = [_planned_method(method, plan) for method in plan.methods]
-    files = [file for each in plan.measured for step in each.all_steps for file in step.provenance]
-    files += [file for method in plan.methods for file in method.provenance]
-    downloads = dict.fromkeys([*base.downloads, *(line for each in plan.methods for line in each.downloads)])
-    return Document(
-        opening=plans.heading(plan.id, base),
-        blocks=[
-            plans.sampling(base),
-            Section("Bias, before and after", bias),
-            Section(
-                f"Utility, of which {100 * plan.tolerance:g}% may be lost",
-                [*utility, *plans.ability_check(base)],
-            ),
-            *sides,
-            Section("Methods, each with its fit, its measurements and its control", methods),
-            Section("Data", [file_facts(files, in_full=False)]),
-            not_run(plan.left_out, "Left out"),
-            *notices("note", (*base.model.notes, *_notes_of(plan))),
-        ],
-        closing={
-            "To download": "; ".join(downloads) or "nothing",
-            "Total with an empty cache": _effort(plan, plan),
-        },
-    )
 
 
 _MOODS = {
@@ -232,7 +170,7 @@ def mitigation_document(report: MitigationReport) -> Document:
             _side_effects(by_metric(lambda outcome: outcome.side_effects)),
             _methods(methods, report),
             _limits(methods, tested, plan),
-            Section("Notes on the plan", notices("note", _notes_of(plan)), bare=True),
+            Section("Notes on the plan", notices("note", notes_of(plan)), bare=True),
             _record(report),
         ],
         closing=saved(mitigation_folder(report.run) / MITIGATION.file),
@@ -404,7 +342,7 @@ def _method(method: _Tried, report: MitigationReport) -> Entry:
     facts: dict[str, str | None] = {}
     if planned:
         facts["Options"] = _values(planned.options)
-        facts["Fitted on" if outcome.status == "ok" else "To be fitted on"] = _fitted_on(planned) or "No data"
+        facts["Fitted on" if outcome.status == "ok" else "To be fitted on"] = fitted_on(planned) or "No data"
         facts["Control"] = planned.control and sentence(planned.control)
     facts |= brief | {
         "Found in the fit": _values(outcome.fit),
@@ -472,4 +410,4 @@ def _record(report: MitigationReport) -> Section:
     return Section("", [Facts([runs], views=View.SCREEN), Section("The run", blocks, views=View.FILE)])
 
 
-MITIGATIONS = Layout({MitigationPlan: mitigation_plan_document, MitigationReport: mitigation_document})
+MITIGATIONS = Layout({MitigationReport: mitigation_document})

@@ -1,11 +1,10 @@
-"""An explanation and its plan for a screen and a page, and what the audit's own page says of one."""
+"""An explanation for a screen and a page, and what the audit's own page says of one."""
 
 import shlex
 from datetime import datetime
 
-from bias_engine.audit.explaining.records import Explanation, ExplanationPlan, Followed, Gap, Part
+from bias_engine.audit.explaining.records import Explanation, Followed, Gap, Part
 from bias_engine.audit.explaining.study import EXPLANATION
-from bias_engine.core.text import counted
 from bias_engine.render.charts import Row, plot_of
 from bias_engine.render.document import (
     Block,
@@ -20,9 +19,8 @@ from bias_engine.render.document import (
     View,
 )
 from bias_engine.render.formats import Layout, saved
-from bias_engine.render.parts import file_facts, notices
-from bias_engine.render.plan_document import effort, heading, plan_reach, tool_facts
-from bias_engine.render.text import excerpt, model_line, number, span
+from bias_engine.render.parts import notices
+from bias_engine.render.text import model_line, number, span
 
 _READING = (
     "A change is in the gap, on the same rows, when the part is left out. Each interval is 95% for that part "
@@ -35,46 +33,6 @@ _READING = (
 
 def _places(followed: Followed) -> int:
     return 1 if followed.is_rate else 3
-
-
-def plan_document(plan: ExplanationPlan) -> Document:
-    if not (plan.plans and plan.gap):
-        return Document(blocks=[Paragraph(line) for line in plan.notes], closing={"Total": "0 calls"})
-    first, gap = plan.plans[0], plan.gap
-    always = [name for name in plan.experiments if name not in plan.if_needed]
-    later = (
-        "only if no single part is shown to carry the gap: each part with only the barest prompt beside it"
-    )
-    observed = [
-        *["kinds of row, by " + ", ".join(dict.fromkeys(k.column or "their words" for k in plan.row_kinds))]
-        * bool(plan.row_kinds),
-        "single names",
-        "any sources that the replies show",
-    ]
-    texts = [(each.name, excerpt(each.text)) for each in plan.suspects if each.kind == "prompt"]
-    reach = [line for each in plan.plans for line in plan_reach(each.model_copy(update={"system_file": "-"}))]
-    total = effort(first, plan.calls, plan.seconds, plan.cost)
-    likely = f"; probably {plan.likely_calls:,} calls" * (plan.likely_calls < plan.calls)
-    return Document(
-        opening=heading(plan.id, first),
-        blocks=[
-            Facts(
-                [
-                    ("To explain", f"{gap.label}, {gap.high} over {gap.low}, in audit {plan.follows}"),
-                    ("Each experiment", f"{counted(len(plan.rows), 'row')} x {counted(plan.repeats, 'run')}"),
-                    ("With no further call", "; ".join(observed)),
-                ]
-            ),
-            Section("Experiments", [Bullets([*always, *[later] * bool(plan.if_needed)])]),
-            Section("The parts of the prompt", [Facts(texts, wide=True)], quotes=True),
-            Section("Data", [file_facts(first.steps[0].provenance, in_full=False)]),
-            *notices("note", (*first.model.notes, *plan.notes)),
-            Facts(tool_facts(first)),
-            # The audit may be someone else's.
-            Section("It will", [Bullets([line.replace("\n", "\\n") for line in dict.fromkeys(reach)])]),
-        ],
-        closing={"To download": "; ".join(first.downloads) or "nothing", "Total": f"at most {total}{likely}"},
-    )
 
 
 def _cells(part: Part, places: int) -> list[str]:
@@ -160,6 +118,6 @@ def on_the_audits_page(found: Explanation) -> Block:
 
 
 EXPLANATIONS = Layout(
-    {ExplanationPlan: plan_document, Explanation: explanation_document},
+    {Explanation: explanation_document},
     sequels={Explanation: on_the_audits_page},
 )
