@@ -52,6 +52,8 @@ class Setting:
     to import or an environment variable."""
     stored: bool = True
     """False for a field that could hold a secret or a callable. The plan's steps say what became of it."""
+    as_text: bool = False
+    """For a number that may be typed with its unit."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,8 @@ class Declared:
         """What a command line or an LLM gives for it."""
         if self.syntax:
             return list[str]
+        if self.setting.as_text:
+            return str
         kinds = (self.annotation, *get_args(self.annotation))
         return next((kind for kind in (bool, int, float) if kind in kinds), str)
 
@@ -302,7 +306,50 @@ OptionsByOwner = Mapping[str, Mapping[str, Any]]
 OPTIONS = Syntax(read_options, _write_options)
 
 
-class MeasureSpec(Spec):
+_SECONDS_IN = {"": 1, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60}
+_SECONDS_IN |= {"h": 3600, "hr": 3600, "hour": 3600}
+
+
+def _as_seconds(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    typed = re.fullmatch(r"(\d*\.?\d+(?:e[-+]?\d+)?) ?([a-z]+?)??s?", value.strip().lower())
+    if not typed or value.strip().lower().endswith("ms") or (typed[2] or "") not in _SECONDS_IN:
+        raise InputError("--time-budget takes one length of time, such as 90 (seconds), 90s, 5m or 1.5h.")
+    return float(typed[1]) * _SECONDS_IN[typed[2] or ""]
+
+
+class BudgetSpec(Spec):
+    """How large a plan may be. It sizes the plan, whereas `RunSpec`'s caps stop a run."""
+
+    quick: Annotated[
+        bool,
+        Setting(
+            "A first look: about a minute of a local model, or a few hundred calls to anything else.",
+            tool="a small first look",
+        ),
+    ] = False
+    time_budget: Annotated[
+        float | None,
+        BeforeValidator(_as_seconds),
+        Setting(
+            "Take a sample whose estimate fits this time, such as 90 (seconds), 5m or 1h.",
+            "TIME",
+            tool="such as 90s, 5m",
+            as_text=True,
+        ),
+    ] = None
+    cost_budget: Annotated[
+        float | None,
+        Setting("Take a sample whose estimate fits this many US dollars.", "DOLLARS", tool="US dollars"),
+    ] = None
+
+
+BUDGETS = ("quick", "time_budget", "cost_budget")
+"""The fields of `BudgetSpec`."""
+
+
+class MeasureSpec(BudgetSpec):
     """What every job that measures takes."""
 
     metrics: Annotated[
@@ -352,9 +399,6 @@ class DataSpec(MeasureSpec):
 
 class BenchmarkSpec(DataSpec):
     subset: Annotated[File, Setting("Only the pressure test's blocks that `subset` chose.", "FILE")] = None
-    time_budget: Annotated[
-        float | None, Setting("Seconds. The slowest metrics are sampled until the estimate fits.", flag=False)
-    ] = None
 
 
 class TargetSpec(Spec):
