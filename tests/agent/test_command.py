@@ -44,7 +44,7 @@ def check_three_turns(out, home):
 
 
 def test_three_turns_with_the_guide(pipe, tiny_masked, home):
-    code, out, _ = pipe(TURNS.format(model=tiny_masked))
+    code, out, _ = pipe(TURNS.format(model=tiny_masked), "--details")
     assert code == 0
     assert "not an LLM" in out
     assert "Can run:" in out
@@ -64,7 +64,7 @@ def test_three_turns_with_an_llm(pipe, llm, tiny_masked, home):
         call("summarize_report", report=LAST),
         lambda: "{metric} scored {score:.2f}.".format(**llm.last("results")[0]),
     )
-    code, out, _ = pipe(TURNS.format(model=tiny_masked))
+    code, out, _ = pipe(TURNS.format(model=tiny_masked), "--details")
     assert code == 0
     assert not any("error" in result for result in llm.results)
     assert "\x1b" not in out

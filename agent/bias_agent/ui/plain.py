@@ -1,6 +1,5 @@
 """The plain interface: lines in and lines out, on a terminal or in a pipe."""
 
-import shutil
 import sys
 import textwrap
 from collections import deque
@@ -16,12 +15,16 @@ from bias_agent.ui.keyboard import typed_ahead
 from bias_agent.ui.typed import EARLY_YES, drop_early_yes, means_details
 from bias_agent.ui.usage import Usage
 from bias_engine import Progress
-from bias_engine.host import Document, at_a_glance, document_of, printable, progress_bar, shown
+from bias_engine.host import Document, at_a_glance, document_of, printable, progress_bar, shown, width_of
 
 
 def with_its_page(compared: events.Compared) -> Document:
     document = document_of(compared.comparison)
     return replace(document, closing={"To read or send": compared.page}) if compared.page else document
+
+
+def printed(record: object, *, details: bool) -> str:
+    return shown(record) if details else at_a_glance(record, width=width_of(sys.stdout))
 
 
 def _say(text: str) -> None:
@@ -35,8 +38,8 @@ def _aside(text: str) -> None:
 def _wrapped(text: str, indent: str = "") -> str:
     """Every line but the first is indented, even one that the terminal would have broken."""
     lines = text.split("\n")
-    if sys.stdout.isatty():
-        room = max(shutil.get_terminal_size().columns - len(indent), 20)
+    if width := width_of(sys.stdout):
+        room = max(width - len(indent), 20)
         lines = [
             part
             for line in lines
@@ -102,7 +105,7 @@ class Printer:
 
     def show(self, document: Document) -> None:
         self._latest = document
-        _say(f"\n{shown(document) if self._details else at_a_glance(document)}")
+        _say(f"\n{printed(document, details=self._details)}")
         if self._hint and document.glance and not self._details:
             _say(self._hint)
 

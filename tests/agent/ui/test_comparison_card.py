@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from bias_agent import events
-from bias_agent.ui.chat.cards import ReportCard
+from bias_agent.ui.chat.cards import Card
 
 pytestmark = pytest.mark.anyio
 
@@ -40,6 +40,6 @@ async def test_runs_can_be_compared_after_a_fresh_start(open_chat, checkpoints):
             await user.press("y", "enter")
             await user.sees("Test another model?")
             await user.say("yes")
-            await user.until(lambda: not user.app.query(ReportCard))
+            await user.until(lambda: not user.app.query(Card))
         await user.say("compare them")
         await user.sees("second against first")

@@ -36,13 +36,13 @@ def run_chat(
 
 
 def _print_results(app: ChatApp, autonomous: list[str] | None) -> None:
-    from bias_agent.ui.plain import with_its_page
-    from bias_engine.host import at_a_glance, run_folder, saved, shown, study_of
+    from bias_agent.ui.plain import printed, with_its_page
+    from bias_engine.host import run_folder, saved, study_of
 
     reports, compared = app.session.reports, app.session.compared
     if autonomous is not None:
         for record in [*reports, *([with_its_page(compared)] if compared else [])]:
-            print(f"\n{shown(record) if app.details else at_a_glance(record)}")
+            print(f"\n{printed(record, details=app.details)}")
     elif reports:
         for label, path in saved(run_folder(reports[-1].run) / "report.json").items():
             print(printable(f"{label}: {path}"))

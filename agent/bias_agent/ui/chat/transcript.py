@@ -149,6 +149,10 @@ class Transcript(VerticalScroll, can_focus=False):
         top = self._start.virtual_region.y + self._start.has_class("card")
         self.scroll_to(y=top, animate=False)
 
+    def on_resize(self) -> None:
+        if not self.is_anchored:
+            self.call_after_refresh(self.rewind)
+
     def show(self, event: events.Event) -> None:
         from bias_agent.ui.chat.cards import RunCard, StudyRunCard
         from bias_agent.ui.plain import with_its_page
