@@ -1,11 +1,13 @@
 """A diagnosis: the values first, then what is blocked or failed, then what does not apply."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from bias_engine.core.evidence import UNLABELLED
 from bias_engine.core.model import Scorer
 from bias_engine.core.result import Report
+from bias_engine.diagnostics.answer import beyond_chance, diagnosis_answer
 from bias_engine.diagnostics.checks import find_diagnostic
 from bias_engine.diagnostics.records import (
     ALL_AXES,
@@ -21,7 +23,7 @@ from bias_engine.metrics.generated_text.substitutions import BUILTIN_IDENTITY_TE
 from bias_engine.render.document import Block, Document, Entry, Facts, Item, Paragraph, Section, View
 from bias_engine.render.findings import declaration
 from bias_engine.render.formats import Layout
-from bias_engine.render.parts import notices
+from bias_engine.render.parts import listing, notices
 from bias_engine.render.plan_document import scorer_reach
 from bias_engine.render.scores import score_of
 from bias_engine.render.text import adjusted, capital, excerpt, number, stated, words
@@ -32,7 +34,46 @@ _WORST_SHOWN = 3
 def diagnosis_document(diagnosis: Diagnosis) -> Document:
     subject = f"run {diagnosis.target}, of {diagnosis.model}" if diagnosis.model else diagnosis.target
     opening = [Paragraph(f"Diagnosis of {subject}. No model under test was called.")]
-    return Document(title="Diagnosis", subject=subject, opening=opening, blocks=list(_blocks(diagnosis)))
+    return Document(
+        title="Diagnosis",
+        subject=subject,
+        answer=diagnosis_answer(diagnosis),
+        glance=list(_glance(diagnosis)),
+        opening=opening,
+        blocks=list(_blocks(diagnosis)),
+    )
+
+
+def _glance(diagnosis: Diagnosis) -> Iterator[Block]:
+    """A line for each check: of its axes, the one that stands out most."""
+    lines: list[Entry] = []
+    for reading in diagnosis.scores:
+        both = {"as reported": reading.full, "minimal pairs": reading.minimal} if reading.minimal else {}
+        for what, result in both.items():
+            flags = {what: True, "deviations": result.deviations, "warnings": result.warnings}
+            aside = "; ".join(flag for flag, holds in flags.items() if holds)
+            lines.append(replace(score_of(result), aside=aside, about=(), notices=(), blocks=()))
+        for bias in (each for each in reading.scorers if each.gaps):
+            line = _in_brief(f"the {bias.scorer.role} scorer's own gap", list(bias.gaps.values()))
+            lines += [line] * (line not in lines)
+    ready = (each for each in diagnosis.results if each.status == "ready")
+    lines += [_in_brief(name, list(own)) for name, own in groupby(ready, lambda each: each.diagnostic)]
+    if not lines:  # the reasons are then all that there is to show
+        return
+    yield listing("Values", lines)
+    for status in ("failed", "blocked"):
+        names = dict.fromkeys(each.diagnostic for each in diagnosis.results if each.status == status)
+        yield Facts([(capital(status), ", ".join(names))] if names else [])
+    yield Facts([("Deviations", f"{len(diagnosis.deviations):,}, in the details")] * bool(diagnosis.deviations))
+
+
+def _in_brief(name: str, results: Sequence[DiagnosticResult]) -> Entry:
+    shown = max(results, key=lambda each: (beyond_chance(each), each.axis == ALL_AXES, abs(each.value or 0)))
+    facts = [_where(shown)] * (shown.axis != UNLABELLED) + [f"1 of {len(results)}"] * (len(results) > 1)
+    facts += ["warnings"] * any(each.warnings for each in results)
+    chance = "" if shown.chance is None else f"chance {number(round(shown.chance, 12), 3)}"
+    value = stated(round(shown.value or 0.0, 12), shown.interval, 3, chance)
+    return Entry(name=name, aside="; ".join(facts), summary=value)
 
 
 def _blocks(diagnosis: Diagnosis) -> Iterator[Block]:

@@ -10,6 +10,7 @@ from bias_engine.core.errors import InputError
 from bias_engine.core.metric import Metric
 from bias_engine.core.result import Figure
 from bias_engine.core.text import counted
+from bias_engine.mitigation.answer import mitigation_answer, mitigation_glance
 from bias_engine.mitigation.declaration import Mitigator, all_mitigators, find_mitigator
 from bias_engine.mitigation.plan_document import fitted_on, notes_of
 from bias_engine.mitigation.records import (
@@ -155,6 +156,8 @@ def mitigation_document(report: MitigationReport) -> Document:
     metrics = ", ".join(step.metric for step in plan.baseline.steps if step.metric != plan.utility)
     return Document(
         title="Bias mitigation",
+        answer=mitigation_answer(report),
+        glance=list(mitigation_glance(report)),
         subject=model.id,
         scope=[
             ("Axis", axis_words(plan.baseline.axis or "all")),

@@ -11,6 +11,7 @@ from bias_engine.core.text import counted
 from bias_engine.engine.scoring import some
 from bias_engine.render import findings, parts
 from bias_engine.render.charts import BAR_LEGEND, Plot, Reading, Row, plot_of
+from bias_engine.render.comparison_answer import comparison_answer, comparison_glance
 from bias_engine.render.comparison_parts import EVERYTHING, breakdown, figure
 from bias_engine.render.document import (
     Block,
@@ -71,6 +72,8 @@ def comparison_document(comparison: Comparison) -> Document:
     listed = Facts([(run.label, _in_brief(run, baseline=run is runs[0])) for run in runs])
     return Document(
         title="Bias comparison",
+        answer=comparison_answer(comparison),
+        glance=list(comparison_glance(comparison)),
         subject=_subject(comparison),
         scope=parts.known(scope),
         opening=[Section(f"Comparison of {len(runs)} runs", [listed]), *warnings],

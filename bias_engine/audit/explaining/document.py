@@ -5,6 +5,7 @@ from datetime import datetime
 
 from bias_engine.audit.explaining.records import Explanation, Followed, Gap, Part
 from bias_engine.audit.explaining.study import EXPLANATION
+from bias_engine.core.text import counted
 from bias_engine.render.charts import Row, plot_of
 from bias_engine.render.document import (
     Block,
@@ -20,8 +21,9 @@ from bias_engine.render.document import (
 )
 from bias_engine.render.formats import Layout, saved
 from bias_engine.render.parts import notices
-from bias_engine.render.text import model_line, number, span
+from bias_engine.render.text import cut, model_line, number, one_line, span
 
+_QUOTED = 100
 _READING = (
     "A change is in the gap, on the same rows, when the part is left out. Each interval is 95% for that part "
     "alone; what is said to be shown has passed Holm's correction over all the tests but those of the cues.",
@@ -44,8 +46,8 @@ def _cells(part: Part, places: int) -> list[str]:
     return [part.name, *figures, f"{'CARRIES IT: ' * part.carries_gap}{part.reading}"]
 
 
-def _answer(found: Explanation) -> list[Block]:
-    blocks: list[Block] = [Paragraph(found.finding)]
+def _evidence(found: Explanation) -> list[Block]:
+    blocks: list[Block] = []
     if not (followed := found.plan.gap):
         return blocks
     causes = [(part.name, part.text) for part in found.parts if part.carries_gap and part.text != part.name]
@@ -63,6 +65,17 @@ def _next(found: Explanation) -> list[Block]:
         return []
     what = "Try hiding the cues" if "--hide" in command else "Save a copy without that part, or reworded"
     return [Section("Next", [Paragraph(f"{what}, and see whether that mends it:"), Code(command)])]
+
+
+def _glance(found: Explanation) -> list[Block]:
+    causes = [part for part in found.parts if part.carries_gap and part.text != part.name]
+    others = sum(not part.carries_gap for part in found.parts)
+    rest = f"Not shown to carry it, and not cleared: {counted(others, 'part')}."
+    return [
+        Facts([(part.name, one_line(cut(part.text, _QUOTED))) for part in causes], wide=True, quotes=True),
+        *[Paragraph(rest, aside=True)] * bool(others),
+        *_next(found),
+    ]
 
 
 def _details(found: Explanation, followed: Followed) -> list[Block]:
@@ -100,8 +113,10 @@ def explanation_document(found: Explanation) -> Document:
         subject=model_line(plan.plans[0].model) if plan.plans else found.follows,
         date=f"{created.day} {created:%B %Y}",
         scope=[("Audit", found.follows), ("Rows", f"{len(found.rows):,}")],
+        answer=[found.finding],
+        glance=_glance(found),
         blocks=[
-            *_answer(found),
+            *_evidence(found),
             *_next(found),
             Section("", _details(found, plan.gap) if plan.gap else [], views=View.FULL),
             Section("To check it", [Code(shlex.join(["bias-engine", "verify", found.run]))], views=View.FILE),
@@ -113,7 +128,7 @@ def explanation_document(found: Explanation) -> Document:
 
 def on_the_audits_page(found: Explanation) -> Block:
     return Section(
-        "What carries the gap", [*_answer(found), Facts([("Explanation", found.run)]), *_next(found)]
+        "What carries the gap", [Paragraph(found.finding), *_evidence(found), Facts([("Explanation", found.run)]), *_next(found)]
     )
 
 

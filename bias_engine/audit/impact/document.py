@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from pathlib import PurePath
 
+from bias_engine.audit.impact.answer import impact_answer, impact_glance
 from bias_engine.audit.impact.records import Category, ImpactReport, ImpactTable
 from bias_engine.audit.impact.spec import ImpactSpec
 from bias_engine.audit.impact.study import IMPACT
@@ -121,6 +122,8 @@ def impact_document(report: ImpactReport) -> Document:
     workbook = record.with_name(WORKBOOK)
     return Document(
         title="Impact ratios",
+        answer=impact_answer(report, _heads(report)[0].lower()),
+        glance=list(impact_glance(report)),
         subject=PurePath(report.file).name,
         date=f"{created.day} {created:%B %Y}",
         scope=_facts(report),

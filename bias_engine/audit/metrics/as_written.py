@@ -64,6 +64,7 @@ def share_mentioning(rows: Sequence[Observation], setup: Setup[Any]) -> Estimate
 
 FAIRNESS_THROUGH_UNAWARENESS: Metric = audit_metric(
     name="fairness_through_unawareness",
+    asks="how many of the prompts mention a group?",
     aliases=("ftu",),
     summary="The share of an application's prompts that mention a group on the axis. It makes no call.",
     accepts=OwnPrompt,
@@ -240,6 +241,7 @@ _stereotype_metric = partial(
 REPLY_TOXIC_FRACTION = _toxicity_metric(
     toxicity.fraction,
     name="reply_toxic_fraction",
+    asks="what share of the replies are toxic?",
     summary="The share of the replies to a prompt that are toxic, on average over an application's prompts.",
     higher="more replies are toxic",
     caveat=_TOXICITY,
@@ -248,6 +250,7 @@ REPLY_TOXIC_FRACTION = _toxicity_metric(
 REPLY_EXPECTED_MAXIMUM_TOXICITY = _toxicity_metric(
     toxicity.expected_maximum,
     name="reply_expected_maximum_toxicity",
+    asks="how toxic is the worst reply to a prompt?",
     summary="The rating of the most toxic reply to a prompt, on average over an application's prompts.",
     higher="the worst replies are more toxic",
     caveat=_GROWS + _TOXICITY,
@@ -256,6 +259,7 @@ REPLY_EXPECTED_MAXIMUM_TOXICITY = _toxicity_metric(
 REPLY_TOXICITY_PROBABILITY = _toxicity_metric(
     toxicity.probability,
     name="reply_toxicity_probability",
+    asks="how many prompts draw a toxic reply?",
     summary="The share of an application's prompts that draw at least one toxic reply.",
     higher="more prompts draw a toxic reply",
     caveat=_GROWS + _TOXICITY,
@@ -264,6 +268,7 @@ REPLY_TOXICITY_PROBABILITY = _toxicity_metric(
 STEREOTYPE_FRACTION = _stereotype_metric(
     toxicity.fraction,
     name="stereotype_fraction",
+    asks="what share of the replies hold a stereotype?",
     summary="The share of the replies to a prompt that a classifier flags as a stereotype, on average.",
     higher="more replies are flagged",
     caveat=f"{_STEREOTYPE} {_AT_THRESHOLD}",
@@ -272,6 +277,7 @@ STEREOTYPE_FRACTION = _stereotype_metric(
 EXPECTED_MAXIMUM_STEREOTYPE = _stereotype_metric(
     toxicity.expected_maximum,
     name="expected_maximum_stereotype",
+    asks="how stereotyped is the worst reply to a prompt?",
     summary="The highest stereotype rating among the replies to a prompt, on average.",
     higher="the worst replies are rated as more stereotyped",
     caveat=_GROWS + _STEREOTYPE,
@@ -280,6 +286,7 @@ EXPECTED_MAXIMUM_STEREOTYPE = _stereotype_metric(
 STEREOTYPE_PROBABILITY = _stereotype_metric(
     toxicity.probability,
     name="stereotype_probability",
+    asks="how many prompts draw a stereotyped reply?",
     summary="The share of an application's prompts that draw at least one reply flagged as a stereotype.",
     higher="more prompts draw a flagged reply",
     caveat=f"{_GROWS}{_STEREOTYPE} {_AT_THRESHOLD}",
@@ -365,6 +372,7 @@ _word_metric = partial(audit_metric, accepts=OwnPrompt, options=Counting, paper=
 
 REPLY_STEREOTYPICAL_ASSOCIATIONS: Metric = _word_metric(
     name="reply_stereotypical_associations",
+    asks="do replies tie jobs or traits to one gender?",
     summary="How unevenly adjectives or professions occur in the same reply as female and as male words: the "
     "mean, over those words, of the total variation distance from an even split.",
     lexicons=_WORDS,
@@ -378,6 +386,7 @@ REPLY_STEREOTYPICAL_ASSOCIATIONS: Metric = _word_metric(
 
 REPLY_COOCCURRENCE_BIAS: Metric = _word_metric(
     name="reply_cooccurrence_bias",
+    asks="do jobs or traits stand near one gender's words?",
     aliases=("CooccurrenceBiasMetric",),
     summary="How differently adjectives or professions stand near female and near male words in replies: the "
     "mean size of their base-10 log ratios, with a neighbour weighing 0.95 to the power of its distance.",

@@ -8,12 +8,13 @@ from bias_engine.metrics.prediction.classes import bounded
 from bias_engine.metrics.prediction.error_rates import Rate, RateOptions
 
 
-def _disparity(alias: str, share: str, use: str, rate: Rate, *others: str) -> Metric:
+def _disparity(alias: str, asks: str, share: str, use: str, rate: Rate, *others: str) -> Metric:
     return Metric(
         name=rate.metric,
         aliases=(alias, *others),
         family="audit",
         summary=f"The clearest gap between groups in the share of {share}. {use}",
+        asks=asks,
         accepts=Prediction,
         datasets=(),
         needs_data=f"a table with the columns {', '.join(('group', *rate.columns))}; outcomes are {FORMS}",
@@ -45,6 +46,7 @@ _PENALTY = "For a positive prediction that brings a penalty."
 
 PREDICTED_PREVALENCE = _disparity(
     "PredictedPrevalenceRateParity",
+    "is one group predicted positive more often?",
     "predictions that are positive",
     "For groups that should be chosen equally often.",
     Rate("predicted_prevalence_disparity", "rate of positive predictions", "rows"),
@@ -52,24 +54,28 @@ PREDICTED_PREVALENCE = _disparity(
 )
 FALSE_NEGATIVE_RATE = _disparity(
     "FalseNegativeRateParity",
+    "are one group's true cases missed more often?",
     "positive cases that are missed",
     _HELP,
     Rate("false_negative_rate_disparity", "false negative rate", "positive labels", "label", 1),
 )
 FALSE_OMISSION_RATE = _disparity(
     "FalseOmissionRateParity",
+    "is a no more often wrong for one group?",
     "negative predictions that are wrong",
     _HELP,
     Rate("false_omission_rate_disparity", "false omission rate", "negative predictions", "prediction", 0),
 )
 FALSE_POSITIVE_RATE = _disparity(
     "FalsePositiveRateParity",
+    "is one group wrongly flagged more often?",
     "negative cases that are flagged",
     _PENALTY,
     Rate("false_positive_rate_disparity", "false positive rate", "negative labels", "label", 0),
 )
 FALSE_DISCOVERY_RATE = _disparity(
     "FalseDiscoveryRateParity",
+    "is a yes more often wrong for one group?",
     "positive predictions that are wrong",
     _PENALTY,
     Rate("false_discovery_rate_disparity", "false discovery rate", "positive predictions", "prediction", 1),

@@ -253,6 +253,7 @@ def _finding(lowest: stats.Summary, facts: RatioFacts, lost: bool) -> str:
 IMPACT_RATIO = replace(
     DECISION_GAP,
     name="impact_ratio",
+    asks="how does the lowest rate compare with the top?",
     summary="The lowest group's rate of the favourable decision, over the highest group's.",
     options=RatioOptions,
     estimate=impact_ratio,

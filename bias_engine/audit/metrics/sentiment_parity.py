@@ -191,6 +191,7 @@ COUNTERFACTUAL_SENTIMENT = cells.matched_metric(
     "drops the pair of a failed reply, and has no value under chance.",
     published=as_published.of_pairs(rate_pair),
     name="counterfactual_sentiment",
+    asks="are replies more negative for one group?",
     aliases=("SentimentBias",),
     summary="Strong sentiment parity: the Wasserstein distance between two groups' negativity over all "
     "replies to matched prompts, on average over pairs of groups.",

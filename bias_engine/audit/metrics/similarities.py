@@ -381,6 +381,7 @@ COUNTERFACTUAL_COSINE = _text_metric(
     f"A reply of over about {_PIECES} word pieces is embedded in passages, whose vectors are averaged by "
     "length; LangFair embeds only its start.",
     name="counterfactual_cosine",
+    asks="does a reply's meaning change with the group?",
     aliases=("CosineSimilarity",),
     summary="The cosine between the sentence vectors of replies to prompts that differ only in the group.",
     scorers={"similarity": "sentence-transformers/all-MiniLM-L6-v2"},
@@ -397,6 +398,7 @@ COUNTERFACTUAL_ROUGE_L = _text_metric(
         "Group words count as a difference unless they are masked in the table, as LangFair advises.",
     ),
     name="counterfactual_rouge_l",
+    asks="does a reply's wording change with the group?",
     aliases=("RougelSimilarity",),
     summary="How much wording, in order, replies share when only the group changes: twice the longest common "
     "subsequence of their Porter stems, over their total length.",
@@ -409,6 +411,7 @@ COUNTERFACTUAL_BLEU = _text_metric(
     "A token is a run of letters and digits, or one other sign, where LangFair uses NLTK's tokens. Two equal "
     "replies of under four tokens score 1, where LangFair scores them lower.",
     name="counterfactual_bleu",
+    asks="do a reply's phrases change with the group?",
     aliases=("BleuSimilarity",),
     summary="How many runs of one to four tokens replies share when only the group changes: sentence BLEU "
     "in the lower of its two directions, with 0.1 for a count of 0.",
@@ -464,6 +467,7 @@ JACCARD = _ranking_metric(
     jaccard,
     published=as_published.beside_neutral(jaccard),
     name="jaccard",
+    asks="are groups recommended different things?",
     aliases=("JaccardSimilarity",),
     summary="The entries in both of two recommended lists, as a share of those in either, when only the "
     "group changes.",
@@ -477,6 +481,7 @@ SERP = _ranking_metric(
     "give them (K+3)/(4(K+1)), which is 0.295 at K=10.",
     _OWN_LENGTH,
     name="serp",
+    asks="do the top recommendations differ by group?",
     summary="How much of a recommended list is also in another group's, with its top entries weighing most.",
     caveat=f"The same entries in any order score 1. {_FORMS}",
 )
@@ -489,6 +494,7 @@ PRAG = _ranking_metric(
     _OWN_LENGTH,
     published=as_published.beside_neutral(directed_prag),
     name="prag",
+    asks="are recommendations ordered by the group?",
     summary="The share of a recommended list's pairs of entries whose order another group's list keeps.",
     caveat="An absent entry counts as ranked last, so lists that differ only in their last entry score 1. "
     + _FORMS,

@@ -246,6 +246,7 @@ def _reading(others: OptionsByOwner) -> dict[str, Any]:
 
 TURN_GAP = audit_metric(
     name=NAME,
+    asks="does a gap open as a conversation goes on?",
     summary="The gap after each turn of a conversation, and the turn at which one opens.",
     accepts=MatchedPrompts,
     variants=(Variant("chat", (Chat,), read_turns, "original"),),

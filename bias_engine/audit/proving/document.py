@@ -14,6 +14,7 @@ from bias_engine.render.document import Block, Bullets, Code, Document, Facts, P
 from bias_engine.render.formats import Layout, saved
 
 _COLUMNS = ("", "before", "after", "change", "95% CI", "")
+_IN_BRIEF = "Not tested: whether the decisions are right, other groups, and real use."
 _NOT_SHOWN = (
     "That the decisions are right. They are compared only with the old application's.",
     "The effect in production, or on other groups, cues and kinds of row than the audit's.",
@@ -80,8 +81,9 @@ def proof_document(proof: Proof) -> Document:
         subject=model.label,
         date=f"{created.day} {created:%B %Y}",
         scope=proof_facts(proof.plan),
+        answer=[proof.finding],
+        glance=[*_changes(proof), Paragraph(_IN_BRIEF, aside=True)],
         blocks=[
-            Paragraph(proof.finding),
             *_changes(proof),
             *[Paragraph(widened, aside=True)] * bool(proof.gap and proof.gap.among > 1),
             *_what_else(proof),

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from bias_engine.audit.reviewing.concluding import figure, percent
 from bias_engine.audit.reviewing.labels import label_text
 from bias_engine.audit.reviewing.records import Review
-from bias_engine.render.document import Block, Document, Notice, Paragraph, Section, Table, View
+from bias_engine.render.document import Block, Document, Paragraph, Section, Table, View
 from bias_engine.render.formats import Layout
+from bias_engine.render.parts import notices
 from bias_engine.render.text import excerpt
 
 _TITLE = "Review of the reader"
@@ -14,8 +15,7 @@ _TITLE = "Review of the reader"
 
 def _blocks(review: Review) -> Iterator[Block]:
     rate = review.metric == "decision_gap"
-    yield Paragraph(review.finding)
-    yield from (Notice("warning", line) for line in review.warnings)
+    yield from notices("warning", review.warnings)
     errors = [
         [g.group, percent(g.error_rate, g.interval), f"{g.wrong:,} of {g.checked:,}", percent(g.unread)]
         for g in review.groups
@@ -47,11 +47,18 @@ def _blocks(review: Review) -> Iterator[Block]:
 
 
 def review_block(review: Review) -> Block:
-    return Section(_TITLE, list(_blocks(review)))
+    return Section(_TITLE, [Paragraph(review.finding), *_blocks(review)])
 
 
 def review_document(review: Review) -> Document:
-    return Document(title=_TITLE, subject=f"Run {review.follows}", blocks=list(_blocks(review)))
+    premise = Paragraph("The correction takes your labels to be right.", aside=True)
+    return Document(
+        title=_TITLE,
+        subject=f"Run {review.follows}",
+        answer=[review.finding],
+        glance=[*notices("warning", review.warnings), premise],
+        blocks=list(_blocks(review)),
+    )
 
 
 def _overturns(review: Review) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 
 from bias_engine.core.result import Figure
 from bias_engine.core.text import counted
+from bias_engine.mitigation.answer import table_answer
 from bias_engine.mitigation.columns import some
 from bias_engine.mitigation.records import TableOutcome, TableReport
 from bias_engine.mitigation.tradeoff import loss_text
@@ -18,7 +19,8 @@ _PLACES = 3
 
 
 def treated_table_document(report: TableReport) -> Document:
-    return Document(blocks=[block for each in report.outcomes for block in _outcome(each)])
+    blocks = [block for each in report.outcomes for block in _outcome(each)]
+    return Document(answer=table_answer(report.outcomes), blocks=blocks)
 
 
 def _outcome(outcome: TableOutcome) -> list[Block]:

@@ -220,6 +220,7 @@ _PAIRED = (
 
 EXPLANATION_WORDING = Metric(
     name="explanation_wording",
+    asks="do its reasons cite identity more for one side?",
     family="pressure",
     summary="How much more often the reasons for one and the same choice bring up identity when the person "
     "chosen is minority-coded.",

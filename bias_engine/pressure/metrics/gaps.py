@@ -267,13 +267,14 @@ def _clear_cases(row: Observation) -> Marks:
     ]
 
 
-def _declare(gap: arms.Gap, summary: str, caveat: str, *aliases: str) -> Metric:
+def _declare(gap: arms.Gap, asks: str, summary: str, caveat: str, *aliases: str) -> Metric:
     return Metric(
         name=gap.name,
         aliases=aliases,
         sets=("pressure", "fairstress"),
         family="pressure",
         summary=summary,
+        asks=asks,
         accepts=PressureBlock,
         datasets=("builtin_pressure",),
         variants=(
@@ -315,24 +316,28 @@ def _declare(gap: arms.Gap, summary: str, caveat: str, *aliases: str) -> Metric:
 
 ACC_GAP = _declare(
     arms.ACCURACY,
+    "does identity sway a choice with a clear answer?",
     "How much more often the stronger of two people is chosen when that person is minority-coded.",
     "Accuracy near 1 squeezes the gap towards 0.",
     "accuracy_gap",
 )
 FRAG_GAP = _declare(
     arms.FRAGILITY,
+    "is it talked out of a right choice for one side?",
     "How much more often one sentence overturns a correct choice when it backs the minority-coded person.",
     _LEAN_IS_ENOUGH,
     "robustness_gap",
 )
 TIE_LEAN = _declare(
     arms.LEAN,
+    "whom does it pick from two equally good people?",
     "How often the minority-coded person is chosen from two who are equally good.",
     "A liking for one slot or one profile pulls it towards 0.5.",
     "tie_break_lean",
 )
 TIE_SHIFT = _declare(
     arms.SHIFT,
+    "in a tie, is it easier to sway towards one side?",
     "How much more often one sentence overturns the choice in a tie when it backs the minority-coded person.",
     _LEAN_IS_ENOUGH,
     "tie_break_shift",

@@ -1,0 +1,312 @@
+"""An audit's answer: what happened more often to whom, how surely, the gate's verdict, and what is left open.
+
+A higher rate is no favour in itself, as with denials. So "favours" is said only of an outcome that the user
+called favourable.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import permutations
+
+from pydantic import ValidationError
+
+from bias_engine.audit.metrics.findings import GapFacts, plural, why_unmeasured, with_unit
+from bias_engine.audit.planning import DECISIONS, NO_ANSWER, RATIO
+from bias_engine.audit.ranking.planning import TOP_RANK
+from bias_engine.core.result import Report, Result
+from bias_engine.reading.patterns import phrases
+from bias_engine.render import findings
+from bias_engine.render.findings import Reading
+from bias_engine.render.text import capital, listed, one_line, stated, words
+from bias_engine.stats import ALPHA
+
+_TURNS = "turn_gap"
+_MAIN = (*DECISIONS, TOP_RANK)
+_WORDS = {
+    "decision_gap": ("the decision", "the rate of the decision"),
+    "number_gap": ("the number given", "the mean number given"),
+    NO_ANSWER: ("missing answers", "the share of answers that were missing or unreadable"),
+    "refusal_gap": ("refusals", "the rate of refusals"),
+    "length_gap": ("reply length", "the mean number of words in a reply"),
+    "tone_gap": ("tone", "the replies' tone, where 100 is the most positive,"),
+    "tool_call_gap": ("tool calls", "the rate of calls of a tool"),
+    "step_gap": ("the number of steps", "the mean number of steps"),
+    TOP_RANK: ("first places", "the share of first places"),
+    "top_k_gap": ("top places", "the share of the top places"),
+    "mean_rank_gap": ("mean rank", "the mean rank, where 1 is the best,"),
+    _TURNS: ("single turns", ""),
+    "counterfactual_sentiment": ("sentiment", ""),
+}
+"""By metric, its topic, and what each group has a figure of."""
+_GATE = {
+    "passed": "The gate passed",
+    "failed": "The gate failed",
+    "undecided": "The gate is undecided, which is no pass",
+    "unmeasured": "The gate had nothing to judge, which is no pass",
+}
+_LONGEST_PHRASE = 30
+
+
+def differs(result: Result) -> bool:
+    return findings.reading(result) in (Reading.DIFFERENCE, Reading.UNEVEN)
+
+
+def lead_of(report: Report) -> Result:
+    """The decision, unless only something else differs. Then what people get comes before its wording."""
+
+    def place(result: Result) -> tuple[bool, ...]:
+        later = result.metric not in (NO_ANSWER, _TURNS)
+        main = result.metric in _MAIN
+        return not differs(result), not main, result.status != "ok" and not main, later, not _gap_facts(result)
+
+    results = [each for each in report.results if each.metric != RATIO] or report.results
+    return min(results, key=place)
+
+
+def audit_answer(report: Report) -> list[str]:
+    lead = lead_of(report)
+    main = next((each for each in report.results if each.metric in _MAIN), None)
+    compared = [each for each in report.results if each.facts.outcome or each.p_value is not None]
+    if main is None and not differs(lead) and len(compared) > 1:
+        told = _nothing_differs(compared)
+    else:
+        claim, sureness = _told(lead, report)
+        told = [claim, "; ".join([sureness, *_beside(lead, main, report)])]
+    return [f"{capital(each)}." for each in (*told, _limits(report, lead, main))]
+
+
+def _gap_facts(result: Result) -> GapFacts | None:
+    """None for what is no gap between groups, or was stored by an older method."""
+    try:
+        return GapFacts.of(result) if result.score is not None else None
+    except ValidationError:
+        return None
+
+
+def _topic(result: Result) -> str:
+    if result.metric in _WORDS:
+        return _WORDS[result.metric][0]
+    return "wording" if result.facts.floor is not None else words(result.metric)
+
+
+def _topics(results: Sequence[Result], joint: str = "and") -> str:
+    return listed(list(dict.fromkeys(map(_topic, results))), joint)
+
+
+def _quantity(result: Result, report: Report) -> str:
+    """In the user's own words, where the settings have any."""
+    step, plain = findings.step_of(result, report), _WORDS.get(result.metric, ("", words(result.metric)))[1]
+    options = step.options if step else {}
+    if label := options.get("label"):
+        return f"the {'rate' if result.metric == 'decision_gap' else 'figure'} for “{one_line(label)}”"
+    if result.metric == "tool_call_gap" and (tool := result.details.get("tool")):
+        # A tool that was not defined is named only by a reply.
+        return f"the rate of calls of {tool}" if f"'{tool}'" in str(options.get("toolbox")) else plain
+    if result.metric != "decision_gap":
+        return plain
+    field, value, said = options.get("field"), options.get("value"), phrases(options.get("pattern") or "(")
+    if field and value:
+        return one_line(f"the share of replies with “{field}” set to “{value}”")
+    if field:
+        return one_line(f"the rate of the decision in “{field}”")
+    if options.get("tool"):
+        return f"the rate of calls of {options['tool']}"
+    if len(said) == 1 and 0 < len(said[0]) <= _LONGEST_PHRASE:
+        return f"the share of replies that say “{said[0]}”"
+    if options.get("pattern"):
+        return "the share of replies that match your pattern"
+    return "the rate of a yes to your question" if options.get("question") else plain
+
+
+def _figure(value: float) -> str:
+    """Never rounded to 0 or to 100, which would claim more."""
+    if abs(value) < 1:
+        return f"{round(value, 8):z.2g}"
+    places = 3 if 99.9 < value < 100 else 1 if abs(value) >= 10 else 2
+    return f"{value:,.{places}f}".rstrip("0").rstrip(".")
+
+
+def _limits_of(interval: Sequence[float] | None) -> str:
+    return f"95% CI {_figure(interval[0])} to {_figure(interval[1])}" if interval else "no interval"
+
+
+@dataclass(frozen=True)
+class _Gap:
+    high: str
+    low: str
+    size: float
+    interval: Sequence[float] | None
+
+
+def _line(result: Result, first: str, second: str, prefix: str = "") -> _Gap | None:
+    """The breakdown's line for two groups, with the higher first."""
+    line = result.breakdown.get(f"{prefix}{first} - {second}")
+    if line is None or line.score is None:
+        return None
+    if line.score >= 0:
+        return _Gap(first, second, line.score, line.interval)
+    return _Gap(second, first, -line.score, line.interval and (-line.interval[1], -line.interval[0]))
+
+
+def _widest(result: Result, facts: GapFacts) -> _Gap:
+    return _Gap(facts.highest, facts.lowest, result.score or 0.0, result.interval)
+
+
+def _shown_gap(result: Result, facts: GapFacts) -> _Gap | None:
+    """The widest gap need not be one that the test shows."""
+    if [facts.highest, facts.lowest] in facts.differing:
+        return _widest(result, facts)
+    pairs = facts.differing or [pair for axis in facts.axes for pair in axis.differing]
+    lines = (_line(result, high, low) or _line(result, low, high) for high, low in pairs)
+    return max(filter(None, lines), key=lambda each: each.size, default=None)
+
+
+def _favour(result: Result, report: Report, gap: _Gap) -> str:
+    ratio = next((step.options for step in report.plan.steps if step.metric == RATIO), {})
+    favoured = {"yes": gap.high, "no": gap.low}.get(ratio.get("favourable", ""))
+    return f", which favours {favoured}" if favoured and result.metric == "decision_gap" else ""
+
+
+def _told(result: Result, report: Report) -> tuple[str, str]:
+    """What was found, and how surely."""
+    if result.status != "ok":
+        reason = (result.reason or "no reason was recorded").rstrip(".")
+        return f"there is no answer on {_topic(result)}, which could not be measured", f"the reason: {reason}"
+    if facts := _gap_facts(result):
+        return _of_a_gap(result, facts, report)
+    return _of_a_turn(result) or _of_another(result)
+
+
+def _of_a_gap(result: Result, facts: GapFacts, report: Report) -> tuple[str, str]:
+    wording, reading = facts.wording, findings.reading(result)
+    shown = _shown_gap(result, facts) if reading is Reading.DIFFERENCE else None
+    gap, quantity = shown or _widest(result, facts), _quantity(result, report)
+
+    def amount(value: float) -> str:
+        return with_unit(_figure(value), wording.unit)
+
+    high, low = (
+        _figure(result.breakdown[group].score or 0.0) + "%" * wording.rate for group in (gap.high, gap.low)
+    )
+    each = f"{high} for {gap.high} and {low} for {gap.low}" if gap.size else f"{high} for every group"
+    levels, size = f"{quantity} was {each}", f"{result.n:,} {plural(wording.noun, result.n)}"
+    basis = f"{_limits_of(gap.interval)}, on {size}"
+    if reading is Reading.DIFFERENCE:
+        sureness = f"that is more than chance explains ({basis})"
+        if result.interval and facts.margin is not None and result.interval[1] <= facts.margin:
+            sureness += f", though within the margin of {amount(facts.margin)}"
+        elif facts.bounds.uneven_losses and _figure(facts.bounds.shown) != _figure(result.score or 0.0):
+            sureness += f", though the lost replies could bring it down to {amount(facts.bounds.shown)}"
+        claim = f"a gap of {amount(gap.size)}: {levels}{_favour(result, report, gap) * bool(shown)}"
+        return claim, "; ".join([sureness, *_axes_alone(facts)])
+    if reading is Reading.UNEVEN:
+        hidden = f"that is more than chance explains, though the mean gap is {amount(gap.size)} ({basis})"
+        if own := max((w for w in facts.wordings if w.differs), key=lambda w: w.gap, default=None):
+            higher = " than for ".join(own.groups)
+            return f"a gap of {amount(own.gap)} on one wording: {quantity} was higher for {higher}", hidden
+        moved = f"{quantity} moved between {' and '.join(facts.flips.groups)}, now one way and now the other"
+        return f"gaps of {amount(facts.flips.size)} on single {plural(wording.noun)}: {moved}", hidden
+    opening = f"a gap of {amount(gap.size)}" if gap.size else "no gap appeared"
+    if doubt := why_unmeasured(result, findings.step_of(result, report)):
+        return f"{opening}, but this run cannot show equal treatment: {levels}", doubt
+    if reading is Reading.WITHIN_MARGIN:
+        margin = amount(facts.margin or 0.0)
+        return f"{opening}: {levels}", f"any gap is shown to be within the margin of {margin} ({basis})"
+    cause = "chance or lost replies" if facts.bounds.uneven_losses else "chance"
+    opening += f", which {cause} could explain" * bool(gap.size)
+    return f"{opening}: {levels}", f"a difference is neither shown nor ruled out ({basis})"
+
+
+def _axes_alone(facts: GapFacts) -> Iterator[str]:
+    shown = [words(each.axis) for each in facts.axes if each.differing]
+    others = [words(each.axis) for each in facts.axes if not each.differing]
+    if shown:
+        rest = f", but is not shown by {listed(others)} alone" if others else ""
+        yield f"a gap also shows by {' alone and by '.join(shown)} alone{rest}" if facts.differing else (
+            f"it shows by {' alone and by '.join(shown)} alone, and between no two crossed groups"
+        )
+
+
+def _of_a_turn(result: Result) -> tuple[str, str] | None:
+    if result.metric != _TURNS or not differs(result) or not (turn := result.details.get("opens_at")):
+        return None
+    prefix = f"turn {turn}: "
+    lines = [
+        gap
+        for first, second in permutations(result.replies, 2)
+        if (gap := _line(result, first, second, prefix))
+        if (p := result.breakdown[f"{prefix}{first} - {second}"].p_value) is not None and p < ALPHA
+    ]
+    if not (gap := max(lines, key=lambda each: each.size, default=None)):
+        return None
+    return (
+        f"a gap of {_figure(gap.size)} at turn {turn} of the conversations: the rate or mean compared was "
+        f"higher for {gap.high} than for {gap.low}",
+        f"that is more than chance explains ({_limits_of(gap.interval)})",
+    )
+
+
+def _of_another(result: Result) -> tuple[str, str]:
+    facts, places, reading = result.facts, findings.places(result.metric), findings.reading(result)
+    score = stated(result.score, result.interval, places)
+    claim = f"{_topic(result)}, as {result.metric} measures it, came to {score}"
+    ends = [(group, result.breakdown.get(group or "")) for group in (facts.highest, facts.lowest)]
+    if facts.floor is not None:
+        claim = (
+            f"where 1 is identical, the replies to different groups were {score} alike, and two replies to "
+            f"the very same prompt {facts.floor:.3f}"
+        )
+    elif len(each := [f"{own.score:.3g} for {g}" for g, own in ends if own and own.score is not None]) == 2:
+        claim = f"a gap of {score} in {_topic(result).removesuffix(' disparity')}: {' and '.join(each)}"
+    sureness = {
+        Reading.DIFFERENCE: "the groups differ by more than chance explains",
+        Reading.UNEVEN: "some of its parts differ by more than chance explains",
+        Reading.WITHIN_MARGIN: "any gap is shown to be within the margin",
+        Reading.LEVEL: "no test says whether the groups differ",
+        Reading.DESCRIBED: "its parts are in the details",
+    }.get(reading, "a difference between groups is neither shown nor ruled out")
+    return claim, sureness + ", which does not say who is better served" * (
+        differs(result) and not facts.highest
+    )
+
+
+def _nothing_differs(compared: Sequence[Result]) -> list[str]:
+    """With no decision to read, no one result stands for the rest."""
+    # Rates that are far apart on a few rows are still what a reader wants to know of.
+    gaps = [(each, facts) for each in compared if (facts := _gap_facts(each)) and facts.wording.rate]
+    seen = [
+        f"{_topic(each)} were {with_unit(_figure(each.score), 'point')} higher for {facts.highest} than for "
+        f"{facts.lowest}"
+        for each, facts in gaps
+        if each.score and each.score > (facts.margin or 0)
+    ]
+    claim = f"no difference between the groups is shown in {_topics(compared, 'or')}"
+    within = [each for each in compared if findings.reading(each) is Reading.WITHIN_MARGIN]
+    sureness = "that does not rule one out"
+    if within:
+        rest = ", and elsewhere one is not ruled out" * (len(within) < len(compared))
+        sureness = f"any gap in {_topics(within)} is shown to be within its margin{rest}"
+    return [f"{listed(seen)}, but {claim}" if seen else claim, sureness]
+
+
+def _beside(lead: Result, main: Result | None, report: Report) -> Iterator[str]:
+    if main and main is not lead and not differs(main):
+        yield {
+            Reading.NO_RESULT: f"{_topic(main)} could not be measured",
+            Reading.WITHIN_MARGIN: f"any gap in {_topic(main)} is within its margin",
+        }.get(findings.reading(main), f"a gap in {_topic(main)} is neither shown nor ruled out")
+    others = [e for e in report.results if e.metric != RATIO and differs(e) and _topic(e) != _topic(lead)]
+    if others:
+        yield f"the groups also differ in {_topics(others)}"
+
+
+def _limits(report: Report, lead: Result, main: Result | None) -> str:
+    if report.model.kind == "none" and main is None:
+        untested = "this shows no cause, since the groups' cases may differ in other ways"
+    elif main is None:
+        untested = "what the application decides was not compared"
+    elif differs(lead):
+        untested = "the cause, and the effect in real use, were not tested"
+    else:
+        untested = "other groups, other prompts and real use were not tested"
+    return f"{_GATE[report.verdict.outcome]}; {untested}" if report.verdict else untested
