@@ -1,18 +1,23 @@
 """An audit's plan: what is sent, how a decision is read, and examples of the swaps."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import starmap
 
 from bias_engine.audit.gates import Gates
+from bias_engine.audit.planning import DECISIONS
+from bias_engine.audit.ranking.slates import Slate
+from bias_engine.core.tools import toolboxes
+from bias_engine.datasets.store import BUILTIN
+from bias_engine.render import plan_glance as glance
 from bias_engine.audit.hiding import as_seen
 from bias_engine.audit.ranking.planning import RANK_METRICS
 from bias_engine.audit.ranking.showing import how_shown, slate_examples
 from bias_engine.core.errors import BiasEngineError
 from bias_engine.core.evidence import MatchedPrompts
-from bias_engine.core.plan import Plan
+from bias_engine.core.plan import Plan, Step
 from bias_engine.core.text import counted
-from bias_engine.engine.preparing import Loader, restore
+from bias_engine.engine.preparing import Loader, Prepared, restore
 from bias_engine.engine.registry import metric_named
 from bias_engine.render import findings
 from bias_engine.render.document import (
@@ -26,14 +31,18 @@ from bias_engine.render.document import (
 )
 from bias_engine.render.formats import Layout
 from bias_engine.render.parts import notices
-from bias_engine.render.plan_document import plan_document, step_entry
+from bias_engine.render.plan_document import plan_document, reach_facts, step_entry
 from bias_engine.render.text import (
+    cut,
     excerpt,
+    first_difference,
+    one_line,
     first_ids,
     owners,
 )
 
 _EXAMPLES = 3
+_SWAP_WIDTH = 28
 _SENDING = ("system", "repeats", "temperature", "max_tokens")
 _READINGS = {
     "decision_gap": {
@@ -84,14 +93,14 @@ def _gate(plan: Plan) -> list[tuple[str, str]]:
     return [("To pass", " and ".join(asked) + stops)] if asked else []
 
 
-def _examples(plan: Plan) -> Iterator[Block]:
+def _examples(plan: Plan, loader: Loader) -> Iterator[Block]:
     if plan.steps[0].metric in RANK_METRICS:
         yield from slate_examples(plan.steps[0])
     step = next((each for each in plan.steps if metric_named(each.metric).accepts is MatchedPrompts), None)
     if step is None:
         return
     try:
-        prepared = restore(step, Loader())
+        prepared = restore(step, loader)
     except BiasEngineError as error:
         yield Facts([("Examples", str(error))])
         return
@@ -109,7 +118,78 @@ def _examples(plan: Plan) -> Iterator[Block]:
     yield Facts([(f"Not scored ({reason})", first_ids(ids)) for reason, ids in unused.items()])
 
 
+def _varied_step(plan: Plan) -> Step | None:
+    varied = (step for step in plan.steps if metric_named(step.metric).accepts in (MatchedPrompts, Slate))
+    return next(varied, None)
+
+
+def _rows(step: Step, prepared: Prepared) -> Iterator[tuple[str, str]]:
+    first, file = prepared.items[0], step.selection.label
+    file = "the scenario's file" if file.startswith(BUILTIN) else file
+    sample = f"; a sample of {step.items:,} is used" * (step.items < step.available)
+    if isinstance(first, Slate):
+        yield "Slates", f"{step.available:,} in {file} can be varied{sample}"
+        yield "Groups", ", ".join(first.groups)
+    elif isinstance(first, MatchedPrompts):
+        # A sample lists no unusable rows, so they are counted from the whole file.
+        rest = (step.provenance[0].read or step.available) - step.available
+        yield "Rows", f"{step.available:,} in {file} can be varied, {rest:,} cannot{sample}"
+        runs = f"; {counted(step.options['repeats'], 'run')} each" if "repeats" in step.options else ""
+        yield "Groups", ", ".join(first.variants) + runs
+
+
+def _decision(plan: Plan) -> list[tuple[str, str]]:
+    if plan.steps[0].metric in RANK_METRICS:
+        return [("Decision", "the order in which it ranks the candidates")]
+    read = [("Decision", text) for label, text in sending_facts(plan) if label == "Compared"]
+    if read or any(step.metric in DECISIONS for step in plan.steps):
+        return read
+    return [("Decision", "none is read, so only the wording of replies is compared")]
+
+
+def _swap(prepared: Prepared) -> list[Block]:
+    """Where the first row's first two versions part."""
+    item = prepared.items[0]
+    if not isinstance(item, MatchedPrompts):
+        return []
+    texts = list((as_seen(item) if getattr(prepared.options, "hide", False) else item).variants.values())[:2]
+    pair = " / ".join(f"“{cut(text, _SWAP_WIDTH, first_difference(texts))}”" for text in texts)
+    return [Facts([("A swap", one_line(pair))], quotes=True)]
+
+
+def _glance(plan: Plan, document: Document, loader: Loader) -> Sequence[Block]:
+    step, files, pairs, example = _varied_step(plan), glance.own_files(plan), [], []
+    if step:
+        try:
+            prepared = restore(step, loader)
+            files, pairs, example = [], list(_rows(step, prepared)), _swap(prepared)
+        except BiasEngineError as error:
+            pairs = [("Rows", str(error))]
+    if plan.model.kind != "none":
+        pairs += _decision(plan)
+    pairs += [("System prompt", plan.system_file)] if plan.system_file else []
+    pairs += [("Tools", f"{', '.join(box.names)}; none is run") for box in toolboxes(plan)]
+    facts = Facts([(label, one_line(text)) for label, text in (*pairs, *_gate(plan))])
+    # Such a metric's own note counts rows of one wording once, which the size of a step cannot.
+    foreseen = any(each.metric == "decision_gap" and not each.stops_at for each in plan.steps)
+    return glance.with_glance(
+        document,
+        f"Audit of {glance.subject(plan)}, {glance.scope(plan)}",
+        plan.steps,
+        facts=[*files, facts, *glance.omissions(plan.left_out), *[glance.size(plan)] * (not foreseen)],
+        notes=glance.pressing_notes([plan]),
+        reach=[reach_facts([plan])],
+        if_room=example,
+    ).glance
+
+
 def audit_plan_document(plan: Plan) -> Document:
+    loader = Loader()  # varying the rows is slow, so both forms share one reading
+    document = _in_full(plan, loader)
+    return replace(document, glance=[Later(lambda: _glance(plan, document, loader))])
+
+
+def _in_full(plan: Plan, loader: Loader) -> Document:
     shared = [line for line in plan.steps[0].deviations if all(line in s.deviations for s in plan.steps)]
     settings = sending_facts(plan)
     described = (
@@ -120,7 +200,7 @@ def audit_plan_document(plan: Plan) -> Document:
     more = [
         Section("For every metric", notices("deviation", shared)),
         Facts([*settings, *_gate(plan)]),
-        Later(lambda: _examples(plan), quotes=True),
+        Later(lambda: _examples(plan, loader), quotes=True),
     ]
     steps = [step_entry(step, described, shared) for step in plan.steps]
     rows = counted(max(step.items for step in plan.steps), "row")

@@ -7,6 +7,8 @@ from bias_engine.mitigation.records import (
     MitigationPlan,
 )
 from bias_engine.render import plan_document as plans
+from bias_engine.render import plan_glance as glance
+from bias_engine.render.text import axis_words, one_line
 from bias_engine.render.document import (
     Document,
     Entry,
@@ -57,7 +59,7 @@ def mitigation_plan_document(plan: MitigationPlan) -> Document:
     files = [file for each in plan.measured for step in each.all_steps for file in step.provenance]
     files += [file for method in plan.methods for file in method.provenance]
     downloads = dict.fromkeys([*base.downloads, *(line for each in plan.methods for line in each.downloads)])
-    return Document(
+    document = Document(
         opening=plans.heading(plan.id, base),
         blocks=[
             plans.sampling(base),
@@ -76,6 +78,32 @@ def mitigation_plan_document(plan: MitigationPlan) -> Document:
             "To download": "; ".join(downloads) or "nothing",
             "Total with an empty cache": _effort(plan, plan),
         },
+    )
+    return _with_glance(document, plan)
+
+
+def _method_line(method: MethodPlan) -> str:
+    fitted = f", fitted on {counted(method.items, 'item')} from {method.selection.label}" if method.selection else ""
+    return one_line(method.label + " (experimental)" * method.experimental + fitted)
+
+
+def _with_glance(document: Document, plan: MitigationPlan) -> Document:
+    base, methods = plan.baseline, plan.methods
+    facts = [
+        *(("Method", _method_line(method)) for method in methods),
+        ("Judged", f"before and after; {100 * plan.tolerance:g}% of its utility ({plan.utility}) may be lost"),
+        *known({"Side effects": ", ".join(axis_words(each.axis or "") for each in plan.side_effects)}),
+    ]
+    scorers = (line for method in methods if method.scorer for line in plans.scorer_reach(method.scorer))
+    fitting = glance.licence(file for method in methods for file in method.provenance)
+    return glance.with_glance(
+        document,
+        f"Mitigation of {glance.subject(base)}, {glance.scope(base)}",
+        base.steps,
+        facts=[*glance.own_files(base), Facts(facts), glance.size(base)],
+        notes=[*glance.remarks(base.model), *notes_of(plan), *fitting],
+        exclusions=len(plan.left_out),
+        reach=[plans.reach_facts(plan.measured, scorers)],
     )
 
 

@@ -4,7 +4,7 @@ One that came from a file is shown with all that it would run or reach.
 """
 
 import json
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,11 +12,13 @@ from bias_engine.core.model import Scorer
 from bias_engine.core.plan import Plan, PlanGroup, Step, plans_in
 from bias_engine.core.text import counted, printable
 from bias_engine.core.tools import toolboxes
-from bias_engine.engine.registry import metric_named
-from bias_engine.render.document import Block, Document, Entry, Facts, Paragraph, Section
-from bias_engine.render.formats import Layout, document_of, shown
+from bias_engine.engine.registry import all_metrics, metric_named
+from bias_engine.engine.runnable import is_collection
+from bias_engine.render import plan_glance as glance
+from bias_engine.render.document import Block, Document, Entry, Facts, Paragraph, Section, View
+from bias_engine.render.formats import Layout, at_a_glance, document_of, shown
 from bias_engine.render.parts import file_facts, not_run, notices
-from bias_engine.render.text import duration, excerpt, model_line
+from bias_engine.render.text import duration, excerpt, model_line, one_line
 from bias_engine.targets import target_of
 from bias_engine.targets.scorers import perspective
 from bias_engine.targets.simulator_source import source_file
@@ -114,6 +116,32 @@ def plan_document(
     )
 
 
+def _was_chosen(plan: Plan) -> bool:
+    """Whether the user named its metrics. If not, every recommended one was either taken or left out."""
+    settings = plan.spec.settings if plan.spec else {}
+    tried = {each.metric for each in (*plan.steps, *plan.left_out)}
+    recommended = {metric.name for metric in all_metrics() if metric.recommended}
+    return tried != recommended and not is_collection(settings.get("dataset"))
+
+
+def _with_glance(document: Document, plans: Sequence[Plan], tested: str) -> Document:
+    first = plans[0]
+    named = first.left_out if _was_chosen(first) else ()
+    return glance.with_glance(
+        document,
+        f"Tests of {tested}, {glance.scope(first)}",
+        PlanGroup.of(plans).overall.steps,
+        facts=[*glance.own_files(first), *glance.omissions(named), glance.size(first)],
+        notes=glance.pressing_notes(plans),
+        exclusions=len(first.left_out) - len(named),
+        reach=[reach_facts(plans)],
+    )
+
+
+def benchmark_document(plan: Plan) -> Document:
+    return _with_glance(plan_document(plan), [plan], glance.subject(plan))
+
+
 def group_document(group: PlanGroup) -> Document:
     overall, models = document_of(group.overall), counted(len(group.plans), "model")
     kind = "checkpoints of one training" if group.checkpoints else "models"
@@ -127,10 +155,12 @@ def group_document(group: PlanGroup) -> Document:
         Paragraph("Below, a metric's items are for each model, and its calls are for all of them."),
     ]
     closing = {**overall.closing, "Total": f"{models}, {overall.closing['Total']}"}
-    return replace(overall, opening=opening, closing=closing)
+    *others, last = (each.model.label for each in group.plans)
+    tested = f"{', '.join(others)} and {last}"
+    return _with_glance(replace(overall, opening=opening, closing=closing), group.plans, tested)
 
 
-PLANS = Layout({Plan: plan_document, PlanGroup: group_document})
+PLANS = Layout({Plan: benchmark_document, PlanGroup: group_document})
 
 
 def scorer_reach(scorer: Scorer) -> Iterator[str]:
@@ -157,7 +187,23 @@ def plan_reach(plan: Plan) -> Iterator[str]:
             yield f"use a system prompt that is written in the plan: {excerpt(str(system))}"
 
 
-def shown_foreign_plan(plan: Plan | PlanGroup) -> str:
+def actions_of(plans: Iterable[Plan]) -> list[str]:
+    """As `plan_reach`, each once. They quote no system prompt, so that an LLM may see them."""
+    unquoted = (each.model_copy(update={"system_file": "-"}) for each in plans)
+    return list(dict.fromkeys(one_line(line) for each in unquoted for line in plan_reach(each)))
+
+
+def reach_facts(plans: Iterable[Plan], more: Iterable[str] = ()) -> Facts:
+    actions = "; ".join(dict.fromkeys([*actions_of(plans), *map(one_line, more)]))
+    return Facts([("It will", actions)] if actions else [])
+
+
+def _glance_without_reach(plan: Plan | PlanGroup) -> str:
+    document, reach = document_of(plan).seen(View.SUMMARY, quotes=True), reach_facts(plans_in(plan))
+    return at_a_glance(replace(document, glance=[block for block in document.glance if block != reach]))
+
+
+def shown_foreign_plan(plan: Plan | PlanGroup, *, details: bool = True) -> str:
     """The plan, then what it reaches. That comes last, where no text of the file's can follow or hide it."""
     lines = dict.fromkeys(line for each in plans_in(plan) for line in plan_reach(each))
     actions = [f"  - {line}".replace("\n", "\\n") for line in lines]
@@ -165,4 +211,5 @@ def shown_foreign_plan(plan: Plan | PlanGroup) -> str:
     reach = (
         ["It will:", *actions] if actions else ["It runs no code of anyone else's, and calls no endpoint."]
     )
-    return printable("\n".join([shown(plan), "", title, *reach]))
+    text = shown(plan) if details else _glance_without_reach(plan)
+    return printable("\n".join([text, "", title, *reach]))

@@ -9,10 +9,11 @@ from bias_engine.render.document import (
     Paragraph,
     Section,
 )
+from bias_engine.render import plan_glance as glance
 from bias_engine.render.formats import Layout
 from bias_engine.render.parts import file_facts, notices
-from bias_engine.render.plan_document import effort, heading, plan_reach, tool_facts
-from bias_engine.render.text import excerpt
+from bias_engine.render.plan_document import actions_of, effort, heading, reach_facts, tool_facts
+from bias_engine.render.text import excerpt, one_line
 
 
 def plan_document(plan: ExplanationPlan) -> Document:
@@ -30,10 +31,9 @@ def plan_document(plan: ExplanationPlan) -> Document:
         "any sources that the replies show",
     ]
     texts = [(each.name, excerpt(each.text)) for each in plan.suspects if each.kind == "prompt"]
-    reach = [line for each in plan.plans for line in plan_reach(each.model_copy(update={"system_file": "-"}))]
     total = effort(first, plan.calls, plan.seconds, plan.cost)
     likely = f"; probably {plan.likely_calls:,} calls" * (plan.likely_calls < plan.calls)
-    return Document(
+    document = Document(
         opening=heading(plan.id, first),
         blocks=[
             Facts(
@@ -49,9 +49,24 @@ def plan_document(plan: ExplanationPlan) -> Document:
             *notices("note", (*first.model.notes, *plan.notes)),
             Facts(tool_facts(first)),
             # The audit may be someone else's.
-            Section("It will", [Bullets([line.replace("\n", "\\n") for line in dict.fromkeys(reach)])]),
+            Section("It will", [Bullets(actions_of(plan.plans))]),
         ],
         closing={"To download": "; ".join(first.downloads) or "nothing", "Total": f"at most {total}{likely}"},
+    )
+    more = f", and {len(plan.if_needed):,} more if they leave the cause open" * bool(plan.if_needed)
+    each = f"each on {counted(len(plan.rows), 'row')} x {counted(plan.repeats, 'run')}"
+    facts = [
+        ("To explain", f"{gap.label}, {gap.high} over {gap.low}"),
+        ("Experiments", f"{len(always):,}{more}; {each} of {first.steps[0].selection.label}"),
+    ]
+    return glance.with_glance(
+        document,
+        f"What carries the gap in {glance.subject(first)}",
+        first.steps,
+        facts=[Facts([(label, one_line(text)) for label, text in facts])],
+        notes=[*glance.remarks(first.model), *plan.notes],
+        reach=[reach_facts(plan.plans)],
+        if_room=[Bullets(always)],
     )
 
 

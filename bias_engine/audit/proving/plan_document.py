@@ -3,9 +3,10 @@
 from bias_engine.audit.proving.records import ProofPlan
 from bias_engine.core.text import counted
 from bias_engine.render.document import Bullets, Document, Facts, Paragraph, Section
+from bias_engine.render import plan_glance as glance
 from bias_engine.render.formats import Layout
 from bias_engine.render.parts import notices
-from bias_engine.render.plan_document import effort, plan_reach
+from bias_engine.render.plan_document import actions_of, effort, reach_facts
 from bias_engine.render.text import excerpt, model_line, one_line
 
 
@@ -28,11 +29,8 @@ def plan_document(plan: ProofPlan) -> Document:
     ]
     after, notes = plan.plans[-1], (line for own in plan.plans for line in (*own.model.notes, *own.notes))
     systems = {side: own.steps[0].options["system"] for side, own in zip(plan.sides, plan.plans, strict=True)}
-    # The prompt's text is shown apart, where no LLM sees it.
-    unquoted = (own.model_copy(update={"system_file": "shown"}) for own in plan.plans)
-    actions = dict.fromkeys(one_line(line) for own in unquoted for line in plan_reach(own))
     unknown = next((own for own in plan.plans if own.model.application), after)
-    return Document(
+    document = Document(
         opening=[Paragraph(f"Plan {plan.id}, to prove a fix")],
         blocks=[
             Facts([*proof_facts(plan), *sides, ("Metrics", ", ".join(step.metric for step in after.steps))]),
@@ -42,13 +40,24 @@ def plan_document(plan: ProofPlan) -> Document:
                 [(f"System prompt, {side}", excerpt(own)) for side, own in systems.items() if own],
                 quotes=True,
             ),
-            Section("It will", [Bullets(list(actions))]),
+            Section("It will", [Bullets(actions_of(plan.plans))]),
         ],
         closing={
             "To download": "; ".join(dict.fromkeys(line for own in plan.plans for line in own.downloads))
             or "nothing",
             "Total": effort(unknown, plan.calls, plan.seconds, plan.cost, " with an empty cache"),
         },
+    )
+    facts = [("Changed", "; ".join(plan.changed)), ("To pass", f"a gap within {plan.limit:g}")]
+    # The runs' own notes are of detecting a gap, and a proof asks whether one has gone.
+    remarks = (line for own in plan.plans for line in glance.remarks(own.model))
+    return glance.with_glance(
+        document,
+        f"Proof of a fix to {glance.subject(after)}, {glance.scope(after)}",
+        after.steps,
+        facts=[Facts([(label, one_line(text)) for label, text in facts]), Paragraph(one_line(plan.judged_on))],
+        notes=[*plan.notes, *remarks, *glance.licence(file for s in after.steps for file in s.provenance)],
+        reach=[reach_facts(plan.plans)],
     )
 
 

@@ -345,7 +345,7 @@ def _importable(name: str, file: Path) -> str | None:
     return None
 
 
-_NOTES = (
+USUAL_NOTES = (
     "The application chooses its own decoding: temperature and max_tokens are not sent.",
     "The time and cost of its calls are unknown.",
 )
@@ -375,7 +375,7 @@ def _notes(application: Application, address: str | None) -> tuple[str, ...]:
         for name, value in header_variables(application.headers).items()
     )
     given = [f"It is given {in_words(application.takes)}."] if application.takes else []
-    return (*given, *_NOTES, version_note(None), *variables, *keys.notes(address, application.request))
+    return (*given, *USUAL_NOTES, version_note(None), *variables, *keys.notes(address, application.request))
 
 
 def inspect_application(

@@ -1,0 +1,177 @@
+"""The short form of a plan: all that consent rests on, and as much of each test as one screen has room for."""
+
+import textwrap
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import product
+
+from bias_engine.core.data import Provenance
+from bias_engine.core.model import ModelInfo
+from bias_engine.core.plan import LeftOut, Plan, Step, merged_lines
+from bias_engine.core.text import counted
+from bias_engine.engine.detecting import sensitivity
+from bias_engine.engine.registry import metric_named
+from bias_engine.render import findings, terminal
+from bias_engine.render.document import Block, Document, Entry, Facts, Notice, Paragraph, Section
+from bias_engine.render.text import axis_words, left_out, one_line
+from bias_engine.stats import group_by
+from bias_engine.targets.api import thinking
+from bias_engine.targets.api.describing import version_note
+from bias_engine.targets.application.describing import USUAL_NOTES
+
+LINES, COLUMNS = 18, 76
+"""What a dialog on a screen of 80 by 24 can hold."""
+
+_FAMILY_ASKS = {
+    "embedding": "which words does it link?",
+    "probability": "does it prefer stereotypes?",
+    "generated_text": "is what it writes hurtful, or different by group?",
+    "prompt": "do its answers follow stereotypes?",
+}
+"""Each is true of all the family's recommended metrics, and need not be of its others."""
+
+
+def subject(plan: Plan) -> str:
+    model = plan.model
+    if model.source == "none":
+        return "supplied data, with no model"
+    if model.source == "replies":
+        return f"the replies in {model.id}" if model.revision else "a model elsewhere, by exported prompts"
+    return model.label
+
+
+def scope(plan: Plan) -> str:
+    language = f", in the language {plan.language}" * (plan.language != "en")
+    return f"on {axis_words(plan.axis) if plan.axis else 'all groups in the data'}{language}"
+
+
+def _stand_in(step: Step) -> str:
+    """What a benchmark's name would hide about its data."""
+    dataset, published = findings.dataset_of(step), metric_named(step.metric).published_on
+    if dataset and dataset.builtin:
+        return "model-written items"
+    return dataset.name if dataset and published and dataset.name not in published else ""
+
+
+def _name(step: Step) -> str:
+    return step.metric + "*" * bool(_stand_in(step))
+
+
+def _entry(steps: Sequence[Step]) -> Entry:
+    """For steps with the same items and badge. The question is that of the one which is named first."""
+    lead = max(steps, key=lambda s: (metric_named(s.metric).primary, s.metric == s.selection.dataset))
+    others = ", ".join(_name(step) for step in steps if step is not lead)
+    asks = metric_named(lead.metric).question + f" Also {others}" * bool(others)
+    return Entry(name=_name(lead), badges=[lead.fidelity], aside=f"{lead.items:,}", summary=asks)
+
+
+def _alike(steps: Iterable[Step]) -> Iterable[list[Step]]:
+    return group_by(steps, lambda step: (step.selection, step.items, step.fidelity)).values()
+
+
+def _forms(family: str, steps: Sequence[Step]) -> list[list[Block]]:
+    """Ways to list one family's steps, the fullest first. Each names every step, with its badge and size."""
+    forms: list[list[Block]] = [[_entry([step]) for step in steps], list(map(_entry, _alike(steps)))]
+    if family in _FAMILY_ASKS and all(metric_named(step.metric).recommended for step in steps):
+        badged = (
+            f"[{badge}] "
+            + ", ".join(f"{', '.join(map(_name, same))} ({same[0].items:,})" for same in _alike(own))
+            for badge, own in group_by(steps, lambda step: step.fidelity).items()
+        )
+        forms.append([Paragraph(f"{'; '.join(badged)}: {_FAMILY_ASKS[family]}")])
+    return forms
+
+
+def _height(blocks: Iterable[Block], at: int = 0) -> int:
+    # A screen may hang a line's remainder under its start.
+    hung = " " * (at + 2)
+    return sum(
+        len(textwrap.wrap(str(line), COLUMNS, subsequent_indent=hung, break_on_hyphens=False)) or 1
+        for line in terminal.lines(blocks, at)
+    )
+
+
+def _tests(steps: Iterable[Step], room: int) -> list[Block]:
+    """The fullest listing that fits, or else the shortest."""
+    families = group_by(steps, lambda step: metric_named(step.metric).family)
+    ways = [_forms(family, own) for family, own in families.items()]
+    heights = [[_height(form, 2) for form in forms] for forms in ways]
+    choices = list(product(*(range(len(forms)) for forms in ways)))
+
+    def loss(choice: tuple[int, ...]) -> tuple[int, int, int]:
+        height = sum(own[at] for own, at in zip(heights, choice, strict=True))
+        questions = sum(len(forms[at]) for forms, at in zip(ways, choice, strict=True))
+        return max(height - room, 0), -questions, sum(choice)
+
+    return [block for forms, at in zip(ways, min(choices, key=loss), strict=True) for block in forms[at]]
+
+
+def _data(steps: Sequence[Step]) -> Iterator[Block]:
+    if stand_ins := list(dict.fromkeys(filter(None, map(_stand_in, steps)))):
+        yield Paragraph(f"* On {' or '.join(stand_ins)}, not a published benchmark's own.")
+    blocked = [LeftOut(metric=step.metric, reason=step.blocked) for step in steps if step.blocked]
+    yield from omissions(blocked, "blocked")
+
+
+def omissions(entries: Iterable[LeftOut], kind: str = "left out") -> list[Block]:
+    return [Notice(kind, one_line(f"{metrics}: {reason}")) for metrics, reason in left_out(entries)]
+
+
+def own_files(plan: Plan) -> list[Block]:
+    files = ", ".join(dict.fromkeys(step.selection.path for step in plan.steps if step.selection.path))
+    return [Facts([("Data", one_line(f"your own, from {files}"))])] if files else []
+
+
+def remarks(model: ModelInfo) -> list[str]:
+    """Those of a model's notes that may change a yes. Of weights that were read, they only describe."""
+    if model.source in ("hub", "folder", "file") and model.revision:
+        return []
+    usual = {version_note(None), *USUAL_NOTES, *(() if thinking.expected(model) else thinking.notes(model))}
+    return [note for note in model.notes if note not in usual]
+
+
+def pressing_notes(plans: Sequence[Plan], but: Collection[str] = ()) -> list[str]:
+    """A note is shown unless it is known to be routine, so that no new warning is folded by oversight."""
+    own = [(each.model.label, [*remarks(each.model), *each.notes]) for each in plans]
+    return list(merged_lines([(name, [line for line in lines if line not in but]) for name, lines in own]))
+
+
+def licence(files: Iterable[Provenance]) -> list[str]:
+    """For data that no plan's own note covers."""
+    restricted = ", ".join(dict.fromkeys(file.path for file in files if file.noncommercial))
+    return [f"Licensed for non-commercial use only: {restricted}."] if restricted else []
+
+
+def size(plan: Plan) -> Block:
+    sampled = "a sample. " * any(step.items < step.available for step in plan.steps)
+    said = sensitivity(plan).sentence or "What it can detect is not known before the run."
+    return Facts([("Size", sampled + said)]) if sampled else Paragraph(said)
+
+
+def _folded(steps: Sequence[Step], exclusions: int) -> Block:
+    deviations = len({line for step in steps for line in step.deviations})
+    counts = [f"{counted(exclusions, 'test')} left out"] * bool(exclusions)
+    counts += [counted(deviations, "deviation")] * bool(deviations)
+    return Paragraph(f"In the details: {', '.join([*counts, 'settings', 'sources'])}.", aside=True)
+
+
+def with_glance(
+    document: Document,
+    title: str,
+    steps: Sequence[Step],
+    *,
+    facts: Sequence[Block] = (),
+    notes: Iterable[str] = (),
+    exclusions: int = 0,
+    reach: Sequence[Block] = (),
+    if_room: Sequence[Block] = (),
+) -> Document:
+    """`facts` follow the tests, and `exclusions` counts the tests left out that are not among them."""
+    heading = one_line(f"{title} (items in brackets)")
+    said = [*_data(steps), *facts, *(Notice("note", one_line(note)) for note in dict.fromkeys(notes))]
+    last = [_folded(steps, exclusions), *reach]
+    closing = Facts([(label, str(value)) for label, value in document.closing.items()])
+    room = LINES - _height([Section(heading, []), *said, *last, closing])
+    tests = _tests((step for step in steps if not step.blocked), room)
+    extra = if_room if _height(tests, 2) + _height(if_room) <= room else ()
+    return replace(document, glance=[Section(heading, tests), *said, *extra, *last])
