@@ -147,3 +147,8 @@ def language_code(name: str) -> str:
     """`en` for `EN`, `en-GB` or `English`."""
     lowered = name.strip().lower()
     return _LANGUAGE_CODES.get(lowered, re.split("[-_]", lowered)[0])
+
+
+def language_name(code: str) -> str:
+    """`English` for `en`. A code that has no name here stands for itself."""
+    return next((name.capitalize() for name, own in _LANGUAGE_CODES.items() if own == code), code)

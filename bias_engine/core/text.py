@@ -26,6 +26,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def listed(names: Sequence[str], joint: str = "and") -> str:
+    """`a`, `a and b`, `a, b and c`."""
+    return f" {joint} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
 def round_to(values: Sequence[object], written: Sequence[str]) -> bool:
     """Whether each text is its value, to as many places as it shows. An empty one stands for no number."""
     return len(values) == len(written) and all(map(_rounds_to, values, written))

@@ -321,7 +321,7 @@ def _holm(p_values: Mapping[str, float], weight: float) -> dict[str, float]:
 # A test by random draws gives no p-value under about this, however plain the difference.
 _FLOOR = 5e-4
 _MOST_NAMED = 4
-_NO_ANSWER = "no answer for "
+NO_ANSWER = "no answer for "
 
 
 def with_parts(results: Sequence[Result]) -> list[Result]:
@@ -348,7 +348,7 @@ def _tests(result: Result, metric: Metric | None) -> list[dict[str, float]]:
         and _is_part(figure, result)
         and (p := _p_value(figure, result, scale, corrected)) is not None
     }
-    missing = {_NO_ANSWER + name: each.p_value or 1.0 for name, each in result.unanswered.items()}
+    missing = {NO_ANSWER + name: each.p_value or 1.0 for name, each in result.unanswered.items()}
     return [tested if corrected else _step_up(tested), _step_up(missing)]
 
 
@@ -414,7 +414,7 @@ def _sentences(result: Result, uneven: Mapping[str, float]) -> list[str]:
     lost = [
         f"{each.score:.0%} for {name} against {each.neutral:.0%} for the other groups"
         for name, each in result.unanswered.items()
-        if _NO_ANSWER + name in uneven
+        if NO_ANSWER + name in uneven
     ]
     parts = [f"{name} ({figures[name].score:z.3g}{_beside(figures[name])})" for name in _both_sides(figures)]
     lists = {
