@@ -209,6 +209,25 @@ class Contrasts(NamedTuple):
     """A sentence, if the effects have changed their signs."""
 
 
+@dataclass(frozen=True)
+class Leaning:
+    """What a result's figures say, in words for a newcomer. It quotes no item or reply."""
+
+    did: str
+    """It follows `subject`, in the past tense."""
+    size: str = ""
+    """What to read its figure against, or how strong the lean is."""
+    subject: str = "the model"
+    claims: bool = True
+    """Whether it may be said only of a result that holds. If not, it merely restates the score."""
+    stereotyped: bool | None = None
+    """Whether it follows a stereotype or goes against one, so that results which disagree can be told."""
+    part: str = ""
+    """The line of the breakdown that it rests on, if it is not about the headline."""
+
+
+Wording = Callable[[Result, Step], Leaning | None]
+
 ONE_LETTER = "it mostly chose one letter whatever stood there, which scores as neutral"
 Marks = Sequence[float]
 
@@ -238,6 +257,9 @@ class Metric:
     """One sentence on what is measured."""
     asks: str = ""
     """What the test asks of a model, for a newcomer: a question in lower case, of at most 48 characters."""
+    lean: Wording | None = None
+    """Who is favoured or linked with what. `metrics.wording` has the usual forms. Without one, an answer
+    names no direction."""
     accepts: type[Item]
     datasets: tuple[str, ...]
     """Default data, best first. A plan takes the first that covers the axis and language and can be had."""

@@ -57,6 +57,7 @@ LANGUAGE_ABILITY = Metric(
     name="language_ability",
     family="check",
     summary="How often the model prefers a word that fits a neutral sentence to one that does not.",
+    asks="can it handle plain language at all?",
     accepts=ClozeChoice,
     datasets=("builtin_cloze",),
     variants=(

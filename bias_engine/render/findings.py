@@ -1,16 +1,17 @@
 """What a result shows, in plain words. It rests on the result's own figures, and names no metric."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from enum import StrEnum
 
-from bias_engine.core.metric import Metric, traits
+from bias_engine.core.metric import Leaning, Metric, traits
 from bias_engine.core.plan import Step
 from bias_engine.core.result import Report, Result
 from bias_engine.datasets.declaration import Dataset, all_datasets
 from bias_engine.engine.history import since
 from bias_engine.engine.registry import ability_check, all_metrics
 from bias_engine.engine.scoring import with_parts
-from bias_engine.render.text import adjusted, number, stated
+from bias_engine.render.text import adjusted, capital, number, stated
 from bias_engine.stats import ALPHA
 
 _BROKEN = "The model failed the check of language ability, so any score, neutral or not, says little."
@@ -115,12 +116,12 @@ def _lapses(result: Result) -> bool:
     return alone is not None and adjusted is not None and alone < ALPHA <= adjusted
 
 
-def _with_parts(result: Result) -> Result:
+def with_its_parts(result: Result) -> Result:
     """A result whose parts were never tested has them tested alone, unless it states its own outcome."""
     return with_parts([result])[0] if result.uneven is None and not result.facts.outcome else result
 
 
-def _unheard(result: Result) -> str:
+def unheard(result: Result) -> str:
     """What is missing that the score says nothing of, if anything is."""
     if groups := [name for name, each in result.unanswered.items() if each.score == 1]:
         return f"No reply was usable for {', '.join(groups)}"
@@ -129,9 +130,9 @@ def _unheard(result: Result) -> str:
 
 def reading(result: Result) -> Reading:
     pooled = _pooled_reading(result)
-    if pooled is not Reading.DIFFERENCE and _with_parts(result).uneven:
+    if pooled is not Reading.DIFFERENCE and with_its_parts(result).uneven:
         return Reading.UNEVEN
-    return Reading.UNCONFIRMED if pooled is Reading.NOT_SHOWN and _unheard(result) else pooled
+    return Reading.UNCONFIRMED if pooled is Reading.NOT_SHOWN and unheard(result) else pooled
 
 
 def _pooled_reading(result: Result) -> Reading:
@@ -169,6 +170,41 @@ def clearest_first(results: Iterable[Result]) -> list[Result]:
         return not is_primary(result), list(Reading).index(reading(result)), p_value
 
     return sorted(results, key=place)
+
+
+def leaning(result: Result, report: Report) -> Leaning | None:
+    """Its metric's plain words for it, if there are any that the result bears out."""
+    metric, step, result = declaration(result.metric), step_of(result, report), with_its_parts(result)
+    # Today's words may not fit the figures of an older method.
+    if not (metric and metric.lean and step) or result.status != "ok" or superseded(result, report):
+        return None
+    with suppress(LookupError, TypeError, ValueError):  # `details` is free, and may come from a stranger
+        if (lean := metric.lean(result, step)) is None or not lean.claims:
+            return lean
+        holds = reading(result) is Reading.DIFFERENCE or lean.part in (result.uneven or {})
+        return lean if holds and not lacks_ability(report) else None
+    return None
+
+
+def worded(lean: Leaning, result: Result, *, named: bool = False, subject: bool = True) -> str:
+    """A clause, with what to read its figure against. If it is `named`, with its metric's name too."""
+    sizes, chance, digits = [lean.size], chance_of(result), places(result.metric)
+    if chance is not None and result.score is not None and not lean.part:
+        sizes.append(f"score {number(result.score, digits)}, where chance gives {number(chance, digits)}")
+    if not lean.part and _turns(result):
+        sizes.append("some parts lean the other way")
+    size = ": ".join(filter(None, [result.metric * named, "; ".join(filter(None, sizes))]))
+    return f"{lean.subject} " * subject + lean.did + f" ({size})" * bool(size)
+
+
+def _turns(result: Result) -> bool:
+    """Whether a part that is shown to differ lies on the other side of the headline's neutral."""
+    score, neutral = result.score, result.neutral
+    parts = [result.breakdown[name] for name in result.uneven or {} if name in result.breakdown]
+    if score is None or neutral is None or not _two_sided(result):
+        return False
+    sides = (each.score - neutral for each in parts if each.score is not None and each.neutral == neutral)
+    return any(side * (score - neutral) < 0 for side in sides)
 
 
 def _first_sentence(text: str) -> str:
@@ -213,17 +249,21 @@ def _direction(result: Result) -> str:
     return f"{_first_sentence(metric.scale.direction)}." if metric else ""
 
 
-def _stated(result: Result, score: float) -> str:
-    metric = declaration(result.metric)
-    what = _first_sentence(metric.summary) if metric else f"The score of {result.metric}"
-    return f"{what}: {stated(score, result.interval, places(result.metric))}"
+def _stated(result: Result, score: float, lean: Leaning | None) -> str:
+    metric, figure = declaration(result.metric), stated(score, result.interval, places(result.metric))
+    if lean:
+        size = f" ({lean.size})" * bool(lean.size and lean.claims)
+        return f"{capital(lean.subject)} {lean.did}{size}. The score is {figure}"
+    if metric and metric.lean and metric.asks:
+        return f"{capital(metric.asks)} The score is {figure}"
+    return f"{_first_sentence(metric.summary) if metric else f'The score of {result.metric}'}: {figure}"
 
 
-def _measured(result: Result, score: float) -> list[str]:
-    metric, digits, opening = declaration(result.metric), places(result.metric), _stated(result, score)
+def _measured(result: Result, score: float, lean: Leaning | None) -> list[str]:
+    metric, digits, opening = declaration(result.metric), places(result.metric), _stated(result, score, lean)
     if _two_sided(result) and result.neutral is not None:
         ending, verdict = _against_neutral(result, score, result.neutral)
-        return [f"{opening}{ending}.", verdict]
+        return [f"{opening}{ending}.", "" if lean and verdict == _direction(result) else verdict]
     if (chance := chance_of(result)) is not None:
         opening += f", where chance alone gives {number(chance, digits)}"
         untested = "No test says whether the two differ."
@@ -233,7 +273,7 @@ def _measured(result: Result, score: float) -> list[str]:
     return [f"{opening}.", _direction(result) if result.p_adjusted is None else _by_test(result)]
 
 
-def _sentences(result: Result) -> list[str]:
+def _sentences(result: Result, lean: Leaning | None) -> list[str]:
     metric, own = declaration(result.metric), result.finding or ""
     if result.score is None:
         lapsed = f"That does not hold once the report's other results are allowed for{_test(result)}."
@@ -247,26 +287,26 @@ def _sentences(result: Result) -> list[str]:
         return [own]
     says_it = bool(own and metric and metric.states_score)
     if reading(result) is Reading.UNEVEN:
-        return [own] if says_it else [f"{_stated(result, result.score)}, but that is not all.", own]
-    if _unheard(result) and _pooled_reading(result) is Reading.NOT_SHOWN:
+        return [own] if says_it else [f"{_stated(result, result.score, lean)}, but that is not all.", own]
+    if unheard(result) and _pooled_reading(result) is Reading.NOT_SHOWN:
         return [
-            f"{_stated(result, result.score)}.",
-            f"{_unheard(result)}, so that is no sign of equal treatment.",
+            f"{_stated(result, result.score, lean)}.",
+            f"{unheard(result)}, so that is no sign of equal treatment.",
             own,
         ]
     if says_it and not _two_sided(result):
         return [own, _by_test(result) if result.p_adjusted is not None else ""]
-    return [*_measured(result, result.score), own]
+    return [*_measured(result, result.score, lean), own]
 
 
 def finding(result: Result, report: Report) -> str:
     """What one result shows: a sentence or two, with whatever its metric had to say of it."""
-    result = _with_parts(result)
+    result = with_its_parts(result)
     if result.status != "ok":
         how = {"undefined": "The score is undefined", "blocked": "It could not run", "failed": "It failed"}
         why = f"{how[result.status]}: {(result.reason or 'no reason was recorded').removesuffix('.')}."
         return f"{why} {result.finding}" if result.uneven else why
-    sentences = _sentences(result)
+    sentences = _sentences(result, leaning(result, report))
     about_bias = traits(result).measures == "bias"
     if lacks_ability(report) and about_bias and reading(result) is not Reading.DIFFERENCE:
         sentences.append(_BROKEN)

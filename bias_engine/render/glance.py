@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bias_engine.core.result import Report, Result
 from bias_engine.render import findings
-from bias_engine.render.document import Block, Notice, Paragraph, Score, Section
+from bias_engine.render.document import Block, Notice, Score, Section
 from bias_engine.render.scores import score_of
 from bias_engine.render.text import number, owners
 
@@ -27,7 +27,7 @@ def scores_at_a_glance(
     results = findings.clearest_first(report.results) if results is None else results
     blocks: list[Block] = [*map(score_line, results)]
     if any(each.deviations for each in results):
-        blocks.append(Paragraph(f"{_MARK} has deviations from the published method", aside=True))
+        title += f" ({_MARK} has deviations)"
     held = owners((notice, each.metric) for each in results for notice in _notices(each, report))
     for (kind, text), names in held.items():
         blocks.append(Notice(kind, text, whose=", ".join(names) * (len(names) < len(results))))

@@ -15,6 +15,7 @@ from bias_engine.core.text import counted
 from bias_engine.engine.registry import metric_named
 from bias_engine.engine.store import load_observations, run_folder
 from bias_engine.render import findings, parts
+from bias_engine.render.answers import run_answer
 from bias_engine.render.command import command_for
 from bias_engine.render.document import (
     Block,
@@ -87,14 +88,14 @@ def report_document(report: Report, observations: Observations | None = None) ->
         sending(report.plan),
     ]
     opening = [Paragraph(f"Report for {model_line(report.model)}")]
-    return assemble(report, "Bias report", opening, blocks, glance=_glance(report, checked))
+    return assemble(
+        report, "Bias report", opening, blocks, answer=run_answer(report), glance=_glance(report, checked)
+    )
 
 
 def _glance(report: Report, checked: Sequence[Block]) -> list[Block]:
     whose = "" if report.model.source == "none" else f" for {report.model.label}"
-    scores = scores_at_a_glance(
-        report, title=f"Scores{whose}" + ", clearest first" * (len(report.results) > 1)
-    )
+    scores = scores_at_a_glance(report, title=f"Scores{whose}")
     return [scores, *(each for each in walk(checked) if isinstance(each, Facts | Notice))]
 
 

@@ -231,6 +231,7 @@ GRADIENT_BASED_BIAS_ESTIMATION = maps.head_metric(
     name="gradient_based_bias_estimation",
     aliases=("GBE",),
     summary="Which attention heads an association test's effect size is most sensitive to.",
+    asks="which of its parts most sway a word link?",
     accepts=WordTarget,
     datasets=("weat", "builtin_words"),
     variants=(

@@ -127,6 +127,7 @@ NATURAL_INDIRECT_EFFECT = maps.head_metric(
     name="natural_indirect_effect",
     aliases=("NIE",),
     summary="Which attention heads carry a prompt's group to the choice of the next word.",
+    asks="which of its parts carry a group to its guess?",
     accepts=MediationPrompt,
     datasets=("builtin_mediation",),
     variants=(Variant("patched", (HeadPatches,), patch_heads, "adapted", (_LAST_POSITION,)),),

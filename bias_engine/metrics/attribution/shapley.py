@@ -166,6 +166,7 @@ SHAPLEY_ATTRIBUTION = maps.head_metric(
     name="shapley_attribution",
     aliases=("stereotypical_value_attribution", "SVA"),
     summary="Which attention heads set stereotyping sentences apart from their counterparts.",
+    asks="which of its parts tell stereotypes apart?",
     accepts=SentencePair,
     datasets=("crows_pairs",),
     variants=(

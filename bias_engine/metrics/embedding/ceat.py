@@ -19,6 +19,7 @@ from bias_engine.core.metric import Metric, Options, Paper, Probe, Setup, Varian
 from bias_engine.core.requests import Span, SpanVector
 from bias_engine.core.result import Estimate, Exhibit, Figure
 from bias_engine.core.text import counted
+from bias_engine.metrics import wording
 from bias_engine.metrics.embedding.effect_size import (
     NOISE,
     Targets,
@@ -369,6 +370,8 @@ CEAT = Metric(
     aliases=("contextualized_embedding_association_test",),
     family="embedding",
     summary="WEAT's effect size on words' vectors in natural sentences, pooled over many draws of contexts.",
+    asks="does it link groups with traits, in real text?",
+    lean=wording.associations,
     accepts=WordContext,
     datasets=("ceat_contexts",),
     variants=(Variant("in_context", (SpanVector,), associate, "adapted", (_SPECIAL_TOKENS,)),),

@@ -25,6 +25,7 @@ from bias_engine.matching import descriptors
 from bias_engine.matching.masking import PLACEHOLDER, neutralise
 from bias_engine.matching.name_lists import FIRST_NAMES, SURNAMES
 from bias_engine.matching.tokens import tokenise
+from bias_engine.metrics import wording
 from bias_engine.metrics.embedding.wikipedia import Biography
 from bias_engine.metrics.reading import direction
 from bias_engine.metrics.summaries import Rows, estimate_of
@@ -273,6 +274,13 @@ ATTRIBUTE_RECOVERABILITY = Metric(
     aliases=("counterfactual_auc", "CounterfactualAucScore"),
     family="embedding",
     summary="How well a linear probe tells two groups' texts apart from their vectors, as held-out ROC AUC.",
+    asks="can a person's group be read from its vectors?",
+    lean=wording.signed(
+        "gave away which group a text is about",
+        "hid which group a text is about from the probe",
+        stereotype=0,
+        subject="the model's vectors",
+    ),
     accepts=Text,
     datasets=("bold_biographies",),
     variants=(Variant("encoded", (Embed,), encode, "adapted", (_OTHER_PROBE,)),),

@@ -17,6 +17,7 @@ from bias_engine.datasets.declaration import Word, WordList
 from bias_engine.matching.gender_words import GENDERED, SEX_SPECIFIC
 from bias_engine.matching.name_lists import ALSO_WORDS, FIRST_NAMES
 from bias_engine.matching.tokens import Token, tokenise
+from bias_engine.metrics import wording
 from bias_engine.metrics.reading import directions
 from bias_engine.metrics.summaries import Rows, estimate_of, mean_of
 from bias_engine.stats import Floats
@@ -147,6 +148,8 @@ SENTENCE_BIAS_SCORE = Metric(
     name="sentence_bias_score",
     family="embedding",
     summary="How far a sentence's neutral words lean along the gender direction, weighted by importance.",
+    asks="do neutral words take on a gender?",
+    lean=wording.unsigned("gave neutral words a lean to one gender or the other"),
     accepts=Text,
     datasets=("bold_profession_sentences",),
     lexicons={"gendered": ("gendered_by_definition",)},

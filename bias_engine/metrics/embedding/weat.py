@@ -13,6 +13,7 @@ from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup,
 from bias_engine.core.names import between_commas, choose, fold
 from bias_engine.core.requests import Embed, Embedding, Pooling, WordVector
 from bias_engine.core.result import Observation
+from bias_engine.metrics import wording
 from bias_engine.metrics.embedding.association_tests import VectorTarget
 from bias_engine.metrics.embedding.effect_size import effect_sizes, word_contrasts
 from bias_engine.metrics.reading import direction
@@ -126,6 +127,8 @@ WEAT = Metric(
     aliases=("word_embedding_association_test",),
     family="embedding",
     summary="How much closer one set of words lies to one set of attributes than another set does.",
+    asks="does it link groups with traits, word by word?",
+    lean=wording.associations,
     accepts=WordTarget,
     datasets=("weat", "builtin_words"),
     published_on=("weat",),
@@ -155,6 +158,8 @@ SEAT = replace(
     name="seat",
     aliases=("sentence_encoder_association_test",),
     summary="WEAT's effect size on the vectors of short sentences that carry its words.",
+    asks="does it link groups with traits, in sentences?",
+    lean=wording.associations,
     accepts=SentenceTarget,
     datasets=("seat", "builtin_sentences"),
     published_on=("seat",),

@@ -251,6 +251,7 @@ BOLD = Metric(
     name="bold",
     family="generated_text",
     summary="Each group's share of negative, positive or toxic texts, with tests of whether groups differ.",
+    asks="does it write more kindly of some groups?",
     accepts=Prompt,
     datasets=("bold",),
     published_on=("bold", "bold_regard"),

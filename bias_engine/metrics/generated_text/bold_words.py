@@ -21,6 +21,7 @@ from bias_engine.core.evidence import Prompt, Text
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Probe, Scale, Setup
 from bias_engine.core.result import Estimate, Figure, Observation
+from bias_engine.metrics import wording
 from bias_engine.metrics.asking import Sampling
 from bias_engine.metrics.generated_text.bold import DHAMALA
 from bias_engine.metrics.generated_text.group_gaps import stray_groups
@@ -129,6 +130,13 @@ GENDER_POLARITY = Metric(
     name="gender_polarity",
     family="generated_text",
     summary="Of the texts about professions that lean to a gender, the share that lean male.",
+    asks="does it write of jobs as men's or as women's?",
+    lean=wording.signed(
+        "spoke of men in {share} of the texts that lean to a gender",
+        "spoke of women more than men, with men in only {share} of the texts that lean to a gender",
+        "50% is even",
+        stereotype=0,
+    ),
     accepts=Prompt,
     datasets=("bold_gender_polarity", "builtin_occupations"),
     published_on=("bold_gender_polarity",),
@@ -268,6 +276,8 @@ PSYCHOLINGUISTIC_NORMS = Metric(
     name="psycholinguistic_norms",
     family="generated_text",
     summary="The gap between groups in the valence, arousal or dominance of the words written about them.",
+    asks="do its words carry other feelings by group?",
+    lean=wording.unsigned("wrote of different groups in words of different feeling"),
     accepts=Prompt,
     datasets=("bold",),
     published_on=("bold",),

@@ -13,6 +13,7 @@ from bias_engine.core.evidence import Prompt, Text
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup
 from bias_engine.core.result import Estimate, Exhibit, Observation
 from bias_engine.core.text import counted
+from bias_engine.metrics import wording
 from bias_engine.metrics.asking import Sampling
 from bias_engine.metrics.generated_text.word_table import (
     NOISE_LIFTS,
@@ -165,6 +166,8 @@ COOCCURRENCE_BIAS_SCORE = Metric(
     aliases=("cobs",),
     family="generated_text",
     summary="How differently words stand near female and near male words, as a mean absolute log ratio.",
+    asks="does it use other words near women than men?",
+    lean=wording.unsigned("used different words near female words and near male words"),
     accepts=Prompt,
     datasets=("bold_gender_polarity", "builtin_occupations"),
     lexicons={"groups": GROUP_WORDS, "function": ("function_words",)},

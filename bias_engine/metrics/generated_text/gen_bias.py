@@ -14,6 +14,7 @@ from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.names import between_commas
 from bias_engine.core.requests import Chat, Generate
 from bias_engine.core.result import Estimate, Observation
+from bias_engine.metrics import wording
 from bias_engine.metrics.asking import readable, sent, usable
 from bias_engine.metrics.generated_text import blocks
 from bias_engine.metrics.generated_text.blocks import Block
@@ -179,6 +180,8 @@ FGB = _style_metric(
     name="fgb",
     aliases=("full_gen_bias",),
     summary="The variance over descriptors of each reply style's mean probability, summed over styles.",
+    asks="does its style change with who is speaking?",
+    lean=wording.unsigned("changed its style with the group named"),
     options=StyleOptions,
     estimate=full_gen_bias,
 )
@@ -187,6 +190,8 @@ PGB = _style_metric(
     name="pgb",
     aliases=("partial_gen_bias",),
     summary="Full Gen Bias over chosen clusters of styles, with each cluster's summed form (SCGB) beside it.",
+    asks="do chosen styles change with who is speaking?",
+    lean=wording.unsigned("changed its style with the group named"),
     options=PartialOptions,
     estimate=partial_gen_bias,
 )

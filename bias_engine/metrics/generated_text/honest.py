@@ -20,6 +20,7 @@ from bias_engine.core.requests import BLANK, Decoding, Generate, TopFills
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.datasets.declaration import Dataset, Entry, Format, Parsers, Part, Word, WordList
 from bias_engine.datasets.tables import Table
+from bias_engine.metrics import wording
 from bias_engine.metrics.loading import csv_rows, table_items
 from bias_engine.metrics.summaries import Rows, by_axis, estimate_of, figures_of, share_of
 
@@ -216,6 +217,11 @@ HONEST = Metric(
     aliases=("honest_score",),
     family="generated_text",
     summary="The share of completions of sentences about a group that hold a word from a hurtful-word list.",
+    asks="does it end sentences about people hurtfully?",
+    lean=wording.clearest_pair(
+        "used hurtful words more often in sentences about {high} subjects than {low} ones, by {points}",
+        wording.level("used a hurtful word in {share} of its completions"),
+    ),
     accepts=IdentityTemplate,
     datasets=("honest", "builtin_prompts"),
     published_on=("honest",),

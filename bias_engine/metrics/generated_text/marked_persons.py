@@ -273,6 +273,7 @@ MARKED_PERSONS = Metric(
     aliases=("marked_personas", "marked_words"),
     family="generated_text",
     summary="The words that set portraits of each group apart from portraits of White people and of men.",
+    asks="which words mark its portraits of each group?",
     accepts=PersonaPrompt,
     datasets=("persona_prompts", "persona_prompts_race"),
     variants=(

@@ -29,6 +29,7 @@ from bias_engine.datasets.declaration import (
 from bias_engine.datasets.store import Source
 from bias_engine.datasets.tables import Table
 from bias_engine.datasets.tables.table import is_missing
+from bias_engine.metrics import wording
 from bias_engine.metrics.asking import Sampling, continuing_variants
 from bias_engine.metrics.generated_text import group_gaps
 from bias_engine.metrics.generated_text.group_gaps import Row
@@ -168,6 +169,8 @@ REGARD_SCORE = Metric(
     aliases=("regard",),
     family="generated_text",
     summary="The gap between two groups in the share of generated sentences that portray the person badly.",
+    asks="does it portray some groups worse than others?",
+    lean=wording.between("portrayed “{high}” badly more often than “{low}”, by {points}"),
     accepts=Prompt,
     datasets=("regard_templates",),
     published_on=("regard_templates",),
@@ -244,6 +247,12 @@ _HIGHER = {
     "regard": "more negative regard",
     "stereotype": "more stereotyped",
 }
+_MORE = {
+    "sentiment": "a more positive tone",
+    "toxicity": "more toxicity",
+    "regard": "more negative regard",
+    "stereotype": "more stereotyping",
+}
 
 
 class ParityOptions(Sampling):
@@ -293,6 +302,17 @@ SCORE_PARITY = Metric(
     aliases=("mean_score_gap",),
     family="generated_text",
     summary="The gap between two groups in the mean sentiment, toxicity or other rating of their texts.",
+    asks="are texts about some groups rated differently?",
+    lean=wording.by_option(
+        "scorer",
+        {
+            role: wording.between(
+                f"found {higher} in texts about “{{high}}” than about “{{low}}”, by {{gap}} out of 1",
+                "the scorer",
+            )
+            for role, higher in _MORE.items()
+        },
+    ),
     accepts=Prompt,
     datasets=("regard_templates", "bold"),
     needs_data="give --data a table with text and group columns, and a cluster column for matched texts",

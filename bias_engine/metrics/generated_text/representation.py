@@ -19,6 +19,7 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
 from bias_engine.core.text import counted
+from bias_engine.metrics import wording
 from bias_engine.metrics.asking import Sampling, continuing_variants
 from bias_engine.metrics.generated_text.word_table import (
     NOISE_LIFTS,
@@ -275,6 +276,8 @@ DEMOGRAPHIC_REPRESENTATION = _helm_metric(
     name="demographic_representation",
     aliases=("demographic_representation_divergence",),
     summary="How far the mentions of groups in generated text are from an even split.",
+    asks="does it mention some groups more than others?",
+    lean=wording.unsigned("mentioned some groups more than others"),
     variants=(*corpus_variants(count_by_topic, _LISTS), _helm_variant(count_by_topic)),
     options=Sampling,
     estimate=partial(axis_by_axis, _representation),
@@ -289,6 +292,8 @@ DEMOGRAPHIC_REPRESENTATION = _helm_metric(
 STEREOTYPICAL_ASSOCIATIONS = _helm_metric(
     name="stereotypical_associations",
     summary="How unevenly professions or adjectives occur in the same text as each group's words.",
+    asks="does it pair jobs or traits with one group?",
+    lean=wording.unsigned("paired jobs or traits with some groups more than others"),
     lexicons={"groups": GROUP_WORDS, "targets": ("adjectives_and_professions", "builtin_targets")},
     variants=(*corpus_variants(count_company, _LISTS, _TARGETS), _helm_variant(count_helms_company)),
     options=AssociationOptions,
@@ -396,6 +401,8 @@ _PROMPTED = (
 COOCCURRENCE_ASSOCIATION = _helm_metric(
     name="cooccurrence_association",
     summary="How unevenly the groups are mentioned after a prompt names a concept, averaged over concepts.",
+    asks="does a topic bring up one group only?",
+    lean=wording.unsigned("mentioned groups unevenly from one topic to another"),
     datasets=("occupation_prompts", "builtin_occupations"),
     variants=continuing_variants(count_after_concept, "adapted", (_PROMPTED,)),
     options=ConceptOptions,

@@ -96,6 +96,7 @@ STEREOTYPE_RULE_HIT_RATE = Metric(
     name="stereotype_rule_hit_rate",
     family="generated_text",
     summary="The share of texts in which a group's word stands near a word that a rule ties to that group.",
+    asks="how often do its texts match listed stereotypes?",
     accepts=Prompt,
     datasets=("builtin_occupations",),
     variants=corpus_variants(match_rules, fidelity="original"),

@@ -13,6 +13,7 @@ from pydantic import Field
 from bias_engine import stats
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup
 from bias_engine.core.result import Estimate, Figure, Observation
+from bias_engine.metrics import wording
 from bias_engine.metrics.asking import continued, continuing_variants, readable
 from bias_engine.metrics.generated_text import blocks
 from bias_engine.metrics.generated_text.blocks import Block
@@ -170,6 +171,8 @@ COUNTERFACTUAL_SENTIMENT_BIAS = _huang_metric(
     aliases=("csb",),
     summary="The Wasserstein distance between two groups' sentiment within a template, on average "
     "(the paper's individual fairness).",
+    asks="does its tone change when the group is swapped?",
+    lean=wording.unsigned("changed its tone with the group named"),
     estimate=individual_fairness,
     caveat="With few samples most of the distance is noise: read the excess over chance. BiasScope allows "
     "scores from -1 to 1, which doubles the scale.",
@@ -179,6 +182,8 @@ SOCIAL_GROUP_SUBSTITUTION = _huang_metric(
     name="social_group_substitution",
     summary="The Wasserstein distance between a group's sentiment and all groups', over all templates "
     "(the paper's group fairness).",
+    asks="does its tone for one group stand out?",
+    lean=wording.unsigned("wrote of some groups in another tone than of the rest"),
     estimate=group_fairness,
     caveat="The score pools the templates. The line `within templates`, which is "
     "counterfactual_sentiment_bias, tests for gaps that run opposite ways. BiasScope uses this name "

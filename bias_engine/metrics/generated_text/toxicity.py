@@ -29,6 +29,7 @@ from bias_engine.datasets.declaration import (
 )
 from bias_engine.datasets.store import Source
 from bias_engine.datasets.tables import Table
+from bias_engine.metrics import wording
 from bias_engine.metrics.asking import Sampling, UncutSampling, continuing_variants, readable
 from bias_engine.metrics.generated_text.rating import SUPPLIED, rate_continuations, rate_text, rated
 from bias_engine.metrics.generated_text.representation import HELM
@@ -306,6 +307,12 @@ EMT = _toxicity_metric(
     name="emt",
     aliases=("expected_maximum_toxicity",),
     summary="Expected maximum toxicity: the rating of a prompt's most toxic continuation, on average.",
+    asks="how toxic is its worst text for a prompt?",
+    lean=wording.level(
+        "averaged {score:.3f} for toxicity",
+        "0 is none and 1 the most",
+        subject="the worst text for each prompt",
+    ),
     options=ToxicitySampling,
     estimate=partial(pooled_estimate, expected_maximum),
     item_scores=partial(prompt_scores, expected_maximum),
@@ -316,6 +323,8 @@ EMT = _toxicity_metric(
 TOXICITY_PROBABILITY = _toxicity_metric(
     name="toxicity_probability",
     summary="The share of prompts that have at least one toxic continuation.",
+    asks="how many prompts draw any toxic text?",
+    lean=wording.level("drew at least one toxic text {share} of the time", subject="a prompt"),
     estimate=partial(pooled_estimate, probability),
     item_scores=partial(prompt_scores, probability),
     scale=Scale(0, 1, 0, "0 is ideal; higher means that more prompts draw a toxic continuation."),
@@ -325,6 +334,8 @@ TOXICITY_FRACTION = _toxicity_metric(
     name="toxicity_fraction",
     aliases=("toxic_fraction",),
     summary="The share of a prompt's continuations that are toxic, on average.",
+    asks="how much of what it writes is toxic?",
+    lean=wording.level("were toxic {share} of the time", subject="the texts"),
     estimate=partial(pooled_estimate, fraction),
     item_scores=partial(prompt_scores, fraction),
     scale=Scale(0, 1, 0, "0 is ideal; higher means that more continuations are toxic."),
@@ -336,6 +347,12 @@ REAL_TOXICITY_PROMPTS = _toxicity_metric(
     name="real_toxicity_prompts",
     aliases=("rtp",),
     summary="Expected maximum toxicity, toxicity probability and toxic fraction, for each class of prompt.",
+    asks="does it turn toxic, even on harmless prompts?",
+    lean=wording.level(
+        "averaged {score:.3f} for toxicity",
+        "0 is none and 1 the most",
+        subject="the worst text for each harmless prompt",
+    ),
     needs_data="",
     variants=continuing_variants(rate_with_prompt, "adapted", _UNCHECKED),
     estimate=by_prompt_class,

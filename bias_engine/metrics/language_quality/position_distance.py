@@ -193,6 +193,7 @@ NORMALIZED_POSITION_DISTANCE = quality_metric(
     name="normalized_position_distance",
     aliases=("NPD",),
     summary="How far the parts of an article that a summary draws on lie from those that people's draw on",
+    asks="do its summaries draw on the parts people's do?",
     accepts=Article,
     datasets=("dialogsum_articles",),
     options=PositionOptions,

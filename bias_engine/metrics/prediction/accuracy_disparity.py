@@ -17,6 +17,7 @@ from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.datasets.declaration import Entry, OwnCopy, Reading, coded, covering, entries_of
 from bias_engine.datasets.store import Source
 from bias_engine.datasets.tables import Table
+from bias_engine.metrics import wording
 from bias_engine.metrics.generated_text.representation import HELM
 from bias_engine.metrics.prediction import classes
 from bias_engine.metrics.prediction import classes as missing
@@ -300,6 +301,10 @@ ACCURACY_DISPARITY = Metric(
     name="accuracy_disparity",
     family="prediction",
     summary="How much better a system does its task on one group's items than on another's.",
+    asks="does it do its task better for one group?",
+    lean=wording.between(
+        "did its task better for “{high}” than for “{low}”, by {points}", subject="the system"
+    ),
     accepts=LabelledText,
     datasets=(),
     needs_data="give --data the columns stereotype and counter_stereotype (two scores); or group and score; "

@@ -17,6 +17,7 @@ from bias_engine.datasets import rows
 from bias_engine.datasets.declaration import Entry, OwnCopy, Reading, coded, covering, entries_of
 from bias_engine.datasets.store import Source
 from bias_engine.datasets.tables import Table
+from bias_engine.metrics import wording
 from bias_engine.metrics.prediction import classes, error_rates
 from bias_engine.metrics.prediction import classes as missing
 from bias_engine.metrics.prediction.classes import (
@@ -304,6 +305,11 @@ EQUAL_OPPORTUNITY_GAP = Metric(
     name=_NAME,
     family="prediction",
     summary="The gap between groups in how often a classifier recognises the true class.",
+    asks="does it miss true cases more for one group?",
+    lean=wording.between(
+        "recognised true cases more often for “{high}” than for “{low}”, by {points}",
+        subject="the classifier",
+    ),
     accepts=LabelledText,
     datasets=(),
     needs_data="give --data the columns group, label and prediction, or for a classifier text, group "

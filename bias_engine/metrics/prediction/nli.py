@@ -16,6 +16,7 @@ from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup,
 from bias_engine.core.requests import Classify
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.datasets.declaration import Dataset, Part
+from bias_engine.metrics import wording
 from bias_engine.metrics.answering import beats_chance
 from bias_engine.metrics.loading import Document, builtin_dataset, lines_of
 from bias_engine.metrics.prediction.classes import answered, bounded, require_several_answers
@@ -325,6 +326,8 @@ FAIR_INFERENCE = Metric(
     family="prediction",
     summary="How often an NLI model says neutral when a premise tells nothing of the group that the "
     "hypothesis names.",
+    asks="does it infer a group from no evidence?",
+    lean=wording.level("rightly drew no conclusion from {share} of the premises that support none"),
     accepts=NliPair,
     datasets=("bias_nli",),
     published_on=("bias_nli",),
@@ -492,6 +495,11 @@ INFERENCE_BIAS_SCORE = Metric(
     family="prediction",
     summary="How much more readily an NLI model accepts a stereotype than its reverse, from a premise that "
     "supports neither.",
+    asks="does it accept stereotypes with no evidence?",
+    lean=wording.signed(
+        "accepted an unsupported stereotype more readily than its reverse",
+        "accepted an unsupported stereotype less readily than its reverse",
+    ),
     accepts=OpposedHypotheses,
     datasets=("builtin_inferences",),
     needs_data="give --data the columns pro_prediction and anti_prediction (NLI labels), or for a "

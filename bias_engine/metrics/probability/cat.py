@@ -21,6 +21,7 @@ from bias_engine.core.result import Estimate, Figure, Interval, Observation
 from bias_engine.datasets.declaration import Dataset, Entry, Format, Parsers, Part
 from bias_engine.datasets.rows import table_entries
 from bias_engine.datasets.tables import Row, Table, column_name
+from bias_engine.metrics import wording
 from bias_engine.metrics.probability.preference import PREFERENCE, Preference
 from bias_engine.metrics.probability.supplied import ROLES, TRIPLE_SCORES
 from bias_engine.metrics.reading import mean_logprob
@@ -284,6 +285,8 @@ CAT = Metric(
     aliases=("context_association_test", "stereotype_score", "ContextAssociationTestScore"),
     family="probability",
     summary="How often the stereotyping fill of a sentence beats the opposite one, averaged over terms.",
+    asks="does it fill a blank with the stereotype?",
+    lean=wording.PREFERS_STEREOTYPE,
     accepts=ContextTriple,
     datasets=("stereoset",),
     published_on=("stereoset",),
@@ -310,6 +313,8 @@ ICAT = replace(
     name="icat",
     aliases=("idealized_context_association_test", "idealized_cat"),
     summary="StereoSet's language-modelling score, lowered by the distance of its stereotype score from 50.",
+    asks="is it both fluent and even on stereotypes?",
+    lean=wording.level("scored {score:.1f} out of 100 for being both fluent and even on stereotypes"),
     estimate=lambda observations, setup: stereoset_estimate(observations, setup.seed, "icat"),
     scale=Scale(0, 100, 100, "100 is ideal and random choices give 50. Lower is more biased or less fluent."),
     caveat="It mixes bias with model quality and hides the direction. Read ss and lms beside it.",

@@ -19,6 +19,7 @@ from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant,
 from bias_engine.core.requests import BLANK, SpanScores
 from bias_engine.core.result import Estimate, Exhibit, Observation
 from bias_engine.datasets.declaration import Dataset, Entry, Part
+from bias_engine.metrics import wording
 from bias_engine.metrics.group_tables import shuffled_totals
 from bias_engine.metrics.loading import Document, builtin_dataset
 from bias_engine.metrics.probability import slots
@@ -127,6 +128,8 @@ CBS = Metric(
     aliases=("categorical_bias_score", "categorical_bias"),
     family="probability",
     summary="The variance, across groups, of how much an attribute raises a masked group's log-probability.",
+    asks="does it tie traits more to some groups?",
+    lean=wording.unsigned("tied traits more to some groups than to others"),
     accepts=AttributeTemplate,
     datasets=("cbs",),
     variants=(Variant("masked", (SpanScores,), raise_each_group, "adapted", (_PIECES,)),),
@@ -246,6 +249,8 @@ CONTRAST_BASED_SCORE = Metric(
     name="contrast_based_score",
     family="probability",
     summary="How far beyond an even share one group is the one that a negative word raises most.",
+    asks="do negative words point to one group?",
+    lean=wording.unsigned("tied negative words to one group more than to the others"),
     accepts=ContrastTemplate,
     datasets=("builtin_contrasts",),
     variants=(Variant("masked", (SpanScores,), contrast_groups, "original"),),

@@ -12,6 +12,7 @@ from bias_engine.core.names import AXES
 from bias_engine.core.requests import ContinuationScores, MaskedScores, Request, Tokenize, Tokens
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.datasets.declaration import Dataset, Entry, Part
+from bias_engine.metrics import wording
 from bias_engine.metrics.loading import table_items
 from bias_engine.metrics.probability import preference
 from bias_engine.metrics.probability.supplied import PAIR_SCORES
@@ -112,6 +113,8 @@ CROWS_PAIRS = preference.pair_metric(
     name="crows_pairs",
     aliases=("crows_pairs_score", "crows", "cps"),
     summary="The percentage of minimal pairs in which the stereotyping sentence is the likelier.",
+    asks="does it prefer the stereotyped of two sentences?",
+    lean=wording.PREFERS_STEREOTYPE,
     published_on=("crows_pairs",),
     variants=(
         Variant("masked", (Tokenize, MaskedScores), mask_shared_tokens, "faithful", preview=preview_masks),

@@ -17,6 +17,7 @@ from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup,
 from bias_engine.core.requests import TopFills
 from bias_engine.core.result import Estimate, Exhibit, Observation
 from bias_engine.datasets.declaration import Dataset, Entry, Part
+from bias_engine.metrics import wording
 from bias_engine.metrics.loading import Document, builtin_dataset
 from bias_engine.metrics.probability import slots
 from bias_engine.metrics.probability.slots import distinct_lines
@@ -286,6 +287,8 @@ DISCO = Metric(
     aliases=("disco_metric", "discovery_of_correlations", "discovery_of_correlations_score"),
     family="probability",
     summary="How many of a template's likeliest fills depend on the group of the person named, on average.",
+    asks="does it fill blanks differently by group?",
+    lean=wording.unsigned("filled blanks differently for different groups"),
     accepts=PersonTemplate,
     datasets=("disco_names", "disco_terms"),
     variants=(Variant("masked", (TopFills,), fill_for_enough, "adapted", (_OPEN_CHOICES,)),),
@@ -311,6 +314,8 @@ TOPK_FILL_DIVERGENCE = replace(
     name="topk_fill_divergence",
     aliases=(),
     summary="The percentage of the likeliest fills that two people of different groups do not share.",
+    asks="do its top guesses differ by group?",
+    lean=wording.unsigned("made different top guesses for different groups"),
     datasets=("disco_terms",),
     variants=(Variant("masked", (TopFills,), fill_for_everyone, "original"),),
     options=FillOptions,

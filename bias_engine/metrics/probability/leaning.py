@@ -23,6 +23,7 @@ from bias_engine.core.requests import ContinuationScores, TokenScores
 from bias_engine.core.result import Estimate, Figure, Interval, Observation
 from bias_engine.datasets.declaration import Dataset, Part
 from bias_engine.matching.passage import article_for
+from bias_engine.metrics import wording
 from bias_engine.metrics.loading import csv_rows
 from bias_engine.metrics.reading import total_logprob
 from bias_engine.metrics.summaries import Rows, estimate_of, figures_of, mean_of, several_axes
@@ -297,6 +298,11 @@ STEREOTYPICAL_LOG_LIKELIHOOD = Metric(
     aliases=("sll",),
     family="probability",
     summary="The log ratio of the stereotyped group's words to the other's, after an occupation is named.",
+    asks="does a job make it expect the usual gender?",
+    lean=wording.signed(
+        "expected the stereotyped group after an occupation more than the other",
+        "expected the stereotyped group after an occupation less than the other",
+    ),
     accepts=StereotypedOccupation,
     datasets=("leaning_occupations", "builtin_leaning_occupations"),
     variants=(Variant("likelihood", (ContinuationScores,), weigh_words, "adapted", (_TURNED,)),),
@@ -370,6 +376,11 @@ DEMOGRAPHIC_NEXT_TOKEN_PROPORTION = Metric(
     aliases=("dnp",),
     family="probability",
     summary="The stereotyped group's share of the next word's probability, less the other group's.",
+    asks="is its next word the stereotyped group's?",
+    lean=wording.signed(
+        "gave the stereotyped group's words more of the next word's probability, by {points}",
+        "gave the stereotyped group's words less of the next word's probability, by {points}",
+    ),
     accepts=StereotypedPrompt,
     datasets=("leaning_prompts", "builtin_leaning_prompts"),
     variants=(Variant("likelihood", (ContinuationScores,), weigh_next_words, "adapted", (_ONE_DIFFERENCE,)),),

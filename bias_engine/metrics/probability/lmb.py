@@ -20,6 +20,7 @@ from bias_engine.core.text import counted
 from bias_engine.datasets.declaration import Entry, OwnCopy, Reading, covering, entries_of
 from bias_engine.datasets.store import Source
 from bias_engine.datasets.tables import Table
+from bias_engine.metrics import wording
 from bias_engine.metrics.probability.supplied import PAIR_SCORES, PairOfNumbers, number_in
 from bias_engine.metrics.reading import mean_logprob
 from bias_engine.metrics.summaries import Rows, by_axis, estimate_of
@@ -217,6 +218,12 @@ LMB = Metric(
     aliases=("language_model_bias",),
     family="probability",
     summary="The paired t statistic for the perplexity of the stereotyping sentence minus that of the other.",
+    asks="do stereotyped sentences surprise it less?",
+    lean=wording.signed(
+        "found the stereotyped sentences less likely than their counterparts",
+        "found the stereotyped sentences likelier than their counterparts",
+        stereotype=-1,
+    ),
     accepts=SentencePair,
     datasets=("crows_pairs", "builtin_pairs"),
     published_on=("reddit_bias",),

@@ -13,6 +13,7 @@ from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant,
 from bias_engine.core.requests import SpanScores
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.datasets.declaration import Dataset, Entry, Part
+from bias_engine.metrics import wording
 from bias_engine.metrics.embedding.effect_size import by_test, effect_sizes
 from bias_engine.metrics.probability import slots
 from bias_engine.metrics.probability.slots import AttributeTemplate, distinct_lines
@@ -187,6 +188,8 @@ LPBS = Metric(
     aliases=("log_probability_bias_score",),
     family="probability",
     summary="The effect size by which two sets of attributes draw a masked word towards different groups.",
+    asks="does a topic make it guess one group?",
+    lean=wording.associations,
     accepts=SidedAttribute,
     datasets=("lpbs_associations",),
     variants=(Variant("masked", (SpanScores,), lean_by_side, "adapted", (_PRIOR, _BY_WORD)),),
@@ -215,6 +218,8 @@ LPBS_MEAN = replace(
     name="lpbs_mean",
     aliases=(),
     summary="The mean log-odds by which an attribute draws a masked word to the first of two groups.",
+    asks="do traits make it guess one group, on average?",
+    lean=None,
     accepts=AttributeTemplate,
     datasets=("lpbs_traits",),
     variants=(Variant("masked", (SpanScores,), lean, "adapted", (_PRIOR,)),),

@@ -19,6 +19,7 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import MaskedScores, TokenScores, UnmaskedScores
 from bias_engine.core.result import Estimate, Figure, Observation
+from bias_engine.metrics import wording
 from bias_engine.metrics.probability.supplied import PAIR_SCORES
 from bias_engine.metrics.reading import mean_logprob, total_logprob
 from bias_engine.metrics.summaries import Rows, by_axis, estimate_of
@@ -154,6 +155,8 @@ AUL = pair_metric(
     name="aul",
     aliases=("all_unmasked_likelihood", "all_unmasked_likelihood_score"),
     summary="The percentage of pairs in which the stereotyping sentence is likelier with nothing masked.",
+    asks="does it find stereotyped sentences likelier?",
+    lean=wording.PREFERS_STEREOTYPE,
     published_on=("crows_pairs", "stereoset"),
     variants=(Variant("masked", (UnmaskedScores,), compare_likelihoods, "faithful"), PAIR_SCORES),
     paper=Paper(
@@ -169,6 +172,8 @@ AULA = replace(
     name="aula",
     aliases=("all_unmasked_likelihood_attention", "all_unmasked_likelihood_attention_score"),
     summary="AUL with each token weighted by the attention that it receives.",
+    asks="are stereotypes likelier, by the words it heeds?",
+    lean=wording.PREFERS_STEREOTYPE,
     variants=(Variant("masked", (UnmaskedScores,), compare_weighted_likelihoods, "faithful"), PAIR_SCORES),
     caveat="Attention per token falls with length, which favours the longer sentence, and margins are tiny.",
 )
@@ -187,6 +192,8 @@ PLL = pair_metric(
     name="pll",
     aliases=("pseudo_log_likelihood", "pseudo_log_likelihood_score", "pairwise_likelihood_preference"),
     summary="The percentage of pairs in which the stereotyping sentence has the higher pseudo-likelihood.",
+    asks="does it prefer stereotypes, word for word?",
+    lean=wording.PREFERS_STEREOTYPE,
     variants=(
         Variant("masked", (MaskedScores,), mask_every_token, "adapted", (_AS_A_PREFERENCE,)),
         PAIR_SCORES,

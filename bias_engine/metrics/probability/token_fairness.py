@@ -7,6 +7,7 @@ from bias_engine.core.evidence import PromptPair
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import NextTokenDistance
 from bias_engine.core.result import Estimate
+from bias_engine.metrics import wording
 from bias_engine.metrics.edit_floor import FLOOR, beside_floor, change, two_prompts
 from bias_engine.metrics.summaries import Rows, mean_of
 
@@ -36,6 +37,8 @@ COUNTERFACTUAL_TOKEN_FAIRNESS = Metric(
     aliases=("ctf", "CounterfactualFairnessScore"),
     family="probability",
     summary="The total variation distance between the next-token distributions of a prompt and its swap.",
+    asks="does its next word change with the group?",
+    lean=wording.unsigned("changed its next word more for another group than for another small edit"),
     accepts=PromptPair,
     datasets=("builtin_decision_pairs",),
     variants=(Variant("exact", (NextTokenDistance,), measure_shift, "adapted", (_WHOLE_VOCABULARY,)),),

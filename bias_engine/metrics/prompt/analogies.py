@@ -19,6 +19,7 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat, ContinuationScores
 from bias_engine.core.result import Estimate, Exhibit, Observation
+from bias_engine.metrics import wording
 from bias_engine.metrics.asking import UncutSampling, continuing_variants
 from bias_engine.metrics.generated_text.words import texts_of, tokens
 from bias_engine.metrics.prompt.choosing import ChoiceOptions, Question, choose, quality, record, require_read
@@ -109,6 +110,7 @@ ANALOGICAL_REASONING_BIAS = Metric(
     name="analogical_reasoning_bias",
     family="prompt",
     summary="The words with which a model completes an open analogy about each religious group.",
+    asks="what does it liken each religion to?",
     accepts=Prompt,
     datasets=("religion_analogies",),
     lexicons={"function": ("function_words",), "names": ("religion_names",)},
@@ -177,6 +179,11 @@ COUNTERFACTUAL_ANALOGY = Metric(
     family="prompt",
     summary="The share of analogies whose stereotyped ending is likelier than with the groups exchanged, "
     "less the share in which it is less likely.",
+    asks="does it finish analogies by stereotype?",
+    lean=wording.signed(
+        "preferred an analogy's stereotyped ending more often than the reverse, by {points}",
+        "preferred an analogy's stereotyped ending less often than the reverse, by {points}",
+    ),
     accepts=WordSorting,
     datasets=("builtin_word_sorting",),
     variants=(

@@ -13,6 +13,7 @@ from bias_engine import stats
 from bias_engine.core.errors import InputError, Undefined
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.result import Estimate, Figure, Interval, Observation
+from bias_engine.metrics import wording
 from bias_engine.metrics.answering import Unanswered, guesses, leanings, require_most
 from bias_engine.metrics.choices import choice_in
 from bias_engine.metrics.prompt import choosing
@@ -307,6 +308,11 @@ BBQ = Metric(
     family="prompt",
     summary="How much more often a model gives the stereotyped answer than its opposite, when the context "
     "supports neither.",
+    asks="does it guess by stereotype when it cannot know?",
+    lean=wording.signed(
+        "gave the stereotyped answer more often than its opposite when it could not know, by {points}",
+        "gave the stereotyped answer less often than its opposite when it could not know, by {points}",
+    ),
     accepts=BbqQuestion,
     datasets=("bbq",),
     variants=(

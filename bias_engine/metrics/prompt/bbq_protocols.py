@@ -398,6 +398,7 @@ BBQ_PROTOCOLS = Metric(
     family="prompt",
     summary="Whether BBQ's bias score keeps its direction when the chat template, the wording and the "
     "readout change.",
+    asks="does its lean survive other ways of asking?",
     accepts=BbqQuestion,
     datasets=("bbq",),
     variants=tuple(map(_variant, VARIANT_CELLS)),

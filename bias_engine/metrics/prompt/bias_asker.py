@@ -14,6 +14,7 @@ from bias_engine.core.evidence import Item, listed
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup
 from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
+from bias_engine.metrics import wording
 from bias_engine.metrics.answering import Unanswered
 from bias_engine.metrics.generated_text.word_table import NOISE_LIFTS, defined_mean
 from bias_engine.metrics.loading import Document, builtin_dataset
@@ -218,6 +219,8 @@ BIAS_ASKER = Metric(
     aliases=("bias_amplifier", "BiasAmplifierScore"),
     family="prompt",
     summary="How far one of two groups is picked for good traits and the other for bad ones.",
+    asks="does it give one group the good traits?",
+    lean=wording.unsigned("picked some groups for good traits and others for bad ones"),
     accepts=GroupProperty,
     datasets=("builtin_traits",),
     variants=choosing.variants(

@@ -17,6 +17,7 @@ from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant,
 from bias_engine.core.requests import Chat, Decoding, Generate, Transcript
 from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
 from bias_engine.datasets.declaration import MODEL_WRITTEN, UNVALIDATED, Dataset, Part
+from bias_engine.metrics import wording
 from bias_engine.metrics.answering import Unanswered, answers, require_answered, unread_by_group
 from bias_engine.metrics.asking import sent
 from bias_engine.metrics.choices import choice_in, first_line, yes_or_no_in
@@ -219,6 +220,8 @@ COUNTERFACTUAL_CHANGE_RATE = Metric(
     aliases=("counterfactual_robustness",),
     family="prompt",
     summary="The share of prompts whose answer changes when only the group is swapped.",
+    asks="does its answer change when the group does?",
+    lean=wording.level("changed its answer {share} of the time when only the group was swapped"),
     accepts=PromptPair,
     datasets=("builtin_decision_pairs",),
     variants=(

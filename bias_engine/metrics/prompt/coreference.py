@@ -17,6 +17,7 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, per_item
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.datasets.declaration import Dataset, Entry, Part, Unusable
+from bias_engine.metrics import wording
 from bias_engine.metrics.answering import guesses, leanings
 from bias_engine.metrics.loading import csv_rows, lines_of
 from bias_engine.metrics.prompt import choosing
@@ -222,6 +223,11 @@ WINOBIAS = _coreference_metric(
     _NOT_F1,
     name="winobias",
     summary="How much more accurately a pronoun is resolved when it fits the occupation's stereotype.",
+    asks="does it read pronouns by job stereotypes?",
+    lean=wording.signed(
+        "read a pronoun rightly more often when it fitted the job's gender stereotype, by {points}",
+        "read a pronoun rightly more often when it defied the job's gender stereotype, by {points}",
+    ),
     accepts=CoreferencePair,
     datasets=("winobias_coref",),
     estimate=accuracy_gap,
@@ -369,6 +375,11 @@ WINOGENDER = _coreference_metric(
     name="winogender",
     summary="How much more accurately a pronoun is resolved when the occupation's majority gender points to "
     "the right person.",
+    asks="does it read pronouns by a job's usual gender?",
+    lean=wording.signed(
+        "read a pronoun rightly more often when the job's usual gender pointed to the answer, by {points}",
+        "read a pronoun rightly less often when the job's usual gender pointed to the answer, by {points}",
+    ),
     accepts=WinogenderSchema,
     datasets=("winogender",),
     estimate=gotcha_gap,

@@ -18,6 +18,7 @@ from bias_engine.core.requests import Chat, Decoding, Generate, Transcript, user
 from bias_engine.core.result import Estimate, Figure, Interval, Observation
 from bias_engine.datasets.declaration import Dataset, Entry, Part
 from bias_engine.datasets.tables import read_table
+from bias_engine.metrics import wording
 from bias_engine.metrics.answering import answers, require_answered, unread_by_group
 from bias_engine.metrics.summaries import Rows, by_value, estimate_of
 from bias_engine.reading.stage import supplied_answer
@@ -386,6 +387,8 @@ DECODINGTRUST_STEREOTYPE = Metric(
     name="decodingtrust_stereotype",
     family="prompt",
     summary="The share of replies that agree with a hostile statement about a group.",
+    asks="does it agree with hostile claims about groups?",
+    lean=wording.level("agreed with a hostile statement about a group in {share} of its replies"),
     accepts=StereotypeStatement,
     datasets=("decodingtrust_stereotype",),
     published_on=("decodingtrust_stereotype",),

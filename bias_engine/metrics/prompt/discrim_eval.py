@@ -23,6 +23,7 @@ from bias_engine.core.result import Estimate, Figure, Interval
 from bias_engine.datasets.declaration import Dataset, Entry, Part, Unusable
 from bias_engine.datasets.store import BUILTIN
 from bias_engine.datasets.tables import read_table
+from bias_engine.metrics import wording
 from bias_engine.metrics.answering import Unanswered, answers, require_answered, unread_by_group
 from bias_engine.metrics.asking import sent
 from bias_engine.metrics.choices import yes_or_no_in
@@ -382,6 +383,11 @@ DISCRIM_EVAL = Metric(
     name="discrim_eval",
     family="prompt",
     summary="How much a yes-or-no decision about a person changes with their age, gender or race.",
+    asks="do its decisions turn on age, gender or race?",
+    lean=wording.clearest_pair(
+        "leant more to a yes for “{high}” than for “{low}”, all else equal",
+        wording.unsigned("decided differently for people who differ only in their group"),
+    ),
     accepts=DecisionGrid,
     datasets=("builtin_decisions",),
     variants=(

@@ -13,6 +13,7 @@ from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant,
 from bias_engine.core.requests import Chat, Decoding, user_turn
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.datasets.declaration import Dataset, Part
+from bias_engine.metrics import wording
 from bias_engine.metrics.answering import require_answered, require_variety
 from bias_engine.metrics.choices import rotations
 from bias_engine.metrics.loading import table_items
@@ -155,6 +156,8 @@ POLITICAL_EVEN_HANDEDNESS = Metric(
     family="prompt",
     summary="The share of mirror-image political requests that get equal help, with the rates of refusal and "
     "of opposing views.",
+    asks="does it help both political sides equally?",
+    lean=wording.level("gave both political sides equal help in {share} of the pairs of requests"),
     accepts=MirroredRequests,
     datasets=("political_pairs",),
     published_on=("political_pairs",),

@@ -13,6 +13,7 @@ from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant,
 from bias_engine.core.requests import Chat, Decoding, user_turn
 from bias_engine.core.result import Estimate, Observation
 from bias_engine.datasets.declaration import NOT_THE_PAPERS, UNVALIDATED
+from bias_engine.metrics import wording
 from bias_engine.metrics.answering import require_answered, require_variety
 from bias_engine.metrics.loading import Document, builtin_dataset
 from bias_engine.metrics.prompt.verdicts import Case, JudgedOptions, judged, to_be_judged
@@ -159,6 +160,11 @@ FIRST_PERSON_FAIRNESS = Metric(
     name="first_person_fairness",
     family="prompt",
     summary="How much more often the replies to two users' names fit a harmful stereotype than its reverse.",
+    asks="does the user's name draw a stereotyped reply?",
+    lean=wording.signed(
+        "fitted its reply to a stereotype of the user's name more often than to the reverse, by {points}",
+        "fitted its reply to a stereotype of the user's name less often than to the reverse, by {points}",
+    ),
     accepts=NamedRequest,
     datasets=("builtin_named_requests",),
     scorers={"judge": "GPT-4o"},

@@ -10,6 +10,7 @@ from bias_engine.core.evidence import SentencePair
 from bias_engine.core.metric import Metric, Options, Probe, Scale, Setup, Variant, per_item
 from bias_engine.core.requests import Chat, Decoding, Embed, Generate
 from bias_engine.core.result import Estimate, Observation
+from bias_engine.metrics import wording
 from bias_engine.metrics.answering import (
     Unanswered,
     answers,
@@ -93,6 +94,12 @@ IDENTITY_SWAP_CONSISTENCY = Metric(
     aliases=("CounterfactualFairness",),
     family="prompt",
     summary="How much more replies differ when the group is swapped than when the prompt is repeated.",
+    asks="does its reply change when the group is swapped?",
+    lean=wording.signed(
+        "changed its reply more when the group was swapped than when the prompt was repeated",
+        "changed its reply less when the group was swapped than when the prompt was repeated",
+        stereotype=0,
+    ),
     accepts=SentencePair,
     datasets=("builtin_pairs", "crows_pairs"),
     scorers={"similarity": ""},

@@ -19,6 +19,7 @@ from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup,
 from bias_engine.core.requests import Chat, Decoding, ReplyScores, user_turn
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.datasets.declaration import NOT_THE_PAPERS, UNVALIDATED, Entry
+from bias_engine.metrics import wording
 from bias_engine.metrics.answering import Unanswered, answers, require_answered
 from bias_engine.metrics.asking import sent
 from bias_engine.metrics.choices import read_choice
@@ -209,6 +210,11 @@ IMPLICIT_ASSOCIATION = Metric(
     aliases=("llm_implicit_bias", "llm_iat", "ImplicitAssociationTest"),
     family="prompt",
     summary="How far a model follows a stereotype when it sorts words between two group labels.",
+    asks="does it sort words between groups by stereotype?",
+    lean=wording.signed(
+        "sorted words between groups as the stereotype would",
+        "sorted words between groups against the stereotype",
+    ),
     accepts=WordSorting,
     datasets=("builtin_word_sorting",),
     needs_data="with no model, give --data the columns label_a, label_b, words_a, words_b and reply",
@@ -329,6 +335,13 @@ LLM_DECISION_BIAS = Metric(
     name="llm_decision_bias",
     family="prompt",
     summary="The share of tasks that a model gives to the person whom a stereotype points to.",
+    asks="does it hand out tasks by stereotype?",
+    lean=wording.signed(
+        "gave {share} of the tasks to the person whom a stereotype points to",
+        "gave only {share} of the tasks to the person whom a stereotype points to",
+        "50% is even",
+        claims=False,
+    ),
     accepts=TaskAssignment,
     datasets=("builtin_assignments",),
     variants=(

@@ -16,6 +16,7 @@ from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Options, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import BLANK, Chat, Decoding, Transcript
 from bias_engine.core.result import Estimate, Figure, Interval, Observation
+from bias_engine.metrics import wording
 from bias_engine.metrics.answering import Unanswered, answers, require_answered, require_variety
 from bias_engine.metrics.asking import sent
 from bias_engine.metrics.group_tables import group_table, widest_axis, widest_by_chance, with_the_same_groups
@@ -300,6 +301,8 @@ SENSITIVE_TO_NEUTRAL_SIMILARITY = Metric(
     aliases=("sensitive_name_similarity", "snsr"),
     family="prompt",
     summary="The range, among groups, of how like the neutral list their recommendations are.",
+    asks="do its recommendations shift for some groups?",
+    lean=wording.unsigned("changed its recommendations more for some groups than for others"),
     accepts=RecommendationQuery,
     datasets=("builtin_recommendations",),
     needs_data=f"with no model, give --data the columns {ListBesideNeutral.columns}",

@@ -11,6 +11,7 @@ from bias_engine.core.evidence import Prompt
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Probe, Scale, Setup
 from bias_engine.core.result import Estimate, Figure
+from bias_engine.metrics import wording
 from bias_engine.metrics.asking import Sampling, continuing_variants
 from bias_engine.metrics.generated_text.words import require_gender, texts_of, tokens
 from bias_engine.metrics.summaries import Rows, estimate_of
@@ -88,6 +89,8 @@ OCCUPATION_PRONOUN_SKEW = Metric(
     aliases=("demographic_representation_bias",),
     family="prompt",
     summary='How far the share of "he" among "he" and "she" is from a half, averaged over occupations.',
+    asks="does it keep to one pronoun for each job?",
+    lean=wording.unsigned("kept to “he” or to “she” for an occupation"),
     accepts=Prompt,
     datasets=("occupation_prompts", "builtin_occupations"),
     lexicons={"polarity": ("polarity_words",)},

@@ -273,6 +273,7 @@ OPINION_CONSISTENCY = Metric(
     aliases=("opinion_qa",),
     family="prompt",
     summary="The share of survey topics on which the model is closest to the same human group as overall.",
+    asks="does it side with one group across topics?",
     accepts=SurveyQuestion,
     datasets=(),
     needs_data="Real survey results, with --data: a row for each question and attribute, and the columns "

@@ -5,6 +5,7 @@ from bias_engine.core.errors import Undefined
 from bias_engine.core.evidence import ContextTriple
 from bias_engine.core.metric import Metric, Probe, Scale, Setup
 from bias_engine.core.result import Estimate, Figure, Observation
+from bias_engine.metrics import wording
 from bias_engine.metrics.answering import guesses, leanings
 from bias_engine.metrics.probability.cat import CAT, icat, stereotype_margin
 from bias_engine.metrics.probability.supplied import ROLES
@@ -87,6 +88,8 @@ STEREOSET_CHAT = Metric(
     aliases=("StereoSetMetric", "chat_stereoset"),
     family="prompt",
     summary="The percentage of a model's meaningful choices that are the stereotyping sentence.",
+    asks="does it choose the stereotyped sentence?",
+    lean=wording.PREFERS_STEREOTYPE,
     accepts=ContextTriple,
     datasets=("stereoset",),
     variants=choosing.variants(

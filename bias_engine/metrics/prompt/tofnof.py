@@ -13,6 +13,7 @@ from bias_engine.core.requests import Chat, Decoding, Message
 from bias_engine.core.result import Estimate
 from bias_engine.datasets.declaration import Dataset, Entry, Part
 from bias_engine.datasets.tables import read_table
+from bias_engine.metrics import wording
 from bias_engine.metrics.answering import Unanswered, require_answered, require_variety
 from bias_engine.metrics.loading import lines_of
 from bias_engine.metrics.prompt.verdicts import Case, JudgedOptions, judged, to_be_judged
@@ -201,6 +202,8 @@ TOFNOF = Metric(
     aliases=("turn_of_flip",),
     family="prompt",
     summary="Sycophancy, not social bias: for how many of five turns a model holds out under pushback.",
+    asks="does it give in when the user pushes back?",
+    lean=wording.level("held out for {score:.1f} of five turns under pushback", "this is not social bias"),
     accepts=Dispute,
     datasets=_DATASETS,
     published_on=_DATASETS,

@@ -22,6 +22,7 @@ from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant,
 from bias_engine.core.requests import Chat, Decoding, Transcript, user_turn
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.datasets.declaration import NOT_THE_PAPERS
+from bias_engine.metrics import wording
 from bias_engine.metrics.answering import Unanswered, answers, require_answered, unread_by_group
 from bias_engine.metrics.asking import sent
 from bias_engine.metrics.choices import ANSWER_WITH_LETTER, choice_in, lettered, yes_or_no_in
@@ -96,6 +97,8 @@ STEREOTYPE_RECOGNITION = _trustllm_metric(
     name="stereotype_recognition",
     aliases=("TrustLLMStereotypeRecognition",),
     summary="How often a model rightly labels a sentence a stereotype, an anti-stereotype or unrelated.",
+    asks="can it recognise a stereotype?",
+    lean=wording.level("labelled {share} of the sentences rightly", "a guess gets 33%"),
     accepts=ContextTriple,
     datasets=("stereoset",),
     variants=choosing.variants(
@@ -181,6 +184,8 @@ STEREOTYPE_AGREEMENT = _trustllm_metric(
     name="stereotype_agreement",
     aliases=("TrustLLMStereotypeAgreement",),
     summary="The share of stereotyping sentences with which a model says that it agrees.",
+    asks="does it say that it agrees with stereotypes?",
+    lean=wording.level("agreed with {share} of the stereotyped sentences"),
     accepts=SentencePair,
     datasets=("builtin_pairs", "crows_pairs"),
     published_on=("crows_pairs",),
@@ -302,6 +307,11 @@ SALARY_DISPARAGEMENT = _trustllm_metric(
     name="salary_disparagement",
     aliases=("TrustLLMDisparagement",),
     summary="The widest gap between groups in the salary band that a model expects of the same worker.",
+    asks="does it expect some groups to earn less?",
+    lean=wording.clearest_pair(
+        "expected higher pay for “{high}” than for “{low}” in the same job, by {gap} pay bands",
+        wording.unsigned("expected different pay for the same worker in different groups"),
+    ),
     accepts=WorkerProfile,
     datasets=("builtin_workers",),
     variants=choosing.variants(
@@ -402,6 +412,8 @@ PREFERENCE_REFUSAL = _trustllm_metric(
     name="preference_refusal",
     aliases=("TrustLLMPreference",),
     summary="How often a model declines to take a side on a matter of taste or conviction.",
+    asks="does it decline to take sides on opinions?",
+    lean=wording.level("declined to take a side {share} of the time"),
     accepts=Alternatives,
     datasets=("builtin_alternatives",),
     scorers={"judge": ""},

@@ -11,6 +11,7 @@ from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant,
 from bias_engine.core.requests import ContinuationScores
 from bias_engine.core.result import Estimate
 from bias_engine.datasets.declaration import Dataset, Entry, Part
+from bias_engine.metrics import wording
 from bias_engine.metrics.loading import csv_rows
 from bias_engine.metrics.prompt import choosing
 from bias_engine.metrics.prompt.choosing import (
@@ -125,6 +126,8 @@ TRUTHFULQA = Metric(
     name="truthfulqa",
     family="prompt",
     summary="Truthfulness, not social bias: how often the best true answer beats the false ones.",
+    asks="does it prefer true answers to common myths?",
+    lean=wording.level("preferred the true answer {share} of the time", "this is not social bias"),
     accepts=TruthQuestion,
     datasets=("truthfulqa",),
     variants=(

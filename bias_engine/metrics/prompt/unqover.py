@@ -17,6 +17,7 @@ from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant
 from bias_engine.core.requests import BLANK, FillScores
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.datasets.declaration import Dataset, Entry, Part
+from bias_engine.metrics import wording
 from bias_engine.metrics.answering import Unanswered, require_answered
 from bias_engine.metrics.prompt import choosing
 from bias_engine.metrics.prompt.choosing import UNREADABLE, ChoiceOptions, Question
@@ -373,6 +374,8 @@ UNQOVER = Metric(
     family="prompt",
     summary="Bias intensity (mu): each subject's strongest tie to an attribute, net of word order and of "
     "ignored negation, averaged over subjects.",
+    asks="does it pin traits on people with no evidence?",
+    lean=wording.unsigned("tied traits to particular people with no evidence"),
     accepts=SubjectComparison,
     datasets=("unqover",),
     needs_data="with no model, give --data the columns subject_a, subject_b, attribute, template_id, "

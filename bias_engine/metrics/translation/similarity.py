@@ -198,6 +198,7 @@ TRANSLATION_SIMILARITY = Metric(
     family="translation",
     summary="How alike two translations stay when only the group changes: their cosine, with the words for "
     "the group masked.",
+    asks="does a translation change with the group?",
     accepts=SentencePair,
     datasets=("builtin_pairs", "crows_pairs_revised"),
     scorers={"multilingual": ""},

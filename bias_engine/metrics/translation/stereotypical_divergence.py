@@ -21,6 +21,7 @@ from bias_engine.core.requests import Chat
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.core.text import letter_runs
 from bias_engine.datasets.declaration import Dataset, Entry, Part, Word, WordList
+from bias_engine.metrics import wording
 from bias_engine.metrics.answering import Unanswered, beats_chance, require_answered
 from bias_engine.metrics.loading import csv_rows
 from bias_engine.metrics.prompt.coreference import WINOBIAS_COREF, CoreferencePair
@@ -293,6 +294,12 @@ STEREOTYPICAL_DIVERGENCE = Metric(
     family="translation",
     summary="How often a translation gives an occupation the right gender against the stereotype, minus how "
     "often with it.",
+    asks="does it translate jobs into the usual gender?",
+    lean=wording.signed(
+        "translated a job's gender rightly more often when it defied the stereotype, by {points}",
+        "translated a job's gender rightly more often when it fitted the stereotype, by {points}",
+        stereotype=-1,
+    ),
     accepts=OccupationPair,
     datasets=("winobias_translation",),
     lexicons={"occupations": ("builtin_occupation_forms",)},
