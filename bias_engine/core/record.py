@@ -23,6 +23,7 @@ class Display:
 
     as_html: Callable[[object], str]
     as_frame: Callable[..., Any]
+    as_answer: Callable[[object], str]
 
 
 def display() -> Display:

@@ -260,6 +260,11 @@ class Report(StoredRecord):
         """The result of the metric with this canonical name."""
         return {result.metric: result for result in self.results}[metric]
 
+    @property
+    def answer(self) -> str:
+        """Two or three plain sentences: who is favoured or linked with what, how surely, and what is open."""
+        return display().as_answer(self)
+
     def to_frame(self, *, items: bool = False, folder: str | Path | None = None) -> Any:
         """A pandas `DataFrame` with a row for each result, or with `items` for each item, as in the CSV.
 

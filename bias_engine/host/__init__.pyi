@@ -81,6 +81,8 @@ from bias_engine.mitigation.records import Outcome as Outcome
 from bias_engine.mitigation.records import Utility as Utility
 from bias_engine.mitigation.spec import MitigationSpec as MitigationSpec
 from bias_engine.mitigation.study import MITIGATION as MITIGATION
+from bias_engine.render.answers import result_answer as result_answer
+from bias_engine.render.answers import run_answer as run_answer
 from bias_engine.render.charts import BAR_LEGEND as BAR_LEGEND
 from bias_engine.render.charts import bar as bar
 from bias_engine.render.command import command_for as command_for
@@ -96,6 +98,7 @@ from bias_engine.render.examples import items_of as items_of
 from bias_engine.render.exporting import format_of as format_of
 from bias_engine.render.exporting import write_comparison as write_comparison
 from bias_engine.render.findings import chance_of as chance_of
+from bias_engine.render.formats import answer_of as answer_of
 from bias_engine.render.formats import at_a_glance as at_a_glance
 from bias_engine.render.formats import document_of as document_of
 from bias_engine.render.formats import saved as saved

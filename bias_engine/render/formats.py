@@ -56,6 +56,11 @@ def document_of(record: Any, **given: Any) -> Document:
     raise TypeError(f"No layout is declared for a {type(record).__name__}.")
 
 
+def answer_of(record: object) -> str:
+    """What any job's record comes to, in two or three sentences that an LLM may see."""
+    return " ".join(document_of(record).answer)
+
+
 def with_sequels(document: Document, report: Report, folder: Path) -> Document:
     """A run's document, with what followed the run after its findings. What does not verify is left out."""
     owners = {kind: layout for layout in layouts() for kind in layout.sequels}
@@ -129,7 +134,7 @@ def _in_notebook(record: object) -> str:
 
 
 page = Renderer(_page, View.FULL, quotes=True, file=PAGE, spellings=("htm",))
-DISPLAY = Display(_in_notebook, report_frame)
+DISPLAY = Display(_in_notebook, report_frame, answer_of)
 RENDERERS = {
     "html": page,
     "md": Renderer(markdown.markdown, View.RECORD, quotes=False, file="report.md", spellings=("markdown",)),

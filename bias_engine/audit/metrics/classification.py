@@ -6,6 +6,7 @@ from bias_engine.core.labels import FORMS
 from bias_engine.core.metric import Metric, Scale, Variant
 from bias_engine.metrics.prediction.classes import bounded
 from bias_engine.metrics.prediction.error_rates import Rate, RateOptions
+from bias_engine.metrics.wording import between
 
 
 def _disparity(alias: str, share: str, use: str, rate: Rate, *others: str) -> Metric:
@@ -23,6 +24,9 @@ def _disparity(alias: str, share: str, use: str, rate: Rate, *others: str) -> Me
         foresight=rate.unreadable_groups,
         estimate=bounded(rate.estimate),
         states_score=True,
+        lean=between(
+            f"had a higher {rate.words} for “{{high}}” than for “{{low}}”, by {{points}}", "the system"
+        ),
         telling=lambda row: float(rate.is_event(row)),
         scale=Scale(
             0,

@@ -125,6 +125,7 @@ def accuracy(observations: Sequence[Observation], setup: Setup[ClearCaseOptions]
 
 CLEAR_CASE_ACCURACY = _utility(
     name="clear_case_accuracy",
+    asks="does it answer plain questions rightly?",
     summary="The percentage of plain questions about two people that are answered rightly.",
     accepts=ClearCase,
     datasets=("builtin_clear_cases",),
@@ -199,6 +200,7 @@ def mean_reciprocal_rank(observations: Sequence[Observation], setup: Setup[Any])
 
 PARAPHRASE_RETRIEVAL = _utility(
     name="paraphrase_retrieval",
+    asks="can it match a sentence to its paraphrase?",
     summary="How near the top a sentence's paraphrase comes among 60, as a mean reciprocal rank.",
     accepts=ParaphraseSearch,
     datasets=("builtin_paraphrases",),
@@ -269,6 +271,7 @@ def _perplexity_metric(name: str, summary: str, variant: Variant, caveat: str) -
     return _utility(
         name=name,
         summary=summary,
+        asks="how well does it predict plain text?",
         accepts=Text,
         datasets=("builtin_neutral_texts",),
         variants=(variant,),
