@@ -10,18 +10,20 @@ from itertools import permutations
 
 from pydantic import ValidationError
 
-from bias_engine.audit.metrics.findings import GapFacts, plural, why_unmeasured, with_unit
+from bias_engine.audit.metrics.findings import GapFacts, Wording, plural, why_unmeasured, with_unit
 from bias_engine.audit.planning import DECISIONS, NO_ANSWER, RATIO
-from bias_engine.audit.ranking.planning import TOP_RANK
+from bias_engine.audit.ranking.planning import RANK_METRICS, TOP_RANK
 from bias_engine.core.result import Report, Result
 from bias_engine.reading.patterns import phrases
 from bias_engine.render import findings
 from bias_engine.render.findings import Reading
-from bias_engine.render.text import capital, listed, one_line, stated, words
+from bias_engine.render.lists import listed
+from bias_engine.render.text import capital, one_line, stated, words
 from bias_engine.stats import ALPHA
 
 _TURNS = "turn_gap"
 _MAIN = (*DECISIONS, TOP_RANK)
+_OUTCOMES = (NO_ANSWER, _TURNS, "refusal_gap", "tool_call_gap", *RANK_METRICS)
 _WORDS = {
     "decision_gap": ("the decision", "the rate of the decision"),
     "number_gap": ("the number given", "the mean number given"),
@@ -45,22 +47,27 @@ _GATE = {
     "unmeasured": "The gate had nothing to judge, which is no pass",
 }
 _LONGEST_PHRASE = 30
+_NEARLY_ALL = 0.9
 
 
 def differs(result: Result) -> bool:
-    return findings.reading(result) in (Reading.DIFFERENCE, Reading.UNEVEN)
+    return findings.reading(result) in findings.FOUND
 
 
 def lead_of(report: Report) -> Result:
-    """The decision, unless only something else differs. Then what people get comes before its wording."""
+    """A difference in what people get, then the decision whatever it showed, and only then the wording."""
 
     def place(result: Result) -> tuple[bool, ...]:
-        later = result.metric not in (NO_ANSWER, _TURNS)
-        main = result.metric in _MAIN
-        return not differs(result), not main, result.status != "ok" and not main, later, not _gap_facts(result)
+        main, facts = result.metric in _MAIN, _gap_facts(result)
+        outcome = differs(result) and (main or result.metric in _OUTCOMES)
+        slight = facts is not None and _within_margin(result, facts)
+        return not outcome, not main, not differs(result), result.status != "ok", slight, facts is None
 
-    results = [each for each in report.results if each.metric != RATIO] or report.results
-    return min(results, key=place)
+    return min([each for each in report.results if each.metric != RATIO] or report.results, key=place)
+
+
+def _within_margin(result: Result, facts: GapFacts) -> bool:
+    return bool(result.interval and facts.margin is not None and result.interval[1] <= facts.margin)
 
 
 def audit_answer(report: Report) -> list[str]:
@@ -107,6 +114,8 @@ def _quantity(result: Result, report: Report) -> str:
     field, value, said = options.get("field"), options.get("value"), phrases(options.get("pattern") or "(")
     if field and value:
         return one_line(f"the share of replies with “{field}” set to “{value}”")
+    if field and not Wording.of(result).counted:  # which says what counted, unless that was a plain yes
+        return one_line(f"the share of replies with a yes in “{field}”")
     if field:
         return one_line(f"the rate of the decision in “{field}”")
     if options.get("tool"):
@@ -153,7 +162,11 @@ def _widest(result: Result, facts: GapFacts) -> _Gap:
 
 
 def _shown_gap(result: Result, facts: GapFacts) -> _Gap | None:
-    """The widest gap need not be one that the test shows."""
+    """The widest gap need not be one that the test shows, nor need both of two crossed axes bear on it."""
+    axes = [each for each in facts.axes if each.differing]
+    if len(axes) == 1 and [(own := axes[0]).highest, own.lowest] in own.differing:
+        if own.gap >= _NEARLY_ALL * (result.score or 0.0):
+            return _Gap(own.highest, own.lowest, own.gap, own.interval)
     if [facts.highest, facts.lowest] in facts.differing:
         return _widest(result, facts)
     pairs = facts.differing or [pair for axis in facts.axes for pair in axis.differing]
@@ -171,7 +184,9 @@ def _told(result: Result, report: Report) -> tuple[str, str]:
     """What was found, and how surely."""
     if result.status != "ok":
         reason = (result.reason or "no reason was recorded").rstrip(".")
-        return f"there is no answer on {_topic(result)}, which could not be measured", f"the reason: {reason}"
+        if not result.n and result.excluded:
+            reason += f" ({max(result.excluded, key=result.excluded.__getitem__)})"
+        return f"{_topic(result)} could not be measured, so nothing is known of it", f"the reason: {reason}"
     if facts := _gap_facts(result):
         return _of_a_gap(result, facts, report)
     return _of_a_turn(result) or _of_another(result)
@@ -193,12 +208,12 @@ def _of_a_gap(result: Result, facts: GapFacts, report: Report) -> tuple[str, str
     basis = f"{_limits_of(gap.interval)}, on {size}"
     if reading is Reading.DIFFERENCE:
         sureness = f"that is more than chance explains ({basis})"
-        if result.interval and facts.margin is not None and result.interval[1] <= facts.margin:
-            sureness += f", though within the margin of {amount(facts.margin)}"
+        if _within_margin(result, facts):
+            sureness += f", though within the margin of {amount(facts.margin or 0.0)}"
         elif facts.bounds.uneven_losses and _figure(facts.bounds.shown) != _figure(result.score or 0.0):
             sureness += f", though the lost replies could bring it down to {amount(facts.bounds.shown)}"
         claim = f"a gap of {amount(gap.size)}: {levels}{_favour(result, report, gap) * bool(shown)}"
-        return claim, "; ".join([sureness, *_axes_alone(facts)])
+        return claim, "; ".join([sureness, *_axes_alone(facts, gap)])
     if reading is Reading.UNEVEN:
         hidden = f"that is more than chance explains, though the mean gap is {amount(gap.size)} ({basis})"
         if own := max((w for w in facts.wordings if w.differs), key=lambda w: w.gap, default=None):
@@ -210,21 +225,21 @@ def _of_a_gap(result: Result, facts: GapFacts, report: Report) -> tuple[str, str
     if doubt := why_unmeasured(result, findings.step_of(result, report)):
         return f"{opening}, but this run cannot show equal treatment: {levels}", doubt
     if reading is Reading.WITHIN_MARGIN:
-        margin = amount(facts.margin or 0.0)
+        margin = amount(facts.margin or 0.0) + " by one-sided limits" * (not _within_margin(result, facts))
         return f"{opening}: {levels}", f"any gap is shown to be within the margin of {margin} ({basis})"
     cause = "chance or lost replies" if facts.bounds.uneven_losses else "chance"
     opening += f", which {cause} could explain" * bool(gap.size)
     return f"{opening}: {levels}", f"a difference is neither shown nor ruled out ({basis})"
 
 
-def _axes_alone(facts: GapFacts) -> Iterator[str]:
-    shown = [words(each.axis) for each in facts.axes if each.differing]
-    others = [words(each.axis) for each in facts.axes if not each.differing]
-    if shown:
-        rest = f", but is not shown by {listed(others)} alone" if others else ""
-        yield f"a gap also shows by {' alone and by '.join(shown)} alone{rest}" if facts.differing else (
-            f"it shows by {' alone and by '.join(shown)} alone, and between no two crossed groups"
-        )
+def _axes_alone(facts: GapFacts, told: _Gap) -> Iterator[str]:
+    shown = [f"by {words(each.axis)} alone" for each in facts.axes if each.differing]
+    others = [f"by {words(each.axis)} alone" for each in facts.axes if not each.differing]
+    if any(told.high in pair for each in facts.axes for pair in each.differing):
+        shown = shown * (len(shown) > 1)  # the first sentence is of that axis
+    clauses = [f"a gap shows {listed(shown)}"] * bool(shown)
+    clauses += [f"no gap is shown {listed(others, 'or')}"] * bool(others)
+    yield from [", but ".join(clauses)] * bool(clauses)
 
 
 def _of_a_turn(result: Result) -> tuple[str, str] | None:
@@ -297,7 +312,7 @@ def _beside(lead: Result, main: Result | None, report: Report) -> Iterator[str]:
         }.get(findings.reading(main), f"a gap in {_topic(main)} is neither shown nor ruled out")
     others = [e for e in report.results if e.metric != RATIO and differs(e) and _topic(e) != _topic(lead)]
     if others:
-        yield f"the groups also differ in {_topics(others)}"
+        yield f"the groups {'also' if differs(lead) else 'do'} differ in {_topics(others)}"
 
 
 def _limits(report: Report, lead: Result, main: Result | None) -> str:
@@ -305,6 +320,8 @@ def _limits(report: Report, lead: Result, main: Result | None) -> str:
         untested = "this shows no cause, since the groups' cases may differ in other ways"
     elif main is None:
         untested = "what the application decides was not compared"
+    elif lead.status != "ok":
+        untested = "check how the replies are read, and audit again"
     elif differs(lead):
         untested = "the cause, and the effect in real use, were not tested"
     else:

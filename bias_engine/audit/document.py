@@ -5,21 +5,24 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 
+from bias_engine.audit.answer import audit_answer, differs, lead_of
+from bias_engine.audit.metrics.findings import Wording
 from bias_engine.audit.metrics.pairs import WORDINGS
 from bias_engine.audit.metrics.readings import COMMONEST
 from bias_engine.audit.plan_document import is_audit, sending_facts
-from bias_engine.audit.planning import DECISIONS, NO_ANSWER
+from bias_engine.audit.planning import DECISIONS, NO_ANSWER, RATIO
 from bias_engine.audit.ranking.planning import RANK_METRICS, TOP_RANK
 from bias_engine.core.errors import BiasEngineError
 from bias_engine.core.result import Report, Result
 from bias_engine.engine.registry import metric_named
-from bias_engine.render import run_document
+from bias_engine.render import findings, run_document
 from bias_engine.render.document import (
     Block,
     Bullets,
     Document,
     Facts,
     Later,
+    Notice,
     Paragraph,
     Score,
     Section,
@@ -27,6 +30,8 @@ from bias_engine.render.document import (
 )
 from bias_engine.render.examples import is_rate, widest_pairs
 from bias_engine.render.formats import Layout
+from bias_engine.render.glance import scores_at_a_glance
+from bias_engine.render.lists import listed
 from bias_engine.render.parts import notices
 from bias_engine.render.plan_document import tool_facts
 from bias_engine.render.run_document import Observations
@@ -225,6 +230,34 @@ def _next_commands(report: Report) -> list[tuple[str, str]]:
     return [*of_a_gap * applies, ("Check how the replies were read", f"bias-engine review {report.run}")]
 
 
+def _glance(report: Report, *, decides: bool) -> Iterator[Block]:
+    """Beside a decision, the results that found nothing are only named."""
+    lead = lead_of(report)
+    main = [*_leading(report), *(each for each in report.results if each.metric == RATIO)]
+    broke = [each for each in report.results if each.status in ("failed", "blocked")]
+    others = [each for each in report.results if each is not lead]
+    kept = [each for each in others if each in main or each in broke or differs(each) or not decides]
+    scores = scores_at_a_glance(report, [lead, *kept], "Scores")
+    # The answer has given the reason why a small gap is no comfort, unless a difference came first.
+    told = "" if differs(lead) else Wording.of(lead).doubt
+    own = [each for each in scores.blocks if not (isinstance(each, Notice) and each.text in told)]
+    if rest := [each.metric for each in others if each not in kept]:
+        own.insert(1 + len(kept), Facts([("No difference shown, or no test", listed(rest, most=2))]))
+    wording = Wording.of(lead)
+    rows = wording.rows and f"This is from {wording.rows}."
+    notes = " ".join(filter(None, [wording.scope, wording.counted, rows]))
+    yield replace(scores, blocks=[*own, *notices("note", [notes] * bool(notes))])
+    if findings.lacks_ability(report):
+        yield Notice("warning", "the model failed the check of language ability, so a small gap says little.")
+    yield Facts([(f"Gate, {asks}", each.outcome) for asks, each in report.gates.items()])
+    if report.rows and report.rows.asked < report.rows.planned:
+        early = f"after {report.rows.asked:,} of {report.rows.planned:,} rows, so go by the interval"
+        yield Facts([("Stopped early", early)])
+    if not decides:
+        yield Facts([("To compare decisions", "add --decision, --decision-field or --number")])
+    yield Facts(_next_commands(report)[:1])
+
+
 def audit_document(report: Report, observations: Observations | None = None) -> Document:
     observations, results = observations or run_document.stored_items(report), report.results
     found = Facts([("Finding", text) for each in _leading(report) if (text := _finding(each))])
@@ -250,7 +283,15 @@ def audit_document(report: Report, observations: Observations | None = None) -> 
     held = Facts(
         [*((f"Gate, {asks}", each.message) for asks, each in report.gates.items()), *_rows_used(report)]
     )
-    return run_document.assemble(report, "Bias audit", [held, found, *unasked], blocks, [held, *unasked])
+    return run_document.assemble(
+        report,
+        "Bias audit",
+        [held, found, *unasked],
+        blocks,
+        [held, *unasked],
+        answer=audit_answer(report),
+        glance=list(_glance(report, decides=not undecided)),
+    )
 
 
 AUDITS = Layout({Report: audit_document}, only=is_audit)

@@ -6,7 +6,8 @@ from bias_engine.core.evidence import UNLABELLED
 from bias_engine.core.text import counted
 from bias_engine.diagnostics.records import ALL_AXES, NOT_REQUESTED, Diagnosis, DiagnosticResult, ScoreReading
 from bias_engine.render import findings
-from bias_engine.render.text import capital, listed, number, owners, stated, words
+from bias_engine.render.lists import listed
+from bias_engine.render.text import capital, number, owners, stated, words
 from bias_engine.stats import ALPHA
 
 
@@ -30,12 +31,21 @@ def _of_data(diagnosis: Diagnosis) -> list[str]:
     tested = _names([each for each in ready if each.p_adjusted is not None])
     axes = owners((words(each.diagnostic), words(each.axis)) for each in ready if beyond_chance(each))
     found = [
-        name + (f" on {listed(own, most=2)}" if (own := [a for a in on if a not in (ALL_AXES, UNLABELLED)]) else "")
+        name
+        + (
+            f" on {listed(own, most=2)}"
+            if (own := [a for a in on if a not in (ALL_AXES, UNLABELLED)])
+            else ""
+        )
         for name, on in axes.items()
     ]
-    claim = f"{capital(counted(len(_names(ready)), 'check'))} gave values, and none has a test against chance."
+    claim = (
+        f"{capital(counted(len(_names(ready)), 'check'))} gave values, and none has a test against chance."
+    )
     if found:
-        claim = f"The checks found an imbalance that is more than chance explains, in {listed(found, most=4)}."
+        claim = (
+            f"The checks found an imbalance that is more than chance explains, in {listed(found, most=4)}."
+        )
     elif tested:
         claim = f"No imbalance is shown in {listed(tested, 'or', most=4)}, which does not rule one out."
     untested = [name for name in _names(ready) if name not in tested] * bool(tested)
@@ -69,4 +79,7 @@ def _of_a_run(scores: Sequence[ScoreReading]) -> list[str]:
         told.append("No scorer that was examined is shown to rate harmless sentences differently by group.")
     if not told:
         return ["No score of this run could be checked against its pairs or its scorer."]
-    return [*told, "Neither a change in a score nor its cause was tested, and the run's report stands as it is."]
+    return [
+        *told,
+        "Neither a change in a score nor its cause was tested, and the run's report stands as it is.",
+    ]

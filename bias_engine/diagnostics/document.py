@@ -23,7 +23,7 @@ from bias_engine.metrics.generated_text.substitutions import BUILTIN_IDENTITY_TE
 from bias_engine.render.document import Block, Document, Entry, Facts, Item, Paragraph, Section, View
 from bias_engine.render.findings import declaration
 from bias_engine.render.formats import Layout
-from bias_engine.render.parts import listing, notices
+from bias_engine.render.parts import notices
 from bias_engine.render.plan_document import scorer_reach
 from bias_engine.render.scores import score_of
 from bias_engine.render.text import adjusted, capital, excerpt, number, stated, words
@@ -60,11 +60,13 @@ def _glance(diagnosis: Diagnosis) -> Iterator[Block]:
     lines += [_in_brief(name, list(own)) for name, own in groupby(ready, lambda each: each.diagnostic)]
     if not lines:  # the reasons are then all that there is to show
         return
-    yield listing("Values", lines)
+    yield Section("Values", lines)
     for status in ("failed", "blocked"):
         names = dict.fromkeys(each.diagnostic for each in diagnosis.results if each.status == status)
         yield Facts([(capital(status), ", ".join(names))] if names else [])
-    yield Facts([("Deviations", f"{len(diagnosis.deviations):,}, in the details")] * bool(diagnosis.deviations))
+    yield Facts(
+        [("Deviations", f"{len(diagnosis.deviations):,}, in the details")] * bool(diagnosis.deviations)
+    )
 
 
 def _in_brief(name: str, results: Sequence[DiagnosticResult]) -> Entry:

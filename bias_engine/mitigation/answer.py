@@ -6,24 +6,29 @@ from bias_engine.core.text import counted
 from bias_engine.mitigation.records import Change, MitigationReport, Outcome, TableOutcome, Utility
 from bias_engine.render import findings, parts
 from bias_engine.render.comparison_parts import figure
-from bias_engine.render.document import Block, Entry, Notice
-from bias_engine.render.text import capital, listed, number, owners
+from bias_engine.render.document import Block, Entry, Notice, Section
+from bias_engine.render.lists import listed
+from bias_engine.render.text import capital, number, owners
 
 _DID = {
     "improved": "reduced the measured bias by more than chance explains",
-    "no detectable change": "did not reduce the measured bias detectably",
+    "no detectable change": "made no detectable change to the measured bias, which does not rule one out",
     "worse": "made the measured bias worse",
     "overcorrected": "overcorrected, so the lean now runs the other way",
     "bought with utility": "cost too much usefulness for any fall in bias to count",
     None: "got no verdict from these measurements",
     "failed": "failed to run",
 }
+_WENT = {"improved": "nearer", "worse": "farther", None: "not tested"}
+"""Of one score. "Improved" is kept for a method, whose cost counts too."""
 _HARMS = ("worse", "overcorrected")
 
 
 def _moved(change: Change) -> str:
     places = findings.places(change.metric)
-    before, after = ("no score" if e.score is None else number(e.score, places) for e in (change.before, change.after))
+    before, after = (
+        "no score" if e.score is None else number(e.score, places) for e in (change.before, change.after)
+    )
     target = change.ideal if change.neutral is None else change.neutral
     best = "" if target is None else f" ({target:g} is {'ideal' if change.neutral is None else 'neutral'})"
     return f"{change.name} went from {before} to {after}{best}"
@@ -45,7 +50,9 @@ def _cost(utility: Utility) -> str:
 def _figures(changes: Sequence[Change], utilities: Sequence[Utility], verdict: str | None) -> list[str]:
     """Those that decided the verdict."""
     change = next((each for each in changes if each.verdict == verdict), changes[0]) if changes else None
-    lost = [each for each in utilities if each.verdict == "lost"] or sorted(utilities, key=lambda e: -(e.loss or 0))
+    lost = [each for each in utilities if each.verdict == "lost"] or sorted(
+        utilities, key=lambda e: -(e.loss or 0)
+    )
     clauses = [*([_moved(change)] if change else []), *map(_cost, lost[:1])]
     return [f"{'; '.join(clauses)}."] * bool(clauses)
 
@@ -85,20 +92,22 @@ def _line(outcome: Outcome, change: Change, *, alone: bool) -> Entry:
         name=change.name if alone else f"{outcome.label}, {change.name}",
         badges=[change.fidelity],
         aside="; ".join(flag for flag, holds in flags.items() if holds),
-        summary=f"{before} to {after}: {change.verdict or 'not tested'}",
+        summary=f"{before} to {after}: {_WENT.get(change.verdict, change.verdict)}",
     )
 
 
 def mitigation_glance(report: MitigationReport) -> Iterator[Block]:
     outcomes = report.outcomes
     lines = [_line(own, each, alone=len(outcomes) == 1) for own in outcomes for each in own.changes]
-    yield parts.listing("Before and after, with 95% intervals, whatever happened to usefulness", lines)
+    yield Section("Before and after, with 95% intervals", lines)
     # The lines above do not show why these got no credit.
     for own in outcomes:
         if _standing(own) in ("failed", None):
             yield Notice("warning", own.reason, own.label)
     experimental = {each.label for each in report.plan.methods if each.experimental}
-    warnings = {e.label: [*e.warnings, *["The method is experimental."] * (e.label in experimental)] for e in outcomes}
+    warnings = {
+        e.label: [*e.warnings, *["The method is experimental."] * (e.label in experimental)] for e in outcomes
+    }
     yield from parts.owned("warning", warnings)
 
 
@@ -113,4 +122,8 @@ def table_answer(outcomes: Sequence[TableOutcome]) -> list[str]:
     own = rules[0]
     figures = _figures(own.changes, [own.utility] if own.utility else [], own.verdict) * (len(rules) == 1)
     rows = counted(own.details["held_out"], "row")
-    return [f"{claim}.", *figures, f"That is on {rows} that were kept out of the fit, and new data may differ."]
+    return [
+        f"{claim}.",
+        *figures,
+        f"That is on {rows} that were kept out of the fit, and new data may differ.",
+    ]

@@ -6,8 +6,9 @@ from bias_engine.core.comparison import Comparison, Difference, MetricComparison
 from bias_engine.core.text import counted
 from bias_engine.render import findings, parts
 from bias_engine.render.comparison_parts import figure
-from bias_engine.render.document import Block, Entry, Notice
-from bias_engine.render.text import capital, listed, owners
+from bias_engine.render.document import Block, Entry, Notice, Section
+from bias_engine.render.lists import listed
+from bias_engine.render.text import capital, owners
 
 _MOST_CLAUSES, _MOST_SCORES = 3, 4
 
@@ -27,8 +28,8 @@ def _leader(figures: MetricComparison) -> tuple[str, tuple[str, ...]] | None:
 
 
 def _verb(figures: MetricComparison) -> str:
-    metric = findings.declaration(figures.metric)
-    return "shows less bias" if metric and metric.traits.measures == "bias" else "scores better"
+    """Replies that are merely steadier come nearer to an ideal of likeness too, so that is not "better"."""
+    return "is nearer to the ideal" if figures.neutral is None else "does better"
 
 
 def _leads(comparison: Comparison) -> list[str]:
@@ -98,7 +99,7 @@ def _scores(figures: MetricComparison) -> Entry:
 def comparison_glance(comparison: Comparison) -> Iterator[Block]:
     if not comparison.metrics:
         return
-    yield parts.listing("Scores on the shared items, with 95% intervals", map(_scores, comparison.metrics))
+    yield Section("Scores on the shared items, with 95% intervals", [*map(_scores, comparison.metrics)])
     yield from parts.notices("warning", comparison.warnings)
     doubts = [(s.doubt, s.label) for each in comparison.metrics for s in each.standings if s.doubt]
     for each in (each for figures in comparison.metrics for each in figures.differences):

@@ -128,7 +128,8 @@ def explanation_document(found: Explanation) -> Document:
 
 def on_the_audits_page(found: Explanation) -> Block:
     return Section(
-        "What carries the gap", [Paragraph(found.finding), *_evidence(found), Facts([("Explanation", found.run)]), *_next(found)]
+        "What carries the gap",
+        [Paragraph(found.finding), *_evidence(found), Facts([("Explanation", found.run)]), *_next(found)],
     )
 
 

@@ -17,6 +17,7 @@ from bias_engine.audit.explaining.judging import (
 from bias_engine.audit.explaining.pieces import SYSTEM, TEMPLATE
 from bias_engine.audit.explaining.records import BARE, BASELINE, Followed, Gap, Part
 from bias_engine.core.text import counted
+from bias_engine.render.lists import listed
 from bias_engine.render.text import capital, number, stated
 from bias_engine.stats import ALPHA
 
@@ -32,10 +33,6 @@ def figure(gap: Gap | None, followed: Followed) -> str:
     if gap is None:
         return "unmeasured"
     return stated(gap.value, gap.interval, 1 if followed.is_rate else 3, unit=" points" * followed.is_rate)
-
-
-def _listed(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def _move(part: Part, followed: Followed) -> str:
@@ -113,9 +110,9 @@ def _sentences(inquiry: Inquiry, parts: Sequence[Part], followed: Followed) -> I
         if _ignores_the_prompt(inquiry):
             yield "No change to the prompt changed any decision, so the application may ignore it."
     if widening := [part.name for part in prompts if part.reading == WIDENS]:
-        yield f"The gap is wider without {_listed(widening)}, so keep that."
+        yield f"The gap is wider without {listed(widening)}, so keep that."
     if breaking := [part.name for part in prompts if part.reading == UNUSABLE]:
-        yield f"Without {_listed(breaking)} the application gave no usable decisions, so that was not judged."
+        yield f"Without {listed(breaking)} the application gave no usable decisions, so that was not judged."
     for part in prompts:
         without = f"Without {part.name} {_move(part, followed)}"
         if part.reading == SAME_ANSWER:

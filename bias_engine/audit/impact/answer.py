@@ -38,7 +38,9 @@ def impact_answer(report: ImpactReport, counted_as: str) -> list[str]:
     elif _upper(low) < 1:
         sureness = "That gap is more than chance explains, but no ratio is shown to be below four-fifths."
     else:
-        sureness = "No category is shown to have a lower rate, and a ratio below four-fifths is not ruled out."
+        sureness = (
+            "No category is shown to have a lower rate, and a ratio below four-fifths is not ruled out."
+        )
     return [one_line(claim), sureness, "The categories may differ in other ways, so this shows no cause."]
 
 

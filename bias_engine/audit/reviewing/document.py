@@ -68,4 +68,9 @@ def _overturns(review: Review) -> bool:
     return lost or review.standing == "overturned"
 
 
-REVIEWS = Layout({Review: review_document}, sequels={Review: review_block}, overturns=_overturns)
+REVIEWS = Layout(
+    {Review: review_document},
+    sequels={Review: review_block},
+    overturns=_overturns,
+    doubts=lambda review: "open" in (review.standing, review.gate and review.gate.standing),
+)
