@@ -22,6 +22,10 @@ from bias_engine.render.table import report_frame
 
 PAGE = "report.html"
 WORKBOOK = "report.xlsx"
+_OVERTURNED = (
+    "A later check goes against what this run found.",
+    "The scores and any gate's verdict are as first read, so go by that check, which comes next.",
+)
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,8 @@ class Layout:
     """For the records that follow a run: what that run's own page says of one."""
     overturns: Callable[[Any], bool] = lambda sequel: False
     """Whether such a record goes against what the run found, and so is to be read first."""
+    doubts: Callable[[Any], bool] = lambda sequel: False
+    """Whether it could not confirm what the run found, which the run's answer must then say."""
 
 
 @cache
@@ -61,7 +67,7 @@ def document_of(record: Any, **given: Any) -> Document:
 def with_sequels(document: Document, report: Report, folder: Path) -> Document:
     """A run's document, with what followed the run after its findings. What does not verify is left out."""
     owners = {kind: layout for layout in layouts() for kind in layout.sequels}
-    first, last = list[Block](), list[Block]()
+    first, last, answer, glance = list[Block](), list[Block](), document.answer, document.glance
     kept, blocks = list(examined(report, folder)), list[Block]()
     for sequel in in_order(kept):
         # A stranger's record may have the right types and still make no sense.
@@ -70,8 +76,11 @@ def with_sequels(document: Document, report: Report, folder: Path) -> Document:
             block = layout.sequels[type(sequel)](sequel)
             if layout.overturns(sequel):
                 first.append(Notice("warning", f"Read this first, from a later check. {sequel.finding}"))
+                answer, glance = _OVERTURNED, [first[-1], *glance]
             else:
                 last.append(Facts([(getattr(block, "title", "Later"), sequel.finding)]))
+                if layout.doubts(sequel) and not first:
+                    answer = [*document.answer, "A later check could not confirm this."]
             blocks.append(block)
     notices = {
         "Left out, as missing, damaged or not of this run": ("warning", len(kept) - len(blocks)),
@@ -83,7 +92,7 @@ def with_sequels(document: Document, report: Report, folder: Path) -> Document:
         if count
     ]
     summary = [_among_findings(each, first, last) for each in document.blocks[:1]]
-    return replace(document, blocks=[*summary, *blocks, *document.blocks[1:]])
+    return replace(document, answer=answer, glance=glance, blocks=[*summary, *blocks, *document.blocks[1:]])
 
 
 def _among_findings(summary: Block, first: Sequence[Block], last: Sequence[Block]) -> Block:
