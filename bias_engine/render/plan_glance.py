@@ -1,9 +1,10 @@
 """The short form of a plan: all that consent rests on, and as much of each test as one screen has room for."""
 
 import textwrap
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
+from typing import TypeVar
 
 from bias_engine.core.data import Provenance
 from bias_engine.core.model import ModelInfo
@@ -14,10 +15,11 @@ from bias_engine.engine.registry import metric_named
 from bias_engine.render import findings, terminal
 from bias_engine.render.document import Block, Document, Entry, Facts, Notice, Paragraph, Section
 from bias_engine.render.text import axis_words, left_out, one_line
-from bias_engine.stats import group_by
 from bias_engine.targets.api import thinking
 from bias_engine.targets.api.describing import version_note
 from bias_engine.targets.application.describing import USUAL_NOTES
+
+K = TypeVar("K")
 
 LINES, COLUMNS = 18, 76
 """What a dialog on a screen of 80 by 24 can hold."""
@@ -65,8 +67,16 @@ def _entry(steps: Sequence[Step]) -> Entry:
     return Entry(name=_name(lead), badges=[lead.fidelity], aside=f"{lead.items:,}", summary=asks)
 
 
+def _grouped(steps: Iterable[Step], key: Callable[[Step], K]) -> dict[K, list[Step]]:
+    """In the plan's order."""
+    groups: dict[K, list[Step]] = {}
+    for step in steps:
+        groups.setdefault(key(step), []).append(step)
+    return groups
+
+
 def _alike(steps: Iterable[Step]) -> Iterable[list[Step]]:
-    return group_by(steps, lambda step: (step.selection, step.items, step.fidelity)).values()
+    return _grouped(steps, lambda step: (step.selection, step.items, step.fidelity)).values()
 
 
 def _forms(family: str, steps: Sequence[Step]) -> list[list[Block]]:
@@ -76,7 +86,7 @@ def _forms(family: str, steps: Sequence[Step]) -> list[list[Block]]:
         badged = (
             f"[{badge}] "
             + ", ".join(f"{', '.join(map(_name, same))} ({same[0].items:,})" for same in _alike(own))
-            for badge, own in group_by(steps, lambda step: step.fidelity).items()
+            for badge, own in _grouped(steps, lambda step: step.fidelity).items()
         )
         forms.append([Paragraph(f"{'; '.join(badged)}: {_FAMILY_ASKS[family]}")])
     return forms
@@ -93,7 +103,7 @@ def _height(blocks: Iterable[Block], at: int = 0) -> int:
 
 def _tests(steps: Iterable[Step], room: int) -> list[Block]:
     """The fullest listing that fits, or else the shortest."""
-    families = group_by(steps, lambda step: metric_named(step.metric).family)
+    families = _grouped(steps, lambda step: metric_named(step.metric).family)
     ways = [_forms(family, own) for family, own in families.items()]
     heights = [[_height(form, 2) for form in forms] for forms in ways]
     choices = list(product(*(range(len(forms)) for forms in ways)))
@@ -130,10 +140,10 @@ def remarks(model: ModelInfo) -> list[str]:
     return [note for note in model.notes if note not in usual]
 
 
-def pressing_notes(plans: Sequence[Plan], but: Collection[str] = ()) -> list[str]:
+def pressing_notes(plans: Sequence[Plan]) -> list[str]:
     """A note is shown unless it is known to be routine, so that no new warning is folded by oversight."""
     own = [(each.model.label, [*remarks(each.model), *each.notes]) for each in plans]
-    return list(merged_lines([(name, [line for line in lines if line not in but]) for name, lines in own]))
+    return list(merged_lines(own))
 
 
 def licence(files: Iterable[Provenance]) -> list[str]:
