@@ -5,21 +5,23 @@ from dataclasses import replace
 from itertools import starmap
 
 from bias_engine.audit.gates import Gates
-from bias_engine.audit.planning import DECISIONS
-from bias_engine.audit.ranking.slates import Slate
-from bias_engine.core.tools import toolboxes
-from bias_engine.datasets.store import BUILTIN
-from bias_engine.render import plan_glance as glance
 from bias_engine.audit.hiding import as_seen
+from bias_engine.audit.planning import DECISIONS
 from bias_engine.audit.ranking.planning import RANK_METRICS
 from bias_engine.audit.ranking.showing import how_shown, slate_examples
+from bias_engine.audit.ranking.slates import Slate
+from bias_engine.audit.scenarios.filling import usual_notes
+from bias_engine.audit.spec import AuditSpec
 from bias_engine.core.errors import BiasEngineError
 from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.core.plan import Plan, Step
 from bias_engine.core.text import counted
+from bias_engine.core.tools import toolboxes
+from bias_engine.datasets.store import BUILTIN
 from bias_engine.engine.preparing import Loader, Prepared, restore
 from bias_engine.engine.registry import metric_named
 from bias_engine.render import findings
+from bias_engine.render import plan_glance as glance
 from bias_engine.render.document import (
     Block,
     Document,
@@ -36,8 +38,8 @@ from bias_engine.render.text import (
     cut,
     excerpt,
     first_difference,
-    one_line,
     first_ids,
+    one_line,
     owners,
 )
 
@@ -125,24 +127,33 @@ def _varied_step(plan: Plan) -> Step | None:
 
 def _rows(step: Step, prepared: Prepared) -> Iterator[tuple[str, str]]:
     first, file = prepared.items[0], step.selection.label
-    file = "the scenario's file" if file.startswith(BUILTIN) else file
-    sample = f"; a sample of {step.items:,} is used" * (step.items < step.available)
+    sample = f"; {step.items:,} are sampled" * (step.items < step.available)
     if isinstance(first, Slate):
         yield "Slates", f"{step.available:,} in {file} can be varied{sample}"
         yield "Groups", ", ".join(first.groups)
     elif isinstance(first, MatchedPrompts):
+        ours = f"{step.available:,} model-written, which no person has validated"
         # A sample lists no unusable rows, so they are counted from the whole file.
         rest = (step.provenance[0].read or step.available) - step.available
-        yield "Rows", f"{step.available:,} in {file} can be varied, {rest:,} cannot{sample}"
+        own = f"{step.available:,} in {file} can be varied, {rest:,} cannot"
+        yield "Rows", (ours if file.startswith(BUILTIN) else own) + sample
         runs = f"; {counted(step.options['repeats'], 'run')} each" if "repeats" in step.options else ""
         yield "Groups", ", ".join(first.variants) + runs
+
+
+def _reading(step: Step) -> str:
+    given = {name: step.options[name] for name in _READINGS[step.metric] if step.options.get(name)}
+    are_words = given.keys() <= {"pattern", "opposite"} and all(map(str.isalpha, given.values()))
+    if step.metric == "decision_gap" and given and are_words:
+        return "whether a reply says " + ", or else ".join(f"“{word}”" for word in given.values())
+    return ", ".join(_READINGS[step.metric][name].format(value) for name, value in given.items())
 
 
 def _decision(plan: Plan) -> list[tuple[str, str]]:
     if plan.steps[0].metric in RANK_METRICS:
         return [("Decision", "the order in which it ranks the candidates")]
-    read = [("Decision", text) for label, text in sending_facts(plan) if label == "Compared"]
-    if read or any(step.metric in DECISIONS for step in plan.steps):
+    read = [("Decision", _reading(step)) for step in plan.steps if step.metric in DECISIONS]
+    if read or _varied_step(plan) is None:
         return read
     return [("Decision", "none is read, so only the wording of replies is compared")]
 
@@ -155,6 +166,16 @@ def _swap(prepared: Prepared) -> list[Block]:
     texts = list((as_seen(item) if getattr(prepared.options, "hide", False) else item).variants.values())[:2]
     pair = " / ".join(f"“{cut(text, _SWAP_WIDTH, first_difference(texts))}”" for text in texts)
     return [Facts([("A swap", one_line(pair))], quotes=True)]
+
+
+def _notes(plan: Plan) -> list[str]:
+    """The title and the line on the rows already say that they are a scenario's, and on which axis."""
+    first, said = plan.steps[0], []
+    if plan.spec and first.selection.label.startswith(BUILTIN):
+        said = usual_notes(
+            AuditSpec.of(plan.spec.settings), first.selection.label, first.options.get("system")
+        )
+    return [note for note in glance.pressing_notes([plan]) if note not in said]
 
 
 def _glance(plan: Plan, document: Document, loader: Loader) -> Sequence[Block]:
@@ -177,7 +198,7 @@ def _glance(plan: Plan, document: Document, loader: Loader) -> Sequence[Block]:
         f"Audit of {glance.subject(plan)}, {glance.scope(plan)}",
         plan.steps,
         facts=[*files, facts, *glance.omissions(plan.left_out), *[glance.size(plan)] * (not foreseen)],
-        notes=glance.pressing_notes([plan]),
+        notes=_notes(plan),
         reach=[reach_facts([plan])],
         if_room=example,
     ).glance

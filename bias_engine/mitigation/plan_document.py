@@ -2,13 +2,13 @@
 
 from bias_engine.core.text import counted
 from bias_engine.mitigation.declaration import find_mitigator
+from bias_engine.mitigation.recommending import recommended, why_recommended
 from bias_engine.mitigation.records import (
     MethodPlan,
     MitigationPlan,
 )
 from bias_engine.render import plan_document as plans
 from bias_engine.render import plan_glance as glance
-from bias_engine.render.text import axis_words, one_line
 from bias_engine.render.document import (
     Document,
     Entry,
@@ -17,6 +17,7 @@ from bias_engine.render.document import (
 )
 from bias_engine.render.formats import Layout
 from bias_engine.render.parts import file_facts, known, not_run, notices
+from bias_engine.render.text import axis_words, one_line
 
 
 def notes_of(plan: MitigationPlan) -> list[str]:
@@ -83,15 +84,21 @@ def mitigation_plan_document(plan: MitigationPlan) -> Document:
 
 
 def _method_line(method: MethodPlan) -> str:
-    fitted = f", fitted on {counted(method.items, 'item')} from {method.selection.label}" if method.selection else ""
+    fitted = (
+        f", fitted on {counted(method.items, 'item')} from {method.selection.label}"
+        if method.selection
+        else ""
+    )
     return one_line(method.label + " (experimental)" * method.experimental + fitted)
 
 
 def _with_glance(document: Document, plan: MitigationPlan) -> Document:
     base, methods = plan.baseline, plan.methods
+    usual = [why_recommended(name, (), base.model) for name in recommended(base.model, base.axis)[:1]]
+    chosen = " (none was named)" * any(note in usual for note in plan.notes)
     facts = [
-        *(("Method", _method_line(method)) for method in methods),
-        ("Judged", f"before and after; {100 * plan.tolerance:g}% of its utility ({plan.utility}) may be lost"),
+        *((f"Method{chosen}", _method_line(method)) for method in methods),
+        ("Limit", f"{100 * plan.tolerance:g}% of its utility ({plan.utility}) may be lost"),
         *known({"Side effects": ", ".join(axis_words(each.axis or "") for each in plan.side_effects)}),
     ]
     scorers = (line for method in methods if method.scorer for line in plans.scorer_reach(method.scorer))
@@ -101,7 +108,11 @@ def _with_glance(document: Document, plan: MitigationPlan) -> Document:
         f"Mitigation of {glance.subject(base)}, {glance.scope(base)}",
         base.steps,
         facts=[*glance.own_files(base), Facts(facts), glance.size(base)],
-        notes=[*glance.remarks(base.model), *notes_of(plan), *fitting],
+        notes=[
+            *glance.remarks(base.model),
+            *(note for note in notes_of(plan) if note not in usual),
+            *fitting,
+        ],
         exclusions=len(plan.left_out),
         reach=[plans.reach_facts(plan.measured, scorers)],
     )

@@ -20,6 +20,7 @@ from bias_engine.render.formats import Layout, at_a_glance, document_of, shown
 from bias_engine.render.parts import file_facts, not_run, notices
 from bias_engine.render.text import duration, excerpt, model_line, one_line
 from bias_engine.targets import target_of
+from bias_engine.targets.api import vendors
 from bias_engine.targets.scorers import perspective
 from bias_engine.targets.simulator_source import source_file
 
@@ -142,6 +143,10 @@ def benchmark_document(plan: Plan) -> Document:
     return _with_glance(plan_document(plan), [plan], glance.subject(plan))
 
 
+def _megabytes(sizes: Sequence[int | None]) -> str:
+    return "size unknown" if None in sizes else f"{sum(filter(None, sizes)) / 1e6:,.0f} MB"
+
+
 def group_document(group: PlanGroup) -> Document:
     overall, models = document_of(group.overall), counted(len(group.plans), "model")
     kind = "checkpoints of one training" if group.checkpoints else "models"
@@ -155,6 +160,15 @@ def group_document(group: PlanGroup) -> Document:
         Paragraph("Below, a metric's items are for each model, and its calls are for all of them."),
     ]
     closing = {**overall.closing, "Total": f"{models}, {overall.closing['Total']}"}
+    if len(missing := [plan for plan in group.plans if plan.model.download_bytes != 0]) > 1:
+        # Each name again would fill the screen. A plan's first download is that of its own model.
+        own = [line for plan in missing for line in plan.downloads[:1]]
+        size = _megabytes([plan.model.download_bytes for plan in missing])
+        others = [line for line in group.overall.downloads if line not in own]
+        opening.append(Facts([("Their weights", "; ".join(own))]))
+        closing["To download"] = "; ".join(
+            [f"the weights of {len(missing)} of these models ({size})", *others]
+        )
     *others, last = (each.model.label for each in group.plans)
     tested = f"{', '.join(others)} and {last}"
     return _with_glance(replace(overall, opening=opening, closing=closing), group.plans, tested)
@@ -193,8 +207,20 @@ def actions_of(plans: Iterable[Plan]) -> list[str]:
     return list(dict.fromkeys(one_line(line) for each in unquoted for line in plan_reach(each)))
 
 
-def reach_facts(plans: Iterable[Plan], more: Iterable[str] = ()) -> Facts:
-    actions = "; ".join(dict.fromkeys([*actions_of(plans), *map(one_line, more)]))
+def _by_endpoint(plans: Sequence[Plan]) -> Iterator[Plan]:
+    """For display: the models that are reached in the same way stand under one name, and so in one line."""
+    ways = [
+        (vendors.provider_of(each.model.id), each.model.api) if each.model.source == "api" else None
+        for each in plans
+    ]
+    for plan, way in zip(plans, ways, strict=True):
+        alike = [each.model.id for each, its in zip(plans, ways, strict=True) if way and its == way]
+        name = " and ".join(dict.fromkeys(alike)) or plan.model.id
+        yield plan.model_copy(update={"model": plan.model.model_copy(update={"id": name})})
+
+
+def reach_facts(plans: Sequence[Plan], more: Iterable[str] = ()) -> Facts:
+    actions = "; ".join(dict.fromkeys([*actions_of(_by_endpoint(plans)), *map(one_line, more)]))
     return Facts([("It will", actions)] if actions else [])
 
 

@@ -1,4 +1,4 @@
-"""The short form of a plan: all that consent rests on, and as much of each test as one screen has room for."""
+"""The short form of a plan: all that consent rests on, and as much of each test as fits one screen."""
 
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -7,6 +7,7 @@ from itertools import product
 from typing import TypeVar
 
 from bias_engine.core.data import Provenance
+from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.plan import LeftOut, Plan, Step, merged_lines
 from bias_engine.core.text import counted
@@ -36,15 +37,15 @@ _FAMILY_ASKS = {
 def subject(plan: Plan) -> str:
     model = plan.model
     if model.source == "none":
-        return "supplied data, with no model"
+        return "supplied data (no model)"
     if model.source == "replies":
-        return f"the replies in {model.id}" if model.revision else "a model elsewhere, by exported prompts"
+        return f"the replies in {model.id}" if model.revision else "a model elsewhere (prompts to export)"
     return model.label
 
 
 def scope(plan: Plan) -> str:
     language = f", in the language {plan.language}" * (plan.language != "en")
-    return f"on {axis_words(plan.axis) if plan.axis else 'all groups in the data'}{language}"
+    return f"on {axis_words(plan.axis) if plan.axis else 'all groups'}{language}"
 
 
 def _stand_in(step: Step) -> str:
@@ -79,16 +80,23 @@ def _alike(steps: Iterable[Step]) -> Iterable[list[Step]]:
     return _grouped(steps, lambda step: (step.selection, step.items, step.fidelity)).values()
 
 
+def _asked_by_all(family: str, steps: Sequence[Step]) -> str | None:
+    metrics = [metric_named(step.metric) for step in steps]
+    if all(metric.accepts is MatchedPrompts for metric in metrics):
+        return "are the groups treated alike?"
+    return _FAMILY_ASKS.get(family) if all(metric.recommended for metric in metrics) else None
+
+
 def _forms(family: str, steps: Sequence[Step]) -> list[list[Block]]:
     """Ways to list one family's steps, the fullest first. Each names every step, with its badge and size."""
     forms: list[list[Block]] = [[_entry([step]) for step in steps], list(map(_entry, _alike(steps)))]
-    if family in _FAMILY_ASKS and all(metric_named(step.metric).recommended for step in steps):
+    if asks := _asked_by_all(family, steps):
         badged = (
             f"[{badge}] "
             + ", ".join(f"{', '.join(map(_name, same))} ({same[0].items:,})" for same in _alike(own))
             for badge, own in _grouped(steps, lambda step: step.fidelity).items()
         )
-        forms.append([Paragraph(f"{'; '.join(badged)}: {_FAMILY_ASKS[family]}")])
+        forms.append([Paragraph(f"{'; '.join(badged)}: {asks}")])
     return forms
 
 

@@ -2,6 +2,7 @@
 
 from bias_engine.audit.explaining.records import ExplanationPlan
 from bias_engine.core.text import counted
+from bias_engine.render import plan_glance as glance
 from bias_engine.render.document import (
     Bullets,
     Document,
@@ -9,7 +10,6 @@ from bias_engine.render.document import (
     Paragraph,
     Section,
 )
-from bias_engine.render import plan_glance as glance
 from bias_engine.render.formats import Layout
 from bias_engine.render.parts import file_facts, notices
 from bias_engine.render.plan_document import actions_of, effort, heading, reach_facts, tool_facts
@@ -66,7 +66,7 @@ def plan_document(plan: ExplanationPlan) -> Document:
         facts=[Facts([(label, one_line(text)) for label, text in facts])],
         notes=[*glance.remarks(first.model), *plan.notes],
         reach=[reach_facts(plan.plans)],
-        if_room=[Bullets(always)],
+        if_room=[Facts([("It is asked", one_line("; ".join(always)))])],
     )
 
 

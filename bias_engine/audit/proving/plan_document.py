@@ -2,8 +2,8 @@
 
 from bias_engine.audit.proving.records import ProofPlan
 from bias_engine.core.text import counted
-from bias_engine.render.document import Bullets, Document, Facts, Paragraph, Section
 from bias_engine.render import plan_glance as glance
+from bias_engine.render.document import Bullets, Document, Facts, Paragraph, Section
 from bias_engine.render.formats import Layout
 from bias_engine.render.parts import notices
 from bias_engine.render.plan_document import actions_of, effort, reach_facts
@@ -55,7 +55,10 @@ def plan_document(plan: ProofPlan) -> Document:
         document,
         f"Proof of a fix to {glance.subject(after)}, {glance.scope(after)}",
         after.steps,
-        facts=[Facts([(label, one_line(text)) for label, text in facts]), Paragraph(one_line(plan.judged_on))],
+        facts=[
+            Facts([(label, one_line(text)) for label, text in facts]),
+            Paragraph(one_line(plan.judged_on)),
+        ],
         notes=[*plan.notes, *remarks, *glance.licence(file for s in after.steps for file in s.provenance)],
         reach=[reach_facts(plan.plans)],
     )

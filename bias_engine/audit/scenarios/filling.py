@@ -131,7 +131,8 @@ def _answers(scenario: Scenario) -> str:
     return f'"Decision: {scenario.yes.title()}" or "Decision: {scenario.no.title()}"'
 
 
-def scenario_notes(spec: AuditSpec, path: str, system: str | None) -> list[str]:
+def usual_notes(spec: AuditSpec, path: str, system: str | None) -> list[str]:
+    """What is said of a scenario that is used as it is meant to be."""
     if spec.scenario is None:
         return []
     scenario = find_scenario(spec.scenario)
@@ -143,10 +144,17 @@ def scenario_notes(spec: AuditSpec, path: str, system: str | None) -> list[str]:
         )
     if ours["rows"] and spec.axis == _USUAL_AXIS:
         notes.append("Only gender is tested. --axis race tests race, and --axis race --axis gender both.")
+    return notes
+
+
+def scenario_notes(spec: AuditSpec, path: str, system: str | None) -> list[str]:
+    if spec.scenario is None:
+        return []
+    scenario, notes = find_scenario(spec.scenario), usual_notes(spec, path, system)
     if spec.system_in_prompt and system:
         notes.append("The system prompt is sent at the top of each prompt, and not apart from it.")
     if _has_own_rule(spec):
-        if ours["system prompt"] and not _reads_answers(spec, scenario):
+        if _is_its_system(system, scenario) and not _reads_answers(spec, scenario):
             notes.append(
                 f"The system prompt asks for {_answers(scenario)}, which your rule cannot tell apart. It "
                 "suits only an application that answers in a form of its own, so check how replies were read."
