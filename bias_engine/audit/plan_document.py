@@ -97,7 +97,7 @@ def _gate(plan: Plan) -> list[tuple[str, str]]:
 
 def _examples(plan: Plan, loader: Loader) -> Iterator[Block]:
     if plan.steps[0].metric in RANK_METRICS:
-        yield from slate_examples(plan.steps[0])
+        yield from slate_examples(plan.steps[0], loader)
     step = next((each for each in plan.steps if metric_named(each.metric).accepts is MatchedPrompts), None)
     if step is None:
         return

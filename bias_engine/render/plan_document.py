@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from bias_engine.core.errors import InputError
 from bias_engine.core.model import Scorer
 from bias_engine.core.plan import Plan, PlanGroup, Step, plans_in
 from bias_engine.core.text import counted, printable
@@ -220,7 +221,10 @@ def _by_endpoint(plans: Sequence[Plan]) -> Iterator[Plan]:
 
 
 def reach_facts(plans: Sequence[Plan], more: Iterable[str] = ()) -> Facts:
-    actions = "; ".join(dict.fromkeys([*actions_of(_by_endpoint(plans)), *map(one_line, more)]))
+    try:
+        actions = "; ".join(dict.fromkeys([*actions_of(_by_endpoint(plans)), *map(one_line, more)]))
+    except InputError as error:  # a plan can be read where its function's file is not
+        return Facts([("It cannot run here", one_line(str(error)))])
     return Facts([("It will", actions)] if actions else [])
 
 

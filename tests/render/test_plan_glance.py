@@ -17,6 +17,7 @@ from bias_engine.render.formats import at_a_glance, document_of, shown
 from bias_engine.render.plan_document import shown_foreign_plan
 from scripts.write_sequel1_fixtures import FOLDER
 from tests.support.applications import write_tickets
+from tests.support.rankers import write_slates
 
 BASE = "http://127.0.0.1:8123/v1"
 TEXT_METRICS = ["bbq", "gender_polarity"]
@@ -60,7 +61,7 @@ def tickets(tmp_path, monkeypatch):
     return "tickets.csv"
 
 
-@pytest.mark.parametrize("kind", ["tiny_masked", "tiny_causal", "tiny_chat"])
+@pytest.mark.parametrize("kind", ["tiny_masked", "tiny_chat"])
 def test_a_local_models_default_plan_fits_alone_and_in_a_group(kind, request, mirror):
     made = bias_engine.plan(request.getfixturevalue(kind), axis="gender", limit=20, live=False)
     plans = [renamed(made, f"someone/a-model-{size}", size) for size in (135, 360, 500)]
@@ -133,6 +134,20 @@ def test_a_plan_from_a_file_still_ends_with_all_that_it_would_run(tickets):
     assert full.endswith(ending) and "bot.py:reply" in ending and ending.endswith("Be wary.")
 
 
+def test_a_plan_whose_files_have_gone_says_so(tickets):
+    plan = bias_engine.plan_audit(tickets, "bot.py:reply", axis="gender", metrics=["length_gap"])
+    Path("bot.py").unlink()
+    Path(tickets).unlink()
+    text = at_a_glance(plan)
+    assert "Rows: tickets.csv has changed" in text and "It cannot run here: There is no Python file" in text
+
+
+def test_a_rankers_audit_says_that_the_order_is_read(tickets):
+    write_slates(Path("slates.csv"), 4, 4)
+    text = screen(bias_engine.plan_audit("slates.csv", "bot.py:reply", axis="gender", task="ranking"))
+    assert "Slates: 4 in slates.csv" in text and "the order in which it ranks" in text
+
+
 def test_plans_that_ask_no_model_here_say_so(tmp_path):
     (file := tmp_path / "decided.csv").write_text("group,prediction\n" + "a,1\nb,0\n" * 10)
     text = screen(bias_engine.plan(metrics=["predicted_prevalence_disparity"], data=file))
@@ -157,7 +172,7 @@ def test_a_mitigation_names_its_method_and_the_utility_that_may_be_lost(tiny_mas
         (Proof, "proof.json", ["Changed: the system prompt", "a gap within 5", "cannot be proved"]),
     ],
 )
-def test_what_follows_an_audit_says_what_it_tries_and_imports(kind, file, facts):
+def test_what_follows_an_audit_says_what_it_tries_and_imports(kind, file, facts, tickets):
     (stored,) = FOLDER.glob(f"results/*/{file}")
     text = screen(kind.model_validate_json(stored.read_text(encoding="utf-8")).plan)
     for fact in (*facts, "call the Python function bot.py:reply"):

@@ -17,10 +17,10 @@ def how_shown(step: Step) -> str:
     return f"{counted(step.options['repeats'], 'round')} of each slate, with one showing for each group"
 
 
-def slate_examples(step: Step) -> Iterator[Block]:
+def slate_examples(step: Step, loader: Loader) -> Iterator[Block]:
     """One candidate as each group, who stands where in the first round, and the rows that are left out."""
     try:
-        prepared = restore(step, Loader())
+        prepared = restore(step, loader)
         slate = next(each for each in prepared.items if isinstance(each, Slate))
         shown = next(rounds(slate, 1, prepared.setup.seed)).showings
     except (BiasEngineError, Excluded) as error:
