@@ -13,6 +13,7 @@ from bias_engine.engine.registry import find_metric
 from bias_engine.engine.store import load_observations
 from bias_engine.render.examples import most_telling
 from bias_engine.render.formats import document_of, shown
+from bias_engine.render.terminal import lines
 from tests.support.scripted_llm import LAST, call
 
 pytestmark = pytest.mark.anyio
@@ -100,7 +101,9 @@ async def test_keys_typed_ahead_answer_nothing(open_chat, tiny_masked, monkeypat
 async def test_the_whole_plan_can_be_read_in_a_small_terminal(open_chat, tiny_masked):
     async with open_chat() as user:
         await user.plan(tiny_masked, "limit 4")
-        assert "sha256" not in user.screen and "more to read" not in user.screen
+        assert "sha256" not in user.screen
+        *_, last = lines(document_of(user.of(events.ConsentAsked)[0].plan).glance)
+        assert squeezed(str(last)) in squeezed(user.screen)
         await user.press("tab")
         await user.sees("more to read")
         for label in document_of(user.of(events.ConsentAsked)[0].plan).closing:

@@ -19,7 +19,7 @@ from textual.screen import ModalScreen
 from textual.widget import Widget
 from textual.widgets import Static
 
-from bias_agent.ui.chat.text import ACCENT, ERROR, FIDELITY, MUTED, WARNING, plain
+from bias_agent.ui.chat.text import ACCENT, BRIGHT, ERROR, FIDELITY, MUTED, WARNING, plain
 from bias_engine import BiasEngineError, Progress, Report
 from bias_engine.host import (
     BAR_LEGEND,
@@ -65,7 +65,7 @@ def drawn(blocks: Iterable[Block]) -> Group:
 
 def body(document: Document) -> Group:
     """All but its closing, with the answer first."""
-    answer = [plain(" ".join(document.answer), "bold"), plain("")] if document.answer else []
+    answer = [plain(" ".join(document.answer), BRIGHT), plain("")] if document.answer else []
     return Group(*answer, drawn([*document.opening, *document.blocks]))
 
 

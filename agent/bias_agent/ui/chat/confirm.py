@@ -11,7 +11,7 @@ from textual.containers import HorizontalGroup, Vertical, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Button, Input, Static
 
-from bias_agent.events import Proposal
+from bias_agent.events import Proposal, models_of
 from bias_agent.gate import is_plain_yes
 from bias_agent.ui.chat.text import MUTED, WARNING, plain
 from bias_agent.ui.chat.transcript import Words, widget_of
@@ -45,6 +45,7 @@ class Confirm(ModalScreen[Answer]):
 
         super().__init__()
         self._document, self._details = summary(plan), details
+        self._title = plain(f"Run this plan on {models_of(plan)}?")
         self._body = Static()
         self._plan = VerticalScroll(self._body, id="plan", can_focus=False)
         self._said = VerticalScroll(*map(widget_of, said), id="said", can_focus=False)
@@ -56,7 +57,7 @@ class Confirm(ModalScreen[Answer]):
         from bias_agent.ui.chat.cards import closing
 
         with Vertical(classes="dialog") as box:
-            box.border_title = "Run this plan?"
+            box.border_title = self._title
             yield self._plan
             # The downloads and the totals are what a yes costs, so they never scroll out of sight.
             yield Static(closing(self._document.closing), id="total")
@@ -84,20 +85,25 @@ class Confirm(ModalScreen[Answer]):
         from bias_agent.ui.chat.cards import body
 
         self._body.update(body(self._document if self._details else self._document.folded()))
-        self._plan.scroll_home(animate=False)
+        # A glance ends with what a yes allows, so that is the part to show if there is no room for it all.
+        self._plan.anchor(not self._details)
+        if self._details:
+            self._plan.scroll_home(animate=False)
 
     def _share_room(self) -> None:
         """However much an LLM says, it cannot push the plan out of sight."""
         fixed = sum(each.outer_size.height for each in self.query("#total, #asking"))
         room = max(self.query_one(".dialog").size.height - fixed, 2)
         wanted = sum(each.outer_size.height for each in self._said.children)
-        said = min(wanted, max(room // 2, room - self._body.outer_size.height))
+        said = min(wanted, max(room // 3, room - self._body.outer_size.height))
         self._said.styles.max_height, self._plan.styles.max_height = said, room - said
         self.call_after_refresh(self._draw_keys)
 
     def _draw_keys(self) -> None:
         below = sum(part.max_scroll_y - round(part.scroll_y) for part in (self._plan, self._said))
-        alerts = "Early keys ignored · " * self._typed_early + f"↓ {below} more to read · " * (below > 0)
+        above = 0 if self._details else round(self._plan.scroll_y)
+        more = " ".join(f"{arrow} {count}" for arrow, count in (("↑", above), ("↓", below)) if count > 0)
+        alerts = "Early keys ignored · " * self._typed_early + f"{more} more to read · " * bool(more)
         keys = f"Tab {'folds' if self._details else 'details'} · Enter alone or Esc: No"
         self._keys.update(plain(alerts, f"bold {WARNING}") + plain(keys, f"not bold {MUTED}"))
 

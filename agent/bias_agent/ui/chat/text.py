@@ -5,6 +5,7 @@ from rich.text import Text
 from bias_engine.host import printable
 
 ACCENT = "#7aa2f7"
+BRIGHT = "#ffffff"
 MUTED = "#9099b2"
 WARNING = "#e0af68"
 ERROR = "#f7768e"
