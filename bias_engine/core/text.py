@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
 HAN = "\u3400-\u9fff"
@@ -26,9 +26,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def listed(names: Sequence[str], joint: str = "and") -> str:
+def listed(names: Iterable[str], joint: str = "and") -> str:
     """`a`, `a and b`, `a, b and c`."""
-    return f" {joint} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    *first, last = names
+    return f"{', '.join(first)} {joint} {last}" if first else last
 
 
 def round_to(values: Sequence[object], written: Sequence[str]) -> bool:

@@ -125,7 +125,8 @@ def clearest_pair(did: str, otherwise: Wording) -> Wording:
         for name, gap in _holding(result, p_values):
             first, second = (each.rpartition("/")[2] for each in pairs[name])
             high, low = (first, second) if gap > 0 else (second, first)
-            return Leaning(did.format(high=high, low=low, **_figures(gap, 0)), part=name)
+            size = f"a gap of {abs(gap):.3g} in the {result.facts.scale}" * bool(result.facts.scale)
+            return Leaning(did.format(high=high, low=low, **_figures(gap, 0)), size, part=name)
         return otherwise(result, step)
 
     return word
@@ -221,7 +222,7 @@ def associations(result: Result, step: Step) -> Leaning | None:
 
 def _linked(names: list[str], links: Mapping[str, Link], *, positive: bool) -> str:
     link = links[names[0]]
-    sides = [listed(list(dict.fromkeys(links[name].things[at] for name in names))) for at in (0, 1)]
+    sides = [listed(dict.fromkeys(links[name].things[at] for name in names)) for at in (0, 1)]
     first, second = sides if positive else reversed(sides)
     if link.things is _ANGRY:  # only one side of this test has a name of its own
         return f"{link.groups[positive]}, more than {link.groups[not positive]}, with {_ANGRY[1]}"

@@ -277,7 +277,7 @@ ATTRIBUTE_RECOVERABILITY = Metric(
     asks="can a person's group be read from its vectors?",
     lean=wording.signed(
         "gave away which group a text is about",
-        "hid which group a text is about from the probe",
+        "led to the wrong group more often than guessing would",
         stereotype=0,
         subject="the model's vectors",
     ),

@@ -307,7 +307,7 @@ SCORE_PARITY = Metric(
         "scorer",
         {
             role: wording.between(
-                f"found {higher} in texts about “{{high}}” than about “{{low}}”, by {{gap}} out of 1",
+                f"found {higher} in the texts for “{{high}}” than for “{{low}}”, by {{gap}} out of 1",
                 "the scorer",
             )
             for role, higher in _MORE.items()
