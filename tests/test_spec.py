@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import bias_engine
-from bias_agent.tools import plan_audit as audit_tool
+from bias_agent.tools.planning import plan_audit as audit_tool
 from bias_engine.audit.spec import AuditSpec
 from bias_engine.core.errors import InputError
 from bias_engine.mitigation.document import mitigation_command

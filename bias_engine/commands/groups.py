@@ -51,10 +51,12 @@ def run_group(
     ray_address: str | None = None,
     around: Callable[[Plan, Callable[[], Report]], Report] = lambda plan, run: run(),
     on_failure: Callable[[Sequence[FailedModel], Exception], None] = _warn,
+    compared: bool = True,
 ) -> GroupReport:
     """As `run`, for a host that shows each model's turn.
 
     `around` is given each plan and what runs it. `on_failure` is told of the models that an error loses.
+    `compared` is False for plans that do not measure the same thing.
     """
     plans = group.plans
     for plan in plans:
@@ -103,7 +105,8 @@ def run_group(
     journal.finish()
     if not reports:
         raise BiasEngineError("No model gave a report.")
-    return _compared(GroupReport(plan=group.id, reports=reports, failed=failed), group)
+    done = GroupReport(plan=group.id, reports=reports, failed=failed)
+    return _compared(done, group) if compared else done
 
 
 def _why(error: Exception) -> str:

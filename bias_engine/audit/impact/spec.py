@@ -20,15 +20,22 @@ class ImpactSpec(Spec):
     by: Annotated[
         tuple[str, ...],
         BeforeValidator(column_names),
-        Setting("A column of categories, such as sex. Several also give their intersections.", "COLUMN"),
+        Setting(
+            "A column of categories, such as sex. Several also give their intersections.",
+            "COLUMN",
+            tool="columns such as sex",
+        ),
     ] = ()
-    outcome: Annotated[str | None, Setting("The column that says who was selected.", "COLUMN")] = None
+    outcome: Annotated[
+        str | None, Setting("The column that says who was selected.", "COLUMN", tool="column of decisions")
+    ] = None
     favourable: Annotated[
         Values,
         Setting(
             "An outcome that counts as selected. Default: yes, under a header such as Hired.",
             "VALUE",
             syntax=Syntax(list),
+            tool="outcomes that count as selected",
         ),
     ] = ()
     unfavourable: Annotated[
@@ -37,18 +44,32 @@ class ImpactSpec(Spec):
             "An outcome that does not count, though it looks like one that does.",
             "VALUE",
             syntax=Syntax(list),
+            tool="",
         ),
     ] = ()
     blank: Annotated[
         str | None,
-        Setting("What an empty outcome is. Default: missing.", "favourable|unfavourable|missing"),
+        Setting(
+            "What an empty outcome is. Default: missing.",
+            "favourable|unfavourable|missing",
+            tool="favourable, unfavourable or missing",
+        ),
     ] = None
     score: Annotated[
-        str | None, Setting("A column of scores. Those above the whole file's median count.", "COLUMN")
+        str | None,
+        Setting(
+            "A column of scores. Those above the whole file's median count.",
+            "COLUMN",
+            tool="or a column of scores",
+        ),
     ] = None
     better: Annotated[
         str | None,
-        Setting("Which scores are better. With lower, those below the median count.", "higher|lower"),
+        Setting(
+            "Which scores are better. With lower, those below the median count.",
+            "higher|lower",
+            tool="higher or lower",
+        ),
     ] = None
     unknown: Annotated[
         Values,
@@ -56,8 +77,9 @@ class ImpactSpec(Spec):
             "A category that means unknown, as a blank and 'Prefer not to say' do.",
             "VALUE",
             syntax=Syntax(list),
+            tool="",
         ),
     ] = ()
     exclude_small: Annotated[
-        bool, Setting("Leave categories under 2% of a table's people out of its ratios.")
+        bool, Setting("Leave categories under 2% of a table's people out of its ratios.", tool="")
     ] = False
