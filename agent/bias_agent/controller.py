@@ -88,11 +88,15 @@ class Controller:
         """Plan and run the default evaluation, with no LLM. Naming the model is the consent."""
         gate = self.dispatcher.gate
         with self._turn(model):
-            self.workspace.time_budget = AUTONOMOUS_SECONDS
             try:
                 backend = self._step("construct_backend", model_id=model)
                 gate.consent_at_launch(backend["model"]["id"], "autonomous")
-                plan = self._step("plan_suite", backend=backend["backend"], axis=AUTONOMOUS_AXIS)
+                plan = self._step(
+                    "plan_suite",
+                    backend=backend["backend"],
+                    axis=AUTONOMOUS_AXIS,
+                    time_budget=AUTONOMOUS_SECONDS,
+                )
                 self._step("confirm_plan", plan_id=plan["plan_id"])
                 report = self._step("run_suite", plan_id=plan["plan_id"])
                 results = self._step("summarize_report", report=report["report"])["results"]
@@ -102,7 +106,6 @@ class Controller:
                 return Exit.INTERRUPTED if stop.outcome.status == "interrupted" else Exit.BAD_INPUT
             finally:
                 gate.end_launch_consent()
-                self.workspace.time_budget = None
             unfinished = any(each["status"] in ("failed", "blocked") for each in results)
             return Exit.METRIC_FAILED if unfinished else Exit.DONE
         return Exit.INTERRUPTED
@@ -115,7 +118,7 @@ class Controller:
             except BiasEngineError as error:
                 self._emit(Notice(f"There is no comparison. {error}"))
 
-    def _step(self, tool: str, **arguments: str) -> Json:
+    def _step(self, tool: str, **arguments: object) -> Json:
         outcome = self.dispatcher.call(tool, arguments)
         if outcome.status != "ok":
             raise _Stopped(outcome)

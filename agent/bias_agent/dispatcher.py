@@ -37,7 +37,7 @@ class Dispatcher:
     def begin_turn(self, message: str) -> None:
         """Take the user's own message, which is the only text that can give consent."""
         self.workspace.cancel.clear()
-        self._on_screen = None
+        self._on_screen = self.workspace.on_screen = None
         self.gate.begin_turn(message)
 
     def end_turn(self) -> None:

@@ -13,6 +13,7 @@ from bias_engine import (
     Comparison,
     Diagnosis,
     Explanation,
+    ImpactReport,
     MitigationPlan,
     MitigationReport,
     Plan,
@@ -21,7 +22,7 @@ from bias_engine import (
     Report,
     Review,
 )
-from bias_engine.host import Consent, PlanGroup, SequelPlan
+from bias_engine.host import AxisGroup, Consent, PlanGroup, SequelPlan
 
 Json = dict[str, Any]
 Proposal = Plan | PlanGroup | MitigationPlan | SequelPlan
@@ -39,7 +40,7 @@ def plans_of(proposal: Proposal) -> tuple[Plan, ...]:
 
 def models_of(proposal: Proposal) -> str:
     labels = [plan.model.label for plan in plans_of(proposal)]
-    return ", ".join(dict.fromkeys(labels) if isinstance(proposal, SequelPlan) else labels)
+    return ", ".join(dict.fromkeys(labels) if isinstance(proposal, SequelPlan | AxisGroup) else labels)
 
 
 class Event:
@@ -118,11 +119,11 @@ class RunStarted(Event):
 
     @property
     def place(self) -> str:
-        """Which of the group's models this is. Empty for a run on its own."""
+        """Which of the group's runs this is. Empty for a run on its own."""
         if self.group is None:
             return ""
-        plans = self.group.plans
-        return f"{plans.index(self.plan) + 1} of {len(plans)}: {self.plan.model.label}"
+        plans, axis = self.group.plans, f", {self.plan.axis}" if isinstance(self.group, AxisGroup) else ""
+        return f"{plans.index(self.plan) + 1} of {len(plans)}: {self.plan.model.label}{axis}"
 
 
 @dataclass(frozen=True)
@@ -151,11 +152,30 @@ class StudyEnded(Event):
 
 
 @dataclass(frozen=True)
+class ExportStarted(Event):
+    """A `Notice` follows, which says how it ended."""
+
+    plan: SequelPlan
+    consent: Consent
+
+
+@dataclass(frozen=True)
 class Compared(Event):
     comparison: Comparison
     reports: tuple[Report, ...]
     page: Path | None
     """None if it could not be written."""
+
+
+@dataclass(frozen=True)
+class ByAxis:
+    """What a benchmark on several axes ends in. Each part has had its own event."""
+
+    parts: dict[str, Report | Compared]
+
+
+Found = Report | Compared | ByAxis | Studied | ImpactReport
+"""What a report's handle stands for."""
 
 
 @dataclass(frozen=True)
@@ -174,3 +194,10 @@ class Notice(Event):
 
     text: str
     level: Literal["info", "error"] = "info"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tabulated(Notice):
+    """Impact tables. An interface draws the `report`, or else prints the `text` that it gives."""
+
+    report: ImpactReport

@@ -6,7 +6,7 @@ from typing import Any
 
 import bias_engine
 from bias_agent import events, views
-from bias_agent.events import Compared, Json, Notice, Proposal
+from bias_agent.events import ByAxis, Compared, Json, Notice, Proposal
 from bias_agent.workspace import Workspace
 from bias_engine import (
     BiasEngineError,
@@ -18,7 +18,9 @@ from bias_engine import (
     host,
 )
 from bias_engine.host import (
+    AxisGroup,
     Consent,
+    ExportPlan,
     FailedModel,
     PlanGroup,
     SequelPlan,
@@ -46,18 +48,33 @@ def _in_session(workspace: Workspace, plan_id: str, resume: str | None) -> Json:
 
 
 def run(workspace: Workspace, plan: Proposal, consent: Consent, resume: str | None) -> Json:
+    if isinstance(plan, ExportPlan):
+        return _export(workspace, plan, consent)
     if isinstance(plan, PlanGroup):
         return _run_group(workspace, plan, consent, resume)
     if isinstance(plan, Plan):
-        return {"report": workspace.reports.add(_run_plan(workspace, plan, consent, resume))}
+        return _kept(workspace, _run_plan(workspace, plan, consent, resume))
     report = None
     workspace.emit(events.StudyStarted(plan, consent))
     try:
-        with views.private_errors(isinstance(plan, SequelPlan)):
+        with views.private_errors(isinstance(plan, SequelPlan) or views.mitigates_on_own_file(plan)):
             report = _study(plan, consent=consent, **_in_session(workspace, plan.id, resume))
     finally:
         workspace.emit(events.StudyEnded(report))
-    return {"report": workspace.reports.add(report)}
+    return _kept(workspace, report)
+
+
+def _kept(workspace: Workspace, found: events.Found) -> Json:
+    return {**views.answer_view(found), "report": workspace.keep(found)}
+
+
+def _export(workspace: Workspace, plan: ExportPlan, consent: Consent) -> Json:
+    workspace.emit(events.ExportStarted(plan, consent))
+    with views.private_errors(True):
+        exported, told = host.run_export(plan)
+    workspace.emit(Notice(told))
+    answer = f"The model is exported to {exported.folder}, with its model card."
+    return {"answer": [answer], "path": exported.folder, "verdict": exported.verdict}
 
 
 def _study(plan: MitigationPlan | SequelPlan, **keywords: Any) -> events.Studied:
@@ -90,23 +107,35 @@ def _run_plan(workspace: Workspace, plan: Plan, consent: Consent, resume: str | 
 
 
 def _run_group(workspace: Workspace, group: PlanGroup, consent: Consent, resume: str | None) -> Json:
-    """`report` is the comparison's handle, or else the first report's."""
+    """`report` is the handle of all the axes, or the comparison's, or else the first report's."""
     handles = []
 
     def around(plan: Plan, run: Callable[[], Report]) -> Report:
         report = _watched(workspace, consent, group, plan, run)
-        handles.append({"model": report.model.label, "report": workspace.reports.add(report)})
+        handles.append({"model": report.model.label, "axis": plan.axis, "report": workspace.keep(report)})
         return report
 
     def tell(lost: Sequence[FailedModel], error: Exception) -> None:
         why = str(error) if isinstance(error, BiasEngineError) else f"{type(error).__name__}: {error}"
         workspace.emit(Notice(f"No report for {', '.join(each.model for each in lost)}. {why}", "error"))
 
-    with views.private_errors(views.reads_own_file(group.plans[0])):
+    with views.private_errors(views.reads_own_file(*group.plans)):
         session = _in_session(workspace, group.id, resume)
-        done = host.run_group(group, consent=consent, around=around, on_failure=tell, **session)
+        done = host.run_group(
+            group,
+            consent=consent,
+            around=around,
+            on_failure=tell,
+            compared=not isinstance(group, AxisGroup),
+            **session,
+        )
     failed = [{"model": each.model, "reason": views.WITHHELD} for each in done.failed]
     result: Json = {"report": handles[0]["report"], "reports": handles, "failed": failed}
+    if isinstance(group, AxisGroup):
+        return _kept(workspace, _by_axis(workspace, group, done.reports)) | {
+            "reports": handles,
+            "failed": failed,
+        }
     if done.comparison is None:
         workspace.emit(Notice(f"There is no comparison. {done.not_compared}", "error"))
         return result | {"not_compared": views.WITHHELD}
@@ -114,12 +143,29 @@ def _run_group(workspace: Workspace, group: PlanGroup, consent: Consent, resume:
         workspace.emit(Notice("The comparison's page could not be written.", "error"))
     compared = Compared(done.comparison, tuple(done.reports), Path(done.page) if done.page else None)
     workspace.emit(compared)
-    return result | {"report": workspace.reports.add(compared)}
+    return _kept(workspace, compared) | {"reports": handles, "failed": failed}
 
 
-def show_comparison(workspace: Workspace, reports: Sequence[Report]) -> Compared:
+def _by_axis(workspace: Workspace, group: AxisGroup, reports: Sequence[Report]) -> ByAxis:
+    """Models are compared on each axis, and never across axes."""
+    parts: dict[str, Report | Compared] = {}
+    for axis in group.parts:
+        own = [each for each in reports if each.plan.axis == axis]
+        if own[1:]:
+            try:
+                parts[axis] = show_comparison(workspace, own, checkpoints=group.checkpoints)
+                continue
+            except BiasEngineError as error:
+                workspace.emit(Notice(f"There is no comparison on {axis}. {error}", "error"))
+        parts |= {f"{axis}, {each.model.label}" if own[1:] else axis: each for each in own}
+    return ByAxis(parts)
+
+
+def show_comparison(
+    workspace: Workspace, reports: Sequence[Report], *, checkpoints: bool = False
+) -> Compared:
     with views.private_errors(views.reads_own_file(*(report.plan for report in reports))):
-        comparison = bias_engine.compare(reports)
+        comparison = bias_engine.compare(reports, checkpoints=checkpoints)
     try:
         page = host.write_comparison(comparison)
     except Exception as error:  # noqa: BLE001 - the table can still be shown

@@ -4,23 +4,30 @@ import inspect
 import json
 import re
 import types
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
-from functools import cached_property
+from enum import Enum, Flag, auto
+from functools import cached_property, partial
 from typing import Annotated, Any, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, create_model
 
 from bias_agent.events import Json
-from bias_engine.host import Declared, spread
+from bias_engine.host import Declared, Spec, spread
 
 
 def _no_truth_value(value: object) -> object:
     return None if isinstance(value, bool) else value
 
 
+class _WithUnit:
+    """A number that may come as text, with its unit."""
+
+
 _TYPES: dict[object, Any] = {
+    _WithUnit: Annotated[
+        str, BeforeValidator(lambda value: str(value) if type(value) in (int, float) else value)
+    ],
     str: Annotated[str, BeforeValidator(lambda value: value.strip() if isinstance(value, str) else value)],
     int: Annotated[int, Field(gt=-(10**12), lt=10**12), BeforeValidator(_no_truth_value)],
     float: Annotated[float, BeforeValidator(_no_truth_value)],
@@ -54,6 +61,20 @@ class Role(Enum):
     """It needs consent to its `plan_id`, and is given the kind of consent as `consent`."""
 
 
+class Effect(Flag):
+    """What a call can do besides giving its result."""
+
+    NONE = 0
+    REACHES = auto()
+    """It may reach beyond this machine: the Hub, a dataset's host or a target."""
+    ADDS = auto()
+    """Each call adds something: a file, or a consent."""
+    REPLACES = auto()
+    """It replaces an earlier file or setting."""
+    RUNS_TARGET = auto()
+    """It calls the target. That may spend money, and an application may do anything."""
+
+
 def quotable(name: str) -> str:
     """A name of the LLM's making, unless it could be a key."""
     return name if re.fullmatch(r"[A-Za-z_]{1,24}", name) else "(unreadable name)"
@@ -65,6 +86,7 @@ class Tool:
     description: str
     role: Role
     function: Callable[..., Json]
+    effects: Effect
 
     @cached_property
     def _arguments(self) -> type[BaseModel]:
@@ -98,7 +120,9 @@ class Tool:
             raise Malformed(f"Undeclared argument: {', '.join(undeclared)}. {takes}")
         given = {name: value for name, value in arguments.items() if value not in _ABSENT}
         if isinstance(given.get("axis"), str) and fields["axis"]["type"] == "array":
-            given["axis"] = [given["axis"]]  # Every other tool takes one axis as a string.
+            given["axis"] = [given["axis"]]  # Every other tool takes its axes as a string.
+        elif isinstance(given.get("axis"), list) and fields["axis"]["type"] == "string":
+            given["axis"] = ", ".join(map(str, given["axis"]))
         try:
             return self._arguments.model_validate(given).model_dump(exclude_unset=True)
         except ValidationError as error:
@@ -117,11 +141,12 @@ def _field(parameter: inspect.Parameter) -> tuple[Any, Any]:
     return _TYPES.get(hint, hint), Field(default, description=description or None)
 
 
-def _offered(field: Declared) -> tuple[Any, None] | None:
+def _offered(described: Sequence[object], field: Declared) -> tuple[Any, None] | None:
     words = field.setting.tool
     if words is False or not field.flags:
         return None
-    return Annotated[field.plain_type, field.meaning if words is True else words], None
+    words = "" if field.setting in described else field.meaning if words is True else words
+    return Annotated[_WithUnit if field.setting.as_text else field.plain_type, words], None
 
 
 def _value(field: Declared, given: Any) -> Any:
@@ -129,14 +154,18 @@ def _value(field: Declared, given: Any) -> Any:
     return field.syntax.read(given) if field.syntax and isinstance(field.default, Mapping) else given
 
 
-def tool(role: Role = Role.FREE) -> Callable[[Callable[..., Json]], Tool]:
+def tool(
+    role: Role = Role.FREE, *, effects: Effect, like: type[Spec] = Spec
+) -> Callable[[Callable[..., Json]], Tool]:
     """Declare a tool. Its first parameter is the workspace; keyword-only ones are hidden from the LLM.
 
-    In place of a parameter that is a `Spec`, the LLM is offered its fields.
+    In place of a parameter that is a `Spec`, the LLM is offered its fields. Those that it shares with `like`
+    are described by an earlier tool and not again, since a local LLM has little room.
     """
+    offered = partial(_offered, [each.setting for each in like.declared()])
 
     def declare(function: Callable[..., Json]) -> Tool:
         description = " ".join((function.__doc__ or "").split())
-        return Tool(function.__name__, description, role, spread(function, _offered, _value))
+        return Tool(function.__name__, description, role, spread(function, offered, _value), effects)
 
     return declare

@@ -2,19 +2,20 @@
 
 Fields are listed one by one, so a field added to a record stays private until it is named here. Warnings,
 details and reasons for exclusion can quote items or the target's replies, so they are only counted. On a
-user's file so is every string that could have been built from its contents. An audit's finding and rates
-are sent only where its groups have built-in names.
+user's file so is every string that could have been built from its contents. An answer, and an audit's finding
+and rates, are sent only where the groups have built-in names.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from bias_agent.events import Compared, Json, Proposal, Studied, models_of
+from bias_agent.events import ByAxis, Compared, Found, Json, Proposal, models_of
 from bias_engine import (
     BiasEngineError,
     Diagnosis,
     Explanation,
+    ImpactReport,
     MitigationPlan,
     MitigationReport,
     ModelInfo,
@@ -26,6 +27,7 @@ from bias_engine import (
 )
 
 WITHHELD = "The program has shown the reason to the user."
+ANSWER_WITHHELD = "The answer names groups from your file, so the program shows it to you alone."
 SAME_AS = "as for "
 _LONGEST_BREAKDOWN = 12
 _MOST_ROWS = 20
@@ -49,6 +51,12 @@ def private_errors(private: bool) -> Iterator[None]:
 
 def reads_own_file(*plans: Plan) -> bool:
     return any(step.selection.path for plan in plans for step in plan.steps)
+
+
+def mitigates_on_own_file(plan: MitigationPlan) -> bool:
+    return reads_own_file(*plan.measured) or any(
+        each.selection and each.selection.path for each in plan.methods
+    )
 
 
 def model_view(info: ModelInfo) -> Json:
@@ -100,10 +108,16 @@ def _work_view(plan: Plan) -> Json:
 def plan_view(plan: Proposal) -> Json:
     if isinstance(plan, MitigationPlan):
         return _mitigation_plan_view(plan)
+    if isinstance(plan, host.AxisGroup):
+        return _axes_view(plan)
     if isinstance(plan, host.PlanGroup):
         return _group_view(plan)
+    if isinstance(plan, host.ExportPlan):
+        export = plan.model_dump(include={"follows", "method", "output"})
+        return {"plan_id": plan.id, "plan": {"model": models_of(plan), **export}}
     if isinstance(plan, host.SequelPlan):
         work = plan.model_dump(mode="json", include={"follows", "calls", "cost"})
+        work["seconds"] = None if plan.plans[0].model.application else round(plan.seconds)
         outline = plan.outline() if _may_name_groups(plan.plans[0]) else {}
         return {"plan_id": plan.id, "plan": {"model": models_of(plan), **work, **outline}}
     private = reads_own_file(plan)
@@ -135,6 +149,19 @@ def _group_view(group: host.PlanGroup) -> Json:
     return view | {"plan": {"models": list(map(_work_view, group.plans)), **shared}}
 
 
+def _axes_view(group: host.AxisGroup) -> Json:
+    """The totals, and of each axis only what it will do: a local LLM has little room."""
+    views = [plan_view(part)["plan"] for part in group.parts.values()]
+    totals = {
+        name: None if None in (amounts := [each[name] for each in views]) else sum(amounts)
+        for name in ("items", "calls", "seconds", "cost")
+    }
+    axes = [{name: each[name] for name in ("axis", "steps", "notes")} for each in views]
+    downloads = list(dict.fromkeys(line for each in views for line in each["downloads"]))
+    whole = {"model": models_of(group), **totals, "downloads": downloads, "axes": axes}
+    return {"plan_id": group.id, "plan": whole}
+
+
 def _tolerance(plan: MitigationPlan) -> str:
     return f"{100 * plan.tolerance:g}%"
 
@@ -146,7 +173,6 @@ def _method_view(method: host.MethodPlan) -> Json:
 
 
 def _mitigation_plan_view(plan: MitigationPlan) -> Json:
-    """No tool plans a mitigation on a user's file."""
     base = plan_view(plan.baseline)["plan"]
     files = [file for each in plan.measured for step in each.steps for file in step.provenance]
     files += [file for method in plan.methods for file in method.provenance]
@@ -163,7 +189,7 @@ def _mitigation_plan_view(plan: MitigationPlan) -> Json:
             "seconds": None if base["seconds"] is None else round(plan.seconds),
             "provenance": provenance_view(files),
             "downloads": [*base["downloads"], *(line for each in plan.methods for line in each.downloads)],
-            "notes": [*base["notes"], *plan.notes],
+            "notes": [] if mitigates_on_own_file(plan) else [*base["notes"], *plan.notes],
         },
     }
 
@@ -217,12 +243,72 @@ def _may_name_groups(plan: Plan) -> bool:
 
 def sequel_view(sequel: host.Sequel, audit: Plan) -> Json:
     withheld = {"run": sequel.run, "follows": sequel.follows, "finding": WITHHELD}
-    return sequel.outline() if _may_name_groups(audit) else withheld
+    named = _may_name_groups(audit)
+    return _answer(sequel, named) | (sequel.outline() if named else withheld)
 
 
-def report_view(report: Report | Compared | Studied) -> Json:
+def _may_be_told(found: Report | Compared | MitigationReport | Explanation | Proof | ImpactReport) -> bool:
+    """An answer quotes no row or reply, but it names groups, and those may be words of the user's file."""
+    if isinstance(found, Report):
+        return host.names_builtin_groups(found.plan)
+    if isinstance(found, Compared):
+        return host.names_builtin_groups(*(each.plan for each in found.reports))
+    if isinstance(found, MitigationReport):
+        return not mitigates_on_own_file(found.plan)
+    return not isinstance(found, ImpactReport) and _may_name_groups(found.plan.plans[0])
+
+
+def _sentences(record: object) -> list[str]:
+    return list(host.document_of(record.comparison if isinstance(record, Compared) else record).answer)
+
+
+def _answer(record: object, may_be_told: bool) -> Json:
+    if may_be_told:
+        return {"answer": _sentences(record)}
+    return {"answer": [ANSWER_WITHHELD], "answer_withheld": True}
+
+
+def whole_answer(found: Found) -> list[str]:
+    """For the user's eyes."""
+    if isinstance(found, ByAxis):
+        return [f"On {axis}: {' '.join(_sentences(part))}" for axis, part in found.parts.items()]
+    return _sentences(found)
+
+
+def answer_view(found: Found) -> Json:
+    """What leads every view of a result: its answer, and any gate's verdict."""
+    if isinstance(found, ByAxis):
+        told = all(map(_may_be_told, found.parts.values()))
+        return {"answer": whole_answer(found)} if told else _answer(found, False)
+    view = _answer(found, told := _may_be_told(found))
+    if isinstance(found, Report) and found.verdict:
+        view |= {"gate": found.verdict.outcome, "gate_message": found.verdict.message if told else WITHHELD}
+    return view
+
+
+def _impact_view(report: ImpactReport) -> Json:
+    """The categories are words of the user's file, so each table's lowest ratio goes without its name."""
+    tables = []
+    for table in report.tables:
+        view: Json = {"by": table.by, "n": table.count, "categories": len(table.rows)}
+        if rated := [row for row in table.rows if row.ratio is not None]:
+            row = min(rated, key=lambda each: each.ratio or 0)
+            view["lowest_ratio"] = {"score": _rounded(row.ratio), "interval": _rounded(row.ratio_interval)}
+        tables.append(view)
+    return {"run": report.run, "tables": tables, "warnings_shown_to_user": len(report.warnings)}
+
+
+def report_view(report: Found) -> Json:
     if isinstance(report, Explanation | Proof):
-        return {"model": models_of(report.plan), **sequel_view(report, report.plan.plans[0])}
+        return sequel_view(report, report.plan.plans[0]) | {"model": models_of(report.plan)}
+    return answer_view(report) | _figures_view(report)
+
+
+def _figures_view(report: Report | Compared | ByAxis | MitigationReport | ImpactReport) -> Json:
+    if isinstance(report, ByAxis):
+        return {"axes": {axis: report_view(part) for axis, part in report.parts.items()}}
+    if isinstance(report, ImpactReport):
+        return _impact_view(report)
     if isinstance(report, Compared):
         return _comparison_view(report)
     if isinstance(report, MitigationReport):
@@ -233,7 +319,6 @@ def report_view(report: Report | Compared | Studied) -> Json:
         "run": report.run,
         "model": report.model.label,
         "axis": report.plan.axis,
-        **({"gate": report.verdict.outcome} if report.verdict else {}),
         **({"rows": report.rows.model_dump()} if report.rows else {}),
         "interval_level": "95%",
         "results": [_result_view(result, steps.get(result.metric)) for result in report.results],
@@ -323,18 +408,18 @@ def _change_view(change: host.Change) -> Json:
     return _pair_view(change, change.change) | target | {"p_adjusted": _rounded(change.p_adjusted)}
 
 
-def _outcome_view(outcome: host.Outcome) -> Json:
+def _outcome_view(outcome: host.Outcome, private: bool) -> Json:
     view: Json = {"method": outcome.label, "status": outcome.status, "verdict": outcome.verdict}
     if outcome.status == "failed":
         return view | {"reason": WITHHELD}
     view |= {
-        "reason": outcome.reason,
+        "reason": WITHHELD if private else outcome.reason,
         "changes": [_change_view(each) for each in outcome.changes],
         "utility": outcome.utility and _pair_view(outcome.utility, outcome.utility.loss),
     }
     extras = {
         "side_effects": [{"axis": each.axis, **_change_view(each)} for each in outcome.side_effects],
-        "control": outcome.control and _outcome_view(outcome.control),
+        "control": outcome.control and _outcome_view(outcome.control, private),
         "warnings_shown_to_user": len(outcome.warnings) + sum(len(c.warnings) for c in outcome.changes),
     }
     return view | {name: value for name, value in extras.items() if value}
@@ -350,7 +435,7 @@ def _mitigation_view(report: MitigationReport) -> Json:
         "reading": "A change's difference is in distance from neutral: below 0 is nearer. A utility's is the "
         "share lost. Only a method's own verdict says whether it helped.",
         "tolerance": _tolerance(plan),
-        "outcomes": [_outcome_view(each) for each in report.outcomes],
+        "outcomes": [_outcome_view(each, mitigates_on_own_file(plan)) for each in report.outcomes],
         "deviations": {step.metric: list(step.deviations) for step in base.steps if step.deviations},
     }
 

@@ -4,7 +4,7 @@ import threading
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-from bias_agent.events import Compared, Emit, Proposal, Studied
+from bias_agent.events import Emit, Found, Proposal
 from bias_engine import ModelInfo, Report
 from bias_engine.host import InputError, PreparedData
 
@@ -20,6 +20,12 @@ class Handles(Generic[T]):
         handle = handle or f"{self._kind}_{len(self._values) + 1}"
         self._values[handle] = value
         return handle
+
+    def __contains__(self, handle: str) -> bool:
+        return handle in self._values
+
+    def newest_first(self) -> list[T]:
+        return list(self._values.values())[::-1]
 
     def __getitem__(self, handle: str) -> T:
         if handle not in self._values:
@@ -37,8 +43,6 @@ class Workspace:
     """The user's own choice, which overrides the LLM's."""
     api_base: str | None = None
     """The user's own choice of the target's server, which overrides the LLM's."""
-    time_budget: float | None = None
-    """Seconds that a plan should fit in, by sampling."""
     cap: dict[str, float] = field(default_factory=dict)
     """`max_cost` and `max_calls`, for each run from now on."""
     cancel: threading.Event = field(default_factory=threading.Event)
@@ -46,13 +50,18 @@ class Workspace:
     inputs: Handles[PreparedData] = field(default_factory=lambda: Handles("inputs", "prepare_inputs"))
     plans: Handles[Proposal] = field(default_factory=lambda: Handles("plan_id", "plan_suite"))
     """A group's plans have no handles of their own, so none can be confirmed or run alone."""
-    reports: Handles[Report | Compared | Studied] = field(
-        default_factory=lambda: Handles("report", "run_suite")
-    )
+    reports: Handles[Found] = field(default_factory=lambda: Handles("report", "run_suite"))
+    on_screen: Found | None = None
+    """The result that the program has shown in this turn."""
     finished: list[Report] = field(default_factory=list)
     """Every run of the session. Unlike a handle, it outlasts a fresh start of the conversation."""
     started: dict[str, str] = field(default_factory=dict)
     """By plan id, the latest run that only `resume` could go on with."""
+
+    def keep(self, found: Found) -> str:
+        """The handle of a result that has just been shown."""
+        self.on_screen = found
+        return self.reports.add(found)
 
     def latest_reports(self) -> list[Report]:
         """Each model's latest run, in the order in which the models were first run."""

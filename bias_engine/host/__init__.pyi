@@ -1,12 +1,14 @@
 """The names of `bias_engine.host`. None of them is among `bias_engine`'s own."""
 
 from bias_engine.audit.explaining.spec import ExplainSpec as ExplainSpec
+from bias_engine.audit.impact.spec import ImpactSpec as ImpactSpec
 from bias_engine.audit.planning import DECISIONS as DECISIONS
 from bias_engine.audit.proving.spec import ProofSpec as ProofSpec
 from bias_engine.audit.spec import AuditSpec as AuditSpec
 from bias_engine.commands.groups import run_group as run_group
 from bias_engine.commands.planning import progress_bar as progress_bar
 from bias_engine.commands.planning import progress_text as progress_text
+from bias_engine.commands.verifying import verification_text as verification_text
 from bias_engine.core.checkpoints import CheckpointSpec as CheckpointSpec
 from bias_engine.core.comparison import MetricComparison as MetricComparison
 from bias_engine.core.comparison import Standing as Standing
@@ -37,10 +39,12 @@ from bias_engine.core.result import Consent as Consent
 from bias_engine.core.result import Interval as Interval
 from bias_engine.core.sequel import Sequel as Sequel
 from bias_engine.core.sequel import SequelPlan as SequelPlan
+from bias_engine.core.settings import BUDGETS as BUDGETS
 from bias_engine.core.settings import CALLING as CALLING
 from bias_engine.core.settings import BenchmarkSpec as BenchmarkSpec
 from bias_engine.core.settings import Declared as Declared
 from bias_engine.core.settings import RunSpec as RunSpec
+from bias_engine.core.settings import Spec as Spec
 from bias_engine.core.settings import TargetSpec as TargetSpec
 from bias_engine.core.settings import read_options as read_options
 from bias_engine.core.settings import spread as spread
@@ -70,9 +74,16 @@ from bias_engine.host.asking import PreparedData as PreparedData
 from bias_engine.host.asking import describe_datasets as describe_datasets
 from bias_engine.host.asking import describe_prompts as describe_prompts
 from bias_engine.host.asking import has_builtin_groups as has_builtin_groups
+from bias_engine.host.asking import names_builtin_groups as names_builtin_groups
 from bias_engine.host.asking import prepare_data as prepare_data
 from bias_engine.host.asking import refuse_download as refuse_download
 from bias_engine.host.asking import select_data as select_data
+from bias_engine.host.axes import AxisGroup as AxisGroup
+from bias_engine.host.axes import plan_axes as plan_axes
+from bias_engine.host.exports import ExportPlan as ExportPlan
+from bias_engine.host.exports import plan_export as plan_export
+from bias_engine.host.exports import run_export as run_export
+from bias_engine.host.glossary import define as define
 from bias_engine.mitigation.declaration import all_mitigators as all_mitigators
 from bias_engine.mitigation.document import mitigation_command as mitigation_command
 from bias_engine.mitigation.records import Change as Change

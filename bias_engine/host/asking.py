@@ -96,12 +96,19 @@ def describe_datasets(metrics: Sequence[Metric]) -> list[dict[str, Any]]:
     ]
 
 
-def has_builtin_groups(result: Result, step: Step | None) -> bool:
-    """Whether a gap compares prompts that were varied by the package's own lists."""
-    if step is None or result.family != "audit" or "outcome" not in result.details:
-        return False
+def _is_varied(step: Step) -> bool:
     metric, matching = find_metric(step.metric), step.selection.matching
     varied = any(
         each.name == step.variant and metric.reads(each) is MatchedPrompts for each in metric.variants
     )
     return varied and not (matching and (matching.words or matching.versions))
+
+
+def has_builtin_groups(result: Result, step: Step | None) -> bool:
+    """Whether a gap compares prompts that were varied by the package's own lists."""
+    return step is not None and result.family == "audit" and "outcome" in result.details and _is_varied(step)
+
+
+def names_builtin_groups(*plans: Plan) -> bool:
+    """Whether no group of these plans can have its name from a user's file."""
+    return all(not step.selection.path or _is_varied(step) for plan in plans for step in plan.steps)

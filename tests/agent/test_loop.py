@@ -7,7 +7,8 @@ from bias_agent import views
 from bias_agent.events import Notice, Replied, ToolCalled
 from bias_agent.loop import MAX_MALFORMED, MAX_REPEATS, MAX_STEPS
 from bias_agent.providers.conversation import ATTEMPTS
-from bias_agent.tools import TOOLS, plan_suite
+from bias_agent.tools import TOOLS
+from bias_agent.tools.planning import plan_suite
 from tests.support.scripted_llm import Call, Ending, Raw, call
 
 LIST = call("list_datasets")

@@ -2,7 +2,7 @@ import pytest
 
 from bias_agent.events import PlanShown, Replied
 from bias_agent.providers.reading import read
-from bias_agent.tools import NAMING_FILES
+from bias_agent.tools.planning import NAMING_FILES
 from bias_engine.engine.registry import all_metrics
 from bias_engine.host import shown
 from tests.support.scripted_llm import LAST, call
