@@ -26,6 +26,7 @@ from bias_engine.targets.checkpoint import Checkpoint, has_adapter, has_model, i
 from bias_engine.targets.gguf_files import is_gguf
 from bias_engine.targets.hub_names import HubName, local_path
 from bias_engine.targets.memory import hold, is_in_memory
+from bias_engine.targets.products import refuse_product
 from bias_engine.targets.wrappers import wrapper
 
 SPREAD = "spread"
@@ -529,6 +530,8 @@ def _local(
             weights=checkpoints.content_revision(path),
             capabilities=_capabilities("word_vectors"),
         )
+    if path is None and not str(model).strip().startswith("hf:"):
+        refuse_product(name)
     checkpoint: Checkpoint | None
     hub = None if path else HubName.parse(name)
     if path:
