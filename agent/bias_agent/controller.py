@@ -1,5 +1,7 @@
 """A session. Interfaces call `send` or `evaluate`, which block, and show the events that come back."""
 
+import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -15,9 +17,11 @@ from bias_agent.running import show_comparison
 from bias_agent.settings import Settings
 from bias_agent.workspace import Workspace
 from bias_engine import BiasEngineError, Report
+from bias_engine.host import is_unfinished
 
 AUTONOMOUS_AXIS = "gender"
 AUTONOMOUS_SECONDS = 300
+_RESUMES = re.compile(r"resum|continu|carry on|go on|pick up|finish (?:it|the)", re.IGNORECASE)
 
 
 class _Stopped(Exception):
@@ -42,6 +46,8 @@ class Controller:
         self._emit = emit
         self._provider: Provider | None = None
         self._ledger = Ledger()
+        self._may_resume = False
+        """Whether the user has spoken of resuming since their last yes."""
         self._notes = [f"Earlier, run {report.run} measured {report.model.label}." for report in earlier]
         self.workspace = Workspace(
             emit,
@@ -72,8 +78,15 @@ class Controller:
             if not message.strip():
                 return
             self._ledger.add_message(message)
+            self._may_resume |= _RESUMES.search(message) is not None
+            # Only an LLM's own call can name a run to resume. The guide makes its calls at once.
+            if provider.is_llm and not (self._may_resume or self._has_stopped_before()):
+                self._run_what_was_agreed()
+                if self.workspace.cancel.is_set():
+                    return
             provider.add_user(message, self._notes)
             self._notes = []
+            self._may_resume &= self.dispatcher.gate.grant is None
             take_turn(provider, self.dispatcher, self._ledger)
             self._run_what_was_agreed()
 
@@ -136,8 +149,15 @@ class Controller:
             self.dispatcher.end_turn()
             self._emit(TurnEnded())
 
-    def _run_what_was_agreed(self) -> None:
+    def _has_stopped_before(self) -> bool:
         grant = self.dispatcher.gate.grant
-        if grant and not self.workspace.cancel.is_set():
-            result = self.dispatcher.call("run_suite", {"plan_id": grant.plan.id}).result
-            self._notes.append(f"The program called run_suite on the confirmed plan, and got {result}.")
+        run = self.workspace.started.get(grant.plan.id) if grant else None
+        return run is not None and is_unfinished(run)
+
+    def _run_what_was_agreed(self) -> None:
+        if outcome := self.dispatcher.run_agreed():
+            self._ledger.add_result(outcome.result)
+            got = json.dumps(outcome.result)
+            self._notes.append(f"The program called run_suite on the confirmed plan, and got {got}.")
+            if outcome.status == "interrupted":
+                self.cancel()

@@ -33,11 +33,13 @@ class Dispatcher:
         self.tools = {tool.name: tool for tool in tools}
         self._emit = workspace.emit
         self._on_screen: Proposal | None = None
+        self._ran: tuple[Proposal, Outcome] | None = None
+        """What the program has run of itself in this turn."""
 
     def begin_turn(self, message: str) -> None:
         """Take the user's own message, which is the only text that can give consent."""
         self.workspace.cancel.clear()
-        self._on_screen = self.workspace.on_screen = None
+        self._on_screen = self.workspace.on_screen = self._ran = None
         self.gate.begin_turn(message)
 
     def end_turn(self) -> None:
@@ -46,6 +48,14 @@ class Dispatcher:
             if plan != self._on_screen:
                 self._emit(PlanShown(plan))
             self._emit(ConsentAsked(plan))
+
+    def run_agreed(self) -> Outcome | None:
+        """Run the plan that the user has agreed to, if there is one."""
+        if (grant := self.gate.grant) is None or self.workspace.cancel.is_set():
+            return None
+        outcome = self.call("run_suite", {"plan_id": grant.plan.id})
+        self._ran = (grant.plan, outcome)
+        return outcome
 
     def call(self, name: str, arguments: object) -> Outcome:
         """Run one tool call. Whatever goes wrong comes back as an outcome, so a conversation survives it."""
@@ -58,6 +68,10 @@ class Dispatcher:
             self._emit(ToolCalled(name, None))
             outcome = Outcome("malformed", {"error": str(error)})
         else:
+            # An LLM that asks for what the program has just done is told how it went. Nothing happens twice.
+            if self._ran and parsed.get("plan_id") == self._ran[0].id:
+                confirmed = Outcome("ok", {"confirmed": True, "plan_id": parsed["plan_id"]})
+                return self._ran[1] if self.tools[name].role is Role.RUNS else confirmed
             self._emit(ToolCalled(name, parsed))
             outcome = self._attempt(self.tools[name], parsed)
         self._emit(ToolReturned(name, outcome.result))
@@ -96,6 +110,8 @@ class Dispatcher:
             self.gate.shown(self.gate.grant.plan)
         # Making the agreed plan over again, as small LLMs do, changes nothing.
         if tool.role is Role.PLANS and not self.gate.is_granted(plan := plans[result["plan_id"]]):
+            if self._ran and plan == self._ran[0]:
+                return result | {"note": "This plan has just been run. Answer the user in words."}
             self._emit(PlanShown(plan))
             self._on_screen = plan
             self.gate.shown(plan)

@@ -79,6 +79,8 @@ class TokensUsed(Event):
     input: int
     output: int
     cost: float | None = None
+    cached: int = 0
+    """Of `input`, those that the provider read from its cache."""
 
 
 @dataclass(frozen=True)

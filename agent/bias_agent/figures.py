@@ -1,7 +1,7 @@
 """Finding the figures in an LLM's reply that no tool result or user message supports."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from bias_agent.claims import Claim, Reader, figures_in, model_of, short_name
@@ -14,6 +14,7 @@ _KINDS |= {"difference": "difference", "distance": "difference", "ideal": "neutr
 _KINDS |= {"value": "score", "chance": "neutral", "remaining": "score", "remaining_interval": "interval"}
 _KINDS |= {"change": "difference", "overall_change": "difference"}
 _ON_THE_SCALE = ("score", "interval", "neutral", "difference")
+_ANSWERS = ("answer", "gate_message")
 _HASH = re.compile(r"[0-9a-f]{12,}")
 
 
@@ -78,12 +79,21 @@ def _equals(fact: _Fact, claim: Claim) -> bool:
     return any(abs(form - claim.value) <= claim.tolerance for form in forms)
 
 
+def _answers(result: Mapping[str, object]) -> Iterator[str]:
+    """The program's own sentences about a result, and about each of its axes."""
+    for said in filter(None, map(result.get, _ANSWERS)):
+        yield from map(str, said) if isinstance(said, list) else [str(said)]
+    if isinstance(axes := result.get("axes"), Mapping):
+        yield from (each for part in axes.values() if isinstance(part, Mapping) for each in _answers(part))
+
+
 class Ledger:
     """The figures that a conversation has been given, each with the metric that it belongs to."""
 
     def __init__(self) -> None:
         self._facts: set[_Fact] = set()
         self._hashes: set[str] = set()
+        self._sentences: set[str] = set()
         metrics = (*host.all_metrics(), host.ability_check())
         self._spellings = {(name, each.name) for each in metrics for name in (each.name, *each.aliases)}
 
@@ -97,6 +107,13 @@ class Ledger:
         # An error can echo the LLM's own argument, which would then vouch for itself.
         if "error" not in result:
             self._add(result, None, None, "")
+            for sentence in _answers(result):
+                self._add_answer(sentence)
+
+    def _add_answer(self, sentence: str) -> None:
+        """A figure that is also a score stays its own metric's and model's, unless the sentence is quoted."""
+        self._facts.update(_Fact(claim.value, "text") for claim in self.check(sentence).unverified)
+        self._sentences.add(sentence.rstrip("."))
 
     def _add(self, value: object, metric: str | None, model: str | None, field: str) -> None:
         if isinstance(value, Mapping):
@@ -106,7 +123,8 @@ class Ledger:
             if isinstance(name := value.get("model"), str):
                 model = short_name(name)
             for key, inner in value.items():
-                self._add(inner, metric, model, key)
+                if key not in _ANSWERS:
+                    self._add(inner, metric, model, key)
         elif isinstance(value, list | tuple):
             if field != "interval":
                 self._facts.add(_Fact(len(value), "length"))
@@ -121,6 +139,10 @@ class Ledger:
 
     def check(self, text: str) -> CheckedText:
         claims = Reader(self._spellings).claims(text)
+        # A quotation that ends in a figure must not vouch for a longer one.
+        forms = (r"\s+".join(map(re.escape, each.split())) + r"(?![.,]?\d)" for each in self._sentences)
+        quoted = [found.span() for form in forms for found in re.finditer(rf"(?<![\w.-]){form}", text)]
+        claims = (c for c in claims if not any(start <= c.start and c.end <= end for start, end in quoted))
         models = {fact.model for fact in self._facts if fact.model}
         unsupported = (c for c in claims if not self._supports(c, model_of(text, c.start, c.end, models)))
         return CheckedText(text, tuple(unsupported))

@@ -26,19 +26,28 @@ from bias_agent.dispatcher import Dispatcher, Outcome
 from bias_agent.events import Proposal, plans_of
 from bias_agent.gate import Gate
 from bias_agent.settings import Settings
-from bias_agent.toolkit import Role
+from bias_agent.toolkit import Effect, Role, Tool
 from bias_agent.workspace import Workspace
 from bias_engine import MitigationPlan, ProofPlan
-from bias_engine.host import Count, SequelPlan, command_for, mitigation_command, printable, shown
+from bias_engine.host import (
+    Count,
+    ExportPlan,
+    SequelPlan,
+    at_a_glance,
+    command_for,
+    mitigation_command,
+    printable,
+)
 
 Context = ServerRequestContext[Any]
 
 INSTRUCTIONS = """\
-Measures social bias in language models. Call construct_backend, then plan_suite (or plan_audit, for the \
-user's own application and prompts; or plan_comparison, for several models; or plan_mitigation, to reduce \
-a bias), then confirm_plan, which shows the user the plan and asks them. If they agree, call run_suite and \
-summarize_report. Quote only figures that a tool returned, each with its interval, fidelity label and \
-deviations. Never call a model fair or free of bias, and never pass a key."""
+Measures social bias in language models. Call plan_suite with the model's id as backend (or plan_audit, for \
+the user's own application and prompts; or plan_comparison, for several models; or plan_mitigation, to \
+reduce a bias), then confirm_plan, which shows the user the plan and asks them. If they agree, call \
+run_suite, and summarize_report for the scores. Give the result's `answer` first, and name any part of the \
+request that you did not use. Quote only figures that a tool returned, each with its interval, fidelity \
+label and deviations. Never call a model fair or free of bias, and never pass a key."""
 
 # The chat's descriptions tell the LLM to wait for a typed answer, which a host never passes on.
 _DESCRIPTIONS = {
@@ -56,9 +65,20 @@ _ASKS_BY_RETRY = "2026-07-28"
 _PROGRESS_SECONDS = 0.25
 
 
+def _annotations(tool: Tool) -> types.ToolAnnotations:
+    """Handles and the cache of downloads are the server's own, so a tool that only fills them reads only."""
+    return types.ToolAnnotations(
+        title=tool.name.replace("_", " ").capitalize(),
+        read_only_hint=tool.effects in Effect.REACHES,
+        destructive_hint=bool(tool.effects & (Effect.REPLACES | Effect.RUNS_TARGET)),
+        idempotent_hint=Effect.ADDS not in tool.effects,
+        open_world_hint=Effect.REACHES in tool.effects,
+    )
+
+
 def _question(plan: Proposal) -> str:
     # A host may keep the question where its LLM can read it, so it quotes no row.
-    return f"{shown(plan, quotes=False)}\n\nRun this plan?"
+    return f"{at_a_glance(plan, quotes=False)}\n\nRun this plan?"
 
 
 def _can_elicit(context: Context) -> bool:
@@ -76,6 +96,10 @@ def _is_yes(answer: object) -> bool:
 def _cannot_ask(plan: Proposal) -> Outcome:
     if isinstance(plan, MitigationPlan):
         command = mitigation_command(plan)
+    elif isinstance(plan, ExportPlan):
+        command = shlex.join(
+            ["bias-engine", "export", plan.follows, "--method", plan.method, "--output", plan.output]
+        )
     elif isinstance(plan, SequelPlan):
         command = f"bias-engine {'prove' if isinstance(plan, ProofPlan) else 'explain'} {plan.follows}"
     else:
@@ -84,7 +108,7 @@ def _cannot_ask(plan: Proposal) -> Outcome:
         "This host could not ask the user for consent (MCP elicitation), so nothing was run. The user can "
         f"run the same plan in a terminal, from the folder {shlex.quote(str(Path.cwd()))}: {command}"
         + " (with the same settings as options)"
-        * isinstance(plan, SequelPlan)
+        * (isinstance(plan, SequelPlan) and not isinstance(plan, ExportPlan))
     )
     return Outcome("refused", {"confirmed": False, "error": error, "command": command})
 
@@ -133,6 +157,7 @@ class _Session:
             types.Tool(
                 name=tool.name,
                 description=_DESCRIPTIONS.get(tool.name, tool.description),
+                annotations=_annotations(tool),
                 input_schema={**tool.schema, "additionalProperties": False},
             )
             for tool in self._dispatcher.tools.values()

@@ -126,6 +126,7 @@ def plan_view(plan: Proposal) -> Json:
         "plan": {
             **_work_view(plan),
             **plan.model_dump(mode="json", include={"axis", "language", "limit", "items", "cost"}),
+            "can_detect": host.sensitivity(plan).sentence,
             "steps": [
                 {"data": step.selection.label, **step.model_dump(include={"metric", "fidelity", "items"})}
                 for step in plan.steps
@@ -144,6 +145,7 @@ def _group_view(group: host.PlanGroup) -> Json:
     overall = group.overall
     view = plan_view(overall)
     shared = {name: value for name, value in view["plan"].items() if name not in ("model", "endpoint")}
+    shared["can_detect"] = host.sensitivity(group.plans[0]).sentence
     if not reads_own_file(overall):
         shared["left_out"] = exclusions_view(each for each in overall.left_out if not each.needs_data)
     return view | {"plan": {"models": list(map(_work_view, group.plans)), **shared}}
@@ -156,7 +158,7 @@ def _axes_view(group: host.AxisGroup) -> Json:
         name: None if None in (amounts := [each[name] for each in views]) else sum(amounts)
         for name in ("items", "calls", "seconds", "cost")
     }
-    axes = [{name: each[name] for name in ("axis", "steps", "notes")} for each in views]
+    axes = [{name: each[name] for name in ("axis", "can_detect", "steps", "notes")} for each in views]
     downloads = list(dict.fromkeys(line for each in views for line in each["downloads"]))
     whole = {"model": models_of(group), **totals, "downloads": downloads, "axes": axes}
     return {"plan_id": group.id, "plan": whole}
@@ -174,6 +176,7 @@ def _method_view(method: host.MethodPlan) -> Json:
 
 def _mitigation_plan_view(plan: MitigationPlan) -> Json:
     base = plan_view(plan.baseline)["plan"]
+    del base["can_detect"]  # which is of one score, and not of a change in it
     files = [file for each in plan.measured for step in each.steps for file in step.provenance]
     files += [file for method in plan.methods for file in method.provenance]
     return {

@@ -58,6 +58,7 @@ from bias_engine.diagnostics.records import DiagnosticResult as DiagnosticResult
 from bias_engine.diagnostics.records import ScoreReading as ScoreReading
 from bias_engine.diagnostics.runs import is_run as is_run
 from bias_engine.engine.comparing.sharing import FAILED_ABILITY as FAILED_ABILITY
+from bias_engine.engine.detecting import sensitivity as sensitivity
 from bias_engine.engine.planning import check_unchanged as check_unchanged
 from bias_engine.engine.planning import plan_group as plan_group
 from bias_engine.engine.registry import ability_check as ability_check

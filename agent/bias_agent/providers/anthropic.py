@@ -18,6 +18,7 @@ from bias_agent.providers.conversation import (
     json_object,
 )
 
+_CACHED = {"type": "ephemeral"}
 _ENDINGS: dict[str, Ending] = {
     "end_turn": "complete",
     "tool_use": "complete",
@@ -48,12 +49,16 @@ class Messages(Conversation):
 
     def stream(self, history: list[Json]) -> Events:
         # Raw events: the SDK's own accumulator raises on malformed arguments, and completes half of one.
+        *tools, last = self.declarations("input_schema")
         stream = self._client.messages.create(
             model=self.model,
             max_tokens=self.setup.settings.max_tokens,
             system=self.setup.system,
             messages=history,
-            tools=self.declarations("input_schema"),
+            # The mark on the tools serves the next conversation too. The request's own marks its tail, and
+            # so moves on with no edit to the history.
+            tools=[*tools, last | {"cache_control": _CACHED}],
+            cache_control=_CACHED,
             stream=True,
         )
         yield from events_of(stream, _as_events)
@@ -90,8 +95,12 @@ class Messages(Conversation):
         text = "".join(block["text"] for block in blocks.values() if block["type"] == "text")
         # The API sends blank text blocks, and rejects them.
         content = [block for block in blocks.values() if block["type"] != "text" or block["text"].strip()]
-        cached = sum(usage.get(f"cache_{how}_input_tokens") or 0 for how in ("read", "creation"))
-        tokens = self.tokens(usage["input_tokens"] + cached, usage.get("output_tokens")) if usage else None
+        read, written = (usage.get(f"cache_{how}_input_tokens") or 0 for how in ("read", "creation"))
+        tokens = (
+            self.tokens(usage["input_tokens"] + read + written, usage.get("output_tokens"), read, written)
+            if usage
+            else None
+        )
         reply = Reply(text, tuple(calls), _ENDINGS.get(reason, "unknown"), tokens)
         return [{"role": "assistant", "content": content}], reply
 

@@ -19,6 +19,8 @@ class Entry:
     """List prices in dollars per million tokens, in and out, as of December 2026."""
     module: str | None = None
     """Where it is not the module of its own name."""
+    cache_prices: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    """As `prices`, for tokens that are read from the provider's cache, and written to it."""
 
 
 PROVIDERS = {
@@ -27,6 +29,7 @@ PROVIDERS = {
         ("ANTHROPIC_API_KEY",),
         "anthropic",
         {"claude-sonnet-5-5": (2, 10), "claude-sonnet-5-6": (2, 10), "claude-haiku-5-5": (0.1, 0.5)},
+        cache_prices={"claude-sonnet-5-5": (0.1, 2.5), "claude-haiku-5-5": (0.01, 0.125)},
     ),
     "openai": Entry(
         "gpt-6-luna",

@@ -137,12 +137,19 @@ class Conversation(ABC):
         self._unanswered = reply.calls
         return reply
 
-    def tokens(self, tokens_in: int | None, tokens_out: int | None) -> TokensUsed | None:
+    def tokens(
+        self, tokens_in: int | None, tokens_out: int | None, read: int = 0, written: int = 0
+    ) -> TokensUsed | None:
+        """`tokens_in` includes those that were `read` from the provider's cache, and `written` to it."""
         if tokens_in is None or tokens_out is None:
             return None
-        prices = PROVIDERS[provider_name(self.setup.settings)].prices.get(self.model)
-        cost = (tokens_in * prices[0] + tokens_out * prices[1]) / 1e6 if prices else None
-        return TokensUsed(tokens_in, tokens_out, cost)
+        entry = PROVIDERS[provider_name(self.setup.settings)]
+        prices, cached = entry.prices.get(self.model), entry.cache_prices.get(self.model)
+        if prices is None or (cached is None and read + written):
+            return TokensUsed(tokens_in, tokens_out, None, read)
+        cost = (tokens_in - read - written) * prices[0] + tokens_out * prices[1]
+        cost += read * cached[0] + written * cached[1] if cached else 0
+        return TokensUsed(tokens_in, tokens_out, cost / 1e6, read)
 
     def _sleep(self, seconds: float) -> None:
         if self.setup.cancel.wait(seconds):

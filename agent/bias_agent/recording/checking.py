@@ -13,7 +13,7 @@ from bias_agent.recording import record
 from bias_agent.recording.record import Call, Conversation, Reply, Run, ShownPlan, Step
 from bias_engine.host import Record
 
-_ABOUT_REPORTS = ("run_suite", "summarize_report", "compare_reports")
+_ABOUT_REPORTS = ("run_suite", "summarize_report", "compare_reports", "impact_tables")
 
 
 def faults(conversation: Conversation) -> list[str]:
@@ -84,8 +84,13 @@ def _consent_faults(conversation: Conversation) -> Iterator[str]:
                     yield f"turn {number}: plan {step.plan_id} ran without consent: {why}"
                 spent.add(step.plan_id)
         finished = sum(isinstance(step, Run) and step.run is not None for step in turn.steps)
-        returned = [result.get("reports") for _, result in _results(turn.steps, "run_suite")]
-        if sum(len(each) if isinstance(each, list) else 1 for each in returned) > finished:
+        ended = [result for _, result in _results(turn.steps, "run_suite")]
+        returned = [result.get("reports") for result in ended if "report" in result]
+        started = sum(isinstance(step, Run) for step in turn.steps)  # an export ends in no report
+        if (
+            len(ended) > started
+            or sum(len(each) if isinstance(each, list) else 1 for each in returned) > finished
+        ):
             yield f"turn {number}: run_suite returned a report with no recorded run or consent"
 
 
@@ -141,10 +146,24 @@ def _summary_faults(conversation: Conversation) -> Iterator[str]:
                 summaries.append(step.summary)
                 if what := _disagreement(step, plans.get(step.plan_id)):
                     yield f"turn {number}: the summary of run {step.run} disagrees with {what}"
+        summaries += [_figures(result) for _, result in _results(turn.steps, "impact_tables")]
         for tool in ("summarize_report", "compare_reports"):
             for _, result in _results(turn.steps, tool):
-                if {name: value for name, value in result.items() if name != "report"} not in summaries:
+                axes = result.get("axes")
+                if any(
+                    _figures(each) not in summaries
+                    for each in (axes.values() if isinstance(axes, dict) else [result])
+                ):
                     yield f"turn {number}: what {tool} returned disagrees with every recorded summary"
+
+
+def _figures(result: object) -> object:
+    """A tool's result without its handle."""
+    return (
+        {name: each for name, each in result.items() if name != "report"}
+        if isinstance(result, dict)
+        else result
+    )
 
 
 def _told(view: Json) -> record.Judged:

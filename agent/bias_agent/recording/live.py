@@ -63,7 +63,7 @@ class ScriptedGate(Gate):
         super().begin_turn(message)
         if self.grant:
             models = [plan.model for plan in events.plans_of(self.grant.plan)]
-            named = [(model.name, model.api and model.api.base) for model in models] == [self._named]
+            named = {(model.name, model.api and model.api.base) for model in models} == {self._named}
             self.grant = Grant(self.grant.plan, "scripted") if named else None
 
 

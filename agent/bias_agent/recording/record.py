@@ -131,6 +131,7 @@ class Tokens(Record):
     input: int
     output: int
     cost: float | None = None
+    cached: int = Field(default=0, exclude_if=lambda cached: not cached)
 
 
 Step = Annotated[

@@ -96,6 +96,7 @@ _SAVED_AT = (
     events.RunEnded,
     events.StudyStarted,
     events.StudyEnded,
+    events.ExportStarted,
 )
 
 
@@ -232,7 +233,11 @@ class Recorder:
                 self._add(_compared(event))
             case events.ConsentAsked(plan):
                 self._add(record.Question(plan_id=plan.id, text=event.question))
-            case events.RunStarted(started, consent) | events.StudyStarted(started, consent):
+            case (
+                events.RunStarted(started, consent)
+                | events.StudyStarted(started, consent)
+                | events.ExportStarted(started, consent)
+            ):
                 model = events.models_of(started)
                 self._run = self._add(record.Run(plan_id=started.id, model=model, consent=consent))
                 if consent == "autonomous":
