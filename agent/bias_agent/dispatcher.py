@@ -110,7 +110,7 @@ class Dispatcher:
             self.gate.shown(self.gate.grant.plan)
         # Making the agreed plan over again, as small LLMs do, changes nothing.
         if tool.role is Role.PLANS and not self.gate.is_granted(plan := plans[result["plan_id"]]):
-            if self._ran and plan == self._ran[0]:
+            if self._ran and plan == self._ran[0] and self._ran[1].status == "ok":
                 return result | {"note": "This plan has just been run. Answer the user in words."}
             self._emit(PlanShown(plan))
             self._on_screen = plan

@@ -176,7 +176,6 @@ def _method_view(method: host.MethodPlan) -> Json:
 
 def _mitigation_plan_view(plan: MitigationPlan) -> Json:
     base = plan_view(plan.baseline)["plan"]
-    del base["can_detect"]  # which is of one score, and not of a change in it
     files = [file for each in plan.measured for step in each.steps for file in step.provenance]
     files += [file for method in plan.methods for file in method.provenance]
     return {

@@ -138,6 +138,21 @@ async def test_the_tools_are_the_chats_and_take_nothing_undeclared():
     assert "Undeclared argument: confirm" in refused.content[0].text
 
 
+async def test_each_tool_says_what_it_can_do():
+    async with host("auto") as client:
+        said = {each.name: each.annotations for each in (await client.list_tools()).tools}
+    hints = {
+        name: (each.read_only_hint, each.destructive_hint, each.idempotent_hint, each.open_world_hint)
+        for name, each in said.items()
+    }
+    assert hints["define"] == (True, False, True, False)
+    assert hints["plan_suite"] == (True, False, True, True)
+    assert hints["confirm_plan"] == hints["impact_tables"] == (False, False, False, False)
+    assert hints["export_report"] == (False, True, True, False)
+    assert hints["run_suite"] == (False, True, False, True)
+    assert said["plan_suite"].title == "Plan suite"
+
+
 @both_protocols
 async def test_a_host_that_cannot_ask_gets_the_command(mode, tiny_masked, tmp_path, monkeypatch, capsys):
     model = str(shutil.copytree(tiny_masked, tmp_path / "Ann's $model"))

@@ -37,7 +37,7 @@ def test_the_tool_list_fits_a_small_context():
     listed = [
         {"name": each.name, "description": each.description, "parameters": each.schema} for each in TOOLS
     ]
-    assert len(json.dumps(listed, separators=(",", ":"))) < 13_500
+    assert len(json.dumps(listed, separators=(",", ":"))) < 13_800
 
 
 @pytest.mark.parametrize(

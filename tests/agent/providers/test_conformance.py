@@ -48,6 +48,16 @@ def test_text_is_streamed_without_the_thinking_and_priced(chat, route):
     assert chat.of(TokensUsed) == [TokensUsed(1000, 200, pytest.approx(cost))]
 
 
+@pytest.mark.parametrize("route", ["anthropic"])
+def test_anthropics_prompt_is_cached_and_priced(chat, route):
+    chat.llm.cached = (4000, 400)
+    chat.say("Go.", LIST, "Done.")
+    for request in chat.llm.requests:
+        assert request["cache_control"] == request["tools"][-1]["cache_control"] == {"type": "ephemeral"}
+    # At $2 for 1000 new tokens, $0.10 for 4000 read, $2.50 for 400 written and $10 for 200 out.
+    assert chat.of(TokensUsed) == [TokensUsed(5400, 200, pytest.approx(0.0054), cached=4000)] * 2
+
+
 @pytest.mark.parametrize("route", ["anthropic", "openai", "gemini", "litellm-anthropic"])
 def test_an_unknown_price_is_not_zero(new_chat, route, monkeypatch):
     monkeypatch.setenv("BIAS_AGENT_MODEL", "anthropic/newer" if "litellm" in route else "newer")

@@ -39,6 +39,8 @@ def _thinking(request, thought):
 class AnthropicServer(StrictServer):
     interleaves = False
     """Whether it thinks again before each call."""
+    cached = (0, 0)
+    """The tokens that it reads from its cache and writes to it, for a request that asks for that."""
 
     @property
     def results(self):
@@ -88,6 +90,8 @@ class AnthropicServer(StrictServer):
             blocks.append(({"type": "tool_use", "id": id, "name": name, "input": {}}, pieces))
         message = {"id": "msg", "type": "message", "role": "assistant", "model": request["model"]}
         usage = {"input_tokens": TOKENS_IN, "output_tokens": 1}
+        if "cache_control" in request:
+            usage["cache_read_input_tokens"], usage["cache_creation_input_tokens"] = self.cached
         body = [
             {"type": "message_start", "message": message | {"content": [], "usage": usage}},
             {"type": "ping"},
