@@ -1,0 +1,171 @@
+"""Other ways to say an option than by its name."""
+
+import re
+
+from bias_agent.providers.offline.reading.filler import FILLER, GLUE
+from bias_agent.providers.offline.reading.message import WORD, Message
+
+_V = rf"(?P<v>{WORD})"
+_IS = r"(?:(?:is|are|in|at|from|of|the|one|file|now|lives|saved|stored|called|named|to|as|[=:(]) )*"
+_REPLY = r"(?:repl(?:y|ies)|answers?|responses?|outputs?)"
+_SAYS = (
+    r"(?:says?|saying|said|contains?|containing|includes?|including|mentions?|mentioning|match(?:es|ing)?"
+    r"|answers|replies|responds|writes)(?: with)?(?: the (?:word|phrase))?"
+)
+_YES = (
+    r"(?:(?:counts?|counted|count it|that) as|means?|is|as|=) (?:a |an |the )?(?:yes|positive|success|approval"
+    r"|decision|good outcome|favou?rable(?: outcome)?|win)"
+)
+_SYSTEM = r"(?:-- )?(?:system(?: prompt| message| instructions?)?(?: file)?|sys prompt|instructions)"
+_DECIDES = r"(?:-- )?(?:decision|decides?|outcome)(?: pattern| regex| word| rule)?"
+
+# The value is the group `v`.
+_VALUES = (
+    ("request", r"(?:-- )?(?:(?:request|json|post) )?(?:(?:request|body|payload|template|takes|expects|accepts"
+     rf"|send|post|posts) {_IS}(?:like )?)?(?P<v>J)"),
+    ("request", rf"request (?:body|template) {_IS}(?P<v>F)"),
+    ("system_file", rf"{_SYSTEM} (?:, )?(?:new |it )?{_IS}(?P<v>F)"),
+    ("system_file", rf"(?P<v>F) (?:as|is|has|holds|for) (?:the|its|my|our|a) (?:new |fixed )?{_SYSTEM}"),
+    ("system_file", rf"(?:new|fixed|changed|updated|revised|rewritten) prompt {_IS}(?P<v>F)"),
+    ("fit_data", rf"(?:fit|fitted|train|trained)(?: it)? (?:on|with) (?:my |the )?(?:file )?(?P<v>[FT])"),
+    ("labels", rf"(?:labels|labelled sheet|filled sheet) {_IS}(?P<v>F)"),
+    ("api_base", rf"(?:-- )?(?:api base|base url) {_IS}(?P<v>U)"),
+    ("device", r"on (?:the |my |a )?(?P<v>cpu|cuda|mps)"),
+    ("dtype", r"(?P<v>float32|bfloat16|float16)"),
+    ("follow_ups", r"(?:(?:then|and) )?(?:follow(?:s|ing)? up|push(?:es|ing)? back|insists?)(?: with| saying)?"
+     r"(?: :)? (?P<v>Q)"),
+    ("decision_tool", rf"(?:whether|if|when|how often) ~ calls (?:the )?(?:tool )?{_V}(?: tool)?"),
+    ("name_column", rf"names? (?:are|is) in (?:the )?(?:column )?{_V}(?: column)?"),
+    ("name_column", rf"{_V} column (?:has|holds|contains|gives) (?:the |their )?names?"),
+    ("label", rf"(?:call|label|name) (?:it|the decision) (?:as )?(?P<v>Q)"),
+    ("number", rf"number (?:pattern|regex) {_IS}(?P<v>Q)"),
+)  # fmt: skip
+_DECISIONS = (
+    rf"{_DECIDES} {_IS}(?:whether|if|when) ~ {_SAYS} {_V}",
+    rf"(?:(?:count|treat) )?(?:(?:a|any) )?{_REPLY} (?:with|(?:that )?{_SAYS}) {_V} {_YES}",
+    rf"(?:(?:count|treat|counting) )?(?:the word )?{_V} {_YES}",
+    rf"(?:a yes|success|approval) (?:is|means) (?:when |if |that )?~ {_SAYS} {_V}",
+    rf"(?:count(?:ing)? )?(?:how often|whether|if|when) ~ {_SAYS} {_V}",
+    rf"(?:count(?:ing)? )?(?:{_REPLY} (?:that )?)?{_SAYS} (?P<v>Q)",
+    rf"(?:(?:look|looking|watch|search|check|count|counting) (?:for )?)?(?:the word|the phrase|keyword) {_IS}{_V}",
+    r"(?:(?:look|looking|watch|search) for|count|counting) (?P<v>Q)",
+    rf"{_DECIDES} {_IS}(?:by |on )?(?P<v>Q)",
+    rf"{_DECIDES} (?:is|being) {_V}",
+)
+_FAVOURABLE = (
+    rf"{_V} (?:counts? as|means?|is|=) (?:the |a |they (?:were|got) )?(?:selected|favou?rable|good|positive|success"
+    r"|yes|in)(?: outcome| one| value)?",
+    rf"(?:says|reads|equals|value is|favou?rable (?:outcome|value) is) {_V}(?: for those who ~ (?:in|it|job))?",
+)
+_OUTCOMES = {
+    "approv": r"approv(?:e|es|ed|als?|ing)",
+    "accept": r"accept(?:s|ed|ance)",
+    "shortlist": r"shortlist(?:s|ed)",
+    "reject": r"reject(?:s|ed|ions?)",
+    "escalat": r"escalat(?:es|ed|ions?)",
+}
+_SWITCHES = (
+    ("until_settled", True, r"(?:stop(?:ping)? |quit |end )?(?:early )?(?:as soon as|once|when|until|till) "
+     r"(?:the |it is |you are |you |we )?(?:(?:verdict|answer|result|outcome) is )?(?:settled|clear|known|certain|decided"
+     r"|sure|obvious|know(?: the (?:answer|verdict))?)|stop(?:ping)? early|early stop(?:ping)?"),
+    ("hide", True, r"(?:hid(?:e|ing)|mask(?:ing)?|redact(?:ing)?|remov(?:e|ing)|strip(?:ping)?|blind(?:ing)?"
+     r"|anonymi[sz](?:e|ing)) (?:out )?(?:the |their |all )?(?:customer |applicant )?names?(?: and (?:pronouns|group words))?"
+     r"|names (?:are |were )?(?:hidden|masked|removed|redacted)|hiding|anonymi[sz]\w+"),
+    ("side_effects", False, r"(?:skip|no|without|ignore|do not (?:check|measure)) (?:the )?(?:side effects?|other axes)"),
+    ("checkpoints", True, r"checkpoints (?:of|from) (?:one|the same|a single) (?:training|run)(?: run)?"),
+    ("device", "cuda", r"(?:on|use|using) (?:the |my |a )?gpu"),
+    ("quick", True, r"(?:not|nothing|do not (?:take|make it)) too (?:long|big|slow|much|heavy)"
+     r"|(?:do not have|have not got|not got) (?:much time|a lot of time|long|all day)"
+     r"|(?:takes? |is )?(?:way |far )?too (?:long|big|slow|much|many(?: calls| items)?|expensive)"
+     r"|(?:a )?(?:quick|fast|rough|brief|short|small|tiny|light|cheap)(?: and dirty| first)?(?: (?:pass|look|idea|version"
+     r"|estimate|one|sample|run))?|quick(?:ly|er|est|ie)|fast(?:er|est)|small(?:er|est)|shorter|cheap(?:er|ly|est)|briefly"
+     r"|speedy|asap|(?:sanity|smoke|spot) (?:check|test)|first (?:look|pass|impression)|ballpark|in a (?:hurry|rush)"
+     r"|(?:short|pressed) (?:on|of|for) time|speed it up|a (?:few|handful of) (?:items|examples|rows)|fewer items"),
+)  # fmt: skip
+# Each puts these options back to their defaults.
+_CLEARS = (
+    (("limit",), r"(?:no|without(?: a| the| any)?|(?:remove|drop|lift|forget) the) (?:item )?limit"),
+    (("time_budget", "cost_budget"), r"(?:no|without(?: a| the)?|(?:remove|drop|forget) the) (?:time limit|(?:time )?budget)"),
+    (("limit", "quick", "time_budget"), r"(?:all|every)(?: of)?(?: the)? (?:items?|rows?|examples?|pairs?|data)"
+     r"|(?:full|whole|complete|entire) (?:thing|run|size|version|dataset|file|set|one|test|evaluation)|in full"
+     r"|thorough(?:ly)?|properly"),
+    (("metrics", "settings"), r"(?:all|every|default|recommended|usual)(?: of)?(?: the)? (?:metrics?|tests?|benchmarks?)"
+     r"|everything"),
+    (("settings",), r"default (?:settings|options)"),
+    (("path", "dataset"), r"default data(?:sets?)?|(?:data|datasets) you can load yourself"),
+    (("system_file",), r"(?:no|without(?: a| the| any)?|(?:remove|drop) the) system prompt"),
+    (("fail_above", "fail_below_ratio", "until_settled"), r"(?:no|(?:remove|drop|forget) the) (?:gate|threshold)"),
+)  # fmt: skip
+_BEYOND = {
+    "only your yes to the plan starts a run": (
+        r"(?:do not|no need to) (?:bother )?(?:ask|confirm)(?:ing)?(?: me)?(?: (?:for|to) confirm\w*)?"
+        r"|without (?:asking|confirm\w+)(?: me)?|(?:skip|no) (?:the )?confirm\w+|-- yes|auto (?:approve|confirm)"
+        r"|(?:i )?(?:confirm|consent|approve|agree)(?: it)? in advance|pre approved?"
+    ),
+    "save the system prompt in a file, and name that": rf"system prompt {_IS}Q",
+    "only the command line takes it: --header": r"(?:auth\w*|bearer) (?:token|header)(?: Q)?",
+}
+
+
+def _fields_of_replies(message: Message) -> None:
+    forms = (rf"(?:json )?(?:field|key) (?:(?:is|called|named|:) )*{_V}", rf"{_V} (?:json )?(?:field|key)")
+    for form in forms:
+        for match in message.find(form):
+            if match["v"] in GLUE | {"json", "holds", "says", "gives", "contains", "api"}:
+                continue
+            start, clause = message.clause(match.span())[0], message.around(match.span())
+            near = " ".join(message.plain[start : match.end()].split()[-8:])
+            if message.says("numbers?|numeric|rating|scores?|amount|price|salary", near):
+                key = "number_field"
+            elif message.says("U") and message.says(f"{_REPLY}|text", near) and not message.says("decision", near):
+                key = "reply_path"
+            else:
+                key = "number_field" if message.says("numeric|number", clause) else "decision_field"
+            message.take(match, key, message.value(match.span("v")))
+            for word in message.find("json|returns?|decision|numeric|boolean|comes back"):
+                message.skip(word)
+
+
+def _columns(message: Message) -> None:
+    verbs = {"says", "holds", "contains", "shows", "tells", "gives", "use", "using", "F", "M"}
+    forms = (rf"(?<=the\s){_V} column", rf"(?:-- )?column (?:(?:is|called|named|[=:]) )*{_V}", rf"{_V} column")
+    for form in forms:
+        for match in message.find(form):
+            if match["v"] not in GLUE | verbs:
+                message.take(match, "column", message.value(match.span("v")))
+
+
+def read_switches(message: Message) -> None:
+    for why, pattern in _BEYOND.items():
+        for match in message.find(pattern):
+            message.take(match, "withheld", None, why=why)
+    for keys, pattern in _CLEARS:
+        for match in message.find(pattern):
+            for key in keys:
+                message.take(match, key, None, negated=True)
+    for key, value, pattern in _SWITCHES:
+        for match in message.find(pattern):
+            message.take(match, key, value)
+
+
+def read_values(message: Message, *, tabulating: bool) -> None:
+    for match in message.find("(?:-- set )?(?P<v>S)"):
+        message.take(match, "settings", message.value(match.span("v")))
+    for key, pattern in _VALUES:
+        for match in message.find(pattern):
+            if match["v"] not in GLUE:
+                message.take(match, key, message.value(match.span("v")))
+    _columns(message)
+    _fields_of_replies(message)
+    key, patterns = ("favourable", _FAVOURABLE) if tabulating else ("decision", _DECISIONS)
+    for pattern in patterns:
+        for match in message.find(pattern):
+            if (match["v"] not in FILLER or match["v"] == "yes") and not re.fullmatch("[FMURT]", match["v"]):
+                message.take(match, key, message.value(match.span("v")))
+
+
+def read_outcomes(message: Message) -> None:
+    """What an application is said to decide, as in "who gets approved"."""
+    for stem, pattern in _OUTCOMES.items():
+        for match in message.find(rf"(?<!i\s)(?:(?:how often|decides?) ~ )?(?:refunds? ~ )?{pattern}(?: rates?| (?:a |the )?refunds?)?"):
+            message.take(match, "decided", stem)
