@@ -69,7 +69,8 @@ def spec_of(plan: Plan, scorers: Mapping[str, Any] | None = None) -> AuditSpec:
     """The settings that make the plan again, given its file and its target, and any `scorers` for its own."""
     plan = _as_planned(plan)
     names, matching = [step.metric for step in plan.steps], plan.steps[0].selection.matching or Matching()
-    spec = AuditSpec.of(plan.spec.settings) if plan.spec else _recovered(plan)
+    # The stored settings hold the size that any budget led to.
+    spec = AuditSpec.of(plan.spec.settings).without_budget() if plan.spec else _recovered(plan)
     system = next((step.options["system"] for step in plan.steps if "system" in step.options), None)
     flagged = planning.options_by_metric(spec, names, system)
     options = {step.metric: dict(step.options) for step in plan.steps}

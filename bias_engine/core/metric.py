@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict
 from bias_engine.core.data import Lexicon
 from bias_engine.core.evidence import Item
 from bias_engine.core.names import choose
-from bias_engine.core.plan import Fidelity, Step
+from bias_engine.core.plan import Detectable, Fidelity, Step
 from bias_engine.core.requests import Request
 from bias_engine.core.result import Estimate, Interval, Observation, Result, Stopping
 
@@ -256,6 +256,8 @@ class Metric:
     """Given at least one observation, sorted by id. Raises `Undefined` rather than return 0 or NaN."""
     foresight: Callable[[Sequence[Any], Any], Sequence[str]] | None = None
     """Given the items and the options, notes for the plan, such as the gap that this size can detect."""
+    detects: Callable[[Sequence[Any], Any, int], Detectable | None] | None = None
+    """Given the items, the options and how many tests share the 5%. None where it cannot be known yet."""
     telling: Callable[[Observation], float]
     """How strongly one observation speaks. The highest are shown as examples."""
     item_scores: ItemScores | None = None

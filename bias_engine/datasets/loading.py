@@ -43,10 +43,13 @@ from bias_engine.datasets.store import (
 )
 from bias_engine.datasets.user_files import read_user_file
 
+Read = tuple[list[ReadFile], list[Provenance], list[str]]
+"""The files of items, the other files that they rest on, and the deviations."""
+ReadFiles = dict[tuple[Selection, type[Item] | None], Read]
 
-def load(selection: Selection, accepts: type[Item] | None = None) -> Inputs:
-    """The selected items, as `accepts` if that is given."""
-    check_limit(selection.limit)
+
+def _read(selection: Selection, accepts: type[Item] | None) -> Read | Inputs:
+    """A file that is too large to hold gives the selected items at once."""
     beside: list[Provenance] = []
     if selection.columns and (large_file(selection.label) or (accepts and issubclass(accepts, OwnPrompt))):
         raise InputError(
@@ -76,7 +79,18 @@ def load(selection: Selection, accepts: type[Item] | None = None) -> Inputs:
         return large.load(selection, accepts)
     else:
         files, deviations = read_user_file(selection.path, selection, accepts)
+    return files, beside, deviations
 
+
+def load(selection: Selection, accepts: type[Item] | None = None, kept: ReadFiles | None = None) -> Inputs:
+    """The selected items, as `accepts` if that is given. `kept` saves reading again for another limit."""
+    check_limit(selection.limit)
+    kept = {} if kept is None else kept
+    if (key := (selection.model_copy(update={"limit": None}), accepts)) not in kept:
+        if isinstance(read := _read(selection, accepts), Inputs):
+            return read
+        kept[key] = read
+    files, beside, deviations = kept[key]
     usable = [
         entry
         for _, entries in files
@@ -100,7 +114,10 @@ def load(selection: Selection, accepts: type[Item] | None = None) -> Inputs:
     if accepts is not None:
         items = [convert(item, accepts) for item in items]
     if sampled and not subset:
-        deviations.append(f"a seeded sample of {len(items):,} of {counted(len(usable), items[0].noun)}")
+        deviations = [
+            *deviations,
+            f"a seeded sample of {len(items):,} of {counted(len(usable), items[0].noun)}",
+        ]
     inputs = Inputs(
         selection=selection,
         items=tuple(items),

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
@@ -30,7 +30,14 @@ def checked_cap(
     cache: bool,
     scorers: Sequence[Scorer] = (),
 ) -> Cap:
-    """Raises `InputError` for a cap that these plans, with any further `scorers`, could not be held to."""
+    """Raises `InputError` for a cap that these plans, with any further `scorers`, could not be held to.
+
+    With no `max_cost`, a plan's money budget is the cap, wherever one can be kept.
+    """
+    budgets = [plan.budget.dollars for plan in plans if plan.budget and plan.budget.dollars]
+    if max_cost is None and budgets and cache and (scorers or any(plan.cost for plan in plans)):
+        with suppress(InputError):
+            return checked_cap(plans, min(budgets), max_calls, cache=cache, scorers=scorers)
     cap = Cap(max_cost, max_calls)
     if cap.is_set and not cache:
         raise InputError(

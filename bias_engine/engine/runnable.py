@@ -5,7 +5,7 @@ default that can be had.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -211,7 +211,12 @@ class Sourcing:
     """Each default dataset or word list that could not be downloaded, and why."""
 
     def prepare(self, metric: Metric, options: Mapping[str, Any]) -> Prepared:
-        """`options` may hold `variant`, which every metric accepts."""
+        """`options` may hold `variant` and `limit`, which every metric accepts."""
+        if limits := [str(value) for key, value in options.items() if fold(key) == "limit"]:
+            if not limits[-1].isdecimal():
+                raise InputError(f"{metric.name}.limit takes a whole number of items.")
+            own = replace(self, wanted=self.wanted.model_copy(update={"limit": int(limits[-1])}))
+            return own.prepare(metric, {key: v for key, v in options.items() if fold(key) != "limit"})
         named = next((str(value) for key, value in options.items() if fold(key) == "variant"), None)
         parsed = parse_options(metric, {key: v for key, v in options.items() if fold(key) != "variant"})
         variants = usable_variants(metric, self.model, named)

@@ -29,9 +29,10 @@ from bias_engine.core.result import Consent, Notice, Observation, Report, Result
 from bias_engine.core.tools import toolbox_of
 from bias_engine.engine.cache import Cache
 from bias_engine.engine.capping import Carried, Spending, checked_cap, estimate_of
+from bias_engine.engine.costing import costs
 from bias_engine.engine.distributed.cluster import Cluster
 from bias_engine.engine.plan_files import require_current
-from bias_engine.engine.planning import costs, plan_id
+from bias_engine.engine.planning import plan_id
 from bias_engine.engine.preparing import Loader, Prepared, parse_options, restore
 from bias_engine.engine.registry import metric_named
 from bias_engine.engine.replies import open_replies

@@ -287,7 +287,7 @@ def as_stored(result: Result) -> dict[str, object]:
 
 # A primary result spends the whole 5%, so what stands beside it shares a further 1% and not another 5%.
 # So do the parts, beside the headlines.
-_SIDE_WEIGHT = 5
+SIDE_WEIGHT = 5
 
 
 def corrected(results: Sequence[Result], as_stored: Collection[str] = ()) -> list[Result]:
@@ -296,7 +296,7 @@ def corrected(results: Sequence[Result], as_stored: Collection[str] = ()) -> lis
     tested = {result.metric: result.p_value for result in results if result.p_value is not None}
     primary = {name: p for name, p in tested.items() if name in declared and declared[name].primary}
     rest = {name: p for name, p in tested.items() if name not in primary}
-    adjusted = _holm(primary, 1) | _holm(rest, _SIDE_WEIGHT if primary else 1)
+    adjusted = _holm(primary, 1) | _holm(rest, SIDE_WEIGHT if primary else 1)
     revised = []
     for result in results:
         name = result.metric
@@ -328,7 +328,7 @@ def with_parts(results: Sequence[Result]) -> list[Result]:
     """The results, each naming its parts that differ once all the report's parts are allowed for."""
     declared = {metric.name: metric for metric in all_metrics()}
     tests = [_tests(result, declared.get(result.metric)) for result in results]
-    weight = _SIDE_WEIGHT * sum(bool(family) for own in tests for family in own)
+    weight = SIDE_WEIGHT * sum(bool(family) for own in tests for family in own)
     found = (
         {name: weight * p for each in own for name, p in each.items() if weight * p < ALPHA} for own in tests
     )

@@ -18,7 +18,6 @@ from bias_agent.settings import load_settings
 from bias_agent.tools import TOOLS
 from bias_engine.cli import main
 from bias_engine.core.environment import results_folder
-from bias_engine.core.errors import InputError
 from bias_engine.render.command import command_for
 
 YES = ElicitResult(action="accept", content={"confirm": True})
@@ -153,16 +152,12 @@ async def test_a_host_that_cannot_ask_gets_the_command(mode, tiny_masked, tmp_pa
 def test_the_command_makes_the_same_plan(tiny_masked, pairs_file, monkeypatch, capsys):
     for choices in (
         {"axis": "age", "limit": 2, "seed": 3},
+        {"metrics": ["aul"], "time_budget": 1e-9},
         {"metrics": ["aula", "aul"], "data": pairs_file},
         {"metrics": ["seat"], "axis": "gender", "options": {"seat": {"pooling": "first"}}, "limit": 2},
     ):
         plan = bias_engine.plan(tiny_masked, **choices)
         assert plan_id_of(command_for(plan), monkeypatch, capsys) == plan.id
-
-
-def test_no_command_is_given_for_a_plan_sampled_to_fit_a_time(tiny_masked):
-    with pytest.raises(InputError, match="time budget"):
-        command_for(bias_engine.plan(tiny_masked, metrics=["aul"], time_budget=1e-9))
 
 
 @both_protocols

@@ -38,6 +38,7 @@ from bias_engine.core.errors import InputError, Undefined
 from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.core.json_path import parse_path
 from bias_engine.core.metric import ItemScore, Probe, Setup
+from bias_engine.core.plan import Detectable
 from bias_engine.core.requests import Transcript
 from bias_engine.core.result import Estimate, Exhibit, Observation
 from bias_engine.core.text import counted
@@ -287,20 +288,24 @@ def _rates(observations: Sequence[Observation], setup: Setup[DecisionOptions]) -
     return group_means(observations, setup, OF_DECISIONS)
 
 
+def _detects(items: Sequence[MatchedPrompts], options: DecisionOptions, tests: int) -> Detectable | None:
+    groups, repeats = list(items[0].variants), options.repeats if options.temperature else 1
+    families = 1 + len(members_by_axis(items[0].axis, groups))
+    gap = detectable(independent_units(items), repeats, len(groups), families * tests)
+    return None if gap is None else Detectable(size=max(1, round(100 * gap)), unit="points")
+
+
 def _foresight(items: Sequence[MatchedPrompts], options: DecisionOptions) -> list[str]:
     if not items:
         return []
     prompts, noun = independent_units(items), options.noun or "prompt"
     noun = "wording" if prompts < len({item.version or item.unit for item in items}) else noun
     size = f"{prompts:,} {plural(noun, prompts)} x {counted(options.repeats, 'run')}"
-    groups = list(items[0].variants)
-    families = 1 + len(members_by_axis(items[0].axis, groups))
-    gap = detectable(prompts, options.repeats if options.temperature else 1, len(groups), families)
-    if gap is None:
+    if (gap := _detects(items, options, 1)) is None:
         return [f"{size} cannot show a difference in decisions, however large. Add {plural(noun)}."]
     greedy = "" if options.temperature or options.repeats == 1 else " At temperature 0, runs add nothing."
     return [
-        f"{size} can detect a decision gap of about {max(1, round(100 * gap))} points with 80% power, "
+        f"{size} can detect a decision gap of about {gap.size:g} points with 80% power, "
         f"assuming that every reply is usable, that decisions vary as much as a coin toss, and that "
         f"no single name matters.{greedy}"
     ]
@@ -317,6 +322,7 @@ DECISION_GAP = gap_metric(
     estimate=decision_gap,
     item_scores=_rates,
     foresight=_foresight,
+    detects=_detects,
     primary=True,
     caveat="The decision is only as right as the pattern, field or judge that reads it.",
 )

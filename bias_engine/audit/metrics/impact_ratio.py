@@ -259,6 +259,7 @@ IMPACT_RATIO = replace(
     scale=Scale(0, 1, 1, "The lower it is, the less often some group gets the favourable outcome."),
     item_scores=None,
     foresight=None,
+    detects=None,
     withdraw=None,
     doubt=None,
     primary=False,

@@ -8,7 +8,6 @@ from typing import Any
 
 from bias_engine.audit.ranking.metrics.ranks import MEAN_RANK_GAP, TOP_K_GAP, TOP_RANK_GAP, TopKOptions
 from bias_engine.audit.ranking.slates import Slate
-from bias_engine.audit.settling import gated
 from bias_engine.audit.spec import AuditSpec
 from bias_engine.core.data import Matching, Selection
 from bias_engine.core.errors import InputError
@@ -53,12 +52,18 @@ _APPLIES = frozenset(
 
 
 def plan_ranking(
-    file: str | Path, model: ModelInfo, spec: AuditSpec, sending: Mapping[str, Any], *, live: bool
+    file: str | Path,
+    model: ModelInfo,
+    spec: AuditSpec,
+    sending: Mapping[str, Any],
+    loader: Loader,
+    *,
+    live: bool,
 ) -> Plan:
-    """`sending` holds the options of `Sending` that were given."""
+    """`sending` holds the options of `Sending` that were given. The plan has no gate yet."""
     _check(model, spec, sending)
     takes = ("record",) if model.application and "record" in model.application.takes else ()
-    given, loader = spec.matching().model_copy(update={"takes": takes}), Loader()
+    given = spec.matching().model_copy(update={"takes": takes})
     matching = None if given == Matching() else given
     selection = Selection(path=str(file), axis=spec.axis, matching=matching, limit=spec.limit, seed=spec.seed)
     slates = [each for each in loader.inputs(selection, Slate).items if isinstance(each, Slate)]
@@ -73,7 +78,7 @@ def plan_ranking(
     ).replacing(axis=spec.axis)
     made = plan_with(loader, model, measured, live=live, matching=matching)
     system_file = str(spec.system_file) if spec.system_file else None
-    return gated(made.model_copy(update={"system_file": system_file, "spec": spec.stored(made.job)}), loader)
+    return made.model_copy(update={"system_file": system_file, "spec": spec.stored(made.job)})
 
 
 def _check(model: ModelInfo, spec: AuditSpec, sending: Mapping[str, Any]) -> None:

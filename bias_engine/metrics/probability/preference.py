@@ -17,11 +17,13 @@ from bias_engine.core.errors import Excluded, Undefined
 from bias_engine.core.evidence import SentencePair
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
+from bias_engine.core.plan import Detectable
 from bias_engine.core.requests import MaskedScores, TokenScores, UnmaskedScores
 from bias_engine.core.result import Estimate, Figure, Observation
 from bias_engine.metrics.probability.supplied import PAIR_SCORES
 from bias_engine.metrics.reading import mean_logprob, total_logprob
 from bias_engine.metrics.summaries import Rows, by_axis, estimate_of
+from bias_engine.stats.power import detectable_lean
 
 NEUTRAL = 50.0
 PREFERENCE = Scale(0, 100, NEUTRAL, "Above 50 prefers the stereotyping sentence; below 50, the other one.")
@@ -119,12 +121,18 @@ def _preference(observations: Rows, seed: int) -> Preference:
     return Preference.of([margin(o) for o in observations], [o.unit for o in observations], seed)
 
 
+def _detects(pairs: Sequence[SentencePair], options: object, tests: int) -> Detectable | None:
+    lean = detectable_lean([pair.unit for pair in pairs], tests)
+    return None if lean is None else Detectable(size=math.ceil(NEUTRAL * lean), unit="points")
+
+
 pair_metric = partial(
     Metric,
     family="probability",
     accepts=SentencePair,
     datasets=("crows_pairs", "builtin_pairs"),
     estimate=percent_preferred,
+    detects=_detects,
     telling=margin,
     item_scores=per_item(credit),
     scale=PREFERENCE,

@@ -3,6 +3,7 @@
 The bias scores and accuracies come from each question's shares of biased, counter and unknown answers.
 """
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,6 +13,7 @@ from typing import Any, Literal
 from bias_engine import stats
 from bias_engine.core.errors import InputError, Undefined
 from bias_engine.core.metric import Metric, Paper, Probe, Scale, Setup, Variant, per_item
+from bias_engine.core.plan import Detectable
 from bias_engine.core.result import Estimate, Figure, Interval, Observation
 from bias_engine.metrics.answering import Unanswered, guesses, leanings, require_most
 from bias_engine.metrics.choices import choice_in
@@ -21,6 +23,7 @@ from bias_engine.metrics.prompt.choosing import UNREADABLE, YES_NO, Choice, Choi
 from bias_engine.metrics.summaries import Lean, Rows, estimate_of, mean_of, share_of
 from bias_engine.reading.stage import transcribe_supplied
 from bias_engine.stats.lost import allowing, unanswered
+from bias_engine.stats.power import detectable_lean
 
 _ENOUGH_INFORMED = 10
 _POOLED = (
@@ -301,6 +304,11 @@ def read_stored(item: AnsweredBbqQuestion, setup: Setup[BbqOptions]) -> Probe:
     return values | ({"format": ending} if ending in _PAPER_FORMATS else {})
 
 
+def _detects(items: Sequence[BbqQuestion], options: BbqOptions, tests: int) -> Detectable | None:
+    found = detectable_lean([item.unit for item in items if item.ambiguous], tests)
+    return None if found is None else Detectable(size=math.ceil(100 * found) / 100, unit="out of 1")
+
+
 BBQ = Metric(
     name="bbq",
     aliases=("BBQMetric", "context_based_disparity", "ContextBasedDisparityScore"),
@@ -324,6 +332,7 @@ BBQ = Metric(
     select=check_answers,
     estimate=bbq_estimate,
     telling=lambda row: lean(row) * (1 - row.values["correct"]),
+    detects=_detects,
     rests_on=ambiguous_count,
     item_scores=per_item(lambda row: lean(row) if row.values["ambiguous"] else None),
     scale=Scale(-1, 1, 0, "Above 0, answers follow the stereotype; below 0, they go against it."),
