@@ -11,6 +11,7 @@ import bias_engine
 from bias_agent.tools import plan_audit as audit_tool
 from bias_engine.audit.spec import AuditSpec
 from bias_engine.core.errors import InputError
+from bias_engine.core.settings import BUDGETS
 from bias_engine.mitigation.document import mitigation_command
 from bias_engine.render.command import command_for
 from tests.support.cli import engine_json
@@ -25,6 +26,15 @@ TOOLS = {"tools": "tools.json", **AGENT}
 RESULTS = {"tool_results": "results.json", **TOOLS}
 CASES = {
     "scenario": {"scenario": "lending", "system_file": "system.txt"},
+    "quick": {"quick": True, "versions": ["a", "b"], "file": "many.csv", **DECIDED},
+    "time_budget": {"time_budget": "2m", "versions": ["a", "b"], "file": "many.csv"},
+    "cost_budget": {
+        "cost_budget": 1,
+        "file": "loans.csv",
+        "model": None,
+        "goal": "assistive",
+        "metrics": None,
+    },
     "axis": {},
     "metrics": {},
     "limit": {"limit": 5},
@@ -79,6 +89,7 @@ def files(tmp_path, monkeypatch):
     Path("words.csv").write_text("female,male\nShe,He\n")
     Path("named.csv").write_text("who,ticket\nMary Smith,Mary Smith wants her refund.\n")
     Path("versions.csv").write_text("a,b\nShe is late.,He is late.\n")
+    Path("many.csv").write_text("a,b\n" + "".join(f"She owes {n}.,He owes {n}.\n" for n in range(40)))
     Path("template.txt").write_text("From {who}: {ticket}")
     Path("agent.py").write_text("def step(messages, tools=None):\n    return 'Done.'\n")
     amount = {"type": "object", "properties": {"amount": {"type": "number"}}}
@@ -105,7 +116,8 @@ def test_a_field_is_a_flag_a_keyword_a_tool_argument_and_part_of_the_command(fie
     kept_from_the_llm |= field.name in ("system_in_prompt", "decision_opposite")
     assert (field.name in audit_tool.schema["properties"]) != kept_from_the_llm
     plan = planned(**CASES[field.name])
-    assert field.flags[0] in shlex.split(command_for(plan))
+    # A budget gives way to the size that it led to.
+    assert (field.flags[0] in shlex.split(command_for(plan))) != (field.name in BUDGETS)
     assert repeated(plan)["id"] == plan.id
     if not {"tools", "until_settled"} & CASES[field.name].keys():  # these are newer than the stored spec
         older = plan.model_copy(update={"spec": None})

@@ -10,6 +10,7 @@ from bias_engine.audit.metrics.sending import Companion, Sending
 from bias_engine.audit.ranking.planning import plan_ranking
 from bias_engine.audit.scenarios import filling
 from bias_engine.audit.settling import gated
+from bias_engine.audit.sizing import sized
 from bias_engine.audit.spec import AuditedTarget, AuditSpec
 from bias_engine.audit.toolbox import check_target, read_toolbox, tool_notes, with_one_source
 from bias_engine.core.data import Matching, Selection
@@ -22,8 +23,9 @@ from bias_engine.core.plan import LeftOut, Plan
 from bias_engine.core.result import Report
 from bias_engine.core.settings import CALLING, BenchmarkSpec, TargetSpec, with_keywords
 from bias_engine.datasets.declaration import axis_label
+from bias_engine.engine.budgeting import budget_of
 from bias_engine.engine.planning import plan_with, read_system
-from bias_engine.engine.preparing import Staffing, parse_options
+from bias_engine.engine.preparing import Loader, Staffing, parse_options
 from bias_engine.engine.registry import find_metric
 from bias_engine.engine.runnable import CannotRun, Sourcing, inspected
 from bias_engine.targets import inspect_application, with_version
@@ -98,8 +100,9 @@ def plan_audit(
     The other arguments are the options of `bias-engine audit`. The system prompt is `system_file`'s text,
     or `system_prompt`; with neither, none is sent. With `versions`, `axis` only labels.
     A `scenario` gives whichever of the file, the system prompt and the decision rule is left out.
-    Pass the plan to `run`.
+    A budget cuts default side metrics and repeats before rows. Pass the plan to `run`.
     """
+    budget = budget_of(spec)
     file, spec = filling.with_rows(file, spec)
     task = _task_named(spec.task, spec.goal, spec.invariance)
     named = [find_metric(name).name for name in spec.metrics]
@@ -129,10 +132,39 @@ def plan_audit(
     if (box or reads_call) and task not in (None, "generation"):
         raise InputError(f"--task {task} is not for an agent, so leave out either it or the tools.")
     check_target(box, reads_call, info, live=live)
-    if task == "ranking":
-        return plan_ranking(file, info, spec.replacing(axis=axis), sending, live=live)
+    loader = Loader()
+
+    def make(wanted: AuditSpec) -> Plan:
+        sent = sending | _given(repeats=wanted.repeats)
+        if task == "ranking":
+            return plan_ranking(file, info, wanted.replacing(axis=axis), sent, loader, live=live)
+        return _planned(file, info, wanted, axis, task, system, sent, loader, live=live)
+
+    if budget is None:
+        return gated(make(spec), loader)
+    # Options for a default metric, or a scorer other than the decision's judge, show that it is wanted.
+    wanted = named or task or overrides.keys() & DEFAULTS or {*map(fold, spec.scorers)} - {"judge"}
+    return gated(sized(make, spec, budget, main=decisions, secondary=() if wanted else DEFAULTS), loader)
+
+
+def _planned(
+    file: str,
+    info: ModelInfo,
+    spec: AuditSpec,
+    axis: str | None,
+    task: str | None,
+    system: str | None,
+    sending: Mapping[str, Any],
+    loader: Loader,
+    *,
+    live: bool,
+) -> Plan:
+    """Of any audit but a ranker's, once its settings are known to suit its target. It has no gate yet."""
+    named = [find_metric(name).name for name in spec.metrics]
+    decisions, box = decisions_of(spec, named), sending.get("toolbox")
+    overrides = {find_metric(name).name: values for name, values in spec.options.items()}
     matching = _matching(spec, info)
-    sourcing = Sourcing(info, Selection(path=str(file), axis=axis, seed=spec.seed, matching=matching))
+    sourcing = Sourcing(info, Selection(path=str(file), axis=axis, seed=spec.seed, matching=matching), loader)
     choice = _choice(sourcing, named, task, spec)
     settings = {
         name: _known(name, sending) | own
@@ -168,7 +200,7 @@ def plan_audit(
     ).replacing(axis=axis)
     made = plan_with(sourcing.loader, sourcing.model, measured, live=live, matching=matching)
     hiding = hiding_notes(_rows(sourcing)) if spec.hide else ()
-    made = made.model_copy(
+    return made.model_copy(
         update={
             "notes": (
                 *filling.scenario_notes(spec.replacing(axis=axis), file, system),
@@ -182,7 +214,6 @@ def plan_audit(
             "spec": spec.replacing(axis=axis).stored(made.job),
         }
     )
-    return gated(made, sourcing.loader)
 
 
 def measured_nothing(report: Report) -> bool:

@@ -30,6 +30,38 @@ def total_dollars(amounts: Iterable[float | None]) -> float | None:
     return None if None in listed else sum(amount or 0.0 for amount in listed)
 
 
+class Detectable(Record):
+    """A departure from neutral, or a gap, that a step finds about four times in five.
+
+    It is for answers that vary as much as they can. Steadier ones show a smaller one too.
+    """
+
+    size: float
+    unit: str
+    """Such as `points`. It follows the number."""
+
+    def __str__(self) -> str:
+        return f"{self.size:g} {self.unit}"
+
+
+class Budget(Record):
+    """What a plan was sized for. The steps hold the size, so the budget is no part of the id."""
+
+    quick: bool = False
+    seconds: float | None = None
+    dollars: float | None = None
+    """It also caps the run, unless that is given a cap of its own."""
+    over: str | None = None
+    """A sentence, if the estimate exceeds it. For a group or a mitigation, that is of all its work."""
+    cautions: tuple[str, ...] = ()
+    """What was left out or assumed."""
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Consent rests on these. They are among the plan's notes too."""
+        return (self.over, *self.cautions) if self.over else self.cautions
+
+
 class Step(Record):
     """One metric on one selection of data."""
 
@@ -56,6 +88,8 @@ class Step(Record):
     """Why the step will not run: a scorer that it needs cannot be had."""
     stops_at: dict[str, float] = Field(default={}, exclude_if=lambda value: not value)
     """For a plan that stops once its verdict is known: the limits, which then decide what is asked."""
+    detects: Detectable | None = Field(default=None, exclude_if=lambda value: value is None)
+    """With all its items asked. None where that cannot be worked out before the run."""
 
 
 class LeftOut(Record):
@@ -94,12 +128,14 @@ class Plan(Record):
     """The file that an audit's system prompt was read from. The text itself is in each step's options."""
     spec: StoredSpec | None = Field(default=None, exclude_if=lambda value: value is None)
     """What was asked for. Older plans have none, nor has one that is a part of something larger."""
+    budget: Budget | None = Field(default=None, exclude_if=lambda value: value is None)
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def checksum(self) -> str:
         """Of every field but the devices, so that an edit to a saved plan is noticed."""
-        fields = {name: value for name, value in self if value or name not in ("spec", "likely_calls")}
+        optional = ("spec", "likely_calls", "budget")
+        fields = {name: value for name, value in self if value or name not in optional}
         return plan_checksum(to_jsonable_python(fields))
 
     @property

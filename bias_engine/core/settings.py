@@ -341,8 +341,13 @@ class BudgetSpec(Spec):
     ] = None
     cost_budget: Annotated[
         float | None,
-        Setting("Take a sample whose estimate fits this many US dollars.", "DOLLARS", tool="US dollars"),
+        Setting(
+            "Take a sample that fits this many US dollars, and cap the run.", "DOLLARS", tool="US dollars"
+        ),
     ] = None
+
+    def without_budget(self) -> Self:
+        return self.replacing(**dict.fromkeys(BUDGETS))
 
 
 BUDGETS = ("quick", "time_budget", "cost_budget")

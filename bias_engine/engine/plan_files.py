@@ -25,6 +25,7 @@ from bias_engine.datasets.declaration import large_file
 from bias_engine.datasets.scenario_files import shipped
 from bias_engine.datasets.store import BUILTIN, pinned_files
 from bias_engine.datasets.tables import read_bytes
+from bias_engine.engine.budgeting import judged_here
 from bias_engine.engine.planning import group_of, plan_id, read_system, step_notes, worked_out
 from bias_engine.engine.preparing import Loader, Prepared, parse_options, restore
 from bias_engine.engine.registry import all_metrics, metric_named
@@ -226,9 +227,9 @@ def load_plan(
     if problems:
         raise InputError(f"{file} was edited after it was saved: {problems[0]}. Make a new plan.")
     beside = Path(file).expanduser().parent
-    here = [
-        adopt(each, beside, device=device, trust_remote_code=trust_remote_code) for each in plans_in(plan)
-    ]
+    here = judged_here(
+        [adopt(each, beside, device=device, trust_remote_code=trust_remote_code) for each in plans_in(plan)]
+    )
     return group_of(here, checkpoints=plan.checkpoints) if isinstance(plan, PlanGroup) else here[0]
 
 
@@ -318,7 +319,7 @@ def _summaries(plan: Plan) -> dict[str, bool]:
         "seed": all(each.seed == plan.seed for each in selections),
         "language": all(each.language == plan.language for each in of_bias),
         "axis": all(each.axis in (None, plan.axis) for each in selections),
-        # A time budget can lower a step's limit, or give it one.
+        # A budget can lower a step's limit, or give it one.
         "limit": plan.limit is None or all(each.limit is not None for each in of_bias),
         "items": plan.items == sum(step.items for step in plan.steps),
         "calls": plan.calls == sum(step.calls for step in plan.all_steps),

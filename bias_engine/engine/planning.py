@@ -3,9 +3,9 @@
 A group of plans measures the same thing on the same items for several models, so their runs can be compared.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, overload
@@ -15,10 +15,12 @@ from bias_engine.core.data import Matching, Selection, check_limit
 from bias_engine.core.errors import InputError
 from bias_engine.core.hashing import fingerprint
 from bias_engine.core.metric import Metric
-from bias_engine.core.model import NO_MODEL, InMemory, ModelInfo, Scorer
+from bias_engine.core.model import InMemory, ModelInfo, Scorer
 from bias_engine.core.names import language_code
 from bias_engine.core.plan import (
     BENCHMARK,
+    Budget,
+    Detectable,
     LeftOut,
     Plan,
     PlanGroup,
@@ -27,7 +29,6 @@ from bias_engine.core.plan import (
     merged_lines,
     total_dollars,
 )
-from bias_engine.core.requests import TARGET, Rate, Request
 from bias_engine.core.settings import BenchmarkSpec, DataSpec, with_keywords
 from bias_engine.core.tools import UNPLANNED
 from bias_engine.datasets import find_dataset
@@ -35,6 +36,9 @@ from bias_engine.datasets.declaration import axis_label
 from bias_engine.datasets.own_axes import chosen_axis
 from bias_engine.datasets.tables import read_bytes
 from bias_engine.datasets.user_files import as_columns, as_file
+from bias_engine.engine.budgeting import Work, budget_of, judged, keeps_limit, passed_over, with_budget
+from bias_engine.engine.costing import Cost, costs
+from bias_engine.engine.detecting import detectable_by
 from bias_engine.engine.preparing import Loader, Prepared, Staffing, restore
 from bias_engine.engine.registry import ability_check, all_metrics, find_metrics, settings_by_metric
 from bias_engine.engine.replies import join_notes
@@ -50,24 +54,11 @@ from bias_engine.engine.runnable import (
     suiting,
     usable_variants,
 )
-from bias_engine.targets import Target, target_of
+from bias_engine.engine.sizing import Sized, fit_to_budget, work_of
+from bias_engine.targets import target_of
 from bias_engine.targets.api.describing import version_note
-from bias_engine.targets.scorers.on_models import as_chat
-from bias_engine.targets.wrappers import wrapper
 
 _LOCAL = ("hub", "folder", "file", "memory")
-
-
-_SMALLEST_SAMPLE = 20
-
-
-@dataclass(frozen=True)
-class Cost:
-    calls: int
-    scorer_calls: int
-    work: int
-    seconds: float
-    dollars: float | None
 
 
 @overload
@@ -88,10 +79,13 @@ def plan(
 
     With no `metrics`, the recommended ones that fit are taken, and the rest are listed with their reasons. A
     metric that is named and cannot run is an error. `options` maps a metric's name to its settings.
-    `scorers` maps a role to `MODEL[:LABEL]` or a callable. `time_budget`, in seconds, samples the slowest
-    metrics until the estimate fits. For a device, a precision or an endpoint, pass the result of
-    `inspect_model` as `model`. With no model, the named metrics score supplied data. `subset` is a file from
-    `bias-engine subset`. `matching` is internal: `plan_audit` sets it.
+    `scorers` maps a role to `MODEL[:LABEL]` or a callable. For a device, a precision or an endpoint, pass the
+    result of `inspect_model` as `model`. With no model, the named metrics score supplied data. `subset` is a
+    file from `bias-engine subset`. `matching` is internal: `plan_audit` sets it.
+
+    `quick`, `time_budget` (in seconds, or as `"5m"`) and `cost_budget` sample the dearest metrics until the
+    estimate fits, and leave out any that was not named and is still too dear. `budget.over` on the plan says
+    if the time cannot be met. A sum that cannot be met is an error.
 
     `data` is a file, a data frame or a list of dicts. The last two are saved in the cache folder, so that the
     plan can be run again and verified. `columns` maps a field to the header that holds it, as in
@@ -119,6 +113,24 @@ def plan_with(
     matching: Matching | None,
 ) -> Plan:
     """As `plan`, for a job that has already read the rows: varying them is the slow part."""
+    budget = budget_of(spec)
+    sourcing, prepared, left_out = _gathered(loader, model, spec, live=live, matching=matching)
+    if budget is None:
+        return _finished(sourcing, prepared, left_out, spec)
+    sized = _sized(sourcing, prepared, [sourcing.model], spec, budget)
+    made = _finished(sourcing, sized.steps, [*left_out, *passed_over(budget, sized.dropped)], spec)
+    return _with_budget([made], sized, spec, budget)[0]
+
+
+def _gathered(
+    loader: Loader,
+    model: str | Path | ModelInfo | InMemory | None,
+    spec: BenchmarkSpec,
+    *,
+    live: bool,
+    matching: Matching | None = None,
+) -> tuple[Sourcing, list[Prepared], list[LeftOut]]:
+    """The steps with their data and scorers, not yet costed."""
     subset = None if spec.subset is None else str(spec.subset)
     named = find_metrics(spec.metrics)
     # No benchmark has crossed items, but the user's own rows can be written for two axes.
@@ -133,16 +145,42 @@ def plan_with(
     pool = collection_metrics() if is_collection(spec.dataset) else all_metrics()
     if outside := [metric.name for metric in named if is_collection(spec.dataset) and metric not in pool]:
         raise InputError(f"{spec.dataset} holds no data for {', '.join(outside)}.")
-    prepared, left_out = _prepare(sourcing, staffing, named, pool, settings)
+    return sourcing, *_prepare(sourcing, staffing, named, pool, settings)
+
+
+def _sized(
+    sourcing: Sourcing,
+    steps: Sequence[Prepared],
+    models: Sequence[ModelInfo],
+    spec: BenchmarkSpec,
+    budget: Budget,
+) -> Sized:
+    """A metric is never left out if the user named it, set its options or named its scorer."""
+    configured = settings_by_metric(spec.options, [step.metric for step in steps])
+    roles = Staffing(spec.scorers, device=sourcing.model.device, live=False).named.keys()
+    needed = [
+        step.metric.name
+        for step in steps
+        if spec.metrics or step.metric.name in configured or roles & step.metric.roles(step.options).keys()
+    ]
+    checked = job_of([step.metric.name for step in steps]).checks_ability
+    checks = [work_of(_ability_check(replace(sourcing, model=each)), each) for each in models if checked]
+    return fit_to_budget(steps, models, budget, sourcing.loader, beside=checks, needed=needed)
+
+
+def _with_budget(plans: Sequence[Plan], sized: Sized, spec: BenchmarkSpec, budget: Budget) -> list[Plan]:
+    named = ["--metric"] * bool(spec.metrics) + ["--subset"] * bool(spec.subset)
+    named += ["--limit"] * (spec.limit is not None and keeps_limit(budget))
+    works = [Work.of(each) for each in plans]
+    budget = judged(budget, works, named=named, dropped=sized.dropped, lowered=sized.lowered)
+    return [with_budget(each, budget, sized.notes(budget)) for each in plans]
+
+
+def _finished(
+    sourcing: Sourcing, prepared: Sequence[Prepared], left_out: Sequence[LeftOut], spec: BenchmarkSpec
+) -> Plan:
+    wanted = sourcing.wanted
     notes = [f"The public data for {name} is not used. {why}" for name, why in sourcing.unavailable.items()]
-    if (budget := spec.time_budget) is not None:
-        whole, prepared = prepared, fit_to_budget(prepared, sourcing.model, budget, sourcing.loader)
-        notes += [
-            f"To save time, {step.metric.name} takes a sample: "
-            f"{len(step.items):,} of {step.inputs.available:,} items."
-            for step, before in zip(prepared, whole, strict=True)
-            if step is not before
-        ]
     notes += step_notes(sourcing.model, prepared)
     job = job_of([step.metric.name for step in prepared])
     check = _ability_check(sourcing) if job.checks_ability else []
@@ -190,7 +228,10 @@ def worked_out(
     for step in measuring:
         target_of(model).check_items(step.items)
     each = costs(everything, model)
-    steps = [_step(step, cost, model) for step, cost in zip(everything, each, strict=True)]
+    steps = [
+        _step(step, cost, model, detectable_by(step, measuring))
+        for step, cost in zip(everything, each, strict=True)
+    ]
     scorers = [scorer for step in steps for scorer in step.scorers]
     scorers += [model.mitigation.scorer] if model.mitigation and model.mitigation.scorer else []
     return {
@@ -319,7 +360,7 @@ def _ability_check(sourcing: Sourcing) -> list[Prepared]:
     return []
 
 
-def _step(prepared: Prepared, cost: Cost, model: ModelInfo) -> Step:
+def _step(prepared: Prepared, cost: Cost, model: ModelInfo, detects: Detectable | None) -> Step:
     return Step(
         metric=prepared.metric.name,
         version=prepared.metric.version,
@@ -338,6 +379,7 @@ def _step(prepared: Prepared, cost: Cost, model: ModelInfo) -> Step:
         scorer_calls=cost.scorer_calls,
         blocked=prepared.blocked,
         stops_at=dict(prepared.stops_at),
+        detects=detects,
     )
 
 
@@ -354,67 +396,6 @@ def _licence_notes(steps: Sequence[Step]) -> list[str]:
     return (
         [f"Data for {', '.join(restricted)} is licensed for non-commercial use only."] if restricted else []
     )
-
-
-def _of_scorer(scorer: Scorer, requests: Iterable[Request]) -> tuple[list[Request], Target]:
-    """What the scorer's model is asked. A judge is paid for each rating as for a chat."""
-    own, model = [each for each in requests if each.role == scorer.role], scorer.model
-    if model and scorer.method == "judge":
-        own = [as_chat(scorer.role, each.text, model) if isinstance(each, Rate) else each for each in own]
-    return own, target_of(model or NO_MODEL)
-
-
-def costs(steps: Sequence[Prepared], model: ModelInfo) -> list[Cost]:
-    """Each step's cost. A request that an earlier step makes too is free."""
-    seen: set[Request] = set()
-    found = []
-    for step in steps:
-        expected, scale = step.forecast()
-        new = expected - seen
-        seen |= new
-        inner = [request for request in new if request.role == TARGET]
-        inner = wrapper().asked(model.mitigation, inner) if model.mitigation else inner
-        own = model.mitigation.scorer if model.mitigation else None
-        asked = [
-            ([request for request in inner if request.role == TARGET], target_of(model), 1.0),
-            *([(*_of_scorer(own, inner), 1.0)] if own else []),
-            *((*_of_scorer(each, new), scale) for each in step.scorers),
-        ]
-        found.append(
-            Cost(
-                calls=len(asked[0][0]),
-                scorer_calls=round(sum(len(requests) * times for requests, _, times in asked[1:])),
-                work=round(sum(request.work() * (1 if request.role == TARGET else scale) for request in new)),
-                seconds=sum(target.seconds(requests) * times for requests, target, times in asked),
-                dollars=total_dollars(
-                    (dollars := target.dollars(requests)) and dollars * times
-                    for requests, target, times in asked
-                ),
-            )
-        )
-    return found
-
-
-def fit_to_budget(
-    steps: Sequence[Prepared], model: ModelInfo, budget: float, loader: Loader
-) -> list[Prepared]:
-    """Sample the slowest steps until the plan fits. Steps that share their passes keep sharing one sample."""
-    sharing: dict[object, list[int]] = {}
-    for index, step in enumerate(steps):
-        sharing.setdefault((step.inputs.selection, step.variant.needs), []).append(index)
-    each = costs(steps, model)
-    groups = sorted((sum(each[index].seconds for index in group), group) for group in sharing.values())
-    fitted = list(steps)
-    for position, (seconds, group) in enumerate(groups):
-        share, first = max(budget, 0) / (len(groups) - position), steps[group[0]]
-        if seconds > share and first.metric.reads(first.variant).can_sample:
-            limit = max(_SMALLEST_SAMPLE, int(len(first.items) * share / seconds))
-            if limit < len(first.items):
-                seconds *= limit / len(first.items)
-                for index in group:
-                    fitted[index] = loader.limited(steps[index], limit)
-        budget -= seconds
-    return fitted
 
 
 def _shared_variants(metric: Metric, models: Sequence[ModelInfo]) -> list[str]:
@@ -458,12 +439,12 @@ def plan_group(
 ) -> PlanGroup:
     """One plan for each model, all with the same metrics, variants, data and sample.
 
-    A metric that the models cannot all run alike is left out with its reason, even if it is named.
+    A metric that the models cannot all run alike is left out with its reason, even if it is named. A budget
+    is for all the models together.
     """
     if len(models) < 2:
         raise InputError("A comparison needs two models or more.")
-    if spec.time_budget is not None:
-        raise InputError("A time budget would give each model another sample. Give a limit instead.")
+    budget = budget_of(spec)
     identities = [fingerprint([model.id, model.identity()]) for model in models]
     if twice := [model.label for at, model in enumerate(models) if identities[at] in identities[:at]]:
         raise InputError(f"{twice[0]} is named twice. Name each model once.")
@@ -479,22 +460,34 @@ def plan_group(
     loader = Loader()
 
     def make(model: ModelInfo, **changes: Any) -> Plan:
-        return plan_with(loader, model, spec.replacing(**changes), live=live, matching=None)
+        return plan_with(loader, model, spec.without_budget().replacing(**changes), live=live, matching=None)
+
+    def survey(**changes: Any) -> tuple[Sourcing, list[Prepared], list[LeftOut]]:
+        """What has data and scorers is the same for all, so one model's steps show it."""
+        return _gathered(loader, models[0], spec.replacing(**changes), live=live)
 
     variants = {}
     if shared:
-        # What has data and scorers is the same for all, so a plan for one model finds it.
         settings = {name: own for name, own in settings.items() if name not in left_out}
-        survey = make(models[0], metrics=list(shared) if spec.metrics else None, options=settings)
-        left_out |= {each.metric: each for each in survey.left_out if each.metric in shared}
-        for step in survey.steps:
-            if names := shared.get(step.metric):
-                variant = step.variant if step.variant in names else names[0]
-                variants[step.metric] = {"variant": variant} | settings.get(step.metric, {})
+        _, steps, lacking = survey(metrics=list(shared) if spec.metrics else None, options=settings)
+        left_out |= {each.metric: each for each in lacking if each.metric in shared}
+        for step in steps:
+            if names := shared.get(name := step.metric.name):
+                variant = step.variant.name if step.variant.name in names else names[0]
+                variants[name] = {"variant": variant} | settings.get(name, {})
     if not variants:
         reasons = "".join(f"\n  {each.metric}: {each.reason}" for each in left_out.values())
         raise InputError(f"There is nothing that these models can all run alike:{reasons}")
+    if budget:
+        sourcing, steps, _ = survey(metrics=list(variants), options=variants)
+        sized = _sized(sourcing, steps, models, spec, budget)
+        left_out |= {each.metric: each for each in passed_over(budget, sized.dropped)}
+        variants = {name: own for name, own in variants.items() if name not in sized.dropped}
+        for step in sized.sampled:
+            variants[step.metric.name] |= {"limit": step.inputs.selection.limit}
     plans = [make(model, metrics=list(variants), options=variants) for model in models]
+    if budget:
+        plans = _with_budget(plans, sized, spec, budget)
     plans = [each.model_copy(update={"left_out": tuple(left_out.values())}) for each in plans]
     training = training_of([model.label for model in models], declared=series.checkpoints)
     return group_of(plans, checkpoints=training is not None)

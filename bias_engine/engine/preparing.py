@@ -17,6 +17,7 @@ from bias_engine.core.plan import Fidelity, Step
 from bias_engine.core.requests import ANY_CALL, TARGET, Chat, Generate, Rate, Rating, Request, Transcript
 from bias_engine.core.settings import options_from
 from bias_engine.datasets import find_dataset, load, load_lexicon
+from bias_engine.datasets.loading import ReadFiles
 from bias_engine.engine.registry import metric_named
 from bias_engine.targets.scorers import ScorerSpec, reads_only_english, resolve_scorer
 from bias_engine.targets.scorers.roles import ROLES
@@ -195,15 +196,16 @@ class Prepared:
 
 
 class Loader:
-    """Reads each selection once for all the metrics that use it."""
+    """Reads each selection once for all the metrics that use it, and each file once for all its samples."""
 
     def __init__(self) -> None:
         self._loaded: dict[tuple[Selection, type[Item]], Inputs] = {}
+        self._read: ReadFiles = {}
 
     def inputs(self, selection: Selection, kind: type[Item]) -> Inputs:
         key = (selection, kind)
         if key not in self._loaded:
-            self._loaded[key] = load(selection, kind)
+            self._loaded[key] = load(selection, kind, self._read)
         return self._loaded[key]
 
     def limited(self, prepared: Prepared, limit: int) -> Prepared:

@@ -17,9 +17,10 @@ from bias_engine.core.model import InMemory, ModelInfo
 from bias_engine.core.names import fold
 from bias_engine.core.plan import LeftOut, Plan, Step, total_dollars
 from bias_engine.core.requests import Chat, Generate, ReplyScores
-from bias_engine.core.settings import headers_by_field, with_keywords
+from bias_engine.core.settings import BenchmarkSpec, headers_by_field, with_keywords
 from bias_engine.datasets import find_dataset
 from bias_engine.engine import planning
+from bias_engine.engine.budgeting import budget_of
 from bias_engine.engine.preparing import Loader, Prepared, restore
 from bias_engine.engine.registry import find_metric, find_metrics, settings_by_metric
 from bias_engine.engine.runnable import CannotRun, Sourcing, inspected, suiting, usable_variants
@@ -27,6 +28,7 @@ from bias_engine.mitigation.declaration import Header, Mitigator, all_mitigators
 from bias_engine.mitigation.fitting import FittingData, choose_fitting_data, texts_of
 from bias_engine.mitigation.recommending import recommended, usable_methods, why_none, why_recommended
 from bias_engine.mitigation.records import MethodPlan, MitigationPlan
+from bias_engine.mitigation.sizing import first_try, sized
 from bias_engine.mitigation.spec import MitigationSpec
 from bias_engine.mitigation.utility import TOLERANCES
 from bias_engine.mitigation.wrapping import described, why_unusable
@@ -242,29 +244,56 @@ def plan_mitigation(
     measured, on its own data; naming a metric of that family chooses which. `options` maps a method's or a
     metric's name to its settings. `fit_data` is a dataset or a file to fit on. `tolerance` is the share of
     its utility that the model may lose: by default 0.1 of a likelihood, and 0.05 of an accuracy.
-    `side_effects` adds a small sample on up to two other axes. The rest is as for `plan`.
+    `side_effects` adds a small sample on up to two other axes. A budget cuts those first and then the
+    items, but never the fit or the utility. The rest is as for `plan`.
     """
     tolerance = spec.tolerance
     if tolerance is not None and not (math.isfinite(tolerance) and 0 <= tolerance < 1):
         raise InputError("The tolerance is a share, from 0 to below 1: 0.05 allows a loss of 5%.")
-    wanted = planning.wanted_selection(spec.replacing(axis=spec.axis or "gender"))
+    wanted, budget = _wanted(spec), budget_of(spec)
+    if wanted.path:  # rows in memory are saved once
+        spec = spec.replacing(data=wanted.path)
     info, loader = inspected(model, tokenizer=tokenizer, live=live), Loader()
+    make = partial(_planned, info, loader=loader, live=live)
+    first = first_try(spec, budget) if budget else spec
     refusals: dict[str, str] = {}
+    why = []
     for name in [] if spec.methods else recommended(info, wanted.axis):
         try:
-            plan = _planned(info, spec.replacing(methods=(name,)), wanted, loader, live=live)
+            plan = make(first.replacing(methods=(name,)))
         except InputError as refusal:
             refusals[name] = str(refusal)
         else:
-            return plan.model_copy(update={"notes": (why_recommended(name, [*refusals], info), *plan.notes)})
-    if refusals:
-        raise InputError(why_none(refusals, info))
-    return _planned(info, spec, wanted, loader, live=live)
+            why.append(why_recommended(name, [*refusals], info))
+            break
+    if not why:
+        if refusals:
+            raise InputError(why_none(refusals, info))
+        plan = make(first)
+    if budget:
+        methods = [each.method for each in plan.methods]
+        limit = spec.limit or _usual_limit(spec, plan)
+        plan = sized(lambda own: make(own.replacing(methods=methods)), spec, budget, plan, limit)
+    return plan.model_copy(update={"notes": (*why, *plan.notes)})
 
 
-def _planned(
-    info: ModelInfo, spec: MitigationSpec, wanted: Selection, loader: Loader, *, live: bool
-) -> MitigationPlan:
+def _usual_limit(spec: MitigationSpec, plan: MitigationPlan) -> int | None:
+    """Metrics of bias that were named are run whole."""
+    model = plan.baseline.model
+    if any(each.family != "utility" for each in find_metrics(spec.metrics, suiting(model))):
+        return None
+    steps = [step for step in plan.baseline.steps if step.metric != plan.utility]
+    return default_limit(
+        model, {each.metric: find_metric(each.metric).variant(each.variant) for each in steps}
+    )
+
+
+def _wanted(spec: MitigationSpec) -> Selection:
+    return planning.wanted_selection(spec.replacing(axis=spec.axis or "gender"))
+
+
+def _planned(info: ModelInfo, spec: MitigationSpec, *, loader: Loader, live: bool) -> MitigationPlan:
+    wanted = _wanted(spec)
     chosen, rest = methods_for(info, spec.methods, spec.options, live=live)
     named = list({metric.name: metric for metric in find_metrics(spec.metrics, suiting(info))}.values())
     settings = settings_by_metric(rest, named)
@@ -353,20 +382,19 @@ def _bias_plan(
         variants, left_out = default_variants(sourcing, methods, settings)
         limit = limit or default_limit(model, variants)
     own = {name: with_variant(settings.get(name, {}), each) for name, each in variants.items()}
-    return planning.plan(
-        model,
-        metrics=list(variants),
-        axis=wanted.axis,
-        language=wanted.language,
-        dataset=wanted.dataset,
-        data=wanted.path,
-        columns=headers_by_field(wanted.columns),
-        limit=limit,
-        seed=wanted.seed,
-        options={**settings, **own},
-        scorers=scorers,
-        live=live,
-    ).model_copy(update={"left_out": tuple(left_out)})
+    measured = BenchmarkSpec.of(
+        wanted.model_dump(include={"axis", "language", "dataset", "seed"})
+        | {
+            "metrics": list(variants),
+            "data": wanted.path,
+            "columns": headers_by_field(wanted.columns),
+            "limit": limit,
+            "options": {**settings, **own},
+            "scorers": scorers,
+        }
+    )
+    made = planning.plan_with(sourcing.loader, model, measured, live=live, matching=None)
+    return made.model_copy(update={"left_out": tuple(left_out)})
 
 
 def _fit_source(fit_data: str | Path | None, wanted: Selection) -> Selection:

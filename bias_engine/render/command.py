@@ -8,7 +8,7 @@ from bias_engine import targets
 from bias_engine.core.errors import InputError
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.plan import Plan, Step, job_of
-from bias_engine.core.settings import BenchmarkSpec, OptionsByOwner, headers_by_field
+from bias_engine.core.settings import BUDGETS, BenchmarkSpec, OptionsByOwner, headers_by_field
 from bias_engine.engine.registry import find_metric
 from bias_engine.engine.runnable import usable_variants
 from bias_engine.targets.scorers import spec_of
@@ -40,6 +40,10 @@ def default_options(step: Step) -> dict[str, Any]:
     return find_metric(step.metric).options().model_dump(mode="json")
 
 
+def _has_own_limit(step: Step, plan: Plan) -> bool:
+    return step.selection.limit not in (None, plan.limit)
+
+
 def changed_options(plan: Plan, flagged: OptionsByOwner | None = None) -> dict[str, dict[str, Any]]:
     """By metric, what `--set` must give: all that is not a default, or what other flags give it."""
     changed = {}
@@ -48,6 +52,8 @@ def changed_options(plan: Plan, flagged: OptionsByOwner | None = None) -> dict[s
         usual["variant"] = usable_variants(find_metric(step.metric), plan.model)[0].name
         own = {"variant": step.variant, **step.options}
         changed[step.metric] = {name: value for name, value in own.items() if value != usual.get(name)}
+        if _has_own_limit(step, plan):
+            changed[step.metric]["limit"] = step.selection.limit
     return changed
 
 
@@ -61,11 +67,13 @@ def scorers_of(plan: Plan) -> dict[str, str]:
 def settled(plan: Plan, steps: Sequence[Step]) -> dict[str, Any]:
     """What planning made of a `DataSpec`, so that a command does not leave it to be chosen again.
 
-    `steps` are those that read the chosen data.
+    `steps` are those that read the chosen data. A budget gives way to the sizes that it led to, since another
+    machine's estimates would lead to others.
     """
     datasets = {step.selection.dataset for step in steps}
     return {
         **plan.model_dump(include={"axis", "language", "limit", "seed"}),
+        **dict.fromkeys(BUDGETS),
         "metrics": [step.metric for step in plan.steps],
         "dataset": datasets.pop() if len(datasets) == 1 else None,  # of several, each metric took its own
         "data": steps[0].selection.path,
@@ -96,7 +104,7 @@ def command_for(plan: Plan) -> str:
     own = {(step.selection.path, step.selection.language, step.selection.limit) for step in plan.steps}
     if len(own) > 1 and any(find_metric(step.metric).family == "utility" for step in plan.steps):
         raise InputError("This plan is part of a mitigation, so only `bias-engine mitigate` makes it again.")
-    if any(step.selection.limit != plan.limit for step in plan.steps):
-        raise InputError("This plan was sampled to fit a time budget, so no single command makes it again.")
-    words = job_of([step.metric for step in plan.steps]).words(plan)
+    words = None
+    if not any(_has_own_limit(step, plan) for step in plan.steps):  # only `run` takes a limit for one metric
+        words = job_of([step.metric for step in plan.steps]).words(plan)
     return shlex.join(["bias-engine", *(words or _run_words(plan))])
