@@ -144,7 +144,7 @@ def hand_over(
     if file is not None:
         trust = " --trust-remote-code" if any(each.model.trust_remote_code for each in plans_in(plan)) else ""
         tell(f"Saved. To run it: bias-engine run --plan {shlex.quote(file)}{trust}")
-        if capped:
+        if running and (running.max_cost or running.max_calls):
             tell("A cap is no part of a plan. Give it again when you run it.")
 
 
