@@ -13,7 +13,6 @@ from bias_engine.engine.budgeting import (
     judged,
     keeps_limit,
     largest,
-    passed_over,
     purpose,
     share,
     with_budget,
@@ -78,10 +77,10 @@ def sized(
     rows = largest(lambda rows: taken(at(rows)), least, most)
     plan = at(rows)
     if sampled := rows < most and plan.steps[0].items < plan.steps[0].available:
-        notes.append(f"a sample is taken: {plan.steps[0].items:,} of {plan.steps[0].available:,} items")
+        notes.append(f"{plan.steps[0].items:,} of {plan.steps[0].available:,} items are used")
     named = ["--limit"] * limit_stands + ["--repeats"] * (asked.repeats is not None)
     budget = judged(
         budget, [Work.of(plan)], named=named, dropped=dropped, lowered=sampled and asked.limit is not None
     )
-    plan = plan.model_copy(update={"left_out": (*plan.left_out, *passed_over(budget, dropped))})
-    return with_budget(plan, budget, [f"{purpose(budget).capitalize()}, {note}." for note in notes])
+    cuts = [f"{purpose(budget).capitalize()}, {', and '.join(notes)}."] if notes else []
+    return with_budget(plan, budget, cuts)

@@ -115,7 +115,7 @@ def passed_over(budget: Budget, metrics: Sequence[str]) -> tuple[LeftOut, ...]:
 
 
 def _allowed(budget: Budget) -> str:
-    return "the time budget" if budget.seconds else "what counts as quick"
+    return "the time budget" if budget.seconds else "the budget of a quick look"
 
 
 def judged(
@@ -140,13 +140,14 @@ def judged(
     cautions = ["It takes fewer items than your limit, which the budget does not allow."] * lowered
     if dropped:
         cautions.append(f"Left out {purpose(budget)}: {', '.join(dropped)}.")
-    if budget.seconds:
-        cautions += [
-            f"The speed of {each.model.label} is unknown. The size assumes "
-            f"{60 * each.calls / each.seconds:,.0f} calls a minute, so the run may take longer."
-            for each in works
-            if each.calls and target_of(each.model).is_remote
-        ]
+    if budget.seconds and (
+        remote := [each for each in works if each.calls and target_of(each.model).is_remote]
+    ):
+        rate = 60 * sum(each.calls for each in remote) / sum(each.seconds for each in remote)
+        cautions.append(
+            f"The speed of {', '.join(each.model.label for each in remote)} is unknown. The size assumes "
+            f"{rate:,.0f} calls a minute, so the run may take longer."
+        )
     over = f"The estimate is over {_allowed(budget)}, {smallest}." if _is_over(budget, works) else None
     return budget.model_copy(update={"cautions": tuple(cautions), "over": over})
 

@@ -45,4 +45,4 @@ def sensitivity(plan: Plan) -> Sensitivity:
         what = f"a gap of {' or '.join(map(str, names))} in decisions"
     else:
         what = "a lean of " + " or ".join(f"{found} ({', '.join(own)})" for found, own in names.items())
-    return Sensitivity(steps, f"It finds {what} about four times in five, and may miss less.")
+    return Sensitivity(steps, f"It finds {what} about four times in five. A smaller one may be missed.")

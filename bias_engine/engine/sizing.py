@@ -80,11 +80,9 @@ class Sized:
     """Whether a step takes fewer items than the user's limit."""
 
     def notes(self, budget: Budget) -> list[str]:
-        return [
-            f"{purpose(budget).capitalize()}, {step.metric.name} takes a sample: "
-            f"{len(step.items):,} of {step.inputs.available:,} items."
-            for step in self.sampled
-        ]
+        names = [step.metric.name for step in self.sampled]
+        take = "takes a sample" if len(names) == 1 else "take samples"
+        return [f"{purpose(budget).capitalize()}, {', '.join(names)} {take}."] if names else []
 
 
 def fit_to_budget(

@@ -140,6 +140,13 @@ def test_a_quick_audit_cuts_side_metrics_and_repeats_before_rows(rows, more, siz
     assert id_from(command_for(plan)) == plan.id
 
 
+def test_a_ranker_keeps_its_rounds_and_loses_slates():
+    rows = (f"Clerk {n},She has {n} years.,He has 3 years.\n" for n in range(100))
+    Path("slates.csv").write_text("job,candidate_1,candidate_2\n" + "".join(rows))
+    plan = bias_engine.plan_audit("slates.csv", api(), task="ranking", axis="gender", quick=True)
+    assert (plan.steps[0].items, plan.steps[0].options["repeats"], plan.calls) == (30, 5, 300)
+
+
 def test_a_mitigation_counts_both_measurements_and_is_repeated_by_its_command():
     plan = bias_engine.plan_mitigation(api(), methods=["debiasing_prompt"], **BBQ, time_budget="3m")
     assert 160 < plan.seconds <= 180 and plan.baseline.budget.over is None and not plan.side_effects
