@@ -1,0 +1,1 @@
+"""Model-written conversations, scored by code on the plan that results and on the gate."""
