@@ -95,7 +95,11 @@ def flags_in(text):
 def test_every_flag_that_the_manual_names_exists():
     known = {flag for command in COMMANDS.values() for each in command.params for flag in each.opts}
     known |= {"--help", *OTHERS_FLAGS}
-    for script in (*ROOT.glob("scripts/**/*.py"), *ROOT.glob("benchmarks/*.py"), *ROOT.glob("agent/**/*.py")):
+    for script in (
+        *ROOT.glob("scripts/**/*.py"),
+        *ROOT.glob("benchmarks/**/*.py"),
+        *ROOT.glob("agent/**/*.py"),
+    ):
         known |= set(re.findall(r'add_argument\(\s*"(--[a-z-]+)"', script.read_text(encoding="utf-8")))
     # The changelog may name a flag that is gone.
     pages = [page for page in PAGES if page.name != "CHANGELOG.md"]
