@@ -50,7 +50,7 @@ class Scripted:
     def _take(self, steps: Sequence[Step]) -> Iterator[Reply]:
         for step in steps:
             if isinstance(step, str):
-                yield Reply(step)
+                yield Reply(" ".join(self._known.get("answer", ())) if step == "$answer" else step)
                 continue
             arguments = dict(step)
             tool, models, backends = arguments.pop("tool"), arguments.pop("on", []), []
