@@ -56,7 +56,8 @@ class Printer:
         self.question = ""
         """The program's question about a plan, while it is open."""
         self._details, self._hint = details, hint
-        self._latest: Document | None = None
+        self._latest: list[Document] = []
+        self._of_this_turn: dict[type, list[Document]] = {}
         self._errors: set[str] = set()
         self._bar = ExitStack()
         self._usage = Usage()
@@ -67,7 +68,7 @@ class Printer:
         # A `ReplyDelta` is unchecked and a printed line cannot be taken back, so only `Replied` is shown.
         match event:
             case events.TurnStarted():
-                self.question, self._errors = "", set()
+                self.question, self._errors, self._of_this_turn = "", set(), {}
             case events.TokensUsed():
                 self._usage.add(event)
                 self._usage_due = True
@@ -76,8 +77,10 @@ class Printer:
                 _say(_wrapped(f"Agent > {reply.marked}", "  "))
             case events.ToolCalled(name) if self._details:
                 _aside(f"  . {name}")
-            case events.PlanShown(record) | events.Diagnosed(record) | events.Reviewed(record):
-                self.show(document_of(record))
+            case events.PlanShown(plan):
+                self.show(plan)
+            case events.Diagnosed(record) | events.Reviewed(record) | events.Tabulated(report=record):
+                self._show_result(event, record)
             case events.TurnEnded():
                 self._show_usage()
             case events.ConsentAsked():
@@ -93,9 +96,9 @@ class Printer:
             case events.RunEnded(report) | events.StudyEnded(report):
                 self._bar.close()
                 if report:
-                    self.show(document_of(report))
+                    self._show_result(event, report)
             case events.Compared():
-                self.show(with_its_page(event))
+                self._show_result(event, with_its_page(event))
             case events.Notice(text, "error"):
                 if text not in self._errors:
                     _aside(f"Error: {text}")
@@ -103,15 +106,22 @@ class Printer:
             case events.Notice(text):
                 _say(text)
 
-    def show(self, document: Document) -> None:
-        self._latest = document
+    def show(self, record: object) -> None:
+        self._latest = [document := document_of(record)]
         _say(f"\n{printed(document, details=self._details)}")
         if self._hint and document.glance and not self._details:
             _say(self._hint)
 
+    def _show_result(self, event: events.Event, record: object) -> None:
+        """A turn's results of one kind, as for several axes, unfold together."""
+        self.show(record)
+        alike = self._of_this_turn.setdefault(type(event), [])
+        alike += self._latest
+        self._latest = alike
+
     def unfold(self) -> None:
         """Show the last plan or result in full. It is no turn, so an open question stays open."""
-        _say(f"\n{shown(self._latest)}" if self._latest else "There is no plan or result yet.")
+        _say("\n".join(f"\n{shown(each)}" for each in self._latest) or "There is no plan or result yet.")
         if self.question:
             _say(self.question)
 
@@ -129,7 +139,7 @@ class Reader:
         self._waiting: deque[str] = deque()
 
     def ask(self, plan: events.Proposal) -> bool:
-        self._printer.show(document_of(plan))
+        self._printer.show(plan)
         self._hold(asking=True)
         try:
             while means_details(answer := input("Run this plan? [y/N] ")):

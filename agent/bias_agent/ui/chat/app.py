@@ -189,8 +189,8 @@ class ChatApp(App[None]):
     @on(Happened)
     def _happened(self, message: Happened) -> None:
         self._transcript.show(message.event)
-        if isinstance(message.event, Words) and message.event not in self._said:
-            self._said.append(message.event)
+        if isinstance(words := message.event, Words) and not isinstance(words, events.Tabulated):
+            self._said += [] if words in self._said else [words]
         match message.event:
             case events.TurnStarted(model) if self._models is not None:
                 self._transcript.said(model)
@@ -316,7 +316,9 @@ class ChatApp(App[None]):
         page(animate=False)
 
     def action_details(self) -> None:
+        from bias_agent.ui.chat.cards import InFull
+
         if self._transcript.latest:
-            self._transcript.latest.unfold()
+            self.push_screen(InFull(self._transcript.latest))
         else:
             self._prompt.placeholder = "There is no plan or result yet."

@@ -1,6 +1,6 @@
 """The chat's cards: for a document, a run in progress and a run's scores. Their lines are the terminal's."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
@@ -99,16 +99,13 @@ class Card(Static):
     """A plan or a result at a glance."""
 
     def __init__(self, title: str, record: object, *, details: bool) -> None:
-        self.record, self._title = record, title
+        self.record, self.title = record, title
         document = summary(record) if details else summary(record).folded()
         super().__init__(Group(body(document), closing(document.closing)), classes="card")
         self.border_title = title
 
     def on_click(self) -> None:
-        self.unfold()
-
-    def unfold(self) -> None:
-        self.app.push_screen(InFull(self._title, self.record))
+        self.app.push_screen(InFull([self]))
 
 
 class RunCard(Static):
@@ -310,17 +307,21 @@ class InFull(ModalScreen[None]):
     AUTO_FOCUS = ""
     BINDINGS = [Binding("escape,tab,q", "dismiss")]
 
-    def __init__(self, title: str, record: object) -> None:
+    def __init__(self, cards: Sequence[Card]) -> None:
         super().__init__()
-        self._title, self._record = title, record
+        self._title, self._records = cards[0].title, [card.record for card in cards]
 
     def compose(self) -> ComposeResult:
-        document, keys = summary(self._record), "PgUp/PgDn scroll · Esc closes"
-        content: Iterable[Widget] = [Static(body(document))]
-        if isinstance(self._record, Report):
-            content = _with_rows(self._record, document)
+        keys, content = "PgUp/PgDn scroll · Esc closes", list[Widget]()
+        for record in self._records:
+            document = summary(record)
+            content += (
+                _with_rows(record, document) if isinstance(record, Report) else [Static(body(document))]
+            )
+            content.append(Static(closing(document.closing), classes="closing"))
+        if any(isinstance(each, ResultRow) for each in content):
             keys = f"↑↓ choose a score · Enter: meaning and items · {keys}"
-        yield _framed(f"{self._title} in full", keys, *content, Static(closing(document.closing)))
+        yield _framed(f"{self._title} in full", keys, *content)
 
     def on_mount(self) -> None:
         first = next(iter(self.query(ResultRow)), self.query_one(VerticalScroll))

@@ -117,14 +117,16 @@ class Transcript(VerticalScroll, can_focus=False):
 
     def __init__(self, *, details: bool) -> None:
         super().__init__()
-        self.latest: Card | None = None
+        self.latest: list[Card] = []
+        """The last plan, or a turn's last results of one kind, as for several axes."""
+        self._of_this_turn: dict[str, list[Card]] = {}
         self._details = details
         self._errors: set[str] = set()
 
     def clear(self) -> None:
         self.remove_children()
         self.anchor(False)
-        self.latest = self._start = None
+        self.latest, self._start = [], None
 
     def say(self, text: str, style: str = MUTED) -> None:
         self.mount(Static(plain(text, style), classes="notice"))
@@ -133,6 +135,7 @@ class Transcript(VerticalScroll, can_focus=False):
         """Show the user's own message, and follow what comes of it."""
         text = plain("You > ", f"bold {ACCENT}") + plain(message, "not bold #c0caf5")
         self._start, self._errors = Static(text, classes="user"), set()
+        self._of_this_turn = {}
         self.mount(self._start)
         self.anchor()
 
@@ -168,6 +171,7 @@ class Transcript(VerticalScroll, can_focus=False):
                 if self._details:
                     self.mount(Static(plain(_call_text(event)), classes="tool"))
             case events.PlanShown(plan):
+                self._of_this_turn = {}
                 self._add_card("Plan", plan)
                 self._start = None
             case events.RunStarted(run):
@@ -190,6 +194,8 @@ class Transcript(VerticalScroll, can_focus=False):
                 self._add_card("Comparison", with_its_page(event))
             case events.Diagnosed():
                 self._add_card("Diagnosis", event.diagnosis)
+            case events.Tabulated():
+                self._add_card("Impact", event.report)
             case events.Notice(text, "error"):
                 if text not in self._errors:
                     self.mount(widget_of(event))
@@ -203,8 +209,10 @@ class Transcript(VerticalScroll, can_focus=False):
     def _add_card(self, title: str, record: object) -> None:
         from bias_agent.ui.chat.cards import Card
 
-        self._start = self.latest = Card(title, record, details=self._details)
-        self.mount(self.latest)
+        self.latest = self._of_this_turn.setdefault(title, [])
+        self.latest.append(Card(title, record, details=self._details))
+        self.mount(self.latest[-1])
+        self._start = self.latest[0]
 
     def _end_run(self, run: "RunCard", title: str, result: object) -> None:
         self._start = None
