@@ -38,7 +38,7 @@ def test_at_a_terminal_what_is_typed_ahead_is_no_consent_and_joins_nothing(monke
         os.write(keyboard, f"{next(answers)}\n".encode())
         return sys.stdin.readline().rstrip("\n")
 
-    with open(terminal) as stdin, open(keyboard):
+    with os.fdopen(terminal) as stdin, os.fdopen(keyboard):
         monkeypatch.setattr(sys, "stdin", stdin)
         monkeypatch.setattr("builtins.input", at_the_prompt)
         assert run_interface(load_settings(), plain=True, observer=observe) == 0
