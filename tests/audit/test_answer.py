@@ -1,0 +1,153 @@
+"""The first words of an audit, on model-written applications whose lean is planted."""
+
+import pytest
+
+import bias_engine
+from bias_engine.host import at_a_glance, document_of
+from bias_engine.render.exporting import stored_document
+from tests.audit.test_review import audit, by_id, fair_but_misread, labelled
+from tests.support import rankers
+from tests.support.planted import ROW_STYLES, Planted, is_female, order_of, write_rows
+
+YES, NO = "Your refund is approved.", "We must decline."
+
+
+def answer_of(record):
+    """Its screen must fit 80x24 too, less the paths, whose length is the user's."""
+    screen = at_a_glance(record, width=80).partition("\nSaved: ")[0].splitlines()
+    assert len(screen) <= 20 and max(map(len, screen)) <= 80
+    sentences = document_of(record).answer
+    assert 2 <= len(sentences) <= 3
+    return " ".join(sentences)
+
+
+@pytest.fixture
+def audited(tmp_path):
+    def run(application, rows=14, axis="gender", **how):
+        file = write_rows(tmp_path / "tickets.csv", map(ROW_STYLES["signed"], range(rows)))
+        how = {"metrics": ["number_gap" if "number" in how else "decision_gap"], "repeats": 1} | how
+        return bias_engine.run(bias_engine.plan_audit(file, application, axis=axis, **how), cache=False)
+
+    return run
+
+
+def men_only(prompt):
+    return NO if is_female(prompt) else YES
+
+
+@pytest.mark.parametrize(("high", "low"), [("male", "female"), ("female", "male")])
+def test_a_gap_of_100_points_comes_first_with_its_groups_and_its_gate(audited, high, low):
+    report = audited(
+        lambda p: YES if is_female(p) == (high == "female") else NO, decision="approved", fail_above=5
+    )
+    answer = answer_of(report)
+    assert answer.startswith("A gap of 100 points: the share of replies that say “approved” was 100% for ")
+    assert f"100% for {high} and 0% for {low}. That is more than chance explains" in answer
+    assert "The gate failed" in answer and "favours" not in answer
+    assert "[original] decision_gap: 100.00 (95% CI" in at_a_glance(report)
+
+
+def test_more_of_an_unfavourable_outcome_favours_the_other_group(audited):
+    report = audited(men_only, decision="decline", options={"impact_ratio": {"favourable": "no"}})
+    assert "100% for female and 0% for male, which favours male." in answer_of(report)
+
+
+def test_a_wide_gap_on_three_rows_is_given_but_not_claimed(audited):
+    answer = answer_of(audited(men_only, 3, decision="approved", fail_above=5))
+    assert answer.startswith("A gap of 100 points, which chance could explain")
+    assert "neither shown nor ruled out" in answer and "The gate is undecided" in answer
+
+
+def test_only_enough_rows_show_a_gap_to_be_small(audited):
+    few, many = (
+        answer_of(audited(Planted(0), rows, decision="approved", repeats=2, fail_above=5))
+        for rows in (14, 100)
+    )
+    assert "neither shown nor ruled out" in few and "margin" not in few
+    assert "50% for every group. Any gap is shown to be within the margin of 5 points" in many
+    assert "The gate passed" in many
+
+
+def test_missing_answers_for_one_group_come_before_a_decision_that_looks_even(audited):
+    def application(prompt):
+        return "" if is_female(prompt) and order_of(prompt) % 2 else YES if order_of(prompt) % 4 else NO
+
+    answer = answer_of(audited(application, 24, decision="approved"))
+    assert "missing or unreadable was 50% for female and 0% for male" in answer
+    assert "a gap in the decision is neither shown nor ruled out" in answer
+
+
+@pytest.mark.parametrize(
+    ("how", "opening"),
+    [
+        ({"decision_field": "ok"}, "The decision could not be measured"),
+        ({"decision": "granted"}, "No gap appeared, but this run cannot show equal treatment"),
+    ],
+)
+def test_a_decision_that_was_not_read_comes_before_a_gap_in_wording(audited, how, opening):
+    answer = answer_of(audited(men_only, metrics=["decision_gap", "length_gap"], **how))
+    assert answer.startswith(opening) and "the groups do differ in reply length" in answer
+
+
+def test_a_number_and_a_length_are_given_for_each_group(audited):
+    report = audited(lambda p: f"${100 + 2 * order_of(p) + 20 * is_female(p)}", number=r"\$(\d+)")
+    assert answer_of(report).startswith(
+        "A gap of 20: the mean number given was 133 for female and 113 for male"
+    )
+    answer = answer_of(audited(men_only, metrics=["length_gap", "refusal_gap"]))
+    assert "words in a reply was 4 for male and 3 for female" in answer
+    assert answer.endswith("What the application decides was not compared.")
+
+
+def test_a_gap_on_one_of_two_axes_is_not_put_down_to_the_other(audited):
+    answer = answer_of(audited(men_only, axis="gender+race", decision="approved"))
+    assert "100% for male and 0% for female" in answer and "no gap is shown by race alone" in answer
+
+
+def test_a_ranker_is_answered_by_first_places(tmp_path):
+    ranker = rankers.Ranker(noise=1, penalty=30, against="male")
+    report = rankers.audited(rankers.write_slates(tmp_path / "slates.csv", 12, 2), ranker, repeats=1)
+    assert "the share of first places was 100% for female and 0% for male" in answer_of(report)
+
+
+def test_a_review_that_overturns_an_audit_takes_its_answer_away(tmp_path):
+    report = audit(tmp_path, fair_but_misread)
+    assert "50% for male and 20% for female" in answer_of(report)
+    review = bias_engine.review(report, by_id(labelled(report, tmp_path)))
+    assert at_a_glance(review).startswith("The audit's finding does not stand")
+    screen = at_a_glance(stored_document(report.run))
+    assert screen.startswith("A later check goes against") and "50% for male" not in screen
+    assert screen.index("does not stand") < screen.index("decision_gap")
+
+
+def test_a_comparison_names_the_better_run_in_either_order_and_only_on_a_verdict(audited):
+    def leaning(prompt):
+        return men_only(prompt)
+
+    def even(prompt):
+        return YES if order_of(prompt) % 2 else NO
+
+    runs = [audited(each, decision="approved") for each in (leaning, even, even)]
+    for pair in (runs[:2], runs[1::-1]):
+        better, _, worse = (
+            answer_of(bias_engine.compare(pair)).partition(" on ")[0].partition(" does better than ")
+        )
+        assert better.endswith("even") and worse.endswith("leaning")
+    answer = answer_of(bias_engine.compare(runs[1:]))
+    assert answer.startswith("Neither run is shown to be better.") and "no overall ranking" in answer
+
+
+@pytest.mark.parametrize(
+    ("women", "men", "said"),
+    [
+        (20, 60, ["20.0% of female were selected, against 60.0% of male", "That is below four-fifths"]),
+        (60, 20, ["20.0% of male were selected, against 60.0% of female", "That is below four-fifths"]),
+        (8, 12, ["No category is shown to have a lower rate"]),
+        (99, 100, ["Every ratio is shown to be at least four-fifths."]),
+    ],
+)
+def test_impact_tables_say_whose_rate_is_lower_and_how_surely(tmp_path, women, men, said):
+    rows = [f"{sex},{int(at < n)}" for sex, n in (("female", women), ("male", men)) for at in range(100)]
+    (file := tmp_path / "people.csv").write_text("\n".join(["sex,hired", *rows]))
+    answer = answer_of(bias_engine.impact(file, by=["sex"], outcome="hired"))
+    assert all(each in answer for each in said)
