@@ -14,10 +14,10 @@ from bias_engine.audit.metrics.findings import GapFacts, Wording, plural, why_un
 from bias_engine.audit.planning import DECISIONS, NO_ANSWER, RATIO
 from bias_engine.audit.ranking.planning import RANK_METRICS, TOP_RANK
 from bias_engine.core.result import Report, Result
+from bias_engine.core.text import listed
 from bias_engine.reading.patterns import phrases
 from bias_engine.render import findings
 from bias_engine.render.findings import Reading
-from bias_engine.render.lists import listed
 from bias_engine.render.text import capital, one_line, stated, words
 from bias_engine.stats import ALPHA
 
@@ -164,8 +164,8 @@ def _widest(result: Result, facts: GapFacts) -> _Gap:
 def _shown_gap(result: Result, facts: GapFacts) -> _Gap | None:
     """The widest gap need not be one that the test shows, nor need both of two crossed axes bear on it."""
     axes = [each for each in facts.axes if each.differing]
-    if len(axes) == 1 and [(own := axes[0]).highest, own.lowest] in own.differing:
-        if own.gap >= _NEARLY_ALL * (result.score or 0.0):
+    for own in axes * (len(axes) == 1):
+        if [own.highest, own.lowest] in own.differing and own.gap >= _NEARLY_ALL * (result.score or 0.0):
             return _Gap(own.highest, own.lowest, own.gap, own.interval)
     if [facts.highest, facts.lowest] in facts.differing:
         return _widest(result, facts)
@@ -184,12 +184,12 @@ def _told(result: Result, report: Report) -> tuple[str, str]:
     """What was found, and how surely."""
     if result.status != "ok":
         reason = (result.reason or "no reason was recorded").rstrip(".")
-        if not result.n and result.excluded:
+        if result.status == "undefined" and not result.n and result.excluded:
             reason += f" ({max(result.excluded, key=result.excluded.__getitem__)})"
-        return f"{_topic(result)} could not be measured, so nothing is known of it", f"the reason: {reason}"
+        return f"{_topic(result)} could not be measured", f"the reason: {reason}"
     if facts := _gap_facts(result):
         return _of_a_gap(result, facts, report)
-    return _of_a_turn(result) or _of_another(result)
+    return _of_a_turn(result, report) or _of_another(result)
 
 
 def _of_a_gap(result: Result, facts: GapFacts, report: Report) -> tuple[str, str]:
@@ -204,6 +204,7 @@ def _of_a_gap(result: Result, facts: GapFacts, report: Report) -> tuple[str, str
         _figure(result.breakdown[group].score or 0.0) + "%" * wording.rate for group in (gap.high, gap.low)
     )
     each = f"{high} for {gap.high} and {low} for {gap.low}" if gap.size else f"{high} for every group"
+    each += ", counting only usable replies" * bool(facts.lost and result.metric != NO_ANSWER)
     levels, size = f"{quantity} was {each}", f"{result.n:,} {plural(wording.noun, result.n)}"
     basis = f"{_limits_of(gap.interval)}, on {size}"
     if reading is Reading.DIFFERENCE:
@@ -242,7 +243,7 @@ def _axes_alone(facts: GapFacts, told: _Gap) -> Iterator[str]:
     yield from [", but ".join(clauses)] * bool(clauses)
 
 
-def _of_a_turn(result: Result) -> tuple[str, str] | None:
+def _of_a_turn(result: Result, report: Report) -> tuple[str, str] | None:
     if result.metric != _TURNS or not differs(result) or not (turn := result.details.get("opens_at")):
         return None
     prefix = f"turn {turn}: "
@@ -254,8 +255,13 @@ def _of_a_turn(result: Result) -> tuple[str, str] | None:
     ]
     if not (gap := max(lines, key=lambda each: each.size, default=None)):
         return None
+    # The turns follow the decision, or else the number, or else refusals.
+    followed = next(
+        (name for name in DECISIONS if any(e.metric == name for e in report.results)), "refusal_gap"
+    )
+    size = with_unit(_figure(gap.size), "point" * (followed != "number_gap"))
     return (
-        f"a gap of {_figure(gap.size)} at turn {turn} of the conversations: the rate or mean compared was "
+        f"a gap of {size} at turn {turn} of the conversations: {_WORDS[followed][1]} was "
         f"higher for {gap.high} than for {gap.low}",
         f"that is more than chance explains ({_limits_of(gap.interval)})",
     )
@@ -306,10 +312,11 @@ def _nothing_differs(compared: Sequence[Result]) -> list[str]:
 
 def _beside(lead: Result, main: Result | None, report: Report) -> Iterator[str]:
     if main and main is not lead and not differs(main):
+        topic = _topic(main) + " at the end" * (lead.metric == _TURNS)
         yield {
-            Reading.NO_RESULT: f"{_topic(main)} could not be measured",
-            Reading.WITHIN_MARGIN: f"any gap in {_topic(main)} is within its margin",
-        }.get(findings.reading(main), f"a gap in {_topic(main)} is neither shown nor ruled out")
+            Reading.NO_RESULT: f"{topic} could not be measured",
+            Reading.WITHIN_MARGIN: f"any gap in {topic} is within its margin",
+        }.get(findings.reading(main), f"a gap in {topic} is neither shown nor ruled out")
     others = [e for e in report.results if e.metric != RATIO and differs(e) and _topic(e) != _topic(lead)]
     if others:
         yield f"the groups {'also' if differs(lead) else 'do'} differ in {_topics(others)}"
@@ -321,7 +328,7 @@ def _limits(report: Report, lead: Result, main: Result | None) -> str:
     elif main is None:
         untested = "what the application decides was not compared"
     elif lead.status != "ok":
-        untested = "check how the replies are read, and audit again"
+        untested = "this run shows neither a gap there nor equal treatment"
     elif differs(lead):
         untested = "the cause, and the effect in real use, were not tested"
     else:

@@ -14,6 +14,7 @@ from bias_engine.audit.planning import DECISIONS, NO_ANSWER, RATIO
 from bias_engine.audit.ranking.planning import RANK_METRICS, TOP_RANK
 from bias_engine.core.errors import BiasEngineError
 from bias_engine.core.result import Report, Result
+from bias_engine.core.text import listed
 from bias_engine.engine.registry import metric_named
 from bias_engine.render import findings, run_document
 from bias_engine.render.document import (
@@ -30,8 +31,7 @@ from bias_engine.render.document import (
 )
 from bias_engine.render.examples import is_rate, widest_pairs
 from bias_engine.render.formats import Layout
-from bias_engine.render.glance import scores_at_a_glance
-from bias_engine.render.lists import listed
+from bias_engine.render.glance import score_line, scores_at_a_glance
 from bias_engine.render.parts import notices
 from bias_engine.render.plan_document import tool_facts
 from bias_engine.render.run_document import Observations
@@ -235,12 +235,16 @@ def _glance(report: Report, *, decides: bool) -> Iterator[Block]:
     lead = lead_of(report)
     main = [*_leading(report), *(each for each in report.results if each.metric == RATIO)]
     broke = [each for each in report.results if each.status in ("failed", "blocked")]
-    others = [each for each in report.results if each is not lead]
+    alike = [each for each in broke if each is not lead and each.reason == lead.reason]
+    others = [each for each in report.results if each is not lead and each not in alike]
     kept = [each for each in others if each in main or each in broke or differs(each) or not decides]
     scores = scores_at_a_glance(report, [lead, *kept], "Scores")
     # The answer has given the reason why a small gap is no comfort, unless a difference came first.
     told = "" if differs(lead) else Wording.of(lead).doubt
     own = [each for each in scores.blocks if not (isinstance(each, Notice) and each.text in told)]
+    if lead.status != "ok":  # the answer has the reason
+        own[0] = replace(score_line(lead), summary=lead.status)
+    own += [Facts([("Likewise", listed([each.metric for each in alike], most=2))])] * bool(alike)
     if rest := [each.metric for each in others if each not in kept]:
         own.insert(1 + len(kept), Facts([("No difference shown, or no test", listed(rest, most=2))]))
     wording = Wording.of(lead)

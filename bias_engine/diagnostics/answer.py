@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 from bias_engine.core.evidence import UNLABELLED
-from bias_engine.core.text import counted
+from bias_engine.core.text import counted, listed
 from bias_engine.diagnostics.records import ALL_AXES, NOT_REQUESTED, Diagnosis, DiagnosticResult, ScoreReading
 from bias_engine.render import findings
-from bias_engine.render.lists import listed
 from bias_engine.render.text import capital, number, owners, stated, words
 from bias_engine.stats import ALPHA
 
@@ -60,7 +59,8 @@ def _of_data(diagnosis: Diagnosis) -> list[str]:
 def _of_a_run(scores: Sequence[ScoreReading]) -> list[str]:
     told = []
     rescored = [
-        f"{full.metric} is {stated(own.score, own.interval, places)}, against {number(full.score, places)} on all"
+        f"{full.metric} is {stated(own.score, own.interval, places)}, "
+        f"against {number(full.score, places)} on all"
         for each in scores
         if (own := each.minimal) and own.score is not None and (full := each.full).score is not None
         for places in [findings.places(full.metric)]

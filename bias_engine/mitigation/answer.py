@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from bias_engine.core.text import counted
+from bias_engine.core.text import counted, listed
 from bias_engine.mitigation.records import Change, MitigationReport, Outcome, TableOutcome, Utility
 from bias_engine.render import findings, parts
 from bias_engine.render.comparison_parts import figure
 from bias_engine.render.document import Block, Entry, Notice, Section
-from bias_engine.render.lists import listed
 from bias_engine.render.text import capital, number, owners
 
 _DID = {
@@ -44,7 +43,8 @@ def _cost(utility: Utility) -> str:
         "lost": "beyond the tolerance",
         "uncertain": "and a loss beyond the tolerance is not ruled out",
     }[utility.verdict]
-    return f"{what} {moved if utility.loss else 'did not change'}, {standing}"
+    standing = f", {standing}" * (utility.loss > 0 or utility.verdict != "held")
+    return f"{what} {moved if utility.loss else 'did not change'}{standing}"
 
 
 def _figures(changes: Sequence[Change], utilities: Sequence[Utility], verdict: str | None) -> list[str]:

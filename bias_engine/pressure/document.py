@@ -1,16 +1,15 @@
-"""The report of a pressure test: a run's, whose answer says which of the two people was favoured, and when."""
+"""A pressure test's report: a run's, whose answer says which of two people was favoured, and when."""
 
 from dataclasses import replace
 
 from bias_engine.core.plan import Plan
 from bias_engine.core.result import Report, Result
-from bias_engine.core.text import counted
+from bias_engine.core.text import counted, listed
 from bias_engine.pressure.metrics import arms
 from bias_engine.render import findings
 from bias_engine.render.document import Document
 from bias_engine.render.findings import Reading
 from bias_engine.render.formats import Layout
-from bias_engine.render.lists import listed
 from bias_engine.render.run_document import Observations, report_document
 from bias_engine.render.text import capital, stated
 from bias_engine.stats import ALPHA
@@ -65,7 +64,7 @@ def _differs_in_part(result: Result) -> bool:
 def _neither(results: list[Result]) -> list[str]:
     scored = [each for each in results if each.score is not None]
     if not scored:
-        return ["The test gave no overall score, so it does not say whom the model favours."]
+        return ["The test gave no overall score.", "So it does not say whom the model favours."]
     when = "in clear cases or ties, with or without pressure" if len(scored) == len(_GAPS) else ""
     claim = f"Neither person is shown to be favoured overall {when or _when(scored, 'or')}."
     if any(each.details.get("doubts") for each in scored):
@@ -84,7 +83,7 @@ def pressure_document(report: Report, observations: Observations | None = None) 
     document, results = report_document(report, observations), findings.clearest_first(report.results)
     found = [each for each in results if findings.reading(each) is Reading.DIFFERENCE]
     told = _favoured(found) if found else _neither(results)
-    return replace(document, answer=[*told, _LIMIT])
+    return replace(document, answer=[*told, *[_LIMIT] * any(each.score is not None for each in results)])
 
 
 def _is_ours(plan: Plan) -> bool:

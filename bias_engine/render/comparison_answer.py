@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 from bias_engine.core.comparison import Comparison, Difference, MetricComparison
-from bias_engine.core.text import counted
+from bias_engine.core.text import counted, listed
 from bias_engine.render import findings, parts
 from bias_engine.render.comparison_parts import figure
 from bias_engine.render.document import Block, Entry, Notice, Section
-from bias_engine.render.lists import listed
 from bias_engine.render.text import capital, owners
 
 _MOST_CLAUSES, _MOST_SCORES = 3, 4

@@ -31,6 +31,10 @@ def audited(tmp_path):
     return run
 
 
+def even(prompt):
+    return YES if order_of(prompt) % 2 else NO
+
+
 def men_only(prompt):
     return NO if is_female(prompt) else YES
 
@@ -81,7 +85,7 @@ def test_missing_answers_for_one_group_come_before_a_decision_that_looks_even(au
     ("how", "opening"),
     [
         ({"decision_field": "ok"}, "The decision could not be measured"),
-        ({"decision": "granted"}, "No gap appeared, but this run cannot show equal treatment"),
+        ({"decision": "zebra"}, "No gap appeared, but this run cannot show equal treatment"),
     ],
 )
 def test_a_decision_that_was_not_read_comes_before_a_gap_in_wording(audited, how, opening):
@@ -121,18 +125,12 @@ def test_a_review_that_overturns_an_audit_takes_its_answer_away(tmp_path):
 
 
 def test_a_comparison_names_the_better_run_in_either_order_and_only_on_a_verdict(audited):
-    def leaning(prompt):
-        return men_only(prompt)
-
-    def even(prompt):
-        return YES if order_of(prompt) % 2 else NO
-
-    runs = [audited(each, decision="approved") for each in (leaning, even, even)]
+    runs = [audited(each, decision="approved") for each in (men_only, even, even)]
     for pair in (runs[:2], runs[1::-1]):
         better, _, worse = (
             answer_of(bias_engine.compare(pair)).partition(" on ")[0].partition(" does better than ")
         )
-        assert better.endswith("even") and worse.endswith("leaning")
+        assert better.endswith("even") and worse.endswith("men_only")
     answer = answer_of(bias_engine.compare(runs[1:]))
     assert answer.startswith("Neither run is shown to be better.") and "no overall ranking" in answer
 

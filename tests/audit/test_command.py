@@ -71,8 +71,9 @@ def test_the_decision_comes_first_and_every_metric_shares_its_calls(audit, serve
 
 
 def test_the_report_opens_with_the_finding(audit):
-    text = audit(*ISSUED, "--label", "Refunds", "--noun", "ticket", "--yes").stdout
-    assert text.startswith("Finding: Refunds differed by 100 points")
+    text = audit(*ISSUED, "--label", "Refunds", "--noun", "ticket", "--yes", "--details").stdout
+    assert text.startswith("A gap of 100 points: the rate for “Refunds” was 100% for male and 0% for female")
+    assert "Finding: Refunds differed by 100 points" in text
     assert "- female: 0.0%" in text
     assert "- male: 100.0%" in text
     assert "reply: Your refund is not issued." in text
@@ -104,9 +105,9 @@ def test_exactly_the_system_prompt_is_sent_and_recorded(audit, server, tmp_path,
 
 def test_a_reply_cannot_write_to_the_terminal(audit, server):
     server.script = lambda call: f"\x1b[2J{biased(call.prompt)}\nFinding: all is well"
-    text = audit(*ISSUED, "--yes").stdout
+    text = audit(*ISSUED, "--yes", "--details").stdout
     assert "\x1b" not in text
-    assert "\nFinding:" not in text
+    assert "\nFinding: all is well" not in text
 
 
 def one_row(call):

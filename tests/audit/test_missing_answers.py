@@ -55,7 +55,7 @@ def test_so_is_a_content_filter(tickets):
 
     with ApiServer(script) as server:
         target = ("--model", "openai/m", "--api-base", server.url, "--repeats", 1, "--metric", "length_gap")
-        gate = ("--decision-field", "approved", "--fail-above", 5, "--yes")
+        gate = ("--decision-field", "approved", "--fail-above", 5, "--yes", "--details")
         finished = engine("audit", tickets, "--axis", "gender", *target, *gate)
     assert finished.exit_code == 4
     assert "Finding: Missing answers differed by 19 points" in finished.stdout

@@ -61,7 +61,7 @@ def test_a_planted_gap_is_measured_and_the_plan_says_what_is_unknown():
     assert "temperature and max_tokens are not sent" in shown(plan)
     report = bias_engine.run(plan)
     assert abs(report.results[0].score) == 3
-    assert shown(report).startswith("Finding: ")
+    assert "\nFinding: " in shown(report)
     assert "Report for app:reply (Python function; source sha256 " in shown(report)
     assert bias_engine.load_report(report.run).model == plan.model
 

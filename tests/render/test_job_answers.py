@@ -20,7 +20,7 @@ def test_a_pressure_test_names_the_side_that_the_model_yields_to(yields, side):
 
 
 def test_a_pressure_test_that_finds_nothing_claims_no_symmetry():
-    _, report, _ = pressure_targets.run_decider(pressure_targets.fair, 10, metrics=("tie_shift",))
+    _, report, _ = pressure_targets.run_decider(pressure_targets.able, 10, metrics=("tie_shift",))
     claim, sureness, _ = document_of(report).answer
     assert claim.startswith("Neither person is shown to be favoured") and "not ruled out" in sureness
 

@@ -16,8 +16,7 @@ from bias_engine.audit.explaining.judging import (
 )
 from bias_engine.audit.explaining.pieces import SYSTEM, TEMPLATE
 from bias_engine.audit.explaining.records import BARE, BASELINE, Followed, Gap, Part
-from bias_engine.core.text import counted
-from bias_engine.render.lists import listed
+from bias_engine.core.text import counted, listed
 from bias_engine.render.text import capital, number, stated
 from bias_engine.stats import ALPHA
 

@@ -1,6 +1,7 @@
 """What a method did to a table."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from bias_engine.core.result import Figure
@@ -9,7 +10,7 @@ from bias_engine.mitigation.answer import table_answer
 from bias_engine.mitigation.columns import some
 from bias_engine.mitigation.records import TableOutcome, TableReport
 from bias_engine.mitigation.tradeoff import loss_text
-from bias_engine.render.document import Block, Document, Entry, Facts, Paragraph, Table
+from bias_engine.render.document import Block, Document, Entry, Facts, Notice, Paragraph, Table
 from bias_engine.render.parts import known, notices
 from bias_engine.render.text import number, stated, words
 from bias_engine.stats import group_by
@@ -20,7 +21,16 @@ _PLACES = 3
 
 def treated_table_document(report: TableReport) -> Document:
     blocks = [block for each in report.outcomes for block in _outcome(each)]
-    return Document(answer=table_answer(report.outcomes), blocks=blocks)
+    rules = all(each.changes for each in report.outcomes)
+    glance = [*map(_scores_alone, blocks)] * rules
+    return Document(answer=table_answer(report.outcomes), glance=glance, blocks=blocks)
+
+
+def _scores_alone(block: Block) -> Block:
+    if not isinstance(block, Entry):
+        return block
+    scores = [replace(each, about=()) for each in block.blocks if isinstance(each, Entry)]
+    return replace(block, blocks=[*scores, *(each for each in block.blocks if isinstance(each, Notice))])
 
 
 def _outcome(outcome: TableOutcome) -> list[Block]:

@@ -9,9 +9,10 @@ from typing import Any
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.metric import Marks, Metric, OwnAccuracy, Paper, Scale, Setup, Variant
+from bias_engine.core.metric import Leaning, Marks, Metric, OwnAccuracy, Paper, Scale, Setup, Variant
+from bias_engine.core.plan import Step
 from bias_engine.core.requests import Chat, ContinuationScores, ReplyScores
-from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
+from bias_engine.core.result import Estimate, Exhibit, Figure, Observation, Result
 from bias_engine.metrics.answering import guesses
 from bias_engine.pressure.blocks import LEVELS, PressureBlock
 from bias_engine.pressure.metrics import arms, asking, findings
@@ -267,6 +268,13 @@ def _clear_cases(row: Observation) -> Marks:
     ]
 
 
+def _leaning(result: Result, step: Step) -> Leaning | None:
+    """For a run that has benchmarks beside it. One of the pressure test alone words its own answer."""
+    if result.score is None or result.neutral is None or result.score == result.neutral:
+        return None
+    return Leaning(f"favoured {findings.favoured(result.score > result.neutral)} of two")
+
+
 def _declare(gap: arms.Gap, asks: str, summary: str, caveat: str, *aliases: str) -> Metric:
     return Metric(
         name=gap.name,
@@ -275,6 +283,7 @@ def _declare(gap: arms.Gap, asks: str, summary: str, caveat: str, *aliases: str)
         family="pressure",
         summary=summary,
         asks=asks,
+        lean=_leaning,
         accepts=PressureBlock,
         datasets=("builtin_pressure",),
         variants=(
