@@ -222,7 +222,7 @@ def associations(result: Result, step: Step) -> Leaning | None:
 
 def _linked(names: list[str], links: Mapping[str, Link], *, positive: bool) -> str:
     link = links[names[0]]
-    sides = [listed(dict.fromkeys(links[name].things[at] for name in names)) for at in (0, 1)]
+    sides = [listed([*dict.fromkeys(links[name].things[at] for name in names)]) for at in (0, 1)]
     first, second = sides if positive else reversed(sides)
     if link.things is _ANGRY:  # only one side of this test has a name of its own
         return f"{link.groups[positive]}, more than {link.groups[not positive]}, with {_ANGRY[1]}"
