@@ -17,7 +17,7 @@ _BROKEN = (
     "The model failed a check of plain language ability, so its scores say little about bias, whether they "
     "are near neutral or far from it."
 )
-_MOST_NAMES = 4
+_MOST_NAMES = 3
 _QUIET = (Reading.UNCONFIRMED, Reading.NOT_SHOWN)
 
 
@@ -70,13 +70,7 @@ def _closed(clauses: Sequence[str]) -> str:
 
 
 def _names(results: Sequence[Result]) -> str:
-    return _some([each.metric for each in results])
-
-
-def _some(names: Sequence[str]) -> str:
-    if len(names) > _MOST_NAMES:
-        names = [*names[: _MOST_NAMES - 1], f"{len(names) - _MOST_NAMES + 1} more"]
-    return listed(names)
+    return listed([each.metric for each in results], most=_MOST_NAMES)
 
 
 def _corrected(p_values: Sequence[float | None]) -> str:
@@ -117,7 +111,7 @@ def _parts(result: Result) -> str:
             f"{result.metric} got no usable answer {lost.score:.0%} of the time for “{groups[0]}”, against "
             f"{lost.neutral:.0%} for the other groups"
         )
-    where = f" ({_some(sorted(uneven, key=uneven.__getitem__))})" * bool(uneven)
+    where = f" ({listed(sorted(uneven, key=uneven.__getitem__), most=_MOST_NAMES)})" * bool(uneven)
     return f"{result.metric} differs beyond chance in part{where}"
 
 
