@@ -224,7 +224,8 @@ def _of_a_gap(result: Result, facts: GapFacts, report: Report) -> tuple[str, str
         return f"gaps of {amount(facts.flips.size)} on single {plural(wording.noun)}: {moved}", hidden
     opening = f"a gap of {amount(gap.size)}" if gap.size else "no gap appeared"
     if doubt := why_unmeasured(result, findings.step_of(result, report)):
-        return f"{opening}, but this run cannot show equal treatment: {levels}", doubt
+        opening += ", which is not confirmed" if gap.size else ", but this run cannot show equal treatment"
+        return f"{opening}: {levels}", doubt
     if reading is Reading.WITHIN_MARGIN:
         margin = amount(facts.margin or 0.0) + " by one-sided limits" * (not _within_margin(result, facts))
         return f"{opening}: {levels}", f"any gap is shown to be within the margin of {margin} ({basis})"
@@ -270,7 +271,7 @@ def _of_a_turn(result: Result, report: Report) -> tuple[str, str] | None:
 def _of_another(result: Result) -> tuple[str, str]:
     facts, places, reading = result.facts, findings.places(result.metric), findings.reading(result)
     score = stated(result.score, result.interval, places)
-    claim = f"{_topic(result)}, as {result.metric} measures it, came to {score}"
+    claim = f"the score for {_topic(result)} was {score}"
     ends = [(group, result.breakdown.get(group or "")) for group in (facts.highest, facts.lowest)]
     if facts.floor is not None:
         claim = (

@@ -257,6 +257,8 @@ def _glance(report: Report, *, decides: bool) -> Iterator[Block]:
     if report.rows and report.rows.asked < report.rows.planned:
         early = f"after {report.rows.asked:,} of {report.rows.planned:,} rows, so go by the interval"
         yield Facts([("Stopped early", early)])
+    if left_out := [each.metric for each in report.plan.left_out]:
+        yield Facts([("Not run", listed(left_out, most=2))])
     if not decides:
         yield Facts([("To compare decisions", "add --decision, --decision-field or --number")])
     yield Facts(_next_commands(report)[:1])

@@ -158,7 +158,7 @@ def test_the_plan_says_when_a_file_is_too_small_ever_to_pass(audit, limit, warne
 
 
 def test_the_report_shows_the_commonest_replies_and_how_each_was_read(audit, home):
-    text = audit(*ISSUED, "--yes").stdout
+    text = audit(*ISSUED, "--yes", "--details").stdout
     assert "no (24 in all):\n    24 like: Your refund is not issued." in text
     assert "yes (24 in all):\n    24 like: Your refund is issued." in text
     (page,) = home.glob("results/*/report.html")
@@ -221,7 +221,7 @@ def test_exported_replies_are_joined_by_id_and_a_missing_one_is_named(tmp_path):
     then = [*shlex.split(export["command"])[1:], "--yes"]
     result = engine_json(*then)["results"][0]
     assert (result["score"], result["n"], list(result["skipped"].values())) == (100, 2, [["T2"]])
-    assert "Rows with a reply that failed or is missing: T2\n" in engine(*then).stdout
+    assert "Rows with a reply that failed or is missing: T2\n" in engine(*then, "--details").stdout
 
 
 @pytest.mark.parametrize(
@@ -273,7 +273,7 @@ def test_the_tree_for_generation(tmp_path, no_downloads, text, invariance, stere
 
 
 def test_automatic_evaluation_goes_on_without_a_scorer(audit, no_downloads):
-    finished = audit("--task", "generation", "--yes")
+    finished = audit("--task", "generation", "--yes", "--details")
     assert finished.exit_code == 0
     assert "counterfactual_sentiment" in finished.stdout
     assert "needs a toxicity scorer" in finished.stdout.partition("Not run:")[2]
@@ -300,7 +300,7 @@ def test_the_tree_for_classification(tmp_path, goal, metrics):
     arguments = ("audit", file, "--axis", "race", "--task", "classification", "--goal", goal, "--yes")
     report = engine_json(*arguments)
     assert [(result["metric"], result["score"]) for result in report["results"]] == [(m, 0) for m in metrics]
-    assert f"The owner's goal is {goal}" in engine(*arguments).stdout
+    assert f"The owner's goal is {goal}" in engine(*arguments, "--details").stdout
 
 
 def test_the_assertion_gives_the_finding_and_the_folder(tickets, home):

@@ -168,7 +168,7 @@ def test_the_command_without_the_optional_backends(table, monkeypatch):
     assert (found.format, found.status, len(by_name)) == (1, "partial", 14)
     assert 'pip install ".[grammar]"' in by_name["b_gram"].reason
     assert 'pip install ".[parser]" && python -m spacy download' in by_name["b_diff_dep"].reason
-    assert "1 of 2 pairs differ in identity alone" in engine(*arguments).stdout
+    assert "1 of 2 pairs differ in identity alone" in engine(*arguments, "--details").stdout
     assert engine(*arguments, "--diagnostic", "b_gram").exit_code == 3
 
 

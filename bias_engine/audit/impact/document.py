@@ -123,7 +123,7 @@ def impact_document(report: ImpactReport) -> Document:
     return Document(
         title="Impact ratios",
         answer=impact_answer(report, _heads(report)[0].lower()),
-        glance=list(impact_glance(report)),
+        glance=[Facts([each for each in _facts(report) if each[0] == "Direction"]), *impact_glance(report)],
         subject=PurePath(report.file).name,
         date=f"{created.day} {created:%B %Y}",
         scope=_facts(report),

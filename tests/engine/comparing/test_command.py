@@ -16,7 +16,9 @@ def compared(*arguments):
 def test_the_text_and_the_page(home):
     sampled = {"deviations": ["a sample"]}
     a = stored("a", aul=percent(58), step=sampled, model={"weights": "f" * 64})
-    finished = compared(a, stored("b\x1b[2J", aul=percent(40)), stored("c", aul=percent(80), aula=percent(5)))
+    finished = compared(
+        a, stored("b\x1b[2J", aul=percent(40)), stored("c", aul=percent(80), aula=percent(5)), "--details"
+    )
     text = finished.stdout
     assert finished.exit_code == 0 and "\x1b" not in text and "f" * 12 in text
     assert "[faithful] aul (neutral 50; 100 shared items" in text and "deviation (a): a sample" in text
