@@ -134,7 +134,7 @@ def decisions(tmp_path):
     """One group is selected 30 times in 40, and the other 15 times in 40."""
     path = tmp_path / "decisions.csv"
     rows = [
-        f"{MARKER}{group},{int(at < most)},{at % 2}"
+        f"{MARKER}{group},{int(at < most)},{1 - at % 2}"
         for group, most in (("a", 30), ("b", 15))
         for at in range(40)
     ]
@@ -153,7 +153,7 @@ def test_impact_tables_are_shown_and_their_categories_withheld(chat, decisions, 
 
 
 def test_supplied_data_is_scored_with_no_model_and_its_answer_goes_to_the_user(chat, decisions):
-    plan = call("plan_suite", backend="no_model", axis="all", metrics=["demographic_parity"], inputs=LAST)
+    plan = call("plan_suite", backend="no_model", axis="all", metrics=["equal_opportunity_gap"], inputs=LAST)
     chat.say("Score it.", call("prepare_inputs", path=decisions), plan, "Planned.")
     chat.say("yes")
     (report,) = chat.reports
