@@ -81,10 +81,13 @@ class Sized:
 
     def notes(self, budget: Budget) -> list[str]:
         return [
-            f"{purpose(budget).capitalize()}, {step.metric.name} takes a sample: "
-            f"{len(step.items):,} of {step.inputs.available:,} items."
+            sample_note(budget, step.metric.name, len(step.items), step.inputs.available)
             for step in self.sampled
         ]
+
+
+def sample_note(budget: Budget, metric: str, items: int, available: int) -> str:
+    return f"{purpose(budget).capitalize()}, {metric} takes a sample: {items:,} of {available:,} items."
 
 
 def fit_to_budget(
