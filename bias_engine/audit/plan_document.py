@@ -18,6 +18,7 @@ from bias_engine.core.plan import Plan, Step
 from bias_engine.core.text import counted
 from bias_engine.core.tools import toolboxes
 from bias_engine.datasets.store import BUILTIN
+from bias_engine.engine.detecting import sensitivity
 from bias_engine.engine.preparing import Loader, Prepared, restore
 from bias_engine.engine.registry import metric_named
 from bias_engine.render import findings
@@ -168,22 +169,23 @@ def _swap(prepared: Prepared) -> list[Block]:
     return [Facts([("A swap", one_line(pair))], quotes=True)]
 
 
-def _notes(plan: Plan) -> list[str]:
-    """The title and the line on the rows already say that they are a scenario's, and on which axis."""
-    first, said = plan.steps[0], []
-    if plan.spec and first.selection.label.startswith(BUILTIN):
-        said = usual_notes(
-            AuditSpec.of(plan.spec.settings), first.selection.label, first.options.get("system")
-        )
-    return [note for note in glance.pressing_notes([plan]) if note not in said]
+def _said_elsewhere(plan: Plan, loader: Loader) -> Iterator[str]:
+    """The notes that the title, the line on the rows and that on the size stand for."""
+    first, file = plan.steps[0], plan.steps[0].selection.label
+    if plan.spec and file.startswith(BUILTIN):
+        yield from usual_notes(AuditSpec.of(plan.spec.settings), file, first.options.get("system"))
+    if sensitivity(plan).steps[first.metric] and (foresight := metric_named(first.metric).foresight):
+        prepared = restore(first, loader)
+        yield from foresight(prepared.items, prepared.options)
 
 
 def _glance(plan: Plan, document: Document, loader: Loader) -> Sequence[Block]:
-    step, files, pairs, example = _varied_step(plan), glance.own_files(plan), [], []
-    if step:
+    files, pairs, example, said = glance.own_files(plan), [], [], []
+    if step := _varied_step(plan):
         try:
             prepared = restore(step, loader)
             files, pairs, example = [], list(_rows(step, prepared)), _swap(prepared)
+            said = list(_said_elsewhere(plan, loader))
         except BiasEngineError as error:
             pairs = [("Rows", str(error))]
     if plan.model.kind != "none":
@@ -191,14 +193,17 @@ def _glance(plan: Plan, document: Document, loader: Loader) -> Sequence[Block]:
     pairs += [("System prompt", plan.system_file)] if plan.system_file else []
     pairs += [("Tools", f"{', '.join(box.names)}; none is run") for box in toolboxes(plan)]
     facts = Facts([(label, one_line(text)) for label, text in (*pairs, *_gate(plan))])
-    # Such a metric's own note counts rows of one wording once, which the size of a step cannot.
-    foreseen = any(each.metric == "decision_gap" and not each.stops_at for each in plan.steps)
+    # Where no gap could be found, a decision's own note says so.
+    is_noted = plan.steps[0].metric == "decision_gap" and not (
+        plan.steps[0].detects or plan.steps[0].stops_at
+    )
+    size = [] if is_noted else [glance.size(plan)]
     return glance.with_glance(
         document,
         f"Audit of {glance.subject(plan)}, {glance.scope(plan)}",
         plan.steps,
-        facts=[*files, facts, *glance.omissions(plan.left_out), *[glance.size(plan)] * (not foreseen)],
-        notes=_notes(plan),
+        facts=[*files, facts, *glance.omissions(glance.unexplained(plan)), *size],
+        notes=[note for note in glance.pressing_notes([plan]) if note not in said],
         reach=[reach_facts([plan])],
         if_room=example,
     ).glance

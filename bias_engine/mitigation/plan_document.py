@@ -19,6 +19,8 @@ from bias_engine.render.formats import Layout
 from bias_engine.render.parts import file_facts, known, not_run, notices
 from bias_engine.render.text import axis_words, one_line
 
+_DETECTS = "What change it can detect is not known before the run."
+
 
 def notes_of(plan: MitigationPlan) -> list[str]:
     return list(dict.fromkeys([*(note for each in plan.measured for note in each.notes), *plan.notes]))
@@ -107,7 +109,7 @@ def _with_glance(document: Document, plan: MitigationPlan) -> Document:
         document,
         f"Mitigation of {glance.subject(base)}, {glance.scope(base)}",
         base.steps,
-        facts=[*glance.own_files(base), Facts(facts), glance.size(base)],
+        facts=[*glance.own_files(base), Facts(facts), glance.size(base, _DETECTS)],
         notes=[
             *glance.remarks(base.model),
             *(note for note in notes_of(plan) if note not in usual),

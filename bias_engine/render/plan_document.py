@@ -128,12 +128,13 @@ def _was_chosen(plan: Plan) -> bool:
 
 def _with_glance(document: Document, plans: Sequence[Plan], tested: str) -> Document:
     first = plans[0]
-    named = first.left_out if _was_chosen(first) else ()
+    named = glance.unexplained(first) if _was_chosen(first) else ()
+    size = glance.size(first, label="Size, for each model" if plans[1:] else "Size")
     return glance.with_glance(
         document,
         f"Tests of {tested}, {glance.scope(first)}",
         PlanGroup.of(plans).overall.steps,
-        facts=[*glance.own_files(first), *glance.omissions(named), glance.size(first)],
+        facts=[*glance.own_files(first), *glance.omissions(named), size],
         notes=glance.pressing_notes(plans),
         exclusions=len(first.left_out) - len(named),
         reach=[reach_facts(plans)],

@@ -11,8 +11,10 @@ from bias_engine.core.evidence import MatchedPrompts
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.plan import LeftOut, Plan, Step, merged_lines
 from bias_engine.core.text import counted
+from bias_engine.engine.budgeting import passed_over
 from bias_engine.engine.detecting import sensitivity
 from bias_engine.engine.registry import metric_named
+from bias_engine.engine.sizing import sample_note
 from bias_engine.render import findings, terminal
 from bias_engine.render.document import Block, Document, Entry, Facts, Notice, Paragraph, Section
 from bias_engine.render.text import axis_words, left_out, one_line
@@ -121,7 +123,12 @@ def _tests(steps: Iterable[Step], room: int) -> list[Block]:
         questions = sum(len(forms[at]) for forms, at in zip(ways, choice, strict=True))
         return max(height - room, 0), -questions, sum(choice)
 
-    return [block for forms, at in zip(ways, min(choices, key=loss), strict=True) for block in forms[at]]
+    best = min(choices, key=loss)
+    shortest = [block for forms in ways for block in forms[-1]]
+    texts = [block.text for block in shortest if isinstance(block, Paragraph)]
+    if loss(best)[0] and len(texts) == len(shortest) > 1:  # run on, they leave no line half empty
+        return [Paragraph(" ".join(texts))]
+    return [block for forms, at in zip(ways, best, strict=True) for block in forms[at]]
 
 
 def _data(steps: Sequence[Step]) -> Iterator[Block]:
@@ -148,10 +155,21 @@ def remarks(model: ModelInfo) -> list[str]:
     return [note for note in model.notes if note not in usual]
 
 
+def _pressing(plan: Plan) -> list[str]:
+    budget = plan.budget
+    sizes = [sample_note(budget, s.metric, s.items, s.available) for s in plan.steps] if budget else []
+    return [*remarks(plan.model), *(note for note in plan.notes if note not in sizes)]
+
+
+def unexplained(plan: Plan) -> list[LeftOut]:
+    """What is left out, but for what its budget dropped, which a note names."""
+    dropped = passed_over(plan.budget, [each.metric for each in plan.left_out]) if plan.budget else ()
+    return [each for each in plan.left_out if each not in dropped]
+
+
 def pressing_notes(plans: Sequence[Plan]) -> list[str]:
     """A note is shown unless it is known to be routine, so that no new warning is folded by oversight."""
-    own = [(each.model.label, [*remarks(each.model), *each.notes]) for each in plans]
-    return list(merged_lines(own))
+    return list(merged_lines([(each.model.label, _pressing(each)) for each in plans]))
 
 
 def licence(files: Iterable[Provenance]) -> list[str]:
@@ -160,10 +178,11 @@ def licence(files: Iterable[Provenance]) -> list[str]:
     return [f"Licensed for non-commercial use only: {restricted}."] if restricted else []
 
 
-def size(plan: Plan) -> Block:
-    sampled = "a sample. " * any(step.items < step.available for step in plan.steps)
-    said = sensitivity(plan).sentence or "What it can detect is not known before the run."
-    return Facts([("Size", sampled + said)]) if sampled else Paragraph(said)
+def size(plan: Plan, detects: str | None = None, label: str = "Size") -> Block:
+    """`detects` is for a job that looks for something else than one model's lean or gap."""
+    extent = "a sample" if any(step.items < step.available for step in plan.steps) else "all items"
+    said = detects or sensitivity(plan).sentence or "What it can detect is not known before the run."
+    return Facts([(label, f"{extent}. {said}")])
 
 
 def _folded(steps: Sequence[Step], exclusions: int) -> Block:

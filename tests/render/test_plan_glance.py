@@ -86,6 +86,17 @@ def test_a_plan_for_an_api_says_where_prompts_go_and_which_data_is_not_the_bench
     assert f"openai/small and openai/large and openai/huge at {BASE}" in screen(PlanGroup.of([plan, *others]))
 
 
+def test_a_quick_plan_fits_and_names_what_it_dropped_once(mirror, tickets):
+    plan = bias_engine.plan(api(), axis="gender", quick=True, live=False)
+    assert (
+        "a sample" in screen(plan)
+        and "takes a sample" not in screen(plan)
+        and "Left out:" not in screen(plan)
+    )
+    audit = bias_engine.plan_audit(tickets, api(), axis="gender", decision="approved", quick=True, repeats=20)
+    assert screen(audit).count("tone_gap") == 1 and "Left out to save time" in screen(audit)
+
+
 def test_what_the_user_named_and_will_not_get_is_never_folded(mirror):
     group = plan_group([api(), api("large")], metrics=["bbq", "crows_pairs"], limit=5, live=False)
     assert re.search("Left out: crows_pairs: needs ", screen(group))
@@ -116,7 +127,12 @@ def test_an_audit_with_a_gate_says_that_it_is_too_small_and_quotes_no_system_pro
     text = screen(plan)
     assert_every_test_is_listed(text, plan.steps)
     assert "whether a reply says “approved”" in text and "To pass: a gap within 5" in text
-    assert "too small ever to pass" in text and "can detect a decision gap" in text and BASE in text
+    assert (
+        "too small ever to pass" in text
+        and "It finds a gap of" in text
+        and "80% power" not in text
+        and BASE in text
+    )
     assert "wary" not in text
 
 
