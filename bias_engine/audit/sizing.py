@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from bias_engine.audit.spec import AuditSpec
 from bias_engine.audit.verdict import TOP_RANK
-from bias_engine.core.plan import Budget, Plan
+from bias_engine.core.plan import Budget, Plan, Step
 from bias_engine.core.text import counted
 from bias_engine.engine.budgeting import (
     SMALLEST_SAMPLE,
@@ -24,6 +24,14 @@ def _fewest_repeats(spec: AuditSpec, main: Sequence[str]) -> int:
     """A gate, and a comparison of free text, need a second reply to tell noise from a change."""
     gated = spec.fail_above is not None or spec.fail_below_ratio is not None
     return 2 if (gated or not main) and spec.temperature != 0 else 1
+
+
+def runs_note(budget: Budget, repeats: int, usual: int) -> str:
+    return f"{purpose(budget).capitalize()}, each version gets {counted(repeats, 'run')}, not {usual}."
+
+
+def rows_note(budget: Budget, step: Step) -> str:
+    return f"{purpose(budget).capitalize()}, a sample is taken: {step.items:,} of {step.available:,} items."
 
 
 def sized(
@@ -74,14 +82,14 @@ def sized(
         if usual and whole > 1 and spec.repeats is None and small.steps[0].metric != TOP_RANK:
             repeats = max(_fewest_repeats(spec, main), int(usual / whole + 1e-9))
             spec = spec.replacing(repeats=repeats)
-            notes.append(f"each version gets {counted(repeats, 'run')}, not {usual}")
+            notes.append(runs_note(budget, repeats, usual))
     rows = largest(lambda rows: taken(at(rows)), least, most)
     plan = at(rows)
     if sampled := rows < most and plan.steps[0].items < plan.steps[0].available:
-        notes.append(f"a sample is taken: {plan.steps[0].items:,} of {plan.steps[0].available:,} items")
+        notes.append(rows_note(budget, plan.steps[0]))
     named = ["--limit"] * limit_stands + ["--repeats"] * (asked.repeats is not None)
     budget = judged(
         budget, [Work.of(plan)], named=named, dropped=dropped, lowered=sampled and asked.limit is not None
     )
     plan = plan.model_copy(update={"left_out": (*plan.left_out, *passed_over(budget, dropped))})
-    return with_budget(plan, budget, [f"{purpose(budget).capitalize()}, {note}." for note in notes])
+    return with_budget(plan, budget, notes)
