@@ -114,7 +114,8 @@ def _why(error: Exception) -> str:
 
 
 def _kept(reports: Sequence[Report], group: PlanGroup) -> str:
-    count = f"{len(reports)} of {len(group.plans)} models"
+    noun = "models" if len({each.axis for each in group.plans}) == 1 else "runs"
+    count = f"{len(reports)} of {len(group.plans)} {noun}"
     runs = " ".join(report.run for report in reports)
     return f" {count} finished, and their reports are saved: {runs}" if reports else ""
 
