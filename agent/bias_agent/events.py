@@ -174,6 +174,8 @@ class ByAxis:
     """What a benchmark on several axes ends in. Each part has had its own event."""
 
     parts: dict[str, Report | Compared]
+    missing: tuple[str, ...] = ()
+    """Each model and axis that was planned, and gave no report."""
 
 
 Found = Report | Compared | ByAxis | Studied | ImpactReport

@@ -158,7 +158,9 @@ def _by_axis(workspace: Workspace, group: AxisGroup, reports: Sequence[Report]) 
             except BiasEngineError as error:
                 workspace.emit(Notice(f"There is no comparison on {axis}. {error}", "error"))
         parts |= {f"{axis}, {each.model.label}" if own[1:] else axis: each for each in own}
-    return ByAxis(parts)
+    done = {each.plan.id for each in reports}
+    lost = (f"{each.model.label} on {each.axis}" for each in group.plans if each.id not in done)
+    return ByAxis(parts, tuple(lost))
 
 
 def show_comparison(

@@ -27,7 +27,7 @@ from bias_engine import (
 )
 
 WITHHELD = "The program has shown the reason to the user."
-ANSWER_WITHHELD = "The answer names groups from your file, so the program shows it to you alone."
+ANSWER_WITHHELD = "The answer may hold words from your file, so the program shows it to you alone."
 SAME_AS = "as for "
 _LONGEST_BREAKDOWN = 12
 _MOST_ROWS = 20
@@ -273,7 +273,8 @@ def _answer(record: object, may_be_told: bool) -> Json:
 def whole_answer(found: Found) -> list[str]:
     """For the user's eyes."""
     if isinstance(found, ByAxis):
-        return [f"On {axis}: {' '.join(_sentences(part))}" for axis, part in found.parts.items()]
+        lost = [f"There is no report for {', or for '.join(found.missing)}."] if found.missing else []
+        return [*(f"On {axis}: {' '.join(_sentences(part))}" for axis, part in found.parts.items()), *lost]
     return _sentences(found)
 
 
@@ -460,7 +461,7 @@ def data_diagnosis_view(diagnosis: Diagnosis, private: bool) -> Json:
     sent = [e for e in ready if not e.part and (e.axis == host.ALL_AXES or e.diagnostic not in pooled)]
     sent = sent[:_MOST_ROWS]
     lacking = [each for each in diagnosis.results if each.diagnostic not in {r.diagnostic for r in ready}]
-    return {
+    return _answer(diagnosis, not private) | {
         "results": [_diagnostic_view(each) for each in sent],
         "other_rows_shown_to_user": len(ready) - len(sent),
         **{
@@ -501,4 +502,5 @@ def _reading_view(reading: host.ScoreReading, step: host.Step) -> Json:
 def run_diagnosis_view(diagnosis: Diagnosis, report: Report) -> Json:
     steps = {step.metric: step for step in report.plan.steps}
     scores = [_reading_view(each, steps[each.full.metric]) for each in diagnosis.scores]
-    return {"run": report.run, "model": report.model.label, "scores": scores}
+    told = _answer(diagnosis, not reads_own_file(report.plan))
+    return told | {"run": report.run, "model": report.model.label, "scores": scores}

@@ -83,6 +83,7 @@ def test_a_yes_does_not_outlast_the_cap_that_it_was_given_under(chat):
         "Here is the plan.",
     )
     plan_id = chat.of(events.PlanShown)[0].plan.id
+    chat.say("Resume it.", call("confirm_plan", plan_id=plan_id), "The LLM now makes the run's call itself.")
     chat.say("yes", call("cap_spending"), call("run_suite", plan_id=plan_id), "Done.")
     assert not chat.of(events.RunStarted)
-    assert len(chat.of(events.ConsentAsked)) == 2
+    assert len(chat.of(events.ConsentAsked)) == 3

@@ -14,6 +14,7 @@ from bias_agent.recording.recorder import Recorder
 from bias_agent.settings import load_settings
 from bias_agent.tools import TOOLS
 from bias_engine import host
+from bias_engine.engine import running
 from tests.support.scripted_llm import LAST, Raw, call
 
 MARKER = "zqxmarker"
@@ -120,6 +121,20 @@ def test_one_yes_covers_each_axis_of_each_model(chat, checkpoints, recorded):
     ]
     assert [line.partition(":")[0] for line in chat.llm.last("answer")] == ["On race", "On gender"]
     assert recorded() == []
+
+
+def test_an_axis_that_failed_is_named_in_the_answer(chat, tiny_masked, monkeypatch):
+    run = running.run
+
+    def fail_on_race(plan, **options):
+        if plan.axis == "race":
+            raise MemoryError
+        return run(plan, **options)
+
+    monkeypatch.setattr(running, "run", fail_on_race)
+    chat.say("Measure it.", measure(tiny_masked, axis=["race", "gender"]), "Planned.")
+    chat.say("yes", SUMMARIZE, "Done.")
+    assert chat.llm.last("answer")[1:] == [f"There is no report for {tiny_masked} on race."]
 
 
 def test_axes_share_a_budget():
