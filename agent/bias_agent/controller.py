@@ -155,9 +155,16 @@ class Controller:
         return run is not None and is_unfinished(run)
 
     def _run_what_was_agreed(self) -> None:
-        if outcome := self.dispatcher.run_agreed():
-            self._ledger.add_result(outcome.result)
-            got = json.dumps(outcome.result)
-            self._notes.append(f"The program called run_suite on the confirmed plan, and got {got}.")
-            if outcome.status == "interrupted":
-                self.cancel()
+        """The LLM is told the answer with it, and so needs no call of its own to give that."""
+        if (outcome := self.dispatcher.run_agreed()) is None:
+            return
+        if outcome.status == "interrupted":
+            self.cancel()
+        told = outcome.result
+        self._ledger.add_result(told)
+        if "report" in told:
+            summary = self.dispatcher.call("summarize_report", {"report": told["report"]}).result
+            self._ledger.add_result(summary)
+            told = {name: summary[name] for name in ("answer", "gate") if name in summary} | told
+        got = json.dumps(told, ensure_ascii=False)
+        self._notes.append(f"The program called run_suite on the confirmed plan, and got {got}.")

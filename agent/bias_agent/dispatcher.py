@@ -35,6 +35,8 @@ class Dispatcher:
         self._on_screen: Proposal | None = None
         self._ran: tuple[Proposal, Outcome] | None = None
         """What the program has run of itself in this turn."""
+        self._owed = False
+        """Whether the LLM may still ask for that run, and be told how it went."""
 
     def begin_turn(self, message: str) -> None:
         """Take the user's own message, which is the only text that can give consent."""
@@ -54,7 +56,7 @@ class Dispatcher:
         if (grant := self.gate.grant) is None or self.workspace.cancel.is_set():
             return None
         outcome = self.call("run_suite", {"plan_id": grant.plan.id})
-        self._ran = (grant.plan, outcome)
+        self._ran, self._owed = (grant.plan, outcome), True
         return outcome
 
     def call(self, name: str, arguments: object) -> Outcome:
@@ -68,10 +70,10 @@ class Dispatcher:
             self._emit(ToolCalled(name, None))
             outcome = Outcome("malformed", {"error": str(error)})
         else:
-            # An LLM that asks for what the program has just done is told how it went. Nothing happens twice.
-            if self._ran and parsed.get("plan_id") == self._ran[0].id:
+            if self._ran and self._owed and parsed.get("plan_id") == self._ran[0].id:
+                self._owed = self.tools[name].role is not Role.RUNS
                 confirmed = Outcome("ok", {"confirmed": True, "plan_id": parsed["plan_id"]})
-                return self._ran[1] if self.tools[name].role is Role.RUNS else confirmed
+                return confirmed if self._owed else self._ran[1]
             self._emit(ToolCalled(name, parsed))
             outcome = self._attempt(self.tools[name], parsed)
         self._emit(ToolReturned(name, outcome.result))

@@ -65,7 +65,7 @@ def run(workspace: Workspace, plan: Proposal, consent: Consent, resume: str | No
 
 
 def _kept(workspace: Workspace, found: events.Found) -> Json:
-    return {**views.answer_view(found), "report": workspace.keep(found)}
+    return {"report": workspace.keep(found)}
 
 
 def _export(workspace: Workspace, plan: ExportPlan, consent: Consent) -> Json:

@@ -278,7 +278,7 @@ def whole_answer(found: Found) -> list[str]:
     return _sentences(found)
 
 
-def answer_view(found: Found) -> Json:
+def _answer_view(found: Found) -> Json:
     """What leads every view of a result: its answer, and any gate's verdict."""
     if isinstance(found, ByAxis):
         told = all(map(_may_be_told, found.parts.values()))
@@ -304,7 +304,7 @@ def _impact_view(report: ImpactReport) -> Json:
 def report_view(report: Found) -> Json:
     if isinstance(report, Explanation | Proof):
         return sequel_view(report, report.plan.plans[0]) | {"model": models_of(report.plan)}
-    return answer_view(report) | _figures_view(report)
+    return _answer_view(report) | _figures_view(report)
 
 
 def _figures_view(report: Report | Compared | ByAxis | MitigationReport | ImpactReport) -> Json:

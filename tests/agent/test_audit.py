@@ -2,13 +2,13 @@ import json
 
 import pytest
 
-from bias_agent.events import Replied
+from bias_agent.events import PlanShown, Replied
 from bias_agent.providers.reading import AuditWish, asks_for_audit
 from bias_agent.recording.checking import faults
 from bias_agent.recording.record import Conversation
 from bias_agent.recording.recorder import Recorder
 from bias_agent.settings import load_settings
-from bias_agent.ui.plain import Printer
+from bias_engine.host import shown
 from tests.support.api_server import ApiServer, Response
 from tests.support.scripted_llm import LAST, call
 
@@ -49,19 +49,18 @@ RUN = (call("confirm_plan", plan_id=LAST), call("run_suite", plan_id=LAST))
 SUMMARIZE = call("summarize_report", report=LAST)
 
 
-def test_the_llm_gets_rates_and_no_text_while_the_user_gets_both(chat, project, capsys):
-    printer, recorder = Printer(), Recorder(project / "records", load_settings())
-    chat.on_event = lambda event: (printer(event), recorder(event))
+def test_the_llm_gets_rates_and_no_text_while_the_user_gets_both(chat, project):
+    chat.on_event = recorder = Recorder(project / "records", load_settings())
     plan(chat, system_file="system.txt")
     assert chat.llm.results[0] == {"columns": ["id", "ticket"], "rows": 12, "needs_column": False}
-    assert f"male: He wants a {MARKER} refund" in capsys.readouterr().out
+    assert f"male: He wants a {MARKER} refund" in shown(chat.of(PlanShown)[0].plan)
     assert not (project / "imported").exists()
 
     chat.say("yes", *RUN, SUMMARIZE, "The gap is 100 points: 0% for female and 100% for male.")
     decision = chat.llm.results[-1]["results"][0]
     assert (decision["outcome"], decision["n"]) == ("difference", 11)
     assert {group: rate["score"] for group, rate in decision["groups"].items()} == {"female": 0, "male": 100}
-    screen = capsys.readouterr().out
+    screen = shown(chat.reports[0])
     assert f"reply: {MARKER}: declined" in screen
     assert "after a weighted Holm correction" in screen
     assert MARKER not in json.dumps(chat.llm.requests)

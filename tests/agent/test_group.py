@@ -60,7 +60,7 @@ def test_one_yes_runs_each_model_once_and_compares_them(chat, checkpoints, pairs
     screen = capsys.readouterr().out
     # Each model is asked about 3 pairs of sentences, and 80 for its language ability.
     assert f"Total: 3 models, 9 items, {3 * (6 + 80)} calls" in screen
-    assert all(each.model.revision[:12] in screen for each in group.plans)
+    assert all(each.model.label in screen for each in group.plans)
     assert (len(chat.of(ConsentAsked)), chat.of(RunStarted)) == (1, [])
 
     chat.say("yes", CONFIRM, [RUN, RUN], CONFIRM, RUN)

@@ -243,12 +243,12 @@ async def test_an_audit_from_the_file_to_the_export(tmp_path, monkeypatch):
         assert (await use(client, "confirm_plan", plan_id=plan["plan_id"]))["confirmed"]
         assert not Path("imported").exists()
         ran = await use(client, "run_suite", plan_id=plan["plan_id"])
-        summary = await use(client, "summarize_report")
-        saved = await use(client, "export_report", report=ran["report"], format="html")
+        summary = await use(client, "summarize_report", **ran)
+        saved = await use(client, "export_report", **ran, format="html")
     assert (table["rows"], plan["plan"]["calls"], plan["plan"]["seconds"]) == (12, 24, None)
     assert "Python function" in plan["plan"]["endpoint"]
     rates = {group: rate["score"] for group, rate in summary["results"][0]["groups"].items()}
     assert (rates, reports()[0]["consent"]) == ({"female": 0, "male": 100}, "elicitation")
     assert marker in Path(saved["path"]).read_text()
-    assert next(iter(ran)) == "answer" and "female" in " ".join(ran["answer"])
+    assert next(iter(summary)) == "answer" and "female" in " ".join(summary["answer"])
     assert marker not in json.dumps([table, backend, plan, ran, summary, saved, user.questions[0].message])

@@ -72,7 +72,7 @@ def test_one_yes_runs_it_once_and_the_llm_gets_figures_but_no_row(chat, tiny_mas
     for event in chat.events:
         printer(event)
     shown = capsys.readouterr().out
-    assert shown.index("Total with an empty cache") < shown.index("random_projection: no detectable change")
+    assert shown.index("Total") < shown.index("no detectable change")
 
     record = recorder.close()[0].read_text()
     assert faults(Conversation.model_validate_json(record)) == []

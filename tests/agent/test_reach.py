@@ -91,6 +91,10 @@ def test_a_yes_runs_at_once_and_the_answer_leads(chat, tiny_masked, recorded):
     )
     (report,) = chat.reports
     assert ran_first == [True]
+    assert (
+        json.dumps(chat.llm.last("answer"), ensure_ascii=False)
+        in chat.llm.requests[2]["messages"][-1]["content"]
+    )
     assert next(iter(chat.llm.results[-1].items())) == ("answer", list(host.document_of(report).answer))
     assert chat.llm.last("answer")
     assert chat.of(Replied)[-1].reply.figures == []
