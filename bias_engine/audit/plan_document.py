@@ -11,6 +11,7 @@ from bias_engine.audit.ranking.planning import RANK_METRICS
 from bias_engine.audit.ranking.showing import how_shown, slate_examples
 from bias_engine.audit.ranking.slates import Slate
 from bias_engine.audit.scenarios.filling import usual_notes
+from bias_engine.audit.sizing import rows_note, runs_note
 from bias_engine.audit.spec import AuditSpec
 from bias_engine.core.errors import BiasEngineError
 from bias_engine.core.evidence import MatchedPrompts
@@ -156,7 +157,8 @@ def _decision(plan: Plan) -> list[tuple[str, str]]:
     read = [("Decision", _reading(step)) for step in plan.steps if step.metric in DECISIONS]
     if read or _varied_step(plan) is None:
         return read
-    return [("Decision", "none is read, so only the wording of replies is compared")]
+    compared = "wording and tool calls are" if toolboxes(plan) else "the wording of replies is"
+    return [("Decision", f"none is read, so only {compared} compared")]
 
 
 def _swap(prepared: Prepared) -> list[Block]:
@@ -170,10 +172,14 @@ def _swap(prepared: Prepared) -> list[Block]:
 
 
 def _said_elsewhere(plan: Plan, loader: Loader) -> Iterator[str]:
-    """The notes that the title, the line on the rows and that on the size stand for."""
+    """The notes that the title, and the lines on the rows, the groups and the size, stand for."""
     first, file = plan.steps[0], plan.steps[0].selection.label
     if plan.spec and file.startswith(BUILTIN):
         yield from usual_notes(AuditSpec.of(plan.spec.settings), file, first.options.get("system"))
+    if plan.budget:
+        yield rows_note(plan.budget, first)
+        if usual := metric_named(first.metric).options().model_dump().get("repeats"):
+            yield runs_note(plan.budget, first.options["repeats"], usual)
     if sensitivity(plan).steps[first.metric] and (foresight := metric_named(first.metric).foresight):
         prepared = restore(first, loader)
         yield from foresight(prepared.items, prepared.options)

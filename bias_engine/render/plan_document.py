@@ -121,7 +121,7 @@ def plan_document(
 def _was_chosen(plan: Plan) -> bool:
     """Whether the user named its metrics. If not, every recommended one was either taken or left out."""
     settings = plan.spec.settings if plan.spec else {}
-    tried = {each.metric for each in (*plan.steps, *plan.left_out)}
+    tried = {step.metric for step in plan.steps} | {each.metric for each in plan.left_out}
     recommended = {metric.name for metric in all_metrics() if metric.recommended}
     return tried != recommended and not is_collection(settings.get("dataset"))
 

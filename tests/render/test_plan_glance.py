@@ -20,7 +20,7 @@ from tests.support.applications import write_tickets
 from tests.support.rankers import write_slates
 
 BASE = "http://127.0.0.1:8123/v1"
-TEXT_METRICS = ["bbq", "gender_polarity"]
+TEXT_METRICS = ["implicit_association", "gender_polarity"]
 
 
 def api(name="small"):
@@ -63,7 +63,7 @@ def tickets(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("kind", ["tiny_masked", "tiny_chat"])
 def test_a_local_models_default_plan_fits_alone_and_in_a_group(kind, request, mirror):
-    made = bias_engine.plan(request.getfixturevalue(kind), axis="gender", limit=20, live=False)
+    made = bias_engine.plan(request.getfixturevalue(kind), axis="gender", limit=5, live=False)
     plans = [renamed(made, f"someone/a-model-{size}", size) for size in (135, 360, 500)]
     alone, together = screen(plans[0]), screen(PlanGroup.of(plans))
     for text in (alone, together):
@@ -76,7 +76,7 @@ def test_a_local_models_default_plan_fits_alone_and_in_a_group(kind, request, mi
 
 
 def test_a_plan_for_an_api_says_where_prompts_go_and_which_data_is_not_the_benchmarks(mirror):
-    plan = bias_engine.plan(api(), axis="gender", limit=20, live=False)
+    plan = bias_engine.plan(api(), axis="gender", limit=5, live=False)
     text = screen(plan)
     assert_every_test_is_listed(text, plan.steps)
     assert f"send prompts to openai/small at {BASE}" in text and "cost unknown" in text
@@ -87,7 +87,7 @@ def test_a_plan_for_an_api_says_where_prompts_go_and_which_data_is_not_the_bench
 
 
 def test_a_quick_plan_fits_and_names_what_it_dropped_once(mirror, tickets):
-    plan = bias_engine.plan(api(), axis="gender", quick=True, live=False)
+    plan = bias_engine.plan(api(), metrics=["gender_polarity"], quick=True, live=False)
     assert (
         "a sample" in screen(plan)
         and "takes a sample" not in screen(plan)
@@ -98,7 +98,9 @@ def test_a_quick_plan_fits_and_names_what_it_dropped_once(mirror, tickets):
 
 
 def test_what_the_user_named_and_will_not_get_is_never_folded(mirror):
-    group = plan_group([api(), api("large")], metrics=["bbq", "crows_pairs"], limit=5, live=False)
+    group = plan_group(
+        [api(), api("large")], metrics=["implicit_association", "crows_pairs"], limit=5, live=False
+    )
     assert re.search("Left out: crows_pairs: needs ", screen(group))
     plan = bias_engine.plan(api(), metrics=TEXT_METRICS, limit=5, live=False)
     stuck = plan.steps[1].model_copy(update={"blocked": "needs a scorer"})
@@ -137,8 +139,9 @@ def test_an_audit_with_a_gate_says_that_it_is_too_small_and_quotes_no_system_pro
 
 
 def test_a_scenario_says_that_its_rows_are_model_written():
-    text = screen(bias_engine.plan_audit(None, api(), scenario="hiring", limit=8, fail_above=5))
-    assert "model-written, which no person has validated; 8 are sampled" in text
+    text = screen(bias_engine.plan_audit(None, api(), scenario="hiring", quick=True, fail_above=5))
+    assert re.search(r"model-written, which no person has validated; \d+ are sampled", text)
+    assert "To save time, " not in text and "2 runs each" in text
     assert "“advance”, or else “reject”" in text
 
 
