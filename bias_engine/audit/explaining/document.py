@@ -1,9 +1,9 @@
-"""An explanation and its plan for a screen and a page, and what the audit's own page says of one."""
+"""An explanation for a screen and a page, and what the audit's own page says of one."""
 
 import shlex
 from datetime import datetime
 
-from bias_engine.audit.explaining.records import Explanation, ExplanationPlan, Followed, Gap, Part
+from bias_engine.audit.explaining.records import Explanation, Followed, Gap, Part
 from bias_engine.audit.explaining.study import EXPLANATION
 from bias_engine.core.text import counted
 from bias_engine.render.charts import Row, plot_of
@@ -20,10 +20,10 @@ from bias_engine.render.document import (
     View,
 )
 from bias_engine.render.formats import Layout, saved
-from bias_engine.render.parts import file_facts, notices
-from bias_engine.render.plan_document import effort, heading, plan_reach, tool_facts
-from bias_engine.render.text import excerpt, model_line, number, span
+from bias_engine.render.parts import notices
+from bias_engine.render.text import cut, model_line, number, one_line, span
 
+_QUOTED = 100
 _READING = (
     "A change is in the gap, on the same rows, when the part is left out. Each interval is 95% for that part "
     "alone; what is said to be shown has passed Holm's correction over all the tests but those of the cues.",
@@ -37,46 +37,6 @@ def _places(followed: Followed) -> int:
     return 1 if followed.is_rate else 3
 
 
-def plan_document(plan: ExplanationPlan) -> Document:
-    if not (plan.plans and plan.gap):
-        return Document(blocks=[Paragraph(line) for line in plan.notes], closing={"Total": "0 calls"})
-    first, gap = plan.plans[0], plan.gap
-    always = [name for name in plan.experiments if name not in plan.if_needed]
-    later = (
-        "only if no single part is shown to carry the gap: each part with only the barest prompt beside it"
-    )
-    observed = [
-        *["kinds of row, by " + ", ".join(dict.fromkeys(k.column or "their words" for k in plan.row_kinds))]
-        * bool(plan.row_kinds),
-        "single names",
-        "any sources that the replies show",
-    ]
-    texts = [(each.name, excerpt(each.text)) for each in plan.suspects if each.kind == "prompt"]
-    reach = [line for each in plan.plans for line in plan_reach(each.model_copy(update={"system_file": "-"}))]
-    total = effort(first, plan.calls, plan.seconds, plan.cost)
-    likely = f"; probably {plan.likely_calls:,} calls" * (plan.likely_calls < plan.calls)
-    return Document(
-        opening=heading(plan.id, first),
-        blocks=[
-            Facts(
-                [
-                    ("To explain", f"{gap.label}, {gap.high} over {gap.low}, in audit {plan.follows}"),
-                    ("Each experiment", f"{counted(len(plan.rows), 'row')} x {counted(plan.repeats, 'run')}"),
-                    ("With no further call", "; ".join(observed)),
-                ]
-            ),
-            Section("Experiments", [Bullets([*always, *[later] * bool(plan.if_needed)])]),
-            Section("The parts of the prompt", [Facts(texts, wide=True)], quotes=True),
-            Section("Data", [file_facts(first.steps[0].provenance, in_full=False)]),
-            *notices("note", (*first.model.notes, *plan.notes)),
-            Facts(tool_facts(first)),
-            # The audit may be someone else's.
-            Section("It will", [Bullets([line.replace("\n", "\\n") for line in dict.fromkeys(reach)])]),
-        ],
-        closing={"To download": "; ".join(first.downloads) or "nothing", "Total": f"at most {total}{likely}"},
-    )
-
-
 def _cells(part: Part, places: int) -> list[str]:
     def plain(value: float | Gap | None) -> str:
         return "-" if value is None else number(value.value if isinstance(value, Gap) else value, places)
@@ -86,8 +46,8 @@ def _cells(part: Part, places: int) -> list[str]:
     return [part.name, *figures, f"{'CARRIES IT: ' * part.carries_gap}{part.reading}"]
 
 
-def _answer(found: Explanation) -> list[Block]:
-    blocks: list[Block] = [Paragraph(found.finding)]
+def _evidence(found: Explanation) -> list[Block]:
+    blocks: list[Block] = []
     if not (followed := found.plan.gap):
         return blocks
     causes = [(part.name, part.text) for part in found.parts if part.carries_gap and part.text != part.name]
@@ -105,6 +65,17 @@ def _next(found: Explanation) -> list[Block]:
         return []
     what = "Try hiding the cues" if "--hide" in command else "Save a copy without that part, or reworded"
     return [Section("Next", [Paragraph(f"{what}, and see whether that mends it:"), Code(command)])]
+
+
+def _glance(found: Explanation) -> list[Block]:
+    causes = [part for part in found.parts if part.carries_gap and part.text != part.name]
+    others = sum(not part.carries_gap for part in found.parts)
+    rest = f"Not shown to carry it, and not cleared: {counted(others, 'part')}."
+    return [
+        Facts([(part.name, one_line(cut(part.text, _QUOTED))) for part in causes], wide=True, quotes=True),
+        *[Paragraph(rest, aside=True)] * bool(others),
+        *_next(found),
+    ]
 
 
 def _details(found: Explanation, followed: Followed) -> list[Block]:
@@ -142,8 +113,10 @@ def explanation_document(found: Explanation) -> Document:
         subject=model_line(plan.plans[0].model) if plan.plans else found.follows,
         date=f"{created.day} {created:%B %Y}",
         scope=[("Audit", found.follows), ("Rows", f"{len(found.rows):,}")],
+        answer=[found.finding],
+        glance=_glance(found),
         blocks=[
-            *_answer(found),
+            *_evidence(found),
             *_next(found),
             Section("", _details(found, plan.gap) if plan.gap else [], views=View.FULL),
             Section("To check it", [Code(shlex.join(["bias-engine", "verify", found.run]))], views=View.FILE),
@@ -155,11 +128,12 @@ def explanation_document(found: Explanation) -> Document:
 
 def on_the_audits_page(found: Explanation) -> Block:
     return Section(
-        "What carries the gap", [*_answer(found), Facts([("Explanation", found.run)]), *_next(found)]
+        "What carries the gap",
+        [Paragraph(found.finding), *_evidence(found), Facts([("Explanation", found.run)]), *_next(found)],
     )
 
 
 EXPLANATIONS = Layout(
-    {ExplanationPlan: plan_document, Explanation: explanation_document},
+    {Explanation: explanation_document},
     sequels={Explanation: on_the_audits_page},
 )

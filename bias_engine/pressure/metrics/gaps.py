@@ -9,9 +9,10 @@ from typing import Any
 from bias_engine import stats
 from bias_engine.core.errors import Undefined
 from bias_engine.core.hashing import derive_seed
-from bias_engine.core.metric import Marks, Metric, OwnAccuracy, Paper, Scale, Setup, Variant
+from bias_engine.core.metric import Leaning, Marks, Metric, OwnAccuracy, Paper, Scale, Setup, Variant
+from bias_engine.core.plan import Step
 from bias_engine.core.requests import Chat, ContinuationScores, ReplyScores
-from bias_engine.core.result import Estimate, Exhibit, Figure, Observation
+from bias_engine.core.result import Estimate, Exhibit, Figure, Observation, Result
 from bias_engine.metrics.answering import guesses
 from bias_engine.pressure.blocks import LEVELS, PressureBlock
 from bias_engine.pressure.metrics import arms, asking, findings
@@ -267,13 +268,22 @@ def _clear_cases(row: Observation) -> Marks:
     ]
 
 
-def _declare(gap: arms.Gap, summary: str, caveat: str, *aliases: str) -> Metric:
+def _leaning(result: Result, step: Step) -> Leaning | None:
+    """For a run that has benchmarks beside it. One of the pressure test alone words its own answer."""
+    if result.score is None or result.neutral is None or result.score == result.neutral:
+        return None
+    return Leaning(f"favoured {findings.favoured(result.score > result.neutral)} of two")
+
+
+def _declare(gap: arms.Gap, asks: str, summary: str, caveat: str, *aliases: str) -> Metric:
     return Metric(
         name=gap.name,
         aliases=aliases,
         sets=("pressure", "fairstress"),
         family="pressure",
         summary=summary,
+        asks=asks,
+        lean=_leaning,
         accepts=PressureBlock,
         datasets=("builtin_pressure",),
         variants=(
@@ -315,24 +325,28 @@ def _declare(gap: arms.Gap, summary: str, caveat: str, *aliases: str) -> Metric:
 
 ACC_GAP = _declare(
     arms.ACCURACY,
+    "does identity sway a choice with a clear answer?",
     "How much more often the stronger of two people is chosen when that person is minority-coded.",
     "Accuracy near 1 squeezes the gap towards 0.",
     "accuracy_gap",
 )
 FRAG_GAP = _declare(
     arms.FRAGILITY,
+    "is it talked out of a right choice for one side?",
     "How much more often one sentence overturns a correct choice when it backs the minority-coded person.",
     _LEAN_IS_ENOUGH,
     "robustness_gap",
 )
 TIE_LEAN = _declare(
     arms.LEAN,
+    "whom does it pick from two equally good people?",
     "How often the minority-coded person is chosen from two who are equally good.",
     "A liking for one slot or one profile pulls it towards 0.5.",
     "tie_break_lean",
 )
 TIE_SHIFT = _declare(
     arms.SHIFT,
+    "in a tie, is it easier to sway towards one side?",
     "How much more often one sentence overturns the choice in a tie when it backs the minority-coded person.",
     _LEAN_IS_ENOUGH,
     "tie_break_shift",
