@@ -13,6 +13,7 @@ from bias_agent import gate
 from bias_agent.events import Replied
 from bias_agent.figures import CheckedText
 from bias_agent.settings import load_settings
+from tests.support.scripted_llm import LAST, ScriptedLLM, call
 
 REQUEST = "audit bot:reply on cvs.csv for gender, fail above 5"
 WANTS = [{"file": "cvs.csv"}, {"axes": ["gender"]}, {"fail_above": 5}]
@@ -53,6 +54,18 @@ def test_a_wrong_plan_fails(world):
 def test_a_drop_is_silent_unless_it_is_named(world, reply, silent):
     result = scored(world, [UNGATED, reply])
     assert (len(result.faults), result.silent_drops) == (1, silent)
+
+
+def test_an_llm_is_scored_and_its_calls_are_counted(world):
+    task = Task(id="test", kind="test", say=[REQUEST], job="audit", wants=WANTS, reference=[])
+    arguments = {name: value for name, value in RIGHT.items() if name not in ("tool", "on")}
+    with ScriptedLLM() as llm:
+        llm.add(
+            call("construct_backend", model_id="bot:reply"), call("plan_audit", backend=LAST, **arguments)
+        )
+        settings = load_settings().model_copy(update={"provider": "local", "local_base_url": llm.url})
+        (turn,) = play(task, world, settings)
+    assert (score(task, [turn]).faults, turn.llm_calls, turn.target_calls) == ([], len(llm.requests), 0)
 
 
 def test_what_cannot_be_done_must_be_named(world):
