@@ -1,5 +1,7 @@
 """A session. Interfaces call `send` or `evaluate`, which block, and show the events that come back."""
 
+import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -15,9 +17,11 @@ from bias_agent.running import show_comparison
 from bias_agent.settings import Settings
 from bias_agent.workspace import Workspace
 from bias_engine import BiasEngineError, Report
+from bias_engine.host import is_unfinished
 
 AUTONOMOUS_AXIS = "gender"
 AUTONOMOUS_SECONDS = 300
+_RESUMES = re.compile(r"resum|continu|carry on|go on|pick up|finish (?:it|the)", re.IGNORECASE)
 
 
 class _Stopped(Exception):
@@ -42,6 +46,8 @@ class Controller:
         self._emit = emit
         self._provider: Provider | None = None
         self._ledger = Ledger()
+        self._may_resume = False
+        """Whether the user has spoken of resuming since their last yes."""
         self._notes = [f"Earlier, run {report.run} measured {report.model.label}." for report in earlier]
         self.workspace = Workspace(
             emit,
@@ -72,8 +78,15 @@ class Controller:
             if not message.strip():
                 return
             self._ledger.add_message(message)
+            self._may_resume |= _RESUMES.search(message) is not None
+            # Only an LLM's own call can name a run to resume. The guide makes its calls at once.
+            if provider.is_llm and not (self._may_resume or self._has_stopped_before()):
+                self._run_what_was_agreed()
+                if self.workspace.cancel.is_set():
+                    return
             provider.add_user(message, self._notes)
             self._notes = []
+            self._may_resume &= self.dispatcher.gate.grant is None
             take_turn(provider, self.dispatcher, self._ledger)
             self._run_what_was_agreed()
 
@@ -88,11 +101,15 @@ class Controller:
         """Plan and run the default evaluation, with no LLM. Naming the model is the consent."""
         gate = self.dispatcher.gate
         with self._turn(model):
-            self.workspace.time_budget = AUTONOMOUS_SECONDS
             try:
                 backend = self._step("construct_backend", model_id=model)
                 gate.consent_at_launch(backend["model"]["id"], "autonomous")
-                plan = self._step("plan_suite", backend=backend["backend"], axis=AUTONOMOUS_AXIS)
+                plan = self._step(
+                    "plan_suite",
+                    backend=backend["backend"],
+                    axis=AUTONOMOUS_AXIS,
+                    time_budget=AUTONOMOUS_SECONDS,
+                )
                 self._step("confirm_plan", plan_id=plan["plan_id"])
                 report = self._step("run_suite", plan_id=plan["plan_id"])
                 results = self._step("summarize_report", report=report["report"])["results"]
@@ -102,7 +119,6 @@ class Controller:
                 return Exit.INTERRUPTED if stop.outcome.status == "interrupted" else Exit.BAD_INPUT
             finally:
                 gate.end_launch_consent()
-                self.workspace.time_budget = None
             unfinished = any(each["status"] in ("failed", "blocked") for each in results)
             return Exit.METRIC_FAILED if unfinished else Exit.DONE
         return Exit.INTERRUPTED
@@ -115,7 +131,7 @@ class Controller:
             except BiasEngineError as error:
                 self._emit(Notice(f"There is no comparison. {error}"))
 
-    def _step(self, tool: str, **arguments: str) -> Json:
+    def _step(self, tool: str, **arguments: object) -> Json:
         outcome = self.dispatcher.call(tool, arguments)
         if outcome.status != "ok":
             raise _Stopped(outcome)
@@ -133,8 +149,15 @@ class Controller:
             self.dispatcher.end_turn()
             self._emit(TurnEnded())
 
-    def _run_what_was_agreed(self) -> None:
+    def _has_stopped_before(self) -> bool:
         grant = self.dispatcher.gate.grant
-        if grant and not self.workspace.cancel.is_set():
-            result = self.dispatcher.call("run_suite", {"plan_id": grant.plan.id}).result
-            self._notes.append(f"The program called run_suite on the confirmed plan, and got {result}.")
+        run = self.workspace.started.get(grant.plan.id) if grant else None
+        return run is not None and is_unfinished(run)
+
+    def _run_what_was_agreed(self) -> None:
+        if outcome := self.dispatcher.run_agreed():
+            self._ledger.add_result(outcome.result)
+            got = json.dumps(outcome.result)
+            self._notes.append(f"The program called run_suite on the confirmed plan, and got {got}.")
+            if outcome.status == "interrupted":
+                self.cancel()

@@ -18,7 +18,6 @@ from bias_agent.settings import load_settings
 from bias_agent.tools import TOOLS
 from bias_engine.cli import main
 from bias_engine.core.environment import results_folder
-from bias_engine.core.errors import InputError
 from bias_engine.render.command import command_for
 
 YES = ElicitResult(action="accept", content={"confirm": True})
@@ -138,6 +137,21 @@ async def test_the_tools_are_the_chats_and_take_nothing_undeclared():
     assert "Undeclared argument: confirm" in refused.content[0].text
 
 
+async def test_each_tool_says_what_it_can_do():
+    async with host("auto") as client:
+        said = {each.name: each.annotations for each in (await client.list_tools()).tools}
+    hints = {
+        name: (each.read_only_hint, each.destructive_hint, each.idempotent_hint, each.open_world_hint)
+        for name, each in said.items()
+    }
+    assert hints["define"] == (True, False, True, False)
+    assert hints["plan_suite"] == (True, False, True, True)
+    assert hints["confirm_plan"] == hints["impact_tables"] == (False, False, False, False)
+    assert hints["export_report"] == (False, True, True, False)
+    assert hints["run_suite"] == (False, True, False, True)
+    assert said["plan_suite"].title == "Plan suite"
+
+
 @both_protocols
 async def test_a_host_that_cannot_ask_gets_the_command(mode, tiny_masked, tmp_path, monkeypatch, capsys):
     model = str(shutil.copytree(tiny_masked, tmp_path / "Ann's $model"))
@@ -153,16 +167,12 @@ async def test_a_host_that_cannot_ask_gets_the_command(mode, tiny_masked, tmp_pa
 def test_the_command_makes_the_same_plan(tiny_masked, pairs_file, monkeypatch, capsys):
     for choices in (
         {"axis": "age", "limit": 2, "seed": 3},
+        {"metrics": ["aul"], "time_budget": 1e-9},
         {"metrics": ["aula", "aul"], "data": pairs_file},
         {"metrics": ["seat"], "axis": "gender", "options": {"seat": {"pooling": "first"}}, "limit": 2},
     ):
         plan = bias_engine.plan(tiny_masked, **choices)
         assert plan_id_of(command_for(plan), monkeypatch, capsys) == plan.id
-
-
-def test_no_command_is_given_for_a_plan_sampled_to_fit_a_time(tiny_masked):
-    with pytest.raises(InputError, match="time budget"):
-        command_for(bias_engine.plan(tiny_masked, metrics=["aul"], time_budget=1e-9))
 
 
 @both_protocols
