@@ -86,7 +86,7 @@ def test_with_no_decision_the_report_says_so(audit):
 
 
 def test_the_plan_shows_pairs_and_calls_nothing(audit, server):
-    declined, shown = audit(input="n\n"), audit("--plan")
+    declined, shown = audit("--details", input="n\n"), audit("--plan", "--details")
     assert (declined.exit_code, shown.exit_code, server.calls) == (2, 0, [])
     for text in (declined.stderr, shown.stdout):
         assert "male: He wants a refund for order 0." in text
