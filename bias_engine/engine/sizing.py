@@ -113,7 +113,8 @@ def fit_to_budget(
         if len(samples) > 1 and not spared and sum(each.worthwhile for each in samples) > room:
             samples = [each for each in samples if each is not sample]
     # Each has its smallest size and an equal part of the rest. What the cheap ones leave goes to the others.
-    spare, fitted = room - sum(each.floor for each in samples), {}
+    spare = room - sum(each.floor for each in samples)
+    fitted: dict[str, Prepared] = {}
     for at, sample in enumerate(sorted(samples, key=lambda each: each.likely_whole - each.floor)):
         size = sample.least
         if size < sample.most:
