@@ -80,9 +80,14 @@ class Sized:
     """Whether a step takes fewer items than the user's limit."""
 
     def notes(self, budget: Budget) -> list[str]:
-        names = [step.metric.name for step in self.sampled]
-        take = "takes a sample" if len(names) == 1 else "take samples"
-        return [f"{purpose(budget).capitalize()}, {', '.join(names)} {take}."] if names else []
+        return [
+            sample_note(budget, step.metric.name, len(step.items), step.inputs.available)
+            for step in self.sampled
+        ]
+
+
+def sample_note(budget: Budget, metric: str, items: int, available: int) -> str:
+    return f"{purpose(budget).capitalize()}, {metric} takes a sample: {items:,} of {available:,} items."
 
 
 def fit_to_budget(
