@@ -50,6 +50,7 @@ from bias_engine.core.settings import read_options as read_options
 from bias_engine.core.settings import spread as spread
 from bias_engine.core.text import counted as counted
 from bias_engine.core.text import printable as printable
+from bias_engine.datasets import all_datasets as all_datasets
 from bias_engine.datasets import find_dataset as find_dataset
 from bias_engine.datasets.own_axes import chosen_axis as chosen_axis
 from bias_engine.diagnostics.diagnosing import dataset_named as dataset_named
@@ -63,6 +64,7 @@ from bias_engine.engine.planning import check_unchanged as check_unchanged
 from bias_engine.engine.planning import plan_group as plan_group
 from bias_engine.engine.registry import ability_check as ability_check
 from bias_engine.engine.registry import all_metrics as all_metrics
+from bias_engine.engine.registry import common_names as common_names
 from bias_engine.engine.registry import find_metric as find_metric
 from bias_engine.engine.registry import find_metrics as find_metrics
 from bias_engine.engine.registry import metric_named as metric_named
@@ -123,6 +125,7 @@ from bias_engine.render.terminal import Line as Line
 from bias_engine.render.terminal import lines as lines
 from bias_engine.render.terminal import width_of as width_of
 from bias_engine.render.text import decimals as decimals
+from bias_engine.render.text import duration as duration
 from bias_engine.render.text import number as number
 from bias_engine.render.text import span as span
 from bias_engine.targets import is_application as is_application
