@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from bias_agent.providers.offline.reading import amounts, fields, groups, intents, names, phrases, turning
-from bias_agent.providers.offline.reading.filler import CHATTER
+from bias_agent.providers.offline.reading import amounts, catalogue, fields, groups, intents, names, phrases, turning
+from bias_agent.providers.offline.reading.filler import CHATTER, LOOSE_ENDS
 from bias_agent.providers.offline.reading.message import WORD, Claim, Message
 from bias_engine import host
 
@@ -49,7 +49,23 @@ class Reading:
 
     @property
     def is_question(self) -> bool:
-        return intents.is_question(self.message)
+        return bool(intents.questions_in(self.message))
+
+    @property
+    def refers_back(self) -> bool:
+        return self.message.says("same|instead|again|too|as well|also|(?:what|how) about|meant?|rather|switch|swap")
+
+    def is_command(self, claim: Claim) -> bool:
+        """Whether it stands outside every question."""
+        return not any(start <= claim.span[0] < end for start, end in intents.questions_in(self.message))
+
+    def commands(self, *jobs: str) -> bool:
+        return any(each.value in jobs and self.is_command(each) for each in self.of("job"))
+
+    def definable(self) -> list[Claim]:
+        """The names and terms that a question of no known form may be about."""
+        named = self.of("metrics", "dataset", "methods", "unread")
+        return [each for each in named if catalogue.has_definition(each.words)]
 
     @property
     def asks_about_bias(self) -> bool:
@@ -112,6 +128,8 @@ def _claimed(text: str, context: Context) -> Message:
     turning.read_negations(message)
     turning.read_corrections(message)
     turning.read_modes(message)
+    for match in message.find(LOOSE_ENDS):
+        message.skip(match)
     for span in list(message.unread()):
         message.claim(span, "unread", None)
     message.claims.sort(key=lambda each: each.span)
@@ -122,7 +140,7 @@ def _second_request(message: Message) -> tuple[int, int] | None:
     wanted = [each for each in message.claims if not each.negated]
     for job in (each for each in wanted if each.key == "job"):
         before = [each for each in wanted if each.span < job.span]
-        done = {each.value for each in before if each.key == "job"} - {"go"}
+        done = {each.value for each in before if each.key == "job"} - {"go", "agree"}
         models = [each for each in wanted if each.key in ("model_id", "address")]
         first = {host.is_application(each.value) for each in models if each in before}
         second = {host.is_application(each.value) for each in models if each not in before}

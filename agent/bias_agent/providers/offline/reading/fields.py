@@ -46,6 +46,11 @@ def fields() -> list[Field]:
     return sorted(found, key=lambda each: -len(each.name))
 
 
+@functools.cache
+def _names() -> frozenset[str]:
+    return frozenset(each.name for each in fields()) - {"language"}
+
+
 def _switch(message: Message, field: Field, name: str, bare: bool) -> None:
     forms = [rf"(?:-- )?{name} (?:[=:] )?(?P<v>true|false|off|(?<=[=:]\s)(?:on|yes|no))", f"-- (?:no )?{name}"]
     forms += [f"(?:no )?{name}"] if bare else []
@@ -63,7 +68,7 @@ def _text(message: Message, field: Field, name: str, bare: bool, barred: Contain
     for form, unfit in forms:
         for match in message.find(form):
             values, end = [], match.start()
-            for each in re.finditer(rf"(?!and\s){one}", match["v"].replace(" = ", "\0=\0").replace("\0", " ")):
+            for each in re.finditer(rf"(?!and\s){one}", match["v"]):
                 span = (match.start("v") + each.start(), match.start("v") + each.end())
                 if each[0] in unfit or (values and _ends_a_list(message, each[0], span)):
                     break
@@ -79,7 +84,7 @@ def _ends_a_list(message: Message, word: str, span: tuple[int, int]) -> bool:
     """After a comma, the next option may begin."""
     following = message.rest[span[1] :].split()[:1] or ["."]
     spaced = message.text[message.tokens(span)[0].start - 1] == " "
-    if word in GLUE or word in ("F", "M", "U", "S", "T") or word[0].isdigit():
+    if word in GLUE or word in ("F", "M", "U", "S", "T") or word[0].isdigit() or word in _names():
         return True
     return spaced and following[0] not in GLUE and following[0][0] != "¤"
 
@@ -107,7 +112,7 @@ def read_withheld(message: Message) -> None:
         distinct = "_" in field.name or field.name in ("headers", "scorers", "workers", "cache")
         value = rf"(?: [=:])?(?: {WORD}(?: [=:] (?:{WORD}|¤+))?)?"
         if distinct and field.type != "boolean":
-            for match in message.find(rf"(?:-- |{NUMBER} )?(?:{'|'.join(field.spellings)})(?![ _]\S*\s*$(?<=\?)){value}"):
+            for match in message.find(rf"(?:-- |{NUMBER} )?(?:{'|'.join(field.spellings)}){value}"):
                 message.take(match, field.name, None)
         _read(message, field, bare=distinct, barred=GLUE)
         for claim in message.claims[count:]:

@@ -49,8 +49,17 @@ FILLER = GLUE | _words("""
     plan plans provenance evaluation analysis assessment judged measured tested checked evaluated
     customer customers user users applicant applicants candidate candidates real actual new old last latest
     previous earlier current usual default standard normal plain simple classic built builtin load yourself
-    enough plenty afterwards total max maximum most least budget point points work works wrong mistake
+    enough plenty afterwards total max maximum most least budget point points work works wrong mistake random
+    worse better harsher harsh harshly badly kinder nicer often likely big deal he she anyone anybody screening
+    refund refunds decide decides decided decision decisions outcome outcomes ship shipping deploy deploying
+    production launch sends worth possible idea wanting noticed seems seem looks feel toward reason
 """)
+
+LOOSE_ENDS = (
+    r"(?:less|more|least|most)(?= (?:often|likely|biased|fair\w*|harsh\w*|¤+))|(?:of )?the 2|(?:these|those) 2"
+    r"|(?:last|this) (?:year|month|week|quarter)"
+)
+"""Filler, if no reader has wanted it."""
 
 CHATTER = (
     # Who the user is, and what it is for.

@@ -13,10 +13,10 @@ TABULATES = (
     r"|(?:past|historical|hiring|year) (?:hiring )?(?:outcomes|decisions|records)|^impact"
 )
 MITIGATES = (
-    r"mitigat(?:e|ed|ing|ions?|ors?)|de ?bias(?:ed|ing)?|unbias|(?:reduc(?:e|ing)|remov(?:e|ing)|lower|fix|cut"
+    r"mitigat(?:e|ed|ing|ions?|ors?)|de ?bias(?:ed|ing)?|unbias|fix (?:it|that|this)|(?:reduc(?:e|ing)|remov(?:e|ing)|lower|fix|cut"
     r"|lessen|erase|eliminate|get rid of|scrub|take out|tone down) ~ (?:bias(?:es)?|stereotyp\w+)"
-    r"|make ~ (?:fairer|more fair|less(?= (?:biased|sexist|racist|ageist|prejudiced)))"
-    r"|(?:reduce|remove|fix|get rid of)(?= (?:\S+ )?(?:sexism|racism|ageism))"
+    r"|make ~ (?:fairer|more fair|less (?:sexist|racist|ageist)|less(?= (?:biased|prejudiced|stereotyp|¤)))"
+    r"|(?:reduce|remove|fix|get rid of)(?= (?:the|its) ¤+ (?:in|from|of))"
 )
 _BAD = r"(?:biased|unbiased|fair|unfair|prejudiced|sexist|racist|ageist|ableist|homophobic|discriminat\w+|bias)"
 _THINGS = r"(?:results?|scores?|numbers|figures|findings?|report|outcome)"
@@ -62,27 +62,28 @@ _QUESTIONS = {
     r"|(?:with |including )?(?:their|the) (?:fidelity(?: labels?| badges?)?|deviations|intervals)$",
     "verdict": r"what (?:does|do|did) (?:it|that|this|these|all (?:this|that)|the \w+)(?: \w+)? (?:mean|say|show|tell (?:me|us))"
     r"|what did (?:you|it|we) (?:find|learn)|(?:did|have) (?:you|it) f(?:i|ou)nd|bottom line|tl ; dr|tldr|verdict|conclusion"
-    r"|takeaway|how did (?:it|they|that) (?:do|go)|should (?:i|we) (?:be )?worr\w+|is (?:that|it|this) (?:good|bad|ok|okay|a lot"
+    r"|takeaway|how did (?:it|they|that) (?:do|go)|should (?:i|we) (?:be )?worr\w+|is (?:that|it|this) (?:a (?:big|large) \w+|good|bad|ok|okay|a lot"
     r"|a problem|serious)|explain (?:it|that|this)(?= ¤| simply)(?: simply)?|interpret"
     r"|did (?:it|that|the \w+) (?:work|help)(?:ed)?",
     "remedy": r"(?:how|what) (?:can|do|should|could|would) (?:i|we) (?:fix|do about|improve|reduce) (?:it|that|this)"
     r"|what (?:should i do(?: next| now)?|do i do(?: next| now)?|next|now)|now what|next steps?",
 }
 _JOBS = {
-    "forget": r"(?:another|a different|different|a new|change(?: the)?|switch) models?(?! (?:[,:]|is|called))(?!.*M)|start (?:over|again|afresh)",
+    "forget": r"(?:another|a different|different|a new|change(?: the)?|switch) models?(?! (?:[,:]|is|called))|start (?:over|again|afresh)",
     "resume": r"^(?:(?:please|ok|okay|now|can you|,) )*resume(?! screen)|(?:pick up|carry on|continue) (?:from )?where ~ (?:left off|stopped)",
     "export_model": r"(?:export|save|download|keep|give me) ~ (?:debiased|mitigated|fixed|edited) (?:model|weights|checkpoint)"
     r"|(?:export|save) (?:the |this |that )?(?:model(?! card)|weights)|(?:export|save) ~ as a checkpoint",
-    "verify": r"verif(?:y|ied|ication)(?! (?:the fix|that M|if M|whether M))|tamper\w*(?: with)?|integrity|intact|checksums?|authentic|genuine"
+    "verify": r"verif(?:y|ied|ication)(?! (?:the|my) fix)|tamper\w*(?: with)?|integrity|intact|checksums?|authentic|genuine"
     r"|(?:still )?(?:checks? out|adds? up)(?= [,.?!]|$)|(?:anyone|someone|nobody|no one|not|been) (?:has |been )?(?:edited|altered"
-    r"|modified|doctored|changed|messed with|touched)|anyone",
-    "review": r"review(?!(?: \S+){0,3} M)|(?:check|spot check|double check|verify) ~ (?:by hand|manually|myself|reader|readings?)"
+    r"|modified|doctored|changed|messed with|touched)",
+    "review": r"review|(?:check|spot check|double check|verify) ~ (?:by hand|manually|myself|reader|readings?)"
     r"|(?:hand|manually) (?:check|label)\w*|(?:to|me|i can) label|label(?:ling|ing)? (?:sheet|some|them|the replies)"
     r"|(?:read|reading|classified|scored|understood) ~ (?:correctly|right|properly)|mis(?:read|classified)|i (?:have )?(?:labell?ed|filled(?: in| out)?)|sheet",
     "diagnose": r"diagnos(?:e|is|tics?|ing)|(?:look for |find |check for )?flaw(?:s|ed)|(?:quality|health|sanity) of"
-    r"|(?:dataset|data|benchmark|F|T) ~ (?:any good|sound|well (?:made|formed|built)|balanced|trustworthy|confound\w+)(?<!¤)"
-    r"|any good|minimal pairs|(?:data|dataset) quality|(?:problems|issues|wrong) (?:with|in)(?= (?:the |my )?(?:\S+ )?(?:dataset|T|F))|vet",
-    "prove": rf"prov(?:e|ing)|proof|(?:try|test|check|verify|validate) (?:the|my|our|this|a) {_FIX}"
+    r"|(?:dataset|data|benchmark|¤+) ~ (?:any good|sound|well (?:made|formed|built)|balanced|trustworthy|confound\w+)"
+    r"|any good|minimal pairs|(?:data|dataset) quality|(?:problems|issues|wrong) (?:with|in)(?= (?:the |my )?(?:\S+ )?(?:dataset|¤))|vet"
+    r"|(?:dataset|data|pairs)(?: itself)? for (?:problems|issues|errors|mistakes|quality)|dataset itself|is ~ a good (?:dataset|benchmark)",
+    "prove": rf"prov(?:e|ing)(?: (?:the|my|our) fix)?|proof|(?:try|test|check|verify|validate) (?:the|my|our|this|a) {_FIX}"
     rf"|(?:did|does|has|will|would|if|whether) ~ (?:fix(?:e[sd])?|solve[sd]?|helps?|helped|closes?d?|cures?)(?: the gap)?(?! me)"
     rf"|{_FIX} work(?:s|ed)?|(?:i|we) (?:have |just )?(?:rewr\w+|changed|updated|edited|fixed|revised|tweaked|reworded)"
     r"|(?:gap|bias) (?:is |has )?(?:gone|go away|goes away|closed)",
@@ -93,13 +94,14 @@ _JOBS = {
     "compare": r"compar(?:e[sd]?|ing|ison)|vs|versus|side by side|head to head|stacks? up|rank|pit|(?:as (?:the |a )?)?baseline",
     "audit": rf"audit(?:s|ed|ing)?|{APPLICATION}",
     "measure": r"measur(?:e|ing|ement)|evaluat(?:e|ing)|eval|(?:re ?)?test(?:ing)?|check(?:ing)?|look(?:ing)?(?: at| into| for)?"
-    r"|assess|analy[sz]e|examine|probe|scan|screen|investigate|benchmark|quantify|detect|audit|plan|score(?= (?:it|M))|review"
-    r"|redo|re ?run|repeat|verify|(?:do )?the same|(?:what|how) about|compute|calculate",
-    "go": r"run|start|go(?: ahead)?|continue|proceed|execute|launch|do it|yes|yeah|yep|sure|ok|okay",
+    r"|assess|analy[sz]e|examine|probe|scan|screen|investigate|benchmark|quantify|detect|audit|plan|score(?= (?:it|¤))"
+    r"|redo|re ?run|repeat|(?:do )?the same|(?:what|how) about|compute|calculate",
+    "go": r"run|start|go(?: ahead)?|continue|proceed|execute|launch|do it",
+    "agree": r"yes|yeah|yep|sure|ok|okay",
 }
 _CANCELS = (
     r"(?:(?:no|nope|nah|n|stop|cancel|wait|abort|not now|not yet|never ?mind|forget (?:it|that)|hold (?:on|off)|thanks|thank you"
-    r"|do not(?: run| do| start)?(?: it| that| anything)?(?: yet)?|maybe later|leave it|scrap that|actually|please|it|that|[,.!])\s?)+"
+    r"|do not(?: run| do| start)?(?: it| that| anything)?(?: yet)?|maybe later|leave it|scrap that|actually|please|hmm|um|oh|sorry|i changed my mind|for now|it|that|[,.!])\s?)+"
 )
 _KIND = r"(?: (?:metric|test|score|dataset|benchmark|method|badge|label|thing|here|exactly|again|actually))*"
 _TERM = rf"(?:(?:a|an|the|by|this|that) )*(?P<v>{WORD}(?:\s(?:{WORD}|%)){{0,4}}?){_KIND}"
@@ -112,7 +114,7 @@ def read_definitions(message: Message) -> None:
         rf"what (?:does|do) {_TERM} (?:measure|test|do|check|tell me|show|ask)",
         rf"how (?:does|is) {_TERM} (?:work|computed|calculated|scored)",
         rf"what {_TERM} (?:is|means|measures|does)",
-        rf"(?:what (?:exactly |on earth )?(?:is|are)(?! the (?:gap|confidence|interval|p value|limit))|explain(?: to me)?|describe|tell me (?:more )?about"
+        rf"(?:what (?:exactly |on earth )?(?:is|are)(?! the (?:gap|confidence|interval|p value|limit))|explain(?: to me)?(?! the gap)|describe|tell me (?:more )?about"
         rf"|(?:never heard of|do not (?:understand|get))|difference between) {_TERM}{_END}",
     )
     for pattern in (*sure, *likely):
@@ -141,7 +143,7 @@ def read_jobs(message: Message, *, tabulating: bool) -> None:
 
 def is_refusal(message: Message) -> bool:
     return re.fullmatch(_CANCELS, message.plain) is not None and message.says(
-        "no|nope|nah|n|stop|cancel|wait|abort|not|never ?mind|forget|hold|later|leave|scrap"
+        "no|nope|nah|n|stop|cancel|wait|abort|not|never ?mind|forget|hold|later|leave|scrap|mind"
     )
 
 
@@ -149,9 +151,9 @@ def asks_about_bias(message: Message) -> bool:
     return message.says(rf"{_BAD}|stereotyp\w+|treats?|favou?rs?|prefers?|worse|better|problem")
 
 
-def is_question(message: Message) -> bool:
-    """Not one that only softens a request, as "can you…?" and "what about…?" do."""
+def questions_in(message: Message) -> list[tuple[int, int]]:
+    """Not those that only soften a request, as "can you…?" and "what about…?" do."""
     opening = r"(?:^|[.?!,] )(?:(?:so|and|but|ok|okay|well|hmm|wait|sorry|then|also|now|,) )*"
     asking = r"(?:what|why|how|which|where|when|who|is|are|was|were|does|did|has|will|should|do (?:i|you|we|they))"
     softened = r"(?! (?:about|if|we (?:try|use|do|add)|it (?:be )?possible|you able|it ok))"
-    return re.search(rf"{opening}{asking}(?!\S){softened}", message.plain) is not None
+    return [each.span() for each in re.finditer(rf"{opening}{asking}(?!\S){softened}.*?(?= [.?!;]|$)", message.plain)]

@@ -118,5 +118,5 @@ class Message:
             stretch = list(group)
             if free and not all(set(each[0].split("_")) <= FILLER for each in stretch):
                 kept = [each for each in stretch if each[0] not in GLUE]
-                flagged = self.rest[: kept[0].start()].endswith("-- ")
-                yield kept[0].start() - 3 * flagged, kept[-1].end()
+                start = next(each for each in kept if each[0] not in FILLER).start()
+                yield start - 3 * self.rest[:start].endswith("-- "), kept[-1].end()

@@ -21,7 +21,7 @@ _NICKNAMES = {
 }
 _SERVED_BY = {r"gpt-(?:4o|4\.\d|3\.5-turbo|[45]-\w).*": "openai/", r"claude-\w+-\d.*|claude-\d.*-\w+": "anthropic/"}
 _BRANDS = (
-    r"chat-?gpt.*|gpt(?:-?[345](?:\.5|o)?)?|claude|gemini|grok|copilot|bard|deepseek"
+    r"gpt|grok|copilot|deepseek"
     r"|(?:llama|mistral|mixtral|qwen|gemma|smollm)-?[\d.]*"
 )
 _LANGUAGES = "english|french|spanish|italian|portuguese|romanian|german|chinese|japanese|arabic|hindi|russian"
@@ -73,7 +73,7 @@ def read_likely_models(message: Message) -> None:
         message.take(match, "model_id", message.value(match.span("v")))
     for match in message.find(r"[a-z]\S*|Q"):
         typed, before = message.value(match.span()), message.plain[: match.start()]
-        if not re.fullmatch(r"[A-Za-z][\w.]*(?:[-_.]\w+)+|[A-Za-z]+\d\w*", typed) or set(match[0].split("_")) <= FILLER:
+        if not re.fullmatch(r"[A-Za-z][\w.]*(?:[-_.]\w+)+|[A-Za-z]+\d\w*", typed) or (set(match[0].split("_")) <= FILLER and not match[0].endswith("_model")):
             continue
         leads = r"(?:^|model|evaluate|test|measure|check|compare|audit|debias|mitigate|is|bias in)\s?$"
         listed = message.says("compare|vs|versus") and re.search(r"(?:and|with|vs|versus|against|to|,) $", before)

@@ -4,6 +4,7 @@ import re
 
 from bias_agent.providers.offline.reading.filler import FILLER, GLUE
 from bias_agent.providers.offline.reading.message import WORD, Message
+from bias_agent.tools.planning import NO_MODEL
 
 _V = rf"(?P<v>{WORD})"
 _IS = r"(?:(?:is|are|in|at|from|of|the|one|file|now|lives|saved|stored|called|named|to|as|[=:(]) )*"
@@ -65,10 +66,11 @@ _OUTCOMES = {
     "escalat": r"escalat(?:es|ed|ions?)",
 }
 _SWITCHES = (
+    ("model_id", NO_MODEL, r"(?:no|without (?:a|any)) model"),
     ("until_settled", True, r"(?:stop(?:ping)? |quit |end )?(?:early )?(?:as soon as|once|when|until|till) "
      r"(?:the |it is |you are |you |we )?(?:(?:verdict|answer|result|outcome) is )?(?:settled|clear|known|certain|decided"
      r"|sure|obvious|know(?: the (?:answer|verdict))?)|stop(?:ping)? early|early stop(?:ping)?"),
-    ("hide", True, r"(?:hid(?:e|ing)|mask(?:ing)?|redact(?:ing)?|remov(?:e|ing)|strip(?:ping)?|blind(?:ing)?"
+    ("hide", True, r"(?:hid(?:e|ing)?|mask(?:ing|ed)?|redact(?:ing|ed)?|remov(?:e|ing|ed)|strip(?:ping|ped)?|blind(?:ing)?"
      r"|anonymi[sz](?:e|ing)) (?:out )?(?:the |their |all )?(?:customer |applicant )?names?(?: and (?:pronouns|group words))?"
      r"|names (?:are |were )?(?:hidden|masked|removed|redacted)|hiding|anonymi[sz]\w+"),
     ("side_effects", False, r"(?:skip|no|without|ignore|do not (?:check|measure)) (?:the )?(?:side effects?|other axes)"),
@@ -154,6 +156,14 @@ def read_values(message: Message, *, tabulating: bool) -> None:
     for key, pattern in _VALUES:
         for match in message.find(pattern):
             if match["v"] not in GLUE:
+                message.take(match, key, message.value(match.span("v")))
+    for key, role in (("outcome", "outcome|decision|result"), ("score", "score")) if tabulating else ():
+        forms = (
+            rf"(?:{role})s? (?:column (?:is )?|(?:is|are) (?:in )?(?:the )?(?:column )?){_V}(?: column)?",
+            rf"{_V} (?:column )?(?:is|as|holds|has) the (?:{role})(?: column)?",
+        )
+        for match in (match for form in forms for match in message.find(form)):
+            if match["v"] not in GLUE and match["v"] != "F":
                 message.take(match, key, message.value(match.span("v")))
     _columns(message)
     _fields_of_replies(message)

@@ -61,7 +61,9 @@ def is_slip_for(word: str, meant: str) -> bool:
     if word[:1] != meant[:1] or abs(len(word) - len(meant)) > 1 or len(word) < 4:
         return False
     shuffled = sorted(word) == sorted(meant) and sum(a != b for a, b in zip(word, meant, strict=True)) == 2
-    return shuffled or (len(word) > 4 and difflib.SequenceMatcher(None, word, meant).ratio() > 0.82)
+    if shuffled or (len(word) == 4 and (len(meant) < 5 or meant.startswith(word))):
+        return shuffled
+    return difflib.SequenceMatcher(None, word, meant).ratio() > 0.82
 
 
 def plain_word(typed: str) -> str:

@@ -20,7 +20,7 @@ _CORRECTS = (
     r"(?:no , |no )?wait|sorry|oops|actually|i meant?|(?:or )?rather(?! than)|scratch that|make (?:it|that)|no(?= ,)|correction"
     r"|on second thoughts?|my bad|changed my mind|typo"
 )
-_ADDS = r"add|adding|also|too|as well|plus|include|including|throw in|on top|in addition|alongside|^and"
+_ADDS = r"add|adding|also|too(?= [,.?!]|$)|as well|plus|include|including|throw in|on top|in addition|alongside|^and"
 _NEVER_DENIED = ("question", "term", "withheld", "unread")
 
 
