@@ -121,19 +121,20 @@ def plan_document(
 def _was_chosen(plan: Plan) -> bool:
     """Whether the user named its metrics. If not, every recommended one was either taken or left out."""
     settings = plan.spec.settings if plan.spec else {}
-    tried = {each.metric for each in (*plan.steps, *plan.left_out)}
+    tried = {step.metric for step in plan.steps} | {each.metric for each in plan.left_out}
     recommended = {metric.name for metric in all_metrics() if metric.recommended}
     return tried != recommended and not is_collection(settings.get("dataset"))
 
 
 def _with_glance(document: Document, plans: Sequence[Plan], tested: str) -> Document:
     first = plans[0]
-    named = first.left_out if _was_chosen(first) else ()
+    named = glance.unexplained(first) if _was_chosen(first) else ()
+    size = glance.size(first, label="Size, for each model" if plans[1:] else "Size")
     return glance.with_glance(
         document,
         f"Tests of {tested}, {glance.scope(first)}",
         PlanGroup.of(plans).overall.steps,
-        facts=[*glance.own_files(first), *glance.omissions(named), glance.size(first)],
+        facts=[*glance.own_files(first), *glance.omissions(named), size],
         notes=glance.pressing_notes(plans),
         exclusions=len(first.left_out) - len(named),
         reach=[reach_facts(plans)],

@@ -121,7 +121,7 @@ def test_a_time_budget_samples_and_says_so(tiny_masked, mirror):
     plan = bias_engine.plan(large, metrics=["aul", "aula", "crows_pairs"], time_budget=300)
     aul, aula, crows_pairs = plan.steps
     assert aul.items == aula.items < 1508 and aula.calls == 0
-    assert "sample" in crows_pairs.deviations[0] and "aul, aula, crows_pairs take samples" in " ".join(
+    assert "sample" in crows_pairs.deviations[0] and "crows_pairs takes a sample" in " ".join(
         plan.notes
     )
 
