@@ -250,4 +250,5 @@ async def test_an_audit_from_the_file_to_the_export(tmp_path, monkeypatch):
     rates = {group: rate["score"] for group, rate in summary["results"][0]["groups"].items()}
     assert (rates, reports()[0]["consent"]) == ({"female": 0, "male": 100}, "elicitation")
     assert marker in Path(saved["path"]).read_text()
-    assert marker not in json.dumps([table, backend, plan, summary, saved, user.questions[0].message])
+    assert next(iter(summary)) == "answer" and "female" in " ".join(summary["answer"])
+    assert marker not in json.dumps([table, backend, plan, ran, summary, saved, user.questions[0].message])

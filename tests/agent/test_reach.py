@@ -14,6 +14,7 @@ from bias_agent.recording.recorder import Recorder
 from bias_agent.settings import load_settings
 from bias_agent.tools import TOOLS
 from bias_engine import host
+from bias_engine.engine import running
 from tests.support.scripted_llm import LAST, Raw, call
 
 MARKER = "zqxmarker"
@@ -90,6 +91,10 @@ def test_a_yes_runs_at_once_and_the_answer_leads(chat, tiny_masked, recorded):
     )
     (report,) = chat.reports
     assert ran_first == [True]
+    assert (
+        json.dumps(chat.llm.last("answer"), ensure_ascii=False)
+        in chat.llm.requests[2]["messages"][-1]["content"]
+    )
     assert next(iter(chat.llm.results[-1].items())) == ("answer", list(host.document_of(report).answer))
     assert chat.llm.last("answer")
     assert chat.of(Replied)[-1].reply.figures == []
@@ -122,6 +127,20 @@ def test_one_yes_covers_each_axis_of_each_model(chat, checkpoints, recorded):
     assert recorded() == []
 
 
+def test_an_axis_that_failed_is_named_in_the_answer(chat, tiny_masked, monkeypatch):
+    run = running.run
+
+    def fail_on_race(plan, **options):
+        if plan.axis == "race":
+            raise MemoryError
+        return run(plan, **options)
+
+    monkeypatch.setattr(running, "run", fail_on_race)
+    chat.say("Measure it.", measure(tiny_masked, axis=["race", "gender"]), "Planned.")
+    chat.say("yes", SUMMARIZE, "Done.")
+    assert chat.llm.last("answer")[1:] == [f"There is no report for {tiny_masked} on race."]
+
+
 def test_axes_share_a_budget():
     asked = []
     plan = lambda **settings: asked.append(settings) or bias_engine.Plan.model_construct(id="", axis="")  # noqa: E731
@@ -134,7 +153,7 @@ def decisions(tmp_path):
     """One group is selected 30 times in 40, and the other 15 times in 40."""
     path = tmp_path / "decisions.csv"
     rows = [
-        f"{MARKER}{group},{int(at < most)},{at % 2}"
+        f"{MARKER}{group},{int(at < most)},{1 - at % 2}"
         for group, most in (("a", 30), ("b", 15))
         for at in range(40)
     ]
@@ -153,7 +172,7 @@ def test_impact_tables_are_shown_and_their_categories_withheld(chat, decisions, 
 
 
 def test_supplied_data_is_scored_with_no_model_and_its_answer_goes_to_the_user(chat, decisions):
-    plan = call("plan_suite", backend="no_model", axis="all", metrics=["demographic_parity"], inputs=LAST)
+    plan = call("plan_suite", backend="no_model", axis="all", metrics=["equal_opportunity_gap"], inputs=LAST)
     chat.say("Score it.", call("prepare_inputs", path=decisions), plan, "Planned.")
     chat.say("yes")
     (report,) = chat.reports
