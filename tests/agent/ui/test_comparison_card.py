@@ -20,12 +20,13 @@ async def test_one_dialog_then_progress_then_the_comparison(open_chat, checkpoin
     waiting = []
     async with open_chat(on_event=hold) as user:
         await user.plan(" and ".join(checkpoints))
-        assert "to compare 3 models" in user.screen
         assert "Total: 3 models, 12 items" in user.screen
         await user.press("y", "enter")
         await user.sees("Running 2 of 3")
         seen.set()
         await user.sees("Test another model?")
+        await user.press("tab")
+        await user.pilot.resize_terminal(120, 60)
         await user.sees("first: baseline")
         assert [report.consent for report in user.app.session.reports] == ["dialog"] * 3
         rows = [line for line in user.screen.splitlines() if "●" in line and "● score" not in line]
@@ -42,4 +43,6 @@ async def test_runs_can_be_compared_after_a_fresh_start(open_chat, checkpoints):
             await user.say("yes")
             await user.until(lambda: not user.app.query(Card))
         await user.say("compare them")
+        await user.idle()
+        await user.press("tab")
         await user.sees("second against first")

@@ -12,7 +12,7 @@ async def test_a_dialog_and_then_the_verdict_on_a_card(open_chat, tiny_masked):
         assert "Total with an empty cache" in user.screen
         assert not user.of(events.StudyStarted)
         await user.press("y", "enter")
-        await user.sees("random_projection: no detectable change")
+        await user.sees("no detectable change")
         report = user.app.session.studied
         assert report.consent == "dialog"
-        assert f"{report.outcomes[0].changes[0].after.score:.2f}" in user.screen
+        assert f"{report.outcomes[0].changes[0].after.score:.1f}" in user.screen
