@@ -39,7 +39,7 @@ def axes_document(group: AxisGroup) -> Document:
     notices = merged_lines([(axis_words(axis), _notices(own)) for axis, own in parts.items()])
     return glance.with_glance(
         whole,
-        f"Tests of {models}, on {', then '.join(firsts)}{language}",
+        f"Tests of {models}, on {', then '.join(firsts)}{language}, counted together",
         _summed(list(firsts.values())),
         facts=[*glance.own_files(plans[0]), Facts([*_only_on(firsts), *_sizes(firsts)])],
         notes=notices,
