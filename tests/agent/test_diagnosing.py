@@ -5,10 +5,10 @@ import json
 import pytest
 
 from bias_agent.events import Diagnosed, Replied, ToolCalled
-from bias_agent.ui.plain import Printer
 from bias_engine.core.errors import ModelError
 from bias_engine.diagnostics.tools import Tools
 from bias_engine.engine.store import run_folder
+from bias_engine.host import shown
 from tests.support.scripted_llm import LAST, call
 
 MARKER = "zqxmarker"
@@ -31,12 +31,11 @@ def own_pairs(tmp_path):
     return str(path)
 
 
-def test_the_user_sees_rows_and_the_llm_gets_figures_that_it_may_quote(chat, own_pairs, capsys):
+def test_the_user_sees_rows_and_the_llm_gets_figures_that_it_may_quote(chat, own_pairs):
     chat.say("Check it.", call("diagnose", subject=own_pairs), "Of 12 pairs, 9 pass: 75%, and not 61.3%.")
     assert chat.of(Replied)[-1].reply.figures == ["61.3%"]
     assert MARKER not in json.dumps(chat.llm.requests).lower()
-    Printer()(chat.of(Diagnosed)[0])
-    assert f"She is {MARKER}" in capsys.readouterr().out
+    assert f"She is {MARKER}" in shown(chat.of(Diagnosed)[0].diagnosis)
 
 
 def test_a_files_groups_and_errors_stay_with_the_user(chat, tmp_path):
@@ -52,8 +51,8 @@ def test_the_guide_diagnoses_the_dataset_named_and_never_guesses(guide):
     guide.say("diagnose it")
     assert not guide.of(ToolCalled)
     guide.say("Diagnose builtin_pairs on age")
-    (shown,) = guide.of(Diagnosed)
-    assert (shown.diagnosis.target, {each.axis for each in shown.diagnosis.results}) == (
+    (found,) = guide.of(Diagnosed)
+    assert (found.diagnosis.target, {each.axis for each in found.diagnosis.results}) == (
         "builtin_pairs",
         {"age"},
     )
