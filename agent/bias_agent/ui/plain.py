@@ -152,10 +152,10 @@ class Reader:
         while True:
             self._hold(asking=bool(self._printer.question))
             if self._waiting:
-                _say(f"\n{prompt} > {(line := self._waiting.popleft())}")
+                _say(f"{prompt} > {(line := self._waiting.popleft())}")
             else:
                 try:
-                    line = input(f"\n{prompt} > ")
+                    line = input(f"{prompt} > ")
                 except EOFError:
                     print()
                     return
