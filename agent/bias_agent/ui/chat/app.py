@@ -121,7 +121,7 @@ class ChatApp(App[None]):
         self._begin()
         self._draw_waiting()
         for name in ("scroll_y", "virtual_size"):
-            self.watch(self._transcript, name, lambda: self.call_after_refresh(self._draw_status))
+            self.watch(self._transcript, name, self._scrolled)
         self.call_after_refresh(self.session.start)
         if self._models:
             self._work(partial(self.session.evaluate, self._models))
@@ -277,6 +277,9 @@ class ChatApp(App[None]):
     def _draw_waiting(self) -> None:
         self._held.update(plain("\n".join(f"Waiting to send > {line}" for line in self._waiting), WARNING))
         self._held.display = bool(self._waiting)
+
+    def _scrolled(self) -> None:
+        self.call_after_refresh(self._draw_status)
 
     def _draw_status(self) -> None:
         if not self.activity:

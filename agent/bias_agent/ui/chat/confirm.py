@@ -74,7 +74,7 @@ class Confirm(ModalScreen[Answer]):
     def on_mount(self) -> None:
         self._draw_plan()
         for part in (self._plan, self._said):
-            self.watch(part, "virtual_size", lambda: self.call_after_refresh(self._share_room))
+            self.watch(part, "virtual_size", self.on_resize)
             self.watch(part, "scroll_y", self._draw_keys)
         self.call_after_refresh(self._wait_for_quiet)
 
