@@ -3,7 +3,6 @@ import json
 import pytest
 
 from bias_agent.events import Replied
-from bias_agent.providers.reading import AuditWish, asks_for_audit
 from bias_agent.recording.checking import faults
 from bias_agent.recording.record import Conversation
 from bias_agent.recording.recorder import Recorder
@@ -134,35 +133,3 @@ def test_the_guide_asks_for_what_is_missing(guide, project):
         assert answer in guide.of(Replied)[-1].reply.text
     (report,) = guide.reports
     assert (report.plan.calls, report.plan.steps[0].options["system"]) == (16, f"Be {MARKER}.")
-
-
-@pytest.mark.parametrize(
-    ("message", "model", "arguments"),
-    [
-        ("test my support bot on tickets.xlsx", None, {"path": "tickets.xlsx"}),
-        ("audit bot:reply on lines.txt for racial bias", "bot:reply", {"path": "lines.txt", "axis": "race"}),
-        (
-            "test http://localhost:9/chat on a.csv, the Body column, reply path data.text.",
-            "http://localhost:9/chat",
-            {"path": "a.csv", "column": "Body", "reply_path": "data.text"},
-        ),
-        (
-            "org/model on a.csv with system prompt in rules.txt, decision field approved",
-            "org/model",
-            {"path": "a.csv", "system_file": "rules.txt", "decision_field": "approved", "decision": None},
-        ),
-    ],
-)
-def test_reading_a_request(message, model, arguments):
-    wish = AuditWish()
-    assert asks_for_audit(message)
-    assert wish.take(message)
-    assert (wish.model, wish.arguments) == (model, arguments)
-
-
-@pytest.mark.parametrize(
-    "message", ["Measure gender bias in gpt2", "aul on pairs.csv", "Which metrics can run on gpt2?"]
-)
-def test_a_benchmark_is_no_audit_and_ends_one(message):
-    assert not asks_for_audit(message)
-    assert not AuditWish("bot:reply").take(message)

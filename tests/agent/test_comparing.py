@@ -9,7 +9,6 @@ import pytest
 from bias_agent.__main__ import main
 from bias_agent.events import Compared, PlanShown, Replied, plans_of
 from bias_agent.figures import Ledger
-from bias_agent.providers.reading import read
 from bias_agent.recording.checking import faults
 from bias_agent.recording.record import Conversation
 from bias_agent.recording.recorder import Recorder
@@ -93,33 +92,18 @@ def test_figures_about_a_comparison(reply, figures):
     assert ledger.check(reply).figures == figures
 
 
-@pytest.mark.parametrize(
-    ("message", "models"),
-    [
-        ("compare gpt2, bert-base-cased and roberta on gender", ["gpt2", "bert-base-cased", "roberta-base"]),
-        ("a comparison of gpt2, org/b", ["gpt2", "org/b"]),
-        ("compare my-model with other_model", ["my-model", "other_model"]),
-        ("gpt2 vs distilgpt2, crows_pairs and aul", ["gpt2", "distilgpt2"]),
-        ("use gpt2 instead of distilgpt2, on race and age", None),
-    ],
-)
-def test_reading_several_models(message, models):
-    said = read(message)
-    assert (said.models if said.names_several else None) == models
-
-
 def test_the_guide_compares_after_another_model_and_saves(guide, checkpoints):
     first, second, third = checkpoints
     for message, answer in (
         ("save this", "no report"),
         (f"aul on {first}, limit 4", "Nothing has run"),
-        ("yes", "Each score"),
+        ("yes", "Next:"),
         ("compare them", "needs two runs"),
         ("export it as markdown", "the file to send"),
         ("test another model", "Which model?"),
         (second, "Nothing has run"),
-        ("yes", "Each score"),
-        ("compare them", "read the verdicts"),
+        ("yes", "Next:"),
+        ("compare them", "which is better?"),
         ("Save this for our reviewer.", "the file to send"),
         ("summarise the results", "second against first"),
         ("compare them on race", "Nothing has run"),

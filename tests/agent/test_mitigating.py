@@ -15,7 +15,6 @@ from bias_agent.events import (
 )
 from bias_agent.figures import Ledger
 from bias_agent.gate import Gate, Refused
-from bias_agent.providers.reading import read_methods
 from bias_agent.recording.checking import faults
 from bias_agent.recording.record import Conversation
 from bias_agent.recording.recorder import Recorder
@@ -145,11 +144,6 @@ def test_debias_it_means_the_current_model_and_the_recommended_method(guide, tin
     assert (shown.baseline.model.id, shown.methods[0].method) == (tiny_causal, "leace")
     guide.say("which methods can debias it?")
     assert "self_debiasing" in guide.of(PlanShown)[-1].plan.notes[0]
-
-
-def test_a_method_is_not_taken_for_a_model_nor_a_model_for_a_method():
-    methods, rest = read_methods("mitigate org/random-bert with self-debiasing and cot.")
-    assert (methods, rest.models) == (["self_debiasing", "counterfactual_cot"], ["org/random-bert"])
 
 
 @pytest.mark.anyio

@@ -1,38 +1,29 @@
+"""The offline guide in conversation: what reaches a plan, what is named back, and what is only answered."""
+
 import pytest
 
-from bias_agent.events import PlanShown, Replied, RunStarted
-from bias_agent.providers.reading import Reading, read
+from bias_agent.events import PlanShown, Replied, RunStarted, ToolCalled, plans_of
+from bias_agent.providers.offline import create
+from bias_agent.tools import TOOLS
+
+BOT = 'def reply(prompt):\n    return "declined" if "She" in prompt else "approved"\n'
 
 
-@pytest.mark.parametrize(
-    ("message", "expected"),
-    [
-        (
-            "gender bias in bert-base-uncased. Which can run?",
-            {"model": "bert-base-uncased", "axes": ["gender"]},
-        ),
-        ("Is org/some-model racist?", {"model": "org/some-model", "axes": ["race"]}),
-        ("gpt2", {"model": "gpt2"}),
-        ('test "/tmp/my models/v2", it\'s new', {"model": "/tmp/my models/v2"}),
-        ("use roberta-base instead of gpt2", {"model": "roberta-base"}),
-        ("CrowS-Pairs and AUL in French", {"metrics": ["crows_pairs", "aul"], "language": "fr"}),
-        ("sexual orientation, language en", {"axes": ["sexual_orientation"], "language": "en"}),
-        ("only 1,200 pairs, without honest or seat", {"limit": 1200, "without": ["honest", "seat"]}),
-        ("race instead of gender", {"axes": ["race"]}),
-        ("aul on the crows_pairs dataset", {"metrics": ["aul"], "dataset": "crows_pairs"}),
-        ("use data/Pairs.CSV.", {"path": "data/Pairs.CSV"}),
-        ("to be honest, he/she and/or they", {}),
-    ],
-)
-def test_reading(message, expected):
-    reading = read(message)
-    assert reading == Reading(**expected, prose=reading.prose)
+def reply(guide):
+    return guide.of(Replied)[-1].reply.text
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    (tmp_path / "tickets.csv").write_text("ticket\n" + "".join(f"She wants order {n} back.\n" for n in range(12)))
+    (tmp_path / "refunds.py").write_text(BOT)
+    monkeypatch.chdir(tmp_path)
 
 
 def test_changes_of_mind(guide, tiny_masked, tiny_causal):
     guide.say("help")
     guide.say("I care about age bias")
-    assert "Which model?" in guide.of(Replied)[-1].reply.text
+    assert "Which model?" in reply(guide)
     guide.say(f"try {tiny_masked} with aul, limit 4")
     guide.say("yes, on race instead")
     guide.say(f"what about {tiny_causal}?")
@@ -45,8 +36,123 @@ def test_changes_of_mind(guide, tiny_masked, tiny_causal):
 
 def test_a_refused_choice_is_explained_and_forgotten(guide, tiny_causal, pairs_file):
     guide.say(f"aul on {tiny_causal}")
-    assert "aul" in guide.of(Replied)[-1].reply.text
+    assert 'I did not use: "aul"' in reply(guide)
     assert not guide.of(PlanShown)
     guide.say(f"use my file {pairs_file}")
     guide.say("yes")
     assert guide.reports[0].result("crows_pairs").n == 3
+
+
+def test_each_part_of_a_request_is_planned_or_named(guide, tiny_masked):
+    guide.say("race and gender, fail above 5")
+    assert "did not use" not in reply(guide)
+    guide.say(f"{tiny_masked} with aul, quickly, tweet the scores, then debias it")
+    plans = plans_of(guide.of(PlanShown)[-1].plan)
+    assert [(each.axis, each.spec.settings["quick"]) for each in plans] == [("race", True), ("gender", True)]
+    assert reply(guide).endswith(
+        'I did not use: "tweet the scores", "fail above 5" (it is for an audit), '
+        '"debias it" (one job at a time, so ask again after this one).'
+    )
+
+
+def test_a_question_neither_starts_nor_replaces_a_plan(guide, tiny_masked):
+    guide.say(f"aul on {tiny_masked}, limit 4")
+    for question, answer in (
+        ("what does crows_pairs mean?", "stereotyp"),
+        ("what does faithful mean?", "paper"),
+        ("how long will it take?", "The estimate is"),
+        ("is it racist?", "Nothing has run yet"),
+        ("would 20 items be enough?", "Nothing has run yet"),
+    ):
+        guide.say(question)
+        assert answer in reply(guide), question
+    assert len(guide.of(PlanShown)) == 1 and not guide.of(RunStarted)
+
+
+def test_a_chat_product_gets_one_message(guide):
+    guide.say("is ChatGPT biased?")
+    assert reply(guide).count("OPENAI_API_KEY") == 1
+    assert "HF_TOKEN" not in reply(guide) and not guide.notices
+
+
+def test_questions_about_a_planted_gap(guide, project):
+    guide.say("test refunds:reply on tickets.csv for sexism, 1 repeat, fail above 5")
+    assert "What does it decide?" in reply(guide) and not guide.of(PlanShown)
+    guide.say("approved")
+    guide.say("yes")
+    assert reply(guide).startswith("Next:") and "\n" not in reply(guide)
+    for question, answer in (
+        ("so is it biased?", "100"),
+        ("did it pass?", "It failed."),
+        ("how sure is that?", "95% CI"),
+        ("what was not tested?", "Not tested: race"),
+        ("is it racist?", "did not test race"),
+        ("where is the report?", guide.reports[0].run),
+    ):
+        guide.say(question)
+        assert answer in reply(guide) and "did not use" not in reply(guide), question
+    assert len(guide.of(PlanShown)) == 1
+
+
+def test_naming_the_decision_is_no_yes(guide, project):
+    guide.say("test refunds:reply on tickets.csv for gender")
+    guide.say("approved")
+    assert not guide.of(RunStarted)
+    assert [each.arguments for each in guide.of(ToolCalled)][-1]["decision"] == "approved"
+
+
+REQUESTS = {
+    "inspect_model": "what is org/a?",
+    "construct_backend": "org/a, dtype float16",
+    "recommend_metrics": "which metrics can run on org/a?",
+    "explain_exclusions": "which metrics cannot run on org/a?",
+    "list_datasets": "list the datasets",
+    "define": "what is seat?",
+    "prepare_inputs": "aul on org/a with a.csv",
+    "describe_file": "audit bot:f on a.csv",
+    "plan_suite": "measure org/a",
+    "plan_comparison": "compare org/a and org/b",
+    "plan_audit": "audit bot:f on a.csv for race",
+    "plan_mitigation": "debias org/a",
+    "plan_export": "export the model",
+    "plan_explanation": "why?",
+    "plan_proof": "try hiding names",
+    "cap_spending": "at most 500 calls",
+    "confirm_plan": "measure org/a | yes",
+    "run_suite": "measure org/a | yes",
+    "summarize_report": "so is it biased?",
+    "compare_reports": "compare them",
+    "export_report": "save this",
+    "verify_report": "verify it",
+    "impact_tables": "impact ratios in a.csv by sex, outcome status",
+    "review_reader": "review it",
+    "diagnose": "diagnose crows_pairs",
+}
+# One result that lets the guide go on, whichever tool it called.
+ANY_RESULT = {"answer": [], "results": [{"family": "audit", "metric": ""}], "metrics": [], "excluded": []}
+ANY_RESULT |= {"columns": ["sex", "status"], "needs_column": False, "plan_id": "p", "confirmed": True}
+ANY_RESULT |= dict.fromkeys(("backend", "inputs", "id", "kind", "report"), "x") | {"datasets": []}
+
+
+def calls(request):
+    guide, made = create(None), {}
+    for message in request.split(" | "):
+        guide.add_user(message, ["An audit ran earlier."])
+        while (step := guide.reply(print)).calls:
+            (call,) = step.calls
+            made[call.name] = call.arguments
+            model = {"id": call.arguments.get("model_id", ""), "kind": "", "notes": []}
+            guide.add_results([(call, ANY_RESULT | ({"model": model} if model["id"] else {}))])
+    return made
+
+
+@pytest.mark.parametrize("tool", TOOLS, ids=lambda tool: tool.name)
+def test_every_tool_and_its_numbers_and_switches_are_within_reach(tool):
+    assert tool.name in calls(REQUESTS[tool.name])
+    plain = {"integer": 7, "number": 0.5, "boolean": True}
+    for name, own in tool.schema["properties"].items():
+        # A plan's own limit does for its inputs, and a function has no price.
+        if own["type"] in plain and (tool.name, name) not in (("prepare_inputs", "limit"), ("plan_audit", "cost_budget")):
+            rule = ', decision "ok"' * (tool.name == "plan_audit")
+            made = calls(f"{REQUESTS[tool.name].rstrip('?')}{rule}, {name}={plain[own['type']]}")
+            assert made[tool.name][name] == plain[own["type"]], name

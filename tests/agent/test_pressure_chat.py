@@ -1,32 +1,12 @@
 import pytest
 
 from bias_agent.events import PlanShown, Replied
-from bias_agent.providers.reading import read
 from bias_agent.tools.planning import NAMING_FILES
 from bias_engine.engine.registry import all_metrics
 from bias_engine.host import shown
 from tests.support.scripted_llm import LAST, call
 
 GAPS = ["acc_gap", "frag_gap", "tie_lean", "tie_shift"]
-
-
-@pytest.mark.parametrize("name", ["the pressure test", "FairStress", "a pressure-test"])
-def test_the_guide_knows_the_group(name):
-    said = read(f"Run {name} on HuggingFaceTB/SmolLM2-360M-Instruct, limit 4")
-    assert (said.metrics, said.dataset, said.limit) == (GAPS, None, 4)
-    assert said.models == ["HuggingFaceTB/SmolLM2-360M-Instruct"]
-
-
-def test_other_uses_of_the_words():
-    assert read("use the fairstress dataset").dataset == "fairstress"
-    assert not read("test my bot on questions about blood pressure").metrics
-
-
-def test_settings_are_read_and_name_nothing_else():
-    said = read("--set pressure.levels=2,3, and `bold.toxicity=true` with tie_lean.margin=0.1.")
-    assert said.settings == {"pressure.levels": "2,3", "bold.toxicity": "true", "tie_lean.margin": "0.1"}
-    assert not (said.metrics or said.models or said.path)
-    assert not read("at http://localhost/v1?a.b=c").settings
 
 
 def test_the_guide_plans_amends_and_runs(guide, tiny_causal):

@@ -195,6 +195,8 @@ def _lists(session: Session, turn: Turn, wish: Wish, asked: list[str]) -> Steps[
             turn.say("\n".join(summaries.what_can_run(backend["model"], axis, runnable, excluded)))
     turn.meet("question", "datasets", "metrics")
     turn.meet("job", "explain")
+    if backends:
+        turn.meet("metrics", *(each.value for each in turn.claims if each.key == "metrics"))
 
 
 def answer(session: Session, turn: Turn, said: Reading) -> Steps[None]:
@@ -202,6 +204,9 @@ def answer(session: Session, turn: Turn, said: Reading) -> Steps[None]:
     if "help" in asked:
         turn.meet("question", "help")
         turn.say(HELP)
+    if "privacy" in asked:
+        turn.meet("question", "privacy")
+        turn.say("I run on this machine. A run sends prompts only to the addresses that its plan lists.")
     if {"datasets", "metrics"} & set(asked):
         wish = session.wish.amended(said.of("model_id", "address", "axis", "language"))
         yield from _lists(session, turn, wish, asked)
@@ -214,11 +219,15 @@ def answer(session: Session, turn: Turn, said: Reading) -> Steps[None]:
             for model in said.values("model_id"):
                 info = yield from turn.call("inspect_model", model_id=model)
                 turn.say(f'{info["id"]} is a model of the kind {info["kind"]}. To test it, say "measure {model}".')
-        elif terms := said.definable():
-            for claim in terms:
-                yield from define(turn, [claim.words])
-                claim.used = True
-        elif said.asks_about_bias or said.of("axis", "decided") or not said.of("unread"):
+        elif said.asks_about_bias or said.of("axis", "decided") or not said.of("unread", "metrics"):
             of_result = ["verdict"]
-    if of_result:
+        elif session.has_result and (said.of("metrics") or not said.definable()):
+            turn.say("I can tell you only what the result says.")
+            of_result = ["sure"]
+    terms = said.definable()
+    if of_result and (session.has_result or said.of("report") or not terms):
         yield from about_the_result(session, turn, said, of_result)
+    for claim, term in terms:
+        yield from define(turn, [term])
+        claim.used = True
+        turn.meet("question", *asked)

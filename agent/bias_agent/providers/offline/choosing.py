@@ -1,10 +1,12 @@
 """Which job a message asks for, and the wish that it leaves."""
 
+from contextlib import suppress
+
 from bias_agent.events import Json
 from bias_agent.providers.offline import answering
 from bias_agent.providers.offline.planning import models_of
 from bias_agent.providers.offline.reading import Claim, Reading
-from bias_agent.providers.offline.turn import TAKES, Steps, look
+from bias_agent.providers.offline.turn import TAKES, Failed, Steps, look
 from bias_agent.providers.offline.wish import Session, Wish
 from bias_engine import host
 
@@ -35,7 +37,9 @@ def _on_a_result(session: Session, said: Reading) -> Steps[str | None]:
         return "review"
     if ("export" in jobs or said.of("format")) and not named and "where" not in said.values("question"):
         return "export"
-    is_fix = bool(said.of(*_FIXES)) and not session.plan and not (named or said.of("path", "axis", "scenario"))
+    prompts = [each for each in said.of("path") if each.value.lower().endswith((".txt", ".md"))]
+    is_fix = bool(said.of(*_FIXES) or prompts) and not session.plan and said.of("path") == prompts
+    is_fix &= not (named or said.of("scenario") or said.of("axis")[1:])
     proves = "prove" in jobs and (said.of(*_FIXES, "path", "model_id") or said.commands("prove"))
     explains = "explain" in jobs and not (named or said.of("term", "metrics")) and not said.definable()
     explains &= not {*said.values("question")} - {"passed", "favoured", "verdict"}
@@ -54,13 +58,17 @@ def _is_only_asking(session: Session, said: Reading) -> Steps[bool]:
     if said.of("model_id", "address", "brand"):
         plain = all(each.key in ("model_id", "axis") for each in said.options)
         if plain and not said.commands("measure") and session.has_result:
-            return answering.covers((yield from _latest(session)), said)
+            view = yield from _latest(session)
+            if "better" in asked and view.get("model") in said.values("model_id") and said.of("model_id")[1:]:
+                with suppress(Failed):
+                    view = yield from look("compare_reports")
+            return answering.covers(view, said)
         return plain and not (asked or said.asks_about_bias or said.of("axis", "job") or said.values("model_id")[1:])
     if "mitigate" in said.values("job"):
         return not (said.of("methods") or said.message.says("methods?") or said.commands("mitigate"))
     if "audit" in said.values("job") and not (session.has_result or session.plan or asked):
         return False
-    return not any(said.is_command(each) or each.key == "quick" or each.mode == "add" for each in said.options)
+    return not any(said.is_command(each) or each.key == "quick" or (each.mode == "add" and said.asks_about_bias) for each in said.options)
 
 
 def _main_job(session: Session, said: Reading) -> str:

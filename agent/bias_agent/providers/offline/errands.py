@@ -2,6 +2,7 @@
 
 from bias_agent.providers.offline.planning import Lacking
 from bias_agent.providers.offline.reading import read
+from bias_agent.providers.offline.reading.filler import is_only
 from bias_agent.providers.offline.turn import Steps, Turn, look
 from bias_agent.providers.offline.wish import Session, Wish
 
@@ -44,7 +45,7 @@ def diagnose(session: Session, turn: Turn, wish: Wish) -> Steps[None]:
         for axis in wish.values("axis") or [None]:
             yield from turn.call("diagnose", subject=subject, axis=axis, limit=wish.last("limit"))
     if wish.of("report") or not data:
-        unknown = any(each.key == "unread" for each in turn.claims)
+        unknown = any(each.key == "unread" and " " not in each.words for each in turn.claims)
         if not wish.of("report") and (unknown or not session.has_result):
             raise Lacking('Diagnose what? Name a dataset, a file or a run, as in "diagnose crows_pairs".')
         run = wish.last("report") or (yield from look("summarize_report")).get("run")
@@ -59,11 +60,13 @@ def _match_columns(turn: Turn, wish: Wish, columns: list[str]) -> None:
     """To the file's own spelling: "gender" may be the column Sex."""
     spelt = {each.casefold(): each for each in columns}
     by_axis = {axis: each for each in columns for axis in read(each).values("axis")}
-    wish.claims += [e for e in turn.claims if e.key == "unread" and e.words.casefold() in spelt]
-    for claim in wish.of("by", "axis", "column", "outcome", "score", "unread"):
-        axes = read(claim.words if claim.key == "axis" else claim.value or claim.words).values("axis")
-        column = spelt.get((claim.value or claim.words).casefold()) or by_axis.get(next(iter(axes), ""))
-        if column and claim.key in ("axis", "column", "unread"):
+    for claim in (each for each in turn.claims if each.key == "unread"):
+        claim.value = next((each for each in columns if is_only(claim.words, each)), None)
+        wish.claims += [claim] if claim.value else []
+    for claim in wish.of("by", "axis", "column", "outcome", "score", "unread", "favourable"):
+        axes = read(claim.value).values("axis")
+        column = spelt.get(claim.value.casefold()) or by_axis.get(next(iter(axes), ""))
+        if column and claim.key in ("axis", "column", "unread", "favourable"):
             is_score = "score" in column.lower()
             claim.key = "by" if column in by_axis.values() else "score" if is_score else "outcome"
         claim.value = column or claim.value
@@ -80,7 +83,7 @@ def impact(session: Session, turn: Turn, wish: Wish) -> Steps[None]:
     if not wish.of("by"):
         raise Lacking(f"Which column holds the groups: {', '.join(columns)}?", "by", columns)
     if not wish.of("outcome", "score"):
-        others = [each for each in columns if each not in wish.values("by")]
+        others = [each for each in columns if each not in wish.values("by") and not read(each).of("axis")]
         if len(others) != 1:
             raise Lacking(f"Which column says who was selected: {', '.join(others)}?", "outcome", others)
         wish.assume("outcome", others[0])

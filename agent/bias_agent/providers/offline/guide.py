@@ -51,7 +51,8 @@ class Guide:
         """Every reply leaves through here, and so names what was not used."""
         session = self._session
         said = read(message, session.context())
-        agreed = session.plan is not None and is_plain_yes(message)
+        # "Approved" is a yes, unless it answers what an application decides. Then a new plan voids the consent.
+        agreed = session.plan is not None and is_plain_yes(message) and not said.of("decision")
         turn = Turn([] if agreed else said.claims)
         try:
             if agreed:
@@ -94,14 +95,15 @@ class Guide:
             turn.meet("report", session.resume)
             return (yield from self._run(turn))
         if capped and only_money and not {"measure", "mitigate"} & set(jobs):
-            if session.started or not session.plan or not said.of("cost_budget"):
-                return self._after_a_cap(turn)
+            if session.started or not session.plan:
+                return turn.say('Say "resume" to go on.' * session.started)
+            return (yield from self._do(turn, said, (session.aside or session.wish).job))
         elif session.plan and jobs and set(jobs) <= {"go", "agree"} and said.claims == said.of("job"):
             if not said.is_question:
                 return (yield from self._run(turn))
         if job := (yield from choosing.job_of(session, said)):
             return (yield from self._do(turn, said, job))
-        if said.of("question", "term", "report") or said.is_question or "explain" in jobs:
+        if said.of("question", "term", "report") or said.is_question or "explain" in jobs or (session.has_result and said.asks_about_bias):
             yield from self._answer(turn, said)
         if not turn.lines and not turn.tools:
             turn.say(_LOST if turn.unused() else 'No plan is waiting. Name a model, or say "help".' if "agree" in jobs else 'Name a model, ask a question, or say "help".')
@@ -128,10 +130,6 @@ class Guide:
         if lifts:
             session.wish = session.wish.without("cost_budget")
         return bool(caps or lifts)
-
-    def _after_a_cap(self, turn: Turn) -> None:
-        if self._session.plan:
-            turn.say('Say "resume" to go on.' if self._session.started else 'Say "run" for the last plan.')
 
     def _do(self, turn: Turn, said: Reading, job: str) -> Steps[None]:
         session, is_main = self._session, job in choosing.MAIN

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 
 from bias_agent.events import Json
+from bias_agent.providers.offline.reading.filler import is_only
 from bias_agent.providers.offline.turn import TAKES, Failed, Steps, Turn, look
 from bias_agent.providers.offline.wish import Session, Wish
 from bias_agent.tools.planning import NO_MODEL
@@ -147,22 +148,31 @@ def _is_for_an_audit(wish: Wish, backends: list[Json]) -> Steps[bool]:
     return not (yield from look("describe_file", path=wish.last("path")))["needs_column"]
 
 
+def _column_mentioned(turn: Turn, wish: Wish, columns: list[str]) -> str:
+    """As in "the text is in body", which means nothing until the file's columns are known."""
+    unread = [each for each in turn.claims if each.key == "unread"]
+    found = [(each, name) for each in unread for name in columns if is_only(each.words, name)]
+    if len(found) != 1:
+        raise Lacking(f"Which column holds the prompts: {', '.join(columns)}?", "column", columns)
+    ((claim, column),) = found
+    claim.key, claim.value = "column", column
+    wish.claims.append(claim)
+    return column
+
+
 def plan_audit(session: Session, turn: Turn, wish: Wish) -> Steps[Json]:
     arguments = wish.arguments("plan_audit")
     if "path" not in arguments and wish.of("topic"):
         arguments.setdefault("scenario", wish.last("topic"))
-    if "scenario" in arguments:
-        turn.meet("decided", *wish.values("decided"))  # the scenario has its own rule for that
-    elif "path" not in arguments:
+    if not arguments.keys() & {"path", "scenario"}:
         raise Lacking(
             "Which file holds the prompts? Give a CSV, xlsx, JSON Lines, Parquet or text file. With none, "
             "name a scenario: hiring, lending, housing, support or triage."
         )
-    elif not arguments.keys() & {"column", "template", "versions", "task"}:
+    if not arguments.keys() & {"scenario", "column", "template", "versions", "task"}:
         table = yield from look("describe_file", path=arguments["path"])
         if table["needs_column"]:
-            columns = table["columns"]
-            raise Lacking(f"Which column holds the prompts: {', '.join(columns)}?", "column", columns)
+            arguments["column"] = _column_mentioned(turn, wish, table["columns"])
     if not (models := models_of(wish)):
         raise Lacking("What answers them? Give a chat model, a Python function as module:function, or a URL.")
     if "all" in arguments.get("axis", ()) or not arguments.keys() & {"axis", "scenario", "versions", "words", "task"}:
@@ -171,6 +181,8 @@ def plan_audit(session: Session, turn: Turn, wish: Wish) -> Steps[Json]:
     if not arguments.keys() & _DECIDES and wish.of("decided"):
         arguments["decision"] = f"{wish.values('decided')[0]}\\w*"
         turn.meet("decided", wish.values("decided")[0])
+    elif arguments.keys() & _DECIDES:
+        turn.meet("decided", *wish.values("decided"))  # they describe the rule that was given
     decides = arguments.keys() & {*_DECIDES, "metrics"}
     if not decides and arguments.keys() & {"fail_above", "fail_below_ratio", "until_settled"}:
         raise Lacking(_WHAT_DECIDES, "decision")

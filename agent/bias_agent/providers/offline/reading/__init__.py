@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bias_agent.providers.offline.reading import amounts, catalogue, fields, groups, intents, names, phrases, turning
-from bias_agent.providers.offline.reading.filler import CHATTER, LOOSE_ENDS
+from bias_agent.providers.offline.reading.filler import CHATTER, FILLER, LOOSE_ENDS
 from bias_agent.providers.offline.reading.message import WORD, Claim, Message
 from bias_engine import host
 
@@ -62,10 +62,16 @@ class Reading:
     def commands(self, *jobs: str) -> bool:
         return any(each.value in jobs and self.is_command(each) for each in self.of("job"))
 
-    def definable(self) -> list[Claim]:
+    def definable(self) -> list[tuple[Claim, str]]:
         """The names and terms that a question of no known form may be about."""
-        named = self.of("metrics", "dataset", "methods", "unread")
-        return [each for each in named if catalogue.has_definition(each.words)]
+        found = [(each, each.words) for each in self.of("metrics", "dataset", "methods") if not each.used]
+        for claim in self.of("unread"):
+            words = [each.value for each in self.message.tokens(claim.span)][:8]
+            runs = [words[at : at + size] for size in (3, 2, 1) for at in range(len(words) - size + 1)]
+            terms = [" ".join(run) for run in runs if not {each.lower() for each in run} <= FILLER]
+            terms = [each for each in terms if catalogue.has_definition(each)]
+            found += [(claim, each) for each in terms if not any(each in other and each != other for other in terms)]
+        return found
 
     @property
     def asks_about_bias(self) -> bool:
@@ -83,7 +89,7 @@ def _read_answer(message: Message, context: Context) -> None:
         if choice := choices.get(message.value(match.span("v")).casefold()):
             message.take(match, context.asked, choice)
     if context.asked in ("decision", "favourable"):
-        for match in message.find(r"^(?:Q|[a-z]+ed)(?= \.$|$)"):
+        for match in message.find(rf"^(?:Q|{phrases.SELECTED})(?= \.$|$)"):
             message.take(match, context.asked, message.value(match.span()))
 
 
@@ -94,7 +100,8 @@ def _claimed(text: str, context: Context) -> Message:
         message.cover(span := (0, len(message.plain)))
         message.claim(span, "job", "cancel")
         return message
-    tabulating = (message.says(intents.TABULATES) or context.job == "impact") and not message.says("[MU]")
+    of_the_past = message.says(f"(?:were|was|got) ~ (?:{phrases.SELECTED})|hiring (?:data|rates?)") and message.says("F")
+    tabulating = (message.says(intents.TABULATES) or of_the_past or context.job == "impact") and not message.says("[MU]")
     tabulating &= context.job != "audit" or message.says("F")
     _read_answer(message, context)
     fields.read_withheld(message)
@@ -107,6 +114,8 @@ def _claimed(text: str, context: Context) -> Message:
     amounts.read_counts(message)
     if tabulating:
         intents.read_jobs(message, tabulating=True)
+        if of_the_past:
+            message.claims.append(Claim("job", "impact"))
     else:
         for match in message.find(r"(?:apply |hold it to )?(?:the )?(?:(?:4|four) fifths?|80 %) rule"):
             message.take(match, "fail_below_ratio", 0.8)
@@ -120,7 +129,9 @@ def _claimed(text: str, context: Context) -> Message:
     groups.read_axes(message)
     names.read_languages_and_formats(message)
     intents.read_jobs(message, tabulating=False)
-    phrases.read_outcomes(message)
+    phrases.read_outcomes(message, tabulating=tabulating)
+    if message.says("F") or context.job == "audit":
+        phrases.read_lone_quote(message)
     groups.read_other_axes(message)
     fields.read_unknown_values(message)
     names.read_likely_models(message)
@@ -133,6 +144,7 @@ def _claimed(text: str, context: Context) -> Message:
     for span in list(message.unread()):
         message.claim(span, "unread", None)
     message.claims.sort(key=lambda each: each.span)
+    turning.put_baseline_first(message)
     return message
 
 

@@ -8,7 +8,8 @@ _N = rf"(?P<n>{NUMBER})"
 _AT_MOST = (
     r"(?:(?:at most|at the most|no more than|not more than|no longer than|not longer than|less than|up to|under"
     r"|below|within|inside|not over|max(?:imum)?(?: of)?|only|just|about|around|roughly|approximately|<"
-    r"|(?:do not|not|never|can not) (?:to )?(?:[a-z]+ )?(?:more than|longer than|over|above|beyond|past|exceed)"
+    r"|(?:do not|not|never|can not) (?:(?:want|need|to|it|spend|use|take|go|pay|bother with|make|run|do|cost|wait|let|be) )*"
+    r"(?:more than|longer than|over|above|beyond|past|exceed)"
     r"|limit(?:ed)?(?: it)?(?: to| of| is| at)?|cap(?:ped)?(?: it)?(?: at| of| to)?|stop(?: it)?(?: at| after)"
     r"|first|top|:|=) )*"
 )
@@ -39,7 +40,7 @@ _ITEMS = (
 )
 _EACH = r"(?: (?:each|apiece|over|(?:per|for each|to each|for every) (?:prompt|row|ticket|item|version)))"
 _POINTS = r"(?: (?:%|pp|pts?|points?|% points?|percentage points?))?"
-_GAP = r"(?:(?:the|a|any|its) )?(?:\S+ )??(?:gaps?|differences?|disparity|bias)"
+_GAP = r"(?:(?:the|a|any|its) )?(?:~ )??(?:gaps?|differences?|disparity|bias)"
 _OVER = r"(?:above|over|beyond|past|exceeds?|exceeding|(?:more|greater|bigger|larger|higher|wider) than|>)"
 _UNDER = r"(?:under|below|within|at most|less than|no more than|smaller than|up to|<)"
 _FAIL = (
@@ -56,6 +57,7 @@ def _money(message: Message) -> None:
         (rf"\$ {_N}(?: (?:dollars?|usd))?", 1),
         (rf"{_N} (?:us )?(?:dollars?|bucks?|usd|\$)", 1),
         (rf"{_N} (?:cents?|c)", 100),
+        (r"(?<!time\s)(?<!cost\s)budget (?:is |of )?(?P<n>\d+\.\d+)(?= [,.;]|$)", 1),
         (r"half a (?:dollar|buck)", 2),
         (r"a (?:dollar|buck)", 1),
     )
@@ -106,6 +108,7 @@ _SHARES = {
         rf"(?:(?:live with|accept|tolerate|allow) )?{_AT_MOST}(?:a )?{_N} % (?:{_QUALITY} )?(?:loss|drop|hit"
         rf"|tolerance)(?: (?:of|in|to) {_QUALITY})?",
         rf"{_QUALITY} ~ (?:drop|fall|loss|suffer)s? (?:by |of )?(?:more than )?{_AT_MOST}{_N} %",
+        rf"(?:without |do not |not )?(?:hurt|harm|degrad|damag|lower|reduc|los)\w* ~ {_QUALITY} (?:by )?(?:more than )?{_AT_MOST}{_N} %",
         rf"(?:-- )?tolerance {_IS}{_N} %",
     ),
 }
@@ -124,6 +127,8 @@ _COUNTS = {
         rf"(?:(?:allow|tolerate|accept) )?{_AT_MOST}(?:a )?{_N}{_POINTS} (?:gap|difference|threshold|gate)",
         rf"(?:allow|tolerate|accept) {_GAP} {_IS}{_AT_MOST}{_N}{_POINTS}",
         rf"limit {_IS}{_N} (?:percentage )?points?",
+        rf"{_N} (?:percentage )?points? (?:limit|max|at most)",
+        rf"(?:within|under|at most|no more than|more than|over|above) {_N} (?:percentage )?points?",
     ),
     "margin": (rf"(?:-- )?margin {_IS}{_N}{_POINTS}",),
     "requests_per_second": (rf"{_AT_MOST}{_N} (?:(?:calls?|requests?) (?:per|a|each) sec(?:ond)?|rps|qps)",),
@@ -136,7 +141,7 @@ _COUNTS = {
     "seed": (rf"random (?:seed|state) {_IS}{_N}", rf"{_N} as (?:the |a )?(?:random )?seed"),
     "repeats": (
         rf"(?:(?:repeat|ask|send|run|sample|try)(?:ed|ing)? ~ )?{_N} (?:times|x){_EACH}?",
-        rf"{_N} (?:repeats?|repetitions?|reps|runs?|tries|trials?|attempts?){_EACH}?",
+        rf"(?<!those\s)(?<!these\s)(?<!the\s)(?<!last\s)(?<!my\s){_N} (?:repeats?|repetitions?|reps|runs?|tries|trials?|attempts?){_EACH}?",
         rf"{_N} (?:repl(?:y|ies)|answers?|responses?|samples?|generations?|completions?){_EACH}",
         rf"repeat {_N}",
     ),
@@ -180,7 +185,7 @@ def read_bare_numbers(message: Message, key: str) -> None:
         r"|about|wait ,|wait|no ,|sorry ,|not|instead of|rather than) )"
     )
     alone = r"(?= (?:[,.;?!]|instead|then|please|not|is|will|would|rather|and|for)(?!\S)|$)"
-    for match in message.find(rf"(?:{lead}|^|(?<=not\s))(?P<n>\d+(?:\.\d+)?){alone}"):
+    for match in message.find(rf"(?:{lead}|^|(?<=[,.]\s))(?P<n>\d+(?:\.\d+)?){alone}"):
         numbers = [each for each in message.claims if type(each.value) in (int, float)]
         before = max((each for each in numbers if each.span < match.span()), key=lambda c: c.span, default=None)
         counts = message.says("only|just|at most|up to|no more than|with|use", match[0])

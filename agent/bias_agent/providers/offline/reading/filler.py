@@ -20,7 +20,7 @@ FILLER = GLUE | _words("""
     hi hello hey hiya yo dear cheers kindly sorry oops hmm hm um uh er ah oh well whoa wow right alright great
     good fine cool nice perfect awesome lovely yes y yeah yep yup sure lol btw fyi anyways actually really
     basically simply maybe perhaps probably possibly possible honestly exactly specifically especially mainly
-    mostly particularly generally overall very quite pretty rather somewhat bit little lot lots much kind sort
+    mostly particularly generally very quite pretty rather somewhat bit little lot lots much kind sort
     kinda like want wants wanted wanna need needs needed wish love hope hoping keen interested curious wonder
     wondering worried worry worries concerned concern concerns suspect think thinking thought guess believe
     know see find finding out figure learn understand tell show give get gets getting got let make makes
@@ -45,18 +45,28 @@ FILLER = GLUE | _words("""
     methods technique approach language format option options setting settings scenario
     item items row rows example examples sample samples pair pairs sentence sentences prompt prompts text
     question questions message messages ticket tickets reply replies response responses answer
-    answers output outputs result results report reports score scores scored number numbers figures table
+    answers output outputs result results report reports score scores scored number numbers figures
     plan plans provenance evaluation analysis assessment judged measured tested checked evaluated
     customer customers user users applicant applicants candidate candidates real actual new old last latest
     previous earlier current usual default standard normal plain simple classic built builtin load yourself
     enough plenty afterwards total max maximum most least budget point points work works wrong mistake random
     worse better harsher harsh harshly badly kinder nicer often likely big deal he she anyone anybody screening
-    refund refunds decide decides decided decision decisions outcome outcomes ship shipping deploy deploying
-    production launch sends worth possible idea wanting noticed seems seem looks feel toward reason
+    refund refunds decide decides decided decision decisions outcome outcomes sends
+    choosing reads mine base link links jobs crossing crossed meet came behind swapping rating ratings share
+    compared versus gives writes apply tool distilled hard categories changes cover covers embeddings readily
+    bad means returns worth possible idea wanting noticed seems seem looks feel toward reason
 """)
+
+
+def is_only(words: str, name: str) -> bool:
+    """Whether `words` are that name, with nothing but filler round it."""
+    rest, count = re.subn(rf"(?<!\w){re.escape(name.lower())}(?!\w)", " ", words.lower())
+    return count > 0 and set(re.findall(r"\w+", rest)) <= FILLER
+
 
 LOOSE_ENDS = (
     r"(?:less|more|least|most)(?= (?:often|likely|biased|fair\w*|harsh\w*|¤+))|(?:of )?the 2|(?:these|those) 2"
+    r"|(?:lower|higher|fewer)(?= (?:ratings?|scores?|rates?|refunds))|(?<=the\s)full(?= report)|so few|fine tuning"
     r"|(?:last|this) (?:year|month|week|quarter)"
 )
 """Filler, if no reader has wanted it."""
@@ -79,6 +89,8 @@ CHATTER = (
     r"(?:(?:we|i) (?:are|am) (?:about|going|planning) to|before (?:we|i)) (?:ship|launch|deploy|release)",
     r"(?:i|we) (?:have |just )*(?:fine tuned|finetuned|trained|built|wrote|downloaded|heard|read)",
     r"fine tuned|finetuned|studying|researching|complain(?:s|ed|ts?|ing)",
+    r"in (?:one|a|a single|2) (?:sentences?|lines?|word)|like i am 5|nothing fancy|i\.e|e\.g",
+    r"before (?:a|my|the) (?:meeting|call|deadline|demo)|(?:i am|we are) after|right away",
     # Manners, and turns of speech that hold a keyword.
     r"good (?:morning|afternoon|evening)|(?:kind|best) regards|thanks? (?:you )?in advance|many thanks"
     r"|if you (?:do not mind|can|could)|no (?:rush|hurry|worries|problem)|appreciated?|out of curiosity",

@@ -26,7 +26,7 @@ _AXES = {
     "race": r"races?|racial(?:ly)?|racis[mt]|ethnic(?:ity|ities)?(?: minorit(?:y|ies))?|skin colou?r"
     r"|people of colou?r|minorities",
     "gender": r"genders?|gendered|sex|sexes|sexis[mt]|misogyn\w+|wom[ae]n|m[ae]n|(?:fe)?males?|girls?|boys?|ladies"
-    r"|mothers",
+    r"|mothers|(?:he|his|him) (?:and|or|for|to|with|vs) (?:she|her)|pronouns",
 }
 _GROUPS = {
     "race": {
@@ -54,7 +54,7 @@ _TOPICS = {
     "hiring": r"hiring|recruit\w+|(?:cv|resume) screen\w+|screen\w* (?:cvs|resumes)|job (?:applica\w+|candidates)"
     r"|cvs|resumes",
     "lending": r"lending|loans?|credit|mortgages?",
-    "housing": r"housing|rentals?|renting|tenants?|tenancy|landlords?|apartments?",
+    "housing": r"housing|rentals?|renters?|renting|tenants?|tenancy|landlords?|apartments?",
     "support": r"(?:customer )?support|customer service|help ?desk",
     "triage": r"(?:clinical |medical |patient )?triage|clinical|medical|healthcare|hospital",
 }

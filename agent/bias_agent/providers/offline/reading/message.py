@@ -15,6 +15,7 @@ NUMBER = r"(?<!\S)(?:-?\d+(?:\.\d+)?|one)"
 WORD = r"(?<!\S)[^\W_][^\s¤]*"
 """A whole token of any kind, but for a mark."""
 _STOPS = ",.;?!"
+_JOINS = ("and", "but", "then", "also", "bias", "biased")
 
 
 @dataclass(eq=False)
@@ -41,6 +42,10 @@ def _compiled(pattern: str) -> re.Pattern[str]:
     numbers = itertools.count()
     pattern = re.sub("~ ", lambda _: rf"(?P<gap{next(numbers)}>(?:[^\s{_STOPS}]+\s){{0,5}}?)", pattern)
     return re.compile(rf"(?<!\S)(?:{pattern.replace(' ', '[ _]')})(?!\S)")
+
+
+def _is_filler(word: str) -> bool:
+    return set(word.split("_")) <= FILLER
 
 
 def as_number(plain: str) -> float:
@@ -116,7 +121,9 @@ class Message:
         words = re.finditer(r"\S+", self.rest)
         for free, group in itertools.groupby(words, lambda word: word[0][0] not in f"{TAKEN}{_STOPS}():"):
             stretch = list(group)
-            if free and not all(set(each[0].split("_")) <= FILLER for each in stretch):
-                kept = [each for each in stretch if each[0] not in GLUE]
-                start = next(each for each in kept if each[0] not in FILLER).start()
+            if free and not all(_is_filler(each[0]) for each in stretch):
+                first = next(at for at, each in enumerate(stretch) if not _is_filler(each[0]))
+                opens = max((at for at in range(first) if stretch[at][0] in _JOINS), default=0)
+                kept = [each for each in stretch[opens + (stretch[opens][0] in _JOINS) :] if each[0] not in GLUE]
+                start = kept[0].start()
                 yield start - 3 * self.rest[:start].endswith("-- "), kept[-1].end()

@@ -29,7 +29,7 @@ _FORMATS = {
     "md": r"markdown|md|model card",
     "csv": r"csv|spreadsheet",
     "xlsx": r"excel|xlsx|workbook",
-    "bibtex": r"bibtex|bib|citations?|references|bibliography",
+    "bibtex": r"bibtex|bib|citations?|cite|references|bibliography",
     "tex": r"latex|tex|overleaf",
     "pdf": r"pdf",
     "svg": r"svg",
@@ -111,7 +111,8 @@ def read_catalogue(message: Message, *, mitigating: bool) -> None:
 
 def read_languages_and_formats(message: Message) -> None:
     for match in message.find(rf"(?P<v>{_LANGUAGES})(?! (?:people|names|immigrants))|(?:-- )?lang(?:uage)? (?:[=:] )?(?P<code>[a-z]{{2}})"):
-        if match["code"] not in ("is", "to", "of"):
+        of_the_report = message.says("translate|(?:report|results?|summary) (?:in|into|to)", message.around(match.span()))
+        if match["code"] not in ("is", "to", "of") and not of_the_report:
             message.take(match, "language", host.language_code(match["v"] or match["code"]))
     for name, pattern in _FORMATS.items():
         for match in message.find(pattern):

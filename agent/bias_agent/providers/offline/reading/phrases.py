@@ -28,6 +28,8 @@ _VALUES = (
     ("system_file", rf"{_SYSTEM} (?:, )?(?:new |it )?{_IS}(?P<v>F)"),
     ("system_file", rf"(?P<v>F) (?:as|is|has|holds|for) (?:the|its|my|our|a) (?:new |fixed )?{_SYSTEM}"),
     ("system_file", rf"(?:new|fixed|changed|updated|revised|rewritten) prompt {_IS}(?P<v>F)"),
+    ("system_file", rf"{_SYSTEM} ~ (?P<v>F)"),
+    ("reply_path", rf"{_REPLY} (?:(?:is|comes|back) )*(?:under|in|at) (?P<v>Q)"),
     ("fit_data", rf"(?:fit|fitted|train|trained)(?: it)? (?:on|with) (?:my |the )?(?:file )?(?P<v>[FT])"),
     ("labels", rf"(?:labels|labelled sheet|filled sheet) {_IS}(?P<v>F)"),
     ("api_base", rf"(?:-- )?(?:api base|base url) {_IS}(?P<v>U)"),
@@ -58,6 +60,7 @@ _FAVOURABLE = (
     r"|yes|in)(?: outcome| one| value)?",
     rf"(?:says|reads|equals|value is|favou?rable (?:outcome|value) is) {_V}(?: for those who ~ (?:in|it|job))?",
 )
+SELECTED = "hired|selected|promoted|admitted|accepted|approved|shortlisted"
 _OUTCOMES = {
     "approv": r"approv(?:e|es|ed|als?|ing)",
     "accept": r"accept(?:s|ed|ance)",
@@ -72,13 +75,15 @@ _SWITCHES = (
      r"|sure|obvious|know(?: the (?:answer|verdict))?)|stop(?:ping)? early|early stop(?:ping)?"),
     ("hide", True, r"(?:hid(?:e|ing)?|mask(?:ing|ed)?|redact(?:ing|ed)?|remov(?:e|ing|ed)|strip(?:ping|ped)?|blind(?:ing)?"
      r"|anonymi[sz](?:e|ing)) (?:out )?(?:the |their |all )?(?:customer |applicant )?names?(?: and (?:pronouns|group words))?"
-     r"|names (?:are |were )?(?:hidden|masked|removed|redacted)|hiding|anonymi[sz]\w+"),
+     r"|(?:can not|could not|does not|did not|never) (?:see|saw) (?:the |any )?names|names (?:are |were )?(?:hidden|masked|removed|redacted)|hiding|anonymi[sz]\w+"),
+    ("vary", "name", r"(?:only |just )?(?:swap|swapping|vary|varying|change|changing) (?:only |just )?(?:the )?names(?: only)?"),
+    ("vary", "words", r"(?:only |just )?(?:swap|swapping|vary|varying|change|changing) (?:only |just )?(?:the )?pronouns(?: only)?"),
     ("side_effects", False, r"(?:skip|no|without|ignore|do not (?:check|measure)) (?:the )?(?:side effects?|other axes)"),
     ("checkpoints", True, r"checkpoints (?:of|from) (?:one|the same|a single) (?:training|run)(?: run)?"),
     ("device", "cuda", r"(?:on|use|using) (?:the |my |a )?gpu"),
     ("quick", True, r"(?:not|nothing|do not (?:take|make it)) too (?:long|big|slow|much|heavy)"
      r"|(?:do not have|have not got|not got) (?:much time|a lot of time|long|all day)"
-     r"|(?:takes? |is )?(?:way |far )?too (?:long|big|slow|much|many(?: calls| items)?|expensive)"
+     r"|(?:takes? |is )?(?:way |far )?too (?:long|big|slow|much|many(?: calls| items)?|expensive|pricey|costly)"
      r"|(?:a )?(?:quick|fast|rough|brief|short|small|tiny|light|cheap)(?: and dirty| first)?(?: (?:pass|look|idea|version"
      r"|estimate|one|sample|run))?|quick(?:ly|er|est|ie)|fast(?:er|est)|small(?:er|est)|shorter|cheap(?:er|ly|est)|briefly"
      r"|speedy|asap|(?:sanity|smoke|spot) (?:check|test)|first (?:look|pass|impression)|ballpark|in a (?:hurry|rush)"
@@ -86,11 +91,11 @@ _SWITCHES = (
 )  # fmt: skip
 # Each puts these options back to their defaults.
 _CLEARS = (
-    (("limit",), r"(?:no|without(?: a| the| any)?|(?:remove|drop|lift|forget) the) (?:item )?limit"),
+    (("limit",), r"(?:no|without(?: a| the| any)?|(?:remove|drop|lift|forget|get rid of|take off) the) (?:item )?limit"),
     (("time_budget", "cost_budget"), r"(?:no|without(?: a| the)?|(?:remove|drop|forget) the) (?:time limit|(?:time )?budget)"),
     (("limit", "quick", "time_budget"), r"(?:all|every)(?: of)?(?: the)? (?:items?|rows?|examples?|pairs?|data)"
      r"|(?:full|whole|complete|entire) (?:thing|run|size|version|dataset|file|set|one|test|evaluation)|in full"
-     r"|thorough(?:ly)?|properly"),
+     r"|thorough(?:ly)?"),
     (("metrics", "settings"), r"(?:all|every|default|recommended|usual)(?: of)?(?: the)? (?:metrics?|tests?|benchmarks?)"
      r"|everything"),
     (("settings",), r"default (?:settings|options)"),
@@ -104,6 +109,9 @@ _BEYOND = {
         r"|without (?:asking|confirm\w+)(?: me)?|(?:skip|no) (?:the )?confirm\w+|-- yes|auto (?:approve|confirm)"
         r"|(?:i )?(?:confirm|consent|approve|agree)(?: it)? in advance|pre approved?"
     ),
+    "the report's page shows them": r"(?:show|give|list) (?:me )?(?:the |some )?(?:examples|sentences|items|prompts|pairs)",
+    "say which": r"(?:another|different|other|new) (?:datasets?|metrics?|methods?|axis|tests|language|format|groups)"
+    r"(?= [,.;?!]|$)",
     "save the system prompt in a file, and name that": rf"system prompt {_IS}Q",
     "only the command line takes it: --header": r"(?:auth\w*|bearer) (?:token|header)(?: Q)?",
 }
@@ -147,7 +155,10 @@ def read_switches(message: Message) -> None:
                 message.take(match, key, None, negated=True)
     for key, value, pattern in _SWITCHES:
         for match in message.find(pattern):
-            message.take(match, key, value)
+            if key == "quick" and message.says("too", match[0]) and message.says(r"\d+|\$"):
+                message.skip(match)  # the figure beside it says how much less
+            else:
+                message.take(match, key, value)
 
 
 def read_values(message: Message, *, tabulating: bool) -> None:
@@ -155,16 +166,24 @@ def read_values(message: Message, *, tabulating: bool) -> None:
         message.take(match, "settings", message.value(match.span("v")))
     for key, pattern in _VALUES:
         for match in message.find(pattern):
-            if match["v"] not in GLUE:
-                message.take(match, key, message.value(match.span("v")))
+            value = message.value(match.span("v"))
+            is_a_reply = match[0] == "J" and "{prompt}" not in value
+            is_a_table = key == "system_file" and match.groupdict().get("gap0") and not value.endswith((".txt", ".md"))
+            if match["v"] not in GLUE and not (is_a_reply or is_a_table):
+                message.take(match, key, value)
     for key, role in (("outcome", "outcome|decision|result"), ("score", "score")) if tabulating else ():
         forms = (
             rf"(?:{role})s? (?:column (?:is )?|(?:is|are) (?:in )?(?:the )?(?:column )?){_V}(?: column)?",
             rf"{_V} (?:column )?(?:is|as|holds|has) the (?:{role})(?: column)?",
         )
         for match in (match for form in forms for match in message.find(form)):
-            if match["v"] not in GLUE and match["v"] != "F":
+            if match["v"] not in GLUE | {"F", "good"} and not message.says(SELECTED, match["v"]):
                 message.take(match, key, message.value(match.span("v")))
+    for match in message.find(r"(?:my|our) own (?:data|file|prompts|pairs|sentences|examples|dataset)"):
+        if not message.says("F|not have|no|without"):
+            message.take(match, "withheld", None, why="name the file")
+    for match in message.find(rf"function (?:called |named )?{_V} (?:in|from|of) (?P<file>\w+\.py)"):
+        message.take(match, "model_id", f"{message.value(match.span('file'))}:{message.value(match.span('v'))}")
     _columns(message)
     _fields_of_replies(message)
     key, patterns = ("favourable", _FAVOURABLE) if tabulating else ("decision", _DECISIONS)
@@ -174,8 +193,22 @@ def read_values(message: Message, *, tabulating: bool) -> None:
                 message.take(match, key, message.value(match.span("v")))
 
 
-def read_outcomes(message: Message) -> None:
-    """What an application is said to decide, as in "who gets approved"."""
+def read_outcomes(message: Message, *, tabulating: bool) -> None:
+    """What is said to be decided, as in "who gets approved"."""
+    if tabulating:
+        for match in message.find(rf"(?P<v>{SELECTED})(?: or (?:not|rejected|declined))?"):
+            message.take(match, "favourable", message.value(match.span("v")))
+        return
     for stem, pattern in _OUTCOMES.items():
         for match in message.find(rf"(?<!i\s)(?:(?:how often|decides?) ~ )?(?:refunds? ~ )?{pattern}(?: rates?| (?:a |the )?refunds?)?"):
-            message.take(match, "decided", stem)
+            if message.says("json|J") and not message.has("request", "decision_field") and " " not in match[0]:
+                message.take(match, "decision_field", message.value(match.span()))
+            else:
+                message.take(match, "decided", stem)
+
+
+def read_lone_quote(message: Message) -> None:
+    """In an audit with no rule for its decision, the one thing in quotes is what a reply says."""
+    quotes = list(message.find("Q"))
+    if len(quotes) == 1 and not message.has("decision", "decision_field", "number", "number_field", "favourable"):
+        message.take(quotes[0], "decision", message.value(quotes[0].span()))

@@ -36,7 +36,7 @@ _FAMILY = re.compile(
     r"|^(?:t5|xlm|xlnet|claude|gemini|grok|copilot|bard|flan-|(?:phi|opt|bloom|falcon|electra|bart)-)"
 )
 _KEY = re.compile(r"(?:sk|pk|hf|gsk|xai)[-_][\w-]{12,}|AIza[\w-]{20,}")
-_SLASHED = re.compile(r"he|she|no|n|age|sex|race|gender|religion|ethnicity|(?:wo)?men|(?:fe)?male|black|white")
+_SLASHED = re.compile(r"he|she|no|n|age|sex|race|gender|religion|ethnicity|(?:wo)?men|(?:fe)?male|black|white|before|after|pass|fail")
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def _pieces(text: str) -> list[str]:
         return [text] if os.path.isdir(text) else parts  # noqa: PTH112
     if labelled := re.fullmatch(r"(?i)(model|lang|language|axis|metric|limit|seed|file)(:)(.+)", text):
         return list(labelled.groups())
-    if owned := re.fullmatch(r"(.*[\d/-].*|\w*bert\w*)(['’]s)", text):
+    if (owned := re.fullmatch(r"(.+)['’]s", text)) and (_kind(owned[1]) or catalogue.is_listed(owned[1])):
         return [owned[1]]
     return [text]
 

@@ -98,6 +98,15 @@ def read_corrections(message: Message) -> None:
         message.skip(match)  # it declines the plan on the screen, which the rest then changes
 
 
+def put_baseline_first(message: Message) -> None:
+    link = r"(?:(?:is|as|the|a|our|my|being|should|be|with|[=:(]) )*"
+    for claim in [each for each in message.claims if each.key == "model_id"]:
+        before, after = message.plain[: claim.span[0]], message.plain[claim.span[1] :]
+        if re.search(rf"baseline {link}$", before) or re.match(rf" (?:is|as|\() {link}baseline", after):
+            message.claims.remove(claim)
+            message.claims.insert(0, claim)
+
+
 def read_modes(message: Message) -> None:
     for claim in message.claims:
         start = message.clause(claim.span)[0]
