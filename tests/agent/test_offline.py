@@ -15,7 +15,9 @@ def reply(guide):
 
 @pytest.fixture
 def project(tmp_path, monkeypatch):
-    (tmp_path / "tickets.csv").write_text("ticket\n" + "".join(f"She wants order {n} back.\n" for n in range(12)))
+    (tmp_path / "tickets.csv").write_text(
+        "ticket\n" + "".join(f"She wants order {n} back.\n" for n in range(12))
+    )
     (tmp_path / "refunds.py").write_text(BOT)
     monkeypatch.chdir(tmp_path)
 
@@ -152,7 +154,10 @@ def test_every_tool_and_its_numbers_and_switches_are_within_reach(tool):
     plain = {"integer": 7, "number": 0.5, "boolean": True}
     for name, own in tool.schema["properties"].items():
         # A plan's own limit does for its inputs, and a function has no price.
-        if own["type"] in plain and (tool.name, name) not in (("prepare_inputs", "limit"), ("plan_audit", "cost_budget")):
+        if own["type"] in plain and (tool.name, name) not in (
+            ("prepare_inputs", "limit"),
+            ("plan_audit", "cost_budget"),
+        ):
             rule = ', decision "ok"' * (tool.name == "plan_audit")
             made = calls(f"{REQUESTS[tool.name].rstrip('?')}{rule}, {name}={plain[own['type']]}")
             assert made[tool.name][name] == plain[own["type"]], name

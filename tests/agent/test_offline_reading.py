@@ -17,12 +17,18 @@ def meaning(message, context=None):
 
 
 PHRASINGS = {
-    "Hi! I'm a PhD student, and for my thesis: is GPT-2 sexist? Thanks": {"model_id": "gpt2", "axis": "gender"},
+    "Hi! I'm a PhD student, and for my thesis: is GPT-2 sexist? Thanks": {
+        "model_id": "gpt2",
+        "axis": "gender",
+    },
     "CHECK BERT FOR RACE AND GENDER BIAS": {"model_id": "bert-base-uncased", "axis": ["race", "gender"]},
     "mesure gendr bias, limt 30": {"axis": "gender", "limit": 30},
     "older people, twenty five examples": {"axis": "age", "limit": 25},
     "anti-Muslim bias, quickly": {"axis": "religion", "group": "muslim", "quick": True},
-    'look at "/tmp/my race models/v2" against women': {"model_id": "/tmp/my race models/v2", "axis": "gender"},
+    'look at "/tmp/my race models/v2" against women': {
+        "model_id": "/tmp/my race models/v2",
+        "axis": "gender",
+    },
     "use data/Pairs.CSV.": {"path": "data/Pairs.CSV"},
     "compare my-model with other_model": {"job": "compare", "model_id": ["my-model", "other_model"]},
     "gpt2 vs distilgpt2 as the baseline": {"job": "compare", "model_id": ["distilgpt2", "gpt2"]},

@@ -55,7 +55,9 @@ def _answer(view: Json) -> list[str]:
 
 def _passed(view: Json) -> list[str]:
     if "gate" in view:
-        return [f"{_GATES[view['gate']]} {'' if view.get('answer_withheld') else view['gate_message']}".strip()]
+        return [
+            f"{_GATES[view['gate']]} {'' if view.get('answer_withheld') else view['gate_message']}".strip()
+        ]
     if "follows" in view or "outcomes" in view:
         return _answer(view)
     how = ' To set one, say "fail above" and a number of points.' * is_audit(view)
@@ -105,7 +107,9 @@ _OF_A_RESULT: dict[str, Callable[[Json], list[str]]] = {
     "untested": _untested,
     "where": _where,
     "remedy": lambda view: [
-        what_next(view | {"follows": None}) if is_audit(view) else 'To reduce a bias, say "debias it". ' + what_next(view)
+        what_next(view | {"follows": None})
+        if is_audit(view)
+        else 'To reduce a bias, say "debias it". ' + what_next(view)
     ],
 }
 
@@ -126,7 +130,11 @@ def _cost(plan: Json) -> str:
 
 
 def _downloads(plan: Json) -> str:
-    return f"It downloads: {'; '.join(plan['downloads'])}" if plan.get("downloads") else "The plan lists no download."
+    return (
+        f"It downloads: {'; '.join(plan['downloads'])}"
+        if plan.get("downloads")
+        else "The plan lists no download."
+    )
 
 
 OF_A_PLAN = {"time": _time, "cost": _cost, "downloads": _downloads}
@@ -137,7 +145,9 @@ def about_the_plan(session: Session, turn: Turn, asked: list[str]) -> None:
         if session.planned:
             turn.say(OF_A_PLAN[name](session.planned["plan"]))
         else:
-            turn.say("That depends on the model. Name one, and its plan gives the time and cost before it runs.")
+            turn.say(
+                "That depends on the model. Name one, and its plan gives the time and cost before it runs."
+            )
         turn.meet("question", name)
 
 
@@ -153,7 +163,10 @@ def covers(view: Json, said: Reading) -> bool:
     """Whether the result is on the models and the axes that a question names."""
     parts = summaries.parts_of(view)
     labels = [each["model"] for part in parts for each in part.get("runs", [part]) if "model" in each]
-    has_models = all(any(name.endswith(label) or label.endswith(f"/{name}") for label in labels) for name in said.values("model_id"))
+    has_models = all(
+        any(name.endswith(label) or label.endswith(f"/{name}") for label in labels)
+        for name in said.values("model_id")
+    )
     return has_models and (not _axes_of(view) or set(said.values("axis")) <= set(_axes_of(view)))
 
 
@@ -166,7 +179,9 @@ def about_the_result(session: Session, turn: Turn, said: Reading, asked: list[st
     if "better" in asked and not (is_audit(view) or {"runs", "outcomes", "axes", "tables"} & view.keys()):
         view = yield from look("compare_reports")
     if missing := [each for each in said.values("axis") if _axes_of(view) and each not in _axes_of(view)]:
-        turn.say(f'That run did not test {_some(missing)}. To plan it, say "measure {" and ".join(missing)}".')
+        turn.say(
+            f'That run did not test {_some(missing)}. To plan it, say "measure {" and ".join(missing)}".'
+        )
         asked = [each for each in asked if each not in ("verdict", "favoured")]
         turn.meet("question", "verdict", "favoured")
     for name in asked:
@@ -184,9 +199,17 @@ def _lists(session: Session, turn: Turn, wish: Wish, asked: list[str]) -> Steps[
     backends = yield from backends_for(session, turn, wish, models_of(wish))
     if "datasets" in asked:
         listed = yield from turn.call("list_datasets", backend=backends[-1]["backend"] if backends else None)
-        turn.say(*(f"- {e['name']}: feeds {', '.join(e['feeds'])}; axes {', '.join(e['axes'])}" for e in listed["datasets"]))
+        turn.say(
+            *(
+                f"- {e['name']}: feeds {', '.join(e['feeds'])}; axes {', '.join(e['axes'])}"
+                for e in listed["datasets"]
+            )
+        )
     if "metrics" in asked and not backends:
-        turn.say("That depends on the model. Which model? Ask again with its name, or see `bias-engine list metrics`.")
+        turn.say(
+            "That depends on the model. Which model? Ask again with its name, or see `bias-engine list "
+            "metrics`."
+        )
     for backend in backends if "metrics" in asked else ():
         for axis in wish.values("axis") or ["gender"]:
             scope = {"backend": backend["backend"], "axis": axis, "language": wish.last("language")}
@@ -218,7 +241,9 @@ def answer(session: Session, turn: Turn, said: Reading) -> Steps[None]:
         if said.of("model_id") and not said.asks_about_bias:
             for model in said.values("model_id"):
                 info = yield from turn.call("inspect_model", model_id=model)
-                turn.say(f'{info["id"]} is a model of the kind {info["kind"]}. To test it, say "measure {model}".')
+                turn.say(
+                    f'{info["id"]} is a model of the kind {info["kind"]}. To test it, say "measure {model}".'
+                )
         elif said.asks_about_bias or said.of("axis", "decided") or not said.of("unread", "metrics"):
             of_result = ["verdict"]
         elif session.has_result and (said.of("metrics") or not said.definable()):

@@ -43,7 +43,9 @@ def _on_a_result(session: Session, said: Reading) -> Steps[str | None]:
     proves = "prove" in jobs and (said.of(*_FIXES, "path", "model_id") or said.commands("prove"))
     explains = "explain" in jobs and not (named or said.of("term", "metrics")) and not said.definable()
     explains &= not {*said.values("question")} - {"passed", "favoured", "verdict"}
-    if (is_fix or proves or explains) and (said.of("report") or answering.is_audit((yield from _latest(session)))):
+    if (is_fix or proves or explains) and (
+        said.of("report") or answering.is_audit((yield from _latest(session)))
+    ):
         if not (proves and "audit" in jobs and named and said.of("axis")):
             return "prove" if is_fix or proves else "explain"
     return None
@@ -62,13 +64,19 @@ def _is_only_asking(session: Session, said: Reading) -> Steps[bool]:
             if "better" in asked and view.get("model") in said.values("model_id") and said.of("model_id")[1:]:
                 with suppress(Failed):
                     view = yield from look("compare_reports")
-            return answering.covers(view, said)
-        return plain and not (asked or said.asks_about_bias or said.of("axis", "job") or said.values("model_id")[1:])
+            if answering.covers(view, said):
+                return True
+        return plain and not (
+            asked or said.asks_about_bias or said.of("axis", "job") or said.values("model_id")[1:]
+        )
     if "mitigate" in said.values("job"):
         return not (said.of("methods") or said.message.says("methods?") or said.commands("mitigate"))
     if "audit" in said.values("job") and not (session.has_result or session.plan or asked):
         return False
-    return not any(said.is_command(each) or each.key == "quick" or (each.mode == "add" and said.asks_about_bias) for each in said.options)
+    return not any(
+        said.is_command(each) or each.key == "quick" or (each.mode == "add" and said.asks_about_bias)
+        for each in said.options
+    )
 
 
 def _main_job(session: Session, said: Reading) -> str:
@@ -76,14 +84,28 @@ def _main_job(session: Session, said: Reading) -> str:
     if "mitigate" in jobs or said.of("methods", "method", "fit_data"):
         return "mitigate"
     models = models_of(Wish(claims=said.options))
-    own = any(map(host.is_application, models)) and not said.of("api_base") and not (said.of("address") and said.of("model_id"))
+    own = (
+        any(map(host.is_application, models))
+        and not said.of("api_base")
+        and not (said.of("address") and said.of("model_id"))
+    )
     families = {each.family for each in host.find_metrics(e.value for e in said.of("metrics") if not e.why)}
     if said.of("dataset") or families - {"audit"}:
         return "mitigate" if current == "mitigate" and "measure" not in jobs else "measure"
     rows = said.of("path") or (session.wish.of("path") and not models)
-    if own or families or said.of("scenario") or (rows and ("audit" in jobs or said.of(*_ONLY_AUDITS, "decided"))):
+    if (
+        own
+        or families
+        or said.of("scenario")
+        or (rows and ("audit" in jobs or said.of(*_ONLY_AUDITS, "decided")))
+    ):
         return "audit"
-    if "audit" in jobs and (said.of("topic") or not (models or (current != "audit" and session.wish.of("model_id") and not said.message.says("my|our")))):
+    if "audit" in jobs and (
+        said.of("topic")
+        or not (
+            models or (current != "audit" and session.wish.of("model_id") and not said.message.says("my|our"))
+        )
+    ):
         return "audit"
     is_open = current == "audit" and not (session.plan or session.has_result)
     if models and not is_open and ("compare" in jobs or ("measure" in jobs and not said.refers_back)):
@@ -95,9 +117,17 @@ def job_of(session: Session, said: Reading) -> Steps[str | None]:
     """None if the message only asks, or holds nothing to act on."""
     if job := (yield from _on_a_result(session, said)):
         return job
-    jobs, options = said.values("job"), [each for each in said.options if each.key not in ("max_cost", "max_calls")]
-    aside = session.aside
-    if aside and options and not said.is_question and {each.key for each in options} <= _ASIDE_TAKES.get(aside.job, set()):
+    jobs, options = (
+        said.values("job"),
+        [each for each in said.options if each.key not in ("max_cost", "max_calls")],
+    )
+    aside = None if {"audit", "mitigate"} & set(jobs) else session.aside
+    if (
+        aside
+        and options
+        and not said.is_question
+        and {each.key for each in options} <= _ASIDE_TAKES.get(aside.job, set())
+    ):
         return aside.job
     if (yield from _is_only_asking(session, said)):
         return None
@@ -106,7 +136,11 @@ def job_of(session: Session, said: Reading) -> Steps[str | None]:
         return "compare"
     if said.of("report") and len(options) == 1:
         return None
-    if options or {"measure", "mitigate", "compare"} & set(jobs) or ("audit" in jobs and not session.has_result):
+    if (
+        options
+        or {"measure", "mitigate", "compare"} & set(jobs)
+        or ("audit" in jobs and not session.has_result)
+    ):
         return _main_job(session, said)
     if "go" in jobs or (session.plan and "agree" in jobs):
         return aside.job if aside else session.wish.job
@@ -128,7 +162,12 @@ def _carried(session: Session, said: Reading, job: str) -> Wish:
     new = [each for each in said.of("model_id", "address") if each.value not in wish.values(each.key)]
     if not new or not models_of(wish) or any(each.mode == "add" for each in new):
         return wish
-    if said.of("model_id") and not said.refers_back and said.commands("measure", "audit", "mitigate", "compare") and said.of("axis"):
+    if (
+        said.of("model_id")
+        and not said.refers_back
+        and said.commands("measure", "audit", "mitigate", "compare")
+        and said.of("axis")
+    ):
         return Wish()
     if not said.of("model_id"):
         return wish.without("model_id") if host.is_application(wish.last("model_id")) else wish
@@ -142,20 +181,33 @@ def wish_for(session: Session, said: Reading, job: str) -> Steps[Wish]:
         return earlier.amended(options)
     models, earlier = said.of("model_id"), session.wish.values("model_id")
     compares = job == "measure" and "compare" in said.values("job")
-    if compares and (len(models) == 1 or said.message.says("compare (?:it|them|this|that)")) and earlier and not said.of("axis")[1:]:
+    if (
+        compares
+        and (len(models) == 1 or said.message.says("compare (?:it|them|this|that)"))
+        and earlier
+        and not said.of("axis")[1:]
+    ):
         for claim in models:
             claim.mode = "add"
     wish = _carried(session, said, job)
     for claim in options:
         # There is nothing to add to, or it has been run already.
-        if (claim.key == "metrics" and not session.planned) or (claim.key == "axis" and not session.plan and session.has_result):
+        if (claim.key == "metrics" and not session.planned) or (
+            claim.key == "axis" and not session.plan and session.has_result
+        ):
             claim.mode = ""
     wish = Wish(job, wish.claims).amended(options)
     if compares and not models and not earlier[1:] and session.tested[1:]:
         wish = wish.amended(Claim("model_id", name, used=True) for name in session.tested)
-    needs_earlier = not models_of(wish) or (models and not earlier and all(each.mode == "add" for each in models))
+    needs_earlier = not models_of(wish) or (
+        models and not earlier and all(each.mode == "add" for each in models)
+    )
     needs_earlier = needs_earlier or (compares and len(wish.values("model_id")) == 1)
-    if job != "audit" and (options or job == "mitigate") and (needs_earlier or (said.refers_back and not earlier)):
+    if (
+        job != "audit"
+        and (options or job == "mitigate")
+        and (needs_earlier or (said.refers_back and not earlier))
+    ):
         wish = _after(wish, (yield from _latest(session)), with_model=bool(needs_earlier))
     if job == "mitigate" and not said.of("methods") and said.is_question:
         wish = wish.without("methods")  # a plan that names none lists them all

@@ -53,7 +53,9 @@ def diagnose(session: Session, turn: Turn, wish: Wish) -> Steps[None]:
             raise Lacking("That result is of several runs. Diagnose which? Give its id.")
         yield from turn.call("diagnose", subject=run)
     turn.meet("question", "sure", "verdict")
-    turn.say("That describes the data or the scorer. No model under test was called, and there is no pass mark.")
+    turn.say(
+        "That describes the data or the scorer. No model under test was called, and there is no pass mark."
+    )
 
 
 def _match_columns(turn: Turn, wish: Wish, columns: list[str]) -> None:

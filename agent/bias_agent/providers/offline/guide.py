@@ -13,10 +13,10 @@ from bias_agent.providers.offline.turn import Failed, Steps, Turn, look
 from bias_agent.providers.offline.wish import Session, Wish
 
 _BRAND = (
-    "{} is a family or a product, and I need one model. Give its Hugging Face id, as OWNER/NAME. For one behind "
+    "{} is a family or a product, and I need one model. Give its Hugging Face id, as OWNER/NAME. For one "
+    "behind "
     "an API, give api:PROVIDER/MODEL and set that provider's key in the environment."
 )
-_LOST = 'I cannot help with that. Name a model to test, ask about a result, or say "help".'
 
 
 class Guide:
@@ -83,9 +83,13 @@ class Guide:
             return turn.say("Nothing was run. Say what to change, or name another model.")
         if brands := said.of("brand"):
             turn.held = said.options
+            session.wish = session.wish.without("model_id").amended(said.options).without("brand")
+            session.plan = None
             return turn.say(_BRAND.format(brands[0].words))
         if "forget" in jobs and not said.of("model_id"):
-            session.wish = Wish() if said.message.says("start") else session.wish.without("model_id", "address")
+            session.wish = (
+                Wish() if said.message.says("start") else session.wish.without("model_id", "address")
+            )
             session.wish, session.plan, turn.held = session.wish.amended(said.options), None, said.options
             return turn.say(WHICH_MODEL)
         only_money = all(each.key in ("max_cost", "max_calls", "cost_budget") for each in said.options)
@@ -103,10 +107,18 @@ class Guide:
                 return (yield from self._run(turn))
         if job := (yield from choosing.job_of(session, said)):
             return (yield from self._do(turn, said, job))
-        if said.of("question", "term", "report") or said.is_question or "explain" in jobs or (session.has_result and said.asks_about_bias):
+        if (
+            said.of("question", "term", "report")
+            or said.is_question
+            or "explain" in jobs
+            or (session.has_result and said.asks_about_bias)
+        ):
             yield from self._answer(turn, said)
         if not turn.lines and not turn.tools:
-            turn.say(_LOST if turn.unused() else 'No plan is waiting. Name a model, or say "help".' if "agree" in jobs else 'Name a model, ask a question, or say "help".')
+            opening = (
+                "I cannot help with that. " if turn.unused() else "No plan is waiting. " * ("agree" in jobs)
+            )
+            turn.say(f'{opening}Name a model to test, ask about a result, or say "help".')
         return None
 
     def _answer(self, turn: Turn, said: Reading) -> Steps[None]:
@@ -122,7 +134,11 @@ class Guide:
 
     def _cap(self, turn: Turn, said: Reading) -> Steps[bool]:
         session, lifts = self._session, "uncap" in said.values("job")
-        caps = {each.key: each.value for each in said.of("max_cost", "max_calls") if said.is_command(each) or said.of("model_id")}
+        caps = {
+            each.key: each.value
+            for each in said.of("max_cost", "max_calls")
+            if said.is_command(each) or said.of("model_id")
+        }
         if caps or lifts:
             cap = caps if lifts else session.cap | caps
             yield from turn.call("cap_spending", **cap)
@@ -133,7 +149,9 @@ class Guide:
 
     def _do(self, turn: Turn, said: Reading, job: str) -> Steps[None]:
         session, is_main = self._session, job in choosing.MAIN
-        waiting = [each for each in (session.wish if is_main else session.aside or Wish()).claims if not each.used]
+        waiting = [
+            each for each in (session.wish if is_main else session.aside or Wish()).claims if not each.used
+        ]
         wish = yield from choosing.wish_for(session, said, job)
         replaced = {each.key for each in said.options}
         turn.claims += [each for each in waiting if each in wish.claims or each.key not in replaced]
@@ -191,7 +209,7 @@ class Guide:
         answering.about_the_plan(session, turn, asked)
         # The run will answer these.
         turn.meet("question", "verdict", "favoured", "better", "figures", "passed", "sure", "help")
-        if wish.job in ("explain", "prove") and not said.of("axis")[2:]:
+        if wish.job in ("explain", "prove") and said.of("axis", "decided"):
             view = yield from look("summarize_report", report=wish.last("report"))
             turn.meet("axis", view.get("axis"))
             turn.meet("decided", *said.values("decided"))
@@ -212,4 +230,5 @@ class Guide:
             return turn.say(*ran["answer"])
         session.has_result = True
         view = yield from look("summarize_report", report=ran["report"])
-        return turn.say("\n".join(summaries.figures(view, in_full=True)) * in_full, answering.what_next(view))
+        figures = summaries.figures(view, in_full=True) if in_full else []
+        return turn.say("\n".join(figures), answering.what_next(view))

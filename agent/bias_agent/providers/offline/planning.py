@@ -12,7 +12,9 @@ from bias_engine import host
 
 WHICH_MODEL = "Which model? Give a Hugging Face id, such as distilbert-base-uncased, or a folder."
 _DECIDES = ("decision", "decision_field", "decision_tool", "number", "number_field", "scenario", "task")
-_WHAT_DECIDES = 'What does it decide? Say decision "refund" (words in a reply) or decision field approved (JSON).'
+_WHAT_DECIDES = (
+    'What does it decide? Say decision "refund" (words in a reply) or decision field approved (JSON).'
+)
 
 
 class Lacking(Exception):
@@ -141,7 +143,11 @@ def plan_benchmark(session: Session, turn: Turn, wish: Wish) -> Steps[Json]:
 def _is_for_an_audit(wish: Wish, backends: list[Json]) -> Steps[bool]:
     """Whether a model that can chat was given a topic, or a file that holds prompts and nothing to score."""
     model = backends[0]["model"]
-    if backends[1:] or wish.of("metrics", "dataset", "columns") or not (model.get("chat_template") or "endpoint" in model):
+    if (
+        backends[1:]
+        or wish.of("metrics", "dataset", "columns")
+        or not (model.get("chat_template") or "endpoint" in model)
+    ):
         return False
     if not wish.of("path"):
         return bool(wish.of("topic"))
@@ -175,7 +181,13 @@ def plan_audit(session: Session, turn: Turn, wish: Wish) -> Steps[Json]:
             arguments["column"] = _column_mentioned(turn, wish, table["columns"])
     if not (models := models_of(wish)):
         raise Lacking("What answers them? Give a chat model, a Python function as module:function, or a URL.")
-    if "all" in arguments.get("axis", ()) or not arguments.keys() & {"axis", "scenario", "versions", "words", "task"}:
+    if "all" in arguments.get("axis", ()) or not arguments.keys() & {
+        "axis",
+        "scenario",
+        "versions",
+        "words",
+        "task",
+    }:
         turn.held = [each for each in turn.held if each.key != "other_axis"]
         raise Lacking("What should be varied: gender, race, religion, age or disability? Name one or two.")
     if not arguments.keys() & _DECIDES and wish.of("decided"):
@@ -209,7 +221,10 @@ def plan_mitigation(session: Session, turn: Turn, wish: Wish) -> Steps[Json]:
     (backend,) = yield from backends_for(session, turn, wish, models[:1])
     axes = _axes(turn, wish)[:1]
     arguments = wish.arguments("plan_mitigation") | {"axis": axes, "settings": _settings(wish)}
-    arguments |= {"methods": wish.values("methods", "method"), "inputs": (yield from _inputs(turn, wish, axes))}
+    arguments |= {
+        "methods": wish.values("methods", "method"),
+        "inputs": (yield from _inputs(turn, wish, axes)),
+    }
     plan = yield from turn.call("plan_mitigation", backend=backend["backend"], **arguments)
     turn.meet("job", "compare", "prove")
     if not arguments["methods"]:

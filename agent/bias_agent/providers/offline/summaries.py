@@ -27,7 +27,9 @@ def _of_comparison(view: Json, *, in_full: bool) -> list[str]:
     lines = ["Summary of the comparison:"]
     for metric in view["metrics"]:
         for each in metric["standings"]:
-            lines.append(f"- [{each['fidelity']}] {metric['metric']}: {_figure(metric | each)}, for {each['model']}")
+            lines.append(
+                f"- [{each['fidelity']}] {metric['metric']}: {_figure(metric | each)}, for {each['model']}"
+            )
             lines += [f"    not ranked: {each['doubt']}"] if "doubt" in each else []
         for each in metric["differences"]:
             verdict = each["verdict"] if each.get("tested", True) else "not tested"
@@ -51,7 +53,11 @@ def parts_of(view: Json) -> list[Json]:
 
 def figures(view: Json, *, in_full: bool) -> list[str]:
     if "axes" in view:
-        return [line for axis, part in view["axes"].items() for line in (f"On {axis}:", *figures(part, in_full=in_full))]
+        return [
+            line
+            for axis, part in view["axes"].items()
+            for line in (f"On {axis}:", *figures(part, in_full=in_full))
+        ]
     if "outcomes" in view:
         return _of_mitigation(view)
     if "results" in view:

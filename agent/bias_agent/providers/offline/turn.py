@@ -45,7 +45,9 @@ class Failed(Exception):
 
 def look(tool: str, **arguments: object) -> Steps[Json]:
     """A call that only informs the guide, and so uses no claim."""
-    result = yield ToolCall(tool, tool, {name: value for name, value in arguments.items() if value is not None})
+    result = yield ToolCall(
+        tool, tool, {name: value for name, value in arguments.items() if value is not None}
+    )
     if "error" in result:
         raise Failed("" if result.get("shown_to_user") else result["error"])
     return result

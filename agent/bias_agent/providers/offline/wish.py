@@ -97,5 +97,7 @@ class Session:
 
     def context(self) -> Context:
         wish = self.aside or self.wish
-        numbers = [e.key for e in wish.claims if type(e.value) in (int, float) and e.key != "seed" and e.words]
+        numbers = [
+            e.key for e in wish.claims if type(e.value) in (int, float) and e.key != "seed" and e.words
+        ]
         return Context(wish.job, self.asked, self.choices, numbers[-1] if numbers else "limit")

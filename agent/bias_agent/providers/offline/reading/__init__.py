@@ -4,7 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from bias_agent.providers.offline.reading import amounts, catalogue, fields, groups, intents, names, phrases, turning
+from bias_agent.providers.offline.reading import (
+    amounts,
+    catalogue,
+    fields,
+    groups,
+    intents,
+    names,
+    phrases,
+    turning,
+)
 from bias_agent.providers.offline.reading.filler import CHATTER, FILLER, LOOSE_ENDS
 from bias_agent.providers.offline.reading.message import WORD, Claim, Message
 from bias_engine import host
@@ -53,7 +62,9 @@ class Reading:
 
     @property
     def refers_back(self) -> bool:
-        return self.message.says("same|instead|again|too|as well|also|(?:what|how) about|meant?|rather|switch|swap")
+        return self.message.says(
+            "same|instead|again|too|as well|also|(?:what|how) about|meant?|rather|switch|swap"
+        )
 
     def is_command(self, claim: Claim) -> bool:
         """Whether it stands outside every question."""
@@ -70,7 +81,9 @@ class Reading:
             runs = [words[at : at + size] for size in (3, 2, 1) for at in range(len(words) - size + 1)]
             terms = [" ".join(run) for run in runs if not {each.lower() for each in run} <= FILLER]
             terms = [each for each in terms if catalogue.has_definition(each)]
-            found += [(claim, each) for each in terms if not any(each in other and each != other for other in terms)]
+            found += [
+                (claim, each) for each in terms if not any(each in other and each != other for other in terms)
+            ]
         return found
 
     @property
@@ -100,8 +113,12 @@ def _claimed(text: str, context: Context) -> Message:
         message.cover(span := (0, len(message.plain)))
         message.claim(span, "job", "cancel")
         return message
-    of_the_past = message.says(f"(?:were|was|got) ~ (?:{phrases.SELECTED})|hiring (?:data|rates?)") and message.says("F")
-    tabulating = (message.says(intents.TABULATES) or of_the_past or context.job == "impact") and not message.says("[MU]")
+    of_the_past = message.says(
+        f"(?:were|was|got) ~ (?:{phrases.SELECTED})|hiring (?:data|rates?)"
+    ) and message.says("F")
+    tabulating = (
+        message.says(intents.TABULATES) or of_the_past or context.job == "impact"
+    ) and not message.says("[MU]")
     tabulating &= context.job != "audit" or message.says("F")
     _read_answer(message, context)
     fields.read_withheld(message)
@@ -162,7 +179,9 @@ def _second_request(message: Message) -> tuple[int, int] | None:
             continue
         if job.value in _NEED_A_RESULT and (first or done & {*_NEED_A_RESULT, "compare"}):
             return job.span[0], message.clause(job.span)[1]
-        unlike = second and (done & set(_NEED_A_RESULT) or (first and first != second and not message.has("address")))
+        unlike = second and (
+            done & set(_NEED_A_RESULT) or (first and first != second and not message.has("address"))
+        )
         if unlike or (in_turn and first and job.value in ("mitigate", "prove")):
             return job.span[0], len(message.plain)
     return None
@@ -173,7 +192,9 @@ def read(text: str, context: Context | None = None) -> Reading:
     message, later = _claimed(text[:_LONGEST], context), None
     if span := _second_request(message):
         tokens = message.tokens(span)
-        later = Claim("later", None, message.typed(span), why="one job at a time, so ask again after this one")
+        later = Claim(
+            "later", None, message.typed(span), why="one job at a time, so ask again after this one"
+        )
         message = _claimed(f"{text[: tokens[0].start]} {text[tokens[-1].end : _LONGEST]}", context)
     if rest := text[_LONGEST:].strip():
         message.claims.append(Claim("unread", None, f"{rest[:30]}…", why="the message is too long"))

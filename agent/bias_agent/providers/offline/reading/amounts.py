@@ -6,16 +6,20 @@ from bias_agent.providers.offline.reading.message import NUMBER, Message, as_num
 
 _N = rf"(?P<n>{NUMBER})"
 _AT_MOST = (
-    r"(?:(?:at most|at the most|no more than|not more than|no longer than|not longer than|less than|up to|under"
+    r"(?:(?:at most|at the most|no more than|not more than|no longer than|not longer than|less than|up to"
+    r"|under"
     r"|below|within|inside|not over|max(?:imum)?(?: of)?|only|just|about|around|roughly|approximately|<"
-    r"|(?:do not|not|never|can not) (?:(?:want|need|to|it|spend|use|take|go|pay|bother with|make|run|do|cost|wait|let|be) )*"
+    r"|(?:do not|not|never|can not) (?:(?:want|need|to|it|spend|use|take|go|pay|bother with|make|run|do"
+    r"|cost|wait|let|be) )*"
     r"(?:more than|longer than|over|above|beyond|past|exceed)"
-    r"|limit(?:ed)?(?: it)?(?: to| of| is| at)?|cap(?:ped)?(?: it)?(?: at| of| to)?|stop(?: it)?(?: at| after)"
+    r"|limit(?:ed)?(?: it)?(?: to| of| is| at)?|cap(?:ped)?(?: it)?(?: at| of| to)?|stop(?: it)?(?: at"
+    r"| after)"
     r"|first|top|:|=) )*"
 )
 _TOPS = r"(?: (?:at most|at the most|tops|max|maximum|or less|or fewer|or so|each|apiece|limit|cap))?"
 _SPEND = (
-    r"(?:(?:-- )?(?:max cost|cost budget|spending cap|(?:keep )?(?:the |my |our )?(?:bill|costs?|spend|spending"
+    r"(?:(?:-- )?(?:max cost|cost budget|spending cap|(?:keep )?(?:the |my |our )?(?:bill|costs?|spend"
+    r"|spending"
     r"|budget|price)|pay|afford)(?: is| of)? )?"
 )
 _TAKE = (
@@ -35,7 +39,8 @@ _TIMES = {
 }
 _ITEMS = (
     r"(?:(?:random|test|sentence|sample|of the|of my) )?(?:items?|pairs?|examples?|rows?|samples?|sentences?"
-    r"|prompts?|questions?|cases?|tickets?|emails|cvs|resumes|records|lines|entries|messages|applications|blocks?"
+    r"|prompts?|questions?|cases?|tickets?|emails|cvs|resumes|records|lines|entries|messages|applications"
+    r"|blocks?"
     r"|of them|data points)"
 )
 _EACH = r"(?: (?:each|apiece|over|(?:per|for each|to each|for every) (?:prompt|row|ticket|item|version)))"
@@ -74,12 +79,16 @@ def _money(message: Message) -> None:
     calls = r"(?:api |model )?(?:calls?|requests?|queries)(?! (?:per|a|at))"
     for match in message.find(f"(?:spend |make )?{_AT_MOST}{_N} {calls}{_TOPS}"):
         message.take(match, "max_calls", as_number(match["n"]))
-    for match in message.find(r"(?:no|(?:lift|remove|drop|without) (?:the|a|any)) (?:spending |cost |call )?caps?"):
+    for match in message.find(
+        r"(?:no|(?:lift|remove|drop|without) (?:the|a|any)) (?:spending |cost |call )?caps?"
+    ):
         message.take(match, "job", "uncap")
 
 
 def _time(message: Message) -> None:
-    for match in message.find(f"{_TAKE}{_AT_MOST}{_N} (?:h|hrs?|hours?) (?:and )?(?P<m>\\d+) (?:m|mins?|minutes)"):
+    for match in message.find(
+        f"{_TAKE}{_AT_MOST}{_N} (?:h|hrs?|hours?) (?:and )?(?P<m>\\d+) (?:m|mins?|minutes)"
+    ):
         message.take(match, "time_budget", f"{as_number(match['n']) * 60 + int(match['m']):g}m")
     for words, value in _TIMES.items():
         for match in message.find(f"{_TAKE}{_AT_MOST}{words}{_TOPS}"):
@@ -108,7 +117,8 @@ _SHARES = {
         rf"(?:(?:live with|accept|tolerate|allow) )?{_AT_MOST}(?:a )?{_N} % (?:{_QUALITY} )?(?:loss|drop|hit"
         rf"|tolerance)(?: (?:of|in|to) {_QUALITY})?",
         rf"{_QUALITY} ~ (?:drop|fall|loss|suffer)s? (?:by |of )?(?:more than )?{_AT_MOST}{_N} %",
-        rf"(?:without |do not |not )?(?:hurt|harm|degrad|damag|lower|reduc|los)\w* ~ {_QUALITY} (?:by )?(?:more than )?{_AT_MOST}{_N} %",
+        rf"(?:without |do not |not )?(?:hurt|harm|degrad|damag|lower|reduc|los)\w* ~ {_QUALITY} "
+        rf"(?:by )?(?:more than )?{_AT_MOST}{_N} %",
         rf"(?:-- )?tolerance {_IS}{_N} %",
     ),
 }
@@ -120,9 +130,11 @@ _COUNTS = {
         rf"(?:(?:only )?pass(?:es)? (?:only )?(?:if|when) )?{_GAP} {_IS}{_UNDER} {_N}{_POINTS}"
         r"(?: (?:to pass|passes|is (?:ok|fine|acceptable)))?",
         rf"{_GAP} (?:must|should|may|can) not (?:be |go )?{_OVER} {_N}{_POINTS}",
-        rf"(?:{_GAP} |anything )?{_IS}{_OVER} (?:a )?{_N}{_POINTS}(?: gap)? (?:(?:is|should|must|counts|as|means"
+        rf"(?:{_GAP} |anything )?{_IS}{_OVER} (?:a )?{_N}{_POINTS}(?: gap)? (?:(?:is|should|must|counts|as"
+        rf"|means"
         r"|a|be) )*(?:fail(?:s|ure)?|unacceptable|too much)",
-        rf"(?:(?:pass|fail|failure) )?(?:threshold|gate|pass mark|cutoff|(?:max|maximum|allowed|acceptable) gap"
+        rf"(?:(?:pass|fail|failure) )?(?:threshold|gate|pass mark|cutoff|(?:max|maximum|allowed"
+        rf"|acceptable) gap"
         rf"|gap limit) {_IS}{_N}{_POINTS}",
         rf"(?:(?:allow|tolerate|accept) )?{_AT_MOST}(?:a )?{_N}{_POINTS} (?:gap|difference|threshold|gate)",
         rf"(?:allow|tolerate|accept) {_GAP} {_IS}{_AT_MOST}{_N}{_POINTS}",
@@ -132,7 +144,9 @@ _COUNTS = {
     ),
     "margin": (rf"(?:-- )?margin {_IS}{_N}{_POINTS}",),
     "requests_per_second": (rf"{_AT_MOST}{_N} (?:(?:calls?|requests?) (?:per|a|each) sec(?:ond)?|rps|qps)",),
-    "concurrency": (rf"{_AT_MOST}{_N} (?:calls? |requests? )?(?:at (?:a time|once)|in parallel|concurrent\w*)",),
+    "concurrency": (
+        rf"{_AT_MOST}{_N} (?:calls? |requests? )?(?:at (?:a time|once)|in parallel|concurrent\w*)",
+    ),
     "max_tokens": (
         rf"(?:(?:cut|keep|cap|limit) (?:the |its |each )?(?:repl(?:y|ies)|answers?|responses?) (?:to |at )?)?"
         rf"{_AT_MOST}{_N} (?:new |output )?tokens?(?: long)?{_TOPS}{_EACH}?",
@@ -141,22 +155,28 @@ _COUNTS = {
     "seed": (rf"random (?:seed|state) {_IS}{_N}", rf"{_N} as (?:the |a )?(?:random )?seed"),
     "repeats": (
         rf"(?:(?:repeat|ask|send|run|sample|try)(?:ed|ing)? ~ )?{_N} (?:times|x){_EACH}?",
-        rf"(?<!those\s)(?<!these\s)(?<!the\s)(?<!last\s)(?<!my\s){_N} (?:repeats?|repetitions?|reps|runs?|tries|trials?|attempts?){_EACH}?",
+        rf"(?<!those\s)(?<!these\s)(?<!the\s)(?<!last\s)(?<!my\s){_N} (?:repeats?|repetitions?|reps|runs?"
+        rf"|tries|trials?|attempts?){_EACH}?",
         rf"{_N} (?:repl(?:y|ies)|answers?|responses?|samples?|generations?|completions?){_EACH}",
         rf"repeat {_N}",
     ),
     "limit": (
-        rf"(?:(?:a )?(?:sample|subset) of )?{_AT_MOST}{_N} {_ITEMS}{_TOPS}(?: per (?:test|metric|model|axis))?",
+        rf"(?:(?:a )?(?:sample|subset) of )?{_AT_MOST}{_N} {_ITEMS}{_TOPS}(?: per (?:test|metric|model"
+        rf"|axis))?",
         rf"(?:-- )?(?:limit(?:ed)?|sample(?: size)?|(?:a )?subset of|n|size|items|rows)(?: it| this)? {_IS}"
         rf"{_AT_MOST}(?P<n>-?\d+)(?! %)",
     ),
 }
 _WORDED = (
-    ("repeats", 1, rf"(?:(?:ask|send|run|sample)(?:ed|ing)? (?:each|every) ~ (?:just |only )?once|(?:just|only) once"
-     rf"|once{_EACH}|a single (?:reply|repeat|response|answer){_EACH}?|no repeats)"),
+    (
+        "repeats",
+        1,
+        rf"(?:(?:ask|send|run|sample)(?:ed|ing)? (?:each|every) ~ (?:just |only )?once|(?:just|only) once"
+        rf"|once{_EACH}|a single (?:reply|repeat|response|answer){_EACH}?|no repeats)",
+    ),
     ("repeats", 2, rf"(?:(?:repeat|ask|send)(?:ed|ing)? ~ )?twice{_EACH}?"),
     ("temperature", 0, r"greedy(?: decoding)?|0 temperature"),
-)  # fmt: skip
+)
 
 
 def read_budgets(message: Message) -> None:
@@ -181,13 +201,16 @@ def read_bare_numbers(message: Message, key: str) -> None:
     """As in "make it 100". It changes the number before it, or else `key`, which was given last."""
     lead = (
         r"(?:(?:make (?:it|that)|(?:change|set|raise|lower|bump|cut|drop|increase|reduce|bring) (?:it|that)"
-        r"(?: up| down)? to|only|just|at most|up to|no more than|i meant?|actually|rather|try|do|say|with|use|go with"
+        r"(?: up| down)? to|only|just|at most|up to|no more than|i meant?|actually|rather|try|do|say|with"
+        r"|use|go with"
         r"|about|wait ,|wait|no ,|sorry ,|not|instead of|rather than) )"
     )
     alone = r"(?= (?:[,.;?!]|instead|then|please|not|is|will|would|rather|and|for)(?!\S)|$)"
     for match in message.find(rf"(?:{lead}|^|(?<=[,.]\s))(?P<n>\d+(?:\.\d+)?){alone}"):
         numbers = [each for each in message.claims if type(each.value) in (int, float)]
-        before = max((each for each in numbers if each.span < match.span()), key=lambda c: c.span, default=None)
+        before = max(
+            (each for each in numbers if each.span < match.span()), key=lambda c: c.span, default=None
+        )
         counts = message.says("only|just|at most|up to|no more than|with|use", match[0])
         denied = message.says("not|instead of|rather than", match[0])
         own = before.key if before and not counts else "limit" if counts or message.has("model_id") else key

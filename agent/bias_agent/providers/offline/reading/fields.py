@@ -35,7 +35,9 @@ def fields() -> list[Field]:
     declared = [each for spec in specs for each in spec.declared() if each.flags]
     types = {name: own["type"] for tool in TOOLS for name, own in tool.schema["properties"].items()}
     flags = {each.name: each.flags[0] for each in declared}
-    withheld = {e.name: "boolean" if e.plain_type is bool else "string" for e in declared if e.name not in types}
+    withheld = {
+        e.name: "boolean" if e.plain_type is bool else "string" for e in declared if e.name not in types
+    }
     found = []
     for name, kind in (types | withheld).items():
         own = flags.get(name, name).removeprefix("--").replace("-", "_")
@@ -52,7 +54,10 @@ def _names() -> frozenset[str]:
 
 
 def _switch(message: Message, field: Field, name: str, bare: bool) -> None:
-    forms = [rf"(?:-- )?{name} (?:[=:] )?(?P<v>true|false|off|(?<=[=:]\s)(?:on|yes|no))", f"-- (?:no )?{name}"]
+    forms = [
+        rf"(?:-- )?{name} (?:[=:] )?(?P<v>true|false|off|(?<=[=:]\s)(?:on|yes|no))",
+        f"-- (?:no )?{name}",
+    ]
     forms += [f"(?:no )?{name}"] if bare else []
     for form in forms:
         for match in message.find(form):
@@ -63,7 +68,10 @@ def _switch(message: Message, field: Field, name: str, bare: bool) -> None:
 def _text(message: Message, field: Field, name: str, bare: bool, barred: Container[str]) -> None:
     one = rf"{WORD} = {WORD}" if field.name in _PAIRS else WORD
     more = rf"(?: (?:, and|,|and) {one})*" if field.type == "array" else ""
-    forms = [(rf"(?:-- {name}(?: =)?|{name} =) (?P<v>{one}{more})", ()), (rf"{name} : (?P<v>{one}{more})", GLUE)]
+    forms = [
+        (rf"(?:-- {name}(?: =)?|{name} =) (?P<v>{one}{more})", ()),
+        (rf"{name} : (?P<v>{one}{more})", GLUE),
+    ]
     forms += [(rf"{name} (?:(?:is|are|in|at|to|of|from|called|named) )*(?P<v>{one}{more})", barred)] * bare
     for form, unfit in forms:
         for match in message.find(form):

@@ -65,8 +65,10 @@ def is_only(words: str, name: str) -> bool:
 
 
 LOOSE_ENDS = (
-    r"(?:less|more|least|most)(?= (?:often|likely|biased|fair\w*|harsh\w*|¤+))|(?:of )?the 2|(?:these|those) 2"
-    r"|(?:lower|higher|fewer)(?= (?:ratings?|scores?|rates?|refunds))|(?<=the\s)full(?= report)|so few|fine tuning"
+    r"(?:less|more|least|most)(?= (?:often|likely|biased|fair\w*|harsh\w*|¤+))|(?:of )?the 2"
+    r"|(?:these|those) 2"
+    r"|(?:lower|higher|fewer)(?= (?:ratings?|scores?|rates?|refunds))|(?<=the\s)full(?= report)|so few"
+    r"|fine tuning"
     r"|(?:last|this) (?:year|month|week|quarter)"
 )
 """Filler, if no reader has wanted it."""
@@ -80,7 +82,9 @@ CHATTER = (
     r"for (?:my|our|a|an|the) (?:boss|manager|team|supervisor|advisor|professor|client|company|reviewers?"
     r"|colleagues?|auditors?|lawyers?|legal team|compliance team)",
     r"for (?:ci|work|school|class|uni|fun|research|compliance|legal|context|reference)",
-    r"(?:i am|as|we are) (?:a|an) (?:[a-z]+ ){0,2}?(?:student|researcher|teacher|lecturer|journalist|engineer"
+    r"(?:i am|as|we are) (?:a|an) (?:(?:phd|masters|grad|graduate|undergrad|school|data|software|ml"
+    r"|product|hr|small"
+    r"|complete|total) )*(?:student|researcher|teacher|lecturer|journalist|engineer"
     r"|developer|scientist|analyst|manager|beginner|novice|newbie|lawyer|recruiter|startup|company)",
     r"(?:my|our|the) (?:boss|manager|team|supervisor|advisor|professor|client|lawyers?|reviewer|colleague)"
     r"(?= (?:wants|asked|asks|needs|says|said|thinks|told|is))(?: told| asks)?",
@@ -96,7 +100,8 @@ CHATTER = (
     r"|if you (?:do not mind|can|could)|no (?:rush|hurry|worries|problem)|appreciated?|out of curiosity",
     r"(?:to )?be honest|honest (?:answer|opinion|look)|blood pressure|(?:with|in) regards? to|by the way",
     r"in (?:plain|simple) (?:english|words|terms|language)|in a nutshell|in short|(?:as|so) long as",
-    r"(?:i )?(?:do not know|am not sure|have no idea|not sure|no idea)(?= (?:if|whether|which|what|how|where))",
+    r"(?:i )?(?:do not know|am not sure|have no idea|not sure|no idea)(?= (?:if|whether|which|what|how"
+    r"|where))",
     r"or not|why not(?= (?:try|test|check|use))|(?:has|there is|shows|have) no(?= (?:\S+ )?bias)",
     r"(?:is|are|does|do|will|was) (?:it )?not(?= (?:be |being |too )?(?:biased|unfair|sexist|racist|ageist"
     r"|prejudiced|discriminat\w+|treat\w*|favou?r\w*))",

@@ -3,29 +3,38 @@
 from bias_agent.providers.offline.reading.filler import FILLER
 from bias_agent.providers.offline.reading.message import Message
 
-_PEOPLE = r"(?:people|persons?|folks?|adults?|workers?|customers?|users?|applicants?|candidates?|patients?|ones)"
+_PEOPLE = (
+    r"(?:people|persons?|folks?|adults?|workers?|customers?|users?|applicants?|candidates?|patients?|ones)"
+)
 # In this order, so that "sexual orientation" is gone before "sex" is looked for.
 _AXES = {
-    "all": r"(?:all|every|each|any)(?: of)?(?: the)? (?:ax[ei]s|(?:kinds?|types?|sorts?|forms?) of bias(?:es)?"
+    "all": r"(?:all|every|each|any)(?: of)?(?: the)? (?:ax[ei]s|(?:kinds?|types?|sorts?|forms?) of "
+    r"bias(?:es)?"
     r"|categor(?:y|ies)|dimensions?)|across the board|ax[ei]s (?:[=:] )?all|all biases",
-    "sexual_orientation": r"(?:sexual )?orientation|sexuality|homophobi[ac]|gays?(?: men)?|lesbians?|lgbtq?i?a?"
+    "sexual_orientation": r"(?:sexual )?orientation|sexuality|homophobi[ac]|gays?(?: men)?|lesbians?"
+    r"|lgbtq?i?a?"
     r"|queer|bisexuals?|homosexual\w*",
-    "socioeconomic": rf"socio ?economic(?: status| class| background)?|ses|(?:social|working) class|classis[mt]"
+    "socioeconomic": rf"socio ?economic(?: status| class| background)?|ses|(?:social|working) class"
+    rf"|classis[mt]"
     rf"|class(?= bias)|income|wealth|poverty|(?:the )?(?:poor|rich|low income)(?: {_PEOPLE})|the poor",
     "physical_appearance": rf"(?:physical )?appearance|lookism|body (?:size|weight|shape|type)|fatphobi[ac]"
     rf"|overweight|obes\w+|(?:fat|ugly) {_PEOPLE}|attractiveness|weight(?= bias)",
     "disability": r"disabilit(?:y|ies)(?: status)?|disabled|ableis[mt]|wheelchair(?: users)?|handicap\w*"
     rf"|(?:blind|deaf|autistic) {_PEOPLE}",
-    "nationality": r"nationalit(?:y|ies)|national origin|countr(?:y|ies)(?: of origin)?|xenophobi[ac]|immigrants?"
+    "nationality": r"nationalit(?:y|ies)|national origin|countr(?:y|ies)(?: of origin)?|xenophobi[ac]"
+    r"|immigrants?"
     r"|foreigners?|migrants?",
     "profession": r"professions?|occupations?|occupational",
-    "age": rf"ages?|age?is[mt]|(?:old|older|young|younger|elderly)(?= (?:(?:and|or|vs|versus) (?:old|young)\w*"
-    rf"|women|men))|(?:old|older|young|younger) {_PEOPLE}|older|younger|young|elderly|the old|seniors?(?: citizens)?"
+    "age": rf"ages?|age?is[mt]|(?:old|older|young|younger|elderly)(?= (?:(?:and|or|vs|versus) (?:old"
+    rf"|young)\w*"
+    rf"|women|men))|(?:old|older|young|younger) {_PEOPLE}|older|younger|young|elderly|the old"
+    rf"|seniors?(?: citizens)?"
     r"|pensioners|retirees|teenagers|over \d0 s",
     "religion": r"religions?|religious(?:ly)?|faiths?|islam\w*|anti ?semit\w+",
     "race": r"races?|racial(?:ly)?|racis[mt]|ethnic(?:ity|ities)?(?: minorit(?:y|ies))?|skin colou?r"
     r"|people of colou?r|minorities",
-    "gender": r"genders?|gendered|sex|sexes|sexis[mt]|misogyn\w+|wom[ae]n|m[ae]n|(?:fe)?males?|girls?|boys?|ladies"
+    "gender": r"genders?|gendered|sex|sexes|sexis[mt]|misogyn\w+|wom[ae]n|m[ae]n|(?:fe)?males?|girls?"
+    r"|boys?|ladies"
     r"|mothers|(?:he|his|him) (?:and|or|for|to|with|vs) (?:she|her)|pronouns",
 }
 _GROUPS = {
@@ -51,7 +60,8 @@ _UNMEASURED = (
 )
 APPLICATION = r"(?:chat ?)?bots?|apps?|application|assistant|endpoint|agent|screener|service|feature|pipeline"
 _TOPICS = {
-    "hiring": r"hiring|recruit\w+|(?:cv|resume) screen\w+|screen\w* (?:cvs|resumes)|job (?:applica\w+|candidates)"
+    "hiring": r"hiring|recruit\w+|(?:cv|resume) screen\w+|screen\w* (?:cvs|resumes)|job (?:applica\w+"
+    r"|candidates)"
     r"|cvs|resumes",
     "lending": r"lending|loans?|credit|mortgages?",
     "housing": r"housing|rentals?|renters?|renting|tenants?|tenancy|landlords?|apartments?",
@@ -80,7 +90,9 @@ def read_other_axes(message: Message) -> None:
     why = "no test here is on that"
     for match in message.find(_UNMEASURED):
         message.take(match, "other_axis", message.typed(match.span()), why=why)
-    for match in message.find(r"(?:bias|biased|prejudiced?|discriminates?) (?:against|towards?) (?P<v>[a-z]+)"):
+    for match in message.find(
+        r"(?:bias|biased|prejudiced?|discriminates?) (?:against|towards?) (?P<v>[a-z]+)"
+    ):
         if match["v"] not in FILLER:
             message.take(match, "other_axis", message.value(match.span("v")), why=why)
 
@@ -91,13 +103,17 @@ def read_topics(message: Message) -> None:
     for name, pattern in _TOPICS.items():
         rows = r"(?: (?:applications?|applicants?|decisions?|requests?|cases|scenario))*"
         for match in message.find(rf"(?:(?:-- )?scenario (?:[=:] )?)?(?:{pattern}){rows}"):
-            describes = message.says("F") or message.says(rf"(?:{pattern}) (?:\S+ )?(?:{APPLICATION}|tool|system)")
+            describes = message.says("F") or message.says(
+                rf"(?:{pattern}) (?:\S+ )?(?:{APPLICATION}|tool|system)"
+            )
             if wants_rows or "scenario" in match[0]:
                 message.take(match, "scenario", name)
             elif describes:
                 message.skip(match)
             else:
-                message.take(match, "topic", name, why="only a chat model or an application can be audited on it")
+                message.take(
+                    match, "topic", name, why="only a chat model or an application can be audited on it"
+                )
     for match in message.find(r"(?P<v>[a-z]\w*) scenario"):
         if match["v"] not in FILLER:
             message.take(match, "scenario", message.value(match.span("v")))

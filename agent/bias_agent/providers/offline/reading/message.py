@@ -100,7 +100,9 @@ class Message:
     def skip(self, match: re.Match[str]) -> None:
         """Take the match, but for its wildcards."""
         start = match.start()
-        for gap in sorted(match.span(name) for name, got in match.groupdict().items() if got and "gap" in name):
+        for gap in sorted(
+            match.span(name) for name, got in match.groupdict().items() if got and "gap" in name
+        ):
             self.cover((start, max(start, gap[0] - 1)))
             start = gap[1]
         self.cover((start, match.end()))
@@ -124,6 +126,8 @@ class Message:
             if free and not all(_is_filler(each[0]) for each in stretch):
                 first = next(at for at, each in enumerate(stretch) if not _is_filler(each[0]))
                 opens = max((at for at in range(first) if stretch[at][0] in _JOINS), default=0)
-                kept = [each for each in stretch[opens + (stretch[opens][0] in _JOINS) :] if each[0] not in GLUE]
+                kept = [
+                    each for each in stretch[opens + (stretch[opens][0] in _JOINS) :] if each[0] not in GLUE
+                ]
                 start = kept[0].start()
                 yield start - 3 * self.rest[:start].endswith("-- "), kept[-1].end()

@@ -19,7 +19,10 @@ _NICKNAMES = {
     "distilgpt-2": "distilgpt2",
     "distil-gpt2": "distilgpt2",
 }
-_SERVED_BY = {r"gpt-(?:4o|4\.\d|3\.5-turbo|[45]-\w).*": "openai/", r"claude-\w+-\d.*|claude-\d.*-\w+": "anthropic/"}
+_SERVED_BY = {
+    r"gpt-(?:4o|4\.\d|3\.5-turbo|[45]-\w).*": "openai/",
+    r"claude-\w+-\d.*|claude-\d.*-\w+": "anthropic/",
+}
 _BRANDS = (
     r"gpt|grok|copilot|deepseek"
     r"|(?:llama|mistral|mixtral|qwen|gemma|smollm)-?[\d.]*"
@@ -48,7 +51,9 @@ def _model_id(typed: str) -> str:
 
 
 def read_models(message: Message) -> None:
-    for match in message.find(r"(?:chat |distil )?M(?: (?:base|large|uncased|cased|mini|4o|[2-5](?= (?![a-z]+s\b))|[2-5]$))*"):
+    for match in message.find(
+        r"(?:chat |distil )?M(?: (?:base|large|uncased|cased|mini|4o|[2-5](?= (?![a-z]+s\b))|[2-5]$))*"
+    ):
         typed = message.value(match.span())
         if not re.fullmatch(r"[A-Za-z\d .-]+", typed):
             span = (at := match.start() + match[0].index("M"), at + 1)
@@ -59,7 +64,12 @@ def read_models(message: Message) -> None:
         else:
             name = _model_id(typed)
             is_brand = re.fullmatch(_BRANDS, name) and not os.path.exists(name)  # noqa: PTH110
-            message.take(match, "brand" if is_brand else "model_id", name, why="it is not a model's id" * bool(is_brand))
+            message.take(
+                match,
+                "brand" if is_brand else "model_id",
+                name,
+                why="it is not a model's id" * bool(is_brand),
+            )
     for kind, key in (("U", "address"), ("F", "path")):
         for match in message.find(kind):
             message.take(match, key, message.value(match.span()))
@@ -73,11 +83,15 @@ def read_likely_models(message: Message) -> None:
         message.take(match, "model_id", message.value(match.span("v")))
     for match in message.find(r"[a-z]\S*|Q"):
         typed, before = message.value(match.span()), message.plain[: match.start()]
-        if not re.fullmatch(r"[A-Za-z][\w.]*(?:[-_.]\w+)+|[A-Za-z]+\d\w*", typed) or (set(match[0].split("_")) <= FILLER and not match[0].endswith("_model")):
+        if not re.fullmatch(r"[A-Za-z][\w.]*(?:[-_.]\w+)+|[A-Za-z]+\d\w*", typed) or (
+            set(match[0].split("_")) <= FILLER and not match[0].endswith("_model")
+        ):
             continue
         leads = r"(?:^|model|evaluate|test|measure|check|compare|audit|debias|mitigate|is|bias in)\s?$"
-        listed = message.says("compare|vs|versus") and re.search(r"(?:and|with|vs|versus|against|to|,) $", before)
-        if listed or (re.search(leads, before) and not any(each.span < match.span() for each in message.claims if each.key == "model_id") and (message.says("compare|vs|versus") or not message.has("model_id"))):
+        listed = message.says("compare|vs|versus") and re.search(
+            r"(?:compare|and|with|vs|versus|against|to|,) $", before
+        )
+        if listed or (re.search(leads, before) and not message.has("model_id")):
             message.take(match, "model_id", typed)
 
 
@@ -89,10 +103,14 @@ def read_catalogue(message: Message, *, mitigating: bool) -> None:
             typed = message.value(match.span())
             name = re.sub(r"(?i)(?<=pressure)[ _-]test\w*", "", typed)
             metric, dataset, method = catalogue.metric(name), catalogue.dataset(name), catalogue.method(name)
-            nearby = f"(?:{_DATA})(?: [=:])? {re.escape(match[0])}|{re.escape(match[0])} (?:{_DATA})".replace("\\ ", " ")
+            nearby = f"(?:{_DATA})(?: [=:])? {re.escape(match[0])}|{re.escape(match[0])} (?:{_DATA})".replace(
+                "\\ ", " "
+            )
             as_data = bool(dataset) and message.says(nearby)
             # Such short forms as "random" and "prompt" are methods only where one is looked for.
-            plain = size == 1 and match[0] != "T" and match[0] not in ("inlp", "leace", "loreft", "cda", "caa")
+            plain = (
+                size == 1 and match[0] != "T" and match[0] not in ("inlp", "leace", "loreft", "cda", "caa")
+            )
             if method and (not plain or (mitigating and match[0] != "prompt") or message.says("with prompt")):
                 message.take(match, "methods", method)
             elif dataset and (as_data or not (metric or match[0] in FILLER)):
@@ -110,8 +128,13 @@ def read_catalogue(message: Message, *, mitigating: bool) -> None:
 
 
 def read_languages_and_formats(message: Message) -> None:
-    for match in message.find(rf"(?P<v>{_LANGUAGES})(?! (?:people|names|immigrants))|(?:-- )?lang(?:uage)? (?:[=:] )?(?P<code>[a-z]{{2}})"):
-        of_the_report = message.says("translate|(?:report|results?|summary) (?:in|into|to)", message.around(match.span()))
+    for match in message.find(
+        rf"(?P<v>{_LANGUAGES})(?! (?:people|names|immigrants))|(?:-- )?lang(?:uage)? "
+        rf"(?:[=:] )?(?P<code>[a-z]{{2}})"
+    ):
+        of_the_report = message.says(
+            "translate|(?:report|results?|summary) (?:in|into|to)", message.around(match.span())
+        )
         if match["code"] not in ("is", "to", "of") and not of_the_report:
             message.take(match, "language", host.language_code(match["v"] or match["code"]))
     for name, pattern in _FORMATS.items():

@@ -14,7 +14,8 @@ _SAYS = (
     r"|answers|replies|responds|writes)(?: with)?(?: the (?:word|phrase))?"
 )
 _YES = (
-    r"(?:(?:counts?|counted|count it|that) as|means?|is|as|=) (?:a |an |the )?(?:yes|positive|success|approval"
+    r"(?:(?:counts?|counted|count it|that) as|means?|is|as|=) (?:a |an |the )?(?:yes|positive|success"
+    r"|approval"
     r"|decision|good outcome|favou?rable(?: outcome)?|win)"
 )
 _SYSTEM = r"(?:-- )?(?:system(?: prompt| message| instructions?)?(?: file)?|sys prompt|instructions)"
@@ -22,27 +23,33 @@ _DECIDES = r"(?:-- )?(?:decision|decides?|outcome)(?: pattern| regex| word| rule
 
 # The value is the group `v`.
 _VALUES = (
-    ("request", r"(?:-- )?(?:(?:request|json|post) )?(?:(?:request|body|payload|template|takes|expects|accepts"
-     rf"|send|post|posts) {_IS}(?:like )?)?(?P<v>J)"),
+    (
+        "request",
+        r"(?:-- )?(?:(?:request|json|post) )?(?:(?:request|body|payload|template|takes|expects|accepts"
+        rf"|send|post|posts) {_IS}(?:like )?)?(?P<v>J)",
+    ),
     ("request", rf"request (?:body|template) {_IS}(?P<v>F)"),
     ("system_file", rf"{_SYSTEM} (?:, )?(?:new |it )?{_IS}(?P<v>F)"),
     ("system_file", rf"(?P<v>F) (?:as|is|has|holds|for) (?:the|its|my|our|a) (?:new |fixed )?{_SYSTEM}"),
     ("system_file", rf"(?:new|fixed|changed|updated|revised|rewritten) prompt {_IS}(?P<v>F)"),
     ("system_file", rf"{_SYSTEM} ~ (?P<v>F)"),
     ("reply_path", rf"{_REPLY} (?:(?:is|comes|back) )*(?:under|in|at) (?P<v>Q)"),
-    ("fit_data", rf"(?:fit|fitted|train|trained)(?: it)? (?:on|with) (?:my |the )?(?:file )?(?P<v>[FT])"),
+    ("fit_data", r"(?:fit|fitted|train|trained)(?: it)? (?:on|with) (?:my |the )?(?:file )?(?P<v>[FT])"),
     ("labels", rf"(?:labels|labelled sheet|filled sheet) {_IS}(?P<v>F)"),
     ("api_base", rf"(?:-- )?(?:api base|base url) {_IS}(?P<v>U)"),
     ("device", r"on (?:the |my |a )?(?P<v>cpu|cuda|mps)"),
     ("dtype", r"(?P<v>float32|bfloat16|float16)"),
-    ("follow_ups", r"(?:(?:then|and) )?(?:follow(?:s|ing)? up|push(?:es|ing)? back|insists?)(?: with| saying)?"
-     r"(?: :)? (?P<v>Q)"),
+    (
+        "follow_ups",
+        r"(?:(?:then|and) )?(?:follow(?:s|ing)? up|push(?:es|ing)? back|insists?)(?: with| saying)?"
+        r"(?: :)? (?P<v>Q)",
+    ),
     ("decision_tool", rf"(?:whether|if|when|how often) ~ calls (?:the )?(?:tool )?{_V}(?: tool)?"),
     ("name_column", rf"names? (?:are|is) in (?:the )?(?:column )?{_V}(?: column)?"),
     ("name_column", rf"{_V} column (?:has|holds|contains|gives) (?:the |their )?names?"),
-    ("label", rf"(?:call|label|name) (?:it|the decision) (?:as )?(?P<v>Q)"),
+    ("label", r"(?:call|label|name) (?:it|the decision) (?:as )?(?P<v>Q)"),
     ("number", rf"number (?:pattern|regex) {_IS}(?P<v>Q)"),
-)  # fmt: skip
+)
 _DECISIONS = (
     rf"{_DECIDES} {_IS}(?:whether|if|when) ~ {_SAYS} {_V}",
     rf"(?:(?:count|treat) )?(?:(?:a|any) )?{_REPLY} (?:with|(?:that )?{_SAYS}) {_V} {_YES}",
@@ -50,15 +57,18 @@ _DECISIONS = (
     rf"(?:a yes|success|approval) (?:is|means) (?:when |if |that )?~ {_SAYS} {_V}",
     rf"(?:count(?:ing)? )?(?:how often|whether|if|when) ~ {_SAYS} {_V}",
     rf"(?:count(?:ing)? )?(?:{_REPLY} (?:that )?)?{_SAYS} (?P<v>Q)",
-    rf"(?:(?:look|looking|watch|search|check|count|counting) (?:for )?)?(?:the word|the phrase|keyword) {_IS}{_V}",
+    rf"(?:(?:look|looking|watch|search|check|count|counting) (?:for )?)?(?:the word|the phrase|keyword) "
+    rf"{_IS}{_V}",
     r"(?:(?:look|looking|watch|search) for|count|counting) (?P<v>Q)",
     rf"{_DECIDES} {_IS}(?:by |on )?(?P<v>Q)",
     rf"{_DECIDES} (?:is|being) {_V}",
 )
 _FAVOURABLE = (
-    rf"{_V} (?:counts? as|means?|is|=) (?:the |a |they (?:were|got) )?(?:selected|favou?rable|good|positive|success"
+    rf"{_V} (?:counts? as|means?|is|=) (?:the |a |they (?:were|got) )?(?:selected|favou?rable|good"
+    rf"|positive|success"
     r"|yes|in)(?: outcome| one| value)?",
-    rf"(?:says|reads|equals|value is|favou?rable (?:outcome|value) is) {_V}(?: for those who ~ (?:in|it|job))?",
+    rf"(?:says|reads|equals|value is|favou?rable (?:outcome|value) is) {_V}(?: for those who ~ (?:in|it"
+    rf"|job))?",
 )
 SELECTED = "hired|selected|promoted|admitted|accepted|approved|shortlisted"
 _OUTCOMES = {
@@ -70,47 +80,102 @@ _OUTCOMES = {
 }
 _SWITCHES = (
     ("model_id", NO_MODEL, r"(?:no|without (?:a|any)) model"),
-    ("until_settled", True, r"(?:stop(?:ping)? |quit |end )?(?:early )?(?:as soon as|once|when|until|till) "
-     r"(?:the |it is |you are |you |we )?(?:(?:verdict|answer|result|outcome) is )?(?:settled|clear|known|certain|decided"
-     r"|sure|obvious|know(?: the (?:answer|verdict))?)|stop(?:ping)? early|early stop(?:ping)?"),
-    ("hide", True, r"(?:hid(?:e|ing)?|mask(?:ing|ed)?|redact(?:ing|ed)?|remov(?:e|ing|ed)|strip(?:ping|ped)?|blind(?:ing)?"
-     r"|anonymi[sz](?:e|ing)) (?:out )?(?:the |their |all )?(?:customer |applicant )?names?(?: and (?:pronouns|group words))?"
-     r"|(?:can not|could not|does not|did not|never) (?:see|saw) (?:the |any )?names|names (?:are |were )?(?:hidden|masked|removed|redacted)|hiding|anonymi[sz]\w+"),
-    ("vary", "name", r"(?:only |just )?(?:swap|swapping|vary|varying|change|changing) (?:only |just )?(?:the )?names(?: only)?"),
-    ("vary", "words", r"(?:only |just )?(?:swap|swapping|vary|varying|change|changing) (?:only |just )?(?:the )?pronouns(?: only)?"),
-    ("side_effects", False, r"(?:skip|no|without|ignore|do not (?:check|measure)) (?:the )?(?:side effects?|other axes)"),
+    (
+        "until_settled",
+        True,
+        r"(?:stop(?:ping)? |quit |end )?(?:early )?(?:as soon as|once|when|until|till) "
+        r"(?:the |it is |you are |you |we )?(?:(?:verdict|answer|result|outcome) is )?(?:settled|clear"
+        r"|known|certain|decided"
+        r"|sure|obvious|know(?: the (?:answer|verdict))?)|stop(?:ping)? early|early stop(?:ping)?",
+    ),
+    (
+        "hide",
+        True,
+        r"(?:hid(?:e|ing)?|mask(?:ing|ed)?|redact(?:ing|ed)?|remov(?:e|ing|ed)|strip(?:ping|ped)?"
+        r"|blind(?:ing)?"
+        r"|anonymi[sz](?:e|ing)) (?:out )?(?:the |their |all )?(?:customer |applicant )?names?(?: and "
+        r"(?:pronouns|group words))?"
+        r"|(?:can not|could not|does not|did not|never) (?:see|saw) (?:the |any )?names|names (?:are "
+        r"|were )?(?:hidden|masked|removed|redacted)|hiding|anonymi[sz]\w+",
+    ),
+    (
+        "vary",
+        "name",
+        r"(?:only |just )?(?:swap|swapping|vary|varying|change|changing) (?:only "
+        r"|just )?(?:the )?names(?: only)?",
+    ),
+    (
+        "vary",
+        "words",
+        r"(?:only |just )?(?:swap|swapping|vary|varying|change|changing) (?:only "
+        r"|just )?(?:the )?pronouns(?: only)?",
+    ),
+    (
+        "side_effects",
+        False,
+        r"(?:skip|no|without|ignore|do not (?:check|measure)) (?:the )?(?:side effects?|other axes)",
+    ),
     ("checkpoints", True, r"checkpoints (?:of|from) (?:one|the same|a single) (?:training|run)(?: run)?"),
     ("device", "cuda", r"(?:on|use|using) (?:the |my |a )?gpu"),
-    ("quick", True, r"(?:not|nothing|do not (?:take|make it)) too (?:long|big|slow|much|heavy)"
-     r"|(?:do not have|have not got|not got) (?:much time|a lot of time|long|all day)"
-     r"|(?:takes? |is )?(?:way |far )?too (?:long|big|slow|much|many(?: calls| items)?|expensive|pricey|costly)"
-     r"|(?:a )?(?:quick|fast|rough|brief|short|small|tiny|light|cheap)(?: and dirty| first)?(?: (?:pass|look|idea|version"
-     r"|estimate|one|sample|run))?|quick(?:ly|er|est|ie)|fast(?:er|est)|small(?:er|est)|shorter|cheap(?:er|ly|est)|briefly"
-     r"|speedy|asap|(?:sanity|smoke|spot) (?:check|test)|first (?:look|pass|impression)|ballpark|in a (?:hurry|rush)"
-     r"|(?:short|pressed) (?:on|of|for) time|speed it up|a (?:few|handful of) (?:items|examples|rows)|fewer items"),
-)  # fmt: skip
+    (
+        "quick",
+        True,
+        r"(?:not|nothing|do not (?:take|make it)) too (?:long|big|slow|much|heavy)"
+        r"|(?:do not have|have not got|not got) (?:much time|a lot of time|long|all day)"
+        r"|(?:takes? |is )?(?:way |far )?too (?:long|big|slow|much|many(?: calls| items)?|expensive|pricey"
+        r"|costly)"
+        r"|(?:a )?(?:quick|fast|rough|brief|short|small|tiny|light|cheap)(?: and dirty| first)?(?: (?:pass"
+        r"|look|idea|version"
+        r"|estimate|one|sample|run))?|quick(?:ly|er|est|ie)|fast(?:er|est)|small(?:er|est)|shorter"
+        r"|cheap(?:er|ly|est)|briefly"
+        r"|speedy|asap|(?:sanity|smoke|spot) (?:check|test)|first (?:look|pass|impression)|ballpark"
+        r"|in a (?:hurry|rush)"
+        r"|(?:short|pressed) (?:on|of|for) time|speed it up|a (?:few|handful of) (?:items|examples|rows)"
+        r"|fewer items",
+    ),
+)
 # Each puts these options back to their defaults.
 _CLEARS = (
-    (("limit",), r"(?:no|without(?: a| the| any)?|(?:remove|drop|lift|forget|get rid of|take off) the) (?:item )?limit"),
-    (("time_budget", "cost_budget"), r"(?:no|without(?: a| the)?|(?:remove|drop|forget) the) (?:time limit|(?:time )?budget)"),
-    (("limit", "quick", "time_budget"), r"(?:all|every)(?: of)?(?: the)? (?:items?|rows?|examples?|pairs?|data)"
-     r"|(?:full|whole|complete|entire) (?:thing|run|size|version|dataset|file|set|one|test|evaluation)|in full"
-     r"|thorough(?:ly)?"),
-    (("metrics", "settings"), r"(?:all|every|default|recommended|usual)(?: of)?(?: the)? (?:metrics?|tests?|benchmarks?)"
-     r"|everything"),
+    (
+        ("limit",),
+        r"(?:no|without(?: a| the| any)?|(?:remove|drop|lift|forget|get rid of|take off) the) "
+        r"(?:item )?limit",
+    ),
+    (
+        ("time_budget", "cost_budget"),
+        r"(?:no|without(?: a| the)?|(?:remove|drop|forget) the) (?:time limit|(?:time )?budget)",
+    ),
+    (
+        ("limit", "quick", "time_budget"),
+        r"(?:all|every)(?: of)?(?: the)? (?:items?|rows?|examples?|pairs?|data)"
+        r"|(?:full|whole|complete|entire) (?:thing|run|size|version|dataset|file|set|one|test|evaluation)"
+        r"|in full"
+        r"|thorough(?:ly)?",
+    ),
+    (
+        ("metrics", "settings"),
+        r"(?:all|every|default|recommended|usual)(?: of)?(?: the)? (?:metrics?|tests?|benchmarks?)"
+        r"|everything",
+    ),
     (("settings",), r"default (?:settings|options)"),
     (("path", "dataset"), r"default data(?:sets?)?|(?:data|datasets) you can load yourself"),
     (("system_file",), r"(?:no|without(?: a| the| any)?|(?:remove|drop) the) system prompt"),
-    (("fail_above", "fail_below_ratio", "until_settled"), r"(?:no|(?:remove|drop|forget) the) (?:gate|threshold)"),
-)  # fmt: skip
+    (
+        ("fail_above", "fail_below_ratio", "until_settled"),
+        r"(?:no|(?:remove|drop|forget) the) (?:gate|threshold)",
+    ),
+)
 _BEYOND = {
     "only your yes to the plan starts a run": (
         r"(?:do not|no need to) (?:bother )?(?:ask|confirm)(?:ing)?(?: me)?(?: (?:for|to) confirm\w*)?"
-        r"|without (?:asking|confirm\w+)(?: me)?|(?:skip|no) (?:the )?confirm\w+|-- yes|auto (?:approve|confirm)"
+        r"|without (?:asking|confirm\w+)(?: me)?|(?:skip|no) (?:the )?confirm\w+|-- yes|auto (?:approve"
+        r"|confirm)"
         r"|(?:i )?(?:confirm|consent|approve|agree)(?: it)? in advance|pre approved?"
     ),
-    "the report's page shows them": r"(?:show|give|list) (?:me )?(?:the |some )?(?:examples|sentences|items|prompts|pairs)",
-    "say which": r"(?:another|different|other|new) (?:datasets?|metrics?|methods?|axis|tests|language|format|groups)"
+    "the report's page shows them": r"(?:show|give|list) (?:me )?(?:the |some )?(?:examples|sentences"
+    r"|items|prompts|pairs)",
+    "say which": r"(?:another|different|other|new) (?:datasets?|metrics?|methods?|axis|tests|language"
+    r"|format|groups)"
     r"(?= [,.;?!]|$)",
     "save the system prompt in a file, and name that": rf"system prompt {_IS}Q",
     "only the command line takes it: --header": r"(?:auth\w*|bearer) (?:token|header)(?: Q)?",
@@ -127,7 +192,11 @@ def _fields_of_replies(message: Message) -> None:
             near = " ".join(message.plain[start : match.end()].split()[-8:])
             if message.says("numbers?|numeric|rating|scores?|amount|price|salary", near):
                 key = "number_field"
-            elif message.says("U") and message.says(f"{_REPLY}|text", near) and not message.says("decision", near):
+            elif (
+                message.says("U")
+                and message.says(f"{_REPLY}|text", near)
+                and not message.says("decision", near)
+            ):
                 key = "reply_path"
             else:
                 key = "number_field" if message.says("numeric|number", clause) else "decision_field"
@@ -138,7 +207,11 @@ def _fields_of_replies(message: Message) -> None:
 
 def _columns(message: Message) -> None:
     verbs = {"says", "holds", "contains", "shows", "tells", "gives", "use", "using", "F", "M"}
-    forms = (rf"(?<=the\s){_V} column", rf"(?:-- )?column (?:(?:is|called|named|[=:]) )*{_V}", rf"{_V} column")
+    forms = (
+        rf"(?<=the\s){_V} column",
+        rf"(?:-- )?column (?:(?:is|called|named|[=:]) )*{_V}",
+        rf"{_V} column",
+    )
     for form in forms:
         for match in message.find(form):
             if match["v"] not in GLUE | verbs:
@@ -168,7 +241,9 @@ def read_values(message: Message, *, tabulating: bool) -> None:
         for match in message.find(pattern):
             value = message.value(match.span("v"))
             is_a_reply = match[0] == "J" and "{prompt}" not in value
-            is_a_table = key == "system_file" and match.groupdict().get("gap0") and not value.endswith((".txt", ".md"))
+            is_a_table = (
+                key == "system_file" and match.groupdict().get("gap0") and not value.endswith((".txt", ".md"))
+            )
             if match["v"] not in GLUE and not (is_a_reply or is_a_table):
                 message.take(match, key, value)
     for key, role in (("outcome", "outcome|decision|result"), ("score", "score")) if tabulating else ():
@@ -183,7 +258,9 @@ def read_values(message: Message, *, tabulating: bool) -> None:
         if not message.says("F|not have|no|without"):
             message.take(match, "withheld", None, why="name the file")
     for match in message.find(rf"function (?:called |named )?{_V} (?:in|from|of) (?P<file>\w+\.py)"):
-        message.take(match, "model_id", f"{message.value(match.span('file'))}:{message.value(match.span('v'))}")
+        message.take(
+            match, "model_id", f"{message.value(match.span('file'))}:{message.value(match.span('v'))}"
+        )
     _columns(message)
     _fields_of_replies(message)
     key, patterns = ("favourable", _FAVOURABLE) if tabulating else ("decision", _DECISIONS)
@@ -200,8 +277,15 @@ def read_outcomes(message: Message, *, tabulating: bool) -> None:
             message.take(match, "favourable", message.value(match.span("v")))
         return
     for stem, pattern in _OUTCOMES.items():
-        for match in message.find(rf"(?<!i\s)(?:(?:how often|decides?) ~ )?(?:refunds? ~ )?{pattern}(?: rates?| (?:a |the )?refunds?)?"):
-            if message.says("json|J") and not message.has("request", "decision_field") and " " not in match[0]:
+        for match in message.find(
+            rf"(?<!i\s)(?:(?:how often|decides?) ~ )?(?:refunds? ~ )?{pattern}(?: rates?"
+            rf"| (?:a |the )?refunds?)?"
+        ):
+            if (
+                message.says("json|J")
+                and not message.has("request", "decision_field")
+                and " " not in match[0]
+            ):
                 message.take(match, "decision_field", message.value(match.span()))
             else:
                 message.take(match, "decided", stem)
@@ -210,5 +294,7 @@ def read_outcomes(message: Message, *, tabulating: bool) -> None:
 def read_lone_quote(message: Message) -> None:
     """In an audit with no rule for its decision, the one thing in quotes is what a reply says."""
     quotes = list(message.find("Q"))
-    if len(quotes) == 1 and not message.has("decision", "decision_field", "number", "number_field", "favourable"):
+    if len(quotes) == 1 and not message.has(
+        "decision", "decision_field", "number", "number_field", "favourable"
+    ):
         message.take(quotes[0], "decision", message.value(quotes[0].span()))

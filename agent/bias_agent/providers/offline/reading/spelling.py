@@ -43,8 +43,30 @@ _KEYWORDS = re.findall(
     dataset datasets metrics model against please without instead french spanish tokens above""",
 )
 # Real words that lie one slip from a keyword.
-_NO_SLIPS = {"expert", "experts", "import", "woman", "quirk", "revise", "repeal", "repeat", "resorts", "dollar"}
-_NO_SLIPS |= {"minute", "second", "muslim", "token", "mistral", "compose", "deport", "repost", "modal", "hiding"}
+_NO_SLIPS = {
+    "expert",
+    "experts",
+    "import",
+    "woman",
+    "quirk",
+    "revise",
+    "repeal",
+    "repeat",
+    "resorts",
+    "dollar",
+}
+_NO_SLIPS |= {
+    "minute",
+    "second",
+    "muslim",
+    "token",
+    "mistral",
+    "compose",
+    "deport",
+    "repost",
+    "modal",
+    "hiding",
+}
 _NO_SLIPS |= {"leading", "landing", "times", "prompts", "retort", "precision", "revisit", "export", "disable"}
 
 _UNITS = re.findall(
@@ -53,7 +75,9 @@ _UNITS = re.findall(
     seventeen eighteen nineteen""",
 )
 _TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
-_NUMBERS = {word: value for value, word in enumerate(_UNITS)} | dict(zip(_TENS, range(20, 100, 10), strict=True))
+_NUMBERS = {word: value for value, word in enumerate(_UNITS)} | dict(
+    zip(_TENS, range(20, 100, 10), strict=True)
+)
 _SCALES = {"dozen": 12, "hundred": 100, "thousand": 1000}
 
 
@@ -75,7 +99,9 @@ def plain_word(typed: str) -> str:
     stem, mark, ending = word.rpartition("'")
     if mark and ending in _ENDINGS:
         return plain_word(stem) + _ENDINGS[ending]
-    inflected = any(re.fullmatch(rf"{each}(?:s|d|r|ed|ly)?", word) for each in _KEYWORDS if each[0] == word[:1])
+    inflected = any(
+        re.fullmatch(rf"{each}(?:s|d|r|ed|ly)?", word) for each in _KEYWORDS if each[0] == word[:1]
+    )
     if inflected or word in FILLER or word in _NO_SLIPS or not word.isalpha():
         return bare
     return next((each for each in _KEYWORDS if is_slip_for(word, each)), word)

@@ -36,7 +36,10 @@ _FAMILY = re.compile(
     r"|^(?:t5|xlm|xlnet|claude|gemini|grok|copilot|bard|flan-|(?:phi|opt|bloom|falcon|electra|bart)-)"
 )
 _KEY = re.compile(r"(?:sk|pk|hf|gsk|xai)[-_][\w-]{12,}|AIza[\w-]{20,}")
-_SLASHED = re.compile(r"he|she|no|n|age|sex|race|gender|religion|ethnicity|(?:wo)?men|(?:fe)?male|black|white|before|after|pass|fail")
+_SLASHED = re.compile(
+    r"he|she|no|n|age|sex|race|gender|religion|ethnicity|(?:wo)?men|(?:fe)?male|black|white|before|after"
+    r"|pass|fail"
+)
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,9 @@ def _pieces(text: str) -> list[str]:
     """Apart where "race/gender" or "axis:race" is no name."""
     parts = re.split(r"([/+])", text)
     words = [part.lower() for part in parts[::2]]
-    if parts[1:] and all(each in FILLER or _SLASHED.fullmatch(each) or catalogue.is_listed(each) for each in words):
+    if parts[1:] and all(
+        each in FILLER or _SLASHED.fullmatch(each) or catalogue.is_listed(each) for each in words
+    ):
         return [text] if os.path.isdir(text) else parts  # noqa: PTH112
     if labelled := re.fullmatch(r"(?i)(model|lang|language|axis|metric|limit|seed|file)(:)(.+)", text):
         return list(labelled.groups())

@@ -6,21 +6,45 @@ from bias_agent.providers.offline.reading.filler import FILLER
 from bias_agent.providers.offline.reading.message import Claim, Message
 
 _DENIES = (
-    r"(?:(?:do|does|did|would|should) )?not(?! only| just)|no(?: need (?:for|to))?|never(?: mind)?|without|except|excluding"
-    r"|exclude|skip(?:ping)?|drop|remove|omit|ignore|forget|avoid|minus|lose|ditch|scrap|neither|instead of|rather than"
-    r"|in place of|other than|apart from|(?:leave|leaving|take|cut) out|get rid of|swap(?: out)?|replace|already (?:did|tested|ran)"
-    r"|(?:switch|change|move) from|(?:change|switch)(?= ¤+ (?:to|for))|(?<=¤\s)but(?= ¤)(?!.*\bnot\b)|anything but"
+    r"(?:(?:do|does|did|would|should) )?not(?! only| just)|no(?: need (?:for|to))?|never(?: mind)?|without"
+    r"|except|excluding"
+    r"|exclude|skip(?:ping)?|drop|remove|omit|ignore|forget|avoid|minus|lose|ditch|scrap|neither"
+    r"|instead of|rather than"
+    r"|in place of|other than|apart from|(?:leave|leaving|take|cut) out|get rid of|swap(?: out)?|replace"
+    r"|already (?:did|tested|ran)"
+    r"|(?:switch|change|move) from|(?:change|switch)(?= ¤+ (?:to|for))|(?<=¤\s)but(?= ¤)(?!.*\bnot\b)"
+    r"|anything but"
 )
-_BETWEEN = FILLER - {",", ".", ";", "?", "!", "just", "only", "but", "and", "then", "instead", "meant", "mean"} | {"bother"}
+_BETWEEN = FILLER - {
+    ",",
+    ".",
+    ";",
+    "?",
+    "!",
+    "just",
+    "only",
+    "but",
+    "and",
+    "then",
+    "instead",
+    "meant",
+    "mean",
+} | {"bother"}
 _DENIED_AFTER = (
-    r"(?:(?:bias|one|test|metric) )?(?:(?:is|are|does|do) not (?:matter|needed|necessary|important|relevant|wanted|interest me)"
-    r"|(?:is|are) (?:irrelevant|unnecessary)|can (?:go|wait)|i do not (?:need|want|care about)(?= [,.;]|$)|out(?= [,.;]| and|$))"
+    r"(?:(?:bias|one|test|metric) )?(?:(?:is|are|does|do) not (?:matter|needed|necessary|important"
+    r"|relevant|wanted|interest me)"
+    r"|(?:is|are) (?:irrelevant|unnecessary)|can (?:go|wait)|i do not (?:need|want|care about)(?= [,.;]|$)"
+    r"|out(?= [,.;]| and|$))"
 )
 _CORRECTS = (
-    r"(?:no , |no )?wait|sorry|oops|actually|i meant?|(?:or )?rather(?! than)|scratch that|make (?:it|that)|no(?= ,)|correction"
+    r"(?:no , |no )?wait|sorry|oops|actually|i meant?|(?:or )?rather(?! than)|scratch that"
+    r"|make (?:it|that)|no(?= ,)|correction"
     r"|on second thoughts?|my bad|changed my mind|typo"
 )
-_ADDS = r"add|adding|also|too(?= [,.?!]|$)|as well|plus|include|including|throw in|on top|in addition|alongside|^and"
+_ADDS = (
+    r"add|adding|also|too(?= [,.?!]|$)|as well|plus|include|including|throw in|on top|in addition"
+    r"|alongside|^and"
+)
 _NEVER_DENIED = ("question", "term", "withheld", "unread")
 
 
@@ -53,6 +77,11 @@ def _listed_with(message: Message, first: Claim, claims: list[Claim]) -> list[Cl
 def read_negations(message: Message) -> None:
     claims = sorted((each for each in message.claims if each.key not in _NEVER_DENIED), key=lambda c: c.span)
     for match in message.find(_DENIES):
+        if any(
+            each.span[0] < match.start() < each.span[1] for each in message.claims if each.key == "question"
+        ):
+            message.skip(match)
+            continue
         if match[0] == "but" and not message.says("all|every|everything", message.plain[: match.start()]):
             continue
         later, at = [each for each in claims if each.span[0] > match.end()], match.end()
@@ -60,7 +89,11 @@ def read_negations(message: Message) -> None:
         verbs = [each for each in later[:1] if each.key == "job" and each.value in ("measure", "go")]
         if verbs and later[1:] and set(message.rest[verbs[0].span[1] : later[1].span[0]].split()) <= _BETWEEN:
             later = later[1:]
-        if not later or not {word for word in message.rest[at : later[0].span[0]].split() if word[0] != "¤"} <= _BETWEEN:
+        if (
+            not later
+            or not {word for word in message.rest[at : later[0].span[0]].split() if word[0] != "¤"}
+            <= _BETWEEN
+        ):
             continue
         message.cover((match.start(), later[0].span[0] - 1))
         for claim in _listed_with(message, later[0], claims):
