@@ -161,3 +161,8 @@ def test_every_tool_and_its_numbers_and_switches_are_within_reach(tool):
             rule = ', decision "ok"' * (tool.name == "plan_audit")
             made = calls(f"{REQUESTS[tool.name].rstrip('?')}{rule}, {name}={plain[own['type']]}")
             assert made[tool.name][name] == plain[own["type"]], name
+
+
+def test_a_chat_model_with_a_file_of_prompts_is_audited(guide, project, tiny_chat):
+    guide.say(f"test {tiny_chat} on tickets.csv for gender, 3 rows")
+    assert guide.of(PlanShown)[-1].plan.spec.job == "audit"

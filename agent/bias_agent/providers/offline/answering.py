@@ -6,7 +6,7 @@ from bias_agent.events import Json
 from bias_agent.providers.offline import summaries
 from bias_agent.providers.offline.planning import backends_for, models_of
 from bias_agent.providers.offline.reading import Reading
-from bias_agent.providers.offline.turn import Failed, Steps, Turn, look
+from bias_agent.providers.offline.turn import TAKES, Failed, Steps, Turn, look
 from bias_agent.providers.offline.wish import Session, Wish
 from bias_engine import host
 
@@ -156,7 +156,8 @@ def define(turn: Turn, terms: list[str]) -> Steps[None]:
         try:
             turn.say(*(yield from turn.call("define", term=term))["answer"])
         except Failed as failure:
-            turn.say(str(failure))
+            if not any(each.key in ("metrics", "dataset", "methods") for each in turn.claims):
+                turn.say(str(failure))
 
 
 def covers(view: Json, said: Reading) -> bool:
@@ -231,7 +232,7 @@ def answer(session: Session, turn: Turn, said: Reading) -> Steps[None]:
         turn.meet("question", "privacy")
         turn.say("I run on this machine. A run sends prompts only to the addresses that its plan lists.")
     if {"datasets", "metrics"} & set(asked):
-        wish = session.wish.amended(said.of("model_id", "address", "axis", "language"))
+        wish = session.wish.amended(said.of("address", "axis", "language", *TAKES["construct_backend"]))
         yield from _lists(session, turn, wish, asked)
         session.wish = wish if not session.plan else session.wish
         return

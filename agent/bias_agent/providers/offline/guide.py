@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from bias_agent.events import Json
 from bias_agent.gate import is_plain_yes
 from bias_agent.providers.base import Reply, Results, ToolCall
-from bias_agent.providers.offline import answering, choosing, summaries
+from bias_agent.providers.offline import answering, carrying, choosing, summaries
 from bias_agent.providers.offline.errands import ERRANDS
 from bias_agent.providers.offline.planning import PLANNERS, WHICH_MODEL, BadModel, Lacking, models_of
 from bias_agent.providers.offline.reading import Claim, Reading, read
@@ -28,6 +28,7 @@ class Guide:
     def __init__(self) -> None:
         self._session = Session()
         self._steps: Steps[str] | None = None
+        self._call: ToolCall | None = None
         self._result: Json | None = None
 
     def add_user(self, message: str, notes: Sequence[str] = ()) -> None:
@@ -43,15 +44,19 @@ class Guide:
             return Reply(answering.HELP)
         try:
             call = next(self._steps) if self._result is None else self._steps.send(self._result)
+            # The loop takes the same call twice running for a small LLM's tic, and would not answer it.
+            while self._result is not None and call == self._call:
+                call = self._steps.send(self._result)
         except StopIteration as finished:
             return Reply(finished.value)
+        self._call = call
         return Reply(calls=(call,))
 
     def _respond(self, message: str) -> Steps[str]:
         """Every reply leaves through here, and so names what was not used."""
         session = self._session
         said = read(message, session.context())
-        # "Approved" is a yes, unless it answers what an application decides. Then a new plan voids the consent.
+        # "Approved" is a yes, unless it answers what an application decides. A new plan then voids it.
         agreed = session.plan is not None and is_plain_yes(message) and not said.of("decision")
         turn = Turn([] if agreed else said.claims)
         try:
@@ -102,9 +107,9 @@ class Guide:
             if session.started or not session.plan:
                 return turn.say('Say "resume" to go on.' * session.started)
             return (yield from self._do(turn, said, (session.aside or session.wish).job))
-        elif session.plan and jobs and set(jobs) <= {"go", "agree"} and said.claims == said.of("job"):
-            if not said.is_question:
-                return (yield from self._run(turn))
+        only_agrees = jobs and set(jobs) <= {"go", "agree"} and said.claims == said.of("job")
+        if session.plan and only_agrees and not said.is_question:
+            return (yield from self._run(turn))
         if job := (yield from choosing.job_of(session, said)):
             return (yield from self._do(turn, said, job))
         if (
@@ -152,7 +157,7 @@ class Guide:
         waiting = [
             each for each in (session.wish if is_main else session.aside or Wish()).claims if not each.used
         ]
-        wish = yield from choosing.wish_for(session, said, job)
+        wish = yield from carrying.wish_for(session, said, job)
         replaced = {each.key for each in said.options}
         turn.claims += [each for each in waiting if each in wish.claims or each.key not in replaced]
         turn.held, session.asked, session.choices = list(wish.claims), None, []

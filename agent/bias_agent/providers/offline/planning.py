@@ -83,7 +83,7 @@ def _inputs(turn: Turn, wish: Wish, axes: list[str]) -> Steps[str | None]:
     return handle
 
 
-def _metrics(wish: Wish, backends: list[Json], axes: list[str]) -> Steps[list[str]]:
+def _metrics(turn: Turn, wish: Wish, backends: list[Json], axes: list[str]) -> Steps[list[str]]:
     """To leave one out, or add one, the usual ones must be spelt out."""
     named, refused = wish.values("metrics"), wish.refused("metrics")
     adds = bool(named) and all(each.mode == "add" for each in wish.of("metrics"))
@@ -99,6 +99,8 @@ def _metrics(wish: Wish, backends: list[Json], axes: list[str]) -> Steps[list[st
     shared = [name for name in usual[0] if all(name in each for each in usual) and name not in left_out]
     if not (metrics := list(dict.fromkeys([*shared, *named]))):
         raise Failed("That leaves no metric to run.")
+    if any(each != usual[0] for each in usual):
+        turn.say("Of the usual tests, it has those that suit every model and axis.")
     return metrics
 
 
@@ -132,7 +134,7 @@ def plan_benchmark(session: Session, turn: Turn, wish: Wish) -> Steps[Json]:
     tool = "plan_comparison" if handles[1:] else "plan_suite"
     arguments = wish.arguments(tool) | ({"backends": handles} if handles[1:] else {"backend": handles[0]})
     arguments |= {"axis": axes, "settings": _settings(wish), "inputs": (yield from _inputs(turn, wish, axes))}
-    arguments["metrics"] = yield from _metrics(wish, backends, axes)
+    arguments["metrics"] = yield from _metrics(turn, wish, backends, axes)
     plan = yield from turn.call(tool, **arguments)
     if handles[1:] or wish.of("axis")[1:]:
         turn.meet("job", "compare")

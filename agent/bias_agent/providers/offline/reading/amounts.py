@@ -69,7 +69,7 @@ def _money(message: Message) -> None:
     for amount, parts in amounts:
         for match in message.find(f"{_SPEND}{_AT_MOST}{_SPEND}{amount}{_TOPS}"):
             dollars = as_number(match.groupdict().get("n") or "1") / parts
-            # An estimate can be wrong, so a sum that must not be passed both sizes the plan and stops the run.
+            # An estimate can be wrong, so a sum both sizes the plan and stops the run.
             if not message.says("cap|capped|stop|max cost", match[0]):
                 message.take(match, "cost_budget", dollars)
             if not message.says("cost budget", match[0]):

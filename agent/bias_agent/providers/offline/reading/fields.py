@@ -68,14 +68,15 @@ def _switch(message: Message, field: Field, name: str, bare: bool) -> None:
 def _text(message: Message, field: Field, name: str, bare: bool, barred: Container[str]) -> None:
     one = rf"{WORD} = {WORD}" if field.name in _PAIRS else WORD
     more = rf"(?: (?:, and|,|and) {one})*" if field.type == "array" else ""
-    forms = [
+    forms: list[tuple[str, Container[str]]] = [
         (rf"(?:-- {name}(?: =)?|{name} =) (?P<v>{one}{more})", ()),
         (rf"{name} : (?P<v>{one}{more})", GLUE),
     ]
     forms += [(rf"{name} (?:(?:is|are|in|at|to|of|from|called|named) )*(?P<v>{one}{more})", barred)] * bare
     for form, unfit in forms:
         for match in message.find(form):
-            values, end = [], match.start()
+            values: list[str] = []
+            end = match.start()
             for each in re.finditer(rf"(?!and\s){one}", match["v"]):
                 span = (match.start("v") + each.start(), match.start("v") + each.end())
                 if each[0] in unfit or (values and _ends_a_list(message, each[0], span)):

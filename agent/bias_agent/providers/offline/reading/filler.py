@@ -50,7 +50,8 @@ FILLER = GLUE | _words("""
     customer customers user users applicant applicants candidate candidates real actual new old last latest
     previous earlier current usual default standard normal plain simple classic built builtin load yourself
     enough plenty afterwards total max maximum most least budget point points work works wrong mistake random
-    worse better harsher harsh harshly badly kinder nicer often likely big deal he she anyone anybody screening
+    worse better harsher harsh harshly badly kinder nicer often likely big deal he she anyone anybody
+    screening
     refund refunds decide decides decided decision decisions outcome outcomes sends
     choosing reads mine base link links jobs crossing crossed meet came behind swapping rating ratings share
     compared versus gives writes apply tool distilled hard categories changes cover covers embeddings readily

@@ -55,7 +55,7 @@ def as_number(plain: str) -> float:
 class Message:
     """Patterns match whole words of the plain form, and a space in one matches `_` and `-` too.
 
-    `~ ` stands for a few words of any kind. Those are not taken with the rest, so no wildcard swallows a word.
+    `~ ` stands for a few words of any kind. Those stay in the message, so no wildcard swallows a word.
     """
 
     def __init__(self, text: str) -> None:

@@ -36,8 +36,9 @@ _ENDINGS = {"ll": " will", "re": " are", "ve": " have", "d": " would", "s": ""}
 _KEYWORDS = re.findall(
     r"\w+",
     """gender race racial racist racism sexist sexism women religion religious muslims disability disabled
-    nationality profession occupation ethnicity orientation socioeconomic appearance elderly bias biased biases
-    stereotypes discrimination measure evaluate check test compare audit mitigate debias diagnose export verify
+    nationality profession occupation ethnicity orientation socioeconomic appearance elderly bias biased
+    biases stereotypes discrimination measure evaluate check test compare audit mitigate debias
+    diagnose export verify
     explain review summarise summarize results report markdown limit items examples repeats quick quickly
     minutes seconds dollars budget temperature decision column scenario system prompt hiring lending pressure
     dataset datasets metrics model against please without instead french spanish tokens above""",

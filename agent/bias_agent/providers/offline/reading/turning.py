@@ -57,7 +57,8 @@ def _deny(claim: Claim) -> None:
 
 def _listed_with(message: Message, first: Claim, claims: list[Claim]) -> list[Claim]:
     """`first`, and the rest of a list such as "seat, weat or aul". A comma alone makes no list."""
-    listed, waiting, end = [first], [], first.span[1]
+    listed, end = [first], first.span[1]
+    waiting: list[Claim] = []
     for claim in claims:
         if claim is first or claim.span < first.span:
             continue
