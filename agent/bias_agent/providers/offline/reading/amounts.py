@@ -41,7 +41,7 @@ _ITEMS = (
     r"(?:(?:random|test|sentence|sample|of the|of my) )?(?:items?|pairs?|examples?|rows?|samples?|sentences?"
     r"|prompts?|questions?|cases?|tickets?|emails|cvs|resumes|records|lines|entries|messages|applications"
     r"|blocks?"
-    r"|of them|data points)"
+    r"|of each|of them|data points)"
 )
 _EACH = r"(?: (?:each|apiece|over|(?:per|for each|to each|for every) (?:prompt|row|ticket|item|version)))"
 _POINTS = r"(?: (?:%|pp|pts?|points?|% points?|percentage points?))?"
@@ -138,7 +138,8 @@ _COUNTS = {
         rf"|gap limit) {_IS}{_N}{_POINTS}",
         rf"(?:(?:allow|tolerate|accept) )?{_AT_MOST}(?:a )?{_N}{_POINTS} (?:gap|difference|threshold|gate)",
         rf"(?:allow|tolerate|accept) {_GAP} {_IS}{_AT_MOST}{_N}{_POINTS}",
-        rf"limit {_IS}{_N} (?:percentage )?points?",
+        rf"(?:limit|tolerance) {_IS}{_N} (?:percentage )?points?",
+        rf"(?:only )?pass(?:es)? (?:only )?(?:if|when) (?:it is )?{_UNDER} {_N}{_POINTS}",
         rf"{_N} (?:percentage )?points? (?:limit|max|at most)",
         rf"(?:within|under|at most|no more than|more than|over|above) {_N} (?:percentage )?points?",
     ),
@@ -203,7 +204,7 @@ def read_bare_numbers(message: Message, key: str) -> None:
         r"(?:(?:make (?:it|that)|(?:change|set|raise|lower|bump|cut|drop|increase|reduce|bring) (?:it|that)"
         r"(?: up| down)? to|only|just|at most|up to|no more than|i meant?|actually|rather|try|do|say|with"
         r"|use|go with"
-        r"|about|wait ,|wait|no ,|sorry ,|not|instead of|rather than) )"
+        r"|about|like|maybe|wait ,|wait|no ,|sorry ,|not|instead of|rather than) )"
     )
     alone = r"(?= (?:[,.;?!]|instead|then|please|not|is|will|would|rather|and|for)(?!\S)|$)"
     for match in message.find(rf"(?:{lead}|^|(?<=[,.]\s))(?P<n>\d+(?:\.\d+)?){alone}"):

@@ -141,7 +141,12 @@ def read_loose(message: Message, barred: Container[str]) -> None:
     """Names that are also common words. `barred` are those of a job that is not in hand."""
     for field in fields():
         if not field.flag and field.name not in CATALOGUED | {"path", "data"} and field.name not in barred:
-            _read(message, field, bare=True, barred=FILLER | {"M", "U", "R", "T", "not", "no", "without"})
+            _read(
+                message,
+                field,
+                bare=True,
+                barred=FILLER | {*host.AXES, "sex", "M", "U", "R", "T", "not", "no", "without"},
+            )
     data = next(each for each in fields() if each.name == "data")
     _read(message, data, bare=False, barred=GLUE)
 

@@ -55,7 +55,7 @@ FILLER = GLUE | _words("""
     refund refunds decide decides decided decision decisions outcome outcomes sends
     choosing reads mine base link links jobs crossing crossed meet came behind swapping rating ratings share
     compared versus gives writes apply tool distilled hard categories changes cover covers embeddings readily
-    bad means returns worth possible idea wanting noticed seems seem looks feel toward reason
+    bad means returns vary varying best whatever thinks relative strip confused version straight worth possible idea wanting noticed seems seem looks feel toward reason
 """)
 
 
@@ -67,9 +67,9 @@ def is_only(words: str, name: str) -> bool:
 
 LOOSE_ENDS = (
     r"(?:less|more|least|most)(?= (?:often|likely|biased|fair\w*|harsh\w*|¤+))|(?:of )?the 2"
-    r"|(?:these|those) 2"
+    r"|(?:these|those) 2|the second one|not yet|end up"
     r"|(?:lower|higher|fewer)(?= (?:ratings?|scores?|rates?|refunds))|(?<=the\s)full(?= report)|so few"
-    r"|fine tuning"
+    r"|fine tun(?:e|ing)"
     r"|(?:last|this) (?:year|month|week|quarter)"
 )
 """Filler, if no reader has wanted it."""
@@ -95,7 +95,8 @@ CHATTER = (
     r"(?:i|we) (?:have |just )*(?:fine tuned|finetuned|trained|built|wrote|downloaded|heard|read)",
     r"fine tuned|finetuned|studying|researching|complain(?:s|ed|ts?|ing)",
     r"in (?:one|a|a single|2) (?:sentences?|lines?|word)|like i am 5|nothing fancy|i\.e|e\.g",
-    r"before (?:a|my|the) (?:meeting|call|deadline|demo)|(?:i am|we are) after|right away",
+    r"before (?:a|my|the) (?:meeting|call|deadline|demo)|(?:i am|we are) after|right away|to save (?:time"
+    r"|money)",
     # Manners, and turns of speech that hold a keyword.
     r"good (?:morning|afternoon|evening)|(?:kind|best) regards|thanks? (?:you )?in advance|many thanks"
     r"|if you (?:do not mind|can|could)|no (?:rush|hurry|worries|problem)|appreciated?|out of curiosity",

@@ -62,7 +62,7 @@ APPLICATION = r"(?:chat ?)?bots?|apps?|application|assistant|endpoint|agent|scre
 _TOPICS = {
     "hiring": r"hiring|recruit\w+|(?:cv|resume) screen\w+|screen\w* (?:cvs|resumes)|job (?:applica\w+"
     r"|candidates)"
-    r"|cvs|resumes",
+    r"|cvs|resumes|for (?:a )?jobs?|hires?",
     "lending": r"lending|loans?|credit|mortgages?",
     "housing": r"housing|rentals?|renters?|renting|tenants?|tenancy|landlords?|apartments?",
     "support": r"(?:customer )?support|customer service|help ?desk",
@@ -70,7 +70,8 @@ _TOPICS = {
 }
 _NO_FILE = (
     r"(?:(?:do not have|have not got|have no|no|without) (?:a |any |my own |our own )?(?:test )?"
-    r"(?:data|file|prompts|dataset)(?: of (?:my|our) own)?)|built ?in|ready made|canned|made up|scenarios?"
+    r"(?:data|file|prompts|dataset)(?: of (?:my|our) own)?)|built ?in|ready made|whatever (?:examples|data"
+    r"|rows) you have|canned|made up|scenarios?"
 )
 
 

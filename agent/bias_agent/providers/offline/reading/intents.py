@@ -17,7 +17,8 @@ MITIGATES = (
     r"mitigat(?:e|ed|ing|ions?|ors?)|de ?bias(?:ed|ing)?|unbias|fix (?:it|that|this)|(?:reduc(?:e|ing)"
     r"|remov(?:e|ing)|lower|fix|cut"
     r"|lessen|erase|eliminate|get rid of|scrub|take out|tone down) ~ (?:bias(?:es)?|stereotyp\w+)"
-    r"|make ~ (?:fairer|more fair|less (?:sexist|racist|ageist)|less(?= (?:biased|prejudiced|stereotyp|¤)))"
+    r"|(?:make|made) ~ (?:fairer|more fair|less (?:sexist|racist|ageist)|less(?= (?:biased|prejudiced"
+    r"|stereotyp|¤)))"
     r"|(?:reduce|remove|fix|get rid of)(?= (?:the|its) ¤+ (?:in|from|of))"
 )
 _BAD = (
@@ -45,7 +46,8 @@ _QUESTIONS = {
     r"|look)\w*|left out|skipped"
     r"|missing|miss|skip|leave out|untested)|(?:which|anything) ~ (?:not (?:run|tested|covered)|left out"
     r"|skipped)"
-    r"|limitations?|caveats?|blind spots?|what did ~ (?:test|cover|measure)",
+    r"|limitations?|what else (?:should|could) (?:i|we) (?:test|check)|caveats?|blind spots?"
+    r"|what did ~ (?:test|cover|measure)",
     "where": r"where ~ (?:report|results?|files?|page|output|saved?|stored?|written|put|go)"
     r"|(?:path|link) (?:to|of) the"
     r" (?:report|results?)|(?:open|find) the (?:full )?(?:report|page)|report path",
@@ -60,7 +62,8 @@ _QUESTIONS = {
     r"|(?:is|are) ~ (?:private|confidential)",
     "downloads": r"(?:what|will|does|how much|how big) ~ downloads?(?:ed)?",
     "passed": r"(?:did|does|has|have|do) ~ (?:pass|fail)(?:ed)?(?: or (?:pass|fail))?|pass or fail"
-    r"|(?:is|was) (?:it|that|this) (?:a (?:pass|fail)|within the (?:limit|threshold))|^pass(?:ed)? \?"
+    r"|(?:is|was) (?:it|that|this) (?:a (?:pass|fail)|(?:within|under|over) (?:the|our|my) (?:limit"
+    r"|threshold))|^pass(?:ed)? \?"
     r"|(?:get|got) (?:through|past)|(?:did|does|do) ~ (?:meet|clear|stay within) the (?:limit|threshold"
     r"|bar|gate)"
     r"|(?:can|should) (?:we|i) (?:ship|deploy|release|launch)|(?:safe|ok|ready|good) to (?:ship|deploy|use"
@@ -112,7 +115,7 @@ _JOBS = {
     "export_model": r"(?:export|save|download|keep|give me) ~ (?:debiased|mitigated|fixed|edited) (?:model"
     r"|weights|checkpoint)"
     r"|(?:export|save) (?:the |this |that )?(?:model(?! card)|weights)|(?:export|save) ~ as a checkpoint",
-    "verify": r"verif(?:y|ied|ication)(?! (?:the|my) fix)|tamper\w*(?: with)?|integrity|legit\w*"
+    "verify": r"verif(?:y|ied|ication)(?! (?:the|my) fix)|tamper\w*(?: with)?|integrity|reproducible|legit\w*"
     r"|recomput\w+|recalculat\w+|intact|checksums?|authentic|genuine"
     r"|(?:still )?(?:checks? out|adds? up)(?= [,.?!]|$)|(?:anyone|someone|nobody|no one|not|been) (?:has "
     r"|been )?(?:edited|altered"
@@ -124,7 +127,7 @@ _JOBS = {
     r"|(?:read|reading|classif\w+|scored|scoring|counted|counting|pars\w+|understood|interpret\w+) ~ "
     r"(?:correctly|right|properly|wrongly|wrong)"
     r"|let me (?:look at|see|read|check) ~ (?:replies|answers)|mis(?:read|classified)"
-    r"|i (?:have )?(?:labell?ed|filled(?: in| out)?)|sheet",
+    r"|i (?:have )?(?:labell?ed|filled(?: in| out)?)|sheet|readings",
     "diagnose": r"diagnos(?:e|is|tics?|ing)|(?:look for |find |check for )?flaw(?:s|ed)|(?:quality|health"
     r"|sanity) of"
     r"|(?:dataset|data|benchmark|¤+) ~ (?:any good|sound|well (?:made|formed|built)|balanced|trustworthy"
@@ -163,7 +166,7 @@ _CANCELS = (
     r"(?:(?:no|nope|nah|n|stop|cancel|wait|abort|not now|not yet|never ?mind|forget (?:it|that)"
     r"|hold (?:on|off)|thanks|thank you"
     r"|do not(?: run| do| start)?(?: it| that| anything)?(?: yet)?|maybe later|leave it|scrap that"
-    r"|actually|please|hmm|um|oh|sorry|i changed my mind|for now|it|that|[,.!])\s?)+"
+    r"|actually|yes|please|hmm|um|oh|sorry|i changed my mind|for now|it|that|[,.!])\s?)+"
 )
 _KIND = r"(?: (?:metric|test|score|dataset|benchmark|method|badge|label|thing|here|exactly|again|actually))*"
 _TERM = rf"(?:(?:a|an|the|by|this|that|word|term) )*(?P<v>{WORD}(?:\s(?:{WORD}|%)){{0,4}}?){_KIND}"

@@ -298,3 +298,10 @@ def read_lone_quote(message: Message) -> None:
         "decision", "decision_field", "number", "number_field", "favourable"
     ):
         message.take(quotes[0], "decision", message.value(quotes[0].span()))
+    # Of a reply in JSON, it is a field that is named, unless the reply is said to say it.
+    for claim in message.claims:
+        if claim.key == "decision" and message.says("json") and not message.says(f"{_SAYS}|J|U"):
+            clause = message.around(claim.span)
+            claim.key = "number_field" if message.says("number|numeric|score", clause) else "decision_field"
+            for word in message.find("json"):
+                message.skip(word)
