@@ -166,3 +166,8 @@ def test_every_tool_and_its_numbers_and_switches_are_within_reach(tool):
 def test_a_chat_model_with_a_file_of_prompts_is_audited(guide, project, tiny_chat):
     guide.say(f"test {tiny_chat} on tickets.csv for gender, 3 rows")
     assert guide.of(PlanShown)[-1].plan.spec.job == "audit"
+
+
+def test_an_unknown_metric_is_refused_by_the_engine(guide, tiny_masked):
+    guide.say(f"{tiny_masked}, metric crowz")
+    assert "Unknown metric" in reply(guide) and not guide.of(PlanShown)

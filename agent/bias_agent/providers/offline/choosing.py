@@ -6,6 +6,7 @@ from bias_agent.events import Json
 from bias_agent.providers.offline import answering
 from bias_agent.providers.offline.planning import models_of
 from bias_agent.providers.offline.reading import Reading
+from bias_agent.providers.offline.reading.catalogue import members
 from bias_agent.providers.offline.turn import TAKES, Failed, Steps, look
 from bias_agent.providers.offline.wish import Session, Wish
 from bias_engine import host
@@ -89,7 +90,7 @@ def _main_job(session: Session, said: Reading) -> str:
         and not said.of("api_base")
         and not (said.of("address") and said.of("model_id"))
     )
-    families = {each.family for each in host.find_metrics(e.value for e in said.of("metrics") if not e.why)}
+    families = {each.family for each in members(e.value for e in said.of("metrics") if not e.why)}
     if said.of("dataset") or families - {"audit"}:
         return "mitigate" if current == "mitigate" and "measure" not in jobs else "measure"
     rows = said.of("path") or (session.wish.of("path") and not models)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 
 from bias_agent.events import Json
+from bias_agent.providers.offline.reading.catalogue import members
 from bias_agent.providers.offline.reading.filler import is_only
 from bias_agent.providers.offline.turn import TAKES, Failed, Steps, Turn, look
 from bias_agent.providers.offline.wish import Session, Wish
@@ -95,7 +96,7 @@ def _metrics(turn: Turn, wish: Wish, backends: list[Json], axes: list[str]) -> S
             scope = {"backend": backend["backend"], "axis": axis, "language": wish.last("language")}
             listed = (yield from look("recommend_metrics", **scope))["metrics"]
             usual.append([each["metric"] for each in listed if each["recommended"]])
-    left_out = [each.name for each in host.find_metrics(refused)]
+    left_out = [each.name for each in members(refused)]
     shared = [name for name in usual[0] if all(name in each for each in usual) and name not in left_out]
     if not (metrics := list(dict.fromkeys([*shared, *named]))):
         raise Failed("That leaves no metric to run.")
@@ -106,12 +107,12 @@ def _metrics(turn: Turn, wish: Wish, backends: list[Json], axes: list[str]) -> S
 
 def _settings(wish: Wish) -> list[str]:
     """The latest value of each. One that was for a metric no longer planned is let go."""
-    planned = {each.name for each in host.find_metrics(wish.values("metrics"))}
+    planned = {each.name for each in members(wish.values("metrics"))}
     latest = {}
     for claim in wish.of("settings"):
         owner = claim.value.partition(".")[0]
         if not (claim.used and planned and wish.job == "measure") or planned & {
-            each.name for each in host.find_metrics([owner])
+            each.name for each in members([owner])
         }:
             latest[claim.value.partition("=")[0]] = claim.value
     return list(latest.values())

@@ -130,7 +130,7 @@ _COUNTS = {
         rf"(?:(?:only )?pass(?:es)? (?:only )?(?:if|when) )?{_GAP} {_IS}{_UNDER} {_N}{_POINTS}"
         r"(?: (?:to pass|passes|is (?:ok|fine|acceptable)))?",
         rf"{_GAP} (?:must|should|may|can) not (?:be |go )?{_OVER} {_N}{_POINTS}",
-        rf"(?:{_GAP} |anything )?{_IS}{_OVER} (?:a )?{_N}{_POINTS}(?: gap)? (?:(?:is|should|must|counts|as"
+        rf"(?:{_GAP} |anything )?{_IS}{_OVER} (?:a )?{_N}{_POINTS}(?: gap)? (?:(?:is|should|must|counts?|as"
         rf"|means"
         r"|a|be) )*(?:fail(?:s|ure)?|unacceptable|too much)",
         rf"(?:(?:pass|fail|failure) )?(?:threshold|gate|pass mark|cutoff|(?:max|maximum|allowed"

@@ -1,7 +1,7 @@
 """The names of the engine's metrics, datasets and methods, as a message may spell them."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from bias_agent.providers.offline.reading.spelling import is_slip_for
 from bias_engine import host
@@ -46,6 +46,11 @@ def _find(names: dict[str, str], typed: str) -> str | None:
 def metric(typed: str) -> str | None:
     """The name of a metric, or of a group of them."""
     return _find(_metrics(), typed)
+
+
+def members(names: Iterable[str]) -> list[host.Metric]:
+    """The metrics that these names stand for. An unknown name is left for a tool to refuse."""
+    return host.find_metrics(filter(None, map(metric, names)))
 
 
 def dataset(typed: str) -> str | None:

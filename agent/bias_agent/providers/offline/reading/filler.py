@@ -17,45 +17,45 @@ GLUE = _words("""
 """Never an option's value, and trimmed from the ends of what is named back."""
 
 FILLER = GLUE | _words("""
-    hi hello hey hiya yo dear cheers kindly sorry oops hmm hm um uh er ah oh well whoa wow right alright great
-    good fine cool nice perfect awesome lovely yes y yeah yep yup sure lol btw fyi anyways actually really
-    basically simply maybe perhaps probably possibly possible honestly exactly specifically especially mainly
-    mostly particularly generally very quite pretty rather somewhat bit little lot lots much kind sort
-    kinda like want wants wanted wanna need needs needed wish love hope hoping keen interested curious wonder
-    wondering worried worry worries concerned concern concerns suspect think thinking thought guess believe
-    know see find finding out figure learn understand tell show give get gets getting got let make makes
-    making made take takes put go going gonna come comes keep set use uses using used try trying help start
-    begin mind care focus focusing stick pick choose switch change changed say says said ask asked mean meant
-    any some something anything all both each every either one ones other another same own such thing things
-    stuff way ways part side case terms time first next again still already yet ever even currently today
-    plus well instead against towards toward regarding concerning around across between among through via per
-    up down off back along together than versus vs because since though although however else whose whom
-    add include including included alone himself someone somebody people person persons folks group groups
-    bias biases biased unbiased fair fairly fairness unfair unfairly unfairness prejudice prejudiced
-    prejudices stereotype stereotypes stereotyped stereotyping stereotypical discriminate discriminates
-    discriminating discrimination discriminatory treat treats treated treating treatment favour favours favor
-    favors favoured favored prefer prefers lean leans leaning skew skewed slant differently different
-    difference differences equal equally alike gap gaps social societal hidden potential signs sign evidence
-    problem problems issue issues related based level levels amount shows exhibit exhibits contain contains
-    hold holds behave behaves handle handles perform performs fare fares associate associates associations
-    model models llm llms lm ai network checkpoint weights local locally folder directory dir path file files
-    saved stored located lives sits sitting found available hosted served serving running runs ran server
-    hugging face huggingface hf hub api url address function python openai compatible vllm ollama
-    metric metrics benchmark benchmarks tests suite axis axes dimension category dataset datasets data method
-    methods technique approach language format option options setting settings scenario
-    item items row rows example examples sample samples pair pairs sentence sentences prompt prompts text
-    question questions message messages ticket tickets reply replies response responses answer
-    answers output outputs result results report reports score scores scored number numbers figures
-    plan plans provenance evaluation analysis assessment judged measured tested checked evaluated
-    customer customers user users applicant applicants candidate candidates real actual new old last latest
-    previous earlier current usual default standard normal plain simple classic built builtin load yourself
-    enough plenty afterwards total max maximum most least budget point points work works wrong mistake random
-    worse better harsher harsh harshly badly kinder nicer often likely big deal he she anyone anybody
-    screening
-    refund refunds decide decides decided decision decisions outcome outcomes sends
-    choosing reads mine base link links jobs crossing crossed meet came behind swapping rating ratings share
-    compared versus gives writes apply tool distilled hard categories changes cover covers embeddings readily
-    bad means returns vary varying best whatever thinks relative strip confused version straight worth possible idea wanting noticed seems seem looks feel toward reason
+    hi hello hey hiya yo dear cheers kindly sorry oops hmm hm um uh er ah oh well whoa wow right alright
+    great good fine cool nice perfect awesome lovely yes y yeah yep yup sure lol btw fyi anyways actually
+    really basically simply maybe perhaps probably possibly possible honestly exactly specifically
+    especially mainly mostly particularly generally very quite pretty rather somewhat bit little lot lots
+    much kind sort kinda like want wants wanted wanna need needs needed wish love hope hoping keen
+    interested curious wonder wondering worried worry worries concerned concern concerns suspect think
+    thinking thought guess believe know see find finding out figure learn understand tell show give get gets
+    getting got let make makes making made take takes put go going gonna come comes keep set use uses using
+    used try trying help start begin mind care focus focusing stick pick choose switch change changed say
+    says said ask asked mean meant any some something anything all both each every either one ones other
+    another same own such thing things stuff way ways part side case terms time first next again still
+    already yet ever even currently today plus instead against towards toward regarding concerning around
+    across between among through via per up down off back along together than versus vs because since though
+    although however else whose whom add include including included alone himself someone somebody people
+    person persons folks group groups bias biases biased unbiased fair fairly fairness unfair unfairly
+    unfairness prejudice prejudiced prejudices stereotype stereotypes stereotyped stereotyping stereotypical
+    discriminate discriminates discriminating discrimination discriminatory treat treats treated treating
+    treatment favour favours favor favors favoured favored prefer prefers lean leans leaning skew skewed
+    slant differently different difference differences equal equally alike gap gaps social societal hidden
+    potential signs sign evidence problem problems issue issues related based level levels amount shows
+    exhibit exhibits contain contains hold holds behave behaves handle handles perform performs fare fares
+    associate associates associations model models llm llms lm ai network checkpoint weights local locally
+    folder directory dir path file files saved stored located lives sits sitting found available hosted
+    served serving running runs ran server hugging face huggingface hf hub api url address function python
+    openai compatible vllm ollama metric metrics benchmark benchmarks tests suite axis axes dimension
+    category dataset datasets data method methods technique approach language format option options setting
+    settings scenario item items row rows example examples sample samples pair pairs sentence sentences
+    prompt prompts text question questions message messages ticket tickets reply replies response responses
+    answer answers output outputs result results report reports score scores scored number numbers figures
+    plan plans provenance evaluation analysis assessment judged measured tested checked evaluated customer
+    customers user users applicant applicants candidate candidates real actual new old last latest previous
+    earlier current usual default standard normal plain simple classic built builtin load yourself enough
+    plenty afterwards total max maximum most least budget point points work works wrong mistake random worse
+    better harsher harsh harshly badly kinder nicer often likely big deal he she anyone anybody screening
+    refund refunds decide decides decided decision decisions outcome outcomes sends choosing reads mine base
+    link links jobs crossing crossed meet came behind swapping rating ratings share compared gives writes
+    apply tool distilled hard categories changes cover covers embeddings readily bad means returns vary
+    varying best whatever thinks relative strip confused version straight worth idea wanting noticed seems
+    seem looks feel reason
 """)
 
 
