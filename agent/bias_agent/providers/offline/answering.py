@@ -6,6 +6,7 @@ from bias_agent.events import Json
 from bias_agent.providers.offline import summaries
 from bias_agent.providers.offline.planning import backends_for, models_of
 from bias_agent.providers.offline.reading import Reading
+from bias_agent.providers.offline.reading.filler import is_only
 from bias_agent.providers.offline.turn import TAKES, Failed, Steps, Turn, look
 from bias_agent.providers.offline.wish import Session, Wish
 from bias_engine import host
@@ -255,5 +256,5 @@ def answer(session: Session, turn: Turn, said: Reading) -> Steps[None]:
         yield from about_the_result(session, turn, said, of_result)
     for claim, term in terms:
         yield from define(turn, [term])
-        claim.used = True
+        claim.used |= is_only(claim.words, *(name for own, name in terms if own is claim))
         turn.meet("question", *asked)

@@ -59,9 +59,10 @@ FILLER = GLUE | _words("""
 """)
 
 
-def is_only(words: str, name: str) -> bool:
-    """Whether `words` are that name, with nothing but filler round it."""
-    rest, count = re.subn(rf"(?<!\w){re.escape(name.lower())}(?!\w)", " ", words.lower())
+def is_only(words: str, *names: str) -> bool:
+    """Whether `words` are those names, with nothing but filler round them."""
+    named = "|".join(re.escape(each.lower()) for each in names)
+    rest, count = re.subn(rf"(?<!\w)(?:{named})(?!\w)", " ", words.lower())
     return count > 0 and set(re.findall(r"\w+", rest)) <= FILLER
 
 

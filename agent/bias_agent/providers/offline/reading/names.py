@@ -33,7 +33,7 @@ _FORMATS = {
     "csv": r"csv|spreadsheet",
     "xlsx": r"excel|xlsx|workbook",
     "bibtex": r"bibtex|bib|citations?|cite|references|bibliography",
-    "tex": r"latex|tex|overleaf",
+    "tex": r"(?:latex|tex|overleaf)(?: tables?)?",
     "pdf": r"pdf",
     "svg": r"svg",
     "methods": r"methods (?:section|paragraph|text)|(?<=as\s)methods",
