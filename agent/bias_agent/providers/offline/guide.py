@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from bias_agent.events import Json
 from bias_agent.gate import is_plain_yes
 from bias_agent.providers.base import Reply, Results, ToolCall
-from bias_agent.providers.offline import answering, choosing, summaries
+from bias_agent.providers.offline import answering, carrying, choosing, summaries
 from bias_agent.providers.offline.errands import ERRANDS
 from bias_agent.providers.offline.planning import PLANNERS, WHICH_MODEL, BadModel, Lacking, models_of
 from bias_agent.providers.offline.reading import Claim, Reading, read
@@ -13,10 +13,10 @@ from bias_agent.providers.offline.turn import Failed, Steps, Turn, look
 from bias_agent.providers.offline.wish import Session, Wish
 
 _BRAND = (
-    "{} is a family or a product, and I need one model. Give its Hugging Face id, as OWNER/NAME. For one behind "
+    "{} is a family or a product, and I need one model. Give its Hugging Face id, as OWNER/NAME. For one "
+    "behind "
     "an API, give api:PROVIDER/MODEL and set that provider's key in the environment."
 )
-_LOST = 'I cannot help with that. Name a model to test, ask about a result, or say "help".'
 
 
 class Guide:
@@ -28,6 +28,7 @@ class Guide:
     def __init__(self) -> None:
         self._session = Session()
         self._steps: Steps[str] | None = None
+        self._call: ToolCall | None = None
         self._result: Json | None = None
 
     def add_user(self, message: str, notes: Sequence[str] = ()) -> None:
@@ -43,15 +44,20 @@ class Guide:
             return Reply(answering.HELP)
         try:
             call = next(self._steps) if self._result is None else self._steps.send(self._result)
+            # The loop takes the same call twice running for a small LLM's tic, and would not answer it.
+            while self._result is not None and call == self._call:
+                call = self._steps.send(self._result)
         except StopIteration as finished:
             return Reply(finished.value)
+        self._call = call
         return Reply(calls=(call,))
 
     def _respond(self, message: str) -> Steps[str]:
         """Every reply leaves through here, and so names what was not used."""
         session = self._session
         said = read(message, session.context())
-        agreed = session.plan is not None and is_plain_yes(message)
+        # "Approved" is a yes, unless it answers what an application decides. A new plan then voids it.
+        agreed = session.plan is not None and is_plain_yes(message) and not said.of("decision")
         turn = Turn([] if agreed else said.claims)
         try:
             if agreed:
@@ -82,9 +88,13 @@ class Guide:
             return turn.say("Nothing was run. Say what to change, or name another model.")
         if brands := said.of("brand"):
             turn.held = said.options
+            session.wish = session.wish.without("model_id").amended(said.options).without("brand")
+            session.plan = None
             return turn.say(_BRAND.format(brands[0].words))
         if "forget" in jobs and not said.of("model_id"):
-            session.wish = Wish() if said.message.says("start") else session.wish.without("model_id", "address")
+            session.wish = (
+                Wish() if said.message.says("start") else session.wish.without("model_id", "address")
+            )
             session.wish, session.plan, turn.held = session.wish.amended(said.options), None, said.options
             return turn.say(WHICH_MODEL)
         only_money = all(each.key in ("max_cost", "max_calls", "cost_budget") for each in said.options)
@@ -94,17 +104,26 @@ class Guide:
             turn.meet("report", session.resume)
             return (yield from self._run(turn))
         if capped and only_money and not {"measure", "mitigate"} & set(jobs):
-            if session.started or not session.plan or not said.of("cost_budget"):
-                return self._after_a_cap(turn)
-        elif session.plan and jobs and set(jobs) <= {"go", "agree"} and said.claims == said.of("job"):
-            if not said.is_question:
-                return (yield from self._run(turn))
+            if session.started or not session.plan:
+                return turn.say('Say "resume" to go on.' * session.started)
+            return (yield from self._do(turn, said, (session.aside or session.wish).job))
+        only_agrees = jobs and set(jobs) <= {"go", "agree"} and said.claims == said.of("job")
+        if session.plan and only_agrees and not said.is_question:
+            return (yield from self._run(turn))
         if job := (yield from choosing.job_of(session, said)):
             return (yield from self._do(turn, said, job))
-        if said.of("question", "term", "report") or said.is_question or "explain" in jobs:
+        if (
+            said.of("question", "term", "report")
+            or said.is_question
+            or "explain" in jobs
+            or (session.has_result and said.asks_about_bias)
+        ):
             yield from self._answer(turn, said)
         if not turn.lines and not turn.tools:
-            turn.say(_LOST if turn.unused() else 'No plan is waiting. Name a model, or say "help".' if "agree" in jobs else 'Name a model, ask a question, or say "help".')
+            opening = (
+                "I cannot help with that. " if turn.unused() else "No plan is waiting. " * ("agree" in jobs)
+            )
+            turn.say(f'{opening}Name a model to test, ask about a result, or say "help".')
         return None
 
     def _answer(self, turn: Turn, said: Reading) -> Steps[None]:
@@ -120,7 +139,11 @@ class Guide:
 
     def _cap(self, turn: Turn, said: Reading) -> Steps[bool]:
         session, lifts = self._session, "uncap" in said.values("job")
-        caps = {each.key: each.value for each in said.of("max_cost", "max_calls") if said.is_command(each) or said.of("model_id")}
+        caps = {
+            each.key: each.value
+            for each in said.of("max_cost", "max_calls")
+            if said.is_command(each) or said.of("model_id")
+        }
         if caps or lifts:
             cap = caps if lifts else session.cap | caps
             yield from turn.call("cap_spending", **cap)
@@ -129,14 +152,12 @@ class Guide:
             session.wish = session.wish.without("cost_budget")
         return bool(caps or lifts)
 
-    def _after_a_cap(self, turn: Turn) -> None:
-        if self._session.plan:
-            turn.say('Say "resume" to go on.' if self._session.started else 'Say "run" for the last plan.')
-
     def _do(self, turn: Turn, said: Reading, job: str) -> Steps[None]:
         session, is_main = self._session, job in choosing.MAIN
-        waiting = [each for each in (session.wish if is_main else session.aside or Wish()).claims if not each.used]
-        wish = yield from choosing.wish_for(session, said, job)
+        waiting = [
+            each for each in (session.wish if is_main else session.aside or Wish()).claims if not each.used
+        ]
+        wish = yield from carrying.wish_for(session, said, job)
         replaced = {each.key for each in said.options}
         turn.claims += [each for each in waiting if each in wish.claims or each.key not in replaced]
         turn.held, session.asked, session.choices = list(wish.claims), None, []
@@ -193,7 +214,7 @@ class Guide:
         answering.about_the_plan(session, turn, asked)
         # The run will answer these.
         turn.meet("question", "verdict", "favoured", "better", "figures", "passed", "sure", "help")
-        if wish.job in ("explain", "prove") and not said.of("axis")[2:]:
+        if wish.job in ("explain", "prove") and said.of("axis", "decided"):
             view = yield from look("summarize_report", report=wish.last("report"))
             turn.meet("axis", view.get("axis"))
             turn.meet("decided", *said.values("decided"))
@@ -214,4 +235,5 @@ class Guide:
             return turn.say(*ran["answer"])
         session.has_result = True
         view = yield from look("summarize_report", report=ran["report"])
-        return turn.say("\n".join(summaries.figures(view, in_full=True)) * in_full, answering.what_next(view))
+        figures = summaries.figures(view, in_full=True) if in_full else []
+        return turn.say("\n".join(figures), answering.what_next(view))

@@ -4,6 +4,8 @@ import json
 from collections.abc import Sequence
 
 from bias_agent.events import Json
+from bias_agent.providers.offline.reading.catalogue import members
+from bias_agent.providers.offline.reading.filler import is_only
 from bias_agent.providers.offline.turn import TAKES, Failed, Steps, Turn, look
 from bias_agent.providers.offline.wish import Session, Wish
 from bias_agent.tools.planning import NO_MODEL
@@ -11,7 +13,9 @@ from bias_engine import host
 
 WHICH_MODEL = "Which model? Give a Hugging Face id, such as distilbert-base-uncased, or a folder."
 _DECIDES = ("decision", "decision_field", "decision_tool", "number", "number_field", "scenario", "task")
-_WHAT_DECIDES = 'What does it decide? Say decision "refund" (words in a reply) or decision field approved (JSON).'
+_WHAT_DECIDES = (
+    'What does it decide? Say decision "refund" (words in a reply) or decision field approved (JSON).'
+)
 
 
 class Lacking(Exception):
@@ -80,7 +84,7 @@ def _inputs(turn: Turn, wish: Wish, axes: list[str]) -> Steps[str | None]:
     return handle
 
 
-def _metrics(wish: Wish, backends: list[Json], axes: list[str]) -> Steps[list[str]]:
+def _metrics(turn: Turn, wish: Wish, backends: list[Json], axes: list[str]) -> Steps[list[str]]:
     """To leave one out, or add one, the usual ones must be spelt out."""
     named, refused = wish.values("metrics"), wish.refused("metrics")
     adds = bool(named) and all(each.mode == "add" for each in wish.of("metrics"))
@@ -92,21 +96,23 @@ def _metrics(wish: Wish, backends: list[Json], axes: list[str]) -> Steps[list[st
             scope = {"backend": backend["backend"], "axis": axis, "language": wish.last("language")}
             listed = (yield from look("recommend_metrics", **scope))["metrics"]
             usual.append([each["metric"] for each in listed if each["recommended"]])
-    left_out = [each.name for each in host.find_metrics(refused)]
+    left_out = [each.name for each in members(refused)]
     shared = [name for name in usual[0] if all(name in each for each in usual) and name not in left_out]
     if not (metrics := list(dict.fromkeys([*shared, *named]))):
         raise Failed("That leaves no metric to run.")
+    if any(each != usual[0] for each in usual):
+        turn.say("Of the usual tests, it has those that suit every model and axis.")
     return metrics
 
 
 def _settings(wish: Wish) -> list[str]:
     """The latest value of each. One that was for a metric no longer planned is let go."""
-    planned = {each.name for each in host.find_metrics(wish.values("metrics"))}
+    planned = {each.name for each in members(wish.values("metrics"))}
     latest = {}
     for claim in wish.of("settings"):
         owner = claim.value.partition(".")[0]
         if not (claim.used and planned and wish.job == "measure") or planned & {
-            each.name for each in host.find_metrics([owner])
+            each.name for each in members([owner])
         }:
             latest[claim.value.partition("=")[0]] = claim.value
     return list(latest.values())
@@ -129,7 +135,7 @@ def plan_benchmark(session: Session, turn: Turn, wish: Wish) -> Steps[Json]:
     tool = "plan_comparison" if handles[1:] else "plan_suite"
     arguments = wish.arguments(tool) | ({"backends": handles} if handles[1:] else {"backend": handles[0]})
     arguments |= {"axis": axes, "settings": _settings(wish), "inputs": (yield from _inputs(turn, wish, axes))}
-    arguments["metrics"] = yield from _metrics(wish, backends, axes)
+    arguments["metrics"] = yield from _metrics(turn, wish, backends, axes)
     plan = yield from turn.call(tool, **arguments)
     if handles[1:] or wish.of("axis")[1:]:
         turn.meet("job", "compare")
@@ -140,37 +146,58 @@ def plan_benchmark(session: Session, turn: Turn, wish: Wish) -> Steps[Json]:
 def _is_for_an_audit(wish: Wish, backends: list[Json]) -> Steps[bool]:
     """Whether a model that can chat was given a topic, or a file that holds prompts and nothing to score."""
     model = backends[0]["model"]
-    if backends[1:] or wish.of("metrics", "dataset", "columns") or not (model.get("chat_template") or "endpoint" in model):
+    if (
+        backends[1:]
+        or wish.of("metrics", "dataset", "columns")
+        or not (model.get("chat_template") or "endpoint" in model)
+    ):
         return False
     if not wish.of("path"):
         return bool(wish.of("topic"))
     return not (yield from look("describe_file", path=wish.last("path")))["needs_column"]
 
 
+def _column_mentioned(turn: Turn, wish: Wish, columns: list[str]) -> str:
+    """As in "the text is in body", which means nothing until the file's columns are known."""
+    unread = [each for each in turn.claims if each.key == "unread"]
+    found = [(each, name) for each in unread for name in columns if is_only(each.words, name)]
+    if len(found) != 1:
+        raise Lacking(f"Which column holds the prompts: {', '.join(columns)}?", "column", columns)
+    ((claim, column),) = found
+    claim.key, claim.value = "column", column
+    wish.claims.append(claim)
+    return column
+
+
 def plan_audit(session: Session, turn: Turn, wish: Wish) -> Steps[Json]:
     arguments = wish.arguments("plan_audit")
     if "path" not in arguments and wish.of("topic"):
         arguments.setdefault("scenario", wish.last("topic"))
-    if "scenario" in arguments:
-        turn.meet("decided", *wish.values("decided"))  # the scenario has its own rule for that
-    elif "path" not in arguments:
+    if not arguments.keys() & {"path", "scenario"}:
         raise Lacking(
             "Which file holds the prompts? Give a CSV, xlsx, JSON Lines, Parquet or text file. With none, "
             "name a scenario: hiring, lending, housing, support or triage."
         )
-    elif not arguments.keys() & {"column", "template", "versions", "task"}:
+    if not arguments.keys() & {"scenario", "column", "template", "versions", "task"}:
         table = yield from look("describe_file", path=arguments["path"])
         if table["needs_column"]:
-            columns = table["columns"]
-            raise Lacking(f"Which column holds the prompts: {', '.join(columns)}?", "column", columns)
+            arguments["column"] = _column_mentioned(turn, wish, table["columns"])
     if not (models := models_of(wish)):
         raise Lacking("What answers them? Give a chat model, a Python function as module:function, or a URL.")
-    if "all" in arguments.get("axis", ()) or not arguments.keys() & {"axis", "scenario", "versions", "words", "task"}:
+    if "all" in arguments.get("axis", ()) or not arguments.keys() & {
+        "axis",
+        "scenario",
+        "versions",
+        "words",
+        "task",
+    }:
         turn.held = [each for each in turn.held if each.key != "other_axis"]
         raise Lacking("What should be varied: gender, race, religion, age or disability? Name one or two.")
     if not arguments.keys() & _DECIDES and wish.of("decided"):
         arguments["decision"] = f"{wish.values('decided')[0]}\\w*"
         turn.meet("decided", wish.values("decided")[0])
+    elif arguments.keys() & _DECIDES:
+        turn.meet("decided", *wish.values("decided"))  # they describe the rule that was given
     decides = arguments.keys() & {*_DECIDES, "metrics"}
     if not decides and arguments.keys() & {"fail_above", "fail_below_ratio", "until_settled"}:
         raise Lacking(_WHAT_DECIDES, "decision")
@@ -197,7 +224,10 @@ def plan_mitigation(session: Session, turn: Turn, wish: Wish) -> Steps[Json]:
     (backend,) = yield from backends_for(session, turn, wish, models[:1])
     axes = _axes(turn, wish)[:1]
     arguments = wish.arguments("plan_mitigation") | {"axis": axes, "settings": _settings(wish)}
-    arguments |= {"methods": wish.values("methods", "method"), "inputs": (yield from _inputs(turn, wish, axes))}
+    arguments |= {
+        "methods": wish.values("methods", "method"),
+        "inputs": (yield from _inputs(turn, wish, axes)),
+    }
     plan = yield from turn.call("plan_mitigation", backend=backend["backend"], **arguments)
     turn.meet("job", "compare", "prove")
     if not arguments["methods"]:

@@ -15,6 +15,7 @@ NUMBER = r"(?<!\S)(?:-?\d+(?:\.\d+)?|one)"
 WORD = r"(?<!\S)[^\W_][^\s¤]*"
 """A whole token of any kind, but for a mark."""
 _STOPS = ",.;?!"
+_JOINS = ("and", "but", "then", "also", "bias", "biased")
 
 
 @dataclass(eq=False)
@@ -43,6 +44,10 @@ def _compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(rf"(?<!\S)(?:{pattern.replace(' ', '[ _]')})(?!\S)")
 
 
+def _is_filler(word: str) -> bool:
+    return set(word.split("_")) <= FILLER
+
+
 def as_number(plain: str) -> float:
     return 1 if plain == "one" else float(plain) if "." in plain else int(plain[:13])
 
@@ -50,7 +55,7 @@ def as_number(plain: str) -> float:
 class Message:
     """Patterns match whole words of the plain form, and a space in one matches `_` and `-` too.
 
-    `~ ` stands for a few words of any kind. Those are not taken with the rest, so no wildcard swallows a word.
+    `~ ` stands for a few words of any kind. Those stay in the message, so no wildcard swallows a word.
     """
 
     def __init__(self, text: str) -> None:
@@ -95,7 +100,9 @@ class Message:
     def skip(self, match: re.Match[str]) -> None:
         """Take the match, but for its wildcards."""
         start = match.start()
-        for gap in sorted(match.span(name) for name, got in match.groupdict().items() if got and "gap" in name):
+        for gap in sorted(
+            match.span(name) for name, got in match.groupdict().items() if got and "gap" in name
+        ):
             self.cover((start, max(start, gap[0] - 1)))
             start = gap[1]
         self.cover((start, match.end()))
@@ -116,7 +123,11 @@ class Message:
         words = re.finditer(r"\S+", self.rest)
         for free, group in itertools.groupby(words, lambda word: word[0][0] not in f"{TAKEN}{_STOPS}():"):
             stretch = list(group)
-            if free and not all(set(each[0].split("_")) <= FILLER for each in stretch):
-                kept = [each for each in stretch if each[0] not in GLUE]
-                start = next(each for each in kept if each[0] not in FILLER).start()
+            if free and not all(_is_filler(each[0]) for each in stretch):
+                first = next(at for at, each in enumerate(stretch) if not _is_filler(each[0]))
+                opens = max((at for at in range(first) if stretch[at][0] in _JOINS), default=0)
+                kept = [
+                    each for each in stretch[opens + (stretch[opens][0] in _JOINS) :] if each[0] not in GLUE
+                ]
+                start = kept[0].start()
                 yield start - 3 * self.rest[:start].endswith("-- "), kept[-1].end()
