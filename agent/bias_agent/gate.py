@@ -13,8 +13,9 @@ from bias_engine.host import Consent
 
 _PLAN = r"(?:it|that|this|(?:the|this|that) (?:plan|evaluation|suite))"
 _YES = (
-    r"yes|y|yeah|yep|yup|sure|ok|okay|go ahead|go for it|proceed|confirmed|approved"
-    rf"|(?:i )?(?:confirm|approve)(?: {_PLAN})?|(?:run|start|execute|do) {_PLAN}"
+    r"yes|y|yeah|yep|yup|sure|ok|okay|go ahead|go for it|proceed|confirmed|confirm"
+    # "Approve" or "approved" alone may answer the question of what an application decides.
+    rf"|i (?:confirm|approve)|(?:i )?(?:confirm|approve) {_PLAN}|(?:run|start|execute|do) {_PLAN}"
 )
 _COURTESY = (
     r"please do|please|thanks|thank you|and|then|now|go|run|lets go|as (?:shown|planned|is)"
