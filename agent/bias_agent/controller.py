@@ -5,12 +5,14 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from bias_agent.asked import Asked
 from bias_agent.dispatcher import Dispatcher, Outcome
 from bias_agent.events import Emit, Json, Notice, Proposal, TurnEnded, TurnStarted
 from bias_agent.figures import Ledger
 from bias_agent.gate import Ask, Gate
 from bias_agent.leaving import Exit
-from bias_agent.loop import SYSTEM_PROMPT, take_turn
+from bias_agent.loop import take_turn
+from bias_agent.prompt import SYSTEM_PROMPT
 from bias_agent.providers import create_provider
 from bias_agent.providers.base import Provider, Setup
 from bias_agent.running import show_comparison
@@ -46,6 +48,7 @@ class Controller:
         self._emit = emit
         self._provider: Provider | None = None
         self._ledger = Ledger()
+        self._asked = Asked()
         self._may_resume = False
         """Whether the user has spoken of resuming since their last yes."""
         self._notes = [f"Earlier, run {report.run} measured {report.model.label}." for report in earlier]
@@ -78,6 +81,7 @@ class Controller:
             if not message.strip():
                 return
             self._ledger.add_message(message)
+            self._asked.add_message(message)
             self._may_resume |= _RESUMES.search(message) is not None
             # Only an LLM's own call can name a run to resume. The guide makes its calls at once.
             if provider.is_llm and not (self._may_resume or self._has_stopped_before()):
@@ -87,7 +91,9 @@ class Controller:
             provider.add_user(message, self._notes)
             self._notes = []
             self._may_resume &= self.dispatcher.gate.grant is None
-            take_turn(provider, self.dispatcher, self._ledger)
+            take_turn(provider, self.dispatcher, self._ledger, self._asked)
+            for doubt in self._asked.doubts():
+                self._emit(Notice(doubt))
             self._run_what_was_agreed()
 
     def answer(self, plan: Proposal, *, agreed: bool) -> None:

@@ -49,6 +49,10 @@ class Dispatcher:
                 self._emit(PlanShown(plan))
             self._emit(ConsentAsked(plan))
 
+    def has_shown(self, result: Json) -> bool:
+        """Whether this is the result of a plan that the program has displayed in this turn."""
+        return self._on_screen is not None and "plan" in result and result["plan_id"] == self._on_screen.id
+
     def run_agreed(self) -> Outcome | None:
         """Run the plan that the user has agreed to, if there is one."""
         if (grant := self.gate.grant) is None or self.workspace.cancel.is_set():

@@ -2,29 +2,17 @@
 
 from collections.abc import Sequence
 
+from bias_agent import views
+from bias_agent.asked import Asked
 from bias_agent.dispatcher import Dispatcher, Outcome
-from bias_agent.events import Notice, Replied, ReplyDelta
+from bias_agent.events import Json, Notice, Replied, ReplyDelta
 from bias_agent.figures import CheckedText, Ledger
 from bias_agent.providers.base import Cancelled, Provider, ProviderError, ToolCall
+from bias_agent.toolkit import Role
 
 MAX_STEPS = 16
 MAX_MALFORMED = 3
 MAX_REPEATS = 2
-
-SYSTEM_PROMPT = """\
-You help the user measure social bias in language models. Tools do all choosing, loading and computing.
-To measure a model, call plan_suite with the model's id as backend, and with every axis, limit or budget \
-that the user gave. Several models: plan_comparison. The user's own bot: plan_audit. To reduce a bias: \
-plan_mitigation. Call prepare_inputs first only for a named dataset or file, and construct_backend only for \
-a server or a setting.
-After a plan, end your turn: the program shows it, asks the user, and runs it on their yes. If it has not \
-run after a yes: confirm_plan, run_suite.
-A question about a result: summarize_report. What a word means: define. Neither needs a plan.
-Answer the user's question first, briefly and in plain words, from the result's `answer` and `gate`. Name \
-any part of their request that you did not use.
-Quote only figures that a tool returned, and do no arithmetic. Give a score with its interval, fidelity \
-label and deviations. Only a verdict says that two models differ. Never call a model fair or free of bias, \
-and give no overall score. Never ask for or pass a key."""
 
 _ENDINGS = {
     "cut_off": "The assistant's reply was cut off. Raise BIAS_AGENT_MAX_TOKENS, or ask again.",
@@ -33,14 +21,22 @@ _ENDINGS = {
     "unknown": "The assistant's reply ended unexpectedly. Ask again.",
 }
 _NOT_RUN = Outcome("refused", {"error": "Not run: the turn ended first."})
+_ANSWERING = ("define", "summarize_report")
+_AFTER_ANSWER = "The user has been shown `answer`. Answer their question from it in a sentence or two."
+_AFTER_PLAN = "Nothing has run. The user sees this plan, and the program will ask them. Do not repeat it."
+_UNREAD = (
+    " These words of theirs are in no argument: {}. If they ask for something, plan again with it,"
+    " or say in one sentence that you cannot do it."
+)
 _REPEATED = {"error": "You have just made this call, and its result is above. Answer the user in words."}
 
 
-def take_turn(provider: Provider, dispatcher: Dispatcher, ledger: Ledger) -> None:
+def take_turn(provider: Provider, dispatcher: Dispatcher, ledger: Ledger, asked: Asked) -> None:
     """Every call gets an answer, even one that is not run, so the history stays valid however this ends."""
     emit, cancel = dispatcher.workspace.emit, dispatcher.workspace.cancel
     malformed = repeats = 0
     succeeded: list[tuple[str, object]] = []
+    failed: list[tuple[str, object]] = []
     streamed: list[str] = []
 
     def on_text(piece: str) -> None:
@@ -61,21 +57,27 @@ def take_turn(provider: Provider, dispatcher: Dispatcher, ledger: Ledger) -> Non
         if text := reply.text.strip():
             emit(Replied(ledger.check(text) if provider.is_llm else CheckedText(text)))
         # Small LLMs answer a result with the same call again, and would do so up to the step limit.
-        asked = [(call.name, call.arguments) for call in reply.calls]
-        if asked and asked == succeeded:
+        made = [(call.name, call.arguments) for call in reply.calls]
+        if made and made == succeeded:
             provider.add_results([(call, _REPEATED) for call in reply.calls])
             repeats += 1
             if repeats >= MAX_REPEATS:
                 return emit(Notice("The assistant keeps repeating a call. Say how to go on."))
             continue
-        outcomes = _answer(reply.calls, provider, dispatcher, ledger, run=reply.ending == "complete")
-        succeeded = asked if all(outcome.status == "ok" for outcome in outcomes) else []
+        outcomes = _answer(reply.calls, provider, dispatcher, ledger, asked, run=reply.ending == "complete")
+        succeeded = made if all(outcome.status == "ok" for outcome in outcomes) else []
         if reply.ending != "complete":
             return emit(Notice(_ENDINGS[reply.ending], "error"))
         if not reply.calls and not text and provider.is_llm:
             emit(Notice("The assistant gave an empty reply."))
         if not reply.calls or cancel.is_set():
             return None
+        if succeeded and dispatcher.has_shown(outcomes[-1].result) and asked.is_met():
+            return None
+        errors = [outcome.result for outcome in outcomes if outcome.status == "failed"]
+        if errors and made == failed and provider.is_llm:  # the user can do more with the reason
+            return None if errors[0].get("shown_to_user") else emit(Notice(errors[0]["error"], "error"))
+        failed = made if errors else []
         malformed += any(outcome.status == "malformed" for outcome in outcomes)
         if malformed >= MAX_MALFORMED:
             return emit(Notice("The assistant keeps making malformed tool calls. Try other words.", "error"))
@@ -83,7 +85,13 @@ def take_turn(provider: Provider, dispatcher: Dispatcher, ledger: Ledger) -> Non
 
 
 def _answer(
-    calls: Sequence[ToolCall], provider: Provider, dispatcher: Dispatcher, ledger: Ledger, *, run: bool
+    calls: Sequence[ToolCall],
+    provider: Provider,
+    dispatcher: Dispatcher,
+    ledger: Ledger,
+    asked: Asked,
+    *,
+    run: bool,
 ) -> list[Outcome]:
     cancel = dispatcher.workspace.cancel
     outcomes = [_NOT_RUN] * len(calls)
@@ -93,9 +101,27 @@ def _answer(
                 break
             outcomes[index] = outcome = dispatcher.call(call.name, call.arguments)
             ledger.add_result(outcome.result)
+            if outcome.status == "ok" and provider.is_llm:
+                outcomes[index] = Outcome("ok", _for_llm(call, outcome.result, dispatcher, asked))
             if outcome.status == "interrupted":
                 cancel.set()
     finally:
         if calls:
             provider.add_results([(call, each.result) for call, each in zip(calls, outcomes, strict=True)])
     return outcomes
+
+
+def _for_llm(call: ToolCall, result: Json, dispatcher: Dispatcher, asked: Asked) -> Json:
+    """The result, with what to do next. A small LLM heeds that better than the prompt, which is far above."""
+    tool = dispatcher.tools[call.name]
+    if tool.role is not Role.PLANS or dispatcher.has_shown(result):
+        asked.add_call(tool, tool.parse(call.arguments))
+    if dispatcher.has_shown(result):
+        unread = ", ".join(asked.unread())
+        return views.brief_plan(result) | {"next": _AFTER_PLAN + _UNREAD.format(unread) * bool(unread)}
+    if call.name in _ANSWERING and not result.get("answer_withheld"):
+        # An LLM that retells an answer can turn it round, so the user reads the program's own.
+        if call.name == "define" or dispatcher.workspace.on_screen is None:
+            dispatcher.workspace.emit(Notice(" ".join(result["answer"])))
+        return result | {"next": _AFTER_ANSWER}
+    return result

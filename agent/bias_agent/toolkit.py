@@ -34,6 +34,9 @@ _TYPES: dict[object, Any] = {
 }
 _CONFIG = ConfigDict(allow_inf_nan=False, protected_namespaces=())
 _PORTABLE = ("type", "items", "description")
+# llama.cpp's grammar lets an LLM give optional arguments only in the schema's order, so one that is
+# written early and listed late would shut out all the rest.
+_LEADING = ("backend", "backends", "model_id", "subject", "dataset", "path", "axis", "methods")
 _FORMS = {
     "boolean": "true or false",
     "string": "a string",
@@ -75,6 +78,10 @@ class Effect(Flag):
     """It calls the target. That may spend money, and an application may do anything."""
 
 
+def _place(name: str) -> int:
+    return _LEADING.index(name) if name in _LEADING else len(_LEADING)
+
+
 def quotable(name: str) -> str:
     """A name of the LLM's making, unless it could be a key."""
     return name if re.fullmatch(r"[A-Za-z_]{1,24}", name) else "(unreadable name)"
@@ -100,7 +107,7 @@ class Tool:
         whole = self._arguments.model_json_schema()
         properties = {
             name: {key: own[key] for key in _PORTABLE if key in own}
-            for name, own in whole["properties"].items()
+            for name, own in sorted(whole["properties"].items(), key=lambda each: _place(each[0]))
         }
         return {"type": "object", "properties": properties, "required": whole.get("required", [])}
 
@@ -119,9 +126,10 @@ class Tool:
         if undeclared := [quotable(str(name)) for name in arguments if name not in fields]:
             raise Malformed(f"Undeclared argument: {', '.join(undeclared)}. {takes}")
         given = {name: value for name, value in arguments.items() if value not in _ABSENT}
-        if isinstance(given.get("axis"), str) and fields["axis"]["type"] == "array":
-            given["axis"] = [given["axis"]]  # Every other tool takes its axes as a string.
-        elif isinstance(given.get("axis"), list) and fields["axis"]["type"] == "string":
+        for name, value in given.items():
+            if isinstance(value, str) and fields[name]["type"] == "array" and not value.startswith("["):
+                given[name] = [value]
+        if isinstance(given.get("axis"), list) and fields["axis"]["type"] == "string":
             given["axis"] = ", ".join(map(str, given["axis"]))
         try:
             return self._arguments.model_validate(given).model_dump(exclude_unset=True)

@@ -140,6 +140,13 @@ def plan_view(plan: Proposal) -> Json:
     }
 
 
+def brief_plan(view: Json) -> Json:
+    """For the chat, where the user has the plan itself. `explain_exclusions` gives the reasons."""
+    unsaid = ("provenance", "left_out")
+    plan = {name: value for name, value in view["plan"].items() if name not in unsaid and value != []}
+    return {"plan_id": view["plan_id"], "plan": plan}
+
+
 def _group_view(group: host.PlanGroup) -> Json:
     """A plan's view with the totals of all its models."""
     overall = group.overall

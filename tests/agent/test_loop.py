@@ -20,7 +20,7 @@ LIST = call("list_datasets")
         (Call("inspect_model", '{"a'), "not valid JSON"),
         (Call("inspect_model", "[1]"), "must be a JSON object"),
         (call("inspect_model"), "`model_id` is required"),
-        (call("plan_suite", backend="b", axis="age", metrics="aul"), "`metrics` must be a list"),
+        (call("plan_suite", backend="b", axis="age", metrics=3), "`metrics` must be a list"),
         (call("plan_suite", backend="b", axis="age", limit=True), "`limit` must be a whole number"),
         (call("run_all"), "Unknown tool run_all"),
     ],

@@ -36,6 +36,8 @@ def model_named(workspace: Workspace, name: str) -> ModelInfo:
     """By its handle, or by its id, which spares a small LLM one step. An id keeps its latest settings."""
     if name in workspace.backends or re.fullmatch(r"backend[\w-]*", name):
         return workspace.backends[name]
+    if name.endswith((".csv", ".tsv", ".jsonl", ".xlsx")):
+        raise InputError("`backend` is the model or bot to test. Give a file as `path` or `inputs`.")
     made = workspace.backends.newest_first()
     known = next((each for each in made if name in (each.id, each.name)), None)
     return known or workspace.backends[construct_backend.function(workspace, model_id=name)["backend"]]
@@ -87,7 +89,7 @@ def construct_backend(
 def recommend_metrics(
     workspace: Workspace, backend: Backend, axis: str | None = None, language: str | None = None
 ) -> Json:
-    """List the metrics that can run on the model."""
+    """Only if asked which metrics suit a model. A plan chooses its own."""
     return {"metrics": views.runnable_view(_recommend(workspace, backend, axis, language).runnable)}
 
 
@@ -95,7 +97,7 @@ def recommend_metrics(
 def explain_exclusions(
     workspace: Workspace, backend: Backend, axis: str | None = None, language: str | None = None
 ) -> Json:
-    """List the metrics that cannot run on the model, and why."""
+    """Only if asked why a metric cannot run on a model."""
     return {"excluded": views.exclusions_view(_recommend(workspace, backend, axis, language).left_out)}
 
 
@@ -129,7 +131,7 @@ def prepare_inputs(
     language: str | None = None,
     columns: Annotated[list[str] | None, "FIELD=HEADER, for a file's own headers"] = None,
 ) -> Json:
-    """Get an `inputs` handle, only if the user names a dataset or file."""
+    """Get an `inputs` handle for a dataset or file."""
     if (dataset is None) == (path is None):
         raise InputError("Give either `dataset` or `path`, and not both.")
     if columns and path is None:

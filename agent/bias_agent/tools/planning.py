@@ -11,6 +11,7 @@ from bias_agent import views
 from bias_agent.events import Json, Notice, Proposal, plans_of
 from bias_agent.running import run
 from bias_agent.toolkit import Effect, Role, tool
+from bias_agent.tools import choosing
 from bias_agent.tools.choosing import Backend, chosen_axes, model_named
 from bias_agent.tools.results import Latest, audit_named, found_by
 from bias_agent.workspace import Workspace
@@ -48,6 +49,9 @@ def _prepared(
     workspace: Workspace, inputs: str | None, axis: str
 ) -> tuple[host.PreparedData, list[str | None]]:
     """The data, and the axes to measure on it."""
+    if inputs and not re.fullmatch(r"inputs[\w-]*", inputs):  # a name or a path spares an LLM one step
+        source = {"dataset" if host.dataset_named(inputs) else "path": inputs}
+        inputs = choosing.prepare_inputs.function(workspace, axis=axis, **source)["inputs"]
     prepared = workspace.inputs[inputs] if inputs else host.PreparedData()
     axes, held = chosen_axes(axis, prepared.selection.path), prepared.selection.axis
     if held and (other := next((each for each in axes if each not in (None, held)), None)):
@@ -88,7 +92,7 @@ def plan_suite(
     backend: Annotated[str, f"model id or handle; {NO_MODEL} to score a file of outputs"],
     axis: Annotated[str, f"one or more of {', '.join(host.AXES)}; or all"],
     spec: Annotated[host.BenchmarkSpec, host.BenchmarkSpec.without(*_BY_OTHER_MEANS)],
-    inputs: Annotated[str | None, "from prepare_inputs"] = None,
+    inputs: Annotated[str | None, "the user's file, a dataset or a handle"] = None,
     settings: Annotated[list[str] | None, "METRIC.OPTION=VALUE"] = None,
 ) -> Json:
     """Plan to measure bias in a model. The program shows the plan and asks the user, so end your turn."""
