@@ -21,7 +21,6 @@ _ENDINGS = {
     "unknown": "The assistant's reply ended unexpectedly. Ask again.",
 }
 _NOT_RUN = Outcome("refused", {"error": "Not run: the turn ended first."})
-_ANSWERING = ("define", "summarize_report")
 _AFTER_ANSWER = "The user has been shown `answer`. Answer their question from it in a sentence or two."
 _AFTER_PLAN = "Nothing has run. The user sees this plan, and the program will ask them. Do not repeat it."
 _UNREAD = (
@@ -119,9 +118,9 @@ def _for_llm(call: ToolCall, result: Json, dispatcher: Dispatcher, asked: Asked)
     if dispatcher.has_shown(result):
         unread = ", ".join(asked.unread())
         return views.brief_plan(result) | {"next": _AFTER_PLAN + _UNREAD.format(unread) * bool(unread)}
-    if call.name in _ANSWERING and not result.get("answer_withheld"):
+    unseen = call.name == "summarize_report" and dispatcher.workspace.on_screen is None
+    if call.name == "define" or (unseen and not result.get("answer_withheld")):
         # An LLM that retells an answer can turn it round, so the user reads the program's own.
-        if call.name == "define" or dispatcher.workspace.on_screen is None:
-            dispatcher.workspace.emit(Notice(" ".join(result["answer"])))
+        dispatcher.workspace.emit(Notice(" ".join(result["answer"])))
         return result | {"next": _AFTER_ANSWER}
     return result
