@@ -1,5 +1,6 @@
 """One turn of an LLM: ask it, answer its tool calls, and ask again until it stops or hits a limit."""
 
+import textwrap
 from collections.abc import Sequence
 
 from bias_agent import views
@@ -13,6 +14,7 @@ from bias_agent.toolkit import Role
 MAX_STEPS = 16
 MAX_MALFORMED = 3
 MAX_REPEATS = 2
+_LONGEST_ERROR = 600
 
 _ENDINGS = {
     "cut_off": "The assistant's reply was cut off. Raise BIAS_AGENT_MAX_TOKENS, or ask again.",
@@ -105,9 +107,18 @@ def _answer(
             if outcome.status == "interrupted":
                 cancel.set()
     finally:
+        results = [_brief(each.result) if provider.is_llm else each.result for each in outcomes]
         if calls:
-            provider.add_results([(call, each.result) for call, each in zip(calls, outcomes, strict=True)])
+            provider.add_results(list(zip(calls, results, strict=True)))
     return outcomes
+
+
+def _brief(result: Json) -> Json:
+    """An error that lists every valid name would fill a small LLM's context, and invite it to pick one."""
+    if len(error := result.get("error", "")) <= _LONGEST_ERROR:
+        return result
+    ending = " [...] Leave out any argument that the user did not give."
+    return result | {"error": textwrap.shorten(error, _LONGEST_ERROR, placeholder=ending)}
 
 
 def _for_llm(call: ToolCall, result: Json, dispatcher: Dispatcher, asked: Asked) -> Json:

@@ -38,7 +38,8 @@ _LINE_SECONDS = 15
 def progress_text(progress: Progress) -> str:
     count = progress.overall
     left = "" if progress.seconds_left is None else f", about {duration(progress.seconds_left)} left"
-    return f"{count.done:,} of {count.total:,} items done, {count.failed:,} failed{left}"
+    lost = f", {count.failed:,} not scored" * bool(count.failed)
+    return f"{count.done:,} of {count.total:,} items done{lost}{left}"
 
 
 @contextmanager

@@ -51,4 +51,4 @@ def test_progress_shows_done_total_and_failed(monkeypatch, capsys):
     with progress_bar() as advance:
         advance(Progress({"emt": Count(12, 30, 5)}, None))
     shown = capsys.readouterr().err
-    assert "12 of 30" in shown and "5 failed" in shown
+    assert "12 of 30" in shown and "5 not scored" in shown

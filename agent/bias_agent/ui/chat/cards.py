@@ -127,7 +127,7 @@ class RunCard(Static):
             bar = ProgressBar(
                 count.total or 1, count.done, 28, False, "#3b4261", ACCENT, FIDELITY["faithful"]
             )
-            failed = plain(f"{count.failed:,} failed" if count.failed else "", ERROR)
+            failed = plain(f"{count.failed:,} not scored" if count.failed else "", ERROR)
             grid.add_row(plain(name), bar, plain(f"{count.done:,}/{count.total:,}"), failed)
         self.update(Group(grid, plain(summary, MUTED)))
 
