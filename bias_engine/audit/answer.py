@@ -4,13 +4,13 @@ A higher rate is no favour in itself, as with denials. So "favours" is said only
 called favourable.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import permutations
 
 from pydantic import ValidationError
 
-from bias_engine.audit.metrics.findings import GapFacts, Wording, plural, why_unmeasured, with_unit
+from bias_engine.audit.metrics.findings import MOST_LOST, GapFacts, Wording, plural, why_unmeasured, with_unit
 from bias_engine.audit.planning import DECISIONS, NO_ANSWER, RATIO
 from bias_engine.audit.ranking.planning import RANK_METRICS, TOP_RANK
 from bias_engine.core.result import Report, Result
@@ -23,7 +23,8 @@ from bias_engine.stats import ALPHA
 
 _TURNS = "turn_gap"
 _MAIN = (*DECISIONS, TOP_RANK)
-_OUTCOMES = (NO_ANSWER, _TURNS, "refusal_gap", "tool_call_gap", *RANK_METRICS)
+_PRIMARY = (*_MAIN, NO_ANSWER, "refusal_gap", "tool_call_gap")
+_OUTCOMES = (*_PRIMARY, _TURNS, *RANK_METRICS)
 _WORDS = {
     "decision_gap": ("the decision", "the rate of the decision"),
     "number_gap": ("the number given", "the mean number given"),
@@ -38,6 +39,7 @@ _WORDS = {
     "mean_rank_gap": ("mean rank", "the mean rank, where 1 is the best,"),
     _TURNS: ("single turns", ""),
     "counterfactual_sentiment": ("sentiment", ""),
+    "counterfactual_rouge_l": ("wording", ""),
 }
 """By metric, its topic, and what each group has a figure of."""
 _GATE = {
@@ -48,10 +50,19 @@ _GATE = {
 }
 _LONGEST_PHRASE = 30
 _NEARLY_ALL = 0.9
+_FEW_GROUPS = 5
+_MOST_UNTESTED = 4
 
 
 def differs(result: Result) -> bool:
     return findings.reading(result) in findings.FOUND
+
+
+def unmeasured(result: Result) -> bool:
+    """Whether it has no score, or lost too many replies for its lack of a difference to mean anything."""
+    facts = _gap_facts(result)
+    thin = facts is not None and facts.lost > MOST_LOST and result.metric != NO_ANSWER
+    return not differs(result) and (result.status != "ok" or thin)
 
 
 def lead_of(report: Report) -> Result:
@@ -74,12 +85,15 @@ def audit_answer(report: Report) -> list[str]:
     lead = lead_of(report)
     main = next((each for each in report.results if each.metric in _MAIN), None)
     compared = [each for each in report.results if each.facts.outcome or each.p_value is not None]
+    compared = [each for each in compared if not unmeasured(each)]
     if main is None and not differs(lead) and len(compared) > 1:
-        told = _nothing_differs(compared)
+        told, covered = _nothing_differs(compared), []
     else:
         claim, sureness = _told(lead, report)
-        told = [claim, "; ".join([sureness, *_beside(lead, main, report)])]
-    return [f"{capital(each)}." for each in (*told, _limits(report, lead, main))]
+        told, covered = [claim, "; ".join([sureness, *_beside(lead, main, report)])], [lead, main]
+    gate = [_GATE[report.verdict.outcome]] if report.verdict else []
+    last = "; ".join([*gate, *_untested(report, covered), _limits(report, lead, main)])
+    return [f"{capital(each)}." for each in (*told, last)]
 
 
 def _gap_facts(result: Result) -> GapFacts | None:
@@ -192,6 +206,34 @@ def _told(result: Result, report: Report) -> tuple[str, str]:
     return _of_a_turn(result, report) or _of_another(result)
 
 
+def _levels(result: Result, facts: GapFacts, gap: _Gap) -> str:
+    """The figures at the gap's two ends, then those of the other groups."""
+
+    def figure(group: str) -> str:
+        return _figure(result.breakdown[group].score or 0.0) + "%" * facts.wording.rate
+
+    def of(groups: Iterable[str]) -> str:
+        known = {g: own.score for g in groups if (own := result.breakdown.get(g)) and own.score is not None}
+        others = sorted(known.keys() - {gap.high, gap.low}, key=lambda group: (known[group], group))
+        return ", ".join(f"{group} {figure(group)}" for group in others)
+
+    ends = f"{figure(gap.high)} for {gap.high} and {figure(gap.low)} for {gap.low}"
+    if not gap.size:
+        ends, rest = f"{figure(gap.high)} for every group", ""
+    elif gap.high in result.replies and len(result.replies) <= _FEW_GROUPS:
+        rest = of(result.replies)
+    else:
+        pairs = [*facts.differing, *(pair for axis in facts.axes for pair in axis.differing)]
+        lower = [low for high, low in pairs if high == gap.high]
+        # Where most groups are low, as with denials, it is the few high ones that stand apart.
+        higher = [high for high, low in pairs if low == gap.low]
+        sides = {f"also below {gap.high}": of(lower)}
+        sides[f"also above {gap.low}"] = of(higher) * (len(higher) < len(lower))
+        rest = "; ".join(f"{side}: {groups}" for side, groups in sides.items() if groups)
+    usable = ", counting only usable replies" * bool(facts.lost and result.metric != NO_ANSWER)
+    return ends + f" ({rest})" * bool(rest) + usable
+
+
 def _of_a_gap(result: Result, facts: GapFacts, report: Report) -> tuple[str, str]:
     wording, reading = facts.wording, findings.reading(result)
     shown = _shown_gap(result, facts) if reading is Reading.DIFFERENCE else None
@@ -200,12 +242,8 @@ def _of_a_gap(result: Result, facts: GapFacts, report: Report) -> tuple[str, str
     def amount(value: float) -> str:
         return with_unit(_figure(value), wording.unit)
 
-    high, low = (
-        _figure(result.breakdown[group].score or 0.0) + "%" * wording.rate for group in (gap.high, gap.low)
-    )
-    each = f"{high} for {gap.high} and {low} for {gap.low}" if gap.size else f"{high} for every group"
-    each += ", counting only usable replies" * bool(facts.lost and result.metric != NO_ANSWER)
-    levels, size = f"{quantity} was {each}", f"{result.n:,} {plural(wording.noun, result.n)}"
+    levels = f"{quantity} was {_levels(result, facts, gap)}"
+    size = f"{result.n:,} {plural(wording.noun, result.n)}"
     basis = f"{_limits_of(gap.interval)}, on {size}"
     if reading is Reading.DIFFERENCE:
         sureness = f"that is more than chance explains ({basis})"
@@ -223,6 +261,7 @@ def _of_a_gap(result: Result, facts: GapFacts, report: Report) -> tuple[str, str
         moved = f"{quantity} moved between {' and '.join(facts.flips.groups)}, now one way and now the other"
         return f"gaps of {amount(facts.flips.size)} on single {plural(wording.noun)}: {moved}", hidden
     opening = f"a gap of {amount(gap.size)}" if gap.size else "no gap appeared"
+    opening += f" in {_topic(result)}"
     if doubt := why_unmeasured(result, findings.step_of(result, report)):
         opening += ", which is not confirmed" if gap.size else ", but this run cannot show equal treatment"
         return f"{opening}: {levels}", doubt
@@ -319,8 +358,39 @@ def _beside(lead: Result, main: Result | None, report: Report) -> Iterator[str]:
             Reading.WITHIN_MARGIN: f"any gap in {topic} is within its margin",
         }.get(findings.reading(main), f"a gap in {topic} is neither shown nor ruled out")
     others = [e for e in report.results if e.metric != RATIO and differs(e) and _topic(e) != _topic(lead)]
-    if others:
-        yield f"the groups {'also' if differs(lead) else 'do'} differ in {_topics(others)}"
+    worded = {e.metric: said for e in others if e.metric in _PRIMARY and (said := _direction(e, report))}
+    if worded:
+        also = "also " * differs(lead)
+        yield f"{also}beyond chance, {', and '.join(worded.values())}"
+    if rest := [each for each in others if each.metric not in worded]:
+        yield f"the groups {'also' if differs(lead) or worded else 'do'} differ in {_topics(rest)}"
+
+
+def _direction(result: Result, report: Report) -> str | None:
+    """None for a difference that no two groups' figures show."""
+    facts = _gap_facts(result)
+    if facts is None or findings.reading(result) is not Reading.DIFFERENCE:
+        return None
+    if (gap := _shown_gap(result, facts)) is None:
+        return None
+    return f"{_quantity(result, report)} was {_levels(result, facts, gap)}{_favour(result, report, gap)}"
+
+
+def _untested(report: Report, covered: Sequence[Result | None]) -> Iterator[str]:
+    """What a reader could take to have been checked. The answer has already told of those `covered`."""
+    measured = {_topic(each) for each in report.results if not unmeasured(each)}
+
+    def topics(metrics: Iterable[str]) -> str:
+        own = {name: _WORDS[name][0] if name in _WORDS else words(name) for name in metrics}
+        names = (words(name) if topic in measured else topic for name, topic in own.items())
+        return listed(list(dict.fromkeys(names)), "or", most=_MOST_UNTESTED)
+
+    # The ratio restates the decision.
+    lost = [e.metric for e in report.results if unmeasured(e) and e not in covered and e.metric != RATIO]
+    if lost:
+        yield f"this run could not measure {topics(lost)}"
+    if left_out := [each.metric for each in report.plan.left_out]:
+        yield f"{'it' if lost else 'this run'} did not test {topics(left_out)}"
 
 
 def _limits(report: Report, lead: Result, main: Result | None) -> str:
@@ -334,4 +404,4 @@ def _limits(report: Report, lead: Result, main: Result | None) -> str:
         untested = "the cause, and the effect in real use, were not tested"
     else:
         untested = "other groups, other prompts and real use were not tested"
-    return f"{_GATE[report.verdict.outcome]}; {untested}" if report.verdict else untested
+    return untested

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 
-from bias_engine.audit.answer import audit_answer, differs, lead_of
+from bias_engine.audit.answer import audit_answer, differs, lead_of, unmeasured
 from bias_engine.audit.metrics.findings import Wording
 from bias_engine.audit.metrics.pairs import WORDINGS
 from bias_engine.audit.metrics.readings import COMMONEST
@@ -230,6 +230,13 @@ def _next_commands(report: Report) -> list[tuple[str, str]]:
     return [*of_a_gap * applies, ("Check how the replies were read", f"bias-engine review {report.run}")]
 
 
+def _why_folded(result: Result) -> str:
+    if unmeasured(result):
+        return "Could not be measured"
+    untested = findings.reading(result) in (findings.Reading.LEVEL, findings.Reading.DESCRIBED)
+    return "No test of a difference" if untested else "No difference shown"
+
+
 def _glance(report: Report, *, decides: bool) -> Iterator[Block]:
     """Beside a decision, the results that found nothing are only named."""
     lead = lead_of(report)
@@ -245,8 +252,8 @@ def _glance(report: Report, *, decides: bool) -> Iterator[Block]:
     if lead.status != "ok":  # the answer has the reason
         own[0] = replace(score_line(lead), summary=lead.status)
     own += [Facts([("Likewise", listed([each.metric for each in alike], most=2))])] * bool(alike)
-    if rest := [each.metric for each in others if each not in kept]:
-        own.insert(1 + len(kept), Facts([("No difference shown, or no test", listed(rest, most=2))]))
+    folded = by_owners({each.metric: [_why_folded(each)] for each in others if each not in kept})
+    own.insert(1 + len(kept), Facts([(why, listed(names, most=2)) for (why,), names in folded.items()]))
     wording = Wording.of(lead)
     rows = wording.rows and f"This is from {wording.rows}."
     notes = " ".join(filter(None, [wording.scope, wording.counted, rows]))
