@@ -83,7 +83,12 @@ def audit(
             return
         report = planning.confirm_and_run(planned, output.shown(planned), running)
         held, text = report.verdict, "" if output.as_json else output.shown(report)
-        output.result(report.model_dump(mode="json"), f"{text}\n\n{held.message}" if held else text)
+        # A log ends with the verdict. A screen's answer has it, and lacks only why none was reached.
+        if held and (output.details or not output.stream.isatty()):
+            text += f"\n\n{held.message}"
+        elif held and held.outcome not in ("passed", "failed"):
+            text += f"\n{held.message}"
+        output.result(report.model_dump(mode="json"), text)
         if held and output.as_json:
             tell(held.message)
         unmeasured = measured_nothing(report) or planning.nothing_was_usable(report)
