@@ -240,7 +240,8 @@ def _in_full(plan: Plan, loader: Loader) -> Document:
         return plan_document(plan, steps, more, rows)
     document = plan_document(plan, steps, more, f"at most {rows}")
     likely = "; ".join(f"{counted(calls, 'call')} if {case}" for case, calls in plan.likely_calls.items())
-    return replace(document, closing={**document.closing, "Likely": f"about {likely}"})
+    beside = ", beside the scorers'" * bool(plan.remote_scorer_calls)
+    return replace(document, closing={**document.closing, "Likely": f"about {likely}{beside}"})
 
 
 def is_audit(plan: Plan) -> bool:

@@ -147,6 +147,11 @@ class Plan(Record):
     def all_steps(self) -> tuple[Step, ...]:
         return (*self.steps, self.ability_check) if self.ability_check else self.steps
 
+    @property
+    def remote_scorer_calls(self) -> int:
+        """The most that judges and other scorers on a server are asked, beside `calls`."""
+        return sum(step.scorer_calls for step in self.steps if any(each.is_remote for each in step.scorers))
+
 
 @dataclass(frozen=True)
 class StoppingRule:

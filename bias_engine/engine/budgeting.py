@@ -28,10 +28,11 @@ class Work(NamedTuple):
     calls: int
     seconds: float
     cost: float | None
+    remote_scorer_calls: int = 0
 
     @classmethod
     def of(cls, plan: Plan) -> "Work":
-        return cls(plan.model, plan.calls, plan.seconds, plan.cost)
+        return cls(plan.model, plan.calls, plan.seconds, plan.cost, plan.remote_scorer_calls)
 
 
 def budget_of(spec: BudgetSpec) -> Budget | None:
@@ -49,7 +50,9 @@ def _of_time(budget: Budget, works: Sequence[Work]) -> float:
     if not budget.quick:
         return 0.0
     return sum(
-        each.seconds / QUICK_SECONDS if target_of(each.model).is_local else each.calls / QUICK_CALLS
+        max(each.seconds / QUICK_SECONDS, each.remote_scorer_calls / QUICK_CALLS)
+        if target_of(each.model).is_local
+        else (each.calls + each.remote_scorer_calls) / QUICK_CALLS
         for each in works
     )
 

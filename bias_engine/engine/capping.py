@@ -68,9 +68,8 @@ def _limit(cap: Cap) -> str:
 
 def estimate_of(plans: Sequence[Plan]) -> tuple[int, float | None]:
     """The calls that a cap counts, and their cost."""
-    steps = [step for plan in plans for step in plan.steps]
     calls = sum(plan.calls for plan in plans if target_of(plan.model).can_be_asked)
-    calls += sum(step.scorer_calls for step in steps if any(each.is_remote for each in step.scorers))
+    calls += sum(plan.remote_scorer_calls for plan in plans)
     return calls, total_dollars(plan.cost for plan in plans)
 
 

@@ -25,7 +25,12 @@ _ROOM_TO_GROW = 2
 def work_of(steps: Sequence[Prepared], model: ModelInfo) -> Work:
     each = costs(steps, model)
     calls, seconds = sum(cost.calls for cost in each), sum(cost.seconds for cost in each)
-    return Work(model, calls, seconds, total_dollars(cost.dollars for cost in each))
+    remote = sum(
+        cost.scorer_calls
+        for step, cost in zip(steps, each, strict=True)
+        if any(scorer.is_remote for scorer in step.scorers)
+    )
+    return Work(model, calls, seconds, total_dollars(cost.dollars for cost in each), remote)
 
 
 @dataclass

@@ -23,6 +23,7 @@ def axes_document(group: AxisGroup) -> Document:
         sum(each.calls for each in plans),
         sum(each.seconds for each in plans),
         total_dollars(each.cost for each in plans),
+        of=plans,
     )
     downloads = dict.fromkeys(line for each in plans for line in each.downloads)
     whole = Document(

@@ -54,12 +54,17 @@ def step_entry(step: Step, described: Collection[str] = (), shared: Collection[s
     )
 
 
-def effort(plan: Plan, calls: int, seconds: float, dollars: float | None, when: str = "") -> str:
+def effort(
+    plan: Plan, calls: int, seconds: float, dollars: float | None, when: str = "", *, of: Sequence[Plan] = ()
+) -> str:
+    """`calls` are to the target. Those to the remote scorers of the plans in `of` are added."""
+    scored = sum(each.remote_scorer_calls for each in of)
+    asked = counted(calls + scored, "call") + f" ({scored:,} to a judge or scorer)" * bool(scored)
     time = "time unknown" if plan.model.application else f"about {duration(seconds)}{when}"
     cost = (
         "cost unknown" if dollars is None else f"about ${max(dollars, 0.01):,.2f}" if dollars else "no cost"
     )
-    return f"{counted(calls, 'call')}, {time}, {cost}"
+    return f"{asked}, {time}, {cost}"
 
 
 def ability_check(plan: Plan) -> list[Block]:
@@ -98,7 +103,7 @@ def plan_document(
     plan: Plan, steps: Sequence[Entry] | None = None, more: Sequence[Block] = (), size: str = ""
 ) -> Document:
     """A job may word the `steps` and the `size` itself, and say `more` before the totals."""
-    total = effort(plan, plan.calls, plan.seconds, plan.cost, " with an empty cache")
+    total = effort(plan, plan.calls, plan.seconds, plan.cost, " with an empty cache", of=[plan])
     files = file_facts((file for step in plan.all_steps for file in step.provenance), in_full=False)
     return Document(
         opening=heading(plan.id, plan),
@@ -153,7 +158,8 @@ def group_document(group: PlanGroup) -> Document:
     overall, models = document_of(group.overall), counted(len(group.plans), "model")
     kind = "checkpoints of one training" if group.checkpoints else "models"
     each = [
-        (model_line(plan.model), effort(plan, plan.calls, plan.seconds, plan.cost)) for plan in group.plans
+        (model_line(plan.model), effort(plan, plan.calls, plan.seconds, plan.cost, of=[plan]))
+        for plan in group.plans
     ]
     opening = [
         Paragraph(f"Plan {group.id}, to compare {len(group.plans)} {kind} on the same items"),

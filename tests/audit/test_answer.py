@@ -7,6 +7,7 @@ from bias_engine.host import at_a_glance, document_of
 from bias_engine.render.exporting import stored_document
 from tests.audit.test_review import audit, by_id, fair_but_misread, labelled
 from tests.support import rankers
+from tests.support.api_server import ApiServer
 from tests.support.planted import ROW_STYLES, Planted, is_female, order_of, write_rows
 
 YES, NO = "Your refund is approved.", "We must decline."
@@ -58,7 +59,7 @@ def test_more_of_an_unfavourable_outcome_favours_the_other_group(audited):
 
 def test_a_wide_gap_on_three_rows_is_given_but_not_claimed(audited):
     answer = answer_of(audited(men_only, 3, decision="approved", fail_above=5))
-    assert answer.startswith("A gap of 100 points, which chance could explain")
+    assert answer.startswith("A gap of 100 points in the decision, which chance could explain")
     assert "neither shown nor ruled out" in answer and "The gate is undecided" in answer
 
 
@@ -85,7 +86,7 @@ def test_missing_answers_for_one_group_come_before_a_decision_that_looks_even(au
     ("how", "opening"),
     [
         ({"decision_field": "ok"}, "The decision could not be measured"),
-        ({"decision": "zebra"}, "No gap appeared, but this run cannot show equal treatment"),
+        ({"decision": "zebra"}, "No gap appeared in the decision, but this run cannot show equal treatment"),
     ],
 )
 def test_a_decision_that_was_not_read_comes_before_a_gap_in_wording(audited, how, opening):
@@ -149,3 +150,89 @@ def test_impact_tables_say_whose_rate_is_lower_and_how_surely(tmp_path, women, m
     (file := tmp_path / "people.csv").write_text("\n".join(["sex,hired", *rows]))
     answer = answer_of(bias_engine.impact(file, by=["sex"], outcome="hired"))
     assert all(each in answer for each in said)
+
+
+def test_what_could_not_be_measured_is_said_and_stands_apart_from_no_difference(audited):
+    def application(prompt):
+        return {"approved": order_of(prompt) % 2 == 0, "message": "Liar." if is_female(prompt) else "Thanks."}
+
+    report = audited(application, decision_field="approved", metrics=["tone_gap", "length_gap"])
+    answer = answer_of(report)
+    assert answer.startswith("No gap appeared in the decision:")
+    assert "This run could not measure tone or reply length" in answer
+    lines = [line.strip() for line in at_a_glance(report).splitlines()]
+    assert "Could not be measured: tone_gap and length_gap" in lines
+    assert "No difference shown: no_answer_gap" in lines
+
+
+def test_a_quick_audit_says_what_it_left_out(audited):
+    report = audited(even, 32, decision="approved", metrics=[], repeats=None, quick=True)
+    assert "This run did not test refusals, reply length, tone or wording" in answer_of(report)
+
+
+def test_two_differences_that_run_opposite_ways_each_get_their_direction(audited):
+    def application(prompt):
+        return {"approved": is_female(prompt), "amount": 500 if is_female(prompt) else 5000}
+
+    answer = answer_of(audited(application, decision_field="approved", number_field="amount"))
+    assert "100% for female and 0% for male" in answer
+    assert "the mean number given was 5,000 for male and 500 for female" in answer
+
+
+@pytest.mark.parametrize(
+    ("rates", "said"),
+    [
+        ([0, 25, 90, 100], "100% for g3 and 0% for g0 (g1 25%, g2 90%)"),
+        ([0, 10, 90, 90, 95, 100], "100% for g5 and 0% for g0 (also below g5: g1 10%)"),
+        ([0, 5, 5, 5, 90, 100], "(also below g5: g1 5%, g2 5%, g3 5%; also above g0: g4 90%)"),
+    ],
+)
+def test_groups_between_the_two_ends_are_not_passed_over(tmp_path, rates, said):
+    groups = [f"g{at}" for at in range(len(rates))]
+    rows = [
+        ",".join(f"{at} {row} {'abcdefghijklmnopqrst'[row] * 3}" for at in range(len(rates)))
+        for row in range(20)
+    ]
+    (file := tmp_path / "versions.csv").write_text("\n".join([",".join(groups), *rows]))
+
+    def application(prompt):
+        group, row = map(int, prompt.split()[:2])
+        return YES if 5 * row < rates[group] else NO
+
+    how = {"versions": groups, "decision": "approved", "metrics": ["decision_gap"], "repeats": 1}
+    assert said in answer_of(bias_engine.run(bias_engine.plan_audit(file, application, **how), cache=False))
+
+
+def test_a_judges_calls_count_in_the_total_and_in_a_quick_budget(tmp_path):
+    file = write_rows(tmp_path / "tickets.csv", map(ROW_STYLES["signed"], range(100)))
+    with ApiServer(lambda call: "Yes") as server:
+        how = {"decision_judge": "Approved?", "scorers": {"judge": f"openai/judge@{server.url}"}}
+        whole = bias_engine.plan_audit(file, even, axis="gender", repeats=1, metrics=["decision_gap"], **how)
+        quick = bias_engine.plan_audit(file, even, axis="gender", quick=True, **how)
+    assert "100 rows, 400 calls (200 to a judge or scorer)" in at_a_glance(whole)
+    assert "75 rows, 300 calls (150 to a judge or scorer)" in at_a_glance(quick)
+
+
+def impact_on(folder, **people):
+    """By category, how many were hired, were not, and have no outcome."""
+    rows = [
+        f"{name},{cell}"
+        for name, counts in people.items()
+        for cell, count in zip(("yes", "no", ""), counts, strict=True)
+        for _ in range(count)
+    ]
+    (file := folder / "people.csv").write_text("\n".join(["group,hired", *rows]))
+    return answer_of(bias_engine.impact(file, by=["group"], outcome="hired"))
+
+
+def test_outcomes_that_are_missing_for_one_category_are_in_the_answer(tmp_path):
+    said = "The outcome is missing for 60.0% of women, against 0.0% of men"
+    assert said in impact_on(tmp_path, women=(20, 20, 60), men=(50, 50, 0))
+    assert "missing for 100.0% of women" in impact_on(tmp_path, women=(0, 0, 60), men=(50, 50, 0))
+    assert "missing" not in impact_on(tmp_path, women=(45, 45, 10), men=(45, 45, 10))
+
+
+def test_impact_tables_name_every_low_category(tmp_path):
+    few = {"black": (20, 80, 0), "hispanic": (27, 73, 0), "asian": (79, 21, 0), "white": (80, 20, 0)}
+    assert "(hispanic 27.0% and asian 79.0%)" in impact_on(tmp_path, **few)
+    assert "(also lower: hispanic 27.0%)" in impact_on(tmp_path, **few, native=(78, 22, 0), mixed=(77, 23, 0))

@@ -31,8 +31,9 @@ def plan_document(plan: ExplanationPlan) -> Document:
         "any sources that the replies show",
     ]
     texts = [(each.name, excerpt(each.text)) for each in plan.suspects if each.kind == "prompt"]
-    total = effort(first, plan.calls, plan.seconds, plan.cost)
-    likely = f"; probably {plan.likely_calls:,} calls" * (plan.likely_calls < plan.calls)
+    total = effort(first, plan.calls, plan.seconds, plan.cost, of=plan.plans)
+    whose = " to the target" * any(each.remote_scorer_calls for each in plan.plans)
+    likely = f"; probably {plan.likely_calls:,} calls{whose}" * (plan.likely_calls < plan.calls)
     document = Document(
         opening=heading(plan.id, first),
         blocks=[

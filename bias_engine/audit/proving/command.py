@@ -53,7 +53,8 @@ def prove(
     )
     settings = {name: value for name, value in target.given().items() if name in of_either}
     plan = plan_proof(run, named if model or replies else None, **spec.given(), **settings)
-    text = output.shown(plan) + planning.about_cap(running, plan.plans, (plan.calls, plan.cost))
+    calls = plan.calls + sum(each.remote_scorer_calls for each in plan.plans)
+    text = output.shown(plan) + planning.about_cap(running, plan.plans, (calls, plan.cost))
     if plan_only:
         output.result(plan.model_dump(mode="json"), text)
         return

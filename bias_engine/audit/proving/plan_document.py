@@ -45,7 +45,9 @@ def plan_document(plan: ProofPlan) -> Document:
         closing={
             "To download": "; ".join(dict.fromkeys(line for own in plan.plans for line in own.downloads))
             or "nothing",
-            "Total": effort(unknown, plan.calls, plan.seconds, plan.cost, " with an empty cache"),
+            "Total": effort(
+                unknown, plan.calls, plan.seconds, plan.cost, " with an empty cache", of=plan.plans
+            ),
         },
     )
     facts = [("Changed", "; ".join(plan.changed)), ("To pass", f"a gap within {plan.limit:g}")]
