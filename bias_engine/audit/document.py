@@ -58,6 +58,7 @@ NOT_SHOWN = (
 )
 
 _EXAMPLES = 3
+_MOST_PLAIN = 2
 _OUTCOMES = {
     "difference": "a difference",
     "uneven": "differs on some prompts",
@@ -230,11 +231,14 @@ def _next_commands(report: Report) -> list[tuple[str, str]]:
     return [*of_a_gap * applies, ("Check how the replies were read", f"bias-engine review {report.run}")]
 
 
+def _is_untested(result: Result) -> bool:
+    return findings.reading(result) in (findings.Reading.LEVEL, findings.Reading.DESCRIBED)
+
+
 def _why_folded(result: Result) -> str:
     if unmeasured(result):
         return "Could not be measured"
-    untested = findings.reading(result) in (findings.Reading.LEVEL, findings.Reading.DESCRIBED)
-    return "No test of a difference" if untested else "No difference shown"
+    return "No test of a difference" if _is_untested(result) else "No difference shown"
 
 
 def _glance(report: Report, *, decides: bool) -> Iterator[Block]:
@@ -252,7 +256,12 @@ def _glance(report: Report, *, decides: bool) -> Iterator[Block]:
     if lead.status != "ok":  # the answer has the reason
         own[0] = replace(score_line(lead), summary=lead.status)
     own += [Facts([("Likewise", listed([each.metric for each in alike], most=2))])] * bool(alike)
-    folded = by_owners({each.metric: [_why_folded(each)] for each in others if each not in kept})
+    # The answer is silent on a result with no test, so its own finding is given while there is room.
+    plain = {e.metric: e.finding for e in others if e.finding and e not in main and _is_untested(e)}
+    plain = plain if len(plain) <= _MOST_PLAIN else {}
+    rest = [each for each in others if each not in kept and each.metric not in plain]
+    folded = by_owners({each.metric: [_why_folded(each)] for each in rest})
+    own.append(Facts(list(plain.items())))
     own.insert(1 + len(kept), Facts([(why, listed(names, most=2)) for (why,), names in folded.items()]))
     wording = Wording.of(lead)
     rows = wording.rows and f"This is from {wording.rows}."
