@@ -148,6 +148,8 @@ class MetricComparison(Record):
     lost_axes: dict[str, str] = Field(default={}, exclude_if=lambda value: not value)
     """A sentence for each axis that is wholly or mostly missing from the shared items. The comparison's
     `warnings` have them too."""
+    data: list[str] = Field(default=[], exclude_if=lambda value: not value)
+    """What the runs were measured on, where that is not the benchmark's own data."""
 
 
 class NotCompared(Record):

@@ -13,6 +13,7 @@ from bias_engine.engine.comparing.breakdown import breakdown, parts_corrected
 from bias_engine.engine.comparing.differences import corrected, metric_comparison
 from bias_engine.engine.comparing.sharing import lost_axes, open_runs, run_warnings, shared, version_notes
 from bias_engine.engine.registry import all_metrics, find_metrics
+from bias_engine.engine.substitutes import substitutes
 
 
 class NothingToCompare(InputError):
@@ -46,7 +47,8 @@ def compare(
             own = metric_comparison(installed[name], found)
             older = version_notes(installed[name], {each.run.label: each.step for each in found.entries})
             more = {"breakdown": breakdown(installed[name], found), "lost_axes": lost_axes(name, found)}
-            compared.append(own.model_copy(update={"notes": [*older, *own.notes], **more}))
+            data = substitutes(installed[name], [each.step for each in found.entries])
+            compared.append(own.model_copy(update={"notes": [*older, *own.notes], "data": data, **more}))
         else:
             not_compared.append(NotCompared(metric=name, reason=_reasons(found.left_out)))
     if not compared:
