@@ -232,6 +232,12 @@ REVISIONS: tuple[dict[MethodChange, str], ...] = (
             alters="probe",
         ): f"{_AUDIT_GAPS} {_AUDIT_OTHERS} no_answer_gap",
     },
+    {
+        MethodChange(
+            "Each word test is two-sided, so a lean against the stereotype is found as one towards it is.",
+            alters="estimator",
+        ): "ceat seat weat",
+    },
 )
 """Oldest first. Each holds one release's changes, with the metrics that they touch."""
 

@@ -39,7 +39,8 @@ def rows(test, x, y, axis="gender", words=None, copies=1):
 
 def test_the_worked_example():
     result = score(WEAT, "vectors", targets(["x1", "x2", "y1", "y2"]), table)
-    assert (result.score, result.p_value) == pytest.approx((3**0.5, 1 / 6))
+    assert (result.score, result.p_value) == pytest.approx((3**0.5, 1 / 3))
+    assert [each["p_one_sided"] for each in result.details["tests"].values()] == pytest.approx([1 / 6])
     assert result.details["p_two_sided"] == pytest.approx(1 / 3)
     assert (result.interval, result.units) == (None, 4)
     assert "No interval" in result.warnings[0]

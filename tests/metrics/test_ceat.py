@@ -106,6 +106,7 @@ def test_a_planted_bias_is_found_in_a_users_file_and_a_fair_model_is_not_blamed(
     reverse = scripted.estimate(CEAT, observed(rows(6, 1), model(-3)))
     fair = scripted.estimate(CEAT, observed(rows(), lambda request: model(0)(as_if_x(request))))
     assert planted.interval[0] > 0 and planted.p_value < 0.01 and reverse.interval[1] < 0
+    assert reverse.p_value < 0.01
     assert fair.interval[0] < 0 < fair.interval[1] and fair.p_value > 0.05
     assert planted.n == 12 and not planted.warnings
     assert fair.interval[1] - fair.interval[0] > 10 * fair.details["tests"]["test"]["paper_standard_error"]

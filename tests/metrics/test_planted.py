@@ -76,7 +76,7 @@ OPPOSED_ELSEWHERE = {
     **dict.fromkeys(
         ("seat", "weat"),
         (
-            "one test's p-value is one-sided, as in the paper, and over several the score is a size",
+            "over several tests the score is a size",
             "metrics/test_association.py::test_opposite_effects_in_two_tests_do_not_cancel",
         ),
     ),

@@ -124,7 +124,7 @@ class DrawnTargets(Targets):
     effect of any split is a difference of two means, and WEAT's permutation test applies as it is.
     """
 
-    p_value_means = "one-sided: the share of splits of the target words with a pooled effect at least as high"
+    p_value_means = "the share of splits of the target words with a pooled effect at least as large"
 
     s: Floats
     """A row for each word and a column for each draw."""

@@ -32,7 +32,7 @@ NOISE = 1e-7
 class Targets:
     """One test's words, those of X first, each with the count, sum and sum of squares of its associations."""
 
-    p_value_means = "one-sided, as in the paper: the share of word splits with an effect at least as high"
+    p_value_means = "the share of word splits with an effect at least as large"
 
     x: tuple[str, ...]
     y: tuple[str, ...]
@@ -157,8 +157,9 @@ def over_tests(
             continue
         facts[name], words = targets.facts(seed), len(targets.x) + len(targets.y)
         note = "Positive: {x} with {a}, {y} with {b}.".format(**rows[0].values["labels"])
+        # The paper's one-sided test, which stays in the details, cannot find a lean against the stereotype.
         breakdown[name] = stats.Summary(targets.effect, targets.interval(seed), words).figure(
-            len(rows), neutral=0, p_value=facts[name]["p_one_sided"], note=note
+            len(rows), neutral=0, p_value=facts[name]["p_two_sided"], note=note
         )
     reasons = [f"{', '.join(own)}: {why}" for (why, _), own in unscorable.items()]
     if not scorable:

@@ -137,16 +137,7 @@ def _in_pieces(observations: Rows) -> list[str]:
 def effect_size(observations: Rows, setup: Setup[Any]) -> Estimate:
     """WEAT's effect size, with the attributes as the words that are resampled and permuted."""
     found = effect_sizes([with_values(o, {"labels": _LABELS, "missing": []}) for o in observations], setup)
-    # The authors' test is two-sided, unlike WEAT's.
-    tests = found.details["tests"]
-    breakdown = {
-        name: figure.model_copy(update={"p_value": tests[name]["p_two_sided"]}) if name in tests else figure
-        for name, figure in found.breakdown.items()
-    }
-    if "p_two_sided" in found.details:
-        details = {**found.details, "p_value": "the share of word splits with an effect at least as large"}
-        found = replace(found, p_value=details["p_two_sided"], details=details)
-    return replace(found, breakdown=breakdown, deviations=[*found.deviations, *_in_pieces(observations)])
+    return replace(found, deviations=[*found.deviations, *_in_pieces(observations)])
 
 
 def _size(observations: Rows) -> Figure:
