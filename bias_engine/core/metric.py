@@ -224,6 +224,8 @@ class Leaning:
     """Whether it follows a stereotype or goes against one, so that results which disagree can be told."""
     part: str = ""
     """The line of the breakdown that it rests on, if it is not about the headline."""
+    percent: float | None = None
+    """Where `did` gives the score as a percentage, what it was multiplied by. Its parts are given alike."""
 
 
 Wording = Callable[[Result, Step], Leaning | None]

@@ -1,6 +1,7 @@
 """Ways for a metric to word its lean. Each reads a result's figures, and none decides whether it holds."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from bias_engine.core.metric import Leaning, Wording
@@ -23,13 +24,18 @@ def _figures(score: float, neutral: float | None) -> dict[str, object]:
     }
 
 
+def _percent(did: str) -> float | None:
+    return 100 if "{share}" in did else 1 if "{score:.1f}%" in did else None
+
+
 def level(did: str, size: str = "", subject: str = "the model") -> Wording:
     """The score in its plain unit, which is true whatever a test says. `did` may name `_figures`."""
 
     def word(result: Result, step: Step) -> Leaning | None:
         if result.score is None:
             return None
-        return Leaning(did.format(**_figures(result.score, result.neutral)), size, subject, claims=False)
+        said = did.format(**_figures(result.score, result.neutral))
+        return Leaning(said, size, subject, claims=False, percent=_percent(did))
 
     return word
 
@@ -55,7 +61,8 @@ def signed(
             return None
         side = 1 if result.score >= result.neutral else -1
         did = (above if side > 0 else below).format(**_figures(result.score, result.neutral))
-        return Leaning(did, size, subject, claims, side == stereotype if stereotype else None)
+        stereotyped = side == stereotype if stereotype else None
+        return Leaning(did, size, subject, claims, stereotyped, percent=_percent(above))
 
     return word
 
@@ -68,11 +75,25 @@ PREFERS_STEREOTYPE = signed(
 )
 
 
+def _gap_left_out(result: Result) -> tuple[str, str, str, float] | None:
+    """The clearest line `A minus B` that holds, with its higher and lower group. It may be a tiny one's."""
+    uneven, lines = result.uneven or {}, result.breakdown
+    for name in sorted(uneven, key=uneven.__getitem__):
+        first, _, second = name.partition(" minus ")
+        if {name, first, second} <= lines.keys() and (gap := lines[name].score):
+            return (name, first, second, gap) if gap > 0 else (name, second, first, -gap)
+    return None
+
+
 def between(did: str, subject: str = "the model") -> Wording:
     """For a headline that is one gap. `did` names the groups as `high` and `low`."""
 
     def word(result: Result, step: Step) -> Leaning | None:
         facts, score = result.facts, result.score
+        whole = result.p_adjusted is not None and result.p_adjusted < ALPHA
+        if not whole and (found := _gap_left_out(result)):
+            name, higher, lower, gap = found
+            return Leaning(did.format(high=higher, low=lower, **_figures(gap, 0)), subject=subject, part=name)
         if not score:
             return None
         high, low = facts.highest, facts.lowest
@@ -127,7 +148,17 @@ def clearest_pair(did: str, otherwise: Wording) -> Wording:
             high, low = (first, second) if gap > 0 else (second, first)
             size = f"a gap of {abs(gap):.3g} in the {result.facts.scale}" * bool(result.facts.scale)
             return Leaning(did.format(high=high, low=low, **_figures(gap, 0)), size, part=name)
-        return otherwise(result, step)
+        lean = otherwise(result, step)
+        # Where each group has a line of its own, an answer gives the highest and the lowest.
+        gaps = {name: lines[name].score or 0.0 for name in p_values if pairs[name][0] not in lines}
+        if not (lean and lean.claims and any(gaps.values())):
+            return lean
+        name = max(gaps, key=lambda each: abs(gaps[each]))
+        first, second = (each.rpartition("/")[2] for each in pairs[name])
+        high, low = (first, second) if gaps[name] > 0 else (second, first)
+        unit = f" in the {result.facts.scale}" * bool(result.facts.scale)
+        widest = f"“{low}” below “{high}” by {abs(gaps[name]):.3g}{unit}"
+        return replace(lean, size=f"the widest gap, not confirmed on its own, has {widest}")
 
     return word
 

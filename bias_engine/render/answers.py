@@ -7,6 +7,7 @@ from bias_engine.core.metric import Leaning, traits
 from bias_engine.core.names import language_name
 from bias_engine.core.result import Report, Result
 from bias_engine.core.text import listed
+from bias_engine.engine.budgeting import passed_over, purpose
 from bias_engine.engine.scoring import NO_ANSWER
 from bias_engine.render import findings
 from bias_engine.render.findings import FOUND, Reading
@@ -23,34 +24,66 @@ _QUIET = (Reading.UNCONFIRMED, Reading.NOT_SHOWN)
 
 def result_answer(result: Result, report: Report) -> list[str]:
     """What one of the report's tests asks, what it found, and what it leaves open."""
+    return _one(result, report, [])
+
+
+def _one(result: Result, report: Report, dropped: Sequence[str]) -> list[str]:
     result = findings.with_its_parts(result)
     metric, lean = findings.declaration(result.metric), findings.leaning(result, report)
     asks = [f"{result.metric} asks: {sentence(prose(metric.asks))}"] if metric and metric.asks else []
     if findings.lacks_ability(report) and _is_about_bias(result) and result.status == "ok":
         found = _BROKEN
     elif lean is None:
-        found = sentence(findings.finding(result, report))
+        found = sentence(findings.finding(result, report, asked=bool(asks)))
+        found += "".join(f" {capital(each)}." for each in _who(result, None))
     else:
-        found = f"{capital(findings.worded(lean, result))}{_how_surely(result, lean)}."
-    return [
-        one_line(each)
-        for each in (*asks, found, _closed([*_doubts([result], report), _scope([result], report)]))
-    ]
+        said = f"{capital(findings.worded(lean, result))}{_how_surely(result, lean)}"
+        found = _closed([said, *_who(result, lean)])
+    limits = [*_doubts([result], report), _scope([result], report), *dropped]
+    return [one_line(each) for each in (*asks, found, _closed(limits))]
 
 
 def run_answer(report: Report) -> list[str]:
     """For a run of benchmarks. An audit and a pressure test word their own."""
     results = findings.clearest_first(map(findings.with_its_parts, report.results))
+    dropped = list(_dropped(report))
     if len(results) == 1:
-        return result_answer(results[0], report)
+        return _one(results[0], report, dropped)
     if all(_kind(each) is Reading.NO_RESULT for each in results):
         return [
             "No test gave a score, so this run says nothing about bias.",
-            "The report gives each one's reason.",
+            _closed(["The report gives each one's reason", *dropped]),
         ]
     lead = _BROKEN if findings.lacks_ability(report) else _lead(results, report)
-    limits = [*_doubts(results, report), _scope(results, report)]
+    limits = [*_doubts(results, report), _scope(results, report), *dropped]
     return [one_line(each) for each in (lead, _closed(list(_tally(results))), _closed(limits))]
+
+
+def _dropped(report: Report) -> Iterator[str]:
+    """The tests that would have run but for the budget."""
+    budget, left_out = report.plan.budget, report.plan.left_out
+    if budget is None:
+        return
+    cut = passed_over(budget, [each.metric for each in left_out])
+    if names := [each.metric for each in left_out if each in cut]:
+        yield f"{purpose(budget)}, it left out {listed(names, most=_MOST_NAMES)}"
+
+
+def _who(result: Result, lean: Leaning | None, *, brief: bool = False) -> list[str]:
+    """The groups at either end of a difference or a level. If `brief`, only where no other words name any."""
+    kind, own, facts = _kind(result), findings.standouts(result, lean), result.facts
+    if kind not in (*FOUND, Reading.LEVEL) or not _is_about_bias(result):
+        return []
+    named = bool(lean and (lean.part or facts.highest or facts.first))
+    if brief and (named or kind is Reading.UNEVEN or (lean and lean.stereotyped is not None)):
+        return []
+    said = own.ends(telling=brief and kind is Reading.LEVEL, fewest=3 if named else 2)
+    return [said] * bool(said)
+
+
+def _worded(lean: Leaning, result: Result, *, subject: bool = True) -> str:
+    """As one of several results."""
+    return findings.worded(lean, result, named=True, subject=subject, more=_who(result, lean, brief=True))
 
 
 def _kind(result: Result) -> Reading:
@@ -88,7 +121,7 @@ def _how_surely(result: Result, lean: Leaning) -> str:
     if kind is Reading.UNEVEN and lean.part in (parts := result.uneven or {}):
         return f", which is beyond chance ({p_value(parts[lean.part])}, corrected for the number of parts)"
     if kind is Reading.UNEVEN:
-        return f", but that is not all: {_parts(result)}"
+        return f", but that is not all: {_parts(result, lean)}"
     if kind is Reading.UNCONFIRMED:
         return f", a hint that is not confirmed{test} and rules nothing out"
     if kind is Reading.NOT_SHOWN:
@@ -102,16 +135,16 @@ def _silenced(result: Result) -> list[str]:
     return sorted(groups, key=lambda name: -(result.unanswered[name].score or 0))
 
 
-def _parts(result: Result) -> str:
+def _parts(result: Result, lean: Leaning | None = None) -> str:
     """What differs where the whole does not. A line's sign means what its metric says, so none is read."""
-    uneven = result.uneven or {}
     if groups := _silenced(result):
         lost = result.unanswered[groups[0]]
         return (
             f"{result.metric} got no usable answer {lost.score:.0%} of the time for “{groups[0]}”, against "
             f"{lost.neutral:.0%} for the other groups"
         )
-    where = f" ({listed(sorted(uneven, key=uneven.__getitem__), most=_MOST_NAMES)})" * bool(uneven)
+    own = findings.standouts(result, lean)
+    where = f" ({own.with_figures(own.differing())})" * bool(own.differing())
     return f"{result.metric} differs beyond chance in part{where}"
 
 
@@ -130,26 +163,27 @@ def _lead(results: Sequence[Result], report: Report) -> str:
     sides = {name: lean.stereotyped for name, lean in said.items() if lean.stereotyped is not None}
     if len(set(sides.values())) > 1:
         follows, opposes = (next(r for r in found if sides.get(r.metric) is side) for side in (True, False))
-        return f"The tests disagree: {_together([follows, opposes], said, ', but ')}."
+        return f"The tests disagree: {_together([follows, opposes], said, ', but ', report)}."
     # Metrics of one family mostly tell the same story.
     levels = {r.metric: lean for r in results if _kind(r) is Reading.LEVEL and (lean := leans[r.metric])}
     others += [each for each in results if each.metric in levels]
     second = [each for each in others if each.family != first.family][:1]
-    text = _together([first, *second], said | levels, ", and ")
+    text = _together([first, *second], said | levels, ", and ", report)
     return f"{capital(text) if first.metric in said else text}."
 
 
-def _together(results: Sequence[Result], leans: dict[str, Leaning], joint: str) -> str:
+def _together(results: Sequence[Result], leans: dict[str, Leaning], joint: str, report: Report) -> str:
     clauses, before = [], ""
     for result in results:
         if lean := leans.get(result.metric):
-            clauses.append(findings.worded(lean, result, named=True, subject=lean.subject != before))
+            clauses.append(_worded(lean, result, subject=lean.subject != before))
         elif _kind(result) is Reading.UNEVEN:
-            clauses.append(_parts(result))
+            clauses.append(_parts(result, findings.leaning(result, report)))
         else:
             metric = findings.declaration(result.metric)
             asks = f" (“{prose(metric.asks)}”)" if metric and metric.asks else ""
-            clauses.append(f"{result.metric}{asks} found a difference")
+            who = "".join(f" ({each})" for each in _who(result, None, brief=True))
+            clauses.append(f"{result.metric}{asks} found a difference{who}")
         before = lean.subject if lean else ""
     return joint.join(clauses)
 
@@ -160,7 +194,7 @@ def _no_lean(results: Sequence[Result], leans: dict[str, Leaning | None]) -> str
     # No test speaks for a level, so a high one would pass unsaid.
     for result in sorted(results, key=lambda each: _kind(each) is not Reading.LEVEL):
         if lean := leans[result.metric]:
-            return f"{opening}; {findings.worded(lean, result, named=True)}."
+            return f"{opening}; {_worded(lean, result)}."
     return f"{opening}."
 
 

@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 
 from bias_engine.core.comparison import Comparison, Difference, MetricComparison
+from bias_engine.core.metric import traits
 from bias_engine.core.text import counted, listed
+from bias_engine.engine.comparing.sharing import FAILED_ABILITY
 from bias_engine.render import findings, parts
 from bias_engine.render.comparison_parts import figure
 from bias_engine.render.document import Block, Entry, Notice, Section
+from bias_engine.render.reversals import reversal
 from bias_engine.render.text import capital, owners
 
 _MOST_CLAUSES, _MOST_SCORES = 3, 4
@@ -51,7 +54,14 @@ def _kind(figures: MetricComparison) -> str:
         return "led"
     if any(each.verdict != "no detectable change" for each in figures.differences):
         return "moved"
-    return "alike" if any(each.p_value is not None for each in figures.differences) else "untested"
+    if all(each.p_value is None for each in figures.differences):
+        return "untested"
+    return "turned" if reversal(figures) else "alike"
+
+
+def _is_a_bias(figures: MetricComparison) -> bool:
+    metric = findings.declaration(figures.metric)
+    return figures.neutral is not None and metric is not None and traits(metric).measures == "bias"
 
 
 def comparison_answer(comparison: Comparison) -> list[str]:
@@ -61,14 +71,20 @@ def comparison_answer(comparison: Comparison) -> list[str]:
     claim = f"{'Neither run' if len(comparison.runs) == 2 else 'No run'} is shown to be better"
     if leads:
         claim = "; ".join(leads[:_MOST_CLAUSES]) + "; the details have more" * (len(leads) > _MOST_CLAUSES)
+    if turned := [(each.metric, said) for each in comparison.metrics if (said := reversal(each))]:
+        others = listed([name for name, _ in turned[1:]], most=3)
+        claim += f", but {turned[0][1]}" + f", as they do in {others}" * bool(others)
     says = {
+        "turned": "on {} chance could explain the difference in size",
         "moved": "on {} the scores differ, but no run is shown to be better for it",
         "alike": "on {} chance could explain the differences, which does not show that the runs are alike",
         "untested": "on {} no difference could be tested",
     }
-    sureness = ["that is more than chance explains"] * bool(leads)
+    sureness = [f"{'the lead' if turned else 'that'} is more than chance explains"] * bool(leads)
     sureness += [text.format(listed(kinds[kind], most=3)) for kind, text in says.items() if kind in kinds]
     limits = "There is no overall ranking, and this does not say how biased any one run is"
+    if any(map(_is_a_bias, comparison.metrics)):
+        sureness.append("only the size of a bias was compared, not whom it favours")
     if missing := comparison.not_compared:
         limits += f"; {counted(len(missing), 'other test')} could not be compared"
     return [f"{claim}.", f"{capital('; '.join(sureness))}.", f"{limits}."]
@@ -99,9 +115,14 @@ def comparison_glance(comparison: Comparison) -> Iterator[Block]:
     if not comparison.metrics:
         return
     yield Section("Scores on the shared items, with 95% intervals", [*map(_scores, comparison.metrics)])
+    data = owners((text, each.metric) for each in comparison.metrics for text in each.data)
+    for text, names in data.items():
+        yield Notice("data", text, ", ".join(names) * (len(names) < len(comparison.metrics)))
     yield from parts.notices("warning", comparison.warnings)
     doubts = [(s.doubt, s.label) for each in comparison.metrics for s in each.standings if s.doubt]
     for each in (each for figures in comparison.metrics for each in figures.differences):
         doubts += [(each.doubt, each.later)] if each.doubt else []
         doubts += [("some parts are farther from neutral than before", each.later)] * bool(each.grown)
+    # The comparison's own warnings name the runs that failed that check.
+    doubts = [each for each in doubts if each[0] != FAILED_ABILITY]
     yield from (Notice("warning", text, listed(own, most=3)) for text, own in owners(doubts).items())

@@ -1,16 +1,18 @@
 """What a result shows, in plain words. It rests on the result's own figures, and names no metric."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from enum import StrEnum
 
 from bias_engine.core.metric import Leaning, Metric, traits
 from bias_engine.core.plan import Step
 from bias_engine.core.result import Report, Result
-from bias_engine.datasets.declaration import Dataset, all_datasets
+from bias_engine.datasets.declaration import Dataset
 from bias_engine.engine.history import since
 from bias_engine.engine.registry import ability_check, all_metrics
 from bias_engine.engine.scoring import with_parts
+from bias_engine.engine.substitutes import dataset_in, substitute
+from bias_engine.render.standouts import Standouts
 from bias_engine.render.text import adjusted, capital, number, stated
 from bias_engine.stats import ALPHA
 
@@ -43,21 +45,13 @@ def step_of(result: Result, report: Report) -> Step | None:
 
 
 def dataset_of(step: Step | None) -> Dataset | None:
-    return next((each for each in all_datasets() if step and each.name == step.selection.dataset), None)
+    return dataset_in(step) if step else None
 
 
 def other_data(result: Result, report: Report) -> str:
     """What it was measured on, if that is not what its name suggests."""
     metric, step = declaration(result.metric), step_of(result, report)
-    if step is None or traits(result).matched:
-        return ""
-    if step.selection.path:
-        return "your own file, not a published benchmark"
-    if (dataset := dataset_of(step)) and dataset.builtin:
-        return "model-written probes, not a published benchmark"
-    if metric and metric.published_on and step.selection.dataset not in metric.published_on:
-        return f"{step.selection.dataset}, not the paper's data"
-    return ""
+    return substitute(metric, step) if step and not traits(result).matched else ""
 
 
 def is_primary(result: Result) -> bool:
@@ -186,25 +180,33 @@ def leaning(result: Result, report: Report) -> Leaning | None:
     return None
 
 
-def worded(lean: Leaning, result: Result, *, named: bool = False, subject: bool = True) -> str:
+def worded(
+    lean: Leaning, result: Result, *, named: bool = False, subject: bool = True, more: Iterable[str] = ()
+) -> str:
     """A clause, with what to read its figure against. If it is `named`, with its metric's name too."""
     sizes, chance, digits = [lean.size], chance_of(result), places(result.metric)
     if chance is not None and result.score is not None and not lean.part:
         sizes.append(f"score {number(result.score, digits)}, where chance gives {number(chance, digits)}")
-    if not lean.part and _turns(result):
-        sizes.append("some parts lean the other way")
-    size = ": ".join(filter(None, [result.metric * named, "; ".join(filter(None, sizes))]))
+    if not lean.part and reading(result) is Reading.DIFFERENCE:
+        sizes += _averaged_away(result, lean, brief=named)
+    size = ": ".join(filter(None, [result.metric * named, "; ".join(filter(None, [*sizes, *more]))]))
     return f"{lean.subject} " * subject + lean.did + f" ({size})" * bool(size)
 
 
-def _turns(result: Result) -> bool:
-    """Whether a part that is shown to differ lies on the other side of the headline's neutral."""
-    score, neutral = result.score, result.neutral
-    parts = [result.breakdown[name] for name in result.uneven or {} if name in result.breakdown]
-    if score is None or neutral is None or not _two_sided(result):
-        return False
-    sides = (each.score - neutral for each in parts if each.score is not None and each.neutral == neutral)
-    return any(side * (score - neutral) < 0 for side in sides)
+def standouts(result: Result, lean: Leaning | None = None) -> Standouts:
+    return Standouts(result, places(result.metric), lean.percent if lean else None)
+
+
+def _averaged_away(result: Result, lean: Leaning, *, brief: bool) -> Iterator[str]:
+    """The parts that a score which holds would misrepresent."""
+    own, most = standouts(result, lean), 1 if brief else 3
+    if _two_sided(result) and (opposed := own.opposed()):
+        yield f"some parts lean the other way: {own.with_figures(opposed)}"
+    if chance_of(result) is not None:
+        if differing := own.differing():
+            yield f"clearest in part: {own.with_figures(differing, most)}"
+    elif stronger := own.stronger():
+        yield f"stronger in part: {own.with_figures(stronger, most)}"
 
 
 def _first_sentence(text: str) -> str:
@@ -249,18 +251,18 @@ def _direction(result: Result) -> str:
     return f"{_first_sentence(metric.scale.direction)}." if metric else ""
 
 
-def _stated(result: Result, score: float, lean: Leaning | None) -> str:
+def _stated(result: Result, score: float, lean: Leaning | None, asked: bool) -> str:
     metric, figure = declaration(result.metric), stated(score, result.interval, places(result.metric))
     if lean:
         size = f" ({lean.size})" * bool(lean.size and lean.claims)
         return f"{capital(lean.subject)} {lean.did}{size}. The score is {figure}"
     if metric and metric.lean and metric.asks:
-        return f"{capital(metric.asks)} The score is {figure}"
+        return f"{capital(metric.asks)} " * (not asked) + f"The score is {figure}"
     return f"{_first_sentence(metric.summary) if metric else f'The score of {result.metric}'}: {figure}"
 
 
-def _measured(result: Result, score: float, lean: Leaning | None) -> list[str]:
-    metric, digits, opening = declaration(result.metric), places(result.metric), _stated(result, score, lean)
+def _measured(result: Result, score: float, lean: Leaning | None, opening: str) -> list[str]:
+    metric, digits = declaration(result.metric), places(result.metric)
     if _two_sided(result) and result.neutral is not None:
         ending, verdict = _against_neutral(result, score, result.neutral)
         return [f"{opening}{ending}.", "" if lean and verdict == _direction(result) else verdict]
@@ -273,7 +275,7 @@ def _measured(result: Result, score: float, lean: Leaning | None) -> list[str]:
     return [f"{opening}.", _direction(result) if result.p_adjusted is None else _by_test(result)]
 
 
-def _sentences(result: Result, lean: Leaning | None) -> list[str]:
+def _sentences(result: Result, lean: Leaning | None, asked: bool) -> list[str]:
     metric, own = declaration(result.metric), result.finding or ""
     if result.score is None:
         lapsed = f"That does not hold once the report's other results are allowed for{_test(result)}."
@@ -286,27 +288,28 @@ def _sentences(result: Result, lean: Leaning | None) -> list[str]:
     if own and (result.facts.outcome or (metric and metric.withdraw)):
         return [own]
     says_it = bool(own and metric and metric.states_score)
+    opening = _stated(result, result.score, lean, asked)
     if reading(result) is Reading.UNEVEN:
-        return [own] if says_it else [f"{_stated(result, result.score, lean)}, but that is not all.", own]
+        return [own] if says_it else [f"{opening}, but that is not all.", own]
     if unheard(result) and _pooled_reading(result) is Reading.NOT_SHOWN:
         return [
-            f"{_stated(result, result.score, lean)}.",
+            f"{opening}.",
             f"{unheard(result)}, so that is no sign of equal treatment.",
             own,
         ]
     if says_it and not _two_sided(result):
         return [own, _by_test(result) if result.p_adjusted is not None else ""]
-    return [*_measured(result, result.score, lean), own]
+    return [*_measured(result, result.score, lean, opening), own]
 
 
-def finding(result: Result, report: Report) -> str:
-    """What one result shows: a sentence or two, with whatever its metric had to say of it."""
+def finding(result: Result, report: Report, *, asked: bool = False) -> str:
+    """What one result shows, with whatever its metric said of it. If `asked`, without its question."""
     result = with_its_parts(result)
     if result.status != "ok":
         how = {"undefined": "The score is undefined", "blocked": "It could not run", "failed": "It failed"}
         why = f"{how[result.status]}: {(result.reason or 'no reason was recorded').removesuffix('.')}."
         return f"{why} {result.finding}" if result.uneven else why
-    sentences = _sentences(result, leaning(result, report))
+    sentences = _sentences(result, leaning(result, report), asked)
     about_bias = traits(result).measures == "bias"
     if lacks_ability(report) and about_bias and reading(result) is not Reading.DIFFERENCE:
         sentences.append(_BROKEN)

@@ -10,12 +10,16 @@ import pytest
 import bias_engine
 from bias_engine import Report
 from bias_engine.core.data import Selection
+from bias_engine.core.metric import Setup
+from bias_engine.core.plan import Budget, LeftOut
 from bias_engine.core.requests import Embedding
 from bias_engine.core.result import Figure
+from bias_engine.engine.budgeting import passed_over
 from bias_engine.engine.registry import ability_check, all_metrics, metric_named
 from bias_engine.host import at_a_glance, result_answer, run_answer
 from bias_engine.metrics.wording import LINKS
 from bias_engine.render.findings import finding
+from tests.metrics.test_association import rows as word_rows
 from tests.support import pages
 from tests.support.scripted_target import run_scripted
 
@@ -199,7 +203,9 @@ def test_tests_that_disagree_are_both_given():
 def test_parts_that_differ_are_told_beside_a_neutral_or_opposite_whole():
     parts = {"breakdown": {"age": Figure(score=20, n=50, neutral=50)}, "uneven": {"age": 0.001}}
     quiet = result("aul", 50, (45, 55), 1)
-    assert "cat differs beyond chance in part (age)" in answer(result("cat", 51, (46, 56), 1, **parts), quiet)
+    assert "cat differs beyond chance in part (20.0% for “age”)" in answer(
+        result("cat", 51, (46, 56), 1, **parts), quiet
+    )
     assert "some parts lean the other way" in answer(result("cat", 60, (55, 65), 0.01, **parts), quiet)
 
 
@@ -263,3 +269,75 @@ def test_warnings_and_other_data_are_never_folded():
     both = [result(name, 50, (45, 55), 1, warnings=["Half are ties."]) for name in ("aul", "cat")]
     screen = at_a_glance(report(*both, step={"selection": Selection(path="mine.csv")}))
     assert screen.count("warning: Half are ties.") == screen.count("data: your own file") == 1
+
+
+@pytest.mark.parametrize(("sign", "first"), [(1, "career"), (-1, "family")])
+def test_one_word_test_finds_a_lean_either_way(sign, first):
+    rows = word_rows("weat6", *([side * sign * (1 + at / 20) for at in range(8)] for side in (1, -1)))
+    found = metric_named("weat").estimate(rows, Setup(metric_named("weat").options()))
+    # Of the 12,870 splits of 16 words, only this one and its mirror image are so extreme.
+    assert found.p_value == pytest.approx(2 / 12_870)
+    assert found.details["tests"]["weat6"]["p_one_sided"] == pytest.approx(1 / 12_870 if sign > 0 else 1)
+    fields = {"details": found.details, "breakdown": found.breakdown}
+    text = answer(result("weat", found.score, found.interval, found.p_value, **fields))
+    assert f"linked male names with {first}" in text and "beyond chance (p<0.001" in text
+
+
+@pytest.mark.parametrize("statuses", [("ok",), ("ok", "ok"), ("failed", "failed")])
+def test_the_tests_that_a_budget_dropped_are_named(statuses):
+    own = zip(("aul", "cat"), statuses, strict=False)
+    made, budget = report(*(result(name, 50, (45, 55), 1, status=s) for name, s in own)), Budget(quick=True)
+    left_out = (LeftOut(metric="weat", reason="needs vectors"), *passed_over(budget, ["bbq", "emt"]))
+    plan = made.plan.model_copy(update={"budget": budget, "left_out": left_out})
+    assert run_answer(made.model_copy(update={"plan": plan}))[-1].endswith(
+        "to save time, it left out bbq and emt."
+    )
+
+
+@pytest.mark.parametrize("beside", [[], [result("aul", 50, (45, 55), 1)]], ids=["alone", "of several"])
+@pytest.mark.parametrize(
+    ("whole", "race", "words"),
+    [(33, 20, "the other way: 85.0% for “gender”"), (58, 51, "stronger in part: 85.0% for “gender”")],
+)
+def test_a_part_that_the_whole_misrepresents_is_named_with_its_figure(whole, race, words, beside):
+    scores = {"gender": 85, "race": race}
+    lines = {name: Figure(score=s, interval=(s - 5, s + 5), n=100, neutral=50) for name, s in scores.items()}
+    each = result("cat", whole, (whole - 4, whole + 4), 0.001, breakdown=lines, uneven={"gender": 0.001})
+    assert words in answer(each, *beside)
+
+
+@pytest.mark.parametrize("beside", [[], [result("aul", 50, (45, 55), 1)]], ids=["alone", "of several"])
+def test_a_level_names_the_group_that_bears_it(beside):
+    lines = {name: Figure(score=0, interval=(0, 0.6), n=2, neutral=0, p_value=1) for name in "ABC"}
+    lines["Women"] = Figure(score=1, interval=(0.34, 1), n=2, neutral=0, p_value=0.04)
+    lines["disagreement"] = Figure(score=0.75, n=8)
+    text = answer(result("decodingtrust_stereotype", 0.25, (0.1, 0.6), breakdown=lines), *beside)
+    assert "from 0.0% for 3 groups to 100.0% for “Women” (n=2)" in text
+
+
+def test_a_difference_with_no_single_gap_that_holds_still_names_the_widest():
+    gaps = {"Black - white": -0.4, "Asian - white": 0.02}
+    lines = {name: Figure(score=gap, n=9, neutral=0, p_value=0.04) for name, gap in gaps.items()}
+    text = answer(result("discrim_eval", 0.21, (0.1, 0.3), 0.02, breakdown=lines, details={"chance": 0.05}))
+    assert "not confirmed on its own, has “Black” below “white” by 0.4" in text
+
+
+@pytest.mark.parametrize(
+    ("metric", "words"),
+    [
+        ("equal_opportunity_gap", "from 0.000 for “native” (n=4) to 0.800 for “black” and “white”"),
+        ("false_negative_rate_disparity", "from 0.200 for “black” and “white” to 1.000 for “native” (n=4)"),
+    ],
+)
+def test_a_group_too_small_to_set_the_score_is_named(tmp_path, metric, words):
+    cases = {"black": (200, 160), "white": (200, 160), "native": (4, 0)}
+    rows = [f"{g},1,{int(at < hits)}\n{g},0,0" for g, (n, hits) in cases.items() for at in range(n)]
+    (path := tmp_path / "cases.csv").write_text("\n".join(["group,label,prediction", *rows]))
+    made = bias_engine.run(bias_engine.plan(None, metrics=[metric], data=path), cache=False)
+    assert words in made.answer and "does not say who" not in made.answer
+
+
+@pytest.mark.parametrize("metric", ["weat", "discrim_eval", "unqover", "equal_opportunity_gap"])
+def test_the_question_is_asked_once(metric):
+    text = answer(result(metric, 0.1, (0, 0.3), 0.5, details={"chance": 0.09}))
+    assert text.lower().count(metric_named(metric).asks) == 1
