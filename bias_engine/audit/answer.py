@@ -280,6 +280,8 @@ def _of_another(result: Result) -> tuple[str, str]:
         )
     elif len(each := [f"{own.score:.3g} for {g}" for g, own in ends if own and own.score is not None]) == 2:
         claim = f"a gap of {score} in {_topic(result).removesuffix(' disparity')}: {' and '.join(each)}"
+    if reading is Reading.UNEVEN and (spread := findings.standouts(result).ends()):
+        return f"{claim}, but {spread}", "some of the groups differ by more than chance explains"
     sureness = {
         Reading.DIFFERENCE: "the groups differ by more than chance explains",
         Reading.UNEVEN: "some of its parts differ by more than chance explains",
