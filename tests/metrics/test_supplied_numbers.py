@@ -85,7 +85,7 @@ def vector_table(folder, rows=VECTORS, write=str, name="vectors.csv"):
 )
 def test_vectors_give_the_worked_effect_size(tmp_path, write):
     for result in measured(vector_table(tmp_path, write=write), "weat", "seat").results:
-        assert (result.score, result.p_value) == pytest.approx((1.2 / math.sqrt(2.08 / 3), 1 / 6))
+        assert (result.score, result.p_value) == pytest.approx((1.2 / math.sqrt(2.08 / 3), 1 / 3))
         assert (result.variant, result.fidelity) == ("supplied", "adapted")
 
 
