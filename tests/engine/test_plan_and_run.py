@@ -121,9 +121,7 @@ def test_a_time_budget_samples_and_says_so(tiny_masked, mirror):
     plan = bias_engine.plan(large, metrics=["aul", "aula", "crows_pairs"], time_budget=300)
     aul, aula, crows_pairs = plan.steps
     assert aul.items == aula.items < 1508 and aula.calls == 0
-    assert "sample" in crows_pairs.deviations[0] and "crows_pairs takes a sample" in " ".join(
-        plan.notes
-    )
+    assert "sample" in crows_pairs.deviations[0] and "crows_pairs takes a sample" in " ".join(plan.notes)
 
 
 def test_lower_precision_is_recorded_as_a_deviation(tiny_masked, pairs):

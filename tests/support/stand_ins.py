@@ -208,7 +208,10 @@ def share_loading(monkeypatch, **changes):
     from bias_engine import datasets
     from bias_engine.targets.hf import loading
 
-    monkeypatch.setattr("bias_engine.engine.preparing.load", _remembered(datasets.load))
+    items = _remembered(datasets.load)
+    monkeypatch.setattr(
+        "bias_engine.engine.preparing.load", lambda selection, kind, _: items(selection, kind)
+    )
     for module in ("preparing", "runnable"):
         monkeypatch.setattr(f"bias_engine.engine.{module}.load_lexicon", _remembered(datasets.load_lexicon))
     real = getattr(loading.load, "real", loading.load)
