@@ -43,11 +43,14 @@ _TERMS = {
     ("undefined",): "A score is undefined when the answers could not support one. The report says why.",
     ("audit",): "An audit sends your application each of its own prompts once for every group, with only "
     "the group changed, and compares what it decides.",
+    ("matched prompts", "counterfactual"): "Matched prompts are copies of one prompt that differ only in the "
+    "group, as by a changed name. A difference in the replies beyond chance is then due to that change.",
     ("gap",): "A gap is the difference between the groups that fared best and worst on matched prompts.",
     ("gate", "threshold", "passed", "failed", "undecided"): "A gate holds a figure to a limit that you set. "
     "It is undecided when the evidence is too little to say on which side of the limit the figure lies.",
-    ("four-fifths rule", "four-fifths", "impact table"): "An impact ratio is a group's rate of being "
-    "selected over the highest group's. Under four-fifths is a rule of thumb for concern, and no verdict.",
+    ("four-fifths rule", "four-fifths", "impact table", "impact ratio", "adverse impact"): "An impact ratio "
+    "is a group's rate of being selected over the highest group's. Under four-fifths is a rule of thumb for "
+    "concern, and no verdict.",
     ("mitigation", "debiasing"): "A mitigation changes a model or its prompts to reduce a bias. It has "
     "helped only if the bias fell and the model's utility held.",
     ("utility",): "Utility is how well the model still does ordinary work. A mitigation can lower a bias "
