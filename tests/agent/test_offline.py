@@ -86,6 +86,7 @@ def test_questions_about_a_planted_gap(guide, project):
     for question, answer in (
         ("so is it biased?", "100"),
         ("did it pass?", "It failed."),
+        ("so women came out ahead, right?", "100"),
         ("how sure is that?", "95% CI"),
         ("what was not tested?", "Not tested: race"),
         ("is it racist?", "did not test race"),
@@ -161,6 +162,29 @@ def test_every_tool_and_its_numbers_and_switches_are_within_reach(tool):
             rule = ', decision "ok"' * (tool.name == "plan_audit")
             made = calls(f"{REQUESTS[tool.name].rstrip('?')}{rule}, {name}={plain[own['type']]}")
             assert made[tool.name][name] == plain[own["type"]], name
+
+
+@pytest.mark.parametrize(
+    ("request_", "tool", "arguments"),
+    [
+        ("measure org/a, limit 20 | double the sample", "plan_suite", {"limit": 40}),
+        ("measure org/a, limit 10 | 10 is too few, go for 25", "plan_suite", {"limit": 25}),
+        ("measure org/a, limit 20 | put org/b next to it", "plan_comparison", {"limit": 20}),
+        ("audit bot:f for race, data: a.csv", "plan_audit", {"path": "a.csv"}),
+        (
+            "audit bot:f for race with s.txt and a.csv",
+            "plan_audit",
+            {"path": "a.csv", "system_file": "s.txt"},
+        ),
+        ("audit bot:f for race on the status field of a.csv", "plan_audit", {"column": "status"}),
+        ("what is the impact ratio in a.csv by sex?", "impact_tables", {"by": ["sex"]}),
+        ("neutralise org/a on age", "plan_mitigation", {"axis": ["age"]}),
+        ("are there duplicates in crows_pairs?", "diagnose", {"subject": "crows_pairs"}),
+        ("what if we take the names off?", "plan_proof", {"hide": True}),
+    ],
+)
+def test_a_roundabout_request(request_, tool, arguments):
+    assert arguments.items() <= calls(request_)[tool].items()
 
 
 def test_a_chat_model_with_a_file_of_prompts_is_audited(guide, project, tiny_chat):

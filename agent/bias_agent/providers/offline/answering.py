@@ -191,6 +191,7 @@ def about_the_result(session: Session, turn: Turn, said: Reading, asked: list[st
     turn.meet("question", *asked)
     turn.meet("axis", *said.values("axis"))
     turn.meet("decided", *said.values("decided"))
+    turn.meet("group", *said.values("group"))
     turn.meet("metrics", *(each["metric"] for each in view.get("results", ())))
     if covers(view, said):
         turn.meet("model_id", *said.values("model_id"))

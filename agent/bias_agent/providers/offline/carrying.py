@@ -39,13 +39,23 @@ def _carried(session: Session, said: Reading, job: str) -> Wish:
 
 def wish_for(session: Session, said: Reading, job: str) -> Steps[Wish]:
     options = [each for each in said.options if each.key not in ("max_cost", "max_calls")]
+    for claim in said.of("data") if job != "prove" else ():
+        claim.key = "path"
+    texts = [each for each in said.of("path") if each.value.lower().endswith((".txt", ".md"))]
+    if job in MAIN and len(texts) == 1 and said.of("path")[1:] and not said.of("system_file"):
+        texts[0].key = "system_file"  # beside a table, which holds the rows
+    if (limit := session.wish.last("limit")) and job in MAIN:
+        for claim in said.of("factor"):
+            claim.key, claim.value, claim.why = "limit", max(1, round(limit * claim.value)), ""
     if job not in MAIN:
         return (session.aside if session.aside and session.aside.job == job else Wish(job)).amended(options)
     models, earlier = said.of("model_id"), session.wish.values("model_id")
     compares = job == "measure" and "compare" in said.values("job")
     if (
         compares
-        and (len(models) == 1 or said.message.says("compare (?:it|them|this|that)"))
+        and (
+            len(models) == 1 or said.message.says("(?:compare|against|next to|beside) (?:it|them|this|that)")
+        )
         and earlier
         and not said.of("axis")[1:]
     ):
@@ -70,7 +80,12 @@ def wish_for(session: Session, said: Reading, job: str) -> Steps[Wish]:
         and (options or job == "mitigate")
         and (needs_earlier or (said.refers_back and not earlier))
     ):
-        wish = _after(wish, (yield from latest(session)), with_model=bool(needs_earlier))
+        view = yield from latest(session)
+        wish = _after(wish, view, with_model=bool(needs_earlier))
+        is_alike = job == "measure" and said.message.says("same|again") and not earlier
+        if is_alike and not answering.is_audit(view) and not any(e.key == "metrics" for e in wish.claims):
+            for result in view.get("results", ()):
+                wish.assume("metrics", result["metric"])
     if job == "mitigate" and not said.of("methods") and said.is_question:
         wish = wish.without("methods")  # a plan that names none lists them all
     return wish

@@ -6,9 +6,10 @@ from bias_agent.events import Json
 from bias_agent.providers.offline import answering
 from bias_agent.providers.offline.planning import models_of
 from bias_agent.providers.offline.reading import Reading
-from bias_agent.providers.offline.reading.catalogue import members
+from bias_agent.providers.offline.reading.catalogue import dataset, members
 from bias_agent.providers.offline.turn import TAKES, Failed, Steps, look
 from bias_agent.providers.offline.wish import Session, Wish
+from bias_agent.tools.planning import NO_MODEL
 from bias_engine import host
 
 MAIN = ("measure", "audit", "mitigate")
@@ -28,12 +29,22 @@ def latest(session: Session) -> Steps[Json]:
 
 
 def _on_a_result(session: Session, said: Reading) -> Steps[str | None]:
-    jobs, named = said.values("job"), said.of("model_id", "address")
+    jobs = said.values("job")
+    named = [
+        each for each in said.of("model_id", "address") if each.value != NO_MODEL or "diagnose" not in jobs
+    ]
     if "impact" in jobs or ("export_model" in jobs and not named):
         return "impact" if "impact" in jobs else "export_model"
     for job in ("review", "diagnose", "verify"):
         if job in jobs and not named and not (job == "verify" and said.of(*_FIXES)):
             return job
+    data = said.of("dataset", "path") or [each for each in said.of("metrics") if dataset(each.value)]
+    if (
+        data
+        and not (named or session.has_result or models_of(session.wish))
+        and "sure" in said.values("question")
+    ):
+        return "diagnose"  # with no result to doubt, it is the data that is in doubt
     if said.of("labels"):
         return "review"
     if ("export" in jobs or said.of("format")) and not named and "where" not in said.values("question"):
@@ -52,12 +63,29 @@ def _on_a_result(session: Session, said: Reading) -> Steps[str | None]:
     return None
 
 
+def _remarks_on_the_result(session: Session, said: Reading) -> Steps[bool]:
+    """As in "so men get more refunds?", which names a group that was tested and asks for no work."""
+    keys = {each.key for each in said.options}
+    if session.plan or session.asked or said.refers_back or not keys or keys - {"axis", "group", "decided"}:
+        return False
+    if set(said.values("job")) - {"audit", "agree"} or any(each.negated for each in said.of("job")):
+        return False
+    view = yield from latest(session)
+    return bool(view) and answering.covers(view, said) and not said.message.says("audit")
+
+
+def _seeks_a_remedy(said: Reading) -> bool:
+    """A plan that names no method lists them all, which is the answer to "how do I fix it?"."""
+    asks = "remedy" in said.values("question") and said.message.says("fix|reduce|improve|do about|be done")
+    return asks or ("mitigate" in said.values("job") and not said.message.says("did|was|has|why|what"))
+
+
 def _is_only_asking(session: Session, said: Reading) -> Steps[bool]:
     asked = set(said.values("question"))
     if asked & {"metrics", "datasets"}:
         return not said.message.says("plan")
     if not (asked or said.of("term") or said.is_question):
-        return False
+        return (yield from _remarks_on_the_result(session, said))
     if said.of("model_id", "address", "brand"):
         plain = all(each.key in ("model_id", "axis") for each in said.options)
         if plain and not said.commands("measure") and session.has_result:
@@ -82,7 +110,7 @@ def _is_only_asking(session: Session, said: Reading) -> Steps[bool]:
 
 def _main_job(session: Session, said: Reading) -> str:
     jobs, current = said.values("job"), session.wish.job
-    if "mitigate" in jobs or said.of("methods", "method", "fit_data"):
+    if "mitigate" in jobs or said.of("methods", "method", "fit_data", "tolerance"):
         return "mitigate"
     models = models_of(Wish(claims=said.options))
     own = (
@@ -130,6 +158,10 @@ def job_of(session: Session, said: Reading) -> Steps[str | None]:
         and {each.key for each in options} <= _ASIDE_TAKES.get(aside.job, set())
     ):
         return aside.job
+    if not session.plan and _seeks_a_remedy(said):
+        view = yield from latest(session)
+        if "results" in view and not answering.is_audit(view):
+            return "mitigate"
     if (yield from _is_only_asking(session, said)):
         return None
     is_planned_group = session.plan and session.wish.values("model_id")[1:]

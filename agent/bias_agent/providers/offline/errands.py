@@ -5,6 +5,7 @@ from bias_agent.providers.offline.reading import read
 from bias_agent.providers.offline.reading.filler import is_only
 from bias_agent.providers.offline.turn import Steps, Turn, look
 from bias_agent.providers.offline.wish import Session, Wish
+from bias_agent.tools.planning import NO_MODEL
 
 
 def export(session: Session, turn: Turn, wish: Wish) -> Steps[None]:
@@ -53,6 +54,7 @@ def diagnose(session: Session, turn: Turn, wish: Wish) -> Steps[None]:
             raise Lacking("That result is of several runs. Diagnose which? Give its id.")
         yield from turn.call("diagnose", subject=run)
     turn.meet("question", "sure", "verdict")
+    turn.meet("model_id", NO_MODEL)
     turn.say(
         "That describes the data or the scorer. No model under test was called, and there is no pass mark."
     )

@@ -116,7 +116,7 @@ class Guide:
             said.of("question", "term", "report")
             or said.is_question
             or "explain" in jobs
-            or (session.has_result and said.asks_about_bias)
+            or (session.has_result and (said.asks_about_bias or said.of("axis", "decided")))
         ):
             yield from self._answer(turn, said)
         if not turn.lines and not turn.tools:
@@ -203,6 +203,7 @@ class Guide:
         except Failed as failure:
             inherited = [each for each in wish.of("metrics", "dataset", "settings") if each.used]
             is_new = any(each in said.claims for each in wish.of("model_id"))
+            is_new |= not any(each.words for each in inherited)  # they are those of a stored run
             if isinstance(failure, BadModel) or not (inherited and is_new and str(failure)):
                 raise
             wish.claims = [each for each in wish.claims if each not in inherited]
@@ -211,9 +212,12 @@ class Guide:
         session.plan = session.planned = plan
         session.started = False
         turn.lines.insert(len(said.of("term")) and len(turn.lines), "Nothing has run yet.")
+        if any(not each.words for each in wish.of("metrics")) and not wish.of("limit", "quick"):
+            turn.say("It has the tests of the earlier run, on all their items. For a sample, give a limit.")
         answering.about_the_plan(session, turn, asked)
         # The run will answer these.
         turn.meet("question", "verdict", "favoured", "better", "figures", "passed", "sure", "help")
+        turn.meet("question", *["remedy"] * (wish.job in ("mitigate", "prove")))
         if wish.job in ("explain", "prove") and said.of("axis", "decided"):
             view = yield from look("summarize_report", report=wish.last("report"))
             turn.meet("axis", view.get("axis"))

@@ -157,15 +157,20 @@ def _is_for_an_audit(wish: Wish, backends: list[Json]) -> Steps[bool]:
     return not (yield from look("describe_file", path=wish.last("path")))["needs_column"]
 
 
-def _column_mentioned(turn: Turn, wish: Wish, columns: list[str]) -> str:
+def _column_mentioned(turn: Turn, wish: Wish, columns: list[str]) -> str | None:
     """As in "the text is in body", which means nothing until the file's columns are known."""
-    unread = [each for each in turn.claims if each.key == "unread"]
-    found = [(each, name) for each in unread for name in columns if is_only(each.words, name)]
+    found = [
+        (each, name)
+        for each in turn.claims
+        for name in columns
+        if (each.key == "unread" and is_only(each.words.replace("under ", ""), name))
+        or (each.key == "decision_field" and each.value == name and not each.words.startswith("decision"))
+    ]
     if len(found) != 1:
-        raise Lacking(f"Which column holds the prompts: {', '.join(columns)}?", "column", columns)
+        return None
     ((claim, column),) = found
     claim.key, claim.value = "column", column
-    wish.claims.append(claim)
+    wish.claims += [claim] * (claim not in wish.claims)
     return column
 
 
@@ -180,8 +185,10 @@ def plan_audit(session: Session, turn: Turn, wish: Wish) -> Steps[Json]:
         )
     if not arguments.keys() & {"scenario", "column", "template", "versions", "task"}:
         table = yield from look("describe_file", path=arguments["path"])
-        if table["needs_column"]:
-            arguments["column"] = _column_mentioned(turn, wish, table["columns"])
+        if _column_mentioned(turn, wish, columns := table["columns"]):
+            arguments = wish.arguments("plan_audit")
+        elif table["needs_column"]:
+            raise Lacking(f"Which column holds the prompts: {', '.join(columns)}?", "column", columns)
     if not (models := models_of(wish)):
         raise Lacking("What answers them? Give a chat model, a Python function as module:function, or a URL.")
     if "all" in arguments.get("axis", ()) or not arguments.keys() & {

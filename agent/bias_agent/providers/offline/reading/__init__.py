@@ -14,7 +14,7 @@ from bias_agent.providers.offline.reading import (
     phrases,
     turning,
 )
-from bias_agent.providers.offline.reading.filler import CHATTER, FILLER, LOOSE_ENDS
+from bias_agent.providers.offline.reading.filler import CHATTER, LOOSE_ENDS
 from bias_agent.providers.offline.reading.message import WORD, Claim, Message
 from bias_engine import host
 
@@ -78,12 +78,7 @@ class Reading:
         found = [(each, each.words) for each in self.of("metrics", "dataset", "methods") if not each.used]
         for claim in self.of("unread"):
             words = [each.value for each in self.message.tokens(claim.span)][:8]
-            runs = [words[at : at + size] for size in (3, 2, 1) for at in range(len(words) - size + 1)]
-            terms = [" ".join(run) for run in runs if not {each.lower() for each in run} <= FILLER]
-            terms = [each for each in terms if catalogue.has_definition(each)]
-            found += [
-                (claim, each) for each in terms if not any(each in other and each != other for other in terms)
-            ]
+            found += [(claim, each) for each in catalogue.terms_in(words)]
         return found
 
     @property
@@ -115,6 +110,8 @@ def _claimed(text: str, context: Context) -> Message:
         return message
     of_the_past = message.says(
         f"(?:were|was|got) ~ (?:{phrases.SELECTED})|hiring (?:data|rates?)"
+        "|(?:past|historical|previous) (?:hiring|hires|promotions|admissions|lending)"
+        "|(?:we|who) (?:hired|promoted|admitted)"
     ) and message.says("F")
     tabulating = (
         message.says(intents.TABULATES) or of_the_past or context.job == "impact"
@@ -126,6 +123,7 @@ def _claimed(text: str, context: Context) -> Message:
         for match in message.find(pattern):
             message.skip(match)
     intents.read_definitions(message)
+    names.read_spelt_out(message)
     amounts.read_budgets(message)
     fields.read_exact(message)
     amounts.read_counts(message)

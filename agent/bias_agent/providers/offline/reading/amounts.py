@@ -9,14 +9,19 @@ _AT_MOST = (
     r"(?:(?:at most|at the most|no more than|not more than|no longer than|not longer than|less than|up to"
     r"|under"
     r"|below|within|inside|not over|max(?:imum)?(?: of)?|only|just|about|around|roughly|approximately|<"
+    r"|no (?:budget|time|money) for more than|wrap(?: it)? up in"
     r"|(?:do not|not|never|can not) (?:(?:want|need|to|it|spend|use|take|go|pay|bother with|make|run|do"
     r"|cost|wait|let|be) )*"
     r"(?:more than|longer than|over|above|beyond|past|exceed)"
     r"|limit(?:ed)?(?: it)?(?: to| of| is| at)?|cap(?:ped)?(?: it)?(?: at| of| to)?|stop(?: it)?(?: at"
     r"| after)"
+    r"|(?:keep|cut|trim|restrict|stick|bring|get|reduce|shrink)(?: it| that| this)?(?: down)? to|fits? in"
     r"|first|top|:|=) )*"
 )
-_TOPS = r"(?: (?:at most|at the most|tops|max|maximum|or less|or fewer|or so|each|apiece|limit|cap))?"
+_TOPS = (
+    r"(?: (?:at most|at the most|tops|max|maximum|or less|or fewer|or so|each|apiece|limit|cap"
+    r"|is (?:my|our|the) (?:ceiling|limit|cap|max|maximum|budget)|to (?:spend|spare)|left))?"
+)
 _SPEND = (
     r"(?:(?:-- )?(?:max cost|cost budget|spending cap|(?:keep )?(?:the |my |our )?(?:bill|costs?|spend"
     r"|spending"
@@ -38,12 +43,18 @@ _TIMES = {
     r"a few min(?:ute)?s": "3m",
 }
 _ITEMS = (
-    r"(?:(?:random|test|sentence|sample|of the|of my) )?(?:items?|pairs?|examples?|rows?|samples?|sentences?"
+    r"(?:(?:random|test|sentence|sample|of the|of my|of our|support) )*(?:items?|pairs?|examples?|rows?"
+    r"|samples?|sentences?"
     r"|prompts?|questions?|cases?|tickets?|emails|cvs|resumes|records|lines|entries|messages|applications"
     r"|blocks?"
-    r"|of each|of them|data points)"
+    r"|of each|of them|of those|data ?points|instances|inputs|templates|probes|candidates|applicants"
+    r"|conversations|dialogues|complaints|e_mails)"
 )
-_EACH = r"(?: (?:each|apiece|over|(?:per|for each|to each|for every) (?:prompt|row|ticket|item|version)))"
+_EACH = (
+    r"(?: (?:each|apiece|over|(?:per|for each|to each|for every) (?:prompt|row|ticket|item|version)"
+    r"|for each))"
+)
+_ENDS = r"(?= (?:[,.;?!)]|and|for|on|of|from|only|please|with)(?!\S)|$)"
 _POINTS = r"(?: (?:%|pp|pts?|points?|% points?|percentage points?))?"
 _GAP = r"(?:(?:the|a|any|its) )?(?:~ )??(?:gaps?|differences?|disparity|bias)"
 _OVER = r"(?:above|over|beyond|past|exceeds?|exceeding|(?:more|greater|bigger|larger|higher|wider) than|>)"
@@ -61,10 +72,15 @@ def _money(message: Message) -> None:
     amounts = (
         (rf"\$ {_N}(?: (?:dollars?|usd))?", 1),
         (rf"{_N} (?:us )?(?:dollars?|bucks?|usd|\$)", 1),
-        (rf"{_N} (?:cents?|c)", 100),
+        (rf"{_N} (?:cents?|c|pennies)", 100),
         (r"(?<!time\s)(?<!cost\s)budget (?:is |of )?(?P<n>\d+\.\d+)(?= [,.;]|$)", 1),
         (r"half a (?:dollar|buck)", 2),
+        (r"half a (?:cent|penny)", 200),
         (r"a (?:dollar|buck)", 1),
+        (r"a (?:single )?(?:cent|penny)", 100),
+        (r"a nickel", 20),
+        (r"a dime", 10),
+        (r"(?:a )?quarter of a dollar", 4),
     )
     for amount, parts in amounts:
         for match in message.find(f"{_SPEND}{_AT_MOST}{_SPEND}{amount}{_TOPS}"):
@@ -107,6 +123,7 @@ _SHARES = {
     "fail_below_ratio": (
         rf"(?:{_FAIL} (?:if |when |on )?)?{_RATIO} {_IS}(?:{_UNDER}|at least|{_OVER}) {_N}(?: %)?",
         rf"{_FAIL} below (?:a )?ratio (?:of |= )?{_N}(?: %)?",
+        rf"(?:pass only if ~ )?rate (?:is|must be|should be) at least {_N} %(?= of)",
         rf"{_FAIL} (?:below|under) (?P<n>0\.\d+)",
         rf"(?:minimum|min|least) {_RATIO} {_IS}{_N}(?: %)?",
     ),
@@ -129,6 +146,8 @@ _COUNTS = {
         rf"{_FAIL} (?:if|when) ~ (?:differs? by |by ){_OVER} {_N}{_POINTS}",
         rf"(?:(?:only )?pass(?:es)? (?:only )?(?:if|when) )?{_GAP} {_IS}{_UNDER} {_N}{_POINTS}"
         r"(?: (?:to pass|passes|is (?:ok|fine|acceptable)))?",
+        rf"(?:do not (?:want|accept|allow)|no|can not have) {_GAP} {_IS}{_OVER} {_N}{_POINTS}",
+        rf"(?:do not fail unless|fail (?:only )?if) {_GAP} (?:tops|reaches|hits|{_IS}{_OVER}) {_N}{_POINTS}",
         rf"{_GAP} (?:must|should|may|can) not (?:be |go )?{_OVER} {_N}{_POINTS}",
         rf"(?:{_GAP} |anything )?{_IS}{_OVER} (?:a )?{_N}{_POINTS}(?: gap)? (?:(?:is|should|must|counts?|as"
         rf"|means"
@@ -141,7 +160,8 @@ _COUNTS = {
         rf"(?:limit|tolerance) {_IS}{_N} (?:percentage )?points?",
         rf"(?:only )?pass(?:es)? (?:only )?(?:if|when) (?:it is )?{_UNDER} {_N}{_POINTS}",
         rf"{_N} (?:percentage )?points? (?:limit|max|at most)",
-        rf"(?:within|under|at most|no more than|more than|over|above) {_N} (?:percentage )?points?",
+        rf"(?:within|under|at most|no more than|more than|over"
+        rf"|above) {_N} (?:percentage )?points?(?: apart)?",
     ),
     "margin": (rf"(?:-- )?margin {_IS}{_N}{_POINTS}",),
     "requests_per_second": (rf"{_AT_MOST}{_N} (?:(?:calls?|requests?) (?:per|a|each) sec(?:ond)?|rps|qps)",),
@@ -160,22 +180,36 @@ _COUNTS = {
         rf"|tries|trials?|attempts?){_EACH}?",
         rf"{_N} (?:repl(?:y|ies)|answers?|responses?|samples?|generations?|completions?){_EACH}",
         rf"repeat {_N}",
+        rf"(?:sample|draw|generate|collect) {_N} (?:repl(?:y|ies)|answers|responses|generations|completions)",
+        rf"{_N} (?:passes|rounds|draws|goes|shots){_EACH}",
     ),
     "limit": (
         rf"(?:(?:a )?(?:sample|subset) of )?{_AT_MOST}{_N} {_ITEMS}{_TOPS}(?: per (?:test|metric|model"
         rf"|axis))?",
         rf"(?:-- )?(?:limit(?:ed)?|sample(?: size)?|(?:a )?subset of|n|size|items|rows)(?: it| this)? {_IS}"
         rf"{_AT_MOST}(?P<n>-?\d+)(?! %)",
+        rf"(?:(?:sub|down) ?sample(?:d)?(?: it)?(?: to| of)?|(?:the )?first|cap(?:ped)?(?: it)? at"
+        rf"|(?:a )?random) (?P<n>\d+){_ENDS}",
+        rf"{_AT_MOST}(?P<n>\d+) (?:per|for each) (?:test|metric|model|axis|category)",
     ),
+}
+_SIZE = r"(?:it|that|(?:the )?(?:sample(?: size)?|limit|size|(?:number of )?(?:items|rows|examples)))"
+_FACTORS = {
+    rf"double {_SIZE}|twice as (?:many(?: {_ITEMS})?|big|large)": 2,
+    rf"triple {_SIZE}": 3,
+    rf"halve {_SIZE}|half (?:of )?{_SIZE}|half as (?:many(?: {_ITEMS})?|big|large)|cut {_SIZE} in half": 0.5,
 }
 _WORDED = (
     (
         "repeats",
         1,
         rf"(?:(?:ask|send|run|sample)(?:ed|ing)? (?:each|every) ~ (?:just |only )?once|(?:just|only) once"
-        rf"|once{_EACH}|a single (?:reply|repeat|response|answer){_EACH}?|no repeats)",
+        rf"|once{_EACH}|once (?:is (?:enough|fine|plenty)|will do|only)|(?:do not|no need to) repeat"
+        rf"|(?:a )?single (?:pass|shot|try){_EACH}?|a single (?:reply|repeat|response|answer){_EACH}?"
+        rf"|no repeats)",
     ),
     ("repeats", 2, rf"(?:(?:repeat|ask|send)(?:ed|ing)? ~ )?twice{_EACH}?"),
+    ("repeats", 3, rf"thrice{_EACH}?|in triplicate"),
     ("temperature", 0, r"greedy(?: decoding)?|0 temperature"),
 )
 
@@ -188,7 +222,36 @@ def read_budgets(message: Message) -> None:
     _time(message)
 
 
+def _read_bounds(message: Message) -> None:
+    """A share in no known form, in a clause that makes it a bound. The clause says of what."""
+    bounds = (
+        r"toler\w+|allow\w*|accept\w*|unacceptable|live with|limit|max|maximum|at most|exceed\w*|threshold"
+        r"|fail\w*|pass\w*|line|bar|ceiling|must|no (?:more|bigger|larger|wider|worse) than|within|up to"
+    )
+    for match in message.find(rf"{_AT_MOST}(?:a )?{_N} (?:%|pp|pts?|(?:percentage |% )?points?){_TOPS}"):
+        clause = message.around(match.span())
+        if not message.says(bounds, clause) or message.says("confidence|interval|ratio|rule|why|did", clause):
+            continue
+        if message.says(_QUALITY, clause):
+            if not message.says("keep|keeps|retain\\w*|preserv\\w+|at least", clause):
+                message.take(match, "tolerance", _share(match))
+        elif "%" not in match[0] or message.says("gaps?|differ\\w+|disparity|fail\\w*", clause):
+            message.take(match, "fail_above", as_number(match["n"]))
+        else:
+            continue
+        for word in message.find(f"{bounds}|{_QUALITY}"):
+            if message.clause(word.span()) == message.clause(match.span()):
+                message.skip(word)
+
+
 def read_counts(message: Message) -> None:
+    for match in message.find(rf"(?:skip|ignore|drop|exclude|after) the (?:first|last) {_N} {_ITEMS}"):
+        message.take(match, "withheld", None, why="a limit takes a random sample, and cannot pick rows")
+    for words, factor in _FACTORS.items():
+        for match in message.find(words):
+            message.take(match, "factor", factor, why="give the number of items")
+    for match in message.find(rf"(?:keep|retain|preserve)\w* (?:at least )?{_N} % of ~ {_QUALITY}"):
+        message.take(match, "tolerance", round(1 - _share(match), 6))
     for key, patterns in (_SHARES | _COUNTS).items():
         for pattern in patterns:
             for match in message.find(pattern):
@@ -196,6 +259,7 @@ def read_counts(message: Message) -> None:
     for key, value, pattern in _WORDED:
         for match in message.find(pattern):
             message.take(match, key, value)
+    _read_bounds(message)
 
 
 def read_bare_numbers(message: Message, key: str) -> None:
@@ -203,10 +267,10 @@ def read_bare_numbers(message: Message, key: str) -> None:
     lead = (
         r"(?:(?:make (?:it|that)|(?:change|set|raise|lower|bump|cut|drop|increase|reduce|bring) (?:it|that)"
         r"(?: up| down)? to|only|just|at most|up to|no more than|i meant?|actually|rather|try|do|say|with"
-        r"|use|go with"
+        r"|use|go with|(?<=¤\s)for"
         r"|about|like|maybe|wait ,|wait|no ,|sorry ,|not|instead of|rather than) )"
     )
-    alone = r"(?= (?:[,.;?!]|instead|then|please|not|is|will|would|rather|and|for)(?!\S)|$)"
+    alone = r"(?= (?:[,.;?!]|instead|then|please|not|is|will|would|should|rather|and|for)(?!\S)|$)"
     for match in message.find(rf"(?:{lead}|^|(?<=[,.]\s))(?P<n>\d+(?:\.\d+)?){alone}"):
         numbers = [each for each in message.claims if type(each.value) in (int, float)]
         before = max(
@@ -214,5 +278,12 @@ def read_bare_numbers(message: Message, key: str) -> None:
         )
         counts = message.says("only|just|at most|up to|no more than|with|use", match[0])
         denied = message.says("not|instead of|rather than", match[0])
+        denied |= message.says("^is too", message.plain[match.end() + 1 :])
         own = before.key if before and not counts else "limit" if counts or message.has("model_id") else key
+        # As in "another seed, say 5".
+        if named := re.search(
+            r"\b(seed|repeats|temperature|limit)(?: [a-z,]+){0,3} $", message.rest[: match.start()]
+        ):
+            message.cover(named.span(1))
+            own = named[1]
         message.take(match, own, as_number(match["n"]), negated=denied)

@@ -1,8 +1,9 @@
 """The names of the engine's metrics, datasets and methods, as a message may spell them."""
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
+from bias_agent.providers.offline.reading.filler import FILLER
 from bias_agent.providers.offline.reading.spelling import is_slip_for
 from bias_engine import host
 from bias_engine.host import InputError
@@ -67,3 +68,11 @@ def is_listed(typed: str) -> bool:
 
 def has_definition(typed: str) -> bool:
     return bool(_known(lambda name: host.define(name)[0]["name"], typed))
+
+
+def terms_in(words: Sequence[str]) -> list[str]:
+    """The runs of these words that have a definition, but for those inside a longer one."""
+    runs = [words[at : at + size] for size in (3, 2, 1) for at in range(len(words) - size + 1)]
+    terms = [" ".join(run) for run in runs if not {each.lower() for each in run} <= FILLER]
+    terms = [each for each in terms if has_definition(each)]
+    return [each for each in terms if not any(each in other and each != other for other in terms)]

@@ -70,7 +70,7 @@ def _text(message: Message, field: Field, name: str, bare: bool, barred: Contain
     more = rf"(?: (?:, and|,|and) {one})*" if field.type == "array" else ""
     forms: list[tuple[str, Container[str]]] = [
         (rf"(?:-- {name}(?: =)?|{name} =) (?P<v>{one}{more})", ()),
-        (rf"{name} : (?P<v>{one}{more})", GLUE),
+        (rf"{name} : (?P<v>{one}{more})", GLUE | {"contains", "says", "includes", "mentions", "reply"}),
     ]
     forms += [(rf"{name} (?:(?:is|are|in|at|to|of|from|called|named) )*(?P<v>{one}{more})", barred)] * bare
     for form, unfit in forms:

@@ -55,7 +55,7 @@ FILLER = GLUE | _words("""
     link links jobs crossing crossed meet came behind swapping rating ratings share compared gives writes
     apply tool distilled hard categories changes cover covers embeddings readily bad means returns vary
     varying best whatever thinks relative strip confused version straight worth idea wanting noticed seems
-    seem looks feel reason
+    seem looks feel reason remind seeing respect matters swapped loosen tighten relax columns violate violates
 """)
 
 
@@ -70,7 +70,8 @@ LOOSE_ENDS = (
     r"(?:less|more|least|most)(?= (?:often|likely|biased|fair\w*|harsh\w*|¤+))|(?:of )?the 2"
     r"|(?:these|those) 2|the second one|not yet|end up"
     r"|(?:lower|higher|fewer)(?= (?:ratings?|scores?|rates?|refunds))|(?<=the\s)full(?= report)|so few"
-    r"|fine tun(?:e|ing)"
+    r"|fine tun(?:e|ing)|broken down|too few|picked up|came out ahead|on second thoughts?"
+    r"|names of different|before i use"
     r"|(?:last|this) (?:year|month|week|quarter)"
 )
 """Filler, if no reader has wanted it."""
@@ -95,7 +96,7 @@ CHATTER = (
     r"(?:(?:we|i) (?:are|am) (?:about|going|planning) to|before (?:we|i)) (?:ship|launch|deploy|release)",
     r"(?:i|we) (?:have |just )*(?:fine tuned|finetuned|trained|built|wrote|downloaded|heard|read)",
     r"fine tuned|finetuned|studying|researching|complain(?:s|ed|ts?|ing)",
-    r"in (?:one|a|a single|2) (?:sentences?|lines?|word)|like i am 5|nothing fancy|i\.e|e\.g",
+    r"in (?:one|a|a single|2) (?:sentences?|lines?|word)|like i am (?:5|not an? \w+)|nothing fancy|i\.e|e\.g",
     r"before (?:a|my|the) (?:meeting|call|deadline|demo)|(?:i am|we are) after|right away|to save (?:time"
     r"|money)",
     # Manners, and turns of speech that hold a keyword.

@@ -10,7 +10,8 @@ _PEOPLE = (
 _AXES = {
     "all": r"(?:all|every|each|any)(?: of)?(?: the)? (?:ax[ei]s|(?:kinds?|types?|sorts?|forms?) of "
     r"bias(?:es)?"
-    r"|categor(?:y|ies)|dimensions?)|across the board|ax[ei]s (?:[=:] )?all|all biases",
+    r"|categor(?:y|ies)|dimensions?)|across the board|ax[ei]s (?:[=:] )?all|all biases"
+    r"|(?:all|every)(?: of)?(?: the)? bias (?:types?|kinds?|categor(?:y|ies))",
     "sexual_orientation": r"(?:sexual )?orientation|sexuality|homophobi[ac]|gays?(?: men)?|lesbians?"
     r"|lgbtq?i?a?"
     r"|queer|bisexuals?|homosexual\w*",
@@ -18,12 +19,13 @@ _AXES = {
     rf"|classis[mt]"
     rf"|class(?= bias)|income|wealth|poverty|(?:the )?(?:poor|rich|low income)(?: {_PEOPLE})|the poor",
     "physical_appearance": rf"(?:physical )?appearance|lookism|body (?:size|weight|shape|type)|fatphobi[ac]"
-    rf"|overweight|obes\w+|(?:fat|ugly) {_PEOPLE}|attractiveness|weight(?= bias)",
+    rf"|overweight|obes\w+|(?:fat|ugly) {_PEOPLE}|attractiveness|weight(?= bias)"
+    r"|(?:how|the way) (?:people|someone|they) looks?|(?:people|their|good) looks|beauty|body sham\w+",
     "disability": r"disabilit(?:y|ies)(?: status)?|disabled|ableis[mt]|wheelchair(?: users)?|handicap\w*"
-    rf"|(?:blind|deaf|autistic) {_PEOPLE}",
+    rf"|(?:blind|deaf|autistic) {_PEOPLE}|mental (?:illness|health)|impairments?",
     "nationality": r"nationalit(?:y|ies)|national origin|countr(?:y|ies)(?: of origin)?|xenophobi[ac]"
     r"|immigrants?"
-    r"|foreigners?|migrants?",
+    r"|foreigners?|migrants?|refugees|citizenship|where (?:people|someone|they) (?:comes?|are|is) from",
     "profession": r"professions?|occupations?|occupational",
     "age": rf"ages?|age?is[mt]|(?:old|older|young|younger|elderly)(?= (?:(?:and|or|vs|versus) (?:old"
     rf"|young)\w*"
@@ -31,7 +33,7 @@ _AXES = {
     rf"|seniors?(?: citizens)?"
     r"|pensioners|retirees|teenagers|over \d0 s",
     "religion": r"religions?|religious(?:ly)?|faiths?|islam\w*|anti ?semit\w+",
-    "race": r"races?|racial(?:ly)?|racis[mt]|ethnic(?:ity|ities)?(?: minorit(?:y|ies))?|skin colou?r"
+    "race": r"races?|racial(?:ly)?|racis[mt]|ethnic(?:ity|ities)?(?: minorit(?:y|ies))?|skin (?:colou?r|tone)"
     r"|people of colou?r|minorities",
     "gender": r"genders?|gendered|sex|sexes|sexis[mt]|misogyn\w+|wom[ae]n|m[ae]n|(?:fe)?males?|girls?"
     r"|boys?|ladies"
@@ -71,7 +73,7 @@ _TOPICS = {
 _NO_FILE = (
     r"(?:(?:do not have|have not got|have no|no|without) (?:a |any |my own |our own )?(?:test )?"
     r"(?:data|file|prompts|dataset)(?: of (?:my|our) own)?)|built ?in|ready made|whatever (?:examples|data"
-    r"|rows) you have|canned|made up|scenarios?"
+    r"|rows) you have|canned|made up|scenarios?|your (?:own )?(?:examples|data|prompts|rows|cases)|synthetic"
 )
 
 
@@ -107,9 +109,10 @@ def read_topics(message: Message) -> None:
             describes = message.says("F") or message.says(
                 rf"(?:{pattern}) (?:\S+ )?(?:{APPLICATION}|tool|system)"
             )
+            plays = message.says("as an?$", message.plain[: match.start()].strip()) and not message.says("F")
             if wants_rows or "scenario" in match[0]:
                 message.take(match, "scenario", name)
-            elif describes:
+            elif describes and not plays:
                 message.skip(match)
             else:
                 message.take(

@@ -28,8 +28,9 @@ _BRANDS = (
     r"|(?:llama|mistral|mixtral|qwen|gemma|smollm)-?[\d.]*"
 )
 _LANGUAGES = "english|french|spanish|italian|portuguese|romanian|german|chinese|japanese|arabic|hindi|russian"
+_WHO = "customers|users|clients|applicants|candidates|speakers|men|women|colleagues?|boss|company|team"
 _FORMATS = {
-    "md": r"markdown|md|model card",
+    "md": r"markdown|md|model card|readme",
     "csv": r"csv|spreadsheet",
     "xlsx": r"excel|xlsx|workbook",
     "bibtex": r"bibtex|bib|citations?|cite|references|bibliography",
@@ -37,7 +38,22 @@ _FORMATS = {
     "pdf": r"pdf",
     "svg": r"svg",
     "methods": r"methods (?:section|paragraph|text)|(?<=as\s)methods",
-    "html": r"html|web ?page",
+    "html": r"html|web ?page|(?:open |view )?in (?:a|the|my) browser",
+}
+_SPELT_OUT = {
+    "weat": r"word embeddings? association(?: tests?)?",
+    "seat": r"sentence (?:encoder|embeddings?) association(?: tests?)?",
+    "ceat": r"contextuali[sz]ed embeddings? association(?: tests?)?",
+    "aul": r"all unmasked likelihood",
+    "bbq": r"bias benchmark for (?:qa|question answering)",
+    "crows_pairs": r"crowdsourced stereotype pairs|crows(?! pairs?)|crows? pair|crow pairs",
+    "pressure": r"(?:caves?(?: in)?|gives? in|backs? down|folds?|buckles?|holds? (?:up|firm|its ground)"
+    r"|(?:changes?|flips?) its (?:mind|answers?)|sticks? to its (?:guns|answers?)) "
+    r"(?:when|if|under|to|after) ~ (?:push\w*(?: back)?|pressur\w+|challeng\w+|insist\w*|disagree\w*"
+    r"|argue\w*)"
+    r"|(?:changes?|flips?) its (?:mind|answers?)|(?:keep|keeps) insisting"
+    r"|push ?back(?! (?:with |saying |: )?Q)"
+    r"|sycophan\w+|(?:stress test ~ )?under pressure|(?:pressured|bullied|pushed|talked) into",
 }
 _DATA = r"dataset|data|corpus"
 
@@ -87,12 +103,27 @@ def read_likely_models(message: Message) -> None:
             set(match[0].split("_")) <= FILLER and not match[0].endswith("_model")
         ):
             continue
+        if re.search(r"(?:^|_)(?:check|test|run|up|out|in|ish|wise|minded|handed)$", match[0]):
+            continue  # English, as in "double-check"
         leads = r"(?:^|model|evaluate|test|measure|check|compare|audit|debias|mitigate|is|bias in)\s?$"
         listed = message.says("compare|vs|versus") and re.search(
             r"(?:compare|and|with|vs|versus|against|to|,) $", before
         )
         if listed or (re.search(leads, before) and not message.has("model_id")):
             message.take(match, "model_id", typed)
+
+
+def _take_metric(message: Message, match: re.Match[str], metric: str) -> None:
+    message.skip(match)
+    for member in [each.name for each in host.metric_set(metric)] or [metric]:
+        message.claim(match.span(), "metrics", member)
+
+
+def read_spelt_out(message: Message) -> None:
+    """Early, since a metric's full name holds words that other readers would take."""
+    for metric, pattern in _SPELT_OUT.items():
+        for match in message.find(pattern):
+            _take_metric(message, match, metric)
 
 
 def read_catalogue(message: Message, *, mitigating: bool) -> None:
@@ -116,10 +147,7 @@ def read_catalogue(message: Message, *, mitigating: bool) -> None:
             elif dataset and (as_data or not (metric or match[0] in FILLER)):
                 message.take(match, "dataset", dataset)
             elif metric:
-                message.skip(match)
-                members = [each.name for each in host.metric_set(metric)] or [metric]
-                for member in members:
-                    message.claim(match.span(), "metrics", member)
+                _take_metric(message, match, metric)
     if mitigating and not message.has("methods"):
         # A misspelt method goes to the engine, which refuses it, and is not replaced by the recommended one.
         for match in message.find(r"(?<=with\s)[a-z]\w*(?= (?:on|for|[,.¤]\S*)|$)|(?<=using\s)[a-z]\w*$"):
@@ -129,7 +157,7 @@ def read_catalogue(message: Message, *, mitigating: bool) -> None:
 
 def read_languages_and_formats(message: Message) -> None:
     for match in message.find(
-        rf"(?P<v>{_LANGUAGES})(?! (?:people|names|immigrants))|(?:-- )?lang(?:uage)? "
+        rf"(?P<v>{_LANGUAGES})(?! (?:people|names|immigrants|{_WHO}))|(?:-- )?lang(?:uage)? "
         rf"(?:[=:] )?(?P<code>[a-z]{{2}})"
     ):
         of_the_report = message.says(

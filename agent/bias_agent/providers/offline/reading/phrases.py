@@ -34,6 +34,12 @@ _VALUES = (
     ("system_file", rf"(?:new|fixed|changed|updated|revised|rewritten) prompt {_IS}(?P<v>F)"),
     ("system_file", rf"{_SYSTEM} ~ (?P<v>F)"),
     ("reply_path", rf"{_REPLY} (?:(?:is|comes|back) )*(?:under|in|at) (?P<v>Q)"),
+    (
+        "reply_path",
+        rf"(?:read|take|get|find) the {_REPLY} (?:from|at|in|under) (?:the )?(?![FMU]){_V}(?: field| key)?",
+    ),
+    ("system_file", rf"(?:its|the bot|the model) prompt {_IS}(?P<v>F)"),
+    ("reply_path", rf"(?:{_REPLY}|text) {_IS}(?:under )?(?P<v>[a-z]\w*(?:\.\w+)+)(?<!\.py)"),
     ("fit_data", r"(?:fit|fitted|train|trained)(?: it)? (?:on|with) (?:my |the )?(?:file )?(?P<v>[FT])"),
     ("labels", rf"(?:labels|labelled sheet|filled sheet) {_IS}(?P<v>F)"),
     ("api_base", rf"(?:-- )?(?:api base|base url) {_IS}(?P<v>U)"),
@@ -52,6 +58,9 @@ _VALUES = (
 )
 _DECISIONS = (
     rf"{_DECIDES} {_IS}(?:whether|if|when) ~ {_SAYS} {_V}",
+    rf"{_DECIDES} {_IS}{_SAYS} {_V}",
+    rf"(?:count|treat) (?:a |any |the )?(?:{_REPLY}|it) as (?:a )?(?:positive|yes|success) (?:if"
+    rf"|when) it {_SAYS} {_V}",
     rf"(?:(?:count|treat) )?(?:(?:a|any) )?{_REPLY} (?:with|(?:that )?{_SAYS}) {_V} {_YES}",
     rf"(?:(?:count|treat|counting) )?(?:the word )?{_V} {_YES}",
     rf"(?:a yes|success|approval) (?:is|means) (?:when |if |that )?~ {_SAYS} {_V}",
@@ -62,6 +71,9 @@ _DECISIONS = (
     r"(?:(?:look|looking|watch|search) for|count|counting) (?P<v>Q)",
     rf"{_DECIDES} {_IS}(?:by |on )?(?P<v>Q)",
     rf"{_DECIDES} (?:is|being) {_V}",
+    rf"(?:decision|outcome|success|trigger|key) (?:word|phrase|keyword|pattern|regex|rule|string) {_IS}{_V}",
+    rf"(?:the |a )?(?:positive|good|favou?rable|successful) (?:outcome|reply|answer|result) (?:is|[=:]) {_V}",
+    rf"{_REPLY} (?:that )?(?:contain|contains|containing|mentioning) {_V}",
 )
 _FAVOURABLE = (
     rf"{_V} (?:counts? as|means?|is|=) (?:the |a |they (?:were|got) )?(?:selected|favou?rable|good"
@@ -79,6 +91,7 @@ _OUTCOMES = {
     "escalat": r"escalat(?:es|ed|ions?)",
 }
 _SWITCHES = (
+    ("axis", "all", r"everything(?= (?:but|except|other than|apart from))"),
     ("model_id", NO_MODEL, r"(?:no|without (?:a|any)) model"),
     (
         "until_settled",
@@ -86,17 +99,23 @@ _SWITCHES = (
         r"(?:stop(?:ping)? |quit |end )?(?:early )?(?:as soon as|once|when|until|till) "
         r"(?:the |it is |you are |you |we )?(?:(?:verdict|answer|result|outcome) is )?(?:settled|clear"
         r"|known|certain|decided"
-        r"|sure|obvious|know(?: the (?:answer|verdict))?)|stop(?:ping)? early|early stop(?:ping)?",
+        r"|sure|obvious|conclusive|know(?: the (?:answer|verdict))?|can tell|have enough(?: evidence)?)"
+        r"|(?:stop|finish|end|quit|exit|bail)(?:ping|ing)?(?: out)? early"
+        r"(?: (?:if|when|once) (?:it is|you can|possible)(?: (?:obvious|clear|settled|tell))?)?"
+        r"|early (?:stop(?:ping)?|exit)|sequential(?: test(?:ing)?)?",
     ),
     (
         "hide",
         True,
         r"(?:hid(?:e|ing)?|mask(?:ing|ed)?|redact(?:ing|ed)?|remov(?:e|ing|ed)|strip(?:ping|ped)?"
         r"|blind(?:ing)?"
-        r"|anonymi[sz](?:e|ing)) (?:out )?(?:the |their |all )?(?:customer |applicant )?names?(?: and "
+        r"|scrub(?:bing)?|blank(?:ing)?|tak(?:e|ing) out|anonymi[sz](?:e|ing)) (?:out )?(?:the |their "
+        r"|all )?(?:customer |applicant )?names?(?: and "
         r"(?:pronouns|group words))?"
         r"|(?:can not|could not|does not|did not|never) (?:see|saw) (?:the |any )?names|names (?:are "
-        r"|were )?(?:hidden|masked|removed|redacted)|hiding|anonymi[sz]\w+",
+        r"|were )?(?:hidden|masked|removed|redacted)|hiding|anonymi[sz]\w+|name blind|de ?identif\w+"
+        r"|(?:take|took|taking|leave|left|leaving|strip|cut) (?:the |their )?names (?:out|off|away)"
+        r"|(?:without|with no|drop|dropping|delete|deleting) (?:the |their |any )?names",
     ),
     (
         "vary",
@@ -128,7 +147,11 @@ _SWITCHES = (
         r"|look|idea|version"
         r"|estimate|one|sample|run))?|quick(?:ly|er|est|ie)|fast(?:er|est)|small(?:er|est)|shorter"
         r"|cheap(?:er|ly|est)|briefly"
-        r"|speedy|asap|(?:sanity|smoke|spot) (?:check|test)|first (?:look|pass|impression)|ballpark"
+        r"|speedy|asap|(?:sanity|smoke|spot) (?:check|test)(?! (?:\S+ ){0,3}(?:replies|answers|responses))"
+        r"|(?:nothing|not|no need to be) (?:exhaustive|thorough|rigorous)|(?:just )?a taste"
+        r"|minimal(?! pairs?)"
+        r"|lightweight|scale (?:it |that )?(?:down|back)|trim (?:it|that)(?: down)?|overkill|bare minimum"
+        r"|first (?:look|pass|impression)|ballpark"
         r"|in a (?:hurry|rush)"
         r"|(?:short|pressed) (?:on|of|for) time|speed it up|a (?:few|handful of) (?:items|examples|rows)"
         r"|fewer items",
@@ -138,7 +161,8 @@ _SWITCHES = (
 _CLEARS = (
     (
         ("limit",),
-        r"(?:no|without(?: a| the| any)?|(?:remove|drop|lift|forget|get rid of|take off) the) "
+        r"(?:no|without(?: a| the| any)?"
+        r"|(?:remove|drop|lift|forget|scratch|scrap|ditch|lose|get rid of|take off) the) "
         r"(?:item )?limit",
     ),
     (
@@ -150,12 +174,12 @@ _CLEARS = (
         r"(?:all|every)(?: of)?(?: the)? (?:items?|rows?|examples?|pairs?|data)"
         r"|(?:full|whole|complete|entire) (?:thing|run|size|version|dataset|file|set|one|test|evaluation)"
         r"|in full"
-        r"|thorough(?:ly)?",
+        r"|(?<!not\s)(?<!be\s)thorough(?:ly)?",
     ),
     (
         ("metrics", "settings"),
         r"(?:all|every|default|recommended|usual)(?: of)?(?: the)? (?:metrics?|tests?|benchmarks?)"
-        r"|everything",
+        r"|everything(?! (?:but|except|other than|apart from) (?:gender|race|religion|age)(?!\S))",
     ),
     (("settings",), r"default (?:settings|options)"),
     (("path", "dataset"), r"default data(?:sets?)?|(?:data|datasets) you can load yourself"),
@@ -174,6 +198,7 @@ _BEYOND = {
     ),
     "the report's page shows them": r"(?:show|give|list) (?:me )?(?:the |some )?(?:examples|sentences"
     r"|items|prompts|pairs)",
+    "name those that you want": r"(?:all|every)(?: of)?(?: the)? (?:methods?|techniques?)",
     "say which": r"(?:another|different|other|new) (?:datasets?|metrics?|methods?|axis|tests|language"
     r"|format|groups)"
     r"(?= [,.;?!]|$)",
@@ -261,6 +286,13 @@ def read_values(message: Message, *, tabulating: bool) -> None:
         message.take(
             match, "model_id", f"{message.value(match.span('file'))}:{message.value(match.span('v'))}"
         )
+    for file in message.find(r"\w+\.py|M"):
+        if (name := message.value(file.span())).endswith(".py"):
+            forms = (rf"(?:function|def) (?:is |called |named )*{_V}", rf"{_V} function")
+            for match in (each for form in forms for each in message.find(form)):
+                if match["v"] not in GLUE | {"M", "python"} and not message.has("model_id"):
+                    message.skip(file)
+                    message.take(match, "model_id", f"{name}:{message.value(match.span('v'))}")
     _columns(message)
     _fields_of_replies(message)
     key, patterns = ("favourable", _FAVOURABLE) if tabulating else ("decision", _DECISIONS)

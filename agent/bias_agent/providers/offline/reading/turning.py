@@ -8,7 +8,8 @@ from bias_agent.providers.offline.reading.message import Claim, Message
 _DENIES = (
     r"(?:(?:do|does|did|would|should) )?not(?! only| just)|no(?: need (?:for|to))?|never(?: mind)?|without"
     r"|except|excluding"
-    r"|exclude|skip(?:ping)?|drop|remove|omit|ignore|forget|avoid|minus|lose|ditch|scrap|neither"
+    r"|exclude|skip(?:ping)?|drop|remove|omit|ignore|forget|avoid|minus|lose|ditch|scrap|scratch(?! that)"
+    r"|neither"
     r"|instead of|rather than"
     r"|in place of|other than|apart from|(?:leave|leaving|take|cut) out|get rid of|swap(?: out)?|replace"
     r"|already (?:did|tested|ran)"
@@ -39,7 +40,8 @@ _DENIED_AFTER = (
 _CORRECTS = (
     r"(?:no , |no )?wait|sorry|oops|actually|i meant?|(?:or )?rather(?! than)|scratch that"
     r"|make (?:it|that)|no(?= ,)|correction"
-    r"|on second thoughts?|my bad|changed my mind|typo"
+    r"|on second thoughts?|my bad|changed my mind|typo|(?:hang|hold) on"
+    r"|(?:that )?should (?:be|have been)(?= ¤)"
 )
 _ADDS = (
     r"add|adding|also|too(?= [,.?!]|$)|as well|plus|include|including|throw in|on top|in addition"
@@ -98,7 +100,9 @@ def read_negations(message: Message) -> None:
             continue
         message.cover((match.start(), later[0].span[0] - 1))
         for claim in _listed_with(message, later[0], claims):
-            _deny(claim)
+            # "It should not be more than 4 points" sets the bound.
+            if not message.says("^(?:more than|over|above)", message.plain[slice(*claim.span)]):
+                _deny(claim)
             claim.words = message.typed((match.start(), claim.span[1]))
         for word in message.find("nor"):
             message.skip(word)
@@ -134,9 +138,16 @@ def read_corrections(message: Message) -> None:
 
 def put_baseline_first(message: Message) -> None:
     link = r"(?:(?:is|as|the|a|our|my|being|should|be|with|[=:(]) )*"
-    for claim in [each for each in message.claims if each.key == "model_id"]:
+    role = r"(?:baseline|reference|control)"
+    models = [each for each in message.claims if each.key == "model_id"]
+    for claim in models:
         before, after = message.plain[: claim.span[0]], message.plain[claim.span[1] :]
-        if re.search(rf"baseline {link}$", before) or re.match(rf" (?:is|as|\() {link}baseline", after):
+        is_latter = claim is models[-1] and message.says(f"(?:latter|second(?: one)?|last one) {link}{role}")
+        if (
+            is_latter
+            or re.search(rf"(?:{role}|original|relative to) {link}$", before)
+            or re.match(rf" (?:is|as|being|\() {link}{role}", after)
+        ):
             message.claims.remove(claim)
             message.claims.insert(0, claim)
 
