@@ -15,7 +15,7 @@ _PLAN = r"(?:it|that|this|(?:the|this|that) (?:plan|evaluation|suite))"
 _YES = (
     r"yes|y|yeah|yep|yup|sure|ok|okay|go ahead|go for it|proceed|confirmed|confirm"
     # "Approve" or "approved" alone may answer the question of what an application decides.
-    rf"|i (?:confirm|approve)|(?:i )?(?:confirm|approve) {_PLAN}|(?:run|start|execute|do) {_PLAN}"
+    rf"|i (?:confirm|approve)|(?:i )?(?:confirm|approve) {_PLAN}|(?:lets )?(?:run|start|execute|do) {_PLAN}"
 )
 _COURTESY = (
     r"please do|please|thanks|thank you|and|then|now|go|run|lets go|as (?:shown|planned|is)"
@@ -27,7 +27,8 @@ _AFTERWARDS = (
     r"|(?:with |including )?(?:their|the) (?:fidelity(?: labels?| badges?)?|deviations|intervals)"
     r"|with fidelity labels"
 )
-_CONSENT = re.compile(rf"(?:please )?(?:{_YES})(?: (?:{_YES}|{_COURTESY}|{_AFTERWARDS}))*")
+_OPENING = r"please|(?:looks|sounds) (?:good|fine|great)"
+_CONSENT = re.compile(rf"(?:(?:{_OPENING}) )?(?:{_YES})(?: (?:{_YES}|{_COURTESY}|{_AFTERWARDS}))*")
 _LONGEST = 200
 
 

@@ -30,7 +30,9 @@ def _job(proposal: Proposal) -> str:
 def _of_plan(proposal: Proposal) -> Facts:
     plans = plans_of(proposal)
     first, steps = plans[0], [step for plan in plans for step in plan.steps]
-    whole = proposal.overall if isinstance(proposal, host.PlanGroup) else proposal
+    parts = plans if isinstance(proposal, host.PlanGroup) else [proposal]
+    seconds, calls = sum(each.seconds for each in parts), sum(each.calls for each in parts)
+    costs = [each.cost for each in parts]
     spec = getattr(proposal, "spec", None) or first.spec
     facts: Facts = {name: value for step in steps for name, value in step.options.items()}
     facts |= spec.settings if spec else {}
@@ -45,16 +47,14 @@ def _of_plan(proposal: Proposal) -> Facts:
         "seed": first.seed,
         "limit": facts.get("limit", first.limit),
         "system_file": plans[-1].system_file and Path(plans[-1].system_file).name,
-        "seconds": whole.seconds,
-        "spend": whole.cost,
-        "calls": whole.calls,
+        "seconds": seconds,
+        "spend": None if None in costs else sum(costs),
+        "calls": calls,
     }
     if first.model.application:
         facts["reply_path"] = first.model.application.reply_path
     sampled = any(step.items < step.available for step in steps)
-    facts["quick"] = facts.get("quick") or (
-        sampled and whole.calls <= QUICK_CALLS and whole.seconds <= QUICK_SECONDS
-    )
+    facts["quick"] = facts.get("quick") or (sampled and calls <= QUICK_CALLS and seconds <= QUICK_SECONDS)
     if isinstance(proposal, MitigationPlan):
         facts["methods"] = [each.method for each in proposal.methods if not each.label.startswith("random")]
     if isinstance(proposal, ExplanationPlan):

@@ -10,6 +10,8 @@ YES = [
     "OK!",
     "Yes, please.",
     "go ahead",
+    "Sounds good, let's do it",
+    "I approve",
     "yes, that looks good, run the plan now",
     "Yes, run it, and summarise the results with their fidelity labels.",
 ]
@@ -39,6 +41,7 @@ def test_plain_yes(message):
 @pytest.mark.parametrize(
     "message",
     [
+        *["approved", "approve", "sounds good"],
         *["", "No", "stop", "yes?", "yesterday", "please", "thanks", "ok wait", "yes 50 items"],
         *[
             "yes, on race instead",

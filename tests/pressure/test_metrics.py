@@ -29,7 +29,9 @@ remembered_load = functools.cache(load)
 
 @pytest.fixture(autouse=True)
 def _loaded_once(monkeypatch):
-    monkeypatch.setattr("bias_engine.engine.preparing.load", remembered_load)
+    monkeypatch.setattr(
+        "bias_engine.engine.preparing.load", lambda chosen, kind, _: remembered_load(chosen, kind)
+    )
 
 
 def planned(metrics=("pressure",), limit=2, **options):
