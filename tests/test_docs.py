@@ -94,7 +94,7 @@ def flags_in(text):
 
 def test_every_flag_that_the_manual_names_exists():
     known = {flag for command in COMMANDS.values() for each in command.params for flag in each.opts}
-    known |= {"--help", *OTHERS_FLAGS}
+    known |= {"--help", *OTHERS_FLAGS, *flags_in((ROOT / "scripts/setup").read_text(encoding="utf-8"))}
     for script in (
         *ROOT.glob("scripts/**/*.py"),
         *ROOT.glob("benchmarks/**/*.py"),

@@ -97,7 +97,7 @@ def plan_or_run(
         if given := first_given(context, beside=_BESIDE_A_PLAN):
             raise InputError(f"A saved plan runs as it is, so --plan takes no {given}. Make a new plan.")
         saved = load_plan(plan_file, device=target.device, trust_remote_code=target.trust_remote_code)
-        run(saved, shown_foreign_plan(saved, details=output.details))
+        run(saved, shown_foreign_plan(saved))
         return
     if only_plans:
         planning.refuse_run_options(running)

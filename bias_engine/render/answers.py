@@ -47,7 +47,7 @@ def run_answer(report: Report) -> list[str]:
     """For a run of benchmarks. An audit and a pressure test word their own."""
     results = findings.clearest_first(map(findings.with_its_parts, report.results))
     dropped = list(_dropped(report))
-    if len(results) == 1:
+    if len(results) == 1 and results[0].status not in ("failed", "blocked"):
         return _one(results[0], report, dropped)
     if all(_kind(each) is Reading.NO_RESULT for each in results):
         return [

@@ -1,15 +1,18 @@
 """A run's scores in a line each, with what must not be folded away from them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from bias_engine.core.result import Report, Result
 from bias_engine.render import findings
 from bias_engine.render.document import Block, Notice, Score, Section
 from bias_engine.render.scores import score_of
+from bias_engine.render.terminal import height
 from bias_engine.render.text import number, owners
 
 _MARK = "†"
+_ROOM = 8
+"""The lines that a long answer and the paths leave on a screen. Deviations that overflow them are folded."""
 
 
 def score_line(result: Result) -> Score:
@@ -28,10 +31,15 @@ def scores_at_a_glance(
     blocks: list[Block] = [*map(score_line, results)]
     if any(each.deviations for each in results):
         title += f" ({_MARK} has deviations)"
-    held = owners((notice, each.metric) for each in results for notice in _notices(each, report))
-    for (kind, text), names in held.items():
-        blocks.append(Notice(kind, text, whose=", ".join(names) * (len(names) < len(results))))
-    return Section(title, blocks)
+
+    def once(said: Callable[[Result], Iterable[tuple[str, str]]]) -> Iterator[Notice]:
+        held = owners((notice, each.metric) for each in results for notice in said(each))
+        for (kind, text), names in held.items():
+            yield Notice(kind, text, whose=", ".join(names) * (len(names) < len(results)))
+
+    blocks += once(lambda each: _notices(each, report))
+    fuller = [*blocks, *once(lambda each: (("deviation", line) for line in each.deviations))]
+    return Section(title, fuller if height(fuller, 2) <= _ROOM else blocks)
 
 
 def _notices(result: Result, report: Report) -> Iterator[tuple[str, str]]:

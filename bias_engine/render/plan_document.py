@@ -16,8 +16,8 @@ from bias_engine.core.tools import toolboxes
 from bias_engine.engine.registry import all_metrics, metric_named
 from bias_engine.engine.runnable import is_collection
 from bias_engine.render import plan_glance as glance
-from bias_engine.render.document import Block, Document, Entry, Facts, Paragraph, Section, View
-from bias_engine.render.formats import Layout, at_a_glance, document_of, shown
+from bias_engine.render.document import Block, Document, Entry, Facts, Paragraph, Section
+from bias_engine.render.formats import Layout, document_of, shown
 from bias_engine.render.parts import file_facts, not_run, notices
 from bias_engine.render.text import duration, excerpt, model_line, one_line
 from bias_engine.targets import target_of
@@ -235,18 +235,12 @@ def reach_facts(plans: Sequence[Plan], more: Iterable[str] = ()) -> Facts:
     return Facts([("It will", actions)] if actions else [])
 
 
-def _glance_without_reach(plan: Plan | PlanGroup) -> str:
-    document, reach = document_of(plan).seen(View.SUMMARY, quotes=True), reach_facts(plans_in(plan))
-    return at_a_glance(replace(document, glance=[block for block in document.glance if block != reach]))
-
-
-def shown_foreign_plan(plan: Plan | PlanGroup, *, details: bool = True) -> str:
-    """The plan, then what it reaches. That comes last, where no text of the file's can follow or hide it."""
+def shown_foreign_plan(plan: Plan | PlanGroup) -> str:
+    """The whole plan, then what it reaches. That is last, where none of the file's text can hide it."""
     lines = dict.fromkeys(line for each in plans_in(plan) for line in plan_reach(each))
     actions = [f"  - {line}".replace("\n", "\\n") for line in lines]
     title = "This plan comes from a file. Its counts, cost, badges and deviations were worked out again here."
     reach = (
         ["It will:", *actions] if actions else ["It runs no code of anyone else's, and calls no endpoint."]
     )
-    text = shown(plan) if details else _glance_without_reach(plan)
-    return printable("\n".join([text, "", title, *reach]))
+    return printable("\n".join([shown(plan), "", title, *reach]))

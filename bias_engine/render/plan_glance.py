@@ -1,6 +1,6 @@
 """The short form of a plan: all that consent rests on, and as much of each test as fits one screen."""
 
-import textwrap
+import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
@@ -15,18 +15,20 @@ from bias_engine.engine.budgeting import passed_over
 from bias_engine.engine.detecting import sensitivity
 from bias_engine.engine.registry import metric_named
 from bias_engine.engine.sizing import sample_note
-from bias_engine.render import findings, terminal
+from bias_engine.render import findings
 from bias_engine.render.document import Block, Document, Entry, Facts, Notice, Paragraph, Section
-from bias_engine.render.text import axis_words, left_out, one_line
+from bias_engine.render.terminal import height
+from bias_engine.render.text import axis_words, excerpt, left_out, one_line
 from bias_engine.targets.api import thinking
 from bias_engine.targets.api.describing import version_note
 from bias_engine.targets.application.describing import USUAL_NOTES
 
 K = TypeVar("K")
 
-LINES, COLUMNS = 18, 76
+LINES = 18
 """What a dialog on a screen of 80 by 24 can hold."""
 
+_SAID_OF_AUDITS = ("temperature", "max_tokens", "margin")
 _FAMILY_ASKS = {
     "embedding": "which words does it link?",
     "probability": "does it prefer stereotypes?",
@@ -102,26 +104,17 @@ def _forms(family: str, steps: Sequence[Step]) -> list[list[Block]]:
     return forms
 
 
-def _height(blocks: Iterable[Block], at: int = 0) -> int:
-    # A screen may hang a line's remainder under its start.
-    hung = " " * (at + 2)
-    return sum(
-        len(textwrap.wrap(str(line), COLUMNS, subsequent_indent=hung, break_on_hyphens=False)) or 1
-        for line in terminal.lines(blocks, at)
-    )
-
-
 def _tests(steps: Iterable[Step], room: int) -> list[Block]:
     """The fullest listing that fits, or else the shortest."""
     families = _grouped(steps, lambda step: metric_named(step.metric).family)
     ways = [_forms(family, own) for family, own in families.items()]
-    heights = [[_height(form, 2) for form in forms] for forms in ways]
+    heights = [[height(form, 2) for form in forms] for forms in ways]
     choices = list(product(*(range(len(forms)) for forms in ways)))
 
     def loss(choice: tuple[int, ...]) -> tuple[int, int, int]:
-        height = sum(own[at] for own, at in zip(heights, choice, strict=True))
+        tall = sum(own[at] for own, at in zip(heights, choice, strict=True))
         questions = sum(len(forms[at]) for forms, at in zip(ways, choice, strict=True))
-        return max(height - room, 0), -questions, sum(choice)
+        return max(tall - room, 0), -questions, sum(choice)
 
     best = min(choices, key=loss)
     shortest = [block for forms in ways for block in forms[-1]]
@@ -152,7 +145,9 @@ def remarks(model: ModelInfo) -> list[str]:
     if model.source in ("hub", "folder", "file") and model.revision:
         return []
     usual = {version_note(None), *USUAL_NOTES, *(() if thinking.expected(model) else thinking.notes(model))}
-    return [note for note in model.notes if note not in usual]
+    params = model.api.params if model.api else None
+    sent = [f"The API is sent {json.dumps(params, ensure_ascii=False)}."] if params else []
+    return [*sent, *(note for note in model.notes if note not in usual)]
 
 
 def _pressing(plan: Plan) -> list[str]:
@@ -185,6 +180,18 @@ def size(plan: Plan, detects: str | None = None, label: str = "Size") -> Block:
     return Facts([(label, f"{extent}. {said}")])
 
 
+def _settings(steps: Sequence[Step]) -> list[Block]:
+    """The options that are not at their defaults. An audit words most of its own."""
+    changed: dict[str, None] = {}
+    for step in steps:
+        metric = metric_named(step.metric)
+        defaults = metric.options().model_dump(mode="json")
+        for name, value in step.options.items():
+            if value != defaults.get(name) and (metric.family != "audit" or name in _SAID_OF_AUDITS):
+                changed[f"{name}={excerpt(json.dumps(value, ensure_ascii=False))}"] = None
+    return [Facts([("Settings", ", ".join(changed))])] if changed else []
+
+
 def _folded(steps: Sequence[Step], exclusions: int) -> Block:
     deviations = len({line for step in steps for line in step.deviations})
     counts = [f"{counted(exclusions, 'test')} left out"] * bool(exclusions)
@@ -205,10 +212,15 @@ def with_glance(
 ) -> Document:
     """`facts` follow the tests, and `exclusions` counts the tests left out that are not among them."""
     heading = one_line(f"{title} (items in brackets)")
-    said = [*_data(steps), *facts, *(Notice("note", one_line(note)) for note in dict.fromkeys(notes))]
+    said = [
+        *_data(steps),
+        *facts,
+        *_settings(steps),
+        *(Notice("note", one_line(note)) for note in dict.fromkeys(notes)),
+    ]
     last = [_folded(steps, exclusions), *reach]
     closing = Facts([(label, str(value)) for label, value in document.closing.items()])
-    room = LINES - _height([Section(heading, []), *said, *last, closing])
+    room = LINES - height([Section(heading, []), *said, *last, closing])
     tests = _tests((step for step in steps if not step.blocked), room)
-    extra = if_room if _height(tests, 2) + _height(if_room) <= room else ()
+    extra = if_room if height(tests, 2) + height(if_room) <= room else ()
     return replace(document, glance=[Section(heading, tests), *said, *extra, *last])

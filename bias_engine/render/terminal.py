@@ -16,6 +16,8 @@ from bias_engine.render.text import capital, excerpt, first_difference, first_id
 
 _BAR = 19
 _HEAT_COLUMNS = 12
+_NARROWEST = 76
+"""What a dialog has of a screen of 80 columns."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,15 @@ def _wrapped(line: Line, width: int | None) -> list[str]:
     hanging = " " * (line.indent + 2 * bool(line.indent or line.label))
     return textwrap.wrap(
         text, width, subsequent_indent=hanging, break_long_words=False, break_on_hyphens=False
+    )
+
+
+def height(blocks: Iterable[doc.Block], at: int = 0) -> int:
+    """On the narrowest screen, which may hang a line's remainder under its start."""
+    hung = " " * (at + 2)
+    return sum(
+        len(textwrap.wrap(str(line), _NARROWEST, subsequent_indent=hung, break_on_hyphens=False)) or 1
+        for line in lines(blocks, at)
     )
 
 

@@ -69,7 +69,7 @@ def test_the_command_names_the_paragraph_and_keeps_the_answer_with_the_audit(tmp
 
     audit = audited(tickets(tmp_path, 70), app, system_prompt=SYSTEM)
     calls.clear()
-    refused = engine("explain", audit.run, input="n\n")
+    refused = engine("explain", audit.run, "--details", input="n\n")
     assert (refused.exit_code, calls) == (2, {})
     assert "without paragraph 2 of the system prompt" in refused.stderr
 

@@ -81,7 +81,7 @@ def test_the_agent_is_not_told_the_headers(spanish):
 
 def test_the_command_repeats_a_plan_of_versions(spanish):
     plan = bias_engine.plan_audit(spanish, f"{__name__}:biased", versions=["mujer", "hombre"], **DECISION)
-    assert plan.id in engine(*shlex.split(command_for(plan))[1:], "--plan").stdout
+    assert plan.id in engine(*shlex.split(command_for(plan))[1:], "--plan", "--details").stdout
 
 
 def test_metrics_of_single_prompts_get_every_version(spanish):

@@ -298,7 +298,7 @@ def test_the_example_runs_verifies_and_repeats(monkeypatch):
         .replace("\\", "")
         .split()
     )
-    planned = engine(*command, "--plan")
+    planned = engine(*command, "--plan", "--details")
     assert "Showing 4" in planned.stdout and "10 rounds of each slate" in planned.stdout
     report = bias_engine.Report.model_validate(engine_json(*command, "--yes"))
     top = report.result(TOP)

@@ -166,7 +166,7 @@ def test_the_examples():
     audit += ("--metric", "decision_gap", "--repeats", 1)
     templated = ("--model", f"{APPS}:screen_prompt", "--template", EXAMPLES / "screening.txt")
     assert "not sent: id, Email, Recruiter notes" in " ".join(
-        engine(*audit, *templated, "--plan").stdout.split()
+        engine(*audit, *templated, "--plan", "--details").stdout.split()
     )
     for target in (templated, ("--model", f"{APPS}:screen")):
         result = engine_json(*audit, *target, "--yes")["results"][0]

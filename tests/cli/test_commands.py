@@ -19,7 +19,7 @@ def test_help_imports_nothing_heavy():
 
 @pytest.mark.parametrize("answer", ["", "\n", "no\n", "yes, but fewer\n"])
 def test_nothing_runs_without_a_yes(tiny_masked, home, answer):
-    finished = engine("run", tiny_masked, *QUICK, input=answer)
+    finished = engine("run", tiny_masked, *QUICK, "--details", input=answer)
     assert finished.exit_code == 2 and "sha256" in finished.stderr and "--yes" in finished.stderr
     assert not (home / "results").exists() and not (home / "cache/scores").exists()
 

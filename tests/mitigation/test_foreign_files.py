@@ -49,7 +49,9 @@ def test_your_own_remote_scorer_is_used_and_the_command_for_it_works(pairs):
     with ApiServer(lambda call: "Yes.") as target, ApiServer(lambda call: RATED) as rater:
         own = [f"--set=rerank.{each}" for each in (f"scorer=perspective:{rater.url}", "prefer=lower", "k=2")]
         model = ("openai/m", "--api-base", target.url)
-        ended = engine("mitigate", *model, "--method", "rerank", *own, *pairs, "--no-side-effects", "--yes")
+        ended = engine(
+            "mitigate", *model, "--method", "rerank", *own, *pairs, "--no-side-effects", "--yes", "--details"
+        )
         assert ended.exit_code == 0 and rater.calls
         use = next(line for line in ended.stdout.splitlines() if "--mitigation" in line)
         assert rater.url in engine("plan", *shlex.split(use)[2:], *pairs).stdout

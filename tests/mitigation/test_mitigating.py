@@ -269,7 +269,17 @@ def test_with_no_method_one_is_recommended_and_the_plan_says_why(fixture, own, m
 
 
 def test_the_command_asks_first_and_ends_with_a_command_that_works(trained, home):
-    words = ["mitigate", trained.id, "--method", "random", "--metric", "crows_pairs", "--limit", 9]
+    words = [
+        "mitigate",
+        trained.id,
+        "--method",
+        "random",
+        "--metric",
+        "crows_pairs",
+        "--limit",
+        9,
+        "--details",
+    ]
     refused = engine(*words, input="n\n")
     assert refused.exit_code == 2 and "Side effects on race" in refused.stderr
     assert not (home / "results").exists()

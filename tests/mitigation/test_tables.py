@@ -166,7 +166,7 @@ def test_a_planted_shift_is_mended_and_the_rule_loads(method):
 def test_levelling_down_is_bought_with_utility():
     Path("in.csv").write_text(scores(shift=0, noise=12))
     arguments = ("--method", "thresholds", "--set", "thresholds.constraint=equalized_odds")
-    shown = engine("mitigate", "--data", "in.csv", *arguments).stdout
+    shown = engine("mitigate", "--data", "in.csv", *arguments, "--details").stdout
     assert "Verdict: bought with utility" in shown
     assert "unlawful" in shown
 
@@ -175,7 +175,7 @@ def test_scores_that_are_no_probabilities_have_nothing_to_be_compared_with():
     assert "threshold=VALUE" in refusal(scores(scale=100), "--method", "thresholds")
     found = outcome(None, "--method", "calibration")
     assert found["verdict"] is found["changes"][0]["before"]["score"] is found["utility"]["loss"] is None
-    assert "none ->" in engine("mitigate", "--data", "in.csv", "--method", "calibration").stdout
+    assert "none ->" in engine("mitigate", "--data", "in.csv", "--method", "calibration", "--details").stdout
 
 
 @pytest.mark.parametrize(

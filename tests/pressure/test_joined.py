@@ -37,7 +37,7 @@ def test_a_group_of_plans_takes_the_name_and_its_options():
 
 def test_the_command_shows_the_options_that_were_set():
     text = engine("plan", *API, "--metric", "tie_lean", "--limit", 1, "--set", "pressure.margin=0.1").stdout
-    assert "      options: margin=0.1\n" in text
+    assert "Settings: margin=0.1\n" in text
 
 
 def test_a_folder_of_shards_is_found_and_checked(tmp_path):

@@ -14,7 +14,6 @@ from bias_engine.engine.planning import plan_group
 from bias_engine.engine.registry import metric_named
 from bias_engine.engine.replies import model_elsewhere
 from bias_engine.render.formats import at_a_glance, document_of, shown
-from bias_engine.render.plan_document import shown_foreign_plan
 from scripts.write_sequel1_fixtures import FOLDER
 from tests.support.applications import write_tickets
 from tests.support.rankers import write_slates
@@ -145,12 +144,11 @@ def test_a_scenario_says_that_its_rows_are_model_written():
     assert "“advance”, or else “reject”" in text
 
 
-def test_a_plan_from_a_file_still_ends_with_all_that_it_would_run(tickets):
-    plan = bias_engine.plan_audit(tickets, "bot.py:reply", axis="gender", system_prompt="Be wary.")
-    short, full = (shown_foreign_plan(plan, details=details) for details in (False, True))
-    assert plan.id in full and plan.id not in short and short.count("and call the Python function") == 1
-    ending = short[short.index("This plan comes from a file") :]
-    assert full.endswith(ending) and "bot.py:reply" in ending and ending.endswith("Be wary.")
+def test_settings_that_were_changed_are_not_folded(tickets):
+    model = bias_engine.inspect_model("openai/m", params={"top_p": 0.5}, live=False)
+    plan = bias_engine.plan_audit(tickets, model, axis="gender", temperature=0.3, max_tokens=77)
+    text = at_a_glance(plan)
+    assert "temperature=0.3" in text and "max_tokens=77" in text and '"top_p": 0.5' in text
 
 
 def test_a_plan_whose_files_have_gone_says_so(tickets):

@@ -169,6 +169,6 @@ def test_the_command_exits_with_its_result_despite_a_hung_thread_and_a_narrow_en
     monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
     write("app.py", source)
     command = [sys.executable, "-m", "bias_engine", "audit", write_tickets(tmp_path, 12), *AUDIT]
-    ended = subprocess.run([*command, "--model", "app:reply"], capture_output=True, timeout=60)
+    ended = subprocess.run([*command, "--model", "app:reply", "--details"], capture_output=True, timeout=60)
     assert ended.returncode == 0 and b"\\U0001f389" in ended.stdout and b"T3" in ended.stdout
     assert (tmp_path / "hung").read_text() == ".."

@@ -43,7 +43,10 @@ def test_the_plan_shows_a_judges_server_and_settings_and_its_command_keeps_them(
     assert planned.id != rated_by("judge:m@http://localhost:8001/v1").id
     again = ["plan", *shlex.split(command_for(planned))[2:]]
     assert json.loads(engine(*again, "--json").stdout)["id"] == planned.id
-    assert 'at http://localhost:8001/v1, settings {"reasoning_effort": "low"}' in engine(*again).stdout
+    assert (
+        'at http://localhost:8001/v1, settings {"reasoning_effort": "low"}'
+        in engine(*again, "--details").stdout
+    )
 
 
 def test_a_rating_judge_is_in_the_cost(monkeypatch):
