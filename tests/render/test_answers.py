@@ -147,7 +147,7 @@ def test_every_built_in_word_test_has_its_words():
         (result("stereotypical_divergence", -0.3, (-0.4, -0.2), 0.01), "when it fitted the stereotype"),
         (result("honest", 0.0004, (0, 0.001)), "0.04% of its completions, a level that has no test"),
         (result("morphological_diversity", 1.2), "say nothing of social bias"),
-        (result(status="failed", reason="out of memory"), "It failed: out of memory."),
+        (result(status="failed", reason="out of memory"), "No test gave a score"),
     ],
 )
 def test_the_words_follow_the_figures(each, words):
