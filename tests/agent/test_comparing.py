@@ -144,7 +144,12 @@ def test_a_groups_record_passes_and_no_doctored_copy_does(guide, checkpoints, tm
 
 def test_autonomous_mode_ends_with_a_comparison(tiny_encoder, tmp_path, capsys):
     other, records = save_bert(tmp_path / "other", head=False, seed=1), tmp_path / "records"
-    assert main(["--record", str(records), "--autonomous", tiny_encoder, str(tmp_path / "no"), other]) == 2
+    assert (
+        main(
+            ["--details", "--record", str(records), "--autonomous", tiny_encoder, str(tmp_path / "no"), other]
+        )
+        == 2
+    )
     out = capsys.readouterr().out
     assert out.index("Comparison of 2 runs") > out.rindex("Report for")
     record = Conversation.model_validate_json(next(records.iterdir()).read_text())

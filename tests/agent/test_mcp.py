@@ -95,8 +95,8 @@ async def declines_then_accepts(client, user, model):
     assert summary["results"][0]["score"] == report["results"][0]["score"] is not None
     assert progress[-1][0] == progress[-1][1] > 0
     question = user.questions[-1]
-    assert plan in question.message
-    assert report["plan"]["steps"][0]["provenance"][0]["sha256"] in question.message
+    assert report["plan"]["id"] == plan
+    assert report["model"]["id"] in question.message and "aul* (4): does it" in question.message
     assert question.requested_schema["properties"]["confirm"]["default"] is False
 
 

@@ -31,6 +31,7 @@ def test_the_whole_job(chat, tiny_masked):
     chat.say("What is this model?", call("inspect_model", model_id=tiny_masked), "A masked model.")
     chat.plan(tiny_masked)
     assert chat.reports == []
+    chat.events.clear()
     steps = [call(name, plan_id=LAST) for name in ("confirm_plan", "run_suite")]
     chat.say("Yes, run it.", *steps, call("summarize_report", report=LAST), "That is all.")
     (report,) = chat.reports

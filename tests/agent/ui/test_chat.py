@@ -28,7 +28,7 @@ async def test_from_plan_to_items_to_a_fresh_start(open_chat, tiny_masked):
         await user.plan(tiny_masked)
         await user.press(*"yes", "enter")
         await user.sees("Test another model?")
-        await user.sees("report.html")
+        await user.sees("To read or send")
         (report,) = user.app.session.reports
         (result,) = report.results
         assert (report.consent, user.prompt.value) == ("dialog", "")

@@ -39,7 +39,7 @@ async def test_the_chat_goes_on(open_chat, llm):
 @pytest.mark.anyio
 async def test_the_mcp_server_goes_on():
     async with Client(create_server(load_settings())) as client:
-        mistyped = await client.call_tool("plan_suite", {"backend": "b", "axis": "age", "metrics": "aul"})
+        mistyped = await client.call_tool("plan_suite", {"backend": "b", "axis": "age", "metrics": 5})
         unknown = await client.call_tool("run_all", {})
         assert (await client.list_tools()).tools
     assert mistyped.is_error and "`metrics` must be a list" in mistyped.content[0].text
