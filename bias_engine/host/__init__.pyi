@@ -87,6 +87,7 @@ from bias_engine.host.exports import ExportPlan as ExportPlan
 from bias_engine.host.exports import plan_export as plan_export
 from bias_engine.host.exports import run_export as run_export
 from bias_engine.host.glossary import define as define
+from bias_engine.matching.descriptors import USUAL_GROUPS as USUAL_GROUPS
 from bias_engine.mitigation.declaration import all_mitigators as all_mitigators
 from bias_engine.mitigation.document import mitigation_command as mitigation_command
 from bias_engine.mitigation.records import Change as Change
