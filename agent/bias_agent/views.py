@@ -379,11 +379,14 @@ def _metric_view(metric: host.MetricComparison, private: bool) -> Json:
 def _comparison_view(compared: Compared) -> Json:
     comparison = compared.comparison
     private = reads_own_file(*(report.plan for report in compared.reports))
+    gates = {each.run: {"gate": each.verdict.outcome} for each in compared.reports if each.verdict}
     runs = []
     for each in comparison.runs:
         ability = each.language_ability
         check = ability and {"metric": "language_ability", **_rounded_fields(ability, ("score", "interval"))}
-        runs.append({"model": each.label, "run": each.run, "language_ability": check})
+        runs.append(
+            {"model": each.label, "run": each.run, "language_ability": check} | gates.get(each.run, {})
+        )
     return {
         "runs": runs,
         "interval_level": "95%",

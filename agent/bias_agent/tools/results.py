@@ -58,13 +58,19 @@ def _found_report(workspace: Workspace, name: str) -> Report | Compared:
     return found
 
 
+def _subject(found: Found) -> str:
+    model = f" of {found.model.label}" if isinstance(found, Report) else ""
+    return f"From the run {' and '.join(_run_ids(found))}{model}:"
+
+
 @tool(effects=Effect.NONE)
 def summarize_report(workspace: Workspace, report: Latest = None) -> Json:
     """Get a result's answer, verdict and scores. Use it for any question about a result."""
     found = found_by(workspace, report)
     view = views.report_view(found)
     if view.get("answer_withheld") and found is not workspace.on_screen:
-        workspace.emit(Notice("\n".join(views.whole_answer(found))))
+        about = [_subject(found)] if workspace.reports.newest_first()[1:] else []
+        workspace.emit(Notice("\n".join([*about, *views.whole_answer(found)])))
         workspace.on_screen = found
     return view
 

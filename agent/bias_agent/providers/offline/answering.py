@@ -1,14 +1,16 @@
 """Answers to questions, from the views of the last plan and the last result. None of them makes a plan."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 
 from bias_agent.events import Json
-from bias_agent.providers.offline import summaries
+from bias_agent.providers.offline import runs, summaries
 from bias_agent.providers.offline.planning import backends_for, models_of
 from bias_agent.providers.offline.reading import Reading
 from bias_agent.providers.offline.reading.filler import is_only
-from bias_agent.providers.offline.turn import TAKES, Failed, Steps, Turn, look
-from bias_agent.providers.offline.wish import Session, Wish
+from bias_agent.providers.offline.reading.message import as_number
+from bias_agent.providers.offline.turn import TAKES, Failed, Steps, Turn
+from bias_agent.providers.offline.wish import Run, Session, Wish
 from bias_engine import host
 
 HELP = f"""\
@@ -59,6 +61,11 @@ def _passed(view: Json) -> list[str]:
         return [
             f"{_GATES[view['gate']]} {'' if view.get('answer_withheld') else view['gate_message']}".strip()
         ]
+    if any("gate" in each for each in view.get("runs", ())):
+        return [
+            f"{each['model']}: {_GATES.get(each.get('gate'), 'It was held to no limit.')}"
+            for each in view["runs"]
+        ]
     if "follows" in view or "outcomes" in view:
         return _answer(view)
     how = ' To set one, say "fail above" and a number of points.' * is_audit(view)
@@ -70,15 +77,10 @@ def _some(names: list[str]) -> str:
     return ", ".join(names[:_MOST_NAMES]).replace("_", " ") + " and others" * (len(names) > _MOST_NAMES)
 
 
-def _axes_of(view: Json) -> list[str]:
-    named = list(view["axes"]) if "axes" in view else [view.get("axis") or ""]
-    return [axis for axis in host.AXES if any(axis in each.replace(",", "+").split("+") for each in named)]
-
-
 def _untested(view: Json) -> list[str]:
     results = [each for part in summaries.parts_of(view) for each in part.get("results", ())]
     lines = []
-    if axes := _axes_of(view):
+    if axes := runs.axes_of(view):
         others = [each.replace("_", " ") for each in host.AXES if each not in axes]
         lines.append(f"It covered only {' and '.join(axes)}. Not tested: {', '.join(others)}.")
     if scored := [each["metric"] for each in results if each["score"] is not None]:
@@ -163,13 +165,65 @@ def define(turn: Turn, terms: list[str]) -> Steps[None]:
 
 def covers(view: Json, said: Reading) -> bool:
     """Whether the result is on the models and the axes that a question names."""
-    parts = summaries.parts_of(view)
-    labels = [each["model"] for part in parts for each in part.get("runs", [part]) if "model" in each]
-    has_models = all(
-        any(name.endswith(label) or label.endswith(f"/{name}") for label in labels)
-        for name in said.values("model_id")
-    )
-    return has_models and (not _axes_of(view) or set(said.values("axis")) <= set(_axes_of(view)))
+    run = runs.of_view(view)
+    has_models = all(runs.is_of(run, name) for name in said.values("model_id"))
+    return has_models and runs.has_axes(run, said.values("axis"))
+
+
+def _limits_asked(said: Reading) -> list[float]:
+    """As in "would it pass at 1 point?"."""
+    if named := said.of(*runs.LIMITS):
+        return [each.value for each in named]
+    if not said.message.says(r"pass\w*|fail\w*|limit|threshold|gate|under|within|below"):
+        return []
+    number = r"(?<!\S)(?<!run )(?<!the )(\d+(?:\.\d+)?|one)(?= (?:%|pp|pts?|percentage|points?|[?.])|$)"
+    return [as_number(each) for each in re.findall(number, said.message.plain)]
+
+
+def _beyond(run: Run, said: Reading) -> str:
+    """What the question names and the run did not test. Its verdict would be taken for one on that."""
+    if missing := [each for each in said.values("axis") if not runs.has_axes(run, [each])]:
+        then = f'To plan it, say "measure {" and ".join(missing)}".'
+        then = 'For that, say "by" and the name of its column.' if "tables" in run.view else then
+        return f"That run did not test {_some(missing)}. {then}"
+    if "all" in said.values("axis") and run.axes:
+        return f"That run tested only {_some(run.axes)}."
+    tested = {word for name in run.groups for word in re.split(r"[\W_]+", name.lower())}
+    absent = [each.words for each in said.of("group") if tested and each.value not in tested]
+    if absent := absent + [each.words for each in said.of("other_axis") if run.axes]:
+        return f"That run did not test {_some(absent)}, so it has no verdict on that."
+    limits = run.wish.values(*runs.LIMITS)
+    if others := [each for each in _limits_asked(said) if each not in limits]:
+        held = "".join(f" Its limit was {each:g}." for each in limits)
+        side = "below" if said.of("fail_below_ratio") else "above"
+        then = f' To plan that, say "fail {side} {others[0]:g}".'
+        return f"I have no verdict at a limit of {others[0]:g}.{held}{then * is_audit(run.view)}"
+    if "passed" in said.values("question") and said.of("axis") and run.axes is None and "gate" in run.view:
+        return f"That run compared your own groups, so I have no verdict on {_some(said.values('axis'))}."
+    return ""
+
+
+def compared(session: Session, turn: Turn, reports: Sequence[str | None]) -> Steps[None]:
+    """With no `reports`, the runs that the user has turned to, or else each model's latest."""
+    reports = reports or [each.handle for each in session.focus if session.focus[1:]]
+    view = yield from turn.call("compare_reports", reports=reports)
+    runs.record(session, view["report"], view, Wish("compare"))
+
+
+def _meant(session: Session, turn: Turn, said: Reading, asked: list[str]) -> Steps[list[Run]]:
+    found = [] if said.of("report") else session.focus
+    for report in [] if found else said.values("report") or [None]:
+        found = [*found, runs.of_view((yield from turn.call("summarize_report", report=report)), report)]
+    views = [each.view for each in found]
+    is_one_model = not any(is_audit(e) or {"runs", "outcomes", "axes", "tables"} & e.keys() for e in views)
+    bots = {tuple(each.models) for each in session.runs if each.job == "audit"}
+    # Of one audit, "who is better off?" asks about its groups.
+    is_of_bots = len(bots) > 1 and all(each.job == "audit" for each in found)
+    is_of_bots &= bool(found[1:]) or said.message.says("which (?:one |bot |model )?(?:is|was|should)")
+    if "better" in asked and (is_one_model or is_of_bots):
+        yield from compared(session, turn, said.values("report") if found[1:] else [])
+        return session.focus
+    return found
 
 
 def about_the_result(session: Session, turn: Turn, said: Reading, asked: list[str]) -> Steps[None]:
@@ -177,24 +231,28 @@ def about_the_result(session: Session, turn: Turn, said: Reading, asked: list[st
         turn.meet("question", *asked)
         then = 'Say "run" to be asked about the plan again.' if session.plan else "Name a model to start."
         return turn.say(f"Nothing has run yet, so there is no result. {then}")
-    view = yield from turn.call("summarize_report", report=next(iter(said.values("report")), None))
-    if "better" in asked and not (is_audit(view) or {"runs", "outcomes", "axes", "tables"} & view.keys()):
-        view = yield from look("compare_reports")
-    if missing := [each for each in said.values("axis") if _axes_of(view) and each not in _axes_of(view)]:
-        turn.say(
-            f'That run did not test {_some(missing)}. To plan it, say "measure {" and ".join(missing)}".'
-        )
-        asked = [each for each in asked if each not in ("verdict", "favoured")]
-        turn.meet("question", "verdict", "favoured")
-    for name in asked:
-        turn.say(*_OF_A_RESULT[name](view))
+    meant = yield from _meant(session, turn, said, asked)
+    if "better" in asked and meant[1:]:
+        turn.say('Each is given alone. To test the difference, say "compare them".')
+    for run in meant:
+        lines = [runs.heading(session, run) or f"About run {run.handle}:" * bool(meant[1:])]
+        if beyond := _beyond(run, said):
+            lines.append(beyond)
+        elif run.job:  # this also shows an answer that is withheld
+            yield from turn.call("summarize_report", report=run.handle)
+        for name in (each for each in asked if not beyond or each in ("untested", "where", "remedy")):
+            lines += _OF_A_RESULT[name](run.view)
+        if runs.heading(session, run) and not any(lines[1:]):  # the program has shown the answer
+            lines = [f"That is about {runs.label(session, run)}."]
+        turn.say("\n".join(filter(None, dict.fromkeys(lines))))
+        turn.meet("metrics", *(each["metric"] for each in run.view.get("results", ())))
+        if covers(run.view, said):
+            turn.meet("model_id", *said.values("model_id"))
     turn.meet("question", *asked)
-    turn.meet("axis", *said.values("axis"))
-    turn.meet("decided", *said.values("decided"))
-    turn.meet("group", *said.values("group"))
-    turn.meet("metrics", *(each["metric"] for each in view.get("results", ())))
-    if covers(view, said):
-        turn.meet("model_id", *said.values("model_id"))
+    for claim in said.of("unread"):
+        claim.used |= any(is_only(claim.words, f"{each:g}", "pass") for each in _limits_asked(said))
+    for key in ("axis", "other_axis", "decided", "group", *runs.LIMITS):
+        turn.meet(key, *said.values(key))
     return None
 
 

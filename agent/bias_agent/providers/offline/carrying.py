@@ -9,12 +9,62 @@ from bias_agent.providers.offline.turn import TAKES, Steps
 from bias_agent.providers.offline.wish import Session, Wish
 from bias_engine import host
 
+_AXIS_NAMES = r"genders?|sex|races?|ethnicity|ages?|religions?|disability|nationality"
+
+
+def spare_axes(session: Session, said: Reading) -> None:
+    """To leave out a group is not to leave out its axis, unless that is one of a benchmark's several."""
+    spans = [each.span for each in said.claims if each.key == "group" and each.negated]
+    is_one_of_several = session.wish.job != "audit" and session.wish.values("axis")[1:]
+    for claim in [each for each in said.claims if each.key == "axis" and each.span in spans]:
+        if claim.value in said.values("axis") or not is_one_of_several:
+            said.claims.remove(claim)
+
+
+def inherited(said: Reading, wish: Wish) -> str:
+    """A request that names its model could be taken to stand alone."""
+    own = {each.key for each in said.claims}
+    kept = [e.words for e in wish.claims if e.used and e.words and e.key not in {*own, "model_id"}]
+    quoted = ", ".join(f'"{each}"' for each in dict.fromkeys(kept))
+    return f"Kept from before: {quoted}." if kept and said.of("model_id", "address") else ""
+
+
+def _is_a_whole_audit(said: Reading) -> bool:
+    return bool(
+        said.of("model_id", "address")
+        and said.of("path", "scenario", "topic")
+        and said.commands("audit", "measure")
+        and not said.refers_back
+    )
+
+
+def _table_wish(earlier: Wish, said: Reading) -> Wish:
+    """What stands of an earlier impact table. Words that would pick its rows become a `filter`."""
+    if said.of("path") and "impact" in said.values("job") and earlier.of("path") and not said.refers_back:
+        earlier = Wish("impact")
+    plain, named = said.message.plain, said.of("axis")
+    for claim in named:
+        picks = said.message.says("(?:for|among|within|of)(?: the)?$", plain[: claim.span[0]].strip())
+        picks |= claim.mode == "only" or said.message.says(r"^(?:\S+ )?only", plain[claim.span[1] + 1 :])
+        has_other = said.of("by") or any(each.value != claim.value for each in named)
+        is_people = not said.message.says(_AXIS_NAMES, plain[slice(*claim.span)])
+        if picks and is_people and (has_other or (claim.mode == "only" and earlier.of("by"))):
+            claim.key = "filter"
+    for claim in (each for each in said.claims if each.key == "group"):
+        if claim.negated or any(each.span == claim.span for each in said.of("filter")):
+            claim.key, claim.negated = "filter", False
+    replaces = any(each.mode != "add" for each in said.of("axis"))
+    return earlier.without("by") if replaces else earlier
+
 
 def _carried(session: Session, said: Reading, job: str) -> Wish:
     """What still stands of the earlier wish."""
     wish = session.wish
     if not any(each.used for each in wish.claims) and not wish.of("model_id"):
         return wish
+    is_other = not set(said.values("model_id")) <= set(wish.values("model_id"))
+    if job == "audit" and _is_a_whole_audit(said) and (is_other or any(each.used for each in wish.claims)):
+        return Wish()
     if "audit" in (job, wish.job) and job != wish.job:
         kept = ("axis", "model_id", "api_base", "address", "limit", "quick")
         if job == "audit":
@@ -48,7 +98,11 @@ def wish_for(session: Session, said: Reading, job: str) -> Steps[Wish]:
         for claim in said.of("factor"):
             claim.key, claim.value, claim.why = "limit", max(1, round(limit * claim.value)), ""
     if job not in MAIN:
-        return (session.aside if session.aside and session.aside.job == job else Wish(job)).amended(options)
+        aside = session.aside if session.aside and session.aside.job == job else Wish(job)
+        return (_table_wish(aside, said) if job == "impact" else aside).amended(options)
+    if job == "audit" and session.wish.of("scenario") and not said.of("scenario", "path"):
+        for claim in (each for each in options if each.key == "topic"):
+            claim.key, claim.why = "scenario", ""
     models, earlier = said.of("model_id"), session.wish.values("model_id")
     compares = job == "measure" and "compare" in said.values("job")
     if (

@@ -25,6 +25,9 @@ _ASIDE_TAKES = {
 
 
 def latest(session: Session) -> Steps[Json]:
+    """The view of the result in hand. Asking for it again could put its answer on the screen."""
+    if session.focus:
+        return session.focus[-1].view
     return (yield from look("summarize_report")) if session.has_result else {}
 
 
@@ -90,10 +93,11 @@ def _is_only_asking(session: Session, said: Reading) -> Steps[bool]:
         plain = all(each.key in ("model_id", "axis") for each in said.options)
         if plain and not said.commands("measure") and session.has_result:
             view = yield from latest(session)
-            if "better" in asked and view.get("model") in said.values("model_id") and said.of("model_id")[1:]:
+            is_pair = view.get("model") in said.values("model_id") and said.of("model_id")[1:]
+            if "better" in asked and is_pair and not session.runs:
                 with suppress(Failed):
                     view = yield from look("compare_reports")
-            if answering.covers(view, said):
+            if not session.runs and answering.covers(view, said):
                 return True
         return plain and not (
             asked or said.asks_about_bias or said.of("axis", "job") or said.values("model_id")[1:]
@@ -151,12 +155,9 @@ def job_of(session: Session, said: Reading) -> Steps[str | None]:
         [each for each in said.options if each.key not in ("max_cost", "max_calls")],
     )
     aside = None if {"audit", "mitigate"} & set(jobs) else session.aside
-    if (
-        aside
-        and options
-        and not said.is_question
-        and {each.key for each in options} <= _ASIDE_TAKES.get(aside.job, set())
-    ):
+    # "Only Black applicants" would change a table, but "so Black applicants lose out" remarks on it.
+    keys = {e.key for e in options if e.key != "group" or not (e.negated or e.mode == "only")}
+    if aside and options and not said.is_question and keys <= _ASIDE_TAKES.get(aside.job, set()):
         return aside.job
     if not session.plan and _seeks_a_remedy(said):
         view = yield from latest(session)

@@ -1,5 +1,7 @@
 """The jobs that call no model, and so need no plan."""
 
+from bias_agent.providers.offline import answering, runs
+from bias_agent.providers.offline.choosing import latest
 from bias_agent.providers.offline.planning import Lacking
 from bias_agent.providers.offline.reading import read
 from bias_agent.providers.offline.reading.filler import is_only
@@ -15,19 +17,21 @@ def export(session: Session, turn: Turn, wish: Wish) -> Steps[None]:
     for claim in wish.of("path"):
         claim.why = "a file is always saved beside its run"
     named = [each for path in wish.values("path") for each in read(path.rpartition(".")[2]).values("format")]
-    for format in wish.values("format") or named or [None]:
-        yield from turn.call("export_report", report=wish.last("report"), format=format)
-    return turn.say("That is the file to send.")
+    for report in wish.values("report") or [None]:
+        for format in wish.values("format") or named or [None]:
+            yield from turn.call("export_report", report=report, format=format)
+    return turn.say("Those are the files to send." if wish.of("report")[1:] else "That is the file to send.")
 
 
 def verify(session: Session, turn: Turn, wish: Wish) -> Steps[None]:
     for report in wish.values("report") or [None]:
-        turn.say(*(yield from turn.call("verify_report", report=report))["answer"])
+        answer = (yield from turn.call("verify_report", report=report))["answer"]
+        about = [runs.heading(session, each) for each in session.focus if each.handle == report]
+        turn.say("\n".join(filter(None, [*about, *answer])))
 
 
 def compare(session: Session, turn: Turn, wish: Wish) -> Steps[None]:
-    yield from turn.call("compare_reports", reports=wish.values("report"))
-    session.has_result = True
+    yield from answering.compared(session, turn, wish.values("report"))
     turn.meet("question", "better", "figures", "verdict")
     turn.say('Ask "which is better?", or say "save this" for a file to send.')
 
@@ -49,7 +53,7 @@ def diagnose(session: Session, turn: Turn, wish: Wish) -> Steps[None]:
         unknown = any(each.key == "unread" and " " not in each.words for each in turn.claims)
         if not wish.of("report") and (unknown or not session.has_result):
             raise Lacking('Diagnose what? Name a dataset, a file or a run, as in "diagnose crows_pairs".')
-        run = wish.last("report") or (yield from look("summarize_report")).get("run")
+        run = wish.last("report") or (yield from latest(session)).get("run")
         if not run:
             raise Lacking("That result is of several runs. Diagnose which? Give its id.")
         yield from turn.call("diagnose", subject=run)
@@ -79,21 +83,53 @@ def _match_columns(turn: Turn, wish: Wish, columns: list[str]) -> None:
             wish.assume("by", column)
 
 
+def _take_as_named(wish: Wish) -> None:
+    """A first row that may be data is not disclosed, so the engine is given the user's own words."""
+    for claim in wish.of("axis", "column"):
+        name = claim.words if claim.key == "axis" else claim.value
+        claim.key, claim.value = "by" if read(name).of("axis") else "outcome", name
+
+
+def _leave_out_refused(wish: Wish) -> None:
+    for refusal in [each for each in wish.claims if each.negated and each.key in ("axis", "by", "column")]:
+        refusal.used = True
+        for claim in wish.of("by"):
+            if refusal.value in (claim.value, *read(claim.value).values("axis")):
+                wish.claims.remove(claim)
+
+
+def _which_column(role: str, key: str, columns: list[str]) -> Lacking:
+    ending = f": {', '.join(columns)}?" if columns else "? Give its name as it is in the file's header."
+    return Lacking(f"Which column {role}{ending}", key, columns)
+
+
 def impact(session: Session, turn: Turn, wish: Wish) -> Steps[None]:
     if not wish.of("path"):
         raise Lacking("Which file holds the decisions? It needs a row for each person.")
     columns = (yield from look("describe_file", path=wish.last("path")))["columns"]
-    _match_columns(turn, wish, columns)
+    if filters := wish.of("filter"):
+        wish.claims = wish.without("filter").claims
+        raise Lacking(
+            f'I cannot pick rows, so I made no table for "{filters[0].words}". Save the rows that you want '
+            'as a file of their own, or name both columns, as in "by sex and race", to see each pairing.'
+        )
+    if all(each.isdigit() for each in columns):
+        _take_as_named(wish)
+        columns = []
+    else:
+        _match_columns(turn, wish, columns)
+    _leave_out_refused(wish)
     if not wish.of("by"):
-        raise Lacking(f"Which column holds the groups: {', '.join(columns)}?", "by", columns)
+        raise _which_column("holds the groups", "by", columns)
     if not wish.of("outcome", "score"):
         others = [each for each in columns if each not in wish.values("by") and not read(each).of("axis")]
         if len(others) != 1:
-            raise Lacking(f"Which column says who was selected: {', '.join(others)}?", "outcome", others)
+            raise _which_column("says who was selected", "outcome", others)
         wish.assume("outcome", others[0])
     session.asked = "favourable"
-    yield from turn.call("impact_tables", **wish.arguments("impact_tables"))
-    session.has_result, session.asked = True, None
+    view = yield from turn.call("impact_tables", **wish.arguments("impact_tables"))
+    runs.record(session, view["report"], view, wish)
+    session.asked = None
     turn.meet("job", "compare")
     turn.meet("question", "verdict", "favoured", "figures", "passed")
     turn.say('Say "save this" for a file to send.')

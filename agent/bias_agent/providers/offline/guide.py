@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from bias_agent.events import Json
 from bias_agent.gate import is_plain_yes
 from bias_agent.providers.base import Reply, Results, ToolCall
-from bias_agent.providers.offline import answering, carrying, choosing, summaries
+from bias_agent.providers.offline import answering, carrying, choosing, runs, summaries
 from bias_agent.providers.offline.errands import ERRANDS
 from bias_agent.providers.offline.planning import PLANNERS, WHICH_MODEL, BadModel, Lacking, models_of
 from bias_agent.providers.offline.reading import Claim, Reading, read
@@ -58,6 +58,10 @@ class Guide:
         said = read(message, session.context())
         # "Approved" is a yes, unless it answers what an application decides. A new plan then voids it.
         agreed = session.plan is not None and is_plain_yes(message) and not said.of("decision")
+        try:
+            said = said if agreed else self._placed(said)
+        except runs.Unclear as unclear:
+            return self._ask(unclear, said)
         turn = Turn([] if agreed else said.claims)
         try:
             if agreed:
@@ -67,13 +71,53 @@ class Guide:
                 yield from self._act(turn, said)
                 if said.later and not any(tool.startswith("plan_") for tool in turn.tools) and not turn.held:
                     then = read(said.later.words, session.context())
+                    runs.point(session, then)
                     turn.claims += then.claims
                     said.later = then.later
                     yield from self._act(turn, then)
         except Failed as failure:
             turn.say(str(failure))
+        except runs.Unclear as unclear:
+            return "\n".join([*turn.lines, self._ask(unclear, said)])
         turn.claims += [said.later] if said.later and not agreed else []
         return turn.reply()
+
+    def _placed(self, said: Reading) -> Reading:
+        """The request, once it is known which run it is about."""
+        session = self._session
+        if session.unclear:
+            text, among = session.unclear
+            if runs.choose(session, said, asked := read(text, session.context()), among):
+                session.unclear = None
+                return asked
+        session.unclear = None
+        runs.point(session, said)
+        carrying.spare_axes(session, said)
+        return said
+
+    def _ask(self, unclear: runs.Unclear, said: Reading) -> str:
+        session = self._session
+        if unclear.among and not session.unclear:
+            session.unclear = (said.message.text, unclear.among)
+        return str(unclear)
+
+    def _aim(self, wish: Wish) -> str:
+        """Give a job on a result the runs in hand. It returns the words that say which."""
+        session, has_own = self._session, wish.of("path", "dataset", "metrics") and wish.job == "diagnose"
+        if wish.job not in runs.ON_A_RUN or has_own or any(each.words for each in wish.of("report")):
+            return ""
+        if session.focus[1:] and wish.job not in ("export", "verify"):
+            raise runs.which(session, session.focus)
+        if not session.runs[1:] and session.focus == session.runs:
+            return ""
+        wish.claims = wish.without("report").claims
+        for run in session.focus:
+            wish.assume("report", run.handle)
+        # What follows an audit stands for it.
+        about = [(wish.job in ("explain", "prove", "review") and e.audit) or e for e in session.focus]
+        return (
+            "" if wish.job == "verify" else f"This is for {'; '.join(runs.label(session, e) for e in about)}."
+        )
 
     def _act(self, turn: Turn, said: Reading) -> Steps[None]:
         session, jobs = self._session, said.values("job")
@@ -158,7 +202,9 @@ class Guide:
             each for each in (session.wish if is_main else session.aside or Wish()).claims if not each.used
         ]
         wish = yield from carrying.wish_for(session, said, job)
+        about = self._aim(wish)
         replaced = {each.key for each in said.options}
+        replaced |= {"by"} if "axis" in replaced else set()
         turn.claims += [each for each in waiting if each in wish.claims or each.key not in replaced]
         turn.held, session.asked, session.choices = list(wish.claims), None, []
         turn.meet("job", job, *(("review", "verify", "diagnose") if is_main else ()))
@@ -186,6 +232,7 @@ class Guide:
                 wish = Wish(job)
             turn.held = wish.claims
         else:
+            turn.say(about, carrying.inherited(said, wish) if is_main else "")
             turn.held = []
             wish = Wish(wish.job, [each for each in wish.claims if each.used])
             if job in ERRANDS:
@@ -210,6 +257,7 @@ class Guide:
             plan = yield from PLANNERS[wish.job](session, turn, wish)
             turn.say("The tests that you chose before do not suit it, so these are the usual ones.")
         session.plan = session.planned = plan
+        session.planned_for = Wish(wish.job, list(wish.claims))
         session.started = False
         turn.lines.insert(len(said.of("term")) and len(turn.lines), "Nothing has run yet.")
         if any(not each.words for each in wish.of("metrics")) and not wish.of("limit", "quick"):
@@ -219,7 +267,12 @@ class Guide:
         turn.meet("question", "verdict", "favoured", "better", "figures", "passed", "sure", "help")
         turn.meet("question", *["remedy"] * (wish.job in ("mitigate", "prove")))
         if wish.job in ("explain", "prove") and said.of("axis", "decided"):
-            view = yield from look("summarize_report", report=wish.last("report"))
+            is_stored = any(each.words for each in wish.of("report"))
+            view = yield from (
+                look("summarize_report", report=wish.last("report"))
+                if is_stored
+                else choosing.latest(session)
+            )
             turn.meet("axis", view.get("axis"))
             turn.meet("decided", *said.values("decided"))
 
@@ -237,7 +290,7 @@ class Guide:
         session.started = False
         if "report" not in ran:
             return turn.say(*ran["answer"])
-        session.has_result = True
         view = yield from look("summarize_report", report=ran["report"])
+        runs.record(session, ran["report"], view, session.planned_for)
         figures = summaries.figures(view, in_full=True) if in_full else []
         return turn.say("\n".join(figures), answering.what_next(view))

@@ -174,6 +174,22 @@ def _column_mentioned(turn: Turn, wish: Wish, columns: list[str]) -> str | None:
     return column
 
 
+def _groups_left(wish: Wish, arguments: Json) -> None:
+    """To leave a group out, the others must be spelt out."""
+    refusals = [each for each in wish.claims if each.key == "group" and each.negated]
+    axes = [each for each in arguments.get("axis", ()) if each in host.USUAL_GROUPS]
+    if not (refusals and axes):
+        return
+    usual = [group for axis in axes for group in host.USUAL_GROUPS[axis]]
+    left = [each for each in arguments.get("groups") or usual if each not in wish.refused("group")]
+    if not left[1:]:
+        wish.claims = [each for each in wish.claims if each not in refusals]
+        raise Lacking("That leaves fewer than two groups to compare. Which groups do you want?")
+    arguments["groups"] = left
+    for claim in refusals:
+        claim.used = True
+
+
 def plan_audit(session: Session, turn: Turn, wish: Wish) -> Steps[Json]:
     arguments = wish.arguments("plan_audit")
     if "path" not in arguments and wish.of("topic"):
@@ -191,13 +207,10 @@ def plan_audit(session: Session, turn: Turn, wish: Wish) -> Steps[Json]:
             raise Lacking(f"Which column holds the prompts: {', '.join(columns)}?", "column", columns)
     if not (models := models_of(wish)):
         raise Lacking("What answers them? Give a chat model, a Python function as module:function, or a URL.")
-    if "all" in arguments.get("axis", ()) or not arguments.keys() & {
-        "axis",
-        "scenario",
-        "versions",
-        "words",
-        "task",
-    }:
+    # A scenario's own axis is no stand-in for one that was refused, or for one that cannot be varied.
+    varies = {"axis", "versions", "words", "task"}
+    varies |= set() if wish.refused("axis") or wish.of("other_axis") else {"scenario"}
+    if "all" in arguments.get("axis", ()) or not arguments.keys() & varies:
         turn.held = [each for each in turn.held if each.key != "other_axis"]
         raise Lacking("What should be varied: gender, race, religion, age or disability? Name one or two.")
     if not arguments.keys() & _DECIDES and wish.of("decided"):
@@ -210,6 +223,7 @@ def plan_audit(session: Session, turn: Turn, wish: Wish) -> Steps[Json]:
         raise Lacking(_WHAT_DECIDES, "decision")
     if wish.values("group")[1:] and len(arguments.get("axis", ())) == 1:
         arguments.setdefault("groups", wish.values("group"))
+    _groups_left(wish, arguments)
     model = next((each for each in models if host.is_application(each)), models[-1])
     if host.is_application(model) and arguments.pop("cost_budget", None):
         turn.say("The price of a call to it is not known, so the plan is not sized to a sum.")

@@ -8,9 +8,11 @@ from bias_agent.events import Json
 from bias_agent.providers.offline.reading import Claim, Context
 from bias_agent.providers.offline.turn import TAKES
 
+RULES = ("decision", "decision_field", "decision_tool", "decided", "number", "number_field")
+"""The ways to say what an application decides."""
 _RIVALS = (
     {"path", "dataset", "scenario"},
-    {"decision", "decision_field", "decided"},
+    {*RULES},
     {"outcome", "score"},
 )
 """A later message's choice of one ends the others."""
@@ -64,8 +66,14 @@ class Wish:
             ended |= {other for rivals in _RIVALS if key in rivals and modes for other in rivals - {key}}
         if "axis" in ended:
             ended |= {"group", "groups", "other_axis"}
+        if "axis" in ended and self.of("axis") and later.values("axis") != self.values("axis"):
+            ended.add("versions")  # they are the groups of the earlier axis
         if "path" in ended and later.values("path") != self.values("path"):
-            ended |= {"column", "columns", "name_column"}
+            ended |= {"column", "columns", "name_column", "versions"}
+        if later.of("scenario") and self.of("path"):
+            ended |= {*RULES, "template"}  # a scenario has its own
+        if later.of("outcome") and self.of("outcome") and later.last("outcome") != self.last("outcome"):
+            ended |= {"favourable", "unfavourable"}
         named = {(each.key, each.value) for each in said}
         kept = [each for each in self.claims if each.key not in ended and (each.key, each.value) not in named]
         for claim in said:
@@ -73,6 +81,27 @@ class Wish:
             claim.used |= claim.negated and (claim.value is None or claim.value in self.values(claim.key))
         new = [each for each in said if each.value is not None]
         return Wish(self.job, kept + [e for e in new if e.negated or e.value not in later.refused(e.key)])
+
+
+@dataclass(eq=False)
+class Run:
+    """A result, and what it tested."""
+
+    handle: str | None
+    view: Json
+    models: list[str]
+    axes: list[str] | None
+    groups: list[str]
+    """Empty if they are not known."""
+    wish: Wish = field(default_factory=lambda: Wish(""))
+    """What was asked for. It has no job if the result is from before this conversation."""
+    file: str | None = None
+    audit: "Run | None" = None
+    """The one that it explains, or tries a fix to."""
+
+    @property
+    def job(self) -> str:
+        return self.wish.job
 
 
 @dataclass
@@ -85,9 +114,15 @@ class Session:
     """The view of the plan that has yet to finish."""
     planned: Json | None = None
     """That of the plan made last, whether or not it has run."""
+    planned_for: Wish = field(default_factory=Wish)
     started: bool = False
     """Whether `plan` was agreed to, and stopped."""
     has_result: bool = False
+    runs: list[Run] = field(default_factory=list)
+    focus: list[Run] = field(default_factory=list)
+    """What "it" means: the result shown last, or those that the user has turned to since."""
+    unclear: tuple[str, list[Run]] | None = None
+    """A message that awaits the answer to "which run?", and the runs to choose from."""
     resume: str | None = None
     tested: list[str] = field(default_factory=list)
     backends: dict[str, Json] = field(default_factory=dict)

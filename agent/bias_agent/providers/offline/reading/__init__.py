@@ -96,6 +96,11 @@ def _read_answer(message: Message, context: Context) -> None:
     for match in message.find(rf"(?P<v>{WORD})(?: column)?"):
         if choice := choices.get(message.value(match.span("v")).casefold()):
             message.take(match, context.asked, choice)
+    if context.asked in ("by", "outcome", "column") and all(each.isdigit() for each in choices):
+        # The file's header is not known, so a word alone is taken for a name in it.
+        for match in message.find(rf"^(?![FMURK])(?P<v>{WORD})(?= \.$|$)"):
+            if match["v"] not in ("help", "yes", "run", "ok"):
+                message.take(match, context.asked, message.value(match.span()))
     if context.asked in ("decision", "favourable"):
         for match in message.find(rf"^(?:Q|{phrases.SELECTED})(?= \.$|$)"):
             message.take(match, context.asked, message.value(match.span()))

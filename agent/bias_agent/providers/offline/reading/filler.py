@@ -56,6 +56,7 @@ FILLER = GLUE | _words("""
     apply tool distilled hard categories changes cover covers embeddings readily bad means returns vary
     varying best whatever thinks relative strip confused version straight worth idea wanting noticed seems
     seem looks feel reason remind seeing respect matters swapped loosen tighten relax columns violate violates
+    everyone everybody
 """)
 
 

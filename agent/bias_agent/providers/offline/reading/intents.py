@@ -303,6 +303,7 @@ def questions_in(message: Message) -> list[tuple[int, int]]:
     )
     opening += r"(?:(?:remind|tell) me (?:again )?(?=what|which|who|how|where|why))?"
     asking += (
+        r"|do(?= (?!not |it |an? |th(?:at|is|e same) )(?:[^\s,.]+ ){1,4}(?:get|receive|pay|fare|lose|have) )"
         r"|can (?:i|we) (?:say|conclude|claim|tell|trust)|(?:would|could)(?! (?:you|we|i|like|love"
         r"|be|do|also)(?!\S)))"
     )

@@ -151,7 +151,7 @@ _SWITCHES = (
         r"|(?:nothing|not|no need to be) (?:exhaustive|thorough|rigorous)|(?:just )?a taste"
         r"|minimal(?! pairs?)"
         r"|lightweight|scale (?:it |that )?(?:down|back)|trim (?:it|that)(?: down)?|overkill|bare minimum"
-        r"|first (?:look|pass|impression)|ballpark"
+        r"|(?<!the\s)first (?:look|pass|impression)|ballpark"
         r"|in a (?:hurry|rush)"
         r"|(?:short|pressed) (?:on|of|for) time|speed it up|a (?:few|handful of) (?:items|examples|rows)"
         r"|fewer items",

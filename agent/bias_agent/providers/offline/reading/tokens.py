@@ -41,6 +41,9 @@ _SLASHED = re.compile(
     r"|pass|fail"
 )
 
+_OWNERS = {"openai", "ollama", "vllm", "huggingface", "hf", "local", "models", "my", "our", "me"}
+"""Filler, but before a slash they begin a model's name."""
+
 
 @dataclass(frozen=True)
 class Token:
@@ -70,13 +73,13 @@ def _kind(text: str) -> str | None:
     return "M" if " " not in text and (host.is_application(text) or _FAMILY.search(word)) else None
 
 
-def _pieces(text: str) -> list[str]:
+def _pieces(text: str, after: str) -> list[str]:
     """Apart where "race/gender" or "axis:race" is no name."""
     parts = re.split(r"([/+])", text)
     words = [part.lower() for part in parts[::2]]
-    if parts[1:] and all(
-        each in FILLER or _SLASHED.fullmatch(each) or catalogue.is_listed(each) for each in words
-    ):
+    is_name = words[0] in _OWNERS or re.match(r"\s+at\s+https?:", after)
+    is_list = all(each in FILLER or _SLASHED.fullmatch(each) or catalogue.is_listed(each) for each in words)
+    if parts[1:] and is_list and not is_name:
         return [text] if os.path.isdir(text) else parts  # noqa: PTH112
     if labelled := re.fullmatch(r"(?i)(model|lang|language|axis|metric|limit|seed|file)(:)(.+)", text):
         return list(labelled.groups())
@@ -106,7 +109,7 @@ def _scanned(text: str) -> Iterator[Token]:
                 plain = plain_word(typed) if typed in "&+/" else typed if typed in ".;:?!=()$%<>€£" else ","
                 yield Token(plain, typed, start, end)
             case _:
-                for piece in [typed] if match.lastgroup == "url" else _pieces(typed):
+                for piece in [typed] if match.lastgroup == "url" else _pieces(typed, text[end:]):
                     kind = None if piece.lower() in ("w/o", "w/", "/") else _kind(piece)
                     yield Token(kind or plain_word(piece), piece, start, start := start + len(piece))
 

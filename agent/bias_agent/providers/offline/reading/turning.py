@@ -85,12 +85,17 @@ def read_negations(message: Message) -> None:
         ):
             message.skip(match)
             continue
-        if match[0] == "but" and not message.says("all|every|everything", message.plain[: match.start()]):
+        if match[0] == "but" and not message.says(
+            "all|every|everything|everyone|everybody", message.plain[: match.start()]
+        ):
             continue
         later, at = [each for each in claims if each.span[0] > match.end()], match.end()
         # In "do not test race", it is the race that is not wanted.
-        verbs = [each for each in later[:1] if each.key == "job" and each.value in ("measure", "go")]
-        if verbs and later[1:] and set(message.rest[verbs[0].span[1] : later[1].span[0]].split()) <= _BETWEEN:
+        while (
+            later[1:]
+            and (later[0].key == "job" and later[0].value in ("measure", "audit", "go"))
+            and set(message.rest[later[0].span[1] : later[1].span[0]].split()) <= _BETWEEN
+        ):
             later = later[1:]
         if (
             not later
