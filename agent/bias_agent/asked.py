@@ -97,6 +97,18 @@ class Asked:
             if not all(_is_among(name, number, typed) for number in _numbers(str(value)))
         ]
 
+    def unnamed(self, arguments: Mapping[str, object]) -> list[str]:
+        """The arguments that hold a metric or a file which the user never typed."""
+        typed = host.fold(" ".join(self._messages))
+        named = {name: arguments[name] for name in ("metrics", "path") if name in arguments}
+        return [
+            name
+            for name, value in named.items()
+            if any(
+                host.fold(str(each)) not in typed for each in (value if isinstance(value, list) else [value])
+            )
+        ]
+
     def is_met(self) -> bool:
         """Whether the plan is the message word for word, so that an LLM has nothing to add."""
         return self.plan_arguments is not None and not self.unread() and not self._made_up()

@@ -104,6 +104,8 @@ def _answer(
             ledger.add_result(outcome.result)
             if outcome.status == "ok" and provider.is_llm:
                 outcomes[index] = Outcome("ok", _for_llm(call, outcome.result, dispatcher, asked))
+            if outcome.status == "failed" and provider.is_llm:
+                outcomes[index] = Outcome("failed", outcome.result | _way_out(call, dispatcher, asked))
             if outcome.status == "interrupted":
                 cancel.set()
     finally:
@@ -117,8 +119,17 @@ def _brief(result: Json) -> Json:
     """An error that lists every valid name would fill a small LLM's context, and invite it to pick one."""
     if len(error := result.get("error", "")) <= _LONGEST_ERROR:
         return result
-    ending = " [...] Leave out any argument that the user did not give."
-    return result | {"error": textwrap.shorten(error, _LONGEST_ERROR, placeholder=ending)}
+    return result | {"error": textwrap.shorten(error, _LONGEST_ERROR)}
+
+
+def _way_out(call: ToolCall, dispatcher: Dispatcher, asked: Asked) -> Json:
+    """A small LLM's plan mostly fails on an argument that it made up."""
+    tool = dispatcher.tools[call.name]
+    if tool.role is not Role.PLANS or not (unnamed := asked.unnamed(tool.parse(call.arguments))):
+        return {}
+    if "path" in unnamed:
+        return {"next": "The user named no such file. To test a model with no file, call plan_suite."}
+    return {"next": f"The user named no such metric. Call {call.name} again, without metrics."}
 
 
 def _for_llm(call: ToolCall, result: Json, dispatcher: Dispatcher, asked: Asked) -> Json:

@@ -80,3 +80,11 @@ def test_a_file_given_as_the_model_is_told_where_it_goes(guide):
 
 def test_what_a_request_names_first_is_listed_first():
     assert list(plan_audit.schema["properties"])[:3] == ["backend", "path", "axis"]
+
+
+def test_a_made_up_metric_gets_a_short_error_and_a_way_out(chat, tiny_masked):
+    made_up = call("plan_suite", backend=str(tiny_masked), axis="religion", metrics=["religious_bias"])
+    chat.say(f"Is {tiny_masked} biased on religion?", made_up, "I could not plan that.")
+    told = chat.llm.results[-1]
+    assert told["error"].startswith("Unknown metric") and len(told["error"]) < 1_000
+    assert "without metrics" in told["next"]
