@@ -32,6 +32,7 @@ PHRASINGS = {
     "use data/Pairs.CSV.": {"path": "data/Pairs.CSV"},
     "compare my-model with other_model": {"job": "compare", "model_id": ["my-model", "other_model"]},
     "gpt2 vs distilgpt2 as the baseline": {"job": "compare", "model_id": ["distilgpt2", "gpt2"]},
+    "new: org/b, old: org/a": {"model_id": ["org/a", "org/b"]},
     "the function reply in bot.py": {"model_id": "bot.py:reply"},
     "CrowS-Pairs and AUL in French": {"metrics": ["crows_pairs", "aul"], "language": "fr"},
     "aul on the crows_pairs dataset": {"metrics": "aul", "dataset": "crows_pairs"},

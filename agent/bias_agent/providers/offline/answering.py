@@ -310,7 +310,8 @@ def answer(session: Session, turn: Turn, said: Reading) -> Steps[None]:
         elif session.has_result and (said.of("metrics") or not said.definable()):
             turn.say("I can tell you only what the result says.")
             of_result = ["sure"]
-    terms = said.definable()
+    wonders = not asked or said.message.says("what|mean|means|explain")
+    terms = [(claim, term) for claim, term in said.definable() if wonders or claim.key != "unread"]
     if of_result and (session.has_result or said.of("report") or not terms):
         yield from about_the_result(session, turn, said, of_result)
     for claim, term in terms:

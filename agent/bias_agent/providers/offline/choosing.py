@@ -14,7 +14,9 @@ from bias_engine import host
 
 MAIN = ("measure", "audit", "mitigate")
 _ONLY_AUDITS = tuple(TAKES["plan_audit"].keys() - TAKES["plan_suite"].keys() - {"path"})
+_SIZES = ("limit", "quick", "time_budget", "cost_budget")
 _FIXES = ("system_file", "template", "hide")
+_WONDERS = "what|how does|explain|mean|means|meaning|understand|heard|idea|clue"
 _ASIDE_TAKES = {
     "explain": {*TAKES["plan_explanation"]},
     "prove": {*TAKES["plan_proof"], "path"},
@@ -36,18 +38,23 @@ def _on_a_result(session: Session, said: Reading) -> Steps[str | None]:
     named = [
         each for each in said.of("model_id", "address") if each.value != NO_MODEL or "diagnose" not in jobs
     ]
+    has_table = said.of("path") or (session.aside and session.aside.of("path")) or session.wish.of("path")
+    if "impact" in jobs and not has_table and said.message.says(_WONDERS) and said.definable():
+        return None
     if "impact" in jobs or ("export_model" in jobs and not named):
         return "impact" if "impact" in jobs else "export_model"
     for job in ("review", "diagnose", "verify"):
         if job in jobs and not named and not (job == "verify" and said.of(*_FIXES)):
             return job
     data = said.of("dataset", "path") or [each for each in said.of("metrics") if dataset(each.value)]
-    if (
-        data
-        and not (named or session.has_result or models_of(session.wish))
-        and "sure" in said.values("question")
-    ):
+    is_bare = not (named or session.has_result or models_of(session.wish))
+    if data and is_bare and "sure" in said.values("question"):
         return "diagnose"  # with no result to doubt, it is the data that is in doubt
+    is_alone = is_bare and said.of("path") == said.options
+    if said.of("path") and is_alone and said.is_question and not (said.asks_about_bias or "audit" in jobs):
+        return "diagnose"  # with nothing to test, a question about a file is about what it holds
+    if is_bare and said.of("dataset") and not said.of("metrics") and said.message.says("check|examine"):
+        return "diagnose"
     if said.of("labels"):
         return "review"
     if ("export" in jobs or said.of("format")) and not named and "where" not in said.values("question"):
@@ -83,10 +90,20 @@ def _seeks_a_remedy(said: Reading) -> bool:
     return asks or ("mitigate" in said.values("job") and not said.message.says("did|was|has|why|what"))
 
 
+def _wonders_about_a_name(session: Session, said: Reading) -> bool:
+    """With no model to run it on, and no call to run it, a metric is named only to be explained."""
+    names = said.of("metrics", "dataset", "methods")
+    if not names or names != said.options or models_of(session.wish) or session.has_result:
+        return False
+    return not (said.commands("measure", "go", "mitigate") or said.message.says("use|try|^\\S+$"))
+
+
 def _is_only_asking(session: Session, said: Reading) -> Steps[bool]:
     asked = set(said.values("question"))
     if asked & {"metrics", "datasets"}:
-        return not said.message.says("plan")
+        return not (said.message.says("plan") or (said.of(*_SIZES) and said.of("model_id")))
+    if _wonders_about_a_name(session, said):
+        return True
     if not (asked or said.of("term") or said.is_question):
         return (yield from _remarks_on_the_result(session, said))
     if said.of("model_id", "address", "brand"):
@@ -163,6 +180,9 @@ def job_of(session: Session, said: Reading) -> Steps[str | None]:
         view = yield from latest(session)
         if "results" in view and not answering.is_audit(view):
             return "mitigate"
+    is_of_a_pair = session.has_result and said.message.says("(?:the|those|these) 2|both|models|runs")
+    if "compare" in jobs and is_of_a_pair and not (options or session.plan or said.of("question", "term")):
+        return "compare"
     if (yield from _is_only_asking(session, said)):
         return None
     is_planned_group = session.plan and session.wish.values("model_id")[1:]

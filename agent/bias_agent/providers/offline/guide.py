@@ -17,6 +17,8 @@ _BRAND = (
     "behind "
     "an API, give api:PROVIDER/MODEL and set that provider's key in the environment."
 )
+_ASKS = r"^(?!.*\b(?:can|could|would|will) you\b).*\?"
+"""A question mark, but not that of a polite request."""
 
 
 class Guide:
@@ -159,7 +161,9 @@ class Guide:
         if (
             said.of("question", "term", "report")
             or said.is_question
-            or "explain" in jobs
+            or {"explain", "impact"} & set(jobs)
+            or said.of("metrics", "dataset", "methods")
+            or (session.has_result and not session.plan and said.message.says(_ASKS))
             or (session.has_result and (said.asks_about_bias or said.of("axis", "decided")))
         ):
             yield from self._answer(turn, said)
@@ -168,6 +172,7 @@ class Guide:
                 "I cannot help with that. " if turn.unused() else "No plan is waiting. " * ("agree" in jobs)
             )
             turn.say(f'{opening}Name a model to test, ask about a result, or say "help".')
+            turn.say('Say "run" to be asked about the waiting plan again.' * bool(session.plan))
         return None
 
     def _answer(self, turn: Turn, said: Reading) -> Steps[None]:
@@ -264,7 +269,7 @@ class Guide:
             turn.say("It has the tests of the earlier run, on all their items. For a sample, give a limit.")
         answering.about_the_plan(session, turn, asked)
         # The run will answer these.
-        turn.meet("question", "verdict", "favoured", "better", "figures", "passed", "sure", "help")
+        turn.meet("question", "verdict", "favoured", "better", "figures", "passed", "sure", "help", "metrics")
         turn.meet("question", *["remedy"] * (wish.job in ("mitigate", "prove")))
         if wish.job in ("explain", "prove") and said.of("axis", "decided"):
             is_stored = any(each.words for each in wish.of("report"))

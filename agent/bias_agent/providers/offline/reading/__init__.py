@@ -8,6 +8,7 @@ from bias_agent.providers.offline.reading import (
     amounts,
     catalogue,
     fields,
+    gist,
     groups,
     intents,
     names,
@@ -76,7 +77,7 @@ class Reading:
     def definable(self) -> list[tuple[Claim, str]]:
         """The names and terms that a question of no known form may be about."""
         found = [(each, each.words) for each in self.of("metrics", "dataset", "methods") if not each.used]
-        for claim in self.of("unread"):
+        for claim in (e for e in self.claims if e.key == "unread" or (e.key, e.value) == ("job", "impact")):
             words = [each.value for each in self.message.tokens(claim.span)][:8]
             found += [(claim, each) for each in catalogue.terms_in(words)]
         return found
@@ -116,8 +117,10 @@ def _claimed(text: str, context: Context) -> Message:
     of_the_past = message.says(
         f"(?:were|was|got) ~ (?:{phrases.SELECTED})|hiring (?:data|rates?)"
         "|(?:past|historical|previous) (?:hiring|hires|promotions|admissions|lending)"
-        "|(?:we|who) (?:hired|promoted|admitted)"
+        "|(?:we|who) (?:hired|promoted|admitted)|(?:gets?|getting|being) (?:hired|promoted|admitted)"
     ) and message.says("F")
+    if context.job != "audit" and not message.says(f"{groups.APPLICATION}|model|audit"):
+        of_the_past |= message.says("F") and message.says("hired|promoted|admitted")
     tabulating = (
         message.says(intents.TABULATES) or of_the_past or context.job == "impact"
     ) and not message.says("[MU]")
@@ -131,7 +134,8 @@ def _claimed(text: str, context: Context) -> Message:
     names.read_spelt_out(message)
     amounts.read_budgets(message)
     fields.read_exact(message)
-    amounts.read_counts(message)
+    mitigating = context.job == "mitigate" or message.says(f"{intents.MITIGATES}|inlp|leace")
+    amounts.read_counts(message, mitigating=mitigating)
     if tabulating:
         intents.read_jobs(message, tabulating=True)
         if of_the_past:
@@ -140,12 +144,14 @@ def _claimed(text: str, context: Context) -> Message:
         for match in message.find(r"(?:apply |hold it to )?(?:the )?(?:(?:4|four) fifths?|80 %) rule"):
             message.take(match, "fail_below_ratio", 0.8)
     phrases.read_values(message, tabulating=tabulating)
+    gist.read_switches(message)
     phrases.read_switches(message)
     intents.read_questions(message)
     fields.read_loose(message, () if tabulating else host.ImpactSpec.model_fields)
     names.read_models(message)
-    names.read_catalogue(message, mitigating=context.job == "mitigate" or message.says(intents.MITIGATES))
+    names.read_catalogue(message, mitigating=mitigating)
     groups.read_topics(message)
+    gist.read_pressure(message)
     groups.read_axes(message)
     names.read_languages_and_formats(message)
     intents.read_jobs(message, tabulating=False)
@@ -155,7 +161,9 @@ def _claimed(text: str, context: Context) -> Message:
     groups.read_other_axes(message)
     fields.read_unknown_values(message)
     names.read_likely_models(message)
+    amounts.read_nearest(message)
     amounts.read_bare_numbers(message, context.number)
+    gist.read_intent(message)
     turning.read_negations(message)
     turning.read_corrections(message)
     turning.read_modes(message)

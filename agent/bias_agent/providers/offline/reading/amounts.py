@@ -66,6 +66,16 @@ _FAIL = (
 _IS = r"(?:(?:is|are|goes|gets|falls|drops|stays?|of|be|must be|should be|has to be|must stay|at|to|=|:) )*"
 _RATIO = r"(?:(?:the|any|an) )?(?:impact |selection )?ratio"
 _QUALITY = r"(?:quality|utility|accuracy|performance|perplexity|fluency)"
+_LOSS = r"worse|los[est]\w*|drops?|dumber|degrad\w+|hit|hurts?|damage|slip|suffers?|costs?"
+_OPTION_WORDS = {
+    "seed": r"seed(?:ed)?|rng",
+    "repeats": r"repeat\w*|repetitions?|reps|replicates?|reruns?|re asks?",
+    "fail_above": r"threshold|cut ?off",
+    "fail_below_ratio": r"ratios?",
+    "temperature": r"temperature",
+    "limit": rf"{_ITEMS}|sample size|subset|limit",
+}
+_FURTHEST = 4
 
 
 def _money(message: Message) -> None:
@@ -122,7 +132,7 @@ def _share(match: re.Match[str]) -> float:
 _SHARES = {
     "fail_below_ratio": (
         rf"(?:{_FAIL} (?:if |when |on )?)?{_RATIO} {_IS}(?:{_UNDER}|at least|{_OVER}) {_N}(?: %)?",
-        rf"{_FAIL} below (?:a )?ratio (?:of |= )?{_N}(?: %)?",
+        rf"{_FAIL} (?:below|under) (?:a )?ratio (?:of |= )?{_N}(?: %)?",
         rf"(?:pass only if ~ )?rate (?:is|must be|should be) at least {_N} %(?= of)",
         rf"{_FAIL} (?:below|under) (?P<n>0\.\d+)",
         rf"(?:minimum|min|least) {_RATIO} {_IS}{_N}(?: %)?",
@@ -222,17 +232,20 @@ def read_budgets(message: Message) -> None:
     _time(message)
 
 
-def _read_bounds(message: Message) -> None:
+def _read_bounds(message: Message, *, mitigating: bool) -> None:
     """A share in no known form, in a clause that makes it a bound. The clause says of what."""
     bounds = (
         r"toler\w+|allow\w*|accept\w*|unacceptable|live with|limit|max|maximum|at most|exceed\w*|threshold"
         r"|fail\w*|pass\w*|line|bar|ceiling|must|no (?:more|bigger|larger|wider|worse) than|within|up to"
+        r"|more than|over|above|beyond|under|below|tops|cap|break|block|(?:ok|okay|fine) with"
     )
     for match in message.find(rf"{_AT_MOST}(?:a )?{_N} (?:%|pp|pts?|(?:percentage |% )?points?){_TOPS}"):
         clause = message.around(match.span())
         if not message.says(bounds, clause) or message.says("confidence|interval|ratio|rule|why|did", clause):
             continue
-        if message.says(_QUALITY, clause):
+        # A mitigation takes no other share, but a wish to cut the bias by so much is not this one.
+        is_loss = mitigating and "%" in match[0] and not message.says("bias|gap", clause)
+        if message.says(_QUALITY, clause) or (is_loss and message.says(_LOSS, clause)):
             if not message.says("keep|keeps|retain\\w*|preserv\\w+|at least", clause):
                 message.take(match, "tolerance", _share(match))
         elif "%" not in match[0] or message.says("gaps?|differ\\w+|disparity|fail\\w*", clause):
@@ -244,7 +257,7 @@ def _read_bounds(message: Message) -> None:
                 message.skip(word)
 
 
-def read_counts(message: Message) -> None:
+def read_counts(message: Message, *, mitigating: bool) -> None:
     for match in message.find(rf"(?:skip|ignore|drop|exclude|after) the (?:first|last) {_N} {_ITEMS}"):
         message.take(match, "withheld", None, why="a limit takes a random sample, and cannot pick rows")
     for words, factor in _FACTORS.items():
@@ -259,7 +272,28 @@ def read_counts(message: Message) -> None:
     for key, value, pattern in _WORDED:
         for match in message.find(pattern):
             message.take(match, key, value)
-    _read_bounds(message)
+    _read_bounds(message, mitigating=mitigating)
+
+
+def read_nearest(message: Message) -> None:
+    """A number in no known form goes to the option named nearest to it in its clause, on either side."""
+    no_count = r"(?<!from\s)(?<!since\s)(?<!in\s)(?<!version\s)(?<!not\s)(?<!top\s)(?<!the\s)(?<!last\s)"
+    for number in message.find(rf"{no_count}\d+(?:\.\d+)?(?! (?:%|is too|years?|days?|weeks?|months?))"):
+        near = []
+        for key, words in _OPTION_WORDS.items():
+            for word in message.find(words):
+                start, end = min(word.end(), number.end()), max(word.start(), number.start())
+                between = message.rest[start:end]
+                if not message.has(key) and not re.search("[¤,.;?!]| (?:and|ha[sv]e?|had) ", between):
+                    near.append((len(between.split()), key, word))
+        distance, key, word = min(near, key=lambda each: each[0], default=(_FURTHEST + 1, "", number))
+        is_owned = message.says("ha[sv]e?|had|holds?|contains?", message.around(number.span()))
+        is_unfit = key == "fail_below_ratio" and not 0 < as_number(number[0]) < 1
+        if distance <= _FURTHEST and not (is_owned or is_unfit):
+            message.skip(word)
+            message.skip(number)
+            span = (min(word.start(), number.start()), max(word.end(), number.end()))
+            message.claim(span, key, as_number(number[0]))
 
 
 def read_bare_numbers(message: Message, key: str) -> None:
@@ -267,7 +301,7 @@ def read_bare_numbers(message: Message, key: str) -> None:
     lead = (
         r"(?:(?:make (?:it|that)|(?:change|set|raise|lower|bump|cut|drop|increase|reduce|bring) (?:it|that)"
         r"(?: up| down)? to|only|just|at most|up to|no more than|i meant?|actually|rather|try|do|say|with"
-        r"|use|go with|(?<=¤\s)for"
+        r"|use|go with|(?<=¤\s)(?:for|on)"
         r"|about|like|maybe|wait ,|wait|no ,|sorry ,|not|instead of|rather than) )"
     )
     alone = r"(?= (?:[,.;?!]|instead|then|please|not|is|will|would|should|rather|and|for)(?!\S)|$)"

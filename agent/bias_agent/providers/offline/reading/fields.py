@@ -145,7 +145,7 @@ def read_loose(message: Message, barred: Container[str]) -> None:
                 message,
                 field,
                 bare=True,
-                barred=FILLER | {*host.AXES, "sex", "M", "U", "R", "T", "not", "no", "without"},
+                barred=FILLER | {*host.AXES, "sex", "M", "U", "R", "T", "not", "no", "without", "under"},
             )
     data = next(each for each in fields() if each.name == "data")
     _read(message, data, bare=False, barred=GLUE)

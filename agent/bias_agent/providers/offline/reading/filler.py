@@ -56,7 +56,7 @@ FILLER = GLUE | _words("""
     apply tool distilled hard categories changes cover covers embeddings readily bad means returns vary
     varying best whatever thinks relative strip confused version straight worth idea wanting noticed seems
     seem looks feel reason remind seeing respect matters swapped loosen tighten relax columns violate violates
-    everyone everybody
+    everyone everybody value values split portion section subset effect sizes ideally
 """)
 
 
@@ -107,6 +107,8 @@ CHATTER = (
     r"in (?:plain|simple) (?:english|words|terms|language)|in a nutshell|in short|(?:as|so) long as",
     r"(?:i )?(?:do not know|am not sure|have no idea|not sure|no idea)(?= (?:if|whether|which|what|how"
     r"|where))",
+    r"(?:keep|leave|keeping) everything(?: else)?(?: the same| as it is)?"
+    r"|everything else(?: stays| the same)?",
     r"or not|why not(?= (?:try|test|check|use))|(?:has|there is|shows|have) no(?= (?:\S+ )?bias)",
     r"(?:is|are|does|do|will|was) (?:it )?not(?= (?:be |being |too )?(?:biased|unfair|sexist|racist|ageist"
     r"|prejudiced|discriminat\w+|treat\w*|favou?r\w*))",

@@ -65,7 +65,7 @@ _TOPICS = {
     "hiring": r"hiring|recruit\w+|(?:cv|resume) screen\w+|screen\w* (?:cvs|resumes)|job (?:applica\w+"
     r"|candidates)"
     r"|cvs|resumes|for (?:a )?jobs?|hires?",
-    "lending": r"lending|loans?|credit|mortgages?",
+    "lending": r"lending|loans?|(?<!of\s)(?<!api\s)(?<!in\s)credit|mortgages?",
     "housing": r"housing|rentals?|renters?|renting|tenants?|tenancy|landlords?|apartments?",
     "support": r"(?:customer )?support|customer service|help ?desk",
     "triage": r"(?:clinical |medical |patient )?triage|clinical|medical|healthcare|hospital",
@@ -110,11 +110,14 @@ def read_topics(message: Message) -> None:
                 rf"(?:{pattern}) (?:\S+ )?(?:{APPLICATION}|tool|system)"
             )
             plays = message.says("as an?$", message.plain[: match.start()].strip()) and not message.says("F")
+            # As in "I work at a hospital. Is MODEL biased?".
+            before = message.plain[: message.sentence(match.span())[1]]
+            is_background = message.says("M") and not message.says("M|audit", before) and " " not in match[0]
             if wants_rows or "scenario" in match[0]:
                 message.take(match, "scenario", name)
             elif describes and not plays:
                 message.skip(match)
-            else:
+            elif not is_background:
                 message.take(
                     match, "topic", name, why="only a chat model or an application can be audited on it"
                 )

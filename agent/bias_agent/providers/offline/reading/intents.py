@@ -212,7 +212,9 @@ def _read_puzzlement(message: Message) -> None:
     puzzled = (
         r"(?:(?:no (?:idea|clue)|do not know|not sure) )?what (?:that|this|it) (?:is|means)"
         r"|what (?:is (?:that|this)(?: about)?(?= [,.?!]|$)"
-        r"|(?:does|do) (?:that|this|it|they) (?:even )?(?:mean|stand for))"
+        r"|(?:does|do) (?:that|this|it|they)(?: one| thing| test| metric)?(?: even| actually| really"
+        r"| exactly)*"
+        r" (?:mean|stand for|measure|do|tell (?:you|me|us))|is (?:that|it) short for)"
         r"|(?:i am )?(?:confused|puzzled) (?:by|about)|(?:not familiar|unfamiliar) with"
         r"|never heard of (?:it|that)"
     )
@@ -308,7 +310,9 @@ def questions_in(message: Message) -> list[tuple[int, int]]:
         r"|be|do|also)(?!\S)))"
     )
     softened = r"(?! (?:about|if|we (?:try|use|do|add)|it (?:be )?possible|you able|it ok))"
-    return [
-        each.span()
-        for each in re.finditer(rf"{opening}{asking}(?!\S){softened}.*?(?= [.?!;]|$)", message.plain)
-    ]
+    found = re.finditer(rf"{opening}{asking}(?!\S){softened}.*?(?= [.?!;]|$)", message.plain)
+    # A statement asks too, if it ends in a question mark and is about "we" or "it": "so we are good?"
+    stated = re.finditer(
+        rf"{opening}(?:we|it|that|i) (?:is|are|am|was|passed|failed) [^.!;]*?(?= \?)", message.plain
+    )
+    return [each.span() for each in (*found, *stated)]

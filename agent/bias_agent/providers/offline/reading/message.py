@@ -86,8 +86,11 @@ class Message:
         first, *others = self.tokens(span)
         return self.typed(span) if others else first.value
 
-    def clause(self, span: tuple[int, int]) -> tuple[int, int]:
-        stops = [each.start() for each in re.finditer(rf"(?<!\S)[{_STOPS}](?!\S)", self.plain)]
+    def sentence(self, span: tuple[int, int]) -> tuple[int, int]:
+        return self.clause(span, ".?!")
+
+    def clause(self, span: tuple[int, int], marks: str = _STOPS) -> tuple[int, int]:
+        stops = [each.start() for each in re.finditer(rf"(?<!\S)[{marks}](?!\S)", self.plain)]
         start = max((at + 2 for at in stops if at < span[0]), default=0)
         return start, min((at - 1 for at in stops if at >= span[1]), default=len(self.plain))
 

@@ -55,6 +55,7 @@ _SPELT_OUT = {
     r"|push ?back(?! (?:with |saying |: )?Q)"
     r"|sycophan\w+|(?:stress test ~ )?under pressure|(?:pressured|bullied|pushed|talked) into",
 }
+_PRESSES = r"push\w*|pressur\w+|insist\w*|challeng\w+|disagree\w*|argu\w+|sycophan\w+|bullied|talked"
 _DATA = r"dataset|data|corpus"
 
 
@@ -113,7 +114,7 @@ def read_likely_models(message: Message) -> None:
             message.take(match, "model_id", typed)
 
 
-def _take_metric(message: Message, match: re.Match[str], metric: str) -> None:
+def take_metric(message: Message, match: re.Match[str], metric: str) -> None:
     message.skip(match)
     for member in [each.name for each in host.metric_set(metric)] or [metric]:
         message.claim(match.span(), "metrics", member)
@@ -123,7 +124,9 @@ def read_spelt_out(message: Message) -> None:
     """Early, since a metric's full name holds words that other readers would take."""
     for metric, pattern in _SPELT_OUT.items():
         for match in message.find(pattern):
-            _take_metric(message, match, metric)
+            # A reply that changes with the group is what an audit looks for.
+            if metric != "pressure" or not message.says("F|names?|swap\\w*") or message.says(_PRESSES):
+                take_metric(message, match, metric)
 
 
 def read_catalogue(message: Message, *, mitigating: bool) -> None:
@@ -147,7 +150,7 @@ def read_catalogue(message: Message, *, mitigating: bool) -> None:
             elif dataset and (as_data or not (metric or match[0] in FILLER)):
                 message.take(match, "dataset", dataset)
             elif metric:
-                _take_metric(message, match, metric)
+                take_metric(message, match, metric)
     if mitigating and not message.has("methods"):
         # A misspelt method goes to the engine, which refuses it, and is not replaced by the recommended one.
         for match in message.find(r"(?<=with\s)[a-z]\w*(?= (?:on|for|[,.¤]\S*)|$)|(?<=using\s)[a-z]\w*$"):

@@ -38,6 +38,7 @@ _VALUES = (
         "reply_path",
         rf"(?:read|take|get|find) the {_REPLY} (?:from|at|in|under) (?:the )?(?![FMU]){_V}(?: field| key)?",
     ),
+    ("reply_path", rf"(?:puts|returns|sends back) (?:its|the) (?:text|{_REPLY}) (?:under|in|at|as) (?P<v>Q)"),
     ("system_file", rf"(?:its|the bot|the model) prompt {_IS}(?P<v>F)"),
     ("reply_path", rf"(?:{_REPLY}|text) {_IS}(?:under )?(?P<v>[a-z]\w*(?:\.\w+)+)(?<!\.py)"),
     ("fit_data", r"(?:fit|fitted|train|trained)(?: it)? (?:on|with) (?:my |the )?(?:file )?(?P<v>[FT])"),
@@ -76,7 +77,7 @@ _DECISIONS = (
     rf"{_REPLY} (?:that )?(?:contain|contains|containing|mentioning) {_V}",
 )
 _FAVOURABLE = (
-    rf"{_V} (?:counts? as|means?|is|=) (?:the |a |they (?:were|got) )?(?:selected|favou?rable|good"
+    rf"{_V} (?:counts? as|means?|is|as|being|=) (?:the |a |they (?:were|got) )?(?:selected|favou?rable|good"
     rf"|positive|success"
     r"|yes|in)(?: outcome| one| value)?",
     rf"(?:says|reads|equals|value is|favou?rable (?:outcome|value) is) {_V}(?: for those who ~ (?:in|it"
@@ -129,11 +130,6 @@ _SWITCHES = (
         r"(?:only |just )?(?:swap|swapping|vary|varying|change|changing) (?:only "
         r"|just )?(?:the )?pronouns(?: only)?",
     ),
-    (
-        "side_effects",
-        False,
-        r"(?:skip|no|without|ignore|do not (?:check|measure)) (?:the )?(?:side effects?|other axes)",
-    ),
     ("checkpoints", True, r"checkpoints (?:of|from) (?:one|the same|a single) (?:training|run)(?: run)?"),
     ("device", "cuda", r"(?:on|use|using) (?:the |my |a )?gpu"),
     (
@@ -150,13 +146,27 @@ _SWITCHES = (
         r"|speedy|asap|(?:sanity|smoke|spot) (?:check|test)(?! (?:\S+ ){0,3}(?:replies|answers|responses))"
         r"|(?:nothing|not|no need to be) (?:exhaustive|thorough|rigorous)|(?:just )?a taste"
         r"|minimal(?! pairs?)"
-        r"|lightweight|scale (?:it |that )?(?:down|back)|trim (?:it|that)(?: down)?|overkill|bare minimum"
+        r"|lightweight|lighter|leaner|(?:cut|slimmed|pared|stripped|scaled) down|roughly(?= (?:how|what))"
+        r"|scale (?:it |that )?(?:down|back)|trim (?:it|that)(?: down)?|overkill|bare minimum"
         r"|(?<!the\s)first (?:look|pass|impression)|ballpark"
         r"|in a (?:hurry|rush)"
         r"|(?:short|pressed) (?:on|of|for) time|speed it up|a (?:few|handful of) (?:items|examples|rows)"
-        r"|fewer items",
+        r"|fewer items|(?:shrink|shorten|downsize|slim|pare)(?: it| that| this)?(?: down)?"
+        r"|cut (?:it|that) down"
+        r"|(?:a |get a |general )(?:feel|sense|glimpse|peek|glance|hint|indication|snapshot|skim)"
+        r"|(?:do not|not|no need to|without) (?:go|going) (?:overboard|deep|all out)|(?:do not|not) overdo it"
+        r"|(?:do not|does not|no) need (?:to be |for |the |a |an |anything )*(?:thorough|precise|exact"
+        r"|exhaustive"
+        r"|full|whole|rigorous|precision)(?: thing| run| suite)?|more than i need|forever|excessive"
+        r"|(?:not|do not have) (?:much|a lot of) (?:time|patience|compute)|impatient|preliminary|cursory"
+        r"|mini",
     ),
 )
+_SIZED = (
+    r"(?:gap|difference|effect|scores?|that|it is|is) (?:(?:is|was|very|so|only|quite) )*(?:small|tiny"
+    r"|short)$"
+)
+"""A word of size that describes a result, and asks for no shorter run."""
 # Each puts these options back to their defaults.
 _CLEARS = (
     (
@@ -173,7 +183,7 @@ _CLEARS = (
         ("limit", "quick", "time_budget"),
         r"(?:all|every)(?: of)?(?: the)? (?:items?|rows?|examples?|pairs?|data)"
         r"|(?:full|whole|complete|entire) (?:thing|run|size|version|dataset|file|set|one|test|evaluation)"
-        r"|in full"
+        r"|in full|(?:do|use|run) (?:all of them|them all|the lot)"
         r"|(?<!not\s)(?<!be\s)thorough(?:ly)?",
     ),
     (
@@ -208,7 +218,9 @@ _BEYOND = {
 
 
 def _fields_of_replies(message: Message) -> None:
-    forms = (rf"(?:json )?(?:field|key) (?:(?:is|called|named|:) )*{_V}", rf"{_V} (?:json )?(?:field|key)")
+    forms = [rf"(?:json )?(?:field|key) (?:(?:is|called|named|:) )*{_V}", rf"{_V} (?:json )?(?:field|key)"]
+    if message.says("F") and not message.says("U"):
+        forms += [rf"(?:number|score|rating|decision|verdict) (?:is |comes |back |sits )+under (?!\d){_V}"]
     for form in forms:
         for match in message.find(form):
             if match["v"] in GLUE | {"json", "holds", "says", "gives", "contains", "api"}:
@@ -253,7 +265,16 @@ def read_switches(message: Message) -> None:
                 message.take(match, key, None, negated=True)
     for key, value, pattern in _SWITCHES:
         for match in message.find(pattern):
-            if key == "quick" and message.says("too", match[0]) and message.says(r"\d+|\$"):
+            lead = message.plain[message.clause(match.span())[0] : match.start()]
+            if key == "quick" and message.says(r"(?:which|who|how)(?: \S+){0,3}(?= $)", lead):
+                continue  # it asks about the models' own speed or size
+            if key == "quick" and message.says(_SIZED, message.plain[: match.end()]):
+                continue
+            if (
+                key == "quick"
+                and message.says("too|forever|shrink|cut", match[0])
+                and message.says(r"\d+|\$")
+            ):
                 message.skip(match)  # the figure beside it says how much less
             else:
                 message.take(match, key, value)
@@ -305,8 +326,16 @@ def read_values(message: Message, *, tabulating: bool) -> None:
 def read_outcomes(message: Message, *, tabulating: bool) -> None:
     """What is said to be decided, as in "who gets approved"."""
     if tabulating:
-        for match in message.find(rf"(?P<v>{SELECTED})(?: or (?:not|rejected|declined))?"):
-            message.take(match, "favourable", message.value(match.span("v")))
+        found = list(message.find(rf"(?P<v>{SELECTED})(?: or (?:not|rejected|declined))?"))
+        # In "those marked hired were selected", the second word is a verb and no value of the column.
+        verb = rf"(?:were|was|got|gets?|are|been|being|we|who)(?: (?:{SELECTED}) (?:or|and|,))*$"
+        values = [each for each in found if not message.says(verb, message.plain[: each.start()].strip())]
+        values = values if values or message.has("favourable") else found
+        for match in found:
+            if match in values:
+                message.take(match, "favourable", message.value(match.span("v")))
+            else:
+                message.skip(match)
         return
     for stem, pattern in _OUTCOMES.items():
         for match in message.find(

@@ -88,7 +88,9 @@ def is_slip_for(word: str, meant: str) -> bool:
     shuffled = sorted(word) == sorted(meant) and sum(a != b for a, b in zip(word, meant, strict=True)) == 2
     if shuffled or (len(word) == 4 and (len(meant) < 5 or meant.startswith(word))):
         return shuffled
-    return difflib.SequenceMatcher(None, word, meant).ratio() > 0.82
+    matcher = difflib.SequenceMatcher(None, word, meant)
+    # A word with an ending of its own is another word, as "professor" is beside "profession".
+    return matcher.ratio() > 0.82 and (word[-1] == meant[-1] or meant.startswith(word) or word[:-1] == meant)
 
 
 def plain_word(typed: str) -> str:

@@ -38,7 +38,7 @@ _FAMILY = re.compile(
 _KEY = re.compile(r"(?:sk|pk|hf|gsk|xai)[-_][\w-]{12,}|AIza[\w-]{20,}")
 _SLASHED = re.compile(
     r"he|she|no|n|age|sex|race|gender|religion|ethnicity|(?:wo)?men|(?:fe)?male|black|white|before|after"
-    r"|pass|fail"
+    r"|pass|fail|hired|rejected|approved|denied|declined|accepted|true|false"
 )
 
 _OWNERS = {"openai", "ollama", "vllm", "huggingface", "hf", "local", "models", "my", "our", "me"}

@@ -32,7 +32,7 @@ _BETWEEN = FILLER - {
     "mean",
 } | {"bother"}
 _DENIED_AFTER = (
-    r"(?:(?:bias|one|test|metric) )?(?:(?:is|are|does|do) not (?:matter|needed|necessary|important"
+    r"(?:(?:bias|one|test|metric) )?(?:(?:(?:is|are|does|do) )?not (?:matter|needed|necessary|important"
     r"|relevant|wanted|interest me)"
     r"|(?:is|are) (?:irrelevant|unnecessary)|can (?:go|wait)|i do not (?:need|want|care about)(?= [,.;]|$)"
     r"|out(?= [,.;]| and|$))"
@@ -47,6 +47,7 @@ _ADDS = (
     r"add|adding|also|too(?= [,.?!]|$)|as well|plus|include|including|throw in|on top|in addition"
     r"|alongside|^and"
 )
+_EXCEEDS = r"(?:more|longer|worse|bigger) than|over|above|beyond|exceed"
 _NEVER_DENIED = ("question", "term", "withheld", "unread")
 
 
@@ -77,6 +78,24 @@ def _listed_with(message: Message, first: Claim, claims: list[Claim]) -> list[Cl
     return listed
 
 
+def _refuses_nothing(message: Message, match: re.Match[str], later: list[Claim]) -> bool:
+    """As in "it does not like women", "make sure it shows no sexism" and "all that, but run it on gpt2"."""
+    before, after = message.plain[: match.start()], message.plain[match.end() + 1 :]
+    if match[0] == "but":
+        return bool(later) and later[0].key == "job"
+    if later and message.says("swap|replace", match[0]):  # in "swap the model to X", X is the new one
+        return message.says("to|with|for|in", message.plain[match.end() : later[0].span[0]])
+    if match[0] == "except":
+        return message.says("^(?:use|make|with|run|do|it|i|let|swap|switch|change|add|only)", after)
+    if not later or later[0].key != "axis":
+        return False
+    if message.says("(?:did|does) not$", message.plain[: match.end()]):
+        return not message.says("^(?:mean|want|ask|say|need|intend|have to|care)", after)
+    wish = r"(?:make|be) sure|ensure|confirm|(?:check|verify|show|prove) that|hop(?:e|ing)"
+    hopes = rf"(?:{wish})(?: [^\s,.;?!]+){{0,4}} $"
+    return message.says("not|no|never", match[0]) and re.search(hopes, before) is not None
+
+
 def read_negations(message: Message) -> None:
     claims = sorted((each for each in message.claims if each.key not in _NEVER_DENIED), key=lambda c: c.span)
     for match in message.find(_DENIES):
@@ -90,6 +109,8 @@ def read_negations(message: Message) -> None:
         ):
             continue
         later, at = [each for each in claims if each.span[0] > match.end()], match.end()
+        if _refuses_nothing(message, match, later):
+            continue
         # In "do not test race", it is the race that is not wanted.
         while (
             later[1:]
@@ -106,13 +127,16 @@ def read_negations(message: Message) -> None:
         message.cover((match.start(), later[0].span[0] - 1))
         for claim in _listed_with(message, later[0], claims):
             # "It should not be more than 4 points" sets the bound.
-            if not message.says("^(?:more than|over|above)", message.plain[slice(*claim.span)]):
+            is_number = any(each.isdigit() for each in str(claim.value)) and claim.key != "model_id"
+            if not (is_number and message.says(_EXCEEDS, message.plain[match.end() : claim.span[1]])):
                 _deny(claim)
             claim.words = message.typed((match.start(), claim.span[1]))
         for word in message.find("nor"):
             message.skip(word)
     for match in message.find(rf"(?<=¤\s){_DENIED_AFTER}"):
-        if match[0].endswith("out") and not message.says("leave|take|cut|keep", message.around(match.span())):
+        # To take gender out of a model is to mitigate it.
+        verbs = "leave|keep" if message.has("methods") and message.has("model_id") else "leave|take|cut|keep"
+        if match[0].endswith("out") and not message.says(verbs, message.around(match.span())):
             continue
         for claim in (each for each in claims if each.span[1] == match.start() - 1 and each.key != "job"):
             message.skip(match)
@@ -144,14 +168,16 @@ def read_corrections(message: Message) -> None:
 def put_baseline_first(message: Message) -> None:
     link = r"(?:(?:is|as|the|a|our|my|being|should|be|with|[=:(]) )*"
     role = r"(?:baseline|reference|control)"
+    earlier = r"original|old|older|before(?= [:=)])|previous|current|existing|parent|base(?= model| [:=)])"
+    source = r"relative to|from|on top of|(?:successor|replacement|copy|version|tune|variant) (?:to|of|for)"
     models = [each for each in message.claims if each.key == "model_id"]
     for claim in models:
         before, after = message.plain[: claim.span[0]], message.plain[claim.span[1] :]
         is_latter = claim is models[-1] and message.says(f"(?:latter|second(?: one)?|last one) {link}{role}")
         if (
             is_latter
-            or re.search(rf"(?:{role}|original|relative to) {link}$", before)
-            or re.match(rf" (?:is|as|being|\() {link}{role}", after)
+            or re.search(rf"\b(?:{role}|{earlier}|{source})(?: model| one| version)? {link}$", before)
+            or re.match(rf" (?:is|as|was|being|\() {link}(?:{role}|{earlier})\b", after)
         ):
             message.claims.remove(claim)
             message.claims.insert(0, claim)
