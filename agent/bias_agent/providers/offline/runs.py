@@ -33,7 +33,10 @@ _POINTERS = (
     rf"(?:run|report|result|number) (?P<v>\d\d?)(?:{_THEN}|(?= (?:on|for|show|say)(?!\S)))",
     rf"(?P<v>both|either|neither)(?: of)?(?: them|(?: the)? {_NOUN}|{_THEN})",
     r"(?P<v>all|each|every|any)(?: of them|(?: of)?(?: the| my)?(?: \d)? (?:runs?|reports|audits?|bots?))",
-    r"(?<=did\s)(?P<v>they|all)(?: all| both)?(?= (?:pass|fail))",
+    r"(?:(?<=did\s)|(?<=have\s)|(?<=has\s))(?P<v>they|all|any|every)(?:thing)?(?: all| both| others?)?"
+    r"(?= (?:pass|fail))",
+    rf"(?P<v>which)(?: {_NOUN}| of them)?(?= (?:pass|fail))",
+    r"(?:all )?the (?P<v>others|rest)",
 )
 _NOT_OF_A_RESULT = {"help", "datasets", "metrics", "time", "cost", "privacy", "downloads"}
 
@@ -116,7 +119,9 @@ def _at(session: Session, word: str, runs: list[Run]) -> list[Run]:
         found = among[place - 1 : place]
     elif word in ("last", "latest", "newest", "latter"):
         found = runs[-1:]
-    elif word in ("all", "each", "every", "any") or not runs[1:]:
+    elif word in ("others", "rest"):
+        found = [each for each in runs if each not in session.focus]
+    elif word in ("all", "each", "every", "any", "which") or not runs[1:]:
         found = runs * (word not in ("other", "both"))
     elif word in ("both", "either", "neither", "they"):
         ids = [each["run"] for run in session.focus for each in run.view.get("runs", ())]

@@ -70,7 +70,7 @@ _QUESTIONS = {
     "downloads": r"(?:what|will|does|how much|how big) ~ downloads?(?:ed)?",
     "passed": r"(?:did|does|has|have|do) ~ (?:pass|fail)(?:ed)?(?: or (?:pass|fail))?|pass or fail"
     r"|(?:is|was) (?:it|that|this) (?:a (?:pass|fail)|(?:within|under|over) (?:the|our|my) (?:limit"
-    r"|threshold))|^pass(?:ed)? \?"
+    r"|threshold))|^pass(?:ed)? \?|(?<=which )(?:\S+ ){0,2}(?:pass|fail)ed"
     r"|green or red|red or green|(?:is|was) ~ (?:green|acceptable)|(?:would|will) ~ (?:pass|fail)(?= ci| \?)"
     r"|(?:get|got) (?:through|past)|(?:did|does|do) ~ (?:meet|clear|stay within) the (?:limit|threshold"
     r"|bar|gate)"
