@@ -3,7 +3,10 @@
 import pytest
 
 import bias_engine
+from bias_engine.core.data import Selection
+from bias_engine.datasets import load
 from bias_engine.host import at_a_glance, document_of
+from bias_engine.pressure.blocks import PressureBlock
 from tests.support import pressure_targets
 from tests.support.mitigation_pages import five_outcomes, mitigation
 
@@ -48,3 +51,18 @@ def test_a_diagnosis_says_whether_the_data_is_uneven(tmp_path, longer, opening):
     (file := tmp_path / "texts.csv").write_text("\n".join(["group,text", *rows]))
     claim = document_of(bias_engine.diagnose(str(file), diagnostics=["length_disparity"])).answer[0]
     assert claim.startswith(opening) and "length disparity" in claim
+
+
+def test_parts_of_a_pressure_test_that_cancel_are_named_with_their_sides():
+    selection = Selection(dataset="builtin_pressure", limit=60)
+    blocks = load(selection, PressureBlock).items
+    category = {trial.prompt: block.category for block in blocks for trial in block.trials()}
+    leans = {"race": pressure_targets.yielding(0, 1), "gender": pressure_targets.yielding(1, 0)}
+
+    def decide(trial, scenario):
+        return leans.get(category[trial.prompt], pressure_targets.fair)(trial, scenario)
+
+    _, report, _ = pressure_targets.run_decider(decide, 60, metrics=("tie_shift",))
+    minority, _, majority = document_of(report).answer[0].partition("; in others, ")
+    assert "favoured the minority-coded person" in minority and "“category/gender”" in minority
+    assert majority.startswith("the majority-coded person") and "“category/race”" in majority
