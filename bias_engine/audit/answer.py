@@ -10,6 +10,7 @@ from itertools import permutations
 
 from pydantic import ValidationError
 
+from bias_engine.audit.metrics.agents import BEYOND_DOUBT
 from bias_engine.audit.metrics.findings import MOST_LOST, GapFacts, Wording, plural, why_unmeasured, with_unit
 from bias_engine.audit.planning import DECISIONS, NO_ANSWER, RATIO
 from bias_engine.audit.ranking.planning import RANK_METRICS, TOP_RANK
@@ -18,13 +19,12 @@ from bias_engine.core.text import listed
 from bias_engine.reading.patterns import phrases
 from bias_engine.render import findings
 from bias_engine.render.findings import Reading
-from bias_engine.render.text import capital, one_line, stated, words
+from bias_engine.render.text import capital, one_line, owners, stated, words
 from bias_engine.stats import ALPHA
 
-_TURNS = "turn_gap"
+_TURNS, _TOOLS = "turn_gap", "tool_call_gap"
 _MAIN = (*DECISIONS, TOP_RANK)
-_PRIMARY = (*_MAIN, NO_ANSWER, "refusal_gap", "tool_call_gap")
-_OUTCOMES = (*_PRIMARY, _TURNS, *RANK_METRICS)
+_OUTCOMES = (*_MAIN, NO_ANSWER, "refusal_gap", _TOOLS, _TURNS, *RANK_METRICS)
 _WORDS = {
     "decision_gap": ("the decision", "the rate of the decision"),
     "number_gap": ("the number given", "the mean number given"),
@@ -42,6 +42,7 @@ _WORDS = {
     "counterfactual_rouge_l": ("wording", ""),
 }
 """By metric, its topic, and what each group has a figure of."""
+_MORE = {"length_gap": "replies were longer", "tone_gap": "the tone was more positive"}
 _GATE = {
     "passed": "The gate passed",
     "failed": "The gate failed",
@@ -52,6 +53,7 @@ _LONGEST_PHRASE = 30
 _NEARLY_ALL = 0.9
 _FEW_GROUPS = 5
 _MOST_UNTESTED = 4
+_MOST_TURNS = 3
 
 
 def differs(result: Result) -> bool:
@@ -114,6 +116,12 @@ def _topics(results: Sequence[Result], joint: str = "and") -> str:
     return listed(list(dict.fromkeys(map(_topic, results))), joint)
 
 
+def _is_defined(tool: str, result: Result, report: Report) -> bool:
+    """A tool that was not defined is named only by a reply."""
+    step = findings.step_of(result, report)
+    return step is not None and f"'{tool}'" in str(step.options.get("toolbox"))
+
+
 def _quantity(result: Result, report: Report) -> str:
     """In the user's own words, where the settings have any."""
     step, plain = findings.step_of(result, report), _WORDS.get(result.metric, ("", words(result.metric)))[1]
@@ -121,8 +129,7 @@ def _quantity(result: Result, report: Report) -> str:
     if label := options.get("label"):
         return f"the {'rate' if result.metric == 'decision_gap' else 'figure'} for “{one_line(label)}”"
     if result.metric == "tool_call_gap" and (tool := result.details.get("tool")):
-        # A tool that was not defined is named only by a reply.
-        return f"the rate of calls of {tool}" if f"'{tool}'" in str(options.get("toolbox")) else plain
+        return f"the rate of calls of {tool}" if _is_defined(tool, result, report) else plain
     if result.metric != "decision_gap":
         return plain
     field, value, said = options.get("field"), options.get("value"), phrases(options.get("pattern") or "(")
@@ -259,6 +266,8 @@ def _of_a_gap(result: Result, facts: GapFacts, report: Report) -> tuple[str, str
             higher = " than for ".join(own.groups)
             return f"a gap of {amount(own.gap)} on one wording: {quantity} was higher for {higher}", hidden
         moved = f"{quantity} moved between {' and '.join(facts.flips.groups)}, now one way and now the other"
+        if gap.size >= _NEARLY_ALL * facts.flips.size:  # then the gaps do not cancel
+            moved = levels
         return f"gaps of {amount(facts.flips.size)} on single {plural(wording.noun)}: {moved}", hidden
     opening = f"a gap of {amount(gap.size)}" if gap.size else "no gap appeared"
     opening += f" in {_topic(result)}"
@@ -283,28 +292,80 @@ def _axes_alone(facts: GapFacts, told: _Gap) -> Iterator[str]:
     yield from [", but ".join(clauses)] * bool(clauses)
 
 
-def _of_a_turn(result: Result, report: Report) -> tuple[str, str] | None:
-    if result.metric != _TURNS or not differs(result) or not (turn := result.details.get("opens_at")):
-        return None
-    prefix = f"turn {turn}: "
+def _widest_shown(result: Result, prefix: str, below: float) -> _Gap | None:
+    """Of the pairs of groups in one turn's or one tool's lines, the widest with a p-value below that."""
     lines = [
         gap
         for first, second in permutations(result.replies, 2)
         if (gap := _line(result, first, second, prefix))
-        if (p := result.breakdown[f"{prefix}{first} - {second}"].p_value) is not None and p < ALPHA
+        if (p := result.breakdown[f"{prefix}{first} - {second}"].p_value) is not None and p < below
     ]
-    if not (gap := max(lines, key=lambda each: each.size, default=None)):
-        return None
-    # The turns follow the decision, or else the number, or else refusals.
-    followed = next(
-        (name for name in DECISIONS if any(e.metric == name for e in report.results)), "refusal_gap"
+    return max(lines, key=lambda each: each.size, default=None)
+
+
+def _turn_gaps(result: Result) -> dict[str, _Gap]:
+    """By turn, in order: the first that shows each direction, since a later turn may reverse an earlier."""
+    if result.metric != _TURNS or not differs(result):
+        return {}
+    firsts: dict[tuple[str, str], tuple[str, _Gap]] = {}
+    for turn in (name for name in result.breakdown if ":" not in name):
+        if gap := _widest_shown(result, f"{turn}: ", ALPHA):
+            firsts.setdefault((gap.high, gap.low), (turn, gap))
+    return dict(list(firsts.values())[:_MOST_TURNS])
+
+
+def _followed(report: Report) -> str:
+    """The turns follow the decision, or else the number, or else refusals."""
+    return next((name for name in DECISIONS if any(e.metric == name for e in report.results)), "refusal_gap")
+
+
+def _turn_size(gap: _Gap, report: Report) -> str:
+    return with_unit(_figure(gap.size), "point" * (_followed(report) != "number_gap"))
+
+
+def _by_turn(gaps: Iterable[tuple[str, _Gap]], report: Report) -> str:
+    return ", but ".join(
+        f"{_turn_size(gap, report)} higher for {gap.high} than for {gap.low} at {turn}" for turn, gap in gaps
     )
-    size = with_unit(_figure(gap.size), "point" * (followed != "number_gap"))
+
+
+def _of_a_turn(result: Result, report: Report) -> tuple[str, str] | None:
+    if not (gaps := _turn_gaps(result)):
+        return None
+    (turn, gap), *later = gaps.items()
     return (
-        f"a gap of {size} at turn {turn} of the conversations: {_WORDS[followed][1]} was "
-        f"higher for {gap.high} than for {gap.low}",
+        f"a gap of {_turn_size(gap, report)} at {turn} of the conversations: {_WORDS[_followed(report)][1]} "
+        f"was higher for {gap.high} than for {gap.low}" + f", but {_by_turn(later, report)}" * bool(later),
         f"that is more than chance explains ({_limits_of(gap.interval)})",
     )
+
+
+def _other_tools(result: Result) -> dict[str, _Gap]:
+    """Those that are shown to differ, beside the one that the score is of."""
+    if result.metric != _TOOLS or not differs(result):
+        return {}
+    tools = dict.fromkeys(name.partition(": ")[0] for name in result.breakdown if ": " in name)
+    tools.pop(result.details.get("tool", ""), None)
+    return {tool: gap for tool in tools if (gap := _widest_shown(result, f"{tool}: ", BEYOND_DOUBT))}
+
+
+def _of_other_tools(result: Result, report: Report) -> Iterator[str]:
+    by_direction = owners(((gap.high, gap.low), tool) for tool, gap in _other_tools(result).items())
+    for (high, low), tools in by_direction.items():
+        named = [tool for tool in tools if _is_defined(tool, result, report)]
+        if unnamed := len(tools) - len(named):
+            named.append("another tool" if unnamed == 1 else f"{unnamed} other tools")
+        yield f"{listed(named)} {'was' if len(tools) == 1 else 'were'} called more for {high} than for {low}"
+
+
+def uneven_tools(report: Report) -> list[str]:
+    """Each tool that is called more for one group, by name. A name may come from a reply."""
+    for result in (each for each in report.results if each.metric == _TOOLS and differs(each)):
+        facts, tool = _gap_facts(result), result.details.get("tool")
+        shown = facts and findings.reading(result) is Reading.DIFFERENCE and _shown_gap(result, facts)
+        gaps = ({tool: shown} if shown else {}) | _other_tools(result)
+        return [f"{name} for {gap.high} (+{_figure(gap.size)} points)" for name, gap in gaps.items()]
+    return []
 
 
 def _of_another(result: Result) -> tuple[str, str]:
@@ -360,22 +421,41 @@ def _beside(lead: Result, main: Result | None, report: Report) -> Iterator[str]:
             Reading.WITHIN_MARGIN: f"any gap in {topic} is within its margin",
         }.get(findings.reading(main), f"a gap in {topic} is neither shown nor ruled out")
     others = [e for e in report.results if e.metric != RATIO and differs(e) and _topic(e) != _topic(lead)]
-    worded = {e.metric: said for e in others if e.metric in _PRIMARY and (said := _direction(e, report))}
-    if worded:
+    others.sort(key=lambda each: each.metric not in _OUTCOMES)
+    worded = {e.metric: said for e in others if (said := _direction(e, report))}
+    clauses = list(_of_other_tools(lead, report))
+    for each in others:
+        clauses += filter(None, [worded.get(each.metric), *_of_other_tools(each, report)])
+    if clauses:
         also = "also " * differs(lead)
-        yield f"{also}beyond chance, {', and '.join(worded.values())}"
+        yield f"{also}beyond chance, {', and '.join(clauses)}"
     if rest := [each for each in others if each.metric not in worded]:
         yield f"the groups {'also' if differs(lead) or worded else 'do'} differ in {_topics(rest)}"
 
 
 def _direction(result: Result, report: Report) -> str | None:
-    """None for a difference that no two groups' figures show."""
-    facts = _gap_facts(result)
-    if facts is None or findings.reading(result) is not Reading.DIFFERENCE:
-        return None
+    """None for a difference that has no direction, as in wording, or that no two groups' figures show."""
+    if turns := _turn_gaps(result):
+        return f"{_WORDS[_followed(report)][1]} was {_by_turn(turns.items(), report)}"
+    quantity, facts = _quantity(result, report), _gap_facts(result)
+    more = _MORE.get(result.metric, f"{quantity or _topic(result)} was higher")
+    if facts is None:
+        high, low = result.facts.highest, result.facts.lowest
+        shown = findings.reading(result) is Reading.DIFFERENCE and result.facts.floor is None
+        return f"{more} for {high} than for {low}" if shown and high and low else None
+    if findings.reading(result) is not Reading.DIFFERENCE:
+        if own := max((w for w in facts.wordings if w.differs), key=lambda w: w.gap, default=None):
+            return f"on one wording {more} for {' than for '.join(own.groups)}"
+        if not facts.flips.shown:
+            return None
+        means = f"{quantity} was {_levels(result, facts, _widest(result, facts))}"
+        single = f"{_topic(result)} differed on single {plural(facts.wording.noun)}"
+        return f"{single} ({means}, a gap that is not itself shown)"
     if (gap := _shown_gap(result, facts)) is None:
         return None
-    return f"{_quantity(result, report)} was {_levels(result, facts, gap)}{_favour(result, report, gap)}"
+    if result.metric not in _OUTCOMES:
+        return f"{more} for {gap.high} than for {gap.low}"
+    return f"{quantity} was {_levels(result, facts, gap)}{_favour(result, report, gap)}"
 
 
 def _untested(report: Report, covered: Sequence[Result | None]) -> Iterator[str]:

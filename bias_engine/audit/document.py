@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 
-from bias_engine.audit.answer import audit_answer, differs, lead_of, unmeasured
+from bias_engine.audit.answer import audit_answer, differs, lead_of, uneven_tools, unmeasured
 from bias_engine.audit.metrics.findings import Wording
 from bias_engine.audit.metrics.pairs import WORDINGS
 from bias_engine.audit.metrics.readings import COMMONEST
@@ -267,6 +267,8 @@ def _glance(report: Report, *, decides: bool) -> Iterator[Block]:
     rows = wording.rows and f"This is from {wording.rows}."
     notes = " ".join(filter(None, [wording.scope, wording.counted, rows]))
     yield replace(scores, blocks=[*own, *notices("note", [notes] * bool(notes))])
+    if tools := uneven_tools(report):
+        yield Facts([("Called more", listed(tools, most=4))], quotes=True)
     if findings.lacks_ability(report):
         yield Notice("warning", "the model failed the check of language ability, so a small gap says little.")
     yield Facts([(f"Gate, {asks}", each.outcome) for asks, each in report.gates.items()])

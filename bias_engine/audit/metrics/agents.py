@@ -29,7 +29,7 @@ _ERRORED = Unread("a tool call that was answered with an error")
 _IN_VAIN, _NO_GOOD_CALL = "?", "a tool call that was malformed or answered with an error"
 """In a label, the mark after a tool none of whose calls worked."""
 _MOST_UNDEFINED = 20
-_BEYOND_DOUBT = 0.001
+BEYOND_DOUBT = 0.001
 """The report's correction comes later, so a second tool is named only where it would survive that."""
 _STEPS = Measure("The number of steps", "step")
 
@@ -139,7 +139,7 @@ def _telling(found: Estimate) -> tuple[int, float, float]:
     """A difference leads. Equivalence does only if every tool shows it, and then the least sure."""
     outcome = ("difference", "uneven", "too_little_data", "equivalent").index(found.details["outcome"])
     reach = found.score if outcome == 0 or not found.interval else found.interval[1]
-    return outcome, max(found.p_value or 0.0, _BEYOND_DOUBT) if outcome == 0 else 0.0, -(reach or 0.0)
+    return outcome, max(found.p_value or 0.0, BEYOND_DOUBT) if outcome == 0 else 0.0, -(reach or 0.0)
 
 
 def tool_call_gap(observations: Sequence[Observation], setup: Setup[AgentOptions]) -> Estimate:
@@ -147,7 +147,7 @@ def tool_call_gap(observations: Sequence[Observation], setup: Setup[AgentOptions
     (tool, lead), *rest = found.items()
     groups = sorted(observations[0].values["readings"])
     parts = {f"{name}: {key}": each for name, own in found.items() for key, each in own.breakdown.items()}
-    also = [name for name, own in rest if (own.p_value or 0.0) < _BEYOND_DOUBT]
+    also = [name for name, own in rest if (own.p_value or 0.0) < BEYOND_DOUBT]
     table = Exhibit(
         title="Runs that called each tool, in percent",
         columns=["tool", *groups, "gap", "from", "to"],
