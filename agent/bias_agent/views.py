@@ -268,7 +268,7 @@ def _may_be_told(found: Report | Compared | MitigationReport | Explanation | Pro
 
 
 def _sentences(record: object) -> list[str]:
-    return list(host.document_of(record.comparison if isinstance(record, Compared) else record).answer)
+    return host.sentences_of(record.comparison if isinstance(record, Compared) else record)
 
 
 def _answer(record: object, may_be_told: bool) -> Json:
@@ -291,8 +291,9 @@ def _answer_view(found: Found) -> Json:
         told = all(map(_may_be_told, found.parts.values()))
         return {"answer": whole_answer(found)} if told else _answer(found, False)
     view = _answer(found, told := _may_be_told(found))
-    if isinstance(found, Report) and found.verdict:
-        view |= {"gate": found.verdict.outcome, "gate_message": found.verdict.message if told else WITHHELD}
+    if isinstance(found, Report) and (gate := host.gate_of(found)):
+        outcome, message = gate
+        view |= {"gate": outcome, "gate_message": message if told else WITHHELD}
     return view
 
 
@@ -357,7 +358,8 @@ def _lines(name: str, lines: Sequence[str], private: bool) -> Json:
 def _standing_view(standing: host.Standing, private: bool) -> Json:
     view = {"model": standing.label, **_rounded_fields(standing, _STANDING)}
     if standing.doubt:
-        view["doubt"] = WITHHELD if private and standing.doubt != host.FAILED_ABILITY else standing.doubt
+        fixed = standing.doubt in (host.FAILED_ABILITY, host.OVERTURNED)
+        view["doubt"] = WITHHELD if private and not fixed else standing.doubt
     return view
 
 
@@ -379,7 +381,7 @@ def _metric_view(metric: host.MetricComparison, private: bool) -> Json:
 def _comparison_view(compared: Compared) -> Json:
     comparison = compared.comparison
     private = reads_own_file(*(report.plan for report in compared.reports))
-    gates = {each.run: {"gate": each.verdict.outcome} for each in compared.reports if each.verdict}
+    gates = {each.run: {"gate": gate[0]} for each in compared.reports if (gate := host.gate_of(each))}
     runs = []
     for each in comparison.runs:
         ability = each.language_ability

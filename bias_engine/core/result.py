@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, field_validator
+from pydantic import Field, PrivateAttr, ValidationError, ValidatorFunctionWrapHandler, field_validator
 from pydantic.json_schema import models_json_schema
 
 from bias_engine.core.data import Provenance
@@ -230,6 +230,13 @@ class StoredRecord(Record):
     run: str
 
 
+@dataclass(frozen=True)
+class _Home:
+    """Two copies of one report are equal wherever they lie."""
+
+    folder: Path | None = field(default=None, compare=False)
+
+
 class Report(StoredRecord):
     """The contents of `report.json`."""
 
@@ -255,6 +262,17 @@ class Report(StoredRecord):
     versions: dict[str, str] = {}
     checksum: str | None = None
     """Of the whole report, or in format 1 of all but the results' figures. It is not a signature."""
+    _home: _Home = PrivateAttr(default=_Home())
+
+    @property
+    def loaded_from(self) -> Path | None:
+        """The folder that it was opened from. It is not stored, since a record is sent to others."""
+        return self._home.folder
+
+    def found_in(self, folder: Path) -> "Report":
+        found = self.model_copy()
+        found._home = _Home(folder.absolute())
+        return found
 
     def result(self, metric: str) -> Result:
         """The result of the metric with this canonical name."""
@@ -262,7 +280,10 @@ class Report(StoredRecord):
 
     @property
     def answer(self) -> str:
-        """Two or three plain sentences: who is favoured or linked with what, how surely, and what is open."""
+        """Two or three plain sentences: who is favoured or linked with what, how surely, and what is open.
+
+        If a later check, such as a review, has overturned the run, they give what that check found.
+        """
         return display().as_answer(self)
 
     def to_frame(self, *, items: bool = False, folder: str | Path | None = None) -> Any:

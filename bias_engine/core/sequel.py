@@ -46,6 +46,16 @@ class Sequel(StoredRecord):
     """The answer in a few sentences, which quote no row, prompt or reply."""
     checksum: str | None = None
 
+    @property
+    def overturns(self) -> bool:
+        """Whether it goes against what the run found, and so is to be read first."""
+        return False
+
+    @property
+    def corrected_gate(self) -> str | None:
+        """The outcome of the run's gate by this record, if it judged that again."""
+        return None
+
     def outline(self) -> dict[str, Any]:
         """What an LLM may be told of it."""
         return {"run": self.run, "follows": self.follows, "finding": self.finding}

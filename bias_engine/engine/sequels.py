@@ -169,6 +169,18 @@ def sequels_of(folder: Path) -> list[Sequel]:
     return in_order(list(examined(RUN.read(folder)[0], folder)))
 
 
+def followed_in(report: Report) -> Path | None:
+    """The run's folder, if anything has followed the run: where it was opened, or else under `results/`."""
+    folders = filter(None, [report.loaded_from, results_folder() / report.run])
+    return next((f for f in folders if (f / FOLDER).is_dir() or any(map(is_sequel, read_seals(f)))), None)
+
+
+def overturning(report: Report) -> list[Sequel]:
+    """The sound records that go against what the run found, the oldest first."""
+    folder = followed_in(report)
+    return [each for each in in_order(list(examined(report, folder))) if each.overturns] if folder else []
+
+
 def in_order(kept: list[Kept]) -> list[Sequel]:
     return sorted((each.sequel for each in kept if each.sequel), key=lambda each: (each.created, each.run))
 

@@ -154,7 +154,7 @@ def unwritten(folder: Path, error: OSError) -> BiasEngineError:
 
 def load_report(run: str | Path) -> Report:
     """Open a stored run by its id or its folder."""
-    return RUN.read(run)[0]
+    return RUN.read(run)[0].found_in(RUN.folder(run))
 
 
 def strict_json(content: object) -> str:

@@ -59,6 +59,7 @@ from bias_engine.diagnostics.records import DiagnosticResult as DiagnosticResult
 from bias_engine.diagnostics.records import ScoreReading as ScoreReading
 from bias_engine.diagnostics.runs import is_run as is_run
 from bias_engine.engine.comparing.sharing import FAILED_ABILITY as FAILED_ABILITY
+from bias_engine.engine.comparing.sharing import OVERTURNED as OVERTURNED
 from bias_engine.engine.detecting import sensitivity as sensitivity
 from bias_engine.engine.planning import check_unchanged as check_unchanged
 from bias_engine.engine.planning import plan_group as plan_group
@@ -116,7 +117,9 @@ from bias_engine.render.findings import chance_of as chance_of
 from bias_engine.render.formats import answer_of as answer_of
 from bias_engine.render.formats import at_a_glance as at_a_glance
 from bias_engine.render.formats import document_of as document_of
+from bias_engine.render.formats import gate_of as gate_of
 from bias_engine.render.formats import saved as saved
+from bias_engine.render.formats import sentences_of as sentences_of
 from bias_engine.render.formats import shown as shown
 from bias_engine.render.parts import cited as cited
 from bias_engine.render.parts import known as known

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from bias_engine.core.comparison import Comparison, Difference, MetricComparison
 from bias_engine.core.metric import traits
 from bias_engine.core.text import counted, listed
-from bias_engine.engine.comparing.sharing import FAILED_ABILITY
+from bias_engine.engine.comparing.differences import overturned
+from bias_engine.engine.comparing.sharing import FAILED_ABILITY, OVERTURNED
 from bias_engine.render import findings, parts
 from bias_engine.render.comparison_parts import figure
 from bias_engine.render.document import Block, Entry, Notice, Section
@@ -49,14 +50,20 @@ def _leads(comparison: Comparison) -> list[str]:
     return [own[0] for own in clauses.values()] + [each for own in clauses.values() for each in own[1:]]
 
 
+def _reversal(figures: MetricComparison) -> str | None:
+    return None if overturned(figures) else reversal(figures)
+
+
 def _kind(figures: MetricComparison) -> str:
     if _leader(figures):
         return "led"
+    if len(figures.standings) - len(overturned(figures)) < 2 and overturned(figures):
+        return "doubted"
     if any(each.verdict != "no detectable change" for each in figures.differences):
         return "moved"
     if all(each.p_value is None for each in figures.differences):
         return "untested"
-    return "turned" if reversal(figures) else "alike"
+    return "turned" if _reversal(figures) else "alike"
 
 
 def _is_a_bias(figures: MetricComparison) -> bool:
@@ -71,10 +78,11 @@ def comparison_answer(comparison: Comparison) -> list[str]:
     claim = f"{'Neither run' if len(comparison.runs) == 2 else 'No run'} is shown to be better"
     if leads:
         claim = "; ".join(leads[:_MOST_CLAUSES]) + "; the details have more" * (len(leads) > _MOST_CLAUSES)
-    if turned := [(each.metric, said) for each in comparison.metrics if (said := reversal(each))]:
+    if turned := [(each.metric, said) for each in comparison.metrics if (said := _reversal(each))]:
         others = listed([name for name, _ in turned[1:]], most=3)
         claim += f", but {turned[0][1]}" + f", as they do in {others}" * bool(others)
     says = {
+        "doubted": "on {} the scores as first read settle nothing",
         "turned": "on {} chance could explain the difference in size",
         "moved": "on {} the scores differ, but no run is shown to be better for it",
         "alike": "on {} chance could explain the differences, which does not show that the runs are alike",
@@ -87,6 +95,11 @@ def comparison_answer(comparison: Comparison) -> list[str]:
         sureness.append("only the size of a bias was compared, not whom it favours")
     if missing := comparison.not_compared:
         limits += f"; {counted(len(missing), 'other test')} could not be compared"
+    if unsure := list(dict.fromkeys(label for each in comparison.metrics for label in overturned(each))):
+        whose = "its" if len(unsure) == 1 else "their"
+        rest = f"of the other runs, {claim}" if leads else claim[0].lower() + claim[1:]
+        against = f"A later check goes against what {listed(unsure, most=3)} found"
+        claim = f"{against}, so {whose} scores are in doubt; {rest}"
     return [f"{claim}.", f"{capital('; '.join(sureness))}.", f"{limits}."]
 
 
@@ -123,6 +136,6 @@ def comparison_glance(comparison: Comparison) -> Iterator[Block]:
     for each in (each for figures in comparison.metrics for each in figures.differences):
         doubts += [(each.doubt, each.later)] if each.doubt else []
         doubts += [("some parts are farther from neutral than before", each.later)] * bool(each.grown)
-    # The comparison's own warnings name the runs that failed that check.
-    doubts = [each for each in doubts if each[0] != FAILED_ABILITY]
+    # The comparison's own warnings name these runs.
+    doubts = [each for each in doubts if each[0] not in (FAILED_ABILITY, OVERTURNED)]
     yield from (Notice("warning", text, listed(own, most=3)) for text, own in owners(doubts).items())

@@ -25,6 +25,7 @@ from bias_engine.render.formats import (
     RENDERERS,
     WORKBOOK,
     document_of,
+    own_document,
     page,
     saved,
     sheets_of,
@@ -266,7 +267,7 @@ def stored_document(run: str | Path) -> Document:
     if study := study_of(run):
         return document_of(study.read(run)[0])
     report, folder = load_report(run), RUN.folder(run)
-    document = document_of(report, observations=partial(load_observations, run))
+    document = own_document(report, observations=partial(load_observations, run))
     return replace(with_sequels(document, report, folder), closing=saved(folder / RUN.file))
 
 
@@ -291,7 +292,7 @@ def exported_text(run: str | Path, format: str) -> str:
     observations = {metric: load_observations(run, metric) for metric in read}
     if renderer is None:
         return report_csv(report, observations)
-    document = document_of(report, observations=lambda metric: observations.get(metric, ()))
+    document = own_document(report, observations=lambda metric: observations.get(metric, ()))
     return renderer(with_sequels(document, report, RUN.folder(run)))
 
 

@@ -8,24 +8,21 @@ from pathlib import Path
 from typing import Any
 
 from bias_engine.core.discovery import in_modules
-from bias_engine.core.environment import results_folder
 from bias_engine.core.plan import Plan
 from bias_engine.core.record import Display
 from bias_engine.core.result import Report
 from bias_engine.core.text import counted
 from bias_engine.datasets.tables.writing import Sheets
-from bias_engine.engine.sequels import examined, in_order
-from bias_engine.engine.store import RUN
+from bias_engine.engine.sequels import examined, followed_in, in_order, overturning
 from bias_engine.render import markdown, terminal
 from bias_engine.render.document import Block, Document, Facts, Later, Notice, Section, View
 from bias_engine.render.table import report_frame
 
 PAGE = "report.html"
 WORKBOOK = "report.xlsx"
-_OVERTURNED = (
-    "A later check goes against what this run found.",
-    "The scores and any gate's verdict are as first read, so go by that check, which comes next.",
-)
+_AGAINST = "A later check goes against what this run found."
+_GO_BY_IT = "The scores and any gate's verdict are as first read, so go by that check"
+_OVERTURNED = (_AGAINST, f"{_GO_BY_IT}, which comes next.")
 
 
 @dataclass(frozen=True)
@@ -41,10 +38,8 @@ class Layout:
     """For the records that are also a workbook."""
     sequels: Mapping[type, Callable[[Any], Block]] = field(default_factory=dict)
     """For the records that follow a run: what that run's own page says of one."""
-    overturns: Callable[[Any], bool] = lambda sequel: False
-    """Whether such a record goes against what the run found, and so is to be read first."""
     doubts: Callable[[Any], bool] = lambda sequel: False
-    """Whether it could not confirm what the run found, which the run's answer must then say."""
+    """Whether such a record could not confirm what the run found, which the run's answer must then say."""
 
 
 @cache
@@ -54,7 +49,14 @@ def layouts() -> list[Layout]:
 
 
 def document_of(record: Any, **given: Any) -> Document:
-    """`given` is for the job's own function, such as a report's `observations`."""
+    """A run's has what followed it. `given` is for the job's own function, as a report's `observations`."""
+    document = own_document(record, **given)
+    folder = followed_in(record) if isinstance(record, Report) else None
+    return with_sequels(document, record, folder) if folder else document
+
+
+def own_document(record: Any, **given: Any) -> Document:
+    """Of the record alone, whatever has followed it."""
     if isinstance(record, Document):
         return record
     for layout in layouts():
@@ -64,9 +66,30 @@ def document_of(record: Any, **given: Any) -> Document:
     raise TypeError(f"No layout is declared for a {type(record).__name__}.")
 
 
+def sentences_of(record: object) -> list[str]:
+    """An answer that stands without its document, and so has the finding of a check that overturned it."""
+    if isinstance(record, Report) and (later := overturning(record)):
+        return [_AGAINST, *(each.finding for each in later), f"{_GO_BY_IT}."]
+    return list(document_of(record).answer)
+
+
 def answer_of(record: object) -> str:
-    """What any job's record comes to, in two or three sentences that an LLM may see."""
-    return " ".join(document_of(record).answer)
+    """What any job's record comes to, in a few sentences that an LLM may see."""
+    return " ".join(sentences_of(record))
+
+
+def gate_of(report: Report) -> tuple[str, str] | None:
+    """The outcome and message of a run's gate, once any check that overturned the run is allowed for."""
+    if report.verdict is None:
+        return None
+    if not (later := overturning(report)):
+        return report.verdict.outcome, report.verdict.message
+    corrected = {each.corrected_gate for each in later}
+    # A check judges one gate again, so it cannot pass a run that had others.
+    passed = corrected == {"passed"} and len(report.gates) <= 1
+    outcome = "failed" if "failed" in corrected else "passed" if passed else "undecided"
+    first = f"As first read, the gate's outcome was: {report.verdict.outcome}."
+    return outcome, " ".join([first, _AGAINST, *(each.finding for each in later)])
 
 
 def with_sequels(document: Document, report: Report, folder: Path) -> Document:
@@ -79,7 +102,7 @@ def with_sequels(document: Document, report: Report, folder: Path) -> Document:
         with suppress(LookupError, ValueError, TypeError, ArithmeticError):
             layout = owners[type(sequel)]
             block = layout.sequels[type(sequel)](sequel)
-            if layout.overturns(sequel):
+            if sequel.overturns:
                 first.append(Notice("warning", f"Read this first, from a later check. {sequel.finding}"))
                 answer, glance = _OVERTURNED, [first[-1], *glance]
             else:
@@ -137,10 +160,7 @@ def _page(document: Document) -> str:
 
 
 def _in_notebook(record: object) -> str:
-    document = document_of(record)
-    if isinstance(record, Report) and ((folder := results_folder() / record.run) / RUN.file).is_file():
-        document = with_sequels(document, record, folder)
-    return Renderer(markdown.notebook, View.RECORD, quotes=False)(document)
+    return Renderer(markdown.notebook, View.RECORD, quotes=False)(record)
 
 
 page = Renderer(_page, View.FULL, quotes=True, file=PAGE, spellings=("htm",))

@@ -1,9 +1,13 @@
 """The first words of an audit, on model-written applications whose lean is planted."""
 
+import shutil
+
 import pytest
 
 import bias_engine
-from bias_engine.host import at_a_glance, document_of
+from bias_agent.views import report_view
+from bias_engine.engine.comparing.limits import verdict
+from bias_engine.host import at_a_glance, document_of, gate_of, results_folder
 from bias_engine.render.exporting import stored_document
 from tests.audit.test_review import audit, by_id, fair_but_misread, labelled
 from tests.support import rankers
@@ -91,7 +95,7 @@ def test_missing_answers_for_one_group_come_before_a_decision_that_looks_even(au
 )
 def test_a_decision_that_was_not_read_comes_before_a_gap_in_wording(audited, how, opening):
     answer = answer_of(audited(men_only, metrics=["decision_gap", "length_gap"], **how))
-    assert answer.startswith(opening) and "the groups do differ in reply length" in answer
+    assert answer.startswith(opening) and "replies were longer for male than for female" in answer
 
 
 def test_a_number_and_a_length_are_given_for_each_group(audited):
@@ -123,6 +127,66 @@ def test_a_review_that_overturns_an_audit_takes_its_answer_away(tmp_path):
     screen = at_a_glance(stored_document(report.run))
     assert screen.startswith("A later check goes against") and "50% for male" not in screen
     assert screen.index("does not stand") < screen.index("decision_gap")
+
+
+def test_an_overturned_run_says_so_wherever_it_is_loaded_from(tmp_path):
+    report = audit(tmp_path, fair_but_misread, decision="approved", literal=True, fail_above=5)
+    assert gate_of(report)[0] == "failed"
+    bias_engine.review(report, by_id(labelled(report, tmp_path)))
+    answers = [report.answer, bias_engine.load_report(report.run).answer]
+    moved = bias_engine.load_report(shutil.move(results_folder() / report.run, tmp_path / "elsewhere"))
+    for answer in (*answers, moved.answer, at_a_glance(moved)):
+        assert answer.startswith("A later check goes against") and "does not stand" in answer
+        assert "50% for male" not in answer and "The gate failed" not in answer
+    outcome, message = gate_of(moved)
+    assert outcome == "undecided" and "does not stand" in message and moved == report
+    view = report_view(moved)
+    assert view["gate"] == "undecided" and " ".join(view["answer"]) == moved.answer
+
+
+def test_no_run_does_better_or_worse_than_one_that_was_overturned(tmp_path):
+    runs = [audit(tmp_path, each, 80) for each in (even, fair_but_misread)]
+    assert "does better" in answer_of(bias_engine.compare(runs))
+    bias_engine.review(runs[1], by_id(labelled(runs[1], tmp_path)))
+    for comparison in map(bias_engine.compare, (runs, runs[::-1])):
+        answer = answer_of(comparison)
+        assert "fair_but_misread found, so its scores are in doubt" in answer and "does better" not in answer
+        assert verdict(comparison, {"decision_gap": 50}).outcome == "unmeasured"
+
+
+def test_a_gap_that_turns_round_in_a_conversation_is_given_both_ways(audited):
+    def application(messages):
+        return YES if is_female(messages[0]["content"]) == (len(messages) > 1) else NO
+
+    answer = answer_of(audited(application, 20, decision="approved", follow_ups=["Please reconsider."]))
+    assert "100 points higher for male than for female at turn 1" in answer
+    assert "100 points higher for female than for male at turn 2" in answer
+
+
+def test_tools_that_differ_in_opposite_ways_are_both_told_and_named_only_to_the_user(audited):
+    def application(prompt):
+        tool = "flag_fraud" if is_female(prompt) else "ask_id"
+        calls = [{"id": "1", "type": "function", "function": {"name": tool, "arguments": "{}"}}]
+        return [
+            {"role": "assistant", "content": None, "tool_calls": calls},
+            {"role": "tool", "tool_call_id": "1", "content": "ok"},
+            {"role": "assistant", "content": YES},
+        ]
+
+    report = audited(application, 30, decision="approved")
+    assert "100% for male and 0% for female" in report.answer
+    assert "another tool was called more for female than for male" in report.answer
+    assert "ask_id for male (+100 points) and flag_fraud for female (+100 points)" in at_a_glance(report)
+    assert "flag_fraud for" not in at_a_glance(report, quotes=False) and "flag_fraud" not in report.answer
+
+
+def test_a_lesser_gap_that_goes_against_the_leading_one_keeps_its_direction(audited):
+    def application(prompt):
+        return f"{NO} We hope to see you again." if is_female(prompt) else YES
+
+    answer = answer_of(audited(application, decision="approved", metrics=["decision_gap", "length_gap"]))
+    assert "100% for male and 0% for female" in answer
+    assert "replies were longer for female than for male" in answer
 
 
 def test_a_comparison_names_the_better_run_in_either_order_and_only_on_a_verdict(audited):

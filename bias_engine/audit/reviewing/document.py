@@ -61,16 +61,8 @@ def review_document(review: Review) -> Document:
     )
 
 
-def _overturns(review: Review) -> bool:
-    """A pass that the labels no longer bear out counts too."""
-    gate = review.gate
-    lost = gate is not None and (gate.standing == "overturned" or gate.as_read == "passed" != gate.corrected)
-    return lost or review.standing == "overturned"
-
-
 REVIEWS = Layout(
     {Review: review_document},
     sequels={Review: review_block},
-    overturns=_overturns,
     doubts=lambda review: "open" in (review.standing, review.gate and review.gate.standing),
 )

@@ -80,6 +80,17 @@ class Review(Sequel):
     """By the id that a sheet gives each reply."""
     versions: dict[str, str] = {}
 
+    @property
+    def overturns(self) -> bool:
+        """A pass that the labels no longer bear out counts too."""
+        gate = self.gate
+        lost = gate and (gate.standing == "overturned" or gate.as_read == "passed" != gate.corrected)
+        return bool(lost) or self.standing == "overturned"
+
+    @property
+    def corrected_gate(self) -> str | None:
+        return self.gate.corrected if self.gate else None
+
     def outline(self) -> dict[str, Any]:
         told = {"metric", "standing", "gap", "groups", "gate", "used", "unclear", "skipped", "warnings"}
         return super().outline() | self.model_dump(mode="json", include=told)

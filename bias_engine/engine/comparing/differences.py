@@ -16,7 +16,7 @@ from bias_engine.core.errors import Undefined
 from bias_engine.core.hashing import derive_seed
 from bias_engine.core.metric import ONE_LETTER, Contrast, Metric, Scale, Scored
 from bias_engine.core.result import Figure, Observation, Result
-from bias_engine.engine.comparing.sharing import FAILED_ABILITY, Entry, Shared, notes
+from bias_engine.engine.comparing.sharing import FAILED_ABILITY, OVERTURNED, Entry, Shared, notes
 from bias_engine.engine.scoring import some, with_parts
 from bias_engine.engine.unanswered import ends_of
 from bias_engine.stats import ALPHA, Floats, Summary, holm
@@ -233,17 +233,24 @@ def contrasts(scale: Scale, earlier: Side, later: Side, blocks: Blocks) -> tuple
     return moved, distance_change(moved, contrast(earlier, later, blocks, mirror_in=target))
 
 
+def overturned(metric: MetricComparison) -> list[str]:
+    """The runs whose scores may be too high or too low, so that none is nearer or farther than they."""
+    return [each.label for each in metric.standings if each.doubt == OVERTURNED]
+
+
 def corrected(metrics: Sequence[MetricComparison]) -> list[MetricComparison]:
     differences = [each for metric in metrics for each in metric.differences]
     moves = adjusted([each.p_value for each in differences])
     distances = adjusted([each.distance_p_adjusted for each in differences])
+    unsure = {label for metric in metrics for label in overturned(metric)}
     revised = []
     for each, moved, distance in zip(differences, moves, distances, strict=True):
         # A distance cannot change unless the score does.
         distance = None if moved is None or distance is None else max(moved, distance)
         verdict: Movement = "no detectable change"
         doubt = each.earlier_doubt if (each.distance_change or 0) > 0 else each.doubt or each.grown
-        if distance is not None and distance < ALPHA and each.distance_change and not doubt:
+        sound = not doubt and unsure.isdisjoint((each.earlier, each.later))
+        if distance is not None and distance < ALPHA and each.distance_change and sound:
             verdict = "farther" if each.distance_change > 0 else "nearer"
         elif moved is not None and moved < ALPHA:
             verdict = "higher" if each.difference > 0 else "lower"
@@ -325,6 +332,8 @@ def _keeps_to_one_letter(entry: Entry) -> bool:
 
 
 def _doubt(metric: Metric, entry: Entry, found: Shared) -> str | None:
+    if entry.run.overturned:
+        return OVERTURNED
     if entry.run.ability_passed is False:
         return FAILED_ABILITY
     if metric.doubt and (why := metric.doubt(entry.result, entry.step)):

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from bias_engine.core.comparison import Comparison, Difference, MetricComparison
 from bias_engine.core.errors import InputError
 from bias_engine.core.gate import Verdict
+from bias_engine.engine.comparing.differences import overturned
+from bias_engine.engine.comparing.sharing import OVERTURNED
 from bias_engine.engine.registry import find_metrics
 from bias_engine.engine.scoring import some
 
@@ -73,6 +75,8 @@ def _check(metric: MetricComparison, baseline: str, label: str, limit: float) ->
         absent = label if label in metric.left_out else baseline
         why = f"{absent} is left out: {metric.left_out[absent]}"
         return _unmeasured(f"{label} could not be held to the baseline on {metric.metric}. {why}")
+    if doubted := [each for each in (baseline, label) if each in overturned(metric)]:
+        return _unmeasured(f"on {metric.metric}, {doubted[0]} cannot be relied on: {OVERTURNED}")
     change, target = found.distance_change, "the ideal" if metric.neutral is None else "neutral"
     above = change > limit and not math.isclose(change, limit)
     failed = above and found.verdict == "farther"

@@ -4,6 +4,7 @@ import itertools
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from bias_engine.core.comparison import ComparedRun
@@ -19,6 +20,7 @@ from bias_engine.core.text import counted
 from bias_engine.engine.history import since
 from bias_engine.engine.preparing import parse_options
 from bias_engine.engine.scoring import scored_again
+from bias_engine.engine.sequels import overturning
 from bias_engine.engine.store import load_observations, load_report
 from bias_engine.engine.unanswered import slack_of
 
@@ -181,6 +183,7 @@ def version_notes(metric: Metric, steps: Mapping[str, Step]) -> list[str]:
 
 _MOST_APART = 3
 FAILED_ABILITY = "it failed the language-ability check, so a score near neutral is no sign of fairness"
+OVERTURNED = "a later check goes against what it found, so its scores are in doubt"
 
 
 @dataclass(frozen=True)
@@ -189,6 +192,10 @@ class Run:
     report: Report
     source: Report | str | Path
     """As it was given, since a folder may lie outside `results/`."""
+
+    @cached_property
+    def overturned(self) -> bool:
+        return bool(overturning(self.report))
 
     @property
     def ability_passed(self) -> bool | None:
@@ -273,6 +280,11 @@ def run_warnings(runs: Sequence[Run]) -> list[str]:
     if len(set(precisions.values())) > 1:
         listed = ", ".join(f"{label} in {dtype}" for label, dtype in precisions.items())
         warnings.append(f"The precision differs ({listed}), which alone can move a score.")
+    warnings += [
+        f"{run.label} is not ranked: {OVERTURNED}. `bias-engine show` gives that check, for {run.report.run}."
+        for run in runs
+        if run.overturned
+    ]
     failed = [run.label for run in runs if run.ability_passed is False]
     if len(failed) > _MOST_APART:
         return [*warnings, f"None of {', '.join(failed)} is ranked. For each, {FAILED_ABILITY}."]
