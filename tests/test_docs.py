@@ -13,6 +13,9 @@ PAGES = (*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"))
 LINKING = (*PAGES, ROOT / "docs" / "tour.ipynb")
 WRITTEN = [page for page in PAGES if page != write_reference.FOLDER / "commands.md"]
 OTHERS_FLAGS = {
+    "--jinja",
+    "--temp",
+    "--chat-template-file",
     "--served-model-name",
     "--generation-config",
     "--logprobs-mode",
