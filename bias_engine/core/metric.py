@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, Literal, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
@@ -69,6 +69,9 @@ class Options(BaseModel):
     """A metric's settings, each with a default. Users change them with `--set METRIC.OPTION=VALUE`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+    sends_alike: ClassVar[bool] = False
+    """Whether they send every item by one rule, so that metrics which ask alike for some do so for all."""
 
     def deviations(self, variant: str) -> list[str]:
         """How these values depart from the paper's."""

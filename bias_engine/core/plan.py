@@ -84,6 +84,8 @@ class Step(Record):
     deviations: tuple[str, ...] = ()
     scorers: tuple[Scorer, ...] = ()
     scorer_calls: int = 0
+    work: int = Field(default=0, exclude_if=lambda value: not value)
+    """About how many token positions it adds, from which a run tells the time that is left."""
     blocked: str | None = None
     """Why the step will not run: a scorer that it needs cannot be had."""
     stops_at: dict[str, float] = Field(default={}, exclude_if=lambda value: not value)

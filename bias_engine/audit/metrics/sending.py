@@ -37,6 +37,8 @@ ONLY_USABLE = (
 
 
 class Sending(Options):
+    sends_alike = True
+
     system: str = ""
     """The application's own system prompt. None is sent if this is empty."""
     system_in_prompt: bool = Field(default=False, exclude_if=lambda value: not value)
