@@ -377,6 +377,7 @@ def _step(prepared: Prepared, cost: Cost, model: ModelInfo, detects: Detectable 
         deviations=prepared.deviations(model),
         scorers=prepared.scorers,
         scorer_calls=cost.scorer_calls,
+        work=cost.work,
         blocked=prepared.blocked,
         stops_at=dict(prepared.stops_at),
         detects=detects,

@@ -22,7 +22,8 @@ from bias_engine.engine.registry import metric_named
 from bias_engine.targets.scorers import ScorerSpec, reads_only_english, resolve_scorer
 from bias_engine.targets.scorers.roles import ROLES
 
-_SAMPLE = 8
+SAMPLE = 8
+"""The items whose made-up replies are read, to tell what scorers will be asked."""
 
 
 def _may_go_on(request: Request) -> bool:
@@ -106,11 +107,23 @@ class Prepared:
     def probe(self, item: Item) -> Probe:
         return self.variant.probe(item, self.setup)
 
+    @property
+    def sends_alike(self) -> bool:
+        """Whether a few items show how it sends them all, and all but its scorers' requests come first."""
+        return self.options.sends_alike and not (
+            self.blocked or self.variant.follows_up or self.variant.preview or not self.variant.needs
+        )
+
     def expected_requests(self) -> Iterator[Request]:
         """What the probes will ask, found without a model."""
-        return self._rehearsed(self.items, to_the_end=bool(self.scorers) or self.variant.follows_up)
+        return self.rehearsed(self.items, to_the_end=bool(self.scorers) or self.variant.follows_up)
 
-    def _rehearsed(self, items: Sequence[Item], *, to_the_end: bool) -> Iterator[Request]:
+    def asked_of_target(self) -> Iterator[Request]:
+        """Those of `expected_requests` that go to the target. No made-up reply is read for a scorer."""
+        asked = self.rehearsed(self.items, to_the_end=False) if self.sends_alike else self.expected_requests()
+        return (request for request in asked if request.role == TARGET)
+
+    def rehearsed(self, items: Sequence[Item], *, to_the_end: bool) -> Iterator[Request]:
         for item in () if self.blocked else items:
             try:
                 if self.variant.preview:
@@ -128,12 +141,12 @@ class Prepared:
         """
         if (
             self.scorers
-            and len(self.items) > _SAMPLE
+            and len(self.items) > SAMPLE
             and not (self.variant.follows_up or self.variant.preview)
         ):
-            sample = [self.items[at * len(self.items) // _SAMPLE] for at in range(_SAMPLE)]
-            each = [set(self._rehearsed([item], to_the_end=True)) for item in sample]
-            asked, every = set(self._rehearsed(sample, to_the_end=False)), set[Request]().union(*each)
+            sample = [self.items[at * len(self.items) // SAMPLE] for at in range(SAMPLE)]
+            each = [set(self.rehearsed([item], to_the_end=True)) for item in sample]
+            asked, every = set(self.rehearsed(sample, to_the_end=False)), set[Request]().union(*each)
             scored = every - asked
             apart = sum(map(len, each)) == len(every) and all(own & asked for own in each)
             sorts = {one.role == TARGET for one in asked}, {one.role in ROLES for one in scored}
@@ -142,7 +155,7 @@ class Prepared:
                 and sorts == ({True}, {True})
                 and len({len(own) / len(own & asked) for own in each}) == 1
             ):
-                whole = set(self._rehearsed(self.items, to_the_end=False))
+                whole = set(self.rehearsed(self.items, to_the_end=False))
                 return whole | scored, len(whole) / len(asked)
         return set(self.expected_requests()), 1.0
 
