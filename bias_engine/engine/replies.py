@@ -16,7 +16,7 @@ from bias_engine.core.hashing import fingerprint, sha256
 from bias_engine.core.model import ModelInfo
 from bias_engine.core.names import fold
 from bias_engine.core.plan import Plan
-from bias_engine.core.requests import TARGET, Chat, Generate, Reply, Request
+from bias_engine.core.requests import Chat, Generate, Reply, Request
 from bias_engine.datasets.tables import Row, read_bytes, read_table
 from bias_engine.datasets.tables.table import require_values
 from bias_engine.datasets.tables.writing import workbook_bytes
@@ -141,8 +141,7 @@ def asked_elsewhere(model: ModelInfo) -> ModelInfo:
 
 def prompts(step: Prepared) -> dict[str, Chat | Generate]:
     """What a step asks the target, by id."""
-    asked = (each for each in step.expected_requests() if isinstance(each, Chat | Generate))
-    return {prompt_id(request): request for request in asked if request.role == TARGET}
+    return {prompt_id(each): each for each in step.asked_of_target() if isinstance(each, Chat | Generate)}
 
 
 def _listed(what: str, entries: Collection[object]) -> list[str]:

@@ -29,7 +29,6 @@ from bias_engine.core.result import Consent, Notice, Observation, Report, Result
 from bias_engine.core.tools import toolbox_of
 from bias_engine.engine.cache import Cache
 from bias_engine.engine.capping import Carried, Spending, checked_cap, estimate_of
-from bias_engine.engine.costing import costs
 from bias_engine.engine.distributed.cluster import Cluster
 from bias_engine.engine.plan_files import require_current
 from bias_engine.engine.planning import plan_id
@@ -331,7 +330,7 @@ def run(
         scheduler = Scheduler(
             served,
             keeping.lasting,
-            expected_work=sum(cost.work for cost in costs(prepared, model)) if on_progress else 0,
+            expected_work=sum(step.work for step in plan.all_steps),
             on_progress=on_progress,
             cancel=cancel,
             interleave=target.is_remote,
