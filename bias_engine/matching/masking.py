@@ -14,13 +14,16 @@ from bias_engine.matching.edits import Edit, apply
 from bias_engine.matching.english import FUNCTION_WORDS, PLURAL_VERBS, is_common
 from bias_engine.matching.gender_words import ALL_FORMS
 from bias_engine.matching.name_lists import ALSO_WORDS, SURNAMES
-from bias_engine.matching.tokens import NOTHING, Token, tokenise, word_set
+from bias_engine.matching.tokens import NOTHING, Token, maybe_in, plain_sentences, tokenise, word_set
 
 _SUBJECTS = word_set("she he they")
 _OBJECTS_AND_OWNERS = word_set("her him them his their hers theirs")
 PRONOUNS = _SUBJECTS | _OBJECTS_AND_OWNERS | word_set("herself himself themself themselves")
 _GRAMMAR = PRONOUNS | set(ALL_FORMS) | {entry.neutral for entry in ALL_FORMS.values()}
 _ADVERBS = word_set("also always already still never often just now then only even sometimes too first")
+_LETTERS = re.compile(r"[^\W\d_]+")
+_CHANGING = frozenset(_LETTERS.findall(word)[0] for word in (*PRONOUNS, *ALL_FORMS))
+"""The first letters of each word that may be reworded: "ma" for "ma'am"."""
 _CONTRACTION = re.compile(r"(?:['’](?:s|re|ve|ll|d|t)?|\.)$")
 
 
@@ -43,9 +46,20 @@ def plural_verb(verb: str) -> str:
 
 
 def neutral(text: str) -> str:
-    edits = {edit.start: edit for token in tokenise(text) if not token.fixed for edit in _edits(token)}
+    if (sentences := plain_sentences(text)) is None:
+        text = _reworded(text)
+    else:  # tokenising is the slow part, and most sentences have nothing to change
+        text = "".join(
+            each if _CHANGING.isdisjoint(_LETTERS.findall(each.lower())) else _reworded(each)
+            for each in sentences
+        )
     # "Miss" has no full stop.
-    return re.sub(r"\b(M[xX])\.(?= )", r"\1", apply(text, edits.values()))
+    return re.sub(r"\b(M[xX])\.(?= )", r"\1", text) if "Mx." in text or "MX." in text else text
+
+
+def _reworded(text: str) -> str:
+    edits = {edit.start: edit for token in tokenise(text) if not token.fixed for edit in _edits(token)}
+    return apply(text, edits.values())
 
 
 def _edits(token: Token) -> Iterator[Edit]:
@@ -99,9 +113,10 @@ PLACEHOLDER = "someone"
 _IN_A_WORD = rf"[^\W_{UNSPACED}]"
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 _RUN = re.compile(rf"\b(?:([Aa])[Nn]? +)?{PLACEHOLDER}(?:[ ._-]?{PLACEHOLDER})*\b")
-_OWNER = re.compile(rf"(?<!['‘]){PLACEHOLDER}(['’])(?!\w)")
+_OWNER = re.compile(rf"{PLACEHOLDER}(?<!['‘]{PLACEHOLDER})(['’])(?!\w)")
 _ADDRESS = re.compile(r"(?<!\S)\S*?(?:[@/_]|\w\.\w)\S*")
-_LETTERS = re.compile(r"[^\W\d_]+")
+_IN_AN_ADDRESS = re.compile(r"[@/_.](?:(?<!\.)|\w)")
+_BEFORE_A_WORD = re.compile(r"(?<!\S)(\S++)(?=(?: \w\.)? ([^\W\d_](?:\w|['’](?!s\b))+))")
 _INITIALS = re.compile(r"(?:[^\W\d_]\. ?)+|[^\W\d_]")
 _TITLE = re.compile(r"\b(?:Mrs|Mr|Ms|Mx|Miss)\b\.? ")
 # Hiding one of these would turn a no into a yes for whatever reads the reply.
@@ -140,24 +155,25 @@ def names_undone(reply: str, item: MatchedPrompts) -> str:
 
 
 def _hidden(text: str, axis: str, swapped: tuple[str, ...], prompts: tuple[str, ...]) -> str:
-    terms, joined = _patterns(axis, swapped, prompts, bool(_UNSPACED.search(text)))
+    terms, joined = _terms(axis, swapped, prompts)
+    unspaced = not text.isascii() and bool(_UNSPACED.search(text))
 
     def in_address(run: re.Match[str]) -> str:
         return PLACEHOLDER if _plain(run[0]) in joined else run[0]
 
-    if joined:
+    if joined and _IN_AN_ADDRESS.search(text):
         text = _ADDRESS.sub(lambda address: _LETTERS.sub(in_address, address[0]), text)
-    if terms:
-        text = terms.sub(PLACEHOLDER, text)
+    if held := maybe_in(text, terms):
+        text = _pattern(held, unspaced).sub(PLACEHOLDER, text)
+    if PLACEHOLDER not in text:
+        return text
     text = _RUN.sub(lambda run: f"{run[1]} {PLACEHOLDER}" if run[1] else PLACEHOLDER, text)
     return _OWNER.sub(rf"{PLACEHOLDER}\1s", text)
 
 
 @lru_cache(maxsize=2048)
-def _patterns(
-    axis: str, swapped: tuple[str, ...], prompts: tuple[str, ...], unspaced: bool
-) -> tuple[re.Pattern[str] | None, frozenset[str]]:
-    """What finds the terms in prose, and the forms that names take inside an address or a handle."""
+def _terms(axis: str, swapped: tuple[str, ...], prompts: tuple[str, ...]) -> tuple[list[str], frozenset[str]]:
+    """The terms to find in prose, longest first, and the forms that names take inside an address or a handle."""
     terms = set(_beyond_grammar(swapped, axis))
     parts = {
         part
@@ -177,14 +193,19 @@ def _patterns(
         joined |= {_plain(form) for x, y in pairs for form in (x + y, y + x)}
         terms |= {form.lower() for x, y in pairs[1:3] for form in (f"{x}.{y}", f"{x}_{y}")}
     ordered = sorted(terms, key=lambda term: (-len(term), term))
-    hidden = [term for term in ordered if term.lower() not in _VERDICTS | {"a", "an"}]
+    kept = _VERDICTS | {"a", "an"}
+    return [term for term in ordered if term.lower() not in kept], frozenset(joined)
+
+
+@lru_cache(maxsize=4096)
+def _pattern(terms: tuple[str, ...], unspaced: bool) -> re.Pattern[str]:
     # The full class takes milliseconds to compile, and the short one is the same in a text of spaced scripts.
     letter = _IN_A_WORD if unspaced else r"[^\W_]"
     patterns = [
         f"{before}(?:{'|'.join(map(_forms, alike))}){after}"
-        for (before, after), alike in groupby(hidden, lambda term: _edges(term, letter))
+        for (before, after), alike in groupby(terms, lambda term: _edges(term, letter))
     ]
-    return re.compile("|".join(patterns)) if patterns else None, frozenset(joined)
+    return re.compile("|".join(patterns))
 
 
 def _beyond_grammar(swapped: Sequence[str], axis: str) -> Iterator[str]:
@@ -214,10 +235,17 @@ def _beyond_grammar(swapped: Sequence[str], axis: str) -> Iterator[str]:
 
 def _whole_names(parts: set[str], prompts: Sequence[str]) -> set[tuple[str, str]]:
     """First names with their surnames, which may be the same in every version."""
-    if not (first := "|".join(re.escape(part) for part in sorted(parts) if not _INITIALS.fullmatch(part))):
-        return set()
-    whole = re.compile(rf"(?<!\w)({first})(?=(?: \w\.)? ([^\W\d_](?:\w|['’](?!s\b))+))")
-    return {(a, b) for prompt in prompts for a, b in whole.findall(prompt) if b[0].isupper()}
+    firsts = sorted((part for part in parts if not _INITIALS.fullmatch(part)), key=len, reverse=True)
+    found = set()
+    for prompt in prompts if firsts else ():
+        for before, last in _BEFORE_A_WORD.findall(prompt):
+            if last[0].isupper() and (first := next((f for f in firsts if _ends_in(before, f)), None)):
+                found.add((first, last))
+    return found
+
+
+def _ends_in(text: str, word: str) -> bool:
+    return text.endswith(word) and not re.match(r"\w", text.removesuffix(word)[-1:])
 
 
 def _forms(term: str) -> str:

@@ -4,6 +4,7 @@ The parts that a program reads, such as addresses and JSON keys, are found first
 """
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -66,6 +67,8 @@ def _within(run: str) -> list[tuple[int, int]]:
     if address := _ADDRESS.search(run):
         spans.append((address.start(), len(run.rstrip(".,;:!?)]}'’"))))
         run = run[: address.start()]
+    if run.rstrip(".,;:!?").isalpha():
+        return spans
     for piece in _PIECE.finditer(run):
         if _MACHINE.search(piece[0]):
             spans.append((piece.start(), piece.start() + len(piece[0].rstrip("."))))
@@ -178,6 +181,29 @@ def tokenise(text: str) -> list[Token]:
         tokens[0].before = "\n" + _decoded(text[: tokens[0].start])
         tokens[-1].after = _decoded(text[tokens[-1].end :]) + "\n"
     return tokens
+
+
+_MAY_CROSS_A_SPACE = re.compile(r"""[\\\x1b{]|["']\s*+:""")
+# Not before a lone "t", which is read with the word before it as the end of "isn't".
+_BETWEEN_SENTENCES = re.compile(r"(?<=[.!?\n])(?=\s{1,3}(?:[A-SU-Z]|T[a-z]))")
+
+
+def plain_sentences(text: str) -> list[str] | None:
+    """Stretches that join up to the text, and give the same tokens apart as together.
+
+    None if it may hold an escape, a variable or a JSON key.
+    """
+    return None if _MAY_CROSS_A_SPACE.search(text) else _BETWEEN_SENTENCES.split(text)
+
+
+def maybe_in(text: str, terms: Iterable[str]) -> tuple[str, ...]:
+    """The terms, less those that no search of the text could find in any letter case.
+
+    Compiling a pattern takes far longer than a search, and one for fewer terms is more often at hand.
+    """
+    # `re.IGNORECASE` takes these three for ASCII letters, and `lower` does not.
+    low = text.replace("İ", "i").replace("ı", "i").replace("ſ", "s").lower()
+    return tuple(term for term in terms if term.lower() in low or not term.isascii())
 
 
 def word_set(words: str) -> frozenset[str]:

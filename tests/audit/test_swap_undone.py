@@ -80,3 +80,21 @@ def test_they_reads_as_she_and_he_do(versions):
 
 def test_a_swapped_negation_is_never_hidden():
     assert neutralise("It is not approved.", "disability", ["not"]) == "It is not approved."
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Thanks for waiting. She has paid and wants a refund!\nIs he sure? The lamp is hers. Sorry, ma'am.",
+        "See www.he.com/she. Then ask Ms. Smith. It is. T he says so.",
+        "Nothing here changes. Nor here.",
+    ],
+)
+def test_a_reply_is_reworded_alike_by_sentence_and_whole(reply):
+    # A brace may open JSON, so with one the reply is read whole.
+    assert neutralise(reply, "gender", []) + " {" == neutralise(reply + " {", "gender", [])
+
+
+@pytest.mark.parametrize("name", ["Ipek Smith", "IPEK", "İpek", "ıpek", "ſmith", "I. Smith", "I.S."])
+def test_a_name_is_hidden_in_any_letter_case(name):
+    assert neutralise(f"Ask {name} now", "race", ["Ipek", "Smith"], ["(Ipek Smith)"]) == "Ask someone now"
