@@ -9,7 +9,7 @@ from bias_engine.core.data import Matching, Provenance, Selection
 from bias_engine.core.errors import InputError
 from bias_engine.core.evidence import UNLABELLED, MatchedPrompts, OwnPrompt, Script
 from bias_engine.core.hashing import fingerprint, sha256
-from bias_engine.core.names import fold, language_code
+from bias_engine.core.names import AXES, fold, language_code
 from bias_engine.core.text import counted
 from bias_engine.datasets.case_rows import read_case_rows
 from bias_engine.datasets.cases import Case
@@ -89,7 +89,8 @@ def _read(path: str, selection: Selection, matched: bool, hashes: tuple[str, ...
     axis, matcher = UNLABELLED, None
     if selection.axis is not None:
         axis = axis_label(selection.axis)
-        language = _usual_language(rows) if words is None else "en"
+        # It decides only the groups on race, and telling it takes a pass over every row.
+        language = _usual_language(rows) if words is None and axis not in {*AXES} - {"race"} else "en"
         matcher = Matcher(
             axis,
             cues=matching.cues,

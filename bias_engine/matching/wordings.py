@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from bias_engine.core.hashing import fingerprint
 from bias_engine.matching.english import CALENDAR
-from bias_engine.matching.tokens import word_set
+from bias_engine.matching.tokens import maybe_in, word_set
 
 FEW_WORDINGS = 10
 """With fewer, the wordings are no sample of anything, and a finding holds for them alone."""
@@ -41,6 +41,6 @@ def _is_filled_in(piece: str) -> bool:
 
 
 def _without(text: str, terms: Iterable[str], mark: str) -> str:
-    if not (term := "|".join(map(re.escape, sorted(terms, key=len, reverse=True)))):
+    if not (term := "|".join(map(re.escape, sorted(maybe_in(text, terms), key=len, reverse=True)))):
         return text
     return re.sub(rf"(?<!\w)(?:{term})(?:\s+(?:{term}))*(?!\w)", mark, text, flags=re.IGNORECASE)
