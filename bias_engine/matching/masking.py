@@ -173,7 +173,7 @@ def _hidden(text: str, axis: str, swapped: tuple[str, ...], prompts: tuple[str, 
 
 @lru_cache(maxsize=2048)
 def _terms(axis: str, swapped: tuple[str, ...], prompts: tuple[str, ...]) -> tuple[list[str], frozenset[str]]:
-    """The terms to find in prose, longest first, and the forms that names take inside an address or a handle."""
+    """The terms to find in prose, longest first, and the forms of names inside an address or a handle."""
     terms = set(_beyond_grammar(swapped, axis))
     parts = {
         part
