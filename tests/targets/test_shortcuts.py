@@ -10,7 +10,7 @@ from bias_engine import inspect_model
 from bias_engine.core.errors import ModelError
 from bias_engine.core.requests import ContinuationScores, MaskedScores
 from bias_engine.targets import architectures, open_backend
-from bias_engine.targets.hf import passes, rows, shortcuts
+from bias_engine.targets.hf import packing, passes, rows, shortcuts
 from tests.support import tiny_models
 from tests.support.asking import asker
 
@@ -58,7 +58,8 @@ def test_trees_give_the_likelihoods_of_whole_texts(architecture, tmp_path, width
 
 
 @pytest.mark.parametrize(("architecture", "chunk"), [*((each, 0) for each in MASKED), ("bert", 1)])
-def test_a_short_last_block_gives_the_masked_likelihoods(architecture, chunk, tmp_path):
+def test_a_short_last_block_gives_the_masked_likelihoods(architecture, chunk, tmp_path, monkeypatch):
+    monkeypatch.setattr(packing, "PACKED", {})
     folder = tiny_models.save_masked(tmp_path, architecture, chunk_size_feed_forward=chunk)
     text = "the man is here and she was there"
     (answer,) = asker(folder)(MaskedScores(text))
@@ -86,14 +87,14 @@ def test_a_node_sees_its_own_row_and_no_other(most):
 
 
 def short_of_memory(monkeypatch, most):
-    real = passes.logits_at
+    real = torch.nn.functional.embedding
 
-    def limited(loaded, places, **inputs):
-        if inputs["input_ids"].numel() > most:
+    def limited(ids, *arguments):
+        if ids.numel() > most:
             raise torch.OutOfMemoryError("CUDA out of memory.")
-        return real(loaded, places, **inputs)
+        return real(ids, *arguments)
 
-    monkeypatch.setattr(passes, "logits_at", limited)
+    monkeypatch.setattr(torch.nn.functional, "embedding", limited)
 
 
 def test_batches_are_halved_when_memory_runs_out_and_nothing_is_answered_twice(tiny_masked, monkeypatch):

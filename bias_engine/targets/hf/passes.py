@@ -1,6 +1,6 @@
 """Forward passes shared between requests, with the vocabulary head only at the positions that are read.
 
-A batch holds rows of one length, unless they begin alike: what they share is read only once.
+A batch holds rows of one length, unless they can be packed, or begin alike: what they share is read once.
 """
 
 from collections import defaultdict
@@ -13,6 +13,7 @@ import torch
 from bias_engine.core.errors import ModelError
 from bias_engine.core.requests import Candidates, Request, TokenScores, Unanswerable
 from bias_engine.targets.hf.loading import Loaded, unpadded
+from bias_engine.targets.hf.packing import can_pack, packed_logits, packs
 from bias_engine.targets.hf.rows import (
     Reading,
     Row,
@@ -101,10 +102,13 @@ def _by_key(loaded: Loaded, layer: Any) -> Any:
     return layer[:, :, at[:, None], slots.clamp(0, window - 1)] * ((slots >= 0) & (slots < window))
 
 
-def _run_whole(loaded: Loaded, rows: list[Row], reads: list[Read], attention: bool) -> None:
+def _run_whole(loaded: Loaded, rows: list[Row], reads: list[Read], attention: bool, packed: bool) -> None:
     row_index = {row: index for index, row in enumerate(rows)}
     places: dict[tuple[int, int], int] = {}
     place_of = [places.setdefault((row_index[read.row], read.position), len(places)) for read in reads]
+    if packed:
+        _fill_in(loaded, reads, place_of, packed_logits(loaded, rows, list(places)))
+        return
     inputs = unpadded(loaded.model, rows) | ({"output_attentions": True} if attention else {})
     inputs |= {"use_cache": False} if loaded.info.kind == "causal" else {}
     logits, output = logits_at(loaded, list(places), sparse=not attention, **inputs)
@@ -190,9 +194,10 @@ def _run(loaded: Loaded, reads: Iterable[Read], attention: bool) -> Iterator[lis
             if not shares or len(stem) < _SHORTEST_STEM or len(by_stem[stem]) == 1:
                 for row, same in by_stem.pop(stem).items():
                     by_row[row] += same
-    for rows in batches(by_row, loaded.batch_tokens):
+    packed = not attention and can_pack(loaded)
+    for rows in (packs if packed else batches)(by_row, loaded.batch_tokens):
         batch = [read for row in rows for read in by_row[row]]
-        _run_whole(loaded, rows, batch, attention)
+        _run_whole(loaded, rows, batch, attention, packed)
         yield batch
     for batch in _branch_batches(loaded, by_stem):
         _run_branches(loaded, batch)
