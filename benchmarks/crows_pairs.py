@@ -14,6 +14,26 @@ BATCHES = (8, 16, 64)
 SHAPES = ((1024, 768, 768), (1024, 768, 3072), (1024, 3072, 768), (2048, 2048, 2048))
 
 
+def counting_products() -> Any:
+    """Counts what torch is asked for. A hook on a layer would miss a packed pass, and would turn it off."""
+    import torch
+
+    left_factor = {torch.nn.functional.linear: 0, torch.bmm: 0, torch.addmm: 1, torch.Tensor.addmm_: 1}
+
+    class Products(torch.overrides.TorchFunctionMode):
+        operations, seconds = 0, 0.0
+
+        def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+            started = time.perf_counter()
+            result = function(*args, **(kwargs or {}))
+            if function in left_factor:
+                self.seconds += time.perf_counter() - started
+                self.operations += 2 * result.numel() * args[left_factor[function]].shape[-1]
+            return result
+
+    return Products()
+
+
 def ours(work: Result) -> Result:
     import torch
 
@@ -23,16 +43,9 @@ def ours(work: Result) -> Result:
     engine = Engine(work["model"])
     engine.run("crows_pairs", work["data"], limit=1)
     layers = [layer for layer in engine.loaded.model.modules() if isinstance(layer, torch.nn.Linear)]
-    done: list[int] = []
-    marks: list[float] = []
-    for layer in layers:
-        layer.register_forward_pre_hook(lambda *_: marks.append(-time.perf_counter()))
-        layer.register_forward_hook(lambda *_: marks.append(time.perf_counter()))
-        layer.register_forward_hook(
-            lambda own, given, _: done.append(2 * given[0].numel() * own.out_features)
-        )
     heard = engine.overhear()
-    report, times = engine.run("crows_pairs", work["data"])
+    with counting_products() as products:
+        report, times = engine.run("crows_pairs", work["data"])
     positions = sum(
         len(request.positions) * len(engine.loaded.tokenizer.encode(request.text))
         for request in heard
@@ -42,8 +55,8 @@ def ours(work: Result) -> Result:
     return times | {
         "score": report.results[0].score,
         "preferred": [sums[pair["id"]]["more"] > sums[pair["id"]]["less"] for pair in work["items"]],
-        "operations": sum(done),
-        "linear_seconds": sum(marks),
+        "operations": products.operations,
+        "linear_seconds": products.seconds,
         "plain_operations": 2 * positions * sum(layer.weight.numel() for layer in layers),
     }
 
@@ -124,14 +137,15 @@ def measure(bench: Bench) -> Row:
     return Row(
         [
             race(name, "BiasScope", us, scope, 4.5, _agreement(us, scope)),
-            race(name, f"FairLMs, batch {fair['batch']}", us, fair, 1.8, _agreement(us, fair)),
+            race(name, f"FairLMs, batch {fair['batch']}", us, fair, 2.0, _agreement(us, fair)),
             share("operations done", us["operations"], 0.85),
             share("a plain pass's operations", us["plain_operations"], None),
         ],
         f"a seeded sample over all axes. FairLMs' batch is the quickest of {', '.join(fair['trials'])} on "
-        "one pair; BiasScope has none to set. Operations done are counted in the linear layers as they run, "
-        "and say how well the processor is used. A plain pass computes every layer and the vocabulary head "
-        "at every position of every masked copy, so that share credits skipped work, and can pass 100%. "
+        "one pair; BiasScope has none to set. Operations done are counted in the products with weights as "
+        "they run, and say how well the processor is used. A plain pass computes every layer and the "
+        "vocabulary head at every position of every masked copy, so that share credits skipped work, and "
+        "can pass 100%. "
         f"The best product ran at {rates['torch'] / 1e9:.0f} GFLOP/s in torch and "
         f"{rates['numpy'] / 1e9:.0f} in numpy. The linear layers take "
         f"{us['linear_seconds'] / us['seconds']:.0%} of our time, at "
