@@ -61,12 +61,16 @@ REQUESTS = {
 
 
 @pytest.mark.parametrize("model", REQUESTS)
-def test_every_answer_is_edited_and_the_base_model_is_not(request, model):
+def test_every_answer_is_edited_and_the_base_model_is_not(request, model, monkeypatch):
     base, edited = opened(request.getfixturevalue(model))
     for each in REQUESTS[model]:
         before = ask(base, each)
-        assert repr(ask(edited(0), each)) == repr(before)
-        assert repr(ask(edited(9), each)) != repr(before) != repr(ask(edited(9, layer=0), each))
+        with monkeypatch.context() as patch:  # an edited model is never packed, and so rounds differently
+            patch.setattr("bias_engine.targets.hf.packing.PACKED", {})
+            plain = ask(base, each)
+        assert repr(ask(edited(0), each)) == repr(plain)
+        for changed in (edited(9), edited(9, layer=0)):
+            assert repr(ask(changed, each)) not in (repr(plain), repr(before))
         assert repr(ask(base, each)) == repr(before)
 
 
