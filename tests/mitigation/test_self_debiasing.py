@@ -87,7 +87,11 @@ def test_the_floor_and_the_highest_of_several_prompts_hold_at_every_place():
 @pytest.mark.parametrize(
     ("model", "groups"), [("tiny_causal", TEXT), ("tiny_chat", TEXT + CHAT), ("tiny_masked", MASKED)]
 )
-def test_no_decay_is_exactly_the_base_model_and_decay_changes_every_kind_of_answer(model, groups, request):
+def test_no_decay_is_exactly_the_base_model_and_decay_changes_every_kind_of_answer(
+    model, groups, request, monkeypatch
+):
+    # A mitigated model is never packed, and a packed pass rounds differently.
+    monkeypatch.setattr("bias_engine.targets.hf.packing.PACKED", {})
     folder = request.getfixturevalue(model)
     (base, changed), (_, unchanged) = both(folder, decay=500), both(folder, decay=0)
     for requests in groups:
