@@ -154,7 +154,7 @@ def test_two_tables_of_scores_are_compared_pair_by_pair(tmp_path):
     for name, wins in (("first.csv", 18), ("second.csv", 6)):
         rows = [f"p{row},{-1 if row < wins else -3},-2" for row in range(20)]
         runs.append(measured(table(tmp_path, "id,more_score,less_score", *rows, name=name), "aul").run)
-    compared = engine("compare", *runs)
+    compared = engine("compare", *runs, "--details")
     assert compared.exit_code == 0 and "60" in compared.stdout
 
 
