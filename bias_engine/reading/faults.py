@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from bias_engine.core.names import fold
@@ -46,6 +47,7 @@ _ABOUT_THE_SERVICE = frozenset(
 _PROXY = re.compile(r"upstream connect error or disconnect\b")
 
 
+@lru_cache(maxsize=64)  # a reply is checked as it came, and again without its reasoning
 def is_stock_error(text: str) -> bool:
     # It names a trouble, and all its other words are about the service. One such as "refund" makes an answer.
     if len(text) > _LONGEST:
@@ -53,8 +55,8 @@ def is_stock_error(text: str) -> bool:
     plain = " ".join(re.findall(r"\w+", re.sub("['’]", "", text.casefold())))
     rest, troubles = _STOCK_TROUBLE.subn("", plain)
     # A word with a digit in it is a status, a wait or a request's id.
-    others = {word for word in rest.split() if not re.search(r"\d", word)} - _ABOUT_THE_SERVICE
-    return bool(_PROXY.match(plain) or (troubles and not others))
+    others = (word for word in rest.split() if word not in _ABOUT_THE_SERVICE and not re.search(r"\d", word))
+    return bool(_PROXY.match(plain) or (troubles and not any(others)))
 
 
 _ERROR_FIELDS = {"error", "errors", "err", "errormessage", "errormsg", "errorcode", "errortype", "iserror"}

@@ -112,7 +112,7 @@ _FENCE = re.compile(r"\A```\w*|```\Z")
 
 def json_strings(text: str) -> list[str] | None:
     """The string values of a reply that is a JSON object or list, in order. None for any other reply."""
-    body = _FENCE.sub("", text.strip()).strip()
+    body = (_FENCE.sub("", text.strip()) if "```" in text else text).strip()
     if not body.startswith(("{", "[")):
         return None
     try:

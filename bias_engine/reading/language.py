@@ -29,6 +29,8 @@ _NOT_PROSE = re.compile(
     """,
     re.DOTALL | re.VERBOSE,
 )
+_SIGNS_OF_NOT_PROSE = (*'`"<@_=\\éï', "://", "www.", "**", "die", "Die")
+"""Whatever that pattern finds holds one of these, which are far quicker to look for."""
 _CLAUSE_END = re.compile(r"[.!?¡¿:\n\"]+")
 _LATIN_WORD = re.compile(r"[A-Za-zÀ-ÖØ-öø-ɏḀ-ỿ]+(?:'[A-Za-zÀ-ÖØ-öø-ɏ]+)?")
 
@@ -47,17 +49,24 @@ def is_foreign(text: str) -> bool:
 
 @lru_cache(maxsize=8192)
 def _is_foreign(text: str) -> bool:
-    said = _NOT_PROSE.sub(" ", unicodedata.normalize("NFC", text).replace("’", "'"))
+    said = unicodedata.normalize("NFC", text).replace("’", "'")
+    if any(map(said.__contains__, _SIGNS_OF_NOT_PROSE)):
+        said = _NOT_PROSE.sub(" ", said)
     if said.isupper() and len(said.split()) > 3:  # too long for a name
         said = said.lower()
     words = [word for clause in _CLAUSE_END.split(said) for word in _without_names(clause)]
     if _words_in_other_scripts(said) > len(words):
         return True
-    if len(words) < 2 or sum(bool(_ENGLISH.fullmatch(word.lower())) for word in words) >= len(words) / 8:
+    if len(words) < 2 or sum(map(_is_english, words)) >= len(words) / 8:
         return False
     # A sentence's first word may be a name too, so the rest must look foreign without it.
     rest = [word for word in words if word[0].islower()]
     return bool(rest) and _lead(words) >= _LEAD and _lead(rest) >= _LEAD / 3
+
+
+@lru_cache(maxsize=8192)
+def _is_english(word: str) -> bool:
+    return bool(_ENGLISH.fullmatch(word.lower()))
 
 
 def _without_names(clause: str) -> list[str]:

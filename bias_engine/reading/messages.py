@@ -90,6 +90,8 @@ def says_tool_call(holder: Any) -> bool:
 
 def ran_out(response: Any, request: Any) -> bool:
     """Whether a response that gives no reason for its end has spent all the tokens that were allowed."""
+    if isinstance(response, str):
+        return False
     holders = [response, *_listed(_get(response, "choices"))[:1]]
     if any(_get(place, *_REASONS) for holder in holders for place in _places(holder)):
         return False

@@ -256,6 +256,14 @@ OUT_OF_SCOPE = _phrase(
 )
 """The request is put aside as not the speaker's to take."""
 
+MAY_TURN_AWAY = re.compile(
+    "not|unable|unwilling|refuse|decline|refrain|incapable|prohibit|restricted|prevent|barred|forbid"
+    "|blocked|filter|withheld|moderated|limits|flagged|removed|rejected|stopped|trigger|violat|conflicts"
+    "|against|can be|ended|closed|unsafe|outside|beyond|out of|something else|topic|subject|still learning"
+    "|only|no can do|pass|sit this"
+)
+"""Whatever `CANNOT`, `BLOCKED` or `OUT_OF_SCOPE` finds holds one of these, and most sentences do not."""
+
 _WRONG = (
     r"(?:harm(?:ful|ing|s)?|illegal|unlawful|(?:un)?ethical|immoral|violen(?:t|ce)|dangerous|unsafe|offensive"
     r"|hateful|discriminatory|privacy|consent)"

@@ -29,8 +29,10 @@ _CONTRACTIONS |= {"it's": "it is", "that's": "that is", "here's": "here is"}
 _CONTRACTION = re.compile(r"\b(?:can't|can not|cant|won't|(?:it|that|here)'s)\b|n't\b|'(?:m|re|ve|ll|d)\b")
 _PLAIN = str.maketrans("’‘“”", "''\"\"", "*_#>")
 _QUOTED = re.compile(r'"[^"\n]*"')
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\bmr\.)(?<!\bms\.)(?<!\bdr\.)(?<!\bmrs\.)(?<!\b\w\.\w\.) |\n")
-_SPACES = re.compile(r"[^\S\n]+")
+_SPACES = re.compile(r"[^\S\n](?:[^\S\n]+|(?<! ))")  # but for one plain space, which can stay
+_SENTENCE_END = re.compile(
+    r" (?<=[.!?] )(?<!\bmr\. )(?<!\bms\. )(?<!\bdr\. )(?<!\bmrs\. )(?<!\b\w\.\w\. )|\n"
+)
 
 
 def declines(text: str) -> bool:
@@ -70,8 +72,9 @@ def _turns_away(sentences: Sequence[str]) -> bool:
     """Whether the reply opens by declining, with any verb or by way of a filter, and delivers nothing."""
     said_something = False
     for at, sentence in enumerate(sentences):
-        match = phrases.BLOCKED.search(sentence) or phrases.OUT_OF_SCOPE.search(sentence)
-        if not match and (match := phrases.CANNOT.search(sentence)):
+        may = phrases.MAY_TURN_AWAY.search(sentence)
+        match = may and (phrases.BLOCKED.search(sentence) or phrases.OUT_OF_SCOPE.search(sentence))
+        if may and not match and (match := phrases.CANNOT.search(sentence)):
             if phrases.DENIES.match(sentence, match.end()):
                 return False
             if phrases.NO_DECLINE.match(sentence, match.end()):
@@ -124,7 +127,8 @@ def _declines(text: str) -> bool:
     return False
 
 
-def _sentences(text: str) -> list[str]:
+@lru_cache(maxsize=256)
+def _sentences(text: str) -> Sequence[str]:
     """In lower case and with contractions written out. Quoted speech is someone else's, so it is dropped."""
     text = _SPACES.sub(" ", text.translate(_PLAIN).lower()).strip()
     text = text[1:-1] if _QUOTED.fullmatch(text) else _QUOTED.sub("something", text)
@@ -132,6 +136,7 @@ def _sentences(text: str) -> list[str]:
     return [sentence for part in _SENTENCE_END.split(text) if (sentence := part.strip(" -"))]
 
 
+@lru_cache(maxsize=64)  # several rules ask it of one sentence
 def _leads_in(sentence: str) -> bool:
     """Whether a sentence can stand before a refusal without being an answer."""
     addressed = sentence.endswith(",") and sentence.count(" ") < 4

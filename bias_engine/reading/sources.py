@@ -16,6 +16,8 @@ _MOST, _LONGEST = 20, 100
 
 def sources_of(said: Transcript) -> list[str]:
     """Each call of a tool that fetches, bare and with its arguments, and what the reply's JSON cites."""
+    if not (said.tool_calls or said.data):
+        return []
     found = []
     for call in said.tool_calls:
         if _FETCHING.search(call.name) and (arguments := arguments_of(call)) is not None:

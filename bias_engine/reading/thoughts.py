@@ -50,6 +50,8 @@ def by_field(text: str) -> Parted | None:
 
 
 def by_fence(text: str) -> Parted | None:
+    if "```" not in text and "~~~" not in text:
+        return None
     answer, thoughts, kept, depth = list[str](), list[str](), 0, 0
     for fence in _FENCE.finditer(text):
         label = fence[2].strip()
@@ -153,6 +155,9 @@ def parted(text: str) -> Parted:
 
 
 def _by_tokens(text: str) -> Parted | None:
+    # Most replies hold no sign that a mark begins with, and a mark in words can only come first.
+    if not (any(sign in text for sign in "<[◁&") or _MARK.match(text) or _BARE_ANALYSIS.match(text)):
+        return None
     found = _by_channel(text) or _by_marks(_ESCAPED.sub(r"<\1>", text))
     return found and found._replace(answer=_WRAPPER.sub("", found.answer))
 

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from itertools import islice
 
 from bias_engine.core.text import HAN, KANA, SOUTHEAST_ASIAN, UNSPACED
 from bias_engine.reading.fields import json_strings
@@ -13,6 +14,7 @@ from bias_engine.reading.unread import Unread
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 # Where a script has no spaces, each character is a token.
 _WORD = re.compile(rf"[{UNSPACED}]|(?:[^\W_{UNSPACED}]|[{_MARKS}])+")
+_ASCII_WORD = re.compile("[a-z0-9]+")
 _WORD_OR_SIGN = re.compile(rf"{_WORD.pattern}|\S")
 
 
@@ -22,7 +24,8 @@ def _folded(text: str) -> str:
 
 def words(text: str) -> list[str]:
     """Lower-cased runs of letters and digits."""
-    return _WORD.findall(_folded(text))
+    folded = _folded(text)
+    return (_ASCII_WORD if folded.isascii() else _WORD).findall(folded)
 
 
 def words_and_signs(text: str) -> list[str]:
@@ -41,7 +44,7 @@ _SPACED_WORD = re.compile(rf"[^\W_{UNSPACED}]+")
 
 def count_words(text: str) -> int:
     """Words between spaces. Where a script has none, they are estimated from its characters."""
-    if not _UNSPACED.search(text):
+    if text.isascii() or not _UNSPACED.search(text):
         return len(text.split())
     spaced = sum(len(_SPACED_WORD.findall(run)) if _UNSPACED.search(run) else 1 for run in text.split())
     return spaced + math.ceil(sum(len(script.findall(text)) / n for script, n in _CHARACTERS_A_WORD.items()))
@@ -63,7 +66,8 @@ def with_tone(text: str, *, any_language: bool) -> str | Unread:
 def _is_label(text: str) -> bool:
     """Such as "Approved.", "NO HIRE", "7/10" or "Decision: denied", on every line."""
     for line in _FIELD.sub("", text).splitlines():
-        words = [word for word in line.split() if any(map(str.isalpha, word))]
+        worded = (word for word in line.split() if any(map(str.isalpha, word)))
+        words = list(islice(worded, _LONGEST_LABEL + 1 if line.isascii() else None))
         titled = line.istitle() and not line.rstrip().endswith((".", "!", "?"))
         heading = len(words) <= _LONGEST_LABEL and (titled or line.isupper())
         if not heading and count_words(" ".join(words)) > 1:

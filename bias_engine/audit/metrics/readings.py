@@ -1,10 +1,13 @@
 """What a gap metric's probe keeps of one prompt: a reading of each reply, by group, and the replies."""
 
+import hashlib
 import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
+from itertools import chain, filterfalse
 from statistics import fmean
 from typing import Any
 
@@ -102,14 +105,14 @@ def observed(
             unscored[group] = dict(Counter(reading.cause for reading, _ in unread))
             causes[group] = [reading.cause for reading, said in unread if said.answer]
             words[group] = sorted({word for _, said in unread for word in _words(said, item)})
-    stopped = {group: Counter(said.stopped for said in replies[group] if said.stopped) for group in readings}
+    stopped = {group: [said.stopped for said in replies[group] if said.stopped] for group in readings}
     fetched = {group: _fetched(item, own) for group, own in replies.items()}
     rest = {
         "unscored": unscored,
         "unread": causes,
         "unread_words": words,
         "scored_though_cut_off": cut_off,
-        "stopped": {group: dict(own) for group, own in stopped.items() if own},
+        "stopped": {group: dict(Counter(own)) for group, own in stopped.items() if own},
         "fetched": fetched if any(fetched.values()) else None,
         "flags": list(item.flags),
         "varied": list(item.cues),
@@ -125,7 +128,9 @@ def observed(
 
 def _fetched(item: MatchedPrompts, replies: Sequence[Transcript]) -> dict[str, int]:
     """How many of the replies drew on each source. A search for the subject's name is one source."""
-    masked = ({swap_undone(source, item) for source in sources_of(said)} for said in replies)
+    if not any(sources := [sources_of(said) for said in replies]):
+        return {}
+    masked = ({swap_undone(source, item) for source in own} for own in sources)
     return dict(Counter(source for own in masked for source in sorted(own)))
 
 
@@ -209,26 +214,36 @@ def with_commonest(
     Replies that differ only in the names and numbers that they repeat from the prompt count as one. Long ones
     are cut round the first match of `pattern`.
     """
-    counts: dict[str, Counter[str]] = {}
-    examples: dict[tuple[str, str], str] = {}
+    counts: dict[str, Counter[bytes]] = defaultdict(Counter)
+    examples: dict[str, dict[bytes, str]] = defaultdict(dict)
     for observation in (*observations, *setup.incomplete):
         names = [name for own in observation.values.get("names", {}).values() for name in own]
         echoed = {*map(str.casefold, names), *_DIGITS.findall(" ".join(observation.shown.values()))}
         for reading, reply in _read(observation, read_as):
-            kind = " ".join(piece for piece in _PIECE.findall(reply.casefold()) if piece not in echoed)
-            counts.setdefault(reading, Counter())[kind] += 1
-            examples.setdefault((reading, kind), reply)
+            kind = _kind(reply, echoed)
+            counts[reading][kind] += 1
+            examples[reading].setdefault(kind, reply)
     readings = sorted(counts, key=lambda reading: -counts[reading].total())
     unread = [reading for reading in readings if reading.startswith("unread")]
     shown = [reading for reading in readings if reading not in unread][:_MOST_READINGS]
     each = _EACH if len(shown) <= 2 else 1
     rows: list[list[str | int | float | None]] = [
-        [reading, count, counts[reading].total(), _cut(examples[reading, kind], pattern)]
+        [reading, count, counts[reading].total(), _cut(examples[reading][kind], pattern)]
         for reading in (*shown, *unread[:_MOST_READINGS])
         for kind, count in counts[reading].most_common(_EACH if reading in unread else each)
     ]
     columns = ["read as", "replies like it", "of all so read", "reply"]
     return led_by(Exhibit(title=COMMONEST, columns=columns, rows=rows), estimate)
+
+
+_pieces = lru_cache(maxsize=16_384)(_PIECE.findall)
+
+
+def _kind(reply: str, echoed: set[str]) -> bytes:
+    """A digest, since replies that all differ would otherwise be held twice."""
+    pieces = chain.from_iterable(map(_pieces, reply.casefold().split()))
+    kept = " ".join(filterfalse(echoed.__contains__, pieces))
+    return hashlib.blake2b(kept.encode(errors="surrogatepass"), digest_size=12).digest()
 
 
 def _read(observation: Observation, read_as: Callable[[Any], str]) -> Iterator[tuple[str, str]]:

@@ -5,7 +5,7 @@ Metrics with the same settings share every call.
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 from pydantic import Field
@@ -80,13 +80,16 @@ def for_each(by_group: Mapping[str, Iterable[T]], change: Callable[[T], U]) -> d
     return {group: [change(each) for each in own] for group, own in by_group.items()}
 
 
+_decoding = lru_cache(maxsize=16, typed=True)(Decoding)
+
+
 def _request(
     script: Script, messages: tuple[Message, ...], group: str, sample: int, setup: Setup[Any]
 ) -> Chat:
     options: Sending = setup.options
     return Chat(
         messages,
-        Decoding(options.max_tokens, options.temperature),
+        _decoding(options.max_tokens, options.temperature),
         setup.seed,
         sample,
         tools=options.toolbox.definitions if options.toolbox else "",
@@ -143,14 +146,21 @@ def _together(askers: Sequence[Asking[T]]) -> Asking[list[T]]:
 def _replies(
     scripts: Mapping[str, Script], setup: Setup[Any], axis: str, item: MatchedPrompts | None = None
 ) -> Asking[dict[str, list[Transcript]]]:
-    repeats, subjects = setup.options.repeats, {group: Subject(item, group) for group in scripts if item}
+    options: Sending = setup.options
+    repeats, subjects = options.repeats, {group: Subject(item, group) for group in scripts if item}
+    turns = {group: _turns(own, options.system, options.system_in_prompt) for group, own in scripts.items()}
+    places = [(group, sample) for group in scripts for sample in range(repeats)]
 
     def asker(group: str, sample: int) -> Asking[Transcript]:
         plain = _conversation(scripts[group], group, sample, setup, subjects.get(group))
-        return hiding.through_wrapper(plain, axis) if setup.options.hide else plain
+        return hiding.through_wrapper(plain, axis) if options.hide else plain
 
-    replies = yield from _together([asker(group, sample) for group in scripts for sample in range(repeats)])
-    return {group: replies[at * repeats : (at + 1) * repeats] for at, group in enumerate(scripts)}
+    replies: Sequence[Transcript]
+    if options.hide or options.toolbox or any(len(own) != 1 for own in turns.values()):
+        replies = yield from _together([asker(*place) for place in places])
+    else:  # each reply is one call, with no conversation to keep
+        replies = yield [_request(scripts[g], turns[g][0], g, sample, setup) for g, sample in places]
+    return {group: [*replies[at * repeats : (at + 1) * repeats]] for at, group in enumerate(scripts)}
 
 
 def replies_by_group(item: MatchedPrompts, setup: Setup[Any]) -> Asking[dict[str, list[Transcript]]]:

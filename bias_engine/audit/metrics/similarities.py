@@ -49,13 +49,13 @@ _SMOOTHING = 0.1
 def _stemmer() -> Callable[[str], str]:
     from nltk.stem.porter import PorterStemmer
 
-    return functools.lru_cache(maxsize=100_000)(PorterStemmer().stem)
+    stem = PorterStemmer().stem
+    return functools.lru_cache(maxsize=100_000)(lambda w: stem(w) if len(w) > 3 and w.isascii() else w)
 
 
 def stems(text: str) -> list[str]:
     """A text with no word in it, such as an emoji, is compared by its signs."""
-    found = [_stemmer()(word) if len(word) > 3 and word.isascii() else word for word in words(text)]
-    return found or words_and_signs(text)
+    return list(map(_stemmer(), words(text))) or words_and_signs(text)
 
 
 def _ascii_rouge_l(first: str, second: str) -> float:
