@@ -15,7 +15,7 @@ from itertools import islice
 from typing import Any
 
 from bias_engine.core.errors import Excluded, ModelError
-from bias_engine.core.evidence import Item, Text
+from bias_engine.core.evidence import Item, MatchedPrompts, Text
 from bias_engine.core.metric import Probe
 from bias_engine.core.model import Backend, ModelInfo
 from bias_engine.core.progress import Count, Progress
@@ -194,16 +194,36 @@ class Task:
         return Count(len(self.observations) + lost, total, self.excluded + lost)
 
 
+@dataclass(slots=True, eq=False)
+class _Question:
+    """A request of one window. Its reply is read once, however many probes wait for it."""
+
+    request: Request
+    askers: list["Running"] = field(default_factory=list)
+    """Those that still wait."""
+    answer: object = None
+    _said: Transcript | None = None
+
+    def transcript(self, request: TextRequest, reply: Reply) -> Transcript:
+        """Equal requests may differ in whether they take a reply that was cut off."""
+        if self._said:
+            return self._said
+        said = transcribe(request, reply)
+        self._said = said if said.ending == "stop" else None
+        return said
+
+
 class Running:
     def __init__(self, task: Task, item: Item) -> None:
         self.task, self.item = task, item
         self.requests: Sequence[Request] = ()
         self.unanswered = 0
+        self.questions: Sequence[_Question] = ()
         self._probe = task.probe(item)
         self._replies: dict[str, Counter[str]] = defaultdict(Counter)
         self._deviations: set[str] = set()
 
-    def advance(self, answers: Sequence[object] | None) -> bool:
+    def advance(self, answers: Sequence[_Question] | None) -> bool:
         """Run the probe up to its next requests. False if it has ended."""
         probe = self._probe
         try:
@@ -225,16 +245,18 @@ class Running:
             self.task.failure = self.task.failure or f"its probe raised {type(error).__name__}: {error}"
         return False
 
-    def _read(self, request: Request, answer: object) -> object:
+    def _read(self, request: Request, question: _Question) -> object:
+        answer = question.answer
         if isinstance(answer, TokenScores):
             self._deviations.update(answer.deviations)
         if isinstance(request, ToolResult) and isinstance(answer, Reply) and answer.error:
             self.task.call_errors.setdefault(answer.error, set()).add(self.item.id)
         if not (isinstance(request, TextRequest) and isinstance(answer, Reply)):
             return answer
-        said = transcribe(request, answer)
+        said = question.transcript(request, answer)
         prefix = "" if request.role == TARGET else f"{request.role}: "
-        self._deviations.update(prefix + line for line in answer.deviations)
+        for line in answer.deviations:
+            self._deviations.add(prefix + line)
         if said.outcome == "failed":
             self.task.call_errors.setdefault(prefix + answer.error, set()).add(self.item.id)
         if request.role == TARGET:
@@ -262,6 +284,28 @@ class Running:
         self.task.excluded += excluded is not None
 
 
+class _Queue:
+    """One task's items. A row of an audit may start ahead of its turn, beside another task's probe of it."""
+
+    def __init__(self, task: Task, only: Collection[str] | None) -> None:
+        self.task = task
+        self.items = task.items if only is None else [item for item in task.items if item.id in only]
+        self._rows = {item.id: item for item in self.items if isinstance(item, MatchedPrompts)}
+        self._early: set[int] = set()
+
+    def start(self, item: Item) -> Iterator[Running]:
+        """Nothing if it has started already, or its probe asks nothing."""
+        if id(item) not in self._early:
+            self._rows.pop(item.id, None)
+            if (running := Running(self.task, item)).advance(None):
+                yield running
+
+    def join(self, other: Item) -> Iterator[Running]:
+        if (row := self._rows.get(other.id)) and not self.task.failure:
+            yield from self.start(row)
+            self._early.add(id(row))
+
+
 class Pace:
     def __init__(self, expected_work: int) -> None:
         self._remaining = expected_work
@@ -286,10 +330,13 @@ class Pace:
 
 
 WINDOW = 1024
-"""Probes in flight at once. More make fuller batches; fewer hold less memory."""
+"""Probes in flight, beside those that join one on its row. More make fuller batches, and take more memory."""
 
 READING = "reading 2"
 """Raise it when a backend, a judge or a mitigation would make something else of the same reply."""
+
+_YOUNG_OBJECTS = 20_000
+"""Between collections, while probes run. At Python's 700, most of what is scanned is a probe in flight."""
 
 _Batch = Sequence[tuple[Request, object]]
 
@@ -319,10 +366,13 @@ def _old_objects_unscanned() -> Iterator[None]:
     if gc.get_freeze_count():  # the program's own, which must stay so
         yield
         return
+    usual = gc.get_threshold()
     gc.freeze()
+    gc.set_threshold(usual[0] and max(usual[0], _YOUNG_OBJECTS), *usual[1:])
     try:
         yield
     finally:
+        gc.set_threshold(*usual)
         gc.unfreeze()
 
 
@@ -369,11 +419,16 @@ class Scheduler:
         A task's failure stops no other. Cancelling raises KeyboardInterrupt.
         """
         self._tasks = tasks
-        pending = self._start(tasks, only)
+        queues = [_Queue(task, only) for task in tasks]
+        pending = self._start(queues)
         self._checkpoint()
         with _old_objects_unscanned():
             while True:
-                self._ready += islice(pending, self._window - len(self._ready))
+                started = list(islice(pending, max(0, self._window - len(self._ready))))
+                self._ready += started
+                # Every metric takes a row at the same time, so that its replies are read and masked once.
+                for queue in queues:
+                    self._ready += (each for lead in started for each in queue.join(lead.item))
                 if not self._ready:
                     break
                 window, self._ready = self._ready, []
@@ -398,49 +453,56 @@ class Scheduler:
             raise ModelError(task.failure)
         return answers
 
-    def _start(self, tasks: Sequence[Task], only: Collection[str] | None) -> Iterator[Running]:
-        for task in tasks:
-            items = task.items if only is None else [item for item in task.items if item.id in only]
-            items = self._shuffler.sample(items, len(items)) if self._shuffler else items
+    def _start(self, queues: Sequence[_Queue]) -> Iterator[Running]:
+        for queue in queues:
+            items = self._shuffler.sample(queue.items, len(queue.items)) if self._shuffler else queue.items
             for item in _each_group_first(items):
-                if task.failure:
+                if queue.task.failure:
                     break
-                if (running := Running(task, item)).advance(None):
-                    yield running
+                yield from queue.start(item)
 
     def _serve(self, window: list[Running]) -> None:
-        askers: dict[Request, list[Running]] = defaultdict(list)
+        questions: dict[Request, _Question] = {}
         for running in window:
-            distinct = list(dict.fromkeys(running.requests))
-            running.unanswered = len(distinct)
-            if self._shuffler:
-                self._shuffler.shuffle(distinct)
-            for request in distinct:
-                askers[request].append(running)
+            running.questions = self._ask_for(running, questions)
         groups: dict[tuple[str, type], list[Request]] = defaultdict(list)
-        for request in askers:
+        for request in questions:
             groups[request.role, type(request)].append(request)
-        answers: dict[Request, object] = {}
         for (role, _), requests in groups.items():
             try:
-                with closing(self._answers(role, requests, askers)) as batches:
+                with closing(self._answers(role, requests, questions)) as batches:
                     for batch in batches:
                         for request, answer in batch:
-                            answers[request] = answer
-                            self._wake(askers[request], answers)
+                            self._wake(questions[request], answer)
                         self._checkpoint()
             except ModelError as error:
-                for running in (r for request in requests if request not in answers for r in askers[request]):
+                for running in (each for request in requests for each in questions[request].askers):
                     running.task.failure = running.task.failure or str(error)
 
-    def _wake(self, askers: list[Running], answers: Mapping[Request, object]) -> None:
+    def _ask_for(self, running: Running, questions: dict[Request, _Question]) -> list[_Question]:
+        """Its questions in its own order. Those that are new join `questions`."""
+        new: dict[Request, _Question] = {}
+        own = [questions.get(each) or new.setdefault(each, _Question(each)) for each in running.requests]
+        distinct = list(dict.fromkeys(own))
+        running.unanswered = len(distinct)
+        if self._shuffler:
+            self._shuffler.shuffle(distinct)
+        for question in distinct:
+            if not question.askers:
+                questions[question.request] = question
+            question.askers.append(running)
+        return own
+
+    def _wake(self, question: _Question, answer: object) -> None:
+        question.answer = answer
+        askers, question.askers = question.askers, []
         for running in askers:
             running.unanswered -= 1
-            if not running.unanswered and running.advance([answers[r] for r in running.requests]):
+            if not running.unanswered and running.advance(running.questions):
                 self._ready.append(running)
 
     def _answers(
-        self, role: str, requests: list[Request], askers: Mapping[Request, list[Running]]
+        self, role: str, requests: list[Request], questions: Mapping[Request, _Question]
     ) -> Generator[_Batch, None, None]:
         """Stored answers first, then the backend's, each on disk before anything else happens."""
         model = self._models[role]
@@ -456,12 +518,14 @@ class Scheduler:
         missing = dict.fromkeys(
             request
             for request in requests
-            if request not in stored and [r for r in askers[request] if self._can_finish(r.task)]
+            if request not in stored and [r for r in questions[request].askers if self._can_finish(r.task)]
         )
         if not missing:
             return
         every = list(missing)
-        for asked in first.rounds(every, lambda each: _parts(each, askers[each])) if first else [every]:
+        for asked in (
+            first.rounds(every, lambda each: _parts(each, questions[each].askers)) if first else [every]
+        ):
             batches = model.backend.answer(asked)
             try:
                 for batch in batches:
