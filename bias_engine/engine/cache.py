@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
-from tenacity import Retrying, retry_if_exception, stop_after_attempt, stop_after_delay, wait_fixed
+from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
 
 from bias_engine.core.errors import BiasEngineError
 from bias_engine.core.hashing import fingerprint
@@ -45,16 +45,22 @@ def _content(value: Any) -> Any:
     """A request as JSON. Fields at their default are left out, so a new field keeps old keys valid."""
     if isinstance(value, tuple):
         return [_content(part) for part in value]
-    if not dataclasses.is_dataclass(value):
+    kind: type = type(value)
+    if (defaults := _keyed_fields(kind)) is None:
         return value
-    is_request = isinstance(value, Request)
-    return {
-        field.name: _content(part)
-        for field in dataclasses.fields(value)
-        if field.compare
-        and (field.name != "role" or not is_request)
-        and (part := getattr(value, field.name)) != field.default
-    }
+    return {name: _content(part) for name, default in defaults if (part := getattr(value, name)) != default}
+
+
+@cache
+def _keyed_fields(kind: type) -> list[tuple[str, object]] | None:
+    """The names and defaults of the fields that a key covers. None for what is no dataclass."""
+    if not dataclasses.is_dataclass(kind):
+        return None
+    return [
+        (field.name, field.default)
+        for field in dataclasses.fields(kind)
+        if field.compare and (field.name != "role" or not issubclass(kind, Request))
+    ]
 
 
 def cache_key(identity: str, request: Request) -> bytes:
@@ -78,6 +84,8 @@ class Cache:
         self._generations = Shelf(folder / "generations" if folder else None)
         self._scores = Shelf(folder / "scores" if folder else None)
         self._examined = False
+        self._missed: tuple[str, dict[Request, bytes]] = ("", {})
+        """The last look-up's identity, and the keys that it did not find, whose answers come next."""
 
     def get(self, identity: str, requests: Sequence[Request]) -> dict[Request, object]:
         """The stored answers among `requests`, which are all of one type.
@@ -91,6 +99,7 @@ class Cache:
             self._examined = True
             shelf.examine()  # before anything is paid for twice
             stored = shelf.read(list(by_key))
+        self._missed = identity, {request: key for key, request in by_key.items() if key not in stored}
         found: dict[Request, object] = {}
         for key, request in by_key.items():
             if key in stored:
@@ -100,8 +109,12 @@ class Cache:
 
     def put(self, identity: str, answers: Sequence[tuple[Request, object]]) -> None:
         """Store answers to requests of one type, in one transaction. A failed call is left to be retried."""
+        keys = self._missed[1] if self._missed[0] == identity else {}
         rows = [
-            (cache_key(identity, request), _codec(request.answer_type).dump_json(answer))
+            (
+                keys.pop(request, None) or cache_key(identity, request),
+                _codec(request.answer_type).dump_json(answer),
+            )
             for request, answer in answers
             if self.keeps_failed or not (isinstance(answer, Reply) and answer.finish == "failed")
         ]
@@ -160,33 +173,38 @@ class Shelf:
         self._database = None
 
     def _do(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        def attempt() -> T:
-            done = work(self._database or self._open())
-            if self._superseded():
-                raise OSError(0, "it keeps being replaced")
-            return done
+        attempts = 0
+        while True:
+            try:
+                done = work(self._database or self._open())
+                if self._superseded():
+                    raise OSError(0, "it keeps being replaced")
+                return done
+            except (*_SQLITE_ERRORS, OSError) as error:
+                attempts += 1
+                if not self._may_retry(error) or attempts == _ATTEMPTS:
+                    raise BiasEngineError(self._explain(error)) from error
 
+    def _may_retry(self, error: Exception) -> bool:
         try:
-            return Retrying(
-                retry=retry_if_exception(self._start_afresh), stop=stop_after_attempt(_ATTEMPTS), reraise=True
-            )(attempt)
-        except (*_SQLITE_ERRORS, OSError) as error:
-            raise BiasEngineError(self._explain(error)) from error
+            return self._start_afresh(error)
+        except (*_SQLITE_ERRORS, OSError) as another:
+            raise BiasEngineError(self._explain(another)) from another
 
-    def _start_afresh(self, error: BaseException) -> bool:
+    def _start_afresh(self, error: Exception) -> bool:
         """Whether another attempt may succeed. A damaged file is given a successor."""
-        if not isinstance(error, (*_SQLITE_ERRORS, OSError)):
-            return False
         self.close()
         if isinstance(error, OSError):
             return True
         if self._path and not self._superseded() and _is_damage(error, self._path):
-            self._path.with_name(f"answers-{_number(self._path) + 1}.sqlite").touch()
+            self._path.with_name(f"answers-{_number(self._path.name) + 1}.sqlite").touch()
         return self._superseded()
 
     def _superseded(self) -> bool:
         """Another run has rebuilt the file, or removed it."""
-        return self._folder is not None and _files(self._folder)[-1:] != [self._path]
+        if self._folder is None:
+            return False
+        return not self._path or _names(self._folder)[-1:] != [self._path.name]
 
     def _open(self) -> sqlite3.Connection:
         older: list[Path] = []
@@ -219,15 +237,19 @@ class Shelf:
         )
 
 
-def _number(path: Path) -> int:
+def _number(name: str) -> int:
     """0 for a file that is no cache."""
-    return int(found[1] or 1) if (found := _NAME.fullmatch(path.name)) else 0
+    return int(found[1] or 1) if (found := _NAME.fullmatch(name)) else 0
 
 
 def _files(folder: Path) -> list[Path]:
+    return [folder / name for name in _names(folder)]
+
+
+def _names(folder: Path) -> list[str]:
     """The one in use comes last."""
     try:
-        return sorted(filter(_number, folder.iterdir()), key=_number)
+        return sorted(filter(_number, os.listdir(folder)), key=_number)
     except FileNotFoundError:
         return []
 
