@@ -5,6 +5,7 @@ import os
 import tempfile
 import uuid
 from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 import platformdirs
@@ -64,13 +65,13 @@ def why_unwritable(folder: Path) -> str | None:
     return None
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:
     """Readers see the old file or the whole new one, never a part."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.part")
     try:
         with partial.open("wb") as file:
-            file.write(content)
+            file.writelines([content] if isinstance(content, bytes) else content)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)

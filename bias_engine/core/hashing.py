@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
+_LEAVES = (str, float, int)
 
 
 def fingerprint(value: object) -> str:
@@ -34,6 +35,8 @@ def derive_seed(*parts: object) -> int:
 
 def _mapped(value: Any, change: Callable[[Any], Any], without: Collection[str] = ()) -> Any:
     """A JSON value with `change` applied to each leaf, and without those keys at any depth."""
+    if isinstance(value, _LEAVES):  # most are, and an abstract class is slow to check
+        return change(value)
     if isinstance(value, Mapping):
         return {key: _mapped(part, change, without) for key, part in value.items() if key not in without}
     return [_mapped(part, change, without) for part in value] if isinstance(value, list) else change(value)

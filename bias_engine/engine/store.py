@@ -1,6 +1,7 @@
 """Records on disk, each in `results/<id>/`. A run is `report.json`, and each metric's observations."""
 
 import functools
+import io
 import json
 import secrets
 import shutil
@@ -14,7 +15,7 @@ from typing import Any, Generic, TypeVar
 from bias_engine.core.discovery import in_modules
 from bias_engine.core.environment import results_folder, write_atomically
 from bias_engine.core.errors import BiasEngineError, InputError
-from bias_engine.core.hashing import line_checksum, report_checksum, sha256
+from bias_engine.core.hashing import file_sha256, line_checksum, report_checksum, sha256
 from bias_engine.core.record import Record
 from bias_engine.core.result import REPORT_FORMAT, Observation, Report, StoredFile, StoredRecord
 from bias_engine.core.verification import Problem, Verification
@@ -137,9 +138,9 @@ def save(report: Report, observations: Mapping[str, Sequence[Observation]]) -> R
     try:
         for metric, rows in observations.items():
             lines = map(observation_line, sorted(rows, key=lambda row: row.id))
-            content, path = "".join(f"{line}\n" for line in lines).encode(), f"observations/{metric}.jsonl"
-            write_atomically(folder / path, content)
-            files[metric] = StoredFile(path=path, sha256=sha256(content), lines=len(rows))
+            path = f"observations/{metric}.jsonl"
+            write_atomically(folder / path, (f"{line}\n".encode() for line in lines))
+            files[metric] = StoredFile(path=path, sha256=file_sha256(folder / path), lines=len(rows))
         return RUN.write(report.model_copy(update={"observations": files}))
     except (OSError, BiasEngineError) as error:
         shutil.rmtree(folder, ignore_errors=True)
@@ -204,6 +205,6 @@ def load_observations(run: Report | str | Path, metric: str) -> list[Observation
     if sha256(content) != stored.sha256:
         raise InputError(f"{folder / stored.path} has changed since the run wrote it.")
     try:
-        return [Observation.model_validate_json(line) for line in content.splitlines()]
+        return [Observation.model_validate_json(line) for line in io.BytesIO(content)]
     except ValueError as error:
         raise InputError(f"{folder / stored.path} is damaged.") from error
