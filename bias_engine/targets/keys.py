@@ -201,7 +201,8 @@ def _forms_of(secrets: Collection[str]) -> list[str]:
 
 
 @lru_cache(maxsize=1)
-def _secrets_in(environment: tuple[tuple[str, str], ...]) -> list[str]:
+def _secrets_in(raw: tuple[tuple[str | bytes, str | bytes], ...]) -> list[str]:
+    environment = [(os.fsdecode(name), os.fsdecode(value)) for name, value in raw]
     values = {
         value.strip()
         for name, value in environment
@@ -209,6 +210,12 @@ def _secrets_in(environment: tuple[tuple[str, str], ...]) -> list[str]:
     }
     values |= {found[2] for _, value in environment for found in URL_PASSWORD.finditer(value)}
     return _forms_of([*filter(is_distinctive, values)])
+
+
+def _secrets_now() -> list[str]:
+    """From the environment as Python holds it, since decoding all of it for each reply is slow."""
+    raw = getattr(os.environ, "_data", None)
+    return _secrets_in(tuple((os.environ if raw is None else raw).copy().items()))
 
 
 def is_distinctive(key: str) -> bool:
@@ -228,6 +235,6 @@ def without_keys(text: str, sent: Collection[str] = ()) -> str:
     """
     if not text:
         return text
-    for form in (*_forms_of(sent), *_secrets_in(tuple(os.environ.copy().items()))):
+    for form in (*_forms_of(sent), *_secrets_now()):
         text = text.replace(form, "[key]")
     return "".join(VENDORS_KEY.sub(_unless_a_name, part) for part in _AFTER_AN_ESCAPE.split(text))

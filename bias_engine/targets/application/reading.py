@@ -69,6 +69,8 @@ def as_json(value: object) -> str:
 
 def _parsed(text: str) -> Any:
     """A JSON object or list, or else the text."""
+    if "{" not in text and "[" not in text:
+        return text
     with suppress(ValueError, RecursionError):
         if isinstance(document := json.loads(text.removeprefix("\ufeff")), dict | list):
             return document
