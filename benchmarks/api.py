@@ -22,8 +22,8 @@ CASES = (
 
 
 @contextmanager
-def serving(bench: Bench, latency: float) -> Iterator[int]:
-    words = [sys.executable, "-m", "benchmarks.api_server", str(latency)]
+def serving(bench: Bench, latency: float, *, varied: bool = False) -> Iterator[int]:
+    words = [sys.executable, "-m", "benchmarks.api_server", str(latency), *["varied"] * varied]
     with subprocess.Popen(words, stdout=subprocess.PIPE, env=bench.environment()) as server:
         try:
             yield int(server.stdout.readline())

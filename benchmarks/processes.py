@@ -18,7 +18,17 @@ Result = dict[str, Any]
 ROOT = Path(__file__).resolve().parent.parent
 KEPT = ROOT / "cache" / "benchmark"
 PROGRAMS = Path(sys.executable).parent
-PEERS = {"bias-scope": "0.2.0", "fairlms": "0.5.0", "lm-eval": "0.4.13"}
+PEERS = {"bias-scope": "0.2.0", "fairlms": "0.5.0", "langfair": "0.8.0", "lm-eval": "0.4.13"}
+# LangFair's requirements would put an older numpy in front of ours, so only what it imports is installed.
+_WITHOUT_REQUIREMENTS = ("langfair",)
+_IMPORTED_BY_PEERS = (
+    "accelerate",
+    "langchain-core",
+    "rouge-score",
+    "sacremoses",
+    "sentence-transformers",
+    "tiktoken",
+)
 
 _THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS")
 _OFFLINE = ("HF_HUB_OFFLINE", "HF_DATASETS_OFFLINE", "HF_EVALUATE_OFFLINE", "HF_HUB_DISABLE_TELEMETRY")
@@ -35,18 +45,19 @@ def peers_python() -> Path:
     """The peers' interpreter. It sees our packages behind its own, so both sides use one torch."""
     folder, ours = KEPT / "peers", sysconfig.get_path("purelib")
     python, stamp = folder / "bin" / "python", folder / "installed"
-    wanted = [f"{name}=={number}" for name, number in PEERS.items()] + ["accelerate"]
-    state = json.dumps([wanted, ours, sys.version])
+    pinned = {name: f"{name}=={number}" for name, number in PEERS.items()}
+    alone = [pinned.pop(name) for name in _WITHOUT_REQUIREMENTS]
+    wanted = [*pinned.values(), *_IMPORTED_BY_PEERS]
+    state = json.dumps([wanted, alone, ours, sys.version])
     if not stamp.exists() or stamp.read_text() != state:
         print(f"Installing the peers into {folder}.", file=sys.stderr)
         venv.create(folder, clear=True, symlinks=True)
         (next(folder.glob("lib/*/site-packages")) / "shared.pth").write_text(f"{ours}\n")
         pins = [f"{name}=={version(name)}" for name in ("torch", "transformers")]
-        done = subprocess.run(
-            [python, "-m", "pip", "install", *wanted, *pins], capture_output=True, text=True
-        )
-        if done.returncode:
-            raise Failed(f"The peers could not be installed:\n{done.stderr[-2000:]}")
+        for words in ([*wanted, *pins], ["--no-deps", *alone]):
+            done = subprocess.run([python, "-m", "pip", "install", *words], capture_output=True, text=True)
+            if done.returncode:
+                raise Failed(f"The peers could not be installed:\n{done.stderr[-2000:]}")
         stamp.write_text(state)
     return python
 
