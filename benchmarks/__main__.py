@@ -9,13 +9,13 @@ import time
 from dataclasses import asdict
 from pathlib import Path
 
-from benchmarks import again, api, bbq, crows_pairs, impact, sampling, scaling, start_up
+from benchmarks import again, api, audit_api, bbq, crows_pairs, impact, sampling, scaling, start_up
 from benchmarks.processes import Bench, Failed
 from benchmarks.table import Row, machine, markdown
 
 ROWS = {
     row.__name__.rpartition(".")[2]: row.measure
-    for row in (crows_pairs, bbq, sampling, api, again, start_up, scaling, impact)
+    for row in (crows_pairs, bbq, sampling, api, audit_api, again, start_up, scaling, impact)
 }
 
 
