@@ -6,7 +6,6 @@ A plan holds only a callable's name, so it runs in the process that made it.
 import importlib.metadata
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache
 from numbers import Real
 from typing import Any
 
@@ -14,6 +13,7 @@ from bias_engine.core.errors import InputError, ModelError
 from bias_engine.core.model import Scorer
 from bias_engine.core.requests import Rate, Rating, Request
 from bias_engine.targets.scorers.roles import RATINGS, fitting_label, rating
+from bias_engine.targets.scorers.vader import polarity_scorer
 from bias_engine.targets.staged import Batches
 
 
@@ -27,15 +27,8 @@ def resolve_vader(role: str) -> Scorer:
     return Scorer(role=role, name="vader", method="vader", revision=version)
 
 
-@cache
-def _analyzer() -> Any:
-    from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
-
-    return SentimentIntensityAnalyzer()
-
-
 def _rate(text: str) -> Rating:
-    scores = _analyzer().polarity_scores(text)
+    scores = polarity_scorer()(text)
     shares = {"negative": scores["neg"], "neutral": scores["neu"], "positive": scores["pos"]}
     return Rating((scores["compound"] + 1) / 2, shares)
 
