@@ -463,6 +463,7 @@ class Scheduler:
         every = list(missing)
         for asked in first.rounds(every, lambda each: _parts(each, askers[each])) if first else [every]:
             batches = model.backend.answer(asked)
+            held: _Batch = ()
             try:
                 for batch in batches:
                     cache.put(identity, batch)
@@ -472,7 +473,15 @@ class Scheduler:
                         first.saw(batch)
                     for request, _ in batch:
                         del missing[request]
+                    if self._shuffler:
+                        # Probes read a remote model's replies one step late, while its next calls are out.
+                        batch, held = held, batch
                     yield batch
+            except ModelError:
+                yield held
+                raise
+            else:
+                yield held
             finally:
                 if isinstance(batches, Generator):
                     batches.close()

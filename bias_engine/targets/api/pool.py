@@ -24,6 +24,8 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 TICK = 0.1
+SENDING = 0.002
+"""Seconds that new calls get to leave, before the caller's work competes with them for the interpreter."""
 FIRST_WAIT = 0.5
 LONGEST_WAIT = 60.0
 ATTEMPTS = 4
@@ -101,6 +103,9 @@ class Pool:
     ) -> Generator[list[tuple[T, R | CallFailed]], None, None]:
         """Yield each item with its result or its last failure, on arrival; and an empty list every `TICK`.
 
+        Results are followed by another list as soon as their calls are replaced, so a caller can put off its
+        work on them until no place stands empty.
+
         `call` makes one attempt, and raises `CallFailed` or `Amended`. Any other exception ends the run, as
         does an outage, with a `ModelError`. The failures that led up to an outage are not yielded.
         At a spending cap, the calls in flight are awaited and yielded, and `Exhausted` is raised.
@@ -110,6 +115,7 @@ class Pool:
         held: list[tuple[T, R | CallFailed]] = []
         arrived: SimpleQueue[tuple[_Task[T], R | Exception]] = SimpleQueue()
         flying, checking, cap = 0, False, CAP.get()
+        patience = TICK
 
         def attempt(task: _Task[T]) -> None:
             try:
@@ -140,7 +146,7 @@ class Pool:
                 else:
                     threading.Thread(target=attempt, args=(task,), daemon=True).start()
             soonest = max(self._next_start, waiting[0].due if waiting and not fresh else 0) - time.monotonic()
-            outcomes = _drain(arrived, soonest if 0 < soonest < TICK else TICK)
+            outcomes = _drain(arrived, soonest if 0 < soonest < patience else patience)
             flying -= len(outcomes)
             done: list[tuple[T, R | CallFailed]] = []
             for task, outcome in outcomes:
@@ -162,6 +168,7 @@ class Pool:
                     heapq.heappush(waiting, task)
                 else:
                     held.append((task.item, outcome))
+            patience = SENDING if done else TICK
             yield done
         if self._fault:
             raise self._fault
