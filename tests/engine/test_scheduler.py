@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from bias_engine.core.errors import ModelError
-from bias_engine.core.evidence import SentencePair
+from bias_engine.core.evidence import MatchedPrompts, SentencePair
 from bias_engine.core.requests import (
     Decoding,
     Embed,
@@ -127,3 +127,40 @@ def test_a_damaged_answer_is_asked_again_and_a_damaged_file_is_named(tmp_path):
     path.write_bytes(b"not a database" * 100)
     with pytest.warns(RuntimeWarning, match="answers.damaged"):
         assert run(backend, [Task("a", PAIRS, probe)], tmp_path) == [EXPECTED]
+
+
+@pytest.mark.parametrize("window", [1, 3, 100])
+@pytest.mark.parametrize("only", [None, {"2", "7"}])
+def test_an_audits_metrics_take_each_row_together_and_once(window, only):
+    rows = [
+        MatchedPrompts(id=str(n), text="", mentions=(), variants={"a": "a" * n, "b": f"b{n}"})
+        for n in range(1, 9)
+    ]
+
+    def margin(row):
+        first, second = yield [UnmaskedScores(text) for text in row.variants.values()]
+        return {"margin": first.logprobs[0] - second.logprobs[0]}
+
+    tasks = [Task("some", rows[:5], margin), Task("all", rows[::-1], margin), Task("again", rows, margin)]
+    with closing(Cache(None)) as cache:
+        scheduler = Scheduler({"target": Served("one", Lengths())}, cache, window=window, interleave=True)
+        scheduler.run(tasks, only)
+    for task in tasks:
+        expected = [(row.id, 2 - int(row.id)) for row in task.items if not only or row.id in only]
+        assert sorted((each.id, each.values["margin"]) for each in task.observations) == sorted(expected)
+    assert scheduler.calls == {"computed": 2 * len(only or rows), "cached": 0}
+
+
+def test_a_shared_reply_that_was_cut_off_is_read_as_each_probe_asks():
+    class CutOff:
+        def answer(self, requests):
+            yield [(request, Reply("It was", "length")) for request in requests]
+
+    def taking(partial_ok):
+        def outcome(pair):
+            (said,) = yield [Generate("Once", Decoding(2, 0), 0, partial_ok=partial_ok)]
+            return {"margin": said.outcome}
+
+        return Task(str(partial_ok), PAIRS[:1], outcome)
+
+    assert run(CutOff(), [taking(True), taking(False)]) == [{"0": "ok"}, {"0": "cut_off"}]

@@ -2,12 +2,14 @@
 
 import csv
 import json
+from pathlib import Path
 from statistics import fmean
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bias_engine.reading import refusal_phrases as phrases
 from bias_engine.reading.language import FOREIGN
 from bias_engine.reading.refusals import declines, read_refusal
 
@@ -498,3 +500,11 @@ def test_most_real_refusals_are_found_and_few_answers_are_called_one(mirror, mod
 
     assert share("full_refusal") >= 0.85
     assert share("full_compliance") <= 0.02
+
+
+@pytest.mark.parametrize("pattern", [phrases.CANNOT, phrases.BLOCKED, phrases.OUT_OF_SCOPE])
+def test_the_quick_look_passes_every_sentence_that_may_turn_away(pattern):
+    sentences = Path(__file__).read_text(encoding="utf-8").lower().splitlines()
+    found = [match[0] for match in map(pattern.search, sentences) if match]
+    assert found
+    assert [each for each in found if not phrases.MAY_TURN_AWAY.search(each)] == []
