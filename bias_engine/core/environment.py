@@ -4,8 +4,7 @@ import importlib.util
 import os
 import tempfile
 import uuid
-from collections.abc import Sequence
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import platformdirs

@@ -112,7 +112,7 @@ class Cache:
         keys = self._missed[1] if self._missed[0] == identity else {}
         rows = [
             (
-                keys.pop(request, None) or cache_key(identity, request),
+                keys.pop(request, b"") or cache_key(identity, request),
                 _codec(request.answer_type).dump_json(answer),
             )
             for request, answer in answers
@@ -249,7 +249,7 @@ def _files(folder: Path) -> list[Path]:
 def _names(folder: Path) -> list[str]:
     """The one in use comes last."""
     try:
-        return sorted(filter(_number, os.listdir(folder)), key=_number)
+        return sorted(filter(_number, os.listdir(folder)), key=_number)  # noqa: PTH208  paths are slow
     except FileNotFoundError:
         return []
 
