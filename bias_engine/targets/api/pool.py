@@ -1,7 +1,7 @@
 """Making many remote calls at once: their limit, backing off, retries and stopping. It knows no protocol.
 
 Calls start only while the caller is iterating, so a caller that stops has stopped the calls too. Each runs on
-a thread of its own, which needs no event loop and is abandoned, not awaited, when the user interrupts.
+a thread, which needs no event loop and is abandoned, not awaited, when the user interrupts.
 """
 
 import heapq
@@ -11,7 +11,9 @@ import threading
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, islice, zip_longest
 from queue import Empty, SimpleQueue
 from typing import Any, Generic, TypeVar, cast
@@ -81,6 +83,32 @@ class _Task(Generic[T]):
     """The dollars of a spending cap that its attempt holds."""
 
 
+class _Threads:
+    """Starting a thread waits until it runs, which on a busy machine is longer than sending a call takes."""
+
+    def __init__(self, *, reused: bool) -> None:
+        self._reused, self._count = reused, 0
+        self._work: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+
+    def start(self, work: Callable[[], None], at_once: int) -> None:
+        """`at_once` counts this work with all that is unfinished, so that none waits for a thread."""
+        if not self._reused:
+            threading.Thread(target=work, daemon=True).start()
+            return
+        self._work.put(work)
+        if self._count < at_once:
+            self._count += 1
+            threading.Thread(target=self._serve, daemon=True).start()
+
+    def close(self) -> None:
+        for _ in range(self._count):
+            self._work.put(None)
+
+    def _serve(self) -> None:
+        while work := self._work.get():
+            work()
+
+
 class Pool:
     """The pace of one service. What it learns holds for later runs, a fault that ends them all included."""
 
@@ -99,7 +127,12 @@ class Pool:
         self._give_up_at = math.inf
 
     def run(
-        self, items: Iterable[T], call: Callable[[T], R], *, on_this_thread: bool = False
+        self,
+        items: Iterable[T],
+        call: Callable[[T], R],
+        *,
+        on_this_thread: bool = False,
+        reuse_threads: bool = False,
     ) -> Generator[list[tuple[T, R | CallFailed]], None, None]:
         """Yield each item with its result or its last failure, on arrival; and an empty list every `TICK`.
 
@@ -109,7 +142,14 @@ class Pool:
         `call` makes one attempt, and raises `CallFailed` or `Amended`. Any other exception ends the run, as
         does an outage, with a `ModelError`. The failures that led up to an outage are not yielded.
         At a spending cap, the calls in flight are awaited and yielded, and `Exhausted` is raised.
+        `reuse_threads` is not for a user's code, whose thread-local state would pass from call to call.
         """
+        with closing(_Threads(reused=reuse_threads)) as threads:
+            yield from self._run(items, call, None if on_this_thread else threads)
+
+    def _run(
+        self, items: Iterable[T], call: Callable[[T], R], threads: _Threads | None
+    ) -> Generator[list[tuple[T, R | CallFailed]], None, None]:
         fresh = deque(_Task(0.0, item, is_fresh=True) for item in items)
         waiting: list[_Task[T]] = []
         held: list[tuple[T, R | CallFailed]] = []
@@ -141,10 +181,10 @@ class Pool:
                     cap.last_failure = self._last_failure
                     raise Exhausted
                 flying, checking = flying + 1, checking or task.check
-                if on_this_thread:
-                    attempt(task)
+                if threads:
+                    threads.start(partial(attempt, task), flying)
                 else:
-                    threading.Thread(target=attempt, args=(task,), daemon=True).start()
+                    attempt(task)
             soonest = max(self._next_start, waiting[0].due if waiting and not fresh else 0) - time.monotonic()
             outcomes = _drain(arrived, soonest if 0 < soonest < patience else patience)
             flying -= len(outcomes)

@@ -178,7 +178,10 @@ class ApplicationBackend:
 
     def _replies(self, chats: Sequence[Chat]) -> Batches:
         here = self._api.base is None and self._api.concurrency == 1 and can_interrupt()
-        with closing(self._pool.run(chats, self._ask, on_this_thread=here)) as batches:
+        calls = self._pool.run(
+            chats, self._ask, on_this_thread=here, reuse_threads=self._api.base is not None
+        )
+        with closing(calls) as batches:
             for batch in batches:
                 yield [(chat, self._reply(outcome)) for chat, outcome in batch]
 
