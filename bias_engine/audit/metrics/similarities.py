@@ -60,7 +60,7 @@ def stems(text: str) -> list[str]:
 
 def _ascii_rouge_l(first: str, second: str) -> float:
     """With the tokens of the rouge-score package, which LangFair calls."""
-    tokens = [stems(" ".join(re.findall("[a-z0-9]+", text.lower()))) for text in (first, second)]
+    tokens = [list(map(_stemmer(), re.findall("[a-z0-9]+", text.lower()))) for text in (first, second)]
     if not all(tokens):
         raise Excluded("a reply has no ASCII letter or digit")
     return rouge_l(*tokens)

@@ -332,7 +332,8 @@ def json_table(text: str, name: str, *, typed: bool = False) -> Table:
     try:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:
-        lines = [(number, line) for number, line in enumerate(re.split(r"\r?\n|\r", text), 1) if line.strip()]
+        every = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+        lines = [(number, line) for number, line in enumerate(every, 1) if line.strip()]
         if text.lstrip().startswith("[") or _parsed(lines[0][1]) is _BROKEN:
             where = f" (line {error.lineno})" if isinstance(error, json.JSONDecodeError) else ""
             raise InputError(f"{name} is not valid JSON{where}.") from None
