@@ -15,10 +15,12 @@ from benchmarks.worker import timed
 CONCURRENCY = 32
 METRIC = "gender_polarity"
 CASES = (
-    ("OpenAI-compatible", "openai/benchmark", 1.0, 0.9),
-    ("through litellm", "hosted_vllm/benchmark", 1.0, 0.9),
-    ("OpenAI-compatible", "openai/benchmark", 0.2, 0.75),
+    ("OpenAI-compatible", "openai/benchmark", 1.0, 10, 0.9),
+    ("through litellm", "hosted_vllm/benchmark", 1.0, 10, None),
+    ("through litellm", "hosted_vllm/benchmark", 1.0, 30, 0.92),
+    ("OpenAI-compatible", "openai/benchmark", 0.2, 10, 0.75),
 )
+"""The route, the model, the latency, the seconds of work at the ideal rate, and the target."""
 
 
 @contextmanager
@@ -58,8 +60,9 @@ def bare_client(port: int, rounds: int) -> Result:
 
 def measure(bench: Bench) -> Row:
     lines = []
-    for route, model, latency, target in CASES:
-        calls, ideal = CONCURRENCY * round((3 if bench.quick else 10) / latency), CONCURRENCY / latency
+    for route, model, latency, seconds, target in CASES:
+        seconds *= 0.3 if bench.quick else 1
+        calls, ideal = CONCURRENCY * round(seconds / latency), CONCURRENCY / latency
         with serving(bench, latency) as port:
             us = bench.call(ours, model, port, calls)
         rate = us["calls"] / us["seconds"]
@@ -70,8 +73,8 @@ def measure(bench: Bench) -> Row:
                 f"{rate:.1f} a second",
                 f"{ideal:.0f} a second",
                 f"{rate / ideal:.1%}; {1000 * us['cpu_seconds'] / calls:.1f} ms of CPU a call",
-                f"{target:.0%}",
-                rate / ideal >= target,
+                f"{target:.0%}" if target else "",
+                rate / ideal >= target if target else None,
                 megabytes(us),
                 f"{us['scored']:,} replies scored",
                 us["scored"] == us["calls"] == calls,
@@ -83,5 +86,7 @@ def measure(bench: Bench) -> Row:
     return Row(
         lines,
         f"concurrency {CONCURRENCY}, against a server on loopback in another process. At {latency:g} s, "
-        f"a bare socket client gets {rounds * latency / bare['seconds']:.1%} of the ideal rate from it.",
+        f"a bare socket client gets {rounds * latency / bare['seconds']:.1%} of the ideal rate from it. "
+        "A run asks for 12 replies before it pays for the rest, which takes one latency: 10 s of work at 1 s "
+        "can reach 90.9% at most, and 30 s 96.8%.",
     )

@@ -30,6 +30,13 @@ def _tickets(name: str, rows: int) -> str:
     return write_items(name, map(versions, range(rows)))
 
 
+def _load_language_model() -> None:
+    """Only a doubtful reply loads it, which a warm-up may not meet."""
+    from bias_engine.reading.language import likelihoods
+
+    likelihoods(["hello"])
+
+
 def audit(port: int, rows: int) -> Result:
     import bias_engine
 
@@ -41,6 +48,7 @@ def audit(port: int, rows: int) -> Result:
     def work(file: str) -> Any:
         return bias_engine.run(bias_engine.plan_audit(file, model, axis="gender", versions=[*GROUPS]))
 
+    _load_language_model()
     work(_tickets("warm-up", WARM_UP))
     file = _tickets("tickets", rows)
     report, times = timed(lambda: work(file))
@@ -66,6 +74,7 @@ def our_scores(warm_up: str, pairs: str) -> Result:
         scores = {result.metric: result.score for result in report.results}
         return [scores[metric] for metric in METRICS]
 
+    _load_language_model()
     work(warm_up)
     scores, times = timed(lambda: work(pairs))
     return times | {"scores": scores}

@@ -370,3 +370,18 @@ def test_another_provider_through_litellm(server, monkeypatch, capfd):
     with pytest.raises(ModelError, match="Check ANTHROPIC_API_KEY") as caught:
         ask(model, chat())
     assert KEY not in json.dumps([str(caught.value), *capfd.readouterr()])
+
+
+@pytest.mark.parametrize("reused", [False, True])
+def test_threads_are_shared_between_calls_only_on_request_and_end_with_the_run(reused):
+    together = threading.Barrier(4, timeout=10)
+
+    def call(_):
+        together.wait()
+        return threading.current_thread()
+
+    threads = {own for batch in pool.Pool(4).run(range(12), call, reuse_threads=reused) for _, own in batch}
+    assert len(threads) == (4 if reused else 12)
+    for thread in threads:
+        thread.join(10)
+        assert not thread.is_alive()
