@@ -6,54 +6,9 @@ from vaderSentiment.vaderSentiment import SPECIAL_CASES, SentimentIntensityAnaly
 
 from bias_engine.targets.scorers.vader import polarity_scorer
 
-PIECES = [
-    *[
-        "good",
-        "GOOD",
-        "bad",
-        "Bad!",
-        "great",
-        "awful",
-        "no",
-        "NO",
-        "not",
-        "isn't",
-        "never",
-        "so",
-        "this",
-        "without",
-        "doubt",
-        "but",
-        "But,",
-        "BUT",
-        "least",
-        "at",
-    ],
-    *[
-        "very",
-        "VERY",
-        "barely",
-        "or",
-        "nor",
-        "kind",
-        "of",
-        "sort",
-        "the",
-        "parcel",
-        ":)",
-        ":(",
-        "??",
-        "!!!",
-        "...",
-        "café",
-        "😀",
-        "ok😞",
-        "sad",
-        "happy",
-        "fine",
-    ],
-    *("kind of", "sort of", "just enough", "at least", "\n", *SPECIAL_CASES),
-]
+WORDS = """good GOOD bad Bad! great awful no NO not isn't never so this without doubt but But, BUT least at
+very VERY barely or nor kind of sort the parcel :) :( ?? !!! ... café 😀 ok😞 sad happy fine"""
+PIECES = [*WORDS.split(), "kind of", "sort of", "just enough", "at least", "\n", *SPECIAL_CASES]
 
 
 def test_every_score_is_the_packages():
