@@ -7,11 +7,12 @@ a thread, which needs no event loop and is abandoned, not awaited, when the user
 import heapq
 import math
 import random
+import sys
 import threading
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Generator, Iterable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, islice, zip_longest
@@ -28,6 +29,7 @@ R = TypeVar("R")
 TICK = 0.1
 SENDING = 0.002
 """Seconds that new calls get to leave, before the caller's work competes with them for the interpreter."""
+_TURN = 0.0005
 FIRST_WAIT = 0.5
 LONGEST_WAIT = 60.0
 ATTEMPTS = 4
@@ -81,6 +83,19 @@ class _Task(Generic[T]):
     is_fresh: bool = False
     reserved: float = 0.0
     """The dollars of a spending cap that its attempt holds."""
+
+
+@contextmanager
+def _short_turns() -> Iterator[None]:
+    """A call waits for the interpreter after each use of its socket, by default for up to 5 ms each time."""
+    if (before := sys.getswitchinterval()) < 2 * _TURN:  # another pool's doing, or the program's own
+        yield
+        return
+    sys.setswitchinterval(_TURN)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(before)
 
 
 class _Threads:
@@ -144,7 +159,8 @@ class Pool:
         At a spending cap, the calls in flight are awaited and yielded, and `Exhausted` is raised.
         `reuse_threads` is not for a user's code, whose thread-local state would pass from call to call.
         """
-        with closing(_Threads(reused=reuse_threads)) as threads:
+        turns = _short_turns() if reuse_threads else nullcontext()
+        with turns, closing(_Threads(reused=reuse_threads)) as threads:
             yield from self._run(items, call, None if on_this_thread else threads)
 
     def _run(
