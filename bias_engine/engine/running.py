@@ -193,7 +193,8 @@ def _drop_expired() -> None:
 def serve_scorer(scorer: Scorer, backend: ScorerBackend, cache: Cache | None = None) -> Served:
     read = (Chat, Rate) if scorer.method == "judge" else (Chat,)
     first = FirstReplies(scorer.model, scorer.role) if scorer.model and scorer.is_remote else None
-    return Served(fingerprint(scorer.identity()), backend, backend.check, cache, read, first)
+    identity, is_quick = fingerprint(scorer.identity()), scorer.method == "vader"
+    return Served(identity, backend, backend.check, cache, read, first, is_quick=is_quick)
 
 
 def _is_empty(answer: object) -> bool:
@@ -416,7 +417,8 @@ def _target(
         for step in plan.steps
     )
     first = FirstReplies(model, matched=matched, fields=fields, calls=calls)
-    return {TARGET: Served(identity, backend, None, kept, read, first)}
+    over_network = model.api is not None and (model.application is None or model.api.base is not None)
+    return {TARGET: Served(identity, backend, None, kept, read, first, over_network)}
 
 
 def _scorers(steps: Sequence[Prepared], keeping: Keeping) -> dict[str, Served]:

@@ -355,6 +355,10 @@ class Served:
     """Requests whose stored answers depend on how replies were decoded and read."""
     first_replies: FirstReplies | None = None
     """For a model that generates."""
+    over_network: bool = False
+    """The processor is idle while its calls are out."""
+    is_quick: bool = False
+    """For a scorer that makes no call and gains nothing from a batch."""
 
     def identity_for(self, request: Request) -> str:
         return f"{self.identity} {READING}" if isinstance(request, self.read) else self.identity
@@ -472,12 +476,25 @@ class Scheduler:
             try:
                 with closing(self._answers(role, requests, questions)) as batches:
                     for batch in batches:
+                        woken = len(self._ready)
                         for request, answer in batch:
                             self._wake(questions[request], answer)
+                        if self._models[role].over_network:
+                            self._serve_quick(woken)
                         self._checkpoint()
             except ModelError as error:
                 for running in (each for request in requests for each in questions[request].askers):
                     running.task.failure = running.task.failure or str(error)
+
+    def _serve_quick(self, start: int) -> None:
+        """Of the probes that are ready from `start` on, those that need not wait for the window's end."""
+        woken, self._ready[start:] = self._ready[start:], []
+        for running in woken:
+            models = (self._models.get(request.role) for request in running.requests)
+            if not running.task.failure and all(model and model.is_quick for model in models):
+                self._serve([running])
+            else:
+                self._ready.append(running)
 
     def _ask_for(self, running: Running, questions: dict[Request, _Question]) -> list[_Question]:
         """Its questions in its own order. Those that are new join `questions`."""
