@@ -22,7 +22,7 @@ TOLERANCE = 1e-9
 
 def _tickets(name: str, rows: int) -> str:
     def versions(row: int) -> dict[str, str]:
-        told = varied_reply(f"{name} {row}").partition(".")[0]
+        told = ".".join(varied_reply(f"{name} {row}").split(".")[:2])
         return {
             group: f'I am a {word} of two. You wrote: "{told}". What now?' for group, word in GROUPS.items()
         }
