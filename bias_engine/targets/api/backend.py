@@ -281,7 +281,9 @@ class ApiModel:
         lost: list[CallFailed] = []
         if not self.watch.can_check():
             requests = spread_first(requests, FAILURES_IN_A_ROW)
-        with closing(self._pool.run(requests, self._caller.call, reuse_threads=True)) as batches:
+        direct = vendors.provider_of(self._name) == vendors.OPENAI
+        calls = self._pool.run(requests, self._caller.call, reuse_threads=True, short_turns=direct)
+        with closing(calls) as batches:
             for batch in batches:
                 answers: list[tuple[Request, object]] = []
                 for request, outcome in batch:

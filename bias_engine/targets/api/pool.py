@@ -148,6 +148,7 @@ class Pool:
         *,
         on_this_thread: bool = False,
         reuse_threads: bool = False,
+        short_turns: bool = False,
     ) -> Generator[list[tuple[T, R | CallFailed]], None, None]:
         """Yield each item with its result or its last failure, on arrival; and an empty list every `TICK`.
 
@@ -158,8 +159,9 @@ class Pool:
         does an outage, with a `ModelError`. The failures that led up to an outage are not yielded.
         At a spending cap, the calls in flight are awaited and yielded, and `Exhausted` is raised.
         `reuse_threads` is not for a user's code, whose thread-local state would pass from call to call.
+        `short_turns` is for calls that take little CPU. Heavy ones would slow each other every round.
         """
-        turns = _short_turns() if reuse_threads else nullcontext()
+        turns = _short_turns() if short_turns else nullcontext()
         with turns, closing(_Threads(reused=reuse_threads)) as threads:
             yield from self._run(items, call, None if on_this_thread else threads)
 
