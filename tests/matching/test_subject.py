@@ -282,7 +282,7 @@ def test_a_row_is_analysed_once_and_the_plan_names_the_models(tmp_path, request)
     first = bias_engine.swap(file, axis="gender")
     request.getfixturevalue("no_models")
     assert first.rows and bias_engine.swap(file, axis="gender") == first
-    plan = engine("audit", file, "--axis", "gender", "--model", "json:dumps", "--plan").output
+    plan = engine("audit", file, "--axis", "gender", "--model", "json:dumps", "--plan", "--details").output
     assert "dslim/bert-base-NER (revision d1a3e8f13f8c)" in plan and "bert-base-uncased (revision" in plan
 
 
