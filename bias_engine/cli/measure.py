@@ -28,7 +28,7 @@ Export = Annotated[
 PlanFile = Annotated[
     str | None, Option("--plan", metavar="FILE", help="With `run`: run a plan that --output saved.")
 ]
-_BESIDE_A_PLAN = ("plan_file", "device", "trust_remote_code", *RunSpec.without("cache"), "output")
+_BESIDE_A_PLAN = ("plan_file", "device", "trust_remote_code", *RunSpec.without("cache"), "details", "output")
 
 
 @with_flags

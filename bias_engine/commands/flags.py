@@ -65,12 +65,7 @@ def first_given(context: Context, beside: Container[str]) -> str | None:
     """A flag or argument on the command line, other than the parameters with these names."""
     for parameter in context.command.params:
         source = context.get_parameter_source(str(parameter.name))
-        if (
-            parameter.name not in beside
-            and parameter.name != "details"
-            and source
-            and source.name == "COMMANDLINE"
-        ):
+        if parameter.name not in beside and source and source.name == "COMMANDLINE":
             return parameter.opts[0] if isinstance(parameter, TyperOption) else str(parameter.name).upper()
     return None
 

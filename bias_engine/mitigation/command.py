@@ -21,7 +21,18 @@ OutputFile = Annotated[
 ExportFolder = Annotated[
     str | None, Option("--export", metavar="FOLDER", help="Then write the mitigated model, as `export` does.")
 ]
-_FOR_A_TABLE = ("methods", "data", "columns", "options", "axis", "seed", "output_file", "yes", "output")
+_FOR_A_TABLE = (
+    "methods",
+    "data",
+    "columns",
+    "options",
+    "axis",
+    "seed",
+    "output_file",
+    "yes",
+    "details",
+    "output",
+)
 
 
 @with_flags

@@ -159,12 +159,8 @@ def _page(document: Document) -> str:
     return page.page(document)
 
 
-def _in_notebook(record: object) -> str:
-    return Renderer(markdown.notebook, View.RECORD, quotes=False)(record)
-
-
 page = Renderer(_page, View.FULL, quotes=True, file=PAGE, spellings=("htm",))
-DISPLAY = Display(_in_notebook, report_frame, answer_of)
+DISPLAY = Display(Renderer(markdown.notebook, View.RECORD, quotes=False), report_frame, answer_of)
 RENDERERS = {
     "html": page,
     "md": Renderer(markdown.markdown, View.RECORD, quotes=False, file="report.md", spellings=("markdown",)),
